@@ -1,0 +1,50 @@
+// Package spell finds the name that a misspelt one was meant to be.
+package spell
+
+import "strings"
+
+var separators = strings.NewReplacer("-", "", "_", "")
+
+// Nearest returns the candidate closest to word, or "" if none is close.
+// Case, hyphens and underscores do not count.
+func Nearest(word string, candidates []string) string {
+	word = strings.ToLower(separators.Replace(word))
+	best, bestDistance := "", max(1, len(word)/3)+1
+	for _, candidate := range candidates {
+		if d := distance(word, strings.ToLower(separators.Replace(candidate))); d < bestDistance {
+			best, bestDistance = candidate, d
+		}
+	}
+	return best
+}
+
+// Hint returns `; did you mean "x"?` for the nearest candidate, or "".
+func Hint(word string, candidates []string) string {
+	if near := Nearest(word, candidates); near != "" {
+		return `; did you mean "` + near + `"?`
+	}
+	return ""
+}
+
+// distance counts edits, with a swap of two neighbours as one.
+func distance(a, b string) int {
+	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range last {
+		last[j] = j
+	}
+	for i := 1; i <= len(a); i++ {
+		row[0] = i
+		for j := 1; j <= len(b); j++ {
+			replace := last[j-1]
+			if a[i-1] != b[j-1] {
+				replace++
+			}
+			row[j] = min(replace, last[j]+1, row[j-1]+1)
+			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+				row[j] = min(row[j], older[j-2]+1)
+			}
+		}
+		older, last, row = last, row, older
+	}
+	return last[len(b)]
+}
