@@ -1,0 +1,92 @@
+// Package envoy knows what each Istio minor and its Envoy accept in an EnvoyFilter:
+// the versions, the API table, the names of filters, and how to walk a patch value.
+package envoy
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Minor is an Istio minor release: 14 is Istio 1.14.
+type Minor int
+
+// The minors that can be targets. The API table ends at Newest.
+const (
+	Oldest Minor = 9
+	Newest Minor = 31
+)
+
+// envoyLead is how far Envoy's minor number runs ahead of Istio's.
+const envoyLead = 8
+
+func (m Minor) String() string { return "1." + strconv.Itoa(int(m)) }
+
+// Envoy names the Envoy release in this Istio's proxy.
+func (m Minor) Envoy() string { return (m + envoyLead).String() }
+
+// The bound on digits keeps a range small enough to list.
+var versionText = regexp.MustCompile(`^v?1\.(\d{1,2})(\.(\d+|x)([-+][A-Za-z][\w.-]*)?)?$`)
+
+// ParseMinor reads 1.14, 1.14.6, v1.14.6 or 1.31.0-rc.0.
+func ParseMinor(text string) (Minor, error) {
+	parts := versionText.FindStringSubmatch(strings.TrimSpace(text))
+	if parts == nil {
+		return 0, fmt.Errorf("%q is not an Istio version such as 1.14 or 1.14.6", text)
+	}
+	minor, err := strconv.Atoi(parts[1])
+	return Minor(minor), err
+}
+
+// Range is the minors from First to Last, both included.
+type Range struct{ First, Last Minor }
+
+// Supported is every minor that the API table covers and that can be a target.
+var Supported = Range{Oldest, Newest}
+
+// Only returns the range of one minor.
+func Only(m Minor) Range { return Range{m, m} }
+
+var rangeText = regexp.MustCompile(`^(.+?)-\s*(v?1\..+)$`)
+
+// ParseRange reads a target: one version, or two joined by a hyphen. It may end after Newest.
+func ParseRange(text string) (Range, error) {
+	first, last := text, text
+	if parts := rangeText.FindStringSubmatch(text); parts != nil {
+		first, last = parts[1], parts[2]
+	}
+	var r Range
+	var firstErr, lastErr error
+	r.First, firstErr = ParseMinor(first)
+	r.Last, lastErr = ParseMinor(last)
+	switch {
+	case firstErr != nil || lastErr != nil:
+		return Range{}, fmt.Errorf("%q is not an Istio version or range such as 1.14, 1.14.6 or 1.14-1.22", text)
+	case r.First > r.Last:
+		return Range{}, fmt.Errorf("%q runs backwards; write %s", text, Range{r.Last, r.First})
+	case r.First < Oldest:
+		return Range{}, fmt.Errorf("the oldest target is Istio %s, not %s", Oldest, r.First)
+	}
+	return r, nil
+}
+
+// Minors lists the range, oldest first.
+func (r Range) Minors() []Minor {
+	var minors []Minor
+	for m := r.First; m <= r.Last; m++ {
+		minors = append(minors, m)
+	}
+	return minors
+}
+
+// Has reports whether m is in the range.
+func (r Range) Has(m Minor) bool { return r.First <= m && m <= r.Last }
+
+// String gives the form that ParseRange reads.
+func (r Range) String() string {
+	if r.First == r.Last {
+		return r.First.String()
+	}
+	return r.First.String() + "-" + r.Last.String()
+}
