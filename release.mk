@@ -1,0 +1,1 @@
+# The image and the release archives. The Makefile includes this file.
