@@ -82,3 +82,9 @@ func canonicalNumber(n *Node) (string, bool) {
 	value, err := strconv.ParseFloat(strings.ReplaceAll(n.Value, "_", ""), 64)
 	return strconv.FormatFloat(value, 'f', -1, 64), err == nil
 }
+
+// ParseBool reads text as a boolean in any YAML 1.1 spelling.
+func ParseBool(text string) (value, ok bool) {
+	value, ok = booleans[text]
+	return value, ok
+}

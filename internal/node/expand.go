@@ -2,15 +2,25 @@ package node
 
 import (
 	"fmt"
+	"sync/atomic"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
-// Limits on one document. Real manifests nest about 40 deep and alias a few hundred nodes.
+// Real manifests nest about 40 deep and alias a few hundred nodes.
 const (
 	MaxDepth        = 500
 	MaxAliasedNodes = 250_000
+	// bytesPerNode makes an alias to a long string count for its size.
+	bytesPerNode = 128
 )
+
+// Budget counts what aliases expand to. Documents share one, so that many small ones cannot add up to a bomb.
+type Budget struct {
+	// Extra is allowed on top of MaxAliasedNodes.
+	Extra int64
+	spent atomic.Int64
+}
 
 // Error is a fault at a line of the text that was parsed.
 type Error struct {
@@ -26,14 +36,14 @@ func IsMergeKey(key *Node) bool { return key.Kind == yaml.ScalarNode && key.Tag 
 // Expand copies a parsed tree into the form that this package works on: each alias and merge key
 // is replaced by a copy of its own, and scalars carry the type that kubectl gives them.
 // It refuses repeated keys, and trees beyond the limits.
-func Expand(n *Node) (*Node, error) {
-	var e expander
+func Expand(n *Node, budget *Budget) (*Node, error) {
+	e := expander{budget: budget}
 	return e.expand(n, 0, false)
 }
 
 type expander struct {
-	aliased int
-	slab    []Node
+	budget *Budget
+	slab   []Node
 }
 
 // allocate hands out nodes in batches, since a tree lives and dies as one.
@@ -62,12 +72,12 @@ func (e *expander) expand(n *Node, depth int, viaAlias bool) (*Node, error) {
 	out.Anchor, out.Content = "", nil
 	if viaAlias {
 		out.HeadComment, out.LineComment, out.FootComment = "", "", ""
-		if e.aliased++; e.aliased > MaxAliasedNodes {
-			return nil, &Error{n.Line, fmt.Sprintf("aliases expand to more than %d nodes", MaxAliasedNodes)}
+		if limit := MaxAliasedNodes + e.budget.Extra; e.budget.spent.Add(int64(1+len(n.Value)/bytesPerNode)) > limit {
+			return nil, &Error{n.Line, fmt.Sprintf("aliases expand to more than %d nodes", limit)}
 		}
 	}
 	if n.Kind == yaml.ScalarNode {
-		out.Tag = kubectlTag(n)
+		out.Tag = KubectlTag(n)
 		return out, nil
 	}
 	out.Content = make([]*Node, len(n.Content))
@@ -83,7 +93,8 @@ func (e *expander) expand(n *Node, depth int, viaAlias bool) (*Node, error) {
 	return out, nil
 }
 
-func kubectlTag(n *Node) string {
+// KubectlTag returns the type that kubectl, a YAML 1.1 reader, gives a parsed scalar.
+func KubectlTag(n *Node) string {
 	tag := n.ShortTag()
 	if tag == "!!timestamp" {
 		return yaml.NodeTagString

@@ -52,7 +52,7 @@ func writeJSON(out *strings.Builder, n *Node) {
 			out.WriteByte(',')
 		}
 		if isKey {
-			out.WriteString(quoteJSON(child.Value) + ":")
+			out.WriteString(QuoteJSON(child.Value) + ":")
 		} else {
 			writeJSON(out, child)
 		}
@@ -70,10 +70,11 @@ func jsonScalar(n *Node) string {
 	if number, ok := canonicalNumber(n); ok && json.Valid([]byte(number)) {
 		return number
 	}
-	return quoteJSON(n.Value)
+	return QuoteJSON(n.Value)
 }
 
-func quoteJSON(text string) string {
+// QuoteJSON returns text as a JSON string.
+func QuoteJSON(text string) string {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)

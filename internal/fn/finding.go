@@ -1,0 +1,105 @@
+package fn
+
+import (
+	"fmt"
+
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// Place is where a finding points. The zero Place is the config, or the input as a whole.
+type Place struct {
+	Resource *manifest.Resource
+	// Field is a path such as spec.http[0].headers.
+	Field string
+	// Line counts from the top of the resource's file. It is 0 under kpt and kustomize.
+	Line int
+}
+
+// At points at a key or value of a resource, or with nil at the resource itself.
+// Call it while n is still in the tree: a removed node has no field path.
+func At(r *manifest.Resource, n *node.Node) Place {
+	if n == nil {
+		return Place{Resource: r, Line: r.Line()}
+	}
+	found, ok := node.Locate(r.Root(), n)
+	if !ok {
+		found.Line = n.Line
+	}
+	return Place{Resource: r, Field: found.Path, Line: r.FileLine(found.Line)}
+}
+
+// InText points at a line, counted from 1, inside the string n, such as a Lua script.
+// Only a literal block keeps its lines in the file; for other styles it points at the string.
+func InText(r *manifest.Resource, n *node.Node, line int) Place {
+	place := At(r, n)
+	if n.Line > 0 && place.Line > 0 && node.IsLiteral(n) {
+		place.Line = r.FileLine(n.Line + line)
+	}
+	return place
+}
+
+// String gives file and line as far as they are known, for naming a second place in a message.
+func (p Place) String() string {
+	switch {
+	case p.Resource == nil:
+		return ""
+	case p.Line > 0:
+		return fmt.Sprintf("%s:%d", p.Resource.Path(), p.Line)
+	case p.Resource.Path() != "":
+		return p.Resource.Path()
+	default:
+		return p.Resource.String()
+	}
+}
+
+// Finding is one thing that a function found or changed.
+type Finding struct {
+	Rule     *Rule
+	Severity Severity
+	Place
+	// Subject names the resource as it was when the finding was made.
+	Subject manifest.Identity
+	// Message states the fact and, if a person has to act, what to do.
+	Message string
+	// Change says what the function did about a fault. Check leaves it out, since it changes nothing.
+	Change string
+	// Fix is the step that repairs the fault. Only check sets it.
+	Fix *Step
+
+	by *Definition
+}
+
+// Changed records what the function did about the fault that the message states.
+func (f *Finding) Changed(format string, args ...any) *Finding {
+	f.Change = fmt.Sprintf(format, args...)
+	return f
+}
+
+// FixWith names the config of this function that repairs the fault, for check to suggest.
+func (f *Finding) FixWith(config Function) *Finding {
+	f.Fix = &Step{Definition: f.by, Config: config}
+	return f
+}
+
+// Text is the message together with the change.
+func (f *Finding) Text() string {
+	if f.Change == "" {
+		return f.Message
+	}
+	return f.Message + "; " + f.Change
+}
+
+// Findings is what a run reported, in order.
+type Findings []*Finding
+
+// Count returns the number of findings of one severity.
+func (findings Findings) Count(severity Severity) int {
+	count := 0
+	for _, finding := range findings {
+		if finding.Severity == severity {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,67 @@
+// Package fn defines what a function is, what it may see and how it reports.
+package fn
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Function is a config struct that can run. It edits nodes and does no I/O.
+//
+// Its fields carry a json tag for the key, a doc tag for the schema and, where the values are few,
+// an enum tag that lists them with commas. A field is a string, bool, int, pointer, slice,
+// map with string keys, struct, or a type with UnmarshalText.
+type Function interface {
+	// Validate checks the config alone. It returns Invalid to point at a field.
+	Validate() error
+	// Run patches the resources of the pass. After an error finding, all edits are discarded.
+	Run(*Pass)
+}
+
+// FileReader is a Function whose config names files. The driver adds their resources to the input.
+type FileReader interface {
+	InputFiles() []string
+}
+
+// Definition describes a function to the drivers.
+type Definition struct {
+	// Kind is the kind of its config.
+	Kind string
+	// Summary says in one line what it does.
+	Summary string
+	// New returns an empty config.
+	New func() Function
+	// Rules holds every rule that it reports.
+	Rules *Rules
+	// Check reports what the function can see without a config, by running the rules that Run does.
+	// It may edit the resources, as the fix that it suggests would: the edits are never written.
+	Check func(*Pass, CheckOptions)
+}
+
+// CheckOptions is what the user told "meshpatch check".
+type CheckOptions struct {
+	// Istio is a version or a range, or "" for that of the istiod in the input.
+	Istio string
+}
+
+var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
+
+// Name is the kind in kebab case, as the command line takes it.
+func (d *Definition) Name() string {
+	return strings.ToLower(wordStart.ReplaceAllString(d.Kind, "$1-$2"))
+}
+
+// FieldError is a fault in one field of a config.
+type FieldError struct {
+	// Field is the path below spec, such as targets[0].kind.
+	Field string
+	Cause string
+}
+
+func (e *FieldError) Error() string { return e.Field + ": " + e.Cause }
+
+// Invalid returns the error for Validate to give. The message will name the field's line.
+func Invalid(field, format string, args ...any) error {
+	return &FieldError{Field: field, Cause: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,51 @@
+package fn
+
+import (
+	"fmt"
+
+	"meshpatch.dev/meshpatch/internal/manifest"
+)
+
+// Pass is the whole world of one run of one function.
+type Pass struct {
+	// Set holds the resources to patch.
+	*manifest.Set
+	// Live holds the cluster snapshot given with --live, or is nil. It never reaches the output.
+	Live *manifest.Set
+	// Checking is true under check, where a function has no config and a missing target is no fault.
+	Checking bool
+
+	step      Step
+	findings  Findings
+	generated map[*manifest.Resource]bool
+}
+
+// ConfigName is the name of the config, to build the names of generated resources from.
+// It is a valid DNS subdomain, and differs between two steps of one kind in a Pipeline.
+func (p *Pass) ConfigName() string { return p.step.configName() }
+
+// Report records a finding. The message must not hold a Secret's values.
+func (p *Pass) Report(rule *Rule, at Place, format string, args ...any) *Finding {
+	finding := &Finding{
+		Rule: rule, Severity: rule.Severity, Place: at,
+		Message: fmt.Sprintf(format, args...), by: p.step.Definition,
+	}
+	if at.Resource != nil {
+		finding.Subject = at.Resource.Identity()
+	}
+	p.findings = append(p.findings, finding)
+	return finding
+}
+
+// Failed reports whether this pass has an error finding so far.
+func (p *Pass) Failed() bool { return p.findings.Count(Error) > 0 }
+
+// Suggest names config as the fix for each repair that this pass has reported so far.
+// A Check calls it after running that config.
+func (p *Pass) Suggest(config Function) {
+	for _, finding := range p.findings {
+		if finding.Rule.Unfixed != "" && finding.Fix == nil {
+			finding.FixWith(config)
+		}
+	}
+}

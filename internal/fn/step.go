@@ -1,0 +1,93 @@
+package fn
+
+import "meshpatch.dev/meshpatch/internal/manifest"
+
+// Step is a function with its config.
+type Step struct {
+	Definition *Definition
+	Config     Function
+	// Name is the name of the config, or "" if the user gave none.
+	Name string
+	// Pipeline is the name of the Pipeline that holds the step, if one does.
+	Pipeline string
+}
+
+func (s Step) configName() string {
+	if s.Name == "" {
+		return "default"
+	}
+	return s.Name
+}
+
+// owner is the value of the generated-by annotation.
+func (s Step) owner() string { return s.Definition.Kind + "/" + s.configName() }
+
+// Input is what steps run on.
+type Input struct {
+	Set *manifest.Set
+	// Live is the cluster snapshot, or nil.
+	Live *manifest.Set
+}
+
+// Err returns the first document that turned out to be unreadable.
+// Findings made without that document mean nothing.
+func (in Input) Err() error {
+	if err := in.Set.Err(); err != nil || in.Live == nil {
+		return err
+	}
+	return in.Live.Err()
+}
+
+func (in Input) pass(step Step) *Pass {
+	return &Pass{Set: in.Set, Live: in.Live, step: step, generated: map[*manifest.Resource]bool{}}
+}
+
+// Run runs the steps in order, and stops after the first that reports an error.
+func Run(steps []Step, in Input) (Findings, error) {
+	var findings Findings
+	for i, step := range steps {
+		pass := in.pass(step)
+		if i == 0 && step.Pipeline != "" {
+			pass.removeOrphans(steps)
+		}
+		step.Config.Run(pass)
+		if !pass.Failed() {
+			pass.removeStale()
+		}
+		if err := in.Err(); err != nil {
+			return nil, err
+		}
+		findings = append(findings, pass.findings...)
+		if pass.Failed() {
+			break
+		}
+	}
+	return findings, nil
+}
+
+// Check runs the Check of each function, and reports each fault as it stands unrepaired.
+// It leaves the resources edited, so they must not be written afterwards.
+func Check(definitions []*Definition, in Input, options CheckOptions) (Findings, error) {
+	var findings Findings
+	for _, definition := range definitions {
+		if definition.Check == nil {
+			continue
+		}
+		pass := in.pass(Step{Definition: definition})
+		pass.Checking = true
+		definition.Check(pass, options)
+		if err := in.Err(); err != nil {
+			return nil, err
+		}
+		for _, finding := range pass.findings {
+			finding.Change = ""
+			if finding.Rule.Unfixed != "" {
+				finding.Severity = finding.Rule.Unfixed
+			}
+			if finding.Severity != Info {
+				findings = append(findings, finding)
+			}
+		}
+	}
+	return findings, nil
+}

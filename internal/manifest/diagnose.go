@@ -1,0 +1,94 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// Error is a fault in a file. Line is 0 if it is unknown.
+type Error struct {
+	Path  string
+	Line  int
+	Cause string
+}
+
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return e.Path + ": " + e.Cause
+	}
+	return fmt.Sprintf("%s:%d: %s", e.Path, e.Line, e.Cause)
+}
+
+// usualCauses are mistakes that the parser's messages hide.
+var usualCauses = []struct {
+	line  *regexp.Regexp
+	cause string
+}{
+	{regexp.MustCompile(`^[^#]*\{\{`), "this is a template that has not been rendered; run it through helm template first"},
+	{regexp.MustCompile(`^ *\t\s*[^\s#]`), "a tab indents this line; YAML allows only spaces"},
+	{regexp.MustCompile(`^(<{7}|={7}|>{7})`), "this is a merge conflict marker; resolve the conflict first"},
+}
+
+// diagnose turns an error of the parser into one with the file's line and a cause that a person can act on.
+func (d *document) diagnose(err error) error {
+	fault := &node.Error{Cause: err.Error()}
+	errors.As(err, &fault)
+	line, cause := d.locate(fault)
+	return &Error{d.file.Path, d.line + max(line, 1) - 1, cause}
+}
+
+func (d *document) locate(fault *node.Error) (line int, cause string) {
+	if at := firstBadByte(d.text); at >= 0 && fault.Line == 0 {
+		return 1 + bytes.Count(d.text[:at], []byte("\n")),
+			fmt.Sprintf("the byte 0x%02X is a control character or not UTF-8; save the file as UTF-8 text", d.text[at])
+	}
+	if strings.Contains(fault.Cause, "is repeated") || strings.Contains(fault.Cause, "more than") {
+		return fault.Line, fault.Cause
+	}
+	if strings.Contains(fault.Cause, "max depth") {
+		return fault.Line, fmt.Sprintf("nested more than %d levels deep", node.MaxDepth)
+	}
+	lines := bytes.Split(d.text, []byte("\n"))
+	// The parser names the line of the fault, the one before it, or the start of the collection around it.
+	for _, number := range []int{d.outline.stop, fault.Line, fault.Line + 1} {
+		for _, usual := range usualCauses {
+			if number >= 1 && number <= len(lines) && usual.line.Match(lines[number-1]) {
+				return number, usual.cause
+			}
+		}
+	}
+	if d.outline.misindented {
+		return d.outline.stop, "invalid YAML: the indentation of this line fits nothing above it (" + fault.Cause + ")"
+	}
+	if fault.Line == 0 {
+		return d.outline.stop, "invalid YAML: " + fault.Cause
+	}
+	return fault.Line, "invalid YAML: " + fault.Cause
+}
+
+func firstBadByte(text []byte) int {
+	for at := 0; at < len(text); {
+		r, size := utf8.DecodeRune(text[at:])
+		if r == utf8.RuneError && size == 1 || r < ' ' && !isBlank(text[at]) || r >= 0x7F && r <= 0x9F && r != 0x85 {
+			return at
+		}
+		at += size
+	}
+	return -1
+}
+
+// strayMark finds the byte order mark that joining files with cat leaves in a key, where it would hide the resource.
+func strayMark(root *node.Node) error {
+	for key := range node.Fields(root) {
+		if strings.HasPrefix(key, byteOrderMark) {
+			return &node.Error{Line: node.Key(root, key).Line, Cause: "a byte order mark sits in the middle of the file; remove it"}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package manifest
+
+import (
+	"bytes"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// File is one input: a file, stdin, or the items of a ResourceList.
+type File struct {
+	// Path is the name for messages.
+	Path string
+
+	set      *Set
+	original []byte
+	encoding encoding
+	newline  string
+	docs     []*document
+	// hosted is true for what kpt or kustomize sent. Its lines are not those of the user's files.
+	hosted bool
+	// itemColumn is that of the dashes of a ResourceList's items.
+	itemColumn int
+}
+
+// Original returns the bytes that were loaded.
+func (f *File) Original() []byte { return f.original }
+
+// add puts a new document last, but before a closing "---".
+func (f *File) add(root *node.Node, near *document) *document {
+	d := &document{file: f, tree: root, added: true, near: near, item: f.hosted}
+	at := len(f.docs)
+	if d.json = at > 0 && f.docs[0].json; !d.json && !d.item {
+		d.lead = []byte("---" + f.newline)
+	}
+	if at > 0 && !f.docs[at-1].added && !d.item && len(bytes.TrimSpace(f.docs[at-1].text)) == 0 {
+		at--
+	}
+	f.docs = slices.Insert(f.docs, at, d)
+	return d
+}
+
+// Bytes returns the file with all edits, in the encoding that it came in.
+func (f *File) Bytes() ([]byte, error) {
+	if !slices.ContainsFunc(f.docs, (*document).changed) {
+		return f.original, nil
+	}
+	pieces, err := render([]*File{f})
+	if err != nil {
+		return nil, err
+	}
+	return f.encoding.encode(bytes.Join(pieces, nil)), nil
+}
+
+// Stream returns all files as one stream, in pieces that share the input's memory.
+// A single file keeps its encoding, and several become UTF-8.
+func (s *Set) Stream() ([][]byte, error) {
+	pieces, err := render(s.files)
+	if err != nil || len(s.files) != 1 || s.files[0].encoding == (encoding{}) {
+		return pieces, err
+	}
+	return [][]byte{s.files[0].encoding.encode(bytes.Join(pieces, nil))}, nil
+}
+
+type rendered struct {
+	*document
+	edited []byte
+}
+
+func render(files []*File) ([][]byte, error) {
+	var docs []*rendered
+	for _, file := range files {
+		for _, d := range file.docs {
+			docs = append(docs, &rendered{document: d})
+		}
+	}
+	err := inParallel(docs, func(d *rendered) (err error) {
+		d.edited, err = d.render()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	out := stream{mixed: len(files) > 1}
+	for _, d := range docs {
+		out.add(d)
+	}
+	return out.pieces, nil
+}
+
+// stream joins documents, and adds the markers that they need beside new neighbours.
+type stream struct {
+	// mixed is true for several files.
+	mixed  bool
+	pieces [][]byte
+	last   *rendered
+}
+
+func (s *stream) add(d *rendered) {
+	if d.removed {
+		if d.document == d.file.docs[0] && !d.json && !d.item {
+			s.write(d.header())
+		}
+		return
+	}
+	marked := len(d.lead) > 0 || isMarker(d.text, "---")
+	follows := s.last != nil && len(s.last.trail) > 0 && s.last.file == d.file && s.last.nextLine() == d.line
+	switch {
+	case d.item || d.json && !s.mixed || follows:
+	case s.mixed && s.last != nil && s.last.file != d.file && isDirective(d.lead):
+		s.write([]byte("..." + d.file.newline))
+	// kubectl takes a stream that opens with a brace for JSON throughout.
+	case !marked && (s.last != nil || d.json):
+		if n := len(s.pieces); n > 0 && !bytes.HasSuffix(s.pieces[n-1], []byte("\n")) {
+			s.write([]byte(d.file.newline))
+		}
+		s.write([]byte("---" + d.file.newline))
+	}
+	s.write(d.lead, d.edited, d.trail)
+	s.last = d
+}
+
+// nextLine is the line of the input after the document.
+func (d *document) nextLine() int {
+	return d.line + bytes.Count(d.text, []byte("\n")) + bytes.Count(d.trail, []byte("\n"))
+}
+
+func (s *stream) write(pieces ...[]byte) {
+	for _, piece := range pieces {
+		if len(piece) > 0 {
+			s.pieces = append(s.pieces, piece)
+		}
+	}
+}

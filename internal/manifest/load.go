@@ -1,0 +1,129 @@
+package manifest
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// Load adds the documents of a file. It keeps data, which the caller must not change.
+func (s *Set) Load(path string, data []byte) error {
+	_, err := s.LoadIf(path, data, func([]*Resource) bool { return true })
+	return err
+}
+
+// LoadIf is Load for a file that may be no manifest. It adds the file only if wanted accepts its resources.
+func (s *Set) LoadIf(path string, data []byte, wanted func([]*Resource) bool) (bool, error) {
+	text, form, err := decode(data)
+	if err != nil {
+		return false, &Error{Path: path, Cause: err.Error()}
+	}
+	file := &File{Path: path, set: s, original: data, encoding: form, newline: newlineOf(text), docs: split(text)}
+	if form.unterminated {
+		file.terminate()
+	}
+	resources, err := s.identify(file, 1)
+	if err != nil || !wanted(resources) {
+		return false, err
+	}
+	s.files, s.resources = append(s.files, file), append(s.resources, resources...)
+	return true, nil
+}
+
+// terminate gives the last line its break, without copying the whole file.
+func (f *File) terminate() {
+	last := f.docs[len(f.docs)-1]
+	for _, part := range []*[]byte{&last.trail, &last.text, &last.lead} {
+		if len(*part) > 0 {
+			*part = append(slices.Clip(*part), f.newline...)
+			return
+		}
+	}
+}
+
+// identify finds the resources of a file whose first document starts at the given line.
+func (s *Set) identify(file *File, line int) ([]*Resource, error) {
+	for _, d := range file.docs {
+		d.file, d.line = file, line+bytes.Count(d.lead, []byte("\n"))
+		line = d.nextLine()
+		s.aliases.Extra += int64(len(d.text) / bytesPerAlias)
+	}
+	if err := inParallel(file.docs, (*document).identify); err != nil {
+		return nil, err
+	}
+	var resources []*Resource
+	for _, d := range file.docs {
+		resources = (&Resource{set: s, doc: d}).flatten(resources)
+	}
+	return resources, nil
+}
+
+// bytesPerAlias lets a large input alias more than a small one.
+const bytesPerAlias = 64
+
+// flatten appends the resource, or the items of a List, or nothing for a document that is no resource.
+func (r *Resource) flatten(resources []*Resource) []*Resource {
+	id := r.Identity()
+	if id.APIVersion == "" || id.Kind == "" {
+		return resources
+	}
+	if !isList(id) {
+		return append(resources, r)
+	}
+	list := node.Get(r.Root(), "items")
+	if !node.IsList(list) && id.Kind != "List" {
+		return append(resources, r)
+	}
+	for _, item := range node.Items(list) {
+		if node.IsMap(item) {
+			implied := Identity{APIVersion: id.APIVersion, Kind: strings.TrimSuffix(id.Kind, "List")}
+			resources = (&Resource{set: r.set, doc: r.doc, item: item, list: list, implied: &implied}).flatten(resources)
+		}
+	}
+	return resources
+}
+
+func isList(id Identity) bool { return strings.HasSuffix(id.Kind, "List") }
+
+// LooksLikeManifest reports whether a file that failed to load was meant to hold resources.
+func LooksLikeManifest(data []byte) bool {
+	text, _, err := decode(data)
+	return err != nil || bytes.Contains(text, []byte("apiVersion")) && bytes.Contains(text, []byte("kind"))
+}
+
+// ParseFile parses each document of a file that has content. Lines count from the top of the file.
+func ParseFile(path string, data []byte) ([]*node.Node, error) {
+	var s Set
+	if err := s.Load(path, data); err != nil {
+		return nil, err
+	}
+	var roots []*node.Node
+	for _, d := range s.files[0].docs {
+		if err := d.parse(); err != nil {
+			return nil, err
+		}
+		if !node.IsNull(d.tree) {
+			node.Walk(d.tree, func(n *node.Node) { n.Line += d.line - 1 })
+			roots = append(roots, d.tree)
+		}
+	}
+	return roots, nil
+}
+
+// ParseAll parses every document, those that hold no resource too.
+func (s *Set) ParseAll() error {
+	var docs []*document
+	for _, file := range s.files {
+		docs = append(docs, file.docs...)
+	}
+	return inParallel(docs, func(d *document) error {
+		if d.parsed() {
+			return nil
+		}
+		// A copy, so that the trees of CRDs do not all stay in memory.
+		scratch := *d
+		return scratch.parse()
+	})
+}

@@ -1,0 +1,117 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+)
+
+// split cuts a file's text into documents, whose bytes in order are the text.
+// YAML lets no scalar hold a marker at the start of a line, so this needs no parser.
+func split(text []byte) []*document {
+	if docs := splitJSON(text); docs != nil {
+		return docs
+	}
+	var docs []*document
+	start, body := 0, 0
+	finish := func(end, next int) {
+		if next > start {
+			docs = append(docs, &document{lead: text[start:body], text: text[body:end], trail: text[end:next]})
+		}
+		start, body = next, next
+	}
+	for at := 0; at < len(text); {
+		line := lineAt(text, at)
+		switch {
+		case isMarker(line, "---"):
+			end := beforeDirectives(text, body, at)
+			if finish(end, end); isBlankOrComment(line[3:]) {
+				body = at + len(line)
+			} else {
+				body = at
+			}
+		case isMarker(line, "...") && isBlankOrComment(line[3:]):
+			finish(at, at+len(line))
+		}
+		at += len(line)
+	}
+	finish(len(text), len(text))
+	return docs
+}
+
+// lineAt returns the line that starts at an offset, with its line break.
+func lineAt(text []byte, at int) []byte {
+	if size := bytes.IndexByte(text[at:], '\n'); size >= 0 {
+		return text[at : at+size+1]
+	}
+	return text[at:]
+}
+
+func isMarker(line []byte, marker string) bool {
+	return len(line) >= 3 && line[0] == marker[0] && string(line[:3]) == marker && (len(line) == 3 || isBlank(line[3]))
+}
+
+func isBlank(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
+
+func isBlankOrComment(text []byte) bool {
+	for i, c := range text {
+		if !isBlank(c) {
+			return c == '#' && !hasOddBreak(text[i:])
+		}
+	}
+	return true
+}
+
+// hasOddBreak finds what the parser takes for a line break besides LF and CRLF.
+func hasOddBreak(text []byte) bool {
+	if bytes.IndexByte(text, '\r') >= 0 && bytes.Count(text, []byte("\r")) != bytes.Count(text, []byte("\r\n")) {
+		return true
+	}
+	return bytes.Contains(text, []byte("\u0085")) || bytes.Contains(text, []byte("\u2028")) || bytes.Contains(text, []byte("\u2029"))
+}
+
+// beforeDirectives returns where the directives above the marker start, since they belong to the next document.
+func beforeDirectives(text []byte, floor, marker int) int {
+	start := marker
+	for end := marker; end > floor; {
+		at := floor + bytes.LastIndexByte(text[floor:end-1], '\n') + 1
+		switch line := text[at:end]; {
+		case isDirective(line):
+			start = at
+		case !isBlankOrComment(line):
+			return start
+		}
+		end = at
+	}
+	return start
+}
+
+func isDirective(line []byte) bool {
+	return (bytes.HasPrefix(line, []byte("%YAML ")) || bytes.HasPrefix(line, []byte("%TAG "))) && !hasOddBreak(line)
+}
+
+// splitJSON cuts concatenated JSON objects apart. It returns nil for any other text.
+func splitJSON(text []byte) []*document {
+	if !bytes.HasPrefix(bytes.TrimLeft(text, " \t\r\n"), []byte("{")) {
+		return nil
+	}
+	var docs []*document
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	for start := 0; ; {
+		if err := decoder.Decode(new(skipped)); errors.Is(err, io.EOF) {
+			return docs
+		} else if err != nil {
+			return nil
+		}
+		end := int(decoder.InputOffset())
+		for end < len(text) && isBlank(text[end]) {
+			end++
+		}
+		docs, start = append(docs, &document{text: text[start:end], json: true}), end
+	}
+}
+
+type skipped struct{}
+
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
