@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/kustomize/kyaml/kio"
+
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -73,13 +75,15 @@ func (r *Resource) flatten(resources []*Resource) []*Resource {
 		return append(resources, r)
 	}
 	list := node.Get(r.Root(), "items")
-	if !node.IsList(list) && id.Kind != "List" {
+	implied := &Identity{APIVersion: id.APIVersion, Kind: strings.TrimSuffix(id.Kind, "List")}
+	if id.Kind == "List" || id.Kind == kio.ResourceListKind {
+		implied = &Identity{}
+	} else if !node.IsList(list) {
 		return append(resources, r)
 	}
 	for _, item := range node.Items(list) {
 		if node.IsMap(item) {
-			implied := Identity{APIVersion: id.APIVersion, Kind: strings.TrimSuffix(id.Kind, "List")}
-			resources = (&Resource{set: r.set, doc: r.doc, item: item, list: list, implied: &implied}).flatten(resources)
+			resources = (&Resource{set: r.set, doc: r.doc, item: item, list: list, implied: implied}).flatten(resources)
 		}
 	}
 	return resources
