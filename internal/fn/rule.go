@@ -61,3 +61,12 @@ var Malformed = SharedRules.Add(Rule{
 	Effect:   "The API server or the controller rejects the resource.",
 	Advice:   "Correct the field. meshpatch does not overwrite what it cannot read.",
 })
+
+// AllRules returns the rules of the functions, then the shared ones.
+func AllRules(definitions []*Definition) Rules {
+	var all Rules
+	for _, definition := range definitions {
+		all = append(all, *definition.Rules...)
+	}
+	return append(all, SharedRules...)
+}

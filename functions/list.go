@@ -1,0 +1,24 @@
+// Package functions lists meshpatch's functions, and offers them to Go programs as one KRM processor.
+package functions
+
+import (
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+// Definitions is for meshpatch's own commands. Check runs the functions in this order:
+// merge-duplicates first, so that the others see each resource once, and target-istio after those that generate filters.
+var Definitions = []*fn.Definition{
+	// merge-duplicates
+
+	// retarget-istiod
+
+	// enable-iap
+
+	// set-response-headers
+
+	// rewrite-auth-redirects
+
+	// target-istio
+
+	// yield-controller-fields
+}

@@ -1,0 +1,59 @@
+// Package check runs every function's rules without a config, and changes nothing.
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/spell"
+)
+
+// IgnoreAnnotation lists, with commas, the codes to leave out for a resource.
+const IgnoreAnnotation = "meshpatch.dev/ignore"
+
+// Config is the spec of the kind Check, and the flags of "meshpatch check".
+type Config struct {
+	Istio  string   `json:"istio" doc:"The Istio version, or a range such as 1.14-1.22. Omitted means that of the istiod in the input."`
+	Ignore []string `json:"ignore" doc:"Finding codes to leave out."`
+	Strict bool     `json:"strict" doc:"Report warnings as errors."`
+}
+
+// Validate refuses a code that no function has.
+func (c *Config) Validate(definitions []*fn.Definition) error {
+	var codes []string
+	for _, rule := range fn.AllRules(definitions) {
+		codes = append(codes, rule.Code)
+	}
+	for i, code := range c.Ignore {
+		if !slices.Contains(codes, code) {
+			return fn.Invalid(fmt.Sprintf("ignore[%d]", i), "no finding has the code %q%s", code, spell.Hint(code, codes))
+		}
+	}
+	return nil
+}
+
+// Run parses every document and returns the faults. It leaves the resources edited.
+func (c *Config) Run(definitions []*fn.Definition, in fn.Input) (fn.Findings, error) {
+	if err := in.Set.ParseAll(); err != nil {
+		return nil, err
+	}
+	findings, err := fn.Check(definitions, in, fn.CheckOptions{Istio: c.Istio})
+	findings = slices.DeleteFunc(findings, c.ignores)
+	for _, finding := range findings {
+		if c.Strict {
+			finding.Severity = fn.Error
+		}
+	}
+	return findings, err
+}
+
+func (c *Config) ignores(finding *fn.Finding) bool {
+	ignored := c.Ignore
+	if finding.Resource != nil {
+		annotated := strings.Fields(strings.ReplaceAll(finding.Resource.Annotation(IgnoreAnnotation), ",", " "))
+		ignored = append(annotated, ignored...)
+	}
+	return slices.Contains(ignored, finding.Rule.Code)
+}

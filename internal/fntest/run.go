@@ -1,0 +1,139 @@
+// Package fntest runs a function in tests as the command line would.
+package fntest
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+
+	"meshpatch.dev/meshpatch/internal/check"
+	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+)
+
+// Result is the outcome of one run.
+type Result struct {
+	// Output is "" after a failure, and under Check.
+	Output   string
+	Findings fn.Findings
+	// Err is a bad config or unreadable input.
+	Err error
+}
+
+// Failed reports whether the command would exit with 1 or 2.
+func (r Result) Failed() bool { return r.Err != nil || r.Findings.Count(fn.Error) > 0 }
+
+// Codes returns the code of each finding, in order.
+func (r Result) Codes() []string {
+	var codes []string
+	for _, finding := range r.Findings {
+		codes = append(codes, finding.Rule.Code)
+	}
+	return codes
+}
+
+// Text returns the error, or the findings a line each.
+func (r Result) Text() string {
+	if r.Err != nil {
+		return r.Err.Error() + "\n"
+	}
+	var out strings.Builder
+	for _, f := range r.Findings {
+		parts := []string{string(f.Severity), f.Rule.Code, f.Place.String(), f.Subject.String(), f.Field}
+		fmt.Fprintf(&out, "%s: %s\n", strings.Join(strings.Fields(strings.Join(parts, " ")), " "), f.Text())
+	}
+	return out.String()
+}
+
+type settings struct{ namespace, live, name string }
+
+// Option changes a run.
+type Option func(*settings)
+
+// Namespace is the flag -n.
+func Namespace(namespace string) Option { return func(s *settings) { s.namespace = namespace } }
+
+// Live is the content of the file given with --live.
+func Live(snapshot string) Option { return func(s *settings) { s.live = snapshot } }
+
+// Named sets the config's name, which is otherwise "test".
+func Named(name string) Option { return func(s *settings) { s.name = name } }
+
+func settle(options []Option) settings {
+	s := settings{name: "test"}
+	for _, option := range options {
+		option(&s)
+	}
+	return s
+}
+
+// Run runs the function with the YAML of a spec on a stream.
+func Run(t testing.TB, definition *fn.Definition, spec, input string, options ...Option) Result {
+	t.Helper()
+	s := settle(options)
+	text := fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %q}\nspec:\n  %s\n",
+		config.APIVersion, definition.Kind, s.name, strings.ReplaceAll(spec, "\n", "\n  "))
+	return runConfig(definition, text, input, s)
+}
+
+func runConfig(definition *fn.Definition, configText, input string, s settings) Result {
+	job, err := config.Load("config.yaml", []byte(configText), []*fn.Definition{definition})
+	if err != nil {
+		return Result{Err: err}
+	}
+	return runJob(job, input, s)
+}
+
+// RunSteps runs steps, such as the fixes that Check suggested.
+func RunSteps(t testing.TB, steps []fn.Step, input string, options ...Option) Result {
+	t.Helper()
+	return runJob(&config.Job{Steps: steps}, input, settle(options))
+}
+
+func runJob(job *config.Job, input string, s settings) Result {
+	in, err := s.load(input)
+	if err != nil {
+		return Result{Err: err}
+	}
+	var result Result
+	if result.Findings, result.Err = job.Run(in); result.Failed() {
+		return result
+	}
+	pieces, err := in.Set.Stream()
+	result.Output, result.Err = string(bytes.Join(pieces, nil)), err
+	return result
+}
+
+// Check runs the function's part of "meshpatch check".
+func Check(t testing.TB, definition *fn.Definition, input string, checkOptions fn.CheckOptions, options ...Option) Result {
+	t.Helper()
+	in, err := settle(options).load(input)
+	if err != nil {
+		return Result{Err: err}
+	}
+	findings, err := (&check.Config{Istio: checkOptions.Istio}).Run([]*fn.Definition{definition}, in)
+	return Result{Findings: findings, Err: err}
+}
+
+func (s settings) load(input string) (fn.Input, error) {
+	in := fn.Input{Set: &manifest.Set{DefaultNamespace: s.namespace}}
+	if s.live != "" {
+		in.Live = &manifest.Set{}
+		if err := in.Live.Load("live.yaml", []byte(s.live)); err != nil {
+			return in, err
+		}
+	}
+	return in, in.Set.Load("input.yaml", []byte(input))
+}
+
+// Load returns the resources of a stream.
+func Load(t testing.TB, stream string) *manifest.Set {
+	t.Helper()
+	in, err := settings{}.load(stream)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return in.Set
+}
