@@ -1,1 +1,59 @@
 # The image and the release archives. The Makefile includes this file.
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+REVISION ?= $(shell git rev-parse HEAD 2>/dev/null)
+
+ENGINE ?= $(if $(shell command -v podman),podman,docker)
+PODMAN = $(findstring podman,$(ENGINE))
+IMAGE ?= localhost/meshpatch:dev
+HOST_PLATFORM = linux/$(shell go env GOHOSTARCH)
+PLATFORM ?= $(HOST_PLATFORM)
+LOCAL_GO_IMAGE = localhost/meshpatch-go:$(shell go env GOVERSION)
+
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+SHIPPED = LICENSE README.md docs examples fnconfigs plugins
+
+.PHONY: image go-image image-modules dist
+
+ifdef OFFLINE
+ifndef GO_IMAGE
+GO_IMAGE = $(LOCAL_GO_IMAGE)
+image: go-image
+endif
+image: image-modules
+image: IMAGE_FLAGS += $(if $(PODMAN),--pull-never) --network none --build-context modules=bin/modules
+endif
+
+# podman 4.3 leaves BUILDPLATFORM unset.
+image: ## Build the image. OFFLINE=1 takes Go and the modules from this host.
+	$(ENGINE) build --platform $(PLATFORM) --tag $(IMAGE) $(IMAGE_FLAGS) \
+		$(if $(GO_IMAGE),--build-arg GO_IMAGE=$(GO_IMAGE)) \
+		$(if $(PODMAN),--build-arg BUILDPLATFORM=$(HOST_PLATFORM)) \
+		--build-arg VERSION=$(VERSION) --build-arg REVISION=$(REVISION) .
+
+go-image:
+	@test "$$(go env GOHOSTOS)" = linux || { echo "This host's Go does not run on Linux: set GO_IMAGE." >&2; exit 1; }
+	$(ENGINE) image inspect $(LOCAL_GO_IMAGE) >/dev/null 2>&1 || \
+		tar -C "$$(go env GOROOT)" --transform 's,^,usr/local/go/,' -ch VERSION go.env bin lib pkg src | \
+		$(ENGINE) import --change 'ENV PATH=/usr/local/go/bin' - $(LOCAL_GO_IMAGE)
+
+image-modules:
+	go mod vendor -o bin/modules/vendor
+
+dist: ## Build an archive for each of PLATFORMS, and their checksums.
+	mkdir -p $(DIST)
+	rm -rf $(DIST)/meshpatch_* $(DIST)/checksums.txt
+	@set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; \
+		name=meshpatch_$(VERSION)_$${os}_$$arch; \
+		echo "$(DIST)/$$name"; \
+		mkdir $(DIST)/$$name; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch \
+			go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o $(DIST)/$$name/ ./cmd/meshpatch; \
+		cp -R $(SHIPPED) $(DIST)/$$name; \
+		if [ $$os = windows ]; then (cd $(DIST) && zip -qr $$name.zip $$name); \
+		else tar -C $(DIST) -czf $(DIST)/$$name.tar.gz $$name; fi; \
+		rm -r $(DIST)/$$name; \
+	done
+	cd $(DIST) && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) meshpatch_* > checksums.txt
