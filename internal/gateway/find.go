@@ -1,0 +1,80 @@
+package gateway
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/manifest"
+)
+
+// Find returns every gateway, whatever its role. It parses only documents that may define one.
+func Find(set *manifest.Set) []*Gateway {
+	found := candidatesIn(set)
+	pods := workloadsOf(found.workloads)
+	var gateways []*Gateway
+	for _, r := range found.services {
+		if !slices.ContainsFunc(serviceWords, r.Mentions) && !pods.areSelectedBy(r) || r.LocalConfig() {
+			continue
+		}
+		if g, recognised := fromService(r, pods); recognised {
+			gateways = append(gateways, g)
+		}
+	}
+	gateways = append(gateways, pods.withoutService()...)
+	gateways = append(gateways, fromOperators(found.operators)...)
+	return append(gateways, fromGatewayAPI(found.gateways, found.classes)...)
+}
+
+// Ingress returns the gateways that take traffic from outside the mesh.
+func Ingress(set *manifest.Set) []*Gateway {
+	return slices.DeleteFunc(Find(set), func(g *Gateway) bool { return g.Role != RoleIngress })
+}
+
+// DistinctPods keeps the first gateway for each set of pods.
+func DistinctPods(gateways []*Gateway) []*Gateway {
+	var distinct []*Gateway
+	byNamespace := map[string][]*Gateway{}
+	for _, g := range gateways {
+		samePods := func(kept *Gateway) bool { return kept.SelectedBy(g.Selector) || g.SelectedBy(kept.Selector) }
+		if !slices.ContainsFunc(byNamespace[g.Namespace], samePods) {
+			byNamespace[g.Namespace] = append(byNamespace[g.Namespace], g)
+			distinct = append(distinct, g)
+		}
+	}
+	return distinct
+}
+
+// serviceWords holds a word of each mark by which a gateway's Service is known.
+var serviceWords = []string{"gateway", "Gateway", "ingress", statusPortName}
+
+// candidates are the resources that may define a gateway.
+type candidates struct {
+	services, workloads, operators, gateways, classes []*manifest.Resource
+}
+
+func candidatesIn(set *manifest.Set) candidates {
+	var found candidates
+	for _, r := range set.All() {
+		id := r.Identity()
+		switch group := id.Group(); {
+		case group == "install.istio.io" && (id.Kind == string(Operator) || id.Kind == string(ControlPlane)):
+			// These are input for istioctl, so they count even when marked as local config.
+			found.operators = append(found.operators, r)
+		case group == "" && id.Kind == "Service":
+			found.services = append(found.services, r)
+		case (group == "apps" || group == "extensions") && (id.Kind == "Deployment" || id.Kind == "DaemonSet"):
+			found.workloads = appendIf(found.workloads, r, routerArgument, injectTemplates)
+		case group == APIGroup && id.Kind == "Gateway":
+			found.gateways = appendIf(found.gateways, r, "gatewayClassName")
+		case group == APIGroup && id.Kind == "GatewayClass":
+			found.classes = appendIf(found.classes, r, istioController)
+		}
+	}
+	return found
+}
+
+func appendIf(list []*manifest.Resource, r *manifest.Resource, anyWord ...string) []*manifest.Resource {
+	if slices.ContainsFunc(anyWord, r.Mentions) && !r.LocalConfig() {
+		return append(list, r)
+	}
+	return list
+}

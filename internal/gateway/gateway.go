@@ -1,0 +1,138 @@
+// Package gateway finds Istio's gateways in a set of manifests, in whatever shape they come.
+package gateway
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// Shape is the kind of resource that defines a gateway.
+type Shape string
+
+// A Workload is a Deployment or DaemonSet whose Service is not in the input.
+const (
+	Service      Shape = "Service"
+	Workload     Shape = "workload"
+	Operator     Shape = "IstioOperator"
+	ControlPlane Shape = "IstioControlPlane"
+	GatewayAPI   Shape = "Gateway"
+)
+
+// The Service types that a gateway can have.
+const (
+	ClusterIP    = "ClusterIP"
+	LoadBalancer = "LoadBalancer"
+)
+
+// APIGroup is the group of the Gateway API.
+const APIGroup = "gateway.networking.k8s.io"
+
+// Gateway is one definition of a gateway. Copies of a Service and overlays of an operator are one each.
+type Gateway struct {
+	Shape Shape
+	Role  Role
+	// Resource defines the gateway, at Node if it can define several.
+	Resource *manifest.Resource
+	Node     *node.Node
+	// Name and Namespace are those of the Service on the cluster. Namespace is "" if it is unknown.
+	Name, Namespace string
+	// Selector picks the gateway's pods. PodLabels holds all that is known of their labels.
+	Selector, PodLabels map[string]string
+	// Type is the type of the Service, or "" if it is unknown.
+	Type  string
+	Ports []Port
+	// IstioMinor is 14 for Istio 1.14, or 0 if the manifests do not tell.
+	IstioMinor int
+
+	annotations annotations
+}
+
+// Port is a port of a gateway's Service.
+type Port struct {
+	Name   string
+	Number int
+	// PodPort is 0 if the Service names a container port that is not in the input.
+	PodPort int
+	// NodePort is 0 unless the manifest pins it.
+	NodePort int
+}
+
+const statusPortName = "status-port"
+
+// IsStatus reports whether the port answers health checks. It carries no traffic.
+func (p Port) IsStatus() bool {
+	return p.Name == statusPortName || p.PodPort == statusPort || p.PodPort == oldStatusPort
+}
+
+// String gives the name and the number, as in "http2 (80)".
+func (p Port) String() string {
+	if p.Name == "" {
+		return strconv.Itoa(p.Number)
+	}
+	return p.Name + " (" + strconv.Itoa(p.Number) + ")"
+}
+
+// Key is the name of the port, or its number if it has none.
+func (p Port) Key() string {
+	if p.Name == "" {
+		return strconv.Itoa(p.Number)
+	}
+	return p.Name
+}
+
+// Port finds a port by its name or its number on the Service.
+func (g *Gateway) Port(key string) (Port, bool) {
+	return g.findPort(func(p Port) bool { return key != "" && (p.Name == key || strconv.Itoa(p.Number) == key) })
+}
+
+// StatusPort returns the port that answers health checks.
+func (g *Gateway) StatusPort() (Port, bool) {
+	if port, ok := g.Port(statusPortName); ok {
+		return port, true
+	}
+	return g.findPort(Port.IsStatus)
+}
+
+func (g *Gateway) findPort(matches func(Port) bool) (Port, bool) {
+	if i := slices.IndexFunc(g.Ports, matches); i >= 0 {
+		return g.Ports[i], true
+	}
+	return Port{}, false
+}
+
+// SelectedBy reports whether the gateway's pods are known to have every label of selector.
+func (g *Gateway) SelectedBy(selector map[string]string) bool { return includes(g.PodLabels, selector) }
+
+func includes(labels, selector map[string]string) bool {
+	for key, value := range selector {
+		if got, ok := labels[key]; !ok || got != value {
+			return false
+		}
+	}
+	return true
+}
+
+// String gives "namespace/name", or the name alone.
+func (g *Gateway) String() string {
+	if g.Namespace == "" {
+		return g.Name
+	}
+	return g.Namespace + "/" + g.Name
+}
+
+// Names lists the gateways for a message, each once.
+func Names(gateways []*Gateway) string {
+	names := make([]string, len(gateways))
+	for i, g := range gateways {
+		names[i] = g.String()
+	}
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), ", ")
+}
+
+// SameNamespace reports whether two namespaces may be one. An unknown namespace may be any.
+func SameNamespace(a, b string) bool { return a == b || a == "" || b == "" }

@@ -1,0 +1,116 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+const (
+	istioController = "istio.io/gateway-controller"
+	nameLabel       = APIGroup + "/gateway-name"
+	// maxAnnotations is the Gateway API's limit on spec.infrastructure.annotations.
+	maxAnnotations = 16
+)
+
+// fromGatewayAPI returns the Gateways for which istiod creates a Deployment and a Service.
+func fromGatewayAPI(resources, classes []*manifest.Resource) []*Gateway {
+	istioClasses := []string{"istio"}
+	for _, class := range classes {
+		if node.Text(class.Root(), "spec", "controllerName") == istioController {
+			istioClasses = append(istioClasses, class.Name())
+		}
+	}
+	var gateways []*Gateway
+	for _, r := range resources {
+		spec := node.Get(r.Root(), "spec")
+		if slices.Contains(istioClasses, node.Text(spec, "gatewayClassName")) && isDeployedByIstiod(spec) {
+			gateways = append(gateways, readGateway(r, spec))
+		}
+	}
+	return gateways
+}
+
+// isDeployedByIstiod is false for a Gateway whose addresses point at a Service that already exists.
+func isDeployedByIstiod(spec *node.Node) bool {
+	addresses := node.Items(spec, "addresses")
+	return len(addresses) == 0 ||
+		len(addresses) == 1 && cmp.Or(node.Text(addresses[0], "type"), "IPAddress") == "IPAddress"
+}
+
+func readGateway(r *manifest.Resource, spec *node.Node) *Gateway {
+	infrastructure := node.Get(spec, "infrastructure")
+	g := &Gateway{
+		Shape: GatewayAPI, Resource: r, Namespace: r.Namespace(),
+		Name:     cmp.Or(r.Annotation("gateway.istio.io/name-override"), r.Name()+"-"+node.Text(spec, "gatewayClassName")),
+		Selector: map[string]string{nameLabel: r.Name()}, PodLabels: r.Labels(),
+		Ports: listenerPorts(node.Items(spec, "listeners")),
+	}
+	if !node.IsNull(node.Get(infrastructure, "labels")) {
+		g.PodLabels = node.TextMap(infrastructure, "labels")
+	}
+	maps.Copy(g.PodLabels, g.Selector)
+	if node.Get(infrastructure, "parametersRef") == nil { // parameters may set any type
+		g.Type = cmp.Or(r.Annotation("networking.istio.io/service-type"), LoadBalancer)
+	}
+	g.annotations.target = holder{r, spec, []string{"infrastructure", "annotations"}}
+	g.annotations.sources = []holder{g.annotations.target}
+	if node.IsNull(g.annotations.target.get()) {
+		g.annotations.sources = append(g.annotations.sources, holder{r, r.Root(), []string{"metadata", "annotations"}})
+	}
+	g.Role = roleOf(g, r.Labels())
+	return g
+}
+
+// listenerPorts names each port after its first listener, as istiod does.
+func listenerPorts(listeners []*node.Node) []Port {
+	const maxName = 63
+	ports := []Port{{Name: statusPortName, Number: statusPort, PodPort: statusPort}}
+	for _, listener := range listeners {
+		number, _ := node.Number(listener, "port")
+		if !slices.ContainsFunc(ports, func(p Port) bool { return p.Number == number }) {
+			name := strings.ReplaceAll(node.Text(listener, "name"), ".", "-")
+			ports = append(ports, Port{Name: name[:min(len(name), maxName)], Number: number, PodPort: number})
+		}
+	}
+	return ports
+}
+
+// notForService matches the annotations of tools, and those that istiod reads but does not copy.
+var notForService = regexp.MustCompile(
+	`^([a-z.]*config\.(kubernetes|k8s)\.io|[a-z.]*(helm\.sh|kpt\.dev)|kubectl\.kubernetes\.io|argocd\.argoproj\.io|meshpatch\.dev)/` +
+		`|^gateway\.istio\.io/(name-override|service-account|controller-version)$`)
+
+// editInfrastructure returns spec.infrastructure.annotations. Once that exists, istiod stops copying
+// the Gateway's own annotations to the Service, so a new map starts with them.
+func (g *Gateway) editInfrastructure(key string) (*node.Node, error) {
+	target := g.annotations.target
+	isNew := node.IsNull(target.get())
+	m, err := node.EnsureMap(target.parent, target.path...)
+	if err != nil {
+		return nil, err
+	}
+	if isNew {
+		for name, value := range node.Fields(g.Resource.Root(), "metadata", "annotations") {
+			if !notForService.MatchString(name) {
+				node.Set(m, name, node.String(node.Text(value)))
+			}
+		}
+		g.annotations.sources = []holder{target}
+	}
+	count := len(node.TextMap(m))
+	if node.Get(m, key) == nil {
+		count++
+	}
+	if count > maxAnnotations {
+		return nil, fmt.Errorf("spec.infrastructure.annotations would hold %d entries, and %d are allowed; list there only those that the Service needs",
+			count, maxAnnotations)
+	}
+	return m, nil
+}

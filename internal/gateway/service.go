@@ -1,0 +1,93 @@
+package gateway
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// FromService reads any Service as a gateway, for when the user says that it is one.
+func FromService(r *manifest.Resource) *Gateway {
+	g, _ := fromService(r, nil)
+	return g
+}
+
+// fromService reads a Service, and reports whether it is recognisably that of an Istio gateway.
+func fromService(r *manifest.Resource, all *workloads) (*Gateway, bool) {
+	root, labels := r.Root(), r.Labels()
+	selector := node.TextMap(root, "spec", "selector")
+	metadata := holder{r, root, []string{"metadata", "annotations"}}
+	g := &Gateway{
+		Shape: Service, Resource: r, Name: r.Name(), Namespace: r.Namespace(),
+		Selector: selector, PodLabels: maps.Clone(selector),
+		Type:        cmp.Or(node.Text(root, "spec", "type"), ClusterIP),
+		annotations: annotations{target: metadata, sources: []holder{metadata}},
+	}
+	pods := all.selectedBy(g.Namespace, selector)
+	var containerPorts map[string]int
+	if len(pods) > 0 {
+		own := pods[max(0, slices.IndexFunc(pods, func(w *workload) bool { return w.Name == g.Name }))]
+		g.PodLabels, g.IstioMinor, containerPorts = own.PodLabels, own.IstioMinor, own.containerPorts
+	}
+	g.Ports = readPorts(node.Items(root, "spec", "ports"), containerPorts)
+	g.Role = serviceRole(g, labels)
+	for _, w := range pods {
+		w.served = w.served || w.Role == g.Role || w.Name == g.Name
+	}
+	return g, len(selector) > 0 && (len(pods) > 0 || hasGatewayLabels(g, labels))
+}
+
+func hasGatewayLabels(g *Gateway, labels map[string]string) bool {
+	_, hasStatusPort := g.Port(statusPortName)
+	istio := cmp.Or(g.Selector["istio"], labels["istio"])
+	return strings.HasSuffix(labels[componentLabel], "gressGateways") ||
+		strings.Contains(istio, "gateway") || istio == "ingress" ||
+		istio != "" && (hasStatusPort || strings.HasPrefix(labels["helm.sh/chart"], "gateway-")) ||
+		g.Selector["app"] == defaultName || g.Selector[nameLabel] != "" && hasStatusPort
+}
+
+func serviceRole(g *Gateway, labels map[string]string) Role {
+	role := roleOf(g, labels)
+	if role != RoleIngress {
+		return role
+	}
+	if !g.servesTraffic() || g.Type == ClusterIP && !isNamedIngress(g) && !isLoadBalancerBackend(g.Resource) {
+		return RoleLocal
+	}
+	return RoleIngress
+}
+
+func isLoadBalancerBackend(service *manifest.Resource) bool {
+	return cmp.Or(service.Annotation(BackendConfigKey), service.Annotation(BetaBackendConfigKey), service.Annotation(NEGKey)) != ""
+}
+
+// servesTraffic is false for a Service that exposes only the gateway's metrics.
+func (g *Gateway) servesTraffic() bool {
+	const metricsPort = 15090
+	_, found := g.findPort(func(p Port) bool { return !p.IsStatus() && p.PodPort != metricsPort })
+	return found || len(g.Ports) == 0
+}
+
+func readPorts(items []*node.Node, containerPorts map[string]int) []Port {
+	var ports []Port
+	for _, item := range items {
+		if protocol := node.Text(item, "protocol"); protocol != "" && protocol != "TCP" {
+			continue
+		}
+		port := Port{Name: node.Text(item, "name")}
+		port.Number, _ = node.Number(item, "port")
+		port.NodePort, _ = node.Number(item, "nodePort")
+		if target := node.Get(item, "targetPort"); node.IsString(target) {
+			port.PodPort = containerPorts[target.Value]
+		} else {
+			number, _ := node.Number(target)
+			port.PodPort = cmp.Or(number, port.Number)
+		}
+		ports = append(ports, port)
+	}
+	return ports
+}

@@ -1,0 +1,128 @@
+package gateway
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// RootNamespace is where Istio is installed by default. A policy there reaches every namespace.
+const RootNamespace = "istio-system"
+
+// The status port moved in Istio 1.6, when gateways stopped running as root.
+const (
+	statusPort    = 15021
+	oldStatusPort = 15020
+	nonRootMinor  = 6
+	// lastControlPlaneMinor is the last release that read IstioControlPlane.
+	lastControlPlaneMinor = 4
+)
+
+// stack is the layers of one gateway and the files of its installation, the strongest first.
+type stack struct {
+	layers []layer
+	files  []*manifest.Resource
+}
+
+// inEntry returns the strongest value at keys below the gateway's component.
+func (s stack) inEntry(keys ...string) *node.Node {
+	for _, l := range s.layers {
+		if n := node.Get(l.entry, keys...); !node.IsNull(n) {
+			return n
+		}
+	}
+	return nil
+}
+
+// inFile returns the strongest value at keys from the top of the files.
+func (s stack) inFile(keys ...string) *node.Node {
+	for _, r := range s.files {
+		if n := node.Get(r.Root(), keys...); !node.IsNull(n) {
+			return n
+		}
+	}
+	return nil
+}
+
+func (s stack) enabled() bool {
+	stated := cmp.Or(s.inEntry("enabled"), s.inFile(valuesPath("enabled")...), s.inFile("spec", "values", "gateways", "enabled"))
+	feature := s.inFile("spec", "gateways", "enabled")
+	return (stated == nil || node.IsTrue(stated)) && (feature == nil || node.IsTrue(feature))
+}
+
+func (s stack) gateway() *Gateway {
+	top := s.layers[0]
+	labels := map[string]string{"app": defaultName, "istio": "ingressgateway"}
+	maps.Copy(labels, node.TextMap(s.inFile(valuesPath("labels")...)))
+	maps.Copy(labels, node.TextMap(s.inEntry("label")))
+	g := &Gateway{
+		Shape: Shape(top.resource.Kind()), Resource: top.resource, Node: top.entry,
+		Name: top.name, Namespace: s.namespace(), Selector: labels, PodLabels: labels,
+		IstioMinor: minorOf(node.Text(cmp.Or(s.inEntry("tag"), s.inFile("spec", "tag")))),
+	}
+	if g.Shape == ControlPlane {
+		g.IstioMinor = cmp.Or(g.IstioMinor, lastControlPlaneMinor)
+	}
+	g.annotations = s.annotations(g)
+	g.Type = cmp.Or(node.Text(s.inEntry("k8s", "service", "type")), node.Text(s.inFile(valuesPath("type")...)), LoadBalancer)
+	if slices.ContainsFunc(g.annotations.patches, func(p *node.Node) bool { return node.Text(p, "path") == "spec.type" }) {
+		g.Type = ""
+	}
+	g.Ports = defaultPorts(g.IstioMinor)
+	if ports := cmp.Or(s.inEntry("k8s", "service", "ports"), s.inFile(valuesPath("ports")...)); len(node.Items(ports)) > 0 {
+		g.Ports = readPorts(node.Items(ports), nil)
+	}
+	g.Role = roleOf(g, labels)
+	return g
+}
+
+func (s stack) namespace() string {
+	return cmp.Or(node.Text(cmp.Or(
+		s.inEntry("namespace"),
+		s.inFile("spec", "gateways", "components", "namespace"),
+		s.inFile("spec", "defaultNamespace"),
+		s.inFile("spec", "namespace"),
+		s.inFile("spec", "values", "global", "istioNamespace"),
+		s.inFile("metadata", "namespace"),
+	)), RootNamespace)
+}
+
+func (s stack) annotations(g *Gateway) annotations {
+	var a annotations
+	for _, l := range s.layers {
+		if l.entry != nil && g.Shape == Operator {
+			a.sources = append(a.sources, holder{l.resource, l.entry, []string{"k8s", "serviceAnnotations"}})
+		}
+		for _, overlay := range node.Items(l.entry, "k8s", "overlays") {
+			if strings.EqualFold(node.Text(overlay, "kind"), "Service") && node.Text(overlay, "name") == g.Name {
+				a.patches = append(a.patches, node.Items(overlay, "patches")...)
+			}
+		}
+	}
+	// Without an entry the Helm values are the target: a new entry could switch the gateway on.
+	for _, r := range s.files {
+		a.sources = append(a.sources, holder{r, r.Root(), valuesPath("serviceAnnotations")})
+	}
+	a.target = a.sources[0]
+	return a
+}
+
+// defaultPorts are those of Istio's ingress chart.
+func defaultPorts(minor int) []Port {
+	if minor != 0 && minor < nonRootMinor {
+		return []Port{
+			{Name: statusPortName, Number: oldStatusPort, PodPort: oldStatusPort},
+			{Name: "http2", Number: 80, PodPort: 80},
+			{Name: "https", Number: 443, PodPort: 443},
+		}
+	}
+	return []Port{
+		{Name: statusPortName, Number: statusPort, PodPort: statusPort},
+		{Name: "http2", Number: 80, PodPort: 8080},
+		{Name: "https", Number: 443, PodPort: 8443},
+	}
+}
