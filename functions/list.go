@@ -2,6 +2,7 @@
 package functions
 
 import (
+	"meshpatch.dev/meshpatch/functions/enableiap"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
@@ -12,7 +13,7 @@ var Definitions = []*fn.Definition{
 
 	// retarget-istiod
 
-	// enable-iap
+	enableiap.Definition,
 
 	// set-response-headers
 

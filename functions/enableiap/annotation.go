@@ -1,0 +1,111 @@
+package enableiap
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var annotationInvalid = rules.Add(fn.Rule{
+	Code: "iap-annotation-invalid", Severity: fn.Error,
+	Summary:  "The gateway's backend-config or NEG annotation is not the JSON that GKE expects.",
+	Effect:   "A bad backend-config stops the sync of the whole Ingress. A bad NEG annotation counts as no NEGs.",
+	Advice:   "Correct the JSON, and quote it so that YAML reads it as one string.",
+	Symptoms: []string{`annotation is invalid json`, `no BackendConfig's found`},
+})
+
+var annotationBlocked = rules.Add(fn.Rule{
+	Code: "iap-annotation-blocked", Severity: fn.Error,
+	Summary: "The annotation cannot be written where it would reach the gateway's Service.",
+	Effect:  "The backend would have no IAP.",
+	Advice:  "Remove the obstacle that the message names, or run EnableIAP on the rendered Service.",
+})
+
+// jsonAnnotation is a Service annotation that GKE decodes into T.
+type jsonAnnotation[T any] struct {
+	gateway.Annotation
+	key   string
+	value T
+}
+
+func (a jsonAnnotation[T]) exists() bool { return a.Value != nil }
+
+func (a jsonAnnotation[T]) place() fn.Place { return fn.At(a.Resource, a.Value) }
+
+// readJSON decodes the first of the keys that is present, and reports it if GKE could not.
+func readJSON[T any](j *job, keys ...string) (a jsonAnnotation[T], valid bool) {
+	for _, key := range keys {
+		found, ok := j.gateway.Annotation(key)
+		if !ok {
+			continue
+		}
+		a.Annotation, a.key = found, key
+		if err := decode(found.Value, &a.value); err != nil {
+			j.Report(annotationInvalid, a.place(), "GKE cannot read %s: %v", key, err)
+			return a, false
+		}
+		break
+	}
+	return a, true
+}
+
+// decode uses encoding/json, as GKE does.
+func decode[T any](value *node.Node, into *T) error {
+	if !node.IsString(value) {
+		return fmt.Errorf("it is %s, not a string; write the JSON in single quotes", node.Describe(value))
+	}
+	err := json.Unmarshal([]byte(value.Value), into)
+	wrongType, isWrongType := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case isWrongType && wrongType.Field != "":
+		return fmt.Errorf("%s must not be a JSON %s", wrongType.Field, wrongType.Value)
+	case isWrongType || err == nil && !strings.HasPrefix(strings.TrimSpace(value.Value), "{"):
+		return errors.New("it is not a JSON object")
+	case err != nil:
+		return fmt.Errorf("invalid JSON: %w", err)
+	}
+	return nil
+}
+
+// edited returns the text of the annotation after edit, in the layout that it had.
+// isDone confirms that GKE will read the edit, which a repeated key could hide.
+func (a jsonAnnotation[T]) edited(edit func(root *node.Node) error, isDone func(T) bool) (string, error) {
+	var text string
+	var err error
+	if a.exists() {
+		text, err = manifest.EditText(a.Value.Value, edit)
+	} else {
+		root := node.Map()
+		err = edit(root)
+		text = node.JSON(root)
+	}
+	if err != nil {
+		return "", err
+	}
+	var after T
+	if err := decode(node.String(text), &after); err != nil || !isDone(after) {
+		return "", errors.New("another spelling of one of its keys overrides the edit; remove the repeated key")
+	}
+	return text, nil
+}
+
+// write gives the gateway's Service the annotation, and returns the map that holds it, or nil.
+func (j *job) write(key, text string) *node.Node {
+	annotations, err := j.gateway.EditAnnotations(key)
+	if err != nil {
+		j.Report(annotationBlocked, j.atGateway(), "cannot set %s: %v", key, err)
+		return nil
+	}
+	if old := node.Get(annotations, key); old != nil {
+		node.SetText(old, text)
+	} else {
+		node.Set(annotations, key, node.String(text))
+	}
+	return annotations
+}

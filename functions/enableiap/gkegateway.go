@@ -1,0 +1,115 @@
+package enableiap
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var policyMissing = rules.Add(fn.Rule{
+	Code: "iap-backend-policy-missing", Severity: fn.Error,
+	Summary: "The gateway is behind a GKE Gateway, and no GCPBackendPolicy turns IAP on for its Service.",
+	Effect:  "A GKE Gateway ignores BackendConfigs, so the backend has no IAP.",
+	Advice:  "Run EnableIAP with `generate: true`.",
+})
+
+var policyCoversAll = rules.Add(fn.Rule{
+	Code: "iap-backend-policy-all-ports", Severity: fn.Warning,
+	Summary: "A GKE Gateway routes to a port that `ports` leaves out.",
+	Effect:  "A GCPBackendPolicy covers the whole Service, so IAP asks for a login on that port too.",
+	Advice:  "Give the public port a Service of its own, or add it to `ports`.",
+})
+
+// policies returns the policies of one kind that are attached to the gateway's Service.
+func (j *job) policies(stock *inventory, k kind) []*manifest.Resource {
+	g := j.gateway
+	return slices.DeleteFunc(stock.in(g.Namespace, k, g.Name), func(r *manifest.Resource) bool {
+		return !refersTo(node.Get(r.Root(), "spec", "targetRef"), r, serviceKind, g.Name, g.Namespace)
+	})
+}
+
+// generatePolicies reuses a policy of any name, because GKE attaches only one of each kind to a Service.
+func (j *job) generatePolicies() {
+	name := j.gateway.Name + "-iap"
+	target := setting{path: []string{"targetRef"}, value: node.Map(
+		node.Entry("group", node.String("")), node.Entry("kind", node.String("Service")), node.Entry("name", node.String(j.gateway.Name)),
+	)}
+	j.provide(backendPolicyKind, name, j.policies(j.stock, backendPolicyKind), func(usersOwn *node.Node) []setting {
+		settings := []setting{
+			{path: []string{"default", "iap", "enabled"}, value: node.Bool(true)},
+			clientSetting(j.config.OAuthClientID, "default", "iap", "clientID"),
+			clientSetting(j.config.OAuthSecret, "default", "iap", "oauth2ClientSecret", "name"),
+		}
+		if usersOwn == nil {
+			settings = append(settings, target)
+		}
+		return settings
+	})
+	j.provide(healthCheckPolicyKind, name, j.policies(j.stock, healthCheckPolicyKind), func(usersOwn *node.Node) []setting {
+		if node.Get(usersOwn, "default", "config") != nil {
+			return nil
+		}
+		settings := []setting{{path: []string{"default", "config"}, value: j.healthCheckConfig()}}
+		if usersOwn == nil {
+			settings = append(settings, setting{path: target.path, value: node.Clone(target.value)})
+		}
+		return settings
+	})
+}
+
+// healthCheckConfig probes the pods, since a GKE Gateway always uses NEGs.
+func (j *job) healthCheckConfig() *node.Node {
+	port, err := probePort(j.gateway, true)
+	if err != nil {
+		j.Report(healthUnknown, j.atGateway(), "cannot derive the health check: %v", err)
+		return nil
+	}
+	return node.Map(node.Entry("type", node.String("HTTP")), node.Entry("httpHealthCheck", node.Map(
+		node.Entry("portSpecification", node.String("USE_FIXED_PORT")),
+		node.Entry("port", node.Int(port)), node.Entry("requestPath", node.String(readyPath)),
+	)))
+}
+
+// attached returns the policies that the Service will have: those of the input, or else the cluster's.
+func (j *job) attached(k kind) []*manifest.Resource {
+	if found := j.surviving(j.policies(j.stock, k), j.config.Generate); len(found) > 0 {
+		return found
+	}
+	return j.surviving(j.policies(j.stock.live, k), false)
+}
+
+func policyEnablesIAP(r *manifest.Resource) bool {
+	return node.IsTrue(r.Root(), "spec", "default", "iap", "enabled")
+}
+
+// auditPolicies is for a gateway behind a GKE Gateway that is meant to have IAP.
+func (j *job) auditPolicies() {
+	policies := j.attached(backendPolicyKind)
+	fix := &Config{Service: j.serviceRef(), Generate: true, LoadBalancer: viaGateway}
+	if len(policies) == 0 {
+		j.Report(policyMissing, j.atGateway(),
+			"the GKE Gateway in front of %s ignores BackendConfigs, and no GCPBackendPolicy turns IAP on; run EnableIAP with generate: true", j.gateway).
+			FixWith(fix)
+	}
+	for _, r := range policies {
+		iap := node.Get(r.Root(), "spec", "default", "iap")
+		if !policyEnablesIAP(r) {
+			j.Report(policyMissing, fn.At(r, iap), "this policy leaves IAP off for %s; run EnableIAP with generate: true", j.gateway).
+				FixWith(fix)
+		} else {
+			j.auditPolicyClient(r, iap)
+		}
+	}
+	for _, route := range j.front.routes {
+		if port, ok := j.gateway.Port(node.Text(route.port)); ok && len(j.ports) > 0 && !slices.Contains(j.ports, port) {
+			j.Report(policyCoversAll, route.place(), "IAP will cover port %s too, since a GCPBackendPolicy cannot single out ports", port)
+		}
+	}
+	routed := portsOf(j.gateway, j.front.routes)
+	if len(j.attached(healthCheckPolicyKind)) == 0 && slices.ContainsFunc(append(routed, j.ports...), j.demandsToken) {
+		j.Report(healthDoubtful, j.atGateway(),
+			"without a HealthCheckPolicy GKE probes a port that demands IAP's token, and carries none; run EnableIAP with generate: true")
+	}
+}

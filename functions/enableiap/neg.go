@@ -1,0 +1,52 @@
+package enableiap
+
+import (
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var negSet = rules.Add(fn.Rule{
+	Code: "iap-neg-set", Severity: fn.Info,
+	Summary: "The Service's `cloud.google.com/neg` annotation now says whether an Ingress uses network endpoint groups.",
+})
+
+var negMissing = rules.Add(fn.Rule{
+	Code: "iap-clusterip-without-neg", Severity: fn.Warning,
+	Summary:  "The gateway's Service is ClusterIP and does not ask for network endpoint groups.",
+	Effect:   "The Ingress does not sync, unless the cluster is one where GKE adds the NEG annotation itself.",
+	Advice:   "Set `neg: true`, or make the Service NodePort.",
+	Symptoms: []string{`expected "NodePort" or "LoadBalancer"`},
+})
+
+// neg is the value of the NEG annotation, as far as an Ingress reads it.
+type neg struct {
+	Ingress bool `json:"ingress"`
+}
+
+func (j *job) readNEG() (jsonAnnotation[neg], bool) { return readJSON[neg](j, gateway.NEGKey) }
+
+// setNEG keeps the annotation's other keys: exposed_ports makes NEGs that something else uses.
+func (j *job) setNEG(wanted bool) {
+	old, valid := j.readNEG()
+	isDone := func(value neg) bool { return value.Ingress == wanted }
+	if !valid || old.Resource == j.gateway.Resource && isDone(old.value) {
+		return
+	}
+	text, err := old.edited(func(root *node.Node) error {
+		node.Set(root, "ingress", node.Bool(wanted))
+		return nil
+	}, isDone)
+	if err != nil {
+		j.Report(annotationInvalid, old.place(), "cannot edit %s: %v", gateway.NEGKey, err)
+	} else if annotations := j.write(gateway.NEGKey, text); annotations != nil {
+		j.Report(negSet, fn.At(j.gateway.Resource, node.Get(annotations, gateway.NEGKey)), "set ingress to %t in %s", wanted, gateway.NEGKey)
+	}
+}
+
+func (j *job) auditNEG(stated jsonAnnotation[neg]) {
+	if j.gateway.Type == gateway.ClusterIP && !stated.value.Ingress {
+		j.Report(negMissing, j.atGateway(),
+			"an Ingress reaches a ClusterIP Service only through NEGs, which this one does not ask for; set neg: true in EnableIAP")
+	}
+}

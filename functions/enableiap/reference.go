@@ -1,0 +1,121 @@
+package enableiap
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var configMissing = rules.Add(fn.Rule{
+	Code: "iap-backendconfig-missing", Severity: fn.Warning,
+	Summary:  "The gateway's annotation names a BackendConfig that is not in the input, or not in the Service's namespace.",
+	Effect:   "Unless it is applied from elsewhere, the Ingress stops syncing and its backend stays as it was, without IAP.",
+	Advice:   "Put the BackendConfig in the Service's namespace, or set `generate: true`. `--live` shows meshpatch one that is already on the cluster.",
+	Symptoms: []string{`no BackendConfig for service port exists`},
+})
+
+var configDisabled = rules.Add(fn.Rule{
+	Code: "iap-disabled", Severity: fn.Error,
+	Summary: "The BackendConfig that is meant to turn IAP on does not have `iap.enabled: true`. Check, which goes by its name, only warns.",
+	Effect:  "GKE builds the backend without IAP and reports no error.",
+	Advice:  "Set `spec.iap.enabled: true`, or let EnableIAP do so with `generate: true`.",
+})
+
+var cdnConflict = rules.Add(fn.Rule{
+	Code: "iap-cdn-conflict", Severity: fn.Error,
+	Summary:  "A BackendConfig turns on both IAP and Cloud CDN.",
+	Effect:   "GKE refuses the pair, so the Ingress stops syncing and its backend stays as it was.",
+	Advice:   "Turn `cdn.enabled` off, or serve the cached content from another Service.",
+	Symptoms: []string{`iap and cdn cannot be enabled`},
+})
+
+// backendConfigs returns what a name in the annotation refers to: in the input, or else on the cluster.
+func (j *job) backendConfigs(name string) []*manifest.Resource {
+	if name == "" {
+		return nil
+	}
+	isGenerated := j.config.Generate && name == j.config.backendConfig()
+	if found := j.surviving(j.stock.named(j.gateway.Namespace, backendConfigKind, name), isGenerated); len(found) > 0 {
+		return found
+	}
+	return j.surviving(j.stock.live.named(j.gateway.Namespace, backendConfigKind, name), false)
+}
+
+func enablesIAP(backendConfig *manifest.Resource) bool {
+	return node.IsTrue(backendConfig.Root(), "spec", "iap", "enabled")
+}
+
+func (j *job) turnsIAPOn(name string) bool {
+	return slices.ContainsFunc(j.backendConfigs(name), enablesIAP)
+}
+
+// auditBackendConfigs looks at each BackendConfig that a port resolves to.
+func (j *job) auditBackendConfigs(bound jsonAnnotation[gateway.Backends]) {
+	portsByName := map[string][]gateway.Port{}
+	for _, port := range j.gateway.Ports {
+		if name := bound.value.Resolve(port); name != "" {
+			portsByName[name] = append(portsByName[name], port)
+		}
+	}
+	names := slices.Sorted(maps.Keys(portsByName))
+	var stated jsonAnnotation[neg]
+	if !j.Checking || slices.ContainsFunc(names, j.turnsIAPOn) {
+		var valid bool
+		if stated, valid = j.readNEG(); valid {
+			j.auditNEG(stated)
+		}
+	}
+	for _, name := range names {
+		found := j.backendConfigs(name)
+		if len(found) == 0 {
+			j.reportMissing(name, portsByName[name], bound.place())
+		}
+		for _, r := range found {
+			j.auditBackendConfig(r, portsByName[name], stated)
+		}
+	}
+}
+
+// reportMissing stays quiet about a BackendConfig that is none of the config's business, unless the
+// input holds the Ingress that needs it: the gateway and the load balancer often sit in different packages.
+func (j *job) reportMissing(name string, ports []gateway.Port, at fn.Place) {
+	isOurs := !j.Checking && name == j.config.backendConfig()
+	isUsed := slices.ContainsFunc(portsOf(j.gateway, j.front.ingresses), func(p gateway.Port) bool { return slices.Contains(ports, p) })
+	elsewhere := slices.DeleteFunc(j.stock.named("", backendConfigKind, name), func(r *manifest.Resource) bool {
+		return gateway.SameNamespace(r.Namespace(), j.gateway.Namespace)
+	})
+	switch {
+	case len(elsewhere) > 0:
+		j.Report(configMissing, at, "BackendConfig %s is in namespace %s, but GKE looks for it in %s; move it there",
+			name, elsewhere[0].Namespace(), j.gateway.Namespace)
+	case isOurs:
+		j.Report(configMissing, at, "BackendConfig %s is not in the input; set generate: true, unless it is applied from elsewhere", name)
+	case isUsed:
+		j.Report(configMissing, at, "an Ingress needs BackendConfig %s, which is not in the input; add it, unless it is applied from elsewhere", name)
+	}
+}
+
+func (j *job) auditBackendConfig(r *manifest.Resource, ports []gateway.Port, stated jsonAnnotation[neg]) {
+	spec := node.Get(r.Root(), "spec")
+	if !j.isMeantForIAP(r.Name()) {
+		return
+	}
+	if !enablesIAP(r) {
+		finding := j.Report(configDisabled, fn.At(r, cmp.Or(node.Get(spec, "iap", "enabled"), spec)),
+			"%s relies on this BackendConfig for IAP, but spec.iap.enabled is not true; set it, or run EnableIAP with generate: true", j.gateway)
+		if j.Checking {
+			finding.Severity = fn.Warning
+		}
+		return
+	}
+	if node.IsTrue(spec, "cdn", "enabled") {
+		j.Report(cdnConflict, fn.At(r, node.Get(spec, "cdn", "enabled")), "GKE refuses Cloud CDN beside IAP; turn it off here")
+	}
+	j.auditSecret(r)
+	j.auditHealthCheck(r, ports, stated)
+}

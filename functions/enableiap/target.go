@@ -1,0 +1,137 @@
+package enableiap
+
+import (
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/spell"
+)
+
+var gatewayAmbiguous = rules.Add(fn.Rule{
+	Code: "iap-gateway-ambiguous", Severity: fn.Error,
+	Summary: "The input has several ingress gateways, or copies of one that disagree.",
+	Effect:  "A guess could leave the gateway that takes the traffic without IAP.",
+	Advice:  "Name one with `service.name` and `service.namespace`. Fold copies with MergeDuplicates first.",
+})
+
+var portMissing = rules.Add(fn.Rule{
+	Code: "iap-port-missing", Severity: fn.Error,
+	Summary:  "The config or an Ingress names a port that the gateway's Service lacks.",
+	Effect:   "GKE ignores an annotation entry for such a port, so the backend has no IAP. An Ingress that names it does not sync.",
+	Advice:   "Use the name or the `port` of a Service port, not its `targetPort` or `nodePort`.",
+	Symptoms: []string{`could not find port .* in service`},
+})
+
+// target returns the copies of the one gateway that the config aims at, or reports why there is none.
+func (c *Config) target(pass *fn.Pass, stock *inventory, gateways []*gateway.Gateway) []*gateway.Gateway {
+	var ref ServiceRef
+	if c.Service != nil {
+		ref = *c.Service
+	}
+	copies := ref.matching(gateways)
+	if len(copies) == 0 && ref.Name != "" {
+		for _, r := range stock.named(ref.Namespace, serviceKind, ref.Name) {
+			copies = append(copies, gateway.FromService(r))
+		}
+	}
+	switch {
+	case len(copies) == 0 && !c.Optional:
+		pass.Report(fn.TargetMissing, fn.Place{}, "%s", ref.explainMiss(gateways))
+	case !areOneService(copies):
+		pass.Report(gatewayAmbiguous, fn.Place{},
+			"the input has several ingress gateways (%s); choose one with service.name and service.namespace", gateway.Names(copies))
+	case (c.Generate || len(c.Audience) > 0) && !haveSamePorts(copies):
+		pass.Report(gatewayAmbiguous, fn.At(copies[0].Resource, copies[0].Node),
+			"%s is defined %d times with different ports, so nothing can be derived from them; keep one, or run MergeDuplicates first",
+			copies[0], len(copies))
+	default:
+		return copies
+	}
+	return nil
+}
+
+func (ref ServiceRef) matching(gateways []*gateway.Gateway) []*gateway.Gateway {
+	return slices.DeleteFunc(slices.Clone(gateways), func(g *gateway.Gateway) bool {
+		switch {
+		case g.Shape == gateway.Workload || !gateway.SameNamespace(ref.Namespace, g.Namespace):
+			return true
+		case ref.Name == "":
+			return g.Role != gateway.RoleIngress
+		default:
+			return g.Name != ref.Name && (g.Shape != gateway.GatewayAPI || g.Resource.Name() != ref.Name)
+		}
+	})
+}
+
+func (ref ServiceRef) explainMiss(gateways []*gateway.Gateway) string {
+	message := "the input has no Service, IstioOperator or Gateway for an Istio ingress gateway"
+	if ref.Name != "" {
+		message = "the input has no gateway Service named " + ref.Name
+	}
+	if ref.Namespace != "" {
+		message += " in namespace " + ref.Namespace
+	}
+	var others []string
+	for _, g := range gateways {
+		if g.Shape == gateway.Workload {
+			others = append(others, g.String()+" (pods only)")
+		} else {
+			others = append(others, g.String()+" ("+string(g.Role)+")")
+		}
+	}
+	if len(others) > 0 {
+		message += ", only " + strings.Join(slices.Compact(others), ", ")
+	}
+	return message + "; add the gateway's manifests, or name its Service with service.name"
+}
+
+func areOneService(copies []*gateway.Gateway) bool {
+	namespace := ""
+	for _, g := range copies {
+		if g.Name != copies[0].Name || !gateway.SameNamespace(namespace, g.Namespace) {
+			return false
+		}
+		namespace = max(namespace, g.Namespace)
+	}
+	return true
+}
+
+func haveSamePorts(copies []*gateway.Gateway) bool {
+	return !slices.ContainsFunc(copies, func(g *gateway.Gateway) bool { return !slices.Equal(g.Ports, copies[0].Ports) })
+}
+
+// findPorts looks up the ports of the config, and reports whether the Service has them all.
+func (j *job) findPorts() bool {
+	complete := true
+	for _, key := range j.config.Ports {
+		port, found := j.gateway.Port(key)
+		if !found {
+			j.Report(portMissing, j.atGateway(), "%s", j.describeMissingPort(key))
+			complete = false
+		} else if !slices.Contains(j.ports, port) {
+			j.ports = append(j.ports, port)
+		}
+	}
+	return complete
+}
+
+func (j *job) describeMissingPort(key string) string {
+	var keys []string
+	for _, port := range j.gateway.Ports {
+		keys = append(keys, port.Key())
+	}
+	if len(keys) == 0 {
+		return "Service " + j.gateway.String() + " has no TCP ports"
+	}
+	return "Service " + j.gateway.String() + " has no port " + key + ", only " + listPorts(j.gateway.Ports) + spell.Hint(key, keys)
+}
+
+func listPorts(ports []gateway.Port) string {
+	names := make([]string, len(ports))
+	for i, port := range ports {
+		names[i] = port.String()
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,124 @@
+package enableiap
+
+import (
+	"slices"
+	"strconv"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+const (
+	iapIssuer    = "https://cloud.google.com/iap"
+	iapPrincipal = iapIssuer + "/*"
+	iapKeys      = "https://www.gstatic.com/iap/verify/public_key-jwk"
+	iapHeader    = "x-goog-iap-jwt-assertion"
+	// firstTokenMinor is the Istio that brought RequestAuthentication and DENY policies.
+	firstTokenMinor = 5
+)
+
+var tokenRefused = rules.Add(fn.Rule{
+	Code: "iap-token-unplaceable", Severity: fn.Error,
+	Summary: "The manifests do not tell on which pods and ports to demand IAP's token, or Istio cannot demand it there.",
+	Effect:  "A guess would leave a port open, or lock out traffic that does not come through IAP.",
+	Advice:  "Name the load balancer's HTTP ports in `ports`, or leave out `audience`.",
+})
+
+// demandToken generates the policies that let only requests with IAP's token into the protected ports.
+func (j *job) demandToken(gateways []*gateway.Gateway) {
+	ports := j.tokenPorts()
+	if !j.canDemandToken(ports) {
+		return
+	}
+	j.guardOtherTraffic(ports, gateways)
+	j.guardOtherPolicies()
+	if j.Failed() {
+		return
+	}
+	name := "iap-token-" + j.ConfigName()
+	j.Generate(authenticationKind.build(name, j.gateway.Namespace, j.authentication()), j.gateway.Resource)
+	j.Generate(authorizationKind.build(name, j.gateway.Namespace, j.authorization(ports)), j.gateway.Resource)
+}
+
+// tokenPorts are those of the config, or else those that the load balancer reaches through IAP.
+func (j *job) tokenPorts() []gateway.Port {
+	ports := slices.Clone(j.ports)
+	if len(ports) == 0 && j.front.viaIngress {
+		bound, _ := j.readBinding()
+		ports = slices.DeleteFunc(portsOf(j.gateway, j.front.ingresses), func(p gateway.Port) bool {
+			return bound.value.Resolve(p) != j.config.backendConfig()
+		})
+	}
+	if len(j.ports) == 0 && j.front.viaGateway {
+		ports = append(ports, portsOf(j.gateway, j.front.routes)...)
+	}
+	return slices.DeleteFunc(ports, gateway.Port.IsStatus)
+}
+
+func (j *job) canDemandToken(ports []gateway.Port) bool {
+	g := j.gateway
+	unresolved := slices.IndexFunc(ports, func(p gateway.Port) bool { return p.PodPort == 0 })
+	switch {
+	case g.IstioMinor != 0 && g.IstioMinor < firstTokenMinor:
+		j.Report(tokenRefused, j.atGateway(), "audience needs Istio 1.%d or later, and this gateway runs 1.%d", firstTokenMinor, g.IstioMinor)
+	case len(g.Selector) == 0:
+		j.Report(tokenRefused, j.atGateway(), "the Service has no selector, so a policy cannot pick its pods")
+	case len(ports) == 0:
+		j.Report(tokenRefused, j.atGateway(), "audience needs the ports that the load balancer uses, and no Ingress or HTTPRoute shows them; set ports")
+	case unresolved >= 0:
+		j.Report(tokenRefused, j.atGateway(), "the targetPort of %s is a name that no pod in the input defines; use the number", ports[unresolved])
+	default:
+		return true
+	}
+	return false
+}
+
+// attachment aims a policy at the gateway's pods. istiod can be told to ignore selectors for a Gateway's pods.
+func (j *job) attachment() node.Pair {
+	if j.gateway.Shape != gateway.GatewayAPI {
+		return node.Entry("selector", node.Map(node.Entry("matchLabels", node.StringMap(j.gateway.Selector))))
+	}
+	return node.Entry("targetRefs", node.List(node.Map(
+		node.Entry("group", node.String(gatewayKind.group)), node.Entry("kind", node.String(gatewayKind.name)),
+		node.Entry("name", node.String(j.gateway.Resource.Name())),
+	)))
+}
+
+func (j *job) authentication() *node.Node {
+	return node.Map(j.attachment(), node.Entry("jwtRules", node.List(node.Map(
+		node.Entry("issuer", node.String(iapIssuer)),
+		node.Entry("jwksUri", node.String(iapKeys)),
+		node.Entry("audiences", node.Strings(j.config.Audience...)),
+		node.Entry("fromHeaders", node.List(node.Map(node.Entry("name", node.String(iapHeader))))),
+		// Istio would strip the header, which applications behind the gateway may verify again.
+		node.Entry("forwardOriginalToken", node.Bool(true)),
+	))))
+}
+
+// authorization denies rather than allows: a first ALLOW policy would shut every other port, and a
+// further one would admit what the others refuse. The audience is tested again because another
+// RequestAuthentication may accept IAP tokens for any backend.
+func (j *job) authorization(ports []gateway.Port) *node.Node {
+	var podPorts []string
+	for _, port := range ports {
+		if number := strconv.Itoa(port.PodPort); !slices.Contains(podPorts, number) {
+			podPorts = append(podPorts, number)
+		}
+	}
+	one := func(key, field string, values ...string) *node.Node {
+		return node.List(node.Map(node.Entry(key, node.Map(node.Entry(field, node.Strings(values...))))))
+	}
+	return node.Map(j.attachment(), node.Entry("action", node.String("DENY")), node.Entry("rules", node.List(
+		node.Map(
+			node.Entry("from", one("source", "notRequestPrincipals", iapPrincipal)),
+			node.Entry("to", one("operation", "ports", podPorts...)),
+		),
+		node.Map(
+			node.Entry("to", one("operation", "ports", podPorts...)),
+			node.Entry("when", node.List(node.Map(
+				node.Entry("key", node.String("request.auth.audiences")), node.Entry("notValues", node.Strings(j.config.Audience...)),
+			))),
+		),
+	)))
+}

@@ -1,0 +1,69 @@
+package enableiap_test
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestAudienceGuards(t *testing.T) {
+	const (
+		anyToken = "action: DENY, rules: [{from: [{source: {notRequestPrincipals: ['*']}}]}]"
+		competes = "warning iap-token-competes"
+		widens   = competes + ", error iap-token-widens-policy"
+	)
+	base, dex := service(withNEG)+probing("15021"), authentication("https://dex.example")
+	server := func(server string) string {
+		return resource("networking.istio.io/v1", "Gateway", "servers", "selector: {istio: ingressgateway}, servers: [{"+server+"}]")
+	}
+	sibling := func(targetPort string) string {
+		return resource("v1", "Service", "knative-local-gateway", "selector: {istio: ingressgateway}, ports: [{port: 80, targetPort: "+targetPort+"}]")
+	}
+	for name, c := range map[string]struct{ ports, input, want string }{
+		"ports unknown":         {"", base, "error iap-token-unplaceable"},
+		"only the status port":  {"status-port", base, "error iap-token-unplaceable"},
+		"named targetPort":      {"http2", with(base, "8080", "web"), "error iap-token-unplaceable"},
+		"Istio 1.4":             {"http2", operator("tag: 1.4.7"), "error iap-token-unplaceable"},
+		"TLS passthrough":       {"https", base + server("port: {number: 443, protocol: HTTPS}, tls: {mode: PASSTHROUGH}"), "error iap-token-locks-out"},
+		"TCP":                   {"http2", base + server("port: {number: 8080, protocol: TCP}"), "error iap-token-locks-out"},
+		"TLS terminated":        {"https", base + server("port: {number: 443, protocol: HTTPS}, tls: {mode: SIMPLE}"), ""},
+		"TCP on another port":   {"http2", base + server("port: {number: 443, protocol: TCP}"), ""},
+		"Service on same port":  {"http2", base + sibling("8080"), "warning iap-token-shared-port"},
+		"Service on other port": {"http2", base + sibling("8081"), ""},
+		"same labels elsewhere": {"http2", base + with(service(), "istio-system", "team"), "error iap-token-locks-out"},
+		"same labels next door": {"http2", base + with(service(), "name: istio-ingressgateway", "name: internal", "{istio: ", "{app: internal, istio: "),
+			"error iap-token-locks-out"},
+		"probe without a token": {"http2", service(withNEG) + iapOn, "warning iap-health-check-fails"},
+		"another issuer":        {"http2", base + dex, competes},
+		"DENY without a token":  {"http2", base + dex + authorization(anyToken), widens},
+		"ALLOW with any token":  {"http2", base + dex + authorization("rules: [{from: [{source: {requestPrincipals: ['*']}}]}]"), widens},
+		"ALLOW by a claim":      {"http2", base + dex + authorization("rules: [{when: [{key: 'request.auth.claims[email]', values: [a]}]}]"), widens},
+		"ALLOW by claim and issuer": {"http2", base + dex + authorization(
+			"rules: [{when: [{key: 'request.auth.claims[email]', values: [a]}, {key: 'request.auth.claims[iss]', values: [b]}]}]"), competes},
+		"issuer named":          {"http2", base + dex + authorization(with(anyToken, "*", "https://dex.example/*")), competes},
+		"policy for other pods": {"http2", base + with(dex+authorization(anyToken), "ingressgateway", "other"), ""},
+		"no issuer in sight":    {"http2", base + authorization(anyToken), "warning iap-token-widens-policy"},
+		"IAP already accepted":  {"http2", base + authentication("https://cloud.google.com/iap") + authorization(anyToken), ""},
+		"address partly open":   {"http2", with(base, "NodePort", "LoadBalancer"), "warning iap-bypassed"},
+		"address closed":        {"http2, https", with(base, "NodePort", "LoadBalancer"), ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantFaults(t, run(t, audience+", service: {name: istio-ingressgateway, namespace: istio-system}, ports: ["+c.ports+"]", c.input), c.want)
+		})
+	}
+}
+
+func TestAudienceTakesItsPortsFromTheIngress(t *testing.T) {
+	output := run(t, audience, service(withNEG)+probing("15021")+ingress("name: https")).Output
+	if !strings.Contains(output, `"8443"`) || strings.Contains(output, `"8080"`) {
+		t.Errorf("got:\n%s", output)
+	}
+}
+
+func TestDroppingAudienceRemovesThePolicies(t *testing.T) {
+	input := with(service(withNEG), "NodePort", "LoadBalancer") + probing("15021")
+	result := run(t, "ports: [http2, https]", run(t, "ports: [http2, https], "+audience, input).Output)
+	wantFaults(t, result, "warning iap-bypassed")
+	if strings.Contains(result.Output, "security.istio.io") {
+		t.Errorf("got:\n%s", result.Output)
+	}
+}
