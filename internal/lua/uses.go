@@ -1,0 +1,44 @@
+package lua
+
+import "slices"
+
+// Use is a place where a script uses a name.
+type Use struct {
+	Line int
+	Name string
+}
+
+// Hooks tells whether the script defines envoy_on_request and envoy_on_response.
+func (s *Script) Hooks() (request, response bool) {
+	return len(s.flow.globals.fields[requestHook]) > 0, len(s.flow.globals.fields[responseHook]) > 0
+}
+
+// Unembeddable returns the first thing that would behave differently if the script were the body
+// of a function with globals of its own.
+func (s *Script) Unembeddable() (Use, bool) {
+	if preamble(s.source) > 0 {
+		return Use{1, `a "#" line or byte order mark`}, true
+	}
+	if len(s.flow.escapes) > 0 {
+		return s.flow.escapes[0], true
+	}
+	return Use{}, false
+}
+
+// MetadataReads lists the calls that read the route's metadata for the Lua filter.
+func (s *Script) MetadataReads() []Use { return s.uses(handle, "metadata") }
+
+// HeaderWrites lists the calls that change headers. On a request they make Envoy choose the route again.
+func (s *Script) HeaderWrites() []Use { return s.uses(headers, "add", "remove", "replace") }
+
+func (s *Script) uses(of class, methods ...string) []Use {
+	var uses []Use
+	for _, c := range s.flow.calls {
+		if c.class == of && slices.Contains(methods, c.method) {
+			uses = append(uses, Use{c.line, qualified(of, c.method)})
+		}
+	}
+	return uses
+}
+
+func qualified(of class, method string) string { return string(of) + ":" + method + "()" }
