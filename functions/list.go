@@ -3,13 +3,15 @@ package functions
 
 import (
 	"meshpatch.dev/meshpatch/functions/enableiap"
+	"meshpatch.dev/meshpatch/functions/mergeduplicates"
+	"meshpatch.dev/meshpatch/functions/yieldcontrollerfields"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
 // Definitions is for meshpatch's own commands. Check runs the functions in this order:
 // merge-duplicates first, so that the others see each resource once, and target-istio after those that generate filters.
 var Definitions = []*fn.Definition{
-	// merge-duplicates
+	mergeduplicates.Definition,
 
 	// retarget-istiod
 
@@ -21,5 +23,5 @@ var Definitions = []*fn.Definition{
 
 	// target-istio
 
-	// yield-controller-fields
+	yieldcontrollerfields.Definition,
 }

@@ -1,0 +1,88 @@
+// Package mergeduplicates folds the copies of a resource into one.
+package mergeduplicates
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+)
+
+var rules fn.Rules
+
+// Definition describes MergeDuplicates.
+var Definition = &fn.Definition{
+	Kind:    "MergeDuplicates",
+	Summary: "Fold the copies of a resource into one, and list the fields on which they disagree.",
+	New:     func() fn.Function { return &Config{} },
+	Rules:   &rules,
+	Check:   check,
+}
+
+// The values of onConflict.
+const (
+	refuse    = "error"
+	keepFirst = "first"
+	keepLast  = "last"
+)
+
+// Config is the spec of MergeDuplicates.
+type Config struct {
+	OnConflict       string   `json:"onConflict,omitempty" enum:"error,first,last" doc:"What to do when copies disagree on a field: fail (the default), or keep the value of the first or the last copy."`
+	DefaultNamespace string   `json:"defaultNamespace,omitempty" doc:"The namespace of resources that name none. It takes the place of -n."`
+	Files            []string `json:"files,omitempty" doc:"Files or directories to add to the input, in order, for running under kustomize's generators."`
+}
+
+// Validate checks the config.
+func (c *Config) Validate() error {
+	if !slices.Contains([]string{"", refuse, keepFirst, keepLast}, c.OnConflict) {
+		return fn.Invalid("onConflict", "%q is not one of error, first and last", c.OnConflict)
+	}
+	if strings.ContainsAny(c.DefaultNamespace, " /.,") || c.DefaultNamespace != strings.ToLower(c.DefaultNamespace) {
+		return fn.Invalid("defaultNamespace", "%q is not the name of a namespace", c.DefaultNamespace)
+	}
+	for i, file := range c.Files {
+		if file == "" || file == "-" {
+			return fn.Invalid(fmt.Sprintf("files[%d]", i), "give the path of a file or directory")
+		}
+	}
+	return nil
+}
+
+// InputFiles returns the files for the driver to load.
+func (c *Config) InputFiles() []string { return c.Files }
+
+// Run folds every group of copies.
+func (c *Config) Run(pass *fn.Pass) { c.foldAll(pass) }
+
+// foldAll returns the conflicts that it reported as errors.
+func (c *Config) foldAll(pass *fn.Pass) fn.Findings {
+	known := newKinds(pass)
+	groups := findGroups(pass, known, cmp.Or(c.DefaultNamespace, pass.DefaultNamespace))
+	var copies []*manifest.Resource
+	for _, g := range groups {
+		copies = append(copies, g.copies...)
+	}
+	pass.Parse(copies)
+
+	var conflicts fn.Findings
+	for _, g := range groups {
+		f := newFolder(pass, known, g, cmp.Or(c.OnConflict, refuse))
+		f.fold()
+		conflicts = append(conflicts, f.conflicts...)
+	}
+	return conflicts
+}
+
+// check folds as onConflict=first would, so that the other checks see one copy of each resource.
+func check(pass *fn.Pass, _ fn.CheckOptions) {
+	config := &Config{}
+	for _, finding := range config.foldAll(pass) {
+		config.OnConflict = keepFirst
+		finding.FixWith(config)
+	}
+	pass.Suggest(config)
+}

@@ -1,0 +1,129 @@
+package mergeduplicates
+
+import (
+	"fmt"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var conflicting = rules.Add(fn.Rule{
+	Code: "merge-conflict", Severity: fn.Error,
+	Summary: "Two copies of a resource disagree on a field.",
+	Effect:  "Whichever copy is applied last decides, or the GitOps tool refuses both.",
+	Advice:  "Make the copies agree, or set `onConflict` to `first` or `last` and read what that drops.",
+})
+
+var dropped = rules.Add(fn.Rule{
+	Code: "merge-value-dropped", Severity: fn.Warning,
+	Summary: "`onConflict` settled a conflict, and the value of one copy was dropped.",
+	Advice:  "If the right value was kept, remove the other from its copy to end the warning.",
+})
+
+// side is what one copy says in a conflict.
+type side struct {
+	// value is nil when the copy leaves the field out.
+	value *node.Node
+	// at is the node to point at.
+	at *node.Node
+}
+
+func stated(value *node.Node) side { return side{value, value} }
+
+// fieldOf is the side of a key that the map may lack.
+func fieldOf(m *node.Node, key string) side {
+	if value := node.Get(m, key); !node.IsNull(value) {
+		return stated(value)
+	}
+	return side{at: m}
+}
+
+// choose settles a conflict between two values, and returns the winner.
+func (f *folder) choose(p path, ours, theirs *node.Node) *node.Node {
+	winner := ours
+	if f.conflict(p.label, stated(ours), stated(theirs)) {
+		winner = theirs
+	}
+	f.contested[winner] = true
+	return winner
+}
+
+// conflict reports that the copies disagree on what, and returns whether theirs wins.
+// After an error the merge goes on with ours, to find the other conflicts.
+func (f *folder) conflict(what string, ours, theirs side) bool {
+	ourText, theirText := f.show(what, ours.value, theirs.value), f.show(what, theirs.value, ours.value)
+	ourSource, theirSource := f.sourceOf(ours.at), f.sourceOf(theirs.at)
+	if f.onConflict == refuse {
+		f.conflicts = append(f.conflicts, f.fail(conflicting, theirSource,
+			"%s is %s in %s but %s in %s; make them agree, or set onConflict to first or last",
+			what, ourText, f.describe(ourSource), theirText, f.describe(theirSource)))
+		return false
+	}
+	const message = "%s stays %s as in %s; dropped %s from %s"
+	if f.onConflict == keepLast {
+		f.pass.Report(dropped, f.place(ourSource), strings.Replace(message, "stays", "becomes", 1),
+			what, theirText, f.describe(theirSource), ourText, f.describe(ourSource))
+		return true
+	}
+	f.pass.Report(dropped, f.place(theirSource), message,
+		what, ourText, f.describe(ourSource), theirText, f.describe(theirSource))
+	return false
+}
+
+func (f *folder) fail(rule *fn.Rule, at source, format string, args ...any) *fn.Finding {
+	f.failed = true
+	return f.pass.Report(rule, f.place(at), format, args...)
+}
+
+func (f *folder) sourceOf(n *node.Node) source {
+	if from, adopted := f.sources[n]; adopted {
+		return from
+	}
+	return source{0, n}
+}
+
+func (f *folder) place(s source) fn.Place { return fn.At(f.copies[s.index], s.node) }
+
+// describe names a place. kpt gives no lines and kustomize no files, so there it counts the copies.
+func (f *folder) describe(s source) string {
+	switch at := f.place(s); {
+	case at.Line > 0:
+		return at.String()
+	case at.Resource.Path() != "":
+		return fmt.Sprintf("copy %d (%s)", s.index+1, at.Resource.Path())
+	default:
+		return fmt.Sprintf("copy %d", s.index+1)
+	}
+}
+
+// A value longer than shownLength is cut to the part where it departs from the other.
+const shownLength, shownLead = 100, 30
+
+func (f *folder) show(what string, value, other *node.Node) string {
+	if value == nil {
+		return "(unset)"
+	}
+	// Annotations count as secret, since kubectl keeps a copy of the data in one.
+	if f.kind == secret && what != "type" && !strings.HasPrefix(what, "metadata.labels") {
+		return "(hidden)"
+	}
+	text, otherText := []rune(node.JSON(value)), []rune(node.JSON(other))
+	if len(text) <= shownLength {
+		return string(text)
+	}
+	same := 0
+	for same < min(len(text), len(otherText)) && text[same] == otherText[same] {
+		same++
+	}
+	start := max(0, same-shownLead)
+	end := min(len(text), start+shownLength)
+	shown := string(text[start:end])
+	if start > 0 {
+		shown = "..." + shown
+	}
+	if end < len(text) {
+		shown += "..."
+	}
+	return shown
+}

@@ -1,0 +1,180 @@
+package mergeduplicates
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+)
+
+var namespaceUnknown = rules.Add(fn.Rule{
+	Code: "merge-namespace-unknown", Severity: fn.Warning,
+	Summary: "Two resources have one kind and name, and only one of them names a namespace.",
+	Effect:  "If the applier puts the other in that namespace too, they are duplicates.",
+	Advice:  "Give the namespace that the applier uses, with `-n` or `defaultNamespace`.",
+})
+
+var clustersOverlap = rules.Add(fn.Rule{
+	Code: "merge-clusters-overlap", Severity: fn.Warning,
+	Summary: "Two copies have different Config Sync cluster selectors, but some cluster gets both.",
+	Effect:  "Config Sync refuses the repository on that cluster (KNV1029).",
+	Advice:  "Aim the copies at separate clusters, or give them the same selector so that they merge.",
+})
+
+// name is what all copies of a resource share, and can be read without a parse.
+type name struct {
+	kind groupKind
+	name string
+}
+
+// destination is where a resource is applied. Namesakes with one destination are copies.
+type destination struct {
+	namespace string
+	// The rest are Config Sync's selectors.
+	clusterNames, clusterSelector, namespaceSelector string
+}
+
+// group is the copies of one resource. The first survives.
+type group struct {
+	destination
+	copies []*manifest.Resource
+}
+
+type grouper struct {
+	pass             *fn.Pass
+	kinds            *kinds
+	defaultNamespace string
+
+	namesakes map[name][]*manifest.Resource
+	groups    map[name][]*group
+}
+
+// findGroups returns the resources that have more than one copy, in input order.
+func findGroups(pass *fn.Pass, known *kinds, defaultNamespace string) []*group {
+	g := &grouper{
+		pass: pass, kinds: known, defaultNamespace: defaultNamespace,
+		namesakes: map[name][]*manifest.Resource{}, groups: map[name][]*group{},
+	}
+	var names []name
+	var renamed []*manifest.Resource
+	for _, r := range pass.All() {
+		id := r.Identity()
+		switch key := (name{kindOf(id), id.Name}); {
+		case annotation(r, mergeInto) != "":
+			renamed = append(renamed, r)
+		case id.Name != "" && id.Kind != "":
+			if g.namesakes[key] == nil {
+				names = append(names, key)
+			}
+			g.namesakes[key] = append(g.namesakes[key], r)
+		}
+	}
+	g.joinTargets(renamed, names)
+
+	var found []*group
+	for _, key := range names {
+		if len(g.namesakes[key]) == 1 && g.groups[key] == nil {
+			continue
+		}
+		groups := g.groupsOf(key)
+		g.reportNearMisses(groups)
+		found = append(found, groups...)
+	}
+	return slices.DeleteFunc(found, func(each *group) bool { return len(each.copies) == 1 })
+}
+
+// groupsOf sorts the applied resources of one name by destination.
+func (g *grouper) groupsOf(key name) []*group {
+	if groups, done := g.groups[key]; done {
+		return groups
+	}
+	var groups []*group
+	index := map[destination]*group{}
+	for _, r := range g.namesakes[key] {
+		if standsApart(r) {
+			continue
+		}
+		to := g.destinationOf(r)
+		if index[to] == nil {
+			index[to] = &group{destination: to}
+			groups = append(groups, index[to])
+		}
+		index[to].copies = append(index[to].copies, r)
+	}
+	g.groups[key] = groups
+	return groups
+}
+
+// standsApart reports whether r is never applied, or is applied in a phase of its own.
+func standsApart(r *manifest.Resource) bool {
+	group := r.Identity().Group()
+	return r.LocalConfig() || annotation(r, "helm.sh/hook") != "" || group == "kpt.dev" || group == "kustomize.config.k8s.io"
+}
+
+func (g *grouper) destinationOf(r *manifest.Resource) destination {
+	clusters := commaList(annotation(r, clusterNamesKey))
+	slices.Sort(clusters)
+	to := destination{
+		clusterNames:      strings.Join(clusters, ","),
+		clusterSelector:   annotation(r, "configmanagement.gke.io/cluster-selector"),
+		namespaceSelector: annotation(r, "configmanagement.gke.io/namespace-selector"),
+	}
+	if id := r.Identity(); !g.kinds.isClusterScoped(id) {
+		to.namespace = cmp.Or(id.Namespace, g.defaultNamespace)
+	}
+	return to
+}
+
+const clusterNamesKey = "configsync.gke.io/cluster-name-selector"
+
+// reportNearMisses warns of namesakes that stay apart here, and may yet meet on a cluster.
+func (g *grouper) reportNearMisses(groups []*group) {
+	byNamespace := map[string][]*group{}
+	var placed *group
+	for _, each := range groups {
+		first := each.copies[0]
+		peers := byNamespace[each.namespace]
+		if i := slices.IndexFunc(peers, func(peer *group) bool { return peer.overlaps(each.destination) }); i >= 0 {
+			g.pass.Report(clustersOverlap, fn.At(first, nil),
+				"some cluster gets both this copy and the one at %s; aim them at separate clusters, or give both one selector",
+				fn.At(peers[i].copies[0], nil))
+		}
+		byNamespace[each.namespace] = append(peers, each)
+		if placed == nil && each.namespace != "" {
+			placed = each
+		}
+	}
+	for _, each := range byNamespace[""] {
+		if placed != nil && each.namespaceSelector == "" {
+			g.pass.Report(namespaceUnknown, fn.At(each.copies[0], nil),
+				"names no namespace, and is a duplicate of the one at %s if it is applied in %s; give its namespace with -n or defaultNamespace",
+				fn.At(placed.copies[0], nil), placed.namespace)
+		}
+	}
+}
+
+// overlaps reports whether the selectors alone prove that one cluster gets both.
+func (d destination) overlaps(other destination) bool {
+	if d.namespaceSelector != other.namespaceSelector {
+		return false
+	}
+	if d.clusterNames+d.clusterSelector == "" || other.clusterNames+other.clusterSelector == "" {
+		return true
+	}
+	theirs := commaList(other.clusterNames)
+	return slices.ContainsFunc(commaList(d.clusterNames), func(cluster string) bool { return slices.Contains(theirs, cluster) })
+}
+
+// annotation parses nothing when the key is absent, as it nearly always is.
+func annotation(r *manifest.Resource, key string) string {
+	if !r.Mentions(key) {
+		return ""
+	}
+	return r.Annotation(key)
+}
+
+func commaList(text string) []string {
+	return strings.FieldsFunc(text, func(c rune) bool { return c == ',' || c == ' ' })
+}

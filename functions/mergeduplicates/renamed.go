@@ -1,0 +1,97 @@
+package mergeduplicates
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/spell"
+)
+
+const (
+	// mergeInto marks a copy that was renamed to get past kustomize, and holds its real name.
+	mergeInto = "meshpatch.dev/merge-into"
+	// previousNames is where kustomize keeps the names that a resource had before a prefix or suffix.
+	previousNames = "internal.config.kubernetes.io/previousNames"
+)
+
+var targetUnclear = rules.Add(fn.Rule{
+	Code: "merge-target-unclear", Severity: fn.Error,
+	Summary: "A `meshpatch.dev/merge-into` annotation matches no resource, or several.",
+	Effect:  "The copy would be applied under its stand-in name, and the real resource without its fields.",
+	Advice:  "Name a resource of the same kind and namespace that is in the input and has no such annotation itself.",
+})
+
+// joinTargets puts each renamed copy last in the group that its annotation names.
+func (g *grouper) joinTargets(renamed []*manifest.Resource, names []name) {
+	if len(renamed) == 0 {
+		return
+	}
+	formerly := g.formerNames(names)
+	for _, r := range renamed {
+		wanted := name{kindOf(r.Identity()), r.Annotation(mergeInto)}
+		targets := g.targetsFor(r, []name{wanted})
+		if len(targets) == 0 {
+			targets = g.targetsFor(r, formerly[wanted])
+		}
+		if len(targets) == 1 {
+			targets[0].copies = append(targets[0].copies, r)
+			continue
+		}
+		g.reportTargets(r, wanted, targets, names)
+	}
+}
+
+func (g *grouper) formerNames(names []name) map[name][]name {
+	formerly := map[name][]name{}
+	for _, key := range names {
+		for _, r := range g.namesakes[key] {
+			for _, former := range commaList(annotation(r, previousNames)) {
+				if old := (name{key.kind, former}); !slices.Contains(formerly[old], key) {
+					formerly[old] = append(formerly[old], key)
+				}
+			}
+		}
+	}
+	return formerly
+}
+
+// targetsFor returns the groups with r's destination. A copy that states none fits any.
+func (g *grouper) targetsFor(r *manifest.Resource, names []name) []*group {
+	to := g.destinationOf(r)
+	var all, exact []*group
+	for _, key := range names {
+		for _, candidate := range g.groupsOf(key) {
+			all = append(all, candidate)
+			if candidate.destination == to {
+				exact = append(exact, candidate)
+			}
+		}
+	}
+	if len(exact) == 0 && to == (destination{}) {
+		return all
+	}
+	return exact
+}
+
+func (g *grouper) reportTargets(r *manifest.Resource, wanted name, targets []*group, names []name) {
+	at := fn.At(r, node.Get(r.Root(), "metadata", "annotations", mergeInto))
+	switch others := g.groupsOf(wanted); {
+	case len(targets) > 1:
+		g.pass.Report(targetUnclear, at, "%q fits both %s and %s; give this copy the namespace and present name of one",
+			wanted.name, targets[0].copies[0], targets[1].copies[0])
+	case len(others) > 0:
+		g.pass.Report(targetUnclear, at, "%s is applied elsewhere than this copy; give both one namespace and the same cluster selectors",
+			others[0].copies[0])
+	default:
+		var candidates []string
+		for _, key := range names {
+			if key.kind == wanted.kind && key != wanted {
+				candidates = append(candidates, key.name)
+			}
+		}
+		g.pass.Report(targetUnclear, at, "the input has no %s named %q to merge into%s",
+			r.Kind(), wanted.name, spell.Hint(wanted.name, candidates))
+	}
+}

@@ -1,0 +1,123 @@
+package yieldcontrollerfields
+
+import (
+	"cmp"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var fieldAbsent = rules.Add(fn.Rule{
+	Code: "yield-field-absent", Severity: fn.Info,
+	Summary: "One of your rules names a field that none of its resources has.",
+	Advice:  "Nothing, if the field was dropped earlier. Otherwise check the path's spelling.",
+})
+
+// claim is one field of one resource that a controller writes.
+type claim struct {
+	*entry
+	spot
+	resource *manifest.Resource
+}
+
+// place points at the field, or at the resource if it lacks the field.
+func (c claim) place() fn.Place { return fn.At(c.resource, c.value) }
+
+// matcher is an entry made ready for one kind.
+type matcher struct {
+	*entry
+	rule  Rule
+	paths []fieldPath
+	// selected is whether it has matched a resource, and found holds the fields that one had.
+	selected bool
+	found    map[int]bool
+}
+
+func newMatcher(e *entry, kind string) *matcher {
+	m := &matcher{entry: e, rule: e.Rule, found: map[int]bool{}}
+	m.rule.Kind = kind
+	for _, field := range e.Fields {
+		steps, _ := parsePath(field) // Validate has passed the user's, and a test the catalogue's
+		m.paths = append(m.paths, steps)
+	}
+	return m
+}
+
+// findClaims returns the claims in input order. A field belongs to the first rule that names it.
+// Absent fields count only where the applier replaces the resource, or a rule asks for protection.
+func findClaims(pass *fn.Pass, config *Config, replaces func(*manifest.Resource) bool) []claim {
+	var own []*matcher
+	byKind := map[string][]*matcher{}
+	for _, rule := range config.Rules {
+		rule.Action, rule.Writer = cmp.Or(rule.Action, drop), cmp.Or(rule.Writer, "a controller")
+		m := newMatcher(&entry{Rule: rule}, rule.Kind)
+		own, byKind[rule.Kind] = append(own, m), append(byKind[rule.Kind], m)
+	}
+	for _, e := range catalogue {
+		for _, kind := range e.allKinds() {
+			byKind[kind] = append(byKind[kind], newMatcher(e, kind))
+		}
+	}
+
+	in := survey(pass)
+	var claims []claim
+	for _, r := range pass.All() {
+		id, first := r.Identity(), len(claims)
+		for _, m := range byKind[id.Kind] {
+			if !m.rule.selects(r, id) || m.when != nil && !m.when(in, r) {
+				continue
+			}
+			for _, each := range m.claimsOn(r, m.Action == freeze || replaces(r)) {
+				if !slices.ContainsFunc(claims[first:], func(earlier claim) bool { return earlier.pointer == each.pointer }) {
+					claims = append(claims, each)
+				}
+			}
+		}
+	}
+	reportUnused(pass, own, config.Optional)
+	return claims
+}
+
+func (e *entry) allKinds() []string {
+	if e.kinds == nil {
+		return []string{e.Kind}
+	}
+	return e.kinds
+}
+
+func (m *matcher) claimsOn(r *manifest.Resource, absentToo bool) []claim {
+	m.selected = true
+	var claims []claim
+	for i, steps := range m.paths {
+		if !absentToo && !r.Mentions(steps[0].key) {
+			continue
+		}
+		for _, at := range steps.find(r.Root()) {
+			m.found[i] = m.found[i] || at.value != nil
+			// A controller adds a field, or a map just below the root to hold it, but builds no deeper structure.
+			reachable := node.IsMap(at.parent) || len(steps) == 2 || steps[0].key == "metadata"
+			if at.value != nil || absentToo && reachable {
+				claims = append(claims, claim{m.entry, at, r})
+			}
+		}
+	}
+	return claims
+}
+
+func reportUnused(pass *fn.Pass, own []*matcher, optional bool) {
+	for i, m := range own {
+		if !m.selected {
+			if !optional {
+				pass.Report(fn.TargetMissing, fn.Place{}, "rules[%d] matches no %s in the input; correct it, or set optional: true", i, m.Kind)
+			}
+			continue
+		}
+		for j, field := range m.Fields {
+			if !m.found[j] {
+				pass.Report(fieldAbsent, fn.Place{}, "no %s that rules[%d] matches has %s", m.Kind, i, field)
+			}
+		}
+	}
+}

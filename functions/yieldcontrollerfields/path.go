@@ -1,0 +1,134 @@
+package yieldcontrollerfields
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// step is a key of a map, or a choice among the items of a list.
+type step struct {
+	key string
+	// items marks a choice: all items, the one at an index, or those whose key matches pattern.
+	items   bool
+	pattern string
+}
+
+type fieldPath []step
+
+// ownName in a pattern stands for the name of the resource.
+const ownName = "$name"
+
+var (
+	pathToken = regexp.MustCompile(`^(?:\.([^.\[\]\s]+)|\[([^\[\]]+)\])`)
+	index     = regexp.MustCompile(`^(0|[1-9]\d*)$`)
+	plainKey  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
+
+func parsePath(text string) (fieldPath, error) {
+	if strings.HasPrefix(text, "/") {
+		return nil, errors.New("write the path with dots, as in spec.replicas")
+	}
+	var steps fieldPath
+	for rest := "." + strings.TrimPrefix(text, "."); rest != ""; {
+		token := pathToken.FindStringSubmatch(rest)
+		if token == nil {
+			return nil, fmt.Errorf("cannot read the path from %q on", rest)
+		}
+		rest = rest[len(token[0]):]
+		inner := token[2]
+		key, pattern, choice := strings.Cut(inner, "=")
+		switch {
+		case strings.ContainsAny(inner, `"'`):
+			return nil, errors.New("write what is in brackets without quotes")
+		case token[1] == "*":
+			return nil, errors.New("write [*] for every item of a list")
+		case choice && (key == "" || !validPattern(pattern)):
+			return nil, fmt.Errorf("[%s] is not a key and a valid pattern", inner)
+		case choice:
+			steps = append(steps, step{key: key, items: true, pattern: pattern})
+		case inner == "*" || index.MatchString(inner):
+			steps = append(steps, step{items: true, pattern: inner})
+		default:
+			steps = append(steps, step{key: token[1] + inner})
+		}
+	}
+	if steps[len(steps)-1].items {
+		return nil, errors.New("the path must end in a field, not in items of a list")
+	}
+	return steps, nil
+}
+
+// plainPointer is the JSON pointer of a path that passes through no list.
+func (p fieldPath) plainPointer() string {
+	var at spot
+	for _, each := range p {
+		at = at.field(each.key)
+	}
+	return at.pointer
+}
+
+// spot is one field of one resource, spelled for each reader. The field may be absent.
+type spot struct {
+	parent, value *node.Node
+	key           string
+	// label is for people, jq for Argo CD and pointer for Flux.
+	label, jq, pointer string
+}
+
+// find returns the spots that the path leads to in the resource root.
+func (p fieldPath) find(root *node.Node) []spot {
+	spots := []spot{{value: root}}
+	for _, each := range p {
+		var next []spot
+		for _, at := range spots {
+			if each.items {
+				next = append(next, at.items(each, node.Text(root, "metadata", "name"))...)
+			} else {
+				next = append(next, at.field(each.key))
+			}
+		}
+		spots = next
+	}
+	return spots
+}
+
+var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
+
+func (s spot) field(key string) spot {
+	return spot{
+		parent: s.value, value: node.Get(s.value, key), key: key,
+		label: node.JoinPath(s.label, key), jq: jqField(s.jq, key), pointer: s.pointer + "/" + pointerEscapes.Replace(key),
+	}
+}
+
+func (s spot) items(choice step, name string) []spot {
+	var spots []spot
+	for i, item := range node.Items(s.value) {
+		position := strconv.Itoa(i)
+		at := spot{value: item, label: s.label + "[" + position + "]", pointer: s.pointer + "/" + position}
+		switch id := node.Get(item, choice.key); {
+		case choice.key == "" && choice.pattern == "*":
+			at.jq = s.jq + "[]?"
+		case choice.key == "" && choice.pattern == position:
+			at.jq = s.jq + "[" + position + "]"
+		case choice.key != "" && node.IsScalar(id) && matches(strings.ReplaceAll(choice.pattern, ownName, name), id.Value):
+			at.jq = fmt.Sprintf("%s[]? | select(%s == %s) | ", s.jq, jqField("", choice.key), node.JSON(id))
+		default:
+			continue
+		}
+		spots = append(spots, at)
+	}
+	return spots
+}
+
+func jqField(before, key string) string {
+	if plainKey.MatchString(key) {
+		return before + "." + key
+	}
+	return before + "." + node.JSON(node.String(key))
+}
