@@ -4,6 +4,8 @@ package functions
 import (
 	"meshpatch.dev/meshpatch/functions/enableiap"
 	"meshpatch.dev/meshpatch/functions/mergeduplicates"
+	"meshpatch.dev/meshpatch/functions/rewriteauthredirects"
+	"meshpatch.dev/meshpatch/functions/setresponseheaders"
 	"meshpatch.dev/meshpatch/functions/yieldcontrollerfields"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
@@ -17,9 +19,9 @@ var Definitions = []*fn.Definition{
 
 	enableiap.Definition,
 
-	// set-response-headers
+	setresponseheaders.Definition,
 
-	// rewrite-auth-redirects
+	rewriteauthredirects.Definition,
 
 	// target-istio
 

@@ -1,0 +1,90 @@
+// Package rewriteauthredirects makes the gateway answer API clients with a 4xx status
+// where an auth filter would send them to a login page.
+package rewriteauthredirects
+
+import (
+	"fmt"
+	"net/http"
+
+	"meshpatch.dev/meshpatch/internal/edge"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/header"
+	"meshpatch.dev/meshpatch/internal/routing"
+)
+
+const kind = "RewriteAuthRedirects"
+
+var rules fn.Rules
+
+// Definition describes RewriteAuthRedirects to the drivers.
+var Definition = &fn.Definition{
+	Kind:    kind,
+	Summary: "Answer API clients with 401 where the gateway's auth filter would redirect them to a login.",
+	New:     func() fn.Function { return &Config{} },
+	Rules:   &rules,
+	Check:   check,
+}
+
+// Config is the spec of a RewriteAuthRedirects.
+type Config struct {
+	Status        *int             `json:"status,omitempty" doc:"The status that replaces the redirect, from 400 to 499. The default is 401."`
+	Challenge     string           `json:"challenge,omitempty" doc:"The www-authenticate header. The default is Bearer with status 401, and none with another."`
+	ClientHeaders []string         `json:"clientHeaders,omitempty" doc:"A request with any of these headers comes from an API client. The default is authorization."`
+	AllClients    bool             `json:"allClients,omitempty" doc:"Treat every request in scope as an API client's. It needs targets, hosts or pathPrefix."`
+	Targets       []routing.Target `json:"targets,omitempty" doc:"Services or routes whose hosts and paths are the scope."`
+	Hosts         []string         `json:"hosts,omitempty" doc:"The scope, each as host, *.domain or host/path. They replace those worked out from the targets. With neither, it is every host."`
+	PathPrefix    string           `json:"pathPrefix,omitempty" doc:"Limits the scope to this path and what lies below it."`
+	Gateway       *edge.Gateway    `json:"gateway,omitempty" doc:"The gateway's pods. Omitted means the ingress gateway in the input."`
+	Optional      bool             `json:"optional,omitempty" doc:"Whether a target may match nothing."`
+}
+
+// Validate refuses a status that would not tell the client that it was denied.
+func (c *Config) Validate() error {
+	if status := c.status(); status < http.StatusBadRequest || status >= http.StatusInternalServerError {
+		return fn.Invalid("status", "%d is not from 400 to 499", status)
+	}
+	if c.Challenge != "" {
+		if err := header.ValidateValue(c.Challenge); err != nil {
+			return fn.Invalid("challenge", "%v", err)
+		}
+	}
+	for i, name := range c.ClientHeaders {
+		if err := header.ValidateName(name); err != nil {
+			return fn.Invalid(fmt.Sprintf("clientHeaders[%d]", i), "%v", err)
+		}
+	}
+	switch {
+	case c.AllClients && len(c.ClientHeaders) > 0:
+		return fn.Invalid("allClients", "it leaves nothing for clientHeaders to decide; keep one of them")
+	case c.AllClients && len(c.Targets)+len(c.Hosts) == 0 && c.PathPrefix == "":
+		return fn.Invalid("allClients", "on the whole gateway it would end every browser login; add targets, hosts or pathPrefix")
+	}
+	if err := routing.ValidateTargets(c.Targets); err != nil {
+		return err
+	}
+	if err := routing.ValidateScope(c.Hosts, c.PathPrefix); err != nil {
+		return err
+	}
+	return c.Gateway.Validate()
+}
+
+func (c *Config) status() int {
+	if c.Status == nil {
+		return http.StatusUnauthorized
+	}
+	return *c.Status
+}
+
+func (c *Config) challenge() string {
+	if c.Challenge == "" && c.status() == http.StatusUnauthorized {
+		return "Bearer"
+	}
+	return c.Challenge
+}
+
+func (c *Config) clientHeaders() []string {
+	if len(c.ClientHeaders) == 0 {
+		return []string{"authorization"}
+	}
+	return c.ClientHeaders
+}

@@ -1,0 +1,66 @@
+package setresponseheaders
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/edge"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/header"
+	"meshpatch.dev/meshpatch/internal/routing"
+)
+
+var editUndone = rules.Add(fn.Rule{
+	Code: "headers-edit-undone", Severity: fn.Error,
+	Summary: "Response headers were written into a route that KServe or Knative generates.",
+	Effect:  "The controller rewrites the route when it next reconciles, and the headers vanish with no error.",
+	Advice: "Set them on the gateway with `SetResponseHeaders`, then drop the copy of the route from your manifests. " +
+		"To turn login redirects into 401s, use `RewriteAuthRedirects`.",
+	Symptoms: []string{
+		`(virtualservice|response headers?).*(overrid|overwrit|revert|removed|vanish|disappear)`,
+		`does not own VirtualService`,
+		`Update Ingress for isvc`,
+	},
+})
+
+func check(pass *fn.Pass, _ fn.CheckOptions) {
+	for _, edit := range routing.DoomedEdits(pass) {
+		config, advice := replacement(edit), "no gateway filter says the same, so move them to the application or to a route of your own"
+		if config != nil {
+			missing := func(change header.Change) bool {
+				return !edge.Covered(pass, kind, statement(change), edit.Addresses.Scopes)
+			}
+			if !slices.ContainsFunc(config.changes(), missing) {
+				continue
+			}
+			config.Gateway, advice = edge.SuggestGateway(pass, edit.Addresses.Via)
+			advice = "do it on the gateway instead" + advice
+		}
+		finding := pass.Report(editUndone, edit.Place, "the controller of %s rewrites this route, and will undo its response headers (%s); %s",
+			edit.Owner, header.Describe(edit.Changes), advice)
+		if config != nil {
+			finding.FixWith(config)
+		}
+	}
+}
+
+// replacement returns the config that does on the gateway what the edit does, or nil if there is none.
+func replacement(edit *routing.DoomedEdit) *Config {
+	config := &Config{Hosts: edge.Texts(edit.Addresses.Scopes), Set: map[string]string{}, Add: map[string]string{}}
+	for _, change := range edit.Changes {
+		value, plain := header.Unescape(change.Value)
+		switch {
+		case !plain:
+			return nil
+		case change.Action == header.Set:
+			config.Set[change.Name] = value
+		case change.Action == header.Add:
+			config.Add[change.Name] = value
+		default:
+			config.Remove = append(config.Remove, change.Name)
+		}
+	}
+	if len(config.Hosts) == 0 || len(config.changes()) != len(edit.Changes) || config.Validate() != nil {
+		return nil
+	}
+	return config
+}

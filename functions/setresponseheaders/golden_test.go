@@ -1,0 +1,9 @@
+package setresponseheaders
+
+import (
+	"testing"
+
+	"meshpatch.dev/meshpatch/internal/fntest"
+)
+
+func TestGolden(t *testing.T) { fntest.Golden(t, Definition) }

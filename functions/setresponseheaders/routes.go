@@ -1,0 +1,139 @@
+package setresponseheaders
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/header"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/routing"
+)
+
+var routesEdited = rules.Add(fn.Rule{
+	Code: "headers-edited", Severity: fn.Info,
+	Summary: "The response headers of a VirtualService's or HTTPRoute's routes were edited.",
+})
+
+var noHTTPRoutes = rules.Add(fn.Rule{
+	Code: "headers-no-http-routes", Severity: fn.Warning,
+	Summary: "None of the targets has an HTTP route, so nothing was edited.",
+	Effect:  "TCP and TLS routes pass bytes on, and cannot set a header.",
+	Advice:  "Aim at the VirtualService that holds the HTTP routes, or set `optional: true`.",
+})
+
+var noRoom = rules.Add(fn.Rule{
+	Code: "headers-no-room", Severity: fn.Error,
+	Summary: "A route has no room for the header: the Gateway API's limits are reached, or it already adds a cookie.",
+	Effect:  "The API server would reject the route, or one of two cookies would be lost.",
+	Advice:  "Use `hosts` in place of this target. The gateway filter has no such limit.",
+})
+
+// editor writes the changes into the routes of the input.
+type editor struct {
+	pass    *fn.Pass
+	changes []header.Change
+	summary string
+	matches map[*manifest.Resource]*routing.Match
+	*delegation
+}
+
+// tally is what happened to one resource, which gets one finding however many routes it has.
+type tally struct {
+	routes   int
+	overrode []string
+	notes    []string
+}
+
+// editRoutes edits the matches, and the delegates that they lead to.
+func editRoutes(pass *fn.Pass, changes []header.Change, matches []*routing.Match, owners *routing.Owners) {
+	e := &editor{
+		pass: pass, changes: changes, summary: header.Describe(changes),
+		matches: make(map[*manifest.Resource]*routing.Match, len(matches)),
+	}
+	for _, match := range matches {
+		e.matches[match.Resource] = match
+	}
+	e.delegation = findDelegation(pass, owners)
+	for _, match := range matches {
+		e.editResource(match.Resource)
+	}
+	for _, child := range e.children {
+		if e.matches[child] == nil && e.selectedParents(child) > 0 {
+			e.editResource(child)
+		}
+	}
+}
+
+func (e *editor) editResource(r *manifest.Resource) {
+	if err := header.Expect(routing.RouteList(r), "the list of routes", "a list"); err != nil {
+		e.fail(r, err)
+		return
+	}
+	var done tally
+	delegate := e.isDelegate(r)
+	for _, route := range routing.Routes(r) {
+		var err error
+		switch {
+		case delegate:
+			err = e.editDelegated(r, route, &done)
+		case e.matches[r].Has(route):
+			e.checkDelegateReached(r, route)
+			err = e.apply(r, route, header.OnRoute, &done)
+		}
+		if err != nil {
+			e.fail(r, err)
+			return
+		}
+	}
+	if done.routes > 0 {
+		e.pass.Report(routesEdited, fn.At(r, nil), "%s on %s", e.summary, done.String())
+	}
+}
+
+func (e *editor) apply(r *manifest.Resource, route *node.Node, level header.Level, done *tally) error {
+	blocks, err := header.ReadRoute(route, r.Kind() == routing.HTTPRoute)
+	if err != nil {
+		return err
+	}
+	if err := blocks.Apply(e.changes, level); err != nil {
+		return err
+	}
+	if blocks.Changed() {
+		done.routes++
+		done.overrode = append(done.overrode, blocks.Overrode...)
+	}
+	return nil
+}
+
+func (e *editor) fail(r *manifest.Resource, err error) {
+	if shape, ok := errors.AsType[*header.ShapeError](err); ok {
+		e.pass.Report(fn.Malformed, fn.At(r, shape.Node), "%v; correct it", err)
+	} else if limit, ok := errors.AsType[*header.LimitError](err); ok {
+		e.pass.Report(noRoom, fn.At(r, limit.Node), "%v; use hosts in place of this target", err)
+	} else if refusal, ok := errors.AsType[*delegateError](err); ok {
+		e.pass.Report(delegateUnsafe, fn.At(r, refusal.route), "%v", err)
+	}
+}
+
+func (t tally) String() string {
+	text := "1 route"
+	if t.routes > 1 {
+		text = fmt.Sprintf("%d routes", t.routes)
+	}
+	if len(t.overrode) > 0 {
+		text += ", in place of what was there for " + strings.Join(distinct(t.overrode), ", ")
+	}
+	for _, note := range distinct(t.notes) {
+		text += "; " + note
+	}
+	return text
+}
+
+func distinct(texts []string) []string {
+	slices.Sort(texts)
+	return slices.Compact(texts)
+}

@@ -1,0 +1,66 @@
+package setresponseheaders
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/routing"
+)
+
+var routeOwned = rules.Add(fn.Rule{
+	Code: "headers-route-owned", Severity: fn.Info,
+	Summary: "A route belongs to a controller, which would undo an edit, so the gateway sets its headers instead.",
+})
+
+var prefixOnRoute = rules.Add(fn.Rule{
+	Code: "headers-prefix-on-route", Severity: fn.Error,
+	Summary: "The config has a `pathPrefix` and no `hosts`, and aims at a VirtualService or HTTPRoute.",
+	Effect:  "A route's headers hold for every path that it matches, so the prefix would be ignored.",
+	Advice:  "Pick routes by name with `targets[].routes`, or use `hosts` with `pathPrefix` and no target.",
+})
+
+// Run edits the routes that it may, and leaves the rest to a filter on the gateway.
+func (c *Config) Run(pass *fn.Pass) {
+	matches := c.find(pass)
+	if pass.Failed() {
+		return
+	}
+	owners := routing.NewOwners(pass)
+	var editable, generated []*routing.Match
+	for _, match := range matches {
+		if !routing.IsRoute(match.Resource) {
+			generated = append(generated, match)
+		} else if c.PathPrefix != "" && len(c.Hosts) == 0 {
+			pass.Report(prefixOnRoute, fn.At(match.Resource, nil), "pathPrefix cannot narrow a route; name routes in the target, or use hosts")
+		} else if owner := owners.Of(match.Resource); owner != nil {
+			pass.Report(routeOwned, fn.At(match.Resource, nil), "not edited, since the controller of %s would undo that; the gateway is used instead", owner)
+			generated = append(generated, match)
+		} else {
+			editable = append(editable, match)
+		}
+	}
+	edits := slices.ContainsFunc(editable, hasRoutes)
+	onGateway := len(generated) > 0 || len(c.Hosts) > 0 || len(c.Targets) == 0 && c.PathPrefix != ""
+	if edits {
+		editRoutes(pass, c.changes(), editable, owners)
+	} else if len(editable) > 0 && !onGateway && !c.Optional {
+		pass.Report(noHTTPRoutes, fn.At(editable[0].Resource, nil), "no target has an HTTP route, and TCP and TLS routes carry no headers")
+	}
+	if !pass.Failed() && (edits || onGateway) {
+		c.generate(pass, generated, onGateway)
+	}
+}
+
+func (c *Config) find(pass *fn.Pass) []*routing.Match {
+	if len(c.Targets) == 0 && len(c.Hosts) == 0 && c.PathPrefix == "" {
+		return routing.EveryRoute(pass, c.Optional)
+	}
+	return routing.Find(pass, c.Targets, c.Optional)
+}
+
+// hasRoutes is true for a malformed list too, which the editor reports.
+func hasRoutes(match *routing.Match) bool {
+	list := routing.RouteList(match.Resource)
+	return node.IsScalar(list) || list != nil && len(list.Content) > 0
+}

@@ -1,0 +1,135 @@
+// Package edge generates the EnvoyFilters that act on requests at the ingress gateway,
+// where no controller can undo them.
+package edge
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// AnyHost is the host of a scope that takes in every host.
+const AnyHost = "*"
+
+// Scope is a set of requests: those for a host, at or below a path.
+type Scope struct {
+	// Host is in lower case and has no port. It may be AnyHost or start with "*.".
+	Host string
+	// Path is "" for the whole host, and never ends in a slash.
+	Path string
+}
+
+var (
+	hostPattern = regexp.MustCompile(`^(\*|(\*\.)?[a-z0-9_]([a-z0-9_-]*[a-z0-9_])?(\.[a-z0-9_]([a-z0-9_-]*[a-z0-9_])?)*)$`)
+	portSuffix  = regexp.MustCompile(`\.?(:\d+)?$`)
+)
+
+// ParseScope reads "host" or "host/path".
+func ParseScope(text string) (Scope, error) {
+	if strings.Contains(text, "://") {
+		return Scope{}, fmt.Errorf("%q is a URL; leave the scheme out", text)
+	}
+	host, path, _ := strings.Cut(text, "/")
+	return NewScope(host, "/"+path)
+}
+
+// NewScope checks a host and a path, which may be "", and brings them into a scope's form.
+func NewScope(host, path string) (Scope, error) {
+	name := portSuffix.ReplaceAllString(strings.ToLower(host), "")
+	if !hostPattern.MatchString(name) {
+		return Scope{}, fmt.Errorf("%q is not a host name, *.domain or *", host)
+	}
+	if err := ValidatePath(path); err != nil {
+		return Scope{}, err
+	}
+	return Scope{Host: name}.Below(path), nil
+}
+
+// ValidatePath accepts "" and a path as it stands in a request.
+func ValidatePath(path string) error {
+	switch {
+	case path == "":
+		return nil
+	case path[0] != '/':
+		return fmt.Errorf("the path %q must start with a slash", path)
+	case strings.ContainsAny(path, "?#"):
+		return fmt.Errorf("the path %q cannot hold a query or a fragment", path)
+	case strings.Contains(path, "*"):
+		return errors.New("a path takes no wildcard: it already covers everything below it")
+	case strings.ContainsFunc(path, func(char rune) bool { return char <= ' ' || char > '~' }):
+		return fmt.Errorf("the path %q must be percent-encoded, as it is in a request", path)
+	}
+	return nil
+}
+
+// Below returns the part of the scope under a further path.
+func (s Scope) Below(path string) Scope {
+	return Scope{s.Host, strings.TrimRight(s.Path+path, "/")}
+}
+
+func (s Scope) String() string { return s.Host + s.Path }
+
+// enclosing returns every scope that takes in all of s, itself included.
+func (s Scope) enclosing() []Scope {
+	hosts := []string{AnyHost, s.Host}
+	for i, char := range s.Host {
+		if char == '.' {
+			hosts = append(hosts, "*"+s.Host[i:])
+		}
+	}
+	var scopes []Scope
+	for _, host := range hosts {
+		for i, char := range s.Path + "/" {
+			if char == '/' {
+				scopes = append(scopes, Scope{host, s.Path[:i]})
+			}
+		}
+	}
+	return scopes
+}
+
+// Within reports whether one of the scopes takes in all of s.
+func (s Scope) Within(scopes []Scope) bool {
+	return slices.ContainsFunc(s.enclosing(), func(outer Scope) bool { return slices.Contains(scopes, outer) })
+}
+
+// Simplify sorts the scopes, and leaves out those that another takes in.
+func Simplify(scopes []Scope) []Scope {
+	known := map[Scope]bool{}
+	for _, scope := range scopes {
+		known[scope] = true
+	}
+	var kept []Scope
+	for scope := range known {
+		if !slices.ContainsFunc(scope.enclosing(), func(outer Scope) bool { return outer != scope && known[outer] }) {
+			kept = append(kept, scope)
+		}
+	}
+	slices.SortFunc(kept, func(a, b Scope) int { return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Path, b.Path)) })
+	return kept
+}
+
+// Texts spells the scopes as a config's hosts field takes them.
+func Texts(scopes []Scope) []string {
+	texts := make([]string, len(scopes))
+	for i, scope := range scopes {
+		texts[i] = scope.String()
+	}
+	return texts
+}
+
+// Describe lists the scopes for a message, up to a handful.
+func Describe(scopes []Scope) string {
+	const shown = 8
+	switch {
+	case len(scopes) == 1 && scopes[0] == Scope{Host: AnyHost}:
+		return "every host"
+	case len(scopes) > shown:
+		return fmt.Sprintf("%s and %d more", strings.Join(Texts(scopes[:shown]), ", "), len(scopes)-shown)
+	default:
+		return strings.Join(Texts(scopes), ", ")
+	}
+}

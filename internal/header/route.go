@@ -1,0 +1,210 @@
+package header
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// Route is the blocks of one route: its own, and one for each destination.
+type Route struct {
+	Own          *Block
+	Destinations []*Block
+	// Overrode names the headers whose earlier operations the edits replaced.
+	Overrode []string
+}
+
+// ReadRoute reads a VirtualService's route or, with gatewayAPI, an HTTPRoute's rule.
+func ReadRoute(route *node.Node, gatewayAPI bool) (*Route, error) {
+	read, destinations := IstioBlock, "route"
+	if gatewayAPI {
+		read, destinations = GatewayAPIBlock, "backendRefs"
+	}
+	own, err := read(route)
+	if err != nil {
+		return nil, err
+	}
+	if err := Expect(node.Get(route, destinations), destinations, "a list"); err != nil {
+		return nil, err
+	}
+	result := &Route{Own: own}
+	for _, destination := range node.Items(route, destinations) {
+		block, err := read(destination)
+		if err != nil {
+			return nil, err
+		}
+		result.Destinations = append(result.Destinations, block)
+	}
+	return result, nil
+}
+
+// Blocks returns the route's own block and those of its destinations.
+func (r *Route) Blocks() []*Block { return append([]*Block{r.Own}, r.Destinations...) }
+
+// Changed reports whether an edit has made a difference.
+func (r *Route) Changed() bool {
+	return r.Own.Changed || slices.ContainsFunc(r.Destinations, func(b *Block) bool { return b.Changed })
+}
+
+// Level says where Apply writes.
+type Level int
+
+const (
+	// OnRoute writes to the route's own block.
+	OnRoute Level = iota
+	// OnDestinations writes to the block of every destination.
+	OnDestinations
+	// Inherited is for a route that gets the changes from its parent, and only clears their way.
+	Inherited
+)
+
+// Apply makes the changes hold for every response of the route, whatever its blocks said before.
+func (r *Route) Apply(changes []Change, level Level) error {
+	for _, change := range changes {
+		change.Value = Escape(change.Value)
+		for _, block := range r.makeWay(change, level) {
+			if err := r.write(block, change); err != nil {
+				return err
+			}
+		}
+	}
+	for _, block := range r.Blocks() {
+		if block != r.Own {
+			block.Prune()
+		}
+		if err := block.checkLimits(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// makeWay clears what would undo or double the change, and returns the blocks to write it to.
+func (r *Route) makeWay(change Change, level Level) []*Block {
+	// Istio puts a lone destination's operations after the route's, so its set would wipe an added value.
+	wiped := change.Action == Add && len(r.Destinations) == 1 && len(r.Destinations[0].Find(Set, change.Name)) > 0
+	if level == OnDestinations || wiped {
+		return r.Destinations
+	}
+	for _, block := range r.Destinations {
+		if change.Action != Add {
+			r.override(block, change.Name, Actions...)
+			continue
+		}
+		block.Drop(slices.DeleteFunc(block.Find(Add, change.Name), func(e Entry) bool { return e.Value.Value != change.Value })...)
+	}
+	if level == Inherited {
+		return nil
+	}
+	return []*Block{r.Own}
+}
+
+func (r *Route) override(block *Block, name string, actions ...Action) {
+	for _, action := range actions {
+		if entries := block.Find(action, name); len(entries) > 0 {
+			block.Drop(entries...)
+			r.Overrode = append(r.Overrode, name)
+		}
+	}
+}
+
+func (r *Route) write(block *Block, change Change) error {
+	switch {
+	case change.Action == Remove:
+		r.override(block, change.Name, Set, Add)
+		if len(block.Find(Remove, change.Name)) == 0 {
+			block.Append(Remove, change.Name, "")
+		}
+	case change.Action == Set:
+		r.override(block, change.Name, Add, Remove)
+		r.overwrite(block, change)
+	case len(block.Find(Remove, change.Name)) > 0 && len(block.Find(Add, change.Name))+len(block.Find(Set, change.Name)) == 0:
+		// To remove a header and then add a value is to set it.
+		block.Drop(block.Find(Remove, change.Name)...)
+		block.Append(Set, change.Name, change.Value)
+	default:
+		return addValue(block, change)
+	}
+	return nil
+}
+
+func (r *Route) overwrite(block *Block, change Change) {
+	entries := block.Find(Set, change.Name)
+	if len(entries) == 0 {
+		block.Append(Set, change.Name, change.Value)
+		return
+	}
+	if entries[0].Value.Value != change.Value {
+		r.Overrode = append(r.Overrode, change.Name)
+	}
+	block.SetValue(entries[0], change.Value)
+	block.Drop(entries[1:]...)
+}
+
+// addValue joins values with a comma where the API has one slot for them, which HTTP reads as two fields.
+func addValue(block *Block, change Change) error {
+	added, overwritten := block.Find(Add, change.Name), block.Find(Set, change.Name)
+	if slices.ContainsFunc(slices.Concat(added, overwritten), func(e Entry) bool { return lists(e.Value.Value, change.Value) }) {
+		return nil
+	}
+	slot := added
+	if block.gatewayAPI {
+		slot = append(slot, overwritten...)
+	}
+	switch {
+	case len(slot) == 0:
+		block.Append(Add, change.Name, change.Value)
+	case strings.EqualFold(change.Name, "set-cookie"):
+		return &LimitError{slot[0].Name, "the route already sends a set-cookie, it has room for one, and cookies cannot be joined with a comma"}
+	case node.Text(slot[0].Value) == "":
+		block.SetValue(slot[0], change.Value)
+	default:
+		block.SetValue(slot[0], slot[0].Value.Value+", "+change.Value)
+	}
+	return nil
+}
+
+// lists reports whether a comma-separated value holds item.
+func lists(value, item string) bool {
+	tight := func(text string) string { return "," + strings.ReplaceAll(text, ", ", ",") + "," }
+	return strings.Contains(tight(value), tight(item))
+}
+
+// LimitError points at a field that has no room for a change.
+type LimitError struct {
+	Node  *node.Node
+	Cause string
+}
+
+func (e *LimitError) Error() string { return e.Cause }
+
+// The Gateway API's limits on a rule.
+const (
+	maxListItems       = 16
+	maxValueCharacters = 4096
+)
+
+func (b *Block) checkLimits() error {
+	if !b.Changed || !b.gatewayAPI {
+		return nil
+	}
+	if filters := node.Get(b.holder, "filters"); len(node.Items(filters)) > maxListItems {
+		return &LimitError{filters, fmt.Sprintf("the rule would have more than the %d filters that the API allows", maxListItems)}
+	}
+	for _, action := range Actions {
+		entries := b.Entries(action)
+		if len(entries) > maxListItems {
+			return &LimitError{b.operations, fmt.Sprintf("%s would have %d headers, and the API allows %d", action, len(entries), maxListItems)}
+		}
+		for _, entry := range entries {
+			if utf8.RuneCountInString(node.Text(entry.Value)) > maxValueCharacters {
+				return &LimitError{entry.Value, fmt.Sprintf(
+					"the value of %s would have more than the %d characters that the API allows", entry.Name.Value, maxValueCharacters)}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,250 @@
+package routing
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/edge"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+const (
+	kserveConfigMap = "inferenceservice-config"
+	knativeMode     = "Knative"
+	rawMode         = "Standard"
+)
+
+// modes holds the present name of each deployment mode, under every name that it has had.
+var modes = map[string]string{
+	"Serverless": knativeMode, knativeMode: knativeMode, "RawDeployment": rawMode, rawMode: rawMode, "ModelMesh": "ModelMesh",
+}
+
+type kserveIngress struct {
+	IngressGateway           string   `json:"ingressGateway"`
+	KserveIngressGateway     string   `json:"kserveIngressGateway"`
+	EnableGatewayAPI         bool     `json:"enableGatewayApi"`
+	IngressClassName         string   `json:"ingressClassName"`
+	IngressDomain            string   `json:"ingressDomain"`
+	AdditionalIngressDomains []string `json:"additionalIngressDomains"`
+	DomainTemplate           string   `json:"domainTemplate"`
+	PathTemplate             string   `json:"pathTemplate"`
+	DisableIstioVirtualHost  bool     `json:"disableIstioVirtualHost"`
+	DisableIngressCreation   bool     `json:"disableIngressCreation"`
+}
+
+type kserveDeploy struct {
+	DefaultDeploymentMode string `json:"defaultDeploymentMode"`
+}
+
+// kserveConfig is what decides the hosts and paths of an InferenceService.
+type kserveConfig struct {
+	kserveIngress
+	kserveDeploy
+	// componentSuffix is "-default" up to KServe 0.10.
+	componentSuffix string
+}
+
+var oldController = regexp.MustCompile(`kserve-controller:v0\.(\d|10)\.`)
+
+func (s *settings) readKServe() (*kserveConfig, error) {
+	data, err := s.configMap(kserveConfigMap)
+	if err != nil {
+		return nil, err
+	}
+	if data == nil {
+		return nil, errors.New("the input lacks KServe's ConfigMap " + kserveConfigMap)
+	}
+	config := &kserveConfig{}
+	if err := cmp.Or(decodeJSON(data, "ingress", &config.kserveIngress), decodeJSON(data, "deploy", &config.kserveDeploy)); err != nil {
+		return nil, err
+	}
+	config.IngressDomain = cmp.Or(config.IngressDomain, "example.com")
+	config.DomainTemplate = cmp.Or(config.DomainTemplate, "{{ .Name }}-{{ .Namespace }}.{{ .IngressDomain }}")
+	for _, set := range edge.Inputs(s.pass) {
+		const controller = "kserve-controller-manager"
+		for _, r := range append(named(set, "apps", "Deployment", controller), named(set, "apps", "StatefulSet", controller)...) {
+			for _, container := range node.Items(r.Root(), "spec", "template", "spec", "containers") {
+				if oldController.MatchString(node.Text(container, "image")) {
+					config.componentSuffix = "-default"
+				}
+			}
+		}
+	}
+	return config, nil
+}
+
+// modeOf returns "" if nothing says which mode the service is in.
+func (c *kserveConfig) modeOf(r *manifest.Resource) string {
+	if r.Identity().Group() == kfservingGroup {
+		return knativeMode
+	}
+	return cmp.Or(modes[node.Text(r.Root(), "status", "deploymentMode")],
+		modes[r.Annotation(kserveGroup+"/deploymentMode")], modes[c.DefaultDeploymentMode])
+}
+
+// component is a predictor, transformer or explainer. Each has a host of its own.
+type component struct {
+	role, name string
+	spec       *node.Node
+}
+
+// components puts first the one that the service's own host is derived from.
+func (c *kserveConfig) components(r *manifest.Resource) []component {
+	suffix := c.componentSuffix
+	if r.Identity().Group() == kfservingGroup {
+		suffix = "-default"
+	}
+	var components []component
+	for _, role := range []string{"transformer", "predictor", "explainer"} {
+		spec, name := node.Get(r.Root(), "spec", role), r.Name()
+		if role == "predictor" && node.Text(spec, "name") != "" {
+			name += "-" + node.Text(spec, "name")
+		}
+		if role == "predictor" || !node.IsNull(spec) {
+			components = append(components, component{role, name + "-" + role + suffix, spec})
+		}
+	}
+	return components
+}
+
+func (s *settings) kserveAddresses(r *manifest.Resource) (Addresses, error) {
+	config, err := s.kserve()
+	if err != nil {
+		return Addresses{}, err
+	}
+	switch mode := config.modeOf(r); mode {
+	case knativeMode:
+		knative, err := s.knative()
+		if err != nil {
+			return Addresses{}, err
+		}
+		return config.knativeModeAddresses(r, knative)
+	case rawMode:
+		return config.rawModeAddresses(r)
+	case "":
+		return Addresses{}, fmt.Errorf("ConfigMap %s names no known defaultDeploymentMode", kserveConfigMap)
+	default:
+		return Addresses{}, unexposed("it runs in " + mode)
+	}
+}
+
+func (c *kserveConfig) knativeModeAddresses(r *manifest.Resource, knative *knativeConfig) (Addresses, error) {
+	if err := knative.checkIngress(valuesOf(r)); err != nil {
+		return Addresses{}, err
+	}
+	var addresses []string
+	for i, part := range c.components(r) {
+		hosts, err := knative.hosts(part.values(r), part.tags(r))
+		if err != nil {
+			return Addresses{}, err
+		}
+		addresses = append(addresses, hosts...)
+		if i == 0 && len(hosts) > 0 && !c.DisableIstioVirtualHost {
+			host := strings.Replace(hosts[0], part.name[strings.LastIndex(part.name, "-"+part.role):], "", 1)
+			addresses = append(addresses, c.withAdditionalDomains(host, knative.domainFor(part.values(r).Labels))...)
+		}
+	}
+	if c.DisableIstioVirtualHost {
+		return publicAddresses(addresses, knative.gateways)
+	}
+	path, err := c.pathAddress(r)
+	if err != nil {
+		return Addresses{}, err
+	}
+	return publicAddresses(append(addresses, path...), bindingOf(c.IngressGateway, false))
+}
+
+func publicAddresses(addresses []string, via []edge.Binding) (Addresses, error) {
+	if len(addresses) == 0 {
+		return Addresses{}, noPublicDomain
+	}
+	return newAddresses(addresses, via)
+}
+
+// values are those of the component's Knative Service.
+func (p component) values(r *manifest.Resource) templateValues {
+	values := valuesOf(r)
+	values.Name = p.name
+	maps.Copy(values.Annotations, node.TextMap(p.spec, "annotations"))
+	maps.Copy(values.Labels, node.TextMap(p.spec, "labels"))
+	values.Labels[kserveGroup+"/inferenceservice"], values.Labels["component"] = r.Name(), p.role
+	return values
+}
+
+func (p component) tags(r *manifest.Resource) []string {
+	var tags []string
+	if p.values(r).Annotations[kserveGroup+"/enable-tag-routing"] == "true" {
+		tags = append(tags, "latest")
+	}
+	if !node.IsNull(node.Get(p.spec, "canaryTrafficPercent")) {
+		tags = append(tags, "prev")
+	}
+	return tags
+}
+
+func (c *kserveConfig) rawModeAddresses(r *manifest.Resource) (Addresses, error) {
+	values := valuesOf(r)
+	values.IngressDomain = c.IngressDomain
+	switch {
+	case values.Labels["networking.kserve.io/visibility"] == clusterLocal || c.IngressDomain == clusterDomain:
+		return Addresses{}, unexposed("it is cluster-local")
+	case c.DisableIngressCreation:
+		return Addresses{}, errors.New("KServe is set to create no route for it (disableIngressCreation)")
+	case !c.EnableGatewayAPI && c.IngressClassName != "" && !strings.Contains(c.IngressClassName, "istio"):
+		return Addresses{}, unexposed("its ingress class is " + c.IngressClassName)
+	}
+	var hosts []string
+	for _, part := range slices.Insert(c.components(r), 0, component{name: r.Name()}) {
+		values.Name = part.name
+		host, err := values.render("domainTemplate", c.DomainTemplate)
+		if err != nil {
+			return Addresses{}, err
+		}
+		hosts = append(hosts, host)
+	}
+	if !c.EnableGatewayAPI {
+		return newAddresses(hosts, nil)
+	}
+	path, err := c.pathAddress(r)
+	if err != nil {
+		return Addresses{}, err
+	}
+	return newAddresses(slices.Concat(hosts, c.withAdditionalDomains(hosts[0], c.IngressDomain), path), bindingOf(c.KserveIngressGateway, true))
+}
+
+func (c *kserveConfig) withAdditionalDomains(host, domain string) []string {
+	hosts := []string{host}
+	if subdomain, found := strings.CutSuffix(host, domain); found && subdomain != "" {
+		for _, additional := range c.AdditionalIngressDomains {
+			hosts = append(hosts, subdomain+additional)
+		}
+	}
+	return hosts
+}
+
+// pathAddress returns the service's place on the shared host, if there is a pathTemplate.
+func (c *kserveConfig) pathAddress(r *manifest.Resource) ([]string, error) {
+	if c.PathTemplate == "" {
+		return nil, nil
+	}
+	path, err := valuesOf(r).render("pathTemplate", c.PathTemplate)
+	return []string{c.IngressDomain + path}, cmp.Or(err, edge.ValidatePath(path))
+}
+
+// bindingOf reads "namespace/name" or "name".
+func bindingOf(reference string, gatewayAPI bool) []edge.Binding {
+	if reference == "" {
+		return nil
+	}
+	namespace, name, found := strings.Cut(reference, "/")
+	if !found {
+		namespace, name = "", reference
+	}
+	return []edge.Binding{{GatewayAPI: gatewayAPI, Namespace: namespace, Name: name}}
+}

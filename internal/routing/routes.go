@@ -1,0 +1,178 @@
+package routing
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/edge"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// reach collects what the match conditions of some routes take in.
+type reach struct {
+	Addresses
+	// partial holds, for each condition that takes in less than a scope, the smallest scope around it.
+	partial []edge.Scope
+}
+
+// condition is one match condition, apart from its hosts.
+type condition struct {
+	path string
+	// whole is true if it takes in everything at and below the path.
+	whole bool
+}
+
+func (r *reach) add(hosts []string, c condition) error {
+	for _, host := range hosts {
+		scope, err := edge.NewScope(host, c.path)
+		switch {
+		case err != nil:
+			return err
+		case c.whole:
+			r.Scopes = append(r.Scopes, scope)
+		default:
+			r.partial = append(r.partial, scope)
+		}
+	}
+	return nil
+}
+
+// RouteAddresses returns where the ingress gateway serves some routes of a VirtualService or HTTPRoute.
+// It fails if hosts and path prefixes cannot express that.
+func RouteAddresses(r *manifest.Resource, routes []*node.Node) (Addresses, error) {
+	var all reach
+	add := all.addIstioMatch
+	field := "match"
+	if r.Kind() == HTTPRoute {
+		add, field = all.addGatewayAPIMatch, "matches"
+	}
+	for _, route := range routes {
+		matches := node.Items(route, field)
+		if len(matches) == 0 {
+			matches = []*node.Node{nil}
+		}
+		for _, match := range matches {
+			if err := add(r, match); err != nil {
+				return Addresses{}, err
+			}
+		}
+	}
+	for _, scope := range all.partial {
+		if !scope.Within(all.Scopes) {
+			return Addresses{}, fmt.Errorf("a route for %s matches on more than a host and a path prefix", scope)
+		}
+	}
+	if all.Scopes = edge.Simplify(all.Scopes); len(all.Scopes) == 0 {
+		return Addresses{}, unexposed("it has no HTTP route for a public host on an ingress gateway")
+	}
+	return all.Addresses, nil
+}
+
+func (r *reach) addIstioMatch(service *manifest.Resource, match *node.Node) error {
+	spec := node.Get(service.Root(), "spec")
+	if len(node.Items(spec, "hosts")) == 0 {
+		return errors.New("it is a delegate, whose hosts are those of its parents")
+	}
+	gateways := node.Texts(match, "gateways")
+	if len(gateways) == 0 {
+		gateways = node.Texts(spec, "gateways")
+	}
+	gateways = slices.DeleteFunc(gateways, func(name string) bool { return name == "mesh" || isLocalGateway(name) })
+	if len(gateways) == 0 {
+		return nil
+	}
+	for _, reference := range gateways {
+		for _, binding := range bindingOf(reference, false) {
+			binding.Namespace = cmp.Or(binding.Namespace, service.Namespace())
+			r.bind(binding)
+		}
+	}
+	authority := node.Get(match, "authority")
+	c := istioCondition(match)
+	hosts := slices.DeleteFunc(node.Texts(spec, "hosts"), func(host string) bool {
+		if authority != nil && strings.HasPrefix(host, "*") {
+			c.whole = false
+			return false
+		}
+		return strings.HasSuffix(host, "."+clusterDomain) || strings.HasSuffix(host, ".svc") || !admits(authority, host)
+	})
+	return r.add(hosts, c)
+}
+
+// admits reports whether one of Istio's StringMatches, or none, lets the text pass.
+func admits(matcher *node.Node, text string) bool {
+	if exact := node.Text(matcher, "exact"); exact != "" {
+		return text == exact
+	}
+	if pattern := node.Text(matcher, "regex"); pattern != "" {
+		matched, err := regexp.MatchString("^(?:"+pattern+")$", text)
+		return matched && err == nil
+	}
+	return strings.HasPrefix(text, node.Text(matcher, "prefix"))
+}
+
+func istioCondition(match *node.Node) condition {
+	uri := node.Get(match, "uri")
+	c := condition{path: node.Text(uri, "prefix"), whole: true}
+	if exact := node.Text(uri, "exact"); exact != "" {
+		c = condition{path: exact}
+	} else if pattern := node.Text(uri, "regex"); pattern != "" {
+		c = regexCondition(pattern)
+	}
+	c.whole = c.whole && hasOnly(match, "name", "uri", "authority", "gateways", "statPrefix")
+	return c
+}
+
+var anyPath = regexp.MustCompile(`^\^?/?\.\*\$?$`)
+
+// regexCondition keeps the whole segments that every match of the pattern starts with.
+func regexCondition(pattern string) condition {
+	if anyPath.MatchString(pattern) {
+		return condition{whole: true}
+	}
+	compiled, err := regexp.Compile(strings.TrimPrefix(pattern, "^"))
+	if err != nil {
+		return condition{}
+	}
+	prefix, _ := compiled.LiteralPrefix()
+	return condition{path: prefix[:strings.LastIndex(prefix, "/")+1]}
+}
+
+func hasOnly(match *node.Node, keys ...string) bool {
+	for key, value := range node.Fields(match) {
+		if !slices.Contains(keys, key) && !node.IsNull(value) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *reach) addGatewayAPIMatch(route *manifest.Resource, match *node.Node) error {
+	spec, attached := node.Get(route.Root(), "spec"), false
+	for _, parent := range node.Items(spec, "parentRefs") {
+		if cmp.Or(node.Text(parent, "kind"), "Gateway") == "Gateway" {
+			namespace := cmp.Or(node.Text(parent, "namespace"), route.Namespace())
+			r.bind(edge.Binding{GatewayAPI: true, Namespace: namespace, Name: node.Text(parent, "name")})
+			attached = true
+		}
+	}
+	hosts := node.Texts(spec, "hostnames")
+	switch {
+	case !attached:
+		return nil
+	case len(hosts) == 0:
+		return errors.New("it has no hostnames")
+	}
+	kind := cmp.Or(node.Text(match, "path", "type"), "PathPrefix")
+	c := condition{path: node.Text(match, "path", "value"), whole: kind == "PathPrefix"}
+	if kind == "RegularExpression" {
+		c = regexCondition(c.path)
+	}
+	c.whole = c.whole && hasOnly(match, "path")
+	return r.add(hosts, c)
+}

@@ -1,0 +1,82 @@
+package routing
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/edge"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/header"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// DoomedEdit is a set of response headers that someone wrote into routes that KServe or Knative generates.
+// Other controllers are left out: they may have written the headers themselves.
+type DoomedEdit struct {
+	Place   fn.Place
+	Owner   *Owner
+	Changes []header.Change
+	// Addresses is where the gateway serves the routes. It is empty if no gateway filter can take over.
+	Addresses Addresses
+
+	routes []*node.Node
+}
+
+// DoomedEdits returns those in the input, and those of the cluster snapshot that the input does not repeat.
+func DoomedEdits(pass *fn.Pass) []*DoomedEdit {
+	owners := NewOwners(pass)
+	var edits []*DoomedEdit
+	reported := map[Key]bool{}
+	for _, set := range edge.Inputs(pass) {
+		for _, r := range Select(set, routeKinds...) {
+			if owner := owners.Of(r); owner != nil && owner.IsServing() && !reported[KeyOf(r)] {
+				found := editsOf(r, owner)
+				reported[KeyOf(r)] = len(found) > 0
+				edits = append(edits, found...)
+			}
+		}
+	}
+	return edits
+}
+
+// editsOf groups the routes that have the same headers.
+func editsOf(r *manifest.Resource, owner *Owner) []*DoomedEdit {
+	var edits []*DoomedEdit
+	for _, route := range Routes(r) {
+		changes, first := changesOf(route, r.Kind() == HTTPRoute)
+		if len(changes) == 0 {
+			continue
+		}
+		at := slices.IndexFunc(edits, func(edit *DoomedEdit) bool { return slices.Equal(edit.Changes, changes) })
+		if at < 0 {
+			at, edits = len(edits), append(edits, &DoomedEdit{Place: fn.At(r, first), Owner: owner, Changes: changes})
+		}
+		edits[at].routes = append(edits[at].routes, route)
+	}
+	for _, edit := range edits {
+		edit.Addresses, _ = RouteAddresses(r, edit.routes)
+	}
+	return edits
+}
+
+// changesOf also returns the node of the first name. The values are as the route holds them: escaped.
+func changesOf(route *node.Node, gatewayAPI bool) (changes []header.Change, first *node.Node) {
+	blocks, err := header.ReadRoute(route, gatewayAPI)
+	if err != nil {
+		return nil, nil
+	}
+	for _, block := range blocks.Blocks() {
+		for _, action := range header.Actions {
+			for _, entry := range block.Entries(action) {
+				change := header.Change{Action: action, Name: entry.Name.Value, Value: node.Text(entry.Value)}
+				if first == nil {
+					first = entry.Name
+				}
+				if !slices.Contains(changes, change) {
+					changes = append(changes, change)
+				}
+			}
+		}
+	}
+	return changes, first
+}

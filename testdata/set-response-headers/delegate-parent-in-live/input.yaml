@@ -1,0 +1,19 @@
+apiVersion: networking.istio.io/v1beta1
+kind: VirtualService
+metadata:
+  name: child
+  namespace: web
+spec:
+  http:
+  - name: own
+    match:
+    - uri: {prefix: /own}
+    headers:
+      request:
+        set:
+          x-own: "yes"
+    route:
+    - destination: {host: shop}
+  - name: inherits
+    route:
+    - destination: {host: shop}
