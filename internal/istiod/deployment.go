@@ -1,0 +1,84 @@
+package istiod
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// discovery is both the name of istiod's container and the subcommand that it runs.
+const discovery = "discovery"
+
+func fromDeployments(set *manifest.Set) []ControlPlane {
+	var planes []ControlPlane
+	var configMaps []*manifest.Resource
+	for _, r := range set.All() {
+		switch {
+		case r.Is("", "ConfigMap") && strings.HasPrefix(r.Name(), "istio"):
+			configMaps = append(configMaps, r)
+		case (r.Is("apps", "Deployment") || r.Is("extensions", "Deployment")) && r.Mentions(discovery) && !r.LocalConfig():
+			if container := discoveryContainer(r); container != nil {
+				planes = append(planes, fromDeployment(r, container))
+			}
+		}
+	}
+	for i, plane := range planes {
+		planes[i].RootNamespace = rootNamespace(plane, configMaps)
+	}
+	return planes
+}
+
+// discoveryContainer returns the container that runs istiod, or nil.
+// Other products have a "discovery" container too, so a label or the image must also point at Istio.
+func discoveryContainer(r *manifest.Resource) *node.Node {
+	template := node.Get(r.Root(), "spec", "template")
+	labels := node.Get(template, "metadata", "labels")
+	labelled := node.Text(labels, "app") == "istiod" || slices.Contains([]string{"pilot", "istiod"}, node.Text(labels, "istio"))
+	for _, container := range node.Items(template, "spec", "containers") {
+		name, _ := splitImage(node.Text(container, "image"))
+		runsDiscovery := node.Text(container, "name") == discovery || slices.Contains(node.Texts(container, "args"), discovery)
+		if runsDiscovery && (labelled || slices.Contains([]string{"pilot", "istio-pilot", "istiod"}, name)) {
+			return container
+		}
+	}
+	return nil
+}
+
+func fromDeployment(r *manifest.Resource, container *node.Node) ControlPlane {
+	labels := r.Labels()
+	podLabels := node.Get(r.Root(), "spec", "template", "metadata", "labels")
+	_, tag := splitImage(node.Text(container, "image"))
+	return ControlPlane{
+		Resource:  r,
+		Namespace: r.Namespace(),
+		Revision:  cmp.Or(env(container, "REVISION"), labels[RevisionLabel], node.Text(podLabels, RevisionLabel), DefaultRevision),
+		Version:   firstVersion(tag, labels["operator.istio.io/version"], labels["app.kubernetes.io/version"]),
+	}
+}
+
+func env(container *node.Node, name string) string {
+	for _, variable := range node.Items(container, "env") {
+		if node.Text(variable, "name") == name {
+			return node.Text(variable, "value")
+		}
+	}
+	return ""
+}
+
+// rootNamespace reads the plane's mesh config. It returns "" if the input lacks it.
+func rootNamespace(plane ControlPlane, configMaps []*manifest.Resource) string {
+	for _, r := range configMaps {
+		if r.Name() != Revisioned("istio", plane.Revision) || r.Namespace() != plane.Namespace || r.LocalConfig() {
+			continue
+		}
+		text := node.Text(r.Root(), "data", "mesh")
+		if mesh, err := manifest.ParseText(text); text != "" && err == nil {
+			// Without the key, istiod falls back to istio-system wherever it runs.
+			return cmp.Or(node.Text(mesh, "rootNamespace"), DefaultNamespace)
+		}
+	}
+	return ""
+}
