@@ -4,6 +4,7 @@ package functions
 import (
 	"meshpatch.dev/meshpatch/functions/enableiap"
 	"meshpatch.dev/meshpatch/functions/mergeduplicates"
+	"meshpatch.dev/meshpatch/functions/retargetistiod"
 	"meshpatch.dev/meshpatch/functions/rewriteauthredirects"
 	"meshpatch.dev/meshpatch/functions/setresponseheaders"
 	"meshpatch.dev/meshpatch/functions/yieldcontrollerfields"
@@ -15,7 +16,7 @@ import (
 var Definitions = []*fn.Definition{
 	mergeduplicates.Definition,
 
-	// retarget-istiod
+	retargetistiod.Definition,
 
 	enableiap.Definition,
 

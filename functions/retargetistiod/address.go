@@ -1,0 +1,114 @@
+package retargetistiod
+
+import (
+	"regexp"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var addressMisdirected = rules.Add(fn.Rule{
+	Code: "istiod-address-misdirected", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "Proxies are told to reach an istiod other than the one that is installed.",
+	Effect:   "Sidecars, gateways or ztunnel get neither configuration nor certificates, and never become ready.",
+	Advice:   "Run `retarget-istiod`, and restart the workloads that were injected with the old address.",
+	Symptoms: []string{`lookup istiod[-a-z0-9]*\.[-a-z0-9]+\.svc.*no such host`},
+})
+
+const proxyConfigAnnotation = "proxy.istio.io/config"
+
+// addressVariables hold istiod's address in gateways, ztunnel and istiod itself.
+var addressVariables = []string{"CA_ADDR", "CA_ADDRESS", "XDS_ADDR", "XDS_ADDRESS", "ISTIOD_ADDR"}
+
+// address is the cluster-local address of an istiod Service, such as istiod.mesh.svc:15012.
+type address struct {
+	scheme  string
+	service service
+	rest    string
+}
+
+// addressForm does not match a public name such as istiod.example.com.
+var addressForm = regexp.MustCompile(`^([a-z]+:/{2,3})?(istiod[-a-z0-9]*)\.([-a-z0-9]+)((?:\.svc(?:\.[-a-z0-9.]+)?)?(?::\d+)?)$`)
+
+func parseAddress(text string) (address, bool) {
+	match := addressForm.FindStringSubmatch(text)
+	if match == nil {
+		return address{}, false
+	}
+	return address{match[1], service{namespace: match[3], name: match[2]}, match[4]}, true
+}
+
+func (a address) String() string {
+	return a.scheme + a.service.name + "." + a.service.namespace + a.rest
+}
+
+// followAddress corrects the address in n, and returns the namespace that it named, or "" if it stays.
+// The place is a function because finding it walks the resource.
+func (t *repair) followAddress(n *node.Node, what string, place func() fn.Place) string {
+	a, ok := parseAddress(node.Text(n))
+	if !ok {
+		return ""
+	}
+	old := a.service
+	if a.service, ok = t.follow(old); !ok {
+		return ""
+	}
+	t.Report(addressMisdirected, place(), "%s is %s, but istiod is %s", what, n.Value, a.service).Changed("changed it to %s", a)
+	node.SetText(n, a.String())
+	return old.namespace
+}
+
+func (t *repair) retargetEnvironment() {
+	for _, w := range workloads(t.Set, istiodName) {
+		for _, name := range addressVariables {
+			for _, value := range w.env(name) {
+				t.followAddress(value, name, func() fn.Place { return fn.At(w.resource, value) })
+			}
+		}
+	}
+}
+
+// proxyConfig is a text that holds a ProxyConfig, and the path to the discovery address in it.
+type proxyConfig struct {
+	embedded
+	path []string
+}
+
+func (c proxyConfig) discoveryAddress() (address, bool) {
+	return parseAddress(node.Text(c.read(), c.path...))
+}
+
+// proxyConfigs returns the mesh configs, and the pods' own overrides, that name a discovery address.
+func proxyConfigs(set *manifest.Set) []proxyConfig {
+	const key = "discoveryAddress"
+	var configs []proxyConfig
+	add := func(e embedded, path ...string) {
+		if strings.Contains(node.Text(e.text), key) {
+			configs = append(configs, proxyConfig{e, path})
+		}
+	}
+	for _, e := range configMapData(set, "mesh", func(name string) bool { return strings.HasPrefix(name, "istio") }) {
+		add(e, "defaultConfig", key)
+	}
+	for _, w := range workloads(set, key) {
+		add(embedded{w.resource, node.Get(w.pod, "metadata", "annotations", proxyConfigAnnotation)}, key)
+		for _, value := range w.env("PROXY_CONFIG") {
+			add(embedded{w.resource, value}, key)
+		}
+	}
+	return configs
+}
+
+func (t *repair) retargetProxyConfigs() {
+	for _, config := range proxyConfigs(t.Set) {
+		t.edit(config.embedded, func(root *node.Node) {
+			n := node.Get(root, config.path...)
+			old := t.followAddress(n, "discoveryAddress", func() fn.Place { return config.at(n) })
+			if r := config.resource; t.former[old] && r.Kind() == "ConfigMap" && t.home(r) == t.source.namespace {
+				t.renderedFor[old] = true
+			}
+		})
+	}
+}

@@ -1,0 +1,80 @@
+package retargetistiod
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istiod"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var webhookAdopted = rules.Add(fn.Rule{
+	Code: "istiod-webhook-adopted", Severity: fn.Info,
+	Summary: "A stale webhook configuration of the cluster got a corrected namesake in the output.",
+	Advice:  "Apply it first. A server-side apply must force conflicts, since another manager owns the fields.",
+})
+
+const (
+	defaultValidator = "istiod-default-validator"
+	// deactivatedLabel is how istioctl switches an injector off: it selects a label that no pod has.
+	deactivatedLabel = "istio.io/deactivated"
+)
+
+// adopter returns the control plane that can take over a stale webhook. That of another revision has none,
+// since which revision a workload runs is the user's choice. The default validator serves whichever there is.
+func (a *audit) adopter(h hook) (target, bool) {
+	if i := slices.IndexFunc(a.targets, func(t target) bool { return t.revision == h.revision() }); i >= 0 {
+		return a.targets[i], !a.targets[i].isPilot()
+	}
+	if h.config.Name() == defaultValidator && len(a.targets) == 1 {
+		return a.targets[0], true
+	}
+	return target{}, false
+}
+
+// adoptStale emits the cluster's configuration with the right Service, less what the server and istiod wrote.
+// Its failure policy stays, so nothing is admitted unchecked in the meantime.
+func (a *audit) adoptStale(h hook, to target) {
+	live := h.config.Root()
+	labels := h.config.Labels()
+	labels[istiod.RevisionLabel] = to.revision
+	root := node.Map(
+		node.Entry("apiVersion", node.String(node.Text(live, "apiVersion"))),
+		node.Entry("kind", node.String(h.config.Kind())),
+		node.Entry("metadata", node.Map(node.Entry("name", node.String(h.config.Name())), node.Entry("labels", node.StringMap(labels)))),
+		node.Entry("webhooks", node.Detach(node.Get(live, "webhooks"))),
+	)
+	redundant := h.config.Kind() == mutating && !h.isTag() &&
+		slices.ContainsFunc(a.injectors(), func(other hook) bool { return other.revision() == to.revision && a.isServed(other.service()) })
+	for _, entry := range hooksIn(nil, root) {
+		entry.pointAt(to.service())
+		node.Delete(node.Get(entry.entry, "clientConfig"), "caBundle")
+		if redundant {
+			// Entries cannot be removed by an apply that does not own them, but they can be made to match nothing.
+			node.Set(entry.entry, "objectSelector", node.Map(node.Entry("matchLabels", node.StringMap(map[string]string{deactivatedLabel: "never-match"}))))
+		}
+	}
+	if a.Generate(root, to.resource) == nil {
+		return
+	}
+	finding := a.Report(webhookAdopted, h.place(), "calls Service %s in the cluster", h.service())
+	if finding.Changed("emitted a namesake that calls %s", to); redundant {
+		finding.Changed("emitted a namesake that is switched off, since %s has its own injector", to)
+	}
+}
+
+func (a *audit) isServed(s service) bool {
+	return a.installs(s) || a.liveServices[s] != nil && !a.leaves(s)
+}
+
+// keepAdopted keeps earlier namesakes. Once applied they are no longer stale, and dropping them would have them pruned.
+func (a *audit) keepAdopted() {
+	if !a.adopt {
+		return
+	}
+	for _, r := range selectMentioning(a.Set, isWebhookConfig, fn.GeneratedBy) {
+		if a.Owns(r) {
+			a.Generate(node.Clone(r.Root()), r)
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package retargetistiod
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var webhookDangling = rules.Add(fn.Rule{
+	Code: "istiod-webhook-dangling", Severity: fn.Error,
+	Summary:  "An Istio webhook in the input calls a Service that is neither in the input nor in the cluster.",
+	Effect:   webhookEffect,
+	Advice:   "Remove the webhook configuration, install the revision that it calls, or hand it to another revision with `from`.",
+	Symptoms: webhookSymptoms,
+})
+
+var webhookSuspect = rules.Add(fn.Rule{
+	Code: "istiod-webhook-suspect", Severity: fn.Warning,
+	Summary: "An Istio webhook calls a Service that the input does not install, and nothing shows that it exists.",
+	Effect:  "If the Service is missing, the webhook blocks what it selects.",
+	Advice:  "Look for the Service in the cluster, or give `--live` a snapshot that holds the Services of all namespaces.",
+})
+
+var injectorDuplicate = rules.Add(fn.Rule{
+	Code: "istiod-injector-duplicate", Severity: fn.Warning,
+	Summary:  "Two injectors that are not tags claim one revision, as after an install that was not removed.",
+	Effect:   "Pods may be injected twice, and `istioctl` cannot update the default validator or a tag.",
+	Advice:   "Delete the one that belongs to the earlier install.",
+	Symptoms: []string{`found multiple canonical webhooks`},
+})
+
+// target is a control plane that stale webhooks may be handed to, and the config that aims at it.
+type target struct {
+	plane
+	config *Config
+}
+
+// audit judges the webhooks that remain after the repair, in the input and in the cluster.
+type audit struct {
+	*world
+	targets []target
+	adopt   bool
+	// moves are those that the repair made.
+	moves moves
+	// settled holds the cluster's webhook configurations that need no further finding.
+	settled map[object]bool
+}
+
+func newAudit(pass *fn.Pass, repaired *repair, adopt bool) *audit {
+	a := &audit{world: &world{Pass: pass}, adopt: adopt, settled: map[object]bool{}}
+	if repaired != nil {
+		a.targets, a.moves = []target{{repaired.to, repaired.config}}, repaired.moves
+	}
+	return a
+}
+
+func (a *audit) run() {
+	// The repair may have moved Services.
+	a.world = survey(a.Pass)
+	a.keepAdopted()
+	a.judgeInput()
+	if a.Live != nil {
+		a.judgeCluster()
+	}
+	a.findDuplicateInjectors()
+}
+
+// installs reports whether the input holds a Service. One without a namespace may be applied to any.
+func (a *audit) installs(s service) bool {
+	return a.services[s] != nil || a.services[service{name: s.name}] != nil
+}
+
+func (a *audit) isTarget(s service) bool {
+	return slices.ContainsFunc(a.targets, func(t target) bool { return t.service() == s })
+}
+
+func (a *audit) judgeInput() {
+	for _, h := range firstOfEach(istioHooks(a.Set)) {
+		switch s := h.service(); {
+		case a.installs(s) || a.liveServices[s] != nil:
+		case a.provesAbsent(s) && !a.isTarget(s):
+			a.Report(webhookDangling, h.place(), "calls Service %s, which is neither in the input nor in the snapshot; remove this webhook or install that istiod", s)
+		case a.provesAbsent(s):
+			a.Report(webhookSuspect, h.place(), "calls Service %s, which is not in the cluster yet; install that istiod first", s)
+		case len(a.planes) > 0:
+			a.Report(webhookSuspect, h.place(), "calls Service %s, but the input installs %s; make sure that the Service exists, or check with --live",
+				s, describe(a.planes))
+		}
+	}
+}
+
+// injectors returns one hook of each active injector, other than tags, that the cluster will hold after the apply.
+func (a *audit) injectors() []hook {
+	hooks := istioHooks(a.Set)
+	if a.Live != nil {
+		hooks = append(hooks, slices.DeleteFunc(istioHooks(a.Live), func(h hook) bool { return a.settled[h.object()] })...)
+	}
+	seen := map[object]bool{}
+	return slices.DeleteFunc(hooks, func(h hook) bool {
+		repeated := seen[h.object()]
+		seen[h.object()] = true
+		return repeated || h.config.Kind() != mutating || h.isTag() || node.Get(h.entry, "objectSelector", "matchLabels", deactivatedLabel) != nil
+	})
+}
+
+func (a *audit) findDuplicateInjectors() {
+	first := map[string]hook{}
+	for _, h := range a.injectors() {
+		other, found := first[h.revision()]
+		if !found {
+			first[h.revision()] = h
+			continue
+		}
+		a.Report(injectorDuplicate, fn.At(h.config, nil), "%s injects for revision %s too; if this one is a leftover, remove it:\n%s",
+			other.config.Name(), h.revision(), deleteCommand(h.object()))
+	}
+}

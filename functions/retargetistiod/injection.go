@@ -1,0 +1,103 @@
+package retargetistiod
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istiod"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var injectionNarrowed = rules.Add(fn.Rule{
+	Code: "istiod-injection-narrowed", Severity: fn.Warning,
+	Summary: "The control plane left the default revision, so its injector no longer answers to `istio-injection=enabled`.",
+	Effect:  "New pods in such namespaces start without a sidecar, and so without mTLS and authorization policies.",
+	Advice:  "Namespaces and pods in the input were relabelled. Label the others `istio.io/rev=REVISION`, or make the revision the `default` tag.",
+})
+
+const (
+	injectionLabel = "istio-injection"
+	// The charts name the entries for the revision's label rev.namespace... and rev.object...
+	byNamespace = "namespace." + injectorSuffix
+	byObject    = "object." + injectorSuffix
+)
+
+// injectors returns the control plane's own injector entries.
+func (t *repair) injectors() []hook {
+	return slices.DeleteFunc(istioHooks(t.Set), func(h hook) bool {
+		to := h.service()
+		return h.config.Kind() != mutating || h.isTag() || to != t.source.service() && to != t.to.service()
+	})
+}
+
+// revisionFixed says why the revision cannot change, or is "".
+func (t *repair) revisionFixed() string {
+	if t.crossesDefault() && slices.ContainsFunc(t.injectors(), func(h hook) bool { return node.Text(h.entry, "name") == injectorSuffix }) {
+		return "before Istio 1.10 the injector of the default revision has another form"
+	}
+	return ""
+}
+
+// reshapeInjector adds or removes the two entries that only the default revision has.
+func (t *repair) reshapeInjector() {
+	for _, h := range t.injectors() {
+		name, list := node.Text(h.entry, "name"), node.Get(h.config.Root(), "webhooks")
+		switch {
+		case t.to.revision == istiod.DefaultRevision && (name == "rev."+byNamespace || name == "rev."+byObject):
+			t.addDefaultEntry(h, list, name[len("rev."):])
+		case t.to.revision != istiod.DefaultRevision && (name == byNamespace || name == byObject || name == "auto."+injectorSuffix):
+			t.Report(followed, fn.At(h.config, h.entry), "removed webhook %s, which only the default revision has", name)
+			node.Remove(list, func(entry *node.Node) bool { return entry == h.entry })
+			if name == byNamespace {
+				t.Report(injectionNarrowed, fn.At(h.config, nil),
+					"namespaces outside the input that rely on %s=enabled get no sidecars from this istiod; label them %s=%s instead",
+					injectionLabel, istiod.RevisionLabel, t.to.revision)
+			}
+		}
+	}
+}
+
+func (t *repair) addDefaultEntry(model hook, list *node.Node, name string) {
+	if slices.ContainsFunc(list.Content, func(entry *node.Node) bool { return node.Text(entry, "name") == name }) {
+		return
+	}
+	entry := node.Detach(model.entry)
+	setText(entry, "name", name)
+	if name == byNamespace {
+		node.Set(entry, "namespaceSelector", selector(expression(injectionLabel, "In", "enabled")))
+		node.Set(entry, "objectSelector", selector(expression(injectLabel, "NotIn", "false")))
+	} else {
+		node.Set(entry, "namespaceSelector", selector(absent(injectionLabel), absent(istiod.RevisionLabel)))
+		node.Set(entry, "objectSelector", selector(expression(injectLabel, "In", "true"), absent(istiod.RevisionLabel)))
+	}
+	node.Append(list, entry)
+	t.Report(followed, fn.At(model.config, entry), "added webhook %s, which the default revision has", name)
+}
+
+func selector(expressions ...*node.Node) *node.Node {
+	return node.Map(node.Entry("matchExpressions", node.List(expressions...)))
+}
+
+func absent(key string) *node.Node {
+	return node.Map(node.Entry("key", node.String(key)), node.Entry("operator", node.String("DoesNotExist")))
+}
+
+func expression(key, operator, value string) *node.Node {
+	return node.Map(node.Entry("key", node.String(key)), node.Entry("operator", node.String(operator)), node.Entry("values", node.Strings(value)))
+}
+
+// labelDefaultClients names the new revision on what was injected without naming any.
+func (t *repair) labelDefaultClients() {
+	for _, r := range t.Select("", "Namespace") {
+		if labels := node.Get(r.Root(), "metadata", "labels"); node.Text(labels, injectionLabel) == "enabled" {
+			t.Report(followed, fn.At(r, node.Get(labels, injectionLabel)), "replaced with %s=%s", istiod.RevisionLabel, t.to.revision)
+			node.Delete(labels, injectionLabel)
+			setText(labels, istiod.RevisionLabel, t.to.revision)
+		}
+	}
+	for _, w := range workloads(t.Set, injectLabel) {
+		if w.injectedBy() == istiod.DefaultRevision {
+			t.setPodLabel(w, istiod.RevisionLabel, t.to.revision)
+		}
+	}
+}

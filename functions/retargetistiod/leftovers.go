@@ -1,0 +1,92 @@
+package retargetistiod
+
+import (
+	"regexp"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var orphaned = rules.Add(fn.Rule{
+	Code: "istiod-move-orphans", Severity: fn.Warning,
+	Summary: "The move renames cluster-scoped objects, so those with the old names stay in a cluster that has them.",
+	Effect:  "An old webhook configuration calls an istiod that is gone, and blocks Istio resources or pods.",
+	Advice:  "Unless your applier prunes, run the commands in the message after the apply.",
+})
+
+var namespaceUnprepared = rules.Add(fn.Rule{
+	Code: "istiod-namespace-unprepared", Severity: fn.Warning,
+	Summary: "The input creates the namespace that istiod leaves, but not the one that it moves to.",
+	Effect:  "The apply fails unless the namespace exists.",
+	Advice:  "Add the Namespace. The old one is not renamed, since pruning it would delete the mesh's CA and whatever else it holds.",
+})
+
+var mentionLeft = rules.Add(fn.Rule{
+	Code: "istiod-mention-left", Severity: fn.Warning,
+	Summary: "A field that is not one of Istio's known references still names the istiod that moved.",
+	Effect:  "A route, policy or scrape job may aim at a Service or account that is gone.",
+	Advice:  "Change it by hand if it means that istiod.",
+})
+
+func (t *repair) reportLeftovers() {
+	if !t.moving() {
+		return
+	}
+	t.reportMentions()
+	namespaces := map[string]*manifest.Resource{}
+	for _, r := range t.All() {
+		if r.Is("", "Namespace") {
+			namespaces[r.Name()] = r
+		}
+	}
+	if old := namespaces[t.source.namespace]; old != nil && namespaces[t.to.namespace] == nil {
+		t.Report(namespaceUnprepared, fn.At(old, nil), "istiod moves to namespace %s, which the input does not create; add it unless it exists", t.to.namespace)
+	}
+	t.reportOrphans()
+}
+
+func (t *repair) reportOrphans() {
+	var commands []string
+	for _, m := range t.moves {
+		if m.from.namespace == "" {
+			commands = append(commands, deleteCommand(m.from))
+		}
+	}
+	if len(commands) == 0 {
+		return
+	}
+	advice := ""
+	if t.source.namespace != t.to.namespace {
+		advice = "copy its CA (Secret cacerts or istio-ca-secret) to " + t.to.namespace + " before the apply, and "
+	}
+	t.Report(orphaned, fn.At(t.source.resource, nil), "if %s is in the cluster, %sdelete what the move orphans after the apply:\n%s",
+		t.source, advice, strings.Join(commands, "\n"))
+}
+
+var plainName = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9.:]*$`)
+
+// deleteCommand is safe to paste into a shell, whatever name a snapshot holds.
+func deleteCommand(o object) string {
+	name := o.name
+	if !plainName.MatchString(name) {
+		name = "-- '" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+	}
+	return "kubectl delete " + strings.ToLower(o.kind) + " " + name
+}
+
+// reportMentions finds the old host name or principal in fields that only the user understands.
+func (t *repair) reportMentions() {
+	old := t.source.service()
+	name, namespace := regexp.QuoteMeta(old.name), regexp.QuoteMeta(old.namespace)
+	mention := regexp.MustCompile(`(^|[^-\w])(` + name + `\.` + namespace + `|ns/` + namespace + `/sa/` + name + `|serviceaccount:` + namespace + `:` + name + `)($|[^-\w])`)
+	resources := selectMentioning(t.Set, notCRD, old.name+"."+old.namespace, "/sa/"+old.name, old.namespace+":"+old.name)
+	for _, r := range resources {
+		node.Walk(r.Root(), func(n *node.Node) {
+			if strings.Contains(n.Value, old.name) && mention.MatchString(n.Value) {
+				t.Report(mentionLeft, fn.At(r, n), "this still names %s, which moves to %s; change it if it means that istiod", old, t.to)
+			}
+		})
+	}
+}

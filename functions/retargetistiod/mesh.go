@@ -1,0 +1,124 @@
+package retargetistiod
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istiod"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var rootMisdirected = rules.Add(fn.Rule{
+	Code: "istiod-root-misdirected", Severity: fn.Warning, Unfixed: fn.Warning,
+	Summary: "The mesh's root namespace is one that istiod has left. The repair warns too, since it cannot see the policies of other packages.",
+	Effect:  "Policies and EnvoyFilters beside istiod reach only its own namespace, not the mesh.",
+	Advice:  "Run `retarget-istiod`, and move mesh-wide policies that other packages hold to the new root namespace. To confirm the new root or keep the old one, set `rootNamespace` in the config.",
+})
+
+var rootSet = rules.Add(fn.Rule{
+	Code: "istiod-root-set", Severity: fn.Info,
+	Summary: "The mesh's root namespace was set as the config says.",
+})
+
+var rootKept = rules.Add(fn.Rule{
+	Code: "istiod-root-kept", Severity: fn.Warning,
+	Summary: "The root namespace did not follow istiod, because that would change the reach of a policy.",
+	Effect:  "Policies in the old root would stop guarding the mesh, and those in the new one would start to apply to all of it.",
+	Advice:  "Set `rootNamespace` in the config: to the old namespace to keep it, or to the new one once the policies are where they belong.",
+})
+
+// meshWideKinds reach the whole mesh from the root namespace.
+var meshWideKinds = []string{
+	"AuthorizationPolicy", "PeerAuthentication", "RequestAuthentication", "EnvoyFilter", "Sidecar",
+	"DestinationRule", "ProxyConfig", "Telemetry", "WasmPlugin", "TrafficExtension",
+}
+
+// chartFilter matches the telemetry EnvoyFilters that the charts put in the root namespace, without their revision.
+var chartFilter = regexp.MustCompile(`^(?:tcp-)?(?:stats-filter|metadata-exchange|stackdriver-filter|stackdriver-sampling-accesslog-filter)-1\.\d+`)
+
+func (t *repair) retargetMeshConfig() {
+	meshes := t.ownData("istio", "mesh")
+	if len(meshes) == 0 && t.config.RootNamespace != "" && !t.config.Optional {
+		t.Report(fn.TargetMissing, fn.Place{}, "rootNamespace is set, but the input lacks the mesh config of %s", t.source)
+	}
+	for _, e := range meshes {
+		t.edit(e, func(mesh *node.Node) {
+			if node.IsMap(mesh) {
+				t.retargetRoot(e, mesh)
+				t.followZipkin(e, node.Get(mesh, "defaultConfig", "tracing", "zipkin", "address"))
+			}
+		})
+	}
+}
+
+func (t *repair) retargetRoot(e embedded, mesh *node.Node) {
+	n := node.Get(mesh, "rootNamespace")
+	old := cmp.Or(node.Text(n), istiod.DefaultNamespace)
+	root, place := cmp.Or(t.config.RootNamespace, old), e.at(cmp.Or(n, mesh))
+	if t.config.RootNamespace == "" && n != nil && t.renderedFor[old] {
+		if policy := t.policyIn(old, t.to.namespace); policy != nil {
+			t.Report(rootKept, place, "rootNamespace stays %s, since moving it would change the reach of %s; set rootNamespace to %s or %s in the config",
+				old, policy, old, t.to.namespace)
+		} else {
+			root = t.to.namespace
+		}
+	}
+	t.planChartFilters(old, root)
+	if root == old {
+		return
+	}
+	if t.config.RootNamespace == "" {
+		t.Report(rootMisdirected, place, "rootNamespace is %s, but istiod is %s", old, t.to).
+			Changed("changed it to %s: move any mesh-wide policies there, and confirm with rootNamespace in the config", root)
+	} else {
+		t.Report(rootSet, place, "changed rootNamespace from %s to %s", old, root)
+	}
+	setText(mesh, "rootNamespace", root)
+	for _, record := range t.recordedValues() {
+		t.edit(record, func(values *node.Node) {
+			t.setIn(record, "meshConfig.rootNamespace", node.Get(values, "meshConfig", "rootNamespace"), root)
+		})
+	}
+}
+
+// policyIn returns a resource of the input or the cluster that one of the namespaces would make mesh-wide, or nil.
+func (t *repair) policyIn(namespaces ...string) *manifest.Resource {
+	resources := t.All()
+	if t.Live != nil {
+		resources = append(resources, t.Live.All()...)
+	}
+	for _, r := range resources {
+		id := r.Identity()
+		if slices.Contains(meshWideKinds, id.Kind) && strings.HasSuffix(id.Group(), ".istio.io") &&
+			slices.Contains(namespaces, t.home(r)) && !chartFilter.MatchString(id.Name) && !r.LocalConfig() {
+			return r
+		}
+	}
+	return nil
+}
+
+// planChartFilters keeps the charts' EnvoyFilters in the root namespace, under the name of the revision.
+func (t *repair) planChartFilters(oldRoot, root string) {
+	for _, r := range t.All() {
+		if !r.Is("networking.istio.io", "EnvoyFilter") || t.home(r) != oldRoot {
+			continue
+		}
+		if base := chartFilter.FindString(r.Name()); base != "" && r.Name() == revisioned(base, t.source) {
+			t.plan(r, object{r.Kind(), root, revisioned(base, t.to)})
+		}
+	}
+}
+
+// followZipkin changes the tracer's address that the charts assume up to Istio 1.20, unless a Zipkin is there.
+func (t *repair) followZipkin(e embedded, n *node.Node) {
+	for namespace := range t.renderedFor {
+		zipkin := service{namespace, "zipkin"}
+		if node.Text(n) == "zipkin."+namespace+":9411" && t.services[zipkin] == nil && t.liveServices[zipkin] == nil {
+			t.setIn(e, "the Zipkin address", n, "zipkin."+t.to.namespace+":9411")
+		}
+	}
+}

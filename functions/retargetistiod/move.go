@@ -1,0 +1,192 @@
+package retargetistiod
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var moved = rules.Add(fn.Rule{
+	Code: "istiod-moved", Severity: fn.Info,
+	Summary: "A part of the control plane got the namespace and name that the charts give it at the target.",
+})
+
+var partAstray = rules.Add(fn.Rule{
+	Code: "istiod-part-astray", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "An account, role or binding of the control plane is not in istiod's namespace.",
+	Effect:   "istiod's pods are not created, or run without their rights.",
+	Advice:   "Run `retarget-istiod`. With Helm, set `global.istioNamespace` as well as `--namespace`.",
+	Symptoms: []string{`serviceaccount \\?"istiod[-a-z0-9]*\\?" not found`},
+})
+
+var cannotMove = rules.Add(fn.Rule{
+	Code: "istiod-move-refused", Severity: fn.Error,
+	Summary: "The control plane cannot be moved to the target.",
+	Effect:  "A partial move would leave a control plane that does not start, or two resources of one name.",
+	Advice:  "Remove what is in the way, or render Istio again for the new namespace and revision.",
+})
+
+// object names a resource. The namespace of a cluster-scoped one is "".
+type object struct{ kind, namespace, name string }
+
+func (o object) String() string {
+	return manifest.Identity{Kind: o.kind, Namespace: o.namespace, Name: o.name}.String()
+}
+
+func (t *repair) objectOf(r *manifest.Resource) object {
+	if slices.Contains(clusterScoped, r.Kind()) {
+		return object{kind: r.Kind(), name: r.Name()}
+	}
+	return object{r.Kind(), t.home(r), r.Name()}
+}
+
+// move is a change of identity that is yet to be made.
+type move struct {
+	resource *manifest.Resource
+	from, to object
+}
+
+type moves []move
+
+func (planned moves) destination(from object) (object, bool) {
+	for _, m := range planned {
+		if m.from == from {
+			return m.to, true
+		}
+	}
+	return from, false
+}
+
+func (t *repair) plan(r *manifest.Resource, to object) {
+	if from := t.objectOf(r); from != to {
+		t.moves = append(t.moves, move{r, from, to})
+	}
+}
+
+// planMove finds the parts of the control plane, and reports false if it cannot be moved.
+func (t *repair) planMove() bool {
+	if reason := t.immovable(); reason != "" {
+		t.Report(cannotMove, fn.At(t.source.resource, nil), "cannot move this control plane to %s: %s", t.to, reason)
+		return false
+	}
+	for _, r := range t.All() {
+		to := t.objectOf(r)
+		if to.namespace == t.source.namespace {
+			to.namespace = t.to.namespace
+		} else if to.namespace != "" {
+			continue
+		}
+		if name, ok := t.memberName(r, t.source); ok {
+			t.plan(r, object{to.kind, to.namespace, name})
+		} else if t.isReadByIstiod(r) {
+			t.plan(r, to)
+			if to.namespace != t.source.namespace && t.keepsAnotherPlane(t.source.namespace) {
+				t.Report(cannotMove, fn.At(r, nil), "another istiod in %s may read this too; move the revisions in separate packages", t.source.namespace)
+			}
+		}
+	}
+	return !t.Failed()
+}
+
+func (t *repair) immovable() string {
+	switch {
+	case t.source.isOperator():
+		return "it is not rendered; set spec.namespace and spec.revision here instead"
+	case t.source.isPilot():
+		return "it is from before Istio 1.5, when the control plane was many programs"
+	case t.source.resource.Name() != t.source.service().name:
+		return "its name is not " + t.source.service().name + ", so its other parts cannot be told by theirs"
+	default:
+		return t.revisionFixed()
+	}
+}
+
+// planStrays finds the parts that the charts put in global.istioNamespace when istiod went elsewhere.
+func (t *repair) planStrays() {
+	for _, namespace := range slices.Sorted(maps.Keys(t.former)) {
+		if namespace != t.source.namespace {
+			t.planStraysIn(plane{namespace: namespace, revision: t.source.revision})
+		}
+	}
+}
+
+func (t *repair) planStraysIn(from plane) {
+	present := map[object]bool{}
+	for _, kind := range localRBAC {
+		maps.Copy(present, t.objectsOf(kind))
+	}
+	for _, r := range t.All() {
+		if !slices.Contains(localRBAC, r.Kind()) || t.home(r) != from.namespace {
+			continue
+		}
+		if name, ok := t.memberName(r, from); ok && !present[object{r.Kind(), t.to.namespace, name}] {
+			t.plan(r, object{r.Kind(), t.to.namespace, name})
+		}
+	}
+}
+
+// followRenames corrects the fields by which one part names another.
+func (t *repair) followRenames() {
+	follow := func(r *manifest.Resource, n *node.Node, kind, namespace string) {
+		if to, ok := t.moves.destination(object{kind, namespace, node.Text(n)}); ok {
+			t.set(r, n, to.name)
+		}
+	}
+	for _, m := range t.moves {
+		r, root := m.resource, m.resource.Root()
+		follow(r, node.Get(root, "spec", "scaleTargetRef", "name"), "Deployment", m.from.namespace)
+		follow(r, node.Get(root, "spec", "policyName"), policy[0], "")
+		follow(r, node.Get(root, "metadata", "labels", serviceNameLabel), "Service", m.from.namespace)
+	}
+	pod := t.istiodPod()
+	for _, name := range pod.env("INJECTION_WEBHOOK_CONFIG_NAME") {
+		follow(pod.resource, name, mutating, "")
+	}
+	for _, name := range pod.env("VALIDATION_WEBHOOK_CONFIG_NAME") {
+		follow(pod.resource, name, validating, "")
+	}
+	for _, name := range pod.configMaps() {
+		follow(pod.resource, name, "ConfigMap", t.source.namespace)
+	}
+	if name := node.Get(pod.pod, "spec", "serviceAccountName"); t.moving() && node.Text(name) == t.source.service().name {
+		t.set(pod.resource, name, t.to.service().name)
+	}
+}
+
+func (t *repair) applyMoves() {
+	if len(t.moves) == 0 {
+		return
+	}
+	taken := map[object]bool{}
+	for _, r := range t.All() {
+		taken[t.objectOf(r)] = true
+	}
+	for _, m := range t.moves {
+		delete(taken, m.from)
+	}
+	for _, m := range t.moves {
+		if taken[m.to] {
+			t.Report(cannotMove, fn.At(m.resource, nil), "this would become %s, which the input already holds; remove one of the two", m.to)
+			continue
+		}
+		t.reportMove(m)
+		metadata := node.Get(m.resource.Root(), "metadata")
+		setText(metadata, "name", m.to.name)
+		if m.to.namespace != m.from.namespace {
+			setText(metadata, "namespace", m.to.namespace)
+		}
+	}
+}
+
+func (t *repair) reportMove(m move) {
+	to := strings.TrimPrefix(m.to.namespace+"/"+m.to.name, "/")
+	if !t.moving() && slices.Contains(localRBAC, m.from.kind) {
+		t.Report(partAstray, fn.At(m.resource, nil), "is in namespace %s, but istiod is %s", m.from.namespace, t.to).Changed("moved it to %s", to)
+		return
+	}
+	t.Report(moved, fn.At(m.resource, nil), "moved to %s", to)
+}

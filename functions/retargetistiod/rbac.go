@@ -1,0 +1,109 @@
+package retargetistiod
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+const (
+	rbacGroup      = "rbac.authorization.k8s.io"
+	serviceAccount = "ServiceAccount"
+)
+
+var subjectMisdirected = rules.Add(fn.Rule{
+	Code: "istiod-subject-misdirected", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "A binding grants istiod's rights to an account other than the one that istiod runs as.",
+	Effect:   "istiod cannot read the cluster, and whoever owns the other namespace can.",
+	Advice:   "Run `retarget-istiod`.",
+	Symptoms: []string{`User \\?"system:serviceaccount:[-a-z0-9]+:istiod[-a-z0-9]*\\?" cannot (list|watch|get)`},
+})
+
+// sharedAccounts serve every revision in a namespace.
+var sharedAccounts = []string{"istio-reader-service-account", "istiod-service-account"}
+
+func isBinding(id manifest.Identity) bool {
+	return (id.Kind == "RoleBinding" || id.Kind == "ClusterRoleBinding") && id.Group() == rbacGroup
+}
+
+func (t *repair) retargetBindings() {
+	accounts := t.objectsOf(serviceAccount)
+	for _, r := range selectMentioning(t.Set, isBinding, istiodName, "istio-reader") {
+		t.followRole(r)
+		for _, subject := range node.Items(r.Root(), "subjects") {
+			if node.Text(subject, "kind") != serviceAccount {
+				continue
+			}
+			old := object{serviceAccount, cmp.Or(node.Text(subject, "namespace"), t.home(r)), node.Text(subject, "name")}
+			to, ok := t.moves.destination(old)
+			if !ok && !accounts[old] {
+				to, ok = t.followAccount(r, old)
+			}
+			if ok && to != old {
+				t.Report(subjectMisdirected, fn.At(r, subject), "binds %s, but the control plane's account is %s/%s",
+					old, to.namespace, to.name).Changed("bound that one")
+				setText(subject, "name", to.name)
+				setText(subject, "namespace", to.namespace)
+			}
+		}
+	}
+}
+
+// followAccount is for an account that the input lacks. A binding of the user's own may be meant for
+// another mesh, so it changes only if other references have left that namespace too.
+func (t *repair) followAccount(binding *manifest.Resource, old object) (object, bool) {
+	if slices.Contains(sharedAccounts, old.name) {
+		return object{serviceAccount, t.to.namespace, old.name}, t.former[old.namespace] && !t.keepsAnotherPlane(old.namespace)
+	}
+	if !t.former[old.namespace] && binding.Labels()["app"] != istiodName {
+		return old, false
+	}
+	// The charts give istiod's account the name of its Service.
+	to, ok := t.follow(service{old.namespace, old.name})
+	return object{serviceAccount, to.namespace, to.name}, ok
+}
+
+func (t *repair) followRole(binding *manifest.Resource) {
+	ref := node.Get(binding.Root(), "roleRef")
+	role := object{kind: node.Text(ref, "kind"), name: node.Text(ref, "name")}
+	if role.kind == "Role" {
+		role.namespace = t.home(binding)
+	}
+	if to, ok := t.moves.destination(role); ok {
+		t.set(binding, node.Get(ref, "name"), to.name)
+	}
+}
+
+// retargetTrustedNodes changes the ztunnel that istiod trusts, which the charts assume beside istiod,
+// unless the input shows that it stays where it was.
+func (t *repair) retargetTrustedNodes() {
+	if len(t.renderedFor) == 0 {
+		return
+	}
+	accounts, daemons := t.objectsOf(serviceAccount), t.objectsOf("DaemonSet")
+	for _, value := range t.istiodPod().env("CA_TRUSTED_NODE_ACCOUNTS") {
+		trusted := strings.Split(value.Value, ",")
+		for i, account := range trusted {
+			namespace, name, _ := strings.Cut(account, "/")
+			if t.renderedFor[namespace] && !accounts[object{serviceAccount, namespace, name}] && !daemons[object{"DaemonSet", namespace, name}] {
+				trusted[i] = t.to.namespace + "/" + name
+			}
+		}
+		t.set(t.source.resource, value, strings.Join(trusted, ","))
+	}
+}
+
+// objectsOf returns the input's resources of one namespaced kind.
+func (t *repair) objectsOf(kind string) map[object]bool {
+	objects := map[object]bool{}
+	for _, r := range t.All() {
+		if r.Kind() == kind {
+			objects[t.objectOf(r)] = true
+		}
+	}
+	return objects
+}

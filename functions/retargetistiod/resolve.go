@@ -1,0 +1,153 @@
+package retargetistiod
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istiod"
+	"meshpatch.dev/meshpatch/internal/manifest"
+)
+
+var ambiguous = rules.Add(fn.Rule{
+	Code: "istiod-ambiguous", Severity: fn.Error,
+	Summary: "The config does not say which istiod it means.",
+	Effect:  "A guess could hand webhooks and proxies to the wrong control plane.",
+	Advice:  "Set `istiod.namespace` and `istiod.revision`. To move one of several revisions to a new one, name it in `from`.",
+})
+
+// resolve works out what to point where. It returns nil when there is nothing to point at.
+func (c *Config) resolve(w *world) *repair {
+	if len(w.planes) == 0 {
+		return c.resolveOutside(w)
+	}
+	matches := matching(w.planes, c.Istiod)
+	sources := c.sources(w.planes, matches)
+	if len(sources) != 1 {
+		reportAmbiguous(w, sources)
+		return nil
+	}
+	source := sources[0]
+	if source.namespace == "" && !source.isPilot() {
+		if source.namespace = c.Istiod.Namespace; source.namespace == "" {
+			w.Report(ambiguous, fn.At(source.resource, nil), "istiod names no namespace; give it with -n or istiod.namespace")
+			return nil
+		}
+	}
+	to := plane{namespace: cmp.Or(c.Istiod.Namespace, source.namespace), revision: cmp.Or(c.Istiod.Revision, source.revision)}
+	if !to.is(source) && slices.ContainsFunc(w.planes, to.is) {
+		w.Report(cannotMove, fn.At(source.resource, nil), "the input already holds %s; remove one of the two", to)
+		return nil
+	}
+	return newRepair(w, c, source, to)
+}
+
+// sources returns the control planes in the input that the config may be about.
+func (c *Config) sources(planes, matches []plane) []plane {
+	if from := matching(planes, Istiod{Revision: c.From}); c.From != "" && len(from) > 0 {
+		return from
+	}
+	if len(matches) > 0 {
+		return matches
+	}
+	if same := matching(planes, Istiod{Revision: c.Istiod.Revision}); len(same) > 0 {
+		return same
+	}
+	if c.From != "" {
+		return nil
+	}
+	return planes
+}
+
+func reportAmbiguous(w *world, planes []plane) {
+	if len(planes) == 0 {
+		w.Report(fn.TargetMissing, fn.Place{}, "from and istiod match none of the control planes in the input: %s", describe(w.planes))
+		return
+	}
+	w.Report(ambiguous, fn.Place{}, "found %s; choose with istiod.namespace and istiod.revision, or with from", describe(planes))
+}
+
+func describe(planes []plane) string {
+	var names []string
+	for _, p := range planes {
+		names = append(names, "revision "+p.revision+" in "+cmp.Or(p.namespace, "no namespace"))
+	}
+	return strings.Join(names, " and ")
+}
+
+// resolveOutside is for an input without an istiod, such as a gateway or the base chart.
+func (c *Config) resolveOutside(w *world) *repair {
+	referenced := referencedRevisions(w.Set)
+	to := plane{namespace: c.Istiod.Namespace, revision: c.Istiod.Revision}
+	if to.namespace == "" {
+		switch live := matching(w.livePlanes, c.Istiod); {
+		case len(live) > 1:
+			reportAmbiguous(w, live)
+			return nil
+		case len(live) == 1:
+			to = live[0]
+		case c.Optional && len(referenced) == 0:
+			return nil
+		default:
+			// A cluster without any istiod can still hold its webhooks, and the audit is what names them.
+			newAudit(w.Pass, nil, false).run()
+			w.Report(fn.TargetMissing, fn.Place{}, "found no istiod to point at; name it with istiod.namespace")
+			return nil
+		}
+	}
+	if len(referenced) == 0 && w.Live == nil && !c.Optional {
+		w.Report(fn.TargetMissing, fn.Place{}, "the input holds neither an istiod nor a reference to one; set optional: true if that is expected")
+		return nil
+	}
+	from, ok := c.revisionToLeave(to, referenced)
+	if !ok {
+		w.Report(ambiguous, fn.Place{}, "the input refers to the revisions %s; name the one to retarget in from", strings.Join(referenced, " and "))
+		return nil
+	}
+	to.revision = cmp.Or(to.revision, from)
+	return newRepair(w, c, plane{namespace: to.namespace, revision: from}, to)
+}
+
+// revisionToLeave returns the revision whose references are to change.
+func (c *Config) revisionToLeave(to plane, referenced []string) (string, bool) {
+	wanted := cmp.Or(to.revision, istiod.DefaultRevision)
+	switch {
+	case c.From != "":
+		return c.From, true
+	case len(referenced) == 0, slices.Contains(referenced, wanted):
+		return wanted, true
+	case to.revision != "" && c.Istiod.Revision == "":
+		// The revision is the snapshot's: only the user can ask for a change of revision.
+		return wanted, true
+	default:
+		return referenced[0], len(referenced) == 1
+	}
+}
+
+// referencedRevisions lists the revisions that the input's webhooks, proxies and injected gateways use.
+func referencedRevisions(set *manifest.Set) []string {
+	revisions := map[string]bool{}
+	for _, hook := range istioHooks(set) {
+		if !hook.isTag() {
+			revisions[hook.service().revision()] = true
+		}
+	}
+	note := func(a address) { revisions[a.service.revision()] = true }
+	for _, w := range workloads(set, istiodName, istiod.RevisionLabel, injectLabel) {
+		revisions[w.injectedBy()] = true
+		for _, value := range w.env(addressVariables...) {
+			if a, ok := parseAddress(value.Value); ok {
+				note(a)
+			}
+		}
+	}
+	for _, config := range proxyConfigs(set) {
+		if a, ok := config.discoveryAddress(); ok {
+			note(a)
+		}
+	}
+	delete(revisions, "")
+	return slices.Sorted(maps.Keys(revisions))
+}

@@ -1,0 +1,111 @@
+package retargetistiod
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istiod"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// changeRevision hands everything that the old revision served to the new one.
+func (t *repair) changeRevision() {
+	if t.fromRevision == t.to.revision {
+		return
+	}
+	for _, r := range selectMentioning(t.Set, notCRD, istiod.RevisionLabel) {
+		t.relabel(r)
+	}
+	mesh := istiod.Revisioned("istio", t.fromRevision)
+	for _, w := range workloads(t.Set, "istio-proxy") {
+		for _, name := range w.configMaps() {
+			if name.Value == mesh && w.runsProxy() {
+				t.set(w.resource, name, revisioned("istio", t.to))
+			}
+		}
+	}
+	for _, value := range t.istiodPod().env("REVISION") {
+		t.set(t.source.resource, value, t.to.revision)
+	}
+	if t.moving() && t.crossesDefault() {
+		t.reselectPods()
+		t.reshapeInjector()
+	}
+	if t.fromRevision == istiod.DefaultRevision {
+		t.labelDefaultClients()
+	}
+}
+
+// crossesDefault reports whether the move is to or from the default revision, which the charts lay out differently.
+func (t *repair) crossesDefault() bool {
+	return (t.source.revision == istiod.DefaultRevision) != (t.to.revision == istiod.DefaultRevision)
+}
+
+// relabel changes the revision in labels, annotations and selectors.
+func (t *repair) relabel(r *manifest.Resource) {
+	// A tag that is the default also selects "default", which is then its own name and no revision.
+	keepsSelectors := isTag(r)
+	if keepsSelectors && !t.moving() {
+		return
+	}
+	node.Walk(r.Root(), func(n *node.Node) {
+		values := []*node.Node{node.Get(n, istiod.RevisionLabel)}
+		if node.Text(n, "key") == istiod.RevisionLabel && !keepsSelectors {
+			values = node.Items(n, "values")
+		}
+		for _, value := range values {
+			if node.Text(value) == t.fromRevision {
+				t.set(r, value, t.to.revision)
+			}
+		}
+	})
+}
+
+// reselectPods keeps the revisions' pods apart. The default revision selects "istio: pilot", which the others must not carry.
+func (t *repair) reselectPods() {
+	toDefault := t.to.revision == istiod.DefaultRevision
+	for _, m := range t.moves {
+		selector := podSelector(m.resource)
+		if !node.IsMap(selector) {
+			continue
+		}
+		t.Report(followed, fn.At(m.resource, selector), "now selects the pods of revision %s", t.to.revision)
+		if !toDefault {
+			node.Delete(selector, "istio")
+			setText(selector, "app", istiodName)
+			setText(selector, istiod.RevisionLabel, t.to.revision)
+			continue
+		}
+		node.Delete(selector, istiod.RevisionLabel)
+		if m.from.kind == "Deployment" {
+			node.Delete(selector, "app")
+		}
+		setText(selector, "istio", "pilot")
+	}
+	if pod := t.istiodPod(); toDefault {
+		t.setPodLabel(pod, "istio", "pilot")
+	} else {
+		t.setPodLabel(pod, "istio", istiodName)
+		t.setPodLabel(pod, "app", istiodName)
+		t.setPodLabel(pod, istiod.RevisionLabel, t.to.revision)
+	}
+}
+
+func podSelector(r *manifest.Resource) *node.Node {
+	switch {
+	case r.Kind() == "Service":
+		return node.Get(r.Root(), "spec", "selector")
+	case slices.Contains([]string{"Deployment", "PodDisruptionBudget"}, r.Kind()):
+		return node.Get(r.Root(), "spec", "selector", "matchLabels")
+	default:
+		return nil
+	}
+}
+
+func (t *repair) setPodLabel(w workload, key, value string) {
+	if labels := w.labels(); node.IsMap(labels) && node.Text(labels, key) != value {
+		setText(labels, key, value)
+		t.Report(followed, fn.At(w.resource, node.Get(labels, key)), "set to %q", value)
+	}
+}
