@@ -88,3 +88,21 @@ func setOnce(m *node.Node, path, key string, value *node.Node) error {
 	node.Key(m, key).Line = value.Line
 	return nil
 }
+
+// PairStarts lists how each pair of a config type begins, for a shell to complete.
+func PairStarts(t reflect.Type) []string {
+	var starts []string
+	for _, field := range Fields(element(t)) {
+		switch inner := element(field.Type); {
+		case isScalar(inner):
+			starts = append(starts, field.Key+"=")
+		case inner.Kind() == reflect.Map:
+			starts = append(starts, field.Key+".")
+		default:
+			for _, start := range PairStarts(inner) {
+				starts = append(starts, field.Key+"."+start)
+			}
+		}
+	}
+	return starts
+}

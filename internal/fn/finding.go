@@ -2,6 +2,7 @@ package fn
 
 import (
 	"fmt"
+	"slices"
 
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -102,4 +103,9 @@ func (findings Findings) Count(severity Severity) int {
 		}
 	}
 	return count
+}
+
+// Problems returns the errors and warnings. After a failure the rest tell of changes that were discarded.
+func (findings Findings) Problems() Findings {
+	return slices.DeleteFunc(slices.Clone(findings), func(f *Finding) bool { return f.Severity == Info })
 }

@@ -1,0 +1,40 @@
+export CGO_ENABLED := 0
+
+include release.mk
+
+.DEFAULT_GOAL := build
+.PHONY: build demo test test-corpus e2e lint fuzz bench generate
+
+build:
+	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/meshpatch ./cmd/meshpatch
+
+demo: build
+	bin/meshpatch run -c examples/demo/meshpatch.yaml -f examples/demo/manifests --diff
+
+test:
+	go test ./...
+
+# Needs the corpus of real manifests: see docs/contributing.md.
+test-corpus:
+	go test -tags corpus -run Corpus ./...
+
+# The test cache cannot see the binary that these tests build.
+e2e:
+	cd e2e && go test -count=1 -timeout 40m ./...
+
+lint:
+	golangci-lint run ./...
+	cd e2e && golangci-lint run ./...
+
+# Rewrites golden files, schemas and generated docs. Read the diff before you commit it.
+generate:
+	UPDATE=1 go test ./...
+
+FUZZTIME ?= 1m
+fuzz:
+	go test ./internal/manifest -run '^$$' -fuzz FuzzSplit -fuzztime $(FUZZTIME)
+	go test ./internal/manifest -run '^$$' -fuzz FuzzOutline -fuzztime $(FUZZTIME)
+	go test ./internal/splice -run '^$$' -fuzz FuzzRewrite -fuzztime $(FUZZTIME)
+
+bench: build
+	go run ./internal/bench -meshpatch bin/meshpatch

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"meshpatch.dev/meshpatch/internal/driver"
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+// inputFlags say what to read.
+type inputFlags struct {
+	paths                     []string
+	namespace, live, maxInput string
+}
+
+func (f *inputFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "a file, a directory (recursive) or - for stdin, which is the default; repeatable")
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "the namespace of resources that name none")
+	flags.StringVar(&f.live, "live", "", "a `file` of kubectl get -o yaml output to compare against; it never reaches the output")
+	flags.StringVar(&f.maxInput, "max-input", "", "the largest input to read, such as 200MiB (default $MESHPATCH_MAX_INPUT, or 1GiB)")
+}
+
+func (f *inputFlags) readsStdin() bool { return len(f.paths) == 0 || slices.Contains(f.paths, "-") }
+
+// empty returns an input with the namespace and the limit set.
+func (f *inputFlags) empty() (*driver.Input, error) {
+	in := driver.NewInput(f.namespace)
+	limit := f.maxInput
+	if limit == "" {
+		limit = os.Getenv("MESHPATCH_MAX_INPUT")
+	}
+	var err error
+	if limit != "" {
+		in.MaxBytes, err = parseSize(limit)
+	}
+	return in, err
+}
+
+// load reads the input, then the files that the config names, then the snapshot.
+func (f *inputFlags) load(s streams, configFiles []string) (*driver.Input, fn.Input, error) {
+	paths := f.paths
+	if len(paths) == 0 && !isTerminal(s.in) {
+		paths = []string{"-"}
+	}
+	paths = slices.Concat(paths, configFiles)
+	switch {
+	case len(paths) == 0:
+		return nil, fn.Input{}, errors.New("no input; name a file or directory with -f, or pipe manifests in")
+	case f.live == "-" && slices.Contains(paths, "-"):
+		return nil, fn.Input{}, errors.New("stdin cannot be both the input and --live; name the input with -f")
+	}
+	in, err := f.read(s, paths)
+	if err != nil {
+		return nil, fn.Input{}, err
+	}
+	if f.live == "" {
+		return in, fn.Input{Set: in.Set}, nil
+	}
+	live, err := f.read(s, []string{f.live})
+	if err != nil {
+		return nil, fn.Input{}, err
+	}
+	return in, fn.Input{Set: in.Set, Live: live.Set}, nil
+}
+
+func (f *inputFlags) read(s streams, paths []string) (*driver.Input, error) {
+	in, err := f.empty()
+	if err != nil {
+		return nil, err
+	}
+	if isTerminal(s.err) {
+		bar := progress{out: s.err, due: time.Now().Add(progressInterval)}
+		in.Progress = bar.update
+		defer bar.clear()
+	}
+	for _, path := range paths {
+		if path == "-" {
+			err = in.AddStream(driver.StdinName, s.in)
+		} else {
+			err = in.AddPath(path)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(in.Set.Files()) == 0 {
+		return nil, fmt.Errorf("%s: no manifests in any .yaml, .yml or .json file", strings.Join(paths, ", "))
+	}
+	return in, nil
+}
+
+var sizeText = regexp.MustCompile(`^(\d+) ?(?:([KMG])i?)?B?$`)
+
+// parseSize counts in powers of 1024, with or without the "i".
+func parseSize(text string) (int64, error) {
+	if parts := sizeText.FindStringSubmatch(text); parts != nil {
+		shift := map[string]int{"K": 10, "M": 20, "G": 30}[parts[2]]
+		if number, err := strconv.ParseInt(parts[1], 10, 64); err == nil && number > 0 && number <= math.MaxInt64>>shift {
+			return number << shift, nil
+		}
+	}
+	return 0, fmt.Errorf("the input limit %q is not a size such as 200MiB or 2GiB", text)
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"meshpatch.dev/meshpatch/internal/driver"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/report"
+)
+
+var resultFormats = []string{"text", "json", "sarif"}
+
+// resultFlags say how to report findings.
+type resultFlags struct {
+	format, file  string
+	strict, quiet bool
+}
+
+func (f *resultFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.format, "results", "text", "the `format` of findings: text, json or sarif")
+	flags.StringVar(&f.file, "results-file", "", "write findings to a `file` instead of stderr, or with - to stdout")
+	flags.BoolVar(&f.strict, "strict", false, "warnings fail the run")
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show only warnings and errors")
+	_ = cmd.RegisterFlagCompletionFunc("results", cobra.FixedCompletions(resultFormats, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (f *resultFlags) validate(stdoutTaken bool) error {
+	if !slices.Contains(resultFormats, f.format) {
+		return fmt.Errorf("--results must be text, json or sarif, not %q", f.format)
+	}
+	if f.file == "-" && stdoutTaken {
+		return fmt.Errorf("--results-file - needs stdout, which this command already uses; name a file")
+	}
+	return nil
+}
+
+func (f *resultFlags) failed(findings fn.Findings) bool {
+	return findings.Count(fn.Error) > 0 || f.strict && findings.Count(fn.Warning) > 0
+}
+
+// textWriter writes findings in one of the text layouts.
+type textWriter func(report.Text, io.Writer, fn.Findings) error
+
+func (f *resultFlags) write(w io.Writer, findings fn.Findings, text textWriter) error {
+	if f.quiet {
+		findings = findings.Problems()
+	}
+	switch f.format {
+	case "json":
+		return report.JSON(w, findings)
+	case "sarif":
+		return report.SARIF(w, findings, buildVersion())
+	}
+	return text(report.Text{Colour: wantsColour(w)}, w, findings)
+}
+
+// save writes the results file, if there is one. It comes before any output, since it can fail.
+func (f *resultFlags) save(s streams, findings fn.Findings, text textWriter) error {
+	switch f.file {
+	case "":
+		return nil
+	case "-":
+		return f.write(s.out, findings, text)
+	}
+	var data bytes.Buffer
+	if err := f.write(&data, findings, text); err != nil {
+		return err
+	}
+	return driver.Plain(os.WriteFile(f.file, data.Bytes(), 0o666))
+}
+
+// show writes to stderr. Beside a results file it still shows the problems, so that a failure is never mute.
+// A stderr that cannot be written is no reason to fail.
+func (f *resultFlags) show(s streams, findings fn.Findings, text textWriter) {
+	switch {
+	case f.file == "":
+		_ = f.write(s.err, findings, text)
+	case f.file != "-":
+		_ = text(report.Text{Colour: wantsColour(s.err)}, s.err, findings.Problems())
+	}
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"meshpatch.dev/meshpatch/functions"
+	"meshpatch.dev/meshpatch/internal/spell"
+)
+
+const rootHelp = `meshpatch patches generated Istio manifests in the pipeline, so that a GitOps tool
+gets one correct copy of each resource. It never uses the network.
+
+Without arguments it is a KRM function for kpt and kustomize: a ResourceList on stdin
+and stdout. Its functionConfig is one of these kinds (apiVersion meshpatch.dev/v1alpha1),
+a Pipeline of them, a Check, or a ConfigMap with "function: NAME" and key-value pairs.
+
+%s
+Exit codes: 0 done; 1 an error finding, or --check found changes; 2 bad usage, config or input.`
+
+func newRootCommand(s streams) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "meshpatch",
+		Short: "Patch generated Istio manifests in the pipeline",
+		Long:  fmt.Sprintf(rootHelp, functionTable()),
+		Example: `  meshpatch check -f manifests/
+  meshpatch run target-istio version=1.22 -f manifests/ --diff
+  helm template istio/gateway | meshpatch run enable-iap ports=http2
+  kpt fn eval --exec meshpatch -- function=merge-duplicates`,
+		Version:       buildVersion(),
+		Args:          cobra.ArbitraryArgs,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case len(args) == 0 && isTerminal(s.in):
+				return cmd.Help()
+			case len(args) == 0:
+				return runResourceList(s)
+			case len(args) == 1 && isFile(args[0]) && !isTerminal(s.in):
+				return runLegacyPlugin(args[0], s)
+			}
+			return unknownCommand(cmd, args[0])
+		},
+	}
+	root.SetIn(s.in)
+	root.SetOut(s.out)
+	root.SetErr(s.err)
+	root.SetVersionTemplate("meshpatch {{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if args := cmd.Flags().Args(); cmd == root && len(args) > 0 {
+			return unknownCommand(cmd, args[0])
+		}
+		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
+	})
+	root.AddCommand(newRunCommand(s), newCheckCommand(s), newVersionCommand())
+	return root
+}
+
+func functionTable() string {
+	var table strings.Builder
+	for _, definition := range functions.Definitions {
+		fmt.Fprintf(&table, "  %-25s %s\n", definition.Name(), definition.Summary)
+	}
+	return table.String()
+}
+
+func functionNames() []string {
+	var names []string
+	for _, definition := range functions.Definitions {
+		names = append(names, definition.Name())
+	}
+	return names
+}
+
+func unknownCommand(root *cobra.Command, word string) error {
+	var known []string
+	for _, command := range root.Commands() {
+		known = append(known, command.Name())
+	}
+	if function := spell.Nearest(word, functionNames()); function != "" {
+		return fmt.Errorf("unknown command %q; did you mean %q?", word, "run "+function)
+	}
+	if hint := spell.Hint(word, known); hint != "" {
+		return fmt.Errorf("unknown command %q%s", word, hint)
+	}
+	return fmt.Errorf("unknown command %q; see %q", word, "meshpatch --help")
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+func newVersionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "meshpatch", buildVersion()) },
+	}
+}
+
+// buildVersion falls back on what "go install" records.
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "dev" && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version
+	}
+	return version
+}

@@ -1,0 +1,164 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"meshpatch.dev/meshpatch/functions"
+	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/driver"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/report"
+)
+
+type runFlags struct {
+	input              inputFlags
+	results            resultFlags
+	config             string
+	write, diff, check bool
+	// beforeOutput lets a host's entry point drop resources after a successful run.
+	beforeOutput func(*manifest.Set)
+}
+
+func newRunCommand(s streams) *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run (FUNCTION [key=value]... | -c CONFIG)",
+		Short: "Run one function or a Pipeline on manifests",
+		Long: "Run one function or a Pipeline on manifests. The result goes to stdout as one stream, and findings to stderr.\n" +
+			"A key is a dotted path into the function's spec, and commas separate the items of a list.\n\n" + functionTable() +
+			"\n\"meshpatch explain FUNCTION\" shows a function's fields.",
+		Example: `  meshpatch run enable-iap ports=http2,https -f istio.yaml
+  meshpatch run set-response-headers set.x-frame-options=DENY -f manifests/ -w
+  meshpatch run target-istio version=1.14-1.22 -f manifests/ --diff
+  kustomize build . | meshpatch run -c meshpatch.yaml | kubectl apply -f -`,
+		ValidArgsFunction: completeRun,
+		RunE: func(_ *cobra.Command, args []string) error {
+			if err := f.validate(); err != nil {
+				return err
+			}
+			job, err := f.job(args)
+			if err != nil {
+				return err
+			}
+			return f.run(job, s)
+		},
+	}
+	f.input.register(cmd)
+	f.results.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVarP(&f.config, "config", "c", "", "a `file` with one function's config or a Pipeline")
+	flags.BoolVarP(&f.write, "write", "w", false, "rewrite the changed files in place")
+	flags.BoolVar(&f.diff, "diff", false, "print a unified diff, and write nothing")
+	flags.BoolVar(&f.check, "check", false, "exit with 1 if anything would change, and write nothing")
+	return cmd
+}
+
+func (f *runFlags) validate() error {
+	switch {
+	case f.write && (f.diff || f.check):
+		return errors.New("--diff and --check write nothing, so they cannot go with -w")
+	case f.write && f.input.readsStdin():
+		return errors.New("-w rewrites files, not stdin; name them with -f")
+	}
+	return f.results.validate(f.diff || !f.write && !f.check)
+}
+
+func (f *runFlags) job(args []string) (*config.Job, error) {
+	switch {
+	case f.config != "" && len(args) > 0:
+		return nil, fmt.Errorf("unexpected %q: with -c the function and its fields are in the file, and input files go after -f", args[0])
+	case f.config != "":
+		return loadConfig(f.config)
+	case len(args) == 0:
+		return nil, errors.New("name a function or give a config with -c; the functions are:\n" + functionTable())
+	}
+	return config.FromPairs(args[0], args[1:], functions.Definitions)
+}
+
+func loadConfig(path string) (*config.Job, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, driver.Plain(err)
+	}
+	return config.Load(path, data, functions.Definitions)
+}
+
+func (f *runFlags) run(job *config.Job, s streams) error {
+	in, input, err := f.input.load(s, job.InputFiles())
+	if err != nil {
+		return err
+	}
+	findings, err := job.Run(input)
+	if err != nil {
+		return err
+	}
+	if job.Check != nil {
+		if in.Set, err = in.Set.Reload(); err != nil {
+			return err
+		}
+	}
+	deliver := func() error { return errFindings }
+	if f.results.failed(findings) {
+		findings = findings.Problems()
+	} else if deliver, err = f.prepare(in, s); err != nil {
+		return err
+	}
+	if err := f.results.save(s, findings, report.Text.Lines); err != nil {
+		return err
+	}
+	if err = deliver(); err == nil || errors.Is(err, errFindings) {
+		f.results.show(s, findings, report.Text.Lines)
+	}
+	return err
+}
+
+// prepare builds the whole output in memory, and returns the step that delivers it.
+func (f *runFlags) prepare(in *driver.Input, s streams) (deliver func() error, err error) {
+	if f.beforeOutput != nil {
+		f.beforeOutput(in.Set)
+	}
+	if !f.write && !f.diff && !f.check {
+		pieces, err := in.Set.Stream()
+		return func() error { return writeStdout(s, pieces) }, err
+	}
+	changes, err := in.Changes()
+	if f.write {
+		return func() error { return writeFiles(changes) }, err
+	}
+	return func() error { return f.compare(changes, s) }, err
+}
+
+func writeFiles(changes []driver.Change) error {
+	// The signals stay caught until the process ends: one that came after the renames would fake a failure.
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	return driver.Write(ctx, changes)
+}
+
+func (f *runFlags) compare(changes []driver.Change, s streams) error {
+	var diffs [][]byte
+	for _, change := range changes {
+		if f.diff {
+			diffs = append(diffs, change.Diff())
+		} else if f.results.format == "text" {
+			fmt.Fprintf(s.err, "%s would change\n", report.Printable(change.File.Path))
+		}
+	}
+	if err := writeStdout(s, diffs); err != nil || !f.check || len(changes) == 0 {
+		return err
+	}
+	return errFindings
+}
+
+func writeStdout(s streams, pieces [][]byte) error {
+	if err := driver.WritePieces(s.out, pieces); err != nil {
+		return fmt.Errorf("the output is incomplete: %w", driver.Plain(err))
+	}
+	return nil
+}

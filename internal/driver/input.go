@@ -1,0 +1,135 @@
+// Package driver does the I/O of a run on streams, files and directories.
+package driver
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"meshpatch.dev/meshpatch/internal/manifest"
+)
+
+// DefaultMaxBytes is the limit on all input together, unless the user sets another.
+const DefaultMaxBytes = 1 << 30
+
+// StdinName stands for stdin in messages.
+const StdinName = "<stdin>"
+
+// Input gathers the resources of a run, and remembers where each file came from.
+type Input struct {
+	Set *manifest.Set
+	// MaxBytes limits all that is read.
+	MaxBytes int64
+	// Progress, if set, is called with the number of files read so far.
+	Progress func(files int)
+
+	read    int64
+	visited map[string]bool
+	origins map[*manifest.File]origin
+}
+
+// origin is where a file can be written back to.
+type origin struct {
+	// real is the path without symlinks.
+	real string
+	// escapes is true if a symlink led out of the directory that the user named.
+	escapes bool
+}
+
+// NewInput returns an empty input whose resources default to the namespace.
+func NewInput(namespace string) *Input {
+	return &Input{
+		Set: &manifest.Set{DefaultNamespace: namespace}, MaxBytes: DefaultMaxBytes,
+		visited: map[string]bool{}, origins: map[*manifest.File]origin{},
+	}
+}
+
+// AddStream adds all that a reader holds.
+func (in *Input) AddStream(name string, r io.Reader) error {
+	data, err := in.ReadAll(name, r)
+	if err != nil {
+		return err
+	}
+	return in.Set.Load(name, data)
+}
+
+// AddPath adds a file, or the manifests below a directory. A file is added once, however often it is named.
+func (in *Input) AddPath(path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return Plain(err)
+	}
+	if !info.Mode().IsRegular() && !info.IsDir() {
+		data, err := in.readFile(path)
+		if err != nil {
+			return err
+		}
+		return in.Set.Load(path, data)
+	}
+	real, err := realPath(path)
+	if err != nil {
+		return err
+	}
+	if info.IsDir() {
+		return in.addDirectory(path, real, real)
+	}
+	return in.addFile(path, origin{real: real}, false)
+}
+
+func realPath(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err == nil {
+		absolute, err = filepath.EvalSymlinks(absolute)
+	}
+	return absolute, Plain(err)
+}
+
+// addFile takes a file that was found, and not named, only if it is a manifest.
+func (in *Input) addFile(path string, from origin, found bool) error {
+	if in.visited[from.real] {
+		return nil
+	}
+	data, err := in.readFile(path)
+	if err != nil {
+		return err
+	}
+	added, err := in.Set.LoadIf(path, data, func(resources []*manifest.Resource) bool { return !found || isManifest(resources) })
+	if err != nil && (!found || manifest.LooksLikeManifest(data)) {
+		return err
+	}
+	if added {
+		files := in.Set.Files()
+		in.origins[files[len(files)-1]], in.visited[from.real] = from, true
+		if in.Progress != nil {
+			in.Progress(len(files))
+		}
+	}
+	return nil
+}
+
+func (in *Input) readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, Plain(err)
+	}
+	defer file.Close()
+	return in.ReadAll(path, file)
+}
+
+// Plain drops the name of the system call from a file error.
+func Plain(err error) error {
+	if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
+		return fmt.Errorf("%s: %w", pathErr.Path, pathErr.Err)
+	}
+	return err
+}
+
+func cause(err error) error {
+	if inner := errors.Unwrap(err); inner != nil {
+		return inner
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package driver
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// ErrInterrupted is the error of a Write whose context ended before it replaced any file.
+var ErrInterrupted = errors.New("interrupted; no file was changed")
+
+// Write replaces the files, all or none: each is prepared beside its original before the first rename.
+// Once the renames have begun, the context no longer stops them.
+func Write(ctx context.Context, changes []Change) error { return write(ctx, changes, os.Rename) }
+
+func write(ctx context.Context, changes []Change, rename func(from, to string) error) error {
+	var staged []string
+	defer func() {
+		for _, path := range staged {
+			_ = os.Remove(path) // already gone after a rename
+		}
+	}()
+	for _, change := range changes {
+		path, err := change.prepare()
+		if err != nil {
+			return fmt.Errorf("%s: %w; no file was changed", change.File.Path, err)
+		}
+		if staged = append(staged, path); ctx.Err() != nil {
+			return ErrInterrupted
+		}
+	}
+	for i, change := range changes {
+		if err := rename(staged[i], change.origin.real); err != nil {
+			return fmt.Errorf("%s: %w; %s", change.File.Path, cause(err), restore(changes[:i]))
+		}
+	}
+	return nil
+}
+
+// restore puts back the files that were replaced, and says how that went.
+func restore(replaced []Change) string {
+	var stuck []string
+	for _, change := range replaced {
+		path, err := stage(change.origin.real, change.File.Original())
+		if err == nil {
+			err = os.Rename(path, change.origin.real)
+			_ = os.Remove(path)
+		}
+		if err != nil {
+			stuck = append(stuck, change.File.Path)
+		}
+	}
+	if len(stuck) > 0 {
+		return fmt.Sprintf("these files were patched and could not be put back: %q", stuck)
+	}
+	return "no file was changed"
+}
+
+func (c Change) prepare() (staged string, err error) {
+	switch {
+	case c.origin.real == "":
+		return "", errors.New("it is not a regular file, so -w cannot rewrite it")
+	case c.origin.escapes:
+		return "", fmt.Errorf("it needs a change, but links out of the directory to %s; name that file with -f", c.origin.real)
+	}
+	if err := writable(c.origin.real); err != nil {
+		return "", cause(err)
+	}
+	if now, err := os.ReadFile(c.origin.real); err != nil || !bytes.Equal(now, c.File.Original()) {
+		return "", errors.New("something else changed it during the run")
+	}
+	return stage(c.origin.real, c.Data)
+}
+
+// writable respects a read-only file, which a rename would replace all the same.
+func writable(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err == nil && info.Mode().Perm()&0o222 == 0 {
+		return fs.ErrPermission
+	}
+	return err
+}
+
+// stage writes data to a new file beside target, with target's mode and owner.
+func stage(target string, data []byte) (string, error) {
+	info, err := os.Stat(target)
+	if err != nil {
+		return "", cause(err)
+	}
+	file, err := os.CreateTemp(filepath.Dir(target), ".meshpatch-*.tmp")
+	if err != nil {
+		return "", cause(err)
+	}
+	keepOwner(file, info)
+	_, err = file.Write(data)
+	for _, later := range []error{file.Chmod(info.Mode()), file.Sync(), file.Close()} {
+		if err == nil {
+			err = later
+		}
+	}
+	if err != nil {
+		_ = os.Remove(file.Name())
+		return "", cause(err)
+	}
+	return file.Name(), nil
+}

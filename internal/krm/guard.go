@@ -1,0 +1,18 @@
+package krm
+
+import "meshpatch.dev/meshpatch/internal/manifest"
+
+const (
+	guardAnnotation = "meshpatch.dev/guard"
+	kustomizeID     = "kustomize.config.k8s.io/id"
+)
+
+// RemoveGuards takes out the marker that fails a kustomize build in which meshpatch was skipped.
+// Only kustomize's copy goes: kpt would delete the user's file.
+func RemoveGuards(set *manifest.Set) {
+	for _, r := range set.All() {
+		if r.Mentions(guardAnnotation) && r.Annotation(guardAnnotation) != "" && r.Annotation(kustomizeID) != "" {
+			set.Remove(r)
+		}
+	}
+}

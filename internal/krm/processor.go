@@ -1,0 +1,93 @@
+// Package krm runs a config as a KRM function: a ResourceList in, a ResourceList out.
+package krm
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"sigs.k8s.io/kustomize/kyaml/fn/framework"
+
+	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/report"
+)
+
+// ErrFindings is the error of a run that has an error finding.
+var ErrFindings = errors.New("meshpatch found errors")
+
+// Processor runs the functionConfig of a ResourceList. After an error the items are as they were.
+type Processor struct {
+	Definitions []*fn.Definition
+	// Report, if set, also gets the findings, since kustomize never shows results.
+	Report func(fn.Findings)
+}
+
+// Process implements framework.ResourceListProcessor.
+func (p Processor) Process(list *framework.ResourceList) error {
+	findings, err := p.process(list)
+	results, err := p.conclude(findings, err)
+	list.Results = append(list.Results, results...)
+	return err
+}
+
+func (p Processor) process(list *framework.ResourceList) (fn.Findings, error) {
+	var functionConfig *node.Node
+	var err error
+	if !list.FunctionConfig.IsNilOrEmpty() {
+		if functionConfig, err = node.Expand(list.FunctionConfig.YNode(), &node.Budget{}); err != nil {
+			return nil, fmt.Errorf("functionConfig: %w", err)
+		}
+	}
+	job, err := config.FromNode(functionConfig, p.Definitions)
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := load(list, job.InputFiles())
+	if err != nil {
+		return nil, err
+	}
+	findings, err := job.Run(fn.Input{Set: nodes.Set})
+	if err != nil || findings.Count(fn.Error) > 0 {
+		return findings, err
+	}
+	if job.Check != nil {
+		if nodes, err = load(list, nil); err != nil {
+			return nil, err
+		}
+	}
+	RemoveGuards(nodes.Set)
+	items, err := nodes.Items()
+	if err == nil {
+		list.Items = items
+	}
+	return findings, err
+}
+
+func load(list *framework.ResourceList, paths []string) (*manifest.Nodes, error) {
+	nodes, err := manifest.FromNodes(list.Items)
+	for i := 0; err == nil && i < len(paths); i++ {
+		var data []byte
+		if data, err = os.ReadFile(paths[i]); err == nil {
+			err = nodes.Set.Load(paths[i], data)
+		}
+	}
+	return nodes, err
+}
+
+// conclude returns the results, and an error for any failure: no host fails on a result's severity alone.
+func (p Processor) conclude(findings fn.Findings, err error) (framework.Results, error) {
+	if err != nil {
+		return framework.Results{{Message: err.Error(), Severity: fn.Error}}, err
+	}
+	if findings.Count(fn.Error) > 0 {
+		findings = findings.Problems()
+		err = fmt.Errorf("%w:\n%w", ErrFindings, report.Results(findings))
+	}
+	if p.Report != nil {
+		p.Report(findings)
+	}
+	return report.Results(findings), err
+}

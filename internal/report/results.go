@@ -1,0 +1,63 @@
+// Package report writes findings for people and for tools.
+package report
+
+import (
+	"encoding/json"
+	"io"
+	"path/filepath"
+	"strconv"
+
+	"sigs.k8s.io/kustomize/kyaml/fn/framework"
+	"sigs.k8s.io/kustomize/kyaml/kio/kioutil"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+// Results turns findings into KRM results. Those have no field for the code, the line or the fix, so they are tags.
+func Results(findings fn.Findings) framework.Results {
+	results := make(framework.Results, len(findings))
+	for i, finding := range findings {
+		results[i] = result(finding)
+	}
+	return results
+}
+
+func result(finding *fn.Finding) *framework.Result {
+	out := &framework.Result{
+		Message: finding.Text(), Severity: finding.Severity, Tags: map[string]string{"code": finding.Rule.Code},
+	}
+	if finding.Fix != nil {
+		out.Tags["fix"] = config.Command(*finding.Fix)
+	}
+	r, id := finding.Resource, finding.Subject
+	if r == nil {
+		return out
+	}
+	out.ResourceRef = &yaml.ResourceIdentifier{
+		TypeMeta: yaml.TypeMeta{APIVersion: id.APIVersion, Kind: id.Kind},
+		NameMeta: yaml.NameMeta{Name: id.Name, Namespace: id.Namespace},
+	}
+	if finding.Field != "" {
+		out.Field = &framework.Field{Path: finding.Field}
+	}
+	if path := r.Path(); path != "" {
+		out.File = &framework.File{Path: filepath.ToSlash(path)}
+		out.File.Index, _ = strconv.Atoi(r.Annotation(kioutil.IndexAnnotation))
+	}
+	if finding.Line > 0 {
+		out.Tags["line"] = strconv.Itoa(finding.Line)
+	}
+	return out
+}
+
+// JSON writes the findings as an array of KRM results.
+func JSON(w io.Writer, findings fn.Findings) error { return writeJSON(w, Results(findings)) }
+
+func writeJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}

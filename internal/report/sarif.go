@@ -1,0 +1,100 @@
+package report
+
+import (
+	"io"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+type sarifLog struct {
+	Schema  string     `json:"$schema"`
+	Version string     `json:"version"`
+	Runs    []sarifRun `json:"runs"`
+}
+
+type sarifRun struct {
+	Tool struct {
+		Driver sarifDriver `json:"driver"`
+	} `json:"tool"`
+	Results []sarifResult `json:"results"`
+}
+
+type sarifDriver struct {
+	Name    string      `json:"name"`
+	Version string      `json:"version"`
+	Rules   []sarifRule `json:"rules,omitempty"`
+}
+
+type sarifRule struct {
+	ID               string    `json:"id"`
+	ShortDescription sarifText `json:"shortDescription"`
+	FullDescription  sarifText `json:"fullDescription"`
+	Help             sarifText `json:"help,omitzero"`
+}
+
+type sarifText struct {
+	Text string `json:"text"`
+}
+
+type sarifResult struct {
+	RuleID    string          `json:"ruleId"`
+	RuleIndex int             `json:"ruleIndex"`
+	Level     string          `json:"level"`
+	Message   sarifText       `json:"message"`
+	Locations []sarifLocation `json:"locations,omitempty"`
+}
+
+type sarifLocation struct {
+	Physical struct {
+		Artifact struct {
+			URI string `json:"uri"`
+		} `json:"artifactLocation"`
+		Region struct {
+			StartLine int `json:"startLine"`
+		} `json:"region,omitzero"`
+	} `json:"physicalLocation"`
+}
+
+var sarifLevels = map[fn.Severity]string{fn.Error: "error", fn.Warning: "warning", fn.Info: "note"}
+
+// SARIF writes the findings as SARIF 2.1.0, for code scanning.
+func SARIF(w io.Writer, findings fn.Findings, version string) error {
+	run := sarifRun{Results: []sarifResult{}}
+	driver := sarifDriver{Name: "meshpatch", Version: version}
+	for _, finding := range findings {
+		rule := finding.Rule
+		index := slices.IndexFunc(driver.Rules, func(known sarifRule) bool { return known.ID == rule.Code })
+		if index < 0 {
+			index = len(driver.Rules)
+			driver.Rules = append(driver.Rules, sarifRule{
+				rule.Code, sarifText{rule.Summary}, sarifText{strings.TrimSpace(rule.Summary + " " + rule.Effect)}, sarifText{rule.Advice},
+			})
+		}
+		text := subject(finding) + finding.Text()
+		if finding.Fix != nil {
+			text += "\nFix: " + config.Command(*finding.Fix)
+		}
+		run.Results = append(run.Results, sarifResult{rule.Code, index, sarifLevels[finding.Severity], sarifText{text}, locations(finding)})
+	}
+	run.Tool.Driver = driver
+	return writeJSON(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
+}
+
+func locations(finding *fn.Finding) []sarifLocation {
+	if finding.Resource == nil {
+		return nil
+	}
+	path := finding.Resource.Path()
+	uri := url.URL{Path: filepath.ToSlash(path)}
+	if filepath.IsAbs(path) {
+		uri.Scheme, uri.Path = "file", "/"+strings.TrimPrefix(uri.Path, "/")
+	}
+	var location sarifLocation
+	location.Physical.Artifact.URI, location.Physical.Region.StartLine = uri.String(), finding.Line
+	return []sarifLocation{location}
+}

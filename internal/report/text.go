@@ -1,0 +1,167 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+// Text writes findings for people.
+type Text struct {
+	Colour bool
+	// FixFlags follows each command that fixes a fault, such as "-f manifests -w".
+	FixFlags string
+}
+
+var severityColours = map[fn.Severity]string{fn.Error: "1;31", fn.Warning: "1;33", fn.Info: "32"}
+
+func (t Text) paint(colour, text string) string {
+	if !t.Colour {
+		return text
+	}
+	return "\x1b[" + colour + "m" + text + "\x1b[0m"
+}
+
+// Lines writes one line for each finding, in the form that editors link to.
+func (t Text) Lines(w io.Writer, findings fn.Findings) error {
+	out := bufio.NewWriter(w)
+	for _, f := range findings {
+		fmt.Fprintf(out, "%s%s: %s%s [%s]\n",
+			place(f), t.paint(severityColours[f.Severity], string(f.Severity)), subject(f), body(f.Text(), "    "), f.Rule.Code)
+		if f.Fix != nil {
+			fmt.Fprintf(out, "    fix: %s\n", t.fix(f))
+		}
+	}
+	return out.Flush()
+}
+
+// maxPlaces is how many places of one code Grouped lists.
+const maxPlaces = 20
+
+// Grouped writes the findings by code, errors first, each code with its effect and its fix, and ends with a count.
+func (t Text) Grouped(w io.Writer, findings fn.Findings, resources int) error {
+	out := bufio.NewWriter(w)
+	for _, group := range groups(findings) {
+		first := group[0]
+		fmt.Fprintf(out, "%s: %s\n", t.paint(severityColours[first.Severity], string(first.Severity)+" "+first.Rule.Code), first.Rule.Summary)
+		for _, f := range group[:min(len(group), maxPlaces)] {
+			fmt.Fprintf(out, "  %s%s%s\n", place(f), subject(f), body(f.Text(), "      "))
+		}
+		if len(group) > maxPlaces {
+			fmt.Fprintf(out, "  and %d more; --results json lists them all\n", len(group)-maxPlaces)
+		}
+		if first.Rule.Effect != "" {
+			fmt.Fprintf(out, "  %s %s\n", t.paint("1", "On the cluster:"), first.Rule.Effect)
+		}
+		for _, fix := range t.fixes(group) {
+			fmt.Fprintf(out, "  %s %s\n", t.paint("1", "Fix:"), fix)
+		}
+		fmt.Fprintln(out)
+	}
+	fmt.Fprintln(out, tally(findings, resources))
+	return out.Flush()
+}
+
+func groups(findings fn.Findings) []fn.Findings {
+	var all []fn.Findings
+	for _, f := range findings {
+		i := slices.IndexFunc(all, func(group fn.Findings) bool { return group[0].Rule == f.Rule && group[0].Severity == f.Severity })
+		if i < 0 {
+			i, all = len(all), append(all, nil)
+		}
+		all[i] = append(all[i], f)
+	}
+	slices.SortStableFunc(all, func(a, b fn.Findings) int { return cmp.Compare(a[0].Severity, b[0].Severity) })
+	return all
+}
+
+// fixes returns each distinct command, and the rule's advice if some finding has none.
+func (t Text) fixes(group fn.Findings) []string {
+	var fixes []string
+	seen := map[string]bool{"": true}
+	for _, f := range group {
+		fix := f.Rule.Advice
+		if f.Fix != nil {
+			fix = t.fix(f)
+		}
+		if !seen[fix] {
+			fixes, seen[fix] = append(fixes, fix), true
+		}
+	}
+	return fixes[:min(len(fixes), maxPlaces)]
+}
+
+func (t Text) fix(f *fn.Finding) string {
+	return strings.TrimSpace(config.Command(*f.Fix) + " " + t.FixFlags)
+}
+
+func tally(findings fn.Findings, resources int) string {
+	if len(findings) == 0 {
+		return "No problems in " + Count(resources, "resource") + "."
+	}
+	text := fmt.Sprintf("%s and %s in %s.",
+		Count(findings.Count(fn.Error), "error"), Count(findings.Count(fn.Warning), "warning"), Count(resources, "resource"))
+	fixable := 0
+	for _, f := range findings {
+		if f.Fix != nil {
+			fixable++
+		}
+	}
+	if fixable > 0 {
+		text += fmt.Sprintf(" meshpatch can fix %d; check --suggest prints the config.", fixable)
+	}
+	return text
+}
+
+// Count returns a number with its noun.
+func Count(number int, noun string) string {
+	if number != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(number, " ", noun)
+}
+
+func place(f *fn.Finding) string {
+	if f.Resource == nil || f.Resource.Path() == "" {
+		return ""
+	}
+	return Printable(f.Place.String()) + ": "
+}
+
+func subject(f *fn.Finding) string {
+	switch {
+	case f.Resource == nil:
+		return ""
+	case f.Field == "":
+		return Printable(f.Subject.String()) + ": "
+	}
+	return Printable(f.Subject.String()+": "+f.Field) + ": "
+}
+
+// body indents the further lines of a message, such as a block to paste.
+func body(text, indent string) string {
+	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	for i, line := range lines {
+		lines[i] = Printable(line)
+	}
+	if len(lines) > 1 {
+		lines = append(lines, "")
+	}
+	return strings.Join(lines, "\n"+indent)
+}
+
+// Printable keeps control characters in a manifest from steering the terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r < ' ' && r != '\t' || r >= 0x7F && r <= 0x9F {
+			return '\uFFFD'
+		}
+		return r
+	}, text)
+}
