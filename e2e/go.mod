@@ -4,6 +4,7 @@ go 1.26.5
 
 require (
 	github.com/aymanbagabas/go-udiff v0.4.2
+	github.com/itchyny/gojq v0.12.21
 	github.com/yuin/gopher-lua v1.1.2
 	istio.io/istio v0.0.0-20260827124520-eed52ebb66ad
 	k8s.io/ingress-gce v1.41.1
@@ -13,6 +14,7 @@ require (
 require (
 	github.com/go-errors/errors v1.5.1 // indirect
 	github.com/go-openapi/swag/pools v0.27.1 // indirect
+	github.com/itchyny/timefmt-go v0.1.9 // indirect
 	github.com/monochromegane/go-gitignore v0.0.0-20200626010858-205db1a8cc00 // indirect
 	github.com/xlab/treeprint v1.2.0 // indirect
 )
