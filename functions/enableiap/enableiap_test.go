@@ -81,11 +81,14 @@ func TestRefusals(t *testing.T) {
 	}
 	const generate = "ports: http2, generate: true"
 	for name, c := range map[string]struct{ spec, input, want string }{
-		"no gateway":          {"", iapOn, "error target-missing"},
-		"optional":            {"optional: true", iapOn, ""},
-		"wrong name":          {"service: {name: other}", service(), "error target-missing"},
-		"several":             {"", service() + with(service(), "name: istio-ingressgateway", "name: second"), "error iap-gateway-ambiguous"},
-		"copies that differ":  {generate, service(withNEG) + with(service(withNEG), "8080", "80"), "error iap-gateway-ambiguous"},
+		"no gateway":         {"", iapOn, "error target-missing"},
+		"optional":           {"optional: true", iapOn, ""},
+		"wrong name":         {"service: {name: other}", service(), "error target-missing"},
+		"several":            {"", service() + with(service(), "name: istio-ingressgateway", "name: second"), "error iap-gateway-ambiguous"},
+		"copies that differ": {generate, service(withNEG) + with(service(withNEG), "8080", "80"), "error iap-gateway-ambiguous"},
+		"namespace in doubt": {generate, operator("enabled: true") + "  namespace: mesh\n", "error iap-gateway-ambiguous"},
+		"namespace stated": {generate + ", service: {namespace: mesh}", operator("k8s: {service: {type: ClusterIP}}") + "  namespace: mesh\n",
+			"warning iap-clusterip-without-neg"},
 		"unquoted JSON":       {"", service(currentKey + ": {default: a}"), "error iap-annotation-invalid"},
 		"empty annotation":    {"", service(currentKey + ": ''"), "error iap-annotation-invalid"},
 		"JSON null":           {"", service(currentKey + ": 'null'"), "error iap-annotation-invalid"},

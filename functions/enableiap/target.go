@@ -1,6 +1,7 @@
 package enableiap
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 
 var gatewayAmbiguous = rules.Add(fn.Rule{
 	Code: "iap-gateway-ambiguous", Severity: fn.Error,
-	Summary: "The input has several ingress gateways, or copies of one that disagree.",
+	Summary: "The input has several ingress gateways, copies of one that disagree, or one whose namespace is in doubt.",
 	Effect:  "A guess could leave the gateway that takes the traffic without IAP.",
 	Advice:  "Name one with `service.name` and `service.namespace`. Fold copies with MergeDuplicates first.",
 })
@@ -36,13 +37,20 @@ func (c *Config) target(pass *fn.Pass, stock *inventory, gateways []*gateway.Gat
 			copies = append(copies, gateway.FromService(r))
 		}
 	}
+	for _, g := range copies {
+		g.Namespace = cmp.Or(g.Namespace, ref.Namespace)
+	}
+	generates := c.Generate || len(c.Audience) > 0
 	switch {
 	case len(copies) == 0 && !c.Optional:
 		pass.Report(fn.TargetMissing, fn.Place{}, "%s", ref.explainMiss(gateways))
 	case !areOneService(copies):
 		pass.Report(gatewayAmbiguous, fn.Place{},
 			"the input has several ingress gateways (%s); choose one with service.name and service.namespace", gateway.Names(copies))
-	case (c.Generate || len(c.Audience) > 0) && !haveSamePorts(copies):
+	case generates && slices.ContainsFunc(copies, func(g *gateway.Gateway) bool { return g.Shape == gateway.Operator && g.Namespace == "" }):
+		pass.Report(gatewayAmbiguous, fn.At(copies[0].Resource, copies[0].Node),
+			"older releases of istioctl install the gateway in spec.namespace, and newer ones do not; say where it runs with service.namespace")
+	case generates && !haveSamePorts(copies):
 		pass.Report(gatewayAmbiguous, fn.At(copies[0].Resource, copies[0].Node),
 			"%s is defined %d times with different ports, so nothing can be derived from them; keep one, or run MergeDuplicates first",
 			copies[0], len(copies))

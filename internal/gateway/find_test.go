@@ -86,7 +86,9 @@ func TestFind(t *testing.T) {
 			entries("{name: istio-eastwestgateway}, {name: edge, namespace: edge, label: {istio: edge, app: edge}}"),
 			"IstioOperator istio-system/istio-eastwestgateway east-west map[app:istio-ingressgateway istio:ingressgateway]; " +
 				"IstioOperator edge/edge ingress map[app:edge istio:edge]"},
-		"IstioControlPlane": {"apiVersion: install.istio.io/v1alpha2\nkind: IstioControlPlane\nspec: {profile: asm}\n", "IstioControlPlane " + stock},
+		"spec.namespace under an old Istio": {operator("namespace: mesh, tag: 1.20.0"), "IstioOperator " + strings.Replace(stock, "istio-system", "mesh", 1)},
+		"spec.namespace under any Istio":    {operator("namespace: mesh"), "IstioOperator " + strings.TrimPrefix(stock, "istio-system/")},
+		"IstioControlPlane":                 {"apiVersion: install.istio.io/v1alpha2\nkind: IstioControlPlane\nspec: {profile: asm}\n", "IstioControlPlane " + stock},
 		"Gateway API": {
 			apiGateway("edge", "gatewayClassName: istio"), "Gateway mesh/edge-istio ingress map[gateway.networking.k8s.io/gateway-name:edge]"},
 		"Gateways that istiod does not deploy for ingress": {

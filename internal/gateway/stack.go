@@ -20,6 +20,8 @@ const (
 	nonRootMinor  = 6
 	// lastControlPlaneMinor is the last release that read IstioControlPlane.
 	lastControlPlaneMinor = 4
+	// newInstallerMinor is the release whose istioctl stopped reading spec.namespace.
+	newInstallerMinor = 24
 )
 
 // stack is the layers of one gateway and the files of its installation, the strongest first.
@@ -61,13 +63,13 @@ func (s stack) gateway() *Gateway {
 	maps.Copy(labels, node.TextMap(s.inEntry("label")))
 	g := &Gateway{
 		Shape: Shape(top.resource.Kind()), Resource: top.resource, Node: top.entry,
-		Name: top.name, Namespace: s.namespace(), Selector: labels, PodLabels: labels,
+		Name: top.name, Selector: labels, PodLabels: labels,
 		IstioMinor: minorOf(node.Text(cmp.Or(s.inEntry("tag"), s.inFile("spec", "tag")))),
 	}
 	if g.Shape == ControlPlane {
 		g.IstioMinor = cmp.Or(g.IstioMinor, lastControlPlaneMinor)
 	}
-	g.annotations = s.annotations(g)
+	g.Namespace, g.annotations = s.namespace(g.IstioMinor), s.annotations(g)
 	g.Type = cmp.Or(node.Text(s.inEntry("k8s", "service", "type")), node.Text(s.inFile(valuesPath("type")...)), LoadBalancer)
 	if slices.ContainsFunc(g.annotations.patches, func(p *node.Node) bool { return node.Text(p, "path") == "spec.type" }) {
 		g.Type = ""
@@ -80,15 +82,21 @@ func (s stack) gateway() *Gateway {
 	return g
 }
 
-func (s stack) namespace() string {
-	return cmp.Or(node.Text(cmp.Or(
-		s.inEntry("namespace"),
-		s.inFile("spec", "gateways", "components", "namespace"),
-		s.inFile("spec", "defaultNamespace"),
-		s.inFile("spec", "namespace"),
-		s.inFile("spec", "values", "global", "istioNamespace"),
-		s.inFile("metadata", "namespace"),
-	)), RootNamespace)
+// namespace is "" where it depends on a version of Istio that the files do not state.
+func (s stack) namespace(minor int) string {
+	own := cmp.Or(s.inEntry("namespace"), s.inFile("spec", "gateways", "components", "namespace"), s.inFile("spec", "defaultNamespace"))
+	if node.Text(own) != "" {
+		return node.Text(own)
+	}
+	current := cmp.Or(node.Text(s.inFile("spec", "values", "global", "istioNamespace")), RootNamespace)
+	switch old := cmp.Or(node.Text(s.inFile("spec", "namespace")), current); {
+	case old == current || minor >= newInstallerMinor:
+		return current
+	case minor != 0:
+		return old
+	default:
+		return ""
+	}
 }
 
 func (s stack) annotations(g *Gateway) annotations {
