@@ -57,7 +57,10 @@ func Run(steps []Step, in Input) (Findings, error) {
 		if err := in.Err(); err != nil {
 			return nil, err
 		}
-		findings = append(findings, pass.findings...)
+		for _, finding := range pass.findings {
+			finding.Fix = nil
+			findings = append(findings, finding)
+		}
 		if pass.Failed() {
 			break
 		}

@@ -55,7 +55,7 @@ func (d *document) locate(fault *node.Error) (line int, cause string) {
 		return fault.Line, fmt.Sprintf("nested more than %d levels deep", node.MaxDepth)
 	}
 	lines := bytes.Split(d.text, []byte("\n"))
-	// The parser names the line of the fault, the one before it, or the start of the collection around it.
+	// The parser names the line of the fault, or the start of the value or collection around it.
 	for _, number := range []int{d.outline.stop, fault.Line, fault.Line + 1} {
 		for _, usual := range usualCauses {
 			if number >= 1 && number <= len(lines) && usual.line.Match(lines[number-1]) {

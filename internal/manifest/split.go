@@ -28,6 +28,9 @@ func split(text []byte) []*document {
 			end := beforeDirectives(text, body, at)
 			if finish(end, end); isBlankOrComment(line[3:]) {
 				body = at + len(line)
+				if bytes.HasPrefix(text[body:], []byte(byteOrderMark)) {
+					body += len(byteOrderMark)
+				}
 			} else {
 				body = at
 			}

@@ -70,7 +70,11 @@ func parseYAML(text []byte) (*node.Node, error) {
 	return document.Content[0], nil
 }
 
-var parserMessage = regexp.MustCompile(`(?s)^yaml: line (\d+): (.*)`)
+var (
+	parserMessage = regexp.MustCompile(`(?s)^yaml: line (\d+): (.*)`)
+	// The library numbers lines from 1 in its scanner's errors, but from 0 in its parser's.
+	countsFromZero = regexp.MustCompile(`^did not find expected (key|node|'-'|','|<doc)`)
+)
 
 // located takes the line out of the parser's message. It is 0 where the parser gives none.
 func located(err error) error {
@@ -79,6 +83,9 @@ func located(err error) error {
 		return &node.Error{Cause: strings.TrimPrefix(err.Error(), "yaml: ")}
 	}
 	line, _ := strconv.Atoi(match[1])
+	if countsFromZero.MatchString(match[2]) {
+		line++
+	}
 	return &node.Error{Line: line, Cause: match[2]}
 }
 
