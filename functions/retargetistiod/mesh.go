@@ -59,7 +59,7 @@ func (t *repair) retargetRoot(e embedded, mesh *node.Node) {
 	n := node.Get(mesh, "rootNamespace")
 	old := cmp.Or(node.Text(n), istiod.DefaultNamespace)
 	root, place := cmp.Or(t.config.RootNamespace, old), e.at(cmp.Or(n, mesh))
-	if t.config.RootNamespace == "" && n != nil && t.renderedFor[old] {
+	if t.config.RootNamespace == "" && node.Text(n) != "" && t.renderedFor[old] {
 		if policy := t.policyIn(old, t.to.namespace); policy != nil {
 			t.Report(rootKept, place, "rootNamespace stays %s, since moving it would change the reach of %s; set rootNamespace to %s or %s in the config",
 				old, policy, old, t.to.namespace)
@@ -101,14 +101,18 @@ func (t *repair) policyIn(namespaces ...string) *manifest.Resource {
 	return nil
 }
 
-// planChartFilters keeps the charts' EnvoyFilters in the root namespace, under the name of the revision.
+// planChartFilters keeps the charts' EnvoyFilters in the root namespace, or else beside istiod, under the name of the revision.
 func (t *repair) planChartFilters(oldRoot, root string) {
 	for _, r := range t.All() {
-		if !r.Is("networking.istio.io", "EnvoyFilter") || t.home(r) != oldRoot {
+		if !r.Is("networking.istio.io", "EnvoyFilter") {
 			continue
 		}
-		if base := chartFilter.FindString(r.Name()); base != "" && r.Name() == revisioned(base, t.source) {
+		switch base := chartFilter.FindString(r.Name()); {
+		case base == "" || r.Name() != revisioned(base, t.source):
+		case t.home(r) == oldRoot:
 			t.plan(r, object{r.Kind(), root, revisioned(base, t.to)})
+		case t.home(r) == t.source.namespace:
+			t.plan(r, object{r.Kind(), t.to.namespace, revisioned(base, t.to)})
 		}
 	}
 }

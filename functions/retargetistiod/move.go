@@ -81,6 +81,7 @@ func (t *repair) planMove() bool {
 			continue
 		}
 		if name, ok := t.memberName(r, t.source); ok {
+			t.parts = append(t.parts, r)
 			t.plan(r, object{to.kind, to.namespace, name})
 		} else if t.isReadByIstiod(r) {
 			t.plan(r, to)

@@ -26,7 +26,9 @@ type repair struct {
 	former map[string]bool
 	// renderedFor holds those of them that istiod's own config took for its home.
 	renderedFor map[string]bool
-	moves       moves
+	// parts are the resources of a control plane that moves, whether or not their identity changes.
+	parts []*manifest.Resource
+	moves moves
 	// unreadable holds the embedded texts that have been reported as such.
 	unreadable map[*node.Node]bool
 }

@@ -65,12 +65,12 @@ func (t *repair) relabel(r *manifest.Resource) {
 // reselectPods keeps the revisions' pods apart. The default revision selects "istio: pilot", which the others must not carry.
 func (t *repair) reselectPods() {
 	toDefault := t.to.revision == istiod.DefaultRevision
-	for _, m := range t.moves {
-		selector := podSelector(m.resource)
+	for _, r := range t.parts {
+		selector := podSelector(r)
 		if !node.IsMap(selector) {
 			continue
 		}
-		t.Report(followed, fn.At(m.resource, selector), "now selects the pods of revision %s", t.to.revision)
+		t.Report(followed, fn.At(r, selector), "now selects the pods of revision %s", t.to.revision)
 		if !toDefault {
 			node.Delete(selector, "istio")
 			setText(selector, "app", istiodName)
@@ -78,7 +78,7 @@ func (t *repair) reselectPods() {
 			continue
 		}
 		node.Delete(selector, istiod.RevisionLabel)
-		if m.from.kind == "Deployment" {
+		if r.Kind() == "Deployment" {
 			node.Delete(selector, "app")
 		}
 		setText(selector, "istio", "pilot")
