@@ -78,11 +78,21 @@ func (c *Config) foldAll(pass *fn.Pass) fn.Findings {
 }
 
 // check folds as onConflict=first would, so that the other checks see one copy of each resource.
+// It suggests that too, unless a conflict bears on access, where a person has to choose.
 func check(pass *fn.Pass, _ fn.CheckOptions) {
 	config := &Config{}
-	for _, finding := range config.foldAll(pass) {
+	conflicts := config.foldAll(pass)
+	if slices.ContainsFunc(conflicts, func(conflict *fn.Finding) bool { return guardsAccess(conflict.Subject) }) {
+		return
+	}
+	for _, conflict := range conflicts {
 		config.OnConflict = keepFirst
-		finding.FixWith(config)
+		conflict.FixWith(config)
 	}
 	pass.Suggest(config)
+}
+
+func guardsAccess(id manifest.Identity) bool {
+	return slices.Contains([]string{"security.istio.io", "rbac.authorization.k8s.io"}, id.Group()) ||
+		slices.Contains([]string{"EnvoyFilter", "NetworkPolicy", "BackendConfig", "GCPBackendPolicy", "Secret"}, id.Kind)
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -120,9 +122,10 @@ func (f *folder) mergeCopy(ours *node.Node, index int) {
 	f.checkBackends(ours, routes)
 }
 
-// adopt returns a copy of n that can move into the merged resource: it has no lines or comments.
+// adopt returns a copy of n that can move into the merged resource: it has no lines or comments,
+// nor the quotes that a copy in JSON puts on everything. The writer adds those that are needed.
 func (f *folder) adopt(n *node.Node, index int) *node.Node {
-	adopted := &node.Node{Kind: n.Kind, Style: n.Style, Tag: n.Tag, Value: n.Value}
+	adopted := &node.Node{Kind: n.Kind, Style: n.Style &^ yaml.DoubleQuotedStyle, Tag: n.Tag, Value: n.Value}
 	f.sources[adopted] = source{index, n}
 	for _, child := range n.Content {
 		adopted.Content = append(adopted.Content, f.adopt(child, index))

@@ -203,3 +203,14 @@ func TestCheckSuggestsAConfigThatComesOutClean(t *testing.T) {
 		wantCodes(t, fntest.Check(t, Definition, fixed.Output, fn.CheckOptions{}))
 	}
 }
+
+func TestCheckPicksNoSideOnAccess(t *testing.T) {
+	input := copiesOf("security.istio.io/v1", "AuthorizationPolicy", "spec: {rules: [{}]}", "spec: {}")
+	result := fntest.Check(t, Definition, input, fn.CheckOptions{})
+	wantCodes(t, result, "merge-conflict", "merge-duplicate")
+	for _, finding := range result.Findings {
+		if finding.Fix != nil {
+			t.Errorf("%s has a fix", finding.Rule.Code)
+		}
+	}
+}

@@ -11,7 +11,7 @@ items:
     - route:
       - destination: {host: dashboard}
     exportTo:
-    - "."
+    - .
 - apiVersion: v1
   kind: ConfigMap
   metadata: {name: settings}
