@@ -57,7 +57,7 @@ func newRootCommand(s streams) *cobra.Command {
 		}
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
-	root.AddCommand(newRunCommand(s), newCheckCommand(s), newVersionCommand())
+	root.AddCommand(newRunCommand(s), newCheckCommand(s), newArgoCDCommand(s), newVersionCommand())
 	return root
 }
 

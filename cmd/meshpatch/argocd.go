@@ -1,0 +1,99 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"meshpatch.dev/meshpatch/internal/argocd"
+	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/manifest"
+)
+
+func newArgoCDCommand(s streams) *cobra.Command {
+	var options argocd.Options
+	cmd := &cobra.Command{
+		Use:   "argocd",
+		Short: "Render and patch an Application, as an Argo CD plugin",
+		Long: `Render the working directory with kustomize or Helm, or read it as plain manifests. Then apply its
+meshpatch.yaml and print the cluster objects. The destination namespace, the Kubernetes version and
+the plugin's parameters come from the environment that Argo CD sets.`,
+		Example: "  cd examples/demo && ARGOCD_APP_NAMESPACE=portal meshpatch argocd",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runArgoCD(cmd.Context(), options, s) },
+	}
+	cmd.Flags().BoolVar(&options.EnableHelm, "enable-helm", false, "let a kustomization inflate Helm charts")
+	cmd.AddCommand(&cobra.Command{
+		Use:     "install DIRECTORY",
+		Short:   "Copy this program into a directory, as the sidecar's init container does",
+		Example: "  meshpatch argocd install /opt/meshpatch",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(_ *cobra.Command, args []string) error { return argocd.Install(args[0]) },
+	})
+	return cmd
+}
+
+func runArgoCD(ctx context.Context, options argocd.Options, s streams) error {
+	app, err := argocd.Open(".", os.Getenv)
+	if err != nil {
+		return err
+	}
+	job, err := loadAppConfig(app)
+	if err != nil {
+		return err
+	}
+	rendered, err := app.Render(ctx, options)
+	if err != nil {
+		return err
+	}
+	fmt.Fprint(s.err, rendered.Warnings)
+
+	var objects int
+	flags := runFlags{
+		input:        inputFlags{namespace: app.Namespace},
+		results:      resultFlags{strict: app.Strict},
+		beforeOutput: func(set *manifest.Set) { objects = keepClusterObjects(set) },
+	}
+	if rendered.Plain {
+		flags.input.paths = []string{"."}
+	}
+	var out bytes.Buffer
+	if err := flags.run(job, streams{in: bytes.NewReader(rendered.Stream), out: &out, err: s.err}); err != nil {
+		return err
+	}
+	if objects == 0 {
+		return errors.New("the Application has no cluster objects; Argo CD would prune all that it has deployed")
+	}
+	return writeStdout(s, [][]byte{out.Bytes()})
+}
+
+// loadAppConfig makes sure that the config, and each file that it names, is in the repository.
+func loadAppConfig(app *argocd.App) (*config.Job, error) {
+	if _, err := app.Resolve(app.Config); err != nil {
+		return nil, fmt.Errorf("the config %w", err)
+	}
+	job, err := loadConfig(app.Config)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range job.InputFiles() {
+		if _, err := app.Resolve(file); err != nil {
+			return nil, fmt.Errorf("%s: %w", app.Config, err)
+		}
+	}
+	return job, nil
+}
+
+// keepClusterObjects removes what is meant for tools, which Argo CD would try to apply, and counts the rest.
+func keepClusterObjects(set *manifest.Set) int {
+	for _, r := range set.All() {
+		if r.LocalConfig() || r.Identity().Group() == config.Group {
+			set.Remove(r)
+		}
+	}
+	return len(set.All())
+}
