@@ -1,0 +1,4 @@
+resources:
+  - ../../kustomize/base
+transformers:
+  - meshpatch.yaml

@@ -1,0 +1,11 @@
+apiVersion: meshpatch.dev/v1alpha1
+kind: Pipeline
+metadata:
+  name: edge
+spec:
+  steps:
+    - kind: EnableIAP
+      spec: {ports: [http2], generate: true}
+    - kind: SetResponseHeaders
+      spec:
+        set: {x-frame-options: DENY}

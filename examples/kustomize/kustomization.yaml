@@ -1,0 +1,7 @@
+resources:
+  - base
+  - guard.yaml
+transformers:
+  - meshpatch.yaml
+validators:
+  - guard.yaml
