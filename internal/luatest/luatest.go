@@ -39,6 +39,14 @@ type Outcome struct {
 	Errors []string
 }
 
+func (o Outcome) String() string {
+	request := "not forwarded"
+	if o.Forwarded != nil {
+		request = fmt.Sprintf("forwarded %q", *o.Forwarded)
+	}
+	return fmt.Sprintf("%s, response %q, logs %q, errors %q", request, o.Response, o.Logs, o.Errors)
+}
+
 // Reply stands for a filter of any kind that answers every request itself, as ext_authz does to deny one.
 func Reply(reply Message) Filter {
 	fields := map[string][]string{}
