@@ -57,6 +57,7 @@ func (j *job) audit() {
 	j.auditPorts(bound)
 	if j.front.viaGateway {
 		j.auditPolicies()
+		j.auditRoutes()
 	}
 	j.auditAddress()
 }

@@ -69,7 +69,10 @@ func TestWarningsOfARunAlone(t *testing.T) {
 		"entry wins over default":   {"", service(currentKey+`: '{"ports": {"https": "open"}}'`) + iapOn, "warning iap-port-unprotected"},
 		"mode guessed":              {"generate: true", with(service(), "port: 15021}", "port: 15021, nodePort: 31021}"), "warning iap-health-check-fails"},
 		"policy covers other ports": {"ports: https", service() + gkeGateway + backendPolicy(client), "warning iap-backend-policy-all-ports"},
-		"policy without a client":   {"generate: true, loadBalancer: gateway", service(), "warning iap-oauth-client-incomplete"},
+		"route from an unseen Gateway": {"", service() + iapOn + with(gkeGateway, "[{name: external}]", "[{name: unseen}]"),
+			"warning iap-load-balancer-unknown"},
+		"client ID for an Ingress": {"generate: true, oauthSecret: a, oauthClientID: b", service(withNEG), "warning iap-load-balancer-unknown"},
+		"policy without a client":  {"generate: true, loadBalancer: gateway", service(), "warning iap-oauth-client-incomplete"},
 	} {
 		t.Run(name, func(t *testing.T) { wantFaults(t, run(t, c.spec, c.input), c.want) })
 	}

@@ -32,6 +32,7 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 		}
 		if repair := j.repairFor(bound.value); repair != nil {
 			newJob(pass, repair, stock, g).patchService()
+			pass.Suggest(repair)
 		}
 		j.audit()
 	}

@@ -7,8 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"meshpatch.dev/meshpatch/functions/enableiap"
+	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/fntest"
 	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/manifest"
 )
 
 const (
@@ -98,4 +101,19 @@ func TestCorpusCheckFindsTheMissingAnnotation(t *testing.T) {
 	input := fntest.Corpus(t, "istio/istio-1.22.8.yaml") + "\n---\n" + fntest.Corpus(t, iapIngress)
 	wantFaults(t, check(t, input), "error iap-annotation-set, warning iap-bypassed")
 	wantFaults(t, check(t, fixed(t, input)), "warning iap-bypassed")
+}
+
+func TestCorpusFewDocumentsAreParsed(t *testing.T) {
+	set := fntest.Load(t, fntest.Corpus(t, kubeflow))
+	// Mentions is true of any word once a document is parsed.
+	unparsed := slices.DeleteFunc(set.All(), func(r *manifest.Resource) bool { return r.Mentions("no-such-word") })
+	steps := []fn.Step{{Definition: enableiap.Definition, Config: &enableiap.Config{Ports: []string{"http2"}}}}
+	if _, err := fn.Run(steps, fn.Input{Set: set}); err != nil {
+		t.Fatal(err)
+	}
+	parsed := slices.DeleteFunc(unparsed, func(r *manifest.Resource) bool { return !r.Mentions("no-such-word") })
+	t.Logf("parsed %d of %d: %s", len(parsed), len(set.All()), parsed)
+	if len(parsed) == 0 || len(parsed) > 10 {
+		t.Errorf("parsed %d documents", len(parsed))
+	}
 }

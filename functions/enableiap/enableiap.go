@@ -43,6 +43,7 @@ func (c *Config) Run(pass *fn.Pass) {
 	if j == nil || pass.Failed() {
 		return
 	}
+	j.doubtFront()
 	// The last copy is the one that an applier or istioctl would keep.
 	if j.front.viaIngress && c.Generate {
 		j.generateBackendConfig()

@@ -16,6 +16,13 @@ const (
 	regionalClass   = "gce-regional-external"
 )
 
+var frontDoubtful = rules.Add(fn.Rule{
+	Code: "iap-load-balancer-unknown", Severity: fn.Warning,
+	Summary: "EnableIAP set the gateway up for an Ingress, but there are signs of a GKE Gateway that is not in the input.",
+	Effect:  "A GKE Gateway ignores BackendConfigs, so behind one the backend has no IAP.",
+	Advice:  "Say which it is, with `loadBalancer: ingress` or `loadBalancer: gateway`.",
+})
+
 // front is the Google load balancers that send traffic to a gateway. One made from an Ingress reads
 // the Service's BackendConfig annotation; one made from a GKE Gateway reads policies instead.
 type front struct {
@@ -36,6 +43,22 @@ func frontOf(g *gateway.Gateway, stock *inventory, stated string) front {
 	f.viaGateway = stated == viaGateway || stated == "" && len(f.routes) > 0
 	f.viaIngress = stated == viaIngress || stated == "" && (len(f.ingresses) > 0 || !f.viaGateway)
 	return f
+}
+
+// doubtFront warns when a run took an Ingress for granted against the signs.
+func (j *job) doubtFront() {
+	if j.front.viaGateway {
+		return
+	}
+	if j.config.OAuthClientID != "" {
+		j.Report(frontDoubtful, fn.Place{}, "oauthClientID is for a GKE Gateway, and none is in front of %s; set loadBalancer: gateway, or remove it", j.gateway)
+	}
+	if j.config.LoadBalancer != "" || len(j.front.ingresses) > 0 {
+		return
+	}
+	for _, route := range routeBackends(j.gateway, j.stock, true) {
+		j.Report(frontDoubtful, route.place(), "if this route belongs to a GKE Gateway, IAP is still off; set loadBalancer to gateway or ingress")
+	}
 }
 
 // portsOf returns the ports that the backends name, each once.

@@ -87,21 +87,27 @@ func policyEnablesIAP(r *manifest.Resource) bool {
 // auditPolicies is for a gateway behind a GKE Gateway that is meant to have IAP.
 func (j *job) auditPolicies() {
 	policies := j.attached(backendPolicyKind)
-	fix := &Config{Service: j.serviceRef(), Generate: true, LoadBalancer: viaGateway}
+	reportOff := func(at fn.Place, fault string) {
+		finding := j.Report(policyMissing, at, "%s for %s, which is behind a GKE Gateway; run EnableIAP with generate: true", fault, j.gateway)
+		if j.Checking {
+			finding.FixWith(&Config{Service: j.serviceRef(), Generate: true, LoadBalancer: viaGateway})
+		}
+	}
 	if len(policies) == 0 {
-		j.Report(policyMissing, j.atGateway(),
-			"the GKE Gateway in front of %s ignores BackendConfigs, and no GCPBackendPolicy turns IAP on; run EnableIAP with generate: true", j.gateway).
-			FixWith(fix)
+		reportOff(j.atGateway(), "no GCPBackendPolicy turns IAP on")
 	}
 	for _, r := range policies {
 		iap := node.Get(r.Root(), "spec", "default", "iap")
 		if !policyEnablesIAP(r) {
-			j.Report(policyMissing, fn.At(r, iap), "this policy leaves IAP off for %s; run EnableIAP with generate: true", j.gateway).
-				FixWith(fix)
+			reportOff(fn.At(r, iap), "this policy leaves IAP off")
 		} else {
 			j.auditPolicyClient(r, iap)
 		}
 	}
+}
+
+// auditRoutes looks at what a GKE Gateway sends to the gateway: requests and health checks.
+func (j *job) auditRoutes() {
 	for _, route := range j.front.routes {
 		if port, ok := j.gateway.Port(node.Text(route.port)); ok && len(j.ports) > 0 && !slices.Contains(j.ports, port) {
 			j.Report(policyCoversAll, route.place(), "IAP will cover port %s too, since a GCPBackendPolicy cannot single out ports", port)
