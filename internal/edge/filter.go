@@ -1,10 +1,6 @@
 package edge
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"strings"
-
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -77,7 +73,7 @@ func (f Filter) Generate(pass *fn.Pass) *manifest.Resource {
 	if !ok {
 		return nil
 	}
-	metadata := node.Map(node.Entry("name", node.String(resourceName(f.Job, pass.ConfigName()))))
+	metadata := node.Map(node.Entry("name", node.String("meshpatch-"+f.Job+"-"+pass.ConfigName())))
 	if site.namespace != "" {
 		node.Set(metadata, "namespace", node.String(site.namespace))
 	}
@@ -95,15 +91,4 @@ func (f Filter) Generate(pass *fn.Pass) *manifest.Resource {
 			node.Entry("configPatches", node.List(f.Patches...)),
 		)),
 	), site.near)
-}
-
-// resourceName stays within Kubernetes' limit, and distinct, however long the config's name is.
-func resourceName(job, config string) string {
-	const limit, digestBytes = 253, 4
-	name := "meshpatch-" + job + "-" + config
-	if len(name) <= limit {
-		return name
-	}
-	digest := sha256.Sum256([]byte(name))
-	return fmt.Sprintf("%s-%x", strings.TrimRight(name[:limit-1-2*digestBytes], ".-"), digest[:digestBytes])
 }

@@ -1,0 +1,80 @@
+package setresponseheaders
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"meshpatch.dev/meshpatch/internal/edge/edgetest"
+	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/luatest"
+)
+
+const onHost = "set: {a: b}\nhosts: [a.example.com]\n"
+
+func TestScript(t *testing.T) { edgetest.Headers(t, luatest.Gopher, Definition) }
+
+func TestFilterIsUpdatedAndRemoved(t *testing.T) {
+	input := edgetest.Stream(edgetest.Gateway, virtualService("a", "{}"))
+	first := edgetest.Output(t, Definition, onHost, input)
+	const other = "set: {c: d}\nhosts: [b.example.com]"
+	if edgetest.Output(t, Definition, other, first) != edgetest.Output(t, Definition, other, input) {
+		t.Error("an update differs from a fresh run")
+	}
+	if got := edgetest.Output(t, Definition, "set: {a: b}", first); strings.Contains(got, "EnvoyFilter") {
+		t.Errorf("the filter outlived its need:\n%s", got)
+	}
+}
+
+func TestChoiceOfGateway(t *testing.T) {
+	example, _ := edgetest.Example(t)
+	second := strings.NewReplacer("istio-system", "edge", "istio: ingressgateway", "istio: edge-ingressgateway").Replace(edgetest.Gateway)
+	const model = "set: {a: b}\ntargets: [{kind: InferenceService}]"
+	for name, c := range map[string]struct{ spec, input, live, want string }{
+		"two":               {onHost, edgetest.Stream(edgetest.Gateway, second), "", "several gateways"},
+		"by namespace":      {onHost + "gateway: {namespace: edge}", edgetest.Stream(edgetest.Gateway, second), "", "EnvoyFilter edge/"},
+		"by selector":       {onHost + "gateway: {selector: {istio: edge-ingressgateway}}", edgetest.Stream(edgetest.Gateway, second), "", "EnvoyFilter edge/"},
+		"from the snapshot": {onHost, virtualService("a", "{}"), second, "EnvoyFilter edge/"},
+		"by KServe's":       {model, edgetest.Stream(second, example), "", "EnvoyFilter istio-system/"},
+		"not KServe's":      {model + "\ngateway: {namespace: edge}", edgetest.Stream(second, example), "", "no ingress gateway"},
+	} {
+		if got := fntest.Run(t, Definition, c.spec, c.input, fntest.Live(c.live)).Text(); !strings.Contains(got, c.want) {
+			t.Errorf("%s: want %q in\n%s", name, c.want, got)
+		}
+	}
+}
+
+func neighbour(namespace, spec string) string {
+	return edgetest.Stream(edgetest.Gateway,
+		"apiVersion: networking.istio.io/v1alpha3\nkind: EnvoyFilter\nmetadata: {name: other, namespace: "+namespace+"}\nspec: {"+spec+"}")
+}
+
+func TestPriorityOnlyWhereItIsNeeded(t *testing.T) {
+	const first = "configPatches: [{applyTo: HTTP_FILTER, patch: {operation: INSERT_FIRST, value: {name: login}}}]"
+	for name, c := range map[string]struct{ extra, input, want string }{
+		"rival":           {"", neighbour("istio-system", first), "1"},
+		"ranked rival":    {"", neighbour("istio-system", first+", priority: 10"), "11"},
+		"earlier rival":   {"", neighbour("istio-system", first+", priority: -1"), ""},
+		"other namespace": {"", neighbour("web", first), ""},
+		"other pods":      {"", neighbour("istio-system", first+", workloadSelector: {labels: {istio: egressgateway}}"), ""},
+		"sidecars":        {"", neighbour("istio-system", strings.Replace(first, "patch:", "match: {context: SIDECAR_INBOUND}, patch:", 1)), ""},
+		"telemetry":       {"", neighbour("istio-system", strings.Replace(first, "login", "istio.metadata_exchange", 1)), ""},
+		"switched off":    {"gateway: {priority: 0}", neighbour("istio-system", first), ""},
+		"given":           {"gateway: {priority: 7}", edgetest.Gateway, "7"},
+	} {
+		_, after, _ := strings.Cut(edgetest.Output(t, Definition, onHost+c.extra, c.input), "\n  priority: ")
+		if got, _, _ := strings.Cut(after, "\n"); got != c.want {
+			t.Errorf("%s: priority is %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestWarnsOfAPerRouteKeyThatAllLuaFiltersRead(t *testing.T) {
+	const patch = "configPatches: [{applyTo: HTTP_ROUTE, patch: {value: {typed_per_filter_config: {KEY: {disabled: true}}}}}]"
+	for key, want := range map[string]bool{"envoy.filters.http.lua": true, "my.lua": false} {
+		result := fntest.Run(t, Definition, onHost, neighbour("istio-system", strings.Replace(patch, "KEY", key, 1)))
+		if result.Failed() || slices.Contains(result.Codes(), "filter-shared-lua-key") != want {
+			t.Errorf("%s: got\n%s", key, result.Text())
+		}
+	}
+}

@@ -1,0 +1,85 @@
+// Package edgetest holds the generated gateway scripts to their behaviour.
+// Unit tests run it under gopher-lua, and the end-to-end tests under LuaJIT.
+package edgetest
+
+import (
+	"slices"
+	"testing"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/luatest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// Gateway is an input that holds just an ingress gateway.
+const Gateway = `apiVersion: v1
+kind: Service
+metadata: {name: istio-ingressgateway, namespace: istio-system}
+spec:
+  selector: {istio: ingressgateway}
+  ports: [{name: http2, port: 80, targetPort: 8080}]
+`
+
+// AwkwardValues are header values that Lua, YAML, Envoy's formatter or a shell could take for code.
+var AwkwardValues = []string{
+	`say "hi" and 'bye'`, `]] ]=] --[[`, `100% a%20b%20c %REQ(x)% %1`, `${x} $(y) $z`, `C:\new\1 \`,
+	`größe 模型 🙂`, "a\tb", `") headers:remove("x`, `true`, `0123`, `a: b # c`, `a, b,c`,
+}
+
+// Output runs a config that has to succeed, and checks that a second run changes nothing.
+func Output(t testing.TB, definition *fn.Definition, spec, input string, options ...fntest.Option) string {
+	t.Helper()
+	first := fntest.Run(t, definition, spec, input, options...)
+	if first.Failed() {
+		t.Fatalf("the run failed:\n%s", first.Text())
+	}
+	if second := fntest.Run(t, definition, spec, first.Output, options...); second.Output != first.Output {
+		t.Fatalf("a second run changed the output:\n%s", second.Text())
+	}
+	return first.Output
+}
+
+// Chain returns the scripts that were generated into a stream, in their order around the other filters.
+func Chain(t testing.TB, stream string, others ...luatest.Filter) []luatest.Filter {
+	t.Helper()
+	chain := slices.Clone(others)
+	for _, r := range fntest.Load(t, stream).Select("networking.istio.io", "EnvoyFilter") {
+		for _, patch := range node.Items(r.Root(), "spec", "configPatches") {
+			filter := luatest.Filter{Script: node.Text(patch, "patch", "value", "typed_config", "inline_code")}
+			switch {
+			case filter.Script == "" || r.Annotation(fn.GeneratedBy) == "":
+			case node.Get(patch, "match", "listener", "filterChain", "filter", "subFilter") == nil:
+				chain = slices.Insert(chain, 0, filter)
+			default:
+				chain = append(chain, filter)
+			}
+		}
+	}
+	return chain
+}
+
+// Request is a request with further headers as names and values in turn.
+func Request(authority, path string, headers ...string) luatest.Message {
+	return luatest.Headers(append([]string{":authority", authority, ":path", path}, headers...)...)
+}
+
+// OK is a response with status 200.
+func OK(headers ...string) luatest.Message {
+	return luatest.Headers(append([]string{":status", "200"}, headers...)...)
+}
+
+// Login stands for an auth filter that sends every request to a login page.
+func Login() luatest.Filter {
+	return luatest.Reply(luatest.Headers(":status", "302", "location", "/login", "set-cookie", "csrf=1"))
+}
+
+// Play runs one exchange, in which no script may raise an error.
+func Play(t testing.TB, engine luatest.Engine, chain []luatest.Filter, request, response luatest.Message) luatest.Outcome {
+	t.Helper()
+	outcome := luatest.Run(t, engine, luatest.Exchange{Filters: chain, Request: request, Response: response})
+	if len(outcome.Errors) > 0 {
+		t.Fatalf("script errors: %v", outcome.Errors)
+	}
+	return outcome
+}
