@@ -1,0 +1,112 @@
+package hosts
+
+import (
+	"cmp"
+	"debug/elf"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"meshpatch.dev/meshpatch/e2e/internal/harness"
+)
+
+// stamp is the version that the tests give to make.
+const stamp = "v0.0.0-e2e"
+
+func containersConf(t *testing.T) string {
+	return "CONTAINERS_CONF=" + cmp.Or(os.Getenv("CONTAINERS_CONF"), filepath.Join(harness.Root(t), "e2e", "hosts", "containers.conf"))
+}
+
+// podman runs a podman command that has to succeed.
+func podman(t *testing.T, args ...string) string {
+	t.Helper()
+	result := harness.Command{Env: []string{containersConf(t)}}.Must(t, harness.Tool(t, "podman"), args...)
+	return strings.TrimSpace(result.Stdout)
+}
+
+// podmanAtExit runs a podman command after the last test.
+func podmanAtExit(t *testing.T, args ...string) {
+	cmd := exec.Command("podman", args...)
+	cmd.Env = append(os.Environ(), containersConf(t))
+	atExit = append([]func(){func() {
+		if out, err := cmd.CombinedOutput(); err != nil {
+			fmt.Fprintf(os.Stderr, "%s: %v\n%s", cmd, err, out)
+		}
+	}}, atExit...)
+}
+
+func buildImage(t *testing.T, arch string) string {
+	t.Helper()
+	harness.Tool(t, "podman")
+	name := fmt.Sprintf("localhost/meshpatch:e2e-%s-%d", arch, os.Getpid())
+	// Without layers a build leaves no intermediate images behind.
+	harness.Command{Dir: harness.Root(t), Env: []string{containersConf(t), "BUILDAH_LAYERS=false"}}.Must(t,
+		harness.Tool(t, "make"), "image", "OFFLINE=1", "ENGINE=podman", "IMAGE="+name, "PLATFORM=linux/"+arch, "VERSION="+stamp)
+	podmanAtExit(t, "rmi", name)
+	return name
+}
+
+var nativeImage shared[string]
+
+// image returns the name of the image that the Dockerfile builds.
+func image(t *testing.T) string {
+	t.Helper()
+	return nativeImage.get(t, func() string { return buildImage(t, runtime.GOARCH) })
+}
+
+func TestImageIsSmallStaticAndNotRoot(t *testing.T) {
+	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
+		t.Run(arch, func(t *testing.T) {
+			name := image(t)
+			if arch != runtime.GOARCH {
+				name = buildImage(t, arch)
+			}
+			var got struct {
+				Architecture, User string
+				Size               int
+				Labels             map[string]string
+			}
+			must(t, json.Unmarshal([]byte(podman(t, "image", "inspect", "--format", "{{json .}}", name)), &got))
+			t.Logf("%.1f MB", float64(got.Size)/1e6)
+			if got.Size == 0 || got.Size >= 20e6 || got.Architecture != arch || got.User != "65534:65534" ||
+				got.Labels["org.opencontainers.image.version"] != stamp {
+				t.Errorf("want an image under 20 MB for %s, run as nobody and labelled %s; got %+v", arch, stamp, got)
+			}
+
+			program := programOf(t, name)
+			if program.Machine != machine {
+				t.Errorf("the program is for %v", program.Machine)
+			}
+			if slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+				t.Error("the program is not static")
+			}
+		})
+	}
+}
+
+func programOf(t *testing.T, image string) *elf.File {
+	t.Helper()
+	container, path := podman(t, "create", "--pull=never", image), filepath.Join(t.TempDir(), "meshpatch")
+	defer podman(t, "rm", container)
+	podman(t, "cp", container+":/usr/local/bin/meshpatch", path)
+	program, err := elf.NewFile(strings.NewReader(read(t, path)))
+	must(t, err)
+	return program
+}
+
+func TestImageRunsReadOnlyWithoutANetwork(t *testing.T) {
+	run := func(args ...string) string {
+		return podman(t, append([]string{
+			"run", "--rm", "--pull=never", "--network=none", "--read-only", "--read-only-tmpfs=false", "--cap-drop=all",
+			"--volume", example(t, "demo") + ":/demo:ro", image(t),
+		}, args...)...)
+	}
+	contains(t, run("version"), stamp)
+	demoIsPatched(t, run("run", "-c", "/demo/meshpatch.yaml", "-f", "/demo/manifests"))
+}
