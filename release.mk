@@ -12,7 +12,7 @@ LOCAL_GO_IMAGE = localhost/meshpatch-go:$(shell go env GOVERSION)
 
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
-SHIPPED = LICENSE README.md docs examples fnconfigs plugins
+SHIPPED = LICENSE README.md docs examples fnconfigs plugins $(wildcard schemas)
 
 .PHONY: image go-image image-modules dist
 
@@ -22,12 +22,13 @@ GO_IMAGE = $(LOCAL_GO_IMAGE)
 image: go-image
 endif
 image: image-modules
-image: IMAGE_FLAGS += $(if $(PODMAN),--pull-never) --network none --build-context modules=bin/modules
+# podman 4.3 still calls the registry under --pull=false.
+OFFLINE_FLAGS = $(if $(PODMAN),--pull-never) --network none --build-context modules=bin/modules
 endif
 
 # podman 4.3 leaves BUILDPLATFORM unset.
 image: ## Build the image. OFFLINE=1 takes Go and the modules from this host.
-	$(ENGINE) build --platform $(PLATFORM) --tag $(IMAGE) $(IMAGE_FLAGS) \
+	$(ENGINE) build --platform $(PLATFORM) --tag $(IMAGE) $(OFFLINE_FLAGS) $(IMAGE_FLAGS) \
 		$(if $(GO_IMAGE),--build-arg GO_IMAGE=$(GO_IMAGE)) \
 		$(if $(PODMAN),--build-arg BUILDPLATFORM=$(HOST_PLATFORM)) \
 		--build-arg VERSION=$(VERSION) --build-arg REVISION=$(REVISION) .

@@ -4,6 +4,7 @@ package hosts
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -48,14 +49,22 @@ func (s *shared[T]) get(t *testing.T, build func() T) T {
 	return s.value
 }
 
+// engine is podman, except that "run" never pulls. kustomize and "kpt fn doc" have no flag for that.
+const engine = `#!/bin/sh
+[ "$1" != run ] || { shift; set -- run --pull=never "$@"; }
+exec %q "$@"
+`
+
 // shell is a user's terminal in dir: meshpatch is on PATH, docker is podman, and no cluster is configured.
 func shell(t *testing.T, dir string, env ...string) harness.Command {
 	t.Helper()
 	home := t.TempDir()
 	symlink(t, harness.Binary(t), filepath.Join(home, "meshpatch"))
-	// kustomize knows only docker.
-	write(t, filepath.Join(home, "docker"), "#!/bin/sh\nexec podman \"$@\"\n")
-	must(t, os.Chmod(filepath.Join(home, "docker"), 0o755))
+	if podman, err := exec.LookPath("podman"); err == nil {
+		for _, name := range []string{"docker", "podman"} {
+			must(t, os.WriteFile(filepath.Join(home, name), fmt.Appendf(nil, engine, podman), 0o755))
+		}
+	}
 	return harness.Command{Dir: dir, Env: append([]string{
 		"PATH=" + home + string(filepath.ListSeparator) + os.Getenv("PATH"),
 		"KUBECONFIG=" + filepath.Join(home, "no-cluster"),
