@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/enable-iap.json
 # Puts the Istio ingress gateway behind Identity-Aware Proxy on GKE.
 apiVersion: meshpatch.dev/v1alpha1
 kind: EnableIAP

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/merge-duplicates.json
 # Folds the copies of each resource into the first. Every field is optional.
 apiVersion: meshpatch.dev/v1alpha1
 kind: MergeDuplicates

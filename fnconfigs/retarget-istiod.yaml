@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/retarget-istiod.json
 # Points webhooks, proxies and RBAC at the right istiod.
 apiVersion: meshpatch.dev/v1alpha1
 kind: RetargetIstiod

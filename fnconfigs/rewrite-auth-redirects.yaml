@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/rewrite-auth-redirects.json
 apiVersion: meshpatch.dev/v1alpha1
 kind: RewriteAuthRedirects
 metadata:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/set-response-headers.json
 apiVersion: meshpatch.dev/v1alpha1
 kind: SetResponseHeaders
 metadata:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/yield-controller-fields.json
 # Leaves to controllers the fields that they write. Every field is optional.
 apiVersion: meshpatch.dev/v1alpha1
 kind: YieldControllerFields

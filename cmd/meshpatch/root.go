@@ -57,14 +57,14 @@ func newRootCommand(s streams) *cobra.Command {
 		}
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
-	root.AddCommand(newRunCommand(s), newCheckCommand(s), newArgoCDCommand(s), newVersionCommand())
+	root.AddCommand(newRunCommand(s), newCheckCommand(s), newExplainCommand(s), newArgoCDCommand(s), newVersionCommand())
 	return root
 }
 
 func functionTable() string {
 	var table strings.Builder
 	for _, definition := range functions.Definitions {
-		fmt.Fprintf(&table, "  %-25s %s\n", definition.Name(), definition.Summary)
+		fmt.Fprintf(&table, "  %-25s %s\n", definition.Name(), strings.TrimSuffix(definition.Summary, "."))
 	}
 	return table.String()
 }

@@ -18,7 +18,7 @@ var webhookStale = rules.Add(fn.Rule{
 	Summary:  "An Istio webhook in the cluster calls an istiod that is gone, and applying the input will not repair it.",
 	Effect:   webhookEffect,
 	Advice:   "Run the `kubectl delete` command in the message. If changes can only reach the cluster through Git, set `adoptStale: true`. To find these, pass `--live` the output of `" + snapshotCommand + "`.",
-	Symptoms: webhookSymptoms,
+	Symptoms: append([]string{`webhook \\?"?validation\.istio\.io.*not found`}, webhookSymptoms...),
 })
 
 var webhookOutdated = rules.Add(fn.Rule{

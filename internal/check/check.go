@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/spell"
 )
@@ -20,8 +21,11 @@ type Config struct {
 	Strict bool     `json:"strict" doc:"Report warnings as errors."`
 }
 
-// Validate refuses a code that no function has.
+// Validate refuses a version that is none, and a code that no function has.
 func (c *Config) Validate(definitions []*fn.Definition) error {
+	if _, err := envoy.ParseRange(c.Istio); c.Istio != "" && err != nil {
+		return fn.Invalid("istio", "%v", err)
+	}
 	var codes []string
 	for _, rule := range fn.AllRules(definitions) {
 		codes = append(codes, rule.Code)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/check"
 	"meshpatch.dev/meshpatch/internal/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
@@ -17,6 +18,8 @@ type Text struct {
 	Colour bool
 	// FixFlags follows each command that fixes a fault, such as "-f manifests -w".
 	FixFlags string
+	// Upgrade goes before the count.
+	Upgrade check.Upgrade
 }
 
 var severityColours = map[fn.Severity]string{fn.Error: "1;31", fn.Warning: "1;33", fn.Info: "32"}
@@ -32,8 +35,9 @@ func (t Text) paint(colour, text string) string {
 func (t Text) Lines(w io.Writer, findings fn.Findings) error {
 	out := bufio.NewWriter(w)
 	for _, f := range findings {
-		fmt.Fprintf(out, "%s%s: %s%s [%s]\n",
-			place(f), t.paint(severityColours[f.Severity], string(f.Severity)), subject(f), body(f.Text(), "    "), f.Rule.Code)
+		first, rest, _ := strings.Cut(body(f.Text(), "    "), "\n")
+		fmt.Fprintf(out, "%s%s: %s%s [%s]\n%s",
+			place(f), t.paint(severityColours[f.Severity], string(f.Severity)), subject(f), first, f.Rule.Code, rest)
 		if f.Fix != nil {
 			fmt.Fprintf(out, "    fix: %s\n", t.fix(f))
 		}
@@ -51,7 +55,7 @@ func (t Text) Grouped(w io.Writer, findings fn.Findings, resources int) error {
 		first := group[0]
 		fmt.Fprintf(out, "%s: %s\n", t.paint(severityColours[first.Severity], string(first.Severity)+" "+first.Rule.Code), first.Rule.Summary)
 		for _, f := range group[:min(len(group), maxPlaces)] {
-			fmt.Fprintf(out, "  %s%s%s\n", place(f), subject(f), body(f.Text(), "      "))
+			fmt.Fprintf(out, "  %s%s%s", place(f), subject(f), body(f.Text(), "      "))
 		}
 		if len(group) > maxPlaces {
 			fmt.Fprintf(out, "  and %d more; --results json lists them all\n", len(group)-maxPlaces)
@@ -63,6 +67,9 @@ func (t Text) Grouped(w io.Writer, findings fn.Findings, resources int) error {
 			fmt.Fprintf(out, "  %s %s\n", t.paint("1", "Fix:"), fix)
 		}
 		fmt.Fprintln(out)
+	}
+	if err := writeUpgrade(out, t.Upgrade); err != nil {
+		return err
 	}
 	fmt.Fprintln(out, tally(findings, resources))
 	return out.Flush()
@@ -150,10 +157,7 @@ func body(text, indent string) string {
 	for i, line := range lines {
 		lines[i] = Printable(line)
 	}
-	if len(lines) > 1 {
-		lines = append(lines, "")
-	}
-	return strings.Join(lines, "\n"+indent)
+	return strings.Join(lines, "\n"+indent) + "\n"
 }
 
 // Printable keeps control characters in a manifest from steering the terminal.

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"meshpatch.dev/meshpatch/functions"
+	"meshpatch.dev/meshpatch/internal/driver"
+	"meshpatch.dev/meshpatch/internal/explain"
+)
+
+func newExplainCommand(s streams) *cobra.Command {
+	return &cobra.Command{
+		Use:   "explain [FUNCTION | CODE | ERROR | -]",
+		Short: "Explain a function, a finding code, or an error from Envoy, istiod, kubectl or a GitOps tool",
+		Long: "Print the manual's page for a function, or what a finding code means. Given an error that another tool printed,\n" +
+			"as an argument or with - on stdin, name the codes that cause it; the exit code is 1 if none is known to.",
+		Example: `  meshpatch explain target-istio
+  meshpatch explain merge-conflict
+  meshpatch explain 'failed calling webhook "validation.istio.io": service "istiod" not found'
+  kubectl logs -n istio-system deploy/istiod | meshpatch explain -`,
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, word string) ([]cobra.Completion, cobra.ShellCompDirective) {
+			codes, directive := completeCodes(cmd, args, word)
+			return slices.Concat(completeFunctions(), codes), directive
+		},
+		RunE: func(_ *cobra.Command, args []string) error {
+			answer, err := answerTo(strings.Join(args, " "), s)
+			if errors.Is(err, explain.ErrNoMatch) {
+				fmt.Fprintln(s.err, "meshpatch:", err)
+				return errFindings
+			}
+			if err != nil {
+				return err
+			}
+			return writeStdout(s, [][]byte{[]byte(answer)})
+		},
+	}
+}
+
+func answerTo(question string, s streams) (string, error) {
+	manual := explain.Manual{Definitions: functions.Definitions}
+	switch question {
+	case "":
+		return manual.Index(), nil
+	case "-":
+		text, err := driver.NewInput("").ReadAll(driver.StdinName, s.in)
+		if err != nil {
+			return "", err
+		}
+		return manual.Answer(string(text))
+	}
+	return manual.Answer(question)
+}

@@ -1,0 +1,113 @@
+// Package explain answers questions about functions, finding codes and other tools' errors.
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/docs"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/spell"
+)
+
+// Manual explains the functions and their rules.
+type Manual struct{ Definitions []*fn.Definition }
+
+// entry is a rule with the function that reports it, which is nil for a shared rule.
+type entry struct {
+	*fn.Rule
+	function *fn.Definition
+}
+
+func (m Manual) entries() []entry {
+	var all []entry
+	for _, definition := range m.Definitions {
+		for _, rule := range *definition.Rules {
+			all = append(all, entry{rule, definition})
+		}
+	}
+	for _, rule := range fn.SharedRules {
+		all = append(all, entry{Rule: rule})
+	}
+	return all
+}
+
+// pages maps each name and kind, in lower case, to its page.
+func (m Manual) pages() map[string]string {
+	pages := map[string]string{"pipeline": "config.md", "config": "config.md", "check": "check.md"}
+	for _, definition := range m.Definitions {
+		page := "functions/" + definition.Name() + ".md"
+		pages[definition.Name()], pages[strings.ToLower(definition.Kind)] = page, page
+	}
+	return pages
+}
+
+// Answer explains a function, a code, or an error that another tool printed.
+func (m Manual) Answer(question string) (string, error) {
+	// A code is often pasted with the brackets that findings put around it.
+	word := strings.ToLower(strings.Trim(question, "[] \t\r\n"))
+	if page, found := m.pages()[word]; found {
+		text, err := docs.Pages.ReadFile(page)
+		return string(text), err
+	}
+	entries := m.entries()
+	if i := slices.IndexFunc(entries, func(e entry) bool { return e.Code == word }); i >= 0 {
+		return entries[i].text(), nil
+	}
+	if matches := diagnose(question, entries); len(matches) > 0 {
+		return diagnosis(matches), nil
+	}
+	if strings.ContainsAny(word, " \n") {
+		return "", ErrNoMatch
+	}
+	return "", fmt.Errorf("%q is no function, finding code or known error%s", question, spell.Hint(word, m.topics()))
+}
+
+func (m Manual) topics() []string {
+	topics := []string{"pipeline", "check"}
+	for _, definition := range m.Definitions {
+		topics = append(topics, definition.Name())
+	}
+	for _, e := range m.entries() {
+		topics = append(topics, e.Code)
+	}
+	return topics
+}
+
+// Index lists the functions, each with its codes.
+func (m Manual) Index() string {
+	var out strings.Builder
+	section := func(name, summary string, rules fn.Rules) {
+		fmt.Fprintf(&out, "%s: %s\n", name, summary)
+		var codes []string
+		for _, rule := range byCode(rules) {
+			codes = append(codes, rule.Code)
+		}
+		fmt.Fprintf(&out, "%s\n\n", wrap(strings.Join(codes, ", "), "    "))
+	}
+	for _, definition := range m.Definitions {
+		section(definition.Name(), definition.Summary, *definition.Rules)
+	}
+	section("any function", "Codes that they share", fn.SharedRules)
+	return out.String() + "Ask for a function, a code, \"pipeline\" or \"check\", or paste an error: meshpatch explain 'ERROR TEXT'\n"
+}
+
+const lineWidth = 100
+
+// wrap breaks text at spaces, and indents each line.
+func wrap(text, indent string) string {
+	lines := []string{""}
+	for _, word := range strings.Fields(text) {
+		last := &lines[len(lines)-1]
+		switch {
+		case *last == "":
+			*last = indent + word
+		case len(*last)+1+len(word) > lineWidth:
+			lines = append(lines, indent+word)
+		default:
+			*last += " " + word
+		}
+	}
+	return strings.Join(lines, "\n")
+}
