@@ -13,6 +13,8 @@ LOCAL_GO_IMAGE = localhost/meshpatch-go:$(shell go env GOVERSION)
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 SHIPPED = LICENSE README.md docs examples fnconfigs plugins $(wildcard schemas)
+# Unpacked by root, the files would otherwise belong to whoever has the builder's uid.
+TAR_OWNER = $(if $(findstring GNU,$(shell tar --version)),--owner=0 --group=0,--uid 0 --gid 0)
 
 .PHONY: image go-image image-modules dist
 
@@ -53,8 +55,9 @@ dist: ## Build an archive for each of PLATFORMS, and their checksums.
 		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch \
 			go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o $(DIST)/$$name/ ./cmd/meshpatch; \
 		cp -R $(SHIPPED) $(DIST)/$$name; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch packaging/licenses.sh $(DIST)/$$name/licenses; \
 		if [ $$os = windows ]; then (cd $(DIST) && zip -qr $$name.zip $$name); \
-		else tar -C $(DIST) -czf $(DIST)/$$name.tar.gz $$name; fi; \
+		else tar -C $(DIST) $(TAR_OWNER) -czf $(DIST)/$$name.tar.gz $$name; fi; \
 		rm -r $(DIST)/$$name; \
 	done
 	cd $(DIST) && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) meshpatch_* > checksums.txt

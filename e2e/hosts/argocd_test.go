@@ -105,15 +105,35 @@ func TestArgoCDRefusals(t *testing.T) {
 	write(t, filepath.Join(root, "empty", "meshpatch.yaml"), merge)
 	write(t, filepath.Join(root, "empty", "local.yaml"), localConfig)
 	write(t, filepath.Join(root, "reads", "meshpatch.yaml"), merge+"spec: {files: [../../other.yaml]}\n")
+	must(t, os.Remove(filepath.Join(root, "examples", "flux", "meshpatch.yaml")))
 
 	for name, test := range map[string]struct{ application, reason string }{
-		"a warning under strict":   {application("examples/kpt", `{name: strict, string: "true"}`), "iap-"},
-		"a misspelt parameter":     {application("examples/helm", `{name: value-files, array: [a]}`), "did you mean"},
-		"a config outside":         {application("examples/kpt", `{name: config, string: ../../../a.yaml}`), "outside the repository"},
-		"a config's file outside":  {application("reads"), "outside the repository"},
-		"a flag as a release name": {application("examples/helm", `{name: release-name, string: --help}`), "invalid release name"},
-		"nothing to deploy":        {application("empty"), "no cluster objects"},
+		"a warning under strict":               {application("examples/kpt", `{name: strict, string: "true"}`), "iap-"},
+		"a misspelt parameter":                 {application("examples/helm", `{name: value-files, array: [a]}`), "did you mean"},
+		"a config outside":                     {application("examples/kpt", `{name: config, string: ../../../a.yaml}`), "outside the repository"},
+		"a config's file outside":              {application("reads"), "outside the repository"},
+		"a flag as a release name":             {application("examples/helm", `{name: release-name, string: --help}`), "invalid release name"},
+		"named, but no config":                 {application("examples/flux"), "could not find"},
+		"a config listed in the kustomization": {application("examples/kustomize"), "take it out of the kustomization"},
+		"nothing to deploy":                    {application("empty"), "no cluster objects"},
 	} {
 		t.Run(name, func(t *testing.T) { failed(t, generate(t, root, test.application), test.reason) })
 	}
+}
+
+// The flag is for whoever installs the plugin, so this test runs the command without the shipped plugin.yaml.
+func TestArgoCDChartInAKustomization(t *testing.T) {
+	harness.Tool(t, "kustomize")
+	harness.Tool(t, "helm")
+	dir := example(t, "argocd/overlay")
+	must(t, os.CopyFS(filepath.Join(dir, "charts", "shop"), os.DirFS(filepath.Join(dir, "..", "..", "helm"))))
+	write(t, filepath.Join(dir, "charts", "shop", "templates", "input.yaml"), showsItsInput)
+	write(t, filepath.Join(dir, "kustomization.yaml"), "helmCharts: [{name: shop, releaseName: shop, namespace: shop}]\n")
+	user := shell(t, dir, "KUBE_VERSION=1.31.2", "KUBE_API_VERSIONS=v1,cloud.google.com/v1")
+
+	failed(t, user.Run(t, harness.Binary(t), "argocd"), "--enable-helm", "plugin.yaml")
+	output := succeeded(t, user.Run(t, harness.Binary(t), "argocd", "--enable-helm"))
+	patched(t, output)
+	wantField(t, output, "v1.31.2", "ConfigMap", "data", "kubernetes")
+	wantField(t, output, "true", "ConfigMap", "data", "gke")
 }

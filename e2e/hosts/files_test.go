@@ -2,8 +2,10 @@ package hosts
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -77,6 +79,12 @@ func snapshot(t *testing.T, dir string) map[string]string {
 		return err
 	}))
 	return files
+}
+
+// concatenate returns the files below dir as one stream.
+func concatenate(t *testing.T, dir string) string {
+	t.Helper()
+	return strings.Join(slices.Sorted(maps.Values(snapshot(t, dir))), "---\n")
 }
 
 func contains(t *testing.T, text string, wanted ...string) {

@@ -2,6 +2,7 @@ package hosts
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -39,7 +40,7 @@ var hosts = []host{
 	{"Helm 4", "helm", chartTemplate, helm4},
 	{"Argo CD kustomize", "argocd/overlay", "../" + base, argoApplication("kustomize.yaml")},
 	{"Argo CD Helm", "helm", chartTemplate, argoApplication("helm.yaml")},
-	{"Argo CD directory", "demo", "", argoApplication("directory.yaml")},
+	{"Argo CD directory", "demo", "manifests/all.yaml", argoApplication("directory.yaml")},
 	{"Config Sync exec", "configsync/exec", "../" + base, configSyncExec},
 	{"Config Sync from CI", "configsync", base, renderScript(base)},
 	{"Flux from CI", "flux", base, fluxFromCI},
@@ -75,20 +76,22 @@ func useConfig(t *testing.T, dir, pipeline string) {
 	write(t, path, config.MustString())
 }
 
+// useInput makes text all that the example in dir renders.
+func useInput(t *testing.T, h host, dir, text string) {
+	t.Helper()
+	must(t, os.RemoveAll(filepath.Join(dir, "manifests")))
+	write(t, filepath.Join(dir, h.manifests), text)
+}
+
 func TestEveryHostGivesTheSameResources(t *testing.T) {
 	demo := filepath.Join(harness.Root(t), "examples", "demo")
-	var input []string
-	for _, text := range snapshot(t, filepath.Join(demo, "manifests")) {
-		input = append(input, text)
-	}
+	input := concatenate(t, filepath.Join(demo, "manifests"))
 	want := shell(t, demo).Must(t, harness.Binary(t), "run", "-c", "meshpatch.yaml", "-f", "manifests").Stdout
 	demoIsPatched(t, want)
 
 	eachHost(t, func(t *testing.T, h host, dir string) {
-		if h.dir != "demo" {
-			write(t, filepath.Join(dir, h.manifests), strings.Join(input, "---\n"))
-			useConfig(t, dir, read(t, filepath.Join(demo, "meshpatch.yaml")))
-		}
+		useInput(t, h, dir, input)
+		useConfig(t, dir, read(t, filepath.Join(demo, "meshpatch.yaml")))
 		sameResources(t, want, succeeded(t, h.prepare(t, dir)()))
 	})
 }

@@ -20,11 +20,7 @@ func doesTheDemo(t *testing.T, program, examples string) {
 	args := []string{"run", "-c", "meshpatch.yaml", "-f", "manifests"}
 	user.Must(t, program, append(args, "--write")...)
 	user.Must(t, program, append(args, "--check")...)
-	var files []string
-	for _, text := range snapshot(t, filepath.Join(user.Dir, "manifests")) {
-		files = append(files, text)
-	}
-	demoIsPatched(t, strings.Join(files, "---\n"))
+	demoIsPatched(t, concatenate(t, filepath.Join(user.Dir, "manifests")))
 }
 
 func TestDist(t *testing.T) {
@@ -53,6 +49,8 @@ func TestDist(t *testing.T) {
 			t.Errorf("%s is not built for %s", program, system)
 		}
 		contains(t, read(t, filepath.Join(dist, name, "LICENSE")), "Apache License")
+		contains(t, read(t, filepath.Join(dist, name, "licenses", "github.com", "spf13", "pflag", "LICENSE")), "Redistribution")
+		contains(t, read(t, filepath.Join(dist, name, "README.md")), "meshpatch")
 		if system == runtime.GOOS {
 			contains(t, user.Must(t, program, "version").Stdout, stamp)
 			doesTheDemo(t, program, filepath.Join(dist, name, "examples"))

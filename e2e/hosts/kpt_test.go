@@ -2,6 +2,7 @@ package hosts
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ func kpt(t *testing.T, dir string, args ...string) harness.Result {
 		return result
 	}
 	for name, text := range snapshot(t, dir) {
-		if name != "Kptfile" && name != "meshpatch.yaml" {
+		if filepath.Base(name) != "Kptfile" && name != "meshpatch.yaml" {
 			result.Stdout += "---\n" + text
 		}
 	}
@@ -37,23 +38,37 @@ func kptByImage(t *testing.T, dir string) render {
 	return func() harness.Result { return kpt(t, dir, "fn", "render", "--image-pull-policy=never") }
 }
 
+const localSettings = `apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: setters # for another function
+  annotations:
+    config.kubernetes.io/local-config: "true"
+data:
+  replicas: "2"
+`
+
 func TestKptPackageKeepsItsShape(t *testing.T) {
 	dir := example(t, "kpt")
+	write(t, filepath.Join(dir, "settings", "local.yaml"), localSettings)
 	before := snapshot(t, dir)
 	succeeded(t, kptByExec(t, dir)())
 	after := snapshot(t, dir)
 
-	if got := slices.Sorted(maps.Keys(after)); !slices.Equal(got, []string{"Kptfile", "manifests.yaml", "meshpatch.yaml"}) {
+	const generated = "istio-system/backendconfig_iap-backendconfig.yaml"
+	want := []string{"Kptfile", generated, "manifests.yaml", "meshpatch.yaml", "settings/local.yaml"}
+	if got := slices.Sorted(maps.Keys(after)); !slices.Equal(got, want) {
 		t.Errorf("the package now holds %v", got)
 	}
-	// The new resource sits in the file of the Service that uses it.
-	wantField(t, after["manifests.yaml"], "istio-system", "BackendConfig", "metadata", "namespace")
-	if after["meshpatch.yaml"] != before["meshpatch.yaml"] {
-		t.Errorf("the config changed:\n%s", after["meshpatch.yaml"])
+	wantField(t, after[generated], "istio-system", "BackendConfig", "metadata", "namespace")
+	for _, name := range []string{"meshpatch.yaml", "settings/local.yaml"} {
+		if after[name] != before[name] {
+			t.Errorf("%s changed:\n%s", name, after[name])
+		}
 	}
 	// Later versions of kpt append a status.
 	contains(t, after["Kptfile"], before["Kptfile"])
-	if strings.Contains(after["manifests.yaml"], "config.k") {
+	if strings.Contains(after["manifests.yaml"]+after[generated], "config.k") {
 		t.Errorf("kpt's own annotations reached the file:\n%s", after["manifests.yaml"])
 	}
 
@@ -61,6 +76,22 @@ func TestKptPackageKeepsItsShape(t *testing.T) {
 	if !maps.Equal(after, snapshot(t, dir)) {
 		t.Error("a second render changed the package")
 	}
+}
+
+// The usual way to patch a package that is fetched from upstream: from a parent package.
+func TestKptPatchesASubpackageInPlace(t *testing.T) {
+	dir := example(t, "kpt")
+	write(t, filepath.Join(dir, "upstream", "Kptfile"), "apiVersion: kpt.dev/v1\nkind: Kptfile\nmetadata:\n  name: upstream\n")
+	must(t, os.Rename(filepath.Join(dir, "manifests.yaml"), filepath.Join(dir, "upstream", "manifests.yaml")))
+	patched(t, succeeded(t, kptByExec(t, dir)()))
+	contains(t, read(t, filepath.Join(dir, "upstream", "manifests.yaml")), "x-frame-options", "cloud.google.com/backend-config")
+}
+
+func TestKptRemovesWhatAStepNoLongerGenerates(t *testing.T) {
+	dir := example(t, "kpt")
+	patched(t, succeeded(t, kptByExec(t, dir)()))
+	replace(t, filepath.Join(dir, "meshpatch.yaml"), "generate: true", "generate: true, backendConfig: renamed")
+	wantField(t, succeeded(t, kptByExec(t, dir)()), "renamed", "BackendConfig", "metadata", "name")
 }
 
 func TestKptConfigMap(t *testing.T) {
@@ -90,7 +121,7 @@ func TestKptEval(t *testing.T) {
 
 func TestKptDoc(t *testing.T) {
 	result := shell(t, t.TempDir()).Must(t, harness.Tool(t, "kpt"), "fn", "doc", "--image", image(t))
-	contains(t, result.Stdout, "enable-iap", "target-istio")
+	contains(t, result.Stdout, "functionConfig", "meshpatch.dev/v1alpha1", "kpt fn eval", "enable-iap", "target-istio")
 }
 
 func TestKptValidatorNamesFileAndField(t *testing.T) {

@@ -93,8 +93,39 @@ metadata:
   files: [base/manifests.yaml, extra.yaml]
 `)
 	replace(t, filepath.Join(dir, "kustomization.yaml"), "resources:\n  - base\n", "generators:\n  - merge.yaml\nresources:\n")
+	// Without the guard this build would succeed and print nothing.
+	failed(t, kustomize(t, dir, "--enable-alpha-plugins")(), "meshpatch did not run")
+
 	output := succeeded(t, kustomizeByExec(t, dir)())
 	patched(t, output)
 	wantField(t, output, "edge", "Service", "metadata", "labels", "team")
 	wantField(t, output, "ingressgateway", "Service", "metadata", "labels", "istio")
+}
+
+func TestKustomizeGeneratesAFilterFromAContainer(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "kustomization.yaml"), "generators: [meshpatch.yaml]\nlabels: [{pairs: {team: edge}}]\n")
+	write(t, filepath.Join(dir, "meshpatch.yaml"), `apiVersion: meshpatch.dev/v1alpha1
+kind: RewriteAuthRedirects
+metadata:
+  name: api
+`+functionAnnotation+`spec:
+  hosts: [api.example.com]
+  gateway: {namespace: istio-system, selector: {istio: ingressgateway}}
+`)
+	output := succeeded(t, kustomizeByContainer(t, dir)())
+	wantField(t, output, "edge", "EnvoyFilter", "metadata", "labels", "team")
+	if len(parse(t, output)) != 1 {
+		t.Errorf("want only the EnvoyFilter, got:\n%s", output)
+	}
+}
+
+func TestKustomizeCheck(t *testing.T) {
+	dir := example(t, "kustomize")
+	write(t, filepath.Join(dir, "meshpatch.yaml"), "apiVersion: meshpatch.dev/v1alpha1\nkind: Check\nmetadata:\n  name: check\n"+functionAnnotation)
+	manifests := filepath.Join(dir, base)
+	sameResources(t, read(t, manifests), succeeded(t, kustomizeByExec(t, dir)()))
+
+	write(t, manifests, concatenate(t, filepath.Join(dir, "..", "demo", "manifests")))
+	failed(t, kustomizeByExec(t, dir)(), "portal-routes", "portal.identity")
 }

@@ -38,24 +38,22 @@ type container struct {
 	}
 }
 
-// repoServer stands in for Argo CD's install manifests.
-const repoServer = `apiVersion: apps/v1
-kind: Deployment
-metadata: {name: argocd-repo-server}
-spec:
-  template:
-    spec:
-      containers:
-        - {name: argocd-repo-server, image: "argocd:v3"}
-      volumes:
-        - {name: var-files, emptyDir: {}}
-        - {name: plugins, emptyDir: {}}
-`
+// inArgoModule runs go in the module that depends on Argo CD.
+func inArgoModule(t *testing.T, args ...string) string {
+	dir := filepath.Join(harness.Root(t), "e2e", "hosts", "argo")
+	return harness.Command{Dir: dir, Env: []string{"CGO_ENABLED=0"}}.Must(t, "go", args...).Stdout
+}
+
+// repoServer returns the Deployment that Argo CD ships.
+func repoServer(t *testing.T) string {
+	module := strings.TrimSpace(inArgoModule(t, "list", "-m", "-f", "{{.Dir}}", "github.com/argoproj/argo-cd/v3"))
+	return read(t, filepath.Join(module, "manifests", "base", "repo-server", "argocd-repo-server-deployment.yaml"))
+}
 
 // install adds the shipped component to the repo-server, and makes a directory for each of the Pod's volumes.
 func install(t *testing.T, volumes string) pod {
 	root := checkout(t)
-	write(t, filepath.Join(root, "argocd.yaml"), repoServer)
+	write(t, filepath.Join(root, "argocd.yaml"), repoServer(t))
 	name, tag, _ := strings.Cut(image(t), ":")
 	write(t, filepath.Join(root, "kustomization.yaml"), fmt.Sprintf(
 		"resources: [argocd.yaml]\ncomponents: [plugins/argocd]\nimages: [{name: %s, newTag: %s}]\n", name, tag))
@@ -74,7 +72,7 @@ func install(t *testing.T, volumes string) pod {
 		dir := filepath.Join(volumes, volume.Name)
 		must(t, os.MkdirAll(dir, 0o777))
 		must(t, os.Chmod(dir, 0o777))
-		if volume.ConfigMap != nil {
+		if volume.ConfigMap != nil && !strings.HasPrefix(volume.ConfigMap.Name, "argocd-") {
 			wantField(t, output, volume.ConfigMap.Name, "ConfigMap", "metadata", "name")
 			write(t, filepath.Join(dir, "plugin.yaml"), field(t, output, "ConfigMap", "data", "plugin.yaml"))
 		}
@@ -119,16 +117,21 @@ var sidecar shared[argo]
 
 func startSidecar(t *testing.T) argo {
 	volumes := filepath.Join(scratch, "volumes")
+	program := filepath.Join(scratch, "argo")
+	inArgoModule(t, "build", "-ldflags=-s -w", "-o", program, ".")
 	installed := install(t, volumes)
-	if len(installed.Containers) != 2 || installed.Containers[0].Name != "argocd-repo-server" || installed.Containers[1].Image != "argocd:v3" {
+	if len(installed.Containers) != 2 || installed.Containers[0].Name != "argocd-repo-server" || installed.Containers[1].Image != installed.Containers[0].Image {
 		t.Fatalf("want the repo-server, then a sidecar with its image; got %+v", installed.Containers)
 	}
-	a := argo{program: filepath.Join(volumes, "var-files", "argocd-cmp-server"), sockets: filepath.Join(volumes, "plugins")}
-	harness.Command{Dir: filepath.Join(harness.Root(t), "e2e", "hosts", "argo"), Env: []string{"CGO_ENABLED=0"}}.
-		Must(t, "go", "build", "-o", a.program, ".")
+	a := argo{program: program, sockets: filepath.Join(volumes, "plugins")}
 
 	for _, c := range installed.InitContainers {
-		podman(t, slices.Concat(c.flags(volumes), []string{"--rm", c.Image}, c.Args)...)
+		if c.Image == image(t) {
+			podman(t, slices.Concat(c.flags(volumes), []string{"--rm", c.Image}, c.Args)...)
+		} else {
+			// Argo CD's own init container copies the plugin server in.
+			copyProgram(t, program, filepath.Join(volumes, "var-files", filepath.Base(c.Command[len(c.Command)-1])))
+		}
 	}
 	c := installed.Containers[1]
 	id := podman(t, slices.Concat(c.flags(volumes), []string{"--detach", "--rootfs", argoFilesystem(t)}, c.Command)...)

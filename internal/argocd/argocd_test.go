@@ -84,6 +84,8 @@ func TestRender(t *testing.T) {
 
 		"plain":                {files{"a/b.yaml": "", "a/loop": "-> ..", ".old/Chart.yaml": ""}, "", ""},
 		"Jsonnet":              {files{"a/b.jsonnet": ""}, "", "a/b.jsonnet: meshpatch does not evaluate Jsonnet"},
+		"skipped manifest":     {files{"a/b.yaml": "# +argocd:skip-file-rendering\napiVersion: v1\nkind: Secret"}, "", "a/b.yaml is marked"},
+		"skipped values":       {files{"values.yaml": "# +argocd:skip-file-rendering\nreplicas: 2"}, "", ""},
 		"nested kustomization": {files{"a": "-> ../base", "../base/kustomization.yaml": ""}, "", "a is a kustomization inside a plain directory"},
 	} {
 		t.Run(name, func(t *testing.T) {
