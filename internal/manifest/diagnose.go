@@ -40,6 +40,10 @@ func (d *document) diagnose(err error) error {
 	fault := &node.Error{Cause: err.Error()}
 	errors.As(err, &fault)
 	line, cause := d.locate(fault)
+	// A host's stream is in no file that the user could open.
+	if d.file.hosted && d.outline.identity.Kind != "" {
+		cause = d.outline.identity.String() + ": " + cause
+	}
 	return &Error{d.file.Path, d.line + max(line, 1) - 1, cause}
 }
 
@@ -66,7 +70,8 @@ func (d *document) locate(fault *node.Error) (line int, cause string) {
 	if d.outline.misindented {
 		return d.outline.stop, "invalid YAML: the indentation of this line fits nothing above it (" + fault.Cause + ")"
 	}
-	if fault.Line == 0 {
+	// A line past the end means that something was left open.
+	if fault.Line == 0 || fault.Line >= len(lines) && d.outline.stop > 0 {
 		return d.outline.stop, "invalid YAML: " + fault.Cause
 	}
 	return fault.Line, "invalid YAML: " + fault.Cause

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"sigs.k8s.io/yaml"
+
+	"meshpatch.dev/meshpatch/internal/fntest"
+)
+
+var twice = map[string]string{"my app/a.yaml": route("a") + "---\n" + route("b"), "my app/b.yaml": route("a") + "---\n" + route("b")}
+
+func TestCheckGroupsFindingsAndItsFixWorks(t *testing.T) {
+	inTree(t, twice)
+	got := meshpatch("", "check -f", "my app")
+	holds(t, twice)
+	for _, want := range []string{"my app/b.yaml:1: VirtualService web/a", "my app/b.yaml:11: ", "On the cluster: ", "error merge-duplicate", "\n2 errors and 0 warnings in 4 resources."} {
+		if got.code != exitFindings || got.out != "" || strings.Count(got.err, want) != 1 {
+			t.Fatalf("want %q once in %+v", want, got)
+		}
+	}
+	_, fix, _ := strings.Cut(got.err, "Fix: ")
+	fix, _, _ = strings.Cut(fix, "\n")
+	must(t, shell(t, fix).Run())
+	if again := meshpatch("", "check", "my app"); again != (outcome{exitDone, "", "No problems in 2 resources.\n"}) {
+		t.Errorf("after %s: %+v", fix, again)
+	}
+}
+
+func TestCheckIgnoresCodes(t *testing.T) {
+	annotated := strings.Replace(route("a"), "spec:", "  annotations: {meshpatch.dev/ignore: 'other, merge-duplicate'}\nspec:", 1)
+	for _, c := range []struct {
+		input, args string
+		code        int
+	}{
+		{route("a"), "check", exitFindings},
+		{route("a"), "check --ignore merge-duplicate", exitDone},
+		{route("a"), "check --ignore merge-duplicat", exitUsage},
+		{annotated, "check", exitDone},
+	} {
+		if got := meshpatch(c.input+"---\n"+c.input, c.args); got.code != c.code {
+			t.Errorf("%s: %+v", c.args, got)
+		}
+	}
+}
+
+func TestCheckParsesWhatRunPassesThrough(t *testing.T) {
+	input := route("a") + "---\napiVersion: v1\nkind: ConfigMap\ndata:\n  a: 1\n  a: 2\n"
+	if run, check := meshpatch(input, setHeader), meshpatch(input, "check"); run.code != exitDone || check.code != exitUsage || !strings.Contains(check.err, "<stdin>:15:") {
+		t.Errorf("%+v\n%+v", run, check)
+	}
+	if empty := meshpatch("", "check"); empty.code != exitUsage {
+		t.Errorf("%+v", empty)
+	}
+}
+
+// sarifSchema reads OASIS's schema out of go-sarif, whose own Validate would judge its re-encoding and not our bytes.
+func sarifSchema(t *testing.T) *jsonschema.Schema {
+	dir, err := exec.Command("go", "list", "-f", "{{.Dir}}", reflect.TypeFor[sarif.Report]().PkgPath()).Output()
+	must(t, err)
+	_, text, _ := strings.Cut(read(t, strings.TrimSpace(string(dir))+"/schema.go"), "`")
+	document, err := jsonschema.UnmarshalJSON(strings.NewReader(text[:strings.LastIndex(text, "`")]))
+	must(t, err)
+	compiler := jsonschema.NewCompiler()
+	must(t, compiler.AddResource("sarif.json", document))
+	return compiler.MustCompile("sarif.json")
+}
+
+func TestSARIFFitsItsSchema(t *testing.T) {
+	schema := sarifSchema(t)
+	if schema.Validate(map[string]any{"version": "2.1.0", "runs": []any{map[string]any{}}}) == nil {
+		t.Fatal("the schema accepts a run without a tool")
+	}
+	inTree(t, twice)
+	for args, results := range map[string]int{"check -f .": 2, "check -f . --ignore merge-duplicate": 0, "run enable-iap -f . --check": 1} {
+		text := meshpatch("", args+" --results sarif --results-file -").out
+		log, err := sarif.FromString(text)
+		must(t, err)
+		if len(log.Runs[0].Results) != results || results == 2 && !strings.Contains(text, `"uri": "my%20app/b.yaml"`) {
+			t.Errorf("%s: %s", args, text)
+		}
+		value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+		must(t, err)
+		must(t, schema.Validate(value))
+	}
+}
+
+func TestThePreCommitHooksFailThenFix(t *testing.T) {
+	var hooks []struct {
+		ID, Entry string
+		Args      []string
+	}
+	root := fntest.Root(t)
+	must(t, yaml.Unmarshal([]byte(read(t, root+"/.pre-commit-hooks.yaml")), &hooks))
+	inTree(t, twice)
+	must(t, os.WriteFile("meshpatch.yaml", []byte(meshpatch("", "check -f . --suggest").out), 0o644))
+	for i, want := range []int{exitFindings, exitDone, exitDone} {
+		hook := hooks[i%2]
+		if got := meshpatch("", strings.TrimPrefix(hook.Entry, "meshpatch"), hook.Args...); got.code != want {
+			t.Errorf("%s: %+v", hook.ID, got)
+		}
+	}
+}
