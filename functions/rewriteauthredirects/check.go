@@ -33,14 +33,15 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 	if len(scripts) == 0 {
 		return
 	}
+	generated, gateways := edge.ScriptsOf(pass, kind), edge.NewLocator(pass)
 	for _, edit := range routing.DoomedEdits(pass) {
 		scopes := edit.Addresses.Scopes
 		for _, script := range scripts {
 			at := slices.IndexFunc(edit.Changes, script.reads)
-			if at < 0 || len(scopes) == 0 || edge.Covered(pass, kind, rewriteHooks, scopes) {
+			if at < 0 || len(scopes) == 0 || generated.Cover(clientTestOpening, scopes) {
 				continue
 			}
-			gateway, note := edge.SuggestGateway(pass, edit.Addresses.Via)
+			gateway, note := gateways.Suggest(edit.Addresses.Via)
 			pass.Report(rewriteUndone, script.place, "this script turns redirects into %d by the header %s, which the controller of %s "+
 				"will remove from %s; decide by the request instead%s", script.status, edit.Changes[at].Name, edit.Owner, edit.Place.Resource, note).
 				FixWith(&Config{Status: &script.status, Hosts: edge.Texts(scopes), Gateway: gateway})

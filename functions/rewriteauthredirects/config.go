@@ -5,6 +5,7 @@ package rewriteauthredirects
 import (
 	"fmt"
 	"net/http"
+	"slices"
 
 	"meshpatch.dev/meshpatch/internal/edge"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -31,11 +32,13 @@ type Config struct {
 	Challenge     string           `json:"challenge,omitempty" doc:"The www-authenticate header. The default is Bearer with status 401, and none with another."`
 	ClientHeaders []string         `json:"clientHeaders,omitempty" doc:"A request with any of these headers comes from an API client. The default is authorization."`
 	AllClients    bool             `json:"allClients,omitempty" doc:"Treat every request in scope as an API client's. It needs targets, hosts or pathPrefix."`
+	SignInPages   bool             `json:"signInPages,omitempty" doc:"Also rewrite an auth filter's 403 that carries an HTML page, which oauth2-proxy sends in place of a redirect."`
+	KeepFrom      []string         `json:"keepFrom,omitempty" doc:"Names of HTTP filters whose redirects are not logins, and stay. Omitted means the Lua filters that redirect on a gateway with an ext_authz or OAuth2 filter."`
 	Targets       []routing.Target `json:"targets,omitempty" doc:"Services or routes whose hosts and paths are the scope."`
 	Hosts         []string         `json:"hosts,omitempty" doc:"The scope, each as host, *.domain or host/path. They replace those worked out from the targets. With neither, it is every host."`
 	PathPrefix    string           `json:"pathPrefix,omitempty" doc:"Limits the scope to this path and what lies below it."`
 	Gateway       *edge.Gateway    `json:"gateway,omitempty" doc:"The gateway's pods. Omitted means the ingress gateway in the input."`
-	Optional      bool             `json:"optional,omitempty" doc:"Whether a target may match nothing."`
+	Optional      bool             `json:"optional,omitempty" doc:"Whether a target, or a name in keepFrom, may match nothing."`
 }
 
 // Validate refuses a status that would not tell the client that it was denied.
@@ -54,6 +57,8 @@ func (c *Config) Validate() error {
 		}
 	}
 	switch {
+	case slices.Contains(c.KeepFrom, ""):
+		return fn.Invalid("keepFrom", "a filter's name cannot be empty")
 	case c.AllClients && len(c.ClientHeaders) > 0:
 		return fn.Invalid("allClients", "it leaves nothing for clientHeaders to decide; keep one of them")
 	case c.AllClients && len(c.Targets)+len(c.Hosts) == 0 && c.PathPrefix == "":

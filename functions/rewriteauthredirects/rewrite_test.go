@@ -22,6 +22,7 @@ func TestBadConfigsNameTheirFault(t *testing.T) {
 		"clientHeaders: ['a b']":               "clientHeaders[0]",
 		"allClients: true":                     "every browser login",
 		"allClients: true\nclientHeaders: [a]": "keep one",
+		"keepFrom: ['']":                       "cannot be empty",
 		"hosts: ['']":                          "not a host name",
 	} {
 		if err := fntest.Run(t, Definition, spec, edgetest.Gateway).Err; err == nil || !strings.Contains(err.Error(), want) {
@@ -34,6 +35,41 @@ func TestAbsentOptionalTargetDoesNotMeanEveryHost(t *testing.T) {
 	const spec = "optional: true\nallClients: true\ntargets: [{kind: InferenceService}]"
 	if got := edgetest.Output(t, Definition, spec, edgetest.Gateway); got != edgetest.Gateway {
 		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestWhoseRedirectsStay(t *testing.T) {
+	const perRoute = `apiVersion: networking.istio.io/v1alpha3
+kind: EnvoyFilter
+metadata: {name: per-route, namespace: istio-system}
+spec:
+  configPatches:
+  - applyTo: HTTP_ROUTE
+    patch: {value: {typed_per_filter_config: {mover: {source_code: {inline_string: 'h:respond({[":status"] = 301})'}}}}}
+`
+	mover, policy := edgetest.Mover, edgetest.CustomPolicy
+	quiet := strings.NewReplacer("307", "204", "{name: mover,", "{name: quiet,").Replace(mover)
+	authz := strings.NewReplacer("lua.v3.Lua", "ext_authz.v3.ExtAuthz", "name: mover", "name: authz").Replace(quiet)
+	for name, c := range map[string]struct {
+		spec  string
+		input []string
+		want  string
+		kept  bool
+	}{
+		"beside a policy":          {"{}", []string{mover, policy}, "redirects-kept", true},
+		"beside ext_authz":         {"{}", []string{mover, authz}, "redirects-kept", true},
+		"by a route's script":      {"{}", []string{quiet, perRoute, policy}, "redirects-kept", true},
+		"the only login":           {"{}", []string{mover}, "redirects-rewritten", false},
+		"another workload's login": {"{}", []string{mover, strings.Replace(policy, "istio-system", "web", 1)}, "redirects-rewritten", false},
+		"no redirect":              {"{}", []string{quiet, policy}, "redirects-rewritten", false},
+		"a shared name":            {"{}", []string{mover, quiet, policy}, "redirects-filter-name-shared", false},
+		"a misspelt name":          {"keepFrom: [mvoer]", []string{mover}, "target-missing", false},
+		"an unseen filter":         {"keepFrom: [mover]\noptional: true", nil, "redirects-rewritten", true},
+	} {
+		result := fntest.Run(t, Definition, c.spec, edgetest.Stream(append(c.input, edgetest.Gateway)...))
+		if kept := strings.Contains(result.Output, "auth-keep-1"); kept != c.kept || !slices.Contains(result.Codes(), c.want) {
+			t.Errorf("%s: kept: %t, want %t and %s in\n%s", name, kept, c.kept, c.want, result.Text())
+		}
 	}
 }
 

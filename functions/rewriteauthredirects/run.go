@@ -3,7 +3,7 @@ package rewriteauthredirects
 import (
 	_ "embed"
 	"fmt"
-	"strconv"
+	"net/http"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/edge"
@@ -20,15 +20,11 @@ var rewritten = rules.Add(fn.Rule{
 
 const job = "auth-redirects"
 
-var (
-	//go:embed rewrite.lua
-	rewriteHooks string
-	//go:embed admitted.lua
-	admittedHook string
-)
+//go:embed rewrite.lua
+var rewriteHooks string
 
-// Run puts one script at each end of the gateway's filter chain. Neither touches a request, so what
-// the auth filters deny stays denied.
+// Run puts a script at the front of the gateway's filter chain, and markers behind it. None touches a request,
+// so what the auth filters deny stays denied.
 //
 // A local reply mapper would need no scripts, but it cannot see that ext_authz made the reply before
 // Envoy 1.21, knows no other auth filter, and cannot remove a header.
@@ -41,14 +37,25 @@ func (c *Config) Run(pass *fn.Pass) {
 	if !ok {
 		return
 	}
+	site := edge.NewLocator(pass).Locate(c.Gateway, addresses.Via)
+	if site == nil {
+		return
+	}
 	name := edge.FilterName(pass, job)
 	prelude := "local filter_name = " + lua.Quote(name) + "\n"
-	rewrite := []string{prelude, edge.ScopeScript(addresses.Scopes), c.clientScript(), c.denyScript(), rewriteHooks}
-	filter := edge.Filter{Job: job, Gateway: c.Gateway, Via: addresses.Via, Patches: []*node.Node{
-		edge.LuaFirst(name, strings.Join(rewrite, "\n")),
-		edge.LuaLast(edge.FilterName(pass, "auth-admitted"), prelude+"\n"+admittedHook),
-	}}
-	if r := filter.Generate(pass); r != nil {
+	patches := []*node.Node{
+		edge.LuaFirst(name, strings.Join([]string{prelude + c.settings(), edge.ScopeScript(addresses.Scopes), c.clientTest(), rewriteHooks}, "\n")),
+		edge.LuaLast(edge.FilterName(pass, "auth-admitted"), prelude+marker(true)),
+	}
+	for i, kept := range c.keptFilters(pass, site) {
+		patches = append(patches,
+			edge.LuaBefore(kept, edge.FilterName(pass, fmt.Sprint("auth-keep-", i+1)), prelude+marker(true)),
+			edge.LuaAfter(kept, edge.FilterName(pass, fmt.Sprint("auth-resume-", i+1)), prelude+marker(false)))
+	}
+	if pass.Failed() {
+		return
+	}
+	if r := site.Generate(pass, job, patches...); r != nil {
 		clients := "requests with " + strings.Join(c.clientHeaders(), " or ")
 		if c.AllClients {
 			clients = "all requests"
@@ -57,7 +64,18 @@ func (c *Config) Run(pass *fn.Pass) {
 	}
 }
 
-func (c *Config) clientScript() string {
+// marker notes whether a redirect that is made from here on stays.
+func marker(keep bool) string {
+	return fmt.Sprintf(`
+function envoy_on_request(handle)
+  handle:streamInfo():dynamicMetadata():set(filter_name, "keep", "%t")
+end
+`, keep)
+}
+
+const clientTestOpening = "local function is_api_client(headers)\n"
+
+func (c *Config) clientTest() string {
 	var tests []string
 	for _, name := range c.clientHeaders() {
 		tests = append(tests, fmt.Sprintf("headers:get(%s) ~= nil", lua.Quote(strings.ToLower(name))))
@@ -65,13 +83,21 @@ func (c *Config) clientScript() string {
 	if c.AllClients {
 		tests = []string{"true"}
 	}
-	return "local function is_api_client(headers)\n  return " + strings.Join(tests, " or ") + "\nend\n"
+	return clientTestOpening + "  return " + strings.Join(tests, " or ") + "\nend\n"
 }
 
-func (c *Config) denyScript() string {
-	script := fmt.Sprintf("local function deny(headers)\n  headers:replace(\":status\", %s)\n", lua.Quote(strconv.Itoa(c.status())))
-	if challenge := c.challenge(); challenge != "" {
-		script += fmt.Sprintf("  headers:replace(\"www-authenticate\", %s)\n", lua.Quote(challenge))
+const (
+	grpcPermissionDenied = 7
+	grpcUnauthenticated  = 16
+)
+
+func (c *Config) settings() string {
+	grpcStatus := grpcUnauthenticated
+	if c.status() == http.StatusForbidden {
+		grpcStatus = grpcPermissionDenied
 	}
-	return script + "end\n"
+	return fmt.Sprintf(`local status, grpc_status = "%d", "%d"
+local challenge = %s
+local sign_in_pages = %t
+`, c.status(), grpcStatus, lua.Quote(c.challenge()), c.SignInPages)
 }

@@ -23,16 +23,21 @@ var editUndone = rules.Add(fn.Rule{
 })
 
 func check(pass *fn.Pass, _ fn.CheckOptions) {
-	for _, edit := range routing.DoomedEdits(pass) {
+	edits := routing.DoomedEdits(pass)
+	if len(edits) == 0 {
+		return
+	}
+	generated, gateways := edge.ScriptsOf(pass, kind), edge.NewLocator(pass)
+	for _, edit := range edits {
 		config, advice := replacement(edit), "no gateway filter says the same, so move them to the application or to a route of your own"
 		if config != nil {
 			missing := func(change header.Change) bool {
-				return !edge.Covered(pass, kind, statement(change), edit.Addresses.Scopes)
+				return !generated.Cover(statement(change), edit.Addresses.Scopes)
 			}
 			if !slices.ContainsFunc(config.changes(), missing) {
 				continue
 			}
-			config.Gateway, advice = edge.SuggestGateway(pass, edit.Addresses.Via)
+			config.Gateway, advice = gateways.Suggest(edit.Addresses.Via)
 			advice = "do it on the gateway instead" + advice
 		}
 		finding := pass.Report(editUndone, edit.Place, "the controller of %s rewrites this route, and will undo its response headers (%s); %s",

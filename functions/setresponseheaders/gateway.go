@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/header"
 	"meshpatch.dev/meshpatch/internal/lua"
+	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/routing"
 )
 
@@ -39,7 +40,7 @@ var (
 // routes and the config's hosts, and in any case for the server header.
 func (c *Config) generate(pass *fn.Pass, generated []*routing.Match, withScript bool) {
 	changes := c.changes()
-	filter := edge.Filter{Job: job, Gateway: c.Gateway}
+	var patches []*node.Node
 	var addresses routing.Addresses
 	if withScript {
 		var ok bool
@@ -47,17 +48,20 @@ func (c *Config) generate(pass *fn.Pass, generated []*routing.Match, withScript 
 			return
 		}
 		name := edge.FilterName(pass, job)
-		filter.Via = addresses.Via
-		filter.Patches = append(filter.Patches, edge.LuaFirst(name, script(name, addresses.Scopes, changes)))
+		patches = append(patches, edge.LuaFirst(name, script(name, addresses.Scopes, changes)))
 	}
 	server := slices.ContainsFunc(changes, func(change header.Change) bool { return strings.EqualFold(change.Name, "server") })
 	if server {
-		filter.Patches = append(filter.Patches, edge.PassServerHeader())
+		patches = append(patches, edge.PassServerHeader())
 	}
-	if len(filter.Patches) == 0 {
+	if len(patches) == 0 {
 		return
 	}
-	r := filter.Generate(pass)
+	site := edge.NewLocator(pass).Locate(c.Gateway, addresses.Via)
+	if site == nil {
+		return
+	}
+	r := site.Generate(pass, job, patches...)
 	if r != nil && withScript {
 		pass.Report(onTheGateway, fn.At(r, nil), "the gateway will %s for %s", header.Describe(changes), edge.Describe(addresses.Scopes))
 	}

@@ -1,6 +1,7 @@
 package setresponseheaders
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -49,8 +50,9 @@ func neighbour(namespace, spec string) string {
 		"apiVersion: networking.istio.io/v1alpha3\nkind: EnvoyFilter\nmetadata: {name: other, namespace: "+namespace+"}\nspec: {"+spec+"}")
 }
 
+const first = "configPatches: [{applyTo: HTTP_FILTER, patch: {operation: INSERT_FIRST, value: {name: login}}}]"
+
 func TestPriorityOnlyWhereItIsNeeded(t *testing.T) {
-	const first = "configPatches: [{applyTo: HTTP_FILTER, patch: {operation: INSERT_FIRST, value: {name: login}}}]"
 	for name, c := range map[string]struct{ extra, input, want string }{
 		"rival":           {"", neighbour("istio-system", first), "1"},
 		"ranked rival":    {"", neighbour("istio-system", first+", priority: 10"), "11"},
@@ -65,6 +67,31 @@ func TestPriorityOnlyWhereItIsNeeded(t *testing.T) {
 		_, after, _ := strings.Cut(edgetest.Output(t, Definition, onHost+c.extra, c.input), "\n  priority: ")
 		if got, _, _ := strings.Cut(after, "\n"); got != c.want {
 			t.Errorf("%s: priority is %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func istiod(version, namespace string) string {
+	return fmt.Sprintf("apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: istiod, namespace: %s, labels: {app: istiod}}\n"+
+		"spec: {template: {spec: {containers: [{name: discovery, image: 'istio/pilot:%s', args: [discovery]}]}}}", namespace, version)
+}
+
+func TestFilterFitsTheControlPlane(t *testing.T) {
+	rival := neighbour("istio-system", first)
+	for name, c := range map[string]struct {
+		extra, input, want string
+		priority           bool
+	}{
+		"too old":            {"", edgetest.Stream(rival, istiod("1.8.6", "istio-system")), "filter-istio-too-old", false},
+		"without priority":   {"", edgetest.Stream(rival, istiod("1.10.6", "istio-system")), "filter-order-unsure", false},
+		"with priority":      {"", edgetest.Stream(rival, istiod("1.11.0", "istio-system")), "filter-priority-raised", true},
+		"order seen to":      {"gateway: {priority: 0}", edgetest.Stream(rival, istiod("1.9.6", "istio-system")), "generated-added", false},
+		"priority too low":   {"gateway: {priority: 1}", neighbour("istio-system", first+", priority: 2"), "filter-order-unsure", true},
+		"its root namespace": {"", edgetest.Stream(neighbour("mesh", first), istiod("1.22.8", "mesh")), "filter-priority-raised", true},
+	} {
+		result := fntest.Run(t, Definition, onHost+c.extra, c.input)
+		if result.Codes()[0] != c.want || strings.Contains(result.Output, "\n  priority: ") != c.priority {
+			t.Errorf("%s: want %s and priority: %t, got\n%s", name, c.want, c.priority, result.Text())
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package edge
 
 import (
+	"slices"
+
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -14,6 +16,9 @@ const (
 	luaType           = "type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua"
 	managerType       = "type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager"
 	filterPrefix      = "meshpatch."
+	httpFilter        = "HTTP_FILTER"
+	insertBefore      = "INSERT_BEFORE"
+	insertAfter       = "INSERT_AFTER"
 )
 
 // FilterName names an HTTP filter, and its dynamic metadata, so that no two configs share one.
@@ -23,15 +28,23 @@ func FilterName(pass *fn.Pass, job string) string {
 
 // LuaFirst is a patch that puts a script at the front of the chain, where it sees every request and response.
 // INSERT_BEFORE without an anchor does what INSERT_FIRST does, and works on Istio 1.9 too.
-func LuaFirst(name, script string) *node.Node { return luaPatch(name, script, nil) }
+func LuaFirst(name, script string) *node.Node { return LuaBefore("", name, script) }
 
 // LuaLast is a patch that puts a script before the router, where only admitted requests arrive.
-func LuaLast(name, script string) *node.Node {
-	return luaPatch(name, script, node.Map(node.Entry("name", node.String(router))))
+func LuaLast(name, script string) *node.Node { return LuaBefore(router, name, script) }
+
+// LuaBefore is a patch that puts a script just before the filter named anchor.
+func LuaBefore(anchor, name, script string) *node.Node {
+	return luaPatch(insertBefore, anchor, name, script)
 }
 
-func luaPatch(name, script string, anchor *node.Node) *node.Node {
-	return patch("HTTP_FILTER", "INSERT_BEFORE", anchor, node.Map(
+// LuaAfter is a patch that puts a script just after the filter named anchor.
+func LuaAfter(anchor, name, script string) *node.Node {
+	return luaPatch(insertAfter, anchor, name, script)
+}
+
+func luaPatch(operation, anchor, name, script string) *node.Node {
+	return patch(httpFilter, operation, anchor, node.Map(
 		node.Entry("name", node.String(name)),
 		node.Entry("typed_config", node.Map(node.Entry("@type", node.String(luaType)), node.Entry("inline_code", node.String(script)))),
 	))
@@ -39,14 +52,17 @@ func luaPatch(name, script string, anchor *node.Node) *node.Node {
 
 // PassServerHeader is a patch that stops Envoy from overwriting the server header of every response.
 func PassServerHeader() *node.Node {
-	return patch("NETWORK_FILTER", "MERGE", nil, node.Map(node.Entry("typed_config", node.Map(
+	return patch("NETWORK_FILTER", "MERGE", "", node.Map(node.Entry("typed_config", node.Map(
 		node.Entry("@type", node.String(managerType)),
 		node.Entry("server_header_transformation", node.String("PASS_THROUGH")),
 	))))
 }
 
-func patch(applyTo, operation string, anchor, value *node.Node) *node.Node {
-	filter := node.Map(node.Entry("name", node.String(connectionManager)), node.Entry("subFilter", anchor))
+func patch(applyTo, operation, anchor string, value *node.Node) *node.Node {
+	filter := node.Map(node.Entry("name", node.String(connectionManager)))
+	if anchor != "" {
+		node.Set(filter, "subFilter", node.Map(node.Entry("name", node.String(anchor))))
+	}
 	return node.Map(
 		node.Entry("applyTo", node.String(applyTo)),
 		node.Entry("match", node.Map(
@@ -57,28 +73,17 @@ func patch(applyTo, operation string, anchor, value *node.Node) *node.Node {
 	)
 }
 
-// Filter is an EnvoyFilter to generate.
-type Filter struct {
-	// Job goes into the name, as in meshpatch-JOB-CONFIG.
-	Job     string
-	Patches []*node.Node
-	// Gateway is what the config says, and Via what the targets say, about where the filter belongs.
-	Gateway *Gateway
-	Via     []Binding
-}
-
-// Generate puts the filter on its gateway. After an error finding it returns nil.
-func (f Filter) Generate(pass *fn.Pass) *manifest.Resource {
-	site, ok := locate(pass, f.Gateway, f.Via)
-	if !ok {
-		return nil
+// Generate puts the EnvoyFilter meshpatch-JOB-CONFIG on the site. After an error finding it returns nil.
+func (s *Site) Generate(pass *fn.Pass, job string, patches ...*node.Node) *manifest.Resource {
+	metadata := node.Map(node.Entry("name", node.String("meshpatch-"+job+"-"+pass.ConfigName())))
+	if s.namespace != "" {
+		node.Set(metadata, "namespace", node.String(s.namespace))
 	}
-	metadata := node.Map(node.Entry("name", node.String("meshpatch-"+f.Job+"-"+pass.ConfigName())))
-	if site.namespace != "" {
-		node.Set(metadata, "namespace", node.String(site.namespace))
+	if slices.ContainsFunc(patches, func(own *node.Node) bool { return Inserts(own) != "" }) {
+		s.reportSharedKey(pass)
 	}
 	var priority *node.Node
-	if value := f.priority(pass, site); value != 0 {
+	if value := s.priorityFor(pass, patches); value != 0 {
 		priority = node.Int(value)
 	}
 	return pass.Generate(node.Map(
@@ -86,9 +91,9 @@ func (f Filter) Generate(pass *fn.Pass) *manifest.Resource {
 		node.Entry("kind", node.String("EnvoyFilter")),
 		node.Entry("metadata", metadata),
 		node.Entry("spec", node.Map(
-			node.Entry("workloadSelector", node.Map(node.Entry("labels", node.StringMap(site.selector)))),
+			node.Entry("workloadSelector", node.Map(node.Entry("labels", node.StringMap(s.selector)))),
 			node.Entry("priority", priority),
-			node.Entry("configPatches", node.List(f.Patches...)),
+			node.Entry("configPatches", node.List(patches...)),
 		)),
-	), site.near)
+	), s.near)
 }

@@ -5,17 +5,24 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/gateway"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
 var priorityRaised = fn.SharedRules.Add(fn.Rule{
 	Code: "filter-priority-raised", Severity: fn.Info,
-	Summary: "A generated EnvoyFilter got a `priority`, because another one inserts a filter at the same end of the gateway's chain.",
-	Advice: "Istio 1.9 and 1.10 have no priority and go by creation time: " +
-		"there, set `gateway.priority: 0` and create the generated filter last.",
+	Summary: "A generated EnvoyFilter got a `priority`, because another one decides where its filters land in the gateway's chain.",
+	Advice:  "Istio 1.9 and 1.10 have no priority: there, set `gateway.priority: 0` and create the generated filter last.",
+})
+
+var orderUnsure = fn.SharedRules.Add(fn.Rule{
+	Code: "filter-order-unsure", Severity: fn.Warning,
+	Summary: "A generated EnvoyFilter has to be applied after another one, and its `priority` does not see to that.",
+	Effect:  "Responses that the other filter makes, such as denials, may pass unchanged.",
+	Advice: "Leave `gateway.priority` out. Istio 1.9 and 1.10 go by creation time alone: " +
+		"there, create the generated filter last, and set `gateway.priority: 0` to say so.",
 })
 
 var sharedLuaKey = fn.SharedRules.Add(fn.Rule{
@@ -27,104 +34,101 @@ var sharedLuaKey = fn.SharedRules.Add(fn.Rule{
 })
 
 const (
-	// rootNamespace is Istio's default for the namespace whose EnvoyFilters reach every proxy.
-	rootNamespace = "istio-system"
-	canonicalLua  = "envoy.filters.http.lua"
-	// lastSharedKeyMinor is the last Istio whose Lua filters all read the canonical key.
-	lastSharedKeyMinor = 20
+	canonicalLua = "envoy.filters.http.lua"
+	// lastSharedKey is the last Istio whose Lua filters all read the canonical key.
+	lastSharedKey envoy.Minor = 20
+	firstPriority envoy.Minor = 11
 )
 
-// priority returns 0 unless the filter needs more to be applied after a rival: of two filters that
-// insert at one end of the chain, the later gets that end, and without priority creation time decides.
-func (f Filter) priority(pass *fn.Pass, s site) int {
-	priority := 0
-	var rival *manifest.Resource
-	if slices.ContainsFunc(f.Patches, func(patch *node.Node) bool { return end(patch) != "" }) {
-		for _, r := range s.neighbours(pass) {
-			patches := slices.DeleteFunc(slices.Clone(node.Items(r.Root(), "spec", "configPatches")), func(patch *node.Node) bool {
-				return !slices.Contains([]string{"", "ANY", "GATEWAY"}, node.Text(patch, "match", "context"))
-			})
-			s.reportSharedKey(pass, r, patches)
-			theirs, _ := node.Number(r.Root(), "spec", "priority")
-			if theirs >= priority && slices.ContainsFunc(patches, f.isRival) {
-				priority, rival = min(theirs+1, math.MaxInt32), r
-			}
+// priorityFor returns 0 unless the patches need more to be applied after a rival: of two filters inserted
+// in one place the later gets that place, and without priority creation time decides.
+func (s *Site) priorityFor(pass *fn.Pass, patches []*node.Node) int {
+	rival, theirs := s.lastRival(patches)
+	switch {
+	case s.priority != nil:
+		if rival != nil && theirs > *s.priority {
+			pass.Report(orderUnsure, fn.At(rival, nil), "this has priority %d, so it is applied after the generated filter; "+
+				"raise gateway.priority or leave it out", theirs)
 		}
+		return *s.priority
+	case rival == nil || theirs < 0:
+		return 0
+	case s.minor != 0 && s.minor < firstPriority:
+		pass.Report(orderUnsure, fn.At(rival, nil), "Istio %s has no priority, so the generated filter must be created after this one; "+
+			"see to that, then set gateway.priority: 0", s.minor)
+		return 0
 	}
-	if f.Gateway != nil && f.Gateway.Priority != nil {
-		return *f.Gateway.Priority
-	}
-	if rival != nil {
-		pass.Report(priorityRaised, fn.At(rival, nil),
-			"the generated filter gets priority %d, to be applied after this one; that needs Istio 1.11 or later", priority)
-	}
+	priority := min(theirs, math.MaxInt32-1) + 1
+	pass.Report(priorityRaised, fn.At(rival, nil),
+		"the generated filter gets priority %d, to be applied after this one; that needs Istio %s or later", priority, firstPriority)
 	return priority
 }
 
-// isRival leaves out Istio's telemetry filters, which never answer a request.
-func (f Filter) isRival(patch *node.Node) bool {
-	name := node.Text(patch, "patch", "value", "name")
-	if strings.HasPrefix(name, filterPrefix) || strings.HasPrefix(name, "istio.") || end(patch) == "" {
+func (s *Site) lastRival(patches []*node.Node) (rival *manifest.Resource, priority int) {
+	for _, n := range s.Neighbours {
+		theirs, _ := node.Number(n.Resource.Root(), "spec", "priority")
+		if (rival == nil || theirs > priority) && slices.ContainsFunc(patches, n.mustPrecede) {
+			rival, priority = n.Resource, theirs
+		}
+	}
+	return rival, priority
+}
+
+// mustPrecede reports whether the neighbour inserts the anchor of own, or a filter in the same place.
+// It leaves out Istio's telemetry filters, which never answer a request.
+func (n Neighbour) mustPrecede(own *node.Node) bool {
+	name := Inserts(n.Patch)
+	if name == "" || Inserts(own) == "" || strings.HasPrefix(name, "istio.") {
 		return false
 	}
-	return slices.ContainsFunc(f.Patches, func(own *node.Node) bool { return end(own) == end(patch) })
+	return name == slotOf(own).anchor || slotOf(n.Patch) == slotOf(own)
 }
 
-// end returns "front" or "back" for a patch that inserts an HTTP filter at that end of the chain.
-func end(patch *node.Node) string {
-	if node.Text(patch, "applyTo") != "HTTP_FILTER" {
+// Inserts returns the name of the HTTP filter that a patch inserts, or "".
+func Inserts(patch *node.Node) string {
+	if node.Text(patch, "applyTo") != httpFilter || !strings.HasPrefix(node.Text(patch, "patch", "operation"), "INSERT_") {
 		return ""
 	}
-	anchor := node.Text(patch, "match", "listener", "filterChain", "filter", "subFilter", "name")
-	switch operation := node.Text(patch, "patch", "operation"); {
-	case operation == "INSERT_FIRST", operation == "INSERT_BEFORE" && anchor == "":
-		return "front"
-	case operation == "INSERT_BEFORE" && (anchor == router || anchor == "envoy.router"):
-		return "back"
-	default:
-		return ""
-	}
+	return node.Text(patch, "patch", "value", "name")
 }
 
-// neighbours returns the EnvoyFilters that may reach the site's pods.
-func (s site) neighbours(pass *fn.Pass) []*manifest.Resource {
-	var found []*manifest.Resource
-	seen := map[[2]string]bool{}
-	for _, set := range Inputs(pass) {
-		for _, r := range set.Select(istioGroup, "EnvoyFilter") {
-			key := [2]string{r.Namespace(), r.Name()}
-			if !seen[key] && s.mayGet(r) {
-				found = append(found, r)
-			}
-			seen[key] = true
-		}
+// slot is a place in the chain.
+type slot struct{ operation, anchor string }
+
+func slotOf(patch *node.Node) slot {
+	s := slot{node.Text(patch, "patch", "operation"), node.Text(patch, "match", "listener", "filterChain", "filter", "subFilter", "name")}
+	switch {
+	case s.operation == "INSERT_FIRST":
+		return slot{insertBefore, ""}
+	case s.anchor == "envoy.router":
+		s.anchor = router
 	}
-	return found
+	return s
 }
 
-func (s site) mayGet(r *manifest.Resource) bool {
-	for key, value := range node.Fields(r.Root(), "spec", "workloadSelector", "labels") {
-		if own, known := s.labels[key]; known && own != node.Text(value) {
-			return false
-		}
-	}
-	return r.Namespace() == rootNamespace || gateway.SameNamespace(r.Namespace(), s.namespace)
-}
-
-func (s site) reportSharedKey(pass *fn.Pass, r *manifest.Resource, patches []*node.Node) {
-	if s.istioMinor > lastSharedKeyMinor {
-		return
-	}
-	var key *node.Node
-	node.Walk(node.List(patches...), func(n *node.Node) {
+// PerRoute returns the neighbour's per-route entries under a filter's name.
+func (n Neighbour) PerRoute(name string) []*node.Node {
+	var entries []*node.Node
+	node.Walk(n.Patch, func(holder *node.Node) {
 		for _, field := range []string{"typed_per_filter_config", "typedPerFilterConfig"} {
-			if key == nil {
-				key = node.Key(node.Get(n, field), canonicalLua)
+			if entry := node.Get(holder, field, name); entry != nil {
+				entries = append(entries, entry)
 			}
 		}
 	})
-	if key != nil {
-		pass.Report(sharedLuaKey, fn.At(r, key), "up to Istio 1.20 this entry also switches off or replaces the generated Lua filter "+
-			"on its routes; if they are in its scope, key the entry by its own filter's name (Istio 1.15 and later)")
+	return entries
+}
+
+func (s *Site) reportSharedKey(pass *fn.Pass) {
+	if s.minor > lastSharedKey {
+		return
+	}
+	reported := map[*manifest.Resource]bool{}
+	for _, n := range s.Neighbours {
+		if entries := n.PerRoute(canonicalLua); len(entries) > 0 && !reported[n.Resource] {
+			reported[n.Resource] = true
+			pass.Report(sharedLuaKey, fn.At(n.Resource, entries[0]), "up to Istio 1.20 this entry also switches off or replaces the generated Lua filter "+
+				"on its routes; if they are in its scope, key the entry by its own filter's name (Istio 1.15 and later)")
+		}
 	}
 }

@@ -21,6 +21,38 @@ spec:
   ports: [{name: http2, port: 80, targetPort: 8080}]
 `
 
+// CustomPolicy puts an ext_authz filter on every proxy.
+const CustomPolicy = `apiVersion: security.istio.io/v1beta1
+kind: AuthorizationPolicy
+metadata: {name: everyone, namespace: istio-system}
+spec: {action: CUSTOM, provider: {name: oauth2-proxy}, rules: [{}]}
+`
+
+// Mover puts a filter at the front of the chain that redirects /old, and has nothing to do with logins.
+const Mover = `apiVersion: networking.istio.io/v1alpha3
+kind: EnvoyFilter
+metadata: {name: mover, namespace: istio-system}
+spec:
+  configPatches:
+  - applyTo: HTTP_FILTER
+    match: {context: GATEWAY}
+    patch:
+      operation: INSERT_BEFORE
+      value:
+        name: mover
+        typed_config:
+          "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+          inline_code: |
+            function envoy_on_request(handle)
+              if handle:headers():get(":path") == "/old" then
+                handle:respond({[":status"] = "307", location = "/new"}, "")
+              end
+            end
+`
+
+// SignInPage is oauth2-proxy's answer to a request without a login, unless it is set to redirect.
+var SignInPage = luatest.Headers(":status", "403", "content-type", "text/html; charset=utf-8")
+
 // AwkwardValues are header values that Lua, YAML, Envoy's formatter or a shell could take for code.
 var AwkwardValues = []string{
 	`say "hi" and 'bye'`, `]] ]=] --[[`, `100% a%20b%20c %REQ(x)% %1`, `${x} $(y) $z`, `C:\new\1 \`,
@@ -40,20 +72,25 @@ func Output(t testing.TB, definition *fn.Definition, spec, input string, options
 	return first.Output
 }
 
-// Chain returns the scripts that were generated into a stream, in their order around the other filters.
+// Chain returns the scripts that the EnvoyFilters of a stream insert, in their order around the other filters.
+// It applies the patches as they stand in the stream.
 func Chain(t testing.TB, stream string, others ...luatest.Filter) []luatest.Filter {
 	t.Helper()
-	chain := slices.Clone(others)
+	chain, names := slices.Clone(others), append(make([]string, len(others)), "envoy.filters.http.router")
 	for _, r := range fntest.Load(t, stream).Select("networking.istio.io", "EnvoyFilter") {
 		for _, patch := range node.Items(r.Root(), "spec", "configPatches") {
-			filter := luatest.Filter{Script: node.Text(patch, "patch", "value", "typed_config", "inline_code")}
-			switch {
-			case filter.Script == "" || r.Annotation(fn.GeneratedBy) == "":
-			case node.Get(patch, "match", "listener", "filterChain", "filter", "subFilter") == nil:
-				chain = slices.Insert(chain, 0, filter)
-			default:
-				chain = append(chain, filter)
+			if node.Text(patch, "applyTo") != "HTTP_FILTER" {
+				continue
 			}
+			at, value := 0, node.Get(patch, "patch", "value")
+			if anchor := node.Text(patch, "match", "listener", "filterChain", "filter", "subFilter", "name"); anchor != "" {
+				at = slices.Index(names, anchor)
+			}
+			if node.Text(patch, "patch", "operation") == "INSERT_AFTER" {
+				at++
+			}
+			names = slices.Insert(names, at, node.Text(value, "name"))
+			chain = slices.Insert(chain, at, luatest.Filter{Script: node.Text(value, "typed_config", "inline_code")})
 		}
 	}
 	return chain

@@ -3,6 +3,7 @@ package edgetest
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -56,6 +57,9 @@ func (s suite) hostsAndPaths(t *testing.T) {
 		{"example.org", "/v1.0-b", false},
 		{"myexample.org", "/v1.0-b", false},
 		{"[::1]:80", "/", false},
+		{"iris.a.example.com", "*", true},
+		{strings.Repeat("a.", 99) + "example.org", "/v1.0-b" + strings.Repeat("/a", 99), true},
+		{strings.Repeat("a.", 99) + "iris.a.example.com", "/", false},
 	} {
 		if hit := Play(t, s.engine, chain, Request(c.authority, c.path), OK()).Response.Get("x-hit") != ""; hit != c.hit {
 			t.Errorf("%s %s: got the header: %t, want %t", c.authority, c.path, hit, c.hit)

@@ -3,6 +3,7 @@ package edgetest
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -16,6 +17,9 @@ func Redirects(t *testing.T, engine luatest.Engine, definition *fn.Definition) {
 	t.Run("denied", s.denied)
 	t.Run("statuses", s.statuses)
 	t.Run("admitted", s.admitted)
+	t.Run("gRPC", s.grpc)
+	t.Run("sign-in page", s.signInPage)
+	t.Run("a filter of the application", s.applicationFilter)
 }
 
 var token = []string{"authorization", "Bearer expired"}
@@ -78,5 +82,57 @@ func (s suite) admitted(t *testing.T) {
 	withRouter := append(s.chain(t, "{}"), luatest.Reply(moved))
 	if got := Play(t, s.engine, withRouter, request, OK()).Response; !slices.Equal(got.Headers, moved.Headers) {
 		t.Errorf("a route's redirect became %v", got.Headers)
+	}
+}
+
+func (s suite) grpc(t *testing.T) {
+	for _, c := range []struct{ spec, location, want string }{{"{}", "/login", "16"}, {"status: 403", "/login", "7"}, {"{}", "", "2"}} {
+		reply := OK("grpc-status", "2")
+		if c.location != "" {
+			reply = OK("grpc-status", "2", "location", c.location)
+		}
+		got := Play(t, s.engine, s.chain(t, c.spec, luatest.Reply(reply)), Request("h", "/a.B/C", token...), OK()).Response
+		if got.Get(":status") != "200" || got.Get("grpc-status") != c.want || got.Get("location") != "" {
+			t.Errorf("%+v: got %v", c, got.Headers)
+		}
+	}
+}
+
+func (s suite) signInPage(t *testing.T) {
+	const on = "signInPages: true"
+	refusal := luatest.Headers(":status", "403", "content-type", "text/plain")
+	for name, c := range map[string]struct {
+		chain []luatest.Filter
+		want  string
+	}{
+		"the auth filter's": {s.chain(t, on, luatest.Reply(SignInPage)), "401"},
+		"by default":        {s.chain(t, "{}", luatest.Reply(SignInPage)), "403"},
+		"a plain refusal":   {s.chain(t, on, luatest.Reply(refusal)), "403"},
+		"the application's": {s.chain(t, on), "403"},
+	} {
+		if got := Play(t, s.engine, c.chain, Request("h", "/", token...), SignInPage).Response.Get(":status"); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func (s suite) applicationFilter(t *testing.T) {
+	behind := strings.Replace(Mover, "match: {context: GATEWAY}", "match: {listener: {filterChain: {filter: {subFilter: {name: envoy.filters.http.router}}}}}", 1)
+	for _, c := range []struct {
+		spec, mover, path string
+		auth              []luatest.Filter
+		want              string
+	}{
+		{"{}", behind, "/old", nil, "307"},
+		{"{}", behind, "/old", []luatest.Filter{Login()}, "401"},
+		{"{}", Mover, "/old", []luatest.Filter{Login()}, "307"},
+		{"{}", Mover, "/new", []luatest.Filter{Login()}, "401"},
+		{"keepFrom: [mover]", behind, "/old", nil, "307"},
+		{"keepFrom: []", behind, "/old", nil, "401"},
+	} {
+		chain := Chain(t, Output(t, s.definition, c.spec, Stream(Gateway, CustomPolicy, c.mover)), c.auth...)
+		if got := Play(t, s.engine, chain, Request("h", c.path, token...), OK()); got.Response.Get(":status") != c.want || got.Forwarded != nil {
+			t.Errorf("%q, %s, mover first: %t, denied: %t: got %s, want %s", c.spec, c.path, c.mover == Mover, c.auth != nil, got, c.want)
+		}
 	}
 }

@@ -58,38 +58,52 @@ spec:
           "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
           inline_code: |
             local filter_name = "meshpatch.auth-redirects.test"
+            local status, grpc_status = "403", "7"
+            local challenge = ""
+            local sign_in_pages = false
 
             local scopes = {
-              { host = "api.example.com", path = "/v1/" },
+              "api.example.com/v1",
             }
 
-            local function host_matches(pattern, host)
-              if pattern:sub(1, 1) ~= "*" then
-                return host == pattern
+            -- Indexed once, so that a request costs the same however many scopes there are.
+            local paths_of, longest = {}, 0
+            for _, scope in ipairs(scopes) do
+              local host, path = (scope .. "/"):match("^([^/]*)(.*)")
+              paths_of[host] = paths_of[host] or {}
+              paths_of[host][path] = true
+              longest = math.max(longest, #scope + 1)
+            end
+
+            local function covers(host, path)
+              local paths = paths_of[host]
+              if paths then
+                for slash in path:gmatch("()/") do
+                  if paths[path:sub(1, slash)] then return true end
+                end
               end
-              return pattern == "*" or host:sub(1 - #pattern) == pattern:sub(2)
+              return false
             end
 
             local function in_scope(headers)
               local host = (headers:get(":authority") or ""):lower():gsub(":%d*$", ""):gsub("%.$", "")
-              local path = (headers:get(":path") or ""):match("^[^?#]*") .. "/"
-              for _, scope in ipairs(scopes) do
-                if host_matches(scope.host, host) and path:sub(1, #scope.path) == scope.path then
-                  return true
-                end
+              local path = (((headers:get(":path") or ""):match("^/[^?#]*") or "") .. "/"):sub(1, longest)
+              local domain = host:sub(-longest)
+              for dot in domain:gmatch("()%.") do
+                if covers("*" .. domain:sub(dot), path) then return true end
               end
-              return false
+              return covers(host, path) or covers("*", path)
             end
 
             local function is_api_client(headers)
               return headers:get("authorization") ~= nil or headers:get("x-api-key") ~= nil
             end
 
-            local function deny(headers)
-              headers:replace(":status", "403")
-            end
-
             local redirects = { ["301"] = true, ["302"] = true, ["303"] = true, ["307"] = true, ["308"] = true }
+
+            local function is_sign_in_page(headers)
+              return headers:get(":status") == "403" and (headers:get("content-type") or ""):lower():find("^text/html") ~= nil
+            end
 
             function envoy_on_request(handle)
               local headers = handle:headers()
@@ -98,17 +112,26 @@ spec:
               end
             end
 
-            -- A redirect for an admitted request comes from a route or the application, and stays.
+            -- The scripts further down the chain set "keep" wherever a redirect is not an auth filter's.
             function envoy_on_response(handle)
               local request = handle:streamInfo():dynamicMetadata():get(filter_name)
-              if request == nil or request.api_client == nil or request.admitted ~= nil then
+              if request == nil or request.api_client == nil or request.keep == "true" then
                 return
               end
               local headers = handle:headers()
-              if redirects[headers:get(":status")] then
-                headers:remove("location")
-                headers:remove("set-cookie")
-                deny(headers)
+              if redirects[headers:get(":status")] or sign_in_pages and is_sign_in_page(headers) then
+                headers:replace(":status", status)
+              elseif headers:get("grpc-status") ~= nil and headers:get("location") ~= nil then
+                -- Envoy has turned the redirect into status 200 and the gRPC status UNKNOWN.
+                headers:replace("grpc-status", grpc_status)
+                headers:remove("grpc-message")
+              else
+                return
+              end
+              headers:remove("location")
+              headers:remove("set-cookie")
+              if challenge ~= "" then
+                headers:replace("www-authenticate", challenge)
               end
             end
   - applyTo: HTTP_FILTER
@@ -129,7 +152,6 @@ spec:
           inline_code: |
             local filter_name = "meshpatch.auth-redirects.test"
 
-            -- Only a request that every auth filter let through gets here.
             function envoy_on_request(handle)
-              handle:streamInfo():dynamicMetadata():set(filter_name, "admitted", "true")
+              handle:streamInfo():dynamicMetadata():set(filter_name, "keep", "true")
             end

@@ -1,0 +1,140 @@
+package edge
+
+import (
+	"cmp"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/istiod"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var gatewayUnknown = fn.SharedRules.Add(fn.Rule{
+	Code: "filter-gateway-unknown", Severity: fn.Error,
+	Summary: "The input does not tell which gateway pods a generated EnvoyFilter belongs on.",
+	Effect:  "Istio ignores an EnvoyFilter whose namespace or selector misses the gateway, and reports nothing.",
+	Advice:  "Set `gateway.namespace` and `gateway.selector` to the namespace and labels of the gateway's pods.",
+})
+
+// Binding names a Gateway resource that routes are attached to.
+type Binding struct {
+	// GatewayAPI tells a gateway.networking.k8s.io Gateway from one of Istio's own.
+	GatewayAPI      bool
+	Namespace, Name string
+}
+
+// Inputs returns the sets to look things up in, the input first.
+func Inputs(pass *fn.Pass) []*manifest.Set {
+	if pass.Live == nil {
+		return []*manifest.Set{pass.Set}
+	}
+	return []*manifest.Set{pass.Set, pass.Live}
+}
+
+// Locator finds the gateway for a filter. It reads the input and the cluster snapshot once.
+type Locator struct {
+	pass *fn.Pass
+	// gateways has a list for each of Inputs.
+	gateways [][]*gateway.Gateway
+	// servers holds Istio's Gateway resources by name.
+	servers map[string][]*manifest.Resource
+}
+
+// NewLocator reads the gateways.
+func NewLocator(pass *fn.Pass) *Locator {
+	l := &Locator{pass: pass, servers: map[string][]*manifest.Resource{}}
+	for _, set := range Inputs(pass) {
+		l.gateways = append(l.gateways, gateway.Find(set))
+		for _, r := range set.Select(istioGroup, "Gateway") {
+			l.servers[r.Name()] = append(l.servers[r.Name()], r)
+		}
+	}
+	return l
+}
+
+// Locate returns the pods that fit the config's gateway field and serve the bindings.
+// After an error finding it returns nil.
+func (l *Locator) Locate(wanted *Gateway, via []Binding) *Site {
+	wanted = cmp.Or(wanted, &Gateway{})
+	var found []*gateway.Gateway
+	for _, gateways := range l.gateways {
+		if found = l.candidates(gateways, wanted, via); len(found) > 0 {
+			break
+		}
+	}
+	switch {
+	case len(found) == 1:
+		return newSite(l.pass, found[0], wanted)
+	case wanted.Namespace != "" && len(wanted.Selector) > 0:
+		return newSite(l.pass, &gateway.Gateway{PodLabels: wanted.Selector}, wanted)
+	case len(found) == 0:
+		l.pass.Report(gatewayUnknown, fn.Place{}, "the input holds no ingress gateway that fits the config and its targets; name the gateway's pods, "+
+			"as in gateway.namespace=istio-system gateway.selector.istio=ingressgateway")
+	default:
+		l.pass.Report(gatewayUnknown, fn.Place{}, "the filter could go on several gateways (%s); "+
+			"pick one with gateway.namespace and gateway.selector, in one config for each", gateway.Names(found))
+	}
+	return nil
+}
+
+func keep(gateways []*gateway.Gateway, fits func(*gateway.Gateway) bool) []*gateway.Gateway {
+	return slices.DeleteFunc(slices.Clone(gateways), func(g *gateway.Gateway) bool { return !fits(g) })
+}
+
+func (l *Locator) candidates(gateways []*gateway.Gateway, wanted *Gateway, via []Binding) []*gateway.Gateway {
+	found := keep(gateways, func(g *gateway.Gateway) bool { return gateway.SameNamespace(wanted.Namespace, g.Namespace) })
+	if len(wanted.Selector) > 0 {
+		return gateway.DistinctPods(keep(found, func(g *gateway.Gateway) bool { return g.SelectedBy(wanted.Selector) }))
+	}
+	found = keep(found, func(g *gateway.Gateway) bool { return g.Role == gateway.RoleIngress })
+	if len(via) == 0 {
+		return gateway.DistinctPods(found)
+	}
+	var serving []*gateway.Gateway
+	for _, binding := range via {
+		bound := l.serving(binding, found)
+		if len(bound) == 0 {
+			return nil
+		}
+		serving = append(serving, bound...)
+	}
+	return gateway.DistinctPods(serving)
+}
+
+// serving keeps the gateways that may serve the binding.
+func (l *Locator) serving(b Binding, gateways []*gateway.Gateway) []*gateway.Gateway {
+	if b.GatewayAPI {
+		return keep(gateways, func(g *gateway.Gateway) bool { return g.Shape == gateway.GatewayAPI && b.names(g.Resource) })
+	}
+	at := slices.IndexFunc(l.servers[b.Name], b.names)
+	if at < 0 {
+		return gateways
+	}
+	selector := node.TextMap(l.servers[b.Name][at].Root(), "spec", "selector")
+	return keep(gateways, func(g *gateway.Gateway) bool { return g.SelectedBy(selector) })
+}
+
+func (b Binding) names(r *manifest.Resource) bool {
+	return r.Name() == b.Name && gateway.SameNamespace(r.Namespace(), b.Namespace)
+}
+
+// Suggest returns the gateway field for a config that check suggests, which must run on the input alone.
+// It is nil if the input tells. The note is for the finding, and says so when the gateway is a guess.
+func (l *Locator) Suggest(via []Binding) (suggested *Gateway, note string) {
+	for i, gateways := range l.gateways {
+		found := l.candidates(gateways, &Gateway{}, via)
+		if len(found) != 1 {
+			continue
+		}
+		if i == 0 && len(l.candidates(gateways, &Gateway{}, nil)) == 1 {
+			return nil, ""
+		}
+		if found[0].Namespace != "" {
+			return &Gateway{Namespace: found[0].Namespace, Selector: found[0].Selector}, ""
+		}
+	}
+	return &Gateway{Namespace: istiod.DefaultNamespace, Selector: map[string]string{"istio": "ingressgateway"}},
+		" (the input does not tell which gateway: confirm the one in the suggested config)"
+}
