@@ -22,7 +22,7 @@ spec:
   - kind: SetResponseHeaders
     spec: {set: {request-type: model-inference}, targets: [{kind: InferenceService}]}
   - kind: RewriteAuthRedirects
-    spec: {allClients: true, targets: [{kind: InferenceService}]}
+    spec: {allClients: true, signInPages: true, targets: [{kind: InferenceService}]}
 `
 
 func TestCorpusOneConfigCoversKubeflowsModels(t *testing.T) {
@@ -42,15 +42,25 @@ func TestCorpusOneConfigCoversKubeflowsModels(t *testing.T) {
 	if second := fntest.RunSteps(t, job.Steps, first.Output, fntest.Namespace("team")); second.Output != first.Output {
 		t.Errorf("a second run changed the output:\n%s", second.Text())
 	}
-	chain := edgetest.Chain(t, first.Output, edgetest.Login())
+	chain := edgetest.Chain(t, first.Output, luatest.Reply(edgetest.SignInPage))
 	for name, want := range map[string]string{
 		"my-model": "401 model-inference", "prev-my-model-predictor": "401 model-inference", "sklearn-irisv2": "401 model-inference",
 		"sklearn-iap": "401 model-inference", "torch-transformer": "401 model-inference", "torch-transformer-transformer": "401 model-inference",
-		"sklearn-iris": "302 ", "torch": "302 ",
+		"sklearn-iris": "403 ", "torch": "403 ",
 	} {
 		got := edgetest.Play(t, luatest.Gopher, chain, edgetest.Request(name+".team.example.com", "/v1"), edgetest.OK()).Response
 		if got.Get(":status")+" "+got.Get("request-type") != want {
 			t.Errorf("%s: got %v, want %s", name, got.Headers, want)
+		}
+	}
+}
+
+func TestCorpusDeployKFKeepsItsArtifactRedirects(t *testing.T) {
+	for _, version := range []string{"v0.1.2", "v0.1.5"} {
+		result := fntest.Run(t, Definition, "{}", fntest.Corpus(t, "deploykf/"+version+"-gateway-full.yaml"))
+		if text := result.Text(); len(result.Findings.Problems()) > 0 || strings.Count(text, "redirects-kept") != 1 ||
+			!strings.Contains(text, "kfp_redirect_artifact_namespaces count as the application's") {
+			t.Errorf("%s: got\n%s", version, text)
 		}
 	}
 }

@@ -33,8 +33,8 @@ func (c *Config) Run(pass *fn.Pass) {
 	if pass.Failed() || len(c.Targets) > 0 && len(matches) == 0 && len(c.Hosts) == 0 {
 		return
 	}
-	addresses, ok := routing.Resolve(pass, matches, c.Hosts, c.PathPrefix)
-	if !ok {
+	addresses := routing.Aim{Matches: matches, Hosts: c.Hosts, PathPrefix: c.PathPrefix, MayMiss: c.Optional}.Resolve(pass)
+	if pass.Failed() || len(addresses.Scopes) == 0 {
 		return
 	}
 	site := edge.NewLocator(pass).Locate(c.Gateway, addresses.Via)

@@ -3,6 +3,9 @@
 package setresponseheaders
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -52,6 +55,7 @@ func (c *Config) Validate() error {
 		if err == nil && change.Action != header.Remove {
 			field, err = node.JoinPath(field, change.Name), header.ValidateValue(change.Value)
 		}
+		err = cmp.Or(err, takesEffect(change))
 		if err != nil {
 			return fn.Invalid(field, "%v", err)
 		}
@@ -68,6 +72,20 @@ func (c *Config) Validate() error {
 	}
 	return c.Gateway.Validate()
 }
+
+// takesEffect refuses a change that Envoy accepts and then undoes, or that corrupts the response.
+func takesEffect(change header.Change) error {
+	name, removal := strings.ToLower(change.Name), change.Action == header.Remove
+	switch {
+	case removal && name == "date":
+		return errors.New("date cannot be removed: Envoy adds it after all routes and filters")
+	case !removal && slices.Contains(framingHeaders, name):
+		return fmt.Errorf("%s cannot be given a value: it describes the connection or the body, and is Envoy's to write", name)
+	}
+	return nil
+}
+
+var framingHeaders = []string{"connection", "content-length", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade"}
 
 // changes lists what the config asks for, in a fixed order.
 func (c *Config) changes() []header.Change {

@@ -16,6 +16,8 @@ func TestBadConfigsNameTheirFault(t *testing.T) {
 		"remove: [':status']":    "reserve host",
 		"set: {'a b': c}":        `holds ' '`,
 		"add: {größe: c}":        `holds 'ö'`,
+		"remove: [Date]":         "cannot be removed",
+		"set: {Connection: a}":   "Envoy's to write",
 		"set: {a: ''}":           "empty",
 		`set: {a: "b\nc: d"}`:    "line break",
 		`set: {a: "b\rc"}`:       "line break",

@@ -36,17 +36,11 @@ var (
 	addOnce string
 )
 
-// generate writes the one EnvoyFilter of the config, if it needs one: with withScript for the generated
-// routes and the config's hosts, and in any case for the server header.
-func (c *Config) generate(pass *fn.Pass, generated []*routing.Match, withScript bool) {
-	changes := c.changes()
+// generate writes the one EnvoyFilter of the config, if it needs one: for the addresses, and for the server header.
+func (c *Config) generate(pass *fn.Pass, addresses routing.Addresses) {
+	changes, withScript := c.changes(), len(addresses.Scopes) > 0
 	var patches []*node.Node
-	var addresses routing.Addresses
 	if withScript {
-		var ok bool
-		if addresses, ok = routing.Resolve(pass, generated, c.Hosts, c.PathPrefix); !ok {
-			return
-		}
 		name := edge.FilterName(pass, job)
 		patches = append(patches, edge.LuaFirst(name, script(name, addresses.Scopes, changes)))
 	}

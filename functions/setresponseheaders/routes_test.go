@@ -41,8 +41,12 @@ func TestOutcomes(t *testing.T) {
 		"second cookie": {
 			"add: {set-cookie: a=1}", virtualService("a", "{headers: {response: {add: {Set-Cookie: b=2}}}}"), []string{"headers-no-room"},
 		},
-		"null blocks":        {set, virtualService("a", "{headers: null}, {headers: {response: {set: null}}}"), []string{"headers-edited"}},
-		"already there":      {set, virtualService("a", "{headers: {response: {set: {A: b}}}}"), nil},
+		"null blocks":   {set, virtualService("a", "{headers: null}, {headers: {response: {set: null}}}"), []string{"headers-edited"}},
+		"already there": {set, virtualService("a", "{headers: {response: {set: {A: b}}}}"), nil},
+		"an owned route inside the mesh": {
+			set, edgetest.Stream(virtualService("a", "{}"), virtualService("b, ownerReferences: [{kind: Job, controller: true}]", "{}")),
+			[]string{"headers-route-owned", "headers-edited", "filter-target-unexposed"},
+		},
 		"no routes":          {set, edgetest.Gateway, []string{"target-missing"}},
 		"optional":           {set + "optional: true\ntargets: [{name: b}]\npathPrefix: /a", edgetest.Gateway, nil},
 		"label differs":      {set + "targets: [{labels: {team: ''}}]", virtualService("a", "{}"), []string{"target-missing"}},
@@ -51,5 +55,24 @@ func TestOutcomes(t *testing.T) {
 		if result := fntest.Run(t, Definition, c.spec, c.input); result.Err != nil || !slices.Equal(result.Codes(), c.want) {
 			t.Errorf("%s: want %v, got\n%s", name, c.want, result.Text())
 		}
+	}
+}
+
+// The time for each route should be the same at both sizes.
+func BenchmarkEveryRoute(b *testing.B) {
+	for _, count := range []int{1500, 15000} {
+		services := make([]string, count)
+		for i := range services {
+			services[i] = virtualService(fmt.Sprint("s", i), "{route: [{destination: {host: a}}]}")
+		}
+		input := edgetest.Stream(services...)
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			for b.Loop() {
+				if result := fntest.Run(b, Definition, "set: {a: b}", input); len(result.Findings) != count {
+					b.Fatalf("edited %d: %v", len(result.Findings), result.Err)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*count), "µs/route")
+		})
 	}
 }

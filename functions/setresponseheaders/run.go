@@ -47,8 +47,12 @@ func (c *Config) Run(pass *fn.Pass) {
 	} else if len(editable) > 0 && !onGateway && !c.Optional {
 		pass.Report(noHTTPRoutes, fn.At(editable[0].Resource, nil), "no target has an HTTP route, and TCP and TLS routes carry no headers")
 	}
-	if !pass.Failed() && (edits || onGateway) {
-		c.generate(pass, generated, onGateway)
+	var addresses routing.Addresses
+	if onGateway {
+		addresses = routing.Aim{Matches: generated, Hosts: c.Hosts, PathPrefix: c.PathPrefix, MayMiss: edits || c.Optional}.Resolve(pass)
+	}
+	if !pass.Failed() && (edits || len(addresses.Scopes) > 0) {
+		c.generate(pass, addresses)
 	}
 }
 

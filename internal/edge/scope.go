@@ -92,7 +92,7 @@ func (s Scope) enclosing() []Scope {
 }
 
 // Within reports whether one of the scopes takes in all of s.
-func (s Scope) Within(scopes []Scope) bool {
+func (s Scope) Within(scopes ...Scope) bool {
 	return slices.ContainsFunc(s.enclosing(), func(outer Scope) bool { return slices.Contains(scopes, outer) })
 }
 

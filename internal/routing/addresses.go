@@ -3,7 +3,6 @@ package routing
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"meshpatch.dev/meshpatch/internal/edge"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -28,7 +27,7 @@ var targetUnexposed = fn.SharedRules.Add(fn.Rule{
 // Addresses is where the gateway serves something.
 type Addresses struct {
 	Scopes []edge.Scope
-	// Via names the Gateway resources that the routes are attached to, as far as they are known.
+	// Via names the Gateway resources that the routes are attached to, as far as they are known. It may repeat one.
 	Via []edge.Binding
 }
 
@@ -42,14 +41,6 @@ func newAddresses(texts []string, via []edge.Binding) (Addresses, error) {
 		addresses.Scopes = append(addresses.Scopes, scope)
 	}
 	return addresses, nil
-}
-
-func (a *Addresses) bind(bindings ...edge.Binding) {
-	for _, binding := range bindings {
-		if !slices.Contains(a.Via, binding) {
-			a.Via = append(a.Via, binding)
-		}
-	}
 }
 
 // unexposed says why the ingress gateway does not serve something. Other errors mean that it is not known.
@@ -88,25 +79,62 @@ func ValidateScope(hosts []string, pathPrefix string) error {
 	return nil
 }
 
-// Resolve returns the addresses for a gateway filter: the valid hosts if there are any, or else those of
-// the matches, or else the whole gateway; each narrowed by pathPrefix. It reports what it cannot work out.
-func Resolve(pass *fn.Pass, matches []*Match, hosts []string, pathPrefix string) (Addresses, bool) {
-	all, _ := newAddresses(hosts, nil)
-	switch {
-	case len(hosts) > 0:
-	case len(matches) == 0:
-		all.Scopes = []edge.Scope{{Host: edge.AnyHost}}
-	default:
-		all = derive(pass, matches)
-	}
-	for i, scope := range all.Scopes {
-		all.Scopes[i] = scope.Below(pathPrefix)
-	}
-	all.Scopes = edge.Simplify(all.Scopes)
-	return all, !pass.Failed()
+// Aim is what a config says about the scope of its gateway filter.
+type Aim struct {
+	Matches    []*Match
+	Hosts      []string
+	PathPrefix string
+	// MayMiss makes it a warning, not an error, if the gateway serves none of the matches.
+	MayMiss bool
 }
 
-func derive(pass *fn.Pass, matches []*Match) Addresses {
+// Resolve returns the valid hosts if there are any, or else the addresses of the matches, or else the whole
+// gateway; each narrowed by the path prefix. It reports what it cannot work out.
+func (a Aim) Resolve(pass *fn.Pass) Addresses {
+	var all Addresses
+	switch {
+	case len(a.Hosts) > 0:
+		all, _ = newAddresses(a.Hosts, nil)
+		all.Scopes = below(all.Scopes, a.PathPrefix)
+	case len(a.Matches) == 0:
+		all.Scopes = below([]edge.Scope{{Host: edge.AnyHost}}, a.PathPrefix)
+	default:
+		all = a.derive(pass)
+	}
+	all.Scopes = edge.Simplify(all.Scopes)
+	return all
+}
+
+func below(scopes []edge.Scope, path string) []edge.Scope {
+	for i, scope := range scopes {
+		scopes[i] = scope.Below(path)
+	}
+	return scopes
+}
+
+// narrowed takes the prefix as a path of the request for a route. For a service it is a path of the
+// service, which may be served below several others.
+func (a Aim) narrowed(s *settings, match *Match) (Addresses, error) {
+	addresses, err := s.addressesOf(match)
+	if err != nil || !IsRoute(match.Resource) {
+		addresses.Scopes = below(addresses.Scopes, a.PathPrefix)
+		return addresses, err
+	}
+	var common []edge.Scope
+	for _, scope := range addresses.Scopes {
+		if prefix := (edge.Scope{Host: scope.Host}).Below(a.PathPrefix); prefix.Within(scope) {
+			common = append(common, prefix)
+		} else if scope.Within(prefix) {
+			common = append(common, scope)
+		}
+	}
+	if len(common) == 0 {
+		return Addresses{}, unexposed("it has no route at or below " + a.PathPrefix)
+	}
+	return Addresses{common, addresses.Via}, nil
+}
+
+func (a Aim) derive(pass *fn.Pass) Addresses {
 	type skip struct {
 		resource *manifest.Resource
 		reason   unexposed
@@ -114,18 +142,17 @@ func derive(pass *fn.Pass, matches []*Match) Addresses {
 	var all Addresses
 	var skipped []skip
 	settings := newSettings(pass)
-	for _, match := range matches {
-		addresses, err := settings.addressesOf(match)
+	for _, match := range a.Matches {
+		addresses, err := a.narrowed(settings, match)
 		if reason, ok := errors.AsType[unexposed](err); ok {
 			skipped = append(skipped, skip{match.Resource, reason})
 		} else if err != nil {
 			pass.Report(hostsUnknown, fn.At(match.Resource, nil), "cannot work out its hosts: %v; list them in hosts, or complete the input", err)
 		}
-		all.Scopes = append(all.Scopes, addresses.Scopes...)
-		all.bind(addresses.Via...)
+		all.Scopes, all.Via = append(all.Scopes, addresses.Scopes...), append(all.Via, addresses.Via...)
 	}
 	for _, s := range skipped {
-		if len(skipped) < len(matches) {
+		if a.MayMiss || len(skipped) < len(a.Matches) {
 			pass.Report(targetUnexposed, fn.At(s.resource, nil), "left out, since the ingress gateway does not serve it: %v", s.reason)
 		} else {
 			pass.Report(hostsUnknown, fn.At(s.resource, nil), "the ingress gateway is not known to serve it: %v; if it does, set hosts", s.reason)

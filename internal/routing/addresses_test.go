@@ -36,8 +36,7 @@ func resolve(t *testing.T, pathPrefix string, documents ...string) string {
 	t.Helper()
 	var scopes []edge.Scope
 	definition := &fn.Definition{Check: func(pass *fn.Pass, _ fn.CheckOptions) {
-		addresses, _ := Resolve(pass, Find(pass, []Target{{}}, false), nil, pathPrefix)
-		scopes = addresses.Scopes
+		scopes = Aim{Matches: Find(pass, []Target{{}}, false), PathPrefix: pathPrefix}.Resolve(pass).Scopes
 	}}
 	findings, err := fn.Check([]*fn.Definition{definition}, fn.Input{Set: fntest.Load(t, edgetest.Stream(documents...))}, fn.CheckOptions{})
 	return strings.Join(edge.Texts(scopes), " ") + fntest.Result{Findings: findings, Err: err}.Text()
@@ -123,6 +122,18 @@ func TestRouteAddresses(t *testing.T) {
 		if got := resolve(t, "", input); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", input, got, want)
 		}
+	}
+}
+
+func TestPathPrefixNarrowsARoute(t *testing.T) {
+	route := apiRoute("hostnames: [a.io], rules: [{matches: [{path: {value: /api/v1}}, {path: {value: /ui}}]}]")
+	for prefix, want := range map[string]string{"/api": "a.io/api/v1", "/api/v1/x/": "a.io/api/v1/x", "/": "a.io/api/v1 a.io/ui"} {
+		if got := resolve(t, prefix, route); got != want {
+			t.Errorf("%s: got %s, want %s", prefix, got, want)
+		}
+	}
+	if got := resolve(t, "/api/v10", route); !strings.HasPrefix(got, "error filter-hosts-unknown") {
+		t.Errorf("a prefix beside the routes: got %s", got)
 	}
 }
 

@@ -154,29 +154,22 @@ func (s *settings) knativeAddresses(r *manifest.Resource) (Addresses, error) {
 	if err != nil {
 		return Addresses{}, err
 	}
-	if hosts = append(hosts, s.mappedDomains(r)...); len(hosts) == 0 {
+	if hosts = append(hosts, s.mappedDomains()[KeyOf(r)]...); len(hosts) == 0 {
 		return Addresses{}, noPublicDomain
 	}
 	return newAddresses(hosts, config.gateways)
 }
 
-// mappedDomains returns the hosts that DomainMappings give to a Knative Service.
-func (s *settings) mappedDomains(r *manifest.Resource) []string {
-	var hosts []string
-	for _, mapping := range s.domainMappings() {
-		ref := node.Get(mapping.Root(), "spec", "ref")
-		if mapping.Namespace() == r.Namespace() && node.Text(ref, "name") == r.Name() &&
-			strings.HasPrefix(node.Text(ref, "apiVersion"), knativeGroup+"/") {
-			hosts = append(hosts, mapping.Name())
+// readMappedDomains returns the hosts that DomainMappings give to each Knative Service.
+func (s *settings) readMappedDomains() map[Key][]string {
+	hosts := map[Key][]string{}
+	for _, set := range edge.Inputs(s.pass) {
+		for _, mapping := range set.Select(knativeGroup, "DomainMapping") {
+			if ref := node.Get(mapping.Root(), "spec", "ref"); strings.HasPrefix(node.Text(ref, "apiVersion"), knativeGroup+"/") {
+				key := Key{KnativeService, mapping.Namespace(), node.Text(ref, "name")}
+				hosts[key] = append(hosts[key], mapping.Name())
+			}
 		}
 	}
 	return hosts
-}
-
-func (s *settings) readDomainMappings() []*manifest.Resource {
-	var mappings []*manifest.Resource
-	for _, set := range edge.Inputs(s.pass) {
-		mappings = append(mappings, set.Select(knativeGroup, "DomainMapping")...)
-	}
-	return mappings
 }

@@ -63,7 +63,7 @@ func RouteAddresses(r *manifest.Resource, routes []*node.Node) (Addresses, error
 		}
 	}
 	for _, scope := range all.partial {
-		if !scope.Within(all.Scopes) {
+		if !scope.Within(all.Scopes...) {
 			return Addresses{}, fmt.Errorf("a route for %s matches on more than a host and a path prefix", scope)
 		}
 	}
@@ -89,7 +89,7 @@ func (r *reach) addIstioMatch(service *manifest.Resource, match *node.Node) erro
 	for _, reference := range gateways {
 		for _, binding := range bindingOf(reference, false) {
 			binding.Namespace = cmp.Or(binding.Namespace, service.Namespace())
-			r.bind(binding)
+			r.Via = append(r.Via, binding)
 		}
 	}
 	authority := node.Get(match, "authority")
@@ -157,7 +157,7 @@ func (r *reach) addGatewayAPIMatch(route *manifest.Resource, match *node.Node) e
 	for _, parent := range node.Items(spec, "parentRefs") {
 		if cmp.Or(node.Text(parent, "kind"), "Gateway") == "Gateway" {
 			namespace := cmp.Or(node.Text(parent, "namespace"), route.Namespace())
-			r.bind(edge.Binding{GatewayAPI: true, Namespace: namespace, Name: node.Text(parent, "name")})
+			r.Via = append(r.Via, edge.Binding{GatewayAPI: true, Namespace: namespace, Name: node.Text(parent, "name")})
 			attached = true
 		}
 	}

@@ -21,13 +21,13 @@ type settings struct {
 	kserve  func() (*kserveConfig, error)
 	knative func() (*knativeConfig, error)
 
-	domainMappings func() []*manifest.Resource
+	mappedDomains func() map[Key][]string
 }
 
 func newSettings(pass *fn.Pass) *settings {
 	s := &settings{pass: pass}
 	s.kserve, s.knative = sync.OnceValues(s.readKServe), sync.OnceValues(s.readKnative)
-	s.domainMappings = sync.OnceValue(s.readDomainMappings)
+	s.mappedDomains = sync.OnceValue(s.readMappedDomains)
 	return s
 }
 
