@@ -5,11 +5,11 @@ import (
 	"debug/elf"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 
@@ -67,12 +67,13 @@ func TestImageIsSmallStaticAndNotRoot(t *testing.T) {
 			if arch != runtime.GOARCH {
 				name = buildImage(t, arch)
 			}
-			var got struct {
+			var images []struct {
 				Architecture, User string
 				Size               int
 				Labels             map[string]string
 			}
-			must(t, json.Unmarshal([]byte(podman(t, "image", "inspect", "--format", "{{json .}}", name)), &got))
+			must(t, json.Unmarshal([]byte(podman(t, "image", "inspect", name)), &images))
+			got := images[0]
 			t.Logf("%.1f MB", float64(got.Size)/1e6)
 			if got.Size == 0 || got.Size >= 20e6 || got.Architecture != arch || got.User != "65534:65534" ||
 				got.Labels["org.opencontainers.image.version"] != stamp {
@@ -83,7 +84,7 @@ func TestImageIsSmallStaticAndNotRoot(t *testing.T) {
 			if program.Machine != machine {
 				t.Errorf("the program is for %v", program.Machine)
 			}
-			if slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+			if loaderOf(t, program) != "" {
 				t.Error("the program is not static")
 			}
 		})
@@ -95,9 +96,27 @@ func programOf(t *testing.T, image string) *elf.File {
 	container, path := podman(t, "create", "--pull=never", image), filepath.Join(t.TempDir(), "meshpatch")
 	defer podman(t, "rm", container)
 	podman(t, "cp", container+":/usr/local/bin/meshpatch", path)
+	return readProgram(t, path)
+}
+
+func readProgram(t *testing.T, path string) *elf.File {
+	t.Helper()
 	program, err := elf.NewFile(strings.NewReader(read(t, path)))
 	must(t, err)
 	return program
+}
+
+// loaderOf returns the path of a program's dynamic loader, or "" for a static program.
+func loaderOf(t *testing.T, program *elf.File) string {
+	t.Helper()
+	for _, segment := range program.Progs {
+		if segment.Type == elf.PT_INTERP {
+			path, err := io.ReadAll(segment.Open())
+			must(t, err)
+			return strings.TrimRight(string(path), "\x00")
+		}
+	}
+	return ""
 }
 
 func TestImageRunsReadOnlyWithoutANetwork(t *testing.T) {

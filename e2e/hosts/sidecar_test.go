@@ -102,7 +102,8 @@ func argoFilesystem(t *testing.T) string {
 	for name, tool := range map[string]string{"kustomize": "kustomize", "helm": "helm3"} {
 		path := harness.Tool(t, tool)
 		copyProgram(t, path, filepath.Join(root, "usr", "local", "bin", name))
-		loaded := harness.Command{}.Run(t, harness.Tool(t, "ldd"), path).Stdout
+		// ldd leaves out the loader of a program that needs nothing else.
+		loaded := harness.Command{}.Run(t, harness.Tool(t, "ldd"), path).Stdout + loaderOf(t, readProgram(t, path))
 		for _, library := range regexp.MustCompile(`/\S+`).FindAllString(loaded, -1) {
 			copyProgram(t, library, filepath.Join(root, library))
 		}
