@@ -1,6 +1,8 @@
 package enableiap
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -39,18 +41,29 @@ func clientSetting(value string, path ...string) setting {
 
 func (j *job) generateBackendConfig() {
 	name := j.config.backendConfig()
-	j.provide(backendConfigKind, name, j.stock.named(j.gateway.Namespace, backendConfigKind, name), func(usersOwn *node.Node) []setting {
+	existing := j.stock.named(j.gateway.Namespace, backendConfigKind, name)
+	if j.gateway.Namespace == "" && slices.ContainsFunc(existing, func(r *manifest.Resource) bool { return r.Namespace() != existing[0].Namespace() }) {
+		j.Report(gatewayAmbiguous, j.atGateway(),
+			"the Service names no namespace, and several have a BackendConfig %s; give it with -n or service.namespace", name)
+		return
+	}
+	j.provide(backendConfigKind, name, existing, func(usersOwn *node.Node) []setting {
 		settings := []setting{
 			{path: []string{"iap", "enabled"}, value: node.Bool(true)},
 			clientSetting(j.config.OAuthSecret, "iap", "oauthclientCredentials", "secretName"),
 		}
-		if len(node.TextMap(usersOwn, "healthCheck")) == 0 {
+		if !aimsProbe(node.Get(usersOwn, "healthCheck")) {
 			for key, value := range node.Fields(j.healthCheck()) {
 				settings = append(settings, setting{path: []string{"healthCheck", key}, value: value})
 			}
 		}
 		return settings
 	})
+}
+
+// aimsProbe is false of a health check that only tunes the timing.
+func aimsProbe(check *node.Node) bool {
+	return node.Text(check, "port") != "" || node.Text(check, "requestPath") != "" || cmp.Or(node.Text(check, "type"), "HTTP") != "HTTP"
 }
 
 // provide merges settings into the existing resources, or generates one if there is none.

@@ -32,6 +32,19 @@ func (j *job) readBinding() (jsonAnnotation[gateway.Backends], bool) {
 	return readJSON[gateway.Backends](j, gateway.BackendConfigKey, gateway.BetaBackendConfigKey)
 }
 
+// bindingOf is for a Service other than the job's own, whose faults are not the job's to report.
+func bindingOf(g *gateway.Gateway) gateway.Backends {
+	var bound gateway.Backends
+	found, ok := g.Annotation(gateway.BackendConfigKey)
+	if !ok {
+		found, _ = g.Annotation(gateway.BetaBackendConfigKey)
+	}
+	if decode(found.Value, &bound) != nil {
+		return gateway.Backends{}
+	}
+	return bound
+}
+
 // gap is a requested port, or the default entry, that does not resolve to the config's BackendConfig.
 type gap struct {
 	subject string
@@ -122,12 +135,12 @@ func (j *job) reportBinding(at fn.Place, old jsonAnnotation[gateway.Backends], g
 	if old.key == gateway.BetaBackendConfigKey {
 		j.Report(betaMoved, at, "moved the entries of %s to %s", gateway.BetaBackendConfigKey, gateway.BackendConfigKey)
 	} else if len(gaps) == 0 {
-		j.Report(annotationSet, at, "this overlay could drop the annotation that %s sets", old.place()).Changed("copied it")
+		j.Report(annotationSet, at, "this overlay could drop the annotation that %s sets", old.place()).Changed("copied it").FixWith(j.config)
 	}
 	for _, g := range gaps {
 		if g.current == "" {
 			j.Report(annotationSet, at, "%s has no BackendConfig, so IAP is off there", g.subject).
-				Changed("set it to %s", name)
+				Changed("set it to %s", name).FixWith(j.config)
 			continue
 		}
 		j.Report(bindingReplaced, at, "%s now resolves to BackendConfig %s instead of %s; copy over any settings that it still needs",

@@ -1,14 +1,12 @@
 package enableiap
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/gateway"
 	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/node"
 )
 
 // check audits every gateway. Where the input shows that IAP is meant but an Ingress would miss it,
@@ -32,7 +30,6 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 		}
 		if repair := j.repairFor(bound.value); repair != nil {
 			newJob(pass, repair, stock, g).patchService()
-			pass.Suggest(repair)
 		}
 		j.audit()
 	}
@@ -51,28 +48,40 @@ func (j *job) repairFor(bound gateway.Backends) *Config {
 	if len(config.Ports) == 0 {
 		return nil
 	}
-	idle := map[string]bool{}
-	for _, r := range j.stock.in(j.gateway.Namespace, backendConfigKind, "iap") {
-		protects := slices.ContainsFunc(used, func(p gateway.Port) bool { return bound.Resolve(p) == r.Name() })
-		if enablesIAP(r) && !protects && !j.isNamedByAnotherService(r.Name()) {
-			idle[r.Name()] = true
+	for r := range j.stock.each(iapConfigsByUser, j.gateway.Namespace, "", j.gateway.Name) {
+		switch {
+		case slices.ContainsFunc(used, func(p gateway.Port) bool { return bound.Resolve(p) == r.Name() }):
+		case config.BackendConfig != "" && config.BackendConfig != r.Name():
+			return nil
+		default:
+			config.BackendConfig = r.Name()
 		}
 	}
-	if len(idle) != 1 {
+	if config.BackendConfig == "" {
 		return nil
 	}
-	config.BackendConfig = slices.Collect(maps.Keys(idle))[0]
 	return config
 }
 
-func (j *job) isNamedByAnotherService(name string) bool {
-	return slices.ContainsFunc(j.stock.in(j.gateway.Namespace, serviceKind, name), func(r *manifest.Resource) bool {
-		var bound gateway.Backends
-		text := cmp.Or(r.Annotation(gateway.BackendConfigKey), r.Annotation(gateway.BetaBackendConfigKey))
-		return r.Name() != j.gateway.Name && decode(node.String(text), &bound) == nil &&
-			(bound.Default == name || slices.Contains(slices.Collect(maps.Values(bound.Ports)), name))
-	})
-}
+// iapConfigsByUser files each BackendConfig with IAP under the one Service that names it, or under "" if none does.
+var iapConfigsByUser = &filing{kinds: []kind{backendConfigKind}, keys: func(stock *inventory, r *manifest.Resource) []string {
+	if !enablesIAP(r) {
+		return nil
+	}
+	user := ""
+	for service := range stock.each(servicesByBackendConfig, r.Namespace(), r.Name()) {
+		if user != "" && user != service.Name() {
+			return nil
+		}
+		user = service.Name()
+	}
+	return []string{user}
+}}
+
+var servicesByBackendConfig = &filing{kinds: []kind{serviceKind}, word: gateway.BackendConfigKey, keys: func(_ *inventory, r *manifest.Resource) []string {
+	bound := bindingOf(gateway.FromService(r))
+	return append(slices.Collect(maps.Values(bound.Ports)), bound.Default)
+}}
 
 func (j *job) serviceRef() *ServiceRef {
 	return &ServiceRef{Name: j.gateway.Name, Namespace: j.gateway.Namespace}

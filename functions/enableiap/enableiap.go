@@ -51,7 +51,8 @@ func (c *Config) Run(pass *fn.Pass) {
 	if j.front.viaGateway && c.Generate {
 		j.generatePolicies()
 	}
-	if len(c.Audience) > 0 {
+	if len(c.Audience) > 0 && !pass.Failed() {
+		j.stock = takeInventory(pass)
 		j.demandToken(gateways)
 	}
 	if !pass.Failed() {

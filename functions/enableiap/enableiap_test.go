@@ -80,6 +80,9 @@ func TestRefusals(t *testing.T) {
 		many = append(many, fmt.Sprintf("a%d: b", i))
 	}
 	const generate = "ports: http2, generate: true"
+	patching := func(path string) string {
+		return operator("k8s: {service: {type: NodePort}, overlays: [{kind: Service, name: istio-ingressgateway, patches: [{path: '" + path + "'}]}]}")
+	}
 	for name, c := range map[string]struct{ spec, input, want string }{
 		"no gateway":         {"", iapOn, "error target-missing"},
 		"optional":           {"optional: true", iapOn, ""},
@@ -98,6 +101,16 @@ func TestRefusals(t *testing.T) {
 		"annotations a list":  {"", with(service(), "annotations: {}", "annotations: [a]"), "error iap-annotation-blocked"},
 		"overlay overwrites": {"", operator("k8s: {overlays: [{kind: Service, name: istio-ingressgateway, patches: [{path: metadata.annotations}]}]}"),
 			"error iap-annotation-blocked"},
+		"overlay renames a port":        {"ports: http2", patching("spec.ports.[name:http2].name"), "error iap-ports-unknown"},
+		"overlay replaces spec":         {"ports: http2", patching("spec"), "error iap-ports-unknown"},
+		"overlay pins a node port":      {"ports: http2", patching("spec.ports.[name:http2].nodePort") + iapOn, ""},
+		"overlay on another annotation": {"ports: http2", patching("metadata.annotations.team") + iapOn, ""},
+		"parameters overwrite":          {"", withParameters("{metadata: {annotations: {" + currentKey + ": a}}}"), "error iap-annotation-blocked"},
+		"parameters rename the port":    {"ports: http2", withParameters("{spec: {ports: [{port: 80, name: web}]}}"), "error iap-port-missing"},
+		"parameters delete a port":      {"ports: http2", withParameters("{spec: {ports: [{port: 80, $patch: delete}]}}"), "error iap-ports-unknown"},
+		"parameters pin the node port":  {generate + ", neg: false", withParameters("{spec: {type: NodePort, ports: [{port: 15021, nodePort: 31021}]}}"), ""},
+		"whose BackendConfig": {generate, with(service(withNEG), "  namespace: istio-system\n", "") + iapOn + with(iapOn, "istio-system", "team"),
+			"error iap-gateway-ambiguous"},
 		"too many for a Gateway": {"", resource("gateway.networking.k8s.io/v1", "Gateway", "edge", "gatewayClassName: istio", many...),
 			"error iap-annotation-blocked"},
 		"mode unknown":       {generate, service(), "error iap-health-port-unknown"},
@@ -147,4 +160,28 @@ func TestExistingPolicyIsMergedInto(t *testing.T) {
 func TestIngressAndGKEGatewayAreBothCovered(t *testing.T) {
 	output := run(t, "generate: true", service(withNEG)+gkeGateway+ingress("number: 80")).Output
 	wantText(t, output, currentKey, "kind: BackendConfig", "kind: GCPBackendPolicy")
+}
+
+func TestGeneratedBackendConfigTakesTheNamespaceOfAnyCopy(t *testing.T) {
+	output := run(t, "generate: true", service(withNEG)+with(service(withNEG), "  namespace: istio-system\n", "")).Output
+	wantText(t, output, "name: iap-backendconfig\n  namespace: istio-system")
+}
+
+func TestHealthCheckIsAimedUnlessTheUserHas(t *testing.T) {
+	for check, isAimed := range map[string]bool{"checkIntervalSec: 5": true, "type: HTTP": true, "requestPath: /up": false, "type: HTTPS": false} {
+		output := run(t, "generate: true", service(withNEG)+backendConfig("healthCheck: {"+check+"}")).Output
+		if !strings.Contains(output, check) || strings.Contains(output, "/healthz/ready") != isAimed {
+			t.Errorf("%s gives:\n%s", check, output)
+		}
+	}
+}
+
+func TestOlderIstioReadsTheGatewaysOwnAnnotations(t *testing.T) {
+	for version, isOwn := range map[string]bool{"1.20.8": true, "1.21.0": false} {
+		output := run(t, "ports: http2", apiGateway("")+istiod("istio-system", version)).Output
+		own := fntest.Load(t, output).All()[0].Annotation(currentKey)
+		if (own != "") != isOwn || strings.Contains(output, "infrastructure") == isOwn {
+			t.Errorf("%s gives:\n%s", version, output)
+		}
+	}
 }

@@ -119,3 +119,25 @@ func wantText(t *testing.T, text string, parts ...string) {
 		}
 	}
 }
+
+// sibling is another Service for the gateway's pods.
+func sibling(targetPort string, annotations ...string) string {
+	return resource("v1", "Service", "knative-local-gateway",
+		"selector: {istio: ingressgateway}, ports: [{port: 80, targetPort: "+targetPort+"}]", annotations...)
+}
+
+func istiod(namespace, version string) string {
+	return with(resource("apps/v1", "Deployment", "istiod", "template: {metadata: {labels: {app: istiod}}, "+
+		"spec: {containers: [{name: discovery, image: 'istio/pilot:"+version+"', args: [discovery]}]}}"), "istio-system", namespace)
+}
+
+func apiGateway(spec string) string {
+	return resource("gateway.networking.k8s.io/v1", "Gateway", "edge",
+		"gatewayClassName: istio, listeners: [{name: http2, port: 80, protocol: HTTP}], "+spec, "networking.istio.io/service-type: ClusterIP")
+}
+
+// withParameters is a Gateway whose Service istiod patches.
+func withParameters(patch string) string {
+	return apiGateway(`infrastructure: {parametersRef: {group: "", kind: ConfigMap, name: options}}`) +
+		with(resource("v1", "ConfigMap", "options", "service: '"+patch+"'"), "\nspec:", "\ndata:")
+}

@@ -22,11 +22,15 @@ var policyCoversAll = rules.Add(fn.Rule{
 	Advice:  "Give the public port a Service of its own, or add it to `ports`.",
 })
 
+var policiesByTarget = &filing{kinds: []kind{backendPolicyKind, healthCheckPolicyKind}, keys: func(_ *inventory, r *manifest.Resource) []string {
+	return []string{node.Text(r.Root(), "spec", "targetRef", "name")}
+}}
+
 // policies returns the policies of one kind that are attached to the gateway's Service.
 func (j *job) policies(stock *inventory, k kind) []*manifest.Resource {
 	g := j.gateway
-	return slices.DeleteFunc(stock.in(g.Namespace, k, g.Name), func(r *manifest.Resource) bool {
-		return !refersTo(node.Get(r.Root(), "spec", "targetRef"), r, serviceKind, g.Name, g.Namespace)
+	return slices.DeleteFunc(stock.find(policiesByTarget, g.Namespace, g.Name), func(r *manifest.Resource) bool {
+		return r.Kind() != k.name || !refersTo(node.Get(r.Root(), "spec", "targetRef"), r, serviceKind, g.Name, g.Namespace)
 	})
 }
 
@@ -78,6 +82,10 @@ func (j *job) attached(k kind) []*manifest.Resource {
 		return found
 	}
 	return j.surviving(j.policies(j.stock.live, k), false)
+}
+
+func (j *job) hasIAPPolicy() bool {
+	return slices.ContainsFunc(j.attached(backendPolicyKind), policyEnablesIAP)
 }
 
 func policyEnablesIAP(r *manifest.Resource) bool {

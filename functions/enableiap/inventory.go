@@ -1,99 +1,141 @@
 package enableiap
 
 import (
+	"cmp"
+	"iter"
+	"maps"
 	"slices"
+	"sync"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/istiod"
 	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/node"
 )
 
-// kind is a kind of resource, in the version that is written when one is generated.
-type kind struct{ group, name, version string }
-
-var (
-	serviceKind           = kind{name: "Service"}
-	secretKind            = kind{name: "Secret"}
-	ingressKind           = kind{group: "networking.k8s.io", name: "Ingress"}
-	oldIngressKind        = kind{group: "extensions", name: "Ingress"}
-	gatewayKind           = kind{group: gateway.APIGroup, name: "Gateway"}
-	httpRouteKind         = kind{group: gateway.APIGroup, name: "HTTPRoute"}
-	istioGatewayKind      = kind{group: "networking.istio.io", name: "Gateway"}
-	backendConfigKind     = kind{"cloud.google.com", "BackendConfig", "v1"}
-	backendPolicyKind     = kind{"networking.gke.io", "GCPBackendPolicy", "v1"}
-	healthCheckPolicyKind = kind{"networking.gke.io", "HealthCheckPolicy", "v1"}
-	// v1beta1 is the one version that every Istio since 1.5 serves.
-	authenticationKind = kind{"security.istio.io", "RequestAuthentication", "v1beta1"}
-	authorizationKind  = kind{"security.istio.io", "AuthorizationPolicy", "v1beta1"}
-)
-
-// build returns a new resource of this kind.
-func (k kind) build(name, namespace string, spec *node.Node) *node.Node {
-	metadata := node.Map(node.Entry("name", node.String(name)))
-	if namespace != "" {
-		node.Set(metadata, "namespace", node.String(namespace))
-	}
-	return node.Map(
-		node.Entry("apiVersion", node.String(k.group+"/"+k.version)), node.Entry("kind", node.String(k.name)),
-		node.Entry("metadata", metadata), node.Entry("spec", spec),
-	)
-}
-
-// inventory indexes the resources by kind and namespace, without parsing them.
+// inventory looks resources up without a scan, since check asks about every gateway in the input.
 type inventory struct {
-	shelves map[shelf][]*manifest.Resource
+	byKind  map[kind][]*manifest.Resource
+	drawers map[*filing]map[slot][]*manifest.Resource
+	names   map[kind]*filing
 	// live is the cluster snapshot, which may be empty.
 	live *inventory
-	// gkeGateways are the Gateways from which GKE makes a load balancer.
-	gkeGateways []*manifest.Resource
+	// rootNamespaces returns the namespaces whose policies reach the whole mesh.
+	rootNamespaces func() []string
 }
 
-// shelf is one kind, in one namespace or in all.
-type shelf struct {
-	group, kind, namespace string
-	everywhere             bool
+// filing is one way to look resources up. They are filed, and so parsed, when it is first used.
+type filing struct {
+	kinds []kind
+	// word is one that each resource of interest mentions, or "".
+	word string
+	keys func(*inventory, *manifest.Resource) []string
+	// oneKey files a resource under its rarest key only, which is enough where all must match.
+	oneKey bool
 }
+
+// slot is a key in one namespace, or in anyNamespace.
+type slot struct{ namespace, key string }
+
+const anyNamespace = "*"
 
 func takeInventory(pass *fn.Pass) *inventory {
-	stock := index(pass.All())
-	stock.live = index(nil)
-	if pass.Live != nil {
-		stock.live = index(pass.Live.All())
-	}
-	stock.gkeGateways = slices.Concat(gkeGatewaysIn(stock), gkeGatewaysIn(stock.live))
+	live := cmp.Or(pass.Live, &manifest.Set{})
+	stock := index(pass.Set)
+	stock.live = index(live)
+	stock.rootNamespaces = sync.OnceValue(func() []string {
+		roots := map[string]bool{}
+		for _, plane := range slices.Concat(istiod.Find(pass.Set), istiod.Find(live)) {
+			roots[plane.RootNamespace] = true
+		}
+		if len(roots) == 0 {
+			return []string{istiod.DefaultNamespace}
+		}
+		return slices.Sorted(maps.Keys(roots))
+	})
 	return stock
 }
 
-func index(resources []*manifest.Resource) *inventory {
-	stock := &inventory{shelves: map[shelf][]*manifest.Resource{}}
-	for _, r := range resources {
+func index(set *manifest.Set) *inventory {
+	stock := &inventory{
+		byKind: map[kind][]*manifest.Resource{}, drawers: map[*filing]map[slot][]*manifest.Resource{}, names: map[kind]*filing{},
+	}
+	for _, r := range set.All() {
 		id := r.Identity()
-		for _, s := range []shelf{{id.Group(), id.Kind, r.Namespace(), false}, {id.Group(), id.Kind, "", true}} {
-			stock.shelves[s] = append(stock.shelves[s], r)
-		}
+		k := kind{group: id.Group(), name: id.Kind}
+		stock.byKind[k] = append(stock.byKind[k], r)
 	}
 	return stock
 }
 
-// in returns the resources that may be in the namespace, or for "" in any, and that mention word.
-func (stock *inventory) in(namespace string, k kind, word string) []*manifest.Resource {
-	near := stock.shelves[shelf{k.group, k.name, "", true}]
-	if namespace != "" {
-		near = slices.Concat(stock.shelves[shelf{k.group, k.name, namespace, false}], stock.shelves[shelf{k.group, k.name, "", false}])
+// all scans the resources of a kind for those that mention word.
+func (stock *inventory) all(k kind, word string) []*manifest.Resource {
+	return slices.DeleteFunc(slices.Clone(stock.byKind[kind{group: k.group, name: k.name}]), func(r *manifest.Resource) bool {
+		return !r.Mentions(word) || r.LocalConfig()
+	})
+}
+
+func (stock *inventory) drawer(f *filing) map[slot][]*manifest.Resource {
+	if drawer, filled := stock.drawers[f]; filled {
+		return drawer
 	}
-	var found []*manifest.Resource
-	for _, r := range near {
-		if r.Mentions(word) && !r.LocalConfig() {
-			found = append(found, r)
+	drawer := map[slot][]*manifest.Resource{}
+	for _, k := range f.kinds {
+		for _, r := range stock.all(k, f.word) {
+			namespace, keys := r.Namespace(), slices.Compact(slices.Sorted(slices.Values(f.keys(stock, r))))
+			if f.oneKey && len(keys) > 1 {
+				keys = []string{slices.MinFunc(keys, func(a, b string) int {
+					return len(drawer[slot{namespace, a}]) - len(drawer[slot{namespace, b}])
+				})}
+			}
+			for _, key := range keys {
+				for _, s := range []slot{{namespace, key}, {anyNamespace, key}} {
+					drawer[s] = append(drawer[s], r)
+				}
+			}
 		}
 	}
-	return found
+	stock.drawers[f] = drawer
+	return drawer
+}
+
+// each yields the resources under any of the keys that may be in the namespace, or for "" in any.
+func (stock *inventory) each(f *filing, namespace string, keys ...string) iter.Seq[*manifest.Resource] {
+	namespaces := []string{namespace, ""}
+	if namespace == "" {
+		namespaces = []string{anyNamespace}
+	}
+	return func(yield func(*manifest.Resource) bool) {
+		for _, namespace := range namespaces {
+			for _, key := range keys {
+				for _, r := range stock.drawer(f)[slot{namespace, key}] {
+					if !yield(r) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+func (stock *inventory) find(f *filing, namespace string, keys ...string) []*manifest.Resource {
+	return slices.Collect(stock.each(f, namespace, keys...))
 }
 
 // named returns the resources of this name. There are several if the input has duplicates.
 func (stock *inventory) named(namespace string, k kind, name string) []*manifest.Resource {
-	return slices.DeleteFunc(stock.in(namespace, k, name), func(r *manifest.Resource) bool { return r.Name() != name })
+	if stock.names[k] == nil {
+		stock.names[k] = &filing{kinds: []kind{k}, keys: func(_ *inventory, r *manifest.Resource) []string { return []string{r.Name()} }}
+	}
+	return stock.find(stock.names[k], namespace, name)
+}
+
+// labelKeys spells labels or a selector as the keys of a filing.
+func labelKeys(labels map[string]string) []string {
+	var keys []string
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		keys = append(keys, key+"="+labels[key])
+	}
+	return keys
 }
 
 // surviving leaves out what this config generated earlier, unless it still asks for that.

@@ -1,6 +1,7 @@
 package enableiap
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,22 +13,25 @@ import (
 var tokenLocksOut = rules.Add(fn.Rule{
 	Code: "iap-token-locks-out", Severity: fn.Error,
 	Summary: "The policy for `audience` would also hit another gateway, or a port on which Istio cannot read tokens.",
-	Effect:  "All of that traffic would be denied. A policy in `istio-system` reaches every namespace.",
+	Effect:  "All of that traffic would be denied. A policy in the mesh's root namespace reaches every namespace.",
 	Advice:  "Give the gateway a label of its own in its Service's selector, and protect only ports that serve HTTP or terminate TLS.",
 })
 
 var tokenShared = rules.Add(fn.Rule{
-	Code: "iap-token-shared-port", Severity: fn.Warning,
-	Summary:  "Another Service port leads to a pod port that demands IAP's token.",
-	Effect:   "Requests through it get a 403 unless they come through IAP.",
-	Advice:   "If it is meant to work without IAP, give it a `targetPort` of its own.",
+	Code: "iap-token-shared-port", Severity: fn.Error,
+	Summary:  "Another Service port, which has no IAP, leads to a pod port that is to demand IAP's token.",
+	Effect:   "Every request through it would get a 403.",
+	Advice:   "Give it a `targetPort` of its own, or put it behind IAP too.",
 	Symptoms: []string{`matched_policy\[ns\[[^\]]*\]-policy\[iap-token-`},
 })
 
 // guardOtherTraffic reports traffic that would be denied although it does not come through IAP.
 func (j *job) guardOtherTraffic(ports []gateway.Port, gateways []*gateway.Gateway) {
 	j.guardOtherGateways(ports, gateways)
-	j.guardOtherServices(ports)
+	services := j.servicesOfPods()
+	j.guardOtherServices(ports, services)
+	j.guardOtherBackends(ports, services)
+	j.guardOtherAudiences(ports)
 	j.guardOpaquePorts(ports)
 }
 
@@ -39,8 +43,9 @@ func (j *job) guardOtherGateways(ports []gateway.Port, gateways []*gateway.Gatew
 	}
 	for _, other := range gateways {
 		isNear := gateway.SameNamespace(other.Namespace, g.Namespace)
-		isSame := isNear && (other.Name == g.Name || g.SelectedBy(other.Selector))
-		isReached := (isNear || g.Namespace == gateway.RootNamespace) && other.SelectedBy(g.Selector)
+		// Each gateway that an IstioOperator lists has pods of its own, whatever their labels.
+		isSame := isNear && (other.Name == g.Name || other.Shape != gateway.Operator && g.SelectedBy(other.Selector))
+		isReached := (isNear || slices.Contains(j.stock.rootNamespaces(), g.Namespace)) && other.SelectedBy(g.Selector)
 		mayShare := len(other.Ports) == 0 || slices.ContainsFunc(other.Ports, func(p gateway.Port) bool { return sharesPodPort(ports, p) })
 		if !isSame && isReached && mayShare {
 			j.Report(tokenLocksOut, fn.At(other.Resource, other.Node),
@@ -53,19 +58,32 @@ func sharesPodPort(ports []gateway.Port, port gateway.Port) bool {
 	return slices.ContainsFunc(ports, func(p gateway.Port) bool { return p.PodPort == port.PodPort })
 }
 
-func (j *job) guardOtherServices(ports []gateway.Port) {
+// servicesOfPods returns a job for each Service that leads to the gateway's pods, this one first.
+func (j *job) servicesOfPods() []*job {
 	g := j.gateway
-	services := []*gateway.Gateway{g}
-	for _, r := range j.stock.in(g.Namespace, serviceKind, "selector") {
-		if other := gateway.FromService(r); other.Name != g.Name && len(other.Selector) > 0 && g.SelectedBy(other.Selector) {
-			services = append(services, other)
+	values := slices.Collect(maps.Values(g.PodLabels))
+	jobs := []*job{j}
+	for _, r := range j.stock.all(serviceKind, "selector") {
+		if r.Name() == g.Name || !gateway.SameNamespace(r.Namespace(), g.Namespace) || !slices.ContainsFunc(values, r.Mentions) {
+			continue
+		}
+		if other := gateway.FromService(r); len(other.Selector) > 0 && g.SelectedBy(other.Selector) {
+			config := *j.config
+			config.LoadBalancer = ""
+			jobs = append(jobs, newJob(j.Pass, &config, j.stock, other))
 		}
 	}
+	return jobs
+}
+
+func (j *job) guardOtherServices(ports []gateway.Port, services []*job) {
 	for _, service := range services {
-		for _, port := range service.Ports {
-			if sharesPodPort(ports, port) && (service != g || !slices.Contains(ports, port)) {
-				j.Report(tokenShared, fn.At(service.Resource, service.Node),
-					"port %s leads to pod port %d, which now demands IAP's token; if it must work without, give it another targetPort", port, port.PodPort)
+		bound := bindingOf(service.gateway)
+		for _, port := range service.gateway.Ports {
+			hasIAP := service.isMeantForIAP(bound.Resolve(port)) || service.hasIAPPolicy()
+			if sharesPodPort(ports, port) && !hasIAP && (service != j || !slices.Contains(ports, port)) {
+				j.Report(tokenShared, service.atGateway(),
+					"port %s has no IAP, and leads to pod port %d, which would demand IAP's token; give it another targetPort, or IAP", port, port.PodPort)
 			}
 		}
 	}
@@ -81,7 +99,7 @@ func (j *job) guardOpaquePorts(ports []gateway.Port) {
 			j.Report(tokenLocksOut, at, "Istio cannot read tokens in this server's traffic, so it would deny all of it; leave port %d out of ports", value)
 		}
 	}
-	for _, r := range j.stock.in("", istioGatewayKind, "servers") {
+	for _, r := range slices.Concat(j.stock.all(istioGatewayKind, "servers"), j.stock.live.all(istioGatewayKind, "servers")) {
 		if !g.SelectedBy(node.TextMap(r.Root(), "spec", "selector")) {
 			continue
 		}

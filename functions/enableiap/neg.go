@@ -13,15 +13,16 @@ var negSet = rules.Add(fn.Rule{
 
 var negMissing = rules.Add(fn.Rule{
 	Code: "iap-clusterip-without-neg", Severity: fn.Warning,
-	Summary:  "The gateway's Service is ClusterIP and does not ask for network endpoint groups.",
+	Summary:  "The gateway's Service is ClusterIP and does not ask for network endpoint groups. It is an error where its annotation declines them and an Ingress needs them.",
 	Effect:   "The Ingress does not sync, unless the cluster is one where GKE adds the NEG annotation itself.",
 	Advice:   "Set `neg: true`, or make the Service NodePort.",
 	Symptoms: []string{`expected "NodePort" or "LoadBalancer"`},
 })
 
-// neg is the value of the NEG annotation, as far as an Ingress reads it.
+// neg is the value of the NEG annotation.
 type neg struct {
-	Ingress bool `json:"ingress"`
+	Ingress      bool                `json:"ingress"`
+	ExposedPorts map[string]struct{} `json:"exposed_ports"`
 }
 
 func (j *job) readNEG() (jsonAnnotation[neg], bool) { return readJSON[neg](j, gateway.NEGKey) }
@@ -45,8 +46,13 @@ func (j *job) setNEG(wanted bool) {
 }
 
 func (j *job) auditNEG(stated jsonAnnotation[neg]) {
-	if j.gateway.Type == gateway.ClusterIP && !stated.value.Ingress {
-		j.Report(negMissing, j.atGateway(),
-			"an Ingress reaches a ClusterIP Service only through NEGs, which this one does not ask for; set neg: true in EnableIAP")
+	if j.gateway.Type != gateway.ClusterIP || stated.value.Ingress {
+		return
+	}
+	finding := j.Report(negMissing, j.atGateway(),
+		"an Ingress reaches a ClusterIP Service only through NEGs, which this one does not ask for; set neg: true in EnableIAP")
+	// GKE adds the annotation only where there is none.
+	if stated.exists() && len(j.front.ingresses) > 0 {
+		finding.Severity = fn.Error
 	}
 }

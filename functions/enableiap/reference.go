@@ -13,7 +13,7 @@ import (
 
 var configMissing = rules.Add(fn.Rule{
 	Code: "iap-backendconfig-missing", Severity: fn.Warning,
-	Summary:  "The gateway's annotation names a BackendConfig that is not in the input, or not in the Service's namespace.",
+	Summary:  "The gateway's annotation names a BackendConfig that is not in the input, or not in the Service's namespace. A run fails on the latter.",
 	Effect:   "Unless it is applied from elsewhere, the Ingress stops syncing and its backend stays as it was, without IAP.",
 	Advice:   "Put the BackendConfig in the Service's namespace, or set `generate: true`. `--live` shows meshpatch one that is already on the cluster.",
 	Symptoms: []string{`no BackendConfig for service port exists`},
@@ -76,6 +76,7 @@ func (j *job) auditBackendConfigs(bound jsonAnnotation[gateway.Backends]) {
 			j.reportMissing(name, portsByName[name], bound.place())
 		}
 		for _, r := range found {
+			j.doubtNamespace(r)
 			j.auditBackendConfig(r, portsByName[name], stated)
 		}
 	}
@@ -86,17 +87,45 @@ func (j *job) auditBackendConfigs(bound jsonAnnotation[gateway.Backends]) {
 func (j *job) reportMissing(name string, ports []gateway.Port, at fn.Place) {
 	isOurs := !j.Checking && name == j.config.backendConfig()
 	isUsed := slices.ContainsFunc(portsOf(j.gateway, j.front.ingresses), func(p gateway.Port) bool { return slices.Contains(ports, p) })
-	elsewhere := slices.DeleteFunc(j.stock.named("", backendConfigKind, name), func(r *manifest.Resource) bool {
-		return gateway.SameNamespace(r.Namespace(), j.gateway.Namespace)
-	})
-	switch {
-	case len(elsewhere) > 0:
-		j.Report(configMissing, at, "BackendConfig %s is in namespace %s, but GKE looks for it in %s; move it there",
-			name, elsewhere[0].Namespace(), j.gateway.Namespace)
+	if !isOurs && !isUsed && !j.isMeantForIAP(name) {
+		return
+	}
+	switch elsewhere := j.elsewhere(name); {
+	case elsewhere != nil:
+		finding := j.Report(configMissing, at, "BackendConfig %s is in namespace %s, but GKE looks for it in %s; move it there",
+			name, elsewhere.Namespace(), j.gateway.Namespace)
+		if isOurs {
+			finding.Severity = fn.Error
+		}
 	case isOurs:
 		j.Report(configMissing, at, "BackendConfig %s is not in the input; set generate: true, unless it is applied from elsewhere", name)
 	case isUsed:
 		j.Report(configMissing, at, "an Ingress needs BackendConfig %s, which is not in the input; add it, unless it is applied from elsewhere", name)
+	}
+}
+
+// elsewhere returns a BackendConfig of that name in another namespace, unless a Service there uses it.
+func (j *job) elsewhere(name string) *manifest.Resource {
+	for r := range j.stock.each(strayConfigs, "", name) {
+		if !gateway.SameNamespace(r.Namespace(), j.gateway.Namespace) {
+			return r
+		}
+	}
+	return nil
+}
+
+var strayConfigs = &filing{kinds: []kind{backendConfigKind}, keys: func(stock *inventory, r *manifest.Resource) []string {
+	for range stock.each(servicesByBackendConfig, r.Namespace(), r.Name()) {
+		return nil
+	}
+	return []string{r.Name()}
+}}
+
+// doubtNamespace warns when only one of the Service and the config's BackendConfig names a namespace.
+func (j *job) doubtNamespace(r *manifest.Resource) {
+	if !j.Checking && r.Name() == j.config.backendConfig() && r.Namespace() != j.gateway.Namespace {
+		j.Report(configMissing, fn.At(r, nil), "GKE finds this only if both it and Service %s are applied in %s; say so with -n",
+			j.gateway.Name, cmp.Or(r.Namespace(), j.gateway.Namespace))
 	}
 }
 

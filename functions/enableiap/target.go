@@ -25,6 +25,13 @@ var portMissing = rules.Add(fn.Rule{
 	Symptoms: []string{`could not find port .* in service`},
 })
 
+var portsUnknown = rules.Add(fn.Rule{
+	Code: "iap-ports-unknown", Severity: fn.Error,
+	Summary: "A patch changes the ports of the gateway's Service in a way that meshpatch cannot follow.",
+	Effect:  "An annotation entry or a policy could miss its port, and leave it without IAP.",
+	Advice:  "List an IstioOperator's ports under `k8s.service.ports`, and a Gateway's without `$patch`. Or run EnableIAP on the rendered Service.",
+})
+
 // target returns the copies of the one gateway that the config aims at, or reports why there is none.
 func (c *Config) target(pass *fn.Pass, stock *inventory, gateways []*gateway.Gateway) []*gateway.Gateway {
 	var ref ServiceRef
@@ -37,8 +44,13 @@ func (c *Config) target(pass *fn.Pass, stock *inventory, gateways []*gateway.Gat
 			copies = append(copies, gateway.FromService(r))
 		}
 	}
+	// What is generated for a copy without a namespace has to land beside the copy that has one.
+	namespace := ref.Namespace
 	for _, g := range copies {
-		g.Namespace = cmp.Or(g.Namespace, ref.Namespace)
+		namespace = cmp.Or(namespace, g.Namespace)
+	}
+	for _, g := range copies {
+		g.Namespace = cmp.Or(g.Namespace, namespace)
 	}
 	generates := c.Generate || len(c.Audience) > 0
 	switch {
@@ -96,14 +108,7 @@ func (ref ServiceRef) explainMiss(gateways []*gateway.Gateway) string {
 }
 
 func areOneService(copies []*gateway.Gateway) bool {
-	namespace := ""
-	for _, g := range copies {
-		if g.Name != copies[0].Name || !gateway.SameNamespace(namespace, g.Namespace) {
-			return false
-		}
-		namespace = max(namespace, g.Namespace)
-	}
-	return true
+	return !slices.ContainsFunc(copies, func(g *gateway.Gateway) bool { return g.String() != copies[0].String() })
 }
 
 func haveSamePorts(copies []*gateway.Gateway) bool {
@@ -112,6 +117,10 @@ func haveSamePorts(copies []*gateway.Gateway) bool {
 
 // findPorts looks up the ports of the config, and reports whether the Service has them all.
 func (j *job) findPorts() bool {
+	if patch, found := j.gateway.PortPatch(); found && (len(j.config.Ports) > 0 || j.config.Generate || len(j.config.Audience) > 0) {
+		j.Report(portsUnknown, j.atGateway(), "%s may change the ports in a way that meshpatch cannot follow; list them plainly instead", patch)
+		return false
+	}
 	complete := true
 	for _, key := range j.config.Ports {
 		port, found := j.gateway.Port(key)

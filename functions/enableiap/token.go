@@ -14,8 +14,11 @@ const (
 	iapPrincipal = iapIssuer + "/*"
 	iapKeys      = "https://www.gstatic.com/iap/verify/public_key-jwk"
 	iapHeader    = "x-goog-iap-jwt-assertion"
+	audienceKey  = "request.auth.audiences"
 	// firstTokenMinor is the Istio that brought RequestAuthentication and DENY policies.
 	firstTokenMinor = 5
+	// targetRefsMinor is the Istio that brought targetRefs. An older one drops the field, and applies the policy to every pod.
+	targetRefsMinor = 22
 )
 
 var tokenRefused = rules.Add(fn.Rule{
@@ -59,9 +62,13 @@ func (j *job) tokenPorts() []gateway.Port {
 func (j *job) canDemandToken(ports []gateway.Port) bool {
 	g := j.gateway
 	unresolved := slices.IndexFunc(ports, func(p gateway.Port) bool { return p.PodPort == 0 })
+	needed := firstTokenMinor
+	if g.Shape == gateway.GatewayAPI {
+		needed = targetRefsMinor
+	}
 	switch {
-	case g.IstioMinor != 0 && g.IstioMinor < firstTokenMinor:
-		j.Report(tokenRefused, j.atGateway(), "audience needs Istio 1.%d or later, and this gateway runs 1.%d", firstTokenMinor, g.IstioMinor)
+	case g.IstioMinor != 0 && g.IstioMinor < needed:
+		j.Report(tokenRefused, j.atGateway(), "audience needs Istio 1.%d or later, and this gateway runs 1.%d", needed, g.IstioMinor)
 	case len(g.Selector) == 0:
 		j.Report(tokenRefused, j.atGateway(), "the Service has no selector, so a policy cannot pick its pods")
 	case len(ports) == 0:
@@ -117,7 +124,7 @@ func (j *job) authorization(ports []gateway.Port) *node.Node {
 		node.Map(
 			node.Entry("to", one("operation", "ports", podPorts...)),
 			node.Entry("when", node.List(node.Map(
-				node.Entry("key", node.String("request.auth.audiences")), node.Entry("notValues", node.Strings(j.config.Audience...)),
+				node.Entry("key", node.String(audienceKey)), node.Entry("notValues", node.Strings(j.config.Audience...)),
 			))),
 		),
 	)))

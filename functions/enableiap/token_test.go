@@ -3,6 +3,9 @@ package enableiap_test
 import (
 	"strings"
 	"testing"
+
+	"meshpatch.dev/meshpatch/functions/enableiap"
+	"meshpatch.dev/meshpatch/internal/fntest"
 )
 
 func TestAudienceGuards(t *testing.T) {
@@ -12,24 +15,34 @@ func TestAudienceGuards(t *testing.T) {
 		widens   = competes + ", error iap-token-widens-policy"
 	)
 	base, dex := service(withNEG)+probing("15021"), authentication("https://dex.example")
+	patched := service(withNEG, onHTTP2) + probing("15021")
 	server := func(server string) string {
 		return resource("networking.istio.io/v1", "Gateway", "servers", "selector: {istio: ingressgateway}, servers: [{"+server+"}]")
 	}
-	sibling := func(targetPort string) string {
-		return resource("v1", "Service", "knative-local-gateway", "selector: {istio: ingressgateway}, ports: [{port: 80, targetPort: "+targetPort+"}]")
-	}
 	for name, c := range map[string]struct{ ports, input, want string }{
-		"ports unknown":         {"", base, "error iap-token-unplaceable"},
-		"only the status port":  {"status-port", base, "error iap-token-unplaceable"},
-		"named targetPort":      {"http2", with(base, "8080", "web"), "error iap-token-unplaceable"},
-		"Istio 1.4":             {"http2", operator("tag: 1.4.7"), "error iap-token-unplaceable"},
-		"TLS passthrough":       {"https", base + server("port: {number: 443, protocol: HTTPS}, tls: {mode: PASSTHROUGH}"), "error iap-token-locks-out"},
-		"TCP":                   {"http2", base + server("port: {number: 8080, protocol: TCP}"), "error iap-token-locks-out"},
-		"TLS terminated":        {"https", base + server("port: {number: 443, protocol: HTTPS}, tls: {mode: SIMPLE}"), ""},
-		"TCP on another port":   {"http2", base + server("port: {number: 443, protocol: TCP}"), ""},
-		"Service on same port":  {"http2", base + sibling("8080"), "warning iap-token-shared-port"},
-		"Service on other port": {"http2", base + sibling("8081"), ""},
-		"same labels elsewhere": {"http2", base + with(service(), "istio-system", "team"), "error iap-token-locks-out"},
+		"ports unknown":            {"", base, "error iap-token-unplaceable"},
+		"only the status port":     {"status-port", base, "error iap-token-unplaceable"},
+		"named targetPort":         {"http2", with(base, "8080", "web"), "error iap-token-unplaceable"},
+		"Istio 1.4":                {"http2", operator("tag: 1.4.7"), "error iap-token-unplaceable"},
+		"TLS passthrough":          {"https", base + server("port: {number: 443, protocol: HTTPS}, tls: {mode: PASSTHROUGH}"), "error iap-token-locks-out"},
+		"TCP":                      {"http2", base + server("port: {number: 8080, protocol: TCP}"), "error iap-token-locks-out"},
+		"TLS terminated":           {"https", base + server("port: {number: 443, protocol: HTTPS}, tls: {mode: SIMPLE}"), ""},
+		"TCP on another port":      {"http2", base + server("port: {number: 443, protocol: TCP}"), ""},
+		"Service on same port":     {"http2", base + sibling("8080"), "error iap-token-shared-port"},
+		"own port on the same one": {"http2", with(base, "8443", "8080"), "error iap-token-shared-port"},
+		"IAP Service on same port": {"http2", base + sibling("8080", currentKey+`: '{"default": "iap-backendconfig"}'`), "warning iap-audience-missing"},
+		"two ports, one audience":  {"http2, https", base + ingress("number: 80") + ingress("number: 443"), "error iap-audience-missing"},
+		"IAP on a port left out":   {"https", patched + ingress("number: 80") + ingress("number: 443"), "error iap-audience-missing"},
+		"its tokens are accepted":  {"https", patched + ingress("number: 80") + ingress("number: 443") + authentication("https://cloud.google.com/iap"), ""},
+		"operator's other gateway": {"http2", operator("k8s: {service: {type: NodePort}}") + "      - {name: internal-ingress}\n" + probing("15021"),
+			"error iap-token-locks-out"},
+		"ALLOW by a prefix": {"http2", base + dex + authorization("rules: [{from: [{source: {requestPrincipals: ['https://*']}}]}]"), widens},
+		"ALLOW by a claim, one source open": {"http2", base + dex + authorization("rules: [{from: [{source: {requestPrincipals: [a/b]}}, "+
+			"{source: {ipBlocks: [10.0.0.0/8]}}], when: [{key: 'request.auth.claims[email]', values: [a]}]}]"), widens},
+		"policy in another root namespace": {"http2", base + istiod("mesh", "1.22.8") + with(dex+authorization(anyToken), "istio-system", "mesh"), widens},
+		"istio-system is not the root":     {"http2", base + istiod("mesh", "1.22.8") + with(service(), "istio-system", "team"), ""},
+		"Service on other port":            {"http2", base + sibling("8081"), ""},
+		"same labels elsewhere":            {"http2", base + with(service(), "istio-system", "team"), "error iap-token-locks-out"},
 		"same labels next door": {"http2", base + with(service(), "name: istio-ingressgateway", "name: internal", "{istio: ", "{app: internal, istio: "),
 			"error iap-token-locks-out"},
 		"probe without a token": {"http2", service(withNEG) + iapOn, "warning iap-health-check-fails"},
@@ -44,7 +57,7 @@ func TestAudienceGuards(t *testing.T) {
 		"no issuer in sight":    {"http2", base + authorization(anyToken), "warning iap-token-widens-policy"},
 		"IAP already accepted":  {"http2", base + authentication("https://cloud.google.com/iap") + authorization(anyToken), ""},
 		"address partly open":   {"http2", with(base, "NodePort", "LoadBalancer"), "warning iap-bypassed"},
-		"address closed":        {"http2, https", with(base, "NodePort", "LoadBalancer"), ""},
+		"address closed":        {"http2, https", with(base, "NodePort", "LoadBalancer") + ingress("number: 80"), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			wantFaults(t, run(t, audience+", service: {name: istio-ingressgateway, namespace: istio-system}, ports: ["+c.ports+"]", c.input), c.want)
@@ -66,4 +79,27 @@ func TestDroppingAudienceRemovesThePolicies(t *testing.T) {
 	if strings.Contains(result.Output, "security.istio.io") {
 		t.Errorf("got:\n%s", result.Output)
 	}
+}
+
+func TestAudienceSeesTheClustersPolicies(t *testing.T) {
+	base := service(withNEG) + probing("15021")
+	open := authorization("rules: [{from: [{source: {requestPrincipals: ['*']}}]}]")
+	live := fntest.Live(authentication("https://dex.example") + open)
+	wantFaults(t, run(t, "ports: http2, "+audience, base, live), "warning iap-token-competes, error iap-token-widens-policy")
+	wantFaults(t, run(t, "ports: http2, "+audience, base+with(open, "*", "https://dex.example/*"), live), "warning iap-token-competes")
+}
+
+func TestTwoConfigsDoNotDenyEachOthersUsers(t *testing.T) {
+	first := run(t, "ports: http2, "+audience, service(withNEG)+probing("15021")).Output
+	second := func(port string) fntest.Result {
+		return fntest.Run(t, enableiap.Definition, "{ports: "+port+", "+audience+"0}", first, fntest.Named("second"))
+	}
+	wantFaults(t, second("http2"), "error iap-audience-missing")
+	wantFaults(t, second("https"), "")
+}
+
+func TestAudienceOnAGatewayNeedsTargetRefs(t *testing.T) {
+	const spec = "ports: http2, generate: true, neg: true, " + audience
+	wantFaults(t, run(t, spec, apiGateway("")+istiod("istio-system", "1.21.6")), "error iap-token-unplaceable")
+	wantFaults(t, run(t, spec, apiGateway("")+istiod("istio-system", "1.22.0")), "")
 }

@@ -3,8 +3,6 @@ package gateway
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -23,8 +21,6 @@ type annotations struct {
 	// target is where to write. sources is where to read, the strongest first.
 	target  holder
 	sources []holder
-	// patches are the IstioOperator overlay patches on the rendered Service.
-	patches []*node.Node
 }
 
 // Annotation is one annotation of a gateway's Service, where the manifests state it.
@@ -49,24 +45,11 @@ func (g *Gateway) EditAnnotations(key string) (*node.Node, error) {
 	if g.Shape == Workload {
 		return nil, errors.New("the gateway's Service is not in the input")
 	}
-	if path := g.patchOf(key); path != "" {
-		return nil, fmt.Errorf("the patch of %s under k8s.overlays would overwrite it; move that to k8s.serviceAnnotations", path)
+	if patch, found := g.annotationPatch(key); found {
+		return nil, fmt.Errorf("%s would overwrite it; state that among the Service's other annotations instead", patch)
 	}
-	if g.Shape == GatewayAPI {
+	if g.Shape == GatewayAPI && g.readsInfrastructure() {
 		return g.editInfrastructure(key)
 	}
 	return node.EnsureMap(g.annotations.target.parent, g.annotations.target.path...)
-}
-
-// patchOf returns the path of an overlay patch that sets the annotation, or "".
-func (g *Gateway) patchOf(key string) string {
-	_, name, _ := strings.Cut(key, "/")
-	for _, patch := range g.annotations.patches {
-		path := node.Text(patch, "path")
-		if slices.Contains([]string{"metadata", "metadata.annotations"}, path) ||
-			strings.HasPrefix(path, "metadata.annotations.") && strings.Contains(path, name) {
-			return path
-		}
-	}
-	return ""
 }

@@ -21,7 +21,7 @@ func Find(set *manifest.Set) []*Gateway {
 	}
 	gateways = append(gateways, pods.withoutService()...)
 	gateways = append(gateways, fromOperators(found.operators)...)
-	return append(gateways, fromGatewayAPI(found.gateways, found.classes)...)
+	return append(gateways, fromGatewayAPI(set, found)...)
 }
 
 // Ingress returns the gateways that take traffic from outside the mesh.
@@ -49,10 +49,12 @@ var serviceWords = []string{"gateway", "Gateway", "ingress", statusPortName}
 // candidates are the resources that may define a gateway.
 type candidates struct {
 	services, workloads, operators, gateways, classes []*manifest.Resource
+	// configMaps, by namespace and name, may hold a Gateway's parameters.
+	configMaps map[manifest.Identity]*manifest.Resource
 }
 
 func candidatesIn(set *manifest.Set) candidates {
-	var found candidates
+	found := candidates{configMaps: map[manifest.Identity]*manifest.Resource{}}
 	for _, r := range set.All() {
 		id := r.Identity()
 		switch group := id.Group(); {
@@ -61,6 +63,8 @@ func candidatesIn(set *manifest.Set) candidates {
 			found.operators = append(found.operators, r)
 		case group == "" && id.Kind == "Service":
 			found.services = append(found.services, r)
+		case group == "" && id.Kind == "ConfigMap":
+			found.configMaps[manifest.Identity{Namespace: r.Namespace(), Name: id.Name}] = r
 		case (group == "apps" || group == "extensions") && (id.Kind == "Deployment" || id.Kind == "DaemonSet"):
 			found.workloads = appendIf(found.workloads, r, routerArgument, injectTemplates)
 		case group == APIGroup && id.Kind == "Gateway":

@@ -82,6 +82,8 @@ func TestFind(t *testing.T) {
 		"minimal profile":            {operator("profile: minimal") + operator("meshConfig: {}"), ""},
 		"switched off by an overlay": {entries("{name: istio-ingressgateway}") + entries("{name: istio-ingressgateway, enabled: false}"), ""},
 		"overlay without a gateway":  {entries("{name: istio-ingressgateway}") + operator("meshConfig: {}"), "IstioOperator " + stock},
+		"overlay on an installation that lists another": {entries("{name: istio-eastwestgateway}") + operator("meshConfig: {}"),
+			"IstioOperator istio-system/istio-eastwestgateway east-west map[app:istio-ingressgateway istio:ingressgateway]"},
 		"operator entries": {
 			entries("{name: istio-eastwestgateway}, {name: edge, namespace: edge, label: {istio: edge, app: edge}}"),
 			"IstioOperator istio-system/istio-eastwestgateway east-west map[app:istio-ingressgateway istio:ingressgateway]; " +

@@ -49,6 +49,7 @@ type Gateway struct {
 	IstioMinor int
 
 	annotations annotations
+	patches     []patch
 }
 
 // Port is a port of a gateway's Service.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/istiod"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -17,22 +18,41 @@ const (
 	nameLabel       = APIGroup + "/gateway-name"
 	// maxAnnotations is the Gateway API's limit on spec.infrastructure.annotations.
 	maxAnnotations = 16
+	// infrastructureMinor is the first Istio that reads spec.infrastructure.
+	infrastructureMinor = 21
 )
 
 // fromGatewayAPI returns the Gateways for which istiod creates a Deployment and a Service.
-func fromGatewayAPI(resources, classes []*manifest.Resource) []*Gateway {
+func fromGatewayAPI(set *manifest.Set, found candidates) []*Gateway {
+	if len(found.gateways) == 0 {
+		return nil
+	}
+	minors := map[string]int{}
+	for _, plane := range istiod.Find(set) {
+		minors[plane.Revision] = minorOf(plane.Version)
+	}
 	istioClasses := []string{"istio"}
-	for _, class := range classes {
+	for _, class := range found.classes {
 		if node.Text(class.Root(), "spec", "controllerName") == istioController {
 			istioClasses = append(istioClasses, class.Name())
 		}
 	}
 	var gateways []*Gateway
-	for _, r := range resources {
+	for _, r := range found.gateways {
 		spec := node.Get(r.Root(), "spec")
-		if slices.Contains(istioClasses, node.Text(spec, "gatewayClassName")) && isDeployedByIstiod(spec) {
-			gateways = append(gateways, readGateway(r, spec))
+		if !slices.Contains(istioClasses, node.Text(spec, "gatewayClassName")) || !isDeployedByIstiod(spec) {
+			continue
 		}
+		g := readGateway(r, spec, minors[cmp.Or(r.Labels()[istiod.RevisionLabel], istiod.DefaultRevision)])
+		if name := node.Text(spec, "infrastructure", "parametersRef", "name"); name != "" {
+			if configMap := found.configMaps[manifest.Identity{Namespace: r.Namespace(), Name: name}]; configMap != nil {
+				g.applyParameters(configMap)
+			} else {
+				g.Type = "" // the parameters may set any
+			}
+		}
+		g.Role = roleOf(g, r.Labels())
+		gateways = append(gateways, g)
 	}
 	return gateways
 }
@@ -44,28 +64,33 @@ func isDeployedByIstiod(spec *node.Node) bool {
 		len(addresses) == 1 && cmp.Or(node.Text(addresses[0], "type"), "IPAddress") == "IPAddress"
 }
 
-func readGateway(r *manifest.Resource, spec *node.Node) *Gateway {
+func readGateway(r *manifest.Resource, spec *node.Node, minor int) *Gateway {
 	infrastructure := node.Get(spec, "infrastructure")
 	g := &Gateway{
 		Shape: GatewayAPI, Resource: r, Namespace: r.Namespace(),
 		Name:     cmp.Or(r.Annotation("gateway.istio.io/name-override"), r.Name()+"-"+node.Text(spec, "gatewayClassName")),
 		Selector: map[string]string{nameLabel: r.Name()}, PodLabels: r.Labels(),
-		Ports: listenerPorts(node.Items(spec, "listeners")),
+		Ports: listenerPorts(node.Items(spec, "listeners")), IstioMinor: minor,
+		Type: cmp.Or(r.Annotation("networking.istio.io/service-type"), LoadBalancer),
 	}
 	if !node.IsNull(node.Get(infrastructure, "labels")) {
 		g.PodLabels = node.TextMap(infrastructure, "labels")
 	}
 	maps.Copy(g.PodLabels, g.Selector)
-	if node.Get(infrastructure, "parametersRef") == nil { // parameters may set any type
-		g.Type = cmp.Or(r.Annotation("networking.istio.io/service-type"), LoadBalancer)
+	own := holder{r, r.Root(), []string{"metadata", "annotations"}}
+	switch stated := (holder{r, spec, []string{"infrastructure", "annotations"}}); {
+	case !g.readsInfrastructure():
+		g.annotations = annotations{own, []holder{own}}
+	case node.IsNull(stated.get()):
+		g.annotations = annotations{stated, []holder{stated, own}}
+	default:
+		g.annotations = annotations{stated, []holder{stated}}
 	}
-	g.annotations.target = holder{r, spec, []string{"infrastructure", "annotations"}}
-	g.annotations.sources = []holder{g.annotations.target}
-	if node.IsNull(g.annotations.target.get()) {
-		g.annotations.sources = append(g.annotations.sources, holder{r, r.Root(), []string{"metadata", "annotations"}})
-	}
-	g.Role = roleOf(g, r.Labels())
 	return g
+}
+
+func (g *Gateway) readsInfrastructure() bool {
+	return g.IstioMinor == 0 || g.IstioMinor >= infrastructureMinor
 }
 
 // listenerPorts names each port after its first listener, as istiod does.

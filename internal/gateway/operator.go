@@ -62,8 +62,13 @@ func listedLayers(r *manifest.Resource) []layer {
 // It belongs to the files that set its Helm values, or else to the one that picks the profile.
 func impliedLayers(resources []*manifest.Resource) []layer {
 	var withValues, withProfile, others []layer
+	// The Helm values would reach the gateways that an installation lists, whatever their role.
+	listing := map[string]bool{}
 	for _, r := range resources {
-		if len(entriesOf(r)) > 0 {
+		listing[r.Name()] = listing[r.Name()] || len(entriesOf(r)) > 0
+	}
+	for _, r := range resources {
+		if listing[r.Name()] {
 			continue
 		}
 		l, profile := layer{resource: r, name: defaultName}, node.Text(r.Root(), "spec", "profile")

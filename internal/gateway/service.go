@@ -72,6 +72,9 @@ func (g *Gateway) servesTraffic() bool {
 	return found || len(g.Ports) == 0
 }
 
+// PortsOf returns the TCP ports of a Service, the only ones that GKE's load balancers use.
+func PortsOf(service *node.Node) []Port { return readPorts(node.Items(service, "spec", "ports"), nil) }
+
 func readPorts(items []*node.Node, containerPorts map[string]int) []Port {
 	var ports []Port
 	for _, item := range items {

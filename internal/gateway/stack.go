@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
+	"meshpatch.dev/meshpatch/internal/istiod"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
-
-// RootNamespace is where Istio is installed by default. A policy there reaches every namespace.
-const RootNamespace = "istio-system"
 
 // The status port moved in Istio 1.6, when gateways stopped running as root.
 const (
@@ -71,7 +68,10 @@ func (s stack) gateway() *Gateway {
 	}
 	g.Namespace, g.annotations = s.namespace(g.IstioMinor), s.annotations(g)
 	g.Type = cmp.Or(node.Text(s.inEntry("k8s", "service", "type")), node.Text(s.inFile(valuesPath("type")...)), LoadBalancer)
-	if slices.ContainsFunc(g.annotations.patches, func(p *node.Node) bool { return node.Text(p, "path") == "spec.type" }) {
+	for _, l := range s.layers {
+		g.patches = append(g.patches, overlayPatches(l.entry, g.Name)...)
+	}
+	if slices.ContainsFunc(g.patches, func(p patch) bool { return p.touches("spec.type") }) {
 		g.Type = ""
 	}
 	g.Ports = defaultPorts(g.IstioMinor)
@@ -88,7 +88,7 @@ func (s stack) namespace(minor int) string {
 	if node.Text(own) != "" {
 		return node.Text(own)
 	}
-	current := cmp.Or(node.Text(s.inFile("spec", "values", "global", "istioNamespace")), RootNamespace)
+	current := cmp.Or(node.Text(s.inFile("spec", "values", "global", "istioNamespace")), istiod.DefaultNamespace)
 	switch old := cmp.Or(node.Text(s.inFile("spec", "namespace")), current); {
 	case old == current || minor >= newInstallerMinor:
 		return current
@@ -104,11 +104,6 @@ func (s stack) annotations(g *Gateway) annotations {
 	for _, l := range s.layers {
 		if l.entry != nil && g.Shape == Operator {
 			a.sources = append(a.sources, holder{l.resource, l.entry, []string{"k8s", "serviceAnnotations"}})
-		}
-		for _, overlay := range node.Items(l.entry, "k8s", "overlays") {
-			if strings.EqualFold(node.Text(overlay, "kind"), "Service") && node.Text(overlay, "name") == g.Name {
-				a.patches = append(a.patches, node.Items(overlay, "patches")...)
-			}
 		}
 	}
 	// Without an entry the Helm values are the target: a new entry could switch the gateway on.

@@ -24,16 +24,30 @@ type workload struct {
 }
 
 type workloads struct {
-	all         []*workload
-	byNamespace map[string][]*workload
+	all []*workload
+	// byLabel holds each workload under each of its labels, and under none.
+	byLabel map[podLabel][]*workload
 }
 
+// podLabel is a label in one namespace, or in anyNamespace.
+type podLabel struct{ namespace, key, value string }
+
+const anyNamespace = "*"
+
 func workloadsOf(resources []*manifest.Resource) *workloads {
-	found := &workloads{byNamespace: map[string][]*workload{}}
+	found := &workloads{byLabel: map[podLabel][]*workload{}}
 	for _, r := range resources {
-		if w := readWorkload(r); w != nil {
-			found.all = append(found.all, w)
-			found.byNamespace[w.Namespace] = append(found.byNamespace[w.Namespace], w)
+		w := readWorkload(r)
+		if w == nil {
+			continue
+		}
+		found.all = append(found.all, w)
+		for _, namespace := range []string{w.Namespace, anyNamespace} {
+			file := func(label podLabel) { found.byLabel[label] = append(found.byLabel[label], w) }
+			file(podLabel{namespace: namespace})
+			for key, value := range w.PodLabels {
+				file(podLabel{namespace, key, value})
+			}
 		}
 	}
 	return found
@@ -88,25 +102,37 @@ func minorOf(tag string) int {
 	return minor
 }
 
-// near returns the workloads that may be in the namespace.
-func (ws *workloads) near(namespace string) []*workload {
+// near returns the namespaces under which a workload that may be in namespace is filed.
+func near(namespace string) []string {
 	if namespace == "" {
-		return slices.Clone(ws.all)
+		return []string{anyNamespace}
 	}
-	return slices.Concat(ws.byNamespace[namespace], ws.byNamespace[""])
+	return []string{namespace, ""}
 }
 
+// selectedBy looks only at the workloads that have the rarest label of the selector.
 func (ws *workloads) selectedBy(namespace string, selector map[string]string) []*workload {
 	if ws == nil || len(selector) == 0 {
 		return nil
 	}
-	return slices.DeleteFunc(ws.near(namespace), func(w *workload) bool { return !w.SelectedBy(selector) })
+	var selected []*workload
+	for _, namespace := range near(namespace) {
+		fewest := ws.all
+		for key, value := range selector {
+			if labelled := ws.byLabel[podLabel{namespace, key, value}]; len(labelled) <= len(fewest) {
+				fewest = labelled
+			}
+		}
+		selected = append(selected, fewest...)
+	}
+	return slices.DeleteFunc(selected, func(w *workload) bool { return !w.SelectedBy(selector) })
 }
 
 // areSelectedBy reads no more of the Service than its selector, and that only if a gateway is near.
 func (ws *workloads) areSelectedBy(service *manifest.Resource) bool {
 	namespace := service.Namespace()
-	return len(ws.near(namespace)) > 0 && len(ws.selectedBy(namespace, node.TextMap(service.Peek("spec", "selector")))) > 0
+	return slices.ContainsFunc(near(namespace), func(n string) bool { return len(ws.byLabel[podLabel{namespace: n}]) > 0 }) &&
+		len(ws.selectedBy(namespace, node.TextMap(service.Peek("spec", "selector")))) > 0
 }
 
 func (ws *workloads) withoutService() []*Gateway {

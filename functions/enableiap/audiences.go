@@ -1,0 +1,93 @@
+package enableiap
+
+import (
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var audienceMissing = rules.Add(fn.Rule{
+	Code: "iap-audience-missing", Severity: fn.Error,
+	Summary:  "Tokens for a backend service that leads to the gateway would be refused. Without an Ingress or route to prove that it exists, this only warns.",
+	Effect:   "Its users log in at IAP and then get a 403. Istio checks the audience on every port of the gateway.",
+	Advice:   "Each Service port behind a load balancer is a backend service with an ID of its own. List them all in the `audience` of one config.",
+	Symptoms: []string{`Audiences in Jwt are not allowed`},
+})
+
+// iapBackend is a backend service with IAP, whose tokens have an audience of their own.
+type iapBackend struct {
+	service *gateway.Gateway
+	port    gateway.Port
+	// presumed means that the annotation names the port, and no Ingress is at hand to show whether one uses it.
+	presumed bool
+}
+
+// iapBackends takes the default entry to stand for every port only if withDefault is set.
+func (j *job) iapBackends(withDefault bool) []iapBackend {
+	g := j.gateway
+	var backends []iapBackend
+	bound, used := bindingOf(g), portsOf(g, j.front.ingresses)
+	for _, port := range g.Ports {
+		_, isNamed := bound.EntryFor(port)
+		isNamed = isNamed || slices.Contains(j.ports, port) || withDefault && !port.IsStatus()
+		if j.front.viaIngress && j.isMeantForIAP(bound.Resolve(port)) && (slices.Contains(used, port) || len(used) == 0 && isNamed) {
+			backends = append(backends, iapBackend{g, port, len(used) == 0})
+		}
+	}
+	if j.hasIAPPolicy() {
+		for _, port := range portsOf(g, j.front.routes) {
+			backends = append(backends, iapBackend{g, port, false})
+		}
+	}
+	return backends
+}
+
+// guardOtherBackends counts the backend services that send tokens, since the manifests do not hold their IDs.
+func (j *job) guardOtherBackends(ports []gateway.Port, services []*job) {
+	// Another RequestAuthentication can admit the tokens on other ports, but not past this config's policy.
+	othersAccepted := j.alreadyAcceptsIAP()
+	var names []string
+	certain := 0
+	for _, service := range services {
+		for _, b := range service.iapBackends(service != j) {
+			if othersAccepted && !sharesPodPort(ports, b.port) {
+				continue
+			}
+			names = append(names, b.service.Name+" port "+b.port.String())
+			if !b.presumed {
+				certain++
+			}
+		}
+	}
+	if len(names) <= len(j.config.Audience) {
+		return
+	}
+	finding := j.Report(audienceMissing, j.atGateway(), "%d backend services have IAP (%s), but audience lists %d; add the ID of each that is in use",
+		len(names), strings.Join(names, ", "), len(j.config.Audience))
+	if certain <= len(j.config.Audience) {
+		finding.Severity = fn.Warning
+	}
+}
+
+// guardOtherAudiences looks for a policy, such as another config's, that admits other audiences on one of the ports.
+// A request has to pass both.
+func (j *job) guardOtherAudiences(ports []gateway.Port) {
+	for _, r := range j.surviving(j.securityPolicies(authorizations), false) {
+		for _, port := range ports {
+			for _, rule := range denials(r, port) {
+				conditions := node.Items(rule, "when")
+				if len(conditions) != 1 || node.Text(conditions[0], "key") != audienceKey || node.Get(rule, "from") != nil {
+					continue
+				}
+				theirs := slices.Sorted(slices.Values(node.Texts(conditions[0], "notValues")))
+				if len(theirs) > 0 && !slices.Equal(theirs, slices.Sorted(slices.Values(j.config.Audience))) {
+					j.Report(audienceMissing, fn.At(r, conditions[0]),
+						"this admits other audiences on pod port %d, and each policy would deny the other's users; list them all in one config", port.PodPort)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package enableiap
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+const (
+	ingressClassKey = "kubernetes.io/ingress.class"
+	regionalClass   = "gce-regional-external"
+	gkeClassPrefix  = "gke-l7-"
+)
+
+// backend is an Ingress's or HTTPRoute's reference to a port of the gateway's Service.
+type backend struct {
+	resource *manifest.Resource
+	port     *node.Node
+}
+
+func (b backend) place() fn.Place { return fn.At(b.resource, b.port) }
+
+// portsOf returns the ports that the backends name, each once.
+func portsOf(g *gateway.Gateway, backends []backend) []gateway.Port {
+	var ports []gateway.Port
+	for _, b := range backends {
+		if port, ok := g.Port(node.Text(b.port)); ok && !slices.Contains(ports, port) {
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}
+
+var ingressesByService = &filing{kinds: []kind{ingressKind, oldIngressKind}, keys: func(_ *inventory, r *manifest.Resource) []string {
+	var names []string
+	for _, ref := range ingressRefs(r) {
+		names = append(names, serviceOf(ref))
+	}
+	return names
+}}
+
+func ingressRefs(ingress *manifest.Resource) []*node.Node {
+	spec := node.Get(ingress.Root(), "spec")
+	refs := []*node.Node{node.Get(spec, "defaultBackend"), node.Get(spec, "backend")}
+	for _, rule := range node.Items(spec, "rules") {
+		for _, path := range node.Items(rule, "http", "paths") {
+			refs = append(refs, node.Get(path, "backend"))
+		}
+	}
+	return refs
+}
+
+func serviceOf(ref *node.Node) string {
+	return cmp.Or(node.Text(ref, "service", "name"), node.Text(ref, "serviceName"))
+}
+
+// ingressBackends returns each port of the gateway that an Ingress uses, once for each Ingress.
+func ingressBackends(g *gateway.Gateway, ingress *manifest.Resource) []backend {
+	var backends []backend
+	for _, ref := range ingressRefs(ingress) {
+		port := cmp.Or(node.Get(ref, "service", "port", "number"), node.Get(ref, "service", "port", "name"), node.Get(ref, "servicePort"))
+		if serviceOf(ref) == g.Name && port != nil && !slices.ContainsFunc(backends, func(b backend) bool { return b.port.Value == port.Value }) {
+			backends = append(backends, backend{ingress, port})
+		}
+	}
+	return backends
+}
+
+// isForGKE follows GKE's controller, which goes by the annotation and skips any spec.ingressClassName.
+func isForGKE(ingress *manifest.Resource) bool {
+	class := ingress.Annotation(ingressClassKey)
+	if class == "" {
+		return node.Text(ingress.Root(), "spec", "ingressClassName") == ""
+	}
+	return slices.Contains([]string{"gce", "gce-internal", regionalClass}, class)
+}
+
+// routesByService files a route under the name of each backend, alone and with its namespace.
+var routesByService = &filing{kinds: []kind{httpRouteKind}, keys: func(_ *inventory, r *manifest.Resource) []string {
+	var keys []string
+	for _, ref := range routeRefs(r) {
+		name := node.Text(ref, "name")
+		keys = append(keys, name, cmp.Or(node.Text(ref, "namespace"), r.Namespace())+"/"+name)
+	}
+	return keys
+}}
+
+func routeRefs(route *manifest.Resource) []*node.Node {
+	var refs []*node.Node
+	for _, rule := range node.Items(route.Root(), "spec", "rules") {
+		refs = append(refs, node.Items(rule, "backendRefs")...)
+	}
+	return refs
+}
+
+// routeBackends finds the references to the gateway, as a Service or a ServiceImport, in HTTPRoutes of any namespace.
+func routeBackends(g *gateway.Gateway, stock *inventory, as kind) []backend {
+	keys := []string{g.Namespace + "/" + g.Name, "/" + g.Name}
+	if g.Namespace == "" {
+		keys = []string{g.Name}
+	}
+	var backends []backend
+	for r := range stock.each(routesByService, "", keys...) {
+		for _, ref := range routeRefs(r) {
+			// A backendRef without a kind is a Service.
+			if refersTo(ref, r, as, g.Name, g.Namespace) && (as == serviceKind || node.Text(ref, "kind") != "") {
+				backends = append(backends, backend{r, node.Get(ref, "port")})
+			}
+		}
+	}
+	return backends
+}
+
+// refersTo reads a Gateway API reference in the resource from. One without a kind is of the usual kind k.
+func refersTo(ref *node.Node, from *manifest.Resource, k kind, name, namespace string) bool {
+	return node.Text(ref, "name") == name && cmp.Or(node.Text(ref, "kind"), k.name) == k.name &&
+		cmp.Or(node.Text(ref, "group"), k.group) == k.group &&
+		gateway.SameNamespace(cmp.Or(node.Text(ref, "namespace"), from.Namespace()), namespace)
+}
+
+// parentsOf reports whether a route belongs to a GKE Gateway, and whether to a Gateway that is not at hand.
+func parentsOf(route *manifest.Resource, stock *inventory) (gke, unseen bool) {
+	for _, ref := range node.Items(route.Root(), "spec", "parentRefs") {
+		if cmp.Or(node.Text(ref, "kind"), gatewayKind.name) != gatewayKind.name {
+			continue
+		}
+		name, namespace := node.Text(ref, "name"), cmp.Or(node.Text(ref, "namespace"), route.Namespace())
+		parents := slices.Concat(stock.named(namespace, gatewayKind, name), stock.live.named(namespace, gatewayKind, name))
+		gke, unseen = gke || slices.ContainsFunc(parents, isGKEGateway), unseen || len(parents) == 0
+	}
+	return gke, unseen
+}
+
+func isGKEGateway(r *manifest.Resource) bool {
+	return strings.HasPrefix(node.Text(r.Root(), "spec", "gatewayClassName"), gkeClassPrefix)
+}

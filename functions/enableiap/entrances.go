@@ -1,0 +1,122 @@
+package enableiap
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var portUnprotected = rules.Add(fn.Rule{
+	Code: "iap-port-unprotected", Severity: fn.Warning,
+	Summary: "A load balancer reaches a port of a gateway with IAP, and has no IAP there. A run fails if it was asked to protect that port, or protects none that is in use.",
+	Effect:  "GKE builds that backend without IAP and reports no error.",
+	Advice:  "Add the port to `ports`, unless it is meant to be public.",
+})
+
+var ingressUnsupported = rules.Add(fn.Rule{
+	Code: "iap-ingress-unsupported", Severity: fn.Error,
+	Summary:  "A regional external Ingress leads to a port with IAP.",
+	Effect:   "GKE refuses IAP on that class, and the Ingress does not sync.",
+	Advice:   "Use the class `gce` or `gce-internal`, or a GKE Gateway.",
+	Symptoms: []string{`IAP configuration is not supported`},
+})
+
+var bypassed = rules.Add(fn.Rule{
+	Code: "iap-bypassed", Severity: fn.Warning,
+	Summary: "A gateway with IAP has a second address: that of a LoadBalancer Service, or of another controller's Ingress or route.",
+	Effect:  "Requests to that address skip IAP, and can forge the headers that IAP sets.",
+	Advice:  "Make the Service ClusterIP with `neg: true`, or NodePort. Or set `audience`, so that the gateway demands IAP's token.",
+})
+
+// auditPorts looks for the ports that Google's load balancers reach without IAP.
+func (j *job) auditPorts(bound jsonAnnotation[gateway.Backends]) {
+	isProtected := func(p gateway.Port) bool { return j.isMeantForIAP(bound.value.Resolve(p)) }
+	protectsNothing := !j.Checking && !j.front.viaGateway && !slices.ContainsFunc(portsOf(j.gateway, j.front.ingresses), isProtected)
+	for _, b := range j.front.ingresses {
+		port, ok := j.gateway.Port(node.Text(b.port))
+		var finding *fn.Finding
+		switch name := bound.value.Resolve(port); {
+		case !ok:
+			j.Report(portMissing, b.place(), "%s", j.describeMissingPort(node.Text(b.port)))
+		case isProtected(port) && b.resource.Annotation(ingressClassKey) == regionalClass:
+			j.Report(ingressUnsupported, b.place(), "GKE refuses IAP on an Ingress of class %s; use gce or gce-internal", regionalClass)
+		case isProtected(port):
+		case !j.front.viaIngress:
+			j.reportOtherFront(b, port, "an Ingress ignores GCPBackendPolicies")
+		case name == "":
+			finding = j.Report(portUnprotected, b.place(), "this Ingress uses port %s, which has no BackendConfig and so no IAP; add it to ports in EnableIAP", port)
+		case len(j.backendConfigs(name)) > 0:
+			finding = j.Report(portUnprotected, b.place(), "this Ingress uses port %s, whose BackendConfig %s has no IAP; add it to ports in EnableIAP", port, name)
+		case protectsNothing:
+			finding = j.Report(portUnprotected, b.place(), "this Ingress uses port %s, which keeps its BackendConfig %s; add it to ports in EnableIAP", port, name)
+		}
+		if finding != nil && protectsNothing {
+			finding.Severity = fn.Error
+		}
+	}
+	if !j.front.viaGateway && !j.hasIAPPolicy() {
+		for _, b := range j.front.routes {
+			port, _ := j.gateway.Port(node.Text(b.port))
+			j.reportOtherFront(b, port, "a GKE Gateway ignores BackendConfigs")
+		}
+	}
+	if j.Checking || !j.front.viaIngress || len(j.ports) > 0 || len(j.front.ingresses) > 0 {
+		return
+	}
+	for _, port := range slices.DeleteFunc(slices.Clone(j.gateway.Ports), isProtected) {
+		j.Report(portUnprotected, bound.place(),
+			"port %s has an entry of its own, %q, which wins over the default; add it to ports to protect it", port, bound.value.Resolve(port))
+	}
+}
+
+// reportOtherFront is for the kind of load balancer that the field loadBalancer left out.
+func (j *job) reportOtherFront(b backend, port gateway.Port, cause string) {
+	finding := j.Report(portUnprotected, b.place(), "this reaches port %s without IAP, since %s; leave out loadBalancer to cover both", port, cause)
+	if len(j.ports) == 0 || slices.Contains(j.ports, port) {
+		finding.Severity = fn.Error
+	}
+}
+
+var loadBalancersBySelector = &filing{kinds: []kind{serviceKind}, word: gateway.LoadBalancer, oneKey: true,
+	keys: func(_ *inventory, r *manifest.Resource) []string {
+		if node.Text(r.Peek("spec", "type")) != gateway.LoadBalancer {
+			return nil
+		}
+		return labelKeys(node.TextMap(r.Peek("spec", "selector")))
+	},
+}
+
+// auditBypasses looks for the ways to the gateway's pods that pass no Google load balancer.
+func (j *job) auditBypasses() {
+	g := j.gateway
+	j.auditAddress(g)
+	for r := range j.stock.each(loadBalancersBySelector, g.Namespace, labelKeys(g.PodLabels)...) {
+		if other := gateway.FromService(r); other.Name != g.Name && g.SelectedBy(other.Selector) {
+			j.auditAddress(other)
+		}
+	}
+	for _, b := range j.front.foreign {
+		if port, ok := g.Port(node.Text(b.port)); ok && !j.demandsToken(port) {
+			j.Report(bypassed, b.place(), "this is not for GKE's controller, so it reaches port %s without IAP; remove it, or set audience", port)
+		}
+	}
+}
+
+func (j *job) auditAddress(service *gateway.Gateway) {
+	if service.Type != gateway.LoadBalancer {
+		return
+	}
+	open := slices.DeleteFunc(slices.Clone(service.Ports), func(p gateway.Port) bool { return p.IsStatus() || j.demandsToken(p) })
+	if len(open) == 0 {
+		return
+	}
+	at := fn.At(service.Resource, service.Node)
+	if stated := node.Get(service.Resource.Root(), "spec", "type"); stated != nil {
+		at = fn.At(service.Resource, stated)
+	}
+	j.Report(bypassed, at, "type LoadBalancer gives the gateway a second address, where %s can be reached without IAP; use ClusterIP or NodePort",
+		listPorts(open))
+}

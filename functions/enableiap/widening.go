@@ -1,0 +1,117 @@
+package enableiap
+
+import (
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var tokenWidens = rules.Add(fn.Rule{
+	Code: "iap-token-widens-policy", Severity: fn.Error,
+	Summary: "An AuthorizationPolicy on the gateway trusts a token from any issuer, and `audience` would add IAP to the issuers.",
+	Effect:  "Anyone whom IAP admits would pass a policy that was written for the users of another login.",
+	Advice:  "Name the issuers in that policy, as in `ISSUER/*` for `*`. Add `https://cloud.google.com/iap/*` if IAP's users should pass.",
+})
+
+var tokenCompetes = rules.Add(fn.Rule{
+	Code: "iap-token-competes", Severity: fn.Warning,
+	Summary: "The gateway verifies tokens from another issuer besides IAP.",
+	Effect:  "Istio keeps one identity for a request. One that carries both tokens may be denied by the policy for the other.",
+	Advice:  "Verify the other token at the workload's sidecar, or test requests that carry both.",
+})
+
+// guardOtherPolicies reports what accepting IAP's token would do to the gateway's existing policies.
+func (j *job) guardOtherPolicies() {
+	hasOtherIssuer := false
+	for r, issuer := range j.otherIssuers {
+		if node.Text(issuer) != iapIssuer {
+			hasOtherIssuer = true
+			j.Report(tokenCompetes, fn.At(r, issuer),
+				"a request with both this issuer's token and IAP's gets one identity only, and may be denied; verify this one at the workload")
+		}
+	}
+	if j.alreadyAcceptsIAP() {
+		return
+	}
+	for _, r := range j.securityPolicies(authorizations) {
+		for _, trust := range trustsInAnyIssuer(node.Get(r.Root(), "spec")) {
+			finding := j.Report(tokenWidens, fn.At(r, trust),
+				"this trusts any issuer, so IAP's token would pass it too; name the issuers, as in ISSUER/*, with %s if that is meant", iapPrincipal)
+			if !hasOtherIssuer {
+				finding.Severity = fn.Warning // with no other issuer in sight, it may be written for IAP
+			}
+		}
+	}
+}
+
+// otherIssuers yields the issuers that the gateway accepts without this config.
+func (j *job) otherIssuers(yield func(*manifest.Resource, *node.Node) bool) {
+	for _, r := range j.surviving(j.securityPolicies(authentications), false) {
+		for _, rule := range node.Items(r.Root(), "spec", "jwtRules") {
+			if !yield(r, node.Get(rule, "issuer")) {
+				return
+			}
+		}
+	}
+}
+
+func (j *job) alreadyAcceptsIAP() bool {
+	for _, issuer := range j.otherIssuers {
+		if node.Text(issuer) == iapIssuer {
+			return true
+		}
+	}
+	return false
+}
+
+// trustsInAnyIssuer returns the fields of a policy that favour a request for its token, whoever issued that.
+func trustsInAnyIssuer(spec *node.Node) []*node.Node {
+	principals, values := "requestPrincipals", "values"
+	if action := node.Text(spec, "action"); action == "DENY" || action == "CUSTOM" {
+		principals, values = "notRequestPrincipals", "notValues"
+	}
+	var trusts []*node.Node
+	for _, rule := range node.Items(spec, "rules") {
+		var open []*node.Node
+		// An ALLOW rule matches if any one of its sources does, so each has to name an issuer.
+		sources := node.Items(rule, "from")
+		named := 0
+		for _, from := range sources {
+			list := node.Get(from, "source", principals)
+			if slices.ContainsFunc(node.Texts(list), fitsIAPByChance) {
+				open = append(open, list)
+			}
+			if list != nil {
+				named++
+			}
+		}
+		namesIssuer := named > 0 && named == len(sources)
+		for _, when := range node.Items(rule, "when") {
+			switch key := node.Text(when, "key"); {
+			case node.Get(when, values) == nil:
+			case key == "request.auth.claims[iss]" && !slices.ContainsFunc(node.Texts(when, values), fitsIAPByChance):
+				if values == "values" { // conditions are ANDed, so this one narrows the whole rule
+					open, namesIssuer = nil, true
+				}
+			case !namesIssuer && isAboutUser(key, node.Texts(when, values)):
+				open = append(open, when)
+			}
+		}
+		trusts = append(trusts, open...)
+	}
+	return trusts
+}
+
+// isAboutUser is true for a condition on a token that IAP's could meet.
+func isAboutUser(key string, values []string) bool {
+	return strings.HasPrefix(key, "request.auth.claims[") || strings.HasPrefix(key, "request.auth.") && slices.ContainsFunc(values, fitsIAPByChance)
+}
+
+// fitsIAPByChance is true of a pattern that matches IAP's issuer, or its users, without naming it.
+func fitsIAPByChance(pattern string) bool {
+	prefix, isPrefix := strings.CutSuffix(pattern, "*")
+	return strings.HasPrefix(pattern, "*") || isPrefix && prefix != iapIssuer && strings.HasPrefix(iapIssuer, prefix)
+}
