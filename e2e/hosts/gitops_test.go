@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"sigs.k8s.io/kustomize/kyaml/openapi"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
@@ -61,6 +62,8 @@ func configSyncFaults(t *testing.T, stream string) []string {
 		fault("KNV1029", seen[identity])
 		seen[identity] = true
 		fault("KNV1031", r.GetName() == "")
+		fault("KNV1050", group == "extensions/")
+		fault("KNV1052", r.GetNamespace() != "" && openapi.IsCertainlyClusterScoped(yaml.TypeMeta{APIVersion: r.GetApiVersion(), Kind: r.GetKind()}))
 		fault("KNV1045", !r.Field("status").IsNilOrEmpty())
 		must(t, r.Field("metadata").Value.VisitFields(func(field *yaml.MapNode) error {
 			key := yaml.GetValue(field.Key)
@@ -83,31 +86,74 @@ var (
 	reservedKey = regexp.MustCompile(`^(configmanagement|configsync)\.gke\.io/`)
 )
 
-func TestOutputPassesConfigSyncRules(t *testing.T) {
-	const bad = "kind: A\nmetadata:\n  uid: x\n  annotations:\n    configsync.gke.io/x: on\n"
-	if got := strings.Join(configSyncFaults(t, bad+"---\nkind: A\nmetadata: {}\n"), " "); got != "KNV1031 KNV1045 KNV1010 KNV1054 KNV1029 KNV1031" {
-		t.Fatalf("the model finds %s in a bad stream", got)
-	}
-
-	dir := example(t, "configsync")
-	useConfig(t, dir, `
-metadata: {name: generates-all}
+// everyFunction makes each function edit or generate something in renderEverything's manifests.
+const everyFunction = `
+metadata: {name: every-function}
 spec:
   steps:
     - {kind: MergeDuplicates}
+    - {kind: RetargetIstiod, spec: {istiod: {namespace: mesh}}}
     - {kind: EnableIAP, spec: {ports: [http2], generate: true, audience: /projects/1/global/backendServices/2}}
     - {kind: SetResponseHeaders, spec: {hosts: [portal.example.com], set: {x-cached: "on"}}}
     - {kind: RewriteAuthRedirects, spec: {hosts: [portal.example.com]}}
     - {kind: TargetIstio}
-`)
+    - {kind: YieldControllerFields, spec: {applier: configsync}}
+`
+
+const validator = `apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: istio-validator-istio-system
+  labels: {app: istiod, istio: istiod, istio.io/rev: default}
+webhooks:
+  - name: rev.validation.istio.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    clientConfig:
+      service: {name: istiod, namespace: istio-system, path: /validate}
+`
+
+// renderEverything returns what the RootSync would read after every function has run.
+func renderEverything(t *testing.T) string {
+	dir := example(t, "configsync")
+	useConfig(t, dir, everyFunction)
 	source := filepath.Join(dir, "..", "demo", "manifests")
 	write(t, filepath.Join(source, "again.yaml"), read(t, filepath.Join(source, "gateway.yaml")))
+	write(t, filepath.Join(source, "validator.yaml"), validator)
 	succeeded(t, renderScript(source)(t, dir)())
 
 	synced := field(t, read(t, filepath.Join(dir, "rootsync.yaml")), "RootSync", "spec", "git", "dir")
 	output := read(t, filepath.Join(dir, "..", "..", synced, "manifests.yaml"))
-	contains(t, output, "kind: BackendConfig", "kind: RequestAuthentication", "RewriteAuthRedirects/")
+	contains(t, output, "kind: BackendConfig", "kind: RequestAuthentication", "SetResponseHeaders/", "RewriteAuthRedirects/", "namespace: mesh")
+	return output
+}
+
+func TestOutputPassesConfigSyncRules(t *testing.T) {
+	const bad = `kind: A
+metadata:
+  uid: x
+  annotations:
+    configsync.gke.io/x: on
+---
+{kind: A, metadata: {}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: a, namespace: a}}
+---
+{apiVersion: extensions/v1beta1, kind: Ingress, metadata: {name: a}}
+`
+	const faults = "KNV1031 KNV1045 KNV1010 KNV1054 KNV1029 KNV1031 KNV1052 KNV1050"
+	if got := strings.Join(configSyncFaults(t, bad), " "); got != faults {
+		t.Fatalf("the model finds %s in a bad stream", got)
+	}
+	output := renderEverything(t)
 	if codes := configSyncFaults(t, output); len(codes) > 0 {
 		t.Errorf("Config Sync would report %v for:\n%s", codes, output)
+	}
+}
+
+func TestOutputHasNothingForFluxToSubstitute(t *testing.T) {
+	if output := renderEverything(t); strings.Contains(output, "${") {
+		t.Errorf("Flux's postBuild would expand something in:\n%s", output)
 	}
 }

@@ -72,6 +72,8 @@ func TestKptPackageKeepsItsShape(t *testing.T) {
 		t.Errorf("kpt's own annotations reached the file:\n%s", after["manifests.yaml"])
 	}
 
+	must(t, os.Rename(filepath.Join(dir, generated), filepath.Join(dir, "moved.yaml")))
+	after = snapshot(t, dir)
 	succeeded(t, kptByExec(t, dir)())
 	if !maps.Equal(after, snapshot(t, dir)) {
 		t.Error("a second render changed the package")
