@@ -161,26 +161,3 @@ func TestMergedPairsAreAccepted(t *testing.T) {
 		})
 	}
 }
-
-// releaseText returns a file of the corpus, which a checkout may lack.
-func releaseText(t *testing.T, name string) string {
-	t.Helper()
-	if os.Getenv("WITHOUT_CORPUS") != "" {
-		t.Skip("WITHOUT_CORPUS is set")
-	}
-	if _, err := os.Stat(fntest.CorpusPath(t, name)); err != nil {
-		harness.Unavailable(t, "%v; set MESHPATCH_CORPUS to the corpus directory", err)
-	}
-	return fntest.Corpus(t, name)
-}
-
-func TestMergedKubeflowServiceIsAccepted(t *testing.T) {
-	s := server(t)
-	for _, file := range []string{"kubeflow/istio-1.1.6-generated.yaml", "istio/istio-1.14.6-legacy-ingress.yaml"} {
-		both := releaseText(t, file) + "\n---\n" + releaseText(t, "kubeflow/istio-1.1.6-duplicate.yaml")
-		for _, policy := range []string{"first", "last"} {
-			output := harness.Command{Stdin: both}.Must(t, harness.Binary(t), "run", "merge-duplicates", "onConflict="+policy, "-n", "istio-system").Stdout
-			accept(t, s, pick(t, output, func(r *manifest.Resource) bool { return r.Is("", "Service") && r.Name() == "istio-ingressgateway" }))
-		}
-	}
-}

@@ -45,7 +45,7 @@ func (j *job) auditEntries(bound jsonAnnotation[gateway.Backends]) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(bound.value.Ports)) {
 		if _, ok := j.gateway.Port(key); !ok {
-			j.Report(entryIgnored, bound.place(), "GKE ignores the entry for %s: %s", bound.value.Ports[key], j.describeMissingPort(key))
+			j.Report(entryIgnored, bound.place(), "GKE ignores the entry for %s: %s", bound.value.Ports[key], j.describeMissingPort("the gateway", key))
 		}
 	}
 	beta, hasBeta := j.gateway.Annotation(gateway.BetaBackendConfigKey)

@@ -2,8 +2,11 @@
 package enableiap
 
 import (
+	"cmp"
+
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/node"
 )
 
 var rules fn.Rules
@@ -72,3 +75,8 @@ func (j *job) patchService() {
 }
 
 func (j *job) atGateway() fn.Place { return fn.At(j.gateway.Resource, j.gateway.Node) }
+
+// atSpec points at a field of a rendered Service, and at any other shape of gateway as a whole.
+func atSpec(g *gateway.Gateway, field string) fn.Place {
+	return fn.At(g.Resource, cmp.Or(node.Get(g.Resource.Root(), "spec", field), g.Node))
+}

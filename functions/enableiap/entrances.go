@@ -40,7 +40,7 @@ func (j *job) auditPorts(bound jsonAnnotation[gateway.Backends]) {
 		var finding *fn.Finding
 		switch name := bound.value.Resolve(port); {
 		case !ok:
-			j.Report(portMissing, b.place(), "%s", j.describeMissingPort(node.Text(b.port)))
+			j.Report(portMissing, b.place(), "%s", j.describeMissingPort("Service "+j.gateway.String(), node.Text(b.port)))
 		case isProtected(port) && b.resource.Annotation(ingressClassKey) == regionalClass:
 			j.Report(ingressUnsupported, b.place(), "GKE refuses IAP on an Ingress of class %s; use gce or gce-internal", regionalClass)
 		case isProtected(port):
@@ -113,10 +113,6 @@ func (j *job) auditAddress(service *gateway.Gateway) {
 	if len(open) == 0 {
 		return
 	}
-	at := fn.At(service.Resource, service.Node)
-	if stated := node.Get(service.Resource.Root(), "spec", "type"); stated != nil {
-		at = fn.At(service.Resource, stated)
-	}
-	j.Report(bypassed, at, "type LoadBalancer gives the gateway a second address, where %s can be reached without IAP; use ClusterIP or NodePort",
+	j.Report(bypassed, atSpec(service, "type"), "type LoadBalancer gives the gateway a second address, where %s can be reached without IAP; use ClusterIP or NodePort",
 		listPorts(open))
 }

@@ -125,7 +125,7 @@ func (j *job) findPorts() bool {
 	for _, key := range j.config.Ports {
 		port, found := j.gateway.Port(key)
 		if !found {
-			j.Report(portMissing, j.atGateway(), "%s", j.describeMissingPort(key))
+			j.Report(portMissing, atSpec(j.gateway, "ports"), "%s", j.describeMissingPort("the gateway", key))
 			complete = false
 		} else if !slices.Contains(j.ports, port) {
 			j.ports = append(j.ports, port)
@@ -134,15 +134,15 @@ func (j *job) findPorts() bool {
 	return complete
 }
 
-func (j *job) describeMissingPort(key string) string {
+func (j *job) describeMissingPort(subject, key string) string {
 	var keys []string
 	for _, port := range j.gateway.Ports {
 		keys = append(keys, port.Key())
 	}
 	if len(keys) == 0 {
-		return "Service " + j.gateway.String() + " has no TCP ports"
+		return subject + " has no TCP ports"
 	}
-	return "Service " + j.gateway.String() + " has no port " + key + ", only " + listPorts(j.gateway.Ports) + spell.Hint(key, keys)
+	return subject + " has no port " + key + ", only " + listPorts(j.gateway.Ports) + spell.Hint(key, keys)
 }
 
 func listPorts(ports []gateway.Port) string {

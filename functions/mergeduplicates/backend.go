@@ -1,7 +1,6 @@
 package mergeduplicates
 
 import (
-	"cmp"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -17,10 +16,12 @@ var backendLost = rules.Add(fn.Rule{
 	Advice:  "Give the port one name in both copies, and one key in both annotations.",
 })
 
-var jsonAnnotations = []string{
-	gateway.BackendConfigKey, gateway.BetaBackendConfigKey, gateway.NEGKey,
-	"cloud.google.com/app-protocols", "service.alpha.kubernetes.io/app-protocols",
-}
+const appProtocolsKey, alphaAppProtocolsKey = "cloud.google.com/app-protocols", "service.alpha.kubernetes.io/app-protocols"
+
+var jsonAnnotations = []string{gateway.BackendConfigKey, gateway.BetaBackendConfigKey, gateway.NEGKey, appProtocolsKey, alphaAppProtocolsKey}
+
+// hidingKeys are the annotations of which GKE reads only the first when both are there.
+var hidingKeys = [][2]string{{gateway.BackendConfigKey, gateway.BetaBackendConfigKey}, {alphaAppProtocolsKey, appProtocolsKey}}
 
 func holdsJSON(p path) bool {
 	return slices.ContainsFunc(jsonAnnotations, func(key string) bool { return p.is("metadata", "annotations", key) })
@@ -60,17 +61,18 @@ func (f *folder) mergeJSON(p path, ours, theirs *node.Node) *node.Node {
 	return ours
 }
 
-// mergeBackendKeys repeats a copy's beta annotation under the newer key when the other copy has that,
-// which would otherwise hide it.
-func (f *folder) mergeBackendKeys(ours, theirs *node.Node) {
+// mergeHiddenKeys repeats a copy's annotation under the key by which the other copy would hide it.
+func (f *folder) mergeHiddenKeys(ours, theirs *node.Node) {
 	a, b := node.Get(ours, "metadata", "annotations"), node.Get(theirs, "metadata", "annotations")
-	for _, pair := range [][2]*node.Node{{a, b}, {b, a}} {
-		beta := node.Get(pair[0], gateway.BetaBackendConfigKey)
-		if beta != nil && node.Get(pair[0], gateway.BackendConfigKey) == nil && node.Get(pair[1], gateway.BackendConfigKey) != nil {
-			repeated := node.String(beta.Value)
-			repeated.Style = beta.Style
-			f.sources[repeated] = f.sourceOf(beta)
-			node.Set(pair[0], gateway.BackendConfigKey, repeated)
+	for _, keys := range hidingKeys {
+		for _, pair := range [][2]*node.Node{{a, b}, {b, a}} {
+			hidden := node.Get(pair[0], keys[1])
+			if hidden != nil && node.Get(pair[0], keys[0]) == nil && node.Get(pair[1], keys[0]) != nil {
+				repeated := node.String(hidden.Value)
+				repeated.Style = hidden.Style
+				f.sources[repeated] = f.sourceOf(hidden)
+				node.Set(pair[0], keys[0], repeated)
+			}
 		}
 	}
 }
@@ -101,16 +103,6 @@ func (f *folder) resolve(annotation *node.Node, port gateway.Port) route {
 	return route{port.Number, backends.Resolve(port), keys, f.sourceOf(node.Get(annotation, keys...))}
 }
 
-func tcpPorts(root *node.Node) []gateway.Port {
-	var ports []gateway.Port
-	for _, item := range node.Items(root, "spec", "ports") {
-		if number, ok := node.Number(item, "port"); ok && cmp.Or(node.Text(item, "protocol"), "TCP") == "TCP" {
-			ports = append(ports, gateway.Port{Name: node.Text(item, "name"), Number: number})
-		}
-	}
-	return ports
-}
-
 // backendRoutes returns what each annotation does for the ports of either copy, before the merge.
 func (f *folder) backendRoutes(ours, theirs *node.Node) []route {
 	var routes []route
@@ -119,7 +111,7 @@ func (f *folder) backendRoutes(ours, theirs *node.Node) []route {
 		if annotation == nil {
 			continue
 		}
-		for _, port := range slices.Concat(tcpPorts(pair[0]), tcpPorts(pair[1])) {
+		for _, port := range slices.Concat(gateway.PortsOf(pair[0]), gateway.PortsOf(pair[1])) {
 			if r := f.resolve(annotation, port); r.config != "" && !seen[r.port] {
 				seen[r.port] = true
 				routes = append(routes, r)
@@ -132,10 +124,10 @@ func (f *folder) backendRoutes(ours, theirs *node.Node) []route {
 // checkBackends finds the entries that survived the merge but no longer reach their port,
 // because the port was renamed or an entry of the other copy goes before them.
 func (f *folder) checkBackends(root *node.Node, routes []route) {
-	if f.failed {
+	if f.halted() {
 		return
 	}
-	annotation, ports := f.backendAnnotation(root), tcpPorts(root)
+	annotation, ports := f.backendAnnotation(root), gateway.PortsOf(root)
 	for _, was := range routes {
 		i := slices.IndexFunc(ports, func(port gateway.Port) bool { return port.Number == was.port })
 		if i < 0 && was.keys[0] == "default" || node.Text(annotation, was.keys...) != was.config {

@@ -16,7 +16,7 @@ var rules fn.Rules
 // Definition describes MergeDuplicates.
 var Definition = &fn.Definition{
 	Kind:    "MergeDuplicates",
-	Summary: "Fold the copies of a resource into one, and list the fields on which they disagree.",
+	Summary: "Fold the copies of a resource into one, and list the fields on which they disagree",
 	New:     func() fn.Function { return &Config{} },
 	Rules:   &rules,
 	Check:   check,
@@ -58,8 +58,8 @@ func (c *Config) InputFiles() []string { return c.Files }
 // Run folds every group of copies.
 func (c *Config) Run(pass *fn.Pass) { c.foldAll(pass) }
 
-// foldAll returns the conflicts that it reported as errors.
-func (c *Config) foldAll(pass *fn.Pass) fn.Findings {
+// foldAll returns the conflicts that it reported as errors, and whether onConflict=first is a safe way past all errors.
+func (c *Config) foldAll(pass *fn.Pass) (conflicts fn.Findings, fixable bool) {
 	known := newKinds(pass)
 	groups := findGroups(pass, known, cmp.Or(c.DefaultNamespace, pass.DefaultNamespace))
 	var copies []*manifest.Resource
@@ -68,21 +68,22 @@ func (c *Config) foldAll(pass *fn.Pass) fn.Findings {
 	}
 	pass.Parse(copies)
 
-	var conflicts fn.Findings
+	fixable = !pass.Failed()
 	for _, g := range groups {
 		f := newFolder(pass, known, g, cmp.Or(c.OnConflict, refuse))
 		f.fold()
 		conflicts = append(conflicts, f.conflicts...)
+		fixable = fixable && !f.needsPerson
 	}
-	return conflicts
+	return conflicts, fixable
 }
 
 // check folds as onConflict=first would, so that the other checks see one copy of each resource.
-// It suggests that too, unless a conflict bears on access, where a person has to choose.
+// It suggests that too, unless the run would fail or a conflict bears on access, where a person has to choose.
 func check(pass *fn.Pass, _ fn.CheckOptions) {
 	config := &Config{}
-	conflicts := config.foldAll(pass)
-	if slices.ContainsFunc(conflicts, func(conflict *fn.Finding) bool { return guardsAccess(conflict.Subject) }) {
+	conflicts, fixable := config.foldAll(pass)
+	if !fixable {
 		return
 	}
 	for _, conflict := range conflicts {
@@ -90,9 +91,4 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 		conflict.FixWith(config)
 	}
 	pass.Suggest(config)
-}
-
-func guardsAccess(id manifest.Identity) bool {
-	return slices.Contains([]string{"security.istio.io", "rbac.authorization.k8s.io"}, id.Group()) ||
-		slices.Contains([]string{"EnvoyFilter", "NetworkPolicy", "BackendConfig", "GCPBackendPolicy", "Secret"}, id.Kind)
 }

@@ -55,7 +55,8 @@ func (f *folder) conflict(what string, ours, theirs side) bool {
 	ourText, theirText := f.show(what, ours.value, theirs.value), f.show(what, theirs.value, ours.value)
 	ourSource, theirSource := f.sourceOf(ours.at), f.sourceOf(theirs.at)
 	if f.onConflict == refuse {
-		f.conflicts = append(f.conflicts, f.fail(conflicting, theirSource,
+		f.failed, f.needsPerson = true, f.needsPerson || guardsAccess(f.id, what)
+		f.conflicts = append(f.conflicts, f.pass.Report(conflicting, f.place(theirSource),
 			"%s is %s in %s but %s in %s; make them agree, or set onConflict to first or last",
 			what, ourText, f.describe(ourSource), theirText, f.describe(theirSource)))
 		return false
@@ -71,9 +72,9 @@ func (f *folder) conflict(what string, ours, theirs side) bool {
 	return false
 }
 
-func (f *folder) fail(rule *fn.Rule, at source, format string, args ...any) *fn.Finding {
-	f.failed = true
-	return f.pass.Report(rule, f.place(at), format, args...)
+func (f *folder) fail(rule *fn.Rule, at source, format string, args ...any) {
+	f.failed, f.needsPerson = true, true
+	f.pass.Report(rule, f.place(at), format, args...)
 }
 
 func (f *folder) sourceOf(n *node.Node) source {

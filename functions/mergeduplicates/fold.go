@@ -61,6 +61,8 @@ type folder struct {
 	contested map[*node.Node]bool
 	conflicts fn.Findings
 	failed    bool
+	// needsPerson is set by an error that onConflict does not settle, or should not.
+	needsPerson bool
 }
 
 // source is a node in the copy at an index.
@@ -94,8 +96,11 @@ func (f *folder) fold() {
 	}
 }
 
+// halted is true once a run has failed. Check goes on, to learn whether onConflict=first would succeed.
+func (f *folder) halted() bool { return f.failed && !f.pass.Checking }
+
 func (f *folder) reportFolded(index int, change string) {
-	if f.failed && !f.pass.Checking {
+	if f.halted() {
 		return
 	}
 	r, first := f.copies[index], f.describe(source{index: 0})
@@ -113,8 +118,8 @@ func (f *folder) mergeCopy(ours *node.Node, index int) {
 	routes := f.backendRoutes(ours, theirs)
 
 	f.mergeVersions(ours, theirs, index)
-	f.openPolicy(ours, theirs)
-	f.mergeBackendKeys(ours, theirs)
+	f.openPolicy(ours, theirs, index)
+	f.mergeHiddenKeys(ours, theirs)
 	f.mergeDataKeys(ours, theirs)
 	f.mergeMaps(path{}, ours, theirs)
 

@@ -1,9 +1,6 @@
 package mergeduplicates
 
 import (
-	"slices"
-	"strings"
-
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -35,31 +32,6 @@ func (f *folder) mergeSelectors(p path, ours, theirs *node.Node) *node.Node {
 	return ours
 }
 
-// accessPolicies are the kinds in whose spec every gap has a meaning, such as "all pods" or "allow nothing".
-var accessPolicies = []groupKind{"AuthorizationPolicy.security.istio.io", "NetworkPolicy.networking.k8s.io"}
-
-// meaningfulKeys returns the keys of the maps at p on which the copies must agree, even where one leaves a key out.
-func (f *folder) meaningfulKeys(p path, ours, theirs *node.Node) []string {
-	switch {
-	case !p.is("spec"):
-		return nil
-	case slices.Contains(accessPolicies, f.kind):
-		keys := keysOf(ours)
-		return append(keys, slices.DeleteFunc(keysOf(theirs), func(key string) bool { return slices.Contains(keys, key) })...)
-	case strings.HasSuffix(f.id.Group(), ".istio.io") && f.id.Kind != "Gateway":
-		return []string{"selector", "workloadSelector", "targetRef", "targetRefs"}
-	default:
-		return nil
-	}
-}
-
-// openPolicy gives an access policy without a spec the empty one that it stands for.
-func (f *folder) openPolicy(ours, theirs *node.Node) {
-	if slices.Contains(accessPolicies, f.kind) && node.IsMap(node.Get(theirs, "spec")) {
-		_, _ = node.EnsureMap(ours, "spec") // another shape is reported as a conflict
-	}
-}
-
 // settleHook keeps a resource from turning into an Argo CD hook, which is deleted and created again on each sync.
 func (f *folder) settleHook(ours, theirs *node.Node) {
 	const key = "argocd.argoproj.io/hook"
@@ -75,25 +47,7 @@ func (f *folder) settleHook(ours, theirs *node.Node) {
 	}
 }
 
-func (f *folder) settleMeaningfulGaps(p path, ours, theirs *node.Node) {
-	for _, key := range f.meaningfulKeys(p, ours, theirs) {
-		our, their := fieldOf(ours, key), fieldOf(theirs, key)
-		fallback := f.defaultOf(p, ours, key)
-		if node.Equal(orElse(our.value, fallback), orElse(their.value, fallback)) {
-			continue
-		}
-		theirsWins := f.conflict(p.field(key).label, our, their)
-		node.Delete(theirs, key)
-		switch {
-		case theirsWins && their.value == nil:
-			node.Delete(ours, key)
-		case theirsWins:
-			node.Set(ours, key, their.value)
-		}
-	}
-}
-
-// defaultOf returns what Kubernetes or Istio assumes when the map at p lacks key, for the keys that steer traffic.
+// defaultOf returns what Kubernetes or Istio assumes when the map at p lacks key, for the keys that steer traffic or requests.
 func (f *folder) defaultOf(p path, m *node.Node, key string) *node.Node {
 	switch {
 	case f.kind == service && p.is("spec", "ports") && key == "targetPort":
@@ -104,6 +58,12 @@ func (f *folder) defaultOf(p path, m *node.Node, key string) *node.Node {
 		return node.String("ALLOW")
 	case f.id.Kind == "VirtualService" && p.is("spec") && key == "gateways":
 		return node.Strings("mesh")
+	case f.kind == apiGateway && p.is("spec", "listeners") && key == "allowedRoutes":
+		return node.Map(node.Entry("namespaces", node.Map(node.Entry("from", node.String("Same")))))
+	case f.id.Group() == admission && p.is("webhooks") && (key == "namespaceSelector" || key == "objectSelector"):
+		return node.Map()
+	case f.id.APIVersion == admission+"/v1" && p.is("webhooks") && key == "failurePolicy":
+		return node.String("Fail")
 	default:
 		return nil
 	}

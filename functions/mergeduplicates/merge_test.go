@@ -81,6 +81,10 @@ func TestConflicts(t *testing.T) {
 		"deny-all policy": whole("security.istio.io/v1", "AuthorizationPolicy", "{}", "{rules: [{}]}"),
 		"policy action":   whole("security.istio.io/v1", "AuthorizationPolicy", "{action: DENY, rules: [{}]}", "{rules: [{}]}"),
 		"network policy":  whole("networking.k8s.io/v1", "NetworkPolicy", "{podSelector: {}}", "{podSelector: {matchLabels: {app: a}}}"),
+		"mTLS exception":  whole("security.istio.io/v1", "PeerAuthentication", "{mtls: {mode: STRICT}}", "{mtls: {mode: STRICT}, portLevelMtls: {80: {mode: DISABLE}}}"),
+		"further issuer":  whole("security.istio.io/v1", "RequestAuthentication", "{}", "{jwtRules: [{issuer: a}]}"),
+		"RBAC exclusion":  whole("rbac.istio.io/v1alpha1", "ClusterRbacConfig", "{}", "{exclusion: {namespaces: [a]}}"),
+		"Cilium policy":   whole("cilium.io/v2", "CiliumNetworkPolicy", "{ingress: [{}]}", "{ingress: [{}], egress: [{}]}"),
 		"filter scope":    whole("networking.istio.io/v1alpha3", "EnvoyFilter", "{priority: 1}", "{priority: 1, workloadSelector: {labels: {app: a}}}"),
 		"node port": {
 			servicesOf("spec: {ports: [{name: a, port: 1, nodePort: 30001}]}", "spec: {ports: [{name: b, port: 2, nodePort: 30001}]}"),
@@ -112,6 +116,10 @@ func TestWarningsAndRefusals(t *testing.T) {
 		"narrowed selector":   {servicesOf("spec: {selector: {a: b}}", "spec: {selector: {a: b, c: d}}"), "merge-meaning-changed"},
 		"default target port": {servicesOf("spec: {ports: [{port: 80}]}", "spec: {ports: [{port: 80, targetPort: 8080}]}"), "merge-meaning-changed"},
 		"default spelled out": {servicesOf("spec: {ports: [{port: 80}]}", "spec: {type: ClusterIP, ports: [{port: 80, targetPort: 80}]}"), ""},
+		"routes from anywhere": {copiesOf("gateway.networking.k8s.io/v1", "Gateway", "spec: {listeners: [{name: a}]}",
+			"spec: {listeners: [{name: a, allowedRoutes: {namespaces: {from: All}}}]}"), "merge-meaning-changed"},
+		"webhook turned lenient": {copiesOf(admission+"/v1", "ValidatingWebhookConfiguration", "webhooks: [{name: a}]",
+			"webhooks: [{name: a, failurePolicy: Ignore, objectSelector: {matchLabels: {a: b}}}]"), "merge-meaning-changed merge-meaning-changed"},
 		"unknown namespace":   {servicesOf("", "  namespace: a"), "merge-namespace-unknown"},
 		"cluster in both":     {servicesOf(clusters+"'a,b'}", clusters+"'b,c'}"), "merge-clusters-overlap"},
 		"every cluster":       {servicesOf("", clusters+"a}"), "merge-clusters-overlap"},
@@ -204,13 +212,59 @@ func TestCheckSuggestsAConfigThatComesOutClean(t *testing.T) {
 	}
 }
 
-func TestCheckPicksNoSideOnAccess(t *testing.T) {
-	input := copiesOf("security.istio.io/v1", "AuthorizationPolicy", "spec: {rules: [{}]}", "spec: {}")
-	result := fntest.Check(t, Definition, input, fn.CheckOptions{})
-	wantCodes(t, result, "merge-conflict", "merge-duplicate")
-	for _, finding := range result.Findings {
-		if finding.Fix != nil {
-			t.Errorf("%s has a fix", finding.Rule.Code)
-		}
+func TestCheckSuggestsNothingThatIsUnsafeOrWouldFail(t *testing.T) {
+	const web = "{name: web, port: 80}"
+	for name, c := range map[string]struct{ input, codes string }{
+		"policy":               {copiesOf("security.istio.io/v1", "AuthorizationPolicy", "spec: {rules: [{}]}", "spec: {}"), "merge-conflict merge-duplicate"},
+		"IAP would be dropped": {servicesOf(backend(`{"default":"open"}`, web), backend(`{"default":"iap"}`, web)), "merge-conflict merge-duplicate"},
+		"IAP port renamed": {
+			servicesOf(backend(`{}`, web), backend(`{"ports":{"http2":"iap"}}`, "{name: http2, port: 80}")), "merge-conflict merge-backend-lost merge-duplicate",
+		},
+		"no target": {
+			servicesOf("", "") + "---\napiVersion: v1\nkind: Service\nmetadata: {name: b, annotations: {meshpatch.dev/merge-into: c}}\n",
+			"merge-target-unclear merge-duplicate",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			result := fntest.Check(t, Definition, c.input, fn.CheckOptions{})
+			wantCodes(t, result, strings.Fields(c.codes)...)
+			for _, finding := range result.Findings {
+				if finding.Fix != nil {
+					t.Errorf("%s has a fix", finding.Rule.Code)
+				}
+			}
+		})
+	}
+}
+
+func TestLaterPolicyWithoutASpecAllowsNothing(t *testing.T) {
+	input := copiesOf("security.istio.io/v1", "AuthorizationPolicy", "spec: {rules: [{}]}", "  labels: {a: b}")
+	refused := fntest.Run(t, Definition, "{}", input)
+	wantCodes(t, refused, "merge-conflict")
+	if !strings.Contains(refused.Text(), "but (unset) in input.yaml:8") {
+		t.Errorf("want the second copy's place:\n%s", refused.Text())
+	}
+	if output := fntest.Run(t, Definition, "onConflict: last", input).Output; output == "" || strings.Contains(output, "rules") {
+		t.Errorf("the last copy did not win:\n%s", output)
+	}
+	patch := strings.Replace(input, "name: x\n  labels", "name: y\n  annotations: {meshpatch.dev/merge-into: x}\n  labels", 1)
+	wantCodes(t, fntest.Run(t, Definition, "{}", patch))
+}
+
+func TestBindingTakesRoleAndSubjectsFromOneCopy(t *testing.T) {
+	const admin, viewers = "roleRef: {name: admin}", "roleRef: {name: view}\nsubjects: [{name: everyone}]"
+	result := fntest.Run(t, Definition, "onConflict: first", copiesOf(rbac+"/v1", "ClusterRoleBinding", admin, viewers))
+	wantCodes(t, result, "merge-value-dropped", "merge-value-dropped")
+	if strings.Contains(result.Output, "everyone") {
+		t.Errorf("the viewers became admins:\n%s", result.Output)
+	}
+	wantCodes(t, fntest.Run(t, Definition, "{}", copiesOf(rbac+"/v1", "ClusterRoleBinding", viewers, "  labels: {a: b}")))
+}
+
+func TestProtocolsReachTheKeyThatGKEReads(t *testing.T) {
+	output := fntest.Run(t, Definition, "{}", servicesOf(
+		"  annotations: {"+alphaAppProtocolsKey+`: '{"a":"HTTP2"}'}`, "  annotations: {"+appProtocolsKey+`: '{"b":"HTTPS"}'}`)).Output
+	if got := node.Text(parse(t, output), "metadata", "annotations", alphaAppProtocolsKey); got != `{"a":"HTTP2","b":"HTTPS"}` {
+		t.Errorf("got %s", got)
 	}
 }

@@ -99,7 +99,7 @@ func (f *folder) settleDependent(holder *node.Node, field string, decider *node.
 }
 
 func (f *folder) checkPortNames(ports []*node.Node) {
-	if len(ports) < 2 || f.failed {
+	if len(ports) < 2 || f.halted() {
 		return
 	}
 	for _, port := range ports {
@@ -113,7 +113,7 @@ func (f *folder) checkPortNames(ports []*node.Node) {
 func (f *folder) checkTemplateLabels(spec *node.Node) {
 	for key, wanted := range node.Fields(spec, "selector", "matchLabels") {
 		label := node.Get(spec, "template", "metadata", "labels", key)
-		if label != nil && !node.Equal(label, wanted) && !f.failed {
+		if label != nil && !node.Equal(label, wanted) && !f.halted() {
 			f.fail(invalid, f.sourceOf(wanted), "the selector wants %s=%s, but the pods are labelled %s in %s; make them agree",
 				key, node.Text(wanted), node.Text(label), f.describe(f.sourceOf(label)))
 		}

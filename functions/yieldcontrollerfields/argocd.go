@@ -1,7 +1,9 @@
 package yieldcontrollerfields
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
@@ -20,80 +22,91 @@ var respectAdded = rules.Add(fn.Rule{
 	Advice:  "Run `yield-controller-fields applier=argocd`. The option also applies to the Application's other ignore rules.",
 })
 
-// application is an Argo CD Application, or an ApplicationSet with its template.
-type application struct{ *manifest.Resource }
+func argoApplications(pass *fn.Pass) []*manifest.Resource {
+	return pass.Select("argoproj.io", "Application", "ApplicationSet")
+}
 
-func argoApplications(pass *fn.Pass) []application {
-	var apps []application
-	for _, r := range pass.Select("argoproj.io", "Application", "ApplicationSet") {
-		apps = append(apps, application{r})
+// specOf returns the spec of an Application or a Kustomization, or of an ApplicationSet's template.
+func specOf(r *manifest.Resource) *node.Node {
+	if r.Kind() == "ApplicationSet" {
+		return node.Get(r.Root(), "spec", "template", "spec")
 	}
-	return apps
+	return node.Get(r.Root(), "spec")
 }
 
-func (a application) spec() *node.Node {
-	if a.Kind() == "ApplicationSet" {
-		return node.Get(a.Root(), "spec", "template", "spec")
+func hasOption(app *manifest.Resource, option string) bool {
+	return slices.Contains(node.Texts(specOf(app), "syncPolicy", "syncOptions"), option)
+}
+
+// asksForReplace reports whether a resource tells Argo CD to replace it.
+func asksForReplace(r *manifest.Resource) bool {
+	const options = "argocd.argoproj.io/sync-options"
+	return r.Mentions(options) && strings.Contains(r.Annotation(options), replaceOption)
+}
+
+// argoRules indexes ignoreDifferences by the name that each rule is for, or "".
+type argoRules map[string][]*node.Node
+
+func (known argoRules) add(rules ...*node.Node) {
+	for _, rule := range rules {
+		known[node.Text(rule, "name")] = append(known[node.Text(rule, "name")], rule)
 	}
-	return node.Get(a.Root(), "spec")
 }
 
-func (a application) hasOption(option string) bool {
-	return slices.Contains(node.Texts(a.spec(), "syncPolicy", "syncOptions"), option)
-}
-
-// respects reports whether a sync of the application leaves the field alone.
-func (a application) respects(c claim) bool {
-	return a.hasOption(respectOption) && argoIgnores(a.spec(), c)
-}
-
-// argoIgnores reports whether a rule names the field, as this function or a JSON pointer would spell it.
-func argoIgnores(spec *node.Node, c claim) bool {
-	return slices.ContainsFunc(node.Items(spec, "ignoreDifferences"), func(rule *node.Node) bool {
-		name, namespace := node.Text(rule, "name"), node.Text(rule, "namespace")
+// ignores reports whether a rule names the field by a JSON pointer or a jq path, for its list item or for all.
+func (known argoRules) ignores(c claim) bool {
+	covers := func(rule *node.Node) bool {
+		namespace := node.Text(rule, "namespace")
 		return matches(node.Text(rule, "group"), c.resource.Identity().Group()) && matches(node.Text(rule, "kind"), c.resource.Kind()) &&
-			(name == "" || name == c.resource.Name()) && (namespace == "" || namespace == liveNamespace(c.resource)) &&
-			(slices.Contains(node.Texts(rule, "jqPathExpressions"), c.jq) || slices.Contains(node.Texts(rule, "jsonPointers"), c.pointer))
-	})
+			(namespace == "" || namespace == liveNamespace(c.resource)) &&
+			(slices.Contains(node.Texts(rule, "jsonPointers"), c.pointer) || slices.ContainsFunc(node.Texts(rule, "jqPathExpressions"), c.isNamedBy))
+	}
+	return slices.ContainsFunc(known[c.resource.Name()], covers) || slices.ContainsFunc(known[""], covers)
 }
 
-// addArgoIgnore adds the fields of one resource to an Application's spec, and reports whether any was new.
-func addArgoIgnore(spec *node.Node, claims []claim) (bool, error) {
-	var expressions []string
-	for _, c := range claims {
-		if !argoIgnores(spec, c) {
-			expressions = append(expressions, c.jq)
+var jqChoice = regexp.MustCompile(`\? \| select\(\.\w+ == (\d+|"[^"\\]*")\) \| |\?`)
+
+func (c claim) isNamedBy(expression string) bool {
+	return expression == c.jq || strings.ReplaceAll(expression, "?", "") == jqChoice.ReplaceAllString(c.jq, "")
+}
+
+// argoIgnorer returns a function that adds the fields of one resource to an Application's spec.
+func argoIgnorer(spec *node.Node) ignorer {
+	known := argoRules{}
+	known.add(node.Items(spec, "ignoreDifferences")...)
+	return func(claims []claim) (bool, error) {
+		var expressions []string
+		for _, c := range claims {
+			if !known.ignores(c) {
+				expressions = append(expressions, c.jq)
+			}
 		}
+		if len(expressions) == 0 {
+			return false, nil
+		}
+		list, err := node.EnsureList(spec, "ignoreDifferences")
+		if err != nil {
+			return false, err
+		}
+		rule := target(claims[0].resource, func(text string) string { return text })
+		namesakes := known[claims[0].resource.Name()]
+		if i := slices.IndexFunc(namesakes, func(other *node.Node) bool { return targetKey(other) == targetKey(rule) }); i >= 0 {
+			rule = namesakes[i]
+		} else {
+			node.Append(list, rule)
+			known.add(rule)
+		}
+		return addMissing(rule, "jqPathExpressions", expressions)
 	}
-	if len(expressions) == 0 {
-		return false, nil
-	}
-	list, err := node.EnsureList(spec, "ignoreDifferences")
-	if err != nil {
-		return false, err
-	}
-	rule := target(claims[0].resource, func(text string) string { return text })
-	if i := slices.IndexFunc(list.Content, func(other *node.Node) bool { return sameTarget(rule, other) }); i >= 0 {
-		rule = list.Content[i]
-	} else {
-		node.Append(list, rule)
-	}
-	return addMissing(rule, "jqPathExpressions", expressions)
 }
 
-func sameTarget(a, b *node.Node) bool {
-	return !slices.ContainsFunc([]string{"group", "kind", "name", "namespace"}, func(key string) bool {
-		return node.Text(a, key) != node.Text(b, key)
-	})
-}
-
-func (y *yielder) respectIgnores(app application) {
-	changed, err := setRespect(app.spec())
+func (y *yielder) respectIgnores(app *manifest.Resource) {
+	changed, err := setRespect(specOf(app))
 	switch {
 	case err != nil:
-		y.pass.Report(fn.Malformed, fn.At(app.Resource, app.spec()), "cannot add %s: %v", respectOption, err)
+		y.pass.Report(fn.Malformed, fn.At(app, specOf(app)), "cannot add %s: %v", respectOption, err)
 	case changed:
-		y.pass.Report(respectAdded, fn.At(app.Resource, node.Get(app.spec(), "syncPolicy", "syncOptions")),
+		y.pass.Report(respectAdded, fn.At(app, node.Get(specOf(app), "syncPolicy", "syncOptions")),
 			"without %s, a sync overwrites ignored fields", respectOption).Changed("set it, for all of its ignore rules")
 	}
 }

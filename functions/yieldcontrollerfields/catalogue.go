@@ -13,6 +13,8 @@ type entry struct {
 	settled *node.Node
 	// cost says what dropping the field costs, and what to do about it.
 	cost string
+	// healsAtOnce means that the controller restores the field as soon as it is wiped.
+	healsAtOnce bool
 	// otherwise is a further way out for a field that has to stay.
 	otherwise string
 }
@@ -95,7 +97,7 @@ var catalogue = []*entry{
 		Group: "apiregistration.k8s.io", Kind: "APIService", Writer: caInjector, Action: dropEmpty, Fields: []string{"spec.caBundle"},
 	}},
 
-	{when: aggregates, Rule: Rule{
+	{when: aggregates, healsAtOnce: true, Rule: Rule{
 		Group: "rbac.authorization.k8s.io", Kind: "ClusterRole", Writer: "the role aggregation controller", Action: drop,
 		Fields: []string{"rules"},
 	}},

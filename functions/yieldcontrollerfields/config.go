@@ -14,7 +14,7 @@ var rules fn.Rules
 // Definition describes YieldControllerFields.
 var Definition = &fn.Definition{
 	Kind:    "YieldControllerFields",
-	Summary: "Leave to controllers the fields that they write, so that a second apply does not wipe them.",
+	Summary: "Leave to controllers the fields that they write, so that a second apply does not wipe them",
 	New:     func() fn.Function { return &Config{} },
 	Rules:   &rules,
 	Check:   check,
@@ -76,10 +76,10 @@ func (c *Config) Run(pass *fn.Pass) {
 	y.finish()
 }
 
-// check assumes kubectl, unless the input holds an Application that is known to replace objects.
+// check assumes kubectl, unless the input holds one Application, and that is known to replace objects.
 func check(pass *fn.Pass, _ fn.CheckOptions) {
 	config := &Config{}
-	if apps := argoApplications(pass); len(apps) == 1 && apps[0].hasOption(replaceOption) {
+	if apps := argoApplications(pass); len(apps) == 1 && (hasOption(apps[0], replaceOption) || slices.ContainsFunc(pass.All(), asksForReplace)) {
 		config.Applier = argoCD
 	}
 	config.Run(pass)

@@ -12,13 +12,15 @@ import (
 
 func TestCorpusCheck(t *testing.T) {
 	for file, codes := range map[string]string{
-		"knative/serving-v0.10.0.yaml":      "yield-field-declared yield-replace-wipes yield-replace-wipes",
-		"knative/serving-core-v1.23.0.yaml": "yield-drop-has-cost yield-drop-has-cost",
-		"knative/net-istio-v1.23.yaml":      "",
-		"istio/istio-1.14.6.yaml":           "",
-		"istio/istio-1.22.8.yaml":           "",
-		"istio/istio-1.30.3.yaml":           "",
-		"deploykf/v0.1.5-gateway-full.yaml": "",
+		"knative/serving-v0.10.0.yaml":           "yield-replace-wipes yield-replace-wipes",
+		"knative/serving-core-v1.23.0.yaml":      "yield-drop-has-cost yield-drop-has-cost",
+		"knative/net-istio-v1.23.yaml":           "",
+		"istio/istio-1.14.6.yaml":                "",
+		"istio/istio-1.22.8.yaml":                "",
+		"istio/istio-1.30.3.yaml":                "",
+		"deploykf/v0.1.5-pipelines.yaml":         "",
+		"kubeflow/kubeflow-v1.10.2-example.yaml": "yield-field-declared yield-drop-has-cost yield-drop-has-cost",
+		"deploykf/v0.1.5-gateway-full.yaml":      "",
 	} {
 		t.Run(file, func(t *testing.T) {
 			wantCodes(t, fntest.Check(t, Definition, fntest.Corpus(t, file), fn.CheckOptions{}), codes)

@@ -20,6 +20,13 @@ var ignoreAdded = rules.Add(fn.Rule{
 	Advice:  "Run `yield-controller-fields` with your `applier`, which adds the rule.",
 })
 
+var webhookReplaced = rules.Add(fn.Rule{
+	Code: "yield-webhook-replaced", Severity: fn.Info, Unfixed: fn.Error,
+	Summary: "Each sync replaces a webhook configuration that a controller completes on the cluster.",
+	Effect:  "The webhook loses its CA bundle or its rules, and fails every call or intercepts nothing until the controller writes them again.",
+	Advice:  "Run `yield-controller-fields` with your `applier`, which adds an ignore rule.",
+})
+
 var ignoreToPaste = rules.Add(fn.Rule{
 	Code: "yield-ignore-needed", Severity: fn.Warning,
 	Summary: "A field needs an ignore rule, and the Application or Kustomization to hold it is not in the input.",
@@ -40,9 +47,7 @@ func (y *yielder) findHomes() []*manifest.Resource {
 	kind := "Application"
 	switch y.config.applier() {
 	case argoCD:
-		for _, app := range y.apps {
-			candidates = append(candidates, app.Resource)
-		}
+		candidates = y.apps
 		if len(y.config.Applications) == 0 && len(candidates) == 1 {
 			return candidates
 		}
@@ -71,46 +76,58 @@ func (y *yielder) writeIgnores() {
 			y.writeInto(home)
 		}
 	case y.config.applier() == argoCD && len(y.config.Applications) == 0 && len(y.apps) > 1:
-		var names []string
-		for _, app := range y.apps {
-			names = append(names, app.Name())
-		}
 		y.pass.Report(applicationUnclear, y.ignored[0].place(),
-			"this needs an ignore rule; set applications to the one that deploys it: %s", strings.Join(names, ", "))
+			"this needs an ignore rule; set applications to the one that deploys it: %s", strings.Join(namesOf(y.apps), ", "))
 	default:
 		y.printBlock()
 	}
 }
 
-func (y *yielder) writeInto(home *manifest.Resource) {
-	spec, add := node.Get(home.Root(), "spec"), addFluxIgnore
+// ignorer adds an ignore rule for the fields of one resource, and reports whether any was new.
+type ignorer func([]claim) (bool, error)
+
+func (y *yielder) ignorerFor(spec *node.Node) ignorer {
 	if y.config.applier() == argoCD {
-		spec, add = application{home}.spec(), addArgoIgnore
+		return argoIgnorer(spec)
 	}
+	return fluxIgnorer(spec)
+}
+
+func (y *yielder) writeInto(home *manifest.Resource) {
+	spec := specOf(home)
+	add := y.ignorerFor(spec)
 	for _, claims := range byResource(y.ignored) {
-		changed, err := add(spec, claims)
+		changed, err := add(claims)
 		if err != nil {
 			y.pass.Report(fn.Malformed, fn.At(home, spec), "cannot add an ignore rule: %v", err)
 			return
 		}
 		if changed {
-			y.pass.Report(ignoreAdded, claims[0].place(), "%s writes %s, and each sync would undo that", claims[0].Writer, labelsOf(claims)).
+			y.pass.Report(y.ruleFor(claims[0]), claims[0].place(), "%s writes %s, and each sync would undo that", claims[0].Writer, labelsOf(claims)).
 				Changed("added an ignore rule to %s", home)
 		}
 	}
 	if y.config.applier() == argoCD {
-		y.respectIgnores(application{home})
+		y.respectIgnores(home)
 	}
 }
 
+func (y *yielder) ruleFor(c claim) *fn.Rule {
+	if y.replaces(c.resource) && slices.Contains(webhookKinds, c.resource.Kind()) {
+		return webhookReplaced
+	}
+	return ignoreAdded
+}
+
 func (y *yielder) printBlock() {
-	spec, add := node.Map(), addFluxIgnore
+	spec := node.Map()
+	add := y.ignorerFor(spec)
 	home := "the Flux Kustomization (kustomize-controller 1.9 or later), or name that in applications, or set freeze: true"
 	if y.config.applier() == argoCD {
-		add, home = addArgoIgnore, "the Argo CD Application, if it is not there yet"
+		home = "the Argo CD Application, if it is not there yet"
 	}
 	for _, claims := range byResource(y.ignored) {
-		_, _ = add(spec, claims) // an empty map has no field of the wrong shape
+		_, _ = add(claims) // an empty map has no field of the wrong shape
 	}
 	if y.config.applier() == argoCD {
 		_, _ = setRespect(spec)
@@ -128,15 +145,28 @@ func liveNamespace(r *manifest.Resource) string {
 	return id.Namespace
 }
 
+var targetKeys = [...]string{"group", "kind", "name", "namespace"}
+
+// targetParts holds the value of each of targetKeys.
+type targetParts [len(targetKeys)]string
+
 // target names r in an ignore rule, with each part passed through quote.
 func target(r *manifest.Resource, quote func(string) string) *node.Node {
 	m := node.Map()
-	for _, part := range [][2]string{{"group", r.Identity().Group()}, {"kind", r.Kind()}, {"name", r.Name()}, {"namespace", liveNamespace(r)}} {
-		if part[1] != "" {
-			node.Set(m, part[0], node.String(quote(part[1])))
+	for i, part := range (targetParts{r.Identity().Group(), r.Kind(), r.Name(), liveNamespace(r)}) {
+		if part != "" {
+			node.Set(m, targetKeys[i], node.String(quote(part)))
 		}
 	}
 	return m
+}
+
+func targetKey(target *node.Node) targetParts {
+	var parts targetParts
+	for i, key := range targetKeys {
+		parts[i] = node.Text(target, key)
+	}
+	return parts
 }
 
 // addMissing appends to the list under key the texts that it lacks, and reports whether there were any.

@@ -52,17 +52,11 @@ var freezable = []string{mutating, validating, "Secret", "ClusterRole", "APIServ
 
 // replaces reports whether r is applied whole, so that leaving a field out does not protect it.
 func (y *yielder) replaces(r *manifest.Resource) bool {
-	const options = "argocd.argoproj.io/sync-options"
-	return y.config.CreateOnly || r.Mentions(options) && strings.Contains(r.Annotation(options), replaceOption) ||
-		slices.ContainsFunc(y.apps, func(app application) bool {
-			return slices.Contains(y.homes, app.Resource) && app.hasOption(replaceOption)
-		})
+	return y.replacesAll || asksForReplace(r)
 }
 
 func (y *yielder) alreadyProtected(c claim) bool {
-	return freezeMarks[flux].isOn(c.resource) || freezeMarks[configSync].isOn(c.resource) ||
-		slices.ContainsFunc(y.apps, func(app application) bool { return app.respects(c) }) ||
-		slices.ContainsFunc(y.kustomizations, func(k *manifest.Resource) bool { return fluxIgnores(k, c) })
+	return freezeMarks[flux].isOn(c.resource) || freezeMarks[configSync].isOn(c.resource) || y.argoRules.ignores(c) || y.fluxRules.ignores(c)
 }
 
 func (y *yielder) freezes(c claim) bool {

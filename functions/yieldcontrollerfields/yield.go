@@ -2,6 +2,7 @@ package yieldcontrollerfields
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -51,21 +52,39 @@ type yielder struct {
 	pass   *fn.Pass
 	config *Config
 	// apps and kustomizations are all that the input holds, and homes those that get the ignore rules.
-	apps           []application
+	apps           []*manifest.Resource
 	kustomizations []*manifest.Resource
 	homes          []*manifest.Resource
+	// argoRules and fluxRules are the ignore rules that are in effect before the run.
+	argoRules argoRules
+	fluxRules fluxRules
+	// replacesAll means that the applier replaces every object, and reconciles that the input shows one which keeps applying.
+	replacesAll, reconciles bool
 	// ignored and exposed hold the claims that get an ignore rule, and those that the applier offers nothing for.
 	ignored, exposed []claim
 }
 
 func newYielder(pass *fn.Pass, config *Config) *yielder {
-	y := &yielder{pass: pass, config: config, apps: argoApplications(pass), kustomizations: pass.Select(fluxGroup, "Kustomization")}
+	y := &yielder{
+		pass: pass, config: config, apps: argoApplications(pass), kustomizations: pass.Select(fluxGroup, "Kustomization"),
+		argoRules: argoRules{}, fluxRules: fluxRules{},
+	}
 	y.homes = y.findHomes()
+	y.replacesAll = config.CreateOnly || slices.ContainsFunc(y.homes, func(home *manifest.Resource) bool { return hasOption(home, replaceOption) })
+	y.reconciles = len(y.apps)+len(y.kustomizations)+len(pass.Select("configsync.gke.io", "RootSync", "RepoSync")) > 0
+	for _, app := range y.apps {
+		if hasOption(app, respectOption) {
+			y.argoRules.add(node.Items(specOf(app), "ignoreDifferences")...)
+		}
+	}
+	for _, kustomization := range y.kustomizations {
+		y.fluxRules.add(node.Items(specOf(kustomization), "ignore")...)
+	}
 	return y
 }
 
 func (y *yielder) yield(c claim) {
-	if c.Action == keep || y.pass.Checking && y.alreadyProtected(c) {
+	if c.Action == keep || y.pass.Checking && (y.alreadyProtected(c) || y.isHarmless(c)) {
 		return
 	}
 	if c.entry == istioFailurePolicy && y.config.IstioFailurePolicy == "fail" {
@@ -92,6 +111,11 @@ func (y *yielder) yield(c claim) {
 	if c.Action == freeze || y.replaces(c.resource) {
 		y.protect(c)
 	}
+}
+
+// isHarmless is true of an empty field that the controller fills again at once. It troubles only an applier that keeps reconciling.
+func (y *yielder) isHarmless(c claim) bool {
+	return c.healsAtOnce && isPlaceholder(c.value) && !y.reconciles
 }
 
 func (y *yielder) setFail(c claim) {

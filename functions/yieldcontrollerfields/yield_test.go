@@ -1,6 +1,7 @@
 package yieldcontrollerfields
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -110,8 +111,8 @@ func TestCheckSuggestsAConfigThatComesOutClean(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			input := fixture(t, name+"/input.yaml")
 			result := fntest.Check(t, Definition, input, fn.CheckOptions{})
-			if len(result.Findings) == 0 || result.Failed() {
-				t.Fatalf("want only warnings:\n%s", result.Text())
+			if len(result.Findings) == 0 || result.Failed() != (name == "argocd-replace") {
+				t.Fatalf("want warnings, and an error only where a webhook is known to be replaced:\n%s", result.Text())
 			}
 			fixed := fntest.Run(t, Definition, node.JSON(node.From(result.Findings[0].Fix.Config)), input)
 			wantCodes(t, fntest.Check(t, Definition, fixed.Output, fn.CheckOptions{}), "")
@@ -123,4 +124,59 @@ func TestCheckAcceptsOtherRemedies(t *testing.T) {
 	for _, name := range []string{"argocd-application", "configsync-freeze", "flux-create-only", "flux-kustomization"} {
 		wantCodes(t, fntest.Check(t, Definition, fixture(t, name+"/expected.yaml"), fn.CheckOptions{}), "")
 	}
+}
+
+func TestCheckWeighsAggregatedRules(t *testing.T) {
+	const (
+		role = "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: a}\n" +
+			"aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}\nrules: "
+		sync = "---\napiVersion: configsync.gke.io/v1beta1\nkind: RootSync\nmetadata: {name: root}\n"
+	)
+	for input, codes := range map[string]string{
+		role + "[]\n":               "",
+		role + "[]\n" + sync:        "yield-field-declared",
+		role + "[{verbs: [get]}]\n": "yield-field-declared",
+	} {
+		wantCodes(t, fntest.Check(t, Definition, input, fn.CheckOptions{}), codes)
+	}
+}
+
+func TestCheckReadsTheUsersOwnIgnoreRules(t *testing.T) {
+	const input = `apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: injector}
+webhooks: [{name: sidecar-injector.istio.io, clientConfig: {caBundle: ""}}]
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: mesh}
+spec:
+  syncPolicy: {syncOptions: [RespectIgnoreDifferences=true]}
+  ignoreDifferences: [{group: admissionregistration.k8s.io, kind: MutatingWebhookConfiguration, jqPathExpressions: ['%s']}]
+`
+	for expression, codes := range map[string]string{
+		".webhooks[]?.clientConfig.caBundle":                               "",
+		".webhooks[].clientConfig.caBundle":                                "",
+		".webhooks[]?.failurePolicy":                                       "yield-field-declared",
+		`.webhooks[]? | select(.name == "other") | .clientConfig.caBundle`: "yield-field-declared",
+	} {
+		wantCodes(t, fntest.Check(t, Definition, fmt.Sprintf(input, expression), fn.CheckOptions{}), codes)
+	}
+}
+
+func TestCheckSeesAReplaceOnOneResource(t *testing.T) {
+	const input = `apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: injector, annotations: {argocd.argoproj.io/sync-options: Replace=true}}
+webhooks: [{name: sidecar-injector.istio.io, clientConfig: {url: "https://istiod.example"}}]
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: mesh}
+spec: {project: default}
+`
+	result := fntest.Check(t, Definition, input, fn.CheckOptions{})
+	wantCodes(t, result, "yield-webhook-replaced yield-respect-added")
+	fixed := fntest.RunSteps(t, []fn.Step{*result.Findings[0].Fix}, input)
+	wantCodes(t, fntest.Check(t, Definition, fixed.Output, fn.CheckOptions{}), "")
 }
