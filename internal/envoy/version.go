@@ -39,6 +39,16 @@ func ParseMinor(text string) (Minor, error) {
 	return Minor(minor), err
 }
 
+// ParseRelease reads what ParseMinor does. Without a patch number, it gives the minor's first release.
+func ParseRelease(text string) (Release, error) {
+	minor, err := ParseMinor(text)
+	if err != nil {
+		return Release{}, err
+	}
+	patch, _ := strconv.Atoi(versionText.FindStringSubmatch(strings.TrimSpace(text))[3]) // "" and "x" give 0.
+	return Release{minor, patch}, nil
+}
+
 // Range is the minors from First to Last, both included.
 type Range struct{ First, Last Minor }
 
@@ -50,12 +60,17 @@ func Only(m Minor) Range { return Range{m, m} }
 
 var rangeText = regexp.MustCompile(`^(.+?)-\s*(v?1\..+)$`)
 
+// Ends splits the text of a range. A single version is both ends.
+func Ends(text string) (first, last string) {
+	if parts := rangeText.FindStringSubmatch(text); parts != nil {
+		return parts[1], parts[2]
+	}
+	return text, text
+}
+
 // ParseRange reads a target: one version, or two joined by a hyphen. It may end after Newest.
 func ParseRange(text string) (Range, error) {
-	first, last := text, text
-	if parts := rangeText.FindStringSubmatch(text); parts != nil {
-		first, last = parts[1], parts[2]
-	}
+	first, last := Ends(text)
 	var r Range
 	var firstErr, lastErr error
 	r.First, firstErr = ParseMinor(first)

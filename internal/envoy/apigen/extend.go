@@ -1,0 +1,176 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/types/descriptorpb"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+)
+
+// extend records in the table what the new minor has. What it has is taken to last.
+func extend(table *envoy.Table, minor envoy.Minor, pin, proxy []protoFile, imported map[string]bool) {
+	onward := envoy.From(minor)
+	forget := func(s *envoy.Support) {
+		s.Istiod, s.Envoy, s.Inert = s.Istiod&^onward, s.Envoy&^onward, s.Inert&^onward
+	}
+	for _, t := range table.Types {
+		forget(&t.Support)
+		t.Linked &^= onward
+		for _, field := range t.Fields {
+			forget(&field.Support)
+		}
+	}
+	linked := linkedPackages(pin, imported)
+	for _, file := range pin {
+		r := recorder{table: table, file: file, mark: func(s *envoy.Support, _ bool) { s.Istiod |= onward }}
+		if linked[goPackage(file)] {
+			r.linked = onward
+		}
+		r.scope(file.GetPackage(), file.MessageType, file.EnumType)
+	}
+	for _, file := range proxy {
+		r := recorder{table: table, file: file, mark: func(s *envoy.Support, hidden bool) {
+			s.Envoy |= onward
+			if hidden {
+				s.Inert |= onward
+			}
+		}}
+		r.scope(file.GetPackage(), file.MessageType, file.EnumType)
+	}
+	table.Newest = minor
+}
+
+func goPackage(file protoFile) string {
+	path, _, _ := strings.Cut(file.GetOptions().GetGoPackage(), ";")
+	return path
+}
+
+// linkedPackages adds to the imported packages those that they import in turn.
+func linkedPackages(files []protoFile, imported map[string]bool) map[string]bool {
+	packageOf, needs := map[string]string{}, map[string][]string{}
+	for _, file := range files {
+		packageOf[file.GetName()] = goPackage(file)
+		needs[goPackage(file)] = append(needs[goPackage(file)], file.Dependency...)
+	}
+	linked := map[string]bool{}
+	var link func(path string)
+	link = func(path string) {
+		if !linked[path] {
+			linked[path] = true
+			for _, file := range needs[path] {
+				link(packageOf[file])
+			}
+		}
+	}
+	for path := range imported {
+		link(path)
+	}
+	return linked
+}
+
+// recorder marks everything that one file declares.
+type recorder struct {
+	table  *envoy.Table
+	file   protoFile
+	linked envoy.Set
+	mark   func(s *envoy.Support, hidden bool)
+}
+
+func (r recorder) scope(prefix string, messages []*descriptorpb.DescriptorProto, enums []*descriptorpb.EnumDescriptorProto) {
+	for _, enum := range enums {
+		t := r.addType(prefix + "." + enum.GetName())
+		t.Enum = true
+		for _, value := range enum.Value {
+			r.addField(t, envoy.Field{Name: value.GetName()})
+		}
+	}
+	for _, message := range messages {
+		if !message.GetOptions().GetMapEntry() {
+			r.message(prefix+"."+message.GetName(), message)
+		}
+	}
+}
+
+func (r recorder) message(name string, message *descriptorpb.DescriptorProto) {
+	t := r.addType(name)
+	t.Linked |= r.linked
+	if old := r.table.Types[previousType(message)]; old != nil && !strings.Contains(old.Name, ".v3") && old != t {
+		old.Successor = name
+	}
+	for _, field := range message.Field {
+		described := envoy.Field{Name: field.GetName(), Type: fieldType(message, field)}
+		if field.OneofIndex != nil && !field.GetProto3Optional() {
+			described.Oneof = message.OneofDecl[field.GetOneofIndex()].GetName()
+		}
+		r.addField(t, described)
+	}
+	r.scope(name, message.NestedType, message.EnumType)
+}
+
+func (r recorder) isHidden(name, member string) bool {
+	return r.file.hidden[goName(strings.TrimPrefix(name, r.file.GetPackage()), member)]
+}
+
+func (r recorder) addType(name string) *envoy.Type {
+	if r.table.Types[name] == nil {
+		r.table.Types[name] = &envoy.Type{Name: name}
+	}
+	t := r.table.Types[name]
+	r.mark(&t.Support, r.isHidden(name, ""))
+	return t
+}
+
+func (r recorder) addField(t *envoy.Type, described envoy.Field) {
+	if strings.HasPrefix(described.Name, "hidden_envoy_deprecated_") {
+		return
+	}
+	i, found := slices.BinarySearchFunc(t.Fields, described.Name, func(f *envoy.Field, name string) int {
+		return strings.Compare(f.Name, name)
+	})
+	if !found {
+		t.Fields = slices.Insert(t.Fields, i, &described)
+	}
+	field := t.Fields[i]
+	field.Type, field.Oneof = described.Type, described.Oneof
+	r.mark(&field.Support, r.isHidden(t.Name, field.Name))
+}
+
+func fieldType(message *descriptorpb.DescriptorProto, field *descriptorpb.FieldDescriptorProto) string {
+	name := strings.TrimPrefix(field.GetTypeName(), ".")
+	if name == "" {
+		name = strings.ToLower(strings.TrimPrefix(field.GetType().String(), "TYPE_"))
+	}
+	if field.GetLabel() != descriptorpb.FieldDescriptorProto_LABEL_REPEATED {
+		return name
+	}
+	for _, nested := range message.NestedType {
+		if nested.GetOptions().GetMapEntry() && strings.HasSuffix(name, "."+message.GetName()+"."+nested.GetName()) {
+			return "map<" + fieldType(nested, nested.Field[1]) + ">"
+		}
+	}
+	return "[]" + name
+}
+
+// previousType reads the option udpa.annotations.versioning.previous_message_type.
+func previousType(message *descriptorpb.DescriptorProto) string {
+	const versioning, previousMessageType = 7881811, 1
+	return string(wireField(wireField(message.GetOptions().ProtoReflect().GetUnknown(), versioning), previousMessageType))
+}
+
+func wireField(wire []byte, wanted protowire.Number) []byte {
+	for len(wire) > 0 {
+		number, kind, length := protowire.ConsumeField(wire)
+		if length < 0 {
+			return nil
+		}
+		if number == wanted && kind == protowire.BytesType {
+			value, _ := protowire.ConsumeBytes(wire[protowire.SizeTag(number):])
+			return value
+		}
+		wire = wire[length:]
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+package envoy
+
+import (
+	"fmt"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/spell"
+)
+
+// Target is the releases that a patch has to suit.
+type Target struct {
+	Minors Set
+	// Oldest is the oldest of them, which may have what its minor's first release lacks.
+	Oldest Release
+}
+
+// usable gives the minors in which both istiod and Envoy know an item, or for an opaque one Envoy.
+func (t Target) usable(s Support, istiod Set, opaque bool) Set {
+	if opaque {
+		return s.Envoy
+	}
+	for _, release := range s.Backports {
+		if release.Minor == t.Oldest.Minor && release.Patch <= t.Oldest.Patch {
+			istiod |= Only(release.Minor).Set()
+		}
+	}
+	return istiod & s.Envoy
+}
+
+// HasField reports whether a field of the object can be used in the whole target.
+func (t Target) HasField(o *Object, name string) bool {
+	field := Lookup(o.Message).Field(name)
+	return field != nil && t.Minors.Within(t.usable(field.Support, field.Istiod, o.Opaque))
+}
+
+// HasType reports whether an Any can hold the message in the whole target.
+func (t Target) HasType(name string, opaque bool) bool {
+	message := Lookup(name)
+	return message != nil && t.Minors.Within(t.usable(message.Support, message.Linked, opaque))
+}
+
+// FaultKind tells faults apart by their cause.
+type FaultKind int
+
+// The kinds of fault.
+const (
+	// Lacking is for what only other versions have.
+	Lacking FaultKind = iota
+	// Unknown is for what no version has.
+	Unknown
+	// Inert is for what the target's API marks as not implemented.
+	Inert
+	// Malformed is for a value of the wrong shape.
+	Malformed
+)
+
+// Fault is something in a patch value that the target does not accept.
+type Fault struct {
+	Kind FaultKind
+	// Node is the key or value at fault.
+	Node *node.Node
+	Text string
+	// Since is the first minor that has a lacking item, or 0.
+	Since Minor
+}
+
+// Verify compares a value of the given message with the target's API.
+func (t Target) Verify(value *node.Node, message string) []Fault {
+	v := verifier{Target: t}
+	Walk(value, message, func(o *Object) {
+		if o.Message == AnyType {
+			v.typeURL(o)
+		} else {
+			v.fields(o)
+		}
+	})
+	return v.faults
+}
+
+type verifier struct {
+	Target
+	faults []Fault
+}
+
+func (v *verifier) add(kind FaultKind, at *node.Node, format string, args ...any) {
+	v.faults = append(v.faults, Fault{Kind: kind, Node: at, Text: fmt.Sprintf(format, args...)})
+}
+
+func (v *verifier) support(at *node.Node, item string, s Support, usable Set) {
+	lacking := v.Minors &^ usable
+	switch {
+	case lacking != 0 && usable == 0:
+		v.add(Lacking, at, "no Istio can read %s", item)
+	case lacking != 0:
+		v.add(Lacking, at, "Istio %s lacks %s, which is in Istio %s%s", lacking, item, usable, backported(s, lacking))
+		v.faults[len(v.faults)-1].Since = usable.First()
+	case v.Minors.Meets(s.Inert):
+		v.add(Inert, at, "the Envoy of Istio %s marks %s as not implemented", v.Minors&s.Inert, item)
+	}
+}
+
+func backported(s Support, lacking Set) string {
+	for _, release := range s.Backports {
+		if (lacking & s.Envoy).Has(release.Minor) {
+			return fmt.Sprintf(", and in %s from %s.%d", release.Minor, release.Minor, release.Patch)
+		}
+	}
+	return ""
+}
+
+// inTable reports whether a name is in a package that the table covers. Other types are not checked.
+func inTable(name string) bool {
+	return strings.HasPrefix(name, "envoy.config.") || strings.HasPrefix(name, "envoy.extensions.") ||
+		strings.HasPrefix(name, "envoy.api.")
+}
+
+func (v *verifier) typeURL(o *Object) {
+	packed := Unpack(o.Node)
+	message := Lookup(packed.Name)
+	switch {
+	case packed.Name == "" && !packed.Opaque && !o.Opaque:
+		v.add(Malformed, o.Node, `this needs an "@type"`)
+	case message != nil:
+		v.support(packed.URL, "the type "+packed.Name, message.Support,
+			v.usable(message.Support, message.Linked, o.Opaque || packed.Opaque))
+	case inTable(packed.Name):
+		v.add(Unknown, packed.URL, "no Envoy has the type %s%s", packed.Name, nearType(packed.Name))
+	}
+}
+
+// nearType suggests a v3 type with the same last word or, failing that, the same package.
+func nearType(name string) string {
+	dot := strings.LastIndexByte(name, '.')
+	var candidates []string
+	for _, other := range TypeNames() {
+		if strings.Contains(other, ".v3") && (strings.HasSuffix(other, name[dot:]) || strings.HasPrefix(other, name[:dot+1])) {
+			candidates = append(candidates, other)
+		}
+	}
+	return spell.Hint(name, candidates)
+}
+
+func (v *verifier) fields(o *Object) {
+	message := Lookup(o.Message)
+	taken := map[string]string{}
+	for key, value := range node.Fields(o.Node) {
+		at, field := node.Key(o.Node, key), message.Field(key)
+		if key == "@type" && o.Parent != nil && o.Parent.Node == o.Node {
+			continue
+		}
+		if field == nil {
+			v.add(Unknown, at, "%s has no field %q in any Envoy%s", message.ShortName(), key, nearField(o, key))
+			continue
+		}
+		if node.IsNull(value) {
+			continue
+		}
+		slot := field.Name
+		if field.Oneof != "" {
+			slot = "oneof " + field.Oneof
+		}
+		if other, ok := taken[slot]; ok && (message.Field(other) != field || !node.Equal(value, node.Get(o.Node, other))) {
+			v.add(Malformed, at, "%s and %s are both set, and only one of them is kept", other, key)
+		}
+		taken[slot] = key
+		v.support(at, message.ShortName()+"."+field.Name, field.Support, v.usable(field.Support, field.Istiod, o.Opaque))
+		v.value(at, field, value, o.Opaque)
+	}
+}
+
+func nearField(o *Object, key string) string {
+	for above := o.Parent; above != nil; above = above.Parent {
+		if message := Lookup(above.Message); message != nil && message.Field(key) != nil && key != "config" {
+			return "; " + message.ShortName() + ", further out, has one"
+		}
+	}
+	message := Lookup(o.Message)
+	if hint := spell.Hint(key, message.FieldNames()); hint != "" || message.Field("typed_config") == nil {
+		return hint
+	}
+	return `; its settings go in typed_config, with an "@type"`
+}
