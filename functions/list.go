@@ -7,6 +7,7 @@ import (
 	"meshpatch.dev/meshpatch/functions/retargetistiod"
 	"meshpatch.dev/meshpatch/functions/rewriteauthredirects"
 	"meshpatch.dev/meshpatch/functions/setresponseheaders"
+	"meshpatch.dev/meshpatch/functions/targetistio"
 	"meshpatch.dev/meshpatch/functions/yieldcontrollerfields"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
@@ -24,7 +25,7 @@ var Definitions = []*fn.Definition{
 
 	rewriteauthredirects.Definition,
 
-	// target-istio
+	targetistio.Definition,
 
 	yieldcontrollerfields.Definition,
 }

@@ -42,7 +42,7 @@ func (v *verifier) enumValue(enum *Type, item *node.Node, opaque bool) {
 		v.add(Unknown, item, "%s has no value %q in any Envoy%s", enum.ShortName(), name, spell.Hint(name, enum.FieldNames()))
 		return
 	}
-	v.support(item, "the value "+value.Name+" of "+enum.ShortName(), value.Support, v.usable(value.Support, value.Istiod, opaque))
+	v.support(item, nil, "the value "+value.Name+" of "+enum.ShortName(), value.Support, v.usable(value.Support, value.Istiod, opaque))
 }
 
 // mismatch names what a value of the type has to be, or gives "" if item is that.

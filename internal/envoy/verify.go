@@ -61,6 +61,8 @@ type Fault struct {
 	// Node is the key or value at fault.
 	Node *node.Node
 	Text string
+	// Within is the value of a lacking field or type. Faults inside it say nothing new.
+	Within *node.Node
 	// Since is the first minor that has a lacking item, or 0.
 	Since Minor
 }
@@ -87,16 +89,22 @@ func (v *verifier) add(kind FaultKind, at *node.Node, format string, args ...any
 	v.faults = append(v.faults, Fault{Kind: kind, Node: at, Text: fmt.Sprintf(format, args...)})
 }
 
-func (v *verifier) support(at *node.Node, item string, s Support, usable Set) {
-	lacking := v.Minors &^ usable
+func (v *verifier) support(at, within *node.Node, item string, s Support, usable Set) {
+	lacking, count := v.Minors&^usable, len(v.faults)
 	switch {
 	case lacking != 0 && usable == 0:
 		v.add(Lacking, at, "no Istio can read %s", item)
 	case lacking != 0:
 		v.add(Lacking, at, "Istio %s lacks %s, which is in Istio %s%s", lacking, item, usable, backported(s, lacking))
-		v.faults[len(v.faults)-1].Since = usable.First()
+		v.faults[count].Since = usable.First()
 	case v.Minors.Meets(s.Inert):
 		v.add(Inert, at, "the Envoy of Istio %s marks %s as not implemented", v.Minors&s.Inert, item)
+		if works := usable &^ s.Inert & From(v.Minors.First()); works != 0 {
+			v.faults[count].Since = works.First()
+		}
+	}
+	if len(v.faults) > count {
+		v.faults[count].Within = within
 	}
 }
 
@@ -122,7 +130,7 @@ func (v *verifier) typeURL(o *Object) {
 	case packed.Name == "" && !packed.Opaque && !o.Opaque:
 		v.add(Malformed, o.Node, `this needs an "@type"`)
 	case message != nil:
-		v.support(packed.URL, "the type "+packed.Name, message.Support,
+		v.support(packed.URL, o.Node, "the type "+packed.Name, message.Support,
 			v.usable(message.Support, message.Linked, o.Opaque || packed.Opaque))
 	case inTable(packed.Name):
 		v.add(Unknown, packed.URL, "no Envoy has the type %s%s", packed.Name, nearType(packed.Name))
@@ -164,7 +172,7 @@ func (v *verifier) fields(o *Object) {
 			v.add(Malformed, at, "%s and %s are both set, and only one of them is kept", other, key)
 		}
 		taken[slot] = key
-		v.support(at, message.ShortName()+"."+field.Name, field.Support, v.usable(field.Support, field.Istiod, o.Opaque))
+		v.support(at, value, message.ShortName()+"."+field.Name, field.Support, v.usable(field.Support, field.Istiod, o.Opaque))
 		v.value(at, field, value, o.Opaque)
 	}
 }

@@ -1,0 +1,69 @@
+package targetistio
+
+import (
+	"fmt"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var apiLacking = declare(envoy.Always, fn.Rule{
+	Code: "envoy-api-lacking", Severity: fn.Error,
+	Summary:  "A patch uses a type, field or enum value that the target lacks or does not implement, and that has no equivalent there.",
+	Effect:   "istiod drops an unknown field without an error, which can remove a security setting. It rejects an unknown type or value.",
+	Advice:   "Do without it, pin the patch with `proxyVersion`, or target an Istio that has it.",
+	Symptoms: []string{`could not resolve Any message type`, `referenced type unknown`, `unknown value \S+ for enum`},
+})
+
+var apiUnknown = declare(envoy.Always, fn.Rule{
+	Code: "envoy-api-unknown", Severity: fn.Error,
+	Summary:  "A patch uses a type, field or enum value that no Envoy has.",
+	Effect:   "istiod drops an unknown field without an error, and rejects an unknown type or value.",
+	Advice:   "Correct the name, or the indentation.",
+	Symptoms: []string{`Envoy filter:.*unknown field`, `unknown field \S+ in envoy\.`, `has unknown fields`},
+})
+
+var valueMalformed = declare(envoy.Always, fn.Rule{
+	Code: "envoy-value-malformed", Severity: fn.Error,
+	Summary:  "A value in a patch has the wrong shape, or two fields that exclude each other are both set.",
+	Effect:   "istiod or Envoy rejects the patch, or keeps only one of the fields.",
+	Advice:   "Correct the value.",
+	Symptoms: []string{`Envoy filter:.*cannot unmarshal`, `Only one of .inline_code. or .default_source_code.`},
+})
+
+var fieldDropped = declare(envoy.Always, fn.Rule{
+	Code: "envoy-field-dropped", Severity: fn.Info, Unfixed: fn.Warning,
+	Summary: "A field that the target lacks is removed, because it makes no difference to requests there.",
+	Effect:  "istiod drops the field with a warning.",
+	Advice:  "Run `TargetIstio`, or remove the field.",
+})
+
+var faultRules = map[envoy.FaultKind]rule{
+	envoy.Lacking: apiLacking, envoy.Inert: apiLacking, envoy.Unknown: apiUnknown, envoy.Malformed: valueMalformed,
+}
+
+// verifyValue reports what is left that the target does not accept.
+func verifyValue(p *patch) {
+	if p.operation() == "REMOVE" {
+		return
+	}
+	explained := map[*node.Node]bool{}
+	for _, fault := range p.target().Verify(p.value(), envoy.ValueTypes[p.applyTo()]) {
+		if p.job.refused[fault.Node] || explained[fault.Node] {
+			continue
+		}
+		advice := ""
+		if fault.Since > p.minors.First() {
+			advice = fmt.Sprintf("; do without it, or target %s or later", fault.Since)
+		}
+		p.report(faultRules[fault.Kind], fault.Node, "%s%s", fault.Text, advice)
+		node.Walk(fault.Within, func(n *node.Node) { explained[n] = true })
+	}
+}
+
+func dropField(p *patch, o *envoy.Object, name, why string) {
+	p.report(fieldDropped, envoy.Key(o.Node, name), "Istio %s lacks %s.%s", p.minors.First(), envoy.Lookup(o.Message).ShortName(), name).
+		Changed("removed it, as %s", why)
+	envoy.Delete(o.Node, name)
+}

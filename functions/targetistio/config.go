@@ -1,0 +1,53 @@
+// Package targetistio makes EnvoyFilters and other Istio resources right for one Istio version or a range of them.
+package targetistio
+
+import (
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+var rules fn.Rules
+
+// Definition describes TargetIstio to the drivers.
+var Definition = &fn.Definition{
+	Kind:    "TargetIstio",
+	Summary: "Rewrite EnvoyFilters for an Istio version or range, or say why that cannot be done.",
+	New:     func() fn.Function { return &Config{} },
+	Rules:   &rules,
+	Check:   check,
+}
+
+// Config is the spec of a TargetIstio.
+type Config struct {
+	Version       string `json:"version,omitempty" doc:"The target: 1.14, 1.14.6, or a range such as 1.14-1.22. Omitted means that of the istiod in the input."`
+	From          string `json:"from,omitempty" doc:"The Istio version on which the input does what it should. Omitted means that it is inferred."`
+	RootNamespace string `json:"rootNamespace,omitempty" doc:"The namespace whose EnvoyFilters reach the whole mesh. Omitted means that of the istiod in the input, or istio-system."`
+}
+
+// Validate refuses what is not a version.
+func (c *Config) Validate() error {
+	if _, err := envoy.ParseRange(c.Version); err != nil && c.Version != "" {
+		return fn.Invalid("version", "%v", err)
+	}
+	if _, err := envoy.ParseMinor(c.From); err != nil && c.From != "" {
+		return fn.Invalid("from", "%v", err)
+	}
+	return nil
+}
+
+// Run applies the rule table.
+func (c *Config) Run(pass *fn.Pass) {
+	j, ok := c.newJob(pass)
+	if !ok {
+		return
+	}
+	for _, step := range table {
+		step(j)
+	}
+}
+
+func check(pass *fn.Pass, options fn.CheckOptions) {
+	config := &Config{Version: options.Istio}
+	config.Run(pass)
+	pass.Suggest(config)
+}

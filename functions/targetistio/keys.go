@@ -1,0 +1,225 @@
+package targetistio
+
+import (
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var unregisteredKey = []string{`Didn't find a registered implementation for name: '[^']+'`}
+
+var keyToCanonical = declare(byCanonicalName, fn.Rule{
+	Code: "route-key-to-canonical", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "A per-route entry under a filter's own name moves to the canonical name, where all filters of its type have the same entry.",
+	Effect:   "Envoy takes the key for a filter type, finds none, and rejects every route of the listener.",
+	Advice:   "Run `TargetIstio`. Give it the workload's policies too: the new key reaches every filter of that type, Istio's own included.",
+	Symptoms: unregisteredKey,
+})
+
+var keyToInstance = declare(byInstanceName, fn.Rule{
+	Code: "route-key-to-instance", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "A per-route entry under the canonical name is copied to the name of each filter that it reached.",
+	Effect:   "The entry is ignored without an error: an exempt route asks for a login, or a per-route script stops running.",
+	Advice:   "Run `TargetIstio` on all EnvoyFilters of the workload together.",
+	Symptoms: []string{`No per filter config is found by filter config name`, `no_downgrade_to_canonical_name`},
+})
+
+var keyRevived = declare(^byInstanceName, fn.Rule{
+	Code: "route-key-revived", Severity: fn.Info, Unfixed: fn.Error,
+	Summary: "A per-route entry that no filter reads on the source version is removed, because filters would read it on the target.",
+	Effect:  "An entry that did nothing switches a filter off or replaces its settings.",
+	Advice:  "If the entry was meant to work, put it under the filter's own name first.",
+})
+
+var keyRefused = declare(envoy.Always, fn.Rule{
+	Code: "route-key-refused", Severity: fn.Error,
+	Summary:  "No per-route key gives each filter, on the target, the entry that it had.",
+	Effect:   "Envoy rejects the routes, or the entry reaches the wrong filters. Renaming the key can switch auth off.",
+	Advice:   "The message says what stands in the way, and what to write instead.",
+	Symptoms: unregisteredKey,
+})
+
+var keyUnmatched = declare(envoy.Always, fn.Rule{
+	Code: "route-key-unmatched", Severity: fn.Warning,
+	Summary: "A per-route entry is for a filter, or a named script, that nothing in the input gives the workload.",
+	Effect:  "Unless the filter comes from elsewhere the entry does nothing, and without the script the filter does nothing on that route.",
+	Advice:  "Correct the name, or add the EnvoyFilter that inserts the filter to the input.",
+})
+
+func (g *group) port() {
+	if !g.settleSource() || !g.checkKeys() {
+		return
+	}
+	if g.isLua() {
+		if causes := g.needsDispatcher(); len(causes) > 0 {
+			g.dispatch(causes)
+			return
+		}
+		g.keepGlobal()
+	} else if !g.replaceSwitches() {
+		return
+	}
+	collapsed := len(g.wrongOn(byCanonicalName)) > 0
+	if collapsed && !g.collapse() {
+		return
+	}
+	switch {
+	case collapsed && !g.job.target.Minors.Meets(byInstanceName):
+		for _, e := range g.entries {
+			e.newKeys = e.oldKeys
+		}
+	case len(g.wrongOn(byEitherName))+len(g.wrongOn(byInstanceName)) > 0:
+		g.spread()
+	case !collapsed:
+		return
+	}
+	g.recordTarget()
+}
+
+// checkKeys reports the entries that are for no filter in the input, and fails if Envoy would reject one.
+func (g *group) checkKeys() bool {
+	ok := true
+	for _, e := range g.entries {
+		readers, _ := g.readers(e, e.written)
+		switch {
+		case len(readers) > 0:
+			g.checkScriptName(e, readers)
+		case e.key == g.family && (istioMayAdd(g.family) || e.fallsBack(e.written) && len(g.instances(e.holder)) > 0):
+		case e.key != g.family && e.patch.minors.Meets(byCanonicalName):
+			ok = false
+			e.report(keyRefused, "Istio %s rejects all routes over this key, and the input gives the workload no filter of this type named %s%s; "+
+				"add the EnvoyFilter that inserts it to the input, or remove the entry", e.patch.minors&byCanonicalName, e.key, g.nearName(e))
+		case len(g.chains.byName[e.key].meeting(e.patch.scope)) == 0:
+			e.report(keyUnmatched, "the input gives the workload no filter named %s%s", e.key, g.nearName(e))
+		}
+	}
+	return ok
+}
+
+func (g *group) nearName(e *entry) string {
+	var names []string
+	for _, i := range g.instances(e.holder) {
+		names = append(names, i.name)
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return " (it has " + strings.Join(slices.Compact(names), ", ") + ")"
+}
+
+// explicit gives the filters that the entry was written for, or reports why no list of them is right.
+func (g *group) explicit(e *entry) ([]string, bool) {
+	names, sure := g.readers(e, e.written)
+	if !sure {
+		e.report(keyRefused, "whether %s falls back to this entry differs from route to route, as it also has entries under its own name; "+
+			"write every entry under the filter's own name", strings.Join(keep(names, func(name string) bool { return name != e.key }), " or "))
+	}
+	return names, sure
+}
+
+// collapse gives Envoy one entry for the whole family, which is right if each holder says the same to every filter.
+func (g *group) collapse() bool {
+	ok := true
+	for _, h := range g.holders {
+		ok = (!h.patch.minors.Meets(byCanonicalName) || g.collapseHolder(h)) && ok
+	}
+	return ok
+}
+
+func (g *group) collapseHolder(h *holder) bool {
+	given := map[string]*entry{}
+	var first *entry
+	for _, e := range h.entriesOf(g.family) {
+		names, sure := g.explicit(e)
+		if !sure || len(names) == 0 && !g.dropUnread(e) {
+			return false
+		}
+		for _, name := range names {
+			given[name] = e
+		}
+		if first == nil && len(names) > 0 {
+			first = e
+		}
+	}
+	for _, i := range g.instances(h) {
+		if other := given[i.name]; first != nil && (other == nil || !node.Equal(other.value, first.value)) {
+			first.report(keyRefused, "Istio %s has one per-route key for all filters of this type, so this entry would also reach %s; "+
+				"give both the same entry here, or make the filter depend on metadata that an earlier Lua filter sets (filter_enabled_metadata)",
+				h.patch.minors&byCanonicalName, i)
+			return false
+		}
+	}
+	for _, e := range h.entriesOf(g.family) {
+		if e.oldKeys = nil; e == first {
+			e.oldKeys = []string{g.family}
+		}
+		if e.key != g.family {
+			e.report(keyToCanonical, "Istio %s rejects all routes over the per-route key %s", h.patch.minors&byCanonicalName, e.key).
+				Changed("it is %s there, which also reaches any filter of that type from outside the input", g.family)
+		}
+	}
+	return true
+}
+
+// dropUnread settles a canonical entry that no filter in the input read, before it meets an Envoy that falls back to it.
+func (g *group) dropUnread(e *entry) bool {
+	if e.fallsBack(e.written) && !istioMayAdd(g.family) {
+		return true
+	}
+	if istioMayAdd(g.family) {
+		e.report(keyRefused, "this entry can only be for a filter that Istio generates, and on Istio %s it would reach other filters too%s; "+
+			"remove it, or give those the same entry", e.patch.minors&^byInstanceName, g.nearName(e))
+		return false
+	}
+	e.report(keyRevived, "no filter reads this entry on Istio %s, but on %s every filter of its type would",
+		e.written.First(), e.patch.minors&^byInstanceName).Changed("removed it")
+	return true
+}
+
+// leaks reports whether a canonical entry that has to stay would be a fallback for more filters than it was.
+func (g *group) leaks(e *entry) bool { return !e.fallsBack(e.written) && !g.rightOn(e, byEitherName) }
+
+// spread puts each canonical entry under the names of the filters that it was written for.
+func (g *group) spread() {
+	for _, e := range g.entries {
+		if e.key != g.family || e.patch.minors.Within(byCanonicalName) {
+			continue
+		}
+		names, sure := g.explicit(e)
+		others := keep(names, func(name string) bool { return name != e.key })
+		switch {
+		case !sure:
+		case g.leaks(e) && len(names) > 0:
+			e.report(keyRefused, "on Istio %s this entry also reaches filters of its type that have none of their own%s; "+
+				"rename the filter %s, and this key with it", e.patch.minors&byEitherName, g.nearName(e), e.key)
+		case g.leaks(e):
+			if g.dropUnread(e) {
+				e.newKeys = nil
+			}
+		case len(others) > 0:
+			if e.newKeys = others; len(others) < len(names) || istioMayAdd(g.family) {
+				e.newKeys = append([]string{e.key}, others...)
+			}
+			e.report(keyToInstance, "from Istio 1.21 a filter reads only the entry under its own name, so this one no longer reaches %s",
+				strings.Join(others, " or ")).Changed("it is now under %s", strings.Join(e.newKeys, " and "))
+		}
+	}
+}
+
+func (g *group) recordTarget() {
+	target := envoy.Range{First: g.job.target.Minors.First(), Last: g.job.target.Minors.Last()}
+	for _, e := range g.entries {
+		if e.patch.minors.Meets(byCanonicalName) && slices.Contains(e.oldKeys, g.family) ||
+			!e.patch.minors.Within(byCanonicalName) && slices.Contains(e.newKeys, g.family) {
+			annotations, err := node.EnsureMap(e.patch.resource.Root(), "metadata", "annotations")
+			if err != nil {
+				e.patch.malformed(nil, "%v", err)
+				continue
+			}
+			node.Set(annotations, writtenFor, node.String(target.String()))
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package targetistio
+
+import (
+	"errors"
+	"fmt"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/lua"
+	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/spell"
+)
+
+var luaSyntax = declare(envoy.Always, fn.Rule{
+	Code: "lua-syntax", Severity: fn.Error,
+	Summary:  "A Lua script does not parse.",
+	Effect:   "Envoy rejects the listener or the routes that hold it.",
+	Advice:   "Correct the script.",
+	Symptoms: []string{`script load error`},
+})
+
+var nilMethod = []string{`attempt to call method '\w+' \(a nil value\)`}
+
+var luaMethodMissing = declare(envoy.Always, fn.Rule{
+	Code: "lua-method-missing", Severity: fn.Error,
+	Summary:  "A Lua script uses a method or option that the target's Envoy lacks.",
+	Effect:   "Envoy logs the error and lets the request through, so an auth script fails open.",
+	Advice:   "Do without it, or target a newer Istio. Inside `pcall` this is a warning.",
+	Symptoms: nilMethod,
+})
+
+var luaMethodReplaced = declare(envoy.UpTo(17), fn.Rule{
+	Code: "lua-method-replaced", Severity: fn.Info, Unfixed: fn.Error,
+	Summary: "`timestampString` or the options table of `httpCall` becomes its exact equivalent in the older API.",
+	Effect:  "Envoy logs an error and lets the request through.",
+	Advice:  "Run `TargetIstio`.",
+})
+
+var luaMetadataHidden = declare(envoy.UpTo(11), fn.Rule{
+	Code: "lua-metadata-on-redirects", Severity: fn.Warning,
+	Summary: "A script from Istio 1.12 or later reads route metadata, which the target hides on redirect and direct-response routes.",
+	Effect:  "On those routes the script finds no keys.",
+	Advice:  "Make sure that it does the safe thing without them.",
+})
+
+var luaInlineCode = declare(byCanonicalName, fn.Rule{
+	Code: "lua-default-source-code", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "`default_source_code` becomes `inline_code`, and a Lua filter without a default script gets an empty one.",
+	Effect:   "istiod drops the field, and Envoy rejects the listener because the filter has no `inline_code`.",
+	Advice:   "Run `TargetIstio`.",
+	Symptoms: []string{`LuaValidationError\.InlineCode`, `unknown field \\?"(default_source_code|defaultSourceCode)`},
+})
+
+func checkScripts(p *patch, o *envoy.Object) {
+	for _, script := range scriptsIn(p, o.Node) {
+		parsed, err := lua.Parse(script.text)
+		if syntax := (*lua.SyntaxError)(nil); errors.As(err, &syntax) {
+			script.report(luaSyntax, syntax.Line, "%s", syntax.Message)
+			continue
+		}
+		ported := parsed.Port(int(p.minors.First()))
+		for _, use := range ported.Missing {
+			if finding := script.report(luaMethodMissing, use.Line, "%s", describeMissing(use, p.minors)); use.Guarded {
+				finding.Severity = fn.Warning
+			}
+		}
+		for _, change := range ported.Changes {
+			script.report(luaMethodReplaced, change.Line, "Istio %s lacks %s", p.minors.First(), change.Old).Changed("wrote %s", change.New)
+			script.set(ported.Source)
+		}
+		hidden := p.on(luaMetadataHidden)
+		if reads := parsed.MetadataReads(); len(reads) > 0 && hidden != 0 && p.job.from&^luaMetadataHidden.targets != 0 {
+			script.report(luaMetadataHidden, reads[0].Line, "on Istio %s this finds no keys on redirect and direct-response routes", hidden)
+		}
+	}
+}
+
+func describeMissing(use lua.Missing, minors envoy.Set) string {
+	const effect = "Envoy would log an error and let the request through"
+	if use.Since == 0 {
+		return fmt.Sprintf("no Envoy has %s, so %s%s", use.Name, effect, spell.Hint(use.Method, use.Methods))
+	}
+	since := envoy.Minor(use.Since)
+	return fmt.Sprintf("Istio %s lacks %s, which came in %s, so %s; do without it, or target %s", minors&^envoy.From(since), use.Name, since, effect, since)
+}
+
+func useInlineCode(p *patch, o *envoy.Object) {
+	minors, key := p.on(luaInlineCode), envoy.Key(o.Node, "default_source_code")
+	script, exists := sourceAt(p, o.Node, "default_source_code")
+	switch hasInline := node.Text(envoy.Get(o.Node, "inline_code")) != ""; {
+	case hasInline || !exists && p.mergesInto(o):
+	case exists && !script.readable:
+		p.report(apiLacking, key, "Istio %s takes the default script only as inline_code; put its text there", minors)
+	case script.text != "":
+		p.report(luaInlineCode, key, "Istio %s lacks default_source_code, and rejects a Lua filter without inline_code", minors).Changed("moved the script there")
+		node.SetText(script.node, script.text)
+		envoy.Replace(o.Node, "default_source_code", "inline_code", script.node)
+	default:
+		p.report(luaInlineCode, o.Node, "Istio %s rejects a Lua filter without inline_code", minors).Changed("gave it a script that does nothing")
+		envoy.Delete(o.Node, "default_source_code")
+		envoy.Put(o.Node, "inline_code", node.String("function envoy_on_request(handle) end"))
+	}
+}
+
+func checkOneDefault(p *patch, o *envoy.Object) {
+	if envoy.Get(o.Node, "default_source_code") != nil && node.Text(envoy.Get(o.Node, "inline_code")) != "" {
+		p.report(valueMalformed, envoy.Key(o.Node, "default_source_code"), "Envoy rejects a Lua filter with both inline_code and default_source_code; keep one")
+	}
+}

@@ -1,0 +1,96 @@
+package targetistio
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// pin is what a patch's proxyVersion admits.
+type pin struct {
+	text   string
+	minors envoy.Set
+	// partial is true if it tells the patch releases of a minor apart.
+	partial bool
+	// stray is a release of the target that it matches only for want of a "^", or "".
+	stray string
+	err   error
+}
+
+// lastPatch is beyond the last patch release of any Istio minor.
+const lastPatch = 20
+
+func (j *job) pin(text string) pin {
+	if text == "" {
+		return pin{minors: envoy.Always}
+	}
+	if _, known := j.pins[text]; !known {
+		j.pins[text] = readPin(text, j.target.Minors)
+	}
+	return j.pins[text]
+}
+
+func readPin(text string, target envoy.Set) pin {
+	pattern, err := regexp.Compile(text)
+	if err != nil {
+		return pin{text: text, minors: envoy.Always, err: err}
+	}
+	p := pin{text: text}
+	for minor := range farthest + 1 {
+		matches := 0
+		for patch := range lastPatch + 1 {
+			release := minor.String() + "." + strconv.Itoa(patch)
+			switch at := pattern.FindStringIndex(release); {
+			case at == nil:
+			case at[0] == 0 || !strings.HasPrefix(text, `1\.`) && !strings.HasPrefix(text, "1."):
+				matches++
+			case target.Has(minor) && p.stray == "":
+				p.stray = release
+			}
+		}
+		if matches > 0 {
+			p.minors |= envoy.Only(minor).Set()
+			p.partial = p.partial || matches <= lastPatch
+		}
+	}
+	return p
+}
+
+// narrow writes into a patch a proxyVersion that admits only those of the pin's minors that are wanted.
+// It fails where no list of minors says the same.
+func (p pin) narrow(item *node.Node, wanted envoy.Set) bool {
+	if p.text != "" && p.minors.Within(wanted) {
+		return true
+	}
+	proxy, err := envoy.Ensure(item, "match", "proxy")
+	if err != nil || p.partial {
+		return false
+	}
+	envoy.Delete(proxy, "proxy_version")
+	node.Set(proxy, "proxyVersion", node.String(pinPattern(p.minors&wanted)))
+	return true
+}
+
+// pinPattern writes minors by their tens, such as ^1\.(1[5-9]|[2-9]\d)\b for 1.15 and later.
+func pinPattern(minors envoy.Set) string {
+	var choices []string
+	for _, run := range minors.Ranges() {
+		last := int(run.Last)
+		if run.Last >= farthest {
+			last = 99
+		}
+		for first := int(run.First); first <= last; first = first/10*10 + 10 {
+			tens, end := strings.TrimPrefix(strconv.Itoa(first/10), "0"), min(last, first/10*10+9)
+			if last == 99 && first%10 == 0 && first > 0 {
+				choices = append(choices, fmt.Sprintf(`[%s-9]\d`, tens))
+				break
+			}
+			choices = append(choices, fmt.Sprintf("%s[%d-%d]", tens, first%10, end%10))
+		}
+	}
+	return `^1\.(` + strings.Join(choices, "|") + `)\b`
+}

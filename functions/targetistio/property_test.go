@@ -1,0 +1,50 @@
+package targetistio
+
+import (
+	"slices"
+	"testing"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/luatest"
+	"meshpatch.dev/meshpatch/internal/proxymodel"
+)
+
+const seeds = 1000
+
+func TestEveryRouteRunsTheSameScriptsAfterARewrite(t *testing.T) {
+	outcomes := map[string]int{}
+	for seed := range uint64(seeds) {
+		c := proxymodel.Generate(seed)
+		result := fntest.Run(t, Definition, c.Spec(), c.Stream)
+		if result.Err != nil {
+			t.Fatalf("seed %d: %v", seed, result.Err)
+		}
+		if result.Failed() {
+			outcomes["refused"]++
+			outcomes[result.Findings[slices.IndexFunc(result.Findings, func(f *fn.Finding) bool { return f.Severity == fn.Error })].Rule.Code]++
+			continue
+		}
+		for _, code := range slices.Compact(slices.Sorted(slices.Values(result.Codes()))) {
+			outcomes[code]++
+		}
+		if again := fntest.Run(t, Definition, c.Spec(), result.Output); again.Output != result.Output {
+			t.Errorf("seed %d, %q: a second run changed the output:\n%s", seed, c.Spec(), again.Text())
+		}
+		if slices.Contains(result.Codes(), luaMetadataHidden.Code) {
+			c.First = int(luaMetadataHidden.targets.Last()) + 1
+		}
+		if err := c.Compare(t, luatest.Gopher, result.Output); err != nil {
+			t.Errorf("seed %d, %q: %v", seed, c.Spec(), err)
+		}
+	}
+	t.Log(outcomes)
+	if outcomes["refused"] > seeds/5 {
+		t.Errorf("%d of %d cases were refused", outcomes["refused"], seeds)
+	}
+	for _, r := range []rule{luaDispatched, luaRedirectProfile, luaGlobal, keyToCanonical, keyToInstance, patchSplit, wrapperRemoved} {
+		if outcomes[r.Code] == 0 {
+			t.Errorf("no case needed %s", r.Code)
+		}
+	}
+}

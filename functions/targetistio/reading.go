@@ -1,0 +1,178 @@
+package targetistio
+
+import (
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// The three ways in which Envoy has looked up a filter's per-route entry.
+var (
+	byCanonicalName = envoy.UpTo(14)
+	byEitherName    = envoy.Range{First: 15, Last: 20}.Set()
+	byInstanceName  = envoy.From(21)
+)
+
+var sourceAmbiguous = declare(envoy.Always, fn.Rule{
+	Code: "route-key-ambiguous", Severity: fn.Error,
+	Summary: "A per-route key reaches other filters up to Istio 1.20 than from 1.21, and the input does not show which was meant.",
+	Effect:  "An entry that switches an auth filter off, or replaces its script, may reach a filter that it was not meant for, or miss the one that it was.",
+	Advice:  "Set `from` to the Istio version on which the input works. Under check this is a warning.",
+})
+
+// writtenFor records the target on an EnvoyFilter whose canonical keys were put there for it, so that `from` does not misread them.
+const writtenFor = "meshpatch.dev/written-for"
+
+// readers names the filters that take the entry under one way of lookup. It is not sure if that differs from route to route.
+func (g *group) readers(e *entry, lookup envoy.Set) (names []string, sure bool) {
+	sure = true
+	for _, i := range g.instances(e.holder) {
+		reads := i.name == e.key
+		if !reads && e.fallsBack(lookup) {
+			var decided bool
+			reads, decided = g.fallsBackTo(i, e)
+			sure = sure && decided
+		}
+		if reads && !slices.Contains(names, i.name) {
+			names = append(names, i.name)
+		}
+	}
+	return names, sure
+}
+
+// fallsBack reports whether filters with names of their own may take the entry.
+func (e *entry) fallsBack(lookup envoy.Set) bool {
+	return e.key == e.family && e.config != nil && !lookup.Within(byInstanceName)
+}
+
+// fallsBackTo reports whether a copy of the canonical entry under the filter's name would do what the fallback does.
+// An entry under that name at any level turns the fallback off.
+func (g *group) fallsBackTo(i *instance, e *entry) (reads, sure bool) {
+	around := g.meeting(e.holder)
+	own := g.under(i.name, around)
+	switch {
+	case slices.ContainsFunc(own, func(o *entry) bool { return o.config == nil && !o.switchedOff }):
+		return true, false
+	case i.disabled() || slices.ContainsFunc(own, func(o *entry) bool { return o.covers(e.holder) }):
+		return false, true
+	case slices.ContainsFunc(g.under(e.key, around), func(o *entry) bool { return o.config == nil && o.level == e.level }):
+		return true, false
+	}
+	// These two filters add up the settings of all levels.
+	addsUp := (g.family == envoy.ExtAuthzFilter || g.family == "envoy.filters.http.ext_proc") && !node.IsTrue(e.config, "disabled")
+	return true, !slices.ContainsFunc(own, func(o *entry) bool { return !o.replaces(e.holder) && (o.level <= e.level || addsUp) })
+}
+
+func (g *group) sameReaders(e *entry, a, b envoy.Set) bool {
+	if e.fallsBack(a) == e.fallsBack(b) {
+		return true
+	}
+	first, firstSure := g.readers(e, a)
+	second, secondSure := g.readers(e, b)
+	return firstSure && secondSure && slices.Equal(first, second)
+}
+
+// settleSource works out what each entry was written for. It fails where the readings differ.
+func (g *group) settleSource() bool {
+	settled := true
+	var evidence envoy.Set
+	for _, e := range g.entries {
+		stated := g.job.from
+		if recorded, err := envoy.ParseRange(e.patch.resource.Annotation(writtenFor)); err == nil {
+			stated = recorded.Set()
+		}
+		e.written = e.patch.pin.minors
+		if stated != 0 {
+			e.written = narrowed(e.written, stated)
+			continue
+		}
+		if e.key != g.family {
+			e.written = narrowed(e.written, ^byCanonicalName)
+			continue
+		}
+		if g.sameReaders(e, byEitherName, byInstanceName) && !g.usesGlobal(e) {
+			continue
+		}
+		if evidence == 0 {
+			evidence = g.evidence()
+		}
+		settled = g.infer(e, evidence) && settled
+	}
+	return settled
+}
+
+// narrowed applies a hint, unless it contradicts what is known.
+func narrowed(known, hint envoy.Set) envoy.Set {
+	if known.Meets(hint) {
+		return known & hint
+	}
+	return known
+}
+
+// evidence gives the minors that can take the group's patches as they were written.
+func (g *group) evidence() envoy.Set {
+	possible := envoy.Always
+	var patches []*patch
+	for _, e := range g.entries {
+		if patches = append(patches, e.patch); e.key != g.family {
+			possible &^= byCanonicalName
+		}
+	}
+	for _, i := range g.allInstances() {
+		if i.patch != nil {
+			patches = append(patches, i.patch)
+		}
+	}
+	oldest := envoy.Target{Minors: envoy.Only(envoy.Oldest).Set()}
+	for _, p := range slices.Compact(patches) {
+		for _, fault := range oldest.Verify(p.value(), envoy.ValueTypes[p.applyTo()]) {
+			possible = narrowed(possible, envoy.From(fault.Since))
+		}
+		if p.antique {
+			possible = narrowed(possible, envoy.UpTo(18))
+		}
+	}
+	return possible
+}
+
+// infer takes it that nobody writes an entry to do nothing.
+func (g *group) infer(e *entry, evidence envoy.Set) bool {
+	e.written = narrowed(e.written, evidence)
+	if g.usesGlobal(e) {
+		e.written = narrowed(e.written, byCanonicalName)
+	}
+	named, _ := g.readers(e, byInstanceName)
+	// On the newer Istio the key may be meant for the filter of a policy outside the input.
+	if len(named) == 0 && (!istioMayAdd(g.family) || !e.patch.minors.Meets(byInstanceName)) {
+		e.written = narrowed(e.written, ^byInstanceName)
+	}
+	if e.written.Within(byInstanceName) || !e.written.Meets(byInstanceName) || g.sameReaders(e, byEitherName, byInstanceName) {
+		return true
+	}
+	all, _ := g.readers(e, byEitherName)
+	finding := e.report(sourceAmbiguous, "up to Istio 1.20 this entry also reaches %s, and from 1.21 only a filter named %s; "+
+		"set from to the version that it was written for, such as from=1.20",
+		strings.Join(keep(all, func(name string) bool { return name != e.key }), " and "), e.key)
+	if g.job.Checking {
+		finding.Severity = fn.Warning
+	}
+	return false
+}
+
+// rightOn reports whether the entry, as it stands, does on some minors of one way of lookup what it was written for.
+func (g *group) rightOn(e *entry, lookup envoy.Set) bool {
+	switch {
+	case !e.patch.minors.Meets(lookup):
+		return true
+	case e.key != g.family:
+		return lookup != byCanonicalName
+	}
+	return e.written.Meets(lookup) || g.sameReaders(e, e.written, lookup)
+}
+
+func (g *group) wrongOn(lookup envoy.Set) []*entry {
+	return keep(g.entries, func(e *entry) bool { return !g.rightOn(e, lookup) })
+}

@@ -1,0 +1,135 @@
+package targetistio
+
+import (
+	_ "embed" // for the dispatcher's Lua
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/lua"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var luaSeesFlags = declare(envoy.Always, fn.Rule{
+	Code: "lua-metadata-shared", Severity: fn.Warning,
+	Summary: "A script that now runs under the dispatcher reads the route's metadata itself.",
+	Effect:  "It sees the dispatcher's flags if it goes through all keys, and the first route's metadata if it has changed the route.",
+	Advice:  "Read keys by name, and before changing headers.",
+})
+
+//go:embed dispatcher.lua
+var dispatcherLua string
+
+// dispatchScript is the script that takes the place of one filter's own.
+type dispatchScript struct {
+	instance *instance
+	// scripts is by flag. A flag without a script runs nothing.
+	scripts           map[string]source
+	request, response bool
+}
+
+func (d *dispatcher) planScripts() ([]*dispatchScript, bool) {
+	var planned []*dispatchScript
+	ok := true
+	for _, i := range d.instances {
+		s := &dispatchScript{instance: i, scripts: map[string]source{}}
+		flags := map[string]bool{}
+		for _, c := range d.cells {
+			if flag := c.flags[i.name]; flag != "" && c.scope.meets(i.scope) {
+				flags[flag], flags[flagDefault] = true, true
+			}
+		}
+		for _, flag := range slices.Sorted(maps.Keys(flags)) {
+			if script, exists := d.script(i, flag); exists {
+				ok = s.embed(flag, script) && ok
+			}
+		}
+		if len(flags) > 0 {
+			planned = append(planned, s)
+		}
+	}
+	return planned, ok
+}
+
+// script gives what a filter runs for a flag.
+func (d *dispatcher) script(i *instance, flag string) (source, bool) {
+	if name, named := strings.CutPrefix(flag, flagNamed); named {
+		return i.namedScript(name)
+	}
+	if number, err := strconv.Atoi(strings.TrimPrefix(flag, flagInline)); err == nil {
+		return d.inline[number-1], true
+	}
+	if flag == flagOff || flag == "" && i.disabled() {
+		return source{}, false
+	}
+	return defaultScript(i.patch, i.config)
+}
+
+func (s *dispatchScript) embed(flag string, script source) bool {
+	if !script.readable {
+		script.patch.report(luaNotDispatched, script.node, "this script has to go into a dispatcher on the target, and is not in the manifest; write it as inline_string")
+		return false
+	}
+	parsed, err := lua.Parse(script.text)
+	if err != nil {
+		return false // checkScripts has reported it.
+	}
+	if use, found := parsed.Unembeddable(); found {
+		script.report(luaNotDispatched, use.Line, "this script has to share a dispatcher with others on the target, where %s would act on them all; "+
+			"write it without that", use.Name)
+		return false
+	}
+	if reads := parsed.MetadataReads(); len(reads) > 0 && !script.patch.job.Checking {
+		script.report(luaSeesFlags, reads[0].Line, "the dispatcher adds keys to the metadata that this reads, and has read it before the script can change the route")
+	}
+	request, response := parsed.Hooks()
+	s.scripts[flag], s.request, s.response = script, s.request || request, s.response || response
+	return true
+}
+
+func (s *dispatchScript) String() string {
+	var text strings.Builder
+	// The scripts come before any local, which they would otherwise take for a global of theirs.
+	text.WriteString("-- Written by meshpatch: runs the script that a flag in the route's metadata names.\nlocal scripts = {\n")
+	for _, flag := range slices.Sorted(maps.Keys(s.scripts)) {
+		fmt.Fprintf(&text, "[%s] = function(...)\n%s\nend,\n", lua.Quote(flag), strings.TrimSuffix(s.scripts[flag].text, "\n"))
+	}
+	unflagged := flagDefault
+	if s.instance.disabled() {
+		unflagged = flagOff
+	}
+	fmt.Fprintf(&text, "}\nlocal flag, unflagged = %s, %s\n%s", lua.Quote(s.instance.name), lua.Quote(unflagged), dispatcherLua)
+	const hook = "function %[1]s(handle) return run(%[1]q, handle) end\n"
+	if s.request || !s.response {
+		fmt.Fprintf(&text, hook, "envoy_on_request")
+	}
+	if s.response {
+		fmt.Fprintf(&text, hook, "envoy_on_response")
+	}
+	return text.String()
+}
+
+func (s *dispatchScript) install() {
+	i, text := s.instance, s.String()
+	i.patch.report(luaAlongside, node.Get(i.node, "name"), "%s has to choose its script by route", i.name).
+		Changed("its script is now a dispatcher, with the original ones inside")
+	if current, exists := defaultScript(i.patch, i.config); exists {
+		current.set(text)
+	} else {
+		envoy.Put(i.config, "inline_code", node.String(text))
+	}
+	envoy.Delete(i.node, "disabled")
+	named := envoy.Get(i.config, "source_codes")
+	for flag := range s.scripts {
+		if name, moved := strings.CutPrefix(flag, flagNamed); moved {
+			node.Delete(named, name)
+		}
+	}
+	if named != nil && len(named.Content) == 0 {
+		envoy.Delete(i.config, "source_codes")
+	}
+}
