@@ -17,6 +17,11 @@ spec:
   # Or, for hosts and paths that no browser logs in to:
   # allClients: true
 
+  # Also rewrite oauth2-proxy's sign-in page, a 403 that it sends in place of a redirect.
+  # signInPages: true
+  # Filters whose redirects are not logins. Lua filters beside an ext_authz filter are found without this.
+  # keepFrom: [example.trailing-slash]
+
   # Without targets, hosts or pathPrefix: every host of the gateway.
   # targets:
   # - {kind: InferenceService}

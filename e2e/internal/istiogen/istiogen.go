@@ -9,9 +9,11 @@ import (
 	listener "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	route "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	hcm "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	security "istio.io/api/security/v1beta1"
 	"istio.io/istio/pilot/pkg/config/kube/crd"
 	"istio.io/istio/pilot/pkg/model"
 	"istio.io/istio/pilot/pkg/networking/core"
+	"istio.io/istio/pkg/config/mesh"
 	"istio.io/istio/pkg/log"
 )
 
@@ -27,6 +29,8 @@ type Proxy struct {
 	Labels    map[string]string
 	// Version is what proxyVersion matches against, such as 1.14.6. It defaults to the generator's own.
 	Version string
+	// Mesh is YAML over the default mesh config.
+	Mesh string
 }
 
 // Config is what istiod would send to a proxy, with every EnvoyFilter applied.
@@ -55,8 +59,18 @@ func Generate(t testing.TB, manifests string, proxy Proxy) *Config {
 		resources[index].Namespace = cmp.Or(resources[index].Namespace, namespace)
 		// Left alone, the store stamps each as it is added, which would order patches by their place in the stream.
 		resources[index].CreationTimestamp = time.Unix(1, 0)
+		// A rule without keys of its own would have Istio fetch them.
+		if policy, ok := resources[index].Spec.(*security.RequestAuthentication); ok {
+			for _, rule := range policy.GetJwtRules() {
+				rule.Jwks = cmp.Or(rule.GetJwks(), `{"keys": []}`)
+			}
+		}
 	}
-	generator := core.NewConfigGenTest(t, core.TestOptions{Configs: resources})
+	meshConfig, err := mesh.ApplyMeshConfigDefaults(proxy.Mesh)
+	if err != nil {
+		t.Fatalf("Istio rejects the mesh config: %v", err)
+	}
+	generator := core.NewConfigGenTest(t, core.TestOptions{Configs: resources, MeshConfig: meshConfig})
 	node := &model.Proxy{
 		Type: model.SidecarProxy, ConfigNamespace: namespace, Labels: proxy.Labels, IPAddresses: []string{Address},
 		Metadata: &model.NodeMetadata{Labels: proxy.Labels, IstioVersion: cmp.Or(proxy.Version, "1.31.0")},
