@@ -1,5 +1,7 @@
 export CGO_ENABLED := 0
 
+CORPUS := $(or $(MESHPATCH_CORPUS),../shared/corpus)
+
 include release.mk
 
 .DEFAULT_GOAL := build
@@ -18,9 +20,9 @@ test:
 test-corpus:
 	go test -tags corpus -run Corpus ./...
 
-# The test cache cannot see the binary that these tests build.
+# Those that need the corpus join in where it is there. The test cache cannot see the binary that these tests build.
 e2e:
-	cd e2e && go test -count=1 -timeout 40m ./...
+	cd e2e && go test -count=1 -timeout 40m $(if $(wildcard $(CORPUS)),-tags corpus) ./...
 
 lint:
 	golangci-lint run ./...
@@ -32,9 +34,9 @@ generate:
 
 FUZZTIME ?= 1m
 fuzz:
-	go test ./internal/manifest -run '^$$' -fuzz FuzzSplit -fuzztime $(FUZZTIME)
-	go test ./internal/manifest -run '^$$' -fuzz FuzzOutline -fuzztime $(FUZZTIME)
-	go test ./internal/splice -run '^$$' -fuzz FuzzRewrite -fuzztime $(FUZZTIME)
+	go test ./internal/manifest -run '^$$' -fuzz FuzzSplit -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
+	go test ./internal/manifest -run '^$$' -fuzz FuzzOutline -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
+	go test ./internal/splice -run '^$$' -fuzz FuzzRewrite -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
 
 bench: build
-	go run ./internal/bench -meshpatch bin/meshpatch
+	go run ./internal/bench -meshpatch bin/meshpatch -corpus $(CORPUS) $(BENCH)

@@ -51,7 +51,7 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 			}
 			for shown := range strings.Lines(block[2]) {
 				if shown = strings.TrimSpace(shown); shown != "..." && !strings.Contains(string(out), shown) {
-					t.Errorf("%sdoes not print\n%s\nbut\n%s", block[1], shown, out)
+					t.Errorf("%sdoes not print\n%s\nbut\n%.3000s", block[1], shown, out)
 					break
 				}
 			}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -35,6 +36,8 @@ var usualCauses = []struct {
 	{regexp.MustCompile(`^(<{7}|={7}|>{7})`), "this is a merge conflict marker; resolve the conflict first"},
 }
 
+var unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+
 // diagnose turns an error of the parser into one with the file's line and a cause that a person can act on.
 func (d *document) diagnose(err error) error {
 	fault := &node.Error{Cause: err.Error()}
@@ -52,7 +55,7 @@ func (d *document) locate(fault *node.Error) (line int, cause string) {
 		return 1 + bytes.Count(d.text[:at], []byte("\n")),
 			fmt.Sprintf("the byte 0x%02X is a control character or not UTF-8; save the file as UTF-8 text", d.text[at])
 	}
-	if strings.Contains(fault.Cause, "is repeated") || strings.Contains(fault.Cause, "more than") {
+	if strings.Contains(fault.Cause, "is repeated") || strings.Contains(fault.Cause, "more than") || strings.Contains(fault.Cause, "byte order mark") {
 		return fault.Line, fault.Cause
 	}
 	if strings.Contains(fault.Cause, "max depth") {
@@ -70,11 +73,14 @@ func (d *document) locate(fault *node.Error) (line int, cause string) {
 	if d.outline.misindented {
 		return d.outline.stop, "invalid YAML: the indentation of this line fits nothing above it (" + fault.Cause + ")"
 	}
-	// A line past the end means that something was left open.
-	if fault.Line == 0 || fault.Line >= len(lines) && d.outline.stop > 0 {
-		return d.outline.stop, "invalid YAML: " + fault.Cause
+	if line = fault.Line; line == 0 {
+		line = d.outline.stop
 	}
-	return fault.Line, "invalid YAML: " + fault.Cause
+	if anchor := unknownAnchor.FindStringSubmatch(fault.Cause); anchor != nil {
+		line = 1 + slices.IndexFunc(lines, regexp.MustCompile(`(^|[\s\[{,])\*`+regexp.QuoteMeta(anchor[1])+`($|[^\w-])`).Match)
+	}
+	// For something left open, the parser names the line after the last.
+	return min(line, len(lines)-1), "invalid YAML: " + fault.Cause
 }
 
 func firstBadByte(text []byte) int {

@@ -91,7 +91,8 @@ func (w *splicer) alignMerged(old, want []entry) []change {
 // or where readers would disagree on which of the two counts.
 func (w *splicer) mergeCanStay(earlier []entry, inherited *node.Node, want []entry) bool {
 	for key := range node.Fields(inherited) {
-		if !hasKey(want, key) || hasKey(earlier, key) {
+		// An override is written as a string, which kubectl takes for another key than the number 7.
+		if !hasKey(want, key) || hasKey(earlier, key) || !node.IsString(node.Key(inherited, key)) {
 			return false
 		}
 	}

@@ -1,0 +1,72 @@
+// Command bench times meshpatch beside yq, kustomize and cat, and prints Markdown tables.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"sigs.k8s.io/kustomize/kyaml/fn/framework"
+	"sigs.k8s.io/kustomize/kyaml/kio"
+)
+
+func main() {
+	meshpatch := flag.String("meshpatch", "bin/meshpatch", "the binary to time")
+	corpus := flag.String("corpus", "../shared/corpus", "the corpus, for its Kubeflow stream")
+	only := flag.String("only", "", "time only the runs whose work and tool match this `regexp`")
+	keep := flag.String("keep", "", "leave the inputs in this `directory`, for a profiler")
+	noOp := flag.Bool("no-op", false, "be a kyaml/fn/framework function that changes nothing")
+	flag.Parse()
+	var err error
+	if *noOp {
+		err = framework.Execute(
+			framework.ResourceListProcessorFunc(func(*framework.ResourceList) error { return nil }),
+			&kio.ByteReadWriter{Reader: os.Stdin, Writer: os.Stdout, KeepReaderAnnotations: true})
+	} else {
+		err = bench(*meshpatch, *corpus, *only, *keep)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func bench(meshpatch, corpus, only, dir string) error {
+	wanted, err := regexp.Compile(only)
+	if err != nil {
+		return err
+	}
+	if meshpatch, err = filepath.Abs(meshpatch); err != nil {
+		return err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if dir == "" {
+		if dir, err = os.MkdirTemp("", "meshpatch-bench"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+	}
+	if err := writeInputs(dir, corpus); err != nil {
+		return err
+	}
+	results := map[string]result{}
+	fmt.Println("| Work | Tool | Time | CPU | Peak memory |\n|---|---|--:|--:|--:|")
+	for _, r := range runs(meshpatch, self) {
+		if !wanted.MatchString(r.name()) {
+			continue
+		}
+		measured, err := r.measure(dir)
+		if err != nil {
+			return fmt.Errorf("%s: %w", r.name(), err)
+		}
+		results[r.name()] = measured
+		fmt.Printf("| %s | %s | %.0f ms | %.0f ms | %.0f MiB |\n", r.work, r.tool, measured.milliseconds, measured.cpuMilliseconds, measured.mebibytes)
+	}
+	printGoals(results)
+	return nil
+}
