@@ -14,7 +14,7 @@ import (
 
 var delegateUnreached = rules.Add(fn.Rule{
 	Code: "headers-delegate-unreached", Severity: fn.Warning,
-	Summary: "A route delegates to a VirtualService that is not in the input, or that a controller owns.",
+	Summary: "A route delegates to a VirtualService that is not in the input, that has hosts, or that a controller owns.",
 	Effect:  "Those of the delegate's routes that have a `headers` block of their own inherit nothing, and miss the change.",
 	Advice:  "Run the config on the delegate too, or use `hosts`, which covers every route of a host.",
 })
@@ -65,7 +65,7 @@ func findDelegation(pass *fn.Pass, owners *routing.Owners) *delegation {
 			key.Namespace = "" // It may get its namespace when it is applied.
 		}
 		for _, child := range byKey[key] {
-			if owners.Of(child) == nil {
+			if isDelegate(child) && owners.Of(child) == nil {
 				d.link(p, child)
 			}
 		}
@@ -99,8 +99,8 @@ func (d *delegation) link(p parent, child *manifest.Resource) {
 }
 
 // isDelegate follows Istio, for which a VirtualService without hosts is one.
-func (d *delegation) isDelegate(r *manifest.Resource) bool {
-	return d.parents[r] != nil || r.Kind() == routing.VirtualService && len(node.Items(r.Root(), "spec", "hosts")) == 0
+func isDelegate(r *manifest.Resource) bool {
+	return r.Kind() == routing.VirtualService && len(node.Items(r.Root(), "spec", "hosts")) == 0
 }
 
 func (e *editor) isSelected(p parent) bool { return e.matches[p.resource].Has(p.route) }
@@ -117,7 +117,7 @@ func (e *editor) selectedParents(child *manifest.Resource) int {
 
 func (e *editor) checkDelegateReached(r *manifest.Resource, route *node.Node) {
 	if delegate := node.Get(route, "delegate"); node.IsMap(delegate) && !e.linked[route] {
-		e.pass.Report(delegateUnreached, fn.At(r, delegate), "the delegate %s is not in the input or belongs to a controller, "+
+		e.pass.Report(delegateUnreached, fn.At(r, delegate), "the delegate %s is not in the input, has hosts or belongs to a controller, "+
 			"so its routes with headers of their own miss the change; patch it too, or use hosts", node.Text(delegate, "name"))
 	}
 }

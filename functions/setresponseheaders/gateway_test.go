@@ -2,7 +2,6 @@ package setresponseheaders
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -96,12 +95,18 @@ func TestFilterFitsTheControlPlane(t *testing.T) {
 	}
 }
 
-func TestWarnsOfAPerRouteKeyThatAllLuaFiltersRead(t *testing.T) {
-	const patch = "configPatches: [{applyTo: HTTP_ROUTE, patch: {value: {typed_per_filter_config: {KEY: {disabled: true}}}}}]"
-	for key, want := range map[string]bool{"envoy.filters.http.lua": true, "my.lua": false} {
-		result := fntest.Run(t, Definition, onHost, neighbour("istio-system", strings.Replace(patch, "KEY", key, 1)))
-		if result.Failed() || slices.Contains(result.Codes(), "filter-shared-lua-key") != want {
-			t.Errorf("%s: got\n%s", key, result.Text())
+func TestPerRouteKeyThatAllLuaFiltersRead(t *testing.T) {
+	const script = "envoy.filters.http.lua: {source_code: {inline_string: '-- a'}}"
+	for _, c := range []struct{ entry, istio, want string }{
+		{"envoy.filters.http.lua: {disabled: true}", "latest", "filter-shared-lua-key"},
+		{"my.lua: {source_code: {inline_string: '-- a'}}", "latest", "generated-added"},
+		{script, "latest", "filter-shared-lua-script"},
+		{script, "1.20.8", "filter-shared-lua-script"},
+		{script, "1.21.0", "generated-added"},
+	} {
+		other := neighbour("istio-system", "configPatches: [{applyTo: HTTP_ROUTE, patch: {value: {typed_per_filter_config: {"+c.entry+"}}}}]")
+		if result := fntest.Run(t, Definition, onHost, other, fntest.Live(istiod(c.istio, "istio-system"))); result.Codes()[0] != c.want {
+			t.Errorf("%+v: got\n%s", c, result.Text())
 		}
 	}
 }

@@ -74,7 +74,7 @@ func (e *editor) editResource(r *manifest.Resource) {
 		return
 	}
 	var done tally
-	delegate := e.isDelegate(r)
+	delegate := isDelegate(r)
 	for _, route := range routing.Routes(r) {
 		var err error
 		switch {

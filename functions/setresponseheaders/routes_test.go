@@ -47,6 +47,10 @@ func TestOutcomes(t *testing.T) {
 			set, edgetest.Stream(virtualService("a", "{}"), virtualService("b, ownerReferences: [{kind: Job, controller: true}]", "{}")),
 			[]string{"headers-route-owned", "headers-edited", "filter-target-unexposed"},
 		},
+		"a delegate with hosts inherits nothing": {
+			set, edgetest.Stream(virtualService("a", "{delegate: {name: b}}"), virtualService("b", "{}")),
+			[]string{"headers-delegate-unreached", "headers-edited", "headers-edited"},
+		},
 		"no routes":          {set, edgetest.Gateway, []string{"target-missing"}},
 		"optional":           {set + "optional: true\ntargets: [{name: b}]\npathPrefix: /a", edgetest.Gateway, nil},
 		"label differs":      {set + "targets: [{labels: {team: ''}}]", virtualService("a", "{}"), []string{"target-missing"}},

@@ -25,20 +25,7 @@ var orderUnsure = fn.SharedRules.Add(fn.Rule{
 		"there, create the generated filter last, and set `gateway.priority: 0` to say so.",
 })
 
-var sharedLuaKey = fn.SharedRules.Add(fn.Rule{
-	Code: "filter-shared-lua-key", Severity: fn.Warning,
-	Summary: "The gateway has per-route Lua settings under the key `envoy.filters.http.lua`.",
-	Effect: "Up to Istio 1.20 every Lua filter obeys that key, so on those routes " +
-		"the generated filter is switched off, or runs that route's script in place of its own.",
-	Advice: "From Istio 1.15, give the other Lua filter a name of its own and use it as the key. From 1.21 nothing needs doing.",
-})
-
-const (
-	canonicalLua = "envoy.filters.http.lua"
-	// lastSharedKey is the last Istio whose Lua filters all read the canonical key.
-	lastSharedKey envoy.Minor = 20
-	firstPriority envoy.Minor = 11
-)
+const firstPriority envoy.Minor = 11
 
 // priorityFor returns 0 unless the patches need more to be applied after a rival: of two filters inserted
 // in one place the later gets that place, and without priority creation time decides.
@@ -104,31 +91,4 @@ func slotOf(patch *node.Node) slot {
 		s.anchor = router
 	}
 	return s
-}
-
-// PerRoute returns the neighbour's per-route entries under a filter's name.
-func (n Neighbour) PerRoute(name string) []*node.Node {
-	var entries []*node.Node
-	node.Walk(n.Patch, func(holder *node.Node) {
-		for _, field := range []string{"typed_per_filter_config", "typedPerFilterConfig"} {
-			if entry := node.Get(holder, field, name); entry != nil {
-				entries = append(entries, entry)
-			}
-		}
-	})
-	return entries
-}
-
-func (s *Site) reportSharedKey(pass *fn.Pass) {
-	if s.minor > lastSharedKey {
-		return
-	}
-	reported := map[*manifest.Resource]bool{}
-	for _, n := range s.Neighbours {
-		if entries := n.PerRoute(canonicalLua); len(entries) > 0 && !reported[n.Resource] {
-			reported[n.Resource] = true
-			pass.Report(sharedLuaKey, fn.At(n.Resource, entries[0]), "up to Istio 1.20 this entry also switches off or replaces the generated Lua filter "+
-				"on its routes; if they are in its scope, key the entry by its own filter's name (Istio 1.15 and later)")
-		}
-	}
 }
