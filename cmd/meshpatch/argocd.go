@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 
@@ -52,11 +51,11 @@ func runArgoCD(ctx context.Context, options argocd.Options, s streams) error {
 	}
 	fmt.Fprint(s.err, rendered.Warnings)
 
-	var objects int
+	var unfit error
 	flags := runFlags{
 		input:        inputFlags{namespace: app.Namespace},
 		results:      resultFlags{strict: app.Strict},
-		beforeOutput: func(set *manifest.Set) { objects = keepClusterObjects(set) },
+		beforeOutput: func(set *manifest.Set) { unfit = argocd.KeepClusterObjects(set) },
 	}
 	if rendered.Plain {
 		flags.input.paths = []string{"."}
@@ -65,8 +64,8 @@ func runArgoCD(ctx context.Context, options argocd.Options, s streams) error {
 	if err := flags.run(job, streams{in: bytes.NewReader(rendered.Stream), out: &out, err: s.err}); err != nil {
 		return err
 	}
-	if objects == 0 {
-		return errors.New("the Application has no cluster objects; Argo CD would prune all that it has deployed")
+	if unfit != nil {
+		return unfit
 	}
 	return writeStdout(s, [][]byte{out.Bytes()})
 }
@@ -86,14 +85,4 @@ func loadAppConfig(app *argocd.App) (*config.Job, error) {
 		}
 	}
 	return job, nil
-}
-
-// keepClusterObjects removes what is meant for tools, which Argo CD would try to apply, and counts the rest.
-func keepClusterObjects(set *manifest.Set) int {
-	for _, r := range set.All() {
-		if r.LocalConfig() || r.Identity().Group() == config.Group {
-			set.Remove(r)
-		}
-	}
-	return len(set.All())
 }

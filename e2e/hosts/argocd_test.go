@@ -78,7 +78,7 @@ func TestArgoCDDirectory(t *testing.T) {
 	write(t, filepath.Join(root, "env", "prod.yaml"), strings.Replace(read(t, filepath.Join(dir, "meshpatch.yaml")),
 		"ports: [http2]", "ports: [http2], service: {name: istio-ingressgateway, namespace: istio-system}, oauthSecret: prod", 1))
 	write(t, filepath.Join(dir, "values.yaml"), "replicas: 2\n")
-	write(t, filepath.Join(dir, "local.yaml"), localConfig)
+	write(t, filepath.Join(dir, "local.yaml"), localConfig+"\n---\n{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component}")
 	write(t, filepath.Join(dir, "accounts", "a.json"), `{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "a"}}`)
 
 	output := succeeded(t, generate(t, root, application("examples/kpt", "{name: config, string: ../../env/prod.yaml}")))
@@ -105,6 +105,10 @@ func TestArgoCDRefusals(t *testing.T) {
 	write(t, filepath.Join(root, "empty", "meshpatch.yaml"), merge)
 	write(t, filepath.Join(root, "empty", "local.yaml"), localConfig)
 	write(t, filepath.Join(root, "reads", "meshpatch.yaml"), merge+"spec: {files: [../../other.yaml]}\n")
+	write(t, filepath.Join(root, "stray", "meshpatch.yaml"), merge)
+	write(t, filepath.Join(root, "stray", "a.yaml"), "{apiVersion: v1, kind: Namespace, metadata: {name: a}}\n---\napiVersion: v1\nKind: Namespace\n")
+	write(t, filepath.Join(root, "umbrella", "meshpatch.yaml"), merge)
+	write(t, filepath.Join(root, "umbrella", "Chart.yaml"), "{apiVersion: v2, name: a, version: 1.0.0, dependencies: [{name: b, version: 1.0.0}]}")
 	must(t, os.Remove(filepath.Join(root, "examples", "flux", "meshpatch.yaml")))
 
 	for name, test := range map[string]struct{ application, reason string }{
@@ -115,6 +119,8 @@ func TestArgoCDRefusals(t *testing.T) {
 		"a flag as a release name":             {application("examples/helm", `{name: release-name, string: --help}`), "invalid release name"},
 		"named, but no config":                 {application("examples/flux"), "could not find"},
 		"a config listed in the kustomization": {application("examples/kustomize"), "take it out of the kustomization"},
+		"a document that is no object":         {application("stray"), "a.yaml:3: this document is not a Kubernetes object"},
+		"a dependency not committed":           {application("umbrella"), "commit charts/"},
 		"nothing to deploy":                    {application("empty"), "no cluster objects"},
 	} {
 		t.Run(name, func(t *testing.T) { failed(t, generate(t, root, test.application), test.reason) })

@@ -112,9 +112,25 @@ func (a *App) run(ctx context.Context, stdin, tool string, args []string) (Rende
 	case errors.Is(err, exec.ErrNotFound):
 		return Rendered{}, fmt.Errorf("this Application needs %s, which is not on the sidecar's PATH; run the sidecar from Argo CD's image", tool)
 	case err != nil:
-		return Rendered{}, fmt.Errorf("%s: %w: %s", tool, err, strings.TrimSpace(stderr.String()))
+		return Rendered{}, fmt.Errorf("%s: %w: %s", tool, err, withRemedy(strings.TrimSpace(stderr.String())))
 	}
 	return Rendered{Stream: out, Warnings: stderr.String()}, nil
+}
+
+// remedies are for the errors of kustomize and Helm whose own advice does not work in the sidecar.
+var remedies = []struct{ symptom, remedy string }{
+	{"external plugins disabled", "meshpatch applies its config after the build, so take it out of the kustomization"},
+	{"must specify --enable-helm", "add that flag to the command in the plugin's plugin.yaml"},
+	{"missing in charts/ directory", "meshpatch fetches nothing, so commit charts/"},
+}
+
+func withRemedy(message string) string {
+	for _, known := range remedies {
+		if strings.Contains(message, known.symptom) {
+			return message + "; " + known.remedy
+		}
+	}
+	return message
 }
 
 // clusterFlags describes the destination cluster to Helm, or to the Helm inside kustomize.

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"sigs.k8s.io/yaml"
 )
@@ -22,15 +21,7 @@ func (a *App) kustomize(ctx context.Context, options Options) (Rendered, error) 
 	if options.EnableHelm {
 		args = append(append(args, "--enable-helm"), a.clusterFlags("--helm-")...)
 	}
-	rendered, err := a.run(ctx, "", "kustomize", args)
-	switch {
-	case err == nil:
-	case strings.Contains(err.Error(), "external plugins disabled"):
-		err = fmt.Errorf("%w; under Argo CD, meshpatch applies %s after the build, so take it out of the kustomization", err, a.Config)
-	case strings.Contains(err.Error(), "must specify --enable-helm"):
-		err = fmt.Errorf("%w; add that flag to the command in the plugin's plugin.yaml", err)
-	}
-	return rendered, err
+	return a.run(ctx, "", "kustomize", args)
 }
 
 // kustomizationIn returns the kustomization file of dir, or "".
