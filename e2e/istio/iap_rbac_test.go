@@ -101,7 +101,7 @@ func (r rbacRequest) is(principal *rbac.Principal) bool {
 		return !r.is(id.NotId)
 	case *rbac.Principal_Metadata:
 		metadata := id.Metadata //nolint:staticcheck // Istio still generates it
-		if path := metadata.GetPath(); metadata.GetFilter() == "envoy.filters.http.jwt_authn" && len(path) == 2 && path[0].GetKey() == "payload" {
+		if path := metadata.GetPath(); metadata.GetFilter() == iapJWTFilter && len(path) == 2 && path[0].GetKey() == "payload" {
 			claim, present := r.token[path[1].GetKey()]
 			return present && r.matches(metadata.GetValue(), claim)
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	jwt "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/jwt_authn/v3"
+	hcm "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	"google.golang.org/protobuf/proto"
 	"istio.io/istio/pilot/pkg/config/kube/crd"
 	"istio.io/istio/pilot/pkg/model"
@@ -17,9 +18,10 @@ import (
 )
 
 const (
-	iapIssuer   = "https://cloud.google.com/iap"
-	iapAudience = "/projects/1/global/backendServices/2"
-	iapSpec     = "{ports: [http2], generate: true, neg: true, audience: " + iapAudience + "}"
+	iapJWTFilter = "envoy.filters.http.jwt_authn"
+	iapIssuer    = "https://cloud.google.com/iap"
+	iapAudience  = "/projects/1/global/backendServices/2"
+	iapSpec      = "{ports: [http2], generate: true, neg: true, audience: " + iapAudience + "}"
 	// iapInlineKeys stands in for the address of Google's keys, which istiod would fetch. No token is verified here.
 	iapInlineKeys = `jwks: '{"keys": [{"kty": "oct", "k": "dGVzdA"}]}'`
 )
@@ -132,7 +134,7 @@ func TestAudienceDemandsTheTokenOnlyOnItsPort(t *testing.T) {
 func TestAudienceVerifiesTheTokenBeforeThePolicy(t *testing.T) {
 	manager := istiogen.Generate(t, withIAP(t, iapService+iapServers), iapGateway).Managers()[0]
 	names := istiogen.FilterNames(manager)
-	at := slices.Index(names, "envoy.filters.http.jwt_authn")
+	at := slices.Index(names, iapJWTFilter)
 	if at < 0 || at > slices.Index(names, "envoy.filters.http.rbac") {
 		t.Fatalf("the filters are %s", names)
 	}
@@ -200,6 +202,33 @@ func TestAudienceRefusalsPreventRealFaults(t *testing.T) {
 		if (rbacRequest{t, 8081, nil}).isAdmittedBy(istiogen.Generate(t, input, iapGateway)) ||
 			!(rbacRequest{t, 8081, iapToken}).isAdmittedBy(istiogen.Generate(t, generated+input, iapGateway)) {
 			t.Error("IAP's token would not have opened the other port")
+		}
+	})
+	t.Run("another audience on the port", func(t *testing.T) {
+		theirs := strings.NewReplacer(iapAudience, iapAudience+"0", "iap-token-test", "theirs", "EnableIAP/test", "EnableIAP/theirs").
+			Replace(generated[strings.Index(generated, "---\napiVersion: security.istio.io"):])
+		refuses(t, theirs, "iap-audience-missing")
+		if (rbacRequest{t, 8080, iapToken}).isAdmittedBy(istiogen.Generate(t, generated+theirs+iapServers, iapGateway)) {
+			t.Error("our users would have got in")
+		}
+	})
+	t.Run("IAP on another port", func(t *testing.T) {
+		refuses(t, `---
+apiVersion: v1
+kind: Service
+metadata: {name: cluster-local, namespace: istio-system, annotations: {cloud.google.com/backend-config: '{"default": "iap-backendconfig"}'}}
+spec: {type: ClusterIP, selector: {istio: ingressgateway}, ports: [{port: 8081}]}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: both, namespace: istio-system}
+spec:
+  defaultBackend: {service: {name: istio-ingressgateway, port: {number: 80}}}
+  rules: [{http: {paths: [{backend: {service: {name: cluster-local, port: {number: 8081}}}}]}}]
+`, "iap-audience-missing")
+		managers := istiogen.Generate(t, generated+iapServers, iapGateway).Managers()
+		if len(managers) != 2 || !allOf(managers, func(m *hcm.HttpConnectionManager) bool { return slices.Contains(istiogen.FilterNames(m), iapJWTFilter) }) {
+			t.Error("the other port would not have checked the audience")
 		}
 	})
 	t.Run("a TCP server", func(t *testing.T) {

@@ -147,3 +147,15 @@ func (j *job) reportBinding(at fn.Place, old jsonAnnotation[gateway.Backends], g
 			g.subject, name, g.current)
 	}
 }
+
+// guardOtherCopies looks for a copy of the Service too partial to pass for a gateway, such as a kustomize patch,
+// whose annotation could take the place of the one just written.
+func (j *job) guardOtherCopies() {
+	for _, r := range j.stock.named(j.gateway.Namespace, serviceKind, j.gateway.Name) {
+		other := gateway.FromService(r)
+		if found, ok := other.Annotation(gateway.BackendConfigKey); ok && j.front.viaIngress && len(other.Selector) == 0 && len(j.gaps(bindingOf(other))) > 0 {
+			j.Report(annotationBlocked, fn.At(r, found.Value),
+				"this partial copy could overwrite the gateway's annotation; run MergeDuplicates first, or EnableIAP on the rendered manifests")
+		}
+	}
+}

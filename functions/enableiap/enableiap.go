@@ -47,6 +47,7 @@ func (c *Config) Run(pass *fn.Pass) {
 		return
 	}
 	j.doubtFront()
+	j.guardOtherCopies()
 	// The last copy is the one that an applier or istioctl would keep.
 	if j.front.viaIngress && c.Generate {
 		j.generateBackendConfig()
