@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshpatch.dev/meshpatch/functions"
+	"meshpatch.dev/meshpatch/functions/targetistio"
 	"meshpatch.dev/meshpatch/internal/check"
 	"meshpatch.dev/meshpatch/internal/config"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -66,8 +67,12 @@ func (f *checkFlags) run(s streams) error {
 	if resources == 0 && f.input.readsStdin() {
 		return errors.New("stdin holds no Kubernetes resources; did the command before it fail?")
 	}
+	upgrade, err := f.config.Upgrade(targetistio.Definition, in.Set)
+	if err != nil {
+		return err
+	}
 	grouped := func(text report.Text, w io.Writer, findings fn.Findings) error {
-		if text.FixFlags = f.fixFlags(); f.results.quiet && len(findings) == 0 {
+		if text.FixFlags, text.Upgrade = f.fixFlags(), upgrade; f.results.quiet && len(findings) == 0 {
 			return nil
 		}
 		return text.Grouped(w, findings, resources)

@@ -23,17 +23,14 @@ type Change struct {
 
 // Changes returns the files whose bytes differ after the run.
 func (in *Input) Changes() ([]Change, error) {
+	contents, err := in.Set.Contents()
 	var changes []Change
-	for _, file := range in.Set.Files() {
-		data, err := file.Bytes()
-		if err != nil {
-			return nil, err
-		}
-		if !bytes.Equal(data, file.Original()) {
+	for i, data := range contents {
+		if file := in.Set.Files()[i]; !bytes.Equal(data, file.Original()) {
 			changes = append(changes, Change{file, data, in.origins[file]})
 		}
 	}
-	return changes, nil
+	return changes, err
 }
 
 // WritePieces writes output that has been prepared in full.

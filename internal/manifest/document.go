@@ -3,10 +3,6 @@ package manifest
 import (
 	"bytes"
 	"fmt"
-	"runtime"
-	"slices"
-	"sync"
-	"sync/atomic"
 
 	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/splice"
@@ -26,9 +22,10 @@ type document struct {
 
 	outline  outline
 	metadata *node.Node
-	source   *splice.Source
 	tree     *node.Node
 	err      error
+	// source is nil for a plain document, which is cheaper to read again than to keep twice.
+	source *splice.Source
 
 	added, removed bool
 	// near is the document that an added one copies its layout from.
@@ -57,11 +54,7 @@ func (d *document) parse() error {
 	if d.parsed() || d.err != nil {
 		return d.err
 	}
-	source, err := splice.Parse(d.text)
-	var tree *node.Node
-	if err == nil {
-		tree, err = source.Value(&d.file.set.aliases)
-	}
+	source, tree, err := d.read()
 	if err == nil {
 		err = strayMark(tree)
 	}
@@ -76,6 +69,18 @@ func (d *document) parse() error {
 		d.tree = node.Null()
 	}
 	return nil
+}
+
+func (d *document) read() (*splice.Source, *node.Node, error) {
+	if tree := plainTree(d.text); tree != nil {
+		return nil, tree, nil
+	}
+	source, err := splice.Parse(d.text)
+	if err != nil {
+		return nil, nil, err
+	}
+	tree, err := source.Value(&d.file.set.aliases)
+	return source, tree, err
 }
 
 func onlyItem(list *node.Node) (*node.Node, error) {
@@ -93,21 +98,19 @@ func (d *document) value() *node.Node {
 	return d.tree
 }
 
-func (d *document) changed() bool {
-	return d.added != d.removed || !d.removed && node.IsMap(d.tree) && !d.source.Holds(d.value())
-}
-
-// render returns the text with the edits spliced in.
-func (d *document) render() ([]byte, error) {
-	if d.removed || !d.changed() {
-		return d.text, nil
-	}
-	var text []byte
-	var err error
-	if d.added {
+// render returns the text with the edits spliced in, or nil if there are none.
+func (d *document) render() (text []byte, err error) {
+	switch source := d.source; {
+	case d.removed || !node.IsMap(d.tree):
+	case d.added:
 		text, err = splice.Write(d.value(), d.form())
-	} else {
-		text, err = d.source.Rewrite(d.value())
+	default:
+		if source == nil {
+			source = splice.Parsed(d.text, plainTree(d.text))
+		}
+		if !source.Holds(d.value()) {
+			text, err = source.Rewrite(d.value())
+		}
 	}
 	if err != nil {
 		return nil, &Error{d.file.Path, d.line, fmt.Sprintf(
@@ -140,32 +143,4 @@ func (d *document) header() []byte {
 		}
 	}
 	return d.text[:end]
-}
-
-// inParallel runs work on every item and returns the error of the first that failed.
-func inParallel[T any](items []T, work func(T) error) error {
-	errs := make([]error, len(items))
-	var next atomic.Int64
-	var failed atomic.Bool
-	worker := func() {
-		for !failed.Load() {
-			i := int(next.Add(1)) - 1
-			if i >= len(items) {
-				return
-			}
-			if errs[i] = work(items[i]); errs[i] != nil {
-				failed.Store(true)
-			}
-		}
-	}
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(items)) - 1 {
-		workers.Go(worker)
-	}
-	worker()
-	workers.Wait()
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return errs[i]
-	}
-	return nil
 }

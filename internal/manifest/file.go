@@ -40,16 +40,20 @@ func (f *File) add(root *node.Node, near *document) *document {
 	return d
 }
 
-// Bytes returns the file with all edits, in the encoding that it came in.
-func (f *File) Bytes() ([]byte, error) {
-	if !slices.ContainsFunc(f.docs, (*document).changed) {
-		return f.original, nil
-	}
-	pieces, err := render([]*File{f})
+// Contents returns each of the Files with all edits, in the encoding that it came in.
+func (s *Set) Contents() ([][]byte, error) {
+	docs, err := renderDocuments(s.files)
 	if err != nil {
 		return nil, err
 	}
-	return f.encoding.encode(bytes.Join(pieces, nil)), nil
+	contents := make([][]byte, len(s.files))
+	for i, f := range s.files {
+		own := docs[:len(f.docs)]
+		if docs, contents[i] = docs[len(own):], f.original; slices.ContainsFunc(own, (*rendered).changed) {
+			contents[i] = f.encoding.encode(bytes.Join(join(own, false), nil))
+		}
+	}
+	return contents, nil
 }
 
 // Stream returns all files as one stream, in pieces that share the input's memory.
@@ -64,10 +68,18 @@ func (s *Set) Stream() ([][]byte, error) {
 
 type rendered struct {
 	*document
+	// edited is nil if the text stays as it is.
 	edited []byte
 }
 
+func (d *rendered) changed() bool { return d.edited != nil || d.removed && !d.added }
+
 func render(files []*File) ([][]byte, error) {
+	docs, err := renderDocuments(files)
+	return join(docs, len(files) > 1), err
+}
+
+func renderDocuments(files []*File) ([]*rendered, error) {
 	var docs []*rendered
 	for _, file := range files {
 		for _, d := range file.docs {
@@ -81,11 +93,15 @@ func render(files []*File) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := stream{mixed: len(files) > 1}
+	return docs, nil
+}
+
+func join(docs []*rendered, mixed bool) [][]byte {
+	out := stream{mixed: mixed}
 	for _, d := range docs {
 		out.add(d)
 	}
-	return out.pieces, nil
+	return out.pieces
 }
 
 // stream joins documents, and adds the markers that they need beside new neighbours.
@@ -116,7 +132,11 @@ func (s *stream) add(d *rendered) {
 		}
 		s.write([]byte("---" + d.file.newline))
 	}
-	s.write(d.lead, d.edited, d.trail)
+	if d.edited != nil {
+		s.write(d.lead, d.edited, d.trail)
+	} else {
+		s.write(d.lead, d.text, d.trail)
+	}
 	s.last = d
 }
 

@@ -96,7 +96,7 @@ func TestSavedFormsGiveOneResultAndComeBackInTheirForm(t *testing.T) {
 					t.Fatalf("found %v, and wrote %q", services, streamOf(t, set))
 				}
 				node.SetText(node.Get(services[0].Root(), "spec", "type"), "ClusterIP")
-				if file, err := set.Files()[0].Bytes(); string(file) != after || streamOf(t, set) != after {
+				if file, err := set.Contents(); err != nil || string(file[0]) != after || streamOf(t, set) != after {
 					t.Errorf("got %q, %v\nwant %q", file, err, after)
 				}
 			})

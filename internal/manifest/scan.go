@@ -19,6 +19,8 @@ type scanner struct {
 	escapes bool
 	// misindented is true if the scanner stopped at a line that fits no open collection.
 	misindented bool
+	// tree, if it is not nil, is told of each node.
+	tree *builder
 }
 
 type level struct {
@@ -48,7 +50,7 @@ func (s *scanner) scan(visit func(*field) bool) bool {
 			continue
 		}
 		f = field{offset: start, line: s.line}
-		if !s.entry(line, column, &f) {
+		if !s.entry(line, column, &f) || s.tree != nil && s.tree.failed {
 			return false
 		}
 		if f.key != nil && !visit(&f) {
@@ -89,15 +91,25 @@ func (s *scanner) entry(line []byte, column int, f *field) bool {
 	}
 	key, rest, isKey := cutKey(line[column:])
 	if !isKey {
-		return s.pending && len(s.open) > 0 && column > s.column() && s.value(line[column:], f)
+		return s.pending && len(s.open) > 0 && column > s.column() && s.valueAt(line, column, f)
 	}
 	if column == 0 && (isMarker(line, "---") || isMarker(line, "...")) || !s.enter(level{column, false}) {
 		return false
 	}
 	f.key, f.depth = key, len(s.open)
-	rest = rest[skipSpaces(rest, 0):]
-	f.nested = len(rest) == 0 || rest[0] == '#'
-	return f.nested || s.value(rest, f)
+	afterColon := len(line) - len(rest)
+	s.tree.key(s, f, column, line[column:afterColon-1])
+	column = skipSpaces(line, afterColon)
+	f.nested = column == len(line) || line[column] == '#'
+	return f.nested || s.valueAt(line, column, f)
+}
+
+func (s *scanner) valueAt(line []byte, column int, f *field) bool {
+	plain := s.value(line[column:], f)
+	if plain {
+		s.tree.value(s, f, column, line[column:])
+	}
+	return plain
 }
 
 func (s *scanner) column() int { return s.open[len(s.open)-1].column }
@@ -109,11 +121,13 @@ func (s *scanner) enter(entry level) bool {
 	if wasPending && (len(s.open) == 0 || entry.column > s.column() ||
 		entry.list && s.open[len(s.open)-1] == level{entry.column, false}) {
 		s.open = append(s.open, entry)
+		s.tree.open(s, entry)
 		return len(s.open) < node.MaxDepth
 	}
 	for len(s.open) > 0 && s.open[len(s.open)-1] != entry && s.column() >= entry.column {
 		s.open = s.open[:len(s.open)-1]
 	}
+	s.tree.next(len(s.open), wasPending)
 	s.misindented = len(s.open) == 0 || s.open[len(s.open)-1] != entry
 	return !s.misindented
 }

@@ -45,6 +45,9 @@ func Parse(text []byte) (*Source, error) {
 	return s, nil
 }
 
+// Parsed is Parse for YAML without aliases whose tree the caller has.
+func Parsed(text []byte, root *node.Node) *Source { return &Source{text: text, root: root} }
+
 // IsJSON reports whether text is one JSON object or array.
 func IsJSON(text []byte) bool {
 	text = bytes.TrimLeft(text, whitespace)
