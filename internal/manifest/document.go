@@ -28,6 +28,8 @@ type document struct {
 	source *splice.Source
 
 	added, removed bool
+	// dropped holds the items of its Lists that were removed.
+	dropped []*Resource
 	// near is the document that an added one copies its layout from.
 	near *document
 }
@@ -100,6 +102,7 @@ func (d *document) value() *node.Node {
 
 // render returns the text with the edits spliced in, or nil if there are none.
 func (d *document) render() (text []byte, err error) {
+	d.sweep()
 	switch source := d.source; {
 	case d.removed || !node.IsMap(d.tree):
 	case d.added:

@@ -40,6 +40,7 @@ func FromNodes(items []*yaml.RNode) (*Nodes, error) {
 func (n *Nodes) Items() ([]*yaml.RNode, error) {
 	var items []*yaml.RNode
 	for _, d := range n.Set.files[0].docs {
+		d.sweep()
 		switch original := n.originals[d]; {
 		case d.removed:
 		case original != nil && isUnchanged(original.YNode(), d.tree):

@@ -116,5 +116,16 @@ func (s *Set) Remove(r *Resource) {
 		r.doc.removed = true
 		return
 	}
-	node.Remove(r.list, func(item *node.Node) bool { return item == r.item })
+	r.doc.dropped = append(r.doc.dropped, r)
+}
+
+// sweep takes the removed items out of their Lists, each List in one pass.
+func (d *document) sweep() {
+	items, lists := map[*node.Node]bool{}, map[*node.Node]bool{}
+	for _, r := range d.dropped {
+		items[r.item], lists[r.list] = true, true
+	}
+	for list := range lists {
+		node.Remove(list, func(item *node.Node) bool { return items[item] })
+	}
 }
