@@ -67,3 +67,23 @@ func dropField(p *patch, o *envoy.Object, name, why string) {
 		Changed("removed it, as %s", why)
 	envoy.Delete(o.Node, name)
 }
+
+// verifyPinnedTypes covers the minors on which a patch does not apply. istiod parses it there all the same.
+func verifyPinnedTypes(f *filter) {
+	for _, p := range f.patches {
+		elsewhere := f.job.target.Minors &^ p.minors
+		if elsewhere == 0 {
+			continue
+		}
+		p.walk(func(o *envoy.Object) {
+			url := node.Get(o.Node, "@type")
+			if o.Message != envoy.AnyType || o.Opaque || f.job.refused[url] {
+				return
+			}
+			if t := envoy.Lookup(envoy.TypeName(node.Text(url))); t != nil && !(envoy.Target{Minors: elsewhere, Oldest: f.job.target.Oldest}).Links(t) {
+				p.report(apiLacking, url, "istiod %s cannot resolve this type and rejects the whole EnvoyFilter, whatever proxyVersion says; "+
+					"remove the patch, or wrap the config in a %s", elsewhere&^t.Linked, envoy.UDPATypedStruct)
+			}
+		})
+	}
+}

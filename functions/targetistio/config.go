@@ -11,7 +11,7 @@ var rules fn.Rules
 // Definition describes TargetIstio to the drivers.
 var Definition = &fn.Definition{
 	Kind:    "TargetIstio",
-	Summary: "Rewrite EnvoyFilters for an Istio version or range, or say why that cannot be done.",
+	Summary: "Rewrite EnvoyFilters for an Istio version or range, or say why that cannot be done",
 	New:     func() fn.Function { return &Config{} },
 	Rules:   &rules,
 	Check:   check,

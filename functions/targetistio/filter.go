@@ -18,6 +18,8 @@ type filter struct {
 	workload scope
 	priority int
 	patches  []*patch
+	// from is the minors on which it does what it should, or empty if nothing says.
+	from envoy.Set
 	// antique is true once a rule has met a form that no Istio after 1.18 takes.
 	antique bool
 }
@@ -27,13 +29,18 @@ type patch struct {
 	*filter
 	node *node.Node
 	pin  pin
+	// untyped is true once a rule has given a type to settings that Envoy used to read leniently.
+	untyped bool
 	// scope is all that the patch matches. Its minors are those of the target that the pin admits.
 	scope
 }
 
-func (j *job) readFilters() {
+func (j *job) readFilters(from envoy.Set) {
 	for _, r := range j.Select(networking, "EnvoyFilter") {
-		f := &filter{job: j, resource: r, spec: node.Get(r.Root(), "spec")}
+		f := &filter{job: j, resource: r, spec: node.Get(r.Root(), "spec"), from: from}
+		if recorded, err := envoy.ParseRange(r.Annotation(writtenFor)); err == nil {
+			f.from = recorded.Set()
+		}
 		f.read()
 		j.filters = append(j.filters, f)
 	}

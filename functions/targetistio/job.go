@@ -27,9 +27,7 @@ func declare(targets envoy.Set, described fn.Rule) rule {
 // job is one run of the rule table.
 type job struct {
 	*fn.Pass
-	target envoy.Target
-	// from is the minor on which the input works, or empty if the user did not say.
-	from    envoy.Set
+	target  envoy.Target
 	root    string
 	filters []*filter
 	pins    map[string]pin

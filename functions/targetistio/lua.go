@@ -69,7 +69,7 @@ func checkScripts(p *patch, o *envoy.Object) {
 			script.set(ported.Source)
 		}
 		hidden := p.on(luaMetadataHidden)
-		if reads := parsed.MetadataReads(); len(reads) > 0 && hidden != 0 && p.job.from&^luaMetadataHidden.targets != 0 {
+		if reads := parsed.MetadataReads(); len(reads) > 0 && hidden != 0 && p.from != 0 && !p.from.Meets(luaMetadataHidden.targets) {
 			script.report(luaMetadataHidden, reads[0].Line, "on Istio %s this finds no keys on redirect and direct-response routes", hidden)
 		}
 	}

@@ -73,7 +73,7 @@ func (c chains) checkOwnMetadata(holders []*holder) {
 			}
 			c.ownMetadata.add(name, h.patch.scope, h)
 			differing := h.patch.minors &^ ownNamespaces
-			if from := h.patch.job.from; from != 0 && !from.Meets(ownNamespaces) {
+			if from := h.patch.from; from != 0 && !from.Meets(ownNamespaces) {
 				differing = h.patch.minors & ownNamespaces
 			}
 			if differing != 0 && (slices.ContainsFunc(named, (*instance).readsMetadata) || broughtScriptReadsMetadata(holders)) {

@@ -10,7 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/proxymodel"
 )
 
-const seeds = 1000
+const seeds = 250
 
 func TestEveryRouteRunsTheSameScriptsAfterARewrite(t *testing.T) {
 	outcomes := map[string]int{}

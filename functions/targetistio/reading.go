@@ -80,13 +80,9 @@ func (g *group) settleSource() bool {
 	settled := true
 	var evidence envoy.Set
 	for _, e := range g.entries {
-		stated := g.job.from
-		if recorded, err := envoy.ParseRange(e.patch.resource.Annotation(writtenFor)); err == nil {
-			stated = recorded.Set()
-		}
 		e.written = e.patch.pin.minors
-		if stated != 0 {
-			e.written = narrowed(e.written, stated)
+		if e.patch.from != 0 {
+			e.written = narrowed(e.written, e.patch.from)
 			continue
 		}
 		if e.key != g.family {

@@ -114,3 +114,8 @@ func (d *dispatcher) coverRedirects() {
 		}
 	}
 }
+
+// coversRedirects reports whether coverRedirects wrote the patch.
+func (p *patch) coversRedirects() bool {
+	return strings.HasPrefix(node.Text(envoy.Get(p.value(), entriesField), envoy.LuaFilter, "name"), profilePrefix)
+}

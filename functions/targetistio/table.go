@@ -4,12 +4,35 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/fn"
 )
 
 // table is the rules in the order they run. Old forms are brought up to Envoy's v3 API first, so that the later rules
 // know only that. Whatever the rewrites leave is then compared with the target's API.
 var table = []func(*job){
+	portAPIVersions,
+	portVirtualServices,
+
+	inFilters(convertLegacySpec),
+	inFilters(checkSpec),
+	checkPins,
+	inValues(
+		valueRule{configUntyped, nil, typeConfigs},
+		valueRule{configMissing, filterTypes, addTypedConfig},
+		valueRule{typeV2, []string{envoy.AnyType}, useV3Type},
+		valueRule{fieldV2, nil, useV3Fields},
+		valueRule{configUntyped, nil, tightenValues},
+		valueRule{fieldDropped, nil, dropMisplacedDefaults},
+		valueRule{transportVersion, transportTypes, requireV3Transport},
+		valueRule{extensionGone, []string{gzipType, vmConfigType}, refuseGoneExtensions},
+	),
+	useCanonicalNames,
+
+	inPatches(insertFirst, replaceInsertFirst),
+	inPatches(listenerFilterMerged, mergeListenerFilter),
+	inPatches(featureIgnored, checkFeatures),
+	checkPriorities,
+	checkAnchors,
+
 	inValues(
 		valueRule{luaSyntax, []string{luaType, luaPerRouteType}, checkScripts},
 		valueRule{valueMalformed, []string{luaType}, checkOneDefault},
@@ -17,13 +40,19 @@ var table = []func(*job){
 		valueRule{wrapperRemoved, holderTypes, unwrapEntry},
 	),
 	portRouteEntries,
+
 	inValues(
 		valueRule{disabledByDefault, []string{envoy.HTTPFilter}, refuseDisabled},
+		valueRule{fieldDropped, []string{luaType}, dropLuaExtras},
+		valueRule{allowedHeaders, []string{extAuthzType}, moveAllowedHeaders},
+		valueRule{stringMatch, []string{headerMatcherType}, replaceStringMatch},
+		valueRule{appendAction, []string{headerOptionType}, replaceAppendAction},
+		valueRule{regexEngine, []string{regexType}, nameRegexEngine},
+		valueRule{typedStruct, []string{envoy.AnyType}, useUDPATypedStruct},
 	),
 	inPatches(apiLacking, verifyValue),
+	inFilters(verifyPinnedTypes),
 }
-
-var priorityIgnored = declare(envoy.UpTo(10), fn.Rule{Code: "priority-ignored", Severity: fn.Error, Summary: "x"})
 
 // valueRule is applied to each object of some messages, or of all if it names none, where a patch meets its targets.
 type valueRule struct {
@@ -53,6 +82,14 @@ func inPatches(r rule, apply func(*patch)) func(*job) {
 			if p.on(r) != 0 {
 				apply(p)
 			}
+		}
+	}
+}
+
+func inFilters(apply func(*filter)) func(*job) {
+	return func(j *job) {
+		for _, f := range j.filters {
+			apply(f)
 		}
 	}
 }

@@ -51,10 +51,11 @@ func (c *Config) newJob(pass *fn.Pass) (*job, bool) {
 		refused:  map[*node.Node]bool{},
 		reported: map[reportKey]*fn.Finding{},
 	}
-	if from, err := envoy.ParseMinor(c.From); err == nil {
-		j.from = envoy.Only(min(from, farthest)).Set()
+	var from envoy.Set
+	if minor, err := envoy.ParseMinor(c.From); err == nil {
+		from = envoy.Only(min(minor, farthest)).Set()
 	}
-	j.readFilters()
+	j.readFilters(from)
 	return j, true
 }
 

@@ -2,6 +2,7 @@ package envoy
 
 import (
 	"strings"
+	"unicode"
 
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -80,4 +81,16 @@ func Ensure(m *node.Node, names ...string) (*node.Node, error) {
 		m = child
 	}
 	return m, nil
+}
+
+// Snake gives the name of the field that a key spells either way.
+func Snake(key string) string {
+	var name strings.Builder
+	for _, char := range key {
+		if unicode.IsUpper(char) {
+			name.WriteByte('_')
+		}
+		name.WriteRune(unicode.ToLower(char))
+	}
+	return name.String()
 }

@@ -126,6 +126,7 @@ var otherConfigs = map[string]string{
 	"envoy.transport_sockets.raw_buffer":         "envoy.extensions.transport_sockets.raw_buffer.v3.RawBuffer",
 	"envoy.retry_host_predicates.previous_hosts": "envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate",
 	"envoy.filters.network.metadata_exchange":    "envoy.tcp.metadataexchange.config.MetadataExchange",
+	"envoy.wasm": "envoy.extensions.filters.http.wasm.v3.Wasm",
 }
 
 // ConfigOf gives the message that configures the extension of a canonical name, or "".

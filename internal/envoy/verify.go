@@ -40,6 +40,11 @@ func (t Target) HasType(name string, opaque bool) bool {
 	return message != nil && t.Minors.Within(t.usable(message.Support, message.Linked, opaque))
 }
 
+// Links reports whether istiod can resolve the message in the whole target, whatever Envoy makes of it.
+func (t Target) Links(message *Type) bool {
+	return t.Minors.Within(t.usable(Support{Envoy: Always, Backports: message.Backports}, message.Linked, false))
+}
+
 // FaultKind tells faults apart by their cause.
 type FaultKind int
 

@@ -1,0 +1,83 @@
+package targetistio
+
+import (
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var transportVersion = declare(envoy.Always, fn.Rule{
+	Code: "transport-api-version", Severity: fn.Warning, Unfixed: fn.Error,
+	Summary:  "A gRPC service gets `transport_api_version: V3`, which Istio 1.9 to 1.22 require.",
+	Effect:   "Envoy rejects the listener.",
+	Advice:   "Run `TargetIstio`, and make sure that the server speaks the v3 protocol: before Istio 1.9 Envoy called its v2 service.",
+	Symptoms: []string{`V2 \(and AUTO\) xDS transport protocol versions are deprecated`, `V2 xDS transport protocol version is deprecated`},
+})
+
+var extensionGone = declare(envoy.Always, fn.Rule{
+	Code: "extension-gone", Severity: fn.Error,
+	Summary:  "A patch uses something that is still in Envoy's API but no longer in the proxy: the gzip filter, the v2 gRPC protocols, or a Wasm plugin that Istio had built in.",
+	Effect:   "Envoy rejects the listener.",
+	Advice:   "The message names what took its place.",
+	Symptoms: []string{`Using deprecated extension 'envoy\.extensions\.filters\.http\.gzip'`, `Unable to create Wasm (HTTP|network) filter`},
+})
+
+const (
+	extAuthzType = "envoy.extensions.filters.http.ext_authz.v3.ExtAuthz"
+	gzipType     = "envoy.extensions.filters.http.gzip.v3.Gzip"
+)
+
+var transportTypes = []string{
+	extAuthzType, "envoy.extensions.filters.network.ext_authz.v3.ExtAuthz", "envoy.config.ratelimit.v3.RateLimitServiceConfig",
+	"envoy.extensions.access_loggers.grpc.v3.CommonGrpcAccessLogConfig", "envoy.config.metrics.v3.MetricsServiceConfig",
+	"envoy.config.core.v3.ApiConfigSource",
+}
+
+var transportRequired = envoy.UpTo(22)
+
+func requireV3Transport(p *patch, o *envoy.Object) {
+	const field = "transport_api_version"
+	version := envoy.Get(o.Node, field)
+	service := envoy.Key(o.Node, "grpc_service")
+	if service == nil {
+		service = envoy.Key(o.Node, "grpc_services")
+	}
+	switch {
+	case node.Text(version) == "V2":
+		p.report(extensionGone, version, "Envoy no longer speaks the v2 protocol; make the server speak v3, and write V3")
+	case service == nil || version != nil && version.Value != "AUTO":
+	// A filter that is merged into has the field already.
+	case p.mergesInto(o) || o.Parent != nil && p.mergesInto(o.Parent) && o.Parent.Message != envoy.AnyType:
+	case p.minors.Meets(transportRequired) || p.antique:
+		p.report(transportVersion, service, "without transport_api_version, Istio before 1.9 called the server's v2 service, and 1.9 to 1.22 reject the config").
+			Changed("set it to V3, which the server must speak")
+		envoy.Put(o.Node, field, node.String("V3"))
+	}
+}
+
+// builtInPlugin is a Wasm plugin that Istio's proxy was compiled with.
+type builtInPlugin struct {
+	gone    envoy.Minor
+	instead string
+}
+
+var builtInPlugins = map[string]builtInPlugin{
+	"envoy.wasm.stats":             {18, "configure metrics with a Telemetry resource"},
+	"envoy.wasm.attributegen":      {18, "load the attributegen module with a WasmPlugin"},
+	"envoy.wasm.metadata_exchange": {23, "remove the patch, as istiod adds the exchange itself"},
+	"envoy.wasm.null.stackdriver":  {23, "export through OpenTelemetry with a Telemetry resource"},
+}
+
+func refuseGoneExtensions(p *patch, o *envoy.Object) {
+	if o.Message == gzipType {
+		p.report(extensionGone, o.Node, "Envoy rejects the gzip filter; use envoy.filters.http.compressor, with the gzip compressor_library")
+		return
+	}
+	code := envoy.Get(o.Node, "code", "local", "inline_string")
+	if code == nil {
+		code = envoy.Get(o.Node, "code", "inline_string")
+	}
+	if plugin, known := builtInPlugins[node.Text(code)]; known && p.minors.Meets(envoy.From(plugin.gone)) {
+		p.report(extensionGone, code, "from Istio %s the proxy has no plugin %s; %s", plugin.gone, code.Value, plugin.instead)
+	}
+}

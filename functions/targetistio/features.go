@@ -1,0 +1,136 @@
+package targetistio
+
+import (
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var featureIgnored = declare(envoy.Always, fn.Rule{
+	Code: "spec-feature-ignored", Severity: fn.Error,
+	Summary:  "The target ignores or rejects part of an EnvoyFilter's spec, such as `targetRefs`, `domainName` or `filterClass`.",
+	Effect:   "The patch reaches more than it should, lands in the wrong place, or is not applied.",
+	Advice:   "The message says what to write instead.",
+	Symptoms: []string{`spec\.configPatches\S*\.(applyTo|operation|context): Unsupported value`},
+})
+
+var insertFirst = declare(envoy.UpTo(9), fn.Rule{
+	Code: "insert-first", Severity: fn.Info, Unfixed: fn.Error,
+	Summary: "`INSERT_FIRST` of an HTTP filter becomes `INSERT_BEFORE` without an anchor, which does the same on every version.",
+	Effect:  "The filter is not inserted.",
+	Advice:  "Run `TargetIstio`.",
+})
+
+var listenerFilterMerged = declare(envoy.UpTo(16), fn.Rule{
+	Code: "listener-filter", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "A `LISTENER_FILTER` patch that appends a filter, or puts the PROXY protocol first on a gateway, becomes a `MERGE` into the listener.",
+	Effect:   "The EnvoyFilter is rejected.",
+	Advice:   "Run `TargetIstio`.",
+	Symptoms: []string{`Unsupported value: \\?"LISTENER_FILTER`, `unknown value \S*LISTENER_FILTER`},
+})
+
+var inspectorRepeated = declare(envoy.UpTo(16), fn.Rule{
+	Code: "listener-filter-inspector", Severity: fn.Warning,
+	Summary: "The PROXY protocol filter can only be appended, so a TLS inspector is appended after it, as Istio's own guide did.",
+	Effect:  "The inspector waits for the client's first bytes, which stalls a port where the server speaks first, such as MySQL's.",
+	Advice:  "If the gateway has such a port, match the other ports by `portNumber`.",
+})
+
+// feature is a part of the spec that works only on some minors.
+type feature struct {
+	name    string
+	works   envoy.Set
+	find    func(*patch) *node.Node
+	instead string
+}
+
+func inMatch(names ...string) func(*patch) *node.Node {
+	return func(p *patch) *node.Node { return p.match(names...) }
+}
+
+// doing finds a patch with an applyTo and an operation. "" stands for any.
+func doing(applyTo, operation string) func(*patch) *node.Node {
+	return func(p *patch) *node.Node {
+		if applyTo != "" && p.applyTo() != applyTo || operation != "" && p.operation() != operation {
+			return nil
+		}
+		return p.node
+	}
+}
+
+var features = []feature{
+	{"targetRefs", envoy.From(27), func(p *patch) *node.Node { return envoy.Key(p.spec, "target_refs") },
+		"the patches would reach the whole namespace; use a workloadSelector"},
+	{"vhost.domainName", envoy.From(26), inMatch("route_configuration", "vhost", "domain_name"),
+		"the patch would reach every virtual host; match vhost.name, such as example.com:443"},
+	{"filterChain.name", envoy.From(10), inMatch("listener", "filter_chain", "name"),
+		"the patch would reach every filter chain; match by sni or destinationPort"},
+	{"filterChain.applicationProtocols", envoy.From(21), inMatch("listener", "filter_chain", "application_protocols"),
+		"the patch would reach every filter chain; match by transportProtocol or the filter's name"},
+	{"filterClass", 0, func(p *patch) *node.Node {
+		if class := envoy.Get(p.node, "patch", "filter_class"); p.operation() == "ADD" && node.Text(class) != "UNSPECIFIED" {
+			return class
+		}
+		return nil
+	}, "the filter would go last in the chain; use INSERT_BEFORE with a subFilter"},
+	{"the context WAYPOINT", 0, func(p *patch) *node.Node {
+		if context := p.match("context"); node.Text(context) == "WAYPOINT" {
+			return context
+		}
+		return p.match("waypoint")
+	}, "the patch would not be applied; use targetRefs with the context SIDECAR_INBOUND"},
+	{"BOOTSTRAP", envoy.Range{First: 11, Last: 20}.Set(), doing("BOOTSTRAP", ""),
+		"the patch would not be applied; use the annotation sidecar.istio.io/bootstrapOverride"},
+	{"REPLACE of a VIRTUAL_HOST", envoy.From(14), doing("VIRTUAL_HOST", "REPLACE"), "the patch would not be applied; REMOVE the host and ADD another"},
+	{"MERGE into a LISTENER_FILTER", envoy.From(27), doing("LISTENER_FILTER", "MERGE"), "the patch would not be applied; use REPLACE, from Istio 1.17"},
+	{"MERGE_AND_REPLACE_LIST", envoy.From(31), doing("", "MERGE_AND_REPLACE_LIST"), "the EnvoyFilter would be rejected; use MERGE, which appends to lists"},
+}
+
+func checkFeatures(p *patch) {
+	for _, f := range features {
+		switch at, lacking := f.find(p), p.minors&^f.works; {
+		case at == nil || lacking == 0 || p.job.refused[at]:
+		case f.works == 0:
+			p.report(featureIgnored, at, "no Istio acts on %s, so %s", f.name, f.instead)
+		default:
+			p.report(featureIgnored, at, "%s works on Istio %s, so on %s %s", f.name, f.works, lacking, f.instead)
+		}
+	}
+}
+
+func replaceInsertFirst(p *patch) {
+	if doing("HTTP_FILTER", "INSERT_FIRST")(p) == nil {
+		return
+	}
+	operation := node.Get(p.node, "patch", "operation")
+	p.report(insertFirst, operation, "Istio 1.9 does not apply INSERT_FIRST to an HTTP filter").Changed("it is now INSERT_BEFORE without an anchor")
+	node.SetText(operation, "INSERT_BEFORE")
+	envoy.Delete(p.match("listener", "filter_chain", "filter"), "sub_filter")
+}
+
+func mergeListenerFilter(p *patch) {
+	if p.applyTo() != "LISTENER_FILTER" || p.operation() == "" {
+		return
+	}
+	applyTo, filters, anchored := envoy.Get(p.node, "apply_to"), node.List(p.value()), p.anchor() != nil
+	first := p.operation() == "INSERT_FIRST" || p.operation() == "INSERT_BEFORE" && !anchored
+	proxyProtocol := envoy.Unpack(envoy.Get(p.value(), "typed_config")).Name == envoy.ConfigOf(envoy.ProxyProtocol)
+	switch {
+	case p.value() != nil && (p.operation() == "ADD" || p.operation() == "INSERT_AFTER" && !anchored):
+	case first && proxyProtocol && node.Text(p.match("context")) == "GATEWAY":
+		node.Append(filters, node.Map(
+			node.Entry("name", node.String(envoy.TLSInspector)), node.Entry("typed_config", envoy.Typed(envoy.ConfigOf(envoy.TLSInspector)))))
+		if !p.job.Checking {
+			p.report(inspectorRepeated, applyTo, "a TLS inspector now follows the PROXY protocol filter, and stalls any port on which the server speaks first")
+		}
+	default:
+		p.report(featureIgnored, p.node, "Istio %s lacks LISTENER_FILTER, and can only append a listener filter; MERGE listener_filters into the LISTENER if that will do",
+			p.on(listenerFilterMerged))
+		return
+	}
+	p.report(listenerFilterMerged, applyTo, "Istio %s lacks LISTENER_FILTER", p.on(listenerFilterMerged)).Changed("the patch now merges into the listener")
+	node.SetText(applyTo, "LISTENER")
+	node.SetText(node.Get(p.node, "patch", "operation"), "MERGE")
+	node.Set(node.Get(p.node, "patch"), "value", node.Map(node.Entry("listener_filters", filters)))
+	envoy.Delete(p.match("listener"), "listener_filter")
+}

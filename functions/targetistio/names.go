@@ -1,0 +1,132 @@
+package targetistio
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var nameOld = declare(envoy.Always, fn.Rule{
+	Code: "filter-name-old", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "A filter name from before Envoy 1.14, such as `envoy.router`, becomes the canonical one where the target no longer finds it.",
+	Effect:   "From Istio 1.19 a match on it finds nothing, so the patch is skipped without an error. As a per-route key it is rejected or ignored.",
+	Advice:   "Run `TargetIstio` on all EnvoyFilters of the workload together.",
+	Symptoms: []string{`using deprecated filter name`, `Using deprecated (\w+ filter )?extension name`},
+})
+
+var nameAlongside = declare(envoy.Always, fn.Rule{
+	Code: "filter-name-updated", Severity: fn.Info,
+	Summary: "An old filter name that would still work is changed too, so that a filter, its anchors and its per-route keys agree.",
+})
+
+var (
+	oldNamesUnmatched = envoy.From(19)
+	oldNamesUnfound   = envoy.Range{First: 12, Last: 13}.Set()
+)
+
+// nameUse is one place where an old name stands.
+type nameUse struct {
+	patch     *patch
+	node      *node.Node
+	canonical string
+	// entries is the map that it is a key of, if it is one.
+	entries *node.Node
+	// bare is true for an inserted filter that Envoy has to find by its name.
+	bare    bool
+	renamed bool
+}
+
+// oldNames holds the uses. Those that insert a filter are by canonical name.
+type oldNames struct {
+	inserts                  indexes[*nameUse]
+	inserted, keys, matching []*nameUse
+}
+
+func (j *job) readOldNames() *oldNames {
+	names := &oldNames{inserts: indexes[*nameUse]{}}
+	for _, p := range j.patches() {
+		note := func(list *[]*nameUse, kind string, name *node.Node) *nameUse {
+			use := &nameUse{patch: p, node: name, canonical: envoy.Canonical(kind, node.Text(name))}
+			if use.canonical != node.Text(name) {
+				if *list = append(*list, use); list == &names.inserted {
+					names.inserts.add(use.canonical, p.scope, use)
+				}
+			}
+			return use
+		}
+		note(&names.matching, envoy.NetworkFilter, p.match("listener", "filter_chain", "filter", "name"))
+		note(&names.matching, envoy.HTTPFilter, p.match("listener", "filter_chain", "filter", "sub_filter", "name"))
+		note(&names.matching, envoy.ListenerFilter, p.match("listener", "listener_filter"))
+		p.walk(func(o *envoy.Object) {
+			entries := envoy.Get(o.Node, entriesField)
+			switch {
+			case levels[o.Message] != 0:
+				for key := range node.Fields(entries) {
+					note(&names.keys, envoy.HTTPFilter, node.Key(entries, key)).entries = entries
+				}
+			case !slices.Contains(filterTypes, o.Message):
+			case o.Parent == nil && p.merges():
+				note(&names.matching, o.Message, node.Get(o.Node, "name"))
+			default:
+				note(&names.inserted, o.Message, node.Get(o.Node, "name")).bare = isBare(p, o)
+			}
+		})
+	}
+	return names
+}
+
+// useCanonicalNames leaves alone a typed filter that is inserted under an old name, with all that refers to it:
+// there the name is only a label.
+func useCanonicalNames(j *job) {
+	names := j.readOldNames()
+	for _, use := range names.inserted {
+		if minors := use.patch.minors & oldNamesUnfound; use.bare && minors != 0 {
+			use.rename(nameOld, "Istio "+minors.String()+" finds no filter by the old name")
+		} else if use.patch.antique {
+			use.rename(nameAlongside, "this is the old name")
+		}
+	}
+	for _, key := range names.keys {
+		namesakes := names.namesakes(key)
+		ofOldEnvoy := key.patch.antique || key.patch.from.Meets(byCanonicalName) || key.patch.from == 0 && key.patch.minors.Within(envoy.UpTo(11))
+		if len(namesakes) == 0 || ofOldEnvoy || anyRenamed(namesakes) {
+			key.rename(nameOld, "from Istio 1.12 no filter reads a per-route entry under the old name")
+			for _, use := range namesakes {
+				use.rename(nameAlongside, "a per-route key refers to the old name")
+			}
+		}
+	}
+	for _, use := range names.matching {
+		namesakes := names.namesakes(use)
+		if minors := use.patch.minors & oldNamesUnmatched; len(namesakes) == 0 && minors != 0 {
+			use.patch.antique = true
+			use.rename(nameOld, "on Istio "+minors.String()+" no filter goes by the old name")
+		} else if anyRenamed(namesakes) {
+			use.rename(nameAlongside, "a filter that this refers to had the old name")
+			for _, other := range namesakes {
+				other.rename(nameAlongside, "one patch refers to this and another filter by the old name")
+			}
+		}
+	}
+}
+
+func (names *oldNames) namesakes(use *nameUse) []*nameUse {
+	return names.inserts[use.canonical].meeting(use.patch.scope)
+}
+
+func anyRenamed(uses []*nameUse) bool {
+	return slices.ContainsFunc(uses, func(use *nameUse) bool { return use.renamed })
+}
+
+func (use *nameUse) rename(r rule, cause string) {
+	switch {
+	case use.renamed:
+	case node.Get(use.entries, use.canonical) != nil:
+		use.patch.report(keyRefused, use.node, "this key is the old name of %s, which has an entry here too; keep one", use.canonical)
+	default:
+		use.patch.report(r, use.node, "%s %s", cause, use.node.Value).Changed("it is now %s", use.canonical)
+		use.renamed = node.SetText(use.node, use.canonical)
+	}
+}

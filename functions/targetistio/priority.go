@@ -1,0 +1,98 @@
+package targetistio
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var priorityIgnored = declare(envoy.UpTo(10), fn.Rule{
+	Code: "priority-ignored", Severity: fn.Error,
+	Summary: "`priority` orders two EnvoyFilters that patch the same thing, and the target has no priority.",
+	Effect:  "They apply in the order of their creation: a filter may miss its anchor, or run before the one that it depends on.",
+	Advice:  "Put the patches in one EnvoyFilter, in order. With no such other EnvoyFilter in the input this is a warning.",
+})
+
+var priorityAcrossRoot = declare(envoy.Always, fn.Rule{
+	Code: "priority-across-namespaces", Severity: fn.Error,
+	Summary: "`priority` puts an EnvoyFilter of the root namespace after one of a workload's, which it does from Istio 1.22 and not before.",
+	Effect:  "The two apply in the other order than on the source version.",
+	Advice:  "Give the one in the root namespace the lower priority, or put both in one namespace. Without `from` this is a warning.",
+})
+
+var prioritySpansRoot = envoy.From(22)
+
+func checkPriorities(j *job) {
+	if !slices.ContainsFunc(j.filters, func(f *filter) bool { return f.priority != 0 }) {
+		return
+	}
+	near := indexes[*patch]{}
+	for _, p := range j.patches() {
+		near.add(p.applyTo(), p.scope, p)
+	}
+	for _, f := range j.filters {
+		var rivals []*filter
+		for _, p := range f.patches {
+			if f.inRoot() || f.priority != 0 && p.on(priorityIgnored) != 0 {
+				for _, other := range near[p.applyTo()].meeting(p.scope) {
+					if other.priority != f.priority && p.dependsOnOrder(other) {
+						rivals = append(rivals, other.filter)
+					}
+				}
+			}
+		}
+		f.checkPriority(rivals)
+	}
+}
+
+func (f *filter) checkPriority(rivals []*filter) {
+	key, target := node.Key(f.spec, "priority"), f.job.target.Minors
+	ignored := f.priority != 0 && slices.ContainsFunc(f.patches, func(p *patch) bool { return p.on(priorityIgnored) != 0 })
+	switch {
+	case ignored && len(rivals) > 0:
+		f.report(priorityIgnored, key, "Istio %s has no priority, so this and %s would apply in the order of their creation; put their patches in one EnvoyFilter",
+			target&priorityIgnored.targets, rivals[0].resource)
+	case ignored:
+		f.report(priorityIgnored, key, "Istio %s has no priority, which matters only if an EnvoyFilter outside the input patches the same",
+			target&priorityIgnored.targets).Severity = fn.Warning
+	}
+	differing := target &^ prioritySpansRoot
+	if f.from != 0 && !f.from.Meets(prioritySpansRoot) {
+		differing = target & prioritySpansRoot
+	}
+	for _, rival := range rivals {
+		if f.inRoot() && !rival.inRoot() && rival.resource.Namespace() != "" && rival.priority < f.priority && differing != 0 {
+			finding := f.report(priorityAcrossRoot, key, "this applies before %s up to Istio 1.21, and by priority after it from 1.22; "+
+				"give it the lower priority, or put both in one namespace", rival.resource)
+			if f.from == 0 {
+				finding.Severity = fn.Warning
+			}
+			return
+		}
+	}
+}
+
+// dependsOnOrder reports whether two patches with one applyTo give another result when they are swapped.
+func (p *patch) dependsOnOrder(other *patch) bool {
+	if p.merges() || other.merges() {
+		return p.merges() && other.merges() && clash(p.value(), other.value())
+	}
+	return strings.HasSuffix(p.applyTo(), "_FILTER") || p.applyTo() == "HTTP_ROUTE"
+}
+
+// clash reports whether both values set one field, to different things.
+func clash(a, b *node.Node) bool {
+	if !node.IsMap(a) || !node.IsMap(b) {
+		return a != nil && b != nil && !node.Equal(a, b)
+	}
+	for key, value := range node.Fields(a) {
+		if clash(value, cmp.Or(node.Get(b, key), envoy.Get(b, envoy.Snake(key)))) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,152 @@
+package targetistio
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/spell"
+)
+
+var specInvalid = declare(envoy.Always, fn.Rule{
+	Code: "spec-invalid", Severity: fn.Error,
+	Summary: "An EnvoyFilter has a field or value that no Istio knows, or a patch lacks a part.",
+	Effect:  "It is rejected, or the field is pruned. A pruned match or selector makes the patch reach more than it should.",
+	Advice:  "Correct the name, or the indentation.",
+	Symptoms: []string{
+		`Envoy filter: (missing (applyTo|patch)|invalid regex for proxy version|applyTo for .* cannot have|subfilter match|filter match has no name)`,
+		`unknown field \\?"spec\.configPatches`,
+	},
+})
+
+// shape describes a value in an EnvoyFilter's spec. The zero shape is a single value.
+type shape struct {
+	fields map[string]shape
+	values []string
+	list   bool
+	// free is a map with any keys.
+	free bool
+}
+
+type fields = map[string]shape
+
+// object has single values under the names, and the other fields.
+func object(names string, others fields) shape {
+	all := fields{}
+	maps.Copy(all, others)
+	for name := range strings.FieldsSeq(names) {
+		all[name] = shape{}
+	}
+	return shape{fields: all}
+}
+
+func oneOf(values string) shape { return shape{values: strings.Fields(values)} }
+
+func listOf(item shape) shape {
+	item.list = true
+	return item
+}
+
+var specShape = object("priority", fields{
+	"workload_selector": object("", fields{"labels": {free: true}}),
+	"target_refs":       listOf(object("group kind name namespace", nil)),
+	"config_patches": listOf(object("", fields{
+		"apply_to": {values: slices.Sorted(maps.Keys(envoy.ValueTypes))},
+		"patch": object("", fields{
+			"operation":    oneOf("MERGE ADD REMOVE INSERT_BEFORE INSERT_AFTER INSERT_FIRST REPLACE MERGE_AND_REPLACE_LIST"),
+			"filter_class": oneOf("UNSPECIFIED AUTHN AUTHZ STATS"),
+			"value":        {free: true},
+		}),
+		"match": object("", fields{
+			"context":  oneOf("ANY SIDECAR_INBOUND SIDECAR_OUTBOUND GATEWAY WAYPOINT"),
+			"proxy":    object("proxy_version", fields{"metadata": {free: true}}),
+			"cluster":  object("port_number service subset name", nil),
+			"waypoint": {free: true},
+			"listener": object("port_number port_name listener_filter name", fields{
+				"filter_chain": object("name sni transport_protocol application_protocols destination_port", fields{
+					"filter": object("name", fields{"sub_filter": object("name", nil)}),
+				}),
+			}),
+			"route_configuration": object("port_number port_name gateway name", fields{
+				"vhost": object("name domain_name", fields{
+					"route": object("name", fields{"action": oneOf("ANY ROUTE REDIRECT DIRECT_RESPONSE")}),
+				}),
+			}),
+		}),
+	})),
+})
+
+func checkSpec(f *filter) {
+	f.checkShape(f.spec, "spec", specShape)
+	for _, p := range f.patches {
+		if problem := p.incomplete(); problem != "" && node.IsMap(p.node) {
+			p.report(specInvalid, p.node, "istiod rejects this patch: %s", problem)
+		}
+	}
+}
+
+func (f *filter) checkShape(value *node.Node, name string, s shape) {
+	switch isMap := s.free || s.fields != nil; {
+	case node.IsNull(value):
+	case s.list != node.IsList(value) || !s.list && isMap != node.IsMap(value):
+		f.malformed(value, "%s cannot be %s", name, node.Describe(value))
+	case s.list:
+		s.list = false
+		for _, item := range value.Content {
+			f.checkShape(item, "an item of "+name, s)
+		}
+	case s.values != nil && !slices.Contains(s.values, value.Value):
+		f.report(specInvalid, value, "no Istio has the %s %q%s", name, value.Value, spell.Hint(value.Value, s.values))
+	case s.fields != nil:
+		f.checkFields(value, name, s.fields)
+	}
+}
+
+func (f *filter) checkFields(m *node.Node, name string, known fields) {
+	for key, value := range node.Fields(m) {
+		if s, ok := known[envoy.Snake(key)]; ok {
+			f.checkShape(value, key, s)
+		} else if at := node.Key(m, key); !f.job.refused[at] {
+			var names []string
+			for _, field := range slices.Sorted(maps.Keys(known)) {
+				names = append(names, envoy.Camel(field))
+			}
+			f.report(specInvalid, at, "%s has no field %q in any Istio%s", name, key, spell.Hint(key, names))
+		}
+	}
+}
+
+// matchKinds gives the kind of match that goes with each applyTo.
+var matchKinds = map[string]string{
+	"LISTENER": "listener", "FILTER_CHAIN": "listener", "NETWORK_FILTER": "listener", "HTTP_FILTER": "listener", "CLUSTER": "cluster",
+	"ROUTE_CONFIGURATION": "route_configuration", "VIRTUAL_HOST": "route_configuration", "HTTP_ROUTE": "route_configuration",
+}
+
+// incomplete says what istiod's validation finds missing or out of place, or "".
+func (p *patch) incomplete() string {
+	for _, kind := range []string{"listener", "route_configuration", "cluster"} {
+		if wanted := matchKinds[p.applyTo()]; wanted != "" && kind != wanted && p.match(kind) != nil {
+			return p.applyTo() + " takes a match on " + envoy.Camel(wanted) + ", not " + envoy.Camel(kind)
+		}
+	}
+	filter := p.match("listener", "filter_chain", "filter")
+	sub := envoy.Get(filter, "sub_filter")
+	switch {
+	case p.applyTo() == "":
+		return "it has no applyTo"
+	case p.operation() == "":
+		return "it has no patch.operation"
+	case p.operation() != "REMOVE" && p.value() == nil:
+		return "it has no patch.value"
+	case p.pin.err != nil:
+		return "its proxyVersion is no regular expression"
+	case filter != nil && node.Text(filter, "name") == "", sub != nil && node.Text(sub, "name") == "":
+		return "its match on a filter has no name"
+	case sub != nil && (p.applyTo() != "HTTP_FILTER" || envoy.Canonical(envoy.NetworkFilter, node.Text(filter, "name")) != envoy.ConnectionManager):
+		return "subFilter needs applyTo HTTP_FILTER, and the filter name " + envoy.ConnectionManager
+	}
+	return ""
+}
