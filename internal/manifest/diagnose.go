@@ -34,7 +34,14 @@ var usualCauses = []struct {
 	{regexp.MustCompile(`^[^#]*\{\{`), "this is a template that has not been rendered; run it through helm template first"},
 	{regexp.MustCompile(`^ *\t\s*[^\s#]`), "a tab indents this line; YAML allows only spaces"},
 	{regexp.MustCompile(`^(<{7}|={7}|>{7})`), "this is a merge conflict marker; resolve the conflict first"},
+	{regexp.MustCompile("^ *```"), "this is a Markdown code fence; remove it"},
+	{regexp.MustCompile(`^[ -]*([^\s:]+:)?` + noBreakSpace), noBreakCause},
 }
+
+const (
+	noBreakSpace = "\u00a0"
+	noBreakCause = "this line has a no-break space, as text copied from a web page does; replace it with a space"
+)
 
 var unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 
@@ -55,7 +62,8 @@ func (d *document) locate(fault *node.Error) (line int, cause string) {
 		return 1 + bytes.Count(d.text[:at], []byte("\n")),
 			fmt.Sprintf("the byte 0x%02X is a control character or not UTF-8; save the file as UTF-8 text", d.text[at])
 	}
-	if strings.Contains(fault.Cause, "is repeated") || strings.Contains(fault.Cause, "more than") || strings.Contains(fault.Cause, "byte order mark") {
+	// A template's "{{ x }}" is valid YAML: a map as a key.
+	if !fault.Syntax && !strings.HasPrefix(fault.Cause, "a key is") {
 		return fault.Line, fault.Cause
 	}
 	if strings.Contains(fault.Cause, "max depth") {
@@ -63,7 +71,7 @@ func (d *document) locate(fault *node.Error) (line int, cause string) {
 	}
 	lines := bytes.Split(d.text, []byte("\n"))
 	// The parser names the line of the fault, or the start of the value or collection around it.
-	for _, number := range []int{d.outline.stop, fault.Line, fault.Line + 1} {
+	for _, number := range []int{d.outline.stop, fault.Line, fault.Line + 1, fault.Line - 1} {
 		for _, usual := range usualCauses {
 			if number >= 1 && number <= len(lines) && usual.line.Match(lines[number-1]) {
 				return number, usual.cause
@@ -94,11 +102,14 @@ func firstBadByte(text []byte) int {
 	return -1
 }
 
-// strayMark finds the byte order mark that joining files with cat leaves in a key, where it would hide the resource.
-func strayMark(root *node.Node) error {
-	for key := range node.Fields(root) {
-		if strings.HasPrefix(key, byteOrderMark) {
-			return &node.Error{Line: node.Key(root, key).Line, Cause: "a byte order mark sits in the middle of the file; remove it"}
+// invisibleKey finds a key that is valid YAML, but hides a field behind a character that no editor shows.
+func invisibleKey(root *node.Node) error {
+	for i := 0; node.IsMap(root) && i < len(root.Content); i += 2 {
+		switch key := root.Content[i]; {
+		case strings.HasPrefix(key.Value, byteOrderMark):
+			return &node.Error{Line: key.Line, Cause: "a byte order mark sits in the middle of the file; remove it"}
+		case strings.HasPrefix(key.Value, noBreakSpace):
+			return &node.Error{Line: key.Line, Cause: noBreakCause}
 		}
 	}
 	return nil

@@ -58,7 +58,7 @@ func (d *document) parse() error {
 	}
 	source, tree, err := d.read()
 	if err == nil {
-		err = strayMark(tree)
+		err = invisibleKey(tree)
 	}
 	if err == nil && d.item {
 		tree, err = onlyItem(tree)

@@ -192,6 +192,9 @@ func TestBadInputNamesFileLineAndCause(t *testing.T) {
 		"  name: a\nb: {c: d}\nspec: *gone\n":      "f.yaml:8: invalid YAML: unknown anchor",
 		"  name: a\nspec: caf\xe9\n":               "f.yaml:7: the byte 0xE9",
 		"  name: a\n# b\n\uFEFFspec: v1\n":         "f.yaml:8: a byte order mark",
+		"\u00a0 name: a\n":                         "f.yaml:6: this line has a no-break space",
+		"  name:\u00a0a\n  b: 1\n":                 "f.yaml:6: this line has a no-break space",
+		"  name: a\n```\n":                         "f.yaml:7: this is a Markdown code fence",
 		"  name: a\nspec: &a [*a]\n":               "an alias refers to itself",
 	} {
 		var set Set

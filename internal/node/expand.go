@@ -26,6 +26,8 @@ type Budget struct {
 type Error struct {
 	Line  int
 	Cause string
+	// Syntax is true for the parser's own message, which often hides the cause.
+	Syntax bool
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
@@ -58,7 +60,7 @@ func (e *expander) allocate() *Node {
 
 func (e *expander) expand(n *Node, depth int, viaAlias bool) (*Node, error) {
 	if depth > MaxDepth {
-		return nil, &Error{n.Line, fmt.Sprintf("nested more than %d levels deep, or an alias refers to itself", MaxDepth)}
+		return nil, &Error{Line: n.Line, Cause: fmt.Sprintf("nested more than %d levels deep, or an alias refers to itself", MaxDepth)}
 	}
 	if n.Kind == yaml.AliasNode {
 		target, err := e.expand(n.Alias, depth+1, true)
@@ -73,7 +75,7 @@ func (e *expander) expand(n *Node, depth int, viaAlias bool) (*Node, error) {
 	if viaAlias {
 		out.HeadComment, out.LineComment, out.FootComment = "", "", ""
 		if limit := MaxAliasedNodes + e.budget.Extra; e.budget.spent.Add(int64(1+len(n.Value)/bytesPerNode)) > limit {
-			return nil, &Error{n.Line, fmt.Sprintf("aliases expand to more than %d nodes", limit)}
+			return nil, &Error{Line: n.Line, Cause: fmt.Sprintf("aliases expand to more than %d nodes", limit)}
 		}
 	}
 	if n.Kind == yaml.ScalarNode {
@@ -117,7 +119,7 @@ func settleKeys(m *Node) error {
 	for i := 0; i < len(m.Content); i += 2 {
 		key := m.Content[i]
 		if key.Kind != yaml.ScalarNode {
-			return &Error{key.Line, "a key is " + Describe(key) + ", not text"}
+			return &Error{Line: key.Line, Cause: "a key is " + Describe(key) + ", not text"}
 		}
 		var first *Node
 		if seen == nil {
@@ -126,7 +128,7 @@ func settleKeys(m *Node) error {
 			seen[key.Value], first = key, key
 		}
 		if first != key {
-			return &Error{key.Line, fmt.Sprintf("the key %q is repeated; tools disagree on which copy counts, so remove one", key.Value)}
+			return &Error{Line: key.Line, Cause: fmt.Sprintf("the key %q is repeated; tools disagree on which copy counts, so remove one", key.Value)}
 		}
 		if IsMergeKey(key) {
 			merge = i
@@ -151,7 +153,7 @@ func foldMerge(m *Node, at int) error {
 	inherited := map[string]bool{}
 	for _, source := range sources {
 		if !IsMap(source) {
-			return &Error{line, "the merge key << needs a map or a list of maps"}
+			return &Error{Line: line, Cause: "the merge key << needs a map or a list of maps"}
 		}
 		for i := 0; i < len(source.Content); i += 2 {
 			key, value := source.Content[i], source.Content[i+1]
@@ -163,7 +165,7 @@ func foldMerge(m *Node, at int) error {
 			case !overridden:
 				content = append(content, key, value)
 			case j < at && !Equal(m.Content[j+1], value):
-				return &Error{line, fmt.Sprintf(
+				return &Error{Line: line, Cause: fmt.Sprintf(
 					"<< comes after %q and sets it too; kubectl takes the merged value and kustomize the other, so move << first", key.Value)}
 			}
 		}

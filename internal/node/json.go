@@ -98,7 +98,7 @@ func jsonError(text []byte) error {
 	if syntax := (*json.SyntaxError)(nil); errors.As(err, &syntax) {
 		line += bytes.Count(text[:max(syntax.Offset-1, 0)], []byte("\n"))
 	}
-	return &Error{line, fmt.Sprint("invalid JSON: ", err)}
+	return &Error{Line: line, Cause: fmt.Sprint("invalid JSON: ", err)}
 }
 
 // jsonParser walks text that is known to be valid.

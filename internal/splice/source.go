@@ -83,13 +83,13 @@ var (
 func located(err error) error {
 	match := parserMessage.FindStringSubmatch(err.Error())
 	if match == nil {
-		return &node.Error{Cause: strings.TrimPrefix(err.Error(), "yaml: ")}
+		return &node.Error{Cause: strings.TrimPrefix(err.Error(), "yaml: "), Syntax: true}
 	}
 	line, _ := strconv.Atoi(match[1])
 	if countsFromZero.MatchString(match[2]) {
 		line++
 	}
-	return &node.Error{Line: line, Cause: match[2]}
+	return &node.Error{Line: line, Cause: match[2], Syntax: true}
 }
 
 // Value returns a copy of the tree to edit, as node.Expand makes it, or nil for a document without content.
