@@ -19,7 +19,7 @@ kind: Pipeline
 metadata: {name: real}
 spec:
   steps:
-    - {kind: EnableIAP, spec: {service: {name: istio-ingressgateway, namespace: istio-system}, ports: [http2], generate: true}}
+    - {kind: EnableIAP, spec: {service: {name: istio-ingressgateway, namespace: istio-system}, ports: [http2], generate: true, neg: true}}
     - {kind: SetResponseHeaders, spec: {set: {x-frame-options: DENY}}}
     - {kind: TargetIstio}
 `

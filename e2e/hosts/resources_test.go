@@ -24,6 +24,8 @@ func canonical(t *testing.T, stream string) string {
 	t.Helper()
 	var documents []string
 	for _, resource := range parse(t, stream) {
+		// Hosts that are built on kyaml drop "annotations: {}", with or without a function.
+		must(t, yaml.ClearEmptyAnnotations(resource))
 		json, err := kubeyaml.YAMLToJSON([]byte(resource.MustString()))
 		must(t, err)
 		text, err := kubeyaml.JSONToYAML(json)
