@@ -107,3 +107,34 @@ func TestThePreCommitHooksFailThenFix(t *testing.T) {
 		}
 	}
 }
+
+func TestARangeGivesATableOfFiltersByVersion(t *testing.T) {
+	filter := func(name, fields string) string {
+		return `apiVersion: networking.istio.io/v1alpha3
+kind: EnvoyFilter
+metadata: {name: ` + name + `, namespace: ` + name + `}
+spec:
+  configPatches:
+  - applyTo: HTTP_FILTER
+    match: {listener: {filterChain: {filter: {name: envoy.filters.network.http_connection_manager}}}}
+    patch:
+      operation: INSERT_BEFORE
+      value:
+        name: lua
+        typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua, ` + fields + "}\n---\n"
+	}
+	input := filter("old", "inline_code: x = 1") + filter("new", "default_source_code: {inline_string: x = 1}") +
+		filter("newer", "inline_code: x = 1, clear_route_cache: false")
+	const want = `
+EnvoyFilter   1.12-1.14        1.15-1.25        1.26-1.28
+old/old       works            works            works
+new/new       fixable          works            works
+newer/newer   needs a person   needs a person   works
+`
+	if got := meshpatch(input, "check --istio 1.12-1.28"); got.code != exitFindings || !strings.Contains(got.err, want) {
+		t.Error(got.err)
+	}
+	if got := meshpatch(input, "check --istio 1.28"); got.code != exitDone || strings.Contains(got.err, "works") {
+		t.Error(got.err)
+	}
+}
