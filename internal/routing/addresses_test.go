@@ -144,7 +144,7 @@ func TestAsksForHostsWhereTheyCannotBeKnown(t *testing.T) {
 		"that differ":               {domain, configMap("config-domain", "y.io: ''"), knative, plain},
 		"names no known default":    {kserve("", ""), plain},
 		"is not valid":              {kserve("Standard", "oops"), plain},
-		"domainTemplate":            {kserve("Standard", `"domainTemplate": "{{.Nmae}}"`), plain},
+		"domainTemplate":            {kserve("Standard", `"domainTemplate": "{{.Title}}"`), plain},
 		"is not a host name":        {kserve("Standard", `"domainTemplate": "{{.Labels.zone}}.io"`), plain},
 		"names no namespace":        {domain, knative, strings.Replace(plain, "namespace: a,", "", 1)},
 		"cluster-local":             {domain, knative, model(local, "")},

@@ -134,7 +134,7 @@ func (c *knativeConfig) checkIngress(service templateValues) error {
 	return nil
 }
 
-const noPublicDomain = unexposed("it is cluster-local, or config-domain gives it no public domain")
+const errNoPublicDomain = unexposed("it is cluster-local, or config-domain gives it no public domain")
 
 func (s *settings) knativeAddresses(r *manifest.Resource) (Addresses, error) {
 	config, err := s.knative()
@@ -155,7 +155,7 @@ func (s *settings) knativeAddresses(r *manifest.Resource) (Addresses, error) {
 		return Addresses{}, err
 	}
 	if hosts = append(hosts, s.mappedDomains()[KeyOf(r)]...); len(hosts) == 0 {
-		return Addresses{}, noPublicDomain
+		return Addresses{}, errNoPublicDomain
 	}
 	return newAddresses(hosts, config.gateways)
 }

@@ -87,7 +87,7 @@ func (c *kserveConfig) knativeModeAddresses(r *manifest.Resource, knative *knati
 
 func publicAddresses(addresses []string, via []edge.Binding) (Addresses, error) {
 	if len(addresses) == 0 {
-		return Addresses{}, noPublicDomain
+		return Addresses{}, errNoPublicDomain
 	}
 	return newAddresses(addresses, via)
 }
