@@ -135,6 +135,10 @@ func TestYieldFixture(t *testing.T) {
 	provesYield(t, yieldFixture(t), "caBundle", "failurePolicy", "rules")
 }
 
+func TestYieldExample(t *testing.T) {
+	provesYield(t, fileText(t, filepath.Join(harness.Root(t), "examples", "knative-webhook", "manifests", "webhook.yaml")), "caBundle", "rules")
+}
+
 func TestYieldDefaultLeavesOnlyFailurePolicy(t *testing.T) {
 	s := server(t)
 	s.Namespace(t, "knative-serving")
