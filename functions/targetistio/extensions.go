@@ -55,29 +55,6 @@ func requireV3Transport(p *patch, o *envoy.Object) {
 	}
 }
 
-// builtInPlugin is a Wasm plugin that Istio's proxy was compiled with.
-type builtInPlugin struct {
-	gone    envoy.Minor
-	instead string
-}
-
-var builtInPlugins = map[string]builtInPlugin{
-	"envoy.wasm.stats":             {18, "configure metrics with a Telemetry resource"},
-	"envoy.wasm.attributegen":      {18, "load the attributegen module with a WasmPlugin"},
-	"envoy.wasm.metadata_exchange": {23, "remove the patch, as istiod adds the exchange itself"},
-	"envoy.wasm.null.stackdriver":  {23, "export through OpenTelemetry with a Telemetry resource"},
-}
-
-func refuseGoneExtensions(p *patch, o *envoy.Object) {
-	if o.Message == gzipType {
-		p.report(extensionGone, o.Node, "Envoy rejects the gzip filter; use envoy.filters.http.compressor, with the gzip compressor_library")
-		return
-	}
-	code := envoy.Get(o.Node, "code", "local", "inline_string")
-	if code == nil {
-		code = envoy.Get(o.Node, "code", "inline_string")
-	}
-	if plugin, known := builtInPlugins[node.Text(code)]; known && p.minors.Meets(envoy.From(plugin.gone)) {
-		p.report(extensionGone, code, "from Istio %s the proxy has no plugin %s; %s", plugin.gone, code.Value, plugin.instead)
-	}
+func refuseGzip(p *patch, o *envoy.Object) {
+	p.report(extensionGone, o.Node, "Envoy rejects the gzip filter; use envoy.filters.http.compressor, with the gzip compressor_library")
 }

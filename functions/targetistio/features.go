@@ -78,7 +78,7 @@ var features = []feature{
 			return context
 		}
 		return p.match("waypoint")
-	}, "the patch would not be applied; use targetRefs with the context SIDECAR_INBOUND"},
+	}, "the patch would not be applied; select the waypoint with targetRefs, and leave out context and waypoint"},
 	{"BOOTSTRAP", envoy.Range{First: 11, Last: 20}.Set(), doing("BOOTSTRAP", ""),
 		"the patch would not be applied; use the annotation sidecar.istio.io/bootstrapOverride"},
 	{"REPLACE of a VIRTUAL_HOST", envoy.From(14), doing("VIRTUAL_HOST", "REPLACE"), "the patch would not be applied; REMOVE the host and ADD another"},

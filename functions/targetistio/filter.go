@@ -126,3 +126,7 @@ func (f *filter) insertAfter(anchor *node.Node, items ...*node.Node) {
 	list := f.list()
 	list.Content = slices.Insert(slices.Clone(list.Content), slices.Index(list.Content, anchor)+1, items...)
 }
+
+func (f *filter) remove(item *node.Node) {
+	node.Remove(f.list(), func(each *node.Node) bool { return each == item })
+}

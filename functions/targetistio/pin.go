@@ -7,8 +7,16 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/node"
 )
+
+var pinnedAway = declare(envoy.Always, fn.Rule{
+	Code: "proxy-version-excludes", Severity: fn.Warning,
+	Summary: "`proxyVersion` keeps a patch off the target, and no other patch takes its place there. Or, for want of a `^`, it matches a later release by accident.",
+	Effect:  "The workload runs without the patch, or gets one that was written for another version.",
+	Advice:  "Widen `proxyVersion` and run `TargetIstio` again, or delete the patch.",
+})
 
 // pin is what a patch's proxyVersion admits.
 type pin struct {
@@ -93,4 +101,39 @@ func pinPattern(minors envoy.Set) string {
 		}
 	}
 	return `^1\.(` + strings.Join(choices, "|") + `)\b`
+}
+
+// checkPins warns once for each EnvoyFilter. Istio's own, which come in a set for several versions, are left out.
+func checkPins(j *job) {
+	purpose := func(p *patch) string { return p.applyTo() + " " + node.Text(p.value(), "name") }
+	active := indexes[*patch]{}
+	for _, p := range j.patches() {
+		active.add(purpose(p), p.scope, p)
+	}
+	for _, f := range j.filters {
+		for _, p := range f.patches {
+			at := p.match("proxy", "proxy_version")
+			if p.pin.stray != "" {
+				p.report(pinnedAway, at, `this also matches Istio %s, for which the patch was not checked; start it with "^"`, p.pin.stray)
+				break
+			}
+			uncovered := p.scope
+			uncovered.minors = j.target.Minors &^ p.minors
+			if uncovered.minors == 0 || p.pin.minors == 0 || f.fromIstioChart() {
+				continue
+			}
+			for _, other := range active[purpose(p)].meeting(uncovered) {
+				uncovered.minors &^= other.minors
+			}
+			if later := uncovered.minors & envoy.From(p.pin.minors.Last()); later != 0 && !p.coversRedirects() {
+				p.report(pinnedAway, at, "this keeps the patch off Istio %s, and no other takes its place; widen it, or delete the patch", later)
+				break
+			}
+		}
+	}
+}
+
+func (f *filter) fromIstioChart() bool {
+	name := strings.TrimPrefix(f.resource.Name(), "tcp-")
+	return strings.HasPrefix(name, "stats-filter-1.") || strings.HasPrefix(name, "metadata-exchange-1.") || strings.HasPrefix(name, "stackdriver-")
 }

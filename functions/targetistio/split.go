@@ -91,6 +91,6 @@ func (h *holder) write(keys func(*entry) []string) {
 // removeIfEmpty removes a patch that has nothing left to merge.
 func (p *patch) removeIfEmpty(item *node.Node) {
 	if value := node.Get(item, "patch", "value"); p.merges() && len(value.Content) == 0 {
-		node.Remove(p.list(), func(each *node.Node) bool { return each == item })
+		p.remove(item)
 	}
 }

@@ -1,0 +1,93 @@
+package targetistio
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var statsNative = declare(envoy.From(18), fn.Rule{
+	Code: "wasm-stats", Severity: fn.Warning, Unfixed: fn.Error,
+	Summary: "The built-in Wasm plugin `envoy.wasm.stats` becomes Istio's native stats filter with the same settings, as in Istio's own charts.",
+	Effect:  "Envoy cannot load the plugin, and rejects the listener.",
+	Advice:  "Run `TargetIstio`. If a Telemetry resource or the mesh's default provider also turns on metrics, requests count twice: prefer Telemetry alone.",
+})
+
+var exchangeRemoved = declare(envoy.From(20), fn.Rule{
+	Code: "wasm-metadata-exchange", Severity: fn.Info, Unfixed: fn.Error,
+	Summary: "A patch that inserts the built-in Wasm plugin `envoy.wasm.metadata_exchange` is removed, because istiod adds the exchange itself.",
+	Effect:  "Envoy cannot load the plugin, and rejects the listener.",
+	Advice:  "Run `TargetIstio`.",
+})
+
+const (
+	statsPlugin    = "envoy.wasm.stats"
+	exchangePlugin = "envoy.wasm.metadata_exchange"
+)
+
+// The minors that have what took each plugin's place.
+var (
+	nativeStats    = envoy.From(17)
+	nativeExchange = envoy.From(14)
+)
+
+// builtInPlugins gives the Wasm plugins that Istio's proxy was compiled with, and the first minor without each.
+var builtInPlugins = map[string]struct {
+	gone    envoy.Minor
+	instead string
+}{
+	statsPlugin:                   {statsNative.targets.First(), "configure metrics with a Telemetry resource"},
+	exchangePlugin:                {exchangeRemoved.targets.First(), "pin the patch to older proxies, as istiod now adds the exchange itself"},
+	"envoy.wasm.attributegen":     {18, "load the attributegen module with a WasmPlugin"},
+	"envoy.wasm.null.stackdriver": {23, "export through OpenTelemetry with a Telemetry resource"},
+}
+
+func pluginName(vm *node.Node) *node.Node { return envoy.Get(vm, "code", "local", "inline_string") }
+
+// insertedPlugin gives the PluginConfig of the filter that the patch inserts, and the node that names its plugin.
+func (p *patch) insertedPlugin() (config, name *node.Node) {
+	if p.merges() || p.operation() == "REMOVE" || !slices.Contains(filterTypes, envoy.ValueTypes[p.applyTo()]) {
+		return nil, nil
+	}
+	config = node.Get(envoy.Unpack(envoy.Get(p.value(), "typed_config")).Body, "config")
+	return config, pluginName(envoy.Get(config, "vm_config"))
+}
+
+func useNativeStats(p *patch) {
+	config, name := p.insertedPlugin()
+	if node.Text(name) != statsPlugin || !p.minors.Within(nativeStats) {
+		return
+	}
+	settings, err := manifest.ParseText(node.Text(config, "configuration", "value"))
+	if prefix := node.Text(envoy.Get(settings, "stat_prefix")); err != nil || !node.IsMap(settings) || prefix != "" && prefix != "istio" {
+		return
+	}
+	// The native filter has no debug output or cache, and its prefix is fixed.
+	for _, field := range []string{"debug", "stat_prefix", "max_peer_cache_size"} {
+		envoy.Delete(settings, field)
+	}
+	if onlyFields(settings, "disable_host_header_fallback", "tcp_reporting_duration", "metrics", "definitions") != nil {
+		return
+	}
+	p.report(statsNative, name, "from Istio %s the proxy has no plugin %s", statsNative.targets.First(), statsPlugin).
+		Changed("it is now the native stats filter, which counts requests twice if Telemetry or the mesh config turns on metrics too")
+	envoy.Put(p.value(), "typed_config", p.pack("stats.PluginConfig", node.Detach(settings)))
+}
+
+func removeMetadataExchange(p *patch) {
+	if _, name := p.insertedPlugin(); node.Text(name) == exchangePlugin && p.minors.Within(nativeExchange) && p.operation() != "REPLACE" {
+		p.report(exchangeRemoved, name, "from Istio %s the proxy has no plugin %s", exchangeRemoved.targets.First(), exchangePlugin).
+			Changed("removed the patch, as istiod adds the exchange itself")
+		p.remove(p.node)
+	}
+}
+
+func refuseGonePlugin(p *patch, o *envoy.Object) {
+	name := pluginName(o.Node)
+	if plugin, known := builtInPlugins[node.Text(name)]; known && p.minors.Meets(envoy.From(plugin.gone)) {
+		p.report(extensionGone, name, "from Istio %s the proxy has no plugin %s; %s", plugin.gone, name.Value, plugin.instead)
+	}
+}
