@@ -33,15 +33,9 @@ var luaNotDispatched = declare(envoy.Always, fn.Rule{
 	Advice:  "The message says what stands in the way. Renaming the key instead would replace the script of every Lua filter on the route.",
 })
 
-// cause is an entry that the target cannot take as it is, and why.
-type cause struct {
-	entry *entry
-	text  string
-}
-
-// needsDispatcher lists the Lua entries that no choice of keys makes right.
-func (g *group) needsDispatcher() []cause {
-	var causes []cause
+// needsDispatcher gives the Lua entries that no choice of keys makes right, each with the cause.
+func (g *group) needsDispatcher() map[*entry]string {
+	causes := map[*entry]string{}
 	spreads := len(g.wrongOn(byEitherName))+len(g.wrongOn(byInstanceName)) > 0
 	for _, e := range g.entries {
 		minors, text := e.patch.minors, ""
@@ -66,7 +60,7 @@ func (g *group) needsDispatcher() []cause {
 			text = "the target lacks HttpFilter.disabled, which this entry overrides"
 		}
 		if text != "" {
-			causes = append(causes, cause{e, text})
+			causes[e] = text
 		}
 	}
 	return causes
@@ -81,7 +75,7 @@ type dispatcher struct {
 	cells  []*cell
 }
 
-func (g *group) dispatch(causes []cause) {
+func (g *group) dispatch(causes map[*entry]string) {
 	d := &dispatcher{group: g, instances: g.allInstances()}
 	if !d.admissible() || !d.planCells() {
 		d.muteLaterRules()
@@ -93,11 +87,14 @@ func (g *group) dispatch(causes []cause) {
 		return
 	}
 	for _, e := range g.entries {
-		if at := slices.IndexFunc(causes, func(c cause) bool { return c.entry == e }); at >= 0 {
-			e.report(luaDispatched, "%s", causes[at].text).Changed("it is now a flag in the route's metadata")
-		} else {
-			e.report(luaAlongside, "this entry shares a filter or a route with one that needs the dispatcher").
-				Changed("it is now a flag in the route's metadata")
+		const change = "it is now a flag in the route's metadata"
+		switch cause, caused := causes[e]; {
+		case g.unread(e) && !slices.ContainsFunc(g.instances(e.holder), (*instance).disabled):
+			e.reportRevived()
+		case caused:
+			e.report(luaDispatched, "%s", cause).Changed(change)
+		default:
+			e.report(luaAlongside, "this entry shares a filter or a route with one that needs the dispatcher").Changed(change)
 		}
 		e.oldKeys, e.newKeys = nil, nil
 	}

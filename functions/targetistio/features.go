@@ -115,9 +115,11 @@ func mergeListenerFilter(p *patch) {
 	applyTo, filters, anchored := envoy.Get(p.node, "apply_to"), node.List(p.value()), p.anchor() != nil
 	first := p.operation() == "INSERT_FIRST" || p.operation() == "INSERT_BEFORE" && !anchored
 	proxyProtocol := envoy.Unpack(envoy.Get(p.value(), "typed_config")).Name == envoy.ConfigOf(envoy.ProxyProtocol)
-	switch {
-	case p.value() != nil && (p.operation() == "ADD" || p.operation() == "INSERT_AFTER" && !anchored):
-	case first && proxyProtocol && node.Text(p.match("context")) == "GATEWAY":
+	last := p.operation() == "ADD" || p.operation() == "INSERT_AFTER" && !anchored
+	// A sidecar's virtual listeners match every port for a listener filter, and only their own for a MERGE.
+	switch gateway := node.Text(p.match("context")) == "GATEWAY"; {
+	case last && p.value() != nil && (gateway || p.match("listener", "port_number") == nil):
+	case first && proxyProtocol && gateway:
 		node.Append(filters, node.Map(
 			node.Entry("name", node.String(envoy.TLSInspector)), node.Entry("typed_config", envoy.Typed(envoy.ConfigOf(envoy.TLSInspector)))))
 		if !p.job.Checking {

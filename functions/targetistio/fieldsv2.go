@@ -1,7 +1,6 @@
 package targetistio
 
 import (
-	"regexp"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
@@ -21,6 +20,7 @@ const (
 	downstreamTLS     = "envoy.extensions.transport_sockets.tls.v3.DownstreamTlsContext"
 	upstreamTLS       = "envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext"
 	vmConfigType      = "envoy.extensions.wasm.v3.VmConfig"
+	pluginConfigType  = "envoy.extensions.wasm.v3.PluginConfig"
 	headerMatcherType = "envoy.config.route.v3.HeaderMatcher"
 )
 
@@ -75,135 +75,40 @@ var replacements = map[string][]replacement{
 
 	"envoy.extensions.filters.http.wasm.v3.Wasm":    wasmFields,
 	"envoy.extensions.filters.network.wasm.v3.Wasm": wasmFields,
-	"envoy.extensions.wasm.v3.PluginConfig":         {{"configuration", "configuration", stringValue}},
-	vmConfigType:                                    {{"configuration", "configuration", stringValue}, {"vm", "runtime", wasmRuntime}},
+	vmConfigType: {{"vm", "runtime", wasmRuntime}},
 	"envoy.config.core.v3.AsyncDataSource": {
 		{"inline_string", "local inline_string", same}, {"inline_bytes", "local inline_bytes", same}, {"filename", "local filename", same},
 	},
 }
 
-// useV3Fields leaves what it cannot convert to the API check.
 func useV3Fields(p *patch, o *envoy.Object) {
 	for _, r := range replacements[o.Message] {
 		value, path := envoy.Get(o.Node, r.old), strings.Fields(r.new)
-		if value == nil || r.old != r.new && envoy.Get(o.Node, path...) != nil {
+		if value == nil {
 			continue
 		}
 		parents, name := path[:len(path)-1], path[len(path)-1]
 		converted := r.convert(value, o.Node)
-		if converted == nil {
-			continue
-		}
 		parent, err := envoy.Ensure(o.Node, parents...)
-		if err != nil {
+		key, successor := envoy.Key(o.Node, r.old), strings.Join(path, ".")
+		if converted == nil || err != nil || envoy.Get(parent, name) != nil {
+			p.report(apiLacking, key, "Envoy's v3 API replaced %s with %s, and this value cannot be moved there as it is; write %[2]s instead", r.old, successor)
 			continue
 		}
-		p.report(fieldV2, envoy.Key(o.Node, r.old), "Envoy's v3 API does not take %s in this form", r.old).Changed("wrote it as %s", strings.Join(path, "."))
-		switch {
-		case r.old == r.new:
-			envoy.Put(o.Node, name, converted)
-		case parent == o.Node:
+		p.report(fieldV2, key, "Envoy's v3 API has no %s here", r.old).Changed("wrote it as %s", successor)
+		if parent == o.Node {
 			envoy.Replace(o.Node, r.old, name, converted)
-		default:
+		} else {
 			envoy.Delete(o.Node, r.old)
 			envoy.Put(parent, name, converted)
 		}
 	}
 }
 
-func same(value, _ *node.Node) *node.Node { return value }
-
-func either(yes, no *node.Node) conversion {
-	return func(value, _ *node.Node) *node.Node {
-		if node.IsTrue(value) {
-			return node.Clone(yes)
-		}
-		return node.Clone(no)
+// packWasmConfiguration is for the one field that kept its name and changed its type.
+func packWasmConfiguration(p *patch, o *envoy.Object) {
+	if text := node.Get(o.Node, "configuration"); node.IsString(text) {
+		p.report(fieldV2, text, "Envoy's v3 API takes a typed value here, not a string").Changed("wrapped it in a StringValue")
+		node.Set(o.Node, "configuration", envoy.Typed("google.protobuf.StringValue", node.Entry("value", text)))
 	}
-}
-
-func under(key string, convert conversion) conversion {
-	return func(value, parent *node.Node) *node.Node {
-		if value = convert(value, parent); value == nil {
-			return nil
-		}
-		return node.Map(node.Entry(key, value))
-	}
-}
-
-func each(convert conversion) conversion {
-	return func(value, parent *node.Node) *node.Node {
-		if !node.IsList(value) {
-			return nil
-		}
-		list := node.List()
-		for _, item := range value.Content {
-			if item = convert(item, parent); item == nil {
-				return nil
-			}
-			node.Append(list, item)
-		}
-		return list
-	}
-}
-
-// literalName refuses a wildcard, which the old and the new field read differently.
-func literalName(value, _ *node.Node) *node.Node {
-	if strings.Contains(value.Value, "*") {
-		return nil
-	}
-	return node.Map(node.Entry("exact", value))
-}
-
-// safeRegex refuses what RE2 lacks of ECMAScript, such as lookahead.
-func safeRegex(value, _ *node.Node) *node.Node {
-	if _, err := regexp.Compile(value.Value); err != nil || !node.IsString(value) {
-		return nil
-	}
-	return node.Map(node.Entry("google_re2", node.Map()), node.Entry("regex", value))
-}
-
-func queryValue(value, parent *node.Node) *node.Node {
-	matcher := under("exact", same)(value, parent)
-	if node.IsTrue(parent, "regex") {
-		matcher = under("safe_regex", safeRegex)(value, parent)
-	}
-	if matcher == nil || value.Value == "" {
-		return nil
-	}
-	node.Delete(parent, "regex")
-	return matcher
-}
-
-func loadAssignment(hosts, cluster *node.Node) *node.Node {
-	endpoints := each(under("endpoint", under("address", same)))(hosts, cluster)
-	if endpoints == nil || node.Text(cluster, "name") == "" {
-		return nil
-	}
-	return node.Map(
-		node.Entry("cluster_name", node.String(node.Text(cluster, "name"))),
-		node.Entry("endpoints", node.List(node.Map(node.Entry("lb_endpoints", endpoints)))),
-	)
-}
-
-func tlsSocket(message string) conversion {
-	return func(context, _ *node.Node) *node.Node {
-		if !node.IsMap(context) {
-			return nil
-		}
-		typed := envoy.Typed(message)
-		typed.Content = append(typed.Content, context.Content...)
-		return node.Map(node.Entry("name", node.String("envoy.transport_sockets.tls")), node.Entry("typed_config", typed))
-	}
-}
-
-func stringValue(value, _ *node.Node) *node.Node {
-	if !node.IsString(value) {
-		return nil
-	}
-	return envoy.Typed("google.protobuf.StringValue", node.Entry("value", value))
-}
-
-func wasmRuntime(value, _ *node.Node) *node.Node {
-	return node.String(strings.Replace(value.Value, "envoy.wasm.vm.", "envoy.wasm.runtime.", 1))
 }

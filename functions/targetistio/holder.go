@@ -114,8 +114,6 @@ func (e *entry) report(r rule, format string, args ...any) *fn.Finding {
 	return e.patch.report(r, e.keyNode, format, args...)
 }
 
-func (e *entry) where() string { return e.patch.where(e.keyNode) }
-
 // metadata gives the route's metadata in one namespace.
 func (h *holder) metadata(namespace string) *node.Node {
 	if h.level != routeLevel {

@@ -48,6 +48,9 @@ func (j *job) readChains() chains {
 			}
 			packed := envoy.Unpack(envoy.Get(o.Node, "typed_config"))
 			i := &instance{name: node.Text(o.Node, "name"), family: envoy.Family(packed.Name), scope: p.scope, patch: p, node: o.Node, config: packed.Body}
+			if isBare(p, o) && envoy.ConfigOf(i.name) != "" {
+				i.family = i.name
+			}
 			c.byName.add(i.name, i.scope, i)
 			switch {
 			case o.Parent == nil && p.merges():

@@ -11,14 +11,6 @@ import (
 
 var unregisteredKey = []string{`Didn't find a registered implementation for name: '[^']+'`}
 
-var keyToCanonical = declare(byCanonicalName, fn.Rule{
-	Code: "route-key-to-canonical", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A per-route entry under a filter's own name moves to the canonical name, where all filters of its type have the same entry.",
-	Effect:   "Envoy takes the key for a filter type, finds none, and rejects every route of the listener.",
-	Advice:   "Run `TargetIstio`. Give it the workload's policies too: the new key reaches every filter of that type, Istio's own included.",
-	Symptoms: unregisteredKey,
-})
-
 var keyToInstance = declare(byInstanceName, fn.Rule{
 	Code: "route-key-to-instance", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "A per-route entry under the canonical name is copied to the name of each filter that it reached.",
@@ -92,8 +84,8 @@ func (g *group) checkKeys() bool {
 			ok = false
 			e.report(keyRefused, "Istio %s rejects all routes over this key, and the input gives the workload no filter of this type named %s%s; "+
 				"add the EnvoyFilter that inserts it to the input, or remove the entry", e.patch.minors&byCanonicalName, e.key, g.nearName(e))
-		case len(g.chains.byName[e.key].meeting(e.patch.scope)) == 0:
-			e.report(keyUnmatched, "the input gives the workload no filter named %s%s", e.key, g.nearName(e))
+		case !slices.ContainsFunc(g.chains.byName[e.key].meeting(e.patch.scope), func(i *instance) bool { return i.family == "" || i.family == g.family }):
+			e.report(keyUnmatched, "the input gives the workload no filter of this type named %s%s", e.key, g.nearName(e))
 		}
 	}
 	return ok
@@ -120,63 +112,14 @@ func (g *group) explicit(e *entry) ([]string, bool) {
 	return names, sure
 }
 
-// collapse gives Envoy one entry for the whole family, which is right if each holder says the same to every filter.
-func (g *group) collapse() bool {
-	ok := true
-	for _, h := range g.holders {
-		ok = (!h.patch.minors.Meets(byCanonicalName) || g.collapseHolder(h)) && ok
-	}
-	return ok
+// unread reports whether no filter takes the entry on the source version, neither in the input nor, as far as it shows, outside.
+func (g *group) unread(e *entry) bool {
+	names, _ := g.readers(e, e.written)
+	return len(names) == 0 && !istioMayAdd(g.family) && len(g.instances(e.holder)) > 0
 }
 
-func (g *group) collapseHolder(h *holder) bool {
-	given := map[string]*entry{}
-	var first *entry
-	for _, e := range h.entriesOf(g.family) {
-		names, sure := g.explicit(e)
-		if !sure || len(names) == 0 && !g.dropUnread(e) {
-			return false
-		}
-		for _, name := range names {
-			given[name] = e
-		}
-		if first == nil && len(names) > 0 {
-			first = e
-		}
-	}
-	for _, i := range g.instances(h) {
-		if other := given[i.name]; first != nil && (other == nil || !node.Equal(other.value, first.value)) {
-			first.report(keyRefused, "Istio %s has one per-route key for all filters of this type, so this entry would also reach %s; "+
-				"give both the same entry here, or make the filter depend on metadata that an earlier Lua filter sets (filter_enabled_metadata)",
-				h.patch.minors&byCanonicalName, i)
-			return false
-		}
-	}
-	for _, e := range h.entriesOf(g.family) {
-		if e.oldKeys = nil; e == first {
-			e.oldKeys = []string{g.family}
-		}
-		if e.key != g.family {
-			e.report(keyToCanonical, "Istio %s rejects all routes over the per-route key %s", h.patch.minors&byCanonicalName, e.key).
-				Changed("it is %s there, which also reaches any filter of that type from outside the input", g.family)
-		}
-	}
-	return true
-}
-
-// dropUnread settles a canonical entry that no filter in the input read, before it meets an Envoy that falls back to it.
-func (g *group) dropUnread(e *entry) bool {
-	if e.fallsBack(e.written) && !istioMayAdd(g.family) {
-		return true
-	}
-	if istioMayAdd(g.family) {
-		e.report(keyRefused, "this entry can only be for a filter that Istio generates, and on Istio %s it would reach other filters too%s; "+
-			"remove it, or give those the same entry", e.patch.minors&^byInstanceName, g.nearName(e))
-		return false
-	}
-	e.report(keyRevived, "no filter reads this entry on Istio %s, but on %s every filter of its type would",
-		e.written.First(), e.patch.minors&^byInstanceName).Changed("removed it")
-	return true
+func (e *entry) reportRevived() {
+	e.report(keyRevived, "no filter reads this entry on the source version, but under this key filters may on Istio %s", e.patch.minors).Changed("removed it")
 }
 
 // leaks reports whether a canonical entry that has to stay would be a fallback for more filters than it was.
@@ -192,13 +135,12 @@ func (g *group) spread() {
 		others := keep(names, func(name string) bool { return name != e.key })
 		switch {
 		case !sure:
-		case g.leaks(e) && len(names) > 0:
-			e.report(keyRefused, "on Istio %s this entry also reaches filters of its type that have none of their own%s; "+
-				"rename the filter %s, and this key with it", e.patch.minors&byEitherName, g.nearName(e), e.key)
+		case g.leaks(e) && g.unread(e):
+			e.reportRevived()
+			e.newKeys = nil
 		case g.leaks(e):
-			if g.dropUnread(e) {
-				e.newKeys = nil
-			}
+			e.report(keyRefused, "on Istio %s this entry also reaches the workload's other filters of its type%s; "+
+				"give each an entry of its own here, or put this one under a name that only its filter has", e.patch.minors&byEitherName, g.nearName(e))
 		case len(others) > 0:
 			if e.newKeys = others; len(others) < len(names) || istioMayAdd(g.family) {
 				e.newKeys = append([]string{e.key}, others...)

@@ -118,6 +118,8 @@ func (f *filter) legacyPatch(item *node.Node, labels map[string]string) (*node.N
 	if config == nil {
 		config = node.Map()
 	}
+	value := node.Map(node.Entry("name", envoy.Get(item, "filter_name")), node.Entry("config", config))
+	node.Key(value, "config").Line = cmp.Or(envoy.Key(item, "filter_config"), item).Line
 	return node.Map(
 		node.Entry("applyTo", node.String(kind+"_FILTER")),
 		node.Entry("match", node.Map(
@@ -126,7 +128,7 @@ func (f *filter) legacyPatch(item *node.Node, labels map[string]string) (*node.N
 		)),
 		node.Entry("patch", node.Map(
 			node.Entry("operation", node.String(operation)),
-			node.Entry("value", node.Map(node.Entry("name", envoy.Get(item, "filter_name")), node.Entry("config", config))),
+			node.Entry("value", value),
 		)),
 	), nil
 }

@@ -76,7 +76,10 @@ func checkScripts(p *patch, o *envoy.Object) {
 }
 
 func describeMissing(use lua.Missing, minors envoy.Set) string {
-	const effect = "Envoy would log an error and let the request through"
+	effect := "Envoy would log an error and let the request through"
+	if use.Guarded {
+		effect = "the pcall around it would fail"
+	}
 	if use.Since == 0 {
 		return fmt.Sprintf("no Envoy has %s, so %s%s", use.Name, effect, spell.Hint(use.Method, use.Methods))
 	}

@@ -20,6 +20,7 @@ var table = []func(*job){
 		valueRule{configMissing, filterTypes, addTypedConfig},
 		valueRule{typeV2, []string{envoy.AnyType}, useV3Type},
 		valueRule{fieldV2, nil, useV3Fields},
+		valueRule{fieldV2, []string{pluginConfigType, vmConfigType}, packWasmConfiguration},
 		valueRule{configUntyped, nil, tightenValues},
 		valueRule{fieldDropped, nil, dropMisplacedDefaults},
 		valueRule{transportVersion, transportTypes, requireV3Transport},

@@ -163,7 +163,7 @@ func (v *verifier) fields(o *Object) {
 			continue
 		}
 		if field == nil {
-			v.add(Unknown, at, "%s has no field %q in any Envoy%s", message.ShortName(), key, nearField(o, key))
+			v.add(Unknown, at, "%s has no field %q in any release of Envoy's v3 API%s", message.ShortName(), key, nearField(o, key))
 			continue
 		}
 		if node.IsNull(value) {

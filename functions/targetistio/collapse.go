@@ -1,0 +1,66 @@
+package targetistio
+
+import (
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var keyToCanonical = declare(byCanonicalName, fn.Rule{
+	Code: "route-key-to-canonical", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "A per-route entry under a filter's own name moves to the canonical name, where all filters of its type have the same entry.",
+	Effect:   "Envoy takes the key for a filter type, finds none, and rejects every route of the listener.",
+	Advice:   "Run `TargetIstio`. Give it the workload's policies too: the new key reaches every filter of that type, Istio's own included.",
+	Symptoms: unregisteredKey,
+})
+
+// collapse gives Envoy one entry for the whole family, which is right if each holder says the same to every filter.
+func (g *group) collapse() bool {
+	ok := true
+	for _, h := range g.holders {
+		ok = (!h.patch.minors.Meets(byCanonicalName) || g.collapseHolder(h)) && ok
+	}
+	return ok
+}
+
+func (g *group) collapseHolder(h *holder) bool {
+	var kept *entry
+	served := map[string]bool{}
+	for _, e := range h.entriesOf(g.family) {
+		e.oldKeys = nil
+		names, sure := g.explicit(e)
+		switch {
+		case !sure:
+			return false
+		case g.unread(e):
+			e.reportRevived()
+			continue
+		case kept == nil:
+			kept, e.oldKeys = e, []string{g.family}
+		case !node.Equal(e.value, kept.value):
+			e.refuseSharing("the filter that " + kept.key + " is for, which has another")
+			return false
+		}
+		for _, name := range names {
+			served[name] = true
+		}
+	}
+	for _, i := range g.instances(h) {
+		if kept != nil && !served[i.name] {
+			kept.refuseSharing(i.String())
+			return false
+		}
+	}
+	for _, e := range h.entriesOf(g.family) {
+		if e.key != g.family {
+			e.report(keyToCanonical, "Istio %s rejects all routes over the per-route key %s", h.patch.minors&byCanonicalName, e.key).
+				Changed("it is %s there, which also reaches any filter of that type from outside the input", g.family)
+		}
+	}
+	return true
+}
+
+func (e *entry) refuseSharing(other string) {
+	e.report(keyRefused, "Istio %s has one per-route key for all filters of this type, so this entry would also reach %s; "+
+		"give both the same entry here, or make the filter depend on metadata that an earlier Lua filter sets (filter_enabled_metadata)",
+		e.patch.minors&byCanonicalName, other)
+}

@@ -1,0 +1,161 @@
+//go:build corpus
+
+package targetistio
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// refusals gives, by the hash in its file name, each filter that the newest Istio is refused for. The labels are a model's.
+var refusals = []struct {
+	cause string
+	// valid is true if the filter's own Istio took it.
+	valid  bool
+	hashes string
+}{
+	{"`BOOTSTRAP` patches, which Istio 1.21 removed", true, "4e1cf3 e12e01 2be620 195809 08e45c"},
+	{"A plugin or filter that the proxy no longer has", true, "4e8138 803560 ece392 6fd972"},
+	{"A misplaced field that was always ignored", true, "6c8c92 96ada4 a6bd37 875e3b 68dcb6 d5cd7c e76fe1"},
+	{"The context `WAYPOINT`, which no Istio applies", true, "560011 d44892"},
+	{"A gateway port in `spec.filters`, without the Service", true, "c44381"},
+	{"A documentation example with a placeholder for its config or script", false, "724c61 8006c3 007a42 5620e6 5341b3 272b2a 8e5ca9 0d6988 15f756"},
+	{"A draft of the API that no release had", false,
+		"fc5595 73f166 46715c b9953d 378b7c 626d46 a207a2 d27eac b76611 cf43d4 d5156c c6f427 cf4241 de6ebb a150cc 4e2adb 6ed85a"},
+	{"A filter after the router, or placed by `filterClass`", false, "3cc00d d30004 02be0c 457c2b cafb9b 22c668 020ff3 547528 dabb80 1ea12c 57a848"},
+	{"A field in the wrong place or shape, or a patch without its parts", false, "61ca85 3e74a8 c60c9e b17955 65929e 5f87d7 4a972a 7edcab 66519c 5aa841 c892f2"},
+}
+
+type sample struct {
+	name, text, origin, hash string
+	era                      envoy.Minor
+}
+
+func samples(t *testing.T) []sample {
+	t.Helper()
+	var all []sample
+	for _, name := range fntest.CorpusFiles(t, "envoyfilters/*.yaml") {
+		parts := strings.Split(strings.TrimSuffix(path.Base(name), ".yaml"), "--")
+		era, err := envoy.ParseMinor(strings.TrimPrefix(parts[0], "istio-"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		all = append(all, sample{name, fntest.Corpus(t, name), parts[1], parts[len(parts)-1], era})
+	}
+	return all
+}
+
+// pinnedOff reports whether proxyVersion keeps every patch off the minor.
+func (s sample) pinnedOff(t *testing.T, minor envoy.Minor) bool {
+	t.Helper()
+	patches := node.Items(fntest.Load(t, s.text).All()[0].Root(), "spec", "configPatches")
+	return len(patches) > 0 && !slices.ContainsFunc(patches, func(p *node.Node) bool {
+		text := node.Text(p, "match", "proxy", "proxyVersion")
+		return text == "" || readPin(text, 0).minors.Has(minor)
+	})
+}
+
+func (s sample) outcome(t *testing.T, minor envoy.Minor) string {
+	t.Helper()
+	spec := "version: " + minor.String()
+	result := fntest.Run(t, Definition, spec, s.text)
+	switch {
+	case result.Err != nil:
+		t.Fatalf("%s on %s: %v", s.name, minor, result.Err)
+	case result.Failed():
+		return "refused"
+	case result.Output == s.text && s.pinnedOff(t, minor):
+		return "pinned"
+	case result.Output == s.text:
+		return "unchanged"
+	}
+	fntest.DecodesStrictly(t, s.text, result.Output)
+	if again := fntest.Run(t, Definition, spec, result.Output); again.Output != result.Output {
+		t.Errorf("%s on %s: a second run says\n%s", s.name, minor, again.Text())
+	}
+	if !fntest.Check(t, Definition, s.text, fn.CheckOptions{Istio: minor.String()}).Failed() && !slices.Contains(result.Codes(), typeV2Merged.Code) {
+		t.Errorf("%s is valid on %s, and was changed:\n%s", s.name, minor, result.Text())
+	}
+	return "rewritten"
+}
+
+func TestCorpusSweep(t *testing.T) {
+	all := samples(t)
+	var text strings.Builder
+	fmt.Fprintf(&text, "| Target | Unchanged | Pinned to other releases | Rewritten | Refused |\n|---|---|---|---|---|\n")
+	newest := map[string]string{}
+	for _, minor := range []envoy.Minor{9, 14, 19, 22, envoy.Newest} {
+		counts := map[string]int{}
+		for _, s := range all {
+			newest[s.name] = s.outcome(t, minor)
+			counts[newest[s.name]]++
+		}
+		fmt.Fprintf(&text, "| %s | %d | %d | %d | %d |\n", minor, counts["unchanged"], counts["pinned"], counts["rewritten"], counts["refused"])
+	}
+	counts := map[string]int{}
+	for _, s := range all {
+		label := -1
+		for i, refusal := range refusals {
+			if strings.Contains(refusal.hashes, s.hash) {
+				label = i
+			}
+		}
+		switch {
+		case s.origin == "invalid" || s.origin == "analyzer":
+			counts["on purpose"]++
+		case (label >= 0) != (newest[s.name] == "refused"):
+			t.Errorf("%s is %s on the newest Istio, which the list of refusals does not say", s.name, newest[s.name])
+		case label < 0 || refusals[label].valid:
+			counts["valid"]++
+			counts[newest[s.name]]++
+		}
+	}
+	reached := counts["valid"] - counts["refused"]
+	if reached*10 < counts["valid"]*9 {
+		t.Errorf("only %d of %d valid filters reach the newest Istio", reached, counts["valid"])
+	}
+	fmt.Fprintf(&text, "\nOf the %d filters that were valid on their own Istio, %d (%d%%) reach %s. Without the %d that are pinned to other releases, it is %d of %d (%d%%).\n",
+		counts["valid"], reached, 100*reached/counts["valid"], envoy.Newest,
+		counts["pinned"], reached-counts["pinned"], counts["valid"]-counts["pinned"], 100*(reached-counts["pinned"])/(counts["valid"]-counts["pinned"]))
+	fmt.Fprintf(&text, "Leaving out the %d fixtures of Istio's validator and analyzers, these are refused for %s:\n\n", counts["on purpose"], envoy.Newest)
+	text.WriteString("| Cause (model-labelled) | Filters | Valid on their own Istio |\n|---|---|---|\n")
+	for _, refusal := range refusals {
+		fmt.Fprintf(&text, "| %s | %d | %s |\n", refusal.cause, len(strings.Fields(refusal.hashes)), map[bool]string{true: "yes", false: "no"}[refusal.valid])
+	}
+	compareSection(t, "sweep", text.String())
+}
+
+func TestCorpusChartFiltersPassOnTheirOwnVersion(t *testing.T) {
+	count := 0
+	for _, s := range samples(t) {
+		if s.origin != "chart" || s.era < envoy.Oldest {
+			continue
+		}
+		count++
+		if result := fntest.Run(t, Definition, "version: "+s.era.String(), s.text); result.Output != s.text || len(result.Findings) > 0 {
+			t.Errorf("%s:\n%s", s.name, result.Text())
+		}
+	}
+	if count == 0 {
+		t.Error("the corpus has no chart filters")
+	}
+}
+
+func TestCorpusHealthyInstallsRaiseNothing(t *testing.T) {
+	for name, version := range map[string]string{
+		"istio/istio-1.14.6.yaml": "", "istio/istio-1.22.8.yaml": "", "istio/istio-1.30.3.yaml": "", "kubeflow/kubeflow-v1.10.2-example.yaml": "",
+		"deploykf/v0.1.5-gateway-full.yaml": "1.17", "deploykf/v0.1.5-gateway-minimal.yaml": "1.17", "knative/net-istio-v1.23.yaml": "1.30",
+	} {
+		if result := fntest.Check(t, Definition, fntest.Corpus(t, name), fn.CheckOptions{Istio: version}); result.Text() != "" {
+			t.Errorf("%s:\n%s", name, result.Text())
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package targetistio
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/fntest"
+)
+
+func TestGolden(t *testing.T) { fntest.Golden(t, Definition) }
+
+func read(t testing.TB, path ...string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(fntest.Root(t), filepath.Join(path...)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func fixture(t testing.TB, name, file string) string {
+	t.Helper()
+	return read(t, "testdata", "target-istio", name, file)
+}
+
+func cases(t *testing.T) []string {
+	t.Helper()
+	entries, err := os.ReadDir(filepath.Join(fntest.Root(t), "testdata", "target-istio"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+func TestEveryRuleHasAGoldenCase(t *testing.T) {
+	var findings string
+	for _, name := range cases(t) {
+		findings += fixture(t, name, "findings.txt")
+	}
+	for _, r := range rules {
+		if !strings.Contains(findings, " "+r.Code+" ") && !strings.Contains(findings, " "+r.Code+":") {
+			t.Errorf("no case reports %s", r.Code)
+		}
+	}
+}
+
+// What check says of a fixture on each minor is what a run then does.
+func TestCheckAgreesWithARun(t *testing.T) {
+	for _, name := range cases(t) {
+		input := fixture(t, name, "input.yaml")
+		for _, minor := range envoy.Supported.Minors() {
+			options := fn.CheckOptions{Istio: minor.String()}
+			checked, run := fntest.Check(t, Definition, input, options), fntest.Run(t, Definition, "version: "+minor.String(), input)
+			needsPerson := slices.ContainsFunc(checked.Findings, func(f *fn.Finding) bool {
+				return f.Fix == nil && (f.Severity == fn.Error || f.Rule == sourceAmbiguous.Rule)
+			})
+			switch {
+			case checked.Err != nil || run.Err != nil || needsPerson != run.Failed():
+				t.Errorf("%s on %s: check says\n%sand a run\n%s", name, minor, checked.Text(), run.Text())
+			case run.Failed():
+			case run.Output != input && len(checked.Findings) == 0:
+				t.Errorf("%s on %s: check is silent, and a run says\n%s", name, minor, run.Text())
+			default:
+				if after := fntest.Check(t, Definition, run.Output, options); after.Failed() {
+					t.Errorf("%s on %s: after the fix, check says\n%s", name, minor, after.Text())
+				}
+				if again := fntest.Run(t, Definition, "version: "+minor.String(), run.Output); again.Output != run.Output {
+					t.Errorf("%s on %s: a second run says\n%s", name, minor, again.Text())
+				}
+			}
+			if slices.ContainsFunc(checked.Findings, func(f *fn.Finding) bool { return f.Resource == nil }) {
+				t.Errorf("%s on %s: a finding names no resource:\n%s", name, minor, checked.Text())
+			}
+		}
+	}
+}
+
+func TestCheckWithoutAVersionWarnsOnceIfThereAreEnvoyFilters(t *testing.T) {
+	with := fntest.Check(t, Definition, fixture(t, "keys-refused", "input.yaml"), fn.CheckOptions{})
+	if with.Failed() || !slices.Equal(with.Codes(), []string{versionUnknown.Code}) {
+		t.Errorf("got\n%s", with.Text())
+	}
+	if without := fntest.Check(t, Definition, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n", fn.CheckOptions{}); without.Text() != "" {
+		t.Errorf("got\n%s", without.Text())
+	}
+}
+
+// compareSection holds a marked part of the docs page to the text. With UPDATE=1 it rewrites the part.
+func compareSection(t *testing.T, name, text string) {
+	t.Helper()
+	const page = "docs/functions/target-istio.md"
+	start, end := "<!-- "+name+" -->\n", "<!-- end "+name+" -->"
+	before, rest, hasStart := strings.Cut(read(t, page), start)
+	_, after, hasEnd := strings.Cut(rest, end)
+	if !hasStart || !hasEnd {
+		t.Fatalf("%s has no section %s", page, name)
+	}
+	fntest.Compare(t, filepath.Join(fntest.Root(t), page), before+start+text+end+after)
+}
+
+func TestThePageListsEveryRule(t *testing.T) {
+	var text strings.Builder
+	for _, section := range []struct {
+		title string
+		holds func(rule) bool
+	}{
+		{"Rewrites", func(r rule) bool { return r.Unfixed != "" || r.Severity == fn.Info }},
+		{"Refusals", func(r rule) bool { return r.Severity == fn.Error }},
+		{"Warnings", func(r rule) bool { return r.Unfixed == "" && r.Severity == fn.Warning }},
+	} {
+		fmt.Fprintf(&text, "### %s\n\n| Code | Targets | Rule |\n|---|---|---|\n", section.title)
+		listed := keep(declared, section.holds)
+		slices.SortFunc(listed, func(a, b rule) int { return strings.Compare(a.Code, b.Code) })
+		for _, r := range listed {
+			targets := (r.targets & envoy.From(envoy.Oldest)).String()
+			if r.targets == envoy.Always {
+				targets = "all"
+			}
+			fmt.Fprintf(&text, "| `%s` | %s | %s |\n", r.Code, targets, r.Summary)
+		}
+		text.WriteString("\n")
+	}
+	compareSection(t, "rules", text.String())
+}

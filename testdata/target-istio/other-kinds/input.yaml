@@ -1,0 +1,33 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: istiod-canary, namespace: istio-system, labels: {istio.io/rev: canary}}
+spec:
+  template:
+    spec:
+      containers: [{name: discovery, image: "istio/pilot:1.22.8"}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: istiod, namespace: istio-system, labels: {istio.io/rev: default}}
+spec:
+  template:
+    spec:
+      containers: [{name: discovery, image: "istio/pilot:1.16.2"}]
+---
+apiVersion: security.istio.io/v1
+kind: AuthorizationPolicy
+metadata: {name: deny-all, namespace: web}
+spec: {}
+---
+apiVersion: networking.istio.io/v1
+kind: VirtualService
+metadata: {name: shop, namespace: web}
+spec:
+  hosts: [shop]
+  http:
+    - websocketUpgrade: true
+      appendHeaders:
+        x-team: shop
+      route:
+        - destination: {host: shop}
+          removeResponseHeaders: [server]
