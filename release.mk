@@ -12,7 +12,7 @@ LOCAL_GO_IMAGE = localhost/meshpatch-go:$(shell go env GOVERSION)
 
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
-SHIPPED = LICENSE README.md docs examples fnconfigs plugins $(wildcard schemas)
+SHIPPED = LICENSE README.md docs examples fnconfigs plugins schemas
 # Unpacked by root, the files would otherwise belong to whoever has the builder's uid.
 TAR_OWNER = $(if $(findstring GNU,$(shell tar --version)),--owner=0 --group=0,--uid 0 --gid 0)
 

@@ -51,6 +51,7 @@ func TestDist(t *testing.T) {
 		contains(t, read(t, filepath.Join(dist, name, "LICENSE")), "Apache License")
 		contains(t, read(t, filepath.Join(dist, name, "licenses", "github.com", "spf13", "pflag", "LICENSE")), "Redistribution")
 		contains(t, read(t, filepath.Join(dist, name, "README.md")), "meshpatch")
+		contains(t, read(t, filepath.Join(dist, name, "schemas", "pipeline.json")), "Pipeline")
 		if system == runtime.GOOS {
 			contains(t, user.Must(t, program, "version").Stdout, stamp)
 			doesTheDemo(t, program, filepath.Join(dist, name, "examples"))
