@@ -82,20 +82,34 @@ func checkAnchors(j *job) {
 					"use INSERT_BEFORE with the subFilter %s", p.operation(), envoy.Router)
 			}
 		case node.Text(anchor) == "" || p.operation() == "ADD" || p.operation() == "INSERT_FIRST" || p.operation() == "REMOVE":
-		case len(inserted[anchor.Value].meeting(p.scope))+len(inserted[p.canonicalAnchor()].meeting(p.scope)) == 0 && !generates(p, plugins):
-			p.report(anchorUnmatched, anchor, "neither Istio nor the input gives the workload a filter named %s, so this patch would be skipped%s",
-				anchor.Value, spell.Hint(anchor.Value, append([]string{envoy.Router}, generatedNames[:2]...)))
+		case !generates(p, plugins):
+			p.checkAnchor(slices.Concat(inserted[anchor.Value].meeting(p.scope), inserted[p.canonicalAnchor()].meeting(p.scope)))
 		}
 	}
 }
 
-// authnFilter holds the minors whose proxy has the filter istio_authn.
-var authnFilter = envoy.UpTo(20)
+// checkAnchor is given the patches that insert a filter of the anchor's name. istiod merges after all inserts.
+func (p *patch) checkAnchor(inserts []*patch) {
+	anchor := p.anchor()
+	switch {
+	case len(inserts) == 0 && anchor.Value == authnFilter:
+		p.report(authnGone, anchor, "Istio %s has no filter %s, so this patch would be skipped; anchor on %s, or insert before the router",
+			p.on(authnGone), authnFilter, envoy.JWTFilter)
+	case len(inserts) == 0:
+		p.report(anchorUnmatched, anchor, "neither Istio nor the input gives the workload a filter named %s, so this patch would be skipped%s",
+			anchor.Value, spell.Hint(anchor.Value, []string{envoy.Router, envoy.ConnectionManager, tcpProxy}))
+	case !p.merges() && !slices.ContainsFunc(inserts, func(other *patch) bool {
+		return other.applyTo() != p.applyTo() || !p.position().before(other.position())
+	}):
+		p.report(anchorUnmatched, anchor, "%s is inserted only later, at %s, so this patch would be skipped; put it after that one",
+			anchor.Value, inserts[0].where(inserts[0].node))
+	}
+}
 
 // generates reports whether Istio may put the patch's anchor in a chain, for itself or as NAMESPACE.NAME for a WasmPlugin.
 func generates(p *patch, plugins map[string]bool) bool {
 	name := p.canonicalAnchor()
 	_, plugin, _ := strings.Cut(name, ".")
 	return istioMayAdd(name) || slices.Contains(generatedNames, name) || plugins[plugin] ||
-		strings.HasPrefix(name, "istio.") || strings.HasPrefix(name, "extensions.istio.io/") || name == "istio_authn" && p.minors.Within(authnFilter)
+		strings.HasPrefix(name, "istio.") || strings.HasPrefix(name, "extensions.istio.io/") || name == authnFilter && (p.on(authnGone) == 0 || p.applyTo() != "HTTP_FILTER")
 }

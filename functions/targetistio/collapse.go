@@ -13,6 +13,13 @@ var keyToCanonical = declare(byCanonicalName, fn.Rule{
 	Symptoms: unregisteredKey,
 })
 
+var keyShared = declare(byCanonicalName, fn.Rule{
+	Code: "route-key-shared", Severity: fn.Warning,
+	Summary: "A per-route entry moved to a canonical name under which Istio generates filters too, such as ext_authz, jwt_authn or rbac.",
+	Effect:  "If a policy outside the input selects the workload, the entry switches off or changes that policy's filter on those routes.",
+	Advice:  "Make sure that the input holds every AuthorizationPolicy and RequestAuthentication of the workload.",
+})
+
 // collapse gives Envoy one entry for the whole family, which is right if each holder says the same to every filter.
 func (g *group) collapse() bool {
 	ok := true
@@ -53,7 +60,8 @@ func (g *group) collapseHolder(h *holder) bool {
 	for _, e := range h.entriesOf(g.family) {
 		if e.key != g.family {
 			e.report(keyToCanonical, "Istio %s rejects all routes over the per-route key %s", h.patch.minors&byCanonicalName, e.key).
-				Changed("it is %s there, which also reaches any filter of that type from outside the input", g.family)
+				Changed("it is %s there", g.family)
+			g.warnOfSharing(e)
 		}
 	}
 	return true
@@ -63,4 +71,11 @@ func (e *entry) refuseSharing(other string) {
 	e.report(keyRefused, "Istio %s has one per-route key for all filters of this type, so this entry would also reach %s; "+
 		"give both the same entry here, or make the filter depend on metadata that an earlier Lua filter sets (filter_enabled_metadata)",
 		e.patch.minors&byCanonicalName, other)
+}
+
+// warnOfSharing warns once for each EnvoyFilter and family.
+func (g *group) warnOfSharing(e *entry) {
+	if kind := istioFilters[g.family]; kind != "" && !g.job.Checking {
+		e.patch.report(keyShared, nil, "the key %s also reaches the filter that Istio generates for any %s of this workload that is not in the input", g.family, kind)
+	}
 }

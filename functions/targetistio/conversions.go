@@ -57,7 +57,11 @@ func safeRegex(value, _ *node.Node) *node.Node {
 	if _, err := regexp.Compile(value.Value); err != nil || !node.IsString(value) {
 		return nil
 	}
-	return node.Map(node.Entry("google_re2", node.Map()), node.Entry("regex", value))
+	return regexMatcher(value)
+}
+
+func regexMatcher(pattern *node.Node) *node.Node {
+	return node.Map(node.Entry("google_re2", node.Map()), node.Entry("regex", pattern))
 }
 
 func queryValue(value, parent *node.Node) *node.Node {

@@ -131,6 +131,6 @@ func TestCorpusDeployKFOverwritesAForgedUserOn114(t *testing.T) {
 
 func TestCorpusGeneratedFiltersPassBesideDeployKFs(t *testing.T) {
 	for _, name := range fntest.CorpusFiles(t, "deploykf/*-gateway-*.yaml") {
-		passUnchanged(t, fntest.Corpus(t, name), envoy.Range{First: 11, Last: envoy.Newest})
+		passUnchanged(t, fntest.Corpus(t, name), "{selector: {istio: deploykf-gateway}}", envoy.Range{First: 11, Last: envoy.Newest})
 	}
 }

@@ -108,7 +108,8 @@ func (g *group) dispatch(causes map[*entry]string) {
 // muteLaterRules keeps the API check from reporting again what the dispatcher would have removed.
 func (d *dispatcher) muteLaterRules() {
 	for _, e := range d.entries {
-		d.job.refused[envoy.Key(e.object.Node, entriesField)], d.job.refused[envoy.Unpack(e.value).URL] = true, true
+		d.job.refused[envoy.Key(e.object.Node, entriesField)] = true
+		e.mute()
 	}
 }
 
@@ -127,8 +128,8 @@ func (d *dispatcher) admissible() bool {
 			refuse(h.patch, h.object.Node, "it is not known which other patches reach this route or host; set this in an HTTP_ROUTE patch instead")
 		}
 		for _, i := range d.instances {
-			if flag := node.Get(h.metadata(d.family), i.name); flag != nil {
-				refuse(h.patch, flag, "its flag %s is taken, as after an earlier rewrite; run TargetIstio on the original manifests", i.name)
+			if flag := node.Get(h.metadata(d.family), i.name); flag != nil && !i.dispatches() {
+				refuse(h.patch, flag, "its flag %s is taken; rename this key", i.name)
 			}
 		}
 	}
@@ -139,9 +140,6 @@ func (d *dispatcher) admissible() bool {
 		if context := envoy.Key(e.config, "filter_context"); context != nil {
 			refuse(e.patch, context, "that cannot hand a script its filter_context; put the values in the route's metadata")
 		}
-		if disabled := envoy.Get(e.config, "disabled"); disabled != nil && !node.IsTrue(disabled) {
-			refuse(e.patch, disabled, "Envoy takes only true here; remove the entry")
-		}
 	}
 	for _, i := range d.instances {
 		for _, p := range d.chains.merged[d.family].meeting(i.scope) {
@@ -149,6 +147,9 @@ func (d *dispatcher) admissible() bool {
 		}
 		for _, h := range d.chains.ownMetadata[i.name].meeting(i.scope) {
 			refuse(h.patch, h.metadata(i.name), "from Istio 1.27 this namespace hides its flags; move these keys under %s", d.family)
+		}
+		if i.dispatches() {
+			refuse(i.patch, i.node, "this filter has one from an earlier run; run TargetIstio on the original manifests, with the new entries")
 		}
 		if i.config == nil {
 			refuse(i.patch, i.node, "this filter has no config to put it in; give it a script")

@@ -2,6 +2,7 @@ package targetistio
 
 import (
 	"regexp"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -77,8 +78,9 @@ func moveAllowedHeaders(p *patch, o *envoy.Object) {
 }
 
 // stringMatches gives, for each kind of match, what stands before and after its text in a regular expression.
+// \C is any byte, where a dot would stop at one that is not UTF-8.
 var stringMatches = []struct{ kind, before, after string }{
-	{"exact", "", ""}, {"prefix", "", ".*"}, {"suffix", ".*", ""}, {"contains", ".*", ".*"}, {"safe_regex", "", ""},
+	{"exact", "", ""}, {"prefix", "", `\C*`}, {"suffix", `\C*`, ""}, {"contains", `\C*`, `\C*`}, {"safe_regex", "", ""},
 }
 
 func replaceStringMatch(p *patch, o *envoy.Object) {
@@ -90,13 +92,21 @@ func replaceStringMatch(p *patch, o *envoy.Object) {
 		}
 		// An empty exact_match would match every value.
 		if ignoresCase := node.IsTrue(envoy.Get(matcher, "ignore_case")); match.kind != "safe_regex" && (ignoresCase || value.Value == "") {
-			pattern := match.before + regexp.QuoteMeta(value.Value) + match.after
-			field, value = "safe_regex_match", safeRegex(node.String("(?i)"+pattern), nil)
+			field, value = "safe_regex_match", regexMatcher(node.String("^"+match.before+inAnyCase(value.Value)+match.after+"$"))
 		}
 		p.report(stringMatch, envoy.Key(o.Node, "string_match"), "Istio %s lacks HeaderMatcher.string_match", p.on(stringMatch)).Changed("wrote it as %s", field)
 		envoy.Replace(o.Node, "string_match", field, value)
 		return
 	}
+}
+
+var letter = regexp.MustCompile(`[A-Za-z]`)
+
+// inAnyCase folds ASCII only, as ignore_case does. RE2's own flag would also take the Kelvin sign for a k.
+func inAnyCase(text string) string {
+	return letter.ReplaceAllStringFunc(regexp.QuoteMeta(text), func(char string) string {
+		return "[" + strings.ToLower(char) + strings.ToUpper(char) + "]"
+	})
 }
 
 func replaceAppendAction(p *patch, o *envoy.Object) {

@@ -1,6 +1,8 @@
 package targetistio
 
 import (
+	"strings"
+
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -22,7 +24,15 @@ var extensionGone = declare(envoy.Always, fn.Rule{
 	Symptoms: []string{`Using deprecated extension 'envoy\.extensions\.filters\.http\.gzip'`, `Unable to create Wasm (HTTP|network) filter`},
 })
 
+var authnGone = declare(envoy.From(21), fn.Rule{
+	Code: "istio-authn-gone", Severity: fn.Error,
+	Summary: "A patch depends on the HTTP filter `istio_authn` or on its metadata, which Istio 1.21 removed.",
+	Effect:  "A filter that is anchored on it is not inserted, and a rule on its metadata never matches, so a DENY lets the request through.",
+	Advice:  "Anchor on `envoy.filters.http.jwt_authn`, and read claims from that filter's metadata. In a script this is a warning.",
+})
+
 const (
+	authnFilter  = "istio_authn"
 	extAuthzType = "envoy.extensions.filters.http.ext_authz.v3.ExtAuthz"
 	gzipType     = "envoy.extensions.filters.http.gzip.v3.Gzip"
 )
@@ -57,4 +67,16 @@ func requireV3Transport(p *patch, o *envoy.Object) {
 
 func refuseGzip(p *patch, o *envoy.Object) {
 	p.report(extensionGone, o.Node, "Envoy rejects the gzip filter; use envoy.filters.http.compressor, with the gzip compressor_library")
+}
+
+// metadataFields gives the field by which a message names the filter whose metadata it reads.
+var metadataFields = map[string]string{"envoy.type.matcher.v3.MetadataMatcher": "filter", "envoy.type.metadata.v3.MetadataKey": "key"}
+
+func refuseAuthnReferences(p *patch, o *envoy.Object) {
+	if url := envoy.Unpack(o.Node).URL; o.Message == envoy.AnyType && strings.Contains(node.Text(url), "/istio.envoy.config.filter.http.authn.") {
+		p.report(authnGone, url, "Istio %s has no filter of this type; use a RequestAuthentication", p.on(authnGone))
+	}
+	if field, reads := metadataFields[o.Message]; reads && node.Text(o.Node, field) == authnFilter {
+		p.report(authnGone, node.Get(o.Node, field), "on Istio %s nothing writes this metadata; read claims under %s instead", p.on(authnGone), envoy.JWTFilter)
+	}
 }

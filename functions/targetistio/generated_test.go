@@ -13,10 +13,10 @@ import (
 )
 
 // passUnchanged adds the filters that other functions generate, and holds TargetIstio to leaving them alone.
-func passUnchanged(t *testing.T, input string, minors envoy.Range) {
+func passUnchanged(t *testing.T, input, gateway string, minors envoy.Range) {
 	t.Helper()
-	input = edgetest.Output(t, setresponseheaders.Definition, "{set: {server: edge}, add: {vary: origin}, remove: [via], hosts: [shop.example]}", input)
-	input = edgetest.Output(t, rewriteauthredirects.Definition, "{hosts: [shop.example]}", input)
+	input = edgetest.Output(t, setresponseheaders.Definition, "{set: {server: edge}, add: {vary: origin}, remove: [via], hosts: [shop.example], gateway: "+gateway+"}", input)
+	input = edgetest.Output(t, rewriteauthredirects.Definition, "{hosts: [shop.example], gateway: "+gateway+"}", input)
 	generated := func(stream string) *node.Node {
 		list := node.List()
 		for _, r := range fntest.Load(t, stream).Select(networking, "EnvoyFilter") {
@@ -44,5 +44,5 @@ func passUnchanged(t *testing.T, input string, minors envoy.Range) {
 }
 
 func TestGeneratedFiltersPassOnEveryMinor(t *testing.T) {
-	passUnchanged(t, edgetest.Gateway, envoy.Supported)
+	passUnchanged(t, edgetest.Gateway, "{}", envoy.Supported)
 }

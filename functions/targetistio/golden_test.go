@@ -132,3 +132,30 @@ func TestThePageListsEveryRule(t *testing.T) {
 	}
 	compareSection(t, "rules", text.String())
 }
+
+func TestAnEarlierResultIsPortedAgainOrRefused(t *testing.T) {
+	const addition = `---
+apiVersion: networking.istio.io/v1alpha3
+kind: EnvoyFilter
+metadata: {name: later, namespace: web}
+spec:
+  configPatches:
+    - applyTo: HTTP_ROUTE
+      patch: {operation: MERGE, value: %s}
+`
+	dispatched := fixture(t, "dispatcher-overlaps", "expected.yaml")
+	for name, test := range map[string]struct{ version, input, want string }{
+		"up and down again": {"1.14", fixture(t, "keys-up", "expected.yaml"), keyToCanonical.Code},
+		"down and up again": {"1.22", fixture(t, "keys-down", "expected.yaml"), "route-key-to-instance"},
+		"metadata over the flags": {"1.14",
+			dispatched + fmt.Sprintf(addition, `{metadata: {filter_metadata: {envoy.filters.http.lua: {tier: gold}}}}`), "may replace the flag"},
+		"a new entry": {"1.14",
+			dispatched + fmt.Sprintf(addition, `{typed_per_filter_config: {banner: {"@type": `+envoy.TypeURL(luaPerRouteType)+`, disabled: true}}}`),
+			"has one from an earlier run"},
+	} {
+		result := fntest.Run(t, Definition, "version: "+test.version, test.input)
+		if !strings.Contains(result.Text(), test.want) || result.Failed() != strings.HasPrefix(test.input, dispatched) {
+			t.Errorf("%s: got\n%s", name, result.Text())
+		}
+	}
+}

@@ -37,6 +37,8 @@ func portRouteEntries(j *job) {
 		}
 	}
 	c.checkOwnMetadata(holders)
+	c.checkFlagsSurvive(holders)
+	c.checkEntryTypes(holders)
 	for _, family := range slices.Sorted(maps.Keys(families)) {
 		if family == "" {
 			continue

@@ -114,6 +114,13 @@ func (e *entry) report(r rule, format string, args ...any) *fn.Finding {
 	return e.patch.report(r, e.keyNode, format, args...)
 }
 
+// mute keeps the API check off a FilterConfig that a refusal has explained.
+func (e *entry) mute() {
+	if e.config == nil {
+		node.Walk(e.value, func(n *node.Node) { e.patch.job.refused[n] = true })
+	}
+}
+
 // metadata gives the route's metadata in one namespace.
 func (h *holder) metadata(namespace string) *node.Node {
 	if h.level != routeLevel {

@@ -17,6 +17,8 @@ type instance struct {
 	// patch is nil for a filter that Istio generates, and origin then says what for.
 	patch  *patch
 	origin string
+	// renamedBy is the MERGE that may give it another name. It then stands in the chains under both.
+	renamedBy *patch
 	// node has the name and the typed_config, whose fields are in config.
 	node, config *node.Node
 }
@@ -61,7 +63,27 @@ func (j *job) readChains() chains {
 			}
 		})
 	}
+	for _, p := range j.patches() {
+		c.addRenamed(p)
+	}
 	return c
+}
+
+func (c chains) addRenamed(p *patch) {
+	name := node.Text(p.value(), "name")
+	if p.applyTo() != "HTTP_FILTER" || !p.merges() || name == "" || envoy.Canonical(envoy.HTTPFilter, name) == p.canonicalAnchor() {
+		return
+	}
+	for _, filters := range c.byFamily {
+		for _, i := range filters.meeting(p.scope) {
+			if i.name != name && (p.anchor() == nil || i.name == p.anchor().Value) {
+				i.renamedBy = p
+				alias := *i
+				alias.name = name
+				filters.add(i.scope, &alias)
+			}
+		}
+	}
 }
 
 // istioFilters gives the filters that Istio can add under their canonical names, each with the kind that calls for it.

@@ -31,6 +31,8 @@ type job struct {
 	root    string
 	filters []*filter
 	pins    map[string]pin
+	// inlined holds the patches whose default Lua script became inline_code.
+	inlined index[*patch]
 	// actions is filled by routeActions.
 	actions map[string][]string
 	// refused holds the nodes with an error, which later rules need not explain again.

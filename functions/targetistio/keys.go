@@ -45,6 +45,14 @@ func (g *group) port() {
 	if !g.settleSource() || !g.checkKeys() {
 		return
 	}
+	wrong := slices.Concat(g.wrongOn(byCanonicalName), g.wrongOn(byEitherName), g.wrongOn(byInstanceName))
+	for _, i := range g.allInstances() {
+		if i.renamedBy != nil && len(wrong) > 0 {
+			wrong[0].report(keyRefused, "this key has to change for the target, but the MERGE at %s renames a filter of its type; "+
+				"give the filter that name where it is inserted", i.renamedBy.where(i.renamedBy.node))
+			return
+		}
+	}
 	if g.isLua() {
 		if causes := g.needsDispatcher(); len(causes) > 0 {
 			g.dispatch(causes)
@@ -79,13 +87,15 @@ func (g *group) checkKeys() bool {
 		switch {
 		case len(readers) > 0:
 			g.checkScriptName(e, readers)
+		case e.key == g.family && len(g.instances(e.holder)) == 0 && e.written.Within(^byInstanceName) && e.patch.minors.Meets(byInstanceName):
+			e.report(keyUnmatched, "the input gives the workload no filter of this type; from Istio 1.21 the entry reaches one from elsewhere only if that is named %s", e.key)
 		case e.key == g.family && (istioMayAdd(g.family) || e.fallsBack(e.written) && len(g.instances(e.holder)) > 0):
 		case e.key != g.family && e.patch.minors.Meets(byCanonicalName):
 			ok = false
 			e.report(keyRefused, "Istio %s rejects all routes over this key, and the input gives the workload no filter of this type named %s%s; "+
 				"add the EnvoyFilter that inserts it to the input, or remove the entry", e.patch.minors&byCanonicalName, e.key, g.nearName(e))
-		case !slices.ContainsFunc(g.chains.byName[e.key].meeting(e.patch.scope), func(i *instance) bool { return i.family == "" || i.family == g.family }):
-			e.report(keyUnmatched, "the input gives the workload no filter of this type named %s%s", e.key, g.nearName(e))
+		case !slices.ContainsFunc(g.chains.byName[e.key].meeting(e.patch.scope), func(i *instance) bool { return i.family != g.family || i.patch.generated() || i.patch.merges() }):
+			e.report(keyUnmatched, "the input gives the workload no filter named %s%s", e.key, g.nearName(e))
 		}
 	}
 	return ok

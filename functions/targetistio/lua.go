@@ -3,6 +3,8 @@ package targetistio
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -43,6 +45,14 @@ var luaMetadataHidden = declare(envoy.UpTo(11), fn.Rule{
 	Advice:  "Make sure that it does the safe thing without them.",
 })
 
+var luaNoHook = declare(envoy.Always, fn.Rule{
+	Code: "lua-no-hook", Severity: fn.Warning,
+	Summary:  "A Lua script has functions, but neither of the two that Envoy calls.",
+	Effect:   "The filter lets every request through.",
+	Advice:   "Check the spelling of `envoy_on_request`, and that it is not `local`.",
+	Symptoms: []string{`envoy_on_request\(\) function not found`},
+})
+
 var luaInlineCode = declare(byCanonicalName, fn.Rule{
 	Code: "lua-default-source-code", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "`default_source_code` becomes `inline_code`, and a Lua filter without a default script gets an empty one.",
@@ -68,10 +78,24 @@ func checkScripts(p *patch, o *envoy.Object) {
 			script.report(luaMethodReplaced, change.Line, "Istio %s lacks %s", p.minors.First(), change.Old).Changed("wrote %s", change.New)
 			script.set(ported.Source)
 		}
-		hidden := p.on(luaMetadataHidden)
-		if reads := parsed.MetadataReads(); len(reads) > 0 && hidden != 0 && p.from != 0 && !p.from.Meets(luaMetadataHidden.targets) {
-			script.report(luaMetadataHidden, reads[0].Line, "on Istio %s this finds no keys on redirect and direct-response routes", hidden)
-		}
+		script.warnOfIdleParts(parsed)
+	}
+}
+
+// warnOfIdleParts finds what runs without an error on the target, and does nothing.
+func (s source) warnOfIdleParts(parsed *lua.Script) {
+	p := s.patch
+	hidden := p.on(luaMetadataHidden)
+	if reads := parsed.MetadataReads(); len(reads) > 0 && hidden != 0 && p.from != 0 && !p.from.Meets(luaMetadataHidden.targets) {
+		s.report(luaMetadataHidden, reads[0].Line, "on Istio %s this finds no keys on redirect and direct-response routes", hidden)
+	}
+	if use, found := parsed.Literal(authnFilter); found && p.on(authnGone) != 0 {
+		s.report(authnGone, use.Line, "on Istio %s nothing writes the metadata %s; read claims under %s instead", p.on(authnGone), authnFilter, envoy.JWTFilter).
+			Severity = fn.Warning
+	}
+	request, response := parsed.Hooks()
+	if _, escapes := parsed.Unembeddable(); !request && !response && !escapes && parsed.DefinesFunctions() {
+		s.report(luaNoHook, 1, "this script defines no global envoy_on_request or envoy_on_response, so Envoy never calls it")
 	}
 }
 
@@ -84,7 +108,11 @@ func describeMissing(use lua.Missing, minors envoy.Set) string {
 		return fmt.Sprintf("no Envoy has %s, so %s%s", use.Name, effect, spell.Hint(use.Method, use.Methods))
 	}
 	since := envoy.Minor(use.Since)
-	return fmt.Sprintf("Istio %s lacks %s, which came in %s, so %s; do without it, or target %s", minors&^envoy.From(since), use.Name, since, effect, since)
+	instead := "do without it"
+	if strings.Contains(use.Name, "httpCall()") {
+		instead = "pass the timeout as the fourth argument and asynchronous as the fifth"
+	}
+	return fmt.Sprintf("Istio %s lacks %s, which came in %s, so %s; %s, or target %s", minors&^envoy.From(since), use.Name, since, effect, instead, since)
 }
 
 func useInlineCode(p *patch, o *envoy.Object) {
@@ -95,14 +123,36 @@ func useInlineCode(p *patch, o *envoy.Object) {
 	case exists && !script.readable:
 		p.report(apiLacking, key, "Istio %s takes the default script only as inline_code; put its text there", minors)
 	case script.text != "":
+		p.job.inlined.add(p.scope, p)
 		p.report(luaInlineCode, key, "Istio %s lacks default_source_code, and rejects a Lua filter without inline_code", minors).Changed("moved the script there")
-		node.SetText(script.node, script.text)
-		envoy.Replace(o.Node, "default_source_code", "inline_code", script.node)
+		script.moveInline(o.Node)
 	default:
+		p.job.inlined.add(p.scope, p)
 		p.report(luaInlineCode, o.Node, "Istio %s rejects a Lua filter without inline_code", minors).Changed("gave it a script that does nothing")
 		envoy.Delete(o.Node, "default_source_code")
 		envoy.Put(o.Node, "inline_code", node.String("function envoy_on_request(handle) end"))
 	}
+}
+
+// followInlineCode keeps a filter and a MERGE into it from ending up with one field each, where only one of them is pinned.
+func followInlineCode(p *patch, o *envoy.Object) {
+	script, _ := sourceAt(p, o.Node, "default_source_code")
+	if script.node == nil || !slices.ContainsFunc(p.job.inlined.meeting(p.scope), func(other *patch) bool { return other.merges() != p.merges() }) {
+		return
+	}
+	const cause = "a MERGE may bring this together with an inline_code that an older target needs, and Envoy rejects both in one filter"
+	key := envoy.Key(o.Node, "default_source_code")
+	if !script.readable || script.text == "" {
+		p.report(valueMalformed, key, "%s; write this script as inline_code", cause)
+		return
+	}
+	p.report(luaInlineCode, key, "%s", cause).Changed("moved the script to inline_code")
+	script.moveInline(o.Node)
+}
+
+func (s source) moveInline(config *node.Node) {
+	node.SetText(s.node, s.text)
+	envoy.Replace(config, "default_source_code", "inline_code", s.node)
 }
 
 func checkOneDefault(p *patch, o *envoy.Object) {

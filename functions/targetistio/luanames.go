@@ -103,3 +103,27 @@ func (s source) readsMetadata() bool {
 	parsed, err := lua.Parse(s.text)
 	return err == nil && len(parsed.MetadataReads()) > 0
 }
+
+// checkFlagsSurvive refuses a patch, added after an earlier run, that replaces the metadata with a dispatcher's flag.
+func (c chains) checkFlagsSurvive(holders []*holder) {
+	writers := &index[*holder]{}
+	for _, h := range holders {
+		if h.arrival == merged && h.metadata(envoy.LuaFilter) != nil {
+			writers.add(h.patch.scope, h)
+		}
+	}
+	for _, flagged := range writers.all {
+		for name := range node.Fields(flagged.item.metadata(envoy.LuaFilter)) {
+			hasFlag := func(h *holder) bool { return node.Get(h.metadata(envoy.LuaFilter), name) != nil }
+			around := writers.meeting(flagged.scope)
+			for _, h := range around {
+				both := flagged.scope.and(h.patch.scope)
+				if !hasFlag(h) && slices.ContainsFunc(c.byName[name].meeting(both), (*instance).dispatches) &&
+					!slices.ContainsFunc(around, func(later *holder) bool { return hasFlag(later) && later.patch.covers(both) && later.replaces(h) }) {
+					h.patch.report(luaNotDispatched, h.metadata(envoy.LuaFilter), "this may replace the flag that the dispatcher of %s reads; "+
+						"run TargetIstio on the original manifests, with this patch", name)
+				}
+			}
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package targetistio
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -65,7 +66,23 @@ func readPin(text string, target envoy.Set) pin {
 			p.partial = p.partial || matches <= lastPatch
 		}
 	}
+	if p.minors == 0 {
+		p.minors, p.partial = namedMinor(text), true
+	}
 	return p
+}
+
+var minorInPattern = regexp.MustCompile(`1\\?\.\d+`)
+
+// namedMinor is for a pattern that only a build with a suffix matches, such as 1.14.6-asm.1. If it names no minor, it may match any.
+func namedMinor(text string) envoy.Set {
+	var minors envoy.Set
+	for _, version := range minorInPattern.FindAllString(text, -1) {
+		if minor, err := envoy.ParseMinor(strings.ReplaceAll(version, `\`, "")); err == nil {
+			minors |= envoy.Only(minor).Set()
+		}
+	}
+	return cmp.Or(minors, envoy.Always)
 }
 
 // narrow writes into a patch a proxyVersion that admits only those of the pin's minors that are wanted.
@@ -119,7 +136,7 @@ func checkPins(j *job) {
 			}
 			uncovered := p.scope
 			uncovered.minors = j.target.Minors &^ p.minors
-			if uncovered.minors == 0 || p.pin.minors == 0 || f.fromIstioChart() {
+			if uncovered.minors == 0 || f.fromIstioChart() {
 				continue
 			}
 			for _, other := range active[purpose(p)].meeting(uncovered) {

@@ -19,11 +19,13 @@ func TestAPatternAdmitsExactlyItsMinors(t *testing.T) {
 
 func TestReadingAProxyVersion(t *testing.T) {
 	for text, want := range map[string]pin{
-		`^1\.14.*`:   {minors: envoy.Only(14).Set()},
-		`^1\.2.*`:    {minors: envoy.Only(2).Set() | envoy.Range{First: 20, Last: 29}.Set()},
-		`^1\.14\.6$`: {minors: envoy.Only(14).Set(), partial: true},
-		`1\.4\.?\d*`: {minors: envoy.Only(4).Set() | envoy.Range{First: 40, Last: 49}.Set(), stray: "1.21.4"},
-		`\.22\.`:     {minors: envoy.Only(22).Set()},
+		`^1\.14.*`:        {minors: envoy.Only(14).Set()},
+		`^1\.2.*`:         {minors: envoy.Only(2).Set() | envoy.Range{First: 20, Last: 29}.Set()},
+		`^1\.14\.6$`:      {minors: envoy.Only(14).Set(), partial: true},
+		`1\.4\.?\d*`:      {minors: envoy.Only(4).Set() | envoy.Range{First: 40, Last: 49}.Set(), stray: "1.21.4"},
+		`^1\.14\.\d+-asm`: {minors: envoy.Only(14).Set(), partial: true},
+		`-fips$`:          {minors: envoy.Always, partial: true},
+		`\.22\.`:          {minors: envoy.Only(22).Set()},
 	} {
 		want.text = text
 		if got := readPin(text, envoy.Only(21).Set()); got != want {

@@ -70,6 +70,9 @@ var routeMatches = func() map[string][]string {
 	}
 }()
 
+// servicePorts maps a gateway's usual pod ports back. One route table answers to both numbers.
+var servicePorts = map[string]string{"8080": "80", "8443": "443"}
+
 func (p *patch) readScope() scope {
 	var conditions []condition
 	read := func(path string) {
@@ -78,6 +81,8 @@ func (p *patch) readScope() scope {
 		case value == "" || value == "ANY" && (path == "context" || key == actionKey):
 		case key == pinKey || strings.HasSuffix(path, "domain_name"):
 			conditions = append(conditions, compatible(key, value))
+		case strings.HasSuffix(path, "port_number"):
+			conditions = append(conditions, compatible(key, value), condition{"matched port", cmp.Or(servicePorts[value], value)})
 		default:
 			conditions = append(conditions, condition{key, value})
 		}
@@ -141,7 +146,7 @@ func (s scope) and(other scope) scope {
 
 // workloadOnly leaves out what a patch's match adds.
 func (s scope) workloadOnly() scope {
-	s.conditions = slices.DeleteFunc(slices.Clone(s.conditions), func(c condition) bool { return strings.HasPrefix(c.key, "match ") })
+	s.conditions = slices.DeleteFunc(slices.Clone(s.conditions), func(c condition) bool { return strings.HasPrefix(c.key, "match") })
 	return s
 }
 

@@ -21,6 +21,8 @@ var luaSeesFlags = declare(envoy.Always, fn.Rule{
 	Advice:  "Read keys by name, and before changing headers.",
 })
 
+const dispatcherHeading = "-- Written by meshpatch: runs the script that a flag in the route's metadata names.\n"
+
 //go:embed dispatcher.lua
 var dispatcherLua string
 
@@ -43,10 +45,13 @@ func (d *dispatcher) planScripts() ([]*dispatchScript, bool) {
 				flags[flag], flags[flagDefault] = true, true
 			}
 		}
-		for _, flag := range slices.Sorted(maps.Keys(flags)) {
+		for flag := range flags {
 			if script, exists := d.script(i, flag); exists {
-				ok = s.embed(flag, script) && ok
+				s.scripts[flag] = script
 			}
+		}
+		for _, flag := range slices.Sorted(maps.Keys(s.scripts)) {
+			ok = s.admit(s.scripts[flag]) && ok
 		}
 		if len(flags) > 0 {
 			planned = append(planned, s)
@@ -69,7 +74,8 @@ func (d *dispatcher) script(i *instance, flag string) (source, bool) {
 	return defaultScript(i.patch, i.config)
 }
 
-func (s *dispatchScript) embed(flag string, script source) bool {
+// admit refuses a script that would behave differently inside the dispatcher.
+func (s *dispatchScript) admit(script source) bool {
 	if !script.readable {
 		script.patch.report(luaNotDispatched, script.node, "this script has to go into a dispatcher on the target, and is not in the manifest; write it as inline_string")
 		return false
@@ -83,18 +89,23 @@ func (s *dispatchScript) embed(flag string, script source) bool {
 			"write it without that", use.Name)
 		return false
 	}
+	if use, found := parsed.LibraryWrite(); found && len(s.scripts) > 1 {
+		script.report(luaNotDispatched, use.Line, "this script has to share a dispatcher with others on the target, and may change the library %s for them all; "+
+			"keep its helpers in a table of its own", use.Name)
+		return false
+	}
 	if reads := parsed.MetadataReads(); len(reads) > 0 && !script.patch.job.Checking {
 		script.report(luaSeesFlags, reads[0].Line, "the dispatcher adds keys to the metadata that this reads, and has read it before the script can change the route")
 	}
 	request, response := parsed.Hooks()
-	s.scripts[flag], s.request, s.response = script, s.request || request, s.response || response
+	s.request, s.response = s.request || request, s.response || response
 	return true
 }
 
 func (s *dispatchScript) String() string {
 	var text strings.Builder
 	// The scripts come before any local, which they would otherwise take for a global of theirs.
-	text.WriteString("-- Written by meshpatch: runs the script that a flag in the route's metadata names.\nlocal scripts = {\n")
+	text.WriteString(dispatcherHeading + "local scripts = {\n")
 	for _, flag := range slices.Sorted(maps.Keys(s.scripts)) {
 		fmt.Fprintf(&text, "[%s] = function(...)\n%s\nend,\n", lua.Quote(flag), strings.TrimSuffix(s.scripts[flag].text, "\n"))
 	}
@@ -132,4 +143,10 @@ func (s *dispatchScript) install() {
 	if named != nil && len(named.Content) == 0 {
 		envoy.Delete(i.config, "source_codes")
 	}
+}
+
+// dispatches reports whether an earlier run gave the filter a dispatcher.
+func (i *instance) dispatches() bool {
+	script, _ := defaultScript(i.patch, i.config)
+	return strings.HasPrefix(script.text, dispatcherHeading)
 }

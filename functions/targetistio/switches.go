@@ -27,7 +27,9 @@ func unwrapEntry(p *patch, o *envoy.Object) {
 	for key, value := range node.Fields(envoy.Get(o.Node, entriesField)) {
 		packed := envoy.Unpack(value)
 		config := node.Get(packed.Body, "config")
-		if packed.Name == wrapperType && !node.IsTrue(packed.Body, "disabled") && envoy.Unpack(config).Name != "" {
+		inner := envoy.Unpack(config)
+		needed := node.IsTrue(packed.Body, "disabled") || node.IsTrue(envoy.Get(packed.Body, "is_optional")) && !p.target().HasType(inner.Name, inner.Opaque)
+		if packed.Name == wrapperType && inner.Name != "" && !needed {
 			p.report(wrapperRemoved, packed.URL, "Istio %s does not implement FilterConfig", p.on(wrapperRemoved)).Changed("took it off")
 			node.Set(envoy.Get(o.Node, entriesField), key, config)
 		}
@@ -45,8 +47,10 @@ func (g *group) replaceSwitches() bool {
 		message := envoy.Lookup(envoy.RouteConfigOf(g.family))
 		shared := e.key == g.family && slices.ContainsFunc(g.instances(e.holder), func(i *instance) bool { return i.name != e.key })
 		if !e.switchedOff || shared || message == nil || message.Field("disabled") == nil {
-			ok, g.job.refused[envoy.Unpack(e.value).URL] = false, true
-			e.report(keyRefused, "Istio %s cannot switch one filter of this type with FilterConfig; write the filter's own per-route message instead", minors)
+			ok = false
+			e.mute()
+			e.report(keyRefused, "Istio %s does not implement FilterConfig, and this filter has no per-route message that does the same; "+
+				"remove the entry, or target 1.19 or later", minors)
 			continue
 		}
 		e.report(wrapperRemoved, "Istio %s does not implement FilterConfig", minors).Changed("wrote %s with disabled: true", message.ShortName())

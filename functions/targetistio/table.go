@@ -42,6 +42,7 @@ var table = []func(*job){
 		valueRule{luaInlineCode, []string{luaType}, useInlineCode},
 		valueRule{wrapperRemoved, holderTypes, unwrapEntry},
 	),
+	inValues(valueRule{valueMalformed, []string{luaType}, followInlineCode}),
 	portRouteEntries,
 
 	inValues(
@@ -51,6 +52,9 @@ var table = []func(*job){
 		valueRule{stringMatch, []string{headerMatcherType}, replaceStringMatch},
 		valueRule{appendAction, []string{headerOptionType}, replaceAppendAction},
 		valueRule{regexEngine, []string{regexType}, nameRegexEngine},
+		valueRule{authnGone, nil, refuseAuthnReferences},
+		valueRule{valueMalformed, []string{envoy.HTTPFilter, envoy.NetworkFilter}, checkFilter},
+		valueRule{valueMalformed, []string{luaPerRouteType, extAuthzType + "PerRoute"}, checkDisabledIsTrue},
 		valueRule{extensionGone, []string{gzipType}, refuseGzip},
 		valueRule{extensionGone, []string{vmConfigType}, refuseGonePlugin},
 		valueRule{typedStruct, []string{envoy.AnyType}, useUDPATypedStruct},

@@ -1,7 +1,9 @@
 package envoy
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/node"
@@ -128,6 +130,12 @@ func inTable(name string) bool {
 		strings.HasPrefix(name, "envoy.api.")
 }
 
+// linkedBesides reports whether a name is in one of the other packages that istiod is built with.
+func linkedBesides(name string) bool {
+	return slices.ContainsFunc([]string{"google.", "udpa.", "xds.", "istio.", "io.istio.", "stats.", "stackdriver.", "envoy.tcp."},
+		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
 func (v *verifier) typeURL(o *Object) {
 	packed := Unpack(o.Node)
 	message := Lookup(packed.Name)
@@ -137,8 +145,9 @@ func (v *verifier) typeURL(o *Object) {
 	case message != nil:
 		v.support(packed.URL, o.Node, "the type "+packed.Name, message.Support,
 			v.usable(message.Support, message.Linked, o.Opaque || packed.Opaque))
-	case inTable(packed.Name):
-		v.add(Unknown, packed.URL, "no Envoy has the type %s%s", packed.Name, nearType(packed.Name))
+	case inTable(packed.Name) || !packed.Opaque && !o.Opaque && !linkedBesides(packed.Name):
+		v.add(Unknown, packed.URL, "no Envoy has the type %s%s", packed.Name,
+			cmp.Or(nearType(packed.Name), "; for an extension of your own build, wrap its config in a "+UDPATypedStruct))
 	}
 }
 

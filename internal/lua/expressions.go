@@ -9,7 +9,7 @@ import (
 
 var (
 	// environmentGlobals reach the real global table, or run code that does.
-	environmentGlobals = []string{"_G", "require", "module", "getfenv", "setfenv", "load", "loadstring", "loadfile", "dofile"}
+	environmentGlobals = []string{"_G", "require", "module", "getfenv", "setfenv", "load", "loadstring", "loadfile", "dofile", "package", "debug"}
 	builtInModules     = []string{"bit", "coroutine", "ffi", "io", "jit", "math", "os", "string", "string.buffer", "table", "table.clear", "table.new"}
 )
 
@@ -40,7 +40,9 @@ func (f *flow) eval(expr ast.Expr, in *scope) values {
 		if e.Operator == "or" {
 			maps.Copy(either, left)
 		}
-		maps.Copy(either, f.eval(e.Rhs, in))
+		if !isEmptyFallback(e) {
+			maps.Copy(either, f.eval(e.Rhs, in))
+		}
 		return either
 	case *ast.Comma3Expr:
 		if !in.variadic {
@@ -49,6 +51,13 @@ func (f *flow) eval(expr ast.Expr, in *scope) values {
 	}
 	f.evalAll(operands(expr), in)
 	return f.anything()
+}
+
+// isEmptyFallback recognises "handle:headers() or {}", where the table has no methods to call.
+func isEmptyFallback(e *ast.LogicalOpExpr) bool {
+	call, isCall := e.Lhs.(*ast.FuncCallExpr)
+	table, isTable := e.Rhs.(*ast.TableExpr)
+	return e.Operator == "or" && isCall && call.Receiver != nil && isTable && len(table.Fields) == 0
 }
 
 func operands(expr ast.Expr) []ast.Expr {
@@ -168,6 +177,8 @@ func (f *flow) callBuiltIn(name string, e *ast.FuncCallExpr, args []values) (val
 				f.add(table.parents, f.member(args[1], "__index"))
 			}
 		}
+		return args[0], true
+	case name == "assert" && len(args) > 0:
 		return args[0], true
 	case name == "pcall" && len(args) > 0:
 		return f.protect(args[0], args[1:]), true

@@ -29,6 +29,8 @@ func TestPortReportsWhatIstio14Lacks(t *testing.T) {
 		"local":               {hook("local s = h:streamInfo() s:routeName()"), routeName},
 		"late assignment":     {hook("local s if x then s = h and h:streamInfo() or nil end s:routeName()"), routeName},
 		"global":              {hook("s = h:streamInfo() s:routeName()"), routeName},
+		"assert":              {hook("assert(h:streamInfo()):routeName()"), routeName},
+		"empty fallback":      {hook("local s = h:streamInfo() or {} s:routeName()"), routeName},
 		"dot call":            {hook("h.clearRouteCache(h)"), "1 handle:clearRouteCache() 26"},
 		"helper":              {hook("name(h:streamInfo())") + " function name(s) return s:routeName() end", routeName},
 		"helper's result":     {"local function info(x) return x:streamInfo() end " + hook("info(h):routeName()"), routeName},

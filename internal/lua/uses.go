@@ -25,6 +25,44 @@ func (s *Script) Unembeddable() (Use, bool) {
 	return Use{}, false
 }
 
+// LibraryWrite returns the first place where the script may change a standard library, which scripts in one state share.
+func (s *Script) LibraryWrite() (Use, bool) {
+	text := func(index int) string {
+		if index < 0 || index >= len(s.tokens) {
+			return ""
+		}
+		return s.tokens[index].text
+	}
+	shadowed := map[string]bool{}
+	for index, token := range s.tokens {
+		before, after := text(index-1), text(index+1)
+		switch {
+		case token.kind != word || !slices.Contains(builtInModules, token.text) || before == "." || before == ":":
+		case before == "local" && text(index+2) != token.text && text(index+2) != "require":
+			shadowed[token.text] = true
+		case shadowed[token.text] || after == "=":
+		case after != "." || before == "function" || text(index+3) == "=" || text(index+2) == "cdef":
+			return Use{token.line, token.text}, true
+		}
+	}
+	return Use{}, false
+}
+
+// DefinesFunctions tells a script that tries to do something from one that is empty on purpose.
+func (s *Script) DefinesFunctions() bool {
+	return slices.ContainsFunc(s.tokens, func(t token) bool { return t.kind == word && t.text == "function" })
+}
+
+// Literal returns the first string in the script that is exactly text.
+func (s *Script) Literal(text string) (Use, bool) {
+	for _, token := range s.tokens {
+		if token.kind == literal && token.text[1:len(token.text)-1] == text {
+			return Use{token.line, text}, true
+		}
+	}
+	return Use{}, false
+}
+
 // MetadataReads lists the calls that read the route's metadata for the Lua filter.
 func (s *Script) MetadataReads() []Use { return s.uses(handle, "metadata") }
 

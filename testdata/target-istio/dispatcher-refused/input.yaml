@@ -218,6 +218,86 @@ spec:
 apiVersion: networking.istio.io/v1alpha3
 kind: EnvoyFilter
 metadata:
+  name: library
+  namespace: web
+spec:
+  workloadSelector:
+    labels: {app: eight}
+  configPatches:
+    - applyTo: HTTP_FILTER
+      match: {context: GATEWAY}
+      patch:
+        operation: INSERT_BEFORE
+        value:
+          name: a
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+            inline_code: |
+              function string.allowed() return false end
+              function envoy_on_request(handle) end
+    - applyTo: HTTP_ROUTE
+      match:
+        context: GATEWAY
+        routeConfiguration: {vhost: {route: {name: open}}}
+      patch:
+        operation: MERGE
+        value:
+          typed_per_filter_config:
+            a:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.LuaPerRoute
+              source_code: {inline_string: return}
+---
+apiVersion: networking.istio.io/v1alpha3
+kind: EnvoyFilter
+metadata:
+  name: ports
+  namespace: web
+spec:
+  workloadSelector:
+    labels: {app: nine}
+  configPatches:
+    - applyTo: HTTP_FILTER
+      match: {context: GATEWAY}
+      patch:
+        operation: INSERT_BEFORE
+        value:
+          name: a
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+            inline_code: |
+              function envoy_on_request(handle) handle:logInfo("a") end
+    - applyTo: HTTP_FILTER
+      match: {context: GATEWAY}
+      patch:
+        operation: INSERT_BEFORE
+        value:
+          name: b
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+            inline_code: |
+              function envoy_on_request(handle) handle:logInfo("b") end
+    - applyTo: HTTP_ROUTE
+      match: {routeConfiguration: {portNumber: 443}}
+      patch:
+        operation: MERGE
+        value:
+          typed_per_filter_config:
+            a:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.LuaPerRoute
+              disabled: true
+    - applyTo: HTTP_ROUTE
+      match: {routeConfiguration: {portNumber: 8443}}
+      patch:
+        operation: MERGE
+        value:
+          typed_per_filter_config:
+            b:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.LuaPerRoute
+              disabled: true
+---
+apiVersion: networking.istio.io/v1alpha3
+kind: EnvoyFilter
+metadata:
   name: narrow
   namespace: shop
 spec:

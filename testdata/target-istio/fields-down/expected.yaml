@@ -59,8 +59,8 @@ spec:
           match:
             headers:
               - {name: x-a, prefix_match: beta}
-              - {name: x-b, safe_regex_match: {google_re2: {}, regex: '(?i).*\.example'}}
-              - {name: x-c, safe_regex_match: {google_re2: {}, regex: "(?i)"}}
+              - {name: x-b, safe_regex_match: {google_re2: {}, regex: '^\C*\.[eE][xX][aA][mM][pP][lL][eE]$'}}
+              - {name: x-c, safe_regex_match: {google_re2: {}, regex: ^$}}
           request_headers_to_add:
             - {header: {key: x-user, value: anonymous}, append: false}
             - {header: {key: via, value: edge}}

@@ -22,21 +22,6 @@ spec:
             "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
             inline_code: |
               function envoy_on_request(handle) handle:logInfo("a") end
-    - applyTo: HTTP_FILTER
-      match:
-        listener:
-          filterChain:
-            filter:
-              name: envoy.filters.network.http_connection_manager
-              subFilter: {name: istio_authn}
-      patch:
-        operation: INSERT_BEFORE
-        value:
-          name: b
-          typed_config:
-            "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
-            inline_code: |
-              function envoy_on_request(handle) handle:logInfo("b") end
     - applyTo: HTTP_ROUTE
       match:
         context: GATEWAY

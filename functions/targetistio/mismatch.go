@@ -1,0 +1,57 @@
+package targetistio
+
+import (
+	"regexp"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// The checks here are for values that fit Envoy's API, and that Envoy rejects all the same.
+
+func checkFilter(p *patch, o *envoy.Object) {
+	if node.Text(o.Node, "name") == "" && (o.Parent != nil || !p.merges()) {
+		p.report(valueMalformed, o.Node, "Envoy rejects a filter without a name")
+	}
+	packed := envoy.Unpack(envoy.Get(o.Node, "typed_config"))
+	if family := envoy.Family(packed.Name); family != "" && packed.Name == envoy.RouteConfigOf(family) && packed.Name != envoy.ConfigOf(family) {
+		p.report(valueMalformed, packed.URL, "this is the type of a per-route entry; the filter takes %s", envoy.ConfigOf(family))
+	}
+}
+
+// authzEnablesPerRoute holds the minors on which ext_authz takes "disabled: false".
+var authzEnablesPerRoute = envoy.From(26)
+
+func checkDisabledIsTrue(p *patch, o *envoy.Object) {
+	minors := p.minors
+	if o.Message != luaPerRouteType {
+		minors &^= authzEnablesPerRoute
+	}
+	if disabled := envoy.Get(o.Node, "disabled"); node.Text(disabled) == "false" && minors != 0 {
+		p.report(valueMalformed, disabled, "the Envoy of Istio %s takes only true here, and rejects the routes; "+
+			"remove the entry, or give it other settings to switch the filter on", minors)
+	}
+}
+
+// registeredName matches the names under which Envoy and Istio register HTTP filters.
+var registeredName = regexp.MustCompile(`^(envoy\.filters\.http|istio)\.\w+$`)
+
+func (c chains) checkEntryTypes(holders []*holder) {
+	for _, h := range holders {
+		for _, e := range h.entries {
+			packed, named := envoy.Unpack(e.value), c.byName[e.key].meeting(h.patch.scope)
+			switch wanted := envoy.RouteConfigOf(e.family); {
+			case e.config == nil:
+			case e.family == "" && h.patch.minors.Meets(byCanonicalName) && !registeredName.MatchString(e.key):
+				e.report(keyRefused, "Istio %s rejects all routes over a key that is not the name under which Envoy registers the filter; use that name",
+					h.patch.minors&byCanonicalName)
+			case e.family == "":
+			case packed.Name == envoy.ConfigOf(e.family) && wanted != "" && wanted != packed.Name:
+				h.patch.report(valueMalformed, packed.URL, "this is the type of the filter itself; a per-route entry takes %s", wanted)
+			case len(named) > 0 && !slices.ContainsFunc(named, func(i *instance) bool { return i.family == "" || i.family == e.family }):
+				e.report(valueMalformed, "this entry is for %s, but %s is a filter of the type %s", e.family, e.key, named[0].family)
+			}
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/descriptorpb"
+)
+
+const oldTable = `# Envoy's API by Istio minor, up to 1.31. Written by apigen; table.go has the format.
+
+.gate.v3.Gate		9-	9-			9-
+dropped	bool	9-	9-
+name	string	9-	9-
+`
+
+const gate = `name: "gate.proto" package: "envoy.gate.v3" options {go_package: "api/gate;gate"}
+message_type {
+  name: "Gate"
+  oneof_decl {name: "choice"}
+  nested_type {name: "RulesEntry" options {map_entry: true} field {name: "key" type: TYPE_STRING} field {name: "value" type_name: ".envoy.gate.v3.Mode"}}
+  field {name: "name" type: TYPE_STRING oneof_index: 0}
+  field {name: "rules" label: LABEL_REPEATED type_name: ".envoy.gate.v3.Gate.RulesEntry"}
+  field {name: "hidden_envoy_deprecated_config" type: TYPE_STRING}
+  %s
+}
+enum_type {name: "Mode" value {name: "OPEN"}}`
+
+const newTable = `# Envoy's API by Istio minor, up to 1.32. Written by apigen; table.go has the format.
+
+.gate.v3.Gate		9-	9-			9-
+dropped	bool	9-31	9-31
+later_on	[]uint32		32-	32-
+name	string	9-	9-			choice
+rules	map<.gate.v3.Mode>	32-	32-
+
+.gate.v3.Mode	enum	32-	32-
+OPEN		32-	32-
+
+.unused.v3.Unused		32-
+`
+
+func write(t *testing.T, path, text string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wire(t *testing.T, descriptor string) []byte {
+	t.Helper()
+	file := &descriptorpb.FileDescriptorProto{}
+	if err := prototext.Unmarshal([]byte(descriptor), file); err != nil {
+		t.Fatal(err)
+	}
+	data, err := proto.Marshal(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func TestAddingAMinor(t *testing.T) {
+	dir := t.TempDir()
+	o := options{table: dir + "/api.txt", minor: "1.32", istio: dir + "/istio", pin: dir + "/pin", proxy: dir + "/proxy"}
+	write(t, o.table, oldTable)
+	write(t, o.istio+"/pilot/main.go", `package pilot; import _ "api/gate"`)
+	write(t, o.istio+"/pkg/only_test.go", `package pkg; import _ "api/unused"`)
+	// Older releases hold a descriptor as bytes, and newer ones as a string.
+	write(t, o.pin+"/gate.pb.go", fmt.Sprintf("package gate; var file_rawDesc = %#v", wire(t, fmt.Sprintf(gate, ""))))
+	write(t, o.pin+"/unused.pb.go", fmt.Sprintf("package unused; const file_rawDesc = %q",
+		wire(t, `name: "unused.proto" package: "envoy.unused.v3" options {go_package: "api/unused"} message_type {name: "Unused"}`)))
+	write(t, o.proxy+"/gate.pb.go", fmt.Sprintf("package gate\nconst file_rawDesc = %q\ntype Gate struct {\n// [#not-implemented-hide:]\nLaterOn []uint32\n}",
+		wire(t, fmt.Sprintf(gate, `field {name: "later_on" label: LABEL_REPEATED type: TYPE_UINT32}`))))
+	for range 2 {
+		if err := run(o); err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := os.ReadFile(o.table); string(got) != newTable {
+			t.Fatalf("got\n%s", got)
+		}
+	}
+
+	for want, bad := range map[string]options{
+		"the next minor is 1.33":    {o.table, "1.34", o.istio, o.pin, o.proxy},
+		"holds none of Envoy's API": {o.table, "1.33", o.istio, o.istio, o.proxy},
+		"are all required":          {table: o.table},
+	} {
+		if err := run(bad); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
