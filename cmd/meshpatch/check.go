@@ -59,13 +59,16 @@ func (f *checkFlags) run(s streams) error {
 	if err != nil {
 		return err
 	}
+	if err := f.results.spares(in, nil); err != nil {
+		return err
+	}
 	resources := len(in.Set.All())
 	findings, err := f.config.Run(functions.Definitions, in)
 	if err != nil {
 		return err
 	}
-	if resources == 0 && f.input.readsStdin() {
-		return errors.New("stdin holds no Kubernetes resources; did the command before it fail?")
+	if resources == 0 {
+		return errors.New("the input holds no Kubernetes resources; did the command that renders it fail?")
 	}
 	upgrade, err := f.config.Upgrade(targetistio.Definition, in.Set)
 	if err != nil {
@@ -99,8 +102,8 @@ func (f *checkFlags) fixFlags() string {
 	if f.input.namespace != "" {
 		words = append(words, "-n", f.input.namespace)
 	}
-	if f.input.live != "" {
-		words = append(words, "--live", f.input.live)
+	for _, path := range f.input.live {
+		words = append(words, "--live", path)
 	}
 	if !f.input.readsStdin() {
 		words = append(words, "-w")

@@ -19,15 +19,15 @@ import (
 
 // inputFlags say what to read.
 type inputFlags struct {
-	paths                     []string
-	namespace, live, maxInput string
+	paths, live         []string
+	namespace, maxInput string
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "a file, a directory (recursive) or - for stdin, which is the default; repeatable")
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "the namespace of resources that name none")
-	flags.StringVar(&f.live, "live", "", "a `file` of kubectl get -o yaml output to compare against; it never reaches the output")
+	flags.StringArrayVar(&f.live, "live", nil, "a `file` of kubectl get -o yaml output to compare against, which never reaches the output; repeatable")
 	flags.StringVar(&f.maxInput, "max-input", "", "the largest input to read, such as 200MiB (default $MESHPATCH_MAX_INPUT, or 1GiB)")
 }
 
@@ -57,17 +57,21 @@ func (f *inputFlags) load(s streams, configFiles []string) (*driver.Input, fn.In
 	switch {
 	case len(paths) == 0:
 		return nil, fn.Input{}, errors.New("no input; name a file or directory with -f, or pipe manifests in")
-	case f.live == "-" && slices.Contains(paths, "-"):
+	case slices.Contains(paths, "") || slices.Contains(f.live, ""):
+		return nil, fn.Input{}, errors.New("a file name is empty; is a variable unset?")
+	case f.namespace != "" && !fn.IsDNSLabel(f.namespace):
+		return nil, fn.Input{}, fmt.Errorf("%q is no namespace: use up to 63 lower-case letters, digits and inner dashes", f.namespace)
+	case slices.Contains(f.live, "-") && slices.Contains(paths, "-"):
 		return nil, fn.Input{}, errors.New("stdin cannot be both the input and --live; name the input with -f")
 	}
 	in, err := f.read(s, paths)
 	if err != nil {
 		return nil, fn.Input{}, err
 	}
-	if f.live == "" {
+	if len(f.live) == 0 {
 		return in, fn.Input{Set: in.Set}, nil
 	}
-	live, err := f.read(s, []string{f.live})
+	live, err := f.read(s, f.live)
 	if err != nil {
 		return nil, fn.Input{}, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/driver"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/report"
 )
 
@@ -37,6 +38,22 @@ func (f *resultFlags) validate(stdoutTaken bool) error {
 	}
 	if f.file == "-" && stdoutTaken {
 		return fmt.Errorf("--results-file - needs stdout, which this command already uses; name a file")
+	}
+	return nil
+}
+
+// spares refuses a results file that the run has read.
+func (f *resultFlags) spares(in fn.Input, paths []string) error {
+	target, missing := os.Stat(f.file)
+	for _, set := range []*manifest.Set{in.Set, in.Live} {
+		for i := 0; missing == nil && set != nil && i < len(set.Files()); i++ {
+			paths = append(paths, set.Files()[i].Path)
+		}
+	}
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && os.SameFile(info, target) {
+			return fmt.Errorf("--results-file would overwrite %s, which is an input", path)
+		}
 	}
 	return nil
 }

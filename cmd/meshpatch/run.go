@@ -20,7 +20,7 @@ import (
 type runFlags struct {
 	input              inputFlags
 	results            resultFlags
-	config             string
+	configs            []string
 	write, diff, check bool
 	// beforeOutput lets a host's entry point drop resources after a successful run.
 	beforeOutput func(*manifest.Set)
@@ -53,7 +53,7 @@ func newRunCommand(s streams) *cobra.Command {
 	f.input.register(cmd)
 	f.results.register(cmd)
 	flags := cmd.Flags()
-	flags.StringVarP(&f.config, "config", "c", "", "a `file` with one function's config or a Pipeline")
+	flags.StringArrayVarP(&f.configs, "config", "c", nil, "a `file` with one function's config or a Pipeline")
 	flags.BoolVarP(&f.write, "write", "w", false, "rewrite the changed files in place")
 	flags.BoolVar(&f.diff, "diff", false, "print a unified diff, and write nothing")
 	flags.BoolVar(&f.check, "check", false, "exit with 1 if anything would change, and write nothing")
@@ -72,10 +72,12 @@ func (f *runFlags) validate() error {
 
 func (f *runFlags) job(args []string) (*config.Job, error) {
 	switch {
-	case f.config != "" && len(args) > 0:
+	case len(f.configs) > 1:
+		return nil, errors.New("-c takes one file; put several configs in it with --- between them, or in a Pipeline")
+	case len(f.configs) == 1 && len(args) > 0:
 		return nil, fmt.Errorf("unexpected %q: with -c the function and its fields are in the file, and input files go after -f", args[0])
-	case f.config != "":
-		return loadConfig(f.config)
+	case len(f.configs) == 1:
+		return loadConfig(f.configs[0])
 	case len(args) == 0:
 		return nil, errors.New("name a function or give a config with -c; the functions are:\n" + functionTable())
 	}
@@ -83,6 +85,9 @@ func (f *runFlags) job(args []string) (*config.Job, error) {
 }
 
 func loadConfig(path string) (*config.Job, error) {
+	if path == "" || path == "-" {
+		return nil, errors.New("-c needs the name of a file; stdin is for the manifests")
+	}
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, driver.Plain(err)
@@ -93,6 +98,9 @@ func loadConfig(path string) (*config.Job, error) {
 func (f *runFlags) run(job *config.Job, s streams) error {
 	in, input, err := f.input.load(s, job.InputFiles())
 	if err != nil {
+		return err
+	}
+	if err := f.results.spares(input, f.configs); err != nil {
 		return err
 	}
 	findings, err := job.Run(input)

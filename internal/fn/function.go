@@ -52,6 +52,9 @@ func (d *Definition) Name() string {
 	return strings.ToLower(wordStart.ReplaceAllString(d.Kind, "$1-$2"))
 }
 
+// IsDNSLabel reports whether text can be the name of a namespace or a Service.
+var IsDNSLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`).MatchString
+
 // FieldError is a fault in one field of a config.
 type FieldError struct {
 	// Field is the path below spec, such as targets[0].kind.
