@@ -149,6 +149,7 @@ require (
 	k8s.io/streaming v0.36.1 // indirect
 	k8s.io/utils v0.0.0-20260707023825-cf1189d6abe3 // indirect
 	meshpatch.dev/meshpatch v0.0.0
+	meshpatch.dev/meshpatch/e2e/istio114 v0.0.0
 	sigs.k8s.io/gateway-api v1.6.0 // indirect
 	sigs.k8s.io/gateway-api-inference-extension v1.5.0 // indirect
 	sigs.k8s.io/json v0.0.0-20250730193827-2d320260d730 // indirect
@@ -214,3 +215,5 @@ replace k8s.io/apiserver => k8s.io/apiserver v0.36.1
 replace k8s.io/client-go => k8s.io/client-go v0.36.1
 
 replace k8s.io/streaming => k8s.io/streaming v0.36.1
+
+replace meshpatch.dev/meshpatch/e2e/istio114 => ./istio114

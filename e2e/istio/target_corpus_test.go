@@ -1,0 +1,97 @@
+//go:build corpus
+
+package istio
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"meshpatch.dev/meshpatch/e2e/internal/istiogen"
+	"meshpatch.dev/meshpatch/internal/edge/edgetest"
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/luatest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// deployKFMinor is the Istio that both releases ship.
+const deployKFMinor = 17
+
+func targetCorpus(t *testing.T) []targetInput {
+	t.Helper()
+	var inputs []targetInput
+	for _, name := range slices.Concat(fntest.CorpusFiles(t, "envoyfilters/*.yaml"), fntest.CorpusFiles(t, "deploykf/*-gateway-*.yaml")) {
+		inputs = append(inputs, targetInput{name: filepath.Base(name), stream: fntest.Corpus(t, name)})
+	}
+	return inputs
+}
+
+func TestCorpusTargetOutputsParseStrictly(t *testing.T) { requireStrictOutputs(t, targetCorpus(t)) }
+
+func TestCorpusTargetOutputsAreAppliedByIstio(t *testing.T) {
+	requireAppliedOutputs(t, targetCorpus(t))
+}
+
+// deployKFStream is a gateway with the routes of the other charts.
+func deployKFStream(t *testing.T, gateway string) string {
+	t.Helper()
+	release, _, _ := strings.Cut(gateway, "-gateway-")
+	// The rendered routes name no namespace, so the Gateway has to take them from any.
+	anyNamespace := regexp.MustCompile(`- "[\w-]+/`).ReplaceAllString(fntest.Corpus(t, gateway), `- "*/`)
+	documents := []string{anyNamespace, fntest.Corpus(t, release+"-virtualservices.yaml")}
+	for document := range strings.SplitSeq(fntest.Corpus(t, release+"-pipelines.yaml"), "\n---\n") {
+		if strings.Contains(document, "\nkind: VirtualService\n") {
+			documents = append(documents, document)
+		}
+	}
+	return edgetest.Stream(documents...)
+}
+
+func filtersOn(t *testing.T, routes map[string][]luatest.Filter, name string) []luatest.Filter {
+	t.Helper()
+	for place, filters := range routes {
+		if strings.HasSuffix(place, "/"+name) {
+			return filters
+		}
+	}
+	t.Fatalf("the gateway has no route %s", name)
+	return nil
+}
+
+func TestCorpusTargetKeepsDeployKFsLogin(t *testing.T) {
+	forged := edgetest.Request("deploykf.example.com", "/pipeline/artifacts/get?source=minio&bucket=kubeflow-pipelines&key=artifacts/team-1/a")
+	forged.Headers = append(forged.Headers, luatest.Header{Name: "kubeflow-userid", Value: "admin@example.com"})
+	signedIn := forged
+	signedIn.Headers = append(slices.Clip(forged.Headers), luatest.Header{Name: "cookie", Value: "user@example.com"})
+	for _, name := range fntest.CorpusFiles(t, "deploykf/*-gateway-*.yaml") {
+		in := targetInput{name: filepath.Base(name), stream: deployKFStream(t, name)}
+		proxy := istiogen.Proxy{Gateway: true, Namespace: "deploykf-istio-gateway"}
+		proxy.Labels = node.TextMap(fntest.Load(t, in.stream).Select("", "Service")[0].Root(), "spec", "selector")
+		before, err := scriptsByRoute(t, in.stream, proxy, deployKFMinor)
+		if err != nil {
+			t.Fatal(err)
+		}
+		exempt, guarded := filtersOn(t, before, "dex-route"), filtersOn(t, before, "ml-pipeline-ui-artifacts-route")
+		if len(exempt) >= len(guarded) {
+			t.Fatalf("%s: the login route has %d filters, and the artifacts route %d", in.name, len(exempt), len(guarded))
+		}
+		if _, err := scriptsByRoute(t, in.stream, proxy, 14); err == nil {
+			t.Errorf("%s: Istio 1.14 takes the unrewritten routes", in.name)
+		}
+		for _, minor := range []int{14, 19, int(envoy.Newest)} {
+			t.Run(fmt.Sprint(in.name, " on 1.", minor), func(t *testing.T) {
+				after, err := scriptsByRoute(t, in.output(t, fmt.Sprint("1.", minor)), proxy, minor)
+				if err == nil {
+					err = firstDifference(t, before, after, forged, signedIn)
+				}
+				if err != nil {
+					t.Error(err)
+				}
+			})
+		}
+	}
+}
