@@ -81,6 +81,8 @@ func checkAnchors(j *job) {
 				p.report(afterRouter, node.Get(p.node, "patch", "operation"), "%s puts this filter after the router, and Envoy rejects that; "+
 					"use INSERT_BEFORE with the subFilter %s", p.operation(), envoy.Router)
 			}
+		case anchor == nil && strings.HasSuffix(p.applyTo(), "_FILTER") && (p.operation() == "REPLACE" || p.operation() == "REMOVE"):
+			p.report(anchorUnmatched, p.node, "%s does nothing without a match on the filter's name; add one", p.operation())
 		case node.Text(anchor) == "" || p.operation() == "ADD" || p.operation() == "INSERT_FIRST" || p.operation() == "REMOVE":
 		case !generates(p, plugins):
 			p.checkAnchor(slices.Concat(inserted[anchor.Value].meeting(p.scope), inserted[p.canonicalAnchor()].meeting(p.scope)))
@@ -109,6 +111,9 @@ func (p *patch) checkAnchor(inserts []*patch) {
 // generates reports whether Istio may put the patch's anchor in a chain, for itself or as NAMESPACE.NAME for a WasmPlugin.
 func generates(p *patch, plugins map[string]bool) bool {
 	name := p.canonicalAnchor()
+	if name == "istio.stackdriver" {
+		return !p.minors.Meets(envoy.From(stackdriverGone))
+	}
 	_, plugin, _ := strings.Cut(name, ".")
 	return istioMayAdd(name) || slices.Contains(generatedNames, name) || plugins[plugin] ||
 		strings.HasPrefix(name, "istio.") || strings.HasPrefix(name, "extensions.istio.io/") || name == authnFilter && (p.on(authnGone) == 0 || p.applyTo() != "HTTP_FILTER")

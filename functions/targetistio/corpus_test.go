@@ -23,7 +23,7 @@ var refusals = []struct {
 	hashes string
 }{
 	{"`BOOTSTRAP` patches, which Istio 1.21 removed", true, "4e1cf3 e12e01 2be620 195809 08e45c"},
-	{"A plugin or filter that the proxy no longer has", true, "4e8138 803560 ece392 6fd972"},
+	{"A plugin or filter that the proxy no longer has", true, "4e8138 803560 ece392 6fd972 9daeb7"},
 	{"A misplaced field that was always ignored", true, "6c8c92 96ada4 a6bd37 875e3b 68dcb6 d5cd7c e76fe1"},
 	{"The context `WAYPOINT`, which no Istio applies", true, "560011 d44892"},
 	{"A gateway port in `spec.filters`, without the Service", true, "c44381"},

@@ -1,12 +1,15 @@
 package targetistio
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
-// index finds the items whose scopes meet a given one, without trying those of other namespaces.
+// index finds the items whose scopes meet a given one, without trying those of other workloads and routes.
 type index[Item any] struct {
 	all []scoped[Item]
-	// byNamespace has the root namespace and the unknown one under "".
-	byNamespace map[string][]scoped[Item]
+	// shelves is by the keys of the conditions, of which an input has few combinations.
+	shelves map[string]*shelf
 }
 
 type scoped[Item any] struct {
@@ -14,31 +17,61 @@ type scoped[Item any] struct {
 	item  Item
 }
 
-func (x *index[Item]) add(s scope, item Item) {
-	if x.byNamespace == nil {
-		x.byNamespace = map[string][]scoped[Item]{}
-	}
-	namespace := s.value(namespaceKey)
-	x.all = append(x.all, scoped[Item]{s, item})
-	x.byNamespace[namespace] = append(x.byNamespace[namespace], scoped[Item]{s, item})
+// shelf holds the positions of the items whose conditions have the same keys.
+type shelf struct {
+	keys      []string
+	positions []int
+	having    map[condition][]int
 }
 
-// meeting accepts a nil index.
+func (x *index[Item]) add(s scope, item Item) {
+	var keys []string
+	for _, c := range s.conditions {
+		keys = append(keys, c.key)
+	}
+	if x.shelves == nil {
+		x.shelves = map[string]*shelf{}
+	}
+	name := strings.Join(keys, "\n")
+	if x.shelves[name] == nil {
+		x.shelves[name] = &shelf{keys: keys, having: map[condition][]int{}}
+	}
+	own := x.shelves[name]
+	own.positions = append(own.positions, len(x.all))
+	for _, c := range s.conditions {
+		own.having[c] = append(own.having[c], len(x.all))
+	}
+	x.all = append(x.all, scoped[Item]{s, item})
+}
+
+// candidates gives the shortest list that holds every item which agrees with the scope.
+func (own *shelf) candidates(s scope) []int {
+	shortest := own.positions
+	for _, c := range s.conditions {
+		if agreeing := own.having[c]; len(agreeing) < len(shortest) && slices.Contains(own.keys, c.key) {
+			shortest = agreeing
+		}
+	}
+	return shortest
+}
+
+// meeting gives the items in the order they were added. It accepts a nil index.
 func (x *index[Item]) meeting(s scope) []Item {
 	if x == nil {
 		return nil
 	}
-	lists := [][]scoped[Item]{x.all}
-	if namespace := s.value(namespaceKey); namespace != "" {
-		lists = [][]scoped[Item]{x.byNamespace[""], x.byNamespace[namespace]}
-	}
-	var found []Item
-	for _, list := range lists {
-		for _, each := range list {
-			if each.scope.meets(s) {
-				found = append(found, each.item)
+	var positions []int
+	for _, own := range x.shelves {
+		for _, at := range own.candidates(s) {
+			if x.all[at].scope.meets(s) {
+				positions = append(positions, at)
 			}
 		}
+	}
+	slices.Sort(positions)
+	found := make([]Item, len(positions))
+	for i, at := range positions {
+		found[i] = x.all[at].item
 	}
 	return found
 }

@@ -28,6 +28,8 @@ const (
 	exchangePlugin = "envoy.wasm.metadata_exchange"
 )
 
+const stackdriverGone envoy.Minor = 23
+
 // The minors that have what took each plugin's place.
 var (
 	nativeStats    = envoy.From(17)
@@ -39,10 +41,11 @@ var builtInPlugins = map[string]struct {
 	gone    envoy.Minor
 	instead string
 }{
-	statsPlugin:                   {statsNative.targets.First(), "configure metrics with a Telemetry resource"},
-	exchangePlugin:                {exchangeRemoved.targets.First(), "pin the patch to older proxies, as istiod now adds the exchange itself"},
-	"envoy.wasm.attributegen":     {18, "load the attributegen module with a WasmPlugin"},
-	"envoy.wasm.null.stackdriver": {23, "export through OpenTelemetry with a Telemetry resource"},
+	statsPlugin:                    {statsNative.targets.First(), "configure metrics with a Telemetry resource"},
+	exchangePlugin:                 {exchangeRemoved.targets.First(), "pin the patch to older proxies, as istiod now adds the exchange itself"},
+	"envoy.wasm.attributegen":      {18, "load the attributegen module with a WasmPlugin"},
+	"envoy.wasm.access_log_policy": {stackdriverGone, "filter access logs with a Telemetry resource"},
+	"envoy.wasm.null.stackdriver":  {stackdriverGone, "export through OpenTelemetry with a Telemetry resource"},
 }
 
 func pluginName(vm *node.Node) *node.Node { return envoy.Get(vm, "code", "local", "inline_string") }
@@ -72,9 +75,20 @@ func useNativeStats(p *patch) {
 	if onlyFields(settings, "disable_host_header_fallback", "tcp_reporting_duration", "metrics", "definitions") != nil {
 		return
 	}
+	unquoteBool(settings, "disable_host_header_fallback")
+	for _, metric := range node.Items(settings, "metrics") {
+		unquoteBool(metric, "drop")
+	}
 	p.report(statsNative, name, "from Istio %s the proxy has no plugin %s", statsNative.targets.First(), statsPlugin).
 		Changed("it is now the native stats filter, which counts requests twice if Telemetry or the mesh config turns on metrics too")
 	envoy.Put(p.value(), "typed_config", p.pack("stats.PluginConfig", node.Detach(settings)))
+}
+
+// unquoteBool is for the "true" that the plugin's lenient parser took.
+func unquoteBool(m *node.Node, field string) {
+	if value, isBool := node.ParseBool(node.Text(envoy.Get(m, field))); isBool {
+		envoy.Put(m, field, node.Bool(value))
+	}
 }
 
 func removeMetadataExchange(p *patch) {

@@ -17,6 +17,7 @@ spec:
             "@type": type.googleapis.com/udpa.type.v1.TypedStruct
             type_url: type.googleapis.com/stats.PluginConfig
             value:
+              "disable_host_header_fallback": true
               "metrics":
                 - "dimensions":
                     "host": "request.host"

@@ -29,7 +29,7 @@ spec:
           config:
             config:
               configuration: |
-                {"debug": "false", "stat_prefix": "istio", "metrics": [{"dimensions": {"host": "request.host"}}],}
+                {"debug": "false", "stat_prefix": "istio", "disable_host_header_fallback": "true", "metrics": [{"dimensions": {"host": "request.host"}}],}
               vm_config:
                 runtime: envoy.wasm.runtime.null
                 code: {inline_string: envoy.wasm.stats}

@@ -48,6 +48,41 @@ spec:
 apiVersion: networking.istio.io/v1alpha3
 kind: EnvoyFilter
 metadata:
+  name: no-effect
+  namespace: web
+spec:
+  workloadSelector:
+    labels: {app: other}
+  configPatches:
+    - applyTo: HTTP_FILTER
+      match: {context: GATEWAY}
+      patch:
+        operation: REPLACE
+        value:
+          name: a
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+            inline_code: |
+              function envoy_on_request(handle) handle:logInfo("a") end
+    - applyTo: HTTP_FILTER
+      match:
+        listener:
+          filterChain:
+            filter:
+              name: envoy.filters.network.http_connection_manager
+              subFilter: {name: istio.stackdriver}
+      patch:
+        operation: INSERT_BEFORE
+        value:
+          name: sampling
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+            inline_code: |
+              function envoy_on_request(handle) handle:logInfo("sampling") end
+---
+apiVersion: networking.istio.io/v1alpha3
+kind: EnvoyFilter
+metadata:
   name: left-behind
   namespace: web
 spec:
