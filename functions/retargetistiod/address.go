@@ -17,10 +17,14 @@ var addressMisdirected = rules.Add(fn.Rule{
 	Symptoms: []string{`lookup istiod[-a-z0-9]*\.[-a-z0-9]+\.svc.*no such host`},
 })
 
-const proxyConfigAnnotation = "proxy.istio.io/config"
+const (
+	proxyConfigAnnotation = "proxy.istio.io/config"
+	caVariable            = "CA_ADDR"
+	discoveryKey          = "discoveryAddress"
+)
 
 // addressVariables hold istiod's address in gateways, ztunnel and istiod itself.
-var addressVariables = []string{"CA_ADDR", "CA_ADDRESS", "XDS_ADDR", "XDS_ADDRESS", "ISTIOD_ADDR"}
+var addressVariables = []string{caVariable, "CA_ADDRESS", "XDS_ADDR", "XDS_ADDRESS", "ISTIOD_ADDR"}
 
 // address is the cluster-local address of an istiod Service, such as istiod.mesh.svc:15012.
 type address struct {
@@ -61,10 +65,15 @@ func (t *repair) followAddress(n *node.Node, what string, place func() fn.Place)
 }
 
 func (t *repair) retargetEnvironment() {
-	for _, w := range workloads(t.Set, istiodName) {
+	for _, w := range workloads(t.Set, istiodName, caVariable) {
 		for _, name := range addressVariables {
 			for _, value := range w.env(name) {
-				t.followAddress(value, name, func() fn.Place { return fn.At(w.resource, value) })
+				_, isIstiod := parseAddress(value.Value)
+				changed := t.followAddress(value, name, func() fn.Place { return fn.At(w.resource, value) }) != ""
+				// A proxy with a CA of its own is ours if it may rely on the built-in address, and that istiod moves.
+				if name == caVariable && (changed || !isIstiod && t.leavesBuiltIn()) {
+					t.clients = append(t.clients, w)
+				}
 			}
 		}
 	}
@@ -82,20 +91,19 @@ func (c proxyConfig) discoveryAddress() (address, bool) {
 
 // proxyConfigs returns the mesh configs, and the pods' own overrides, that name a discovery address.
 func proxyConfigs(set *manifest.Set) []proxyConfig {
-	const key = "discoveryAddress"
 	var configs []proxyConfig
 	add := func(e embedded, path ...string) {
-		if strings.Contains(node.Text(e.text), key) {
+		if strings.Contains(node.Text(e.text), discoveryKey) {
 			configs = append(configs, proxyConfig{e, path})
 		}
 	}
 	for _, e := range configMapData(set, "mesh", func(name string) bool { return strings.HasPrefix(name, "istio") }) {
-		add(e, "defaultConfig", key)
+		add(e, "defaultConfig", discoveryKey)
 	}
-	for _, w := range workloads(set, key) {
-		add(embedded{w.resource, node.Get(w.pod, "metadata", "annotations", proxyConfigAnnotation)}, key)
+	for _, w := range workloads(set, discoveryKey) {
+		add(embedded{w.resource, node.Get(w.pod, "metadata", "annotations", proxyConfigAnnotation)}, discoveryKey)
 		for _, value := range w.env("PROXY_CONFIG") {
-			add(embedded{w.resource, value}, key)
+			add(embedded{w.resource, value}, discoveryKey)
 		}
 	}
 	return configs
@@ -105,7 +113,7 @@ func (t *repair) retargetProxyConfigs() {
 	for _, config := range proxyConfigs(t.Set) {
 		t.edit(config.embedded, func(root *node.Node) {
 			n := node.Get(root, config.path...)
-			old := t.followAddress(n, "discoveryAddress", func() fn.Place { return config.at(n) })
+			old := t.followAddress(n, discoveryKey, func() fn.Place { return config.at(n) })
 			if r := config.resource; t.former[old] && r.Kind() == "ConfigMap" && t.home(r) == t.source.namespace {
 				t.renderedFor[old] = true
 			}

@@ -47,6 +47,9 @@ func (a *audit) adoptStale(h hook, to target) {
 	redundant := h.config.Kind() == mutating && !h.isTag() &&
 		slices.ContainsFunc(a.injectors(), func(other hook) bool { return other.revision() == to.revision && a.isServed(other.service()) })
 	for _, entry := range hooksIn(nil, root) {
+		if !a.goesWith(entry, h) {
+			continue
+		}
 		entry.pointAt(to.service())
 		node.Delete(node.Get(entry.entry, "clientConfig"), "caBundle")
 		if redundant {

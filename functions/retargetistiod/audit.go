@@ -112,7 +112,11 @@ func (a *audit) findDuplicateInjectors() {
 			first[h.revision()] = h
 			continue
 		}
-		a.Report(injectorDuplicate, fn.At(h.config, nil), "%s injects for revision %s too; if this one is a leftover, remove it:\n%s",
-			other.config.Name(), h.revision(), deleteCommand(h.object()))
+		// Between two that call different Services, either may be the one that workloads depend on.
+		remedy := "unless they select different pods, uninstall one of the two or give it another revision"
+		if a.Namesake(h.config.Root()) == nil && a.Namesake(other.config.Root()) != nil && h.service() == other.service() {
+			remedy = "the input holds that one, so remove this one after the apply:\n" + a.removal(h)
+		}
+		a.Report(injectorDuplicate, fn.At(h.config, nil), "%s injects for revision %s too; %s", other.config.Name(), h.revision(), remedy)
 	}
 }

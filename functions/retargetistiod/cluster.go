@@ -1,6 +1,7 @@
 package retargetistiod
 
 import (
+	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -49,24 +50,6 @@ var snapshotMissing = rules.Add(fn.Rule{
 	Advice:  "Pass `--live` the output of `" + snapshotCommand + "`.",
 })
 
-// provesAbsent reports whether the snapshot would show the Service if it existed.
-// Services of the default namespace alone are what kubectl prints without -A.
-func (a *audit) provesAbsent(s service) bool {
-	if a.Live == nil || a.liveServices[s] != nil {
-		return false
-	}
-	for listed := range a.liveServices {
-		if listed.namespace != "default" {
-			return true
-		}
-	}
-	names := map[string]bool{}
-	for _, r := range a.Live.Select("", "Namespace") {
-		names[r.Name()] = true
-	}
-	return len(names) > 0 && !names[s.namespace]
-}
-
 func (a *audit) judgeCluster() {
 	if !a.Checking && len(a.Live.Select(admissionGroup, validating, mutating)) == 0 {
 		a.Report(snapshotMissing, fn.Place{}, "the snapshot holds no webhook configuration; if the cluster has some, dump it with: %s", snapshotCommand)
@@ -85,13 +68,32 @@ func (a *audit) judgeCluster() {
 		case a.liveServices[s] != nil:
 			if ready != nil && !ready[s] && !isExternal(a.liveServices[s]) {
 				a.Report(webhookUnserved, h.place(), "calls Service %s, which has no ready endpoint; start that istiod, or if it is gone for good:\n%s",
-					s, deleteCommand(h.object()))
+					s, a.removal(h))
 			}
 		case !a.installs(s) && !a.isTarget(s):
 			a.Report(webhookSuspect, h.place(), "is suspect: the input lacks its Service %s, and the snapshot does not list the Services of all namespaces; if that Service is gone:\n%s",
-				s, deleteCommand(h.object()))
+				s, a.removal(h))
 		}
 	}
+}
+
+// removal returns the command that takes a webhook out of the cluster, and spares entries beside it that may work.
+func (a *audit) removal(h hook) string {
+	root := h.config.Root()
+	going := slices.DeleteFunc(hooksIn(h.config, root), func(entry hook) bool { return !a.goesWith(entry, h) })
+	if len(going) < len(node.Items(root, "webhooks")) {
+		return kubectl("edit", h.object()) + "  # remove only the entries that call that Service"
+	}
+	if h.isTag() {
+		return "# Pods that use this tag then start without a sidecar, until istioctl tag set creates it again.\n" + deleteCommand(h.object())
+	}
+	return deleteCommand(h.object())
+}
+
+// goesWith reports whether an entry shares the fate of h, in the same configuration.
+func (a *audit) goesWith(entry, h hook) bool {
+	s := entry.service()
+	return s == h.service() || a.provesAbsent(s) && !a.installs(s)
 }
 
 // leaves reports whether the repair moved a Service away.
@@ -111,7 +113,7 @@ func (a *audit) judgeReplaced(h hook, namesake *manifest.Resource) {
 		}
 	}
 	a.Report(webhookOutdated, h.place(), "calls Service %s, which does not exist; apply its namesake in the input before anything else, or run:\n%s",
-		s, deleteCommand(h.object()))
+		s, a.removal(h))
 }
 
 func (a *audit) reportStale(h hook, namesake *manifest.Resource) {
@@ -129,7 +131,7 @@ func (a *audit) reportStale(h hook, namesake *manifest.Resource) {
 		remedy = "its namesake in the input is only ever created, so delete it"
 	}
 	finding := a.Report(webhookStale, h.place(), "is left in the cluster and calls Service %s, which does not exist; %s:\n%s",
-		h.service(), remedy, deleteCommand(h.object()))
+		h.service(), remedy, a.removal(h))
 	if adoptable && a.Checking {
 		to.config.AdoptStale = true
 		finding.FixWith(to.config)
@@ -145,28 +147,11 @@ func (a *audit) reportStranded(h hook, namesake *manifest.Resource) {
 		a.adoptStale(h, to)
 		return
 	}
-	a.Report(webhookStranded, h.place(), "calls Service %s, which moves; after the apply, run:\n%s", h.service(), deleteCommand(h.object()))
+	a.Report(webhookStranded, h.place(), "calls Service %s, which moves; after the apply, run:\n%s", h.service(), a.removal(h))
 }
 
 // isFrozen reports whether Flux or Config Sync creates the resource but never updates it.
 func isFrozen(r *manifest.Resource) bool {
 	flux := strings.ToLower(r.Annotation("kustomize.toolkit.fluxcd.io/ssa"))
 	return flux == "ifnotpresent" || flux == "ignore" || r.Annotation("client.lifecycle.config.k8s.io/mutation") == "ignore"
-}
-
-// readyServices returns the Services with a ready endpoint, or nil if the snapshot holds no EndpointSlices.
-func readyServices(live *manifest.Set) map[service]bool {
-	slices := live.Select("discovery.k8s.io", "EndpointSlice")
-	if len(slices) == 0 {
-		return nil
-	}
-	ready := map[service]bool{}
-	for _, r := range slices {
-		for _, endpoint := range node.Items(r.Root(), "endpoints") {
-			if condition := node.Get(endpoint, "conditions", "ready"); node.IsNull(condition) || node.IsTrue(condition) {
-				ready[service{r.Namespace(), r.Labels()[serviceNameLabel]}] = true
-			}
-		}
-	}
-	return ready
 }

@@ -52,3 +52,10 @@ func TestCorpusKubeflowKeepsItsDenyAll(t *testing.T) {
 	}
 	wantCodes(t, fntest.Check(t, Definition, result.Output, fn.CheckOptions{}), "")
 }
+
+func TestCorpusKubeflowWouldIsolateIstiod(t *testing.T) {
+	result := fntest.Run(t, Definition, "istiod: {namespace: kubeflow}", fntest.Corpus(t, "kubeflow/kubeflow-v1.10.2-example.yaml"))
+	if !slices.Contains(result.Codes(), isolated.Code) {
+		t.Errorf("its NetworkPolicy should be named:\n%s", result.Text())
+	}
+}

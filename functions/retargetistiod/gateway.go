@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istiod"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -24,30 +25,62 @@ func (t *repair) keepGatewaysConfigured() {
 	isMesh := func(name *node.Node) bool { return name.Value == revisioned("istio", t.to) }
 	for _, w := range workloads(t.Set, "istio-proxy") {
 		if node.IsMap(defaults) && t.home(w.resource) == t.source.namespace && w.runsProxy() && slices.ContainsFunc(w.configMaps(), isMesh) {
-			if err := t.annotateProxy(w, defaults); err != nil {
-				t.Report(fn.Malformed, fn.At(w.resource, w.pod), "cannot annotate the pod: %v", err)
+			if place, ok := t.annotateProxy(w, defaults); ok {
+				t.Report(gatewayConfigured, place, "copied defaultConfig here, since the mesh ConfigMap that this pod mounts moves to %s", t.to.namespace)
 			}
 		}
 	}
 }
 
-// annotateProxy copies the settings that the pod does not override.
-func (t *repair) annotateProxy(w workload, defaults *node.Node) error {
-	annotations, err := node.EnsureMap(w.pod, "metadata", "annotations")
-	if err != nil {
-		return err
+// builtIn is the istiod that a proxy calls when nothing gives it a discovery address.
+var builtIn = service{istiod.DefaultNamespace, istiodName}
+
+func (t *repair) leavesBuiltIn() bool { return t.moving() && t.source.service() == builtIn }
+
+func discoveryAddressOf(s service) string { return address{service: s, rest: ".svc:15012"}.String() }
+
+// overrideBuiltInAddress is for proxies that would still ask the old istiod for their config.
+func (t *repair) overrideBuiltInAddress() {
+	if len(t.clients) == 0 || t.to.service() == builtIn {
+		return
 	}
-	text, err := manifest.EditText(node.Text(annotations, proxyConfigAnnotation), func(config *node.Node) error {
-		addMissing(config, defaults)
-		return nil
-	})
+	told := map[*manifest.Resource]bool{}
+	meshes := map[object]bool{{"ConfigMap", t.to.namespace, revisioned("istio", t.to)}: true}
+	for _, config := range proxyConfigs(t.Set) {
+		if node.Text(config.read(), config.path...) != "" {
+			told[config.resource], meshes[t.objectOf(config.resource)] = true, true
+		}
+	}
+	wanted := discoveryAddressOf(t.to.service())
+	for _, w := range t.clients {
+		isMesh := func(name *node.Node) bool { return meshes[object{"ConfigMap", t.home(w.resource), name.Value}] }
+		if told[w.resource] || !w.runsProxy() || slices.ContainsFunc(w.configMaps(), isMesh) {
+			continue
+		}
+		told[w.resource] = true
+		if place, ok := t.annotateProxy(w, node.Map(node.Entry(discoveryKey, node.String(wanted)))); ok {
+			t.Report(addressMisdirected, place, "nothing gives this proxy a discoveryAddress, so it calls %s, but istiod is %s",
+				discoveryAddressOf(builtIn), t.to).Changed("set it to %s", wanted)
+		}
+	}
+}
+
+// annotateProxy copies the settings that the pod does not override, and returns where they are.
+func (t *repair) annotateProxy(w workload, defaults *node.Node) (fn.Place, bool) {
+	var text string
+	annotations, err := node.EnsureMap(w.pod, "metadata", "annotations")
+	if err == nil {
+		text, err = manifest.EditText(node.Text(annotations, proxyConfigAnnotation), func(config *node.Node) error {
+			addMissing(config, defaults)
+			return nil
+		})
+	}
 	if err != nil {
-		return err
+		t.Report(fn.Malformed, fn.At(w.resource, w.pod), "cannot annotate the pod: %v", err)
+		return fn.Place{}, false
 	}
 	setText(annotations, proxyConfigAnnotation, text)
-	t.Report(gatewayConfigured, fn.At(w.resource, node.Get(annotations, proxyConfigAnnotation)),
-		"copied defaultConfig here, since the mesh ConfigMap that this pod mounts moves to %s", t.to.namespace)
-	return nil
+	return fn.At(w.resource, node.Get(annotations, proxyConfigAnnotation)), true
 }
 
 func addMissing(config, defaults *node.Node) {

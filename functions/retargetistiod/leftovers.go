@@ -1,7 +1,9 @@
 package retargetistiod
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -25,16 +27,18 @@ var namespaceUnprepared = rules.Add(fn.Rule{
 
 var mentionLeft = rules.Add(fn.Rule{
 	Code: "istiod-mention-left", Severity: fn.Warning,
-	Summary: "A field that is not one of Istio's known references still names the istiod that moved.",
+	Summary: "A field that is not one of Istio's known references still names an istiod that moved, or that the other references have left.",
 	Effect:  "A route, policy or scrape job may aim at a Service or account that is gone.",
 	Advice:  "Change it by hand if it means that istiod.",
 })
 
 func (t *repair) reportLeftovers() {
-	if !t.moving() {
+	if t.reportMentions(); !t.moving() {
 		return
 	}
-	t.reportMentions()
+	if t.source.namespace != t.to.namespace {
+		t.reportNeighbours()
+	}
 	namespaces := map[string]*manifest.Resource{}
 	for _, r := range t.All() {
 		if r.Is("", "Namespace") {
@@ -68,24 +72,41 @@ func (t *repair) reportOrphans() {
 var plainName = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9.:]*$`)
 
 // deleteCommand is safe to paste into a shell, whatever name a snapshot holds.
-func deleteCommand(o object) string {
+func deleteCommand(o object) string { return kubectl("delete", o) }
+
+func kubectl(verb string, o object) string {
 	name := o.name
 	if !plainName.MatchString(name) {
 		name = "-- '" + strings.ReplaceAll(name, "'", `'\''`) + "'"
 	}
-	return "kubectl delete " + strings.ToLower(o.kind) + " " + name
+	return "kubectl " + verb + " " + strings.ToLower(o.kind) + " " + name
 }
 
-// reportMentions finds the old host name or principal in fields that only the user understands.
+// reportMentions finds an old host name or principal in fields that only the user understands.
 func (t *repair) reportMentions() {
-	old := t.source.service()
-	name, namespace := regexp.QuoteMeta(old.name), regexp.QuoteMeta(old.namespace)
-	mention := regexp.MustCompile(`(^|[^-\w])(` + name + `\.` + namespace + `|ns/` + namespace + `/sa/` + name + `|serviceaccount:` + namespace + `:` + name + `)($|[^-\w])`)
-	resources := selectMentioning(t.Set, notCRD, old.name+"."+old.namespace, "/sa/"+old.name, old.namespace+":"+old.name)
-	for _, r := range resources {
+	gone := maps.Clone(t.left)
+	if t.moving() {
+		gone[t.source.service()] = true
+	}
+	for _, m := range t.moves {
+		if m.from.kind == "Service" || m.from.kind == serviceAccount {
+			gone[service{m.from.namespace, m.from.name}] = true
+		}
+	}
+	for _, old := range slices.SortedFunc(maps.Keys(gone), func(a, b service) int { return strings.Compare(a.String(), b.String()) }) {
+		t.reportMentionsOf(old)
+	}
+}
+
+func (t *repair) reportMentionsOf(old service) {
+	forms := []string{old.name + "." + old.namespace, "ns/" + old.namespace + "/sa/" + old.name, "serviceaccount:" + old.namespace + ":" + old.name}
+	mention := regexp.MustCompile(`(^|[^-\w])(` + regexp.QuoteMeta(forms[0]) + `|` + regexp.QuoteMeta(forms[1]) + `|` + regexp.QuoteMeta(forms[2]) + `)($|[^-\w])`)
+	for _, r := range selectMentioning(t.Set, notCRD, forms...) {
+		// kubectl rewrites its record at the next apply.
+		record := node.Get(r.Root(), "metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 		node.Walk(r.Root(), func(n *node.Node) {
-			if strings.Contains(n.Value, old.name) && mention.MatchString(n.Value) {
-				t.Report(mentionLeft, fn.At(r, n), "this still names %s, which moves to %s; change it if it means that istiod", old, t.to)
+			if n != record && strings.Contains(n.Value, old.name) && mention.MatchString(n.Value) {
+				t.Report(mentionLeft, fn.At(r, n), "this still names %s, but istiod is now %s; change it if it means that control plane", old, t.to)
 			}
 		})
 	}

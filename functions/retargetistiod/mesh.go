@@ -48,11 +48,28 @@ func (t *repair) retargetMeshConfig() {
 	for _, e := range meshes {
 		t.edit(e, func(mesh *node.Node) {
 			if node.IsMap(mesh) {
+				t.stateAddress(e, mesh)
 				t.retargetRoot(e, mesh)
 				t.followZipkin(e, node.Get(mesh, "defaultConfig", "tracing", "zipkin", "address"))
 			}
 		})
 	}
+}
+
+// stateAddress writes the discovery address that a mesh config could leave out while istiod was the built-in one.
+func (t *repair) stateAddress(e embedded, mesh *node.Node) {
+	if !t.leavesBuiltIn() || node.Text(mesh, "defaultConfig", discoveryKey) != "" {
+		return
+	}
+	defaults, err := node.EnsureMap(mesh, "defaultConfig")
+	if err != nil {
+		t.Report(fn.Malformed, e.at(mesh), "cannot set %s: %v", discoveryKey, err)
+		return
+	}
+	wanted := discoveryAddressOf(t.to.service())
+	setText(defaults, discoveryKey, wanted)
+	t.Report(addressMisdirected, e.at(mesh), "without a discoveryAddress, proxies call %s, but istiod is %s",
+		discoveryAddressOf(builtIn), t.to).Changed("set it to %s", wanted)
 }
 
 func (t *repair) retargetRoot(e embedded, mesh *node.Node) {
@@ -94,11 +111,18 @@ func (t *repair) policyIn(namespaces ...string) *manifest.Resource {
 	for _, r := range resources {
 		id := r.Identity()
 		if slices.Contains(meshWideKinds, id.Kind) && strings.HasSuffix(id.Group(), ".istio.io") &&
-			slices.Contains(namespaces, t.home(r)) && !chartFilter.MatchString(id.Name) && !r.LocalConfig() {
+			slices.Contains(namespaces, t.home(r)) && !t.isChartFilter(r) && !r.LocalConfig() {
 			return r
 		}
 	}
 	return nil
+}
+
+// isChartFilter is false for a user's filter whose name only starts as those of the charts do.
+func (t *repair) isChartFilter(r *manifest.Resource) bool {
+	base := chartFilter.FindString(r.Name())
+	return base != "" && r.Kind() == "EnvoyFilter" &&
+		(r.Name() == revisioned(base, t.source) || r.Name() == istiod.Revisioned(base, r.Labels()[istiod.RevisionLabel]))
 }
 
 // planChartFilters keeps the charts' EnvoyFilters in the root namespace, or else beside istiod, under the name of the revision.

@@ -23,6 +23,20 @@ var subjectMisdirected = rules.Add(fn.Rule{
 	Symptoms: []string{`User \\?"system:serviceaccount:[-a-z0-9]+:istiod[-a-z0-9]*\\?" cannot (list|watch|get)`},
 })
 
+var bindingDisturbed = rules.Add(fn.Rule{
+	Code: "istiod-binding-disturbed", Severity: fn.Warning,
+	Summary: "Of a binding and its role, only one is a part of the control plane, and moves with it.",
+	Effect:  "The API server refuses a change of `roleRef`, and a RoleBinding grants nothing but a Role of its own namespace.",
+	Advice:  "Recreate the binding, or give it a role of its own.",
+})
+
+var ztunnelAssumed = rules.Add(fn.Rule{
+	Code: "istiod-ztunnel-assumed", Severity: fn.Warning,
+	Summary: "istiod now trusts a ztunnel in its own namespace, as in the charts, but the input does not show where ztunnel runs.",
+	Effect:  "A ztunnel that stays behind gets no certificates, and the account that is named instead may ask for any workload's.",
+	Advice:  "Install ztunnel beside istiod. To keep it where it is, add its manifests to the input.",
+})
+
 // sharedAccounts serve every revision in a namespace.
 var sharedAccounts = []string{"istio-reader-service-account", "istiod-service-account"}
 
@@ -73,8 +87,19 @@ func (t *repair) followRole(binding *manifest.Resource) {
 	if role.kind == "Role" {
 		role.namespace = t.home(binding)
 	}
-	if to, ok := t.moves.destination(role); ok {
-		t.set(binding, node.Get(ref, "name"), to.name)
+	roleTo, roleMoves := t.moves.destination(role)
+	bindingTo, bindingMoves := t.moves.destination(t.objectOf(binding))
+	switch {
+	case role.kind == "Role" && roleMoves && !bindingMoves && roleTo.namespace != role.namespace:
+		t.Report(bindingDisturbed, fn.At(binding, ref), "grants %s, which moves to %s, so it will grant nothing", role, roleTo.namespace)
+		return
+	case role.kind == "Role" && !roleMoves && bindingTo.namespace != role.namespace:
+		t.Report(bindingDisturbed, fn.At(binding, ref), "moves to %s without %s, and will grant a Role of that name there", bindingTo.namespace, role)
+	case !bindingMoves && roleTo.name != role.name:
+		t.Report(bindingDisturbed, fn.At(binding, ref), "grants %s, which is renamed; roleRef cannot be updated, so replace this binding when you apply it", role)
+	}
+	if roleMoves {
+		t.set(binding, node.Get(ref, "name"), roleTo.name)
 	}
 }
 
@@ -85,12 +110,19 @@ func (t *repair) retargetTrustedNodes() {
 		return
 	}
 	accounts, daemons := t.objectsOf(serviceAccount), t.objectsOf("DaemonSet")
+	ambient := slices.ContainsFunc(t.istiodPod().env("PILOT_ENABLE_AMBIENT"), func(n *node.Node) bool { return n.Value == "true" })
+	runs := func(namespace, name string) bool {
+		return accounts[object{serviceAccount, namespace, name}] || daemons[object{"DaemonSet", namespace, name}]
+	}
 	for _, value := range t.istiodPod().env("CA_TRUSTED_NODE_ACCOUNTS") {
 		trusted := strings.Split(value.Value, ",")
 		for i, account := range trusted {
 			namespace, name, _ := strings.Cut(account, "/")
-			if t.renderedFor[namespace] && !accounts[object{serviceAccount, namespace, name}] && !daemons[object{"DaemonSet", namespace, name}] {
-				trusted[i] = t.to.namespace + "/" + name
+			if !t.renderedFor[namespace] || runs(namespace, name) {
+				continue
+			}
+			if trusted[i] = t.to.namespace + "/" + name; ambient && !runs(t.to.namespace, name) {
+				t.Report(ztunnelAssumed, fn.At(t.source.resource, value), "istiod will trust %s and no longer %s; if ztunnel runs there and stays, add it to the input", trusted[i], account)
 			}
 		}
 		t.set(t.source.resource, value, strings.Join(trusted, ","))

@@ -24,7 +24,11 @@ type repair struct {
 	fromRevision string
 	// former holds each namespace that a reference was pointed away from.
 	former map[string]bool
-	// renderedFor holds those of them that istiod's own config took for its home.
+	// left holds each Service that a reference was pointed away from.
+	left map[service]bool
+	// clients holds the workloads whose own proxy used the istiod that is left.
+	clients []workload
+	// renderedFor holds those former namespaces that istiod's own config took for its home.
 	renderedFor map[string]bool
 	// parts are the resources of a control plane that moves, whether or not their identity changes.
 	parts []*manifest.Resource
@@ -36,7 +40,7 @@ type repair struct {
 func newRepair(w *world, config *Config, source, to plane) *repair {
 	t := &repair{
 		world: w, config: config, source: source, to: to, fromRevision: cmp.Or(config.From, source.revision),
-		former: map[string]bool{}, renderedFor: map[string]bool{}, unreadable: map[*node.Node]bool{},
+		former: map[string]bool{}, left: map[service]bool{}, renderedFor: map[string]bool{}, unreadable: map[*node.Node]bool{},
 	}
 	if source.namespace != to.namespace {
 		t.former[source.namespace], t.renderedFor[source.namespace] = true, true
@@ -60,6 +64,7 @@ func (t *repair) run() {
 	t.changeRevision()
 	t.followRenames()
 	t.keepGatewaysConfigured()
+	t.overrideBuiltInAddress()
 	t.applyMoves()
 	t.reportLeftovers()
 }
@@ -79,6 +84,7 @@ func (t *repair) follow(ref service) (service, bool) {
 	if !ours || ref == t.to.service() || t.isAnotherMesh(ref) {
 		return ref, false
 	}
+	t.left[ref] = true
 	if ref.namespace != t.to.namespace {
 		t.former[ref.namespace] = true
 	}
@@ -101,7 +107,9 @@ func (t *repair) isAnotherMesh(ref service) bool {
 
 // keepsAnotherPlane reports whether a control plane other than ours stays in a namespace.
 func (t *repair) keepsAnotherPlane(namespace string) bool {
-	return slices.ContainsFunc(t.planes, func(p plane) bool { return p.namespace == namespace && !p.is(t.source) })
+	stays := func(p plane) bool { return p.namespace == namespace && !p.is(t.source) }
+	return slices.ContainsFunc(t.planes, stays) ||
+		t.moving() && slices.ContainsFunc(t.livePlanes, func(p plane) bool { return stays(p) && !p.is(t.to) })
 }
 
 // set changes a field that is no fault by itself, and reports it.

@@ -101,7 +101,7 @@ func TestRun(t *testing.T) {
 		"istiod without a namespace": {"{}", istiodService("", "istiod"), "", "istiod-ambiguous", ""},
 		"namespace from the config":  {"istiod: {namespace: mesh}", istiodService("", "istiod") + validator("old", "istiod"), "", "istiod-webhook-misdirected", "namespace: mesh, name: istiod}"},
 		"numeric namespace":          {"istiod: {namespace: 1234}", mesh + meshConfig("rootNamespace: mesh"), "", "istiod-root-misdirected istiod-moved", `namespace: "1234"`},
-		"null root is not followed":  {"istiod: {namespace: new}", istiodService("istio-system", "istiod") + strings.Replace(meshConfig("rootNamespace: null"), "mesh}", "istio-system}", 1), "", "istiod-moved", "rootNamespace: null"},
+		"null root is not followed":  {"istiod: {namespace: new}", istiodService("istio-system", "istiod") + strings.Replace(meshConfig("rootNamespace: null"), "mesh}", "istio-system}", 1), "", "istiod-address-misdirected istiod-moved", "rootNamespace: null"},
 		"unreadable mesh config":     {"{}", mesh + meshConfig("discoveryAddress: ["), "", "field-malformed", ""},
 		"root without mesh config":   {"rootNamespace: config", mesh, "", "target-missing", ""},
 

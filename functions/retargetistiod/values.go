@@ -50,7 +50,7 @@ func (t *repair) followValues(e embedded, values *node.Node) {
 			t.setIn(e, "global."+key, n, t.to.namespace)
 		}
 	}
-	for _, path := range [][]string{{"global", "caAddress"}, {"meshConfig", "defaultConfig", "discoveryAddress"}} {
+	for _, path := range [][]string{{"global", "caAddress"}, {"meshConfig", "defaultConfig", discoveryKey}} {
 		n := node.Get(values, path...)
 		t.followAddress(n, path[len(path)-1], func() fn.Place { return e.at(n) })
 	}

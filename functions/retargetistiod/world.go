@@ -66,6 +66,7 @@ type world struct {
 	*fn.Pass
 	planes, livePlanes     []plane
 	services, liveServices map[service]*manifest.Resource
+	listed                 coverage
 }
 
 func survey(pass *fn.Pass) *world {
@@ -77,7 +78,7 @@ func survey(pass *fn.Pass) *world {
 		}
 	}
 	if pass.Live != nil {
-		w.liveServices = servicesOf(pass.Live)
+		w.liveServices, w.listed = servicesOf(pass.Live), coverageOf(pass.Live)
 		for _, p := range planesOf(pass.Live) {
 			w.livePlanes = append(w.livePlanes, plane{namespace: p.namespace, revision: p.revision})
 		}

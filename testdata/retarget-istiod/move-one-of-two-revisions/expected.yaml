@@ -162,6 +162,9 @@ spec:
   template:
     metadata:
       labels: {istio: ingressgateway, istio.io/rev: canary}
+      annotations:
+        proxy.istio.io/config: |
+          discoveryAddress: istiod-canary.mesh.svc:15012
     spec:
       containers:
         - name: istio-proxy

@@ -179,6 +179,9 @@ spec:
   template:
     metadata:
       labels: {istio: ingressgateway, istio.io/rev: blue}
+      annotations:
+        proxy.istio.io/config: |
+          discoveryAddress: istiod-blue.istio-system.svc:15012
     spec:
       containers:
         - name: istio-proxy
