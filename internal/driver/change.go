@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"meshpatch.dev/meshpatch/internal/manifest"
 )
 
@@ -52,7 +50,7 @@ func (c Change) Diff() []byte {
 		}
 	}
 	path = strings.TrimPrefix(filepath.ToSlash(path), "/")
-	return []byte(udiff.Unified(diffName("a/"+path), diffName("b/"+path), string(c.File.Original()), string(c.Data)))
+	return []byte(unified(diffName("a/"+path), diffName("b/"+path), string(c.File.Original()), string(c.Data)))
 }
 
 // diffName marks the end of a name as git does.
