@@ -64,6 +64,9 @@ func (w *splicer) alignMerged(old, want []entry) []change {
 	if at < 0 {
 		return alignKeys(old, want)
 	}
+	if !w.anchorsStand(old[:at], want) {
+		return alignKeys(old, want)
+	}
 	merge := node.Map()
 	merge.Content = []*node.Node{old[at].key, old[at].value}
 	inherited := w.reading(merge)
@@ -87,8 +90,7 @@ func (w *splicer) alignMerged(old, want []entry) []change {
 	return append(changes, overrides...)
 }
 
-// mergeCanStay is also false where an edit to an earlier key could change what the merge key brings,
-// or where readers would disagree on which of the two counts.
+// mergeCanStay is also false where readers would disagree on whether an earlier key or the merged one counts.
 func (w *splicer) mergeCanStay(earlier []entry, inherited *node.Node, want []entry) bool {
 	for key := range node.Fields(inherited) {
 		// An override is written as a string, which kubectl takes for another key than the number 7.
@@ -96,11 +98,21 @@ func (w *splicer) mergeCanStay(earlier []entry, inherited *node.Node, want []ent
 			return false
 		}
 	}
-	anchored := false
-	for _, e := range earlier {
-		node.Walk(e.value, func(n *node.Node) { anchored = anchored || n.Anchor != "" })
+	return true
+}
+
+// anchorsStand reports whether the entries before a merge key keep their anchors' values, and records those.
+func (w *splicer) anchorsStand(earlier, want []entry) bool {
+	wanted := node.Map()
+	for _, e := range want {
+		wanted.Content = append(wanted.Content, e.key, e.value)
 	}
-	return !anchored
+	return !slices.ContainsFunc(earlier, func(e entry) bool {
+		anchored := false
+		node.Walk(e.value, func(n *node.Node) { anchored = anchored || n.Anchor != "" })
+		value := node.Get(wanted, keyName(e.key))
+		return anchored && (value == nil || !w.stands(e.value, value))
+	})
 }
 
 func hasKey(entries []entry, name string) bool {

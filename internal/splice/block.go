@@ -86,7 +86,40 @@ func (w *splicer) replaceLines(old, want *node.Node, at slot, e emitter) {
 	if at.key == nil && len(want.Content) > 0 {
 		head, body, _ = strings.Cut(e.entry(entry{value: want}, at.column)[at.column+1:], e.newline)
 	}
-	w.substitute(start, w.nextLine(end), w.missingColon(at)+head+w.keyLineComment(old, start, end)+e.newline+body)
+	w.substitute(start, w.nextLine(end), w.missingColon(at)+head+w.commentsOf(old, start, end, e.newline)+body)
+}
+
+// commentsOf returns the rest of the key's line, and after it the comment lines before the value or in its empty brackets.
+func (w *splicer) commentsOf(old *node.Node, start, end int, newline string) string {
+	last := w.keyLineComment(old, start, end)
+	if isBlockCollection(old) || isAbsent(old) {
+		return last + newline
+	}
+	trivia := string(w.text.text[start:w.start(old)]) + w.insideEmpty(old)
+	if !strings.Contains(trivia, "#") {
+		return last + newline
+	}
+	var kept strings.Builder
+	for i, line := range strings.Split(trivia, "\n") {
+		if i == 0 && !strings.Contains(line, "#") {
+			line, last = last, ""
+		}
+		if line = strings.TrimRight(line, "\r"); i == 0 || strings.Contains(line, "#") {
+			kept.WriteString(line + newline)
+		}
+	}
+	if last != "" {
+		kept.WriteString(w.indentAt(end) + strings.TrimLeft(last, " \t") + newline)
+	}
+	return kept.String()
+}
+
+// insideEmpty returns what stands between the brackets of an empty collection.
+func (w *splicer) insideEmpty(n *node.Node) string {
+	if !isCollection(n) || len(n.Content) > 0 {
+		return ""
+	}
+	return string(w.text.text[w.content(n)+1 : w.end(n)-1])
 }
 
 // keyLineComment returns the comment after a colon, a block scalar's header or a one-line value, with its spaces.

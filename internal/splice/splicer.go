@@ -2,6 +2,7 @@ package splice
 
 import (
 	"bytes"
+	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
@@ -170,7 +171,11 @@ func (w *splicer) replaceInLine(old, want *node.Node, at slot, e emitter) {
 	}
 	switch {
 	case isCollection(want):
-		lead += e.flow(want, w.spacingAt(at, e))
+		text := e.flow(want, w.spacingAt(at, e))
+		if inside := w.insideEmpty(old); strings.Contains(inside, "#") {
+			text = text[:1] + inside + text[1:]
+		}
+		lead += text
 	case at.flow:
 		lead += e.flowScalar(want, quotes)
 	default:
