@@ -2,14 +2,17 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/spell"
 )
 
 // The API group and version of every config, and the kinds that are not functions.
@@ -103,6 +106,9 @@ func (l *loader) document(root *node.Node) error {
 	if err := l.decode(root, reflect.ValueOf(&e).Elem(), "", nil); err != nil {
 		return err
 	}
+	if err := l.metadata(e.Metadata); err != nil {
+		return err
+	}
 	if e.Kind == PipelineKind {
 		return l.pipeline(name, e.Spec)
 	}
@@ -112,6 +118,25 @@ func (l *loader) document(root *node.Node) error {
 	}
 	step.Name = name
 	return l.add(step, e.Spec, "spec", "metadata.name")
+}
+
+var metadataKeys = []string{
+	"name", "namespace", "labels", "annotations", "generateName", "uid", "resourceVersion", "generation", "selfLink",
+	"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences", "finalizers", "managedFields",
+}
+
+// metadata refuses what Kubernetes does not have there, such as a spec that is indented too far.
+func (l *loader) metadata(metadata *node.Node) error {
+	if !node.IsNull(metadata) && !node.IsMap(metadata) {
+		return faultf("metadata", "must be a map, not %s", node.Describe(metadata))
+	}
+	for key := range node.Fields(metadata) {
+		path := node.JoinPath("metadata", key)
+		if l.lines[path] = node.Key(metadata, key).Line; !slices.Contains(metadataKeys, key) {
+			return faultf(path, "unknown key%s", cmp.Or(spell.Hint(key, metadataKeys), "; check its indentation"))
+		}
+	}
+	return nil
 }
 
 func (l *loader) configMap(root *node.Node, name string) error {

@@ -68,6 +68,9 @@ func findField(structType reflect.Type, path, key string) (Field, error) {
 		}
 		keys = append(keys, field.Key)
 	}
+	if slices.Contains(keys, "spec") && spell.Hint(key, keys) == "" {
+		return Field{}, faultf(node.JoinPath(path, key), "unknown key%s, and put the function's fields under spec", hintOrList(key, keys))
+	}
 	return Field{}, faultf(node.JoinPath(path, key), "unknown key%s", hintOrList(key, keys))
 }
 
@@ -162,6 +165,9 @@ func (d *decoder) decodeList(n *node.Node, into reflect.Value, path string, enum
 func decodeScalar(n *node.Node, into reflect.Value, path string, enum []string) error {
 	if node.IsMap(n) || node.IsList(n) {
 		return faultf(path, "must be a single value, not %s; put it in quotes if it is text", node.Describe(n))
+	}
+	if node.IsNull(n) && n.Value != "" {
+		return faultf(path, "%s means no value; leave the entry out, or put it in quotes if it is text", n.Value)
 	}
 	if enum != nil && !slices.Contains(enum, n.Value) {
 		return faultf(path, "%q is not allowed%s", n.Value, hintOrList(n.Value, enum))

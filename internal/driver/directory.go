@@ -14,10 +14,13 @@ import (
 var manifestExtensions = []string{".yaml", ".yml", ".json"}
 
 // toolGroups are the API groups of files that configure a tool and are never applied.
-var toolGroups = []string{config.Group, "kustomize.config.k8s.io", "kpt.dev"}
+var toolGroups = []string{config.Group, "kustomize.config.k8s.io", "kpt.dev", "skaffold", "kind.x-k8s.io", "k3d.io", "eksctl.io"}
 
 func isManifest(resources []*manifest.Resource) bool {
-	return slices.ContainsFunc(resources, func(r *manifest.Resource) bool { return !slices.Contains(toolGroups, r.Identity().Group()) })
+	return slices.ContainsFunc(resources, func(r *manifest.Resource) bool {
+		isKubeconfig := r.Is("", "Config")
+		return !isKubeconfig && !slices.Contains(toolGroups, r.Identity().Group())
+	})
 }
 
 // addDirectory adds the manifests below dir in name order. real is dir without symlinks, and root the same for

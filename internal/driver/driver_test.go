@@ -78,6 +78,8 @@ func TestADirectoryGivesItsManifestsOnceEach(t *testing.T) {
 		"values.yaml": "replicas: 2\n", "broken-values.yaml": "a: {{ b }}\n", "package.json": "{}", "empty.yaml": "", "notes.txt": service,
 		"Kptfile": "apiVersion: kpt.dev/v1\nkind: Kptfile\n", "kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n",
 		"meshpatch.yaml": "apiVersion: meshpatch.dev/v1alpha1\nkind: Pipeline\n", ".git/x.yaml": service,
+		"skaffold.yaml": "apiVersion: skaffold/v4\nkind: Config\n", "kubeconfig.yaml": "apiVersion: v1\nkind: Config\n",
+		"patch.yaml": "- {op: add, path: /metadata/name, value: a}\n", "typed-values.yaml": "kind: Deployment\nmetadata: {name: a}\n",
 		"z.yaml": "->a.yaml", "sub/loop": "->..", ".#a.yaml": "->gone",
 	})
 	in := NewInput("")

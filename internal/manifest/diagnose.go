@@ -2,8 +2,10 @@ package manifest
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,15 +34,21 @@ var usualCauses = []struct {
 	cause string
 }{
 	{regexp.MustCompile(`^[^#]*\{\{`), "this is a template that has not been rendered; run it through helm template first"},
-	{regexp.MustCompile(`^ *\t\s*[^\s#]`), "a tab indents this line; YAML allows only spaces"},
+	{regexp.MustCompile(`^ *\t`), "a tab indents this line; YAML allows only spaces"},
+	{regexp.MustCompile(`^` + byteOrderMark), byteOrderMarkCause},
+	{regexp.MustCompile(`^(---[^\s]| +---\s*$|--\s*$)`), "a document separator is exactly --- at the start of a line of its own"},
+	{regexp.MustCompile(`^//`), "neither YAML nor JSON has // comments; remove this one"},
+	{regexp.MustCompile(`^ *[a-zA-Z]+:[a-zA-Z][-./\w]*\s*$`), "the colon on this line needs a space after it"},
+	{regexp.MustCompile(`^(WARNING|Warning|Error): `), "this is a tool's message, not a manifest; keep its stderr out of the input"},
 	{regexp.MustCompile(`^(<{7}|={7}|>{7})`), "this is a merge conflict marker; resolve the conflict first"},
 	{regexp.MustCompile("^ *```"), "this is a Markdown code fence; remove it"},
 	{regexp.MustCompile(`^[ -]*([^\s:]+:)?` + noBreakSpace), noBreakCause},
 }
 
 const (
-	noBreakSpace = "\u00a0"
-	noBreakCause = "this line has a no-break space, as text copied from a web page does; replace it with a space"
+	byteOrderMarkCause = "a byte order mark sits in the middle of the file; remove it"
+	noBreakSpace       = "\u00a0"
+	noBreakCause       = "this line has a no-break space, as text copied from a web page does; replace it with a space"
 )
 
 var unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
@@ -62,6 +70,13 @@ func (d *document) locate(fault *node.Error) (line int, cause string) {
 		return 1 + bytes.Count(d.text[:at], []byte("\n")),
 			fmt.Sprintf("the byte 0x%02X is a control character or not UTF-8; save the file as UTF-8 text", d.text[at])
 	}
+	if line, cause := jsonFault(d.text); fault.Syntax && line > 0 && !strings.Contains(fault.Cause, "max depth") {
+		return line, cause
+	}
+	lines := bytes.Split(d.text, []byte("\n"))
+	if fault.Line >= 1 && fault.Line <= len(lines) && strings.Contains(fault.Cause, "is repeated") && opensResource.Match(lines[fault.Line-1]) {
+		return fault.Line, fault.Cause + ", or put --- between two resources"
+	}
 	// A template's "{{ x }}" is valid YAML: a map as a key.
 	if !fault.Syntax && !strings.HasPrefix(fault.Cause, "a key is") {
 		return fault.Line, fault.Cause
@@ -69,7 +84,6 @@ func (d *document) locate(fault *node.Error) (line int, cause string) {
 	if strings.Contains(fault.Cause, "max depth") {
 		return fault.Line, fmt.Sprintf("nested more than %d levels deep", node.MaxDepth)
 	}
-	lines := bytes.Split(d.text, []byte("\n"))
 	// The parser names the line of the fault, or the start of the value or collection around it.
 	for _, number := range []int{d.outline.stop, fault.Line, fault.Line + 1, fault.Line - 1} {
 		for _, usual := range usualCauses {
@@ -91,6 +105,32 @@ func (d *document) locate(fault *node.Error) (line int, cause string) {
 	return min(line, len(lines)-1), "invalid YAML: " + fault.Cause
 }
 
+var (
+	opensResource = regexp.MustCompile(`^(apiVersion|kind):`)
+	opensJSON     = regexp.MustCompile(`^\s*\{\s*"`)
+)
+
+// jsonFault lets the JSON decoder judge what is written as JSON, since the YAML parser stumbles elsewhere.
+func jsonFault(text []byte) (line int, cause string) {
+	if !opensJSON.Match(text) || bytes.Contains(text, []byte("{{")) {
+		return 0, ""
+	}
+	lineOf := func(offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
+	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
+		start := int(decoder.InputOffset())
+		err := decoder.Decode(new(skipped))
+		if errors.Is(err, io.EOF) {
+			return 0, ""
+		}
+		// Unmarshal counts its offset from a known place, which the decoder does not.
+		if syntax := (*json.SyntaxError)(nil); err != nil && errors.As(json.Unmarshal(text[start:], new(skipped)), &syntax) {
+			return lineOf(start + max(int(syntax.Offset), 1) - 1), "invalid JSON: " + syntax.Error()
+		} else if err != nil {
+			return 0, ""
+		}
+	}
+}
+
 func firstBadByte(text []byte) int {
 	for at := 0; at < len(text); {
 		r, size := utf8.DecodeRune(text[at:])
@@ -107,7 +147,7 @@ func invisibleKey(root *node.Node) error {
 	for i := 0; node.IsMap(root) && i < len(root.Content); i += 2 {
 		switch key := root.Content[i]; {
 		case strings.HasPrefix(key.Value, byteOrderMark):
-			return &node.Error{Line: key.Line, Cause: "a byte order mark sits in the middle of the file; remove it"}
+			return &node.Error{Line: key.Line, Cause: byteOrderMarkCause}
 		case strings.HasPrefix(key.Value, noBreakSpace):
 			return &node.Error{Line: key.Line, Cause: noBreakCause}
 		}

@@ -176,26 +176,46 @@ func TestOnlyWhatIsReadIsParsed(t *testing.T) {
 	}
 }
 
+func TestAListNeedsNoAPIVersion(t *testing.T) {
+	if set := load(t, "kind: List\nitems:\n- {apiVersion: v1, kind: Service, metadata: {name: a}}\n"); len(set.Select("", "Service")) != 1 {
+		t.Errorf("read %v", set.All())
+	}
+}
+
 func TestBadInputNamesFileLineAndCause(t *testing.T) {
 	const head = "# one\n---\napiVersion: v1\nkind: Service\nmetadata:\n"
 	for tail, want := range map[string]string{
-		"  name: {{ .Values.name }}\n":             "f.yaml:6: this is a template that has not been rendered",
-		"  name: a\n{{- if .Values.x }}\nspec: {}": "f.yaml:7: this is a template that has not been rendered",
-		"  name: a\n\tlabels: {}\n":                "f.yaml:7: a tab indents this line",
-		"  name: a\nspec:\n  a: 1\n  a: 2\n":       `f.yaml:9: the key "a" is repeated`,
-		"  name: a\nkind: Secret\n":                `f.yaml:7: the key "kind" is repeated`,
-		"  name: a\n  b: 1\n labels: {}\n":         "f.yaml:8: invalid YAML: the indentation",
-		"  name: a\n    labels: {}\n":              "f.yaml:7: invalid YAML: the indentation",
-		"  name: a\n<<<<<<< HEAD\nspec: {}\n":      "f.yaml:7: this is a merge conflict marker",
-		"  name: a\nspec: [1, 2\n":                 "f.yaml:7: invalid YAML",
-		"  name: \"a\nspec: 1\n":                   "f.yaml:6: invalid YAML",
-		"  name: a\nb: {c: d}\nspec: *gone\n":      "f.yaml:8: invalid YAML: unknown anchor",
-		"  name: a\nspec: caf\xe9\n":               "f.yaml:7: the byte 0xE9",
-		"  name: a\n# b\n\uFEFFspec: v1\n":         "f.yaml:8: a byte order mark",
-		"\u00a0 name: a\n":                         "f.yaml:6: this line has a no-break space",
-		"  name:\u00a0a\n  b: 1\n":                 "f.yaml:6: this line has a no-break space",
-		"  name: a\n```\n":                         "f.yaml:7: this is a Markdown code fence",
-		"  name: a\nspec: &a [*a]\n":               "an alias refers to itself",
+		"  name: {{ .Values.name }}\n":                                           "f.yaml:6: this is a template that has not been rendered",
+		"  name: a\n{{- if .Values.x }}\nspec: {}":                               "f.yaml:7: this is a template that has not been rendered",
+		"  name: a\n\tlabels: {}\n":                                              "f.yaml:7: a tab indents this line",
+		"  name: a\nspec:\n  a: 1\n  a: 2\n":                                     `f.yaml:9: the key "a" is repeated`,
+		"  name: a\nkind: Secret\n":                                              `f.yaml:7: the key "kind" is repeated`,
+		"  name: a\n  b: 1\n labels: {}\n":                                       "f.yaml:8: invalid YAML: the indentation",
+		"  name: a\n    labels: {}\n":                                            "f.yaml:7: invalid YAML: the indentation",
+		"  name: a\n<<<<<<< HEAD\nspec: {}\n":                                    "f.yaml:7: this is a merge conflict marker",
+		"  name: a\nspec: [1, 2\n":                                               "f.yaml:7: invalid YAML",
+		"  name: \"a\nspec: 1\n":                                                 "f.yaml:6: invalid YAML",
+		"  name: a\nb: {c: d}\nspec: *gone\n":                                    "f.yaml:8: invalid YAML: unknown anchor",
+		"  name: a\nspec: caf\xe9\n":                                             "f.yaml:7: the byte 0xE9",
+		"  name: a\n# b\n\uFEFFspec: v1\n":                                       "f.yaml:8: a byte order mark",
+		"\u00a0 name: a\n":                                                       "f.yaml:6: this line has a no-break space",
+		"  name:\u00a0a\n  b: 1\n":                                               "f.yaml:6: this line has a no-break space",
+		"  name: a\n```\n":                                                       "f.yaml:7: this is a Markdown code fence",
+		"  name: a\n\uFEFF---\na: b\n":                                           "f.yaml:7: a byte order mark",
+		"  name: a\n----\na: b\n":                                                "f.yaml:7: a document separator is exactly",
+		"  name: a\n ---\na: b\n":                                                "f.yaml:7: a document separator is exactly",
+		"  name: a\nspec:\n\t\n  a: b\n":                                         "f.yaml:8: a tab indents this line",
+		"  name: a\ntype:Opaque\na: b\n":                                         "f.yaml:7: the colon on this line needs a space",
+		"  name: a\napiVersion: v1\n":                                            "or put --- between two resources",
+		"  name: a\n---\n// b\n{\"a\": 1}\n":                                     "f.yaml:8: neither YAML nor JSON has // comments",
+		"  name: a\n---\nWARNING: insecure. Location: x\n":                       "f.yaml:8: this is a tool's message",
+		"  name: a\n---\n{\"a\": 1}\n{\"a\": 1\n\"b\": 2}\n":                     "f.yaml:10: invalid JSON",
+		"  name: a\n---\nkind: A\nmetadata: {name: b}\n":                         `f.yaml:8: the resource "b" has no apiVersion`,
+		"  name: a\n---\napiVersion: v1\nKind: A\nmetadata:\n  name: b\n":        `f.yaml:9: the key "Kind" must be written "kind"`,
+		"  name: a\n---\n- {apiVersion: v1, kind: A, metadata: {name: b}}\n":     "f.yaml:8: this is a bare list of resources",
+		"  name: a\n---\nkind: List\nitems:\n  metadata: {}\n":                   "f.yaml:10: items must be a list",
+		"  name: a\n---\nkind: List\nitems:\n- {kind: A, metadata: {name: b}}\n": `f.yaml:10: the resource "b" has no apiVersion`,
+		"  name: a\nspec: &a [*a]\n":                                             "an alias refers to itself",
 	} {
 		var set Set
 		err := set.Load("f.yaml", []byte(head+tail))

@@ -27,6 +27,9 @@ func (s *Set) LoadIf(path string, data []byte, wanted func([]*Resource) bool) (b
 		file.terminate()
 	}
 	resources, err := s.identify(file, 1)
+	if err == nil && !s.holdsConfigs {
+		err = inParallel(file.docs, (*document).refuseHidden)
+	}
 	if err != nil || !wanted(resources) {
 		return false, err
 	}
@@ -68,7 +71,7 @@ const bytesPerAlias = 64
 // flatten appends the resource, or the items of a List, or nothing for a document that is no resource.
 func (r *Resource) flatten(resources []*Resource) []*Resource {
 	id := r.Identity()
-	if id.APIVersion == "" || id.Kind == "" {
+	if id.APIVersion == "" && id.Kind != "List" || id.Kind == "" {
 		return resources
 	}
 	if !isList(id) {
@@ -94,12 +97,12 @@ func isList(id Identity) bool { return strings.HasSuffix(id.Kind, "List") }
 // LooksLikeManifest reports whether a file that failed to load was meant to hold resources.
 func LooksLikeManifest(data []byte) bool {
 	text, _, err := decode(data)
-	return err != nil || bytes.Contains(text, []byte("apiVersion")) && bytes.Contains(text, []byte("kind"))
+	return err != nil || mentionsType(text)
 }
 
 // ParseFile parses each document of a file that has content. Lines count from the top of the file.
 func ParseFile(path string, data []byte) ([]*node.Node, error) {
-	var s Set
+	s := Set{holdsConfigs: true}
 	if err := s.Load(path, data); err != nil {
 		return nil, err
 	}

@@ -19,6 +19,8 @@ type Set struct {
 	files     []*File
 	resources []*Resource
 	aliases   node.Budget
+	// holdsConfigs is true if the documents need not be resources.
+	holdsConfigs bool
 
 	mutex sync.Mutex
 	err   error
