@@ -86,7 +86,12 @@ func (w *splicer) replaceLines(old, want *node.Node, at slot, e emitter) {
 	if at.key == nil && len(want.Content) > 0 {
 		head, body, _ = strings.Cut(e.entry(entry{value: want}, at.column)[at.column+1:], e.newline)
 	}
-	w.substitute(start, w.nextLine(end), w.missingColon(at)+head+w.commentsOf(old, start, end, e.newline)+body)
+	comments := w.commentsOf(old, start, end, e.newline)
+	// A value that is wrapped into a new item brings its comment along.
+	if own, _, _ := strings.Cut(comments, e.newline); own != "" {
+		head = strings.TrimSuffix(head, " "+strings.TrimSpace(own))
+	}
+	w.substitute(start, w.nextLine(end), w.missingColon(at)+head+comments+body)
 }
 
 // commentsOf returns the rest of the key's line, and after it the comment lines before the value or in its empty brackets.

@@ -47,8 +47,9 @@ func (t *text) measure(n *node.Node, found *layout, depth int) {
 		return
 	}
 	if !isBlockCollection(n) {
-		if first := t.start(n.Content[0]); found.unit == "" && t.startsLine(first) {
-			found.unit = strings.TrimPrefix(t.indentAt(first), t.indentAt(t.content(n)))
+		// Lines are compared first, since finding a node far back on a long line is slow.
+		if first := n.Content[0]; found.unit == "" && first.Line > n.Line && t.startsLine(t.start(first)) {
+			found.unit = strings.TrimPrefix(t.indentAt(t.start(first)), t.indentAt(t.content(n)))
 		}
 		return
 	}

@@ -1,6 +1,7 @@
 package splice
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -114,6 +115,7 @@ var rewrites = []struct {
 	{"comment above an alias", "a: &x {k: 1}\nb:\n  # 1\n  *x # 2\n", set("b.k", node.Int(2)), "a: &x {k: 1}\nb: # 2\n  # 1\n  k: 2\n"},
 	{"merge key beside its anchor stays", "a: &x {k: 1}\n<<: *x\nb: 1\n", set("b", node.Int(2)), "a: &x {k: 1}\n<<: *x\nb: 2\n"},
 	{"merge key beside a changed anchor", "a: &x {k: 1}\n<<: *x\n", set("a.k", node.Int(2)), "a: &x {k: 2}\nk: 1\n"},
+	{"wrapped item has its comment once", "- a  # 1\n", func(root *node.Node) { root.Content[0] = node.Map(node.Entry("k", root.Content[0])) }, "- k: a  # 1\n"},
 	{"through an alias", "a: &x\n  k: 1\nb: *x\n", set("b.k", node.Int(2)), "a: &x\n  k: 1\nb:\n  k: 2\n"},
 	{"under an anchor", "a: &x\n  k: 1\nb: *x\n", set("a.k", node.Int(2)), "a: &x\n  k: 2\nb:\n  k: 1\n"},
 	{"anchor and alias alike", "a: &x\n  k: 1\nb: *x\n", both(set("a.j", node.Int(2)), set("b.j", node.Int(2))), "a: &x\n  k: 1\n  j: 2\nb: *x\n"},
@@ -148,5 +150,23 @@ func TestRewriteRefusesWhatDoesNotReadBack(t *testing.T) {
 	source, _ := Parse([]byte("a: 1\n"))
 	if got, err := source.Rewrite(node.Map(node.Entry("a", text1("\x00\xff")))); err == nil {
 		t.Errorf("wrote %q for a string that is not UTF-8", got)
+	}
+}
+
+// The time for each item must not grow with their number.
+func BenchmarkListOnOneLine(b *testing.B) {
+	for _, count := range []int{1000, 10000} {
+		b.Run(strconv.Itoa(count), func(b *testing.B) {
+			source, _ := Parse([]byte(`{"items":[` + strings.Repeat(`{"a":{"b":1}},`, count) + `{"a":{}}]}`))
+			root, _ := source.Value(&node.Budget{})
+			for _, item := range node.Items(root, "items") {
+				node.Set(node.Get(item, "a"), "c", nested)
+			}
+			for b.Loop() {
+				if _, err := source.Rewrite(root); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

@@ -2,6 +2,7 @@ package splice
 
 import (
 	"bytes"
+	"sort"
 	"strings"
 	"unicode/utf8"
 
@@ -16,12 +17,13 @@ const whitespace = " \t\r\n"
 type text struct {
 	*Source
 	lineStarts []int
+	firstBreak int
 	// last remembers the latest lookup, so that a document on one line is not walked again for each node.
 	last struct{ line, column, offset int }
 }
 
 func newText(s *Source) *text {
-	t := &text{Source: s, lineStarts: make([]int, 1, bytes.Count(s.text, []byte("\n"))+1)}
+	t := &text{Source: s, lineStarts: make([]int, 1, bytes.Count(s.text, []byte("\n"))+1), firstBreak: bytes.IndexByte(s.text, '\n')}
 	for at := 0; at < len(s.text); at++ {
 		if size := t.breakAt(at); size > 0 {
 			at += size - 1
@@ -260,9 +262,11 @@ func (t *text) blockScalarEnd(n *node.Node) int {
 
 // newline returns the line end in use at an offset.
 func (t *text) newline(at int) string {
-	end := bytes.LastIndexByte(t.text[:at], '\n')
+	// The search starts at the line's start, since a whole List may be on one line.
+	line := sort.SearchInts(t.lineStarts, at+1) - 1
+	end := bytes.LastIndexByte(t.text[:t.lineStarts[line]], '\n')
 	if end < 0 {
-		end = bytes.IndexByte(t.text, '\n')
+		end = t.firstBreak
 	}
 	if t.at(end-1) == '\r' {
 		return "\r\n"
