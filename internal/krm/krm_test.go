@@ -189,3 +189,10 @@ spec:
 		t.Errorf("%v\n%s", err, list.Items[1].MustString())
 	}
 }
+
+func TestResultsStayInsideAListWithAnEndMarker(t *testing.T) {
+	output, err := execute(head + withPairs("function: enable-iap, ports: http2") + items + "...\n")
+	if err != nil || values(t, output)["results"] == nil {
+		t.Errorf("%v in\n%s", err, output)
+	}
+}

@@ -66,7 +66,9 @@ func (l *ResourceList) split(data []byte) bool {
 	}
 	finish()
 	l.file.itemColumn, l.tail = column, data[at:]
-	return len(split(slices.Concat(l.head, l.tail))) == 1
+	// Results are appended, which an end marker would shut out.
+	envelope := split(slices.Concat(l.head, l.tail))
+	return len(envelope) == 1 && len(envelope[0].trail) == 0
 }
 
 // Render returns the ResourceList with its edits and the results, which may be nil.
