@@ -149,6 +149,7 @@ spec:
 		"down and up again": {"1.22", fixture(t, "keys-down", "expected.yaml"), "route-key-to-instance"},
 		"metadata over the flags": {"1.14",
 			dispatched + fmt.Sprintf(addition, `{metadata: {filter_metadata: {envoy.filters.http.lua: {tier: gold}}}}`), "may replace the flag"},
+		"an older target": {"1.11", dispatched, "cannot see this flag"},
 		"a new entry": {"1.14",
 			dispatched + fmt.Sprintf(addition, `{typed_per_filter_config: {banner: {"@type": `+envoy.TypeURL(luaPerRouteType)+`, disabled: true}}}`),
 			"has one from an earlier run"},

@@ -12,7 +12,7 @@ type group struct {
 	job    *job
 	chains chains
 	family string
-	// holders has, for Lua, also the routes that a dispatcher would have to write to.
+	// holders has also the routes that patches add, which merges miss, and for Lua those with metadata that flags would replace.
 	holders []*holder
 	entries []*entry
 	near    *index[*holder]
@@ -38,6 +38,7 @@ func portRouteEntries(j *job) {
 	}
 	c.checkOwnMetadata(holders)
 	c.checkFlagsSurvive(holders)
+	c.checkRedirectsCovered(holders)
 	c.checkEntryTypes(holders)
 	for _, family := range slices.Sorted(maps.Keys(families)) {
 		if family == "" {
@@ -57,8 +58,7 @@ func portRouteEntries(j *job) {
 func (j *job) groups(family string, holders []*holder, c chains) []*group {
 	near, sharing := &index[*holder]{}, map[*instance][]*holder{}
 	members := keep(holders, func(h *holder) bool {
-		return len(h.entriesOf(family)) > 0 ||
-			family == envoy.LuaFilter && (h.metadata(family) != nil || h.level == routeLevel && h.arrival == created)
+		return len(h.entriesOf(family)) > 0 || h.level == routeLevel && h.arrival == created || family == envoy.LuaFilter && h.metadata(family) != nil
 	})
 	instancesOf := map[*holder][]*instance{}
 	for _, h := range members {

@@ -33,7 +33,7 @@ func (c *cell) placeAmong(candidates []*holder, broader []*cell, serial int) boo
 		return !slices.ContainsFunc(broader, func(other *cell) bool { return !other.position.before(at) })
 	}
 	for _, h := range candidates {
-		if h.level == routeLevel && h.patch.scope.equal(c.scope) && fits(h.patch.position()) {
+		if h.level == routeLevel && h.patch.equal(c.scope) && fits(h.patch.position()) {
 			c.home, c.position = h, h.patch.position()
 			return true
 		}
@@ -60,7 +60,7 @@ func (d *dispatcher) writeCells() {
 		if c.home != nil {
 			route, c.item, f = c.home.object.Node, c.home.patch.node, c.home.patch.filter
 		} else {
-			c.item = routeMerge(c.scope, route)
+			c.item = mergePatch("HTTP_ROUTE", c.scope, route)
 			node.Append(f.list(), c.item)
 		}
 		namespaces, err := envoy.Ensure(route, "metadata", "filter_metadata")
@@ -90,14 +90,14 @@ func (h *holder) removeMetadata(namespace string) {
 	h.patch.removeIfEmpty(h.patch.node)
 }
 
-// routeMerge is a patch that merges a value into the routes of a scope.
-func routeMerge(s scope, value *node.Node) *node.Node {
+// mergePatch is a patch that merges a value into the routes or virtual hosts of a scope.
+func mergePatch(applyTo string, s scope, value *node.Node) *node.Node {
 	match, _ := s.matchNode()
 	if len(match.Content) == 0 {
 		match = nil
 	}
 	return node.Map(
-		node.Entry("applyTo", node.String("HTTP_ROUTE")),
+		node.Entry("applyTo", node.String(applyTo)),
 		node.Entry("match", match),
 		node.Entry("patch", node.Map(node.Entry("operation", node.String("MERGE")), node.Entry("value", value))),
 	)

@@ -12,9 +12,16 @@ import (
 
 const seeds = 250
 
+// rareSeeds make shapes that the first seeds lack: a disabled ext_authz, and an inserted route that falls back.
+var rareSeeds = []uint64{495, 5445}
+
 func TestEveryRouteRunsTheSameScriptsAfterARewrite(t *testing.T) {
 	outcomes := map[string]int{}
+	all := slices.Clone(rareSeeds)
 	for seed := range uint64(seeds) {
+		all = append(all, seed)
+	}
+	for _, seed := range all {
 		c := proxymodel.Generate(seed)
 		result := fntest.Run(t, Definition, c.Spec(), c.Stream)
 		if result.Err != nil {
@@ -42,7 +49,7 @@ func TestEveryRouteRunsTheSameScriptsAfterARewrite(t *testing.T) {
 	if outcomes["refused"] > seeds/5 {
 		t.Errorf("%d of %d cases were refused", outcomes["refused"], seeds)
 	}
-	for _, r := range []rule{luaDispatched, luaRedirectProfile, luaGlobal, keyToCanonical, keyToInstance, patchSplit, wrapperRemoved} {
+	for _, r := range []rule{luaDispatched, luaRedirectProfile, luaGlobal, keyToCanonical, keyToInstance, patchSplit, disabledOnHosts, wrapperRemoved} {
 		if outcomes[r.Code] == 0 {
 			t.Errorf("no case needed %s", r.Code)
 		}

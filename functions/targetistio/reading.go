@@ -53,10 +53,12 @@ func (e *entry) fallsBack(lookup envoy.Set) bool {
 func (g *group) fallsBackTo(i *instance, e *entry) (reads, sure bool) {
 	around := g.meeting(e.holder)
 	own := g.under(i.name, around)
+	covered := func(h *holder) bool { return slices.ContainsFunc(own, func(o *entry) bool { return o.covers(h) }) }
+	missed := func(h *holder) bool { return h.arrival == created && h.level == routeLevel && !covered(h) }
 	switch {
 	case slices.ContainsFunc(own, func(o *entry) bool { return o.config == nil && !o.switchedOff }):
 		return true, false
-	case i.disabled() || slices.ContainsFunc(own, func(o *entry) bool { return o.covers(e.holder) }):
+	case i.disabled() || covered(e.holder) && !slices.ContainsFunc(around, missed):
 		return false, true
 	case slices.ContainsFunc(g.under(e.key, around), func(o *entry) bool { return o.config == nil && o.level == e.level }):
 		return true, false

@@ -3,6 +3,7 @@ package targetistio
 import (
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,7 +22,7 @@ var luaRedirectProfile = declare(envoy.UpTo(11), fn.Rule{
 const profilePrefix = "meshpatch-"
 
 // blindActions lists the actions of the cell's routes on which an old Envoy hides the flags.
-func (d *dispatcher) blindActions(c *cell) []string {
+func (j *job) blindActions(c *cell) []string {
 	if len(c.flags) == 0 || !c.scope.minors.Meets(luaRedirectProfile.targets) {
 		return nil
 	}
@@ -34,7 +35,7 @@ func (d *dispatcher) blindActions(c *cell) []string {
 	case action != "":
 		return keep(actions, func(blind string) bool { return blind == action })
 	default:
-		if known, ok := d.job.routeActions()[c.scope.value(routeNameKey)]; ok {
+		if known, ok := j.routeActions()[c.scope.value(routeNameKey)]; ok {
 			return keep(actions, func(blind string) bool { return slices.Contains(known, blind) })
 		}
 	}
@@ -74,7 +75,7 @@ func (s scope) pin(j *job) pin {
 
 func (d *dispatcher) redirectsPossible() bool {
 	for _, c := range d.cells {
-		if len(d.blindActions(c)) == 0 {
+		if len(d.job.blindActions(c)) == 0 {
 			continue
 		}
 		if h := c.holders[0]; c.home != nil && c.home.arrival == created || c.scope.pin(d.job).partial {
@@ -92,14 +93,14 @@ func (d *dispatcher) redirectsPossible() bool {
 // coverRedirects follows each cell's patch with ones that name a profile, for proxies that cannot see the flags.
 func (d *dispatcher) coverRedirects() {
 	for _, c := range d.cells {
-		actions := d.blindActions(c)
+		actions := d.job.blindActions(c)
 		if len(actions) == 0 {
 			continue
 		}
 		profile := fmt.Sprintf("%s%08x", profilePrefix, crc32.ChecksumIEEE([]byte(node.JSON(node.StringMap(c.flags)))))
 		for _, action := range slices.Backward(actions) {
 			entry := envoy.Typed(luaPerRouteType, node.Entry("name", node.String(profile)))
-			item := routeMerge(c.scope.with(condition{actionKey, action}), node.Map(node.Entry(entriesField, node.Map(node.Entry(d.family, entry)))))
+			item := mergePatch("HTTP_ROUTE", c.scope.with(condition{actionKey, action}), node.Map(node.Entry(entriesField, node.Map(node.Entry(d.family, entry)))))
 			c.scope.pin(d.job).narrow(item, luaRedirectProfile.targets)
 			c.position.filter.insertAfter(c.item, item)
 		}
@@ -118,4 +119,24 @@ func (d *dispatcher) coverRedirects() {
 // coversRedirects reports whether coverRedirects wrote the patch.
 func (p *patch) coversRedirects() bool {
 	return strings.HasPrefix(node.Text(envoy.Get(p.value(), entriesField), envoy.LuaFilter, "name"), profilePrefix)
+}
+
+// checkRedirectsCovered refuses a dispatcher that an earlier run wrote for newer proxies only.
+func (c chains) checkRedirectsCovered(holders []*holder) {
+	profiles := &index[*patch]{}
+	for _, h := range holders {
+		if h.patch.coversRedirects() {
+			profiles.add(h.patch.scope, h.patch)
+		}
+	}
+	for _, h := range holders {
+		flagged := &cell{scope: h.patch.scope, home: h, flags: node.TextMap(h.metadata(envoy.LuaFilter))}
+		maps.DeleteFunc(flagged.flags, func(name, _ string) bool {
+			return !slices.ContainsFunc(c.byName[name].meeting(flagged.scope), (*instance).dispatches)
+		})
+		if len(h.patch.job.blindActions(flagged)) > 0 && len(profiles.meeting(flagged.scope)) == 0 {
+			h.patch.report(luaNotDispatched, h.metadata(envoy.LuaFilter), "on Istio %s the dispatcher of an earlier run cannot see this flag on a route "+
+				"that does not forward; run TargetIstio on the original manifests", h.patch.on(luaRedirectProfile))
+		}
+	}
 }

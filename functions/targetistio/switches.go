@@ -17,10 +17,65 @@ var wrapperRemoved = declare(envoy.UpTo(18), fn.Rule{
 
 var disabledByDefault = declare(envoy.UpTo(19), fn.Rule{
 	Code: "filter-disabled-by-default", Severity: fn.Error,
-	Summary: "An HTTP filter has `disabled: true`, which the target lacks, and no dispatcher can stand in for it.",
+	Summary: "An HTTP filter has `disabled: true`, which the target lacks, and neither a dispatcher nor an entry on each virtual host can stand in for it.",
 	Effect:  "istiod drops the field, and the filter runs on every route.",
 	Advice:  "Remove `disabled`, and switch the filter off with its own per-route entry on each virtual host.",
 })
+
+var disabledOnHosts = declare(disabledByDefault.targets, fn.Rule{
+	Code: "filter-disabled-on-hosts", Severity: fn.Info, Unfixed: fn.Error,
+	Summary: "`disabled: true` on an HTTP filter such as ext_authz becomes an entry that switches it off on every virtual host, which its routes override.",
+	Effect:  "istiod drops the field, and the filter runs on every route.",
+	Advice:  "Run `TargetIstio`.",
+})
+
+// switchOff gives the per-route entry that switches off a filter of the family, or nil if it has none.
+func switchOff(family string) *node.Node {
+	if message := envoy.Lookup(envoy.RouteConfigOf(family)); message != nil && message.Field("disabled") != nil {
+		return envoy.Typed(message.Name, node.Entry("disabled", node.Bool(true)))
+	}
+	return nil
+}
+
+// disableOnHosts leaves Lua to the dispatcher, and what it cannot do to refuseDisabled.
+func disableOnHosts(j *job) {
+	disabled := keep(j.patches(), func(p *patch) bool {
+		return p.on(disabledOnHosts) != 0 && p.applyTo() == "HTTP_FILTER" && !p.merges() && node.IsTrue(p.value(), "disabled")
+	})
+	if len(disabled) == 0 {
+		return
+	}
+	c, holders := j.readChains(), &index[*holder]{}
+	for _, h := range j.readHolders() {
+		holders.add(h.patch.scope, h)
+	}
+	for _, p := range disabled {
+		name, family := node.Text(p.value(), "name"), envoy.Family(envoy.Unpack(envoy.Get(p.value(), "typed_config")).Name)
+		entry := switchOff(family)
+		if _, expressible := p.matchNode(); entry == nil || !expressible || family == envoy.LuaFilter || name == family ||
+			len(c.byName[name].meeting(p.scope)) > 1 || !onlyRoutesEnable(name, holders.meeting(p.scope)) {
+			continue
+		}
+		p.report(disabledOnHosts, node.Key(p.value(), "disabled"), "Istio %s lacks HttpFilter.disabled", p.on(disabledOnHosts)).
+			Changed("an entry on every virtual host now switches the filter off")
+		node.Delete(p.value(), "disabled")
+		p.insertAfter(p.node, mergePatch("VIRTUAL_HOST", p.scope, node.Map(node.Entry(entriesField, node.Map(node.Entry(name, entry))))))
+		p.read()
+	}
+}
+
+// onlyRoutesEnable reports whether the filter has entries, all on routes, and a merge reaches every virtual host.
+func onlyRoutesEnable(name string, holders []*holder) bool {
+	enabled := false
+	for _, h := range holders {
+		has := node.Get(h.entryMap(), name) != nil
+		if h.level < routeLevel && has || h.level == hostLevel && h.arrival != merged {
+			return false
+		}
+		enabled = enabled || has
+	}
+	return enabled
+}
 
 // unwrapEntry takes the FilterConfig off an entry that it only wraps.
 func unwrapEntry(p *patch, o *envoy.Object) {
@@ -44,18 +99,17 @@ func (g *group) replaceSwitches() bool {
 		if e.config != nil || minors == 0 {
 			continue
 		}
-		message := envoy.Lookup(envoy.RouteConfigOf(g.family))
+		native := switchOff(g.family)
 		shared := e.key == g.family && slices.ContainsFunc(g.instances(e.holder), func(i *instance) bool { return i.name != e.key })
-		if !e.switchedOff || shared || message == nil || message.Field("disabled") == nil {
+		if !e.switchedOff || shared || native == nil {
 			ok = false
 			e.mute()
 			e.report(keyRefused, "Istio %s does not implement FilterConfig, and this filter has no per-route message that does the same; "+
 				"remove the entry, or target 1.19 or later", minors)
 			continue
 		}
-		e.report(wrapperRemoved, "Istio %s does not implement FilterConfig", minors).Changed("wrote %s with disabled: true", message.ShortName())
-		e.value = envoy.Typed(message.Name, node.Entry("disabled", node.Bool(true)))
-		e.config = e.value
+		e.report(wrapperRemoved, "Istio %s does not implement FilterConfig", minors).Changed("wrote the filter's own disabled: true")
+		e.value, e.config = native, native
 		node.Set(e.entryMap(), e.key, e.value)
 	}
 	return ok

@@ -43,6 +43,7 @@ var table = []func(*job){
 		valueRule{wrapperRemoved, holderTypes, unwrapEntry},
 	),
 	inValues(valueRule{valueMalformed, []string{luaType}, followInlineCode}),
+	disableOnHosts,
 	portRouteEntries,
 
 	inValues(

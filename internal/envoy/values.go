@@ -47,7 +47,8 @@ func (v *verifier) enumValue(enum *Type, item *node.Node, opaque bool) {
 
 // mismatch names what a value of the type has to be, or gives "" if item is that.
 func mismatch(typeName string, item *node.Node, opaque bool) string {
-	ok, wanted := true, ""
+	var ok bool
+	var wanted string
 	switch strings.TrimPrefix(typeName, "google.protobuf.") {
 	case "string", "bytes", "StringValue", "BytesValue":
 		ok, wanted = node.IsString(item), "a string; quote the value"

@@ -35,7 +35,7 @@ spec:
               policies:
                 banned:
                   permissions: [{any: true}]
-                  principals: [{metadata: {filter: istio_authn}}]
+                  principals: [{metadata: {filter: istio_authn, path: [{key: user}], value: {present_match: true}}}]
     - applyTo: HTTP_FILTER
       match: {context: GATEWAY}
       patch:
