@@ -100,6 +100,8 @@ func (d *document) locate(fault *node.Error) (line int, cause string) {
 	}
 	if anchor := unknownAnchor.FindStringSubmatch(fault.Cause); anchor != nil {
 		line = 1 + slices.IndexFunc(lines, regexp.MustCompile(`(^|[\s\[{,])\*`+regexp.QuoteMeta(anchor[1])+`($|[^\w-])`).Match)
+		// The name stays out, since it may be a password that lacks its quotes.
+		return line, "invalid YAML: unknown anchor; a value that starts with * needs quotes, or an anchor above it in the same document"
 	}
 	// For something left open, the parser names the line after the last.
 	return min(line, len(lines)-1), "invalid YAML: " + fault.Cause

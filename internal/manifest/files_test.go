@@ -195,7 +195,7 @@ func TestBadInputNamesFileLineAndCause(t *testing.T) {
 		"  name: a\n<<<<<<< HEAD\nspec: {}\n":                                    "f.yaml:7: this is a merge conflict marker",
 		"  name: a\nspec: [1, 2\n":                                               "f.yaml:7: invalid YAML",
 		"  name: \"a\nspec: 1\n":                                                 "f.yaml:6: invalid YAML",
-		"  name: a\nb: {c: d}\nspec: *gone\n":                                    "f.yaml:8: invalid YAML: unknown anchor",
+		"  name: a\nb: {c: d}\nspec: *gone\n":                                    "f.yaml:8: invalid YAML: unknown anchor; a value that starts with *",
 		"  name: a\nspec: caf\xe9\n":                                             "f.yaml:7: the byte 0xE9",
 		"  name: a\n# b\n\uFEFFspec: v1\n":                                       "f.yaml:8: a byte order mark",
 		"\u00a0 name: a\n":                                                       "f.yaml:6: this line has a no-break space",

@@ -95,11 +95,11 @@ func rewriteAtRandom(t *testing.T, text string, seed uint64) error {
 	t.Helper()
 	source, err := Parse([]byte(text))
 	if err != nil || !isCollection(source.root) {
-		return nil
+		return nil //nolint:nilerr // text that does not parse is no case
 	}
 	root, err := source.Value(&node.Budget{})
 	if err != nil || !reflect.DeepEqual(kubectlValue([]byte(text)), kubectlValue([]byte(node.JSON(root)))) {
-		return nil
+		return nil //nolint:nilerr // nor is text beyond the limits
 	}
 	if same, err := source.Rewrite(root); err != nil || string(same) != text {
 		t.Errorf("without an edit %q became %q, %v", text, same, err)
