@@ -135,7 +135,7 @@ func TestBadConfigsNameLineAndCause(t *testing.T) {
 		strings.Replace(head, "DoSample", "DoSampel", 1):                `c.yaml:2: kind: unknown kind "DoSampel"; did you mean "DoSample"?`,
 		head + "version: 1\n":                                           "c.yaml:5: version: unknown key",
 		head + "  mode: last\n  prots: [a]\n":                           `c.yaml:6: spec.prots: unknown key; did you mean "ports"?`,
-		head + "  targets:\n  - {}\n  - namee: a\n":                      `c.yaml:7: spec.targets[1].namee: unknown key; did you mean "name"?`,
+		head + "  targets:\n  - {}\n  - namee: a\n":                     `c.yaml:7: spec.targets[1].namee: unknown key; did you mean "name"?`,
 		head + "  mode: newest\n":                                       `c.yaml:5: spec.mode: "newest" is not allowed; use one of first, last`,
 		head + "  status: 4xx\n":                                        "c.yaml:5: spec.status: must be a whole number",
 		head + "  neg: maybe\n":                                         "c.yaml:5: spec.neg: must be true or false",
