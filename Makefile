@@ -26,7 +26,7 @@ e2e:
 
 lint:
 	golangci-lint run ./...
-	cd e2e && golangci-lint run ./...
+	for module in $$(find e2e -name go.mod); do (cd $$(dirname $$module) && golangci-lint run ./...) || exit; done
 
 # Rewrites golden files, schemas and generated docs. Read the diff before you commit it.
 generate:

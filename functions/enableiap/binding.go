@@ -140,7 +140,7 @@ func (j *job) reportBinding(at fn.Place, old jsonAnnotation[gateway.Backends], g
 	for _, g := range gaps {
 		if g.current == "" {
 			j.Report(annotationSet, at, "%s has no BackendConfig, so IAP is off there", g.subject).
-				Changed("set it to %s", name).FixWith(j.config)
+				Changed("it is now %s", name).FixWith(j.config)
 			continue
 		}
 		j.Report(bindingReplaced, at, "%s now resolves to BackendConfig %s instead of %s; copy over any settings that it still needs",

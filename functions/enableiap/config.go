@@ -41,10 +41,7 @@ func (c *Config) backendConfig() string { return cmp.Or(c.BackendConfig, default
 
 const maxNameLength = 253
 
-var (
-	resourceName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
-	audienceForm = regexp.MustCompile(`^/projects/\d+/[a-z0-9/-]+/backendServices/\d+$`)
-)
+var audienceForm = regexp.MustCompile(`^/projects/\d+/[a-z0-9/-]+/backendServices/\d+$`)
 
 // Validate checks the config alone.
 func (c *Config) Validate() error {
@@ -71,7 +68,7 @@ func (c *Config) Validate() error {
 }
 
 func validateName(field, name string) error {
-	if name == "" || len(name) <= maxNameLength && resourceName.MatchString(name) {
+	if name == "" || len(name) <= maxNameLength && fn.IsDNSSubdomain(name) {
 		return nil
 	}
 	return fn.Invalid(field, "%q is not a Kubernetes name; use lower-case letters, digits, hyphens and dots", name)

@@ -3,8 +3,6 @@
 package retargetistiod
 
 import (
-	"regexp"
-
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
@@ -34,8 +32,6 @@ type Istiod struct {
 	Revision  string `json:"revision,omitempty" doc:"Its revision, or default. Omitted means that of the istiod in the input."`
 }
 
-var dnsLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
-
 // maxRevision leaves room for "istiod-" in the name of a Service.
 const maxRevision = 63 - len("istiod-")
 
@@ -45,7 +41,7 @@ func (c *Config) Validate() error {
 		{"istiod.namespace", c.Istiod.Namespace}, {"istiod.revision", c.Istiod.Revision},
 		{"from", c.From}, {"rootNamespace", c.RootNamespace},
 	} {
-		if field.value != "" && !dnsLabel.MatchString(field.value) {
+		if field.value != "" && !fn.IsDNSLabel(field.value) {
 			return fn.Invalid(field.path, "%q must be up to 63 lowercase letters, digits and inner dashes", field.value)
 		}
 	}

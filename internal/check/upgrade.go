@@ -73,7 +73,8 @@ func verdicts(filters []*manifest.Resource, findings fn.Findings) []Verdict {
 	worst := map[*manifest.Resource]Verdict{}
 	for _, finding := range findings {
 		switch {
-		case finding.Severity != fn.Error:
+		// What check only warns of may still stop the rewrite.
+		case finding.Severity != fn.Error && finding.Rule.Severity != fn.Error:
 		case finding.Fix != nil:
 			worst[finding.Resource] = max(worst[finding.Resource], Fixable)
 		default:

@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -46,13 +45,11 @@ func (l *loader) resolve(word, path string) (fn.Step, error) {
 	return fn.Step{}, faultf(path, "unknown kind %q%s", word, hintOrList(word, kinds))
 }
 
-var validName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
-
 // maxName leaves room for the prefixes of generated resources.
 const maxName = 200
 
 func (l *loader) add(step fn.Step, spec *node.Node, path, namePath string) error {
-	if step.Name != "" && (!validName.MatchString(step.Name) || len(step.Name) > maxName) {
+	if step.Name != "" && (!fn.IsDNSSubdomain(step.Name) || len(step.Name) > maxName) {
 		return faultf(namePath, "%q must be a Kubernetes name: lower-case letters, digits, - and .", step.Name)
 	}
 	if err := l.decodeSpec(step.Config, spec, path); err != nil {

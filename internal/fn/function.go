@@ -55,6 +55,9 @@ func (d *Definition) Name() string {
 // IsDNSLabel reports whether text can be the name of a namespace or a Service.
 var IsDNSLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`).MatchString
 
+// IsDNSSubdomain reports whether text has the form, if not the length, of most resources' names.
+var IsDNSSubdomain = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`).MatchString
+
 // FieldError is a fault in one field of a config.
 type FieldError struct {
 	// Field is the path below spec, such as targets[0].kind.

@@ -241,12 +241,13 @@ func aliasBomb(levels int) string {
 
 func TestBombsAreRefusedInLittleMemory(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
-		"aliases":      {aliasBomb(30), "aliases expand to more than"},
-		"many bombs":   {strings.Repeat(aliasBomb(5)+"---\n", 2000), "aliases expand to more than"},
-		"long strings": {"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 5000) + "]\n", "aliases expand to more than"},
-		"flow nesting": {"a: " + strings.Repeat("[", 1<<20), "nested more than 500"},
-		"JSON nesting": {`{"a":` + strings.Repeat("[", 9000) + strings.Repeat("]", 9000) + "}", "nested more than 500"},
-		"list nesting": {strings.Repeat("- ", 1<<20) + "x\n", "nested more than 500"},
+		"aliases":         {aliasBomb(30), "aliases expand to more than"},
+		"after much else": {strings.Repeat(other+"  b: "+strings.Repeat("x", 1<<20)+"\n---\n", 60) + aliasBomb(30), "aliases expand to more than"},
+		"many bombs":      {strings.Repeat(aliasBomb(5)+"---\n", 2000), "aliases expand to more than"},
+		"long strings":    {"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 5000) + "]\n", "aliases expand to more than"},
+		"flow nesting":    {"a: " + strings.Repeat("[", 1<<20), "nested more than 500"},
+		"JSON nesting":    {`{"a":` + strings.Repeat("[", 9000) + strings.Repeat("]", 9000) + "}", "nested more than 500"},
+		"list nesting":    {strings.Repeat("- ", 1<<20) + "x\n", "nested more than 500"},
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
@@ -255,6 +256,13 @@ func TestBombsAreRefusedInLittleMemory(t *testing.T) {
 		if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; err == nil || !strings.Contains(err.Error(), c.want) || allocated > 150 {
 			t.Errorf("%s: %v after allocating %d MiB", name, err, allocated)
 		}
+	}
+}
+
+func TestManyModestAnchorsAreNoBomb(t *testing.T) {
+	document := "a: &a [" + strings.Repeat("x, ", 99) + "]\nb: *a\n---\n"
+	if err := load(t, strings.Repeat(document, 2*node.MaxAliasedNodes/100)).ParseAll(); err != nil {
+		t.Error(err)
 	}
 }
 

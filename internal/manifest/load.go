@@ -53,7 +53,6 @@ func (s *Set) identify(file *File, line int) ([]*Resource, error) {
 	for _, d := range file.docs {
 		d.file, d.line = file, line+bytes.Count(d.lead, []byte("\n"))
 		line = d.nextLine()
-		s.aliases.Extra += int64(len(d.text) / bytesPerAlias)
 	}
 	if err := inParallel(file.docs, (*document).identify); err != nil {
 		return nil, err
@@ -64,9 +63,6 @@ func (s *Set) identify(file *File, line int) ([]*Resource, error) {
 	}
 	return resources, nil
 }
-
-// bytesPerAlias lets a large input alias more than a small one.
-const bytesPerAlias = 64
 
 // flatten appends the resource, or the items of a List, or nothing for a document that is no resource.
 func (r *Resource) flatten(resources []*Resource) []*Resource {

@@ -46,6 +46,21 @@ func Expand(n *Node, budget *Budget) (*Node, error) {
 type expander struct {
 	budget *Budget
 	slab   []Node
+	// credit lets each written node be aliased once for free, so that a large input with modest anchors needs no budget.
+	credit int
+}
+
+// spend counts a node that an alias brings.
+func (e *expander) spend(n *Node) error {
+	cost := 1 + len(n.Value)/bytesPerNode
+	if e.credit >= cost {
+		e.credit -= cost
+		return nil
+	}
+	if limit := MaxAliasedNodes + e.budget.Extra; e.budget.spent.Add(int64(cost)) > limit {
+		return &Error{Line: n.Line, Cause: fmt.Sprintf("aliases expand to more than %d nodes", limit)}
+	}
+	return nil
 }
 
 // allocate hands out nodes in batches, since a tree lives and dies as one.
@@ -74,9 +89,11 @@ func (e *expander) expand(n *Node, depth int, viaAlias bool) (*Node, error) {
 	out.Anchor, out.Content = "", nil
 	if viaAlias {
 		out.HeadComment, out.LineComment, out.FootComment = "", "", ""
-		if limit := MaxAliasedNodes + e.budget.Extra; e.budget.spent.Add(int64(1+len(n.Value)/bytesPerNode)) > limit {
-			return nil, &Error{Line: n.Line, Cause: fmt.Sprintf("aliases expand to more than %d nodes", limit)}
+		if err := e.spend(n); err != nil {
+			return nil, err
 		}
+	} else {
+		e.credit++
 	}
 	if n.Kind == yaml.ScalarNode {
 		out.Tag = KubectlTag(n)
