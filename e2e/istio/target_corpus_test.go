@@ -36,13 +36,11 @@ func TestCorpusTargetOutputsAreAppliedByIstio(t *testing.T) {
 	requireAppliedOutputs(t, targetCorpus(t))
 }
 
-// deployKFStream is a gateway with the routes of the other charts.
-func deployKFStream(t *testing.T, gateway string) string {
+// deployKFRoutes gives the routes that the other charts put on a gateway.
+func deployKFRoutes(t *testing.T, gateway string) string {
 	t.Helper()
 	release, _, _ := strings.Cut(gateway, "-gateway-")
-	// The rendered routes name no namespace, so the Gateway has to take them from any.
-	anyNamespace := regexp.MustCompile(`- "[\w-]+/`).ReplaceAllString(fntest.Corpus(t, gateway), `- "*/`)
-	documents := []string{anyNamespace, fntest.Corpus(t, release+"-virtualservices.yaml")}
+	documents := []string{fntest.Corpus(t, release+"-virtualservices.yaml")}
 	for document := range strings.SplitSeq(fntest.Corpus(t, release+"-pipelines.yaml"), "\n---\n") {
 		if strings.Contains(document, "\nkind: VirtualService\n") {
 			documents = append(documents, document)
@@ -68,10 +66,12 @@ func TestCorpusTargetKeepsDeployKFsLogin(t *testing.T) {
 	signedIn := forged
 	signedIn.Headers = append(slices.Clip(forged.Headers), luatest.Header{Name: "cookie", Value: "user@example.com"})
 	for _, name := range fntest.CorpusFiles(t, "deploykf/*-gateway-*.yaml") {
-		in := targetInput{name: filepath.Base(name), stream: deployKFStream(t, name)}
+		// The rendered routes name no namespace, so the Gateway has to take them from any.
+		anyNamespace := regexp.MustCompile(`- "[\w-]+/`).ReplaceAllString(fntest.Corpus(t, name), `- "*/`)
+		in, routes := targetInput{name: filepath.Base(name), stream: anyNamespace}, deployKFRoutes(t, name)
 		proxy := istiogen.Proxy{Gateway: true, Namespace: "deploykf-istio-gateway"}
 		proxy.Labels = node.TextMap(fntest.Load(t, in.stream).Select("", "Service")[0].Root(), "spec", "selector")
-		before, err := scriptsByRoute(t, in.stream, proxy, deployKFMinor)
+		before, err := scriptsByRoute(t, edgetest.Stream(in.stream, routes), proxy, deployKFMinor)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -79,12 +79,12 @@ func TestCorpusTargetKeepsDeployKFsLogin(t *testing.T) {
 		if len(exempt) >= len(guarded) {
 			t.Fatalf("%s: the login route has %d filters, and the artifacts route %d", in.name, len(exempt), len(guarded))
 		}
-		if _, err := scriptsByRoute(t, in.stream, proxy, 14); err == nil {
+		if _, err := scriptsByRoute(t, edgetest.Stream(in.stream, routes), proxy, 14); err == nil {
 			t.Errorf("%s: Istio 1.14 takes the unrewritten routes", in.name)
 		}
 		for _, minor := range []int{14, 19, int(envoy.Newest)} {
 			t.Run(fmt.Sprint(in.name, " on 1.", minor), func(t *testing.T) {
-				after, err := scriptsByRoute(t, in.output(t, fmt.Sprint("1.", minor)), proxy, minor)
+				after, err := scriptsByRoute(t, edgetest.Stream(in.output(t, fmt.Sprint("1.", minor)), routes), proxy, minor)
 				if err == nil {
 					err = firstDifference(t, before, after, forged, signedIn)
 				}

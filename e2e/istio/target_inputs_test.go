@@ -42,15 +42,12 @@ func (in targetInput) output(t *testing.T, version string) string {
 	return result.Output
 }
 
-// targetOpen names the inputs whose outputs are known to fail a judge.
-var targetOpen = regexp.MustCompile(`silent-failures|4cce5b|ee8dc4|6ce298|29585b|c4a389|9daeb7|22b9aa`)
-
 // targetOutputs gives, by name, the output of each input that is not refused. At least half must have one.
 func targetOutputs(t *testing.T, inputs []targetInput, version string) map[string]string {
 	t.Helper()
 	outputs, changed := map[string]string{}, 0
 	for _, in := range inputs {
-		if result := in.rewrite(t, version); !result.Failed() && !targetOpen.MatchString(in.name) {
+		if result := in.rewrite(t, version); !result.Failed() {
 			if outputs[in.name] = result.Output; result.Output != in.stream {
 				changed++
 			}

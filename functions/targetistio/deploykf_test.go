@@ -63,9 +63,32 @@ func play(t *testing.T, stream string, minor int) (map[string]luatest.Outcome, e
 	return outcomes, nil
 }
 
+// withoutNewerRouting leaves out the kinds in which deployKF uses fields from Istio 1.12 and 1.14, for which older targets are refused.
+func withoutNewerRouting(stream string) string {
+	documents := slices.DeleteFunc(strings.SplitAfter(stream, "\n---\n"), func(document string) bool {
+		return strings.Contains(document, "\nkind: VirtualService\n") || strings.Contains(document, "\nkind: DestinationRule\n")
+	})
+	return strings.Join(documents, "")
+}
+
+func TestCorpusDeployKFIsRefusedWhereItsRoutesNeedANewerIstio(t *testing.T) {
+	for _, c := range []struct{ file, refused, accepted, field string }{
+		{"v0.1.5-gateway-full.yaml", "1.11", "1.14", "redirect.scheme"},
+		{"v0.1.5-virtualservices.yaml", "1.14", "1.15", "directResponse"},
+	} {
+		input := fntest.Corpus(t, "deploykf/"+c.file)
+		if got := fntest.Run(t, Definition, "version: "+c.refused, input); !got.Failed() || !strings.Contains(got.Text(), c.field) {
+			t.Errorf("%s on %s:\n%s", c.file, c.refused, got.Text())
+		}
+		if got := fntest.Run(t, Definition, "version: "+c.accepted, input); got.Failed() {
+			t.Errorf("%s on %s:\n%s", c.file, c.accepted, got.Text())
+		}
+	}
+}
+
 func TestCorpusDeployKFDoesTheSameOnEveryTarget(t *testing.T) {
 	for _, name := range fntest.CorpusFiles(t, "deploykf/*-gateway-*.yaml") {
-		input := fntest.Corpus(t, name)
+		input := withoutNewerRouting(fntest.Corpus(t, name))
 		before, err := play(t, input, deployKFMinor)
 		if err != nil {
 			t.Fatal(err)
@@ -131,6 +154,6 @@ func TestCorpusDeployKFOverwritesAForgedUserOn114(t *testing.T) {
 
 func TestCorpusGeneratedFiltersPassBesideDeployKFs(t *testing.T) {
 	for _, name := range fntest.CorpusFiles(t, "deploykf/*-gateway-*.yaml") {
-		passUnchanged(t, fntest.Corpus(t, name), "{selector: {istio: deploykf-gateway}}", envoy.Range{First: 11, Last: envoy.Newest})
+		passUnchanged(t, withoutNewerRouting(fntest.Corpus(t, name)), "{selector: {istio: deploykf-gateway}}", envoy.Range{First: 11, Last: envoy.Newest})
 	}
 }

@@ -1,6 +1,7 @@
 package targetistio
 
 import (
+	"maps"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
@@ -10,6 +11,7 @@ import (
 // know only that. Whatever the rewrites leave is then compared with the target's API.
 var table = []func(*job){
 	portAPIVersions,
+	checkKindFields,
 	portVirtualServices,
 
 	inFilters(convertLegacySpec),
@@ -53,6 +55,7 @@ var table = []func(*job){
 		valueRule{stringMatch, []string{headerMatcherType}, replaceStringMatch},
 		valueRule{appendAction, []string{headerOptionType}, replaceAppendAction},
 		valueRule{regexEngine, []string{regexType}, nameRegexEngine},
+		valueRule{fieldRequired, slices.Collect(maps.Keys(requirements)), addRequiredField},
 		valueRule{authnGone, nil, refuseAuthnReferences},
 		valueRule{valueMalformed, []string{envoy.HTTPFilter, envoy.NetworkFilter}, checkFilter},
 		valueRule{valueMalformed, []string{luaPerRouteType, extAuthzType + "PerRoute"}, checkDisabledIsTrue},
