@@ -67,6 +67,9 @@ func (f *checkFlags) run(s streams) error {
 	if err != nil {
 		return err
 	}
+	if resources == 0 && len(f.input.paths) == 0 && len(f.input.live) > 0 {
+		return errors.New("--live only gives a dump to compare against; name the manifests with -f, or the dump itself if you have none")
+	}
 	if resources == 0 {
 		return errors.New("the input holds no Kubernetes resources; did the command that renders it fail?")
 	}

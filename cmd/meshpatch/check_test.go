@@ -138,3 +138,19 @@ newer/newer   needs a person   needs a person   works
 		t.Error(got.err)
 	}
 }
+
+func TestCheckOfADumpAloneAsksForTheManifests(t *testing.T) {
+	got := meshpatch("", "check --live ../../examples/stale-webhook/cluster.yaml")
+	if got.code != 2 || !strings.Contains(got.err, "name the manifests with -f") {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestCheckNamesTheCostOfAFixBeforeItIsRun(t *testing.T) {
+	got := meshpatch("", "check ../../examples/knative-webhook/manifests")
+	for _, want := range []string{"add applier=argocd to keep it", "once it is dropped, on a first install"} {
+		if !strings.Contains(got.out+got.err, want) {
+			t.Errorf("want %q in %+v", want, got)
+		}
+	}
+}

@@ -17,8 +17,8 @@ func newExplainCommand(s streams) *cobra.Command {
 	return &cobra.Command{
 		Use:   "explain [FUNCTION | CODE | ERROR | -]",
 		Short: "Explain a function, a finding code, or an error from Envoy, istiod, kubectl or a GitOps tool",
-		Long: "Print the manual's page for a function, or what a finding code means. Given an error that another tool printed,\n" +
-			"as an argument or with - on stdin, name the codes that cause it; the exit code is 1 if none is known to.",
+		Long: "Print a function's page, or what a finding code means. Without an argument, list them all.\n" +
+			"Given another tool's error, as an argument or with - on stdin, name the codes that cause it. If none does, exit with 1.",
 		Example: `  meshpatch explain target-istio
   meshpatch explain merge-conflict
   meshpatch explain 'failed calling webhook "validation.istio.io": service "istiod" not found'

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -57,6 +58,16 @@ func newRunCommand(s streams) *cobra.Command {
 	flags.BoolVarP(&f.write, "write", "w", false, "rewrite the changed files in place")
 	flags.BoolVar(&f.diff, "diff", false, "print a unified diff, and write nothing")
 	flags.BoolVar(&f.check, "check", false, "exit with 1 if anything would change, and write nothing")
+	usage := cmd.HelpFunc()
+	cmd.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		if name := cmd.Flags().Arg(0); slices.Contains(functionNames(), name) {
+			if page, err := answerTo(name, s); err == nil {
+				fmt.Fprintf(s.out, "%s\n\"meshpatch run --help\" lists the flags.\n", page)
+				return
+			}
+		}
+		usage(cmd, args)
+	})
 	return cmd
 }
 

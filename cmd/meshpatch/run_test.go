@@ -130,3 +130,16 @@ func TestNamespaceFlagAndLiveFile(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestHelpAfterAFunctionShowsItsFields(t *testing.T) {
+	for args, want := range map[string]string{
+		"run enable-iap --help":         "`oauthSecret`",
+		"run enable-iap ports=http2 -h": "`oauthSecret`",
+		"run --help":                    "--results-file",
+		"run no-such-function --help":   "--results-file",
+	} {
+		if got := meshpatch("", args); got.code != 0 || !strings.Contains(got.out, want) {
+			t.Errorf("%s: want %s in %+v", args, want, got)
+		}
+	}
+}

@@ -12,7 +12,7 @@ var conflicting = rules.Add(fn.Rule{
 	Code: "merge-conflict", Severity: fn.Error,
 	Summary: "Two copies of a resource disagree on a field.",
 	Effect:  "Whichever copy is applied last decides, or the GitOps tool refuses both.",
-	Advice:  "Make the copies agree, or set `onConflict` to `first` or `last` and read what that drops.",
+	Advice:  "Make the copies agree, or set `onConflict` to `first` or `last` and read what that drops. The order is that of the `-f` flags, and within a directory that of the file names.",
 })
 
 var dropped = rules.Add(fn.Rule{
@@ -57,7 +57,7 @@ func (f *folder) conflict(what string, ours, theirs side) bool {
 	if f.onConflict == refuse {
 		f.failed, f.needsPerson = true, f.needsPerson || guardsAccess(f.id, what)
 		f.conflicts = append(f.conflicts, f.pass.Report(conflicting, f.place(theirSource),
-			"%s is %s in %s but %s in %s; make them agree, or set onConflict to first or last",
+			"%s is %s in %s but %s in %s; make them agree, or set onConflict to first (the former) or last (the latter)",
 			what, ourText, f.describe(ourSource), theirText, f.describe(theirSource)))
 		return false
 	}

@@ -15,10 +15,10 @@ var duplicate = rules.Add(fn.Rule{
 	Code: "merge-duplicate", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "The input holds a resource more than once.",
 	Effect:  "Config Sync, Flux and kustomize refuse the input. Argo CD and kubectl keep the last copy and lose the rest.",
-	Advice:  "Run `merge-duplicates`, which folds the copies into the first.",
+	Advice:  "Run `merge-duplicates`, which folds the copies into the first. If they come from two Applications or repositories, render them together and let one apply the result.",
 	Symptoms: []string{
 		`KNV1029`, `MUST have unique names`, `already registered id`, `RepeatedResourceWarning`,
-		`appeared \d+ times among application resources`,
+		`appeared \d+ times among application resources`, `SharedResourceWarning`, `KNV1060`,
 	},
 })
 

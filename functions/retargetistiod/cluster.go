@@ -19,14 +19,14 @@ var webhookStale = rules.Add(fn.Rule{
 	Summary:  "An Istio webhook in the cluster calls an istiod that is gone, and applying the input will not repair it.",
 	Effect:   webhookEffect,
 	Advice:   "Run the `kubectl delete` command in the message. If changes can only reach the cluster through Git, set `adoptStale: true`. To find these, pass `--live` the output of `" + snapshotCommand + "`.",
-	Symptoms: append([]string{`webhook \\?"?validation\.istio\.io.*not found`}, webhookSymptoms...),
+	Symptoms: append([]string{`webhook \\?"?[a-z.]*(validation|sidecar-injector)\.istio\.io.*service \S+ not found`}, webhookSymptoms...),
 })
 
 var webhookOutdated = rules.Add(fn.Rule{
 	Code: "istiod-webhook-outdated", Severity: fn.Warning, Unfixed: fn.Error,
 	Summary: "An Istio webhook in the cluster calls an istiod that is gone, and the input holds a corrected one.",
 	Effect:  "Until that is applied, the old one blocks what it selects, which may be part of the same apply.",
-	Advice:  "Apply the webhook configuration before the other resources.",
+	Advice:  "Apply the webhook configuration before the other resources, then dump the cluster again.",
 })
 
 var webhookStranded = rules.Add(fn.Rule{

@@ -60,7 +60,7 @@ func (t *repair) overrideBuiltInAddress() {
 		told[w.resource] = true
 		if place, ok := t.annotateProxy(w, node.Map(node.Entry(discoveryKey, node.String(wanted)))); ok {
 			t.Report(addressMisdirected, place, "nothing gives this proxy a discoveryAddress, so it calls %s, but istiod is %s",
-				discoveryAddressOf(builtIn), t.to).Changed("set it to %s", wanted)
+				discoveryAddressOf(builtIn), t.to).Changed("it is now %s", wanted)
 		}
 	}
 }

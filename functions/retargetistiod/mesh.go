@@ -69,7 +69,7 @@ func (t *repair) stateAddress(e embedded, mesh *node.Node) {
 	wanted := discoveryAddressOf(t.to.service())
 	setText(defaults, discoveryKey, wanted)
 	t.Report(addressMisdirected, e.at(mesh), "without a discoveryAddress, proxies call %s, but istiod is %s",
-		discoveryAddressOf(builtIn), t.to).Changed("set it to %s", wanted)
+		discoveryAddressOf(builtIn), t.to).Changed("it is now %s", wanted)
 }
 
 func (t *repair) retargetRoot(e embedded, mesh *node.Node) {

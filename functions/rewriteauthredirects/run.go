@@ -16,7 +16,12 @@ import (
 var rewritten = rules.Add(fn.Rule{
 	Code: "redirects-rewritten", Severity: fn.Info,
 	Summary: "A filter on the gateway turns an auth filter's redirects into a 4xx status for API clients.",
+	Advice: "If API clients get a login, run `rewrite-auth-redirects`. Where they get it without sending `Authorization`, or as a 403 page, " +
+		"both of which hold on Kubeflow, set `allClients` and `signInPages`.",
+	Symptoms: []string{redirectForError, `(log|sign)[- ]?in (page|redirect).*\b401\b`, `\b401\b.*(log|sign)[- ]?in (page|redirect)`},
 })
+
+const redirectForError = `302.*instead of.*\b4(0[0-9x]|xx)\b`
 
 const job = "auth-redirects"
 
@@ -56,12 +61,20 @@ func (c *Config) Run(pass *fn.Pass) {
 		return
 	}
 	if r := site.Generate(pass, job, patches...); r != nil {
-		clients := "requests with " + strings.Join(c.clientHeaders(), " or ")
-		if c.AllClients {
-			clients = "all requests"
-		}
-		pass.Report(rewritten, fn.At(r, nil), "an auth filter's redirect becomes %d for %s on %s", c.status(), clients, edge.Describe(addresses.Scopes))
+		pass.Report(rewritten, fn.At(r, nil), "%s", c.describe(edge.Describe(addresses.Scopes)))
 	}
+}
+
+// describe also says what stays, since a config that misses the gateway's kind of login changes nothing and is no error.
+func (c *Config) describe(scope string) string {
+	clients := "requests with the header " + strings.Join(c.clientHeaders(), " or ")
+	if c.AllClients {
+		clients = "all requests"
+	}
+	if c.SignInPages {
+		return fmt.Sprintf("an auth filter's redirect or sign-in page becomes %d for %s on %s", c.status(), clients, scope)
+	}
+	return fmt.Sprintf("an auth filter's redirect becomes %d for %s on %s; a sign-in page sent as 403 stays unless signInPages is set", c.status(), clients, scope)
 }
 
 // marker notes whether a redirect that is made from here on stays.

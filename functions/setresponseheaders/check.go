@@ -16,7 +16,8 @@ var editUndone = rules.Add(fn.Rule{
 	Advice: "Set them on the gateway with `SetResponseHeaders`, then drop the copy of the route from your manifests. " +
 		"To turn login redirects into 401s, use `RewriteAuthRedirects`.",
 	Symptoms: []string{
-		`(virtualservice|response headers?).*(overrid|overwrit|revert|removed|vanish|disappear)`,
+		`response headers?.*(overrid|overwrit|revert|removed|vanish|disappear)`,
+		`virtualservice.*(overrid|overwrit|revert)|header.*virtualservice.*(removed|vanish|disappear)`,
 		`does not own VirtualService`,
 		`Update Ingress for isvc`,
 	},

@@ -29,9 +29,10 @@ var webhookReplaced = rules.Add(fn.Rule{
 
 var ignoreToPaste = rules.Add(fn.Rule{
 	Code: "yield-ignore-needed", Severity: fn.Warning,
-	Summary: "A field needs an ignore rule, and the Application or Kustomization to hold it is not in the input.",
-	Effect:  "Until the rule is there, each sync reverts the field.",
-	Advice:  "Paste the block from the message. A plugin cannot do it: Argo CD reads these settings only from the Application.",
+	Summary:  "A field needs an ignore rule, and the Application or Kustomization to hold it is not in the input.",
+	Effect:   "Until the rule is there, each sync reverts the field.",
+	Advice:   "Run `yield-controller-fields` with your `applier`, and paste the block that it prints. A plugin cannot do it: Argo CD reads these settings only from the Application.",
+	Symptoms: []string{`(webhook ?configuration|failurePolicy).*Out ?Of ?Sync|Out ?Of ?Sync.*(webhook ?configuration|failurePolicy)`},
 })
 
 var applicationUnclear = rules.Add(fn.Rule{

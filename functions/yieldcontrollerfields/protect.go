@@ -25,9 +25,10 @@ var stillReverted = rules.Add(fn.Rule{
 
 var replaceWipes = rules.Add(fn.Rule{
 	Code: "yield-replace-wipes", Severity: fn.Warning,
-	Summary: "A controller completes this object on the cluster, and the applier may replace it whole.",
-	Effect:  "A replace wipes the controller's fields even though the manifest leaves them out. A webhook then intercepts nothing, or fails every call.",
-	Advice:  "Update it with `kubectl apply` or only create it. For Argo CD, Flux and Config Sync, set `applier` and `createOnly: true`.",
+	Summary:  "A controller completes this object on the cluster, and the applier may replace it whole.",
+	Effect:   "A replace wipes the controller's fields even though the manifest leaves them out. A webhook then intercepts nothing, or fails every call.",
+	Advice:   "Update it with `kubectl apply` or only create it. For Argo CD, Flux and Config Sync, set `applier` and `createOnly: true`.",
+	Symptoms: []string{webhookWiped},
 })
 
 // freezeMark is the annotation that makes an applier create an object and never update it.

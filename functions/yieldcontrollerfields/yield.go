@@ -10,6 +10,9 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
+// webhookWiped is the complaint in words, since this fault often prints no error.
+const webhookWiped = `(wip|overwrit|reset|revert).*(webhook ?configuration|caBundle)|(webhook ?configuration|caBundle).*(wip|overwrit|reset|revert)`
+
 var fieldDropped = rules.Add(fn.Rule{
 	Code: "yield-field-declared", Severity: fn.Info, Unfixed: fn.Warning,
 	Summary: "A manifest declares a field that a controller writes.",
@@ -17,6 +20,7 @@ var fieldDropped = rules.Add(fn.Rule{
 	Advice:  "Run `yield-controller-fields`, which drops the field.",
 	Symptoms: []string{
 		`conflicts? with "[^"]+"[\s\S]*\.(caBundle|rules)\b`, `failed calling webhook.*x509: certificate signed by unknown authority`, `KNV2005`,
+		`caBundle: Invalid value`, `(caBundle|aggregat).*Out ?Of ?Sync|Out ?Of ?Sync.*caBundle`, webhookWiped,
 	},
 })
 
@@ -24,8 +28,8 @@ var droppedAtCost = rules.Add(fn.Rule{
 	Code: "yield-drop-has-cost", Severity: fn.Warning, Unfixed: fn.Warning,
 	Summary:  "A manifest declares a field that a controller writes, and dropping it has a one-time cost.",
 	Effect:   "Each apply reverts the controller's value, or fails with a conflict when server-side.",
-	Advice:   "Run `yield-controller-fields`, and take the step that its message names before the next apply.",
-	Symptoms: []string{`conflicts? with "[^"]+"[\s\S]*\.spec\.replicas`, `conflicts? with "[^"]+"[\s\S]*knative\.dev"\]\.rules`},
+	Advice:   "Run `yield-controller-fields` with your `applier`. Argo CD can be told to ignore a webhook's `rules`, which then stay; give check the Application too, so that it sees that.",
+	Symptoms: []string{`conflicts? with "[^"]+"[\s\S]*\.spec\.replicas`, `conflicts? with "[^"]+"[\s\S]*knative\.dev"\]\.rules`, webhookWiped},
 })
 
 var valueKept = rules.Add(fn.Rule{
@@ -134,12 +138,23 @@ func (y *yielder) drop(c claim) {
 	if c.cost == "" {
 		y.pass.Report(fieldDropped, c.place(), fault, c.Writer).Changed("dropped it")
 	} else {
-		y.pass.Report(droppedAtCost, c.place(), fault, c.Writer).Changed("dropped it; %s", c.cost)
+		y.pass.Report(droppedAtCost, c.place(), fault+"%s", c.Writer, y.beforeDropping(c)).Changed("dropped it; %s", c.cost)
 	}
 	node.Delete(c.parent, c.key)
 	if metadata := node.Get(c.resource.Root(), "metadata"); len(c.parent.Content) == 0 && node.Get(metadata, "annotations") == c.parent {
 		node.Delete(metadata, "annotations")
 	}
+}
+
+// beforeDropping is what to know before running the fix that check prints, which assumes kubectl.
+func (y *yielder) beforeDropping(c claim) string {
+	switch {
+	case !y.pass.Checking:
+		return ""
+	case c.Action == ignoreOrDrop:
+		return "; under Argo CD, add applier=argocd to keep it; once it is dropped, " + c.cost
+	}
+	return "; once it is dropped, " + c.cost
 }
 
 // requiredContent names what must never be dropped, if the field is or holds such a thing.

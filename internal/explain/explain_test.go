@@ -52,9 +52,50 @@ func TestPastedErrorsNameTheirCodeFirst(t *testing.T) {
 	}
 }
 
+func TestRealErrorsAndComplaintsNameTheirCode(t *testing.T) {
+	for _, c := range []struct{ code, pasted string }{
+		{"merge-duplicate", "SharedResourceWarning: Service/istio-ingressgateway is part of applications istio and kubeflow"},
+		{"merge-duplicate", "KNV1060: The root reconciler detected a management conflict for an object declared in another repository"},
+		{"istiod-webhook-stale", `failed calling webhook "pilot.validation.istio.io": Post https://istio-galley.istio-system.svc:443/admitpilot: service "istio-galley" not found`},
+		{"istiod-webhook-stale", `failed calling webhook "namespace.sidecar-injector.istio.io": failed to call webhook: service "istiod-1-20" not found`},
+		{"yield-field-declared", "spec.conversion.webhookClientConfig.caBundle: Invalid value: []byte{0xa}: unable to load root certificates"},
+		{"yield-field-declared", "each re-apply of Knative wipes its webhook configuration"},
+		{"yield-ignore-needed", "ValidatingWebhookConfiguration istiod-default-validator is always OutOfSync"},
+		{"headers-edit-undone", "a header added to the model's VirtualService keeps vanishing"},
+		{"redirects-rewritten", "API clients get a login page instead of 401"},
+		{"redirects-rewritten", "I want 401, not the sign-in page"},
+	} {
+		if answer, err := manual.Answer(c.pasted); !regexp.MustCompile(`(?m)^` + c.code + ` \(`).MatchString(answer) {
+			t.Errorf("%q gave %.80q, %v; want %s", c.pasted, answer, err, c.code)
+		}
+	}
+}
+
+func TestADiagnosisEndsWithACommandThatCanShowTheFault(t *testing.T) {
+	for pasted, want := range map[string]string{
+		"KNV1029: duplicate":          "check -f DIR\n",
+		`service "istiod" not found`:  "--live DUMP",
+		"script load error: near end": "--istio VERSION",
+		"302 instead of 401":          "run rewrite-auth-redirects",
+		"KNV2005: excessive updates":  "applier=APPLIER",
+		"response header is reverted": "--live DUMP",
+	} {
+		answer, err := manual.Answer(pasted)
+		if _, steps, _ := strings.Cut(answer, "and the fix:\n"); !strings.Contains(steps, want) {
+			t.Errorf("%q ends with %q, %v; want %q", pasted, steps, err, want)
+		}
+	}
+}
+
 func TestUnknownQuestions(t *testing.T) {
-	if _, err := manual.Answer("the disk is full"); !errors.Is(err, ErrNoMatch) {
-		t.Error(err)
+	for _, question := range []string{
+		"the disk is full",
+		"virtualservice web was removed from the cluster",
+		`admission webhook "validation.istio.io" denied the request: gateway web not found`,
+	} {
+		if answer, err := manual.Answer(question); !errors.Is(err, ErrNoMatch) {
+			t.Errorf("%q gave %.80q, %v", question, answer, err)
+		}
 	}
 	if _, err := manual.Answer("merge-conflcit"); err == nil || !strings.Contains(err.Error(), `did you mean "merge-conflict"`) {
 		t.Error(err)

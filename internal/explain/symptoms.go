@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -9,7 +10,7 @@ import (
 )
 
 // ErrNoMatch is the answer to an error that no rule knows.
-var ErrNoMatch = errors.New(`no finding code is known to cause this error; "meshpatch check -f DIR" may still find the fault`)
+var ErrNoMatch = errors.New(`no finding code is known to cause this error; "meshpatch check --istio VERSION -f DIR" may still find the fault`)
 
 // diagnose returns the rules whose symptoms, or whose own code, the text shows. Those with more of them come first.
 func diagnose(text string, entries []entry) []entry {
@@ -28,13 +29,38 @@ func diagnose(text string, entries []entry) []entry {
 	return matches
 }
 
+const (
+	plainCheck = "meshpatch check -f DIR"
+	liveCheck  = plainCheck + ` --live DUMP ("meshpatch explain check" shows how to make the dump)`
+)
+
+// nextSteps holds, by function, the command that shows its faults where a plain check may report nothing.
+var nextSteps = map[string]string{
+	"target-istio":            "meshpatch check --istio VERSION -f DIR",
+	"retarget-istiod":         liveCheck,
+	"set-response-headers":    liveCheck,
+	"rewrite-auth-redirects":  "meshpatch run rewrite-auth-redirects -f DIR --diff",
+	"yield-controller-fields": "meshpatch run yield-controller-fields applier=APPLIER -f DIR --diff",
+}
+
+func (e entry) nextStep() string {
+	if e.function == nil {
+		return plainCheck
+	}
+	return cmp.Or(nextSteps[e.function.Name()], plainCheck)
+}
+
 func diagnosis(matches []entry) string {
 	var out strings.Builder
 	if len(matches) > 1 {
 		fmt.Fprintf(&out, "This error has %d possible causes.\n\n", len(matches))
 	}
+	var steps []string
 	for _, e := range matches {
 		fmt.Fprintln(&out, e.text())
+		if step := e.nextStep(); !slices.Contains(steps, step) {
+			steps = append(steps, step)
+		}
 	}
-	return out.String() + "To find the place in your manifests, and the fix: meshpatch check -f DIR\n"
+	return out.String() + "To find the place in your manifests, and the fix:\n  " + strings.Join(steps, "\n  ") + "\n"
 }
