@@ -148,7 +148,7 @@ func TestCheckOfADumpAloneAsksForTheManifests(t *testing.T) {
 
 func TestCheckNamesTheCostOfAFixBeforeItIsRun(t *testing.T) {
 	got := meshpatch("", "check ../../examples/knative-webhook/manifests")
-	for _, want := range []string{"add applier=argocd to keep it", "once it is dropped, on a first install"} {
+	for _, want := range []string{"add applier=argocd to keep it", "the cost of dropping it: on a first install"} {
 		if !strings.Contains(got.out+got.err, want) {
 			t.Errorf("want %q in %+v", want, got)
 		}

@@ -152,9 +152,9 @@ func (y *yielder) beforeDropping(c claim) string {
 	case !y.pass.Checking:
 		return ""
 	case c.Action == ignoreOrDrop:
-		return "; under Argo CD, add applier=argocd to keep it; once it is dropped, " + c.cost
+		return "; under Argo CD, add applier=argocd to keep it; the cost of dropping it: " + c.cost
 	}
-	return "; once it is dropped, " + c.cost
+	return "; the cost of dropping it: " + c.cost
 }
 
 // requiredContent names what must never be dropped, if the field is or holds such a thing.
