@@ -138,3 +138,21 @@ func TestTargetGeneratorFailsTheUnrewrittenInputs(t *testing.T) {
 		}
 	}
 }
+
+func TestTargetPlaceCheckFailsOnTheWrongSideOfTheAnchor(t *testing.T) {
+	output := targetFixture(t, "1.14").output(t, targetNewest)
+	objects, err := proxymodel.ReadEnvoyFilters(output)
+	if err != nil {
+		t.Fatal(err)
+	}
+	patch := objects[0].Spec.GetConfigPatches()[0]
+	world, proxy := worldFor(objects[0], patch.GetMatch(), objects)
+	config := istiogen.Generate(t, edgetest.Stream(output, world), proxy)
+	for _, patch.Patch.Operation = range []networking.EnvoyFilter_Patch_Operation{
+		networking.EnvoyFilter_Patch_INSERT_AFTER, networking.EnvoyFilter_Patch_INSERT_FIRST, networking.EnvoyFilter_Patch_ADD,
+	} {
+		if _, err := judgePatch(config, patch, objects); err == nil || !strings.Contains(err.Error(), "elsewhere") {
+			t.Errorf("a filter before the router passes for %s: %v", patch.GetPatch().GetOperation(), err)
+		}
+	}
+}

@@ -13,7 +13,7 @@ import (
 const seeds = 250
 
 // rareSeeds make shapes that the first seeds lack: a disabled ext_authz, and an inserted route that falls back.
-var rareSeeds = []uint64{495, 5445}
+var rareSeeds = []uint64{495, 5445, 1258, 1546}
 
 func TestEveryRouteRunsTheSameScriptsAfterARewrite(t *testing.T) {
 	outcomes := map[string]int{}

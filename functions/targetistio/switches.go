@@ -22,7 +22,7 @@ var disabledByDefault = declare(envoy.UpTo(19), fn.Rule{
 	Advice:  "Remove `disabled`, and switch the filter off with its own per-route entry on each virtual host.",
 })
 
-var disabledOnHosts = declare(disabledByDefault.targets, fn.Rule{
+var disabledOnHosts = declare(disabledByDefault.targets&^byCanonicalName, fn.Rule{
 	Code: "filter-disabled-on-hosts", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "`disabled: true` on an HTTP filter such as ext_authz becomes an entry that switches it off on every virtual host, which its routes override.",
 	Effect:  "istiod drops the field, and the filter runs on every route.",
@@ -37,10 +37,12 @@ func switchOff(family string) *node.Node {
 	return nil
 }
 
-// disableOnHosts leaves Lua to the dispatcher, and what it cannot do to refuseDisabled.
+// disableOnHosts leaves Lua to the dispatcher, and what it cannot do to refuseDisabled. That includes any patch for an Envoy with
+// only the canonical key, where the entry would switch off every filter of the type on the whole workload, seen in the input or not.
 func disableOnHosts(j *job) {
 	disabled := keep(j.patches(), func(p *patch) bool {
-		return p.on(disabledOnHosts) != 0 && p.applyTo() == "HTTP_FILTER" && !p.merges() && node.IsTrue(p.value(), "disabled")
+		return p.on(disabledOnHosts) != 0 && !p.minors.Meets(byCanonicalName) &&
+			p.applyTo() == "HTTP_FILTER" && !p.merges() && node.IsTrue(p.value(), "disabled")
 	})
 	if len(disabled) == 0 {
 		return
@@ -120,8 +122,15 @@ func refuseDisabled(p *patch, o *envoy.Object) {
 	switch key := envoy.Key(o.Node, "disabled"); {
 	case node.IsTrue(o.Node, "disabled"):
 		p.report(disabledByDefault, key, "Istio %s lacks HttpFilter.disabled, so this filter would run on every route; remove the field, "+
-			"and switch the filter off with a per-route entry on each virtual host", p.on(disabledByDefault))
+			"and switch the filter off with a per-route entry on each virtual host%s", p.on(disabledByDefault), sharedKeyCaution(p))
 	case key != nil:
 		dropField(p, o, "disabled", "false is how the target behaves")
 	}
+}
+
+func sharedKeyCaution(p *patch) string {
+	if !p.minors.Meets(byCanonicalName) {
+		return ""
+	}
+	return ", which up to Istio 1.14 switches off every filter of its type"
 }
