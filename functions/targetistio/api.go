@@ -13,7 +13,7 @@ var apiLacking = declare(envoy.Always, fn.Rule{
 	Summary:  "A patch uses a type, field or enum value that the target lacks or does not implement, and that has no equivalent there.",
 	Effect:   "istiod drops an unknown field without an error, which can remove a security setting. It rejects an unknown type or value.",
 	Advice:   "Do without it, pin the patch with `proxyVersion`, or target an Istio that has it.",
-	Symptoms: []string{`could not resolve Any message type`, `referenced type unknown`, `unknown value \S+ for enum`},
+	Symptoms: []string{`could not resolve Any message type`, `referenced type unknown`, `unknown message type`, `unknown value \S+ for enum`},
 })
 
 var apiUnknown = declare(envoy.Always, fn.Rule{
@@ -29,12 +29,12 @@ var valueMalformed = declare(envoy.Always, fn.Rule{
 	Summary:  "A value in a patch has the wrong shape, or two fields that exclude each other are both set.",
 	Effect:   "istiod or Envoy rejects the patch, or keeps only one of the fields.",
 	Advice:   "Correct the value.",
-	Symptoms: []string{`Envoy filter:.*cannot unmarshal`, `Only one of .inline_code. or .default_source_code.`},
+	Symptoms: []string{`Envoy filter:.*cannot unmarshal`, `Any JSON doesn't have '@type'`, `Only one of .inline_code. or .default_source_code.`},
 })
 
 var fieldDropped = declare(envoy.Always, fn.Rule{
 	Code: "envoy-field-dropped", Severity: fn.Info, Unfixed: fn.Warning,
-	Summary: "A field that the target lacks is removed, because it makes no difference to requests there.",
+	Summary: "The target lacks a field that makes no difference to requests there. A run removes it.",
 	Effect:  "istiod drops the field with a warning.",
 	Advice:  "Run `TargetIstio`, or remove the field.",
 })

@@ -9,11 +9,11 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var unservedSymptoms = []string{`no matches for kind "\w+" in version "\w+\.istio\.io/`}
+var unservedSymptoms = []string{`no matches for kind "\w+" in version "\w+\.istio\.io/`, `could not find version "\w+" of \w+\.istio\.io/`}
 
 var apiVersionChanged = declare(envoy.Always, fn.Rule{
 	Code: "api-version-unserved", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "An Istio resource moves to the newest `apiVersion` that the whole target serves. The versions of a kind share one schema.",
+	Summary:  "The target does not serve an Istio resource's `apiVersion`. A run moves it to the newest that the whole target serves.",
 	Effect:   "The API server rejects the resource.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: unservedSymptoms,

@@ -10,7 +10,7 @@ import (
 
 var luaDispatched = declare(envoy.Always, fn.Rule{
 	Code: "lua-route-key", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "A per-route Lua entry that the target cannot give to one filter alone becomes a flag in the route's metadata.",
+	Summary: "The target cannot give a per-route Lua entry to one filter alone. A run makes it a flag in the route's metadata.",
 	Effect: "Up to Istio 1.14 Envoy rejects every route of the listener over a key that is a filter's own name. " +
 		"Later it gives the entry to other filters, or drops it.",
 	Advice: "Run `TargetIstio`. Do not just rename the key to `envoy.filters.http.lua`: " +

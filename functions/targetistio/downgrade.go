@@ -11,7 +11,7 @@ import (
 
 var allowedHeaders = declare(envoy.UpTo(16), fn.Rule{
 	Code: "ext-authz-allowed-headers", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "ext_authz's `allowed_headers` moves to `http_service.authorization_request`. A gRPC service has no older form, and is refused.",
+	Summary:  "The target lacks ext_authz's `allowed_headers`. A run moves it to `http_service.authorization_request`, and refuses a gRPC service.",
 	Effect:   "istiod drops the field, so the server does not get the cookie or token, and denies everyone.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`unknown field \\?"(allowed_headers|allowedHeaders)`},
@@ -19,7 +19,7 @@ var allowedHeaders = declare(envoy.UpTo(16), fn.Rule{
 
 var stringMatch = declare(envoy.UpTo(11), fn.Rule{
 	Code: "header-string-match", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A header's `string_match` becomes `exact_match`, `prefix_match` or the like, or with `ignore_case` a regular expression.",
+	Summary:  "The target lacks a header's `string_match`. A run writes `exact_match`, `prefix_match` or the like, or for `ignore_case` a regular expression.",
 	Effect:   "istiod drops the field, and any value of the header matches.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`unknown field \\?"(string_match|stringMatch)`},
@@ -27,14 +27,14 @@ var stringMatch = declare(envoy.UpTo(11), fn.Rule{
 
 var appendAction = declare(envoy.UpTo(15), fn.Rule{
 	Code: "header-append-action", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "`append_action` becomes `append`. `ADD_IF_ABSENT` and `OVERWRITE_IF_EXISTS` have no older form, and are refused.",
+	Summary: "The target drops or ignores `append_action`. A run writes `append`, and refuses `ADD_IF_ABSENT` and `OVERWRITE_IF_EXISTS`.",
 	Effect:  "The field is dropped or ignored, so a header that should be overwritten keeps the client's value.",
 	Advice:  "Run `TargetIstio`.",
 })
 
 var regexEngine = declare(envoy.UpTo(14), fn.Rule{
 	Code: "regex-engine", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A regular expression gets `google_re2: {}`.",
+	Summary:  "A regular expression names no engine. A run adds `google_re2: {}`.",
 	Effect:   "Envoy rejects the listener or the routes.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`field: "engine_type", reason: is required`},
@@ -42,7 +42,7 @@ var regexEngine = declare(envoy.UpTo(14), fn.Rule{
 
 var typedStruct = declare(envoy.UpTo(13), fn.Rule{
 	Code: "typed-struct", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "`xds.type.v3.TypedStruct` becomes `udpa.type.v1.TypedStruct`, which every version reads.",
+	Summary:  "The target lacks `xds.type.v3.TypedStruct`. A run writes `udpa.type.v1.TypedStruct`, which every version reads.",
 	Effect:   "istiod rejects the EnvoyFilter.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`could not resolve Any message type.*xds\.type\.v3\.TypedStruct`},

@@ -16,14 +16,14 @@ var featureIgnored = declare(envoy.Always, fn.Rule{
 
 var insertFirst = declare(envoy.UpTo(9), fn.Rule{
 	Code: "insert-first", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "`INSERT_FIRST` of an HTTP filter becomes `INSERT_BEFORE` without an anchor, which does the same on every version.",
+	Summary: "The target ignores `INSERT_FIRST` of an HTTP filter. A run writes `INSERT_BEFORE` without an anchor, which does the same.",
 	Effect:  "The filter is not inserted.",
 	Advice:  "Run `TargetIstio`.",
 })
 
 var listenerFilterMerged = declare(envoy.UpTo(16), fn.Rule{
 	Code: "listener-filter", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A `LISTENER_FILTER` patch that appends a filter, or puts the PROXY protocol first on a gateway, becomes a `MERGE` into the listener.",
+	Summary:  "The target lacks `LISTENER_FILTER`. A run merges into the listener, if the patch appends a filter or puts the PROXY protocol first on a gateway.",
 	Effect:   "The EnvoyFilter is rejected.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`Unsupported value: \\?"LISTENER_FILTER`, `unknown value \S*LISTENER_FILTER`},

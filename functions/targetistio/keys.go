@@ -13,7 +13,7 @@ var unregisteredKey = []string{`Didn't find a registered implementation for name
 
 var keyToInstance = declare(byInstanceName, fn.Rule{
 	Code: "route-key-to-instance", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A per-route entry under the canonical name is copied to the name of each filter that it reached.",
+	Summary:  "A per-route entry under the canonical name no longer reaches filters with names of their own. A run copies it to each name.",
 	Effect:   "The entry is ignored without an error: an exempt route asks for a login, or a per-route script stops running.",
 	Advice:   "Run `TargetIstio` on all EnvoyFilters of the workload together.",
 	Symptoms: []string{`No per filter config is found by filter config name`, `no_downgrade_to_canonical_name`},
@@ -21,7 +21,7 @@ var keyToInstance = declare(byInstanceName, fn.Rule{
 
 var keyRevived = declare(^byInstanceName, fn.Rule{
 	Code: "route-key-revived", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "A per-route entry that no filter reads on the source version is removed, because filters would read it on the target.",
+	Summary: "A per-route entry that no filter reads on the source version would be read on the target. A run removes it.",
 	Effect:  "An entry that did nothing switches a filter off or replaces its settings.",
 	Advice:  "If the entry was meant to work, put it under the filter's own name first.",
 })
@@ -31,7 +31,7 @@ var keyRefused = declare(envoy.Always, fn.Rule{
 	Summary:  "No per-route key gives each filter, on the target, the entry that it had.",
 	Effect:   "Envoy rejects the routes, or the entry reaches the wrong filters. Renaming the key can switch auth off.",
 	Advice:   "The message says what stands in the way, and what to write instead.",
-	Symptoms: unregisteredKey,
+	Symptoms: append([]string{`The filter \S+ (doesn't|does not) support virtual host`}, unregisteredKey...),
 })
 
 var keyUnmatched = declare(envoy.Always, fn.Rule{

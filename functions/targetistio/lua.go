@@ -33,7 +33,7 @@ var luaMethodMissing = declare(envoy.Always, fn.Rule{
 
 var luaMethodReplaced = declare(envoy.UpTo(17), fn.Rule{
 	Code: "lua-method-replaced", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "`timestampString` or the options table of `httpCall` becomes its exact equivalent in the older API.",
+	Summary: "The target lacks `timestampString` or the options table of `httpCall`. A run writes the exact equivalent in the older API.",
 	Effect:  "Envoy logs an error and lets the request through.",
 	Advice:  "Run `TargetIstio`.",
 })
@@ -55,7 +55,7 @@ var luaNoHook = declare(envoy.Always, fn.Rule{
 
 var luaInlineCode = declare(byCanonicalName, fn.Rule{
 	Code: "lua-default-source-code", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "`default_source_code` becomes `inline_code`, and a Lua filter without a default script gets an empty one.",
+	Summary:  "A Lua filter lacks `inline_code`, which the target requires. A run moves `default_source_code` there, or adds an empty script.",
 	Effect:   "istiod drops the field, and Envoy rejects the listener because the filter has no `inline_code`.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`LuaValidationError\.InlineCode`, `unknown field \\?"(default_source_code|defaultSourceCode)`},

@@ -12,7 +12,7 @@ import (
 
 var luaGlobal = declare(^byCanonicalName, fn.Rule{
 	Code: "lua-global-name", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "A `LuaPerRoute` names `GLOBAL`, which meant the default script up to Istio 1.14, so the filter gets a script of that name.",
+	Summary: "A `LuaPerRoute` names `GLOBAL`, which meant the default script only up to Istio 1.14. A run gives the filter a script of that name.",
 	Effect:  "Envoy finds no such script, and the filter does nothing on the route.",
 	Advice:  "Run `TargetIstio`.",
 })

@@ -10,10 +10,13 @@ import (
 
 var nameOld = declare(envoy.Always, fn.Rule{
 	Code: "filter-name-old", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A filter name from before Envoy 1.14, such as `envoy.router`, becomes the canonical one where the target no longer finds it.",
-	Effect:   "From Istio 1.19 a match on it finds nothing, so the patch is skipped without an error. As a per-route key it is rejected or ignored.",
-	Advice:   "Run `TargetIstio` on all EnvoyFilters of the workload together.",
-	Symptoms: []string{`using deprecated filter name`, `Using deprecated (\w+ filter )?extension name`},
+	Summary: "The target no longer finds a filter by a name from before Envoy 1.14, such as `envoy.router`. A run writes the canonical name.",
+	Effect:  "From Istio 1.19 a match on it finds nothing, so the patch is skipped without an error. As a per-route key it is rejected or ignored.",
+	Advice:  "Run `TargetIstio` on all EnvoyFilters of the workload together.",
+	Symptoms: []string{
+		`using deprecated filter name`, `Using deprecated (\w+ filter )?extension name`,
+		unregisteredFilter, `Didn't find a registered implementation for name: 'envoy\.(listener\.)?\w+'`,
+	},
 })
 
 var nameAlongside = declare(envoy.Always, fn.Rule{

@@ -10,7 +10,7 @@ import (
 
 var wrapperRemoved = declare(envoy.UpTo(18), fn.Rule{
 	Code: "route-config-wrapper", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "A per-route `FilterConfig` becomes the filter's own per-route message.",
+	Summary: "The target does not implement a per-route `FilterConfig`. A run writes the filter's own per-route message.",
 	Effect:  "Envoy does not implement the wrapper yet, and rejects the routes or ignores `disabled`.",
 	Advice:  "Run `TargetIstio`.",
 })
@@ -24,7 +24,7 @@ var disabledByDefault = declare(envoy.UpTo(19), fn.Rule{
 
 var disabledOnHosts = declare(disabledByDefault.targets&^byCanonicalName, fn.Rule{
 	Code: "filter-disabled-on-hosts", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "`disabled: true` on an HTTP filter such as ext_authz becomes an entry that switches it off on every virtual host, which its routes override.",
+	Summary: "The target lacks `disabled: true` on an HTTP filter such as ext_authz. A run switches the filter off on every virtual host, which its routes override.",
 	Effect:  "istiod drops the field, and the filter runs on every route.",
 	Advice:  "Run `TargetIstio`.",
 })

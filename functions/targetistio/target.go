@@ -14,7 +14,7 @@ var versionUnknown = declare(envoy.Always, fn.Rule{
 	Code: "istio-version-unknown", Severity: fn.Error,
 	Summary: "No Istio version was given, and the input holds no istiod of a version that can be a target.",
 	Effect:  "Nothing is checked against a version.",
-	Advice:  "Set `version`, or give `meshpatch check` the flag `--istio`. Under check this is a warning.",
+	Advice:  "Set `version`, or give `meshpatch check` the flag `--istio`.",
 })
 
 var versionNewer = declare(envoy.From(envoy.Newest+1), fn.Rule{

@@ -10,17 +10,21 @@ import (
 
 var configUntyped = declare(envoy.Always, fn.Rule{
 	Code: "config-untyped", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "`config` and `per_filter_config` become `typed_config` and `typed_per_filter_config`.",
+	Summary:  "A patch has untyped `config` or `per_filter_config`. A run writes `typed_config` or `typed_per_filter_config`.",
 	Effect:   "The settings are dropped, or Envoy rejects them.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`unknown field \\?"(config|per_filter_config|perFilterConfig)\\?"`, `hidden_envoy_deprecated_(per_filter_)?config`},
 })
 
-var missingTypeSymptoms = []string{`Didn't find a registered implementation for '[^']*' with type URL: ''`, `using deprecated types by name without typed_config`}
+const unregisteredFilter = `adding/updating listener.*Didn't find a registered implementation for name`
+
+var missingTypeSymptoms = []string{
+	unregisteredFilter, `Didn't find a registered implementation for '[^']*' with type URL: ''`, `using deprecated types by name without typed_config`,
+}
 
 var configMissing = declare(envoy.From(19), fn.Rule{
 	Code: "typed-config-added", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A filter that has only a name gets the `typed_config` by which Envoy now finds it.",
+	Summary:  "A filter has only a name, and Envoy now finds filters by type. A run adds the `typed_config`.",
 	Effect:   "Envoy rejects the listener.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: missingTypeSymptoms,
@@ -36,7 +40,7 @@ var typeUnknown = declare(envoy.Always, fn.Rule{
 
 var typeV2 = declare(envoy.Always, fn.Rule{
 	Code: "type-v2", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "A type of Envoy's v2 API becomes its v3 successor.",
+	Summary: "A patch has a type of Envoy's v2 API. A run writes its v3 successor.",
 	Effect:  "Envoy rejects the listener, and from Istio 1.19 istiod rejects the EnvoyFilter.",
 	Advice:  "Run `TargetIstio`.",
 	Symptoms: []string{
@@ -47,7 +51,7 @@ var typeV2 = declare(envoy.Always, fn.Rule{
 
 var typeV2Merged = declare(envoy.UpTo(18), fn.Rule{
 	Code: "type-v2-merged", Severity: fn.Info, Unfixed: fn.Warning,
-	Summary: "A v2 type in a `MERGE` into a filter becomes its v3 successor.",
+	Summary: "A `MERGE` into a filter has a type of Envoy's v2 API. A run writes its v3 successor.",
 	Effect:  "istiod warns and reads it as v3. From Istio 1.19 it rejects the EnvoyFilter.",
 	Advice:  "Run `TargetIstio`.",
 })

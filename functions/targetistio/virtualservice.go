@@ -12,7 +12,7 @@ import (
 
 var legacyHeaders = declare(envoy.Always, fn.Rule{
 	Code: "virtual-service-legacy", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A VirtualService's `appendHeaders` and the like, which Istio 1.5 removed, move under `headers`, and `websocketUpgrade` goes.",
+	Summary:  "A VirtualService has `appendHeaders` or the like, or `websocketUpgrade`, which Istio 1.5 removed. A run moves the former under `headers`, and removes the latter.",
 	Effect:   "The resource is rejected, or the field is pruned and the headers are not changed.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`unknown field \S*((append|remove)(Request|Response)?Headers|websocketUpgrade)`},
