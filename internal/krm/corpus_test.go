@@ -28,7 +28,7 @@ spec:
   steps:
   - kind: EnableIAP
   - {kind: SetResponseHeaders, spec: {set: {x-frame-options: DENY}, optional: true}}
-  - {kind: TargetIstio, spec: {version: "1.14"}}
+  - {kind: TargetIstio, spec: {version: "1.17"}}
 `),
 		}.Write(resources)
 		if err != nil {
