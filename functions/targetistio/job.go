@@ -33,6 +33,8 @@ type job struct {
 	pins    map[string]pin
 	// inlined holds the patches whose default Lua script became inline_code.
 	inlined index[*patch]
+	// ports is filled by portClass.
+	ports portClasses
 	// actions is filled by routeActions.
 	actions map[string][]string
 	// refused holds the nodes with an error, which later rules need not explain again.

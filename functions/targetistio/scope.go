@@ -70,9 +70,6 @@ var routeMatches = func() map[string][]string {
 	}
 }()
 
-// servicePorts maps a gateway's usual pod ports back. One route table answers to both numbers.
-var servicePorts = map[string]string{"8080": "80", "8443": "443"}
-
 func (p *patch) readScope() scope {
 	var conditions []condition
 	read := func(path string) {
@@ -82,7 +79,7 @@ func (p *patch) readScope() scope {
 		case key == pinKey || strings.HasSuffix(path, "domain_name"):
 			conditions = append(conditions, compatible(key, value))
 		case strings.HasSuffix(path, "port_number"):
-			conditions = append(conditions, compatible(key, value), condition{"matched port", cmp.Or(servicePorts[value], value)})
+			conditions = append(conditions, compatible(key, value), condition{"matched port", p.job.portClass(value)})
 		default:
 			conditions = append(conditions, condition{key, value})
 		}
