@@ -61,6 +61,11 @@ func TestRealErrorsAndComplaintsNameTheirCode(t *testing.T) {
 		{"yield-field-declared", "spec.conversion.webhookClientConfig.caBundle: Invalid value: []byte{0xa}: unable to load root certificates"},
 		{"yield-field-declared", "each re-apply of Knative wipes its webhook configuration"},
 		{"yield-ignore-needed", "ValidatingWebhookConfiguration istiod-default-validator is always OutOfSync"},
+		{"envoy-api-lacking", `configuration is invalid: Envoy filter: unknown message type "envoy.extensions.filters.http.ext_authz.v3.ExtAuthz"`},
+		{"envoy-value-malformed", "Envoy filter: can't unmarshal Any nested proto: Any JSON doesn't have '@type'"},
+		{"filter-name-old", "Error adding/updating listener(s) 0.0.0.0_8080: Didn't find a registered implementation for name: 'envoy.lua'"},
+		{"lua-route-key", "RouteConfiguration rejected: Didn't find a registered implementation for name: 'envoy.filters.http.lua.set_userid_header'"},
+		{"api-version-unserved", `The Kubernetes API could not find version "v1" of networking.istio.io/VirtualService for requested resource web/a`},
 		{"headers-edit-undone", "a header added to the model's VirtualService keeps vanishing"},
 		{"redirects-rewritten", "API clients get a login page instead of 401"},
 		{"redirects-rewritten", "I want 401, not the sign-in page"},
@@ -97,7 +102,7 @@ func TestUnknownQuestions(t *testing.T) {
 			t.Errorf("%q gave %.80q, %v", question, answer, err)
 		}
 	}
-	if _, err := manual.Answer("merge-conflcit"); err == nil || !strings.Contains(err.Error(), `did you mean "merge-conflict"`) {
+	if _, err := manual.Answer("merge-conflic"); err == nil || !strings.Contains(err.Error(), `did you mean "merge-conflict"`) {
 		t.Error(err)
 	}
 }
