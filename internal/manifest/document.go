@@ -109,7 +109,7 @@ func (d *document) render() (text []byte, err error) {
 		text, err = splice.Write(d.value(), d.form())
 	default:
 		if source == nil {
-			source = splice.Parsed(d.text, plainTree(d.text))
+			source = splice.ParseWith(d.text, plainTree)
 		}
 		if !source.Holds(d.value()) {
 			text, err = source.Rewrite(d.value())

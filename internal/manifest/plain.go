@@ -10,7 +10,7 @@ import (
 )
 
 // plainTree builds the tree that the parser would, several times faster, for the simplest documents: ASCII block
-// collections of one-line scalars, without comments. It returns nil for any other. The parser still judges every edit.
+// collections of one-line scalars, without comments. It returns nil for any other. FuzzPlain holds it to the parser.
 func plainTree(text []byte) *node.Node {
 	if slices.ContainsFunc(text, func(c byte) bool { return c == '#' || c > '~' || c < ' ' && c != '\n' }) {
 		return nil
@@ -120,5 +120,10 @@ func (b *builder) scalar(s *scanner, f *field, column int, written []byte) {
 		_, simple := simpleText(written)
 		b.failed = b.failed || !simple
 	}
-	n.Tag = node.KubectlTag(n)
+	// Most scalars are words, which cannot be a number, a boolean or null, and resolving them is slow.
+	if len(n.Value) > len("false") && n.Value[0] >= 'A' {
+		n.Tag = yaml.NodeTagString
+	} else {
+		n.Tag = node.KubectlTag(n)
+	}
 }

@@ -138,7 +138,7 @@ func place(f *fn.Finding) string {
 	if f.Resource == nil || f.Resource.Path() == "" {
 		return ""
 	}
-	return Printable(f.Place.String()) + ": "
+	return Printable(f.String()) + ": "
 }
 
 func subject(f *fn.Finding) string {

@@ -73,7 +73,7 @@ func TestSchemaAndDecoderAgree(t *testing.T) {
 		"{kind: SetResponseHeaders, spec: {set: {a: true, b: 1}}}":            true,
 		"{kind: RewriteAuthRedirects, spec: {status: 403}}":                   true,
 		"{kind: EnableIAP, spec: {prots: [80]}}":                              false,
-		"{kind: EnableIAP, spec: {service: {nmae: a}}}":                       false,
+		"{kind: EnableIAP, spec: {service: {title: a}}}":                      false,
 		"{kind: EnableIAP, spec: {generate: maybe}}":                          false,
 		"{kind: MergeDuplicates, spec: {onConflict: newest}}":                 false,
 		"{kind: SetResponseHeaders, spec: {set: {a: [b]}}}":                   false,
