@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -120,6 +121,18 @@ func TestTheLimitCountsAllInputAndStopsAPipe(t *testing.T) {
 	in.MaxBytes = 1 << 20
 	if err := in.AddStream("pipe", pipe); err == nil || pipe.read > 3<<20 {
 		t.Errorf("%v after %d bytes", err, pipe.read)
+	}
+}
+
+func TestAStreamOfAnySizeIsReadWhole(t *testing.T) {
+	for _, size := range []int{0, 1, firstChunk, firstChunk + 1, firstChunk + 2, 5 * largeInput} {
+		text := strings.Repeat("0123456", size)[:size]
+		for _, limit := range []int64{int64(size), DefaultMaxBytes, math.MaxInt64 - 1} {
+			in := &Input{MaxBytes: limit}
+			if data, err := in.ReadAll("pipe", strings.NewReader(text)); err != nil || string(data) != text {
+				t.Errorf("%d bytes under a limit of %d gave %d, %v", size, limit, len(data), err)
+			}
+		}
 	}
 }
 

@@ -1,40 +1,49 @@
 package driver
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 )
 
 const (
-	firstChunk   = 1 << 16
-	largestChunk = 1 << 22
+	firstChunk = 1 << 16
+	largeInput = 1 << 20
 )
 
 // ReadAll reads within what is left of the limit. A file that is too large is refused unread.
 func (in *Input) ReadAll(name string, r io.Reader) ([]byte, error) {
+	left := in.MaxBytes - in.read
 	size, known := sizeOf(r)
-	if known && in.read+size > in.MaxBytes {
+	if known && size > left {
 		return nil, in.tooLarge(name)
 	}
-	// Chunks, since a growing buffer would copy a large pipe many times before the limit could stop it.
-	var chunks [][]byte
-	for done := false; !done; size = min(max(2*size, firstChunk), largestChunk) {
-		chunk := make([]byte, size+1)
-		n, err := io.ReadFull(r, chunk)
-		if chunks, in.read = append(chunks, chunk[:n]), in.read+int64(n); in.read > in.MaxBytes {
+	for data := make([]byte, 0, size+1); ; data = grow(data, left+1, r) {
+		n, err := io.ReadFull(r, data[len(data):cap(data)])
+		switch data = data[:len(data)+n]; {
+		case int64(len(data)) > left:
 			return nil, in.tooLarge(name)
-		}
-		if done = errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); err != nil && !done {
+		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+			in.read += int64(len(data))
+			return slices.Clip(data), nil
+		case err != nil:
 			return nil, fmt.Errorf("%s: %w", name, cause(err))
 		}
 	}
-	if len(chunks) == 1 {
-		return chunks[0], nil
+}
+
+// grow moves data to a larger buffer, of at most limit bytes.
+func grow(data []byte, limit int64, from io.Reader) []byte {
+	var larger []byte
+	if len(data) >= largeInput {
+		larger = reserve(limit, from)
 	}
-	return bytes.Join(chunks, nil), nil
+	if larger == nil {
+		larger = make([]byte, min(4*int64(len(data)), limit))
+	}
+	return larger[:copy(larger, data)]
 }
 
 func sizeOf(r io.Reader) (size int64, known bool) {
