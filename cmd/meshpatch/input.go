@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -83,11 +82,9 @@ func (f *inputFlags) read(s streams, paths []string) (*driver.Input, error) {
 	if err != nil {
 		return nil, err
 	}
-	if isTerminal(s.err) {
-		bar := progress{out: s.err, due: time.Now().Add(progressInterval)}
-		in.Progress = bar.update
-		defer bar.clear()
-	}
+	bar := newProgress(s, "read")
+	in.Progress = bar.update
+	defer bar.clear()
 	for _, path := range paths {
 		if path == "-" {
 			err = in.AddStream(driver.StdinName, s.in)

@@ -149,15 +149,17 @@ func (f *runFlags) prepare(in *driver.Input, s streams) (deliver func() error, e
 	}
 	changes, err := in.Changes()
 	if f.write {
-		return func() error { return writeFiles(changes) }, err
+		return func() error { return writeFiles(changes, s) }, err
 	}
 	return func() error { return f.compare(changes, s) }, err
 }
 
-func writeFiles(changes []driver.Change) error {
+func writeFiles(changes []driver.Change, s streams) error {
 	// The signals stay caught until the process ends: one that came after the renames would fake a failure.
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	return driver.Write(ctx, changes)
+	bar := newProgress(s, "prepared")
+	defer bar.clear()
+	return driver.Write(ctx, changes, bar.update)
 }
 
 func (f *runFlags) compare(changes []driver.Change, s streams) error {

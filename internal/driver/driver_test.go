@@ -140,7 +140,11 @@ func TestWriteKeepsModesAndLinksAndLeavesOtherFilesUntouched(t *testing.T) {
 	inTree(t, map[string]string{"a.yaml": "->real/b.yaml", "real/b.yaml": service, "c.yaml": secret})
 	must(t, os.Chmod("real/b.yaml", 0o750))
 	before, _ := os.Stat("c.yaml")
-	must(t, Write(t.Context(), renameServices(t, ".")))
+	prepared := 0
+	must(t, Write(t.Context(), renameServices(t, "."), func(files int) { prepared = files }))
+	if prepared != 1 {
+		t.Errorf("progress reached %d files", prepared)
+	}
 	holds(t, map[string]string{"a.yaml": "->real/b.yaml", "real/b.yaml": patched, "c.yaml": secret})
 	if after, _ := os.Stat("c.yaml"); !os.SameFile(before, after) || !before.ModTime().Equal(after.ModTime()) {
 		t.Error("an unchanged file was written")
@@ -154,7 +158,7 @@ func TestALinkOutOfTheDirectoryIsNotWrittenThrough(t *testing.T) {
 	for link, target := range map[string]string{"pkg/z.yaml": "->../outside/b.yaml", "pkg/z": "->../outside"} {
 		files := map[string]string{"pkg/a.yaml": service, "outside/b.yaml": service, link: target}
 		inTree(t, files)
-		if err := Write(t.Context(), renameServices(t, "pkg")); err == nil || !strings.Contains(err.Error(), "links out of the directory") {
+		if err := Write(t.Context(), renameServices(t, "pkg"), func(int) {}); err == nil || !strings.Contains(err.Error(), "links out of the directory") {
 			t.Errorf("%s: %v", link, err)
 		}
 		holds(t, files)
@@ -165,13 +169,13 @@ func TestAFailedWriteChangesNoFile(t *testing.T) {
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	for want, attempt := range map[string]func([]Change) error{
-		"interrupted": func(changes []Change) error { return Write(cancelled, changes) },
+		"interrupted": func(changes []Change) error { return Write(cancelled, changes, func(int) {}) },
 		"b.yaml: permission denied": func(changes []Change) error {
 			must(t, os.Chmod("b.yaml", 0o444))
-			return Write(t.Context(), changes)
+			return Write(t.Context(), changes, func(int) {})
 		},
 		"b.yaml: busy": func(changes []Change) error {
-			return write(t.Context(), changes, func(from, to string) error {
+			return write(t.Context(), changes, func(int) {}, func(from, to string) error {
 				if filepath.Base(to) == "b.yaml" {
 					return errors.New("busy")
 				}
@@ -192,7 +196,7 @@ func TestAnEditMadeDuringTheRunIsNotOverwritten(t *testing.T) {
 	inTree(t, map[string]string{"a.yaml": service, "b.yaml": service})
 	changes := renameServices(t, ".")
 	must(t, os.WriteFile("b.yaml", []byte(secret), 0o644))
-	if err := Write(t.Context(), changes); err == nil {
+	if err := Write(t.Context(), changes, func(int) {}); err == nil {
 		t.Error("no error")
 	}
 	holds(t, map[string]string{"a.yaml": service, "b.yaml": secret})

@@ -14,10 +14,12 @@ import (
 var ErrInterrupted = errors.New("interrupted; no file was changed")
 
 // Write replaces the files, all or none: each is prepared beside its original before the first rename.
-// Once the renames have begun, the context no longer stops them.
-func Write(ctx context.Context, changes []Change) error { return write(ctx, changes, os.Rename) }
+// Once the renames have begun, the context no longer stops them. progress gets the number of files prepared.
+func Write(ctx context.Context, changes []Change, progress func(files int)) error {
+	return write(ctx, changes, progress, os.Rename)
+}
 
-func write(ctx context.Context, changes []Change, rename func(from, to string) error) error {
+func write(ctx context.Context, changes []Change, progress func(files int), rename func(from, to string) error) error {
 	var staged []string
 	defer func() {
 		for _, path := range staged {
@@ -32,6 +34,7 @@ func write(ctx context.Context, changes []Change, rename func(from, to string) e
 		if staged = append(staged, path); ctx.Err() != nil {
 			return ErrInterrupted
 		}
+		progress(len(staged))
 	}
 	for i, change := range changes {
 		if err := rename(staged[i], change.origin.real); err != nil {
