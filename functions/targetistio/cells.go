@@ -36,7 +36,7 @@ func (d *dispatcher) planCells() bool {
 		if !ok || !place(cells, nil) && !place(cells, overlapping) {
 			first, second := overlapping[0], overlapping[len(overlapping)-1]
 			first.patch.report(luaNotDispatched, first.patch.node, "this patch and others that may reach the same routes, such as that at %s, "+
-				"would overwrite each other's flags for the Lua dispatcher; move them into one EnvoyFilter with one workloadSelector, or make their matches exclude each other",
+				"would overwrite each other's flags for the Lua dispatcher; move them into one EnvoyFilter with one workloadSelector, or make their matches exclude each other; gateway ports do that only if the gateway's Service is in the input",
 				second.patch.where(second.patch.node))
 			return false
 		}

@@ -3,8 +3,10 @@ package targetistio
 import (
 	"cmp"
 	"strconv"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/node"
 )
 
 // portClasses maps port numbers that may name one route table to one of them.
@@ -20,18 +22,25 @@ func (c portClasses) join(a, b int) {
 			c[port] = kept
 		}
 	}
-	c[dropped] = kept
+	c[kept], c[dropped] = kept, kept
 }
 
-// portClass goes by the gateways in the input, and by the ports of Istio's charts for one that is not there.
-func (j *job) portClass(port string) string {
+// portClass fails for a gateway port that no Service in the input has, since that may be another name for any port.
+func (p *patch) portClass(port string) (string, bool) {
+	if strings.HasPrefix(node.Text(p.match("context")), "SIDECAR_") {
+		return port, true
+	}
+	j := p.job
 	if j.ports == nil {
-		j.ports = portClasses{"8080": "80", "8443": "443"}
+		j.ports = portClasses{}
 		for _, g := range gateway.Find(j.Set) {
-			for _, p := range g.Ports {
-				j.ports.join(p.Number, cmp.Or(p.PodPort, p.Number))
+			for _, served := range g.Ports {
+				if served.PodPort != 0 {
+					j.ports.join(served.Number, served.PodPort)
+				}
 			}
 		}
 	}
-	return j.ports.of(port)
+	class, known := j.ports[port]
+	return class, known
 }

@@ -8,7 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fntest"
 )
 
-func TestFlagsOnPortsThatShareARouteTableAreRefused(t *testing.T) {
+func TestFlagsOnPortsThatMayShareARouteTableAreRefused(t *testing.T) {
 	patches := func(name string, port int) string {
 		return fmt.Sprintf(`  - applyTo: HTTP_FILTER
     match: {context: GATEWAY}
@@ -27,6 +27,9 @@ func TestFlagsOnPortsThatShareARouteTableAreRefused(t *testing.T) {
 `, name, port)
 	}
 	for ports, shared := range map[string]bool{
+		"":                              true,
+		"{port: 443, targetPort: 8443}": true,
+		"{port: 443, targetPort: unseen}, {port: 9443}":                 true,
 		"{port: 443, targetPort: 9443}":                                 true,
 		"{port: 443, targetPort: 7443}, {port: 9443, targetPort: 7443}": true,
 		"{port: 443, targetPort: 7443}, {port: 9443}":                   false,

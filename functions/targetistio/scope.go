@@ -79,7 +79,10 @@ func (p *patch) readScope() scope {
 		case key == pinKey || strings.HasSuffix(path, "domain_name"):
 			conditions = append(conditions, compatible(key, value))
 		case strings.HasSuffix(path, "port_number"):
-			conditions = append(conditions, compatible(key, value), condition{"matched port", p.job.portClass(value)})
+			conditions = append(conditions, compatible(key, value))
+			if class, known := p.portClass(value); known {
+				conditions = append(conditions, condition{"matched port", class})
+			}
 		default:
 			conditions = append(conditions, condition{key, value})
 		}
