@@ -15,6 +15,8 @@ var Definition = &fn.Definition{
 	New:     func() fn.Function { return &Config{} },
 	Rules:   &rules,
 	Check:   check,
+
+	NextStep: fn.CheckWithLive,
 }
 
 // Config is the spec of RetargetIstiod.

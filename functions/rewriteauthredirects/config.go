@@ -24,6 +24,8 @@ var Definition = &fn.Definition{
 	New:     func() fn.Function { return &Config{} },
 	Rules:   &rules,
 	Check:   check,
+
+	NextStep: "meshpatch run rewrite-auth-redirects -f DIR --diff",
 }
 
 // Config is the spec of a RewriteAuthRedirects.

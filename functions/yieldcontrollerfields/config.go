@@ -18,6 +18,8 @@ var Definition = &fn.Definition{
 	New:     func() fn.Function { return &Config{} },
 	Rules:   &rules,
 	Check:   check,
+
+	NextStep: "meshpatch run yield-controller-fields applier=APPLIER -f DIR --diff",
 }
 
 // The appliers.

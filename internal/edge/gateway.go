@@ -17,13 +17,12 @@ type Gateway struct {
 }
 
 var (
-	namespacePattern  = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 	labelKeyPattern   = regexp.MustCompile(`^([a-z0-9.-]+/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$`)
 	labelValuePattern = regexp.MustCompile(`^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$`)
 )
 
 // IsNamespace reports whether Kubernetes allows a namespace of this name.
-func IsNamespace(name string) bool { return namespacePattern.MatchString(name) }
+func IsNamespace(name string) bool { return fn.IsDNSLabel(name) }
 
 // Validate checks a config's gateway field, which may be nil.
 func (g *Gateway) Validate() error {

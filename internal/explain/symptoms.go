@@ -29,25 +29,13 @@ func diagnose(text string, entries []entry) []entry {
 	return matches
 }
 
-const (
-	plainCheck = "meshpatch check -f DIR"
-	liveCheck  = plainCheck + ` --live DUMP ("meshpatch explain check" shows how to make the dump)`
-)
-
-// nextSteps holds, by function, the command that shows its faults where a plain check may report nothing.
-var nextSteps = map[string]string{
-	"target-istio":            "meshpatch check --istio VERSION -f DIR",
-	"retarget-istiod":         liveCheck,
-	"set-response-headers":    liveCheck,
-	"rewrite-auth-redirects":  "meshpatch run rewrite-auth-redirects -f DIR --diff",
-	"yield-controller-fields": "meshpatch run yield-controller-fields applier=APPLIER -f DIR --diff",
-}
+const plainCheck = "meshpatch check -f DIR"
 
 func (e entry) nextStep() string {
 	if e.function == nil {
 		return plainCheck
 	}
-	return cmp.Or(nextSteps[e.function.Name()], plainCheck)
+	return cmp.Or(e.function.NextStep, plainCheck)
 }
 
 func diagnosis(matches []entry) string {

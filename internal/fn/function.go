@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // Function is a config struct that can run. It edits nodes and does no I/O.
@@ -37,7 +39,13 @@ type Definition struct {
 	// Check reports what the function can see without a config, by running the rules that Run does.
 	// It may edit the resources, as the fix that it suggests would: the edits are never written.
 	Check func(*Pass, CheckOptions)
+	// NextStep is the command that "meshpatch explain" gives for finding this function's faults.
+	// It is empty if a plain "meshpatch check" finds them.
+	NextStep string
 }
+
+// CheckWithLive is the NextStep of a function whose faults may only show beside the cluster's own resources.
+const CheckWithLive = `meshpatch check -f DIR --live DUMP ("meshpatch explain check" shows how to make the dump)`
 
 // CheckOptions is what the user told "meshpatch check".
 type CheckOptions struct {
@@ -53,10 +61,10 @@ func (d *Definition) Name() string {
 }
 
 // IsDNSLabel reports whether text can be the name of a namespace or a Service.
-var IsDNSLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`).MatchString
+func IsDNSLabel(text string) bool { return len(validation.IsDNS1123Label(text)) == 0 }
 
-// IsDNSSubdomain reports whether text has the form, if not the length, of most resources' names.
-var IsDNSSubdomain = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`).MatchString
+// IsDNSSubdomain reports whether text can be the name of most kinds of resource.
+func IsDNSSubdomain(text string) bool { return len(validation.IsDNS1123Subdomain(text)) == 0 }
 
 // FieldError is a fault in one field of a config.
 type FieldError struct {
