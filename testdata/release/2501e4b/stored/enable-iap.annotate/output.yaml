@@ -1,0 +1,36 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: istio-ingressgateway
+  namespace: istio-system
+  annotations:
+    cloud.google.com/backend-config: '{"ports":{"http2":"iap-backendconfig"}}'
+spec:
+  type: NodePort
+  selector:
+    istio: ingressgateway
+  ports:
+    - {name: status-port, port: 15021, targetPort: 15021}
+    - {name: http2, port: 80, targetPort: 8080}
+    - {name: https, port: 443, targetPort: 8443}
+---
+# Selects the same pods, and has a port named http2 too.
+apiVersion: v1
+kind: Service
+metadata:
+  name: knative-local-gateway
+  namespace: istio-system
+spec:
+  selector:
+    istio: ingressgateway
+  ports:
+    - {name: http2, port: 80, targetPort: 8081}
+---
+apiVersion: cloud.google.com/v1
+kind: BackendConfig
+metadata:
+  name: iap-backendconfig
+  namespace: istio-system
+spec:
+  iap:
+    enabled: true

@@ -1,0 +1,5 @@
+apiVersion: meshpatch.dev/v1alpha1
+kind: EnableIAP
+metadata:
+  name: iap
+spec: {}

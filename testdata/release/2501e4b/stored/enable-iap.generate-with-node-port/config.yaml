@@ -1,0 +1,8 @@
+apiVersion: meshpatch.dev/v1alpha1
+kind: EnableIAP
+metadata:
+  name: iap
+spec:
+  ports: [http2]
+  generate: true
+  neg: false

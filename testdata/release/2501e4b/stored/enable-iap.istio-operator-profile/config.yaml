@@ -1,0 +1,6 @@
+apiVersion: meshpatch.dev/v1alpha1
+kind: EnableIAP
+metadata:
+  name: iap
+spec:
+  ports: [http2]

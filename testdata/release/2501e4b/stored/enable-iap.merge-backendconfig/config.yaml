@@ -1,0 +1,7 @@
+apiVersion: meshpatch.dev/v1alpha1
+kind: EnableIAP
+metadata:
+  name: iap
+spec:
+  ports: [http2]
+  generate: true

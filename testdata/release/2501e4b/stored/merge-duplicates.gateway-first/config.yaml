@@ -1,0 +1,6 @@
+apiVersion: meshpatch.dev/v1alpha1
+kind: MergeDuplicates
+metadata:
+  name: gateway-first
+spec:
+  onConflict: first

@@ -1,0 +1,5 @@
+apiVersion: meshpatch.dev/v1alpha1
+kind: RetargetIstiod
+metadata:
+  name: mesh
+spec: {}

@@ -1,0 +1,148 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: istiod
+  namespace: kubeflow
+  labels:
+    app: istiod
+    istio.io/rev: default
+spec:
+  selector:
+    app: istiod
+    istio: pilot
+  ports:
+    - {name: https-dns, port: 15012}
+    - {name: https-webhook, port: 443, targetPort: 15017}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: istio-sidecar-injector-kubeflow
+  labels: {istio.io/rev: default}
+webhooks:
+  - name: rev.namespace.sidecar-injector.istio.io
+    clientConfig:
+      service:
+        name: istiod
+        namespace: kubeflow
+        path: /inject
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    failurePolicy: Fail
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    namespaceSelector:
+      matchExpressions:
+        - {key: istio.io/rev, operator: In, values: [default]}
+  - name: namespace.sidecar-injector.istio.io
+    clientConfig:
+      service:
+        name: istiod
+        namespace: kubeflow
+        path: /inject
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    failurePolicy: Fail
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    namespaceSelector:
+      matchExpressions:
+        - {key: istio-injection, operator: In, values: [enabled]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: istiod-default-validator
+  labels:
+    app: istiod
+    istio.io/rev: default
+  annotations:
+    meshpatch.dev/generated-by: RetargetIstiod/mesh
+webhooks:
+  - name: validation.istio.io
+    clientConfig:
+      service:
+        name: istiod
+        namespace: kubeflow
+        path: /validate
+    rules:
+      - operations:
+          - CREATE
+          - UPDATE
+        apiGroups:
+          - networking.istio.io
+          - security.istio.io
+        apiVersions:
+          - "*"
+        resources:
+          - "*"
+    failurePolicy: Fail
+    sideEffects: None
+    admissionReviewVersions:
+      - v1
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: istio-sidecar-injector-kubeflow-dev
+  labels:
+    istio.io/rev: default
+  annotations:
+    meshpatch.dev/generated-by: RetargetIstiod/mesh
+webhooks:
+- name: rev.namespace.sidecar-injector.istio.io
+  clientConfig:
+    service:
+      name: istiod
+      namespace: kubeflow
+      path: /inject
+  rules:
+  - operations:
+    - CREATE
+    apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    resources:
+    - pods
+  failurePolicy: Fail
+  sideEffects: None
+  admissionReviewVersions:
+  - v1
+  namespaceSelector:
+    matchExpressions:
+    - key: istio.io/rev
+      operator: In
+      values:
+      - default
+  objectSelector:
+    matchLabels:
+      istio.io/deactivated: never-match
+- name: namespace.sidecar-injector.istio.io
+  clientConfig:
+    service:
+      name: istiod
+      namespace: kubeflow
+      path: /inject
+  rules:
+  - operations:
+    - CREATE
+    apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    resources:
+    - pods
+  failurePolicy: Fail
+  sideEffects: None
+  admissionReviewVersions:
+  - v1
+  namespaceSelector:
+    matchExpressions:
+    - key: istio-injection
+      operator: In
+      values:
+      - enabled
+  objectSelector:
+    matchLabels:
+      istio.io/deactivated: never-match

@@ -1,0 +1,7 @@
+apiVersion: meshpatch.dev/v1alpha1
+kind: RetargetIstiod
+metadata:
+  name: mesh
+spec:
+  istiod: {namespace: mesh}
+  rootNamespace: istio-config

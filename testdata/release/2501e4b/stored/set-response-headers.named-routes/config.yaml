@@ -1,0 +1,10 @@
+apiVersion: meshpatch.dev/v1alpha1
+kind: SetResponseHeaders
+metadata:
+  name: test
+spec:
+  set:
+    x-frame-options: DENY
+  targets:
+  - {kind: VirtualService, name: shop, routes: [old]}
+  - {name: shop, routes: [health]}

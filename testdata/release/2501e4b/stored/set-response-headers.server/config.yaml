@@ -1,0 +1,6 @@
+apiVersion: meshpatch.dev/v1alpha1
+kind: SetResponseHeaders
+metadata:
+  name: test
+spec:
+  remove: [server]

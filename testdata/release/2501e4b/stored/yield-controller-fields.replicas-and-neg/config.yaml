@@ -1,0 +1,4 @@
+apiVersion: meshpatch.dev/v1alpha1
+kind: YieldControllerFields
+metadata:
+  name: replicas-and-neg
