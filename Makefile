@@ -40,4 +40,4 @@ fuzz:
 	go test ./internal/splice -run '^$$' -fuzz FuzzRewrite -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
 
 bench: build
-	go run ./internal/bench -meshpatch bin/meshpatch -corpus $(CORPUS) $(BENCH)
+	go run ./internal/tools/bench -meshpatch bin/meshpatch -corpus $(CORPUS) $(BENCH)

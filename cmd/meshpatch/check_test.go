@@ -11,7 +11,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"sigs.k8s.io/yaml"
 
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 var twice = map[string]string{"my app/a.yaml": route("a") + "---\n" + route("b"), "my app/b.yaml": route("a") + "---\n" + route("b")}

@@ -5,7 +5,7 @@ package cluster
 import (
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 func TestCorpusStaleValidator(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 
 	"meshpatch.dev/meshpatch/e2e/internal/apiserver"
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
-	"meshpatch.dev/meshpatch/internal/fntest"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 const (

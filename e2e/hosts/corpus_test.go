@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 // The demo's three steps on Istio 1.14.6 and the deployKF gateway that it cannot take.

@@ -11,8 +11,8 @@ import (
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
 	"meshpatch.dev/meshpatch/e2e/internal/istiogen"
-	"meshpatch.dev/meshpatch/internal/edge/edgetest"
-	"meshpatch.dev/meshpatch/internal/luatest"
+	"meshpatch.dev/meshpatch/internal/testing/edgetest"
+	"meshpatch.dev/meshpatch/internal/testing/luatest"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
 	"meshpatch.dev/meshpatch/e2e/internal/istiogen"
 	"meshpatch.dev/meshpatch/functions/setresponseheaders"
-	"meshpatch.dev/meshpatch/internal/edge/edgetest"
+	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 )
 
 const headerGateway = `apiVersion: networking.istio.io/v1beta1

@@ -10,9 +10,9 @@ import (
 	"istio.io/istio/operator/pkg/render"
 
 	"meshpatch.dev/meshpatch/functions/enableiap"
-	"meshpatch.dev/meshpatch/internal/fntest"
 	"meshpatch.dev/meshpatch/internal/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 // renderOperators does what "istioctl manifest generate" does, with each document as one overlay file.

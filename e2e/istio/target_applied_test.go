@@ -15,9 +15,9 @@ import (
 
 	"meshpatch.dev/meshpatch/e2e/internal/istiogen"
 	"meshpatch.dev/meshpatch/e2e/istio114/strict"
-	"meshpatch.dev/meshpatch/internal/edge/edgetest"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/proxymodel"
+	"meshpatch.dev/meshpatch/internal/testing/edgetest"
+	"meshpatch.dev/meshpatch/internal/testing/proxymodel"
 )
 
 // verdict is what Istio's generator made of a stream's patches.

@@ -11,11 +11,11 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/e2e/internal/istiogen"
-	"meshpatch.dev/meshpatch/internal/edge/edgetest"
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/fntest"
-	"meshpatch.dev/meshpatch/internal/luatest"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/testing/edgetest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/luatest"
 )
 
 // deployKFMinor is the Istio that both releases ship.
@@ -82,7 +82,7 @@ func TestCorpusTargetKeepsDeployKFsLogin(t *testing.T) {
 		if _, err := scriptsByRoute(t, edgetest.Stream(in.stream, routes), proxy, 14); err == nil {
 			t.Errorf("%s: Istio 1.14 takes the unrewritten routes", in.name)
 		}
-		for _, minor := range []int{14, 19, int(envoy.Newest)} {
+		for _, minor := range []int{14, 19, int(istio.Newest)} {
 			t.Run(fmt.Sprint(in.name, " on 1.", minor), func(t *testing.T) {
 				after, err := scriptsByRoute(t, edgetest.Stream(in.output(t, fmt.Sprint("1.", minor)), routes), proxy, minor)
 				if err == nil {

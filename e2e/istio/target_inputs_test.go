@@ -8,12 +8,12 @@ import (
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
 	"meshpatch.dev/meshpatch/functions/targetistio"
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 var (
-	targetNewest  = envoy.Newest.String()
+	targetNewest  = istio.Newest.String()
 	targetRelease = targetNewest + ".0"
 )
 

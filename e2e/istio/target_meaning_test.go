@@ -15,10 +15,10 @@ import (
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
 	"meshpatch.dev/meshpatch/e2e/internal/istiogen"
 	"meshpatch.dev/meshpatch/functions/targetistio"
-	"meshpatch.dev/meshpatch/internal/edge/edgetest"
-	"meshpatch.dev/meshpatch/internal/fntest"
-	"meshpatch.dev/meshpatch/internal/luatest"
-	"meshpatch.dev/meshpatch/internal/proxymodel"
+	"meshpatch.dev/meshpatch/internal/testing/edgetest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/luatest"
+	"meshpatch.dev/meshpatch/internal/testing/proxymodel"
 )
 
 // The seeds start after those of the function's own test.

@@ -11,7 +11,7 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 
 	"meshpatch.dev/meshpatch/e2e/internal/istiogen"
-	"meshpatch.dev/meshpatch/internal/proxymodel"
+	"meshpatch.dev/meshpatch/internal/testing/proxymodel"
 )
 
 type (

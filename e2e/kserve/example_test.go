@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
-	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/istio"
 )
 
 func TestExampleGoesFromSymptomToFix(t *testing.T) {
@@ -18,7 +18,7 @@ func TestExampleGoesFromSymptomToFix(t *testing.T) {
 			if err := os.CopyFS(in.Dir, os.DirFS(filepath.Join(harness.Root(t), "examples", "kserve"))); err != nil {
 				t.Fatal(err)
 			}
-			check := []string{"check", "--strict", "--istio", envoy.Supported.String(), "-f", "package", "--live", "live.yaml"}
+			check := []string{"check", "--strict", "--istio", istio.Supported.String(), "-f", "package", "--live", "live.yaml"}
 			before := in.Run(t, meshpatch, check...)
 			if report := before.Stdout + before.Stderr; before.ExitCode != 1 || !strings.Contains(report, "headers-edit-undone") {
 				t.Fatalf("check exits with %d:\n%s", before.ExitCode, report)

@@ -6,8 +6,8 @@ import (
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
 	"meshpatch.dev/meshpatch/functions/rewriteauthredirects"
 	"meshpatch.dev/meshpatch/functions/setresponseheaders"
-	"meshpatch.dev/meshpatch/internal/edge/edgetest"
-	"meshpatch.dev/meshpatch/internal/luatest"
+	"meshpatch.dev/meshpatch/internal/testing/edgetest"
+	"meshpatch.dev/meshpatch/internal/testing/luatest"
 )
 
 func TestHeaderScriptUnderLuaJIT(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/functions/enableiap"
-	"meshpatch.dev/meshpatch/internal/fntest"
 	"meshpatch.dev/meshpatch/internal/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/functions/enableiap"
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 func TestAudienceGuards(t *testing.T) {

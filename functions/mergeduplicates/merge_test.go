@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/fntest"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 func TestGolden(t *testing.T) { fntest.Golden(t, Definition) }

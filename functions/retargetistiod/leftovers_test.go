@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 func resource(apiVersion, kind, namespace, name, body string) string {

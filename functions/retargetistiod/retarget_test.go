@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 func TestGolden(t *testing.T) { fntest.Golden(t, Definition) }

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/edge/edgetest"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/edgetest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 var ownerReferences = regexp.MustCompile(`(?s)  ownerReferences:.*?controller: true\n`)

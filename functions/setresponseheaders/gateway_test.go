@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/edge/edgetest"
-	"meshpatch.dev/meshpatch/internal/fntest"
-	"meshpatch.dev/meshpatch/internal/luatest"
+	"meshpatch.dev/meshpatch/internal/testing/edgetest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/luatest"
 )
 
 const onHost = "set: {a: b}\nhosts: [a.example.com]\n"

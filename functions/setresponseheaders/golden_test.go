@@ -3,7 +3,7 @@ package setresponseheaders
 import (
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 func TestGolden(t *testing.T) { fntest.Golden(t, Definition) }

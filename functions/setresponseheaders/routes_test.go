@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/edge/edgetest"
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/edgetest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 func httpRoute(filters string) string {

@@ -6,18 +6,19 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/spell"
 )
 
-var anchorUnmatched = declare(envoy.Always, fn.Rule{
+var anchorUnmatched = declare(istio.Always, fn.Rule{
 	Code: "anchor-unmatched", Severity: fn.Warning,
 	Summary: "A patch matches a filter that neither Istio nor the input gives the workload.",
 	Effect:  "Unless the filter comes from elsewhere, the patch is skipped without an error.",
 	Advice:  "Correct the name, or add the EnvoyFilter that inserts the filter to the input.",
 })
 
-var afterRouter = declare(envoy.Always, fn.Rule{
+var afterRouter = declare(istio.Always, fn.Rule{
 	Code: "filter-after-router", Severity: fn.Error,
 	Summary:  "An HTTP filter is put after the router, which has to be last.",
 	Effect:   "Envoy rejects the listener.",
@@ -112,7 +113,7 @@ func (p *patch) checkAnchor(inserts []*patch) {
 func generates(p *patch, plugins map[string]bool) bool {
 	name := p.canonicalAnchor()
 	if name == "istio.stackdriver" {
-		return !p.minors.Meets(envoy.From(stackdriverGone))
+		return !p.minors.Meets(istio.From(stackdriverGone))
 	}
 	_, plugin, _ := strings.Cut(name, ".")
 	return istioMayAdd(name) || slices.Contains(generatedNames, name) || plugins[plugin] ||

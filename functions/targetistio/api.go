@@ -5,10 +5,11 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var apiLacking = declare(envoy.Always, fn.Rule{
+var apiLacking = declare(istio.Always, fn.Rule{
 	Code: "envoy-api-lacking", Severity: fn.Error,
 	Summary:  "A patch uses a type, field or enum value that the target lacks or does not implement, and that has no equivalent there.",
 	Effect:   "istiod drops an unknown field without an error, which can remove a security setting. It rejects an unknown type or value.",
@@ -16,7 +17,7 @@ var apiLacking = declare(envoy.Always, fn.Rule{
 	Symptoms: []string{`could not resolve Any message type`, `referenced type unknown`, `unknown message type`, `unknown value \S+ for enum`},
 })
 
-var apiUnknown = declare(envoy.Always, fn.Rule{
+var apiUnknown = declare(istio.Always, fn.Rule{
 	Code: "envoy-api-unknown", Severity: fn.Error,
 	Summary:  "A patch uses a type, field or enum value that no Envoy has.",
 	Effect:   "istiod drops an unknown field without an error, and rejects an unknown type or value.",
@@ -24,7 +25,7 @@ var apiUnknown = declare(envoy.Always, fn.Rule{
 	Symptoms: []string{`Envoy filter:.*unknown field`, `unknown field \S+ in envoy\.`, `has unknown fields`},
 })
 
-var valueMalformed = declare(envoy.Always, fn.Rule{
+var valueMalformed = declare(istio.Always, fn.Rule{
 	Code: "envoy-value-malformed", Severity: fn.Error,
 	Summary:  "A value in a patch has the wrong shape, or two fields that exclude each other are both set.",
 	Effect:   "istiod or Envoy rejects the patch, or keeps only one of the fields.",
@@ -32,7 +33,7 @@ var valueMalformed = declare(envoy.Always, fn.Rule{
 	Symptoms: []string{`Envoy filter:.*cannot unmarshal`, `Any JSON doesn't have '@type'`, `Only one of .inline_code. or .default_source_code.`},
 })
 
-var fieldDropped = declare(envoy.Always, fn.Rule{
+var fieldDropped = declare(istio.Always, fn.Rule{
 	Code: "envoy-field-dropped", Severity: fn.Info, Unfixed: fn.Warning,
 	Summary: "The target lacks a field that makes no difference to requests there. A run removes it.",
 	Effect:  "istiod drops the field with a warning.",

@@ -4,14 +4,14 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
 var unservedSymptoms = []string{`no matches for kind "\w+" in version "\w+\.istio\.io/`, `could not find version "\w+" of \w+\.istio\.io/`}
 
-var apiVersionChanged = declare(envoy.Always, fn.Rule{
+var apiVersionChanged = declare(istio.Always, fn.Rule{
 	Code: "api-version-unserved", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "The target does not serve an Istio resource's `apiVersion`. A run moves it to the newest that the whole target serves.",
 	Effect:   "The API server rejects the resource.",
@@ -19,7 +19,7 @@ var apiVersionChanged = declare(envoy.Always, fn.Rule{
 	Symptoms: unservedSymptoms,
 })
 
-var kindUnserved = declare(envoy.Always, fn.Rule{
+var kindUnserved = declare(istio.Always, fn.Rule{
 	Code: "kind-unserved", Severity: fn.Error,
 	Summary:  "The target has no such Istio kind, not yet or no longer.",
 	Effect:   "The API server rejects the resource or, if an old CRD is left, nothing acts on it.",
@@ -30,7 +30,7 @@ var kindUnserved = declare(envoy.Always, fn.Rule{
 // served is a version of a kind, with the first minor that serves it. None has been withdrawn.
 type served struct {
 	version string
-	since   envoy.Minor
+	since   istio.Minor
 }
 
 var routingVersions = []served{{"v1", 22}, {"v1beta1", 5}, {"v1alpha3", 0}}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 // BenchmarkWorkloads downgrades one pair of EnvoyFilters for each of many workloads in one namespace.

@@ -2,8 +2,8 @@
 package targetistio
 
 import (
-	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 )
 
 var rules fn.Rules
@@ -28,10 +28,10 @@ type Config struct {
 
 // Validate refuses what is not a version.
 func (c *Config) Validate() error {
-	if _, err := envoy.ParseRange(c.Version); err != nil && c.Version != "" {
+	if _, err := istio.ParseRange(c.Version); err != nil && c.Version != "" {
 		return fn.Invalid("version", "%v", err)
 	}
-	if _, err := envoy.ParseMinor(c.From); err != nil && c.From != "" {
+	if _, err := istio.ParseMinor(c.From); err != nil && c.From != "" {
 		return fn.Invalid("from", "%v", err)
 	}
 	return nil

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 // refusals gives, by the hash in its file name, each filter that the newest Istio is refused for. The labels are a model's.
@@ -36,7 +36,7 @@ var refusals = []struct {
 
 type sample struct {
 	name, text, origin, hash string
-	era                      envoy.Minor
+	era                      istio.Minor
 }
 
 func samples(t *testing.T) []sample {
@@ -44,7 +44,7 @@ func samples(t *testing.T) []sample {
 	var all []sample
 	for _, name := range fntest.CorpusFiles(t, "envoyfilters/*.yaml") {
 		parts := strings.Split(strings.TrimSuffix(path.Base(name), ".yaml"), "--")
-		era, err := envoy.ParseMinor(strings.TrimPrefix(parts[0], "istio-"))
+		era, err := istio.ParseMinor(strings.TrimPrefix(parts[0], "istio-"))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -54,7 +54,7 @@ func samples(t *testing.T) []sample {
 }
 
 // pinnedOff reports whether proxyVersion keeps every patch off the minor.
-func (s sample) pinnedOff(t *testing.T, minor envoy.Minor) bool {
+func (s sample) pinnedOff(t *testing.T, minor istio.Minor) bool {
 	t.Helper()
 	patches := node.Items(fntest.Load(t, s.text).All()[0].Root(), "spec", "configPatches")
 	return len(patches) > 0 && !slices.ContainsFunc(patches, func(p *node.Node) bool {
@@ -63,7 +63,7 @@ func (s sample) pinnedOff(t *testing.T, minor envoy.Minor) bool {
 	})
 }
 
-func (s sample) outcome(t *testing.T, minor envoy.Minor) string {
+func (s sample) outcome(t *testing.T, minor istio.Minor) string {
 	t.Helper()
 	spec := "version: " + minor.String()
 	result := fntest.Run(t, Definition, spec, s.text)
@@ -92,7 +92,7 @@ func TestCorpusSweep(t *testing.T) {
 	var text strings.Builder
 	fmt.Fprintf(&text, "| Target | Unchanged | Pinned to other releases | Rewritten | Refused |\n|---|---|---|---|---|\n")
 	newest := map[string]string{}
-	for _, minor := range []envoy.Minor{9, 14, 19, 22, envoy.Newest} {
+	for _, minor := range []istio.Minor{9, 14, 19, 22, istio.Newest} {
 		counts := map[string]int{}
 		for _, s := range all {
 			newest[s.name] = s.outcome(t, minor)
@@ -123,9 +123,9 @@ func TestCorpusSweep(t *testing.T) {
 		t.Errorf("only %d of %d valid filters reach the newest Istio", reached, counts["valid"])
 	}
 	fmt.Fprintf(&text, "\nOf the %d filters that were valid on their own Istio, %d (%d%%) reach %s. Without the %d that are pinned to other releases, it is %d of %d (%d%%).\n",
-		counts["valid"], reached, 100*reached/counts["valid"], envoy.Newest,
+		counts["valid"], reached, 100*reached/counts["valid"], istio.Newest,
 		counts["pinned"], reached-counts["pinned"], counts["valid"]-counts["pinned"], 100*(reached-counts["pinned"])/(counts["valid"]-counts["pinned"]))
-	fmt.Fprintf(&text, "Leaving out the %d fixtures of Istio's validator and analyzers, these are refused for %s:\n\n", counts["on purpose"], envoy.Newest)
+	fmt.Fprintf(&text, "Leaving out the %d fixtures of Istio's validator and analyzers, these are refused for %s:\n\n", counts["on purpose"], istio.Newest)
 	text.WriteString("| Cause (model-labelled) | Filters | Valid on their own Istio |\n|---|---|---|\n")
 	for _, refusal := range refusals {
 		fmt.Fprintf(&text, "| %s | %d | %s |\n", refusal.cause, len(strings.Fields(refusal.hashes)), map[bool]string{true: "yes", false: "no"}[refusal.valid])
@@ -136,7 +136,7 @@ func TestCorpusSweep(t *testing.T) {
 func TestCorpusChartFiltersPassOnTheirOwnVersion(t *testing.T) {
 	count := 0
 	for _, s := range samples(t) {
-		if s.origin != "chart" || s.era < envoy.Oldest {
+		if s.origin != "chart" || s.era < istio.Oldest {
 			continue
 		}
 		count++

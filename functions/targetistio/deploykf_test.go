@@ -13,9 +13,10 @@ import (
 	route "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/fntest"
-	"meshpatch.dev/meshpatch/internal/luatest"
-	"meshpatch.dev/meshpatch/internal/proxymodel"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/luatest"
+	"meshpatch.dev/meshpatch/internal/testing/proxymodel"
 )
 
 const (
@@ -96,13 +97,13 @@ func TestCorpusDeployKFDoesTheSameOnEveryTarget(t *testing.T) {
 		if _, err := play(t, input, 14); err == nil {
 			t.Errorf("%s: Istio 1.14 takes it without a rewrite", name)
 		}
-		for _, version := range []string{"1.11", "1.14", "1.19", envoy.Newest.String(), "1.12-" + envoy.Newest.String()} {
+		for _, version := range []string{"1.11", "1.14", "1.19", istio.Newest.String(), "1.12-" + istio.Newest.String()} {
 			result := fntest.Run(t, Definition, "version: "+version, input)
 			if again := fntest.Run(t, Definition, "version: "+version, result.Output); result.Failed() || again.Output != result.Output {
 				t.Fatalf("%s on %s:\n%s%s", name, version, result.Text(), again.Text())
 			}
-			minors, _ := envoy.ParseRange(version)
-			for _, minor := range slices.Compact([]envoy.Minor{minors.First, minors.Last}) {
+			minors, _ := istio.ParseRange(version)
+			for _, minor := range slices.Compact([]istio.Minor{minors.First, minors.Last}) {
 				after, err := play(t, result.Output, int(minor))
 				if err != nil {
 					t.Fatalf("%s for %s on %s: %v", name, version, minor, err)
@@ -154,6 +155,6 @@ func TestCorpusDeployKFOverwritesAForgedUserOn114(t *testing.T) {
 
 func TestCorpusGeneratedFiltersPassBesideDeployKFs(t *testing.T) {
 	for _, name := range fntest.CorpusFiles(t, "deploykf/*-gateway-*.yaml") {
-		passUnchanged(t, withoutNewerRouting(fntest.Corpus(t, name)), "{selector: {istio: deploykf-gateway}}", envoy.Range{First: 11, Last: envoy.Newest})
+		passUnchanged(t, withoutNewerRouting(fntest.Corpus(t, name)), "{selector: {istio: deploykf-gateway}}", istio.Range{First: 11, Last: istio.Newest})
 	}
 }

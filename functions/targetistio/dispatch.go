@@ -5,10 +5,11 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var luaDispatched = declare(envoy.Always, fn.Rule{
+var luaDispatched = declare(istio.Always, fn.Rule{
 	Code: "lua-route-key", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "The target cannot give a per-route Lua entry to one filter alone. A run makes it a flag in the route's metadata.",
 	Effect: "Up to Istio 1.14 Envoy rejects every route of the listener over a key that is a filter's own name. " +
@@ -21,12 +22,12 @@ var luaDispatched = declare(envoy.Always, fn.Rule{
 	},
 })
 
-var luaAlongside = declare(envoy.Always, fn.Rule{
+var luaAlongside = declare(istio.Always, fn.Rule{
 	Code: "lua-dispatcher", Severity: fn.Info,
 	Summary: "A Lua filter's scripts, and the other entries that choose between them, move into one dispatcher that reads the route's flag.",
 })
 
-var luaNotDispatched = declare(envoy.Always, fn.Rule{
+var luaNotDispatched = declare(istio.Always, fn.Rule{
 	Code: "lua-dispatch-refused", Severity: fn.Error,
 	Summary: "Per-route Lua entries need a dispatcher on the target, and none can be built that does the same.",
 	Effect:  "Envoy rejects the routes, or a route runs the wrong script.",

@@ -5,10 +5,11 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var transportVersion = declare(envoy.Always, fn.Rule{
+var transportVersion = declare(istio.Always, fn.Rule{
 	Code: "transport-api-version", Severity: fn.Warning, Unfixed: fn.Error,
 	Summary:  "A gRPC service lacks `transport_api_version: V3`, which Istio 1.9 to 1.22 require. A run adds it.",
 	Effect:   "Envoy rejects the listener.",
@@ -16,7 +17,7 @@ var transportVersion = declare(envoy.Always, fn.Rule{
 	Symptoms: []string{`V2 \(and AUTO\) xDS transport protocol versions are deprecated`, `V2 xDS transport protocol version is deprecated`},
 })
 
-var extensionGone = declare(envoy.Always, fn.Rule{
+var extensionGone = declare(istio.Always, fn.Rule{
 	Code: "extension-gone", Severity: fn.Error,
 	Summary:  "A patch uses something that is still in Envoy's API but no longer in the proxy: the gzip filter, the v2 gRPC protocols, or a Wasm plugin that Istio had built in.",
 	Effect:   "Envoy rejects the listener.",
@@ -24,7 +25,7 @@ var extensionGone = declare(envoy.Always, fn.Rule{
 	Symptoms: []string{`Using deprecated extension 'envoy\.extensions\.filters\.http\.gzip'`, `Unable to create Wasm (HTTP|network) filter`},
 })
 
-var authnGone = declare(envoy.From(21), fn.Rule{
+var authnGone = declare(istio.From(21), fn.Rule{
 	Code: "istio-authn-gone", Severity: fn.Error,
 	Summary: "A patch depends on the HTTP filter `istio_authn` or on its metadata, which Istio 1.21 removed.",
 	Effect:  "A filter that is anchored on it is not inserted, and a rule on its metadata never matches, so a DENY lets the request through.",
@@ -43,7 +44,7 @@ var transportTypes = []string{
 	"envoy.config.core.v3.ApiConfigSource",
 }
 
-var transportRequired = envoy.UpTo(22)
+var transportRequired = istio.UpTo(22)
 
 func requireV3Transport(p *patch, o *envoy.Object) {
 	const field = "transport_api_version"

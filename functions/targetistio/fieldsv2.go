@@ -5,10 +5,11 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var fieldV2 = declare(envoy.Always, fn.Rule{
+var fieldV2 = declare(istio.Always, fn.Rule{
 	Code: "field-v2", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "A patch has a field that Envoy's v3 API replaced, such as a cluster's `hosts` or `tls_context`. A run writes the new form.",
 	Effect:   "The setting is dropped, or Envoy rejects it.",

@@ -6,6 +6,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -19,7 +20,7 @@ type filter struct {
 	priority int
 	patches  []*patch
 	// from is the minors on which it does what it should, or empty if nothing says.
-	from envoy.Set
+	from istio.Set
 	// antique is true once a rule has met a form that no Istio after 1.18 takes.
 	antique bool
 }
@@ -35,10 +36,10 @@ type patch struct {
 	scope
 }
 
-func (j *job) readFilters(from envoy.Set) {
+func (j *job) readFilters(from istio.Set) {
 	for _, r := range j.Select(networking, "EnvoyFilter") {
 		f := &filter{job: j, resource: r, spec: node.Get(r.Root(), "spec"), from: from}
-		if recorded, err := envoy.ParseRange(r.Annotation(writtenFor)); err == nil {
+		if recorded, err := istio.ParseRange(r.Annotation(writtenFor)); err == nil {
 			f.from = recorded.Set()
 		}
 		f.read()
@@ -115,7 +116,7 @@ func (p *patch) target() envoy.Target {
 }
 
 // on gives the minors of the patch that a rule is about.
-func (p *patch) on(r rule) envoy.Set { return p.minors & r.targets }
+func (p *patch) on(r rule) istio.Set { return p.minors & r.targets }
 
 // mergesInto reports whether the object is the config that the patch merges into a filter, and so need not be complete.
 func (p *patch) mergesInto(o *envoy.Object) bool {

@@ -5,15 +5,15 @@ import (
 
 	"meshpatch.dev/meshpatch/functions/rewriteauthredirects"
 	"meshpatch.dev/meshpatch/functions/setresponseheaders"
-	"meshpatch.dev/meshpatch/internal/edge/edgetest"
-	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/testing/edgetest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 // passUnchanged adds the filters that other functions generate, and holds TargetIstio to leaving them alone.
-func passUnchanged(t *testing.T, input, gateway string, minors envoy.Range) {
+func passUnchanged(t *testing.T, input, gateway string, minors istio.Range) {
 	t.Helper()
 	input = edgetest.Output(t, setresponseheaders.Definition, "{set: {server: edge}, add: {vary: origin}, remove: [via], hosts: [shop.example], gateway: "+gateway+"}", input)
 	input = edgetest.Output(t, rewriteauthredirects.Definition, "{hosts: [shop.example], gateway: "+gateway+"}", input)
@@ -44,5 +44,5 @@ func passUnchanged(t *testing.T, input, gateway string, minors envoy.Range) {
 }
 
 func TestGeneratedFiltersPassOnEveryMinor(t *testing.T) {
-	passUnchanged(t, edgetest.Gateway, "{}", envoy.Supported)
+	passUnchanged(t, edgetest.Gateway, "{}", istio.Supported)
 }

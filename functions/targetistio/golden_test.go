@@ -10,7 +10,8 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 func TestGolden(t *testing.T) { fntest.Golden(t, Definition) }
@@ -58,7 +59,7 @@ func TestEveryRuleHasAGoldenCase(t *testing.T) {
 func TestCheckAgreesWithARun(t *testing.T) {
 	for _, name := range cases(t) {
 		input := fixture(t, name, "input.yaml")
-		for _, minor := range envoy.Supported.Minors() {
+		for _, minor := range istio.Supported.Minors() {
 			options := fn.CheckOptions{Istio: minor.String()}
 			checked, run := fntest.Check(t, Definition, input, options), fntest.Run(t, Definition, "version: "+minor.String(), input)
 			needsPerson := slices.ContainsFunc(checked.Findings, func(f *fn.Finding) bool {
@@ -122,8 +123,8 @@ func TestThePageListsEveryRule(t *testing.T) {
 		listed := keep(declared, section.holds)
 		slices.SortFunc(listed, func(a, b rule) int { return strings.Compare(a.Code, b.Code) })
 		for _, r := range listed {
-			targets := (r.targets & envoy.From(envoy.Oldest)).String()
-			if r.targets == envoy.Always {
+			targets := (r.targets & istio.From(istio.Oldest)).String()
+			if r.targets == istio.Always {
 				targets = "all"
 			}
 			fmt.Fprintf(&text, "| `%s` | %s | %s |\n", r.Code, targets, r.Summary)

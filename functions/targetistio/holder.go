@@ -6,6 +6,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -58,7 +59,7 @@ type entry struct {
 	// switchedOff is true for a FilterConfig with "disabled".
 	switchedOff bool
 	// written is the minors on which the entry does what it should.
-	written envoy.Set
+	written istio.Set
 	// oldKeys and newKeys are where it goes before and from Istio 1.15.
 	oldKeys, newKeys []string
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -105,7 +106,7 @@ func (c chains) addIstioFilters(j *job, family string) {
 	}
 	kind, may := istioFilters[family]
 	if may && kind == "" {
-		add("every chain", scope{minors: envoy.Always})
+		add("every chain", scope{minors: istio.Always})
 	}
 	for _, set := range slices.DeleteFunc([]*manifest.Set{j.Set, j.Live}, func(s *manifest.Set) bool { return s == nil }) {
 		for _, r := range set.Select("security.istio.io", kind) {

@@ -5,6 +5,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -13,13 +14,13 @@ const networking = "networking.istio.io"
 // rule is a kind of finding, with the targets on which it can arise.
 type rule struct {
 	*fn.Rule
-	targets envoy.Set
+	targets istio.Set
 }
 
 // declared holds every rule with its targets, for the docs.
 var declared []rule
 
-func declare(targets envoy.Set, described fn.Rule) rule {
+func declare(targets istio.Set, described fn.Rule) rule {
 	declared = append(declared, rule{rules.Add(described), targets})
 	return declared[len(declared)-1]
 }

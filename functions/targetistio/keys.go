@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -26,7 +26,7 @@ var keyRevived = declare(^byInstanceName, fn.Rule{
 	Advice:  "If the entry was meant to work, put it under the filter's own name first.",
 })
 
-var keyRefused = declare(envoy.Always, fn.Rule{
+var keyRefused = declare(istio.Always, fn.Rule{
 	Code: "route-key-refused", Severity: fn.Error,
 	Summary:  "No per-route key gives each filter, on the target, the entry that it had.",
 	Effect:   "Envoy rejects the routes, or the entry reaches the wrong filters. Renaming the key can switch auth off.",
@@ -34,7 +34,7 @@ var keyRefused = declare(envoy.Always, fn.Rule{
 	Symptoms: append([]string{`The filter \S+ (doesn't|does not) support virtual host`}, unregisteredKey...),
 })
 
-var keyUnmatched = declare(envoy.Always, fn.Rule{
+var keyUnmatched = declare(istio.Always, fn.Rule{
 	Code: "route-key-unmatched", Severity: fn.Warning,
 	Summary: "A per-route entry is for a filter, or a named script, that nothing in the input gives the workload.",
 	Effect:  "Unless the filter comes from elsewhere the entry does nothing, and without the script the filter does nothing on that route.",
@@ -162,7 +162,7 @@ func (g *group) spread() {
 }
 
 func (g *group) recordTarget() {
-	target := envoy.Range{First: g.job.target.Minors.First(), Last: g.job.target.Minors.Last()}
+	target := istio.Range{First: g.job.target.Minors.First(), Last: g.job.target.Minors.Last()}
 	for _, e := range g.entries {
 		if e.patch.minors.Meets(byCanonicalName) && slices.Contains(e.oldKeys, g.family) ||
 			!e.patch.minors.Within(byCanonicalName) && slices.Contains(e.newKeys, g.family) {

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var kindFieldLacking = declare(envoy.UpTo(envoy.Newest-1), fn.Rule{
+var kindFieldLacking = declare(istio.UpTo(istio.Newest-1), fn.Rule{
 	Code: "istio-field-lacking", Severity: fn.Error,
 	Summary: "An Istio resource other than an EnvoyFilter uses a field, value or path template that the target lacks.",
 	Effect: "The resource is rejected, or the field is pruned. Without `serviceAccounts` a rule matches every caller, " +
@@ -21,7 +21,7 @@ var kindFieldLacking = declare(envoy.UpTo(envoy.Newest-1), fn.Rule{
 
 // addedFields gives, by kind, the first minor whose CRD has a field or value that the kind did not have from Istio 1.9.
 // A key is the end of the field's path below spec.
-var addedFields = map[string]map[string]envoy.Minor{
+var addedFields = map[string]map[string]istio.Minor{
 	"AuthorizationPolicy": {
 		"targetRef": 20, "targetRefs": 22, "source.notServiceAccounts": 25, "source.serviceAccounts": 25, "source.notTrustDomains": 30,
 		"source.trustDomains": 30,
@@ -76,7 +76,7 @@ var fieldAdvice = map[string]string{
 	"targetRef": "use a selector", "targetRefs": "use a selector", "loadBalancer.simple=LEAST_REQUEST": "use LEAST_CONN",
 }
 
-const pathTemplatesSince envoy.Minor = 22
+const pathTemplatesSince istio.Minor = 22
 
 // checkKindFields parses only the resources that mention something which the target lacks.
 func checkKindFields(j *job) {
@@ -111,7 +111,7 @@ func (j *job) checkAddedFields(r *manifest.Resource, parent *node.Node, parentNa
 		case node.IsNull(value):
 		case since > oldest:
 			j.Report(kindFieldLacking.Rule, fn.At(r, node.Key(parent, name)), "Istio %s lacks %s, so it would reject the %s or act without that; %s, or target %s or later",
-				j.target.Minors&^envoy.From(since), key, r.Kind(), cmp.Or(fieldAdvice[key], "do without it"), since)
+				j.target.Minors&^istio.From(since), key, r.Kind(), cmp.Or(fieldAdvice[key], "do without it"), since)
 		case parentName == "customTags":
 			// Its keys are the user's own.
 			j.checkAddedFields(r, value, parentName+".*")
@@ -127,7 +127,7 @@ func (j *job) checkPathTemplates(r *manifest.Resource) {
 			for _, path := range slices.Concat(node.Items(to, "operation", "paths"), node.Items(to, "operation", "notPaths")) {
 				if strings.Contains(path.Value, "{*}") || strings.Contains(path.Value, "{**}") {
 					j.Report(kindFieldLacking.Rule, fn.At(r, path), "Istio %s reads this path template as plain text, which no request matches; "+
-						"use a * at the start or the end, or target %s or later", j.target.Minors&^envoy.From(pathTemplatesSince), pathTemplatesSince)
+						"use a * at the start or the end, or target %s or later", j.target.Minors&^istio.From(pathTemplatesSince), pathTemplatesSince)
 				}
 			}
 		}

@@ -10,12 +10,13 @@ import (
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
 var legacySymptoms = []string{`unknown field \\?"(spec\.)?(filters|workloadLabels)\\?"`}
 
-var legacySpec = declare(envoy.Always, fn.Rule{
+var legacySpec = declare(istio.Always, fn.Rule{
 	Code: "spec-legacy", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "An EnvoyFilter has `spec.filters` or `workloadLabels`, which Istio 1.6 removed. A run writes `configPatches` and `workloadSelector`.",
 	Effect:   "The EnvoyFilter is rejected, or the filter is not inserted, or the patches reach every workload in the namespace.",
@@ -23,7 +24,7 @@ var legacySpec = declare(envoy.Always, fn.Rule{
 	Symptoms: legacySymptoms,
 })
 
-var legacyRefused = declare(envoy.Always, fn.Rule{
+var legacyRefused = declare(istio.Always, fn.Rule{
 	Code: "spec-legacy-refused", Severity: fn.Error,
 	Summary:  "An item of `spec.filters` says something that `configPatches` cannot.",
 	Effect:   "The EnvoyFilter is rejected, or the filter is not inserted.",
@@ -31,7 +32,7 @@ var legacyRefused = declare(envoy.Always, fn.Rule{
 	Symptoms: legacySymptoms,
 })
 
-var legacyNamespace = declare(envoy.Always, fn.Rule{
+var legacyNamespace = declare(istio.Always, fn.Rule{
 	Code: "spec-legacy-namespace", Severity: fn.Warning,
 	Summary: "`spec.filters` reached workloads in every namespace, and `configPatches` reach only their own, unless it is the root namespace.",
 	Effect:  "Workloads in other namespaces run without the filter.",

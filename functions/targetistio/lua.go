@@ -8,12 +8,13 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/lua"
 	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/spell"
 )
 
-var luaSyntax = declare(envoy.Always, fn.Rule{
+var luaSyntax = declare(istio.Always, fn.Rule{
 	Code: "lua-syntax", Severity: fn.Error,
 	Summary:  "A Lua script does not parse.",
 	Effect:   "Envoy rejects the listener or the routes that hold it.",
@@ -23,7 +24,7 @@ var luaSyntax = declare(envoy.Always, fn.Rule{
 
 var nilMethod = []string{`attempt to call method '\w+' \(a nil value\)`}
 
-var luaMethodMissing = declare(envoy.Always, fn.Rule{
+var luaMethodMissing = declare(istio.Always, fn.Rule{
 	Code: "lua-method-missing", Severity: fn.Error,
 	Summary:  "A Lua script uses a method or option that the target's Envoy lacks.",
 	Effect:   "Envoy logs the error and lets the request through, so an auth script fails open.",
@@ -31,21 +32,21 @@ var luaMethodMissing = declare(envoy.Always, fn.Rule{
 	Symptoms: nilMethod,
 })
 
-var luaMethodReplaced = declare(envoy.UpTo(17), fn.Rule{
+var luaMethodReplaced = declare(istio.UpTo(17), fn.Rule{
 	Code: "lua-method-replaced", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "The target lacks `timestampString` or the options table of `httpCall`. A run writes the exact equivalent in the older API.",
 	Effect:  "Envoy logs an error and lets the request through.",
 	Advice:  "Run `TargetIstio`.",
 })
 
-var luaMetadataHidden = declare(envoy.UpTo(11), fn.Rule{
+var luaMetadataHidden = declare(istio.UpTo(11), fn.Rule{
 	Code: "lua-metadata-on-redirects", Severity: fn.Warning,
 	Summary: "A script from Istio 1.12 or later reads route metadata, which the target hides on redirect and direct-response routes.",
 	Effect:  "On those routes the script finds no keys.",
 	Advice:  "Make sure that it does the safe thing without them.",
 })
 
-var luaNoHook = declare(envoy.Always, fn.Rule{
+var luaNoHook = declare(istio.Always, fn.Rule{
 	Code: "lua-no-hook", Severity: fn.Warning,
 	Summary:  "A Lua script has functions, but neither of the two that Envoy calls.",
 	Effect:   "The filter lets every request through.",
@@ -99,7 +100,7 @@ func (s source) warnOfIdleParts(parsed *lua.Script) {
 	}
 }
 
-func describeMissing(use lua.Missing, minors envoy.Set) string {
+func describeMissing(use lua.Missing, minors istio.Set) string {
 	effect := "Envoy would log an error and let the request through"
 	if use.Guarded {
 		effect = "the pcall around it would fail"
@@ -107,12 +108,12 @@ func describeMissing(use lua.Missing, minors envoy.Set) string {
 	if use.Since == 0 {
 		return fmt.Sprintf("no Envoy has %s, so %s%s", use.Name, effect, spell.Hint(use.Method, use.Methods))
 	}
-	since := envoy.Minor(use.Since)
+	since := istio.Minor(use.Since)
 	instead := "do without it"
 	if strings.Contains(use.Name, "httpCall()") {
 		instead = "pass the timeout as the fourth argument and asynchronous as the fifth"
 	}
-	return fmt.Sprintf("Istio %s lacks %s, which came in %s, so %s; %s, or target %s", minors&^envoy.From(since), use.Name, since, effect, instead, since)
+	return fmt.Sprintf("Istio %s lacks %s, which came in %s, so %s; %s, or target %s", minors&^istio.From(since), use.Name, since, effect, instead, since)
 }
 
 func useInlineCode(p *patch, o *envoy.Object) {

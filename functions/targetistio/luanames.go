@@ -6,6 +6,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/lua"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -17,7 +18,7 @@ var luaGlobal = declare(^byCanonicalName, fn.Rule{
 	Advice:  "Run `TargetIstio`.",
 })
 
-var luaOwnNamespace = declare(envoy.Always, fn.Rule{
+var luaOwnNamespace = declare(istio.Always, fn.Rule{
 	Code: "lua-metadata-namespace", Severity: fn.Error,
 	Summary: "A route has metadata under a Lua filter's own name, which its script reads from Istio 1.27 and not before.",
 	Effect:  "`handle:metadata()` gives the script other values than on the source version.",
@@ -26,7 +27,7 @@ var luaOwnNamespace = declare(envoy.Always, fn.Rule{
 
 const globalName = "GLOBAL"
 
-var ownNamespaces = envoy.From(27)
+var ownNamespaces = istio.From(27)
 
 // usesGlobal reports whether the entry names GLOBAL to a filter that has no such script.
 func (g *group) usesGlobal(e *entry) bool {

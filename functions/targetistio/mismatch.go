@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -21,7 +22,7 @@ func checkFilter(p *patch, o *envoy.Object) {
 }
 
 // authzEnablesPerRoute holds the minors on which ext_authz takes "disabled: false".
-var authzEnablesPerRoute = envoy.From(26)
+var authzEnablesPerRoute = istio.From(26)
 
 func checkDisabledIsTrue(p *patch, o *envoy.Object) {
 	minors := p.minors

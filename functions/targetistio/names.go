@@ -5,10 +5,11 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var nameOld = declare(envoy.Always, fn.Rule{
+var nameOld = declare(istio.Always, fn.Rule{
 	Code: "filter-name-old", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "The target no longer finds a filter by a name from before Envoy 1.14, such as `envoy.router`. A run writes the canonical name.",
 	Effect:  "From Istio 1.19 a match on it finds nothing, so the patch is skipped without an error. As a per-route key it is rejected or ignored.",
@@ -19,14 +20,14 @@ var nameOld = declare(envoy.Always, fn.Rule{
 	},
 })
 
-var nameAlongside = declare(envoy.Always, fn.Rule{
+var nameAlongside = declare(istio.Always, fn.Rule{
 	Code: "filter-name-updated", Severity: fn.Info,
 	Summary: "An old filter name that would still work is changed too, so that a filter, its anchors and its per-route keys agree.",
 })
 
 var (
-	oldNamesUnmatched = envoy.From(19)
-	oldNamesUnfound   = envoy.Range{First: 12, Last: 13}.Set()
+	oldNamesUnmatched = istio.From(19)
+	oldNamesUnfound   = istio.Range{First: 12, Last: 13}.Set()
 )
 
 // nameUse is one place where an old name stands.
@@ -93,7 +94,7 @@ func useCanonicalNames(j *job) {
 	}
 	for _, key := range names.keys {
 		namesakes := names.namesakes(key)
-		ofOldEnvoy := key.patch.antique || key.patch.from.Meets(byCanonicalName) || key.patch.from == 0 && key.patch.minors.Within(envoy.UpTo(11))
+		ofOldEnvoy := key.patch.antique || key.patch.from.Meets(byCanonicalName) || key.patch.from == 0 && key.patch.minors.Within(istio.UpTo(11))
 		if len(namesakes) == 0 || ofOldEnvoy || anyRenamed(namesakes) {
 			key.rename(nameOld, "from Istio 1.12 no filter reads a per-route entry under the old name")
 			for _, use := range namesakes {

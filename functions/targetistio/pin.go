@@ -9,10 +9,11 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var pinnedAway = declare(envoy.Always, fn.Rule{
+var pinnedAway = declare(istio.Always, fn.Rule{
 	Code: "proxy-version-excludes", Severity: fn.Warning,
 	Summary: "`proxyVersion` keeps a patch off the target, and no other patch takes its place there. Or, for want of a `^`, it matches a later release by accident.",
 	Effect:  "The workload runs without the patch, or gets one that was written for another version.",
@@ -22,7 +23,7 @@ var pinnedAway = declare(envoy.Always, fn.Rule{
 // pin is what a patch's proxyVersion admits.
 type pin struct {
 	text   string
-	minors envoy.Set
+	minors istio.Set
 	// partial is true if it tells the patch releases of a minor apart.
 	partial bool
 	// stray is a release of the target that it matches only for want of a "^", or "".
@@ -35,7 +36,7 @@ const lastPatch = 20
 
 func (j *job) pin(text string) pin {
 	if text == "" {
-		return pin{minors: envoy.Always}
+		return pin{minors: istio.Always}
 	}
 	if _, known := j.pins[text]; !known {
 		j.pins[text] = readPin(text, j.target.Minors)
@@ -43,10 +44,10 @@ func (j *job) pin(text string) pin {
 	return j.pins[text]
 }
 
-func readPin(text string, target envoy.Set) pin {
+func readPin(text string, target istio.Set) pin {
 	pattern, err := regexp.Compile(text)
 	if err != nil {
-		return pin{text: text, minors: envoy.Always, err: err}
+		return pin{text: text, minors: istio.Always, err: err}
 	}
 	p := pin{text: text}
 	for minor := range farthest + 1 {
@@ -62,7 +63,7 @@ func readPin(text string, target envoy.Set) pin {
 			}
 		}
 		if matches > 0 {
-			p.minors |= envoy.Only(minor).Set()
+			p.minors |= istio.Only(minor).Set()
 			p.partial = p.partial || matches <= lastPatch
 		}
 	}
@@ -75,19 +76,19 @@ func readPin(text string, target envoy.Set) pin {
 var minorInPattern = regexp.MustCompile(`1\\?\.\d+`)
 
 // namedMinor is for a pattern that only a build with a suffix matches, such as 1.14.6-asm.1. If it names no minor, it may match any.
-func namedMinor(text string) envoy.Set {
-	var minors envoy.Set
+func namedMinor(text string) istio.Set {
+	var minors istio.Set
 	for _, version := range minorInPattern.FindAllString(text, -1) {
-		if minor, err := envoy.ParseMinor(strings.ReplaceAll(version, `\`, "")); err == nil {
-			minors |= envoy.Only(minor).Set()
+		if minor, err := istio.ParseMinor(strings.ReplaceAll(version, `\`, "")); err == nil {
+			minors |= istio.Only(minor).Set()
 		}
 	}
-	return cmp.Or(minors, envoy.Always)
+	return cmp.Or(minors, istio.Always)
 }
 
 // narrow writes into a patch a proxyVersion that admits only those of the pin's minors that are wanted.
 // It fails where no list of minors says the same.
-func (p pin) narrow(item *node.Node, wanted envoy.Set) bool {
+func (p pin) narrow(item *node.Node, wanted istio.Set) bool {
 	if p.text != "" && p.minors.Within(wanted) {
 		return true
 	}
@@ -101,7 +102,7 @@ func (p pin) narrow(item *node.Node, wanted envoy.Set) bool {
 }
 
 // pinPattern writes minors by their tens, such as ^1\.(1[5-9]|[2-9]\d)\b for 1.15 and later.
-func pinPattern(minors envoy.Set) string {
+func pinPattern(minors istio.Set) string {
 	var choices []string
 	for _, run := range minors.Ranges() {
 		last := int(run.Last)
@@ -142,7 +143,7 @@ func checkPins(j *job) {
 			for _, other := range active[purpose(p)].meeting(uncovered) {
 				uncovered.minors &^= other.minors
 			}
-			if later := uncovered.minors & envoy.From(p.pin.minors.Last()); later != 0 && !p.coversRedirects() {
+			if later := uncovered.minors & istio.From(p.pin.minors.Last()); later != 0 && !p.coversRedirects() {
 				p.report(pinnedAway, at, "this keeps the patch off Istio %s, and no other takes its place; widen it, or delete the patch", later)
 				break
 			}

@@ -3,14 +3,14 @@ package targetistio
 import (
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/istio"
 )
 
 func TestAPatternAdmitsExactlyItsMinors(t *testing.T) {
-	known := envoy.UpTo(farthest)
+	known := istio.UpTo(farthest)
 	for first := range farthest {
-		for _, minors := range []envoy.Set{envoy.From(first), envoy.UpTo(first), envoy.Only(first).Set(), envoy.Only(first/2).Set() | envoy.Only(first).Set()} {
-			if got := readPin(pinPattern(minors), envoy.Always); got.minors != minors&known || got.partial || got.err != nil {
+		for _, minors := range []istio.Set{istio.From(first), istio.UpTo(first), istio.Only(first).Set(), istio.Only(first/2).Set() | istio.Only(first).Set()} {
+			if got := readPin(pinPattern(minors), istio.Always); got.minors != minors&known || got.partial || got.err != nil {
 				t.Errorf("%s admits %s, not %s", got.text, got.minors, minors)
 			}
 		}
@@ -19,16 +19,16 @@ func TestAPatternAdmitsExactlyItsMinors(t *testing.T) {
 
 func TestReadingAProxyVersion(t *testing.T) {
 	for text, want := range map[string]pin{
-		`^1\.14.*`:        {minors: envoy.Only(14).Set()},
-		`^1\.2.*`:         {minors: envoy.Only(2).Set() | envoy.Range{First: 20, Last: 29}.Set()},
-		`^1\.14\.6$`:      {minors: envoy.Only(14).Set(), partial: true},
-		`1\.4\.?\d*`:      {minors: envoy.Only(4).Set() | envoy.Range{First: 40, Last: 49}.Set(), stray: "1.21.4"},
-		`^1\.14\.\d+-asm`: {minors: envoy.Only(14).Set(), partial: true},
-		`-fips$`:          {minors: envoy.Always, partial: true},
-		`\.22\.`:          {minors: envoy.Only(22).Set()},
+		`^1\.14.*`:        {minors: istio.Only(14).Set()},
+		`^1\.2.*`:         {minors: istio.Only(2).Set() | istio.Range{First: 20, Last: 29}.Set()},
+		`^1\.14\.6$`:      {minors: istio.Only(14).Set(), partial: true},
+		`1\.4\.?\d*`:      {minors: istio.Only(4).Set() | istio.Range{First: 40, Last: 49}.Set(), stray: "1.21.4"},
+		`^1\.14\.\d+-asm`: {minors: istio.Only(14).Set(), partial: true},
+		`-fips$`:          {minors: istio.Always, partial: true},
+		`\.22\.`:          {minors: istio.Only(22).Set()},
 	} {
 		want.text = text
-		if got := readPin(text, envoy.Only(21).Set()); got != want {
+		if got := readPin(text, istio.Only(21).Set()); got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}

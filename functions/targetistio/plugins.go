@@ -5,18 +5,19 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var statsNative = declare(envoy.From(18), fn.Rule{
+var statsNative = declare(istio.From(18), fn.Rule{
 	Code: "wasm-stats", Severity: fn.Warning, Unfixed: fn.Error,
 	Summary: "The proxy no longer has the Wasm plugin `envoy.wasm.stats`. A run writes Istio's native stats filter with the same settings, as Istio's charts did.",
 	Effect:  "Envoy cannot load the plugin, and rejects the listener.",
 	Advice:  "Run `TargetIstio`. If a Telemetry resource or the mesh's default provider also turns on metrics, requests count twice: prefer Telemetry alone.",
 })
 
-var exchangeRemoved = declare(envoy.From(20), fn.Rule{
+var exchangeRemoved = declare(istio.From(20), fn.Rule{
 	Code: "wasm-metadata-exchange", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "The proxy no longer has the Wasm plugin `envoy.wasm.metadata_exchange`. A run removes the patch, as istiod adds the exchange itself.",
 	Effect:  "Envoy cannot load the plugin, and rejects the listener.",
@@ -28,17 +29,17 @@ const (
 	exchangePlugin = "envoy.wasm.metadata_exchange"
 )
 
-const stackdriverGone envoy.Minor = 23
+const stackdriverGone istio.Minor = 23
 
 // The minors that have what took each plugin's place.
 var (
-	nativeStats    = envoy.From(17)
-	nativeExchange = envoy.From(14)
+	nativeStats    = istio.From(17)
+	nativeExchange = istio.From(14)
 )
 
 // builtInPlugins gives the Wasm plugins that Istio's proxy was compiled with, and the first minor without each.
 var builtInPlugins = map[string]struct {
-	gone    envoy.Minor
+	gone    istio.Minor
 	instead string
 }{
 	statsPlugin:                    {statsNative.targets.First(), "configure metrics with a Telemetry resource"},
@@ -101,7 +102,7 @@ func removeMetadataExchange(p *patch) {
 
 func refuseGonePlugin(p *patch, o *envoy.Object) {
 	name := pluginName(o.Node)
-	if plugin, known := builtInPlugins[node.Text(name)]; known && p.minors.Meets(envoy.From(plugin.gone)) {
+	if plugin, known := builtInPlugins[node.Text(name)]; known && p.minors.Meets(istio.From(plugin.gone)) {
 		p.report(extensionGone, name, "from Istio %s the proxy has no plugin %s; %s", plugin.gone, name.Value, plugin.instead)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 func TestFlagsOnPortsThatMayShareARouteTableAreRefused(t *testing.T) {

@@ -7,24 +7,25 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var priorityIgnored = declare(envoy.UpTo(10), fn.Rule{
+var priorityIgnored = declare(istio.UpTo(10), fn.Rule{
 	Code: "priority-ignored", Severity: fn.Error,
 	Summary: "`priority` orders two EnvoyFilters that patch the same thing, and the target has no priority.",
 	Effect:  "They apply in the order of their creation: a filter may miss its anchor, or run before the one that it depends on.",
 	Advice:  "Put the patches in one EnvoyFilter, in order. With no such other EnvoyFilter in the input this is a warning.",
 })
 
-var priorityAcrossRoot = declare(envoy.Always, fn.Rule{
+var priorityAcrossRoot = declare(istio.Always, fn.Rule{
 	Code: "priority-across-namespaces", Severity: fn.Error,
 	Summary: "`priority` puts an EnvoyFilter of the root namespace after one of a workload's, which it does from Istio 1.22 and not before.",
 	Effect:  "The two apply in the other order than on the source version.",
 	Advice:  "Give the one in the root namespace the lower priority, or put both in one namespace. Without `from` this is a warning.",
 })
 
-var prioritySpansRoot = envoy.From(22)
+var prioritySpansRoot = istio.From(22)
 
 func checkPriorities(j *job) {
 	if !slices.ContainsFunc(j.filters, func(f *filter) bool { return f.priority != 0 }) {

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/fntest"
-	"meshpatch.dev/meshpatch/internal/luatest"
-	"meshpatch.dev/meshpatch/internal/proxymodel"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/luatest"
+	"meshpatch.dev/meshpatch/internal/testing/proxymodel"
 )
 
 const seeds = 250

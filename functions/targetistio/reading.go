@@ -6,17 +6,18 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
 // The three ways in which Envoy has looked up a filter's per-route entry.
 var (
-	byCanonicalName = envoy.UpTo(14)
-	byEitherName    = envoy.Range{First: 15, Last: 20}.Set()
-	byInstanceName  = envoy.From(21)
+	byCanonicalName = istio.UpTo(14)
+	byEitherName    = istio.Range{First: 15, Last: 20}.Set()
+	byInstanceName  = istio.From(21)
 )
 
-var sourceAmbiguous = declare(envoy.Always, fn.Rule{
+var sourceAmbiguous = declare(istio.Always, fn.Rule{
 	Code: "route-key-ambiguous", Severity: fn.Error,
 	Summary: "A per-route key reaches other filters up to Istio 1.20 than from 1.21, and the input does not show which was meant.",
 	Effect:  "An entry that switches an auth filter off, or replaces its script, may reach a filter that it was not meant for, or miss the one that it was.",
@@ -27,7 +28,7 @@ var sourceAmbiguous = declare(envoy.Always, fn.Rule{
 const writtenFor = "meshpatch.dev/written-for"
 
 // readers names the filters that take the entry under one way of lookup. It is not sure if that differs from route to route.
-func (g *group) readers(e *entry, lookup envoy.Set) (names []string, sure bool) {
+func (g *group) readers(e *entry, lookup istio.Set) (names []string, sure bool) {
 	sure = true
 	for _, i := range g.instances(e.holder) {
 		reads := i.name == e.key
@@ -44,7 +45,7 @@ func (g *group) readers(e *entry, lookup envoy.Set) (names []string, sure bool) 
 }
 
 // fallsBack reports whether filters with names of their own may take the entry.
-func (e *entry) fallsBack(lookup envoy.Set) bool {
+func (e *entry) fallsBack(lookup istio.Set) bool {
 	return e.key == e.family && e.config != nil && !lookup.Within(byInstanceName)
 }
 
@@ -68,7 +69,7 @@ func (g *group) fallsBackTo(i *instance, e *entry) (reads, sure bool) {
 	return true, !slices.ContainsFunc(own, func(o *entry) bool { return !o.replaces(e.holder) && (o.level <= e.level || addsUp) })
 }
 
-func (g *group) sameReaders(e *entry, a, b envoy.Set) bool {
+func (g *group) sameReaders(e *entry, a, b istio.Set) bool {
 	if e.fallsBack(a) == e.fallsBack(b) {
 		return true
 	}
@@ -80,7 +81,7 @@ func (g *group) sameReaders(e *entry, a, b envoy.Set) bool {
 // settleSource works out what each entry was written for. It fails where the readings differ.
 func (g *group) settleSource() bool {
 	settled := true
-	var evidence envoy.Set
+	var evidence istio.Set
 	for _, e := range g.entries {
 		e.written = e.patch.pin.minors
 		if e.patch.from != 0 {
@@ -103,7 +104,7 @@ func (g *group) settleSource() bool {
 }
 
 // narrowed applies a hint, unless it contradicts what is known.
-func narrowed(known, hint envoy.Set) envoy.Set {
+func narrowed(known, hint istio.Set) istio.Set {
 	if known.Meets(hint) {
 		return known & hint
 	}
@@ -111,8 +112,8 @@ func narrowed(known, hint envoy.Set) envoy.Set {
 }
 
 // evidence gives the minors that can take the group's patches as they were written.
-func (g *group) evidence() envoy.Set {
-	possible := envoy.Always
+func (g *group) evidence() istio.Set {
+	possible := istio.Always
 	var patches []*patch
 	for _, e := range g.entries {
 		if patches = append(patches, e.patch); e.key != g.family {
@@ -124,20 +125,20 @@ func (g *group) evidence() envoy.Set {
 			patches = append(patches, i.patch)
 		}
 	}
-	oldest := envoy.Target{Minors: envoy.Only(envoy.Oldest).Set()}
+	oldest := envoy.Target{Minors: istio.Only(istio.Oldest).Set()}
 	for _, p := range slices.Compact(patches) {
 		for _, fault := range oldest.Verify(p.value(), envoy.ValueTypes[p.applyTo()]) {
-			possible = narrowed(possible, envoy.From(fault.Since))
+			possible = narrowed(possible, istio.From(fault.Since))
 		}
 		if p.antique {
-			possible = narrowed(possible, envoy.UpTo(18))
+			possible = narrowed(possible, istio.UpTo(18))
 		}
 	}
 	return possible
 }
 
 // infer takes it that nobody writes an entry to do nothing.
-func (g *group) infer(e *entry, evidence envoy.Set) bool {
+func (g *group) infer(e *entry, evidence istio.Set) bool {
 	e.written = narrowed(e.written, evidence)
 	if g.usesGlobal(e) {
 		e.written = narrowed(e.written, byCanonicalName)
@@ -161,7 +162,7 @@ func (g *group) infer(e *entry, evidence envoy.Set) bool {
 }
 
 // rightOn reports whether the entry, as it stands, does on some minors of one way of lookup what it was written for.
-func (g *group) rightOn(e *entry, lookup envoy.Set) bool {
+func (g *group) rightOn(e *entry, lookup istio.Set) bool {
 	switch {
 	case !e.patch.minors.Meets(lookup):
 		return true
@@ -171,6 +172,6 @@ func (g *group) rightOn(e *entry, lookup envoy.Set) bool {
 	return e.written.Meets(lookup) || g.sameReaders(e, e.written, lookup)
 }
 
-func (g *group) wrongOn(lookup envoy.Set) []*entry {
+func (g *group) wrongOn(lookup istio.Set) []*entry {
 	return keep(g.entries, func(e *entry) bool { return !g.rightOn(e, lookup) })
 }

@@ -9,10 +9,11 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var luaRedirectProfile = declare(envoy.UpTo(11), fn.Rule{
+var luaRedirectProfile = declare(istio.UpTo(11), fn.Rule{
 	Code: "lua-redirect-profile", Severity: fn.Warning,
 	Summary: "Scripts see no metadata on redirect and direct-response routes, so there the dispatcher's choice is made by a `LuaPerRoute` name that each Lua filter is given.",
 	Effect:  "A Lua filter from outside the input, or one that meshpatch generated, lacks the name and is skipped on those routes. They reach no backend.",

@@ -3,10 +3,11 @@ package targetistio
 import (
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var fieldRequired = declare(envoy.UpTo(26), fn.Rule{
+var fieldRequired = declare(istio.UpTo(26), fn.Rule{
 	Code: "envoy-field-required", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "A patch lacks a Wasm `runtime`, a `total_weight` or a `runtime_key`, which the target requires. A run adds a value that acts as none does on newer Envoys.",
 	Effect:   "Envoy rejects the listener or the routes.",
@@ -17,7 +18,7 @@ var fieldRequired = declare(envoy.UpTo(26), fn.Rule{
 // requirement is a field that Envoy demanded up to some minor.
 type requirement struct {
 	field  string
-	minors envoy.Set
+	minors istio.Set
 	// value gives nil if the object needs none.
 	value func(*node.Node) *node.Node
 }
@@ -27,11 +28,11 @@ func always(text string) func(*node.Node) *node.Node {
 }
 
 // No runtime layer has this key, so the default value holds.
-var runtimeKey = requirement{"runtime_key", envoy.UpTo(26), always("meshpatch.unset")}
+var runtimeKey = requirement{"runtime_key", istio.UpTo(26), always("meshpatch.unset")}
 
 var requirements = map[string]requirement{
-	vmConfigType:                              {"runtime", envoy.UpTo(15), always("envoy.wasm.runtime.v8")},
-	"envoy.config.route.v3.WeightedCluster":   {"total_weight", envoy.UpTo(14), totalWeight},
+	vmConfigType:                              {"runtime", istio.UpTo(15), always("envoy.wasm.runtime.v8")},
+	"envoy.config.route.v3.WeightedCluster":   {"total_weight", istio.UpTo(14), totalWeight},
 	"envoy.config.core.v3.RuntimeDouble":      runtimeKey,
 	"envoy.config.core.v3.RuntimeFeatureFlag": runtimeKey,
 	"envoy.config.core.v3.RuntimePercent":     runtimeKey,

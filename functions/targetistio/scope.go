@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -21,7 +22,7 @@ type condition struct {
 type scope struct {
 	// conditions is sorted.
 	conditions []condition
-	minors     envoy.Set
+	minors     istio.Set
 }
 
 const (

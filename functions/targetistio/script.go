@@ -10,11 +10,12 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/lua"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var luaSeesFlags = declare(envoy.Always, fn.Rule{
+var luaSeesFlags = declare(istio.Always, fn.Rule{
 	Code: "lua-metadata-shared", Severity: fn.Warning,
 	Summary: "A script that now runs under the dispatcher reads the route's metadata itself.",
 	Effect:  "It sees the dispatcher's flags if it goes through all keys, and the first route's metadata if it has changed the route.",

@@ -7,11 +7,12 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/spell"
 )
 
-var specInvalid = declare(envoy.Always, fn.Rule{
+var specInvalid = declare(istio.Always, fn.Rule{
 	Code: "spec-invalid", Severity: fn.Error,
 	Summary: "An EnvoyFilter has a field or value that no Istio knows, or a patch lacks a part.",
 	Effect:  "It is rejected, or the field is pruned. A pruned match or selector makes the patch reach more than it should.",

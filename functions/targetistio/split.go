@@ -5,10 +5,11 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var patchSplit = declare(envoy.Always, fn.Rule{
+var patchSplit = declare(istio.Always, fn.Rule{
 	Code: "patch-split", Severity: fn.Info,
 	Summary: "No one form of a patch is right on the whole range, so it becomes two that `proxyVersion` tells apart.",
 })

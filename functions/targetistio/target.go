@@ -6,18 +6,19 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/istiod"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var versionUnknown = declare(envoy.Always, fn.Rule{
+var versionUnknown = declare(istio.Always, fn.Rule{
 	Code: "istio-version-unknown", Severity: fn.Error,
 	Summary: "No Istio version was given, and the input holds no istiod of a version that can be a target.",
 	Effect:  "Nothing is checked against a version.",
 	Advice:  "Set `version`, or give `meshpatch check` the flag `--istio`.",
 })
 
-var versionNewer = declare(envoy.From(envoy.Newest+1), fn.Rule{
+var versionNewer = declare(istio.From(istio.Newest+1), fn.Rule{
 	Code: "istio-version-newer", Severity: fn.Warning,
 	Summary: "The target is newer than this meshpatch, which applies the rules of the newest Istio that it knows.",
 	Effect:  "What changed since is not seen, and fields added since are reported as unknown.",
@@ -25,7 +26,7 @@ var versionNewer = declare(envoy.From(envoy.Newest+1), fn.Rule{
 })
 
 // farthest keeps a target inside what a Set can tell apart.
-const farthest envoy.Minor = 60
+const farthest istio.Minor = 60
 
 func (c *Config) newJob(pass *fn.Pass) (*job, bool) {
 	planes := istiod.Find(pass.Set)
@@ -33,27 +34,27 @@ func (c *Config) newJob(pass *fn.Pass) (*job, bool) {
 		planes = istiod.Find(pass.Live)
 	}
 	version := cmp.Or(c.Version, installedVersion(planes))
-	minors, err := envoy.ParseRange(version)
+	minors, err := istio.ParseRange(version)
 	if err != nil {
 		reportNoTarget(pass, version, err)
 		return nil, false
 	}
-	if minors.Last > envoy.Newest {
-		pass.Report(versionNewer.Rule, fn.Place{}, "Istio %s is newer than this meshpatch, so it gets the rules of %s", minors.Last, envoy.Newest)
+	if minors.Last > istio.Newest {
+		pass.Report(versionNewer.Rule, fn.Place{}, "Istio %s is newer than this meshpatch, so it gets the rules of %s", minors.Last, istio.Newest)
 	}
-	first, _ := envoy.Ends(version)
-	oldest, _ := envoy.ParseRelease(first) // ParseRange has read it.
+	first, _ := istio.Ends(version)
+	oldest, _ := istio.ParseRelease(first) // ParseRange has read it.
 	j := &job{
 		Pass:     pass,
-		target:   envoy.Target{Minors: envoy.Range{First: min(minors.First, farthest), Last: min(minors.Last, farthest)}.Set(), Oldest: oldest},
+		target:   envoy.Target{Minors: istio.Range{First: min(minors.First, farthest), Last: min(minors.Last, farthest)}.Set(), Oldest: oldest},
 		root:     cmp.Or(c.RootNamespace, rootNamespace(planes)),
 		pins:     map[string]pin{},
 		refused:  map[*node.Node]bool{},
 		reported: map[reportKey]*fn.Finding{},
 	}
-	var from envoy.Set
-	if minor, err := envoy.ParseMinor(c.From); err == nil {
-		from = envoy.Only(min(minor, farthest)).Set()
+	var from istio.Set
+	if minor, err := istio.ParseMinor(c.From); err == nil {
+		from = istio.Only(min(minor, farthest)).Set()
 	}
 	j.readFilters(from)
 	return j, true
@@ -65,8 +66,8 @@ func installedVersion(planes []istiod.ControlPlane) string {
 		return ""
 	}
 	byRelease := func(a, b istiod.ControlPlane) int {
-		x, _ := envoy.ParseRelease(a.Version)
-		y, _ := envoy.ParseRelease(b.Version)
+		x, _ := istio.ParseRelease(a.Version)
+		y, _ := istio.ParseRelease(b.Version)
 		return cmp.Or(cmp.Compare(x.Minor, y.Minor), cmp.Compare(x.Patch, y.Patch))
 	}
 	return slices.MinFunc(planes, byRelease).Version + "-" + slices.MaxFunc(planes, byRelease).Version
@@ -86,7 +87,7 @@ func reportNoTarget(pass *fn.Pass, version string, err error) {
 	}
 	switch {
 	case !pass.Checking:
-		pass.Report(versionUnknown.Rule, fn.Place{}, "%s; set version, such as version=%s", cause, envoy.Newest)
+		pass.Report(versionUnknown.Rule, fn.Place{}, "%s; set version, such as version=%s", cause, istio.Newest)
 	case len(pass.Select(networking, "EnvoyFilter")) > 0:
 		pass.Report(versionUnknown.Rule, fn.Place{}, "the EnvoyFilters were not checked, because %s; add --istio VERSION", cause).Severity = fn.Warning
 	}

@@ -5,10 +5,11 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var configUntyped = declare(envoy.Always, fn.Rule{
+var configUntyped = declare(istio.Always, fn.Rule{
 	Code: "config-untyped", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "A patch has untyped `config` or `per_filter_config`. A run writes `typed_config` or `typed_per_filter_config`.",
 	Effect:   "The settings are dropped, or Envoy rejects them.",
@@ -22,7 +23,7 @@ var missingTypeSymptoms = []string{
 	unregisteredFilter, `Didn't find a registered implementation for '[^']*' with type URL: ''`, `using deprecated types by name without typed_config`,
 }
 
-var configMissing = declare(envoy.From(19), fn.Rule{
+var configMissing = declare(istio.From(19), fn.Rule{
 	Code: "typed-config-added", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "A filter has only a name, and Envoy now finds filters by type. A run adds the `typed_config`.",
 	Effect:   "Envoy rejects the listener.",
@@ -30,7 +31,7 @@ var configMissing = declare(envoy.From(19), fn.Rule{
 	Symptoms: missingTypeSymptoms,
 })
 
-var typeUnknown = declare(envoy.Always, fn.Rule{
+var typeUnknown = declare(istio.Always, fn.Rule{
 	Code: "typed-config-unknown", Severity: fn.Error,
 	Summary:  "An extension needs a `typed_config`, and its name does not tell the type.",
 	Effect:   "Envoy rejects it.",
@@ -38,7 +39,7 @@ var typeUnknown = declare(envoy.Always, fn.Rule{
 	Symptoms: missingTypeSymptoms,
 })
 
-var typeV2 = declare(envoy.Always, fn.Rule{
+var typeV2 = declare(istio.Always, fn.Rule{
 	Code: "type-v2", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "A patch has a type of Envoy's v2 API. A run writes its v3 successor.",
 	Effect:  "Envoy rejects the listener, and from Istio 1.19 istiod rejects the EnvoyFilter.",
@@ -49,7 +50,7 @@ var typeV2 = declare(envoy.Always, fn.Rule{
 	},
 })
 
-var typeV2Merged = declare(envoy.UpTo(18), fn.Rule{
+var typeV2Merged = declare(istio.UpTo(18), fn.Rule{
 	Code: "type-v2-merged", Severity: fn.Info, Unfixed: fn.Warning,
 	Summary: "A `MERGE` into a filter has a type of Envoy's v2 API. A run writes its v3 successor.",
 	Effect:  "istiod warns and reads it as v3. From Istio 1.19 it rejects the EnvoyFilter.",

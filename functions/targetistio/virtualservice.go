@@ -4,13 +4,13 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var legacyHeaders = declare(envoy.Always, fn.Rule{
+var legacyHeaders = declare(istio.Always, fn.Rule{
 	Code: "virtual-service-legacy", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "A VirtualService has `appendHeaders` or the like, or `websocketUpgrade`, which Istio 1.5 removed. A run moves the former under `headers`, and removes the latter.",
 	Effect:   "The resource is rejected, or the field is pruned and the headers are not changed.",
@@ -18,7 +18,7 @@ var legacyHeaders = declare(envoy.Always, fn.Rule{
 	Symptoms: []string{`unknown field \S*((append|remove)(Request|Response)?Headers|websocketUpgrade)`},
 })
 
-var legacyHeaderTwice = declare(envoy.Always, fn.Rule{
+var legacyHeaderTwice = declare(istio.Always, fn.Rule{
 	Code: "virtual-service-legacy-refused", Severity: fn.Error,
 	Summary: "A route adds one header through both a removed field and `headers`, which can hold only one of the values.",
 	Effect:  "The value in the removed field is lost.",

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/spell"
 )
 
@@ -23,7 +23,7 @@ type Config struct {
 
 // Validate refuses a version that is none, and a code that no function has.
 func (c *Config) Validate(definitions []*fn.Definition) error {
-	if _, err := envoy.ParseRange(c.Istio); c.Istio != "" && err != nil {
+	if _, err := istio.ParseRange(c.Istio); c.Istio != "" && err != nil {
 		return fn.Invalid("istio", "%v", err)
 	}
 	var codes []string

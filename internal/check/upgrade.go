@@ -3,8 +3,8 @@ package check
 import (
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 )
 
@@ -28,7 +28,7 @@ type Upgrade struct {
 
 // Column holds a verdict for each filter. Neighbouring minors with the same verdicts share one.
 type Column struct {
-	Minors   envoy.Range
+	Minors   istio.Range
 	Verdicts []Verdict
 }
 
@@ -61,8 +61,8 @@ func (c *Config) Upgrade(versionRules *fn.Definition, set *manifest.Set) (Upgrad
 	return table, nil
 }
 
-func (c *Config) minors() []envoy.Minor {
-	versions, err := envoy.ParseRange(c.Istio)
+func (c *Config) minors() []istio.Minor {
+	versions, err := istio.ParseRange(c.Istio)
 	if err != nil {
 		return nil
 	}
@@ -88,10 +88,10 @@ func verdicts(filters []*manifest.Resource, findings fn.Findings) []Verdict {
 	return column
 }
 
-func (u *Upgrade) add(minor envoy.Minor, verdicts []Verdict) {
+func (u *Upgrade) add(minor istio.Minor, verdicts []Verdict) {
 	if last := len(u.Columns) - 1; last >= 0 && slices.Equal(u.Columns[last].Verdicts, verdicts) {
 		u.Columns[last].Minors.Last = minor
 		return
 	}
-	u.Columns = append(u.Columns, Column{envoy.Only(minor), verdicts})
+	u.Columns = append(u.Columns, Column{istio.Only(minor), verdicts})
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -25,7 +25,7 @@ var orderUnsure = fn.SharedRules.Add(fn.Rule{
 		"there, create the generated filter last, and set `gateway.priority: 0` to say so.",
 })
 
-const firstPriority envoy.Minor = 11
+const firstPriority istio.Minor = 11
 
 // priorityFor returns 0 unless the patches need more to be applied after a rival: of two filters inserted
 // in one place the later gets that place, and without priority creation time decides.

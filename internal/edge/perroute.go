@@ -1,8 +1,8 @@
 package edge
 
 import (
-	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -27,7 +27,7 @@ var sharedLuaScript = fn.SharedRules.Add(fn.Rule{
 const (
 	canonicalLua = "envoy.filters.http.lua"
 	// lastSharedKey is the last Istio whose Lua filters all read the canonical key.
-	lastSharedKey envoy.Minor = 20
+	lastSharedKey istio.Minor = 20
 )
 
 // PerRoute returns the neighbour's per-route entries under a filter's name.

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/istiod"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -31,7 +31,7 @@ type Site struct {
 	// roots holds the namespaces whose resources may reach every proxy.
 	roots []string
 	// minor is the oldest Istio that may serve the pods, or 0 if it is unknown.
-	minor    envoy.Minor
+	minor    istio.Minor
 	priority *int
 	near     *manifest.Resource
 }
@@ -52,8 +52,8 @@ func newSite(pass *fn.Pass, g *gateway.Gateway, wanted *Gateway) *Site {
 		s.near = g.Resource
 	}
 	s.readControlPlanes(pass)
-	if s.minor = cmp.Or(envoy.Minor(g.IstioMinor), s.minor); s.minor != 0 && s.minor < envoy.Oldest {
-		pass.Report(istioTooOld, fn.Place{Resource: g.Resource}, "this needs a filter on the gateway, which needs Istio %s or later, not %s", envoy.Oldest, s.minor)
+	if s.minor = cmp.Or(istio.Minor(g.IstioMinor), s.minor); s.minor != 0 && s.minor < istio.Oldest {
+		pass.Report(istioTooOld, fn.Place{Resource: g.Resource}, "this needs a filter on the gateway, which needs Istio %s or later, not %s", istio.Oldest, s.minor)
 		return nil
 	}
 	for _, r := range s.Reaching(pass, istioGroup, "EnvoyFilter", "workloadSelector", "labels") {
@@ -70,7 +70,7 @@ func (s *Site) readControlPlanes(pass *fn.Pass) {
 	for _, set := range Inputs(pass) {
 		for _, plane := range istiod.Find(set) {
 			s.roots = append(s.roots, plane.RootNamespace)
-			if minor, err := envoy.ParseMinor(plane.Version); err == nil && (s.minor == 0 || minor < s.minor) {
+			if minor, err := istio.ParseMinor(plane.Version); err == nil && (s.minor == 0 || minor < s.minor) {
 				s.minor = minor
 			}
 		}

@@ -1,3 +1,5 @@
+// Package envoy knows what each Istio minor and its Envoy accept in an EnvoyFilter:
+// the API table, the names of filters, and how to walk a patch value.
 package envoy
 
 import (
@@ -6,24 +8,20 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"meshpatch.dev/meshpatch/internal/istio"
 )
 
 // Support says in which Istio minors a type, field or enum value can be used.
 type Support struct {
 	// Istiod is where istiod's copy of the API has it, from the minor's first release.
-	Istiod Set
+	Istiod istio.Set
 	// Envoy is where the proxy's API has it.
-	Envoy Set
+	Envoy istio.Set
 	// Inert is where Envoy's API marks it as not implemented.
-	Inert Set
+	Inert istio.Set
 	// Backports names the patch releases that added it to a minor outside Istiod.
-	Backports []Release
-}
-
-// Release is a patch release of Istio.
-type Release struct {
-	Minor Minor
-	Patch int
+	Backports []istio.Release
 }
 
 // Type is a message or an enum of Envoy's API.
@@ -32,7 +30,7 @@ type Type struct {
 	Enum bool
 	Support
 	// Linked is where istiod can resolve the message as an "@type".
-	Linked Set
+	Linked istio.Set
 	// Successor is the v3 message that took the place of a v2 one.
 	Successor string
 	// Fields holds the fields or the enum's values, sorted by name.

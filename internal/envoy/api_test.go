@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/lua"
 	"meshpatch.dev/meshpatch/internal/manifest"
 )
@@ -16,8 +17,8 @@ func TestTheTableParsesAndEndsAtTheNewestMinor(t *testing.T) {
 	if table.String() != apiText {
 		t.Error("writing the table gives another text than was read")
 	}
-	if table.Newest != Newest || lua.NewestMinor != Newest {
-		t.Errorf("the table ends at %s and the Lua API at 1.%d, but Newest is %s", table.Newest, lua.NewestMinor, Newest)
+	if table.Newest != istio.Newest || lua.NewestMinor != istio.Newest {
+		t.Errorf("the table ends at %s and the Lua API at 1.%d, but Newest is %s", table.Newest, lua.NewestMinor, istio.Newest)
 	}
 }
 
@@ -56,12 +57,12 @@ func TestCanonicalNamesDependOnTheKindOfFilter(t *testing.T) {
 }
 
 func TestSets(t *testing.T) {
-	set := Range{9, 12}.Set() | Only(14).Set() | From(20)
-	parsed, err := parseCompact(set.compact())
+	set := istio.Range{First: 9, Last: 12}.Set() | istio.Only(14).Set() | istio.From(20)
+	parsed, err := istio.ParseCompact(set.Compact())
 	if got := set.String(); got != "1.9-1.12, 1.14, 1.20 and later" || err != nil || parsed != set {
 		t.Errorf("got %s, and %s back from the table (%v)", got, parsed, err)
 	}
-	if !set.Has(99) || set.Has(13) || set.First() != 9 || (set&UpTo(19)).Last() != 14 || !From(21).Within(set) || set.Within(From(10)) {
+	if !set.Has(99) || set.Has(13) || set.First() != 9 || (set&istio.UpTo(19)).Last() != 14 || !istio.From(21).Within(set) || set.Within(istio.From(10)) {
 		t.Errorf("%s has the wrong members", set)
 	}
 }
@@ -92,8 +93,8 @@ func TestVerify(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		oldest, _ := ParseRelease(test.version)
-		faults := Target{Only(oldest.Minor).Set(), oldest}.Verify(value, test.message)
+		oldest, _ := istio.ParseRelease(test.version)
+		faults := Target{istio.Only(oldest.Minor).Set(), oldest}.Verify(value, test.message)
 		if len(faults) != min(1, len(test.want)) || len(faults) > 0 && !strings.Contains(faults[0].Text, test.want) {
 			t.Errorf("%s on %s: got %v, want %q", test.value, test.version, faults, test.want)
 		}
@@ -103,7 +104,7 @@ func TestVerify(t *testing.T) {
 func TestAPatchReleaseHasWhatWasBackportedToIt(t *testing.T) {
 	option := &Object{Message: "envoy.config.core.v3.HeaderValueOption"}
 	for patch, want := range map[int]bool{0: false, 1: false, 2: true, 9: true} {
-		if got := (Target{Only(12).Set(), Release{12, patch}}).HasField(option, "append_action"); got != want {
+		if got := (Target{istio.Only(12).Set(), istio.Release{Minor: 12, Patch: patch}}).HasField(option, "append_action"); got != want {
 			t.Errorf("1.12.%d: got %t", patch, got)
 		}
 	}

@@ -7,27 +7,28 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 // surveyed is the minors that the survey of Envoy's API covers. apigen adds the later ones.
-var surveyed = envoy.Range{First: 4, Last: 31}.Set()
+var surveyed = istio.Range{First: 4, Last: 31}.Set()
 
 // span reads two versions, of which the second may be open. lead is how far their numbers run ahead of Istio's.
-func span(first, last string, lead envoy.Minor) envoy.Set {
-	start, err := envoy.ParseMinor(first)
+func span(first, last string, lead istio.Minor) istio.Set {
+	start, err := istio.ParseMinor(first)
 	if err != nil {
 		return 0
 	}
-	if end, err := envoy.ParseMinor(last); err == nil {
-		return envoy.Range{First: start - lead, Last: end - lead}.Set()
+	if end, err := istio.ParseMinor(last); err == nil {
+		return istio.Range{First: start - lead, Last: end - lead}.Set()
 	}
-	return envoy.From(start - lead)
+	return istio.From(start - lead)
 }
 
 // spans reads a list such as 1.4,1.7-1.18,1.20-.
-func spans(text string, lead envoy.Minor) envoy.Set {
-	var set envoy.Set
+func spans(text string, lead istio.Minor) istio.Set {
+	var set istio.Set
 	for run := range strings.SplitSeq(text, ",") {
 		first, last, isRange := strings.Cut(run, "-")
 		if !isRange {
@@ -66,7 +67,7 @@ func TestCorpusTheTableAgreesWithTheSurvey(t *testing.T) {
 		if row["field"] != "" {
 			support, linked = found.Field(row["field"]).Support, 0
 		}
-		for column, pair := range map[string][2]envoy.Set{
+		for column, pair := range map[string][2]istio.Set{
 			"istiod": {support.Istiod, span(row["first_istio"], row["last_istio"], 0) &^ spans(note(row["notes"], "not_istio"), 0)},
 			"envoy":  {support.Envoy, span(row["first_envoy"], row["last_envoy"], envoyLead) &^ spans(note(row["notes"], "not_envoy"), envoyLead)},
 			"inert":  {support.Inert, spans(row["unimplemented_envoy"], envoyLead)},

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/istio"
 )
 
 // Table is the whole of api.txt, for the generator to extend.
@@ -16,7 +18,7 @@ import (
 //	type:  name  kind  istiod  envoy  inert  backports  linked  successor
 //	field: name  type  istiod  envoy  inert  backports  oneof
 type Table struct {
-	Newest Minor
+	Newest istio.Minor
 	Types  map[string]*Type
 }
 
@@ -59,7 +61,7 @@ func parseType(block string) (*Type, error) {
 		support, err := parseSupport(columns[2:6])
 		if err == nil && t == nil {
 			t = &Type{Name: expand(columns[0]), Enum: columns[1] == "enum", Support: support, Successor: expand(columns[7])}
-			t.Linked, err = parseCompact(columns[6])
+			t.Linked, err = istio.ParseCompact(columns[6])
 		} else if err == nil {
 			t.Fields = append(t.Fields, &Field{Name: columns[0], Type: expand(columns[1]), Oneof: columns[6], Support: support})
 		}
@@ -71,13 +73,13 @@ func parseType(block string) (*Type, error) {
 }
 
 func parseSupport(columns []string) (s Support, err error) {
-	for i, set := range []*Set{&s.Istiod, &s.Envoy, &s.Inert} {
-		if *set, err = parseCompact(columns[i]); err != nil {
+	for i, set := range []*istio.Set{&s.Istiod, &s.Envoy, &s.Inert} {
+		if *set, err = istio.ParseCompact(columns[i]); err != nil {
 			return s, err
 		}
 	}
 	for _, text := range strings.Fields(columns[3]) {
-		var release Release
+		var release istio.Release
 		if _, err := fmt.Sscanf(text, "%d.%d", &release.Minor, &release.Patch); err != nil {
 			return s, err
 		}
@@ -95,7 +97,7 @@ func (t *Table) String() string {
 		for _, release := range s.Backports {
 			backports = append(backports, fmt.Sprintf("%d.%d", int(release.Minor), release.Patch))
 		}
-		columns := []string{name, kind, s.Istiod.compact(), s.Envoy.compact(), s.Inert.compact(), strings.Join(backports, " ")}
+		columns := []string{name, kind, s.Istiod.Compact(), s.Envoy.Compact(), s.Inert.Compact(), strings.Join(backports, " ")}
 		text.WriteString(strings.TrimRight(strings.Join(append(columns, rest...), "\t"), "\t") + "\n")
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Types)) {
@@ -104,7 +106,7 @@ func (t *Table) String() string {
 			kind = "enum"
 		}
 		text.WriteString("\n")
-		row(shorten(name), kind, entry.Support, entry.Linked.compact(), shorten(entry.Successor))
+		row(shorten(name), kind, entry.Support, entry.Linked.Compact(), shorten(entry.Successor))
 		for _, field := range entry.Fields {
 			row(field.Name, shorten(field.Type), field.Support, field.Oneof)
 		}

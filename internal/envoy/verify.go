@@ -6,25 +6,26 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/spell"
 )
 
 // Target is the releases that a patch has to suit.
 type Target struct {
-	Minors Set
+	Minors istio.Set
 	// Oldest is the oldest of them, which may have what its minor's first release lacks.
-	Oldest Release
+	Oldest istio.Release
 }
 
 // usable gives the minors in which both istiod and Envoy know an item, or for an opaque one Envoy.
-func (t Target) usable(s Support, istiod Set, opaque bool) Set {
+func (t Target) usable(s Support, istiod istio.Set, opaque bool) istio.Set {
 	if opaque {
 		return s.Envoy
 	}
 	for _, release := range s.Backports {
 		if release.Minor == t.Oldest.Minor && release.Patch <= t.Oldest.Patch {
-			istiod |= Only(release.Minor).Set()
+			istiod |= istio.Only(release.Minor).Set()
 		}
 	}
 	return istiod & s.Envoy
@@ -44,7 +45,7 @@ func (t Target) HasType(name string, opaque bool) bool {
 
 // Links reports whether istiod can resolve the message in the whole target, whatever Envoy makes of it.
 func (t Target) Links(message *Type) bool {
-	return t.Minors.Within(t.usable(Support{Envoy: Always, Backports: message.Backports}, message.Linked, false))
+	return t.Minors.Within(t.usable(Support{Envoy: istio.Always, Backports: message.Backports}, message.Linked, false))
 }
 
 // FaultKind tells faults apart by their cause.
@@ -71,7 +72,7 @@ type Fault struct {
 	// Within is the value of a lacking field or type. Faults inside it say nothing new.
 	Within *node.Node
 	// Since is the first minor that has a lacking item, or 0.
-	Since Minor
+	Since istio.Minor
 }
 
 // Verify compares a value of the given message with the target's API.
@@ -96,7 +97,7 @@ func (v *verifier) add(kind FaultKind, at *node.Node, format string, args ...any
 	v.faults = append(v.faults, Fault{Kind: kind, Node: at, Text: fmt.Sprintf(format, args...)})
 }
 
-func (v *verifier) support(at, within *node.Node, item string, s Support, usable Set) {
+func (v *verifier) support(at, within *node.Node, item string, s Support, usable istio.Set) {
 	lacking, count := v.Minors&^usable, len(v.faults)
 	switch {
 	case lacking != 0 && usable == 0:
@@ -106,7 +107,7 @@ func (v *verifier) support(at, within *node.Node, item string, s Support, usable
 		v.faults[count].Since = usable.First()
 	case v.Minors.Meets(s.Inert):
 		v.add(Inert, at, "the Envoy of Istio %s marks %s as not implemented", v.Minors&s.Inert, item)
-		if works := usable &^ s.Inert & From(v.Minors.First()); works != 0 {
+		if works := usable &^ s.Inert & istio.From(v.Minors.First()); works != 0 {
 			v.faults[count].Since = works.First()
 		}
 	}
@@ -115,7 +116,7 @@ func (v *verifier) support(at, within *node.Node, item string, s Support, usable
 	}
 }
 
-func backported(s Support, lacking Set) string {
+func backported(s Support, lacking istio.Set) string {
 	for _, release := range s.Backports {
 		if (lacking & s.Envoy).Has(release.Minor) {
 			return fmt.Sprintf(", and in %s from %s.%d", release.Minor, release.Minor, release.Patch)

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/fntest"
 	"meshpatch.dev/meshpatch/internal/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 const webPorts = "ports: [{name: status-port, port: 15021}, {name: http2, port: 80, targetPort: 8080}]"

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/fntest"
 	"meshpatch.dev/meshpatch/internal/istiod"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 func deployment(metadata, podLabels, container string) string {

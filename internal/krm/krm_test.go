@@ -12,9 +12,9 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"meshpatch.dev/meshpatch/functions"
-	"meshpatch.dev/meshpatch/internal/fntest"
 	"meshpatch.dev/meshpatch/internal/krm"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/lua"
-	"meshpatch.dev/meshpatch/internal/luatest"
+	"meshpatch.dev/meshpatch/internal/testing/luatest"
 )
 
 func parse(t *testing.T, source string) *lua.Script {

@@ -6,9 +6,9 @@ import (
 	"bytes"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/fntest"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 func TestCorpusScansAsItParsesAndTakesEdits(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/edge"
-	"meshpatch.dev/meshpatch/internal/edge/edgetest"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/edgetest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 func configMap(name, data string) string {

@@ -1,6 +1,6 @@
 // Apigen adds an Istio minor to the API table, or redoes the newest one.
 //
-//	go run ./internal/envoy/apigen -minor 1.32 -istio DIR -pin DIR,DIR -envoy DIR,DIR
+//	go run ./internal/tools/apigen -minor 1.32 -istio DIR -pin DIR,DIR -envoy DIR,DIR
 //
 // It reads source trees and compiles none of them, so any release of go-control-plane will do.
 package main
@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/istio"
 )
 
 type options struct{ table, minor, istio, pin, proxy string }
@@ -35,7 +36,7 @@ func run(o options) error {
 	if o.minor == "" || o.istio == "" || o.pin == "" || o.proxy == "" {
 		return errors.New("-minor, -istio, -pin and -envoy are all required")
 	}
-	minor, err := envoy.ParseMinor(o.minor)
+	minor, err := istio.ParseMinor(o.minor)
 	if err != nil {
 		return err
 	}

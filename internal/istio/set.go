@@ -1,4 +1,4 @@
-package envoy
+package istio
 
 import (
 	"fmt"
@@ -67,8 +67,8 @@ func (s Set) String() string {
 	return strings.Join(runs, ", ")
 }
 
-// compact gives the set as the API table writes it, such as "9-12,20-".
-func (s Set) compact() string {
+// Compact gives the set as the generated tables write it, such as "9-12,20-".
+func (s Set) Compact() string {
 	var runs []string
 	for _, run := range s.Ranges() {
 		text := strconv.Itoa(int(run.First)) + "-"
@@ -80,7 +80,8 @@ func (s Set) compact() string {
 	return strings.Join(runs, ",")
 }
 
-func parseCompact(text string) (Set, error) {
+// ParseCompact reads what Compact writes.
+func ParseCompact(text string) (Set, error) {
 	var s Set
 	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
 		firstText, lastText, _ := strings.Cut(run, "-")

@@ -10,7 +10,7 @@ import (
 
 	route "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 
-	"meshpatch.dev/meshpatch/internal/luatest"
+	"meshpatch.dev/meshpatch/internal/testing/luatest"
 )
 
 // Gateways are the workloads of every Case. Only the root namespace reaches the second.

@@ -12,10 +12,10 @@ import (
 
 	"meshpatch.dev/meshpatch/functions"
 	"meshpatch.dev/meshpatch/internal/config"
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
-const shipped = "../../schemas/"
+const shipped = "../../../schemas/"
 
 func TestTheShippedSchemasAreCurrent(t *testing.T) {
 	files, err := Files(functions.Definitions)
@@ -48,7 +48,7 @@ func validate(t *testing.T, name string, document []byte) error {
 }
 
 func TestEachShippedConfigNamesItsSchemaAndFitsIt(t *testing.T) {
-	paths, _ := filepath.Glob("../../fnconfigs/*.yaml")
+	paths, _ := filepath.Glob("../../../fnconfigs/*.yaml")
 	if len(paths) == 0 {
 		t.Fatal("no configs")
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/luatest"
+	"meshpatch.dev/meshpatch/internal/testing/luatest"
 )
 
 // Redirects tests the scripts of RewriteAuthRedirects.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 // Example returns the package of examples/kserve as one stream, and its cluster snapshot.

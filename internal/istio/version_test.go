@@ -1,4 +1,4 @@
-package envoy
+package istio
 
 import (
 	"strings"

@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/luatest"
+	"meshpatch.dev/meshpatch/internal/testing/luatest"
 )
 
 func tracer(name string) luatest.Filter {

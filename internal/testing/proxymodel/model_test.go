@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/luatest"
-	"meshpatch.dev/meshpatch/internal/proxymodel"
+	"meshpatch.dev/meshpatch/internal/testing/luatest"
+	"meshpatch.dev/meshpatch/internal/testing/proxymodel"
 )
 
 const seeds = 120

@@ -1,6 +1,5 @@
-// Package envoy knows what each Istio minor and its Envoy accept in an EnvoyFilter:
-// the versions, the API table, the names of filters, and how to walk a patch value.
-package envoy
+// Package istio holds Istio's version numbers, and facts about what each minor does, each with its upstream source.
+package istio
 
 import (
 	"fmt"
@@ -37,6 +36,12 @@ func ParseMinor(text string) (Minor, error) {
 	}
 	minor, err := strconv.Atoi(parts[1])
 	return Minor(minor), err
+}
+
+// Release is a patch release of Istio.
+type Release struct {
+	Minor Minor
+	Patch int
 }
 
 // ParseRelease reads what ParseMinor does. Without a patch number, it gives the minor's first release.

@@ -8,11 +8,12 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/istio"
 )
 
 // extend records in the table what the new minor has. What it has is taken to last.
-func extend(table *envoy.Table, minor envoy.Minor, pin, proxy []protoFile, imported map[string]bool) {
-	onward := envoy.From(minor)
+func extend(table *envoy.Table, minor istio.Minor, pin, proxy []protoFile, imported map[string]bool) {
+	onward := istio.From(minor)
 	forget := func(s *envoy.Support) {
 		s.Istiod, s.Envoy, s.Inert = s.Istiod&^onward, s.Envoy&^onward, s.Inert&^onward
 	}
@@ -75,7 +76,7 @@ func linkedPackages(files []protoFile, imported map[string]bool) map[string]bool
 type recorder struct {
 	table  *envoy.Table
 	file   protoFile
-	linked envoy.Set
+	linked istio.Set
 	mark   func(s *envoy.Support, hidden bool)
 }
 

@@ -12,7 +12,7 @@ var startDir, _ = os.Getwd()
 func Root(t testing.TB) string {
 	t.Helper()
 	for dir := startDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "internal", "fntest")); err == nil {
+		if _, err := os.Stat(filepath.Join(dir, "internal", "testing", "fntest")); err == nil {
 			return dir
 		}
 	}
