@@ -118,11 +118,6 @@ func (f *runFlags) run(job *config.Job, s streams) error {
 	if err != nil {
 		return err
 	}
-	if job.Check != nil {
-		if in.Set, err = in.Set.Reload(); err != nil {
-			return err
-		}
-	}
 	deliver := func() error { return errFindings }
 	if f.results.failed(findings) {
 		findings = findings.Problems()

@@ -38,11 +38,12 @@ func (c *Config) Validate(definitions []*fn.Definition) error {
 	return nil
 }
 
-// Run parses every document and returns the faults. It leaves the resources edited.
+// Run parses every document and returns the faults. The functions edit a copy, so the input stays as it is.
 func (c *Config) Run(definitions []*fn.Definition, in fn.Input) (fn.Findings, error) {
 	if err := in.Set.ParseAll(); err != nil {
 		return nil, err
 	}
+	in.Set = in.Set.Copy()
 	findings, err := fn.Check(definitions, in, fn.CheckOptions{Istio: c.Istio})
 	findings = slices.DeleteFunc(findings, c.ignores)
 	for _, finding := range findings {

@@ -41,10 +41,7 @@ func (c *Config) Upgrade(versionRules *fn.Definition, set *manifest.Set) (Upgrad
 		return table, nil
 	}
 	for _, minor := range minors {
-		fresh, err := set.Reload()
-		if err != nil {
-			return table, err
-		}
+		fresh := set.Copy()
 		filters := fresh.Select("networking.istio.io", "EnvoyFilter")
 		if len(filters) == 0 {
 			break

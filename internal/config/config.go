@@ -112,6 +112,9 @@ func (l *loader) document(root *node.Node) error {
 	if e.Kind == PipelineKind {
 		return l.pipeline(name, e.Spec)
 	}
+	if isCheck(e.Kind) {
+		return l.check(e.Spec, "spec")
+	}
 	step, err := l.resolve(e.Kind, "kind")
 	if err != nil {
 		return err
@@ -153,6 +156,9 @@ func (l *loader) configMap(root *node.Node, name string) error {
 }
 
 func (l *loader) pairs(function, name string, data *node.Node) error {
+	if isCheck(function) {
+		return l.checkFromPairs(data)
+	}
 	step, err := l.resolve(function, "function")
 	if err != nil {
 		return err
@@ -160,12 +166,20 @@ func (l *loader) pairs(function, name string, data *node.Node) error {
 	if step.Name = name; node.Get(data, "name") != nil {
 		step.Name = node.Text(node.Delete(data, "name"))
 	}
+	spec, err := l.specFromPairs(data, reflect.TypeOf(step.Config).Elem())
+	if err != nil {
+		return err
+	}
+	return l.add(step, spec, "", "name")
+}
+
+func (l *loader) specFromPairs(data *node.Node, config reflect.Type) (*node.Node, error) {
 	spec := node.Map()
 	for key, value := range node.Fields(data) {
 		l.lines[""] = value.Line
-		if err := setPair(spec, reflect.TypeOf(step.Config).Elem(), key, value); err != nil {
-			return err
+		if err := setPair(spec, config, key, value); err != nil {
+			return nil, err
 		}
 	}
-	return l.add(step, spec, "", "name")
+	return spec, nil
 }

@@ -8,7 +8,7 @@ import (
 // Job is a loaded config: steps to run, or a check.
 type Job struct {
 	Steps []fn.Step
-	// Check is not nil for the kind Check. The resources must not be written after it has run.
+	// Check is not nil for the kind Check.
 	Check *check.Config
 
 	definitions []*fn.Definition

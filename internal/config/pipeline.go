@@ -17,10 +17,8 @@ type pipeline struct {
 
 func (l *loader) pipeline(name string, spec *node.Node) error {
 	var p pipeline
-	if !node.IsNull(spec) {
-		if err := l.decode(spec, reflect.ValueOf(&p).Elem(), "spec", nil); err != nil {
-			return err
-		}
+	if err := l.decodeSpec(spec, reflect.ValueOf(&p).Elem(), "spec"); err != nil {
+		return err
 	}
 	if len(p.Steps) == 0 {
 		return faultf("spec.steps", "a Pipeline needs at least one step")
@@ -28,6 +26,12 @@ func (l *loader) pipeline(name string, spec *node.Node) error {
 	unnamed := map[string]int{}
 	for i, written := range p.Steps {
 		path := fmt.Sprintf("spec.steps[%d]", i)
+		if isCheck(written.Kind) {
+			if err := l.check(written.Spec, path+".spec"); err != nil {
+				return err
+			}
+			continue
+		}
 		step, err := l.resolve(written.Kind, path+".kind")
 		if err != nil {
 			return err

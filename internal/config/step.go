@@ -6,18 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/check"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/node"
 )
-
-// checkStep lets the kind Check go through the same decoding as a function.
-type checkStep struct{ check.Config }
-
-func (*checkStep) Validate() error { return nil }
-func (*checkStep) Run(*fn.Pass)    {}
-
-var checkDefinition = &fn.Definition{Kind: CheckKind, New: func() fn.Function { return &checkStep{} }}
 
 func (l *loader) names() []string {
 	var names []string
@@ -29,8 +20,8 @@ func (l *loader) names() []string {
 
 // resolve takes a kind or a function's name.
 func (l *loader) resolve(word, path string) (fn.Step, error) {
-	kinds := []string{PipelineKind}
-	for _, definition := range append(slices.Clip(l.job.definitions), checkDefinition) {
+	var kinds []string
+	for _, definition := range l.job.definitions {
 		if word == definition.Kind || word == definition.Name() {
 			return fn.Step{Definition: definition, Config: definition.New()}, nil
 		}
@@ -39,8 +30,8 @@ func (l *loader) resolve(word, path string) (fn.Step, error) {
 	switch {
 	case path == "function":
 		return fn.Step{}, faultf("", "unknown function %q%s", word, hintOrList(word, l.names()))
-	case path != "kind":
-		kinds = kinds[1 : len(kinds)-1]
+	case path == "kind":
+		kinds = slices.Concat([]string{PipelineKind}, kinds, []string{CheckKind})
 	}
 	return fn.Step{}, faultf(path, "unknown kind %q%s", word, hintOrList(word, kinds))
 }
@@ -52,16 +43,14 @@ func (l *loader) add(step fn.Step, spec *node.Node, path, namePath string) error
 	if step.Name != "" && (!fn.IsDNSSubdomain(step.Name) || len(step.Name) > maxName) {
 		return faultf(namePath, "%q must be a Kubernetes name: lower-case letters, digits, - and .", step.Name)
 	}
-	if err := l.decodeSpec(step.Config, spec, path); err != nil {
+	if err := l.decodeSpec(spec, reflect.ValueOf(step.Config).Elem(), path); err != nil {
 		return err
 	}
-	asCheck, isCheck := step.Config.(*checkStep)
-	if l.job.Check != nil || isCheck && len(l.job.Steps) > 0 {
-		return faultf(path, "a Check runs alone; give it a config of its own")
+	if err := step.Config.Validate(); err != nil {
+		return inSpec(path, err)
 	}
-	if isCheck {
-		l.job.Check = &asCheck.Config
-		return inSpec(path, asCheck.Config.Validate(l.job.definitions))
+	if l.job.Check != nil {
+		return faultf(path, checkRunsAlone)
 	}
 	if slices.ContainsFunc(l.job.Steps, func(other fn.Step) bool { return other.Definition == step.Definition && other.Name == step.Name }) {
 		return faultf(namePath, "two %s steps have the name %q; give each its own", step.Definition.Kind, step.Name)
@@ -70,13 +59,11 @@ func (l *loader) add(step fn.Step, spec *node.Node, path, namePath string) error
 	return nil
 }
 
-func (l *loader) decodeSpec(config fn.Function, spec *node.Node, path string) error {
-	if !node.IsNull(spec) {
-		if err := l.decode(spec, reflect.ValueOf(config).Elem(), path, nil); err != nil {
-			return err
-		}
+func (l *loader) decodeSpec(spec *node.Node, into reflect.Value, path string) error {
+	if node.IsNull(spec) {
+		return nil
 	}
-	return inSpec(path, config.Validate())
+	return l.decode(spec, into, path, nil)
 }
 
 // inSpec places an error of Validate below the path of the spec.

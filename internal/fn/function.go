@@ -37,7 +37,7 @@ type Definition struct {
 	// Rules holds every rule that it reports.
 	Rules *Rules
 	// Check reports what the function can see without a config, by running the rules that Run does.
-	// It may edit the resources, as the fix that it suggests would: the edits are never written.
+	// It may edit the resources, as the fix that it suggests would: they are a copy that is never written.
 	Check func(*Pass, CheckOptions)
 	// NextStep is the command that "meshpatch explain" gives for finding this function's faults.
 	// It is empty if a plain "meshpatch check" finds them.

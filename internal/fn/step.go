@@ -69,7 +69,7 @@ func Run(steps []Step, in Input) (Findings, error) {
 }
 
 // Check runs the Check of each function, and reports each fault as it stands unrepaired.
-// It leaves the resources edited, so they must not be written afterwards.
+// Each sees the repairs of those before it, so in.Set must be a Copy that is never written.
 func Check(definitions []*Definition, in Input, options CheckOptions) (Findings, error) {
 	var findings Findings
 	for _, definition := range definitions {

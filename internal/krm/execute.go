@@ -28,10 +28,9 @@ func (p Processor) Execute(input []byte) ([][]byte, error) {
 		return p.executeParsed(input)
 	}
 	results, runErr := p.conclude(job.Run(fn.Input{Set: list.Set}))
-	if runErr != nil || job.Check != nil {
+	if runErr != nil {
 		list = manifest.SplitResourceList(inputName, input)
-	}
-	if runErr == nil {
+	} else {
 		RemoveGuards(list.Set)
 	}
 	var resultsNode *node.Node

@@ -53,11 +53,6 @@ func (p Processor) process(list *framework.ResourceList) (fn.Findings, error) {
 	if err != nil || findings.Count(fn.Error) > 0 {
 		return findings, err
 	}
-	if job.Check != nil {
-		if nodes, err = load(list, nil); err != nil {
-			return nil, err
-		}
-	}
 	RemoveGuards(nodes.Set)
 	items, err := nodes.Items()
 	if err == nil {

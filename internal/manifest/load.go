@@ -130,14 +130,3 @@ func (s *Set) ParseAll() error {
 		return scratch.parse()
 	})
 }
-
-// Reload returns the same files as they were before any edit.
-func (s *Set) Reload() (*Set, error) {
-	fresh := &Set{DefaultNamespace: s.DefaultNamespace}
-	for _, file := range s.files {
-		if err := fresh.Load(file.Path, file.original); err != nil {
-			return nil, err
-		}
-	}
-	return fresh, nil
-}
