@@ -32,7 +32,7 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 		return
 	}
 	generated, gateways := edge.ScriptsOf(pass, kind), edge.NewLocator(pass)
-	for _, edit := range routing.DoomedEdits(pass) {
+	for _, edit := range routing.OverwrittenHeaderEdits(pass) {
 		scopes := edit.Addresses.Scopes
 		for _, script := range scripts {
 			at := slices.IndexFunc(edit.Changes, script.reads)
@@ -42,7 +42,7 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 			gateway, note := gateways.Suggest(edit.Addresses.Via)
 			pass.Report(rewriteUndone, script.place, "this script turns redirects into %d by the header %s, which the controller of %s "+
 				"will remove from %s; decide by the request instead%s", script.status, edit.Changes[at].Name, edit.Owner, edit.Place.Resource, note).
-				FixWith(&Config{Status: &script.status, Hosts: edge.Texts(scopes), Gateway: gateway})
+				FixWith(&Config{Status: &script.status, Hosts: routing.ScopeTexts(scopes), Gateway: gateway})
 			break
 		}
 	}

@@ -61,7 +61,7 @@ func (c *Config) Run(pass *fn.Pass) {
 		return
 	}
 	if r := site.Generate(pass, job, patches...); r != nil {
-		pass.Report(rewritten, fn.At(r, nil), "%s", c.describe(edge.Describe(addresses.Scopes)))
+		pass.Report(rewritten, fn.At(r, nil), "%s", c.describe(routing.DescribeScopes(addresses.Scopes)))
 	}
 }
 

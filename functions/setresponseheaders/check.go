@@ -24,7 +24,7 @@ var editUndone = rules.Add(fn.Rule{
 })
 
 func check(pass *fn.Pass, _ fn.CheckOptions) {
-	edits := routing.DoomedEdits(pass)
+	edits := routing.OverwrittenHeaderEdits(pass)
 	if len(edits) == 0 {
 		return
 	}
@@ -50,8 +50,8 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 }
 
 // replacement returns the config that does on the gateway what the edit does, or nil if there is none.
-func replacement(edit *routing.DoomedEdit) *Config {
-	config := &Config{Hosts: edge.Texts(edit.Addresses.Scopes), Set: map[string]string{}, Add: map[string]string{}}
+func replacement(edit *routing.OverwrittenHeaderEdit) *Config {
+	config := &Config{Hosts: routing.ScopeTexts(edit.Addresses.Scopes), Set: map[string]string{}, Add: map[string]string{}}
 	for _, change := range edit.Changes {
 		value, plain := header.Unescape(change.Value)
 		switch {

@@ -57,7 +57,7 @@ func (c *Config) generate(pass *fn.Pass, addresses routing.Addresses) {
 	}
 	r := site.Generate(pass, job, patches...)
 	if r != nil && withScript {
-		pass.Report(onTheGateway, fn.At(r, nil), "the gateway will %s for %s", header.Describe(changes), edge.Describe(addresses.Scopes))
+		pass.Report(onTheGateway, fn.At(r, nil), "the gateway will %s for %s", header.Describe(changes), routing.DescribeScopes(addresses.Scopes))
 	}
 	if r != nil && server {
 		pass.Report(serverGatewayWide, fn.At(r, nil),
@@ -65,7 +65,7 @@ func (c *Config) generate(pass *fn.Pass, addresses routing.Addresses) {
 	}
 }
 
-func script(filterName string, scopes []edge.Scope, changes []header.Change) string {
+func script(filterName string, scopes []routing.Scope, changes []header.Change) string {
 	parts := []string{"local filter_name = " + lua.Quote(filterName) + "\n", edge.ScopeScript(scopes)}
 	if slices.ContainsFunc(changes, func(change header.Change) bool { return change.Action == header.Add }) {
 		parts = append(parts, addOnce)

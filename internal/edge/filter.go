@@ -1,3 +1,5 @@
+// Package edge generates the EnvoyFilters that act on requests at the ingress gateway,
+// where no controller can undo them.
 package edge
 
 import (

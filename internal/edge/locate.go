@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/istiod"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/routing"
 )
 
 var gatewayUnknown = fn.SharedRules.Add(fn.Rule{
@@ -17,13 +18,6 @@ var gatewayUnknown = fn.SharedRules.Add(fn.Rule{
 	Effect:  "Istio ignores an EnvoyFilter whose namespace or selector misses the gateway, and reports nothing.",
 	Advice:  "Set `gateway.namespace` and `gateway.selector` to the namespace and labels of the gateway's pods.",
 })
-
-// Binding names a Gateway resource that routes are attached to.
-type Binding struct {
-	// GatewayAPI tells a gateway.networking.k8s.io Gateway from one of Istio's own.
-	GatewayAPI      bool
-	Namespace, Name string
-}
 
 // Inputs returns the sets to look things up in, the input first.
 func Inputs(pass *fn.Pass) []*manifest.Set {
@@ -56,7 +50,7 @@ func NewLocator(pass *fn.Pass) *Locator {
 
 // Locate returns the pods that fit the config's gateway field and serve the bindings.
 // After an error finding it returns nil.
-func (l *Locator) Locate(wanted *Gateway, via []Binding) *Site {
+func (l *Locator) Locate(wanted *Gateway, via []routing.Binding) *Site {
 	wanted = cmp.Or(wanted, &Gateway{})
 	var found []*gateway.Gateway
 	for _, gateways := range l.gateways {
@@ -83,7 +77,7 @@ func keep(gateways []*gateway.Gateway, fits func(*gateway.Gateway) bool) []*gate
 	return slices.DeleteFunc(slices.Clone(gateways), func(g *gateway.Gateway) bool { return !fits(g) })
 }
 
-func (l *Locator) candidates(gateways []*gateway.Gateway, wanted *Gateway, via []Binding) []*gateway.Gateway {
+func (l *Locator) candidates(gateways []*gateway.Gateway, wanted *Gateway, via []routing.Binding) []*gateway.Gateway {
 	found := keep(gateways, func(g *gateway.Gateway) bool { return gateway.SameNamespace(wanted.Namespace, g.Namespace) })
 	if len(wanted.Selector) > 0 {
 		return gateway.DistinctPods(keep(found, func(g *gateway.Gateway) bool { return g.SelectedBy(wanted.Selector) }))
@@ -104,11 +98,11 @@ func (l *Locator) candidates(gateways []*gateway.Gateway, wanted *Gateway, via [
 }
 
 // serving keeps the gateways that may serve the binding.
-func (l *Locator) serving(b Binding, gateways []*gateway.Gateway) []*gateway.Gateway {
+func (l *Locator) serving(b routing.Binding, gateways []*gateway.Gateway) []*gateway.Gateway {
 	if b.GatewayAPI {
-		return keep(gateways, func(g *gateway.Gateway) bool { return g.Shape == gateway.GatewayAPI && b.names(g.Resource) })
+		return keep(gateways, func(g *gateway.Gateway) bool { return g.Shape == gateway.GatewayAPI && binds(b, g.Resource) })
 	}
-	at := slices.IndexFunc(l.servers[b.Name], b.names)
+	at := slices.IndexFunc(l.servers[b.Name], func(r *manifest.Resource) bool { return binds(b, r) })
 	if at < 0 {
 		return gateways
 	}
@@ -116,13 +110,13 @@ func (l *Locator) serving(b Binding, gateways []*gateway.Gateway) []*gateway.Gat
 	return keep(gateways, func(g *gateway.Gateway) bool { return g.SelectedBy(selector) })
 }
 
-func (b Binding) names(r *manifest.Resource) bool {
+func binds(b routing.Binding, r *manifest.Resource) bool {
 	return r.Name() == b.Name && gateway.SameNamespace(r.Namespace(), b.Namespace)
 }
 
 // Suggest returns the gateway field for a config that check suggests, which must run on the input alone.
 // It is nil if the input tells. The note is for the finding, and says so when the gateway is a guess.
-func (l *Locator) Suggest(via []Binding) (suggested *Gateway, note string) {
+func (l *Locator) Suggest(via []routing.Binding) (suggested *Gateway, note string) {
 	for i, gateways := range l.gateways {
 		found := l.candidates(gateways, &Gateway{}, via)
 		if len(found) != 1 {

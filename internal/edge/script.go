@@ -8,6 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/lua"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/routing"
 )
 
 //go:embed scope.lua
@@ -15,16 +16,16 @@ var scopeFunctions string
 
 // ScopeScript returns Lua that defines in_scope(request headers) for the scopes.
 // A filter must ask it on the request path, before the router rewrites the host and the path.
-func ScopeScript(scopes []Scope) string {
+func ScopeScript(scopes []routing.Scope) string {
 	var script strings.Builder
 	script.WriteString("local scopes = {\n")
 	for _, scope := range scopes {
-		script.WriteString(scope.line())
+		script.WriteString(scopeLine(scope))
 	}
 	return script.String() + "}\n\n" + scopeFunctions
 }
 
-func (s Scope) line() string { return "  " + lua.Quote(s.String()) + ",\n" }
+func scopeLine(s routing.Scope) string { return "  " + lua.Quote(s.String()) + ",\n" }
 
 // Scripts is generated scripts, each as the set of its lines.
 type Scripts []map[string]bool
@@ -48,10 +49,10 @@ func ScriptsOf(pass *fn.Pass, kind string) Scripts {
 }
 
 // Cover reports whether, for each scope, a script that has this line takes the scope in.
-func (s Scripts) Cover(line string, scopes []Scope) bool {
+func (s Scripts) Cover(line string, scopes []routing.Scope) bool {
 	for _, scope := range scopes {
 		covers := func(lines map[string]bool) bool {
-			return lines[line] && slices.ContainsFunc(scope.enclosing(), func(outer Scope) bool { return lines[outer.line()] })
+			return lines[line] && slices.ContainsFunc(scope.Enclosing(), func(outer routing.Scope) bool { return lines[scopeLine(outer)] })
 		}
 		if !slices.ContainsFunc(s, covers) {
 			return false

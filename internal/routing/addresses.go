@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"meshpatch.dev/meshpatch/internal/edge"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
 )
@@ -26,15 +25,15 @@ var targetUnexposed = fn.SharedRules.Add(fn.Rule{
 
 // Addresses is where the gateway serves something.
 type Addresses struct {
-	Scopes []edge.Scope
+	Scopes []Scope
 	// Via names the Gateway resources that the routes are attached to, as far as they are known. It may repeat one.
-	Via []edge.Binding
+	Via []Binding
 }
 
-func newAddresses(texts []string, via []edge.Binding) (Addresses, error) {
+func newAddresses(texts []string, via []Binding) (Addresses, error) {
 	addresses := Addresses{Via: via}
 	for _, text := range texts {
-		scope, err := edge.ParseScope(text)
+		scope, err := ParseScope(text)
 		if err != nil {
 			return Addresses{}, err
 		}
@@ -57,7 +56,7 @@ func (s *settings) addressesOf(match *Match) (Addresses, error) {
 		return RouteAddresses(r, Routes(r))
 	case r.Namespace() == "":
 		return Addresses{}, errors.New("it names no namespace (give one with -n)")
-	case !edge.IsNamespace(r.Namespace()):
+	case !fn.IsDNSLabel(r.Namespace()):
 		return Addresses{}, unexposed(fmt.Sprintf("%q cannot be a namespace", r.Namespace()))
 	case r.Kind() == KnativeService:
 		return s.knativeAddresses(r)
@@ -69,11 +68,11 @@ func (s *settings) addressesOf(match *Match) (Addresses, error) {
 // ValidateScope checks a config's hosts and pathPrefix fields.
 func ValidateScope(hosts []string, pathPrefix string) error {
 	for i, host := range hosts {
-		if _, err := edge.ParseScope(host); err != nil {
+		if _, err := ParseScope(host); err != nil {
 			return fn.Invalid(fmt.Sprintf("hosts[%d]", i), "%v", err)
 		}
 	}
-	if err := edge.ValidatePath(pathPrefix); err != nil {
+	if err := ValidatePath(pathPrefix); err != nil {
 		return fn.Invalid("pathPrefix", "%v", err)
 	}
 	return nil
@@ -97,15 +96,15 @@ func (a Aim) Resolve(pass *fn.Pass) Addresses {
 		all, _ = newAddresses(a.Hosts, nil)
 		all.Scopes = below(all.Scopes, a.PathPrefix)
 	case len(a.Matches) == 0:
-		all.Scopes = below([]edge.Scope{{Host: edge.AnyHost}}, a.PathPrefix)
+		all.Scopes = below([]Scope{{Host: AnyHost}}, a.PathPrefix)
 	default:
 		all = a.derive(pass)
 	}
-	all.Scopes = edge.Simplify(all.Scopes)
+	all.Scopes = Simplify(all.Scopes)
 	return all
 }
 
-func below(scopes []edge.Scope, path string) []edge.Scope {
+func below(scopes []Scope, path string) []Scope {
 	for i, scope := range scopes {
 		scopes[i] = scope.Below(path)
 	}
@@ -120,9 +119,9 @@ func (a Aim) narrowed(s *settings, match *Match) (Addresses, error) {
 		addresses.Scopes = below(addresses.Scopes, a.PathPrefix)
 		return addresses, err
 	}
-	var common []edge.Scope
+	var common []Scope
 	for _, scope := range addresses.Scopes {
-		if prefix := (edge.Scope{Host: scope.Host}).Below(a.PathPrefix); prefix.Within(scope) {
+		if prefix := (Scope{Host: scope.Host}).Below(a.PathPrefix); prefix.Within(scope) {
 			common = append(common, prefix)
 		} else if scope.Within(prefix) {
 			common = append(common, scope)
@@ -159,4 +158,11 @@ func (a Aim) derive(pass *fn.Pass) Addresses {
 		}
 	}
 	return all
+}
+
+// Binding names a Gateway resource that routes are attached to.
+type Binding struct {
+	// GatewayAPI tells a gateway.networking.k8s.io Gateway from one of Istio's own.
+	GatewayAPI      bool
+	Namespace, Name string
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/edge"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
@@ -34,12 +33,12 @@ func knativeService(metadata, spec string) string {
 // resolve returns the scopes of everything in the input, then the findings.
 func resolve(t *testing.T, pathPrefix string, documents ...string) string {
 	t.Helper()
-	var scopes []edge.Scope
+	var scopes []Scope
 	definition := &fn.Definition{Check: func(pass *fn.Pass, _ fn.CheckOptions) {
 		scopes = Aim{Matches: Find(pass, []Target{{}}, false), PathPrefix: pathPrefix}.Resolve(pass).Scopes
 	}}
 	findings, err := fn.Check([]*fn.Definition{definition}, fn.Input{Set: fntest.Load(t, edgetest.Stream(documents...))}, fn.CheckOptions{})
-	return strings.Join(edge.Texts(scopes), " ") + fntest.Result{Findings: findings, Err: err}.Text()
+	return strings.Join(ScopeTexts(scopes), " ") + fntest.Result{Findings: findings, Err: err}.Text()
 }
 
 var (

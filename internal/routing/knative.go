@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/edge"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -25,7 +24,7 @@ type knativeConfig struct {
 	domains                     map[string]map[string]string
 	domainTemplate, tagTemplate string
 	ingressClass                string
-	gateways                    []edge.Binding
+	gateways                    []Binding
 }
 
 func (s *settings) readKnative() (*knativeConfig, error) {
@@ -59,20 +58,20 @@ func (s *settings) readKnative() (*knativeConfig, error) {
 }
 
 // knativeGateways returns the external gateways that config-istio names, in its old or its new form.
-func knativeGateways(istio map[string]string) []edge.Binding {
-	var bindings []edge.Binding
+func knativeGateways(istio map[string]string) []Binding {
+	var bindings []Binding
 	for _, key := range slices.Sorted(maps.Keys(istio)) {
 		if parts := strings.SplitN(key, ".", 3); len(parts) == 3 && parts[0] == "gateway" {
-			bindings = append(bindings, edge.Binding{Namespace: parts[1], Name: parts[2]})
+			bindings = append(bindings, Binding{Namespace: parts[1], Name: parts[2]})
 		}
 	}
 	if list, err := manifest.ParseText(cmp.Or(istio["external-gateways"], "[]")); err == nil {
 		for _, item := range node.Items(list) {
-			bindings = append(bindings, edge.Binding{Namespace: node.Text(item, "namespace"), Name: node.Text(item, "name")})
+			bindings = append(bindings, Binding{Namespace: node.Text(item, "namespace"), Name: node.Text(item, "name")})
 		}
 	}
 	if len(bindings) == 0 {
-		return []edge.Binding{{Name: "knative-ingress-gateway"}}
+		return []Binding{{Name: "knative-ingress-gateway"}}
 	}
 	return bindings
 }
@@ -163,7 +162,7 @@ func (s *settings) knativeAddresses(r *manifest.Resource) (Addresses, error) {
 // readMappedDomains returns the hosts that DomainMappings give to each Knative Service.
 func (s *settings) readMappedDomains() map[Key][]string {
 	hosts := map[Key][]string{}
-	for _, set := range edge.Inputs(s.pass) {
+	for _, set := range inputs(s.pass) {
 		for _, mapping := range set.Select(knativeGroup, "DomainMapping") {
 			if ref := node.Get(mapping.Root(), "spec", "ref"); strings.HasPrefix(node.Text(ref, "apiVersion"), knativeGroup+"/") {
 				key := Key{KnativeService, mapping.Namespace(), node.Text(ref, "name")}

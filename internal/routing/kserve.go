@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/edge"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -85,7 +84,7 @@ func (c *kserveConfig) knativeModeAddresses(r *manifest.Resource, knative *knati
 	return publicAddresses(append(addresses, path...), bindingOf(c.IngressGateway, false))
 }
 
-func publicAddresses(addresses []string, via []edge.Binding) (Addresses, error) {
+func publicAddresses(addresses []string, via []Binding) (Addresses, error) {
 	if len(addresses) == 0 {
 		return Addresses{}, errNoPublicDomain
 	}
@@ -159,11 +158,11 @@ func (c *kserveConfig) pathAddress(r *manifest.Resource) ([]string, error) {
 		return nil, nil
 	}
 	path, err := valuesOf(r).render("pathTemplate", c.PathTemplate)
-	return []string{c.IngressDomain + path}, cmp.Or(err, edge.ValidatePath(path))
+	return []string{c.IngressDomain + path}, cmp.Or(err, ValidatePath(path))
 }
 
 // bindingOf reads "namespace/name" or "name".
-func bindingOf(reference string, gatewayAPI bool) []edge.Binding {
+func bindingOf(reference string, gatewayAPI bool) []Binding {
 	if reference == "" {
 		return nil
 	}
@@ -171,5 +170,5 @@ func bindingOf(reference string, gatewayAPI bool) []edge.Binding {
 	if !found {
 		namespace, name = "", reference
 	}
-	return []edge.Binding{{GatewayAPI: gatewayAPI, Namespace: namespace, Name: name}}
+	return []Binding{{GatewayAPI: gatewayAPI, Namespace: namespace, Name: name}}
 }

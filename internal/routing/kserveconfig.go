@@ -5,7 +5,6 @@ import (
 	"errors"
 	"regexp"
 
-	"meshpatch.dev/meshpatch/internal/edge"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -62,7 +61,7 @@ func (s *settings) readKServe() (*kserveConfig, error) {
 	}
 	config.IngressDomain = cmp.Or(config.IngressDomain, "example.com")
 	config.DomainTemplate = cmp.Or(config.DomainTemplate, "{{ .Name }}-{{ .Namespace }}.{{ .IngressDomain }}")
-	for _, set := range edge.Inputs(s.pass) {
+	for _, set := range inputs(s.pass) {
 		const controller = "kserve-controller-manager"
 		for _, r := range append(named(set, "apps", "Deployment", controller), named(set, "apps", "StatefulSet", controller)...) {
 			for _, container := range node.Items(r.Root(), "spec", "template", "spec", "containers") {

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/edge"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -46,7 +45,7 @@ func NewOwners(pass *fn.Pass) *Owners {
 	for _, r := range Select(pass.Live, routeKinds...) {
 		o.live[KeyOf(r)] = declaredOwner(r)
 	}
-	for _, set := range slices.Backward(edge.Inputs(pass)) {
+	for _, set := range slices.Backward(inputs(pass)) {
 		for _, r := range Select(set, InferenceService) {
 			o.namesakes[Key{VirtualService, r.Namespace(), r.Name()}] = r
 		}

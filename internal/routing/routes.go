@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/edge"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -17,7 +16,7 @@ import (
 type reach struct {
 	Addresses
 	// partial holds, for each condition that takes in less than a scope, the smallest scope around it.
-	partial []edge.Scope
+	partial []Scope
 }
 
 // condition is one match condition, apart from its hosts.
@@ -29,7 +28,7 @@ type condition struct {
 
 func (r *reach) add(hosts []string, c condition) error {
 	for _, host := range hosts {
-		scope, err := edge.NewScope(host, c.path)
+		scope, err := NewScope(host, c.path)
 		switch {
 		case err != nil:
 			return err
@@ -67,7 +66,7 @@ func RouteAddresses(r *manifest.Resource, routes []*node.Node) (Addresses, error
 			return Addresses{}, fmt.Errorf("a route for %s matches on more than a host and a path prefix", scope)
 		}
 	}
-	if all.Scopes = edge.Simplify(all.Scopes); len(all.Scopes) == 0 {
+	if all.Scopes = Simplify(all.Scopes); len(all.Scopes) == 0 {
 		return Addresses{}, unexposed("it has no HTTP route for a public host on an ingress gateway")
 	}
 	return all.Addresses, nil
@@ -157,7 +156,7 @@ func (r *reach) addGatewayAPIMatch(route *manifest.Resource, match *node.Node) e
 	for _, parent := range node.Items(spec, "parentRefs") {
 		if cmp.Or(node.Text(parent, "kind"), "Gateway") == "Gateway" {
 			namespace := cmp.Or(node.Text(parent, "namespace"), route.Namespace())
-			r.Via = append(r.Via, edge.Binding{GatewayAPI: true, Namespace: namespace, Name: node.Text(parent, "name")})
+			r.Via = append(r.Via, Binding{GatewayAPI: true, Namespace: namespace, Name: node.Text(parent, "name")})
 			attached = true
 		}
 	}

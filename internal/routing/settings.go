@@ -9,7 +9,6 @@ import (
 	"sync"
 	"text/template"
 
-	"meshpatch.dev/meshpatch/internal/edge"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -44,7 +43,7 @@ func named(set *manifest.Set, group, kind, name string) []*manifest.Resource {
 
 // configMap returns the data of a ConfigMap from the input or else the cluster snapshot, or nil.
 func (s *settings) configMap(name string) (map[string]string, error) {
-	for _, set := range edge.Inputs(s.pass) {
+	for _, set := range inputs(s.pass) {
 		var data map[string]string
 		for _, r := range named(set, "", "ConfigMap", name) {
 			next := node.TextMap(r.Root(), "data")
@@ -106,4 +105,12 @@ func (v templateValues) render(setting, text string) (string, error) {
 	var result strings.Builder
 	err = parsed.Execute(&result, v)
 	return result.String(), err
+}
+
+// inputs returns the sets to look things up in, the input first.
+func inputs(pass *fn.Pass) []*manifest.Set {
+	if pass.Live == nil {
+		return []*manifest.Set{pass.Set}
+	}
+	return []*manifest.Set{pass.Set, pass.Live}
 }

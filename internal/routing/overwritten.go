@@ -3,16 +3,15 @@ package routing
 import (
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/edge"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/header"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-// DoomedEdit is a set of response headers that someone wrote into routes that KServe or Knative generates.
+// OverwrittenHeaderEdit is a set of response headers that someone wrote into routes that KServe or Knative generates.
 // Other controllers are left out: they may have written the headers themselves.
-type DoomedEdit struct {
+type OverwrittenHeaderEdit struct {
 	Place   fn.Place
 	Owner   *Owner
 	Changes []header.Change
@@ -22,12 +21,12 @@ type DoomedEdit struct {
 	routes []*node.Node
 }
 
-// DoomedEdits returns those in the input, and those of the cluster snapshot that the input does not repeat.
-func DoomedEdits(pass *fn.Pass) []*DoomedEdit {
+// OverwrittenHeaderEdits returns those in the input, and those of the cluster snapshot that the input does not repeat.
+func OverwrittenHeaderEdits(pass *fn.Pass) []*OverwrittenHeaderEdit {
 	owners := NewOwners(pass)
-	var edits []*DoomedEdit
+	var edits []*OverwrittenHeaderEdit
 	reported := map[Key]bool{}
-	for _, set := range edge.Inputs(pass) {
+	for _, set := range inputs(pass) {
 		for _, r := range Select(set, routeKinds...) {
 			if owner := owners.Of(r); owner != nil && owner.IsServing() && !reported[KeyOf(r)] {
 				found := editsOf(r, owner)
@@ -40,16 +39,16 @@ func DoomedEdits(pass *fn.Pass) []*DoomedEdit {
 }
 
 // editsOf groups the routes that have the same headers.
-func editsOf(r *manifest.Resource, owner *Owner) []*DoomedEdit {
-	var edits []*DoomedEdit
+func editsOf(r *manifest.Resource, owner *Owner) []*OverwrittenHeaderEdit {
+	var edits []*OverwrittenHeaderEdit
 	for _, route := range Routes(r) {
 		changes, first := changesOf(route, r.Kind() == HTTPRoute)
 		if len(changes) == 0 {
 			continue
 		}
-		at := slices.IndexFunc(edits, func(edit *DoomedEdit) bool { return slices.Equal(edit.Changes, changes) })
+		at := slices.IndexFunc(edits, func(edit *OverwrittenHeaderEdit) bool { return slices.Equal(edit.Changes, changes) })
 		if at < 0 {
-			at, edits = len(edits), append(edits, &DoomedEdit{Place: fn.At(r, first), Owner: owner, Changes: changes})
+			at, edits = len(edits), append(edits, &OverwrittenHeaderEdit{Place: fn.At(r, first), Owner: owner, Changes: changes})
 		}
 		edits[at].routes = append(edits[at].routes, route)
 	}

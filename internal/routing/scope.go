@@ -1,6 +1,4 @@
-// Package edge generates the EnvoyFilters that act on requests at the ingress gateway,
-// where no controller can undo them.
-package edge
+package routing
 
 import (
 	"cmp"
@@ -72,8 +70,8 @@ func (s Scope) Below(path string) Scope {
 
 func (s Scope) String() string { return s.Host + s.Path }
 
-// enclosing returns every scope that takes in all of s, itself included.
-func (s Scope) enclosing() []Scope {
+// Enclosing returns every scope that takes in all of s, itself included.
+func (s Scope) Enclosing() []Scope {
 	hosts := []string{AnyHost, s.Host}
 	for i, char := range s.Host {
 		if char == '.' {
@@ -93,7 +91,7 @@ func (s Scope) enclosing() []Scope {
 
 // Within reports whether one of the scopes takes in all of s.
 func (s Scope) Within(scopes ...Scope) bool {
-	return slices.ContainsFunc(s.enclosing(), func(outer Scope) bool { return slices.Contains(scopes, outer) })
+	return slices.ContainsFunc(s.Enclosing(), func(outer Scope) bool { return slices.Contains(scopes, outer) })
 }
 
 // Simplify sorts the scopes, and leaves out those that another takes in.
@@ -104,7 +102,7 @@ func Simplify(scopes []Scope) []Scope {
 	}
 	var kept []Scope
 	for scope := range known {
-		if !slices.ContainsFunc(scope.enclosing(), func(outer Scope) bool { return outer != scope && known[outer] }) {
+		if !slices.ContainsFunc(scope.Enclosing(), func(outer Scope) bool { return outer != scope && known[outer] }) {
 			kept = append(kept, scope)
 		}
 	}
@@ -112,8 +110,8 @@ func Simplify(scopes []Scope) []Scope {
 	return kept
 }
 
-// Texts spells the scopes as a config's hosts field takes them.
-func Texts(scopes []Scope) []string {
+// ScopeTexts spells the scopes as a config's hosts field takes them.
+func ScopeTexts(scopes []Scope) []string {
 	texts := make([]string, len(scopes))
 	for i, scope := range scopes {
 		texts[i] = scope.String()
@@ -121,15 +119,15 @@ func Texts(scopes []Scope) []string {
 	return texts
 }
 
-// Describe lists the scopes for a message, up to a handful.
-func Describe(scopes []Scope) string {
+// DescribeScopes lists the scopes for a message, up to a handful.
+func DescribeScopes(scopes []Scope) string {
 	const shown = 8
 	switch {
 	case len(scopes) == 1 && scopes[0] == Scope{Host: AnyHost}:
 		return "every host"
 	case len(scopes) > shown:
-		return fmt.Sprintf("%s and %d more", strings.Join(Texts(scopes[:shown]), ", "), len(scopes)-shown)
+		return fmt.Sprintf("%s and %d more", strings.Join(ScopeTexts(scopes[:shown]), ", "), len(scopes)-shown)
 	default:
-		return strings.Join(Texts(scopes), ", ")
+		return strings.Join(ScopeTexts(scopes), ", ")
 	}
 }
