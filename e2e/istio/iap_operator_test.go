@@ -10,7 +10,8 @@ import (
 	"istio.io/istio/operator/pkg/render"
 
 	"meshpatch.dev/meshpatch/functions/enableiap"
-	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
@@ -41,7 +42,7 @@ func renderOperators(t *testing.T, operators string) string {
 func describeIngressGateways(t *testing.T, manifests string) string {
 	t.Helper()
 	described := map[string]bool{}
-	for _, g := range gateway.Ingress(fntest.Load(t, manifests)) {
+	for _, g := range gateway.Ingress(mesh.Of(fntest.Load(t, manifests)).Gateways()) {
 		backends, _ := g.Annotation(gateway.BackendConfigKey)
 		described[fmt.Sprintf("%s %s %v %#v %s", g, g.Type, g.Selector, g.Ports, node.Text(backends.Value))] = true
 	}

@@ -6,8 +6,9 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/gateway"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -120,7 +121,7 @@ func routeBackends(g *gateway.Gateway, stock *inventory, as kind) []backend {
 func refersTo(ref *node.Node, from *manifest.Resource, k kind, name, namespace string) bool {
 	return node.Text(ref, "name") == name && cmp.Or(node.Text(ref, "kind"), k.name) == k.name &&
 		cmp.Or(node.Text(ref, "group"), k.group) == k.group &&
-		gateway.SameNamespace(cmp.Or(node.Text(ref, "namespace"), from.Namespace()), namespace)
+		match.SameNamespace(cmp.Or(node.Text(ref, "namespace"), from.Namespace()), namespace).Possible()
 }
 
 // parentsOf reports whether a route belongs to a GKE Gateway, and whether to a Gateway that is not at hand.

@@ -5,15 +5,15 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/gateway"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 )
 
 // check audits every gateway. Where the input shows that IAP is meant but an Ingress would miss it,
 // it first runs the config that mends that.
 func check(pass *fn.Pass, _ fn.CheckOptions) {
 	stock := takeInventory(pass)
-	gateways := slices.DeleteFunc(gateway.Find(pass.Set), func(g *gateway.Gateway) bool { return g.Shape == gateway.Workload })
+	gateways := slices.DeleteFunc(pass.Mesh.InputGateways(), func(g *gateway.Gateway) bool { return g.Shape == gateway.Workload })
 	// Of several copies, the cluster ends up with the last.
 	last := map[string]*gateway.Gateway{}
 	for _, g := range gateways {

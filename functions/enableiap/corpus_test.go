@@ -9,8 +9,9 @@ import (
 
 	"meshpatch.dev/meshpatch/functions/enableiap"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/gateway"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
@@ -76,7 +77,7 @@ func TestCorpusGateways(t *testing.T) {
 		"knative/net-istio-v1.23.yaml":        "",
 		"knative/serving-v0.10.0.yaml":        "",
 	} {
-		if got := gateway.Names(gateway.Ingress(fntest.Load(t, fntest.Corpus(t, name)))); got != want {
+		if got := gateway.Names(gateway.Ingress(mesh.Of(fntest.Load(t, fntest.Corpus(t, name))).Gateways())); got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
 	}

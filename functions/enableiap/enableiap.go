@@ -5,7 +5,7 @@ import (
 	"cmp"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -37,7 +37,7 @@ func newJob(pass *fn.Pass, config *Config, stock *inventory, g *gateway.Gateway)
 
 // Run patches every copy of the gateway, generates what the config asks for, and audits the result.
 func (c *Config) Run(pass *fn.Pass) {
-	stock, gateways := takeInventory(pass), gateway.Find(pass.Set)
+	stock, gateways := takeInventory(pass), pass.Mesh.InputGateways()
 	var j *job
 	for _, g := range c.target(pass, stock, gateways) {
 		j = newJob(pass, c, stock, g)

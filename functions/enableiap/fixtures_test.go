@@ -6,7 +6,8 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/functions/enableiap"
-	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
@@ -104,7 +105,7 @@ func wantFaults(t *testing.T, result fntest.Result, want string) {
 func annotationsIn(t *testing.T, output, key string) []string {
 	t.Helper()
 	var values []string
-	for _, g := range gateway.Ingress(fntest.Load(t, output)) {
+	for _, g := range gateway.Ingress(mesh.Of(fntest.Load(t, output)).Gateways()) {
 		annotation, _ := g.Annotation(key)
 		values = append(values, strings.ReplaceAll(node.Text(annotation.Value), " ", ""))
 	}

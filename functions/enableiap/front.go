@@ -4,7 +4,8 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -89,7 +90,7 @@ func (j *job) doubtMultiCluster() {
 	}
 	for _, r := range j.stock.all(multiClusterKind, "selector") {
 		selector := node.TextMap(r.Root(), "spec", "template", "spec", "selector")
-		if len(selector) > 0 && j.gateway.SelectedBy(selector) && gateway.SameNamespace(r.Namespace(), j.gateway.Namespace) {
+		if len(selector) > 0 && j.gateway.SelectedBy(selector) && match.SameNamespace(r.Namespace(), j.gateway.Namespace).Possible() {
 			j.Report(frontDoubtful, fn.At(r, nil), advice, multiClusterKind.name)
 		}
 	}

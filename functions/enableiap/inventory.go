@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/istiod"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/istiod"
 )
 
 // inventory looks resources up without a scan, since check asks about every gateway in the input.

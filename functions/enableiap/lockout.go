@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -42,7 +43,7 @@ func (j *job) guardOtherGateways(ports []gateway.Port, gateways []*gateway.Gatew
 		return
 	}
 	for _, other := range gateways {
-		isNear := gateway.SameNamespace(other.Namespace, g.Namespace)
+		isNear := match.SameNamespace(other.Namespace, g.Namespace).Possible()
 		// Each gateway that an IstioOperator lists has pods of its own, whatever their labels.
 		isSame := isNear && (other.Name == g.Name || other.Shape != gateway.Operator && g.SelectedBy(other.Selector))
 		isReached := (isNear || slices.Contains(j.stock.rootNamespaces(), g.Namespace)) && other.SelectedBy(g.Selector)
@@ -64,7 +65,7 @@ func (j *job) servicesOfPods() []*job {
 	values := slices.Collect(maps.Values(g.PodLabels))
 	jobs := []*job{j}
 	for _, r := range j.stock.all(serviceKind, "selector") {
-		if r.Name() == g.Name || !gateway.SameNamespace(r.Namespace(), g.Namespace) || !slices.ContainsFunc(values, r.Mentions) {
+		if r.Name() == g.Name || !match.SameNamespace(r.Namespace(), g.Namespace).Possible() || !slices.ContainsFunc(values, r.Mentions) {
 			continue
 		}
 		if other := gateway.FromService(r); len(other.Selector) > 0 && g.SelectedBy(other.Selector) {

@@ -6,8 +6,9 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/gateway"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -107,7 +108,7 @@ func (j *job) reportMissing(name string, ports []gateway.Port, at fn.Place) {
 // elsewhere returns a BackendConfig of that name in another namespace, unless a Service there uses it.
 func (j *job) elsewhere(name string) *manifest.Resource {
 	for r := range j.stock.each(strayConfigs, "", name) {
-		if !gateway.SameNamespace(r.Namespace(), j.gateway.Namespace) {
+		if !match.SameNamespace(r.Namespace(), j.gateway.Namespace).Possible() {
 			return r
 		}
 	}

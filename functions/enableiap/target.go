@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/spell"
 )
 
@@ -75,7 +76,7 @@ func (c *Config) target(pass *fn.Pass, stock *inventory, gateways []*gateway.Gat
 func (ref ServiceRef) matching(gateways []*gateway.Gateway) []*gateway.Gateway {
 	return slices.DeleteFunc(slices.Clone(gateways), func(g *gateway.Gateway) bool {
 		switch {
-		case g.Shape == gateway.Workload || !gateway.SameNamespace(ref.Namespace, g.Namespace):
+		case g.Shape == gateway.Workload || !match.SameNamespace(ref.Namespace, g.Namespace).Possible():
 			return true
 		case ref.Name == "":
 			return g.Role != gateway.RoleIngress

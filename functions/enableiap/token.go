@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -67,8 +67,8 @@ func (j *job) canDemandToken(ports []gateway.Port) bool {
 		needed = targetRefsMinor
 	}
 	switch {
-	case g.IstioMinor != 0 && g.IstioMinor < needed:
-		j.Report(tokenRefused, j.atGateway(), "audience needs Istio 1.%d or later, and this gateway runs 1.%d", needed, g.IstioMinor)
+	case g.IstioMinor != 0 && int(g.IstioMinor) < needed:
+		j.Report(tokenRefused, j.atGateway(), "audience needs Istio 1.%d or later, and this gateway runs 1.%d", needed, int(g.IstioMinor))
 	case len(g.Selector) == 0:
 		j.Report(tokenRefused, j.atGateway(), "the Service has no selector, so a policy cannot pick its pods")
 	case len(ports) == 0:

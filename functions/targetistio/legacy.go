@@ -9,7 +9,6 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/gateway"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -163,7 +162,7 @@ func (f *filter) legacyPort(port *node.Node, context string, labels map[string]s
 		return port, nil
 	}
 	var podPorts []int
-	for _, g := range gateway.Find(f.job.Set) {
+	for _, g := range f.job.Mesh.Gateways() {
 		if served, ok := g.Port(strconv.Itoa(number)); ok && g.SelectedBy(labels) && !slices.Contains(podPorts, served.PodPort) {
 			podPorts = append(podPorts, served.PodPort)
 		}

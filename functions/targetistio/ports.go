@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -33,7 +32,7 @@ func (p *patch) portClass(port string) (string, bool) {
 	j := p.job
 	if j.ports == nil {
 		j.ports = portClasses{}
-		for _, g := range gateway.Find(j.Set) {
+		for _, g := range j.Mesh.Gateways() {
 			for _, served := range g.Ports {
 				if served.PodPort != 0 {
 					j.ports.join(served.Number, served.PodPort)

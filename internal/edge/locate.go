@@ -5,9 +5,11 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/gateway"
-	"meshpatch.dev/meshpatch/internal/istiod"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/routing"
 )
@@ -40,7 +42,7 @@ type Locator struct {
 func NewLocator(pass *fn.Pass) *Locator {
 	l := &Locator{pass: pass, servers: map[string][]*manifest.Resource{}}
 	for _, set := range Inputs(pass) {
-		l.gateways = append(l.gateways, gateway.Find(set))
+		l.gateways = append(l.gateways, mesh.Of(set).Gateways())
 		for _, r := range set.Select(istioGroup, "Gateway") {
 			l.servers[r.Name()] = append(l.servers[r.Name()], r)
 		}
@@ -78,7 +80,7 @@ func keep(gateways []*gateway.Gateway, fits func(*gateway.Gateway) bool) []*gate
 }
 
 func (l *Locator) candidates(gateways []*gateway.Gateway, wanted *Gateway, via []routing.Binding) []*gateway.Gateway {
-	found := keep(gateways, func(g *gateway.Gateway) bool { return gateway.SameNamespace(wanted.Namespace, g.Namespace) })
+	found := keep(gateways, func(g *gateway.Gateway) bool { return match.SameNamespace(wanted.Namespace, g.Namespace).Possible() })
 	if len(wanted.Selector) > 0 {
 		return gateway.DistinctPods(keep(found, func(g *gateway.Gateway) bool { return g.SelectedBy(wanted.Selector) }))
 	}
@@ -111,7 +113,7 @@ func (l *Locator) serving(b routing.Binding, gateways []*gateway.Gateway) []*gat
 }
 
 func binds(b routing.Binding, r *manifest.Resource) bool {
-	return r.Name() == b.Name && gateway.SameNamespace(r.Namespace(), b.Namespace)
+	return r.Name() == b.Name && match.SameNamespace(r.Namespace(), b.Namespace).Possible()
 }
 
 // Suggest returns the gateway field for a config that check suggests, which must run on the input alone.

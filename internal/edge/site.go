@@ -5,10 +5,11 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/gateway"
 	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/istiod"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -52,7 +53,7 @@ func newSite(pass *fn.Pass, g *gateway.Gateway, wanted *Gateway) *Site {
 		s.near = g.Resource
 	}
 	s.readControlPlanes(pass)
-	if s.minor = cmp.Or(istio.Minor(g.IstioMinor), s.minor); s.minor != 0 && s.minor < istio.Oldest {
+	if s.minor = cmp.Or(g.IstioMinor, s.minor); s.minor != 0 && s.minor < istio.Oldest {
 		pass.Report(istioTooOld, fn.Place{Resource: g.Resource}, "this needs a filter on the gateway, which needs Istio %s or later, not %s", istio.Oldest, s.minor)
 		return nil
 	}
@@ -89,7 +90,7 @@ func (s *Site) Reaching(pass *fn.Pass, group, kind string, selector ...string) [
 	for _, set := range Inputs(pass) {
 		for _, r := range set.Select(group, kind) {
 			key := [2]string{r.Namespace(), r.Name()}
-			inReach := slices.Contains(s.roots, r.Namespace()) || gateway.SameNamespace(r.Namespace(), s.namespace)
+			inReach := slices.Contains(s.roots, r.Namespace()) || match.SameNamespace(r.Namespace(), s.namespace).Possible()
 			if !seen[key] && inReach && s.mayHave(node.TextMap(node.Get(r.Root(), "spec"), selector...)) {
 				found = append(found, r)
 			}

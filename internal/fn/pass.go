@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 )
 
 // Pass is the whole world of one run of one function.
@@ -12,6 +13,8 @@ type Pass struct {
 	*manifest.Set
 	// Live holds the cluster snapshot given with --live, or is nil. It never reaches the output.
 	Live *manifest.Set
+	// Mesh answers questions about the deployment, from the input and the snapshot together.
+	Mesh *mesh.Mesh
 	// Checking is true under check, where a function has no config and a missing target is no fault.
 	Checking bool
 

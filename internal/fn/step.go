@@ -1,6 +1,9 @@
 package fn
 
-import "meshpatch.dev/meshpatch/internal/manifest"
+import (
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
+)
 
 // Step is a function with its config.
 type Step struct {
@@ -38,15 +41,16 @@ func (in Input) Err() error {
 	return in.Live.Err()
 }
 
-func (in Input) pass(step Step) *Pass {
-	return &Pass{Set: in.Set, Live: in.Live, step: step, generated: map[*manifest.Resource]bool{}}
+func (in Input) pass(step Step, given mesh.Given) *Pass {
+	view := mesh.New(mesh.Sources{Input: in.Set, Live: in.Live, Given: given})
+	return &Pass{Set: in.Set, Live: in.Live, Mesh: view, step: step, generated: map[*manifest.Resource]bool{}}
 }
 
 // Run runs the steps in order, and stops after the first that reports an error.
 func Run(steps []Step, in Input) (Findings, error) {
 	var findings Findings
 	for i, step := range steps {
-		pass := in.pass(step)
+		pass := in.pass(step, givenTo(steps, i))
 		if i == 0 && step.Pipeline != "" {
 			pass.removeOrphans(steps)
 		}
@@ -76,7 +80,7 @@ func Check(definitions []*Definition, in Input, options CheckOptions) (Findings,
 		if definition.Check == nil {
 			continue
 		}
-		pass := in.pass(Step{Definition: definition})
+		pass := in.pass(Step{Definition: definition}, mesh.Given{Version: options.Istio})
 		pass.Checking = true
 		definition.Check(pass, options)
 		if err := in.Err(); err != nil {

@@ -3,13 +3,16 @@ package gateway
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
 )
 
 // Find returns every gateway, whatever its role. It parses only documents that may define one.
-func Find(set *manifest.Set) []*Gateway {
+// istiodMinor gives the Istio of a revision, or 0. Functions do not call this: they ask the mesh.
+func Find(set *manifest.Set, istiodMinor func(revision string) istio.Minor) []*Gateway {
 	found := candidatesIn(set)
-	pods := workloadsOf(found.workloads)
+	pods := readDeployments(found.workloads)
 	var gateways []*Gateway
 	for _, r := range found.services {
 		if !slices.ContainsFunc(serviceWords, r.Mentions) && !pods.areSelectedBy(r) || r.LocalConfig() {
@@ -21,26 +24,12 @@ func Find(set *manifest.Set) []*Gateway {
 	}
 	gateways = append(gateways, pods.withoutService()...)
 	gateways = append(gateways, fromOperators(found.operators)...)
-	return append(gateways, fromGatewayAPI(set, found)...)
+	return append(gateways, fromGatewayAPI(found, istiodMinor)...)
 }
 
-// Ingress returns the gateways that take traffic from outside the mesh.
-func Ingress(set *manifest.Set) []*Gateway {
-	return slices.DeleteFunc(Find(set), func(g *Gateway) bool { return g.Role != RoleIngress })
-}
-
-// DistinctPods keeps the first gateway for each set of pods.
-func DistinctPods(gateways []*Gateway) []*Gateway {
-	var distinct []*Gateway
-	byNamespace := map[string][]*Gateway{}
-	for _, g := range gateways {
-		samePods := func(kept *Gateway) bool { return kept.SelectedBy(g.Selector) || g.SelectedBy(kept.Selector) }
-		if !slices.ContainsFunc(byNamespace[g.Namespace], samePods) {
-			byNamespace[g.Namespace] = append(byNamespace[g.Namespace], g)
-			distinct = append(distinct, g)
-		}
-	}
-	return distinct
+// Ingress keeps the gateways that take traffic from outside the mesh.
+func Ingress(gateways []*Gateway) []*Gateway {
+	return slices.DeleteFunc(slices.Clone(gateways), func(g *Gateway) bool { return g.Role != RoleIngress })
 }
 
 // serviceWords holds a word of each mark by which a gateway's Service is known.
@@ -65,8 +54,8 @@ func candidatesIn(set *manifest.Set) candidates {
 			found.services = append(found.services, r)
 		case group == "" && id.Kind == "ConfigMap":
 			found.configMaps[manifest.Identity{Namespace: r.Namespace(), Name: id.Name}] = r
-		case (group == "apps" || group == "extensions") && (id.Kind == "Deployment" || id.Kind == "DaemonSet"):
-			found.workloads = appendIf(found.workloads, r, routerArgument, injectTemplates)
+		case workload.RunsPods(r) && id.Kind != "Pod" && id.Kind != "ReplicaSet":
+			found.workloads = appendIf(found.workloads, r, workload.GatewayWords...)
 		case group == APIGroup && id.Kind == "Gateway":
 			found.gateways = appendIf(found.gateways, r, "gatewayClassName")
 		case group == APIGroup && id.Kind == "GatewayClass":

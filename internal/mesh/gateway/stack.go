@@ -5,8 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/istiod"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/istiod"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -14,11 +15,6 @@ import (
 const (
 	statusPort    = 15021
 	oldStatusPort = 15020
-	nonRootMinor  = 6
-	// lastControlPlaneMinor is the last release that read IstioControlPlane.
-	lastControlPlaneMinor = 4
-	// newInstallerMinor is the release whose istioctl stopped reading spec.namespace.
-	newInstallerMinor = 24
 )
 
 // stack is the layers of one gateway and the files of its installation, the strongest first.
@@ -61,10 +57,10 @@ func (s stack) gateway() *Gateway {
 	g := &Gateway{
 		Shape: Shape(top.resource.Kind()), Resource: top.resource, Node: top.entry,
 		Name: top.name, Selector: labels, PodLabels: labels,
-		IstioMinor: minorOf(node.Text(cmp.Or(s.inEntry("tag"), s.inFile("spec", "tag")))),
+		IstioMinor: istio.MinorIn(node.Text(cmp.Or(s.inEntry("tag"), s.inFile("spec", "tag")))),
 	}
 	if g.Shape == ControlPlane {
-		g.IstioMinor = cmp.Or(g.IstioMinor, lastControlPlaneMinor)
+		g.IstioMinor = cmp.Or(g.IstioMinor, istio.ControlPlaneKind.Last())
 	}
 	g.Namespace, g.annotations = s.namespace(g.IstioMinor), s.annotations(g)
 	g.Type = cmp.Or(node.Text(s.inEntry("k8s", "service", "type")), node.Text(s.inFile(valuesPath("type")...)), LoadBalancer)
@@ -83,14 +79,14 @@ func (s stack) gateway() *Gateway {
 }
 
 // namespace is "" where it depends on a version of Istio that the files do not state.
-func (s stack) namespace(minor int) string {
+func (s stack) namespace(minor istio.Minor) string {
 	own := cmp.Or(s.inEntry("namespace"), s.inFile("spec", "gateways", "components", "namespace"), s.inFile("spec", "defaultNamespace"))
 	if node.Text(own) != "" {
 		return node.Text(own)
 	}
 	current := cmp.Or(node.Text(s.inFile("spec", "values", "global", "istioNamespace")), istiod.DefaultNamespace)
 	switch old := cmp.Or(node.Text(s.inFile("spec", "namespace")), current); {
-	case old == current || minor >= newInstallerMinor:
+	case old == current || !istio.OperatorNamespace.Has(minor):
 		return current
 	case minor != 0:
 		return old
@@ -103,20 +99,20 @@ func (s stack) annotations(g *Gateway) annotations {
 	var a annotations
 	for _, l := range s.layers {
 		if l.entry != nil && g.Shape == Operator {
-			a.sources = append(a.sources, holder{l.resource, l.entry, []string{"k8s", "serviceAnnotations"}})
+			a.sources = append(a.sources, annotationMap{l.resource, l.entry, []string{"k8s", "serviceAnnotations"}})
 		}
 	}
 	// Without an entry the Helm values are the target: a new entry could switch the gateway on.
 	for _, r := range s.files {
-		a.sources = append(a.sources, holder{r, r.Root(), valuesPath("serviceAnnotations")})
+		a.sources = append(a.sources, annotationMap{r, r.Root(), valuesPath("serviceAnnotations")})
 	}
 	a.target = a.sources[0]
 	return a
 }
 
 // defaultPorts are those of Istio's ingress chart.
-func defaultPorts(minor int) []Port {
-	if minor != 0 && minor < nonRootMinor {
+func defaultPorts(minor istio.Minor) []Port {
+	if minor != 0 && istio.GatewayRunsAsRoot.Has(minor) {
 		return []Port{
 			{Name: statusPortName, Number: oldStatusPort, PodPort: oldStatusPort},
 			{Name: "http2", Number: 80, PodPort: 80},

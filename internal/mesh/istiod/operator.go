@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -32,12 +33,12 @@ func installsPilot(spec *node.Node) bool {
 func fromOperator(r *manifest.Resource, spec *node.Node) ControlPlane {
 	pilot, values := node.Get(spec, "components", "pilot"), node.Get(spec, "values")
 	istioNamespace := cmp.Or(node.Text(values, "global", "istioNamespace"), node.Text(spec, "namespace"), node.Text(spec, "defaultNamespace"))
-	_, imageTag := splitImage(node.Text(values, "pilot", "image"))
+	_, imageTag := istio.SplitImage(node.Text(values, "pilot", "image"))
 	return ControlPlane{
 		Resource:  r,
 		Namespace: cmp.Or(node.Text(pilot, "namespace"), istioNamespace, DefaultNamespace),
 		Revision:  cmp.Or(node.Text(spec, "revision"), node.Text(values, "revision"), DefaultRevision),
-		Version: firstVersion(cmp.Or(
+		Version: istio.VersionIn(cmp.Or(
 			imageTag, node.Text(values, "pilot", "tag"), node.Text(pilot, "tag"),
 			node.Text(values, "global", "tag"), node.Text(spec, "tag"))),
 		RootNamespace: cmp.Or(node.Text(spec, "meshConfig", "rootNamespace"), node.Text(values, "meshConfig", "rootNamespace"), istioNamespace),

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
@@ -99,8 +100,8 @@ func TestFind(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got []string
-			for _, g := range gateway.Find(fntest.Load(t, c.input)) {
-				got = append(got, fmt.Sprintf("%s %s %s %v", g.Shape, g, g.Role, g.Selector))
+			for _, g := range mesh.Of(fntest.Load(t, c.input)).Gateways() {
+				got = append(got, fmt.Sprintf("%s %s %s %v", g.Shape, g, g.Role, map[string]string(g.Selector)))
 			}
 			if strings.Join(got, "; ") != c.want {
 				t.Errorf("got  %s\nwant %s", strings.Join(got, "; "), c.want)
@@ -130,7 +131,7 @@ func TestPorts(t *testing.T) {
 			[]gateway.Port{status, {Name: "a-b", Number: 80, PodPort: 80}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := gateway.Ingress(fntest.Load(t, c.input))[0].Ports; !slices.Equal(got, c.want) {
+			if got := gateway.Ingress(mesh.Of(fntest.Load(t, c.input)).Gateways())[0].Ports; !slices.Equal(got, c.want) {
 				t.Errorf("got %#v, want %#v", got, c.want)
 			}
 		})
@@ -141,14 +142,14 @@ func TestDistinctPods(t *testing.T) {
 	set := fntest.Load(t, service("ingress", "", "selector: {istio: ingressgateway, app: a}, "+webPorts)+
 		service("ingress-copy", "", "selector: {istio: ingressgateway}, "+webPorts)+
 		service("other-ingress", "", "selector: {istio: other}, "+webPorts))
-	if got := gateway.Names(gateway.DistinctPods(gateway.Ingress(set))); got != "mesh/ingress, mesh/other-ingress" {
+	if got := gateway.Names(gateway.DistinctPods(gateway.Ingress(mesh.Of(set).Gateways()))); got != "mesh/ingress, mesh/other-ingress" {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestComponentAnnotationsWinOverHelmValues(t *testing.T) {
-	g := gateway.Ingress(fntest.Load(t, entries("{name: istio-ingressgateway, k8s: {serviceAnnotations: {a: component}}}")+
-		operator("values: {gateways: {istio-ingressgateway: {serviceAnnotations: {a: values, b: values}}}}")))[0]
+	g := gateway.Ingress(mesh.Of(fntest.Load(t, entries("{name: istio-ingressgateway, k8s: {serviceAnnotations: {a: component}}}")+
+		operator("values: {gateways: {istio-ingressgateway: {serviceAnnotations: {a: values, b: values}}}}"))).Gateways())[0]
 	for key, want := range map[string]string{"a": "component", "b": "values", "c": ""} {
 		if got, _ := g.Annotation(key); node.Text(got.Value) != want {
 			t.Errorf("annotation %s is %q, want %q", key, node.Text(got.Value), want)

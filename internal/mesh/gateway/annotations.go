@@ -8,19 +8,19 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-// holder is a map of annotations that ends up on the Service. It may not exist yet.
-type holder struct {
+// annotationMap is a map of annotations that ends up on the Service. It may not exist yet.
+type annotationMap struct {
 	resource *manifest.Resource
 	parent   *node.Node
 	path     []string
 }
 
-func (h holder) get() *node.Node { return node.Get(h.parent, h.path...) }
+func (h annotationMap) get() *node.Node { return node.Get(h.parent, h.path...) }
 
 type annotations struct {
 	// target is where to write. sources is where to read, the strongest first.
-	target  holder
-	sources []holder
+	target  annotationMap
+	sources []annotationMap
 }
 
 // Annotation is one annotation of a gateway's Service, where the manifests state it.

@@ -6,7 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -41,13 +44,14 @@ type Gateway struct {
 	// Name and Namespace are those of the Service on the cluster. Namespace is "" if it is unknown.
 	Name, Namespace string
 	// Selector picks the gateway's pods. PodLabels holds all that is known of their labels.
-	Selector, PodLabels map[string]string
+	Selector, PodLabels match.Labels
 	// Type is the type of the Service, or "" if it is unknown.
 	Type  string
 	Ports []Port
-	// IstioMinor is 14 for Istio 1.14, or 0 if the manifests do not tell.
-	IstioMinor int
+	// IstioMinor is 0 if the manifests do not tell.
+	IstioMinor istio.Minor
 
+	pods        *workload.Workload
 	annotations annotations
 	patches     []patch
 }
@@ -106,16 +110,7 @@ func (g *Gateway) findPort(matches func(Port) bool) (Port, bool) {
 }
 
 // SelectedBy reports whether the gateway's pods are known to have every label of selector.
-func (g *Gateway) SelectedBy(selector map[string]string) bool { return includes(g.PodLabels, selector) }
-
-func includes(labels, selector map[string]string) bool {
-	for key, value := range selector {
-		if got, ok := labels[key]; !ok || got != value {
-			return false
-		}
-	}
-	return true
-}
+func (g *Gateway) SelectedBy(selector match.Labels) bool { return g.PodLabels.Includes(selector) }
 
 // String gives "namespace/name", or the name alone.
 func (g *Gateway) String() string {
@@ -134,6 +129,3 @@ func Names(gateways []*Gateway) string {
 	slices.Sort(names)
 	return strings.Join(slices.Compact(names), ", ")
 }
-
-// SameNamespace reports whether two namespaces may be one. An unknown namespace may be any.
-func SameNamespace(a, b string) bool { return a == b || a == "" || b == "" }

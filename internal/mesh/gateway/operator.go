@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -100,10 +101,10 @@ func valuesPath(keys ...string) []string {
 }
 
 // stackOf puts l on top of the other layers for the same gateway, later files first.
-func stackOf(l layer, namesakes []layer, resources []*manifest.Resource) stack {
+func stackOf(l layer, sameName []layer, resources []*manifest.Resource) stack {
 	s := stack{layers: []layer{l}, files: []*manifest.Resource{l.resource}}
-	for _, other := range slices.Backward(namesakes) {
-		if other != l && SameNamespace(node.Text(l.entry, "namespace"), node.Text(other.entry, "namespace")) &&
+	for _, other := range slices.Backward(sameName) {
+		if other != l && match.SameNamespace(node.Text(l.entry, "namespace"), node.Text(other.entry, "namespace")).Possible() &&
 			areOverlays(l.resource, other.resource) {
 			s.layers = append(s.layers, other)
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -17,23 +18,22 @@ func FromService(r *manifest.Resource) *Gateway {
 }
 
 // fromService reads a Service, and reports whether it is recognisably that of an Istio gateway.
-func fromService(r *manifest.Resource, all *workloads) (*Gateway, bool) {
+func fromService(r *manifest.Resource, all *deployments) (*Gateway, bool) {
 	root, labels := r.Root(), r.Labels()
 	selector := node.TextMap(root, "spec", "selector")
-	metadata := holder{r, root, []string{"metadata", "annotations"}}
+	metadata := annotationMap{r, root, []string{"metadata", "annotations"}}
 	g := &Gateway{
 		Shape: Service, Resource: r, Name: r.Name(), Namespace: r.Namespace(),
 		Selector: selector, PodLabels: maps.Clone(selector),
 		Type:        cmp.Or(node.Text(root, "spec", "type"), ClusterIP),
-		annotations: annotations{target: metadata, sources: []holder{metadata}},
+		annotations: annotations{target: metadata, sources: []annotationMap{metadata}},
 	}
 	pods := all.selectedBy(g.Namespace, selector)
-	var containerPorts map[string]int
 	if len(pods) > 0 {
-		own := pods[max(0, slices.IndexFunc(pods, func(w *workload) bool { return w.Name == g.Name }))]
-		g.PodLabels, g.IstioMinor, containerPorts = own.PodLabels, own.IstioMinor, own.containerPorts
+		own := pods[max(0, slices.IndexFunc(pods, func(w *deployment) bool { return w.Name == g.Name }))]
+		g.PodLabels, g.IstioMinor, g.pods = own.PodLabels, own.IstioMinor, own.pods
 	}
-	g.Ports = readPorts(node.Items(root, "spec", "ports"), containerPorts)
+	g.Ports = PortsOn(root, g.pods)
 	g.Role = serviceRole(g, labels)
 	for _, w := range pods {
 		w.served = w.served || w.Role == g.Role || w.Name == g.Name
@@ -43,11 +43,11 @@ func fromService(r *manifest.Resource, all *workloads) (*Gateway, bool) {
 
 func hasGatewayLabels(g *Gateway, labels map[string]string) bool {
 	_, hasStatusPort := g.Port(statusPortName)
-	istio := cmp.Or(g.Selector["istio"], labels["istio"])
+	istioLabel := cmp.Or(g.Selector["istio"], labels["istio"])
 	return strings.HasSuffix(labels[componentLabel], "gressGateways") ||
-		strings.Contains(istio, "gateway") || istio == "ingress" ||
-		istio != "" && (hasStatusPort || strings.HasPrefix(labels["helm.sh/chart"], "gateway-")) ||
-		g.Selector["app"] == defaultName || g.Selector[nameLabel] != "" && hasStatusPort
+		strings.Contains(istioLabel, "gateway") || istioLabel == "ingress" ||
+		istioLabel != "" && (hasStatusPort || strings.HasPrefix(labels["helm.sh/chart"], "gateway-")) ||
+		g.Selector["app"] == defaultName || g.Selector[workload.GatewayNameLabel] != "" && hasStatusPort
 }
 
 func serviceRole(g *Gateway, labels map[string]string) Role {
@@ -73,7 +73,16 @@ func (g *Gateway) servesTraffic() bool {
 }
 
 // PortsOf returns the TCP ports of a Service, the only ones that GKE's load balancers use.
-func PortsOf(service *node.Node) []Port { return readPorts(node.Items(service, "spec", "ports"), nil) }
+func PortsOf(service *node.Node) []Port { return PortsOn(service, nil) }
+
+// PortsOn is PortsOf with named target ports resolved on the pods, which may be nil.
+func PortsOn(service *node.Node, pods *workload.Workload) []Port {
+	var containerPorts map[string]int
+	if pods != nil {
+		containerPorts = pods.ContainerPorts()
+	}
+	return readPorts(node.Items(service, "spec", "ports"), containerPorts)
+}
 
 func readPorts(items []*node.Node, containerPorts map[string]int) []Port {
 	var ports []Port

@@ -8,29 +8,23 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/istiod"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
 const (
 	istioController = "istio.io/gateway-controller"
-	nameLabel       = APIGroup + "/gateway-name"
+	// WaypointClass is the GatewayClass of waypoints.
+	WaypointClass = "istio-waypoint"
 	// maxAnnotations is the Gateway API's limit on spec.infrastructure.annotations.
 	maxAnnotations = 16
-	// infrastructureMinor is the first Istio that reads spec.infrastructure.
-	infrastructureMinor = 21
 )
 
 // fromGatewayAPI returns the Gateways for which istiod creates a Deployment and a Service.
-func fromGatewayAPI(set *manifest.Set, found candidates) []*Gateway {
-	if len(found.gateways) == 0 {
-		return nil
-	}
-	minors := map[string]int{}
-	for _, plane := range istiod.Find(set) {
-		minors[plane.Revision] = minorOf(plane.Version)
-	}
+func fromGatewayAPI(found candidates, istiodMinor func(revision string) istio.Minor) []*Gateway {
 	istioClasses := []string{"istio"}
 	for _, class := range found.classes {
 		if node.Text(class.Root(), "spec", "controllerName") == istioController {
@@ -43,7 +37,7 @@ func fromGatewayAPI(set *manifest.Set, found candidates) []*Gateway {
 		if !slices.Contains(istioClasses, node.Text(spec, "gatewayClassName")) || !isDeployedByIstiod(spec) {
 			continue
 		}
-		g := readGateway(r, spec, minors[cmp.Or(r.Labels()[istiod.RevisionLabel], istiod.DefaultRevision)])
+		g := readGateway(r, spec, istiodMinor(cmp.Or(r.Labels()[istiod.RevisionLabel], istiod.DefaultRevision)))
 		if name := node.Text(spec, "infrastructure", "parametersRef", "name"); name != "" {
 			if configMap := found.configMaps[manifest.Identity{Namespace: r.Namespace(), Name: name}]; configMap != nil {
 				g.applyParameters(configMap)
@@ -57,6 +51,24 @@ func fromGatewayAPI(set *manifest.Set, found candidates) []*Gateway {
 	return gateways
 }
 
+// Waypoints returns the pods that istiod deploys for those of the Gateway API Gateways that are waypoints.
+func Waypoints(resources []*manifest.Resource) []*workload.Workload {
+	var waypoints []*workload.Workload
+	for _, r := range resources {
+		if spec := node.Get(r.Root(), "spec"); node.Text(spec, "gatewayClassName") == WaypointClass {
+			pods := readGateway(r, spec, 0).Pods()
+			pods.Name, pods.Proxy = r.Name(), workload.Waypoint
+			waypoints = append(waypoints, pods)
+		}
+	}
+	return waypoints
+}
+
+// hasParameters reports whether a ConfigMap may change what istiod deploys for the Gateway.
+func hasParameters(r *manifest.Resource) bool {
+	return node.Get(r.Root(), "spec", "infrastructure", "parametersRef") != nil
+}
+
 // isDeployedByIstiod is false for a Gateway whose addresses point at a Service that already exists.
 func isDeployedByIstiod(spec *node.Node) bool {
 	addresses := node.Items(spec, "addresses")
@@ -64,12 +76,12 @@ func isDeployedByIstiod(spec *node.Node) bool {
 		len(addresses) == 1 && cmp.Or(node.Text(addresses[0], "type"), "IPAddress") == "IPAddress"
 }
 
-func readGateway(r *manifest.Resource, spec *node.Node, minor int) *Gateway {
+func readGateway(r *manifest.Resource, spec *node.Node, minor istio.Minor) *Gateway {
 	infrastructure := node.Get(spec, "infrastructure")
 	g := &Gateway{
 		Shape: GatewayAPI, Resource: r, Namespace: r.Namespace(),
 		Name:     cmp.Or(r.Annotation("gateway.istio.io/name-override"), r.Name()+"-"+node.Text(spec, "gatewayClassName")),
-		Selector: map[string]string{nameLabel: r.Name()}, PodLabels: r.Labels(),
+		Selector: map[string]string{workload.GatewayNameLabel: r.Name()}, PodLabels: r.Labels(),
 		Ports: listenerPorts(node.Items(spec, "listeners")), IstioMinor: minor,
 		Type: cmp.Or(r.Annotation("networking.istio.io/service-type"), LoadBalancer),
 	}
@@ -77,20 +89,20 @@ func readGateway(r *manifest.Resource, spec *node.Node, minor int) *Gateway {
 		g.PodLabels = node.TextMap(infrastructure, "labels")
 	}
 	maps.Copy(g.PodLabels, g.Selector)
-	own := holder{r, r.Root(), []string{"metadata", "annotations"}}
-	switch stated := (holder{r, spec, []string{"infrastructure", "annotations"}}); {
+	own := annotationMap{r, r.Root(), []string{"metadata", "annotations"}}
+	switch stated := (annotationMap{r, spec, []string{"infrastructure", "annotations"}}); {
 	case !g.readsInfrastructure():
-		g.annotations = annotations{own, []holder{own}}
+		g.annotations = annotations{own, []annotationMap{own}}
 	case node.IsNull(stated.get()):
-		g.annotations = annotations{stated, []holder{stated, own}}
+		g.annotations = annotations{stated, []annotationMap{stated, own}}
 	default:
-		g.annotations = annotations{stated, []holder{stated}}
+		g.annotations = annotations{stated, []annotationMap{stated}}
 	}
 	return g
 }
 
 func (g *Gateway) readsInfrastructure() bool {
-	return g.IstioMinor == 0 || g.IstioMinor >= infrastructureMinor
+	return g.IstioMinor == 0 || istio.GatewayInfrastructure.Has(g.IstioMinor)
 }
 
 // listenerPorts names each port after its first listener, as istiod does.
@@ -127,7 +139,7 @@ func (g *Gateway) editInfrastructure(key string) (*node.Node, error) {
 				node.Set(m, name, node.String(node.Text(value)))
 			}
 		}
-		g.annotations.sources = []holder{target}
+		g.annotations.sources = []annotationMap{target}
 	}
 	count := len(node.TextMap(m))
 	if node.Get(m, key) == nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -38,7 +39,7 @@ func discoveryContainer(r *manifest.Resource) *node.Node {
 	labels := node.Get(template, "metadata", "labels")
 	labelled := node.Text(labels, "app") == "istiod" || slices.Contains([]string{"pilot", "istiod"}, node.Text(labels, "istio"))
 	for _, container := range node.Items(template, "spec", "containers") {
-		name, _ := splitImage(node.Text(container, "image"))
+		name, _ := istio.SplitImage(node.Text(container, "image"))
 		runsDiscovery := node.Text(container, "name") == discovery || slices.Contains(node.Texts(container, "args"), discovery)
 		if runsDiscovery && (labelled || slices.Contains([]string{"pilot", "istio-pilot", "istiod"}, name)) {
 			return container
@@ -50,12 +51,12 @@ func discoveryContainer(r *manifest.Resource) *node.Node {
 func fromDeployment(r *manifest.Resource, container *node.Node) ControlPlane {
 	labels := r.Labels()
 	podLabels := node.Get(r.Root(), "spec", "template", "metadata", "labels")
-	_, tag := splitImage(node.Text(container, "image"))
+	_, tag := istio.SplitImage(node.Text(container, "image"))
 	return ControlPlane{
 		Resource:  r,
 		Namespace: r.Namespace(),
 		Revision:  cmp.Or(env(container, "REVISION"), labels[RevisionLabel], node.Text(podLabels, RevisionLabel), DefaultRevision),
-		Version:   firstVersion(tag, labels["operator.istio.io/version"], labels["app.kubernetes.io/version"]),
+		Version:   istio.VersionIn(tag, labels["operator.istio.io/version"], labels["app.kubernetes.io/version"]),
 	}
 }
 

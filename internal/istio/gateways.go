@@ -1,0 +1,13 @@
+package istio
+
+// How gateways are installed.
+var (
+	// GatewayRunsAsRoot is where the ingress chart's pods listen on ports 80 and 443, and answer health checks on 15020.
+	GatewayRunsAsRoot = Fact{UpTo(5), istioSource("1.6.0", "manifests/charts/gateways/istio-ingress/values.yaml")}
+	// ControlPlaneKind is where istioctl reads IstioControlPlane, which IstioOperator replaced.
+	ControlPlaneKind = Fact{UpTo(4), istioSource("1.5.0", "operator/README.md")}
+	// OperatorNamespace is where istioctl reads an IstioOperator's spec.namespace.
+	OperatorNamespace = Fact{UpTo(23), istioSource("1.24.0", "operator/pkg/render/manifest.go")}
+	// GatewayInfrastructure is where istiod reads a Gateway API Gateway's spec.infrastructure.
+	GatewayInfrastructure = Fact{From(21), istioSource("1.21.0", "pilot/pkg/config/kube/gateway/deploymentcontroller.go")}
+)

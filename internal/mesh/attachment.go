@@ -1,0 +1,172 @@
+package mesh
+
+import (
+	"cmp"
+	"strconv"
+
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// Attachment is how a policy, an extension or an EnvoyFilter picks its proxies.
+type Attachment struct {
+	Resource *manifest.Resource
+	// Namespace is "" if it is unknown.
+	Namespace string
+	// InRoot tells whether the resource is in the root namespace, from where it reaches the others.
+	InRoot   match.Answer
+	Selector match.Labels
+	Targets  []TargetRef
+	// targetsRead is the minors on which istiod reads Targets.
+	targetsRead istio.Set
+	mesh        *Mesh
+}
+
+// TargetRef is an item of targetRefs, or the older targetRef.
+type TargetRef struct {
+	Kind            Kind
+	Namespace, Name string
+}
+
+// AttachmentOf reads the resource as it is now.
+func (m *Mesh) AttachmentOf(r *manifest.Resource) *Attachment {
+	spec := node.Get(r.Root(), "spec")
+	a := &Attachment{Resource: r, Namespace: r.Namespace(), InRoot: m.IsRoot(r.Namespace()), mesh: m}
+	refs := node.Items(spec, "targetRefs")
+	a.Selector, a.targetsRead = node.TextMap(spec, "selector", "matchLabels"), istio.PolicyTargetRefs.Set
+	if KindOf(r) == EnvoyFilter {
+		selector := cmp.Or(node.Get(spec, "workloadSelector"), node.Get(spec, "workload_selector"))
+		a.Selector, a.targetsRead = node.TextMap(selector, "labels"), istio.EnvoyFilterAttachesAsPolicy.Set
+	} else if ref := node.Get(spec, "targetRef"); len(refs) == 0 && !node.IsNull(ref) {
+		refs, a.targetsRead = []*node.Node{ref}, istio.PolicyTargetRef.Set
+	}
+	for _, ref := range refs {
+		kind := Kind{node.Text(ref, "group"), node.Text(ref, "kind")}
+		if kind.Group == "core" {
+			kind.Group = ""
+		}
+		a.Targets = append(a.Targets, TargetRef{kind, node.Text(ref, "namespace"), node.Text(ref, "name")})
+	}
+	return a
+}
+
+// Reaches tells whether istiod gives the resource to a workload's proxy on the workload's own Istio.
+// Where that is unknown, a resource is taken to run on an Istio that has the fields which it uses.
+func (a *Attachment) Reaches(w *Workload) match.Answer {
+	minors, known := a.mesh.MinorsOf(w)
+	if !known {
+		return a.ReachesOn(w, minors.Last())
+	}
+	// Each rule holds from some minor on, so the ends of the range show every answer.
+	if first := a.ReachesOn(w, minors.First()); first == a.ReachesOn(w, minors.Last()) {
+		return first
+	}
+	return match.Unknown
+}
+
+// ReachesOn is Reaches on one minor. It follows ShouldAttachPolicy in istiod.
+func (a *Attachment) ReachesOn(w *Workload, minor istio.Minor) match.Answer {
+	answer := max(a.InRoot, match.SameNamespace(a.Namespace, w.Namespace))
+	switch w.Proxy {
+	case workload.NoProxy:
+		return match.No
+	case workload.UnknownProxy:
+		answer = min(answer, match.Unknown)
+	}
+	if len(a.Targets) > 0 && a.targetsRead.Has(minor) {
+		named := match.No
+		for _, ref := range a.Targets {
+			named = max(named, a.names(ref, w, minor))
+		}
+		return named
+	}
+	if w.Proxy == workload.Waypoint && a.targetsRead.Has(minor) {
+		return match.No
+	}
+	return min(answer, w.SelectedBy(a.Selector))
+}
+
+func (a *Attachment) names(ref TargetRef, w *Workload, minor istio.Minor) match.Answer {
+	switch {
+	case ref.Kind == KubernetesGateway:
+		return min(match.Is(ref.Name != "" && w.Labels[workload.GatewayNameLabel] == ref.Name),
+			match.SameNamespace(a.Namespace, w.Namespace), match.SameNamespace(cmp.Or(ref.Namespace, a.Namespace), w.Namespace))
+	case w.Proxy != workload.Waypoint:
+		return match.No
+	case ref.Kind == GatewayClass:
+		return min(match.Is(ref.Name == gateway.WaypointClass && istio.PolicyTargetsGatewayClass.Has(minor)), a.InRoot)
+	case KindOf(a.Resource) == EnvoyFilter:
+		return match.No
+	case ref.Kind == ServiceKind && istio.PolicyTargetRefs.Has(minor), ref.Kind == ServiceEntry && istio.PolicyTargetsServiceEntry.Has(minor):
+		return a.mesh.usesWaypoint(ref.Kind, a.Namespace, ref.Name, w)
+	}
+	return match.No
+}
+
+// usesWaypoint tells whether a Service or a ServiceEntry sends its traffic through the waypoint.
+func (m *Mesh) usesWaypoint(kind Kind, namespace, name string, waypoint *Workload) match.Answer {
+	const useLabel, useNamespaceLabel = "istio.io/use-waypoint", "istio.io/use-waypoint-namespace"
+	found := m.Named(kind, namespace, name)
+	if len(found) == 0 {
+		return match.Unknown
+	}
+	labels := match.Labels(found[0].Labels())
+	if labels[useLabel] == "" {
+		ns := m.Namespace(namespace)
+		if !ns.Known {
+			return match.Unknown
+		}
+		labels = ns.Labels
+	}
+	return min(match.Is(labels[useLabel] == waypoint.Labels[workload.GatewayNameLabel]),
+		match.SameNamespace(cmp.Or(labels[useNamespaceLabel], namespace), waypoint.Namespace))
+}
+
+// Policy is a resource that may reach a workload.
+type Policy struct {
+	*manifest.Resource
+	// Reaches is Yes or Unknown.
+	Reaches match.Answer
+}
+
+// Policies returns the resources of a kind that may reach a workload: those of the root namespace first.
+// It leaves out dry-run AuthorizationPolicies, which enforce nothing.
+func (m *Mesh) Policies(kind Kind, w *Workload) []Policy {
+	var policies []Policy
+	for _, a := range m.Candidates(kind, w) {
+		if answer := a.Reaches(w); answer.Possible() && !isDryRun(a.Resource) {
+			policies = append(policies, Policy{a.Resource, answer})
+		}
+	}
+	return policies
+}
+
+func isDryRun(r *manifest.Resource) bool {
+	dryRun, _ := strconv.ParseBool(r.Annotation("istio.io/dry-run")) // istiod enforces a policy whose annotation does not parse.
+	return dryRun && KindOf(r) == AuthorizationPolicy
+}
+
+// Candidates returns, without a scan, the resources of a kind whose namespace and selector do not rule a workload out.
+func (m *Mesh) Candidates(kind Kind, w *Workload) []*Attachment {
+	if m.policies[kind] == nil {
+		m.policies[kind] = &match.Namespaced[*Attachment]{}
+		for _, r := range m.Select(kind) {
+			a := m.AttachmentOf(r)
+			m.policies[kind].Add(a.Namespace, a.Selector, a)
+		}
+	}
+	var found []*Attachment
+	seen := map[*Attachment]bool{}
+	for _, namespace := range append(m.RootNamespaces(), w.Namespace) {
+		for _, a := range m.policies[kind].Compatible(namespace, w.Labels) {
+			if !seen[a] {
+				seen[a], found = true, append(found, a)
+			}
+		}
+	}
+	return found
+}

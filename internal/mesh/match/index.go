@@ -1,0 +1,158 @@
+package match
+
+import (
+	"slices"
+	"strings"
+)
+
+// Index holds items under their labels or selectors. Its queries return items in the order they were added,
+// and accept a nil Index.
+type Index[Item any] struct {
+	labels []Labels
+	items  []Item
+	// having lists the positions of the items that have a label.
+	having map[label][]int
+	// byRarest lists each position once, under the label that had the fewest items when it was added.
+	byRarest map[label][]int
+	// byKeys groups the items that have the same keys, of which an input has few combinations.
+	byKeys map[string]*keyGroup
+}
+
+type label struct{ key, value string }
+
+type keyGroup struct {
+	keys      []string
+	positions []int
+	having    map[label][]int
+}
+
+// Add keeps the labels, which the caller must not change afterwards.
+func (x *Index[Item]) Add(labels Labels, item Item) {
+	if x.having == nil {
+		x.having, x.byRarest, x.byKeys = map[label][]int{}, map[label][]int{}, map[string]*keyGroup{}
+	}
+	at, keys := len(x.items), labels.Keys()
+	x.labels, x.items = append(x.labels, labels), append(x.items, item)
+	name := strings.Join(keys, "\n")
+	if x.byKeys[name] == nil {
+		x.byKeys[name] = &keyGroup{keys: keys, having: map[label][]int{}}
+	}
+	group := x.byKeys[name]
+	group.positions = append(group.positions, at)
+	var rarest label
+	for i, key := range keys {
+		l := label{key, labels[key]}
+		x.having[l], group.having[l] = append(x.having[l], at), append(group.having[l], at)
+		if i == 0 || len(x.having[l]) < len(x.having[rarest]) {
+			rarest = l
+		}
+	}
+	x.byRarest[rarest] = append(x.byRarest[rarest], at)
+}
+
+// SelectedBy returns the items whose labels include the selector.
+func (x *Index[Item]) SelectedBy(selector Labels) []Item {
+	if x == nil {
+		return nil
+	}
+	if len(selector) == 0 {
+		return slices.Clone(x.items)
+	}
+	var fewest []int
+	for key, value := range selector {
+		having := x.having[label{key, value}]
+		if len(having) == 0 {
+			return nil
+		}
+		if fewest == nil || len(having) < len(fewest) {
+			fewest = having
+		}
+	}
+	return x.pick(slices.Clone(fewest), func(own Labels) bool { return own.Includes(selector) })
+}
+
+// Selecting returns the items whose selectors pick an object with these labels.
+func (x *Index[Item]) Selecting(labels Labels) []Item {
+	if x == nil {
+		return nil
+	}
+	positions := slices.Clone(x.byRarest[label{}])
+	for key, value := range labels {
+		positions = append(positions, x.byRarest[label{key, value}]...)
+	}
+	return x.pick(positions, labels.Includes)
+}
+
+// Compatible returns the items that have none of these keys with another value.
+func (x *Index[Item]) Compatible(labels Labels) []Item {
+	if x == nil {
+		return nil
+	}
+	var positions []int
+	for _, group := range x.byKeys {
+		fewest := group.positions
+		for _, key := range group.keys {
+			if value, has := labels[key]; has && len(group.having[label{key, value}]) < len(fewest) {
+				fewest = group.having[label{key, value}]
+			}
+		}
+		positions = append(positions, fewest...)
+	}
+	return x.pick(positions, labels.Compatible)
+}
+
+func (x *Index[Item]) pick(positions []int, fits func(Labels) bool) []Item {
+	slices.Sort(positions)
+	var found []Item
+	for _, at := range slices.Compact(positions) {
+		if fits(x.labels[at]) {
+			found = append(found, x.items[at])
+		}
+	}
+	return found
+}
+
+// Namespaced is an Index for each namespace. A query takes in the items that may be in its namespace.
+type Namespaced[Item any] struct {
+	all  Index[Item]
+	each map[string]*Index[Item]
+}
+
+// Add takes "" for an unknown namespace.
+func (n *Namespaced[Item]) Add(namespace string, labels Labels, item Item) {
+	if n.each == nil {
+		n.each = map[string]*Index[Item]{}
+	}
+	if n.each[namespace] == nil {
+		n.each[namespace] = &Index[Item]{}
+	}
+	n.each[namespace].Add(labels, item)
+	n.all.Add(labels, item)
+}
+
+// Has reports whether any item may be in the namespace.
+func (n *Namespaced[Item]) Has(namespace string) bool {
+	return namespace == "" && len(n.each) > 0 || n.each[namespace] != nil || n.each[""] != nil
+}
+
+// SelectedBy is Index.SelectedBy in a namespace, or for "" in all.
+func (n *Namespaced[Item]) SelectedBy(namespace string, selector Labels) []Item {
+	return n.query(namespace, selector, (*Index[Item]).SelectedBy)
+}
+
+// Selecting is Index.Selecting in a namespace, or for "" in all.
+func (n *Namespaced[Item]) Selecting(namespace string, labels Labels) []Item {
+	return n.query(namespace, labels, (*Index[Item]).Selecting)
+}
+
+// Compatible is Index.Compatible in a namespace, or for "" in all.
+func (n *Namespaced[Item]) Compatible(namespace string, labels Labels) []Item {
+	return n.query(namespace, labels, (*Index[Item]).Compatible)
+}
+
+func (n *Namespaced[Item]) query(namespace string, labels Labels, ask func(*Index[Item], Labels) []Item) []Item {
+	if namespace == "" {
+		return ask(&n.all, labels)
+	}
+	return append(ask(n.each[namespace], labels), ask(n.each[""], labels)...)
+}

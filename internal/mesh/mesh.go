@@ -1,0 +1,89 @@
+// Package mesh is the read-only view of one deployment: its resources, control planes, Istio version, workloads and policies.
+// Each question about the mesh has its one answer here.
+//
+// Nothing is read until it is asked for. An answer is kept, so a function that has added or removed resources
+// takes a fresh view with Again.
+package mesh
+
+import (
+	"slices"
+	"sync"
+
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+)
+
+// Sources is what a mesh is read from.
+type Sources struct {
+	Input *manifest.Set
+	// Live is the cluster snapshot, or nil. A resource of the input replaces the one of its name there.
+	Live *manifest.Set
+	Given
+}
+
+// Given is what the user has said about the mesh. It wins over what the resources show.
+type Given struct {
+	// Version is an Istio version or range that istio.ParseRange accepts, or "".
+	Version       string
+	RootNamespace string
+}
+
+// Mesh is one deployment.
+type Mesh struct {
+	sources Sources
+	// layers holds the input first. A resource in one layer hides those of its name in the later ones.
+	layers []*layer
+
+	planes    func() []istiod.ControlPlane
+	gateways  func() []*gateway.Gateway
+	workloads func() *workloadIndex
+	services  func() *serviceIndex
+	policies  map[Kind]*match.Namespaced[*Attachment]
+	injection func() bool
+}
+
+// New reads nothing.
+func New(sources Sources) *Mesh {
+	m := &Mesh{sources: sources, policies: map[Kind]*match.Namespaced[*Attachment]{}}
+	for _, set := range []*manifest.Set{sources.Input, sources.Live} {
+		if set != nil {
+			m.layers = append(m.layers, &layer{set: set})
+		}
+	}
+	m.planes, m.gateways = sync.OnceValue(m.readControlPlanes), sync.OnceValue(m.readGateways)
+	m.workloads, m.services = sync.OnceValue(m.readWorkloads), sync.OnceValue(m.readServices)
+	m.injection = sync.OnceValue(m.injectsByDefault)
+	return m
+}
+
+// Of returns the mesh of one set alone.
+func Of(set *manifest.Set) *Mesh { return New(Sources{Input: set}) }
+
+// Again returns a view that has forgotten its answers.
+func (m *Mesh) Again() *Mesh { return New(m.sources) }
+
+// Workload is a set of pods that get the same config from istiod.
+type Workload = workload.Workload
+
+// Gateways returns every gateway of both APIs, whatever its role: those of the input, then those that only the cluster has.
+func (m *Mesh) Gateways() []*gateway.Gateway { return slices.Clone(m.gateways()) }
+
+// InputGateways returns the gateways that the input defines, which a function can edit.
+func (m *Mesh) InputGateways() []*gateway.Gateway {
+	return slices.DeleteFunc(m.Gateways(), func(g *gateway.Gateway) bool { return !m.InInput(g.Resource) })
+}
+
+func (m *Mesh) readGateways() []*gateway.Gateway {
+	var gateways []*gateway.Gateway
+	for i, l := range m.layers {
+		for _, g := range gateway.Find(l.set, m.minorOfRevision) {
+			if !m.hidden(g.Resource, i) {
+				gateways = append(gateways, g)
+			}
+		}
+	}
+	return gateways
+}

@@ -1,0 +1,104 @@
+package mesh
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+)
+
+// Kind is a kind of resource in any version. The core group is "".
+type Kind struct{ Group, Name string }
+
+// Kinds that several functions ask for.
+var (
+	NamespaceKind         = Kind{"", "Namespace"}
+	ServiceKind           = Kind{"", "Service"}
+	KubernetesGateway     = Kind{gateway.APIGroup, "Gateway"}
+	GatewayClass          = Kind{gateway.APIGroup, "GatewayClass"}
+	IstioGateway          = Kind{"networking.istio.io", "Gateway"}
+	EnvoyFilter           = Kind{"networking.istio.io", "EnvoyFilter"}
+	ServiceEntry          = Kind{"networking.istio.io", "ServiceEntry"}
+	AuthorizationPolicy   = Kind{"security.istio.io", "AuthorizationPolicy"}
+	RequestAuthentication = Kind{"security.istio.io", "RequestAuthentication"}
+	WasmPlugin            = Kind{"extensions.istio.io", "WasmPlugin"}
+)
+
+// KindOf needs no parse.
+func KindOf(r *manifest.Resource) Kind {
+	id := r.Identity()
+	return Kind{id.Group(), id.Kind}
+}
+
+// layer is one set of resources, indexed when it is first asked.
+type layer struct {
+	set    *manifest.Set
+	byKind map[Kind][]*manifest.Resource
+	byName map[Kind]*match.Namespaced[*manifest.Resource]
+}
+
+func (l *layer) ofKind(kind Kind) []*manifest.Resource {
+	if l.byKind == nil {
+		l.byKind, l.byName = map[Kind][]*manifest.Resource{}, map[Kind]*match.Namespaced[*manifest.Resource]{}
+		for _, r := range l.set.All() {
+			kind := KindOf(r)
+			l.byKind[kind] = append(l.byKind[kind], r)
+		}
+	}
+	return l.byKind[kind]
+}
+
+func (l *layer) named(kind Kind, namespace, name string) []*manifest.Resource {
+	if resources := l.ofKind(kind); l.byName[kind] == nil {
+		l.byName[kind] = &match.Namespaced[*manifest.Resource]{}
+		for _, r := range resources {
+			l.byName[kind].Add(r.Namespace(), match.Labels{"name": r.Name()}, r)
+		}
+	}
+	return slices.DeleteFunc(l.byName[kind].SelectedBy(namespace, match.Labels{"name": name}), (*manifest.Resource).LocalConfig)
+}
+
+// hidden reports whether a layer before the given one holds a resource of r's name.
+func (m *Mesh) hidden(r *manifest.Resource, own int) bool {
+	return slices.ContainsFunc(m.layers[:own], func(l *layer) bool { return len(l.named(KindOf(r), r.Namespace(), r.Name())) > 0 })
+}
+
+// InInput reports whether r is part of the input. A function may edit no other.
+func (m *Mesh) InInput(r *manifest.Resource) bool { return m.sources.Input.Holds(r) }
+
+// List returns the resources of the kinds as they will be once the input is applied: the input's, then those that only
+// the cluster has. It leaves out local config, and parses nothing.
+func (m *Mesh) List(kinds ...Kind) []*manifest.Resource {
+	var found []*manifest.Resource
+	for i, l := range m.layers {
+		for _, kind := range kinds {
+			for _, r := range l.ofKind(kind) {
+				if !r.LocalConfig() && !m.hidden(r, i) {
+					found = append(found, r)
+				}
+			}
+		}
+	}
+	return found
+}
+
+// Select is List, with the resources parsed on all cores.
+func (m *Mesh) Select(kinds ...Kind) []*manifest.Resource {
+	found := m.List(kinds...)
+	for _, l := range m.layers {
+		l.set.Parse(slices.DeleteFunc(slices.Clone(found), func(r *manifest.Resource) bool { return !l.set.Holds(r) }))
+	}
+	return found
+}
+
+// Named returns the resources of this name that may be in the namespace, or for "" in any: the input's, or else the cluster's.
+// There are several if the input has duplicates.
+func (m *Mesh) Named(kind Kind, namespace, name string) []*manifest.Resource {
+	for _, l := range m.layers {
+		if found := l.named(kind, namespace, name); len(found) > 0 {
+			return found
+		}
+	}
+	return nil
+}

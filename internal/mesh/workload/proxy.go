@@ -1,0 +1,90 @@
+package workload
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+const (
+	routerArgument  = "router"
+	injectTemplates = "inject.istio.io/templates"
+	injectKey       = "sidecar.istio.io/inject"
+	injectionLabel  = "istio-injection"
+	dataplaneLabel  = "istio.io/dataplane-mode"
+)
+
+// GatewayWords holds a word of each mark by which a gateway's pod template is known, to spare parsing the others.
+var GatewayWords = []string{routerArgument, injectTemplates}
+
+// ownProxy finds the proxy that the template itself holds, and its container.
+func (w *Workload) ownProxy() (Proxy, *node.Node) {
+	templates := strings.Split(strings.ReplaceAll(node.Text(w.Pod, "metadata", "annotations", injectTemplates), " ", ""), ",")
+	for _, container := range w.Containers() {
+		args := node.Texts(container, "args")
+		runs := func(mode string) bool { return slices.Contains(args, "proxy") && slices.Contains(args, mode) }
+		switch {
+		case runs(routerArgument) || node.Text(container, "name") == "istio-proxy" && slices.Contains(templates, "gateway"):
+			return Gateway, container
+		case runs("waypoint"):
+			return Waypoint, container
+		case runs("sidecar"):
+			return Sidecar, container
+		}
+	}
+	return UnknownProxy, nil
+}
+
+// Namespace is what injection depends on outside the pod.
+type Namespace struct {
+	// Known is false if the input lacks the Namespace.
+	Known  bool
+	Labels match.Labels
+	// InjectedByDefault is true if the injector also takes namespaces that have no label for it.
+	InjectedByDefault bool
+}
+
+// systemNamespaces are never injected: IgnoredNamespaces in istio/istio's pkg/kube/inject/initializer.go.
+var systemNamespaces = []string{"kube-system", "kube-public", "kube-node-lease", "local-path-storage"}
+
+// Injected tells whether Istio's injector takes the pods, by the selectors of its webhooks and by injectRequired in pkg/kube/inject.
+func (w *Workload) Injected(ns Namespace) match.Answer {
+	_, podRevision := w.Labels[istiod.RevisionLabel]
+	_, namespaceRevision := ns.Labels[istiod.RevisionLabel]
+	injection, labelled := ns.Labels[injectionLabel]
+	switch {
+	case node.IsTrue(w.Pod, "spec", "hostNetwork") || slices.Contains(systemNamespaces, w.Namespace),
+		cmp.Or(w.Labels[injectKey], node.Text(w.Pod, "metadata", "annotations", injectKey)) == "false":
+		return match.No
+	case labelled:
+		return match.Is(injection == "enabled")
+	case namespaceRevision || podRevision || w.Labels[injectKey] == "true":
+		return match.Yes
+	case !ns.Known:
+		return match.Unknown
+	default:
+		return match.Is(ns.InjectedByDefault)
+	}
+}
+
+// Settle fills in Proxy and Ambient for pods whose template holds no proxy.
+func (w *Workload) Settle(ns Namespace) {
+	if w.Proxy != UnknownProxy {
+		return
+	}
+	injected := w.Injected(ns)
+	w.Proxy = map[match.Answer]Proxy{match.Yes: Sidecar, match.No: NoProxy, match.Unknown: UnknownProxy}[injected]
+	mode := cmp.Or(w.Labels[dataplaneLabel], ns.Labels[dataplaneLabel])
+	switch {
+	case injected == match.Yes || node.IsTrue(w.Pod, "spec", "hostNetwork"):
+		w.Ambient = match.No
+	case mode == "" && !ns.Known:
+		w.Ambient = match.Unknown
+	default:
+		w.Ambient = match.Is(mode == "ambient")
+	}
+}

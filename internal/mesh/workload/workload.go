@@ -1,0 +1,135 @@
+// Package workload reads sets of pods: their labels, and the proxy that they run.
+package workload
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// Proxy is the kind of Envoy that a workload's pods run.
+type Proxy string
+
+// UnknownProxy is for pods that get a sidecar or none, by the labels of a namespace that is not in the input.
+const (
+	UnknownProxy Proxy = "unknown"
+	NoProxy      Proxy = "no proxy"
+	Sidecar      Proxy = "sidecar"
+	Gateway      Proxy = "gateway"
+	Waypoint     Proxy = "waypoint"
+)
+
+// GatewayNameLabel holds, on the pods that istiod deploys for a Gateway API Gateway, that Gateway's name.
+const GatewayNameLabel = "gateway.networking.k8s.io/gateway-name"
+
+// Workload is a set of pods that get the same config from istiod.
+type Workload struct {
+	// Resource defines the pods. It is nil for pods that only a config names.
+	Resource *manifest.Resource
+	// Namespace is "" if it is unknown.
+	Name, Namespace string
+	// Labels is all that is known of the pods' labels.
+	Labels match.Labels
+	// AllLabels is true if the pods have no other labels than those that Kubernetes and Istio add.
+	AllLabels bool
+	// Pod is the pod template, or nil if the input does not hold it.
+	Pod   *node.Node
+	Proxy Proxy
+	// Ambient tells whether ztunnel takes the pods' traffic.
+	Ambient match.Answer
+	// Minor is the Istio of the proxy, or 0 if the manifests do not tell.
+	Minor istio.Minor
+}
+
+// String gives "namespace/name", or the name alone.
+func (w *Workload) String() string { return strings.TrimPrefix(w.Namespace+"/"+w.Name, "/") }
+
+// addedLabel matches the keys that Kubernetes, Istio and Argo Rollouts put on pods.
+var addedLabel = regexp.MustCompile(`^(([a-z.]+\.)?istio\.io|gateway\.networking\.k8s\.io|(topology|batch|statefulset|apps)\.kubernetes\.io)/` +
+	`|^((rollouts-)?pod-template-hash|pod-template-generation|controller-revision-hash|controller-uid|job-name)$`)
+
+// SelectedBy tells whether the pods have every label of the selector.
+func (w *Workload) SelectedBy(selector match.Labels) match.Answer {
+	if !w.Labels.Compatible(selector) {
+		return match.No
+	}
+	answer := match.Yes
+	for key := range selector {
+		if _, has := w.Labels[key]; has {
+			continue
+		}
+		if w.AllLabels && !addedLabel.MatchString(key) {
+			return match.No
+		}
+		answer = match.Unknown
+	}
+	return answer
+}
+
+// templatePaths leads, for each kind that runs pods, from the resource to its pod template.
+var templatePaths = map[[2]string][]string{
+	{"", "Pod"}:                   {},
+	{"", "ReplicationController"}: {"spec", "template"},
+	{"apps", "Deployment"}:        {"spec", "template"},
+	{"apps", "DaemonSet"}:         {"spec", "template"},
+	{"apps", "StatefulSet"}:       {"spec", "template"},
+	{"apps", "ReplicaSet"}:        {"spec", "template"},
+	{"extensions", "Deployment"}:  {"spec", "template"},
+	{"extensions", "DaemonSet"}:   {"spec", "template"},
+	{"argoproj.io", "Rollout"}:    {"spec", "template"},
+	{"batch", "Job"}:              {"spec", "template"},
+	{"batch", "CronJob"}:          {"spec", "jobTemplate", "spec", "template"},
+}
+
+// RunsPods reports whether Read takes resources of this kind. It needs no parse.
+func RunsPods(r *manifest.Resource) bool {
+	id := r.Identity()
+	_, runs := templatePaths[[2]string{id.Group(), id.Kind}]
+	return runs
+}
+
+// Read returns nil if the resource has no pod template. Proxy is UnknownProxy unless the template holds the proxy.
+func Read(r *manifest.Resource) *Workload {
+	id := r.Identity()
+	pod := node.Get(r.Root(), templatePaths[[2]string{id.Group(), id.Kind}]...)
+	if !node.IsMap(pod) {
+		return nil
+	}
+	w := &Workload{
+		Resource: r, Name: id.Name, Namespace: r.Namespace(), Pod: pod,
+		Labels: node.TextMap(pod, "metadata", "labels"), AllLabels: true,
+	}
+	var container *node.Node
+	w.Proxy, container = w.ownProxy()
+	if name, tag := istio.SplitImage(node.Text(container, "image")); strings.HasSuffix(name, "proxyv2") {
+		w.Minor = istio.MinorIn(tag)
+	}
+	return w
+}
+
+// Containers lists the pods' containers, and the init containers that keep running.
+func (w *Workload) Containers() []*node.Node {
+	containers := slices.Clone(node.Items(w.Pod, "spec", "containers"))
+	for _, container := range node.Items(w.Pod, "spec", "initContainers") {
+		if node.Text(container, "restartPolicy") == "Always" {
+			containers = append(containers, container)
+		}
+	}
+	return containers
+}
+
+// ContainerPorts gives the numbers of the pods' named ports.
+func (w *Workload) ContainerPorts() map[string]int {
+	ports := map[string]int{}
+	for _, container := range w.Containers() {
+		for _, port := range node.Items(container, "ports") {
+			ports[node.Text(port, "name")], _ = node.Number(port, "containerPort")
+		}
+	}
+	return ports
+}

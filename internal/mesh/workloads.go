@@ -1,0 +1,81 @@
+package mesh
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+type workloadIndex struct {
+	all     []*Workload
+	byLabel match.Namespaced[*Workload]
+}
+
+func (x *workloadIndex) add(w *Workload) {
+	x.all = append(x.all, w)
+	x.byLabel.Add(w.Namespace, w.Labels, w)
+}
+
+// Workloads returns every set of pods: those with a template, then the gateways and waypoints that Istio deploys
+// or that only a Service shows.
+func (m *Mesh) Workloads() []*Workload { return slices.Clone(m.workloads().all) }
+
+// WorkloadsSelectedBy returns the workloads that are known to have the labels, and may be in the namespace, or for "" in any.
+func (m *Mesh) WorkloadsSelectedBy(namespace string, selector match.Labels) []*Workload {
+	return m.workloads().byLabel.SelectedBy(namespace, selector)
+}
+
+func (m *Mesh) readWorkloads() *workloadIndex {
+	x := &workloadIndex{}
+	for i, l := range m.layers {
+		resources := slices.DeleteFunc(l.set.All(), func(r *manifest.Resource) bool {
+			return !workload.RunsPods(r) || r.LocalConfig() || m.hidden(r, i)
+		})
+		l.set.Parse(resources)
+		for _, r := range resources {
+			// What a controller made from another resource's template is the same workload.
+			if w := workload.Read(r); w != nil && !madeByWorkload(r) {
+				w.Settle(m.Namespace(w.Namespace))
+				x.add(w)
+			}
+		}
+	}
+	deployed := gateway.Waypoints(m.List(KubernetesGateway))
+	for _, g := range gateway.DistinctPods(m.Gateways()) {
+		deployed = append(deployed, g.Pods())
+	}
+	for _, w := range deployed {
+		if w.Pod == nil && len(x.byLabel.SelectedBy(w.Namespace, w.Labels)) == 0 {
+			x.add(w)
+		}
+	}
+	return x
+}
+
+func madeByWorkload(r *manifest.Resource) bool {
+	return slices.ContainsFunc(node.Items(r.Root(), "metadata", "ownerReferences"), func(owner *node.Node) bool {
+		return slices.Contains([]string{"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Rollout", "Job", "CronJob"}, node.Text(owner, "kind"))
+	})
+}
+
+// Namespace returns what injection into a namespace depends on.
+func (m *Mesh) Namespace(name string) workload.Namespace {
+	found := m.Named(NamespaceKind, "", name)
+	if len(found) == 0 {
+		return workload.Namespace{}
+	}
+	return workload.Namespace{Known: true, Labels: found[len(found)-1].Labels(), InjectedByDefault: m.injection()}
+}
+
+// injectsByDefault looks for the webhook that Istio's chart adds for enableNamespacesByDefault.
+func (m *Mesh) injectsByDefault() bool {
+	return slices.ContainsFunc(m.List(Kind{"admissionregistration.k8s.io", "MutatingWebhookConfiguration"}), func(r *manifest.Resource) bool {
+		return r.Mentions("auto.sidecar-injector.istio.io") && slices.ContainsFunc(node.Items(r.Root(), "webhooks"), func(hook *node.Node) bool {
+			return node.Text(hook, "name") == "auto.sidecar-injector.istio.io"
+		})
+	})
+}
