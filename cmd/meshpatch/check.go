@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/functions/targetistio"
 	"meshpatch.dev/meshpatch/internal/check"
 	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/driver"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/report"
 )
@@ -24,7 +25,7 @@ type checkFlags struct {
 }
 
 func newCheckCommand(s streams) *cobra.Command {
-	var f checkFlags
+	f := checkFlags{input: inputFlags{purpose: driver.ToCheck}}
 	cmd := &cobra.Command{
 		Use:   "check [PATH]...",
 		Short: "Find what would break on the cluster; needs no config and changes nothing",
@@ -62,15 +63,14 @@ func (f *checkFlags) run(s streams) error {
 	if err := f.results.spares(in, nil); err != nil {
 		return err
 	}
-	resources := len(in.Set.All())
-	findings, err := f.config.Run(functions.Definitions, in)
+	findings, coverage, err := f.config.RunWithCoverage(functions.Definitions, in)
 	if err != nil {
 		return err
 	}
-	if resources == 0 && len(f.input.paths) == 0 && len(f.input.live) > 0 {
+	if coverage.Resources == 0 && len(f.input.paths) == 0 && len(f.input.live) > 0 {
 		return errors.New("--live only gives a dump to compare against; name the manifests with -f, or the dump itself if you have none")
 	}
-	if resources == 0 {
+	if coverage.Resources == 0 {
 		return errors.New("the input holds no Kubernetes resources; did the command that renders it fail?")
 	}
 	upgrade, err := f.config.Upgrade(targetistio.Definition, in.Set)
@@ -78,10 +78,11 @@ func (f *checkFlags) run(s streams) error {
 		return err
 	}
 	grouped := func(text report.Text, w io.Writer, findings fn.Findings) error {
-		if text.FixFlags, text.Upgrade = f.fixFlags(), upgrade; f.results.quiet && len(findings) == 0 {
+		text.InputFlags, text.InPlace, text.Upgrade = f.fixInput(), !f.input.readsStdin(), upgrade
+		if f.results.quiet && len(findings) == 0 {
 			return nil
 		}
-		return text.Grouped(w, findings, resources)
+		return text.Grouped(w, findings, coverage)
 	}
 	if err := f.results.save(s, findings, grouped); err != nil {
 		return err
@@ -96,8 +97,8 @@ func (f *checkFlags) run(s streams) error {
 	return err
 }
 
-// fixFlags makes a fix run on the input that check had.
-func (f *checkFlags) fixFlags() string {
+// fixInput returns the flags that make a fix run on the input that check had.
+func (f *checkFlags) fixInput() string {
 	var words []string
 	for _, path := range f.input.paths {
 		words = append(words, "-f", path)
@@ -107,9 +108,6 @@ func (f *checkFlags) fixFlags() string {
 	}
 	for _, path := range f.input.live {
 		words = append(words, "--live", path)
-	}
-	if !f.input.readsStdin() {
-		words = append(words, "-w")
 	}
 	return config.ShellWords(words)
 }
@@ -132,5 +130,5 @@ func suggest(findings fn.Findings, s streams) error {
 	if err != nil {
 		return fmt.Errorf("cannot write the Pipeline: %w", err)
 	}
-	return writeStdout(s, [][]byte{text})
+	return writeStdout(s, [][]byte{[]byte(report.Guesses(steps)), text})
 }

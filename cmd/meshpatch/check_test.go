@@ -154,3 +154,51 @@ func TestCheckNamesTheCostOfAFixBeforeItIsRun(t *testing.T) {
 		}
 	}
 }
+
+func TestAFixThatRestsOnAGuessWritesNothing(t *testing.T) {
+	files := map[string]string{"a.yaml": route("a"), "b.yaml": strings.Replace(route("a"), "a.example", "b.example", 1)}
+	inTree(t, files)
+	const guess = "assumes that the copy that is read first is the right one"
+	got := meshpatch("", "check . --suggest")
+	_, fix, _ := strings.Cut(got.err, "Fix: ")
+	fix, next, _ := strings.Cut(fix, "\n")
+	if !strings.HasPrefix(next, "  This "+guess) || !strings.Contains(got.out, "# MergeDuplicates "+guess) {
+		t.Errorf("%+v", got)
+	}
+	if diff, err := shell(t, fix).Output(); err != nil || !strings.Contains(string(diff), "-  hosts: [b.example.com]") {
+		t.Errorf("%s: %v\n%s", fix, err, diff)
+	}
+	holds(t, files)
+	for _, format := range []string{"json", "sarif"} {
+		if got := meshpatch("", "check . --results "+format); !strings.Contains(got.err, "the copy that is read first") {
+			t.Errorf("%s names no guess: %+v", format, got)
+		}
+	}
+}
+
+func TestTheExamplesGetNoFixThatWritesAGuess(t *testing.T) {
+	t.Chdir(fntest.Root(t) + "/examples")
+	for function, args := range map[string]string{
+		"target-istio":            "--istio 1.14 deploykf-lua",
+		"yield-controller-fields": "knative-webhook/manifests",
+		"retarget-istiod":         "stale-webhook/manifests --live stale-webhook/cluster.yaml",
+	} {
+		_, fix, _ := strings.Cut(meshpatch("", "check "+args).err, "Fix: meshpatch run "+function)
+		if command, next, _ := strings.Cut(fix, "\n"); !strings.HasSuffix(command, " --diff") || !strings.HasPrefix(next, "  This assumes that ") {
+			t.Errorf("%s: %s", function, fix)
+		}
+	}
+}
+
+func TestTheLastLineSaysThatEnvoyFiltersWereNotChecked(t *testing.T) {
+	const filter = "apiVersion: networking.istio.io/v1alpha3\nkind: EnvoyFilter\nmetadata: {name: a, namespace: a}\nspec: {}\n"
+	for args, want := range map[string]string{
+		"check":                                "0 errors and 1 warning in 1 resource. 1 EnvoyFilter was not checked: add --istio VERSION.\n",
+		"check --ignore istio-version-unknown": "0 errors and 0 warnings in 1 resource. 1 EnvoyFilter was not checked: add --istio VERSION.\n",
+		"check --istio 1.22":                   "No problems in 1 resource.\n",
+	} {
+		if got := meshpatch(filter, args); !strings.HasSuffix(got.err, want) {
+			t.Errorf("%s: %+v", args, got)
+		}
+	}
+}

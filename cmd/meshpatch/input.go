@@ -20,6 +20,7 @@ import (
 type inputFlags struct {
 	paths, live         []string
 	namespace, maxInput string
+	purpose             driver.Purpose
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
@@ -63,40 +64,51 @@ func (f *inputFlags) load(s streams, configFiles []string) (*driver.Input, fn.In
 	case slices.Contains(f.live, "-") && slices.Contains(paths, "-"):
 		return nil, fn.Input{}, errors.New("stdin cannot be both the input and --live; name the input with -f")
 	}
-	in, err := f.read(s, paths)
+	// A config names files for kustomize's generators to merge, so they count as sources only if they may be rewritten.
+	sources := len(paths)
+	if f.purpose != driver.ToEdit {
+		sources -= len(configFiles)
+	}
+	in, err := f.read(s, paths[:sources], paths[sources:])
 	if err != nil {
 		return nil, fn.Input{}, err
 	}
 	if len(f.live) == 0 {
 		return in, fn.Input{Set: in.Set}, nil
 	}
-	live, err := f.read(s, f.live)
+	live, err := f.read(s, nil, f.live)
 	if err != nil {
 		return nil, fn.Input{}, err
 	}
 	return in, fn.Input{Set: in.Set, Live: live.Set}, nil
 }
 
-func (f *inputFlags) read(s streams, paths []string) (*driver.Input, error) {
+// read loads paths that may be in a source tree, then paths that count as rendered.
+func (f *inputFlags) read(s streams, sources, rendered []string) (*driver.Input, error) {
 	in, err := f.empty()
 	if err != nil {
 		return nil, err
 	}
 	bar := newProgress(s, "read")
-	in.Progress = bar.update
+	in.Progress, in.Purpose = bar.update, f.purpose
 	defer bar.clear()
-	for _, path := range paths {
-		if path == "-" {
-			err = in.AddStream(driver.StdinName, s.in)
-		} else {
-			err = in.AddPath(path)
+	for _, paths := range [][]string{sources, rendered} {
+		for _, path := range paths {
+			if path == "-" {
+				err = in.AddStream(driver.StdinName, s.in)
+			} else {
+				err = in.AddPath(path)
+			}
+			if err != nil {
+				return nil, err
+			}
 		}
-		if err != nil {
+		if err := in.MarkSources(); err != nil {
 			return nil, err
 		}
 	}
 	if len(in.Set.Files()) == 0 {
-		return nil, fmt.Errorf("%s: no manifests in any .yaml, .yml or .json file", strings.Join(paths, ", "))
+		return nil, fmt.Errorf("%s: no manifests in any .yaml, .yml or .json file", strings.Join(slices.Concat(sources, rendered), ", "))
 	}
 	return in, nil
 }

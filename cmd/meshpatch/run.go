@@ -48,6 +48,9 @@ func newRunCommand(s streams) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if f.input.purpose = driver.ToStream; f.write || f.diff || f.check {
+				f.input.purpose = driver.ToEdit
+			}
 			return f.run(job, s)
 		},
 	}

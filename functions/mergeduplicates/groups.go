@@ -31,6 +31,8 @@ type name struct {
 
 // destination is where a resource is applied. Namesakes with one destination are copies.
 type destination struct {
+	// owner is the kustomization or chart that renders it, and may give it another name or namespace.
+	owner     string
 	namespace string
 	// The rest are Config Sync's selectors.
 	clusterNames, clusterSelector, namespaceSelector string
@@ -62,7 +64,7 @@ func findGroups(pass *fn.Pass, known *kinds, defaultNamespace string) []*group {
 	for _, r := range pass.All() {
 		id := r.Identity()
 		switch key := (name{kindOf(id), id.Name}); {
-		case annotation(r, mergeInto) != "":
+		case annotation(r, mergeInto) != "" && !r.Source().InComponent:
 			renamed = append(renamed, r)
 		case id.Name != "" && id.Kind != "":
 			if g.namesakes[key] == nil {
@@ -79,7 +81,10 @@ func findGroups(pass *fn.Pass, known *kinds, defaultNamespace string) []*group {
 			continue
 		}
 		groups := g.groupsOf(key)
-		g.reportNearMisses(groups)
+		for _, owned := range partition(groups, func(each *group) string { return each.owner }) {
+			g.reportNearMisses(owned)
+		}
+		g.reportOtherOwners(groups)
 		found = append(found, groups...)
 	}
 	return slices.DeleteFunc(found, func(each *group) bool { return len(each.copies) == 1 })
@@ -107,16 +112,18 @@ func (g *grouper) groupsOf(key name) []*group {
 	return groups
 }
 
-// standsApart reports whether r is never applied, or is applied in a phase of its own.
+// standsApart reports whether r is never applied as it stands, or is applied in a phase of its own.
 func standsApart(r *manifest.Resource) bool {
 	group := r.Identity().Group()
-	return r.LocalConfig() || annotation(r, "helm.sh/hook") != "" || group == "kpt.dev" || group == "kustomize.config.k8s.io"
+	return r.LocalConfig() || annotation(r, "helm.sh/hook") != "" || group == "kpt.dev" || group == "kustomize.config.k8s.io" ||
+		r.Source().InComponent || hasPatchDirective(r)
 }
 
 func (g *grouper) destinationOf(r *manifest.Resource) destination {
 	clusters := commaList(annotation(r, clusterNamesKey))
 	slices.Sort(clusters)
 	to := destination{
+		owner:             r.Source().Owner,
 		clusterNames:      strings.Join(clusters, ","),
 		clusterSelector:   annotation(r, "configmanagement.gke.io/cluster-selector"),
 		namespaceSelector: annotation(r, "configmanagement.gke.io/namespace-selector"),

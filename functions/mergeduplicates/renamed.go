@@ -39,6 +39,10 @@ func (g *grouper) joinTargets(renamed []*manifest.Resource, names []name) {
 			targets[0].copies = append(targets[0].copies, r)
 			continue
 		}
+		if owner := r.Source().Owner; len(targets) == 0 && g.isOwnedElsewhere(wanted, owner) {
+			g.pass.Report(copiesApart, fn.At(r, nil), "is %s, and is left for kustomize to merge into %s", describeOwner(owner), wanted.name)
+			continue
+		}
 		g.reportTargets(r, wanted, targets, names)
 	}
 }
@@ -63,13 +67,16 @@ func (g *grouper) targetsFor(r *manifest.Resource, names []name) []*group {
 	var all, exact []*group
 	for _, key := range names {
 		for _, candidate := range g.groupsOf(key) {
+			if candidate.owner != to.owner {
+				continue
+			}
 			all = append(all, candidate)
 			if candidate.destination == to {
 				exact = append(exact, candidate)
 			}
 		}
 	}
-	if len(exact) == 0 && to == (destination{}) {
+	if len(exact) == 0 && to == (destination{owner: to.owner}) {
 		return all
 	}
 	return exact

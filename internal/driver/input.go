@@ -2,6 +2,7 @@
 package driver
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -25,6 +26,10 @@ type Input struct {
 	MaxBytes int64
 	// Progress, if set, is called with the number of files read so far.
 	Progress func(files int)
+	// Purpose, unless it is AsRendered, calls for MarkSources after the last AddPath.
+	Purpose Purpose
+
+	treeFiles []treeFile
 
 	read    int64
 	visited map[string]bool
@@ -97,7 +102,12 @@ func (in *Input) addFile(path string, from origin, found bool) error {
 		return err
 	}
 	added, err := in.Set.LoadIf(path, data, func(resources []*manifest.Resource) bool { return !found || isManifest(resources) })
-	if err != nil && (!found || manifest.LooksLikeManifest(data)) {
+	if err != nil && found && !manifest.LooksLikeManifest(data) {
+		err = nil
+	}
+	if in.Purpose != AsRendered {
+		in.treeFiles = append(in.treeFiles, treeFile{path, from.real, bytes.Contains(data, []byte("{{")), added, err})
+	} else if err != nil {
 		return err
 	}
 	if added {

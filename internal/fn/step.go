@@ -48,7 +48,7 @@ func (in Input) pass(step Step, given mesh.Given) *Pass {
 
 // Run runs the steps in order, and stops after the first that reports an error.
 func Run(steps []Step, in Input) (Findings, error) {
-	var findings Findings
+	findings := in.unrendered()
 	for i, step := range steps {
 		pass := in.pass(step, givenTo(steps, i))
 		if i == 0 && step.Pipeline != "" {
@@ -75,7 +75,7 @@ func Run(steps []Step, in Input) (Findings, error) {
 // Check runs the Check of each function, and reports each fault as it stands unrepaired.
 // Each sees the repairs of those before it, so in.Set must be a Copy that is never written.
 func Check(definitions []*Definition, in Input, options CheckOptions) (Findings, error) {
-	var findings Findings
+	findings := in.unrendered()
 	for _, definition := range definitions {
 		if definition.Check == nil {
 			continue

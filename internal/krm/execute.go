@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/render"
 )
 
 const inputName = "ResourceList"
@@ -27,6 +28,7 @@ func (p Processor) Execute(input []byte) ([][]byte, error) {
 	if err != nil || len(job.InputFiles()) > 0 {
 		return p.executeParsed(input)
 	}
+	render.MarkItems(list.Set)
 	results, runErr := p.conclude(job.Run(fn.Input{Set: list.Set}))
 	if runErr != nil {
 		list = manifest.SplitResourceList(inputName, input)

@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/render"
 	"meshpatch.dev/meshpatch/internal/report"
 )
 
@@ -63,6 +64,9 @@ func (p Processor) process(list *framework.ResourceList) (fn.Findings, error) {
 
 func load(list *framework.ResourceList, paths []string) (*manifest.Nodes, error) {
 	nodes, err := manifest.FromNodes(list.Items)
+	if err == nil {
+		render.MarkItems(nodes.Set)
+	}
 	for i := 0; err == nil && i < len(paths); i++ {
 		var data []byte
 		if data, err = os.ReadFile(paths[i]); err == nil {

@@ -16,6 +16,7 @@ func (s *Set) Copy() *Set {
 		}
 		copied.files = append(copied.files, &file)
 	}
+	copied.SetSources(s.sources)
 	return copied
 }
 

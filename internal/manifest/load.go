@@ -119,7 +119,9 @@ func ParseFile(path string, data []byte) ([]*node.Node, error) {
 func (s *Set) ParseAll() error {
 	var docs []*document
 	for _, file := range s.files {
-		docs = append(docs, file.docs...)
+		if s.sources[file.Path].Unrendered == "" {
+			docs = append(docs, file.docs...)
+		}
 	}
 	return inParallel(docs, func(d *document) error {
 		if d.parsed() {

@@ -19,6 +19,7 @@ type Set struct {
 	files     []*File
 	resources []*Resource
 	aliases   node.Budget
+	sources   map[string]Source
 	// holdsConfigs is true if the documents need not be resources.
 	holdsConfigs bool
 

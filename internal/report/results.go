@@ -15,7 +15,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
-// Results turns findings into KRM results. Those have no field for the code, the line or the fix, so they are tags.
+// Results turns findings into KRM results. Those have no field for the code, the line, the fix or its guess, so they are tags.
 func Results(findings fn.Findings) framework.Results {
 	results := make(framework.Results, len(findings))
 	for i, finding := range findings {
@@ -30,14 +30,19 @@ func result(finding *fn.Finding) *framework.Result {
 	}
 	if finding.Fix != nil {
 		out.Tags["fix"] = config.Command(*finding.Fix)
+		if guess := finding.Fix.Guess(); guess != "" {
+			out.Tags["guess"] = guess
+		}
 	}
 	r, id := finding.Resource, finding.Subject
 	if r == nil {
 		return out
 	}
-	out.ResourceRef = &yaml.ResourceIdentifier{
-		TypeMeta: yaml.TypeMeta{APIVersion: id.APIVersion, Kind: id.Kind},
-		NameMeta: yaml.NameMeta{Name: id.Name, Namespace: id.Namespace},
+	if id.Kind != "" {
+		out.ResourceRef = &yaml.ResourceIdentifier{
+			TypeMeta: yaml.TypeMeta{APIVersion: id.APIVersion, Kind: id.Kind},
+			NameMeta: yaml.NameMeta{Name: id.Name, Namespace: id.Namespace},
+		}
 	}
 	if finding.Field != "" {
 		out.Field = &framework.Field{Path: finding.Field}

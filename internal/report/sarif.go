@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
@@ -77,7 +76,7 @@ func SARIF(w io.Writer, findings fn.Findings, version string) error {
 		}
 		text := subject(finding) + finding.Text()
 		if finding.Fix != nil {
-			text += "\nFix: " + config.Command(*finding.Fix)
+			text += "\nFix: " + Text{}.fix(finding, "")
 		}
 		run.Results = append(run.Results, sarifResult{rule.Code, index, sarifLevels[finding.Severity], sarifText{text}, locations(finding)})
 	}

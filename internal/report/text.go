@@ -9,15 +9,16 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/check"
-	"meshpatch.dev/meshpatch/internal/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
 // Text writes findings for people.
 type Text struct {
 	Colour bool
-	// FixFlags follows each command that fixes a fault, such as "-f manifests -w".
-	FixFlags string
+	// InputFlags follows each command that fixes a fault, such as "-f manifests".
+	InputFlags string
+	// InPlace is true if the input is files, which a fix can rewrite.
+	InPlace bool
 	// Upgrade goes before the count.
 	Upgrade check.Upgrade
 }
@@ -39,7 +40,7 @@ func (t Text) Lines(w io.Writer, findings fn.Findings) error {
 		fmt.Fprintf(out, "%s%s: %s%s [%s]\n%s",
 			place(f), t.paint(severityColours[f.Severity], string(f.Severity)), subject(f), first, f.Rule.Code, rest)
 		if f.Fix != nil {
-			fmt.Fprintf(out, "    fix: %s\n", t.fix(f))
+			fmt.Fprintf(out, "    fix: %s\n", t.fix(f, "    "))
 		}
 	}
 	return out.Flush()
@@ -49,7 +50,7 @@ func (t Text) Lines(w io.Writer, findings fn.Findings) error {
 const maxPlaces = 20
 
 // Grouped writes the findings by code, errors first, each code with its effect and its fix, and ends with a count.
-func (t Text) Grouped(w io.Writer, findings fn.Findings, resources int) error {
+func (t Text) Grouped(w io.Writer, findings fn.Findings, coverage check.Coverage) error {
 	out := bufio.NewWriter(w)
 	for _, group := range groups(findings) {
 		first := group[0]
@@ -71,7 +72,7 @@ func (t Text) Grouped(w io.Writer, findings fn.Findings, resources int) error {
 	if err := writeUpgrade(out, t.Upgrade); err != nil {
 		return err
 	}
-	fmt.Fprintln(out, tally(findings, resources))
+	fmt.Fprintln(out, tally(findings, coverage))
 	return out.Flush()
 }
 
@@ -95,35 +96,13 @@ func (t Text) fixes(group fn.Findings) []string {
 	for _, f := range group {
 		fix := f.Rule.Advice
 		if f.Fix != nil {
-			fix = t.fix(f)
+			fix = t.fix(f, "  ")
 		}
 		if !seen[fix] {
 			fixes, seen[fix] = append(fixes, fix), true
 		}
 	}
 	return fixes[:min(len(fixes), maxPlaces)]
-}
-
-func (t Text) fix(f *fn.Finding) string {
-	return strings.TrimSpace(config.Command(*f.Fix) + " " + t.FixFlags)
-}
-
-func tally(findings fn.Findings, resources int) string {
-	if len(findings) == 0 {
-		return "No problems in " + Count(resources, "resource") + "."
-	}
-	text := fmt.Sprintf("%s and %s in %s.",
-		Count(findings.Count(fn.Error), "error"), Count(findings.Count(fn.Warning), "warning"), Count(resources, "resource"))
-	fixable := 0
-	for _, f := range findings {
-		if f.Fix != nil {
-			fixable++
-		}
-	}
-	if fixable > 0 {
-		text += fmt.Sprintf(" meshpatch can fix %d; check --suggest prints the config.", fixable)
-	}
-	return text
 }
 
 // Count returns a number with its noun.
@@ -143,7 +122,7 @@ func place(f *fn.Finding) string {
 
 func subject(f *fn.Finding) string {
 	switch {
-	case f.Resource == nil:
+	case f.Resource == nil || f.Subject.String() == "":
 		return ""
 	case f.Field == "":
 		return Printable(f.Subject.String()) + ": "

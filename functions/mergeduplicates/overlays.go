@@ -1,0 +1,83 @@
+package mergeduplicates
+
+import (
+	"cmp"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// This file holds the copies that belong to different kustomizations or charts. They are never merged,
+// because every overlay that uses only one of them would change.
+
+var copiesApart = rules.Add(fn.Rule{
+	Code: "merge-copies-apart", Severity: fn.Info,
+	Summary: "Two resources have one kind and name but belong to different kustomizations or charts, so they were not merged.",
+	Advice:  "If they are applied together, render them and give `merge-duplicates` the result.",
+})
+
+var basesOverlap = rules.Add(fn.Rule{
+	Code: "merge-bases-overlap", Severity: fn.Error,
+	Summary: "A kustomization gets one resource twice, from different kustomizations.",
+	Effect:  "kustomize refuses to build it.",
+	Advice: "Turn one copy into a patch, or rename it and annotate it `meshpatch.dev/merge-into`. " +
+		"Merging the files would change every other overlay that uses one of them.",
+})
+
+// reportOtherOwners reports the groups that would be one, if the same kustomization rendered them.
+func (g *grouper) reportOtherOwners(groups []*group) {
+	withoutOwner := func(each *group) destination {
+		to := each.destination
+		to.owner = ""
+		return to
+	}
+	for _, alike := range partition(groups, withoutOwner) {
+		builtBy := map[string]*manifest.Resource{}
+		for i, each := range alike {
+			r, builds := each.copies[0], each.copies[0].Source().Builds
+			if shared := slices.IndexFunc(builds, func(build string) bool { return builtBy[build] != nil }); shared >= 0 {
+				g.pass.Report(basesOverlap, fn.At(r, nil), "%s gets both this copy and the one at %s; turn one of them into a patch",
+					builds[shared], fn.At(builtBy[builds[shared]], nil))
+			} else if i > 0 {
+				g.pass.Report(copiesApart, fn.At(r, nil), "is %s, so it was not merged with the copy at %s, which is %s",
+					describeOwner(each.owner), fn.At(alike[0].copies[0], nil), describeOwner(alike[0].owner))
+			}
+			for _, build := range builds {
+				builtBy[build] = r
+			}
+		}
+	}
+}
+
+// isOwnedElsewhere reports whether the target of a renamed copy may come from another kustomization, such as a base.
+func (g *grouper) isOwnedElsewhere(target name, owner string) bool {
+	groups := g.groupsOf(target)
+	return len(groups) > 0 && !slices.ContainsFunc(groups, func(each *group) bool { return each.owner == owner })
+}
+
+func describeOwner(owner string) string { return cmp.Or(owner, "a plain manifest") }
+
+// hasPatchDirective recognises a strategic merge patch whose kustomization is not at hand.
+func hasPatchDirective(r *manifest.Resource) bool {
+	found := false
+	if r.Mentions("$patch") && kindOf(r.Identity()) != crd {
+		node.Walk(r.Root(), func(n *node.Node) { found = found || node.IsMap(n) && node.Key(n, "$patch") != nil })
+	}
+	return found
+}
+
+// partition splits groups by a key, and keeps their order.
+func partition[K comparable](groups []*group, keyOf func(*group) K) [][]*group {
+	var parts [][]*group
+	index := map[K]int{}
+	for _, each := range groups {
+		key := keyOf(each)
+		if _, known := index[key]; !known {
+			index[key], parts = len(parts), append(parts, nil)
+		}
+		parts[index[key]] = append(parts[index[key]], each)
+	}
+	return parts
+}

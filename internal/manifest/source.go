@@ -1,0 +1,48 @@
+package manifest
+
+import (
+	"maps"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// Source says what a file is to the kustomizations and charts around it. It is zero for a plain manifest.
+type Source struct {
+	// Owner says what renders the file, such as "a resource of base/kustomization.yaml".
+	// Files with different owners may go to different namespaces or clusters.
+	Owner string
+	// Builds names the kustomizations that are certain to get the file's resources under their present names.
+	Builds []string
+	// InComponent is true of a resource that a kustomize component adds.
+	InComponent bool
+	// Unrendered says why the file means nothing until it is rendered, such as "is a patch of prod/kustomization.yaml".
+	Unrendered string
+}
+
+// SetSources records the sources by path. The documents of an unrendered file stop being resources:
+// no function sees them, and they reach the output as they are.
+func (s *Set) SetSources(sources map[string]Source) {
+	if s.sources = sources; len(sources) > 0 {
+		s.resources = slices.DeleteFunc(s.resources, func(r *Resource) bool { return r.Source().Unrendered != "" })
+	}
+}
+
+// Source returns the source of the resource's file.
+func (r *Resource) Source() Source {
+	if len(r.set.sources) == 0 {
+		return Source{}
+	}
+	return r.set.sources[r.Path()]
+}
+
+// Unrendered returns an empty resource for each unrendered file, in path order, for findings to point at.
+func (s *Set) Unrendered() []*Resource {
+	var files []*Resource
+	for _, path := range slices.Sorted(maps.Keys(s.sources)) {
+		if s.sources[path].Unrendered != "" {
+			files = append(files, &Resource{set: s, doc: &document{file: &File{Path: path, set: s}, tree: node.Map()}})
+		}
+	}
+	return files
+}

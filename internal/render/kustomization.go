@@ -1,0 +1,103 @@
+package render
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/yaml"
+
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// KustomizationNames are the file names that kustomize looks for in a directory.
+var KustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
+
+const kustomizeGroup = "kustomize.config.k8s.io"
+
+// Kustomization is a kustomization or a component, with its deprecated fields moved to their successors.
+type Kustomization struct {
+	types.Kustomization
+	// File is its path, and Name that path for messages.
+	File, Name string
+	// Err says why it cannot be read.
+	Err error
+	// Includes holds the kustomizations and components that it lists.
+	Includes []*Kustomization
+	// Missing holds the resources and components that are remote or do not exist, as it spells them.
+	Missing []string
+
+	includedBy      []*Kustomization
+	transformations []string
+	text            []byte
+}
+
+// readKustomization returns nil if dir holds none.
+func readKustomization(files Files, dir string) *Kustomization {
+	for _, name := range KustomizationNames {
+		k := &Kustomization{File: filepath.Join(dir, name)}
+		if k.text, k.Err = files.ReadFile(k.File); errors.Is(k.Err, fs.ErrNotExist) {
+			continue
+		}
+		// Flux has a resource of the same kind, which people save under the same name.
+		var header types.TypeMeta
+		if yaml.Unmarshal(k.text, &header) == nil && header.APIVersion != "" && !strings.HasPrefix(header.APIVersion, kustomizeGroup) {
+			continue
+		}
+		// Unknown fields are allowed, since a newer kustomize may know them.
+		if k.Err == nil {
+			k.Err = yaml.Unmarshal(k.text, &k.Kustomization)
+		}
+		k.FixKustomization()
+		k.Name, k.transformations = files.Name(k.File), transformationsOf(k.Kustomization)
+		return k
+	}
+	return nil
+}
+
+// Dir is the directory that its paths start from.
+func (k *Kustomization) Dir() string { return filepath.Dir(k.File) }
+
+// IsComponent reports whether it only adds to the kustomizations that list it.
+func (k *Kustomization) IsComponent() bool { return k.Kind == types.ComponentKind }
+
+// HasInlinePatch reports whether it holds the text of a patch, and not only its path.
+func (k *Kustomization) HasInlinePatch() bool {
+	return slices.ContainsFunc(slices.Concat(k.Patches, k.PatchesJson6902), func(p types.Patch) bool { return p.Patch != "" }) ||
+		slices.ContainsFunc(k.PatchesStrategicMerge, func(p types.PatchStrategicMerge) bool { return isInline(string(p)) })
+}
+
+// Transformations returns the fields by which it generates or changes resources, in name order.
+func (k *Kustomization) Transformations() []string {
+	return k.transformations
+}
+
+func transformationsOf(k types.Kustomization) []string {
+	inert := []string{"apiVersion", "kind", "metadata", "resources", "sortOptions", "buildMetadata", "validators"}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(node.TextMap(node.From(k)))), func(field string) bool {
+		return slices.Contains(inert, field)
+	})
+}
+
+// addBuilds adds its name and, if it passes its resources on unchanged, those of the kustomizations that include it.
+func (k *Kustomization) addBuilds(names []string) []string {
+	if slices.Contains(names, k.Name) {
+		return names
+	}
+	names = append(names, k.Name)
+	if len(k.transformations) == 0 {
+		for _, parent := range k.includedBy {
+			names = parent.addBuilds(names)
+		}
+	}
+	return names
+}
+
+// isInline tells YAML text from a path, in a field that takes either.
+func isInline(entry string) bool {
+	return strings.Contains(entry, "\n") || strings.HasPrefix(entry, "{")
+}

@@ -1,0 +1,46 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/check"
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+// tally is the last line of check. It says "No problems" only if everything was checked.
+func tally(findings fn.Findings, coverage check.Coverage) string {
+	resources, gaps := Count(coverage.Resources, "resource"), unchecked(coverage)
+	if len(findings) == 0 && len(gaps) == 0 {
+		return "No problems in " + resources + "."
+	}
+	text := fmt.Sprintf("%s and %s in %s.", Count(findings.Count(fn.Error), "error"), Count(findings.Count(fn.Warning), "warning"), resources)
+	fixable := 0
+	for _, f := range findings {
+		if f.Fix != nil {
+			fixable++
+		}
+	}
+	if fixable > 0 {
+		text += fmt.Sprintf(" meshpatch can fix %d; check --suggest prints the config.", fixable)
+	}
+	return strings.Join(append([]string{text}, gaps...), " ")
+}
+
+func unchecked(coverage check.Coverage) []string {
+	var gaps []string
+	if coverage.UnrenderedFiles > 0 {
+		gaps = append(gaps, wereNotChecked(coverage.UnrenderedFiles, "kustomize or Helm file")+": render first.")
+	}
+	if coverage.UncheckedEnvoyFilters > 0 {
+		gaps = append(gaps, wereNotChecked(coverage.UncheckedEnvoyFilters, "EnvoyFilter")+": add --istio VERSION.")
+	}
+	return gaps
+}
+
+func wereNotChecked(number int, noun string) string {
+	if number == 1 {
+		return Count(number, noun) + " was not checked"
+	}
+	return Count(number, noun) + " were not checked"
+}
