@@ -8,6 +8,15 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
+// CommandFailed stands in a results file for an error that ended the command with exit code 2.
+var CommandFailed = SharedRules.Add(Rule{
+	Code:     "command-failed",
+	Severity: Error,
+	Summary:  "meshpatch stopped at a bad flag or config, unreadable input, or output that it could not write.",
+	Effect:   "The resources were neither checked nor patched.",
+	Advice:   "Correct what the message names, and try again.",
+})
+
 // Place is where a finding points. The zero Place is the config, or the input as a whole.
 type Place struct {
 	Resource *manifest.Resource
@@ -23,7 +32,7 @@ func At(r *manifest.Resource, n *node.Node) Place {
 	if n == nil {
 		return Place{Resource: r, Line: r.Line()}
 	}
-	found, ok := node.Locate(r.Root(), n)
+	found, ok := r.Locate(n)
 	if !ok {
 		found.Line = n.Line
 	}

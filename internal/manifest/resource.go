@@ -50,6 +50,7 @@ type Resource struct {
 	// implied is the type that a typed list such as ServiceList gives to items that name none.
 	implied *Identity
 	removed bool
+	locator node.Locator
 }
 
 // Root parses the resource, if that has not happened yet, and returns its tree for editing.
@@ -64,6 +65,9 @@ func (r *Resource) Root() *node.Node {
 	}
 	return r.doc.tree
 }
+
+// Locate finds a key or value in the resource's tree.
+func (r *Resource) Locate(n *node.Node) (node.Location, bool) { return r.locator.Locate(r.Root(), n) }
 
 // Peek returns the value at keys for reading only. It parses no more than that value where it can,
 // which matters for a CRD.

@@ -1,7 +1,0 @@
-//go:build !linux
-
-package driver
-
-import "io"
-
-func reserve(int64, io.Reader) []byte { return nil }
