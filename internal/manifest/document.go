@@ -13,6 +13,8 @@ type document struct {
 	file *File
 	// lead holds the directives and the "---" line, and trail the "..." line.
 	lead, text, trail []byte
+	// saved is text as the file has it, if the file ends there without a line break.
+	saved []byte
 	// line is the line of the file where text starts.
 	line int
 	// json is true in a file of concatenated JSON.

@@ -9,15 +9,13 @@ import (
 
 const byteOrderMark = "\uFEFF"
 
-// encoding is how a file's bytes differ from UTF-8 text that ends in a line break.
+// encoding is how a file's bytes differ from UTF-8 text.
 type encoding struct {
 	// utf16 is nil for UTF-8.
 	utf16 binary.AppendByteOrder
 	bom   bool
 	// carriageReturns is for a file whose lines end in a bare CR.
 	carriageReturns bool
-	// unterminated is for a file without a final line break. kubectl reads it as if it had one.
-	unterminated bool
 }
 
 func decode(data []byte) ([]byte, encoding, error) {
@@ -36,7 +34,6 @@ func decode(data []byte) ([]byte, encoding, error) {
 	if bytes.IndexByte(data, '\n') < 0 && bytes.IndexByte(data, '\r') >= 0 {
 		data, form.carriageReturns = bytes.ReplaceAll(data, []byte("\r"), []byte("\n")), true
 	}
-	form.unterminated = len(data) > 0 && data[len(data)-1] != '\n'
 	return data, form, nil
 }
 
@@ -59,12 +56,6 @@ func utf16Order(data []byte) byteOrder {
 }
 
 func (e encoding) encode(text []byte) []byte {
-	if e.unterminated {
-		cut := bytes.TrimSuffix(bytes.TrimSuffix(text, []byte("\n")), []byte("\r"))
-		if !bytes.HasSuffix(cut, []byte("\n")) {
-			text = cut
-		}
-	}
 	if e.carriageReturns {
 		text = bytes.ReplaceAll(text, []byte("\n"), []byte("\r"))
 	}

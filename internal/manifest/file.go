@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/splice"
 )
 
 // File is one input: a file, stdin, or the items of a ResourceList.
@@ -17,6 +18,8 @@ type File struct {
 	encoding encoding
 	newline  string
 	docs     []*document
+	// unterminated is true if the file has no final line break.
+	unterminated bool
 	// hosted is true for what kpt or kustomize sent. Its lines are not those of the user's files.
 	hosted bool
 	// itemColumn is that of the dashes of a ResourceList's items.
@@ -101,6 +104,13 @@ func join(docs []*rendered, mixed bool) [][]byte {
 	for _, d := range docs {
 		out.add(d)
 	}
+	if n := len(out.pieces); n > 0 && !mixed && docs[0].file.unterminated {
+		var saved, terminated []byte
+		if out.last != nil {
+			saved, terminated = out.last.saved, out.last.text
+		}
+		out.pieces[n-1] = splice.Unterminate(saved, terminated, out.pieces[n-1])
+	}
 	return out.pieces
 }
 
@@ -115,7 +125,7 @@ type stream struct {
 func (s *stream) add(d *rendered) {
 	if d.removed {
 		if d.document == d.file.docs[0] && !d.json && !d.item {
-			s.write(d.header())
+			s.writeHeader(d)
 		}
 		return
 	}
@@ -138,6 +148,15 @@ func (s *stream) add(d *rendered) {
 		s.write(d.lead, d.text, d.trail)
 	}
 	s.last = d
+}
+
+// writeHeader keeps the opening comments of a removed document, apart from a block scalar that would take them in.
+func (s *stream) writeHeader(d *rendered) {
+	header := d.header()
+	if n := len(s.pieces); n > 0 && len(header) > 0 && splice.EndsInBlock(s.pieces[n-1]) {
+		s.write([]byte("---" + d.file.newline))
+	}
+	s.write(header)
 }
 
 // nextLine is the line of the input after the document.

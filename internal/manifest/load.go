@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/kio"
 
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/splice"
 )
 
 // Load adds the documents of a file. It keeps data, which the caller must not change.
@@ -23,10 +24,11 @@ func (s *Set) LoadIf(path string, data []byte, wanted func([]*Resource) bool) (b
 		return false, &Error{Path: path, Cause: err.Error()}
 	}
 	file := &File{Path: path, set: s, original: data, encoding: form, newline: newlineOf(text), docs: split(text)}
-	if form.unterminated {
-		file.terminate()
+	file.number(1)
+	if err := file.terminate(text); err != nil {
+		return false, err
 	}
-	resources, err := s.identify(file, 1)
+	resources, err := s.identify(file)
 	if err == nil && !s.holdsConfigs {
 		err = inParallel(file.docs, (*document).refuseHidden)
 	}
@@ -37,23 +39,36 @@ func (s *Set) LoadIf(path string, data []byte, wanted func([]*Resource) bool) (b
 	return true, nil
 }
 
-// terminate gives the last line its break, without copying the whole file.
-func (f *File) terminate() {
-	last := f.docs[len(f.docs)-1]
-	for _, part := range []*[]byte{&last.trail, &last.text, &last.lead} {
-		if len(*part) > 0 {
-			*part = append(slices.Clip(*part), f.newline...)
-			return
-		}
+// number ties the documents to their file, of which the first starts at the given line.
+func (f *File) number(line int) {
+	for _, d := range f.docs {
+		d.file, d.line = f, line+bytes.Count(d.lead, []byte("\n"))
+		line = d.nextLine()
 	}
 }
 
-// identify finds the resources of a file whose first document starts at the given line.
-func (s *Set) identify(file *File, line int) ([]*Resource, error) {
-	for _, d := range file.docs {
-		d.file, d.line = file, line+bytes.Count(d.lead, []byte("\n"))
-		line = d.nextLine()
+// terminate gives the last line of the file's text its break, if it has none, and changes no value.
+func (f *File) terminate(text []byte) error {
+	if f.unterminated = len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")); !f.unterminated {
+		return nil
 	}
+	switch last := f.docs[len(f.docs)-1]; {
+	case len(last.trail) > 0:
+		last.trail = append(slices.Clip(last.trail), f.newline...)
+	case len(last.text) == 0:
+		last.lead = append(slices.Clip(last.lead), f.newline...)
+	default:
+		terminated, err := splice.Terminate(last.text, f.newline)
+		if err != nil {
+			return last.diagnose(err)
+		}
+		last.saved, last.text = last.text, terminated
+	}
+	return nil
+}
+
+// identify finds the resources of a file.
+func (s *Set) identify(file *File) ([]*Resource, error) {
 	if err := inParallel(file.docs, (*document).identify); err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ type outline struct {
 	identity  Identity
 	firstLine int
 	escapes   bool
+	hasItems  bool
 	// sure is false if only the parser can tell. stop is then the line that the scan did not understand.
 	sure        bool
 	stop        int
@@ -46,6 +47,8 @@ func outlineOf(text []byte, top int) outline {
 				read(0, f, &o.identity.APIVersion)
 			case "kind":
 				read(1, f, &o.identity.Kind)
+			case "items":
+				o.hasItems = true
 			case "metadata":
 				inMetadata, clear = true, f.nested && !seen[2]
 				seen[2] = true

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"meshpatch.dev/meshpatch/internal/crash"
 )
 
-// inParallel runs work on every item and returns the error of the first that failed.
+// inParallel runs work on every item and returns the error of the first that failed or panicked.
 func inParallel[T any](items []T, work func(T) error) error {
 	errs := make([]error, len(items))
 	var next atomic.Int64
@@ -18,7 +20,7 @@ func inParallel[T any](items []T, work func(T) error) error {
 			if i >= len(items) {
 				return
 			}
-			if errs[i] = work(items[i]); errs[i] != nil {
+			if errs[i] = crash.Guard(func() error { return work(items[i]) }); errs[i] != nil {
 				failed.Store(true)
 			}
 		}

@@ -32,7 +32,8 @@ func SplitResourceList(path string, data []byte) *ResourceList {
 		return nil
 	}
 	list.FunctionConfig = node.Get(envelope, "functionConfig")
-	resources, err := list.Set.identify(list.file, 2+bytes.Count(list.head, []byte("\n")))
+	list.file.number(2 + bytes.Count(list.head, []byte("\n")))
+	resources, err := list.Set.identify(list.file)
 	if err != nil {
 		return nil
 	}
