@@ -75,7 +75,7 @@ func loadAppConfig(app *argocd.App) (*config.Job, error) {
 	if _, err := app.Resolve(app.Config); err != nil {
 		return nil, fmt.Errorf("the config %w", err)
 	}
-	job, err := loadConfig(app.Config)
+	job, err := new(inputFlags).loadConfig(app.Config)
 	if err != nil {
 		return nil, err
 	}

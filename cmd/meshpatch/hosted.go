@@ -35,7 +35,7 @@ func runResourceList(s streams) error {
 
 // runLegacyPlugin is kustomize's legacy exec plugin: the config's path as the argument, and a plain stream.
 func runLegacyPlugin(configPath string, s streams) error {
-	job, err := loadConfig(configPath)
+	job, err := new(inputFlags).loadConfig(configPath)
 	if err != nil {
 		return err
 	}

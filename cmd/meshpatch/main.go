@@ -9,6 +9,9 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/spf13/cobra"
+
+	"meshpatch.dev/meshpatch/internal/crash"
 	"meshpatch.dev/meshpatch/internal/driver"
 )
 
@@ -46,9 +49,18 @@ func execute(args []string, s streams) int {
 		defer log.Close()
 		s.err = io.MultiWriter(log, s.err)
 	}
-	root := newRootCommand(s)
+	return exitCode(crash.Guard(func() error { return dispatch(newRootCommand(s), args, s) }), s.err)
+}
+
+func dispatch(root *cobra.Command, args []string, s streams) error {
 	root.SetArgs(append([]string{}, args...))
-	return exitCode(root.Execute(), s.err)
+	err := crash.Guard(root.Execute)
+	if err != nil && !errors.Is(err, errFindings) {
+		if cmd, _, unknown := root.Find(args); unknown == nil {
+			saveFailure(cmd, s, err)
+		}
+	}
+	return err
 }
 
 func exitCode(err error, stderr io.Writer) int {

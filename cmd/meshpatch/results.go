@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -65,7 +66,7 @@ func (f *resultFlags) failed(findings fn.Findings) bool {
 // textWriter writes findings in one of the text layouts.
 type textWriter func(report.Text, io.Writer, fn.Findings) error
 
-func (f *resultFlags) write(w io.Writer, findings fn.Findings, text textWriter) error {
+func (f *resultFlags) write(w io.Writer, colour bool, findings fn.Findings, text textWriter) error {
 	if f.quiet {
 		findings = findings.Problems()
 	}
@@ -75,7 +76,7 @@ func (f *resultFlags) write(w io.Writer, findings fn.Findings, text textWriter) 
 	case "sarif":
 		return report.SARIF(w, findings, buildVersion())
 	}
-	return text(report.Text{Colour: wantsColour(w)}, w, findings)
+	return text(report.Text{Colour: colour}, w, findings)
 }
 
 // save writes the results file, if there is one. It comes before any output, since it can fail.
@@ -84,10 +85,10 @@ func (f *resultFlags) save(s streams, findings fn.Findings, text textWriter) err
 	case "":
 		return nil
 	case "-":
-		return f.write(s.out, findings, text)
+		return f.write(s.out, wantsColour(s.out), findings, text)
 	}
 	var data bytes.Buffer
-	if err := f.write(&data, findings, text); err != nil {
+	if err := f.write(&data, false, findings, text); err != nil {
 		return err
 	}
 	return driver.Plain(os.WriteFile(f.file, data.Bytes(), 0o666))
@@ -96,10 +97,39 @@ func (f *resultFlags) save(s streams, findings fn.Findings, text textWriter) err
 // show writes to stderr. Beside a results file it still shows the problems, so that a failure is never mute.
 // A stderr that cannot be written is no reason to fail.
 func (f *resultFlags) show(s streams, findings fn.Findings, text textWriter) {
-	switch {
+	_, _ = s.err.Write(f.forStderr(s, findings, text))
+}
+
+func (f *resultFlags) forStderr(s streams, findings fn.Findings, text textWriter) []byte {
+	var data bytes.Buffer
+	switch colour := wantsColour(s.err); {
 	case f.file == "":
-		_ = f.write(s.err, findings, text)
+		_ = f.write(&data, colour, findings, text)
 	case f.file != "-":
-		_ = text(report.Text{Colour: wantsColour(s.err)}, s.err, findings.Problems())
+		_ = text(report.Text{Colour: colour}, &data, findings.Problems())
 	}
+	return data.Bytes()
+}
+
+// around reports the findings of a delivery. All that can fail comes before it, and nothing is printed unless it succeeds.
+func (f *resultFlags) around(deliver func() error, s streams, findings fn.Findings) error {
+	var stdout bytes.Buffer
+	var err error
+	if f.file == "-" {
+		err = f.write(&stdout, wantsColour(s.out), findings, report.Text.Lines)
+	} else {
+		err = f.save(s, findings, report.Text.Lines)
+	}
+	if err != nil {
+		return err
+	}
+	stderr := f.forStderr(s, findings, report.Text.Lines)
+	if err = deliver(); err != nil && !errors.Is(err, errFindings) {
+		return err
+	}
+	_, _ = s.err.Write(stderr)
+	if unwritten := writeStdout(s, [][]byte{stdout.Bytes()}); unwritten != nil {
+		return unwritten
+	}
+	return err
 }

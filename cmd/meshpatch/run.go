@@ -91,20 +91,25 @@ func (f *runFlags) job(args []string) (*config.Job, error) {
 	case len(f.configs) == 1 && len(args) > 0:
 		return nil, fmt.Errorf("unexpected %q: with -c the function and its fields are in the file, and input files go after -f", args[0])
 	case len(f.configs) == 1:
-		return loadConfig(f.configs[0])
+		return f.input.loadConfig(f.configs[0])
 	case len(args) == 0:
 		return nil, errors.New("name a function or give a config with -c; the functions are:\n" + functionTable())
 	}
 	return config.FromPairs(args[0], args[1:], functions.Definitions)
 }
 
-func loadConfig(path string) (*config.Job, error) {
+// loadConfig applies the limit on input to the config by itself.
+func (f *inputFlags) loadConfig(path string) (*config.Job, error) {
 	if path == "" || path == "-" {
 		return nil, errors.New("-c needs the name of a file; stdin is for the manifests")
 	}
-	data, err := os.ReadFile(path)
+	in, err := f.empty()
 	if err != nil {
-		return nil, driver.Plain(err)
+		return nil, err
+	}
+	data, err := in.ReadFile(path)
+	if err != nil {
+		return nil, err
 	}
 	return config.Load(path, data, functions.Definitions)
 }
@@ -127,13 +132,7 @@ func (f *runFlags) run(job *config.Job, s streams) error {
 	} else if deliver, err = f.prepare(in, s); err != nil {
 		return err
 	}
-	if err := f.results.save(s, findings, report.Text.Lines); err != nil {
-		return err
-	}
-	if err = deliver(); err == nil || errors.Is(err, errFindings) {
-		f.results.show(s, findings, report.Text.Lines)
-	}
-	return err
+	return f.results.around(deliver, s, findings)
 }
 
 // prepare builds the whole output in memory, and returns the step that delivers it.

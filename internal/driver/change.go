@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rogpeppe/go-internal/diff"
+
 	"meshpatch.dev/meshpatch/internal/manifest"
 )
 
@@ -16,7 +18,10 @@ type Change struct {
 	File *manifest.File
 	Data []byte
 
-	origin origin
+	// real is the path without symlinks, or "" for a stream.
+	real string
+	// escapes is true if a symlink led out of all that the user named.
+	escapes bool
 }
 
 // Changes returns the files whose bytes differ after the run.
@@ -25,7 +30,8 @@ func (in *Input) Changes() ([]Change, error) {
 	var changes []Change
 	for i, data := range contents {
 		if file := in.Set.Files()[i]; !bytes.Equal(data, file.Original()) {
-			changes = append(changes, Change{file, data, in.origins[file]})
+			real := in.realPaths[file]
+			changes = append(changes, Change{File: file, Data: data, real: real, escapes: !in.wasNamed(real)})
 		}
 	}
 	return changes, err
@@ -43,14 +49,16 @@ func WritePieces(w io.Writer, pieces [][]byte) error {
 // Diff returns the change as a unified diff that "git apply" takes in the working directory.
 func (c Change) Diff() []byte {
 	path := "stdin"
-	if c.origin.real != "" {
+	if c.real != "" {
 		path = c.File.Path
-		if here, err := realPath("."); err == nil && isWithin(here, c.origin.real) {
-			path, _ = filepath.Rel(here, c.origin.real)
+		if here, err := realPath("."); err == nil && isWithin(here, c.real) {
+			path, _ = filepath.Rel(here, c.real)
 		}
 	}
 	path = strings.TrimPrefix(filepath.ToSlash(path), "/")
-	return []byte(unified(diffName("a/"+path), diffName("b/"+path), string(c.File.Original()), string(c.Data)))
+	text := diff.Diff(diffName("a/"+path), c.File.Original(), diffName("b/"+path), c.Data)
+	_, text, _ = bytes.Cut(text, []byte("\n")) // the first line only repeats the names
+	return text
 }
 
 // diffName marks the end of a name as git does.

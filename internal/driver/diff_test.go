@@ -2,9 +2,10 @@ package driver
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"meshpatch.dev/meshpatch/internal/node"
 )
 
 // patch applies a unified diff as strictly as git does: each hunk at its stated lines of both texts.
@@ -12,7 +13,7 @@ func patch(t *testing.T, before, diff string) (after string, changed int) {
 	t.Helper()
 	old, at := strings.SplitAfter(before, "\n"), 0
 	var out []string
-	for _, line := range strings.SplitAfter(strings.TrimPrefix(diff, "--- a\n+++ b\n"), "\n") {
+	for _, line := range strings.SplitAfter(strings.TrimPrefix(diff, "--- a/stdin\n+++ b/stdin\n"), "\n") {
 		switch {
 		case line == "":
 		case line[0] == '@':
@@ -36,29 +37,18 @@ func patch(t *testing.T, before, diff string) (after string, changed int) {
 }
 
 func TestDiffOfManyEditsShowsOnlyThose(t *testing.T) {
-	for seed := range uint64(20) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		var before, after strings.Builder
-		edited := 0
-		for i := range 5000 {
-			line := fmt.Sprintf("common %d\n", i%10)
-			if i%10 == 0 && seed%2 == 0 {
-				line = fmt.Sprintf("name %d\n", i)
-			}
-			before.WriteString(line)
-			switch choice := random.IntN(10); {
-			case i%10 == 3 && choice < 3:
-				line, edited = "replaced\n", edited+2
-			case i%10 == 5 && choice < 3:
-				line, edited = "", edited+1
-			case choice == 0:
-				line, edited = line+"added\n", edited+1
-			}
-			after.WriteString(line)
-		}
-		got, changed := patch(t, before.String(), unified("a", "b", before.String(), after.String()))
-		if got != after.String() || changed > edited {
-			t.Errorf("seed %d: the diff has %d lines for %d edited ones; it applies: %t", seed, changed, edited, got == after.String())
-		}
+	var stream strings.Builder
+	for i := range 3000 {
+		fmt.Fprintf(&stream, "---\n%s  namespace: team-%d\nspec:\n  type: NodePort\n", service, i)
+	}
+	in := NewInput("")
+	must(t, in.AddStream(StdinName, strings.NewReader(stream.String())))
+	for _, r := range in.Set.Select("", "Service") {
+		node.SetText(node.Get(r.Root(), "spec", "type"), "ClusterIP")
+	}
+	changes, err := in.Changes()
+	must(t, err)
+	if got, changed := patch(t, stream.String(), string(changes[0].Diff())); got != string(changes[0].Data) || changed != 2*3000 {
+		t.Errorf("the diff has %d changed lines; it applies: %t", changed, got == string(changes[0].Data))
 	}
 }

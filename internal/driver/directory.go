@@ -13,6 +13,23 @@ import (
 
 var manifestExtensions = []string{".yaml", ".yml", ".json"}
 
+func hasManifestExtension(path string) bool {
+	return slices.Contains(manifestExtensions, strings.ToLower(filepath.Ext(path)))
+}
+
+// MayBeInput reports whether a file holds resources or configs, or was meant to.
+func MayBeInput(path string) bool {
+	in := NewInput("")
+	data, err := in.ReadFile(path)
+	if err != nil {
+		return true
+	}
+	if in.Set.Load(path, data) != nil {
+		return hasManifestExtension(path) && manifest.LooksLikeManifest(data)
+	}
+	return len(in.Set.All()) > 0
+}
+
 // toolGroups are the API groups of files that configure a tool and are never applied.
 var toolGroups = []string{config.Group, "kustomize.config.k8s.io", "kpt.dev", "skaffold", "kind.x-k8s.io", "k3d.io", "eksctl.io"}
 
@@ -23,9 +40,8 @@ func isManifest(resources []*manifest.Resource) bool {
 	})
 }
 
-// addDirectory adds the manifests below dir in name order. real is dir without symlinks, and root the same for
-// the directory that the user named.
-func (in *Input) addDirectory(dir, real, root string) error {
+// addDirectory adds the manifests below dir in name order. real is dir without symlinks.
+func (in *Input) addDirectory(dir, real string) error {
 	if in.visited[real] {
 		return nil
 	}
@@ -35,16 +51,16 @@ func (in *Input) addDirectory(dir, real, root string) error {
 		return Plain(err)
 	}
 	for _, entry := range entries {
-		if err := in.addEntry(filepath.Join(dir, entry.Name()), filepath.Join(real, entry.Name()), root, entry.Type()); err != nil {
+		if err := in.addEntry(filepath.Join(dir, entry.Name()), filepath.Join(real, entry.Name()), entry.Type()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (in *Input) addEntry(path, real, root string, mode fs.FileMode) error {
+func (in *Input) addEntry(path, real string, mode fs.FileMode) error {
 	hidden := strings.HasPrefix(filepath.Base(path), ".")
-	named := slices.Contains(manifestExtensions, strings.ToLower(filepath.Ext(path)))
+	named := hasManifestExtension(path)
 	if mode&fs.ModeSymlink != 0 {
 		info, err := os.Stat(path)
 		if err == nil {
@@ -58,9 +74,9 @@ func (in *Input) addEntry(path, real, root string, mode fs.FileMode) error {
 	}
 	switch {
 	case mode.IsDir() && !hidden:
-		return in.addDirectory(path, real, root)
+		return in.addDirectory(path, real)
 	case mode.IsRegular() && named:
-		return in.addFile(path, origin{real: real, escapes: !isWithin(root, real)}, true)
+		return in.addFile(path, real, true)
 	}
 	return nil
 }

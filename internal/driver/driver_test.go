@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -125,7 +126,7 @@ func TestTheLimitCountsAllInputAndStopsAPipe(t *testing.T) {
 }
 
 func TestAStreamOfAnySizeIsReadWhole(t *testing.T) {
-	for _, size := range []int{0, 1, firstChunk, firstChunk + 1, firstChunk + 2, 5 * largeInput} {
+	for _, size := range []int{0, 1, 5 << 20} {
 		text := strings.Repeat("0123456", size)[:size]
 		for _, limit := range []int64{int64(size), DefaultMaxBytes, math.MaxInt64 - 1} {
 			in := &Input{MaxBytes: limit}
@@ -192,12 +193,72 @@ func TestAFailedWriteChangesNoFile(t *testing.T) {
 	}
 }
 
-func TestAnEditMadeDuringTheRunIsNotOverwritten(t *testing.T) {
-	inTree(t, map[string]string{"a.yaml": service, "b.yaml": service})
-	changes := renameServices(t, ".")
-	must(t, os.WriteFile("b.yaml", []byte(secret), 0o644))
-	if err := Write(t.Context(), changes, func(int) {}); err == nil {
-		t.Error("no error")
+func TestTheOrderOfPathsDoesNotDecideWhetherALinkIsWritten(t *testing.T) {
+	for link, target := range map[string]string{"pkg/z.yaml": "->../outside/b.yaml", "pkg/z": "->../outside"} {
+		for _, named := range []string{"outside", "outside/b.yaml", link} {
+			for _, paths := range [][]string{{"pkg", named}, {named, "pkg"}} {
+				inTree(t, map[string]string{"pkg/a.yaml": service, "outside/b.yaml": service, link: target})
+				if err := Write(t.Context(), renameServices(t, paths...), func(int) {}); err != nil {
+					t.Errorf("%v: %v", paths, err)
+				}
+				holds(t, map[string]string{"pkg/a.yaml": patched, "outside/b.yaml": patched, link: target})
+			}
+		}
 	}
-	holds(t, map[string]string{"a.yaml": service, "b.yaml": secret})
+}
+
+func TestAnEditMadeMeanwhileIsNotOverwritten(t *testing.T) {
+	edit := func(path string) { must(t, os.WriteFile(path, []byte(secret), 0o644)) }
+	editAfterRename := func(paths ...string) func([]Change) error {
+		return func(changes []Change) error {
+			return write(t.Context(), changes, func(int) {}, func(from, to string) error {
+				must(t, os.Rename(from, to))
+				for _, path := range paths {
+					edit(path)
+				}
+				return nil
+			})
+		}
+	}
+	for name, c := range map[string]struct {
+		attempt func([]Change) error
+		a, ends string
+	}{
+		"before staging": {func(c []Change) error { edit("b.yaml"); return Write(t.Context(), c, func(int) {}) }, service, "no file was changed"},
+		"while staging": {func(c []Change) error {
+			return Write(t.Context(), c, func(n int) {
+				if n == 2 {
+					edit("b.yaml")
+				}
+			})
+		}, service, "no file was changed"},
+		"between renames":       {editAfterRename("b.yaml"), service, "no file was changed"},
+		"to a replaced one too": {editAfterRename("a.yaml", "b.yaml"), secret, `could not be put back: ["a.yaml"]`},
+	} {
+		inTree(t, map[string]string{"a.yaml": service, "b.yaml": service})
+		if err := c.attempt(renameServices(t, ".")); !errors.Is(err, errChangedMeanwhile) || !strings.HasSuffix(err.Error(), c.ends) {
+			t.Errorf("%s: %v", name, err)
+		}
+		holds(t, map[string]string{"a.yaml": c.a, "b.yaml": secret})
+	}
+}
+
+func TestASecondWriterWaitsForTheRenamesOfTheFirst(t *testing.T) {
+	inTree(t, map[string]string{"a.yaml": service})
+	first, second := renameServices(t, "."), renameServices(t, ".")
+	second[0].Data = []byte(secret)
+	must(t, write(t.Context(), first, func(int) {}, func(from, to string) error {
+		// The first has made its last comparison, so only the lock can stop the second.
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		err := Write(ctx, second, func(int) { time.AfterFunc(5*lockRetry, cancel) })
+		if !errors.Is(err, ErrInterrupted) {
+			t.Errorf("the second writer did not wait: %v", err)
+		}
+		return os.Rename(from, to)
+	}))
+	if err := Write(t.Context(), second, func(int) {}); !errors.Is(err, errChangedMeanwhile) {
+		t.Errorf("once the lock was free: %v", err)
+	}
+	holds(t, map[string]string{"a.yaml": patched})
 }

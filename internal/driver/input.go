@@ -33,22 +33,17 @@ type Input struct {
 
 	read    int64
 	visited map[string]bool
-	origins map[*manifest.File]origin
-}
-
-// origin is where a file can be written back to.
-type origin struct {
-	// real is the path without symlinks.
-	real string
-	// escapes is true if a symlink led out of the directory that the user named.
-	escapes bool
+	// realPaths holds the path without symlinks of each file that can be written back.
+	realPaths map[*manifest.File]string
+	// named holds the same for each file and directory that the user named.
+	named map[string]bool
 }
 
 // NewInput returns an empty input whose resources default to the namespace.
 func NewInput(namespace string) *Input {
 	return &Input{
 		Set: &manifest.Set{DefaultNamespace: namespace}, MaxBytes: DefaultMaxBytes,
-		visited: map[string]bool{}, origins: map[*manifest.File]origin{},
+		visited: map[string]bool{}, realPaths: map[*manifest.File]string{}, named: map[string]bool{},
 	}
 }
 
@@ -68,7 +63,7 @@ func (in *Input) AddPath(path string) error {
 		return Plain(err)
 	}
 	if !info.Mode().IsRegular() && !info.IsDir() {
-		data, err := in.readFile(path)
+		data, err := in.ReadFile(path)
 		if err != nil {
 			return err
 		}
@@ -78,10 +73,10 @@ func (in *Input) AddPath(path string) error {
 	if err != nil {
 		return err
 	}
-	if info.IsDir() {
-		return in.addDirectory(path, real, real)
+	if in.named[real] = true; info.IsDir() {
+		return in.addDirectory(path, real)
 	}
-	return in.addFile(path, origin{real: real}, false)
+	return in.addFile(path, real, false)
 }
 
 func realPath(path string) (string, error) {
@@ -93,11 +88,11 @@ func realPath(path string) (string, error) {
 }
 
 // addFile takes a file that was found, and not named, only if it is a manifest.
-func (in *Input) addFile(path string, from origin, found bool) error {
-	if in.visited[from.real] {
+func (in *Input) addFile(path, real string, found bool) error {
+	if in.visited[real] {
 		return nil
 	}
-	data, err := in.readFile(path)
+	data, err := in.ReadFile(path)
 	if err != nil {
 		return err
 	}
@@ -112,7 +107,7 @@ func (in *Input) addFile(path string, from origin, found bool) error {
 	}
 	if added {
 		files := in.Set.Files()
-		in.origins[files[len(files)-1]], in.visited[from.real] = from, true
+		in.realPaths[files[len(files)-1]], in.visited[real] = real, true
 		if in.Progress != nil {
 			in.Progress(len(files))
 		}
@@ -120,13 +115,10 @@ func (in *Input) addFile(path string, from origin, found bool) error {
 	return nil
 }
 
-func (in *Input) readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, Plain(err)
-	}
-	defer file.Close()
-	return in.ReadAll(path, file)
+// wasNamed reports whether the user named a path, or a directory above it. A symlink may lead anywhere else.
+func (in *Input) wasNamed(real string) bool {
+	parent := filepath.Dir(real)
+	return in.named[real] || parent != real && in.wasNamed(parent)
 }
 
 // Plain drops the name of the system call from a file error.

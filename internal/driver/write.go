@@ -13,13 +13,19 @@ import (
 // ErrInterrupted is the error of a Write whose context ended before it replaced any file.
 var ErrInterrupted = errors.New("interrupted; no file was changed")
 
+var errChangedMeanwhile = errors.New("something else changed it after meshpatch read it, so try again")
+
 // Write replaces the files, all or none: each is prepared beside its original before the first rename.
-// Once the renames have begun, the context no longer stops them. progress gets the number of files prepared.
+// It fails if a file no longer holds what was read. Once the renames have begun, the context no longer stops them.
+// progress gets the number of files prepared.
 func Write(ctx context.Context, changes []Change, progress func(files int)) error {
 	return write(ctx, changes, progress, os.Rename)
 }
 
 func write(ctx context.Context, changes []Change, progress func(files int), rename func(from, to string) error) error {
+	if len(changes) == 0 {
+		return nil
+	}
 	var staged []string
 	defer func() {
 		for _, path := range staged {
@@ -36,21 +42,49 @@ func write(ctx context.Context, changes []Change, progress func(files int), rena
 		}
 		progress(len(staged))
 	}
+	return replace(ctx, changes, staged, rename)
+}
+
+// replace renames the staged files over their originals.
+func replace(ctx context.Context, changes []Change, staged []string, rename func(from, to string) error) error {
+	unlock, err := lock(ctx, changes)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	for _, change := range changes {
+		if !change.holds(change.File.Original()) {
+			return fmt.Errorf("%s: %w; no file was changed", change.File.Path, errChangedMeanwhile)
+		}
+	}
 	for i, change := range changes {
-		if err := rename(staged[i], change.origin.real); err != nil {
+		// An editor takes no lock, so each file is compared once more at the last moment.
+		err := errChangedMeanwhile
+		if change.holds(change.File.Original()) {
+			err = rename(staged[i], change.real)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w; %s", change.File.Path, cause(err), restore(changes[:i]))
 		}
 	}
 	return nil
 }
 
-// restore puts back the files that were replaced, and says how that went.
+// holds reports whether the file has this content now.
+func (c Change) holds(data []byte) bool {
+	now, err := os.ReadFile(c.real)
+	return err == nil && bytes.Equal(now, data)
+}
+
+// restore puts back the files that were replaced and not edited since, and says how that went.
 func restore(replaced []Change) string {
 	var stuck []string
 	for _, change := range replaced {
-		path, err := stage(change.origin.real, change.File.Original())
+		path, err := stage(change.real, change.File.Original())
 		if err == nil {
-			err = os.Rename(path, change.origin.real)
+			if err = errChangedMeanwhile; change.holds(change.Data) {
+				err = os.Rename(path, change.real)
+			}
 			_ = os.Remove(path)
 		}
 		if err != nil {
@@ -65,18 +99,15 @@ func restore(replaced []Change) string {
 
 func (c Change) prepare() (staged string, err error) {
 	switch {
-	case c.origin.real == "":
+	case c.real == "":
 		return "", errors.New("it is not a regular file, so -w cannot rewrite it")
-	case c.origin.escapes:
-		return "", fmt.Errorf("it needs a change, but links out of the directory to %s; name that file with -f", c.origin.real)
+	case c.escapes:
+		return "", fmt.Errorf("it needs a change, but links out of the directory to %s; name that file with -f", c.real)
 	}
-	if err := writable(c.origin.real); err != nil {
+	if err := writable(c.real); err != nil {
 		return "", cause(err)
 	}
-	if now, err := os.ReadFile(c.origin.real); err != nil || !bytes.Equal(now, c.File.Original()) {
-		return "", errors.New("something else changed it during the run")
-	}
-	return stage(c.origin.real, c.Data)
+	return stage(c.real, c.Data)
 }
 
 // writable respects a read-only file, which a rename would replace all the same.

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/fn/framework"
 
 	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/crash"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -28,8 +29,15 @@ type Processor struct {
 
 // Process implements framework.ResourceListProcessor.
 func (p Processor) Process(list *framework.ResourceList) error {
-	findings, err := p.process(list)
-	results, err := p.conclude(findings, err)
+	var results framework.Results
+	items := list.Items
+	err := crash.Guard(func() (err error) {
+		results, err = p.conclude(p.process(list))
+		return err
+	})
+	if err != nil && len(results) == 0 {
+		list.Items, results = items, failure(err)
+	}
 	list.Results = append(list.Results, results...)
 	return err
 }
@@ -76,10 +84,14 @@ func load(list *framework.ResourceList, paths []string) (*manifest.Nodes, error)
 	return nodes, err
 }
 
+func failure(err error) framework.Results {
+	return framework.Results{{Message: err.Error(), Severity: fn.Error}}
+}
+
 // conclude returns the results, and an error for any failure: no host fails on a result's severity alone.
 func (p Processor) conclude(findings fn.Findings, err error) (framework.Results, error) {
 	if err != nil {
-		return framework.Results{{Message: err.Error(), Severity: fn.Error}}, err
+		return failure(err), err
 	}
 	if findings.Count(fn.Error) > 0 {
 		findings = findings.Problems()
