@@ -51,6 +51,11 @@ func (p *patch) anchor() *node.Node {
 	return nil
 }
 
+// ignoresAnchor reports whether name is the patch's anchor, and its operation does the same without one.
+func (p *patch) ignoresAnchor(name *node.Node) bool {
+	return name == p.anchor() && p.applyTo() == "HTTP_FILTER" && (p.operation() == "ADD" || p.operation() == "INSERT_FIRST")
+}
+
 func (p *patch) canonicalAnchor() string {
 	return envoy.Canonical(envoy.ValueTypes[p.applyTo()], node.Text(p.anchor()))
 }
@@ -113,7 +118,7 @@ func (p *patch) checkAnchor(inserts []*patch) {
 func generates(p *patch, plugins map[string]bool) bool {
 	name := p.canonicalAnchor()
 	if name == "istio.stackdriver" {
-		return !p.minors.Meets(istio.From(stackdriverGone))
+		return p.minors.Within(istio.Stackdriver.Set)
 	}
 	_, plugin, _ := strings.Cut(name, ".")
 	return istioMayAdd(name) || slices.Contains(generatedNames, name) || plugins[plugin] ||

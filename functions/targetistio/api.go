@@ -44,6 +44,17 @@ var faultRules = map[envoy.FaultKind]rule{
 	envoy.Lacking: apiLacking, envoy.Inert: apiLacking, envoy.Unknown: apiUnknown, envoy.Malformed: valueMalformed,
 }
 
+// verifyShapes runs before the rewrites that would drop or overwrite a value of the wrong shape.
+func verifyShapes(p *patch) {
+	for _, fault := range p.target().Verify(p.value(), envoy.ValueTypes[p.applyTo()]) {
+		// An empty map loses nothing. A FilterConfig has one as its config to switch a filter on.
+		empty := node.IsMap(fault.Node) && len(fault.Node.Content) == 0
+		if fault.Kind == envoy.Malformed && !empty && p.operation() != "REMOVE" && !p.job.refused[fault.Node] {
+			p.report(valueMalformed, fault.Node, "%s", fault.Text)
+		}
+	}
+}
+
 // verifyValue reports what is left that the target does not accept.
 func verifyValue(p *patch) {
 	if p.operation() == "REMOVE" {

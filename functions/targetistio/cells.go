@@ -33,7 +33,12 @@ func (d *dispatcher) planCells() bool {
 		return keep(d.meeting(h), func(other *holder) bool { return other.arrival == merged })
 	}) {
 		cells, ok := intersections(overlapping)
-		if !ok || !place(cells, nil) && !place(cells, overlapping) {
+		if !ok {
+			overlapping[0].patch.report(luaNotDispatched, overlapping[0].patch.node, "this patch and %d others overlap in more than %d ways, which is the limit for the Lua dispatcher, "+
+				"as each overlap needs a patch of its own; match each patch on both its virtual host and its route, so that fewer overlap", len(overlapping)-1, spareCells)
+			return false
+		}
+		if !place(cells, nil) && !place(cells, overlapping) {
 			first, second := overlapping[0], overlapping[len(overlapping)-1]
 			first.patch.report(luaNotDispatched, first.patch.node, "this patch and others that may reach the same routes, such as that at %s, "+
 				"would overwrite each other's flags for the Lua dispatcher; move them into one EnvoyFilter with one workloadSelector, or make their matches exclude each other; gateway ports do that only if the gateway's Service is in the input",

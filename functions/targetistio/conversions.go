@@ -12,6 +12,9 @@ func same(value, _ *node.Node) *node.Node { return value }
 
 func either(yes, no *node.Node) conversion {
 	return func(value, _ *node.Node) *node.Node {
+		if _, isBool := node.ParseBool(node.Text(value)); !isBool {
+			return nil
+		}
 		if node.IsTrue(value) {
 			return node.Clone(yes)
 		}
@@ -99,5 +102,8 @@ func tlsSocket(message string) conversion {
 }
 
 func wasmRuntime(value, _ *node.Node) *node.Node {
+	if !node.IsString(value) {
+		return nil
+	}
 	return node.String(strings.Replace(value.Value, "envoy.wasm.vm.", "envoy.wasm.runtime.", 1))
 }

@@ -10,7 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var allowedHeaders = declare(istio.UpTo(16), fn.Rule{
+var allowedHeaders = declare(^istio.ExtAuthzAllowedHeaders.Set, fn.Rule{
 	Code: "ext-authz-allowed-headers", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "The target lacks ext_authz's `allowed_headers`. A run moves it to `http_service.authorization_request`, and refuses a gRPC service.",
 	Effect:   "istiod drops the field, so the server does not get the cookie or token, and denies everyone.",
@@ -18,7 +18,7 @@ var allowedHeaders = declare(istio.UpTo(16), fn.Rule{
 	Symptoms: []string{`unknown field \\?"(allowed_headers|allowedHeaders)`},
 })
 
-var stringMatch = declare(istio.UpTo(11), fn.Rule{
+var stringMatch = declare(^istio.HeaderStringMatch.Set, fn.Rule{
 	Code: "header-string-match", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "The target lacks a header's `string_match`. A run writes `exact_match`, `prefix_match` or the like, or for `ignore_case` a regular expression.",
 	Effect:   "istiod drops the field, and any value of the header matches.",
@@ -26,14 +26,14 @@ var stringMatch = declare(istio.UpTo(11), fn.Rule{
 	Symptoms: []string{`unknown field \\?"(string_match|stringMatch)`},
 })
 
-var appendAction = declare(istio.UpTo(15), fn.Rule{
+var appendAction = declare(^istio.AppendAction.Set, fn.Rule{
 	Code: "header-append-action", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "The target drops or ignores `append_action`. A run writes `append`, and refuses `ADD_IF_ABSENT` and `OVERWRITE_IF_EXISTS`.",
 	Effect:  "The field is dropped or ignored, so a header that should be overwritten keeps the client's value.",
 	Advice:  "Run `TargetIstio`.",
 })
 
-var regexEngine = declare(istio.UpTo(14), fn.Rule{
+var regexEngine = declare(^istio.DefaultRegexEngine.Set, fn.Rule{
 	Code: "regex-engine", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "A regular expression names no engine. A run adds `google_re2: {}`.",
 	Effect:   "Envoy rejects the listener or the routes.",
@@ -41,7 +41,7 @@ var regexEngine = declare(istio.UpTo(14), fn.Rule{
 	Symptoms: []string{`field: "engine_type", reason: is required`},
 })
 
-var typedStruct = declare(istio.UpTo(13), fn.Rule{
+var typedStruct = declare(^istio.XDSTypedStruct.Set, fn.Rule{
 	Code: "typed-struct", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "The target lacks `xds.type.v3.TypedStruct`. A run writes `udpa.type.v1.TypedStruct`, which every version reads.",
 	Effect:   "istiod rejects the EnvoyFilter.",

@@ -25,7 +25,7 @@ var extensionGone = declare(istio.Always, fn.Rule{
 	Symptoms: []string{`Using deprecated extension 'envoy\.extensions\.filters\.http\.gzip'`, `Unable to create Wasm (HTTP|network) filter`},
 })
 
-var authnGone = declare(istio.From(21), fn.Rule{
+var authnGone = declare(^istio.AuthnFilter.Set, fn.Rule{
 	Code: "istio-authn-gone", Severity: fn.Error,
 	Summary: "A patch depends on the HTTP filter `istio_authn` or on its metadata, which Istio 1.21 removed.",
 	Effect:  "A filter that is anchored on it is not inserted, and a rule on its metadata never matches, so a DENY lets the request through.",
@@ -44,8 +44,6 @@ var transportTypes = []string{
 	"envoy.config.core.v3.ApiConfigSource",
 }
 
-var transportRequired = istio.UpTo(22)
-
 func requireV3Transport(p *patch, o *envoy.Object) {
 	const field = "transport_api_version"
 	version := envoy.Get(o.Node, field)
@@ -59,7 +57,7 @@ func requireV3Transport(p *patch, o *envoy.Object) {
 	case service == nil || version != nil && version.Value != "AUTO":
 	// A filter that is merged into has the field already.
 	case p.mergesInto(o) || o.Parent != nil && p.mergesInto(o.Parent) && o.Parent.Message != envoy.AnyType:
-	case p.minors.Meets(transportRequired) || p.antique:
+	case !p.minors.Within(istio.TransportV3ByDefault.Set) || p.antique:
 		p.report(transportVersion, service, "without transport_api_version, Istio before 1.9 called the server's v2 service, and 1.9 to 1.22 reject the config").
 			Changed("set it to V3, which the server must speak")
 		envoy.Put(o.Node, field, node.String("V3"))

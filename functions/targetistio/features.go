@@ -15,14 +15,14 @@ var featureIgnored = declare(istio.Always, fn.Rule{
 	Symptoms: []string{`spec\.configPatches\S*\.(applyTo|operation|context): Unsupported value`},
 })
 
-var insertFirst = declare(istio.UpTo(9), fn.Rule{
+var insertFirst = declare(^istio.InsertFirstOfHTTPFilter.Set, fn.Rule{
 	Code: "insert-first", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "The target ignores `INSERT_FIRST` of an HTTP filter. A run writes `INSERT_BEFORE` without an anchor, which does the same.",
 	Effect:  "The filter is not inserted.",
 	Advice:  "Run `TargetIstio`.",
 })
 
-var listenerFilterMerged = declare(istio.UpTo(16), fn.Rule{
+var listenerFilterMerged = declare(^istio.ListenerFilterPatches.Set, fn.Rule{
 	Code: "listener-filter", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "The target lacks `LISTENER_FILTER`. A run merges into the listener, if the patch appends a filter or puts the PROXY protocol first on a gateway.",
 	Effect:   "The EnvoyFilter is rejected.",
@@ -30,7 +30,7 @@ var listenerFilterMerged = declare(istio.UpTo(16), fn.Rule{
 	Symptoms: []string{`Unsupported value: \\?"LISTENER_FILTER`, `unknown value \S*LISTENER_FILTER`},
 })
 
-var inspectorRepeated = declare(istio.UpTo(16), fn.Rule{
+var inspectorRepeated = declare(^istio.ListenerFilterPatches.Set, fn.Rule{
 	Code: "listener-filter-inspector", Severity: fn.Warning,
 	Summary: "The PROXY protocol filter can only be appended, so a TLS inspector is appended after it, as Istio's own guide did.",
 	Effect:  "The inspector waits for the client's first bytes, which stalls a port where the server speaks first, such as MySQL's.",
@@ -60,13 +60,13 @@ func doing(applyTo, operation string) func(*patch) *node.Node {
 }
 
 var features = []feature{
-	{"targetRefs", istio.From(27), func(p *patch) *node.Node { return envoy.Key(p.spec, "target_refs") },
+	{"targetRefs", istio.PatchTargetRefs.Set, func(p *patch) *node.Node { return envoy.Key(p.spec, "target_refs") },
 		"the patches would reach the whole namespace; use a workloadSelector"},
-	{"vhost.domainName", istio.From(26), inMatch("route_configuration", "vhost", "domain_name"),
+	{"vhost.domainName", istio.DomainNameMatch.Set, inMatch("route_configuration", "vhost", "domain_name"),
 		"the patch would reach every virtual host; match vhost.name, such as example.com:443"},
-	{"filterChain.name", istio.From(10), inMatch("listener", "filter_chain", "name"),
+	{"filterChain.name", istio.FilterChainNameMatch.Set, inMatch("listener", "filter_chain", "name"),
 		"the patch would reach every filter chain; match by sni or destinationPort"},
-	{"filterChain.applicationProtocols", istio.From(21), inMatch("listener", "filter_chain", "application_protocols"),
+	{"filterChain.applicationProtocols", istio.ApplicationProtocolsMatch.Set, inMatch("listener", "filter_chain", "application_protocols"),
 		"the patch would reach every filter chain; match by transportProtocol or the filter's name"},
 	{"filterClass", 0, func(p *patch) *node.Node {
 		if class := envoy.Get(p.node, "patch", "filter_class"); p.operation() == "ADD" && node.Text(class) != "UNSPECIFIED" {
@@ -80,11 +80,11 @@ var features = []feature{
 		}
 		return p.match("waypoint")
 	}, "the patch would not be applied; select the waypoint with targetRefs, and leave out context and waypoint"},
-	{"BOOTSTRAP", istio.Range{First: 11, Last: 20}.Set(), doing("BOOTSTRAP", ""),
+	{"BOOTSTRAP", istio.BootstrapPatches.Set, doing("BOOTSTRAP", ""),
 		"the patch would not be applied; use the annotation sidecar.istio.io/bootstrapOverride"},
-	{"REPLACE of a VIRTUAL_HOST", istio.From(14), doing("VIRTUAL_HOST", "REPLACE"), "the patch would not be applied; REMOVE the host and ADD another"},
-	{"MERGE into a LISTENER_FILTER", istio.From(27), doing("LISTENER_FILTER", "MERGE"), "the patch would not be applied; use REPLACE, from Istio 1.17"},
-	{"MERGE_AND_REPLACE_LIST", istio.From(31), doing("", "MERGE_AND_REPLACE_LIST"), "the EnvoyFilter would be rejected; use MERGE, which appends to lists"},
+	{"REPLACE of a VIRTUAL_HOST", istio.VirtualHostReplace.Set, doing("VIRTUAL_HOST", "REPLACE"), "the patch would not be applied; REMOVE the host and ADD another"},
+	{"MERGE into a LISTENER_FILTER", istio.ListenerFilterMerge.Set, doing("LISTENER_FILTER", "MERGE"), "the patch would not be applied; use REPLACE, from Istio 1.17"},
+	{"MERGE_AND_REPLACE_LIST", istio.MergeAndReplaceList.Set, doing("", "MERGE_AND_REPLACE_LIST"), "the EnvoyFilter would be rejected; use MERGE, which appends to lists"},
 }
 
 func checkFeatures(p *patch) {
@@ -104,6 +104,7 @@ func replaceInsertFirst(p *patch) {
 		return
 	}
 	operation := node.Get(p.node, "patch", "operation")
+	p.refuseIfDead(operation, "INSERT_FIRST of an HTTP filter", istio.InsertFirstOfHTTPFilter.Set)
 	p.report(insertFirst, operation, "Istio 1.9 does not apply INSERT_FIRST to an HTTP filter").Changed("it is now INSERT_BEFORE without an anchor")
 	node.SetText(operation, "INSERT_BEFORE")
 	envoy.Delete(p.match("listener", "filter_chain", "filter"), "sub_filter")
@@ -131,6 +132,7 @@ func mergeListenerFilter(p *patch) {
 			p.on(listenerFilterMerged))
 		return
 	}
+	p.refuseIfDead(applyTo, "LISTENER_FILTER", istio.ListenerFilterPatches.Set)
 	p.report(listenerFilterMerged, applyTo, "Istio %s lacks LISTENER_FILTER", p.on(listenerFilterMerged)).Changed("the patch now merges into the listener")
 	node.SetText(applyTo, "LISTENER")
 	node.SetText(node.Get(p.node, "patch", "operation"), "MERGE")

@@ -96,6 +96,7 @@ func useV3Fields(p *patch, o *envoy.Object) {
 			p.report(apiLacking, key, "Envoy's v3 API replaced %s with %s, and this value cannot be moved there as it is; write %[2]s instead", r.old, successor)
 			continue
 		}
+		p.refuseIfDead(key, "the field "+r.old, istio.V2Types.Set)
 		p.report(fieldV2, key, "Envoy's v3 API has no %s here", r.old).Changed("wrote it as %s", successor)
 		if parent == o.Node {
 			envoy.Replace(o.Node, r.old, name, converted)

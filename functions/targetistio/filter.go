@@ -23,6 +23,8 @@ type filter struct {
 	from istio.Set
 	// antique is true once a rule has met a form that no Istio after 1.18 takes.
 	antique bool
+	// warnedDead is true once warnIfDead has warned.
+	warnedDead bool
 }
 
 // patch is one item of configPatches.

@@ -76,8 +76,6 @@ var fieldAdvice = map[string]string{
 	"targetRef": "use a selector", "targetRefs": "use a selector", "loadBalancer.simple=LEAST_REQUEST": "use LEAST_CONN",
 }
 
-const pathTemplatesSince istio.Minor = 22
-
 // checkKindFields parses only the resources that mention something which the target lacks.
 func checkKindFields(j *job) {
 	oldest := j.target.Minors.First()
@@ -91,7 +89,7 @@ func checkKindFields(j *job) {
 				break
 			}
 		}
-		if r.Kind() == "AuthorizationPolicy" && oldest < pathTemplatesSince && r.Mentions("{*") {
+		if r.Kind() == "AuthorizationPolicy" && !istio.PathTemplates.Has(oldest) && r.Mentions("{*") {
 			j.checkPathTemplates(r)
 		}
 	}
@@ -122,14 +120,28 @@ func (j *job) checkAddedFields(r *manifest.Resource, parent *node.Node, parentNa
 }
 
 func (j *job) checkPathTemplates(r *manifest.Resource) {
-	for _, rule := range node.Items(r.Root(), "spec", "rules") {
-		for _, to := range node.Items(rule, "to") {
-			for _, path := range slices.Concat(node.Items(to, "operation", "paths"), node.Items(to, "operation", "notPaths")) {
+	for _, rule := range j.items(r, r.Root(), "spec", "rules") {
+		for _, to := range j.items(r, rule, "to") {
+			for _, path := range slices.Concat(j.items(r, to, "operation", "paths"), j.items(r, to, "operation", "notPaths")) {
 				if strings.Contains(path.Value, "{*}") || strings.Contains(path.Value, "{**}") {
 					j.Report(kindFieldLacking.Rule, fn.At(r, path), "Istio %s reads this path template as plain text, which no request matches; "+
-						"use a * at the start or the end, or target %s or later", j.target.Minors&^istio.From(pathTemplatesSince), pathTemplatesSince)
+						"use a * at the start or the end, or target %s or later", j.target.Minors&^istio.PathTemplates.Set, istio.PathTemplates.First())
 				}
 			}
 		}
 	}
+}
+
+// items returns the list at a path below a node of r. It reports a value of another shape on the way, which would hide the items.
+func (j *job) items(r *manifest.Resource, n *node.Node, path ...string) []*node.Node {
+	for _, key := range path {
+		if !node.IsNull(n) && !node.IsMap(n) {
+			j.Report(fn.Malformed, fn.At(r, n), "this must be a map, not %s", node.Describe(n))
+		}
+		n = node.Get(n, key)
+	}
+	if !node.IsNull(n) && !node.IsList(n) {
+		j.Report(fn.Malformed, fn.At(r, n), "this must be a list, not %s", node.Describe(n))
+	}
+	return node.Items(n)
 }

@@ -50,6 +50,8 @@ func convertLegacySpec(f *filter) {
 	case selector != nil && !node.Equal(selector, labels):
 		f.report(legacyRefused, envoy.Key(f.spec, "workload_labels"), "workloadLabels and workloadSelector differ; make one EnvoyFilter for each")
 	default:
+		f.refuseIfDead(envoy.Key(f.spec, "workload_labels"), "workloadLabels", istio.LegacySpec.Set)
+		f.warnIfDead(envoy.Key(f.spec, "workload_labels"), "workloadLabels", istio.LegacySpec.Set)
 		f.report(legacySpec, envoy.Key(f.spec, "workload_labels"), "Istio 1.6 removed workloadLabels").Changed("it is now workloadSelector")
 		envoy.Delete(f.spec, "workload_selector")
 		envoy.Replace(f.spec, "workload_labels", "workloadSelector", node.Map(node.Entry("labels", labels)))
@@ -58,10 +60,14 @@ func convertLegacySpec(f *filter) {
 }
 
 func (f *filter) convertFilters(items *node.Node, labels map[string]string) {
-	if !node.IsList(items) {
+	if node.IsNull(items) {
 		return
 	}
-	key := node.Key(f.spec, "filters")
+	key, before := node.Key(f.spec, "filters"), len(f.job.reported)
+	if f.checkShape(items, "filters", listOf(legacyShape)); len(f.job.reported) > before {
+		f.job.refused[key] = true
+		return
+	}
 	var patches []*node.Node
 	for _, item := range items.Content {
 		converted, err := f.legacyPatch(item, labels)
@@ -74,6 +80,8 @@ func (f *filter) convertFilters(items *node.Node, labels map[string]string) {
 	if f.job.refused[key] {
 		return
 	}
+	f.refuseIfDead(key, "spec.filters", istio.LegacySpec.Set)
+	f.warnIfDead(key, "spec.filters", istio.LegacySpec.Set)
 	f.report(legacySpec, key, "Istio 1.6 removed spec.filters").Changed("they are now configPatches")
 	if !f.inRoot() {
 		f.report(legacyNamespace, key, "these filters reached every namespace, and now reach only their own unless that is %s", f.job.root)
@@ -84,10 +92,7 @@ func (f *filter) convertFilters(items *node.Node, labels map[string]string) {
 
 func (f *filter) legacyPatch(item *node.Node, labels map[string]string) (*node.Node, error) {
 	listener := envoy.Get(item, "listener_match")
-	if err := cmp.Or(
-		onlyFields(item, "listener_match", "insert_position", "filter_type", "filter_name", "filter_config"),
-		onlyFields(listener, "port_number", "listener_type", "listener_protocol"),
-	); err != nil {
+	if err := onlyFields(listener, "port_number", "listener_type", "listener_protocol"); err != nil {
 		return nil, err
 	}
 	operation, anchor, err := legacyPosition(item)

@@ -32,14 +32,14 @@ var luaMethodMissing = declare(istio.Always, fn.Rule{
 	Symptoms: nilMethod,
 })
 
-var luaMethodReplaced = declare(istio.UpTo(17), fn.Rule{
+var luaMethodReplaced = declare(^istio.LuaSendXFF.Set, fn.Rule{
 	Code: "lua-method-replaced", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "The target lacks `timestampString` or the options table of `httpCall`. A run writes the exact equivalent in the older API.",
 	Effect:  "Envoy logs an error and lets the request through.",
 	Advice:  "Run `TargetIstio`.",
 })
 
-var luaMetadataHidden = declare(istio.UpTo(11), fn.Rule{
+var luaMetadataHidden = declare(^istio.LuaMetadataOnRedirects.Set, fn.Rule{
 	Code: "lua-metadata-on-redirects", Severity: fn.Warning,
 	Summary: "A script from Istio 1.12 or later reads route metadata, which the target hides on redirect and direct-response routes.",
 	Effect:  "On those routes the script finds no keys.",
@@ -54,7 +54,7 @@ var luaNoHook = declare(istio.Always, fn.Rule{
 	Symptoms: []string{`envoy_on_request\(\) function not found`},
 })
 
-var luaInlineCode = declare(byCanonicalName, fn.Rule{
+var luaInlineCode = declare(^istio.LuaDefaultSourceCode.Set, fn.Rule{
 	Code: "lua-default-source-code", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "A Lua filter lacks `inline_code`, which the target requires. A run moves `default_source_code` there, or adds an empty script.",
 	Effect:   "istiod drops the field, and Envoy rejects the listener because the filter has no `inline_code`.",
@@ -75,12 +75,25 @@ func checkScripts(p *patch, o *envoy.Object) {
 				finding.Severity = fn.Warning
 			}
 		}
+		if len(ported.Changes) > 0 && !script.loadsAs(ported.Source) {
+			continue
+		}
 		for _, change := range ported.Changes {
 			script.report(luaMethodReplaced, change.Line, "Istio %s lacks %s", p.minors.First(), change.Old).Changed("wrote %s", change.New)
 			script.set(ported.Source)
 		}
 		script.warnOfIdleParts(parsed)
 	}
+}
+
+// loadsAs refuses a rewritten script that is past a limit of LuaJIT.
+func (s source) loadsAs(rewritten string) bool {
+	_, err := lua.Parse(rewritten)
+	if syntax := (*lua.SyntaxError)(nil); errors.As(err, &syntax) {
+		s.report(luaMethodMissing, syntax.Line, "Istio %s lacks a method that this script calls, and Envoy could not load it with the older equivalent: %s; simplify the script",
+			s.patch.minors.First(), syntax.Message)
+	}
+	return err == nil
 }
 
 // warnOfIdleParts finds what runs without an error on the target, and does nothing.

@@ -27,8 +27,6 @@ var luaOwnNamespace = declare(istio.Always, fn.Rule{
 
 const globalName = "GLOBAL"
 
-var ownNamespaces = istio.From(27)
-
 // usesGlobal reports whether the entry names GLOBAL to a filter that has no such script.
 func (g *group) usesGlobal(e *entry) bool {
 	return g.isLua() && node.Text(e.config, "name") == globalName &&
@@ -73,9 +71,9 @@ func (c chains) checkOwnMetadata(holders []*holder) {
 				continue
 			}
 			c.ownMetadata.add(name, h.patch.scope, h)
-			differing := h.patch.minors &^ ownNamespaces
-			if from := h.patch.from; from != 0 && !from.Meets(ownNamespaces) {
-				differing = h.patch.minors & ownNamespaces
+			differing := h.patch.minors &^ istio.LuaMetadataByFilterName.Set
+			if from := h.patch.from; from != 0 && !from.Meets(istio.LuaMetadataByFilterName.Set) {
+				differing = h.patch.minors & istio.LuaMetadataByFilterName.Set
 			}
 			if differing != 0 && (slices.ContainsFunc(named, (*instance).readsMetadata) || broughtScriptReadsMetadata(holders)) {
 				h.patch.report(luaOwnNamespace, h.metadata(name), "scripts of %s read this namespace from Istio 1.27 and not before, so they would see other values on %s; "+

@@ -21,13 +21,10 @@ func checkFilter(p *patch, o *envoy.Object) {
 	}
 }
 
-// authzEnablesPerRoute holds the minors on which ext_authz takes "disabled: false".
-var authzEnablesPerRoute = istio.From(26)
-
 func checkDisabledIsTrue(p *patch, o *envoy.Object) {
 	minors := p.minors
 	if o.Message != luaPerRouteType {
-		minors &^= authzEnablesPerRoute
+		minors &^= istio.ExtAuthzEnabledPerRoute.Set
 	}
 	if disabled := envoy.Get(o.Node, "disabled"); node.Text(disabled) == "false" && minors != 0 {
 		p.report(valueMalformed, disabled, "the Envoy of Istio %s takes only true here, and rejects the routes; "+

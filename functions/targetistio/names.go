@@ -25,11 +25,6 @@ var nameAlongside = declare(istio.Always, fn.Rule{
 	Summary: "An old filter name that would still work is changed too, so that a filter, its anchors and its per-route keys agree.",
 })
 
-var (
-	oldNamesUnmatched = istio.From(19)
-	oldNamesUnfound   = istio.Range{First: 12, Last: 13}.Set()
-)
-
 // nameUse is one place where an old name stands.
 type nameUse struct {
 	patch     *patch
@@ -86,7 +81,8 @@ func (j *job) readOldNames() *oldNames {
 func useCanonicalNames(j *job) {
 	names := j.readOldNames()
 	for _, use := range names.inserted {
-		if minors := use.patch.minors & oldNamesUnfound; use.bare && minors != 0 {
+		if minors := use.patch.minors & istio.OldNamesRejected.Set; use.bare && minors != 0 {
+			use.patch.refuseIfDead(use.node, "a filter with only its old name", ^istio.OldNamesRejected.Set&istio.FiltersFoundByName.Set)
 			use.rename(nameOld, "Istio "+minors.String()+" finds no filter by the old name")
 		} else if use.patch.antique {
 			use.rename(nameAlongside, "this is the old name")
@@ -94,8 +90,13 @@ func useCanonicalNames(j *job) {
 	}
 	for _, key := range names.keys {
 		namesakes := names.namesakes(key)
-		ofOldEnvoy := key.patch.antique || key.patch.from.Meets(byCanonicalName) || key.patch.from == 0 && key.patch.minors.Within(istio.UpTo(11))
+		ofOldEnvoy := key.patch.antique || key.patch.from.Meets(byCanonicalName) || key.patch.from == 0 && key.patch.minors.Within(istio.OldNamesAsKeys.Set)
 		if len(namesakes) == 0 || ofOldEnvoy || anyRenamed(namesakes) {
+			works := istio.OldNamesAsKeys.Set
+			if len(namesakes) > 0 {
+				works |= ^byCanonicalName
+			}
+			key.patch.refuseIfDead(key.node, "a per-route entry under the old name", works)
 			key.rename(nameOld, "from Istio 1.12 no filter reads a per-route entry under the old name")
 			for _, use := range namesakes {
 				use.rename(nameAlongside, "a per-route key refers to the old name")
@@ -104,8 +105,11 @@ func useCanonicalNames(j *job) {
 	}
 	for _, use := range names.matching {
 		namesakes := names.namesakes(use)
-		if minors := use.patch.minors & oldNamesUnmatched; len(namesakes) == 0 && minors != 0 {
+		if minors := use.patch.minors &^ istio.OldNamesMatch.Set; len(namesakes) == 0 && minors != 0 {
 			use.patch.antique = true
+			if use.node != node.Get(use.patch.value(), "name") && !use.patch.ignoresAnchor(use.node) {
+				use.patch.refuseIfDead(use.node, "a match on the old name", istio.OldNamesMatch.Set)
+			}
 			use.rename(nameOld, "on Istio "+minors.String()+" no filter goes by the old name")
 		} else if anyRenamed(namesakes) {
 			use.rename(nameAlongside, "a filter that this refers to had the old name")

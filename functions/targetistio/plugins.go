@@ -10,14 +10,14 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var statsNative = declare(istio.From(18), fn.Rule{
+var statsNative = declare(^istio.StatsPlugin.Set, fn.Rule{
 	Code: "wasm-stats", Severity: fn.Warning, Unfixed: fn.Error,
 	Summary: "The proxy no longer has the Wasm plugin `envoy.wasm.stats`. A run writes Istio's native stats filter with the same settings, as Istio's charts did.",
 	Effect:  "Envoy cannot load the plugin, and rejects the listener.",
 	Advice:  "Run `TargetIstio`. If a Telemetry resource or the mesh's default provider also turns on metrics, requests count twice: prefer Telemetry alone.",
 })
 
-var exchangeRemoved = declare(istio.From(20), fn.Rule{
+var exchangeRemoved = declare(^istio.MetadataExchangePlugin.Set, fn.Rule{
 	Code: "wasm-metadata-exchange", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "The proxy no longer has the Wasm plugin `envoy.wasm.metadata_exchange`. A run removes the patch, as istiod adds the exchange itself.",
 	Effect:  "Envoy cannot load the plugin, and rejects the listener.",
@@ -29,24 +29,16 @@ const (
 	exchangePlugin = "envoy.wasm.metadata_exchange"
 )
 
-const stackdriverGone istio.Minor = 23
-
-// The minors that have what took each plugin's place.
-var (
-	nativeStats    = istio.From(17)
-	nativeExchange = istio.From(14)
-)
-
-// builtInPlugins gives the Wasm plugins that Istio's proxy was compiled with, and the first minor without each.
+// builtInPlugins gives the Wasm plugins that Istio's proxy was compiled with, and the minors that have each.
 var builtInPlugins = map[string]struct {
-	gone    istio.Minor
+	built   istio.Fact
 	instead string
 }{
-	statsPlugin:                    {statsNative.targets.First(), "configure metrics with a Telemetry resource"},
-	exchangePlugin:                 {exchangeRemoved.targets.First(), "pin the patch to older proxies, as istiod now adds the exchange itself"},
-	"envoy.wasm.attributegen":      {18, "load the attributegen module with a WasmPlugin"},
-	"envoy.wasm.access_log_policy": {stackdriverGone, "filter access logs with a Telemetry resource"},
-	"envoy.wasm.null.stackdriver":  {stackdriverGone, "export through OpenTelemetry with a Telemetry resource"},
+	statsPlugin:                    {istio.StatsPlugin, "configure metrics with a Telemetry resource"},
+	exchangePlugin:                 {istio.MetadataExchangePlugin, "pin the patch to older proxies, as istiod now adds the exchange itself"},
+	"envoy.wasm.attributegen":      {istio.AttributeGenPlugin, "load the attributegen module with a WasmPlugin"},
+	"envoy.wasm.access_log_policy": {istio.Stackdriver, "filter access logs with a Telemetry resource"},
+	"envoy.wasm.null.stackdriver":  {istio.Stackdriver, "export through OpenTelemetry with a Telemetry resource"},
 }
 
 func pluginName(vm *node.Node) *node.Node { return envoy.Get(vm, "code", "local", "inline_string") }
@@ -62,7 +54,7 @@ func (p *patch) insertedPlugin() (config, name *node.Node) {
 
 func useNativeStats(p *patch) {
 	config, name := p.insertedPlugin()
-	if node.Text(name) != statsPlugin || !p.minors.Within(nativeStats) {
+	if node.Text(name) != statsPlugin || !p.minors.Within(istio.NativeStats.Set) {
 		return
 	}
 	settings, err := manifest.ParseText(node.Text(config, "configuration", "value"))
@@ -80,6 +72,7 @@ func useNativeStats(p *patch) {
 	for _, metric := range node.Items(settings, "metrics") {
 		unquoteBool(metric, "drop")
 	}
+	p.refuseIfDead(name, "the plugin "+statsPlugin, istio.StatsPlugin.Set)
 	p.report(statsNative, name, "from Istio %s the proxy has no plugin %s", statsNative.targets.First(), statsPlugin).
 		Changed("it is now the native stats filter, which counts requests twice if Telemetry or the mesh config turns on metrics too")
 	envoy.Put(p.value(), "typed_config", p.pack("stats.PluginConfig", node.Detach(settings)))
@@ -93,7 +86,7 @@ func unquoteBool(m *node.Node, field string) {
 }
 
 func removeMetadataExchange(p *patch) {
-	if _, name := p.insertedPlugin(); node.Text(name) == exchangePlugin && p.minors.Within(nativeExchange) && p.operation() != "REPLACE" {
+	if _, name := p.insertedPlugin(); node.Text(name) == exchangePlugin && p.minors.Within(istio.IstiodAddsMetadataExchange.Set) && p.operation() != "REPLACE" {
 		p.report(exchangeRemoved, name, "from Istio %s the proxy has no plugin %s", exchangeRemoved.targets.First(), exchangePlugin).
 			Changed("removed the patch, as istiod adds the exchange itself")
 		p.remove(p.node)
@@ -102,7 +95,7 @@ func removeMetadataExchange(p *patch) {
 
 func refuseGonePlugin(p *patch, o *envoy.Object) {
 	name := pluginName(o.Node)
-	if plugin, known := builtInPlugins[node.Text(name)]; known && p.minors.Meets(istio.From(plugin.gone)) {
-		p.report(extensionGone, name, "from Istio %s the proxy has no plugin %s; %s", plugin.gone, name.Value, plugin.instead)
+	if plugin, known := builtInPlugins[node.Text(name)]; known && !p.minors.Within(plugin.built.Set) {
+		p.report(extensionGone, name, "from Istio %s the proxy has no plugin %s; %s", plugin.built.Last()+1, name.Value, plugin.instead)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var priorityIgnored = declare(istio.UpTo(10), fn.Rule{
+var priorityIgnored = declare(^istio.PriorityOrders.Set, fn.Rule{
 	Code: "priority-ignored", Severity: fn.Error,
 	Summary: "`priority` orders two EnvoyFilters that patch the same thing, and the target has no priority.",
 	Effect:  "They apply in the order of their creation: a filter may miss its anchor, or run before the one that it depends on.",

@@ -12,9 +12,9 @@ import (
 
 // The three ways in which Envoy has looked up a filter's per-route entry.
 var (
-	byCanonicalName = istio.UpTo(14)
-	byEitherName    = istio.Range{First: 15, Last: 20}.Set()
-	byInstanceName  = istio.From(21)
+	byCanonicalName = istio.KeyIsCanonicalName.Set
+	byEitherName    = istio.KeyIsEitherName.Set
+	byInstanceName  = istio.KeyIsFilterName.Set
 )
 
 var sourceAmbiguous = declare(istio.Always, fn.Rule{
@@ -131,7 +131,7 @@ func (g *group) evidence() istio.Set {
 			possible = narrowed(possible, istio.From(fault.Since))
 		}
 		if p.antique {
-			possible = narrowed(possible, istio.UpTo(18))
+			possible = narrowed(possible, istio.OldNamesMatch.Set)
 		}
 	}
 	return possible

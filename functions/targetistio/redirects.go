@@ -13,7 +13,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var luaRedirectProfile = declare(istio.UpTo(11), fn.Rule{
+var luaRedirectProfile = declare(^istio.LuaMetadataOnRedirects.Set, fn.Rule{
 	Code: "lua-redirect-profile", Severity: fn.Warning,
 	Summary: "Scripts see no metadata on redirect and direct-response routes, so there the dispatcher's choice is made by a `LuaPerRoute` name that each Lua filter is given.",
 	Effect:  "A Lua filter from outside the input, or one that meshpatch generated, lacks the name and is skipped on those routes. They reach no backend.",

@@ -7,7 +7,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var fieldRequired = declare(istio.UpTo(26), fn.Rule{
+var fieldRequired = declare(^istio.RuntimeKeyOptional.Set, fn.Rule{
 	Code: "envoy-field-required", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "A patch lacks a Wasm `runtime`, a `total_weight` or a `runtime_key`, which the target requires. A run adds a value that acts as none does on newer Envoys.",
 	Effect:   "Envoy rejects the listener or the routes.",
@@ -28,11 +28,11 @@ func always(text string) func(*node.Node) *node.Node {
 }
 
 // No runtime layer has this key, so the default value holds.
-var runtimeKey = requirement{"runtime_key", istio.UpTo(26), always("meshpatch.unset")}
+var runtimeKey = requirement{"runtime_key", ^istio.RuntimeKeyOptional.Set, always("meshpatch.unset")}
 
 var requirements = map[string]requirement{
-	vmConfigType:                              {"runtime", istio.UpTo(15), always("envoy.wasm.runtime.v8")},
-	"envoy.config.route.v3.WeightedCluster":   {"total_weight", istio.UpTo(14), totalWeight},
+	vmConfigType:                              {"runtime", ^istio.WasmRuntimeOptional.Set, always("envoy.wasm.runtime.v8")},
+	"envoy.config.route.v3.WeightedCluster":   {"total_weight", ^istio.TotalWeightOptional.Set, totalWeight},
 	"envoy.config.core.v3.RuntimeDouble":      runtimeKey,
 	"envoy.config.core.v3.RuntimeFeatureFlag": runtimeKey,
 	"envoy.config.core.v3.RuntimePercent":     runtimeKey,

@@ -2,6 +2,7 @@ package targetistio
 
 import (
 	_ "embed" // for the dispatcher's Lua
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -55,6 +56,7 @@ func (d *dispatcher) planScripts() ([]*dispatchScript, bool) {
 			ok = s.admit(s.scripts[flag]) && ok
 		}
 		if len(flags) > 0 {
+			ok = ok && s.loads()
 			planned = append(planned, s)
 		}
 	}
@@ -101,6 +103,15 @@ func (s *dispatchScript) admit(script source) bool {
 	request, response := parsed.Hooks()
 	s.request, s.response = s.request || request, s.response || response
 	return true
+}
+
+// loads refuses a dispatcher that is past a limit of LuaJIT, which its scripts alone were not.
+func (s *dispatchScript) loads() bool {
+	_, err := lua.Parse(s.String())
+	if syntax := (*lua.SyntaxError)(nil); errors.As(err, &syntax) {
+		s.instance.patch.report(luaNotDispatched, s.instance.node, "Envoy could not load this filter's scripts from inside a dispatcher: %s; simplify the script", syntax.Message)
+	}
+	return err == nil
 }
 
 func (s *dispatchScript) String() string {

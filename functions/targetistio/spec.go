@@ -23,18 +23,19 @@ var specInvalid = declare(istio.Always, fn.Rule{
 	},
 })
 
-// shape describes a value in an EnvoyFilter's spec. The zero shape is a single value.
+// shape describes a value in an EnvoyFilter's spec. The zero shape is a string.
 type shape struct {
 	fields map[string]shape
 	values []string
 	list   bool
-	// free is a map with any keys.
-	free bool
+	number bool
+	// free is a map with any keys. With stringValues, each value is a string.
+	free, stringValues bool
 }
 
 type fields = map[string]shape
 
-// object has single values under the names, and the other fields.
+// object has strings under the names, and the other fields.
 func object(names string, others fields) shape {
 	all := fields{}
 	maps.Copy(all, others)
@@ -51,8 +52,18 @@ func listOf(item shape) shape {
 	return item
 }
 
-var specShape = object("priority", fields{
-	"workload_selector": object("", fields{"labels": {free: true}}),
+var number, stringMap = shape{number: true}, shape{free: true, stringValues: true}
+
+// legacyShape describes an item of spec.filters, as far as it can become a patch.
+var legacyShape = object("filter_name filter_type", fields{
+	"listener_match":  object("listener_type listener_protocol port_name_prefix", fields{"port_number": number, "address": listOf(shape{})}),
+	"insert_position": object("index relative_to", nil),
+	"filter_config":   {free: true},
+})
+
+var specShape = object("", fields{
+	"priority":          number,
+	"workload_selector": object("", fields{"labels": stringMap}),
 	"target_refs":       listOf(object("group kind name namespace", nil)),
 	"config_patches": listOf(object("", fields{
 		"apply_to": {values: slices.Sorted(maps.Keys(envoy.ValueTypes))},
@@ -63,15 +74,18 @@ var specShape = object("priority", fields{
 		}),
 		"match": object("", fields{
 			"context":  oneOf("ANY SIDECAR_INBOUND SIDECAR_OUTBOUND GATEWAY WAYPOINT"),
-			"proxy":    object("proxy_version", fields{"metadata": {free: true}}),
-			"cluster":  object("port_number service subset name", nil),
+			"proxy":    object("proxy_version", fields{"metadata": stringMap}),
+			"cluster":  object("service subset name", fields{"port_number": number}),
 			"waypoint": {free: true},
-			"listener": object("port_number port_name listener_filter name", fields{
-				"filter_chain": object("name sni transport_protocol application_protocols destination_port", fields{
-					"filter": object("name", fields{"sub_filter": object("name", nil)}),
+			"listener": object("port_name listener_filter name", fields{
+				"port_number": number,
+				"filter_chain": object("name sni transport_protocol application_protocols", fields{
+					"destination_port": number,
+					"filter":           object("name", fields{"sub_filter": object("name", nil)}),
 				}),
 			}),
-			"route_configuration": object("port_number port_name gateway name", fields{
+			"route_configuration": object("port_name gateway name", fields{
+				"port_number": number,
 				"vhost": object("name domain_name", fields{
 					"route": object("name", fields{"action": oneOf("ANY ROUTE REDIRECT DIRECT_RESPONSE")}),
 				}),
@@ -97,8 +111,21 @@ func (f *filter) checkShape(value *node.Node, name string, s shape) {
 	case s.list:
 		s.list = false
 		for _, item := range value.Content {
+			if node.IsNull(item) {
+				f.malformed(item, "an item of %s cannot be empty", name)
+			}
 			f.checkShape(item, "an item of "+name, s)
 		}
+	case s.stringValues:
+		for key, entry := range node.Fields(value) {
+			f.checkShape(entry, key, shape{})
+		}
+	case s.number:
+		if _, isNumber := node.Number(value); !isNumber {
+			f.malformed(value, "%s takes a whole number, without quotes", name)
+		}
+	case !isMap && !node.IsString(value):
+		f.malformed(value, "%s takes a string; quote the value", name)
 	case s.values != nil && !slices.Contains(s.values, value.Value):
 		f.report(specInvalid, value, "no Istio has the %s %q%s", name, value.Value, spell.Hint(value.Value, s.values))
 	case s.fields != nil:

@@ -9,14 +9,14 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var wrapperRemoved = declare(istio.UpTo(18), fn.Rule{
+var wrapperRemoved = declare(^istio.FilterConfigWrapper.Set, fn.Rule{
 	Code: "route-config-wrapper", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "The target does not implement a per-route `FilterConfig`. A run writes the filter's own per-route message.",
 	Effect:  "Envoy does not implement the wrapper yet, and rejects the routes or ignores `disabled`.",
 	Advice:  "Run `TargetIstio`.",
 })
 
-var disabledByDefault = declare(istio.UpTo(19), fn.Rule{
+var disabledByDefault = declare(^istio.DisabledByDefault.Set, fn.Rule{
 	Code: "filter-disabled-by-default", Severity: fn.Error,
 	Summary: "An HTTP filter has `disabled: true`, which the target lacks, and neither a dispatcher nor an entry on each virtual host can stand in for it.",
 	Effect:  "istiod drops the field, and the filter runs on every route.",

@@ -30,6 +30,7 @@ var table = []func(*job){
 	inPatches(statsNative, useNativeStats),
 	inPatches(exchangeRemoved, removeMetadataExchange),
 	inFilters((*filter).read),
+	inPatches(valueMalformed, verifyShapes),
 	useCanonicalNames,
 
 	inPatches(insertFirst, replaceInsertFirst),

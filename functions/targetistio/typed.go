@@ -23,7 +23,7 @@ var missingTypeSymptoms = []string{
 	unregisteredFilter, `Didn't find a registered implementation for '[^']*' with type URL: ''`, `using deprecated types by name without typed_config`,
 }
 
-var configMissing = declare(istio.From(19), fn.Rule{
+var configMissing = declare(^istio.FiltersFoundByName.Set, fn.Rule{
 	Code: "typed-config-added", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "A filter has only a name, and Envoy now finds filters by type. A run adds the `typed_config`.",
 	Effect:   "Envoy rejects the listener.",
@@ -50,7 +50,7 @@ var typeV2 = declare(istio.Always, fn.Rule{
 	},
 })
 
-var typeV2Merged = declare(istio.UpTo(18), fn.Rule{
+var typeV2Merged = declare(istio.V2TypesAdmitted.Set, fn.Rule{
 	Code: "type-v2-merged", Severity: fn.Info, Unfixed: fn.Warning,
 	Summary: "A `MERGE` into a filter has a type of Envoy's v2 API. A run writes its v3 successor.",
 	Effect:  "istiod warns and reads it as v3. From Istio 1.19 it rejects the EnvoyFilter.",
@@ -128,6 +128,12 @@ func (p *patch) typed(at *node.Node, name, message string, settings *node.Node) 
 		return nil
 	}
 	p.untyped = true
+	if len(settings.Content) > 0 {
+		p.refuseIfDead(at, "untyped config", istio.V2Values.Set)
+		p.warnIfDead(at, "untyped config", istio.V2Values.Set)
+	} else {
+		p.refuseIfDead(at, "a filter without typed_config", istio.FiltersFoundByName.Set)
+	}
 	p.report(configUntyped, at, "Envoy no longer reads untyped settings").Changed("gave them the type %s", message)
 	return p.pack(message, settings)
 }
@@ -158,6 +164,7 @@ func addTypedConfig(p *patch, o *envoy.Object) {
 		p.report(typeUnknown, name, `Istio %s finds a filter only by its type, which the name %q does not tell; add typed_config with an "@type"`, p.on(configMissing), name.Value)
 		return
 	}
+	p.refuseIfDead(name, "a filter without typed_config", istio.FiltersFoundByName.Set)
 	p.report(configMissing, name, "Istio %s rejects a filter without typed_config", p.on(configMissing)).Changed("added one of the type %s", message)
 	envoy.Put(o.Node, "typed_config", p.pack(message, node.Map()))
 }
@@ -169,7 +176,11 @@ func useV3Type(p *patch, o *envoy.Object) {
 		return
 	}
 	p.antique = true
-	r := typeV2
+	r, works := typeV2, istio.V2Types
+	if p.mergesInto(o) {
+		works = istio.V2TypesAdmitted
+	}
+	p.refuseIfDead(packed.URL, "a type of Envoy's v2 API", works.Set)
 	if p.minors.Within(typeV2Merged.targets) && p.mergesInto(o) {
 		r = typeV2Merged
 	}

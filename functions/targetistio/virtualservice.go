@@ -40,12 +40,12 @@ func portVirtualServices(j *job) {
 		if !r.Is(networking, "VirtualService") || !r.Mentions("Headers") && !r.Mentions(websocketUpgrade) || r.LocalConfig() {
 			continue
 		}
-		for _, route := range node.Items(r.Root(), "spec", "http") {
+		for _, route := range j.items(r, r.Root(), "spec", "http") {
 			if key := node.Key(route, websocketUpgrade); key != nil {
 				j.Report(legacyHeaders.Rule, fn.At(r, key), "Istio 1.5 removed %s", websocketUpgrade).Changed("removed it, as upgrades are always allowed")
 				node.Delete(route, websocketUpgrade)
 			}
-			for _, holder := range append([]*node.Node{route}, node.Items(route, "route")...) {
+			for _, holder := range append([]*node.Node{route}, j.items(r, route, "route")...) {
 				j.moveLegacyHeaders(r, holder)
 			}
 		}

@@ -23,7 +23,7 @@ func (v *verifier) value(key *node.Node, field *Field, value *node.Node, opaque 
 	for _, item := range field.Values(value) {
 		if enum := Lookup(element); enum != nil && enum.Enum {
 			v.enumValue(enum, item, opaque)
-		} else if wanted := mismatch(element, item, opaque); wanted != "" && !node.IsNull(item) {
+		} else if wanted := mismatch(element, item, opaque); wanted != "" && (shape != Single || !node.IsNull(item)) {
 			v.add(Malformed, item, "%s takes %s", key.Value, wanted)
 		}
 	}

@@ -141,8 +141,16 @@ func (v *verifier) typeURL(o *Object) {
 	packed := Unpack(o.Node)
 	message := Lookup(packed.Name)
 	switch {
-	case packed.Name == "" && !packed.Opaque && !o.Opaque:
+	case packed.URL != nil && !node.IsString(packed.URL):
+		v.add(Malformed, packed.URL, "a type is a string such as %s, not %s", TypeURL("PACKAGE.Message"), node.Describe(packed.URL))
+	case packed.Name == "" && packed.Opaque:
+		v.add(Malformed, o.Node, "a TypedStruct needs a type_url")
+	case packed.Name == "" && !o.Opaque:
 		v.add(Malformed, o.Node, `this needs an "@type"`)
+	case packed.Body != nil && !node.IsMap(packed.Body):
+		v.add(Malformed, packed.Body, "the value of a TypedStruct is a map, not %s", node.Describe(packed.Body))
+	case packed.Name != "" && !strings.Contains(packed.Name, "."):
+		v.add(Unknown, packed.URL, "no Envoy has the type %s, which lacks its package%s", packed.Name, withPackage(packed.Name))
 	case message != nil:
 		v.support(packed.URL, o.Node, "the type "+packed.Name, message.Support,
 			v.usable(message.Support, message.Linked, o.Opaque || packed.Opaque))
@@ -150,6 +158,15 @@ func (v *verifier) typeURL(o *Object) {
 		v.add(Unknown, packed.URL, "no Envoy has the type %s%s", packed.Name,
 			cmp.Or(nearType(packed.Name), "; for an extension of your own build, wrap its config in a "+UDPATypedStruct))
 	}
+}
+
+// withPackage suggests the first v3 type that has a bare message name.
+func withPackage(name string) string {
+	found := slices.DeleteFunc(TypeNames(), func(full string) bool { return !strings.HasSuffix(full, ".v3."+name) })
+	if len(found) == 0 {
+		return ""
+	}
+	return "; write it in full, such as " + TypeURL(found[0])
 }
 
 // nearType suggests a v3 type with the same last word or, failing that, the same package.

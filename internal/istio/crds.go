@@ -1,0 +1,4 @@
+package istio
+
+// PathTemplates is where an AuthorizationPolicy's paths can hold {*} and {**}.
+var PathTemplates = Fact{From(22), istioSource("1.22.0", "pilot/pkg/security/authz/model/generator.go")}
