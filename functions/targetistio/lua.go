@@ -69,7 +69,7 @@ func checkScripts(p *patch, o *envoy.Object) {
 			script.report(luaSyntax, syntax.Line, "%s", syntax.Message)
 			continue
 		}
-		ported := parsed.Port(int(p.minors.First()))
+		ported := parsed.Port(p.minors.First())
 		for _, use := range ported.Missing {
 			if finding := script.report(luaMethodMissing, use.Line, "%s", describeMissing(use, p.minors)); use.Guarded {
 				finding.Severity = fn.Warning
@@ -121,7 +121,7 @@ func describeMissing(use lua.Missing, minors istio.Set) string {
 	if use.Since == 0 {
 		return fmt.Sprintf("no Envoy has %s, so %s%s", use.Name, effect, spell.Hint(use.Method, use.Methods))
 	}
-	since := istio.Minor(use.Since)
+	since := use.Since
 	instead := "do without it"
 	if strings.Contains(use.Name, "httpCall()") {
 		instead = "pass the timeout as the fourth argument and asynchronous as the fifth"

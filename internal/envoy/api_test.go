@@ -18,7 +18,7 @@ func TestTheTableParsesAndEndsAtTheNewestMinor(t *testing.T) {
 		t.Error("writing the table gives another text than was read")
 	}
 	if table.Newest != istio.Newest || lua.NewestMinor != istio.Newest {
-		t.Errorf("the table ends at %s and the Lua API at 1.%d, but Newest is %s", table.Newest, lua.NewestMinor, istio.Newest)
+		t.Errorf("the table ends at %s and the Lua API at %s, but Newest is %s", table.Newest, lua.NewestMinor, istio.Newest)
 	}
 }
 

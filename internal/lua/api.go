@@ -1,12 +1,13 @@
 package lua
 
 import (
-	"maps"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/istio"
 )
 
 // NewestMinor is the last Istio minor whose Lua API is recorded here.
-const NewestMinor = 31
+const NewestMinor istio.Minor = 31
 
 // class is a type of object that Envoy hands to a script.
 type class string
@@ -29,14 +30,12 @@ const (
 	publicKey            class = "publicKey"
 )
 
-const (
-	logMethods = "logTrace logDebug logInfo logWarn logErr logCritical"
-	// logEverywhere is the first Istio minor in which every object has the log methods.
-	logEverywhere = 25
-)
+const logMethods = "logTrace logDebug logInfo logWarn logErr logCritical"
 
 // additions lists each class's methods under the first Istio minor whose Envoy has them. None has been removed.
-var additions = map[class]map[int]string{
+// The source of this file's tables is source/extensions/filters/http/lua/{lua_filter,wrappers}.{h,cc} and
+// source/extensions/filters/common/lua/wrappers.h of https://github.com/envoyproxy/envoy, at each minor's Envoy release.
+var additions = map[class]map[istio.Minor]string{
 	handle: {
 		4: "headers body bodyChunks trailers metadata httpCall respond streamInfo connection importPublicKey verifySignature " + logMethods,
 		8: "base64Escape", 10: "timestamp", 15: "timestampString", 22: "connectionStreamInfo", 25: "setUpstreamOverrideHost",
@@ -87,21 +86,26 @@ var results = map[class]map[string]class{
 const resolutionTable = "EnvoyTimestampResolution"
 
 // resolutions gives the first Istio minor with each member of EnvoyTimestampResolution.
-var resolutions = map[string]int{"MILLISECOND": 10, "MICROSECOND": 15}
+var resolutions = map[string]istio.Minor{"MILLISECOND": 10, "MICROSECOND": 15}
 
-// methods gives the first Istio minor with each method of the class.
-func (c class) methods() map[string]int {
-	since := introduced(logMethods, logEverywhere)
-	for minor, names := range additions[c] {
-		maps.Copy(since, introduced(names, minor))
-	}
-	return since
+// callOptions gives the first Istio minor with each option of httpCall. Envoy raises an error for one that it lacks.
+var callOptions = map[string]istio.Minor{
+	"timeout_ms": 16, "asynchronous": 16, "trace_sampled": 16, "return_duplicate_headers": 16, "send_xff": 18,
 }
 
-func introduced(names string, minor int) map[string]int {
-	since := map[string]int{}
-	for name := range strings.FieldsSeq(names) {
-		since[name] = minor
+// methods gives the first Istio minor with each method of each class.
+var methods = func() map[class]map[string]istio.Minor {
+	all := map[class]map[string]istio.Minor{}
+	for of, added := range additions {
+		all[of] = map[string]istio.Minor{}
+		for name := range strings.FieldsSeq(logMethods) {
+			all[of][name] = istio.LuaLogsOnEveryObject.First()
+		}
+		for minor, names := range added {
+			for name := range strings.FieldsSeq(names) {
+				all[of][name] = minor
+			}
+		}
 	}
-	return since
-}
+	return all
+}()

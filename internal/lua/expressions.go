@@ -1,7 +1,6 @@
 package lua
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/yuin/gopher-lua/ast"
@@ -13,43 +12,93 @@ var (
 	builtInModules     = []string{"bit", "coroutine", "ffi", "io", "jit", "math", "os", "string", "string.buffer", "table", "table.clear", "table.new"}
 )
 
-func (f *flow) evalAll(exprs []ast.Expr, in *scope) []values {
-	list := make([]values, len(exprs))
+func (f *flow) evalAll(exprs []ast.Expr, in *scope) []*values {
+	list := make([]*values, len(exprs))
 	for index, expr := range exprs {
 		list[index] = f.eval(expr, in)
 	}
 	return list
 }
 
-func (f *flow) eval(expr ast.Expr, in *scope) values {
+// eval loops over left operands, because LuaJIT puts no limit on a series such as a + b + c or a.b.c().
+func (f *flow) eval(expr ast.Expr, in *scope) *values {
+	var series []ast.Expr
+	for ; expr != nil; expr = leftOperand(expr, in) {
+		series = append(series, expr)
+	}
+	var result *values
+	for _, next := range slices.Backward(series) {
+		result = f.apply(next, result, in)
+	}
+	return result
+}
+
+// leftOperand returns nil if there is none. A global that is called is not one, since it may be built in.
+func leftOperand(expr ast.Expr, in *scope) ast.Expr {
+	switch e := expr.(type) {
+	case *ast.AttrGetExpr:
+		return e.Object
+	case *ast.FuncCallExpr:
+		if field, _, ok := namedField(e.Func); ok {
+			return field.Object
+		}
+		if e.Receiver != nil || in.global(e.Func) != "" {
+			return e.Receiver
+		}
+		return e.Func
+	case *ast.LogicalOpExpr:
+		return e.Lhs
+	case *ast.RelationalOpExpr:
+		return e.Lhs
+	case *ast.StringConcatOpExpr:
+		return e.Lhs
+	case *ast.ArithmeticOpExpr:
+		return e.Lhs
+	case *ast.UnaryMinusOpExpr:
+		return e.Expr
+	case *ast.UnaryNotOpExpr:
+		return e.Expr
+	case *ast.UnaryLenOpExpr:
+		return e.Expr
+	}
+	return nil
+}
+
+// apply evaluates an expression whose left operand has been evaluated.
+func (f *flow) apply(expr ast.Expr, left *values, in *scope) *values {
 	switch e := expr.(type) {
 	case *ast.NilExpr, *ast.FalseExpr:
 		return nil
 	case *ast.IdentExpr:
 		return f.variable(e, in)
 	case *ast.AttrGetExpr:
-		return f.attribute(e, in)
+		return f.attribute(e, left, in)
 	case *ast.FuncCallExpr:
-		return f.call(e, in)
+		return f.call(e, left, in)
 	case *ast.FunctionExpr:
 		return f.function(e, e.ParList.Names, in)
 	case *ast.TableExpr:
 		return f.table(e, in)
 	case *ast.LogicalOpExpr:
-		left, either := f.eval(e.Lhs, in), values{}
+		either := &values{}
 		if e.Operator == "or" {
-			maps.Copy(either, left)
+			f.copy(either, left)
 		}
 		if !isEmptyFallback(e) {
-			maps.Copy(either, f.eval(e.Rhs, in))
+			f.copy(either, f.eval(e.Rhs, in))
 		}
 		return either
+	case *ast.RelationalOpExpr:
+		f.eval(e.Rhs, in)
+	case *ast.StringConcatOpExpr:
+		f.eval(e.Rhs, in)
+	case *ast.ArithmeticOpExpr:
+		f.eval(e.Rhs, in)
 	case *ast.Comma3Expr:
 		if !in.variadic {
 			f.reject(e, `"..." outside a function that takes it`)
 		}
 	}
-	f.evalAll(operands(expr), in)
 	return f.anything()
 }
 
@@ -60,41 +109,14 @@ func isEmptyFallback(e *ast.LogicalOpExpr) bool {
 	return e.Operator == "or" && isCall && call.Receiver != nil && isTable && len(table.Fields) == 0
 }
 
-func operands(expr ast.Expr) []ast.Expr {
-	switch e := expr.(type) {
-	case *ast.RelationalOpExpr:
-		return []ast.Expr{e.Lhs, e.Rhs}
-	case *ast.StringConcatOpExpr:
-		return []ast.Expr{e.Lhs, e.Rhs}
-	case *ast.ArithmeticOpExpr:
-		return []ast.Expr{e.Lhs, e.Rhs}
-	case *ast.UnaryMinusOpExpr:
-		return []ast.Expr{e.Expr}
-	case *ast.UnaryNotOpExpr:
-		return []ast.Expr{e.Expr}
-	case *ast.UnaryLenOpExpr:
-		return []ast.Expr{e.Expr}
-	}
-	return nil
-}
-
-// builtIn is the name of the global that expr is, provided that the script has not defined it.
-func (f *flow) builtIn(expr ast.Expr, in *scope) string {
-	name, ok := expr.(*ast.IdentExpr)
-	if !ok || in.local(name.Value) != nil || name.Value != "_G" && len(f.globals.fields[name.Value]) > 0 {
-		return ""
-	}
-	return name.Value
-}
-
-func (f *flow) variable(e *ast.IdentExpr, in *scope) values {
-	if slices.Contains(environmentGlobals, f.builtIn(e, in)) {
-		f.escapes = append(f.escapes, Use{f.script.lineOf(e), e.Value})
-	}
+func (f *flow) variable(e *ast.IdentExpr, in *scope) *values {
 	if local := in.local(e.Value); local != nil {
 		return f.orUnknown(local)
 	}
-	return f.orUnknown(f.globals.fields[e.Value])
+	if slices.Contains(environmentGlobals, e.Value) {
+		f.escapes = append(f.escapes, Use{f.script.lineOf(e), e.Value})
+	}
+	return f.orUnknown(f.globals.field(e.Value))
 }
 
 // key evaluates a table key, and returns it if it is a constant string.
@@ -110,73 +132,89 @@ func constantString(expr ast.Expr) (string, bool) {
 	return "", false
 }
 
-func (f *flow) attribute(e *ast.AttrGetExpr, in *scope) values {
-	tables := f.eval(e.Object, in)
+// namedField recognises table.name and table["name"].
+func namedField(expr ast.Expr) (field *ast.AttrGetExpr, name string, ok bool) {
+	if field, ok = expr.(*ast.AttrGetExpr); ok {
+		name, ok = constantString(field.Key)
+	}
+	return field, name, ok
+}
+
+func (f *flow) attribute(e *ast.AttrGetExpr, tables *values, in *scope) *values {
 	name, ok := f.key(e.Key, in)
 	if !ok {
 		return f.anything()
 	}
-	if of := tables.class(); of != "" {
-		f.probed[qualified(of, name)] = true
-	}
-	if f.builtIn(e.Object, in) == resolutionTable {
+	f.fields = append(f.fields, fieldRead{tables, name})
+	if in.global(e.Object) == resolutionTable {
 		f.resolutions = append(f.resolutions, e)
 	}
 	return f.member(tables, name)
 }
 
-func (f *flow) table(e *ast.TableExpr, in *scope) values {
-	f.madeAt(e).isTable = true
-	table := values{f.madeAt(e): true}
+func (f *flow) table(e *ast.TableExpr, in *scope) *values {
+	table := &object{isTable: true}
 	for _, field := range e.Fields {
 		name, ok := f.key(field.Key, in)
 		value := f.eval(field.Value, in)
 		if ok {
-			f.store(table, name, value)
+			f.storeField(table, name, value)
 		}
 	}
-	return table
+	return &values{objects: []*object{table}}
 }
 
-func (f *flow) call(e *ast.FuncCallExpr, in *scope) values {
+func (f *flow) call(e *ast.FuncCallExpr, left *values, in *scope) *values {
+	args := f.evalAll(e.Args, in)
 	if e.Receiver != nil {
 		name := f.script.tokens[methodToken(e.Method)]
-		receiver := f.eval(e.Receiver, in)
-		args := append([]values{receiver}, f.evalAll(e.Args, in)...)
-		return f.method(receiver, call{e, receiver.class(), name.text, name.line, in.guarded, args})
+		return f.method(call{e, left, name.text, name.line, slices.Insert(args, 0, left), in.function})
 	}
-	if field, ok := e.Func.(*ast.AttrGetExpr); ok {
-		if name, ok := constantString(field.Key); ok {
-			receiver := f.eval(field.Object, in)
-			return f.method(receiver, call{e, receiver.class(), name, f.script.lineOf(field.Key), in.guarded, f.evalAll(e.Args, in)})
+	if field, name, ok := namedField(e.Func); ok {
+		return f.method(call{e, left, name, f.script.lineOf(field.Key), args, in.function})
+	}
+	name := in.global(e.Func)
+	if name == "" {
+		return f.invoke(left, args)
+	}
+	result := &values{}
+	f.afterWalk = append(f.afterWalk, func() {
+		returned, builtIn := f.callBuiltIn(name, e, args)
+		if !builtIn {
+			returned = f.invoke(f.eval(e.Func, in), args)
 		}
-	}
-	args := f.evalAll(e.Args, in)
-	if result, ok := f.callBuiltIn(f.builtIn(e.Func, in), e, args); ok {
-		return result
-	}
-	return f.invoke(f.eval(e.Func, in), args)
+		f.copy(result, returned)
+	})
+	return result
 }
 
-func (f *flow) method(receiver values, c call) values {
-	if c.class == "" {
-		return f.invoke(f.member(receiver, c.method), c.args)
-	}
+func (f *flow) method(c call) *values {
 	f.calls = append(f.calls, c)
-	return f.instance(results[c.class][c.method])
+	result, lookedUp := f.orUnknown(nil), false
+	f.each(c.receiver, func(receiver *object) {
+		if receiver.class != "" {
+			f.add(result, f.instance(results[receiver.class][c.method]))
+		} else if !lookedUp {
+			lookedUp = true
+			f.copy(result, f.invoke(f.member(c.receiver, c.method), c.args))
+		}
+	})
+	return result
 }
 
-func (f *flow) callBuiltIn(name string, e *ast.FuncCallExpr, args []values) (values, bool) {
+func (f *flow) callBuiltIn(name string, e *ast.FuncCallExpr, args []*values) (*values, bool) {
 	switch {
+	case f.globals.field(name).assigned:
 	case name == "require" && len(args) == 1:
 		module, _ := constantString(e.Args[0])
 		return f.anything(), slices.Contains(builtInModules, module)
 	case name == "setmetatable" && len(args) == 2:
-		for table := range args[0] {
+		parents := f.member(args[1], "__index")
+		f.each(args[0], func(table *object) {
 			if table != f.unknown {
-				f.add(table.parents, f.member(args[1], "__index"))
+				f.copy(&table.parents, parents)
 			}
-		}
+		})
 		return args[0], true
 	case name == "assert" && len(args) > 0:
 		return args[0], true
@@ -188,8 +226,8 @@ func (f *flow) callBuiltIn(name string, e *ast.FuncCallExpr, args []values) (val
 	return nil, false
 }
 
-func (f *flow) protect(functions values, args []values) values {
-	f.add(f.protected, functions)
+func (f *flow) protect(functions *values, args []*values) *values {
+	f.each(functions, func(function *object) { function.protected = true })
 	f.invoke(functions, args)
 	return f.anything()
 }

@@ -1,7 +1,6 @@
 package lua
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/yuin/gopher-lua/ast"
@@ -12,192 +11,125 @@ const (
 	responseHook = "envoy_on_response"
 )
 
-// object stands for the values made at one place in a script: a table, a function, or an object from Envoy.
-type object struct {
-	class   class
-	isTable bool
-	fields  map[string]values
-	parents values // the tables reached through __index
-	params  []values
-	results values
-}
-
-// values holds all that a variable or expression can be, nil apart.
-type values map[*object]bool
-
-// class is the class of the values if they can be nothing but one kind of Envoy object.
-func (v values) class() class {
-	if len(v) == 1 {
-		for only := range v {
-			return only.class
-		}
-	}
-	return ""
-}
-
-// tableFields lists the named fields of the values if they can be nothing but one table of the script's.
-func (v values) tableFields() ([]string, bool) {
-	for only := range v {
-		if len(v) == 1 && only.isTable {
-			return slices.Sorted(maps.Keys(only.fields)), true
-		}
-	}
-	return nil, false
-}
-
-// call is a call of a method on an Envoy object.
+// call is a call of a method.
 type call struct {
-	expr    *ast.FuncCallExpr
-	class   class
-	method  string
-	line    int
-	guarded bool
-	args    []values // the first is the object
+	expr     *ast.FuncCallExpr
+	receiver *values
+	method   string
+	line     int
+	args     []*values // the first is the object
+	caller   *object
+}
+
+// fieldRead is a place where a field is read without being called.
+type fieldRead struct {
+	table *values
+	name  string
 }
 
 // flow follows Envoy's objects from the hooks through variables, table fields, arguments and results.
 // It ignores the order of statements, so a variable has a class only if every assignment agrees.
+// One walk over the script connects the values, and the solver then fills them.
 type flow struct {
-	script    *Script
-	main      *object
-	globals   *object
-	unknown   *object
-	made      map[ast.Expr]*object
-	envoy     map[class]*object
-	locals    map[declaration]values
-	protected values // the functions given to pcall
-	changed   bool
-	// settled means that all that can be followed has been, so whatever is still empty is unknown.
-	settled bool
+	solver
+	script  *Script
+	globals *object
+	envoy   map[class]*object
+	// afterWalk holds the steps that need to know which globals the script assigns.
+	afterWalk []func()
+	fields    []fieldRead
 
-	// The rest is recorded anew by each pass.
-	calls       []call
-	probed      map[string]bool // the methods read as fields, which is how a script tests for one
+	// calls holds, once the flow is solved, only the calls on Envoy's objects.
+	calls []call
+	// probed holds the methods that are read as fields, which is how a script tests for one.
+	probed      map[string]bool
 	resolutions []*ast.AttrGetExpr
 	escapes     []Use
 	fault       *SyntaxError
 }
 
-type declaration struct {
-	node  ast.PositionHolder
-	index int
-}
-
 func trace(script *Script, chunk []ast.Stmt) *flow {
-	f := &flow{
-		script: script, main: newObject(), globals: newObject(), unknown: newObject(), protected: values{},
-		made: map[ast.Expr]*object{}, envoy: map[class]*object{}, locals: map[declaration]values{},
+	f := &flow{solver: solver{unknown: &object{}}, script: script, globals: &object{}, envoy: map[class]*object{}, probed: map[string]bool{}}
+	f.add(f.globals.field("_G"), f.globals)
+	f.block(chunk, &scope{function: &object{}, variadic: true})
+	for _, step := range f.afterWalk {
+		step()
 	}
-	f.globals.field("_G")[f.globals] = true
-	for _, f.settled = range []bool{false, true} {
-		for f.changed = true; f.changed; {
-			f.pass(chunk)
+	for _, hook := range []string{requestHook, responseHook} {
+		f.invoke(f.globals.field(hook), []*values{{objects: []*object{f.instance(handle)}}})
+	}
+	f.solve()
+
+	f.calls = slices.DeleteFunc(f.calls, func(c call) bool { return c.receiver.class() == "" })
+	for _, read := range f.fields {
+		if of := read.table.class(); of != "" {
+			f.probed[qualified(of, read.name)] = true
 		}
+	}
+	f.escapes = slices.DeleteFunc(f.escapes, func(use Use) bool { return use.Name != "_G" && f.globals.defines(use.Name) })
+	slices.SortStableFunc(f.escapes, func(a, b Use) int { return a.Line - b.Line })
+	if f.globals.defines(resolutionTable) {
+		f.resolutions = nil
 	}
 	return f
 }
 
-func (f *flow) pass(chunk []ast.Stmt) {
-	f.changed, f.calls, f.resolutions, f.escapes, f.probed = false, nil, nil, nil, map[string]bool{}
-	f.block(chunk, &scope{function: f.main, variadic: true})
-	for _, hook := range []string{requestHook, responseHook} {
-		f.invoke(f.globals.field(hook), []values{f.instance(handle)})
-	}
-}
-
-func newObject() *object {
-	return &object{fields: map[string]values{}, parents: values{}, results: values{}}
-}
-
-func (o *object) field(name string) values {
-	if o.fields[name] == nil {
-		o.fields[name] = values{}
-	}
-	return o.fields[name]
-}
-
-func (f *flow) add(to, from values) {
-	for value := range from {
-		if !to[value] {
-			to[value], f.changed = true, true
-		}
-	}
-}
-
-func (f *flow) anything() values { return values{f.unknown: true} }
-
-func (f *flow) orUnknown(v values) values {
-	if len(v) == 0 && f.settled {
-		return f.anything()
-	}
-	return v
-}
-
-func (f *flow) instance(of class) values {
+func (f *flow) instance(of class) *object {
 	if of == "" {
-		return f.anything()
+		return f.unknown
 	}
 	if f.envoy[of] == nil {
-		f.envoy[of] = newObject()
-		f.envoy[of].class = of
+		f.envoy[of] = &object{class: of}
 	}
-	return values{f.envoy[of]: true}
-}
-
-func (f *flow) madeAt(expr ast.Expr) *object {
-	if f.made[expr] == nil {
-		f.made[expr] = newObject()
-	}
-	return f.made[expr]
+	return f.envoy[of]
 }
 
 // member is what the tables, or those that they inherit from, hold under a name.
-func (f *flow) member(tables values, name string) values {
-	found, seen := values{}, values{}
-	var search func(values)
-	search = func(tables values) {
-		for table := range tables {
-			if seen[table] {
-				continue
-			}
-			seen[table] = true
-			for value := range table.fields[name] {
-				found[value] = true
-			}
-			search(table.parents)
+func (f *flow) member(tables *values, name string) *values {
+	found, searched := f.orUnknown(nil), &values{}
+	f.copy(searched, tables)
+	f.each(searched, func(table *object) {
+		if table == f.unknown {
+			f.add(found, f.unknown)
+			return
 		}
-	}
-	search(tables)
-	if seen[f.unknown] {
-		found[f.unknown] = true
-	}
-	return f.orUnknown(found)
+		f.copy(found, table.field(name))
+		f.copy(searched, &table.parents)
+	})
+	return found
 }
 
-func (f *flow) store(tables values, name string, stored values) {
-	for table := range tables {
+func (f *flow) store(tables *values, name string, stored *values) {
+	f.each(tables, func(table *object) {
 		if table != f.unknown {
-			f.add(table.field(name), stored)
+			f.storeField(table, name, stored)
 		}
-	}
+	})
+}
+
+func (f *flow) storeField(table *object, name string, stored *values) {
+	table.field(name).assigned = true
+	f.copy(table.field(name), stored)
 }
 
 // invoke passes arguments to the functions and returns their first result.
-func (f *flow) invoke(functions values, args []values) values {
-	returned := values{}
-	for function := range functions {
+func (f *flow) invoke(functions *values, args []*values) *values {
+	returned := f.orUnknown(nil)
+	f.each(functions, func(function *object) {
+		if function.result == nil {
+			f.add(returned, f.unknown)
+			return
+		}
 		for index := range min(len(args), len(function.params)) {
-			f.add(function.params[index], args[index])
+			f.copy(function.params[index], args[index])
 		}
-		for value := range f.orUnknown(function.results) {
-			returned[value] = true
-		}
-	}
-	return f.orUnknown(returned)
+		f.copy(returned, function.result)
+	})
+	return returned
 }
 
 func (f *flow) reject(node ast.PositionHolder, message string) {
 	if f.fault == nil {
-		f.fault = &SyntaxError{f.script.lineOf(node), message}
+		f.fault = &SyntaxError{Line: f.script.lineOf(node), Message: message}
 	}
 }

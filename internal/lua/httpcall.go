@@ -4,19 +4,12 @@ import (
 	"strings"
 
 	"github.com/yuin/gopher-lua/ast"
+
+	"meshpatch.dev/meshpatch/internal/istio"
 )
 
-const (
-	// optionsArgument is where, counting the handle as 0, httpCall takes its timeout or a table of options.
-	optionsArgument = 4
-	optionsSince    = 16
-)
-
-// callOptions gives the first Istio minor with each option. Envoy raises an error for one that it lacks.
-var callOptions = map[string]int{
-	"timeout_ms": optionsSince, "asynchronous": optionsSince, "trace_sampled": optionsSince,
-	"return_duplicate_headers": optionsSince, "send_xff": 18,
-}
+// optionsArgument is where, counting the handle as 0, httpCall takes its timeout or a table of options.
+const optionsArgument = 4
 
 // implied holds the options that the positional form lacks, each with the value that it behaves as.
 var implied = map[string]string{"return_duplicate_headers": "false", "send_xff": "true"}
@@ -35,10 +28,10 @@ func (p *porter) portHTTPCall(c call) {
 	var lacking []Missing
 	for _, name := range names {
 		if since := callOptions[name]; since == 0 || since > p.minor {
-			lacking = append(lacking, Missing{Line: p.lineOf(options), Name: "the httpCall() option " + name, Method: name, Guarded: c.guarded})
+			lacking = append(lacking, Missing{Line: p.lineOf(options), Name: "the httpCall() option " + name, Method: name, Guarded: c.caller.guarded()})
 		}
 	}
-	if p.minor >= optionsSince && lacking == nil || inline && len(c.args) == optionsArgument+1 && p.makePositional(table) {
+	if istio.LuaCallOptions.Has(p.minor) && lacking == nil || inline && len(c.args) == optionsArgument+1 && p.makePositional(table) {
 		return
 	}
 	for _, use := range lacking {
@@ -46,7 +39,7 @@ func (p *porter) portHTTPCall(c call) {
 	}
 	if lacking == nil {
 		p.result.Missing = append(p.result.Missing,
-			Missing{Line: p.lineOf(options), Name: "the options table of httpCall()", Since: optionsSince, Guarded: c.guarded})
+			Missing{Line: p.lineOf(options), Name: "the options table of httpCall()", Since: istio.LuaCallOptions.First(), Guarded: c.caller.guarded()})
 	}
 }
 

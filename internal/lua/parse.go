@@ -15,6 +15,8 @@ import (
 type SyntaxError struct {
 	Line    int
 	Message string
+	// Limit means that the script is past a limit of LuaJIT's or of meshpatch's, which Message names.
+	Limit bool
 }
 
 func (e *SyntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
@@ -32,10 +34,21 @@ func Parse(source string) (*Script, error) {
 	if err != nil {
 		return nil, err
 	}
+	fault := compile(tokens)
+	if fault != nil && fault.Limit {
+		return nil, fault
+	}
+	if len(tokens) > maxTokens {
+		message := fmt.Sprintf("meshpatch reads at most %d tokens of a Lua script, and this one has more", maxTokens)
+		return nil, &SyntaxError{Line: tokens[maxTokens].line, Message: message, Limit: true}
+	}
 	script := &Script{source: source, tokens: tokens}
 	chunk, err := parse.Parse(strings.NewReader(plainLua(tokens)), "")
 	if err != nil {
 		return nil, script.syntaxError(err)
+	}
+	if fault != nil {
+		return nil, fault
 	}
 	script.flow = trace(script, chunk)
 	if script.flow.fault != nil {
@@ -70,8 +83,12 @@ func plainLua(tokens []token) string {
 }
 
 func isKeyword(text string) bool {
-	const keywords = " and break do else elseif end false for function goto if in local nil not or repeat return then true until while "
-	return strings.Contains(keywords, " "+text+" ")
+	switch text {
+	case "and", "break", "do", "else", "elseif", "end", "false", "for", "function", "goto", "if", "in",
+		"local", "nil", "not", "or", "repeat", "return", "then", "true", "until", "while":
+		return true
+	}
+	return false
 }
 
 // methodToken is the position of the method name that plainLua wrote.
@@ -87,12 +104,12 @@ func (s *Script) lineOf(node ast.PositionHolder) int { return s.tokens[firstToke
 func (s *Script) syntaxError(err error) *SyntaxError {
 	var fault *parse.Error
 	if !errors.As(err, &fault) || fault.Pos.Line < 1 || fault.Pos.Line > len(s.tokens) {
-		return &SyntaxError{s.tokens[len(s.tokens)-1].line, `the script ends too early: an "end", a bracket or a value is missing`}
+		return &SyntaxError{Line: s.tokens[len(s.tokens)-1].line, Message: `the script ends too early: an "end", a bracket or a value is missing`}
 	}
 	near := s.tokens[fault.Pos.Line-1]
 	if near.kind == literal {
 		// Not quoted, since it may be a credential.
-		return &SyntaxError{near.line, "unexpected string"}
+		return &SyntaxError{Line: near.line, Message: "unexpected string"}
 	}
-	return &SyntaxError{near.line, fmt.Sprintf("unexpected %q", near.text)}
+	return &SyntaxError{Line: near.line, Message: fmt.Sprintf("unexpected %q", near.text)}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/yuin/gopher-lua/ast"
+
+	"meshpatch.dev/meshpatch/internal/istio"
 )
 
 // Port is a script made to suit one Istio minor. Envoy only adds to its Lua API, so it suits every later one too.
@@ -29,7 +31,7 @@ type Missing struct {
 	// Name is the use as a user would say it, such as "streamInfo:routeName()".
 	Name string
 	// Since is the first Istio minor that has it, or 0 if none up to NewestMinor does.
-	Since int
+	Since istio.Minor
 	// Method is the bare name, and Methods those that are valid in its place.
 	Method  string
 	Methods []string
@@ -45,14 +47,22 @@ type edit struct {
 
 type porter struct {
 	*Script
-	minor  int
+	minor  istio.Minor
 	edits  []edit
 	result Port
+	// rebindsString means that the string library may be out of reach.
+	rebindsString bool
+	// milliseconds holds the expressions that are EnvoyTimestampResolution.MILLISECOND.
+	milliseconds map[ast.Expr]bool
 }
 
-// Port checks the script against the Envoy of Istio 1.minor, and rewrites what has an exact equivalent there.
-func (s *Script) Port(minor int) Port {
-	p := porter{Script: s, minor: minor}
+// Port checks the script against the Envoy of an Istio minor, and rewrites what has an exact equivalent there.
+func (s *Script) Port(minor istio.Minor) Port {
+	p := porter{Script: s, minor: minor, rebindsString: s.rebinds("string"), milliseconds: map[ast.Expr]bool{}}
+	for _, member := range s.flow.resolutions {
+		name, _ := constantString(member.Key)
+		p.milliseconds[member] = name == "MILLISECOND"
+	}
 	for _, c := range s.flow.calls {
 		p.portCall(c)
 	}
@@ -66,19 +76,20 @@ func (s *Script) Port(minor int) Port {
 }
 
 func (p *porter) portCall(c call) {
-	name := qualified(c.class, c.method)
+	of := c.receiver.class()
+	name := qualified(of, c.method)
 	switch {
 	case p.flow.probed[name]:
 		// The script looks before it calls.
-	case c.class == handle && c.method == "httpCall":
+	case of == handle && c.method == "httpCall":
 		p.portHTTPCall(c)
-	case c.class == handle && c.method == "timestampString" && p.portTimestampString(c):
+	case of == handle && c.method == "timestampString" && p.portTimestampString(c):
 	default:
-		p.require(Missing{Line: c.line, Name: name, Method: c.method, Guarded: c.guarded}, c.class.methods())
+		p.require(Missing{Line: c.line, Name: name, Method: c.method, Guarded: c.caller.guarded()}, methods[of])
 	}
 }
 
-func (p *porter) require(use Missing, since map[string]int) {
+func (p *porter) require(use Missing, since map[string]istio.Minor) {
 	use.Since = since[use.Method]
 	if use.Since == 0 || use.Since > p.minor {
 		use.Methods = slices.Sorted(maps.Keys(since))
@@ -88,14 +99,14 @@ func (p *porter) require(use Missing, since map[string]int) {
 
 // portTimestampString formats timestamp(), which is exact for milliseconds: microseconds have no older source.
 func (p *porter) portTimestampString(c call) bool {
-	since := handle.methods()
+	since := methods[handle]
 	_, named := c.expr.Receiver.(*ast.IdentExpr)
 	if !named || p.minor >= since["timestampString"] || p.minor < since["timestamp"] || !p.inMilliseconds(c.expr.Args) {
 		return false
 	}
 	method := methodToken(c.expr.Method)
 	receiver, name := p.tokens[method-2], p.tokens[method]
-	if receiver.kind != word || p.tokens[method+1].text != "(" || p.rebinds("string") {
+	if receiver.kind != word || p.tokens[method+1].text != "(" || p.rebindsString {
 		return false
 	}
 	end := p.tokens[p.closing(method+1)].end()
@@ -106,10 +117,7 @@ func (p *porter) portTimestampString(c call) bool {
 }
 
 func (p *porter) inMilliseconds(args []ast.Expr) bool {
-	return len(args) == 0 || len(args) == 1 && slices.ContainsFunc(p.flow.resolutions, func(member *ast.AttrGetExpr) bool {
-		name, _ := constantString(member.Key)
-		return member == args[0] && name == "MILLISECOND"
-	})
+	return len(args) == 0 || len(args) == 1 && p.milliseconds[args[0]]
 }
 
 // rebinds tells whether the name of a library appears other than to reach one of its functions.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/lua"
 )
 
@@ -13,7 +14,7 @@ func hook(body string) string { return "function envoy_on_request(h) " + body + 
 func describe(missing []lua.Missing) string {
 	var parts []string
 	for _, use := range missing {
-		part := fmt.Sprintf("%d %s %d", use.Line, use.Name, use.Since)
+		part := fmt.Sprintf("%d %s %d", use.Line, use.Name, int(use.Since))
 		if use.Guarded {
 			part += " guarded"
 		}
@@ -77,7 +78,7 @@ func TestPortKnowsTheFirstMinorOfAMethod(t *testing.T) {
 
 func TestPortRewritesExactEquivalents(t *testing.T) {
 	for _, test := range []struct {
-		minor      int
+		minor      istio.Minor
 		body, want string
 	}{
 		{14, `x = h:timestampString():len()`, `x = string.format("%.0f", h:timestamp()):len()`},

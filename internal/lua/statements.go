@@ -11,13 +11,20 @@ import (
 type scope struct {
 	outer    *scope
 	name     string
-	variable values
+	variable *values
 	function *object
-	labels   []string
+	labels   *labels
 	variadic bool
 	inLoop   bool
-	guarded  bool
 }
+
+// labels holds those of one block, and leads to those of the blocks around it in the same function.
+type labels struct {
+	names map[string]bool
+	outer *labels
+}
+
+func (l *labels) has(name string) bool { return l != nil && (l.names[name] || l.outer.has(name)) }
 
 func (s *scope) nested() *scope {
 	inner := *s
@@ -32,7 +39,7 @@ func (s *scope) loop() *scope {
 }
 
 // local returns nil for a global.
-func (s *scope) local(name string) values {
+func (s *scope) local(name string) *values {
 	for ; s != nil; s = s.outer {
 		if s.name == name {
 			return s.variable
@@ -41,16 +48,20 @@ func (s *scope) local(name string) values {
 	return nil
 }
 
-func (f *flow) declare(in *scope, node ast.PositionHolder, names []string, initial []values) *scope {
+// global returns the name of the global that expr is, or "".
+func (s *scope) global(expr ast.Expr) string {
+	if name, ok := expr.(*ast.IdentExpr); ok && s.local(name.Value) == nil {
+		return name.Value
+	}
+	return ""
+}
+
+func (f *flow) declare(in *scope, names []string, initial []*values) *scope {
 	for index, name := range names {
-		key := declaration{node, index}
-		if f.locals[key] == nil {
-			f.locals[key] = values{}
-		}
 		in = in.nested()
-		in.name, in.variable = name, f.locals[key]
+		in.name, in.variable = name, &values{}
 		if index < len(initial) {
-			f.add(in.variable, initial[index])
+			f.copy(in.variable, initial[index])
 		}
 	}
 	return in
@@ -59,9 +70,10 @@ func (f *flow) declare(in *scope, node ast.PositionHolder, names []string, initi
 // block returns the scope at the block's end, which the condition of a repeat loop sees.
 func (f *flow) block(statements []ast.Stmt, in *scope) *scope {
 	in = in.nested()
+	own := &labels{names: map[string]bool{}, outer: in.labels}
 	for _, statement := range statements {
 		if label, ok := statement.(*ast.LabelStmt); ok {
-			in.labels = append(slices.Clip(in.labels), label.Name)
+			own.names[label.Name], in.labels = true, own
 		}
 	}
 	for _, statement := range statements {
@@ -85,15 +97,28 @@ func (f *flow) statement(statement ast.Stmt, in *scope) {
 	case *ast.FuncDefStmt:
 		f.definition(s, in)
 	case *ast.ReturnStmt:
-		f.add(in.function.results, f.spread(s.Exprs, 1, in)[0])
+		f.copy(&in.function.returns, f.spread(s.Exprs, 1, in)[0])
 	case *ast.DoBlockStmt:
 		f.block(s.Stmts, in)
 	case *ast.IfStmt:
-		f.eval(s.Condition, in)
-		f.block(s.Then, in)
-		f.block(s.Else, in)
+		f.branches(s, in)
 	default:
 		f.loopOrJump(statement, in)
+	}
+}
+
+// branches loops over the elseif arms, each of which the parser nests in the else block of the one before.
+func (f *flow) branches(arm *ast.IfStmt, in *scope) {
+	for arm != nil {
+		f.eval(arm.Condition, in)
+		f.block(arm.Then, in)
+		rest := arm.Else
+		if arm = nil; len(rest) == 1 {
+			arm, _ = rest[0].(*ast.IfStmt)
+		}
+		if arm == nil {
+			f.block(rest, in)
+		}
 	}
 }
 
@@ -106,47 +131,52 @@ func (f *flow) loopOrJump(statement ast.Stmt, in *scope) {
 		f.eval(s.Condition, f.block(s.Stmts, in.loop()))
 	case *ast.NumberForStmt:
 		f.evalAll([]ast.Expr{s.Init, s.Limit, s.Step}, in)
-		f.block(s.Stmts, f.declare(in.loop(), s, []string{s.Name}, []values{f.anything()}))
+		f.block(s.Stmts, f.declare(in.loop(), []string{s.Name}, []*values{f.anything()}))
 	case *ast.GenericForStmt:
-		f.block(s.Stmts, f.declare(in.loop(), s, s.Names, f.items(s, in)))
+		f.block(s.Stmts, f.declare(in.loop(), s.Names, f.items(s, in)))
 	case *ast.BreakStmt:
 		if !in.inLoop {
 			f.reject(s, `"break" outside a loop`)
 		}
 	case *ast.GotoStmt:
-		if !slices.Contains(in.labels, s.Label) {
+		if !in.labels.has(s.Label) {
 			f.reject(s, fmt.Sprintf("no visible label %q for goto", s.Label))
 		}
 	}
 }
 
 // items is what the variables of a for-in loop take.
-func (f *flow) items(loop *ast.GenericForStmt, in *scope) []values {
-	before := len(f.calls)
-	f.evalAll(loop.Exprs, in)
-	for _, c := range f.calls[before:] {
-		if c.expr == loop.Exprs[0] && c.class == handle && c.method == "bodyChunks" {
-			return []values{f.instance(buffer)}
-		}
+func (f *flow) items(loop *ast.GenericForStmt, in *scope) []*values {
+	f.eval(loop.Exprs[0], in)
+	items := slices.Repeat([]*values{f.anything()}, len(loop.Names))
+	if last := len(f.calls) - 1; last >= 0 && f.calls[last].expr == loop.Exprs[0] && f.calls[last].method == "bodyChunks" {
+		items[0] = f.orUnknown(nil)
+		f.each(f.calls[last].receiver, func(receiver *object) {
+			if receiver.class == handle {
+				f.add(items[0], f.instance(buffer))
+			} else {
+				f.add(items[0], f.unknown)
+			}
+		})
 	}
-	if !f.settled {
-		return nil
-	}
-	return slices.Repeat([]values{f.anything()}, len(loop.Names))
+	f.evalAll(loop.Exprs[1:], in)
+	return items
 }
 
 func (f *flow) localAssignment(s *ast.LocalAssignStmt, in *scope) *scope {
-	if f.script.tokens[firstToken(s)+1].text == "function" {
-		// A local function sees its own name.
-		in = f.declare(in, s, s.Names, nil)
+	if f.script.tokens[firstToken(s)+1].text != "function" {
+		return f.declare(in, s.Names, f.spread(s.Exprs, len(s.Names), in))
 	}
-	return f.declare(in, s, s.Names, f.spread(s.Exprs, len(s.Names), in))
+	// A local function sees its own name.
+	in = f.declare(in, s.Names, nil)
+	f.copy(in.variable, f.eval(s.Exprs[0], in))
+	return in
 }
 
 // spread evaluates a list of expressions into count values.
-func (f *flow) spread(exprs []ast.Expr, count int, in *scope) []values {
+func (f *flow) spread(exprs []ast.Expr, count int, in *scope) []*values {
 	list := f.evalAll(exprs, in)
-	var filler values
+	var filler *values
 	if len(exprs) > 0 {
 		filler = f.anything()
 	}
@@ -156,14 +186,14 @@ func (f *flow) spread(exprs []ast.Expr, count int, in *scope) []values {
 	return list[:count]
 }
 
-func (f *flow) assign(target ast.Expr, value values, in *scope) {
+func (f *flow) assign(target ast.Expr, value *values, in *scope) {
 	switch t := target.(type) {
 	case *ast.IdentExpr:
-		variable := in.local(t.Value)
-		if variable == nil {
-			variable = f.globals.field(t.Value)
+		if local := in.local(t.Value); local != nil {
+			f.copy(local, value)
+		} else {
+			f.storeField(f.globals, t.Value, value)
 		}
-		f.add(variable, value)
 	case *ast.AttrGetExpr:
 		tables := f.eval(t.Object, in)
 		if name, ok := f.key(t.Key, in); ok {
@@ -181,13 +211,14 @@ func (f *flow) definition(s *ast.FuncDefStmt, in *scope) {
 	f.store(f.eval(s.Name.Receiver, in), f.script.tokens[methodToken(s.Name.Method)].text, method)
 }
 
-func (f *flow) function(expr *ast.FunctionExpr, params []string, in *scope) values {
-	function := f.madeAt(expr)
-	body := &scope{outer: in, function: function, variadic: expr.ParList.HasVargs, guarded: in.guarded || f.protected[function]}
-	body = f.declare(body, expr, params, nil)
-	for index := len(function.params); index < len(params); index++ {
-		function.params, f.changed = append(function.params, f.locals[declaration{expr, index}]), true
+func (f *flow) function(expr *ast.FunctionExpr, params []string, in *scope) *values {
+	function := &object{outer: in.function}
+	function.result = f.orUnknown(&function.returns)
+	body := &scope{outer: in, function: function, variadic: expr.ParList.HasVargs}
+	for _, name := range params {
+		body = f.declare(body, []string{name}, nil)
+		function.params = append(function.params, body.variable)
 	}
 	f.block(expr.Stmts, body)
-	return values{function: true}
+	return &values{objects: []*object{function}}
 }

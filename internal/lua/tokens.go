@@ -28,10 +28,13 @@ func (t token) end() int { return t.offset + len(t.text) }
 
 const byteOrderMark = "\xef\xbb\xbf"
 
+const shortSymbols = "-+*/%^#<>=(){}[];:,."
+
+var longSymbols = []string{"...", "..", "::", "==", "~=", "<=", ">="}
+
 var (
 	lineBreak   = regexp.MustCompile(`\r\n|\n\r|\r|\n`)
 	longBracket = regexp.MustCompile(`^\[=*\[`)
-	symbolText  = regexp.MustCompile(`^(\.\.\.?|::|[=~<>]=|[-+*/%^#<>=(){}\[\];:,.])`)
 	// As in LuaJIT, a number takes every letter that follows it and is judged afterwards.
 	numberText  = regexp.MustCompile(`(?i)^(0x(p[-+]|[\w.])*|\.?\d(e[-+]|[\w.])*)`)
 	validNumber = regexp.MustCompile(`(?i)^((\d+|0x[\da-f]+|0b[01]+)(u?ll|llu)?|` +
@@ -46,6 +49,7 @@ type scanner struct {
 	line   int
 }
 
+// scan stops at the first token past maxTokens.
 func scan(source string) ([]token, error) {
 	s := scanner{source: source, offset: preamble(source), line: 1}
 	var tokens []token
@@ -53,7 +57,7 @@ func scan(source string) ([]token, error) {
 		if err := s.skipBlanks(); err != nil {
 			return nil, err
 		}
-		if s.rest() == "" {
+		if s.rest() == "" || len(tokens) > maxTokens {
 			return tokens, nil
 		}
 		kind, length, err := s.measure()
@@ -120,7 +124,8 @@ func (s *scanner) skipBlanks() error {
 
 func (s *scanner) measure() (tokenKind, int, error) {
 	rest := s.rest()
-	if text := numberText.FindString(rest); text != "" {
+	if digits := strings.TrimPrefix(rest, "."); digits != "" && '0' <= digits[0] && digits[0] <= '9' {
+		text := numberText.FindString(rest)
 		if !validNumber.MatchString(text) {
 			return number, 0, s.fault(0, fmt.Sprintf("malformed number %q", text))
 		}
@@ -133,12 +138,17 @@ func (s *scanner) measure() (tokenKind, int, error) {
 		length, err := s.measureQuoted()
 		return literal, length, err
 	}
-	if longBracket.MatchString(rest) {
+	if rest[0] == '[' && longBracket.MatchString(rest) {
 		length, err := s.measureLong("string")
 		return literal, length, err
 	}
-	if text := symbolText.FindString(rest); text != "" {
-		return symbol, len(text), nil
+	for _, text := range longSymbols {
+		if strings.HasPrefix(rest, text) {
+			return symbol, len(text), nil
+		}
+	}
+	if strings.Contains(shortSymbols, rest[:1]) {
+		return symbol, 1, nil
 	}
 	return symbol, 0, s.fault(0, fmt.Sprintf("unexpected %q", rest[:1]))
 }

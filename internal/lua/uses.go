@@ -10,7 +10,7 @@ type Use struct {
 
 // Hooks tells whether the script defines envoy_on_request and envoy_on_response.
 func (s *Script) Hooks() (request, response bool) {
-	return len(s.flow.globals.fields[requestHook]) > 0, len(s.flow.globals.fields[responseHook]) > 0
+	return s.flow.globals.defines(requestHook), s.flow.globals.defines(responseHook)
 }
 
 // Unembeddable returns the first thing that would behave differently if the script were the body
@@ -72,7 +72,7 @@ func (s *Script) HeaderWrites() []Use { return s.uses(headers, "add", "remove", 
 func (s *Script) uses(of class, methods ...string) []Use {
 	var uses []Use
 	for _, c := range s.flow.calls {
-		if c.class == of && slices.Contains(methods, c.method) {
+		if c.receiver.class() == of && slices.Contains(methods, c.method) {
 			uses = append(uses, Use{c.line, qualified(of, c.method)})
 		}
 	}

@@ -1,0 +1,149 @@
+package lua
+
+import "slices"
+
+// maxValues bounds what is followed through one variable, which keeps the work in proportion to the script.
+// Whatever comes after is taken as unknown.
+const maxValues = 64
+
+// object stands for the values made at one place in a script: a table, a function, or an object from Envoy.
+type object struct {
+	class   class
+	isTable bool
+	fields  map[string]*values
+	// parents holds the tables reached through __index.
+	parents values
+
+	params []*values
+	// returns takes the first value of each return statement, and result is what a caller gets. Only a function has a result.
+	returns values
+	result  *values
+	// outer is the function that this one is written in, and protected means that it is given to pcall.
+	outer     *object
+	protected bool
+}
+
+func (o *object) field(name string) *values {
+	if o.fields[name] == nil {
+		if o.fields == nil {
+			o.fields = map[string]*values{}
+		}
+		o.fields[name] = &values{}
+	}
+	return o.fields[name]
+}
+
+// defines reports whether a field may be other than nil.
+func (o *object) defines(name string) bool {
+	return o.fields[name] != nil && len(o.fields[name].objects) > 0
+}
+
+// guarded reports whether the function, or one around it, is given to pcall.
+func (o *object) guarded() bool { return o != nil && (o.protected || o.outer.guarded()) }
+
+// values holds all that a variable or expression can be, nil apart. A nil *values is empty for good.
+type values struct {
+	objects []*object
+	// assigned tells a field that the script writes from one that it only reads.
+	assigned bool
+	watchers []func(*object)
+}
+
+func (v *values) only() *object {
+	if v == nil || len(v.objects) != 1 {
+		return nil
+	}
+	return v.objects[0]
+}
+
+// class is the class of the values if they can be nothing but one kind of Envoy object.
+func (v *values) class() class {
+	if only := v.only(); only != nil {
+		return only.class
+	}
+	return ""
+}
+
+// tableFields lists the named fields of the values if they can be nothing but one table of the script's.
+func (v *values) tableFields() ([]string, bool) {
+	table := v.only()
+	if table == nil || !table.isTable {
+		return nil, false
+	}
+	var names []string
+	for name, field := range table.fields {
+		if field.assigned {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names, true
+}
+
+// solver passes objects from one set of values to the next until nothing changes. Each watcher sees each object once.
+type solver struct {
+	unknown *object
+	queue   []delivery
+	// reads holds the values that are unknown if they turn out to be empty.
+	reads []*values
+}
+
+type delivery struct {
+	watcher func(*object)
+	object  *object
+}
+
+func (s *solver) add(to *values, o *object) {
+	if len(to.objects) >= maxValues && !slices.Contains(to.objects, o) {
+		o = s.unknown
+	}
+	if slices.Contains(to.objects, o) {
+		return
+	}
+	to.objects = append(to.objects, o)
+	for _, watcher := range to.watchers {
+		s.queue = append(s.queue, delivery{watcher, o})
+	}
+}
+
+// each calls the watcher, during solve, for every object that is or will be among the values.
+func (s *solver) each(v *values, watcher func(*object)) {
+	if v == nil {
+		return
+	}
+	v.watchers = append(v.watchers, watcher)
+	for _, o := range v.objects {
+		s.queue = append(s.queue, delivery{watcher, o})
+	}
+}
+
+func (s *solver) copy(to, from *values) { s.each(from, func(o *object) { s.add(to, o) }) }
+
+func (s *solver) anything() *values { return &values{objects: []*object{s.unknown}} }
+
+// orUnknown returns a copy of the values that holds the unknown object if nothing else reaches it.
+func (s *solver) orUnknown(v *values) *values {
+	read := &values{}
+	s.copy(read, v)
+	s.reads = append(s.reads, read)
+	return read
+}
+
+func (s *solver) solve() {
+	for {
+		for len(s.queue) > 0 {
+			next := s.queue[0]
+			s.queue = s.queue[1:]
+			next.watcher(next.object)
+		}
+		if len(s.reads) == 0 {
+			return
+		}
+		for _, read := range s.reads {
+			if len(read.objects) == 0 {
+				s.add(read, s.unknown)
+			}
+		}
+		s.reads = nil
+	}
+}
