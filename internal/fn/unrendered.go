@@ -10,7 +10,7 @@ var Unrendered = SharedRules.Add(Rule{
 })
 
 func (in Input) unrendered() Findings {
-	pass := in.pass(Step{})
+	pass := &Pass{}
 	for _, file := range in.Set.Unrendered() {
 		pass.Report(Unrendered, Place{Resource: file}, "%s; render it and give meshpatch the result", file.Source().Unrendered)
 	}
