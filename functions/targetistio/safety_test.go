@@ -77,7 +77,7 @@ func TestAWrongTypeInAnyFieldIsRefused(t *testing.T) {
 			}
 			eachValue(node.Get(root, "spec"), func(value *node.Node) {
 				original := *value
-				place, _ := node.Locate(root, value)
+				place, _ := new(node.Locator).Locate(root, value)
 				for _, wrong := range []*node.Node{node.String("text"), node.Int(7), node.Bool(true), node.List(node.Int(7)), node.Map(node.Entry("k", node.Int(7)))} {
 					if *value = *wrong; wrong.ShortTag() != original.ShortTag() && !refused() {
 						t.Errorf("%s passes %s as %s", version, node.JSON(wrong), place.Path)

@@ -101,7 +101,7 @@ func (in *Input) addFile(path, real string, found bool) error {
 		err = nil
 	}
 	if in.Purpose != AsRendered {
-		in.treeFiles = append(in.treeFiles, treeFile{path, from.real, bytes.Contains(data, []byte("{{")), added, err})
+		in.treeFiles = append(in.treeFiles, treeFile{path, real, bytes.Contains(data, []byte("{{")), added, err})
 	} else if err != nil {
 		return err
 	}
