@@ -4,4 +4,6 @@ package istio
 var (
 	// PriorityOrders is where spec.priority exists. Before, filters are applied in order of creation.
 	PriorityOrders = Fact{From(11), istioSource("1.11.0", "pilot/pkg/model/push_context.go")}
+	// PrioritySpansRoot is where priority also orders a filter of the root namespace and one of a workload's. Before, the root's come first.
+	PrioritySpansRoot = Fact{From(22), istioSource("1.22.0", "releasenotes/notes/49555.yaml")}
 )

@@ -39,6 +39,15 @@ func (s Set) First() Minor { return Minor(bits.TrailingZeros64(uint64(s))) }
 // Last returns the newest minor of a set that is not empty.
 func (s Set) Last() Minor { return Minor(bits.Len64(uint64(s)) - 1) }
 
+// List returns the minors of the set, oldest first.
+func (s Set) List() []Minor {
+	var minors []Minor
+	for ; s != 0; s &= s - 1 {
+		minors = append(minors, s.First())
+	}
+	return minors
+}
+
 // Ranges returns the unbroken runs of the set, oldest first.
 func (s Set) Ranges() []Range {
 	var runs []Range
