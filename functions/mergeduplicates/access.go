@@ -8,7 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-// This file holds the kinds that decide on access. A blend of two copies could allow what neither does.
+// This file holds the kinds that control access. Merging two copies field by field could allow a request that neither allows.
 
 const (
 	rbac      = "rbac.authorization.k8s.io"
@@ -17,12 +17,12 @@ const (
 
 var policyGroups = []string{"security.istio.io", "authentication.istio.io", "rbac.istio.io"}
 
-// isAccessPolicy is true of the kinds in whose spec every gap has a meaning, such as "all pods" or "allow nothing".
+// isAccessPolicy is true of the kinds in which leaving out any field of spec has a meaning, such as "all pods" or "allow nothing".
 func isAccessPolicy(id manifest.Identity) bool {
 	return slices.Contains(policyGroups, id.Group()) || strings.HasSuffix(id.Kind, "NetworkPolicy")
 }
 
-// guardsAccess reports whether a conflict over what is one that check leaves to a person.
+// guardsAccess reports whether a conflict over a field affects access control. check suggests no fix for such a conflict.
 func guardsAccess(id manifest.Identity, what string) bool {
 	return isAccessPolicy(id) || id.Group() == rbac || id.Group() == admission ||
 		slices.Contains([]string{"EnvoyFilter", "BackendConfig", "GCPBackendPolicy", "Secret"}, id.Kind) ||
@@ -36,44 +36,45 @@ func statesGrants(root *node.Node) bool {
 	return slices.ContainsFunc(grants, func(key string) bool { return !node.IsNull(node.Get(root, key)) })
 }
 
-// meaningfulKeys returns the keys of the maps at p on which the copies must agree, even where one leaves a key out.
-func (f *folder) meaningfulKeys(p path, ours, theirs *node.Node) []string {
+// keysThatMustAgree returns the keys of the maps at p on which the copies must agree, even where one leaves a key out.
+func (m *merger) keysThatMustAgree(p path, ours, theirs *node.Node) []string {
 	switch {
-	case p.is() && f.id.Group() == rbac && statesGrants(ours) && statesGrants(theirs):
+	case p.is() && m.id.Group() == rbac && statesGrants(ours) && statesGrants(theirs):
 		return grants
 	case !p.is("spec"):
 		return nil
-	case isAccessPolicy(f.id):
+	case isAccessPolicy(m.id):
 		keys := keysOf(ours)
 		return append(keys, slices.DeleteFunc(keysOf(theirs), func(key string) bool { return slices.Contains(keys, key) })...)
-	case strings.HasSuffix(f.id.Group(), ".istio.io") && f.id.Kind != "Gateway":
+	case strings.HasSuffix(m.id.Group(), ".istio.io") && m.id.Kind != "Gateway":
 		return []string{"selector", "workloadSelector", "targetRef", "targetRefs"}
 	default:
 		return nil
 	}
 }
 
-// openPolicy gives an access policy without a spec the empty one that it stands for.
+// addEmptyPolicySpec gives an access policy without a spec the empty one that it stands for.
 // A renamed copy without one is a patch of the metadata.
-func (f *folder) openPolicy(ours, theirs *node.Node, index int) {
+func (m *merger) addEmptyPolicySpec(ours, theirs *node.Node, index int) {
 	hasSpec := func(root *node.Node) bool { return len(node.TextMap(root, "spec")) > 0 }
-	if isAccessPolicy(f.id) && (hasSpec(theirs) || hasSpec(ours) && f.copies[index].Annotation(mergeInto) == "") {
-		// Another shape is reported as a conflict.
+	if isAccessPolicy(m.id) && (hasSpec(theirs) || hasSpec(ours) && m.copies[index].Annotation(mergeInto) == "") {
+		// A spec that is not a map is reported as a conflict.
+		m.changed = m.changed || node.IsNull(node.Get(ours, "spec"))
 		_, _ = node.EnsureMap(ours, "spec")
-		if spec, err := node.EnsureMap(theirs, "spec"); err == nil && f.sourceOf(spec).index == 0 {
-			f.sources[spec] = f.sourceOf(theirs)
+		if spec, err := node.EnsureMap(theirs, "spec"); err == nil && m.sourceOf(spec).index == 0 {
+			m.sources[spec] = m.sourceOf(theirs)
 		}
 	}
 }
 
-func (f *folder) settleMeaningfulGaps(p path, ours, theirs *node.Node) {
-	for _, key := range f.meaningfulKeys(p, ours, theirs) {
+func (m *merger) resolveOmittedFields(p path, ours, theirs *node.Node) {
+	for _, key := range m.keysThatMustAgree(p, ours, theirs) {
 		our, their := fieldOf(ours, key), fieldOf(theirs, key)
-		fallback := f.defaultOf(p, ours, key)
+		fallback := m.defaultOf(p, ours, key)
 		if node.Equal(orElse(our.value, fallback), orElse(their.value, fallback)) {
 			continue
 		}
-		theirsWins := f.conflict(p.field(key).label, our, their)
+		theirsWins := m.conflict(p.field(key).label, our, their)
 		node.Delete(theirs, key)
 		switch {
 		case theirsWins && their.value == nil:

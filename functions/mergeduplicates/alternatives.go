@@ -24,7 +24,7 @@ var alternatives = []struct {
 	{[]string{"consistentHash"}, []string{"ringHash", "maglev"}},
 }
 
-func (f *folder) settleAlternatives(p path, ours, theirs *node.Node) {
+func (m *merger) resolveAlternatives(p path, ours, theirs *node.Node) {
 	for _, choice := range alternatives {
 		if !p.endsIn(choice.tails...) {
 			continue
@@ -33,7 +33,7 @@ func (f *folder) settleAlternatives(p path, ours, theirs *node.Node) {
 		if ourKey == "" || theirKey == "" || ourKey == theirKey {
 			continue
 		}
-		if f.conflict(p.label, entryOf(ours, ourKey), entryOf(theirs, theirKey)) {
+		if m.conflict(p.label, entryOf(ours, ourKey), entryOf(theirs, theirKey)) {
 			node.Delete(ours, ourKey)
 		} else {
 			node.Delete(theirs, theirKey)
@@ -41,13 +41,13 @@ func (f *folder) settleAlternatives(p path, ours, theirs *node.Node) {
 	}
 }
 
-// chosenKey returns the one alternative that m sets, or "" if it sets none or several.
-func chosenKey(m *node.Node, among []string) string {
-	keys := slices.DeleteFunc(keysOf(m), func(key string) bool {
+// chosenKey returns the one alternative that object sets, or "" if it sets none or several.
+func chosenKey(object *node.Node, among []string) string {
+	keys := slices.DeleteFunc(keysOf(object), func(key string) bool {
 		if among == nil {
 			return key == "name"
 		}
-		return !slices.Contains(among, key) || node.IsNull(node.Get(m, key))
+		return !slices.Contains(among, key) || node.IsNull(node.Get(object, key))
 	})
 	if len(keys) != 1 {
 		return ""
@@ -56,7 +56,7 @@ func chosenKey(m *node.Node, among []string) string {
 }
 
 // entryOf is a side that shows the key as well as the value.
-func entryOf(m *node.Node, key string) side {
-	value := node.Get(m, key)
+func entryOf(object *node.Node, key string) side {
+	value := node.Get(object, key)
 	return side{node.Map(node.Entry(key, value)), value}
 }

@@ -70,16 +70,16 @@ func (c *Config) foldAll(pass *fn.Pass) (conflicts fn.Findings, fixable bool) {
 
 	fixable = !pass.Failed()
 	for _, g := range groups {
-		f := newFolder(pass, known, g, cmp.Or(c.OnConflict, refuse))
-		f.fold()
-		conflicts = append(conflicts, f.conflicts...)
-		fixable = fixable && !f.needsPerson
+		m := newMerger(pass, known, g, cmp.Or(c.OnConflict, refuse))
+		m.fold()
+		conflicts = append(conflicts, m.conflicts...)
+		fixable = fixable && !m.noSafeFix
 	}
 	return conflicts, fixable
 }
 
 // check folds as onConflict=first would, so that the other checks see one copy of each resource.
-// It suggests that too, unless the run would fail or a conflict bears on access, where a person has to choose.
+// It suggests that too, unless that would fail or a conflict affects access control, where the user has to choose.
 func check(pass *fn.Pass, _ fn.CheckOptions) {
 	config := &Config{}
 	conflicts, fixable := config.foldAll(pass)

@@ -21,7 +21,7 @@ var dropped = rules.Add(fn.Rule{
 	Advice:  "If the right value was kept, remove the other from its copy to end the warning.",
 })
 
-// side is what one copy says in a conflict.
+// side is one copy's value in a conflict.
 type side struct {
 	// value is nil when the copy leaves the field out.
 	value *node.Node
@@ -31,64 +31,65 @@ type side struct {
 
 func stated(value *node.Node) side { return side{value, value} }
 
-// fieldOf is the side of a key that the map may lack.
-func fieldOf(m *node.Node, key string) side {
-	if value := node.Get(m, key); !node.IsNull(value) {
+// fieldOf returns the side for a key, which the map may lack.
+func fieldOf(object *node.Node, key string) side {
+	if value := node.Get(object, key); !node.IsNull(value) {
 		return stated(value)
 	}
-	return side{at: m}
+	return side{at: object}
 }
 
 // choose settles a conflict between two values, and returns the winner.
-func (f *folder) choose(p path, ours, theirs *node.Node) *node.Node {
+func (m *merger) choose(p path, ours, theirs *node.Node) *node.Node {
 	winner := ours
-	if f.conflict(p.label, stated(ours), stated(theirs)) {
+	if m.conflict(p.label, stated(ours), stated(theirs)) {
 		winner = theirs
 	}
-	f.contested[winner] = true
+	m.wonConflict[winner] = true
 	return winner
 }
 
 // conflict reports that the copies disagree on what, and returns whether theirs wins.
 // After an error the merge goes on with ours, to find the other conflicts.
-func (f *folder) conflict(what string, ours, theirs side) bool {
-	ourText, theirText := f.show(what, ours.value, theirs.value), f.show(what, theirs.value, ours.value)
-	ourSource, theirSource := f.sourceOf(ours.at), f.sourceOf(theirs.at)
-	if f.onConflict == refuse {
-		f.failed, f.needsPerson = true, f.needsPerson || guardsAccess(f.id, what)
-		f.conflicts = append(f.conflicts, f.pass.Report(conflicting, f.place(theirSource),
+func (m *merger) conflict(what string, ours, theirs side) bool {
+	ourText, theirText := m.show(what, ours.value, theirs.value), m.show(what, theirs.value, ours.value)
+	ourSource, theirSource := m.sourceOf(ours.at), m.sourceOf(theirs.at)
+	if m.onConflict == refuse {
+		m.failed, m.noSafeFix = true, m.noSafeFix || guardsAccess(m.id, what)
+		m.conflicts = append(m.conflicts, m.pass.Report(conflicting, m.place(theirSource),
 			"%s is %s in %s but %s in %s; make them agree, or set onConflict to first (the former) or last (the latter)",
-			what, ourText, f.describe(ourSource), theirText, f.describe(theirSource)))
+			what, ourText, m.describe(ourSource), theirText, m.describe(theirSource)))
 		return false
 	}
 	const message = "%s stays %s as in %s; dropped %s from %s"
-	if f.onConflict == keepLast {
-		f.pass.Report(dropped, f.place(ourSource), strings.Replace(message, "stays", "becomes", 1),
-			what, theirText, f.describe(theirSource), ourText, f.describe(ourSource))
+	if m.onConflict == keepLast {
+		m.pass.Report(dropped, m.place(ourSource), strings.Replace(message, "stays", "becomes", 1),
+			what, theirText, m.describe(theirSource), ourText, m.describe(ourSource))
+		m.changed = true
 		return true
 	}
-	f.pass.Report(dropped, f.place(theirSource), message,
-		what, ourText, f.describe(ourSource), theirText, f.describe(theirSource))
+	m.pass.Report(dropped, m.place(theirSource), message,
+		what, ourText, m.describe(ourSource), theirText, m.describe(theirSource))
 	return false
 }
 
-func (f *folder) fail(rule *fn.Rule, at source, format string, args ...any) {
-	f.failed, f.needsPerson = true, true
-	f.pass.Report(rule, f.place(at), format, args...)
+func (m *merger) fail(rule *fn.Rule, at source, format string, args ...any) {
+	m.failed, m.noSafeFix = true, true
+	m.pass.Report(rule, m.place(at), format, args...)
 }
 
-func (f *folder) sourceOf(n *node.Node) source {
-	if from, adopted := f.sources[n]; adopted {
+func (m *merger) sourceOf(n *node.Node) source {
+	if from, copied := m.sources[n]; copied {
 		return from
 	}
 	return source{0, n}
 }
 
-func (f *folder) place(s source) fn.Place { return fn.At(f.copies[s.index], s.node) }
+func (m *merger) place(s source) fn.Place { return fn.At(m.copies[s.index], s.node) }
 
 // describe names a place. kpt gives no lines and kustomize no files, so there it counts the copies.
-func (f *folder) describe(s source) string {
-	switch at := f.place(s); {
+func (m *merger) describe(s source) string {
+	switch at := m.place(s); {
 	case at.Line > 0:
 		return at.String()
 	case at.Resource.Path() != "":
@@ -101,12 +102,12 @@ func (f *folder) describe(s source) string {
 // A value longer than shownLength is cut to the part where it departs from the other.
 const shownLength, shownLead = 100, 30
 
-func (f *folder) show(what string, value, other *node.Node) string {
+func (m *merger) show(what string, value, other *node.Node) string {
 	if value == nil {
 		return "(unset)"
 	}
 	// Annotations count as secret, since kubectl keeps a copy of the data in one.
-	if f.kind == secret && what != "type" && !strings.HasPrefix(what, "metadata.labels") {
+	if m.kind == secret && what != "type" && !strings.HasPrefix(what, "metadata.labels") {
 		return "(hidden)"
 	}
 	text, otherText := []rune(node.JSON(value)), []rune(node.JSON(other))

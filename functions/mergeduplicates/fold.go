@@ -25,7 +25,7 @@ var duplicate = rules.Add(fn.Rule{
 var renamedCopy = rules.Add(fn.Rule{
 	Code: "merge-renamed-copy", Severity: fn.Info, Unfixed: fn.Warning,
 	Summary: "A resource is annotated `meshpatch.dev/merge-into`.",
-	Effect:  "Unless it is merged, it is applied under its stand-in name, and the real resource lacks its fields.",
+	Effect:  "Unless it is merged, it is applied under its temporary name, and the real resource lacks its fields.",
 	Advice:  "Run `merge-duplicates`. kustomize skips the function without a word when `--enable-exec` is missing.",
 })
 
@@ -36,16 +36,16 @@ var versionsMixed = rules.Add(fn.Rule{
 	Advice:  "Write both copies in one version, or add the kind's CRD to the input.",
 })
 
-// bookkeeping holds the prefixes of annotations that describe one document, not the resource.
-var bookkeeping = []string{
+// toolAnnotations holds the prefixes of annotations that describe one document, not the resource.
+var toolAnnotations = []string{
 	"internal.config.kubernetes.io/", "internal.config.k8s.io/", "internal.kpt.dev/", "alpha.config.kubernetes.io/",
 	"config.kubernetes.io/path", "config.kubernetes.io/index", "config.kubernetes.io/origin", "config.kubernetes.io/local-config",
 	"config.k8s.io/id", "kustomize.config.k8s.io/", "postrenderer.helm.sh/", mergeInto, clusterNamesKey,
 }
 
-// folder merges the copies of one resource into the first. Throughout the package, "ours" is a node
+// merger merges the copies of one resource into the first. Throughout the package, "ours" is a node
 // of the merged resource so far and "theirs" is one of the copy being folded in.
-type folder struct {
+type merger struct {
 	pass       *fn.Pass
 	kinds      *kinds
 	copies     []*manifest.Resource
@@ -57,12 +57,15 @@ type folder struct {
 	sources map[*node.Node]source
 	// embedded holds the parsed form of JSON annotations, so that their entries keep their sources.
 	embedded map[*node.Node]*node.Node
-	// contested holds the values that won a conflict.
-	contested map[*node.Node]bool
+	// wonConflict holds the values that won a conflict.
+	wonConflict map[*node.Node]bool
+	indexes     map[*node.Node]*index
+	// changed is true if the copy being folded in has changed the merged resource.
+	changed   bool
 	conflicts fn.Findings
 	failed    bool
-	// needsPerson is set by an error that onConflict does not settle, or should not.
-	needsPerson bool
+	// noSafeFix is true after an error that onConflict cannot resolve, or a conflict over access control.
+	noSafeFix bool
 }
 
 // source is a node in the copy at an index.
@@ -71,85 +74,89 @@ type source struct {
 	node  *node.Node
 }
 
-func newFolder(pass *fn.Pass, known *kinds, g *group, onConflict string) *folder {
+func newMerger(pass *fn.Pass, known *kinds, g *group, onConflict string) *merger {
 	id := g.copies[0].Identity()
-	return &folder{
+	return &merger{
 		pass: pass, kinds: known, copies: g.copies, id: id, kind: kindOf(id), onConflict: onConflict,
-		sources: map[*node.Node]source{}, embedded: map[*node.Node]*node.Node{}, contested: map[*node.Node]bool{},
+		sources: map[*node.Node]source{}, embedded: map[*node.Node]*node.Node{}, wonConflict: map[*node.Node]bool{},
+		indexes: map[*node.Node]*index{},
 	}
 }
 
-func (f *folder) fold() {
-	ours := f.copies[0].Root()
-	for index := 1; index < len(f.copies); index++ {
-		r := f.copies[index]
+func (m *merger) fold() {
+	ours, merged := m.copies[0].Root(), false
+	for index := 1; index < len(m.copies); index++ {
+		r := m.copies[index]
 		change := "removed it, since it adds nothing"
 		if !node.Equal(ours, r.Root()) {
-			before := node.Clone(ours)
-			f.mergeCopy(ours, index)
-			if !node.Equal(before, ours) {
+			m.changed, merged = false, true
+			if m.mergeCopy(ours, index); m.changed {
 				change = "merged it into that one"
 			}
 		}
-		f.reportFolded(index, change)
-		f.pass.Remove(r)
+		m.reportFolded(index, change)
+		m.pass.Remove(r)
+	}
+	if merged {
+		m.checkResult(ours)
 	}
 }
 
-// halted is true once a run has failed. Check goes on, to learn whether onConflict=first would succeed.
-func (f *folder) halted() bool { return f.failed && !f.pass.Checking }
+// stopped is true once the merge has failed. Under check it goes on, to learn whether onConflict=first would succeed.
+func (m *merger) stopped() bool { return m.failed && !m.pass.Checking }
 
-func (f *folder) reportFolded(index int, change string) {
-	if f.halted() {
+func (m *merger) reportFolded(index int, change string) {
+	if m.stopped() {
 		return
 	}
-	r, first := f.copies[index], f.describe(source{index: 0})
+	r, first := m.copies[index], m.describe(source{index: 0})
 	if r.Annotation(mergeInto) != "" {
-		f.pass.Report(renamedCopy, fn.At(r, nil), "is a renamed copy of %s (%s)", f.id, first).Changed("%s", change)
+		m.pass.Report(renamedCopy, fn.At(r, nil), "is a renamed copy of %s (%s)", m.id, first).Changed("%s", change)
 		return
 	}
-	f.pass.Report(duplicate, fn.At(r, nil), "is a duplicate of %s", first).Changed("%s", change)
+	m.pass.Report(duplicate, fn.At(r, nil), "is a duplicate of %s", first).Changed("%s", change)
 }
 
-func (f *folder) mergeCopy(ours *node.Node, index int) {
-	theirs := f.adopt(f.copies[index].Root(), index)
-	f.settleHook(ours, theirs)
-	f.keepIdentity(theirs)
-	routes := f.backendRoutes(ours, theirs)
+func (m *merger) mergeCopy(ours *node.Node, index int) {
+	theirs := m.copyNodes(m.copies[index].Root(), index)
+	m.resolveHook(ours, theirs)
+	m.keepIdentity(theirs)
+	bindings := m.backendBindings(ours, theirs)
 
-	f.mergeVersions(ours, theirs, index)
-	f.openPolicy(ours, theirs, index)
-	f.mergeHiddenKeys(ours, theirs)
-	f.mergeDataKeys(ours, theirs)
-	f.mergeMaps(path{}, ours, theirs)
+	m.mergeVersions(ours, theirs, index)
+	m.addEmptyPolicySpec(ours, theirs, index)
+	m.mergeHiddenKeys(ours, theirs)
+	m.mergeDataKeys(ours, theirs)
+	m.mergeMaps(path{}, ours, theirs)
 
-	f.checkValid(ours)
-	f.checkBackends(ours, routes)
+	m.resolveDependencies(ours)
+	m.checkBackends(ours, bindings)
 }
 
-// adopt returns a copy of n that can move into the merged resource: it has no lines or comments,
-// nor the quotes that a copy in JSON puts on everything. The writer adds those that are needed.
-func (f *folder) adopt(n *node.Node, index int) *node.Node {
-	adopted := &node.Node{Kind: n.Kind, Style: n.Style &^ yaml.DoubleQuotedStyle, Tag: n.Tag, Value: n.Value}
-	f.sources[adopted] = source{index, n}
+// copyNodes returns a copy of n that can move into the merged resource. It leaves out line numbers and comments,
+// and also double quotes, since JSON input has them on every string. The writer adds the quotes that are needed.
+func (m *merger) copyNodes(n *node.Node, index int) *node.Node {
+	copied := &node.Node{Kind: n.Kind, Style: n.Style &^ yaml.DoubleQuotedStyle, Tag: n.Tag, Value: n.Value}
+	m.sources[copied] = source{index, n}
 	for _, child := range n.Content {
-		adopted.Content = append(adopted.Content, f.adopt(child, index))
+		copied.Content = append(copied.Content, m.copyNodes(child, index))
 	}
-	return adopted
+	return copied
 }
 
-// keepIdentity takes out of a later copy what must stay as the first copy has it.
-func (f *folder) keepIdentity(theirs *node.Node) {
+// keepIdentity removes a later copy's name and tool annotations, so that those of the first copy are kept.
+func (m *merger) keepIdentity(theirs *node.Node) {
 	metadata := node.Get(theirs, "metadata")
 	node.Delete(metadata, "name")
-	if node.Text(metadata, "namespace") == "" || f.kinds.isClusterScoped(f.id) {
+	if node.Text(metadata, "namespace") == "" || m.kinds.isClusterScoped(m.id) {
 		node.Delete(metadata, "namespace")
-	} else if own := node.Get(f.copies[0].Root(), "metadata", "namespace"); own != nil && node.Text(own) == "" {
+	} else if own := node.Get(m.copies[0].Root(), "metadata", "namespace"); own != nil && node.Text(own) == "" {
 		node.SetText(own, node.Text(metadata, "namespace"))
+		m.changed = true
 	}
 	annotations := node.Get(metadata, "annotations")
 	for key := range node.Fields(annotations) {
-		if slices.ContainsFunc(bookkeeping, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+		if slices.ContainsFunc(toolAnnotations, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
 			node.Delete(annotations, key)
 		}
 	}
@@ -160,25 +167,26 @@ func (f *folder) keepIdentity(theirs *node.Node) {
 	}
 }
 
-// mergeVersions settles apiVersion. Where the versions have different fields, one body wins whole.
-func (f *folder) mergeVersions(ours, theirs *node.Node, index int) {
+// mergeVersions decides the apiVersion. If the two versions have different fields, the whole body comes from one copy.
+func (m *merger) mergeVersions(ours, theirs *node.Node, index int) {
 	version := node.Delete(theirs, "apiVersion")
 	ourBody, theirBody := body(ours), body(theirs)
-	fit := f.kinds.fit(f.copies[0].Identity(), f.copies[index].Identity())
+	fit := m.kinds.fit(m.copies[0].Identity(), m.copies[index].Identity())
 	if fit == sameFields || contains(ourBody, theirBody) {
 		return
 	}
 	if fit == unknownFields {
-		f.pass.Report(versionsMixed, f.place(f.sourceOf(version)),
+		m.pass.Report(versionsMixed, m.place(m.sourceOf(version)),
 			"fields of %s go into a resource of %s; make sure that it has them, or write both copies in one version",
 			node.Text(version), node.Text(ours, "apiVersion"))
 		return
 	}
 	loser, losing := theirs, theirBody
-	if len(ourBody.Content) == 0 || f.conflict("the body, which these API versions spell differently,",
+	if len(ourBody.Content) == 0 || m.conflict("the body, which these API versions spell differently,",
 		side{value: ourBody, at: node.Get(ours, "apiVersion")}, side{value: theirBody, at: version}) {
 		loser, losing = ours, ourBody
 		node.Set(ours, "apiVersion", version)
+		m.changed = true
 	}
 	for key := range node.Fields(losing) {
 		node.Delete(loser, key)

@@ -29,7 +29,7 @@ type name struct {
 	name string
 }
 
-// destination is where a resource is applied. Namesakes with one destination are copies.
+// destination is where a resource is applied. Resources with the same name and destination are copies.
 type destination struct {
 	// owner is the kustomization or chart that renders it, and may give it another name or namespace.
 	owner     string
@@ -49,15 +49,15 @@ type grouper struct {
 	kinds            *kinds
 	defaultNamespace string
 
-	namesakes map[name][]*manifest.Resource
-	groups    map[name][]*group
+	byName map[name][]*manifest.Resource
+	groups map[name][]*group
 }
 
 // findGroups returns the resources that have more than one copy, in input order.
 func findGroups(pass *fn.Pass, known *kinds, defaultNamespace string) []*group {
 	g := &grouper{
 		pass: pass, kinds: known, defaultNamespace: defaultNamespace,
-		namesakes: map[name][]*manifest.Resource{}, groups: map[name][]*group{},
+		byName: map[name][]*manifest.Resource{}, groups: map[name][]*group{},
 	}
 	var names []name
 	var renamed []*manifest.Resource
@@ -67,22 +67,22 @@ func findGroups(pass *fn.Pass, known *kinds, defaultNamespace string) []*group {
 		case annotation(r, mergeInto) != "" && !r.Source().InComponent:
 			renamed = append(renamed, r)
 		case id.Name != "" && id.Kind != "":
-			if g.namesakes[key] == nil {
+			if g.byName[key] == nil {
 				names = append(names, key)
 			}
-			g.namesakes[key] = append(g.namesakes[key], r)
+			g.byName[key] = append(g.byName[key], r)
 		}
 	}
 	g.joinTargets(renamed, names)
 
 	var found []*group
 	for _, key := range names {
-		if len(g.namesakes[key]) == 1 && g.groups[key] == nil {
+		if len(g.byName[key]) == 1 && g.groups[key] == nil {
 			continue
 		}
 		groups := g.groupsOf(key)
 		for _, owned := range partition(groups, func(each *group) string { return each.owner }) {
-			g.reportNearMisses(owned)
+			g.reportPossibleDuplicates(owned)
 		}
 		g.reportOtherOwners(groups)
 		found = append(found, groups...)
@@ -97,8 +97,8 @@ func (g *grouper) groupsOf(key name) []*group {
 	}
 	var groups []*group
 	index := map[destination]*group{}
-	for _, r := range g.namesakes[key] {
-		if standsApart(r) {
+	for _, r := range g.byName[key] {
+		if isNeverMerged(r) {
 			continue
 		}
 		to := g.destinationOf(r)
@@ -112,8 +112,8 @@ func (g *grouper) groupsOf(key name) []*group {
 	return groups
 }
 
-// standsApart reports whether r is never applied as it stands, or is applied in a phase of its own.
-func standsApart(r *manifest.Resource) bool {
+// isNeverMerged reports whether r is never applied as it stands, or is applied in a phase of its own.
+func isNeverMerged(r *manifest.Resource) bool {
 	group := r.Identity().Group()
 	return r.LocalConfig() || annotation(r, "helm.sh/hook") != "" || group == "kpt.dev" || group == "kustomize.config.k8s.io" ||
 		r.Source().InComponent || hasPatchDirective(r)
@@ -136,8 +136,8 @@ func (g *grouper) destinationOf(r *manifest.Resource) destination {
 
 const clusterNamesKey = "configsync.gke.io/cluster-name-selector"
 
-// reportNearMisses warns of namesakes that stay apart here, and may yet meet on a cluster.
-func (g *grouper) reportNearMisses(groups []*group) {
+// reportPossibleDuplicates warns of resources of one name that are not merged, but may be applied to the same cluster and namespace.
+func (g *grouper) reportPossibleDuplicates(groups []*group) {
 	byNamespace := map[string][]*group{}
 	var placed *group
 	for _, each := range groups {

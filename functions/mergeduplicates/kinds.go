@@ -9,6 +9,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -39,11 +40,11 @@ var clusterScoped = []groupKind{
 	"MeshPolicy.authentication.istio.io",
 }
 
-// reshaped are the built-in kinds whose versions spell the same thing with different fields.
-var reshaped = []groupKind{"HorizontalPodAutoscaler.autoscaling", "Ingress.networking.k8s.io", crd}
+// versionedFieldKinds are the built-in kinds whose versions spell the same thing with different fields.
+var versionedFieldKinds = []groupKind{"HorizontalPodAutoscaler.autoscaling", "Ingress.networking.k8s.io", crd}
 
-// steadyGroups give a field the same name and place in each of their versions.
-var steadyGroups = []string{
+// stableFieldGroups give a field the same name and place in each of their versions.
+var stableFieldGroups = []string{
 	"networking.istio.io", "security.istio.io", "telemetry.istio.io", "gateway.networking.k8s.io",
 	"rbac.authorization.k8s.io", "cloud.google.com",
 }
@@ -60,15 +61,12 @@ func newKinds(pass *fn.Pass) *kinds {
 	k := &kinds{
 		unread: map[string][]*manifest.Resource{}, crds: map[groupKind]*manifest.Resource{}, scopes: map[groupKind]bool{},
 	}
-	resources := pass.All()
-	if pass.Live != nil {
-		resources = append(resources, pass.Live.All()...)
-	}
-	for _, r := range resources {
-		if r.Is("apiextensions.k8s.io", "CustomResourceDefinition") {
-			_, group, _ := strings.Cut(r.Name(), ".")
-			k.unread[group] = append(k.unread[group], r)
-		}
+	kind := mesh.Kind{Group: "apiextensions.k8s.io", Name: "CustomResourceDefinition"}
+	// A kpt package may hold a CRD as local config, only to describe a kind that is installed separately.
+	local := slices.DeleteFunc(pass.All(), func(r *manifest.Resource) bool { return mesh.KindOf(r) != kind || !r.LocalConfig() })
+	for _, r := range append(pass.Mesh.List(kind), local...) {
+		_, group, _ := strings.Cut(r.Name(), ".")
+		k.unread[group] = append(k.unread[group], r)
 	}
 	return k
 }
@@ -123,12 +121,12 @@ const (
 )
 
 func (k *kinds) fit(a, b manifest.Identity) versionFit {
-	if a.APIVersion == b.APIVersion || slices.Contains(steadyGroups, a.Group()) {
+	if a.APIVersion == b.APIVersion || slices.Contains(stableFieldGroups, a.Group()) {
 		return sameFields
 	}
 	definition := k.definition(a)
 	switch {
-	case slices.Contains(reshaped, kindOf(a)):
+	case slices.Contains(versionedFieldKinds, kindOf(a)):
 		return otherFields
 	case definition == nil:
 		return unknownFields

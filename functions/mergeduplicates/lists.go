@@ -8,63 +8,66 @@ import (
 )
 
 // mergeLists merges by key. A list without one, or with an item whose key is missing or repeated, is one value.
-func (f *folder) mergeLists(p path, ours, theirs *node.Node) *node.Node {
-	key := f.kinds.keyOf(f.id, p)
+func (m *merger) mergeLists(p path, ours, theirs *node.Node) *node.Node {
+	key := m.kinds.keyOf(m.id, p)
 	if key == nil {
-		return f.choose(p, ours, theirs)
+		return m.choose(p, ours, theirs)
 	}
-	ourKeys, oursKeyed := key.index(ours)
-	_, theirsKeyed := key.index(theirs)
+	ourKeys, oursKeyed := m.itemPositions(ours, key)
+	_, theirsKeyed := m.itemPositions(theirs, key)
 	if !oursKeyed || !theirsKeyed {
-		return f.choose(p, ours, theirs)
+		return m.choose(p, ours, theirs)
 	}
 	// partners holds the index in ours of each of their items, or -1.
 	partners := make([]int, len(theirs.Content))
 	for i, item := range theirs.Content {
 		name, _ := key.of(item)
-		partners[i] = ourKeys[name] - 1
+		if at, shared := ourKeys[name]; shared {
+			partners[i] = at
+		} else {
+			partners[i] = -1
+		}
 	}
-	ordered := orderMatters(p, ours, theirs)
-	if ordered && !slices.IsSorted(slices.DeleteFunc(slices.Clone(partners), func(i int) bool { return i < 0 })) {
-		return f.choose(p, ours, theirs)
+	inBoth := slices.DeleteFunc(slices.Clone(partners), func(i int) bool { return i < 0 })
+	inOrder := slices.IsSorted(inBoth)
+	// orderMatters reads both lists, so it is asked only when appending the new items would not keep their order.
+	ordered := (!inOrder || slices.Contains(partners[:len(inBoth)], -1)) && orderMatters(p, ours, theirs)
+	if ordered && !inOrder {
+		return m.choose(p, ours, theirs)
 	}
 
 	shared := map[*node.Node]bool{}
 	before := map[int][]*node.Node{}
-	var added []*node.Node
+	// added holds the new items that have no place yet, and touched all that are new or merged.
+	var added, touched []*node.Node
 	for i, item := range theirs.Content {
 		at := partners[i]
 		if at < 0 {
-			added = append(added, item)
+			added, touched = append(added, item), append(touched, item)
 			continue
 		}
 		name, _ := key.of(item)
-		ours.Content[at] = f.merge(p.item(name), ours.Content[at], item)
+		ours.Content[at] = m.merge(p.item(name), ours.Content[at], item)
 		shared[ours.Content[at]] = true
-		if ordered {
+		touched = append(touched, ours.Content[at])
+		if ordered && len(added) > 0 {
 			before[at], added = added, nil
 		}
 	}
-	var items []*node.Node
-	for i, item := range ours.Content {
-		items = append(append(items, before[i]...), item)
-	}
-	ours.Content = slices.Concat(items, added)
-	f.settleUnique(p, ours, shared)
-	return ours
-}
-
-// index maps the key of each item to its position, counted from 1.
-func (k *listKey) index(list *node.Node) (map[string]int, bool) {
-	positions := make(map[string]int, len(list.Content))
-	for i, item := range list.Content {
-		name, ok := k.of(item)
-		if !ok || positions[name] > 0 {
-			return nil, false
+	if len(before) > 0 {
+		var items []*node.Node
+		for i, item := range ours.Content {
+			items = append(append(items, before[i]...), item)
 		}
-		positions[name] = i + 1
+		ours.Content = items
 	}
-	return positions, true
+	ours.Content = append(ours.Content, added...)
+	if fields := m.uniqueFields(p); !m.indexOf(ours).staysUnique(fields, touched) {
+		m.resolveUnique(p, fields, ours, shared)
+		touched = slices.DeleteFunc(touched, func(item *node.Node) bool { return !slices.Contains(ours.Content, item) })
+	}
+	m.changed = m.changed || slices.ContainsFunc(touched, func(item *node.Node) bool { return !shared[item] })
+	return ours
 }
 
 // orderMatters is true of init containers, which run in turn, and of variables that refer to earlier ones.
@@ -75,15 +78,15 @@ func orderMatters(p path, ours, theirs *node.Node) bool {
 // uniqueField is a value, besides the key, that two items of a list may not share.
 type uniqueField struct {
 	listKey
-	// optional means that an item is whole without the first field.
+	// optional means that an item is valid without the first field.
 	optional bool
 }
 
 var unnamed = map[string]*node.Node{"name": node.String(""), "hostname": node.String("")}
 
-func (f *folder) uniqueFields(p path) []uniqueField {
+func (m *merger) uniqueFields(p path) []uniqueField {
 	switch {
-	case f.kind == service && p.is("spec", "ports"):
+	case m.kind == service && p.is("spec", "ports"):
 		return []uniqueField{
 			{listKey{[]string{"name"}, unnamed}, false},
 			{listKey{[]string{"nodePort", "protocol"}, builtinDefaults}, true},
@@ -93,30 +96,33 @@ func (f *folder) uniqueFields(p path) []uniqueField {
 			{listKey{fields: []string{"name"}}, false},
 			{listKey{[]string{"hostPort", "protocol"}, builtinDefaults}, true},
 		}
-	case f.kind == apiGateway && p.is("spec", "listeners"):
+	case m.kind == apiGateway && p.is("spec", "listeners"):
 		return []uniqueField{{listKey{[]string{"port", "protocol", "hostname"}, unnamed}, false}}
 	default:
 		return nil
 	}
 }
 
-// settleUnique treats two items from different copies that share a unique value as a conflict.
-// The loser goes, or only its field does if it can do without or is in both copies.
-func (f *folder) settleUnique(p path, list *node.Node, shared map[*node.Node]bool) {
-	for _, unique := range f.uniqueFields(p) {
+// resolveUnique treats two items from different copies that share a unique value as a conflict.
+// The losing item is removed. If the field is optional, or both copies have that item, only the field is removed.
+func (m *merger) resolveUnique(p path, fields []uniqueField, list *node.Node, shared map[*node.Node]bool) {
+	var values []map[string]*node.Node
+	conflicted := false
+	for _, unique := range fields {
 		field := unique.fields[0]
-		holders := map[string]*node.Node{}
+		itemWith := map[string]*node.Node{}
 		for _, item := range list.Content {
 			value, set := unique.of(item)
 			if !set {
 				continue
 			}
-			ours, theirs := holders[value], item
-			if ours == nil || f.copyOf(ours, field) == f.copyOf(theirs, field) {
-				holders[value] = item
+			ours, theirs := itemWith[value], item
+			conflicted = conflicted || ours != nil
+			if ours == nil || m.copyOf(ours, field) == m.copyOf(theirs, field) {
+				itemWith[value] = item
 				continue
 			}
-			if f.copyOf(ours, field) > f.copyOf(theirs, field) {
+			if m.copyOf(ours, field) > m.copyOf(theirs, field) {
 				ours, theirs = theirs, ours
 			}
 			what := p.item(value).label
@@ -124,18 +130,26 @@ func (f *folder) settleUnique(p path, list *node.Node, shared map[*node.Node]boo
 				what = "the item without a " + field + " in " + p.label
 			}
 			winner, loser := ours, theirs
-			if f.conflict(what, side{ours, fieldOf(ours, field).at}, side{theirs, fieldOf(theirs, field).at}) {
+			if m.conflict(what, side{ours, fieldOf(ours, field).at}, side{theirs, fieldOf(theirs, field).at}) {
 				winner, loser = theirs, ours
 			}
-			holders[value] = winner
+			itemWith[value] = winner
 			if unique.optional || shared[loser] {
 				node.Delete(loser, field)
 			} else {
 				node.Remove(list, func(item *node.Node) bool { return item == loser })
 			}
 		}
+		values = append(values, itemWith)
+	}
+	if conflicted {
+		delete(m.indexes, list)
+	} else {
+		m.indexOf(list).uniqueValues = values
 	}
 }
 
-// copyOf returns the index of the copy that gave m its value for key.
-func (f *folder) copyOf(m *node.Node, key string) int { return f.sourceOf(fieldOf(m, key).at).index }
+// copyOf returns the index of the copy that gave object its value for key.
+func (m *merger) copyOf(object *node.Node, key string) int {
+	return m.sourceOf(fieldOf(object, key).at).index
+}

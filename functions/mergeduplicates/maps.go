@@ -8,48 +8,46 @@ import (
 )
 
 // merge returns the value that takes the place of ours, which may be ours after edits.
-func (f *folder) merge(p path, ours, theirs *node.Node) *node.Node {
+func (m *merger) merge(p path, ours, theirs *node.Node) *node.Node {
 	switch {
 	case node.IsNull(theirs) || node.Equal(ours, theirs):
 		return ours
 	case node.IsNull(ours):
+		m.changed = true
 		return theirs
 	case node.IsMap(ours) && node.IsMap(theirs):
 		if isSelector(p) {
-			return f.mergeSelectors(p, ours, theirs)
+			return m.mergeSelectors(p, ours, theirs)
 		}
-		f.mergeMaps(p, ours, theirs)
+		m.mergeMaps(p, ours, theirs)
 		return ours
 	case node.IsList(ours) && node.IsList(theirs):
-		return f.mergeLists(p, ours, theirs)
+		return m.mergeLists(p, ours, theirs)
 	case holdsJSON(p):
-		return f.mergeJSON(p, ours, theirs)
+		return m.mergeJSON(p, ours, theirs)
 	default:
-		return f.choose(p, ours, theirs)
+		return m.choose(p, ours, theirs)
 	}
 }
 
 // mergeMaps merges theirs into ours. New keys go last.
-func (f *folder) mergeMaps(p path, ours, theirs *node.Node) {
-	f.settleMeaningfulGaps(p, ours, theirs)
-	f.settleAlternatives(p, ours, theirs)
-	f.reportOverriddenDefaults(p, ours, theirs)
+func (m *merger) mergeMaps(p path, ours, theirs *node.Node) {
+	m.resolveOmittedFields(p, ours, theirs)
+	m.resolveAlternatives(p, ours, theirs)
+	m.reportOverriddenDefaults(p, ours, theirs)
 
-	slots := make(map[string]int, len(ours.Content)/2)
-	for i := 0; i < len(ours.Content); i += 2 {
-		slots[ours.Content[i].Value] = i + 1
-	}
+	slots := m.valuePositions(ours)
 	for i := 0; i < len(theirs.Content); i += 2 {
 		key, value := theirs.Content[i], theirs.Content[i+1]
 		if slot, shared := slots[key.Value]; shared {
-			ours.Content[slot] = f.merge(p.field(key.Value), ours.Content[slot], value)
+			ours.Content[slot] = m.merge(p.field(key.Value), ours.Content[slot], value)
 		} else {
-			ours.Content = append(ours.Content, key, value)
+			ours.Content, m.changed = append(ours.Content, key, value), true
 		}
 	}
 }
 
-// contains reports whether whole says all that part says.
+// contains reports whether whole has every field of part, with the same value.
 func contains(whole, part *node.Node) bool {
 	if !node.IsMap(whole) || !node.IsMap(part) {
 		return node.IsNull(part) || node.Equal(whole, part)
@@ -66,15 +64,15 @@ func contains(whole, part *node.Node) bool {
 var dataSections = map[groupKind][2]string{secret: {"stringData", "data"}, configMap: {"data", "binaryData"}}
 
 // mergeDataKeys settles each key that one copy gives as text and the other in base64.
-func (f *folder) mergeDataKeys(ours, theirs *node.Node) {
-	sections, found := dataSections[f.kind]
+func (m *merger) mergeDataKeys(ours, theirs *node.Node) {
+	sections, found := dataSections[m.kind]
 	if !found {
 		return
 	}
 	for i, section := range sections {
 		ourData, theirData := node.Get(ours, section), node.Get(theirs, sections[1-i])
 		for key, theirValue := range node.Fields(theirData) {
-			ourValue := node.Get(ourData, key)
+			ourValue := m.get(ourData, key)
 			if ourValue == nil || node.Get(theirs, section, key) != nil && node.Get(ours, sections[1-i], key) != nil {
 				continue
 			}
@@ -83,7 +81,7 @@ func (f *folder) mergeDataKeys(ours, theirs *node.Node) {
 				slices.Reverse(texts)
 			}
 			same := base64.StdEncoding.EncodeToString([]byte(texts[0])) == texts[1]
-			if !same && f.conflict(node.JoinPath(section, key), stated(ourValue), stated(theirValue)) {
+			if !same && m.conflict(node.JoinPath(section, key), stated(ourValue), stated(theirValue)) {
 				node.Delete(ourData, key)
 			} else {
 				node.Delete(theirData, key)
@@ -92,9 +90,9 @@ func (f *folder) mergeDataKeys(ours, theirs *node.Node) {
 	}
 }
 
-func keysOf(m *node.Node) []string {
+func keysOf(object *node.Node) []string {
 	var keys []string
-	for key := range node.Fields(m) {
+	for key := range node.Fields(object) {
 		keys = append(keys, key)
 	}
 	return keys

@@ -18,29 +18,29 @@ func isSelector(p path) bool {
 	return p.endsIn("selector", "workloadSelector", "podSelector", "namespaceSelector", "objectSelector")
 }
 
-// mergeSelectors keeps a selector that one of the copies states. A blend of two might select nothing.
-func (f *folder) mergeSelectors(p path, ours, theirs *node.Node) *node.Node {
+// mergeSelectors keeps a selector that one of the copies states. The labels of both together might select nothing.
+func (m *merger) mergeSelectors(p path, ours, theirs *node.Node) *node.Node {
 	if contains(ours, theirs) {
 		return ours
 	}
 	if !contains(theirs, ours) {
-		return f.choose(p, ours, theirs)
+		return m.choose(p, ours, theirs)
 	}
-	f.pass.Report(meaningChanged, f.place(f.sourceOf(theirs)), "%s narrows the %s of %s to %s; make sure that it still selects what it should",
-		p.label, f.show(p.label, ours, theirs), f.describe(f.sourceOf(ours)), f.show(p.label, theirs, ours))
-	f.mergeMaps(p, ours, theirs)
+	m.pass.Report(meaningChanged, m.place(m.sourceOf(theirs)), "%s narrows the %s of %s to %s; make sure that it still selects what it should",
+		p.label, m.show(p.label, ours, theirs), m.describe(m.sourceOf(ours)), m.show(p.label, theirs, ours))
+	m.mergeMaps(p, ours, theirs)
 	return ours
 }
 
-// settleHook keeps a resource from turning into an Argo CD hook, which is deleted and created again on each sync.
-func (f *folder) settleHook(ours, theirs *node.Node) {
+// resolveHook keeps a resource from turning into an Argo CD hook, which is deleted and created again on each sync.
+func (m *merger) resolveHook(ours, theirs *node.Node) {
 	const key = "argocd.argoproj.io/hook"
 	ourMap, theirMap := node.Get(ours, "metadata", "annotations"), node.Get(theirs, "metadata", "annotations")
-	our, their := node.Get(ourMap, key), node.Get(theirMap, key)
+	our, their := m.get(ourMap, key), node.Get(theirMap, key)
 	if (our == nil) == (their == nil) {
 		return
 	}
-	if f.conflict(node.JoinPath("metadata.annotations", key), side{our, orElse(our, ours)}, side{their, orElse(their, theirs)}) {
+	if m.conflict(node.JoinPath("metadata.annotations", key), side{our, orElse(our, ours)}, side{their, orElse(their, theirs)}) {
 		node.Delete(ourMap, key)
 	} else {
 		node.Delete(theirMap, key)
@@ -48,34 +48,34 @@ func (f *folder) settleHook(ours, theirs *node.Node) {
 }
 
 // defaultOf returns what Kubernetes or Istio assumes when the map at p lacks key, for the keys that steer traffic or requests.
-func (f *folder) defaultOf(p path, m *node.Node, key string) *node.Node {
+func (m *merger) defaultOf(p path, object *node.Node, key string) *node.Node {
 	switch {
-	case f.kind == service && p.is("spec", "ports") && key == "targetPort":
-		return node.Get(m, "port")
-	case f.kind == service && p.is("spec") && key == "type":
+	case m.kind == service && p.is("spec", "ports") && key == "targetPort":
+		return node.Get(object, "port")
+	case m.kind == service && p.is("spec") && key == "type":
 		return node.String("ClusterIP")
-	case f.id.Kind == "AuthorizationPolicy" && p.is("spec") && key == "action":
+	case m.id.Kind == "AuthorizationPolicy" && p.is("spec") && key == "action":
 		return node.String("ALLOW")
-	case f.id.Kind == "VirtualService" && p.is("spec") && key == "gateways":
+	case m.id.Kind == "VirtualService" && p.is("spec") && key == "gateways":
 		return node.Strings("mesh")
-	case f.kind == apiGateway && p.is("spec", "listeners") && key == "allowedRoutes":
+	case m.kind == apiGateway && p.is("spec", "listeners") && key == "allowedRoutes":
 		return node.Map(node.Entry("namespaces", node.Map(node.Entry("from", node.String("Same")))))
-	case f.id.Group() == admission && p.is("webhooks") && (key == "namespaceSelector" || key == "objectSelector"):
+	case m.id.Group() == admission && p.is("webhooks") && (key == "namespaceSelector" || key == "objectSelector"):
 		return node.Map()
-	case f.id.APIVersion == admission+"/v1" && p.is("webhooks") && key == "failurePolicy":
+	case m.id.APIVersion == admission+"/v1" && p.is("webhooks") && key == "failurePolicy":
 		return node.String("Fail")
 	default:
 		return nil
 	}
 }
 
-func (f *folder) reportOverriddenDefaults(p path, ours, theirs *node.Node) {
+func (m *merger) reportOverriddenDefaults(p path, ours, theirs *node.Node) {
 	for key, value := range node.Fields(theirs) {
-		fallback := f.defaultOf(p, ours, key)
+		fallback := m.defaultOf(p, ours, key)
 		if fallback == nil || node.IsNull(value) || !node.IsNull(node.Get(ours, key)) || node.Equal(fallback, value) {
 			continue
 		}
-		f.pass.Report(meaningChanged, f.place(f.sourceOf(value)), "%s becomes %s, where %s relied on the default %s; make sure that is intended",
-			p.field(key).label, f.show(key, value, fallback), f.describe(f.sourceOf(ours)), node.JSON(fallback))
+		m.pass.Report(meaningChanged, m.place(m.sourceOf(value)), "%s becomes %s, where %s relied on the default %s; make sure that is intended",
+			p.field(key).label, m.show(key, value, fallback), m.describe(m.sourceOf(ours)), node.JSON(fallback))
 	}
 }

@@ -19,7 +19,7 @@ const (
 var targetUnclear = rules.Add(fn.Rule{
 	Code: "merge-target-unclear", Severity: fn.Error,
 	Summary: "A `meshpatch.dev/merge-into` annotation matches no resource, or several.",
-	Effect:  "The copy would be applied under its stand-in name, and the real resource without its fields.",
+	Effect:  "The copy would be applied under its temporary name, and the real resource without its fields.",
 	Advice:  "Name a resource of the same kind and namespace that is in the input and has no such annotation itself.",
 })
 
@@ -50,7 +50,7 @@ func (g *grouper) joinTargets(renamed []*manifest.Resource, names []name) {
 func (g *grouper) formerNames(names []name) map[name][]name {
 	formerly := map[name][]name{}
 	for _, key := range names {
-		for _, r := range g.namesakes[key] {
+		for _, r := range g.byName[key] {
 			for _, former := range commaList(annotation(r, previousNames)) {
 				if old := (name{key.kind, former}); !slices.Contains(formerly[old], key) {
 					formerly[old] = append(formerly[old], key)

@@ -41,34 +41,41 @@ var dependencies = []dependency{
 	{workloads, []string{"updateStrategy", "type"}, []string{"RollingUpdate"}, []string{"rollingUpdate"}},
 }
 
-// checkValid looks for fields that were each valid in their own copy, and are not together.
-func (f *folder) checkValid(root *node.Node) {
+// resolveDependencies looks for fields that were each valid in their own copy, and are not together.
+func (m *merger) resolveDependencies(root *node.Node) {
 	spec := node.Get(root, "spec")
 	for _, d := range dependencies {
 		decider := node.Get(spec, d.on...)
-		if !slices.Contains(d.kinds, f.id.Kind) || !node.IsScalar(decider) || slices.Contains(d.allowed, decider.Value) {
+		if !slices.Contains(d.kinds, m.id.Kind) || !node.IsScalar(decider) || slices.Contains(d.allowed, decider.Value) {
 			continue
 		}
 		parent := node.Get(spec, d.on[:len(d.on)-1]...)
 		for _, field := range d.fields {
-			for _, holder := range holdersOf(parent, field) {
-				f.settleDependent(holder, field, decider)
+			for _, object := range parentsOf(parent, field) {
+				m.resolveDependent(object, field, decider)
 			}
 		}
 	}
-	if f.kind == service {
+	if m.kind == service {
 		if kind := node.Get(spec, "type"); node.Text(spec, "clusterIP") == "None" && slices.Contains(exposed, node.Text(kind)) {
-			f.settleDependent(spec, "clusterIP", kind)
+			m.resolveDependent(spec, "clusterIP", kind)
 		}
-		f.checkPortNames(node.Items(spec, "ports"))
-	}
-	if slices.Contains(workloads, f.id.Kind) {
-		f.checkTemplateLabels(spec)
 	}
 }
 
-// holdersOf returns the maps in which a dependent field is out of place.
-func holdersOf(parent *node.Node, field string) []*node.Node {
+// checkResult looks for faults that a later copy could still have mended, so it runs after the last.
+func (m *merger) checkResult(root *node.Node) {
+	spec := node.Get(root, "spec")
+	if m.kind == service {
+		m.checkPortNames(node.Items(spec, "ports"))
+	}
+	if slices.Contains(workloads, m.id.Kind) {
+		m.checkTemplateLabels(spec)
+	}
+}
+
+// parentsOf returns the maps in which a dependent field is out of place.
+func parentsOf(parent *node.Node, field string) []*node.Node {
 	switch {
 	case field == "nodePort":
 		return node.Items(parent, "ports")
@@ -79,43 +86,43 @@ func holdersOf(parent *node.Node, field string) []*node.Node {
 	}
 }
 
-// settleDependent drops a field together with the value that lost a conflict to decider. Without such a conflict it fails.
-func (f *folder) settleDependent(holder *node.Node, field string, decider *node.Node) {
-	value := node.Get(holder, field)
+// resolveDependent drops a field together with the value that lost a conflict to decider. Without such a conflict it fails.
+func (m *merger) resolveDependent(object *node.Node, field string, decider *node.Node) {
+	value := node.Get(object, field)
 	if node.IsNull(value) {
 		return
 	}
-	from, by := f.sourceOf(value), f.sourceOf(decider)
+	from, by := m.sourceOf(value), m.sourceOf(decider)
 	switch {
 	case from.index == by.index:
 		return
-	case !f.contested[decider]:
-		f.fail(invalid, from, "%s is not valid beside the %s of %s; remove one of them", field, decider.Value, f.describe(by))
-	case f.onConflict != refuse:
-		f.pass.Report(dropped, f.place(from), "%s is not valid beside the %s of %s; dropped %s from %s",
-			field, decider.Value, f.describe(by), f.show(field, value, nil), f.describe(from))
+	case !m.wonConflict[decider]:
+		m.fail(invalid, from, "%s is not valid beside the %s of %s; remove one of them", field, decider.Value, m.describe(by))
+	case m.onConflict != refuse:
+		m.pass.Report(dropped, m.place(from), "%s is not valid beside the %s of %s; dropped %s from %s",
+			field, decider.Value, m.describe(by), m.show(field, value, nil), m.describe(from))
 	}
-	node.Delete(holder, field)
+	node.Delete(object, field)
 }
 
-func (f *folder) checkPortNames(ports []*node.Node) {
-	if len(ports) < 2 || f.halted() {
+func (m *merger) checkPortNames(ports []*node.Node) {
+	if len(ports) < 2 || m.stopped() {
 		return
 	}
 	for _, port := range ports {
 		if node.Text(port, "name") == "" {
-			f.fail(invalid, f.sourceOf(port), "port %s has no name, and the merged Service has %d ports; give it one",
+			m.fail(invalid, m.sourceOf(port), "port %s has no name, and the merged Service has %d ports; give it one",
 				node.Text(port, "port"), len(ports))
 		}
 	}
 }
 
-func (f *folder) checkTemplateLabels(spec *node.Node) {
+func (m *merger) checkTemplateLabels(spec *node.Node) {
 	for key, wanted := range node.Fields(spec, "selector", "matchLabels") {
 		label := node.Get(spec, "template", "metadata", "labels", key)
-		if label != nil && !node.Equal(label, wanted) && !f.halted() {
-			f.fail(invalid, f.sourceOf(wanted), "the selector wants %s=%s, but the pods are labelled %s in %s; make them agree",
-				key, node.Text(wanted), node.Text(label), f.describe(f.sourceOf(label)))
+		if label != nil && !node.Equal(label, wanted) && !m.stopped() {
+			m.fail(invalid, m.sourceOf(wanted), "the selector wants %s=%s, but the pods are labelled %s in %s; make them agree",
+				key, node.Text(wanted), node.Text(label), m.describe(m.sourceOf(label)))
 		}
 	}
 }
