@@ -1,15 +1,14 @@
 package rewriteauthredirects
 
 import (
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"meshpatch.dev/meshpatch/internal/edge"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/header"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/lua"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/routing"
 )
 
@@ -21,11 +20,6 @@ var rewriteUndone = rules.Add(fn.Rule{
 	Symptoms: []string{redirectForError},
 })
 
-var (
-	redirectStatus = regexp.MustCompile(`\b30[12378]\b`)
-	statusRewrite  = regexp.MustCompile(`replace\(\s*["']:status["']\s*,\s*["']?(4\d\d)\b`)
-)
-
 func check(pass *fn.Pass, _ fn.CheckOptions) {
 	scripts := rewritingScripts(pass)
 	if len(scripts) == 0 {
@@ -35,7 +29,7 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 	for _, edit := range routing.OverwrittenHeaderEdits(pass) {
 		scopes := edit.Addresses.Scopes
 		for _, script := range scripts {
-			at := slices.IndexFunc(edit.Changes, script.reads)
+			at := slices.IndexFunc(edit.Changes, func(change header.Change) bool { return reads(script.lua, change) })
 			if at < 0 || len(scopes) == 0 || generated.Cover(clientTestOpening, scopes) {
 				continue
 			}
@@ -51,29 +45,27 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 // rewritingScript is a user's script that replaces a redirect's status.
 type rewritingScript struct {
 	place  fn.Place
-	text   string
+	lua    *lua.Script
 	status int
 }
 
 func rewritingScripts(pass *fn.Pass) []rewritingScript {
+	if len(pass.Mesh.List(mesh.EnvoyFilter)) == 0 {
+		return nil
+	}
 	var scripts []rewritingScript
-	for _, set := range edge.Inputs(pass) {
-		for _, r := range set.Select("networking.istio.io", "EnvoyFilter") {
-			if r.Annotation(fn.GeneratedBy) != "" {
-				continue
-			}
-			node.Walk(node.Get(r.Root(), "spec"), func(n *node.Node) {
-				if found := statusRewrite.FindStringSubmatch(n.Value); found != nil && redirectStatus.MatchString(n.Value) {
-					status, _ := strconv.Atoi(found[1])
-					scripts = append(scripts, rewritingScript{fn.At(r, n), n.Value, status})
+	minors, _ := pass.Mesh.Minors()
+	for _, p := range envoyfilter.Read(pass.Mesh, minors).Patches() {
+		if p.Resource.Annotation(fn.GeneratedBy) != "" {
+			continue
+		}
+		for _, source := range p.Scripts() {
+			if script, is := aboutRedirects(source); is {
+				if status, rewrites := errorStatus(script); rewrites {
+					scripts = append(scripts, rewritingScript{fn.At(p.Resource, source.Node), script, status})
 				}
-			})
+			}
 		}
 	}
 	return scripts
-}
-
-func (s rewritingScript) reads(change header.Change) bool {
-	text, name := strings.ToLower(s.text), strings.ToLower(change.Name)
-	return change.Action != header.Remove && (strings.Contains(text, `get("`+name+`")`) || strings.Contains(text, `get('`+name+`')`))
 }

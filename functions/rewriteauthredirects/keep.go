@@ -2,12 +2,12 @@ package rewriteauthredirects
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/edge"
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -24,16 +24,18 @@ var nameShared = rules.Add(fn.Rule{
 	Advice:  "Give the filter a name of its own. If its redirects lead to a login, set `keepFrom: []`.",
 })
 
+const oauth2Filter = "envoy.filters.http.oauth2"
+
 // keptFilters returns the names of the filters whose redirects stay.
-func (c *Config) keptFilters(pass *fn.Pass, site *edge.Site) []string {
-	inserts := map[string][]edge.Neighbour{}
-	for _, n := range site.Neighbours {
-		if name := edge.Inserts(n.Patch); name != "" {
-			inserts[name] = append(inserts[name], n)
+func (c *Config) keptFilters(pass *fn.Pass, pods *edge.Pods) []string {
+	inserts := map[string][]*envoyfilter.Patch{}
+	for _, p := range pods.Patches {
+		if name := p.Inserts(); name != "" {
+			inserts[name] = append(inserts[name], p)
 		}
 	}
 	if c.KeepFrom == nil {
-		return applicationFilters(pass, site, inserts)
+		return applicationFilters(pass, pods, inserts)
 	}
 	for i, name := range c.KeepFrom {
 		if inserts[name] == nil && !c.Optional {
@@ -45,21 +47,23 @@ func (c *Config) keptFilters(pass *fn.Pass, site *edge.Site) []string {
 }
 
 // applicationFilters finds the Lua filters that redirect although something else does the login.
-func applicationFilters(pass *fn.Pass, site *edge.Site, inserts map[string][]edge.Neighbour) []string {
-	if !hasLoginFilter(pass, site) {
+func applicationFilters(pass *fn.Pass, pods *edge.Pods, inserts map[string][]*envoyfilter.Patch) []string {
+	if !pods.MayRun(envoy.ExtAuthzFilter, oauth2Filter) {
 		return nil
 	}
 	var names []string
 	for _, name := range slices.Sorted(maps.Keys(inserts)) {
-		namesakes := inserts[name]
-		own := slices.DeleteFunc(slices.Clone(namesakes), func(n edge.Neighbour) bool { return !redirects(n.Patch) })
-		perRoute := slices.ContainsFunc(site.Neighbours, func(n edge.Neighbour) bool { return slices.ContainsFunc(n.PerRoute(name), redirects) })
+		sameName := inserts[name]
+		own := slices.DeleteFunc(slices.Clone(sameName), func(p *envoyfilter.Patch) bool { return !slices.ContainsFunc(p.Scripts(), redirects) })
+		perRoute := slices.ContainsFunc(envoyfilter.PerRouteConfigs(pods.Patches, name), func(c *envoyfilter.PerRouteConfig) bool {
+			return slices.ContainsFunc(envoyfilter.Scripts(c.Config), redirects)
+		})
 		if len(own) == 0 && !perRoute {
 			continue
 		}
-		first := append(own, namesakes...)[0]
-		place := fn.At(first.Resource, node.Get(first.Patch, "patch", "value", "name"))
-		if len(namesakes) > 1 && len(own) < len(namesakes) {
+		first := append(own, sameName...)[0]
+		place := fn.At(first.Resource, node.Get(first.Value(), "name"))
+		if len(sameName) > 1 && len(own) < len(sameName) {
 			pass.Report(nameShared, place, "the redirects of this filter are rewritten too, since another is also named %s; rename it, or set keepFrom", name)
 			continue
 		}
@@ -67,27 +71,4 @@ func applicationFilters(pass *fn.Pass, site *edge.Site, inserts map[string][]edg
 		names = append(names, name)
 	}
 	return names
-}
-
-var (
-	respondCall = regexp.MustCompile(`:\s*respond\s*\(`)
-	loginType   = regexp.MustCompile(`^type\.googleapis\.com/.*\.(ExtAuthz|OAuth2)$`)
-)
-
-// holds reports whether a text at or below n matches all the patterns.
-func holds(n *node.Node, patterns ...*regexp.Regexp) bool {
-	misses := func(pattern *regexp.Regexp) bool { return !pattern.MatchString(n.Value) }
-	return !slices.ContainsFunc(patterns, misses) || slices.ContainsFunc(n.Content, func(child *node.Node) bool { return holds(child, patterns...) })
-}
-
-func redirects(n *node.Node) bool { return holds(n, respondCall, redirectStatus) }
-
-func hasLoginFilter(pass *fn.Pass, site *edge.Site) bool {
-	policies := site.Reaching(pass, "security.istio.io", "AuthorizationPolicy", "selector", "matchLabels")
-	return slices.ContainsFunc(site.Neighbours, insertsLoginFilter) ||
-		slices.ContainsFunc(policies, func(r *manifest.Resource) bool { return node.Text(r.Root(), "spec", "action") == "CUSTOM" })
-}
-
-func insertsLoginFilter(n edge.Neighbour) bool {
-	return edge.Inserts(n.Patch) != "" && holds(n.Patch, loginType)
 }

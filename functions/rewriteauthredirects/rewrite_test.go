@@ -1,6 +1,7 @@
 package rewriteauthredirects
 
 import (
+	"encoding/base64"
 	"slices"
 	"strings"
 	"testing"
@@ -45,11 +46,25 @@ metadata: {name: per-route, namespace: istio-system}
 spec:
   configPatches:
   - applyTo: HTTP_ROUTE
-    patch: {value: {typed_per_filter_config: {mover: {source_code: {inline_string: 'h:respond({[":status"] = 301})'}}}}}
+    patch:
+      operation: MERGE
+      value:
+        typed_per_filter_config:
+          mover:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.LuaPerRoute
+            source_code: {inline_string: 'function envoy_on_request(h) h:respond({[":status"] = 301}) end'}
 `
 	mover, policy := edgetest.Mover, edgetest.CustomPolicy
 	quiet := strings.NewReplacer("307", "204", "{name: mover,", "{name: quiet,").Replace(mover)
 	authz := strings.NewReplacer("lua.v3.Lua", "ext_authz.v3.ExtAuthz", "name: mover", "name: authz").Replace(quiet)
+	elsewhere := strings.Replace(policy, "action:", "targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: other}], action:", 1)
+	pinned := strings.Replace(authz, "{context: GATEWAY}", `{context: GATEWAY, proxy: {proxyVersion: '^1\.12\.'}}`, 1)
+	head, script, _ := strings.Cut(mover, "inline_code: |\n")
+	asBytes := head + "default_source_code: {inline_bytes: " + base64.StdEncoding.EncodeToString([]byte(script)) + "}\n"
+	inComment := strings.Replace(quiet, "end\n", "end -- no longer a 302\n", 1)
+	istiod := func(version string) string {
+		return "apiVersion: install.istio.io/v1alpha1\nkind: IstioOperator\nspec: {profile: minimal, tag: " + version + "}\n"
+	}
 	for name, c := range map[string]struct {
 		spec  string
 		input []string
@@ -61,6 +76,11 @@ spec:
 		"by a route's script":      {"{}", []string{quiet, perRoute, policy}, "redirects-kept", true},
 		"the only login":           {"{}", []string{mover}, "redirects-rewritten", false},
 		"another workload's login": {"{}", []string{mover, strings.Replace(policy, "istio-system", "web", 1)}, "redirects-rewritten", false},
+		"another gateway's login":  {"{}", []string{mover, elsewhere}, "redirects-rewritten", false},
+		"another version's login":  {"{}", []string{mover, pinned, istiod("1.24.0")}, "redirects-rewritten", false},
+		"this version's login":     {"{}", []string{mover, pinned, istiod("1.12.0")}, "redirects-kept", true},
+		"a script as bytes":        {"{}", []string{asBytes, policy}, "redirects-kept", true},
+		"a status in a comment":    {"{}", []string{inComment, policy}, "redirects-rewritten", false},
 		"no redirect":              {"{}", []string{quiet, policy}, "redirects-rewritten", false},
 		"a shared name":            {"{}", []string{mover, quiet, policy}, "redirects-filter-name-shared", false},
 		"a misspelt name":          {"keepFrom: [mvoer]", []string{mover}, "target-missing", false},

@@ -42,8 +42,8 @@ func (c *Config) Run(pass *fn.Pass) {
 	if pass.Failed() || len(addresses.Scopes) == 0 {
 		return
 	}
-	site := edge.NewLocator(pass).Locate(c.Gateway, addresses.Via)
-	if site == nil {
+	pods := edge.NewLocator(pass).Locate(c.Gateway, addresses.Via)
+	if pods == nil {
 		return
 	}
 	name := edge.FilterName(pass, job)
@@ -52,7 +52,7 @@ func (c *Config) Run(pass *fn.Pass) {
 		edge.LuaFirst(name, strings.Join([]string{prelude + c.settings(), edge.ScopeScript(addresses.Scopes), c.clientTest(), rewriteHooks}, "\n")),
 		edge.LuaLast(edge.FilterName(pass, "auth-admitted"), prelude+marker(true)),
 	}
-	for i, kept := range c.keptFilters(pass, site) {
+	for i, kept := range c.keptFilters(pass, pods) {
 		patches = append(patches,
 			edge.LuaBefore(kept, edge.FilterName(pass, fmt.Sprint("auth-keep-", i+1)), prelude+marker(true)),
 			edge.LuaAfter(kept, edge.FilterName(pass, fmt.Sprint("auth-resume-", i+1)), prelude+marker(false)))
@@ -60,7 +60,7 @@ func (c *Config) Run(pass *fn.Pass) {
 	if pass.Failed() {
 		return
 	}
-	if r := site.Generate(pass, job, patches...); r != nil {
+	if r := pods.Generate(pass, job, patches...); r != nil {
 		pass.Report(rewritten, fn.At(r, nil), "%s", c.describe(routing.DescribeScopes(addresses.Scopes)))
 	}
 }

@@ -51,11 +51,11 @@ func (c *Config) generate(pass *fn.Pass, addresses routing.Addresses) {
 	if len(patches) == 0 {
 		return
 	}
-	site := edge.NewLocator(pass).Locate(c.Gateway, addresses.Via)
-	if site == nil {
+	pods := edge.NewLocator(pass).Locate(c.Gateway, addresses.Via)
+	if pods == nil {
 		return
 	}
-	r := site.Generate(pass, job, patches...)
+	r := pods.Generate(pass, job, patches...)
 	if r != nil && withScript {
 		pass.Report(onTheGateway, fn.At(r, nil), "the gateway will %s for %s", header.Describe(changes), routing.DescribeScopes(addresses.Scopes))
 	}

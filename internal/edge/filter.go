@@ -5,6 +5,8 @@ package edge
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -12,15 +14,13 @@ import (
 
 // Everything here is spelled the one way that Istio 1.9 and all later versions accept.
 const (
-	istioGroup        = "networking.istio.io"
-	connectionManager = "envoy.filters.network.http_connection_manager"
-	router            = "envoy.filters.http.router"
-	luaType           = "type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua"
-	managerType       = "type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager"
-	filterPrefix      = "meshpatch."
-	httpFilter        = "HTTP_FILTER"
-	insertBefore      = "INSERT_BEFORE"
-	insertAfter       = "INSERT_AFTER"
+	istioGroup   = "networking.istio.io"
+	luaType      = "type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua"
+	managerType  = "type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager"
+	filterPrefix = "meshpatch."
+	httpFilter   = "HTTP_FILTER"
+	insertBefore = "INSERT_BEFORE"
+	insertAfter  = "INSERT_AFTER"
 )
 
 // FilterName names an HTTP filter, and its dynamic metadata, so that no two configs share one.
@@ -33,7 +33,7 @@ func FilterName(pass *fn.Pass, job string) string {
 func LuaFirst(name, script string) *node.Node { return LuaBefore("", name, script) }
 
 // LuaLast is a patch that puts a script before the router, where only admitted requests arrive.
-func LuaLast(name, script string) *node.Node { return LuaBefore(router, name, script) }
+func LuaLast(name, script string) *node.Node { return LuaBefore(envoy.Router, name, script) }
 
 // LuaBefore is a patch that puts a script just before the filter named anchor.
 func LuaBefore(anchor, name, script string) *node.Node {
@@ -61,7 +61,7 @@ func PassServerHeader() *node.Node {
 }
 
 func patch(applyTo, operation, anchor string, value *node.Node) *node.Node {
-	filter := node.Map(node.Entry("name", node.String(connectionManager)))
+	filter := node.Map(node.Entry("name", node.String(envoy.ConnectionManager)))
 	if anchor != "" {
 		node.Set(filter, "subFilter", node.Map(node.Entry("name", node.String(anchor))))
 	}
@@ -75,17 +75,17 @@ func patch(applyTo, operation, anchor string, value *node.Node) *node.Node {
 	)
 }
 
-// Generate puts the EnvoyFilter meshpatch-JOB-CONFIG on the site. After an error finding it returns nil.
-func (s *Site) Generate(pass *fn.Pass, job string, patches ...*node.Node) *manifest.Resource {
+// Generate puts the EnvoyFilter meshpatch-JOB-CONFIG on the pods. After an error finding it returns nil.
+func (p *Pods) Generate(pass *fn.Pass, job string, patches ...*node.Node) *manifest.Resource {
 	metadata := node.Map(node.Entry("name", node.String("meshpatch-"+job+"-"+pass.ConfigName())))
-	if s.namespace != "" {
-		node.Set(metadata, "namespace", node.String(s.namespace))
+	if p.Workload.Namespace != "" {
+		node.Set(metadata, "namespace", node.String(p.Workload.Namespace))
 	}
-	if slices.ContainsFunc(patches, func(own *node.Node) bool { return Inserts(own) != "" }) {
-		s.reportSharedKey(pass)
+	if slices.ContainsFunc(patches, func(own *node.Node) bool { return (&envoyfilter.Patch{Node: own}).Inserts() != "" }) {
+		p.reportSharedKey(pass)
 	}
 	var priority *node.Node
-	if value := s.priorityFor(pass, patches); value != 0 {
+	if value := p.priorityFor(pass, patches); value != 0 {
 		priority = node.Int(value)
 	}
 	return pass.Generate(node.Map(
@@ -93,9 +93,9 @@ func (s *Site) Generate(pass *fn.Pass, job string, patches ...*node.Node) *manif
 		node.Entry("kind", node.String("EnvoyFilter")),
 		node.Entry("metadata", metadata),
 		node.Entry("spec", node.Map(
-			node.Entry("workloadSelector", node.Map(node.Entry("labels", node.StringMap(s.selector)))),
+			node.Entry("workloadSelector", node.Map(node.Entry("labels", node.StringMap(p.selector)))),
 			node.Entry("priority", priority),
 			node.Entry("configPatches", node.List(patches...)),
 		)),
-	), s.near)
+	), p.near)
 }

@@ -21,38 +21,22 @@ var gatewayUnknown = fn.SharedRules.Add(fn.Rule{
 	Advice:  "Set `gateway.namespace` and `gateway.selector` to the namespace and labels of the gateway's pods.",
 })
 
-// Inputs returns the sets to look things up in, the input first.
-func Inputs(pass *fn.Pass) []*manifest.Set {
-	if pass.Live == nil {
-		return []*manifest.Set{pass.Set}
-	}
-	return []*manifest.Set{pass.Set, pass.Live}
-}
-
-// Locator finds the gateway for a filter. It reads the input and the cluster snapshot once.
+// Locator finds the gateway for a filter.
 type Locator struct {
 	pass *fn.Pass
-	// gateways has a list for each of Inputs.
-	gateways [][]*gateway.Gateway
-	// servers holds Istio's Gateway resources by name.
-	servers map[string][]*manifest.Resource
+	// gateways has those of the input, and then those that only the cluster has.
+	gateways [2][]*gateway.Gateway
 }
 
 // NewLocator reads the gateways.
 func NewLocator(pass *fn.Pass) *Locator {
-	l := &Locator{pass: pass, servers: map[string][]*manifest.Resource{}}
-	for _, set := range Inputs(pass) {
-		l.gateways = append(l.gateways, mesh.Of(set).Gateways())
-		for _, r := range set.Select(istioGroup, "Gateway") {
-			l.servers[r.Name()] = append(l.servers[r.Name()], r)
-		}
-	}
-	return l
+	onlyLive := keep(pass.Mesh.Gateways(), func(g *gateway.Gateway) bool { return !pass.Mesh.InInput(g.Resource) })
+	return &Locator{pass, [2][]*gateway.Gateway{pass.Mesh.InputGateways(), onlyLive}}
 }
 
 // Locate returns the pods that fit the config's gateway field and serve the bindings.
 // After an error finding it returns nil.
-func (l *Locator) Locate(wanted *Gateway, via []routing.Binding) *Site {
+func (l *Locator) Locate(wanted *Gateway, via []routing.Binding) *Pods {
 	wanted = cmp.Or(wanted, &Gateway{})
 	var found []*gateway.Gateway
 	for _, gateways := range l.gateways {
@@ -62,9 +46,9 @@ func (l *Locator) Locate(wanted *Gateway, via []routing.Binding) *Site {
 	}
 	switch {
 	case len(found) == 1:
-		return newSite(l.pass, found[0], wanted)
+		return podsOf(l.pass, found[0], wanted)
 	case wanted.Namespace != "" && len(wanted.Selector) > 0:
-		return newSite(l.pass, &gateway.Gateway{PodLabels: wanted.Selector}, wanted)
+		return podsOf(l.pass, &gateway.Gateway{PodLabels: wanted.Selector}, wanted)
 	case len(found) == 0:
 		l.pass.Report(gatewayUnknown, fn.Place{}, "the input holds no ingress gateway that fits the config and its targets; name the gateway's pods, "+
 			"as in gateway.namespace=istio-system gateway.selector.istio=ingressgateway")
@@ -104,11 +88,11 @@ func (l *Locator) serving(b routing.Binding, gateways []*gateway.Gateway) []*gat
 	if b.GatewayAPI {
 		return keep(gateways, func(g *gateway.Gateway) bool { return g.Shape == gateway.GatewayAPI && binds(b, g.Resource) })
 	}
-	at := slices.IndexFunc(l.servers[b.Name], func(r *manifest.Resource) bool { return binds(b, r) })
-	if at < 0 {
+	named := l.pass.Mesh.Named(mesh.IstioGateway, b.Namespace, b.Name)
+	if len(named) == 0 {
 		return gateways
 	}
-	selector := node.TextMap(l.servers[b.Name][at].Root(), "spec", "selector")
+	selector := node.TextMap(named[0].Root(), "spec", "selector")
 	return keep(gateways, func(g *gateway.Gateway) bool { return g.SelectedBy(selector) })
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/lua"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -38,11 +39,13 @@ func ScriptsOf(pass *fn.Pass, kind string) Scripts {
 			continue
 		}
 		for _, patch := range node.Items(r.Root(), "spec", "configPatches") {
-			lines := map[string]bool{}
-			for line := range strings.Lines(node.Text(patch, "patch", "value", "typed_config", "inline_code")) {
-				lines[line] = true
+			for _, script := range (&envoyfilter.Patch{Node: patch}).Scripts() {
+				lines := map[string]bool{}
+				for line := range strings.Lines(script.Text) {
+					lines[line] = true
+				}
+				scripts = append(scripts, lines)
 			}
-			scripts = append(scripts, lines)
 		}
 	}
 	return scripts

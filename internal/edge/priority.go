@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
@@ -25,70 +26,47 @@ var orderUnsure = fn.SharedRules.Add(fn.Rule{
 		"there, create the generated filter last, and set `gateway.priority: 0` to say so.",
 })
 
-const firstPriority istio.Minor = 11
-
 // priorityFor returns 0 unless the patches need more to be applied after a rival: of two filters inserted
 // in one place the later gets that place, and without priority creation time decides.
-func (s *Site) priorityFor(pass *fn.Pass, patches []*node.Node) int {
-	rival, theirs := s.lastRival(patches)
+func (p *Pods) priorityFor(pass *fn.Pass, patches []*node.Node) int {
+	rival, theirs := p.lastRival(patches)
 	switch {
-	case s.priority != nil:
-		if rival != nil && theirs > *s.priority {
+	case p.priority != nil:
+		if rival != nil && theirs > *p.priority {
 			pass.Report(orderUnsure, fn.At(rival, nil), "this has priority %d, so it is applied after the generated filter; "+
 				"raise gateway.priority or leave it out", theirs)
 		}
-		return *s.priority
+		return *p.priority
 	case rival == nil || theirs < 0:
 		return 0
-	case s.minor != 0 && s.minor < firstPriority:
+	case p.versionKnown && !p.filters.Minors.Within(istio.PriorityOrders.Set):
 		pass.Report(orderUnsure, fn.At(rival, nil), "Istio %s has no priority, so the generated filter must be created after this one; "+
-			"see to that, then set gateway.priority: 0", s.minor)
+			"see to that, then set gateway.priority: 0", p.filters.Minors.First())
 		return 0
 	}
 	priority := min(theirs, math.MaxInt32-1) + 1
 	pass.Report(priorityRaised, fn.At(rival, nil),
-		"the generated filter gets priority %d, to be applied after this one; that needs Istio %s or later", priority, firstPriority)
+		"the generated filter gets priority %d, to be applied after this one; that needs Istio %s or later", priority, istio.PriorityOrders.First())
 	return priority
 }
 
-func (s *Site) lastRival(patches []*node.Node) (rival *manifest.Resource, priority int) {
-	for _, n := range s.Neighbours {
-		theirs, _ := node.Number(n.Resource.Root(), "spec", "priority")
-		if (rival == nil || theirs > priority) && slices.ContainsFunc(patches, n.mustPrecede) {
-			rival, priority = n.Resource, theirs
+// lastRival returns, of the EnvoyFilters that must be applied before the patches, the one with the highest priority.
+func (p *Pods) lastRival(patches []*node.Node) (rival *manifest.Resource, priority int) {
+	for _, theirs := range p.Patches {
+		isRival := slices.ContainsFunc(patches, func(own *node.Node) bool { return mustPrecede(theirs, &envoyfilter.Patch{Node: own}) })
+		if isRival && (rival == nil || theirs.Priority > priority) {
+			rival, priority = theirs.Resource, theirs.Priority
 		}
 	}
 	return rival, priority
 }
 
-// mustPrecede reports whether the neighbour inserts the anchor of own, or a filter in the same place.
+// mustPrecede reports whether their patch inserts the anchor of ours, or a filter in the same place.
 // It leaves out Istio's telemetry filters, which never answer a request.
-func (n Neighbour) mustPrecede(own *node.Node) bool {
-	name := Inserts(n.Patch)
-	if name == "" || Inserts(own) == "" || strings.HasPrefix(name, "istio.") {
+func mustPrecede(theirs, ours *envoyfilter.Patch) bool {
+	name := theirs.Inserts()
+	if name == "" || ours.Inserts() == "" || strings.HasPrefix(name, "istio.") {
 		return false
 	}
-	return name == slotOf(own).anchor || slotOf(n.Patch) == slotOf(own)
-}
-
-// Inserts returns the name of the HTTP filter that a patch inserts, or "".
-func Inserts(patch *node.Node) string {
-	if node.Text(patch, "applyTo") != httpFilter || !strings.HasPrefix(node.Text(patch, "patch", "operation"), "INSERT_") {
-		return ""
-	}
-	return node.Text(patch, "patch", "value", "name")
-}
-
-// slot is a place in the chain.
-type slot struct{ operation, anchor string }
-
-func slotOf(patch *node.Node) slot {
-	s := slot{node.Text(patch, "patch", "operation"), node.Text(patch, "match", "listener", "filterChain", "filter", "subFilter", "name")}
-	switch {
-	case s.operation == "INSERT_FIRST":
-		return slot{insertBefore, ""}
-	case s.anchor == "envoy.router":
-		s.anchor = router
-	}
-	return s
+	return name == node.Text(ours.Anchor()) || theirs.Slot() == ours.Slot()
 }
