@@ -64,11 +64,14 @@ func check(t *testing.T, input string) fntest.Result {
 }
 
 func TestDisabledBackendConfig(t *testing.T) {
-	for _, spec := range []string{"iap: {enabled: false}", "timeoutSec: 1", "iap: {enabled: 'true'}"} {
+	for _, spec := range []string{"iap: {enabled: false}", "timeoutSec: 1"} {
 		input := service(onHTTP2) + backendConfig(spec)
 		wantFaults(t, run(t, "ports: http2", input), "error iap-disabled")
 		wantFaults(t, check(t, input), "warning iap-disabled")
 	}
+	quoted := service(onHTTP2) + backendConfig("iap: {enabled: 'true'}")
+	wantFaults(t, run(t, "ports: http2", quoted), "error iap-disabled")
+	wantFaults(t, check(t, quoted), "error field-malformed, warning iap-disabled")
 }
 
 func TestBackendConfigInAnotherNamespace(t *testing.T) {

@@ -98,7 +98,7 @@ func TestRefusals(t *testing.T) {
 		"ports as a list":     {"", service(currentKey + `: '{"ports": []}'`), "error iap-annotation-invalid"},
 		"key in another case": {"", service(currentKey + `: '{"default": "a", "Default": "b"}'`), "error iap-annotation-invalid"},
 		"broken NEG":          {"ports: http2", service(onHTTP2, "cloud.google.com/neg: '{'") + iapOn, "error iap-annotation-invalid"},
-		"annotations a list":  {"", with(service(), "annotations: {}", "annotations: [a]"), "error iap-annotation-blocked"},
+		"annotations a list":  {"", with(service(), "annotations: {}", "annotations: [a]"), "error field-malformed, error iap-annotation-blocked"},
 		"overlay overwrites": {"", operator("k8s: {overlays: [{kind: Service, name: istio-ingressgateway, patches: [{path: metadata.annotations}]}]}"),
 			"error iap-annotation-blocked"},
 		"overlay renames a port":        {"ports: http2", patching("spec.ports.[name:http2].name"), "error iap-ports-unknown"},

@@ -49,12 +49,14 @@ func (in Input) pass(step Step, given mesh.Given) *Pass {
 // Run runs the steps in order, and stops after the first that reports an error.
 func Run(steps []Step, in Input) (Findings, error) {
 	findings := in.unrendered()
+	types := in.checkTypesOnRead()
 	for i, step := range steps {
 		pass := in.pass(step, givenTo(steps, i))
 		if i == 0 && step.Pipeline != "" {
 			pass.removeOrphans(steps)
 		}
 		step.Config.Run(pass)
+		pass.findings = types.addTo(pass.findings)
 		if !pass.Failed() {
 			pass.removeStale()
 		}
@@ -76,6 +78,7 @@ func Run(steps []Step, in Input) (Findings, error) {
 // Each sees the repairs of those before it, so in.Set must be a Copy that is never written.
 func Check(definitions []*Definition, in Input, options CheckOptions) (Findings, error) {
 	findings := in.unrendered()
+	types := in.checkAllTypes()
 	for _, definition := range definitions {
 		if definition.Check == nil {
 			continue
@@ -96,5 +99,5 @@ func Check(definitions []*Definition, in Input, options CheckOptions) (Findings,
 			}
 		}
 	}
-	return findings, nil
+	return types.addTo(findings), in.Err()
 }

@@ -88,7 +88,7 @@ func (r *Resource) flatten(resources []*Resource) []*Resource {
 	if !isList(id) {
 		return append(resources, r)
 	}
-	list := node.Get(r.Root(), "items")
+	list := node.Get(r.root(), "items")
 	implied := &Identity{APIVersion: id.APIVersion, Kind: strings.TrimSuffix(id.Kind, "List")}
 	if id.Kind == "List" || id.Kind == kio.ResourceListKind {
 		implied = &Identity{}

@@ -51,11 +51,15 @@ type Resource struct {
 	implied *Identity
 	removed bool
 	locator node.Locator
+	// watched holds the parts that the set's watcher has seen, each as its keys.
+	watched [][]string
 }
 
 // Root parses the resource, if that has not happened yet, and returns its tree for editing.
 // Aliases and merge keys are expanded. If the text is not valid, the tree is empty and the set's Err says why.
-func (r *Resource) Root() *node.Node {
+func (r *Resource) Root() *node.Node { return r.handOut(nil, r.root()) }
+
+func (r *Resource) root() *node.Node {
 	if r.item != nil {
 		return r.item
 	}
@@ -74,10 +78,10 @@ func (r *Resource) Locate(n *node.Node) (node.Location, bool) { return r.locator
 func (r *Resource) Peek(keys ...string) *node.Node {
 	if !r.doc.parsed() {
 		if n, sure := r.doc.peek(keys); sure {
-			return n
+			return r.handOut(keys, n)
 		}
 	}
-	return node.Get(r.Root(), keys...)
+	return r.handOut(keys, node.Get(r.root(), keys...))
 }
 
 // Mentions is a cheap filter before Root or Peek: false means that no key or value holds word,
@@ -91,7 +95,7 @@ func (r *Resource) Identity() Identity {
 	if !r.doc.parsed() {
 		return r.doc.outline.identity
 	}
-	id := identityOf(r.Root())
+	id := identityOf(r.root())
 	if id.Kind == "" && id.APIVersion == "" && r.implied != nil {
 		id.APIVersion, id.Kind = r.implied.APIVersion, r.implied.Kind
 	}
@@ -159,7 +163,7 @@ const legacyPath = "config.kubernetes.io/path"
 // Line is the first line of the resource in its file, or 0 if that is unknown.
 func (r *Resource) Line() int {
 	if r.doc.parsed() {
-		return r.FileLine(r.Root().Line)
+		return r.FileLine(r.root().Line)
 	}
 	return r.FileLine(r.doc.outline.firstLine)
 }

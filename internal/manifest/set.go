@@ -22,6 +22,7 @@ type Set struct {
 	sources   map[string]Source
 	// holdsConfigs is true if the documents need not be resources.
 	holdsConfigs bool
+	watcher      Watcher
 
 	mutex sync.Mutex
 	err   error
