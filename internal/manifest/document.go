@@ -111,7 +111,7 @@ func (d *document) render() (text []byte, err error) {
 		text, err = splice.Write(d.value(), d.form())
 	default:
 		if source == nil {
-			source = splice.ParseWith(d.text, plainTree)
+			source = splice.FromTree(d.text, plainTree(d.text))
 		}
 		if !source.Holds(d.value()) {
 			text, err = source.Rewrite(d.value())

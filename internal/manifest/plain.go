@@ -11,6 +11,9 @@ import (
 
 // plainTree builds the tree that the parser would, several times faster, for the simplest documents: ASCII block
 // collections of one-line scalars, without comments. It returns nil for any other. FuzzPlain holds it to the parser.
+//
+// It only reads: the parser verifies each edited text. Without it, changing thousands of small documents takes
+// half as much CPU again, which misses the goal in docs/performance.md.
 func plainTree(text []byte) *node.Node {
 	if slices.ContainsFunc(text, func(c byte) bool { return c == '#' || c > '~' || c < ' ' && c != '\n' }) {
 		return nil

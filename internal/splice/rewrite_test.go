@@ -170,3 +170,15 @@ func BenchmarkListOnOneLine(b *testing.B) {
 		})
 	}
 }
+
+func TestTheParserVerifiesAnEditWhoeverBuiltTheTree(t *testing.T) {
+	wrong, err := Parse([]byte("a: 1\nb: 2\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want, _ := wrong.Value(&node.Budget{})
+	node.Set(want, "b", node.Int(3))
+	if text, err := FromTree([]byte("a: 9\nb: 2\n"), wrong.root).Rewrite(want); err == nil {
+		t.Errorf("wrote %q", text)
+	}
+}

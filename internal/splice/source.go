@@ -23,12 +23,7 @@ type Source struct {
 	root    *node.Node
 	json    bool
 	aliases bool
-	// read is tried before the parser on a rewritten text. It may be nil.
-	read Reader
 }
-
-// Reader returns the tree that the parser would, or nil for a text that it cannot read. It knows no aliases.
-type Reader func(text []byte) *node.Node
 
 // Parse reads one document. Its errors are of type *node.Error.
 func Parse(text []byte) (*Source, error) {
@@ -50,10 +45,8 @@ func Parse(text []byte) (*Source, error) {
 	return s, nil
 }
 
-// ParseWith is Parse for a text that read is known to read.
-func ParseWith(text []byte, read Reader) *Source {
-	return &Source{text: text, root: read(text), read: read}
-}
+// FromTree is Parse for a YAML text without aliases whose tree the caller has built.
+func FromTree(text []byte, root *node.Node) *Source { return &Source{text: text, root: root} }
 
 // IsJSON reports whether text is one JSON object or array.
 func IsJSON(text []byte) bool {
@@ -132,7 +125,7 @@ var ErrUnfaithful = errors.New("the edited text does not read back as the edited
 
 // Rewrite returns the text, changed so that it reads as want. The result has been parsed again and compared.
 func (s *Source) Rewrite(want *node.Node) ([]byte, error) {
-	return faithful(want, s.read, func(blocks bool) []byte {
+	return faithful(want, func(blocks bool) []byte {
 		w := newSplicer(s, blocks)
 		w.value(s.root, want, slot{flow: s.json, root: true})
 		w.copyTo(len(s.text))
@@ -141,12 +134,9 @@ func (s *Source) Rewrite(want *node.Node) ([]byte, error) {
 }
 
 // faithful tries block scalars first. One can swallow a comment or blank line after it, which quotes cannot.
-func faithful(want *node.Node, read Reader, write func(blocks bool) []byte) ([]byte, error) {
+func faithful(want *node.Node, write func(blocks bool) []byte) ([]byte, error) {
 	for _, blocks := range []bool{true, false} {
 		text := write(blocks)
-		if read != nil && node.Equal(read(text), want) {
-			return text, nil
-		}
 		if again, err := Parse(text); err == nil && again.Holds(want) {
 			return text, nil
 		}
@@ -170,7 +160,7 @@ func Write(root *node.Node, form Form) ([]byte, error) {
 	if like := form.Like; like != nil && like.root != nil {
 		e.layout = newText(like).layoutAround([]*node.Node{like.root})
 	}
-	return faithful(root, nil, func(blocks bool) []byte {
+	return faithful(root, func(blocks bool) []byte {
 		e.blocks = blocks
 		if form.JSON {
 			return []byte(e.flow(root, flowLayout{colon: ": ", unit: e.unit, multiline: true}) + e.newline)
