@@ -109,3 +109,13 @@ func TestAPanicGivesOneLineAndNoChange(t *testing.T) {
 		t.Errorf("the library gave %v, %v", err, hosted.Results)
 	}
 }
+
+func TestAFileThatAHostedConfigNamesObeysTheLimitOnInput(t *testing.T) {
+	inTree(t, map[string]string{"big.yaml": route("a") + strings.Repeat("# padding\n", 200)})
+	t.Setenv("MESHPATCH_MAX_INPUT", "1KiB")
+	got := meshpatch("apiVersion: config.kubernetes.io/v1\nkind: ResourceList\nitems: []\n"+
+		"functionConfig: {apiVersion: meshpatch.dev/v1alpha1, kind: MergeDuplicates, spec: {files: [big.yaml]}}\n", "")
+	if got.code != exitUsage || !strings.Contains(got.err, "big.yaml: the input is larger than 1024 bytes") {
+		t.Errorf("%+v", got)
+	}
+}

@@ -22,6 +22,7 @@ func runResourceList(s streams) error {
 	}
 	pieces, runErr := krm.Processor{
 		Definitions: functions.Definitions,
+		ReadFile:    in.ReadFile,
 		Report:      func(findings fn.Findings) { _ = report.Text{}.Lines(s.err, findings.Problems()) },
 	}.Execute(data)
 	if err := writeStdout(s, pieces); err != nil {

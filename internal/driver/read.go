@@ -1,26 +1,30 @@
 package driver
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 )
 
 // ReadAll reads within what is left of the limit. A file that is too large is refused unread.
 func (in *Input) ReadAll(name string, r io.Reader) ([]byte, error) {
 	left := in.MaxBytes - in.read
-	if sizeOf(r) > left {
+	size := sizeOf(r)
+	if size > left {
 		return nil, in.tooLarge(name)
 	}
-	data, err := io.ReadAll(io.LimitReader(r, left+1))
+	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	read, err := data.ReadFrom(io.LimitReader(r, left+1))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", name, cause(err))
-	case int64(len(data)) > left:
+	case read > left:
 		return nil, in.tooLarge(name)
 	}
-	in.read += int64(len(data))
-	return data, nil
+	in.read += read
+	return slices.Clip(data.Bytes()), nil
 }
 
 // ReadFile is ReadAll for a path.

@@ -25,6 +25,8 @@ type Processor struct {
 	Definitions []*fn.Definition
 	// Report, if set, also gets the findings, since kustomize never shows results.
 	Report func(fn.Findings)
+	// ReadFile, if set, reads the files that the config names in place of os.ReadFile.
+	ReadFile func(path string) ([]byte, error)
 }
 
 // Process implements framework.ResourceListProcessor.
@@ -54,7 +56,7 @@ func (p Processor) process(list *framework.ResourceList) (fn.Findings, error) {
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := load(list, job.InputFiles())
+	nodes, err := p.load(list, job.InputFiles())
 	if err != nil {
 		return nil, err
 	}
@@ -70,14 +72,17 @@ func (p Processor) process(list *framework.ResourceList) (fn.Findings, error) {
 	return findings, err
 }
 
-func load(list *framework.ResourceList, paths []string) (*manifest.Nodes, error) {
+func (p Processor) load(list *framework.ResourceList, paths []string) (*manifest.Nodes, error) {
+	if p.ReadFile == nil {
+		p.ReadFile = os.ReadFile
+	}
 	nodes, err := manifest.FromNodes(list.Items)
 	if err == nil {
 		render.MarkItems(nodes.Set)
 	}
 	for i := 0; err == nil && i < len(paths); i++ {
 		var data []byte
-		if data, err = os.ReadFile(paths[i]); err == nil {
+		if data, err = p.ReadFile(paths[i]); err == nil {
 			err = nodes.Set.Load(paths[i], data)
 		}
 	}
