@@ -27,10 +27,10 @@ func (l *loader) resolve(word, path string) (fn.Step, error) {
 		}
 		kinds = append(kinds, definition.Kind)
 	}
-	switch {
-	case path == "function":
+	switch path {
+	case "function":
 		return fn.Step{}, faultf("", "unknown function %q%s", word, hintOrList(word, l.names()))
-	case path == "kind":
+	case "kind":
 		kinds = slices.Concat([]string{PipelineKind}, kinds, []string{CheckKind})
 	}
 	return fn.Step{}, faultf(path, "unknown kind %q%s", word, hintOrList(word, kinds))
