@@ -107,6 +107,9 @@ func (m *merger) bindingOf(annotation *node.Node, port gateway.Port) binding {
 
 // backendBindings returns what each annotation does for the ports of either copy, before the merge.
 func (m *merger) backendBindings(ours, theirs *node.Node) []binding {
+	if m.kind != service || m.onlyAddsPorts(ours, theirs) {
+		return nil
+	}
 	var bindings []binding
 	for _, pair := range [][2]*node.Node{{ours, theirs}, {theirs, ours}} {
 		annotation, seen := m.backendAnnotation(pair[0]), map[int]bool{}
@@ -123,10 +126,22 @@ func (m *merger) backendBindings(ours, theirs *node.Node) []binding {
 	return bindings
 }
 
+// onlyAddsPorts reports whether a copy leaves the annotation and the existing ports as they are.
+// No port can then lose its BackendConfig.
+func (m *merger) onlyAddsPorts(ours, theirs *node.Node) bool {
+	for _, key := range []string{gateway.BackendConfigKey, gateway.BetaBackendConfigKey} {
+		their := node.Get(theirs, "metadata", "annotations", key)
+		if their != nil && !node.Equal(their, m.get(node.Get(ours, "metadata", "annotations"), key)) {
+			return false
+		}
+	}
+	return m.areNew(path{}.field("spec").field("ports"), node.Get(ours, "spec", "ports"), node.Get(theirs, "spec", "ports"))
+}
+
 // checkBackends finds the entries that survived the merge but no longer reach their port,
 // because the port was renamed or an entry of the other copy goes before them.
 func (m *merger) checkBackends(root *node.Node, bindings []binding) {
-	if m.stopped() {
+	if len(bindings) == 0 || m.stopped() {
 		return
 	}
 	annotation, ports := m.backendAnnotation(root), gateway.PortsOf(root)

@@ -129,7 +129,7 @@ func (m *merger) mergeCopy(ours *node.Node, index int) {
 	m.mergeDataKeys(ours, theirs)
 	m.mergeMaps(path{}, ours, theirs)
 
-	m.resolveDependencies(ours)
+	m.resolveDependencies(ours, index)
 	m.checkBackends(ours, bindings)
 }
 

@@ -63,6 +63,35 @@ func (m *merger) itemPositions(list *node.Node, key *listKey) (map[string]int, b
 	return x.positions, true
 }
 
+// areNew reports whether the index shows that none of their items has the key or a unique value of one of ours.
+func (m *merger) areNew(p path, ours, theirs *node.Node) bool {
+	if node.IsNull(theirs) {
+		return true
+	}
+	key, fields := m.kinds.keyOf(m.id, p), m.uniqueFields(p)
+	if key == nil || !node.IsList(ours) || !node.IsList(theirs) {
+		return false
+	}
+	positions, oursKeyed := m.itemPositions(ours, key)
+	_, theirsKeyed := m.itemPositions(theirs, key)
+	values := m.indexOf(ours).uniqueValues
+	if !oursKeyed || !theirsKeyed || len(values) < len(fields) {
+		return false
+	}
+	for _, item := range theirs.Content {
+		name, _ := key.of(item)
+		if _, taken := positions[name]; taken {
+			return false
+		}
+		for i, field := range fields {
+			if value, set := field.of(item); set && values[i][value] != nil {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // staysUnique records the unique values of the items that a copy added or changed.
 // It returns false if another item may have one of them.
 func (x *index) staysUnique(fields []uniqueField, items []*node.Node) bool {

@@ -35,6 +35,13 @@ func TestEachCopySaysWhetherItAddedSomething(t *testing.T) {
 	}
 }
 
+func TestALateCopyCannotTakeAPortsBackendConfig(t *testing.T) {
+	bodies := []string{backend(`{"ports":{"b":"iap"}}`, "{name: a, port: 1}"), "spec: {ports: [{name: b, port: 2}]}", "spec: {ports: [{name: c, port: 3}]}"}
+	wantCodes(t, fntest.Run(t, Definition, "onConflict: last", servicesOf(bodies...)))
+	renamed := append(bodies, "spec: {ports: [{name: d, port: 2}]}")
+	wantCodes(t, fntest.Run(t, Definition, "onConflict: last", servicesOf(renamed...)), "merge-value-dropped", "merge-backend-lost")
+}
+
 func TestAKeyIsFoundAfterAnotherWasRemoved(t *testing.T) {
 	result := fntest.Run(t, Definition, "onConflict: last", copiesOf("v1", "Secret",
 		"stringData: {a: x, b: x}", "stringData: {c: x}", "data: {a: eQ==}\nstringData: {d: x}", "stringData: {b: z, d: z}"))

@@ -42,7 +42,7 @@ var dependencies = []dependency{
 }
 
 // resolveDependencies looks for fields that were each valid in their own copy, and are not together.
-func (m *merger) resolveDependencies(root *node.Node) {
+func (m *merger) resolveDependencies(root *node.Node, index int) {
 	spec := node.Get(root, "spec")
 	for _, d := range dependencies {
 		decider := node.Get(spec, d.on...)
@@ -51,6 +51,10 @@ func (m *merger) resolveDependencies(root *node.Node) {
 		}
 		parent := node.Get(spec, d.on[:len(d.on)-1]...)
 		for _, field := range d.fields {
+			// The ports were looked at for the earlier copies, so only a new type or node port calls for another look.
+			if field == "nodePort" && m.sourceOf(decider).index != index && !hasNodePort(m.copies[index].Root()) {
+				continue
+			}
 			for _, object := range parentsOf(parent, field) {
 				m.resolveDependent(object, field, decider)
 			}
@@ -72,6 +76,10 @@ func (m *merger) checkResult(root *node.Node) {
 	if slices.Contains(workloads, m.id.Kind) {
 		m.checkTemplateLabels(spec)
 	}
+}
+
+func hasNodePort(root *node.Node) bool {
+	return slices.ContainsFunc(node.Items(root, "spec", "ports"), func(port *node.Node) bool { return node.Get(port, "nodePort") != nil })
 }
 
 // parentsOf returns the maps in which a dependent field is out of place.
