@@ -48,6 +48,7 @@ func TestNoFormOfPatchIsMergedOrEdited(t *testing.T) {
 		"generator":             overlay("generators: [g.yaml]", "prod/g.yaml", builtin("ConfigMapGenerator", "files: [sub/host.yaml]")),
 		"component":             overlay("components: [sub]", "prod/sub/Kustomization", "kind: Component\npatches: [{path: host.yaml}]"),
 		"broken kustomization":  overlay("patches: [{path: sub/host.yaml"),
+		"commented out":         overlay("#patches:\n#- path: sub/host.yaml"),
 		"also a resource":       overlay("patches: [{path: sub/host.yaml}]", "prod/sub/kustomization.yml", "resources: [host.yaml]"),
 		"outside its root":      overlay("", ".git/HEAD", "", "x/kustomization.yaml", "patches: [{path: ../prod/sub/host.yaml}]"),
 	} {
@@ -116,6 +117,32 @@ func TestCopiesThatOneKustomizationListsAreMerged(t *testing.T) {
 	meshpatch("", "run merge-duplicates -w -f .")
 	if got := meshpatch("", "check ."); got.err != "No problems in 2 resources.\n" {
 		t.Errorf("%+v", got)
+	}
+}
+
+func TestFilesThatTheirKustomizationDoesNotList(t *testing.T) {
+	files := map[string]string{
+		"kustomization.yaml": "resources: []", "dispatch.yaml": route("a"), "b.yaml": route("a"),
+		"patches/a.yaml": route("a"), "host_patch.yaml": route("a"),
+	}
+	inTree(t, files)
+	if got := meshpatch("", "check ."); got.code != exitFindings || strings.Contains(got.err, "meshpatch run") {
+		t.Errorf("%+v", got)
+	}
+	meshpatch("", "run merge-duplicates -w -f .")
+	files["dispatch.yaml"] = ""
+	holds(t, files)
+}
+
+func TestTheUpgradeTableSaysThatItLeavesOutPatches(t *testing.T) {
+	inTree(t, map[string]string{
+		"kustomization.yaml": "resources: [a.yaml]\npatches: [{patch: '[]', target: {name: a}}]",
+		"a.yaml":             "apiVersion: networking.istio.io/v1alpha3\nkind: EnvoyFilter\nmetadata: {name: a, namespace: a}\nspec: {}\n",
+	})
+	for args, want := range map[string]bool{".": true, "a.yaml": false} {
+		if got := meshpatch("", "check --istio 1.16-1.31 "+args); strings.Contains(got.err, "before any kustomize patch") != want {
+			t.Errorf("%s: %+v", args, got)
+		}
 	}
 }
 

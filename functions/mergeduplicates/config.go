@@ -73,7 +73,7 @@ func (c *Config) foldAll(pass *fn.Pass) (conflicts fn.Findings, fixable bool) {
 		m := newMerger(pass, known, g, cmp.Or(c.OnConflict, refuse))
 		m.fold()
 		conflicts = append(conflicts, m.conflicts...)
-		fixable = fixable && !m.noSafeFix
+		fixable = fixable && !m.noSafeFix && !g.mayHoldPatch()
 	}
 	return conflicts, fixable
 }

@@ -57,6 +57,13 @@ func (g *grouper) isOwnedElsewhere(target name, owner string) bool {
 	return len(groups) > 0 && !slices.ContainsFunc(groups, func(each *group) bool { return each.owner == owner })
 }
 
+// mayHoldPatch reports whether the copies are in several files that their kustomization does not list.
+// They may be patches that are not in use, so check does not suggest merging them.
+func (g *group) mayHoldPatch() bool {
+	first := g.copies[0]
+	return first.Source().Unlisted && slices.ContainsFunc(g.copies, func(r *manifest.Resource) bool { return r.Path() != first.Path() })
+}
+
 func describeOwner(owner string) string { return cmp.Or(owner, "a plain manifest") }
 
 // hasPatchDirective recognises a strategic merge patch whose kustomization is not at hand.

@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"sigs.k8s.io/yaml"
+
+	"meshpatch.dev/meshpatch/internal/render"
 )
 
 func (a *App) kustomize(ctx context.Context, options Options) (Rendered, error) {
@@ -26,7 +28,7 @@ func (a *App) kustomize(ctx context.Context, options Options) (Rendered, error) 
 
 // kustomizationIn returns the kustomization file of dir, or "".
 func kustomizationIn(dir string) string {
-	for _, name := range []string{"kustomization.yaml", "kustomization.yml", "Kustomization"} {
+	for _, name := range render.KustomizationNames {
 		if file := filepath.Join(dir, name); isFile(file) {
 			return file
 		}

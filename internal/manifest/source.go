@@ -16,6 +16,8 @@ type Source struct {
 	Builds []string
 	// InComponent is true of a resource that a kustomize component adds.
 	InComponent bool
+	// Unlisted is true of a file that is below a kustomization, but that none uses.
+	Unlisted bool
 	// Unrendered says why the file means nothing until it is rendered, such as "is a patch of prod/kustomization.yaml".
 	Unrendered string
 }

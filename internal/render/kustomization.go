@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
@@ -95,6 +96,18 @@ func (k *Kustomization) addBuilds(names []string) []string {
 		}
 	}
 	return names
+}
+
+// seemsToHaveDropped reports whether a file below it, which it does not use, is named in one of its comments
+// or has "patch" as a word of its path. Kubebuilder's projects, for one, ship their optional patches that way.
+func (k *Kustomization) seemsToHaveDropped(file string) bool {
+	path := filepath.ToSlash(strings.TrimPrefix(file[len(k.Dir()):], string(filepath.Separator)))
+	words := strings.FieldsFunc(strings.ToLower(path), func(c rune) bool { return !unicode.IsLetter(c) })
+	if slices.Contains(words, "patch") || slices.Contains(words, "patches") {
+		return true
+	}
+	entries := strings.FieldsFunc(string(k.text), func(c rune) bool { return unicode.IsSpace(c) || strings.ContainsRune(`#"'[]{},`, c) })
+	return slices.Contains(entries, path) || slices.Contains(entries, "./"+path)
 }
 
 // isInline tells YAML text from a path, in a field that takes either.

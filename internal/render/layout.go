@@ -136,7 +136,10 @@ func (l *Layout) Source(file string, templated bool) manifest.Source {
 			source.Unrendered = "is a template of " + chart
 		}
 	case owner.kustomization != nil:
-		source.Owner = "a file that " + owner.kustomization.Name + " does not list"
+		source.Owner, source.Unlisted = "a file that "+owner.kustomization.Name+" does not list", true
+		if owner.kustomization.seemsToHaveDropped(file) {
+			return manifest.Source{Unrendered: "seems to be a patch or an option that " + owner.kustomization.Name + " has switched off"}
+		}
 	}
 	return source
 }

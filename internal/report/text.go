@@ -69,6 +69,9 @@ func (t Text) Grouped(w io.Writer, findings fn.Findings, coverage check.Coverage
 		}
 		fmt.Fprintln(out)
 	}
+	if len(t.Upgrade.Filters) > 0 && coverage.UnrenderedFiles > 0 {
+		fmt.Fprintln(out, "This table shows each EnvoyFilter before any kustomize patch, and none from a Helm template.")
+	}
 	if err := writeUpgrade(out, t.Upgrade); err != nil {
 		return err
 	}
