@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/header"
@@ -49,17 +50,18 @@ type delegation struct {
 // findDelegation also takes parents from the cluster snapshot, where the input lacks them.
 func findDelegation(pass *fn.Pass, owners *routing.Owners) *delegation {
 	d := &delegation{parents: map[*manifest.Resource][]parent{}, linked: map[*node.Node]bool{}}
-	services := routing.Select(pass.Set, routing.VirtualService)
-	parents, liveParents := parentsIn(services), parentsIn(routing.Select(pass.Live, routing.VirtualService))
-	if len(parents)+len(liveParents) == 0 {
+	services := routing.Deployed(pass.Mesh, routing.VirtualService)
+	parents := parentsIn(services)
+	if len(parents) == 0 {
 		return d
 	}
 	byKey := map[routing.Key][]*manifest.Resource{}
 	for _, r := range services {
-		byKey[routing.KeyOf(r)] = append(byKey[routing.KeyOf(r)], r)
+		if pass.Mesh.InInput(r) {
+			byKey[routing.KeyOf(r)] = append(byKey[routing.KeyOf(r)], r)
+		}
 	}
-	liveParents = slices.DeleteFunc(liveParents, func(p parent) bool { return byKey[routing.KeyOf(p.resource)] != nil })
-	for _, p := range append(parents, liveParents...) {
+	for _, p := range parents {
 		key := p.delegate()
 		if byKey[key] == nil {
 			key.Namespace = "" // It may get its namespace when it is applied.
@@ -105,14 +107,23 @@ func isDelegate(r *manifest.Resource) bool {
 
 func (e *editor) isSelected(p parent) bool { return e.matches[p.resource].Has(p.route) }
 
-func (e *editor) selectedParents(child *manifest.Resource) int {
-	count := 0
-	for _, p := range e.parents[child] {
-		if e.isSelected(p) {
-			count++
-		}
+// delegate is a delegate VirtualService, with what its parents have in common worked out once for all of its routes.
+type delegate struct {
+	resource *manifest.Resource
+	parents  []parent
+	// unselected holds the parents that are not targets.
+	unselected    []parent
+	commonHeaders func() *node.Node
+	competes      func() bool
+}
+
+func (e *editor) readDelegate(r *manifest.Resource) *delegate {
+	parents := e.parents[r]
+	return &delegate{
+		resource: r, parents: parents, unselected: slices.DeleteFunc(slices.Clone(parents), e.isSelected),
+		commonHeaders: sync.OnceValue(func() *node.Node { return e.commonHeaders(parents) }),
+		competes:      sync.OnceValue(func() bool { return slices.ContainsFunc(parents, e.competes) }),
 	}
-	return count
 }
 
 func (e *editor) checkDelegateReached(r *manifest.Resource, route *node.Node) {
@@ -123,8 +134,8 @@ func (e *editor) checkDelegateReached(r *manifest.Resource, route *node.Node) {
 }
 
 // editDelegated edits one route of a delegate, which inherits its parent's headers only while it has none.
-func (e *editor) editDelegated(child *manifest.Resource, route *node.Node, done *tally) error {
-	parents, selected := e.parents[child], e.selectedParents(child)
+func (e *editor) editDelegated(d *delegate, route *node.Node, done *outcome) error {
+	child, selected := d.resource, len(d.parents)-len(d.unselected)
 	level := header.OnRoute
 	if node.IsNull(node.Get(route, "headers")) {
 		level = header.Inherited
@@ -132,33 +143,32 @@ func (e *editor) editDelegated(child *manifest.Resource, route *node.Node, done 
 	switch direct := e.matches[child].Has(route); {
 	case !direct && selected == 0:
 		return nil
-	case selected > 0 && selected == len(parents), direct && level == header.OnRoute:
+	case selected > 0 && len(d.unselected) == 0, direct && level == header.OnRoute:
 		return e.apply(child, route, level, done)
 	case direct:
-		return e.stopInheriting(child, route, done)
+		return e.stopInheriting(d, route, done)
 	}
 	before := done.routes
 	if err := e.apply(child, route, level, done); err != nil || done.routes == before {
 		return err
 	}
-	other := parents[slices.IndexFunc(parents, func(p parent) bool { return !e.isSelected(p) })]
+	other := d.unselected[0]
 	return &delegateError{route, fmt.Sprintf("this route needs the change too, but it also serves %s, which is not a target; "+
 		"add that route or this delegate to the targets, or use hosts", fn.At(other.resource, other.route))}
 }
 
 // stopInheriting gives a route changes that its parents do not all get, and keeps what it had from them.
-func (e *editor) stopInheriting(child *manifest.Resource, route *node.Node, done *tally) error {
-	parents, before := e.parents[child], done.routes
+func (e *editor) stopInheriting(d *delegate, route *node.Node, done *outcome) error {
+	child, parents, before := d.resource, d.parents, done.routes
 	level, note := header.OnRoute, ""
-	inherited := e.commonHeaders(parents)
 	switch {
-	case inherited != nil:
+	case d.commonHeaders() != nil:
 		if original := node.Get(parents[0].route, "headers"); !node.IsNull(original) {
 			node.Set(route, "headers", node.Detach(original))
 			done.routes++
 			note = "copied the parent's headers, which a route with its own no longer inherits"
 		}
-	case len(node.Items(route, "route")) > 0 && !slices.ContainsFunc(parents, e.competes):
+	case len(node.Items(route, "route")) > 0 && !d.competes():
 		level, note = header.OnDestinations, "wrote to the destinations, so that each parent's headers are still inherited"
 	case len(parents) == 0:
 		return &delegateError{route, "a headers block here would hide those of this delegate's parent, which is not in the input; " +

@@ -1,6 +1,7 @@
 package setresponseheaders
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -39,10 +40,13 @@ type editor struct {
 	summary string
 	matches map[*manifest.Resource]*routing.Match
 	*delegation
+	// checked holds, for each VirtualService that has been checked, whether its fields for delegation have the right types.
+	checked        map[*manifest.Resource]bool
+	parentsChecked bool
 }
 
-// tally is what happened to one resource, which gets one finding however many routes it has.
-type tally struct {
+// outcome is what happened to one resource, which gets one finding however many routes it has.
+type outcome struct {
 	routes   int
 	overrode []string
 	notes    []string
@@ -52,7 +56,7 @@ type tally struct {
 func editRoutes(pass *fn.Pass, changes []header.Change, matches []*routing.Match, owners *routing.Owners) {
 	e := &editor{
 		pass: pass, changes: changes, summary: header.Describe(changes),
-		matches: make(map[*manifest.Resource]*routing.Match, len(matches)),
+		matches: make(map[*manifest.Resource]*routing.Match, len(matches)), checked: map[*manifest.Resource]bool{},
 	}
 	for _, match := range matches {
 		e.matches[match.Resource] = match
@@ -62,24 +66,32 @@ func editRoutes(pass *fn.Pass, changes []header.Change, matches []*routing.Match
 		e.editResource(match.Resource)
 	}
 	for _, child := range e.children {
-		if e.matches[child] == nil && e.selectedParents(child) > 0 {
+		if e.matches[child] == nil && slices.ContainsFunc(e.parents[child], e.isSelected) {
 			e.editResource(child)
 		}
 	}
 }
 
 func (e *editor) editResource(r *manifest.Resource) {
-	if err := header.Expect(routing.RouteList(r), "the list of routes", "a list"); err != nil {
+	if err := cmp.Or(
+		header.Expect(node.Get(r.Root(), "spec"), "spec", "a map"), header.Expect(routing.RouteList(r), "the list of routes", "a list"),
+	); err != nil {
 		e.fail(r, err)
 		return
 	}
-	var done tally
-	delegate := isDelegate(r)
+	var done outcome
+	var delegate *delegate
+	if isDelegate(r) {
+		delegate = e.readDelegate(r)
+	}
+	if !e.wellFormed(r, delegate != nil) {
+		return
+	}
 	for _, route := range routing.Routes(r) {
 		var err error
 		switch {
-		case delegate:
-			err = e.editDelegated(r, route, &done)
+		case delegate != nil:
+			err = e.editDelegated(delegate, route, &done)
 		case e.matches[r].Has(route):
 			e.checkDelegateReached(r, route)
 			err = e.apply(r, route, header.OnRoute, &done)
@@ -94,7 +106,24 @@ func (e *editor) editResource(r *manifest.Resource) {
 	}
 }
 
-func (e *editor) apply(r *manifest.Resource, route *node.Node, level header.Level, done *tally) error {
+// wellFormed reports fields of the wrong type in r and, for a delegate, in every VirtualService that could be its parent.
+func (e *editor) wellFormed(r *manifest.Resource, isDelegate bool) bool {
+	if r.Kind() != routing.VirtualService {
+		return true
+	}
+	services := []*manifest.Resource{r}
+	if isDelegate && !e.parentsChecked {
+		services, e.parentsChecked = append(services, routing.Deployed(e.pass.Mesh, routing.VirtualService)...), true
+	}
+	for _, service := range services {
+		if _, done := e.checked[service]; !done {
+			e.checked[service] = routing.CheckDelegation(e.pass, service)
+		}
+	}
+	return e.checked[r]
+}
+
+func (e *editor) apply(r *manifest.Resource, route *node.Node, level header.Level, done *outcome) error {
 	blocks, err := header.ReadRoute(route, r.Kind() == routing.HTTPRoute)
 	if err != nil {
 		return err
@@ -119,7 +148,7 @@ func (e *editor) fail(r *manifest.Resource, err error) {
 	}
 }
 
-func (t tally) String() string {
+func (t outcome) String() string {
 	text := "1 route"
 	if t.routes > 1 {
 		text = fmt.Sprintf("%d routes", t.routes)

@@ -1,6 +1,7 @@
 package header
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +15,8 @@ type Block struct {
 	// Changed is true once an edit has made a difference.
 	Changed bool
 
-	holder, operations *node.Node
+	// parent is the route or destination, and operations its map of set, add and remove.
+	parent, operations *node.Node
 	gatewayAPI         bool
 }
 
@@ -38,7 +40,7 @@ type ShapeError struct {
 
 func (e *ShapeError) Error() string { return e.Cause }
 
-// Expect returns a ShapeError unless n is null or fits. The shape is "a map" or "a list".
+// Expect returns a ShapeError unless n is null or fits. The shape is "a map", "a list" or "a single value".
 func Expect(n *node.Node, what, shape string) error {
 	if node.IsNull(n) || node.Describe(n) == shape {
 		return nil
@@ -47,22 +49,25 @@ func Expect(n *node.Node, what, shape string) error {
 }
 
 // IstioBlock returns the block of a VirtualService's route or destination.
-func IstioBlock(holder *node.Node) (*Block, error) {
-	headers := node.Get(holder, "headers")
+func IstioBlock(parent *node.Node) (*Block, error) {
+	headers := node.Get(parent, "headers")
 	if err := Expect(headers, "headers", "a map"); err != nil {
 		return nil, err
 	}
-	block := &Block{holder: holder, operations: node.Get(headers, "response")}
+	block := &Block{parent: parent, operations: node.Get(headers, "response")}
 	return block, block.checkShape("headers.response", "a map")
 }
 
 // GatewayAPIBlock returns the block of an HTTPRoute's rule or backend.
-func GatewayAPIBlock(holder *node.Node) (*Block, error) {
-	if err := Expect(node.Get(holder, "filters"), "filters", "a list"); err != nil {
+func GatewayAPIBlock(parent *node.Node) (*Block, error) {
+	if err := Expect(node.Get(parent, "filters"), "filters", "a list"); err != nil {
 		return nil, err
 	}
-	block, found := &Block{holder: holder, gatewayAPI: true}, false
-	for _, filter := range node.Items(holder, "filters") {
+	block, found := &Block{parent: parent, gatewayAPI: true}, false
+	for _, filter := range node.Items(parent, "filters") {
+		if err := cmp.Or(Expect(filter, "this filter", "a map"), Expect(node.Get(filter, "type"), "type", "a single value")); err != nil {
+			return nil, err
+		}
 		if !isModifier(filter) {
 			continue
 		}
@@ -77,8 +82,8 @@ func GatewayAPIBlock(holder *node.Node) (*Block, error) {
 func isModifier(filter *node.Node) bool { return node.Text(filter, "type") == modifierType }
 
 func (b *Block) checkShape(what, valuesShape string) error {
-	if !node.IsMap(b.holder) {
-		return &ShapeError{b.holder, "this item is " + node.Describe(b.holder) + ", not a map"}
+	if !node.IsMap(b.parent) {
+		return &ShapeError{b.parent, "this item is " + node.Describe(b.parent) + ", not a map"}
 	}
 	if err := Expect(b.operations, what, "a map"); err != nil || b.operations == nil {
 		return err
@@ -158,10 +163,10 @@ func (b *Block) create() {
 		return
 	}
 	if !b.gatewayAPI {
-		b.operations, _ = node.EnsureMap(b.holder, "headers", "response")
+		b.operations, _ = node.EnsureMap(b.parent, "headers", "response")
 		return
 	}
-	filters, _ := node.EnsureList(b.holder, "filters")
+	filters, _ := node.EnsureList(b.parent, "filters")
 	at := slices.IndexFunc(filters.Content, isModifier)
 	if at < 0 {
 		at = len(filters.Content)
@@ -197,11 +202,11 @@ func (b *Block) Prune() {
 	key := "headers"
 	if b.gatewayAPI {
 		key = "filters"
-		node.Remove(node.Get(b.holder, key), isModifier)
+		node.Remove(node.Get(b.parent, key), isModifier)
 	} else {
-		node.Delete(node.Get(b.holder, key), "response")
+		node.Delete(node.Get(b.parent, key), "response")
 	}
-	if len(node.Get(b.holder, key).Content) == 0 {
-		node.Delete(b.holder, key)
+	if len(node.Get(b.parent, key).Content) == 0 {
+		node.Delete(b.parent, key)
 	}
 }

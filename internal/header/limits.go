@@ -25,7 +25,7 @@ func (b *Block) checkLimits() error {
 	if !b.Changed || !b.gatewayAPI {
 		return nil
 	}
-	if filters := node.Get(b.holder, "filters"); len(node.Items(filters)) > maxListItems {
+	if filters := node.Get(b.parent, "filters"); len(node.Items(filters)) > maxListItems {
 		return &LimitError{filters, fmt.Sprintf("the rule would have more than the %d filters that the API allows", maxListItems)}
 	}
 	for _, action := range Actions {

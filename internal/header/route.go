@@ -55,7 +55,7 @@ const (
 	OnRoute Level = iota
 	// OnDestinations writes to the block of every destination.
 	OnDestinations
-	// Inherited is for a route that gets the changes from its parent, and only clears their way.
+	// Inherited is for a route that gets the changes from its parent, so only what conflicts with them is removed.
 	Inherited
 )
 
@@ -63,7 +63,7 @@ const (
 func (r *Route) Apply(changes []Change, level Level) error {
 	for _, change := range changes {
 		change.Value = Escape(change.Value)
-		for _, block := range r.makeWay(change, level) {
+		for _, block := range r.clearConflicts(change, level) {
 			if err := r.write(block, change); err != nil {
 				return err
 			}
@@ -80,8 +80,8 @@ func (r *Route) Apply(changes []Change, level Level) error {
 	return nil
 }
 
-// makeWay clears what would undo or double the change, and returns the blocks to write it to.
-func (r *Route) makeWay(change Change, level Level) []*Block {
+// clearConflicts clears what would undo or double the change, and returns the blocks to write it to.
+func (r *Route) clearConflicts(change Change, level Level) []*Block {
 	// Istio puts a lone destination's operations after the route's, so its set would wipe an added value.
 	wiped := change.Action == Add && len(r.Destinations) == 1 && len(r.Destinations[0].Find(Set, change.Name)) > 0
 	if level == OnDestinations || wiped {

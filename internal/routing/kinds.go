@@ -4,6 +4,7 @@ package routing
 
 import (
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -46,6 +47,15 @@ func Select(set *manifest.Set, kinds ...string) []*manifest.Resource {
 		}
 	}
 	return resources
+}
+
+// Deployed returns the resources of a kind that the cluster will have once the input is applied.
+func Deployed(m *mesh.Mesh, kind string) []*manifest.Resource {
+	var kinds []mesh.Kind
+	for _, group := range groupsOf[kind] {
+		kinds = append(kinds, mesh.Kind{Group: group, Name: kind})
+	}
+	return m.Select(kinds...)
 }
 
 // IsRoute reports whether r holds routes, as opposed to a service that a controller generates routes for.

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -22,7 +24,7 @@ const (
 type knativeConfig struct {
 	// domains holds each domain with the labels that a service needs to get it.
 	domains                     map[string]map[string]string
-	domainTemplate, tagTemplate string
+	domainTemplate, tagTemplate *addressTemplate
 	ingressClass                string
 	gateways                    []Binding
 }
@@ -31,7 +33,8 @@ func (s *settings) readKnative() (*knativeConfig, error) {
 	domains, domainErr := s.configMap("config-domain")
 	network, networkErr := s.configMap("config-network")
 	istio, istioErr := s.configMap("config-istio")
-	if err := cmp.Or(domainErr, networkErr, istioErr); err != nil {
+	gateways, gatewaysErr := knativeGateways(istio)
+	if err := cmp.Or(domainErr, networkErr, istioErr, gatewaysErr); err != nil {
 		return nil, err
 	}
 	if domains == nil {
@@ -39,41 +42,54 @@ func (s *settings) readKnative() (*knativeConfig, error) {
 	}
 	config := &knativeConfig{
 		domains:        map[string]map[string]string{},
-		domainTemplate: cmp.Or(network["domain-template"], network["domainTemplate"], "{{.Name}}.{{.Namespace}}.{{.Domain}}"),
-		tagTemplate:    cmp.Or(network["tag-template"], network["tagTemplate"], "{{.Tag}}-{{.Name}}"),
+		domainTemplate: newTemplate("domain-template", cmp.Or(network["domain-template"], network["domainTemplate"], "{{.Name}}.{{.Namespace}}.{{.Domain}}")),
+		tagTemplate:    newTemplate("tag-template", cmp.Or(network["tag-template"], network["tagTemplate"], "{{.Tag}}-{{.Name}}")),
 		ingressClass:   cmp.Or(network["ingress-class"], network["ingress.class"]),
-		gateways:       knativeGateways(istio),
+		gateways:       gateways,
 	}
 	for _, domain := range slices.Sorted(maps.Keys(domains)) {
-		var rule *node.Node
-		if strings.TrimSpace(domains[domain]) != "" {
-			var err error
-			if rule, err = manifest.ParseText(domains[domain]); err != nil {
-				return nil, fmt.Errorf("the key %s of ConfigMap config-domain is not valid: %w", domain, err)
-			}
+		rule, err := parseSetting("config-domain", domain, domains[domain], "selector.*")
+		if err != nil {
+			return nil, err
 		}
 		config.domains[domain] = node.TextMap(rule, "selector")
 	}
 	return config, nil
 }
 
+// parseSetting reads the YAML in one key of a ConfigMap, and checks the types along a path. Blank text gives nil.
+func parseSetting(configMap, key, text, path string) (*node.Node, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, nil
+	}
+	value, err := manifest.ParseText(text)
+	if err == nil {
+		if wrong, cause := mismatch(value, "its value", strings.Split(path, ".")); wrong != nil {
+			err = errors.New(cause)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the key %s of ConfigMap %s is not valid: %w", key, configMap, err)
+	}
+	return value, nil
+}
+
 // knativeGateways returns the external gateways that config-istio names, in its old or its new form.
-func knativeGateways(istio map[string]string) []Binding {
+func knativeGateways(istio map[string]string) ([]Binding, error) {
 	var bindings []Binding
 	for _, key := range slices.Sorted(maps.Keys(istio)) {
 		if parts := strings.SplitN(key, ".", 3); len(parts) == 3 && parts[0] == "gateway" {
 			bindings = append(bindings, Binding{Namespace: parts[1], Name: parts[2]})
 		}
 	}
-	if list, err := manifest.ParseText(cmp.Or(istio["external-gateways"], "[]")); err == nil {
-		for _, item := range node.Items(list) {
-			bindings = append(bindings, Binding{Namespace: node.Text(item, "namespace"), Name: node.Text(item, "name")})
-		}
+	list, err := parseSetting("config-istio", "external-gateways", istio["external-gateways"], "[].{}")
+	for _, item := range node.Items(list) {
+		bindings = append(bindings, Binding{Namespace: node.Text(item, "namespace"), Name: node.Text(item, "name")})
 	}
 	if len(bindings) == 0 {
-		return []Binding{{Name: "knative-ingress-gateway"}}
+		bindings = []Binding{{Name: "knative-ingress-gateway"}}
 	}
-	return bindings
+	return bindings, err
 }
 
 // domainFor follows Knative: the longest selector that fits wins, and then the first name.
@@ -84,11 +100,7 @@ func (c *knativeConfig) domainFor(labels map[string]string) string {
 	}
 	best, longest := "", -1
 	for _, domain := range slices.Sorted(maps.Keys(c.domains)) {
-		selector, fits := c.domains[domain], true
-		for key, value := range selector {
-			fits = fits && labels[key] == value
-		}
-		if fits && len(selector) > longest {
+		if selector := c.domains[domain]; match.Labels(labels).Includes(selector) && len(selector) > longest {
 			best, longest = domain, len(selector)
 		}
 	}
@@ -106,7 +118,7 @@ func (c *knativeConfig) hosts(service templateValues, tags []string) ([]string, 
 	names := []string{service.Name}
 	for _, tag := range tags {
 		service.Tag = tag
-		name, err := service.render("tag-template", c.tagTemplate)
+		name, err := c.tagTemplate.render(service)
 		if err != nil {
 			return nil, err
 		}
@@ -116,7 +128,7 @@ func (c *knativeConfig) hosts(service templateValues, tags []string) ([]string, 
 	for i, name := range names {
 		service.Name = name
 		var err error
-		if hosts[i], err = service.render("domain-template", c.domainTemplate); err != nil {
+		if hosts[i], err = c.domainTemplate.render(service); err != nil {
 			return nil, err
 		}
 	}
@@ -153,22 +165,27 @@ func (s *settings) knativeAddresses(r *manifest.Resource) (Addresses, error) {
 	if err != nil {
 		return Addresses{}, err
 	}
-	if hosts = append(hosts, s.mappedDomains()[KeyOf(r)]...); len(hosts) == 0 {
+	mapped, err := s.mappedDomains()
+	if err != nil {
+		return Addresses{}, err
+	}
+	if hosts = append(hosts, mapped[KeyOf(r)]...); len(hosts) == 0 {
 		return Addresses{}, errNoPublicDomain
 	}
 	return newAddresses(hosts, config.gateways)
 }
 
 // readMappedDomains returns the hosts that DomainMappings give to each Knative Service.
-func (s *settings) readMappedDomains() map[Key][]string {
-	hosts := map[Key][]string{}
-	for _, set := range inputs(s.pass) {
-		for _, mapping := range set.Select(knativeGroup, "DomainMapping") {
-			if ref := node.Get(mapping.Root(), "spec", "ref"); strings.HasPrefix(node.Text(ref, "apiVersion"), knativeGroup+"/") {
-				key := Key{KnativeService, mapping.Namespace(), node.Text(ref, "name")}
-				hosts[key] = append(hosts[key], mapping.Name())
-			}
+func (s *settings) readMappedDomains() (map[Key][]string, error) {
+	hosts, read := map[Key][]string{}, paths("spec.ref.*")
+	for _, mapping := range s.pass.Mesh.Select(mesh.Kind{Group: knativeGroup, Name: "DomainMapping"}) {
+		if err := read.check(mapping); err != nil {
+			return nil, err
+		}
+		if ref := node.Get(mapping.Root(), "spec", "ref"); strings.HasPrefix(node.Text(ref, "apiVersion"), knativeGroup+"/") {
+			key := Key{KnativeService, mapping.Namespace(), node.Text(ref, "name")}
+			hosts[key] = append(hosts[key], mapping.Name())
 		}
 	}
-	return hosts
+	return hosts, nil
 }

@@ -126,7 +126,7 @@ func (c *kserveConfig) rawModeAddresses(r *manifest.Resource) (Addresses, error)
 	var hosts []string
 	for _, part := range slices.Insert(c.components(r), 0, component{name: r.Name()}) {
 		values.Name = part.name
-		host, err := values.render("domainTemplate", c.DomainTemplate)
+		host, err := c.domain.render(values)
 		if err != nil {
 			return Addresses{}, err
 		}
@@ -154,10 +154,10 @@ func (c *kserveConfig) withAdditionalDomains(host, domain string) []string {
 
 // pathAddress returns the service's place on the shared host, if there is a pathTemplate.
 func (c *kserveConfig) pathAddress(r *manifest.Resource) ([]string, error) {
-	if c.PathTemplate == "" {
+	if c.path == nil {
 		return nil, nil
 	}
-	path, err := valuesOf(r).render("pathTemplate", c.PathTemplate)
+	path, err := c.path.render(valuesOf(r))
 	return []string{c.IngressDomain + path}, cmp.Or(err, ValidatePath(path))
 }
 

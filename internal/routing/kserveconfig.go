@@ -6,6 +6,7 @@ import (
 	"regexp"
 
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -43,6 +44,8 @@ type kserveConfig struct {
 	kserveDeploy
 	// componentSuffix is "-default" up to KServe 0.10.
 	componentSuffix string
+	// path is nil if there is no pathTemplate.
+	domain, path *addressTemplate
 }
 
 var oldController = regexp.MustCompile(`kserve-controller:v0\.(\d|10)\.`)
@@ -60,10 +63,15 @@ func (s *settings) readKServe() (*kserveConfig, error) {
 		return nil, err
 	}
 	config.IngressDomain = cmp.Or(config.IngressDomain, "example.com")
-	config.DomainTemplate = cmp.Or(config.DomainTemplate, "{{ .Name }}-{{ .Namespace }}.{{ .IngressDomain }}")
-	for _, set := range inputs(s.pass) {
-		const controller = "kserve-controller-manager"
-		for _, r := range append(named(set, "apps", "Deployment", controller), named(set, "apps", "StatefulSet", controller)...) {
+	config.domain = newTemplate("domainTemplate", cmp.Or(config.DomainTemplate, "{{ .Name }}-{{ .Namespace }}.{{ .IngressDomain }}"))
+	if config.PathTemplate != "" {
+		config.path = newTemplate("pathTemplate", config.PathTemplate)
+	}
+	for _, kind := range []string{"Deployment", "StatefulSet"} {
+		for _, r := range s.pass.Mesh.Named(mesh.Kind{Group: "apps", Name: kind}, "", "kserve-controller-manager") {
+			if err := paths("spec.template.spec.containers.[].image").check(r); err != nil {
+				return nil, err
+			}
 			for _, container := range node.Items(r.Root(), "spec", "template", "spec", "containers") {
 				if oldController.MatchString(node.Text(container, "image")) {
 					config.componentSuffix = "-default"

@@ -1,6 +1,8 @@
 package routing
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -26,10 +28,10 @@ func OverwrittenHeaderEdits(pass *fn.Pass) []*OverwrittenHeaderEdit {
 	owners := NewOwners(pass)
 	var edits []*OverwrittenHeaderEdit
 	reported := map[Key]bool{}
-	for _, set := range inputs(pass) {
+	for _, set := range []*manifest.Set{pass.Set, pass.Live} {
 		for _, r := range Select(set, routeKinds...) {
 			if owner := owners.Of(r); owner != nil && owner.IsServing() && !reported[KeyOf(r)] {
-				found := editsOf(r, owner)
+				found := editsOf(pass, r, owner)
 				reported[KeyOf(r)] = len(found) > 0
 				edits = append(edits, found...)
 			}
@@ -39,18 +41,28 @@ func OverwrittenHeaderEdits(pass *fn.Pass) []*OverwrittenHeaderEdit {
 }
 
 // editsOf groups the routes that have the same headers.
-func editsOf(r *manifest.Resource, owner *Owner) []*OverwrittenHeaderEdit {
+func editsOf(pass *fn.Pass, r *manifest.Resource, owner *Owner) []*OverwrittenHeaderEdit {
+	if reportShape(pass, addressFields[r.Kind()].check(r)) {
+		return nil
+	}
 	var edits []*OverwrittenHeaderEdit
+	byChanges := map[string]*OverwrittenHeaderEdit{}
 	for _, route := range Routes(r) {
-		changes, first := changesOf(route, r.Kind() == HTTPRoute)
+		blocks, err := header.ReadRoute(route, r.Kind() == HTTPRoute)
+		if shape, ok := errors.AsType[*header.ShapeError](err); ok {
+			reportShape(pass, &shapeError{fn.At(r, shape.Node), shape.Cause})
+			continue
+		}
+		changes, first := changesOf(blocks)
 		if len(changes) == 0 {
 			continue
 		}
-		at := slices.IndexFunc(edits, func(edit *OverwrittenHeaderEdit) bool { return slices.Equal(edit.Changes, changes) })
-		if at < 0 {
-			at, edits = len(edits), append(edits, &OverwrittenHeaderEdit{Place: fn.At(r, first), Owner: owner, Changes: changes})
+		key := fmt.Sprintf("%#v", changes)
+		if byChanges[key] == nil {
+			byChanges[key] = &OverwrittenHeaderEdit{Place: fn.At(r, first), Owner: owner, Changes: changes}
+			edits = append(edits, byChanges[key])
 		}
-		edits[at].routes = append(edits[at].routes, route)
+		byChanges[key].routes = append(byChanges[key].routes, route)
 	}
 	for _, edit := range edits {
 		edit.Addresses, _ = RouteAddresses(r, edit.routes)
@@ -59,11 +71,7 @@ func editsOf(r *manifest.Resource, owner *Owner) []*OverwrittenHeaderEdit {
 }
 
 // changesOf also returns the node of the first name. The values are as the route holds them: escaped.
-func changesOf(route *node.Node, gatewayAPI bool) (changes []header.Change, first *node.Node) {
-	blocks, err := header.ReadRoute(route, gatewayAPI)
-	if err != nil {
-		return nil, nil
-	}
+func changesOf(blocks *header.Route) (changes []header.Change, first *node.Node) {
 	for _, block := range blocks.Blocks() {
 		for _, action := range header.Actions {
 			for _, entry := range block.Entries(action) {

@@ -34,35 +34,42 @@ func (o *Owner) String() string {
 // Owners tells which routes of the input a controller would overwrite.
 type Owners struct {
 	settings *settings
-	live     map[Key]*Owner
-	// namesakes holds each InferenceService under the key of the VirtualService that KServe makes for it.
-	namesakes map[Key]*manifest.Resource
+	// live holds the owners that routes have in the cluster now, whether or not the input repeats the route.
+	live map[Key]*Owner
+	// reported holds the routes that already have a finding for a field of the wrong type.
+	reported map[*manifest.Resource]bool
+	// services holds each InferenceService under the key of the VirtualService that KServe makes for it.
+	services map[Key]*manifest.Resource
 }
 
 // NewOwners reads the input and the cluster snapshot.
 func NewOwners(pass *fn.Pass) *Owners {
-	o := &Owners{settings: newSettings(pass), live: map[Key]*Owner{}, namesakes: map[Key]*manifest.Resource{}}
+	o := &Owners{
+		settings: newSettings(pass), live: map[Key]*Owner{}, reported: map[*manifest.Resource]bool{},
+		services: map[Key]*manifest.Resource{},
+	}
 	for _, r := range Select(pass.Live, routeKinds...) {
 		o.live[KeyOf(r)] = declaredOwner(r)
 	}
-	for _, set := range slices.Backward(inputs(pass)) {
-		for _, r := range Select(set, InferenceService) {
-			o.namesakes[Key{VirtualService, r.Namespace(), r.Name()}] = r
-		}
+	for _, r := range Deployed(pass.Mesh, InferenceService) {
+		o.services[Key{VirtualService, r.Namespace(), r.Name()}] = r
 	}
 	return o
 }
 
-// Of returns the owner of a VirtualService or HTTPRoute, or nil.
+// Of returns the owner of a VirtualService or HTTPRoute, or nil. It reports references of the wrong type.
 func (o *Owners) Of(r *manifest.Resource) *Owner {
-	if owner := declaredOwner(r); owner != nil || len(o.live)+len(o.namesakes) == 0 {
+	if err := ownerFields.check(r); err != nil && !o.reported[r] {
+		o.reported[r] = reportShape(o.settings.pass, err)
+	}
+	if owner := declaredOwner(r); owner != nil || len(o.live)+len(o.services) == 0 {
 		return owner
 	}
 	key := KeyOf(r)
 	if owner := o.live[key]; owner != nil {
 		return owner
 	}
-	if service := o.namesakes[key]; service != nil && o.settings.writesVirtualService(service, r) {
+	if service := o.services[key]; service != nil && o.settings.writesVirtualService(service, r) {
 		return &Owner{manifest.Identity{APIVersion: service.Identity().APIVersion, Kind: InferenceService, Name: key.Name}}
 	}
 	return nil

@@ -12,8 +12,8 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-// reach collects what the match conditions of some routes take in.
-type reach struct {
+// routeScopes collects what the match conditions of some routes take in.
+type routeScopes struct {
 	Addresses
 	// partial holds, for each condition that takes in less than a scope, the smallest scope around it.
 	partial []Scope
@@ -26,7 +26,7 @@ type condition struct {
 	whole bool
 }
 
-func (r *reach) add(hosts []string, c condition) error {
+func (r *routeScopes) add(hosts []string, c condition) error {
 	for _, host := range hosts {
 		scope, err := NewScope(host, c.path)
 		switch {
@@ -44,7 +44,7 @@ func (r *reach) add(hosts []string, c condition) error {
 // RouteAddresses returns where the ingress gateway serves some routes of a VirtualService or HTTPRoute.
 // It fails if hosts and path prefixes cannot express that.
 func RouteAddresses(r *manifest.Resource, routes []*node.Node) (Addresses, error) {
-	var all reach
+	var all routeScopes
 	add := all.addIstioMatch
 	field := "match"
 	if r.Kind() == HTTPRoute {
@@ -72,7 +72,7 @@ func RouteAddresses(r *manifest.Resource, routes []*node.Node) (Addresses, error
 	return all.Addresses, nil
 }
 
-func (r *reach) addIstioMatch(service *manifest.Resource, match *node.Node) error {
+func (r *routeScopes) addIstioMatch(service *manifest.Resource, match *node.Node) error {
 	spec := node.Get(service.Root(), "spec")
 	if len(node.Items(spec, "hosts")) == 0 {
 		return errors.New("it is a delegate, whose hosts are those of its parents")
@@ -93,26 +93,40 @@ func (r *reach) addIstioMatch(service *manifest.Resource, match *node.Node) erro
 	}
 	authority := node.Get(match, "authority")
 	c := istioCondition(match)
+	admits, err := stringMatch(authority)
+	if err != nil {
+		return fmt.Errorf("the regex for an authority is not valid: %w", err)
+	}
 	hosts := slices.DeleteFunc(node.Texts(spec, "hosts"), func(host string) bool {
 		if authority != nil && strings.HasPrefix(host, "*") {
 			c.whole = false
 			return false
 		}
-		return strings.HasSuffix(host, "."+clusterDomain) || strings.HasSuffix(host, ".svc") || !admits(authority, host)
+		return strings.HasSuffix(host, "."+clusterDomain) || strings.HasSuffix(host, ".svc") || !admits(host)
 	})
 	return r.add(hosts, c)
 }
 
-// admits reports whether one of Istio's StringMatches, or none, lets the text pass.
-func admits(matcher *node.Node, text string) bool {
+// maxRegexBytes is Istio's own limit for a regex in a route.
+const maxRegexBytes = 1024
+
+// stringMatch returns the test that one of Istio's StringMatches makes. Without one, every text passes.
+func stringMatch(matcher *node.Node) (func(string) bool, error) {
 	if exact := node.Text(matcher, "exact"); exact != "" {
-		return text == exact
+		return func(text string) bool { return text == exact }, nil
 	}
-	if pattern := node.Text(matcher, "regex"); pattern != "" {
-		matched, err := regexp.MatchString("^(?:"+pattern+")$", text)
-		return matched && err == nil
+	pattern := node.Text(matcher, "regex")
+	if pattern == "" {
+		return func(text string) bool { return strings.HasPrefix(text, node.Text(matcher, "prefix")) }, nil
 	}
-	return strings.HasPrefix(text, node.Text(matcher, "prefix"))
+	if len(pattern) > maxRegexBytes {
+		return nil, fmt.Errorf("it is longer than Istio's limit of %d bytes", maxRegexBytes)
+	}
+	compiled, err := regexp.Compile("^(?:" + pattern + ")$")
+	if err != nil {
+		return nil, err
+	}
+	return compiled.MatchString, nil
 }
 
 func istioCondition(match *node.Node) condition {
@@ -134,6 +148,9 @@ func regexCondition(pattern string) condition {
 	if anyPath.MatchString(pattern) {
 		return condition{whole: true}
 	}
+	if len(pattern) > maxRegexBytes {
+		return condition{}
+	}
 	compiled, err := regexp.Compile(strings.TrimPrefix(pattern, "^"))
 	if err != nil {
 		return condition{}
@@ -151,7 +168,7 @@ func hasOnly(match *node.Node, keys ...string) bool {
 	return true
 }
 
-func (r *reach) addGatewayAPIMatch(route *manifest.Resource, match *node.Node) error {
+func (r *routeScopes) addGatewayAPIMatch(route *manifest.Resource, match *node.Node) error {
 	spec, attached := node.Get(route.Root(), "spec"), false
 	for _, parent := range node.Items(spec, "parentRefs") {
 		if cmp.Or(node.Text(parent, "kind"), "Gateway") == "Gateway" {

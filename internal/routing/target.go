@@ -8,6 +8,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -47,16 +48,11 @@ func (t Target) kinds() []string {
 	}
 }
 
-func (t Target) matches(r *manifest.Resource) bool {
+func (t Target) matches(pass *fn.Pass, r *manifest.Resource) bool {
 	if t.Name != "" && r.Name() != t.Name || t.Namespace != "" && r.Namespace() != t.Namespace {
 		return false
 	}
-	for key, value := range t.Labels {
-		if label := node.Get(r.Root(), "metadata", "labels", key); label == nil || node.Text(label) != value {
-			return false
-		}
-	}
-	return true
+	return len(t.Labels) == 0 || !reportShape(pass, labelFields.check(r)) && match.Labels(r.Labels()).Includes(t.Labels)
 }
 
 func (t Target) String() string {
@@ -105,7 +101,7 @@ func Find(pass *fn.Pass, targets []Target, optional bool) []*Match {
 	var matches []*Match
 	known := map[*manifest.Resource]*Match{}
 	for i, target := range targets {
-		found := slices.DeleteFunc(Select(pass.Set, target.kinds()...), func(r *manifest.Resource) bool { return !target.matches(r) })
+		found := slices.DeleteFunc(Select(pass.Set, target.kinds()...), func(r *manifest.Resource) bool { return !target.matches(pass, r) })
 		if !optional {
 			target.reportMissing(pass, i, found)
 		}
@@ -117,8 +113,8 @@ func Find(pass *fn.Pass, targets []Target, optional bool) []*Match {
 					continue
 				}
 			}
-			if match := known[r]; match != nil {
-				match.widen(wanted)
+			if earlier := known[r]; earlier != nil {
+				earlier.widen(wanted)
 				continue
 			}
 			known[r] = wanted
