@@ -56,12 +56,24 @@ func Generate(seed uint64) Case {
 	for range 1 + g.IntN(4) {
 		g.addEntries()
 	}
-	c := Case{Seed: seed, Stream: writeEnvoyFilters(g.objects), From: g.minor, First: g.target(), Inferable: !g.ambiguous}
+	c := Case{Seed: seed, From: g.minor, First: g.target(), Inferable: !g.ambiguous}
 	c.Last = c.First
 	if other := pick(g, generations...); g.oneIn(3) {
 		c.First, c.Last = min(c.First, other), max(c.First, other)
 	}
+	g.setPriorities(c)
+	c.Stream = writeEnvoyFilters(g.objects)
 	return c
+}
+
+// setPriorities comes last, so that the rest of a seed's case does not depend on it.
+func (g *generator) setPriorities(c Case) {
+	if c.From < priorities || g.oneIn(2) {
+		return
+	}
+	for _, object := range g.objects {
+		object.Spec.Priority = pick[int32](g, -10, 0, 0, 10)
+	}
 }
 
 // target favours minors that read per-route keys differently from the source.

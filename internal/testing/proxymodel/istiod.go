@@ -20,6 +20,14 @@ const (
 	routerName    = "envoy.filters.http.router"
 )
 
+// The first minor with each rule of order, from initEnvoyFilters and EnvoyFilters in Istio's pilot/pkg/model/push_context.go.
+// They repeat facts of internal/istio on purpose: a wrong fact there must not make the model agree.
+const (
+	// priorities order the EnvoyFilters of one namespace. Those of the root namespace still come first.
+	priorities                 = 11
+	prioritiesAcrossNamespaces = 22
+)
+
 // Proxy is a gateway on one Istio minor.
 type Proxy struct {
 	Namespace string
@@ -64,7 +72,14 @@ func patchesFor(proxy Proxy, objects []EnvoyFilter) []*patch {
 		if proxy.Reversed {
 			age = -age
 		}
-		return cmp.Or(cmp.Compare(a.Spec.GetPriority(), b.Spec.GetPriority()), cmp.Compare(local(a), local(b)), age)
+		priority, namespace := cmp.Compare(a.Spec.GetPriority(), b.Spec.GetPriority()), cmp.Compare(local(a), local(b))
+		switch {
+		case proxy.Minor < priorities:
+			return cmp.Or(namespace, age)
+		case proxy.Minor < prioritiesAcrossNamespaces:
+			return cmp.Or(namespace, priority, age)
+		}
+		return cmp.Or(priority, namespace, age)
 	})
 	var patches []*patch
 	for _, object := range objects {
