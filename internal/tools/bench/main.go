@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 
 	"sigs.k8s.io/kustomize/kyaml/fn/framework"
 	"sigs.k8s.io/kustomize/kyaml/kio"
@@ -15,7 +16,7 @@ import (
 func main() {
 	meshpatch := flag.String("meshpatch", "bin/meshpatch", "the binary to time")
 	corpus := flag.String("corpus", "../shared/corpus", "the corpus, for its Kubeflow stream")
-	only := flag.String("only", "", "time only the runs whose work and tool match this `regexp`")
+	only := flag.String("only", "", "time only the runs whose work and tool match this `regexp`; \"Growth\" gives the growth table")
 	keep := flag.String("keep", "", "leave the inputs in this `directory`, for a profiler")
 	noOp := flag.Bool("no-op", false, "be a kyaml/fn/framework function that changes nothing")
 	flag.Parse()
@@ -51,15 +52,22 @@ func bench(meshpatch, corpus, only, dir string) error {
 		}
 		defer os.RemoveAll(dir)
 	}
+	selected := slices.DeleteFunc(runs(meshpatch, self), func(r run) bool { return !wanted.MatchString(r.name()) })
+	if len(selected) > 0 {
+		if err := benchRuns(selected, dir, corpus); err != nil {
+			return err
+		}
+	}
+	return benchGrowth(meshpatch, dir, wanted)
+}
+
+func benchRuns(selected []run, dir, corpus string) error {
 	if err := writeInputs(dir, corpus); err != nil {
 		return err
 	}
 	results := map[string]result{}
 	fmt.Println("| Work | Tool | Time | CPU | Peak memory |\n|---|---|--:|--:|--:|")
-	for _, r := range runs(meshpatch, self) {
-		if !wanted.MatchString(r.name()) {
-			continue
-		}
+	for _, r := range selected {
 		measured, err := r.measure(dir)
 		if err != nil {
 			return fmt.Errorf("%s: %w", r.name(), err)

@@ -42,10 +42,16 @@ func (r run) measure(dir string) (result, error) {
 			return result{}, err
 		}
 	}
-	var measured result
-	if measured.mebibytes, err = r.verify(dir, stdin); err != nil {
+	mebibytes, err := r.verify(dir, stdin)
+	if err != nil {
 		return result{}, err
 	}
+	measured, err := r.time(dir, stdin)
+	measured.mebibytes = mebibytes
+	return measured, err
+}
+
+func (r run) time(dir string, stdin []byte) (result, error) {
 	var wall, cpu []float64
 	for began := time.Now(); len(wall) < leastRuns || len(wall) < mostRuns && time.Since(began) < leastTime; {
 		cmd := command(dir, r.command, stdin, io.Discard, io.Discard)
@@ -56,8 +62,7 @@ func (r run) measure(dir string) (result, error) {
 		wall = append(wall, 1000*time.Since(start).Seconds())
 		cpu = append(cpu, 1000*(cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()).Seconds())
 	}
-	measured.milliseconds, measured.cpuMilliseconds = median(wall), median(cpu)
-	return measured, nil
+	return result{milliseconds: median(wall), cpuMilliseconds: median(cpu)}, nil
 }
 
 // verify checks the output, and returns the peak memory. GNU time reads that: a child of ours would inherit our own peak.
@@ -66,13 +71,20 @@ func (r run) verify(dir string, stdin []byte) (mebibytes float64, err error) {
 	if err := command(dir, append([]string{"time", "-f", "%M"}, r.command...), stdin, &out, &errs).Run(); err != nil {
 		return 0, fmt.Errorf("%w: %.1000s", err, &errs)
 	}
-	items, _, _ := bytes.Cut(out.Bytes(), []byte("\nfunctionConfig:"))
-	if got := bytes.Count(items, []byte(r.marker)); got != r.count {
-		return 0, fmt.Errorf("the output holds %q %d times, not %d", r.marker, got, r.count)
+	if err := r.checkOutput(out.Bytes()); err != nil {
+		return 0, err
 	}
 	words := strings.Fields(errs.String())
 	kibibytes, err := strconv.ParseFloat(words[len(words)-1], 64)
 	return kibibytes / 1024, err
+}
+
+func (r run) checkOutput(output []byte) error {
+	items, _, _ := bytes.Cut(output, []byte("\nfunctionConfig:"))
+	if got := bytes.Count(items, []byte(r.marker)); got != r.count {
+		return fmt.Errorf("the output holds %q %d times, not %d", r.marker, got, r.count)
+	}
+	return nil
 }
 
 func command(dir string, args []string, stdin []byte, stdout, stderr io.Writer) *exec.Cmd {
