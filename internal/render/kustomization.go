@@ -20,7 +20,7 @@ var KustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Ku
 
 const kustomizeGroup = "kustomize.config.k8s.io"
 
-// Kustomization is a kustomization or a component, with its deprecated fields moved to their successors.
+// Kustomization is a kustomization or a component, as kustomize loads it: bases count as resources.
 type Kustomization struct {
 	types.Kustomization
 	// File is its path, and Name that path for messages.
@@ -68,8 +68,22 @@ func (k *Kustomization) IsComponent() bool { return k.Kind == types.ComponentKin
 
 // HasInlinePatch reports whether it holds the text of a patch, and not only its path.
 func (k *Kustomization) HasInlinePatch() bool {
-	return slices.ContainsFunc(slices.Concat(k.Patches, k.PatchesJson6902), func(p types.Patch) bool { return p.Patch != "" }) ||
-		slices.ContainsFunc(k.PatchesStrategicMerge, func(p types.PatchStrategicMerge) bool { return isInline(string(p)) })
+	return slices.ContainsFunc(k.allPatches(), func(p types.Patch) bool { return p.Patch != "" })
+}
+
+// allPatches returns the patches of all three fields.
+//
+//nolint:staticcheck // The fields are deprecated, but kustomize still applies them.
+func (k *Kustomization) allPatches() []types.Patch {
+	patches := slices.Concat(k.Patches, k.PatchesJson6902)
+	for _, entry := range k.PatchesStrategicMerge {
+		if isInline(string(entry)) {
+			patches = append(patches, types.Patch{Patch: string(entry)})
+		} else {
+			patches = append(patches, types.Patch{Path: string(entry)})
+		}
+	}
+	return patches
 }
 
 // Transformations returns the fields by which it generates or changes resources, in name order.

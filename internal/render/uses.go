@@ -23,11 +23,8 @@ func (l *Layout) addUses(k *Kustomization) {
 			l.uses[path] = append(l.uses[path], Use{Resource, k})
 		}
 	}
-	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) {
+	for _, patch := range k.allPatches() {
 		l.use(k, Patch, patch.Path)
-	}
-	for _, patch := range k.PatchesStrategicMerge {
-		l.use(k, Patch, string(patch))
 	}
 	for _, replacement := range k.Replacements {
 		l.use(k, Patch, replacement.Path)
