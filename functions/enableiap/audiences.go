@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -75,7 +76,7 @@ func (j *job) guardOtherBackends(ports []gateway.Port, services []*job) {
 // guardOtherAudiences looks for a policy, such as another config's, that admits other audiences on one of the ports.
 // A request has to pass both.
 func (j *job) guardOtherAudiences(ports []gateway.Port) {
-	for _, r := range j.surviving(j.securityPolicies(authorizations), false) {
+	for _, r := range j.surviving(j.securityPolicies(mesh.AuthorizationPolicy), false) {
 		for _, port := range ports {
 			for _, rule := range denials(r, port) {
 				conditions := node.Items(rule, "when")

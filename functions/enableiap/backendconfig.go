@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -41,7 +42,7 @@ func clientSetting(value string, path ...string) setting {
 
 func (j *job) generateBackendConfig() {
 	name := j.config.backendConfig()
-	existing := j.stock.named(j.gateway.Namespace, backendConfigKind, name)
+	existing := j.Mesh.Editable(j.Mesh.Named(backendConfigKind, j.gateway.Namespace, name))
 	if j.gateway.Namespace == "" && slices.ContainsFunc(existing, func(r *manifest.Resource) bool { return r.Namespace() != existing[0].Namespace() }) {
 		j.Report(gatewayAmbiguous, j.atGateway(),
 			"the Service names no namespace, and several have a BackendConfig %s; give it with -n or service.namespace", name)
@@ -68,15 +69,15 @@ func aimsProbe(check *node.Node) bool {
 
 // provide merges settings into the existing resources, or generates one if there is none.
 // settingsFor gets the spec if it is the user's own, and else nil.
-func (j *job) provide(k kind, name string, existing []*manifest.Resource, settingsFor func(usersOwn *node.Node) []setting) {
+func (j *job) provide(k mesh.Kind, name string, existing []*manifest.Resource, settingsFor func(usersOwn *node.Node) []setting) {
 	if len(existing) == 0 {
-		j.generate(k.build(name, j.gateway.Namespace, node.Map()), settingsFor(nil))
+		j.generate(build(k, name, j.gateway.Namespace, node.Map()), settingsFor(nil))
 	}
 	for _, r := range existing {
 		spec := node.Get(r.Root(), "spec")
 		if j.Owns(r) {
 			// Starting from the old spec keeps its OAuth client: GKE refuses a switch back to its own.
-			j.generate(k.build(r.Name(), r.Identity().Namespace, node.Clone(spec)), settingsFor(nil))
+			j.generate(build(k, r.Name(), r.Identity().Namespace, node.Clone(spec)), settingsFor(nil))
 		} else {
 			j.merge(r, settingsFor(spec))
 		}

@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -37,7 +38,7 @@ func portsOf(g *gateway.Gateway, backends []backend) []gateway.Port {
 	return ports
 }
 
-var ingressesByService = &filing{kinds: []kind{ingressKind, oldIngressKind}, keys: func(_ *inventory, r *manifest.Resource) []string {
+var ingressesByService = &mesh.Index{Kinds: []mesh.Kind{ingressKind, oldIngressKind}, Keys: func(_ *mesh.Mesh, r *manifest.Resource) []string {
 	var names []string
 	for _, ref := range ingressRefs(r) {
 		names = append(names, serviceOf(ref))
@@ -81,8 +82,8 @@ func isForGKE(ingress *manifest.Resource) bool {
 	return slices.Contains([]string{"gce", "gce-internal", regionalClass}, class)
 }
 
-// routesByService files a route under the name of each backend, alone and with its namespace.
-var routesByService = &filing{kinds: []kind{httpRouteKind}, keys: func(_ *inventory, r *manifest.Resource) []string {
+// routesByService holds a route under the name of each backend, alone and with its namespace.
+var routesByService = &mesh.Index{Kinds: []mesh.Kind{httpRouteKind}, Keys: func(_ *mesh.Mesh, r *manifest.Resource) []string {
 	var keys []string
 	for _, ref := range routeRefs(r) {
 		name := node.Text(ref, "name")
@@ -100,16 +101,16 @@ func routeRefs(route *manifest.Resource) []*node.Node {
 }
 
 // routeBackends finds the references to the gateway, as a Service or a ServiceImport, in HTTPRoutes of any namespace.
-func routeBackends(g *gateway.Gateway, stock *inventory, as kind) []backend {
+func routeBackends(g *gateway.Gateway, m *mesh.Mesh, as mesh.Kind) []backend {
 	keys := []string{g.Namespace + "/" + g.Name, "/" + g.Name}
 	if g.Namespace == "" {
 		keys = []string{g.Name}
 	}
 	var backends []backend
-	for r := range stock.each(routesByService, "", keys...) {
+	for r := range m.Lookup(routesByService, "", keys...) {
 		for _, ref := range routeRefs(r) {
 			// A backendRef without a kind is a Service.
-			if refersTo(ref, r, as, g.Name, g.Namespace) && (as == serviceKind || node.Text(ref, "kind") != "") {
+			if refersTo(ref, r, as, g.Name, g.Namespace) && (as == mesh.ServiceKind || node.Text(ref, "kind") != "") {
 				backends = append(backends, backend{r, node.Get(ref, "port")})
 			}
 		}
@@ -118,20 +119,20 @@ func routeBackends(g *gateway.Gateway, stock *inventory, as kind) []backend {
 }
 
 // refersTo reads a Gateway API reference in the resource from. One without a kind is of the usual kind k.
-func refersTo(ref *node.Node, from *manifest.Resource, k kind, name, namespace string) bool {
-	return node.Text(ref, "name") == name && cmp.Or(node.Text(ref, "kind"), k.name) == k.name &&
-		cmp.Or(node.Text(ref, "group"), k.group) == k.group &&
+func refersTo(ref *node.Node, from *manifest.Resource, k mesh.Kind, name, namespace string) bool {
+	return node.Text(ref, "name") == name && cmp.Or(node.Text(ref, "kind"), k.Name) == k.Name &&
+		cmp.Or(node.Text(ref, "group"), k.Group) == k.Group &&
 		match.SameNamespace(cmp.Or(node.Text(ref, "namespace"), from.Namespace()), namespace).Possible()
 }
 
 // parentsOf reports whether a route belongs to a GKE Gateway, and whether to a Gateway that is not at hand.
-func parentsOf(route *manifest.Resource, stock *inventory) (gke, unseen bool) {
+func parentsOf(route *manifest.Resource, m *mesh.Mesh) (gke, unseen bool) {
 	for _, ref := range node.Items(route.Root(), "spec", "parentRefs") {
-		if cmp.Or(node.Text(ref, "kind"), gatewayKind.name) != gatewayKind.name {
+		if cmp.Or(node.Text(ref, "kind"), mesh.KubernetesGateway.Name) != mesh.KubernetesGateway.Name {
 			continue
 		}
 		name, namespace := node.Text(ref, "name"), cmp.Or(node.Text(ref, "namespace"), route.Namespace())
-		parents := slices.Concat(stock.named(namespace, gatewayKind, name), stock.live.named(namespace, gatewayKind, name))
+		parents := m.Named(mesh.KubernetesGateway, namespace, name)
 		gke, unseen = gke || slices.ContainsFunc(parents, isGKEGateway), unseen || len(parents) == 0
 	}
 	return gke, unseen

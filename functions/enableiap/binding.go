@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -18,7 +19,7 @@ var annotationSet = rules.Add(fn.Rule{
 
 var bindingReplaced = rules.Add(fn.Rule{
 	Code: "iap-backendconfig-replaced", Severity: fn.Warning,
-	Summary: "A port resolved to another BackendConfig before the run.",
+	Summary: "A port resolved to another BackendConfig before EnableIAP changed it.",
 	Effect:  "A port has one BackendConfig, so the other's settings, such as Cloud Armor or timeouts, no longer apply to it.",
 	Advice:  "To keep them, set `backendConfig` to the other's name and `generate: true`, which turns IAP on in it.",
 })
@@ -151,7 +152,7 @@ func (j *job) reportBinding(at fn.Place, old jsonAnnotation[gateway.Backends], g
 // guardOtherCopies looks for a copy of the Service too partial to pass for a gateway, such as a kustomize patch,
 // whose annotation could take the place of the one just written.
 func (j *job) guardOtherCopies() {
-	for _, r := range j.stock.named(j.gateway.Namespace, serviceKind, j.gateway.Name) {
+	for _, r := range j.Mesh.Editable(j.Mesh.Named(mesh.ServiceKind, j.gateway.Namespace, j.gateway.Name)) {
 		other := gateway.FromService(r)
 		if found, ok := other.Annotation(gateway.BackendConfigKey); ok && j.front.viaIngress && len(other.Selector) == 0 && len(j.gaps(bindingOf(other))) > 0 {
 			j.Report(annotationBlocked, fn.At(r, found.Value),

@@ -6,13 +6,13 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 )
 
 // check audits every gateway. Where the input shows that IAP is meant but an Ingress would miss it,
-// it first runs the config that mends that.
+// it first runs the config that repairs that.
 func check(pass *fn.Pass, _ fn.CheckOptions) {
-	stock := takeInventory(pass)
 	gateways := slices.DeleteFunc(pass.Mesh.InputGateways(), func(g *gateway.Gateway) bool { return g.Shape == gateway.Workload })
 	// Of several copies, the cluster ends up with the last.
 	last := map[string]*gateway.Gateway{}
@@ -23,13 +23,13 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 		if last[string(g.Shape)+" "+g.String()] != g {
 			continue
 		}
-		j := newJob(pass, &Config{}, stock, g)
+		j := newJob(pass, &Config{}, g)
 		bound, valid := j.readBinding()
 		if !valid {
 			continue
 		}
 		if repair := j.repairFor(bound.value); repair != nil {
-			newJob(pass, repair, stock, g).patchService()
+			newJob(pass, repair, g).patchService()
 		}
 		j.audit()
 	}
@@ -48,7 +48,7 @@ func (j *job) repairFor(bound gateway.Backends) *Config {
 	if len(config.Ports) == 0 {
 		return nil
 	}
-	for r := range j.stock.each(iapConfigsByUser, j.gateway.Namespace, "", j.gateway.Name) {
+	for r := range j.Mesh.Lookup(iapConfigsByUser, j.gateway.Namespace, "", j.gateway.Name) {
 		switch {
 		case slices.ContainsFunc(used, func(p gateway.Port) bool { return bound.Resolve(p) == r.Name() }):
 		case config.BackendConfig != "" && config.BackendConfig != r.Name():
@@ -63,13 +63,13 @@ func (j *job) repairFor(bound gateway.Backends) *Config {
 	return config
 }
 
-// iapConfigsByUser files each BackendConfig with IAP under the one Service that names it, or under "" if none does.
-var iapConfigsByUser = &filing{kinds: []kind{backendConfigKind}, keys: func(stock *inventory, r *manifest.Resource) []string {
+// iapConfigsByUser holds each BackendConfig with IAP under the one Service that names it, or under "" if none does.
+var iapConfigsByUser = &mesh.Index{Kinds: []mesh.Kind{backendConfigKind}, Keys: func(m *mesh.Mesh, r *manifest.Resource) []string {
 	if !enablesIAP(r) {
 		return nil
 	}
 	user := ""
-	for service := range stock.each(servicesByBackendConfig, r.Namespace(), r.Name()) {
+	for service := range m.Lookup(servicesByBackendConfig, r.Namespace(), r.Name()) {
 		if user != "" && user != service.Name() {
 			return nil
 		}
@@ -78,7 +78,7 @@ var iapConfigsByUser = &filing{kinds: []kind{backendConfigKind}, keys: func(stoc
 	return []string{user}
 }}
 
-var servicesByBackendConfig = &filing{kinds: []kind{serviceKind}, word: gateway.BackendConfigKey, keys: func(_ *inventory, r *manifest.Resource) []string {
+var servicesByBackendConfig = &mesh.Index{Kinds: []mesh.Kind{mesh.ServiceKind}, Word: gateway.BackendConfigKey, Keys: func(_ *mesh.Mesh, r *manifest.Resource) []string {
 	bound := bindingOf(gateway.FromService(r))
 	return append(slices.Collect(maps.Values(bound.Ports)), bound.Default)
 }}

@@ -3,8 +3,11 @@ package enableiap
 
 import (
 	"cmp"
+	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -24,23 +27,21 @@ var Definition = &fn.Definition{
 type job struct {
 	*fn.Pass
 	config  *Config
-	stock   *inventory
 	gateway *gateway.Gateway
 	// front is what sends traffic to the gateway, and ports are those that the config asks for.
 	front front
 	ports []gateway.Port
 }
 
-func newJob(pass *fn.Pass, config *Config, stock *inventory, g *gateway.Gateway) *job {
-	return &job{Pass: pass, config: config, stock: stock, gateway: g, front: frontOf(g, stock, config.LoadBalancer)}
+func newJob(pass *fn.Pass, config *Config, g *gateway.Gateway) *job {
+	return &job{Pass: pass, config: config, gateway: g, front: frontOf(g, pass.Mesh, config.LoadBalancer)}
 }
 
 // Run patches every copy of the gateway, generates what the config asks for, and audits the result.
 func (c *Config) Run(pass *fn.Pass) {
-	stock, gateways := takeInventory(pass), pass.Mesh.InputGateways()
 	var j *job
-	for _, g := range c.target(pass, stock, gateways) {
-		j = newJob(pass, c, stock, g)
+	for _, g := range c.target(pass) {
+		j = newJob(pass, c, g)
 		j.patchService()
 	}
 	if j == nil || pass.Failed() {
@@ -56,11 +57,11 @@ func (c *Config) Run(pass *fn.Pass) {
 		j.generatePolicies()
 	}
 	if len(c.Audience) > 0 && !pass.Failed() {
-		j.stock = takeInventory(pass)
-		j.demandToken(gateways)
+		j.Mesh = j.Mesh.Again()
+		j.demandToken()
 	}
 	if !pass.Failed() {
-		j.stock = takeInventory(pass)
+		j.Mesh = j.Mesh.Again()
 		j.audit()
 	}
 }
@@ -73,6 +74,31 @@ func (j *job) patchService() {
 	if j.config.NEG != nil {
 		j.setNEG(*j.config.NEG)
 	}
+}
+
+// pods are the gateway's, in the namespace that the config may have supplied.
+func (j *job) pods() *mesh.Workload {
+	pods := *j.gateway.Pods()
+	pods.Namespace = j.gateway.Namespace
+	return &pods
+}
+
+// otherServices returns the further Services that lead to the gateway's pods.
+func (j *job) otherServices() []*gateway.Gateway {
+	var others []*gateway.Gateway
+	for _, service := range j.Mesh.ServicesOf(j.pods()) {
+		if service.Resource.Name() != j.gateway.Name {
+			others = append(others, gateway.FromService(service.Resource))
+		}
+	}
+	return others
+}
+
+// surviving leaves out what this config generated earlier, unless that is in the input and still wanted.
+func (j *job) surviving(resources []*manifest.Resource, stillWanted bool) []*manifest.Resource {
+	return slices.DeleteFunc(resources, func(r *manifest.Resource) bool {
+		return !j.Checking && j.Owns(r) && (!stillWanted || !j.Mesh.InInput(r))
+	})
 }
 
 func (j *job) atGateway() fn.Place { return fn.At(j.gateway.Resource, j.gateway.Node) }

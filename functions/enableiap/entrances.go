@@ -4,14 +4,13 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
 var portUnprotected = rules.Add(fn.Rule{
 	Code: "iap-port-unprotected", Severity: fn.Warning,
-	Summary: "A load balancer reaches a port of a gateway with IAP, and has no IAP there. A run fails if it was asked to protect that port, or protects none that is in use.",
+	Summary: "A load balancer reaches a port of a gateway with IAP, and has no IAP there. EnableIAP fails if it was asked to protect that port, or protects none that is in use.",
 	Effect:  "GKE builds that backend without IAP and reports no error.",
 	Advice:  "Add the port to `ports`, unless it is meant to be public.",
 })
@@ -80,23 +79,12 @@ func (j *job) reportOtherFront(b backend, port gateway.Port, cause string) {
 	}
 }
 
-var loadBalancersBySelector = &filing{kinds: []kind{serviceKind}, word: gateway.LoadBalancer, oneKey: true,
-	keys: func(_ *inventory, r *manifest.Resource) []string {
-		if node.Text(r.Peek("spec", "type")) != gateway.LoadBalancer {
-			return nil
-		}
-		return labelKeys(node.TextMap(r.Peek("spec", "selector")))
-	},
-}
-
 // auditBypasses looks for the ways to the gateway's pods that pass no Google load balancer.
 func (j *job) auditBypasses() {
 	g := j.gateway
 	j.auditAddress(g)
-	for r := range j.stock.each(loadBalancersBySelector, g.Namespace, labelKeys(g.PodLabels)...) {
-		if other := gateway.FromService(r); other.Name != g.Name && g.SelectedBy(other.Selector) {
-			j.auditAddress(other)
-		}
+	for _, other := range j.otherServices() {
+		j.auditAddress(other)
 	}
 	for _, b := range j.front.foreign {
 		if port, ok := g.Port(node.Text(b.port)); ok && !j.demandsToken(port) {

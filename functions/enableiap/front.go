@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -25,17 +26,17 @@ type front struct {
 	unplaced, foreign []backend
 }
 
-func frontOf(g *gateway.Gateway, stock *inventory, stated string) front {
+func frontOf(g *gateway.Gateway, m *mesh.Mesh, stated string) front {
 	var f front
-	for ingress := range stock.each(ingressesByService, g.Namespace, g.Name) {
+	for ingress := range m.Lookup(ingressesByService, g.Namespace, g.Name) {
 		if isForGKE(ingress) {
 			f.ingresses = append(f.ingresses, ingressBackends(g, ingress)...)
 		} else {
 			f.foreign = append(f.foreign, ingressBackends(g, ingress)...)
 		}
 	}
-	for _, route := range routeBackends(g, stock, serviceKind) {
-		switch gke, unseen := parentsOf(route.resource, stock); {
+	for _, route := range routeBackends(g, m, mesh.ServiceKind) {
+		switch gke, unseen := parentsOf(route.resource, m); {
 		case gke || unseen && stated == viaGateway:
 			f.routes = append(f.routes, route)
 		case unseen && stated == "":
@@ -49,7 +50,7 @@ func frontOf(g *gateway.Gateway, stock *inventory, stated string) front {
 	return f
 }
 
-// doubtFront reports the signs against the load balancer that a run took for granted.
+// doubtFront reports the signs against the load balancer that EnableIAP assumed.
 func (j *job) doubtFront() {
 	g := j.gateway
 	if j.config.OAuthClientID != "" && !j.front.viaGateway {
@@ -69,7 +70,7 @@ func (j *job) doubtFront() {
 	if len(j.front.ingresses) > 0 || j.Failed() {
 		return
 	}
-	gkeGateways := j.stock.all(gatewayKind, gkeClassPrefix)
+	gkeGateways := j.Mesh.Editable(j.Mesh.Mentioning(gkeClassPrefix, mesh.KubernetesGateway))
 	if i := slices.IndexFunc(gkeGateways, isGKEGateway); i >= 0 {
 		j.Report(frontDoubtful, fn.At(gkeGateways[i], nil),
 			"if this Gateway leads to %s, IAP is still off; set loadBalancer to gateway or ingress", g).Severity = fn.Warning
@@ -85,13 +86,13 @@ func (j *job) doubtFront() {
 // doubtMultiCluster looks for load balancers that take their IAP settings from another resource than the Service.
 func (j *job) doubtMultiCluster() {
 	const advice = "EnableIAP does not reach this multi-cluster load balancer; turn IAP on for the %s yourself, and set loadBalancer to go on"
-	for _, route := range routeBackends(j.gateway, j.stock, serviceImportKind) {
-		j.Report(frontDoubtful, route.place(), advice, serviceImportKind.name)
+	for _, route := range routeBackends(j.gateway, j.Mesh, serviceImportKind) {
+		j.Report(frontDoubtful, route.place(), advice, serviceImportKind.Name)
 	}
-	for _, r := range j.stock.all(multiClusterKind, "selector") {
+	for _, r := range j.Mesh.Mentioning("selector", multiClusterKind) {
 		selector := node.TextMap(r.Root(), "spec", "template", "spec", "selector")
 		if len(selector) > 0 && j.gateway.SelectedBy(selector) && match.SameNamespace(r.Namespace(), j.gateway.Namespace).Possible() {
-			j.Report(frontDoubtful, fn.At(r, nil), advice, multiClusterKind.name)
+			j.Report(frontDoubtful, fn.At(r, nil), advice, multiClusterKind.Name)
 		}
 	}
 }

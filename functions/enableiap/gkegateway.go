@@ -5,6 +5,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -22,15 +23,15 @@ var policyCoversAll = rules.Add(fn.Rule{
 	Advice:  "Give the public port a Service of its own, or add it to `ports`.",
 })
 
-var policiesByTarget = &filing{kinds: []kind{backendPolicyKind, healthCheckPolicyKind}, keys: func(_ *inventory, r *manifest.Resource) []string {
+var policiesByTarget = &mesh.Index{Kinds: []mesh.Kind{backendPolicyKind, healthCheckPolicyKind}, Keys: func(_ *mesh.Mesh, r *manifest.Resource) []string {
 	return []string{node.Text(r.Root(), "spec", "targetRef", "name")}
 }}
 
 // policies returns the policies of one kind that are attached to the gateway's Service.
-func (j *job) policies(stock *inventory, k kind) []*manifest.Resource {
+func (j *job) policies(k mesh.Kind) []*manifest.Resource {
 	g := j.gateway
-	return slices.DeleteFunc(stock.find(policiesByTarget, g.Namespace, g.Name), func(r *manifest.Resource) bool {
-		return r.Kind() != k.name || !refersTo(node.Get(r.Root(), "spec", "targetRef"), r, serviceKind, g.Name, g.Namespace)
+	return slices.DeleteFunc(slices.Collect(j.Mesh.Lookup(policiesByTarget, g.Namespace, g.Name)), func(r *manifest.Resource) bool {
+		return r.Kind() != k.Name || !refersTo(node.Get(r.Root(), "spec", "targetRef"), r, mesh.ServiceKind, g.Name, g.Namespace)
 	})
 }
 
@@ -40,7 +41,7 @@ func (j *job) generatePolicies() {
 	target := setting{path: []string{"targetRef"}, value: node.Map(
 		node.Entry("group", node.String("")), node.Entry("kind", node.String("Service")), node.Entry("name", node.String(j.gateway.Name)),
 	)}
-	j.provide(backendPolicyKind, name, j.policies(j.stock, backendPolicyKind), func(usersOwn *node.Node) []setting {
+	j.provide(backendPolicyKind, name, j.Mesh.Editable(j.policies(backendPolicyKind)), func(usersOwn *node.Node) []setting {
 		settings := []setting{
 			{path: []string{"default", "iap", "enabled"}, value: node.Bool(true)},
 			clientSetting(j.config.OAuthClientID, "default", "iap", "clientID"),
@@ -51,7 +52,7 @@ func (j *job) generatePolicies() {
 		}
 		return settings
 	})
-	j.provide(healthCheckPolicyKind, name, j.policies(j.stock, healthCheckPolicyKind), func(usersOwn *node.Node) []setting {
+	j.provide(healthCheckPolicyKind, name, j.Mesh.Editable(j.policies(healthCheckPolicyKind)), func(usersOwn *node.Node) []setting {
 		if node.Get(usersOwn, "default", "config") != nil {
 			return nil
 		}
@@ -77,11 +78,11 @@ func (j *job) healthCheckConfig() *node.Node {
 }
 
 // attached returns the policies that the Service will have: those of the input, or else the cluster's.
-func (j *job) attached(k kind) []*manifest.Resource {
-	if found := j.surviving(j.policies(j.stock, k), j.config.Generate); len(found) > 0 {
+func (j *job) attached(k mesh.Kind) []*manifest.Resource {
+	if found := j.surviving(j.Mesh.Editable(j.policies(k)), j.config.Generate); len(found) > 0 {
 		return found
 	}
-	return j.surviving(j.policies(j.stock.live, k), false)
+	return j.surviving(j.policies(k), false)
 }
 
 func (j *job) hasIAPPolicy() bool {

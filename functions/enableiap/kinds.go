@@ -1,39 +1,35 @@
 package enableiap
 
 import (
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-// kind is a kind of resource, in the version that is written when one is generated.
-type kind struct{ group, name, version string }
-
 var (
-	serviceKind           = kind{name: "Service"}
-	secretKind            = kind{name: "Secret"}
-	ingressKind           = kind{group: "networking.k8s.io", name: "Ingress"}
-	oldIngressKind        = kind{group: "extensions", name: "Ingress"}
-	gatewayKind           = kind{group: gateway.APIGroup, name: "Gateway"}
-	httpRouteKind         = kind{group: gateway.APIGroup, name: "HTTPRoute"}
-	istioGatewayKind      = kind{group: "networking.istio.io", name: "Gateway"}
-	backendConfigKind     = kind{"cloud.google.com", "BackendConfig", "v1"}
-	backendPolicyKind     = kind{"networking.gke.io", "GCPBackendPolicy", "v1"}
-	healthCheckPolicyKind = kind{"networking.gke.io", "HealthCheckPolicy", "v1"}
-	serviceImportKind     = kind{group: "net.gke.io", name: "ServiceImport"}
-	multiClusterKind      = kind{group: "networking.gke.io", name: "MultiClusterService"}
-	// v1beta1 is the one version that every Istio since 1.5 serves.
-	authenticationKind = kind{"security.istio.io", "RequestAuthentication", "v1beta1"}
-	authorizationKind  = kind{"security.istio.io", "AuthorizationPolicy", "v1beta1"}
+	secretKind            = mesh.Kind{Name: "Secret"}
+	ingressKind           = mesh.Kind{Group: "networking.k8s.io", Name: "Ingress"}
+	oldIngressKind        = mesh.Kind{Group: "extensions", Name: "Ingress"}
+	httpRouteKind         = mesh.Kind{Group: gateway.APIGroup, Name: "HTTPRoute"}
+	backendConfigKind     = mesh.Kind{Group: "cloud.google.com", Name: "BackendConfig"}
+	backendPolicyKind     = mesh.Kind{Group: "networking.gke.io", Name: "GCPBackendPolicy"}
+	healthCheckPolicyKind = mesh.Kind{Group: "networking.gke.io", Name: "HealthCheckPolicy"}
+	serviceImportKind     = mesh.Kind{Group: "net.gke.io", Name: "ServiceImport"}
+	multiClusterKind      = mesh.Kind{Group: "networking.gke.io", Name: "MultiClusterService"}
 )
 
-// build returns a new resource of this kind.
-func (k kind) build(name, namespace string, spec *node.Node) *node.Node {
+// build returns a new resource of a kind.
+func build(k mesh.Kind, name, namespace string, spec *node.Node) *node.Node {
+	version := "v1"
+	if k.Group == mesh.AuthorizationPolicy.Group {
+		version = "v1beta1" // the one version that every Istio with these kinds serves
+	}
 	metadata := node.Map(node.Entry("name", node.String(name)))
 	if namespace != "" {
 		node.Set(metadata, "namespace", node.String(namespace))
 	}
 	return node.Map(
-		node.Entry("apiVersion", node.String(k.group+"/"+k.version)), node.Entry("kind", node.String(k.name)),
+		node.Entry("apiVersion", node.String(k.Group+"/"+version)), node.Entry("kind", node.String(k.Name)),
 		node.Entry("metadata", metadata), node.Entry("spec", spec),
 	)
 }

@@ -1,11 +1,11 @@
 package enableiap
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -27,8 +27,8 @@ var tokenShared = rules.Add(fn.Rule{
 })
 
 // guardOtherTraffic reports traffic that would be denied although it does not come through IAP.
-func (j *job) guardOtherTraffic(ports []gateway.Port, gateways []*gateway.Gateway) {
-	j.guardOtherGateways(ports, gateways)
+func (j *job) guardOtherTraffic(ports []gateway.Port) {
+	j.guardOtherGateways(ports)
 	services := j.servicesOfPods()
 	j.guardOtherServices(ports, services)
 	j.guardOtherBackends(ports, services)
@@ -37,16 +37,16 @@ func (j *job) guardOtherTraffic(ports []gateway.Port, gateways []*gateway.Gatewa
 }
 
 // guardOtherGateways looks for other pods that the policy's selector would pick.
-func (j *job) guardOtherGateways(ports []gateway.Port, gateways []*gateway.Gateway) {
+func (j *job) guardOtherGateways(ports []gateway.Port) {
 	g := j.gateway
 	if g.Shape == gateway.GatewayAPI {
 		return
 	}
-	for _, other := range gateways {
+	for _, other := range j.Mesh.Gateways() {
 		isNear := match.SameNamespace(other.Namespace, g.Namespace).Possible()
 		// Each gateway that an IstioOperator lists has pods of its own, whatever their labels.
 		isSame := isNear && (other.Name == g.Name || other.Shape != gateway.Operator && g.SelectedBy(other.Selector))
-		isReached := (isNear || slices.Contains(j.stock.rootNamespaces(), g.Namespace)) && other.SelectedBy(g.Selector)
+		isReached := (isNear || j.Mesh.IsRoot(g.Namespace).Possible()) && other.SelectedBy(g.Selector)
 		mayShare := len(other.Ports) == 0 || slices.ContainsFunc(other.Ports, func(p gateway.Port) bool { return sharesPodPort(ports, p) })
 		if !isSame && isReached && mayShare {
 			j.Report(tokenLocksOut, fn.At(other.Resource, other.Node),
@@ -61,18 +61,11 @@ func sharesPodPort(ports []gateway.Port, port gateway.Port) bool {
 
 // servicesOfPods returns a job for each Service that leads to the gateway's pods, this one first.
 func (j *job) servicesOfPods() []*job {
-	g := j.gateway
-	values := slices.Collect(maps.Values(g.PodLabels))
 	jobs := []*job{j}
-	for _, r := range j.stock.all(serviceKind, "selector") {
-		if r.Name() == g.Name || !match.SameNamespace(r.Namespace(), g.Namespace).Possible() || !slices.ContainsFunc(values, r.Mentions) {
-			continue
-		}
-		if other := gateway.FromService(r); len(other.Selector) > 0 && g.SelectedBy(other.Selector) {
-			config := *j.config
-			config.LoadBalancer = ""
-			jobs = append(jobs, newJob(j.Pass, &config, j.stock, other))
-		}
+	for _, other := range j.otherServices() {
+		config := *j.config
+		config.LoadBalancer = ""
+		jobs = append(jobs, newJob(j.Pass, &config, other))
 	}
 	return jobs
 }
@@ -100,7 +93,7 @@ func (j *job) guardOpaquePorts(ports []gateway.Port) {
 			j.Report(tokenLocksOut, at, "Istio cannot read tokens in this server's traffic, so it would deny all of it; leave port %d out of ports", value)
 		}
 	}
-	for _, r := range slices.Concat(j.stock.all(istioGatewayKind, "servers"), j.stock.live.all(istioGatewayKind, "servers")) {
+	for _, r := range j.Mesh.Mentioning("servers", mesh.IstioGateway) {
 		if !g.SelectedBy(node.TextMap(r.Root(), "spec", "selector")) {
 			continue
 		}

@@ -16,13 +16,13 @@ var clientIncomplete = rules.Add(fn.Rule{
 	Symptoms: []string{`missing client_(id|secret) data`, `error retrieving secret`},
 })
 
-// auditSecret looks at the keys of the OAuth client's Secret, if that is in the input.
+// auditSecret looks at the keys of the OAuth client's Secret, if that is at hand.
 func (j *job) auditSecret(backendConfig *manifest.Resource) {
 	name := node.Text(backendConfig.Root(), "spec", "iap", "oauthclientCredentials", "secretName")
 	if name == "" {
 		return
 	}
-	for _, secret := range j.stock.named(j.gateway.Namespace, secretKind, name) {
+	for _, secret := range j.Mesh.Named(secretKind, j.gateway.Namespace, name) {
 		for _, key := range []string{"client_id", "client_secret"} {
 			if cmp.Or(node.Get(secret.Root(), "data", key), node.Get(secret.Root(), "stringData", key)) == nil {
 				j.Report(clientIncomplete, fn.At(secret, nil), "BackendConfig %s needs the key %s in this Secret; add it", backendConfig.Name(), key)

@@ -5,78 +5,22 @@ import (
 	"strconv"
 
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var (
-	authentications = securityFiling(authenticationKind, "issuer")
-	authorizations  = securityFiling(authorizationKind, "rules")
-	// tokenDemands spares a run without audience from parsing the other policies.
-	tokenDemands = securityFiling(authorizationKind, iapIssuer)
-)
-
-// securityFiling files a policy under a label that it selects, the names of its targets, or "" if it covers its namespace.
-func securityFiling(k kind, word string) *filing {
-	return &filing{kinds: []kind{k}, word: word, oneKey: true, keys: func(_ *inventory, r *manifest.Resource) []string {
-		if refs := targetsOf(r); len(refs) == 1 {
-			return []string{node.Text(refs[0], "name")}
-		} else if keys := labelKeys(selectorOf(r)); len(refs) == 0 && len(keys) > 0 {
-			return keys
-		}
-		return []string{""}
-	}}
-}
-
-func selectorOf(policy *manifest.Resource) map[string]string {
-	return node.TextMap(policy.Root(), "spec", "selector", "matchLabels")
-}
-
-func targetsOf(policy *manifest.Resource) []*node.Node {
-	if ref := node.Get(policy.Root(), "spec", "targetRef"); !node.IsNull(ref) {
-		return []*node.Node{ref}
-	}
-	return node.Items(policy.Root(), "spec", "targetRefs")
-}
-
-// securityPolicies returns the policies that will apply to the gateway's pods: those of the input,
-// and those of the cluster that the input does not replace.
-func (j *job) securityPolicies(f *filing) []*manifest.Resource {
-	live := slices.DeleteFunc(j.applyingIn(j.stock.live, f), func(r *manifest.Resource) bool {
-		return len(j.stock.named(r.Namespace(), f.kinds[0], r.Name())) > 0
-	})
-	return append(j.applyingIn(j.stock, f), j.surviving(live, false)...)
-}
-
-func (j *job) applyingIn(stock *inventory, f *filing) []*manifest.Resource {
-	if len(stock.drawer(f)) == 0 {
-		return nil
-	}
-	g := j.gateway
-	keys := append(labelKeys(g.PodLabels), "")
-	if g.Shape == gateway.GatewayAPI {
-		keys = append(keys, g.Resource.Name())
-	}
-	found := stock.find(f, g.Namespace, keys...)
-	for _, root := range j.stock.rootNamespaces() {
-		if g.Namespace != "" && g.Namespace != root {
-			found = append(found, slices.DeleteFunc(stock.find(f, root, keys...), func(r *manifest.Resource) bool { return r.Namespace() == "" })...)
+// securityPolicies returns the policies of a kind that will apply to the gateway's pods.
+// It leaves out one that selects a label which the pods are not known to have.
+func (j *job) securityPolicies(kind mesh.Kind) []*manifest.Resource {
+	var found []*manifest.Resource
+	for _, policy := range j.Mesh.Policies(kind, j.pods()) {
+		if policy.Reaches == match.Yes || j.gateway.SelectedBy(j.Mesh.AttachmentOf(policy.Resource).Selector) {
+			found = append(found, policy.Resource)
 		}
 	}
-	return slices.DeleteFunc(found, func(r *manifest.Resource) bool { return !appliesTo(r, g) })
-}
-
-func appliesTo(policy *manifest.Resource, g *gateway.Gateway) bool {
-	if isDryRun, _ := strconv.ParseBool(policy.Annotation("istio.io/dry-run")); isDryRun && policy.Kind() == authorizationKind.name {
-		return false
-	}
-	refs := targetsOf(policy)
-	if len(refs) == 0 {
-		return g.SelectedBy(selectorOf(policy))
-	}
-	return g.Shape == gateway.GatewayAPI && slices.ContainsFunc(refs, func(ref *node.Node) bool {
-		return refersTo(ref, policy, gatewayKind, g.Resource.Name(), g.Namespace)
-	})
+	return j.surviving(found, true)
 }
 
 // denials returns the rules of a DENY policy that cover all requests to the port, as far as their "to" goes.
@@ -89,7 +33,7 @@ func denials(policy *manifest.Resource, port gateway.Port) []*node.Node {
 
 // demandsToken reports whether a policy denies every request to the port that lacks IAP's token.
 func (j *job) demandsToken(port gateway.Port) bool {
-	return slices.ContainsFunc(j.surviving(j.securityPolicies(tokenDemands), len(j.config.Audience) > 0), func(r *manifest.Resource) bool {
+	return slices.ContainsFunc(j.surviving(j.securityPolicies(mesh.AuthorizationPolicy), len(j.config.Audience) > 0), func(r *manifest.Resource) bool {
 		return slices.ContainsFunc(denials(r, port), lacksToken)
 	})
 }

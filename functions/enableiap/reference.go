@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -14,7 +15,7 @@ import (
 
 var configMissing = rules.Add(fn.Rule{
 	Code: "iap-backendconfig-missing", Severity: fn.Warning,
-	Summary:  "The gateway's annotation names a BackendConfig that is not in the input, or not in the Service's namespace. A run fails on the latter.",
+	Summary:  "The gateway's annotation names a BackendConfig that is not in the input, or not in the Service's namespace. EnableIAP fails on the latter.",
 	Effect:   "Unless it is applied from elsewhere, the Ingress stops syncing and its backend stays as it was, without IAP.",
 	Advice:   "Put the BackendConfig in the Service's namespace, or set `generate: true`. `--live` shows meshpatch one that is already on the cluster.",
 	Symptoms: []string{`no BackendConfig for service port exists`},
@@ -41,10 +42,7 @@ func (j *job) backendConfigs(name string) []*manifest.Resource {
 		return nil
 	}
 	isGenerated := j.config.Generate && name == j.config.backendConfig()
-	if found := j.surviving(j.stock.named(j.gateway.Namespace, backendConfigKind, name), isGenerated); len(found) > 0 {
-		return found
-	}
-	return j.surviving(j.stock.live.named(j.gateway.Namespace, backendConfigKind, name), false)
+	return j.surviving(j.Mesh.Named(backendConfigKind, j.gateway.Namespace, name), isGenerated)
 }
 
 func enablesIAP(backendConfig *manifest.Resource) bool {
@@ -107,16 +105,16 @@ func (j *job) reportMissing(name string, ports []gateway.Port, at fn.Place) {
 
 // elsewhere returns a BackendConfig of that name in another namespace, unless a Service there uses it.
 func (j *job) elsewhere(name string) *manifest.Resource {
-	for r := range j.stock.each(strayConfigs, "", name) {
-		if !match.SameNamespace(r.Namespace(), j.gateway.Namespace).Possible() {
+	for r := range j.Mesh.Lookup(unusedConfigs, "", name) {
+		if j.Mesh.InInput(r) && !match.SameNamespace(r.Namespace(), j.gateway.Namespace).Possible() {
 			return r
 		}
 	}
 	return nil
 }
 
-var strayConfigs = &filing{kinds: []kind{backendConfigKind}, keys: func(stock *inventory, r *manifest.Resource) []string {
-	for range stock.each(servicesByBackendConfig, r.Namespace(), r.Name()) {
+var unusedConfigs = &mesh.Index{Kinds: []mesh.Kind{backendConfigKind}, Keys: func(m *mesh.Mesh, r *manifest.Resource) []string {
+	for range m.Lookup(servicesByBackendConfig, r.Namespace(), r.Name()) {
 		return nil
 	}
 	return []string{r.Name()}

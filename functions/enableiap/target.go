@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/spell"
@@ -34,14 +35,15 @@ var portsUnknown = rules.Add(fn.Rule{
 })
 
 // target returns the copies of the one gateway that the config aims at, or reports why there is none.
-func (c *Config) target(pass *fn.Pass, stock *inventory, gateways []*gateway.Gateway) []*gateway.Gateway {
+func (c *Config) target(pass *fn.Pass) []*gateway.Gateway {
+	gateways := pass.Mesh.InputGateways()
 	var ref ServiceRef
 	if c.Service != nil {
 		ref = *c.Service
 	}
 	copies := ref.matching(gateways)
 	if len(copies) == 0 && ref.Name != "" {
-		for _, r := range stock.named(ref.Namespace, serviceKind, ref.Name) {
+		for _, r := range pass.Mesh.Editable(pass.Mesh.Named(mesh.ServiceKind, ref.Namespace, ref.Name)) {
 			copies = append(copies, gateway.FromService(r))
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"strconv"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -15,10 +17,6 @@ const (
 	iapKeys      = "https://www.gstatic.com/iap/verify/public_key-jwk"
 	iapHeader    = "x-goog-iap-jwt-assertion"
 	audienceKey  = "request.auth.audiences"
-	// firstTokenMinor is the Istio that brought RequestAuthentication and DENY policies.
-	firstTokenMinor = 5
-	// targetRefsMinor is the Istio that brought targetRefs. An older one drops the field, and applies the policy to every pod.
-	targetRefsMinor = 22
 )
 
 var tokenRefused = rules.Add(fn.Rule{
@@ -29,19 +27,19 @@ var tokenRefused = rules.Add(fn.Rule{
 })
 
 // demandToken generates the policies that let only requests with IAP's token into the protected ports.
-func (j *job) demandToken(gateways []*gateway.Gateway) {
+func (j *job) demandToken() {
 	ports := j.tokenPorts()
 	if !j.canDemandToken(ports) {
 		return
 	}
-	j.guardOtherTraffic(ports, gateways)
+	j.guardOtherTraffic(ports)
 	j.guardOtherPolicies()
 	if j.Failed() {
 		return
 	}
 	name := "iap-token-" + j.ConfigName()
-	j.Generate(authenticationKind.build(name, j.gateway.Namespace, j.authentication()), j.gateway.Resource)
-	j.Generate(authorizationKind.build(name, j.gateway.Namespace, j.authorization(ports)), j.gateway.Resource)
+	j.Generate(build(mesh.RequestAuthentication, name, j.gateway.Namespace, j.authentication()), j.gateway.Resource)
+	j.Generate(build(mesh.AuthorizationPolicy, name, j.gateway.Namespace, j.authorization(ports)), j.gateway.Resource)
 }
 
 // tokenPorts are those of the config, or else those that the load balancer reaches through IAP.
@@ -62,13 +60,15 @@ func (j *job) tokenPorts() []gateway.Port {
 func (j *job) canDemandToken(ports []gateway.Port) bool {
 	g := j.gateway
 	unresolved := slices.IndexFunc(ports, func(p gateway.Port) bool { return p.PodPort == 0 })
-	needed := firstTokenMinor
+	minors, known := j.Mesh.MinorsOf(j.pods())
+	needed := istio.TokenPolicies
 	if g.Shape == gateway.GatewayAPI {
-		needed = targetRefsMinor
+		// An older Istio drops targetRefs, and applies the policy to every pod.
+		needed = istio.PolicyTargetRefs
 	}
 	switch {
-	case g.IstioMinor != 0 && int(g.IstioMinor) < needed:
-		j.Report(tokenRefused, j.atGateway(), "audience needs Istio 1.%d or later, and this gateway runs 1.%d", needed, int(g.IstioMinor))
+	case known && !minors.Within(needed.Set):
+		j.Report(tokenRefused, j.atGateway(), "audience needs Istio %s or later, and this gateway runs %s", needed.First(), minors.First())
 	case len(g.Selector) == 0:
 		j.Report(tokenRefused, j.atGateway(), "the Service has no selector, so a policy cannot pick its pods")
 	case len(ports) == 0:
@@ -87,7 +87,7 @@ func (j *job) attachment() node.Pair {
 		return node.Entry("selector", node.Map(node.Entry("matchLabels", node.StringMap(j.gateway.Selector))))
 	}
 	return node.Entry("targetRefs", node.List(node.Map(
-		node.Entry("group", node.String(gatewayKind.group)), node.Entry("kind", node.String(gatewayKind.name)),
+		node.Entry("group", node.String(mesh.KubernetesGateway.Group)), node.Entry("kind", node.String(mesh.KubernetesGateway.Name)),
 		node.Entry("name", node.String(j.gateway.Resource.Name())),
 	)))
 }

@@ -6,6 +6,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -36,7 +37,7 @@ func (j *job) guardOtherPolicies() {
 	if j.alreadyAcceptsIAP() {
 		return
 	}
-	for _, r := range j.securityPolicies(authorizations) {
+	for _, r := range j.securityPolicies(mesh.AuthorizationPolicy) {
 		for _, trust := range trustsInAnyIssuer(node.Get(r.Root(), "spec")) {
 			finding := j.Report(tokenWidens, fn.At(r, trust),
 				"this trusts any issuer, so IAP's token would pass it too; name the issuers, as in ISSUER/*, with %s if that is meant", iapPrincipal)
@@ -49,7 +50,7 @@ func (j *job) guardOtherPolicies() {
 
 // otherIssuers yields the issuers that the gateway accepts without this config.
 func (j *job) otherIssuers(yield func(*manifest.Resource, *node.Node) bool) {
-	for _, r := range j.surviving(j.securityPolicies(authentications), false) {
+	for _, r := range j.surviving(j.securityPolicies(mesh.RequestAuthentication), false) {
 		for _, rule := range node.Items(r.Root(), "spec", "jwtRules") {
 			if !yield(r, node.Get(rule, "issuer")) {
 				return

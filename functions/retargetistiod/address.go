@@ -65,11 +65,11 @@ func (t *repair) followAddress(n *node.Node, what string, place func() fn.Place)
 }
 
 func (t *repair) retargetEnvironment() {
-	for _, w := range workloads(t.Set, istiodName, caVariable) {
+	for _, w := range podsMentioning(t.Set, istiodName, caVariable) {
 		for _, name := range addressVariables {
 			for _, value := range w.env(name) {
 				_, isIstiod := parseAddress(value.Value)
-				changed := t.followAddress(value, name, func() fn.Place { return fn.At(w.resource, value) }) != ""
+				changed := t.followAddress(value, name, func() fn.Place { return fn.At(w.Resource, value) }) != ""
 				// A proxy with a CA of its own is ours if it may rely on the built-in address, and that istiod moves.
 				if name == caVariable && (changed || !isIstiod && t.leavesBuiltIn()) {
 					t.clients = append(t.clients, w)
@@ -100,10 +100,10 @@ func proxyConfigs(set *manifest.Set) []proxyConfig {
 	for _, e := range configMapData(set, "mesh", func(name string) bool { return strings.HasPrefix(name, "istio") }) {
 		add(e, "defaultConfig", discoveryKey)
 	}
-	for _, w := range workloads(set, discoveryKey) {
-		add(embedded{w.resource, node.Get(w.pod, "metadata", "annotations", proxyConfigAnnotation)}, discoveryKey)
+	for _, w := range podsMentioning(set, discoveryKey) {
+		add(embedded{w.Resource, node.Get(w.Pod, "metadata", "annotations", proxyConfigAnnotation)}, discoveryKey)
 		for _, value := range w.env("PROXY_CONFIG") {
-			add(embedded{w.resource, value}, discoveryKey)
+			add(embedded{w.Resource, value}, discoveryKey)
 		}
 	}
 	return configs

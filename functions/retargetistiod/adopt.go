@@ -10,7 +10,7 @@ import (
 
 var webhookAdopted = rules.Add(fn.Rule{
 	Code: "istiod-webhook-adopted", Severity: fn.Info,
-	Summary: "A stale webhook configuration of the cluster got a corrected namesake in the output.",
+	Summary: "A stale webhook configuration of the cluster got a corrected copy in the output.",
 	Advice:  "Apply it first. A server-side apply must force conflicts, since another manager owns the fields.",
 })
 
@@ -70,7 +70,7 @@ func (a *audit) isServed(s service) bool {
 	return a.installs(s) || a.liveServices[s] != nil && !a.leaves(s)
 }
 
-// keepAdopted keeps earlier namesakes. Once applied they are no longer stale, and dropping them would have them pruned.
+// keepAdopted keeps the copies emitted earlier. Once applied they are no longer stale, and dropping them would have them pruned.
 func (a *audit) keepAdopted() {
 	if !a.adopt {
 		return

@@ -56,15 +56,15 @@ func (a *audit) judgeCluster() {
 	}
 	ready := readyServices(a.Live)
 	for _, h := range firstOfEach(istioHooks(a.Live)) {
-		s, namesake := h.service(), a.Namesake(h.config.Root())
+		s, inInput := h.service(), a.Namesake(h.config.Root())
 		switch {
 		case a.settled[h.object()]:
-		case namesake != nil && !isFrozen(namesake):
-			a.judgeReplaced(h, namesake)
+		case inInput != nil && !isFrozen(inInput):
+			a.judgeReplaced(h, inInput)
 		case a.provesAbsent(s) && !a.installs(s):
-			a.reportStale(h, namesake)
+			a.reportStale(h, inInput)
 		case a.leaves(s):
-			a.reportStranded(h, namesake)
+			a.reportStranded(h, inInput)
 		case a.liveServices[s] != nil:
 			if ready != nil && !ready[s] && !isExternal(a.liveServices[s]) {
 				a.Report(webhookUnserved, h.place(), "calls Service %s, which has no ready endpoint; start that istiod, or if it is gone for good:\n%s",
@@ -102,24 +102,24 @@ func (a *audit) leaves(s service) bool {
 	return ok
 }
 
-func (a *audit) judgeReplaced(h hook, namesake *manifest.Resource) {
+func (a *audit) judgeReplaced(h hook, inInput *manifest.Resource) {
 	s := h.service()
-	if !a.provesAbsent(s) || a.installs(s) || a.isTarget(s) || namesake.Annotation(fn.GeneratedBy) != "" {
+	if !a.provesAbsent(s) || a.installs(s) || a.isTarget(s) || inInput.Annotation(fn.GeneratedBy) != "" {
 		return
 	}
-	for _, rendered := range hooksIn(namesake, namesake.Root()) {
+	for _, rendered := range hooksIn(inInput, inInput.Root()) {
 		if rendered.service() == s {
 			return
 		}
 	}
-	a.Report(webhookOutdated, h.place(), "calls Service %s, which does not exist; apply its namesake in the input before anything else, or run:\n%s",
+	a.Report(webhookOutdated, h.place(), "calls Service %s, which does not exist; apply its copy in the input before anything else, or run:\n%s",
 		s, a.removal(h))
 }
 
-func (a *audit) reportStale(h hook, namesake *manifest.Resource) {
+func (a *audit) reportStale(h hook, inInput *manifest.Resource) {
 	a.settled[h.object()] = true
 	to, adoptable := a.adopter(h)
-	if adoptable = adoptable && namesake == nil; adoptable && a.adopt {
+	if adoptable = adoptable && inInput == nil; adoptable && a.adopt {
 		a.adoptStale(h, to)
 		return
 	}
@@ -127,8 +127,8 @@ func (a *audit) reportStale(h hook, namesake *manifest.Resource) {
 	switch {
 	case adoptable:
 		remedy = "set adoptStale: true to emit a corrected one, or delete it"
-	case namesake != nil:
-		remedy = "its namesake in the input is only ever created, so delete it"
+	case inInput != nil:
+		remedy = "its copy in the input is only ever created, so delete it"
 	}
 	finding := a.Report(webhookStale, h.place(), "is left in the cluster and calls Service %s, which does not exist; %s:\n%s",
 		h.service(), remedy, a.removal(h))
@@ -138,12 +138,12 @@ func (a *audit) reportStale(h hook, namesake *manifest.Resource) {
 	}
 }
 
-func (a *audit) reportStranded(h hook, namesake *manifest.Resource) {
+func (a *audit) reportStranded(h hook, inInput *manifest.Resource) {
 	a.settled[h.object()] = true
 	if _, listedAsOrphan := a.moves.destination(h.object()); listedAsOrphan {
 		return
 	}
-	if to, ok := a.adopter(h); ok && a.adopt && namesake == nil {
+	if to, ok := a.adopter(h); ok && a.adopt && inInput == nil {
 		a.adoptStale(h, to)
 		return
 	}

@@ -24,7 +24,7 @@ type Config struct {
 	Istiod        Istiod `json:"istiod,omitzero" doc:"The control plane to point at. Omitted means the one in the input. If it differs from that one, the control plane is moved."`
 	From          string `json:"from,omitempty" doc:"The revision to move or to point away from, when the input has several."`
 	RootNamespace string `json:"rootNamespace,omitempty" doc:"The mesh's root namespace. Omitted means that it follows istiod, unless that would change the reach of a policy."`
-	AdoptStale    bool   `json:"adoptStale,omitempty" doc:"With --live, emit a corrected namesake of each stale webhook configuration, so that the apply repairs it."`
+	AdoptStale    bool   `json:"adoptStale,omitempty" doc:"With --live, emit a corrected copy of each stale webhook configuration, so that the apply repairs it."`
 	Optional      bool   `json:"optional,omitempty" doc:"Succeed when the input has neither an istiod nor a reference to one."`
 }
 

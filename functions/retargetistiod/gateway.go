@@ -23,8 +23,8 @@ func (t *repair) keepGatewaysConfigured() {
 	}
 	defaults := node.Get(meshes[0].read(), "defaultConfig")
 	isMesh := func(name *node.Node) bool { return name.Value == revisioned("istio", t.to) }
-	for _, w := range workloads(t.Set, "istio-proxy") {
-		if node.IsMap(defaults) && t.home(w.resource) == t.source.namespace && w.runsProxy() && slices.ContainsFunc(w.configMaps(), isMesh) {
+	for _, w := range podsMentioning(t.Set, "istio-proxy") {
+		if node.IsMap(defaults) && t.home(w.Resource) == t.source.namespace && w.runsProxy() && slices.ContainsFunc(w.configMaps(), isMesh) {
 			if place, ok := t.annotateProxy(w, defaults); ok {
 				t.Report(gatewayConfigured, place, "copied defaultConfig here, since the mesh ConfigMap that this pod mounts moves to %s", t.to.namespace)
 			}
@@ -53,11 +53,11 @@ func (t *repair) overrideBuiltInAddress() {
 	}
 	wanted := discoveryAddressOf(t.to.service())
 	for _, w := range t.clients {
-		isMesh := func(name *node.Node) bool { return meshes[object{"ConfigMap", t.home(w.resource), name.Value}] }
-		if told[w.resource] || !w.runsProxy() || slices.ContainsFunc(w.configMaps(), isMesh) {
+		isMesh := func(name *node.Node) bool { return meshes[object{"ConfigMap", t.home(w.Resource), name.Value}] }
+		if told[w.Resource] || !w.runsProxy() || slices.ContainsFunc(w.configMaps(), isMesh) {
 			continue
 		}
-		told[w.resource] = true
+		told[w.Resource] = true
 		if place, ok := t.annotateProxy(w, node.Map(node.Entry(discoveryKey, node.String(wanted)))); ok {
 			t.Report(addressMisdirected, place, "nothing gives this proxy a discoveryAddress, so it calls %s, but istiod is %s",
 				discoveryAddressOf(builtIn), t.to).Changed("it is now %s", wanted)
@@ -66,9 +66,9 @@ func (t *repair) overrideBuiltInAddress() {
 }
 
 // annotateProxy copies the settings that the pod does not override, and returns where they are.
-func (t *repair) annotateProxy(w workload, defaults *node.Node) (fn.Place, bool) {
+func (t *repair) annotateProxy(w pods, defaults *node.Node) (fn.Place, bool) {
 	var text string
-	annotations, err := node.EnsureMap(w.pod, "metadata", "annotations")
+	annotations, err := node.EnsureMap(w.Pod, "metadata", "annotations")
 	if err == nil {
 		text, err = manifest.EditText(node.Text(annotations, proxyConfigAnnotation), func(config *node.Node) error {
 			addMissing(config, defaults)
@@ -76,11 +76,11 @@ func (t *repair) annotateProxy(w workload, defaults *node.Node) (fn.Place, bool)
 		})
 	}
 	if err != nil {
-		t.Report(fn.Malformed, fn.At(w.resource, w.pod), "cannot annotate the pod: %v", err)
+		t.Report(fn.Malformed, fn.At(w.Resource, w.Pod), "cannot annotate the pod: %v", err)
 		return fn.Place{}, false
 	}
 	setText(annotations, proxyConfigAnnotation, text)
-	return fn.At(w.resource, node.Get(annotations, proxyConfigAnnotation)), true
+	return fn.At(w.Resource, node.Get(annotations, proxyConfigAnnotation)), true
 }
 
 func addMissing(config, defaults *node.Node) {

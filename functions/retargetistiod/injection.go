@@ -95,7 +95,7 @@ func (t *repair) labelDefaultClients() {
 			setText(labels, istiod.RevisionLabel, t.to.revision)
 		}
 	}
-	for _, w := range workloads(t.Set, injectLabel) {
+	for _, w := range podsMentioning(t.Set, injectLabel) {
 		if w.injectedBy() == istiod.DefaultRevision {
 			t.setPodLabel(w, istiod.RevisionLabel, t.to.revision)
 		}

@@ -82,7 +82,7 @@ func TestWhatStaysBehindIsReported(t *testing.T) {
 		"filter named as the charts'": {meshConfig("rootNamespace: mesh") + resource("networking.istio.io/v1alpha3", "EnvoyFilter", "mesh", "stats-filter-1.14-own", ""), rootKept.Code},
 	} {
 		t.Run(name, func(t *testing.T) {
-			result := fntest.Run(t, Definition, "istiod: {namespace: new}", mesh+test.input)
+			result := fntest.Run(t, Definition, "istiod: {namespace: new}", meshInstall+test.input)
 			warnings := slices.DeleteFunc(result.Findings.Problems(), func(f *fn.Finding) bool { return f.Rule == orphaned })
 			if result.Findings = warnings; result.Failed() {
 				t.Fatal(result.Text())
@@ -99,20 +99,20 @@ func TestDeleteIsAdvisedOnlyForWhatIsDead(t *testing.T) {
 	beside := func(name, namespace string) string {
 		return validator("old", "istiod") + "- name: " + name + "\n  clientConfig: {service: {namespace: " + namespace + ", name: istiod}}\n"
 	}
-	running := mesh + istiodService("old", "istiod")
+	running := meshInstall + istiodService("old", "istiod")
 	for name, test := range map[string]struct{ input, live, code, command string }{
-		"one namespace dumped":   {"", mesh + namespaces + validator("old", "istiod"), webhookSuspect.Code, "if that Service is gone:"},
-		"all namespaces dumped":  {"", mesh + istiodService("default", "kubernetes") + namespaces + validator("old", "istiod"), webhookStale.Code, "kubectl delete"},
-		"beside a healthy entry": {"", mesh + beside("rev.validation.istio.io", "mesh"), webhookStale.Code, "kubectl edit"},
-		"beside another product": {"", mesh + beside("policy.example.com", "other"), webhookStale.Code, "kubectl edit"},
-		"beside a stale entry":   {"", mesh + beside("rev.validation.istio.io", "older"), webhookStale.Code, "kubectl delete"},
-		"a tag":                  {"", mesh + injector("istio-revision-tag-prod", "old"), webhookStale.Code, "istioctl tag set"},
+		"one namespace dumped":   {"", meshInstall + namespaces + validator("old", "istiod"), webhookSuspect.Code, "if that Service is gone:"},
+		"all namespaces dumped":  {"", meshInstall + istiodService("default", "kubernetes") + namespaces + validator("old", "istiod"), webhookStale.Code, "kubectl delete"},
+		"beside a healthy entry": {"", meshInstall + beside("rev.validation.istio.io", "mesh"), webhookStale.Code, "kubectl edit"},
+		"beside another product": {"", meshInstall + beside("policy.example.com", "other"), webhookStale.Code, "kubectl edit"},
+		"beside a stale entry":   {"", meshInstall + beside("rev.validation.istio.io", "older"), webhookStale.Code, "kubectl delete"},
+		"a tag":                  {"", meshInstall + injector("istio-revision-tag-prod", "old"), webhookStale.Code, "istioctl tag set"},
 		"two running injectors":  {injector("a", "mesh"), running + injector("b", "old"), injectorDuplicate.Code, "uninstall one"},
 		"two in the cluster":     {"", running + injector("a", "old") + injector("b", "mesh"), injectorDuplicate.Code, "uninstall one"},
-		"a renamed injector":     {injector("a", "mesh"), mesh + injector("b", "mesh"), injectorDuplicate.Code, "kubectl delete mutatingwebhookconfiguration b"},
+		"a renamed injector":     {injector("a", "mesh"), meshInstall + injector("b", "mesh"), injectorDuplicate.Code, "kubectl delete mutatingwebhookconfiguration b"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			result := fntest.Run(t, Definition, "{}", mesh+test.input, live(test.live)...)
+			result := fntest.Run(t, Definition, "{}", meshInstall+test.input, live(test.live)...)
 			if wantCodes(t, result, test.code); !strings.Contains(result.Text(), test.command) {
 				t.Errorf("the advice lacks %q:\n%s", test.command, result.Text())
 			}
@@ -123,7 +123,7 @@ func TestDeleteIsAdvisedOnlyForWhatIsDead(t *testing.T) {
 func TestAdoptionSparesAHealthyEntry(t *testing.T) {
 	snapshot := istiodService("other", "istiod-canary") + validator("old", "istiod") +
 		"- name: rev.validation.istio.io\n  clientConfig: {service: {namespace: other, name: istiod-canary}}\n"
-	result := fntest.Run(t, Definition, "adoptStale: true", mesh, live(snapshot)...)
+	result := fntest.Run(t, Definition, "adoptStale: true", meshInstall, live(snapshot)...)
 	if !strings.Contains(result.Output, "istiod-canary") || strings.Contains(result.Output, "old") {
 		t.Errorf("only the stale entry should change:\n%s%s", result.Text(), result.Output)
 	}
@@ -131,7 +131,7 @@ func TestAdoptionSparesAHealthyEntry(t *testing.T) {
 
 func TestMoveSparesWhatALiveRevisionShares(t *testing.T) {
 	shared := resource(rbacGroup+"/v1", "ClusterRole", "", "istio-reader-mesh", "")
-	result := fntest.Run(t, Definition, "istiod: {namespace: new}", mesh+shared, live(mesh+istiodService("mesh", "istiod-canary"))...)
+	result := fntest.Run(t, Definition, "istiod: {namespace: new}", meshInstall+shared, live(meshInstall+istiodService("mesh", "istiod-canary"))...)
 	if !strings.Contains(result.Output, shared) || strings.Contains(result.Text(), "kubectl delete") {
 		t.Errorf("the role should stay:\n%s%s", result.Text(), result.Output)
 	}

@@ -1,11 +1,14 @@
 package retargetistiod
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -88,12 +91,12 @@ func (t *repair) memberName(r *manifest.Resource, from plane) (string, bool) {
 }
 
 // istiodPod returns the pod of the control plane, which is empty if the input lacks its Deployment.
-func (t *repair) istiodPod() workload {
+func (t *repair) istiodPod() pods {
 	r := t.source.resource
 	if r == nil || r.Kind() != "Deployment" {
-		return workload{}
+		return pods{&mesh.Workload{}}
 	}
-	return workload{r, node.Get(r.Root(), podPaths[r.Kind()]...)}
+	return pods{cmp.Or(workload.Read(r), &mesh.Workload{Resource: r})}
 }
 
 // isReadByIstiod reports whether istiod looks for r in its own namespace: above all its CA.

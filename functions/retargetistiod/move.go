@@ -12,7 +12,7 @@ import (
 
 var moved = rules.Add(fn.Rule{
 	Code: "istiod-moved", Severity: fn.Info,
-	Summary: "A part of the control plane got the namespace and name that the charts give it at the target.",
+	Summary: "A part of the control plane got the namespace and name that the charts give it in its new place.",
 })
 
 var partAstray = rules.Add(fn.Rule{
@@ -25,7 +25,7 @@ var partAstray = rules.Add(fn.Rule{
 
 var cannotMove = rules.Add(fn.Rule{
 	Code: "istiod-move-refused", Severity: fn.Error,
-	Summary: "The control plane cannot be moved to the target.",
+	Summary: "The control plane cannot be moved to the namespace or revision that the config names.",
 	Effect:  "A partial move would leave a control plane that does not start, or two resources of one name.",
 	Advice:  "Remove what is in the way, or render Istio again for the new namespace and revision.",
 })
@@ -145,16 +145,16 @@ func (t *repair) followRenames() {
 	}
 	pod := t.istiodPod()
 	for _, name := range pod.env("INJECTION_WEBHOOK_CONFIG_NAME") {
-		follow(pod.resource, name, mutating, "")
+		follow(pod.Resource, name, mutating, "")
 	}
 	for _, name := range pod.env("VALIDATION_WEBHOOK_CONFIG_NAME") {
-		follow(pod.resource, name, validating, "")
+		follow(pod.Resource, name, validating, "")
 	}
 	for _, name := range pod.configMaps() {
-		follow(pod.resource, name, "ConfigMap", t.source.namespace)
+		follow(pod.Resource, name, "ConfigMap", t.source.namespace)
 	}
-	if name := node.Get(pod.pod, "spec", "serviceAccountName"); t.moving() && node.Text(name) == t.source.service().name {
-		t.set(pod.resource, name, t.to.service().name)
+	if name := node.Get(pod.Pod, "spec", "serviceAccountName"); t.moving() && node.Text(name) == t.source.service().name {
+		t.set(pod.Resource, name, t.to.service().name)
 	}
 }
 

@@ -27,7 +27,7 @@ type repair struct {
 	// left holds each Service that a reference was pointed away from.
 	left map[service]bool
 	// clients holds the workloads whose own proxy used the istiod that is left.
-	clients []workload
+	clients []pods
 	// renderedFor holds those former namespaces that istiod's own config took for its home.
 	renderedFor map[string]bool
 	// parts are the resources of a control plane that moves, whether or not their identity changes.

@@ -135,7 +135,7 @@ func referencedRevisions(set *manifest.Set) []string {
 		}
 	}
 	note := func(a address) { revisions[a.service.revision()] = true }
-	for _, w := range workloads(set, istiodName, istiod.RevisionLabel, injectLabel) {
+	for _, w := range podsMentioning(set, istiodName, istiod.RevisionLabel, injectLabel) {
 		revisions[w.injectedBy()] = true
 		for _, value := range w.env(addressVariables...) {
 			if a, ok := parseAddress(value.Value); ok {

@@ -67,7 +67,7 @@ const (
 	operator  = "---\napiVersion: install.istio.io/v1alpha1\nkind: IstioOperator\nspec: {namespace: mesh}\n"
 )
 
-var mesh = istiodService("mesh", "istiod")
+var meshInstall = istiodService("mesh", "istiod")
 
 func wantCodes(t *testing.T, result fntest.Result, want string) {
 	t.Helper()
@@ -94,39 +94,39 @@ func TestRun(t *testing.T) {
 		"base chart alone":           {"istiod: {namespace: mesh}", validator("old", "istiod"), "", "istiod-webhook-misdirected", "namespace: mesh, name: istiod}"},
 		"the only revision is kept":  {"istiod: {namespace: mesh}", canaryHook, "", "istiod-webhook-misdirected", "namespace: mesh, name: istiod-canary}"},
 		"two revisions to leave":     {"istiod: {namespace: mesh, revision: blue}", validator("old", "istiod") + canaryHook, "", "istiod-ambiguous", ""},
-		"from hands a revision over": {"from: canary", mesh + canaryHook, "", "istiod-webhook-misdirected", "namespace: mesh, name: istiod}"},
-		"target from the snapshot":   {"{}", validator("old", "istiod"), mesh + validator("mesh", "istiod"), "istiod-webhook-misdirected", "namespace: mesh, name: istiod}"},
+		"from hands a revision over": {"from: canary", meshInstall + canaryHook, "", "istiod-webhook-misdirected", "namespace: mesh, name: istiod}"},
+		"target from the snapshot":   {"{}", validator("old", "istiod"), meshInstall + validator("mesh", "istiod"), "istiod-webhook-misdirected", "namespace: mesh, name: istiod}"},
 		"target from an operator":    {"{}", operator + validator("old", "istiod"), "", "istiod-webhook-misdirected", "namespace: mesh, name: istiod}"},
-		"second mesh in the input":   {"istiod: {namespace: mesh}", mesh + istiodService("old", "istiod") + validator("old", "istiod"), "", "", "namespace: old, name: istiod}"},
+		"second mesh in the input":   {"istiod: {namespace: mesh}", meshInstall + istiodService("old", "istiod") + validator("old", "istiod"), "", "", "namespace: old, name: istiod}"},
 		"istiod without a namespace": {"{}", istiodService("", "istiod"), "", "istiod-ambiguous", ""},
 		"namespace from the config":  {"istiod: {namespace: mesh}", istiodService("", "istiod") + validator("old", "istiod"), "", "istiod-webhook-misdirected", "namespace: mesh, name: istiod}"},
-		"numeric namespace":          {"istiod: {namespace: 1234}", mesh + meshConfig("rootNamespace: mesh"), "", "istiod-root-misdirected istiod-moved", `namespace: "1234"`},
+		"numeric namespace":          {"istiod: {namespace: 1234}", meshInstall + meshConfig("rootNamespace: mesh"), "", "istiod-root-misdirected istiod-moved", `namespace: "1234"`},
 		"null root is not followed":  {"istiod: {namespace: new}", istiodService("istio-system", "istiod") + strings.Replace(meshConfig("rootNamespace: null"), "mesh}", "istio-system}", 1), "", "istiod-address-misdirected istiod-moved", "rootNamespace: null"},
-		"unreadable mesh config":     {"{}", mesh + meshConfig("discoveryAddress: ["), "", "field-malformed", ""},
-		"root without mesh config":   {"rootNamespace: config", mesh, "", "target-missing", ""},
+		"unreadable mesh config":     {"{}", meshInstall + meshConfig("discoveryAddress: ["), "", "field-malformed", ""},
+		"root without mesh config":   {"rootNamespace: config", meshInstall, "", "target-missing", ""},
 
 		"operator cannot move":     {"istiod: {namespace: new}", operator, "", "istiod-move-refused", ""},
 		"Pilot cannot move":        {"istiod: {namespace: new}", pilot("istio-pilot"), "", "istiod-move-refused", ""},
 		"own name cannot move":     {"istiod: {namespace: new}", pilot("control"), "", "istiod-move-refused", ""},
-		"old injector cannot move": {"istiod: {revision: blue}", mesh + webhook(mutating, "istio-sidecar-injector-mesh", "mesh", "istiod"), "", "istiod-move-refused", ""},
-		"target is taken":          {"{from: canary, istiod: {revision: default}}", mesh + istiodService("mesh", "istiod-canary"), "", "istiod-move-refused", ""},
+		"old injector cannot move": {"istiod: {revision: blue}", meshInstall + webhook(mutating, "istio-sidecar-injector-mesh", "mesh", "istiod"), "", "istiod-move-refused", ""},
+		"target is taken":          {"{from: canary, istiod: {revision: default}}", meshInstall + istiodService("mesh", "istiod-canary"), "", "istiod-move-refused", ""},
 
-		"live healthy":              {"{}", mesh, istiodService("old", "istiod") + endpointSlice("old", true) + validator("old", "istiod"), "", ""},
-		"live not ready":            {"{}", mesh, istiodService("old", "istiod") + endpointSlice("old", false) + validator("old", "istiod"), "istiod-webhook-unserved", ""},
-		"live external":             {"{}", mesh, istiodService("old", "istiod") + "spec: {type: ExternalName}\n" + endpointSlice("mesh", true) + validator("old", "istiod"), "", ""},
-		"live about to be served":   {"{}", mesh, istiodService("old", "istiod") + validator("mesh", "istiod"), "", ""},
-		"live without Services":     {"{}", mesh, validator("old", "istiod"), "istiod-webhook-suspect", ""},
-		"live dumped without -A":    {"{}", mesh, istiodService("default", "kubernetes") + validator("old", "istiod"), "istiod-webhook-suspect", ""},
-		"live without webhooks":     {"{}", mesh, mesh, "istiod-snapshot-missing", ""},
+		"live healthy":              {"{}", meshInstall, istiodService("old", "istiod") + endpointSlice("old", true) + validator("old", "istiod"), "", ""},
+		"live not ready":            {"{}", meshInstall, istiodService("old", "istiod") + endpointSlice("old", false) + validator("old", "istiod"), "istiod-webhook-unserved", ""},
+		"live external":             {"{}", meshInstall, istiodService("old", "istiod") + "spec: {type: ExternalName}\n" + endpointSlice("mesh", true) + validator("old", "istiod"), "", ""},
+		"live about to be served":   {"{}", meshInstall, istiodService("old", "istiod") + validator("mesh", "istiod"), "", ""},
+		"live without Services":     {"{}", meshInstall, validator("old", "istiod"), "istiod-webhook-suspect", ""},
+		"live dumped without -A":    {"{}", meshInstall, istiodService("default", "kubernetes") + validator("old", "istiod"), "istiod-webhook-suspect", ""},
+		"live without webhooks":     {"{}", meshInstall, meshInstall, "istiod-snapshot-missing", ""},
 		"live without any istiod":   {"{}", unrelated, istiodService("kube-system", "kube-dns") + validator("old", "istiod"), "istiod-webhook-stale target-missing", ""},
-		"live namesake":             {"{}", mesh + validator("mesh", "istiod"), mesh + validator("old", "istiod"), "istiod-webhook-outdated", ""},
-		"live frozen namesake":      {"adoptStale: true", mesh + frozen, mesh + validator("old", "istiod"), "istiod-webhook-stale", ""},
-		"live shows input dangling": {"{}", mesh + canaryHook, mesh + validator("mesh", "istiod"), "istiod-webhook-dangling", ""},
-		"live stranded by a move":   {"istiod: {namespace: new}", mesh, mesh + validator("mesh", "istiod"), "istiod-moved istiod-webhook-stranded", ""},
-		"live taken along":          {"{adoptStale: true, istiod: {namespace: new}}", mesh, mesh + validator("mesh", "istiod"), "istiod-moved generated-added istiod-webhook-adopted", "namespace: new\n"},
-		"live other revision stays": {"adoptStale: true", mesh, mesh + canaryHook, "istiod-webhook-stale", ""},
+		"live namesake":             {"{}", meshInstall + validator("mesh", "istiod"), meshInstall + validator("old", "istiod"), "istiod-webhook-outdated", ""},
+		"live frozen namesake":      {"adoptStale: true", meshInstall + frozen, meshInstall + validator("old", "istiod"), "istiod-webhook-stale", ""},
+		"live shows input dangling": {"{}", meshInstall + canaryHook, meshInstall + validator("mesh", "istiod"), "istiod-webhook-dangling", ""},
+		"live stranded by a move":   {"istiod: {namespace: new}", meshInstall, meshInstall + validator("mesh", "istiod"), "istiod-moved istiod-webhook-stranded", ""},
+		"live taken along":          {"{adoptStale: true, istiod: {namespace: new}}", meshInstall, meshInstall + validator("mesh", "istiod"), "istiod-moved generated-added istiod-webhook-adopted", "namespace: new\n"},
+		"live other revision stays": {"adoptStale: true", meshInstall, meshInstall + canaryHook, "istiod-webhook-stale", ""},
 		"live second injector": {
-			"{}", mesh + webhook(mutating, "a", "mesh", "istiod"), istiodService("old", "istiod") + webhook(mutating, "b", "old", "istiod"), "istiod-injector-duplicate", "",
+			"{}", meshInstall + webhook(mutating, "a", "mesh", "istiod"), istiodService("old", "istiod") + webhook(mutating, "b", "old", "istiod"), "istiod-injector-duplicate", "",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -170,7 +170,7 @@ func TestCheckSuggestsWhatMakesItClean(t *testing.T) {
 	for name, test := range map[string]struct{ input, live string }{
 		"Helm":          {input: fixture(t, "helm-without-istio-namespace", "input.yaml")},
 		"kustomize":     {input: fixture(t, "kustomize-namespace", "input.yaml")},
-		"two revisions": {input: mesh + istiodService("mesh", "istiod-canary") + validator("old", "istiod") + webhook(validating, "canary", "old", "istiod-canary")},
+		"two revisions": {input: meshInstall + istiodService("mesh", "istiod-canary") + validator("old", "istiod") + webhook(validating, "canary", "old", "istiod-canary")},
 		"stale":         {fixture(t, "live-adopted", "input.yaml"), fixture(t, "live-adopted", "live.yaml")},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -203,7 +203,7 @@ func TestCheckIsQuietWithoutEvidence(t *testing.T) {
 		"no Istio":         unrelated,
 		"base chart alone": validator("old", "istiod"),
 		"no namespace":     istiodService("", "istiod") + validator("mesh", "istiod"),
-		"two environments": mesh + validator("mesh", "istiod") + istiodService("dev", "istiod") + validator("dev", "istiod"),
+		"two environments": meshInstall + validator("mesh", "istiod") + istiodService("dev", "istiod") + validator("dev", "istiod"),
 	} {
 		t.Run(name, func(t *testing.T) { wantCodes(t, fntest.Check(t, Definition, input, fn.CheckOptions{}), "") })
 	}

@@ -18,10 +18,10 @@ func (t *repair) changeRevision() {
 		t.relabel(r)
 	}
 	mesh := istiod.Revisioned("istio", t.fromRevision)
-	for _, w := range workloads(t.Set, "istio-proxy") {
+	for _, w := range podsMentioning(t.Set, "istio-proxy") {
 		for _, name := range w.configMaps() {
 			if name.Value == mesh && w.runsProxy() {
-				t.set(w.resource, name, revisioned("istio", t.to))
+				t.set(w.Resource, name, revisioned("istio", t.to))
 			}
 		}
 	}
@@ -103,9 +103,9 @@ func podSelector(r *manifest.Resource) *node.Node {
 	}
 }
 
-func (t *repair) setPodLabel(w workload, key, value string) {
+func (t *repair) setPodLabel(w pods, key, value string) {
 	if labels := w.labels(); node.IsMap(labels) && node.Text(labels, key) != value {
 		setText(labels, key, value)
-		t.Report(followed, fn.At(w.resource, node.Get(labels, key)), "set to %q", value)
+		t.Report(followed, fn.At(w.Resource, node.Get(labels, key)), "set to %q", value)
 	}
 }

@@ -5,49 +5,33 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/istiod"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
 const injectLabel = "sidecar.istio.io/inject"
 
-// podPaths leads from each kind of workload to its pod.
-var podPaths = map[string][]string{
-	"Pod":         {},
-	"Deployment":  {"spec", "template"},
-	"DaemonSet":   {"spec", "template"},
-	"StatefulSet": {"spec", "template"},
-	"ReplicaSet":  {"spec", "template"},
-	"Rollout":     {"spec", "template"},
-	"Job":         {"spec", "template"},
-	"CronJob":     {"spec", "jobTemplate", "spec", "template"},
-}
+// pods is a workload of the input, with the fields of its template that name istiod.
+type pods struct{ *mesh.Workload }
 
-// workload is a resource with the pod that it runs.
-type workload struct {
-	resource *manifest.Resource
-	pod      *node.Node
-}
-
-// workloads returns those that may mention one of the words.
-func workloads(set *manifest.Set, words ...string) []workload {
-	var found []workload
-	for _, r := range selectMentioning(set, func(id manifest.Identity) bool { return podPaths[id.Kind] != nil }, words...) {
-		if pod := node.Get(r.Root(), podPaths[r.Kind()]...); node.IsMap(pod) {
-			found = append(found, workload{r, pod})
-		}
+// podsMentioning returns the workloads that may mention one of the words.
+func podsMentioning(set *manifest.Set, words ...string) []pods {
+	var found []pods
+	for _, w := range mesh.Of(set).PodTemplates(words...) {
+		found = append(found, pods{w})
 	}
 	return found
 }
 
-func (w workload) labels() *node.Node { return node.Get(w.pod, "metadata", "labels") }
+func (w pods) labels() *node.Node { return node.Get(w.Pod, "metadata", "labels") }
 
-func (w workload) containers() []*node.Node {
-	return slices.Concat(node.Items(w.pod, "spec", "initContainers"), node.Items(w.pod, "spec", "containers"))
+func (w pods) containers() []*node.Node {
+	return slices.Concat(node.Items(w.Pod, "spec", "initContainers"), node.Items(w.Pod, "spec", "containers"))
 }
 
 // env returns the literal values of the named variables, in all containers.
-func (w workload) env(names ...string) []*node.Node {
+func (w pods) env(names ...string) []*node.Node {
 	var values []*node.Node
 	for _, container := range w.containers() {
 		for _, variable := range node.Items(container, "env") {
@@ -60,11 +44,11 @@ func (w workload) env(names ...string) []*node.Node {
 }
 
 // configMaps returns the names of the ConfigMaps that the pod mounts.
-func (w workload) configMaps() []*node.Node { return w.volumes("configMap", "name") }
+func (w pods) configMaps() []*node.Node { return w.volumes("configMap", "name") }
 
-func (w workload) volumes(path ...string) []*node.Node {
+func (w pods) volumes(path ...string) []*node.Node {
 	var names []*node.Node
-	for _, volume := range node.Items(w.pod, "spec", "volumes") {
+	for _, volume := range node.Items(w.Pod, "spec", "volumes") {
 		if name := node.Get(volume, path...); node.IsScalar(name) {
 			names = append(names, name)
 		}
@@ -73,12 +57,12 @@ func (w workload) volumes(path ...string) []*node.Node {
 }
 
 // runsProxy reports whether the manifest itself holds Istio's proxy, as the gateways that are not injected do.
-func (w workload) runsProxy() bool {
+func (w pods) runsProxy() bool {
 	return slices.ContainsFunc(w.containers(), func(c *node.Node) bool { return node.Text(c, "name") == "istio-proxy" })
 }
 
 // injectedBy returns the revision that the pod's own labels ask for, or "".
-func (w workload) injectedBy() string {
+func (w pods) injectedBy() string {
 	revision := node.Text(w.labels(), istiod.RevisionLabel)
 	if node.Text(w.labels(), injectLabel) == "true" {
 		return cmp.Or(revision, istiod.DefaultRevision)

@@ -1,18 +1,17 @@
 package retargetistiod
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/istiod"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
 const (
-	istiodName = "istiod"
+	istiodName = istiod.Name
 	tagLabel   = "istio.io/tag"
 )
 
@@ -22,16 +21,7 @@ type service struct{ namespace, name string }
 func (s service) String() string { return s.namespace + "/" + s.name }
 
 // revision returns the revision that an istiod Service of this name serves, or "" for any other name.
-func (s service) revision() string {
-	if s.name == istiodName {
-		return istiod.DefaultRevision
-	}
-	revision, found := strings.CutPrefix(s.name, istiodName+"-")
-	if !found || strings.HasPrefix(revision, "revision-tag-") || strings.HasSuffix(s.name, "-remote") {
-		return ""
-	}
-	return revision
-}
+func (s service) revision() string { return istiod.RevisionServedBy(s.name) }
 
 // plane is a control plane. Its resource is nil when the input does not hold it.
 type plane struct {
@@ -70,17 +60,18 @@ type world struct {
 }
 
 func survey(pass *fn.Pass) *world {
-	w := &world{Pass: pass, services: servicesOf(pass.Set)}
-	w.planes = planesOf(pass.Set)
+	w := &world{Pass: pass}
+	w.planes, w.services = installed(pass.Set)
 	for _, p := range w.planes {
 		if w.services[p.service()] == nil {
 			w.services[p.service()] = p.resource
 		}
 	}
 	if pass.Live != nil {
-		w.liveServices, w.listed = servicesOf(pass.Live), coverageOf(pass.Live)
-		for _, p := range planesOf(pass.Live) {
-			w.livePlanes = append(w.livePlanes, plane{namespace: p.namespace, revision: p.revision})
+		w.listed = coverageOf(pass.Live)
+		w.livePlanes, w.liveServices = installed(pass.Live)
+		for i := range w.livePlanes {
+			w.livePlanes[i].resource = nil
 		}
 	}
 	return w
@@ -94,48 +85,18 @@ func (w *world) candidates() []plane {
 	return w.livePlanes
 }
 
-func servicesOf(set *manifest.Set) map[service]*manifest.Resource {
+// installed returns the control planes and Services of the input alone, or of the cluster alone.
+func installed(set *manifest.Set) ([]plane, map[service]*manifest.Resource) {
+	view := mesh.Of(set)
+	var planes []plane
+	for _, p := range view.Installs() {
+		planes = append(planes, plane{p.Namespace, p.Revision, p.Resource})
+	}
 	services := map[service]*manifest.Resource{}
-	for _, r := range set.All() {
-		if r.Is("", "Service") && !r.LocalConfig() {
-			services[service{r.Namespace(), r.Name()}] = r
-		}
+	for _, r := range view.List(mesh.ServiceKind) {
+		services[service{r.Namespace(), r.Name()}] = r
 	}
-	return services
-}
-
-// planesOf takes an istiod Service for a control plane too, since a snapshot holds no Deployments.
-// An IstioOperator counts only when nothing is rendered: it may be a mere overlay.
-func planesOf(set *manifest.Set) []plane {
-	var rendered, described []plane
-	for _, found := range istiod.Find(set) {
-		if p := (plane{found.Namespace, found.Revision, found.Resource}); found.Rendered() {
-			rendered = append(rendered, p)
-		} else {
-			described = append(described, p)
-		}
-	}
-	for _, r := range set.All() {
-		if !r.Is("", "Service") {
-			continue
-		}
-		p := plane{r.Namespace(), service{name: r.Name()}.revision(), r}
-		if p.revision != "" && isIstiodService(r) && !slices.ContainsFunc(rendered, p.is) {
-			rendered = append(rendered, p)
-		}
-	}
-	if len(rendered) == 0 {
-		return described
-	}
-	return rendered
-}
-
-func isIstiodService(r *manifest.Resource) bool {
-	labels := r.Labels()
-	revision := cmp.Or(labels[istiod.RevisionLabel], service{name: r.Name()}.revision())
-	named := r.Name() == istiod.Revisioned(istiodName, revision)
-	labelled := labels["app"] == istiodName || r.Name() == istiodName
-	return named && labelled && !isExternal(r) && !r.LocalConfig()
+	return planes, services
 }
 
 func isExternal(r *manifest.Resource) bool {

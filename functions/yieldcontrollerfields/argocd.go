@@ -89,9 +89,9 @@ func argoIgnorer(spec *node.Node) ignorer {
 			return false, err
 		}
 		rule := target(claims[0].resource, func(text string) string { return text })
-		namesakes := known[claims[0].resource.Name()]
-		if i := slices.IndexFunc(namesakes, func(other *node.Node) bool { return targetKey(other) == targetKey(rule) }); i >= 0 {
-			rule = namesakes[i]
+		sameName := known[claims[0].resource.Name()]
+		if i := slices.IndexFunc(sameName, func(other *node.Node) bool { return targetKey(other) == targetKey(rule) }); i >= 0 {
+			rule = sameName[i]
 		} else {
 			node.Append(list, rule)
 			known.add(rule)

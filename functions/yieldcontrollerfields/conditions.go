@@ -8,6 +8,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/istiod"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -48,7 +49,7 @@ func mentions(word string) condition {
 
 // patchedByIstiod follows istiod, which finds its validators by label, and up to 1.10 by name.
 func patchedByIstiod(_ *surroundings, r *manifest.Resource) bool {
-	return r.Labels()["istio.io/rev"] != "" || strings.HasPrefix(r.Name(), "istiod-")
+	return r.Labels()[istiod.RevisionLabel] != "" || strings.HasPrefix(r.Name(), "istiod-")
 }
 
 // admitsResources leaves out Knative's ConfigMap validators, whose selector is the manifest's own.

@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 )
 
 // The actions of a rule.
@@ -64,12 +65,7 @@ func (r *Rule) selects(resource *manifest.Resource, id manifest.Identity) bool {
 		r.Namespace != "" && r.Namespace != resource.Namespace() {
 		return false
 	}
-	for key, value := range r.Labels {
-		if label, found := resource.Labels()[key]; !found || label != value {
-			return false
-		}
-	}
-	return !resource.LocalConfig()
+	return (len(r.Labels) == 0 || match.Labels(resource.Labels()).Includes(r.Labels)) && !resource.LocalConfig()
 }
 
 func matches(pattern, text string) bool {

@@ -43,6 +43,7 @@ type Mesh struct {
 	services  func() *serviceIndex
 	policies  map[Kind]*match.Namespaced[*Attachment]
 	injection func() bool
+	indexes   map[*Index]map[indexKey][]*manifest.Resource
 }
 
 // New reads nothing.

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
-	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/istiod"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -30,12 +30,6 @@ var rootKept = rules.Add(fn.Rule{
 	Effect:  "Policies in the old root would stop guarding the mesh, and those in the new one would start to apply to all of it.",
 	Advice:  "Set `rootNamespace` in the config: to the old namespace to keep it, or to the new one once the policies are where they belong.",
 })
-
-// meshWideKinds reach the whole mesh from the root namespace.
-var meshWideKinds = []string{
-	"AuthorizationPolicy", "PeerAuthentication", "RequestAuthentication", "EnvoyFilter", "Sidecar",
-	"DestinationRule", "ProxyConfig", "Telemetry", "WasmPlugin", "TrafficExtension",
-}
 
 // chartFilter matches the telemetry EnvoyFilters that the charts put in the root namespace, without their revision.
 var chartFilter = regexp.MustCompile(`^(?:tcp-)?(?:stats-filter|metadata-exchange|stackdriver-filter|stackdriver-sampling-accesslog-filter)-1\.\d+`)
@@ -104,14 +98,8 @@ func (t *repair) retargetRoot(e embedded, mesh *node.Node) {
 
 // policyIn returns a resource of the input or the cluster that one of the namespaces would make mesh-wide, or nil.
 func (t *repair) policyIn(namespaces ...string) *manifest.Resource {
-	resources := t.All()
-	if t.Live != nil {
-		resources = append(resources, t.Live.All()...)
-	}
-	for _, r := range resources {
-		id := r.Identity()
-		if slices.Contains(meshWideKinds, id.Kind) && strings.HasSuffix(id.Group(), ".istio.io") &&
-			slices.Contains(namespaces, t.home(r)) && !t.isChartFilter(r) && !r.LocalConfig() {
+	for _, r := range t.Mesh.Again().List(mesh.RootKinds...) {
+		if slices.Contains(namespaces, t.home(r)) && !t.isChartFilter(r) {
 			return r
 		}
 	}
