@@ -61,8 +61,8 @@ func (a *audit) adoptStale(h hook, to target) {
 		return
 	}
 	finding := a.Report(webhookAdopted, h.place(), "calls Service %s in the cluster", h.service())
-	if finding.Changed("emitted a namesake that calls %s", to); redundant {
-		finding.Changed("emitted a namesake that is switched off, since %s has its own injector", to)
+	if finding.Changed("emitted a copy that calls %s", to); redundant {
+		finding.Changed("emitted a copy that is switched off, since %s has its own injector", to)
 	}
 }
 
