@@ -98,7 +98,7 @@ func (r result) codes() string {
 // faults reports whether an error gives a file and line in the resource, or in another copy of it.
 func (r result) faults(resource *manifest.Resource) bool {
 	return r.err != nil || slices.ContainsFunc(r.findings, func(f *fn.Finding) bool {
-		return f.Severity == fn.Error && f.Line > 0 && f.Resource.Path() != "" && 
+		return f.Severity == fn.Error && f.Line > 0 && f.Resource.Path() != "" &&
 			(f.Resource.Line() == resource.Line() || f.Subject == resource.Identity())
 	})
 }

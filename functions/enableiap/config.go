@@ -39,6 +39,8 @@ type ServiceRef struct {
 
 func (c *Config) backendConfig() string { return cmp.Or(c.BackendConfig, defaultBackendConfig) }
 
+func (c *Config) service() ServiceRef { return *cmp.Or(c.Service, &ServiceRef{}) }
+
 const maxNameLength = 253
 
 var audienceForm = regexp.MustCompile(`^/projects/\d+/[a-z0-9/-]+/backendServices/\d+$`)

@@ -21,6 +21,8 @@ var Definition = &fn.Definition{
 	New:     func() fn.Function { return &Config{} },
 	Rules:   &rules,
 	Check:   check,
+
+	Withdraw: withdraw,
 }
 
 // job is the work on one gateway.

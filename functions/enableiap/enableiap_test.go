@@ -148,7 +148,7 @@ func TestGeneratedBackendConfigFollowsTheServiceAndKeepsItsClient(t *testing.T) 
 	second := run(t, "generate: true, neg: false", with(first, "port: 15021}", "port: 15021, nodePort: 31021}"))
 	wantFaults(t, second, "")
 	wantText(t, second.Output, "secretName: ours", "port: 31021\n")
-	wantFaults(t, run(t, "", second.Output), "warning iap-backendconfig-missing")
+	wantFaults(t, run(t, "", second.Output), "warning iap-backendconfig-missing, error generated-still-used")
 }
 
 func TestExistingPolicyIsMergedInto(t *testing.T) {

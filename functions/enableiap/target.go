@@ -37,10 +37,7 @@ var portsUnknown = rules.Add(fn.Rule{
 // target returns the copies of the one gateway that the config aims at, or reports why there is none.
 func (c *Config) target(pass *fn.Pass) []*gateway.Gateway {
 	gateways := pass.Mesh.InputGateways()
-	var ref ServiceRef
-	if c.Service != nil {
-		ref = *c.Service
-	}
+	ref := c.service()
 	copies := ref.matching(gateways)
 	if len(copies) == 0 && ref.Name != "" {
 		for _, r := range pass.Mesh.Editable(pass.Mesh.Named(mesh.ServiceKind, ref.Namespace, ref.Name)) {

@@ -75,7 +75,7 @@ func TestAudienceTakesItsPortsFromTheIngress(t *testing.T) {
 func TestDroppingAudienceRemovesThePolicies(t *testing.T) {
 	input := with(service(withNEG), "NodePort", "LoadBalancer") + probing("15021")
 	result := run(t, "ports: [http2, https]", run(t, "ports: [http2, https], "+audience, input).Output)
-	wantFaults(t, result, "warning iap-bypassed")
+	wantFaults(t, result, "warning iap-bypassed, warning iap-removed")
 	if strings.Contains(result.Output, "security.istio.io") {
 		t.Errorf("got:\n%s", result.Output)
 	}

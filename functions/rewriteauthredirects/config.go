@@ -25,6 +25,7 @@ var Definition = &fn.Definition{
 	Rules:   &rules,
 	Check:   check,
 
+	Withdraw: edge.Withdraw,
 	NextStep: "meshpatch run rewrite-auth-redirects -f DIR --diff",
 }
 

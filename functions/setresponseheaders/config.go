@@ -29,6 +29,7 @@ var Definition = &fn.Definition{
 	Rules:   &rules,
 	Check:   check,
 
+	Withdraw: edge.Withdraw,
 	NextStep: fn.CheckWithLive,
 }
 

@@ -19,6 +19,7 @@ func (j *Job) Run(in fn.Input) (fn.Findings, error) {
 	if j.Check != nil {
 		return j.Check.Run(j.definitions, in)
 	}
+	in.Definitions = j.definitions
 	return fn.Run(j.Steps, in)
 }
 

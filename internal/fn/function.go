@@ -39,6 +39,9 @@ type Definition struct {
 	// Check reports what the function can see without a config, by running the rules that Run does.
 	// It may edit the resources, as the fix that it suggests would: they are a copy that is never written.
 	Check func(*Pass, CheckOptions)
+	// Withdraw removes or reports whatever refers to something that the function no longer generates.
+	// It may be nil if nothing can refer to what the function generates.
+	Withdraw func(*Pass, Withdrawal)
 	// NextStep is the command that "meshpatch explain" gives for finding this function's faults.
 	// It is empty if a plain "meshpatch check" finds them.
 	NextStep string

@@ -44,14 +44,25 @@ var generatedUnnamed = SharedRules.Add(Rule{
 	Advice:  "Give each config a name of its own: `name=NAME` among the pairs, or `metadata.name`.",
 })
 
-// Owns reports whether this config generated r, in this run or an earlier one.
+// maxAnnotations is the most bytes that the API server takes in the annotations of one resource.
+const maxAnnotations = 256 << 10
+
+var generatedTooLarge = SharedRules.Add(Rule{
+	Code: "generated-too-large", Severity: Warning,
+	Summary:  "A generated resource is larger than 256 KiB.",
+	Effect:   "Client-side apply, the default of kubectl and Argo CD, keeps a copy of the resource in an annotation. The API server refuses annotations of that size.",
+	Advice:   "Use server-side apply, or split the config's targets or hosts among several configs.",
+	Symptoms: []string{`metadata\.annotations: Too long`},
+})
+
+// Owns reports whether this config generated r, now or earlier.
 func (p *Pass) Owns(r *manifest.Resource) bool {
 	return r.Mentions(GeneratedBy) && r.Annotation(GeneratedBy) == p.step.owner()
 }
 
 // Generate puts the resource root into the output and reports it. A new one goes in the file of near,
 // which may be nil. One that this config generated earlier is updated, and keeps the labels and
-// annotations that others gave it. For any other namesake it reports an error and returns nil.
+// annotations that others gave it. For any other resource of that name it reports an error and returns nil.
 //
 // What the config generated earlier and does not generate again is removed when the pass ends.
 func (p *Pass) Generate(root *node.Node, near *manifest.Resource) *manifest.Resource {
@@ -73,16 +84,23 @@ func (p *Pass) Generate(root *node.Node, near *manifest.Resource) *manifest.Reso
 		p.Report(generatedNameTaken, At(r, nil),
 			"%s would overwrite this resource, which it did not generate; rename one of them", p.step.owner())
 		return nil
-	case update(r.Root(), root):
-		p.reportReplaced(generatedUpdated, r, "updated")
+	default:
+		before := node.Clone(r.Root())
+		if update(r.Root(), root); !node.Equal(before, r.Root()) {
+			p.withdrawn.changed(r, before)
+			p.reportReplaced(generatedUpdated, r, "updated")
+		}
+	}
+	if size := len(node.JSON(root)); size >= maxAnnotations {
+		p.Report(generatedTooLarge, At(r, nil), "client-side kubectl apply fails on this resource: it has %d KiB as JSON, and the limit is %d KiB; "+
+			"apply it with --server-side, or split the config in two", size>>10, maxAnnotations>>10)
 	}
 	p.generated[r] = true
 	return r
 }
 
 // update makes old say what fresh says, but keeps metadata that hosts and users added.
-func update(old, fresh *node.Node) bool {
-	before := node.Clone(old)
+func update(old, fresh *node.Node) {
 	for key := range node.Fields(old) {
 		if node.Get(fresh, key) == nil {
 			node.Delete(old, key)
@@ -103,7 +121,6 @@ func update(old, fresh *node.Node) bool {
 			}
 		}
 	}
-	return !node.Equal(before, old)
 }
 
 func (p *Pass) reportReplaced(rule *Rule, r *manifest.Resource, verb string) {
@@ -119,7 +136,7 @@ func (p *Pass) removeStale() {
 	for _, r := range p.All() {
 		if !p.generated[r] && p.Owns(r) {
 			p.reportReplaced(generatedRemoved, r, "removed")
-			p.Remove(r)
+			p.removeGenerated(r)
 		}
 	}
 }
@@ -133,7 +150,7 @@ func (p *Pass) removeOrphans(steps []Step) {
 		owner := r.Annotation(GeneratedBy)
 		if !slices.ContainsFunc(steps, func(step Step) bool { return step.owner() == owner }) {
 			p.Report(generatedRemoved, At(r, nil), "removed, since Pipeline %s no longer has the step %s", p.step.Pipeline, owner)
-			p.Remove(r)
+			p.removeGenerated(r)
 		}
 	}
 }

@@ -21,6 +21,7 @@ type Pass struct {
 	step      Step
 	findings  Findings
 	generated map[*manifest.Resource]bool
+	withdrawn withdrawals
 }
 
 // ConfigName is the name of the config, to build the names of generated resources from.

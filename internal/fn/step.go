@@ -30,6 +30,8 @@ type Input struct {
 	Set *manifest.Set
 	// Live is the cluster snapshot, or nil.
 	Live *manifest.Set
+	// Definitions lists every function, since a resource may come from one that no step runs any more.
+	Definitions []*Definition
 }
 
 // Err returns the first document that turned out to be unreadable.
@@ -43,15 +45,16 @@ func (in Input) Err() error {
 
 func (in Input) pass(step Step, given mesh.Given) *Pass {
 	view := mesh.New(mesh.Sources{Input: in.Set, Live: in.Live, Given: given})
-	return &Pass{Set: in.Set, Live: in.Live, Mesh: view, step: step, generated: map[*manifest.Resource]bool{}}
+	return &Pass{Set: in.Set, Live: in.Live, Mesh: view, step: step, generated: map[*manifest.Resource]bool{}, withdrawn: withdrawals{}}
 }
 
 // Run runs the steps in order, and stops after the first that reports an error.
 func Run(steps []Step, in Input) (Findings, error) {
 	findings := in.unrendered()
-	types := in.checkTypesOnRead()
+	types, withdrawn := in.checkTypesOnRead(), withdrawals{}
 	for i, step := range steps {
 		pass := in.pass(step, givenTo(steps, i))
+		pass.withdrawn = withdrawn
 		if i == 0 && step.Pipeline != "" {
 			pass.removeOrphans(steps)
 		}
@@ -68,10 +71,10 @@ func Run(steps []Step, in Input) (Findings, error) {
 			findings = append(findings, finding)
 		}
 		if pass.Failed() {
-			break
+			return findings, nil
 		}
 	}
-	return findings, nil
+	return types.addTo(append(findings, in.withdraw(withdrawn, steps)...)), in.Err()
 }
 
 // Check runs the Check of each function, and reports each fault as it stands unrepaired.
