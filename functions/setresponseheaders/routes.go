@@ -1,7 +1,6 @@
 package setresponseheaders
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -40,9 +39,6 @@ type editor struct {
 	summary string
 	matches map[*manifest.Resource]*routing.Match
 	*delegation
-	// checked holds, for each VirtualService that has been checked, whether its fields for delegation have the right types.
-	checked        map[*manifest.Resource]bool
-	parentsChecked bool
 }
 
 // outcome is what happened to one resource, which gets one finding however many routes it has.
@@ -56,7 +52,7 @@ type outcome struct {
 func editRoutes(pass *fn.Pass, changes []header.Change, matches []*routing.Match, owners *routing.Owners) {
 	e := &editor{
 		pass: pass, changes: changes, summary: header.Describe(changes),
-		matches: make(map[*manifest.Resource]*routing.Match, len(matches)), checked: map[*manifest.Resource]bool{},
+		matches: make(map[*manifest.Resource]*routing.Match, len(matches)),
 	}
 	for _, match := range matches {
 		e.matches[match.Resource] = match
@@ -73,9 +69,7 @@ func editRoutes(pass *fn.Pass, changes []header.Change, matches []*routing.Match
 }
 
 func (e *editor) editResource(r *manifest.Resource) {
-	if err := cmp.Or(
-		header.Expect(node.Get(r.Root(), "spec"), "spec", "a map"), header.Expect(routing.RouteList(r), "the list of routes", "a list"),
-	); err != nil {
+	if err := header.Expect(routing.RouteList(r), "the list of routes", "a list"); err != nil {
 		e.fail(r, err)
 		return
 	}
@@ -83,9 +77,6 @@ func (e *editor) editResource(r *manifest.Resource) {
 	var delegate *delegate
 	if isDelegate(r) {
 		delegate = e.readDelegate(r)
-	}
-	if !e.wellFormed(r, delegate != nil) {
-		return
 	}
 	for _, route := range routing.Routes(r) {
 		var err error
@@ -104,23 +95,6 @@ func (e *editor) editResource(r *manifest.Resource) {
 	if done.routes > 0 {
 		e.pass.Report(routesEdited, fn.At(r, nil), "%s on %s", e.summary, done.String())
 	}
-}
-
-// wellFormed reports fields of the wrong type in r and, for a delegate, in every VirtualService that could be its parent.
-func (e *editor) wellFormed(r *manifest.Resource, isDelegate bool) bool {
-	if r.Kind() != routing.VirtualService {
-		return true
-	}
-	services := []*manifest.Resource{r}
-	if isDelegate && !e.parentsChecked {
-		services, e.parentsChecked = append(services, routing.Deployed(e.pass.Mesh, routing.VirtualService)...), true
-	}
-	for _, service := range services {
-		if _, done := e.checked[service]; !done {
-			e.checked[service] = routing.CheckDelegation(e.pass, service)
-		}
-	}
-	return e.checked[r]
 }
 
 func (e *editor) apply(r *manifest.Resource, route *node.Node, level header.Level, done *outcome) error {

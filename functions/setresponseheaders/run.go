@@ -66,6 +66,5 @@ func (c *Config) find(pass *fn.Pass) []*routing.Match {
 // hasRoutes is true for a malformed list too, which the editor reports.
 func hasRoutes(match *routing.Match) bool {
 	list := routing.RouteList(match.Resource)
-	spec := node.Get(match.Root(), "spec")
-	return len(node.Items(list)) > 0 || !node.IsNull(list) && !node.IsList(list) || !node.IsNull(spec) && !node.IsMap(spec)
+	return len(node.Items(list)) > 0 || !node.IsNull(list) && !node.IsList(list)
 }

@@ -19,27 +19,44 @@ func TestAFieldOfTheWrongTypeIsReported(t *testing.T) {
 		domain  = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: config-domain}\n"
 		routes  = "spec: {hosts: [a], http: [{}]}"
 	)
-	for input, want := range map[string]string{
-		istio + named + "spec: [a]":                                                       "spec is a list, not a map",
-		istio + named + "spec: {hosts: a, http: [{}]}":                                    "hosts is a single value, not a list",
-		istio + named + "spec: {hosts: [a], http: {}}":                                    "is a map, not a list",
-		istio + named + "spec: {hosts: [a], http: [{delegate: b}]}":                       "delegate is a single value, not a map",
-		istio + "metadata: {name: a, ownerReferences: {controller: true}}\n" + routes:     "ownerReferences is a map, not a list",
-		istio + "metadata: {name: a, ownerReferences: [{controller: 'true'}]}\n" + routes: "controller is not true or false",
-		istio + owned + "spec: {hosts: [a], gateways: g, http: [{}]}":                     "gateways is a single value, not a list",
-		istio + owned + "spec: {hosts: [a], gateways: [g], http: [{match: {uri: {}}}]}":   "match is a map, not a list",
-		istio + owned + "spec: {hosts: [a], gateways: [g], http: [{match: [{uri: /a}]}]}": "uri is a single value, not a map",
+	for _, input := range []string{
+		istio + named + "spec: [a]",
+		istio + named + "spec: {hosts: a, http: [{}]}",
+		istio + named + "spec: {hosts: [a], http: {}}",
+		istio + named + "spec: {hosts: [a], http: [{delegate: b}]}",
+		istio + "metadata: {name: a, ownerReferences: {controller: true}}\n" + routes,
+		istio + "metadata: {name: a, ownerReferences: [{controller: 'true'}]}\n" + routes,
+		istio + owned + "spec: {hosts: [a], gateways: g, http: [{}]}",
+		istio + owned + "spec: {hosts: [a], gateways: [g], http: [{match: {uri: {}}}]}",
+		istio + owned + "spec: {hosts: [a], gateways: [g], http: [{match: [{uri: /a}]}]}",
 		istio + named + "spec: {http: [{route: [{}]}]}\n---\n" +
-			istio + "metadata: {name: b}\nspec: {hosts: [a], http: [{delegate: {name: [a]}}]}": "name is a list, not a single value",
-		gateway + named + "spec: {rules: [{filters: [ResponseHeaderModifier]}]}": "not a map",
-		gateway + named + "spec: {rules: [{filters: [{type: [a]}]}]}":            "type is a list, not a single value",
-		gateway + owned + "spec: {hostnames: [a], parentRefs: [g], rules: [{}]}": "this item is a single value, not a map",
-		service + "spec: {traffic: {tag: a}}\n" + domain + "data: {x.io: ''}":    "traffic is a map, not a list",
-		service + domain + "data: {x.io: {selector: {a: b}}}":                    "x.io is a map, not a single value",
+			istio + "metadata: {name: b}\nspec: {hosts: [a], http: [{delegate: {name: [a]}}]}",
+		gateway + named + "spec: {rules: [{filters: [ResponseHeaderModifier]}]}",
+		gateway + named + "spec: {rules: [{filters: [{type: [a]}]}]}",
+		gateway + owned + "spec: {hostnames: [a], parentRefs: [g], rules: [{}]}",
+		service + "spec: {traffic: {tag: a}}\n" + domain + "data: {x.io: ''}",
+		service + domain + "data: {x.io: {selector: {a: b}}}",
 	} {
 		result := fntest.Run(t, Definition, "set: {a: b}\ntargets: [{name: a}]", edgetest.Stream(edgetest.Gateway, input))
-		if !slices.Contains(result.Codes(), "field-malformed") || !strings.Contains(result.Text(), want) {
-			t.Errorf("%s\nwant field-malformed with %q, got\n%s", input, want, result.Text())
+		if !slices.Contains(result.Codes(), "field-malformed") {
+			t.Errorf("%s\nwant field-malformed, got\n%s", input, result.Text())
+		}
+	}
+}
+
+func TestASettingOfTheWrongTypeIsReported(t *testing.T) {
+	const (
+		service   = "apiVersion: serving.knative.dev/v1\nkind: Service\nmetadata: {name: a, namespace: a}"
+		configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: config-"
+		domain    = configMap + "domain}\ndata: {x.io: ''}\n---\n"
+	)
+	for input, want := range map[string]string{
+		configMap + "domain}\ndata: {x.io: 'selector: [a]'}":                "the key x.io of ConfigMap config-domain is not valid",
+		domain + configMap + "istio}\ndata: {external-gateways: 'name: a'}": "the key external-gateways of ConfigMap config-istio is not valid",
+	} {
+		result := fntest.Run(t, Definition, "set: {a: b}\ntargets: [{name: a}]", edgetest.Stream(edgetest.Gateway, service, input))
+		if !result.Failed() || !strings.Contains(result.Text(), want) {
+			t.Errorf("want %q, got\n%s", want, result.Text())
 		}
 	}
 }

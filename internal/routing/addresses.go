@@ -49,9 +49,6 @@ func (u unexposed) Error() string { return string(u) }
 
 func (s *settings) addressesOf(match *Match) (Addresses, error) {
 	r := match.Resource
-	if err := addressFields[r.Kind()].check(r); err != nil {
-		return Addresses{}, err
-	}
 	switch {
 	case IsRoute(r) && match.RouteNames != nil:
 		return Addresses{}, errors.New("the gateway filter goes by host and path, not by route name")
@@ -144,14 +141,10 @@ func (a Aim) derive(pass *fn.Pass) Addresses {
 	var all Addresses
 	var skipped []skip
 	settings := newSettings(pass)
-	// A malformed setting is met once for each match, and reported once.
-	malformed := map[error]bool{}
 	for _, match := range a.Matches {
 		addresses, err := a.narrowed(settings, match)
 		if reason, ok := errors.AsType[unexposed](err); ok {
 			skipped = append(skipped, skip{match.Resource, reason})
-		} else if malformed[err] || reportShape(pass, err) {
-			malformed[err] = true
 		} else if err != nil {
 			pass.Report(hostsUnknown, fn.At(match.Resource, nil), "cannot work out its hosts: %v; list them in hosts, or complete the input", err)
 		}

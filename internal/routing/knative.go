@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/yaml"
+
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -48,30 +50,23 @@ func (s *settings) readKnative() (*knativeConfig, error) {
 		gateways:       gateways,
 	}
 	for _, domain := range slices.Sorted(maps.Keys(domains)) {
-		rule, err := parseSetting("config-domain", domain, domains[domain], "selector.*")
-		if err != nil {
+		var rule struct {
+			Selector map[string]string `json:"selector"`
+		}
+		if err := decodeYAML("config-domain", domain, domains[domain], &rule); err != nil {
 			return nil, err
 		}
-		config.domains[domain] = node.TextMap(rule, "selector")
+		config.domains[domain] = rule.Selector
 	}
 	return config, nil
 }
 
-// parseSetting reads the YAML in one key of a ConfigMap, and checks the types along a path. Blank text gives nil.
-func parseSetting(configMap, key, text, path string) (*node.Node, error) {
-	if strings.TrimSpace(text) == "" {
-		return nil, nil
+// decodeYAML reads one key of a ConfigMap as Knative does.
+func decodeYAML[T any](configMap, key, text string, into *T) error {
+	if err := yaml.Unmarshal([]byte(text), into); err != nil {
+		return fmt.Errorf("the key %s of ConfigMap %s is not valid: %w", key, configMap, err)
 	}
-	value, err := manifest.ParseText(text)
-	if err == nil {
-		if wrong, cause := mismatch(value, "its value", strings.Split(path, ".")); wrong != nil {
-			err = errors.New(cause)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the key %s of ConfigMap %s is not valid: %w", key, configMap, err)
-	}
-	return value, nil
+	return nil
 }
 
 // knativeGateways returns the external gateways that config-istio names, in its old or its new form.
@@ -82,9 +77,13 @@ func knativeGateways(istio map[string]string) ([]Binding, error) {
 			bindings = append(bindings, Binding{Namespace: parts[1], Name: parts[2]})
 		}
 	}
-	list, err := parseSetting("config-istio", "external-gateways", istio["external-gateways"], "[].{}")
-	for _, item := range node.Items(list) {
-		bindings = append(bindings, Binding{Namespace: node.Text(item, "namespace"), Name: node.Text(item, "name")})
+	var external []struct {
+		Namespace string `json:"namespace"`
+		Name      string `json:"name"`
+	}
+	err := decodeYAML("config-istio", "external-gateways", istio["external-gateways"], &external)
+	for _, gateway := range external {
+		bindings = append(bindings, Binding{Namespace: gateway.Namespace, Name: gateway.Name})
 	}
 	if len(bindings) == 0 {
 		bindings = []Binding{{Name: "knative-ingress-gateway"}}
@@ -165,27 +164,20 @@ func (s *settings) knativeAddresses(r *manifest.Resource) (Addresses, error) {
 	if err != nil {
 		return Addresses{}, err
 	}
-	mapped, err := s.mappedDomains()
-	if err != nil {
-		return Addresses{}, err
-	}
-	if hosts = append(hosts, mapped[KeyOf(r)]...); len(hosts) == 0 {
+	if hosts = append(hosts, s.mappedDomains()[KeyOf(r)]...); len(hosts) == 0 {
 		return Addresses{}, errNoPublicDomain
 	}
 	return newAddresses(hosts, config.gateways)
 }
 
 // readMappedDomains returns the hosts that DomainMappings give to each Knative Service.
-func (s *settings) readMappedDomains() (map[Key][]string, error) {
-	hosts, read := map[Key][]string{}, paths("spec.ref.*")
+func (s *settings) readMappedDomains() map[Key][]string {
+	hosts := map[Key][]string{}
 	for _, mapping := range s.pass.Mesh.Select(mesh.Kind{Group: knativeGroup, Name: "DomainMapping"}) {
-		if err := read.check(mapping); err != nil {
-			return nil, err
-		}
 		if ref := node.Get(mapping.Root(), "spec", "ref"); strings.HasPrefix(node.Text(ref, "apiVersion"), knativeGroup+"/") {
 			key := Key{KnativeService, mapping.Namespace(), node.Text(ref, "name")}
 			hosts[key] = append(hosts[key], mapping.Name())
 		}
 	}
-	return hosts, nil
+	return hosts
 }

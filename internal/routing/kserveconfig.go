@@ -69,9 +69,6 @@ func (s *settings) readKServe() (*kserveConfig, error) {
 	}
 	for _, kind := range []string{"Deployment", "StatefulSet"} {
 		for _, r := range s.pass.Mesh.Named(mesh.Kind{Group: "apps", Name: kind}, "", "kserve-controller-manager") {
-			if err := paths("spec.template.spec.containers.[].image").check(r); err != nil {
-				return nil, err
-			}
 			for _, container := range node.Items(r.Root(), "spec", "template", "spec", "containers") {
 				if oldController.MatchString(node.Text(container, "image")) {
 					config.componentSuffix = "-default"

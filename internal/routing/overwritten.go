@@ -42,15 +42,12 @@ func OverwrittenHeaderEdits(pass *fn.Pass) []*OverwrittenHeaderEdit {
 
 // editsOf groups the routes that have the same headers.
 func editsOf(pass *fn.Pass, r *manifest.Resource, owner *Owner) []*OverwrittenHeaderEdit {
-	if reportShape(pass, addressFields[r.Kind()].check(r)) {
-		return nil
-	}
 	var edits []*OverwrittenHeaderEdit
 	byChanges := map[string]*OverwrittenHeaderEdit{}
 	for _, route := range Routes(r) {
 		blocks, err := header.ReadRoute(route, r.Kind() == HTTPRoute)
 		if shape, ok := errors.AsType[*header.ShapeError](err); ok {
-			reportShape(pass, &shapeError{fn.At(r, shape.Node), shape.Cause})
+			pass.Report(fn.Malformed, fn.At(r, shape.Node), "%v; correct it", shape)
 			continue
 		}
 		changes, first := changesOf(blocks)

@@ -36,8 +36,6 @@ type Owners struct {
 	settings *settings
 	// live holds the owners that routes have in the cluster now, whether or not the input repeats the route.
 	live map[Key]*Owner
-	// reported holds the routes that already have a finding for a field of the wrong type.
-	reported map[*manifest.Resource]bool
 	// services holds each InferenceService under the key of the VirtualService that KServe makes for it.
 	services map[Key]*manifest.Resource
 }
@@ -45,8 +43,7 @@ type Owners struct {
 // NewOwners reads the input and the cluster snapshot.
 func NewOwners(pass *fn.Pass) *Owners {
 	o := &Owners{
-		settings: newSettings(pass), live: map[Key]*Owner{}, reported: map[*manifest.Resource]bool{},
-		services: map[Key]*manifest.Resource{},
+		settings: newSettings(pass), live: map[Key]*Owner{}, services: map[Key]*manifest.Resource{},
 	}
 	for _, r := range Select(pass.Live, routeKinds...) {
 		o.live[KeyOf(r)] = declaredOwner(r)
@@ -57,11 +54,8 @@ func NewOwners(pass *fn.Pass) *Owners {
 	return o
 }
 
-// Of returns the owner of a VirtualService or HTTPRoute, or nil. It reports references of the wrong type.
+// Of returns the owner of a VirtualService or HTTPRoute, or nil.
 func (o *Owners) Of(r *manifest.Resource) *Owner {
-	if err := ownerFields.check(r); err != nil && !o.reported[r] {
-		o.reported[r] = reportShape(o.settings.pass, err)
-	}
 	if owner := declaredOwner(r); owner != nil || len(o.live)+len(o.services) == 0 {
 		return owner
 	}

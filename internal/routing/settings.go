@@ -21,21 +21,19 @@ type settings struct {
 	kserve  func() (*kserveConfig, error)
 	knative func() (*knativeConfig, error)
 
-	mappedDomains func() (map[Key][]string, error)
+	mappedDomains func() map[Key][]string
 }
 
 func newSettings(pass *fn.Pass) *settings {
 	s := &settings{pass: pass}
 	s.kserve, s.knative = sync.OnceValues(s.readKServe), sync.OnceValues(s.readKnative)
-	s.mappedDomains = sync.OnceValues(s.readMappedDomains)
+	s.mappedDomains = sync.OnceValue(s.readMappedDomains)
 	return s
 }
 
 var (
 	configMapKind = mesh.Kind{Name: "ConfigMap"}
 	operatorKind  = mesh.Kind{Group: "operator.knative.dev", Name: "KnativeServing"}
-
-	configMapFields = paths("data.*")
 )
 
 // configMap returns the data of a ConfigMap with what the Knative operator writes into it, or nil.
@@ -43,9 +41,6 @@ func (s *settings) configMap(name string) (map[string]string, error) {
 	keys := []string{strings.TrimPrefix(name, "config-"), name}
 	sources := s.pass.Mesh.Named(configMapKind, "", name)
 	for _, r := range s.pass.Mesh.Select(operatorKind) {
-		if err := pathsIn("spec.config", keys[0]+".*", keys[1]+".*").check(r); err != nil {
-			return nil, err
-		}
 		if slices.ContainsFunc(keys, func(key string) bool { return node.IsMap(node.Get(r.Root(), "spec", "config", key)) }) {
 			sources = append(sources, r)
 		}
@@ -64,9 +59,6 @@ func (s *settings) configMap(name string) (map[string]string, error) {
 				maps.Copy(data, node.TextMap(r.Root(), "spec", "config", key))
 			}
 			continue
-		}
-		if err := configMapFields.check(r); err != nil {
-			return nil, err
 		}
 		next := node.TextMap(r.Root(), "data")
 		delete(next, "_example")

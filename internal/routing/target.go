@@ -48,11 +48,11 @@ func (t Target) kinds() []string {
 	}
 }
 
-func (t Target) matches(pass *fn.Pass, r *manifest.Resource) bool {
+func (t Target) matches(r *manifest.Resource) bool {
 	if t.Name != "" && r.Name() != t.Name || t.Namespace != "" && r.Namespace() != t.Namespace {
 		return false
 	}
-	return len(t.Labels) == 0 || !reportShape(pass, labelFields.check(r)) && match.Labels(r.Labels()).Includes(t.Labels)
+	return len(t.Labels) == 0 || match.Labels(r.Labels()).Includes(t.Labels)
 }
 
 func (t Target) String() string {
@@ -101,7 +101,7 @@ func Find(pass *fn.Pass, targets []Target, optional bool) []*Match {
 	var matches []*Match
 	known := map[*manifest.Resource]*Match{}
 	for i, target := range targets {
-		found := slices.DeleteFunc(Select(pass.Set, target.kinds()...), func(r *manifest.Resource) bool { return !target.matches(pass, r) })
+		found := slices.DeleteFunc(Select(pass.Set, target.kinds()...), func(r *manifest.Resource) bool { return !target.matches(r) })
 		if !optional {
 			target.reportMissing(pass, i, found)
 		}
