@@ -43,8 +43,9 @@ func (c *Config) Run(pass *fn.Pass) {
 	if !ok {
 		return
 	}
-	for _, step := range table {
-		step(j)
+	for _, p := range phases {
+		p.run(j)
+		j.reread()
 	}
 }
 

@@ -1,6 +1,8 @@
 package targetistio
 
 import (
+	"slices"
+
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -44,8 +46,7 @@ func nearest(works, from istio.Set) istio.Minor {
 
 // warnIfDead is for a form that every supported Istio ignores. It warns once for each EnvoyFilter, if the source version is not known.
 func (f *filter) warnIfDead(at *node.Node, form string, works istio.Set) {
-	if f.from == 0 && !f.warnedDead {
-		f.warnedDead = true
+	if f.from == 0 && !slices.Contains(f.reported, startsToRun) {
 		f.report(startsToRun, at, "%s has done nothing since Istio %s, and takes effect once it is rewritten; make sure that it is still wanted, then set from=%s",
 			form, works.Last()+1, works.Last())
 	}

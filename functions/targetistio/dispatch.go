@@ -56,7 +56,7 @@ func (g *group) needsDispatcher() map[*entry]string {
 		case g.usesGlobal(e) && !e.meansDefault() && minors.Meets(byCanonicalName):
 			text = "on Istio " + (minors & byCanonicalName).String() + " the name GLOBAL would run the default script"
 		case slices.ContainsFunc(g.instances(e.holder), func(i *instance) bool {
-			return i.name == e.key && i.disabled() && i.patch.on(disabledByDefault) != 0
+			return i.name == e.key && i.disabled() && !i.patch.minors.Within(istio.DisabledByDefault.Set)
 		}):
 			text = "the target lacks HttpFilter.disabled, which this entry overrides"
 		}

@@ -57,7 +57,7 @@ func requireV3Transport(p *patch, o *envoy.Object) {
 	case service == nil || version != nil && version.Value != "AUTO":
 	// A filter that is merged into has the field already.
 	case p.mergesInto(o) || o.Parent != nil && p.mergesInto(o.Parent) && o.Parent.Message != envoy.AnyType:
-	case !p.minors.Within(istio.TransportV3ByDefault.Set) || p.antique:
+	case !p.minors.Within(istio.TransportV3ByDefault.Set) || p.hadOldForm():
 		p.report(transportVersion, service, "without transport_api_version, Istio before 1.9 called the server's v2 service, and 1.9 to 1.22 reject the config").
 			Changed("set it to V3, which the server must speak")
 		envoy.Put(o.Node, field, node.String("V3"))

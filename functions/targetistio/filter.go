@@ -21,10 +21,8 @@ type filter struct {
 	patches  []*patch
 	// from is the minors on which it does what it should, or empty if nothing says.
 	from istio.Set
-	// antique is true once a rule has met a form that no Istio after 1.18 takes.
-	antique bool
-	// warnedDead is true once warnIfDead has warned.
-	warnedDead bool
+	// reported holds the rules that have had a finding in it.
+	reported []rule
 }
 
 // patch is one item of configPatches.
@@ -32,8 +30,6 @@ type patch struct {
 	*filter
 	node *node.Node
 	pin  pin
-	// untyped is true once a rule has given a type to settings that Envoy used to read leniently.
-	untyped bool
 	// scope is all that the patch matches. Its minors are those of the target that the pin admits.
 	scope
 }
@@ -49,7 +45,6 @@ func (j *job) readFilters(from istio.Set) {
 	}
 }
 
-// read is called again after a rule has changed the selector, a match or the list of patches.
 func (f *filter) read() {
 	f.priority, _ = node.Number(f.spec, "priority")
 	f.workload, f.patches = f.job.workloads(f.resource, envoy.Get(f.spec, "workload_selector", "labels")), nil
@@ -72,7 +67,7 @@ func (f *filter) precedes(other *filter) bool {
 	if f.inRoot() && !other.inRoot() && theirs != "" {
 		return f.priority <= other.priority
 	}
-	return (ours == theirs || f.inRoot()) && f.priority < other.priority && !f.job.target.Minors.Meets(priorityIgnored.targets)
+	return (ours == theirs || f.inRoot()) && f.priority < other.priority && f.job.target.Minors.Within(istio.PriorityOrders.Set)
 }
 
 // position is a place in the order in which istiod applies patches.

@@ -50,9 +50,6 @@ func portRouteEntries(j *job) {
 		}
 	}
 	writeKeys(holders)
-	for _, f := range j.filters {
-		f.read()
-	}
 }
 
 func (j *job) groups(family string, holders []*holder, c chains) []*group {

@@ -1,9 +1,6 @@
 package targetistio
 
 import (
-	"maps"
-	"slices"
-
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
@@ -24,8 +21,6 @@ var levels = map[string]level{
 	envoy.RouteConfiguration: tableLevel, envoy.VirtualHost: hostLevel, envoy.Route: routeLevel,
 	"envoy.config.route.v3.WeightedCluster.ClusterWeight": clusterLevel,
 }
-
-var holderTypes = slices.Collect(maps.Keys(levels))
 
 // arrival says how a holder gets into the route table.
 type arrival int

@@ -15,7 +15,7 @@ import (
 
 var legacySymptoms = []string{`unknown field \\?"(spec\.)?(filters|workloadLabels)\\?"`}
 
-var legacySpec = declare(istio.Always, fn.Rule{
+var legacySpec = declareOldForm(istio.Always, fn.Rule{
 	Code: "spec-legacy", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "An EnvoyFilter has `spec.filters` or `workloadLabels`, which Istio 1.6 removed. A run writes `configPatches` and `workloadSelector`.",
 	Effect:   "The EnvoyFilter is rejected, or the filter is not inserted, or the patches reach every workload in the namespace.",
@@ -23,7 +23,7 @@ var legacySpec = declare(istio.Always, fn.Rule{
 	Symptoms: legacySymptoms,
 })
 
-var legacyRefused = declare(istio.Always, fn.Rule{
+var legacyRefused = declareOldForm(istio.Always, fn.Rule{
 	Code: "spec-legacy-refused", Severity: fn.Error,
 	Summary:  "An item of `spec.filters` says something that `configPatches` cannot.",
 	Effect:   "The EnvoyFilter is rejected, or the filter is not inserted.",
@@ -43,7 +43,6 @@ func convertLegacySpec(f *filter) {
 	if labels == nil && items == nil {
 		return
 	}
-	f.antique = true
 	f.convertFilters(items, node.TextMap(labels))
 	switch selector := envoy.Get(f.spec, "workload_selector", "labels"); {
 	case labels == nil:
@@ -56,7 +55,6 @@ func convertLegacySpec(f *filter) {
 		envoy.Delete(f.spec, "workload_selector")
 		envoy.Replace(f.spec, "workload_labels", "workloadSelector", node.Map(node.Entry("labels", labels)))
 	}
-	f.read()
 }
 
 func (f *filter) convertFilters(items *node.Node, labels map[string]string) {

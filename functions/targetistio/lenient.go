@@ -9,8 +9,8 @@ import (
 )
 
 // tightenValues spells for istiod what Envoy let pass in untyped settings. The finding for their type covers it.
-func tightenValues(p *patch, o *envoy.Object) {
-	if !p.untyped || o.Opaque || o.Message == envoy.AnyType {
+func tightenValues(o *envoy.Object) {
+	if o.Opaque || o.Message == envoy.AnyType {
 		return
 	}
 	for key, value := range node.Fields(o.Node) {

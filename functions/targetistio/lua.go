@@ -129,7 +129,8 @@ func describeMissing(use lua.Missing, minors istio.Set) string {
 	return fmt.Sprintf("Istio %s lacks %s, which came in %s, so %s; %s, or target %s", minors&^istio.From(since), use.Name, since, effect, instead, since)
 }
 
-func useInlineCode(p *patch, o *envoy.Object) {
+// useInlineCode adds the patch to inlined if its default script becomes inline_code.
+func useInlineCode(p *patch, o *envoy.Object, inlined *index[*patch]) {
 	minors, key := p.on(luaInlineCode), envoy.Key(o.Node, "default_source_code")
 	script, exists := sourceAt(p, o.Node, "default_source_code")
 	switch hasInline := node.Text(envoy.Get(o.Node, "inline_code")) != ""; {
@@ -137,11 +138,11 @@ func useInlineCode(p *patch, o *envoy.Object) {
 	case exists && !script.readable:
 		p.report(apiLacking, key, "Istio %s takes the default script only as inline_code; put its text there", minors)
 	case script.text != "":
-		p.job.inlined.add(p.scope, p)
+		inlined.add(p.scope, p)
 		p.report(luaInlineCode, key, "Istio %s lacks default_source_code, and rejects a Lua filter without inline_code", minors).Changed("moved the script there")
 		script.moveInline(o.Node)
 	default:
-		p.job.inlined.add(p.scope, p)
+		inlined.add(p.scope, p)
 		p.report(luaInlineCode, o.Node, "Istio %s rejects a Lua filter without inline_code", minors).Changed("gave it a script that does nothing")
 		envoy.Delete(o.Node, "default_source_code")
 		envoy.Put(o.Node, "inline_code", node.String("function envoy_on_request(handle) end"))
@@ -149,9 +150,9 @@ func useInlineCode(p *patch, o *envoy.Object) {
 }
 
 // followInlineCode keeps a filter and a MERGE into it from ending up with one field each, where only one of them is pinned.
-func followInlineCode(p *patch, o *envoy.Object) {
+func followInlineCode(p *patch, o *envoy.Object, inlined *index[*patch]) {
 	script, _ := sourceAt(p, o.Node, "default_source_code")
-	if script.node == nil || !slices.ContainsFunc(p.job.inlined.meeting(p.scope), func(other *patch) bool { return other.merges() != p.merges() }) {
+	if script.node == nil || !slices.ContainsFunc(inlined.meeting(p.scope), func(other *patch) bool { return other.merges() != p.merges() }) {
 		return
 	}
 	const cause = "a MERGE may bring this together with an inline_code that an older target needs, and Envoy rejects both in one filter"

@@ -9,7 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var nameOld = declare(istio.Always, fn.Rule{
+var nameOld = declareOldForm(istio.Always, fn.Rule{
 	Code: "filter-name-old", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "The target no longer finds a filter by a name from before Envoy 1.14, such as `envoy.router`. A run writes the canonical name.",
 	Effect:  "From Istio 1.19 a match on it finds nothing, so the patch is skipped without an error. As a per-route key it is rejected or ignored.",
@@ -33,8 +33,10 @@ type nameUse struct {
 	// entries is the map that it is a key of, if it is one.
 	entries *node.Node
 	// bare is true for an inserted filter that Envoy has to find by its name.
-	bare    bool
-	renamed bool
+	bare bool
+	// inOldFilter is true if the EnvoyFilter had other forms that only an old Istio takes.
+	inOldFilter bool
+	renamed     bool
 }
 
 // oldNames holds the uses. Those that insert a filter are by canonical name.
@@ -47,7 +49,7 @@ func (j *job) readOldNames() *oldNames {
 	names := &oldNames{inserts: indexes[*nameUse]{}}
 	for _, p := range j.patches() {
 		note := func(list *[]*nameUse, kind string, name *node.Node) *nameUse {
-			use := &nameUse{patch: p, node: name, canonical: envoy.Canonical(kind, node.Text(name))}
+			use := &nameUse{patch: p, inOldFilter: p.hadOldForm(), node: name, canonical: envoy.Canonical(kind, node.Text(name))}
 			if use.canonical != node.Text(name) {
 				if *list = append(*list, use); list == &names.inserted {
 					names.inserts.add(use.canonical, p.scope, use)
@@ -84,43 +86,43 @@ func useCanonicalNames(j *job) {
 		if minors := use.patch.minors & istio.OldNamesRejected.Set; use.bare && minors != 0 {
 			use.patch.refuseIfDead(use.node, "a filter with only its old name", ^istio.OldNamesRejected.Set&istio.FiltersFoundByName.Set)
 			use.rename(nameOld, "Istio "+minors.String()+" finds no filter by the old name")
-		} else if use.patch.antique {
+		} else if use.inOldFilter {
 			use.rename(nameAlongside, "this is the old name")
 		}
 	}
 	for _, key := range names.keys {
-		namesakes := names.namesakes(key)
-		ofOldEnvoy := key.patch.antique || key.patch.from.Meets(byCanonicalName) || key.patch.from == 0 && key.patch.minors.Within(istio.OldNamesAsKeys.Set)
-		if len(namesakes) == 0 || ofOldEnvoy || anyRenamed(namesakes) {
+		filters := names.insertedAs(key)
+		ofOldEnvoy := key.inOldFilter || key.patch.from.Meets(byCanonicalName) || key.patch.from == 0 && key.patch.minors.Within(istio.OldNamesAsKeys.Set)
+		if len(filters) == 0 || ofOldEnvoy || anyRenamed(filters) {
 			works := istio.OldNamesAsKeys.Set
-			if len(namesakes) > 0 {
+			if len(filters) > 0 {
 				works |= ^byCanonicalName
 			}
 			key.patch.refuseIfDead(key.node, "a per-route entry under the old name", works)
 			key.rename(nameOld, "from Istio 1.12 no filter reads a per-route entry under the old name")
-			for _, use := range namesakes {
+			for _, use := range filters {
 				use.rename(nameAlongside, "a per-route key refers to the old name")
 			}
 		}
 	}
 	for _, use := range names.matching {
-		namesakes := names.namesakes(use)
-		if minors := use.patch.minors &^ istio.OldNamesMatch.Set; len(namesakes) == 0 && minors != 0 {
-			use.patch.antique = true
+		filters := names.insertedAs(use)
+		if minors := use.patch.minors &^ istio.OldNamesMatch.Set; len(filters) == 0 && minors != 0 {
 			if use.node != node.Get(use.patch.value(), "name") && !use.patch.ignoresAnchor(use.node) {
 				use.patch.refuseIfDead(use.node, "a match on the old name", istio.OldNamesMatch.Set)
 			}
 			use.rename(nameOld, "on Istio "+minors.String()+" no filter goes by the old name")
-		} else if anyRenamed(namesakes) {
+		} else if anyRenamed(filters) {
 			use.rename(nameAlongside, "a filter that this refers to had the old name")
-			for _, other := range namesakes {
+			for _, other := range filters {
 				other.rename(nameAlongside, "one patch refers to this and another filter by the old name")
 			}
 		}
 	}
 }
 
-func (names *oldNames) namesakes(use *nameUse) []*nameUse {
+// insertedAs lists the filters that are inserted under the same old name, on a workload that the use may reach.
+func (names *oldNames) insertedAs(use *nameUse) []*nameUse {
 	return names.inserts[use.canonical].meeting(use.patch.scope)
 }
 

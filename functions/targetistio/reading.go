@@ -130,7 +130,7 @@ func (g *group) evidence() istio.Set {
 		for _, fault := range oldest.Verify(p.value(), envoy.ValueTypes[p.applyTo()]) {
 			possible = narrowed(possible, istio.From(fault.Since))
 		}
-		if p.antique {
+		if p.hadOldForm() {
 			possible = narrowed(possible, istio.OldNamesMatch.Set)
 		}
 	}

@@ -23,7 +23,7 @@ var disabledByDefault = declare(^istio.DisabledByDefault.Set, fn.Rule{
 	Advice:  "Remove `disabled`, and switch the filter off with its own per-route entry on each virtual host.",
 })
 
-var disabledOnHosts = declare(disabledByDefault.targets&^byCanonicalName, fn.Rule{
+var disabledOnHosts = declare(^istio.DisabledByDefault.Set&^byCanonicalName, fn.Rule{
 	Code: "filter-disabled-on-hosts", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "The target lacks `disabled: true` on an HTTP filter such as ext_authz. A run switches the filter off on every virtual host, which its routes override.",
 	Effect:  "istiod drops the field, and the filter runs on every route.",
@@ -36,6 +36,14 @@ func switchOff(family string) *node.Node {
 		return envoy.Typed(message.Name, node.Entry("disabled", node.Bool(true)))
 	}
 	return nil
+}
+
+// portSwitches rewrites the ways to switch a filter off that the target versions lack, where that needs no change of keys.
+func portSwitches(j *job) {
+	j.eachPatch(wrapperRemoved, func(p *patch) {
+		p.walk(func(o *envoy.Object) { unwrapEntry(p, o) })
+	})
+	disableOnHosts(j)
 }
 
 // disableOnHosts leaves Lua to the dispatcher, and what it cannot do to refuseDisabled. That includes any patch for an Envoy with
@@ -63,7 +71,6 @@ func disableOnHosts(j *job) {
 			Changed("an entry on every virtual host now switches the filter off")
 		node.Delete(p.value(), "disabled")
 		p.insertAfter(p.node, mergePatch("VIRTUAL_HOST", p.scope, node.Map(node.Entry(entriesField, node.Map(node.Entry(name, entry))))))
-		p.read()
 	}
 }
 

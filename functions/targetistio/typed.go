@@ -9,7 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-var configUntyped = declare(istio.Always, fn.Rule{
+var configUntyped = declareOldForm(istio.Always, fn.Rule{
 	Code: "config-untyped", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "A patch has untyped `config` or `per_filter_config`. A run writes `typed_config` or `typed_per_filter_config`.",
 	Effect:   "The settings are dropped, or Envoy rejects them.",
@@ -23,7 +23,7 @@ var missingTypeSymptoms = []string{
 	unregisteredFilter, `Didn't find a registered implementation for '[^']*' with type URL: ''`, `using deprecated types by name without typed_config`,
 }
 
-var configMissing = declare(^istio.FiltersFoundByName.Set, fn.Rule{
+var configMissing = declareOldForm(^istio.FiltersFoundByName.Set, fn.Rule{
 	Code: "typed-config-added", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "A filter has only a name, and Envoy now finds filters by type. A run adds the `typed_config`.",
 	Effect:   "Envoy rejects the listener.",
@@ -31,7 +31,7 @@ var configMissing = declare(^istio.FiltersFoundByName.Set, fn.Rule{
 	Symptoms: missingTypeSymptoms,
 })
 
-var typeUnknown = declare(istio.Always, fn.Rule{
+var typeUnknown = declareOldForm(istio.Always, fn.Rule{
 	Code: "typed-config-unknown", Severity: fn.Error,
 	Summary:  "An extension needs a `typed_config`, and its name does not tell the type.",
 	Effect:   "Envoy rejects it.",
@@ -39,7 +39,7 @@ var typeUnknown = declare(istio.Always, fn.Rule{
 	Symptoms: missingTypeSymptoms,
 })
 
-var typeV2 = declare(istio.Always, fn.Rule{
+var typeV2 = declareOldForm(istio.Always, fn.Rule{
 	Code: "type-v2", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "A patch has a type of Envoy's v2 API. A run writes its v3 successor.",
 	Effect:  "Envoy rejects the listener, and from Istio 1.19 istiod rejects the EnvoyFilter.",
@@ -50,7 +50,7 @@ var typeV2 = declare(istio.Always, fn.Rule{
 	},
 })
 
-var typeV2Merged = declare(istio.V2TypesAdmitted.Set, fn.Rule{
+var typeV2Merged = declareOldForm(istio.V2TypesAdmitted.Set, fn.Rule{
 	Code: "type-v2-merged", Severity: fn.Info, Unfixed: fn.Warning,
 	Summary: "A `MERGE` into a filter has a type of Envoy's v2 API. A run writes its v3 successor.",
 	Effect:  "istiod warns and reads it as v3. From Istio 1.19 it rejects the EnvoyFilter.",
@@ -59,21 +59,25 @@ var typeV2Merged = declare(istio.V2TypesAdmitted.Set, fn.Rule{
 
 var filterTypes = []string{envoy.HTTPFilter, envoy.NetworkFilter, envoy.ListenerFilter}
 
-func typeConfigs(p *patch, o *envoy.Object) {
+// typeConfigs reports whether the object had untyped settings.
+func typeConfigs(p *patch, o *envoy.Object) (untyped bool) {
 	config, entries := node.Key(o.Node, "config"), envoy.Key(o.Node, "per_filter_config")
 	if config == nil && entries == nil || o.Message == envoy.AnyType {
-		return
+		return false
 	}
 	message := envoy.Lookup(o.Message)
 	if config != nil && message.Field("config") == nil && message.Field("typed_config") != nil && envoy.Get(o.Node, "typed_config") == nil {
 		name := extensionName(p, o)
 		if typed := p.typed(config, name, configType(o, name), node.Get(o.Node, "config")); typed != nil {
 			envoy.Replace(o.Node, "config", "typed_config", typed)
+			untyped = true
 		}
 	}
 	if entries != nil && levels[o.Message] != 0 {
 		typeEntries(p, o)
+		untyped = true
 	}
+	return untyped
 }
 
 func typeEntries(p *patch, o *envoy.Object) {
@@ -115,7 +119,6 @@ func configType(o *envoy.Object, name string) string {
 
 // typed gives untyped settings their type, or reports why it cannot and returns nil.
 func (p *patch) typed(at *node.Node, name, message string, settings *node.Node) *node.Node {
-	p.antique = true
 	if node.IsNull(settings) {
 		settings = node.Map()
 	}
@@ -127,7 +130,6 @@ func (p *patch) typed(at *node.Node, name, message string, settings *node.Node) 
 		p.report(valueMalformed, at, "the settings of %s are %s, not a map", name, node.Describe(settings))
 		return nil
 	}
-	p.untyped = true
 	if len(settings.Content) > 0 {
 		p.refuseIfDead(at, "untyped config", istio.V2Values.Set)
 		p.warnIfDead(at, "untyped config", istio.V2Values.Set)
@@ -158,7 +160,6 @@ func addTypedConfig(p *patch, o *envoy.Object) {
 	if !isBare(p, o) || name == nil {
 		return
 	}
-	p.antique = true
 	message := configType(o, name.Value)
 	if message == "" {
 		p.report(typeUnknown, name, `Istio %s finds a filter only by its type, which the name %q does not tell; add typed_config with an "@type"`, p.on(configMissing), name.Value)
@@ -175,7 +176,6 @@ func useV3Type(p *patch, o *envoy.Object) {
 	if successor == "" {
 		return
 	}
-	p.antique = true
 	r, works := typeV2, istio.V2Types
 	if p.mergesInto(o) {
 		works = istio.V2TypesAdmitted
