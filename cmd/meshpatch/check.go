@@ -73,7 +73,7 @@ func (f *checkFlags) run(s streams) error {
 	if coverage.Resources == 0 {
 		return errors.New("the input holds no Kubernetes resources; did the command that renders it fail?")
 	}
-	upgrade, err := f.config.Upgrade(targetistio.Definition, in.Set)
+	upgrade, err := f.config.Upgrade(targetistio.Definition, in)
 	if err != nil {
 		return err
 	}

@@ -45,28 +45,28 @@ var faultRules = map[envoy.FaultKind]rule{
 }
 
 // verifyShapes runs before the rewrites that would drop or overwrite a value of the wrong shape.
-func verifyShapes(p *patch) {
-	for _, fault := range p.target().Verify(p.value(), envoy.ValueTypes[p.applyTo()]) {
+func verifyShapes(p patch) {
+	for _, fault := range p.target().Verify(p.Value(), envoy.ValueTypes[p.ApplyTo()]) {
 		// An empty map loses nothing. A FilterConfig has one as its config to switch a filter on.
 		empty := node.IsMap(fault.Node) && len(fault.Node.Content) == 0
-		if fault.Kind == envoy.Malformed && !empty && p.operation() != "REMOVE" && !p.job.refused[fault.Node] {
+		if fault.Kind == envoy.Malformed && !empty && p.Operation() != "REMOVE" && !p.job.refused[fault.Node] {
 			p.report(valueMalformed, fault.Node, "%s", fault.Text)
 		}
 	}
 }
 
 // verifyValue reports what is left that the target does not accept.
-func verifyValue(p *patch) {
-	if p.operation() == "REMOVE" {
+func verifyValue(p patch) {
+	if p.Operation() == "REMOVE" {
 		return
 	}
 	explained := map[*node.Node]bool{}
-	for _, fault := range p.target().Verify(p.value(), envoy.ValueTypes[p.applyTo()]) {
+	for _, fault := range p.target().Verify(p.Value(), envoy.ValueTypes[p.ApplyTo()]) {
 		if p.job.refused[fault.Node] || explained[fault.Node] {
 			continue
 		}
 		advice := ""
-		if fault.Since > p.minors.First() {
+		if fault.Since > p.Minors.First() {
 			advice = fmt.Sprintf("; do without it, or target %s or later", fault.Since)
 		}
 		p.report(faultRules[fault.Kind], fault.Node, "%s%s", fault.Text, advice)
@@ -74,20 +74,21 @@ func verifyValue(p *patch) {
 	}
 }
 
-func dropField(p *patch, o *envoy.Object, name, why string) {
-	p.report(fieldDropped, envoy.Key(o.Node, name), "Istio %s lacks %s.%s", p.minors.First(), envoy.Lookup(o.Message).ShortName(), name).
+func dropField(p patch, o *envoy.Object, name, why string) {
+	p.report(fieldDropped, envoy.Key(o.Node, name), "Istio %s lacks %s.%s", p.Minors.First(), envoy.Lookup(o.Message).ShortName(), name).
 		Changed("removed it, as %s", why)
 	envoy.Delete(o.Node, name)
 }
 
 // verifyPinnedTypes covers the minors on which a patch does not apply. istiod parses it there all the same.
-func verifyPinnedTypes(f *filter) {
-	for _, p := range f.patches {
-		elsewhere := f.job.target.Minors &^ p.minors
+func verifyPinnedTypes(f filter) {
+	for _, each := range f.Patches {
+		p := f.job.patch(each)
+		elsewhere := f.job.target.Minors &^ p.Minors
 		if elsewhere == 0 {
 			continue
 		}
-		p.walk(func(o *envoy.Object) {
+		p.Walk(func(o *envoy.Object) {
 			url := node.Get(o.Node, "@type")
 			if o.Message != envoy.AnyType || o.Opaque || f.job.refused[url] {
 				return

@@ -1,6 +1,7 @@
 package targetistio
 
 import (
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -20,16 +21,16 @@ var keyShared = declare(byCanonicalName, fn.Rule{
 	Advice:  "Make sure that the input holds every AuthorizationPolicy and RequestAuthentication of the workload.",
 })
 
-// collapse gives Envoy one entry for the whole family, which is right if each holder says the same to every filter.
+// collapse gives Envoy one entry for the whole family, which is right if each route object says the same to every filter.
 func (g *group) collapse() bool {
 	ok := true
-	for _, h := range g.holders {
-		ok = (!h.patch.minors.Meets(byCanonicalName) || g.collapseHolder(h)) && ok
+	for _, h := range g.objects {
+		ok = (!h.patch.Minors.Meets(byCanonicalName) || g.collapseOn(h)) && ok
 	}
 	return ok
 }
 
-func (g *group) collapseHolder(h *holder) bool {
+func (g *group) collapseOn(h *routeObject) bool {
 	var kept *entry
 	served := map[string]bool{}
 	for _, e := range h.entriesOf(g.family) {
@@ -43,8 +44,8 @@ func (g *group) collapseHolder(h *holder) bool {
 			continue
 		case kept == nil:
 			kept, e.oldKeys = e, []string{g.family}
-		case !node.Equal(e.value, kept.value):
-			e.refuseSharing("the filter that " + kept.key + " is for, which has another")
+		case !node.Equal(e.Value, kept.Value):
+			e.refuseSharing("the filter that " + kept.Key + " is for, which has another")
 			return false
 		}
 		for _, name := range names {
@@ -52,14 +53,14 @@ func (g *group) collapseHolder(h *holder) bool {
 		}
 	}
 	for _, i := range g.instances(h) {
-		if kept != nil && !served[i.name] {
-			kept.refuseSharing(i.String())
+		if kept != nil && !served[i.Name] {
+			kept.refuseSharing(describe(i))
 			return false
 		}
 	}
 	for _, e := range h.entriesOf(g.family) {
-		if e.key != g.family {
-			e.report(keyToCanonical, "Istio %s rejects all routes over the per-route key %s", h.patch.minors&byCanonicalName, e.key).
+		if e.Key != g.family {
+			e.report(keyToCanonical, "Istio %s rejects all routes over the per-route key %s", h.patch.Minors&byCanonicalName, e.Key).
 				Changed("it is %s there", g.family)
 			g.warnOfSharing(e)
 		}
@@ -70,12 +71,12 @@ func (g *group) collapseHolder(h *holder) bool {
 func (e *entry) refuseSharing(other string) {
 	e.report(keyRefused, "Istio %s has one per-route key for all filters of this type, so this entry would also reach %s; "+
 		"give both the same entry here, or make the filter depend on metadata that an earlier Lua filter sets (filter_enabled_metadata)",
-		e.patch.minors&byCanonicalName, other)
+		e.patch.Minors&byCanonicalName, other)
 }
 
 // warnOfSharing warns once for each EnvoyFilter and family.
 func (g *group) warnOfSharing(e *entry) {
-	if kind := istioFilters[g.family]; kind != "" && !g.job.Checking {
+	if kind := envoyfilter.KindCallingFor(g.family); kind != "" && !g.job.Checking {
 		e.patch.report(keyShared, nil, "the key %s also reaches the filter that Istio generates for any %s of this workload that is not in the input", g.family, kind)
 	}
 }

@@ -39,13 +39,12 @@ func (c *Config) Validate() error {
 
 // Run applies the rule table.
 func (c *Config) Run(pass *fn.Pass) {
-	j, ok := c.newJob(pass)
+	j, ok := c.start(pass)
 	if !ok {
 		return
 	}
 	for _, p := range phases {
-		p.run(j)
-		j.reread()
+		j.runPhase(p.run)
 	}
 }
 

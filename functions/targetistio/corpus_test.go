@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -59,7 +60,7 @@ func (s sample) pinnedOff(t *testing.T, minor istio.Minor) bool {
 	patches := node.Items(fntest.Load(t, s.text).All()[0].Root(), "spec", "configPatches")
 	return len(patches) > 0 && !slices.ContainsFunc(patches, func(p *node.Node) bool {
 		text := node.Text(p, "match", "proxy", "proxyVersion")
-		return text == "" || readPin(text, 0).minors.Has(minor)
+		return text == "" || envoyfilter.ReadProxyVersion(text, 0).Minors.Has(minor)
 	})
 }
 

@@ -23,17 +23,17 @@ var startsToRun = declare(istio.Always, fn.Rule{
 })
 
 // refuseIfDead is for a rewrite of a form that works only on some minors. It refuses if the source version is none of them.
-func (f *filter) refuseIfDead(at *node.Node, form string, works istio.Set) {
-	if f.from != 0 && !f.from.Meets(works) {
-		f.report(deadOnSource, at, "%s does not work on Istio %s, so rewriting it would switch on what is off there; "+
-			"delete it or, if it should run, set from to a version on which it did, such as from=%s", form, f.from, nearest(works, f.from))
+func (e *editor) refuseIfDead(at *node.Node, form string, works istio.Set) {
+	if e.from != 0 && !e.from.Meets(works) {
+		e.report(deadOnSource, at, "%s does not work on Istio %s, so rewriting it would switch on what is off there; "+
+			"delete it or, if it should run, set from to a version on which it did, such as from=%s", form, e.from, nearest(works, e.from))
 	}
 }
 
 // refuseIfDead passes a patch that proxyVersion keeps off the source version, since that was written for another.
-func (p *patch) refuseIfDead(at *node.Node, form string, works istio.Set) {
-	if p.pin.minors.Meets(p.from) {
-		p.filter.refuseIfDead(at, form, works)
+func (p patch) refuseIfDead(at *node.Node, form string, works istio.Set) {
+	if p.ProxyVersion.Minors.Meets(p.from) {
+		p.editor.refuseIfDead(at, form, works)
 	}
 }
 
@@ -45,9 +45,9 @@ func nearest(works, from istio.Set) istio.Minor {
 }
 
 // warnIfDead is for a form that every supported Istio ignores. It warns once for each EnvoyFilter, if the source version is not known.
-func (f *filter) warnIfDead(at *node.Node, form string, works istio.Set) {
-	if f.from == 0 && !slices.Contains(f.reported, startsToRun) {
-		f.report(startsToRun, at, "%s has done nothing since Istio %s, and takes effect once it is rewritten; make sure that it is still wanted, then set from=%s",
+func (e *editor) warnIfDead(at *node.Node, form string, works istio.Set) {
+	if e.from == 0 && !slices.Contains(e.reported, startsToRun) {
+		e.report(startsToRun, at, "%s has done nothing since Istio %s, and takes effect once it is rewritten; make sure that it is still wanted, then set from=%s",
 			form, works.Last()+1, works.Last())
 	}
 }

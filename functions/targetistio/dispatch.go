@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -39,24 +40,24 @@ func (g *group) needsDispatcher() map[*entry]string {
 	causes := map[*entry]string{}
 	spreads := len(g.wrongOn(byEitherName))+len(g.wrongOn(byInstanceName)) > 0
 	for _, e := range g.entries {
-		minors, text := e.patch.minors, ""
+		minors, text := e.patch.Minors, ""
 		readers, sure := g.readers(e, e.written)
 		switch {
-		case e.key != g.family && minors.Meets(byCanonicalName):
-			text = "Istio " + (minors & byCanonicalName).String() + " rejects all routes over the per-route key " + e.key
+		case e.Key != g.family && minors.Meets(byCanonicalName):
+			text = "Istio " + (minors & byCanonicalName).String() + " rejects all routes over the per-route key " + e.Key
 		case !g.rightOn(e, byCanonicalName) || g.leaks(e) && len(readers) > 0:
 			text = "on Istio " + (minors &^ byInstanceName).String() + " this entry would reach every Lua filter"
 		case spreads && !sure:
 			text = "from Istio 1.21 no filter falls back to this entry"
 		case len(readers) == 0:
-		case e.config == nil && minors.Meets(wrapperRemoved.targets):
+		case e.Config == nil && minors.Meets(wrapperRemoved.targets):
 			text = "Istio " + e.patch.on(wrapperRemoved).String() + " does not implement FilterConfig"
-		case e.level == tableLevel && !e.patch.target().HasField(e.object, entriesField):
+		case e.Level == envoyfilter.RouteTableLevel && !e.patch.target().HasField(e.Object, envoyfilter.PerRouteField):
 			text = "the target has no per-route entries on a RouteConfiguration"
 		case g.usesGlobal(e) && !e.meansDefault() && minors.Meets(byCanonicalName):
 			text = "on Istio " + (minors & byCanonicalName).String() + " the name GLOBAL would run the default script"
-		case slices.ContainsFunc(g.instances(e.holder), func(i *instance) bool {
-			return i.name == e.key && i.disabled() && !i.patch.minors.Within(istio.DisabledByDefault.Set)
+		case slices.ContainsFunc(g.instances(e.in), func(i *envoyfilter.HTTPFilter) bool {
+			return i.Name == e.Key && i.Disabled() && !i.Patch.Minors.Within(istio.DisabledByDefault.Set)
 		}):
 			text = "the target lacks HttpFilter.disabled, which this entry overrides"
 		}
@@ -70,15 +71,15 @@ func (g *group) needsDispatcher() map[*entry]string {
 // dispatcher is the plan for one group. Nothing is edited until all of it is known to work.
 type dispatcher struct {
 	*group
-	instances []*instance
+	instances []*envoyfilter.HTTPFilter
 	// inline numbers the distinct scripts that entries bring along.
-	inline []source
-	cells  []*cell
+	inline   []source
+	overlaps []*overlap
 }
 
 func (g *group) dispatch(causes map[*entry]string) {
 	d := &dispatcher{group: g, instances: g.allInstances()}
-	if !d.admissible() || !d.planCells() {
+	if !d.admissible() || !d.planOverlaps() {
 		d.muteLaterRules()
 		return
 	}
@@ -90,7 +91,7 @@ func (g *group) dispatch(causes map[*entry]string) {
 	for _, e := range g.entries {
 		const change = "it is now a flag in the route's metadata"
 		switch cause, caused := causes[e]; {
-		case g.unread(e) && !slices.ContainsFunc(g.instances(e.holder), (*instance).disabled):
+		case g.unread(e) && !slices.ContainsFunc(g.instances(e.in), (*envoyfilter.HTTPFilter).Disabled):
 			e.reportRevived()
 		case caused:
 			e.report(luaDispatched, "%s", cause).Changed(change)
@@ -99,7 +100,7 @@ func (g *group) dispatch(causes map[*entry]string) {
 		}
 		e.oldKeys, e.newKeys = nil, nil
 	}
-	d.writeCells()
+	d.writeOverlaps()
 	d.coverRedirects()
 	for _, s := range scripts {
 		s.install()
@@ -109,7 +110,7 @@ func (g *group) dispatch(causes map[*entry]string) {
 // muteLaterRules keeps the API check from reporting again what the dispatcher would have removed.
 func (d *dispatcher) muteLaterRules() {
 	for _, e := range d.entries {
-		d.job.refused[envoy.Key(e.object.Node, entriesField)] = true
+		d.job.refused[envoy.Key(e.Object.Node, envoyfilter.PerRouteField)] = true
 		e.mute()
 	}
 }
@@ -117,46 +118,49 @@ func (d *dispatcher) muteLaterRules() {
 // admissible refuses the shapes that a flag on a route cannot express.
 func (d *dispatcher) admissible() bool {
 	ok := true
-	refuse := func(p *patch, at *node.Node, format string, args ...any) {
+	refuse := func(p *envoyfilter.Patch, at *node.Node, format string, args ...any) {
 		ok = false
-		p.report(luaNotDispatched, at, "the per-route Lua entries of this workload need a dispatcher on the target, but "+format, args...)
+		d.job.patch(p).report(luaNotDispatched, at, "the per-route Lua entries of this workload need a dispatcher on the target, but "+format, args...)
 	}
-	for _, h := range d.holders {
+	for _, h := range d.objects {
 		switch {
-		case h.level == clusterLevel:
-			refuse(h.patch, h.entryMap(), "a script cannot see which weighted cluster was chosen; move the entry to the route")
-		case h.arrival == nested:
-			refuse(h.patch, h.object.Node, "it is not known which other patches reach this route or host; set this in an HTTP_ROUTE patch instead")
+		case h.Level == envoyfilter.WeightedClusterLevel:
+			refuse(h.Patch, h.ConfigMap(), "a script cannot see which weighted cluster was chosen; move the entry to the route")
+		case h.Origin == envoyfilter.NestedInValue:
+			refuse(h.Patch, h.Object.Node, "it is not known which other patches reach this route or host; set this in an HTTP_ROUTE patch instead")
 		}
 		for _, i := range d.instances {
-			if flag := node.Get(h.metadata(d.family), i.name); flag != nil && !i.dispatches() {
-				refuse(h.patch, flag, "its flag %s is taken; rename this key", i.name)
+			if flag := node.Get(h.Metadata(d.family), i.Name); flag != nil && !dispatches(i) {
+				refuse(h.Patch, flag, "its flag %s is taken; rename this key", i.Name)
 			}
 		}
 	}
 	for _, e := range d.entries {
-		if len(d.group.instances(e.holder)) == 0 {
-			refuse(e.patch, e.keyNode, "the filter that this entry is for is not in the input; add the EnvoyFilter that inserts it")
+		if len(d.group.instances(e.in)) == 0 {
+			refuse(e.Patch, e.KeyNode, "the filter that this entry is for is not in the input; add the EnvoyFilter that inserts it")
 		}
-		if context := envoy.Key(e.config, "filter_context"); context != nil {
-			refuse(e.patch, context, "that cannot hand a script its filter_context; put the values in the route's metadata")
+		if context := envoy.Key(e.Config, "filter_context"); context != nil {
+			refuse(e.Patch, context, "that cannot hand a script its filter_context; put the values in the route's metadata")
 		}
 	}
 	for _, i := range d.instances {
-		for _, p := range d.chains.merged[d.family].meeting(i.scope) {
-			refuse(p, p.value(), "this MERGE would overwrite it; put the change into the patch that inserts the filter")
+		if !d.job.Mesh.InInput(i.Patch.Resource) {
+			refuse(i.Patch, i.Node, "this filter is only on the cluster; add its EnvoyFilter to the input")
 		}
-		for _, h := range d.chains.ownMetadata[i.name].meeting(i.scope) {
-			refuse(h.patch, h.metadata(i.name), "from Istio 1.27 this namespace hides its flags; move these keys under %s", d.family)
+		for _, p := range d.chains.Merges[d.family].Meeting(i.Patch.Scope) {
+			refuse(p, p.Value(), "this MERGE would overwrite it; put the change into the patch that inserts the filter")
 		}
-		if i.dispatches() {
-			refuse(i.patch, i.node, "this filter has one from an earlier run; run TargetIstio on the original manifests, with the new entries")
+		for _, h := range d.chains.ownMetadata[i.Name].Meeting(i.Patch.Scope) {
+			refuse(h.Patch, h.Metadata(i.Name), "from Istio 1.27 this namespace hides its flags; move these keys under %s", d.family)
 		}
-		if i.config == nil {
-			refuse(i.patch, i.node, "this filter has no config to put it in; give it a script")
+		if dispatches(i) {
+			refuse(i.Patch, i.Node, "this filter has one from an earlier run; run TargetIstio on the original manifests, with the new entries")
 		}
-		if i.patch.applyTo() == "EXTENSION_CONFIG" && slices.ContainsFunc(d.chains.byName[i.name].meeting(i.scope), (*instance).disabled) {
-			refuse(i.patch, i.node, "this filter is disabled where it is inserted; insert it with its typed_config instead")
+		if i.Config == nil {
+			refuse(i.Patch, i.Node, "this filter has no config to put it in; give it a script")
+		}
+		if i.Patch.ApplyTo() == "EXTENSION_CONFIG" && slices.ContainsFunc(d.chains.ByName[i.Name].Meeting(i.Patch.Scope), (*envoyfilter.HTTPFilter).Disabled) {
+			refuse(i.Patch, i.Node, "this filter is disabled where it is inserted; insert it with its typed_config instead")
 		}
 	}
 	return ok

@@ -54,7 +54,7 @@ const (
 	regexType        = "envoy.type.matcher.v3.RegexMatcher"
 )
 
-func dropLuaExtras(p *patch, o *envoy.Object) {
+func dropLuaExtras(p patch, o *envoy.Object) {
 	if envoy.Get(o.Node, "stat_prefix") != nil && !p.target().HasField(o, "stat_prefix") {
 		dropField(p, o, "stat_prefix", "it only names statistics")
 	}
@@ -63,7 +63,7 @@ func dropLuaExtras(p *patch, o *envoy.Object) {
 	}
 }
 
-func moveAllowedHeaders(p *patch, o *envoy.Object) {
+func moveAllowedHeaders(p patch, o *envoy.Object) {
 	const field = "allowed_headers"
 	key := envoy.Key(o.Node, field)
 	if envoy.Get(o.Node, field) == nil || envoy.Get(o.Node, "http_service") == nil || p.target().HasField(o, field) {
@@ -84,7 +84,7 @@ var stringMatches = []struct{ kind, before, after string }{
 	{"exact", "", ""}, {"prefix", "", `\C*`}, {"suffix", `\C*`, ""}, {"contains", `\C*`, `\C*`}, {"safe_regex", "", ""},
 }
 
-func replaceStringMatch(p *patch, o *envoy.Object) {
+func replaceStringMatch(p patch, o *envoy.Object) {
 	matcher := envoy.Get(o.Node, "string_match")
 	for _, match := range stringMatches {
 		value, field := envoy.Get(matcher, match.kind), match.kind+"_match"
@@ -110,7 +110,7 @@ func inAnyCase(text string) string {
 	})
 }
 
-func replaceAppendAction(p *patch, o *envoy.Object) {
+func replaceAppendAction(p patch, o *envoy.Object) {
 	action, key := node.Text(envoy.Get(o.Node, "append_action")), envoy.Key(o.Node, "append_action")
 	appends, known := map[string]bool{"APPEND_IF_EXISTS_OR_ADD": true, "OVERWRITE_IF_EXISTS_OR_ADD": false}[action]
 	switch old := envoy.Get(o.Node, "append"); {
@@ -125,14 +125,14 @@ func replaceAppendAction(p *patch, o *envoy.Object) {
 	}
 }
 
-func nameRegexEngine(p *patch, o *envoy.Object) {
+func nameRegexEngine(p patch, o *envoy.Object) {
 	if envoy.Get(o.Node, "google_re2") == nil {
 		p.report(regexEngine, o.Node, "Istio %s rejects a regular expression that names no engine", p.on(regexEngine)).Changed("added google_re2")
 		envoy.Put(o.Node, "google_re2", node.Map())
 	}
 }
 
-func useUDPATypedStruct(p *patch, o *envoy.Object) {
+func useUDPATypedStruct(p patch, o *envoy.Object) {
 	if url := node.Get(o.Node, "@type"); envoy.TypeName(node.Text(url)) == envoy.XDSTypedStruct {
 		p.report(typedStruct, url, "Istio %s lacks %s", p.on(typedStruct), envoy.XDSTypedStruct).Changed("it is now %s", envoy.UDPATypedStruct)
 		node.SetText(url, envoy.TypeURL(envoy.UDPATypedStruct))

@@ -33,7 +33,6 @@ var authnGone = declare(^istio.AuthnFilter.Set, fn.Rule{
 })
 
 const (
-	authnFilter  = "istio_authn"
 	extAuthzType = "envoy.extensions.filters.http.ext_authz.v3.ExtAuthz"
 	gzipType     = "envoy.extensions.filters.http.gzip.v3.Gzip"
 )
@@ -44,7 +43,7 @@ var transportTypes = []string{
 	"envoy.config.core.v3.ApiConfigSource",
 }
 
-func requireV3Transport(p *patch, o *envoy.Object) {
+func requireV3Transport(p patch, o *envoy.Object) {
 	const field = "transport_api_version"
 	version := envoy.Get(o.Node, field)
 	service := envoy.Key(o.Node, "grpc_service")
@@ -57,25 +56,25 @@ func requireV3Transport(p *patch, o *envoy.Object) {
 	case service == nil || version != nil && version.Value != "AUTO":
 	// A filter that is merged into has the field already.
 	case p.mergesInto(o) || o.Parent != nil && p.mergesInto(o.Parent) && o.Parent.Message != envoy.AnyType:
-	case !p.minors.Within(istio.TransportV3ByDefault.Set) || p.hadOldForm():
+	case !p.Minors.Within(istio.TransportV3ByDefault.Set) || p.hadOldForm():
 		p.report(transportVersion, service, "without transport_api_version, Istio before 1.9 called the server's v2 service, and 1.9 to 1.22 reject the config").
 			Changed("set it to V3, which the server must speak")
 		envoy.Put(o.Node, field, node.String("V3"))
 	}
 }
 
-func refuseGzip(p *patch, o *envoy.Object) {
+func refuseGzip(p patch, o *envoy.Object) {
 	p.report(extensionGone, o.Node, "Envoy rejects the gzip filter; use envoy.filters.http.compressor, with the gzip compressor_library")
 }
 
 // metadataFields gives the field by which a message names the filter whose metadata it reads.
 var metadataFields = map[string]string{"envoy.type.matcher.v3.MetadataMatcher": "filter", "envoy.type.metadata.v3.MetadataKey": "key"}
 
-func refuseAuthnReferences(p *patch, o *envoy.Object) {
+func refuseAuthnReferences(p patch, o *envoy.Object) {
 	if url := envoy.Unpack(o.Node).URL; o.Message == envoy.AnyType && strings.Contains(node.Text(url), "/istio.envoy.config.filter.http.authn.") {
 		p.report(authnGone, url, "Istio %s has no filter of this type; use a RequestAuthentication", p.on(authnGone))
 	}
-	if field, reads := metadataFields[o.Message]; reads && node.Text(o.Node, field) == authnFilter {
+	if field, reads := metadataFields[o.Message]; reads && node.Text(o.Node, field) == envoy.IstioAuthn {
 		p.report(authnGone, node.Get(o.Node, field), "on Istio %s nothing writes this metadata; read claims under %s instead", p.on(authnGone), envoy.JWTFilter)
 	}
 }

@@ -41,26 +41,26 @@ var inspectorRepeated = declare(^istio.ListenerFilterPatches.Set, fn.Rule{
 type feature struct {
 	name    string
 	works   istio.Set
-	find    func(*patch) *node.Node
+	find    func(patch) *node.Node
 	instead string
 }
 
-func inMatch(names ...string) func(*patch) *node.Node {
-	return func(p *patch) *node.Node { return p.match(names...) }
+func inMatch(names ...string) func(patch) *node.Node {
+	return func(p patch) *node.Node { return p.Match(names...) }
 }
 
 // doing finds a patch with an applyTo and an operation. "" stands for any.
-func doing(applyTo, operation string) func(*patch) *node.Node {
-	return func(p *patch) *node.Node {
-		if applyTo != "" && p.applyTo() != applyTo || operation != "" && p.operation() != operation {
+func doing(applyTo, operation string) func(patch) *node.Node {
+	return func(p patch) *node.Node {
+		if applyTo != "" && p.ApplyTo() != applyTo || operation != "" && p.Operation() != operation {
 			return nil
 		}
-		return p.node
+		return p.Node
 	}
 }
 
 var features = []feature{
-	{"targetRefs", istio.PatchTargetRefs.Set, func(p *patch) *node.Node { return envoy.Key(p.spec, "target_refs") },
+	{"targetRefs", istio.EnvoyFilterAttachesAsPolicy.Set, func(p patch) *node.Node { return envoy.Key(p.Spec, "target_refs") },
 		"the patches would reach the whole namespace; use a workloadSelector"},
 	{"vhost.domainName", istio.DomainNameMatch.Set, inMatch("route_configuration", "vhost", "domain_name"),
 		"the patch would reach every virtual host; match vhost.name, such as example.com:443"},
@@ -68,17 +68,17 @@ var features = []feature{
 		"the patch would reach every filter chain; match by sni or destinationPort"},
 	{"filterChain.applicationProtocols", istio.ApplicationProtocolsMatch.Set, inMatch("listener", "filter_chain", "application_protocols"),
 		"the patch would reach every filter chain; match by transportProtocol or the filter's name"},
-	{"filterClass", 0, func(p *patch) *node.Node {
-		if class := envoy.Get(p.node, "patch", "filter_class"); p.operation() == "ADD" && node.Text(class) != "UNSPECIFIED" {
+	{"filterClass", 0, func(p patch) *node.Node {
+		if class := envoy.Get(p.Node, "patch", "filter_class"); p.Operation() == "ADD" && node.Text(class) != "UNSPECIFIED" {
 			return class
 		}
 		return nil
 	}, "the filter would go last in the chain; use INSERT_BEFORE with a subFilter"},
-	{"the context WAYPOINT", 0, func(p *patch) *node.Node {
-		if context := p.match("context"); node.Text(context) == "WAYPOINT" {
+	{"the context WAYPOINT", 0, func(p patch) *node.Node {
+		if context := p.Match("context"); node.Text(context) == "WAYPOINT" {
 			return context
 		}
-		return p.match("waypoint")
+		return p.Match("waypoint")
 	}, "the patch would not be applied; select the waypoint with targetRefs, and leave out context and waypoint"},
 	{"BOOTSTRAP", istio.BootstrapPatches.Set, doing("BOOTSTRAP", ""),
 		"the patch would not be applied; use the annotation sidecar.istio.io/bootstrapOverride"},
@@ -87,9 +87,9 @@ var features = []feature{
 	{"MERGE_AND_REPLACE_LIST", istio.MergeAndReplaceList.Set, doing("", "MERGE_AND_REPLACE_LIST"), "the EnvoyFilter would be rejected; use MERGE, which appends to lists"},
 }
 
-func checkFeatures(p *patch) {
+func checkFeatures(p patch) {
 	for _, f := range features {
-		switch at, lacking := f.find(p), p.minors&^f.works; {
+		switch at, lacking := f.find(p), p.Minors&^f.works; {
 		case at == nil || lacking == 0 || p.job.refused[at]:
 		case f.works == 0:
 			p.report(featureIgnored, at, "no Istio acts on %s, so %s", f.name, f.instead)
@@ -99,28 +99,28 @@ func checkFeatures(p *patch) {
 	}
 }
 
-func replaceInsertFirst(p *patch) {
+func replaceInsertFirst(p patch) {
 	if doing("HTTP_FILTER", "INSERT_FIRST")(p) == nil {
 		return
 	}
-	operation := node.Get(p.node, "patch", "operation")
+	operation := node.Get(p.Node, "patch", "operation")
 	p.refuseIfDead(operation, "INSERT_FIRST of an HTTP filter", istio.InsertFirstOfHTTPFilter.Set)
 	p.report(insertFirst, operation, "Istio 1.9 does not apply INSERT_FIRST to an HTTP filter").Changed("it is now INSERT_BEFORE without an anchor")
 	node.SetText(operation, "INSERT_BEFORE")
-	envoy.Delete(p.match("listener", "filter_chain", "filter"), "sub_filter")
+	envoy.Delete(p.Match("listener", "filter_chain", "filter"), "sub_filter")
 }
 
-func mergeListenerFilter(p *patch) {
-	if p.applyTo() != "LISTENER_FILTER" || p.operation() == "" {
+func mergeListenerFilter(p patch) {
+	if p.ApplyTo() != "LISTENER_FILTER" || p.Operation() == "" {
 		return
 	}
-	applyTo, filters, anchored := envoy.Get(p.node, "apply_to"), node.List(p.value()), p.anchor() != nil
-	first := p.operation() == "INSERT_FIRST" || p.operation() == "INSERT_BEFORE" && !anchored
-	proxyProtocol := envoy.Unpack(envoy.Get(p.value(), "typed_config")).Name == envoy.ConfigOf(envoy.ProxyProtocol)
-	last := p.operation() == "ADD" || p.operation() == "INSERT_AFTER" && !anchored
+	applyTo, filters, anchored := envoy.Get(p.Node, "apply_to"), node.List(p.Value()), p.Anchor() != nil
+	first := p.Operation() == "INSERT_FIRST" || p.Operation() == "INSERT_BEFORE" && !anchored
+	proxyProtocol := envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name == envoy.ConfigOf(envoy.ProxyProtocol)
+	last := p.Operation() == "ADD" || p.Operation() == "INSERT_AFTER" && !anchored
 	// A sidecar's virtual listeners match every port for a listener filter, and only their own for a MERGE.
-	switch gateway := node.Text(p.match("context")) == "GATEWAY"; {
-	case last && p.value() != nil && (gateway || p.match("listener", "port_number") == nil):
+	switch gateway := node.Text(p.Match("context")) == "GATEWAY"; {
+	case last && p.Value() != nil && (gateway || p.Match("listener", "port_number") == nil):
 	case first && proxyProtocol && gateway:
 		node.Append(filters, node.Map(
 			node.Entry("name", node.String(envoy.TLSInspector)), node.Entry("typed_config", envoy.Typed(envoy.ConfigOf(envoy.TLSInspector)))))
@@ -128,14 +128,14 @@ func mergeListenerFilter(p *patch) {
 			p.report(inspectorRepeated, applyTo, "a TLS inspector now follows the PROXY protocol filter, and stalls any port on which the server speaks first")
 		}
 	default:
-		p.report(featureIgnored, p.node, "Istio %s lacks LISTENER_FILTER, and can only append a listener filter; MERGE listener_filters into the LISTENER if that will do",
+		p.report(featureIgnored, p.Node, "Istio %s lacks LISTENER_FILTER, and can only append a listener filter; MERGE listener_filters into the LISTENER if that will do",
 			p.on(listenerFilterMerged))
 		return
 	}
 	p.refuseIfDead(applyTo, "LISTENER_FILTER", istio.ListenerFilterPatches.Set)
 	p.report(listenerFilterMerged, applyTo, "Istio %s lacks LISTENER_FILTER", p.on(listenerFilterMerged)).Changed("the patch now merges into the listener")
 	node.SetText(applyTo, "LISTENER")
-	node.SetText(node.Get(p.node, "patch", "operation"), "MERGE")
-	node.Set(node.Get(p.node, "patch"), "value", node.Map(node.Entry("listener_filters", filters)))
-	envoy.Delete(p.match("listener"), "listener_filter")
+	node.SetText(node.Get(p.Node, "patch", "operation"), "MERGE")
+	node.Set(node.Get(p.Node, "patch"), "value", node.Map(node.Entry("listener_filters", filters)))
+	envoy.Delete(p.Match("listener"), "listener_filter")
 }

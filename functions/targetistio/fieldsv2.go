@@ -82,7 +82,7 @@ var replacements = map[string][]replacement{
 	},
 }
 
-func useV3Fields(p *patch, o *envoy.Object) {
+func useV3Fields(p patch, o *envoy.Object) {
 	for _, r := range replacements[o.Message] {
 		value, path := envoy.Get(o.Node, r.old), strings.Fields(r.new)
 		if value == nil {
@@ -108,7 +108,7 @@ func useV3Fields(p *patch, o *envoy.Object) {
 }
 
 // packWasmConfiguration is for the one field that kept its name and changed its type.
-func packWasmConfiguration(p *patch, o *envoy.Object) {
+func packWasmConfiguration(p patch, o *envoy.Object) {
 	if text := node.Get(o.Node, "configuration"); node.IsString(text) {
 		p.report(fieldV2, text, "Envoy's v3 API takes a typed value here, not a string").Changed("wrapped it in a StringValue")
 		node.Set(o.Node, "configuration", envoy.Typed("google.protobuf.StringValue", node.Entry("value", text)))

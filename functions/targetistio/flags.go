@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -15,45 +16,45 @@ const (
 	flagInline  = "route/"
 )
 
-// decide works out what each filter runs in the cell.
-func (d *dispatcher) decide(c *cell) bool {
+// decide works out what each filter runs in the overlap.
+func (d *dispatcher) decide(c *overlap) bool {
 	c.flags = map[string]string{}
 	chosen := map[string]string{}
-	for _, i := range d.chains.byFamily[d.family].meeting(c.scope) {
+	for _, i := range d.chains.OfFamily(d.family, c.scope) {
 		flag, ok := d.flagOf(i, c)
 		if !ok {
 			return false
 		}
-		if other, seen := chosen[i.name]; seen && other != flag {
-			i.patch.report(luaNotDispatched, i.node, "another Lua filter has this name and needs a different flag for the dispatcher; rename one of them")
+		if other, seen := chosen[i.Name]; seen && other != flag {
+			d.job.patch(i.Patch).report(luaNotDispatched, i.Node, "another Lua filter has this name and needs a different flag for the dispatcher; rename one of them")
 			return false
 		}
-		if chosen[i.name] = flag; flag != "" {
-			c.flags[i.name] = flag
+		if chosen[i.Name] = flag; flag != "" {
+			c.flags[i.Name] = flag
 		}
 	}
-	own, ok := last(keep(c.holders, func(h *holder) bool { return h.metadata(d.family) != nil }),
-		func(h *holder) *node.Node { return h.metadata(d.family) })
+	own, ok := last(keep(c.objects, func(h *routeObject) bool { return h.Metadata(d.family) != nil }),
+		func(h *routeObject) *node.Node { return h.Metadata(d.family) })
 	if own != nil {
-		c.own = own.metadata(d.family)
+		c.own = own.Metadata(d.family)
 	}
 	return ok
 }
 
 // flagOf follows Envoy's lookup on the source version. It gives "" if no entry bears on the filter.
-func (d *dispatcher) flagOf(i *instance, c *cell) (string, bool) {
-	own, ownOK := d.standing(i.name, c)
+func (d *dispatcher) flagOf(i *envoyfilter.HTTPFilter, c *overlap) (string, bool) {
+	own, ownOK := d.standing(i.Name, c)
 	shared, sharedOK := d.standing(d.family, c)
 	switch {
 	case !ownOK || !sharedOK:
 		return "", false
-	case len(own) == 0 && i.disabled():
+	case len(own) == 0 && i.Disabled():
 		return "", true
-	case len(own) > 0 && own[0].switchedOff:
+	case len(own) > 0 && own[0].SwitchedOff:
 		return flagOff, true
 	}
 	for _, e := range slices.Concat(own, keep(shared, func(e *entry) bool { return e.fallsBack(e.written) })) {
-		if e.config != nil {
+		if e.Config != nil {
 			return d.flagFor(e, i)
 		}
 	}
@@ -63,18 +64,18 @@ func (d *dispatcher) flagOf(i *instance, c *cell) (string, bool) {
 	return "", true
 }
 
-func (d *dispatcher) flagFor(e *entry, i *instance) (string, bool) {
-	name := node.Text(e.config, "name")
-	script, brought := sourceAt(e.patch, e.config, "source_code")
+func (d *dispatcher) flagFor(e *entry, i *envoyfilter.HTTPFilter) (string, bool) {
+	name := node.Text(e.Config, "name")
+	script, brought := e.patch.sourceAt(e.Config, "source_code")
 	switch {
-	case node.IsTrue(e.config, "disabled"):
+	case node.IsTrue(e.Config, "disabled"):
 		return flagOff, true
-	case name == globalName && e.meansDefault() && !i.hasScript(name), name == "" && !brought:
+	case name == globalName && e.meansDefault() && !hasScript(i, name), name == "" && !brought:
 		return flagDefault, true
 	case name != "":
 		return flagNamed + name, true
 	}
-	at := slices.IndexFunc(d.inline, func(known source) bool { return known.readable && known.text == script.text })
+	at := slices.IndexFunc(d.inline, func(known source) bool { return known.Readable && known.Text == script.Text })
 	if at < 0 {
 		at, d.inline = len(d.inline), append(d.inline, script)
 	}
@@ -82,34 +83,34 @@ func (d *dispatcher) flagFor(e *entry, i *instance) (string, bool) {
 }
 
 // standing gives the entry under a key that is left at each level once all merges are done, the most specific first.
-func (d *dispatcher) standing(key string, c *cell) ([]*entry, bool) {
+func (d *dispatcher) standing(key string, c *overlap) ([]*entry, bool) {
 	var entries []*entry
-	for at := routeLevel; at >= tableLevel; at-- {
-		byHolder := map[*holder]*entry{}
-		for _, e := range d.under(key, c.holders) {
-			byHolder[e.holder] = e
+	for at := envoyfilter.RouteLevel; at >= envoyfilter.RouteTableLevel; at-- {
+		byObject := map[*routeObject]*entry{}
+		for _, e := range d.under(key, c.objects) {
+			byObject[e.in] = e
 		}
-		winner, ok := last(keep(c.holders, func(h *holder) bool { return h.level == at && byHolder[h] != nil }),
-			func(h *holder) *node.Node { return byHolder[h].value })
+		winner, ok := last(keep(c.objects, func(h *routeObject) bool { return h.Level == at && byObject[h] != nil }),
+			func(h *routeObject) *node.Node { return byObject[h].Value })
 		if !ok {
 			return nil, false
 		}
 		if winner != nil {
-			entries = append(entries, byHolder[winner])
+			entries = append(entries, byObject[winner])
 		}
 	}
 	return entries, true
 }
 
-// last gives the holder whose value stays after all are merged. It fails if that depends on which was created first.
-func last(holders []*holder, value func(*holder) *node.Node) (*holder, bool) {
-	var winner *holder
-	for _, h := range holders {
+// last gives the route object whose value stays after all are merged. It fails if that depends on which was created first.
+func last(objects []*routeObject, value func(*routeObject) *node.Node) (*routeObject, bool) {
+	var winner *routeObject
+	for _, h := range objects {
 		switch {
-		case slices.ContainsFunc(holders, func(other *holder) bool { return other.replaces(h) }):
+		case slices.ContainsFunc(objects, func(other *routeObject) bool { return other.Replaces(h.RouteObject) }):
 		case winner != nil && !node.Equal(value(winner), value(h)):
 			h.patch.report(luaNotDispatched, value(h), "this and %s set one key on the same routes, and whichever was created last wins, "+
-				"so no dispatcher can do the same; give the EnvoyFilters different priorities, or merge them", winner.patch.where(value(winner)))
+				"so no dispatcher can do the same; give the EnvoyFilters different priorities, or merge them", where(winner.Patch, value(winner)))
 			return nil, false
 		default:
 			winner = h

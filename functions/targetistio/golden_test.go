@@ -152,7 +152,7 @@ spec:
 			dispatched + fmt.Sprintf(addition, `{metadata: {filter_metadata: {envoy.filters.http.lua: {tier: gold}}}}`), "may replace the flag"},
 		"an older target": {"1.11", dispatched, "cannot see this flag"},
 		"a new entry": {"1.14",
-			dispatched + fmt.Sprintf(addition, `{typed_per_filter_config: {banner: {"@type": `+envoy.TypeURL(luaPerRouteType)+`, disabled: true}}}`),
+			dispatched + fmt.Sprintf(addition, `{typed_per_filter_config: {banner: {"@type": `+envoy.TypeURL(envoy.LuaPerRouteType)+`, disabled: true}}}`),
 			"has one from an earlier run"},
 	} {
 		result := fntest.Run(t, Definition, "version: "+test.version, test.input)

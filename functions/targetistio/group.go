@@ -3,8 +3,10 @@ package targetistio
 import (
 	"maps"
 	"slices"
+	"sync"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 )
 
 // group is the per-route entries of one family that bear on each other: they share a route or a filter.
@@ -12,71 +14,70 @@ type group struct {
 	job    *job
 	chains chains
 	family string
-	// holders has also the routes that patches add, which merges miss, and for Lua those with metadata that flags would replace.
-	holders []*holder
+	// objects has also the routes that patches add, which merges miss, and for Lua those with metadata that flags would replace.
+	objects []*routeObject
 	entries []*entry
-	near    *index[*holder]
+	near    *envoyfilter.Index[*routeObject]
 }
 
 // portRouteEntries makes every per-route entry reach, on the target, the filters that it was written for.
 func portRouteEntries(j *job) {
-	holders := j.readHolders()
-	if len(holders) == 0 {
+	objects := readRouteObjects(j)
+	if len(objects) == 0 {
 		return
 	}
-	c := j.readChains()
+	c := chains{j.envoyFilters.FilterIndex(generated), envoyfilter.Indexes[*routeObject]{}, sync.OnceValue(func() map[string][]string { return readRouteActions(j.Mesh) })}
 	families := map[string]bool{}
-	for _, h := range holders {
+	for _, h := range objects {
 		for _, e := range h.entries {
-			if named := c.byName[e.key].meeting(h.patch.scope); e.config == nil && len(named) > 0 {
-				e.family = named[0].family
-			} else if e.config == nil && envoy.ConfigOf(e.key) != "" {
-				e.family = e.key
+			if named := c.ByName[e.Key].Meeting(h.patch.Scope); e.Config == nil && len(named) > 0 {
+				e.Family = named[0].Family
+			} else if e.Config == nil && envoy.ConfigOf(e.Key) != "" {
+				e.Family = e.Key
 			}
-			families[e.family] = true
+			families[e.Family] = true
 		}
 	}
-	c.checkOwnMetadata(holders)
-	c.checkFlagsSurvive(holders)
-	c.checkRedirectsCovered(holders)
-	c.checkEntryTypes(holders)
+	c.checkOwnMetadata(objects)
+	c.checkFlagsSurvive(objects)
+	c.checkRedirectsCovered(objects)
+	c.checkEntryTypes(objects)
 	for _, family := range slices.Sorted(maps.Keys(families)) {
 		if family == "" {
 			continue
 		}
-		c.addIstioFilters(j, family)
-		for _, g := range j.groups(family, holders, c) {
+		for _, g := range j.groups(family, objects, c) {
 			g.port()
 		}
 	}
-	writeKeys(holders)
+	writeKeys(objects)
 }
 
-func (j *job) groups(family string, holders []*holder, c chains) []*group {
-	near, sharing := &index[*holder]{}, map[*instance][]*holder{}
-	members := keep(holders, func(h *holder) bool {
-		return len(h.entriesOf(family)) > 0 || h.level == routeLevel && h.arrival == created || family == envoy.LuaFilter && h.metadata(family) != nil
+func (j *job) groups(family string, objects []*routeObject, c chains) []*group {
+	near, sharing := &envoyfilter.Index[*routeObject]{}, map[*envoyfilter.HTTPFilter][]*routeObject{}
+	members := keep(objects, func(h *routeObject) bool {
+		return len(h.entriesOf(family)) > 0 || h.Level == envoyfilter.RouteLevel && h.Origin == envoyfilter.AddedByPatch || family == envoy.LuaFilter && h.Metadata(family) != nil
 	})
-	instancesOf := map[*holder][]*instance{}
+	instancesOf := map[*routeObject][]*envoyfilter.HTTPFilter{}
 	for _, h := range members {
-		near.add(h.patch.scope, h)
+		near.Add(h.patch.Scope, h)
 		if len(h.entriesOf(family)) > 0 {
-			instancesOf[h] = c.byFamily[family].meeting(h.patch.scope)
+			instancesOf[h] = c.OfFamily(family, h.patch.Scope)
 		}
 		for _, i := range instancesOf[h] {
 			sharing[i] = append(sharing[i], h)
 		}
 	}
 	var groups []*group
-	for _, linked := range connected(members, func(h *holder) []*holder {
-		neighbours := keep(near.meeting(h.patch.scope), h.meets)
+	for _, linked := range connected(members, func(h *routeObject) []*routeObject {
+		neighbours := keep(near.Meeting(h.patch.Scope), h.meets)
 		for _, i := range instancesOf[h] {
 			neighbours = append(neighbours, sharing[i]...)
 			delete(sharing, i)
 		}
 		return neighbours
 	}) {
-		g := &group{job: j, chains: c, family: family, holders: linked, near: near}
+		g := &group{job: j, chains: c, family: family, objects: linked, near: near}
 		for _, h := range linked {
 			g.entries = append(g.entries, h.entriesOf(family)...)
 		}
@@ -87,20 +88,20 @@ func (j *job) groups(family string, holders []*holder, c chains) []*group {
 	return groups
 }
 
-func (h *holder) entriesOf(family string) []*entry {
-	return keep(h.entries, func(e *entry) bool { return e.family == family })
+func (h *routeObject) entriesOf(family string) []*entry {
+	return keep(h.entries, func(e *entry) bool { return e.Family == family })
 }
 
-// instances lists the filters of the family that may be on a holder's workloads.
-func (g *group) instances(h *holder) []*instance {
-	return g.chains.byFamily[g.family].meeting(h.patch.scope)
+// instances lists the filters of the family that may be on a route object's workloads.
+func (g *group) instances(h *routeObject) []*envoyfilter.HTTPFilter {
+	return g.chains.OfFamily(g.family, h.patch.Scope)
 }
 
-func (g *group) allInstances() []*instance {
-	var all []*instance
-	seen := map[*instance]bool{}
+func (g *group) allInstances() []*envoyfilter.HTTPFilter {
+	var all []*envoyfilter.HTTPFilter
+	seen := map[*envoyfilter.HTTPFilter]bool{}
 	for _, e := range g.entries {
-		for _, i := range g.instances(e.holder) {
+		for _, i := range g.instances(e.in) {
 			if !seen[i] {
 				seen[i], all = true, append(all, i)
 			}
@@ -109,15 +110,17 @@ func (g *group) allInstances() []*instance {
 	return all
 }
 
-// meeting lists the holders that may share a request with h, h among them.
-func (g *group) meeting(h *holder) []*holder { return keep(g.near.meeting(h.patch.scope), h.meets) }
+// meeting lists the objects that may share a request with h, h among them.
+func (g *group) meeting(h *routeObject) []*routeObject {
+	return keep(g.near.Meeting(h.patch.Scope), h.meets)
+}
 
-// under lists the entries of the holders that have one key.
-func (g *group) under(key string, holders []*holder) []*entry {
+// under lists the entries of the objects that have one key.
+func (g *group) under(key string, objects []*routeObject) []*entry {
 	var found []*entry
-	for _, h := range holders {
+	for _, h := range objects {
 		for _, e := range h.entries {
-			if e.key == key && e.family == g.family {
+			if e.Key == key && e.Family == g.family {
 				found = append(found, e)
 			}
 		}

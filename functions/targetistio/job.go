@@ -1,16 +1,17 @@
 package targetistio
 
 import (
-	"fmt"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-const networking = "networking.istio.io"
+// writtenFor records the target versions on an EnvoyFilter whose canonical keys were put there for them, so that `from` does not misread those.
+const writtenFor = "meshpatch.dev/written-for"
 
 // rule is a kind of finding, with the targets on which it can arise.
 type rule struct {
@@ -37,23 +38,24 @@ func declareOldForm(targets istio.Set, described fn.Rule) rule {
 }
 
 // hadOldForm reports whether the findings so far show that the EnvoyFilter was written for Istio 1.18 or earlier.
-func (f *filter) hadOldForm() bool {
-	return slices.ContainsFunc(f.reported, func(r rule) bool { return r.oldForm })
+func (e *editor) hadOldForm() bool {
+	return slices.ContainsFunc(e.reported, func(r rule) bool { return r.oldForm })
 }
 
-// job is one run of the rule table.
+// job is one port of the input to the target versions.
 type job struct {
 	*fn.Pass
-	target  envoy.Target
-	root    string
-	filters []*filter
-	pins    map[string]pin
-	// ports is filled by portClass.
-	ports portClasses
-	// actions is filled by routeActions.
-	actions map[string][]string
+	target envoy.Target
+	// from is the source version, or empty if the config names none.
+	from istio.Set
+	// envoyFilters also has those that only the cluster has, which the rules may read but not edit.
+	envoyFilters *envoyfilter.Set
+	// filters is those of the input.
+	filters []filter
 	// refused holds the nodes with an error, which later rules need not explain again.
-	refused  map[*node.Node]bool
+	refused map[*node.Node]bool
+
+	editors  map[*envoyfilter.Filter]*editor
 	reported map[reportKey]*fn.Finding
 }
 
@@ -63,48 +65,53 @@ type reportKey struct {
 	message string
 }
 
-// patches lists the patches that apply somewhere on the target.
-func (j *job) patches() []*patch {
-	var active []*patch
+// newJob reads the EnvoyFilters.
+func newJob(pass *fn.Pass, target envoy.Target, from istio.Set) *job {
+	j := &job{
+		Pass: pass, target: target, from: from, envoyFilters: envoyfilter.Read(pass.Mesh, target.Minors),
+		refused: map[*node.Node]bool{}, editors: map[*envoyfilter.Filter]*editor{}, reported: map[reportKey]*fn.Finding{},
+	}
+	for _, f := range j.envoyFilters.Filters {
+		e := &editor{job: j, from: from, of: f}
+		if recorded, err := istio.ParseRange(f.Resource.Annotation(writtenFor)); err == nil {
+			e.from = recorded.Set()
+		}
+		if j.editors[f] = e; pass.Mesh.InInput(f.Resource) {
+			j.filters = append(j.filters, filter{f, e})
+		}
+	}
+	return j
+}
+
+// runPhase runs one phase, and then reads the EnvoyFilters again that it may have changed: every change is a finding.
+func (j *job) runPhase(phase func(*job)) {
+	phase(j)
 	for _, f := range j.filters {
-		for _, p := range f.patches {
-			if p.minors != 0 {
-				active = append(active, p)
+		if f.stale {
+			f.stale = false
+			f.Reread()
+		}
+	}
+}
+
+// patch gives a patch of the mesh its Editor.
+func (j *job) patch(p *envoyfilter.Patch) patch { return patch{p, j.editors[p.Filter]} }
+
+// patches lists the input's patches that apply on some target version.
+func (j *job) patches() []patch {
+	var active []patch
+	for _, f := range j.filters {
+		for _, p := range f.Patches {
+			if p.Minors != 0 {
+				active = append(active, patch{p, f.editor})
 			}
 		}
 	}
 	return active
 }
 
-// report records a finding at a node of the EnvoyFilter, once.
-func (f *filter) report(r rule, at *node.Node, format string, args ...any) *fn.Finding {
-	key := reportKey{r.Rule, at, fmt.Sprintf(format, args...)}
-	if f.job.reported[key] == nil {
-		f.job.reported[key] = f.job.Report(r.Rule, fn.At(f.resource, at), "%s", key.message)
-		if !slices.Contains(f.reported, r) {
-			f.reported = append(f.reported, r)
-		}
-		f.job.refused[at] = f.job.refused[at] || r.Severity == fn.Error
-	}
-	return f.job.reported[key]
-}
-
-func (f *filter) malformed(at *node.Node, format string, args ...any) {
-	f.report(rule{Rule: fn.Malformed}, at, format, args...)
-}
-
-// where names a node's place for a message about another.
-func (f *filter) where(n *node.Node) string { return fn.At(f.resource, n).String() }
-
-// reread brings every patch up to date with the edits so far.
-func (j *job) reread() {
-	for _, f := range j.filters {
-		f.read()
-	}
-}
-
 // eachPatch visits the patches that apply on some minor that a rule is about.
-func (j *job) eachPatch(r rule, visit func(*patch)) {
+func (j *job) eachPatch(r rule, visit func(patch)) {
 	for _, p := range j.patches() {
 		if p.on(r) != 0 {
 			visit(p)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -47,9 +48,9 @@ func (g *group) port() {
 	}
 	wrong := slices.Concat(g.wrongOn(byCanonicalName), g.wrongOn(byEitherName), g.wrongOn(byInstanceName))
 	for _, i := range g.allInstances() {
-		if i.renamedBy != nil && len(wrong) > 0 {
+		if i.RenamedBy != nil && len(wrong) > 0 {
 			wrong[0].report(keyRefused, "this key has to change for the target, but the MERGE at %s renames a filter of its type; "+
-				"give the filter that name where it is inserted", i.renamedBy.where(i.renamedBy.node))
+				"give the filter that name where it is inserted", where(i.RenamedBy, i.RenamedBy.Node))
 			return
 		}
 	}
@@ -87,15 +88,17 @@ func (g *group) checkKeys() bool {
 		switch {
 		case len(readers) > 0:
 			g.checkScriptName(e, readers)
-		case e.key == g.family && len(g.instances(e.holder)) == 0 && e.written.Within(^byInstanceName) && e.patch.minors.Meets(byInstanceName):
-			e.report(keyUnmatched, "the input gives the workload no filter of this type; from Istio 1.21 the entry reaches one from elsewhere only if that is named %s", e.key)
-		case e.key == g.family && (istioMayAdd(g.family) || e.fallsBack(e.written) && len(g.instances(e.holder)) > 0):
-		case e.key != g.family && e.patch.minors.Meets(byCanonicalName):
+		case e.Key == g.family && len(g.instances(e.in)) == 0 && e.written.Within(^byInstanceName) && e.patch.Minors.Meets(byInstanceName):
+			e.report(keyUnmatched, "the input gives the workload no filter of this type; from Istio 1.21 the entry reaches one from elsewhere only if that is named %s", e.Key)
+		case e.Key == g.family && (envoyfilter.IstioMayAdd(g.family) || e.fallsBack(e.written) && len(g.instances(e.in)) > 0):
+		case e.Key != g.family && e.patch.Minors.Meets(byCanonicalName):
 			ok = false
 			e.report(keyRefused, "Istio %s rejects all routes over this key, and the input gives the workload no filter of this type named %s%s; "+
-				"add the EnvoyFilter that inserts it to the input, or remove the entry", e.patch.minors&byCanonicalName, e.key, g.nearName(e))
-		case !slices.ContainsFunc(g.chains.byName[e.key].meeting(e.patch.scope), func(i *instance) bool { return i.family != g.family || i.patch.generated() || i.patch.merges() }):
-			e.report(keyUnmatched, "the input gives the workload no filter named %s%s", e.key, g.nearName(e))
+				"add the EnvoyFilter that inserts it to the input, or remove the entry", e.patch.Minors&byCanonicalName, e.Key, g.nearName(e))
+		case !slices.ContainsFunc(g.chains.ByName[e.Key].Meeting(e.patch.Scope), func(i *envoyfilter.HTTPFilter) bool {
+			return i.Family != g.family || generated(i.Patch) || i.Patch.Merges()
+		}):
+			e.report(keyUnmatched, "the input gives the workload no filter named %s%s", e.Key, g.nearName(e))
 		}
 	}
 	return ok
@@ -103,8 +106,8 @@ func (g *group) checkKeys() bool {
 
 func (g *group) nearName(e *entry) string {
 	var names []string
-	for _, i := range g.instances(e.holder) {
-		names = append(names, i.name)
+	for _, i := range g.instances(e.in) {
+		names = append(names, i.Name)
 	}
 	if len(names) == 0 {
 		return ""
@@ -117,7 +120,7 @@ func (g *group) explicit(e *entry) ([]string, bool) {
 	names, sure := g.readers(e, e.written)
 	if !sure {
 		e.report(keyRefused, "whether %s falls back to this entry differs from route to route, as it also has entries under its own name; "+
-			"write every entry under the filter's own name", strings.Join(keep(names, func(name string) bool { return name != e.key }), " or "))
+			"write every entry under the filter's own name", strings.Join(keep(names, func(name string) bool { return name != e.Key }), " or "))
 	}
 	return names, sure
 }
@@ -125,11 +128,11 @@ func (g *group) explicit(e *entry) ([]string, bool) {
 // unread reports whether no filter takes the entry on the source version, neither in the input nor, as far as it shows, outside.
 func (g *group) unread(e *entry) bool {
 	names, _ := g.readers(e, e.written)
-	return len(names) == 0 && !istioMayAdd(g.family) && len(g.instances(e.holder)) > 0
+	return len(names) == 0 && !envoyfilter.IstioMayAdd(g.family) && len(g.instances(e.in)) > 0
 }
 
 func (e *entry) reportRevived() {
-	e.report(keyRevived, "no filter reads this entry on the source version, but under this key filters may on Istio %s", e.patch.minors).Changed("removed it")
+	e.report(keyRevived, "no filter reads this entry on the source version, but under this key filters may on Istio %s", e.patch.Minors).Changed("removed it")
 }
 
 // leaks reports whether a canonical entry that has to stay would be a fallback for more filters than it was.
@@ -138,11 +141,11 @@ func (g *group) leaks(e *entry) bool { return !e.fallsBack(e.written) && !g.righ
 // spread puts each canonical entry under the names of the filters that it was written for.
 func (g *group) spread() {
 	for _, e := range g.entries {
-		if e.key != g.family || e.patch.minors.Within(byCanonicalName) {
+		if e.Key != g.family || e.patch.Minors.Within(byCanonicalName) {
 			continue
 		}
 		names, sure := g.explicit(e)
-		others := keep(names, func(name string) bool { return name != e.key })
+		others := keep(names, func(name string) bool { return name != e.Key })
 		switch {
 		case !sure:
 		case g.leaks(e) && g.unread(e):
@@ -150,10 +153,10 @@ func (g *group) spread() {
 			e.newKeys = nil
 		case g.leaks(e):
 			e.report(keyRefused, "on Istio %s this entry also reaches the workload's other filters of its type%s; "+
-				"give each an entry of its own here, or put this one under a name that only its filter has", e.patch.minors&byEitherName, g.nearName(e))
+				"give each an entry of its own here, or put this one under a name that only its filter has", e.patch.Minors&byEitherName, g.nearName(e))
 		case len(others) > 0:
-			if e.newKeys = others; len(others) < len(names) || istioMayAdd(g.family) {
-				e.newKeys = append([]string{e.key}, others...)
+			if e.newKeys = others; len(others) < len(names) || envoyfilter.IstioMayAdd(g.family) {
+				e.newKeys = append([]string{e.Key}, others...)
 			}
 			e.report(keyToInstance, "from Istio 1.21 a filter reads only the entry under its own name, so this one no longer reaches %s",
 				strings.Join(others, " or ")).Changed("it is now under %s", strings.Join(e.newKeys, " and "))
@@ -164,9 +167,9 @@ func (g *group) spread() {
 func (g *group) recordTarget() {
 	target := istio.Range{First: g.job.target.Minors.First(), Last: g.job.target.Minors.Last()}
 	for _, e := range g.entries {
-		if e.patch.minors.Meets(byCanonicalName) && slices.Contains(e.oldKeys, g.family) ||
-			!e.patch.minors.Within(byCanonicalName) && slices.Contains(e.newKeys, g.family) {
-			annotations, err := node.EnsureMap(e.patch.resource.Root(), "metadata", "annotations")
+		if e.patch.Minors.Meets(byCanonicalName) && slices.Contains(e.oldKeys, g.family) ||
+			!e.patch.Minors.Within(byCanonicalName) && slices.Contains(e.newKeys, g.family) {
+			annotations, err := node.EnsureMap(e.patch.Resource.Root(), "metadata", "annotations")
 			if err != nil {
 				e.patch.malformed(nil, "%v", err)
 				continue

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -38,31 +39,31 @@ var legacyNamespace = declare(istio.Always, fn.Rule{
 	Advice:  "Put the EnvoyFilter in the namespace of its workloads, or in the root namespace.",
 })
 
-func convertLegacySpec(f *filter) {
-	labels, items := envoy.Get(f.spec, "workload_labels"), node.Get(f.spec, "filters")
+func convertLegacySpec(f filter) {
+	labels, items := envoy.Get(f.Spec, "workload_labels"), node.Get(f.Spec, "filters")
 	if labels == nil && items == nil {
 		return
 	}
 	f.convertFilters(items, node.TextMap(labels))
-	switch selector := envoy.Get(f.spec, "workload_selector", "labels"); {
+	switch selector := envoy.Get(f.Spec, "workload_selector", "labels"); {
 	case labels == nil:
 	case selector != nil && !node.Equal(selector, labels):
-		f.report(legacyRefused, envoy.Key(f.spec, "workload_labels"), "workloadLabels and workloadSelector differ; make one EnvoyFilter for each")
+		f.report(legacyRefused, envoy.Key(f.Spec, "workload_labels"), "workloadLabels and workloadSelector differ; make one EnvoyFilter for each")
 	default:
-		f.refuseIfDead(envoy.Key(f.spec, "workload_labels"), "workloadLabels", istio.LegacySpec.Set)
-		f.warnIfDead(envoy.Key(f.spec, "workload_labels"), "workloadLabels", istio.LegacySpec.Set)
-		f.report(legacySpec, envoy.Key(f.spec, "workload_labels"), "Istio 1.6 removed workloadLabels").Changed("it is now workloadSelector")
-		envoy.Delete(f.spec, "workload_selector")
-		envoy.Replace(f.spec, "workload_labels", "workloadSelector", node.Map(node.Entry("labels", labels)))
+		f.refuseIfDead(envoy.Key(f.Spec, "workload_labels"), "workloadLabels", istio.LegacySpec.Set)
+		f.warnIfDead(envoy.Key(f.Spec, "workload_labels"), "workloadLabels", istio.LegacySpec.Set)
+		f.report(legacySpec, envoy.Key(f.Spec, "workload_labels"), "Istio 1.6 removed workloadLabels").Changed("it is now workloadSelector")
+		envoy.Delete(f.Spec, "workload_selector")
+		envoy.Replace(f.Spec, "workload_labels", "workloadSelector", node.Map(node.Entry("labels", labels)))
 	}
 }
 
-func (f *filter) convertFilters(items *node.Node, labels map[string]string) {
+func (f filter) convertFilters(items *node.Node, labels map[string]string) {
 	if node.IsNull(items) {
 		return
 	}
-	key, before := node.Key(f.spec, "filters"), len(f.job.reported)
-	if f.checkShape(items, "filters", listOf(legacyShape)); len(f.job.reported) > before {
+	key := node.Key(f.Spec, "filters")
+	if !f.checkShape(items, "filters", listOf(legacyShape)) {
 		f.job.refused[key] = true
 		return
 	}
@@ -81,14 +82,14 @@ func (f *filter) convertFilters(items *node.Node, labels map[string]string) {
 	f.refuseIfDead(key, "spec.filters", istio.LegacySpec.Set)
 	f.warnIfDead(key, "spec.filters", istio.LegacySpec.Set)
 	f.report(legacySpec, key, "Istio 1.6 removed spec.filters").Changed("they are now configPatches")
-	if !f.inRoot() {
-		f.report(legacyNamespace, key, "these filters reached every namespace, and now reach only their own unless that is %s", f.job.root)
+	if !f.InRoot() {
+		f.report(legacyNamespace, key, "these filters reached every namespace, and now reach only their own unless that is %s", strings.Join(f.job.Mesh.RootNamespaces(), " or "))
 	}
-	patches = append(patches, node.Items(envoy.Delete(f.spec, "config_patches"))...)
-	envoy.Replace(f.spec, "filters", "configPatches", node.List(patches...))
+	patches = append(patches, node.Items(envoy.Delete(f.Spec, "config_patches"))...)
+	envoy.Replace(f.Spec, "filters", "configPatches", node.List(patches...))
 }
 
-func (f *filter) legacyPatch(item *node.Node, labels map[string]string) (*node.Node, error) {
+func (f filter) legacyPatch(item *node.Node, labels map[string]string) (*node.Node, error) {
 	listener := envoy.Get(item, "listener_match")
 	if err := onlyFields(listener, "port_number", "listener_type", "listener_protocol"); err != nil {
 		return nil, err
@@ -109,10 +110,10 @@ func (f *filter) legacyPatch(item *node.Node, labels map[string]string) (*node.N
 		chain = node.Map(node.Entry("name", node.String(envoy.ConnectionManager)), node.Entry("subFilter", anchor))
 	case kind != "NETWORK":
 		return nil, errors.New("this filter was never inserted; it needs filterType NETWORK, or HTTP on an HTTP listener")
-	case protocol == "ALL" || protocol == "HTTP" && terminal == envoy.ConnectionManager || protocol == "TCP" && terminal == tcpProxy:
+	case protocol == "ALL" || protocol == "HTTP" && terminal == envoy.ConnectionManager || protocol == "TCP" && terminal == envoy.TCPProxy:
 		chain = anchor
 	default:
-		return nil, fmt.Errorf("a patch cannot match listenerProtocol; insert the filter BEFORE %s for HTTP, or %s for TCP", envoy.ConnectionManager, tcpProxy)
+		return nil, fmt.Errorf("a patch cannot match listenerProtocol; insert the filter BEFORE %s for HTTP, or %s for TCP", envoy.ConnectionManager, envoy.TCPProxy)
 	}
 	if chain != nil {
 		chain = node.Map(node.Entry("filter", chain))
@@ -159,7 +160,7 @@ func legacyPosition(item *node.Node) (operation string, anchor *node.Node, err e
 }
 
 // legacyPort turns the port of a Gateway's server, which spec.filters matched, into the port of the pod, which patches match.
-func (f *filter) legacyPort(port *node.Node, context string, labels map[string]string) (*node.Node, error) {
+func (f filter) legacyPort(port *node.Node, context string, labels map[string]string) (*node.Node, error) {
 	number, isNumber := node.Number(port)
 	if !isNumber || context != "GATEWAY" {
 		return port, nil

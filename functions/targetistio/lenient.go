@@ -32,7 +32,7 @@ func tightenValues(o *envoy.Object) {
 }
 
 // dropMisplacedDefaults removes a false that belongs to an enclosing message, where it would only repeat the default.
-func dropMisplacedDefaults(p *patch, o *envoy.Object) {
+func dropMisplacedDefaults(p patch, o *envoy.Object) {
 	for key, value := range node.Fields(o.Node) {
 		if value.Value != "false" || o.Message == envoy.AnyType || envoy.Lookup(o.Message).Field(key) != nil {
 			continue

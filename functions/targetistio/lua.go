@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/lua"
@@ -62,16 +63,17 @@ var luaInlineCode = declare(^istio.LuaDefaultSourceCode.Set, fn.Rule{
 	Symptoms: []string{`LuaValidationError\.InlineCode`, `unknown field \\?"(default_source_code|defaultSourceCode)`},
 })
 
-func checkScripts(p *patch, o *envoy.Object) {
-	for _, script := range scriptsIn(p, o.Node) {
-		parsed, err := lua.Parse(script.text)
+func checkScripts(p patch, o *envoy.Object) {
+	for _, each := range envoyfilter.Scripts(o.Node) {
+		script := source{Script: each, patch: p}
+		parsed, err := lua.Parse(script.Text)
 		if syntax := (*lua.SyntaxError)(nil); errors.As(err, &syntax) {
 			script.report(luaSyntax, syntax.Line, "%s", syntax.Message)
 			continue
 		}
-		ported := parsed.Port(p.minors.First())
+		ported := parsed.Port(p.Minors.First())
 		for _, use := range ported.Missing {
-			if finding := script.report(luaMethodMissing, use.Line, "%s", describeMissing(use, p.minors)); use.Guarded {
+			if finding := script.report(luaMethodMissing, use.Line, "%s", describeMissing(use, p.Minors)); use.Guarded {
 				finding.Severity = fn.Warning
 			}
 		}
@@ -79,8 +81,8 @@ func checkScripts(p *patch, o *envoy.Object) {
 			continue
 		}
 		for _, change := range ported.Changes {
-			script.report(luaMethodReplaced, change.Line, "Istio %s lacks %s", p.minors.First(), change.Old).Changed("wrote %s", change.New)
-			script.set(ported.Source)
+			script.report(luaMethodReplaced, change.Line, "Istio %s lacks %s", p.Minors.First(), change.Old).Changed("wrote %s", change.New)
+			script.Set(ported.Source)
 		}
 		script.warnOfIdleParts(parsed)
 	}
@@ -91,7 +93,7 @@ func (s source) loadsAs(rewritten string) bool {
 	_, err := lua.Parse(rewritten)
 	if syntax := (*lua.SyntaxError)(nil); errors.As(err, &syntax) {
 		s.report(luaMethodMissing, syntax.Line, "Istio %s lacks a method that this script calls, and Envoy could not load it with the older equivalent: %s; simplify the script",
-			s.patch.minors.First(), syntax.Message)
+			s.patch.Minors.First(), syntax.Message)
 	}
 	return err == nil
 }
@@ -103,8 +105,8 @@ func (s source) warnOfIdleParts(parsed *lua.Script) {
 	if reads := parsed.MetadataReads(); len(reads) > 0 && hidden != 0 && p.from != 0 && !p.from.Meets(luaMetadataHidden.targets) {
 		s.report(luaMetadataHidden, reads[0].Line, "on Istio %s this finds no keys on redirect and direct-response routes", hidden)
 	}
-	if use, found := parsed.Literal(authnFilter); found && p.on(authnGone) != 0 {
-		s.report(authnGone, use.Line, "on Istio %s nothing writes the metadata %s; read claims under %s instead", p.on(authnGone), authnFilter, envoy.JWTFilter).
+	if use, found := parsed.Literal(envoy.IstioAuthn); found && p.on(authnGone) != 0 {
+		s.report(authnGone, use.Line, "on Istio %s nothing writes the metadata %s; read claims under %s instead", p.on(authnGone), envoy.IstioAuthn, envoy.JWTFilter).
 			Severity = fn.Warning
 	}
 	request, response := parsed.Hooks()
@@ -130,19 +132,19 @@ func describeMissing(use lua.Missing, minors istio.Set) string {
 }
 
 // useInlineCode adds the patch to inlined if its default script becomes inline_code.
-func useInlineCode(p *patch, o *envoy.Object, inlined *index[*patch]) {
+func useInlineCode(p patch, o *envoy.Object, inlined *envoyfilter.Index[patch]) {
 	minors, key := p.on(luaInlineCode), envoy.Key(o.Node, "default_source_code")
-	script, exists := sourceAt(p, o.Node, "default_source_code")
+	script, exists := p.sourceAt(o.Node, "default_source_code")
 	switch hasInline := node.Text(envoy.Get(o.Node, "inline_code")) != ""; {
 	case hasInline || !exists && p.mergesInto(o):
-	case exists && !script.readable:
+	case exists && !script.Readable:
 		p.report(apiLacking, key, "Istio %s takes the default script only as inline_code; put its text there", minors)
-	case script.text != "":
-		inlined.add(p.scope, p)
+	case script.Text != "":
+		inlined.Add(p.Scope, p)
 		p.report(luaInlineCode, key, "Istio %s lacks default_source_code, and rejects a Lua filter without inline_code", minors).Changed("moved the script there")
 		script.moveInline(o.Node)
 	default:
-		inlined.add(p.scope, p)
+		inlined.Add(p.Scope, p)
 		p.report(luaInlineCode, o.Node, "Istio %s rejects a Lua filter without inline_code", minors).Changed("gave it a script that does nothing")
 		envoy.Delete(o.Node, "default_source_code")
 		envoy.Put(o.Node, "inline_code", node.String("function envoy_on_request(handle) end"))
@@ -150,14 +152,14 @@ func useInlineCode(p *patch, o *envoy.Object, inlined *index[*patch]) {
 }
 
 // followInlineCode keeps a filter and a MERGE into it from ending up with one field each, where only one of them is pinned.
-func followInlineCode(p *patch, o *envoy.Object, inlined *index[*patch]) {
-	script, _ := sourceAt(p, o.Node, "default_source_code")
-	if script.node == nil || !slices.ContainsFunc(inlined.meeting(p.scope), func(other *patch) bool { return other.merges() != p.merges() }) {
+func followInlineCode(p patch, o *envoy.Object, inlined *envoyfilter.Index[patch]) {
+	script, _ := p.sourceAt(o.Node, "default_source_code")
+	if script.Node == nil || !slices.ContainsFunc(inlined.Meeting(p.Scope), func(other patch) bool { return other.Merges() != p.Merges() }) {
 		return
 	}
 	const cause = "a MERGE may bring this together with an inline_code that an older target needs, and Envoy rejects both in one filter"
 	key := envoy.Key(o.Node, "default_source_code")
-	if !script.readable || script.text == "" {
+	if !script.Readable || script.Text == "" {
 		p.report(valueMalformed, key, "%s; write this script as inline_code", cause)
 		return
 	}
@@ -166,11 +168,11 @@ func followInlineCode(p *patch, o *envoy.Object, inlined *index[*patch]) {
 }
 
 func (s source) moveInline(config *node.Node) {
-	node.SetText(s.node, s.text)
-	envoy.Replace(config, "default_source_code", "inline_code", s.node)
+	node.SetText(s.Node, s.Text)
+	envoy.Replace(config, "default_source_code", "inline_code", s.Node)
 }
 
-func checkOneDefault(p *patch, o *envoy.Object) {
+func checkOneDefault(p patch, o *envoy.Object) {
 	if envoy.Get(o.Node, "default_source_code") != nil && node.Text(envoy.Get(o.Node, "inline_code")) != "" {
 		p.report(valueMalformed, envoy.Key(o.Node, "default_source_code"), "Envoy rejects a Lua filter with both inline_code and default_source_code; keep one")
 	}

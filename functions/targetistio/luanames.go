@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/lua"
@@ -29,22 +30,26 @@ const globalName = "GLOBAL"
 
 // usesGlobal reports whether the entry names GLOBAL to a filter that has no such script.
 func (g *group) usesGlobal(e *entry) bool {
-	return g.isLua() && node.Text(e.config, "name") == globalName &&
-		slices.ContainsFunc(g.instances(e.holder), func(i *instance) bool { return !i.hasScript(globalName) })
+	return g.isLua() && node.Text(e.Config, "name") == globalName &&
+		slices.ContainsFunc(g.instances(e.in), func(i *envoyfilter.HTTPFilter) bool { return !hasScript(i, globalName) })
 }
 
 // meansDefault reports whether GLOBAL was the default script where the entry was written.
-func (e *entry) meansDefault() bool { return e.key == e.family && e.written.Meets(byCanonicalName) }
+func (e *entry) meansDefault() bool { return e.Key == e.Family && e.written.Meets(byCanonicalName) }
 
 func (g *group) keepGlobal() {
 	for _, e := range g.entries {
 		if !g.usesGlobal(e) || !e.meansDefault() || e.patch.on(luaGlobal) == 0 {
 			continue
 		}
-		for _, i := range g.instances(e.holder) {
-			if script, exists := defaultScript(i.patch, i.config); exists && !i.hasScript(globalName) {
+		for _, i := range g.instances(e.in) {
+			switch script, exists := envoyfilter.DefaultScript(i.Config); {
+			case !exists || hasScript(i, globalName):
+			case !g.job.Mesh.InInput(i.Patch.Resource):
+				e.report(keyRefused, "from Istio 1.15 %s needs a script named GLOBAL, and is only on the cluster; add its EnvoyFilter to the input", i.Name)
+			default:
 				e.report(luaGlobal, "from Istio 1.15 GLOBAL no longer means the default script").Changed("copied that script to source_codes.GLOBAL")
-				i.addScript(globalName, script)
+				g.addScript(i, globalName, script)
 			}
 		}
 	}
@@ -52,74 +57,95 @@ func (g *group) keepGlobal() {
 
 // checkScriptName warns of an entry that names a script which none of its filters has.
 func (g *group) checkScriptName(e *entry, readers []string) {
-	name := node.Text(e.config, "name")
+	name := node.Text(e.Config, "name")
 	if !g.isLua() || name == "" || name == globalName && e.meansDefault() || strings.HasPrefix(name, profilePrefix) ||
-		len(g.chains.merged[g.family].meeting(e.patch.scope)) > 0 {
+		len(g.chains.Merges[g.family].Meeting(e.patch.Scope)) > 0 {
 		return
 	}
-	if !slices.ContainsFunc(g.instances(e.holder), func(i *instance) bool { return slices.Contains(readers, i.name) && i.hasScript(name) }) {
+	if !slices.ContainsFunc(g.instances(e.in), func(i *envoyfilter.HTTPFilter) bool { return slices.Contains(readers, i.Name) && hasScript(i, name) }) {
 		e.report(keyUnmatched, "the source_codes of %s have no script %q, so none runs on these routes", strings.Join(readers, " and "), name)
 	}
 }
 
 // checkOwnMetadata finds route metadata under a Lua filter's name, and refuses it where the script would read something else.
-func (c chains) checkOwnMetadata(holders []*holder) {
-	for _, h := range holders {
-		for name := range node.Fields(envoy.Get(h.object.Node, "metadata", "filter_metadata")) {
-			named := keep(c.byName[name].meeting(h.patch.scope), func(i *instance) bool { return i.family == envoy.LuaFilter })
-			if name == envoy.LuaFilter || len(named) == 0 || h.metadata(name) == nil {
+func (c chains) checkOwnMetadata(objects []*routeObject) {
+	for _, h := range objects {
+		for name := range node.Fields(envoy.Get(h.Object.Node, "metadata", "filter_metadata")) {
+			named := keep(c.ByName[name].Meeting(h.patch.Scope), func(i *envoyfilter.HTTPFilter) bool { return i.Family == envoy.LuaFilter })
+			if name == envoy.LuaFilter || len(named) == 0 || h.Metadata(name) == nil {
 				continue
 			}
-			c.ownMetadata.add(name, h.patch.scope, h)
-			differing := h.patch.minors &^ istio.LuaMetadataByFilterName.Set
+			c.ownMetadata.Add(name, h.patch.Scope, h)
+			differing := h.patch.Minors &^ istio.LuaMetadataByFilterName.Set
 			if from := h.patch.from; from != 0 && !from.Meets(istio.LuaMetadataByFilterName.Set) {
-				differing = h.patch.minors & istio.LuaMetadataByFilterName.Set
+				differing = h.patch.Minors & istio.LuaMetadataByFilterName.Set
 			}
-			if differing != 0 && (slices.ContainsFunc(named, (*instance).readsMetadata) || broughtScriptReadsMetadata(holders)) {
-				h.patch.report(luaOwnNamespace, h.metadata(name), "scripts of %s read this namespace from Istio 1.27 and not before, so they would see other values on %s; "+
+			if differing != 0 && (slices.ContainsFunc(named, filterReadsMetadata) || entryScriptReadsMetadata(objects)) {
+				h.patch.report(luaOwnNamespace, h.Metadata(name), "scripts of %s read this namespace from Istio 1.27 and not before, so they would see other values on %s; "+
 					"keep what they should read under %s", name, differing, envoy.LuaFilter)
 			}
 		}
 	}
 }
 
-func (i *instance) readsMetadata() bool {
-	return slices.ContainsFunc(scriptsIn(i.patch, i.config), source.readsMetadata)
+func filterReadsMetadata(i *envoyfilter.HTTPFilter) bool {
+	return slices.ContainsFunc(envoyfilter.Scripts(i.Config), readsMetadata)
 }
 
-func broughtScriptReadsMetadata(holders []*holder) bool {
-	return slices.ContainsFunc(holders, func(h *holder) bool {
+func entryScriptReadsMetadata(objects []*routeObject) bool {
+	return slices.ContainsFunc(objects, func(h *routeObject) bool {
 		return slices.ContainsFunc(h.entriesOf(envoy.LuaFilter), func(e *entry) bool {
-			return slices.ContainsFunc(scriptsIn(h.patch, e.config), source.readsMetadata)
+			return slices.ContainsFunc(envoyfilter.Scripts(e.Config), readsMetadata)
 		})
 	})
 }
 
-func (s source) readsMetadata() bool {
-	if !strings.Contains(s.text, "metadata") {
+func hasScript(i *envoyfilter.HTTPFilter, name string) bool {
+	_, exists := envoyfilter.NamedScript(i.Config, name)
+	return exists
+}
+
+func (g *group) addScript(i *envoyfilter.HTTPFilter, name string, script envoyfilter.Script) {
+	named, err := envoy.Ensure(i.Config, "source_codes")
+	if err != nil {
+		g.job.patch(i.Patch).malformed(i.Config, "%v", err)
+		return
+	}
+	data := node.Detach(script.Node)
+	if script.Readable {
+		data = node.Map(node.Entry("inline_string", node.String(script.Text)))
+	}
+	node.Set(named, name, data)
+}
+
+func readsMetadata(s envoyfilter.Script) bool {
+	if !strings.Contains(s.Text, "metadata") {
 		return false
 	}
-	parsed, err := lua.Parse(s.text)
+	parsed, err := lua.Parse(s.Text)
 	return err == nil && len(parsed.MetadataReads()) > 0
 }
 
 // checkFlagsSurvive refuses a patch, added after an earlier run, that replaces the metadata with a dispatcher's flag.
-func (c chains) checkFlagsSurvive(holders []*holder) {
-	writers := &index[*holder]{}
-	for _, h := range holders {
-		if h.arrival == merged && h.metadata(envoy.LuaFilter) != nil {
-			writers.add(h.patch.scope, h)
+func (c chains) checkFlagsSurvive(objects []*routeObject) {
+	writers, all := &envoyfilter.Index[*routeObject]{}, []*routeObject{}
+	for _, h := range objects {
+		if h.Origin == envoyfilter.MergedIntoMatch && h.Metadata(envoy.LuaFilter) != nil {
+			writers.Add(h.patch.Scope, h)
+			all = append(all, h)
 		}
 	}
-	for _, flagged := range writers.all {
-		for name := range node.Fields(flagged.item.metadata(envoy.LuaFilter)) {
-			hasFlag := func(h *holder) bool { return node.Get(h.metadata(envoy.LuaFilter), name) != nil }
-			around := writers.meeting(flagged.scope)
+	for _, flagged := range all {
+		for name := range node.Fields(flagged.Metadata(envoy.LuaFilter)) {
+			hasFlag := func(h *routeObject) bool { return node.Get(h.Metadata(envoy.LuaFilter), name) != nil }
+			around := writers.Meeting(flagged.patch.Scope)
 			for _, h := range around {
-				both := flagged.scope.and(h.patch.scope)
-				if !hasFlag(h) && slices.ContainsFunc(c.byName[name].meeting(both), (*instance).dispatches) &&
-					!slices.ContainsFunc(around, func(later *holder) bool { return hasFlag(later) && later.patch.covers(both) && later.replaces(h) }) {
-					h.patch.report(luaNotDispatched, h.metadata(envoy.LuaFilter), "this may replace the flag that the dispatcher of %s reads; "+
+				both := flagged.patch.Scope.And(h.patch.Scope)
+				if !hasFlag(h) && slices.ContainsFunc(c.ByName[name].Meeting(both), dispatches) &&
+					!slices.ContainsFunc(around, func(later *routeObject) bool {
+						return hasFlag(later) && later.patch.Covers(both) && later.Replaces(h.RouteObject)
+					}) {
+					h.patch.report(luaNotDispatched, h.Metadata(envoy.LuaFilter), "this may replace the flag that the dispatcher of %s reads; "+
 						"run TargetIstio on the original manifests, with this patch", name)
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -27,7 +28,7 @@ var nameAlongside = declare(istio.Always, fn.Rule{
 
 // nameUse is one place where an old name stands.
 type nameUse struct {
-	patch     *patch
+	patch     patch
 	node      *node.Node
 	canonical string
 	// entries is the map that it is a key of, if it is one.
@@ -41,34 +42,34 @@ type nameUse struct {
 
 // oldNames holds the uses. Those that insert a filter are by canonical name.
 type oldNames struct {
-	inserts                  indexes[*nameUse]
+	inserts                  envoyfilter.Indexes[*nameUse]
 	inserted, keys, matching []*nameUse
 }
 
 func (j *job) readOldNames() *oldNames {
-	names := &oldNames{inserts: indexes[*nameUse]{}}
+	names := &oldNames{inserts: envoyfilter.Indexes[*nameUse]{}}
 	for _, p := range j.patches() {
 		note := func(list *[]*nameUse, kind string, name *node.Node) *nameUse {
 			use := &nameUse{patch: p, inOldFilter: p.hadOldForm(), node: name, canonical: envoy.Canonical(kind, node.Text(name))}
 			if use.canonical != node.Text(name) {
 				if *list = append(*list, use); list == &names.inserted {
-					names.inserts.add(use.canonical, p.scope, use)
+					names.inserts.Add(use.canonical, p.Scope, use)
 				}
 			}
 			return use
 		}
-		note(&names.matching, envoy.NetworkFilter, p.match("listener", "filter_chain", "filter", "name"))
-		note(&names.matching, envoy.HTTPFilter, p.match("listener", "filter_chain", "filter", "sub_filter", "name"))
-		note(&names.matching, envoy.ListenerFilter, p.match("listener", "listener_filter"))
-		p.walk(func(o *envoy.Object) {
-			entries := envoy.Get(o.Node, entriesField)
+		note(&names.matching, envoy.NetworkFilter, p.Match("listener", "filter_chain", "filter", "name"))
+		note(&names.matching, envoy.HTTPFilter, p.Match("listener", "filter_chain", "filter", "sub_filter", "name"))
+		note(&names.matching, envoy.ListenerFilter, p.Match("listener", "listener_filter"))
+		p.Walk(func(o *envoy.Object) {
+			entries := envoy.Get(o.Node, envoyfilter.PerRouteField)
 			switch {
-			case levels[o.Message] != 0:
+			case slices.Contains(envoyfilter.RouteObjectTypes, o.Message):
 				for key := range node.Fields(entries) {
 					note(&names.keys, envoy.HTTPFilter, node.Key(entries, key)).entries = entries
 				}
-			case !slices.Contains(filterTypes, o.Message):
-			case o.Parent == nil && p.merges():
+			case !slices.Contains(envoy.FilterTypes, o.Message):
+			case o.Parent == nil && p.Merges():
 				note(&names.matching, o.Message, node.Get(o.Node, "name"))
 			default:
 				note(&names.inserted, o.Message, node.Get(o.Node, "name")).bare = isBare(p, o)
@@ -83,7 +84,7 @@ func (j *job) readOldNames() *oldNames {
 func useCanonicalNames(j *job) {
 	names := j.readOldNames()
 	for _, use := range names.inserted {
-		if minors := use.patch.minors & istio.OldNamesRejected.Set; use.bare && minors != 0 {
+		if minors := use.patch.Minors & istio.OldNamesRejected.Set; use.bare && minors != 0 {
 			use.patch.refuseIfDead(use.node, "a filter with only its old name", ^istio.OldNamesRejected.Set&istio.FiltersFoundByName.Set)
 			use.rename(nameOld, "Istio "+minors.String()+" finds no filter by the old name")
 		} else if use.inOldFilter {
@@ -92,7 +93,7 @@ func useCanonicalNames(j *job) {
 	}
 	for _, key := range names.keys {
 		filters := names.insertedAs(key)
-		ofOldEnvoy := key.inOldFilter || key.patch.from.Meets(byCanonicalName) || key.patch.from == 0 && key.patch.minors.Within(istio.OldNamesAsKeys.Set)
+		ofOldEnvoy := key.inOldFilter || key.patch.from.Meets(byCanonicalName) || key.patch.from == 0 && key.patch.Minors.Within(istio.OldNamesAsKeys.Set)
 		if len(filters) == 0 || ofOldEnvoy || anyRenamed(filters) {
 			works := istio.OldNamesAsKeys.Set
 			if len(filters) > 0 {
@@ -107,8 +108,8 @@ func useCanonicalNames(j *job) {
 	}
 	for _, use := range names.matching {
 		filters := names.insertedAs(use)
-		if minors := use.patch.minors &^ istio.OldNamesMatch.Set; len(filters) == 0 && minors != 0 {
-			if use.node != node.Get(use.patch.value(), "name") && !use.patch.ignoresAnchor(use.node) {
+		if minors := use.patch.Minors &^ istio.OldNamesMatch.Set; len(filters) == 0 && minors != 0 {
+			if use.node != node.Get(use.patch.Value(), "name") && !use.patch.ignoresAnchor(use.node) {
 				use.patch.refuseIfDead(use.node, "a match on the old name", istio.OldNamesMatch.Set)
 			}
 			use.rename(nameOld, "on Istio "+minors.String()+" no filter goes by the old name")
@@ -123,7 +124,7 @@ func useCanonicalNames(j *job) {
 
 // insertedAs lists the filters that are inserted under the same old name, on a workload that the use may reach.
 func (names *oldNames) insertedAs(use *nameUse) []*nameUse {
-	return names.inserts[use.canonical].meeting(use.patch.scope)
+	return names.inserts[use.canonical].Meeting(use.patch.Scope)
 }
 
 func anyRenamed(uses []*nameUse) bool {
@@ -139,4 +140,9 @@ func (use *nameUse) rename(r rule, cause string) {
 		use.patch.report(r, use.node, "%s %s", cause, use.node.Value).Changed("it is now %s", use.canonical)
 		use.renamed = node.SetText(use.node, use.canonical)
 	}
+}
+
+// ignoresAnchor reports whether name is the patch's anchor, and its operation does the same without one.
+func (p patch) ignoresAnchor(name *node.Node) bool {
+	return name == p.Anchor() && p.ApplyTo() == "HTTP_FILTER" && (p.Operation() == "ADD" || p.Operation() == "INSERT_FIRST")
 }

@@ -4,21 +4,22 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-// place finds for each cell a patch that istiod applies after those of all broader cells. It prefers the patch that
-// held the entries. Given holders to gather, it uses only the first of their EnvoyFilters for each workload.
-func place(cells []*cell, gather []*holder) bool {
-	for n, c := range cells {
-		broader := keep(cells[:n], func(other *cell) bool { return other.scope.covers(c.scope) })
-		workload := c.scope.workloadOnly()
-		selects := func(h *holder) bool { return h.patch.workload.equal(workload) }
-		candidates := keep(c.holders, selects)
+// place finds for each overlap a patch that istiod applies after those of all broader overlaps. It prefers the patch that
+// held the entries. Given objects to gather, it uses only the first of their EnvoyFilters for each workload.
+func place(overlaps []*overlap, gather []*routeObject) bool {
+	for n, c := range overlaps {
+		broader := keep(overlaps[:n], func(other *overlap) bool { return other.scope.Covers(c.scope) })
+		workload := c.scope.WorkloadsOnly()
+		selects := func(h *routeObject) bool { return h.patch.Workloads.Equal(workload) }
+		candidates := keep(c.objects, selects)
 		if gather != nil {
 			if candidates = keep(gather, selects); len(candidates) > 0 {
-				first := candidates[0].patch.filter
-				candidates = keep(candidates, func(h *holder) bool { return h.patch.filter == first })
+				first := candidates[0].patch.Filter
+				candidates = keep(candidates, func(h *routeObject) bool { return h.patch.Filter == first })
 			}
 		}
 		if !c.placeAmong(candidates, broader, n) {
@@ -28,19 +29,20 @@ func place(cells []*cell, gather []*holder) bool {
 	return true
 }
 
-func (c *cell) placeAmong(candidates []*holder, broader []*cell, serial int) bool {
-	fits := func(at position) bool {
-		return !slices.ContainsFunc(broader, func(other *cell) bool { return !other.position.before(at) })
+func (c *overlap) placeAmong(candidates []*routeObject, broader []*overlap, serial int) bool {
+	fits := func(at patch) bool {
+		return !slices.ContainsFunc(broader, func(other *overlap) bool { return !other.position.Before(at.Patch) })
 	}
 	for _, h := range candidates {
-		if h.level == routeLevel && h.patch.equal(c.scope) && fits(h.patch.position()) {
-			c.home, c.position = h, h.patch.position()
+		if h.Level == envoyfilter.RouteLevel && h.patch.Equal(c.scope) && fits(h.patch) {
+			c.home, c.position = h, h.patch
 			return true
 		}
 	}
-	_, expressible := c.scope.matchNode()
+	_, expressible := c.scope.MatchNode()
 	for _, h := range candidates {
-		if end := (position{h.patch.filter, len(h.patch.list().Content) + serial}); expressible && fits(end) {
+		end := h.patch.job.patch(&envoyfilter.Patch{Filter: h.patch.Filter, Index: len(h.patch.Patches) + serial})
+		if expressible && fits(end) {
 			c.home, c.position = nil, end
 			return true
 		}
@@ -48,20 +50,20 @@ func (c *cell) placeAmong(candidates []*holder, broader []*cell, serial int) boo
 	return false
 }
 
-// writeCells puts the flags on the routes. The user's own keys in the Lua namespace go along with them.
-func (d *dispatcher) writeCells() {
-	homes := map[*holder]bool{}
-	for _, c := range d.cells {
+// writeOverlaps puts the flags on the routes. The user's own keys in the Lua namespace go along with them.
+func (d *dispatcher) writeOverlaps() {
+	homes := map[*routeObject]bool{}
+	for _, c := range d.overlaps {
 		homes[c.home] = true
-		if len(c.flags) == 0 && (c.own == nil || c.home != nil && c.home.arrival == created) {
+		if len(c.flags) == 0 && (c.own == nil || c.home != nil && c.home.Origin == envoyfilter.AddedByPatch) {
 			continue
 		}
-		route, f := node.Map(), c.position.filter
+		route, f := node.Map(), c.position
 		if c.home != nil {
-			route, c.item, f = c.home.object.Node, c.home.patch.node, c.home.patch.filter
+			route, c.item, f = c.home.Object.Node, c.home.patch.Node, c.home.patch
 		} else {
 			c.item = mergePatch("HTTP_ROUTE", c.scope, route)
-			node.Append(f.list(), c.item)
+			node.Append(f.List(), c.item)
 		}
 		namespaces, err := envoy.Ensure(route, "metadata", "filter_metadata")
 		if err != nil {
@@ -70,29 +72,29 @@ func (d *dispatcher) writeCells() {
 		}
 		node.Set(namespaces, d.family, c.metadata())
 	}
-	for _, h := range d.holders {
-		if !homes[h] && h.metadata(d.family) != nil {
+	for _, h := range d.objects {
+		if !homes[h] && h.Metadata(d.family) != nil {
 			h.removeMetadata(d.family)
 		}
 	}
 }
 
-func (h *holder) removeMetadata(namespace string) {
-	h.patch.report(luaAlongside, h.metadata(namespace), "this metadata would overwrite the dispatcher's flags").Changed("it is now written together with them")
-	metadata := envoy.Get(h.object.Node, "metadata")
+func (h *routeObject) removeMetadata(namespace string) {
+	h.patch.report(luaAlongside, h.Metadata(namespace), "this metadata would overwrite the dispatcher's flags").Changed("it is now written together with them")
+	metadata := envoy.Get(h.Object.Node, "metadata")
 	namespaces := envoy.Get(metadata, "filter_metadata")
 	if node.Delete(namespaces, namespace); len(namespaces.Content) == 0 {
 		envoy.Delete(metadata, "filter_metadata")
 	}
 	if len(metadata.Content) == 0 {
-		envoy.Delete(h.object.Node, "metadata")
+		envoy.Delete(h.Object.Node, "metadata")
 	}
-	h.patch.removeIfEmpty(h.patch.node)
+	h.patch.removeIfEmpty(h.patch.Node)
 }
 
 // mergePatch is a patch that merges a value into the routes or virtual hosts of a scope.
-func mergePatch(applyTo string, s scope, value *node.Node) *node.Node {
-	match, _ := s.matchNode()
+func mergePatch(applyTo string, s envoyfilter.Scope, value *node.Node) *node.Node {
+	match, _ := s.MatchNode()
 	if len(match.Content) == 0 {
 		match = nil
 	}

@@ -44,17 +44,17 @@ var builtInPlugins = map[string]struct {
 func pluginName(vm *node.Node) *node.Node { return envoy.Get(vm, "code", "local", "inline_string") }
 
 // insertedPlugin gives the PluginConfig of the filter that the patch inserts, and the node that names its plugin.
-func (p *patch) insertedPlugin() (config, name *node.Node) {
-	if p.merges() || p.operation() == "REMOVE" || !slices.Contains(filterTypes, envoy.ValueTypes[p.applyTo()]) {
+func (p patch) insertedPlugin() (config, name *node.Node) {
+	if p.Merges() || p.Operation() == "REMOVE" || !slices.Contains(envoy.FilterTypes, envoy.ValueTypes[p.ApplyTo()]) {
 		return nil, nil
 	}
-	config = node.Get(envoy.Unpack(envoy.Get(p.value(), "typed_config")).Body, "config")
+	config = node.Get(envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Body, "config")
 	return config, pluginName(envoy.Get(config, "vm_config"))
 }
 
-func useNativeStats(p *patch) {
+func useNativeStats(p patch) {
 	config, name := p.insertedPlugin()
-	if node.Text(name) != statsPlugin || !p.minors.Within(istio.NativeStats.Set) {
+	if node.Text(name) != statsPlugin || !p.Minors.Within(istio.NativeStats.Set) {
 		return
 	}
 	settings, err := manifest.ParseText(node.Text(config, "configuration", "value"))
@@ -75,7 +75,7 @@ func useNativeStats(p *patch) {
 	p.refuseIfDead(name, "the plugin "+statsPlugin, istio.StatsPlugin.Set)
 	p.report(statsNative, name, "from Istio %s the proxy has no plugin %s", statsNative.targets.First(), statsPlugin).
 		Changed("it is now the native stats filter, which counts requests twice if Telemetry or the mesh config turns on metrics too")
-	envoy.Put(p.value(), "typed_config", p.pack("stats.PluginConfig", node.Detach(settings)))
+	envoy.Put(p.Value(), "typed_config", p.pack("stats.PluginConfig", node.Detach(settings)))
 }
 
 // unquoteBool is for the "true" that the plugin's lenient parser took.
@@ -85,17 +85,17 @@ func unquoteBool(m *node.Node, field string) {
 	}
 }
 
-func removeMetadataExchange(p *patch) {
-	if _, name := p.insertedPlugin(); node.Text(name) == exchangePlugin && p.minors.Within(istio.IstiodAddsMetadataExchange.Set) && p.operation() != "REPLACE" {
+func removeMetadataExchange(p patch) {
+	if _, name := p.insertedPlugin(); node.Text(name) == exchangePlugin && p.Minors.Within(istio.IstiodAddsMetadataExchange.Set) && p.Operation() != "REPLACE" {
 		p.report(exchangeRemoved, name, "from Istio %s the proxy has no plugin %s", exchangeRemoved.targets.First(), exchangePlugin).
 			Changed("removed the patch, as istiod adds the exchange itself")
-		p.remove(p.node)
+		p.remove(p.Node)
 	}
 }
 
-func refuseGonePlugin(p *patch, o *envoy.Object) {
+func refuseGonePlugin(p patch, o *envoy.Object) {
 	name := pluginName(o.Node)
-	if plugin, known := builtInPlugins[node.Text(name)]; known && !p.minors.Within(plugin.built.Set) {
+	if plugin, known := builtInPlugins[node.Text(name)]; known && !p.Minors.Within(plugin.built.Set) {
 		p.report(extensionGone, name, "from Istio %s the proxy has no plugin %s; %s", plugin.built.Last()+1, name.Value, plugin.instead)
 	}
 }

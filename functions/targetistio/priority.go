@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -25,23 +26,21 @@ var priorityAcrossRoot = declare(istio.Always, fn.Rule{
 	Advice:  "Give the one in the root namespace the lower priority, or put both in one namespace. Without `from` this is a warning.",
 })
 
-var prioritySpansRoot = istio.From(22)
-
 func checkPriorities(j *job) {
-	if !slices.ContainsFunc(j.filters, func(f *filter) bool { return f.priority != 0 }) {
+	if !slices.ContainsFunc(j.envoyFilters.Filters, func(f *envoyfilter.Filter) bool { return f.Priority != 0 }) {
 		return
 	}
-	near := indexes[*patch]{}
-	for _, p := range j.patches() {
-		near.add(p.applyTo(), p.scope, p)
+	near := envoyfilter.Indexes[*envoyfilter.Patch]{}
+	for _, p := range j.envoyFilters.Patches() {
+		near.Add(p.ApplyTo(), p.Scope, p)
 	}
 	for _, f := range j.filters {
-		var rivals []*filter
-		for _, p := range f.patches {
-			if f.inRoot() || f.priority != 0 && p.on(priorityIgnored) != 0 {
-				for _, other := range near[p.applyTo()].meeting(p.scope) {
-					if other.priority != f.priority && p.dependsOnOrder(other) {
-						rivals = append(rivals, other.filter)
+		var rivals []*envoyfilter.Filter
+		for _, p := range f.Patches {
+			if f.InRoot() || f.Priority != 0 && p.Minors.Meets(priorityIgnored.targets) {
+				for _, other := range near[p.ApplyTo()].Meeting(p.Scope) {
+					if other.Priority != f.Priority && dependsOnOrder(p, other) {
+						rivals = append(rivals, other.Filter)
 					}
 				}
 			}
@@ -50,25 +49,25 @@ func checkPriorities(j *job) {
 	}
 }
 
-func (f *filter) checkPriority(rivals []*filter) {
-	key, target := node.Key(f.spec, "priority"), f.job.target.Minors
-	ignored := f.priority != 0 && slices.ContainsFunc(f.patches, func(p *patch) bool { return p.on(priorityIgnored) != 0 })
+func (f filter) checkPriority(rivals []*envoyfilter.Filter) {
+	key, target := node.Key(f.Spec, "priority"), f.job.target.Minors
+	ignored := f.Priority != 0 && slices.ContainsFunc(f.Patches, func(p *envoyfilter.Patch) bool { return p.Minors.Meets(priorityIgnored.targets) })
 	switch {
 	case ignored && len(rivals) > 0:
 		f.report(priorityIgnored, key, "Istio %s has no priority, so this and %s would apply in the order of their creation; put their patches in one EnvoyFilter",
-			target&priorityIgnored.targets, rivals[0].resource)
+			target&priorityIgnored.targets, rivals[0].Resource)
 	case ignored:
 		f.report(priorityIgnored, key, "Istio %s has no priority, which matters only if an EnvoyFilter outside the input patches the same",
 			target&priorityIgnored.targets).Severity = fn.Warning
 	}
-	differing := target &^ prioritySpansRoot
-	if f.from != 0 && !f.from.Meets(prioritySpansRoot) {
-		differing = target & prioritySpansRoot
+	differing := target &^ istio.PrioritySpansRoot.Set
+	if f.from != 0 && !f.from.Meets(istio.PrioritySpansRoot.Set) {
+		differing = target & istio.PrioritySpansRoot.Set
 	}
 	for _, rival := range rivals {
-		if f.inRoot() && !rival.inRoot() && rival.resource.Namespace() != "" && rival.priority < f.priority && differing != 0 {
+		if f.InRoot() && !rival.InRoot() && rival.Resource.Namespace() != "" && rival.Priority < f.Priority && differing != 0 {
 			finding := f.report(priorityAcrossRoot, key, "this applies before %s up to Istio 1.21, and by priority after it from 1.22; "+
-				"give it the lower priority, or put both in one namespace", rival.resource)
+				"give it the lower priority, or put both in one namespace", rival.Resource)
 			if f.from == 0 {
 				finding.Severity = fn.Warning
 			}
@@ -78,11 +77,11 @@ func (f *filter) checkPriority(rivals []*filter) {
 }
 
 // dependsOnOrder reports whether two patches with one applyTo give another result when they are swapped.
-func (p *patch) dependsOnOrder(other *patch) bool {
-	if p.merges() || other.merges() {
-		return p.merges() && other.merges() && clash(p.value(), other.value())
+func dependsOnOrder(p, other *envoyfilter.Patch) bool {
+	if p.Merges() || other.Merges() {
+		return p.Merges() && other.Merges() && clash(p.Value(), other.Value())
 	}
-	return strings.HasSuffix(p.applyTo(), "_FILTER") || p.applyTo() == "HTTP_ROUTE"
+	return strings.HasSuffix(p.ApplyTo(), "_FILTER") || p.ApplyTo() == "HTTP_ROUTE"
 }
 
 // clash reports whether both values set one field, to different things.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -24,21 +25,18 @@ var sourceAmbiguous = declare(istio.Always, fn.Rule{
 	Advice:  "Set `from` to the Istio version on which the input works. Under check this is a warning.",
 })
 
-// writtenFor records the target on an EnvoyFilter whose canonical keys were put there for it, so that `from` does not misread them.
-const writtenFor = "meshpatch.dev/written-for"
-
 // readers names the filters that take the entry under one way of lookup. It is not sure if that differs from route to route.
 func (g *group) readers(e *entry, lookup istio.Set) (names []string, sure bool) {
 	sure = true
-	for _, i := range g.instances(e.holder) {
-		reads := i.name == e.key
+	for _, i := range g.instances(e.in) {
+		reads := i.Name == e.Key
 		if !reads && e.fallsBack(lookup) {
 			var decided bool
 			reads, decided = g.fallsBackTo(i, e)
 			sure = sure && decided
 		}
-		if reads && !slices.Contains(names, i.name) {
-			names = append(names, i.name)
+		if reads && !slices.Contains(names, i.Name) {
+			names = append(names, i.Name)
 		}
 	}
 	return names, sure
@@ -46,27 +44,31 @@ func (g *group) readers(e *entry, lookup istio.Set) (names []string, sure bool) 
 
 // fallsBack reports whether filters with names of their own may take the entry.
 func (e *entry) fallsBack(lookup istio.Set) bool {
-	return e.key == e.family && e.config != nil && !lookup.Within(byInstanceName)
+	return e.Key == e.Family && e.Config != nil && !lookup.Within(byInstanceName)
 }
 
 // fallsBackTo reports whether a copy of the canonical entry under the filter's name would do what the fallback does.
 // An entry under that name at any level turns the fallback off.
-func (g *group) fallsBackTo(i *instance, e *entry) (reads, sure bool) {
-	around := g.meeting(e.holder)
-	own := g.under(i.name, around)
-	covered := func(h *holder) bool { return slices.ContainsFunc(own, func(o *entry) bool { return o.covers(h) }) }
-	missed := func(h *holder) bool { return h.arrival == created && h.level == routeLevel && !covered(h) }
+func (g *group) fallsBackTo(i *envoyfilter.HTTPFilter, e *entry) (reads, sure bool) {
+	around := g.meeting(e.in)
+	own := g.under(i.Name, around)
+	covered := func(h *routeObject) bool {
+		return slices.ContainsFunc(own, func(o *entry) bool { return o.Covers(h.RouteObject) })
+	}
+	missed := func(h *routeObject) bool {
+		return h.Origin == envoyfilter.AddedByPatch && h.Level == envoyfilter.RouteLevel && !covered(h)
+	}
 	switch {
-	case slices.ContainsFunc(own, func(o *entry) bool { return o.config == nil && !o.switchedOff }):
+	case slices.ContainsFunc(own, func(o *entry) bool { return o.Config == nil && !o.SwitchedOff }):
 		return true, false
-	case i.disabled() || covered(e.holder) && !slices.ContainsFunc(around, missed):
+	case i.Disabled() || covered(e.in) && !slices.ContainsFunc(around, missed):
 		return false, true
-	case slices.ContainsFunc(g.under(e.key, around), func(o *entry) bool { return o.config == nil && o.level == e.level }):
+	case slices.ContainsFunc(g.under(e.Key, around), func(o *entry) bool { return o.Config == nil && o.Level == e.Level }):
 		return true, false
 	}
 	// These two filters add up the settings of all levels.
-	addsUp := (g.family == envoy.ExtAuthzFilter || g.family == "envoy.filters.http.ext_proc") && !node.IsTrue(e.config, "disabled")
-	return true, !slices.ContainsFunc(own, func(o *entry) bool { return !o.replaces(e.holder) && (o.level <= e.level || addsUp) })
+	addsUp := (g.family == envoy.ExtAuthzFilter || g.family == "envoy.filters.http.ext_proc") && !node.IsTrue(e.Config, "disabled")
+	return true, !slices.ContainsFunc(own, func(o *entry) bool { return !o.Replaces(e.RouteObject) && (o.Level <= e.Level || addsUp) })
 }
 
 func (g *group) sameReaders(e *entry, a, b istio.Set) bool {
@@ -83,12 +85,12 @@ func (g *group) settleSource() bool {
 	settled := true
 	var evidence istio.Set
 	for _, e := range g.entries {
-		e.written = e.patch.pin.minors
+		e.written = e.patch.ProxyVersion.Minors
 		if e.patch.from != 0 {
 			e.written = narrowed(e.written, e.patch.from)
 			continue
 		}
-		if e.key != g.family {
+		if e.Key != g.family {
 			e.written = narrowed(e.written, ^byCanonicalName)
 			continue
 		}
@@ -114,20 +116,20 @@ func narrowed(known, hint istio.Set) istio.Set {
 // evidence gives the minors that can take the group's patches as they were written.
 func (g *group) evidence() istio.Set {
 	possible := istio.Always
-	var patches []*patch
+	var patches []patch
 	for _, e := range g.entries {
-		if patches = append(patches, e.patch); e.key != g.family {
+		if patches = append(patches, e.patch); e.Key != g.family {
 			possible &^= byCanonicalName
 		}
 	}
 	for _, i := range g.allInstances() {
-		if i.patch != nil {
-			patches = append(patches, i.patch)
+		if i.Patch != nil {
+			patches = append(patches, g.job.patch(i.Patch))
 		}
 	}
 	oldest := envoy.Target{Minors: istio.Only(istio.Oldest).Set()}
 	for _, p := range slices.Compact(patches) {
-		for _, fault := range oldest.Verify(p.value(), envoy.ValueTypes[p.applyTo()]) {
+		for _, fault := range oldest.Verify(p.Value(), envoy.ValueTypes[p.ApplyTo()]) {
 			possible = narrowed(possible, istio.From(fault.Since))
 		}
 		if p.hadOldForm() {
@@ -137,7 +139,7 @@ func (g *group) evidence() istio.Set {
 	return possible
 }
 
-// infer takes it that nobody writes an entry to do nothing.
+// infer assumes that every per-route config was meant to reach a filter.
 func (g *group) infer(e *entry, evidence istio.Set) bool {
 	e.written = narrowed(e.written, evidence)
 	if g.usesGlobal(e) {
@@ -145,7 +147,7 @@ func (g *group) infer(e *entry, evidence istio.Set) bool {
 	}
 	named, _ := g.readers(e, byInstanceName)
 	// On the newer Istio the key may be meant for the filter of a policy outside the input.
-	if len(named) == 0 && (!istioMayAdd(g.family) || !e.patch.minors.Meets(byInstanceName)) {
+	if len(named) == 0 && (!envoyfilter.IstioMayAdd(g.family) || !e.patch.Minors.Meets(byInstanceName)) {
 		e.written = narrowed(e.written, ^byInstanceName)
 	}
 	if e.written.Within(byInstanceName) || !e.written.Meets(byInstanceName) || g.sameReaders(e, byEitherName, byInstanceName) {
@@ -154,7 +156,7 @@ func (g *group) infer(e *entry, evidence istio.Set) bool {
 	all, _ := g.readers(e, byEitherName)
 	finding := e.report(sourceAmbiguous, "up to Istio 1.20 this entry also reaches %s, and from 1.21 only a filter named %s; "+
 		"set from to the version that it was written for, such as from=1.20",
-		strings.Join(keep(all, func(name string) bool { return name != e.key }), " and "), e.key)
+		strings.Join(keep(all, func(name string) bool { return name != e.Key }), " and "), e.Key)
 	if g.job.Checking {
 		finding.Severity = fn.Warning
 	}
@@ -164,9 +166,9 @@ func (g *group) infer(e *entry, evidence istio.Set) bool {
 // rightOn reports whether the entry, as it stands, does on some minors of one way of lookup what it was written for.
 func (g *group) rightOn(e *entry, lookup istio.Set) bool {
 	switch {
-	case !e.patch.minors.Meets(lookup):
+	case !e.patch.Minors.Meets(lookup):
 		return true
-	case e.key != g.family:
+	case e.Key != g.family:
 		return lookup != byCanonicalName
 	}
 	return e.written.Meets(lookup) || g.sameReaders(e, e.written, lookup)

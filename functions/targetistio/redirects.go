@@ -8,8 +8,11 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -22,34 +25,31 @@ var luaRedirectProfile = declare(^istio.LuaMetadataOnRedirects.Set, fn.Rule{
 
 const profilePrefix = "meshpatch-"
 
-// blindActions lists the actions of the cell's routes on which an old Envoy hides the flags.
-func (j *job) blindActions(c *cell) []string {
-	if len(c.flags) == 0 || !c.scope.minors.Meets(luaRedirectProfile.targets) {
+// actionsWithoutMetadata lists the actions of the overlap's routes on which an old Envoy hides the flags.
+func (c chains) actionsWithoutMetadata(o *overlap) []string {
+	if len(o.flags) == 0 || !o.scope.Minors.Meets(luaRedirectProfile.targets) {
 		return nil
 	}
 	actions := []string{"REDIRECT", "DIRECT_RESPONSE"}
-	switch action := c.scope.value(actionKey); {
-	case c.home != nil && c.home.arrival == created:
-		if envoy.Get(c.home.object.Node, "route") != nil {
+	switch action := o.scope.Conditions[envoyfilter.RouteActionKey]; {
+	case o.home != nil && o.home.Origin == envoyfilter.AddedByPatch:
+		if envoy.Get(o.home.Object.Node, "route") != nil {
 			return nil
 		}
 	case action != "":
-		return keep(actions, func(blind string) bool { return blind == action })
+		return keep(actions, func(each string) bool { return each == action })
 	default:
-		if known, ok := j.routeActions()[c.scope.value(routeNameKey)]; ok {
-			return keep(actions, func(blind string) bool { return slices.Contains(known, blind) })
+		if known, ok := c.routeActions()[o.scope.Conditions[envoyfilter.RouteNameKey]]; ok {
+			return keep(actions, func(each string) bool { return slices.Contains(known, each) })
 		}
 	}
 	return actions
 }
 
-// routeActions gives the actions of the named routes in the input's VirtualServices.
-func (j *job) routeActions() map[string][]string {
-	if j.actions != nil {
-		return j.actions
-	}
-	j.actions = map[string][]string{}
-	for _, r := range j.Select(networking, "VirtualService") {
+// readRouteActions gives the actions of the named routes in the mesh's VirtualServices.
+func readRouteActions(m *mesh.Mesh) map[string][]string {
+	actions := map[string][]string{}
+	for _, r := range m.Select(mesh.Kind{Group: "networking.istio.io", Name: "VirtualService"}) {
 		for _, route := range node.Items(r.Root(), "spec", "http") {
 			action := "ROUTE"
 			if node.Get(route, "redirect") != nil {
@@ -58,32 +58,33 @@ func (j *job) routeActions() map[string][]string {
 				action = "DIRECT_RESPONSE"
 			}
 			if name := node.Text(route, "name"); name != "" && node.Get(route, "delegate") == nil {
-				j.actions[name] = append(j.actions[name], action)
+				actions[name] = append(actions[name], action)
 			}
 		}
 	}
-	return j.actions
+	return actions
 }
 
-func (s scope) pin(j *job) pin {
-	for _, c := range s.conditions {
-		if strings.HasPrefix(c.key, pinKey) {
-			return j.pin(c.value)
+// proxyVersion gives that of the patches which the overlap comes from. A match can hold only one.
+func (c *overlap) proxyVersion() envoyfilter.ProxyVersion {
+	for _, h := range c.objects {
+		if h.patch.ProxyVersion.Text != "" {
+			return h.patch.ProxyVersion
 		}
 	}
-	return j.pin("")
+	return envoyfilter.ProxyVersion{Minors: istio.Always}
 }
 
 func (d *dispatcher) redirectsPossible() bool {
-	for _, c := range d.cells {
-		if len(d.job.blindActions(c)) == 0 {
+	for _, c := range d.overlaps {
+		if len(d.chains.actionsWithoutMetadata(c)) == 0 {
 			continue
 		}
-		if h := c.holders[0]; c.home != nil && c.home.arrival == created || c.scope.pin(d.job).partial {
+		if h := c.objects[0]; c.home != nil && c.home.Origin == envoyfilter.AddedByPatch || c.proxyVersion().Partial {
 			if c.home != nil {
 				h = c.home
 			}
-			h.patch.report(luaNotDispatched, h.object.Node, "the Lua dispatcher cannot see a flag on a route that does not forward on Istio %s; "+
+			h.patch.report(luaNotDispatched, h.Object.Node, "the Lua dispatcher cannot see a flag on a route that does not forward on Istio %s; "+
 				"define the route in a VirtualService, match it without a patch release in proxyVersion, or target 1.12 and later", h.patch.on(luaRedirectProfile))
 			return false
 		}
@@ -91,52 +92,52 @@ func (d *dispatcher) redirectsPossible() bool {
 	return true
 }
 
-// coverRedirects follows each cell's patch with ones that name a profile, for proxies that cannot see the flags.
+// coverRedirects follows each overlap's patch with ones that name a profile, for proxies that cannot see the flags.
 func (d *dispatcher) coverRedirects() {
-	for _, c := range d.cells {
-		actions := d.job.blindActions(c)
+	for _, c := range d.overlaps {
+		actions := d.chains.actionsWithoutMetadata(c)
 		if len(actions) == 0 {
 			continue
 		}
 		profile := fmt.Sprintf("%s%08x", profilePrefix, crc32.ChecksumIEEE([]byte(node.JSON(node.StringMap(c.flags)))))
 		for _, action := range slices.Backward(actions) {
-			entry := envoy.Typed(luaPerRouteType, node.Entry("name", node.String(profile)))
-			item := mergePatch("HTTP_ROUTE", c.scope.with(condition{actionKey, action}), node.Map(node.Entry(entriesField, node.Map(node.Entry(d.family, entry)))))
-			c.scope.pin(d.job).narrow(item, luaRedirectProfile.targets)
-			c.position.filter.insertAfter(c.item, item)
+			entry := envoy.Typed(envoy.LuaPerRouteType, node.Entry("name", node.String(profile)))
+			item := mergePatch("HTTP_ROUTE", c.scope.With(match.Labels{envoyfilter.RouteActionKey: action}), node.Map(node.Entry(envoyfilter.PerRouteField, node.Map(node.Entry(d.family, entry)))))
+			narrow(item, c.proxyVersion(), luaRedirectProfile.targets)
+			c.position.insertAfter(c.item, item)
 		}
-		for _, i := range d.chains.byFamily[d.family].meeting(c.scope) {
-			if script, exists := d.script(i, c.flags[i.name]); exists {
-				i.addScript(profile, script)
+		for _, i := range d.chains.OfFamily(d.family, c.scope) {
+			if script, exists := d.script(i, c.flags[i.Name]); exists {
+				d.addScript(i, profile, script.Script)
 			}
 		}
 		if !d.job.Checking {
-			c.position.filter.report(luaRedirectProfile, nil, "on Istio %s, redirect and direct-response routes choose their scripts by name, "+
+			c.position.report(luaRedirectProfile, nil, "on Istio %s, redirect and direct-response routes choose their scripts by name, "+
 				"so Lua filters that are generated or outside the input are skipped on those with a flag", d.job.target.Minors&luaRedirectProfile.targets)
 		}
 	}
 }
 
 // coversRedirects reports whether coverRedirects wrote the patch.
-func (p *patch) coversRedirects() bool {
-	return strings.HasPrefix(node.Text(envoy.Get(p.value(), entriesField), envoy.LuaFilter, "name"), profilePrefix)
+func (p patch) coversRedirects() bool {
+	return strings.HasPrefix(node.Text(envoy.Get(p.Value(), envoyfilter.PerRouteField), envoy.LuaFilter, "name"), profilePrefix)
 }
 
 // checkRedirectsCovered refuses a dispatcher that an earlier run wrote for newer proxies only.
-func (c chains) checkRedirectsCovered(holders []*holder) {
-	profiles := &index[*patch]{}
-	for _, h := range holders {
+func (c chains) checkRedirectsCovered(objects []*routeObject) {
+	profiles := &envoyfilter.Index[patch]{}
+	for _, h := range objects {
 		if h.patch.coversRedirects() {
-			profiles.add(h.patch.scope, h.patch)
+			profiles.Add(h.patch.Scope, h.patch)
 		}
 	}
-	for _, h := range holders {
-		flagged := &cell{scope: h.patch.scope, home: h, flags: node.TextMap(h.metadata(envoy.LuaFilter))}
+	for _, h := range objects {
+		flagged := &overlap{scope: h.patch.Scope, home: h, flags: node.TextMap(h.Metadata(envoy.LuaFilter))}
 		maps.DeleteFunc(flagged.flags, func(name, _ string) bool {
-			return !slices.ContainsFunc(c.byName[name].meeting(flagged.scope), (*instance).dispatches)
+			return !slices.ContainsFunc(c.ByName[name].Meeting(flagged.scope), dispatches)
 		})
-		if len(h.patch.job.blindActions(flagged)) > 0 && len(profiles.meeting(flagged.scope)) == 0 {
-			h.patch.report(luaNotDispatched, h.metadata(envoy.LuaFilter), "on Istio %s the dispatcher of an earlier run cannot see this flag on a route "+
+		if len(c.actionsWithoutMetadata(flagged)) > 0 && len(profiles.Meeting(flagged.scope)) == 0 {
+			h.patch.report(luaNotDispatched, h.Metadata(envoy.LuaFilter), "on Istio %s the dispatcher of an earlier run cannot see this flag on a route "+
 				"that does not forward; run TargetIstio on the original manifests", h.patch.on(luaRedirectProfile))
 		}
 	}

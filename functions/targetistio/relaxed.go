@@ -52,13 +52,13 @@ func totalWeight(weighted *node.Node) *node.Node {
 	return node.Int(total)
 }
 
-func addRequiredField(p *patch, o *envoy.Object) {
+func addRequiredField(p patch, o *envoy.Object) {
 	r := requirements[o.Message]
-	if !p.minors.Meets(r.minors) || !node.IsNull(envoy.Get(o.Node, r.field)) || p.completes(o) {
+	if !p.Minors.Meets(r.minors) || !node.IsNull(envoy.Get(o.Node, r.field)) || p.completes(o) {
 		return
 	}
 	if value := r.value(o.Node); value != nil {
-		p.report(fieldRequired, o.Node, "Istio %s rejects a %s without %s", p.minors&r.minors, envoy.Lookup(o.Message).ShortName(), r.field).
+		p.report(fieldRequired, o.Node, "Istio %s rejects a %s without %s", p.Minors&r.minors, envoy.Lookup(o.Message).ShortName(), r.field).
 			Changed("set it to %s", value.Value)
 		envoy.Put(o.Node, r.field, value)
 	}
@@ -66,8 +66,8 @@ func addRequiredField(p *patch, o *envoy.Object) {
 
 // completes reports whether a MERGE joins the object with one that may be there already, and may have the field.
 // What is in a list or a map is taken whole.
-func (p *patch) completes(o *envoy.Object) bool {
-	for ; p.merges() && o.Parent != nil; o = o.Parent {
+func (p patch) completes(o *envoy.Object) bool {
+	for ; p.Merges() && o.Parent != nil; o = o.Parent {
 		single := o.Parent.Message == envoy.AnyType
 		for _, value := range node.Fields(o.Parent.Node) {
 			single = single || value == o.Node
@@ -76,5 +76,5 @@ func (p *patch) completes(o *envoy.Object) bool {
 			return false
 		}
 	}
-	return p.merges()
+	return p.Merges()
 }

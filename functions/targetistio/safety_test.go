@@ -150,3 +150,41 @@ func TestWhatWasDeadOnTheSourceVersionIsNotSwitchedOn(t *testing.T) {
 		}
 	}
 }
+
+func pinned(pattern, name string) string {
+	return insert("proxy: {proxyVersion: '"+pattern+"'}", name, script("x = 1"))
+}
+
+func TestAPatchThatStopsApplyingIsAnError(t *testing.T) {
+	login := pinned(`^1\.16.*`, "login")
+	wantRefusal(t, "version: 1.16-1.31", withPatches(login), "patch-stops-applying", "not on 1.17-1.31")
+	wantRefusal(t, "{version: 1.22, from: 1.16}", withPatches(login), "patch-stops-applying", "not on 1.22")
+	wantRefusal(t, "version: 1.16-1.18", withPatches(login, pinned(`^1\.18.*`, "login")), "patch-stops-applying", "not on 1.17,")
+	wantRefusal(t, "version: 1.16-1.17", withPatches(login, pinned("", "login")), "patch-stops-applying", "not on 1.17,")
+	for name, test := range map[string]struct{ version, input, want string }{
+		"a successor":          {"1.16-1.18", withPatches(login) + envoyFilter("g", "{configPatches: ["+pinned(`^1\.1[78]`, "renamed")+"]}"), ""},
+		"a narrower successor": {"1.16-1.17", withPatches(login, strings.Replace(pinned(`^1\.17`, "login"), "match: {", "match: {context: GATEWAY, ", 1)), "proxy-version-excludes"},
+		"Istio's chart":        {"1.16-1.31", envoyFilter("stats-filter-1.16", "{configPatches: ["+login+"]}"), ""},
+		"off from the start":   {"1.17-1.31", withPatches(login), "proxy-version-excludes"},
+		"off and stray":        {"1.31", withPatches(pinned(`1\.9.*`, "a")), "proxy-version-excludes proxy-version-excludes"},
+	} {
+		if got := fntest.Run(t, Definition, "version: "+test.version, test.input); got.Failed() || strings.Join(got.Codes(), " ") != test.want {
+			t.Errorf("%s:\n%s", name, got.Text())
+		}
+	}
+}
+
+func TestALargeProxyVersionIsRefusedWithTheLimit(t *testing.T) {
+	wantRefusal(t, "version: 1.22", withPatches(pinned(strings.Repeat("(.?){1000}", 200), "a")), "proxy-version-too-large", "the limit is 1024")
+	wantRefusal(t, "version: 1.22", withPatches(pinned(strings.Repeat("(.?){1000}", 100), "a")), "proxy-version-too-large", "limit of 5000")
+	wantRefusal(t, "version: 1.22", withPatches(pinned("a{1000}b{1000}c{1000}", "a"), pinned("d{1000}e{1000}f{1000}", "b")), "proxy-version-too-large", "limit of 5000")
+}
+
+func TestAScriptPastLuaJITsLimitsIsRefused(t *testing.T) {
+	wantRefusal(t, "version: 1.22", withPatches(insert("", "a", script("x = y"+strings.Repeat(" .. y", 250)))), "lua-syntax", "at most 199")
+	nested := withPatches(insert("", "a", script("x = "+strings.Repeat("{", 196)+strings.Repeat("}", 196))), switchOffOn("{name: h}", "a"))
+	if got := fntest.Run(t, Definition, "version: 1.22", nested); got.Failed() {
+		t.Error(got.Text())
+	}
+	wantRefusal(t, "version: 1.14", nested, "lua-dispatch-refused", "from inside a dispatcher")
+}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/lua"
@@ -30,7 +31,8 @@ var dispatcherLua string
 
 // dispatchScript is the script that takes the place of one filter's own.
 type dispatchScript struct {
-	instance *instance
+	instance *envoyfilter.HTTPFilter
+	patch    patch
 	// scripts is by flag. A flag without a script runs nothing.
 	scripts           map[string]source
 	request, response bool
@@ -40,10 +42,10 @@ func (d *dispatcher) planScripts() ([]*dispatchScript, bool) {
 	var planned []*dispatchScript
 	ok := true
 	for _, i := range d.instances {
-		s := &dispatchScript{instance: i, scripts: map[string]source{}}
+		s := &dispatchScript{instance: i, patch: d.job.patch(i.Patch), scripts: map[string]source{}}
 		flags := map[string]bool{}
-		for _, c := range d.cells {
-			if flag := c.flags[i.name]; flag != "" && c.scope.meets(i.scope) {
+		for _, c := range d.overlaps {
+			if flag := c.flags[i.Name]; flag != "" && c.scope.Meets(i.Patch.Scope) {
 				flags[flag], flags[flagDefault] = true, true
 			}
 		}
@@ -64,26 +66,26 @@ func (d *dispatcher) planScripts() ([]*dispatchScript, bool) {
 }
 
 // script gives what a filter runs for a flag.
-func (d *dispatcher) script(i *instance, flag string) (source, bool) {
+func (d *dispatcher) script(i *envoyfilter.HTTPFilter, flag string) (source, bool) {
 	if name, named := strings.CutPrefix(flag, flagNamed); named {
-		return i.namedScript(name)
+		return d.job.patch(i.Patch).source(envoyfilter.NamedScript(i.Config, name))
 	}
 	if number, err := strconv.Atoi(strings.TrimPrefix(flag, flagInline)); err == nil {
 		return d.inline[number-1], true
 	}
-	if flag == flagOff || flag == "" && i.disabled() {
+	if flag == flagOff || flag == "" && i.Disabled() {
 		return source{}, false
 	}
-	return defaultScript(i.patch, i.config)
+	return d.job.patch(i.Patch).source(envoyfilter.DefaultScript(i.Config))
 }
 
 // admit refuses a script that would behave differently inside the dispatcher.
 func (s *dispatchScript) admit(script source) bool {
-	if !script.readable {
-		script.patch.report(luaNotDispatched, script.node, "this script has to go into a dispatcher on the target, and is not in the manifest; write it as inline_string")
+	if !script.Readable {
+		script.patch.report(luaNotDispatched, script.Node, "this script has to go into a dispatcher on the target, and is not in the manifest; write it as inline_string")
 		return false
 	}
-	parsed, err := lua.Parse(script.text)
+	parsed, err := lua.Parse(script.Text)
 	if err != nil {
 		return false // checkScripts has reported it.
 	}
@@ -109,7 +111,7 @@ func (s *dispatchScript) admit(script source) bool {
 func (s *dispatchScript) loads() bool {
 	_, err := lua.Parse(s.String())
 	if syntax := (*lua.SyntaxError)(nil); errors.As(err, &syntax) {
-		s.instance.patch.report(luaNotDispatched, s.instance.node, "Envoy could not load this filter's scripts from inside a dispatcher: %s; simplify the script", syntax.Message)
+		s.patch.report(luaNotDispatched, s.instance.Node, "Envoy could not load this filter's scripts from inside a dispatcher: %s; simplify the script", syntax.Message)
 	}
 	return err == nil
 }
@@ -119,13 +121,13 @@ func (s *dispatchScript) String() string {
 	// The scripts come before any local, which they would otherwise take for a global of theirs.
 	text.WriteString(dispatcherHeading + "local scripts = {\n")
 	for _, flag := range slices.Sorted(maps.Keys(s.scripts)) {
-		fmt.Fprintf(&text, "[%s] = function(...)\n%s\nend,\n", lua.Quote(flag), strings.TrimSuffix(s.scripts[flag].text, "\n"))
+		fmt.Fprintf(&text, "[%s] = function(...)\n%s\nend,\n", lua.Quote(flag), strings.TrimSuffix(s.scripts[flag].Text, "\n"))
 	}
 	unflagged := flagDefault
-	if s.instance.disabled() {
+	if s.instance.Disabled() {
 		unflagged = flagOff
 	}
-	fmt.Fprintf(&text, "}\nlocal flag, unflagged = %s, %s\n%s", lua.Quote(s.instance.name), lua.Quote(unflagged), dispatcherLua)
+	fmt.Fprintf(&text, "}\nlocal flag, unflagged = %s, %s\n%s", lua.Quote(s.instance.Name), lua.Quote(unflagged), dispatcherLua)
 	const hook = "function %[1]s(handle) return run(%[1]q, handle) end\n"
 	if s.request || !s.response {
 		fmt.Fprintf(&text, hook, "envoy_on_request")
@@ -138,27 +140,27 @@ func (s *dispatchScript) String() string {
 
 func (s *dispatchScript) install() {
 	i, text := s.instance, s.String()
-	i.patch.report(luaAlongside, node.Get(i.node, "name"), "%s has to choose its script by route", i.name).
+	s.patch.report(luaAlongside, node.Get(i.Node, "name"), "%s has to choose its script by route", i.Name).
 		Changed("its script is now a dispatcher, with the original ones inside")
-	if current, exists := defaultScript(i.patch, i.config); exists {
-		current.set(text)
+	if current, exists := envoyfilter.DefaultScript(i.Config); exists {
+		current.Set(text)
 	} else {
-		envoy.Put(i.config, "inline_code", node.String(text))
+		envoy.Put(i.Config, "inline_code", node.String(text))
 	}
-	envoy.Delete(i.node, "disabled")
-	named := envoy.Get(i.config, "source_codes")
+	envoy.Delete(i.Node, "disabled")
+	named := envoy.Get(i.Config, "source_codes")
 	for flag := range s.scripts {
 		if name, moved := strings.CutPrefix(flag, flagNamed); moved {
 			node.Delete(named, name)
 		}
 	}
 	if named != nil && len(named.Content) == 0 {
-		envoy.Delete(i.config, "source_codes")
+		envoy.Delete(i.Config, "source_codes")
 	}
 }
 
-// dispatches reports whether an earlier run gave the filter a dispatcher.
-func (i *instance) dispatches() bool {
-	script, _ := defaultScript(i.patch, i.config)
-	return strings.HasPrefix(script.text, dispatcherHeading)
+// dispatches reports whether TargetIstio has already given the filter a dispatcher.
+func dispatches(i *envoyfilter.HTTPFilter) bool {
+	script, _ := envoyfilter.DefaultScript(i.Config)
+	return strings.HasPrefix(script.Text, dispatcherHeading)
 }

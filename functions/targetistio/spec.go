@@ -1,11 +1,13 @@
 package targetistio
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -94,57 +96,67 @@ var specShape = object("", fields{
 	})),
 })
 
-func checkSpec(f *filter) {
-	f.checkShape(f.spec, "spec", specShape)
-	for _, p := range f.patches {
-		if problem := p.incomplete(); problem != "" && node.IsMap(p.node) {
-			p.report(specInvalid, p.node, "istiod rejects this patch: %s", problem)
+func checkSpec(f filter) {
+	f.checkShape(f.Spec, "spec", specShape)
+	for _, p := range f.Patches {
+		if problem := incomplete(p); problem != "" && node.IsMap(p.Node) {
+			f.report(specInvalid, p.Node, "istiod rejects this patch: %s", problem)
 		}
 	}
 }
 
-func (f *filter) checkShape(value *node.Node, name string, s shape) {
+// checkShape reports whether the value has the shape.
+func (f filter) checkShape(value *node.Node, name string, s shape) bool {
+	_, isNumber := node.Number(value)
 	switch isMap := s.free || s.fields != nil; {
 	case node.IsNull(value):
+		return true
 	case s.list != node.IsList(value) || !s.list && isMap != node.IsMap(value):
 		f.malformed(value, "%s cannot be %s", name, node.Describe(value))
 	case s.list:
-		s.list = false
-		for _, item := range value.Content {
-			if node.IsNull(item) {
-				f.malformed(item, "an item of %s cannot be empty", name)
-			}
-			f.checkShape(item, "an item of "+name, s)
-		}
-	case s.stringValues:
-		for key, entry := range node.Fields(value) {
-			f.checkShape(entry, key, shape{})
-		}
-	case s.number:
-		if _, isNumber := node.Number(value); !isNumber {
-			f.malformed(value, "%s takes a whole number, without quotes", name)
-		}
-	case !isMap && !node.IsString(value):
+		return f.checkItems(value, name, s)
+	case isMap:
+		return f.checkFields(value, name, s)
+	case s.number && !isNumber:
+		f.malformed(value, "%s takes a whole number, without quotes", name)
+	case !s.number && !node.IsString(value):
 		f.malformed(value, "%s takes a string; quote the value", name)
 	case s.values != nil && !slices.Contains(s.values, value.Value):
 		f.report(specInvalid, value, "no Istio has the %s %q%s", name, value.Value, spell.Hint(value.Value, s.values))
-	case s.fields != nil:
-		f.checkFields(value, name, s.fields)
+	default:
+		return true
 	}
+	return false
 }
 
-func (f *filter) checkFields(m *node.Node, name string, known fields) {
+func (f filter) checkItems(list *node.Node, name string, s shape) bool {
+	ok := true
+	s.list = false
+	for _, item := range list.Content {
+		if node.IsNull(item) {
+			f.malformed(item, "an item of %s cannot be empty", name)
+		}
+		ok = !node.IsNull(item) && f.checkShape(item, "an item of "+name, s) && ok
+	}
+	return ok
+}
+
+func (f filter) checkFields(m *node.Node, name string, s shape) bool {
+	ok := true
 	for key, value := range node.Fields(m) {
-		if s, ok := known[envoy.Snake(key)]; ok {
-			f.checkShape(value, key, s)
-		} else if at := node.Key(m, key); !f.job.refused[at] {
+		switch field, known := s.fields[envoy.Snake(key)]; {
+		case known || s.stringValues:
+			ok = f.checkShape(value, key, field) && ok
+		case !s.free && !f.job.refused[node.Key(m, key)]:
 			var names []string
-			for _, field := range slices.Sorted(maps.Keys(known)) {
+			for _, field := range slices.Sorted(maps.Keys(s.fields)) {
 				names = append(names, envoy.Camel(field))
 			}
-			f.report(specInvalid, at, "%s has no field %q in any Istio%s", name, key, spell.Hint(key, names))
+			ok = false
+			f.report(specInvalid, node.Key(m, key), "%s has no field %q in any Istio%s", name, key, spell.Hint(key, names))
 		}
 	}
+	return ok
 }
 
 // matchKinds gives the kind of match that goes with each applyTo.
@@ -154,26 +166,26 @@ var matchKinds = map[string]string{
 }
 
 // incomplete says what istiod's validation finds missing or out of place, or "".
-func (p *patch) incomplete() string {
+func incomplete(p *envoyfilter.Patch) string {
 	for _, kind := range []string{"listener", "route_configuration", "cluster"} {
-		if wanted := matchKinds[p.applyTo()]; wanted != "" && kind != wanted && p.match(kind) != nil {
-			return p.applyTo() + " takes a match on " + envoy.Camel(wanted) + ", not " + envoy.Camel(kind)
+		if wanted := matchKinds[p.ApplyTo()]; wanted != "" && kind != wanted && p.Match(kind) != nil {
+			return p.ApplyTo() + " takes a match on " + envoy.Camel(wanted) + ", not " + envoy.Camel(kind)
 		}
 	}
-	filter := p.match("listener", "filter_chain", "filter")
+	filter := p.Match("listener", "filter_chain", "filter")
 	sub := envoy.Get(filter, "sub_filter")
 	switch {
-	case p.applyTo() == "":
+	case p.ApplyTo() == "":
 		return "it has no applyTo"
-	case p.operation() == "":
+	case p.Operation() == "":
 		return "it has no patch.operation"
-	case p.operation() != "REMOVE" && p.value() == nil:
+	case p.Operation() != "REMOVE" && p.Value() == nil:
 		return "it has no patch.value"
-	case p.pin.err != nil:
+	case p.ProxyVersion.Err != nil && !errors.Is(p.ProxyVersion.Err, envoyfilter.ErrTooLarge):
 		return "its proxyVersion is no regular expression"
 	case filter != nil && node.Text(filter, "name") == "", sub != nil && node.Text(sub, "name") == "":
 		return "its match on a filter has no name"
-	case sub != nil && (p.applyTo() != "HTTP_FILTER" || envoy.Canonical(envoy.NetworkFilter, node.Text(filter, "name")) != envoy.ConnectionManager):
+	case sub != nil && (p.ApplyTo() != "HTTP_FILTER" || envoy.Canonical(envoy.NetworkFilter, node.Text(filter, "name")) != envoy.ConnectionManager):
 		return "subFilter needs applyTo HTTP_FILTER, and the filter name " + envoy.ConnectionManager
 	}
 	return ""

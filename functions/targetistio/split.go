@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -15,27 +16,27 @@ var patchSplit = declare(istio.Always, fn.Rule{
 })
 
 // writeKeys puts each entry under the keys chosen for it, and splits a patch that needs both the old and the new ones.
-func writeKeys(holders []*holder) {
-	for len(holders) > 0 {
-		p, count := holders[0].patch, 1
-		for count < len(holders) && holders[count].patch == p {
+func writeKeys(objects []*routeObject) {
+	for len(objects) > 0 {
+		p, count := objects[0].patch, 1
+		for count < len(objects) && objects[count].patch == p {
 			count++
 		}
-		p.writeKeys(holders[:count])
-		holders = holders[count:]
+		p.writeKeys(objects[:count])
+		objects = objects[count:]
 	}
 }
 
-func (p *patch) writeKeys(holders []*holder) {
+func (p patch) writeKeys(objects []*routeObject) {
 	var changed, differs bool
-	for _, h := range holders {
+	for _, h := range objects {
 		for _, e := range h.entries {
 			differs = differs || !slices.Equal(e.oldKeys, e.newKeys)
-			changed = changed || differs || !slices.Equal(e.oldKeys, []string{e.key})
+			changed = changed || differs || !slices.Equal(e.oldKeys, []string{e.Key})
 		}
 	}
 	write := func(keys func(*entry) []string) {
-		for _, h := range holders {
+		for _, h := range objects {
 			h.write(keys)
 		}
 	}
@@ -43,35 +44,35 @@ func (p *patch) writeKeys(holders []*holder) {
 	switch {
 	case !changed:
 		return
-	case !p.minors.Meets(byCanonicalName):
+	case !p.Minors.Meets(byCanonicalName):
 		write(newKeys)
-	case !differs || p.minors.Within(byCanonicalName):
+	case !differs || p.Minors.Within(byCanonicalName):
 		write(oldKeys)
 	default:
 		write(newKeys)
-		newer := node.Detach(p.node)
+		newer := node.Detach(p.Node)
 		write(oldKeys)
-		if !p.pin.narrow(p.node, byCanonicalName) || !p.pin.narrow(newer, ^byCanonicalName) {
-			p.report(keyRefused, p.match("proxy"), "this patch needs other per-route keys up to Istio 1.14 than from 1.15, "+
+		if !narrow(p.Node, p.ProxyVersion, byCanonicalName) || !narrow(newer, p.ProxyVersion, ^byCanonicalName) {
+			p.report(keyRefused, p.Match("proxy"), "this patch needs other per-route keys up to Istio 1.14 than from 1.15, "+
 				"and its proxyVersion cannot be divided; write one patch for each side")
 			return
 		}
-		p.insertAfter(p.node, newer)
-		p.report(patchSplit, p.node, "no per-route key is right on all of Istio %s", p.minors).
+		p.insertAfter(p.Node, newer)
+		p.report(patchSplit, p.Node, "no per-route key is right on all of Istio %s", p.Minors).
 			Changed("this patch is now for proxies up to 1.14, and a copy for those from 1.15")
 		p.removeIfEmpty(newer)
 	}
-	p.removeIfEmpty(p.node)
+	p.removeIfEmpty(p.Node)
 }
 
-func (h *holder) write(keys func(*entry) []string) {
+func (h *routeObject) write(keys func(*entry) []string) {
 	if len(h.entries) == 0 {
 		return
 	}
 	var content []*node.Node
 	for _, e := range h.entries {
 		for i, key := range keys(e) {
-			keyNode, value := e.keyNode, e.value
+			keyNode, value := e.KeyNode, e.Value
 			if i > 0 {
 				keyNode, value = node.String(key), node.Detach(value)
 			}
@@ -80,18 +81,33 @@ func (h *holder) write(keys func(*entry) []string) {
 		}
 	}
 	if len(content) == 0 {
-		envoy.Delete(h.object.Node, entriesField)
+		envoy.Delete(h.Object.Node, envoyfilter.PerRouteField)
 		return
 	}
-	if h.entryMap() == nil {
-		envoy.Put(h.object.Node, entriesField, node.Map())
+	if h.ConfigMap() == nil {
+		envoy.Put(h.Object.Node, envoyfilter.PerRouteField, node.Map())
 	}
-	h.entryMap().Content = content
+	h.ConfigMap().Content = content
 }
 
 // removeIfEmpty removes a patch that has nothing left to merge.
-func (p *patch) removeIfEmpty(item *node.Node) {
-	if value := node.Get(item, "patch", "value"); p.merges() && len(value.Content) == 0 {
+func (p patch) removeIfEmpty(item *node.Node) {
+	if value := node.Get(item, "patch", "value"); p.Merges() && len(value.Content) == 0 {
 		p.remove(item)
 	}
+}
+
+// narrow writes into a patch a proxyVersion that admits only the wanted minors among those that it admits now.
+// It fails where no list of minors says the same.
+func narrow(item *node.Node, now envoyfilter.ProxyVersion, wanted istio.Set) bool {
+	if now.Text != "" && now.Minors.Within(wanted) {
+		return true
+	}
+	proxy, err := envoy.Ensure(item, "match", "proxy")
+	if err != nil || now.Partial {
+		return false
+	}
+	envoy.Delete(proxy, "proxy_version")
+	node.Set(proxy, "proxyVersion", node.String(envoyfilter.Pattern(now.Minors&wanted)))
+	return true
 }

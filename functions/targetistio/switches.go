@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -40,8 +41,8 @@ func switchOff(family string) *node.Node {
 
 // portSwitches rewrites the ways to switch a filter off that the target versions lack, where that needs no change of keys.
 func portSwitches(j *job) {
-	j.eachPatch(wrapperRemoved, func(p *patch) {
-		p.walk(func(o *envoy.Object) { unwrapEntry(p, o) })
+	j.eachPatch(wrapperRemoved, func(p patch) {
+		p.Walk(func(o *envoy.Object) { unwrapEntry(p, o) })
 	})
 	disableOnHosts(j)
 }
@@ -49,37 +50,37 @@ func portSwitches(j *job) {
 // disableOnHosts leaves Lua to the dispatcher, and what it cannot do to refuseDisabled. That includes any patch for an Envoy with
 // only the canonical key, where the entry would switch off every filter of the type on the whole workload, seen in the input or not.
 func disableOnHosts(j *job) {
-	disabled := keep(j.patches(), func(p *patch) bool {
-		return p.on(disabledOnHosts) != 0 && !p.minors.Meets(byCanonicalName) &&
-			p.applyTo() == "HTTP_FILTER" && !p.merges() && node.IsTrue(p.value(), "disabled")
+	disabled := keep(j.patches(), func(p patch) bool {
+		return p.on(disabledOnHosts) != 0 && !p.Minors.Meets(byCanonicalName) &&
+			p.ApplyTo() == "HTTP_FILTER" && !p.Merges() && node.IsTrue(p.Value(), "disabled")
 	})
 	if len(disabled) == 0 {
 		return
 	}
-	c, holders := j.readChains(), &index[*holder]{}
-	for _, h := range j.readHolders() {
-		holders.add(h.patch.scope, h)
+	c, objects := j.envoyFilters.FilterIndex(generated), &envoyfilter.Index[*routeObject]{}
+	for _, h := range readRouteObjects(j) {
+		objects.Add(h.patch.Scope, h)
 	}
 	for _, p := range disabled {
-		name, family := node.Text(p.value(), "name"), envoy.Family(envoy.Unpack(envoy.Get(p.value(), "typed_config")).Name)
+		name, family := node.Text(p.Value(), "name"), envoy.Family(envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name)
 		entry := switchOff(family)
-		if _, expressible := p.matchNode(); entry == nil || !expressible || family == envoy.LuaFilter || name == family ||
-			len(c.byName[name].meeting(p.scope)) > 1 || !onlyRoutesEnable(name, holders.meeting(p.scope)) {
+		if _, expressible := p.MatchNode(); entry == nil || !expressible || family == envoy.LuaFilter || name == family ||
+			len(c.ByName[name].Meeting(p.Scope)) > 1 || !onlyRoutesEnable(name, objects.Meeting(p.Scope)) {
 			continue
 		}
-		p.report(disabledOnHosts, node.Key(p.value(), "disabled"), "Istio %s lacks HttpFilter.disabled", p.on(disabledOnHosts)).
+		p.report(disabledOnHosts, node.Key(p.Value(), "disabled"), "Istio %s lacks HttpFilter.disabled", p.on(disabledOnHosts)).
 			Changed("an entry on every virtual host now switches the filter off")
-		node.Delete(p.value(), "disabled")
-		p.insertAfter(p.node, mergePatch("VIRTUAL_HOST", p.scope, node.Map(node.Entry(entriesField, node.Map(node.Entry(name, entry))))))
+		node.Delete(p.Value(), "disabled")
+		p.insertAfter(p.Node, mergePatch("VIRTUAL_HOST", p.Scope, node.Map(node.Entry(envoyfilter.PerRouteField, node.Map(node.Entry(name, entry))))))
 	}
 }
 
 // onlyRoutesEnable reports whether the filter has entries, all on routes, and a merge reaches every virtual host.
-func onlyRoutesEnable(name string, holders []*holder) bool {
+func onlyRoutesEnable(name string, objects []*routeObject) bool {
 	enabled := false
-	for _, h := range holders {
-		has := node.Get(h.entryMap(), name) != nil
-		if h.level < routeLevel && has || h.level == hostLevel && h.arrival != merged {
+	for _, h := range objects {
+		has := node.Get(h.ConfigMap(), name) != nil
+		if h.Level < envoyfilter.RouteLevel && has || h.Level == envoyfilter.VirtualHostLevel && h.Origin != envoyfilter.MergedIntoMatch {
 			return false
 		}
 		enabled = enabled || has
@@ -88,15 +89,15 @@ func onlyRoutesEnable(name string, holders []*holder) bool {
 }
 
 // unwrapEntry takes the FilterConfig off an entry that it only wraps.
-func unwrapEntry(p *patch, o *envoy.Object) {
-	for key, value := range node.Fields(envoy.Get(o.Node, entriesField)) {
+func unwrapEntry(p patch, o *envoy.Object) {
+	for key, value := range node.Fields(envoy.Get(o.Node, envoyfilter.PerRouteField)) {
 		packed := envoy.Unpack(value)
 		config := node.Get(packed.Body, "config")
 		inner := envoy.Unpack(config)
 		needed := node.IsTrue(packed.Body, "disabled") || node.IsTrue(envoy.Get(packed.Body, "is_optional")) && !p.target().HasType(inner.Name, inner.Opaque)
-		if packed.Name == wrapperType && inner.Name != "" && !needed {
+		if packed.Name == envoyfilter.FilterConfigType && inner.Name != "" && !needed {
 			p.report(wrapperRemoved, packed.URL, "Istio %s does not implement FilterConfig", p.on(wrapperRemoved)).Changed("took it off")
-			node.Set(envoy.Get(o.Node, entriesField), key, config)
+			node.Set(envoy.Get(o.Node, envoyfilter.PerRouteField), key, config)
 		}
 	}
 }
@@ -106,12 +107,12 @@ func (g *group) replaceSwitches() bool {
 	ok := true
 	for _, e := range g.entries {
 		minors := e.patch.on(wrapperRemoved)
-		if e.config != nil || minors == 0 {
+		if e.Config != nil || minors == 0 {
 			continue
 		}
 		native := switchOff(g.family)
-		shared := e.key == g.family && slices.ContainsFunc(g.instances(e.holder), func(i *instance) bool { return i.name != e.key })
-		if !e.switchedOff || shared || native == nil {
+		shared := e.Key == g.family && slices.ContainsFunc(g.instances(e.in), func(i *envoyfilter.HTTPFilter) bool { return i.Name != e.Key })
+		if !e.SwitchedOff || shared || native == nil {
 			ok = false
 			e.mute()
 			e.report(keyRefused, "Istio %s does not implement FilterConfig, and this filter has no per-route message that does the same; "+
@@ -119,14 +120,14 @@ func (g *group) replaceSwitches() bool {
 			continue
 		}
 		e.report(wrapperRemoved, "Istio %s does not implement FilterConfig", minors).Changed("wrote the filter's own disabled: true")
-		e.value, e.config = native, native
-		node.Set(e.entryMap(), e.key, e.value)
+		e.Value, e.Config = native, native
+		node.Set(e.ConfigMap(), e.Key, e.Value)
 	}
 	return ok
 }
 
 // refuseDisabled runs after the dispatcher has taken over what it can.
-func refuseDisabled(p *patch, o *envoy.Object) {
+func refuseDisabled(p patch, o *envoy.Object) {
 	switch key := envoy.Key(o.Node, "disabled"); {
 	case node.IsTrue(o.Node, "disabled"):
 		p.report(disabledByDefault, key, "Istio %s lacks HttpFilter.disabled, so this filter would run on every route; remove the field, "+
@@ -136,8 +137,8 @@ func refuseDisabled(p *patch, o *envoy.Object) {
 	}
 }
 
-func sharedKeyCaution(p *patch) string {
-	if !p.minors.Meets(byCanonicalName) {
+func sharedKeyCaution(p patch) string {
+	if !p.Minors.Meets(byCanonicalName) {
 		return ""
 	}
 	return ", which up to Istio 1.14 switches off every filter of its type"

@@ -1,14 +1,11 @@
 package targetistio
 
 import (
-	"cmp"
-	"slices"
-
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/mesh"
 )
 
 var versionUnknown = declare(istio.Always, fn.Rule{
@@ -25,15 +22,9 @@ var versionNewer = declare(istio.From(istio.Newest+1), fn.Rule{
 	Advice:  "Use a newer meshpatch.",
 })
 
-// farthest keeps a target inside what a Set can tell apart.
-const farthest istio.Minor = 60
-
-func (c *Config) newJob(pass *fn.Pass) (*job, bool) {
-	planes := istiod.Find(pass.Set)
-	if len(planes) == 0 && pass.Live != nil {
-		planes = istiod.Find(pass.Live)
-	}
-	version := cmp.Or(c.Version, installedVersion(planes))
+// start fails if the target versions are not known.
+func (c *Config) start(pass *fn.Pass) (*job, bool) {
+	version := pass.Mesh.Version()
 	minors, err := istio.ParseRange(version)
 	if err != nil {
 		reportNoTarget(pass, version, err)
@@ -44,40 +35,12 @@ func (c *Config) newJob(pass *fn.Pass) (*job, bool) {
 	}
 	first, _ := istio.Ends(version)
 	oldest, _ := istio.ParseRelease(first) // ParseRange has read it.
-	j := &job{
-		Pass:     pass,
-		target:   envoy.Target{Minors: istio.Range{First: min(minors.First, farthest), Last: min(minors.Last, farthest)}.Set(), Oldest: oldest},
-		root:     cmp.Or(c.RootNamespace, rootNamespace(planes)),
-		pins:     map[string]pin{},
-		refused:  map[*node.Node]bool{},
-		reported: map[reportKey]*fn.Finding{},
-	}
+	target := istio.Range{First: min(minors.First, envoyfilter.Farthest), Last: min(minors.Last, envoyfilter.Farthest)}
 	var from istio.Set
 	if minor, err := istio.ParseMinor(c.From); err == nil {
-		from = istio.Only(min(minor, farthest)).Set()
+		from = istio.Only(min(minor, envoyfilter.Farthest)).Set()
 	}
-	j.readFilters(from)
-	return j, true
-}
-
-// installedVersion spans every istiod, since a canary serves the same EnvoyFilters. It is "" if one's version is unknown.
-func installedVersion(planes []istiod.ControlPlane) string {
-	if len(planes) == 0 || slices.ContainsFunc(planes, func(p istiod.ControlPlane) bool { return p.Version == "" }) {
-		return ""
-	}
-	byRelease := func(a, b istiod.ControlPlane) int {
-		x, _ := istio.ParseRelease(a.Version)
-		y, _ := istio.ParseRelease(b.Version)
-		return cmp.Or(cmp.Compare(x.Minor, y.Minor), cmp.Compare(x.Patch, y.Patch))
-	}
-	return slices.MinFunc(planes, byRelease).Version + "-" + slices.MaxFunc(planes, byRelease).Version
-}
-
-func rootNamespace(planes []istiod.ControlPlane) string {
-	if len(planes) == 0 {
-		return istiod.DefaultNamespace
-	}
-	return planes[0].RootNamespace
+	return newJob(pass, envoy.Target{Minors: target.Set(), Oldest: oldest}, from), true
 }
 
 func reportNoTarget(pass *fn.Pass, version string, err error) {
@@ -88,7 +51,7 @@ func reportNoTarget(pass *fn.Pass, version string, err error) {
 	switch {
 	case !pass.Checking:
 		pass.Report(versionUnknown.Rule, fn.Place{}, "%s; set version, such as version=%s", cause, istio.Newest)
-	case len(pass.Select(networking, "EnvoyFilter")) > 0:
+	case len(pass.Select(mesh.EnvoyFilter.Group, mesh.EnvoyFilter.Name)) > 0:
 		pass.Report(versionUnknown.Rule, fn.Place{}, "the EnvoyFilters were not checked, because %s; add --istio VERSION", cause).Severity = fn.Warning
 	}
 }

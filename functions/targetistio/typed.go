@@ -2,8 +2,11 @@ package targetistio
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -57,10 +60,13 @@ var typeV2Merged = declareOldForm(istio.V2TypesAdmitted.Set, fn.Rule{
 	Advice:  "Run `TargetIstio`.",
 })
 
-var filterTypes = []string{envoy.HTTPFilter, envoy.NetworkFilter, envoy.ListenerFilter}
+// mergesInto reports whether the object is the config that the patch merges into a filter, and so need not be complete.
+func (p patch) mergesInto(o *envoy.Object) bool {
+	return p.Merges() && strings.HasSuffix(p.ApplyTo(), "_FILTER") && envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Body == o.Node
+}
 
 // typeConfigs reports whether the object had untyped settings.
-func typeConfigs(p *patch, o *envoy.Object) (untyped bool) {
+func typeConfigs(p patch, o *envoy.Object) (untyped bool) {
 	config, entries := node.Key(o.Node, "config"), envoy.Key(o.Node, "per_filter_config")
 	if config == nil && entries == nil || o.Message == envoy.AnyType {
 		return false
@@ -73,17 +79,17 @@ func typeConfigs(p *patch, o *envoy.Object) (untyped bool) {
 			untyped = true
 		}
 	}
-	if entries != nil && levels[o.Message] != 0 {
+	if entries != nil && slices.Contains(envoyfilter.RouteObjectTypes, o.Message) {
 		typeEntries(p, o)
 		untyped = true
 	}
 	return untyped
 }
 
-func typeEntries(p *patch, o *envoy.Object) {
+func typeEntries(p patch, o *envoy.Object) {
 	p.job.refused[envoy.Key(o.Node, "per_filter_config")] = true
 	untyped := envoy.Get(o.Node, "per_filter_config")
-	entries, err := envoy.Ensure(o.Node, entriesField)
+	entries, err := envoy.Ensure(o.Node, envoyfilter.PerRouteField)
 	if err != nil || !node.IsMap(untyped) {
 		p.malformed(envoy.Key(o.Node, "per_filter_config"), "per_filter_config and typed_per_filter_config must be maps")
 		return
@@ -100,11 +106,11 @@ func typeEntries(p *patch, o *envoy.Object) {
 }
 
 // extensionName is the object's name or, for a MERGE without one, that of the filter that it matches.
-func extensionName(p *patch, o *envoy.Object) string {
+func extensionName(p patch, o *envoy.Object) string {
 	if name := node.Text(o.Node, "name"); name != "" || o.Parent != nil {
 		return name
 	}
-	return node.Text(p.anchor())
+	return node.Text(p.Anchor())
 }
 
 func configType(o *envoy.Object, name string) string {
@@ -118,7 +124,7 @@ func configType(o *envoy.Object, name string) string {
 }
 
 // typed gives untyped settings their type, or reports why it cannot and returns nil.
-func (p *patch) typed(at *node.Node, name, message string, settings *node.Node) *node.Node {
+func (p patch) typed(at *node.Node, name, message string, settings *node.Node) *node.Node {
 	if node.IsNull(settings) {
 		settings = node.Map()
 	}
@@ -141,7 +147,7 @@ func (p *patch) typed(at *node.Node, name, message string, settings *node.Node) 
 }
 
 // pack makes an Any of a message's fields, as a TypedStruct if istiod would not know the type.
-func (p *patch) pack(message string, fields *node.Node) *node.Node {
+func (p patch) pack(message string, fields *node.Node) *node.Node {
 	if !p.job.target.HasType(message, false) {
 		return envoy.Typed(envoy.UDPATypedStruct, node.Entry("type_url", node.String(envoy.TypeURL(message))), node.Entry("value", fields))
 	}
@@ -150,12 +156,12 @@ func (p *patch) pack(message string, fields *node.Node) *node.Node {
 	return typed
 }
 
-func isBare(p *patch, o *envoy.Object) bool {
-	return (o.Parent != nil || !p.merges()) && cmp.Or(
+func isBare(p patch, o *envoy.Object) bool {
+	return (o.Parent != nil || !p.Merges()) && cmp.Or(
 		envoy.Get(o.Node, "typed_config"), envoy.Get(o.Node, "config_discovery"), node.Get(o.Node, "config")) == nil
 }
 
-func addTypedConfig(p *patch, o *envoy.Object) {
+func addTypedConfig(p patch, o *envoy.Object) {
 	name := node.Get(o.Node, "name")
 	if !isBare(p, o) || name == nil {
 		return
@@ -170,7 +176,7 @@ func addTypedConfig(p *patch, o *envoy.Object) {
 	envoy.Put(o.Node, "typed_config", p.pack(message, node.Map()))
 }
 
-func useV3Type(p *patch, o *envoy.Object) {
+func useV3Type(p patch, o *envoy.Object) {
 	packed := envoy.Unpack(o.Node)
 	successor := envoy.Successor(packed.Name)
 	if successor == "" {
@@ -181,7 +187,7 @@ func useV3Type(p *patch, o *envoy.Object) {
 		works = istio.V2TypesAdmitted
 	}
 	p.refuseIfDead(packed.URL, "a type of Envoy's v2 API", works.Set)
-	if p.minors.Within(typeV2Merged.targets) && p.mergesInto(o) {
+	if p.Minors.Within(typeV2Merged.targets) && p.mergesInto(o) {
 		r = typeV2Merged
 	}
 	p.report(r, packed.URL, "%s is of Envoy's v2 API, which is gone", packed.Name).Changed("it is now %s", successor)

@@ -5,18 +5,19 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 )
 
 // valueRule is applied to each object of some messages, or of all if it names none, where a patch meets its targets.
 type valueRule struct {
 	rule     rule
 	messages []string
-	apply    func(*patch, *envoy.Object)
+	apply    func(patch, *envoy.Object)
 }
 
 // applyRules applies several rules in one walk of a patch's value.
-func applyRules(p *patch, valueRules ...valueRule) {
-	p.walk(func(o *envoy.Object) {
+func applyRules(p patch, valueRules ...valueRule) {
+	p.Walk(func(o *envoy.Object) {
 		for _, r := range valueRules {
 			if p.on(r.rule) != 0 && (r.messages == nil || slices.Contains(r.messages, o.Message)) {
 				r.apply(p, o)
@@ -30,12 +31,12 @@ func useV3API(j *job) {
 	for _, p := range j.patches() {
 		untyped := false
 		applyRules(p,
-			valueRule{configUntyped, nil, func(p *patch, o *envoy.Object) { untyped = typeConfigs(p, o) || untyped }},
-			valueRule{configMissing, filterTypes, addTypedConfig},
+			valueRule{configUntyped, nil, func(p patch, o *envoy.Object) { untyped = typeConfigs(p, o) || untyped }},
+			valueRule{configMissing, envoy.FilterTypes, addTypedConfig},
 			valueRule{typeV2, []string{envoy.AnyType}, useV3Type},
 			valueRule{fieldV2, nil, useV3Fields},
 			valueRule{fieldV2, []string{pluginConfigType, vmConfigType}, packWasmConfiguration},
-			valueRule{configUntyped, nil, func(_ *patch, o *envoy.Object) {
+			valueRule{configUntyped, nil, func(_ patch, o *envoy.Object) {
 				if untyped {
 					tightenValues(o)
 				}
@@ -57,22 +58,22 @@ func checkShapes(j *job) { j.eachPatch(valueMalformed, verifyShapes) }
 
 // portLua checks each script, and rewrites the methods and fields that the target versions lack.
 func portLua(j *job) {
-	inlined := &index[*patch]{}
+	inlined := &envoyfilter.Index[patch]{}
 	for _, p := range j.patches() {
 		applyRules(p,
-			valueRule{luaSyntax, []string{luaType, luaPerRouteType}, checkScripts},
-			valueRule{valueMalformed, []string{luaType}, checkOneDefault},
-			valueRule{luaInlineCode, []string{luaType}, func(p *patch, o *envoy.Object) { useInlineCode(p, o, inlined) }},
+			valueRule{luaSyntax, []string{envoy.LuaType, envoy.LuaPerRouteType}, checkScripts},
+			valueRule{valueMalformed, []string{envoy.LuaType}, checkOneDefault},
+			valueRule{luaInlineCode, []string{envoy.LuaType}, func(p patch, o *envoy.Object) { useInlineCode(p, o, inlined) }},
 		)
 	}
 	for _, p := range j.patches() {
-		applyRules(p, valueRule{valueMalformed, []string{luaType}, func(p *patch, o *envoy.Object) { followInlineCode(p, o, inlined) }})
+		applyRules(p, valueRule{valueMalformed, []string{envoy.LuaType}, func(p patch, o *envoy.Object) { followInlineCode(p, o, inlined) }})
 	}
 }
 
 var olderFields = []valueRule{
 	{disabledByDefault, []string{envoy.HTTPFilter}, refuseDisabled},
-	{fieldDropped, []string{luaType}, dropLuaExtras},
+	{fieldDropped, []string{envoy.LuaType}, dropLuaExtras},
 	{allowedHeaders, []string{extAuthzType}, moveAllowedHeaders},
 	{stringMatch, []string{headerMatcherType}, replaceStringMatch},
 	{appendAction, []string{headerOptionType}, replaceAppendAction},
@@ -80,7 +81,7 @@ var olderFields = []valueRule{
 	{fieldRequired, slices.Collect(maps.Keys(requirements)), addRequiredField},
 	{authnGone, nil, refuseAuthnReferences},
 	{valueMalformed, []string{envoy.HTTPFilter, envoy.NetworkFilter}, checkFilter},
-	{valueMalformed, []string{luaPerRouteType, extAuthzType + "PerRoute"}, checkDisabledIsTrue},
+	{valueMalformed, []string{envoy.LuaPerRouteType, extAuthzType + "PerRoute"}, checkDisabledIsTrue},
 	{extensionGone, []string{gzipType}, refuseGzip},
 	{extensionGone, []string{vmConfigType}, refuseGonePlugin},
 	{typedStruct, []string{envoy.AnyType}, useUDPATypedStruct},

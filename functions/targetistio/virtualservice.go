@@ -33,7 +33,7 @@ var legacyHeaderFields = []struct{ name, direction, action string }{
 	{"removeResponseHeaders", "response", "remove"},
 }
 
-const websocketUpgrade = "websocketUpgrade"
+const networking, websocketUpgrade = "networking.istio.io", "websocketUpgrade"
 
 func portVirtualServices(j *job) {
 	for _, r := range j.All() {
@@ -45,25 +45,25 @@ func portVirtualServices(j *job) {
 				j.Report(legacyHeaders.Rule, fn.At(r, key), "Istio 1.5 removed %s", websocketUpgrade).Changed("removed it, as upgrades are always allowed")
 				node.Delete(route, websocketUpgrade)
 			}
-			for _, holder := range append([]*node.Node{route}, j.items(r, route, "route")...) {
-				j.moveLegacyHeaders(r, holder)
+			for _, each := range append([]*node.Node{route}, j.items(r, route, "route")...) {
+				j.moveLegacyHeaders(r, each)
 			}
 		}
 	}
 }
 
-func (j *job) moveLegacyHeaders(r *manifest.Resource, holder *node.Node) {
+func (j *job) moveLegacyHeaders(r *manifest.Resource, route *node.Node) {
 	for _, field := range legacyHeaderFields {
-		old := node.Get(holder, field.name)
+		old := node.Get(route, field.name)
 		if old == nil {
 			continue
 		}
-		at, ensure := fn.At(r, node.Key(holder, field.name)), node.EnsureMap
+		at, ensure := fn.At(r, node.Key(route, field.name)), node.EnsureMap
 		if field.action == "remove" {
 			ensure = node.EnsureList
 		}
 		if !node.IsNull(old) {
-			current, err := ensure(holder, "headers", field.direction, field.action)
+			current, err := ensure(route, "headers", field.direction, field.action)
 			if err != nil || current.Kind != old.Kind {
 				j.Report(fn.Malformed, at, "%s is %s, and cannot be joined with headers.%s.%s", field.name, node.Describe(old), field.direction, field.action)
 				continue
@@ -74,7 +74,7 @@ func (j *job) moveLegacyHeaders(r *manifest.Resource, holder *node.Node) {
 			}
 		}
 		j.Report(legacyHeaders.Rule, at, "Istio 1.5 removed %s", field.name).Changed("it is now headers.%s.%s", field.direction, field.action)
-		node.Delete(holder, field.name)
+		node.Delete(route, field.name)
 	}
 }
 

@@ -3,22 +3,31 @@ package check
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 )
 
 // Verdict is how one EnvoyFilter fares on one Istio minor.
 type Verdict int
 
-// The verdicts, best first.
+// The verdicts. Where several hold, the last of them stands.
 const (
 	Works Verdict = iota
+	NotChecked
 	Fixable
-	NeedsPerson
+	NotApplied
+	NeedsEdit
 )
 
-func (v Verdict) String() string { return [...]string{"works", "fixable", "needs a person"}[v] }
+func (v Verdict) String() string {
+	return [...]string{"works", "not checked", "fixable", "not applied", "needs an edit"}[v]
+}
+
+// undecided lists the warnings which say that a patch works only if something outside the input exists.
+var undecided = []string{"anchor-unmatched", "route-key-unmatched"}
 
 // Upgrade is the table of EnvoyFilters by Istio version.
 type Upgrade struct {
@@ -34,26 +43,33 @@ type Column struct {
 
 // Upgrade checks the resources, as they were loaded, on each minor of a range by itself.
 // The table is empty if Istio is not a range.
-func (c *Config) Upgrade(versionRules *fn.Definition, set *manifest.Set) (Upgrade, error) {
+func (c *Config) Upgrade(versionRules *fn.Definition, in fn.Input) (Upgrade, error) {
 	var table Upgrade
 	minors := c.minors()
 	if len(minors) < 2 {
 		return table, nil
 	}
 	for _, minor := range minors {
-		fresh := set.Copy()
-		filters := fresh.Select("networking.istio.io", "EnvoyFilter")
+		fresh := fn.Input{Set: in.Set.Copy(), Live: in.Live}
+		filters, verdicts := asWritten(fresh, minor)
 		if len(filters) == 0 {
 			break
 		}
 		for _, filter := range filters[len(table.Filters):] {
 			table.Filters = append(table.Filters, filter.Identity())
 		}
-		findings, err := fn.Check([]*fn.Definition{versionRules}, fn.Input{Set: fresh}, fn.CheckOptions{Istio: minor.String()})
+		findings, err := fn.Check([]*fn.Definition{versionRules}, fresh, fn.CheckOptions{Istio: minor.String()})
 		if err != nil {
 			return table, err
 		}
-		table.add(minor, verdicts(filters, slices.DeleteFunc(findings, c.ignores)))
+		for _, finding := range findings {
+			verdicts[finding.Resource] = max(verdicts[finding.Resource], c.verdictOf(finding))
+		}
+		column := make([]Verdict, len(filters))
+		for i, filter := range filters {
+			column[i] = verdicts[filter]
+		}
+		table.add(minor, column)
 	}
 	return table, nil
 }
@@ -66,23 +82,46 @@ func (c *Config) minors() []istio.Minor {
 	return versions.Minors()
 }
 
-func verdicts(filters []*manifest.Resource, findings fn.Findings) []Verdict {
-	worst := map[*manifest.Resource]Verdict{}
-	for _, finding := range findings {
+// asWritten lists the input's EnvoyFilters, with the verdicts that hold whatever the rules find.
+func asWritten(in fn.Input, minor istio.Minor) (filters []*manifest.Resource, verdicts map[*manifest.Resource]Verdict) {
+	view := mesh.New(mesh.Sources{Input: in.Set, Live: in.Live})
+	set := envoyfilter.Read(view, istio.Only(min(minor, envoyfilter.Farthest)).Set())
+	gaps, unrendered := set.Gaps(), len(in.Set.Unrendered()) > 0
+	verdicts = map[*manifest.Resource]Verdict{}
+	for _, f := range set.Filters {
+		if !view.InInput(f.Resource) {
+			continue
+		}
+		filters = append(filters, f.Resource)
+		some := func(holds func(*envoyfilter.Patch) bool) bool { return slices.ContainsFunc(f.Patches, holds) }
+		mayBePatched := unrendered && f.Resource.Source().Owner != ""
 		switch {
-		// What check only warns of may still stop the rewrite.
-		case finding.Severity != fn.Error && finding.Rule.Severity != fn.Error:
-		case finding.Fix != nil:
-			worst[finding.Resource] = max(worst[finding.Resource], Fixable)
-		default:
-			worst[finding.Resource] = NeedsPerson
+		case len(f.Patches) > 0 && !some(func(p *envoyfilter.Patch) bool { return p.Minors != 0 }),
+			some(func(p *envoyfilter.Patch) bool { return gaps[p].Open != 0 }):
+			verdicts[f.Resource] = NotApplied
+		case minor > istio.Newest || mayBePatched,
+			some(func(p *envoyfilter.Patch) bool {
+				return p.Minors != 0 && (p.ProxyVersion.Partial || !p.FullyReadable())
+			}):
+			verdicts[f.Resource] = NotChecked
 		}
 	}
-	column := make([]Verdict, len(filters))
-	for i, filter := range filters {
-		column[i] = worst[filter]
+	return filters, verdicts
+}
+
+func (c *Config) verdictOf(finding *fn.Finding) Verdict {
+	// What check only warns of may still stop the rewrite.
+	fault := finding.Severity == fn.Error || finding.Rule.Severity == fn.Error
+	switch {
+	case !fault && !slices.Contains(undecided, finding.Rule.Code):
+		return Works
+	case !fault || c.ignores(finding):
+		return NotChecked
+	case finding.Fix != nil:
+		return Fixable
+	default:
+		return NeedsEdit
 	}
-	return column
 }
 
 func (u *Upgrade) add(minor istio.Minor, verdicts []Verdict) {

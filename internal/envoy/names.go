@@ -9,6 +9,8 @@ import (
 // Canonical names of filters that several rules speak of.
 const (
 	ConnectionManager = "envoy.filters.network.http_connection_manager"
+	TCPProxy          = "envoy.filters.network.tcp_proxy"
+	IstioAuthn        = "istio_authn"
 	Router            = "envoy.filters.http.router"
 	LuaFilter         = "envoy.filters.http.lua"
 	ExtAuthzFilter    = "envoy.filters.http.ext_authz"
@@ -17,6 +19,15 @@ const (
 	ProxyProtocol     = "envoy.filters.listener.proxy_protocol"
 	TLSInspector      = "envoy.filters.listener.tls_inspector"
 )
+
+// Messages that several rules speak of.
+const (
+	LuaType         = "envoy.extensions.filters.http.lua.v3.Lua"
+	LuaPerRouteType = LuaType + "PerRoute"
+)
+
+// FilterTypes lists the messages of the three kinds of filter.
+var FilterTypes = []string{HTTPFilter, NetworkFilter, ListenerFilter}
 
 // oldNames gives, for each kind of filter, the names from before Envoy 1.14 that differ from
 // the canonical ones only in their prefix.

@@ -19,7 +19,9 @@ type Set struct {
 
 	byResource    map[*manifest.Resource]*Filter
 	proxyVersions map[string]ProxyVersion
-	ports         portClasses
+	// proxyVersionSize counts the instructions of the proxyVersions.
+	proxyVersionSize int
+	ports            portClasses
 }
 
 // Filter is one EnvoyFilter resource.

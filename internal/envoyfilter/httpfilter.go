@@ -21,6 +21,8 @@ type HTTPFilter struct {
 	Present match.Answer
 	// Merges is, in a Chain, the patches that merge into the filter.
 	Merges []*Patch
+	// RenamedBy is, in a FilterIndex, the MERGE that may give the filter another name. It is then listed under both.
+	RenamedBy *Patch
 }
 
 // Disabled reports whether the filter is off unless a route switches it on.

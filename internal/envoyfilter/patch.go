@@ -86,3 +86,18 @@ func (p *Patch) Slot() Slot {
 		return Slot{operation == "INSERT_AFTER", p.CanonicalAnchor()}
 	}
 }
+
+// FullyReadable is false if the value has a script in a file, or a config of a type that is not in Envoy's API.
+func (p *Patch) FullyReadable() bool {
+	readable := true
+	p.Walk(func(o *envoy.Object) {
+		switch o.Message {
+		case envoy.AnyType:
+			name := envoy.Unpack(o.Node).Name
+			readable = readable && (name == "" || strings.HasPrefix(name, "google.protobuf.") || envoy.Lookup(name) != nil)
+		case envoy.LuaType, envoy.LuaPerRouteType:
+			readable = readable && len(Scripts(o.Node)) == len(allScripts(o.Node))
+		}
+	})
+	return readable
+}

@@ -2,7 +2,10 @@ package envoyfilter
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"strconv"
 	"strings"
 
@@ -25,16 +28,49 @@ const (
 	Farthest istio.Minor = 60
 	// lastPatch is beyond the last patch release of any Istio minor.
 	lastPatch = 20
+	// MaxProxyVersionLength is Istio's own limit. From 1.31 a longer pattern matches no proxy.
+	MaxProxyVersionLength = 1024
+	// MaxProxyVersionSize bounds the instructions that the distinct patterns of a set compile to, as each is tried on every release.
+	MaxProxyVersionSize = 5000
 )
+
+// ErrTooLarge is wrapped by the Err of a ProxyVersion that is past a limit, and so was not evaluated.
+var ErrTooLarge = errors.New("this proxyVersion is too large")
 
 func (s *Set) proxyVersion(text string) ProxyVersion {
 	if text == "" {
 		return ProxyVersion{Minors: istio.Always}
 	}
 	if _, known := s.proxyVersions[text]; !known {
-		s.proxyVersions[text] = ReadProxyVersion(text, s.Minors)
+		if err := s.admit(text); err != nil {
+			s.proxyVersions[text] = ProxyVersion{Text: text, Minors: istio.Always, Err: err}
+		} else {
+			s.proxyVersions[text] = ReadProxyVersion(text, s.Minors)
+		}
 	}
 	return s.proxyVersions[text]
+}
+
+// admit counts a pattern against the limits.
+func (s *Set) admit(text string) error {
+	if len(text) > MaxProxyVersionLength {
+		return fmt.Errorf("%w: it has %d characters, and the limit is %d", ErrTooLarge, len(text), MaxProxyVersionLength)
+	}
+	if s.proxyVersionSize <= MaxProxyVersionSize {
+		parsed, err := syntax.Parse(text, syntax.Perl)
+		if err != nil {
+			return err
+		}
+		program, err := syntax.Compile(parsed.Simplify())
+		if err != nil {
+			return err
+		}
+		s.proxyVersionSize += len(program.Inst)
+	}
+	if s.proxyVersionSize > MaxProxyVersionSize {
+		return fmt.Errorf("%w: with it, the input's patterns compile to more than the limit of %d instructions", ErrTooLarge, MaxProxyVersionSize)
+	}
+	return nil
 }
 
 // ReadProxyVersion tries the pattern on every release.
@@ -78,4 +114,24 @@ func namedMinors(text string) istio.Set {
 		}
 	}
 	return cmp.Or(minors, istio.Always)
+}
+
+// Pattern writes a proxyVersion for some minors, by their tens, such as ^1\.(1[5-9]|[2-9]\d)\b for 1.15 and later.
+func Pattern(minors istio.Set) string {
+	var choices []string
+	for _, run := range minors.Ranges() {
+		last := int(run.Last)
+		if run.Last >= Farthest {
+			last = 99
+		}
+		for first := int(run.First); first <= last; first = first/10*10 + 10 {
+			tens, end := strings.TrimPrefix(strconv.Itoa(first/10), "0"), min(last, first/10*10+9)
+			if last == 99 && first%10 == 0 && first > 0 {
+				choices = append(choices, fmt.Sprintf(`[%s-9]\d`, tens))
+				break
+			}
+			choices = append(choices, fmt.Sprintf("%s[%d-%d]", tens, first%10, end%10))
+		}
+	}
+	return `^1\.(` + strings.Join(choices, "|") + `)\b`
 }

@@ -2,6 +2,7 @@ package envoyfilter
 
 import (
 	"encoding/base64"
+	"slices"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -38,9 +39,13 @@ func DefaultScript(config *node.Node) (Script, bool) {
 
 // Scripts lists the readable scripts of a Lua or a LuaPerRoute.
 func Scripts(config *node.Node) []Script {
+	return slices.DeleteFunc(allScripts(config), func(s Script) bool { return !s.Readable })
+}
+
+func allScripts(config *node.Node) []Script {
 	var scripts []Script
-	add := func(script Script, _ bool) {
-		if script.Readable {
+	add := func(script Script, exists bool) {
+		if exists {
 			scripts = append(scripts, script)
 		}
 	}
@@ -72,4 +77,9 @@ func (s Script) Set(text string) {
 		text = base64.StdEncoding.EncodeToString([]byte(text))
 	}
 	node.SetText(s.Node, text)
+}
+
+// NamedScript returns one of a Lua filter's source_codes.
+func NamedScript(config *node.Node, name string) (Script, bool) {
+	return ScriptOf(node.Get(envoy.Get(config, "source_codes"), name))
 }

@@ -22,8 +22,6 @@ var (
 	DomainNameMatch = Fact{From(26), istioSource("1.26.0", "releasenotes/notes/54892.yaml")}
 	// ListenerFilterMerge is where MERGE applies to a listener filter.
 	ListenerFilterMerge = Fact{From(27), istioSource("1.27.0", "pilot/pkg/networking/core/envoyfilter/listener_patch.go")}
-	// PatchTargetRefs is where targetRefs narrows an EnvoyFilter.
-	PatchTargetRefs = Fact{From(27), istioSource("1.27.0", "pilot/pkg/model/envoyfilter.go")}
 	// MergeAndReplaceList is where the operation MERGE_AND_REPLACE_LIST exists.
 	MergeAndReplaceList = Fact{From(31), istioSource("1.31.0-rc.0", "releasenotes/notes/envoyfilter-merge-and-replace-list.yaml")}
 )
