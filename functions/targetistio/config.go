@@ -2,18 +2,17 @@
 package targetistio
 
 import (
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 )
-
-var rules fn.Rules
 
 // Definition describes TargetIstio to the drivers.
 var Definition = &fn.Definition{
 	Kind:    "TargetIstio",
 	Summary: "Rewrite EnvoyFilters for an Istio version or range, or say why that cannot be done",
 	New:     func() fn.Function { return &Config{} },
-	Rules:   &rules,
+	Rules:   &rewrite.Rules,
 	Check:   check,
 
 	NextStep: "meshpatch check --istio VERSION -f DIR",
@@ -44,7 +43,7 @@ func (c *Config) Run(pass *fn.Pass) {
 		return
 	}
 	for _, p := range phases {
-		j.runPhase(p.run)
+		j.RunPhase(p.run)
 	}
 }
 

@@ -82,7 +82,7 @@ func (s sample) outcome(t *testing.T, minor istio.Minor) string {
 	if again := fntest.Run(t, Definition, spec, result.Output); again.Output != result.Output {
 		t.Errorf("%s on %s: a second run says\n%s", s.name, minor, again.Text())
 	}
-	if !fntest.Check(t, Definition, s.text, fn.CheckOptions{Istio: minor.String()}).Failed() && !slices.Contains(result.Codes(), typeV2Merged.Code) {
+	if !fntest.Check(t, Definition, s.text, fn.CheckOptions{Istio: minor.String()}).Failed() && !slices.Contains(result.Codes(), "type-v2-merged") {
 		t.Errorf("%s is valid on %s, and was changed:\n%s", s.name, minor, result.Text())
 	}
 	return "rewritten"

@@ -19,7 +19,7 @@ func passUnchanged(t *testing.T, input, gateway string, minors istio.Range) {
 	input = edgetest.Output(t, rewriteauthredirects.Definition, "{hosts: [shop.example], gateway: "+gateway+"}", input)
 	generated := func(stream string) *node.Node {
 		list := node.List()
-		for _, r := range fntest.Load(t, stream).Select(networking, "EnvoyFilter") {
+		for _, r := range fntest.Load(t, stream).Select("networking.istio.io", "EnvoyFilter") {
 			if r.Annotation(fn.GeneratedBy) != "" {
 				node.Append(list, r.Root())
 			}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
@@ -48,7 +49,7 @@ func TestEveryRuleHasAGoldenCase(t *testing.T) {
 	for _, name := range cases(t) {
 		findings += fixture(t, name, "findings.txt")
 	}
-	for _, r := range rules {
+	for _, r := range rewrite.Rules {
 		if !strings.Contains(findings, " "+r.Code+" ") && !strings.Contains(findings, " "+r.Code+":") {
 			t.Errorf("no case reports %s", r.Code)
 		}
@@ -62,11 +63,11 @@ func TestCheckAgreesWithARun(t *testing.T) {
 		for _, minor := range istio.Supported.Minors() {
 			options := fn.CheckOptions{Istio: minor.String()}
 			checked, run := fntest.Check(t, Definition, input, options), fntest.Run(t, Definition, "version: "+minor.String(), input)
-			needsPerson := slices.ContainsFunc(checked.Findings, func(f *fn.Finding) bool {
-				return f.Fix == nil && (f.Severity == fn.Error || f.Rule == sourceAmbiguous.Rule)
+			needsEdit := slices.ContainsFunc(checked.Findings, func(f *fn.Finding) bool {
+				return f.Fix == nil && (f.Severity == fn.Error || f.Rule.Code == "route-key-ambiguous")
 			})
 			switch {
-			case checked.Err != nil || run.Err != nil || needsPerson != run.Failed():
+			case checked.Err != nil || run.Err != nil || needsEdit != run.Failed():
 				t.Errorf("%s on %s: check says\n%sand a run\n%s", name, minor, checked.Text(), run.Text())
 			case run.Failed():
 			case run.Output != input && len(checked.Findings) == 0:
@@ -113,18 +114,18 @@ func TestThePageListsEveryRule(t *testing.T) {
 	var text strings.Builder
 	for _, section := range []struct {
 		title string
-		holds func(rule) bool
+		holds func(rewrite.Rule) bool
 	}{
-		{"Rewrites", func(r rule) bool { return r.Unfixed != "" || r.Severity == fn.Info }},
-		{"Refusals", func(r rule) bool { return r.Severity == fn.Error }},
-		{"Warnings", func(r rule) bool { return r.Unfixed == "" && r.Severity == fn.Warning }},
+		{"Rewrites", func(r rewrite.Rule) bool { return r.Unfixed != "" || r.Severity == fn.Info }},
+		{"Refusals", func(r rewrite.Rule) bool { return r.Severity == fn.Error }},
+		{"Warnings", func(r rewrite.Rule) bool { return r.Unfixed == "" && r.Severity == fn.Warning }},
 	} {
 		fmt.Fprintf(&text, "### %s\n\n| Code | Targets | Rule |\n|---|---|---|\n", section.title)
-		listed := keep(declared, section.holds)
-		slices.SortFunc(listed, func(a, b rule) int { return strings.Compare(a.Code, b.Code) })
+		listed := slices.DeleteFunc(slices.Clone(rewrite.Declared), func(r rewrite.Rule) bool { return !section.holds(r) })
+		slices.SortFunc(listed, func(a, b rewrite.Rule) int { return strings.Compare(a.Code, b.Code) })
 		for _, r := range listed {
-			targets := (r.targets & istio.From(istio.Oldest)).String()
-			if r.targets == istio.Always {
+			targets := (r.Targets & istio.From(istio.Oldest)).String()
+			if r.Targets == istio.Always {
 				targets = "all"
 			}
 			fmt.Fprintf(&text, "| `%s` | %s | %s |\n", r.Code, targets, r.Summary)
@@ -132,6 +133,14 @@ func TestThePageListsEveryRule(t *testing.T) {
 		text.WriteString("\n")
 	}
 	compareSection(t, "rules", text.String())
+}
+
+func TestThePageListsThePhases(t *testing.T) {
+	var names []string
+	for _, p := range phases {
+		names = append(names, p.name)
+	}
+	compareSection(t, "phases", "The rules run in phases, each on what the one before left: "+strings.Join(names, ", ")+".\n")
 }
 
 func TestAnEarlierResultIsPortedAgainOrRefused(t *testing.T) {
@@ -146,7 +155,7 @@ spec:
 `
 	dispatched := fixture(t, "dispatcher-overlaps", "expected.yaml")
 	for name, test := range map[string]struct{ version, input, want string }{
-		"up and down again": {"1.14", fixture(t, "keys-up", "expected.yaml"), keyToCanonical.Code},
+		"up and down again": {"1.14", fixture(t, "keys-up", "expected.yaml"), "route-key-to-canonical"},
 		"down and up again": {"1.22", fixture(t, "keys-down", "expected.yaml"), "route-key-to-instance"},
 		"metadata over the flags": {"1.14",
 			dispatched + fmt.Sprintf(addition, `{metadata: {filter_metadata: {envoy.filters.http.lua: {tier: gold}}}}`), "may replace the flag"},

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 	"meshpatch.dev/meshpatch/internal/testing/luatest"
 	"meshpatch.dev/meshpatch/internal/testing/proxymodel"
@@ -38,8 +39,8 @@ func TestEveryRouteRunsTheSameScriptsAfterARewrite(t *testing.T) {
 		if again := fntest.Run(t, Definition, c.Spec(), result.Output); again.Output != result.Output {
 			t.Errorf("seed %d, %q: a second run changed the output:\n%s", seed, c.Spec(), again.Text())
 		}
-		if slices.Contains(result.Codes(), luaMetadataHidden.Code) {
-			c.First = int(luaMetadataHidden.targets.Last()) + 1
+		if slices.Contains(result.Codes(), "lua-metadata-on-redirects") {
+			c.First = int(istio.LuaMetadataOnRedirects.First())
 		}
 		if err := c.Compare(t, luatest.Gopher, result.Output); err != nil {
 			t.Errorf("seed %d, %q: %v", seed, c.Spec(), err)
@@ -49,9 +50,11 @@ func TestEveryRouteRunsTheSameScriptsAfterARewrite(t *testing.T) {
 	if outcomes["refused"] > seeds/5 {
 		t.Errorf("%d of %d cases were refused", outcomes["refused"], seeds)
 	}
-	for _, r := range []rule{luaDispatched, luaRedirectProfile, luaGlobal, keyToCanonical, keyToInstance, patchSplit, disabledOnHosts, wrapperRemoved} {
-		if outcomes[r.Code] == 0 {
-			t.Errorf("no case needed %s", r.Code)
+	for _, code := range []string{
+		"lua-route-key", "lua-redirect-profile", "lua-global-name", "route-key-to-canonical", "route-key-to-instance", "patch-split", "filter-disabled-on-hosts", "route-config-wrapper",
+	} {
+		if outcomes[code] == 0 {
+			t.Errorf("no case needed %s", code)
 		}
 	}
 }

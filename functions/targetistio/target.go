@@ -1,6 +1,7 @@
 package targetistio
 
 import (
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -8,14 +9,14 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 )
 
-var versionUnknown = declare(istio.Always, fn.Rule{
+var versionUnknown = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "istio-version-unknown", Severity: fn.Error,
 	Summary: "No Istio version was given, and the input holds no istiod of a version that can be a target.",
 	Effect:  "Nothing is checked against a version.",
 	Advice:  "Set `version`, or give `meshpatch check` the flag `--istio`.",
 })
 
-var versionNewer = declare(istio.From(istio.Newest+1), fn.Rule{
+var versionNewer = rewrite.Declare(istio.From(istio.Newest+1), fn.Rule{
 	Code: "istio-version-newer", Severity: fn.Warning,
 	Summary: "The target is newer than this meshpatch, which applies the rules of the newest Istio that it knows.",
 	Effect:  "What changed since is not seen, and fields added since are reported as unknown.",
@@ -23,7 +24,7 @@ var versionNewer = declare(istio.From(istio.Newest+1), fn.Rule{
 })
 
 // start fails if the target versions are not known.
-func (c *Config) start(pass *fn.Pass) (*job, bool) {
+func (c *Config) start(pass *fn.Pass) (*rewrite.Job, bool) {
 	version := pass.Mesh.Version()
 	minors, err := istio.ParseRange(version)
 	if err != nil {
@@ -40,7 +41,7 @@ func (c *Config) start(pass *fn.Pass) (*job, bool) {
 	if minor, err := istio.ParseMinor(c.From); err == nil {
 		from = istio.Only(min(minor, envoyfilter.Farthest)).Set()
 	}
-	return newJob(pass, envoy.Target{Minors: target.Set(), Oldest: oldest}, from), true
+	return rewrite.New(pass, envoy.Target{Minors: target.Set(), Oldest: oldest}, from), true
 }
 
 func reportNoTarget(pass *fn.Pass, version string, err error) {

@@ -1,0 +1,67 @@
+package kinds
+
+import (
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var unservedSymptoms = []string{`no matches for kind "\w+" in version "\w+\.istio\.io/`, `could not find version "\w+" of \w+\.istio\.io/`}
+
+var apiVersionChanged = rewrite.Declare(istio.Always, fn.Rule{
+	Code: "api-version-unserved", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "The target does not serve an Istio resource's `apiVersion`. A run moves it to the newest that the whole target serves.",
+	Effect:   "The API server rejects the resource.",
+	Advice:   "Run `TargetIstio`.",
+	Symptoms: unservedSymptoms,
+})
+
+var kindUnserved = rewrite.Declare(istio.Always, fn.Rule{
+	Code: "kind-unserved", Severity: fn.Error,
+	Summary:  "The target has no such Istio kind, not yet or no longer.",
+	Effect:   "The API server rejects the resource or, if an old CRD is left, nothing acts on it.",
+	Advice:   "Remove the resource, or write what the message names in its place.",
+	Symptoms: unservedSymptoms,
+})
+
+// removedGroups gives what took the place of each API group that no target has.
+var removedGroups = map[string]string{
+	"authentication.istio.io": "PeerAuthentication and RequestAuthentication",
+	"rbac.istio.io":           "AuthorizationPolicy",
+	"config.istio.io":         "Telemetry, AuthorizationPolicy or a WasmPlugin",
+}
+
+func portAPIVersions(j *rewrite.Job) {
+	oldest := j.Target.Minors.First()
+	for _, r := range j.All() {
+		id := r.Identity()
+		if !strings.HasSuffix(id.Group(), ".istio.io") {
+			continue
+		}
+		versions := istio.ServedVersions[id.Group()+"/"+id.Kind]
+		usable := slices.DeleteFunc(slices.Clone(versions), func(s istio.ServedVersion) bool { return !s.Has(oldest) })
+		instead := removedGroups[id.Group()]
+		switch {
+		case instead == "" && versions == nil:
+		case slices.ContainsFunc(usable, func(s istio.ServedVersion) bool { return id.Group()+"/"+s.Version == id.APIVersion }) || r.LocalConfig():
+		case instead != "":
+			j.Report(kindUnserved.Rule, fn.At(r, nil), "Istio %s no longer has %s; use %s", oldest, id.Group(), instead)
+		case len(usable) == 0:
+			j.Report(kindUnserved.Rule, fn.At(r, nil), "%s came in Istio %s; remove it, or target that", id.Kind, versions[len(versions)-1].First())
+		default:
+			wanted := id.Group() + "/" + usable[0].Version
+			j.Report(apiVersionChanged.Rule, fn.At(r, node.Get(r.Root(), "apiVersion")), "Istio %s does not serve %s in %s", oldest, id.Kind, id.APIVersion).
+				Changed("it is now %s", wanted)
+			if current := node.Get(r.Root(), "apiVersion"); current != nil {
+				node.SetText(current, wanted)
+			} else {
+				node.SetFirst(r.Root(), "apiVersion", node.String(wanted))
+				node.Set(r.Root(), "kind", node.String(id.Kind))
+			}
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package perroute
+
+import (
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var keyToCanonical = rewrite.Declare(byCanonicalName, fn.Rule{
+	Code: "route-key-to-canonical", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "A per-route key is a filter's own name, which the target rejects. A run makes it the canonical name, if all filters of its type have the same entry.",
+	Effect:   "Envoy takes the key for a filter type, finds none, and rejects every route of the listener.",
+	Advice:   "Run `TargetIstio`. Give it the workload's policies too: the new key reaches every filter of that type, Istio's own included.",
+	Symptoms: rewrite.UnregisteredKey,
+})
+
+var keyShared = rewrite.Declare(byCanonicalName, fn.Rule{
+	Code: "route-key-shared", Severity: fn.Warning,
+	Summary: "A per-route entry moved to a canonical name under which Istio generates filters too, such as ext_authz, jwt_authn or rbac.",
+	Effect:  "If a policy outside the input selects the workload, the entry switches off or changes that policy's filter on those routes.",
+	Advice:  "Make sure that the input holds every AuthorizationPolicy and RequestAuthentication of the workload.",
+})
+
+// collapse gives Envoy one entry for the whole family, which is right if each route object says the same to every filter.
+func (g *group) collapse() bool {
+	ok := true
+	for _, h := range g.objects {
+		ok = (!h.patch.Minors.Meets(byCanonicalName) || g.collapseOn(h)) && ok
+	}
+	return ok
+}
+
+func (g *group) collapseOn(h *routeObject) bool {
+	var kept *entry
+	served := map[string]bool{}
+	for _, e := range h.entriesOf(g.family) {
+		e.oldKeys = nil
+		names, sure := g.explicit(e)
+		switch {
+		case !sure:
+			return false
+		case g.unread(e):
+			e.reportRevived()
+			continue
+		case kept == nil:
+			kept, e.oldKeys = e, []string{g.family}
+		case !node.Equal(e.Value, kept.Value):
+			e.refuseSharing("the filter that " + kept.Key + " is for, which has another")
+			return false
+		}
+		for _, name := range names {
+			served[name] = true
+		}
+	}
+	for _, i := range g.instances(h) {
+		if kept != nil && !served[i.Name] {
+			kept.refuseSharing(describe(i))
+			return false
+		}
+	}
+	for _, e := range h.entriesOf(g.family) {
+		if e.Key != g.family {
+			e.report(keyToCanonical, "Istio %s rejects all routes over the per-route key %s", h.patch.Minors&byCanonicalName, e.Key).
+				Changed("it is %s there", g.family)
+			g.warnOfSharing(e)
+		}
+	}
+	return true
+}
+
+func (e *entry) refuseSharing(other string) {
+	e.report(rewrite.KeyRefused, "Istio %s has one per-route key for all filters of this type, so this entry would also reach %s; "+
+		"give both the same entry here, or make the filter depend on metadata that an earlier Lua filter sets (filter_enabled_metadata)",
+		e.patch.Minors&byCanonicalName, other)
+}
+
+// warnOfSharing warns once for each EnvoyFilter and family.
+func (g *group) warnOfSharing(e *entry) {
+	if kind := envoyfilter.KindCallingFor(g.family); kind != "" && !g.job.Checking {
+		e.patch.Report(keyShared, nil, "the key %s also reaches the filter that Istio generates for any %s of this workload that is not in the input", g.family, kind)
+	}
+}

@@ -1,0 +1,29 @@
+package perroute
+
+import "slices"
+
+// connected parts the items into groups that no neighbour links, keeping their order.
+func connected[Item comparable](items []Item, neighbours func(Item) []Item) [][]Item {
+	var groups [][]Item
+	groupOf := map[Item]int{}
+	for _, item := range items {
+		if _, seen := groupOf[item]; !seen {
+			groupOf[item] = len(groups)
+			for queue := []Item{item}; len(queue) > 0; queue = queue[1:] {
+				for _, next := range neighbours(queue[0]) {
+					if _, seen := groupOf[next]; !seen {
+						groupOf[next], queue = len(groups), append(queue, next)
+					}
+				}
+			}
+			groups = append(groups, nil)
+		}
+		groups[groupOf[item]] = append(groups[groupOf[item]], item)
+	}
+	return groups
+}
+
+// keep returns a new list of the wanted items.
+func keep[Item any](items []Item, wanted func(Item) bool) []Item {
+	return slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return !wanted(item) })
+}

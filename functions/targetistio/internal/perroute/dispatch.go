@@ -1,0 +1,168 @@
+package perroute
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var luaDispatched = rewrite.Declare(istio.Always, fn.Rule{
+	Code: "lua-route-key", Severity: fn.Info, Unfixed: fn.Error,
+	Summary: "The target cannot give a per-route Lua entry to one filter alone. A run makes it a flag in the route's metadata.",
+	Effect: "Up to Istio 1.14 Envoy rejects every route of the listener over a key that is a filter's own name. " +
+		"Later it gives the entry to other filters, or drops it.",
+	Advice: "Run `TargetIstio`. Do not just rename the key to `envoy.filters.http.lua`: " +
+		"every Lua filter on the route would then skip or replace its script, the one that sets the user's identity included.",
+	Symptoms: []string{
+		`Didn't find a registered implementation for name: '[^']*lua[^']*'`,
+		`envoy\.filters\.http\.lua\S+.*(doesn't|does not) support virtual host`,
+	},
+})
+
+var luaAlongside = rewrite.Declare(istio.Always, fn.Rule{
+	Code: "lua-dispatcher", Severity: fn.Info,
+	Summary: "A Lua filter's scripts, and the other entries that choose between them, move into one dispatcher that reads the route's flag.",
+})
+
+var luaNotDispatched = rewrite.Declare(istio.Always, fn.Rule{
+	Code: "lua-dispatch-refused", Severity: fn.Error,
+	Summary: "Per-route Lua entries need a dispatcher on the target, and none can be built that does the same.",
+	Effect:  "Envoy rejects the routes, or a route runs the wrong script.",
+	Advice:  "The message says what stands in the way. Renaming the key instead would replace the script of every Lua filter on the route.",
+})
+
+// needsDispatcher gives the Lua entries that no choice of keys makes right, each with the cause.
+func (g *group) needsDispatcher() map[*entry]string {
+	causes := map[*entry]string{}
+	spreads := len(g.wrongOn(byEitherName))+len(g.wrongOn(byInstanceName)) > 0
+	for _, e := range g.entries {
+		minors, text := e.patch.Minors, ""
+		readers, sure := g.readers(e, e.written)
+		switch {
+		case e.Key != g.family && minors.Meets(byCanonicalName):
+			text = "Istio " + (minors & byCanonicalName).String() + " rejects all routes over the per-route key " + e.Key
+		case !g.rightOn(e, byCanonicalName) || g.leaks(e) && len(readers) > 0:
+			text = "on Istio " + (minors &^ byInstanceName).String() + " this entry would reach every Lua filter"
+		case spreads && !sure:
+			text = "from Istio 1.21 no filter falls back to this entry"
+		case len(readers) == 0:
+		case e.Config == nil && minors.Meets(wrapperRemoved.Targets):
+			text = "Istio " + e.patch.On(wrapperRemoved).String() + " does not implement FilterConfig"
+		case e.Level == envoyfilter.RouteTableLevel && !e.patch.Target().HasField(e.Object, envoyfilter.PerRouteField):
+			text = "the target has no per-route entries on a RouteConfiguration"
+		case g.usesGlobal(e) && !e.meansDefault() && minors.Meets(byCanonicalName):
+			text = "on Istio " + (minors & byCanonicalName).String() + " the name GLOBAL would run the default script"
+		case slices.ContainsFunc(g.instances(e.in), func(i *envoyfilter.HTTPFilter) bool {
+			return i.Name == e.Key && i.Disabled() && !i.Patch.Minors.Within(istio.DisabledByDefault.Set)
+		}):
+			text = "the target lacks HttpFilter.disabled, which this entry overrides"
+		}
+		if text != "" {
+			causes[e] = text
+		}
+	}
+	return causes
+}
+
+// dispatcher is the plan for one group. Nothing is edited until all of it is known to work.
+type dispatcher struct {
+	*group
+	instances []*envoyfilter.HTTPFilter
+	// inline numbers the distinct scripts that entries bring along.
+	inline   []rewrite.Script
+	overlaps []*overlap
+}
+
+func (g *group) dispatch(causes map[*entry]string) {
+	d := &dispatcher{group: g, instances: g.allInstances()}
+	if !d.admissible() || !d.planOverlaps() {
+		d.muteLaterRules()
+		return
+	}
+	scripts, ok := d.planScripts()
+	if !ok || !d.redirectsPossible() {
+		d.muteLaterRules()
+		return
+	}
+	for _, e := range g.entries {
+		const change = "it is now a flag in the route's metadata"
+		switch cause, caused := causes[e]; {
+		case g.unread(e) && !slices.ContainsFunc(g.instances(e.in), (*envoyfilter.HTTPFilter).Disabled):
+			e.reportRevived()
+		case caused:
+			e.report(luaDispatched, "%s", cause).Changed(change)
+		default:
+			e.report(luaAlongside, "this entry shares a filter or a route with one that needs the dispatcher").Changed(change)
+		}
+		e.oldKeys, e.newKeys = nil, nil
+	}
+	d.writeOverlaps()
+	d.coverRedirects()
+	for _, s := range scripts {
+		s.install()
+	}
+}
+
+// muteLaterRules keeps the API check from reporting again what the dispatcher would have removed.
+func (d *dispatcher) muteLaterRules() {
+	for _, e := range d.entries {
+		d.job.Explained[envoy.Key(e.Object.Node, envoyfilter.PerRouteField)] = true
+		e.mute()
+	}
+}
+
+// admissible refuses the shapes that a flag on a route cannot express.
+func (d *dispatcher) admissible() bool {
+	ok := true
+	refuse := func(p *envoyfilter.Patch, at *node.Node, format string, args ...any) {
+		ok = false
+		d.job.Patch(p).Report(luaNotDispatched, at, "the per-route Lua entries of this workload need a dispatcher on the target, but "+format, args...)
+	}
+	for _, h := range d.objects {
+		switch {
+		case h.Level == envoyfilter.WeightedClusterLevel:
+			refuse(h.Patch, h.ConfigMap(), "a script cannot see which weighted cluster was chosen; move the entry to the route")
+		case h.Origin == envoyfilter.NestedInValue:
+			refuse(h.Patch, h.Object.Node, "it is not known which other patches reach this route or host; set this in an HTTP_ROUTE patch instead")
+		}
+		for _, i := range d.instances {
+			if flag := node.Get(h.Metadata(d.family), i.Name); flag != nil && !dispatches(i) {
+				refuse(h.Patch, flag, "its flag %s is taken; rename this key", i.Name)
+			}
+		}
+	}
+	for _, e := range d.entries {
+		if len(d.group.instances(e.in)) == 0 {
+			refuse(e.Patch, e.KeyNode, "the filter that this entry is for is not in the input; add the EnvoyFilter that inserts it")
+		}
+		if context := envoy.Key(e.Config, "filter_context"); context != nil {
+			refuse(e.Patch, context, "that cannot hand a script its filter_context; put the values in the route's metadata")
+		}
+	}
+	for _, i := range d.instances {
+		if !d.job.Mesh.InInput(i.Patch.Resource) {
+			refuse(i.Patch, i.Node, "this filter is only on the cluster; add its EnvoyFilter to the input")
+		}
+		for _, p := range d.chains.Merges[d.family].Meeting(i.Patch.Scope) {
+			refuse(p, p.Value(), "this MERGE would overwrite it; put the change into the patch that inserts the filter")
+		}
+		for _, h := range d.chains.ownMetadata[i.Name].Meeting(i.Patch.Scope) {
+			refuse(h.Patch, h.Metadata(i.Name), "from Istio 1.27 this namespace hides its flags; move these keys under %s", d.family)
+		}
+		if dispatches(i) {
+			refuse(i.Patch, i.Node, "this filter has one from an earlier run; run TargetIstio on the original manifests, with the new entries")
+		}
+		if i.Config == nil {
+			refuse(i.Patch, i.Node, "this filter has no config to put it in; give it a script")
+		}
+		if i.Patch.ApplyTo() == "EXTENSION_CONFIG" && slices.ContainsFunc(d.chains.ByName[i.Name].Meeting(i.Patch.Scope), (*envoyfilter.HTTPFilter).Disabled) {
+			refuse(i.Patch, i.Node, "this filter is disabled where it is inserted; insert it with its typed_config instead")
+		}
+	}
+	return ok
+}

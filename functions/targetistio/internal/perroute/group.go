@@ -1,0 +1,133 @@
+// Package perroute makes each per-route config reach the filters that it was written for, through other keys or a Lua dispatcher.
+package perroute
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
+)
+
+// group is the per-route entries of one family that bear on each other: they share a route or a filter.
+type group struct {
+	job    *rewrite.Job
+	chains chains
+	family string
+	// objects has also the routes that patches add, which merges miss, and for Lua those with metadata that flags would replace.
+	objects []*routeObject
+	entries []*entry
+	near    *envoyfilter.Index[*routeObject]
+}
+
+// PortKeys makes every per-route entry reach, on the target, the filters that it was written for.
+func PortKeys(j *rewrite.Job) {
+	objects := readRouteObjects(j)
+	if len(objects) == 0 {
+		return
+	}
+	c := chains{j.EnvoyFilters.FilterIndex(generated), envoyfilter.Indexes[*routeObject]{}, sync.OnceValue(func() map[string][]string { return readRouteActions(j.Mesh) })}
+	families := map[string]bool{}
+	for _, h := range objects {
+		for _, e := range h.entries {
+			if named := c.ByName[e.Key].Meeting(h.patch.Scope); e.Config == nil && len(named) > 0 {
+				e.Family = named[0].Family
+			} else if e.Config == nil && envoy.ConfigOf(e.Key) != "" {
+				e.Family = e.Key
+			}
+			families[e.Family] = true
+		}
+	}
+	c.checkOwnMetadata(objects)
+	c.checkFlagsSurvive(objects)
+	c.checkRedirectsCovered(objects)
+	c.checkEntryTypes(objects)
+	for _, family := range slices.Sorted(maps.Keys(families)) {
+		if family == "" {
+			continue
+		}
+		for _, g := range groups(j, family, objects, c) {
+			g.port()
+		}
+	}
+	writeKeys(objects)
+}
+
+func groups(j *rewrite.Job, family string, objects []*routeObject, c chains) []*group {
+	near, sharing := &envoyfilter.Index[*routeObject]{}, map[*envoyfilter.HTTPFilter][]*routeObject{}
+	members := keep(objects, func(h *routeObject) bool {
+		return len(h.entriesOf(family)) > 0 || h.Level == envoyfilter.RouteLevel && h.Origin == envoyfilter.AddedByPatch || family == envoy.LuaFilter && h.Metadata(family) != nil
+	})
+	instancesOf := map[*routeObject][]*envoyfilter.HTTPFilter{}
+	for _, h := range members {
+		near.Add(h.patch.Scope, h)
+		if len(h.entriesOf(family)) > 0 {
+			instancesOf[h] = c.OfFamily(family, h.patch.Scope)
+		}
+		for _, i := range instancesOf[h] {
+			sharing[i] = append(sharing[i], h)
+		}
+	}
+	var groups []*group
+	for _, linked := range connected(members, func(h *routeObject) []*routeObject {
+		neighbours := keep(near.Meeting(h.patch.Scope), h.meets)
+		for _, i := range instancesOf[h] {
+			neighbours = append(neighbours, sharing[i]...)
+			delete(sharing, i)
+		}
+		return neighbours
+	}) {
+		g := &group{job: j, chains: c, family: family, objects: linked, near: near}
+		for _, h := range linked {
+			g.entries = append(g.entries, h.entriesOf(family)...)
+		}
+		if len(g.entries) > 0 {
+			groups = append(groups, g)
+		}
+	}
+	return groups
+}
+
+func (h *routeObject) entriesOf(family string) []*entry {
+	return keep(h.entries, func(e *entry) bool { return e.Family == family })
+}
+
+// instances lists the filters of the family that may be on a route object's workloads.
+func (g *group) instances(h *routeObject) []*envoyfilter.HTTPFilter {
+	return g.chains.OfFamily(g.family, h.patch.Scope)
+}
+
+func (g *group) allInstances() []*envoyfilter.HTTPFilter {
+	var all []*envoyfilter.HTTPFilter
+	seen := map[*envoyfilter.HTTPFilter]bool{}
+	for _, e := range g.entries {
+		for _, i := range g.instances(e.in) {
+			if !seen[i] {
+				seen[i], all = true, append(all, i)
+			}
+		}
+	}
+	return all
+}
+
+// meeting lists the objects that may share a request with h, h among them.
+func (g *group) meeting(h *routeObject) []*routeObject {
+	return keep(g.near.Meeting(h.patch.Scope), h.meets)
+}
+
+// under lists the entries of the objects that have one key.
+func (g *group) under(key string, objects []*routeObject) []*entry {
+	var found []*entry
+	for _, h := range objects {
+		for _, e := range h.entries {
+			if e.Key == key && e.Family == g.family {
+				found = append(found, e)
+			}
+		}
+	}
+	return found
+}
+
+func (g *group) isLua() bool { return g.family == envoy.LuaFilter }

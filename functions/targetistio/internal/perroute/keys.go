@@ -1,0 +1,171 @@
+package perroute
+
+import (
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var keyToInstance = rewrite.Declare(byInstanceName, fn.Rule{
+	Code: "route-key-to-instance", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "A per-route entry under the canonical name no longer reaches filters with names of their own. A run copies it to each name.",
+	Effect:   "The entry is ignored without an error: an exempt route asks for a login, or a per-route script stops running.",
+	Advice:   "Run `TargetIstio` on all EnvoyFilters of the workload together.",
+	Symptoms: []string{`No per filter config is found by filter config name`, `no_downgrade_to_canonical_name`},
+})
+
+var keyRevived = rewrite.Declare(^byInstanceName, fn.Rule{
+	Code: "route-key-revived", Severity: fn.Info, Unfixed: fn.Error,
+	Summary: "A per-route entry that no filter reads on the source version would be read on the target. A run removes it.",
+	Effect:  "An entry that did nothing switches a filter off or replaces its settings.",
+	Advice:  "If the entry was meant to work, put it under the filter's own name first.",
+})
+
+var keyUnmatched = rewrite.Declare(istio.Always, fn.Rule{
+	Code: "route-key-unmatched", Severity: fn.Warning,
+	Summary: "A per-route entry is for a filter, or a named script, that nothing in the input gives the workload.",
+	Effect:  "Unless the filter comes from elsewhere the entry does nothing, and without the script the filter does nothing on that route.",
+	Advice:  "Correct the name, or add the EnvoyFilter that inserts the filter to the input.",
+})
+
+func (g *group) port() {
+	if !g.settleSource() || !g.checkKeys() {
+		return
+	}
+	wrong := slices.Concat(g.wrongOn(byCanonicalName), g.wrongOn(byEitherName), g.wrongOn(byInstanceName))
+	for _, i := range g.allInstances() {
+		if i.RenamedBy != nil && len(wrong) > 0 {
+			wrong[0].report(rewrite.KeyRefused, "this key has to change for the target, but the MERGE at %s renames a filter of its type; "+
+				"give the filter that name where it is inserted", rewrite.Where(i.RenamedBy, i.RenamedBy.Node))
+			return
+		}
+	}
+	if g.isLua() {
+		if causes := g.needsDispatcher(); len(causes) > 0 {
+			g.dispatch(causes)
+			return
+		}
+		g.keepGlobal()
+	} else if !g.replaceSwitches() {
+		return
+	}
+	collapsed := len(g.wrongOn(byCanonicalName)) > 0
+	if collapsed && !g.collapse() {
+		return
+	}
+	switch {
+	case collapsed && !g.job.Target.Minors.Meets(byInstanceName):
+		for _, e := range g.entries {
+			e.newKeys = e.oldKeys
+		}
+	case len(g.wrongOn(byEitherName))+len(g.wrongOn(byInstanceName)) > 0:
+		g.spread()
+	case !collapsed:
+		return
+	}
+	g.recordTarget()
+}
+
+// checkKeys reports the entries that are for no filter in the input, and fails if Envoy would reject one.
+func (g *group) checkKeys() bool {
+	ok := true
+	for _, e := range g.entries {
+		readers, _ := g.readers(e, e.written)
+		switch {
+		case len(readers) > 0:
+			g.checkScriptName(e, readers)
+		case e.Key == g.family && len(g.instances(e.in)) == 0 && e.written.Within(^byInstanceName) && e.patch.Minors.Meets(byInstanceName):
+			e.report(keyUnmatched, "the input gives the workload no filter of this type; from Istio 1.21 the entry reaches one from elsewhere only if that is named %s", e.Key)
+		case e.Key == g.family && (envoyfilter.IstioMayAdd(g.family) || e.fallsBack(e.written) && len(g.instances(e.in)) > 0):
+		case e.Key != g.family && e.patch.Minors.Meets(byCanonicalName):
+			ok = false
+			e.report(rewrite.KeyRefused, "Istio %s rejects all routes over this key, and the input gives the workload no filter of this type named %s%s; "+
+				"add the EnvoyFilter that inserts it to the input, or remove the entry", e.patch.Minors&byCanonicalName, e.Key, g.nearName(e))
+		case !slices.ContainsFunc(g.chains.ByName[e.Key].Meeting(e.patch.Scope), func(i *envoyfilter.HTTPFilter) bool {
+			return i.Family != g.family || generated(i.Patch) || i.Patch.Merges()
+		}):
+			e.report(keyUnmatched, "the input gives the workload no filter named %s%s", e.Key, g.nearName(e))
+		}
+	}
+	return ok
+}
+
+func (g *group) nearName(e *entry) string {
+	var names []string
+	for _, i := range g.instances(e.in) {
+		names = append(names, i.Name)
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return " (it has " + strings.Join(slices.Compact(names), ", ") + ")"
+}
+
+// explicit gives the filters that the entry was written for, or reports why no list of them is right.
+func (g *group) explicit(e *entry) ([]string, bool) {
+	names, sure := g.readers(e, e.written)
+	if !sure {
+		e.report(rewrite.KeyRefused, "whether %s falls back to this entry differs from route to route, as it also has entries under its own name; "+
+			"write every entry under the filter's own name", strings.Join(keep(names, func(name string) bool { return name != e.Key }), " or "))
+	}
+	return names, sure
+}
+
+// unread reports whether no filter takes the entry on the source version, neither in the input nor, as far as it shows, outside.
+func (g *group) unread(e *entry) bool {
+	names, _ := g.readers(e, e.written)
+	return len(names) == 0 && !envoyfilter.IstioMayAdd(g.family) && len(g.instances(e.in)) > 0
+}
+
+func (e *entry) reportRevived() {
+	e.report(keyRevived, "no filter reads this entry on the source version, but under this key filters may on Istio %s", e.patch.Minors).Changed("removed it")
+}
+
+// leaks reports whether a canonical entry that has to stay would be a fallback for more filters than it was.
+func (g *group) leaks(e *entry) bool { return !e.fallsBack(e.written) && !g.rightOn(e, byEitherName) }
+
+// spread puts each canonical entry under the names of the filters that it was written for.
+func (g *group) spread() {
+	for _, e := range g.entries {
+		if e.Key != g.family || e.patch.Minors.Within(byCanonicalName) {
+			continue
+		}
+		names, sure := g.explicit(e)
+		others := keep(names, func(name string) bool { return name != e.Key })
+		switch {
+		case !sure:
+		case g.leaks(e) && g.unread(e):
+			e.reportRevived()
+			e.newKeys = nil
+		case g.leaks(e):
+			e.report(rewrite.KeyRefused, "on Istio %s this entry also reaches the workload's other filters of its type%s; "+
+				"give each an entry of its own here, or put this one under a name that only its filter has", e.patch.Minors&byEitherName, g.nearName(e))
+		case len(others) > 0:
+			if e.newKeys = others; len(others) < len(names) || envoyfilter.IstioMayAdd(g.family) {
+				e.newKeys = append([]string{e.Key}, others...)
+			}
+			e.report(keyToInstance, "from Istio 1.21 a filter reads only the entry under its own name, so this one no longer reaches %s",
+				strings.Join(others, " or ")).Changed("it is now under %s", strings.Join(e.newKeys, " and "))
+		}
+	}
+}
+
+func (g *group) recordTarget() {
+	target := istio.Range{First: g.job.Target.Minors.First(), Last: g.job.Target.Minors.Last()}
+	for _, e := range g.entries {
+		if e.patch.Minors.Meets(byCanonicalName) && slices.Contains(e.oldKeys, g.family) ||
+			!e.patch.Minors.Within(byCanonicalName) && slices.Contains(e.newKeys, g.family) {
+			annotations, err := node.EnsureMap(e.patch.Resource.Root(), "metadata", "annotations")
+			if err != nil {
+				e.patch.Malformed(nil, "%v", err)
+				continue
+			}
+			node.Set(annotations, rewrite.WrittenFor, node.String(target.String()))
+		}
+	}
+}

@@ -1,0 +1,145 @@
+package perroute
+
+import (
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var luaRedirectProfile = rewrite.Declare(^istio.LuaMetadataOnRedirects.Set, fn.Rule{
+	Code: "lua-redirect-profile", Severity: fn.Warning,
+	Summary: "Scripts see no metadata on redirect and direct-response routes, so there the dispatcher's choice is made by a `LuaPerRoute` name that each Lua filter is given.",
+	Effect:  "A Lua filter from outside the input, or one that meshpatch generated, lacks the name and is skipped on those routes. They reach no backend.",
+	Advice:  "Add the VirtualServices to the input, so that routes which forward are left out.",
+})
+
+const profilePrefix = "meshpatch-"
+
+// actionsWithoutMetadata lists the actions of the overlap's routes on which an old Envoy hides the flags.
+func (c chains) actionsWithoutMetadata(o *overlap) []string {
+	if len(o.flags) == 0 || !o.scope.Minors.Meets(luaRedirectProfile.Targets) {
+		return nil
+	}
+	actions := []string{"REDIRECT", "DIRECT_RESPONSE"}
+	switch action := o.scope.Conditions[envoyfilter.RouteActionKey]; {
+	case o.home != nil && o.home.Origin == envoyfilter.AddedByPatch:
+		if envoy.Get(o.home.Object.Node, "route") != nil {
+			return nil
+		}
+	case action != "":
+		return keep(actions, func(each string) bool { return each == action })
+	default:
+		if known, ok := c.routeActions()[o.scope.Conditions[envoyfilter.RouteNameKey]]; ok {
+			return keep(actions, func(each string) bool { return slices.Contains(known, each) })
+		}
+	}
+	return actions
+}
+
+// readRouteActions gives the actions of the named routes in the mesh's VirtualServices.
+func readRouteActions(m *mesh.Mesh) map[string][]string {
+	actions := map[string][]string{}
+	for _, r := range m.Select(mesh.Kind{Group: "networking.istio.io", Name: "VirtualService"}) {
+		for _, route := range node.Items(r.Root(), "spec", "http") {
+			action := "ROUTE"
+			if node.Get(route, "redirect") != nil {
+				action = "REDIRECT"
+			} else if node.Get(route, "directResponse") != nil {
+				action = "DIRECT_RESPONSE"
+			}
+			if name := node.Text(route, "name"); name != "" && node.Get(route, "delegate") == nil {
+				actions[name] = append(actions[name], action)
+			}
+		}
+	}
+	return actions
+}
+
+// proxyVersion gives that of the patches which the overlap comes from. A match can hold only one.
+func (c *overlap) proxyVersion() envoyfilter.ProxyVersion {
+	for _, h := range c.objects {
+		if h.patch.ProxyVersion.Text != "" {
+			return h.patch.ProxyVersion
+		}
+	}
+	return envoyfilter.ProxyVersion{Minors: istio.Always}
+}
+
+func (d *dispatcher) redirectsPossible() bool {
+	for _, c := range d.overlaps {
+		if len(d.chains.actionsWithoutMetadata(c)) == 0 {
+			continue
+		}
+		if h := c.objects[0]; c.home != nil && c.home.Origin == envoyfilter.AddedByPatch || c.proxyVersion().Partial {
+			if c.home != nil {
+				h = c.home
+			}
+			h.patch.Report(luaNotDispatched, h.Object.Node, "the Lua dispatcher cannot see a flag on a route that does not forward on Istio %s; "+
+				"define the route in a VirtualService, match it without a patch release in proxyVersion, or target 1.12 and later", h.patch.On(luaRedirectProfile))
+			return false
+		}
+	}
+	return true
+}
+
+// coverRedirects follows each overlap's patch with ones that name a profile, for proxies that cannot see the flags.
+func (d *dispatcher) coverRedirects() {
+	for _, c := range d.overlaps {
+		actions := d.chains.actionsWithoutMetadata(c)
+		if len(actions) == 0 {
+			continue
+		}
+		profile := fmt.Sprintf("%s%08x", profilePrefix, crc32.ChecksumIEEE([]byte(node.JSON(node.StringMap(c.flags)))))
+		for _, action := range slices.Backward(actions) {
+			entry := envoy.Typed(envoy.LuaPerRouteType, node.Entry("name", node.String(profile)))
+			item := mergePatch("HTTP_ROUTE", c.scope.With(match.Labels{envoyfilter.RouteActionKey: action}), node.Map(node.Entry(envoyfilter.PerRouteField, node.Map(node.Entry(d.family, entry)))))
+			narrow(item, c.proxyVersion(), luaRedirectProfile.Targets)
+			c.position.InsertAfter(c.item, item)
+		}
+		for _, i := range d.chains.OfFamily(d.family, c.scope) {
+			if script, exists := d.script(i, c.flags[i.Name]); exists {
+				d.addScript(i, profile, script.Script)
+			}
+		}
+		if !d.job.Checking {
+			c.position.Report(luaRedirectProfile, nil, "on Istio %s, redirect and direct-response routes choose their scripts by name, "+
+				"so Lua filters that are generated or outside the input are skipped on those with a flag", d.job.Target.Minors&luaRedirectProfile.Targets)
+		}
+	}
+}
+
+// coversRedirects reports whether coverRedirects wrote the patch.
+func coversRedirects(p rewrite.Patch) bool {
+	return strings.HasPrefix(node.Text(envoy.Get(p.Value(), envoyfilter.PerRouteField), envoy.LuaFilter, "name"), profilePrefix)
+}
+
+// checkRedirectsCovered refuses a dispatcher that an earlier run wrote for newer proxies only.
+func (c chains) checkRedirectsCovered(objects []*routeObject) {
+	profiles := &envoyfilter.Index[rewrite.Patch]{}
+	for _, h := range objects {
+		if coversRedirects(h.patch) {
+			profiles.Add(h.patch.Scope, h.patch)
+		}
+	}
+	for _, h := range objects {
+		flagged := &overlap{scope: h.patch.Scope, home: h, flags: node.TextMap(h.Metadata(envoy.LuaFilter))}
+		maps.DeleteFunc(flagged.flags, func(name, _ string) bool {
+			return !slices.ContainsFunc(c.ByName[name].Meeting(flagged.scope), dispatches)
+		})
+		if len(c.actionsWithoutMetadata(flagged)) > 0 && len(profiles.Meeting(flagged.scope)) == 0 {
+			h.patch.Report(luaNotDispatched, h.Metadata(envoy.LuaFilter), "on Istio %s the dispatcher of an earlier run cannot see this flag on a route "+
+				"that does not forward; run TargetIstio on the original manifests", h.patch.On(luaRedirectProfile))
+		}
+	}
+}

@@ -1,0 +1,167 @@
+package perroute
+
+import (
+	_ "embed" // for the dispatcher's Lua
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/lua"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var luaSeesFlags = rewrite.Declare(istio.Always, fn.Rule{
+	Code: "lua-metadata-shared", Severity: fn.Warning,
+	Summary: "A script that now runs under the dispatcher reads the route's metadata itself.",
+	Effect:  "It sees the dispatcher's flags if it goes through all keys, and the first route's metadata if it has changed the route.",
+	Advice:  "Read keys by name, and before changing headers.",
+})
+
+const dispatcherHeading = "-- Written by meshpatch: runs the script that a flag in the route's metadata names.\n"
+
+//go:embed dispatcher.lua
+var dispatcherLua string
+
+// dispatchScript is the script that takes the place of one filter's own.
+type dispatchScript struct {
+	instance *envoyfilter.HTTPFilter
+	patch    rewrite.Patch
+	// scripts is by flag. A flag without a script runs nothing.
+	scripts           map[string]rewrite.Script
+	request, response bool
+}
+
+func (d *dispatcher) planScripts() ([]*dispatchScript, bool) {
+	var planned []*dispatchScript
+	ok := true
+	for _, i := range d.instances {
+		s := &dispatchScript{instance: i, patch: d.job.Patch(i.Patch), scripts: map[string]rewrite.Script{}}
+		flags := map[string]bool{}
+		for _, c := range d.overlaps {
+			if flag := c.flags[i.Name]; flag != "" && c.scope.Meets(i.Patch.Scope) {
+				flags[flag], flags[flagDefault] = true, true
+			}
+		}
+		for flag := range flags {
+			if script, exists := d.script(i, flag); exists {
+				s.scripts[flag] = script
+			}
+		}
+		for _, flag := range slices.Sorted(maps.Keys(s.scripts)) {
+			ok = s.admit(s.scripts[flag]) && ok
+		}
+		if len(flags) > 0 {
+			ok = ok && s.loads()
+			planned = append(planned, s)
+		}
+	}
+	return planned, ok
+}
+
+// script gives what a filter runs for a flag.
+func (d *dispatcher) script(i *envoyfilter.HTTPFilter, flag string) (rewrite.Script, bool) {
+	if name, named := strings.CutPrefix(flag, flagNamed); named {
+		return d.job.Patch(i.Patch).Script(envoyfilter.NamedScript(i.Config, name))
+	}
+	if number, err := strconv.Atoi(strings.TrimPrefix(flag, flagInline)); err == nil {
+		return d.inline[number-1], true
+	}
+	if flag == flagOff || flag == "" && i.Disabled() {
+		return rewrite.Script{}, false
+	}
+	return d.job.Patch(i.Patch).Script(envoyfilter.DefaultScript(i.Config))
+}
+
+// admit refuses a script that would behave differently inside the dispatcher.
+func (s *dispatchScript) admit(script rewrite.Script) bool {
+	if !script.Readable {
+		script.Patch.Report(luaNotDispatched, script.Node, "this script has to go into a dispatcher on the target, and is not in the manifest; write it as inline_string")
+		return false
+	}
+	parsed, err := lua.Parse(script.Text)
+	if err != nil {
+		return false // checkScripts has reported it.
+	}
+	if use, found := parsed.Unembeddable(); found {
+		script.Report(luaNotDispatched, use.Line, "this script has to share a dispatcher with others on the target, where %s would act on them all; "+
+			"write it without that", use.Name)
+		return false
+	}
+	if use, found := parsed.LibraryWrite(); found && len(s.scripts) > 1 {
+		script.Report(luaNotDispatched, use.Line, "this script has to share a dispatcher with others on the target, and may change the library %s for them all; "+
+			"keep its helpers in a table of its own", use.Name)
+		return false
+	}
+	if reads := parsed.MetadataReads(); len(reads) > 0 && !script.Patch.Job.Checking {
+		script.Report(luaSeesFlags, reads[0].Line, "the dispatcher adds keys to the metadata that this reads, and has read it before the script can change the route")
+	}
+	request, response := parsed.Hooks()
+	s.request, s.response = s.request || request, s.response || response
+	return true
+}
+
+// loads refuses a dispatcher that is past a limit of LuaJIT, which its scripts alone were not.
+func (s *dispatchScript) loads() bool {
+	_, err := lua.Parse(s.String())
+	if syntax := (*lua.SyntaxError)(nil); errors.As(err, &syntax) {
+		s.patch.Report(luaNotDispatched, s.instance.Node, "Envoy could not load this filter's scripts from inside a dispatcher: %s; simplify the script", syntax.Message)
+	}
+	return err == nil
+}
+
+func (s *dispatchScript) String() string {
+	var text strings.Builder
+	// The scripts come before any local, which they would otherwise take for a global of theirs.
+	text.WriteString(dispatcherHeading + "local scripts = {\n")
+	for _, flag := range slices.Sorted(maps.Keys(s.scripts)) {
+		fmt.Fprintf(&text, "[%s] = function(...)\n%s\nend,\n", lua.Quote(flag), strings.TrimSuffix(s.scripts[flag].Text, "\n"))
+	}
+	unflagged := flagDefault
+	if s.instance.Disabled() {
+		unflagged = flagOff
+	}
+	fmt.Fprintf(&text, "}\nlocal flag, unflagged = %s, %s\n%s", lua.Quote(s.instance.Name), lua.Quote(unflagged), dispatcherLua)
+	const hook = "function %[1]s(handle) return run(%[1]q, handle) end\n"
+	if s.request || !s.response {
+		fmt.Fprintf(&text, hook, "envoy_on_request")
+	}
+	if s.response {
+		fmt.Fprintf(&text, hook, "envoy_on_response")
+	}
+	return text.String()
+}
+
+func (s *dispatchScript) install() {
+	i, text := s.instance, s.String()
+	s.patch.Report(luaAlongside, node.Get(i.Node, "name"), "%s has to choose its script by route", i.Name).
+		Changed("its script is now a dispatcher, with the original ones inside")
+	if current, exists := envoyfilter.DefaultScript(i.Config); exists {
+		current.Set(text)
+	} else {
+		envoy.Put(i.Config, "inline_code", node.String(text))
+	}
+	envoy.Delete(i.Node, "disabled")
+	named := envoy.Get(i.Config, "source_codes")
+	for flag := range s.scripts {
+		if name, moved := strings.CutPrefix(flag, flagNamed); moved {
+			node.Delete(named, name)
+		}
+	}
+	if named != nil && len(named.Content) == 0 {
+		envoy.Delete(i.Config, "source_codes")
+	}
+}
+
+// dispatches reports whether TargetIstio has already given the filter a dispatcher.
+func dispatches(i *envoyfilter.HTTPFilter) bool {
+	script, _ := envoyfilter.DefaultScript(i.Config)
+	return strings.HasPrefix(script.Text, dispatcherHeading)
+}

@@ -1,0 +1,53 @@
+package rewrite
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var deadOnSource = Declare(istio.Always, fn.Rule{
+	Code: "config-dead-on-source", Severity: fn.Error,
+	Summary: "A filter or setting does not work on the version that `from` names, and rewriting it would switch it on.",
+	Effect:  "Config that has been doing nothing would start to act on requests, and could overwrite an identity header or skip a login.",
+	Advice:  "Delete it if the mesh works as it should without it. If it is meant to run, set `from` to a version on which it did.",
+})
+
+var startsToRun = Declare(istio.Always, fn.Rule{
+	Code: "config-starts-running", Severity: fn.Warning,
+	Summary: "An EnvoyFilter has `spec.filters`, `workloadLabels` or untyped settings, which no supported Istio reads. Once rewritten, they take effect.",
+	Effect:  "Config that has been doing nothing starts to act on requests.",
+	Advice:  "Make sure that it is still wanted. Set `from` to the version that the cluster runs to have this refused, or to the one that it was written for.",
+})
+
+// RefuseIfDead is for a rewrite of a form that works only on some minors. It refuses if the source version is none of them.
+func (e *Editor) RefuseIfDead(at *node.Node, form string, works istio.Set) {
+	if e.From != 0 && !e.From.Meets(works) {
+		e.Report(deadOnSource, at, "%s does not work on Istio %s, so rewriting it would switch on what is off there; "+
+			"delete it or, if it should run, set from to a version on which it did, such as from=%s", form, e.From, nearest(works, e.From))
+	}
+}
+
+// RefuseIfDead passes a patch that proxyVersion keeps off the source version, since that was written for another.
+func (p Patch) RefuseIfDead(at *node.Node, form string, works istio.Set) {
+	if p.ProxyVersion.Minors.Meets(p.From) {
+		p.Editor.RefuseIfDead(at, form, works)
+	}
+}
+
+func nearest(works, from istio.Set) istio.Minor {
+	if earlier := works & istio.UpTo(from.First()); earlier != 0 {
+		return earlier.Last()
+	}
+	return works.First()
+}
+
+// WarnIfDead is for a form that every supported Istio ignores. It warns once for each EnvoyFilter, if the source version is not known.
+func (e *Editor) WarnIfDead(at *node.Node, form string, works istio.Set) {
+	if e.From == 0 && !slices.Contains(e.reported, startsToRun) {
+		e.Report(startsToRun, at, "%s has done nothing since Istio %s, and takes effect once it is rewritten; make sure that it is still wanted, then set from=%s",
+			form, works.Last()+1, works.Last())
+	}
+}

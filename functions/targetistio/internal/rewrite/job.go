@@ -1,0 +1,90 @@
+// Package rewrite is what the phases of TargetIstio share: the target versions, the EnvoyFilters to edit, and how to report on them.
+package rewrite
+
+import (
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// WrittenFor records the target versions on an EnvoyFilter whose canonical keys were put there for them, so that `from` does not misread those.
+const WrittenFor = "meshpatch.dev/written-for"
+
+// Job is one port of the input to the target versions.
+type Job struct {
+	*fn.Pass
+	Target envoy.Target
+	// From is the source version, or empty if the config names none.
+	From istio.Set
+	// EnvoyFilters also has those that only the cluster has, which the rules may read but not edit.
+	EnvoyFilters *envoyfilter.Set
+	// Filters is those of the input.
+	Filters []Filter
+	// Explained holds the nodes with an error, which later rules need not explain again.
+	Explained map[*node.Node]bool
+
+	editors  map[*envoyfilter.Filter]*Editor
+	reported map[reportKey]*fn.Finding
+}
+
+type reportKey struct {
+	rule    *fn.Rule
+	at      *node.Node
+	message string
+}
+
+// New reads the EnvoyFilters.
+func New(pass *fn.Pass, target envoy.Target, from istio.Set) *Job {
+	j := &Job{
+		Pass: pass, Target: target, From: from, EnvoyFilters: envoyfilter.Read(pass.Mesh, target.Minors),
+		Explained: map[*node.Node]bool{}, editors: map[*envoyfilter.Filter]*Editor{}, reported: map[reportKey]*fn.Finding{},
+	}
+	for _, f := range j.EnvoyFilters.Filters {
+		e := &Editor{Job: j, From: from, of: f}
+		if recorded, err := istio.ParseRange(f.Resource.Annotation(WrittenFor)); err == nil {
+			e.From = recorded.Set()
+		}
+		if j.editors[f] = e; pass.Mesh.InInput(f.Resource) {
+			j.Filters = append(j.Filters, Filter{f, e})
+		}
+	}
+	return j
+}
+
+// RunPhase runs one phase, and then reads the EnvoyFilters again that it may have changed: every change is a finding.
+func (j *Job) RunPhase(phase func(*Job)) {
+	phase(j)
+	for _, f := range j.Filters {
+		if f.stale {
+			f.stale = false
+			f.Reread()
+		}
+	}
+}
+
+// Patch gives a patch of the mesh its Editor.
+func (j *Job) Patch(p *envoyfilter.Patch) Patch { return Patch{p, j.editors[p.Filter]} }
+
+// Patches lists the input's patches that apply on some target version.
+func (j *Job) Patches() []Patch {
+	var active []Patch
+	for _, f := range j.Filters {
+		for _, p := range f.Patches {
+			if p.Minors != 0 {
+				active = append(active, Patch{p, f.Editor})
+			}
+		}
+	}
+	return active
+}
+
+// EachPatch visits the patches that apply on some minor that a rule is about.
+func (j *Job) EachPatch(r Rule, visit func(Patch)) {
+	for _, p := range j.Patches() {
+		if p.On(r) != 0 {
+			visit(p)
+		}
+	}
+}

@@ -1,0 +1,33 @@
+package rewrite
+
+import (
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// Script is a Lua script with the patch that holds it.
+type Script struct {
+	envoyfilter.Script
+	Patch Patch
+}
+
+// Script pairs what envoyfilter.DefaultScript and its like return with the patch.
+func (p Patch) Script(script envoyfilter.Script, exists bool) (Script, bool) {
+	return Script{script, p}, exists
+}
+
+// ScriptAt reads the DataSource in a field.
+func (p Patch) ScriptAt(message *node.Node, field string) (Script, bool) {
+	return p.Script(envoyfilter.ScriptOf(envoy.Get(message, field)))
+}
+
+// Report points at a line of the script. Where the file does not keep the script's lines, the message names it.
+func (s Script) Report(r Rule, line int, format string, args ...any) *fn.Finding {
+	place := fn.InText(s.Patch.Resource, s.Node, line)
+	if s.Encoded || place.Line == 0 || !node.IsLiteral(s.Node) {
+		place, format, args = fn.At(s.Patch.Resource, s.Node), "line %d of the script: "+format, append([]any{line}, args...)
+	}
+	return s.Patch.Job.Report(r.Rule, place, format, args...)
+}

@@ -1,0 +1,142 @@
+package spec
+
+import (
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var featureIgnored = rewrite.Declare(istio.Always, fn.Rule{
+	Code: "spec-feature-ignored", Severity: fn.Error,
+	Summary:  "The target ignores or rejects part of an EnvoyFilter's spec, such as `targetRefs`, `domainName` or `filterClass`.",
+	Effect:   "The patch reaches more than it should, lands in the wrong place, or is not applied.",
+	Advice:   "The message says what to write instead.",
+	Symptoms: []string{`spec\.configPatches\S*\.(applyTo|operation|context): Unsupported value`},
+})
+
+var insertFirst = rewrite.Declare(^istio.InsertFirstOfHTTPFilter.Set, fn.Rule{
+	Code: "insert-first", Severity: fn.Info, Unfixed: fn.Error,
+	Summary: "The target ignores `INSERT_FIRST` of an HTTP filter. A run writes `INSERT_BEFORE` without an anchor, which does the same.",
+	Effect:  "The filter is not inserted.",
+	Advice:  "Run `TargetIstio`.",
+})
+
+var listenerFilterMerged = rewrite.Declare(^istio.ListenerFilterPatches.Set, fn.Rule{
+	Code: "listener-filter", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "The target lacks `LISTENER_FILTER`. A run merges into the listener, if the patch appends a filter or puts the PROXY protocol first on a gateway.",
+	Effect:   "The EnvoyFilter is rejected.",
+	Advice:   "Run `TargetIstio`.",
+	Symptoms: []string{`Unsupported value: \\?"LISTENER_FILTER`, `unknown value \S*LISTENER_FILTER`},
+})
+
+var inspectorRepeated = rewrite.Declare(^istio.ListenerFilterPatches.Set, fn.Rule{
+	Code: "listener-filter-inspector", Severity: fn.Warning,
+	Summary: "The PROXY protocol filter can only be appended, so a TLS inspector is appended after it, as Istio's own guide did.",
+	Effect:  "The inspector waits for the client's first bytes, which stalls a port where the server speaks first, such as MySQL's.",
+	Advice:  "If the gateway has such a port, match the other ports by `portNumber`.",
+})
+
+// feature is a part of the spec that works only on some minors.
+type feature struct {
+	name    string
+	works   istio.Set
+	find    func(rewrite.Patch) *node.Node
+	instead string
+}
+
+func inMatch(names ...string) func(rewrite.Patch) *node.Node {
+	return func(p rewrite.Patch) *node.Node { return p.Match(names...) }
+}
+
+// doing finds a patch with an applyTo and an operation. "" stands for any.
+func doing(applyTo, operation string) func(rewrite.Patch) *node.Node {
+	return func(p rewrite.Patch) *node.Node {
+		if applyTo != "" && p.ApplyTo() != applyTo || operation != "" && p.Operation() != operation {
+			return nil
+		}
+		return p.Node
+	}
+}
+
+var features = []feature{
+	{"targetRefs", istio.EnvoyFilterAttachesAsPolicy.Set, func(p rewrite.Patch) *node.Node { return envoy.Key(p.Spec, "target_refs") },
+		"the patches would reach the whole namespace; use a workloadSelector"},
+	{"vhost.domainName", istio.DomainNameMatch.Set, inMatch("route_configuration", "vhost", "domain_name"),
+		"the patch would reach every virtual host; match vhost.name, such as example.com:443"},
+	{"filterChain.name", istio.FilterChainNameMatch.Set, inMatch("listener", "filter_chain", "name"),
+		"the patch would reach every filter chain; match by sni or destinationPort"},
+	{"filterChain.applicationProtocols", istio.ApplicationProtocolsMatch.Set, inMatch("listener", "filter_chain", "application_protocols"),
+		"the patch would reach every filter chain; match by transportProtocol or the filter's name"},
+	{"filterClass", 0, func(p rewrite.Patch) *node.Node {
+		if class := envoy.Get(p.Node, "patch", "filter_class"); p.Operation() == "ADD" && node.Text(class) != "UNSPECIFIED" {
+			return class
+		}
+		return nil
+	}, "the filter would go last in the chain; use INSERT_BEFORE with a subFilter"},
+	{"the context WAYPOINT", 0, func(p rewrite.Patch) *node.Node {
+		if context := p.Match("context"); node.Text(context) == "WAYPOINT" {
+			return context
+		}
+		return p.Match("waypoint")
+	}, "the patch would not be applied; select the waypoint with targetRefs, and leave out context and waypoint"},
+	{"BOOTSTRAP", istio.BootstrapPatches.Set, doing("BOOTSTRAP", ""),
+		"the patch would not be applied; use the annotation sidecar.istio.io/bootstrapOverride"},
+	{"REPLACE of a VIRTUAL_HOST", istio.VirtualHostReplace.Set, doing("VIRTUAL_HOST", "REPLACE"), "the patch would not be applied; REMOVE the host and ADD another"},
+	{"MERGE into a LISTENER_FILTER", istio.ListenerFilterMerge.Set, doing("LISTENER_FILTER", "MERGE"), "the patch would not be applied; use REPLACE, from Istio 1.17"},
+	{"MERGE_AND_REPLACE_LIST", istio.MergeAndReplaceList.Set, doing("", "MERGE_AND_REPLACE_LIST"), "the EnvoyFilter would be rejected; use MERGE, which appends to lists"},
+}
+
+func checkFeatures(p rewrite.Patch) {
+	for _, f := range features {
+		switch at, lacking := f.find(p), p.Minors&^f.works; {
+		case at == nil || lacking == 0 || p.Job.Explained[at]:
+		case f.works == 0:
+			p.Report(featureIgnored, at, "no Istio acts on %s, so %s", f.name, f.instead)
+		default:
+			p.Report(featureIgnored, at, "%s works on Istio %s, so on %s %s", f.name, f.works, lacking, f.instead)
+		}
+	}
+}
+
+func replaceInsertFirst(p rewrite.Patch) {
+	if doing("HTTP_FILTER", "INSERT_FIRST")(p) == nil {
+		return
+	}
+	operation := node.Get(p.Node, "patch", "operation")
+	p.RefuseIfDead(operation, "INSERT_FIRST of an HTTP filter", istio.InsertFirstOfHTTPFilter.Set)
+	p.Report(insertFirst, operation, "Istio 1.9 does not apply INSERT_FIRST to an HTTP filter").Changed("it is now INSERT_BEFORE without an anchor")
+	node.SetText(operation, "INSERT_BEFORE")
+	envoy.Delete(p.Match("listener", "filter_chain", "filter"), "sub_filter")
+}
+
+func mergeListenerFilter(p rewrite.Patch) {
+	if p.ApplyTo() != "LISTENER_FILTER" || p.Operation() == "" {
+		return
+	}
+	applyTo, filters, anchored := envoy.Get(p.Node, "apply_to"), node.List(p.Value()), p.Anchor() != nil
+	first := p.Operation() == "INSERT_FIRST" || p.Operation() == "INSERT_BEFORE" && !anchored
+	proxyProtocol := envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name == envoy.ConfigOf(envoy.ProxyProtocol)
+	last := p.Operation() == "ADD" || p.Operation() == "INSERT_AFTER" && !anchored
+	// A sidecar's virtual listeners match every port for a listener filter, and only their own for a MERGE.
+	switch gateway := node.Text(p.Match("context")) == "GATEWAY"; {
+	case last && p.Value() != nil && (gateway || p.Match("listener", "port_number") == nil):
+	case first && proxyProtocol && gateway:
+		node.Append(filters, node.Map(
+			node.Entry("name", node.String(envoy.TLSInspector)), node.Entry("typed_config", envoy.Typed(envoy.ConfigOf(envoy.TLSInspector)))))
+		if !p.Job.Checking {
+			p.Report(inspectorRepeated, applyTo, "a TLS inspector now follows the PROXY protocol filter, and stalls any port on which the server speaks first")
+		}
+	default:
+		p.Report(featureIgnored, p.Node, "Istio %s lacks LISTENER_FILTER, and can only append a listener filter; MERGE listener_filters into the LISTENER if that will do",
+			p.On(listenerFilterMerged))
+		return
+	}
+	p.RefuseIfDead(applyTo, "LISTENER_FILTER", istio.ListenerFilterPatches.Set)
+	p.Report(listenerFilterMerged, applyTo, "Istio %s lacks LISTENER_FILTER", p.On(listenerFilterMerged)).Changed("the patch now merges into the listener")
+	node.SetText(applyTo, "LISTENER")
+	node.SetText(node.Get(p.Node, "patch", "operation"), "MERGE")
+	node.Set(node.Get(p.Node, "patch"), "value", node.Map(node.Entry("listener_filters", filters)))
+	envoy.Delete(p.Match("listener"), "listener_filter")
+}

@@ -1,0 +1,174 @@
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var legacySymptoms = []string{`unknown field \\?"(spec\.)?(filters|workloadLabels)\\?"`}
+
+var legacySpec = rewrite.DeclareOldForm(istio.Always, fn.Rule{
+	Code: "spec-legacy", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "An EnvoyFilter has `spec.filters` or `workloadLabels`, which Istio 1.6 removed. A run writes `configPatches` and `workloadSelector`.",
+	Effect:   "The EnvoyFilter is rejected, or the filter is not inserted, or the patches reach every workload in the namespace.",
+	Advice:   "Run `TargetIstio`.",
+	Symptoms: legacySymptoms,
+})
+
+var legacyRefused = rewrite.DeclareOldForm(istio.Always, fn.Rule{
+	Code: "spec-legacy-refused", Severity: fn.Error,
+	Summary:  "An item of `spec.filters` says something that `configPatches` cannot.",
+	Effect:   "The EnvoyFilter is rejected, or the filter is not inserted.",
+	Advice:   "Write the patch by hand, as the message says.",
+	Symptoms: legacySymptoms,
+})
+
+var legacyNamespace = rewrite.Declare(istio.Always, fn.Rule{
+	Code: "spec-legacy-namespace", Severity: fn.Warning,
+	Summary: "`spec.filters` reached workloads in every namespace, and `configPatches` reach only their own, unless it is the root namespace.",
+	Effect:  "Workloads in other namespaces run without the filter.",
+	Advice:  "Put the EnvoyFilter in the namespace of its workloads, or in the root namespace.",
+})
+
+func convertLegacySpec(f rewrite.Filter) {
+	labels, items := envoy.Get(f.Spec, "workload_labels"), node.Get(f.Spec, "filters")
+	if labels == nil && items == nil {
+		return
+	}
+	convertFilters(f, items, node.TextMap(labels))
+	switch selector := envoy.Get(f.Spec, "workload_selector", "labels"); {
+	case labels == nil:
+	case selector != nil && !node.Equal(selector, labels):
+		f.Report(legacyRefused, envoy.Key(f.Spec, "workload_labels"), "workloadLabels and workloadSelector differ; make one EnvoyFilter for each")
+	default:
+		f.RefuseIfDead(envoy.Key(f.Spec, "workload_labels"), "workloadLabels", istio.LegacySpec.Set)
+		f.WarnIfDead(envoy.Key(f.Spec, "workload_labels"), "workloadLabels", istio.LegacySpec.Set)
+		f.Report(legacySpec, envoy.Key(f.Spec, "workload_labels"), "Istio 1.6 removed workloadLabels").Changed("it is now workloadSelector")
+		envoy.Delete(f.Spec, "workload_selector")
+		envoy.Replace(f.Spec, "workload_labels", "workloadSelector", node.Map(node.Entry("labels", labels)))
+	}
+}
+
+func convertFilters(f rewrite.Filter, items *node.Node, labels map[string]string) {
+	if node.IsNull(items) {
+		return
+	}
+	key := node.Key(f.Spec, "filters")
+	if !checkShape(f, items, "filters", listOf(legacyShape)) {
+		f.Job.Explained[key] = true
+		return
+	}
+	var patches []*node.Node
+	for _, item := range items.Content {
+		converted, err := legacyPatch(f, item, labels)
+		if err != nil {
+			f.Report(legacyRefused, item, "Istio 1.6 removed spec.filters, and %v", err)
+			f.Job.Explained[key] = true
+		}
+		patches = append(patches, converted)
+	}
+	if f.Job.Explained[key] {
+		return
+	}
+	f.RefuseIfDead(key, "spec.filters", istio.LegacySpec.Set)
+	f.WarnIfDead(key, "spec.filters", istio.LegacySpec.Set)
+	f.Report(legacySpec, key, "Istio 1.6 removed spec.filters").Changed("they are now configPatches")
+	if !f.InRoot() {
+		f.Report(legacyNamespace, key, "these filters reached every namespace, and now reach only their own unless that is %s", strings.Join(f.Job.Mesh.RootNamespaces(), " or "))
+	}
+	patches = append(patches, node.Items(envoy.Delete(f.Spec, "config_patches"))...)
+	envoy.Replace(f.Spec, "filters", "configPatches", node.List(patches...))
+}
+
+func legacyPatch(f rewrite.Filter, item *node.Node, labels map[string]string) (*node.Node, error) {
+	listener := envoy.Get(item, "listener_match")
+	if err := rewrite.OnlyFields(listener, "port_number", "listener_type", "listener_protocol"); err != nil {
+		return nil, err
+	}
+	operation, anchor, err := legacyPosition(item)
+	if err != nil {
+		return nil, err
+	}
+	context := envoy.Get(listener, "listener_type")
+	port, err := legacyPort(f, envoy.Get(listener, "port_number"), node.Text(context), labels)
+	if err != nil {
+		return nil, err
+	}
+	var chain *node.Node
+	kind, protocol := node.Text(envoy.Get(item, "filter_type")), cmp.Or(node.Text(envoy.Get(listener, "listener_protocol")), "ALL")
+	switch terminal := envoy.Canonical(envoy.NetworkFilter, node.Text(anchor, "name")); {
+	case kind == "HTTP" && protocol != "TCP":
+		chain = node.Map(node.Entry("name", node.String(envoy.ConnectionManager)), node.Entry("subFilter", anchor))
+	case kind != "NETWORK":
+		return nil, errors.New("this filter was never inserted; it needs filterType NETWORK, or HTTP on an HTTP listener")
+	case protocol == "ALL" || protocol == "HTTP" && terminal == envoy.ConnectionManager || protocol == "TCP" && terminal == envoy.TCPProxy:
+		chain = anchor
+	default:
+		return nil, fmt.Errorf("a patch cannot match listenerProtocol; insert the filter BEFORE %s for HTTP, or %s for TCP", envoy.ConnectionManager, envoy.TCPProxy)
+	}
+	if chain != nil {
+		chain = node.Map(node.Entry("filter", chain))
+	}
+	config := envoy.Get(item, "filter_config")
+	if config == nil {
+		config = node.Map()
+	}
+	value := node.Map(node.Entry("name", envoy.Get(item, "filter_name")), node.Entry("config", config))
+	node.Key(value, "config").Line = cmp.Or(envoy.Key(item, "filter_config"), item).Line
+	return node.Map(
+		node.Entry("applyTo", node.String(kind+"_FILTER")),
+		node.Entry("match", node.Map(
+			node.Entry("context", context),
+			node.Entry("listener", node.Map(node.Entry("portNumber", port), node.Entry("filterChain", chain))),
+		)),
+		node.Entry("patch", node.Map(
+			node.Entry("operation", node.String(operation)),
+			node.Entry("value", value),
+		)),
+	), nil
+}
+
+// legacyPosition gives the operation, and the match for the filter that it is relative to, if any.
+func legacyPosition(item *node.Node) (operation string, anchor *node.Node, err error) {
+	relative := envoy.Get(item, "insert_position", "relative_to")
+	switch index := node.Text(envoy.Get(item, "insert_position", "index")); {
+	case index == "" || index == "FIRST":
+		return "INSERT_BEFORE", nil, nil
+	case (index == "BEFORE" || index == "AFTER") && relative != nil:
+		return "INSERT_" + index, node.Map(node.Entry("name", relative)), nil
+	default:
+		return "", nil, fmt.Errorf("index %s does not put this filter where it can run; use FIRST, or BEFORE with relativeTo: %s", index, envoy.Router)
+	}
+}
+
+// legacyPort turns the port of a Gateway's server, which spec.filters matched, into the port of the pod, which patches match.
+func legacyPort(f rewrite.Filter, port *node.Node, context string, labels map[string]string) (*node.Node, error) {
+	number, isNumber := node.Number(port)
+	if !isNumber || context != "GATEWAY" {
+		return port, nil
+	}
+	var podPorts []int
+	for _, g := range f.Job.Mesh.Gateways() {
+		if served, ok := g.Port(strconv.Itoa(number)); ok && g.SelectedBy(labels) && !slices.Contains(podPorts, served.PodPort) {
+			podPorts = append(podPorts, served.PodPort)
+		}
+	}
+	const firstUnprivileged = 1024
+	switch {
+	case len(podPorts) == 1 && podPorts[0] != 0:
+		return node.Int(podPorts[0]), nil
+	case len(podPorts) == 0 && number >= firstUnprivileged:
+		return port, nil
+	}
+	return nil, fmt.Errorf("a patch matches the pod's port, which for %d may be another; add the gateway's Service to the input, or remove portNumber", number)
+}

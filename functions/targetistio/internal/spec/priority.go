@@ -1,0 +1,99 @@
+package spec
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var priorityIgnored = rewrite.Declare(^istio.PriorityOrders.Set, fn.Rule{
+	Code: "priority-ignored", Severity: fn.Error,
+	Summary: "`priority` orders two EnvoyFilters that patch the same thing, and the target has no priority.",
+	Effect:  "They apply in the order of their creation: a filter may miss its anchor, or run before the one that it depends on.",
+	Advice:  "Put the patches in one EnvoyFilter, in order. With no such other EnvoyFilter in the input this is a warning.",
+})
+
+var priorityAcrossRoot = rewrite.Declare(istio.Always, fn.Rule{
+	Code: "priority-across-namespaces", Severity: fn.Error,
+	Summary: "`priority` puts an EnvoyFilter of the root namespace after one of a workload's, which it does from Istio 1.22 and not before.",
+	Effect:  "The two apply in the other order than on the source version.",
+	Advice:  "Give the one in the root namespace the lower priority, or put both in one namespace. Without `from` this is a warning.",
+})
+
+func checkPriorities(j *rewrite.Job) {
+	if !slices.ContainsFunc(j.EnvoyFilters.Filters, func(f *envoyfilter.Filter) bool { return f.Priority != 0 }) {
+		return
+	}
+	near := envoyfilter.Indexes[*envoyfilter.Patch]{}
+	for _, p := range j.EnvoyFilters.Patches() {
+		near.Add(p.ApplyTo(), p.Scope, p)
+	}
+	for _, f := range j.Filters {
+		var rivals []*envoyfilter.Filter
+		for _, p := range f.Patches {
+			if f.InRoot() || f.Priority != 0 && p.Minors.Meets(priorityIgnored.Targets) {
+				for _, other := range near[p.ApplyTo()].Meeting(p.Scope) {
+					if other.Priority != f.Priority && dependsOnOrder(p, other) {
+						rivals = append(rivals, other.Filter)
+					}
+				}
+			}
+		}
+		checkPriority(f, rivals)
+	}
+}
+
+func checkPriority(f rewrite.Filter, rivals []*envoyfilter.Filter) {
+	key, target := node.Key(f.Spec, "priority"), f.Job.Target.Minors
+	ignored := f.Priority != 0 && slices.ContainsFunc(f.Patches, func(p *envoyfilter.Patch) bool { return p.Minors.Meets(priorityIgnored.Targets) })
+	switch {
+	case ignored && len(rivals) > 0:
+		f.Report(priorityIgnored, key, "Istio %s has no priority, so this and %s would apply in the order of their creation; put their patches in one EnvoyFilter",
+			target&priorityIgnored.Targets, rivals[0].Resource)
+	case ignored:
+		f.Report(priorityIgnored, key, "Istio %s has no priority, which matters only if an EnvoyFilter outside the input patches the same",
+			target&priorityIgnored.Targets).Severity = fn.Warning
+	}
+	differing := target &^ istio.PrioritySpansRoot.Set
+	if f.From != 0 && !f.From.Meets(istio.PrioritySpansRoot.Set) {
+		differing = target & istio.PrioritySpansRoot.Set
+	}
+	for _, rival := range rivals {
+		if f.InRoot() && !rival.InRoot() && rival.Resource.Namespace() != "" && rival.Priority < f.Priority && differing != 0 {
+			finding := f.Report(priorityAcrossRoot, key, "this applies before %s up to Istio 1.21, and by priority after it from 1.22; "+
+				"give it the lower priority, or put both in one namespace", rival.Resource)
+			if f.From == 0 {
+				finding.Severity = fn.Warning
+			}
+			return
+		}
+	}
+}
+
+// dependsOnOrder reports whether two patches with one applyTo give another result when they are swapped.
+func dependsOnOrder(p, other *envoyfilter.Patch) bool {
+	if p.Merges() || other.Merges() {
+		return p.Merges() && other.Merges() && clash(p.Value(), other.Value())
+	}
+	return strings.HasSuffix(p.ApplyTo(), "_FILTER") || p.ApplyTo() == "HTTP_ROUTE"
+}
+
+// clash reports whether both values set one field, to different things.
+func clash(a, b *node.Node) bool {
+	if !node.IsMap(a) || !node.IsMap(b) {
+		return a != nil && b != nil && !node.Equal(a, b)
+	}
+	for key, value := range node.Fields(a) {
+		if clash(value, cmp.Or(node.Get(b, key), envoy.Get(b, envoy.Snake(key)))) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,31 @@
+package values
+
+import (
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// The checks here are for values that fit Envoy's API, and that Envoy rejects all the same.
+
+func checkFilter(p rewrite.Patch, o *envoy.Object) {
+	if node.Text(o.Node, "name") == "" && (o.Parent != nil || !p.Merges()) {
+		p.Report(rewrite.ValueMalformed, o.Node, "Envoy rejects a filter without a name")
+	}
+	packed := envoy.Unpack(envoy.Get(o.Node, "typed_config"))
+	if family := envoy.Family(packed.Name); family != "" && packed.Name == envoy.RouteConfigOf(family) && packed.Name != envoy.ConfigOf(family) {
+		p.Report(rewrite.ValueMalformed, packed.URL, "this is the type of a per-route entry; the filter takes %s", envoy.ConfigOf(family))
+	}
+}
+
+func checkDisabledIsTrue(p rewrite.Patch, o *envoy.Object) {
+	minors := p.Minors
+	if o.Message != envoy.LuaPerRouteType {
+		minors &^= istio.ExtAuthzEnabledPerRoute.Set
+	}
+	if disabled := envoy.Get(o.Node, "disabled"); node.Text(disabled) == "false" && minors != 0 {
+		p.Report(rewrite.ValueMalformed, disabled, "the Envoy of Istio %s takes only true here, and rejects the routes; "+
+			"remove the entry, or give it other settings to switch the filter on", minors)
+	}
+}

@@ -1,0 +1,188 @@
+package values
+
+import (
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var configUntyped = rewrite.DeclareOldForm(istio.Always, fn.Rule{
+	Code: "config-untyped", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "A patch has untyped `config` or `per_filter_config`. A run writes `typed_config` or `typed_per_filter_config`.",
+	Effect:   "The settings are dropped, or Envoy rejects them.",
+	Advice:   "Run `TargetIstio`.",
+	Symptoms: []string{`unknown field \\?"(config|per_filter_config|perFilterConfig)\\?"`, `hidden_envoy_deprecated_(per_filter_)?config`},
+})
+
+var missingTypeSymptoms = []string{
+	rewrite.UnregisteredFilter, `Didn't find a registered implementation for '[^']*' with type URL: ''`, `using deprecated types by name without typed_config`,
+}
+
+var configMissing = rewrite.DeclareOldForm(^istio.FiltersFoundByName.Set, fn.Rule{
+	Code: "typed-config-added", Severity: fn.Info, Unfixed: fn.Error,
+	Summary:  "A filter has only a name, and Envoy now finds filters by type. A run adds the `typed_config`.",
+	Effect:   "Envoy rejects the listener.",
+	Advice:   "Run `TargetIstio`.",
+	Symptoms: missingTypeSymptoms,
+})
+
+var typeUnknown = rewrite.DeclareOldForm(istio.Always, fn.Rule{
+	Code: "typed-config-unknown", Severity: fn.Error,
+	Summary:  "An extension needs a `typed_config`, and its name does not tell the type.",
+	Effect:   "Envoy rejects it.",
+	Advice:   "Write `typed_config` with the extension's `@type`, or a `udpa.type.v1.TypedStruct` if istiod does not know that.",
+	Symptoms: missingTypeSymptoms,
+})
+
+var typeV2 = rewrite.DeclareOldForm(istio.Always, fn.Rule{
+	Code: "type-v2", Severity: fn.Info, Unfixed: fn.Error,
+	Summary: "A patch has a type of Envoy's v2 API. A run writes its v3 successor.",
+	Effect:  "Envoy rejects the listener, and from Istio 1.19 istiod rejects the EnvoyFilter.",
+	Advice:  "Run `TargetIstio`.",
+	Symptoms: []string{
+		`The v2 xDS major version is deprecated`, `try using the v3 XDS API`, `using deprecated type_url`,
+		`(could not resolve Any message type|Didn't find a registered implementation).*\.v2(alpha\d?)?\.`,
+	},
+})
+
+var typeV2Merged = rewrite.DeclareOldForm(istio.V2TypesAdmitted.Set, fn.Rule{
+	Code: "type-v2-merged", Severity: fn.Info, Unfixed: fn.Warning,
+	Summary: "A `MERGE` into a filter has a type of Envoy's v2 API. A run writes its v3 successor.",
+	Effect:  "istiod warns and reads it as v3. From Istio 1.19 it rejects the EnvoyFilter.",
+	Advice:  "Run `TargetIstio`.",
+})
+
+// mergesInto reports whether the object is the config that the patch merges into a filter, and so need not be complete.
+func mergesInto(p rewrite.Patch, o *envoy.Object) bool {
+	return p.Merges() && strings.HasSuffix(p.ApplyTo(), "_FILTER") && envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Body == o.Node
+}
+
+// typeConfigs reports whether the object had untyped settings.
+func typeConfigs(p rewrite.Patch, o *envoy.Object) (untyped bool) {
+	config, entries := node.Key(o.Node, "config"), envoy.Key(o.Node, "per_filter_config")
+	if config == nil && entries == nil || o.Message == envoy.AnyType {
+		return false
+	}
+	message := envoy.Lookup(o.Message)
+	if config != nil && message.Field("config") == nil && message.Field("typed_config") != nil && envoy.Get(o.Node, "typed_config") == nil {
+		name := extensionName(p, o)
+		if typed := typed(p, config, name, configType(o, name), node.Get(o.Node, "config")); typed != nil {
+			envoy.Replace(o.Node, "config", "typed_config", typed)
+			untyped = true
+		}
+	}
+	if entries != nil && slices.Contains(envoyfilter.RouteObjectTypes, o.Message) {
+		typeEntries(p, o)
+		untyped = true
+	}
+	return untyped
+}
+
+func typeEntries(p rewrite.Patch, o *envoy.Object) {
+	p.Job.Explained[envoy.Key(o.Node, "per_filter_config")] = true
+	untyped := envoy.Get(o.Node, "per_filter_config")
+	entries, err := envoy.Ensure(o.Node, envoyfilter.PerRouteField)
+	if err != nil || !node.IsMap(untyped) {
+		p.Malformed(envoy.Key(o.Node, "per_filter_config"), "per_filter_config and typed_per_filter_config must be maps")
+		return
+	}
+	for name, settings := range node.Fields(untyped) {
+		key := node.Key(untyped, name)
+		if node.Get(entries, name) != nil {
+			p.Report(rewrite.ValueMalformed, key, "typed_per_filter_config has this key too; keep one")
+		} else if typed := typed(p, key, name, envoy.RouteConfigOf(envoy.Canonical(envoy.HTTPFilter, name)), settings); typed != nil {
+			entries.Content = append(entries.Content, key, typed)
+		}
+	}
+	envoy.Delete(o.Node, "per_filter_config")
+}
+
+// extensionName is the object's name or, for a MERGE without one, that of the filter that it matches.
+func extensionName(p rewrite.Patch, o *envoy.Object) string {
+	if name := node.Text(o.Node, "name"); name != "" || o.Parent != nil {
+		return name
+	}
+	return node.Text(p.Anchor())
+}
+
+func configType(o *envoy.Object, name string) string {
+	if name != "tls" && name != "envoy.transport_sockets.tls" {
+		return envoy.ConfigOf(envoy.Canonical(o.Message, name))
+	}
+	if o.Parent != nil && o.Parent.Message == envoy.FilterChain {
+		return downstreamTLS
+	}
+	return upstreamTLS
+}
+
+// typed gives untyped settings their type, or reports why it cannot and returns nil.
+func typed(p rewrite.Patch, at *node.Node, name, message string, settings *node.Node) *node.Node {
+	if node.IsNull(settings) {
+		settings = node.Map()
+	}
+	switch {
+	case message == "":
+		p.Report(typeUnknown, at, `Envoy no longer reads untyped settings, and the name %q does not tell their type; move them to a typed config with an "@type"`, name)
+		return nil
+	case !node.IsMap(settings):
+		p.Report(rewrite.ValueMalformed, at, "the settings of %s are %s, not a map", name, node.Describe(settings))
+		return nil
+	}
+	if len(settings.Content) > 0 {
+		p.RefuseIfDead(at, "untyped config", istio.V2Values.Set)
+		p.WarnIfDead(at, "untyped config", istio.V2Values.Set)
+	} else {
+		p.RefuseIfDead(at, "a filter without typed_config", istio.FiltersFoundByName.Set)
+	}
+	p.Report(configUntyped, at, "Envoy no longer reads untyped settings").Changed("gave them the type %s", message)
+	return pack(p, message, settings)
+}
+
+// pack makes an Any of a message's fields, as a TypedStruct if istiod would not know the type.
+func pack(p rewrite.Patch, message string, fields *node.Node) *node.Node {
+	if !p.Job.Target.HasType(message, false) {
+		return envoy.Typed(envoy.UDPATypedStruct, node.Entry("type_url", node.String(envoy.TypeURL(message))), node.Entry("value", fields))
+	}
+	typed := envoy.Typed(message)
+	typed.Content = append(typed.Content, fields.Content...)
+	return typed
+}
+
+func addTypedConfig(p rewrite.Patch, o *envoy.Object) {
+	name := node.Get(o.Node, "name")
+	if !rewrite.IsBare(p, o) || name == nil {
+		return
+	}
+	message := configType(o, name.Value)
+	if message == "" {
+		p.Report(typeUnknown, name, `Istio %s finds a filter only by its type, which the name %q does not tell; add typed_config with an "@type"`, p.On(configMissing), name.Value)
+		return
+	}
+	p.RefuseIfDead(name, "a filter without typed_config", istio.FiltersFoundByName.Set)
+	p.Report(configMissing, name, "Istio %s rejects a filter without typed_config", p.On(configMissing)).Changed("added one of the type %s", message)
+	envoy.Put(o.Node, "typed_config", pack(p, message, node.Map()))
+}
+
+func useV3Type(p rewrite.Patch, o *envoy.Object) {
+	packed := envoy.Unpack(o.Node)
+	successor := envoy.Successor(packed.Name)
+	if successor == "" {
+		return
+	}
+	r, works := typeV2, istio.V2Types
+	if mergesInto(p, o) {
+		works = istio.V2TypesAdmitted
+	}
+	p.RefuseIfDead(packed.URL, "a type of Envoy's v2 API", works.Set)
+	if p.Minors.Within(typeV2Merged.Targets) && mergesInto(p, o) {
+		r = typeV2Merged
+	}
+	p.Report(r, packed.URL, "%s is of Envoy's v2 API, which is gone", packed.Name).Changed("it is now %s", successor)
+	node.SetText(packed.URL, envoy.TypeURL(successor))
+}
