@@ -162,7 +162,7 @@ spec:
 		"an older target": {"1.11", dispatched, "cannot see this flag"},
 		"a new entry": {"1.14",
 			dispatched + fmt.Sprintf(addition, `{typed_per_filter_config: {banner: {"@type": `+envoy.TypeURL(envoy.LuaPerRouteType)+`, disabled: true}}}`),
-			"has one from an earlier run"},
+			"already has one"},
 	} {
 		result := fntest.Run(t, Definition, "version: "+test.version, test.input)
 		if !strings.Contains(result.Text(), test.want) || result.Failed() != strings.HasPrefix(test.input, dispatched) {

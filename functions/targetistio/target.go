@@ -18,7 +18,7 @@ var versionUnknown = rewrite.Declare(istio.Always, fn.Rule{
 
 var versionNewer = rewrite.Declare(istio.From(istio.Newest+1), fn.Rule{
 	Code: "istio-version-newer", Severity: fn.Warning,
-	Summary: "The target is newer than this meshpatch, which applies the rules of the newest Istio that it knows.",
+	Summary: "The chosen Istio is newer than this meshpatch, which applies the rules of the newest Istio that it knows.",
 	Effect:  "What changed since is not seen, and fields added since are reported as unknown.",
 	Advice:  "Use a newer meshpatch.",
 })

@@ -3,17 +3,17 @@ package istio
 // PathTemplates is where an AuthorizationPolicy's paths can hold {*} and {**}.
 var PathTemplates = Fact{From(22), istioSource("1.22.0", "pilot/pkg/security/authz/model/generator.go")}
 
-// ServedVersion is a version of a kind, with the minors that serve it. None has been withdrawn.
+// ServedVersion is a version of a kind, with the minors that serve it. None has been withdrawn, and those older than 1.5 count from there.
 type ServedVersion struct {
 	Version string
 	Fact
 }
 
-var routingVersions = []ServedVersion{{"v1", inCRDs(22)}, {"v1beta1", inCRDs(5)}, {"v1alpha3", inCRDs(4)}}
+var routingVersions = []ServedVersion{{"v1", inCRDs(22)}, {"v1beta1", inCRDs(5)}, {"v1alpha3", inCRDs(5)}}
 
 // ServedVersions lists the versions of each kind, newest first.
 var ServedVersions = map[string][]ServedVersion{
-	"networking.istio.io/EnvoyFilter":         {{"v1alpha3", inCRDs(4)}},
+	"networking.istio.io/EnvoyFilter":         {{"v1alpha3", inCRDs(5)}},
 	"networking.istio.io/VirtualService":      routingVersions,
 	"networking.istio.io/DestinationRule":     routingVersions,
 	"networking.istio.io/Gateway":             routingVersions,
@@ -22,7 +22,7 @@ var ServedVersions = map[string][]ServedVersion{
 	"networking.istio.io/WorkloadEntry":       {{"v1", inCRDs(22)}, {"v1beta1", inCRDs(6)}, {"v1alpha3", inCRDs(6)}},
 	"networking.istio.io/WorkloadGroup":       {{"v1", inCRDs(22)}, {"v1beta1", inCRDs(13)}, {"v1alpha3", inCRDs(8)}},
 	"networking.istio.io/ProxyConfig":         {{"v1beta1", inCRDs(13)}},
-	"security.istio.io/AuthorizationPolicy":   {{"v1", inCRDs(17)}, {"v1beta1", inCRDs(4)}},
+	"security.istio.io/AuthorizationPolicy":   {{"v1", inCRDs(17)}, {"v1beta1", inCRDs(5)}},
 	"security.istio.io/RequestAuthentication": {{"v1", inCRDs(17)}, {"v1beta1", inCRDs(5)}},
 	"security.istio.io/PeerAuthentication":    {{"v1", inCRDs(22)}, {"v1beta1", inCRDs(5)}},
 	"telemetry.istio.io/Telemetry":            {{"v1", inCRDs(22)}, {"v1alpha1", inCRDs(10)}},
@@ -84,8 +84,6 @@ var AddedFields = map[string]map[string]Fact{
 func inCRDs(since Minor) Fact {
 	tag, path := since.String()+".0", "manifests/charts/base/files/crd-all.gen.yaml"
 	switch {
-	case since == 4:
-		path = "install/kubernetes/helm/istio-init/files/crd-10.yaml"
 	case since == 5:
 		path = "manifests/base/files/crd-all.gen.yaml"
 	case since < 24:

@@ -14,7 +14,7 @@ var unservedSymptoms = []string{`no matches for kind "\w+" in version "\w+\.isti
 
 var apiVersionChanged = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "api-version-unserved", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "The target does not serve an Istio resource's `apiVersion`. A run moves it to the newest that the whole target serves.",
+	Summary:  "The chosen Istio does not serve an Istio resource's `apiVersion`. `TargetIstio` moves it to the newest that the whole target serves.",
 	Effect:   "The API server rejects the resource.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: unservedSymptoms,
@@ -22,7 +22,7 @@ var apiVersionChanged = rewrite.Declare(istio.Always, fn.Rule{
 
 var kindUnserved = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "kind-unserved", Severity: fn.Error,
-	Summary:  "The target has no such Istio kind, not yet or no longer.",
+	Summary:  "The chosen Istio has no such Istio kind, not yet or no longer.",
 	Effect:   "The API server rejects the resource or, if an old CRD is left, nothing acts on it.",
 	Advice:   "Remove the resource, or write what the message names in its place.",
 	Symptoms: unservedSymptoms,

@@ -14,7 +14,7 @@ import (
 
 var kindFieldLacking = rewrite.Declare(istio.UpTo(istio.Newest-1), fn.Rule{
 	Code: "istio-field-lacking", Severity: fn.Error,
-	Summary: "An Istio resource other than an EnvoyFilter uses a field, value or path template that the target lacks.",
+	Summary: "An Istio resource other than an EnvoyFilter uses a field, value or path template that the chosen Istio lacks.",
 	Effect: "The resource is rejected, or the field is pruned. Without `serviceAccounts` a rule matches every caller, " +
 		"and without `targetRefs` a policy covers its whole namespace.",
 	Advice: "Do without it, or target an Istio that has it.",

@@ -13,7 +13,7 @@ import (
 
 var legacyHeaders = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "virtual-service-legacy", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A VirtualService has `appendHeaders` or the like, or `websocketUpgrade`, which Istio 1.5 removed. A run moves the former under `headers`, and removes the latter.",
+	Summary:  "A VirtualService has `appendHeaders` or the like, or `websocketUpgrade`, which Istio 1.5 removed. `TargetIstio` moves the former under `headers`, and removes the latter.",
 	Effect:   "The resource is rejected, or the field is pruned and the headers are not changed.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`unknown field \S*((append|remove)(Request|Response)?Headers|websocketUpgrade)`},

@@ -9,7 +9,7 @@ import (
 
 var keyToCanonical = rewrite.Declare(byCanonicalName, fn.Rule{
 	Code: "route-key-to-canonical", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A per-route key is a filter's own name, which the target rejects. A run makes it the canonical name, if all filters of its type have the same entry.",
+	Summary:  "A per-route key is a filter's own name, which the chosen Istio rejects. `TargetIstio` makes it the canonical name, if all filters of its type have the same entry.",
 	Effect:   "Envoy takes the key for a filter type, finds none, and rejects every route of the listener.",
 	Advice:   "Run `TargetIstio`. Give it the workload's policies too: the new key reaches every filter of that type, Istio's own included.",
 	Symptoms: rewrite.UnregisteredKey,

@@ -1,6 +1,7 @@
 package perroute
 
 import (
+	"fmt"
 	"slices"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
@@ -13,7 +14,7 @@ import (
 
 var luaDispatched = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "lua-route-key", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "The target cannot give a per-route Lua entry to one filter alone. A run makes it a flag in the route's metadata.",
+	Summary: "The chosen Istio cannot give a per-route Lua entry to one filter alone. `TargetIstio` makes it a flag in the route's metadata.",
 	Effect: "Up to Istio 1.14 Envoy rejects every route of the listener over a key that is a filter's own name. " +
 		"Later it gives the entry to other filters, or drops it.",
 	Advice: "Run `TargetIstio`. Do not just rename the key to `envoy.filters.http.lua`: " +
@@ -31,7 +32,7 @@ var luaAlongside = rewrite.Declare(istio.Always, fn.Rule{
 
 var luaNotDispatched = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "lua-dispatch-refused", Severity: fn.Error,
-	Summary: "Per-route Lua entries need a dispatcher on the target, and none can be built that does the same.",
+	Summary: "Per-route Lua entries need a dispatcher on the chosen Istio, and none can be built that does the same.",
 	Effect:  "Envoy rejects the routes, or a route runs the wrong script.",
 	Advice:  "The message says what stands in the way. Renaming the key instead would replace the script of every Lua filter on the route.",
 })
@@ -54,13 +55,13 @@ func (g *group) needsDispatcher() map[*entry]string {
 		case e.Config == nil && minors.Meets(wrapperRemoved.Targets):
 			text = "Istio " + e.patch.On(wrapperRemoved).String() + " does not implement FilterConfig"
 		case e.Level == envoyfilter.RouteTableLevel && !e.patch.Target().HasField(e.Object, envoyfilter.PerRouteField):
-			text = "the target has no per-route entries on a RouteConfiguration"
+			text = "Istio " + minors.First().String() + " has no per-route entries on a RouteConfiguration"
 		case g.usesGlobal(e) && !e.meansDefault() && minors.Meets(byCanonicalName):
 			text = "on Istio " + (minors & byCanonicalName).String() + " the name GLOBAL would run the default script"
 		case slices.ContainsFunc(g.instances(e.in), func(i *envoyfilter.HTTPFilter) bool {
 			return i.Name == e.Key && i.Disabled() && !i.Patch.Minors.Within(istio.DisabledByDefault.Set)
 		}):
-			text = "the target lacks HttpFilter.disabled, which this entry overrides"
+			text = "Istio " + (minors &^ istio.DisabledByDefault.Set).String() + " lacks HttpFilter.disabled, which this entry overrides"
 		}
 		if text != "" {
 			causes[e] = text
@@ -121,7 +122,7 @@ func (d *dispatcher) admissible() bool {
 	ok := true
 	refuse := func(p *envoyfilter.Patch, at *node.Node, format string, args ...any) {
 		ok = false
-		d.job.Patch(p).Report(luaNotDispatched, at, "the per-route Lua entries of this workload need a dispatcher on the target, but "+format, args...)
+		d.job.Patch(p).Report(luaNotDispatched, at, "the per-route Lua entries of this workload need a dispatcher on Istio %s, but %s", d.job.Target.Minors, fmt.Sprintf(format, args...))
 	}
 	for _, h := range d.objects {
 		switch {
@@ -155,7 +156,7 @@ func (d *dispatcher) admissible() bool {
 			refuse(h.Patch, h.Metadata(i.Name), "from Istio 1.27 this namespace hides its flags; move these keys under %s", d.family)
 		}
 		if dispatches(i) {
-			refuse(i.Patch, i.Node, "this filter has one from an earlier run; run TargetIstio on the original manifests, with the new entries")
+			refuse(i.Patch, i.Node, "this filter already has one; run TargetIstio on the original manifests, with the new entries")
 		}
 		if i.Config == nil {
 			refuse(i.Patch, i.Node, "this filter has no config to put it in; give it a script")

@@ -13,7 +13,7 @@ import (
 
 var keyToInstance = rewrite.Declare(byInstanceName, fn.Rule{
 	Code: "route-key-to-instance", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A per-route entry under the canonical name no longer reaches filters with names of their own. A run copies it to each name.",
+	Summary:  "A per-route entry under the canonical name no longer reaches filters with names of their own. `TargetIstio` copies it to each name.",
 	Effect:   "The entry is ignored without an error: an exempt route asks for a login, or a per-route script stops running.",
 	Advice:   "Run `TargetIstio` on all EnvoyFilters of the workload together.",
 	Symptoms: []string{`No per filter config is found by filter config name`, `no_downgrade_to_canonical_name`},
@@ -21,7 +21,7 @@ var keyToInstance = rewrite.Declare(byInstanceName, fn.Rule{
 
 var keyRevived = rewrite.Declare(^byInstanceName, fn.Rule{
 	Code: "route-key-revived", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "A per-route entry that no filter reads on the source version would be read on the target. A run removes it.",
+	Summary: "A per-route entry that no filter reads on the source version would be read on the chosen Istio. `TargetIstio` removes it.",
 	Effect:  "An entry that did nothing switches a filter off or replaces its settings.",
 	Advice:  "If the entry was meant to work, put it under the filter's own name first.",
 })
@@ -40,8 +40,8 @@ func (g *group) port() {
 	wrong := slices.Concat(g.wrongOn(byCanonicalName), g.wrongOn(byEitherName), g.wrongOn(byInstanceName))
 	for _, i := range g.allInstances() {
 		if i.RenamedBy != nil && len(wrong) > 0 {
-			wrong[0].report(rewrite.KeyRefused, "this key has to change for the target, but the MERGE at %s renames a filter of its type; "+
-				"give the filter that name where it is inserted", rewrite.Where(i.RenamedBy, i.RenamedBy.Node))
+			wrong[0].report(rewrite.KeyRefused, "this key has to change for Istio %s, but the MERGE at %s renames a filter of its type; "+
+				"give the filter that name where it is inserted", g.job.Target.Minors, rewrite.Where(i.RenamedBy, i.RenamedBy.Node))
 			return
 		}
 	}

@@ -15,7 +15,7 @@ import (
 
 var luaGlobal = rewrite.Declare(^byCanonicalName, fn.Rule{
 	Code: "lua-global-name", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "A `LuaPerRoute` names `GLOBAL`, which meant the default script only up to Istio 1.14. A run gives the filter a script of that name.",
+	Summary: "A `LuaPerRoute` names `GLOBAL`, which meant the default script only up to Istio 1.14. `TargetIstio` gives the filter a script of that name.",
 	Effect:  "Envoy finds no such script, and the filter does nothing on the route.",
 	Advice:  "Run `TargetIstio`.",
 })
@@ -127,7 +127,7 @@ func readsMetadata(s envoyfilter.Script) bool {
 	return err == nil && len(parsed.MetadataReads()) > 0
 }
 
-// checkFlagsSurvive refuses a patch, added after an earlier run, that replaces the metadata with a dispatcher's flag.
+// checkFlagsSurvive refuses a patch, added after a dispatcher was written, that replaces the metadata with its flag.
 func (c chains) checkFlagsSurvive(objects []*routeObject) {
 	writers, all := &envoyfilter.Index[*routeObject]{}, []*routeObject{}
 	for _, h := range objects {

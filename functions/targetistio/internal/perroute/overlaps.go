@@ -89,8 +89,8 @@ func (d *dispatcher) planAddedRoute(route *routeObject) bool {
 	c := &overlap{scope: route.patch.Scope, objects: d.meeting(route), home: route}
 	for _, h := range c.objects {
 		if !h.Covers(route.RouteObject) {
-			route.patch.Report(luaNotDispatched, route.Object.Node, "the Lua entries at %s need a dispatcher on the target, and reach only some copies of this route; "+
-				"give this patch the same match for the virtual host", rewrite.Where(h.Patch, h.ConfigMap()))
+			route.patch.Report(luaNotDispatched, route.Object.Node, "the Lua entries at %s need a dispatcher on Istio %s, and reach only some copies of this route; "+
+				"give this patch the same match for the virtual host", rewrite.Where(h.Patch, h.ConfigMap()), d.job.Target.Minors)
 			return false
 		}
 	}

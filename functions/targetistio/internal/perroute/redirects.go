@@ -124,7 +124,7 @@ func coversRedirects(p rewrite.Patch) bool {
 	return strings.HasPrefix(node.Text(envoy.Get(p.Value(), envoyfilter.PerRouteField), envoy.LuaFilter, "name"), profilePrefix)
 }
 
-// checkRedirectsCovered refuses a dispatcher that an earlier run wrote for newer proxies only.
+// checkRedirectsCovered refuses a dispatcher that TargetIstio wrote earlier for newer proxies only.
 func (c chains) checkRedirectsCovered(objects []*routeObject) {
 	profiles := &envoyfilter.Index[rewrite.Patch]{}
 	for _, h := range objects {
@@ -138,7 +138,7 @@ func (c chains) checkRedirectsCovered(objects []*routeObject) {
 			return !slices.ContainsFunc(c.ByName[name].Meeting(flagged.scope), dispatches)
 		})
 		if len(c.actionsWithoutMetadata(flagged)) > 0 && len(profiles.Meeting(flagged.scope)) == 0 {
-			h.patch.Report(luaNotDispatched, h.Metadata(envoy.LuaFilter), "on Istio %s the dispatcher of an earlier run cannot see this flag on a route "+
+			h.patch.Report(luaNotDispatched, h.Metadata(envoy.LuaFilter), "on Istio %s the dispatcher that is already here cannot see this flag on a route "+
 				"that does not forward; run TargetIstio on the original manifests", h.patch.On(luaRedirectProfile))
 		}
 	}

@@ -83,7 +83,8 @@ func (d *dispatcher) script(i *envoyfilter.HTTPFilter, flag string) (rewrite.Scr
 // admit refuses a script that would behave differently inside the dispatcher.
 func (s *dispatchScript) admit(script rewrite.Script) bool {
 	if !script.Readable {
-		script.Patch.Report(luaNotDispatched, script.Node, "this script has to go into a dispatcher on the target, and is not in the manifest; write it as inline_string")
+		script.Patch.Report(luaNotDispatched, script.Node, "this script has to go into a dispatcher on Istio %s, and is not in the manifest; write it as inline_string",
+			s.patch.Minors)
 		return false
 	}
 	parsed, err := lua.Parse(script.Text)
@@ -91,13 +92,13 @@ func (s *dispatchScript) admit(script rewrite.Script) bool {
 		return false // checkScripts has reported it.
 	}
 	if use, found := parsed.Unembeddable(); found {
-		script.Report(luaNotDispatched, use.Line, "this script has to share a dispatcher with others on the target, where %s would act on them all; "+
-			"write it without that", use.Name)
+		script.Report(luaNotDispatched, use.Line, "this script has to share a dispatcher with others on Istio %s, where %s would act on them all; "+
+			"write it without that", s.patch.Minors, use.Name)
 		return false
 	}
 	if use, found := parsed.LibraryWrite(); found && len(s.scripts) > 1 {
-		script.Report(luaNotDispatched, use.Line, "this script has to share a dispatcher with others on the target, and may change the library %s for them all; "+
-			"keep its helpers in a table of its own", use.Name)
+		script.Report(luaNotDispatched, use.Line, "this script has to share a dispatcher with others on Istio %s, and may change the library %s for them all; "+
+			"keep its helpers in a table of its own", s.patch.Minors, use.Name)
 		return false
 	}
 	if reads := parsed.MetadataReads(); len(reads) > 0 && !script.Patch.Job.Checking {

@@ -13,14 +13,14 @@ import (
 
 var wrapperRemoved = rewrite.Declare(^istio.FilterConfigWrapper.Set, fn.Rule{
 	Code: "route-config-wrapper", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "The target does not implement a per-route `FilterConfig`. A run writes the filter's own per-route message.",
+	Summary: "The chosen Istio does not implement a per-route `FilterConfig`. `TargetIstio` writes the filter's own per-route message.",
 	Effect:  "Envoy does not implement the wrapper yet, and rejects the routes or ignores `disabled`.",
 	Advice:  "Run `TargetIstio`.",
 })
 
 var disabledOnHosts = rewrite.Declare(^istio.DisabledByDefault.Set&^byCanonicalName, fn.Rule{
 	Code: "filter-disabled-on-hosts", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "The target lacks `disabled: true` on an HTTP filter such as ext_authz. A run switches the filter off on every virtual host, which its routes override.",
+	Summary: "The chosen Istio lacks `disabled: true` on an HTTP filter such as ext_authz. `TargetIstio` switches the filter off on every virtual host, which its routes override.",
 	Effect:  "istiod drops the field, and the filter runs on every route.",
 	Advice:  "Run `TargetIstio`.",
 })

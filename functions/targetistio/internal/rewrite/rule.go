@@ -7,7 +7,7 @@ import (
 
 var ApiLacking = Declare(istio.Always, fn.Rule{
 	Code: "envoy-api-lacking", Severity: fn.Error,
-	Summary:  "A patch uses a type, field or enum value that the target lacks or does not implement, and that has no equivalent there.",
+	Summary:  "A patch uses a type, field or enum value that the chosen Istio lacks or does not implement, and that has no equivalent there.",
 	Effect:   "istiod drops an unknown field without an error, which can remove a security setting. It rejects an unknown type or value.",
 	Advice:   "Do without it, pin the patch with `proxyVersion`, or target an Istio that has it.",
 	Symptoms: []string{`could not resolve Any message type`, `referenced type unknown`, `unknown message type`, `unknown value \S+ for enum`},
@@ -58,7 +58,7 @@ var UnregisteredKey = []string{`Didn't find a registered implementation for name
 
 var KeyRefused = Declare(istio.Always, fn.Rule{
 	Code: "route-key-refused", Severity: fn.Error,
-	Summary:  "No per-route key gives each filter, on the target, the entry that it had.",
+	Summary:  "No per-route key gives each filter, on the chosen Istio, the entry that it had.",
 	Effect:   "Envoy rejects the routes, or the entry reaches the wrong filters. Renaming the key can switch auth off.",
 	Advice:   "The message says what stands in the way, and what to write instead.",
 	Symptoms: append([]string{`The filter \S+ (doesn't|does not) support virtual host`}, UnregisteredKey...),

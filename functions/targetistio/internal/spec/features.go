@@ -10,7 +10,7 @@ import (
 
 var featureIgnored = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "spec-feature-ignored", Severity: fn.Error,
-	Summary:  "The target ignores or rejects part of an EnvoyFilter's spec, such as `targetRefs`, `domainName` or `filterClass`.",
+	Summary:  "The chosen Istio ignores or rejects part of an EnvoyFilter's spec, such as `targetRefs`, `domainName` or `filterClass`.",
 	Effect:   "The patch reaches more than it should, lands in the wrong place, or is not applied.",
 	Advice:   "The message says what to write instead.",
 	Symptoms: []string{`spec\.configPatches\S*\.(applyTo|operation|context): Unsupported value`},
@@ -18,14 +18,14 @@ var featureIgnored = rewrite.Declare(istio.Always, fn.Rule{
 
 var insertFirst = rewrite.Declare(^istio.InsertFirstOfHTTPFilter.Set, fn.Rule{
 	Code: "insert-first", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "The target ignores `INSERT_FIRST` of an HTTP filter. A run writes `INSERT_BEFORE` without an anchor, which does the same.",
+	Summary: "The chosen Istio ignores `INSERT_FIRST` of an HTTP filter. `TargetIstio` writes `INSERT_BEFORE` without an anchor, which does the same.",
 	Effect:  "The filter is not inserted.",
 	Advice:  "Run `TargetIstio`.",
 })
 
 var listenerFilterMerged = rewrite.Declare(^istio.ListenerFilterPatches.Set, fn.Rule{
 	Code: "listener-filter", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "The target lacks `LISTENER_FILTER`. A run merges into the listener, if the patch appends a filter or puts the PROXY protocol first on a gateway.",
+	Summary:  "The chosen Istio lacks `LISTENER_FILTER`. `TargetIstio` merges into the listener, if the patch appends a filter or puts the PROXY protocol first on a gateway.",
 	Effect:   "The EnvoyFilter is rejected.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`Unsupported value: \\?"LISTENER_FILTER`, `unknown value \S*LISTENER_FILTER`},

@@ -19,7 +19,7 @@ var legacySymptoms = []string{`unknown field \\?"(spec\.)?(filters|workloadLabel
 
 var legacySpec = rewrite.DeclareOldForm(istio.Always, fn.Rule{
 	Code: "spec-legacy", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "An EnvoyFilter has `spec.filters` or `workloadLabels`, which Istio 1.6 removed. A run writes `configPatches` and `workloadSelector`.",
+	Summary:  "An EnvoyFilter has `spec.filters` or `workloadLabels`, which Istio 1.6 removed. `TargetIstio` writes `configPatches` and `workloadSelector`.",
 	Effect:   "The EnvoyFilter is rejected, or the filter is not inserted, or the patches reach every workload in the namespace.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: legacySymptoms,

@@ -13,7 +13,7 @@ import (
 
 var nameOld = rewrite.DeclareOldForm(istio.Always, fn.Rule{
 	Code: "filter-name-old", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "The target no longer finds a filter by a name from before Envoy 1.14, such as `envoy.router`. A run writes the canonical name.",
+	Summary: "The chosen Istio no longer finds a filter by a name from before Envoy 1.14, such as `envoy.router`. `TargetIstio` writes the canonical name.",
 	Effect:  "From Istio 1.19 a match on it finds nothing, so the patch is skipped without an error. As a per-route key it is rejected or ignored.",
 	Advice:  "Run `TargetIstio` on all EnvoyFilters of the workload together.",
 	Symptoms: []string{

@@ -12,7 +12,7 @@ import (
 
 var pinnedAway = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "proxy-version-excludes", Severity: fn.Warning,
-	Summary: "`proxyVersion` keeps a patch off the target, and no other patch takes its place there. Or it lacks a `^`, and matches a later release by accident.",
+	Summary: "`proxyVersion` keeps a patch off the chosen Istio, and no other patch takes its place there. Or it lacks a `^`, and matches a later release by accident.",
 	Effect:  "The workload runs without the patch, or gets one that was written for another version.",
 	Advice:  "Widen `proxyVersion` and run `TargetIstio` again, or delete the patch.",
 })

@@ -15,7 +15,7 @@ import (
 
 var priorityIgnored = rewrite.Declare(^istio.PriorityOrders.Set, fn.Rule{
 	Code: "priority-ignored", Severity: fn.Error,
-	Summary: "`priority` orders two EnvoyFilters that patch the same thing, and the target has no priority.",
+	Summary: "`priority` orders two EnvoyFilters that patch the same thing, and the chosen Istio has no priority.",
 	Effect:  "They apply in the order of their creation: a filter may miss its anchor, or run before the one that it depends on.",
 	Advice:  "Put the patches in one EnvoyFilter, in order. With no such other EnvoyFilter in the input this is a warning.",
 })

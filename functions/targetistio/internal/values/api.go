@@ -20,7 +20,7 @@ var apiUnknown = rewrite.Declare(istio.Always, fn.Rule{
 
 var fieldDropped = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "envoy-field-dropped", Severity: fn.Info, Unfixed: fn.Warning,
-	Summary: "The target lacks a field that makes no difference to requests there. A run removes it.",
+	Summary: "The chosen Istio lacks a field that makes no difference to requests there. `TargetIstio` removes it.",
 	Effect:  "istiod drops the field with a warning.",
 	Advice:  "Run `TargetIstio`, or remove the field.",
 })

@@ -13,7 +13,7 @@ import (
 
 var allowedHeaders = rewrite.Declare(^istio.ExtAuthzAllowedHeaders.Set, fn.Rule{
 	Code: "ext-authz-allowed-headers", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "The target lacks ext_authz's `allowed_headers`. A run moves it to `http_service.authorization_request`, and refuses a gRPC service.",
+	Summary:  "The chosen Istio lacks ext_authz's `allowed_headers`. `TargetIstio` moves it to `http_service.authorization_request`, and refuses a gRPC service.",
 	Effect:   "istiod drops the field, so the server does not get the cookie or token, and denies everyone.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`unknown field \\?"(allowed_headers|allowedHeaders)`},
@@ -21,7 +21,7 @@ var allowedHeaders = rewrite.Declare(^istio.ExtAuthzAllowedHeaders.Set, fn.Rule{
 
 var stringMatch = rewrite.Declare(^istio.HeaderStringMatch.Set, fn.Rule{
 	Code: "header-string-match", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "The target lacks a header's `string_match`. A run writes `exact_match`, `prefix_match` or the like, or for `ignore_case` a regular expression.",
+	Summary:  "The chosen Istio lacks a header's `string_match`. `TargetIstio` writes `exact_match`, `prefix_match` or the like, or for `ignore_case` a regular expression.",
 	Effect:   "istiod drops the field, and any value of the header matches.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`unknown field \\?"(string_match|stringMatch)`},
@@ -29,14 +29,14 @@ var stringMatch = rewrite.Declare(^istio.HeaderStringMatch.Set, fn.Rule{
 
 var appendAction = rewrite.Declare(^istio.AppendAction.Set, fn.Rule{
 	Code: "header-append-action", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "The target drops or ignores `append_action`. A run writes `append`, and refuses `ADD_IF_ABSENT` and `OVERWRITE_IF_EXISTS`.",
+	Summary: "The chosen Istio drops or ignores `append_action`. `TargetIstio` writes `append`, and refuses `ADD_IF_ABSENT` and `OVERWRITE_IF_EXISTS`.",
 	Effect:  "The field is dropped or ignored, so a header that should be overwritten keeps the client's value.",
 	Advice:  "Run `TargetIstio`.",
 })
 
 var regexEngine = rewrite.Declare(^istio.DefaultRegexEngine.Set, fn.Rule{
 	Code: "regex-engine", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A regular expression names no engine. A run adds `google_re2: {}`.",
+	Summary:  "A regular expression names no engine. `TargetIstio` adds `google_re2: {}`.",
 	Effect:   "Envoy rejects the listener or the routes.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`field: "engine_type", reason: is required`},
@@ -44,7 +44,7 @@ var regexEngine = rewrite.Declare(^istio.DefaultRegexEngine.Set, fn.Rule{
 
 var typedStruct = rewrite.Declare(^istio.XDSTypedStruct.Set, fn.Rule{
 	Code: "typed-struct", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "The target lacks `xds.type.v3.TypedStruct`. A run writes `udpa.type.v1.TypedStruct`, which every version reads.",
+	Summary:  "The chosen Istio lacks `xds.type.v3.TypedStruct`. `TargetIstio` writes `udpa.type.v1.TypedStruct`, which every version reads.",
 	Effect:   "istiod rejects the EnvoyFilter.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`could not resolve Any message type.*xds\.type\.v3\.TypedStruct`},
@@ -60,7 +60,7 @@ func dropLuaExtras(p rewrite.Patch, o *envoy.Object) {
 		dropField(p, o, "stat_prefix", "it only names statistics")
 	}
 	if node.IsTrue(envoy.Get(o.Node, "clear_route_cache")) && !p.Target().HasField(o, "clear_route_cache") {
-		dropField(p, o, "clear_route_cache", "true is how the target behaves")
+		dropField(p, o, "clear_route_cache", "true is how that version behaves")
 	}
 }
 
@@ -142,7 +142,7 @@ func useUDPATypedStruct(p rewrite.Patch, o *envoy.Object) {
 
 var disabledByDefault = rewrite.Declare(^istio.DisabledByDefault.Set, fn.Rule{
 	Code: "filter-disabled-by-default", Severity: fn.Error,
-	Summary: "An HTTP filter has `disabled: true`, which the target lacks, and neither a dispatcher nor an entry on each virtual host can stand in for it.",
+	Summary: "An HTTP filter has `disabled: true`, which the chosen Istio lacks, and neither a dispatcher nor an entry on each virtual host can stand in for it.",
 	Effect:  "istiod drops the field, and the filter runs on every route.",
 	Advice:  "Remove `disabled`, and switch the filter off with its own per-route entry on each virtual host.",
 })
@@ -154,7 +154,7 @@ func refuseDisabled(p rewrite.Patch, o *envoy.Object) {
 		p.Report(disabledByDefault, key, "Istio %s lacks HttpFilter.disabled, so this filter would run on every route; remove the field, "+
 			"and switch the filter off with a per-route entry on each virtual host%s", p.On(disabledByDefault), sharedKeyCaution(p))
 	case key != nil:
-		dropField(p, o, "disabled", "false is how the target behaves")
+		dropField(p, o, "disabled", "false is how that version behaves")
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 
 var transportVersion = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "transport-api-version", Severity: fn.Warning, Unfixed: fn.Error,
-	Summary:  "A gRPC service lacks `transport_api_version: V3`, which Istio 1.9 to 1.22 require. A run adds it.",
+	Summary:  "A gRPC service lacks `transport_api_version: V3`, which Istio 1.9 to 1.22 require. `TargetIstio` adds it.",
 	Effect:   "Envoy rejects the listener.",
 	Advice:   "Run `TargetIstio`, and make sure that the server speaks the v3 protocol: before Istio 1.9 Envoy called its v2 service.",
 	Symptoms: []string{`V2 \(and AUTO\) xDS transport protocol versions are deprecated`, `V2 xDS transport protocol version is deprecated`},

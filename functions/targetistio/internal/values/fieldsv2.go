@@ -12,7 +12,7 @@ import (
 
 var fieldV2 = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "field-v2", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A patch has a field that Envoy's v3 API replaced, such as a cluster's `hosts` or `tls_context`. A run writes the new form.",
+	Summary:  "A patch has a field that Envoy's v3 API replaced, such as a cluster's `hosts` or `tls_context`. `TargetIstio` writes the new form.",
 	Effect:   "The setting is dropped, or Envoy rejects it.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`hidden_envoy_deprecated_\w+`},

@@ -13,14 +13,14 @@ import (
 
 var statsNative = rewrite.Declare(^istio.StatsPlugin.Set, fn.Rule{
 	Code: "wasm-stats", Severity: fn.Warning, Unfixed: fn.Error,
-	Summary: "The proxy no longer has the Wasm plugin `envoy.wasm.stats`. A run writes Istio's native stats filter with the same settings, as Istio's charts did.",
+	Summary: "The proxy no longer has the Wasm plugin `envoy.wasm.stats`. `TargetIstio` writes Istio's native stats filter with the same settings, as Istio's charts did.",
 	Effect:  "Envoy cannot load the plugin, and rejects the listener.",
 	Advice:  "Run `TargetIstio`. If a Telemetry resource or the mesh's default provider also turns on metrics, requests count twice: prefer Telemetry alone.",
 })
 
 var exchangeRemoved = rewrite.Declare(^istio.MetadataExchangePlugin.Set, fn.Rule{
 	Code: "wasm-metadata-exchange", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "The proxy no longer has the Wasm plugin `envoy.wasm.metadata_exchange`. A run removes the patch, as istiod adds the exchange itself.",
+	Summary: "The proxy no longer has the Wasm plugin `envoy.wasm.metadata_exchange`. `TargetIstio` removes the patch, as istiod adds the exchange itself.",
 	Effect:  "Envoy cannot load the plugin, and rejects the listener.",
 	Advice:  "Run `TargetIstio`.",
 })

@@ -10,7 +10,7 @@ import (
 
 var fieldRequired = rewrite.Declare(^istio.RuntimeKeyOptional.Set, fn.Rule{
 	Code: "envoy-field-required", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A patch lacks a Wasm `runtime`, a `total_weight` or a `runtime_key`, which the target requires. A run adds a value that acts as none does on newer Envoys.",
+	Summary:  "A patch lacks a Wasm `runtime`, a `total_weight` or a `runtime_key`, which the chosen Istio requires. `TargetIstio` adds a value that acts as none does on newer Envoys.",
 	Effect:   "Envoy rejects the listener or the routes.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`VmConfigValidationError\.Runtime`, `ValidationError\.RuntimeKey`, `Sum of weights in the weighted_cluster should add up to`},

@@ -28,7 +28,7 @@ var nilMethod = []string{`attempt to call method '\w+' \(a nil value\)`}
 
 var luaMethodMissing = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "lua-method-missing", Severity: fn.Error,
-	Summary:  "A Lua script uses a method or option that the target's Envoy lacks.",
+	Summary:  "A Lua script uses a method or option that the chosen Istio's Envoy lacks.",
 	Effect:   "Envoy logs the error and lets the request through, so an auth script fails open.",
 	Advice:   "Do without it, or target a newer Istio. Inside `pcall` this is a warning.",
 	Symptoms: nilMethod,
@@ -36,14 +36,14 @@ var luaMethodMissing = rewrite.Declare(istio.Always, fn.Rule{
 
 var luaMethodReplaced = rewrite.Declare(^istio.LuaSendXFF.Set, fn.Rule{
 	Code: "lua-method-replaced", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "The target lacks `timestampString` or the options table of `httpCall`. A run writes the exact equivalent in the older API.",
+	Summary: "The chosen Istio lacks `timestampString` or the options table of `httpCall`. `TargetIstio` writes the exact equivalent in the older API.",
 	Effect:  "Envoy logs an error and lets the request through.",
 	Advice:  "Run `TargetIstio`.",
 })
 
 var luaMetadataHidden = rewrite.Declare(^istio.LuaMetadataOnRedirects.Set, fn.Rule{
 	Code: "lua-metadata-on-redirects", Severity: fn.Warning,
-	Summary: "A script from Istio 1.12 or later reads route metadata, which the target hides on redirect and direct-response routes.",
+	Summary: "A script from Istio 1.12 or later reads route metadata, which the chosen Istio hides on redirect and direct-response routes.",
 	Effect:  "On those routes the script finds no keys.",
 	Advice:  "Make sure that it does the safe thing without them.",
 })
@@ -58,7 +58,7 @@ var luaNoHook = rewrite.Declare(istio.Always, fn.Rule{
 
 var luaInlineCode = rewrite.Declare(^istio.LuaDefaultSourceCode.Set, fn.Rule{
 	Code: "lua-default-source-code", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A Lua filter lacks `inline_code`, which the target requires. A run moves `default_source_code` there, or adds an empty script.",
+	Summary:  "A Lua filter lacks `inline_code`, which the chosen Istio requires. `TargetIstio` moves `default_source_code` there, or adds an empty script.",
 	Effect:   "istiod drops the field, and Envoy rejects the listener because the filter has no `inline_code`.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`LuaValidationError\.InlineCode`, `unknown field \\?"(default_source_code|defaultSourceCode)`},

@@ -14,7 +14,7 @@ import (
 
 var configUntyped = rewrite.DeclareOldForm(istio.Always, fn.Rule{
 	Code: "config-untyped", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A patch has untyped `config` or `per_filter_config`. A run writes `typed_config` or `typed_per_filter_config`.",
+	Summary:  "A patch has untyped `config` or `per_filter_config`. `TargetIstio` writes `typed_config` or `typed_per_filter_config`.",
 	Effect:   "The settings are dropped, or Envoy rejects them.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: []string{`unknown field \\?"(config|per_filter_config|perFilterConfig)\\?"`, `hidden_envoy_deprecated_(per_filter_)?config`},
@@ -26,7 +26,7 @@ var missingTypeSymptoms = []string{
 
 var configMissing = rewrite.DeclareOldForm(^istio.FiltersFoundByName.Set, fn.Rule{
 	Code: "typed-config-added", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A filter has only a name, and Envoy now finds filters by type. A run adds the `typed_config`.",
+	Summary:  "A filter has only a name, and Envoy now finds filters by type. `TargetIstio` adds the `typed_config`.",
 	Effect:   "Envoy rejects the listener.",
 	Advice:   "Run `TargetIstio`.",
 	Symptoms: missingTypeSymptoms,
@@ -42,7 +42,7 @@ var typeUnknown = rewrite.DeclareOldForm(istio.Always, fn.Rule{
 
 var typeV2 = rewrite.DeclareOldForm(istio.Always, fn.Rule{
 	Code: "type-v2", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "A patch has a type of Envoy's v2 API. A run writes its v3 successor.",
+	Summary: "A patch has a type of Envoy's v2 API. `TargetIstio` writes its v3 successor.",
 	Effect:  "Envoy rejects the listener, and from Istio 1.19 istiod rejects the EnvoyFilter.",
 	Advice:  "Run `TargetIstio`.",
 	Symptoms: []string{
@@ -53,7 +53,7 @@ var typeV2 = rewrite.DeclareOldForm(istio.Always, fn.Rule{
 
 var typeV2Merged = rewrite.DeclareOldForm(istio.V2TypesAdmitted.Set, fn.Rule{
 	Code: "type-v2-merged", Severity: fn.Info, Unfixed: fn.Warning,
-	Summary: "A `MERGE` into a filter has a type of Envoy's v2 API. A run writes its v3 successor.",
+	Summary: "A `MERGE` into a filter has a type of Envoy's v2 API. `TargetIstio` writes its v3 successor.",
 	Effect:  "istiod warns and reads it as v3. From Istio 1.19 it rejects the EnvoyFilter.",
 	Advice:  "Run `TargetIstio`.",
 })
