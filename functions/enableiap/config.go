@@ -41,8 +41,6 @@ func (c *Config) backendConfig() string { return cmp.Or(c.BackendConfig, default
 
 func (c *Config) service() ServiceRef { return *cmp.Or(c.Service, &ServiceRef{}) }
 
-const maxNameLength = 253
-
 var audienceForm = regexp.MustCompile(`^/projects/\d+/[a-z0-9/-]+/backendServices/\d+$`)
 
 // Validate checks the config alone.
@@ -70,7 +68,7 @@ func (c *Config) Validate() error {
 }
 
 func validateName(field, name string) error {
-	if name == "" || len(name) <= maxNameLength && fn.IsDNSSubdomain(name) {
+	if name == "" || fn.IsDNSSubdomain(name) {
 		return nil
 	}
 	return fn.Invalid(field, "%q is not a Kubernetes name; use lower-case letters, digits, hyphens and dots", name)

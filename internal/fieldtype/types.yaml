@@ -22,10 +22,11 @@ shared:
 - &containers
   - name: scalar
     image: scalar
+    restartPolicy: scalar
     command: *texts
     args: *texts
     env: [{name: scalar, value: scalar, valueFrom: {}}]
-    ports: [{name: scalar, containerPort: integer, protocol: scalar}]
+    ports: [{name: scalar, containerPort: integer, hostPort: integer, protocol: scalar}]
 - &pod
   metadata: *metadata
   spec: &podSpec
@@ -33,7 +34,7 @@ shared:
     containers: *containers
     initContainers: *containers
     volumes: [{name: scalar, configMap: {name: scalar}, secret: {secretName: scalar}}]
-- &workload {spec: {replicas: integer, selector: *selector, template: *pod}}
+- &workload {spec: {replicas: integer, selector: *selector, template: *pod, strategy: {type: scalar}, updateStrategy: {type: scalar}}}
 - &clientConfig {url: scalar, caBundle: scalar, service: {name: scalar, namespace: scalar, path: scalar, port: integer}}
 - &ingressBackend {serviceName: scalar, servicePort: scalar, service: {name: scalar, port: {name: scalar, number: integer}}}
 - &meshConfig
@@ -73,8 +74,8 @@ metadata: *metadata
 
 # Each key lists one or more kinds, as KIND.GROUP.
 kinds:
-  Service: {spec: {type: scalar, clusterIP: scalar, externalIPs: *texts, selector: *labels, ports: *servicePorts}}
-  ConfigMap: {data: {"*": scalar, mesh: {$yaml: *meshConfig}}}
+  Service: {spec: {type: scalar, clusterIP: scalar, externalTrafficPolicy: scalar, externalIPs: *texts, selector: *labels, ports: *servicePorts}}
+  ConfigMap: {data: {"*": scalar, mesh: {$yaml: *meshConfig}}, binaryData: *labels}
   Secret: {data: *labels, stringData: *labels}
   Pod: {spec: *podSpec}
   Deployment.apps DaemonSet.apps StatefulSet.apps ReplicaSet.apps Deployment.extensions DaemonSet.extensions: *workload
@@ -84,7 +85,7 @@ kinds:
   HorizontalPodAutoscaler.autoscaling ScaledObject.keda.sh: {spec: {scaleTargetRef: *reference}}
   PodDisruptionBudget.policy: {spec: {selector: *selector}}
   RoleBinding.rbac.authorization.k8s.io ClusterRoleBinding.rbac.authorization.k8s.io: {roleRef: *reference, subjects: [*reference]}
-  ClusterRole.rbac.authorization.k8s.io: {rules: [{}], aggregationRule: {clusterRoleSelectors: [*selector]}}
+  Role.rbac.authorization.k8s.io ClusterRole.rbac.authorization.k8s.io: {rules: [{}], aggregationRule: {clusterRoleSelectors: [*selector]}}
   APIService.apiregistration.k8s.io: {spec: {caBundle: scalar}}
   CustomResourceDefinition.apiextensions.k8s.io:
     spec:

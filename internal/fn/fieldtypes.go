@@ -1,6 +1,8 @@
 package fn
 
 import (
+	"slices"
+
 	"meshpatch.dev/meshpatch/internal/fieldtype"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -19,11 +21,13 @@ func (in Input) sets() []*manifest.Set {
 	return []*manifest.Set{in.Set, in.Live}
 }
 
-// checkAllTypes checks every resource.
+// checkAllTypes checks every resource at once, but a CRD only where it is read: CRDs are most of an input's bytes.
 func (in Input) checkAllTypes() *typeCheck {
-	c := &typeCheck{checked: map[*manifest.Resource]bool{}}
+	c := in.checkTypesOnRead()
 	for _, set := range in.sets() {
-		for _, r := range set.All() {
+		resources := slices.DeleteFunc(set.All(), func(r *manifest.Resource) bool { return r.Kind() == "CustomResourceDefinition" })
+		set.Parse(resources)
+		for _, r := range resources {
 			c.check(r)
 		}
 	}
