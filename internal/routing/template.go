@@ -21,16 +21,16 @@ const (
 	maxResultBytes  = 2048
 )
 
-// templateLimit is the error for passing one of those limits.
-type templateLimit string
+// templateLimitError is the error for passing one of those limits.
+type templateLimitError string
 
-func (l templateLimit) Error() string { return string(l) }
+func (l templateLimitError) Error() string { return string(l) }
 
 var (
-	errTemplateSize = templateLimit(fmt.Sprintf("is longer than the limit of %d bytes", maxTemplateBytes))
-	errTemplateWork = templateLimit(fmt.Sprintf("loops past the limit of %d bytes of template run for one host or path", maxTemplateWork))
-	errResultSize   = templateLimit(fmt.Sprintf("builds a text longer than the limit of %d bytes", maxResultBytes))
-	errPrintfWidth  = templateLimit("gives printf a width that is * or above the limit of 999")
+	errTemplateSize = templateLimitError(fmt.Sprintf("is longer than the limit of %d bytes", maxTemplateBytes))
+	errTemplateWork = templateLimitError(fmt.Sprintf("loops past the limit of %d bytes of template run for one host or path", maxTemplateWork))
+	errResultSize   = templateLimitError(fmt.Sprintf("builds a text longer than the limit of %d bytes", maxResultBytes))
+	errPrintfWidth  = templateLimitError("gives printf a width that is * or above the limit of 999")
 )
 
 // templateValues is what the templates of KServe and Knative can refer to.
@@ -68,7 +68,7 @@ func newTemplate(setting, text string) *addressTemplate {
 	return t
 }
 
-func (t *addressTemplate) refuse(limit templateLimit) {
+func (t *addressTemplate) refuse(limit templateLimitError) {
 	t.err = fmt.Errorf("the setting %s %w", t.setting, limit)
 }
 
@@ -79,7 +79,7 @@ func (t *addressTemplate) render(values templateValues) (string, error) {
 	}
 	var out meteredOutput
 	err := t.parsed.Execute(&out, values)
-	if limit, ok := errors.AsType[templateLimit](err); ok {
+	if limit, ok := errors.AsType[templateLimitError](err); ok {
 		t.refuse(limit)
 		return "", t.err
 	}

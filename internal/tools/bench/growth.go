@@ -38,6 +38,7 @@ var growths = []growth{
 	{"Lua elseif arms", 800, "run target-istio version=1.14", luaArms, portedCall, once},
 	{"Copies of one resource", 500, "run merge-duplicates", serviceCopies, "kind: Service", once},
 	{"Parents of one delegate", 500, "run set-response-headers set.a=b", delegateParents, "a: b", each},
+	{"Parents of a delegate that is the target", 500, "run set-response-headers set.a=b targets.name=child", delegateParents, "a: b", each},
 	{"Gateway pods in a namespace", 500, "run set-response-headers set.a=b hosts=app.example.com gateway.selector.pod=p0", gatewayPods, "kind: EnvoyFilter", once},
 }
 
