@@ -50,12 +50,13 @@ linters:
             - {pkg: os$, desc: a function does no I/O}
             - {pkg: os/exec, desc: a function does no I/O}
         documents:
-          files: ["${base-path}/internal/{crash,manifest,node,spell,splice}/**", "!$test"]
+          files: ["${base-path}/internal/{crash,fieldtype,manifest,node,spell,splice}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
           allow:
             - meshpatch.dev/meshpatch/internal/crash
+            - meshpatch.dev/meshpatch/internal/fieldtype
             - meshpatch.dev/meshpatch/internal/manifest
             - meshpatch.dev/meshpatch/internal/node
             - meshpatch.dev/meshpatch/internal/spell
@@ -78,6 +79,7 @@ linters:
             - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
           allow:
             - meshpatch.dev/meshpatch/internal/crash
+            - meshpatch.dev/meshpatch/internal/fieldtype
             - meshpatch.dev/meshpatch/internal/manifest
             - meshpatch.dev/meshpatch/internal/node
             - meshpatch.dev/meshpatch/internal/spell
@@ -91,6 +93,7 @@ linters:
             - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
           allow:
             - meshpatch.dev/meshpatch/internal/crash
+            - meshpatch.dev/meshpatch/internal/fieldtype
             - meshpatch.dev/meshpatch/internal/manifest
             - meshpatch.dev/meshpatch/internal/node
             - meshpatch.dev/meshpatch/internal/spell
@@ -107,6 +110,7 @@ linters:
             - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
           allow:
             - meshpatch.dev/meshpatch/internal/crash
+            - meshpatch.dev/meshpatch/internal/fieldtype
             - meshpatch.dev/meshpatch/internal/manifest
             - meshpatch.dev/meshpatch/internal/node
             - meshpatch.dev/meshpatch/internal/spell
@@ -123,6 +127,7 @@ linters:
             - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
           allow:
             - meshpatch.dev/meshpatch/internal/crash
+            - meshpatch.dev/meshpatch/internal/fieldtype
             - meshpatch.dev/meshpatch/internal/manifest
             - meshpatch.dev/meshpatch/internal/node
             - meshpatch.dev/meshpatch/internal/spell
@@ -142,6 +147,7 @@ linters:
             - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
           allow:
             - meshpatch.dev/meshpatch/internal/crash
+            - meshpatch.dev/meshpatch/internal/fieldtype
             - meshpatch.dev/meshpatch/internal/manifest
             - meshpatch.dev/meshpatch/internal/node
             - meshpatch.dev/meshpatch/internal/spell

@@ -3,8 +3,9 @@ package edge
 import (
 	"maps"
 	"math"
-	"regexp"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 )
@@ -15,11 +16,6 @@ type Gateway struct {
 	Selector  map[string]string `json:"selector,omitempty" doc:"Labels of the gateway's pods."`
 	Priority  *int              `json:"priority,omitempty" doc:"The EnvoyFilter's priority (Istio 1.11 and later); 0 writes none. Omitted means above the input's filters that compete for its place."`
 }
-
-var (
-	labelKeyPattern   = regexp.MustCompile(`^([a-z0-9.-]+/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$`)
-	labelValuePattern = regexp.MustCompile(`^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$`)
-)
 
 // IsNamespace reports whether Kubernetes allows a namespace of this name.
 func IsNamespace(name string) bool { return fn.IsDNSLabel(name) }
@@ -33,7 +29,7 @@ func (g *Gateway) Validate() error {
 		return fn.Invalid("gateway.namespace", "%q is not a valid namespace", g.Namespace)
 	}
 	for _, key := range slices.Sorted(maps.Keys(g.Selector)) {
-		if !labelKeyPattern.MatchString(key) || !labelValuePattern.MatchString(g.Selector[key]) {
+		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(g.Selector[key])) > 0 {
 			return fn.Invalid("gateway.selector", "%q is not a valid label", key+"="+g.Selector[key])
 		}
 	}
