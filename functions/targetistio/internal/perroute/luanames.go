@@ -141,7 +141,7 @@ func (c chains) checkFlagsSurvive(objects []*routeObject) {
 			hasFlag := func(h *routeObject) bool { return node.Get(h.Metadata(envoy.LuaFilter), name) != nil }
 			around := writers.Meeting(flagged.patch.Scope)
 			for _, h := range around {
-				both := flagged.patch.Scope.And(h.patch.Scope)
+				both := flagged.patch.And(h.patch.Scope)
 				if !hasFlag(h) && slices.ContainsFunc(c.ByName[name].Meeting(both), dispatches) &&
 					!slices.ContainsFunc(around, func(later *routeObject) bool {
 						return hasFlag(later) && later.patch.Covers(both) && later.Replaces(h.RouteObject)
