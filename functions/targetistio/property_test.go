@@ -13,8 +13,9 @@ import (
 
 const seeds = 250
 
-// rareSeeds make shapes that the first seeds lack: a disabled ext_authz, and an inserted route that falls back.
-var rareSeeds = []uint64{495, 5445, 1258, 1546}
+// rareSeeds make shapes that the first seeds lack: a disabled ext_authz, an inserted route that falls back,
+// and entries under one key whose order changes when priority starts to span the root namespace.
+var rareSeeds = []uint64{495, 5445, 1258, 1546, 511, 1998}
 
 func TestEveryRouteRunsTheSameScriptsAfterARewrite(t *testing.T) {
 	outcomes := map[string]int{}

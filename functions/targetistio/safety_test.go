@@ -188,3 +188,20 @@ func TestAScriptPastLuaJITsLimitsIsRefused(t *testing.T) {
 	}
 	wantRefusal(t, "version: 1.14", nested, "lua-dispatch-refused", "from inside a dispatcher")
 }
+
+func TestMergesThatSwapPlacesAreRefusedOnlyIfTheLaterReplacesTheEarlier(t *testing.T) {
+	merge := func(value string) string {
+		return `configPatches: [{applyTo: HTTP_ROUTE, patch: {operation: MERGE, value: ` + value + `}}]`
+	}
+	for values, refused := range map[[2]string]bool{
+		{`{metadata: {filter_metadata: {a: {x: 1}}}}`, `{metadata: {filter_metadata: {a: {z: 1}}}}`}: true,
+		{`{metadata: {filter_metadata: {a: {x: 1}}}}`, `{metadata: {filter_metadata: {b: {x: 2}}}}`}: false,
+		{`{route: {cluster: a}}`, `{route: {cluster_header: b}}`}:                                    true,
+		{`{route: {timeout: 1s}}`, `{route: {idleTimeout: 2s}}`}:                                     false,
+	} {
+		input := envoyFilter("root", "{priority: 10, "+merge(values[0])+"}") + strings.Replace(envoyFilter("own", "{"+merge(values[1])+"}"), "istio-system", "web", 1)
+		if got := fntest.Run(t, Definition, "{version: 1.22, from: 1.21}", input); got.Failed() != refused || slices.Contains(got.Codes(), "priority-across-namespaces") != refused {
+			t.Errorf("%s:\n%s", values, got.Text())
+		}
+	}
+}

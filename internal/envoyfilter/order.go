@@ -36,9 +36,11 @@ func (f *Filter) compareOn(other *Filter, minor istio.Minor) int {
 }
 
 // Precedes reports whether istiod applies f before other on every minor of the set, whichever was created first.
-func (f *Filter) Precedes(other *Filter) bool {
+func (f *Filter) Precedes(other *Filter) bool { return f.PrecedesOn(other, f.Set.Minors) }
+
+// PrecedesOn is Precedes on other minors than the set's.
+func (f *Filter) PrecedesOn(other *Filter, minors istio.Set) bool {
 	// Each rule holds from some minor on, so these three show every answer.
-	minors := f.Set.Minors
 	for _, some := range []istio.Set{minors &^ istio.PriorityOrders.Set, minors & istio.PriorityOrders.Set &^ istio.PrioritySpansRoot.Set, minors & istio.PrioritySpansRoot.Set} {
 		if some != 0 && f.compareOn(other, some.First()) >= 0 {
 			return false

@@ -1,11 +1,13 @@
 package perroute
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -103,12 +105,16 @@ func (d *dispatcher) standing(key string, c *overlap) ([]*entry, bool) {
 	return entries, true
 }
 
-// last gives the route object whose value stays after all are merged. It fails if that depends on which was created first.
+// last gives the route object whose value stays after all are merged. It fails if that depends on the Istio version, or on which was created first.
 func last(objects []*routeObject, value func(*routeObject) *node.Node) (*routeObject, bool) {
 	var winner *routeObject
 	for _, h := range objects {
 		switch {
-		case slices.ContainsFunc(objects, func(other *routeObject) bool { return other.Replaces(h.RouteObject) }):
+		case slices.ContainsFunc(objects, func(other *routeObject) bool { return other.replacesOnSourceToo(h) }):
+		case winner != nil && !node.Equal(value(winner), value(h)) && (h.Replaces(winner.RouteObject) || winner.Replaces(h.RouteObject)):
+			h.patch.Report(luaNotDispatched, value(h), "this and %s set one key on the same routes, and which of them wins depends on the Istio version; "+
+				"set from, or put both in one EnvoyFilter", rewrite.Where(winner.Patch, value(winner)))
+			return nil, false
 		case winner != nil && !node.Equal(value(winner), value(h)):
 			h.patch.Report(luaNotDispatched, value(h), "this and %s set one key on the same routes, and whichever was created last wins, "+
 				"so no dispatcher can do the same; give the EnvoyFilters different priorities, or merge them", rewrite.Where(winner.Patch, value(winner)))
@@ -118,4 +124,11 @@ func last(objects []*routeObject, value func(*routeObject) *node.Node) (*routeOb
 		}
 	}
 	return winner, true
+}
+
+// replacesOnSourceToo is Replaces, if the order also holds on the version that the input was written for.
+// Where that is unknown, it can be any that reads priority.
+func (h *routeObject) replacesOnSourceToo(other *routeObject) bool {
+	return h.Replaces(other.RouteObject) &&
+		(h.Patch.Filter == other.Patch.Filter || other.Patch.PrecedesOn(h.Patch.Filter, cmp.Or(h.patch.From, istio.PriorityOrders.Set)))
 }

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -80,20 +79,41 @@ func checkPriority(f rewrite.Filter, rivals []*envoyfilter.Filter) {
 // dependsOnOrder reports whether two patches with one applyTo give another result when they are swapped.
 func dependsOnOrder(p, other *envoyfilter.Patch) bool {
 	if p.Merges() || other.Merges() {
-		return p.Merges() && other.Merges() && clash(p.Value(), other.Value())
+		return p.Merges() && other.Merges() && clash(p.Value(), other.Value(), envoy.ValueTypes[p.ApplyTo()])
 	}
 	return strings.HasSuffix(p.ApplyTo(), "_FILTER") || p.ApplyTo() == "HTTP_ROUTE"
 }
 
-// clash reports whether both values set one field, to different things.
-func clash(a, b *node.Node) bool {
-	if !node.IsMap(a) || !node.IsMap(b) {
-		return a != nil && b != nil && !node.Equal(a, b)
+// clash reports whether merging two values of a message gives another result in the other order.
+// A merge joins nested messages, but replaces an entry of a map whole, and one field of a oneof with another.
+func clash(a, b *node.Node, message string) bool {
+	if message == envoy.AnyType && envoy.Unpack(a).Name == envoy.Unpack(b).Name && !envoy.Unpack(a).Opaque {
+		message = envoy.Unpack(a).Name
 	}
-	for key, value := range node.Fields(a) {
-		if clash(value, cmp.Or(node.Get(b, key), envoy.Get(b, envoy.Snake(key)))) {
-			return true
+	t := envoy.Lookup(message)
+	if t == nil || message == envoy.AnyType || !node.IsMap(a) || !node.IsMap(b) {
+		return differ(a, b)
+	}
+	return slices.ContainsFunc(t.Fields, func(field *envoy.Field) bool {
+		ours, theirs := envoy.Get(a, field.Name), envoy.Get(b, field.Name)
+		switch element, shape := field.Element(); {
+		case ours == nil:
+			return false
+		case theirs == nil:
+			return field.Oneof != "" && slices.ContainsFunc(t.Fields, func(other *envoy.Field) bool {
+				return other.Oneof == field.Oneof && envoy.Get(b, other.Name) != nil
+			})
+		case shape == envoy.Map:
+			for key, value := range node.Fields(ours) {
+				if differ(value, node.Get(theirs, key)) {
+					return true
+				}
+			}
+			return false
+		default:
+			return clash(ours, theirs, element)
 		}
-	}
-	return false
+	})
 }
+
+func differ(a, b *node.Node) bool { return a != nil && b != nil && !node.Equal(a, b) }
