@@ -2,7 +2,6 @@ package yieldcontrollerfields
 
 import (
 	"cmp"
-	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
@@ -64,14 +63,14 @@ func findClaims(pass *fn.Pass, config *Config, replaces func(*manifest.Resource)
 	in := survey(pass)
 	var claims []claim
 	for _, r := range pass.All() {
-		id, first := r.Identity(), len(claims)
+		id, claimed := r.Identity(), map[string]bool{}
 		for _, m := range byKind[id.Kind] {
 			if !m.rule.selects(r, id) || m.when != nil && !m.when(in, r) {
 				continue
 			}
 			for _, each := range m.claimsOn(r, m.Action == freeze || replaces(r)) {
-				if !slices.ContainsFunc(claims[first:], func(earlier claim) bool { return earlier.pointer == each.pointer }) {
-					claims = append(claims, each)
+				if !claimed[each.pointer] {
+					claimed[each.pointer], claims = true, append(claims, each)
 				}
 			}
 		}

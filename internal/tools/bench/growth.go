@@ -33,6 +33,7 @@ const portedCall = "h:timestamp()"
 var growths = []growth{
 	{"Per-route entries in one EnvoyFilter", 800, "run target-istio version=1.31 from=1.14", perRouteEntries, "custom.lua:", each},
 	{"Webhooks in one configuration", 800, "run retarget-istiod istiod.namespace=mesh", webhooks, "namespace: mesh,", each},
+	{"Webhooks with a field that istiod writes", 800, "run yield-controller-fields", webhooksWithBundles, "namespace: gone,", each},
 	{"Lua functions that call one another", 2000, "run target-istio version=1.14", luaCalls, portedCall, once},
 	// LuaJIT loads no more than about 8,000 arms.
 	{"Lua elseif arms", 800, "run target-istio version=1.14", luaArms, portedCall, once},
@@ -108,6 +109,10 @@ webhooks:
   clientConfig:
     service: {name: istiod, namespace: gone, path: /validate}
 `)
+}
+
+func webhooksWithBundles(size int) string {
+	return strings.ReplaceAll(webhooks(size), "  clientConfig:\n", "  clientConfig:\n    caBundle: \"\"\n")
 }
 
 func serviceCopies(size int) string {
