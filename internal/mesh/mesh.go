@@ -43,6 +43,7 @@ type Mesh struct {
 	services  func() *serviceIndex
 	policies  map[Kind]*match.Namespaced[*Attachment]
 	injection func() bool
+	configs   func() []*Config
 	indexes   map[*Index]map[indexKey][]*manifest.Resource
 }
 
@@ -56,7 +57,7 @@ func New(sources Sources) *Mesh {
 	}
 	m.planes, m.gateways = sync.OnceValue(m.readControlPlanes), sync.OnceValue(m.readGateways)
 	m.workloads, m.services = sync.OnceValue(m.readWorkloads), sync.OnceValue(m.readServices)
-	m.injection = sync.OnceValue(m.injectsByDefault)
+	m.injection, m.configs = sync.OnceValue(m.injectsByDefault), sync.OnceValue(m.readConfigs)
 	return m
 }
 

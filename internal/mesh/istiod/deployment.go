@@ -75,11 +75,19 @@ func rootNamespace(plane ControlPlane, configMaps []*manifest.Resource) string {
 		if r.Name() != Revisioned("istio", plane.Revision) || r.Namespace() != plane.Namespace || r.LocalConfig() {
 			continue
 		}
-		text := node.Text(r.Root(), "data", "mesh")
-		if mesh, err := manifest.ParseText(text); text != "" && err == nil {
+		if mesh := MeshConfig(r); mesh != nil {
 			// Without the key, istiod falls back to istio-system wherever it runs.
 			return cmp.Or(node.Text(mesh, "rootNamespace"), DefaultNamespace)
 		}
 	}
 	return ""
+}
+
+// MeshConfig parses the mesh config in a ConfigMap. It returns nil if there is none, or if it is not YAML.
+func MeshConfig(configMap *manifest.Resource) *node.Node {
+	text := node.Text(configMap.Root(), "data", "mesh")
+	if mesh, err := manifest.ParseText(text); text != "" && err == nil {
+		return mesh
+	}
+	return nil
 }

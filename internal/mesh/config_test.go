@@ -1,0 +1,46 @@
+package mesh_test
+
+import (
+	"testing"
+
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+func meshConfig(name, settings string) string {
+	return resource("v1", "ConfigMap", "name: "+name+", namespace: istio-system", "data: {mesh: '"+settings+"'}")
+}
+
+func TestExtensionProvider(t *testing.T) {
+	const login = "{extensionProviders: [{name: login}]}"
+	operator := resource("install.istio.io/v1alpha1", "IstioOperator", "name: a", "spec: {meshConfig: "+login+"}")
+	for _, c := range []struct {
+		input, name string
+		want        match.Answer
+	}{
+		{"", "login", match.Unknown},
+		{"", "envoy", match.Yes},
+		{meshConfig("istio", login), "login", match.Yes},
+		{meshConfig("istio", login), "other", match.No},
+		{meshConfig("istio", "{}") + meshConfig("istio-canary", login), "login", match.Yes},
+		{operator, "login", match.Yes},
+		{operator, "other", match.Unknown},
+		{operator + meshConfig("istio", "{}"), "login", match.No},
+	} {
+		if _, got := view(t, c.input, "", mesh.Given{}).ExtensionProvider(c.name); got != c.want {
+			t.Errorf("%s: got %s, want %s in\n%s", c.name, got, c.want, c.input)
+		}
+	}
+}
+
+func TestProxySettingPrefersThePodsAnnotation(t *testing.T) {
+	input := meshConfig("istio", "{defaultConfig: {gatewayTopology: {numTrustedProxies: 1}}}") + deployment("plain", "shop", "app: a", "") +
+		resource("v1", "Pod", `name: own, namespace: shop, annotations: {proxy.istio.io/config: 'gatewayTopology: {numTrustedProxies: 2}'}`, "")
+	m := view(t, input, "", mesh.Given{})
+	for i, want := range []string{"1", "2"} {
+		if got, _ := m.ProxySetting(m.Workloads()[i], "gatewayTopology", "numTrustedProxies"); node.Text(got) != want {
+			t.Errorf("%s: got %q, want %s", m.Workloads()[i], node.Text(got), want)
+		}
+	}
+}
