@@ -2,6 +2,8 @@
 package functions
 
 import (
+	"slices"
+
 	"meshpatch.dev/meshpatch/functions/enableiap"
 	"meshpatch.dev/meshpatch/functions/mergeduplicates"
 	"meshpatch.dev/meshpatch/functions/retargetistiod"
@@ -29,3 +31,9 @@ var Definitions = []*fn.Definition{
 
 	yieldcontrollerfields.Definition,
 }
+
+// checks holds the rules that have no config kind, and that only check runs. Their packages are under internal/rules.
+var checks = []*fn.Definition{}
+
+// All is Definitions, followed by the rules that only check runs.
+func All() []*fn.Definition { return slices.Concat(Definitions, checks) }

@@ -67,7 +67,7 @@ func TestEveryShippedConfigLoads(t *testing.T) {
 
 func TestRulesAreUniqueAndSayWhatToDo(t *testing.T) {
 	seen := map[string]bool{}
-	for _, rule := range fn.AllRules(Definitions) {
+	for _, rule := range fn.AllRules(All()) {
 		if seen[rule.Code] || !regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]+)+$`).MatchString(rule.Code) {
 			t.Errorf("the code %q is repeated, or is not in kebab case", rule.Code)
 		}

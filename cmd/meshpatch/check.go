@@ -53,7 +53,7 @@ func newCheckCommand(s streams) *cobra.Command {
 }
 
 func (f *checkFlags) run(s streams) error {
-	if err := errors.Join(f.results.validate(f.suggest), f.config.Validate(functions.Definitions)); err != nil {
+	if err := errors.Join(f.results.validate(f.suggest), f.config.Validate(functions.All())); err != nil {
 		return err
 	}
 	_, in, err := f.input.load(s, nil)
@@ -63,7 +63,7 @@ func (f *checkFlags) run(s streams) error {
 	if err := f.results.spares(in, nil); err != nil {
 		return err
 	}
-	findings, coverage, err := f.config.RunWithCoverage(functions.Definitions, in)
+	findings, coverage, err := f.config.RunWithCoverage(functions.All(), in)
 	if err != nil {
 		return err
 	}

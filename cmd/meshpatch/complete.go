@@ -34,7 +34,7 @@ func completeFunctions() []cobra.Completion {
 
 func completeCodes(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var codes []cobra.Completion
-	for _, rule := range fn.AllRules(functions.Definitions) {
+	for _, rule := range fn.AllRules(functions.All()) {
 		codes = append(codes, cobra.CompletionWithDesc(rule.Code, rule.Summary))
 	}
 	return codes, cobra.ShellCompDirectiveNoFileComp

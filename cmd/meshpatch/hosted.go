@@ -21,7 +21,7 @@ func runResourceList(s streams) error {
 		return err
 	}
 	pieces, runErr := krm.Processor{
-		Definitions: functions.Definitions,
+		Definitions: functions.All(),
 		ReadFile:    in.ReadFile,
 		Report:      func(findings fn.Findings) { _ = report.Text{}.Lines(s.err, findings.Problems()) },
 	}.Execute(data)

@@ -59,7 +59,7 @@ func contract() []string {
 		lines = append(lines, "function "+definition.Kind+" "+definition.Name())
 		lines = append(lines, fieldLines(definition.Kind, "", reflect.TypeOf(definition.New()))...)
 	}
-	for _, rule := range fn.AllRules(functions.Definitions) {
+	for _, rule := range fn.AllRules(functions.All()) {
 		lines = append(lines, "code "+rule.Code)
 	}
 	slices.Sort(lines)

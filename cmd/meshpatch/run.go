@@ -95,7 +95,7 @@ func (f *runFlags) job(args []string) (*config.Job, error) {
 	case len(args) == 0:
 		return nil, errors.New("name a function or give a config with -c; the functions are:\n" + functionTable())
 	}
-	return config.FromPairs(args[0], args[1:], functions.Definitions)
+	return config.FromPairs(args[0], args[1:], functions.All())
 }
 
 // loadConfig applies the limit on input to the config by itself.
@@ -111,7 +111,7 @@ func (f *inputFlags) loadConfig(path string) (*config.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return config.Load(path, data, functions.Definitions)
+	return config.Load(path, data, functions.All())
 }
 
 func (f *runFlags) run(job *config.Job, s streams) error {

@@ -10,9 +10,14 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
+// functions leaves out the rules that only check runs.
+func (l *loader) functions() []*fn.Definition {
+	return slices.DeleteFunc(slices.Clone(l.job.definitions), func(d *fn.Definition) bool { return d.New == nil })
+}
+
 func (l *loader) names() []string {
 	var names []string
-	for _, definition := range l.job.definitions {
+	for _, definition := range l.functions() {
 		names = append(names, definition.Name())
 	}
 	return names
@@ -21,7 +26,7 @@ func (l *loader) names() []string {
 // resolve takes a kind or a function's name.
 func (l *loader) resolve(word, path string) (fn.Step, error) {
 	var kinds []string
-	for _, definition := range l.job.definitions {
+	for _, definition := range l.functions() {
 		if word == definition.Kind || word == definition.Name() {
 			return fn.Step{Definition: definition, Config: definition.New()}, nil
 		}

@@ -37,7 +37,7 @@ func (m Manual) entries() []entry {
 func (m Manual) pages() map[string]string {
 	pages := map[string]string{"pipeline": "config.md", "config": "config.md", "check": "check.md"}
 	for _, definition := range m.Definitions {
-		page := "functions/" + definition.Name() + ".md"
+		page := definition.DocsPage()
 		pages[definition.Name()], pages[strings.ToLower(definition.Kind)] = page, page
 	}
 	return pages

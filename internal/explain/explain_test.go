@@ -11,7 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
-var manual = Manual{functions.Definitions}
+var manual = Manual{functions.All()}
 
 func TestThePageOfCodesIsCurrent(t *testing.T) {
 	fntest.Compare(t, "../../docs/findings.md", manual.Markdown())
@@ -23,7 +23,7 @@ func TestEveryFunctionAndCodeIsExplained(t *testing.T) {
 		titles[definition.Name()], titles[definition.Kind] = "# "+definition.Kind, "# "+definition.Kind
 	}
 	index := manual.Index()
-	for _, rule := range fn.AllRules(functions.Definitions) {
+	for _, rule := range fn.AllRules(functions.All()) {
 		titles[rule.Code], titles["["+rule.Code+"]"] = rule.Code+" (", rule.Code+" ("
 		if !strings.Contains(index, rule.Code) {
 			t.Errorf("the index lacks %s", rule.Code)

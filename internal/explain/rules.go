@@ -57,7 +57,7 @@ func (m Manual) Markdown() string {
 		}
 	}
 	for _, definition := range m.Definitions {
-		table(fmt.Sprintf("[%s](functions/%s.md)", definition.Kind, definition.Name()), *definition.Rules)
+		table(fmt.Sprintf("[%s](%s)", definition.Kind, definition.DocsPage()), *definition.Rules)
 	}
 	table("Any function", fn.SharedRules)
 	return out.String()

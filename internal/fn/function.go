@@ -2,6 +2,7 @@
 package fn
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -32,8 +33,10 @@ type Definition struct {
 	Kind string
 	// Summary says in one line what it does.
 	Summary string
-	// New returns an empty config.
+	// New returns an empty config. It is nil for rules that only check runs, whose Kind is just a title.
 	New func() Function
+	// Page is the page of the docs for rules that only check runs, such as "check.md".
+	Page string
 	// Rules holds every rule that it reports.
 	Rules *Rules
 	// Check reports what the function can see without a config, by running the rules that Run does.
@@ -62,6 +65,9 @@ var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
 func (d *Definition) Name() string {
 	return strings.ToLower(wordStart.ReplaceAllString(d.Kind, "$1-$2"))
 }
+
+// DocsPage is the path of the definition's page below docs.
+func (d *Definition) DocsPage() string { return cmp.Or(d.Page, "functions/"+d.Name()+".md") }
 
 // IsDNSLabel reports whether text can be the name of a namespace or a Service.
 func IsDNSLabel(text string) bool { return len(validation.IsDNS1123Label(text)) == 0 }

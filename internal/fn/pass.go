@@ -17,6 +17,8 @@ type Pass struct {
 	Mesh *mesh.Mesh
 	// Checking is true under check, where a function has no config and a missing target is no fault.
 	Checking bool
+	// Earlier holds, under check, what the definitions before this one found, so that no fault is reported twice.
+	Earlier Findings
 
 	step      Step
 	findings  Findings

@@ -87,7 +87,7 @@ func Check(definitions []*Definition, in Input, options CheckOptions) (Findings,
 			continue
 		}
 		pass := in.pass(Step{Definition: definition}, mesh.Given{Version: options.Istio})
-		pass.Checking = true
+		pass.Checking, pass.Earlier = true, findings
 		definition.Check(pass, options)
 		if err := in.Err(); err != nil {
 			return nil, err
