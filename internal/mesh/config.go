@@ -102,7 +102,7 @@ func (m *Mesh) ProxySetting(w *Workload, field string, below ...string) (value *
 
 func (m *Mesh) readConfigs() []*Config {
 	var configs []*Config
-	merged := slices.ContainsFunc(m.planes(), func(p istiod.ControlPlane) bool { return p.Resource.Mentions("SHARED_MESH_CONFIG") })
+	merged := slices.ContainsFunc(m.planes(), func(p istiod.ControlPlane) bool { return p.Env("SHARED_MESH_CONFIG") != "" })
 	for _, r := range m.List(Kind{"", "ConfigMap"}) {
 		if r.Name() != "istio" && !strings.HasPrefix(r.Name(), "istio-") || !r.Mentions("mesh") {
 			continue

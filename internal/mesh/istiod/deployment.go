@@ -60,6 +60,9 @@ func fromDeployment(r *manifest.Resource, container *node.Node) ControlPlane {
 	}
 }
 
+// Env returns one of istiod's environment variables, or "" if it is not set or the Deployment is not in the input.
+func (c ControlPlane) Env(name string) string { return env(discoveryContainer(c.Resource), name) }
+
 func env(container *node.Node, name string) string {
 	for _, variable := range node.Items(container, "env") {
 		if node.Text(variable, "name") == name {
