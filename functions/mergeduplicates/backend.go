@@ -11,8 +11,8 @@ import (
 
 var backendLost = rules.Add(fn.Rule{
 	Code: "merge-backend-lost", Severity: fn.Error,
-	Summary: "A port would no longer get the BackendConfig that one of the copies gives it.",
-	Effect:  "GKE builds that backend without the BackendConfig, and so perhaps without IAP, and reports no error.",
+	Summary: "Merging would take a port's BackendConfig away, and perhaps IAP with it.",
+	Effect:  "GKE builds that backend without the BackendConfig, and reports no error.",
 	Advice:  "Give the port one name in both copies, and one key in both annotations.",
 })
 

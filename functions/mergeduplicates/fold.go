@@ -13,7 +13,7 @@ import (
 
 var duplicate = rules.Add(fn.Rule{
 	Code: "merge-duplicate", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "The input holds a resource more than once.",
+	Summary: "A resource is defined more than once.",
 	Effect:  "Config Sync, Flux and kustomize refuse the input. Argo CD and kubectl keep the last copy and lose the rest.",
 	Advice:  "Run `merge-duplicates`, which folds the copies into the first. If they come from two Applications or repositories, render them together and let one apply the result.",
 	Symptoms: []string{
@@ -24,14 +24,14 @@ var duplicate = rules.Add(fn.Rule{
 
 var renamedCopy = rules.Add(fn.Rule{
 	Code: "merge-renamed-copy", Severity: fn.Info, Unfixed: fn.Warning,
-	Summary: "A resource is annotated `meshpatch.dev/merge-into`.",
-	Effect:  "Unless it is merged, it is applied under its temporary name, and the real resource lacks its fields.",
+	Summary: "A copy with `meshpatch.dev/merge-into` has not been merged.",
+	Effect:  "It is applied under its temporary name, and the real resource lacks its fields.",
 	Advice:  "Run `merge-duplicates`. kustomize skips the function without a word when `--enable-exec` is missing.",
 })
 
 var versionsMixed = rules.Add(fn.Rule{
 	Code: "merge-versions-mixed", Severity: fn.Warning,
-	Summary: "Copies in two API versions were merged, and it is not known that the versions have the same fields.",
+	Summary: "Fields may be lost: the merged copies have different API versions.",
 	Effect:  "The API server rejects or drops a field that the first copy's version lacks.",
 	Advice:  "Write both copies in one version, or add the kind's CRD to the input.",
 })

@@ -11,14 +11,14 @@ import (
 
 var namespaceUnknown = rules.Add(fn.Rule{
 	Code: "merge-namespace-unknown", Severity: fn.Warning,
-	Summary: "Two resources have one kind and name, and only one of them names a namespace.",
+	Summary: "Two resources may be duplicates: only one names a namespace.",
 	Effect:  "If the applier puts the other in that namespace too, they are duplicates.",
 	Advice:  "Give the namespace that the applier uses, with `-n` or `defaultNamespace`.",
 })
 
 var clustersOverlap = rules.Add(fn.Rule{
 	Code: "merge-clusters-overlap", Severity: fn.Warning,
-	Summary: "Two copies have different Config Sync cluster selectors, but some cluster gets both.",
+	Summary: "A cluster gets two copies of a resource: their Config Sync selectors overlap.",
 	Effect:  "Config Sync refuses the repository on that cluster (KNV1029).",
 	Advice:  "Aim the copies at separate clusters, or give them the same selector so that they merge.",
 })

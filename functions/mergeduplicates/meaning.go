@@ -9,8 +9,8 @@ import (
 
 var meaningChanged = rules.Add(fn.Rule{
 	Code: "merge-meaning-changed", Severity: fn.Warning,
-	Summary: "A later copy adds a field that changes what the first copy meant: it narrows a selector or replaces a default.",
-	Effect:  "Traffic may reach other pods or ports than under the first copy alone.",
+	Summary: "Merging sends traffic to other pods or ports.",
+	Effect:  "A later copy adds a field that narrows the first copy's selector, or replaces one of its defaults.",
 	Advice:  "If that is intended, state the value in the first copy too. If not, remove it from the later one.",
 })
 

@@ -20,8 +20,8 @@ var copiesApart = rules.Add(fn.Rule{
 
 var basesOverlap = rules.Add(fn.Rule{
 	Code: "merge-bases-overlap", Severity: fn.Error,
-	Summary: "A kustomization gets one resource twice, from different kustomizations.",
-	Effect:  "kustomize refuses to build it.",
+	Summary: "kustomize refuses to build: a kustomization gets one resource twice.",
+	Effect:  "The copies come from different kustomizations, so nothing in this one is deployed.",
 	Advice: "Turn one copy into a patch, or rename it and annotate it `meshpatch.dev/merge-into`. " +
 		"Merging the files would change every other overlay that uses one of them.",
 })

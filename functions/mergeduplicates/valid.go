@@ -9,9 +9,9 @@ import (
 
 var invalid = rules.Add(fn.Rule{
 	Code: "merge-result-invalid", Severity: fn.Error,
-	Summary: "Fields from two copies cannot stand together, and `onConflict` cannot choose between them.",
-	Effect:  "The API server would reject the merged resource.",
-	Advice:  "Change one of the copies as the message says.",
+	Summary: "The API server would reject the merged resource.",
+	Effect:  "Fields from two copies cannot stand together, and `onConflict` cannot choose between them.",
+	Advice:  "Remove one of the two fields from its copy.",
 })
 
 // dependency says that some fields are valid only beside certain values of another.

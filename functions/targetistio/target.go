@@ -11,15 +11,17 @@ import (
 
 var versionUnknown = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "istio-version-unknown", Severity: fn.Error,
-	Summary: "No Istio version was given, and the input holds no istiod of a version that can be a target.",
-	Effect:  "Nothing is checked against a version.",
-	Advice:  "Set `version`, or give `meshpatch check` the flag `--istio`.",
+	Summary: "EnvoyFilters were not checked: the Istio version is unknown.",
+	Effect:  "No version was given, and the input holds no istiod of a supported version.",
+	Advice:  "Give `check` the flag `--istio 1.28`, or `target-istio` the field `version=1.28`, with your own version.",
 })
+
+var versionUnknownInCheck = versionUnknown.As(fn.Warning, "under `check`")
 
 var versionNewer = rewrite.Declare(istio.From(istio.Newest+1), fn.Rule{
 	Code: "istio-version-newer", Severity: fn.Warning,
-	Summary: "The chosen Istio is newer than this meshpatch, which applies the rules of the newest Istio that it knows.",
-	Effect:  "What changed since is not seen, and fields added since are reported as unknown.",
+	Summary: "This Istio version is newer than meshpatch knows.",
+	Effect:  "The rules of the newest known version are used. What changed since is not seen, and newer fields are reported as unknown.",
 	Advice:  "Use a newer meshpatch.",
 })
 
@@ -53,6 +55,6 @@ func reportNoTarget(pass *fn.Pass, version string, err error) {
 	case !pass.Checking:
 		pass.Report(versionUnknown.Rule, fn.Place{}, "%s; set version, such as version=%s", cause, istio.Newest)
 	case len(pass.Select(mesh.EnvoyFilter.Group, mesh.EnvoyFilter.Name)) > 0:
-		pass.Report(versionUnknown.Rule, fn.Place{}, "the EnvoyFilters were not checked, because %s; add --istio VERSION", cause).Severity = fn.Warning
+		pass.Report(versionUnknownInCheck.Rule, fn.Place{}, "the EnvoyFilters were not checked, because %s; add --istio VERSION", cause)
 	}
 }

@@ -14,7 +14,7 @@ var CommandFailed = SharedRules.Add(Rule{
 	Severity: Error,
 	Summary:  "meshpatch stopped at a bad flag or config, unreadable input, or output that it could not write.",
 	Effect:   "The resources were neither checked nor patched.",
-	Advice:   "Correct what the message names, and try again.",
+	Advice:   "Correct the flag, config or file, and try again.",
 })
 
 // Place is where a finding points. The zero Place is the config, or the input as a whole.

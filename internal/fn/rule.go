@@ -21,7 +21,7 @@ type Rule struct {
 	// Unfixed is for a rule that repairs a fault: the severity under check, where nothing is repaired.
 	// Check leaves out an Info rule without it.
 	Unfixed Severity
-	// Summary says in a sentence what was found or changed.
+	// Summary is the title of the finding: a short sentence that states the harm, or for Info what was changed.
 	Summary string
 	// Effect says in a sentence what happens on the cluster if the fault stays.
 	Effect string
@@ -30,6 +30,22 @@ type Rule struct {
 	// Symptoms are regular expressions for the errors that Envoy, istiod, kubectl or a GitOps tool
 	// prints for this fault. They match without case.
 	Symptoms []string
+	// Versions names the Istio versions on which the fault can arise, or is "" for all.
+	Versions string
+	// Source links the upstream release note or code that shows it, for a rule about a version.
+	Source string
+	// Variants holds what As returned. When is set on each of them.
+	Variants []*Rule
+	When     string
+}
+
+// As declares that the code has another severity in one case, which when describes, as in "inside `pcall`".
+// It returns the rule to report in that case. A finding's severity is never set by hand, so the documented one is the printed one.
+func (r *Rule) As(severity Severity, when string) *Rule {
+	variant := *r
+	variant.Severity, variant.When, variant.Variants = severity, when, nil
+	r.Variants = append(r.Variants, &variant)
+	return &variant
 }
 
 // Rules collects a function's rules, so that each can be declared beside the code that reports it.
@@ -48,7 +64,7 @@ var SharedRules Rules
 var TargetMissing = SharedRules.Add(Rule{
 	Code:     "target-missing",
 	Severity: Error,
-	Summary:  "The config aims at a resource that the input does not hold.",
+	Summary:  "Nothing was patched: the config names a resource that is not in the input.",
 	Effect:   "The resources would be applied without the patch.",
 	Advice:   "Correct the target, or set `optional: true` if it may be absent.",
 })
@@ -57,9 +73,9 @@ var TargetMissing = SharedRules.Add(Rule{
 var Malformed = SharedRules.Add(Rule{
 	Code:     "field-malformed",
 	Severity: Error,
-	Summary:  "A field has the wrong shape, such as a list where a map belongs.",
+	Summary:  "A field has the wrong type, such as a list where a map belongs.",
 	Effect:   "The API server or the controller rejects the resource.",
-	Advice:   "Correct the field. meshpatch does not overwrite what it cannot read.",
+	Advice:   "Write the field with the type that the resource's API gives it. A wrong indentation is the usual cause.",
 })
 
 // AllRules returns the rules of the functions, then the shared ones.

@@ -14,17 +14,17 @@ var unservedSymptoms = []string{`no matches for kind "\w+" in version "\w+\.isti
 
 var apiVersionChanged = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "api-version-unserved", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "The chosen Istio does not serve an Istio resource's `apiVersion`. `TargetIstio` moves it to the newest that the whole target serves.",
-	Effect:   "The API server rejects the resource.",
-	Advice:   "Run `TargetIstio`.",
+	Summary:  "The API server rejects this resource's `apiVersion`.",
+	Effect:   "Istio's CRDs do not serve that version, so the apply fails.",
+	Advice:   "Run `target-istio`, which moves it to the newest version that is served.",
 	Symptoms: unservedSymptoms,
 })
 
 var kindUnserved = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "kind-unserved", Severity: fn.Error,
-	Summary:  "The chosen Istio has no such Istio kind, not yet or no longer.",
+	Summary:  "Istio has no such kind on this version.",
 	Effect:   "The API server rejects the resource or, if an old CRD is left, nothing acts on it.",
-	Advice:   "Remove the resource, or write what the message names in its place.",
+	Advice:   "Replace the resource by one of the supported kind, or delete it.",
 	Symptoms: unservedSymptoms,
 })
 

@@ -14,10 +14,10 @@ import (
 
 var kindFieldLacking = rewrite.Declare(istio.UpTo(istio.Newest-1), fn.Rule{
 	Code: "istio-field-lacking", Severity: fn.Error,
-	Summary: "An Istio resource other than an EnvoyFilter uses a field, value or path template that the chosen Istio lacks.",
+	Summary: "A field that this Istio version lacks is rejected or dropped.",
 	Effect: "The resource is rejected, or the field is pruned. Without `serviceAccounts` a rule matches every caller, " +
 		"and without `targetRefs` a policy covers its whole namespace.",
-	Advice: "Do without it, or target an Istio that has it.",
+	Advice: "Remove the field, or upgrade Istio before you apply this.",
 })
 
 // fieldAdvice says what did the same before.

@@ -13,16 +13,16 @@ import (
 
 var legacyHeaders = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "virtual-service-legacy", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A VirtualService has `appendHeaders` or the like, or `websocketUpgrade`, which Istio 1.5 removed. `TargetIstio` moves the former under `headers`, and removes the latter.",
+	Summary:  "A VirtualService's header changes are lost: Istio 1.5 removed the field.",
 	Effect:   "The resource is rejected, or the field is pruned and the headers are not changed.",
-	Advice:   "Run `TargetIstio`.",
+	Advice:   "Run `target-istio`, which moves `appendHeaders` and the like under `headers`, and removes `websocketUpgrade`.",
 	Symptoms: []string{`unknown field \S*((append|remove)(Request|Response)?Headers|websocketUpgrade)`},
 })
 
 var legacyHeaderTwice = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "virtual-service-legacy-refused", Severity: fn.Error,
-	Summary: "A route adds one header through both a removed field and `headers`, which can hold only one of the values.",
-	Effect:  "The value in the removed field is lost.",
+	Summary: "One of two values for a header would be lost.",
+	Effect:  "The route adds it through both a removed field and `headers`, which can hold only one value.",
 	Advice:  "Keep one value, or join the two with a comma.",
 })
 

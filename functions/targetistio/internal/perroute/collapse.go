@@ -4,22 +4,26 @@ import (
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
 var keyToCanonical = rewrite.Declare(byCanonicalName, fn.Rule{
 	Code: "route-key-to-canonical", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A per-route key is a filter's own name, which the chosen Istio rejects. `TargetIstio` makes it the canonical name, if all filters of its type have the same entry.",
-	Effect:   "Envoy takes the key for a filter type, finds none, and rejects every route of the listener.",
-	Advice:   "Run `TargetIstio`. Give it the workload's policies too: the new key reaches every filter of that type, Istio's own included.",
+	Summary: "Up to Istio 1.14 Envoy rejects every route of the listener over this per-route key.",
+	Effect:  "Envoy takes the key for a filter type, and finds none.",
+	Advice: "Run `target-istio` with the workload's policies in the input. It writes the canonical name, which reaches every filter of that type, " +
+		"Istio's own included.",
 	Symptoms: rewrite.UnregisteredKey,
+	Source:   istio.KeyIsCanonicalName.Source,
 })
 
 var keyShared = rewrite.Declare(byCanonicalName, fn.Rule{
 	Code: "route-key-shared", Severity: fn.Warning,
-	Summary: "A per-route entry moved to a canonical name under which Istio generates filters too, such as ext_authz, jwt_authn or rbac.",
-	Effect:  "If a policy outside the input selects the workload, the entry switches off or changes that policy's filter on those routes.",
+	Summary: "A per-route config could switch off the auth filter of a policy that is not in the input.",
+	Effect:  "It moved to a canonical name, such as that of ext_authz, jwt_authn or rbac, under which Istio generates filters too.",
 	Advice:  "Make sure that the input holds every AuthorizationPolicy and RequestAuthentication of the workload.",
+	Source:  istio.KeyIsCanonicalName.Source,
 })
 
 // collapse gives Envoy one entry for the whole family, which is right if each route object says the same to every filter.

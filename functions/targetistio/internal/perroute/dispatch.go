@@ -14,15 +14,16 @@ import (
 
 var luaDispatched = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "lua-route-key", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "The chosen Istio cannot give a per-route Lua entry to one filter alone. `TargetIstio` makes it a flag in the route's metadata.",
+	Summary: "A per-route Lua config breaks the routes, or reaches the wrong Lua filters.",
 	Effect: "Up to Istio 1.14 Envoy rejects every route of the listener over a key that is a filter's own name. " +
 		"Later it gives the entry to other filters, or drops it.",
-	Advice: "Run `TargetIstio`. Do not just rename the key to `envoy.filters.http.lua`: " +
-		"every Lua filter on the route would then skip or replace its script, the one that sets the user's identity included.",
+	Advice: "Run `target-istio`, which makes it a flag in the route's metadata. " +
+		"Do not just rename the key to `envoy.filters.http.lua`: every Lua filter on the route would then skip or replace its script, the one that sets the user's identity included.",
 	Symptoms: []string{
 		`Didn't find a registered implementation for name: '[^']*lua[^']*'`,
 		`envoy\.filters\.http\.lua\S+.*(doesn't|does not) support virtual host`,
 	},
+	Source: istio.KeyIsCanonicalName.Source,
 })
 
 var luaAlongside = rewrite.Declare(istio.Always, fn.Rule{
@@ -32,9 +33,11 @@ var luaAlongside = rewrite.Declare(istio.Always, fn.Rule{
 
 var luaNotDispatched = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "lua-dispatch-refused", Severity: fn.Error,
-	Summary: "Per-route Lua entries need a dispatcher on the chosen Istio, and none can be built that does the same.",
+	Summary: "Per-route Lua configs cannot be rewritten to do the same on this Istio version.",
 	Effect:  "Envoy rejects the routes, or a route runs the wrong script.",
-	Advice:  "The message says what stands in the way. Renaming the key instead would replace the script of every Lua filter on the route.",
+	Advice: "Move the choice of script into the filter's own script, or use Istio 1.21 or later. " +
+		"Renaming the key would replace the script of every Lua filter on the route.",
+	Source: istio.KeyIsCanonicalName.Source,
 })
 
 // needsDispatcher gives the Lua entries that no choice of keys makes right, each with the cause.

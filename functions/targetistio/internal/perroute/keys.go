@@ -13,22 +13,25 @@ import (
 
 var keyToInstance = rewrite.Declare(byInstanceName, fn.Rule{
 	Code: "route-key-to-instance", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A per-route entry under the canonical name no longer reaches filters with names of their own. `TargetIstio` copies it to each name.",
-	Effect:   "The entry is ignored without an error: an exempt route asks for a login, or a per-route script stops running.",
-	Advice:   "Run `TargetIstio` on all EnvoyFilters of the workload together.",
+	Summary: "From Istio 1.21 this per-route config is ignored.",
+	Effect: "A key with the canonical name no longer reaches filters that have names of their own. An exempt route asks for a login, " +
+		"or a per-route script stops running.",
+	Advice:   "Run `target-istio` on all EnvoyFilters of the workload together. It copies the config to each filter's name.",
 	Symptoms: []string{`No per filter config is found by filter config name`, `no_downgrade_to_canonical_name`},
+	Source:   istio.KeyIsFilterName.Source,
 })
 
 var keyRevived = rewrite.Declare(^byInstanceName, fn.Rule{
 	Code: "route-key-revived", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "A per-route entry that no filter reads on the source version would be read on the chosen Istio. `TargetIstio` removes it.",
-	Effect:  "An entry that did nothing switches a filter off or replaces its settings.",
-	Advice:  "If the entry was meant to work, put it under the filter's own name first.",
+	Summary: "A per-route config that does nothing today would take effect.",
+	Effect:  "It would switch a filter off, or replace its settings.",
+	Advice:  "Run `target-istio`, which removes it. If it was meant to work, put it under the filter's own name first.",
+	Source:  istio.KeyIsFilterName.Source,
 })
 
 var keyUnmatched = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "route-key-unmatched", Severity: fn.Warning,
-	Summary: "A per-route entry is for a filter, or a named script, that nothing in the input gives the workload.",
+	Summary: "A per-route config names a filter or script that the workload does not have.",
 	Effect:  "Unless the filter comes from elsewhere the entry does nothing, and without the script the filter does nothing on that route.",
 	Advice:  "Correct the name, or add the EnvoyFilter that inserts the filter to the input.",
 })

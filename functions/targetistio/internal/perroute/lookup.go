@@ -19,11 +19,14 @@ var (
 	byInstanceName  = istio.KeyIsFilterName.Set
 )
 
+var sourceAmbiguousInCheck = sourceAmbiguous.As(fn.Warning, "under `check`")
+
 var sourceAmbiguous = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "route-key-ambiguous", Severity: fn.Error,
-	Summary: "A per-route key reaches other filters up to Istio 1.20 than from 1.21, and the input does not show which was meant.",
+	Summary: "A per-route key reaches other filters from Istio 1.21 than before.",
 	Effect:  "An entry that switches an auth filter off, or replaces its script, may reach a filter that it was not meant for, or miss the one that it was.",
-	Advice:  "Set `from` to the Istio version on which the input works. Under check this is a warning.",
+	Advice:  "Run `target-istio` with `from` set to the Istio version on which the input works.",
+	Source:  istio.KeyIsFilterName.Source,
 })
 
 // readers names the filters that take the entry under one way of lookup. It is not sure if that differs from route to route.
@@ -155,12 +158,13 @@ func (g *group) infer(e *entry, evidence istio.Set) bool {
 		return true
 	}
 	all, _ := g.readers(e, byEitherName)
-	finding := e.report(sourceAmbiguous, "up to Istio 1.20 this entry also reaches %s, and from 1.21 only a filter named %s; "+
+	rule := sourceAmbiguous
+	if g.job.Checking {
+		rule = sourceAmbiguousInCheck
+	}
+	e.report(rule, "up to Istio 1.20 this entry also reaches %s, and from 1.21 only a filter named %s; "+
 		"set from to the version that it was written for, such as from=1.20",
 		strings.Join(keep(all, func(name string) bool { return name != e.Key }), " and "), e.Key)
-	if g.job.Checking {
-		finding.Severity = fn.Warning
-	}
 	return false
 }
 

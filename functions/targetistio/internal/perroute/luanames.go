@@ -15,16 +15,18 @@ import (
 
 var luaGlobal = rewrite.Declare(^byCanonicalName, fn.Rule{
 	Code: "lua-global-name", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "A `LuaPerRoute` names `GLOBAL`, which meant the default script only up to Istio 1.14. `TargetIstio` gives the filter a script of that name.",
-	Effect:  "Envoy finds no such script, and the filter does nothing on the route.",
-	Advice:  "Run `TargetIstio`.",
+	Summary: "From Istio 1.15 the Lua filter does nothing on routes that name the script `GLOBAL`.",
+	Effect:  "Up to 1.14 that name meant the default script. Later Envoy finds no such script.",
+	Advice:  "Run `target-istio`, which gives the filter a script of that name.",
+	Source:  istio.LuaDefaultSourceCode.Source,
 })
 
 var luaOwnNamespace = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "lua-metadata-namespace", Severity: fn.Error,
-	Summary: "A route has metadata under a Lua filter's own name, which its script reads from Istio 1.27 and not before.",
-	Effect:  "`handle:metadata()` gives the script other values than on the source version.",
+	Summary: "A Lua script reads other route metadata from Istio 1.27 than before.",
+	Effect:  "From 1.27 `handle:metadata()` gives what the route has under the filter's own name.",
 	Advice:  "Put what the script should read under `envoy.filters.http.lua`, and nothing under the filter's name.",
+	Source:  istio.LuaMetadataByFilterName.Source,
 })
 
 const globalName = "GLOBAL"

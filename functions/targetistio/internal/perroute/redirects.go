@@ -19,9 +19,11 @@ import (
 
 var luaRedirectProfile = rewrite.Declare(^istio.LuaMetadataOnRedirects.Set, fn.Rule{
 	Code: "lua-redirect-profile", Severity: fn.Warning,
-	Summary: "Scripts see no metadata on redirect and direct-response routes, so there the dispatcher's choice is made by a `LuaPerRoute` name that each Lua filter is given.",
-	Effect:  "A Lua filter from outside the input, or one that meshpatch generated, lacks the name and is skipped on those routes. They reach no backend.",
-	Advice:  "Add the VirtualServices to the input, so that routes which forward are left out.",
+	Summary: "Some Lua filters are skipped on redirect and direct-response routes.",
+	Effect: "Up to Istio 1.11 scripts see no metadata there, so the dispatcher picks a script by a `LuaPerRoute` name. A Lua filter from outside the input, " +
+		"or one that meshpatch generated, lacks that name. Those routes reach no backend.",
+	Advice: "Add the VirtualServices to the input, so that routes which forward are left out.",
+	Source: istio.LuaMetadataOnRedirects.Source,
 })
 
 const profilePrefix = "meshpatch-"

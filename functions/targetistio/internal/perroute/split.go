@@ -13,7 +13,7 @@ import (
 
 var patchSplit = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "patch-split", Severity: fn.Info,
-	Summary: "No one form of a patch is right on the whole range, so it becomes two that `proxyVersion` tells apart.",
+	Summary: "A patch became two that `proxyVersion` tells apart, since no one form is right on the whole range.",
 })
 
 // writeKeys puts each entry under the keys chosen for it, and splits a patch that needs both the old and the new ones.

@@ -13,16 +13,18 @@ import (
 
 var wrapperRemoved = rewrite.Declare(^istio.FilterConfigWrapper.Set, fn.Rule{
 	Code: "route-config-wrapper", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "The chosen Istio does not implement a per-route `FilterConfig`. `TargetIstio` writes the filter's own per-route message.",
-	Effect:  "Envoy does not implement the wrapper yet, and rejects the routes or ignores `disabled`.",
-	Advice:  "Run `TargetIstio`.",
+	Summary: "Up to Istio 1.18 a per-route `FilterConfig` does not work.",
+	Effect:  "Envoy rejects the routes, or ignores `disabled`.",
+	Advice:  "Run `target-istio`, which writes the filter's own per-route message.",
+	Source:  istio.FilterConfigWrapper.Source,
 })
 
 var disabledOnHosts = rewrite.Declare(^istio.DisabledByDefault.Set&^byCanonicalName, fn.Rule{
 	Code: "filter-disabled-on-hosts", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "The chosen Istio lacks `disabled: true` on an HTTP filter such as ext_authz. `TargetIstio` switches the filter off on every virtual host, which its routes override.",
-	Effect:  "istiod drops the field, and the filter runs on every route.",
-	Advice:  "Run `TargetIstio`.",
+	Summary: "Up to Istio 1.19 a filter with `disabled: true` runs on every route.",
+	Effect:  "istiod drops the field.",
+	Advice:  "Run `target-istio`, which switches the filter off on every virtual host. Routes can still switch it on.",
+	Source:  istio.DisabledByDefault.Source,
 })
 
 // switchOff gives the per-route entry that switches off a filter of the family, or nil if it has none.

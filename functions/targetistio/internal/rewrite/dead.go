@@ -10,15 +10,15 @@ import (
 
 var deadOnSource = Declare(istio.Always, fn.Rule{
 	Code: "config-dead-on-source", Severity: fn.Error,
-	Summary: "A filter or setting does not work on the version that `from` names, and rewriting it would switch it on.",
-	Effect:  "Config that has been doing nothing would start to act on requests, and could overwrite an identity header or skip a login.",
+	Summary: "Rewriting this would switch on config that does nothing today.",
+	Effect:  "It does not work on the version that `from` names. Once it acts on requests, it could overwrite an identity header or skip a login.",
 	Advice:  "Delete it if the mesh works as it should without it. If it is meant to run, set `from` to a version on which it did.",
 })
 
 var startsToRun = Declare(istio.Always, fn.Rule{
 	Code: "config-starts-running", Severity: fn.Warning,
-	Summary: "An EnvoyFilter has `spec.filters`, `workloadLabels` or untyped settings, which no supported Istio reads. Once rewritten, they take effect.",
-	Effect:  "Config that has been doing nothing starts to act on requests.",
+	Summary: "Config that has been doing nothing starts to act on requests.",
+	Effect:  "No supported Istio reads `spec.filters`, `workloadLabels` or untyped settings. Once rewritten, they take effect.",
 	Advice:  "Make sure that it is still wanted. Set `from` to the version that the cluster runs to have this refused, or to the one that it was written for.",
 })
 

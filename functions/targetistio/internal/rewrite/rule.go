@@ -7,17 +7,17 @@ import (
 
 var ApiLacking = Declare(istio.Always, fn.Rule{
 	Code: "envoy-api-lacking", Severity: fn.Error,
-	Summary:  "A patch uses a type, field or enum value that the chosen Istio lacks or does not implement, and that has no equivalent there.",
+	Summary:  "A setting is dropped or rejected: this Istio version's Envoy lacks it.",
 	Effect:   "istiod drops an unknown field without an error, which can remove a security setting. It rejects an unknown type or value.",
-	Advice:   "Do without it, pin the patch with `proxyVersion`, or target an Istio that has it.",
+	Advice:   "Remove the setting, or keep the patch off that version with `proxyVersion`.",
 	Symptoms: []string{`could not resolve Any message type`, `referenced type unknown`, `unknown message type`, `unknown value \S+ for enum`},
 })
 
 var ValueMalformed = Declare(istio.Always, fn.Rule{
 	Code: "envoy-value-malformed", Severity: fn.Error,
-	Summary:  "A value in a patch has the wrong shape, or two fields that exclude each other are both set.",
-	Effect:   "istiod or Envoy rejects the patch, or keeps only one of the fields.",
-	Advice:   "Correct the value.",
+	Summary:  "A value in a patch is not valid.",
+	Effect:   "It has the wrong shape, or two fields that exclude each other are both set. istiod or Envoy rejects the patch, or keeps only one of the fields.",
+	Advice:   "Write the value in the form that Envoy's API reference gives for the field.",
 	Symptoms: []string{`Envoy filter:.*cannot unmarshal`, `Any JSON doesn't have '@type'`, `Only one of .inline_code. or .default_source_code.`},
 })
 
@@ -25,9 +25,10 @@ var Rules fn.Rules
 
 var AuthnGone = Declare(^istio.AuthnFilter.Set, fn.Rule{
 	Code: "istio-authn-gone", Severity: fn.Error,
-	Summary: "A patch depends on the HTTP filter `istio_authn` or on its metadata, which Istio 1.21 removed.",
+	Summary: "From Istio 1.21 a patch that depends on `istio_authn` stops working.",
 	Effect:  "A filter that is anchored on it is not inserted, and a rule on its metadata never matches, so a DENY lets the request through.",
-	Advice:  "Anchor on `envoy.filters.http.jwt_authn`, and read claims from that filter's metadata. In a script this is a warning.",
+	Advice:  "Anchor on `envoy.filters.http.jwt_authn`, and read claims from that filter's metadata.",
+	Source:  istio.AuthnFilter.Source,
 })
 
 // Rule is a kind of finding, with the targets on which it can arise.
@@ -43,8 +44,17 @@ var Declared []Rule
 
 // Declare adds a rule to those of TargetIstio.
 func Declare(targets istio.Set, described fn.Rule) Rule {
+	if !istio.Supported.Set().Within(targets) {
+		described.Versions = (targets & istio.From(istio.Oldest)).String()
+	}
 	Declared = append(Declared, Rule{Rule: Rules.Add(described), Targets: targets})
 	return Declared[len(Declared)-1]
+}
+
+// As is fn.Rule.As.
+func (r Rule) As(severity fn.Severity, when string) Rule {
+	r.Rule = r.Rule.As(severity, when)
+	return r
 }
 
 // DeclareOldForm is Declare for a rule whose findings show that an EnvoyFilter was written for Istio 1.18 or earlier.
@@ -58,10 +68,11 @@ var UnregisteredKey = []string{`Didn't find a registered implementation for name
 
 var KeyRefused = Declare(istio.Always, fn.Rule{
 	Code: "route-key-refused", Severity: fn.Error,
-	Summary:  "No per-route key gives each filter, on the chosen Istio, the entry that it had.",
+	Summary:  "A per-route config cannot be made to reach the same filters on this Istio version.",
 	Effect:   "Envoy rejects the routes, or the entry reaches the wrong filters. Renaming the key can switch auth off.",
-	Advice:   "The message says what stands in the way, and what to write instead.",
+	Advice:   "Give each filter a name of its own and key its configs by that name, which works from Istio 1.15.",
 	Symptoms: append([]string{`The filter \S+ (doesn't|does not) support virtual host`}, UnregisteredKey...),
+	Source:   istio.KeyIsEitherName.Source,
 })
 
 const UnregisteredFilter = `adding/updating listener.*Didn't find a registered implementation for name`

@@ -14,15 +14,15 @@ import (
 
 var anchorUnmatched = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "anchor-unmatched", Severity: fn.Warning,
-	Summary: "A patch matches a filter that neither Istio nor the input gives the workload.",
-	Effect:  "Unless the filter comes from elsewhere, the patch is skipped without an error.",
+	Summary: "The patch is skipped: the filter that it matches is not in the chain.",
+	Effect:  "Unless that filter comes from outside the input, istiod skips the patch and reports no error.",
 	Advice:  "Correct the name, or add the EnvoyFilter that inserts the filter to the input.",
 })
 
 var afterRouter = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "filter-after-router", Severity: fn.Error,
-	Summary:  "An HTTP filter is put after the router, which has to be last.",
-	Effect:   "Envoy rejects the listener.",
+	Summary:  "Envoy rejects the listener: an HTTP filter comes after the router.",
+	Effect:   "The router has to be last. The proxy keeps its old listener, and a new proxy gets none.",
 	Advice:   "Use `INSERT_BEFORE` with the subFilter `envoy.filters.http.router`.",
 	Symptoms: []string{`terminal filter named \S+ of type \S+ must be the last filter`, `non-terminal filter named \S+ of type \S+ is the last filter`},
 })

@@ -19,25 +19,28 @@ var legacySymptoms = []string{`unknown field \\?"(spec\.)?(filters|workloadLabel
 
 var legacySpec = rewrite.DeclareOldForm(istio.Always, fn.Rule{
 	Code: "spec-legacy", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "An EnvoyFilter has `spec.filters` or `workloadLabels`, which Istio 1.6 removed. `TargetIstio` writes `configPatches` and `workloadSelector`.",
+	Summary:  "The filter is not installed as written: Istio 1.6 removed `spec.filters` and `workloadLabels`.",
 	Effect:   "The EnvoyFilter is rejected, or the filter is not inserted, or the patches reach every workload in the namespace.",
-	Advice:   "Run `TargetIstio`.",
+	Advice:   "Run `target-istio`, which writes `configPatches` and `workloadSelector`.",
 	Symptoms: legacySymptoms,
+	Source:   istio.LegacySpec.Source,
 })
 
 var legacyRefused = rewrite.DeclareOldForm(istio.Always, fn.Rule{
 	Code: "spec-legacy-refused", Severity: fn.Error,
-	Summary:  "An item of `spec.filters` says something that `configPatches` cannot.",
+	Summary:  "The filter is not installed, and `configPatches` has no exact form for it.",
 	Effect:   "The EnvoyFilter is rejected, or the filter is not inserted.",
-	Advice:   "Write the patch by hand, as the message says.",
+	Advice:   "Replace the item of `spec.filters` by a patch under `configPatches` that you write by hand.",
 	Symptoms: legacySymptoms,
+	Source:   istio.LegacySpec.Source,
 })
 
 var legacyNamespace = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "spec-legacy-namespace", Severity: fn.Warning,
-	Summary: "`spec.filters` reached workloads in every namespace, and `configPatches` reach only their own, unless it is the root namespace.",
-	Effect:  "Workloads in other namespaces run without the filter.",
+	Summary: "Workloads in other namespaces lose this filter.",
+	Effect:  "`spec.filters` reached every namespace. `configPatches` reach only their own, unless it is the root namespace.",
 	Advice:  "Put the EnvoyFilter in the namespace of its workloads, or in the root namespace.",
+	Source:  istio.LegacySpec.Source,
 })
 
 func convertLegacySpec(f rewrite.Filter) {

@@ -13,18 +13,20 @@ import (
 
 var nameOld = rewrite.DeclareOldForm(istio.Always, fn.Rule{
 	Code: "filter-name-old", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "The chosen Istio no longer finds a filter by a name from before Envoy 1.14, such as `envoy.router`. `TargetIstio` writes the canonical name.",
-	Effect:  "From Istio 1.19 a match on it finds nothing, so the patch is skipped without an error. As a per-route key it is rejected or ignored.",
-	Advice:  "Run `TargetIstio` on all EnvoyFilters of the workload together.",
+	Summary: "From Istio 1.19 a patch that uses an old filter name is skipped.",
+	Effect: "Names from before Envoy 1.14, such as `envoy.router`, match nothing, and istiod reports no error. If the patch adds an auth filter, requests skip it. " +
+		"As a per-route key the name is rejected or ignored.",
+	Advice: "Run `target-istio` on all EnvoyFilters of the workload together. It writes the canonical names.",
 	Symptoms: []string{
 		`using deprecated filter name`, `Using deprecated (\w+ filter )?extension name`,
 		rewrite.UnregisteredFilter, `Didn't find a registered implementation for name: 'envoy\.(listener\.)?\w+'`,
 	},
+	Source: istio.OldNamesMatch.Source,
 })
 
 var nameAlongside = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "filter-name-updated", Severity: fn.Info,
-	Summary: "An old filter name that would still work is changed too, so that a filter, its anchors and its per-route keys agree.",
+	Summary: "An old filter name that still works was changed too, so that a filter, its anchors and its per-route keys agree.",
 })
 
 // nameUse is one place where an old name stands.

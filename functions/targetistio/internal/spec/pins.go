@@ -12,23 +12,24 @@ import (
 
 var pinnedAway = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "proxy-version-excludes", Severity: fn.Warning,
-	Summary: "`proxyVersion` keeps a patch off the chosen Istio, and no other patch takes its place there. Or it lacks a `^`, and matches a later release by accident.",
-	Effect:  "The workload runs without the patch, or gets one that was written for another version.",
-	Advice:  "Widen `proxyVersion` and run `TargetIstio` again, or delete the patch.",
+	Summary: "`proxyVersion` gives the patch to the wrong Istio versions.",
+	Effect:  "The workload runs without the patch. Or the pattern lacks a `^`, and matches a later release by accident.",
+	Advice:  "Correct `proxyVersion` and check again, or delete the patch.",
 })
 
 var patchStops = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "patch-stops-applying", Severity: fn.Error,
-	Summary: "A patch applies on `from` or at the start of the range, `proxyVersion` keeps it off another target version, and no other patch takes its place.",
-	Effect:  "The upgrade drops the patch without an error. If it adds an auth filter, requests skip that.",
+	Summary: "The upgrade drops this patch: `proxyVersion` stops matching, and no other patch takes its place.",
+	Effect:  "istiod reports no error. If the patch adds an auth filter, requests skip it.",
 	Advice:  "Widen `proxyVersion`, or add a patch for the other versions. If they do not need it, delete it once no older proxy is left.",
 })
 
 var proxyVersionTooLarge = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "proxy-version-too-large", Severity: fn.Error,
-	Summary: "A `proxyVersion` has more than 1,024 characters, or those of the input compile to more than 5,000 instructions together.",
-	Effect:  "It is not known which versions get the patch. Istio 1.31 gives a patch with a longer pattern to no proxy.",
-	Advice:  "Write a short pattern such as `^1\\.2[0-4]\\.`, without large counts of repetition.",
+	Summary: "A `proxyVersion` is too large to check.",
+	Effect: "It has more than 1,024 characters, or those of the input compile to more than 5,000 instructions together. " +
+		"Istio 1.31 gives a patch with a longer pattern to no proxy.",
+	Advice: "Write a short pattern such as `^1\\.2[0-4]\\.`, without large counts of repetition.",
 })
 
 // checkPins reports each patch that stops applying, and otherwise warns once for each EnvoyFilter.

@@ -14,16 +14,23 @@ import (
 
 var priorityIgnored = rewrite.Declare(^istio.PriorityOrders.Set, fn.Rule{
 	Code: "priority-ignored", Severity: fn.Error,
-	Summary: "`priority` orders two EnvoyFilters that patch the same thing, and the chosen Istio has no priority.",
+	Summary: "EnvoyFilters may apply in the wrong order: Istio 1.9 and 1.10 ignore `priority`.",
 	Effect:  "They apply in the order of their creation: a filter may miss its anchor, or run before the one that it depends on.",
-	Advice:  "Put the patches in one EnvoyFilter, in order. With no such other EnvoyFilter in the input this is a warning.",
+	Advice:  "Put the patches in one EnvoyFilter, in order.",
+	Source:  istio.PriorityOrders.Source,
 })
+
+var (
+	priorityIgnoredAlone = priorityIgnored.As(fn.Warning, "if no other EnvoyFilter in the input patches the same thing")
+	priorityMayCrossRoot = priorityAcrossRoot.As(fn.Warning, "without `from`")
+)
 
 var priorityAcrossRoot = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "priority-across-namespaces", Severity: fn.Error,
-	Summary: "`priority` puts an EnvoyFilter of the root namespace after one of a workload's, which it does from Istio 1.22 and not before.",
-	Effect:  "The two apply in the other order than on the source version.",
-	Advice:  "Give the one in the root namespace the lower priority, or put both in one namespace. Without `from` this is a warning.",
+	Summary: "Two EnvoyFilters swap their order at Istio 1.22.",
+	Effect:  "Up to 1.21 one in the root namespace is applied first. From 1.22 `priority` decides, so filters can change places, or another MERGE can win.",
+	Advice:  "Give the one in the root namespace the lower priority, or put both in one namespace.",
+	Source:  istio.PrioritySpansRoot.Source,
 })
 
 func checkPriorities(j *rewrite.Job) {
@@ -57,8 +64,8 @@ func checkPriority(f rewrite.Filter, rivals []*envoyfilter.Filter) {
 		f.Report(priorityIgnored, key, "Istio %s has no priority, so this and %s would apply in the order of their creation; put their patches in one EnvoyFilter",
 			target&priorityIgnored.Targets, rivals[0].Resource)
 	case ignored:
-		f.Report(priorityIgnored, key, "Istio %s has no priority, which matters only if an EnvoyFilter outside the input patches the same",
-			target&priorityIgnored.Targets).Severity = fn.Warning
+		f.Report(priorityIgnoredAlone, key, "Istio %s has no priority, which matters only if an EnvoyFilter outside the input patches the same",
+			target&priorityIgnored.Targets)
 	}
 	differing := target &^ istio.PrioritySpansRoot.Set
 	if f.From != 0 && !f.From.Meets(istio.PrioritySpansRoot.Set) {
@@ -66,11 +73,12 @@ func checkPriority(f rewrite.Filter, rivals []*envoyfilter.Filter) {
 	}
 	for _, rival := range rivals {
 		if f.InRoot() && !rival.InRoot() && rival.Resource.Namespace() != "" && rival.Priority < f.Priority && differing != 0 {
-			finding := f.Report(priorityAcrossRoot, key, "this applies before %s up to Istio 1.21, and by priority after it from 1.22; "+
-				"give it the lower priority, or put both in one namespace", rival.Resource)
+			rule := priorityAcrossRoot
 			if f.From == 0 {
-				finding.Severity = fn.Warning
+				rule = priorityMayCrossRoot
 			}
+			f.Report(rule, key, "this applies before %s up to Istio 1.21, and by priority after it from 1.22; "+
+				"give it the lower priority, or put both in one namespace", rival.Resource)
 			return
 		}
 	}

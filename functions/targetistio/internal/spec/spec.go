@@ -17,7 +17,7 @@ import (
 
 var specInvalid = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "spec-invalid", Severity: fn.Error,
-	Summary: "An EnvoyFilter has a field or value that no Istio knows, or a patch lacks a part.",
+	Summary: "The EnvoyFilter is not valid on any Istio version.",
 	Effect:  "It is rejected, or the field is pruned. A pruned match or selector makes the patch reach more than it should.",
 	Advice:  "Correct the name, or the indentation.",
 	Symptoms: []string{

@@ -12,7 +12,7 @@ import (
 
 var apiUnknown = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "envoy-api-unknown", Severity: fn.Error,
-	Summary:  "A patch uses a type, field or enum value that no Envoy has.",
+	Summary:  "A setting is dropped or rejected: no Envoy has this type, field or value.",
 	Effect:   "istiod drops an unknown field without an error, and rejects an unknown type or value.",
 	Advice:   "Correct the name, or the indentation.",
 	Symptoms: []string{`Envoy filter:.*unknown field`, `unknown field \S+ in envoy\.`, `has unknown fields`},
@@ -20,9 +20,9 @@ var apiUnknown = rewrite.Declare(istio.Always, fn.Rule{
 
 var fieldDropped = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "envoy-field-dropped", Severity: fn.Info, Unfixed: fn.Warning,
-	Summary: "The chosen Istio lacks a field that makes no difference to requests there. `TargetIstio` removes it.",
-	Effect:  "istiod drops the field with a warning.",
-	Advice:  "Run `TargetIstio`, or remove the field.",
+	Summary: "istiod drops a field that makes no difference to requests on this version.",
+	Effect:  "istiod warns about it on every apply.",
+	Advice:  "Run `target-istio`, or remove the field.",
 })
 
 var faultRules = map[envoy.FaultKind]rewrite.Rule{

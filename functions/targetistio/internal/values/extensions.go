@@ -12,17 +12,18 @@ import (
 
 var transportVersion = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "transport-api-version", Severity: fn.Warning, Unfixed: fn.Error,
-	Summary:  "A gRPC service lacks `transport_api_version: V3`, which Istio 1.9 to 1.22 require. `TargetIstio` adds it.",
-	Effect:   "Envoy rejects the listener.",
-	Advice:   "Run `TargetIstio`, and make sure that the server speaks the v3 protocol: before Istio 1.9 Envoy called its v2 service.",
+	Summary:  "Up to Istio 1.22 Envoy rejects the listener: a gRPC service lacks `transport_api_version: V3`.",
+	Effect:   "The proxy keeps its old listener, and a new proxy gets none.",
+	Advice:   "Run `target-istio`, which adds it. Make sure that the server speaks the v3 protocol: before Istio 1.9 Envoy called its v2 service.",
 	Symptoms: []string{`V2 \(and AUTO\) xDS transport protocol versions are deprecated`, `V2 xDS transport protocol version is deprecated`},
+	Source:   istio.TransportV3ByDefault.Source,
 })
 
 var extensionGone = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "extension-gone", Severity: fn.Error,
-	Summary:  "A patch uses something that is still in Envoy's API but no longer in the proxy: the gzip filter, the v2 gRPC protocols, or a Wasm plugin that Istio had built in.",
-	Effect:   "Envoy rejects the listener.",
-	Advice:   "The message names what took its place.",
+	Summary:  "Envoy rejects the listener: the proxy no longer has this extension.",
+	Effect:   "The gzip filter, the v2 gRPC protocols and Istio's built-in Wasm plugins are still in the API, but not in the binary.",
+	Advice:   "Use its successor: the compressor filter, the v3 protocol, or a Telemetry resource.",
 	Symptoms: []string{`Using deprecated extension 'envoy\.extensions\.filters\.http\.gzip'`, `Unable to create Wasm (HTTP|network) filter`},
 })
 

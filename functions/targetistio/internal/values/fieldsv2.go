@@ -12,10 +12,11 @@ import (
 
 var fieldV2 = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "field-v2", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A patch has a field that Envoy's v3 API replaced, such as a cluster's `hosts` or `tls_context`. `TargetIstio` writes the new form.",
-	Effect:   "The setting is dropped, or Envoy rejects it.",
-	Advice:   "Run `TargetIstio`.",
+	Summary:  "A setting is dropped or rejected: Envoy's v3 API replaced its field.",
+	Effect:   "A cluster that loses `hosts` has no endpoints, and one that loses `tls_context` sends plain text.",
+	Advice:   "Run `target-istio`, which writes the new field.",
 	Symptoms: []string{`hidden_envoy_deprecated_\w+`},
+	Source:   istio.V2Types.Source,
 })
 
 const (

@@ -13,16 +13,19 @@ import (
 
 var statsNative = rewrite.Declare(^istio.StatsPlugin.Set, fn.Rule{
 	Code: "wasm-stats", Severity: fn.Warning, Unfixed: fn.Error,
-	Summary: "The proxy no longer has the Wasm plugin `envoy.wasm.stats`. `TargetIstio` writes Istio's native stats filter with the same settings, as Istio's charts did.",
-	Effect:  "Envoy cannot load the plugin, and rejects the listener.",
-	Advice:  "Run `TargetIstio`. If a Telemetry resource or the mesh's default provider also turns on metrics, requests count twice: prefer Telemetry alone.",
+	Summary: "From Istio 1.18 Envoy rejects the listener: the Wasm plugin `envoy.wasm.stats` is gone.",
+	Effect:  "The proxy keeps its old listener, and a new proxy gets none.",
+	Advice: "Run `target-istio`, which writes Istio's native stats filter with the same settings. If Telemetry also turns on metrics, " +
+		"requests count twice: prefer Telemetry alone.",
+	Source: istio.StatsPlugin.Source,
 })
 
 var exchangeRemoved = rewrite.Declare(^istio.MetadataExchangePlugin.Set, fn.Rule{
 	Code: "wasm-metadata-exchange", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "The proxy no longer has the Wasm plugin `envoy.wasm.metadata_exchange`. `TargetIstio` removes the patch, as istiod adds the exchange itself.",
-	Effect:  "Envoy cannot load the plugin, and rejects the listener.",
-	Advice:  "Run `TargetIstio`.",
+	Summary: "From Istio 1.20 Envoy rejects the listener: the Wasm plugin `envoy.wasm.metadata_exchange` is gone.",
+	Effect:  "The proxy keeps its old listener, and a new proxy gets none.",
+	Advice:  "Run `target-istio`, which removes the patch. istiod adds the exchange itself.",
+	Source:  istio.MetadataExchangePlugin.Source,
 })
 
 const (

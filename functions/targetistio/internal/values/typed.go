@@ -14,10 +14,11 @@ import (
 
 var configUntyped = rewrite.DeclareOldForm(istio.Always, fn.Rule{
 	Code: "config-untyped", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A patch has untyped `config` or `per_filter_config`. `TargetIstio` writes `typed_config` or `typed_per_filter_config`.",
-	Effect:   "The settings are dropped, or Envoy rejects them.",
-	Advice:   "Run `TargetIstio`.",
+	Summary:  "A filter's settings are dropped or rejected: `config` has no type.",
+	Effect:   "Envoy's v3 API has no `config` or `per_filter_config`.",
+	Advice:   "Run `target-istio`, which writes `typed_config` or `typed_per_filter_config`.",
 	Symptoms: []string{`unknown field \\?"(config|per_filter_config|perFilterConfig)\\?"`, `hidden_envoy_deprecated_(per_filter_)?config`},
+	Source:   istio.V2Values.Source,
 })
 
 var missingTypeSymptoms = []string{
@@ -26,36 +27,39 @@ var missingTypeSymptoms = []string{
 
 var configMissing = rewrite.DeclareOldForm(^istio.FiltersFoundByName.Set, fn.Rule{
 	Code: "typed-config-added", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A filter has only a name, and Envoy now finds filters by type. `TargetIstio` adds the `typed_config`.",
-	Effect:   "Envoy rejects the listener.",
-	Advice:   "Run `TargetIstio`.",
+	Summary:  "From Istio 1.19 Envoy rejects the listener: a filter has a name and no type.",
+	Effect:   "Envoy finds filters only by the type of their `typed_config`.",
+	Advice:   "Run `target-istio`, which adds the `typed_config`.",
 	Symptoms: missingTypeSymptoms,
+	Source:   istio.FiltersFoundByName.Source,
 })
 
 var typeUnknown = rewrite.DeclareOldForm(istio.Always, fn.Rule{
 	Code: "typed-config-unknown", Severity: fn.Error,
-	Summary:  "An extension needs a `typed_config`, and its name does not tell the type.",
-	Effect:   "Envoy rejects it.",
+	Summary:  "Envoy rejects an extension that has no `typed_config`.",
+	Effect:   "Its name does not tell the type, so none can be added for you.",
 	Advice:   "Write `typed_config` with the extension's `@type`, or a `udpa.type.v1.TypedStruct` if istiod does not know that.",
 	Symptoms: missingTypeSymptoms,
 })
 
 var typeV2 = rewrite.DeclareOldForm(istio.Always, fn.Rule{
 	Code: "type-v2", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "A patch has a type of Envoy's v2 API. `TargetIstio` writes its v3 successor.",
-	Effect:  "Envoy rejects the listener, and from Istio 1.19 istiod rejects the EnvoyFilter.",
-	Advice:  "Run `TargetIstio`.",
+	Summary: "Envoy rejects a type of its v2 API.",
+	Effect:  "The listener is not loaded, and from Istio 1.19 istiod rejects the EnvoyFilter.",
+	Advice:  "Run `target-istio`, which writes the v3 type.",
 	Symptoms: []string{
 		`The v2 xDS major version is deprecated`, `try using the v3 XDS API`, `using deprecated type_url`,
 		`(could not resolve Any message type|Didn't find a registered implementation).*\.v2(alpha\d?)?\.`,
 	},
+	Source: istio.V2Types.Source,
 })
 
 var typeV2Merged = rewrite.DeclareOldForm(istio.V2TypesAdmitted.Set, fn.Rule{
 	Code: "type-v2-merged", Severity: fn.Info, Unfixed: fn.Warning,
-	Summary: "A `MERGE` into a filter has a type of Envoy's v2 API. `TargetIstio` writes its v3 successor.",
-	Effect:  "istiod warns and reads it as v3. From Istio 1.19 it rejects the EnvoyFilter.",
-	Advice:  "Run `TargetIstio`.",
+	Summary: "From Istio 1.19 istiod rejects a `MERGE` with a type of Envoy's v2 API.",
+	Effect:  "Older versions warn, and read it as v3.",
+	Advice:  "Run `target-istio`, which writes the v3 type.",
+	Source:  istio.V2TypesAdmitted.Source,
 })
 
 // mergesInto reports whether the object is the config that the patch merges into a filter, and so need not be complete.
