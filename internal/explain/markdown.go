@@ -24,7 +24,7 @@ type topic struct {
 func (m Manual) topicsOfCodes() []topic {
 	var topics []topic
 	for _, definition := range m.Definitions {
-		topics = append(topics, topic{definition.Kind, byCode(*definition.Rules)})
+		topics = append(topics, topic{fmt.Sprintf("[%s](%s)", definition.Kind, definition.DocsPage()), byCode(*definition.Rules)})
 	}
 	return append(topics, topic{"Any function", byCode(fn.SharedRules)})
 }
