@@ -114,7 +114,7 @@ func TestRefusals(t *testing.T) {
 		"partial copy overwrites": {"ports: http2", service() + iapOn + resource("v1", "Service", "istio-ingressgateway", "", currentKey+`: '{"default": "a"}'`),
 			"error iap-annotation-blocked"},
 		"partial copy agrees": {"ports: http2", service() + iapOn + resource("v1", "Service", "istio-ingressgateway", "", onHTTP2), ""},
-		"too many for a Gateway": {"", resource("gateway.networking.k8s.io/v1", "Gateway", "edge", "gatewayClassName: istio", many...),
+		"too many for a Gateway": {"", apiGateway("infrastructure: {annotations: {" + strings.Join(many, ", ") + "}}"),
 			"error iap-annotation-blocked"},
 		"mode unknown":       {generate, service(), "error iap-health-port-unknown"},
 		"node port unpinned": {generate, service(withoutNEG), "error iap-health-port-unknown"},
@@ -180,7 +180,7 @@ func TestHealthCheckIsAimedUnlessTheUserHas(t *testing.T) {
 }
 
 func TestOlderIstioReadsTheGatewaysOwnAnnotations(t *testing.T) {
-	for version, isOwn := range map[string]bool{"1.20.8": true, "1.21.0": false} {
+	for version, isOwn := range map[string]bool{"1.20.8": true, "1.23.0": true, "1.24.0": false} {
 		output := run(t, "ports: http2", apiGateway("")+istiod("istio-system", version)).Output
 		own := fntest.Load(t, output).All()[0].Annotation(currentKey)
 		if (own != "") != isOwn || strings.Contains(output, "infrastructure") == isOwn {

@@ -87,13 +87,13 @@ func (a *Attachment) ReachesOn(w *Workload, minor istio.Minor) match.Answer {
 	if w.Proxy == workload.Waypoint && a.targetsRead.Has(minor) {
 		return match.No
 	}
-	return min(answer, w.SelectedBy(a.Selector))
+	return min(answer, w.SelectedOn(a.Selector, minor))
 }
 
 func (a *Attachment) names(ref TargetRef, w *Workload, minor istio.Minor) match.Answer {
 	switch {
 	case ref.Kind == KubernetesGateway:
-		return min(match.Is(ref.Name != "" && w.Labels[workload.GatewayNameLabel] == ref.Name),
+		return min(match.Is(ref.Name != "" && w.GatewayName() == ref.Name),
 			match.SameNamespace(a.Namespace, w.Namespace), match.SameNamespace(cmp.Or(ref.Namespace, a.Namespace), w.Namespace))
 	case w.Proxy != workload.Waypoint:
 		return match.No
@@ -122,7 +122,7 @@ func (m *Mesh) usesWaypoint(kind Kind, namespace, name string, waypoint *Workloa
 		}
 		labels = ns.Labels
 	}
-	return min(match.Is(labels[useLabel] == waypoint.Labels[workload.GatewayNameLabel]),
+	return min(match.Is(labels[useLabel] == waypoint.GatewayName()),
 		match.SameNamespace(cmp.Or(labels[useNamespaceLabel], namespace), waypoint.Namespace))
 }
 

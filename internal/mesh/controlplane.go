@@ -58,20 +58,6 @@ func (m *Mesh) MinorsOf(w *Workload) (minors istio.Set, known bool) {
 	return m.Minors()
 }
 
-// minorOfRevision returns the oldest Istio that may deploy the gateways of a revision, or 0.
-func (m *Mesh) minorOfRevision(revision string) istio.Minor {
-	if m.sources.Version != "" {
-		minors, _ := m.Minors()
-		return minors.First()
-	}
-	for _, plane := range m.planes() {
-		if plane.Revision == revision {
-			return istio.MinorIn(plane.Version)
-		}
-	}
-	return 0
-}
-
 // RootNamespaces returns the namespaces whose EnvoyFilters and policies reach the whole mesh.
 // There is one, unless the control planes disagree.
 func (m *Mesh) RootNamespaces() []string {

@@ -81,7 +81,7 @@ func (m *Mesh) InputGateways() []*gateway.Gateway {
 func (m *Mesh) readGateways() []*gateway.Gateway {
 	var gateways []*gateway.Gateway
 	for i, l := range m.layers {
-		for _, g := range gateway.Find(l.set, m.minorOfRevision) {
+		for _, g := range gateway.Find(l.set, m.gatewayVersions()) {
 			if !m.hidden(g.Resource, i) {
 				gateways = append(gateways, g)
 			}

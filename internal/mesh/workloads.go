@@ -44,7 +44,7 @@ func (m *Mesh) readWorkloads() *workloadIndex {
 			}
 		}
 	}
-	deployed := gateway.Waypoints(m.List(KubernetesGateway))
+	deployed := gateway.Waypoints(m.List(KubernetesGateway), m.gatewayVersions())
 	for _, g := range gateway.DistinctPods(m.Gateways()) {
 		deployed = append(deployed, g.Pods())
 	}

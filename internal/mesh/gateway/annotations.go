@@ -21,6 +21,8 @@ type annotations struct {
 	// target is where to write. sources is where to read, the strongest first.
 	target  annotationMap
 	sources []annotationMap
+	// limit is the most entries that target may hold if it is spec.infrastructure.annotations, and else 0.
+	limit int
 }
 
 // Annotation is one annotation of a gateway's Service, where the manifests state it.
@@ -48,7 +50,7 @@ func (g *Gateway) EditAnnotations(key string) (*node.Node, error) {
 	if patch, found := g.annotationPatch(key); found {
 		return nil, fmt.Errorf("%s would overwrite it; state that among the Service's other annotations instead", patch)
 	}
-	if g.Shape == GatewayAPI && g.readsInfrastructure() {
+	if g.annotations.limit > 0 {
 		return g.editInfrastructure(key)
 	}
 	return node.EnsureMap(g.annotations.target.parent, g.annotations.target.path...)

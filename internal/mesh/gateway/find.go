@@ -3,14 +3,13 @@ package gateway
 import (
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 )
 
 // Find returns every gateway, whatever its role. It parses only documents that may define one.
-// istiodMinor gives the Istio of a revision, or 0. Functions do not call this: they ask the mesh.
-func Find(set *manifest.Set, istiodMinor func(revision string) istio.Minor) []*Gateway {
+// Functions do not call this: they ask the mesh.
+func Find(set *manifest.Set, versions Versions) []*Gateway {
 	found := candidatesIn(set)
 	pods := readDeployments(found.workloads)
 	var gateways []*Gateway
@@ -24,7 +23,7 @@ func Find(set *manifest.Set, istiodMinor func(revision string) istio.Minor) []*G
 	}
 	gateways = append(gateways, pods.withoutService()...)
 	gateways = append(gateways, fromOperators(found.operators)...)
-	return append(gateways, fromGatewayAPI(found, istiodMinor)...)
+	return append(gateways, fromGatewayAPI(found, versions)...)
 }
 
 // Ingress keeps the gateways that take traffic from outside the mesh.

@@ -2,15 +2,13 @@ package gateway
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -19,12 +17,17 @@ const (
 	istioController = "istio.io/gateway-controller"
 	// WaypointClass is the GatewayClass of waypoints.
 	WaypointClass = "istio-waypoint"
-	// maxAnnotations is the Gateway API's limit on spec.infrastructure.annotations.
-	maxAnnotations = 16
 )
 
+// Versions tells what a Gateway API Gateway is deployed by.
+type Versions struct {
+	// Istio gives the minors that a revision may run, or none if that is unknown.
+	Istio func(revision string) istio.Set
+	API   func() istio.GatewayAPI
+}
+
 // fromGatewayAPI returns the Gateways for which istiod creates a Deployment and a Service.
-func fromGatewayAPI(found candidates, istiodMinor func(revision string) istio.Minor) []*Gateway {
+func fromGatewayAPI(found candidates, versions Versions) []*Gateway {
 	istioClasses := []string{"istio"}
 	for _, class := range found.classes {
 		if node.Text(class.Root(), "spec", "controllerName") == istioController {
@@ -37,7 +40,7 @@ func fromGatewayAPI(found candidates, istiodMinor func(revision string) istio.Mi
 		if !slices.Contains(istioClasses, node.Text(spec, "gatewayClassName")) || !isDeployedByIstiod(spec) {
 			continue
 		}
-		g := readGateway(r, spec, istiodMinor(cmp.Or(r.Labels()[istiod.RevisionLabel], istiod.DefaultRevision)))
+		g := readGateway(r, spec, versions)
 		if name := node.Text(spec, "infrastructure", "parametersRef", "name"); name != "" {
 			if configMap := found.configMaps[manifest.Identity{Namespace: r.Namespace(), Name: name}]; configMap != nil {
 				g.applyParameters(configMap)
@@ -52,11 +55,11 @@ func fromGatewayAPI(found candidates, istiodMinor func(revision string) istio.Mi
 }
 
 // Waypoints returns the pods that istiod deploys for those of the Gateway API Gateways that are waypoints.
-func Waypoints(resources []*manifest.Resource) []*workload.Workload {
+func Waypoints(resources []*manifest.Resource, versions Versions) []*workload.Workload {
 	var waypoints []*workload.Workload
 	for _, r := range resources {
 		if spec := node.Get(r.Root(), "spec"); node.Text(spec, "gatewayClassName") == WaypointClass {
-			pods := readGateway(r, spec, 0).Pods()
+			pods := readGateway(r, spec, versions).Pods()
 			pods.Name, pods.Proxy = r.Name(), workload.Waypoint
 			waypoints = append(waypoints, pods)
 		}
@@ -76,33 +79,41 @@ func isDeployedByIstiod(spec *node.Node) bool {
 		len(addresses) == 1 && cmp.Or(node.Text(addresses[0], "type"), "IPAddress") == "IPAddress"
 }
 
-func readGateway(r *manifest.Resource, spec *node.Node, minor istio.Minor) *Gateway {
-	infrastructure := node.Get(spec, "infrastructure")
+func readGateway(r *manifest.Resource, spec *node.Node, versions Versions) *Gateway {
 	g := &Gateway{
-		Shape: GatewayAPI, Resource: r, Namespace: r.Namespace(),
-		Name:     cmp.Or(r.Annotation("gateway.istio.io/name-override"), r.Name()+"-"+node.Text(spec, "gatewayClassName")),
-		Selector: map[string]string{workload.GatewayNameLabel: r.Name()}, PodLabels: r.Labels(),
-		Ports: listenerPorts(node.Items(spec, "listeners")), IstioMinor: minor,
-		Type: cmp.Or(r.Annotation("networking.istio.io/service-type"), LoadBalancer),
+		Shape: GatewayAPI, Resource: r, Name: r.Name(), Namespace: r.Namespace(), PodLabels: r.Labels(),
+		Ports:  listenerPorts(node.Items(spec, "listeners")),
+		Type:   cmp.Or(r.Annotation("networking.istio.io/service-type"), LoadBalancer),
+		Minors: versions.Istio(cmp.Or(r.Labels()[istiod.RevisionLabel], istiod.DefaultRevision)),
 	}
-	if !node.IsNull(node.Get(infrastructure, "labels")) {
-		g.PodLabels = node.TextMap(infrastructure, "labels")
+	if g.Minors != 0 {
+		g.IstioMinor = g.Minors.First()
 	}
-	maps.Copy(g.PodLabels, g.Selector)
-	own := annotationMap{r, r.Root(), []string{"metadata", "annotations"}}
-	switch stated := (annotationMap{r, spec, []string{"infrastructure", "annotations"}}); {
-	case !g.readsInfrastructure():
-		g.annotations = annotations{own, []annotationMap{own}}
-	case node.IsNull(stated.get()):
-		g.annotations = annotations{stated, []annotationMap{stated, own}}
-	default:
-		g.annotations = annotations{stated, []annotationMap{stated}}
+	if g.Minors == 0 || g.Minors.Meets(istio.GatewayNamedWithClass.Set) {
+		g.Name += "-" + node.Text(spec, "gatewayClassName")
 	}
+	g.Name = cmp.Or(r.Annotation("gateway.istio.io/name-override"), g.Name)
+	if labels := node.Get(spec, "infrastructure", "labels"); !node.IsNull(labels) && g.readsInfrastructure() {
+		g.PodLabels = node.TextMap(labels)
+	}
+	g.addNameLabels()
+	g.annotations = g.gatewayAnnotations(spec, versions.API())
 	return g
 }
 
-func (g *Gateway) readsInfrastructure() bool {
-	return g.IstioMinor == 0 || istio.GatewayInfrastructure.Has(g.IstioMinor)
+// addNameLabels gives the pods each label that holds the Gateway's name on some minor, and selects by one that does on all, if there is one.
+func (g *Gateway) addNameLabels() {
+	name, minors := g.Resource.Name(), cmp.Or(g.Minors, istio.Only(istio.Newest).Set())
+	if minors.Meets(istio.StandardGatewayNameLabel.Set) {
+		g.PodLabels[workload.GatewayNameLabel] = name
+	}
+	if minors.Meets(istio.IstioGatewayNameLabel.Set) {
+		g.PodLabels[workload.OldGatewayNameLabel] = name
+	}
+	g.Selector = match.Labels{workload.GatewayNameLabel: name}
+	if !minors.Within(istio.StandardGatewayNameLabel.Set) && minors.Within(istio.IstioGatewayNameLabel.Set) {
+		g.Selector = match.Labels{workload.OldGatewayNameLabel: name}
+	}
 }
 
 // listenerPorts names each port after its first listener, as istiod does.
@@ -117,37 +128,4 @@ func listenerPorts(listeners []*node.Node) []Port {
 		}
 	}
 	return ports
-}
-
-// notForService matches the annotations of tools, and those that istiod reads but does not copy.
-var notForService = regexp.MustCompile(
-	`^([a-z.]*config\.(kubernetes|k8s)\.io|[a-z.]*(helm\.sh|kpt\.dev)|kubectl\.kubernetes\.io|argocd\.argoproj\.io|meshpatch\.dev)/` +
-		`|^gateway\.istio\.io/(name-override|service-account|controller-version)$`)
-
-// editInfrastructure returns spec.infrastructure.annotations. Once that exists, istiod stops copying
-// the Gateway's own annotations to the Service, so a new map starts with them.
-func (g *Gateway) editInfrastructure(key string) (*node.Node, error) {
-	target := g.annotations.target
-	isNew := node.IsNull(target.get())
-	m, err := node.EnsureMap(target.parent, target.path...)
-	if err != nil {
-		return nil, err
-	}
-	if isNew {
-		for name, value := range node.Fields(g.Resource.Root(), "metadata", "annotations") {
-			if !notForService.MatchString(name) {
-				node.Set(m, name, node.String(node.Text(value)))
-			}
-		}
-		g.annotations.sources = []annotationMap{target}
-	}
-	count := len(node.TextMap(m))
-	if node.Get(m, key) == nil {
-		count++
-	}
-	if count > maxAnnotations {
-		return nil, fmt.Errorf("spec.infrastructure.annotations would hold %d entries, and %d are allowed; list there only those that the Service needs",
-			count, maxAnnotations)
-	}
-	return m, nil
 }

@@ -47,7 +47,7 @@ func hasGatewayLabels(g *Gateway, labels map[string]string) bool {
 	return strings.HasSuffix(labels[componentLabel], "gressGateways") ||
 		strings.Contains(istioLabel, "gateway") || istioLabel == "ingress" ||
 		istioLabel != "" && (hasStatusPort || strings.HasPrefix(labels["helm.sh/chart"], "gateway-")) ||
-		g.Selector["app"] == defaultName || g.Selector[workload.GatewayNameLabel] != "" && hasStatusPort
+		g.Selector["app"] == defaultName || cmp.Or(g.Selector[workload.GatewayNameLabel], g.Selector[workload.OldGatewayNameLabel]) != "" && hasStatusPort
 }
 
 func serviceRole(g *Gateway, labels map[string]string) Role {

@@ -24,9 +24,6 @@ const (
 	Waypoint     Proxy = "waypoint"
 )
 
-// GatewayNameLabel holds, on the pods that istiod deploys for a Gateway API Gateway, that Gateway's name.
-const GatewayNameLabel = "gateway.networking.k8s.io/gateway-name"
-
 // Workload is a set of pods that get the same config from istiod.
 type Workload struct {
 	// Resource defines the pods. It is nil for pods that only a config names.
@@ -37,6 +34,8 @@ type Workload struct {
 	Labels match.Labels
 	// AllLabels is true if the pods have no other labels than those that Kubernetes and Istio add.
 	AllLabels bool
+	// ByIstiod is true for the pods that istiod deploys for a Gateway API Gateway.
+	ByIstiod bool
 	// Pod is the pod template, or nil if the input does not hold it.
 	Pod   *node.Node
 	Proxy Proxy
