@@ -25,7 +25,7 @@ func TestTheUpgradeTableSaysWorksOnlyOfWhatAppliesAndWasChecked(t *testing.T) {
 		{"has a successor", "1.16-1.18", pinned(`^1\.16\.`) + pinned(`^1\.1[78]\.`), "1.16-1.18 works"},
 		{"one of two stops", "1.16-1.17", pinned(`^1\.16\.`) + pinned(""), "1.16 works; 1.17 not applied"},
 		{"some patch releases", "1.16-1.17", pinned(`^1\.1[67]\.3$`), "1.16-1.17 not checked"},
-		{"too new", "1.31-1.33", pinned(""), "1.31 works; 1.32-1.33 not checked"},
+		{"too new", "1.32-1.34", pinned(""), "1.32 works; 1.33-1.34 not checked"},
 		{"script in a file", "1.16-1.17", patch("", lua+"default_source_code: {filename: /a.lua}"), "1.16-1.17 not checked"},
 		{"foreign type", "1.16-1.17", patch("", `"@type": type.googleapis.com/udpa.type.v1.TypedStruct, type_url: acme.Audit`), "1.16-1.17 not checked"},
 		{"anchor from elsewhere", "1.16-1.17",

@@ -16,7 +16,15 @@ var (
 	Stackdriver = Fact{UpTo(22), proxyBuild("1.22.0")}
 	// AuthnFilter is where istiod adds the HTTP filter istio_authn, which writes the metadata of that name.
 	AuthnFilter = Fact{UpTo(20), istioSource("1.21.0", "releasenotes/notes/extended-jwt.yaml")}
+	// NetworkAuthnFilter is where istiod adds a network filter of that name too.
+	NetworkAuthnFilter = Fact{Range{17, 19}.Set(), istioSource("1.17.0", "pilot/pkg/xds/filters/filters.go")}
+	// ClaimsUnderPayload is where the JWT filter of a RequestAuthentication keeps a token's claims under ClaimsKey in its metadata.
+	// Before, the key is the token's issuer.
+	ClaimsUnderPayload = Fact{From(21), istioSource("1.21.0", "pilot/pkg/xds/filters/filters.go")}
 )
+
+// ClaimsKey is the key of ClaimsUnderPayload.
+const ClaimsKey = "payload"
 
 // proxyBuild links the list of what Istio's proxy is built with at a release tag.
 func proxyBuild(tag string) string { return "https://github.com/istio/proxy/blob/" + tag + "/BUILD" }

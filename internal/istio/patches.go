@@ -24,6 +24,8 @@ var (
 	ListenerFilterMerge = Fact{From(27), istioSource("1.27.0", "pilot/pkg/networking/core/envoyfilter/listener_patch.go")}
 	// MergeAndReplaceList is where the operation MERGE_AND_REPLACE_LIST exists.
 	MergeAndReplaceList = Fact{From(31), istioSource("1.31.0-rc.0", "releasenotes/notes/envoyfilter-merge-and-replace-list.yaml")}
+	// TransportSocketMatch is where a match on filterChain.transportSocket exists.
+	TransportSocketMatch = Fact{From(32), "https://github.com/istio/api/blob/v1.32.0/releasenotes/notes/envoyfilter-transport-socket-match.yaml"}
 )
 
 // What istiod accepts in a patch's value.

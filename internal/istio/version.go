@@ -14,7 +14,7 @@ type Minor int
 // The minors that can be targets. The API table ends at Newest.
 const (
 	Oldest Minor = 9
-	Newest Minor = 31
+	Newest Minor = 32
 )
 
 // envoyLead is how far Envoy's minor number runs ahead of Istio's.

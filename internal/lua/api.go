@@ -7,7 +7,7 @@ import (
 )
 
 // NewestMinor is the last Istio minor whose Lua API is recorded here.
-const NewestMinor istio.Minor = 31
+const NewestMinor istio.Minor = 32
 
 // class is a type of object that Envoy hands to a script.
 type class string

@@ -37,6 +37,11 @@ func (b *builder) patchHost(host *route.VirtualHost) {
 	for _, p := range patches {
 		at := slices.IndexFunc(host.GetRoutes(), func(each *route.Route) bool { return matchesRoute(p, each) })
 		anchored := p.GetMatch().GetRouteConfiguration().GetVhost().GetRoute() != nil
+		// istiod has no REPLACE for routes, and inserts first only where the match finds a route.
+		if operation := p.GetPatch().GetOperation(); operation == networking.EnvoyFilter_Patch_REPLACE ||
+			operation == networking.EnvoyFilter_Patch_INSERT_FIRST && anchored && at < 0 {
+			continue
+		}
 		host.Routes = place(host.GetRoutes(), valueOf(b, p, &route.Route{}), p, anchored, at)
 	}
 }

@@ -3,4 +3,4 @@ kind: TargetIstio
 metadata:
   name: target
 spec:
-  version: 1.32
+  version: 1.33
