@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -79,6 +80,7 @@ func (f *checkFlags) run(s streams) error {
 	}
 	grouped := func(text report.Text, w io.Writer, findings fn.Findings) error {
 		text.InputFlags, text.InPlace, text.Upgrade = f.fixInput(), !f.input.readsStdin(), upgrade
+		text.Piped, text.Files, text.Width = f.input.readsStdin(), in.Set.Texts(), cmp.Or(text.Width, report.LogWidth)
 		if f.results.quiet && len(findings) == 0 {
 			return nil
 		}

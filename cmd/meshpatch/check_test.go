@@ -20,7 +20,7 @@ func TestCheckGroupsFindingsAndItsFixWorks(t *testing.T) {
 	inTree(t, twice)
 	got := meshpatch("", "check -f", "my app")
 	holds(t, twice)
-	for _, want := range []string{"my app/b.yaml:1: VirtualService web/a", "my app/b.yaml:11: ", "On the cluster: ", "error merge-duplicate", "\n2 errors and 0 warnings in 4 resources."} {
+	for _, want := range []string{"my app/b.yaml:1: VirtualService web/a", "my app/b.yaml:11: ", "Effect: ", "error merge-duplicate", "\n2 errors and 0 warnings in 4 resources."} {
 		if got.code != exitFindings || got.out != "" || strings.Count(got.err, want) != 1 {
 			t.Fatalf("want %q once in %+v", want, got)
 		}
@@ -162,7 +162,7 @@ func TestAFixThatRestsOnAGuessWritesNothing(t *testing.T) {
 	got := meshpatch("", "check . --suggest")
 	_, fix, _ := strings.Cut(got.err, "Fix: ")
 	fix, next, _ := strings.Cut(fix, "\n")
-	if !strings.HasPrefix(next, "  This "+guess) || !strings.Contains(got.out, "# MergeDuplicates "+guess) {
+	if !strings.HasPrefix(next, "      This "+guess) || !strings.Contains(got.out, "# MergeDuplicates "+guess) {
 		t.Errorf("%+v", got)
 	}
 	if diff, err := shell(t, fix).Output(); err != nil || !strings.Contains(string(diff), "-  hosts: [b.example.com]") {
@@ -184,7 +184,7 @@ func TestTheExamplesGetNoFixThatWritesAGuess(t *testing.T) {
 		"retarget-istiod":         "stale-webhook/manifests --live stale-webhook/cluster.yaml",
 	} {
 		_, fix, _ := strings.Cut(meshpatch("", "check "+args).err, "Fix: meshpatch run "+function)
-		if command, next, _ := strings.Cut(fix, "\n"); !strings.HasSuffix(command, " --diff") || !strings.HasPrefix(next, "  This assumes that ") {
+		if command, next, _ := strings.Cut(fix, "\n"); !strings.HasSuffix(command, " --diff") || !strings.HasPrefix(next, "      This assumes that ") {
 			t.Errorf("%s: %s", function, fix)
 		}
 	}

@@ -44,7 +44,7 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 		}
 		for _, block := range blocks {
 			cmd := shell(t, block[1])
-			cmd.Dir, cmd.Env = scratch, append(cmd.Env, "TMPDIR="+t.TempDir())
+			cmd.Dir, cmd.Env = scratch, append(cmd.Env, "TMPDIR="+t.TempDir(), "COLUMNS=")
 			out, err := cmd.CombinedOutput()
 			if err != nil {
 				t.Fatalf("%s%v\n%s", block[1], err, out)

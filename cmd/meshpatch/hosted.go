@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 
 	"meshpatch.dev/meshpatch/functions"
 	"meshpatch.dev/meshpatch/internal/driver"
@@ -20,16 +22,24 @@ func runResourceList(s streams) error {
 	if err != nil {
 		return err
 	}
-	pieces, runErr := krm.Processor{
-		Definitions: functions.All(),
-		ReadFile:    in.ReadFile,
-		Report:      func(findings fn.Findings) { _ = report.Text{}.Lines(s.err, findings.Problems()) },
-	}.Execute(data)
+	// kpt prints both the results and stderr, and kustomize only stderr.
+	processor, showsResults := krm.Processor{Definitions: functions.All(), ReadFile: in.ReadFile}, krm.SentByKpt(data)
+	if !showsResults {
+		processor.Report = func(findings fn.Findings) { _ = report.Text{}.Lines(s.err, findings.Problems()) }
+	}
+	pieces, runErr := processor.Execute(data)
 	if err := writeStdout(s, pieces); err != nil {
 		return err
 	}
-	if errors.Is(runErr, krm.ErrFindings) {
+	const seeResults = "nothing was changed; the results say why"
+	switch {
+	case errors.Is(runErr, krm.ErrFindings) && showsResults:
+		fmt.Fprintln(s.err, "meshpatch:", seeResults)
 		return errFindings
+	case errors.Is(runErr, krm.ErrFindings):
+		return errFindings
+	case runErr != nil && showsResults && slices.ContainsFunc(pieces, func(piece []byte) bool { return len(piece) > 0 }):
+		return errors.New(seeResults)
 	}
 	return runErr
 }

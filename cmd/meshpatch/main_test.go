@@ -16,6 +16,8 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
 		main()
 	}
+	// Most tests look for a phrase, which wrapping would break.
+	_ = os.Setenv("COLUMNS", "10000")
 	os.Exit(m.Run())
 }
 

@@ -66,7 +66,7 @@ func (f *resultFlags) failed(findings fn.Findings) bool {
 // textWriter writes findings in one of the text layouts.
 type textWriter func(report.Text, io.Writer, fn.Findings) error
 
-func (f *resultFlags) write(w io.Writer, colour bool, findings fn.Findings, text textWriter) error {
+func (f *resultFlags) write(w io.Writer, style report.Text, findings fn.Findings, text textWriter) error {
 	if f.quiet {
 		findings = findings.Problems()
 	}
@@ -76,7 +76,7 @@ func (f *resultFlags) write(w io.Writer, colour bool, findings fn.Findings, text
 	case "sarif":
 		return report.SARIF(w, findings, buildVersion())
 	}
-	return text(report.Text{Colour: colour}, w, findings)
+	return text(style, w, findings)
 }
 
 // save writes the results file, if there is one. It comes before any output, since it can fail.
@@ -85,10 +85,10 @@ func (f *resultFlags) save(s streams, findings fn.Findings, text textWriter) err
 	case "":
 		return nil
 	case "-":
-		return f.write(s.out, wantsColour(s.out), findings, text)
+		return f.write(s.out, textFor(s.out), findings, text)
 	}
 	var data bytes.Buffer
-	if err := f.write(&data, false, findings, text); err != nil {
+	if err := f.write(&data, textFor(&data), findings, text); err != nil {
 		return err
 	}
 	return driver.Plain(os.WriteFile(f.file, data.Bytes(), 0o666))
@@ -102,11 +102,11 @@ func (f *resultFlags) show(s streams, findings fn.Findings, text textWriter) {
 
 func (f *resultFlags) forStderr(s streams, findings fn.Findings, text textWriter) []byte {
 	var data bytes.Buffer
-	switch colour := wantsColour(s.err); {
+	switch style := textFor(s.err); {
 	case f.file == "":
-		_ = f.write(&data, colour, findings, text)
+		_ = f.write(&data, style, findings, text)
 	case f.file != "-":
-		_ = text(report.Text{Colour: colour}, &data, findings.Problems())
+		_ = text(style, &data, findings.Problems())
 	}
 	return data.Bytes()
 }
@@ -116,7 +116,7 @@ func (f *resultFlags) around(deliver func() error, s streams, findings fn.Findin
 	var stdout bytes.Buffer
 	var err error
 	if f.file == "-" {
-		err = f.write(&stdout, wantsColour(s.out), findings, report.Text.Lines)
+		err = f.write(&stdout, textFor(s.out), findings, report.Text.Lines)
 	} else {
 		err = f.save(s, findings, report.Text.Lines)
 	}

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"time"
 
 	"golang.org/x/term"
+
+	"meshpatch.dev/meshpatch/internal/report"
 )
 
 func isTerminal[Stream any](stream Stream) bool {
@@ -16,6 +19,19 @@ func isTerminal[Stream any](stream Stream) bool {
 
 func wantsColour(w io.Writer) bool {
 	return isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+// textFor suits findings to where they go. They are wrapped at $COLUMNS, or else at a terminal's width, and elsewhere not at all.
+func textFor(w io.Writer) report.Text {
+	text := report.Text{Colour: wantsColour(w)}
+	if file, ok := w.(*os.File); ok {
+		text.Width, _, _ = term.GetSize(int(file.Fd())) // It fails for what is no terminal.
+	}
+	if columns, err := strconv.Atoi(os.Getenv("COLUMNS")); err == nil && columns > 0 {
+		text.Width = columns
+	}
+	text.Width = max(text.Width, 0)
+	return text
 }
 
 // progress keeps one line of a terminal up to date while files are read or written.

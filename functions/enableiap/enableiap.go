@@ -17,6 +17,7 @@ var rules fn.Rules
 // Definition describes EnableIAP to the drivers.
 var Definition = &fn.Definition{
 	Kind:    "EnableIAP",
+	Topic:   fn.IAP,
 	Summary: "Put the Istio ingress gateway behind Identity-Aware Proxy on GKE",
 	New:     func() fn.Function { return &Config{} },
 	Rules:   &rules,

@@ -16,6 +16,7 @@ var rules fn.Rules
 // Definition describes MergeDuplicates.
 var Definition = &fn.Definition{
 	Kind:    "MergeDuplicates",
+	Topic:   fn.Duplicates,
 	Summary: "Fold the copies of a resource into one, and list the fields on which they disagree",
 	New:     func() fn.Function { return &Config{} },
 	Rules:   &rules,

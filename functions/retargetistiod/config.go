@@ -11,6 +11,7 @@ var rules fn.Rules
 // Definition describes RetargetIstiod.
 var Definition = &fn.Definition{
 	Kind:    "RetargetIstiod",
+	Topic:   fn.Webhooks,
 	Summary: "Point webhooks, proxies and RBAC at the right istiod, and find stale webhooks",
 	New:     func() fn.Function { return &Config{} },
 	Rules:   &rules,

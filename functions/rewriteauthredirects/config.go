@@ -20,6 +20,7 @@ var rules fn.Rules
 // Definition describes RewriteAuthRedirects to the drivers.
 var Definition = &fn.Definition{
 	Kind:    kind,
+	Topic:   fn.Headers,
 	Summary: "Answer API clients with 401 where the gateway's auth filter would redirect them to a login.",
 	New:     func() fn.Function { return &Config{} },
 	Rules:   &rules,

@@ -24,6 +24,7 @@ var rules fn.Rules
 // Definition describes SetResponseHeaders to the drivers.
 var Definition = &fn.Definition{
 	Kind:    kind,
+	Topic:   fn.Headers,
 	Summary: "Set, add and remove response headers where no controller can undo it.",
 	New:     func() fn.Function { return &Config{} },
 	Rules:   &rules,

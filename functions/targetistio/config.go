@@ -10,6 +10,7 @@ import (
 // Definition describes TargetIstio to the drivers.
 var Definition = &fn.Definition{
 	Kind:    "TargetIstio",
+	Topic:   fn.EnvoyFilters,
 	Summary: "Rewrite EnvoyFilters for an Istio version or range, or say why that cannot be done",
 	New:     func() fn.Function { return &Config{} },
 	Rules:   &rewrite.Rules,

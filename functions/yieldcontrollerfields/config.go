@@ -14,6 +14,7 @@ var rules fn.Rules
 // Definition describes YieldControllerFields.
 var Definition = &fn.Definition{
 	Kind:    "YieldControllerFields",
+	Topic:   fn.Drift,
 	Summary: "Leave to controllers the fields that they write, so that a second apply does not wipe them",
 	New:     func() fn.Function { return &Config{} },
 	Rules:   &rules,

@@ -8,6 +8,7 @@ import (
 
 	"meshpatch.dev/meshpatch/docs"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/report"
 	"meshpatch.dev/meshpatch/internal/spell"
 )
 
@@ -93,21 +94,7 @@ func (m Manual) Index() string {
 	return out.String() + "Ask for a function, a code, \"pipeline\" or \"check\", or paste an error: meshpatch explain 'ERROR TEXT'\n"
 }
 
-const lineWidth = 100
-
 // wrap breaks text at spaces, and indents each line.
 func wrap(text, indent string) string {
-	lines := []string{""}
-	for _, word := range strings.Fields(text) {
-		last := &lines[len(lines)-1]
-		switch {
-		case *last == "":
-			*last = indent + word
-		case len(*last)+1+len(word) > lineWidth:
-			lines = append(lines, indent+word)
-		default:
-			*last += " " + word
-		}
-	}
-	return strings.Join(lines, "\n")
+	return strings.TrimSuffix(report.Wrap(text, report.LogWidth, indent, indent), "\n")
 }

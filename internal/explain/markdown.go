@@ -39,7 +39,7 @@ func (m Manual) Markdown() string {
 			links = append(links, fmt.Sprintf("[%s](#%[1]s)", rule.Code))
 			sections.WriteString(section(rule))
 		}
-		fmt.Fprintf(&index, "\n**%s:**\n%s\n", t.title, wrap(strings.Join(links, ", "), ""))
+		fmt.Fprintf(&index, "\n**%s:**\n%s\n", t.title, strings.Join(links, ",\n"))
 	}
 	return findingsIntro + index.String() + sections.String()
 }

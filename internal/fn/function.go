@@ -37,6 +37,8 @@ type Definition struct {
 	New func() Function
 	// Page is the page of the docs for rules that only check runs, such as "check.md".
 	Page string
+	// Topic is that of its findings.
+	Topic Topic
 	// Rules holds every rule that it reports.
 	Rules *Rules
 	// Check reports what the function can see without a config, by running the rules that Run does.

@@ -30,6 +30,8 @@ type Rule struct {
 	// Symptoms are regular expressions for the errors that Envoy, istiod, kubectl or a GitOps tool
 	// prints for this fault. They match without case.
 	Symptoms []string
+	// Topic is for a rule whose topic is not that of its function.
+	Topic Topic
 	// Versions names the Istio versions on which the fault can arise, or is "" for all.
 	Versions string
 	// Source links the upstream release note or code that shows it, for a rule about a version.

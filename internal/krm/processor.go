@@ -2,11 +2,13 @@
 package krm
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
 
 	"sigs.k8s.io/kustomize/kyaml/fn/framework"
+	"sigs.k8s.io/kustomize/kyaml/kio/kioutil"
 
 	"meshpatch.dev/meshpatch/internal/config"
 	"meshpatch.dev/meshpatch/internal/crash"
@@ -28,6 +30,9 @@ type Processor struct {
 	// ReadFile, if set, reads the files that the config names in place of os.ReadFile.
 	ReadFile func(path string) ([]byte, error)
 }
+
+// SentByKpt goes by the annotation in which kpt, and no other host, notes how each file indents its lists.
+func SentByKpt(input []byte) bool { return bytes.Contains(input, []byte(kioutil.SeqIndentAnnotation)) }
 
 // Process implements framework.ResourceListProcessor.
 func (p Processor) Process(list *framework.ResourceList) error {

@@ -7,19 +7,28 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
-// fix returns the command that repairs a fault. One that rests on a guess only shows its changes,
-// and a second line, after indent, names the guess.
+// fix writes the command that repairs a fault, on a line that can be pasted. One that rests on a guess
+// only shows its changes, and the guess is named below it.
 func (t Text) fix(f *fn.Finding, indent string) string {
 	command, guess := strings.TrimSpace(config.Command(*f.Fix)+" "+t.InputFlags), f.Fix.Guess()
+	var notes []string
 	switch {
-	case guess == "" && t.InPlace:
-		return command + " -w"
-	case guess == "":
-		return command
+	case guess != "":
+		command, notes = command+" --diff", []string{"This assumes that " + guess + "."}
+		if t.InPlace {
+			notes = append(notes, "If the diff is right, use -w in place of --diff.")
+		} else if t.Piped {
+			notes = append(notes, "If the diff is right, drop --diff to get the patched manifests.")
+		}
+	case t.InPlace:
+		command += " -w"
 	}
-	text := command + " --diff\n" + indent + "This assumes that " + guess + "."
-	if t.InPlace {
-		text += " If the diff is right, use -w in place of --diff."
+	text := indent + t.paint("1", "Fix:") + " " + command + "\n"
+	if t.Piped {
+		text = t.labelled("1", indent, "Fix:", "pipe the same manifests to") + indent + "    " + command + "\n"
+	}
+	if len(notes) > 0 {
+		text += Wrap(strings.Join(notes, " "), t.Width, indent+"    ", indent+"    ")
 	}
 	return text
 }

@@ -74,7 +74,7 @@ func SARIF(w io.Writer, findings fn.Findings, version string) error {
 				rule.Code, sarifText{rule.Summary}, sarifText{strings.TrimSpace(rule.Summary + " " + rule.Effect)}, sarifText{rule.Advice},
 			})
 		}
-		text := subject(finding) + finding.Text()
+		text := subject(finding, true) + finding.Text()
 		if finding.Fix != nil {
 			text += "\nFix: " + Text{}.fix(finding, "")
 		}

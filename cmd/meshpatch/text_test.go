@@ -1,0 +1,64 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+const oldName = `apiVersion: networking.istio.io/v1alpha3
+kind: EnvoyFilter
+metadata: {name: login, namespace: istio-system}
+spec:
+  configPatches:
+  - applyTo: HTTP_FILTER
+    match:
+      listener:
+        filterChain:
+          filter:
+            name: envoy.filters.network.http_connection_manager
+            subFilter: {name: envoy.router}
+    patch:
+      operation: INSERT_BEFORE
+      value:
+        name: login
+        typed_config:
+          "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+          inline_code: function envoy_on_request(handle) end
+`
+
+func TestCheckShowsTheLineAndWrapsProse(t *testing.T) {
+	t.Setenv("COLUMNS", "60")
+	for name, input := range map[string]string{"clean": oldName, "CRLF and BOM": "\uFEFF" + strings.ReplaceAll(oldName, "\n", "\r\n")} {
+		got := meshpatch(input, "check --istio 1.22")
+		if !strings.Contains(got.err, "\n    12 | subFilter: {name: envoy.router}\n") || strings.Contains(got.err, "spec.configPatches") {
+			t.Errorf("%s: the line is not shown in place of the path:\n%s", name, got.err)
+		}
+		for line := range strings.Lines(got.err) {
+			if len(line) > 61 && !strings.Contains(line, "meshpatch run") && !strings.Contains(line, "https://") {
+				t.Errorf("%s: too long: %s", name, line)
+			}
+		}
+	}
+}
+
+func TestCheckShowsNoLineOfASecret(t *testing.T) {
+	secret := func(value string) string {
+		return "---\napiVersion: v1\nkind: Secret\nmetadata: {name: a, namespace: b}\nstringData:\n  password: " + value + "\n"
+	}
+	if got := meshpatch(secret("hunter2")+secret("hunter3"), "check"); !strings.Contains(got.err, "merge-conflict") || strings.Contains(got.err, "hunter") {
+		t.Error(got.err)
+	}
+}
+
+func TestUnderKptNothingPrintsTwice(t *testing.T) {
+	for pairs, message := range map[string]string{"function: enable-iap": "ingress gateway", "function: enable-iap, prots: a": "prots"} {
+		for annotation, onStderr := range map[string]bool{"internal.config.kubernetes.io/seqindent": false, "kustomize.config.k8s.io/id": true} {
+			got := meshpatch("apiVersion: config.kubernetes.io/v1\nkind: ResourceList\nitems:\n"+
+				"- {apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {"+annotation+": compact}}}\n"+
+				"functionConfig: {apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {"+pairs+"}}\n", "")
+			if got.code == exitDone || got.err == "" || !strings.Contains(got.out, message) || strings.Contains(got.err, message) != onStderr {
+				t.Errorf("%s, %s: %+v", pairs, annotation, got)
+			}
+		}
+	}
+}

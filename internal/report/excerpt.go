@@ -1,0 +1,58 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+const (
+	// maxExcerptLines is how much is shown of a field whose value goes on below its key.
+	maxExcerptLines = 3
+	// maxExcerptBytes keeps out a line that holds a whole document, or data.
+	maxExcerptBytes = 160
+)
+
+// excerpt shows the line that a finding points at, or is "". It never shows a line of a Secret.
+func (t Text) excerpt(f *fn.Finding, indent string) string {
+	if f.Resource == nil || f.Line == 0 || f.Field == "" || f.Subject.Kind == "Secret" || t.Files[f.Resource.Path()] == nil {
+		return ""
+	}
+	lines := fieldLines(t.Files[f.Resource.Path()](), f.Line)
+	var out strings.Builder
+	for i, line := range lines {
+		// In flow style one line can hold several resources.
+		if len(line)-depth(line) > maxExcerptBytes || strings.Contains(line, "Secret") {
+			return ""
+		}
+		number := fmt.Sprintf("%*d |", len(fmt.Sprint(f.Line+len(lines)-1)), f.Line+i)
+		fmt.Fprintf(&out, "%s%s %s\n", indent, t.paint("2", number), Printable(line[depth(lines[0]):]))
+	}
+	return out.String()
+}
+
+// fieldLines returns the line of a number and, if it only opens a value, the first lines of that value.
+func fieldLines(text []byte, number int) []string {
+	var lines []string
+	for raw := range bytes.Lines(text) {
+		if number--; number > 0 {
+			continue
+		}
+		line := string(bytes.TrimRight(raw, " \r\n"))
+		if len(lines) > 0 && (len(lines) == maxExcerptLines || !inValueOf(lines[0], line)) {
+			break
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// inValueOf reports whether a line belongs to the value that a key's line opens. A list may stand at its key's own depth.
+func inValueOf(key, line string) bool {
+	keyDepth := len(key) - len(strings.TrimLeft(key, " -"))
+	return strings.HasSuffix(key, ":") && (depth(line) > keyDepth || depth(line) == keyDepth && strings.HasPrefix(line[keyDepth:], "- "))
+}
+
+func depth(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }

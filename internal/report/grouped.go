@@ -1,0 +1,121 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/check"
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+// How many places of one code Grouped lists.
+const (
+	placesOfOnlyCode     = 20
+	placesOfEachCode     = 5
+	placesOfHousekeeping = 2
+)
+
+// Grouped writes the findings by code, each with its places, its effect and its fix, and ends with a count.
+// Errors come first, and within a severity what can break traffic or auth.
+func (t Text) Grouped(w io.Writer, findings fn.Findings, coverage check.Coverage) error {
+	out := bufio.NewWriter(w)
+	all := groups(findings)
+	for _, group := range all {
+		t.writeGroup(out, group, len(all) == 1)
+	}
+	if len(t.Upgrade.Filters) > 0 && coverage.UnrenderedFiles > 0 {
+		fmt.Fprintln(out, "This table shows each EnvoyFilter before any kustomize patch, and none from a Helm template.")
+	}
+	if err := writeUpgrade(out, t.Upgrade); err != nil {
+		return err
+	}
+	fmt.Fprint(out, Wrap(tally(findings, coverage), t.Width, "", ""))
+	return out.Flush()
+}
+
+func (t Text) writeGroup(out io.Writer, group fn.Findings, alone bool) {
+	rule, severity := group[0].Rule, group[0].Severity
+	fmt.Fprint(out, t.labelled(severityColours[severity], "", fmt.Sprintf("%s %s:", severity, rule.Code), rule.Summary))
+	shown, rest := placesOfEachCode, "--only "+rule.Code+" shows more"
+	if alone {
+		shown, rest = placesOfOnlyCode, "--results json lists them all"
+	} else if group[0].Topic().Housekeeping() {
+		shown = placesOfHousekeeping
+	}
+	// One more place takes no more room than saying that there is one.
+	if len(group) <= shown+1 {
+		shown = len(group)
+	}
+	for _, f := range group[:shown] {
+		t.writePlace(out, f)
+	}
+	if len(group) > shown {
+		fmt.Fprintf(out, "  and %d more (%s)\n", len(group)-shown, rest)
+	}
+	if rule.Effect != "" {
+		fmt.Fprint(out, t.labelled("1", "  ", "Effect:", rule.Effect))
+	}
+	for _, fix := range t.fixes(group) {
+		fmt.Fprint(out, fix)
+	}
+	if rule.Source != "" {
+		fmt.Fprintf(out, "  %s %s\n", t.paint("1", "Source:"), rule.Source)
+	}
+	fmt.Fprintln(out)
+}
+
+// writePlace names the field once: by its line if that can be shown, and else by its path.
+func (t Text) writePlace(out io.Writer, f *fn.Finding) {
+	excerpt := t.excerpt(f, "    ")
+	file, resource := place(f), subject(f, excerpt == "")
+	heading := file + resource
+	if t.Width > 0 && len(heading) > t.Width && file != "" && resource != "" {
+		heading = strings.TrimSpace(file) + "\n    " + resource
+	}
+	if heading == "" {
+		fmt.Fprint(out, t.message(f.Text(), "  ", "    "))
+		return
+	}
+	fmt.Fprint(out, "  ", strings.TrimSuffix(heading, ": "), "\n", excerpt, t.message(f.Text(), "    ", "    "))
+}
+
+func groups(findings fn.Findings) []fn.Findings {
+	var all []fn.Findings
+	for _, f := range findings {
+		i := slices.IndexFunc(all, func(group fn.Findings) bool {
+			return group[0].Rule.Code == f.Rule.Code && group[0].Severity == f.Severity
+		})
+		if i < 0 {
+			i, all = len(all), append(all, nil)
+		}
+		all[i] = append(all[i], f)
+	}
+	severities := []fn.Severity{fn.Error, fn.Warning, fn.Info}
+	slices.SortStableFunc(all, func(a, b fn.Findings) int {
+		return cmp.Or(slices.Index(severities, a[0].Severity)-slices.Index(severities, b[0].Severity),
+			slices.Index(fn.Topics, a[0].Topic())-slices.Index(fn.Topics, b[0].Topic()))
+	})
+	return all
+}
+
+// fixes returns each distinct command, and the rule's advice if some finding has none.
+func (t Text) fixes(group fn.Findings) []string {
+	var fixes []string
+	for _, f := range group {
+		var fix string
+		switch {
+		case f.Fix != nil:
+			fix = t.fix(f, "  ")
+		case f.Rule.Advice != "":
+			fix = t.labelled("1", "  ", "Fix:", f.Rule.Advice)
+		}
+		if fix != "" && len(fixes) < placesOfOnlyCode && !slices.Contains(fixes, fix) {
+			fixes = append(fixes, fix)
+		}
+	}
+	return fixes
+}
