@@ -49,15 +49,23 @@ func InText(r *manifest.Resource, n *node.Node, line int) Place {
 	return place
 }
 
+// Origin is the file and line that a person would edit. For a rendered resource, that is in its source.
+func (p Place) Origin() manifest.Origin {
+	if p.Resource == nil {
+		return manifest.Origin{}
+	}
+	return p.Resource.Origin(p.Line, p.Field)
+}
+
 // String gives file and line as far as they are known, for naming a second place in a message.
 func (p Place) String() string {
-	switch {
+	switch origin := p.Origin(); {
 	case p.Resource == nil:
 		return ""
-	case p.Line > 0:
-		return fmt.Sprintf("%s:%d", p.Resource.Path(), p.Line)
-	case p.Resource.Path() != "":
-		return p.Resource.Path()
+	case origin.Line > 0:
+		return fmt.Sprintf("%s:%d", origin.Path, origin.Line)
+	case origin.Path != "":
+		return origin.Path
 	default:
 		return p.Resource.String()
 	}
@@ -76,6 +84,8 @@ type Finding struct {
 	Change string
 	// Fix is the step that repairs the fault. Only check sets it.
 	Fix *Step
+	// Units names the units of a source tree that have the fault.
+	Units []string
 
 	by *Definition
 }

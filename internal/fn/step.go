@@ -28,6 +28,8 @@ func (s Step) owner() string { return s.Definition.Kind + "/" + s.configName() }
 // Input is what steps run on.
 type Input struct {
 	Set *manifest.Set
+	// Context holds the other units that are deployed with Set, or is nil. Functions see it only through the mesh.
+	Context *manifest.Set
 	// Live is the cluster snapshot, or nil.
 	Live *manifest.Set
 	// Definitions lists every function, since a resource may come from one that no step runs any more.
@@ -43,8 +45,13 @@ func (in Input) Err() error {
 	return in.Live.Err()
 }
 
+// Mesh returns a new view of the input, its context and the snapshot.
+func (in Input) Mesh(given mesh.Given) *mesh.Mesh {
+	return mesh.New(mesh.Sources{Input: in.Set, Context: in.Context, Live: in.Live, Given: given})
+}
+
 func (in Input) pass(step Step, given mesh.Given) *Pass {
-	view := mesh.New(mesh.Sources{Input: in.Set, Live: in.Live, Given: given})
+	view := in.Mesh(given)
 	return &Pass{Set: in.Set, Live: in.Live, Mesh: view, step: step, generated: map[*manifest.Resource]bool{}, withdrawn: withdrawals{}}
 }
 

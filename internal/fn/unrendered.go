@@ -1,5 +1,7 @@
 package fn
 
+import "cmp"
+
 // Unrendered is for a file of a source tree that no function saw.
 var Unrendered = SharedRules.Add(Rule{
 	Code:     "source-unrendered",
@@ -12,7 +14,8 @@ var Unrendered = SharedRules.Add(Rule{
 func (in Input) unrendered() Findings {
 	pass := &Pass{}
 	for _, file := range in.Set.Unrendered() {
-		pass.Report(Unrendered, Place{Resource: file}, "%s; render it and give meshpatch the result", file.Source().Unrendered)
+		pass.Report(Unrendered, Place{Resource: file}, "%s; %s", file.Source().Unrendered,
+			cmp.Or(file.Source().Remedy, "render it and give meshpatch the result"))
 	}
 	return pass.findings
 }

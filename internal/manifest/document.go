@@ -106,7 +106,7 @@ func (d *document) value() *node.Node {
 func (d *document) render() (text []byte, err error) {
 	d.sweep()
 	switch source := d.source; {
-	case d.removed || !node.IsMap(d.tree):
+	case d.removed || !node.IsMap(d.tree) && !node.IsList(d.tree):
 	case d.added:
 		text, err = splice.Write(d.value(), d.form())
 	default:

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/kio/kioutil"
@@ -116,16 +117,24 @@ func (r *Resource) Is(group, kind string) bool {
 
 // Namespace returns metadata.namespace or else the set's default, which may be "".
 // Kubernetes' own cluster-scoped kinds get no default.
-func (r *Resource) Namespace() string { return r.set.namespaceOf(r.Identity()) }
+func (r *Resource) Namespace() string {
+	id := r.Identity()
+	if id.Namespace != "" {
+		return id.Namespace
+	}
+	return namespaceIn(id, cmp.Or(r.Source().Namespace, r.set.DefaultNamespace))
+}
 
-func (s *Set) namespaceOf(id Identity) string {
-	if id.Namespace != "" || s.DefaultNamespace == "" {
+func (s *Set) namespaceOf(id Identity) string { return namespaceIn(id, s.DefaultNamespace) }
+
+func namespaceIn(id Identity, fallback string) string {
+	if id.Namespace != "" || fallback == "" {
 		return id.Namespace
 	}
 	if openapi.IsCertainlyClusterScoped(yaml.TypeMeta{APIVersion: id.APIVersion, Kind: id.Kind}) {
 		return ""
 	}
-	return s.DefaultNamespace
+	return fallback
 }
 
 // Annotation returns one annotation, or "".

@@ -20,6 +20,14 @@ type Source struct {
 	Unlisted bool
 	// Unrendered says why the file means nothing until it is rendered, such as "is a patch of prod/kustomization.yaml".
 	Unrendered string
+	// Remedy says how to get an unrendered file checked, if there is more to say than to render it.
+	Remedy string
+	// Unit names the unit of a source tree that the file belongs to.
+	Unit string
+	// Namespace is where the unit deploys resources that name none. It wins over the set's default.
+	Namespace string
+	// Tracer is set if kustomize or Helm rendered the file.
+	Tracer Tracer
 }
 
 // SetSources records the sources by path. The documents of an unrendered file stop being resources:

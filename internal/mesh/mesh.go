@@ -19,7 +19,9 @@ import (
 // Sources is what a mesh is read from.
 type Sources struct {
 	Input *manifest.Set
-	// Live is the cluster snapshot, or nil. A resource of the input replaces the one of its name there.
+	// Context holds the other units of a source tree that are deployed with the input, or is nil. It is read-only.
+	Context *manifest.Set
+	// Live is the cluster snapshot, or nil. A resource of the input or the context replaces the one of its name there.
 	Live *manifest.Set
 	Given
 }
@@ -50,7 +52,7 @@ type Mesh struct {
 // New reads nothing.
 func New(sources Sources) *Mesh {
 	m := &Mesh{sources: sources, policies: map[Kind]*match.Namespaced[*Attachment]{}}
-	for _, set := range []*manifest.Set{sources.Input, sources.Live} {
+	for _, set := range []*manifest.Set{sources.Input, sources.Context, sources.Live} {
 		if set != nil {
 			m.layers = append(m.layers, &layer{set: set})
 		}

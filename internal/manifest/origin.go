@@ -1,0 +1,50 @@
+package manifest
+
+// Origin is a place in a file that people edit. Line is 0 if it is unknown.
+type Origin struct {
+	Path string
+	Line int
+}
+
+// Tracer finds where the lines of a rendered file were written.
+type Tracer interface {
+	// Trace takes a line of the rendered file, or 0, and the path of the field on that line, or "".
+	Trace(line int, field string) Origin
+}
+
+// Origin returns where a line of the resource's file was written, which for a plain manifest is that line.
+func (r *Resource) Origin(line int, field string) Origin {
+	if tracer := r.Source().Tracer; tracer != nil {
+		return tracer.Trace(line, field)
+	}
+	return Origin{r.Path(), line}
+}
+
+// NearLine is, for a resource that was added, the line of the document that it was added beside, or 0.
+func (r *Resource) NearLine() int {
+	d := r.doc
+	for d != nil && d.added {
+		d = d.near
+	}
+	if d == nil {
+		return 0
+	}
+	return d.line
+}
+
+// View returns a set for reading some resources of other sets. It does not hold them, and has no files.
+func View(resources []*Resource) *Set { return &Set{resources: resources} }
+
+// OpenSource reads a file whose documents need not be resources, such as a patch, for editing.
+// It also returns each document, which is parsed on demand.
+func OpenSource(path string, data []byte) (*Set, []*Resource, error) {
+	s := &Set{holdsConfigs: true}
+	if err := s.Load(path, data); err != nil {
+		return nil, nil, err
+	}
+	var documents []*Resource
+	for _, d := range s.files[0].docs {
+		documents = append(documents, &Resource{set: s, doc: d})
+	}
+	return s, documents, nil
+}
