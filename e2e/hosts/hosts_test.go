@@ -4,7 +4,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
@@ -100,12 +99,7 @@ func TestEveryHostGivesTheSameResources(t *testing.T) {
 func demoIsPatched(t *testing.T, stream string) {
 	t.Helper()
 	patched(t, stream)
-	contains(t, stream, "filter_metadata")
-	for _, tooNew := range []string{"typed_per_filter_config", "default_source_code"} {
-		if strings.Contains(stream, tooNew) {
-			t.Errorf("the output still holds %s, which Istio 1.14 cannot take", tooNew)
-		}
-	}
+	contains(t, stream, "name: envoy.filters.http.router")
 }
 
 // failsLate edits a route in its first step and fails in its second.

@@ -76,7 +76,7 @@ func TestMakeDemo(t *testing.T) {
 	root := harness.Root(t)
 	before := read(t, filepath.Join(root, "examples", "demo", "manifests", "gateway.yaml"))
 	diff := harness.Command{Dir: root}.Must(t, harness.Tool(t, "make"), "demo").Stdout
-	contains(t, diff, "\n+    cloud.google.com/backend-config:", "x-frame-options: DENY", "\n-          typed_per_filter_config:")
+	contains(t, diff, "\n+    cloud.google.com/backend-config:", "x-frame-options: DENY", "\n-                name: envoy.router")
 	if before != read(t, filepath.Join(root, "examples", "demo", "manifests", "gateway.yaml")) {
 		t.Error("the demo wrote to its input")
 	}

@@ -133,7 +133,7 @@ func TestKptValidatorNamesFileAndField(t *testing.T) {
 		write(t, filepath.Join(dir, "mesh", name), read(t, filepath.Join(dir, "..", "demo", "manifests", name)))
 	}
 	before := snapshot(t, dir)
-	failed(t, kpt(t, dir, "fn", "render", "--allow-exec", "--results-dir", results), "portal.identity")
+	failed(t, kpt(t, dir, "fn", "render", "--allow-exec", "--results-dir", results), "envoy.router")
 	if !maps.Equal(before, snapshot(t, dir)) {
 		t.Error("the failed render changed the package")
 	}
@@ -145,8 +145,8 @@ func TestKptValidatorNamesFileAndField(t *testing.T) {
 	must(t, yaml.Unmarshal([]byte(text), &report))
 	if len(report.Items) != 2 || !slices.ContainsFunc(report.Items[1].Results, func(r framework.Result) bool {
 		return r.Severity == framework.Error && r.File != nil && r.File.Path == "mesh/filters.yaml" &&
-			r.Field != nil && strings.Contains(r.Field.Path, "typed_per_filter_config") && r.ResourceRef.Name == "portal-routes"
+			r.Field != nil && strings.Contains(r.Field.Path, "subFilter") && r.ResourceRef.Name == "login"
 	}) {
-		t.Errorf("the validator gave no error with the file and field of the per-route entry:\n%s", text)
+		t.Errorf("the validator gave no error with the file and field of the old filter name:\n%s", text)
 	}
 }

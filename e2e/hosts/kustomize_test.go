@@ -127,5 +127,5 @@ func TestKustomizeCheck(t *testing.T) {
 	sameResources(t, read(t, manifests), succeeded(t, kustomizeByExec(t, dir)()))
 
 	write(t, manifests, concatenate(t, filepath.Join(dir, "..", "demo", "manifests")))
-	failed(t, kustomizeByExec(t, dir)(), "portal-routes", "portal.identity")
+	failed(t, kustomizeByExec(t, dir)(), "istio-system/login", "envoy.router")
 }

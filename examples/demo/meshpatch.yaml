@@ -16,5 +16,5 @@ spec:
       spec:
         set:
           x-frame-options: DENY
-    # Rewrite the EnvoyFilters for the istiod in the input, which is 1.14.
+    # Rewrite the EnvoyFilters for the istiod in the input, which is 1.22.
     - kind: TargetIstio

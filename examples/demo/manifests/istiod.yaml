@@ -20,7 +20,7 @@ spec:
     spec:
       containers:
         - name: discovery
-          image: docker.io/istio/pilot:1.14.6
+          image: docker.io/istio/pilot:1.22.8
           args: [discovery]
 ---
 apiVersion: v1
