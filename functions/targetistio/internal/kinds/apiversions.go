@@ -51,7 +51,7 @@ func portAPIVersions(j *rewrite.Job) {
 		case instead != "":
 			j.Report(kindUnserved.Rule, fn.At(r, nil), "Istio %s no longer has %s; use %s", oldest, id.Group(), instead)
 		case len(usable) == 0:
-			j.Report(kindUnserved.Rule, fn.At(r, nil), "%s came in Istio %s; remove it, or target that", id.Kind, versions[len(versions)-1].First())
+			j.Report(kindUnserved.Rule, fn.At(r, nil), "%s came in Istio %s; remove it, or upgrade first", id.Kind, versions[len(versions)-1].First())
 		default:
 			wanted := id.Group() + "/" + usable[0].Version
 			j.Report(apiVersionChanged.Rule, fn.At(r, node.Get(r.Root(), "apiVersion")), "Istio %s does not serve %s in %s", oldest, id.Kind, id.APIVersion).

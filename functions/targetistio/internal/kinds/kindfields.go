@@ -59,7 +59,7 @@ func checkAddedFields(j *rewrite.Job, r *manifest.Resource, parent *node.Node, p
 		switch fact, known := added[key]; {
 		case node.IsNull(value):
 		case known && !fact.Has(oldest):
-			j.Report(kindFieldLacking.Rule, fn.At(r, node.Key(parent, name)), "Istio %s lacks %s, so it would reject the %s or act without that; %s, or target %s or later",
+			j.Report(kindFieldLacking.Rule, fn.At(r, node.Key(parent, name)), "Istio %s lacks %s, so it would reject the %s or act without that; %s, or use Istio %s or later",
 				j.Target.Minors&^fact.Set, key, r.Kind(), cmp.Or(fieldAdvice[key], "do without it"), fact.First())
 		case parentName == "customTags":
 			// Its keys are the user's own.
@@ -76,7 +76,7 @@ func checkPathTemplates(j *rewrite.Job, r *manifest.Resource) {
 			for _, path := range slices.Concat(items(j, r, to, "operation", "paths"), items(j, r, to, "operation", "notPaths")) {
 				if strings.Contains(path.Value, "{*}") || strings.Contains(path.Value, "{**}") {
 					j.Report(kindFieldLacking.Rule, fn.At(r, path), "Istio %s reads this path template as plain text, which no request matches; "+
-						"use a * at the start or the end, or target %s or later", j.Target.Minors&^istio.PathTemplates.Set, istio.PathTemplates.First())
+						"use a * at the start or the end, or use Istio %s or later", j.Target.Minors&^istio.PathTemplates.Set, istio.PathTemplates.First())
 				}
 			}
 		}

@@ -126,7 +126,7 @@ func (g *group) unread(e *entry) bool {
 }
 
 func (e *entry) reportRevived() {
-	e.report(keyRevived, "no filter reads this entry on the source version, but under this key filters may on Istio %s", e.patch.Minors).Changed("removed it")
+	e.report(keyRevived, "no filter reads this entry on the Istio that it was written for, but on Istio %s some would", e.patch.Minors).Changed("removed it")
 }
 
 // leaks reports whether a canonical entry that has to stay would be a fallback for more filters than it was.

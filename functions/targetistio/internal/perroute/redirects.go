@@ -88,7 +88,7 @@ func (d *dispatcher) redirectsPossible() bool {
 				h = c.home
 			}
 			h.patch.Report(luaNotDispatched, h.Object.Node, "the Lua dispatcher cannot see a flag on a route that does not forward on Istio %s; "+
-				"define the route in a VirtualService, match it without a patch release in proxyVersion, or target 1.12 and later", h.patch.On(luaRedirectProfile))
+				"define the route in a VirtualService, match it without a patch release in proxyVersion, or use Istio 1.12 or later", h.patch.On(luaRedirectProfile))
 			return false
 		}
 	}

@@ -112,7 +112,7 @@ func (g *group) replaceSwitches() bool {
 			ok = false
 			e.mute()
 			e.report(rewrite.KeyRefused, "Istio %s does not implement FilterConfig, and this filter has no per-route message that does the same; "+
-				"remove the entry, or target 1.19 or later", minors)
+				"remove the entry, or use Istio 1.19 or later", minors)
 			continue
 		}
 		e.report(wrapperRemoved, "Istio %s does not implement FilterConfig", minors).Changed("wrote the filter's own disabled: true")

@@ -112,10 +112,12 @@ func UseCanonicalNames(j *rewrite.Job) {
 	for _, use := range names.matching {
 		filters := names.insertedAs(use)
 		if minors := use.patch.Minors &^ istio.OldNamesMatch.Set; len(filters) == 0 && minors != 0 {
+			harm := ""
 			if use.node != node.Get(use.patch.Value(), "name") && !ignoresAnchor(use.patch, use.node) {
+				harm = skipped(use.patch) + ": "
 				use.patch.RefuseIfDead(use.node, "a match on the old name", istio.OldNamesMatch.Set)
 			}
-			use.rename(nameOld, "on Istio "+minors.String()+" no filter goes by the old name")
+			use.rename(nameOld, "on Istio "+minors.String()+" "+harm+"no filter goes by the old name")
 		} else if anyRenamed(filters) {
 			use.rename(nameAlongside, "a filter that this refers to had the old name")
 			for _, other := range filters {
@@ -123,6 +125,14 @@ func UseCanonicalNames(j *rewrite.Job) {
 			}
 		}
 	}
+}
+
+// skipped says what is lost when istiod skips the patch.
+func skipped(p rewrite.Patch) string {
+	if name := p.Inserts(); name != "" {
+		return "the filter " + name + " is not installed, so requests skip it"
+	}
+	return "this patch is skipped"
 }
 
 // insertedAs lists the filters that are inserted under the same old name, on a workload that the use may reach.

@@ -52,7 +52,7 @@ func verifyValue(p rewrite.Patch) {
 		}
 		advice := ""
 		if fault.Since > p.Minors.First() {
-			advice = fmt.Sprintf("; do without it, or target %s or later", fault.Since)
+			advice = fmt.Sprintf("; do without it, or use Istio %s or later", fault.Since)
 		}
 		p.Report(faultRules[fault.Kind], fault.Node, "%s%s", fault.Text, advice)
 		node.Walk(fault.Within, func(n *node.Node) { explained[n] = true })
