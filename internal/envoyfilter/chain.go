@@ -22,7 +22,7 @@ type Chain struct {
 
 // ChainOf applies the HTTP_FILTER patches that reach a proxy to Istio's own filters, as patchHTTPFilters in istiod does.
 func (s *Set) ChainOf(proxy Proxy) Chain {
-	c := Chain{Filters: s.istioFilters(proxy)}
+	c := Chain{Filters: s.IstioFilters(proxy)}
 	var merges []Applied
 	for _, a := range s.PatchesOf(proxy) {
 		switch {
@@ -39,10 +39,14 @@ func (s *Set) ChainOf(proxy Proxy) Chain {
 	return c
 }
 
-// istioFilters gives the chain before any patch.
-func (s *Set) istioFilters(proxy Proxy) []*HTTPFilter {
+// IstioFilters gives the chain before any patch: Istio's own filters, and those of WasmPlugins and TrafficExtensions.
+func (s *Set) IstioFilters(proxy Proxy) []*HTTPFilter {
 	var filters []*HTTPFilter
+	extensions := s.extensionFilters(proxy)
 	for _, own := range istio.HTTPFilters {
+		for _, phase := range phasesBefore(own) {
+			filters = append(filters, extensions[phase]...)
+		}
 		f := &HTTPFilter{Name: own.Name, Present: match.Is(own.Need == istio.NeedsNothing)}
 		if envoy.ConfigOf(own.Name) != "" {
 			f.Family = own.Name

@@ -29,10 +29,16 @@ func TestChainOfAGateway(t *testing.T) {
 	policy := func(kind, spec string) string {
 		return "---\napiVersion: security.istio.io/v1\nkind: " + kind + "\nmetadata: {name: p, namespace: shop}\nspec: {" + spec + "}\n"
 	}
+	plugin := func(name, spec string) string {
+		return "---\napiVersion: extensions.istio.io/v1alpha1\nkind: WasmPlugin\nmetadata: {namespace: shop, name: " + name + "}\nspec: {" + spec + "}\n"
+	}
 	for name, c := range map[string]struct {
 		minor       istio.Minor
 		input, want string
 	}{
+		"extensions at their phases": {20, plugin("last", "") + plugin("b", "phase: AUTHN") + plugin("a", "phase: AUTHN, priority: 1") +
+			plugin("off", "match: [{mode: SERVER}]") + policy("RequestAuthentication", "jwtRules: [{}]") + envoyFilter(shop+"c", "", httpPatch("INSERT_AFTER", "shop.b", "c", "")),
+			"shop.a shop.b c jwt_authn shop.last fault cors router"},
 		"by priority":               {24, envoyFilter(shop+"a", "priority: 1", last("a")) + envoyFilter(shop+"b", "", last("b")), "fault cors b a router"},
 		"no priority yet":           {10, envoyFilter(shop+"a", "priority: 1", last("a")) + envoyFilter(shop+"b", "", last("b")), "cors fault a b router"},
 		"root first":                {21, envoyFilter(root+"a", "priority: 1", last("a")) + envoyFilter(shop+"b", "", last("b")), "fault cors a b router"},

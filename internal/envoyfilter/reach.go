@@ -34,10 +34,14 @@ type Applied struct {
 	Reaches match.Answer
 }
 
+// HasContext reports whether the patch's match takes in the context.
+func (p *Patch) HasContext(context Context) bool {
+	return slices.Contains([]string{"", "ANY", string(context)}, node.Text(p.Match("context")))
+}
+
 // Reaches tells whether istiod gives the patch to the proxy, by namespace, selector, targetRefs, context and proxyVersion.
 func (p *Patch) Reaches(proxy Proxy) match.Answer {
-	context := node.Text(p.Match("context"))
-	if !p.ProxyVersion.Minors.Has(proxy.Minor) || !slices.Contains([]string{"", "ANY", string(proxy.Context)}, context) {
+	if !p.ProxyVersion.Minors.Has(proxy.Minor) || !p.HasContext(proxy.Context) {
 		return match.No
 	}
 	answer := p.Attachment.ReachesOn(proxy.Workload, proxy.Minor)

@@ -38,7 +38,7 @@ func (m *Mesh) AttachmentOf(r *manifest.Resource) *Attachment {
 	a := &Attachment{Resource: r, Namespace: r.Namespace(), InRoot: m.IsRoot(r.Namespace()), mesh: m}
 	refs := node.Items(spec, "targetRefs")
 	a.Selector, a.targetsRead = node.TextMap(spec, "selector", "matchLabels"), istio.PolicyTargetRefs.Set
-	if KindOf(r) == EnvoyFilter {
+	if KindOf(r) == EnvoyFilter || KindOf(r) == Sidecar {
 		selector := cmp.Or(node.Get(spec, "workloadSelector"), node.Get(spec, "workload_selector"))
 		a.Selector, a.targetsRead = node.TextMap(selector, "labels"), istio.EnvoyFilterAttachesAsPolicy.Set
 	} else if ref := node.Get(spec, "targetRef"); len(refs) == 0 && !node.IsNull(ref) {

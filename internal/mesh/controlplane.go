@@ -7,6 +7,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/istiod"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/node"
 )
 
 // ControlPlanes returns the istiods of the input or, if it has none, those of the cluster.
@@ -61,8 +62,14 @@ func (m *Mesh) MinorsOf(w *Workload) (minors istio.Set, known bool) {
 // RootNamespaces returns the namespaces whose EnvoyFilters and policies reach the whole mesh.
 // There is one, unless the control planes disagree.
 func (m *Mesh) RootNamespaces() []string {
-	if m.sources.RootNamespace != "" || len(m.planes()) == 0 {
-		return []string{cmp.Or(m.sources.RootNamespace, istiod.DefaultNamespace)}
+	if m.sources.RootNamespace != "" {
+		return []string{m.sources.RootNamespace}
+	}
+	if len(m.planes()) == 0 {
+		if configs := m.configs(); len(configs) == 1 {
+			return []string{cmp.Or(node.Text(configs[0].Get("rootNamespace")), istiod.DefaultNamespace)}
+		}
+		return []string{istiod.DefaultNamespace}
 	}
 	var roots []string
 	for _, plane := range m.planes() {

@@ -9,9 +9,8 @@ import (
 
 // RootKinds are the kinds that reach the whole mesh from the root namespace.
 var RootKinds = []Kind{
-	AuthorizationPolicy, RequestAuthentication, {"security.istio.io", "PeerAuthentication"},
-	EnvoyFilter, {"networking.istio.io", "Sidecar"}, {"networking.istio.io", "DestinationRule"}, {"networking.istio.io", "ProxyConfig"},
-	{"telemetry.istio.io", "Telemetry"}, WasmPlugin, {"extensions.istio.io", "TrafficExtension"},
+	AuthorizationPolicy, RequestAuthentication, PeerAuthentication,
+	EnvoyFilter, Sidecar, DestinationRule, {"networking.istio.io", "ProxyConfig"}, Telemetry, WasmPlugin, TrafficExtension,
 }
 
 // Installs returns each istiod that a Deployment or only a Service shows, since a snapshot may hold no Deployments.

@@ -39,14 +39,15 @@ type Mesh struct {
 	// layers holds the input first. A resource in one layer hides those of its name in the later ones.
 	layers []*layer
 
-	planes    func() []istiod.ControlPlane
-	gateways  func() []*gateway.Gateway
-	workloads func() *workloadIndex
-	services  func() *serviceIndex
-	policies  map[Kind]*match.Namespaced[*Attachment]
-	injection func() bool
-	configs   func() []*Config
-	indexes   map[*Index]map[indexKey][]*manifest.Resource
+	planes      func() []istiod.ControlPlane
+	gateways    func() []*gateway.Gateway
+	workloads   func() *workloadIndex
+	services    func() *serviceIndex
+	policies    map[Kind]*match.Namespaced[*Attachment]
+	injection   func() bool
+	controllers func() controllers
+	configs     func() []*Config
+	indexes     map[*Index]map[indexKey][]*manifest.Resource
 }
 
 // New reads nothing.
@@ -60,6 +61,7 @@ func New(sources Sources) *Mesh {
 	m.planes, m.gateways = sync.OnceValue(m.readControlPlanes), sync.OnceValue(m.readGateways)
 	m.workloads, m.services = sync.OnceValue(m.readWorkloads), sync.OnceValue(m.readServices)
 	m.injection, m.configs = sync.OnceValue(m.injectsByDefault), sync.OnceValue(m.readConfigs)
+	m.controllers = sync.OnceValue(m.readControllers)
 	return m
 }
 

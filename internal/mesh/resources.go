@@ -23,6 +23,14 @@ var (
 	AuthorizationPolicy   = Kind{"security.istio.io", "AuthorizationPolicy"}
 	RequestAuthentication = Kind{"security.istio.io", "RequestAuthentication"}
 	WasmPlugin            = Kind{"extensions.istio.io", "WasmPlugin"}
+	TrafficExtension      = Kind{"extensions.istio.io", "TrafficExtension"}
+	Sidecar               = Kind{"networking.istio.io", "Sidecar"}
+	VirtualService        = Kind{"networking.istio.io", "VirtualService"}
+	DestinationRule       = Kind{"networking.istio.io", "DestinationRule"}
+	PeerAuthentication    = Kind{"security.istio.io", "PeerAuthentication"}
+	Telemetry             = Kind{"telemetry.istio.io", "Telemetry"}
+	HTTPRoute             = Kind{gateway.APIGroup, "HTTPRoute"}
+	GRPCRoute             = Kind{gateway.APIGroup, "GRPCRoute"}
 )
 
 // KindOf needs no parse.

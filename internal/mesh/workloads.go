@@ -13,11 +13,19 @@ import (
 type workloadIndex struct {
 	all     []*Workload
 	byLabel match.Namespaced[*Workload]
+	// partlyLabelled holds those that may have any further label.
+	byGatewayName, partlyLabelled match.Namespaced[*Workload]
 }
 
 func (x *workloadIndex) add(w *Workload) {
 	x.all = append(x.all, w)
 	x.byLabel.Add(w.Namespace, w.Labels, w)
+	if name := w.GatewayName(); name != "" {
+		x.byGatewayName.Add(w.Namespace, match.Labels{gatewayNameKey: name}, w)
+	}
+	if !w.AllLabels {
+		x.partlyLabelled.Add(w.Namespace, w.Labels, w)
+	}
 }
 
 // Workloads returns every set of pods: those with a template, then the gateways and waypoints that Istio deploys

@@ -63,6 +63,20 @@ func fromDeployment(r *manifest.Resource, container *node.Node) ControlPlane {
 // Env returns one of istiod's environment variables, or "" if it is not set or the Deployment is not in the input.
 func (c ControlPlane) Env(name string) string { return env(discoveryContainer(c.Resource), name) }
 
+// Domain returns the cluster's DNS suffix as istiod is told it, or "".
+func (c ControlPlane) Domain() string {
+	args := node.Texts(discoveryContainer(c.Resource), "args")
+	for i, arg := range args {
+		if arg == "--domain" && i+1 < len(args) {
+			return args[i+1]
+		}
+		if domain, found := strings.CutPrefix(arg, "--domain="); found {
+			return domain
+		}
+	}
+	return node.Text(c.Resource.Root(), "spec", "values", "global", "proxy", "clusterDomain")
+}
+
 func env(container *node.Node, name string) string {
 	for _, variable := range node.Items(container, "env") {
 		if node.Text(variable, "name") == name {

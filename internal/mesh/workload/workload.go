@@ -52,6 +52,9 @@ func (w *Workload) String() string { return strings.TrimPrefix(w.Namespace+"/"+w
 var addedLabel = regexp.MustCompile(`^(([a-z.]+\.)?istio\.io|gateway\.networking\.k8s\.io|(topology|batch|statefulset|apps)\.kubernetes\.io)/` +
 	`|^((rollouts-)?pod-template-hash|pod-template-generation|controller-revision-hash|controller-uid|job-name)$`)
 
+// IsAddedLabel reports whether pods may have a label that their template lacks.
+func IsAddedLabel(key string) bool { return addedLabel.MatchString(key) }
+
 // SelectedBy tells whether the pods have every label of the selector.
 func (w *Workload) SelectedBy(selector match.Labels) match.Answer {
 	if !w.Labels.Compatible(selector) {
