@@ -30,22 +30,40 @@ func Root(t testing.TB) string {
 	return dir
 }
 
-var binary = sync.OnceValues(func() (string, error) {
+var (
+	binary = sync.OnceValues(func() (string, error) { return build(".", "meshpatch") })
+	lab    = sync.OnceValues(func() (string, error) { return build("lab", "meshpatch-lab") })
+)
+
+func build(module, program string) (string, error) {
 	repository, err := root()
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(repository, "bin", "e2e", "meshpatch")
+	path := filepath.Join(repository, "bin", "e2e", program)
 	// Test packages run side by side, so each builds under a name of its own and then renames.
 	fresh := fmt.Sprintf("%s.%d", path, os.Getpid())
-	build := exec.Command("go", "build", "-o", fresh, "./cmd/meshpatch")
-	build.Dir = repository
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
+	cmd := exec.Command("go", "build", "-ldflags", "-s -w", "-o", fresh, "./cmd/"+program)
+	cmd.Dir = filepath.Join(repository, module)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, out)
 	}
 	return path, os.Rename(fresh, path)
-})
+}
+
+// Lab returns the path of meshpatch-lab: $MESHPATCH_LAB, or else one built once from the working tree.
+func Lab(t testing.TB) string {
+	t.Helper()
+	if path := os.Getenv("MESHPATCH_LAB"); path != "" {
+		return path
+	}
+	path, err := lab()
+	if err != nil {
+		t.Fatalf("cannot build meshpatch-lab: %v", err)
+	}
+	return path
+}
 
 // Binary returns the path of a static meshpatch, built once from the working tree.
 // Go's test cache does not see those sources, so run the tests with -count=1.

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"meshpatch.dev/meshpatch/internal/driver"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/lab/internal/generator"
+	"meshpatch.dev/meshpatch/lab/internal/judge"
+	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
+	"meshpatch.dev/meshpatch/lab/internal/suite"
+)
+
+// inputFlags say what to read.
+type inputFlags struct {
+	paths, live             []string
+	namespace, proxyVersion string
+	// stdin is kept, as diff and test read the input more than once.
+	stdin []byte
+}
+
+func (f *inputFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "a file, a directory (recursive) or - for stdin, which is the default; repeatable")
+	flags.StringVarP(&f.namespace, "namespace", "n", "default", "the namespace of resources that name none")
+	flags.StringArrayVar(&f.live, "live", nil, "a `file` of kubectl get -o yaml output, to which the input is applied; repeatable")
+	flags.StringVar(&f.proxyVersion, "proxy-version", generator.Minor+".0", "the `version` that each proxy reports, for a patch's proxyVersion to match")
+}
+
+// input is the manifests of -f, and those at the paths.
+func (f *inputFlags) input(cmd *cobra.Command, paths ...string) judge.Input {
+	return func(more ...string) (*proxyconfig.Deployment, error) {
+		if !fn.IsDNSLabel(f.namespace) {
+			return nil, fmt.Errorf("%q is no namespace: use up to 63 lower-case letters, digits and inner dashes", f.namespace)
+		}
+		paths := slices.Concat(f.paths, paths, more)
+		if len(paths) == 0 {
+			paths = []string{"-"}
+		}
+		var in fn.Input
+		var err error
+		if in.Set, err = f.read(cmd, paths); err != nil {
+			return nil, err
+		}
+		if len(f.live) > 0 {
+			if in.Live, err = f.read(cmd, f.live); err != nil {
+				return nil, err
+			}
+		}
+		d, err := generator.Start(mesh.New(mesh.Sources{Input: in.Set, Live: in.Live}), f.proxyVersion)
+		if unreadable := in.Err(); unreadable != nil {
+			if err == nil {
+				d.Close()
+			}
+			return nil, unreadable
+		}
+		return d, err
+	}
+}
+
+func (f *inputFlags) read(cmd *cobra.Command, paths []string) (*manifest.Set, error) {
+	in := driver.NewInput(f.namespace)
+	in.Purpose = driver.ToCheck
+	for _, path := range paths {
+		var err error
+		switch {
+		case path == "":
+			err = errors.New("a file name is empty; is a variable unset?")
+		case path != "-":
+			err = in.AddPath(path)
+		case f.stdin == nil && isTerminal(cmd.InOrStdin()):
+			err = errors.New("no input; name a file or directory with -f, or pipe manifests in")
+		case f.stdin == nil:
+			f.stdin, err = driver.NewInput("").ReadAll(driver.StdinName, cmd.InOrStdin())
+		}
+		if path == "-" && err == nil {
+			err = in.AddStream(driver.StdinName, bytes.NewReader(f.stdin))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if err := in.MarkSources(); err != nil {
+		return nil, err
+	}
+	if sources := in.Set.Unrendered(); len(sources) > 0 {
+		return nil, fmt.Errorf("%s %s; give the lab what kustomize build or helm template prints", sources[0].Path(), sources[0].Source().Unrendered)
+	}
+	return in.Set, nil
+}
+
+func loadTests(paths []string) ([]*suite.Test, error) {
+	var all []*suite.Test
+	for _, path := range paths {
+		data, err := driver.NewInput("").ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		tests, err := suite.Load(path, data)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, tests...)
+	}
+	return all, nil
+}

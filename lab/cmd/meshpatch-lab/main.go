@@ -1,0 +1,72 @@
+// Command meshpatch-lab shows what manifests do, on Istio's own config generator and a real Envoy.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"meshpatch.dev/meshpatch/internal/crash"
+	"meshpatch.dev/meshpatch/internal/report"
+	"meshpatch.dev/meshpatch/lab/internal/generator"
+)
+
+// version is set when a release is built.
+var version = "dev"
+
+const (
+	exitDone = iota
+	exitFindings
+	exitUsage
+)
+
+// errFindings ends a command whose findings have said all there is to say.
+var errFindings = errors.New("there are findings")
+
+func main() {
+	// Each of these would otherwise end the program with Envoy's files still there.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// A second signal ends the program at once, as it may be waiting for stdin.
+	context.AfterFunc(ctx, stop)
+	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:   "meshpatch-lab",
+		Short: "See what manifests do, on Istio's own config generator and a real Envoy",
+		Long: "meshpatch-lab has Istio " + generator.Minor + " generate each proxy's config, and runs it on Envoy. It needs no cluster.\n" +
+			"Envoy listens on loopback and reaches only stubs, but a manifest's Lua runs with your rights.\n\n" +
+			"Exit codes: 0 done; 1 an error finding; 2 bad usage or input.",
+		Version:       fmt.Sprintf("%s (Istio %s)", version, generator.Minor),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("meshpatch-lab {{.Version}}\n")
+	root.AddCommand(newInspectCommand(), newTestCommand())
+	root.SetArgs(append([]string{}, args...))
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	switch err := crash.Guard(func() error { return root.ExecuteContext(ctx) }); {
+	case err == nil:
+		return exitDone
+	case errors.Is(err, errFindings):
+		return exitFindings
+	case ctx.Err() != nil:
+		fmt.Fprintln(stderr, "meshpatch-lab: interrupted")
+	default:
+		for line := range strings.SplitSeq("meshpatch-lab: "+err.Error(), "\n") {
+			fmt.Fprintln(stderr, report.Printable(line))
+		}
+	}
+	return exitUsage
+}

@@ -1,0 +1,206 @@
+package generator
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/structpb"
+	"istio.io/api/annotation"
+	"istio.io/api/label"
+	networking "istio.io/api/networking/v1alpha3"
+	"istio.io/istio/pilot/pkg/model"
+	"istio.io/istio/pkg/config/constants"
+	istiolabels "istio.io/istio/pkg/kube/labels"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
+)
+
+const hbonePort = 15008
+
+// pod is the one running pod of a workload. Its proxy is nil if it runs none.
+type pod struct {
+	*corev1.Pod
+	proxy *proxyconfig.Proxy
+}
+
+func (c *cluster) hasWaypoint() bool {
+	return slices.ContainsFunc(c.deployment.Proxies, func(p *proxyconfig.Proxy) bool { return p.Kind == workload.Waypoint })
+}
+
+func (c *cluster) addPods() error {
+	// The last copy of a workload counts.
+	workloads, last := c.mesh.Workloads(), map[string]*mesh.Workload{}
+	for _, w := range workloads {
+		last[w.String()] = w
+	}
+	for _, w := range workloads {
+		if other := last[w.String()]; other != w && mesh.KindOf(other.Resource) == mesh.KindOf(w.Resource) {
+			continue
+		}
+		if err := c.addPod(w); err != nil {
+			return err
+		}
+	}
+	for _, config := range c.configs {
+		spec, ok := config.Spec.(*networking.Gateway)
+		if !ok || len(spec.GetSelector()) == 0 || slices.ContainsFunc(c.pods, func(p *pod) bool { return p.has(spec.GetSelector()) }) {
+			continue
+		}
+		w := &mesh.Workload{Name: config.Name, Namespace: config.Namespace, Labels: spec.GetSelector(), Proxy: workload.Gateway}
+		if w.Labels["istio"] == "ingressgateway" {
+			w.Name, w.Namespace = "istio-ingressgateway", c.meshConfig.GetRootNamespace()
+			w.Labels = merged(map[string]string{"app": w.Name}, w.Labels)
+		}
+		c.standIn("No workload in the input serves Gateway %s/%s, so the gateway %s is assumed.", config.Namespace, config.Name, w)
+		if err := c.addPod(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func merged(defaults, values map[string]string) map[string]string {
+	maps.Copy(defaults, values)
+	return defaults
+}
+
+func (p *pod) has(selector map[string]string) bool {
+	return p.proxy != nil && (&mesh.Workload{Labels: p.Labels, AllLabels: true}).SelectedBy(selector) == match.Yes
+}
+
+func (c *cluster) addPod(w *mesh.Workload) error {
+	var template corev1.PodTemplateSpec
+	if w.Pod != nil {
+		if err := node.Decode(w.Pod, &template); err != nil {
+			return &manifest.Error{Path: w.Resource.Path(), Line: w.Resource.Line(), Cause: fmt.Sprintf("cannot read the pods of %s: %v", w.Resource, err)}
+		}
+	}
+	namespace := cmp.Or(w.Namespace, metav1.NamespaceDefault)
+	address := addressOf(podRange, namespace+"/"+w.Name)
+	p := &pod{Pod: &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: w.Name, Namespace: namespace, Labels: merged(map[string]string{}, w.Labels), Annotations: merged(map[string]string{}, template.Annotations),
+		},
+		Spec: template.Spec,
+		Status: corev1.PodStatus{
+			Phase: corev1.PodRunning, PodIP: address.String(), PodIPs: []corev1.PodIP{{IP: address.String()}},
+			Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+		},
+	}}
+	if slices.ContainsFunc(c.pods, func(other *pod) bool { return other.Name == p.Name && other.Namespace == namespace }) {
+		p.Name += fmt.Sprint("-", len(c.pods))
+	}
+	p.Spec.ServiceAccountName = cmp.Or(p.Spec.ServiceAccountName, "default")
+	for _, container := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers) {
+		for i := range container.Ports {
+			container.Ports[i].Protocol = cmp.Or(container.Ports[i].Protocol, corev1.ProtocolTCP)
+		}
+	}
+	c.pods, c.objects = append(c.pods, p), append(c.objects, p.Pod)
+	if w.Proxy == workload.NoProxy {
+		if w.Ambient == match.Yes {
+			p.Annotations[annotation.AmbientRedirection.Name] = constants.AmbientRedirectionEnabled
+		}
+		return nil
+	}
+	p.proxy = &proxyconfig.Proxy{Name: namespace + "/" + p.Name, Kind: w.Proxy, Address: address}
+	c.deployment.Proxies = append(c.deployment.Proxies, p.proxy)
+	p.Labels[model.IstioCanonicalServiceLabelName], p.Labels[model.IstioCanonicalServiceRevisionLabelName] = istiolabels.CanonicalService(p.Labels, w.Name)
+	switch w.Proxy {
+	case workload.Gateway:
+		c.deployGateway(p, w)
+	case workload.Waypoint:
+		c.deployWaypoint(p)
+	case workload.UnknownProxy:
+		p.proxy.Kind = workload.Sidecar
+		p.proxy.StandIns = append(p.proxy.StandIns, fmt.Sprintf("Namespace %s is not in the input, so its pods are assumed to get sidecars.", namespace))
+		fallthrough
+	default:
+		p.Labels[label.SecurityTlsMode.Name] = model.IstioMutualTLSModeLabel
+	}
+	return nil
+}
+
+// deployGateway adds the Service that istiod or istioctl would create.
+func (c *cluster) deployGateway(p *pod, w *mesh.Workload) {
+	p.proxy.Ingress = w.Resource == nil
+	for _, g := range c.mesh.Gateways() {
+		if cmp.Or(g.Namespace, metav1.NamespaceDefault) != p.Namespace || !p.has(g.Selector) {
+			continue
+		}
+		p.proxy.Ingress = p.proxy.Ingress || g.Role == gateway.RoleIngress
+		if g.Shape == gateway.GatewayAPI {
+			p.Labels[label.GatewayManaged.Name] = constants.ManagedGatewayControllerLabel
+			p.Labels[gatewayClassLabel] = node.Text(g.Resource.Root(), "spec", "gatewayClassName")
+			own := merged(map[string]string{}, node.TextMap(g.Resource.Root(), "metadata", "annotations"))
+			p.Annotations = merged(own, node.TextMap(g.Resource.Root(), "spec", "infrastructure", "annotations"))
+		}
+		if g.Shape != gateway.Service && g.Shape != gateway.Workload {
+			c.deployService(p.Namespace, g.Name, g.Selector, g.Ports)
+		}
+	}
+}
+
+const gatewayClassLabel = "gateway.networking.k8s.io/gateway-class-name"
+
+// deployWaypoint also writes the Gateway's address, by which istiod finds the Services that use it.
+func (c *cluster) deployWaypoint(p *pod) {
+	name := p.Labels[workload.GatewayNameLabel]
+	p.Labels[label.GatewayManaged.Name], p.Labels[gatewayClassLabel] = constants.ManagedGatewayMeshControllerLabel, gateway.WaypointClass
+	p.Labels[label.IoIstioDataplaneMode.Name] = constants.DataplaneModeNone
+	service := c.deployService(p.Namespace, name, map[string]string{workload.GatewayNameLabel: name}, []gateway.Port{{Name: "mesh", Number: hbonePort}})
+	metav1.SetMetaDataLabel(&service.ObjectMeta, label.GatewayManaged.Name, constants.ManagedGatewayMeshControllerLabel)
+	for _, object := range c.objects {
+		if g, ok := object.(*gatewayv1.Gateway); ok && g.Name == name && g.Namespace == p.Namespace {
+			g.Status.Addresses = []gatewayv1.GatewayStatusAddress{{Type: new(gatewayv1.HostnameAddressType), Value: hostOf(p.Namespace, name)}}
+		}
+	}
+}
+
+// node is what the pod's agent tells istiod about itself.
+func (p *pod) node(push *model.PushContext, version string) (*model.Proxy, error) {
+	config := push.ProxyConfigs.EffectiveProxyConfig(&model.NodeMetadata{Namespace: p.Namespace, Labels: p.Labels, Annotations: p.Annotations}, push.Mesh)
+	p.proxy.Runtime = config.GetRuntimeValues()
+	env := merged(map[string]string{}, config.GetProxyMetadata())
+	for _, container := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers) {
+		for _, variable := range container.Env {
+			if container.Name == "istio-proxy" && variable.Value != "" {
+				env[variable.Name] = variable.Value
+			}
+		}
+	}
+	fields := map[string]*structpb.Value{"INTERCEPTION_MODE": structpb.NewStringValue(string(model.InterceptionRedirect))}
+	for name, value := range env {
+		if key, ok := strings.CutPrefix(name, "ISTIO_META_"); ok {
+			fields[key] = structpb.NewStringValue(value)
+		}
+	}
+	for key, value := range map[string]string{
+		"ISTIO_VERSION": version, "NAMESPACE": p.Namespace, "CLUSTER_ID": constants.DefaultClusterName,
+		"SERVICE_ACCOUNT": p.Spec.ServiceAccountName, "WORKLOAD_NAME": p.Name,
+	} {
+		fields[key] = structpb.NewStringValue(value)
+	}
+	metadata, err := model.ParseMetadata(&structpb.Struct{Fields: fields})
+	if err != nil {
+		return nil, err
+	}
+	metadata.Labels, metadata.Annotations, metadata.ProxyConfig = p.Labels, p.Annotations, (*model.NodeMetaProxyConfig)(config)
+	kinds := map[workload.Proxy]model.NodeType{workload.Gateway: model.Router, workload.Waypoint: model.Waypoint, workload.Sidecar: model.SidecarProxy}
+	return &model.Proxy{
+		Type: kinds[p.proxy.Kind], ID: p.Name + "." + p.Namespace, ConfigNamespace: p.Namespace, DNSDomain: p.Namespace + ".svc." + domain,
+		IPAddresses: []string{p.Status.PodIP}, Labels: p.Labels, Metadata: metadata, IstioVersion: model.ParseIstioVersion(version),
+	}, nil
+}

@@ -1,0 +1,133 @@
+// Package judge holds the lab's three commands, apart from their flags and their output.
+package judge
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/labreport"
+	"meshpatch.dev/meshpatch/internal/spell"
+	"meshpatch.dev/meshpatch/lab/internal/envoy"
+	"meshpatch.dev/meshpatch/lab/internal/finding"
+	"meshpatch.dev/meshpatch/lab/internal/identity"
+	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
+)
+
+// Judge gathers the report of one command.
+type Judge struct {
+	// Envoy is nil if none is to run.
+	Envoy *envoy.Program
+	// Workloads limits inspect and diff to some proxies.
+	Workloads []string
+	// ConfigDump puts each proxy's config into the report.
+	ConfigDump bool
+
+	Report   labreport.Report
+	Findings fn.Findings
+
+	authority *identity.Authority
+}
+
+// Input starts istiod on one input, with more manifests added. The caller closes the deployment.
+type Input func(more ...string) (*proxyconfig.Deployment, error)
+
+// Add records a finding, unless it is already there.
+func (j *Judge) Add(f *fn.Finding) {
+	if slices.ContainsFunc(j.Findings, func(other *fn.Finding) bool {
+		return other.Message == f.Message && other.Subject == f.Subject && other.Place.String() == f.Place.String() && other.Field == f.Field
+	}) {
+		return
+	}
+	entry := labreport.Finding{Code: f.Rule.Code, Severity: string(f.Severity), Message: f.Message, Field: f.Field, Line: f.Line}
+	if f.Resource != nil {
+		entry.Resource, entry.File = f.Subject.String(), f.Resource.Path()
+	}
+	j.Findings, j.Report.Findings = append(j.Findings, f), append(j.Report.Findings, entry)
+}
+
+func (j *Judge) report(rule *fn.Rule, at fn.Place, format string, args ...any) {
+	j.Add(finding.New(rule, at, format, args...))
+}
+
+func (j *Judge) standIn(texts ...string) {
+	for _, text := range texts {
+		if !slices.Contains(j.Report.StandIns, text) {
+			j.Report.StandIns = append(j.Report.StandIns, text)
+		}
+	}
+}
+
+// open also records what Istio said about the input.
+func (j *Judge) open(input Input, more ...string) (*proxyconfig.Deployment, error) {
+	d, err := input(more...)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range d.Findings {
+		j.Add(f)
+	}
+	j.standIn(d.StandIns...)
+	return d, nil
+}
+
+var errNoProxy = errors.New("the input holds no gateway, waypoint or workload with a sidecar; add its Deployment or its Gateway with -f")
+
+// findProxy takes "namespace/name", a name alone, or "" for the one ingress gateway or else the one proxy.
+func findProxy(d *proxyconfig.Deployment, name string) (*proxyconfig.Proxy, error) {
+	if len(d.Proxies) == 0 {
+		return nil, errNoProxy
+	}
+	found := slices.DeleteFunc(slices.Clone(d.Proxies), func(p *proxyconfig.Proxy) bool {
+		if name == "" {
+			return !p.Ingress
+		}
+		return !isNamed(p, name)
+	})
+	if name == "" && len(found) == 0 {
+		found = d.Proxies
+	}
+	switch len(found) {
+	case 0:
+		all := proxyNames(d.Proxies)
+		return nil, fmt.Errorf("the input has no proxy %s%s", name, cmp.Or(spell.Hint(name, all), "; it has "+some(all)))
+	case 1:
+		return found[0], nil
+	}
+	return nil, fmt.Errorf("the workload could be any of %s; name one as NAMESPACE/NAME", some(proxyNames(found)))
+}
+
+func isNamed(p *proxyconfig.Proxy, name string) bool {
+	return p.Name == name || strings.HasSuffix(p.Name, "/"+name)
+}
+
+func proxyNames(proxies []*proxyconfig.Proxy) []string {
+	names := []string{}
+	for _, p := range proxies {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+// some keeps a list short enough for a message.
+func some(names []string) string {
+	const limit = 5
+	if len(names) > limit {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
+	}
+	return strings.Join(names, ", ")
+}
+
+// describe adds a proxy to the report.
+func (j *Judge) describe(p *proxyconfig.Proxy, config *proxyconfig.Config) (entry *labreport.Proxy, err error) {
+	entry = &labreport.Proxy{Name: p.Name, Kind: string(p.Kind), Chains: config.Chains()}
+	if j.ConfigDump {
+		entry.Config, err = config.Dump()
+	}
+	j.Report.Proxies = append(j.Report.Proxies, entry)
+	j.standIn(p.StandIns...)
+	return entry, err
+}

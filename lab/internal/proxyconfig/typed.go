@@ -1,0 +1,74 @@
+package proxyconfig
+
+import (
+	"strings"
+
+	udpa "github.com/cncf/xds/go/udpa/type/v1"
+	xds "github.com/cncf/xds/go/xds/type/v3"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/known/anypb"
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+// typedStruct is a config as JSON beside the name of its type. Envoy reads two messages of this shape.
+type typedStruct interface {
+	proto.Message
+	GetTypeUrl() string
+	GetValue() *structpb.Struct
+}
+
+func asTypedStruct(config *anypb.Any) typedStruct {
+	for _, wrapper := range []typedStruct{&udpa.TypedStruct{}, &xds.TypedStruct{}} {
+		if config.MessageIs(wrapper) && config.UnmarshalTo(wrapper) == nil {
+			return wrapper
+		}
+	}
+	return nil
+}
+
+// TypeName returns the full name of the type that a typed config holds, directly or in a TypedStruct.
+func TypeName(config *anypb.Any) string {
+	url := config.GetTypeUrl()
+	if wrapper := asTypedStruct(config); wrapper != nil {
+		url = wrapper.GetTypeUrl()
+	}
+	return url[strings.LastIndex(url, "/")+1:]
+}
+
+// Holds reports whether a typed config has the type of the example.
+func Holds(config *anypb.Any, example proto.Message) bool {
+	return TypeName(config) == string(proto.MessageName(example))
+}
+
+// Unpack returns what a typed config holds. Like Envoy, it ignores unknown fields.
+// The error is protoregistry.NotFound if this program does not link the type.
+func Unpack(config *anypb.Any) (proto.Message, error) {
+	wrapper := asTypedStruct(config)
+	if wrapper == nil {
+		return anypb.UnmarshalNew(config, proto.UnmarshalOptions{DiscardUnknown: true})
+	}
+	messageType, err := protoregistry.GlobalTypes.FindMessageByURL(wrapper.GetTypeUrl())
+	if err != nil {
+		return nil, err
+	}
+	message := messageType.New().Interface()
+	if wrapper.GetValue() == nil {
+		return message, nil
+	}
+	text, err := protojson.Marshal(wrapper.GetValue())
+	if err != nil {
+		return nil, err
+	}
+	return message, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(text, message)
+}
+
+// Pack is for messages that the lab builds itself, which always marshal.
+func Pack(m proto.Message) *anypb.Any {
+	config, err := anypb.New(m)
+	if err != nil {
+		panic(err)
+	}
+	return config
+}
