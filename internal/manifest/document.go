@@ -26,7 +26,9 @@ type document struct {
 	metadata *node.Node
 	tree     *node.Node
 	err      error
-	// source is nil for a plain document, which is cheaper to read again than to keep twice.
+	// packed holds the tree, edits included, while Set.Each has released it.
+	packed node.Packed
+	// source is nil for a plain document, which is cheaper to read again than to keep twice, and for one that was packed.
 	source *splice.Source
 
 	added, removed bool
@@ -57,6 +59,10 @@ func (d *document) identify() error {
 func (d *document) parse() error {
 	if d.parsed() || d.err != nil {
 		return d.err
+	}
+	if d.packed != "" {
+		d.tree, d.packed = d.packed.Unpack(), ""
+		return nil
 	}
 	source, tree, err := d.read()
 	if err == nil {
@@ -104,16 +110,20 @@ func (d *document) value() *node.Node {
 
 // render returns the text with the edits spliced in, or nil if there are none.
 func (d *document) render() (text []byte, err error) {
+	if d.packed != "" {
+		// A copy, so that the tree is released again.
+		unpacked := *d
+		unpacked.tree, unpacked.packed = d.packed.Unpack(), ""
+		return unpacked.render()
+	}
 	d.sweep()
-	switch source := d.source; {
+	switch {
 	case d.removed || !node.IsMap(d.tree) && !node.IsList(d.tree):
 	case d.added:
 		text, err = splice.Write(d.value(), d.form())
 	default:
-		if source == nil {
-			source = splice.FromTree(d.text, plainTree(d.text))
-		}
-		if !source.Holds(d.value()) {
+		var source *splice.Source
+		if source, err = d.pristine(); err == nil && !source.Holds(d.value()) {
 			text, err = source.Rewrite(d.value())
 		}
 	}
@@ -122,6 +132,16 @@ func (d *document) render() (text []byte, err error) {
 			"cannot write %s: %v; write it in plain block style, without anchors or explicit keys", identityOf(d.tree), err)}
 	}
 	return text, nil
+}
+
+func (d *document) pristine() (*splice.Source, error) {
+	if d.source != nil {
+		return d.source, nil
+	}
+	if tree := plainTree(d.text); tree != nil {
+		return splice.FromTree(d.text, tree), nil
+	}
+	return splice.Parse(d.text)
 }
 
 func (d *document) form() splice.Form {

@@ -77,6 +77,9 @@ func (r *Resource) Locate(n *node.Node) (node.Location, bool) { return r.locator
 // Peek returns the value at keys for reading only. It parses no more than that value where it can,
 // which matters for a CRD.
 func (r *Resource) Peek(keys ...string) *node.Node {
+	if r.doc.packed != "" {
+		return r.handOut(keys, node.Get(r.doc.packed.Unpack(), keys...))
+	}
 	if !r.doc.parsed() {
 		if n, sure := r.doc.peek(keys); sure {
 			return r.handOut(keys, n)
@@ -88,6 +91,9 @@ func (r *Resource) Peek(keys ...string) *node.Node {
 // Mentions is a cheap filter before Root or Peek: false means that no key or value holds word,
 // which must be free of spaces and quotes.
 func (r *Resource) Mentions(word string) bool {
+	if r.doc.packed != "" {
+		return strings.Contains(string(r.doc.packed), word)
+	}
 	return r.doc.parsed() || r.doc.outline.escapes || bytes.Contains(r.doc.text, []byte(word))
 }
 

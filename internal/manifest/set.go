@@ -54,14 +54,24 @@ func (s *Set) All() []*Resource {
 // Select parses and returns the resources of an API group and any of the kinds, in input order.
 // It leaves out local config. The core group is "".
 func (s *Set) Select(group string, kinds ...string) []*Resource {
+	selected := s.ofKinds(group, kinds)
+	s.Parse(selected)
+	return slices.DeleteFunc(selected, (*Resource).LocalConfig)
+}
+
+// List is Select without the parse.
+func (s *Set) List(group string, kinds ...string) []*Resource {
+	return slices.DeleteFunc(s.ofKinds(group, kinds), (*Resource).LocalConfig)
+}
+
+func (s *Set) ofKinds(group string, kinds []string) []*Resource {
 	var selected []*Resource
 	for _, r := range s.resources {
 		if id := r.Identity(); !r.removed && slices.Contains(kinds, id.Kind) && id.Group() == group {
 			selected = append(selected, r)
 		}
 	}
-	s.Parse(selected)
-	return slices.DeleteFunc(selected, (*Resource).LocalConfig)
+	return selected
 }
 
 // Parse parses the resources on all cores, which is faster than one Root call after another.

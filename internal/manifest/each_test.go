@@ -1,0 +1,78 @@
+package manifest
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+func manyStyles(t *testing.T) *Set {
+	t.Helper()
+	bodies := []string{
+		"data:\n  a: b\n",
+		"# head\ndata: # line\n  a: 'b'\n  text: |\n    größe\n  # foot\n",
+		"base: &base {a: \"b\", n: 1.5, t: 2001-01-01}\ndata:\n  <<: *base\nlist: [*base, ~]\n",
+	}
+	var text strings.Builder
+	for i := range batchSize + len(bodies) {
+		fmt.Fprintf(&text, "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c%d\n%s", i, bodies[i%len(bodies)])
+	}
+	var set Set
+	if err := set.Load("in.yaml", []byte(text.String())); err != nil {
+		t.Fatal(err)
+	}
+	return &set
+}
+
+func textOfSet(t *testing.T, set *Set) string {
+	t.Helper()
+	pieces, err := set.Stream()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(bytes.Join(pieces, nil))
+}
+
+func TestEachReleasesTreesAndLosesNothing(t *testing.T) {
+	edit := func(r *Resource) {
+		node.Set(node.Get(r.Root(), "data"), "added", node.String("novel"))
+		node.SetText(node.Get(r.Root(), "metadata", "name"), r.Name()+"-new")
+	}
+	held, released := manyStyles(t), manyStyles(t)
+	for _, r := range held.All() {
+		edit(r)
+	}
+	earlier := released.All()[0].Root()
+	released.Each(released.All(), edit)
+	if textOfSet(t, released) != textOfSet(t, held) || textOfSet(t, released.Copy()) != textOfSet(t, held) {
+		t.Error("the output differs from that of resources which kept their trees")
+	}
+	for i, r := range released.All() {
+		want := held.All()[i]
+		if r.Identity() != want.Identity() || r.Line() != want.Line() || !r.Mentions("novel") || node.Text(r.Peek("data", "added")) != "novel" {
+			t.Fatalf("%s does not show its edits", r)
+		}
+		if r.doc.parsed() != (i == 0) {
+			t.Fatalf("%s: parsed is %t", r, r.doc.parsed())
+		}
+		var got, wanted []node.Node
+		for into, root := range map[*[]node.Node]*node.Node{&got: r.Root(), &wanted: want.Root()} {
+			node.Walk(root, func(n *node.Node) {
+				*into = append(*into, *n)
+				(*into)[len(*into)-1].Content = make([]*node.Node, len(n.Content))
+			})
+		}
+		if !reflect.DeepEqual(got, wanted) {
+			t.Fatalf("%s came back as\n%+v\nwant\n%+v", r, got, wanted)
+		}
+		edit(r)
+		edit(want)
+	}
+	if released.All()[0].Root() != earlier || textOfSet(t, released) != textOfSet(t, held) {
+		t.Error("a later edit was lost")
+	}
+}
