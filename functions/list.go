@@ -8,6 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/functions/mergeduplicates"
 	"meshpatch.dev/meshpatch/functions/retargetistiod"
 	"meshpatch.dev/meshpatch/functions/rewriteauthredirects"
+	"meshpatch.dev/meshpatch/functions/setrequestheaders"
 	"meshpatch.dev/meshpatch/functions/setresponseheaders"
 	"meshpatch.dev/meshpatch/functions/targetistio"
 	"meshpatch.dev/meshpatch/functions/yieldcontrollerfields"
@@ -24,6 +25,8 @@ var Definitions = []*fn.Definition{
 	enableiap.Definition,
 
 	setresponseheaders.Definition,
+
+	setrequestheaders.Definition,
 
 	rewriteauthredirects.Definition,
 

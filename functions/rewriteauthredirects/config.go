@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/edge"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/header"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/routing"
 )
 
@@ -41,7 +42,9 @@ type Config struct {
 	Targets       []routing.Target `json:"targets,omitempty" doc:"Services or routes whose hosts and paths are the scope."`
 	Hosts         []string         `json:"hosts,omitempty" doc:"The scope, each as host, *.domain or host/path. They replace those worked out from the targets. With neither, it is every host."`
 	PathPrefix    string           `json:"pathPrefix,omitempty" doc:"Limits the scope to this path and what lies below it."`
+	Gateways      []string         `json:"gateways,omitempty" doc:"The gateways, each as NAMESPACE/NAME, or all for every ingress gateway."`
 	Gateway       *edge.Gateway    `json:"gateway,omitempty" doc:"The gateway's pods. Omitted means the ingress gateway in the input."`
+	Version       string           `json:"version,omitempty" doc:"The Istio version or range, such as 1.24. Omitted means that of the gateway or istiod in the input."`
 	Optional      bool             `json:"optional,omitempty" doc:"Whether a target, or a name in keepFrom, may match nothing."`
 }
 
@@ -74,8 +77,11 @@ func (c *Config) Validate() error {
 	if err := routing.ValidateScope(c.Hosts, c.PathPrefix); err != nil {
 		return err
 	}
-	return c.Gateway.Validate()
+	return edge.Validate(c.Gateways, c.Gateway, c.Version)
 }
+
+// Given implements fn.MeshDescriber.
+func (c *Config) Given() mesh.Given { return mesh.Given{Version: c.Version} }
 
 func (c *Config) status() int {
 	if c.Status == nil {

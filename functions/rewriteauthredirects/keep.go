@@ -37,13 +37,20 @@ func (c *Config) keptFilters(pass *fn.Pass, pods *edge.Pods) []string {
 	if c.KeepFrom == nil {
 		return applicationFilters(pass, pods, inserts)
 	}
+	// Of several gateways, each gets the markers of the filters that it has. A name that none has may come from outside the input.
+	return slices.DeleteFunc(slices.Clone(c.KeepFrom), func(name string) bool { return inserts[name] == nil && !c.Optional })
+}
+
+func (c *Config) checkKeepFrom(pass *fn.Pass, gateways []*edge.Pods) {
 	for i, name := range c.KeepFrom {
-		if inserts[name] == nil && !c.Optional {
+		has := func(pods *edge.Pods) bool {
+			return slices.ContainsFunc(pods.Patches, func(p *envoyfilter.Patch) bool { return p.Inserts() == name })
+		}
+		if len(gateways) > 0 && !c.Optional && !slices.ContainsFunc(gateways, has) {
 			pass.Report(fn.TargetMissing, fn.Place{}, "keepFrom[%d]: no EnvoyFilter in the input inserts a filter named %q on the gateway; "+
 				"correct the name, or set optional: true and a gateway.priority above that EnvoyFilter's", i, name)
 		}
 	}
-	return c.KeepFrom
 }
 
 // applicationFilters finds the Lua filters that redirect although something else does the login.

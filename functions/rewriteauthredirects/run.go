@@ -42,14 +42,18 @@ func (c *Config) Run(pass *fn.Pass) {
 	if pass.Failed() || len(addresses.Scopes) == 0 {
 		return
 	}
-	pods := edge.NewLocator(pass).Locate(c.Gateway, addresses.Via)
-	if pods == nil {
-		return
+	gateways := edge.NewLocator(pass).Choose(c.Gateways, c.Gateway, addresses)
+	c.checkKeepFrom(pass, gateways)
+	for _, pods := range gateways {
+		c.generate(pass, pods, addresses.Scopes)
 	}
+}
+
+func (c *Config) generate(pass *fn.Pass, pods *edge.Pods, scopes []routing.Scope) {
 	name := edge.FilterName(pass, job)
 	prelude := "local filter_name = " + lua.Quote(name) + "\n"
 	patches := []*node.Node{
-		edge.LuaFirst(name, strings.Join([]string{prelude + c.settings(), edge.ScopeScript(addresses.Scopes), c.clientTest(), rewriteHooks}, "\n")),
+		edge.LuaFirst(name, strings.Join([]string{prelude + c.settings(), edge.ScopeScript(scopes), c.clientTest(), rewriteHooks}, "\n")),
 		edge.LuaLast(edge.FilterName(pass, "auth-admitted"), prelude+marker(true)),
 	}
 	for i, kept := range c.keptFilters(pass, pods) {
@@ -61,7 +65,7 @@ func (c *Config) Run(pass *fn.Pass) {
 		return
 	}
 	if r := pods.Generate(pass, job, patches...); r != nil {
-		pass.Report(rewritten, fn.At(r, nil), "%s", c.describe(routing.DescribeScopes(addresses.Scopes)))
+		pass.Report(rewritten, fn.At(r, nil), "%s%s", c.describe(routing.DescribeScopes(scopes)), pods.Notes())
 	}
 }
 

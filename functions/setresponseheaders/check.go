@@ -7,6 +7,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/header"
 	"meshpatch.dev/meshpatch/internal/routing"
+	"meshpatch.dev/meshpatch/internal/setheaders"
 )
 
 var editUndone = rules.Add(fn.Rule{
@@ -24,6 +25,11 @@ var editUndone = rules.Add(fn.Rule{
 })
 
 func check(pass *fn.Pass, _ fn.CheckOptions) {
+	checkOperations(pass)
+	checkOverwritten(pass)
+}
+
+func checkOverwritten(pass *fn.Pass) {
 	edits := routing.OverwrittenHeaderEdits(pass)
 	if len(edits) == 0 {
 		return
@@ -32,10 +38,8 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 	for _, edit := range edits {
 		config, advice := replacement(edit), "no gateway filter says the same, so move them to the application or to a route of your own"
 		if config != nil {
-			missing := func(change header.Change) bool {
-				return !generated.Cover(statement(change), edit.Addresses.Scopes)
-			}
-			if !slices.ContainsFunc(config.changes(), missing) {
+			missing := func(change header.Change) bool { return !setheaders.Made(generated, change, edit.Addresses.Scopes) }
+			if !slices.ContainsFunc(config.shared().Changes(), missing) {
 				continue
 			}
 			config.Gateway, advice = gateways.Suggest(edit.Addresses.Via)
@@ -65,7 +69,7 @@ func replacement(edit *routing.OverwrittenHeaderEdit) *Config {
 			config.Remove = append(config.Remove, change.Name)
 		}
 	}
-	if len(config.Hosts) == 0 || len(config.changes()) != len(edit.Changes) || config.Validate() != nil {
+	if len(config.Hosts) == 0 || len(config.shared().Changes()) != len(edit.Changes) || config.Validate() != nil {
 		return nil
 	}
 	return config

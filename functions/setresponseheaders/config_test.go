@@ -32,6 +32,10 @@ func TestBadConfigsNameTheirFault(t *testing.T) {
 		ok + "pathPrefix: /v1/*": "no wildcard",
 		ok + "pathPrefix: /é":    "percent-encoded",
 
+		"setIfAbsent: {a: b}":                                   "gateways=all",
+		ok + "gateways: [public]":                               "NAMESPACE/NAME",
+		ok + "gateways: [all]\ngateway: {name: a}":              "keep one of them",
+		ok + "version: latest":                                  "not an Istio version",
 		ok + "targets: [{kind: Ingress}]":                       "Ingress",
 		ok + "targets: [{kind: InferenceService, routes: [a]}]": "have no names",
 		ok + "gateway: {namespace: Edge}":                       "not a valid namespace",

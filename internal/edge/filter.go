@@ -14,13 +14,15 @@ import (
 
 // Everything here is spelled the one way that Istio 1.9 and all later versions accept.
 const (
-	istioGroup   = "networking.istio.io"
-	luaType      = "type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua"
-	managerType  = "type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager"
-	filterPrefix = "meshpatch."
-	httpFilter   = "HTTP_FILTER"
-	insertBefore = "INSERT_BEFORE"
-	insertAfter  = "INSERT_AFTER"
+	istioGroup    = "networking.istio.io"
+	luaType       = "type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua"
+	managerType   = "type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager"
+	filterPrefix  = "meshpatch."
+	httpFilter    = "HTTP_FILTER"
+	networkFilter = "NETWORK_FILTER"
+	merge         = "MERGE"
+	insertBefore  = "INSERT_BEFORE"
+	insertAfter   = "INSERT_AFTER"
 )
 
 // FilterName names an HTTP filter, and its dynamic metadata, so that no two configs share one.
@@ -54,9 +56,12 @@ func luaPatch(operation, anchor, name, script string) *node.Node {
 
 // PassServerHeader is a patch that stops Envoy from overwriting the server header of every response.
 func PassServerHeader() *node.Node {
-	return patch("NETWORK_FILTER", "MERGE", "", node.Map(node.Entry("typed_config", node.Map(
-		node.Entry("@type", node.String(managerType)),
-		node.Entry("server_header_transformation", node.String("PASS_THROUGH")),
+	return mergeIntoManager("server_header_transformation", node.String("PASS_THROUGH"))
+}
+
+func mergeIntoManager(field string, value *node.Node) *node.Node {
+	return patch(networkFilter, merge, "", node.Map(node.Entry("typed_config", node.Map(
+		node.Entry("@type", node.String(managerType)), node.Entry(field, value),
 	))))
 }
 
@@ -75,25 +80,30 @@ func patch(applyTo, operation, anchor string, value *node.Node) *node.Node {
 	)
 }
 
-// Generate puts the EnvoyFilter meshpatch-JOB-CONFIG on the pods. After an error finding it returns nil.
+// Generate puts the EnvoyFilter meshpatch-JOB-CONFIG on the pods, with -GATEWAY at its end if the config lists gateways.
+// After an error finding it returns nil.
 func (p *Pods) Generate(pass *fn.Pass, job string, patches ...*node.Node) *manifest.Resource {
-	metadata := node.Map(node.Entry("name", node.String("meshpatch-"+job+"-"+pass.ConfigName())))
-	if p.Workload.Namespace != "" {
-		node.Set(metadata, "namespace", node.String(p.Workload.Namespace))
+	metadata := node.Map(node.Entry("name", node.String("meshpatch-"+job+"-"+pass.ConfigName()+p.suffix)))
+	if p.namespace != "" {
+		node.Set(metadata, "namespace", node.String(p.namespace))
 	}
-	if slices.ContainsFunc(patches, func(own *node.Node) bool { return (&envoyfilter.Patch{Node: own}).Inserts() != "" }) {
+	if slices.ContainsFunc(patches, func(own *node.Node) bool { return len((&envoyfilter.Patch{Node: own}).Scripts()) > 0 }) {
 		p.reportSharedKey(pass)
 	}
 	var priority *node.Node
 	if value := p.priorityFor(pass, patches); value != 0 {
 		priority = node.Int(value)
 	}
+	attachment := node.Entry("workloadSelector", node.Map(node.Entry("labels", node.StringMap(p.selector))))
+	if p.isWaypoint() {
+		attachment = p.attachToWaypoint(patches)
+	}
 	return pass.Generate(node.Map(
 		node.Entry("apiVersion", node.String(istioGroup+"/v1alpha3")),
 		node.Entry("kind", node.String("EnvoyFilter")),
 		node.Entry("metadata", metadata),
 		node.Entry("spec", node.Map(
-			node.Entry("workloadSelector", node.Map(node.Entry("labels", node.StringMap(p.selector)))),
+			attachment,
 			node.Entry("priority", priority),
 			node.Entry("configPatches", node.List(patches...)),
 		)),

@@ -1,18 +1,22 @@
 package edge
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 )
 
 // Gateway is the part of a config that says where a generated filter goes.
 type Gateway struct {
-	Namespace string            `json:"namespace,omitempty" doc:"The namespace of the gateway's pods."`
+	Name      string            `json:"name,omitempty" doc:"The name of the gateway's Gateway, of either API, or of its Service or Deployment."`
+	Namespace string            `json:"namespace,omitempty" doc:"The namespace of the gateway's pods or, with name, of that resource."`
 	Selector  map[string]string `json:"selector,omitempty" doc:"Labels of the gateway's pods."`
 	Priority  *int              `json:"priority,omitempty" doc:"The EnvoyFilter's priority (Istio 1.11 and later); 0 writes none. Omitted means above the input's filters that compete for its place."`
 }
@@ -20,10 +24,36 @@ type Gateway struct {
 // IsNamespace reports whether Kubernetes allows a namespace of this name.
 func IsNamespace(name string) bool { return fn.IsDNSLabel(name) }
 
-// Validate checks a config's gateway field, which may be nil.
-func (g *Gateway) Validate() error {
+// All stands for every ingress gateway in a config's gateways field.
+const All = "all"
+
+// Picks reports whether the field, which may be nil, says which gateway is meant.
+func (g *Gateway) Picks() bool {
+	return g != nil && (g.Name != "" || g.Namespace != "" || len(g.Selector) > 0)
+}
+
+// Validate checks a config's fields gateways, gateway and version.
+func Validate(gateways []string, g *Gateway, version string) error {
+	for i, entry := range gateways {
+		if namespace, name, _ := strings.Cut(entry, "/"); entry != All && (!IsNamespace(namespace) || !fn.IsDNSSubdomain(name)) {
+			return fn.Invalid(fmt.Sprintf("gateways[%d]", i), "%q is neither all nor NAMESPACE/NAME", entry)
+		}
+	}
+	if len(gateways) > 0 && g.Picks() {
+		return fn.Invalid("gateway", "gateways already says which gateways are meant; keep one of them")
+	}
+	if _, err := istio.ParseRange(version); version != "" && err != nil {
+		return fn.Invalid("version", "%v", err)
+	}
+	return g.validate()
+}
+
+func (g *Gateway) validate() error {
 	if g == nil {
 		return nil
+	}
+	if g.Name != "" && !fn.IsDNSSubdomain(g.Name) {
+		return fn.Invalid("gateway.name", "%q is not a valid name; a namespace goes in gateway.namespace", g.Name)
 	}
 	if g.Namespace != "" && !IsNamespace(g.Namespace) {
 		return fn.Invalid("gateway.namespace", "%q is not a valid namespace", g.Namespace)

@@ -3,8 +3,12 @@ package edge
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"sync"
 
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -18,7 +22,7 @@ var gatewayUnknown = fn.SharedRules.Add(fn.Rule{
 	Code: "filter-gateway-unknown", Severity: fn.Error,
 	Summary: "The input does not tell which gateway pods a generated EnvoyFilter belongs on.",
 	Effect:  "Istio ignores an EnvoyFilter whose namespace or selector misses the gateway, and reports nothing.",
-	Advice:  "Set `gateway.namespace` and `gateway.selector` to the namespace and labels of the gateway's pods.",
+	Advice:  "Set `gateways` to `all` or to a list of `NAMESPACE/NAME`. For a gateway outside the input, set `gateway.namespace` and `gateway.selector` to those of its pods.",
 })
 
 // Locator finds the gateway for a filter.
@@ -26,37 +30,79 @@ type Locator struct {
 	pass *fn.Pass
 	// gateways has those of the input, and then those that only the cluster has.
 	gateways [2][]*gateway.Gateway
+	unseen   func() []*gateway.Gateway
+	filters  map[istio.Set]*envoyfilter.Set
 }
 
 // NewLocator reads the gateways.
 func NewLocator(pass *fn.Pass) *Locator {
 	onlyLive := keep(pass.Mesh.Gateways(), func(g *gateway.Gateway) bool { return !pass.Mesh.InInput(g.Resource) })
-	return &Locator{pass, [2][]*gateway.Gateway{pass.Mesh.InputGateways(), onlyLive}}
+	return &Locator{
+		pass: pass, gateways: [2][]*gateway.Gateway{pass.Mesh.InputGateways(), onlyLive},
+		unseen: sync.OnceValue(pass.Mesh.UnseenGateways), filters: map[istio.Set]*envoyfilter.Set{},
+	}
 }
 
-// Locate returns the pods that fit the config's gateway field and serve the bindings.
+// Locate returns the one set of pods that fits the config's gateway field and serves the addresses.
 // After an error finding it returns nil.
-func (l *Locator) Locate(wanted *Gateway, via []routing.Binding) *Pods {
+func (l *Locator) Locate(wanted *Gateway, addresses routing.Addresses) *Pods {
 	wanted = cmp.Or(wanted, &Gateway{})
 	var found []*gateway.Gateway
+	if wanted.Name != "" {
+		found = gateway.Covering(l.pass.Mesh.GatewaysNamed(wanted.Namespace, wanted.Name))
+	} else {
+		found = l.unnamed(wanted, addresses)
+	}
+	switch {
+	case len(found) == 1 && wanted.Name != "":
+		return l.podsOf(found[0], &Gateway{Selector: wanted.Selector, Priority: wanted.Priority})
+	case len(found) == 1:
+		return l.podsOf(found[0], wanted)
+	case wanted.Namespace != "" && len(wanted.Selector) > 0:
+		return l.podsOf(&gateway.Gateway{PodLabels: wanted.Selector}, wanted)
+	case len(found) > 1:
+		l.pass.Report(gatewayUnknown, fn.Place{}, "the filter could go on several gateways (%s); "+
+			"set gateways=all, or list some of them in gateways", titles(found))
+	case wanted.Name != "":
+		l.reportNameUnknown(strings.TrimPrefix(wanted.Namespace+"/"+wanted.Name, "/"))
+	default:
+		l.pass.Report(gatewayUnknown, fn.Place{}, "the input holds no ingress gateway that fits the config and its targets; name the gateway's pods, "+
+			"as in gateway.namespace=istio-system gateway.selector.istio=ingressgateway")
+	}
+	return nil
+}
+
+// unnamed returns the gateways that a config without a gateway's name may mean.
+func (l *Locator) unnamed(wanted *Gateway, addresses routing.Addresses) []*gateway.Gateway {
+	var found []*gateway.Gateway
 	for _, gateways := range l.gateways {
-		if found = l.candidates(gateways, wanted, via); len(found) > 0 {
+		if found = l.candidates(gateways, wanted, addresses.Via); len(found) > 0 {
 			break
 		}
 	}
-	switch {
-	case len(found) == 1:
-		return podsOf(l.pass, found[0], wanted)
-	case wanted.Namespace != "" && len(wanted.Selector) > 0:
-		return podsOf(l.pass, &gateway.Gateway{PodLabels: wanted.Selector}, wanted)
-	case len(found) == 0:
-		l.pass.Report(gatewayUnknown, fn.Place{}, "the input holds no ingress gateway that fits the config and its targets; name the gateway's pods, "+
-			"as in gateway.namespace=istio-system gateway.selector.istio=ingressgateway")
-	default:
-		l.pass.Report(gatewayUnknown, fn.Place{}, "the filter could go on several gateways (%s); "+
-			"pick one with gateway.namespace and gateway.selector, in one config for each", gateway.Names(found))
+	if wanted.Picks() && len(found) > 0 || wanted.Namespace != "" && len(wanted.Selector) > 0 {
+		return found
 	}
-	return nil
+	return append(found, gateway.Covering(keep(gateway.Ingress(l.unseen()), func(g *gateway.Gateway) bool {
+		mayBe := func(known *gateway.Gateway) bool {
+			return known.Shape != gateway.GatewayAPI && known.Pods().SelectedBy(g.Selector).Possible()
+		}
+		return g.SelectedBy(wanted.Selector) && serves(g.Resource, addresses) && !slices.ContainsFunc(found, mayBe)
+	}))...)
+}
+
+// serves reports whether an Istio Gateway takes requests for some of the addresses.
+func serves(r *manifest.Resource, addresses routing.Addresses) bool {
+	if len(addresses.Via) > 0 {
+		return slices.ContainsFunc(addresses.Via, func(b routing.Binding) bool { return !b.GatewayAPI && binds(b, r) })
+	}
+	return slices.ContainsFunc(gateway.HTTPHosts(r), func(host string) bool {
+		served := routing.Scope{Host: strings.ToLower(host)}
+		return slices.ContainsFunc(addresses.Scopes, func(scope routing.Scope) bool {
+			asked := routing.Scope{Host: scope.Host}
+			return asked.Within(served) || served.Within(asked)
+		})
+	})
 }
 
 func keep(gateways []*gateway.Gateway, fits func(*gateway.Gateway) bool) []*gateway.Gateway {

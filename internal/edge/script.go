@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/header"
 	"meshpatch.dev/meshpatch/internal/lua"
 	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/routing"
@@ -15,11 +16,13 @@ import (
 //go:embed scope.lua
 var scopeFunctions string
 
+const scopesOpening = "local scopes = {\n"
+
 // ScopeScript returns Lua that defines in_scope(request headers) for the scopes.
 // A filter must ask it on the request path, before the router rewrites the host and the path.
 func ScopeScript(scopes []routing.Scope) string {
 	var script strings.Builder
-	script.WriteString("local scopes = {\n")
+	script.WriteString(scopesOpening)
 	for _, scope := range scopes {
 		script.WriteString(scopeLine(scope))
 	}
@@ -28,8 +31,17 @@ func ScopeScript(scopes []routing.Scope) string {
 
 func scopeLine(s routing.Scope) string { return "  " + lua.Quote(s.String()) + ",\n" }
 
-// Scripts is generated scripts, each as the set of its lines.
+// StrictScopeScript is ScopeScript for a filter that a client may want to get around. It drops all that follows a colon in the host,
+// since older Istios route "host:anything" as they route the host.
+func StrictScopeScript(scopes []routing.Scope) string {
+	return strings.Replace(ScopeScript(scopes), `gsub(":%d*$", "")`, `gsub(":.*", "")`, 1)
+}
+
+// Scripts is generated filters, each as a set: of a script's lines, or of the keys that MutationKey gives.
 type Scripts []map[string]bool
+
+// MutationKey stands in Scripts for a change that is made without a script.
+func MutationKey(change header.Change) string { return node.JSON(mutation(change)) }
 
 // ScriptsOf returns those that configs of one kind generated.
 func ScriptsOf(pass *fn.Pass, kind string) Scripts {
@@ -39,23 +51,27 @@ func ScriptsOf(pass *fn.Pass, kind string) Scripts {
 			continue
 		}
 		for _, patch := range node.Items(r.Root(), "spec", "configPatches") {
+			lines := map[string]bool{}
 			for _, script := range (&envoyfilter.Patch{Node: patch}).Scripts() {
-				lines := map[string]bool{}
 				for line := range strings.Lines(script.Text) {
 					lines[line] = true
 				}
-				scripts = append(scripts, lines)
 			}
+			for _, item := range node.Items(patch, "patch", "value", "typed_config", "mutations", "response_mutations") {
+				lines[node.JSON(item)] = true
+			}
+			scripts = append(scripts, lines)
 		}
 	}
 	return scripts
 }
 
-// Cover reports whether, for each scope, a script that has this line takes the scope in.
+// Cover reports whether, for each scope, a filter that has this line takes the scope in. One that lists no scopes takes in all.
 func (s Scripts) Cover(line string, scopes []routing.Scope) bool {
 	for _, scope := range scopes {
 		covers := func(lines map[string]bool) bool {
-			return lines[line] && slices.ContainsFunc(scope.Enclosing(), func(outer routing.Scope) bool { return lines[scopeLine(outer)] })
+			return lines[line] && (!lines[scopesOpening] ||
+				slices.ContainsFunc(scope.Enclosing(), func(outer routing.Scope) bool { return lines[scopeLine(outer)] }))
 		}
 		if !slices.ContainsFunc(s, covers) {
 			return false

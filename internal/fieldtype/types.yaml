@@ -120,10 +120,10 @@ kinds:
   Gateway.gateway.networking.k8s.io:
     spec:
       gatewayClassName: scalar
-      addresses: [{type: scalar}]
+      addresses: [{type: scalar, value: scalar}]
       infrastructure: {labels: *labels, annotations: *labels, parametersRef: *reference}
       listeners: [{name: scalar, hostname: scalar, port: integer, protocol: scalar, tls: {mode: scalar}}]
-  HTTPRoute.gateway.networking.k8s.io:
+  HTTPRoute.gateway.networking.k8s.io GRPCRoute.gateway.networking.k8s.io:
     spec:
       parentRefs: [*reference]
       hostnames: *texts
@@ -131,7 +131,7 @@ kinds:
       - name: scalar
         matches: [{path: {type: scalar, value: scalar}}]
         filters: *routeFilters
-        backendRefs: [{<<: *reference, filters: *routeFilters}]
+        backendRefs: [{<<: *reference, weight: integer, filters: *routeFilters}]
 
   # internal/envoy checks the rest of a patch's value, for each version of Envoy.
   EnvoyFilter.networking.istio.io:
@@ -191,7 +191,7 @@ kinds:
         match: [{name: scalar, gateways: *texts, authority: *stringMatch, uri: *stringMatch}]
         delegate: {name: scalar, namespace: scalar}
         headers: *headers
-        route: [{destination: {host: scalar}, headers: *headers}]
+        route: [{destination: {host: scalar}, weight: integer, headers: *headers}]
       tcp: &otherRoutes [{route: [{destination: {host: scalar}}]}]
       tls: *otherRoutes
   Gateway.networking.istio.io:

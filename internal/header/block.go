@@ -9,7 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
-// Block is the response header operations of one route or destination, in either route API.
+// Block is the operations on the request or the response headers of one route or destination, in either route API.
 // Names compare without case, and values are as the API holds them: escaped.
 type Block struct {
 	// Changed is true once an edit has made a difference.
@@ -18,6 +18,7 @@ type Block struct {
 	// parent is the route or destination, and operations its map of set, add and remove.
 	parent, operations *node.Node
 	gatewayAPI         bool
+	direction          Direction
 }
 
 // Entry is one operation of a block.
@@ -27,10 +28,15 @@ type Entry struct {
 	Name, Value *node.Node
 }
 
-const (
-	modifierType  = "ResponseHeaderModifier"
-	modifierField = "responseHeaderModifier"
-)
+// modifierType and modifierField name the Gateway API's filter for the direction.
+func (d Direction) modifierType() string {
+	if d == Request {
+		return "RequestHeaderModifier"
+	}
+	return "ResponseHeaderModifier"
+}
+
+func (d Direction) modifierField() string { return string(d) + "HeaderModifier" }
 
 // ShapeError points at a field that a block cannot be read from.
 type ShapeError struct {
@@ -49,37 +55,39 @@ func Expect(n *node.Node, what, shape string) error {
 }
 
 // IstioBlock returns the block of a VirtualService's route or destination.
-func IstioBlock(parent *node.Node) (*Block, error) {
+func IstioBlock(parent *node.Node, d Direction) (*Block, error) {
 	headers := node.Get(parent, "headers")
 	if err := Expect(headers, "headers", "a map"); err != nil {
 		return nil, err
 	}
-	block := &Block{parent: parent, operations: node.Get(headers, "response")}
-	return block, block.checkShape("headers.response", "a map")
+	block := &Block{parent: parent, operations: node.Get(headers, string(d)), direction: d}
+	return block, block.checkShape("headers."+string(d), "a map")
 }
 
 // GatewayAPIBlock returns the block of an HTTPRoute's rule or backend.
-func GatewayAPIBlock(parent *node.Node) (*Block, error) {
+func GatewayAPIBlock(parent *node.Node, d Direction) (*Block, error) {
 	if err := Expect(node.Get(parent, "filters"), "filters", "a list"); err != nil {
 		return nil, err
 	}
-	block, found := &Block{parent: parent, gatewayAPI: true}, false
+	block, found := &Block{parent: parent, gatewayAPI: true, direction: d}, false
 	for _, filter := range node.Items(parent, "filters") {
 		if err := cmp.Or(Expect(filter, "this filter", "a map"), Expect(node.Get(filter, "type"), "type", "a single value")); err != nil {
 			return nil, err
 		}
-		if !isModifier(filter) {
+		if !d.isModifier(filter) {
 			continue
 		}
 		if found {
-			return nil, &ShapeError{filter, "this is a second " + modifierType + ", and the API allows one"}
+			return nil, &ShapeError{filter, "this is a second " + d.modifierType() + ", and the API allows one"}
 		}
-		block.operations, found = node.Get(filter, modifierField), true
+		block.operations, found = node.Get(filter, d.modifierField()), true
 	}
-	return block, block.checkShape(modifierField, "a list")
+	return block, block.checkShape(d.modifierField(), "a list")
 }
 
-func isModifier(filter *node.Node) bool { return node.Text(filter, "type") == modifierType }
+func (d Direction) isModifier(filter *node.Node) bool {
+	return node.Text(filter, "type") == d.modifierType()
+}
 
 func (b *Block) checkShape(what, valuesShape string) error {
 	if !node.IsMap(b.parent) {
@@ -163,16 +171,16 @@ func (b *Block) create() {
 		return
 	}
 	if !b.gatewayAPI {
-		b.operations, _ = node.EnsureMap(b.parent, "headers", "response")
+		b.operations, _ = node.EnsureMap(b.parent, "headers", string(b.direction))
 		return
 	}
 	filters, _ := node.EnsureList(b.parent, "filters")
-	at := slices.IndexFunc(filters.Content, isModifier)
+	at := slices.IndexFunc(filters.Content, b.direction.isModifier)
 	if at < 0 {
 		at = len(filters.Content)
-		node.Append(filters, node.Map(node.Entry("type", node.String(modifierType))))
+		node.Append(filters, node.Map(node.Entry("type", node.String(b.direction.modifierType()))))
 	}
-	b.operations, _ = node.EnsureMap(filters.Content[at], modifierField)
+	b.operations, _ = node.EnsureMap(filters.Content[at], b.direction.modifierField())
 }
 
 // SetValue changes the value of an operation.
@@ -202,9 +210,9 @@ func (b *Block) Prune() {
 	key := "headers"
 	if b.gatewayAPI {
 		key = "filters"
-		node.Remove(node.Get(b.parent, key), isModifier)
+		node.Remove(node.Get(b.parent, key), b.direction.isModifier)
 	} else {
-		node.Delete(node.Get(b.parent, key), "response")
+		node.Delete(node.Get(b.parent, key), string(b.direction))
 	}
 	if len(node.Get(b.parent, key).Content) == 0 {
 		node.Delete(b.parent, key)

@@ -12,7 +12,19 @@ const (
 	Remove Action = "remove"
 )
 
-// Actions lists every action.
+// SetIfAbsent gives a header a value only where it has none. No route can say that.
+const SetIfAbsent Action = "setIfAbsent"
+
+// Direction is the message whose headers are meant.
+type Direction string
+
+// A VirtualService uses these words as field names.
+const (
+	Request  Direction = "request"
+	Response Direction = "response"
+)
+
+// Actions lists the actions of routes.
 var Actions = []Action{Set, Add, Remove}
 
 // Change is one action on one header. The value is plain text.
@@ -24,15 +36,19 @@ type Change struct {
 // Describe gives the likes of "set a, b and remove c". It leaves the values out.
 func Describe(changes []Change) string {
 	var parts []string
-	for _, action := range Actions {
+	for _, action := range []Action{Set, SetIfAbsent, Add, Remove} {
 		var names []string
 		for _, change := range changes {
 			if change.Action == action {
 				names = append(names, change.Name)
 			}
 		}
-		if len(names) > 0 {
-			parts = append(parts, string(action)+" "+strings.Join(names, ", "))
+		switch list := strings.Join(names, ", "); {
+		case list == "":
+		case action == SetIfAbsent:
+			parts = append(parts, "set "+list+" if absent")
+		default:
+			parts = append(parts, string(action)+" "+list)
 		}
 	}
 	return strings.Join(parts, " and ")

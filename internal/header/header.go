@@ -1,4 +1,4 @@
-// Package header checks HTTP header names and values, and edits the response headers of routes.
+// Package header checks HTTP header names and values, and edits the headers of routes.
 package header
 
 import (
@@ -37,13 +37,12 @@ func ValidateName(name string) error {
 
 // ValidateValue accepts a value that reaches the client as it is. Its errors do not quote the value.
 func ValidateValue(value string) error {
+	if err := validateCharacters(value); err != nil {
+		return err
+	}
 	switch {
 	case value == "":
 		return errors.New("the value is empty, and Envoy drops such a header")
-	case strings.ContainsAny(value, "\r\n"):
-		return errors.New("the value holds a line break; for a long value in YAML use >- instead of | or >")
-	case strings.ContainsFunc(value, func(char rune) bool { return char < ' ' && char != '\t' || char == 0x7f }):
-		return errors.New("the value holds a control character")
 	case !utf8.ValidString(value):
 		return errors.New("the value is not UTF-8")
 	case strings.Trim(value, " \t") != value:

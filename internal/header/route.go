@@ -13,15 +13,17 @@ type Route struct {
 	Destinations []*Block
 	// Overrode names the headers whose earlier operations the edits replaced.
 	Overrode []string
+	// weighted holds the destinations that get traffic. Istio leaves the others out of the route.
+	weighted []*Block
 }
 
 // ReadRoute reads a VirtualService's route or, with gatewayAPI, an HTTPRoute's rule.
-func ReadRoute(route *node.Node, gatewayAPI bool) (*Route, error) {
+func ReadRoute(route *node.Node, gatewayAPI bool, d Direction) (*Route, error) {
 	read, destinations := IstioBlock, "route"
 	if gatewayAPI {
 		read, destinations = GatewayAPIBlock, "backendRefs"
 	}
-	own, err := read(route)
+	own, err := read(route, d)
 	if err != nil {
 		return nil, err
 	}
@@ -30,11 +32,14 @@ func ReadRoute(route *node.Node, gatewayAPI bool) (*Route, error) {
 	}
 	result := &Route{Own: own}
 	for _, destination := range node.Items(route, destinations) {
-		block, err := read(destination)
+		block, err := read(destination, d)
 		if err != nil {
 			return nil, err
 		}
 		result.Destinations = append(result.Destinations, block)
+		if weight, stated := node.Number(destination, "weight"); weight > 0 || gatewayAPI && !stated || len(node.Items(route, destinations)) == 1 {
+			result.weighted = append(result.weighted, block)
+		}
 	}
 	return result, nil
 }
@@ -83,7 +88,11 @@ func (r *Route) Apply(changes []Change, level Level) error {
 // clearConflicts clears what would undo or double the change, and returns the blocks to write it to.
 func (r *Route) clearConflicts(change Change, level Level) []*Block {
 	// Istio puts a lone destination's operations after the route's, so its set would wipe an added value.
-	wiped := change.Action == Add && len(r.Destinations) == 1 && len(r.Destinations[0].Find(Set, change.Name)) > 0
+	wiped := change.Action == Add && len(r.weighted) == 1 && len(r.weighted[0].Find(Set, change.Name)) > 0
+	if wiped && len(r.Destinations) > 1 && level == OnRoute {
+		// Newer Istios keep a weighted list of one, where the route's value would be a second copy.
+		r.Own.Drop(slices.DeleteFunc(r.Own.Find(Add, change.Name), func(e Entry) bool { return e.Value.Value != change.Value })...)
+	}
 	if level == OnDestinations || wiped {
 		return r.Destinations
 	}

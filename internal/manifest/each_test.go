@@ -16,6 +16,7 @@ func manyStyles(t *testing.T) *Set {
 		"data:\n  a: b\n",
 		"# head\ndata: # line\n  a: 'b'\n  text: |\n    größe\n  # foot\n",
 		"base: &base {a: \"b\", n: 1.5, t: 2001-01-01}\ndata:\n  <<: *base\nlist: [*base, ~]\n",
+		"data:\n  a: &a 1.5\n  b: *a\n  c: [~, true]\n",
 	}
 	var text strings.Builder
 	for i := range batchSize + len(bodies) {
@@ -47,6 +48,10 @@ func TestEachReleasesTreesAndLosesNothing(t *testing.T) {
 		edit(r)
 	}
 	earlier := released.All()[0].Root()
+	var parsed []bool
+	for _, r := range released.All() {
+		parsed = append(parsed, r.doc.parsed())
+	}
 	released.Each(released.All(), edit)
 	if textOfSet(t, released) != textOfSet(t, held) || textOfSet(t, released.Copy()) != textOfSet(t, held) {
 		t.Error("the output differs from that of resources which kept their trees")
@@ -56,7 +61,7 @@ func TestEachReleasesTreesAndLosesNothing(t *testing.T) {
 		if r.Identity() != want.Identity() || r.Line() != want.Line() || !r.Mentions("novel") || node.Text(r.Peek("data", "added")) != "novel" {
 			t.Fatalf("%s does not show its edits", r)
 		}
-		if r.doc.parsed() != (i == 0) {
+		if r.doc.parsed() != parsed[i] {
 			t.Fatalf("%s: parsed is %t", r, r.doc.parsed())
 		}
 		var got, wanted []node.Node

@@ -40,22 +40,29 @@ func Select(set *manifest.Set, kinds ...string) []*manifest.Resource {
 	if set == nil {
 		return nil
 	}
+	resources := List(set, kinds...)
+	set.Parse(resources)
+	return resources
+}
+
+// List is Select without the parse.
+func List(set *manifest.Set, kinds ...string) []*manifest.Resource {
 	var resources []*manifest.Resource
 	for _, kind := range kinds {
 		for _, group := range groupsOf[kind] {
-			resources = append(resources, set.Select(group, kind)...)
+			resources = append(resources, set.List(group, kind)...)
 		}
 	}
 	return resources
 }
 
-// Deployed returns the resources of a kind that the cluster will have once the input is applied.
+// Deployed returns, unparsed, the resources of a kind that the cluster will have once the input is applied.
 func Deployed(m *mesh.Mesh, kind string) []*manifest.Resource {
 	var kinds []mesh.Kind
 	for _, group := range groupsOf[kind] {
 		kinds = append(kinds, mesh.Kind{Group: group, Name: kind})
 	}
-	return m.Select(kinds...)
+	return m.List(kinds...)
 }
 
 // IsRoute reports whether r holds routes, as opposed to a service that a controller generates routes for.

@@ -70,7 +70,7 @@ func (c *kserveConfig) knativeModeAddresses(r *manifest.Resource, knative *knati
 		}
 		addresses = append(addresses, hosts...)
 		if i == 0 && len(hosts) > 0 && !c.DisableIstioVirtualHost {
-			host := strings.Replace(hosts[0], part.name[strings.LastIndex(part.name, "-"+part.role):], "", 1)
+			host := part.serviceHost(hosts[0])
 			addresses = append(addresses, c.withAdditionalDomains(host, knative.domainFor(part.values(r).Labels))...)
 		}
 	}
@@ -91,11 +91,25 @@ func publicAddresses(addresses []string, via []Binding) (Addresses, error) {
 	return newAddresses(addresses, via)
 }
 
+// serviceHost follows getServiceHost in KServe's ingress reconciler. That takes any "-default" in the component's host
+// for the suffix of old releases, even if it is the namespace.
+func (p component) serviceHost(host string) string {
+	suffix := "-" + p.role
+	if strings.Contains(host, "-default") {
+		suffix += "-default"
+	}
+	return strings.Replace(host, suffix, "", 1)
+}
+
+// passedOn is managedKsvcAnnotations in KServe's ksvc_reconciler.go. All other annotations go to the revision template.
+var passedOn = []string{"serving.knative.dev/rollout-duration", "serving.knative.openshift.io/enablePassthrough"}
+
 // values are those of the component's Knative Service.
 func (p component) values(r *manifest.Resource) templateValues {
 	values := valuesOf(r)
 	values.Name = p.name
 	maps.Copy(values.Annotations, node.TextMap(p.spec, "annotations"))
+	maps.DeleteFunc(values.Annotations, func(key, _ string) bool { return !slices.Contains(passedOn, key) })
 	maps.Copy(values.Labels, node.TextMap(p.spec, "labels"))
 	values.Labels[kserveGroup+"/inferenceservice"], values.Labels["component"] = r.Name(), p.role
 	return values
@@ -103,7 +117,8 @@ func (p component) values(r *manifest.Resource) templateValues {
 
 func (p component) tags(r *manifest.Resource) []string {
 	var tags []string
-	if p.values(r).Annotations[kserveGroup+"/enable-tag-routing"] == "true" {
+	const tagRouting = kserveGroup + "/enable-tag-routing"
+	if cmp.Or(node.Text(p.spec, "annotations", tagRouting), r.Annotation(tagRouting)) == "true" {
 		tags = append(tags, "latest")
 	}
 	if !node.IsNull(node.Get(p.spec, "canaryTrafficPercent")) {

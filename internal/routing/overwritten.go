@@ -45,7 +45,7 @@ func editsOf(pass *fn.Pass, r *manifest.Resource, owner *Owner) []*OverwrittenHe
 	var edits []*OverwrittenHeaderEdit
 	byChanges := map[string]*OverwrittenHeaderEdit{}
 	for _, route := range Routes(r) {
-		blocks, err := header.ReadRoute(route, r.Kind() == HTTPRoute)
+		blocks, err := header.ReadRoute(route, r.Kind() == HTTPRoute, header.Response)
 		if shape, ok := errors.AsType[*header.ShapeError](err); ok {
 			pass.Report(fn.Malformed, fn.At(r, shape.Node), "%v; correct it", shape)
 			continue

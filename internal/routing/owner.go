@@ -71,7 +71,10 @@ func (o *Owners) Of(r *manifest.Resource) *Owner {
 
 // declaredOwner also knows a copy of Knative's route from which an export stripped the references.
 func declaredOwner(r *manifest.Resource) *Owner {
-	metadata := node.Get(r.Root(), "metadata")
+	if !r.Mentions("ownerReferences") && !r.Mentions(knativeIngressLabel) {
+		return nil
+	}
+	metadata := r.Peek("metadata")
 	for _, reference := range node.Items(metadata, "ownerReferences") {
 		owner := &Owner{manifest.Identity{
 			APIVersion: node.Text(reference, "apiVersion"), Kind: node.Text(reference, "kind"), Name: node.Text(reference, "name"),

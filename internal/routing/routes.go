@@ -169,17 +169,10 @@ func hasOnly(match *node.Node, keys ...string) bool {
 }
 
 func (r *routeScopes) addGatewayAPIMatch(route *manifest.Resource, match *node.Node) error {
-	spec, attached := node.Get(route.Root(), "spec"), false
-	for _, parent := range node.Items(spec, "parentRefs") {
-		if cmp.Or(node.Text(parent, "kind"), "Gateway") == "Gateway" {
-			namespace := cmp.Or(node.Text(parent, "namespace"), route.Namespace())
-			r.Via = append(r.Via, Binding{GatewayAPI: true, Namespace: namespace, Name: node.Text(parent, "name")})
-			attached = true
-		}
-	}
-	hosts := node.Texts(spec, "hostnames")
+	gateways, hosts := Bindings(route), node.Texts(route.Root(), "spec", "hostnames")
+	r.Via = append(r.Via, gateways...)
 	switch {
-	case !attached:
+	case len(gateways) == 0:
 		return nil
 	case len(hosts) == 0:
 		return errors.New("it has no hostnames")

@@ -83,7 +83,7 @@ func (m *Match) Has(route *node.Node) bool {
 
 // EveryRoute matches every VirtualService and HTTPRoute of the input.
 func EveryRoute(pass *fn.Pass, optional bool) []*Match {
-	resources := Select(pass.Set, routeKinds...)
+	resources := List(pass.Set, routeKinds...)
 	if len(resources) == 0 && !optional {
 		pass.Report(fn.TargetMissing, fn.Place{}, "the input holds no VirtualService or HTTPRoute; "+
 			"for generated routes set targets (kind InferenceService or Service) or hosts, or set optional: true")
@@ -101,7 +101,7 @@ func Find(pass *fn.Pass, targets []Target, optional bool) []*Match {
 	var matches []*Match
 	known := map[*manifest.Resource]*Match{}
 	for i, target := range targets {
-		found := slices.DeleteFunc(Select(pass.Set, target.kinds()...), func(r *manifest.Resource) bool { return !target.matches(r) })
+		found := slices.DeleteFunc(List(pass.Set, target.kinds()...), func(r *manifest.Resource) bool { return !target.matches(r) })
 		if !optional {
 			target.reportMissing(pass, i, found)
 		}

@@ -15,6 +15,8 @@ import (
 
 const (
 	istioController = "istio.io/gateway-controller"
+	// IstioClass is the GatewayClass that istiod creates for gateways.
+	IstioClass = "istio"
 	// WaypointClass is the GatewayClass of waypoints.
 	WaypointClass = "istio-waypoint"
 )
@@ -28,7 +30,7 @@ type Versions struct {
 
 // fromGatewayAPI returns the Gateways for which istiod creates a Deployment and a Service.
 func fromGatewayAPI(found candidates, versions Versions) []*Gateway {
-	istioClasses := []string{"istio"}
+	istioClasses := []string{IstioClass}
 	for _, class := range found.classes {
 		if node.Text(class.Root(), "spec", "controllerName") == istioController {
 			istioClasses = append(istioClasses, class.Name())
@@ -54,15 +56,25 @@ func fromGatewayAPI(found candidates, versions Versions) []*Gateway {
 	return gateways
 }
 
-// Waypoints returns the pods that istiod deploys for those of the Gateway API Gateways that are waypoints.
-func Waypoints(resources []*manifest.Resource, versions Versions) []*workload.Workload {
-	var waypoints []*workload.Workload
+// WaypointGateways returns those of the Gateway API Gateways that are waypoints.
+func WaypointGateways(resources []*manifest.Resource, versions Versions) []*Gateway {
+	var waypoints []*Gateway
 	for _, r := range resources {
 		if spec := node.Get(r.Root(), "spec"); node.Text(spec, "gatewayClassName") == WaypointClass {
-			pods := readGateway(r, spec, versions).Pods()
-			pods.Name, pods.Proxy = r.Name(), workload.Waypoint
-			waypoints = append(waypoints, pods)
+			g := readGateway(r, spec, versions)
+			g.Name, g.Role = r.Name(), RoleWaypoint
+			g.Pods().Proxy = workload.Waypoint
+			waypoints = append(waypoints, g)
 		}
+	}
+	return waypoints
+}
+
+// Waypoints returns the pods that istiod deploys for WaypointGateways.
+func Waypoints(resources []*manifest.Resource, versions Versions) []*workload.Workload {
+	var waypoints []*workload.Workload
+	for _, g := range WaypointGateways(resources, versions) {
+		waypoints = append(waypoints, g.Pods())
 	}
 	return waypoints
 }

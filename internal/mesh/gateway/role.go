@@ -15,6 +15,7 @@ const (
 	RoleEgress   Role = "egress"
 	RoleEastWest Role = "east-west"
 	RoleLocal    Role = "cluster-local"
+	RoleWaypoint Role = "waypoint"
 )
 
 const (

@@ -67,6 +67,7 @@ func printGoals(results map[string]result) {
 	faster(three, 15, iap, "yq")
 	faster(list, 10, list, noOp)
 	faster(many, 2, many, "yq")
+	row(many, "under 150 MiB", "%.0f MiB", of(many, ours).mebibytes, of(many, ours).mebibytes < 150)
 	for _, work := range []string{iap, three, list, many} {
 		one, ten := of(work, ours), of(work+tenTimes, ours)
 		row(work+tenTimes, "at most 12x the time", "%.1fx", ten.milliseconds/one.milliseconds, ten.milliseconds <= 12*one.milliseconds)

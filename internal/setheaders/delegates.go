@@ -1,4 +1,4 @@
-package setresponseheaders
+package setheaders
 
 import (
 	"cmp"
@@ -13,16 +13,16 @@ import (
 	"meshpatch.dev/meshpatch/internal/routing"
 )
 
-var delegateUnreached = rules.Add(fn.Rule{
+var delegateUnreached = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-delegate-unreached", Severity: fn.Warning,
 	Summary: "A route delegates to a VirtualService that is not in the input, that has hosts, or that a controller owns.",
 	Effect:  "Those of the delegate's routes that have a `headers` block of their own inherit nothing, and miss the change.",
 	Advice:  "Run the config on the delegate too, or use `hosts`, which covers every route of a host.",
 })
 
-var delegateUnsafe = rules.Add(fn.Rule{
+var delegateUnsafe = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-delegate-unsafe", Severity: fn.Error,
-	Summary: "A delegate's route cannot be edited without losing a parent's headers or changing another parent's responses.",
+	Summary: "A delegate's route cannot be edited without losing a parent's headers or changing another parent's traffic.",
 	Effect:  "A route with a `headers` block inherits none of its parent's, request headers included.",
 	Advice:  "Put every parent in the input and among the targets, or use `hosts`.",
 })
@@ -78,6 +78,9 @@ func findDelegation(pass *fn.Pass, owners *routing.Owners) *delegation {
 func parentsIn(services []*manifest.Resource) []parent {
 	var parents []parent
 	for _, r := range services {
+		if !r.Mentions("delegate") {
+			continue
+		}
 		for _, route := range routing.Routes(r) {
 			if node.IsMap(node.Get(route, "delegate")) {
 				parents = append(parents, parent{r, route})
@@ -192,7 +195,7 @@ func (e *editor) commonHeaders(parents []parent) *node.Node {
 	var common *node.Node
 	for _, p := range parents {
 		route := node.Clone(p.route)
-		blocks, err := header.ReadRoute(route, false)
+		blocks, err := header.ReadRoute(route, false, e.direction)
 		if err != nil || blocks.Apply(e.changes, header.OnRoute) != nil {
 			return nil
 		}
@@ -207,7 +210,7 @@ func (e *editor) commonHeaders(parents []parent) *node.Node {
 
 // competes reports whether the parent acts on a header that the config does.
 func (e *editor) competes(p parent) bool {
-	block, err := header.IstioBlock(p.route)
+	block, err := header.IstioBlock(p.route, e.direction)
 	return err != nil || e.isSelected(p) ||
 		slices.ContainsFunc(e.changes, func(change header.Change) bool { return block.Mentions(change.Name) })
 }

@@ -1,27 +1,40 @@
-package setresponseheaders
+package setheaders
 
 import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/header"
 	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/routing"
 )
 
-var routeOwned = rules.Add(fn.Rule{
+var routeOwned = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-route-owned", Severity: fn.Info,
 	Summary: "A route belongs to a controller, which would undo an edit, so the gateway sets its headers instead.",
 })
 
-var prefixOnRoute = rules.Add(fn.Rule{
+var prefixOnRoute = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-prefix-on-route", Severity: fn.Error,
 	Summary: "The config has a `pathPrefix` and no `hosts`, and aims at a VirtualService or HTTPRoute.",
 	Effect:  "A route's headers hold for every path that it matches, so the prefix would be ignored.",
 	Advice:  "Pick routes by name with `targets[].routes`, or use `hosts` with `pathPrefix` and no target.",
 })
 
+// job is a config, for one direction.
+type job struct {
+	*Config
+	direction header.Direction
+	changes   []header.Change
+}
+
 // Run edits the routes that it may, and leaves the rest to a filter on the gateway.
-func (c *Config) Run(pass *fn.Pass) {
+func Run(pass *fn.Pass, c *Config, direction header.Direction) {
+	j := job{c, direction, c.Changes()}
+	if c.wholeGateway() {
+		j.generate(pass, routing.Addresses{Scopes: everything})
+		return
+	}
 	matches := c.find(pass)
 	if pass.Failed() {
 		return
@@ -29,7 +42,7 @@ func (c *Config) Run(pass *fn.Pass) {
 	owners := routing.NewOwners(pass)
 	var editable, generated []*routing.Match
 	for _, match := range matches {
-		if !routing.IsRoute(match.Resource) {
+		if !routing.IsRoute(match.Resource) || c.gatewayOnly() {
 			generated = append(generated, match)
 		} else if c.PathPrefix != "" && len(c.Hosts) == 0 {
 			pass.Report(prefixOnRoute, fn.At(match.Resource, nil), "pathPrefix cannot narrow a route; name routes in the target, or use hosts")
@@ -43,7 +56,7 @@ func (c *Config) Run(pass *fn.Pass) {
 	edits := slices.ContainsFunc(editable, hasRoutes)
 	onGateway := len(generated) > 0 || len(c.Hosts) > 0 || len(c.Targets) == 0 && c.PathPrefix != ""
 	if edits {
-		editRoutes(pass, c.changes(), editable, owners)
+		j.editRoutes(pass, editable, owners)
 	} else if len(editable) > 0 && !onGateway && !c.Optional {
 		pass.Report(noHTTPRoutes, fn.At(editable[0].Resource, nil), "no target has an HTTP route, and TCP and TLS routes carry no headers")
 	}
@@ -52,12 +65,12 @@ func (c *Config) Run(pass *fn.Pass) {
 		addresses = routing.Aim{Matches: generated, Hosts: c.Hosts, PathPrefix: c.PathPrefix, MayMiss: edits || c.Optional}.Resolve(pass)
 	}
 	if !pass.Failed() && (edits || len(addresses.Scopes) > 0) {
-		c.generate(pass, addresses)
+		j.generate(pass, addresses)
 	}
 }
 
 func (c *Config) find(pass *fn.Pass) []*routing.Match {
-	if len(c.Targets) == 0 && len(c.Hosts) == 0 && c.PathPrefix == "" {
+	if !c.scoped() {
 		return routing.EveryRoute(pass, c.Optional)
 	}
 	return routing.Find(pass, c.Targets, c.Optional)

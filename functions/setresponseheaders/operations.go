@@ -1,0 +1,113 @@
+package setresponseheaders
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/header"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/routing"
+	"meshpatch.dev/meshpatch/internal/setheaders"
+)
+
+var operationRejected = rules.Add(fn.Rule{
+	Code: "headers-operation-rejected", Severity: fn.Error,
+	Summary: "A route is lost, because the API server, istiod or Envoy rejects one of its header operations.",
+	Effect:  "An HTTPRoute's status can stay green while Envoy refuses every update of the route table that holds it.",
+	Advice:  "Write a value on one line, with `>-` for a long one, and a literal `%` as `%%`. A name is an HTTP token.",
+	Symptoms: []string{
+		`header value configuration`, `invalid header configuration`, `HeaderValueValidationError`,
+		`Could not find valid command at position`,
+	},
+})
+
+var operationUndone = rules.Add(fn.Rule{
+	Code: "headers-operation-ignored", Severity: fn.Warning,
+	Summary:  "A route's header operation has no effect, because istiod drops it or Envoy undoes it.",
+	Advice:   "For `server`, use `SetResponseHeaders`, which also stops the gateway from overwriting it. Remove any other such operation.",
+	Symptoms: []string{`server: istio-envoy`},
+})
+
+// checkOperations finds the request and response header operations of the input's routes that cannot work.
+func checkOperations(pass *fn.Pass) {
+	c := operations{pass: pass, server: sync.OnceValue(func() *serverHeader { return readServerHeader(pass.Mesh) })}
+	for _, r := range slices.Concat(routing.List(pass.Set, routing.VirtualService, routing.HTTPRoute), pass.List(gateway.APIGroup, "GRPCRoute")) {
+		gatewayAPI, routes := r.Kind() != routing.VirtualService, routing.Routes(r)
+		if gatewayAPI {
+			routes = node.Items(r.Root(), "spec", "rules")
+		}
+		c.reported = map[string]bool{}
+		for _, route := range routes {
+			for _, direction := range []header.Direction{header.Request, header.Response} {
+				// A block of the wrong shape is reported with the other fields of the wrong type.
+				if blocks, err := header.ReadRoute(route, gatewayAPI, direction); err == nil {
+					c.checkRoute(r, blocks, direction)
+				}
+			}
+		}
+	}
+}
+
+type operations struct {
+	pass   *fn.Pass
+	server func() *serverHeader
+	// reported holds the faults of one resource, which often repeats a block on each route.
+	reported map[string]bool
+}
+
+func (c operations) checkRoute(r *manifest.Resource, blocks *header.Route, direction header.Direction) {
+	for _, block := range blocks.Blocks() {
+		for _, action := range header.Actions {
+			for _, entry := range block.Entries(action) {
+				change := header.Change{Action: action, Name: entry.Name.Value, Value: node.Text(entry.Value)}
+				rule, cause := operationRejected, c.rejected(r, direction, change)
+				if cause == "" {
+					rule, cause = operationUndone, c.ignored(r, direction, change)
+				}
+				if cause != "" && (rule == operationRejected && entry.Value != nil || !c.reported[cause]) {
+					c.reported[cause] = true
+					c.pass.Report(rule, fn.At(r, cmp.Or(entry.Value, entry.Name)), "%s", cause)
+				}
+			}
+		}
+	}
+}
+
+func isReserved(name string) bool {
+	return strings.HasPrefix(name, ":") || strings.EqualFold(name, "host")
+}
+
+func (c operations) rejected(r *manifest.Resource, direction header.Direction, change header.Change) string {
+	if !isReserved(change.Name) && len(change.Name) <= header.MaxNameBytes && strings.ContainsAny(change.Name, " :\r\n") || change.Name == "" {
+		return "this route is rejected: " + header.ValidateName(change.Name).Error()
+	}
+	if err := header.ValidateInRoute(change.Value); err != nil {
+		return "this route is rejected over " + change.Name + ": " + err.Error()
+	}
+	if r.Kind() == routing.HTTPRoute {
+		return setheaders.HTTPRouteFault(c.pass.Mesh, direction, change)
+	}
+	return ""
+}
+
+func (c operations) ignored(r *manifest.Resource, direction header.Direction, change header.Change) string {
+	name, removal := strings.ToLower(change.Name), change.Action == header.Remove
+	switch err := header.Undone(direction, change); {
+	case err != nil:
+		return "this has no effect, since " + err.Error() + "; remove the operation"
+	case direction == header.Request && !removal && (name == "host" || name == ":authority"):
+		return "" // istiod makes a rewrite of it.
+	case isReserved(name):
+		return "this has no effect, since a route cannot change " + name + " of a " + string(direction) + "; remove the operation"
+	case !removal && change.Value == "":
+		return "this has no effect, since Envoy skips an empty value; to take " + name + " away, list it under remove"
+	case direction == header.Response && name == "server":
+		return c.server().fault(r, change)
+	}
+	return ""
+}

@@ -1,0 +1,64 @@
+package header
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// connectionHeaders describe one hop. Envoy drops them from a response after all routes and filters.
+var connectionHeaders = []string{"connection", "keep-alive", "proxy-connection", "transfer-encoding"}
+
+// IsFraming reports whether a header describes the connection or the body, and so is Envoy's to write.
+func IsFraming(name string) bool {
+	name = strings.ToLower(name)
+	return slices.Contains(connectionHeaders, name) || name == "content-length" || name == "upgrade"
+}
+
+// Undone says why a change has no effect on any gateway or sidecar, or returns nil. It leaves out server, which depends on the proxy.
+func Undone(direction Direction, change Change) error {
+	name, removal := strings.ToLower(change.Name), change.Action == Remove
+	switch {
+	case direction == Request:
+	case removal && name == "date":
+		return errors.New("date cannot be removed: Envoy adds it after all routes and filters")
+	case !removal && slices.Contains(connectionHeaders, name):
+		return fmt.Errorf("%s cannot be given a value: it describes the connection, and is Envoy's to write", name)
+	}
+	return nil
+}
+
+var plainASCII = regexp.MustCompile(`^[!-~]+([\t ][!-~]+)*$`)
+
+// IsPlainASCII reports whether a value is words of printable ASCII, with one space or tab between them.
+func IsPlainASCII(value string) bool { return plainASCII.MatchString(value) }
+
+var (
+	// percentSequence is what Envoy reads after a %: a second one, or a variable such as %REQ(x-id):8%.
+	percentSequence = regexp.MustCompile(`%%|%[A-Z][A-Z0-9_]*(\(.*?\))?(:[0-9]+)?%`)
+	encodedByte     = regexp.MustCompile(`^%[A-F][A-F0-9]%$`)
+)
+
+// ValidateInRoute accepts a value, as a route holds it, that Envoy loads. Its errors do not quote the value.
+func ValidateInRoute(value string) error {
+	rest := percentSequence.ReplaceAllStringFunc(value, func(sequence string) string { return encodedByte.FindString(sequence) })
+	if strings.Contains(rest, "%") {
+		return errors.New("the value holds a % that starts no variable; write it as %%")
+	}
+	if len(value) > MaxValueBytes {
+		return fmt.Errorf("the value is longer than Envoy's limit of %d bytes", MaxValueBytes)
+	}
+	return validateCharacters(value)
+}
+
+func validateCharacters(value string) error {
+	switch {
+	case strings.ContainsAny(value, "\r\n"):
+		return errors.New("the value holds a line break; for a long value in YAML use >- instead of | or >")
+	case strings.ContainsFunc(value, func(char rune) bool { return char < ' ' && char != '\t' || char == 0x7f }):
+		return errors.New("the value holds a control character")
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package gateway
+
+import (
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// Unseen is the shape of pods that only the selector of an Istio Gateway shows. They may be in any namespace.
+const Unseen Shape = "Istio Gateway"
+
+// FromSelector returns the pods that an Istio Gateway selects, for when the input does not define them.
+func FromSelector(r *manifest.Resource) *Gateway {
+	selector := node.TextMap(r.Root(), "spec", "selector")
+	g := &Gateway{Shape: Unseen, Resource: r, Name: r.Name(), Selector: selector, PodLabels: selector}
+	g.Role = roleOf(g, r.Labels())
+	return g
+}
+
+var httpProtocols = []string{"HTTP", "HTTPS", "HTTP2", "GRPC", "GRPC-WEB"}
+
+// HTTPHosts returns the hosts for which an Istio Gateway reads HTTP, without their namespaces.
+func HTTPHosts(r *manifest.Resource) []string {
+	var hosts []string
+	for _, server := range node.Items(r.Root(), "spec", "servers") {
+		if !slices.Contains(httpProtocols, strings.ToUpper(node.Text(server, "port", "protocol"))) ||
+			strings.HasSuffix(node.Text(server, "tls", "mode"), "PASSTHROUGH") {
+			continue
+		}
+		for _, host := range node.Texts(server, "hosts") {
+			hosts = append(hosts, host[strings.Index(host, "/")+1:])
+		}
+	}
+	return hosts
+}
+
+// Title names the gateway as its owner does: by the Gateway resource where there is one.
+func (g *Gateway) Title() string {
+	if g.Shape == Unseen || g.Shape == GatewayAPI {
+		return strings.TrimPrefix(g.Resource.Namespace()+"/"+g.Resource.Name(), "/")
+	}
+	return g.String()
+}
+
+// Covering returns as few of the gateways as it takes for their selectors to pick the pods of all.
+func Covering(gateways []*Gateway) []*Gateway {
+	widestFirst := slices.Clone(gateways)
+	slices.SortStableFunc(widestFirst, func(a, b *Gateway) int { return len(a.Selector) - len(b.Selector) })
+	selectors, kept := map[string]*match.Index[*Gateway]{}, map[*Gateway]bool{}
+	for _, g := range widestFirst {
+		if selectors[g.Namespace] == nil {
+			selectors[g.Namespace] = &match.Index[*Gateway]{}
+		}
+		// A Service may have more pods than those whose labels are known.
+		labels := g.PodLabels
+		if g.Shape == Service {
+			labels = g.Selector
+		}
+		if len(selectors[g.Namespace].Selecting(labels)) == 0 {
+			selectors[g.Namespace].Add(g.Selector, g)
+			kept[g] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(gateways), func(g *Gateway) bool {
+		first := kept[g]
+		delete(kept, g)
+		return !first
+	})
+}

@@ -1,0 +1,94 @@
+package mesh
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+func (m *Mesh) gatewaysThat(fit func(*gateway.Gateway) bool) []*gateway.Gateway {
+	return slices.DeleteFunc(m.Gateways(), func(g *gateway.Gateway) bool { return !fit(g) })
+}
+
+// GatewaysNamed returns the gateways and waypoints that go by a name in a namespace, or for "" in any: that of an Istio Gateway,
+// a Gateway API Gateway, a Service, a Deployment or a DaemonSet.
+func (m *Mesh) GatewaysNamed(namespace, name string) []*gateway.Gateway {
+	found := m.gatewaysThat(func(g *gateway.Gateway) bool {
+		return g.Name == name && match.SameNamespace(cmp.Or(namespace, g.Namespace), g.Namespace).Possible()
+	})
+	if len(found) == 0 {
+		for _, r := range slices.Concat(m.Named(Kind{"apps", "Deployment"}, namespace, name), m.Named(Kind{"apps", "DaemonSet"}, namespace, name)) {
+			if pods := workload.Read(r); pods != nil {
+				found = append(found, m.gatewaysThat(func(g *gateway.Gateway) bool {
+					return match.SameNamespace(g.Namespace, pods.Namespace).Possible() && pods.Labels.Includes(g.Selector)
+				})...)
+			}
+		}
+	}
+	for _, r := range slices.Concat(m.Named(IstioGateway, namespace, name), m.Named(KubernetesGateway, namespace, name)) {
+		found = append(found, m.GatewaysOf(r)...)
+	}
+	return found
+}
+
+// GatewaysOf returns the pods that serve a Gateway of either API. For an Istio Gateway whose selector picks none that the mesh has,
+// it returns one gateway of the shape Unseen.
+func (m *Mesh) GatewaysOf(r *manifest.Resource) []*gateway.Gateway {
+	if KindOf(r) == IstioGateway {
+		unseen := gateway.FromSelector(r)
+		found := m.gatewaysThat(func(g *gateway.Gateway) bool { return g.SelectedBy(unseen.Selector) })
+		if len(found) == 0 && len(unseen.Selector) > 0 {
+			return []*gateway.Gateway{unseen}
+		}
+		return found
+	}
+	found := gateway.WaypointGateways([]*manifest.Resource{r}, m.gatewayVersions())
+	// A Gateway that istiod does not deploy names the Service of its pods.
+	services := map[[2]string]bool{}
+	for _, address := range node.Items(r.Root(), "spec", "addresses") {
+		if parts := append(strings.Split(node.Text(address, "value"), "."), r.Namespace()); node.Text(address, "type") == "Hostname" {
+			services[[2]string{parts[1], parts[0]}] = true
+		}
+	}
+	return append(found, m.gatewaysThat(func(g *gateway.Gateway) bool { return g.Resource == r || services[[2]string{g.Namespace, g.Name}] })...)
+}
+
+// UnseenGateways returns the pods that Istio Gateways with an HTTP server select, and that the mesh does not define.
+func (m *Mesh) UnseenGateways() []*gateway.Gateway {
+	var unseen []*gateway.Gateway
+	var known match.Index[*gateway.Gateway]
+	for _, g := range m.gateways() {
+		known.Add(g.PodLabels, g)
+	}
+	for _, r := range m.Select(IstioGateway) {
+		if g := gateway.FromSelector(r); len(g.Selector) > 0 && len(known.SelectedBy(g.Selector)) == 0 && len(gateway.HTTPHosts(r)) > 0 {
+			unseen = append(unseen, g)
+		}
+	}
+	return unseen
+}
+
+// PossibleMinors is MinorsOf, less the minors that cannot be meant where the version is unknown: those that do not serve
+// the apiVersion of a resource of the input. If that rules any out, proof is such a resource.
+func (m *Mesh) PossibleMinors(w *Workload) (minors istio.Set, proof *manifest.Resource) {
+	minors, known := m.MinorsOf(w)
+	if known {
+		return minors, nil
+	}
+	for _, r := range m.sources.Input.All() {
+		id := r.Identity()
+		for _, served := range istio.ServedVersions[id.Group()+"/"+id.Kind] {
+			if strings.HasSuffix(id.APIVersion, "/"+served.Version) && !minors.Within(served.Set) && minors.Meets(served.Set) && !r.LocalConfig() {
+				minors, proof = minors&served.Set, r
+			}
+		}
+	}
+	return minors, proof
+}

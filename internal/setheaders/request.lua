@@ -1,0 +1,6 @@
+function envoy_on_request(handle)
+  local headers = handle:headers()
+  if in_scope(headers) then
+    edit(headers)
+  end
+end
