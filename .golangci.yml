@@ -141,7 +141,7 @@ linters:
             - meshpatch.dev/meshpatch/internal/header
             - meshpatch.dev/meshpatch/internal/routing
         edge:
-          files: ["${base-path}/internal/edge/**", "!$test"]
+          files: ["${base-path}/internal/{edge,setheaders}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
@@ -159,6 +159,7 @@ linters:
             - meshpatch.dev/meshpatch/internal/mesh
             - meshpatch.dev/meshpatch/internal/fn
             - meshpatch.dev/meshpatch/internal/header
+            - meshpatch.dev/meshpatch/internal/edge
             - meshpatch.dev/meshpatch/internal/routing
         test-support:
           files: ["$all", "!$test", "!**/internal/testing/**", "!**/internal/tools/**", "!**/e2e/**"]

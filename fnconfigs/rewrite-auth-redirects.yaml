@@ -28,7 +28,9 @@ spec:
   # hosts: [api.example.com]
   # pathPrefix: /v1
 
-  # The gateway's pods, if the input does not hold the ingress gateway.
+  # Several gateways: all, or a list of NAMESPACE/NAME.
+  # gateways: [all]
+  # Or the gateway's pods, if the input does not hold the ingress gateway.
   # gateway:
   #   namespace: istio-system
   #   selector: {istio: ingressgateway}

@@ -17,7 +17,8 @@ spec:
   remove:
   - x-powered-by
 
-  # Without targets, hosts or pathPrefix: every HTTP route of every VirtualService and HTTPRoute.
+  # For every response of whole gateways, see security-headers.yaml.
+  # Without gateways, targets, hosts or pathPrefix: every HTTP route of every VirtualService and HTTPRoute.
   # targets:
   # - {kind: VirtualService, name: shop, namespace: web, routes: [checkout]}
   # - {kind: HTTPRoute, labels: {team: web}}

@@ -12,6 +12,7 @@ import (
 // Definition describes SetRequestHeaders to the drivers. It shares its rules with SetResponseHeaders, whose Check reads both directions.
 var Definition = &fn.Definition{
 	Kind:    "SetRequestHeaders",
+	Topic:   fn.Headers,
 	Summary: "Set, add and remove request headers, and strip forged ones before any auth filter.",
 	New:     func() fn.Function { return &Config{} },
 	Rules:   &fn.Rules{},

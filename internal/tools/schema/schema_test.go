@@ -12,6 +12,7 @@ import (
 
 	"meshpatch.dev/meshpatch/functions"
 	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
@@ -53,8 +54,10 @@ func TestEachShippedConfigNamesItsSchemaAndFitsIt(t *testing.T) {
 		t.Fatal("no configs")
 	}
 	for _, path := range paths {
-		name := strings.TrimSuffix(filepath.Base(path), ".yaml")
 		text, _ := os.ReadFile(path)
+		_, kind, _ := strings.Cut(string(text), "\nkind: ")
+		kind, _, _ = strings.Cut(kind, "\n")
+		name := (&fn.Definition{Kind: kind}).Name()
 		if line := "# yaml-language-server: $schema=../schemas/" + name + ".json\n"; !bytes.HasPrefix(text, []byte(line)) {
 			t.Errorf("%s must start with %s", path, line)
 		}
