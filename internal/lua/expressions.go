@@ -66,17 +66,24 @@ func leftOperand(expr ast.Expr, in *scope) ast.Expr {
 
 // apply evaluates an expression whose left operand has been evaluated.
 func (f *flow) apply(expr ast.Expr, left *values, in *scope) *values {
+	f.noteOperands(expr, in)
 	switch e := expr.(type) {
+	case *ast.StringExpr:
+		return f.primitive(stringType)
+	case *ast.NumberExpr:
+		return f.primitive(numberType)
+	case *ast.TrueExpr:
+		return f.primitive(booleanType)
 	case *ast.NilExpr, *ast.FalseExpr:
 		return nil
 	case *ast.IdentExpr:
-		return f.variable(e, in)
+		return in.read(f.variable(e, in))
 	case *ast.AttrGetExpr:
-		return f.attribute(e, left, in)
+		return in.read(f.attribute(e, left, in))
 	case *ast.FuncCallExpr:
 		return f.call(e, left, in)
 	case *ast.FunctionExpr:
-		return f.function(e, e.ParList.Names, in)
+		return in.read(f.function(e, e.ParList.Names, in))
 	case *ast.TableExpr:
 		return f.table(e, in)
 	case *ast.LogicalOpExpr:
@@ -92,6 +99,7 @@ func (f *flow) apply(expr ast.Expr, left *values, in *scope) *values {
 		f.eval(e.Rhs, in)
 	case *ast.StringConcatOpExpr:
 		f.eval(e.Rhs, in)
+		return f.primitive(stringType)
 	case *ast.ArithmeticOpExpr:
 		f.eval(e.Rhs, in)
 	case *ast.Comma3Expr:
@@ -115,6 +123,9 @@ func (f *flow) variable(e *ast.IdentExpr, in *scope) *values {
 	}
 	if slices.Contains(environmentGlobals, e.Value) {
 		f.escapes = append(f.escapes, Use{f.script.lineOf(e), e.Value})
+	}
+	if !slices.Contains(standardGlobals, e.Value) {
+		f.unset[e] = e.Value
 	}
 	return f.orUnknown(f.globals.field(e.Value))
 }
@@ -145,7 +156,7 @@ func (f *flow) attribute(e *ast.AttrGetExpr, tables *values, in *scope) *values 
 	if !ok {
 		return f.anything()
 	}
-	f.fields = append(f.fields, fieldRead{tables, name})
+	f.fields = append(f.fields, fieldRead{tables, name, e})
 	if in.global(e.Object) == resolutionTable {
 		f.resolutions = append(f.resolutions, e)
 	}
@@ -153,13 +164,14 @@ func (f *flow) attribute(e *ast.AttrGetExpr, tables *values, in *scope) *values 
 }
 
 func (f *flow) table(e *ast.TableExpr, in *scope) *values {
-	table := &object{isTable: true}
+	table := &object{isTable: true, line: f.script.lineOf(e)}
 	for _, field := range e.Fields {
 		name, ok := f.key(field.Key, in)
 		value := f.eval(field.Value, in)
 		if ok {
 			f.storeField(table, name, value)
 		}
+		table.open = table.open || !ok && field.Key != nil
 	}
 	return &values{objects: []*object{table}}
 }
@@ -168,10 +180,10 @@ func (f *flow) call(e *ast.FuncCallExpr, left *values, in *scope) *values {
 	args := f.evalAll(e.Args, in)
 	if e.Receiver != nil {
 		name := f.script.tokens[methodToken(e.Method)]
-		return f.method(call{e, left, name.text, name.line, slices.Insert(args, 0, left), in.function})
+		return f.method(call{e, left, name.text, name.line, slices.Insert(args, 0, left), in.function, in.always()})
 	}
 	if field, name, ok := namedField(e.Func); ok {
-		return f.method(call{e, left, name, f.script.lineOf(field.Key), args, in.function})
+		return f.method(call{e, left, name, f.script.lineOf(field.Key), args, in.function, in.always()})
 	}
 	name := in.global(e.Func)
 	if name == "" {
@@ -179,7 +191,7 @@ func (f *flow) call(e *ast.FuncCallExpr, left *values, in *scope) *values {
 	}
 	result := &values{}
 	f.afterWalk = append(f.afterWalk, func() {
-		returned, builtIn := f.callBuiltIn(name, e, args)
+		returned, builtIn := f.callBuiltIn(name, e, args, in)
 		if !builtIn {
 			returned = f.invoke(f.eval(e.Func, in), args)
 		}
@@ -192,21 +204,29 @@ func (f *flow) method(c call) *values {
 	f.calls = append(f.calls, c)
 	result, lookedUp := f.orUnknown(nil), false
 	f.each(c.receiver, func(receiver *object) {
-		if receiver.class != "" {
-			f.add(result, f.instance(results[receiver.class][c.method]))
-		} else if !lookedUp {
+		switch {
+		case returnsString(receiver, c.method):
+			f.copy(result, f.primitive(stringType))
+		case receiver.class != "":
+			f.add(result, f.instance(results[receiver.class][c.method], receiver.hook))
+		case !lookedUp:
 			lookedUp = true
-			f.copy(result, f.invoke(f.member(c.receiver, c.method), c.args))
+			functions := f.member(c.receiver, c.method)
+			c.caller.reads = append(c.caller.reads, functions)
+			f.copy(result, f.invoke(functions, c.args))
 		}
 	})
 	return result
 }
 
-func (f *flow) callBuiltIn(name string, e *ast.FuncCallExpr, args []*values) (*values, bool) {
+func (f *flow) callBuiltIn(name string, e *ast.FuncCallExpr, args []*values, in *scope) (*values, bool) {
 	switch {
 	case f.globals.field(name).assigned:
 	case name == "require" && len(args) == 1:
-		module, _ := constantString(e.Args[0])
+		module, named := constantString(e.Args[0])
+		if named {
+			f.imports = append(f.imports, moduleImport{Use{f.script.lineOf(e.Args[0]), module}, in.function})
+		}
 		return f.anything(), slices.Contains(builtInModules, module)
 	case name == "setmetatable" && len(args) == 2:
 		parents := f.member(args[1], "__index")
@@ -216,6 +236,8 @@ func (f *flow) callBuiltIn(name string, e *ast.FuncCallExpr, args []*values) (*v
 			}
 		})
 		return args[0], true
+	case name == "tostring":
+		return f.primitive(stringType), true
 	case name == "assert" && len(args) > 0:
 		return args[0], true
 	case name == "pcall" && len(args) > 0:

@@ -1,6 +1,7 @@
 package lua
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/yuin/gopher-lua/ast"
@@ -19,12 +20,15 @@ type call struct {
 	line     int
 	args     []*values // the first is the object
 	caller   *object
+	// always means that the call is made whenever its function runs.
+	always bool
 }
 
 // fieldRead is a place where a field is read without being called.
 type fieldRead struct {
 	table *values
 	name  string
+	expr  *ast.AttrGetExpr
 }
 
 // flow follows Envoy's objects from the hooks through variables, table fields, arguments and results.
@@ -34,10 +38,19 @@ type flow struct {
 	solver
 	script  *Script
 	globals *object
-	envoy   map[class]*object
+	// main is the script's top level, which runs when Envoy loads it.
+	main       *object
+	envoy      map[envoyObject]*object
+	primitives map[valueType]*object
 	// afterWalk holds the steps that need to know which globals the script assigns.
 	afterWalk []func()
 	fields    []fieldRead
+	operands  []nonNilUse
+	imports   []moduleImport
+	// unset holds the reads of globals that neither LuaJIT nor the script defines.
+	unset map[ast.Expr]string
+	// otherCalls holds the calls of methods and fields on all but Envoy's objects.
+	otherCalls []call
 
 	// calls holds, once the flow is solved, only the calls on Envoy's objects.
 	calls []call
@@ -49,17 +62,23 @@ type flow struct {
 }
 
 func trace(script *Script, chunk []ast.Stmt) *flow {
-	f := &flow{solver: solver{unknown: &object{}}, script: script, globals: &object{}, envoy: map[class]*object{}, probed: map[string]bool{}}
+	f := &flow{
+		solver: solver{unknown: &object{}}, script: script, globals: &object{}, main: &object{},
+		envoy: map[envoyObject]*object{}, primitives: map[valueType]*object{}, probed: map[string]bool{}, unset: map[ast.Expr]string{},
+	}
 	f.add(f.globals.field("_G"), f.globals)
-	f.block(chunk, &scope{function: &object{}, variadic: true})
+	f.block(chunk, &scope{function: f.main, variadic: true})
 	for _, step := range f.afterWalk {
 		step()
 	}
 	for _, hook := range []string{requestHook, responseHook} {
-		f.invoke(f.globals.field(hook), []*values{{objects: []*object{f.instance(handle)}}})
+		f.invoke(f.globals.field(hook), []*values{{objects: []*object{f.instance(handle, hook)}}})
+		f.main.reads = append(f.main.reads, f.globals.field(hook))
 	}
 	f.solve()
 
+	f.otherCalls = slices.DeleteFunc(slices.Clone(f.calls), func(c call) bool { return c.receiver.class() != "" })
+	maps.DeleteFunc(f.unset, func(_ ast.Expr, name string) bool { return f.globals.field(name).assigned })
 	f.calls = slices.DeleteFunc(f.calls, func(c call) bool { return c.receiver.class() == "" })
 	for _, read := range f.fields {
 		if of := read.table.class(); of != "" {
@@ -74,14 +93,28 @@ func trace(script *Script, chunk []ast.Stmt) *flow {
 	return f
 }
 
-func (f *flow) instance(of class) *object {
+// envoyObject names the objects of one class in one hook.
+type envoyObject struct {
+	class class
+	hook  string
+}
+
+func (f *flow) instance(of class, hook string) *object {
 	if of == "" {
 		return f.unknown
 	}
-	if f.envoy[of] == nil {
-		f.envoy[of] = &object{class: of}
+	key := envoyObject{of, hook}
+	if f.envoy[key] == nil {
+		f.envoy[key] = &object{class: of, hook: hook}
 	}
-	return f.envoy[of]
+	return f.envoy[key]
+}
+
+func (f *flow) primitive(of valueType) *values {
+	if f.primitives[of] == nil {
+		f.primitives[of] = &object{primitive: of}
+	}
+	return &values{objects: []*object{f.primitives[of]}}
 }
 
 // member is what the tables, or those that they inherit from, hold under a name.
@@ -101,7 +134,7 @@ func (f *flow) member(tables *values, name string) *values {
 
 func (f *flow) store(tables *values, name string, stored *values) {
 	f.each(tables, func(table *object) {
-		if table != f.unknown {
+		if table != f.unknown && table.primitive == "" {
 			f.storeField(table, name, stored)
 		}
 	})
@@ -120,6 +153,7 @@ func (f *flow) invoke(functions *values, args []*values) *values {
 			f.add(returned, f.unknown)
 			return
 		}
+		function.given = append(function.given, args...)
 		for index := range min(len(args), len(function.params)) {
 			f.copy(function.params[index], args[index])
 		}

@@ -16,6 +16,16 @@ type scope struct {
 	labels   *labels
 	variadic bool
 	inLoop   bool
+	inBranch bool
+}
+
+// always reports whether a statement here runs whenever its function does.
+func (s *scope) always() bool { return !s.inLoop && !s.inBranch && !s.function.hasReturn }
+
+// read notes that the function can get at the values, and so may call those that are functions.
+func (s *scope) read(v *values) *values {
+	s.function.reads = append(s.function.reads, v)
+	return v
 }
 
 // labels holds those of one block, and leads to those of the blocks around it in the same function.
@@ -98,6 +108,7 @@ func (f *flow) statement(statement ast.Stmt, in *scope) {
 		f.definition(s, in)
 	case *ast.ReturnStmt:
 		f.copy(&in.function.returns, f.spread(s.Exprs, 1, in)[0])
+		in.function.hasReturn = true
 	case *ast.DoBlockStmt:
 		f.block(s.Stmts, in)
 	case *ast.IfStmt:
@@ -111,6 +122,10 @@ func (f *flow) statement(statement ast.Stmt, in *scope) {
 func (f *flow) branches(arm *ast.IfStmt, in *scope) {
 	for arm != nil {
 		f.eval(arm.Condition, in)
+		if !in.inBranch {
+			in = in.nested()
+			in.inBranch = true
+		}
 		f.block(arm.Then, in)
 		rest := arm.Else
 		if arm = nil; len(rest) == 1 {
@@ -153,7 +168,7 @@ func (f *flow) items(loop *ast.GenericForStmt, in *scope) []*values {
 		items[0] = f.orUnknown(nil)
 		f.each(f.calls[last].receiver, func(receiver *object) {
 			if receiver.class == handle {
-				f.add(items[0], f.instance(buffer))
+				f.add(items[0], f.instance(buffer, receiver.hook))
 			} else {
 				f.add(items[0], f.unknown)
 			}
@@ -169,7 +184,9 @@ func (f *flow) localAssignment(s *ast.LocalAssignStmt, in *scope) *scope {
 	}
 	// A local function sees its own name.
 	in = f.declare(in, s.Names, nil)
-	f.copy(in.variable, f.eval(s.Exprs[0], in))
+	if function, ok := s.Exprs[0].(*ast.FunctionExpr); ok {
+		f.copy(in.variable, f.function(function, function.ParList.Names, in))
+	}
 	return in
 }
 
@@ -195,9 +212,12 @@ func (f *flow) assign(target ast.Expr, value *values, in *scope) {
 			f.storeField(f.globals, t.Value, value)
 		}
 	case *ast.AttrGetExpr:
+		f.noteOperands(t, in)
 		tables := f.eval(t.Object, in)
 		if name, ok := f.key(t.Key, in); ok {
 			f.store(tables, name, value)
+		} else {
+			f.each(tables, func(table *object) { table.open = true })
 		}
 	}
 }
@@ -212,7 +232,7 @@ func (f *flow) definition(s *ast.FuncDefStmt, in *scope) {
 }
 
 func (f *flow) function(expr *ast.FunctionExpr, params []string, in *scope) *values {
-	function := &object{outer: in.function}
+	function := &object{outer: in.function, line: f.script.lineOf(expr)}
 	function.result = f.orUnknown(&function.returns)
 	body := &scope{outer: in, function: function, variadic: expr.ParList.HasVargs}
 	for _, name := range params {

@@ -27,12 +27,7 @@ func (s *Script) Unembeddable() (Use, bool) {
 
 // LibraryWrite returns the first place where the script may change a standard library, which scripts in one state share.
 func (s *Script) LibraryWrite() (Use, bool) {
-	text := func(index int) string {
-		if index < 0 || index >= len(s.tokens) {
-			return ""
-		}
-		return s.tokens[index].text
-	}
+	text := s.textAt
 	shadowed := map[string]bool{}
 	for index, token := range s.tokens {
 		before, after := text(index-1), text(index+1)

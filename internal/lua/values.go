@@ -2,15 +2,23 @@ package lua
 
 import "slices"
 
-// maxValues bounds what is followed through one variable, which keeps the work in proportion to the script.
+// MaxValues bounds what is followed through one variable, which keeps the work in proportion to the script.
 // Whatever comes after is taken as unknown.
-const maxValues = 64
+const MaxValues = 64
 
 // object stands for the values made at one place in a script: a table, a function, or an object from Envoy.
 type object struct {
-	class   class
-	isTable bool
-	fields  map[string]*values
+	class class
+	// hook is the one to which Envoy gave the object.
+	hook string
+	// primitive is set on the one object that stands for all strings, numbers or booleans.
+	primitive valueType
+	isTable   bool
+	// open means that the table may have keys that the script computes.
+	open bool
+	// line is where a table or function is written.
+	line   int
+	fields map[string]*values
 	// parents holds the tables reached through __index.
 	parents values
 
@@ -21,6 +29,10 @@ type object struct {
 	// outer is the function that this one is written in, and protected means that it is given to pcall.
 	outer     *object
 	protected bool
+	// given holds every argument of every call, and reads all that the function's body reads.
+	given, reads []*values
+	// hasReturn is set once the walk has passed a return statement of the function.
+	hasReturn bool
 }
 
 func (o *object) field(name string) *values {
@@ -58,10 +70,39 @@ func (v *values) only() *object {
 
 // class is the class of the values if they can be nothing but one kind of Envoy object.
 func (v *values) class() class {
-	if only := v.only(); only != nil {
-		return only.class
+	return agreed(v, func(o *object) class { return o.class })
+}
+
+// hook is the hook that all the values come from, or "".
+func (v *values) hook() string {
+	return agreed(v, func(o *object) string { return o.hook })
+}
+
+// valueType is the type that all the values have, or "".
+func (v *values) valueType() valueType {
+	return agreed(v, func(o *object) valueType {
+		switch {
+		case o.isTable:
+			return tableType
+		case o.result != nil:
+			return functionType
+		case o.class != "":
+			return envoyType
+		}
+		return o.primitive
+	})
+}
+
+// agreed returns the property that all the values share, or "".
+func agreed[T ~string](v *values, property func(*object) T) T {
+	if v == nil || len(v.objects) == 0 {
+		return ""
 	}
-	return ""
+	first := property(v.objects[0])
+	if slices.ContainsFunc(v.objects, func(o *object) bool { return property(o) != first }) {
+		return ""
+	}
+	return first
 }
 
 // tableFields lists the named fields of the values if they can be nothing but one table of the script's.
@@ -86,6 +127,8 @@ type solver struct {
 	queue   []delivery
 	// reads holds the values that are unknown if they turn out to be empty.
 	reads []*values
+	// dropped is the first object that was past MaxValues.
+	dropped *object
 }
 
 type delivery struct {
@@ -94,7 +137,10 @@ type delivery struct {
 }
 
 func (s *solver) add(to *values, o *object) {
-	if len(to.objects) >= maxValues && !slices.Contains(to.objects, o) {
+	if len(to.objects) >= MaxValues && !slices.Contains(to.objects, o) {
+		if s.dropped == nil && o != s.unknown && o.primitive == "" {
+			s.dropped = o
+		}
 		o = s.unknown
 	}
 	if slices.Contains(to.objects, o) {

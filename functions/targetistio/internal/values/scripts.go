@@ -18,9 +18,9 @@ import (
 
 var luaSyntax = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "lua-syntax", Severity: fn.Error,
-	Summary:  "A Lua script does not parse.",
+	Summary:  "Envoy cannot load a Lua script.",
 	Effect:   "Envoy rejects the listener or the routes that hold it.",
-	Advice:   "Correct the script.",
+	Advice:   "Correct the syntax at the line shown. If the script is past a limit of LuaJIT, split the function or expression there.",
 	Symptoms: []string{`script load error`},
 })
 
@@ -28,39 +28,46 @@ var nilMethod = []string{`attempt to call method '\w+' \(a nil value\)`}
 
 var luaMethodMissing = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "lua-method-missing", Severity: fn.Error,
-	Summary:  "A Lua script uses a method or option that the chosen Istio's Envoy lacks.",
+	Summary:  "A Lua script fails at a method or option that Envoy lacks.",
 	Effect:   "Envoy logs the error and lets the request through, so an auth script fails open.",
-	Advice:   "Do without it, or target a newer Istio. Inside `pcall` this is a warning.",
+	Advice:   "Correct the name, or upgrade to the Istio version that has it.",
 	Symptoms: nilMethod,
 })
 
 var luaMethodReplaced = rewrite.Declare(^istio.LuaSendXFF.Set, fn.Rule{
 	Code: "lua-method-replaced", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "The chosen Istio lacks `timestampString` or the options table of `httpCall`. `TargetIstio` writes the exact equivalent in the older API.",
-	Effect:  "Envoy logs an error and lets the request through.",
-	Advice:  "Run `TargetIstio`.",
+	Summary: "A Lua script fails on an older Istio, which lacks `timestampString` or the options table of `httpCall`.",
+	Effect:  "Envoy logs the error and lets the request through.",
+	Advice:  "Run `meshpatch run target-istio`, which writes the exact equivalent in the older API.",
 })
 
 var luaMetadataHidden = rewrite.Declare(^istio.LuaMetadataOnRedirects.Set, fn.Rule{
 	Code: "lua-metadata-on-redirects", Severity: fn.Warning,
-	Summary: "A script from Istio 1.12 or later reads route metadata, which the chosen Istio hides on redirect and direct-response routes.",
-	Effect:  "On those routes the script finds no keys.",
-	Advice:  "Make sure that it does the safe thing without them.",
+	Summary: "A Lua script finds no route metadata on redirect and direct-response routes.",
+	Effect:  "The Envoy of this Istio version hides the metadata on those routes, so a check that depends on it is skipped.",
+	Advice:  "Make the script deny the request when `metadata():get()` returns nil.",
+})
+
+var luaAuthnGone = rewrite.Declare(^istio.AuthnFilter.Set, fn.Rule{
+	Code: "lua-authn-metadata-gone", Severity: fn.Warning,
+	Summary: "A Lua script no longer gets the caller's identity from `istio_authn`.",
+	Effect:  "Istio 1.21 removed that filter, so the script reads nil, and lets the request through if it then fails.",
+	Advice:  "Read the claims from the metadata of `envoy.filters.http.jwt_authn`.",
 })
 
 var luaNoHook = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "lua-no-hook", Severity: fn.Warning,
-	Summary:  "A Lua script has functions, but neither of the two that Envoy calls.",
-	Effect:   "The filter lets every request through.",
-	Advice:   "Check the spelling of `envoy_on_request`, and that it is not `local`.",
+	Summary:  "Envoy never calls a Lua script.",
+	Effect:   "It defines neither `envoy_on_request` nor `envoy_on_response`, so the filter lets every request through.",
+	Advice:   "Name the function `envoy_on_request` or `envoy_on_response`, and do not make it `local`.",
 	Symptoms: []string{`envoy_on_request\(\) function not found`},
 })
 
 var luaInlineCode = rewrite.Declare(^istio.LuaDefaultSourceCode.Set, fn.Rule{
 	Code: "lua-default-source-code", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A Lua filter lacks `inline_code`, which the chosen Istio requires. `TargetIstio` moves `default_source_code` there, or adds an empty script.",
-	Effect:   "istiod drops the field, and Envoy rejects the listener because the filter has no `inline_code`.",
-	Advice:   "Run `TargetIstio`.",
+	Summary:  "An older Istio rejects a Lua filter that has no `inline_code`.",
+	Effect:   "istiod drops `default_source_code`, and Envoy rejects the listener.",
+	Advice:   "Run `meshpatch run target-istio`, which moves the script to `inline_code`, or adds an empty one.",
 	Symptoms: []string{`LuaValidationError\.InlineCode`, `unknown field \\?"(default_source_code|defaultSourceCode)`},
 })
 
@@ -74,10 +81,13 @@ func checkScripts(p rewrite.Patch, o *envoy.Object) {
 		}
 		ported := parsed.Port(p.Minors.First())
 		for _, use := range ported.Missing {
-			if finding := script.Report(luaMethodMissing, use.Line, "%s", describeMissing(use, p.Minors)); use.Guarded {
-				finding.Severity = fn.Warning
+			rule := luaMethodMissing
+			if use.Guarded {
+				rule = luaFailsInPcall
 			}
+			script.Report(rule, use.Line, "%s", describeMissing(use, p.Minors))
 		}
+		reportFailures(script, parsed)
 		if len(ported.Changes) > 0 && !loadsAs(script, ported.Source) {
 			continue
 		}
@@ -99,16 +109,15 @@ func loadsAs(s rewrite.Script, rewritten string) bool {
 	return err == nil
 }
 
-// warnOfIdleParts finds what runs without an error on the target, and does nothing.
+// warnOfIdleParts finds what runs without an error, and does nothing.
 func warnOfIdleParts(s rewrite.Script, parsed *lua.Script) {
 	p := s.Patch
 	hidden := p.On(luaMetadataHidden)
 	if reads := parsed.MetadataReads(); len(reads) > 0 && hidden != 0 && p.From != 0 && !p.From.Meets(luaMetadataHidden.Targets) {
 		s.Report(luaMetadataHidden, reads[0].Line, "on Istio %s this finds no keys on redirect and direct-response routes", hidden)
 	}
-	if use, found := parsed.Literal(envoy.IstioAuthn); found && p.On(rewrite.AuthnGone) != 0 {
-		s.Report(rewrite.AuthnGone, use.Line, "on Istio %s nothing writes the metadata %s; read claims under %s instead", p.On(rewrite.AuthnGone), envoy.IstioAuthn, envoy.JWTFilter).
-			Severity = fn.Warning
+	if use, found := parsed.Literal(envoy.IstioAuthn); found && p.On(luaAuthnGone) != 0 {
+		s.Report(luaAuthnGone, use.Line, "on Istio %s nothing writes the metadata %s; read claims under %s instead", p.On(luaAuthnGone), envoy.IstioAuthn, envoy.JWTFilter)
 	}
 	request, response := parsed.Hooks()
 	if _, escapes := parsed.Unembeddable(); !request && !response && !escapes && parsed.DefinesFunctions() {
@@ -117,9 +126,9 @@ func warnOfIdleParts(s rewrite.Script, parsed *lua.Script) {
 }
 
 func describeMissing(use lua.Missing, minors istio.Set) string {
-	effect := "Envoy would log an error and let the request through"
+	effect := "Envoy logs an error and lets the request through"
 	if use.Guarded {
-		effect = "the pcall around it would fail"
+		effect = "the pcall around it fails"
 	}
 	if use.Since == 0 {
 		return fmt.Sprintf("no Envoy has %s, so %s%s", use.Name, effect, spell.Hint(use.Method, use.Methods))
@@ -129,7 +138,7 @@ func describeMissing(use lua.Missing, minors istio.Set) string {
 	if strings.Contains(use.Name, "httpCall()") {
 		instead = "pass the timeout as the fourth argument and asynchronous as the fifth"
 	}
-	return fmt.Sprintf("Istio %s lacks %s, which came in %s, so %s; %s, or target %s", minors&^istio.From(since), use.Name, since, effect, instead, since)
+	return fmt.Sprintf("Istio %s lacks %s, which came in %s, so %s; %s, or upgrade to Istio %s", minors&^istio.From(since), use.Name, since, effect, instead, since)
 }
 
 // useInlineCode adds the patch to inlined if its default script becomes inline_code.
@@ -158,7 +167,7 @@ func followInlineCode(p rewrite.Patch, o *envoy.Object, inlined *envoyfilter.Ind
 	if script.Node == nil || !slices.ContainsFunc(inlined.Meeting(p.Scope), func(other rewrite.Patch) bool { return other.Merges() != p.Merges() }) {
 		return
 	}
-	const cause = "a MERGE may bring this together with an inline_code that an older target needs, and Envoy rejects both in one filter"
+	const cause = "a MERGE may bring this together with an inline_code that an older Istio needs, and Envoy rejects both in one filter"
 	key := envoy.Key(o.Node, "default_source_code")
 	if !script.Readable || script.Text == "" {
 		p.Report(rewrite.ValueMalformed, key, "%s; write this script as inline_code", cause)
