@@ -1,47 +1,32 @@
 package yieldcontrollerfields
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
 const (
-	replaceOption = "Replace=true"
-	respectOption = "RespectIgnoreDifferences=true"
+	syncOptions      = "argocd.argoproj.io/sync-options"
+	serverSideOption = "ServerSideApply=true"
+	replaceOption    = "Replace=true"
+	respectOption    = "RespectIgnoreDifferences=true"
 )
 
 var respectAdded = rules.Add(fn.Rule{
 	Code: "yield-respect-added", Severity: fn.Info, Unfixed: fn.Warning,
-	Summary: "An Argo CD Application lacks the sync option `RespectIgnoreDifferences=true`.",
-	Effect:  "`ignoreDifferences` only hides the difference, and a sync still overwrites the field.",
-	Advice:  "Run `yield-controller-fields applier=argocd`. The option also applies to the Application's other ignore rules.",
+	Summary: "An Argo CD sync overwrites the fields that the Application ignores.",
+	Effect:  "Without the sync option `RespectIgnoreDifferences=true`, `ignoreDifferences` only hides the difference.",
+	Advice:  "Add `RespectIgnoreDifferences=true` to `syncPolicy.syncOptions`. It applies to all of the Application's ignore rules.",
 })
-
-func argoApplications(pass *fn.Pass) []*manifest.Resource {
-	return pass.Select("argoproj.io", "Application", "ApplicationSet")
-}
-
-// specOf returns the spec of an Application or a Kustomization, or of an ApplicationSet's template.
-func specOf(r *manifest.Resource) *node.Node {
-	if r.Kind() == "ApplicationSet" {
-		return node.Get(r.Root(), "spec", "template", "spec")
-	}
-	return node.Get(r.Root(), "spec")
-}
-
-func hasOption(app *manifest.Resource, option string) bool {
-	return slices.Contains(node.Texts(specOf(app), "syncPolicy", "syncOptions"), option)
-}
 
 // asksForReplace reports whether a resource tells Argo CD to replace it.
 func asksForReplace(r *manifest.Resource) bool {
-	const options = "argocd.argoproj.io/sync-options"
-	return r.Mentions(options) && strings.Contains(r.Annotation(options), replaceOption)
+	return r.Mentions(syncOptions) && strings.Contains(r.Annotation(syncOptions), replaceOption)
 }
 
 // argoRules indexes ignoreDifferences by the name that each rule is for, or "".
@@ -53,21 +38,45 @@ func (known argoRules) add(rules ...*node.Node) {
 	}
 }
 
-// ignores reports whether a rule names the field by a JSON pointer or a jq path, for its list item or for all.
+// ignores reports whether a rule names the field by a JSON pointer, a jq path or its field manager.
 func (known argoRules) ignores(c claim) bool {
 	covers := func(rule *node.Node) bool {
 		namespace := node.Text(rule, "namespace")
 		return matches(node.Text(rule, "group"), c.resource.Identity().Group()) && matches(node.Text(rule, "kind"), c.resource.Kind()) &&
 			(namespace == "" || namespace == liveNamespace(c.resource)) &&
-			(slices.Contains(node.Texts(rule, "jsonPointers"), c.pointer) || slices.ContainsFunc(node.Texts(rule, "jqPathExpressions"), c.isNamedBy))
+			(slices.ContainsFunc(node.Texts(rule, "jsonPointers"), c.isWithin) || slices.ContainsFunc(node.Texts(rule, "jqPathExpressions"), c.isNamedBy) ||
+				slices.Contains(node.Texts(rule, "managedFieldsManagers"), c.manager))
 	}
 	return slices.ContainsFunc(known[c.resource.Name()], covers) || slices.ContainsFunc(known[""], covers)
 }
 
-var jqChoice = regexp.MustCompile(`\? \| select\(\.\w+ == (\d+|"[^"\\]*")\) \| |\?`)
+var configMapKind = mesh.Kind{Name: "ConfigMap"}
 
-func (c claim) isNamedBy(expression string) bool {
-	return expression == c.jq || strings.ReplaceAll(expression, "?", "") == jqChoice.ReplaceAllString(c.jq, "")
+// clusterWideRules returns the ignore rules in Argo CD's own settings, which hold for every Application.
+func clusterWideRules(pass *fn.Pass) []*node.Node {
+	var found []*node.Node
+	for _, r := range pass.Mesh.Named(configMapKind, "", "argocd-cm") {
+		for key, text := range node.Fields(r.Root(), "data") {
+			subject, isRule := strings.CutPrefix(key, "resource.customizations.ignoreDifferences.")
+			if !isRule {
+				continue
+			}
+			rule, err := manifest.ParseText(node.Text(text))
+			if err != nil || !node.IsMap(rule) {
+				continue
+			}
+			group, kind, hasGroup := strings.Cut(subject, "_")
+			if subject == "all" {
+				group, kind = "*", "*"
+			} else if !hasGroup {
+				group, kind = "", subject
+			}
+			node.Set(rule, "group", node.String(group))
+			node.Set(rule, "kind", node.String(kind))
+			found = append(found, rule)
+		}
+	}
+	return found
 }
 
 // argoIgnorer returns a function that adds the fields of one resource to an Application's spec.
@@ -100,13 +109,13 @@ func argoIgnorer(spec *node.Node) ignorer {
 	}
 }
 
-func (y *yielder) respectIgnores(app *manifest.Resource) {
-	changed, err := setRespect(specOf(app))
+func (y *yielder) respectIgnores(app *deployer) {
+	changed, err := setRespect(app.spec)
 	switch {
 	case err != nil:
-		y.pass.Report(fn.Malformed, fn.At(app, specOf(app)), "cannot add %s: %v", respectOption, err)
+		y.pass.Report(fn.Malformed, fn.At(app.Resource, app.spec), "cannot add %s: %v", respectOption, err)
 	case changed:
-		y.pass.Report(respectAdded, fn.At(app, node.Get(specOf(app), "syncPolicy", "syncOptions")),
+		y.pass.Report(respectAdded, fn.At(app.Resource, node.Get(app.spec, "syncPolicy", "syncOptions")),
 			"without %s, a sync overwrites ignored fields", respectOption).Changed("set it, for all of its ignore rules")
 	}
 }

@@ -15,6 +15,10 @@ type entry struct {
 	cost string
 	// healsAtOnce means that the controller restores the field as soon as it is wiped.
 	healsAtOnce bool
+	// addsField means that the controller writes the field, inside a list, even where the manifest leaves it out.
+	addsField bool
+	// manager is the controller's name in managedFields, if it is known.
+	manager string
 	// otherwise is a further way out for a field that has to stay.
 	otherwise string
 }
@@ -42,7 +46,7 @@ var istioFailurePolicy = &entry{
 		Group: admission, Kind: validating, Writer: "istiod", Action: ignore,
 		Fields: []string{"webhooks[name=*validation.istio.io].failurePolicy"},
 	},
-	when: patchedByIstiod, settled: node.String("Fail"),
+	when: patchedByIstiod, settled: node.String("Fail"), healsAtOnce: true, manager: "pilot-discovery",
 	otherwise: "once the mesh is installed, set istioFailurePolicy: fail",
 }
 
@@ -97,11 +101,11 @@ var catalogue = []*entry{
 		Group: "apiregistration.k8s.io", Kind: "APIService", Writer: caInjector, Action: dropEmpty, Fields: []string{"spec.caBundle"},
 	}},
 
-	{when: aggregates, healsAtOnce: true, Rule: Rule{
+	{when: aggregates, healsAtOnce: true, manager: "clusterrole-aggregation-controller", Rule: Rule{
 		Group: "rbac.authorization.k8s.io", Kind: "ClusterRole", Writer: "the role aggregation controller", Action: drop,
 		Fields: []string{"rules"},
 	}},
-	{kinds: []string{"Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Rollout"}, when: autoscaled, Rule: Rule{
+	{kinds: []string{"Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Rollout"}, when: autoscaled, manager: "kube-controller-manager", Rule: Rule{
 		Writer: "the autoscaler", Action: drop, Fields: []string{"spec.replicas"},
 	}, cost: "the next apply may scale it to 1 until the autoscaler reacts, so after client-side applies first remove replicas with `kubectl apply edit-last-applied`"},
 	{when: mentions("cloud.google.com/neg"), Rule: Rule{

@@ -2,6 +2,7 @@ package yieldcontrollerfields
 
 import (
 	"cmp"
+	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
@@ -11,7 +12,8 @@ import (
 var fieldAbsent = rules.Add(fn.Rule{
 	Code: "yield-field-absent", Severity: fn.Info,
 	Summary: "One of your rules names a field that none of its resources has.",
-	Advice:  "Nothing, if the field was dropped earlier. Otherwise check the path's spelling.",
+	Effect:  "If the path is misspelt, the real field is still reverted by each apply.",
+	Advice:  "Check the path's spelling, unless the field was dropped earlier.",
 })
 
 // claim is one field of one resource that a controller writes.
@@ -23,6 +25,17 @@ type claim struct {
 
 // place points at the field, or at the resource if it lacks the field.
 func (c claim) place() fn.Place { return fn.At(c.resource, c.value) }
+
+// fieldsOf names the fields in a message that points at the first.
+func fieldsOf(claims []claim) string {
+	switch {
+	case claims[0].value == nil:
+		return labelsOf(claims)
+	case len(claims) == 1:
+		return "this field"
+	}
+	return "this field and " + labelsOf(claims[1:])
+}
 
 // matcher is an entry made ready for one kind.
 type matcher struct {
@@ -59,16 +72,20 @@ func findClaims(pass *fn.Pass, config *Config, replaces func(*manifest.Resource)
 			byKind[kind] = append(byKind[kind], newMatcher(e, kind))
 		}
 	}
+	byName := map[[2]string][]*matcher{}
+	for _, e := range rolloutEntries(pass) {
+		byName[[2]string{e.Kind, e.Name}] = append(byName[[2]string{e.Kind, e.Name}], newMatcher(e, e.Kind))
+	}
 
 	in := survey(pass)
 	var claims []claim
 	for _, r := range pass.All() {
 		id, claimed := r.Identity(), map[string]bool{}
-		for _, m := range byKind[id.Kind] {
+		for _, m := range slices.Concat(byKind[id.Kind], byName[[2]string{id.Kind, id.Name}]) {
 			if !m.rule.selects(r, id) || m.when != nil && !m.when(in, r) {
 				continue
 			}
-			for _, each := range m.claimsOn(r, m.Action == freeze || replaces(r)) {
+			for _, each := range m.claimsOn(r, m.Action == freeze || m.addsField || replaces(r)) {
 				if !claimed[each.pointer] {
 					claimed[each.pointer], claims = true, append(claims, each)
 				}

@@ -37,7 +37,7 @@ type Config struct {
 	IstioFailurePolicy string   `json:"istioFailurePolicy,omitempty" enum:"keep,fail" doc:"keep (the default) ships Istio's validators with Ignore, which a first install needs. fail ships the Fail that istiod sets once it runs."`
 	Freeze             bool     `json:"freeze,omitempty" doc:"For flux and configsync: never update a webhook configuration that has a field which cannot be dropped."`
 	CreateOnly         bool     `json:"createOnly,omitempty" doc:"The applier replaces whole objects, so protect the fields that the manifests leave out too."`
-	Applications       []string `json:"applications,omitempty" doc:"The Argo CD Applications or Flux Kustomizations in the input that get the ignore rules, as name or namespace/name. Omitted means the one Application."`
+	Applications       []string `json:"applications,omitempty" doc:"The Argo CD Applications, Flux Kustomizations or HelmReleases in the input that get the ignore rules, as name or namespace/name. Omitted means the one Application."`
 	Rules              []Rule   `json:"rules,omitempty" doc:"Fields that your own controllers write. They go before the built-in catalogue."`
 	Optional           bool     `json:"optional,omitempty" doc:"A rule or application that matches nothing is no error."`
 }
@@ -73,18 +73,6 @@ func (c *Config) applier() string { return cmp.Or(c.Applier, kubectl) }
 // Run yields every field that a rule or the catalogue names.
 func (c *Config) Run(pass *fn.Pass) {
 	y := newYielder(pass, c)
-	for _, each := range findClaims(pass, c, y.replaces) {
-		y.yield(each)
-	}
-	y.finish()
-}
-
-// check assumes kubectl, unless the input holds one Application, and that is known to replace objects.
-func check(pass *fn.Pass, _ fn.CheckOptions) {
-	config := &Config{}
-	if apps := argoApplications(pass); len(apps) == 1 && (hasOption(apps[0], replaceOption) || slices.ContainsFunc(pass.All(), asksForReplace)) {
-		config.Applier = argoCD
-	}
-	config.Run(pass)
-	pass.Suggest(config)
+	y.homes = y.findHomes()
+	y.run()
 }

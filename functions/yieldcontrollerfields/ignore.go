@@ -15,51 +15,58 @@ import (
 
 var ignoreAdded = rules.Add(fn.Rule{
 	Code: "yield-ignore-added", Severity: fn.Info, Unfixed: fn.Warning,
-	Summary: "An Argo CD Application or a Flux Kustomization lacks the rule that leaves a controller's field alone.",
-	Effect:  "The object shows as out of sync, and each sync reverts the field.",
-	Advice:  "Run `yield-controller-fields` with your `applier`, which adds the rule.",
+	Summary: "Argo CD or Flux keeps reverting what a controller writes.",
+	Effect:  "The resource never stays in sync. A canary's traffic jumps back to the weights in Git, and Istio's validator flips between `Ignore` and `Fail`.",
+	Advice:  "Run `meshpatch run yield-controller-fields` with your `applier`, which adds an ignore rule for those fields alone.",
+	Symptoms: []string{
+		`(webhook ?configuration|failurePolicy).*Out.?Of.?Sync|Out.?Of.?Sync.*(webhook ?configuration|failurePolicy)`,
+		`(rollout|canary).*(weights?|VirtualService).*(revert|reset|flap|Out.?Of.?Sync)`, `(revert|reset|Out.?Of.?Sync).*(VirtualService|canary).*weight`,
+		`conflicts? with "rollouts-controller"`,
+	},
 })
 
 var webhookReplaced = rules.Add(fn.Rule{
 	Code: "yield-webhook-replaced", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "Each sync replaces a webhook configuration that a controller completes on the cluster.",
-	Effect:  "The webhook loses its CA bundle or its rules, and fails every call or intercepts nothing until the controller writes them again.",
-	Advice:  "Run `yield-controller-fields` with your `applier`, which adds an ignore rule.",
+	Summary: "Each sync wipes a webhook's CA bundle or rules.",
+	Effect:  "The sync replaces the whole configuration, so the webhook fails every call or intercepts nothing until its controller writes them again.",
+	Advice:  "Run `meshpatch run yield-controller-fields` with your `applier`, which adds an ignore rule.",
 })
 
 var ignoreToPaste = rules.Add(fn.Rule{
 	Code: "yield-ignore-needed", Severity: fn.Warning,
-	Summary:  "A field needs an ignore rule, and the Application or Kustomization to hold it is not in the input.",
-	Effect:   "Until the rule is there, each sync reverts the field.",
-	Advice:   "Run `yield-controller-fields` with your `applier`, and paste the block that it prints. A plugin cannot do it: Argo CD reads these settings only from the Application.",
+	Summary:  "Each sync reverts a controller's field until you add an ignore rule.",
+	Effect:   "The rule belongs in an Application or Flux object that meshpatch cannot edit here. Argo CD reads it only from the Application, so a plugin cannot add it either.",
+	Advice:   "Paste the block that `meshpatch run yield-controller-fields` prints into the Application or Kustomization.",
 	Symptoms: []string{`(webhook ?configuration|failurePolicy).*Out ?Of ?Sync|Out ?Of ?Sync.*(webhook ?configuration|failurePolicy)`},
 })
 
 var applicationUnclear = rules.Add(fn.Rule{
 	Code: "yield-application-unclear", Severity: fn.Error,
-	Summary: "The input holds several Argo CD Applications, and the config does not say which one deploys these resources.",
-	Advice:  "Name it in `applications`.",
+	Summary: "It is not clear which Argo CD Application should get the ignore rule.",
+	Effect:  "A rule in the wrong Application protects nothing.",
+	Advice:  "Set `applications` to the one that deploys these resources.",
 })
+
+// editable returns the applier's objects that are in the input.
+func (y *yielder) editable() []*deployer {
+	return slices.DeleteFunc(slices.Clone(y.deployers.all), func(d *deployer) bool {
+		return d.applier != y.config.applier() || !y.pass.Mesh.InInput(d.Resource)
+	})
+}
 
 // findHomes returns the objects that are to hold the ignore rules.
 // A Flux Kustomization has to be named, since Flux before kustomize-controller 1.9 rejects the field.
-func (y *yielder) findHomes() []*manifest.Resource {
-	var candidates []*manifest.Resource
-	kind := "Application"
-	switch y.config.applier() {
-	case argoCD:
-		candidates = y.apps
-		if len(y.config.Applications) == 0 && len(candidates) == 1 {
-			return candidates
-		}
-	case flux:
-		kind = "Kustomization"
-		candidates = y.kustomizations
+func (y *yielder) findHomes() []*deployer {
+	candidates, kind := y.editable(), "Application"
+	if y.config.applier() == flux {
+		kind = "Kustomization, or HelmRelease with drift detection,"
+	} else if len(y.config.Applications) == 0 && len(candidates) == 1 {
+		return candidates
 	}
-	var homes []*manifest.Resource
+	var homes []*deployer
 	for _, name := range y.config.Applications {
-		named := slices.DeleteFunc(slices.Clone(candidates), func(r *manifest.Resource) bool {
-			return name != r.Name() && name != r.Namespace()+"/"+r.Name()
+		named := slices.DeleteFunc(slices.Clone(candidates), func(d *deployer) bool {
+			return name != d.Name() && name != d.Namespace()+"/"+d.Name()
 		})
 		if len(named) == 0 && !y.config.Optional {
 			y.pass.Report(fn.TargetMissing, fn.Place{}, "the input has no %s named %q%s", kind, name, spell.Hint(name, namesOf(candidates)))
@@ -69,18 +76,44 @@ func (y *yielder) findHomes() []*manifest.Resource {
 	return homes
 }
 
+// homesOf returns the homes that deploy r. If nothing shows which do, the user's choice stands: all of them.
+func (y *yielder) homesOf(r *manifest.Resource) []*deployer {
+	if len(y.homes) == 0 {
+		return nil
+	}
+	own := slices.DeleteFunc(slices.Clone(y.deployers.of(r)), func(d *deployer) bool { return !slices.Contains(y.homes, d) })
+	if len(own) == 0 && !y.pass.Checking {
+		return y.homes
+	}
+	return own
+}
+
 func (y *yielder) writeIgnores() {
 	switch {
 	case len(y.ignored) == 0 || y.pass.Failed():
 	case len(y.homes) > 0:
-		for _, home := range y.homes {
-			y.writeInto(home)
+		byHome := map[*deployer][]claim{}
+		for _, c := range y.ignored {
+			for _, home := range y.homesOf(c.resource) {
+				byHome[home] = append(byHome[home], c)
+			}
 		}
-	case y.config.applier() == argoCD && len(y.config.Applications) == 0 && len(y.apps) > 1:
+		for _, home := range y.homes {
+			switch claims := byHome[home]; {
+			case len(claims) == 0:
+			case y.pass.Mesh.InInput(home.Resource):
+				y.writeInto(home, claims)
+			default:
+				y.printBlock(home.String(), home.Kind(), claims)
+			}
+		}
+	case y.config.applier() == flux:
+		y.printBlock("the Flux Kustomization (kustomize-controller 1.9 or later), or name that in applications, or set freeze: true", "", y.ignored)
+	case len(y.config.Applications) == 0 && len(y.editable()) > 1:
 		y.pass.Report(applicationUnclear, y.ignored[0].place(),
-			"this needs an ignore rule; set applications to the one that deploys it: %s", strings.Join(namesOf(y.apps), ", "))
+			"this needs an ignore rule; set applications to the one that deploys it: %s", strings.Join(namesOf(y.editable()), ", "))
 	default:
-		y.printBlock()
+		y.printBlock("the Argo CD Application, if it is not there yet", "", y.ignored)
 	}
 }
 
@@ -94,18 +127,18 @@ func (y *yielder) ignorerFor(spec *node.Node) ignorer {
 	return fluxIgnorer(spec)
 }
 
-func (y *yielder) writeInto(home *manifest.Resource) {
-	spec := specOf(home)
+func (y *yielder) writeInto(home *deployer, ignored []claim) {
+	spec := home.spec
 	add := y.ignorerFor(spec)
-	for _, claims := range byResource(y.ignored) {
+	for _, claims := range byResource(ignored) {
 		changed, err := add(claims)
 		if err != nil {
-			y.pass.Report(fn.Malformed, fn.At(home, spec), "cannot add an ignore rule: %v", err)
+			y.pass.Report(fn.Malformed, fn.At(home.Resource, spec), "cannot add an ignore rule: %v", err)
 			return
 		}
 		if changed {
-			y.pass.Report(y.ruleFor(claims[0]), claims[0].place(), "%s writes %s, and each sync would undo that", claims[0].Writer, labelsOf(claims)).
-				Changed("added an ignore rule to %s", home)
+			y.pass.Report(y.ruleFor(claims[0]), claims[0].place(), "%s has no ignore rule, so each sync reverts what %s writes to %s", home.Resource, claims[0].Writer, fieldsOf(claims)).
+				Changed("added one")
 		}
 	}
 	if y.config.applier() == argoCD {
@@ -120,21 +153,19 @@ func (y *yielder) ruleFor(c claim) *fn.Rule {
 	return ignoreAdded
 }
 
-func (y *yielder) printBlock() {
-	spec := node.Map()
+// printBlock gives the rules to paste into a home of some kind that is not in the input.
+func (y *yielder) printBlock(home, kind string, ignored []claim) {
+	root := node.Map()
+	path := map[string][]string{"ApplicationSet": {"template", "spec"}, helmRelease: {"driftDetection"}}[kind]
+	spec, _ := node.EnsureMap(root, append([]string{"spec"}, path...)...) // an empty map has no field of the wrong shape
 	add := y.ignorerFor(spec)
-	home := "the Flux Kustomization (kustomize-controller 1.9 or later), or name that in applications, or set freeze: true"
-	if y.config.applier() == argoCD {
-		home = "the Argo CD Application, if it is not there yet"
-	}
-	for _, claims := range byResource(y.ignored) {
-		_, _ = add(claims) // an empty map has no field of the wrong shape
+	for _, claims := range byResource(ignored) {
+		_, _ = add(claims)
 	}
 	if y.config.applier() == argoCD {
 		_, _ = setRespect(spec)
 	}
-	block := yaml.NewRNode(node.Map(node.Entry("spec", spec))).MustString()
-	y.pass.Report(ignoreToPaste, y.ignored[0].place(), "each sync reverts what controllers write; add this to %s:\n%s", home, strings.TrimSpace(block))
+	y.pass.Report(ignoreToPaste, ignored[0].place(), "each sync reverts what controllers write; add this to %s:\n%s", home, strings.TrimSpace(yaml.NewRNode(root).MustString()))
 }
 
 // liveNamespace is the namespace to find r by, or "" for any. Appliers clear a stray one on a cluster-scoped object.
@@ -185,7 +216,7 @@ func addMissing(m *node.Node, key string, texts []string) (bool, error) {
 	return len(list.Content) > before, nil
 }
 
-func namesOf(resources []*manifest.Resource) []string {
+func namesOf(resources []*deployer) []string {
 	var names []string
 	for _, r := range resources {
 		names = append(names, r.Name())

@@ -11,21 +11,22 @@ import (
 
 var frozen = rules.Add(fn.Rule{
 	Code: "yield-frozen", Severity: fn.Info,
-	Summary: "An object was marked for Flux or Config Sync to create and never update.",
-	Advice:  "Upgrades and namespace moves no longer reach it. Delete it from the cluster to have it created afresh.",
+	Summary: "An object is now created once and never updated.",
+	Effect:  "Upgrades and namespace moves no longer reach it.",
+	Advice:  "When you upgrade or move it, delete it from the cluster so that Flux or Config Sync creates it afresh.",
 })
 
 var stillReverted = rules.Add(fn.Rule{
 	Code: "yield-still-reverted", Severity: fn.Warning,
-	Summary:  "A field that a controller writes has to stay in the manifest, and the applier cannot be told to leave it alone.",
-	Effect:   "Each apply reverts the field until the controller writes it again, or fails with a conflict when server-side.",
+	Summary:  "Each apply reverts a controller's field, and this applier has no ignore rules.",
+	Effect:   "The field is wrong until the controller writes it again, and a server-side apply fails with a conflict.",
 	Advice:   "For Istio's validators, set `istioFailurePolicy: fail` once the mesh is installed. Under Config Sync, `freeze: true` also works.",
 	Symptoms: []string{`conflicts? with "[^"]+"[\s\S]*\.failurePolicy`},
 })
 
 var replaceWipes = rules.Add(fn.Rule{
 	Code: "yield-replace-wipes", Severity: fn.Warning,
-	Summary:  "A controller completes this object on the cluster, and the applier may replace it whole.",
+	Summary:  "Replacing this object wipes what its controller wrote.",
 	Effect:   "A replace wipes the controller's fields even though the manifest leaves them out. A webhook then intercepts nothing, or fails every call.",
 	Advice:   "Update it with `kubectl apply` or only create it. For Argo CD, Flux and Config Sync, set `applier` and `createOnly: true`.",
 	Symptoms: []string{webhookWiped},
@@ -53,7 +54,7 @@ var freezable = []string{mutating, validating, "Secret", "ClusterRole", "APIServ
 
 // replaces reports whether r is applied whole, so that leaving a field out does not protect it.
 func (y *yielder) replaces(r *manifest.Resource) bool {
-	return y.replacesAll || asksForReplace(r)
+	return y.config.CreateOnly || asksForReplace(r) || slices.ContainsFunc(y.homesOf(r), func(d *deployer) bool { return d.hasOption(replaceOption) })
 }
 
 func (y *yielder) alreadyProtected(c claim) bool {
@@ -68,7 +69,7 @@ func (y *yielder) freezes(c claim) bool {
 
 // canProtect reports whether the field can stay without being reverted.
 func (y *yielder) canProtect(c claim) bool {
-	return y.config.applier() == argoCD || len(y.homes) > 0 || y.freezes(c)
+	return y.config.applier() == argoCD && !y.pass.Checking || len(y.homesOf(c.resource)) > 0 || y.freezes(c)
 }
 
 // protect uses what the applier offers for a field that omission does not protect.
@@ -76,7 +77,7 @@ func (y *yielder) protect(c claim) {
 	switch applier := y.config.applier(); {
 	case y.freezes(c):
 		y.freeze(c, freezeMarks[applier])
-	case applier == argoCD || applier == flux:
+	case (applier == argoCD || applier == flux) && (!y.pass.Checking || len(y.homesOf(c.resource)) > 0):
 		y.ignored = append(y.ignored, c)
 	default:
 		y.exposed = append(y.exposed, c)
@@ -107,8 +108,13 @@ func (y *yielder) finish() {
 				claims[0].Writer, labelsOf(claims))
 			continue
 		}
-		for _, c := range claims {
-			y.pass.Report(stillReverted, c.place(), "%s writes this field, but it has to stay, and each apply reverts it; %s", c.Writer, y.waysOut(c))
+		for rest := claims; len(rest) > 0; {
+			c, count := rest[0], 1
+			for count < len(rest) && rest[count].entry == c.entry {
+				count++
+			}
+			y.pass.Report(stillReverted, c.place(), "each apply reverts what %s writes to %s, which cannot be dropped; %s", c.Writer, fieldsOf(rest[:count]), y.waysOut(c))
+			rest = rest[count:]
 		}
 	}
 	y.reportOldKnative()
@@ -136,9 +142,9 @@ func (y *yielder) reportOldKnative() {
 		}
 		steps, _ := parsePath(ownHook + ".rules")
 		for _, at := range steps.find(r.Root()) {
-			if !y.alreadyProtected(claim{spot: at, resource: r}) {
+			if !y.alreadyProtected(claim{&entry{}, at, r}) {
 				y.pass.Report(replaceWipes, fn.At(r, nil),
-					"%s fills in the rules and caBundle, and an applier that replaces objects wipes them, as the Knative operator of this time did; "+
+					"%s fills in the rules and caBundle, and an applier that replaces objects wipes them, as older Knative operators do; "+
 						"use kubectl apply, or run yield-controller-fields with your applier and createOnly=true", knativeWebhook)
 			}
 		}

@@ -2,11 +2,9 @@ package yieldcontrollerfields
 
 import (
 	"encoding/base64"
-	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -15,9 +13,9 @@ const webhookWiped = `(wip|overwrit|reset|revert).*(webhook ?configuration|caBun
 
 var fieldDropped = rules.Add(fn.Rule{
 	Code: "yield-field-declared", Severity: fn.Info, Unfixed: fn.Warning,
-	Summary: "A manifest declares a field that a controller writes.",
-	Effect:  "Each apply wipes the controller's value until it is written again, or fails with a conflict when server-side.",
-	Advice:  "Run `yield-controller-fields`, which drops the field.",
+	Summary: "Each apply wipes a field that a controller writes.",
+	Effect:  "The controller's value is gone until it is written again, and a server-side apply fails with a conflict.",
+	Advice:  "Run `meshpatch run yield-controller-fields`, which drops the field from the manifest.",
 	Symptoms: []string{
 		`conflicts? with "[^"]+"[\s\S]*\.(caBundle|rules)\b`, `failed calling webhook.*x509: certificate signed by unknown authority`, `KNV2005`,
 		`caBundle: Invalid value`, `(caBundle|aggregat).*Out ?Of ?Sync|Out ?Of ?Sync.*caBundle`, webhookWiped,
@@ -26,65 +24,81 @@ var fieldDropped = rules.Add(fn.Rule{
 
 var droppedAtCost = rules.Add(fn.Rule{
 	Code: "yield-drop-has-cost", Severity: fn.Warning, Unfixed: fn.Warning,
-	Summary:  "A manifest declares a field that a controller writes, and dropping it has a one-time cost.",
-	Effect:   "Each apply reverts the controller's value, or fails with a conflict when server-side.",
-	Advice:   "Run `yield-controller-fields` with your `applier`. Argo CD can be told to ignore a webhook's `rules`, which then stay; give check the Application too, so that it sees that.",
+	Summary:  "Each apply reverts a workload's replicas or a Knative webhook's rules.",
+	Effect:   "Dropping the field ends that, at a one-time cost: the workload may scale to 1 until its autoscaler reacts, and on a first install Knative objects escape the webhook until it starts.",
+	Advice:   "Run `meshpatch run yield-controller-fields` with your `applier`. Under Argo CD or Flux it keeps a webhook's `rules` and has them ignored.",
 	Symptoms: []string{`conflicts? with "[^"]+"[\s\S]*\.spec\.replicas`, `conflicts? with "[^"]+"[\s\S]*knative\.dev"\]\.rules`, webhookWiped},
 })
 
 var valueKept = rules.Add(fn.Rule{
 	Code: "yield-value-kept", Severity: fn.Info,
-	Summary: "A field that a controller may write holds real content, such as a CA bundle, and was left as it is.",
-	Advice:  "If it is a leftover from an export, remove it yourself. With a CA of your own, nothing would restore it.",
+	Summary: "A field that a controller may write was kept, since it holds a real value.",
+	Effect:  "Each apply puts this value back over the controller's.",
+	Advice:  "If it is left over from an export, remove it. Keep it if the CA is your own, since nothing would restore it.",
 })
 
 var dropRefused = rules.Add(fn.Rule{
 	Code: "yield-drop-refused", Severity: fn.Error,
-	Summary: "One of your rules would drop a real CA bundle, a Gateway's servers or a pinned node port.",
-	Effect:  "The resource would stop working, and nothing would restore it.",
-	Advice:  "Use the action `drop-empty` or `ignore`.",
+	Summary: "One of your rules would drop something that nothing restores.",
+	Effect:  "Without its real CA bundle, servers or pinned node port, the resource stops working.",
+	Advice:  "Change the rule's action to `drop-empty` or `ignore`.",
 })
 
 var policySet = rules.Add(fn.Rule{
 	Code: "yield-failure-policy-set", Severity: fn.Info,
-	Summary: "An Istio validator now ships the `failurePolicy: Fail` that istiod would set.",
-	Advice:  "On a first install, Istio resources are refused until istiod is ready, so the applier has to retry.",
+	Summary: "An Istio validator now ships `failurePolicy: Fail`, as istiod would set it.",
+	Effect:  "On a first install, Istio resources are refused until istiod is ready.",
+	Advice:  "Have your applier retry, or install istiod in an earlier wave.",
 })
 
-// yielder settles the claims of one run.
+// yielder settles the claims of one pass.
 type yielder struct {
 	pass   *fn.Pass
 	config *Config
-	// apps and kustomizations are all that the input holds, and homes those that get the ignore rules.
-	apps           []*manifest.Resource
-	kustomizations []*manifest.Resource
-	homes          []*manifest.Resource
-	// argoRules and fluxRules are the ignore rules that are in effect before the run.
-	argoRules argoRules
-	fluxRules fluxRules
-	// replacesAll means that the applier replaces every object, and reconciles that the input shows one which keeps applying.
-	replacesAll, reconciles bool
+	// homes are the deployers that get the ignore rules.
+	deployers *deployers
+	homes     []*deployer
+	// argoRules and fluxRules are the ignore rules that keep a sync from a field, and hiddenFromDiff all of Argo CD's, before any edit.
+	argoRules, hiddenFromDiff argoRules
+	fluxRules                 fluxRules
+	// reconciles means that the input shows an applier which keeps applying.
+	reconciles bool
 	// ignored and exposed hold the claims that get an ignore rule, and those that the applier offers nothing for.
 	ignored, exposed []claim
 }
 
 func newYielder(pass *fn.Pass, config *Config) *yielder {
-	y := &yielder{
-		pass: pass, config: config, apps: argoApplications(pass), kustomizations: pass.Select(fluxGroup, "Kustomization"),
-		argoRules: argoRules{}, fluxRules: fluxRules{},
-	}
-	y.homes = y.findHomes()
-	y.replacesAll = config.CreateOnly || slices.ContainsFunc(y.homes, func(home *manifest.Resource) bool { return hasOption(home, replaceOption) })
-	y.reconciles = len(y.apps)+len(y.kustomizations)+len(pass.Select("configsync.gke.io", "RootSync", "RepoSync")) > 0
-	for _, app := range y.apps {
-		if hasOption(app, respectOption) {
-			y.argoRules.add(node.Items(specOf(app), "ignoreDifferences")...)
+	y := &yielder{pass: pass, config: config, deployers: findDeployers(pass), argoRules: argoRules{}, hiddenFromDiff: argoRules{}, fluxRules: fluxRules{}}
+	y.reconciles = len(y.deployers.all)+len(pass.Select("configsync.gke.io", "RootSync", "RepoSync")) > 0
+	respected := false
+	for _, d := range y.deployers.all {
+		y.fluxRules.add(node.Items(d.spec, "ignore")...)
+		y.hiddenFromDiff.add(node.Items(d.spec, "ignoreDifferences")...)
+		if d.hasOption(respectOption) {
+			respected = true
+			y.argoRules.add(node.Items(d.spec, "ignoreDifferences")...)
 		}
 	}
-	for _, kustomization := range y.kustomizations {
-		y.fluxRules.add(node.Items(specOf(kustomization), "ignore")...)
+	if len(y.deployers.all) > 0 {
+		shared := clusterWideRules(pass)
+		if y.hiddenFromDiff.add(shared...); respected {
+			y.argoRules.add(shared...)
+		}
 	}
 	return y
+}
+
+func (y *yielder) run() {
+	// Defaults come first, since a Rollout may claim a weight that is written here.
+	if y.config.applier() == argoCD {
+		for _, r := range y.diffedWithDefaults() {
+			y.spellDefaults(r)
+		}
+	}
+	for _, each := range findClaims(y.pass, y.config, y.replaces) {
+		y.yield(each)
+	}
+	y.finish()
 }
 
 func (y *yielder) yield(c claim) {
@@ -96,15 +110,14 @@ func (y *yielder) yield(c claim) {
 		return
 	}
 	switch {
-	case c.value == nil:
-	case node.Equal(c.value, c.settled):
+	case c.value == nil && !c.addsField:
+	case c.settled != nil && node.Equal(c.value, c.settled):
 		return
 	case c.Action == dropEmpty && !isPlaceholder(c.value):
 		y.pass.Report(valueKept, c.place(), "%s may write this field, but it holds a real value, so it stays", c.Writer)
 		return
 	case c.Action == ignore || c.Action == freeze || c.Action == ignoreOrDrop && y.canProtect(c):
-		// Check leaves these out: projects ship them on purpose, and the remedy depends on the applier.
-		if !y.pass.Checking || y.replaces(c.resource) {
+		if !y.pass.Checking || y.worthProtecting(c) {
 			y.protect(c)
 		}
 		return
@@ -119,7 +132,7 @@ func (y *yielder) yield(c claim) {
 
 // isHarmless is true of an empty field that the controller fills again at once. It troubles only an applier that keeps reconciling.
 func (y *yielder) isHarmless(c claim) bool {
-	return c.healsAtOnce && isPlaceholder(c.value) && !y.reconciles
+	return c.healsAtOnce && c.Action == drop && isPlaceholder(c.value) && !y.reconciles
 }
 
 func (y *yielder) setFail(c claim) {

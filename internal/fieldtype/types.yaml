@@ -64,7 +64,10 @@ shared:
   meshConfig: *meshConfig
   gateways: {istio-ingressgateway: {type: scalar, labels: *labels, serviceAnnotations: *labels, ports: *servicePorts}}
 - &application
-  syncPolicy: {syncOptions: *texts}
+  source: &applicationSource {path: scalar, chart: scalar, helm: {releaseName: scalar}}
+  sources: [*applicationSource]
+  destination: {namespace: scalar}
+  syncPolicy: {syncOptions: *texts, automated: {enabled: boolean, selfHeal: boolean}}
   ignoreDifferences:
   - {group: scalar, kind: scalar, name: scalar, namespace: scalar, jsonPointers: *texts, jqPathExpressions: *texts, managedFieldsManagers: *texts}
 - &kserveComponent {annotations: *labels, labels: *labels}
@@ -241,4 +244,15 @@ kinds:
 
   Application.argoproj.io: {spec: *application}
   ApplicationSet.argoproj.io: {spec: {template: {spec: *application}}}
-  Kustomization.kustomize.toolkit.fluxcd.io: {spec: {ignore: [{paths: *texts, target: {"*": scalar}}]}}
+  Kustomization.kustomize.toolkit.fluxcd.io: {spec: {path: scalar, targetNamespace: scalar, suspend: boolean, ignore: &fluxIgnore [{paths: *texts, target: {"*": scalar}}]}}
+  HelmRelease.helm.toolkit.fluxcd.io: {spec: {releaseName: scalar, targetNamespace: scalar, suspend: boolean, driftDetection: {mode: scalar, ignore: *fluxIgnore}}}
+  Rollout.argoproj.io:
+    spec:
+      strategy:
+        canary:
+          trafficRouting:
+            plugins: {}
+            istio:
+              virtualService: &rolloutRoutes {name: scalar, routes: *texts, tlsRoutes: [{}], tcpRoutes: [{}]}
+              virtualServices: [*rolloutRoutes]
+              destinationRule: {name: scalar, canarySubsetName: scalar, stableSubsetName: scalar}

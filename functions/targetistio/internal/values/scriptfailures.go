@@ -54,12 +54,14 @@ var failureRules = map[lua.FailureKind]rewrite.Rule{
 	}),
 }
 
-var luaFailsInPcall = rewrite.Declare(istio.Always, fn.Rule{
-	Code: "lua-pcall-fails", Severity: fn.Warning,
-	Summary: "A Lua call inside `pcall` fails every time.",
-	Effect:  "The rest of that function never runs. What happens to the request depends on how the script handles the error.",
-	Advice:  "Correct the call, or make sure that the script denies the request when `pcall` returns false.",
-})
+const insidePcall = "inside `pcall`, where the script may handle the error"
+
+// guardedRules holds the errors of failureRules as warnings.
+var guardedRules = map[lua.FailureKind]rewrite.Rule{
+	lua.WrongHook:   failureRules[lua.WrongHook].As(fn.Warning, insidePcall),
+	lua.BadArgument: failureRules[lua.BadArgument].As(fn.Warning, insidePcall),
+	lua.Undefined:   failureRules[lua.Undefined].As(fn.Warning, insidePcall),
+}
 
 var luaUnfollowed = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "lua-not-fully-checked", Severity: fn.Warning,
@@ -75,7 +77,7 @@ func reportFailures(s rewrite.Script, parsed *lua.Script) {
 		case failure.Kind == lua.NoEffect:
 			effect = ""
 		case failure.Guarded:
-			rule, effect = luaFailsInPcall, ", so the pcall around it fails"
+			rule, effect = guardedRules[failure.Kind], ", so the pcall around it fails"
 		case failure.AtLoad:
 			effect = ", so Envoy cannot load the script and rejects the listener or routes that hold it"
 		case failure.Kind == lua.WrongHook:

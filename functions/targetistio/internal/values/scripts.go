@@ -34,8 +34,11 @@ var luaMethodMissing = rewrite.Declare(istio.Always, fn.Rule{
 	Symptoms: nilMethod,
 })
 
+var luaMethodGuarded = luaMethodMissing.As(fn.Warning, insidePcall)
+
 var luaMethodReplaced = rewrite.Declare(^istio.LuaSendXFF.Set, fn.Rule{
 	Code: "lua-method-replaced", Severity: fn.Info, Unfixed: fn.Error,
+	Source:  istio.LuaCallOptions.Source,
 	Summary: "A Lua script fails on an older Istio, which lacks `timestampString` or the options table of `httpCall`.",
 	Effect:  "Envoy logs the error and lets the request through.",
 	Advice:  "Run `meshpatch run target-istio`, which writes the exact equivalent in the older API.",
@@ -43,17 +46,13 @@ var luaMethodReplaced = rewrite.Declare(^istio.LuaSendXFF.Set, fn.Rule{
 
 var luaMetadataHidden = rewrite.Declare(^istio.LuaMetadataOnRedirects.Set, fn.Rule{
 	Code: "lua-metadata-on-redirects", Severity: fn.Warning,
+	Source:  istio.LuaMetadataOnRedirects.Source,
 	Summary: "A Lua script finds no route metadata on redirect and direct-response routes.",
 	Effect:  "The Envoy of this Istio version hides the metadata on those routes, so a check that depends on it is skipped.",
 	Advice:  "Make the script deny the request when `metadata():get()` returns nil.",
 })
 
-var luaAuthnGone = rewrite.Declare(^istio.AuthnFilter.Set, fn.Rule{
-	Code: "lua-authn-metadata-gone", Severity: fn.Warning,
-	Summary: "A Lua script no longer gets the caller's identity from `istio_authn`.",
-	Effect:  "Istio 1.21 removed that filter, so the script reads nil, and lets the request through if it then fails.",
-	Advice:  "Read the claims from the metadata of `envoy.filters.http.jwt_authn`.",
-})
+var luaAuthnGone = rewrite.AuthnGone.As(fn.Warning, "in a Lua script, which may cope without the metadata")
 
 var luaNoHook = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "lua-no-hook", Severity: fn.Warning,
@@ -65,6 +64,7 @@ var luaNoHook = rewrite.Declare(istio.Always, fn.Rule{
 
 var luaInlineCode = rewrite.Declare(^istio.LuaDefaultSourceCode.Set, fn.Rule{
 	Code: "lua-default-source-code", Severity: fn.Info, Unfixed: fn.Error,
+	Source:   istio.LuaDefaultSourceCode.Source,
 	Summary:  "An older Istio rejects a Lua filter that has no `inline_code`.",
 	Effect:   "istiod drops `default_source_code`, and Envoy rejects the listener.",
 	Advice:   "Run `meshpatch run target-istio`, which moves the script to `inline_code`, or adds an empty one.",
@@ -83,7 +83,7 @@ func checkScripts(p rewrite.Patch, o *envoy.Object) {
 		for _, use := range ported.Missing {
 			rule := luaMethodMissing
 			if use.Guarded {
-				rule = luaFailsInPcall
+				rule = luaMethodGuarded
 			}
 			script.Report(rule, use.Line, "%s", describeMissing(use, p.Minors))
 		}

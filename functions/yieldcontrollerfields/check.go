@@ -1,0 +1,74 @@
+package yieldcontrollerfields
+
+import (
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+)
+
+// check runs the config that suits what deploys the input, and suggests it.
+func check(pass *fn.Pass, _ fn.CheckOptions) {
+	y := newYielder(pass, &Config{})
+	y.inferApplier()
+	y.run()
+	pass.Suggest(y.config)
+}
+
+// inferApplier fills the config from the Applications or Flux objects that deploy the resources in question.
+// Without any, it leaves kubectl as a guess.
+func (y *yielder) inferApplier() {
+	if len(y.deployers.all) == 0 {
+		if y.reconciles {
+			y.config.Applier = configSync
+		}
+		return
+	}
+	var resources []*manifest.Resource
+	for _, c := range findClaims(y.pass, y.config, func(*manifest.Resource) bool { return true }) {
+		resources = append(resources, c.resource)
+	}
+	seen := map[*deployer]bool{}
+	for _, r := range append(resources, y.diffedWithDefaults()...) {
+		for _, d := range y.deployers.of(r) {
+			if !seen[d] && (len(y.homes) == 0 || d.applier == y.config.Applier) {
+				seen[d], y.homes, y.config.Applier = true, append(y.homes, d), d.applier
+			}
+		}
+	}
+	if y.config.Applier == argoCD && len(y.editable()) == 1 && slices.Contains(y.homes, y.editable()[0]) {
+		return
+	}
+	for _, home := range y.homes {
+		if y.pass.Mesh.InInput(home.Resource) {
+			y.config.Applications = append(y.config.Applications, strings.TrimPrefix(home.Namespace()+"/"+home.Name(), "/"))
+		}
+	}
+}
+
+// worthProtecting tells which of the fields that have to stay check reports. Projects ship them on purpose,
+// so it takes an applier that is known to undo the controller's work.
+func (y *yielder) worthProtecting(c claim) bool {
+	homes := y.homesOf(c.resource)
+	switch {
+	case y.replaces(c.resource) || c.Action == ignoreOrDrop:
+		return true
+	case !every(homes, func(d *deployer) bool { return d.heals }):
+		return false
+	}
+	// A rule without RespectIgnoreDifferences ends the self-healing. What is left is the sync of a commit.
+	spared := c.healsAtOnce || every(homes, func(d *deployer) bool { return d.hasOption("ApplyOutOfSyncOnly=true") })
+	return !spared || !y.hiddenFromDiff.ignores(c)
+}
+
+// Guess implements fn.Guesser.
+func (c *Config) Guess() string {
+	switch {
+	case c.Applier == "":
+		return "you apply with kubectl or Helm; if you do not, set applier"
+	case c.Applier == flux && len(c.Applications) > 0:
+		return "a Kustomization that gets an ignore rule runs on kustomize-controller 1.9 or later, since older ones reject spec.ignore"
+	}
+	return ""
+}
