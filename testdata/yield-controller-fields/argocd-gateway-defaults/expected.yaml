@@ -6,7 +6,7 @@ spec:
   hostnames: [shop.example.com]
   rules:
   - matches: [{path: {type: PathPrefix, value: /}}]
-    backendRefs: [{name: cart, port: 80, group: "", kind: "Service", weight: 1}]
+    backendRefs: [{name: cart, port: 80, group: "", kind: Service, weight: 1}]
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: Application
