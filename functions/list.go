@@ -13,6 +13,7 @@ import (
 	"meshpatch.dev/meshpatch/functions/targetistio"
 	"meshpatch.dev/meshpatch/functions/yieldcontrollerfields"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/rules/injection"
 )
 
 // Definitions is for meshpatch's own commands. Check runs the functions in this order:
@@ -36,7 +37,9 @@ var Definitions = []*fn.Definition{
 }
 
 // checks holds the rules that have no config kind, and that only check runs. Their packages are under internal/rules.
-var checks = []*fn.Definition{}
+var checks = []*fn.Definition{
+	injection.Definition,
+}
 
 // All is Definitions, followed by the rules that only check runs.
 func All() []*fn.Definition { return slices.Concat(Definitions, checks) }

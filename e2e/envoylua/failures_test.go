@@ -109,7 +109,7 @@ func TestEachFlaggedScriptFailsOpenAndItsTwinRuns(t *testing.T) {
 		if status != http.StatusOK || !strings.Contains(logged, sample.Error) {
 			t.Errorf("%s\ngot %d and %q, want the backend's 200 and %q", sample.Broken, status, logged, sample.Error)
 		}
-		if answer, err := (explain.Manual{Definitions: functions.Definitions}).Answer(logged); !strings.Contains(answer, sample.Code+" (") {
+		if answer, err := (explain.Manual{Definitions: functions.All()}).Answer(logged); !strings.Contains(answer, sample.Code+" (") {
 			t.Errorf("explain does not trace %q to %s: %v", logged, sample.Code, err)
 		}
 		if _, logged := run(2*i + 1); logged != "" {

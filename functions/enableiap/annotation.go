@@ -14,17 +14,17 @@ import (
 
 var annotationInvalid = rules.Add(fn.Rule{
 	Code: "iap-annotation-invalid", Severity: fn.Error,
-	Summary:  "The gateway's backend-config or NEG annotation is not the JSON that GKE expects.",
+	Summary:  "GKE cannot read the gateway's backend-config or NEG annotation.",
 	Effect:   "A bad backend-config stops the sync of the whole Ingress. A bad NEG annotation counts as no NEGs.",
-	Advice:   "Correct the JSON, and quote it so that YAML reads it as one string.",
+	Advice:   "Write valid JSON in single quotes, as in `'{\"default\": \"iap-backendconfig\"}'`.",
 	Symptoms: []string{`annotation is invalid json`, `no BackendConfig's found`},
 })
 
 var annotationBlocked = rules.Add(fn.Rule{
 	Code: "iap-annotation-blocked", Severity: fn.Error,
-	Summary: "The annotation cannot be written where it would reach the gateway's Service.",
-	Effect:  "The backend would have no IAP.",
-	Advice:  "Remove the obstacle that the message names, or run EnableIAP on the rendered Service.",
+	Summary: "IAP would stay off, because the annotation cannot reach the gateway's Service.",
+	Effect:  "A patch or a second copy would overwrite it, or there is no room for it, so GKE builds the backend without IAP.",
+	Advice:  "Run EnableIAP on the rendered Service, or remove the patch or copy that sets the same annotation.",
 })
 
 // jsonAnnotation is a Service annotation that GKE decodes into T.
@@ -47,7 +47,7 @@ func readJSON[T any](j *job, keys ...string) (a jsonAnnotation[T], valid bool) {
 		}
 		a.Annotation, a.key = found, key
 		if err := decode(found.Value, &a.value); err != nil {
-			j.Report(annotationInvalid, a.place(), "GKE cannot read %s: %v", key, err)
+			j.Report(annotationInvalid, a.place(), "GKE cannot read this annotation: %v", err)
 			return a, false
 		}
 		break

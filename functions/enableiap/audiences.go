@@ -12,11 +12,13 @@ import (
 
 var audienceMissing = rules.Add(fn.Rule{
 	Code: "iap-audience-missing", Severity: fn.Error,
-	Summary:  "Tokens for a backend service that leads to the gateway would be refused. Without an Ingress or route to prove that it exists, this only warns.",
-	Effect:   "Its users log in at IAP and then get a 403. Istio checks the audience on every port of the gateway.",
-	Advice:   "Each Service port behind a load balancer is a backend service with an ID of its own. List them all in the `audience` of one config.",
+	Summary:  "Users of one backend service would log in at IAP and then get a 403.",
+	Effect:   "Istio checks the token's audience on every port of the gateway, and each Service port behind a load balancer is a backend service with an audience of its own.",
+	Advice:   "List the ID of every backend service in the `audience` of one config.",
 	Symptoms: []string{`Audiences in Jwt are not allowed`},
 })
+
+var audienceInDoubt = audienceMissing.As(fn.Warning, "if no Ingress or route proves that the other backend service exists")
 
 // iapBackend is a backend service with IAP, whose tokens have an audience of their own.
 type iapBackend struct {
@@ -66,11 +68,12 @@ func (j *job) guardOtherBackends(ports []gateway.Port, services []*job) {
 	if len(names) <= len(j.config.Audience) {
 		return
 	}
-	finding := j.Report(audienceMissing, j.atGateway(), "%d backend services have IAP (%s), but audience lists %d; add the ID of each that is in use",
-		len(names), strings.Join(names, ", "), len(j.config.Audience))
+	rule := audienceMissing
 	if certain <= len(j.config.Audience) {
-		finding.Severity = fn.Warning
+		rule = audienceInDoubt
 	}
+	j.Report(rule, j.atGateway(), "%d backend services have IAP (%s), but audience lists %d; add the ID of each that is in use",
+		len(names), strings.Join(names, ", "), len(j.config.Audience))
 }
 
 // guardOtherAudiences looks for a policy, such as another config's, that admits other audiences on one of the ports.

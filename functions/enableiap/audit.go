@@ -11,8 +11,8 @@ import (
 
 var entryIgnored = rules.Add(fn.Rule{
 	Code: "iap-entry-ignored", Severity: fn.Warning,
-	Summary: "GKE ignores a part of the backend-config annotations: an entry for no port of the Service, or the `beta.` key beside the current one.",
-	Effect:  "The BackendConfig that it names does not apply, and GKE reports no error.",
+	Summary: "GKE silently ignores an entry of the backend-config annotation.",
+	Effect:  "It is for no port of the Service, or under the `beta.` key beside the current one, so its BackendConfig does not apply.",
 	Advice:  "Key each entry by a port's name or number, under `cloud.google.com/backend-config`.",
 })
 
@@ -28,6 +28,7 @@ func (j *job) audit() {
 		j.auditEntries(bound)
 		j.auditBackendConfigs(bound)
 	}
+	j.auditProbes(bound.value)
 	if !wantsIAP {
 		return
 	}
@@ -41,7 +42,7 @@ func (j *job) audit() {
 
 func (j *job) auditEntries(bound jsonAnnotation[gateway.Backends]) {
 	if bound.exists() && bound.value.Default == "" && len(bound.value.Ports) == 0 {
-		j.Report(annotationInvalid, bound.place(), "%s has neither default nor ports, which GKE rejects; add an entry or remove it", bound.key)
+		j.Report(annotationInvalid, bound.place(), "GKE rejects this annotation, which has neither default nor ports; add an entry or remove it")
 	}
 	for _, key := range slices.Sorted(maps.Keys(bound.value.Ports)) {
 		if _, ok := j.gateway.Port(key); !ok {

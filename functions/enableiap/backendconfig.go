@@ -13,13 +13,13 @@ import (
 
 var settingsMerged = rules.Add(fn.Rule{
 	Code: "iap-settings-merged", Severity: fn.Info,
-	Summary: "IAP's settings were merged into a BackendConfig or GCPBackendPolicy that was already there.",
+	Summary: "IAP was turned on in an existing BackendConfig or GCPBackendPolicy.",
 })
 
 var clientConflict = rules.Add(fn.Rule{
 	Code: "iap-oauth-client-conflict", Severity: fn.Error,
-	Summary: "The config names one OAuth client, and a resource that it did not generate names another.",
-	Effect:  "A change of client ends every session, and breaks programs that ask for tokens by its ID.",
+	Summary: "Changing the OAuth client would end every session.",
+	Effect:  "The config names one client and your own resource another. Programs that ask for tokens by the old client's ID would break too.",
 	Advice:  "Leave out `oauthSecret` and `oauthClientID` to keep the client, or change it in the resource.",
 })
 
@@ -101,7 +101,7 @@ func (j *job) merge(r *manifest.Resource, settings []setting) {
 		field := "spec." + strings.Join(s.path, ".")
 		if old := node.Get(node.Get(r.Root(), "spec"), s.path...); s.isClient && node.Text(old) != "" && !node.Equal(old, s.value) {
 			j.Report(clientConflict, fn.At(r, old),
-				"%s is %s, but the config says %s; leave it out of the config, or change it here", field, old.Value, s.value.Value)
+				"this is %s, but the config says %s; leave it out of the config, or change it here", old.Value, s.value.Value)
 			continue
 		}
 		if didChange, err := s.apply(r.Root()); err != nil {

@@ -12,21 +12,21 @@ import (
 
 var annotationSet = rules.Add(fn.Rule{
 	Code: "iap-annotation-set", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "A port of the gateway's Service did not resolve to the BackendConfig that turns IAP on.",
-	Effect:  "GKE builds the backend without IAP and reports no error, so anyone can reach it.",
-	Advice:  "Run EnableIAP, which merges the entry into the Service's `cloud.google.com/backend-config` annotation.",
+	Summary: "IAP is off on a port of the gateway.",
+	Effect:  "The port does not resolve to the BackendConfig, so GKE builds the backend without IAP, reports no error, and lets anyone in.",
+	Advice:  "Run `meshpatch run enable-iap`, which adds the entry to the Service's `cloud.google.com/backend-config` annotation.",
 })
 
 var bindingReplaced = rules.Add(fn.Rule{
 	Code: "iap-backendconfig-replaced", Severity: fn.Warning,
-	Summary: "A port resolved to another BackendConfig before EnableIAP changed it.",
+	Summary: "A port loses the settings of its previous BackendConfig.",
 	Effect:  "A port has one BackendConfig, so the other's settings, such as Cloud Armor or timeouts, no longer apply to it.",
 	Advice:  "To keep them, set `backendConfig` to the other's name and `generate: true`, which turns IAP on in it.",
 })
 
 var betaMoved = rules.Add(fn.Rule{
 	Code: "iap-beta-key-moved", Severity: fn.Info,
-	Summary: "The entries under `beta.cloud.google.com/backend-config` moved to the current key, which would otherwise hide them.",
+	Summary: "The entries of `beta.cloud.google.com/backend-config` moved to the current key, which would hide them.",
 })
 
 func (j *job) readBinding() (jsonAnnotation[gateway.Backends], bool) {
@@ -94,7 +94,7 @@ func (j *job) annotate() {
 		func(after gateway.Backends) bool { return len(j.gaps(after)) == 0 },
 	)
 	if err != nil {
-		j.Report(annotationInvalid, old.place(), "cannot edit %s: %v", old.key, err)
+		j.Report(annotationInvalid, old.place(), "cannot edit this annotation: %v", err)
 		return
 	}
 	if written := j.writeBinding(old, text); written != nil {
@@ -134,7 +134,7 @@ func (j *job) writeBinding(old jsonAnnotation[gateway.Backends], text string) *n
 func (j *job) reportBinding(at fn.Place, old jsonAnnotation[gateway.Backends], gaps []gap) {
 	name := j.config.backendConfig()
 	if old.key == gateway.BetaBackendConfigKey {
-		j.Report(betaMoved, at, "moved the entries of %s to %s", gateway.BetaBackendConfigKey, gateway.BackendConfigKey)
+		j.Report(betaMoved, at, "moved the entries of %s here", gateway.BetaBackendConfigKey)
 	} else if len(gaps) == 0 {
 		j.Report(annotationSet, at, "this overlay could drop the annotation that %s sets", old.place()).Changed("copied it").FixWith(j.config)
 	}

@@ -10,23 +10,25 @@ import (
 
 var portUnprotected = rules.Add(fn.Rule{
 	Code: "iap-port-unprotected", Severity: fn.Warning,
-	Summary: "A load balancer reaches a port of a gateway with IAP, and has no IAP there. EnableIAP fails if it was asked to protect that port, or protects none that is in use.",
+	Summary: "A load balancer reaches a port of the gateway without IAP.",
 	Effect:  "GKE builds that backend without IAP and reports no error.",
-	Advice:  "Add the port to `ports`, unless it is meant to be public.",
+	Advice:  "Add the port to `ports` in EnableIAP, unless it is meant to be public.",
 })
+
+var portLeftOpen = portUnprotected.As(fn.Error, "if EnableIAP was asked to protect that port, or protects none that is in use")
 
 var ingressUnsupported = rules.Add(fn.Rule{
 	Code: "iap-ingress-unsupported", Severity: fn.Error,
-	Summary:  "A regional external Ingress leads to a port with IAP.",
-	Effect:   "GKE refuses IAP on that class, and the Ingress does not sync.",
+	Summary:  "GKE refuses IAP on a regional external Ingress.",
+	Effect:   "The Ingress does not sync.",
 	Advice:   "Use the class `gce` or `gce-internal`, or a GKE Gateway.",
 	Symptoms: []string{`IAP configuration is not supported`},
 })
 
 var bypassed = rules.Add(fn.Rule{
 	Code: "iap-bypassed", Severity: fn.Warning,
-	Summary: "A gateway with IAP has a second address: that of a LoadBalancer Service, or of another controller's Ingress or route.",
-	Effect:  "Requests to that address skip IAP, and can forge the headers that IAP sets.",
+	Summary: "Requests can reach the gateway without passing IAP.",
+	Effect:  "A LoadBalancer Service, or another controller's Ingress or route, gives it a second address. Requests there can forge the headers that IAP sets.",
 	Advice:  "Make the Service ClusterIP with `neg: true`, or NodePort. Or set `audience`, so that the gateway demands IAP's token.",
 })
 
@@ -34,9 +36,12 @@ var bypassed = rules.Add(fn.Rule{
 func (j *job) auditPorts(bound jsonAnnotation[gateway.Backends]) {
 	isProtected := func(p gateway.Port) bool { return j.isMeantForIAP(bound.value.Resolve(p)) }
 	protectsNothing := !j.Checking && !j.front.viaGateway && !slices.ContainsFunc(portsOf(j.gateway, j.front.ingresses), isProtected)
+	unprotected := portUnprotected
+	if protectsNothing {
+		unprotected = portLeftOpen
+	}
 	for _, b := range j.front.ingresses {
 		port, ok := j.gateway.Port(node.Text(b.port))
-		var finding *fn.Finding
 		switch name := bound.value.Resolve(port); {
 		case !ok:
 			j.Report(portMissing, b.place(), "%s", j.describeMissingPort("Service "+j.gateway.String(), node.Text(b.port)))
@@ -46,14 +51,11 @@ func (j *job) auditPorts(bound jsonAnnotation[gateway.Backends]) {
 		case !j.front.viaIngress:
 			j.reportOtherFront(b, port, "an Ingress ignores GCPBackendPolicies")
 		case name == "":
-			finding = j.Report(portUnprotected, b.place(), "this Ingress uses port %s, which has no BackendConfig and so no IAP; add it to ports in EnableIAP", port)
+			j.Report(unprotected, b.place(), "this Ingress uses port %s, which has no BackendConfig and so no IAP; add it to ports in EnableIAP", port)
 		case len(j.backendConfigs(name)) > 0:
-			finding = j.Report(portUnprotected, b.place(), "this Ingress uses port %s, whose BackendConfig %s has no IAP; add it to ports in EnableIAP", port, name)
+			j.Report(unprotected, b.place(), "this Ingress uses port %s, whose BackendConfig %s has no IAP; add it to ports in EnableIAP", port, name)
 		case protectsNothing:
-			finding = j.Report(portUnprotected, b.place(), "this Ingress uses port %s, which keeps its BackendConfig %s; add it to ports in EnableIAP", port, name)
-		}
-		if finding != nil && protectsNothing {
-			finding.Severity = fn.Error
+			j.Report(unprotected, b.place(), "this Ingress uses port %s, which keeps its BackendConfig %s; add it to ports in EnableIAP", port, name)
 		}
 	}
 	if !j.front.viaGateway && !j.hasIAPPolicy() {
@@ -73,10 +75,11 @@ func (j *job) auditPorts(bound jsonAnnotation[gateway.Backends]) {
 
 // reportOtherFront is for the kind of load balancer that the field loadBalancer left out.
 func (j *job) reportOtherFront(b backend, port gateway.Port, cause string) {
-	finding := j.Report(portUnprotected, b.place(), "this reaches port %s without IAP, since %s; leave out loadBalancer to cover both", port, cause)
+	rule := portUnprotected
 	if len(j.ports) == 0 || slices.Contains(j.ports, port) {
-		finding.Severity = fn.Error
+		rule = portLeftOpen
 	}
+	j.Report(rule, b.place(), "this reaches port %s without IAP, since %s; leave out loadBalancer to cover both", port, cause)
 }
 
 // auditBypasses looks for the ways to the gateway's pods that pass no Google load balancer.
@@ -101,6 +104,6 @@ func (j *job) auditAddress(service *gateway.Gateway) {
 	if len(open) == 0 {
 		return
 	}
-	j.Report(bypassed, atSpec(service, "type"), "type LoadBalancer gives the gateway a second address, where %s can be reached without IAP; use ClusterIP or NodePort",
+	j.Report(bypassed, atSpec(service, "type"), "a LoadBalancer Service gives the gateway a second address, where %s can be reached without IAP; use ClusterIP or NodePort",
 		listPorts(open))
 }

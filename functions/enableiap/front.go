@@ -12,10 +12,12 @@ import (
 
 var frontDoubtful = rules.Add(fn.Rule{
 	Code: "iap-load-balancer-unknown", Severity: fn.Error,
-	Summary: "EnableIAP would set the gateway up for an Ingress, but there are signs of another kind of load balancer. Faint signs only warn.",
+	Summary: "IAP may stay off, because the load balancer may not be an Ingress.",
 	Effect:  "Only an Ingress reads the Service's BackendConfig, so behind any other load balancer the backend has no IAP.",
 	Advice:  "Say which it is, with `loadBalancer: ingress` or `loadBalancer: gateway`.",
 })
+
+var frontHinted = frontDoubtful.As(fn.Warning, "if the only sign is a GKE Gateway with no route to the Service, or standalone NEGs")
 
 // front is what sends traffic to a gateway. A load balancer made from an Ingress reads the Service's
 // BackendConfig annotation; one made from a GKE Gateway reads policies instead.
@@ -72,14 +74,13 @@ func (j *job) doubtFront() {
 	}
 	gkeGateways := j.Mesh.Editable(j.Mesh.Mentioning(gkeClassPrefix, mesh.KubernetesGateway))
 	if i := slices.IndexFunc(gkeGateways, isGKEGateway); i >= 0 {
-		j.Report(frontDoubtful, fn.At(gkeGateways[i], nil),
-			"if this Gateway leads to %s, IAP is still off; set loadBalancer to gateway or ingress", g).Severity = fn.Warning
+		j.Report(frontHinted, fn.At(gkeGateways[i], nil),
+			"if this Gateway leads to %s, IAP is still off; set loadBalancer to gateway or ingress", g)
 	}
 	var stated neg
 	if found, ok := g.Annotation(gateway.NEGKey); ok && decode(found.Value, &stated) == nil && len(stated.ExposedPorts) > 0 && !stated.Ingress {
-		j.Report(frontDoubtful, fn.At(found.Resource, found.Value),
-			"a load balancer built on these standalone NEGs ignores BackendConfigs; turn IAP on in its backend service, or set loadBalancer: ingress",
-		).Severity = fn.Warning
+		j.Report(frontHinted, fn.At(found.Resource, found.Value),
+			"a load balancer built on these standalone NEGs ignores BackendConfigs; turn IAP on in its backend service, or set loadBalancer: ingress")
 	}
 }
 

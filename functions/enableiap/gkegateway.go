@@ -11,15 +11,15 @@ import (
 
 var policyMissing = rules.Add(fn.Rule{
 	Code: "iap-backend-policy-missing", Severity: fn.Error,
-	Summary: "The gateway is behind a GKE Gateway, and no GCPBackendPolicy turns IAP on for its Service.",
-	Effect:  "A GKE Gateway ignores BackendConfigs, so the backend has no IAP.",
-	Advice:  "Run EnableIAP with `generate: true`.",
+	Summary: "IAP is off behind a GKE Gateway.",
+	Effect:  "A GKE Gateway ignores BackendConfigs, and no GCPBackendPolicy turns IAP on for the Service.",
+	Advice:  "Run `meshpatch run enable-iap generate=true`, which writes the policy.",
 })
 
 var policyCoversAll = rules.Add(fn.Rule{
 	Code: "iap-backend-policy-all-ports", Severity: fn.Warning,
-	Summary: "A GKE Gateway routes to a port that `ports` leaves out.",
-	Effect:  "A GCPBackendPolicy covers the whole Service, so IAP asks for a login on that port too.",
+	Summary: "IAP will ask for a login on a port that `ports` leaves out.",
+	Effect:  "A GKE Gateway routes to that port, and a GCPBackendPolicy covers the whole Service.",
 	Advice:  "Give the public port a Service of its own, or add it to `ports`.",
 })
 
@@ -115,16 +115,11 @@ func (j *job) auditPolicies() {
 	}
 }
 
-// auditRoutes looks at what a GKE Gateway sends to the gateway: requests and health checks.
+// auditRoutes looks for ports that get IAP although the config leaves them out.
 func (j *job) auditRoutes() {
 	for _, route := range j.front.routes {
 		if port, ok := j.gateway.Port(node.Text(route.port)); ok && len(j.ports) > 0 && !slices.Contains(j.ports, port) {
 			j.Report(policyCoversAll, route.place(), "IAP will cover port %s too, since a GCPBackendPolicy cannot single out ports", port)
 		}
-	}
-	routed := portsOf(j.gateway, j.front.routes)
-	if len(j.attached(healthCheckPolicyKind)) == 0 && slices.ContainsFunc(append(routed, j.ports...), j.demandsToken) {
-		j.Report(healthDoubtful, j.atGateway(),
-			"without a HealthCheckPolicy GKE probes a port that demands IAP's token, and carries none; run EnableIAP with generate: true")
 	}
 }

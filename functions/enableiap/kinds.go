@@ -10,6 +10,7 @@ var (
 	secretKind            = mesh.Kind{Name: "Secret"}
 	ingressKind           = mesh.Kind{Group: "networking.k8s.io", Name: "Ingress"}
 	oldIngressKind        = mesh.Kind{Group: "extensions", Name: "Ingress"}
+	virtualServiceKind    = mesh.Kind{Group: "networking.istio.io", Name: "VirtualService"}
 	httpRouteKind         = mesh.Kind{Group: gateway.APIGroup, Name: "HTTPRoute"}
 	backendConfigKind     = mesh.Kind{Group: "cloud.google.com", Name: "BackendConfig"}
 	backendPolicyKind     = mesh.Kind{Group: "networking.gke.io", Name: "GCPBackendPolicy"}

@@ -5,23 +5,21 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
-	"meshpatch.dev/meshpatch/internal/node"
 )
 
 var tokenLocksOut = rules.Add(fn.Rule{
 	Code: "iap-token-locks-out", Severity: fn.Error,
-	Summary: "The policy for `audience` would also hit another gateway, or a port on which Istio cannot read tokens.",
-	Effect:  "All of that traffic would be denied. A policy in the mesh's root namespace reaches every namespace.",
+	Summary: "The policy for `audience` would deny all traffic of another gateway, or of a TCP port.",
+	Effect:  "Istio cannot read tokens in TCP or TLS passthrough traffic, and a policy in the root namespace selects pods in every namespace.",
 	Advice:  "Give the gateway a label of its own in its Service's selector, and protect only ports that serve HTTP or terminate TLS.",
 })
 
 var tokenShared = rules.Add(fn.Rule{
 	Code: "iap-token-shared-port", Severity: fn.Error,
-	Summary:  "Another Service port, which has no IAP, leads to a pod port that is to demand IAP's token.",
-	Effect:   "Every request through it would get a 403.",
+	Summary:  "A Service port without IAP would answer every request with a 403.",
+	Effect:   "It leads to the same pod port as one that is to demand IAP's token.",
 	Advice:   "Give it a `targetPort` of its own, or put it behind IAP too.",
 	Symptoms: []string{`matched_policy\[ns\[[^\]]*\]-policy\[iap-token-`},
 })
@@ -85,25 +83,10 @@ func (j *job) guardOtherServices(ports []gateway.Port, services []*job) {
 
 // guardOpaquePorts looks for servers that pass bytes through. There a DENY policy on tokens matches everything.
 func (j *job) guardOpaquePorts(ports []gateway.Port) {
-	g := j.gateway
-	guard := func(at fn.Place, number, protocol, tls *node.Node) {
-		value, _ := node.Number(number)
-		isProtected := slices.ContainsFunc(ports, func(p gateway.Port) bool { return p.Number == value || p.PodPort == value })
-		if isProtected && isOpaque(node.Text(protocol), node.Text(tls, "mode")) {
-			j.Report(tokenLocksOut, at, "Istio cannot read tokens in this server's traffic, so it would deny all of it; leave port %d out of ports", value)
-		}
-	}
-	for _, r := range j.Mesh.Mentioning("servers", mesh.IstioGateway) {
-		if !g.SelectedBy(node.TextMap(r.Root(), "spec", "selector")) {
-			continue
-		}
-		for _, server := range node.Items(r.Root(), "spec", "servers") {
-			guard(fn.At(r, server), node.Get(server, "port", "number"), node.Get(server, "port", "protocol"), node.Get(server, "tls"))
-		}
-	}
-	if g.Shape == gateway.GatewayAPI {
-		for _, listener := range node.Items(g.Resource.Root(), "spec", "listeners") {
-			guard(fn.At(g.Resource, listener), node.Get(listener, "port"), node.Get(listener, "protocol"), node.Get(listener, "tls"))
+	for _, s := range j.servers() {
+		isProtected := slices.ContainsFunc(ports, func(p gateway.Port) bool { return p.Number == s.port || p.PodPort == s.port })
+		if isProtected && isOpaque(s.protocol, s.tlsMode) {
+			j.Report(tokenLocksOut, s.place(), "Istio cannot read tokens in this server's traffic, so it would deny all of it; leave port %d out of ports", s.port)
 		}
 	}
 }

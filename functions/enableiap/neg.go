@@ -8,16 +8,18 @@ import (
 
 var negSet = rules.Add(fn.Rule{
 	Code: "iap-neg-set", Severity: fn.Info,
-	Summary: "The Service's `cloud.google.com/neg` annotation now says whether an Ingress uses network endpoint groups.",
+	Summary: "The Service now says whether an Ingress uses network endpoint groups.",
 })
 
 var negMissing = rules.Add(fn.Rule{
 	Code: "iap-clusterip-without-neg", Severity: fn.Warning,
-	Summary:  "The gateway's Service is ClusterIP and does not ask for network endpoint groups. It is an error where its annotation declines them and an Ingress needs them.",
+	Summary:  "An Ingress cannot reach a ClusterIP Service that has no network endpoint groups.",
 	Effect:   "The Ingress does not sync, unless the cluster is one where GKE adds the NEG annotation itself.",
-	Advice:   "Set `neg: true`, or make the Service NodePort.",
+	Advice:   "Set `neg: true` in EnableIAP, or make the Service NodePort.",
 	Symptoms: []string{`expected "NodePort" or "LoadBalancer"`},
 })
+
+var negDeclined = negMissing.As(fn.Error, "if the Service's annotation declines NEGs, and an Ingress uses it")
 
 // neg is the value of the NEG annotation.
 type neg struct {
@@ -39,9 +41,9 @@ func (j *job) setNEG(wanted bool) {
 		return nil
 	}, isDone)
 	if err != nil {
-		j.Report(annotationInvalid, old.place(), "cannot edit %s: %v", gateway.NEGKey, err)
+		j.Report(annotationInvalid, old.place(), "cannot edit the NEG annotation: %v", err)
 	} else if annotations := j.write(gateway.NEGKey, text); annotations != nil {
-		j.Report(negSet, fn.At(j.gateway.Resource, node.Get(annotations, gateway.NEGKey)), "set ingress to %t in %s", wanted, gateway.NEGKey)
+		j.Report(negSet, fn.At(j.gateway.Resource, node.Get(annotations, gateway.NEGKey)), "set ingress to %t", wanted)
 	}
 }
 
@@ -49,10 +51,10 @@ func (j *job) auditNEG(stated jsonAnnotation[neg]) {
 	if j.gateway.Type != gateway.ClusterIP || stated.value.Ingress {
 		return
 	}
-	finding := j.Report(negMissing, j.atGateway(),
-		"an Ingress reaches a ClusterIP Service only through NEGs, which this one does not ask for; set neg: true in EnableIAP")
+	rule := negMissing
 	// GKE adds the annotation only where there is none.
 	if stated.exists() && len(j.front.ingresses) > 0 {
-		finding.Severity = fn.Error
+		rule = negDeclined
 	}
+	j.Report(rule, j.atGateway(), "an Ingress reaches a ClusterIP Service only through NEGs, which this one does not ask for; set neg: true in EnableIAP")
 }

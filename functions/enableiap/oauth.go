@@ -10,7 +10,7 @@ import (
 
 var clientIncomplete = rules.Add(fn.Rule{
 	Code: "iap-oauth-client-incomplete", Severity: fn.Warning,
-	Summary:  "The OAuth client for IAP lacks its ID or its secret.",
+	Summary:  "IAP may stay off, because its OAuth client lacks an ID or a secret.",
 	Effect:   "GKE may refuse the BackendConfig or GCPBackendPolicy, and leave the backend as it was.",
 	Advice:   "A BackendConfig's Secret needs the keys `client_id` and `client_secret`. For a GCPBackendPolicy, set `oauthClientID` and `oauthSecret`.",
 	Symptoms: []string{`missing client_(id|secret) data`, `error retrieving secret`},

@@ -15,23 +15,27 @@ import (
 
 var configMissing = rules.Add(fn.Rule{
 	Code: "iap-backendconfig-missing", Severity: fn.Warning,
-	Summary:  "The gateway's annotation names a BackendConfig that is not in the input, or not in the Service's namespace. EnableIAP fails on the latter.",
+	Summary:  "GKE will not find the BackendConfig that the gateway names.",
 	Effect:   "Unless it is applied from elsewhere, the Ingress stops syncing and its backend stays as it was, without IAP.",
-	Advice:   "Put the BackendConfig in the Service's namespace, or set `generate: true`. `--live` shows meshpatch one that is already on the cluster.",
+	Advice:   "Put the BackendConfig in the Service's namespace, or set `generate: true`. If it is already on the cluster, show it with `--live`.",
 	Symptoms: []string{`no BackendConfig for service port exists`},
 })
 
+var configMisplaced = configMissing.As(fn.Error, "if the BackendConfig that the config names is in another namespace")
+
 var configDisabled = rules.Add(fn.Rule{
 	Code: "iap-disabled", Severity: fn.Error,
-	Summary: "The BackendConfig that is meant to turn IAP on does not have `iap.enabled: true`. Check, which goes by its name, only warns.",
+	Summary: "The BackendConfig for IAP leaves IAP off.",
 	Effect:  "GKE builds the backend without IAP and reports no error.",
 	Advice:  "Set `spec.iap.enabled: true`, or let EnableIAP do so with `generate: true`.",
 })
 
+var configSeemsDisabled = configDisabled.As(fn.Warning, "under check, which goes by the BackendConfig's name")
+
 var cdnConflict = rules.Add(fn.Rule{
 	Code: "iap-cdn-conflict", Severity: fn.Error,
-	Summary:  "A BackendConfig turns on both IAP and Cloud CDN.",
-	Effect:   "GKE refuses the pair, so the Ingress stops syncing and its backend stays as it was.",
+	Summary:  "GKE refuses a BackendConfig with both IAP and Cloud CDN.",
+	Effect:   "The Ingress stops syncing, and its backend stays as it was.",
 	Advice:   "Turn `cdn.enabled` off, or serve the cached content from another Service.",
 	Symptoms: []string{`iap and cdn cannot be enabled`},
 })
@@ -62,10 +66,8 @@ func (j *job) auditBackendConfigs(bound jsonAnnotation[gateway.Backends]) {
 		}
 	}
 	names := slices.Sorted(maps.Keys(portsByName))
-	var stated jsonAnnotation[neg]
 	if !j.Checking || slices.ContainsFunc(names, j.turnsIAPOn) {
-		var valid bool
-		if stated, valid = j.readNEG(); valid {
+		if stated, valid := j.readNEG(); valid {
 			j.auditNEG(stated)
 		}
 	}
@@ -76,7 +78,7 @@ func (j *job) auditBackendConfigs(bound jsonAnnotation[gateway.Backends]) {
 		}
 		for _, r := range found {
 			j.doubtNamespace(r)
-			j.auditBackendConfig(r, portsByName[name], stated)
+			j.auditBackendConfig(r)
 		}
 	}
 }
@@ -91,11 +93,12 @@ func (j *job) reportMissing(name string, ports []gateway.Port, at fn.Place) {
 	}
 	switch elsewhere := j.elsewhere(name); {
 	case elsewhere != nil:
-		finding := j.Report(configMissing, at, "BackendConfig %s is in namespace %s, but GKE looks for it in %s; move it there",
-			name, elsewhere.Namespace(), j.gateway.Namespace)
+		rule := configMissing
 		if isOurs {
-			finding.Severity = fn.Error
+			rule = configMisplaced
 		}
+		j.Report(rule, at, "BackendConfig %s is in namespace %s, but GKE looks for it in %s; move it there",
+			name, elsewhere.Namespace(), j.gateway.Namespace)
 	case isOurs:
 		j.Report(configMissing, at, "BackendConfig %s is not in the input; set generate: true, unless it is applied from elsewhere", name)
 	case isUsed:
@@ -128,22 +131,22 @@ func (j *job) doubtNamespace(r *manifest.Resource) {
 	}
 }
 
-func (j *job) auditBackendConfig(r *manifest.Resource, ports []gateway.Port, stated jsonAnnotation[neg]) {
+func (j *job) auditBackendConfig(r *manifest.Resource) {
 	spec := node.Get(r.Root(), "spec")
 	if !j.isMeantForIAP(r.Name()) {
 		return
 	}
 	if !enablesIAP(r) {
-		finding := j.Report(configDisabled, fn.At(r, cmp.Or(node.Get(spec, "iap", "enabled"), spec)),
-			"%s relies on this BackendConfig for IAP, but spec.iap.enabled is not true; set it, or run EnableIAP with generate: true", j.gateway)
+		rule := configDisabled
 		if j.Checking {
-			finding.Severity = fn.Warning
+			rule = configSeemsDisabled
 		}
+		j.Report(rule, fn.At(r, cmp.Or(node.Get(spec, "iap", "enabled"), spec)),
+			"%s relies on this BackendConfig for IAP, but it leaves IAP off; turn it on, or run EnableIAP with generate: true", j.gateway)
 		return
 	}
 	if node.IsTrue(spec, "cdn", "enabled") {
 		j.Report(cdnConflict, fn.At(r, node.Get(spec, "cdn", "enabled")), "GKE refuses Cloud CDN beside IAP; turn it off here")
 	}
 	j.auditSecret(r)
-	j.auditHealthCheck(r, ports, stated)
 }

@@ -14,14 +14,14 @@ import (
 
 var gatewayAmbiguous = rules.Add(fn.Rule{
 	Code: "iap-gateway-ambiguous", Severity: fn.Error,
-	Summary: "The input has several ingress gateways, copies of one that disagree, or one whose namespace is in doubt.",
-	Effect:  "A guess could leave the gateway that takes the traffic without IAP.",
+	Summary: "It is not clear which gateway to put behind IAP.",
+	Effect:  "The input has several, copies that disagree, or one with no certain namespace. A guess could leave the one that takes the traffic without IAP.",
 	Advice:  "Name one with `service.name` and `service.namespace`. Fold copies with MergeDuplicates first.",
 })
 
 var portMissing = rules.Add(fn.Rule{
 	Code: "iap-port-missing", Severity: fn.Error,
-	Summary:  "The config or an Ingress names a port that the gateway's Service lacks.",
+	Summary:  "The gateway's Service has no such port.",
 	Effect:   "GKE ignores an annotation entry for such a port, so the backend has no IAP. An Ingress that names it does not sync.",
 	Advice:   "Use the name or the `port` of a Service port, not its `targetPort` or `nodePort`.",
 	Symptoms: []string{`could not find port .* in service`},
@@ -29,7 +29,7 @@ var portMissing = rules.Add(fn.Rule{
 
 var portsUnknown = rules.Add(fn.Rule{
 	Code: "iap-ports-unknown", Severity: fn.Error,
-	Summary: "A patch changes the ports of the gateway's Service in a way that meshpatch cannot follow.",
+	Summary: "A patch hides which ports the gateway's Service has.",
 	Effect:  "An annotation entry or a policy could miss its port, and leave it without IAP.",
 	Advice:  "List an IstioOperator's ports under `k8s.service.ports`, and a Gateway's without `$patch`. Or run EnableIAP on the rendered Service.",
 })

@@ -1,13 +1,16 @@
 package enableiap
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -21,10 +24,13 @@ const (
 
 var tokenRefused = rules.Add(fn.Rule{
 	Code: "iap-token-unplaceable", Severity: fn.Error,
-	Summary: "The manifests do not tell on which pods and ports to demand IAP's token, or Istio cannot demand it there.",
-	Effect:  "A guess would leave a port open, or lock out traffic that does not come through IAP.",
-	Advice:  "Name the load balancer's HTTP ports in `ports`, or leave out `audience`.",
+	Source:  istio.IssuerCutAtFirstSlash.Source,
+	Summary: "IAP's token cannot be demanded on this gateway.",
+	Effect:  "The ports or pods are unknown, or this Istio version cannot check the token there. The policy would leave a port open, or deny every request.",
+	Advice:  "Name the load balancer's HTTP ports in `ports`. Use Istio 1.5 or later other than 1.21.0, and 1.22 or later for a Gateway API gateway.",
 })
+
+var tokenInDoubt = tokenRefused.As(fn.Warning, "if the Istio version may be 1.21.0")
 
 // demandToken generates the policies that let only requests with IAP's token into the protected ports.
 func (j *job) demandToken() {
@@ -61,14 +67,16 @@ func (j *job) canDemandToken(ports []gateway.Port) bool {
 	g := j.gateway
 	unresolved := slices.IndexFunc(ports, func(p gateway.Port) bool { return p.PodPort == 0 })
 	minors, known := j.Mesh.MinorsOf(j.pods())
-	needed := istio.TokenPolicies
+	needed, cutsIssuer := istio.TokenPolicies, j.cutsIssuer()
 	if g.Shape == gateway.GatewayAPI {
 		// An older Istio drops targetRefs, and applies the policy to every pod.
 		needed = istio.PolicyTargetRefs
 	}
 	switch {
 	case known && !minors.Within(needed.Set):
-		j.Report(tokenRefused, j.atGateway(), "audience needs Istio %s or later, and this gateway runs %s", needed.First(), minors.First())
+		j.Report(tokenRefused, j.atGateway(), "audience needs Istio %s or later, and this gateway runs Istio %s", needed.First(), minors.First())
+	case cutsIssuer == match.Yes:
+		j.Report(tokenRefused, j.atGateway(), issuerCut+"; upgrade istiod to a later %[1]s release, or leave out audience", istio.IssuerCutAtFirstSlash.Minor, istio.IssuerCutAtFirstSlash.Patch)
 	case len(g.Selector) == 0:
 		j.Report(tokenRefused, j.atGateway(), "the Service has no selector, so a policy cannot pick its pods")
 	case len(ports) == 0:
@@ -76,9 +84,40 @@ func (j *job) canDemandToken(ports []gateway.Port) bool {
 	case unresolved >= 0:
 		j.Report(tokenRefused, j.atGateway(), "the targetPort of %s is a name that no pod in the input defines; use the number", ports[unresolved])
 	default:
+		if cutsIssuer == match.Unknown {
+			j.Report(tokenInDoubt, j.atGateway(), issuerCut+"; make sure that istiod is not that release", istio.IssuerCutAtFirstSlash.Minor, istio.IssuerCutAtFirstSlash.Patch)
+		}
 		return true
 	}
 	return false
+}
+
+const issuerCut = "on Istio %s.%d the policy for audience denies every request, since that release cannot match an issuer that is a URL"
+
+// cutsIssuer tells whether istiod is the release that cannot match IAP's issuer. It is Unknown where a version has that minor and no patch number.
+func (j *job) cutsIssuer() match.Answer {
+	faulty := istio.IssuerCutAtFirstSlash.Release
+	if minors, known := j.Mesh.MinorsOf(j.pods()); !known || !minors.Has(faulty.Minor) {
+		return match.No
+	}
+	first, last := istio.Ends(j.Mesh.Version())
+	versions := []string{first, last}
+	for _, plane := range j.Mesh.ControlPlanes() {
+		versions = append(versions, plane.Version)
+	}
+	answer := match.No
+	if len(j.Mesh.ControlPlanes()) == 0 && istio.MinorIn(first) != faulty.Minor {
+		answer = match.Unknown // a range passes through the minor, or only the proxy shows it
+	}
+	for _, version := range versions {
+		if release, err := istio.ParseRelease(version); err == nil && release == faulty {
+			if strings.HasSuffix(version, fmt.Sprintf("%s.%d", faulty.Minor, faulty.Patch)) {
+				return match.Yes
+			}
+			answer = match.Unknown
+		}
+	}
+	return answer
 }
 
 // attachment aims a policy at the gateway's pods. istiod can be told to ignore selectors for a Gateway's pods.

@@ -12,24 +12,26 @@ import (
 
 var tokenWidens = rules.Add(fn.Rule{
 	Code: "iap-token-widens-policy", Severity: fn.Error,
-	Summary: "An AuthorizationPolicy on the gateway trusts a token from any issuer, and `audience` would add IAP to the issuers.",
-	Effect:  "Anyone whom IAP admits would pass a policy that was written for the users of another login.",
+	Summary: "Anyone whom IAP admits would pass an AuthorizationPolicy meant for another login.",
+	Effect:  "The policy trusts a token from any issuer, and `audience` would add IAP to the issuers.",
 	Advice:  "Name the issuers in that policy, as in `ISSUER/*` for `*`. Add `https://cloud.google.com/iap/*` if IAP's users should pass.",
 })
 
+var tokenMayWiden = tokenWidens.As(fn.Warning, "if no other issuer is in sight, since the policy may be written for IAP")
+
 var tokenCompetes = rules.Add(fn.Rule{
 	Code: "iap-token-competes", Severity: fn.Warning,
-	Summary: "The gateway verifies tokens from another issuer besides IAP.",
-	Effect:  "Istio keeps one identity for a request. One that carries both tokens may be denied by the policy for the other.",
+	Summary: "A request with both IAP's token and another may be denied.",
+	Effect:  "Istio keeps one identity for a request, so it may fail the policy for the other issuer.",
 	Advice:  "Verify the other token at the workload's sidecar, or test requests that carry both.",
 })
 
 // guardOtherPolicies reports what accepting IAP's token would do to the gateway's existing policies.
 func (j *job) guardOtherPolicies() {
-	hasOtherIssuer := false
+	widens := tokenMayWiden
 	for r, issuer := range j.otherIssuers {
 		if node.Text(issuer) != iapIssuer {
-			hasOtherIssuer = true
+			widens = tokenWidens
 			j.Report(tokenCompetes, fn.At(r, issuer),
 				"a request with both this issuer's token and IAP's gets one identity only, and may be denied; verify this one at the workload")
 		}
@@ -39,11 +41,8 @@ func (j *job) guardOtherPolicies() {
 	}
 	for _, r := range j.securityPolicies(mesh.AuthorizationPolicy) {
 		for _, trust := range trustsInAnyIssuer(node.Get(r.Root(), "spec")) {
-			finding := j.Report(tokenWidens, fn.At(r, trust),
+			j.Report(widens, fn.At(r, trust),
 				"this trusts any issuer, so IAP's token would pass it too; name the issuers, as in ISSUER/*, with %s if that is meant", iapPrincipal)
-			if !hasOtherIssuer {
-				finding.Severity = fn.Warning // with no other issuer in sight, it may be written for IAP
-			}
 		}
 	}
 }

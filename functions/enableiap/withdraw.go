@@ -15,14 +15,14 @@ import (
 
 var protectionRemoved = rules.Add(fn.Rule{
 	Code: "iap-removed", Severity: fn.Warning,
-	Summary: "The manifests no longer turn IAP on, or no longer demand its token, because no config generates that any more.",
-	Effect:  "A backend service that GKE creates from now on is open to anyone. Behind an Ingress, one that exists keeps IAP as it was.",
+	Summary: "The gateway is losing IAP, or the check of its token.",
+	Effect:  "No config generates that any more. A backend service that GKE creates from now on is open to anyone. Behind an Ingress, one that exists keeps IAP as it was.",
 	Advice:  "If that is not meant, restore the step or its field. To turn IAP off on an existing backend, apply a BackendConfig with `iap.enabled: false`.",
 })
 
 var annotationCleared = rules.Add(fn.Rule{
 	Code: "iap-annotation-cleared", Severity: fn.Info,
-	Summary: "The entries that named a removed BackendConfig were taken out of the Service's annotation.",
+	Summary: "The Service no longer names a BackendConfig that was removed.",
 })
 
 // withdraw takes away the references to what is no longer generated, and says which protection ends.
@@ -129,7 +129,7 @@ func (j *job) clearEntries(name string) {
 			return nil
 		}, func(after gateway.Backends) bool { return !names(after, name) })
 		if err != nil {
-			j.Report(annotationInvalid, a.place(), "cannot take %s out of %s: %v", name, a.key, err)
+			j.Report(annotationInvalid, a.place(), "cannot take %s out of this annotation: %v", name, err)
 			return
 		}
 		j.Report(annotationCleared, a.place(), "removed the entries for BackendConfig %s, which is no longer generated", name)

@@ -11,9 +11,9 @@ import (
 
 var addressMisdirected = rules.Add(fn.Rule{
 	Code: "istiod-address-misdirected", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "Proxies are told to reach an istiod other than the one that is installed.",
-	Effect:   "Sidecars, gateways or ztunnel get neither configuration nor certificates, and never become ready.",
-	Advice:   "Run `retarget-istiod`, and restart the workloads that were injected with the old address.",
+	Summary:  "Proxies never become ready, because they call the wrong istiod.",
+	Effect:   "Sidecars, gateways or ztunnel get neither configuration nor certificates.",
+	Advice:   "Run `meshpatch run retarget-istiod`, and restart the workloads that were injected with the old address.",
 	Symptoms: []string{`lookup istiod[-a-z0-9]*\.[-a-z0-9]+\.svc.*no such host`},
 })
 
@@ -59,13 +59,20 @@ func (t *repair) followAddress(n *node.Node, what string, place func() fn.Place)
 	if a.service, ok = t.follow(old); !ok {
 		return ""
 	}
-	t.Report(addressMisdirected, place(), "%s is %s, but istiod is %s", what, n.Value, a.service).Changed("changed it to %s", a)
+	if t.canary {
+		t.Report(followed, place(), "changed %s from %s to %s", what, n.Value, a)
+	} else {
+		t.Report(addressMisdirected, place(), "%s is %s, but istiod is %s", what, n.Value, a.service).Changed("changed it to %s", a)
+	}
 	node.SetText(n, a.String())
 	return old.namespace
 }
 
 func (t *repair) retargetEnvironment() {
 	for _, w := range podsMentioning(t.Set, istiodName, caVariable) {
+		if !t.covers(w.Resource) {
+			continue
+		}
 		for _, name := range addressVariables {
 			for _, value := range w.env(name) {
 				_, isIstiod := parseAddress(value.Value)
@@ -111,6 +118,9 @@ func proxyConfigs(set *manifest.Set) []proxyConfig {
 
 func (t *repair) retargetProxyConfigs() {
 	for _, config := range proxyConfigs(t.Set) {
+		if !t.covers(config.resource) {
+			continue
+		}
 		t.edit(config.embedded, func(root *node.Node) {
 			n := node.Get(root, config.path...)
 			old := t.followAddress(n, discoveryKey, func() fn.Place { return config.at(n) })

@@ -10,7 +10,7 @@ import (
 
 var webhookAdopted = rules.Add(fn.Rule{
 	Code: "istiod-webhook-adopted", Severity: fn.Info,
-	Summary: "A stale webhook configuration of the cluster got a corrected copy in the output.",
+	Summary: "A corrected copy of a stale webhook configuration was added to the output.",
 	Advice:  "Apply it first. A server-side apply must force conflicts, since another manager owns the fields.",
 })
 
@@ -60,7 +60,7 @@ func (a *audit) adoptStale(h hook, to target) {
 	if a.Generate(root, to.resource) == nil {
 		return
 	}
-	finding := a.Report(webhookAdopted, h.place(), "calls Service %s in the cluster", h.service())
+	finding := a.Report(webhookAdopted, h.place(), "in the cluster this calls Service %s", h.service())
 	if finding.Changed("emitted a copy that calls %s", to); redundant {
 		finding.Changed("emitted a copy that is switched off, since %s has its own injector", to)
 	}

@@ -9,7 +9,7 @@ import (
 
 var webhookDangling = rules.Add(fn.Rule{
 	Code: "istiod-webhook-dangling", Severity: fn.Error,
-	Summary:  "An Istio webhook in the input calls a Service that is neither in the input nor in the cluster.",
+	Summary:  "An Istio webhook calls a Service that does not exist.",
 	Effect:   webhookEffect,
 	Advice:   "Remove the webhook configuration, install the revision that it calls, or hand it to another revision with `from`.",
 	Symptoms: webhookSymptoms,
@@ -17,16 +17,16 @@ var webhookDangling = rules.Add(fn.Rule{
 
 var webhookSuspect = rules.Add(fn.Rule{
 	Code: "istiod-webhook-suspect", Severity: fn.Warning,
-	Summary: "An Istio webhook calls a Service that the input does not install, and nothing shows that it exists.",
-	Effect:  "If the Service is missing, the webhook blocks what it selects.",
+	Summary: "An Istio webhook calls a Service that may not exist.",
+	Effect:  "The input does not install it. If the cluster lacks it too, the webhook blocks what it selects.",
 	Advice:  "Look for the Service in the cluster, or give `--live` a snapshot that holds the Services of all namespaces.",
 })
 
 var injectorDuplicate = rules.Add(fn.Rule{
 	Code: "istiod-injector-duplicate", Severity: fn.Warning,
-	Summary:  "Two injectors that are not tags claim one revision, as after an install that was not removed.",
-	Effect:   "Pods may be injected twice, and `istioctl` cannot update the default validator or a tag.",
-	Advice:   "Delete the one that belongs to the earlier install.",
+	Summary:  "Pods may be injected twice, since two injectors claim one revision.",
+	Effect:   "That is what an install that was not removed leaves. `istioctl` then cannot update the default validator or a tag.",
+	Advice:   "Delete the MutatingWebhookConfiguration of the earlier install.",
 	Symptoms: []string{`found multiple canonical webhooks`},
 })
 
@@ -80,11 +80,11 @@ func (a *audit) judgeInput() {
 		switch s := h.service(); {
 		case a.installs(s) || a.liveServices[s] != nil:
 		case a.provesAbsent(s) && !a.isTarget(s):
-			a.Report(webhookDangling, h.place(), "calls Service %s, which is neither in the input nor in the snapshot; remove this webhook or install that istiod", s)
+			a.Report(webhookDangling, h.place(), "this webhook calls Service %s, which is neither in the input nor in the snapshot; remove it, or install that istiod", s)
 		case a.provesAbsent(s):
-			a.Report(webhookSuspect, h.place(), "calls Service %s, which is not in the cluster yet; install that istiod first", s)
+			a.Report(webhookSuspect, h.place(), "this webhook calls Service %s, which is not in the cluster yet; install that istiod first", s)
 		case len(a.planes) > 0:
-			a.Report(webhookSuspect, h.place(), "calls Service %s, but the input installs %s; make sure that the Service exists, or check with --live",
+			a.Report(webhookSuspect, h.place(), "this webhook calls Service %s, but the input installs %s; make sure that the Service exists, or check with --live",
 				s, describe(a.planes))
 		}
 	}

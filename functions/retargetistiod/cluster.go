@@ -16,29 +16,29 @@ const (
 
 var webhookStale = rules.Add(fn.Rule{
 	Code: "istiod-webhook-stale", Severity: fn.Error,
-	Summary:  "An Istio webhook in the cluster calls an istiod that is gone, and applying the input will not repair it.",
-	Effect:   webhookEffect,
-	Advice:   "Run the `kubectl delete` command in the message. If changes can only reach the cluster through Git, set `adoptStale: true`. To find these, pass `--live` the output of `" + snapshotCommand + "`.",
+	Summary:  "A leftover webhook in the cluster blocks Istio resources or pods.",
+	Effect:   "It calls an istiod that is gone, and applying the input will not repair it.",
+	Advice:   "Delete the webhook configuration with `kubectl delete`. If changes can only reach the cluster through Git, set `adoptStale: true`. To find these, pass `--live` the output of `" + snapshotCommand + "`.",
 	Symptoms: append([]string{`webhook \\?"?[a-z.]*(validation|sidecar-injector)\.istio\.io.*service \S+ not found`}, webhookSymptoms...),
 })
 
 var webhookOutdated = rules.Add(fn.Rule{
 	Code: "istiod-webhook-outdated", Severity: fn.Warning, Unfixed: fn.Error,
-	Summary: "An Istio webhook in the cluster calls an istiod that is gone, and the input holds a corrected one.",
-	Effect:  "Until that is applied, the old one blocks what it selects, which may be part of the same apply.",
+	Summary: "A webhook in the cluster may block the apply that would repair it.",
+	Effect:  "It calls an istiod that is gone, and blocks what it selects until the corrected one in the input is applied.",
 	Advice:  "Apply the webhook configuration before the other resources, then dump the cluster again.",
 })
 
 var webhookStranded = rules.Add(fn.Rule{
 	Code: "istiod-webhook-stranded", Severity: fn.Warning,
-	Summary: "An Istio webhook that is only in the cluster calls the istiod that the config moves.",
-	Effect:  "It goes stale when the old istiod is removed.",
+	Summary: "A webhook in the cluster will block Istio resources or pods once istiod has moved.",
+	Effect:  "It is not in the input, so it goes on calling the old istiod.",
 	Advice:  "Delete it after the apply, or set `adoptStale: true`.",
 })
 
 var webhookUnserved = rules.Add(fn.Rule{
 	Code: "istiod-webhook-unserved", Severity: fn.Warning,
-	Summary:  "An Istio webhook in the cluster calls a Service that has no ready endpoint.",
+	Summary:  "A webhook in the cluster calls an istiod that has no ready pod.",
 	Effect:   webhookEffect,
 	Advice:   "Bring that istiod up, or delete the webhook configuration if it was uninstalled.",
 	Symptoms: []string{`no endpoints available for service \\?"istiod`},
@@ -46,7 +46,8 @@ var webhookUnserved = rules.Add(fn.Rule{
 
 var snapshotMissing = rules.Add(fn.Rule{
 	Code: "istiod-snapshot-missing", Severity: fn.Warning,
-	Summary: "The cluster was not checked for stale webhooks, because no snapshot of them was given.",
+	Summary: "The cluster was not checked for stale webhooks.",
+	Effect:  "No snapshot of its webhooks was given, and a stale one does not show in the manifests.",
 	Advice:  "Pass `--live` the output of `" + snapshotCommand + "`.",
 })
 
@@ -67,11 +68,11 @@ func (a *audit) judgeCluster() {
 			a.reportStranded(h, inInput)
 		case a.liveServices[s] != nil:
 			if ready != nil && !ready[s] && !isExternal(a.liveServices[s]) {
-				a.Report(webhookUnserved, h.place(), "calls Service %s, which has no ready endpoint; start that istiod, or if it is gone for good:\n%s",
+				a.Report(webhookUnserved, h.place(), "this webhook calls Service %s, which has no ready endpoint; start that istiod, or if it is gone for good:\n%s",
 					s, a.removal(h))
 			}
 		case !a.installs(s) && !a.isTarget(s):
-			a.Report(webhookSuspect, h.place(), "is suspect: the input lacks its Service %s, and the snapshot does not list the Services of all namespaces; if that Service is gone:\n%s",
+			a.Report(webhookSuspect, h.place(), "this webhook is suspect: the input lacks its Service %s, and the snapshot does not list the Services of all namespaces; if that Service is gone:\n%s",
 				s, a.removal(h))
 		}
 	}
@@ -112,7 +113,7 @@ func (a *audit) judgeReplaced(h hook, inInput *manifest.Resource) {
 			return
 		}
 	}
-	a.Report(webhookOutdated, h.place(), "calls Service %s, which does not exist; apply its copy in the input before anything else, or run:\n%s",
+	a.Report(webhookOutdated, h.place(), "this webhook calls Service %s, which does not exist; apply its copy in the input before anything else, or run:\n%s",
 		s, a.removal(h))
 }
 
@@ -130,7 +131,7 @@ func (a *audit) reportStale(h hook, inInput *manifest.Resource) {
 	case inInput != nil:
 		remedy = "its copy in the input is only ever created, so delete it"
 	}
-	finding := a.Report(webhookStale, h.place(), "is left in the cluster and calls Service %s, which does not exist; %s:\n%s",
+	finding := a.Report(webhookStale, h.place(), "this webhook is left in the cluster and calls Service %s, which does not exist; %s:\n%s",
 		h.service(), remedy, a.removal(h))
 	if adoptable && a.Checking {
 		to.config.AdoptStale = true
@@ -147,7 +148,7 @@ func (a *audit) reportStranded(h hook, inInput *manifest.Resource) {
 		a.adoptStale(h, to)
 		return
 	}
-	a.Report(webhookStranded, h.place(), "calls Service %s, which moves; after the apply, run:\n%s", h.service(), a.removal(h))
+	a.Report(webhookStranded, h.place(), "this webhook calls Service %s, which moves; after the apply, run:\n%s", h.service(), a.removal(h))
 }
 
 // isFrozen reports whether Flux or Config Sync creates the resource but never updates it.

@@ -3,6 +3,8 @@
 package retargetistiod
 
 import (
+	"fmt"
+
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
@@ -22,11 +24,12 @@ var Definition = &fn.Definition{
 
 // Config is the spec of RetargetIstiod.
 type Config struct {
-	Istiod        Istiod `json:"istiod,omitzero" doc:"The control plane to point at. Omitted means the one in the input. If it differs from that one, the control plane is moved."`
-	From          string `json:"from,omitempty" doc:"The revision to move or to point away from, when the input has several."`
-	RootNamespace string `json:"rootNamespace,omitempty" doc:"The mesh's root namespace. Omitted means that it follows istiod, unless that would change the reach of a policy."`
-	AdoptStale    bool   `json:"adoptStale,omitempty" doc:"With --live, emit a corrected copy of each stale webhook configuration, so that the apply repairs it."`
-	Optional      bool   `json:"optional,omitempty" doc:"Succeed when the input has neither an istiod nor a reference to one."`
+	Istiod        Istiod   `json:"istiod,omitzero" doc:"The control plane to point at. Omitted means the one in the input. If it differs from that one, the control plane is moved."`
+	From          string   `json:"from,omitempty" doc:"The revision to move or to point away from. If the input also holds the istiod of istiod.revision, only namespaces and workloads move."`
+	Namespaces    []string `json:"namespaces,omitempty" doc:"With from and istiod.revision, move only the workloads of these namespaces to that revision, and leave the control planes alone."`
+	RootNamespace string   `json:"rootNamespace,omitempty" doc:"The mesh's root namespace. Omitted means that it follows istiod, unless that would change the reach of a policy."`
+	AdoptStale    bool     `json:"adoptStale,omitempty" doc:"With --live, emit a corrected copy of each stale webhook configuration, so that the apply repairs it."`
+	Optional      bool     `json:"optional,omitempty" doc:"Succeed when the input has neither an istiod nor a reference to one."`
 }
 
 // Istiod names a control plane.
@@ -47,6 +50,14 @@ func (c *Config) Validate() error {
 		if field.value != "" && !fn.IsDNSLabel(field.value) {
 			return fn.Invalid(field.path, "%q must be up to 63 lowercase letters, digits and inner dashes", field.value)
 		}
+	}
+	for i, namespace := range c.Namespaces {
+		if !fn.IsDNSLabel(namespace) {
+			return fn.Invalid(fmt.Sprintf("namespaces[%d]", i), "%q must be up to 63 lowercase letters, digits and inner dashes", namespace)
+		}
+	}
+	if len(c.Namespaces) > 0 && (c.From == "" || c.Istiod.Revision == "" || c.From == c.Istiod.Revision) {
+		return fn.Invalid("namespaces", "needs two revisions: the old one in from, and the new one in istiod.revision")
 	}
 	if len(c.Istiod.Revision) > maxRevision {
 		return fn.Invalid("istiod.revision", "must be at most %d characters, to fit in the name of istiod's Service", maxRevision)

@@ -11,8 +11,9 @@ import (
 
 var gatewayConfigured = rules.Add(fn.Rule{
 	Code: "istiod-gateway-configured", Severity: fn.Info,
-	Summary: "A gateway read the mesh config from its own namespace, which istiod has left. It now carries the proxy settings in an annotation.",
-	Advice:  "Without them it would look for istiod in `istio-system`. Keep the annotation in step with `defaultConfig` of the mesh config.",
+	Summary: "A gateway now carries its proxy settings in an annotation.",
+	Effect:  "It read them from the mesh config in its own namespace, which istiod has left. Without them it would look for istiod in `istio-system`.",
+	Advice:  "Keep `proxy.istio.io/config` in step with `defaultConfig` of the mesh config.",
 })
 
 // keepGatewaysConfigured is for gateways that are not injected: they mount the mesh ConfigMap, and it is leaving.

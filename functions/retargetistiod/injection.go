@@ -10,9 +10,9 @@ import (
 
 var injectionNarrowed = rules.Add(fn.Rule{
 	Code: "istiod-injection-narrowed", Severity: fn.Warning,
-	Summary: "The control plane left the default revision, so its injector no longer answers to `istio-injection=enabled`.",
-	Effect:  "New pods in such namespaces start without a sidecar, and so without mTLS and authorization policies.",
-	Advice:  "Namespaces and pods in the input were relabelled. Label the others `istio.io/rev=REVISION`, or make the revision the `default` tag.",
+	Summary: "Namespaces labelled `istio-injection=enabled` no longer get sidecars.",
+	Effect:  "Only the default revision answers to that label, so their new pods start without mTLS and authorization policies.",
+	Advice:  "Label the namespaces that are not in the input `istio.io/rev=REVISION`, or make the revision the `default` tag.",
 })
 
 const (
@@ -95,8 +95,12 @@ func (t *repair) labelDefaultClients() {
 			setText(labels, istiod.RevisionLabel, t.to.revision)
 		}
 	}
+	t.labelDefaultPods()
+}
+
+func (t *repair) labelDefaultPods() {
 	for _, w := range podsMentioning(t.Set, injectLabel) {
-		if w.injectedBy() == istiod.DefaultRevision {
+		if w.injectedBy() == istiod.DefaultRevision && t.covers(w.Resource) {
 			t.setPodLabel(w, istiod.RevisionLabel, t.to.revision)
 		}
 	}

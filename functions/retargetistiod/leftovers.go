@@ -13,22 +13,22 @@ import (
 
 var orphaned = rules.Add(fn.Rule{
 	Code: "istiod-move-orphans", Severity: fn.Warning,
-	Summary: "The move renames cluster-scoped objects, so those with the old names stay in a cluster that has them.",
+	Summary: "The move leaves old webhooks and cluster roles in the cluster.",
 	Effect:  "An old webhook configuration calls an istiod that is gone, and blocks Istio resources or pods.",
-	Advice:  "Unless your applier prunes, run the commands in the message after the apply.",
+	Advice:  "Unless your applier prunes, delete the objects with the old names after the apply.",
 })
 
 var namespaceUnprepared = rules.Add(fn.Rule{
 	Code: "istiod-namespace-unprepared", Severity: fn.Warning,
-	Summary: "The input creates the namespace that istiod leaves, but not the one that it moves to.",
+	Summary: "The input does not create the namespace that istiod moves to.",
 	Effect:  "The apply fails unless the namespace exists.",
 	Advice:  "Add the Namespace. The old one is not renamed, since pruning it would delete the mesh's CA and whatever else it holds.",
 })
 
 var mentionLeft = rules.Add(fn.Rule{
 	Code: "istiod-mention-left", Severity: fn.Warning,
-	Summary: "A field that is not one of Istio's known references still names an istiod that moved, or that the other references have left.",
-	Effect:  "A route, policy or scrape job may aim at a Service or account that is gone.",
+	Summary: "A field still names the old istiod.",
+	Effect:  "meshpatch edits only the references that Istio's charts make. This route, policy or scrape job may aim at a Service or account that is gone.",
 	Advice:  "Change it by hand if it means that istiod.",
 })
 

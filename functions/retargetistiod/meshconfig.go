@@ -14,9 +14,9 @@ import (
 
 var rootMisdirected = rules.Add(fn.Rule{
 	Code: "istiod-root-misdirected", Severity: fn.Warning, Unfixed: fn.Warning,
-	Summary: "The mesh's root namespace is one that istiod has left. The repair warns too, since it cannot see the policies of other packages.",
-	Effect:  "Policies and EnvoyFilters beside istiod reach only its own namespace, not the mesh.",
-	Advice:  "Run `retarget-istiod`, and move mesh-wide policies that other packages hold to the new root namespace. To confirm the new root or keep the old one, set `rootNamespace` in the config.",
+	Summary: "Mesh-wide policies beside istiod reach only its own namespace.",
+	Effect:  "The mesh's root namespace is one that istiod has left. After the repair, the policies that other packages hold in the old one stop being mesh-wide.",
+	Advice:  "Run `meshpatch run retarget-istiod` with `rootNamespace` set to the namespace that you want, and move the mesh-wide policies there.",
 })
 
 var rootSet = rules.Add(fn.Rule{
@@ -26,7 +26,7 @@ var rootSet = rules.Add(fn.Rule{
 
 var rootKept = rules.Add(fn.Rule{
 	Code: "istiod-root-kept", Severity: fn.Warning,
-	Summary: "The root namespace did not follow istiod, because that would change the reach of a policy.",
+	Summary: "The root namespace stayed behind, since moving it would change the reach of a policy.",
 	Effect:  "Policies in the old root would stop guarding the mesh, and those in the new one would start to apply to all of it.",
 	Advice:  "Set `rootNamespace` in the config: to the old namespace to keep it, or to the new one once the policies are where they belong.",
 })

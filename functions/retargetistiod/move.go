@@ -12,22 +12,22 @@ import (
 
 var moved = rules.Add(fn.Rule{
 	Code: "istiod-moved", Severity: fn.Info,
-	Summary: "A part of the control plane got the namespace and name that the charts give it in its new place.",
+	Summary: "A part of the control plane got its new namespace and name.",
 })
 
 var partAstray = rules.Add(fn.Rule{
 	Code: "istiod-part-astray", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "An account, role or binding of the control plane is not in istiod's namespace.",
+	Summary:  "istiod's account, role or binding is in the wrong namespace.",
 	Effect:   "istiod's pods are not created, or run without their rights.",
-	Advice:   "Run `retarget-istiod`. With Helm, set `global.istioNamespace` as well as `--namespace`.",
+	Advice:   "Run `meshpatch run retarget-istiod`. With Helm, set `global.istioNamespace` as well as `--namespace`.",
 	Symptoms: []string{`serviceaccount \\?"istiod[-a-z0-9]*\\?" not found`},
 })
 
 var cannotMove = rules.Add(fn.Rule{
 	Code: "istiod-move-refused", Severity: fn.Error,
-	Summary: "The control plane cannot be moved to the namespace or revision that the config names.",
-	Effect:  "A partial move would leave a control plane that does not start, or two resources of one name.",
-	Advice:  "Remove what is in the way, or render Istio again for the new namespace and revision.",
+	Summary: "The control plane or a workload cannot be moved.",
+	Effect:  "A partial move would leave a control plane that does not start, two resources of one name, or a selector that the API server refuses to update.",
+	Advice:  "Render Istio, or the workload, again for the new namespace and revision.",
 })
 
 // object names a resource. The namespace of a cluster-scoped one is "".
@@ -186,7 +186,7 @@ func (t *repair) applyMoves() {
 func (t *repair) reportMove(m move) {
 	to := strings.TrimPrefix(m.to.namespace+"/"+m.to.name, "/")
 	if !t.moving() && slices.Contains(localRBAC, m.from.kind) {
-		t.Report(partAstray, fn.At(m.resource, nil), "is in namespace %s, but istiod is %s", m.from.namespace, t.to).Changed("moved it to %s", to)
+		t.Report(partAstray, fn.At(m.resource, nil), "this is in namespace %s, but istiod is %s", m.from.namespace, t.to).Changed("moved it to %s", to)
 		return
 	}
 	t.Report(moved, fn.At(m.resource, nil), "moved to %s", to)

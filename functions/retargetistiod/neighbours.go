@@ -10,14 +10,14 @@ import (
 
 var isolated = rules.Add(fn.Rule{
 	Code: "istiod-isolated", Severity: fn.Warning,
-	Summary: "A NetworkPolicy covers every pod of the namespace that istiod moves to.",
+	Summary: "A NetworkPolicy would cut istiod off in its new namespace.",
 	Effect:  "Proxies in other namespaces and the API server cannot reach istiod, so pods do not start.",
 	Advice:  "Add a NetworkPolicy that admits ports 15012 and 15017 to istiod's pods.",
 })
 
 var neighbourLeft = rules.Add(fn.Rule{
 	Code: "istiod-neighbour-left", Severity: fn.Warning,
-	Summary: "A resource of your own serves istiod in the namespace that it leaves.",
+	Summary: "A resource that serves istiod stays in the namespace that istiod leaves.",
 	Effect:  "A NetworkPolicy or monitor stops matching istiod. Without its `cacerts`, istiod makes a new root certificate.",
 	Advice:  "Move the resource, or change the namespace that it names.",
 })
@@ -38,12 +38,12 @@ func (t *repair) reportNeighbours() {
 	for _, r := range selectMentioning(t.Set, selects, istiodName, "pilot", xdsPort) {
 		concernsOld := t.home(r) == t.source.namespace || holds(node.Get(r.Root(), "spec"), t.source.namespace)
 		if concernsOld && !slices.Contains(t.parts, r) && aimsAtIstiod(r) && !t.keepsAnotherPlane(t.source.namespace) {
-			t.Report(neighbourLeft, fn.At(r, nil), "looks for istiod in %s, which it leaves for %s", t.source.namespace, t.to.namespace)
+			t.Report(neighbourLeft, fn.At(r, nil), "this looks for istiod in %s, which it leaves for %s", t.source.namespace, t.to.namespace)
 		}
 	}
 	for _, r := range selectMentioning(t.Set, notCRD, pluggedCA) {
 		if t.home(r) == t.source.namespace && makesSecret(r, pluggedCA) {
-			t.Report(neighbourLeft, fn.At(r, nil), "makes istiod's CA in %s; move it to %s, or istiod makes a new root certificate there", t.source.namespace, t.to.namespace)
+			t.Report(neighbourLeft, fn.At(r, nil), "this makes istiod's CA in %s; move it to %s, or istiod makes a new root certificate there", t.source.namespace, t.to.namespace)
 		}
 	}
 }
@@ -65,7 +65,7 @@ func (t *repair) reportIsolation() {
 		}
 	}
 	if blanket != nil {
-		t.Report(isolated, fn.At(blanket, nil), "will cover istiod too; admit ports 15012 and 15017 to its pods, or proxies and webhooks cannot reach it")
+		t.Report(isolated, fn.At(blanket, nil), "this policy will cover istiod too; admit ports 15012 and 15017 to its pods, or proxies and webhooks cannot reach it")
 	}
 }
 

@@ -17,23 +17,23 @@ const (
 
 var subjectMisdirected = rules.Add(fn.Rule{
 	Code: "istiod-subject-misdirected", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "A binding grants istiod's rights to an account other than the one that istiod runs as.",
+	Summary:  "istiod's rights go to an account that istiod does not run as.",
 	Effect:   "istiod cannot read the cluster, and whoever owns the other namespace can.",
-	Advice:   "Run `retarget-istiod`.",
+	Advice:   "Run `meshpatch run retarget-istiod`, which binds istiod's own account.",
 	Symptoms: []string{`User \\?"system:serviceaccount:[-a-z0-9]+:istiod[-a-z0-9]*\\?" cannot (list|watch|get)`},
 })
 
 var bindingDisturbed = rules.Add(fn.Rule{
 	Code: "istiod-binding-disturbed", Severity: fn.Warning,
-	Summary: "Of a binding and its role, only one is a part of the control plane, and moves with it.",
+	Summary: "The move breaks a binding to one of istiod's roles.",
 	Effect:  "The API server refuses a change of `roleRef`, and a RoleBinding grants nothing but a Role of its own namespace.",
 	Advice:  "Recreate the binding, or give it a role of its own.",
 })
 
 var ztunnelAssumed = rules.Add(fn.Rule{
 	Code: "istiod-ztunnel-assumed", Severity: fn.Warning,
-	Summary: "istiod now trusts a ztunnel in its own namespace, as in the charts, but the input does not show where ztunnel runs.",
-	Effect:  "A ztunnel that stays behind gets no certificates, and the account that is named instead may ask for any workload's.",
+	Summary: "A ztunnel that stays in the old namespace will get no certificates.",
+	Effect:  "istiod now trusts the ztunnel account in its own namespace, which may ask for any workload's certificate. The input does not show where ztunnel runs.",
 	Advice:  "Install ztunnel beside istiod. To keep it where it is, add its manifests to the input.",
 })
 
@@ -58,7 +58,7 @@ func (t *repair) retargetBindings() {
 				to, ok = t.followAccount(r, old)
 			}
 			if ok && to != old {
-				t.Report(subjectMisdirected, fn.At(r, subject), "binds %s, but the control plane's account is %s/%s",
+				t.Report(subjectMisdirected, fn.At(r, subject), "this binds %s, but the control plane's account is %s/%s",
 					old, to.namespace, to.name).Changed("bound that one")
 				setText(subject, "name", to.name)
 				setText(subject, "namespace", to.namespace)
@@ -91,12 +91,12 @@ func (t *repair) followRole(binding *manifest.Resource) {
 	bindingTo, bindingMoves := t.moves.destination(t.objectOf(binding))
 	switch {
 	case role.kind == "Role" && roleMoves && !bindingMoves && roleTo.namespace != role.namespace:
-		t.Report(bindingDisturbed, fn.At(binding, ref), "grants %s, which moves to %s, so it will grant nothing", role, roleTo.namespace)
+		t.Report(bindingDisturbed, fn.At(binding, ref), "this grants %s, which moves to %s, so it will grant nothing", role, roleTo.namespace)
 		return
 	case role.kind == "Role" && !roleMoves && bindingTo.namespace != role.namespace:
-		t.Report(bindingDisturbed, fn.At(binding, ref), "moves to %s without %s, and will grant a Role of that name there", bindingTo.namespace, role)
+		t.Report(bindingDisturbed, fn.At(binding, ref), "this binding moves to %s without %s, and will grant a Role of that name there", bindingTo.namespace, role)
 	case !bindingMoves && roleTo.name != role.name:
-		t.Report(bindingDisturbed, fn.At(binding, ref), "grants %s, which is renamed; roleRef cannot be updated, so replace this binding when you apply it", role)
+		t.Report(bindingDisturbed, fn.At(binding, ref), "this grants %s, which is renamed; roleRef cannot be updated, so replace this binding when you apply it", role)
 	}
 	if roleMoves {
 		t.set(binding, node.Get(ref, "name"), roleTo.name)

@@ -11,7 +11,7 @@ import (
 
 var followed = rules.Add(fn.Rule{
 	Code: "istiod-field-followed", Severity: fn.Info,
-	Summary: "A field that Istio's charts derive from istiod's namespace or revision was changed to match.",
+	Summary: "A field now matches istiod's namespace or revision.",
 })
 
 // repair points the input at one control plane.
@@ -20,6 +20,8 @@ type repair struct {
 	config *Config
 	// source is the control plane as the input has it, and to is the one to point at.
 	source, to plane
+	// canary means that both control planes stay, and only workloads go from one to the other.
+	canary bool
 	// fromRevision is the revision whose references change, besides that of to.
 	fromRevision string
 	// former holds each namespace that a reference was pointed away from.
@@ -50,6 +52,10 @@ func newRepair(w *world, config *Config, source, to plane) *repair {
 
 // run changes identities last, so that each step finds the resources under the names that the input uses.
 func (t *repair) run() {
+	if t.canary {
+		t.switchWorkloads()
+		return
+	}
 	if t.moving() && !t.planMove() || t.source.isPilot() {
 		return
 	}
@@ -70,13 +76,16 @@ func (t *repair) run() {
 }
 
 // moving reports whether the control plane itself changes its namespace or revision.
-func (t *repair) moving() bool { return t.source.resource != nil && !t.source.is(t.to) }
+func (t *repair) moving() bool { return !t.canary && t.source.resource != nil && !t.source.is(t.to) }
 
 // home is the namespace of a resource. One that names none is taken to be applied beside istiod.
 func (t *repair) home(r *manifest.Resource) string { return cmp.Or(r.Namespace(), t.source.namespace) }
 
 // follow returns the Service that a reference should name instead, if it should change.
 func (t *repair) follow(ref service) (service, bool) {
+	if t.canary {
+		return t.to.service(), ref == t.source.service()
+	}
 	if moved, ok := t.movedService(ref); ok {
 		return moved, true
 	}

@@ -13,13 +13,16 @@ import (
 
 var ambiguous = rules.Add(fn.Rule{
 	Code: "istiod-ambiguous", Severity: fn.Error,
-	Summary: "The config does not say which istiod it means.",
+	Summary: "It is not clear which istiod the config means.",
 	Effect:  "A guess could hand webhooks and proxies to the wrong control plane.",
 	Advice:  "Set `istiod.namespace` and `istiod.revision`. To move one of several revisions to a new one, name it in `from`.",
 })
 
 // resolve works out what to point where. It returns nil when there is nothing to point at.
 func (c *Config) resolve(w *world) *repair {
+	if t, isCanary := c.resolveCanary(w); isCanary {
+		return t
+	}
 	if len(w.planes) == 0 {
 		return c.resolveOutside(w)
 	}

@@ -17,14 +17,7 @@ func (t *repair) changeRevision() {
 	for _, r := range selectMentioning(t.Set, notCRD, istiod.RevisionLabel) {
 		t.relabel(r)
 	}
-	mesh := istiod.Revisioned("istio", t.fromRevision)
-	for _, w := range podsMentioning(t.Set, "istio-proxy") {
-		for _, name := range w.configMaps() {
-			if name.Value == mesh && w.runsProxy() {
-				t.set(w.Resource, name, revisioned("istio", t.to))
-			}
-		}
-	}
+	t.remountMeshConfig()
 	for _, value := range t.istiodPod().env("REVISION") {
 		t.set(t.source.resource, value, t.to.revision)
 	}
@@ -34,6 +27,18 @@ func (t *repair) changeRevision() {
 	}
 	if t.fromRevision == istiod.DefaultRevision {
 		t.labelDefaultClients()
+	}
+}
+
+// remountMeshConfig gives the gateways that are not injected the mesh config of the new revision.
+func (t *repair) remountMeshConfig() {
+	mesh := istiod.Revisioned("istio", t.fromRevision)
+	for _, w := range podsMentioning(t.Set, "istio-proxy") {
+		for _, name := range w.configMaps() {
+			if name.Value == mesh && w.runsProxy() && t.covers(w.Resource) {
+				t.set(w.Resource, name, revisioned("istio", t.to))
+			}
+		}
 	}
 }
 

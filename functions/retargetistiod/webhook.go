@@ -26,9 +26,9 @@ var webhookSymptoms = []string{
 
 var webhookMisdirected = rules.Add(fn.Rule{
 	Code: "istiod-webhook-misdirected", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "An Istio webhook in the input calls an istiod other than the one that is installed.",
+	Summary:  "An Istio webhook calls the wrong istiod.",
 	Effect:   webhookEffect,
-	Advice:   "Run `retarget-istiod`. With Helm, set `global.istioNamespace` as well as `--namespace`.",
+	Advice:   "Run `meshpatch run retarget-istiod`. With Helm, set `global.istioNamespace` as well as `--namespace`.",
 	Symptoms: webhookSymptoms,
 })
 

@@ -25,7 +25,7 @@ var fieldDropped = rules.Add(fn.Rule{
 var droppedAtCost = rules.Add(fn.Rule{
 	Code: "yield-drop-has-cost", Severity: fn.Warning, Unfixed: fn.Warning,
 	Summary:  "Each apply reverts a workload's replicas or a Knative webhook's rules.",
-	Effect:   "Dropping the field ends that, at a one-time cost: the workload may scale to 1 until its autoscaler reacts, and on a first install Knative objects escape the webhook until it starts.",
+	Effect:   "The controller's value is gone until it is written again. Dropping the field ends that, at a one-time cost.",
 	Advice:   "Run `meshpatch run yield-controller-fields` with your `applier`. Under Argo CD or Flux it keeps a webhook's `rules` and has them ignored.",
 	Symptoms: []string{`conflicts? with "[^"]+"[\s\S]*\.spec\.replicas`, `conflicts? with "[^"]+"[\s\S]*knative\.dev"\]\.rules`, webhookWiped},
 })

@@ -2,3 +2,9 @@ package istio
 
 // TokenPolicies is where RequestAuthentication exists, and an AuthorizationPolicy can DENY.
 var TokenPolicies = Fact{From(5), istioSource("1.5.0", "pilot/pkg/model/authorization.go")}
+
+// IssuerCutAtFirstSlash is the one release that splits a request principal at its first slash, so that none matches an issuer which is a URL.
+var IssuerCutAtFirstSlash = struct {
+	Release
+	Source string
+}{Release{Minor: 21}, istioSource("1.21.0", "pilot/pkg/security/authz/model/generator.go")}

@@ -44,7 +44,7 @@ type Mesh struct {
 	workloads   func() *workloadIndex
 	services    func() *serviceIndex
 	policies    map[Kind]*match.Namespaced[*Attachment]
-	injection   func() bool
+	injectors   func() workload.Injectors
 	controllers func() controllers
 	configs     func() []*Config
 	indexes     map[*Index]map[indexKey][]*manifest.Resource
@@ -60,7 +60,7 @@ func New(sources Sources) *Mesh {
 	}
 	m.planes, m.gateways = sync.OnceValue(m.readControlPlanes), sync.OnceValue(m.readGateways)
 	m.workloads, m.services = sync.OnceValue(m.readWorkloads), sync.OnceValue(m.readServices)
-	m.injection, m.configs = sync.OnceValue(m.injectsByDefault), sync.OnceValue(m.readConfigs)
+	m.injectors, m.configs = sync.OnceValue(m.readInjectors), sync.OnceValue(m.readConfigs)
 	m.controllers = sync.OnceValue(m.readControllers)
 	return m
 }

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -74,16 +75,22 @@ func madeByWorkload(r *manifest.Resource) bool {
 func (m *Mesh) Namespace(name string) workload.Namespace {
 	found := m.Named(NamespaceKind, "", name)
 	if len(found) == 0 {
-		return workload.Namespace{}
+		return workload.Namespace{Injectors: m.injectors()}
 	}
-	return workload.Namespace{Known: true, Labels: found[len(found)-1].Labels(), InjectedByDefault: m.injection()}
+	return workload.Namespace{Known: true, Labels: found[len(found)-1].Labels(), Injectors: m.injectors()}
 }
 
-// injectsByDefault looks for the webhook that Istio's chart adds for enableNamespacesByDefault.
-func (m *Mesh) injectsByDefault() bool {
-	return slices.ContainsFunc(m.List(Kind{"admissionregistration.k8s.io", "MutatingWebhookConfiguration"}), func(r *manifest.Resource) bool {
-		return r.Mentions("auto.sidecar-injector.istio.io") && slices.ContainsFunc(node.Items(r.Root(), "webhooks"), func(hook *node.Node) bool {
-			return node.Text(hook, "name") == "auto.sidecar-injector.istio.io"
-		})
-	})
+func (m *Mesh) readInjectors() workload.Injectors {
+	const suffix = "sidecar-injector.istio.io"
+	kind := Kind{"admissionregistration.k8s.io", "MutatingWebhookConfiguration"}
+	var found workload.Injectors
+	for _, r := range m.Mentioning(suffix, kind) {
+		for _, hook := range node.Items(r.Root(), "webhooks") {
+			if strings.HasSuffix(node.Text(hook, "name"), suffix) {
+				found.Webhooks = append(found.Webhooks, hook)
+			}
+		}
+	}
+	found.Complete = m.sources.Live != nil && len(m.layers[len(m.layers)-1].ofKind(kind)) > 0
+	return found
 }

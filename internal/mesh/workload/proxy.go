@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -13,8 +12,6 @@ import (
 const (
 	routerArgument  = "router"
 	injectTemplates = "inject.istio.io/templates"
-	injectKey       = "sidecar.istio.io/inject"
-	injectionLabel  = "istio-injection"
 	dataplaneLabel  = "istio.io/dataplane-mode"
 )
 
@@ -37,38 +34,6 @@ func (w *Workload) ownProxy() (Proxy, *node.Node) {
 		}
 	}
 	return UnknownProxy, nil
-}
-
-// Namespace is what injection depends on outside the pod.
-type Namespace struct {
-	// Known is false if the input lacks the Namespace.
-	Known  bool
-	Labels match.Labels
-	// InjectedByDefault is true if the injector also takes namespaces that have no label for it.
-	InjectedByDefault bool
-}
-
-// systemNamespaces are never injected: IgnoredNamespaces in istio/istio's pkg/kube/inject/initializer.go.
-var systemNamespaces = []string{"kube-system", "kube-public", "kube-node-lease", "local-path-storage"}
-
-// Injected tells whether Istio's injector takes the pods, by the selectors of its webhooks and by injectRequired in pkg/kube/inject.
-func (w *Workload) Injected(ns Namespace) match.Answer {
-	_, podRevision := w.Labels[istiod.RevisionLabel]
-	_, namespaceRevision := ns.Labels[istiod.RevisionLabel]
-	injection, labelled := ns.Labels[injectionLabel]
-	switch {
-	case node.IsTrue(w.Pod, "spec", "hostNetwork") || slices.Contains(systemNamespaces, w.Namespace),
-		cmp.Or(w.Labels[injectKey], node.Text(w.Pod, "metadata", "annotations", injectKey)) == "false":
-		return match.No
-	case labelled:
-		return match.Is(injection == "enabled")
-	case namespaceRevision || podRevision || w.Labels[injectKey] == "true":
-		return match.Yes
-	case !ns.Known:
-		return match.Unknown
-	default:
-		return match.Is(ns.InjectedByDefault)
-	}
 }
 
 // Settle fills in Proxy and Ambient for pods whose template holds no proxy.

@@ -56,11 +56,14 @@ var failureRules = map[lua.FailureKind]rewrite.Rule{
 
 const insidePcall = "inside `pcall`, where the script may handle the error"
 
-// guardedRules holds the errors of failureRules as warnings.
-var guardedRules = map[lua.FailureKind]rewrite.Rule{
-	lua.WrongHook:   failureRules[lua.WrongHook].As(fn.Warning, insidePcall),
-	lua.BadArgument: failureRules[lua.BadArgument].As(fn.Warning, insidePcall),
-	lua.Undefined:   failureRules[lua.Undefined].As(fn.Warning, insidePcall),
+// A script that fails on every Istio is no reason to refuse a rewrite.
+const lenient = insidePcall + ", and when TargetIstio runs"
+
+// lenientRules holds the errors of failureRules as warnings.
+var lenientRules = map[lua.FailureKind]rewrite.Rule{
+	lua.WrongHook:   failureRules[lua.WrongHook].As(fn.Warning, lenient),
+	lua.BadArgument: failureRules[lua.BadArgument].As(fn.Warning, lenient),
+	lua.Undefined:   failureRules[lua.Undefined].As(fn.Warning, lenient),
 }
 
 var luaUnfollowed = rewrite.Declare(istio.Always, fn.Rule{
@@ -73,11 +76,14 @@ var luaUnfollowed = rewrite.Declare(istio.Always, fn.Rule{
 func reportFailures(s rewrite.Script, parsed *lua.Script) {
 	for _, failure := range parsed.Failures() {
 		rule, effect := failureRules[failure.Kind], ", so Envoy logs an error and lets the request through"
+		if warning, exists := lenientRules[failure.Kind]; exists && (failure.Guarded || !s.Patch.Job.Checking) {
+			rule = warning
+		}
 		switch {
 		case failure.Kind == lua.NoEffect:
 			effect = ""
 		case failure.Guarded:
-			rule, effect = guardedRules[failure.Kind], ", so the pcall around it fails"
+			effect = ", so the pcall around it fails"
 		case failure.AtLoad:
 			effect = ", so Envoy cannot load the script and rejects the listener or routes that hold it"
 		case failure.Kind == lua.WrongHook:

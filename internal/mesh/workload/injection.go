@@ -1,0 +1,132 @@
+package workload
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+const (
+	injectKey      = "sidecar.istio.io/inject"
+	injectionLabel = "istio-injection"
+	nameLabel      = "kubernetes.io/metadata.name"
+)
+
+// Namespace is what injection depends on outside the pod.
+type Namespace struct {
+	// Known is false if the input lacks the Namespace.
+	Known  bool
+	Labels match.Labels
+	Injectors
+}
+
+// Injectors holds the webhooks of Istio's injectors.
+type Injectors struct {
+	// Webhooks are entries of MutatingWebhookConfigurations.
+	Webhooks []*node.Node
+	// Complete means that a snapshot shows the cluster's, so there are no others. Without one, a revision or a tag may be installed separately.
+	Complete bool
+}
+
+// Injection is whether Istio's injector takes a workload's pods.
+type Injection struct {
+	match.Answer
+	// Obstacle says what keeps the injector from them. It is set for No, and for Unknown if no injector in sight selects them.
+	Obstacle string
+	// Presumed means that No rests on the chart's defaults, which an injector out of sight may not have.
+	Presumed bool
+}
+
+// systemNamespaces are never injected: IgnoredNamespaces in istio/istio's pkg/kube/inject/initializer.go.
+var systemNamespaces = []string{"kube-system", "kube-public", "kube-node-lease", "local-path-storage"}
+
+// Injected tells whether Istio's injector takes the pods.
+func (w *Workload) Injected(ns Namespace) match.Answer { return w.Injection(ns).Answer }
+
+// Injection goes by injectRequired in istio/istio's pkg/kube/inject, and by the selectors of the webhooks in sight.
+// Where those do not settle it, it goes by the selectors in Istio's charts.
+func (w *Workload) Injection(ns Namespace) Injection {
+	switch {
+	case node.IsTrue(w.Pod, "spec", "hostNetwork"):
+		return Injection{Obstacle: "Istio never injects pods with hostNetwork"}
+	case slices.Contains(systemNamespaces, w.Namespace):
+		return Injection{Obstacle: "Istio never injects pods in " + w.Namespace}
+	case cmp.Or(w.Labels[injectKey], node.Text(w.Pod, "metadata", "annotations", injectKey)) == "false":
+		return Injection{Obstacle: "the pods have " + injectKey + ": false"}
+	}
+	selected, usual := match.No, w.injectionByCharts(ns)
+	for _, hook := range ns.Webhooks {
+		selected = max(selected, min(w.namespaceFits(node.Get(hook, "namespaceSelector"), ns), selects(node.Get(hook, "objectSelector"), w.Labels, nil)))
+	}
+	switch {
+	case selected == match.Yes:
+		return Injection{Answer: match.Yes}
+	case selected == match.Unknown || len(ns.Webhooks) == 0:
+		return usual
+	case usual.Answer == match.No:
+		usual.Presumed = false
+		return usual
+	}
+	revision := cmp.Or(ns.Labels[istiod.RevisionLabel], w.Labels[istiod.RevisionLabel])
+	if revision == "" || ns.Labels[injectionLabel] != "" {
+		revision = istiod.DefaultRevision
+	}
+	unselected := Injection{Answer: match.Unknown, Obstacle: "the pods ask for the revision or tag " + revision + ", and no injector's webhook selects them"}
+	if ns.Complete {
+		unselected.Answer = match.No
+	}
+	return unselected
+}
+
+func (w *Workload) injectionByCharts(ns Namespace) Injection {
+	_, podRevision := w.Labels[istiod.RevisionLabel]
+	_, namespaceRevision := ns.Labels[istiod.RevisionLabel]
+	injection, labelled := ns.Labels[injectionLabel]
+	switch {
+	case labelled && injection != "enabled":
+		return Injection{Obstacle: "namespace " + w.Namespace + " has the label " + injectionLabel + ": " + injection}
+	case labelled || namespaceRevision || podRevision || w.Labels[injectKey] == "true":
+		return Injection{Answer: match.Yes}
+	case !ns.Known:
+		return Injection{Answer: match.Unknown}
+	}
+	return Injection{Obstacle: "neither the pods nor namespace " + w.Namespace + " have a label that asks for injection", Presumed: true}
+}
+
+func (w *Workload) namespaceFits(selector *node.Node, ns Namespace) match.Answer {
+	labels := match.Labels{}
+	if w.Namespace != "" {
+		labels[nameLabel] = w.Namespace
+	}
+	for key, value := range ns.Labels {
+		labels[key] = value
+	}
+	return selects(selector, labels, func(key string) bool { return !ns.Known && (key != nameLabel || w.Namespace == "") })
+}
+
+// selects evaluates a Kubernetes label selector. An absent one selects everything, as in a webhook. isUnknown may be nil.
+func selects(selector *node.Node, labels match.Labels, isUnknown func(key string) bool) match.Answer {
+	answer := match.Yes
+	require := func(key, operator string, values ...string) {
+		value, has := labels[key]
+		if strings.HasSuffix(operator, "In") {
+			has = has && slices.Contains(values, value)
+		}
+		if isUnknown != nil && isUnknown(key) {
+			answer = min(answer, match.Unknown)
+		} else {
+			answer = min(answer, match.Is(has == (operator == "In" || operator == "Exists")))
+		}
+	}
+	for key, value := range node.TextMap(selector, "matchLabels") {
+		require(key, "In", value)
+	}
+	for _, expression := range node.Items(selector, "matchExpressions") {
+		require(node.Text(expression, "key"), node.Text(expression, "operator"), node.Texts(expression, "values")...)
+	}
+	return answer
+}
