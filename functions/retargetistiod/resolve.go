@@ -40,10 +40,6 @@ func (c *Config) resolve(w *world) *repair {
 		}
 	}
 	to := plane{namespace: cmp.Or(c.Istiod.Namespace, source.namespace), revision: cmp.Or(c.Istiod.Revision, source.revision)}
-	if !to.is(source) && slices.ContainsFunc(w.planes, to.is) {
-		w.Report(cannotMove, fn.At(source.resource, nil), "the input already holds %s; remove one of the two", to)
-		return nil
-	}
 	return newRepair(w, c, source, to)
 }
 

@@ -109,7 +109,7 @@ func TestRun(t *testing.T) {
 		"Pilot cannot move":        {"istiod: {namespace: new}", pilot("istio-pilot"), "", "istiod-move-refused", ""},
 		"own name cannot move":     {"istiod: {namespace: new}", pilot("control"), "", "istiod-move-refused", ""},
 		"old injector cannot move": {"istiod: {revision: blue}", meshInstall + webhook(mutating, "istio-sidecar-injector-mesh", "mesh", "istiod"), "", "istiod-move-refused", ""},
-		"target is taken":          {"{from: canary, istiod: {revision: default}}", meshInstall + istiodService("mesh", "istiod-canary"), "", "istiod-move-refused", ""},
+		"both revisions stay":      {"{from: canary, istiod: {revision: default}}", meshInstall + istiodService("mesh", "istiod-canary"), "", "", ""},
 
 		"live healthy":              {"{}", meshInstall, istiodService("old", "istiod") + endpointSlice("old", true) + validator("old", "istiod"), "", ""},
 		"live not ready":            {"{}", meshInstall, istiodService("old", "istiod") + endpointSlice("old", false) + validator("old", "istiod"), "istiod-webhook-unserved", ""},
