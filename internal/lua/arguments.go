@@ -94,7 +94,11 @@ func (in *inspector) checkArguments(c call) {
 	case c.method == "respond" && len(exprs) > 0:
 		in.checkHeaderTable(c, exprs[0], c.args[1], ":status")
 	case c.method == "httpCall" && len(exprs) > 1:
+		before := len(in.found)
 		in.checkHeaderTable(c, exprs[1], c.args[2], ":method", ":path", ":authority")
+		for i := before; i < len(in.found); i++ {
+			in.found[i].Asynchronous = isAsynchronous(exprs[len(exprs)-1])
+		}
 		in.checkCallTiming(c, exprs)
 	}
 }
@@ -222,6 +226,19 @@ func (in *inspector) checkHeaderValues(c call, table *ast.TableExpr) {
 			in.report(BadArgument, c.line, c.caller, `write the number alone, as in "403"`, "the :status of respond() must be from 200 to 599")
 		}
 	}
+}
+
+// isAsynchronous reads the last argument of httpCall(): the flag, or a table of options.
+func isAsynchronous(last ast.Expr) bool {
+	if options, ok := last.(*ast.TableExpr); ok {
+		for _, field := range options.Fields {
+			if name, _ := constantString(field.Key); name == "asynchronous" {
+				last = field.Value
+			}
+		}
+	}
+	_, isTrue := last.(*ast.TrueExpr)
+	return isTrue
 }
 
 // checkCallTiming looks at the positional timeout and asynchronous flag of httpCall().

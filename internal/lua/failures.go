@@ -30,6 +30,8 @@ type Failure struct {
 	AtLoad bool
 	// Guarded means that it is in a function given to pcall, so the script may handle the error.
 	Guarded bool
+	// Asynchronous means that the fault is in the headers of an httpCall whose answer the script does not wait for.
+	Asynchronous bool
 }
 
 // inspector looks for failures in a solved flow.

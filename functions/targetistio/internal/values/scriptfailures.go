@@ -56,14 +56,11 @@ var failureRules = map[lua.FailureKind]rewrite.Rule{
 
 const insidePcall = "inside `pcall`, where the script may handle the error"
 
-// A script that fails on every Istio is no reason to refuse a rewrite.
-const lenient = insidePcall + ", and when TargetIstio runs"
-
 // lenientRules holds the errors of failureRules as warnings.
 var lenientRules = map[lua.FailureKind]rewrite.Rule{
-	lua.WrongHook:   failureRules[lua.WrongHook].As(fn.Warning, lenient),
-	lua.BadArgument: failureRules[lua.BadArgument].As(fn.Warning, lenient),
-	lua.Undefined:   failureRules[lua.Undefined].As(fn.Warning, lenient),
+	lua.WrongHook:   failureRules[lua.WrongHook].As(fn.Warning, insidePcall),
+	lua.BadArgument: failureRules[lua.BadArgument].As(fn.Warning, insidePcall+", or for the headers of an asynchronous `httpCall`, whose answer decides nothing"),
+	lua.Undefined:   failureRules[lua.Undefined].As(fn.Warning, insidePcall),
 }
 
 var luaUnfollowed = rewrite.Declare(istio.Always, fn.Rule{
@@ -76,7 +73,7 @@ var luaUnfollowed = rewrite.Declare(istio.Always, fn.Rule{
 func reportFailures(s rewrite.Script, parsed *lua.Script) {
 	for _, failure := range parsed.Failures() {
 		rule, effect := failureRules[failure.Kind], ", so Envoy logs an error and lets the request through"
-		if warning, exists := lenientRules[failure.Kind]; exists && (failure.Guarded || !s.Patch.Job.Checking) {
+		if warning, exists := lenientRules[failure.Kind]; exists && (failure.Guarded || failure.Asynchronous) {
 			rule = warning
 		}
 		switch {
