@@ -73,7 +73,7 @@ func (in *inspector) checkArguments(c call) {
 	}
 	params := signature(c.receiver.class(), c.method)
 	if in.lacksObject(c, params) {
-		in.report(BadArgument, c.line, c.caller, "write a colon in place of the dot", "%s() is called with a dot, so it does not get its object", c.method)
+		in.report(BadArgument, c.line, c.caller, "write a colon in place of the dot", "%s() is called with a dot, without its object", c.method)
 		return
 	}
 	exprs, expands := c.arguments()
