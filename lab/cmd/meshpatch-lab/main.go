@@ -51,7 +51,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("meshpatch-lab {{.Version}}\n")
-	root.AddCommand(newInspectCommand(), newTestCommand())
+	root.AddCommand(newInspectCommand(), newDiffCommand(), newTestCommand())
 	root.SetArgs(append([]string{}, args...))
 	root.SetIn(stdin)
 	root.SetOut(stdout)

@@ -174,3 +174,21 @@ func (p *printer) message(headers labreport.Headers, body string) {
 		p.line("       %s", suite.Excerpt(body))
 	}
 }
+
+func (p *printer) differences(r *labreport.Report) {
+	for _, change := range r.ConfigDiffs {
+		for line := range strings.Lines(change.Diff) {
+			p.line("%s", strings.TrimSuffix(line, "\n"))
+		}
+	}
+	changed := 0
+	for _, c := range r.Cases {
+		if c.Failures != nil {
+			changed++
+		}
+	}
+	p.line("Generated resources that differ: %d", len(r.ConfigDiffs))
+	if r.Envoy != "" {
+		p.line("Requests with another answer: %d of %d", changed, len(r.Cases))
+	}
+}

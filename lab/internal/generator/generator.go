@@ -46,19 +46,20 @@ type generator struct {
 		proxy  *proxyconfig.Proxy
 		config *proxyconfig.Config
 	}
-	stop func()
+	ambient bool
+	stop    func()
 }
 
 // Start loads a deployment into istiod. Its proxies report proxyVersion, or for "" the first release of Minor.
-// Istio's feature flags are global, so only one deployment may be open at a time.
+// Istio's feature flags are global, so no two deployments may be used at the same moment.
 func Start(m *mesh.Mesh, proxyVersion string) (*proxyconfig.Deployment, error) {
 	silence()
 	c, err := readCluster(m)
 	if err != nil {
 		return nil, err
 	}
-	setAmbient(c.hasWaypoint())
-	g := &generator{nodes: map[*proxyconfig.Proxy]*model.Proxy{}, applied: map[*proxyconfig.Patch]*model.EnvoyFilterConfigPatchWrapper{}}
+	g := &generator{ambient: c.hasWaypoint(), nodes: map[*proxyconfig.Proxy]*model.Proxy{}, applied: map[*proxyconfig.Patch]*model.EnvoyFilterConfigPatchWrapper{}}
+	setAmbient(g.ambient)
 	if err := g.serve(c); err != nil {
 		return nil, fmt.Errorf("istiod cannot load the input: %w", err)
 	}
@@ -72,6 +73,9 @@ func Start(m *mesh.Mesh, proxyVersion string) (*proxyconfig.Deployment, error) {
 
 // setAmbient does what PILOT_ENABLE_AMBIENT does when istiod starts.
 func setAmbient(on bool) {
+	if features.EnableAmbient == on && features.EnableAmbientWaypoints == on {
+		return
+	}
 	features.EnableAmbient, features.EnableAmbientWaypoints, features.EnableIngressWaypointRouting = on, on, on
 	features.EnableHBONESend, features.EnableSidecarHBONEListening = on, on
 }
@@ -156,6 +160,7 @@ func (g *generator) connect(c *cluster, version string) error {
 }
 
 func (g *generator) Generate(proxy *proxyconfig.Proxy, without ...*proxyconfig.Patch) (*proxyconfig.Config, error) {
+	setAmbient(g.ambient)
 	var config proxyconfig.Config
 	if g.whole.proxy != proxy {
 		if err := g.build(g.nodes[proxy], &config, true, true); err != nil {

@@ -15,10 +15,13 @@ import (
 	"github.com/go-jose/go-jose/v4"
 )
 
-// Authority signs certificates and tokens with a key that exists only in memory.
+// Authority signs certificates and tokens with a key that exists only in memory. It is not safe for concurrent use.
 type Authority struct {
 	key  *ecdsa.PrivateKey
 	root *x509.Certificate
+	// Signatures are random, so each is made once: diff compares the headers that hold them.
+	clients map[string]tls.Certificate
+	tokens  map[string]string
 }
 
 // New returns an authority with a fresh key.
@@ -34,7 +37,7 @@ func New() (*Authority, error) {
 		return nil, err
 	}
 	root, err = x509.ParseCertificate(der)
-	return &Authority{key, root}, err
+	return &Authority{key, root, map[string]tls.Certificate{}, map[string]string{}}, err
 }
 
 func template(name string) *x509.Certificate {
@@ -69,11 +72,18 @@ func (a *Authority) Issue(principal string) (certificate, key []byte, err error)
 
 // Client returns the certificate with which a principal calls a proxy.
 func (a *Authority) Client(principal string) (tls.Certificate, error) {
+	if client, ok := a.clients[principal]; ok {
+		return client, nil
+	}
 	certificate, key, err := a.Issue(principal)
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	return tls.X509KeyPair(certificate, key)
+	client, err := tls.X509KeyPair(certificate, key)
+	if err == nil {
+		a.clients[principal] = client
+	}
+	return client, err
 }
 
 // PublicKey returns the JSON Web Key that verifies the authority's tokens.
@@ -83,6 +93,9 @@ func (a *Authority) PublicKey() ([]byte, error) {
 
 // Token returns a JWT with the claims, which are JSON.
 func (a *Authority) Token(claims []byte) (string, error) {
+	if token, ok := a.tokens[string(claims)]; ok {
+		return token, nil
+	}
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: a.key}, (&jose.SignerOptions{}).WithType("JWT"))
 	if err != nil {
 		return "", err
@@ -91,5 +104,9 @@ func (a *Authority) Token(claims []byte) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return signed.CompactSerialize()
+	token, err := signed.CompactSerialize()
+	if err == nil {
+		a.tokens[string(claims)] = token
+	}
+	return token, err
 }

@@ -13,7 +13,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/spell"
 	"meshpatch.dev/meshpatch/lab/internal/envoy"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
-	"meshpatch.dev/meshpatch/lab/internal/identity"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -28,8 +27,6 @@ type Judge struct {
 
 	Report   labreport.Report
 	Findings fn.Findings
-
-	authority *identity.Authority
 }
 
 // Input starts istiod on one input, with more manifests added. The caller closes the deployment.
@@ -85,7 +82,7 @@ func findProxy(d *proxyconfig.Deployment, name string) (*proxyconfig.Proxy, erro
 		if name == "" {
 			return !p.Ingress
 		}
-		return !isNamed(p, name)
+		return !isNamed(p.Name, name)
 	})
 	if name == "" && len(found) == 0 {
 		found = d.Proxies
@@ -100,8 +97,8 @@ func findProxy(d *proxyconfig.Deployment, name string) (*proxyconfig.Proxy, erro
 	return nil, fmt.Errorf("the workload could be any of %s; name one as NAMESPACE/NAME", some(proxyNames(found)))
 }
 
-func isNamed(p *proxyconfig.Proxy, name string) bool {
-	return p.Name == name || strings.HasSuffix(p.Name, "/"+name)
+func isNamed(proxy, name string) bool {
+	return proxy == name || strings.HasSuffix(proxy, "/"+name)
 }
 
 func proxyNames(proxies []*proxyconfig.Proxy) []string {

@@ -3,6 +3,7 @@ package judge
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
@@ -17,23 +18,24 @@ type rejection struct {
 	patch  *proxyconfig.Patch
 }
 
+// theAuthority is one for all sessions, so that both sides of a diff get the same tokens and certificates.
+var theAuthority = sync.OnceValues(identity.New)
+
 // trial starts Envoy on a proxy's config without some patches.
 type trial func(without []*proxyconfig.Patch) (*session.Session, error)
 
 // load starts Envoy on a proxy's whole config, and reports each rejection at its patch. The caller closes the session.
 func (j *Judge) load(ctx context.Context, d *proxyconfig.Deployment, p *proxyconfig.Proxy, files map[string][]byte) (*session.Session, []rejection, error) {
-	if j.authority == nil {
-		var err error
-		if j.authority, err = identity.New(); err != nil {
-			return nil, nil, err
-		}
+	authority, err := theAuthority()
+	if err != nil {
+		return nil, nil, err
 	}
 	start := func(without []*proxyconfig.Patch) (*session.Session, error) {
 		config, err := d.Generate(p, without...)
 		if err != nil {
 			return nil, err
 		}
-		return session.Start(ctx, session.Setup{Envoy: j.Envoy, Authority: j.authority, Deployment: d, Proxy: p, Config: config, Files: files})
+		return session.Start(ctx, session.Setup{Envoy: j.Envoy, Authority: authority, Deployment: d, Proxy: p, Config: config, Files: files})
 	}
 	s, err := start(nil)
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -34,7 +35,10 @@ const (
 	clientPort  = 40000
 )
 
-var defaultClient = netip.MustParseAddr("203.0.113.1")
+var (
+	defaultClient = netip.MustParseAddr("203.0.113.1")
+	forger        = sync.OnceValues(identity.New)
+)
 
 // Send makes one request. Of two stubs for one upstream, the first counts.
 func (s *Session) Send(ctx context.Context, request suite.Request, stubs []suite.Stub) (*labreport.Answer, error) {
@@ -126,7 +130,7 @@ func (s *Session) requestText(request suite.Request, host, path string) (string,
 func (s *Session) tokenHeader(jwt *suite.JWT) (line suite.Header, err error) {
 	signer := s.Authority
 	if jwt.Forged {
-		if signer, err = identity.New(); err != nil {
+		if signer, err = forger(); err != nil {
 			return line, err
 		}
 	}
