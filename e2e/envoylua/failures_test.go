@@ -2,7 +2,6 @@
 package envoylua
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -16,8 +15,7 @@ import (
 	"time"
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
-	"meshpatch.dev/meshpatch/functions"
-	"meshpatch.dev/meshpatch/internal/explain"
+	"meshpatch.dev/meshpatch/e2e/internal/lab"
 	"meshpatch.dev/meshpatch/internal/lua"
 	"meshpatch.dev/meshpatch/internal/testing/luatest"
 )
@@ -61,7 +59,7 @@ func serve(t *testing.T, scripts []string) func(index int) (int, string) {
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	must(t, err)
 	config := fmt.Sprintf(bootstrap, free.Addr().(*net.TCPAddr).Port, strings.Join(routes, ", "), backend.Listener.Addr().(*net.TCPAddr).Port)
-	envoy := exec.CommandContext(t.Context(), harness.Tool(t, cmp.Or(os.Getenv("ENVOY"), "envoy")),
+	envoy := exec.CommandContext(t.Context(), lab.Envoy(t),
 		"--config-yaml", config, "--concurrency", "1", "--disable-hot-restart", "--log-level", "error")
 	envoy.Stderr = log
 	must(t, envoy.Start())
@@ -109,7 +107,7 @@ func TestEachFlaggedScriptFailsOpenAndItsTwinRuns(t *testing.T) {
 		if status != http.StatusOK || !strings.Contains(logged, sample.Error) {
 			t.Errorf("%s\ngot %d and %q, want the backend's 200 and %q", sample.Broken, status, logged, sample.Error)
 		}
-		if answer, err := (explain.Manual{Definitions: functions.All()}).Answer(logged); !strings.Contains(answer, sample.Code+" (") {
+		if answer, err := exec.Command(harness.Binary(t), "explain", logged).Output(); !strings.Contains(string(answer), sample.Code+" (") {
 			t.Errorf("explain does not trace %q to %s: %v", logged, sample.Code, err)
 		}
 		if _, logged := run(2*i + 1); logged != "" {

@@ -114,6 +114,8 @@ func (y *yielder) respectIgnores(app *deployer) {
 	switch {
 	case err != nil:
 		y.pass.Report(fn.Malformed, fn.At(app.Resource, app.spec), "cannot add %s: %v", respectOption, err)
+	case y.pass.Checking && len(app.argoRules)+len(y.sharedRules) == 0:
+		// It ignores nothing yet, and the missing rule has been reported.
 	case changed:
 		y.pass.Report(respectAdded, fn.At(app.Resource, node.Get(app.spec, "syncPolicy", "syncOptions")),
 			"without %s, a sync overwrites ignored fields", respectOption).Changed("set it, for all of its ignore rules")

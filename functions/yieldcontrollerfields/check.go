@@ -59,7 +59,7 @@ func (y *yielder) worthProtecting(c claim) bool {
 	}
 	// A rule without RespectIgnoreDifferences ends the self-healing. What is left is the sync of a commit.
 	spared := c.healsAtOnce || every(homes, func(d *deployer) bool { return d.hasOption("ApplyOutOfSyncOnly=true") })
-	return !spared || !y.hiddenFromDiff.ignores(c)
+	return !spared || !y.hiddenFromDiff(c)
 }
 
 // Guess implements fn.Guesser.

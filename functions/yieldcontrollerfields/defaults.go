@@ -92,7 +92,7 @@ func (y *yielder) spellDefaults(r *manifest.Resource) {
 	for _, each := range gatewayDefaults[r.Kind()] {
 		steps, _ := parsePath(each.field) // a test has passed the table
 		for _, at := range steps.find(r.Root()) {
-			if !node.IsMap(at.parent) || !node.IsNull(at.value) || y.hiddenFromDiff.ignores(claim{&entry{}, at, r}) {
+			if !node.IsMap(at.parent) || !node.IsNull(at.value) || y.hiddenFromDiff(claim{&entry{}, at, r}) {
 				continue
 			}
 			node.Set(at.parent, at.key, node.Clone(each.value))

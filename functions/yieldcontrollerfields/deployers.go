@@ -26,6 +26,9 @@ type deployer struct {
 	applier string
 	// spec holds the ignore rules.
 	spec *node.Node
+	// argoRules and fluxRules are those that it had before any edit.
+	argoRules argoRules
+	fluxRules fluxRules
 	// heals means that it reverts a change on the cluster without waiting for a commit.
 	heals bool
 	// paths are its directories in Git, namespace is where it deploys, and releases are the names that its resources may be labelled with.
@@ -60,6 +63,9 @@ func readDeployer(r *manifest.Resource) *deployer {
 		}
 		d.onlyCharts = d.onlyCharts && d.paths == nil
 	}
+	d.argoRules, d.fluxRules = argoRules{}, fluxRules{}
+	d.argoRules.add(node.Items(d.spec, "ignoreDifferences")...)
+	d.fluxRules.add(node.Items(d.spec, "ignore")...)
 	return d
 }
 

@@ -30,7 +30,7 @@ const (
 	healing    = "automated: {selfHeal: true}"
 	respecting = healing + ", syncOptions: [RespectIgnoreDifferences=true]"
 	serverSide = "syncOptions: [ServerSideApply=true]"
-	newRule    = "yield-ignore-added yield-respect-added"
+	newRule    = "yield-ignore-added"
 )
 
 var (
@@ -63,9 +63,11 @@ func TestCheckFindsDriftAndItsFixEndsIt(t *testing.T) {
 		"only the other heals": {validator + application("mesh", "mesh", "", "") + application("shop", "shop", healing, ""), "", ""},
 		"each its own rule": {validator + canary + application("mesh", "mesh", healing, "") + application("shop", "shop", healing, ""), newRule + " " + newRule,
 			`{"applier":"argocd","applications":["argocd/mesh","argocd/shop"]}`},
+		"rule in the other one": {validator + application("mesh", "mesh", healing, "") +
+			application("shop", "shop", respecting, ignoring(admission, validating, "jsonPointers: [/webhooks]")), newRule, ""},
 		"hidden by a pointer": {policy("jsonPointers: [/webhooks/0/failurePolicy]"), "", ""},
 		"hidden by manager":   {policy("managedFieldsManagers: [pilot-discovery]"), "", ""},
-		"another manager":     {policy("managedFieldsManagers: [other]"), newRule, ""},
+		"another manager":     {policy("managedFieldsManagers: [other]"), newRule + " yield-respect-added", ""},
 		"hidden for all Applications": {validator + application("mesh", "mesh", healing, "") + resource("v1", "ConfigMap", "argocd-cm",
 			"data: {resource.customizations.ignoreDifferences."+admission+"_"+validating+": 'jqPathExpressions: [\".webhooks[]?.failurePolicy\"]'}"), "", ""},
 

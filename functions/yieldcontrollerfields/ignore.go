@@ -16,7 +16,7 @@ import (
 var ignoreAdded = rules.Add(fn.Rule{
 	Code: "yield-ignore-added", Severity: fn.Info, Unfixed: fn.Warning,
 	Summary: "Argo CD or Flux keeps reverting what a controller writes.",
-	Effect:  "The resource never stays in sync. A canary's traffic jumps back to the weights in Git, and Istio's validator flips between `Ignore` and `Fail`.",
+	Effect:  "The resource never stays in sync, and the field flips between the controller's value and the one in Git.",
 	Advice:  "Run `meshpatch run yield-controller-fields` with your `applier`, which adds an ignore rule for those fields alone.",
 	Symptoms: []string{
 		`(webhook ?configuration|failurePolicy).*Out.?Of.?Sync|Out.?Of.?Sync.*(webhook ?configuration|failurePolicy)`,

@@ -58,7 +58,23 @@ func (y *yielder) replaces(r *manifest.Resource) bool {
 }
 
 func (y *yielder) alreadyProtected(c claim) bool {
-	return freezeMarks[flux].isOn(c.resource) || freezeMarks[configSync].isOn(c.resource) || y.argoRules.ignores(c) || y.fluxRules.ignores(c)
+	return freezeMarks[flux].isOn(c.resource) || freezeMarks[configSync].isOn(c.resource) ||
+		slices.ContainsFunc(y.mayDeploy(c.resource), func(d *deployer) bool {
+			return d.fluxRules.ignores(c) || d.hasOption(respectOption) && (d.argoRules.ignores(c) || y.sharedRules.ignores(c))
+		})
+}
+
+// hiddenFromDiff reports whether Argo CD overlooks the field when it compares, though a sync may still write it.
+func (y *yielder) hiddenFromDiff(c claim) bool {
+	return y.sharedRules.ignores(c) || slices.ContainsFunc(y.mayDeploy(c.resource), func(d *deployer) bool { return d.argoRules.ignores(c) })
+}
+
+// mayDeploy returns the deployers of r or, if nothing shows which they are, all.
+func (y *yielder) mayDeploy(r *manifest.Resource) []*deployer {
+	if own := y.deployers.of(r); len(own) > 0 {
+		return own
+	}
+	return y.deployers.all
 }
 
 func (y *yielder) freezes(c claim) bool {

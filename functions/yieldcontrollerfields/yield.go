@@ -58,9 +58,8 @@ type yielder struct {
 	// homes are the deployers that get the ignore rules.
 	deployers *deployers
 	homes     []*deployer
-	// argoRules and fluxRules are the ignore rules that keep a sync from a field, and hiddenFromDiff all of Argo CD's, before any edit.
-	argoRules, hiddenFromDiff argoRules
-	fluxRules                 fluxRules
+	// sharedRules are those of Argo CD's own settings.
+	sharedRules argoRules
 	// reconciles means that the input shows an applier which keeps applying.
 	reconciles bool
 	// ignored and exposed hold the claims that get an ignore rule, and those that the applier offers nothing for.
@@ -68,22 +67,10 @@ type yielder struct {
 }
 
 func newYielder(pass *fn.Pass, config *Config) *yielder {
-	y := &yielder{pass: pass, config: config, deployers: findDeployers(pass), argoRules: argoRules{}, hiddenFromDiff: argoRules{}, fluxRules: fluxRules{}}
+	y := &yielder{pass: pass, config: config, deployers: findDeployers(pass), sharedRules: argoRules{}}
 	y.reconciles = len(y.deployers.all)+len(pass.Select("configsync.gke.io", "RootSync", "RepoSync")) > 0
-	respected := false
-	for _, d := range y.deployers.all {
-		y.fluxRules.add(node.Items(d.spec, "ignore")...)
-		y.hiddenFromDiff.add(node.Items(d.spec, "ignoreDifferences")...)
-		if d.hasOption(respectOption) {
-			respected = true
-			y.argoRules.add(node.Items(d.spec, "ignoreDifferences")...)
-		}
-	}
 	if len(y.deployers.all) > 0 {
-		shared := clusterWideRules(pass)
-		if y.hiddenFromDiff.add(shared...); respected {
-			y.argoRules.add(shared...)
-		}
+		y.sharedRules.add(clusterWideRules(pass)...)
 	}
 	return y
 }

@@ -176,7 +176,7 @@ metadata: {name: mesh}
 spec: {project: default}
 `
 	result := fntest.Check(t, Definition, input, fn.CheckOptions{})
-	wantCodes(t, result, "yield-webhook-replaced yield-respect-added")
+	wantCodes(t, result, "yield-webhook-replaced")
 	fixed := fntest.RunSteps(t, []fn.Step{*result.Findings[0].Fix}, input)
 	wantCodes(t, fntest.Check(t, Definition, fixed.Output, fn.CheckOptions{}), "")
 }

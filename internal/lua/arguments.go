@@ -195,15 +195,17 @@ func (in *inspector) checkHeaderTable(c call, expr ast.Expr, v *values, required
 		return
 	}
 	table, inline := expr.(*ast.TableExpr)
-	if !inline {
-		// A table in a variable may be filled where the flow does not reach, but the name would have to stand somewhere.
-		names = append(names, in.Constants()...)
-	}
 	var missing []string
 	for _, wanted := range required {
-		if !slices.ContainsFunc(names, func(name string) bool {
-			return strings.EqualFold(name, wanted) || wanted == ":authority" && strings.EqualFold(name, "host") || strings.Contains(name, `\`)
-		}) {
+		spellings := []string{wanted}
+		if wanted == ":authority" {
+			spellings = append(spellings, "host")
+		}
+		isKey := slices.ContainsFunc(names, func(name string) bool {
+			return slices.Contains(spellings, strings.ToLower(name)) || strings.Contains(name, `\`)
+		})
+		// A table in a variable may be filled where the flow does not reach, but the name would have to stand somewhere.
+		if !isKey && (inline || !in.constants[wanted]) {
 			missing = append(missing, wanted)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/yuin/gopher-lua/ast"
 )
@@ -41,12 +42,17 @@ type inspector struct {
 	live map[*object]bool
 	// tested holds the names whose presence or type the script looks at, and the latter also as "type(NAME".
 	tested map[string]bool
-	found  []Failure
+	// constants holds the script's strings, in lower case.
+	constants map[string]bool
+	found     []Failure
 }
 
 // Failures lists what goes wrong in the code that Envoy may run, by line. Methods that Envoy lacks are Port's to report.
 func (s *Script) Failures() []Failure {
-	in := &inspector{Script: s, live: s.flow.liveFunctions(), tested: s.testedNames()}
+	in := &inspector{Script: s, live: s.flow.liveFunctions(), tested: s.testedNames(), constants: map[string]bool{}}
+	for _, constant := range s.Constants() {
+		in.constants[strings.ToLower(constant)] = true
+	}
 	for _, c := range s.flow.calls {
 		in.checkHook(c)
 		in.checkArguments(c)

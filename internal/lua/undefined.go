@@ -1,7 +1,9 @@
 package lua
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/yuin/gopher-lua/ast"
 
@@ -126,7 +128,7 @@ func (in *inspector) checkLibraryCalls() {
 		// require("table.new") and require("table.clear") add to the library.
 		added := slices.ContainsFunc(in.flow.imports, func(i moduleImport) bool { return i.Name == library+"."+c.method })
 		if known := libraries[library]; known != nil && !slices.Contains(known, c.method) && !in.tested[c.method] && !added {
-			in.report(Undefined, c.line, c.caller, "write it as a function of this script"+spell.Hint(c.method, known), "Lua's %s library has no %s()", library, c.method)
+			in.report(Undefined, c.line, c.caller, cmp.Or(strings.TrimPrefix(spell.Hint(c.method, known), "; "), "write it as a function of this script"), "Lua's %s library has no %s()", library, c.method)
 		}
 	}
 }
