@@ -47,6 +47,7 @@ linters:
             - {pkg: meshpatch.dev/meshpatch/functions, desc: no function imports another; share code in an internal package}
             - {pkg: meshpatch.dev/meshpatch/internal/driver, desc: a function does not know how it is run}
             - {pkg: meshpatch.dev/meshpatch/internal/argocd, desc: a function does not know how it is run}
+            - {pkg: meshpatch.dev/meshpatch/internal/tree, desc: a function does not know how it is run}
             - {pkg: os$, desc: a function does no I/O}
             - {pkg: os/exec, desc: a function does no I/O}
         documents:

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -33,7 +35,8 @@ func newCheckCommand(s streams) *cobra.Command {
 		Long: "Find what would break on the cluster, and show how to fix it. check needs no config and changes nothing.\n" +
 			"It exits with 1 on any error, whether or not meshpatch can fix it.\n\n" +
 			"To silence a code on one resource, list it in the annotation " + check.IgnoreAnnotation + ".",
-		Example: `  meshpatch check -f manifests/
+		Example: `  meshpatch check --istio 1.22-latest .               # kustomizations, charts and manifests
+  meshpatch check --since origin/main --results markdown .
   kustomize build . | meshpatch check --istio 1.22
   meshpatch check --istio 1.18-1.24 -f manifests/     # with a table for the upgrade
   meshpatch check -f manifests/ --suggest > meshpatch.yaml
@@ -46,10 +49,15 @@ func newCheckCommand(s streams) *cobra.Command {
 	f.input.register(cmd)
 	f.results.register(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.config.Istio, "istio", "", "the Istio `version`, or a range such as 1.14-1.22 (default: that of the istiod in the input)")
+	flags.StringVar(&f.config.Istio, "istio", "", "the Istio `version`, or a range such as 1.14-1.22 or 1.22-latest (default: that of the istiod in the input)")
 	flags.StringSliceVar(&f.config.Ignore, "ignore", nil, "finding `codes` to leave out")
+	flags.StringSliceVar(&f.config.Only, "only", nil, "report only these finding codes or `topics`: "+strings.Join(check.TopicNames(), ", "))
 	flags.BoolVar(&f.suggest, "suggest", false, "print the Pipeline config that fixes what was found")
 	_ = cmd.RegisterFlagCompletionFunc("ignore", completeCodes)
+	_ = cmd.RegisterFlagCompletionFunc("only", func(cmd *cobra.Command, args []string, word string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		codes, directive := completeCodes(cmd, args, word)
+		return append(check.TopicNames(), codes...), directive
+	})
 	return cmd
 }
 
@@ -57,34 +65,22 @@ func (f *checkFlags) run(s streams) error {
 	if err := errors.Join(f.results.validate(f.suggest), f.config.Validate(functions.All())); err != nil {
 		return err
 	}
-	_, in, err := f.input.load(s, nil)
+	result, texts, err := f.judge(s)
 	if err != nil {
 		return err
 	}
-	if err := f.results.spares(in, nil); err != nil {
+	findings, coverage := result.Findings, result.Coverage
+	if err := f.requireInput(coverage); err != nil {
 		return err
 	}
-	findings, coverage, err := f.config.RunWithCoverage(functions.All(), in)
-	if err != nil {
-		return err
-	}
-	if coverage.Resources == 0 && len(f.input.paths) == 0 && len(f.input.live) > 0 {
-		return errors.New("--live only gives a dump to compare against; name the manifests with -f, or the dump itself if you have none")
-	}
-	if coverage.Resources == 0 {
-		return errors.New("the input holds no Kubernetes resources; did the command that renders it fail?")
-	}
-	upgrade, err := f.config.Upgrade(targetistio.Definition, in)
-	if err != nil {
-		return err
-	}
+	style := report.Text{InputFlags: f.fixInput(), InPlace: !f.input.readsStdin(), Piped: f.input.readsStdin(), Upgrades: result.Upgrades, Files: texts}
+	f.results.style, f.results.coverage = style, &coverage
 	grouped := func(text report.Text, w io.Writer, findings fn.Findings) error {
-		text.InputFlags, text.InPlace, text.Upgrade = f.fixInput(), !f.input.readsStdin(), upgrade
-		text.Piped, text.Files, text.Width = f.input.readsStdin(), in.Set.Texts(), cmp.Or(text.Width, report.LogWidth)
+		style.Colour, style.Width = text.Colour, cmp.Or(text.Width, report.LogWidth)
 		if f.results.quiet && len(findings) == 0 {
 			return nil
 		}
-		return text.Grouped(w, findings, coverage)
+		return style.Grouped(w, findings, coverage)
 	}
 	if err := f.results.save(s, findings, grouped); err != nil {
 		return err
@@ -99,6 +95,54 @@ func (f *checkFlags) run(s streams) error {
 	return err
 }
 
+// judge also gives a way to get the text of each file that a finding points into.
+func (f *checkFlags) judge(s streams) (result check.Result, texts map[string]func() []byte, err error) {
+	t, err := f.input.openTree(s, nil)
+	if err != nil {
+		return result, nil, err
+	}
+	var in fn.Input
+	var sources []string
+	if t == nil {
+		_, in, err = f.input.load(s, nil)
+	} else {
+		in.Set, sources = t.Input.Set, t.Files()
+		in.Live, err = f.input.loadLive(s)
+	}
+	if err == nil {
+		err = f.results.spares(in, sources)
+	}
+	switch {
+	case err != nil:
+		return result, nil, err
+	case t == nil:
+		result, err = f.config.Judge(functions.All(), targetistio.Definition, in)
+	default:
+		result, err = t.Check(f.config, targetistio.Definition, in.Live)
+	}
+	texts = in.Set.Texts()
+	for _, finding := range result.Findings {
+		if path := finding.Origin().Path; texts[path] == nil {
+			texts[path] = func() []byte {
+				data, _ := os.ReadFile(path) // without it no line is shown
+				return data
+			}
+		}
+	}
+	return result, texts, err
+}
+
+// requireInput refuses what a failed render leaves. A tree that could not be rendered at all gets its warnings.
+func (f *checkFlags) requireInput(coverage check.Coverage) error {
+	switch {
+	case coverage.Resources+coverage.Units+coverage.UnrenderedUnits+coverage.UnchangedUnits > 0:
+		return nil
+	case len(f.input.paths) == 0 && len(f.input.live) > 0:
+		return errors.New("--live only gives a dump to compare against; name the manifests with -f, or the dump itself if you have none")
+	}
+	return errors.New("the input holds no Kubernetes resources; did the command that renders it fail?")
+}
+
 // fixInput returns the flags that make a fix run on the input that check had.
 func (f *checkFlags) fixInput() string {
 	var words []string
@@ -110,6 +154,15 @@ func (f *checkFlags) fixInput() string {
 	}
 	for _, path := range f.input.live {
 		words = append(words, "--live", path)
+	}
+	for _, glob := range f.input.exclude {
+		words = append(words, "--exclude", glob)
+	}
+	if f.input.since != "" {
+		words = append(words, "--since", f.input.since)
+	}
+	if f.input.noRender {
+		words = append(words, "--no-render")
 	}
 	return config.ShellWords(words)
 }

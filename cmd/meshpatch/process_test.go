@@ -118,7 +118,7 @@ func TestATerminalIsNotWaitedOnForInput(t *testing.T) {
 
 func TestProgressShowsWhenDueAndIsCleared(t *testing.T) {
 	var out strings.Builder
-	bar := progress{out: &out, verb: "read", due: time.Now().Add(time.Hour)}
+	bar := progress{out: &out, format: "read %d files", due: time.Now().Add(time.Hour)}
 	bar.update(1)
 	bar.clear()
 	bar.due = time.Now()

@@ -10,23 +10,29 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"meshpatch.dev/meshpatch/internal/check"
 	"meshpatch.dev/meshpatch/internal/driver"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/report"
 )
 
-var resultFormats = []string{"text", "json", "sarif"}
+var resultFormats = []string{"text", "json", "sarif", "markdown", "github"}
 
 // resultFlags say how to report findings.
 type resultFlags struct {
 	format, file  string
 	strict, quiet bool
+	// style holds what every format may need to know about the input, and coverage is set by check.
+	style    report.Text
+	coverage *check.Coverage
+	// inputs holds the paths of the files that were read.
+	inputs []string
 }
 
 func (f *resultFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.format, "results", "text", "the `format` of findings: text, json or sarif")
+	flags.StringVar(&f.format, "results", "text", "the `format` of findings: text, json, sarif, markdown or github")
 	flags.StringVar(&f.file, "results-file", "", "write findings to a `file` instead of stderr, or with - to stdout")
 	flags.BoolVar(&f.strict, "strict", false, "warnings fail the run")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show only warnings and errors")
@@ -35,7 +41,7 @@ func (f *resultFlags) register(cmd *cobra.Command) {
 
 func (f *resultFlags) validate(stdoutTaken bool) error {
 	if !slices.Contains(resultFormats, f.format) {
-		return fmt.Errorf("--results must be text, json or sarif, not %q", f.format)
+		return fmt.Errorf("--results must be text, json, sarif, markdown or github, not %q", f.format)
 	}
 	if f.file == "-" && stdoutTaken {
 		return fmt.Errorf("--results-file - needs stdout, which this command already uses; name a file")
@@ -43,13 +49,16 @@ func (f *resultFlags) validate(stdoutTaken bool) error {
 	return nil
 }
 
-// spares refuses a results file that the run has read.
+// spares notes the files that were read, and refuses one of them as the results file.
 func (f *resultFlags) spares(in fn.Input, paths []string) error {
 	target, missing := os.Stat(f.file)
 	for _, set := range []*manifest.Set{in.Set, in.Live} {
-		for i := 0; missing == nil && set != nil && i < len(set.Files()); i++ {
+		for i := 0; set != nil && i < len(set.Files()); i++ {
 			paths = append(paths, set.Files()[i].Path)
 		}
+	}
+	if f.inputs = paths; missing != nil {
+		return nil //nolint:nilerr // A file that does not exist is no input.
 	}
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && os.SameFile(info, target) {
@@ -74,7 +83,11 @@ func (f *resultFlags) write(w io.Writer, style report.Text, findings fn.Findings
 	case "json":
 		return report.JSON(w, findings)
 	case "sarif":
-		return report.SARIF(w, findings, buildVersion())
+		return report.Text{Inputs: f.inputs}.SARIF(w, findings, buildVersion())
+	case "markdown":
+		return f.style.Markdown(w, findings, f.coverage)
+	case "github":
+		return f.style.GitHub(w, findings)
 	}
 	return text(style, w, findings)
 }

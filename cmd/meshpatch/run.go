@@ -14,8 +14,10 @@ import (
 	"meshpatch.dev/meshpatch/functions"
 	"meshpatch.dev/meshpatch/internal/config"
 	"meshpatch.dev/meshpatch/internal/driver"
+	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/report"
+	"meshpatch.dev/meshpatch/internal/tree"
 )
 
 type runFlags struct {
@@ -115,6 +117,13 @@ func (f *inputFlags) loadConfig(path string) (*config.Job, error) {
 }
 
 func (f *runFlags) run(job *config.Job, s streams) error {
+	if f.input.purpose == driver.ToEdit && job.Check == nil {
+		if t, err := f.input.openTree(s, job.InputFiles()); err != nil {
+			return err
+		} else if t != nil {
+			return f.runOnTree(job, t, s)
+		}
+	}
 	in, input, err := f.input.load(s, job.InputFiles())
 	if err != nil {
 		return err
@@ -135,6 +144,24 @@ func (f *runFlags) run(job *config.Job, s streams) error {
 	return f.results.around(deliver, s, findings)
 }
 
+func (f *runFlags) runOnTree(job *config.Job, t *tree.Tree, s streams) error {
+	live, err := f.input.loadLive(s)
+	if err == nil {
+		err = f.results.spares(fn.Input{Live: live}, slices.Concat(f.configs, t.Files()))
+	}
+	if err != nil {
+		return err
+	}
+	findings, changes, err := t.Run(job, live)
+	if err != nil {
+		return err
+	}
+	if f.results.failed(findings) {
+		return f.results.around(func() error { return errFindings }, s, findings.Problems())
+	}
+	return f.results.around(f.delivery(changes, s), s, findings)
+}
+
 // prepare builds the whole output in memory, and returns the step that delivers it.
 func (f *runFlags) prepare(in *driver.Input, s streams) (deliver func() error, err error) {
 	if f.beforeOutput != nil {
@@ -145,16 +172,20 @@ func (f *runFlags) prepare(in *driver.Input, s streams) (deliver func() error, e
 		return func() error { return writeStdout(s, pieces) }, err
 	}
 	changes, err := in.Changes()
+	return f.delivery(changes, s), err
+}
+
+func (f *runFlags) delivery(changes []driver.Change, s streams) func() error {
 	if f.write {
-		return func() error { return writeFiles(changes, s) }, err
+		return func() error { return writeFiles(changes, s) }
 	}
-	return func() error { return f.compare(changes, s) }, err
+	return func() error { return f.compare(changes, s) }
 }
 
 func writeFiles(changes []driver.Change, s streams) error {
 	// The signals stay caught until the process ends: one that came after the renames would fake a failure.
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	bar := newProgress(s, "prepared")
+	bar := newProgress(s, "prepared %d files")
 	defer bar.clear()
 	return driver.Write(ctx, changes, bar.update)
 }
@@ -165,7 +196,7 @@ func (f *runFlags) compare(changes []driver.Change, s streams) error {
 		if f.diff {
 			diffs = append(diffs, change.Diff())
 		} else if f.results.format == "text" {
-			fmt.Fprintf(s.err, "%s would change\n", report.Printable(change.File.Path))
+			fmt.Fprintf(s.err, "%s would change\n", report.Printable(change.Path))
 		}
 	}
 	if err := writeStdout(s, diffs); err != nil || !f.check || len(changes) == 0 {

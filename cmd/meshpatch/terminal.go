@@ -34,11 +34,12 @@ func textFor(w io.Writer) report.Text {
 	return text
 }
 
-// progress keeps one line of a terminal up to date while files are read or written.
+// progress keeps one line of a terminal up to date while files are read, rendered or written.
 type progress struct {
 	// out is nil if stderr is no terminal.
-	out  io.Writer
-	verb string
+	out io.Writer
+	// format has a place for the count.
+	format string
 	// due is the time of the next update. A short run ends before the first.
 	due   time.Time
 	shown bool
@@ -46,16 +47,16 @@ type progress struct {
 
 const progressInterval = 250 * time.Millisecond
 
-func newProgress(s streams, verb string) *progress {
+func newProgress(s streams, format string) *progress {
 	if !isTerminal(s.err) {
 		return &progress{}
 	}
-	return &progress{out: s.err, verb: verb, due: time.Now().Add(progressInterval)}
+	return &progress{out: s.err, format: format, due: time.Now().Add(progressInterval)}
 }
 
-func (p *progress) update(files int) {
+func (p *progress) update(count int) {
 	if now := time.Now(); p.out != nil && !now.Before(p.due) {
-		fmt.Fprintf(p.out, "\r%s %d files", p.verb, files)
+		fmt.Fprintf(p.out, "\r"+p.format, count)
 		p.due, p.shown = now.Add(progressInterval), true
 	}
 }

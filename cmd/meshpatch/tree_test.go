@@ -2,21 +2,167 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
-
-	"sigs.k8s.io/yaml"
 )
 
-// overlay is a base, and an overlay whose kustomization ends in the given fields and has a copy of the base's route.
-func overlay(fields string, more ...string) map[string]string {
+const (
+	oldManager = "envoy.http_connection_manager"
+	newManager = "envoy.filters.network.http_connection_manager"
+	chartFile  = "apiVersion: v2\nname: c\nversion: 0.1.0\n"
+	upgrade    = "run target-istio version=1.22"
+)
+
+// oldPatch is an item of configPatches that names a filter by its old name on its third line.
+const oldPatch = `applyTo: NETWORK_FILTER
+match:
+  listener: {filterChain: {filter: {name: ` + oldManager + `}}} # keep
+patch:
+  operation: MERGE
+  value:
+    typed_config:
+      "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+      xff_num_trusted_hops: 1
+`
+
+// indented puts first before the first line of a text, and as many spaces before the others.
+func indented(first, text string) string {
+	return first + strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n"+strings.Repeat(" ", len(first))) + "\n"
+}
+
+func filterHead(name string) string {
+	return "apiVersion: networking.istio.io/v1alpha3\nkind: EnvoyFilter\nmetadata:\n  name: " + name + "\n  namespace: istio-system\nspec:\n  configPatches:\n"
+}
+
+// oldFilter has the old name on line 10.
+func oldFilter(name string) string { return filterHead(name) + indented("  - ", oldPatch) }
+
+func cleanFilter(name string) string {
+	return strings.Replace(strings.Replace(oldFilter(name), oldManager, newManager, 1), "hops: 1", "hops: 2", 1)
+}
+
+// places runs check, and returns "CODE FILE:LINE UNITS" for each finding.
+func places(t *testing.T, stdin, args string) string {
+	t.Helper()
+	got := meshpatch(stdin, "check --results json --results-file - "+args)
+	var results []struct {
+		File struct{ Path string }
+		Tags map[string]string
+	}
+	if err := json.Unmarshal([]byte(got.out), &results); err != nil {
+		t.Fatalf("%+v", got)
+	}
+	var lines []string
+	for _, r := range results {
+		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s %s:%s %s", r.Tags["code"], r.File.Path, r.Tags["line"], r.Tags["unit"])))
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "\n")
+}
+
+func expect(t *testing.T, got string, want ...string) {
+	t.Helper()
+	if got != strings.Join(want, "\n") {
+		t.Errorf("got\n%s\nwant\n%s", got, strings.Join(want, "\n"))
+	}
+}
+
+func succeeds(t *testing.T, args string) outcome {
+	t.Helper()
+	got := meshpatch("", args)
+	if got.code != exitDone {
+		t.Fatalf("%s: %+v", args, got)
+	}
+	return got
+}
+
+func renamed(files map[string]string) map[string]string {
+	fixed := maps.Clone(files)
+	for path, text := range files {
+		fixed[path] = strings.ReplaceAll(text, oldManager, newManager)
+	}
+	return fixed
+}
+
+func inCopyOf(t *testing.T, dir string) {
+	t.Helper()
+	scratch := t.TempDir()
+	must(t, os.CopyFS(scratch, os.DirFS(dir)))
+	t.Chdir(scratch)
+}
+
+func TestTheReportedTrees(t *testing.T) {
+	t.Run("overlay-tree", func(t *testing.T) {
+		inCopyOf(t, "../../testdata/trees/overlay-tree")
+		expect(t, succeeds(t, "check .").err, "No problems in 2 resources of 2 units.\n")
+		succeeds(t, mergeFirst+" --check -f .")
+		expect(t, places(t, "", "--istio 1.16 ."), "api-version-unserved base/route.yaml:1 prod,staging")
+		succeeds(t, "run target-istio version=1.16 -w -f .")
+		expect(t, places(t, "", "--istio 1.16 ."))
+	})
+	for dir, place := range map[string]string{"inline-patch": "kustomization.yaml:11", "chart": "templates/filter.yaml:10"} {
+		t.Run(dir, func(t *testing.T) {
+			if inCopyOf(t, "../../testdata/trees/"+dir); dir == "chart" {
+				tool(t, "helm")
+			}
+			file, _, _ := strings.Cut(place, ":")
+			before := map[string]string{file: read(t, file)}
+			expect(t, places(t, "", "--istio 1.16-1.31 ."), "filter-name-old "+place+" .")
+			succeeds(t, "run target-istio version=1.16-1.31 -w -f .")
+			holds(t, renamed(before))
+			expect(t, places(t, "", "--istio 1.16-latest ."))
+		})
+	}
+}
+
+func TestAFieldIsFoundAndFixedWhereItIsWritten(t *testing.T) {
+	const target = "target: {group: networking.istio.io, version: v1alpha3, kind: EnvoyFilter, name: a}"
+	add := "- op: add\n  path: /spec/configPatches/0\n  value:\n" + indented("    ", oldPatch)
+	replace := "- op: replace\n  path: /spec/configPatches/0/match/listener/filterChain/filter/name\n  value: " + oldManager + "\n"
+	for name, test := range map[string]struct {
+		fields, place string
+		more          map[string]string
+	}{
+		"merge patch":        {"patches: [{path: p.yaml}]", "prod/p.yaml:10", map[string]string{"prod/p.yaml": oldFilter("a")}},
+		"old merge field":    {"patchesStrategicMerge: [p.yaml]", "prod/p.yaml:10", map[string]string{"prod/p.yaml": oldFilter("a")}},
+		"CRLF and a BOM":     {"patches: [{path: p.yaml}]", "prod/p.yaml:10", map[string]string{"prod/p.yaml": "\uFEFF" + strings.ReplaceAll(oldFilter("a"), "\n", "\r\n")}},
+		"inline merge patch": {"patches:\n- patch: |\n" + indented("    ", oldFilter("a")), "prod/kustomization.yaml:13", nil},
+		"JSON patch":         {"patchesJson6902: [{path: p.yaml, " + target + "}]", "prod/p.yaml:6", map[string]string{"prod/p.yaml": add}},
+		"one value":          {"namePrefix: x-\npatches: [{path: p.yaml, " + target + "}]", "prod/p.yaml:3", map[string]string{"prod/p.yaml": replace}},
+		"the later patch": {"patches: [{path: p.yaml}, {path: q.yaml, " + target + "}]", "prod/q.yaml:3",
+			map[string]string{"prod/p.yaml": cleanFilter("a"), "prod/q.yaml": replace}},
+		"component": {"components: [../c]", "c/p.yaml:10", map[string]string{"c/kustomization.yaml": "kind: Component\npatches: [{path: p.yaml}]", "c/p.yaml": oldFilter("a")}},
+		"transformer": {"transformers: [t.yaml]", "prod/p.yaml:6",
+			map[string]string{"prod/t.yaml": builtin("PatchTransformer", "path: p.yaml, "+target), "prod/p.yaml": add}},
+		"base, moved down a list": {"namespace: mesh\npatches: [{path: p.yaml, " + target + "}]", "base/a.yaml:10", map[string]string{
+			"base/a.yaml": oldFilter("a"), "prod/p.yaml": strings.NewReplacer(oldManager, newManager, "hops: 1", "hops: 3").Replace(add)}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			files := map[string]string{
+				"base/kustomization.yaml": "resources: [a.yaml, b.yaml]\n", "base/a.yaml": cleanFilter("a"), "base/b.yaml": cleanFilter("b"),
+				"prod/kustomization.yaml": "resources: [../base]\n" + test.fields + "\n",
+			}
+			maps.Copy(files, test.more)
+			inTree(t, files)
+			expect(t, places(t, "", "--istio 1.22 --only filter-name-old ."), "filter-name-old "+test.place+" prod")
+			succeeds(t, upgrade+" -w -f .")
+			holds(t, renamed(files))
+		})
+	}
+}
+
+func twoOverlays(more ...string) map[string]string {
 	files := map[string]string{
-		"base/kustomization.yaml": "resources: [route.yaml]\n",
-		"base/route.yaml":         route("shop"),
-		"prod/kustomization.yaml": "resources: [../base]\n" + fields + "\n",
-		"prod/sub/host.yaml":      strings.Replace(route("shop"), "shop.example", "prod.example", 1),
+		"base/kustomization.yaml": "resources: [a.yaml]\n", "base/a.yaml": oldFilter("a"),
+		"prod/kustomization.yaml": "resources: [../base]\nnamePrefix: prod-\n", "staging/kustomization.yaml": "resources: [../base]\nnamespace: staging\n",
 	}
 	for i := 0; i < len(more); i += 2 {
 		files[more[i]] = more[i+1]
@@ -24,178 +170,247 @@ func overlay(fields string, more ...string) map[string]string {
 	return files
 }
 
-func builtin(kind, fields string) string {
-	return "{apiVersion: builtin, kind: " + kind + ", metadata: {name: x}, " + fields + "}"
+func TestAFaultOfASharedBaseIsOneFinding(t *testing.T) {
+	files := twoOverlays()
+	inTree(t, files)
+	expect(t, places(t, "", "--istio 1.22 ."), "filter-name-old base/a.yaml:10 prod,staging")
+	expect(t, places(t, "", "--istio 1.22 --exclude staging ."), "filter-name-old base/a.yaml:10 prod")
+	expect(t, places(t, "", "--istio 1.22 --exclude base --exclude **/*g/kustomization.yaml prod"), "filter-name-old base/a.yaml:10 prod")
+	expect(t, places(t, "", "--istio 1.22 --only headers ."))
+	succeeds(t, upgrade+" -w -f base")
+	holds(t, renamed(files))
 }
 
-const mergeFirst = "run merge-duplicates onConflict=first"
-
-func TestNoFormOfPatchIsMergedOrEdited(t *testing.T) {
-	patcher := builtin("PatchTransformer", "path: sub/host.yaml")
-	for name, files := range map[string]map[string]string{
-		"patches":               overlay("patches: [{path: sub/host.yaml}]"),
-		"patchesStrategicMerge": overlay("patchesStrategicMerge: [./sub/host.yaml]"),
-		"patchesJson6902":       overlay("patchesJson6902: [{path: sub/host.yaml, target: {name: shop}}]"),
-		"patches as strings":    overlay("patches: [sub/host.yaml]"),
-		"replacements":          overlay("replacements: [{path: sub/host.yaml}]"),
-		"ConfigMap source":      overlay("configMapGenerator: [{name: a, files: [key=sub/host.yaml]}]"),
-		"Secret source":         overlay("secretGenerator: [{name: a, files: [sub/host.yaml]}]"),
-		"Helm values":           overlay("helmCharts: [{name: a, valuesFile: sub/host.yaml}]"),
-		"function config":       overlay("transformers: [sub/host.yaml]"),
-		"transformer":           overlay("transformers: [t.yaml]", "prod/t.yaml", patcher),
-		"inline transformer":    overlay("transformers:\n- |\n  " + builtin("PatchStrategicMergeTransformer", "paths: [sub/host.yaml]")),
-		"transformer directory": overlay("transformers: [../t]", "t/kustomization.yaml", "resources: [t.yaml]", "t/t.yaml", patcher),
-		"generator":             overlay("generators: [g.yaml]", "prod/g.yaml", builtin("ConfigMapGenerator", "files: [sub/host.yaml]")),
-		"component":             overlay("components: [sub]", "prod/sub/Kustomization", "kind: Component\npatches: [{path: host.yaml}]"),
-		"broken kustomization":  overlay("patches: [{path: sub/host.yaml"),
-		"commented out":         overlay("#patches:\n#- path: sub/host.yaml"),
-		"also a resource":       overlay("patches: [{path: sub/host.yaml}]", "prod/sub/kustomization.yml", "resources: [host.yaml]"),
-		"outside its root":      overlay("", ".git/HEAD", "", "x/kustomization.yaml", "patches: [{path: ../prod/sub/host.yaml}]"),
+func TestNothingIsWrittenIfAUnitWouldComeOutWrong(t *testing.T) {
+	const replacement = "resources: [../base, c.yaml]\nreplacements:\n- source: {kind: ConfigMap, name: c, fieldPath: data.name}\n" +
+		"  targets: [{select: {kind: EnvoyFilter}, fieldPaths: [spec.configPatches.0.match.listener.filterChain.filter.name]}]\n"
+	const test = "resources: [../base]\npatches:\n- target: {kind: EnvoyFilter}\n  patch: |\n" +
+		"    - {op: test, path: /spec/configPatches/0/match/listener/filterChain/filter/name, value: " + oldManager + "}\n"
+	for name, test := range map[string]struct {
+		files       map[string]string
+		input, says string
+	}{
+		"an overlay that was not named": {twoOverlays(), "prod", "staging would have another spec.configPatches"},
+		"a replacement": {twoOverlays("staging/kustomization.yaml", replacement,
+			"staging/c.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {name: "+oldManager+"}}"), ".", "staging would have another"},
+		"a patch that tests the value": {twoOverlays("staging/kustomization.yaml", test), ".", "staging would no longer render"},
+		"a reader that is broken":      {twoOverlays("staging/kustomization.yaml", "resources: [../base, gone.yaml]"), ".", "staging reads base/a.yaml too"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inTree(t, files)
-			must(t, os.Symlink("prod/sub/host.yaml", "link.yaml"))
-			for _, input := range []string{"-f .", "-f base -f prod/sub", "-f prod/sub/host.yaml -f base/route.yaml", "-f base -f link.yaml"} {
-				if got := meshpatch("", "check "+input); got.code != exitDone || strings.Contains(got.err, "merge-") {
-					t.Errorf("check %s: %+v", input, got)
-				}
-				if got := meshpatch("", mergeFirst+" -w "+input); got.code != exitDone || !strings.Contains(got.err, "[source-unrendered]") {
-					t.Errorf("merge %s: %+v", input, got)
-				}
-				holds(t, files)
+			inTree(t, test.files)
+			got := meshpatch("", upgrade+" -w -f "+test.input)
+			if got.code != exitFindings || !strings.Contains(got.err, test.says) || strings.Contains(got.err, "prod would") {
+				t.Fatalf("%+v", got)
 			}
-			if got := meshpatch("", "check ."); strings.Contains(got.err, "No problems") || !strings.HasSuffix(got.err, "not checked: render first.\n") {
-				t.Errorf("%+v", got)
-			}
-			if got := meshpatch("", setHeader+" -w -f prod/sub/host.yaml"); got.code != exitUsage {
-				t.Errorf("a patch alone: %+v", got)
-			}
-			edited := maps.Clone(files)
-			edited["base/route.yaml"] += header
-			meshpatch("", setHeader+" -w -f .")
-			holds(t, edited)
+			holds(t, test.files)
+			// The config that it prints does the job.
+			_, config, _ := strings.Cut(got.err, "meshpatch.yaml:\n")
+			config, _, _ = strings.Cut(config, "    For a kustomization")
+			must(t, os.WriteFile("prod/meshpatch.yaml", []byte(config), 0o644))
+			must(t, os.WriteFile("prod/kustomization.yaml", []byte("resources: [../base]\ntransformers: [meshpatch.yaml]\n"), 0o644))
+			expect(t, places(t, "", "--istio 1.22 prod"))
+			must(t, os.Mkdir("top", 0o755))
+			must(t, os.WriteFile("top/kustomization.yaml", []byte("resources: [../prod]\n"), 0o644))
+			expect(t, succeeds(t, "check --istio 1.22 top").err, "No problems in 1 resource.\n")
 		})
 	}
 }
 
-func TestCopiesOfDifferentOwnersStayApart(t *testing.T) {
-	for name, files := range map[string]map[string]string{
-		"two overlays": overlay("", "prod/kustomization.yaml", "resources: [sub/host.yaml]"),
-		"not listed":   overlay(""),
-		"renamed base": overlay("", "prod/kustomization.yaml", "resources: [../base, sub/host.yaml]", "base/kustomization.yaml", "resources: [route.yaml]\nnamePrefix: a-"),
-		"component":    overlay("components: [sub]", "prod/sub/kustomization.yaml", "kind: Component\nresources: [host.yaml]"),
-		"two charts":   {"a/Chart.yaml": "name: a", "a/templates/r.yaml": route("shop"), "b/Chart.yaml": "name: b", "b/templates/r.yaml": route("shop")},
-		"merge-into": overlay("", "prod/kustomization.yaml", "resources: [../base, sub/host.yaml]",
-			"prod/sub/host.yaml", strings.Replace(route("copy"), "spec:", "  annotations: {meshpatch.dev/merge-into: shop}\nspec:", 1)),
-		"directive": {"a.yaml": route("shop"), "b.yaml": route("shop") + "$patch: delete\n"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			inTree(t, files)
-			for _, args := range []string{"check .", mergeFirst + " -w -f ."} {
-				if got := meshpatch("", args); got.code != exitDone {
-					t.Errorf("%s: %+v", args, got)
-				}
-			}
-			holds(t, files)
-		})
-	}
-}
-
-func TestAKustomizationThatGetsAResourceTwiceFails(t *testing.T) {
-	files := overlay("", "prod/kustomization.yaml", "resources: [../base, sub/host.yaml]")
+func TestAFunctionRunsWhereItsTargetIs(t *testing.T) {
+	files := twoOverlays("base/a.yaml", route("shop"), "edge/kustomization.yaml", "resources: [gateway.yaml]\n", "edge/gateway.yaml", gateway+"  - {name: status-port, port: 15021}\n")
 	inTree(t, files)
-	for _, args := range []string{"check .", mergeFirst + " -w -f ."} {
-		if got := meshpatch("", args); got.code != exitFindings || !strings.Contains(got.err, "prod/kustomization.yaml gets both") || strings.Contains(got.err, "meshpatch run") {
-			t.Errorf("%s: %+v", args, got)
-		}
+	if got := succeeds(t, setHeader+" -w -f ."); !strings.Contains(got.err, "[source-unit-skipped]\n    In: edge") {
+		t.Errorf("%+v", got)
 	}
+	files["base/a.yaml"] += header
 	holds(t, files)
-}
-
-func TestCopiesThatOneKustomizationListsAreMerged(t *testing.T) {
-	inTree(t, map[string]string{"kustomization.yaml": "resources: [a.yaml, b.yaml]", "a.yaml": route("a"), "b.yaml": route("a") + "---\n" + route("b")})
-	meshpatch("", "run merge-duplicates -w -f .")
-	if got := meshpatch("", "check ."); got.err != "No problems in 2 resources.\n" {
-		t.Errorf("%+v", got)
-	}
-}
-
-func TestFilesThatTheirKustomizationDoesNotList(t *testing.T) {
-	files := map[string]string{
-		"kustomization.yaml": "resources: []", "dispatch.yaml": route("a"), "b.yaml": route("a"),
-		"patches/a.yaml": route("a"), "host_patch.yaml": route("a"),
-	}
-	inTree(t, files)
-	if got := meshpatch("", "check ."); got.code != exitFindings || strings.Contains(got.err, "meshpatch run") {
-		t.Errorf("%+v", got)
-	}
-	meshpatch("", "run merge-duplicates -w -f .")
-	files["dispatch.yaml"] = ""
-	holds(t, files)
-}
-
-func TestTheUpgradeTableSaysThatItLeavesOutPatches(t *testing.T) {
-	inTree(t, map[string]string{
-		"kustomization.yaml": "resources: [a.yaml]\npatches: [{patch: '[]', target: {name: a}}]",
-		"a.yaml":             "apiVersion: networking.istio.io/v1alpha3\nkind: EnvoyFilter\nmetadata: {name: a, namespace: a}\nspec: {}\n",
-	})
-	for args, want := range map[string]bool{".": true, "a.yaml": false} {
-		if got := meshpatch("", "check --istio 1.16-1.31 "+args); strings.Contains(got.err, "before any kustomize patch") != want {
-			t.Errorf("%s: %+v", args, got)
-		}
-	}
-}
-
-func TestAFluxKustomizationIsAResource(t *testing.T) {
-	const flux = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: a}\nspec: {path: .}\n"
-	inTree(t, map[string]string{"kustomization.yaml": flux})
-	if got := meshpatch("", "check ."); got.err != "No problems in 1 resource.\n" {
-		t.Errorf("%+v", got)
-	}
-}
-
-func TestCheckNamesWhatItDidNotJudge(t *testing.T) {
-	inTree(t, overlay("patches: [{path: sub/host.yaml}, {path: ops.json}, {patch: '[]'}]",
-		"prod/ops.json", `[{"op": "remove", "path": "/spec"}]`,
-		"remote/kustomization.yaml", "resources: [https://example.com/base]",
-		"chart/Chart.yaml", "apiVersion: v2\nname: a",
-		"chart/templates/route.yaml", route("{{ .Values.name }}")))
-	var results []struct{ File struct{ Path string } }
-	must(t, json.Unmarshal([]byte(meshpatch("", "check . --results json --results-file -").out), &results))
-	var paths []string
-	for _, result := range results {
-		paths = append(paths, result.File.Path)
-	}
-	if got := strings.Join(paths, " "); got != "chart/templates/route.yaml prod/kustomization.yaml prod/ops.json prod/sub/host.yaml remote/kustomization.yaml" {
+	succeeds(t, "run enable-iap ports=http2 generate=true neg=true -w -f .")
+	holds(t, map[string]string{"base/a.yaml": files["base/a.yaml"]})
+	if got := read(t, "edge/gateway.yaml"); strings.Count(got, "kind: BackendConfig") != 1 || !strings.Contains(got, "backend-config") {
 		t.Error(got)
 	}
-	if got := meshpatch("", "check . --ignore source-unrendered"); got.err != "0 errors and 0 warnings in 1 resource. 5 kustomize or Helm files were not checked: render first.\n" {
+	succeeds(t, "run enable-iap ports=http2 generate=true neg=true --check -f .")
+	if got := meshpatch("", setHeader+" targets.name=absent -w -f ."); got.code != exitFindings || strings.Count(got.err, "[target-missing]") != 1 {
 		t.Errorf("%+v", got)
-	}
-	if got := meshpatch("", setHeader+" -f base -f prod"); got.out != route("shop")+header+"---\n"+read(t, "prod/sub/host.yaml") {
-		t.Errorf("the patch does not pass through: %+v", got)
 	}
 }
 
-func TestAPatchInAKptPackageIsLeftAlone(t *testing.T) {
-	item := func(path, text string) (object map[string]any) {
-		must(t, yaml.Unmarshal([]byte(text), &object))
-		object["metadata"].(map[string]any)["annotations"] = map[string]string{"internal.config.kubernetes.io/path": path}
-		return object
+func TestChartsAreFixedInTheirLiteralText(t *testing.T) {
+	tool(t, "helm")
+	const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {a: {{ randAlphaNum 20 | quote }}}\n"
+	files := map[string]string{
+		"c/Chart.yaml": chartFile, "c/values.yaml": "names: []\n", "c/values-prod.yaml": "names: [a, b]\n", "c/templates/secret.yaml": secret,
+		"c/templates/f.yaml": "{{- if .Capabilities.APIVersions.Has \"networking.istio.io/v1alpha3\" }}\n{{- range .Values.names }}\n---\n" + oldFilter("{{ . }}") + "{{- end }}\n{{- end }}\n",
+		"c/templates/r.yaml": strings.Replace(route("shop"), "host: web", "host: {{ .Release.Name }} ", 1),
 	}
-	const kustomization = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nmetadata: {name: k}\n"
-	for fields, want := range map[string]int{"patches: [{path: b.yaml}]": 2, "namePrefix: a": 1} {
-		list := map[string]any{
-			"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList",
-			"functionConfig": item("fn.yaml", "apiVersion: meshpatch.dev/v1alpha1\nkind: MergeDuplicates\nmetadata: {name: m}"),
-			"items":          []any{item("p/a.yaml", route("a")), item("p/b.yaml", route("a")), item("p/kustomization.yaml", kustomization+fields)},
+	inTree(t, files)
+	expect(t, places(t, "", "--istio 1.22 ."), "filter-name-old c/templates/f.yaml:13 c with values-prod.yaml", "filter-name-old c/templates/f.yaml:13 c with values-prod.yaml")
+	succeeds(t, upgrade+" -w -f .")
+	succeeds(t, "run set-response-headers set.a={{b}} -w -f .")
+	files = renamed(files)
+	files["c/templates/r.yaml"] += strings.Replace(header, "a: b", `a: "{{"{{"}}b}}"`, 1)
+	holds(t, files)
+}
+
+func TestAValueOfAChartIsShownAndNotEdited(t *testing.T) {
+	tool(t, "helm")
+	files := map[string]string{
+		"Chart.yaml": chartFile, "values.yaml": "name: " + oldManager + "\n",
+		"templates/f.yaml": strings.Replace(oldFilter("a"), oldManager, "{{ .Values.name }} ", 1),
+	}
+	inTree(t, files)
+	expect(t, places(t, "", "--istio 1.22 ."), "filter-name-old templates/f.yaml:10 .")
+	if got := meshpatch("", upgrade+" -w -f ."); got.code != exitFindings || !strings.Contains(got.err, "--post-renderer meshpatch") {
+		t.Errorf("%+v", got)
+	}
+	holds(t, files)
+	must(t, os.WriteFile("templates/_helpers.tpl", []byte(`{{ define "f" }}`+oldFilter("a")+"{{ end }}"), 0o644))
+	must(t, os.WriteFile("templates/f.yaml", []byte(`{{ include "f" . }}`), 0o644))
+	if got := meshpatch("", "check --istio 1.22 ."); !strings.Contains(got.err, "  templates/f.yaml: ") || !strings.Contains(got.err, "The line is not known") {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestAPipedHelmStreamIsPlacedByItsSourceLines(t *testing.T) {
+	stream := "---\n# Source: c/templates/f.yaml\n" + oldFilter("a") + "---\n# Source: other/templates/g.yaml\n" + oldFilter("b")
+	inTree(t, map[string]string{"c/templates/f.yaml": "{{- if true }}\n" + oldFilter("{{ .Values.name }}") + "{{- end }}\n"})
+	expect(t, places(t, stream, "--istio 1.22"), "filter-name-old c/templates/f.yaml:11", "filter-name-old other/templates/g.yaml:")
+}
+
+func TestRenderingAsksNoServerAndRunsNoProgram(t *testing.T) {
+	tool(t, "helm")
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
+	defer server.Close()
+	url := server.URL
+	inTree(t, map[string]string{
+		"outside.yaml": oldFilter("outside"), "repo/.git/HEAD": "",
+		"repo/base/kustomization.yaml":      "resources: [a.yaml, '" + url + "/org/repo//base?ref=main']",
+		"repo/base/a.yaml":                  oldFilter("a"),
+		"repo/component/kustomization.yaml": "components: ['" + url + "/org/repo.git']",
+		"repo/patch/kustomization.yaml":     "patches: [{path: '" + url + "/patch.yaml'}]",
+		"repo/builtin/kustomization.yaml":   "transformers:\n- |\n  " + builtin("PatchTransformer", "path: '"+url+"/patch.yaml'"),
+		"repo/inflate/kustomization.yaml":   "helmCharts: [{name: c, version: 1.0.0, repo: '" + url + "'}]",
+		"repo/escape/kustomization.yaml":    "resources: [../../outside.yaml]",
+		"repo/plugin/kustomization.yaml":    "generators: [g.yaml]",
+		"repo/plugin/g.yaml":                "apiVersion: example.com/v1\nkind: G\nmetadata:\n  name: g\n  annotations:\n    config.kubernetes.io/function: 'exec: {path: ./run.sh}'\n",
+		"repo/plugin/run.sh":                "#!/bin/sh\ntouch ran\n",
+		"repo/dependency/Chart.yaml":        chartFile + "dependencies: [{name: d, version: 1.0.0, repository: '" + url + "'}]\n",
+		"repo/schema/Chart.yaml":            chartFile,
+		"repo/schema/values.schema.json":    `{"$ref": "` + url + `/schema.json"}`,
+		"repo/schema/templates/r.yaml":      route("shop"),
+		"repo/link/Chart.yaml":              chartFile,
+	})
+	must(t, os.Chmod("repo/plugin/run.sh", 0o755))
+	must(t, os.Symlink("../../outside.yaml", "repo/link/data"))
+	t.Chdir("repo")
+	want := []string{"filter-name-old base/a.yaml:10 base"}
+	for _, file := range strings.Fields("base/k builtin/k component/k dependency/C escape/k inflate/k link/C patch/k plugin/k") {
+		want = append(want, "source-unrendered "+strings.NewReplacer("/k", "/kustomization.yaml", "/C", "/Chart.yaml").Replace(file)+": "+filepath.Dir(file))
+	}
+	expect(t, places(t, "", "--istio 1.22 ."), want...)
+	got := meshpatch("", "check --only source-unrendered .").err
+	if strings.Count(got, "meshpatch downloads nothing") != 6 || !strings.Contains(got, "outside.yaml is outside the repository") ||
+		!strings.Contains(got, "of 1 unit. 9 units could not be rendered.") {
+		t.Error(got)
+	}
+	if _, err := os.Stat("plugin/ran"); err == nil || requests.Load() > 0 {
+		t.Errorf("%d requests; the plugin's file: %v", requests.Load(), err)
+	}
+	// The server does count.
+	response, err := server.Client().Get(url)
+	must(t, err)
+	if response.Body.Close(); requests.Load() != 1 {
+		t.Error(requests.Load())
+	}
+}
+
+func TestWithoutHelmThePlainTemplatesAreStillRead(t *testing.T) {
+	t.Setenv("PATH", "")
+	inTree(t, map[string]string{"Chart.yaml": chartFile, "values-a.yaml": "", "templates/a.yaml": oldFilter("a"), "templates/b.yaml": oldFilter("{{ .Values.b }}")})
+	expect(t, places(t, "", "--istio 1.22 ."), "filter-name-old templates/a.yaml:10 .", "source-unrendered Chart.yaml: .")
+	if got := meshpatch("", "check --istio 1.16-1.18 .").err; !strings.Contains(got, "install Helm") || !strings.Contains(got, "not checked") {
+		t.Error(got)
+	}
+}
+
+func istiod(version string) string {
+	return "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: istiod, namespace: istio-system, labels: {app: istiod}}\n" +
+		"spec: {template: {metadata: {labels: {app: istiod}}, spec: {containers: [{name: discovery, image: 'docker.io/istio/pilot:" + version + "'}]}}}\n"
+}
+
+func TestUnitsAreOneAnothersContext(t *testing.T) {
+	inTree(t, twoOverlays("istio/kustomization.yaml", "resources: [istiod.yaml]", "istio/istiod.yaml", istiod("1.22.0")))
+	expect(t, places(t, "", "."), "filter-name-old base/a.yaml:10 prod,staging")
+	// Of two control planes that are each other's alternative, neither tells the version.
+	must(t, os.CopyFS("older", os.DirFS("istio")))
+	must(t, os.WriteFile("older/istiod.yaml", []byte(istiod("1.16.0")), 0o644))
+	expect(t, places(t, "", "."), "istio-version-unknown :")
+	const settings = "apiVersion: meshpatch.dev/v1alpha1\nkind: Repository\nspec:\n  clusters:\n  - {name: old, units: [{path: older}, {path: prod}]}\n"
+	must(t, os.WriteFile(".meshpatch.yaml", []byte(settings+"  - {name: new, istio: 1.18-1.20, units: [{path: staging}]}\n"), 0o644))
+	expect(t, places(t, "", "."), "filter-name-old base/a.yaml:10 staging")
+	if got := meshpatch("", "check .").err; !strings.Contains(got, "In cluster new:\nEnvoyFilter   1.18    1.19-1.20\nstaging/a ") {
+		t.Error(got)
+	}
+	must(t, os.WriteFile(".meshpatch.yaml", []byte(settings+"  - {name: new, units: [{path: stagin}]}\n"), 0o644))
+	if got := meshpatch("", "check ."); got.code != exitUsage || !strings.Contains(got.err, `.meshpatch.yaml:6: spec.clusters[1].units[0].path: "stagin" does not exist`) {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestApplicationsAndFluxObjectsGiveValuesAndNamespaces(t *testing.T) {
+	tool(t, "helm")
+	const flux = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: apps}\nspec: {path: ./releases, targetNamespace: flux, sourceRef: {kind: GitRepository}}\n"
+	inTree(t, map[string]string{
+		"c/Chart.yaml":       chartFile,
+		"c/templates/f.yaml": strings.Replace(oldFilter(`{{ required "a name" .Values.name }}`), "istio-system", "{{ .Release.Namespace }}", 1),
+		"env/argo.yaml":      "name: from-file\n",
+		"apps/shop.yaml": "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: shop}\n" +
+			"spec: {destination: {name: east, namespace: argo}, source: {path: c, helm: {valueFiles: [../env/argo.yaml]}}}\n",
+		"clusters/west/apps.yaml":     flux,
+		"releases/kustomization.yaml": "resources: [r.yaml]\n",
+		"releases/r.yaml": "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: cart}\n" +
+			"spec: {chart: {spec: {chart: ./c, sourceRef: {kind: GitRepository}}}, values: {name: inline}}\n",
+	})
+	got := meshpatch("", "check --istio 1.18-1.19 .").err
+	for _, want := range []string{"In cluster east:\nEnvoyFilter      1.18    1.19\nargo/from-file ", "In cluster west:\nEnvoyFilter   1.18    1.19\nflux/inline ", "In: c as cart, c as shop", "1 error and 0 warnings"} {
+		if !strings.Contains(got, want) {
+			t.Fatalf("no %q in\n%s", want, got)
 		}
-		for _, marshal := range []func(any) ([]byte, error){yaml.Marshal, json.Marshal} {
-			text, err := marshal(list)
-			must(t, err)
-			if got := meshpatch(string(text), ""); got.code != exitDone || strings.Count(got.out, "a.example.com") != want {
-				t.Errorf("%s: %+v", fields, got)
-			}
-		}
+	}
+}
+
+func TestSinceTakesTheUnitsThatChanged(t *testing.T) {
+	inTree(t, twoOverlays("istio/kustomization.yaml", "resources: [istiod.yaml]", "istio/istiod.yaml", istiod("1.22.0")))
+	tool(t, "git")
+	must(t, shell(t, "git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm first").Run())
+	expect(t, succeeds(t, "check --since HEAD .").err, "0 errors and 0 warnings in 0 resources of 0 units. 3 unchanged units were not checked.\n")
+	must(t, os.WriteFile("prod/kustomization.yaml", []byte("resources: [../base]\n"), 0o644))
+	expect(t, places(t, "", "--since HEAD ."), "filter-name-old base/a.yaml:10 prod")
+	must(t, os.Remove("istio/istiod.yaml"))
+	expect(t, places(t, "", "--since HEAD --only source-unrendered ."), "source-unrendered istio/kustomization.yaml: istio")
+	if got := meshpatch("", "check --since=--output=x ."); got.code != exitUsage || !strings.Contains(got.err, "--since --output=x: git merge-base") {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestResultsForAReviewerKeepUsersTextAsText(t *testing.T) {
+	const name = "a|b`<img>@team"
+	inTree(t, map[string]string{
+		".git/HEAD": "", "apps/a,b/kustomization.yaml": "resources: [f.yaml]\n", "apps/a,b/f.yaml": oldFilter(`"` + name + "```" + `\n::error::x"`),
+	})
+	t.Chdir("apps")
+	results := func(args string) string { return meshpatch("", "check . --results-file - "+args).out }
+	github := results("--istio 1.22 --results github")
+	if !strings.HasPrefix(github, "::error title=meshpatch filter-name-old,file=apps/a%2Cb/f.yaml,line=10::") || strings.Count(github, "\n") != 1 {
+		t.Error(github)
+	}
+	markdown := results("--istio 1.18-1.19 --results markdown")
+	if !strings.Contains(markdown, "| <code>istio-system/a&#124;b&#96;&#60;img&#62;&#64;team") || !strings.Contains(markdown, "| works | **fixable** |") ||
+		!strings.Contains(markdown, "\n``````text\na,b/f.yaml:10: EnvoyFilter istio-system/"+name) {
+		t.Error(markdown)
+	}
+	if sarif := results("--results sarif"); !strings.Contains(sarif, "istio-version-unknown") || !strings.Contains(sarif, `"uri": "apps/a,b/kustomization.yaml"`) {
+		t.Error(sarif)
 	}
 }

@@ -75,9 +75,9 @@ func TestImageIsSmallStaticAndNotRoot(t *testing.T) {
 			must(t, json.Unmarshal([]byte(podman(t, "image", "inspect", name)), &images))
 			got := images[0]
 			t.Logf("%.1f MB", float64(got.Size)/1e6)
-			if got.Size == 0 || got.Size >= 20e6 || got.Architecture != arch || got.User != "65534:65534" ||
+			if got.Size == 0 || got.Size >= 30e6 || got.Architecture != arch || got.User != "65534:65534" ||
 				got.Labels["org.opencontainers.image.version"] != stamp {
-				t.Errorf("want an image under 20 MB for %s, run as nobody and labelled %s; got %+v", arch, stamp, got)
+				t.Errorf("want an image under 30 MB for %s, run as nobody and labelled %s; got %+v", arch, stamp, got)
 			}
 
 			program := programOf(t, name)

@@ -1,6 +1,6 @@
 // Package argocd renders an Argo CD Application the way Argo CD would without a plugin.
 //
-// An Application has one source type, so a plugin that patches has to run kustomize or Helm itself.
+// An Application has one source type, so a plugin that patches has to render it itself.
 package argocd
 
 import (
@@ -8,10 +8,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/render"
+	"meshpatch.dev/meshpatch/internal/render/build"
 )
 
 // App is an Application, as Argo CD describes it to a plugin.
@@ -21,8 +25,9 @@ type App struct {
 	// Namespace is the destination namespace.
 	Namespace string
 
-	name, kubeVersion string
-	apiVersions       []string
+	// instance is the name with the namespace, if Argo CD gives one.
+	name, instance, kubeVersion string
+	apiVersions                 []string
 }
 
 // Open reads the Application in dir from the environment that Argo CD sets.
@@ -41,6 +46,7 @@ func Open(dir string, getenv func(string) string) (*App, error) {
 	return &App{
 		Repository: repository, Parameters: parameters, Namespace: getenv("ARGOCD_APP_NAMESPACE"),
 		name:        cmp.Or(name, filepath.Base(repository.dir)),
+		instance:    getenv("ARGOCD_APP_NAME"),
 		kubeVersion: getenv("KUBE_VERSION"),
 		apiVersions: strings.FieldsFunc(getenv("KUBE_API_VERSIONS"), func(r rune) bool { return r == ',' }),
 	}, nil
@@ -57,7 +63,7 @@ type Rendered struct {
 	// Plain is true if the directory's own files are the manifests. Otherwise Stream holds them.
 	Plain  bool
 	Stream []byte
-	// Warnings is what the tool wrote to stderr.
+	// Warnings is what Helm wrote to stderr.
 	Warnings string
 }
 
@@ -72,9 +78,9 @@ const (
 // kindOf decides as Argo CD does: a kustomization wins over a chart.
 func kindOf(dir string) sourceKind {
 	switch {
-	case kustomizationIn(dir) != "":
+	case slices.ContainsFunc(render.KustomizationNames, func(name string) bool { return isFile(filepath.Join(dir, name)) }):
 		return kustomization
-	case isFile(filepath.Join(dir, "Chart.yaml")):
+	case isFile(filepath.Join(dir, render.ChartFile)):
 		return chart
 	default:
 		return directory
@@ -92,55 +98,56 @@ func (a *App) Render(ctx context.Context, options Options) (Rendered, error) {
 	if err := a.suit(kind); err != nil {
 		return Rendered{}, err
 	}
-	switch kind {
-	case kustomization:
-		return a.kustomize(ctx, options)
-	case chart:
-		return a.helm(ctx)
-	default:
+	if kind == directory {
 		return Rendered{Plain: true}, a.checkPlain(a.dir, map[string]bool{})
 	}
-}
-
-// run starts the tool directly, so that no argument meets a shell.
-func (a *App) run(ctx context.Context, stdin, tool string, args []string) (Rendered, error) {
-	var stderr strings.Builder
-	cmd := exec.CommandContext(ctx, tool, args...)
-	cmd.Dir, cmd.Stdin, cmd.Stderr = a.dir, strings.NewReader(stdin), &stderr
-	out, err := cmd.Output()
-	switch {
-	case errors.Is(err, exec.ErrNotFound):
-		return Rendered{}, fmt.Errorf("this Application needs %s, which is not on the sidecar's PATH; run the sidecar from Argo CD's image", tool)
-	case err != nil:
-		return Rendered{}, fmt.Errorf("%s: %w: %s", tool, err, withRemedy(strings.TrimSpace(stderr.String())))
+	var rendered Rendered
+	renderer := a.renderer(options)
+	renderer.Warn = func(text string) { rendered.Warnings += text }
+	spec, err := a.spec(renderer, kind)
+	if err == nil {
+		rendered.Stream, err = renderer.Render(ctx, spec)
 	}
-	return Rendered{Stream: out, Warnings: stderr.String()}, nil
+	return rendered, withRemedy(err)
 }
 
-// remedies are for the errors of kustomize and Helm whose own advice does not work in the sidecar.
-var remedies = []struct{ symptom, remedy string }{
-	{"external plugins disabled", "meshpatch applies its config after the build, so take it out of the kustomization"},
-	{"must specify --enable-helm", "add that flag to the command in the plugin's plugin.yaml"},
-	{"missing in charts/ directory", "meshpatch fetches nothing, so commit charts/"},
+func (a *App) renderer(options Options) build.Renderer {
+	return build.Renderer{
+		Repository: a.files, KubeVersion: a.kubeVersion, APIVersions: a.apiVersions,
+		InflateCharts: options.EnableHelm, RootOnly: true,
+	}
 }
 
-func withRemedy(message string) string {
-	for _, known := range remedies {
-		if strings.Contains(message, known.symptom) {
-			return message + "; " + known.remedy
+// spec has the plugin's parameters, and over them the .argocd-source files.
+func (a *App) spec(renderer build.Renderer, kind sourceKind) (build.Spec, error) {
+	release := build.Release{Name: cmp.Or(a.releaseName, a.name), Namespace: a.Namespace, Values: a.values}
+	for _, name := range a.valuesFiles {
+		file, err := a.Resolve(name)
+		if err != nil {
+			return build.Spec{}, fmt.Errorf("plugin parameter \"values-files\": %w", err)
+		}
+		release.ValuesFiles = append(release.ValuesFiles, file)
+	}
+	for _, key := range slices.Sorted(maps.Keys(a.set)) {
+		release.Set = append(release.Set, build.Setting{Key: key, Value: a.set[key]})
+	}
+	return renderer.WithArgoSource(build.Spec{Dir: a.dir, IsChart: kind == chart, Release: release}, a.instance, nil, a.root)
+}
+
+// remedies are for the causes whose usual remedy does not work in the sidecar.
+var remedies = map[error]string{
+	build.ErrNoHelm:     "run the sidecar from Argo CD's image",
+	build.ErrPlugin:     "meshpatch applies its config after the build, so take it out of the kustomization",
+	build.ErrNoInflate:  "add that flag to the command in the plugin's plugin.yaml",
+	build.ErrDependency: "commit charts/",
+	build.ErrRemote:     "commit a copy",
+}
+
+func withRemedy(err error) error {
+	for cause, remedy := range remedies {
+		if errors.Is(err, cause) {
+			return fmt.Errorf("%w; %s", err, remedy)
 		}
 	}
-	return message
-}
-
-// clusterFlags describes the destination cluster to Helm, or to the Helm inside kustomize.
-func (a *App) clusterFlags(prefix string) []string {
-	var flags []string
-	if a.kubeVersion != "" {
-		flags = append(flags, prefix+"kube-version="+a.kubeVersion)
-	}
-	for _, version := range a.apiVersions {
-		flags = append(flags, prefix+"api-versions="+version)
-	}
-	return flags
+	return err
 }

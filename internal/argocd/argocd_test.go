@@ -41,7 +41,7 @@ func must(t *testing.T, err error) {
 }
 
 // passes is the error of an Application that got as far as running its tool.
-const passes = "not on the sidecar's PATH"
+const passes = "helm is not on PATH; run the sidecar"
 
 func TestRender(t *testing.T) {
 	t.Setenv("PATH", "")
@@ -51,7 +51,7 @@ func TestRender(t *testing.T) {
 		tree             files
 		parameters, want string
 	}{
-		"no parameters":       {chart, "null", "needs helm"},
+		"no parameters":       {chart, "null", passes},
 		"broken parameters":   {chart, "[", "ARGOCD_APP_PARAMETERS"},
 		"unknown parameter":   {chart, `[{"name":"stict"}]`, `"stict": unknown; did you mean "strict"?`},
 		"repeated parameter":  {chart, `[{"name":"set"},{"name":"set"}]`, "given twice"},
@@ -71,15 +71,18 @@ func TestRender(t *testing.T) {
 			`[{"name":"values-files","array":["top/../beside.yaml"]}]`, outside},
 		"link outside": {files{"../a.yaml": "-> ../../beside.yaml", "../../../beside.yaml": ""}, "", "../a.yaml leads out"},
 
-		"kustomize wins": {files{"Chart.yaml": "", "Kustomization": ""}, "", "needs kustomize"},
-		"bases inside, remote and circular": {files{
+		"kustomize wins": {files{"Chart.yaml": "", "Kustomization": "resources: []"}, "", ""},
+		"remote base": {files{
 			"kustomization.yaml":         `resources: [../base, "https://git.invalid/a//b?ref=c"]`,
-			"../base/kustomization.yaml": "resources: [../shop]"}, "", passes},
+			"../base/kustomization.yaml": "resources: [../shop]"}, "", "which is remote, and meshpatch downloads nothing; commit a copy"},
+		"a plugin":                {files{"kustomization.yaml": "transformers: [m.yaml]", "m.yaml": "{apiVersion: meshpatch.dev/v1alpha1, kind: Check, metadata: {name: a}}"}, "", "take it out"},
+		"charts without the flag": {files{"kustomization.yaml": "helmCharts: [{name: a}]"}, "", "--enable-helm; add that flag"},
+		"broken override":         {files{"Chart.yaml": "", ".argocd-source.yaml": "helm: ["}, "", ".argocd-source.yaml:1"},
 		"base of a base outside": {files{
 			"kustomization.yaml":        "resources: [../base]",
-			"../base/kustomization.yml": "components: [../../../other]"}, "", `../base/kustomization.yml: "../../../other" ` + outside},
-		"base by file URL":   {files{"kustomization.yaml": `bases: ["file:///other"]`}, "", outside},
-		"chart home outside": {files{"kustomization.yaml": "helmGlobals: {chartHome: /charts}"}, "", outside},
+			"../base/kustomization.yml": "components: [../../../other]"}, "", "../../../other " + outside},
+		"base by file URL":   {files{"kustomization.yaml": `bases: ["file:///other"]`}, "", "is remote"},
+		"chart home outside": {files{"kustomization.yaml": "helmGlobals: {chartHome: /charts}\nhelmCharts: [{name: a}]"}, "", outside},
 		"chart name outside": {files{"kustomization.yaml": "helmCharts: [{name: ../../../../other}]"}, "", outside},
 
 		"plain":                {files{"a/b.yaml": "", "a/loop": "-> ..", ".old/Chart.yaml": ""}, "", ""},
@@ -91,7 +94,7 @@ func TestRender(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			app, err := open(t, test.tree, map[string]string{"ARGOCD_APP_PARAMETERS": test.parameters})
 			if err == nil {
-				_, err = app.Render(t.Context(), Options{})
+				_, err = app.Render(t.Context(), Options{EnableHelm: strings.HasPrefix(name, "chart ")})
 			}
 			if (err == nil) != (test.want == "") || err != nil && !strings.Contains(err.Error(), test.want) {
 				t.Errorf("got %v, want %q", err, test.want)
@@ -115,17 +118,38 @@ func TestRepositoryRoot(t *testing.T) {
 }
 
 func TestHelmArguments(t *testing.T) {
-	app, err := open(t, nil, map[string]string{
+	overrides := files{
+		".argocd-source.yaml":            "helm: {releaseName: store, parameters: [{name: c, value: weak}]}",
+		".argocd-source-team_store.yaml": "helm: {parameters: [{name: c, value: '1', forcestring: true}]}",
+	}
+	app, err := open(t, overrides, map[string]string{
 		"ARGOCD_APP_NAME": "team_store", "ARGOCD_APP_NAMESPACE": "shop", "KUBE_VERSION": "1.31", "KUBE_API_VERSIONS": "v1,apps/v1",
 		"ARGOCD_APP_PARAMETERS": `[{"name":"set","map":{"b":"x,y=$(z)","a":"{1}"}},{"name":"values","string":"a: b"}]`,
 	})
 	must(t, err)
-	args, err := app.helmArgs()
+	renderer := app.renderer(Options{})
+	spec, err := app.spec(renderer, chart)
+	must(t, err)
+	args, err := renderer.HelmArgs(spec.Release)
 	must(t, err)
 	want := strings.Fields(`template --include-crds --kube-version=1.31 --api-versions=v1 --api-versions=apps/v1
-		--namespace=shop --values=- --set=a=\{1} --set=b=x\,y=$(z) -- store .`)
+		--namespace=shop --values=- --set=a=\{1} --set=b=x\,y=$(z) --set-string=c=1 -- store .`)
 	if !slices.Equal(args, want) {
 		t.Errorf("got  %q\nwant %q", args, want)
+	}
+}
+
+func TestAnOverrideFileSetsTheImageOfAKustomization(t *testing.T) {
+	app, err := open(t, files{
+		"kustomization.yaml":  "resources: [pod.yaml]\nimages: [{name: shop, newName: old/shop}]",
+		"pod.yaml":            "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: shop}]}}",
+		".argocd-source.yaml": "kustomize: {images: ['shop=registry.example.com:5000/shop:v2'], namePrefix: b-}",
+	}, nil)
+	must(t, err)
+	rendered, err := app.Render(t.Context(), Options{})
+	must(t, err)
+	if got := string(rendered.Stream); !strings.Contains(got, "image: registry.example.com:5000/shop:v2\n") || !strings.Contains(got, "name: b-a\n") {
+		t.Error(got)
 	}
 }
 

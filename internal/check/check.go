@@ -16,13 +16,15 @@ const IgnoreAnnotation = "meshpatch.dev/ignore"
 
 // Config is the spec of the kind Check, and the flags of "meshpatch check".
 type Config struct {
-	Istio  string   `json:"istio" doc:"The Istio version, or a range such as 1.14-1.22. Omitted means that of the istiod in the input."`
+	Istio  string   `json:"istio" doc:"The Istio version, or a range such as 1.14-1.22; latest is the newest that meshpatch knows. Omitted means that of the istiod in the input."`
 	Ignore []string `json:"ignore" doc:"Finding codes to leave out."`
+	Only   []string `json:"only" doc:"Topics or finding codes to report, leaving out all others."`
 	Strict bool     `json:"strict" doc:"Report warnings as errors."`
 }
 
 // Validate refuses a version that is none, and a code that no function has.
 func (c *Config) Validate(definitions []*fn.Definition) error {
+	c.Istio = WithLatest(c.Istio)
 	if _, err := istio.ParseRange(c.Istio); c.Istio != "" && err != nil {
 		return fn.Invalid("istio", "%v", err)
 	}
@@ -35,7 +37,12 @@ func (c *Config) Validate(definitions []*fn.Definition) error {
 			return fn.Invalid(fmt.Sprintf("ignore[%d]", i), "no finding has the code %q%s", code, spell.Hint(code, codes))
 		}
 	}
-	return nil
+	return c.validateOnly(codes)
+}
+
+// WithLatest spells out the word "latest" in a version or a range.
+func WithLatest(version string) string {
+	return strings.ReplaceAll(version, "latest", istio.Newest.String())
 }
 
 // Run parses every document and returns the faults. The functions edit a copy, so the input stays as it is.
@@ -45,7 +52,7 @@ func (c *Config) Run(definitions []*fn.Definition, in fn.Input) (fn.Findings, er
 	}
 	in.Set = in.Set.Copy()
 	findings, err := fn.Check(definitions, in, fn.CheckOptions{Istio: c.Istio})
-	findings = slices.DeleteFunc(findings, c.ignores)
+	findings = slices.DeleteFunc(findings, c.leavesOut)
 	for _, finding := range findings {
 		if c.Strict {
 			finding.Severity = fn.Error

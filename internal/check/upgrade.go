@@ -31,6 +31,8 @@ var undecided = []string{"anchor-unmatched", "route-key-unmatched"}
 
 // Upgrade is the table of EnvoyFilters by Istio version.
 type Upgrade struct {
+	// Of names the cluster or the units of a source tree that it is for.
+	Of      []string
 	Filters []manifest.Identity
 	Columns []Column
 }
@@ -46,11 +48,12 @@ type Column struct {
 func (c *Config) Upgrade(versionRules *fn.Definition, in fn.Input) (Upgrade, error) {
 	var table Upgrade
 	minors := c.minors()
-	if len(minors) < 2 {
+	if len(minors) < 2 || !c.wantsUpgrade(versionRules) || len(mesh.Of(in.Set).List(mesh.EnvoyFilter)) == 0 {
 		return table, nil
 	}
 	for _, minor := range minors {
-		fresh := fn.Input{Set: in.Set.Copy(), Live: in.Live}
+		fresh := in
+		fresh.Set = in.Set.Copy()
 		filters, verdicts := asWritten(fresh, minor)
 		if len(filters) == 0 {
 			break
@@ -84,7 +87,7 @@ func (c *Config) minors() []istio.Minor {
 
 // asWritten lists the input's EnvoyFilters, with the verdicts that hold whatever the rules find.
 func asWritten(in fn.Input, minor istio.Minor) (filters []*manifest.Resource, verdicts map[*manifest.Resource]Verdict) {
-	view := mesh.New(mesh.Sources{Input: in.Set, Live: in.Live})
+	view := in.Mesh(mesh.Given{})
 	set := envoyfilter.Read(view, istio.Only(min(minor, envoyfilter.Farthest)).Set())
 	gaps, unrendered := set.Gaps(), len(in.Set.Unrendered()) > 0
 	verdicts = map[*manifest.Resource]Verdict{}

@@ -153,7 +153,7 @@ func TestBadConfigsNameLineAndCause(t *testing.T) {
 		steps + "  - kind: DoSample\n    spec: {x: 1}\n": "c.yaml:7: spec.steps[0].spec.x: unknown key",
 		steps + "  - kind: DoSample\n  - kind: Check\n":  "a Check runs alone",
 		check + "  ignore: [target-mising]\n":            `c.yaml:5: spec.ignore[0]: no finding has the code "target-mising"; did you mean "target-missing"?`,
-		check + "  istio: latest\n":                      `c.yaml:5: spec.istio: "latest" is not an Istio version`,
+		check + "  istio: newest\n":                      `c.yaml:5: spec.istio: "newest" is not an Istio version`,
 		pairs + "  ports: a\n":                           `c.yaml:1: the ConfigMap needs the key "function"`,
 		pairs + "  function: do-sample\n  prots: a\n":    "c.yaml:6: prots: unknown key",
 	} {

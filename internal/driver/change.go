@@ -11,12 +11,14 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/render"
 )
 
 // Change is a file with its new content.
 type Change struct {
-	File *manifest.File
-	Data []byte
+	// Path is the name for messages.
+	Path           string
+	Original, Data []byte
 
 	// real is the path without symlinks, or "" for a stream.
 	real string
@@ -30,11 +32,21 @@ func (in *Input) Changes() ([]Change, error) {
 	var changes []Change
 	for i, data := range contents {
 		if file := in.Set.Files()[i]; !bytes.Equal(data, file.Original()) {
-			real := in.realPaths[file]
-			changes = append(changes, Change{File: file, Data: data, real: real, escapes: !in.wasNamed(real)})
+			changes = append(changes, in.Change(file, data))
 		}
 	}
 	return changes, err
+}
+
+// Change returns the change that gives one of the input's files a new content.
+func (in *Input) Change(file *manifest.File, data []byte) Change {
+	real := in.realPaths[file]
+	return Change{Path: file.Path, Original: file.Original(), Data: data, real: real, escapes: !in.wasNamed(real)}
+}
+
+// SourceChange returns the change of a file that a kustomization or a chart reads. real is its path without symlinks.
+func SourceChange(path, real string, original, data []byte) Change {
+	return Change{Path: path, Original: original, Data: data, real: real}
 }
 
 // WritePieces writes output that has been prepared in full.
@@ -50,13 +62,13 @@ func WritePieces(w io.Writer, pieces [][]byte) error {
 func (c Change) Diff() []byte {
 	path := "stdin"
 	if c.real != "" {
-		path = c.File.Path
-		if here, err := realPath("."); err == nil && isWithin(here, c.real) {
+		path = c.Path
+		if here, err := realPath("."); err == nil && render.Within(here, c.real) {
 			path, _ = filepath.Rel(here, c.real)
 		}
 	}
 	path = strings.TrimPrefix(filepath.ToSlash(path), "/")
-	text := diff.Diff(diffName("a/"+path), c.File.Original(), diffName("b/"+path), c.Data)
+	text := diff.Diff(diffName("a/"+path), c.Original, diffName("b/"+path), c.Data)
 	_, text, _ = bytes.Cut(text, []byte("\n")) // the first line only repeats the names
 	return text
 }

@@ -9,6 +9,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/config"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/render"
 )
 
 var manifestExtensions = []string{".yaml", ".yml", ".json"}
@@ -40,25 +41,43 @@ func isManifest(resources []*manifest.Resource) bool {
 	})
 }
 
-// addDirectory adds the manifests below dir in name order. real is dir without symlinks.
-func (in *Input) addDirectory(dir, real string) error {
-	if in.visited[real] {
+// Walk visits the files below dir that may be manifests or kustomizations, in name order. It follows symlinks,
+// and leaves out hidden directories. real is a path without symlinks.
+func Walk(dir string, exclude Exclusions, visit func(path, real string) error) error {
+	real, err := realPath(dir)
+	if err != nil {
+		return err
+	}
+	return walker{exclude, visit, map[string]bool{}}.directory(dir, real)
+}
+
+type walker struct {
+	exclude Exclusions
+	visit   func(path, real string) error
+	visited map[string]bool
+}
+
+func (w walker) directory(dir, real string) error {
+	if w.visited[real] {
 		return nil
 	}
-	in.visited[real] = true
+	w.visited[real] = true
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return Plain(err)
 	}
 	for _, entry := range entries {
-		if err := in.addEntry(filepath.Join(dir, entry.Name()), filepath.Join(real, entry.Name()), entry.Type()); err != nil {
+		if err := w.entry(filepath.Join(dir, entry.Name()), filepath.Join(real, entry.Name()), entry.Type()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (in *Input) addEntry(path, real string, mode fs.FileMode) error {
+func (w walker) entry(path, real string, mode fs.FileMode) error {
+	if w.exclude.Match(path) {
+		return nil
+	}
 	hidden := strings.HasPrefix(filepath.Base(path), ".")
 	named := hasManifestExtension(path)
 	if mode&fs.ModeSymlink != 0 {
@@ -74,14 +93,9 @@ func (in *Input) addEntry(path, real string, mode fs.FileMode) error {
 	}
 	switch {
 	case mode.IsDir() && !hidden:
-		return in.addDirectory(path, real)
-	case mode.IsRegular() && named:
-		return in.addFile(path, real, true)
+		return w.directory(path, real)
+	case mode.IsRegular() && (named || slices.Contains(render.KustomizationNames, filepath.Base(path))):
+		return w.visit(path, real)
 	}
 	return nil
-}
-
-func isWithin(root, path string) bool {
-	relative, err := filepath.Rel(root, path)
-	return err == nil && filepath.IsLocal(relative)
 }

@@ -28,6 +28,8 @@ type Input struct {
 	Progress func(files int)
 	// Purpose, unless it is AsRendered, calls for MarkSources after the last AddPath.
 	Purpose Purpose
+	// Exclude holds what AddPath leaves out of a directory.
+	Exclude Exclusions
 
 	treeFiles []treeFile
 
@@ -56,6 +58,14 @@ func (in *Input) AddStream(name string, r io.Reader) error {
 	return in.Set.Load(name, data)
 }
 
+// Add adds a path, or for "-" all of stdin.
+func (in *Input) Add(path string, stdin io.Reader) error {
+	if path == "-" {
+		return in.AddStream(StdinName, stdin)
+	}
+	return in.AddPath(path)
+}
+
 // AddPath adds a file, or the manifests below a directory. A file is added once, however often it is named.
 func (in *Input) AddPath(path string) error {
 	info, err := os.Stat(path)
@@ -74,10 +84,21 @@ func (in *Input) AddPath(path string) error {
 		return err
 	}
 	if in.named[real] = true; info.IsDir() {
-		return in.addDirectory(path, real)
+		return Walk(path, in.Exclude, func(path, real string) error {
+			if !hasManifestExtension(path) {
+				return nil
+			}
+			return in.addFile(path, real, true)
+		})
 	}
 	return in.addFile(path, real, false)
 }
+
+// Skip keeps AddPath from adding a file, given without symlinks.
+func (in *Input) Skip(real string) { in.visited[real] = true }
+
+// RealPath returns the path without symlinks of a file that can be written back, or "".
+func (in *Input) RealPath(file *manifest.File) string { return in.realPaths[file] }
 
 func realPath(path string) (string, error) {
 	absolute, err := filepath.Abs(path)

@@ -23,6 +23,8 @@ const (
 	ToCheck
 	// ToEdit changes files in place, which is worth a search of the whole repository for what uses them.
 	ToEdit
+	// BesideUnits reads what the kustomizations and charts of a source tree leave over, which may be nothing.
+	BesideUnits
 )
 
 // treeFile is a YAML or JSON file that the user named, or that is in a directory that the user named.
@@ -68,6 +70,8 @@ func (in *Input) MarkSources() error {
 		switch k := layout.KustomizationAt(file.path); {
 		case k != nil:
 			source = manifest.Source{Unrendered: whyUnrendered(k, purpose, given)}
+		case file.err != nil && source.Unrendered == "" && purpose == BesideUnits && file.templated:
+			source = manifest.Source{Unrendered: "is a template that belongs to no chart", Remedy: "render it and pipe the result to meshpatch, or leave it out with --exclude"}
 		case file.err != nil && (source.Unrendered == "" || purpose == ToStream):
 			return file.err
 		case !file.loaded && file.err == nil && !isTemplate && !layout.IsPatch(file.real):
@@ -78,7 +82,7 @@ func (in *Input) MarkSources() error {
 		}
 	}
 	in.Set.SetSources(sources)
-	if unrendered := in.Set.Unrendered(); len(unrendered) > 0 && len(in.Set.All()) == 0 {
+	if unrendered := in.Set.Unrendered(); len(unrendered) > 0 && len(in.Set.All()) == 0 && purpose != BesideUnits {
 		return fmt.Errorf("the input holds no resource, only sources to render: %s %s; pipe in the output of kustomize build or helm template",
 			unrendered[0].Path(), unrendered[0].Source().Unrendered)
 	}

@@ -35,7 +35,7 @@ func write(ctx context.Context, changes []Change, progress func(files int), rena
 	for _, change := range changes {
 		path, err := change.prepare()
 		if err != nil {
-			return fmt.Errorf("%s: %w; no file was changed", change.File.Path, err)
+			return fmt.Errorf("%s: %w; no file was changed", change.Path, err)
 		}
 		if staged = append(staged, path); ctx.Err() != nil {
 			return ErrInterrupted
@@ -53,18 +53,18 @@ func replace(ctx context.Context, changes []Change, staged []string, rename func
 	}
 	defer unlock()
 	for _, change := range changes {
-		if !change.holds(change.File.Original()) {
-			return fmt.Errorf("%s: %w; no file was changed", change.File.Path, errChangedMeanwhile)
+		if !change.holds(change.Original) {
+			return fmt.Errorf("%s: %w; no file was changed", change.Path, errChangedMeanwhile)
 		}
 	}
 	for i, change := range changes {
 		// An editor takes no lock, so each file is compared once more at the last moment.
 		err := errChangedMeanwhile
-		if change.holds(change.File.Original()) {
+		if change.holds(change.Original) {
 			err = rename(staged[i], change.real)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w; %s", change.File.Path, cause(err), restore(changes[:i]))
+			return fmt.Errorf("%s: %w; %s", change.Path, cause(err), restore(changes[:i]))
 		}
 	}
 	return nil
@@ -80,7 +80,7 @@ func (c Change) holds(data []byte) bool {
 func restore(replaced []Change) string {
 	var stuck []string
 	for _, change := range replaced {
-		path, err := stage(change.real, change.File.Original())
+		path, err := stage(change.real, change.Original)
 		if err == nil {
 			if err = errChangedMeanwhile; change.holds(change.Data) {
 				err = os.Rename(path, change.real)
@@ -88,7 +88,7 @@ func restore(replaced []Change) string {
 			_ = os.Remove(path)
 		}
 		if err != nil {
-			stuck = append(stuck, change.File.Path)
+			stuck = append(stuck, change.Path)
 		}
 	}
 	if len(stuck) > 0 {

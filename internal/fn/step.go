@@ -1,6 +1,8 @@
 package fn
 
 import (
+	"cmp"
+
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh"
 )
@@ -32,6 +34,8 @@ type Input struct {
 	Context *manifest.Set
 	// Live is the cluster snapshot, or nil.
 	Live *manifest.Set
+	// Version is the Istio version or range of the cluster, for steps whose configs name none, or "".
+	Version string
 	// Definitions lists every function, since a resource may come from one that no step runs any more.
 	Definitions []*Definition
 }
@@ -47,6 +51,7 @@ func (in Input) Err() error {
 
 // Mesh returns a new view of the input, its context and the snapshot.
 func (in Input) Mesh(given mesh.Given) *mesh.Mesh {
+	given.Version = cmp.Or(given.Version, in.Version)
 	return mesh.New(mesh.Sources{Input: in.Set, Context: in.Context, Live: in.Live, Given: given})
 }
 

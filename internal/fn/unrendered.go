@@ -6,9 +6,9 @@ import "cmp"
 var Unrendered = SharedRules.Add(Rule{
 	Code:     "source-unrendered",
 	Severity: Warning,
-	Summary:  "A kustomize patch, kustomization or Helm template was neither checked nor edited, because it is not a resource until it is rendered.",
+	Summary:  "Part of the source tree was not checked, because it was not rendered.",
 	Effect:   "What it adds or changes reaches the cluster unchecked, and a patch can override an edit to its base.",
-	Advice:   "Give meshpatch the rendered manifests, as in `kustomize build DIR | meshpatch check` or `helm template CHART | meshpatch check`.",
+	Advice:   "Name the directory of its kustomization or chart. If that cannot be rendered, pipe in the output, as in `kustomize build DIR | meshpatch check`.",
 })
 
 func (in Input) unrendered() Findings {

@@ -32,6 +32,17 @@ func (r *Resource) NearLine() int {
 	return d.line
 }
 
+// Source returns what the file is to the kustomizations and charts around it.
+func (f *File) Source() Source { return f.set.sources[f.Path] }
+
+// AddSource records the source of one file that stays a resource.
+func (s *Set) AddSource(path string, source Source) {
+	if s.sources == nil {
+		s.sources = map[string]Source{}
+	}
+	s.sources[path] = source
+}
+
 // View returns a set for reading some resources of other sets. It does not hold them, and has no files.
 func View(resources []*Resource) *Set { return &Set{resources: resources} }
 

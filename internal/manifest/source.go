@@ -20,6 +20,8 @@ type Source struct {
 	Unlisted bool
 	// Unrendered says why the file means nothing until it is rendered, such as "is a patch of prod/kustomization.yaml".
 	Unrendered string
+	// SwitchedOff is true of an unrendered file that no kustomization uses.
+	SwitchedOff bool
 	// Remedy says how to get an unrendered file checked, if there is more to say than to render it.
 	Remedy string
 	// Unit names the unit of a source tree that the file belongs to.

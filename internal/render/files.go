@@ -54,8 +54,8 @@ func (d Disk) Name(path string) string {
 	return path
 }
 
-// repositoryOf returns the root of the Git work tree that holds dir, or "".
-func repositoryOf(dir string) string {
+// GitRoot returns the root of the Git work tree that holds dir, or "".
+func GitRoot(dir string) string {
 	for ; ; dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
 			return dir

@@ -31,10 +31,44 @@ type Kustomization struct {
 	Includes []*Kustomization
 	// Missing holds the resources and components that are remote or do not exist, as it spells them.
 	Missing []string
+	// Reads holds the files that it names, and Charts the directories of the charts that it inflates.
+	Reads  []Read
+	Charts []string
+	// Applies holds its patches, in the order in which kustomize applies them.
+	Applies []PatchText
+	// Plugins holds the kustomizations whose resources configure its generators and transformers.
+	Plugins []*Kustomization
 
 	includedBy      []*Kustomization
 	transformations []string
 	text            []byte
+}
+
+// Read is a file that a kustomization names.
+type Read struct {
+	Path string
+	Role Role
+}
+
+// PatchText says where a patch is written.
+type PatchText struct {
+	// File holds the patch. If Inline is not "", that is the patch, and is a string somewhere in File.
+	File, Inline string
+	// Target is nil for a patch that names its resource itself.
+	Target *types.Selector
+}
+
+// Closure returns it and all the kustomizations that it builds on, each once.
+func (k *Kustomization) Closure() []*Kustomization {
+	all, seen := []*Kustomization{k}, map[*Kustomization]bool{k: true}
+	for i := 0; i < len(all); i++ {
+		for _, next := range slices.Concat(all[i].Includes, all[i].Plugins) {
+			if !seen[next] {
+				all, seen[next] = append(all, next), true
+			}
+		}
+	}
+	return all
 }
 
 // readKustomization returns nil if dir holds none.
@@ -75,7 +109,7 @@ func (k *Kustomization) HasInlinePatch() bool {
 //
 //nolint:staticcheck // The fields are deprecated, but kustomize still applies them.
 func (k *Kustomization) allPatches() []types.Patch {
-	patches := slices.Concat(k.Patches, k.PatchesJson6902)
+	var patches []types.Patch
 	for _, entry := range k.PatchesStrategicMerge {
 		if isInline(string(entry)) {
 			patches = append(patches, types.Patch{Patch: string(entry)})
@@ -83,7 +117,7 @@ func (k *Kustomization) allPatches() []types.Patch {
 			patches = append(patches, types.Patch{Path: string(entry)})
 		}
 	}
-	return patches
+	return slices.Concat(patches, k.Patches, k.PatchesJson6902)
 }
 
 // Transformations returns the fields by which it generates or changes resources, in name order.

@@ -11,6 +11,9 @@ import (
 	"meshpatch.dev/meshpatch/internal/manifest"
 )
 
+// ChartFile marks the directory of a Helm chart.
+const ChartFile = "Chart.yaml"
+
 // Role is how a kustomization uses a file.
 type Role string
 
@@ -71,7 +74,7 @@ func (l *Layout) AddRepositories(files []string) {
 			continue
 		}
 		asked[dir] = true
-		if root := repositoryOf(dir); !walked[root] {
+		if root := GitRoot(dir); !walked[root] {
 			walked[root] = true
 			l.addBelow(root)
 		}
@@ -96,7 +99,7 @@ func (l *Layout) read(dir string) directory {
 	if known, done := l.directories[dir]; done {
 		return known
 	}
-	_, err := l.files.ReadFile(filepath.Join(dir, "Chart.yaml"))
+	_, err := l.files.ReadFile(filepath.Join(dir, ChartFile))
 	found := directory{readKustomization(l.files, dir), err == nil}
 	l.directories[dir] = found
 	if k := found.kustomization; k != nil && k.Err != nil {
@@ -130,15 +133,16 @@ func (l *Layout) Source(file string, templated bool) manifest.Source {
 		slices.Sort(listedBy)
 		source.Owner = "a resource of " + strings.Join(slices.Compact(listedBy), " and ")
 	case owner.isChart:
-		chart := l.files.Name(filepath.Join(dir, "Chart.yaml"))
+		chart := l.files.Name(filepath.Join(dir, ChartFile))
 		source.Owner = "part of " + chart
-		if isBelow(filepath.Join(dir, "templates"), file) && templated {
+		if Within(filepath.Join(dir, "templates"), file) && templated {
 			source.Unrendered = "is a template of " + chart
 		}
 	case owner.kustomization != nil:
 		source.Owner, source.Unlisted = "a file that "+owner.kustomization.Name+" does not list", true
 		if owner.kustomization.seemsToHaveDropped(file) {
-			return manifest.Source{Unrendered: "seems to be a patch or an option that " + owner.kustomization.Name + " has switched off"}
+			return manifest.Source{Unrendered: "seems to be a patch or an option that " + owner.kustomization.Name + " has switched off",
+				SwitchedOff: true, Remedy: "list it there if it is meant to apply"}
 		}
 	}
 	return source
@@ -163,6 +167,12 @@ func (l *Layout) KustomizationAt(file string) *Kustomization {
 	return nil
 }
 
+// At returns the kustomization of a resolved directory, or nil, and whether the directory is a chart.
+func (l *Layout) At(dir string) (k *Kustomization, isChart bool) {
+	found := l.read(dir)
+	return found.kustomization, found.isChart
+}
+
 // ownerOf returns the nearest directory above a file that holds a kustomization or a chart.
 func (l *Layout) ownerOf(file string) (string, directory) {
 	for dir := filepath.Dir(file); ; dir = filepath.Dir(dir) {
@@ -172,4 +182,8 @@ func (l *Layout) ownerOf(file string) (string, directory) {
 	}
 }
 
-func isBelow(dir, path string) bool { return strings.HasPrefix(path, dir+string(filepath.Separator)) }
+// Within reports whether a path is dir or below it. Both must be clean and absolute.
+func Within(dir, path string) bool {
+	rest, found := strings.CutPrefix(path, strings.TrimSuffix(dir, string(filepath.Separator)))
+	return found && (rest == "" || rest[0] == filepath.Separator)
+}

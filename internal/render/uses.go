@@ -20,11 +20,11 @@ func (l *Layout) addUses(k *Kustomization) {
 		} else if included := l.read(path).kustomization; included != nil {
 			k.Includes, included.includedBy = append(k.Includes, included), append(included.includedBy, k)
 		} else {
-			l.uses[path] = append(l.uses[path], Use{Resource, k})
+			l.record(k, Resource, path)
 		}
 	}
 	for _, patch := range k.allPatches() {
-		l.use(k, Patch, patch.Path)
+		l.usePatch(k, k.File, patch)
 	}
 	for _, replacement := range k.Replacements {
 		l.use(k, Patch, replacement.Path)
@@ -37,9 +37,38 @@ func (l *Layout) addUses(k *Kustomization) {
 	}
 	for _, chart := range k.HelmCharts {
 		l.use(k, GeneratorSource, append([]string{chart.ValuesFile}, chart.AdditionalValuesFiles...)...)
+		if dir, found := l.resolve(k.Dir(), ChartPath(&k.Kustomization, chart)); found {
+			k.Charts = append(k.Charts, dir)
+		}
 	}
 	l.use(k, Setting, slices.Concat(k.Configurations, k.Crds, []string{k.OpenAPI["path"]})...)
 	l.usePlugins(k, k.Dir(), slices.Concat(k.Generators, k.Transformers, k.Validators), map[string]bool{})
+}
+
+// ChartPath returns where kustomize looks for a chart before it would download it.
+func ChartPath(k *types.Kustomization, chart types.HelmChart) string {
+	home := types.HelmDefaultHome
+	if k.HelmGlobals != nil && k.HelmGlobals.ChartHome != "" {
+		home = k.HelmGlobals.ChartHome
+	}
+	if chart.Repo != "" && chart.Version != "" {
+		home = filepath.Join(home, chart.Name+"-"+chart.Version)
+	}
+	return filepath.Join(home, chart.Name)
+}
+
+func (l *Layout) record(k *Kustomization, role Role, path string) {
+	l.uses[path], k.Reads = append(l.uses[path], Use{role, k}), append(k.Reads, Read{path, role})
+}
+
+// usePatch takes a patch that the file in declares.
+func (l *Layout) usePatch(k *Kustomization, in string, patch types.Patch) {
+	if path, found := l.resolve(k.Dir(), patch.Path); found {
+		l.record(k, Patch, path)
+		k.Applies = append(k.Applies, PatchText{File: path, Target: patch.Target})
+	} else if patch.Patch != "" {
+		k.Applies = append(k.Applies, PatchText{in, patch.Patch, patch.Target})
+	}
 }
 
 func (l *Layout) resolve(dir, entry string) (string, bool) {
@@ -57,7 +86,7 @@ func (l *Layout) resolve(dir, entry string) (string, bool) {
 func (l *Layout) use(k *Kustomization, role Role, entries ...string) {
 	for _, entry := range entries {
 		if path, found := l.resolve(k.Dir(), entry); found {
-			l.uses[path] = append(l.uses[path], Use{role, k})
+			l.record(k, role, path)
 		}
 	}
 }
@@ -76,7 +105,7 @@ func (l *Layout) usePlugins(k *Kustomization, dir string, entries []string, seen
 	for _, entry := range entries {
 		path, found := l.resolve(dir, entry)
 		if !found {
-			l.usePluginInputs(k, []byte(entry))
+			l.usePluginInputs(k, k.File, []byte(entry))
 			continue
 		}
 		if seen[path] {
@@ -84,23 +113,31 @@ func (l *Layout) usePlugins(k *Kustomization, dir string, entries []string, seen
 		}
 		seen[path] = true
 		if nested := l.read(path).kustomization; nested != nil {
+			k.Plugins = append(k.Plugins, nested)
 			l.usePlugins(k, path, slices.Concat(nested.Resources, nested.Components), seen)
 			continue
 		}
-		l.uses[path] = append(l.uses[path], Use{PluginConfig, k})
+		l.record(k, PluginConfig, path)
 		if text, err := l.files.ReadFile(path); err == nil {
-			l.usePluginInputs(k, text)
+			l.usePluginInputs(k, path, text)
 		}
 	}
 }
 
 // usePluginInputs records the files that kustomize's built-in plugins read. Their paths start from
 // the kustomization that runs the plugin, wherever its config is.
-func (l *Layout) usePluginInputs(k *Kustomization, text []byte) {
+func (l *Layout) usePluginInputs(k *Kustomization, file string, text []byte) {
 	// kustomize refuses to build with a config that does not parse, so such a config uses nothing.
 	configs, _ := manifest.ParseFile(k.Name, text)
 	for _, config := range configs {
-		l.use(k, Patch, append(node.Texts(config, "paths"), node.Text(config, "path"))...)
+		var target *types.Selector
+		_ = node.Decode(node.Get(config, "target"), &target) // kustomize reports a target that is none
+		for _, path := range append(node.Texts(config, "paths"), node.Text(config, "path")) {
+			l.usePatch(k, file, types.Patch{Path: path, Target: target})
+		}
+		for _, key := range []string{"patch", "patches", "jsonOp"} {
+			l.usePatch(k, file, types.Patch{Patch: node.Text(config, key), Target: target})
+		}
 		for _, replacement := range node.Items(config, "replacements") {
 			l.use(k, Patch, node.Text(replacement, "path"))
 		}

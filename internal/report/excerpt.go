@@ -17,17 +17,18 @@ const (
 
 // excerpt shows the line that a finding points at, or is "". It never shows a line of a Secret.
 func (t Text) excerpt(f *fn.Finding, indent string) string {
-	if f.Resource == nil || f.Line == 0 || f.Field == "" || f.Subject.Kind == "Secret" || t.Files[f.Resource.Path()] == nil {
+	at := f.Origin()
+	if at.Line == 0 || f.Field == "" || f.Subject.Kind == "Secret" || t.Files[at.Path] == nil {
 		return ""
 	}
-	lines := fieldLines(t.Files[f.Resource.Path()](), f.Line)
+	lines := fieldLines(t.Files[at.Path](), at.Line)
 	var out strings.Builder
 	for i, line := range lines {
 		// In flow style one line can hold several resources.
 		if len(line)-depth(line) > maxExcerptBytes || strings.Contains(line, "Secret") {
 			return ""
 		}
-		number := fmt.Sprintf("%*d |", len(fmt.Sprint(f.Line+len(lines)-1)), f.Line+i)
+		number := fmt.Sprintf("%*d |", len(fmt.Sprint(at.Line+len(lines)-1)), at.Line+i)
 		fmt.Fprintf(&out, "%s%s %s\n", indent, t.paint("2", number), Printable(line[depth(lines[0]):]))
 	}
 	return out.String()

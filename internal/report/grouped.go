@@ -27,11 +27,13 @@ func (t Text) Grouped(w io.Writer, findings fn.Findings, coverage check.Coverage
 	for _, group := range all {
 		t.writeGroup(out, group, len(all) == 1)
 	}
-	if len(t.Upgrade.Filters) > 0 && coverage.UnrenderedFiles > 0 {
+	if len(t.Upgrades) > 0 && coverage.UnrenderedFiles > 0 && coverage.Units == 0 {
 		fmt.Fprintln(out, "This table shows each EnvoyFilter before any kustomize patch, and none from a Helm template.")
 	}
-	if err := writeUpgrade(out, t.Upgrade); err != nil {
-		return err
+	for _, upgrade := range t.Upgrades {
+		if err := writeUpgrade(out, upgrade); err != nil {
+			return err
+		}
 	}
 	fmt.Fprint(out, Wrap(tally(findings, coverage), t.Width, "", ""))
 	return out.Flush()
@@ -77,10 +79,10 @@ func (t Text) writePlace(out io.Writer, f *fn.Finding) {
 		heading = strings.TrimSpace(file) + "\n    " + resource
 	}
 	if heading == "" {
-		fmt.Fprint(out, t.message(f.Text(), "  ", "    "))
+		fmt.Fprint(out, t.message(f.Text()+scope(f), "  ", "    "))
 		return
 	}
-	fmt.Fprint(out, "  ", strings.TrimSuffix(heading, ": "), "\n", excerpt, t.message(f.Text(), "    ", "    "))
+	fmt.Fprint(out, "  ", strings.TrimSuffix(heading, ": "), "\n", excerpt, t.message(f.Text()+scope(f), "    ", "    "))
 }
 
 func groups(findings fn.Findings) []fn.Findings {
@@ -110,6 +112,8 @@ func (t Text) fixes(group fn.Findings) []string {
 		switch {
 		case f.Fix != nil:
 			fix = t.fix(f, "  ")
+		case f.Resource != nil && f.Resource.Source().Remedy != "":
+			// The message has said what to do.
 		case f.Rule.Advice != "":
 			fix = t.labelled("1", "  ", "Fix:", f.Rule.Advice)
 		}

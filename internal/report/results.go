@@ -6,6 +6,7 @@ import (
 	"io"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/fn/framework"
 	"sigs.k8s.io/kustomize/kyaml/kio/kioutil"
@@ -15,7 +16,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
-// Results turns findings into KRM results. Those have no field for the code, the line, the fix or its guess, so they are tags.
+// Results turns findings into KRM results. Those have no field for the code, the line, the units, the fix or its guess, so they are tags.
 func Results(findings fn.Findings) framework.Results {
 	results := make(framework.Results, len(findings))
 	for i, finding := range findings {
@@ -34,6 +35,9 @@ func result(finding *fn.Finding) *framework.Result {
 			out.Tags["guess"] = guess
 		}
 	}
+	if len(finding.Units) > 0 {
+		out.Tags["unit"] = strings.Join(finding.Units, ",")
+	}
 	r, id := finding.Resource, finding.Subject
 	if r == nil {
 		return out
@@ -47,12 +51,15 @@ func result(finding *fn.Finding) *framework.Result {
 	if finding.Field != "" {
 		out.Field = &framework.Field{Path: finding.Field}
 	}
-	if path := r.Path(); path != "" {
-		out.File = &framework.File{Path: filepath.ToSlash(path)}
+	origin := finding.Origin()
+	if origin.Path != "" {
+		out.File = &framework.File{Path: filepath.ToSlash(origin.Path)}
 		out.File.Index, _ = strconv.Atoi(r.Annotation(kioutil.IndexAnnotation))
 	}
-	if finding.Line > 0 {
-		out.Tags["line"] = strconv.Itoa(finding.Line)
+	if origin.Line > 0 {
+		out.Tags["line"] = strconv.Itoa(origin.Line)
+	} else if lineUnknown(finding) {
+		out.Tags["line-unknown"] = "true"
 	}
 	return out
 }

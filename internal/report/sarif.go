@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"io"
 	"net/url"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
 )
 
 type sarifLog struct {
@@ -63,6 +65,13 @@ var sarifLevels = map[fn.Severity]string{fn.Error: "error", fn.Warning: "warning
 
 // SARIF writes the findings as SARIF 2.1.0, for code scanning.
 func SARIF(w io.Writer, findings fn.Findings, version string) error {
+	return Text{}.SARIF(w, findings, version)
+}
+
+// SARIF gives each result a location, since GitHub rejects the whole file otherwise. One that has none gets the first of Inputs.
+func (t Text) SARIF(w io.Writer, findings fn.Findings, version string) error {
+	repository := currentRepository()
+	standIn := manifest.Origin{Path: repository.standIn(t.Inputs)}
 	run := sarifRun{Results: []sarifResult{}}
 	driver := sarifDriver{Name: "meshpatch", Version: version}
 	for _, finding := range findings {
@@ -74,26 +83,21 @@ func SARIF(w io.Writer, findings fn.Findings, version string) error {
 				rule.Code, sarifText{rule.Summary}, sarifText{strings.TrimSpace(rule.Summary + " " + rule.Effect)}, sarifText{rule.Advice},
 			})
 		}
-		text := subject(finding, true) + finding.Text()
-		if finding.Fix != nil {
-			text += "\nFix: " + Text{}.fix(finding, "")
-		}
-		run.Results = append(run.Results, sarifResult{rule.Code, index, sarifLevels[finding.Severity], sarifText{text}, locations(finding)})
+		origin := repository.origin(finding)
+		text := t.annotation(finding, origin.Path != "")
+		run.Results = append(run.Results, sarifResult{rule.Code, index, sarifLevels[finding.Severity], sarifText{text}, locations(cmp.Or(origin, standIn))})
 	}
 	run.Tool.Driver = driver
 	return writeJSON(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }
 
-func locations(finding *fn.Finding) []sarifLocation {
-	if finding.Resource == nil {
-		return nil
-	}
-	path := finding.Resource.Path()
+func locations(origin manifest.Origin) []sarifLocation {
+	path := origin.Path
 	uri := url.URL{Path: filepath.ToSlash(path)}
 	if filepath.IsAbs(path) {
 		uri.Scheme, uri.Path = "file", "/"+strings.TrimPrefix(uri.Path, "/")
 	}
 	var location sarifLocation
-	location.Physical.Artifact.URI, location.Physical.Region.StartLine = uri.String(), finding.Line
+	location.Physical.Artifact.URI, location.Physical.Region.StartLine = uri.String(), max(origin.Line, 1)
 	return []sarifLocation{location}
 }

@@ -11,6 +11,9 @@ import (
 // tally is the last line of check. It says "No problems" only if everything was checked.
 func tally(findings fn.Findings, coverage check.Coverage) string {
 	resources, gaps := Count(coverage.Resources, "resource"), unchecked(coverage)
+	if coverage.Units+coverage.UnrenderedUnits > 1 || coverage.UnchangedUnits > 0 {
+		resources += " of " + Count(coverage.Units, "unit")
+	}
 	if len(findings) == 0 && len(gaps) == 0 {
 		return "No problems in " + resources + "."
 	}
@@ -29,8 +32,21 @@ func tally(findings fn.Findings, coverage check.Coverage) string {
 
 func unchecked(coverage check.Coverage) []string {
 	var gaps []string
+	if coverage.UnrenderedUnits > 0 {
+		gaps = append(gaps, Count(coverage.UnrenderedUnits, "unit")+" could not be rendered.")
+	}
+	if coverage.UnchangedUnits > 0 {
+		gaps = append(gaps, wereNotChecked(coverage.UnchangedUnits, "unchanged unit")+".")
+	}
+	if len(coverage.Only) > 0 {
+		gaps = append(gaps, "Only "+strings.Join(coverage.Only, ", ")+" is reported.")
+	}
 	if coverage.UnrenderedFiles > 0 {
-		gaps = append(gaps, wereNotChecked(coverage.UnrenderedFiles, "kustomize or Helm file")+": render first.")
+		noun, advice := "kustomize or Helm file", ": render first."
+		if coverage.Units > 0 {
+			noun, advice = "other file", "."
+		}
+		gaps = append(gaps, wereNotChecked(coverage.UnrenderedFiles, noun)+advice)
 	}
 	if coverage.UncheckedEnvoyFilters > 0 {
 		gaps = append(gaps, wereNotChecked(coverage.UncheckedEnvoyFilters, "EnvoyFilter")+": add --istio VERSION.")

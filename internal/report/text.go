@@ -17,12 +17,14 @@ type Text struct {
 	Width int
 	// Files gives the text of each file that findings point into, by path.
 	Files map[string]func() []byte
+	// Inputs holds the paths of the files that were read.
+	Inputs []string
 	// InputFlags follows each command that fixes a fault, such as "-f manifests".
 	InputFlags string
 	// InPlace is true if the input is files, which a fix can rewrite. Piped is true if it came from stdin.
 	InPlace, Piped bool
-	// Upgrade goes before the count.
-	Upgrade check.Upgrade
+	// Upgrades go before the count.
+	Upgrades []check.Upgrade
 }
 
 var severityColours = map[fn.Severity]string{fn.Error: "1;31", fn.Warning: "1;33", fn.Info: "32"}
@@ -43,7 +45,7 @@ func (t Text) labelled(colour, indent, label, text string) string {
 func (t Text) Lines(w io.Writer, findings fn.Findings) error {
 	out := bufio.NewWriter(w)
 	for _, f := range findings {
-		first, block, _ := strings.Cut(f.Text(), "\n")
+		first, block, _ := strings.Cut(f.Text()+scope(f), "\n")
 		text := fmt.Sprintf("%s: %s%s [%s]\n%s", f.Severity, subject(f, true), first, f.Rule.Code, block)
 		text = t.message(text, place(f), "    ")[len(place(f))+len(f.Severity):]
 		fmt.Fprint(out, place(f), t.paint(severityColours[f.Severity], string(f.Severity)), text)
@@ -63,7 +65,7 @@ func Count(number int, noun string) string {
 }
 
 func place(f *fn.Finding) string {
-	if f.Resource == nil || f.Resource.Path() == "" {
+	if f.Origin().Path == "" {
 		return ""
 	}
 	return Printable(f.String()) + ": "

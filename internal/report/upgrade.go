@@ -9,22 +9,29 @@ import (
 	"meshpatch.dev/meshpatch/internal/check"
 )
 
-// writeUpgrade writes the table of EnvoyFilters by Istio version, if it has rows.
-func writeUpgrade(w io.Writer, upgrade check.Upgrade) error {
-	if len(upgrade.Filters) == 0 {
-		return nil
+// upgradeRows returns the cells of the table of EnvoyFilters by Istio version, the heading first.
+func upgradeRows(upgrade check.Upgrade) [][]string {
+	rows := [][]string{{"EnvoyFilter"}}
+	for _, filter := range upgrade.Filters {
+		rows = append(rows, []string{Printable(strings.TrimPrefix(filter.Namespace+"/"+filter.Name, "/"))})
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	fmt.Fprint(table, "EnvoyFilter")
 	for _, column := range upgrade.Columns {
-		fmt.Fprint(table, "\t", column.Minors)
-	}
-	for i, filter := range upgrade.Filters {
-		fmt.Fprint(table, "\n", Printable(strings.TrimPrefix(filter.Namespace+"/"+filter.Name, "/")))
-		for _, column := range upgrade.Columns {
-			fmt.Fprint(table, "\t", column.Verdicts[i])
+		rows[0] = append(rows[0], column.Minors.String())
+		for i, verdict := range column.Verdicts {
+			rows[i+1] = append(rows[i+1], verdict.String())
 		}
 	}
-	fmt.Fprint(table, "\n\n")
+	return rows
+}
+
+func writeUpgrade(w io.Writer, upgrade check.Upgrade) error {
+	if len(upgrade.Of) > 0 {
+		fmt.Fprintf(w, "In %s:\n", Printable(some(upgrade.Of)))
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	for _, row := range upgradeRows(upgrade) {
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	fmt.Fprintln(table)
 	return table.Flush()
 }

@@ -30,11 +30,12 @@ type schema struct {
 	Then     *schema         `json:"then,omitempty"`
 }
 
-// Files returns the schema of each function, of Pipeline and of Check, by file name.
+// Files returns the schema of each function, of Pipeline, Check and Repository, by file name.
 func Files(definitions []*fn.Definition) (map[string][]byte, error) {
 	documents := map[string]*schema{
-		"pipeline": document(config.PipelineKind, "Run functions in order, over one parse", pipeline(definitions)),
-		"check":    document(config.CheckKind, "Report faults, and change nothing", spec(reflect.TypeFor[check.Config]())),
+		"pipeline":   document(config.PipelineKind, "Run functions in order, over one parse", pipeline(definitions)),
+		"check":      document(config.CheckKind, "Report faults, and change nothing", spec(reflect.TypeFor[check.Config]())),
+		"repository": document(config.RepositoryKind, "Describe a source tree, in its "+config.RepositoryFile, spec(reflect.TypeFor[config.Repository]())),
 	}
 	for _, definition := range definitions {
 		documents[definition.Name()] = document(definition.Kind, definition.Summary, spec(reflect.TypeOf(definition.New())))

@@ -1,0 +1,97 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+)
+
+// ErrOutside is the error for a path that leaves the repository.
+var ErrOutside = errors.New("is outside the repository")
+
+// Repository is the part of the disk that rendering may read, with any edits that are not written yet.
+type Repository struct {
+	Disk
+	// Roots are resolved directories.
+	Roots []string
+	// Base is the resolved directory from which messages name files.
+	Base string
+	// Edits holds the new content of files, by resolved path.
+	Edits map[string][]byte
+}
+
+// Holds reports whether an absolute path is in the repository, without following its symlinks.
+func (r Repository) Holds(path string) bool {
+	return slices.ContainsFunc(r.Roots, func(root string) bool { return Within(root, path) })
+}
+
+// Resolve implements Files for an absolute path.
+func (r Repository) Resolve(path string) (string, error) {
+	// The first test comes before any look at the disk, so that errors do not tell what exists outside.
+	if !r.Holds(filepath.Clean(path)) {
+		return "", ErrOutside
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	switch {
+	case err != nil:
+		return "", fs.ErrNotExist
+	case !r.Holds(resolved):
+		return "", ErrOutside
+	}
+	return resolved, nil
+}
+
+// Find resolves a name that a file or a setting gives, relative to dir. Its errors quote the name.
+func (r Repository) Find(dir, name string) (string, error) {
+	// Not Join, which would resolve ".." before the symlink that precedes it.
+	resolved, err := r.Resolve(dir + string(filepath.Separator) + name)
+	switch {
+	case filepath.IsAbs(name) || errors.Is(err, ErrOutside):
+		return "", fmt.Errorf("%q %w", name, ErrOutside)
+	case err != nil:
+		return "", fmt.Errorf("%q does not exist in the repository", name)
+	}
+	return resolved, nil
+}
+
+// ReadFile implements Files.
+func (r Repository) ReadFile(path string) ([]byte, error) {
+	resolved, err := r.Resolve(path)
+	if err != nil {
+		return nil, err
+	}
+	if data, edited := r.Edits[resolved]; edited {
+		return data, nil
+	}
+	return r.Disk.ReadFile(resolved)
+}
+
+// Name implements Files.
+func (r Repository) Name(path string) string {
+	if relative, err := filepath.Rel(r.Base, path); err == nil && r.Base != "" {
+		return relative
+	}
+	return path
+}
+
+// CheckSymlinks refuses a symlink below dir that leads out of the repository. Helm follows links on its own.
+func (r Repository) CheckSymlinks(dir string) error { return r.checkSymlinks(dir, map[string]bool{}) }
+
+func (r Repository) checkSymlinks(dir string, seen map[string]bool) error {
+	seen[dir] = true
+	return filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type()&fs.ModeSymlink == 0 {
+			return err
+		}
+		target, err := r.Resolve(name)
+		if errors.Is(err, ErrOutside) {
+			return fmt.Errorf("the symlink %s leads out of the repository", r.Name(name))
+		}
+		if err == nil && !seen[target] {
+			return r.checkSymlinks(target, seen)
+		}
+		return nil
+	})
+}

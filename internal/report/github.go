@@ -1,0 +1,48 @@
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+var (
+	githubLevels = map[fn.Severity]string{fn.Error: "error", fn.Warning: "warning", fn.Info: "notice"}
+	// The runner ends a command at a line break, and a property at a colon or a comma.
+	githubData     = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")
+	githubProperty = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A", ":", "%3A", ",", "%2C")
+)
+
+// GitHub writes the findings as workflow commands, which GitHub Actions shows on the lines of a pull request.
+func (t Text) GitHub(w io.Writer, findings fn.Findings) error {
+	out, repository := bufio.NewWriter(w), currentRepository()
+	for _, group := range groups(findings) {
+		for _, f := range group {
+			properties, origin := "title="+githubProperty.Replace("meshpatch "+f.Rule.Code), repository.origin(f)
+			if origin.Path != "" {
+				properties += ",file=" + githubProperty.Replace(origin.Path)
+			}
+			if origin.Line > 0 {
+				properties += fmt.Sprintf(",line=%d", origin.Line)
+			}
+			fmt.Fprintf(out, "::%s %s::%s\n", githubLevels[f.Severity], properties, githubData.Replace(t.annotation(f, origin.Path != "")))
+		}
+	}
+	return out.Flush()
+}
+
+// annotation is all that there is to say about one finding. It names the place unless the host shows it there.
+func (t Text) annotation(f *fn.Finding, placed bool) string {
+	t.Colour, t.Width = false, 0
+	text := subject(f, true) + strings.TrimSuffix(t.message(f.Text()+scope(f), "", ""), "\n")
+	if !placed {
+		text = place(f) + text
+	}
+	if f.Fix != nil {
+		text += "\n" + strings.TrimSuffix(t.fix(f, ""), "\n")
+	}
+	return text
+}

@@ -1,0 +1,37 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+// namedUnits is how many units a line of text lists.
+const namedUnits = 4
+
+func some(names []string) string {
+	if len(names) <= namedUnits+1 {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:namedUnits], ", "), len(names)-namedUnits)
+}
+
+// lineUnknown reports whether a finding on a rendered resource could be traced only to a file.
+func lineUnknown(f *fn.Finding) bool {
+	return f.Resource != nil && f.Line > 0 && f.Origin().Line == 0
+}
+
+// scope returns the further lines of a message that say which units have the fault, and whether its line is unknown.
+// A plain manifest is its own unit, and the message of a refused edit names the units itself.
+func scope(f *fn.Finding) string {
+	var lines string
+	if len(f.Units) > 0 && !slices.Equal(f.Units, []string{"."}) && (f.Resource != nil && f.Resource.Source().Tracer != nil || f.Rule == fn.UnitSkipped) {
+		lines = "\nIn: " + some(f.Units)
+	}
+	if lineUnknown(f) {
+		lines += "\nThe line is not known, because rendering produced it."
+	}
+	return lines
+}
