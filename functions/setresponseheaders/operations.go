@@ -18,7 +18,7 @@ import (
 var operationRejected = rules.Add(fn.Rule{
 	Code: "headers-operation-rejected", Severity: fn.Error,
 	Summary: "A route is lost, because the API server, istiod or Envoy rejects one of its header operations.",
-	Effect:  "An HTTPRoute's status can stay green while Envoy refuses every update of the route table that holds it.",
+	Effect:  "Its requests get 404, or Envoy refuses every update of the route table. An HTTPRoute's status can stay green.",
 	Advice:  "Write a value on one line, with `>-` for a long one, and a literal `%` as `%%`. A name is an HTTP token.",
 	Symptoms: []string{
 		`header value configuration`, `invalid header configuration`, `HeaderValueValidationError`,

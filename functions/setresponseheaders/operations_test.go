@@ -48,7 +48,7 @@ func TestCheckFindsOperationsThatCannotWork(t *testing.T) {
 		{headers("request: {remove: [host]}"), ignored},
 		{headers("response: {set: {':status': '200'}}"), ignored},
 		{headers("response: {remove: [Date]}"), ignored},
-		{headers("response: {set: {keep-alive: timeout=5}}"), ignored},
+		{headers("response: {set: {Connection: close}}"), ignored},
 		{modifier(`"a\n"`), rejected},
 		{strings.Replace(modifier("5%"), "HTTPRoute", "GRPCRoute", 1), rejected},
 		{modifier("größe"), ""},

@@ -9,12 +9,12 @@ import (
 )
 
 // connectionHeaders describe one hop. Envoy drops them from a response after all routes and filters.
-var connectionHeaders = []string{"connection", "keep-alive", "proxy-connection", "transfer-encoding"}
+var connectionHeaders = []string{"connection", "proxy-connection", "transfer-encoding"}
 
 // IsFraming reports whether a header describes the connection or the body, and so is Envoy's to write.
 func IsFraming(name string) bool {
 	name = strings.ToLower(name)
-	return slices.Contains(connectionHeaders, name) || name == "content-length" || name == "upgrade"
+	return slices.Contains(connectionHeaders, name) || slices.Contains([]string{"content-length", "keep-alive", "upgrade"}, name)
 }
 
 // Undone says why a change has no effect on any gateway or sidecar, or returns nil. It leaves out server, which depends on the proxy.
