@@ -173,6 +173,13 @@ func TestWaypoint(t *testing.T) {
 	}
 }
 
+func TestAddReachesTheOnlyBackendWithWeight(t *testing.T) {
+	input := strings.Replace(read(t, harness.Root(t), "examples", "security-headers", "shop.yaml"), "[{name: shop, port: 80}]",
+		"[{name: shop, port: 80, filters: [{type: ResponseHeaderModifier, responseHeaderModifier: {set: [{name: a, value: b}]}}]}, {name: shop, port: 80, weight: 0}]", 1)
+	lab.MustPass(t, lab.Test(t, patch(t, input, "set-response-headers", "add.a=c"),
+		suite([]string{"shop/public-istio"}, []exchange{{"both values", get("/"), "", "headers: {a: 'b, c'}"}}, "")))
+}
+
 func TestTheGuide(t *testing.T) {
 	example := filepath.Join(harness.Root(t), "examples", "security-headers")
 	lab.MustPass(t, lab.Test(t, patch(t, read(t, example, "shop.yaml"), "-c", "fnconfigs/security-headers.yaml"), read(t, example, "test.yaml")))

@@ -93,6 +93,21 @@ func TestWhatCannotBePromisedIsRefused(t *testing.T) {
 	}
 }
 
+func TestACanaryOfTheGatewayCounts(t *testing.T) {
+	pods := func(track, version string) string {
+		return "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: " + track + ", namespace: istio-system}\nspec: {template: {metadata: {labels: " +
+			"{istio: ingressgateway, track: " + track + "}}, spec: {containers: [{name: istio-proxy, image: 'istio/proxyv2:" + version + "', args: [proxy, router]}]}}}"
+	}
+	input := edgetest.Stream(edgetest.Gateway, pods("new", "1.22.0"), pods("old", "1.21.0"))
+	if output := edgetest.Output(t, Definition, strip+"gateways: [all]", input); strings.Contains(output, "early_header_mutation") {
+		t.Errorf("the older pods would reject:\n%s", output)
+	}
+	rival := envoyFilter("priority: 2147483647, workloadSelector: {labels: {track: old}}, ", "applyTo: HTTP_FILTER, patch: {operation: INSERT_FIRST, value: {name: login}}")
+	if result := fntest.Run(t, Definition, strip+"gateways: [all]", edgetest.Stream(input, rival)); !slices.Contains(result.Codes(), "filter-bypassed") {
+		t.Errorf("a filter on one of the Deployments was missed:\n%s", result.Text())
+	}
+}
+
 func TestScriptsRunBeforeTheAuthFilter(t *testing.T) {
 	login := luatest.Filter{Script: `function envoy_on_request(h) h:headers():add("x-user", "alice") end`}
 	for _, scope := range []string{"gateways: [all]", "hosts: ['*']", "hosts: [shop.example.com]"} {

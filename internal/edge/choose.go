@@ -40,7 +40,8 @@ func (l *Locator) Choose(names []string, wanted *Gateway, addresses routing.Addr
 		}
 	}
 	if len(found) == 0 && !l.pass.Failed() {
-		l.pass.Report(gatewayUnknown, fn.Place{}, "the input holds no ingress gateway%s; add its Gateway, Service or Deployment to the input or to --live", l.leftOut(nil))
+		l.pass.Report(gatewayUnknown, fn.Place{}, "all finds no ingress gateway in the input%s; name the gateway in gateways, "+
+			"or add its Gateway, Service or Deployment to the input or to --live", l.leftOut(nil))
 	}
 	chosen := gateway.Covering(found)
 	if slices.Contains(names, All) && !l.pass.Failed() {

@@ -13,7 +13,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
-	"meshpatch.dev/meshpatch/internal/node"
 )
 
 var istioTooOld = fn.SharedRules.Add(fn.Rule{
@@ -31,6 +30,7 @@ type Pods struct {
 	// Patches is the patches of the user's own EnvoyFilters that may reach the pods.
 	Patches []*envoyfilter.Patch
 
+	others []*mesh.Workload
 	// foreign also has the patches that other functions than those of this package generated.
 	foreign []*envoyfilter.Patch
 	filters *envoyfilter.Set
@@ -75,6 +75,7 @@ func (l *Locator) podsOf(g *gateway.Gateway, wanted *Gateway) *Pods {
 		p.namespace = l.pass.Mesh.RootNamespaces()[0]
 		p.notes = append(p.notes, "its pods are not in the input, so the filter selects them from the root namespace, "+p.namespace)
 	}
+	p.others = l.besides(p)
 	minors := l.minorsOf(p, g)
 	if minors == 0 {
 		return nil
@@ -86,24 +87,52 @@ func (l *Locator) podsOf(g *gateway.Gateway, wanted *Gateway) *Pods {
 		l.filters[minors] = envoyfilter.Read(l.pass.Mesh, minors)
 	}
 	p.filters = l.filters[minors]
-	for _, context := range p.contexts() {
-		for _, patch := range p.filters.PatchesOnAnyMinor(&w, context) {
-			kind, _, _ := strings.Cut(patch.Resource.Annotation(fn.GeneratedBy), "/")
-			if slices.Contains(edgeKinds, kind) || context == envoyfilter.SidecarInbound && node.Text(patch.Match("context")) != string(context) {
-				continue
-			}
-			if p.foreign = append(p.foreign, patch); kind == "" {
-				p.Patches = append(p.Patches, patch)
+	p.readPatches()
+	return p
+}
+
+// besides returns the other gateway pods that the selector picks. They may run another Istio, and have EnvoyFilters of their own.
+func (l *Locator) besides(p *Pods) []*mesh.Workload {
+	var others []*mesh.Workload
+	for _, g := range slices.Concat(l.gateways[:]...) {
+		if !match.SameNamespace(g.Namespace, p.Workload.Namespace).Possible() {
+			continue
+		}
+		for _, w := range g.AllPods() {
+			if w.Pod != nil && w.Pod != p.Workload.Pod && w.Labels.Includes(p.selector) && !slices.Contains(others, w) {
+				others = append(others, w)
 			}
 		}
 	}
-	return p
+	return others
+}
+
+func (p *Pods) readPatches() {
+	seen := map[*envoyfilter.Patch]bool{}
+	for _, w := range append([]*mesh.Workload{p.Workload}, p.others...) {
+		for _, context := range p.contexts() {
+			for _, patch := range p.filters.PatchesOnAnyMinor(w, context) {
+				kind, _, _ := strings.Cut(patch.Resource.Annotation(fn.GeneratedBy), "/")
+				if seen[patch] || slices.Contains(edgeKinds, kind) {
+					continue
+				}
+				if seen[patch], p.foreign = true, append(p.foreign, patch); kind == "" {
+					p.Patches = append(p.Patches, patch)
+				}
+			}
+		}
+	}
 }
 
 // minorsOf returns the minors that the filter must work on. If it cannot, it reports an error and returns none.
 func (l *Locator) minorsOf(p *Pods, g *gateway.Gateway) istio.Set {
 	_, p.versionKnown = l.pass.Mesh.MinorsOf(p.Workload)
 	minors, proof := l.pass.Mesh.PossibleMinors(p.Workload)
+	for _, w := range p.others {
+		if theirs, known := l.pass.Mesh.MinorsOf(w); known {
+			minors |= theirs
+		}
+	}
 	labelled := istio.StandardGatewayNameLabel.Set
 	byName := g.Shape == gateway.GatewayAPI && p.selector[workload.GatewayNameLabel] != "" && !minors.Within(labelled)
 	switch {

@@ -26,8 +26,9 @@ type document struct {
 	metadata *node.Node
 	tree     *node.Node
 	err      error
-	// packed holds the tree, edits included, while Set.Each has released it.
+	// packed holds the tree, edits included, while Set.Each has released it, and edited is what render gave for it.
 	packed node.Packed
+	edited []byte
 	// source is nil for a plain document, which is cheaper to read again than to keep twice, and for one that was packed.
 	source *splice.Source
 
@@ -61,7 +62,7 @@ func (d *document) parse() error {
 		return d.err
 	}
 	if d.packed != "" {
-		d.tree, d.packed = d.packed.Unpack(), ""
+		d.tree, d.packed, d.edited = d.packed.Unpack(), "", nil
 		return nil
 	}
 	source, tree, err := d.read()
@@ -110,11 +111,8 @@ func (d *document) value() *node.Node {
 
 // render returns the text with the edits spliced in, or nil if there are none.
 func (d *document) render() (text []byte, err error) {
-	if d.packed != "" {
-		// A copy, so that the tree is released again.
-		unpacked := *d
-		unpacked.tree, unpacked.packed = d.packed.Unpack(), ""
-		return unpacked.render()
+	if d.packed != "" && !d.removed {
+		return d.edited, nil
 	}
 	d.sweep()
 	switch {

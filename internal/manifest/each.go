@@ -10,7 +10,8 @@ import (
 const batchSize = 256
 
 // Each lets visit read and edit the resources in turn, without holding all their trees. A tree takes about twenty times
-// the memory of its text, so Each packs the ones that it had to parse once they are visited.
+// the memory of its text, so Each writes back and releases the ones that it had to parse. It keeps each in packed form,
+// since a later step needs the lines of the original text.
 //
 // Visit must keep no node of these resources, since a later edit of it would be lost. Nodes from before the call stay valid.
 func (s *Set) Each(resources []*Resource, visit func(*Resource)) {
@@ -20,17 +21,20 @@ func (s *Set) Each(resources []*Resource, visit func(*Resource)) {
 		for _, r := range batch {
 			visit(r)
 		}
-		if err := inParallel(fresh, (*Resource).pack); err != nil {
+		if err := inParallel(fresh, (*Resource).release); err != nil {
 			s.fail(err)
 		}
 	}
 }
 
-// pack is for a resource that is a whole document, as any is that has not been parsed on loading.
-func (r *Resource) pack() error {
-	if d := r.doc; d.parsed() {
+// release is for a resource that is a whole document, as any is that has not been parsed on loading.
+// One that cannot be written keeps its tree, so that the error comes with the output, if there is any.
+func (r *Resource) release() error {
+	d := r.doc
+	if edited, err := d.render(); err == nil && d.parsed() {
 		d.outline.identity, d.outline.firstLine = identityOf(d.tree), d.tree.Line
-		d.packed, d.tree, d.source, d.metadata, r.locator = node.Pack(d.tree), nil, nil, nil, node.Locator{}
+		d.packed, d.edited = node.Pack(d.tree), edited
+		d.tree, d.source, d.metadata, r.locator = nil, nil, nil, node.Locator{}
 	}
 	return nil
 }

@@ -77,6 +77,11 @@ func TestEachReleasesTreesAndLosesNothing(t *testing.T) {
 		edit(r)
 		edit(want)
 	}
+	removed := manyStyles(t)
+	removed.Each(removed.All(), edit)
+	if removed.Remove(removed.All()[1]); strings.Contains(textOfSet(t, removed), "c1-new") {
+		t.Error("a released resource outlived its removal")
+	}
 	if released.All()[0].Root() != earlier || textOfSet(t, released) != textOfSet(t, held) {
 		t.Error("a later edit was lost")
 	}

@@ -21,41 +21,37 @@ func rareTexts(n *Node) [5]*string {
 
 // Pack stores a tree that has no aliases.
 func Pack(root *Node) Packed {
-	count := 0
-	Walk(root, func(*Node) { count++ })
-	out := binary.AppendUvarint(make([]byte, 0, 24*count), uint64(count))
-	text := func(s string) { out = append(binary.AppendUvarint(out, uint64(len(s))), s...) }
-	Walk(root, func(n *Node) {
-		tag := slices.Index(commonTags, n.Tag)
-		if tag < 0 || n.Anchor != "" || n.HeadComment != "" || n.LineComment != "" || n.FootComment != "" {
-			tag = len(commonTags)
+	var start [2048]byte
+	return Packed(pack(start[:0], root))
+}
+
+func pack(out []byte, n *Node) []byte {
+	tag := slices.Index(commonTags, n.Tag)
+	if tag < 0 || n.Anchor != "" || n.HeadComment != "" || n.LineComment != "" || n.FootComment != "" {
+		tag = len(commonTags)
+	}
+	for _, number := range [...]int{int(n.Kind), int(n.Style), n.Line, n.Column, len(n.Content), tag} {
+		out = binary.AppendUvarint(out, uint64(number))
+	}
+	if out = packText(out, n.Value); tag == len(commonTags) {
+		for _, field := range rareTexts(n) {
+			out = packText(out, *field)
 		}
-		for _, number := range [...]int{int(n.Kind), int(n.Style), n.Line, n.Column, len(n.Content), tag} {
-			out = binary.AppendUvarint(out, uint64(number))
-		}
-		if text(n.Value); tag == len(commonTags) {
-			for _, field := range rareTexts(n) {
-				text(*field)
-			}
-		}
-	})
-	return Packed(out)
+	}
+	for _, child := range n.Content {
+		out = pack(out, child)
+	}
+	return out
+}
+
+func packText(out []byte, text string) []byte {
+	return append(binary.AppendUvarint(out, uint64(len(text))), text...)
 }
 
 // Unpack returns a new copy of the tree.
-func (p Packed) Unpack() *Node {
-	u := unpacker{rest: string(p)}
-	count := u.number()
-	u.nodes, u.children = make([]Node, count), make([]*Node, count)
-	return u.node()
-}
+func (p Packed) Unpack() *Node { return (&unpacker{rest: string(p)}).node() }
 
-type unpacker struct {
-	rest string
-	// nodes and children are what is left of one allocation each.
-	nodes    []Node
-	children []*Node
-}
+type unpacker struct{ rest string }
 
 func (u *unpacker) number() int {
 	value, size := binary.Uvarint([]byte(u.rest[:min(len(u.rest), binary.MaxVarintLen64)]))
@@ -71,8 +67,7 @@ func (u *unpacker) text() string {
 }
 
 func (u *unpacker) node() *Node {
-	n := &u.nodes[0]
-	u.nodes = u.nodes[1:]
+	n := &Node{}
 	n.Kind, n.Style, n.Line, n.Column = yaml.Kind(u.number()), yaml.Style(u.number()), u.number(), u.number()
 	size, tag := u.number(), u.number()
 	if n.Value = u.text(); tag < len(commonTags) {
@@ -83,7 +78,7 @@ func (u *unpacker) node() *Node {
 		}
 	}
 	if size > 0 {
-		n.Content, u.children = u.children[:size:size], u.children[size:]
+		n.Content = make([]*Node, size)
 	}
 	for i := range n.Content {
 		n.Content[i] = u.node()

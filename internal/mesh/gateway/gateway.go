@@ -53,7 +53,9 @@ type Gateway struct {
 	// Minors holds, for a Gateway API Gateway, each Istio that may deploy it. IstioMinor is the oldest.
 	Minors istio.Set
 
-	pods        *workload.Workload
+	pods *workload.Workload
+	// selected holds every set of pods that a Service picks.
+	selected    []*workload.Workload
 	annotations annotations
 	patches     []patch
 }

@@ -36,6 +36,7 @@ func fromService(r *manifest.Resource, all *deployments) (*Gateway, bool) {
 	g.Ports = PortsOn(root, g.pods)
 	g.Role = serviceRole(g, labels)
 	for _, w := range pods {
+		g.selected = append(g.selected, w.pods)
 		w.served = w.served || w.Role == g.Role || w.Name == g.Name
 	}
 	return g, len(selector) > 0 && (len(pods) > 0 || hasGatewayLabels(g, labels))

@@ -79,6 +79,14 @@ func (g *Gateway) Pods() *workload.Workload {
 	return g.pods
 }
 
+// AllPods is Pods, with the others that the gateway's Service picks, such as a canary.
+func (g *Gateway) AllPods() []*workload.Workload {
+	if len(g.selected) > 0 {
+		return g.selected
+	}
+	return []*workload.Workload{g.Pods()}
+}
+
 // DistinctPods keeps the first gateway for each set of pods.
 func DistinctPods(gateways []*Gateway) []*Gateway {
 	type kept struct{ byPodLabels, bySelector match.Index[*Gateway] }
