@@ -27,7 +27,7 @@ func (v Verdict) String() string {
 }
 
 // undecided lists the warnings which say that a patch works only if something outside the input exists.
-var undecided = []string{"anchor-unmatched", "route-key-unmatched"}
+var undecided = []string{"anchor-unmatched", "route-key-unmatched", "lua-not-fully-checked"}
 
 // Upgrade is the table of EnvoyFilters by Istio version.
 type Upgrade struct {

@@ -1,0 +1,4 @@
+resources:
+  - gateway.yaml
+  - login.yaml
+  - shop.yaml
