@@ -72,5 +72,5 @@ func (a *Anchors) InsertedBy(p *Patch) (inserts []*Patch, tooLate bool) {
 // AfterRouter reports whether the patch puts an HTTP filter after the router, and no other patch may have moved that.
 func (a *Anchors) AfterRouter(p *Patch) bool {
 	slot := p.Slot()
-	return p.ApplyTo() == "HTTP_FILTER" && slot.After && (slot.Anchor == "" || slot.Anchor == envoy.Router) && len(a.routerMoved.Meeting(p.Scope)) == 0
+	return p.ApplyTo() == "HTTP_FILTER" && p.InConnectionManager() && slot.After && (slot.Anchor == "" || slot.Anchor == envoy.Router) && len(a.routerMoved.Meeting(p.Scope)) == 0
 }

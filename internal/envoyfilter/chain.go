@@ -84,6 +84,12 @@ func CallsFor(policy *manifest.Resource, need istio.FilterNeed) bool {
 	return (node.Text(spec, "action") == "CUSTOM") == (need == istio.NeedsCustomPolicy)
 }
 
+// InConnectionManager is false for a patch that names another network filter, which holds no HTTP filters.
+func (p *Patch) InConnectionManager() bool {
+	name := node.Text(p.Match("listener", "filter_chain", "filter", "name"))
+	return name == "" || envoy.Canonical(envoy.NetworkFilter, name) == envoy.ConnectionManager
+}
+
 func (p *Patch) matchesConnectionManager(minor istio.Minor) bool {
 	name := node.Text(p.Match("listener", "filter_chain", "filter", "name"))
 	return name == "" || namesFilter(envoy.NetworkFilter, name, envoy.ConnectionManager, minor)

@@ -32,6 +32,11 @@ func (x *Index[Item]) Meeting(s Scope) []Item {
 	return found
 }
 
+// Any reports whether Meeting would give an item.
+func (x *Index[Item]) Any(s Scope) bool {
+	return x != nil && x.byCondition.AnyCompatible(s.Conditions, func(each onMinors[Item]) bool { return each.minors.Meets(s.Minors) })
+}
+
 // Indexes holds an Index for each name.
 type Indexes[Item any] map[string]*Index[Item]
 

@@ -90,15 +90,29 @@ func (x *Index[Item]) Compatible(labels Labels) []Item {
 	}
 	var positions []int
 	for _, group := range x.byKeys {
-		fewest := group.positions
-		for _, key := range group.keys {
-			if value, has := labels[key]; has && len(group.having[label{key, value}]) < len(fewest) {
-				fewest = group.having[label{key, value}]
-			}
-		}
-		positions = append(positions, fewest...)
+		positions = append(positions, group.fewestFor(labels)...)
 	}
 	return x.pick(positions, labels.Compatible)
+}
+
+// AnyCompatible reports whether Compatible would give an item that is wanted, and stops at the first.
+func (x *Index[Item]) AnyCompatible(labels Labels, wanted func(Item) bool) bool {
+	for _, group := range x.byKeys {
+		if slices.ContainsFunc(group.fewestFor(labels), func(at int) bool { return labels.Compatible(x.labels[at]) && wanted(x.items[at]) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *keyGroup) fewestFor(labels Labels) []int {
+	fewest := g.positions
+	for _, key := range g.keys {
+		if value, has := labels[key]; has && len(g.having[label{key, value}]) < len(fewest) {
+			fewest = g.having[label{key, value}]
+		}
+	}
+	return fewest
 }
 
 func (x *Index[Item]) pick(positions []int, fits func(Labels) bool) []Item {
