@@ -104,6 +104,23 @@ linters:
             - meshpatch.dev/meshpatch/internal/lua
             - meshpatch.dev/meshpatch/internal/envoyfilter
             - meshpatch.dev/meshpatch/internal/mesh
+        xds:
+          files: ["${base-path}/internal/xds/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
+          allow:
+            - meshpatch.dev/meshpatch/internal/crash
+            - meshpatch.dev/meshpatch/internal/fieldtype
+            - meshpatch.dev/meshpatch/internal/manifest
+            - meshpatch.dev/meshpatch/internal/node
+            - meshpatch.dev/meshpatch/internal/spell
+            - meshpatch.dev/meshpatch/internal/splice
+            - meshpatch.dev/meshpatch/internal/envoy$
+            - meshpatch.dev/meshpatch/internal/istio$
+            - meshpatch.dev/meshpatch/internal/lua
+            - meshpatch.dev/meshpatch/internal/envoyfilter
+            - meshpatch.dev/meshpatch/internal/mesh
         framework:
           files: ["${base-path}/internal/fn/**", "!$test"]
           list-mode: lax
@@ -162,6 +179,12 @@ linters:
             - meshpatch.dev/meshpatch/internal/header
             - meshpatch.dev/meshpatch/internal/edge
             - meshpatch.dev/meshpatch/internal/routing
+        check-only-rules:
+          files: ["${base-path}/internal/rules/**", "!$test"]
+          deny:
+            - {pkg: meshpatch.dev/meshpatch/functions, desc: share code with a function in an internal package}
+            - {pkg: meshpatch.dev/meshpatch/internal/driver, desc: a rule does not know how it is run}
+            - {pkg: os$, desc: a rule does no I/O}
         test-support:
           files: ["$all", "!$test", "!**/internal/testing/**", "!**/internal/tools/**", "!**/e2e/**"]
           deny:
@@ -172,6 +195,7 @@ linters:
           deny:
             - {pkg: meshpatch.dev/meshpatch/internal/mesh, desc: a judge that shares the product's model shares its mistakes}
             - {pkg: meshpatch.dev/meshpatch/internal/envoyfilter, desc: a judge that shares the product's model shares its mistakes}
+            - {pkg: meshpatch.dev/meshpatch/internal/xds, desc: a judge that shares the product's model shares its mistakes}
   exclusions:
     presets: [std-error-handling]
 

@@ -3,7 +3,7 @@ package docs
 
 import "embed"
 
-// Pages holds the page of each function, and those on configs and on check.
+// Pages holds the page of each function, and those on configs, on check and on its own rules.
 //
-//go:embed functions/*.md config.md check.md
+//go:embed functions/*.md config.md check.md idle-filters.md
 var Pages embed.FS

@@ -13,6 +13,7 @@ import (
 	"meshpatch.dev/meshpatch/functions/targetistio"
 	"meshpatch.dev/meshpatch/functions/yieldcontrollerfields"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/rules/idle"
 	"meshpatch.dev/meshpatch/internal/rules/injection"
 )
 
@@ -39,6 +40,7 @@ var Definitions = []*fn.Definition{
 // checks holds the rules that have no config kind, and that only check runs. Their packages are under internal/rules.
 var checks = []*fn.Definition{
 	injection.Definition,
+	idle.Definition,
 }
 
 // All is Definitions, followed by the rules that only check runs.

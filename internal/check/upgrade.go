@@ -8,6 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/rules/idle"
 )
 
 // Verdict is how one EnvoyFilter fares on one Istio minor.
@@ -27,7 +28,7 @@ func (v Verdict) String() string {
 }
 
 // undecided lists the warnings which say that a patch works only if something outside the input exists.
-var undecided = []string{"anchor-unmatched", "route-key-unmatched", "lua-not-fully-checked"}
+var undecided = []string{"anchor-unmatched", "route-key-unmatched", "lua-not-fully-checked", "anchor-order-unsettled", "cluster-unknown"}
 
 // Upgrade is the table of EnvoyFilters by Istio version.
 type Upgrade struct {
@@ -51,6 +52,11 @@ func (c *Config) Upgrade(versionRules *fn.Definition, in fn.Input) (Upgrade, err
 	if len(minors) < 2 || !c.wantsUpgrade(versionRules) || len(mesh.Of(in.Set).List(mesh.EnvoyFilter)) == 0 {
 		return table, nil
 	}
+	idleFindings, err := fn.Check([]*fn.Definition{idle.Definition}, in, fn.CheckOptions{Istio: c.Istio})
+	if err != nil {
+		return table, err
+	}
+	originals := in.Mesh(mesh.Given{}).List(mesh.EnvoyFilter)
 	for _, minor := range minors {
 		fresh := in
 		fresh.Set = in.Set.Copy()
@@ -72,9 +78,29 @@ func (c *Config) Upgrade(versionRules *fn.Definition, in fn.Input) (Upgrade, err
 		for i, filter := range filters {
 			column[i] = verdicts[filter]
 		}
+		c.addIdle(column, originals, idleFindings, minor)
 		table.add(minor, column)
 	}
 	return table, nil
+}
+
+// addIdle takes in what was found, once for the whole range, about how the filters meet their workloads.
+func (c *Config) addIdle(column []Verdict, filters []*manifest.Resource, findings fn.Findings, minor istio.Minor) {
+	verdicts := map[*manifest.Resource]Verdict{}
+	for _, finding := range findings {
+		switch {
+		case finding.NotAppliedOn == 0:
+			verdicts[finding.Resource] = max(verdicts[finding.Resource], c.verdictOf(finding))
+		case !finding.NotAppliedOn.Has(minor):
+		case c.ignores(finding):
+			verdicts[finding.Resource] = max(verdicts[finding.Resource], NotChecked)
+		default:
+			verdicts[finding.Resource] = max(verdicts[finding.Resource], NotApplied)
+		}
+	}
+	for i := range column {
+		column[i] = max(column[i], verdicts[filters[i]])
+	}
 }
 
 func (c *Config) minors() []istio.Minor {

@@ -45,3 +45,30 @@ func TestTheUpgradeTableSaysWorksOnlyOfWhatAppliesAndWasChecked(t *testing.T) {
 		}
 	}
 }
+
+func TestUpgradeTableShowsAPatchThatMatchesNothing(t *testing.T) {
+	set := fntest.Load(t, `
+apiVersion: gateway.networking.k8s.io/v1
+kind: Gateway
+metadata: {name: public, namespace: web}
+spec: {gatewayClassName: istio, listeners: [{name: http, port: 80, protocol: HTTP}]}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata: {name: api, namespace: web}
+spec: {parentRefs: [{name: public}], rules: [{name: first}]}
+---
+apiVersion: networking.istio.io/v1alpha3
+kind: EnvoyFilter
+metadata: {name: f, namespace: web}
+spec:
+  configPatches:
+  - applyTo: HTTP_ROUTE
+    match: {routeConfiguration: {vhost: {route: {name: web.api.0}}}}
+    patch: {operation: MERGE, value: {request_headers_to_remove: [a]}}
+`)
+	table, err := (&check.Config{Istio: "1.22-1.26"}).Upgrade(targetistio.Definition, fn.Input{Set: set})
+	if got, want := fmt.Sprint(table.Columns), "[{1.22-1.23 [works]} {1.24-1.26 [not applied]}]"; got != want || err != nil {
+		t.Errorf("got %s and %v, want %s", got, err, want)
+	}
+}

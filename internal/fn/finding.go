@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -84,6 +85,8 @@ type Finding struct {
 	Change string
 	// Fix is the step that repairs the fault. Only check sets it.
 	Fix *Step
+	// NotAppliedOn is the minors on which the fault keeps a patch of an EnvoyFilter from being applied, if the rule can tell.
+	NotAppliedOn istio.Set
 	// Units names the units of a source tree that have the fault.
 	Units []string
 
