@@ -334,6 +334,41 @@ func TestWithoutHelmThePlainTemplatesAreStillRead(t *testing.T) {
 	}
 }
 
+func TestLooseCopiesAreDuplicatesOnceTheyAreKnownToGoTogether(t *testing.T) {
+	files := map[string]string{
+		"app/kustomization.yaml": "resources: [a.yaml]", "app/a.yaml": route("a"), "samples/a.yaml": route("a"), "samples/b.yaml": route("a"),
+		"option/kustomization.yaml": "kind: Component\nnamePrefix: a-",
+	}
+	inTree(t, files)
+	expect(t, places(t, "", "."), "source-copies-loose samples/b.yaml:1")
+	succeeds(t, "run merge-duplicates -w -f .")
+	holds(t, files)
+	expect(t, places(t, "", "app samples/a.yaml samples/b.yaml"), "merge-duplicate samples/b.yaml:1 loose manifests")
+	must(t, os.WriteFile(".meshpatch.yaml", []byte("apiVersion: meshpatch.dev/v1alpha1\nkind: Repository\nspec: {clusters: [{name: a, units: [{path: samples}]}]}"), 0o644))
+	expect(t, places(t, "", "."), "merge-duplicate samples/b.yaml:1 samples")
+}
+
+func TestALooseFileThatDoesNotParseStopsNoOther(t *testing.T) {
+	files := twoOverlays("a.yaml", "kind: Service\nmetadata: {name: a}\n", "b.yaml", route("b")+"spec: {}\n", "c.yaml", route("{{ name }}"))
+	inTree(t, files)
+	expect(t, places(t, "", "--istio 1.22 ."),
+		"filter-name-old base/a.yaml:10 prod,staging", "source-unreadable a.yaml:1", "source-unreadable b.yaml:10", "source-unrendered c.yaml:")
+	if got := meshpatch("", upgrade+" -w -f ."); got.code != exitFindings {
+		t.Errorf("%+v", got)
+	}
+	holds(t, files)
+}
+
+func TestOneNameInTheNamespacesOfTwoUnitsIsNoDuplicate(t *testing.T) {
+	text := strings.Replace(route("a"), "  namespace: web\n", "", 1)
+	files := map[string]string{"a/r.yaml": text, "b/r.yaml": text, ".meshpatch.yaml": "apiVersion: meshpatch.dev/v1alpha1\nkind: Repository\n" +
+		"spec: {clusters: [{name: a, units: [{path: a, namespace: a}, {path: b, namespace: b}]}]}"}
+	inTree(t, files)
+	expect(t, succeeds(t, "check .").err, "No problems in 2 resources of 2 units.\n")
+	succeeds(t, "run merge-duplicates -w -f .")
+	holds(t, files)
+}
+
 func istiod(version string) string {
 	return "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: istiod, namespace: istio-system, labels: {app: istiod}}\n" +
 		"spec: {template: {metadata: {labels: {app: istiod}}, spec: {containers: [{name: discovery, image: 'docker.io/istio/pilot:" + version + "'}]}}}\n"

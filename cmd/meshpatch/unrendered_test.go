@@ -136,10 +136,10 @@ func TestFilesThatTheirKustomizationDoesNotList(t *testing.T) {
 		"patches/a.yaml": route("a"), "host_patch.yaml": route("a"),
 	}
 	inTree(t, files)
-	if got := meshpatch("", "check ."); got.code != exitFindings || strings.Contains(got.err, "meshpatch run") {
+	if got := meshpatch("", "check --no-render ."); got.code != exitFindings || strings.Contains(got.err, "meshpatch run") {
 		t.Errorf("%+v", got)
 	}
-	meshpatch("", "run merge-duplicates -w -f .")
+	meshpatch("", "run merge-duplicates --no-render -w -f .")
 	files["dispatch.yaml"] = ""
 	holds(t, files)
 }

@@ -29,6 +29,11 @@ func (c *Config) validateOnly(codes []string) error {
 	return nil
 }
 
+// Wanted returns the findings that are neither ignored nor outside Only.
+func (c *Config) Wanted(findings fn.Findings) fn.Findings {
+	return slices.DeleteFunc(slices.Clone(findings), c.leavesOut)
+}
+
 // leavesOut keeps a fault of the input as a whole under any topic, since it may hide that topic's findings.
 func (c *Config) leavesOut(finding *fn.Finding) bool {
 	wanted := len(c.Only) == 0 || slices.ContainsFunc(c.Only, func(word string) bool {

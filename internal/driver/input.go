@@ -30,6 +30,8 @@ type Input struct {
 	Purpose Purpose
 	// Exclude holds what AddPath leaves out of a directory.
 	Exclude Exclusions
+	// Unreadable holds, under BesideUnits, the errors of the files that were found in a directory and do not parse.
+	Unreadable []error
 
 	treeFiles []treeFile
 

@@ -27,6 +27,9 @@ const (
 	BesideUnits
 )
 
+// StrayTemplate is the source of a file that holds "{{", does not parse, and is in no chart.
+var StrayTemplate = manifest.Source{Unrendered: "is a template that belongs to no chart", Remedy: "render it and pipe the result to meshpatch, or leave it out with --exclude"}
+
 // treeFile is a YAML or JSON file that the user named, or that is in a directory that the user named.
 type treeFile struct {
 	path, real string
@@ -71,7 +74,10 @@ func (in *Input) MarkSources() error {
 		case k != nil:
 			source = manifest.Source{Unrendered: whyUnrendered(k, purpose, given)}
 		case file.err != nil && source.Unrendered == "" && purpose == BesideUnits && file.templated:
-			source = manifest.Source{Unrendered: "is a template that belongs to no chart", Remedy: "render it and pipe the result to meshpatch, or leave it out with --exclude"}
+			source = StrayTemplate
+		case file.err != nil && source.Unrendered == "" && purpose == BesideUnits && !in.named[file.real]:
+			in.Unreadable = append(in.Unreadable, file.err)
+			continue
 		case file.err != nil && (source.Unrendered == "" || purpose == ToStream):
 			return file.err
 		case !file.loaded && file.err == nil && !isTemplate && !layout.IsPatch(file.real):

@@ -16,3 +16,22 @@ var UnitSkipped = SharedRules.Add(Rule{
 	Summary:  "Some units of the source tree were not patched, because the config's target is only in others.",
 	Advice:   "To patch those units too, name them with `-f` and give a config with their targets.",
 })
+
+// LooseCopies is for two manifests of a source tree that hold one resource, and that nothing deploys together.
+var LooseCopies = SharedRules.Add(Rule{
+	Code:     "source-copies-loose",
+	Severity: Warning,
+	Topic:    Duplicates,
+	Summary:  "Two files that no kustomization, chart or Application uses hold the same resource.",
+	Effect:   "If both are applied, the last one decides, or the GitOps tool refuses both.",
+	Advice:   "If they are deployed together, list their directory as a unit in `.meshpatch.yaml`. If they are samples, leave them out with `--exclude`.",
+})
+
+// Unreadable is for a loose manifest of a source tree that does not parse. The rest of the tree is still checked.
+var Unreadable = SharedRules.Add(Rule{
+	Code:     "source-unreadable",
+	Severity: Error,
+	Summary:  "A manifest cannot be read, so it was not checked.",
+	Effect:   "kubectl and GitOps tools reject it too.",
+	Advice:   "Correct the file. If it is no manifest, leave it out with `--exclude`.",
+})

@@ -23,7 +23,7 @@ func (t *Tree) Check(config check.Config, versionRules *fn.Definition, live *man
 		forCluster.Istio = cmp.Or(config.Istio, g.cluster.Istio)
 		result, err := forCluster.Judge(t.Definitions, versionRules, in)
 		if err != nil {
-			return all, err
+			return all, t.atSource(err)
 		}
 		findings.add(g, result.Findings)
 		all.Coverage.Resources += result.Coverage.Resources
@@ -36,7 +36,7 @@ func (t *Tree) Check(config check.Config, versionRules *fn.Definition, live *man
 		all.Upgrades[0].Of = nil
 	}
 	leftOut, coverage, err := config.RunWithCoverage(nil, t.leftOut())
-	findings.add(group{}, leftOut)
+	findings.add(group{}, append(leftOut, config.Wanted(t.onLooseFiles)...))
 	all.Findings, all.Coverage.UnrenderedFiles = findings.findings, coverage.UnrenderedFiles
 	return all, err
 }

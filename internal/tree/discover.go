@@ -2,6 +2,7 @@ package tree
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -136,7 +137,9 @@ func (t *Tree) findUnits(all found) error {
 	}
 	t.units = slices.DeleteFunc(d.declared, func(u *unit) bool { return u.needsRender() && !t.isNamed(u.spec.Dir) })
 	for _, u := range inferred {
-		if !d.claimed[u.spec.Dir] {
+		// Like a patch that is switched off, a component that nothing lists is not deployed.
+		isOption := u.kustomization != nil && u.kustomization.IsComponent() && !t.mentions(u, "istio")
+		if !d.claimed[u.spec.Dir] && !isOption {
 			t.units = append(t.units, u)
 		}
 	}
@@ -155,7 +158,25 @@ func (t *Tree) readPlain() ([]file, error) {
 		}
 	}
 	if err := in.MarkSources(); err != nil {
-		return nil, fmt.Errorf("%w; if it is no manifest, leave it out with --exclude", err)
+		return nil, err
+	}
+	// Each file by itself, so that one that does not parse stops no other.
+	broken := map[*manifest.File]bool{}
+	for _, f := range in.Set.Files() {
+		if f.Source().Unrendered != "" || in.RealPath(f) == "" || t.isNamedFile(in.RealPath(f)) {
+			continue
+		}
+		set := &manifest.Set{}
+		if err := cmp.Or(set.Load(f.Path, f.Original()), set.ParseAll()); err == nil {
+			continue
+		} else if broken[f] = true; bytes.Contains(f.Original(), []byte("{{")) {
+			t.strays[f.Path] = driver.StrayTemplate
+		} else {
+			in.Unreadable = append(in.Unreadable, err)
+		}
+	}
+	for _, err := range in.Unreadable {
+		t.noteUnreadable(err)
 	}
 	for _, stray := range in.Set.Unrendered() {
 		// A patch that no kustomization uses is not deployed, so it is named only where it may be an oversight that matters here.
@@ -165,29 +186,12 @@ func (t *Tree) readPlain() ([]file, error) {
 	}
 	var files []file
 	for _, f := range in.Set.Files() {
-		if f.Source().Unrendered == "" {
+		if f.Source().Unrendered == "" && !broken[f] {
 			files = append(files, file{f.Path, in.RealPath(f), f.Original(), f.Source(), f})
 		}
 	}
 	return files, nil
 }
-
-// addLoose makes one unit of the manifests that nothing uses. Those that the kustomization above them does not list are apart from it.
-func (t *Tree) addLoose(files []file) {
-	byOwner := map[string]*unit{}
-	for _, f := range files {
-		owner := f.source.Owner
-		if byOwner[owner] == nil {
-			byOwner[owner] = &unit{name: "loose manifests", namespace: t.Input.Set.DefaultNamespace, apart: owner != ""}
-			if t.units = append(t.units, byOwner[owner]); owner != "" {
-				byOwner[owner].name = "unlisted manifests in " + filepath.Dir(f.path)
-			}
-		}
-		byOwner[owner].add(f)
-	}
-}
-
-func (u *unit) add(f file) { u.files, u.inputs = append(u.files, f), append(u.inputs, f.real) }
 
 func (t *Tree) giveUniqueNames() {
 	count := map[string]int{}

@@ -51,7 +51,7 @@ func (t *Tree) renderer() build.Renderer { return t.rendererWith(nil) }
 
 // rendererWith renders the tree as it would be after some edits.
 func (t *Tree) rendererWith(edits map[string][]byte) build.Renderer {
-	r := build.Renderer{Repository: t.repository, APIVersions: meshAPIs(), InflateCharts: true}
+	r := build.Renderer{Repository: t.repository, APIVersions: meshAPIs(), InflateCharts: true, KeepSchemaText: true}
 	r.Edits = edits
 	r.Apply = func(root *node.Node, dir string, stream []byte) ([]byte, error) {
 		return t.applyConfig(r.Repository, root, dir, stream)
@@ -174,11 +174,22 @@ func (t *Tree) render(units []*unit) {
 		})
 	})
 	for _, u := range units {
-		if fault, ok := errors.AsType[*manifest.Error](u.err); ok && len(u.files) > 0 {
-			origin := u.files[0].source.Tracer.Trace(fault.Line, "")
-			u.err = fmt.Errorf("its output cannot be read: %w", &manifest.Error{Path: origin.Path, Line: origin.Line, Cause: fault.Cause})
+		if u.err != nil && len(u.files) > 0 {
+			u.err = fmt.Errorf("its output cannot be read: %w", t.atSource(u.err))
 		}
 	}
+}
+
+// atSource moves an error in a rendered stream to the place where that text was written.
+func (t *Tree) atSource(err error) error {
+	fault, ok := errors.AsType[*manifest.Error](err)
+	for _, u := range t.units {
+		if ok && len(u.files) == 1 && u.files[0].path == fault.Path && u.files[0].source.Tracer != nil {
+			origin := u.files[0].source.Tracer.Trace(fault.Line, "")
+			return &manifest.Error{Path: origin.Path, Line: origin.Line, Cause: fault.Cause}
+		}
+	}
+	return err
 }
 
 func (t *Tree) renderSelected() error {
@@ -265,6 +276,10 @@ func (t *Tree) load(units ...*unit) (*manifest.Set, error) {
 			if err := set.Load(f.path, f.data); err != nil {
 				return nil, err
 			}
+			// Copies in different units are never duplicates.
+			if u.cluster != "" {
+				f.source.Owner = cmp.Or(f.source.Owner, "part of "+u.name)
+			}
 			f.source.Unit, f.source.Namespace = u.name, u.namespace
 			sources[f.path] = f.source
 		}
@@ -279,7 +294,7 @@ func (t *Tree) load(units ...*unit) (*manifest.Set, error) {
 func remedy(u *unit) string {
 	switch err := u.err; {
 	case errors.Is(err, build.ErrRemote):
-		return `commit a copy, which "kustomize localize" makes of a remote base, or pipe "kustomize build" to meshpatch`
+		return `commit a copy, made with "kustomize localize" or "helm pull --untar", or pipe "kustomize build" to meshpatch`
 	case errors.Is(err, build.ErrNoHelm):
 		return "install Helm 3.16 or later"
 	case errors.Is(err, build.ErrDependency):

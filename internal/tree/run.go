@@ -17,12 +17,12 @@ import (
 // There are none if a finding is an error.
 func (t *Tree) Run(job *config.Job, live *manifest.Set) (fn.Findings, []driver.Change, error) {
 	findings, wishes, err := t.wishesOf(job, t.groups(), live)
-	if err != nil || findings.Count(fn.Error) > 0 {
-		return findings, nil, err
+	if err != nil {
+		return nil, nil, t.atSource(err)
 	}
 	leftOut, err := fn.Run(nil, t.leftOut())
-	if findings = append(leftOut, findings...); err != nil {
-		return nil, nil, err
+	if findings = slices.Concat(leftOut, t.onLooseFiles, findings); err != nil || findings.Count(fn.Error) > 0 {
+		return findings, nil, err
 	}
 	changes, refusal, err := t.grant(job, wishes, live)
 	if refusal != nil {

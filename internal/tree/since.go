@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/render"
 )
@@ -42,6 +43,10 @@ func (t *Tree) selectChanged() error {
 		u.unchanged = !slices.ContainsFunc(u.inputs, func(path string) bool { return changed[path] || path == "" }) &&
 			!slices.ContainsFunc(deleted, u.mayHaveRead)
 	}
+	t.onLooseFiles = slices.DeleteFunc(t.onLooseFiles, func(f *fn.Finding) bool {
+		resolved, _ := t.repository.Disk.Resolve(f.Origin().Path)
+		return !changed[resolved]
+	})
 	for path := range t.strays {
 		if resolved, _ := t.repository.Disk.Resolve(path); !changed[resolved] {
 			delete(t.strays, path)

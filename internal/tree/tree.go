@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/config"
@@ -49,10 +50,12 @@ type Tree struct {
 
 	units []*unit
 	// strays holds the patches and templates that no unit uses.
-	strays   map[string]manifest.Source
-	renders  map[string]*rendering
-	rendered int
-	sources  *trace.Sources
+	strays map[string]manifest.Source
+	// onLooseFiles names the files that were taken for alternatives, or that cannot be read.
+	onLooseFiles fn.Findings
+	renders      map[string]*rendering
+	rendered     int
+	sources      *trace.Sources
 }
 
 // Open finds and renders the units. It returns nil if no directory among the paths is a source tree, and Since is not set.
@@ -72,6 +75,10 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 	found, err := t.search(dirs)
 	if err != nil || len(found.kustomizations)+len(found.charts)+len(t.settings.Clusters) == 0 && t.Since == "" {
 		return nil, err
+	}
+	// kustomize makes far more garbage than it keeps.
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(400))
 	}
 	if err := t.findUnits(found); err != nil {
 		return nil, err
@@ -161,6 +168,8 @@ func (t *Tree) readSettings() error {
 func (t *Tree) isNamed(path string) bool {
 	return slices.ContainsFunc(t.named, func(named string) bool { return render.Within(named, path) })
 }
+
+func (t *Tree) isNamedFile(path string) bool { return slices.Contains(t.named, path) }
 
 // Files returns the path of each file that the tree is made of.
 func (t *Tree) Files() []string {

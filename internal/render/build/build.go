@@ -32,6 +32,8 @@ type Renderer struct {
 	// KubeVersion and APIVersions describe the cluster to Helm.
 	KubeVersion string
 	APIVersions []string
+	// KeepSchemaText passes the schemas of CRDs around kustomize, which is faster. They keep their own layout.
+	KeepSchemaText bool
 	// InflateCharts lets a kustomization list helmCharts.
 	InflateCharts bool
 	// RootOnly keeps a kustomization from reading files above its own directory, as kustomize does by default.

@@ -41,10 +41,15 @@ func (j *job) ReadFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, j.pathError(path, err)
 	}
+	if j.listed[path] && !slices.Contains(render.KustomizationNames, filepath.Base(path)) {
+		delete(j.listed, path)
+		return j.withheld.withhold(data), nil
+	}
 	// With RootOnly, kustomize asks for the file that a symlink leads to, whatever its name.
 	var k types.Kustomization
 	isNamed := slices.Contains(render.KustomizationNames, filepath.Base(path))
 	if !isNamed && !j.RootOnly || k.Unmarshal(data) != nil {
+		j.withheld.note(data)
 		return data, nil
 	}
 	k.FixKustomization()
@@ -53,6 +58,12 @@ func (j *job) ReadFile(path string) ([]byte, error) {
 	}
 	if err != nil && j.refusal == nil {
 		j.refusal = err
+	}
+	j.withheld.note(data)
+	for _, entry := range k.Resources {
+		if j.KeepSchemaText && !j.RootOnly {
+			j.listed[filepath.Join(filepath.Dir(path), entry)] = true
+		}
 	}
 	return data, err
 }

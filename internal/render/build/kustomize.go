@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
@@ -33,6 +32,9 @@ type job struct {
 	transformers []*node.Node
 	// refusal is why a file was withheld. kustomize would report only that it is missing.
 	refusal error
+	// listed holds the files of resources that kustomize has yet to read, and withheld what it does not get of them.
+	listed   map[string]bool
+	withheld withheld
 	// alone is true while no other build runs.
 	alone bool
 }
@@ -51,7 +53,8 @@ func (r Renderer) kustomize(ctx context.Context, spec Spec) ([]byte, error) {
 }
 
 func (r Renderer) newJob(ctx context.Context, spec Spec, above []string, alone bool) *job {
-	return &job{FileSystem: filesys.MakeEmptyDirInMemory(), Renderer: r, ctx: ctx, spec: spec, above: above, alone: alone, virtual: map[string][]byte{}}
+	return &job{FileSystem: filesys.MakeEmptyDirInMemory(), Renderer: r, ctx: ctx, spec: spec, above: above, alone: alone,
+		virtual: map[string][]byte{}, listed: map[string]bool{}}
 }
 
 func (j *job) run() ([]byte, error) {
@@ -63,9 +66,17 @@ func (j *job) run() ([]byte, error) {
 		stream, err = j.build()
 		return err
 	})
+	restored := true
+	if len(j.withheld.schemas) > 0 {
+		stream, restored = j.withheld.restore(stream)
+	}
 	switch {
 	case j.refusal != nil:
 		return nil, j.refusal
+	case !restored || err != nil && len(j.withheld.schemas) > 0:
+		inFull := j.Renderer
+		inFull.KeepSchemaText = false
+		return inFull.newJob(j.ctx, j.spec, j.above, j.alone).run()
 	case err != nil:
 		return nil, j.kustomizeError(err)
 	}
@@ -89,7 +100,7 @@ func (j *job) build() ([]byte, error) {
 	}
 	var stream bytes.Buffer
 	for i, r := range resources.Resources() {
-		text, err := encode(r)
+		text, err := r.AsYAML()
 		if err != nil {
 			return nil, err
 		}
@@ -101,10 +112,11 @@ func (j *job) build() ([]byte, error) {
 	return stream.Bytes(), nil
 }
 
-func encode(r *resource.Resource) ([]byte, error) { return r.AsYAML() }
-
 // accumulation matches the errors that kustomize wraps around a cause, once for each base on the way to it.
 var accumulation = regexp.MustCompile(`(?s)^.*(recursed accumulation of path '[^']*'|accumulating resources|accumulating components): `)
+
+// triedAsDirectory matches the error about a file, and the one about the directory that kustomize then took it for.
+var triedAsDirectory = regexp.MustCompile(`(?s)^accumulation err='(.*)': must build at directory.*`)
 
 // goValue matches what kustomize prints with Go's own formats: an address, which differs each time, and the id of a resource.
 var goValue = regexp.MustCompile(`&\{0x[^}]*\}|id resid\.ResId\{.*?Kind:"([^"]*)".*?Name:"([^"]*)", Namespace:"[^"]*"\}`)
@@ -117,6 +129,7 @@ func (j *job) kustomizeError(err error) error {
 	if strings.Contains(message, ErrRemote.Error()) {
 		return fmt.Errorf("a file that it names %w", ErrRemote)
 	}
-	message = goValue.ReplaceAllString(accumulation.ReplaceAllString(message, ""), "$1 $2")
+	message = triedAsDirectory.ReplaceAllString(accumulation.ReplaceAllString(message, ""), "$1")
+	message = goValue.ReplaceAllString(message, "$1 $2")
 	return fmt.Errorf("kustomize: %s", j.brief(strings.Replace(message, "generator  :", "generator:", 1)))
 }
