@@ -343,16 +343,19 @@ func TestLooseCopiesAreDuplicatesOnceTheyAreKnownToGoTogether(t *testing.T) {
 	expect(t, places(t, "", "."), "source-copies-loose samples/b.yaml:1")
 	succeeds(t, "run merge-duplicates -w -f .")
 	holds(t, files)
+	must(t, os.CopyFS("app/samples", os.DirFS("samples")))
+	expect(t, places(t, "", "."), "source-copies-loose app/samples/b.yaml:1", "source-copies-loose samples/b.yaml:1")
+	must(t, os.RemoveAll("app/samples"))
 	expect(t, places(t, "", "app samples/a.yaml samples/b.yaml"), "merge-duplicate samples/b.yaml:1 loose manifests")
 	must(t, os.WriteFile(".meshpatch.yaml", []byte("apiVersion: meshpatch.dev/v1alpha1\nkind: Repository\nspec: {clusters: [{name: a, units: [{path: samples}]}]}"), 0o644))
 	expect(t, places(t, "", "."), "merge-duplicate samples/b.yaml:1 samples")
 }
 
 func TestALooseFileThatDoesNotParseStopsNoOther(t *testing.T) {
-	files := twoOverlays("a.yaml", "kind: Service\nmetadata: {name: a}\n", "b.yaml", route("b")+"spec: {}\n", "c.yaml", route("{{ name }}"))
+	files := twoOverlays("a.yaml", "apiVersion: v1\nkind: Service\n\tmetadata: {}\n", "b.yaml", route("b")+"spec: {}\n", "c.yaml", route("{{ name }}"))
 	inTree(t, files)
 	expect(t, places(t, "", "--istio 1.22 ."),
-		"filter-name-old base/a.yaml:10 prod,staging", "source-unreadable a.yaml:1", "source-unreadable b.yaml:10", "source-unrendered c.yaml:")
+		"filter-name-old base/a.yaml:10 prod,staging", "source-unreadable a.yaml:3", "source-unreadable b.yaml:10", "source-unrendered c.yaml:")
 	if got := meshpatch("", upgrade+" -w -f ."); got.code != exitFindings {
 		t.Errorf("%+v", got)
 	}

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 
@@ -39,18 +40,20 @@ func (t *Tree) findAlternatives(files []file) map[string]bool {
 			found[f.path] = f
 		}
 	}
-	alternatives, first := map[string]bool{}, map[resourceKey]*manifest.Resource{}
+	type owned struct {
+		resourceKey
+		owner string
+	}
+	alternatives, first := map[string]bool{}, map[owned]*manifest.Resource{}
 	for _, r := range t.Input.Set.All() {
-		key := keyOf(r)
-		if key.namespace == "" {
-			key.namespace = "default"
-		}
 		f, isLoose := found[r.Path()]
+		key := owned{keyOf(r), f.source.Owner}
+		key.namespace = cmp.Or(key.namespace, "default")
 		switch other := first[key]; {
 		case !isLoose || key.name == "" || r.LocalConfig():
 		case other == nil:
 			first[key] = r
-		case other.Path() != r.Path() && found[other.Path()].source.Owner == f.source.Owner:
+		case other.Path() != r.Path():
 			if !alternatives[r.Path()] {
 				t.onLooseFiles = append(t.onLooseFiles, &fn.Finding{
 					Rule: fn.LooseCopies, Severity: fn.LooseCopies.Severity, Place: fn.At(r, nil), Subject: r.Identity(),

@@ -58,6 +58,9 @@ func bench(meshpatch, corpus, only, dir string) error {
 			return err
 		}
 	}
+	if err := benchTrees(meshpatch, corpus, dir, wanted); err != nil {
+		return err
+	}
 	return benchGrowth(meshpatch, dir, wanted)
 }
 

@@ -1,0 +1,55 @@
+name: meshpatch check
+description: Check the kustomizations, Helm charts and manifests of a repository for what would break on Istio.
+inputs:
+  path:
+    description: The directory to check.
+    default: .
+  istio:
+    description: The Istio version, or a range such as 1.22-latest. Empty means that of the istiod or of .meshpatch.yaml.
+    default: ""
+  since:
+    description: Check only the units that changed since this Git ref. The checkout needs its history.
+    default: ""
+  only:
+    description: Topics or finding codes to report, with commas between them.
+    default: ""
+  exclude:
+    description: Globs to leave out, one on each line.
+    default: ""
+  strict:
+    description: '"true" makes warnings fail the step.'
+    default: "false"
+  sarif-file:
+    description: Also write SARIF to this file, for code scanning.
+    default: ""
+runs:
+  using: composite
+  steps:
+    - uses: actions/setup-go@v5
+      with:
+        go-version: "1.26"
+        cache: false
+    - name: Build meshpatch
+      shell: bash
+      run: CGO_ENABLED=0 go -C "$GITHUB_ACTION_PATH" build -o "$RUNNER_TEMP/meshpatch-bin/" ./cmd/meshpatch
+    - name: Check
+      shell: bash
+      # The inputs reach the script as variables, so that none is read as shell.
+      env:
+        CHECK_PATH: ${{ inputs.path }}
+        CHECK_ISTIO: ${{ inputs.istio }}
+        CHECK_SINCE: ${{ inputs.since }}
+        CHECK_ONLY: ${{ inputs.only }}
+        CHECK_EXCLUDE: ${{ inputs.exclude }}
+        CHECK_STRICT: ${{ inputs.strict }}
+        CHECK_SARIF: ${{ inputs.sarif-file }}
+      run: |
+        PATH="$RUNNER_TEMP/meshpatch-bin:$PATH"
+        check=(meshpatch check --filename="$CHECK_PATH" --istio="$CHECK_ISTIO" --since="$CHECK_SINCE" --only="$CHECK_ONLY" --strict="$CHECK_STRICT")
+        while IFS= read -r glob; do
+          if [ -n "$glob" ]; then check+=(--exclude="$glob"); fi
+        done <<< "$CHECK_EXCLUDE"
+        # The last command repeats any failure, and gives the exit code.
+        "${check[@]}" --results=markdown --results-file="$GITHUB_STEP_SUMMARY" 2> /dev/null || true
+        if [ -n "$CHECK_SARIF" ]; then "${check[@]}" --results=sarif --results-file="$CHECK_SARIF" 2> /dev/null || true; fi
+        "${check[@]}" --results=github --results-file=-

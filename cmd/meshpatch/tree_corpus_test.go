@@ -1,0 +1,97 @@
+//go:build corpus
+
+package main
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
+)
+
+func values(t *testing.T, stream string) *node.Node {
+	t.Helper()
+	roots, err := manifest.ParseFile("stream", []byte(stream))
+	must(t, err)
+	return node.List(roots...)
+}
+
+func TestCorpusKubeflowTree(t *testing.T) {
+	kustomize := tool(t, "kustomize")
+	inCopyOf(t, fntest.CorpusPath(t, "trees/kubeflow-v1.7.0"))
+	found := places(t, "", "--istio 1.16-1.31 .")
+	for _, want := range []string{
+		"filter-name-old common/oidc-authservice/base/envoy-filter.yaml:16 ",
+		"source-unrendered common/dex/overlays/github/kustomization.yaml: ", "source-unrendered common/dex/overlays/ldap/kustomization.yaml: ",
+	} {
+		if !strings.Contains(found, want) || strings.Contains(found, "merge-") || strings.Count(found, "kustomization.yaml: ") != 2 {
+			t.Fatalf("want %q, two units that do not build and no duplicate in\n%s", want, found)
+		}
+	}
+	const function = "run target-istio version=1.16-1.31"
+	build := func(dir string) string {
+		out, err := exec.Command(kustomize, "build", dir).Output()
+		must(t, err)
+		return string(out)
+	}
+	wanted := map[string]*node.Node{}
+	for _, dir := range []string{
+		"common/istio-1-16/istio-install/base", "common/istio/add-anonymous-user-filter/base", "common/oidc-authservice/base", "common/oidc-authservice/overlays/ibm-storage-config",
+	} {
+		before := build(dir)
+		got := meshpatch(before, function)
+		if got.code != exitDone || got.out == before {
+			t.Fatalf("%s: %s", dir, got.err)
+		}
+		wanted[dir] = values(t, got.out)
+	}
+	// docs holds kinds that Istio has removed, which no function can rewrite.
+	succeeds(t, function+" -w -f . --exclude docs")
+	for dir, want := range wanted {
+		if !node.Equal(values(t, build(dir)), want) {
+			t.Errorf("%s renders to something else", dir)
+		}
+	}
+	succeeds(t, function+" --check -f . --exclude docs")
+}
+
+// Each fix that works on a plain file must work where the file is a base or a template.
+func TestCorpusFixesReachEachKindOfSource(t *testing.T) {
+	tool(t, "helm")
+	var paths []string
+	for _, pattern := range []string{"wild/*.yaml", "wild/*/*.yaml", "deploykf/*.yaml"} {
+		found, err := filepath.Glob(filepath.Join(fntest.CorpusPath(t, "."), pattern))
+		must(t, err)
+		paths = append(paths, found...)
+	}
+	fixed := 0
+	for _, path := range paths {
+		text := read(t, path)
+		for _, function := range []string{"run target-istio version=1.31", "run target-istio version=1.14"} {
+			plain := meshpatch(text, function)
+			if plain.code != exitDone || plain.out == text {
+				continue
+			}
+			fixed++
+			for name, files := range map[string]map[string]string{
+				"base":     {"kustomization.yaml": "resources: [templates/f.yaml]"},
+				"template": {"Chart.yaml": chartFile},
+			} {
+				t.Run(filepath.Base(path)+" "+name, func(t *testing.T) {
+					files["templates/f.yaml"] = text
+					inTree(t, files)
+					if got := meshpatch("", function+" -w -f ."); got.code != exitDone || !node.Equal(values(t, read(t, "templates/f.yaml")), values(t, plain.out)) {
+						t.Errorf("%s: %.1500s", function, got.err[max(strings.Index(got.err, "nothing was written"), 0):])
+					}
+				})
+			}
+		}
+	}
+	if t.Log(fixed, "fixes"); fixed < 20 {
+		t.Errorf("only %d files needed a fix", fixed)
+	}
+}
