@@ -47,10 +47,13 @@ func trimEnd(line string) string { return strings.TrimRight(line, " \t\r\n") }
 func (t *template) fit(i int, rendered string) int32 {
 	pieces := t.literals[i]
 	if len(pieces) == 1 {
-		if pieces[0] == rendered && rendered != "" {
-			return 3
+		switch {
+		case pieces[0] != rendered:
+			return 0
+		case rendered == "":
+			return 1
 		}
-		return 0
+		return 3
 	}
 	rest, fits := strings.CutPrefix(rendered, trimEnd(pieces[0]))
 	if !fits || strings.TrimSpace(strings.Join(pieces, "")) == "" {
