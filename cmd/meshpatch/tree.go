@@ -25,7 +25,8 @@ func (f *inputFlags) openTree(s streams, configFiles []string) (*tree.Tree, erro
 	bar := newProgress(s, "rendered %d units")
 	defer bar.clear()
 	t, err := tree.Open(context.Background(), tree.Options{
-		Paths: paths, Stdin: s.in, Input: in, Since: f.since, Definitions: functions.All(), Progress: bar.update,
+		Paths: paths, Stdin: s.in, Input: in, Since: f.since, ToEdit: f.purpose == driver.ToEdit,
+		Definitions: functions.All(), Progress: bar.update,
 	})
 	if t != nil {
 		t.Progress = nil

@@ -372,6 +372,18 @@ func TestOneNameInTheNamespacesOfTwoUnitsIsNoDuplicate(t *testing.T) {
 	holds(t, files)
 }
 
+func TestABuildErrorShowsNoSecret(t *testing.T) {
+	inTree(t, map[string]string{
+		"a/kustomization.yaml": "secretGenerator: [{name: a, literals: [password=hunter2, hunter3]}]",
+		"b/kustomization.yaml": "patches: [{patch: 'stringData: {password: hunter2'}]",
+		"c/kustomization.yaml": "secretGenerator: [{name: a, envs: [env]}]", "c/env": "password=hunter2\xff\n",
+		"d/kustomization.yaml": "resources: [s.yaml]", "d/s.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {}\nstringData: {password: hunter2}\n",
+	})
+	if got := meshpatch("", "check ."); strings.Contains(got.err, "hunter") || strings.Contains(got.err, "104 117") || !strings.Contains(got.err, "4 units could not be rendered") {
+		t.Errorf("%+v", got)
+	}
+}
+
 func istiod(version string) string {
 	return "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: istiod, namespace: istio-system, labels: {app: istiod}}\n" +
 		"spec: {template: {metadata: {labels: {app: istiod}}, spec: {containers: [{name: discovery, image: 'docker.io/istio/pilot:" + version + "'}]}}}\n"
@@ -390,6 +402,7 @@ func TestUnitsAreOneAnothersContext(t *testing.T) {
 	if got := meshpatch("", "check .").err; !strings.Contains(got, "In cluster new:\nEnvoyFilter   1.18    1.19-1.20\nstaging/a ") {
 		t.Error(got)
 	}
+	expect(t, succeeds(t, "check prod").err, "No problems in 1 resource.\n")
 	must(t, os.WriteFile(".meshpatch.yaml", []byte(settings+"  - {name: new, units: [{path: stagin}]}\n"), 0o644))
 	if got := meshpatch("", "check ."); got.code != exitUsage || !strings.Contains(got.err, `.meshpatch.yaml:6: spec.clusters[1].units[0].path: "stagin" does not exist`) {
 		t.Errorf("%+v", got)

@@ -75,9 +75,10 @@ func TestRender(t *testing.T) {
 		"remote base": {files{
 			"kustomization.yaml":         `resources: [../base, "https://git.invalid/a//b?ref=c"]`,
 			"../base/kustomization.yaml": "resources: [../shop]"}, "", "which is remote, and meshpatch downloads nothing; commit a copy"},
-		"a plugin":                {files{"kustomization.yaml": "transformers: [m.yaml]", "m.yaml": "{apiVersion: meshpatch.dev/v1alpha1, kind: Check, metadata: {name: a}}"}, "", "take it out"},
-		"charts without the flag": {files{"kustomization.yaml": "helmCharts: [{name: a}]"}, "", "--enable-helm; add that flag"},
-		"broken override":         {files{"Chart.yaml": "", ".argocd-source.yaml": "helm: ["}, "", ".argocd-source.yaml:1"},
+		"remote base behind a link": {files{"kustomization.yaml": "-> other.yaml", "other.yaml": `bases: ["file:///other"]`}, "", "is remote"},
+		"a plugin":                  {files{"kustomization.yaml": "transformers: [m.yaml]", "m.yaml": "{apiVersion: meshpatch.dev/v1alpha1, kind: Check, metadata: {name: a}}"}, "", "take it out"},
+		"charts without the flag":   {files{"kustomization.yaml": "helmCharts: [{name: a}]"}, "", "--enable-helm; add that flag"},
+		"broken override":           {files{"Chart.yaml": "", ".argocd-source.yaml": "helm: ["}, "", ".argocd-source.yaml:1"},
 		"base of a base outside": {files{
 			"kustomization.yaml":        "resources: [../base]",
 			"../base/kustomization.yml": "components: [../../../other]"}, "", "../../../other " + outside},

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 )
 
 // ErrOutside is the error for a path that leaves the repository.
@@ -18,6 +20,8 @@ type Repository struct {
 	Roots []string
 	// Base is the resolved directory from which messages name files.
 	Base string
+	// Directories may be nil.
+	Directories *Directories
 	// Edits holds the new content of files, by resolved path.
 	Edits map[string][]byte
 }
@@ -33,7 +37,7 @@ func (r Repository) Resolve(path string) (string, error) {
 	if !r.Holds(filepath.Clean(path)) {
 		return "", ErrOutside
 	}
-	resolved, err := filepath.EvalSymlinks(path)
+	resolved, err := r.Directories.evalSymlinks(path)
 	switch {
 	case err != nil:
 		return "", fs.ErrNotExist
@@ -41,6 +45,29 @@ func (r Repository) Resolve(path string) (string, error) {
 		return "", ErrOutside
 	}
 	return resolved, nil
+}
+
+// Directories remembers what directories resolve to, which saves a look at each element of each path.
+type Directories struct{ resolved sync.Map }
+
+func (d *Directories) evalSymlinks(path string) (string, error) {
+	dir, name := filepath.Split(path)
+	if d == nil || name == "" || name == "." || name == ".." {
+		return filepath.EvalSymlinks(path)
+	}
+	parent, known := d.resolved.Load(dir)
+	if !known {
+		resolved, err := filepath.EvalSymlinks(dir)
+		if err != nil {
+			return "", err
+		}
+		parent, _ = d.resolved.LoadOrStore(dir, resolved)
+	}
+	path = filepath.Join(parent.(string), name)
+	if info, err := os.Lstat(path); err != nil || info.Mode()&fs.ModeSymlink == 0 {
+		return path, err
+	}
+	return filepath.EvalSymlinks(path)
 }
 
 // Find resolves a name that a file or a setting gives, relative to dir. Its errors quote the name.

@@ -45,6 +45,7 @@ func (t *Tree) coverage() check.Coverage {
 	var c check.Coverage
 	for _, u := range t.units {
 		switch {
+		case u.elsewhere:
 		case u.unchanged:
 			c.UnchangedUnits++
 		case u.err != nil:

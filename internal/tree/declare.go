@@ -85,6 +85,9 @@ var clusterDirectory = regexp.MustCompile(`(?:^|/)clusters/([^/]+)/`)
 // fluxCluster returns the NAME of a path in clusters/NAME, or "".
 func (d *declarer) fluxCluster(path string) string {
 	below := strings.TrimPrefix(path, d.repository.Roots[0])
+	if !strings.Contains(below, "clusters") {
+		return ""
+	}
 	if k, _ := d.layout.At(path); k != nil {
 		below += "/"
 	}

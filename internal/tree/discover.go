@@ -135,7 +135,10 @@ func (t *Tree) findUnits(all found) error {
 	if err := d.declare(); err != nil {
 		return err
 	}
-	t.units = slices.DeleteFunc(d.declared, func(u *unit) bool { return u.needsRender() && !t.isNamed(u.spec.Dir) })
+	for _, u := range d.declared {
+		u.elsewhere = u.needsRender() && !t.isNamed(u.spec.Dir)
+		u.unchanged, t.units = u.elsewhere, append(t.units, u)
+	}
 	for _, u := range inferred {
 		// Like a patch that is switched off, a component that nothing lists is not deployed.
 		isOption := u.kustomization != nil && u.kustomization.IsComponent() && !t.mentions(u, "istio")

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -167,6 +168,8 @@ func newContext(resources []*manifest.Resource) clusterContext {
 		switch key := keyOf(r); {
 		case key.Kind == mesh.NamespaceKind:
 			c.byNamespace[key.name] = append(c.byNamespace[key.name], r)
+		case key.Kind == mesh.ServiceEntry || key.Kind == mesh.IstioGateway:
+			c.byNamespace[""] = append(c.byNamespace[""], r)
 		case key.Group != "rbac.authorization.k8s.io":
 			c.byNamespace[key.namespace] = append(c.byNamespace[key.namespace], r)
 		}
@@ -174,15 +177,23 @@ func newContext(resources []*manifest.Resource) clusterContext {
 	return c
 }
 
-// around returns what is in the unit's namespaces or reaches the whole mesh, or everything if the unit itself may reach that far.
+// namespaceReference matches the namespace in a Service's host name or in a reference.
+var namespaceReference = regexp.MustCompile(`\.([a-z0-9-]+)\.svc\b|amespace"?: *["']?([a-z0-9-]+)`)
+
+// around returns what is in the namespaces that the unit names or reaches the whole mesh, or everything if the unit itself may reach that far.
 func (c clusterContext) around(u *unit) *manifest.Set {
 	namespaces := slices.Clone(c.meshWide)
 	for _, r := range u.set.All() {
 		key := keyOf(r)
-		if key.Kind == mesh.EnvoyFilter || key.Name == "Gateway" || strings.HasSuffix(key.Group, ".istio.io") && slices.Contains(c.meshWide, key.namespace) {
+		if key.Kind == mesh.KubernetesGateway || strings.HasSuffix(key.Group, ".istio.io") && slices.Contains(c.meshWide, key.namespace) {
 			return c.all
 		}
 		namespaces = append(namespaces, key.namespace)
+	}
+	for _, f := range u.files {
+		for _, found := range namespaceReference.FindAllSubmatch(f.data, -1) {
+			namespaces = append(namespaces, string(found[1])+string(found[2]))
+		}
 	}
 	slices.Sort(namespaces)
 	var resources []*manifest.Resource

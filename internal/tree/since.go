@@ -40,7 +40,7 @@ func (t *Tree) selectChanged() error {
 		return nil
 	}
 	for _, u := range t.units {
-		u.unchanged = !slices.ContainsFunc(u.inputs, func(path string) bool { return changed[path] || path == "" }) &&
+		u.unchanged = u.elsewhere || !slices.ContainsFunc(u.inputs, func(path string) bool { return changed[path] || path == "" }) &&
 			!slices.ContainsFunc(deleted, u.mayHaveRead)
 	}
 	t.onLooseFiles = slices.DeleteFunc(t.onLooseFiles, func(f *fn.Finding) bool {
@@ -94,18 +94,25 @@ func (t *Tree) git(root string, args ...string) (string, error) {
 	return string(out), err
 }
 
+// controlPlaneWords are in the files of a unit that installs istiod, which gives the version and the mesh config.
+var controlPlaneWords = []string{"app: istiod", "/pilot:", "kind: IstioOperator", "name: istiod\n"}
+
 // contextFor returns the unchanged units that may bear on the changed ones. Rendering all would take as long as checking all.
 func (t *Tree) contextFor(changed []*unit) []*unit {
 	var words []string
 	clusters := map[string]bool{}
+	// A function may ask for any gateway or route, where a check of routes and policies needs only the control plane.
+	if t.ToEdit {
+		return slices.DeleteFunc(slices.Clone(t.units), func(u *unit) bool { return !u.unchanged || u.apart })
+	}
 	for _, u := range changed {
 		for _, r := range u.set.All() {
 			switch group := r.Identity().Group(); {
-			case mesh.KindOf(r) == mesh.EnvoyFilter:
+			case mesh.KindOf(r) == mesh.EnvoyFilter || r.Kind() == "Gateway" || r.Mentions(fn.GeneratedBy) && r.Annotation(fn.GeneratedBy) != "":
 				words, clusters[u.cluster] = []string{"istio", "gateway.networking.k8s.io", "kind: Service\n"}, true
-			case strings.HasSuffix(group, ".istio.io") || group == mesh.KubernetesGateway.Group || r.Mentions("istiod") || r.Mentions("ingressgateway"):
+			case strings.HasSuffix(group, ".istio.io") || group == mesh.KubernetesGateway.Group || r.Kind() == "Service" && r.Mentions("gateway"):
 				if clusters[u.cluster] = true; words == nil {
-					words = []string{"istiod", "IstioOperator", "kind: Gateway", "kind: EnvoyFilter", "istio: ingress"}
+					words = controlPlaneWords
 				}
 			}
 		}

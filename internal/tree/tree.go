@@ -30,6 +30,8 @@ type Options struct {
 	Input *driver.Input
 	// Since is a Git ref. Units that have not changed since are only context.
 	Since string
+	// ToEdit is true if Run is to follow.
+	ToEdit bool
 	// Definitions are for the configs that a kustomization lists as transformers.
 	Definitions []*fn.Definition
 	// Progress, if set, gets the number of units rendered so far.
@@ -93,7 +95,7 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 func (t *Tree) locate() (dirs []string) {
 	disk := render.Disk{MaxBytes: t.Input.MaxBytes}
 	here, _ := disk.Resolve(".")
-	t.repository = render.Repository{Disk: disk, Base: here}
+	t.repository = render.Repository{Disk: disk, Base: here, Directories: &render.Directories{}}
 	for _, path := range t.Paths {
 		resolved, err := disk.Resolve(path)
 		if err != nil || path == "-" {

@@ -30,8 +30,8 @@ type unit struct {
 	gap string
 	// apart is true if it is not known to be deployed as meshpatch sees it, so that it is no context for others.
 	apart bool
-	// unchanged is true if --since leaves it out.
-	unchanged bool
+	// unchanged is true if it is only context: --since leaves it out, or it is elsewhere than the paths that the user named.
+	unchanged, elsewhere bool
 
 	// err says why the unit cannot be rendered. files then holds those of its files that are manifests as they stand.
 	err   error

@@ -27,6 +27,9 @@ func (j *job) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
 		if info, err := os.Stat(resolved); err == nil && info.IsDir() {
 			return filesys.ConfirmedDir(resolved), "", nil
 		}
+		if slices.Contains(render.KustomizationNames, filepath.Base(path)) {
+			j.linkedFrom[resolved] = filepath.Dir(path)
+		}
 		path = resolved
 	}
 	return filesys.ConfirmedDir(filepath.Dir(path)), filepath.Base(path), nil
@@ -41,20 +44,24 @@ func (j *job) ReadFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, j.pathError(path, err)
 	}
-	if j.listed[path] && !slices.Contains(render.KustomizationNames, filepath.Base(path)) {
+	// With RootOnly, kustomize asks for the file that a symlink leads to, whatever its name.
+	dir, isKustomization := j.linkedFrom[path]
+	if !isKustomization {
+		dir, isKustomization = filepath.Dir(path), slices.Contains(render.KustomizationNames, filepath.Base(path))
+	}
+	if !isKustomization && j.listed[path] {
 		delete(j.listed, path)
 		return j.withheld.withhold(data), nil
 	}
-	// With RootOnly, kustomize asks for the file that a symlink leads to, whatever its name.
+	// kustomize reads a kustomization in the same way, and so refuses one that does not parse here.
 	var k types.Kustomization
-	isNamed := slices.Contains(render.KustomizationNames, filepath.Base(path))
-	if !isNamed && !j.RootOnly || k.Unmarshal(data) != nil {
+	if !isKustomization || k.Unmarshal(data) != nil {
 		j.withheld.note(data)
 		return data, nil
 	}
 	k.FixKustomization()
-	if err = j.vet(path, &k); err == nil && isNamed && len(k.EnforceFields()) == 0 {
-		data, err = j.prepare(filepath.Dir(path), &k, data)
+	if err = j.vet(path, &k); err == nil && len(k.EnforceFields()) == 0 {
+		data, err = j.prepare(dir, &k, data)
 	}
 	if err != nil && j.refusal == nil {
 		j.refusal = err
@@ -62,7 +69,7 @@ func (j *job) ReadFile(path string) ([]byte, error) {
 	j.withheld.note(data)
 	for _, entry := range k.Resources {
 		if j.KeepSchemaText && !j.RootOnly {
-			j.listed[filepath.Join(filepath.Dir(path), entry)] = true
+			j.listed[filepath.Join(dir, entry)] = true
 		}
 	}
 	return data, err

@@ -35,6 +35,8 @@ type job struct {
 	// listed holds the files of resources that kustomize has yet to read, and withheld what it does not get of them.
 	listed   map[string]bool
 	withheld withheld
+	// linkedFrom holds the directory of each kustomization, by the file that its name resolves to.
+	linkedFrom map[string]string
 	// alone is true while no other build runs.
 	alone bool
 }
@@ -54,7 +56,7 @@ func (r Renderer) kustomize(ctx context.Context, spec Spec) ([]byte, error) {
 
 func (r Renderer) newJob(ctx context.Context, spec Spec, above []string, alone bool) *job {
 	return &job{FileSystem: filesys.MakeEmptyDirInMemory(), Renderer: r, ctx: ctx, spec: spec, above: above, alone: alone,
-		virtual: map[string][]byte{}, listed: map[string]bool{}}
+		virtual: map[string][]byte{}, listed: map[string]bool{}, linkedFrom: map[string]string{}}
 }
 
 func (j *job) run() ([]byte, error) {
@@ -118,6 +120,12 @@ var accumulation = regexp.MustCompile(`(?s)^.*(recursed accumulation of path '[^
 // triedAsDirectory matches the error about a file, and the one about the directory that kustomize then took it for.
 var triedAsDirectory = regexp.MustCompile(`(?s)^accumulation err='(.*)': must build at directory.*`)
 
+// quotedInput matches where kustomize repeats a generator's values or a patch, which may be a Secret's.
+var quotedInput = regexp.MustCompile("(?s) with config: `.*`| from \\[patch: .*|\\[[0-9 ]+\\] | bytes : .*|\"[^\"]*\" is not a valid key name.*")
+
+// badLiteral matches the error that repeats all of a generator's literals.
+var badLiteral = regexp.MustCompile(`(?s)literal sources \[.*`)
+
 // goValue matches what kustomize prints with Go's own formats: an address, which differs each time, and the id of a resource.
 var goValue = regexp.MustCompile(`&\{0x[^}]*\}|id resid\.ResId\{.*?Kind:"([^"]*)".*?Name:"([^"]*)", Namespace:"[^"]*"\}`)
 
@@ -130,6 +138,7 @@ func (j *job) kustomizeError(err error) error {
 		return fmt.Errorf("a file that it names %w", ErrRemote)
 	}
 	message = triedAsDirectory.ReplaceAllString(accumulation.ReplaceAllString(message, ""), "$1")
+	message = badLiteral.ReplaceAllString(quotedInput.ReplaceAllString(message, ""), "a literal is not KEY=VALUE")
 	message = goValue.ReplaceAllString(message, "$1 $2")
 	return fmt.Errorf("kustomize: %s", j.brief(strings.Replace(message, "generator  :", "generator:", 1)))
 }
