@@ -61,6 +61,9 @@ func bench(meshpatch, corpus, only, dir string) error {
 	if err := benchTrees(meshpatch, corpus, dir, wanted); err != nil {
 		return err
 	}
+	if err := benchCheck(meshpatch, dir, corpus, wanted); err != nil {
+		return err
+	}
 	return benchGrowth(meshpatch, dir, wanted)
 }
 
