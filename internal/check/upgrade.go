@@ -1,6 +1,7 @@
 package check
 
 import (
+	"errors"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/envoyfilter"
@@ -44,98 +45,104 @@ type Column struct {
 	Verdicts []Verdict
 }
 
-// Upgrade checks the resources, as they were loaded, on each minor of a range by itself.
+// Upgrade says how the resources, as they were loaded, fare on each minor of a range by itself.
 // The table is empty if Istio is not a range.
 func (c *Config) Upgrade(versionRules *fn.Definition, in fn.Input) (Upgrade, error) {
+	versions, err := istio.ParseRange(c.Istio)
+	if err != nil || versions.First == versions.Last || !c.wantsUpgrade(versionRules) || len(mesh.Of(in.Set).List(mesh.EnvoyFilter)) == 0 {
+		return Upgrade{}, nil //nolint:nilerr // Validate reports a version that is none.
+	}
+	// The rules tell no minors apart past Farthest.
+	judged := istio.Range{First: min(versions.First, envoyfilter.Farthest), Last: min(versions.Last, envoyfilter.Farthest)}
+	set := envoyfilter.Read(in.Mesh(mesh.Given{}), judged.Set())
 	var table Upgrade
-	minors := c.minors()
-	if len(minors) < 2 || !c.wantsUpgrade(versionRules) || len(mesh.Of(in.Set).List(mesh.EnvoyFilter)) == 0 {
-		return table, nil
+	rows := map[*manifest.Resource]int{}
+	for row, f := range set.Filters {
+		if set.Mesh.InInput(f.Resource) {
+			table.Filters, rows[f.Resource] = append(table.Filters, f.Resource.Identity()), row
+		}
 	}
-	idleFindings, err := fn.Check([]*fn.Definition{idle.Definition}, in, fn.CheckOptions{Istio: c.Istio})
-	if err != nil {
-		return table, err
+	cells := grid{}
+	for _, minor := range judged.Minors() {
+		cells[minor] = make([]Verdict, len(table.Filters))
 	}
-	originals := in.Mesh(mesh.Given{}).List(mesh.EnvoyFilter)
-	for _, minor := range minors {
-		fresh := in
-		fresh.Set = in.Set.Copy()
-		filters, verdicts := asWritten(fresh, minor)
-		if len(filters) == 0 {
-			break
-		}
-		for _, filter := range filters[len(table.Filters):] {
-			table.Filters = append(table.Filters, filter.Identity())
-		}
-		findings, err := fn.Check([]*fn.Definition{versionRules}, fresh, fn.CheckOptions{Istio: minor.String()})
-		if err != nil {
-			return table, err
-		}
-		for _, finding := range findings {
-			verdicts[finding.Resource] = max(verdicts[finding.Resource], c.verdictOf(finding))
-		}
-		column := make([]Verdict, len(filters))
-		for i, filter := range filters {
-			column[i] = verdicts[filter]
-		}
-		c.addIdle(column, originals, idleFindings, minor)
-		table.add(minor, column)
+	cells.addAsWritten(set, len(in.Set.Unrendered()) > 0)
+	if err := errors.Join(c.addIdle(cells, rows, in), c.addVersionRules(cells, set, versionRules, in)); err != nil {
+		return Upgrade{}, err
+	}
+	for _, minor := range versions.Minors() {
+		table.add(minor, cells[min(minor, envoyfilter.Farthest)])
 	}
 	return table, nil
 }
 
-// addIdle takes in what was found, once for the whole range, about how the filters meet their workloads.
-func (c *Config) addIdle(column []Verdict, filters []*manifest.Resource, findings fn.Findings, minor istio.Minor) {
-	verdicts := map[*manifest.Resource]Verdict{}
-	for _, finding := range findings {
-		switch {
-		case finding.NotAppliedOn == 0:
-			verdicts[finding.Resource] = max(verdicts[finding.Resource], c.verdictOf(finding))
-		case !finding.NotAppliedOn.Has(minor):
-		case c.ignores(finding):
-			verdicts[finding.Resource] = max(verdicts[finding.Resource], NotChecked)
-		default:
-			verdicts[finding.Resource] = max(verdicts[finding.Resource], NotApplied)
+// grid holds, for each minor, the verdict of each of the input's EnvoyFilters.
+type grid map[istio.Minor][]Verdict
+
+func (g grid) raise(row int, minors istio.Set, verdict Verdict) {
+	for _, minor := range minors.List() {
+		if column := g[minor]; column != nil {
+			column[row] = max(column[row], verdict)
 		}
 	}
-	for i := range column {
-		column[i] = max(column[i], verdicts[filters[i]])
-	}
 }
 
-func (c *Config) minors() []istio.Minor {
-	versions, err := istio.ParseRange(c.Istio)
-	if err != nil {
-		return nil
-	}
-	return versions.Minors()
-}
-
-// asWritten lists the input's EnvoyFilters, with the verdicts that hold whatever the rules find.
-func asWritten(in fn.Input, minor istio.Minor) (filters []*manifest.Resource, verdicts map[*manifest.Resource]Verdict) {
-	view := in.Mesh(mesh.Given{})
-	set := envoyfilter.Read(view, istio.Only(min(minor, envoyfilter.Farthest)).Set())
-	gaps, unrendered := set.Gaps(), len(in.Set.Unrendered()) > 0
-	verdicts = map[*manifest.Resource]Verdict{}
-	for _, f := range set.Filters {
-		if !view.InInput(f.Resource) {
+// addAsWritten gives the verdicts that hold whatever the rules find.
+func (g grid) addAsWritten(set *envoyfilter.Set, unrendered bool) {
+	gaps := set.Gaps()
+	for row, f := range set.Filters {
+		if !set.Mesh.InInput(f.Resource) {
 			continue
 		}
-		filters = append(filters, f.Resource)
-		some := func(holds func(*envoyfilter.Patch) bool) bool { return slices.ContainsFunc(f.Patches, holds) }
-		mayBePatched := unrendered && f.Resource.Source().Owner != ""
-		switch {
-		case len(f.Patches) > 0 && !some(func(p *envoyfilter.Patch) bool { return p.Minors != 0 }),
-			some(func(p *envoyfilter.Patch) bool { return gaps[p].Open != 0 }):
-			verdicts[f.Resource] = NotApplied
-		case minor > istio.Newest || mayBePatched,
-			some(func(p *envoyfilter.Patch) bool {
-				return p.Minors != 0 && (p.ProxyVersion.Partial || !p.FullyReadable())
-			}):
-			verdicts[f.Resource] = NotChecked
+		var applied istio.Set
+		for _, p := range f.Patches {
+			applied |= p.Minors
+			g.raise(row, gaps[p].Open, NotApplied)
+			if p.ProxyVersion.Partial || !p.FullyReadable() {
+				g.raise(row, p.Minors, NotChecked)
+			}
+		}
+		if len(f.Patches) > 0 {
+			g.raise(row, set.Minors&^applied, NotApplied)
+		}
+		g.raise(row, set.Minors&istio.From(istio.Newest+1), NotChecked)
+		if unrendered && f.Resource.Source().Owner != "" {
+			g.raise(row, set.Minors, NotChecked)
 		}
 	}
-	return filters, verdicts
+}
+
+// addIdle takes in how the filters meet their workloads. Those rules change nothing, and say on which minors a patch is not applied.
+func (c *Config) addIdle(cells grid, rows map[*manifest.Resource]int, in fn.Input) error {
+	findings, err := fn.Check([]*fn.Definition{idle.Definition}, in, fn.CheckOptions{Istio: c.Istio})
+	for _, finding := range findings {
+		switch row, isFilter := rows[finding.Resource]; {
+		case !isFilter:
+		case finding.NotAppliedOn == 0:
+			cells.raise(row, istio.Always, c.verdictOf(finding))
+		case c.ignores(finding):
+			cells.raise(row, finding.NotAppliedOn, NotChecked)
+		default:
+			cells.raise(row, finding.NotAppliedOn, NotApplied)
+		}
+	}
+	return err
+}
+
+func (c *Config) addVersionRules(cells grid, set *envoyfilter.Set, versionRules *fn.Definition, in fn.Input) error {
+	s := spans{c, versionRules, in, func(row int, minors istio.Range, verdict Verdict) { cells.raise(row, minors.Set(), verdict) }}
+	var pinned, others []*group
+	for _, g := range groupsOf(set) {
+		switch {
+		case len(g.rows) == 0:
+		case g.pinned:
+			pinned = append(pinned, g)
+		default:
+			others = append(others, g)
+		}
+	}
+	minors := set.Minors.Ranges()[0]
+	return errors.Join(s.eachMinor(minors, pinned), s.settle(minors, others))
 }
 
 func (c *Config) verdictOf(finding *fn.Finding) Verdict {

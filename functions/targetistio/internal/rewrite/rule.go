@@ -1,6 +1,8 @@
 package rewrite
 
 import (
+	"cmp"
+
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
 )
@@ -46,6 +48,10 @@ var Declared []Rule
 func Declare(targets istio.Set, described fn.Rule) Rule {
 	if !istio.Supported.Set().Within(targets) {
 		described.Versions = (targets & istio.From(istio.Oldest)).String()
+		// A plugin's filter has had several names, so one of them is right only in the middle of the rule's targets.
+		if targets != istio.From(istio.PluginNames[0].First()) {
+			described.Throughout = targets
+		}
 	}
 	Declared = append(Declared, Rule{Rule: Rules.Add(described), Targets: targets})
 	return Declared[len(Declared)-1]
@@ -60,7 +66,7 @@ func (r Rule) As(severity fn.Severity, when string) Rule {
 // DeclareOldForm is Declare for a rule whose findings show that an EnvoyFilter was written for Istio 1.18 or earlier.
 func DeclareOldForm(targets istio.Set, described fn.Rule) Rule {
 	r := Declare(targets, described)
-	r.oldForm = true
+	r.oldForm, r.Throughout = true, cmp.Or(r.Throughout, ^istio.V2TypesAdmitted.Set)
 	return r
 }
 
