@@ -135,8 +135,8 @@ spec:
 		strings.NewReplacer("KIND", "old", "ROUTER", "envoy.router").Replace(filter))
 }
 
-// checkRun is a command that reports findings. It may exit with an error because of them.
-type checkRun struct {
+// analysis is a command that reports findings. It may exit with an error because of them.
+type analysis struct {
 	command []string
 	// marker must be in what it prints.
 	marker string
@@ -145,7 +145,7 @@ type checkRun struct {
 // comparison is two commands, of which the second may take at most or at least so many times the CPU time of the first.
 type comparison struct {
 	name          string
-	first, second checkRun
+	first, second analysis
 	goal          float64
 	atLeast       bool
 }
@@ -161,12 +161,12 @@ func benchCheck(meshpatch, dir, corpus string, wanted *regexp.Regexp) error {
 			return err
 		}
 	}
-	check := func(marker string, args ...string) checkRun {
-		return checkRun{append([]string{meshpatch, "check"}, args...), marker}
+	check := func(marker string, args ...string) analysis {
+		return analysis{append([]string{meshpatch, "check"}, args...), marker}
 	}
 	heading := "\n| Comparison | Time | CPU | Ratio of CPU | Goal |\n|---|--:|--:|--:|--:|\n"
 	for _, c := range []comparison{
-		{"check and istioctl analyze on Kubeflow", check("resources", "-f", kubeflow), checkRun{[]string{"istioctl", "analyze", "--use-kube=false", "--all-namespaces", kubeflow}, "IST0"}, 10, true},
+		{"check and istioctl analyze on Kubeflow", check("resources", "-f", kubeflow), analysis{[]string{"istioctl", "analyze", "--use-kube=false", "--all-namespaces", kubeflow}, "IST0"}, 10, true},
 		{"300 and 3,000 workloads, with three patches each", check("patch-unmatched", "--istio=1.30", "mesh-300.yaml"), check("patch-unmatched", "--istio=1.30", "mesh-3000.yaml"), mostGrowth, false},
 		{"One minor and 18, on 2,000 EnvoyFilters", check("filter-name-old", "--istio=1.31", "upgrade.yaml"), check("fixable", "--istio=1.14-1.31", "upgrade.yaml"), 4, false},
 	} {
@@ -192,7 +192,7 @@ func benchCheck(meshpatch, dir, corpus string, wanted *regexp.Regexp) error {
 	return nil
 }
 
-func (r checkRun) measure(dir string) (result, error) {
+func (r analysis) measure(dir string) (result, error) {
 	const repeats = 3
 	var walls, cpus []float64
 	for range repeats {
