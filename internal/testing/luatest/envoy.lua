@@ -40,7 +40,9 @@ local function header_map(list)
   end
   local function add(name, value)
     writable()
-    list[#list + 1] = {name = text(name):lower(), value = text(value)}
+    -- Envoy reads the value as a C string.
+    value = text(value)
+    list[#list + 1] = {name = text(name):lower(), value = value:sub(1, (value:find("\0", 1, true) or 0) - 1)}
   end
   local function remove(name)
     writable()
@@ -81,7 +83,6 @@ end
 
 local function stream_info(stream)
   local dynamic = metadata_map(stream.dynamic, function(namespace, key, value)
-    if value == nil then error("unexpected type 'nil' in dynamicMetadata", 2) end
     stream.dynamic[text(namespace)] = stream.dynamic[text(namespace)] or {}
     stream.dynamic[text(namespace)][text(key)] = copy(value)
   end)
@@ -156,12 +157,20 @@ local function call(stream, filter, hook, message)
   if not ok then table.insert(stream.errors, tostring(fault)) end
 end
 
+-- A script may set any value, but the router does not send a request with a line break in one.
+local function refusal(request)
+  for _, header in ipairs(request.headers) do
+    if header.value:find("[\r\n]") then return local_reply({[":status"] = "503"}, "invalid header value for: " .. header.name) end
+  end
+end
+
 local function run(exchange)
   local stream, filters, hooks = {dynamic = {}, logs = {}, errors = {}}, exchange.filters, {}
   for index, filter in ipairs(filters) do hooks[index] = load_hooks(filter.script) end
   for index, filter in ipairs(filters) do
     if not stream.response then call(stream, filter, hooks[index].request, exchange.request) end
   end
+  stream.response = stream.response or refusal(exchange.request)
   local forwarded = not stream.response and exchange.request or nil
   stream.response = stream.response or exchange.response
   -- A local reply passes through every filter, even those that never saw the request.

@@ -27,7 +27,7 @@ func TestLocalReplyStopsTheRequestAndPassesEveryResponseHook(t *testing.T) {
 
 func TestMetadataReachesTheScript(t *testing.T) {
 	got := luatest.Run(t, luatest.Gopher, luatest.Exchange{
-		Request: luatest.Headers("a", "1", "a", "\"é\x00"),
+		Request: luatest.Headers("a", "1", "a", "\"é\x01"),
 		Filters: []luatest.Filter{{Metadata: []byte(`{"k": {"list": [true, "second"]}}`), Script: `
 			function envoy_on_request(h) h:streamInfo():dynamicMetadata():set("n", "a", h:headers():get("A")) end
 			function envoy_on_response(h)
@@ -35,7 +35,7 @@ func TestMetadataReachesTheScript(t *testing.T) {
 				h:headers():replace("k", h:metadata():get("k").list[2])
 			end`}},
 	})
-	if want := luatest.Headers("a", "1,\"é\x00", "k", "second"); !reflect.DeepEqual(got.Response, want) {
+	if want := luatest.Headers("a", "1,\"é\x01", "k", "second"); !reflect.DeepEqual(got.Response, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

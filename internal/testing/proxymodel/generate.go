@@ -122,7 +122,7 @@ func (g *generator) script() string {
 		request  = "function envoy_on_request(handle)\n  mark(handle)\nend\n"
 		response = "function envoy_on_response(handle)\n  mark(handle)\nend\n"
 		denial   = "function envoy_on_request(handle)\n  handle:respond({[\":status\"] = \"403\"}, id)\n  mark(handle)\nend\n"
-		longText = "id = id .. [[\n  kept\nas it is]]\n"
+		longText = "id = id .. ([[\n  kept\nas it is]]):gsub(\"\\n\", \"/\")\n"
 		reader   = "function envoy_on_request(handle)\n  handle:logInfo(id .. (handle:metadata():get(\"tier\") or \"\"))\nend\n"
 	)
 	body := pick(g, request, request, request+response, response, denial, longText+request, request+"return -- no line break")
