@@ -20,7 +20,7 @@ import (
 
 // inputFlags say what to read.
 type inputFlags struct {
-	paths, live             []string
+	paths, live, exclude    []string
 	namespace, proxyVersion string
 	// stdin is kept, as diff and test read the input more than once.
 	stdin []byte
@@ -31,6 +31,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "a file, a directory (recursive) or - for stdin, which is the default; repeatable")
 	flags.StringVarP(&f.namespace, "namespace", "n", "default", "the namespace of resources that name none")
 	flags.StringArrayVar(&f.live, "live", nil, "a `file` of kubectl get -o yaml output, to which the input is applied; repeatable")
+	flags.StringArrayVar(&f.exclude, "exclude", nil, "a `glob` of files and directories to leave out; repeatable")
 	flags.StringVar(&f.proxyVersion, "proxy-version", generator.Minor+".0", "the `version` that each proxy reports, for a patch's proxyVersion to match")
 }
 
@@ -68,6 +69,9 @@ func (f *inputFlags) input(cmd *cobra.Command, paths ...string) judge.Input {
 func (f *inputFlags) read(cmd *cobra.Command, paths []string) (*manifest.Set, error) {
 	in := driver.NewInput(f.namespace)
 	in.Purpose = driver.ToCheck
+	if err := in.Exclude.Add(f.exclude, append([]string{"."}, paths...)...); err != nil {
+		return nil, fmt.Errorf("--exclude: %w", err)
+	}
 	for _, path := range paths {
 		var err error
 		switch {

@@ -38,7 +38,7 @@ func (f *sharedFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.envoy, "envoy", "", "the `path` of Envoy (default $ENVOY, or envoy on PATH)")
 	flags.StringVarP(&f.output, "output", "o", "text", "the `format` of the report on stdout: text or json")
-	flags.StringVar(&f.results, "results", "text", "the `format` of findings: text, json or sarif")
+	flags.StringVar(&f.results, "results", "text", "the `format` of findings: text, json, sarif, markdown or github")
 	flags.StringVar(&f.resultsFile, "results-file", "", "write findings to a `file` instead of stderr")
 	flags.BoolVar(&f.strict, "strict", false, "exit with 1 on a warning too")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show only the findings")
@@ -59,8 +59,8 @@ func (f *sharedFlags) prepare(cmd *cobra.Command, needsEnvoy bool) (err error) {
 	switch {
 	case f.output != "text" && f.output != "json":
 		return fmt.Errorf("--output must be text or json, not %q", f.output)
-	case !slices.Contains([]string{"text", "json", "sarif"}, f.results):
-		return fmt.Errorf("--results must be text, json or sarif, not %q", f.results)
+	case !slices.Contains([]string{"text", "json", "sarif", "markdown", "github"}, f.results):
+		return fmt.Errorf("--results must be text, json, sarif, markdown or github, not %q", f.results)
 	case f.resultsFile == "-":
 		return errors.New("--results-file - needs stdout, which this command already uses; name a file")
 	}
@@ -137,6 +137,10 @@ func writeFindings(w io.Writer, format string, findings fn.Findings) error {
 		return report.JSON(w, findings)
 	case "sarif":
 		return report.SARIF(w, findings, version)
+	case "markdown":
+		return report.Text{}.Markdown(w, findings, nil)
+	case "github":
+		return report.Text{}.GitHub(w, findings)
 	}
 	return report.Text{Colour: isTerminal(w) && os.Getenv("NO_COLOR") == ""}.Lines(w, findings)
 }

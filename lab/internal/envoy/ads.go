@@ -90,9 +90,18 @@ func (s *server) state() (settled bool, rejection string) {
 	return len(s.unanswered) == 0, s.rejection
 }
 
-// dump is the whole faulty message, which Envoy prints before the reason.
-var dump = regexp.MustCompile(`(?s)goo\.gle/\w+.*?: (Proto constraint validation failed)`)
+// dump is the whole faulty message, which Envoy prints before the reason, and marker is what protobuf starts it with.
+var (
+	dump   = regexp.MustCompile(`(?s)goo\.gle/\w+.*?: (Proto constraint validation failed)`)
+	marker = regexp.MustCompile(`goo\.gle/\w+`)
+)
 
+// readable keeps both ends of a long message, which name the resource and the reason.
 func readable(message string) string {
-	return strings.Join(strings.Fields(dump.ReplaceAllString(message, "$1")), " ")
+	const end = 300
+	text := []rune(strings.Join(strings.Fields(marker.ReplaceAllString(dump.ReplaceAllString(message, "$1"), "")), " "))
+	if len(text) > 3*end {
+		return string(text[:end]) + " ... " + string(text[len(text)-2*end:])
+	}
+	return string(text)
 }

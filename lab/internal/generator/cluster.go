@@ -59,8 +59,8 @@ func readCluster(m *mesh.Mesh) (*cluster, error) {
 	if err := c.readMeshConfig(); err != nil {
 		return nil, err
 	}
-	if version := m.Version(); version != "" && version != Minor && !strings.HasPrefix(version, Minor+".") {
-		c.standIn("The input is for Istio %s, but this is what Istio %s makes of it.", version, Minor)
+	if minors, known := m.Minors(); known && minors.String() != Minor {
+		c.standIn("The input is for Istio %s, but this is what Istio %s makes of it.", minors, Minor)
 	}
 	for _, kind := range collections.All.All() {
 		istio, kubernetes := strings.HasSuffix(kind.Group(), ".istio.io") && isPilots(kind), isWatched(kind)

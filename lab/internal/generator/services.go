@@ -76,7 +76,7 @@ func (w wanted) add(host string, port int, protocol string) {
 	if w[host] == nil {
 		w[host] = map[int]string{}
 	}
-	if w[host][port] != "grpc" {
+	if w[host][port] == "" || protocol == "grpc" {
 		w[host][port] = protocol
 	}
 }
@@ -104,7 +104,8 @@ func (c *cluster) assumeServices() {
 			continue
 		}
 		if protocol, unstated := hosts[host][0]; unstated {
-			if delete(hosts[host], 0); len(hosts[host]) == 0 {
+			// With several ports, Istio takes that of the listener.
+			if delete(hosts[host], 0); len(hosts[host]) == 0 || !slices.Contains(slices.Collect(maps.Values(hosts[host])), protocol) {
 				hosts.add(host, 80, protocol)
 			}
 		}
@@ -164,10 +165,17 @@ func (c *cluster) destinations() wanted {
 }
 
 func (w wanted) addVirtualService(meta config.Meta, spec *networking.VirtualService) {
+	add := func(to *networking.Destination, protocol string) {
+		w.add(string(model.ResolveShortnameToFQDN(to.GetHost(), meta)), int(to.GetPort().GetNumber()), protocol)
+	}
 	for _, route := range spec.GetHttp() {
 		for _, target := range route.GetRoute() {
-			to := target.GetDestination()
-			w.add(string(model.ResolveShortnameToFQDN(to.GetHost(), meta)), int(to.GetPort().GetNumber()), "http")
+			add(target.GetDestination(), "http")
+		}
+	}
+	for _, route := range spec.GetTcp() {
+		for _, target := range route.GetRoute() {
+			add(target.GetDestination(), "tcp")
 		}
 	}
 }

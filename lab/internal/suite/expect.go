@@ -34,6 +34,7 @@ func (e Expect) Check(a *labreport.Answer, names Names) []string {
 		// An absent header must not pass because nothing came at all.
 		f.check(a.Status != 0, "response", "one", Status(a))
 	}
+	f.check(a.Status == 0 || a.Closed == "", "body", "a whole one", "a part ("+a.Closed+")")
 	f.headers("header", e.Headers, e.AbsentHeaders, a.Headers)
 	if e.Body != nil {
 		f.check(a.Body == *e.Body, "body", strconv.Quote(*e.Body), Excerpt(a.Body))

@@ -178,6 +178,9 @@ func (s *Spec) Validate() error {
 	for i := range s.Cases {
 		c, field := &s.Cases[i], fmt.Sprintf("cases[%d].", i)
 		c.Name = cmp.Or(c.Name, cmp.Or(c.Request.Method, "GET")+" "+c.Request.URL)
+		if c.Expect.Closed && c.Expect.Status != 0 {
+			faults = append(faults, fn.Invalid(field+"expect.closed", "rules out a status; keep one of the two"))
+		}
 		faults = append(faults, c.Request.validate(field+"request."), validateStubs(field+"stubs", c.Stubs),
 			validateHeaders(field+"expect.headers", c.Expect.Headers), validateHeaders(field+"expect.backendHeaders", c.Expect.BackendHeaders))
 	}
