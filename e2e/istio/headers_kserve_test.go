@@ -1,18 +1,17 @@
 package istio
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	lua "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/lua/v3"
 	hcm "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
-	"meshpatch.dev/meshpatch/e2e/internal/istiogen"
+	"meshpatch.dev/meshpatch/e2e/internal/lab"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
-	"meshpatch.dev/meshpatch/internal/testing/luatest"
 )
 
 const (
@@ -25,32 +24,26 @@ const (
 )
 
 // kserveGateway runs the example's config, and returns what the gateway gets with these routes.
-func kserveGateway(t *testing.T, manifests, routes string) *istiogen.Config {
+func kserveGateway(t *testing.T, manifests, routes string) *generated {
 	t.Helper()
-	config := filepath.Join(harness.Root(t), "examples", "kserve", "meshpatch.yaml")
-	output := harness.Command{Stdin: manifests}.Must(t, harness.Binary(t), "run", "-c", config).Stdout
 	proxy := headerProxy
 	proxy.Mesh = kserveMesh
-	generated := istiogen.Generate(t, edgetest.Stream(output, kserveService("login.auth"), routes), proxy)
-	if len(generated.Managers()) != 2 {
-		t.Fatalf("got %d connection managers, want the public and the local one", len(generated.Managers()))
+	gateway := generate(t, edgetest.Stream(kserveOutput(t, manifests), routes), proxy)
+	if len(gateway.Managers) != 2 {
+		t.Fatalf("got %d connection managers, want the public and the local one", len(gateway.Managers))
 	}
-	return generated
+	return gateway
 }
 
-// kserveService makes an authorizer known to Istio, which otherwise denies every request in its place.
-func kserveService(name string) string {
-	return `apiVersion: networking.istio.io/v1beta1
-kind: ServiceEntry
-metadata: {name: authorizer, namespace: istio-system}
-spec: {hosts: [` + name + `.svc.cluster.local], ports: [{name: http, number: 80, protocol: HTTP}], resolution: DNS}
-`
+func kserveOutput(t *testing.T, manifests string) string {
+	t.Helper()
+	config := filepath.Join(harness.Root(t), "examples", "kserve", "meshpatch.yaml")
+	return harness.Command{Stdin: manifests}.Must(t, harness.Binary(t), "run", "-c", config).Stdout
 }
 
 // kserveOrder checks that every auth filter lies between our scripts at the front and the one before the router.
-func kserveOrder(t *testing.T, manager *hcm.HttpConnectionManager, authFilters ...string) {
+func kserveOrder(t *testing.T, names []string, authFilters ...string) {
 	t.Helper()
-	names := istiogen.FilterNames(manager)
 	last := len(names) - 2
 	for i, prefix := range []string{"meshpatch.auth-redirects.", "meshpatch.response-headers."} {
 		if !strings.HasPrefix(slices.Sorted(slices.Values(names[:2]))[i], prefix) {
@@ -82,8 +75,8 @@ func TestKServeFiltersOutliveTheRoutes(t *testing.T) {
 		if all := strings.Join(headers, "\n"); strings.Contains(all, "KServe-Isvc-Name") != c.toModel || strings.Contains(all, "request-type") != c.byHand {
 			t.Errorf("want routes to the model: %t, with the hand edit: %t; got\n%s", c.toModel, c.byHand, all)
 		}
-		for _, manager := range gateway.Managers() {
-			kserveOrder(t, manager, kserveAuthFilter)
+		for _, manager := range gateway.Managers {
+			kserveOrder(t, httpFilters(manager), kserveAuthFilter)
 		}
 	}
 }
@@ -106,15 +99,15 @@ spec:
 
 func TestKServeFiltersEncloseAuthFiltersThatClaimTheSameEnds(t *testing.T) {
 	manifests, routes := edgetest.Example(t)
-	for _, manager := range kserveGateway(t, edgetest.Stream(manifests, kserveRivals), routes).Managers() {
-		kserveOrder(t, manager, "front-login", kserveAuthFilter, "back-login")
+	for _, manager := range kserveGateway(t, edgetest.Stream(manifests, kserveRivals), routes).Managers {
+		kserveOrder(t, httpFilters(manager), "front-login", kserveAuthFilter, "back-login")
 	}
 }
 
 // kserveWraps checks that the markers are right beside the filter whose redirects stay.
 func kserveWraps(t *testing.T, manager *hcm.HttpConnectionManager, kept string) {
 	t.Helper()
-	names := istiogen.FilterNames(manager)
+	names := httpFilters(manager)
 	if at := slices.Index(names, kept); at < 1 ||
 		!strings.HasPrefix(names[at-1], "meshpatch.auth-keep-") || !strings.HasPrefix(names[at+1], "meshpatch.auth-resume-") {
 		t.Errorf("%s is not between the markers in %v", kept, names)
@@ -123,53 +116,49 @@ func kserveWraps(t *testing.T, manager *hcm.HttpConnectionManager, kept string) 
 
 func TestKServeMarkersWrapAFilterThatRedirects(t *testing.T) {
 	manifests, routes := edgetest.Example(t)
-	for _, manager := range kserveGateway(t, edgetest.Stream(manifests, edgetest.Mover), routes).Managers() {
-		kserveOrder(t, manager, "mover", kserveAuthFilter)
+	for _, manager := range kserveGateway(t, edgetest.Stream(manifests, edgetest.Mover), routes).Managers {
+		kserveOrder(t, httpFilters(manager), "mover", kserveAuthFilter)
 		kserveWraps(t, manager, "mover")
 	}
 }
 
-// kserveChain returns the manager's scripts in order, with auth in the place of ext_authz.
-func kserveChain(t *testing.T, manager *hcm.HttpConnectionManager, auth ...luatest.Filter) []luatest.Filter {
-	t.Helper()
-	var chain []luatest.Filter
-	for _, filter := range manager.GetHttpFilters() {
-		config := &lua.Lua{}
-		if filter.GetName() == kserveAuthFilter {
-			chain = append(chain, auth...)
-		} else if filter.GetTypedConfig().UnmarshalTo(config) == nil {
-			chain = append(chain, luatest.Filter{Script: config.GetInlineCode()}) //nolint:staticcheck // The one field that every version reads.
-		}
-	}
-	return chain
-}
-
-func TestKServeRequestsThroughTheGeneratedChain(t *testing.T) {
-	engine := luatest.LuaJIT(harness.Tool(t, "luajit"))
-	manifests, routes := edgetest.Example(t)
-	managers := kserveGateway(t, manifests, strings.ReplaceAll(routes, kserveHandEdit, "")).Managers()
-	admitting, denying := kserveChain(t, managers[0]), kserveChain(t, managers[0], edgetest.Login())
-	secondHop := edgetest.Request("iris-predictor.models.svc.cluster.local", "/")
-	moved := edgetest.Play(t, engine, kserveChain(t, managers[1]), secondHop, luatest.Headers(":status", "302")).Response
-	for address, inScope := range map[string]bool{
+func TestKServeRequestsOnEnvoy(t *testing.T) {
+	const (
+		denied = "stubs: [{host: login.auth.svc.cluster.local, response: {status: 302, headers: {location: /login}}}]"
+		// Knative's local gateway is the backend of the public routes.
+		moved = "stubs: [{host: knative-local-gateway.istio-system.svc.cluster.local, response: {status: 302}}]"
+	)
+	var cases []string
+	inScope := 0
+	for address, ours := range map[string]bool{
 		"iris.models.example.com/v1": true, "iris-predictor.models.example.com/v1": true, "example.com/serving/models/iris/v1": true,
 		"iris-2.models.example.com/v1": false, "example.com/serving/models/iris-2/v1": false,
 	} {
-		host, path, _ := strings.Cut(address, "/")
-		client, browser := edgetest.Request(host, "/"+path, "authorization", "Bearer x"), edgetest.Request(host, "/"+path)
-		var header []string
-		status := "302"
-		if inScope {
-			header, status = []string{"model-inference"}, "401"
+		client := fmt.Sprintf("request: {url: 'http://%s', headers: {authorization: Bearer x}}", address)
+		header, status := "absentHeaders: [request-type]", 302
+		if ours {
+			header, status, inScope = "headers: {request-type: model-inference}", 401, inScope+1
 		}
-		if got := edgetest.Play(t, engine, admitting, client, moved).Response; !slices.Equal(got.Values("request-type"), header) || got.Get(":status") != "302" {
-			t.Errorf("%s, admitted: got %v", address, got.Headers)
-		}
-		if got := edgetest.Play(t, engine, denying, client, moved); got.Response.Get(":status") != status || got.Forwarded != nil {
-			t.Errorf("%s, denied: got %+v", address, got)
-		}
-		if got := edgetest.Play(t, engine, denying, browser, moved).Response; got.Get("location") != "/login" {
-			t.Errorf("%s, a browser: got %v", address, got.Headers)
-		}
+		cases = append(cases,
+			fmt.Sprintf("{%s, expect: {%s}}", client, header),
+			fmt.Sprintf("{%s, %s, expect: {status: %d, backend: none, reason: ext_authz_denied}}", client, denied, status),
+			fmt.Sprintf("{request: {url: 'http://%s'}, %s, expect: {status: 302, headers: {location: /login}}}", address, denied))
+	}
+	suite := lab.Suite("", append(cases,
+		"{request: {url: 'http://iris.models.example.com/', headers: {authorization: Bearer x}}, "+moved+", expect: {status: 302, reason: via_upstream}}")...)
+	manifests, routes := edgetest.Example(t)
+	// ext_authz lets a request without a route pass, so the other model needs one.
+	const otherModel = `apiVersion: networking.istio.io/v1
+kind: VirtualService
+metadata: {name: iris-2, namespace: models}
+spec:
+  hosts: [iris-2.models.example.com, example.com]
+  gateways: [knative-serving/knative-ingress-gateway]
+  http: [{route: [{destination: {host: iris-2}}]}]`
+	rest := edgetest.Stream(strings.ReplaceAll(routes, kserveHandEdit, ""), otherModel,
+		fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: istio, namespace: istio-system}\ndata: {mesh: %q}", kserveMesh))
+	lab.MustPass(t, lab.Test(t, edgetest.Stream(kserveOutput(t, manifests), rest), suite))
+	if failed := lab.Errors(lab.Test(t, edgetest.Stream(manifests, rest), suite)); len(failed) != 2*inScope {
+		t.Errorf("without our filters, want the header and the 401 missing for each model, got %q", failed)
 	}
 }

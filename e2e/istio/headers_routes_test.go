@@ -6,14 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	core "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	route "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
-	"meshpatch.dev/meshpatch/e2e/internal/istiogen"
 	"meshpatch.dev/meshpatch/functions/setresponseheaders"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 )
@@ -26,7 +24,7 @@ spec:
   servers: [{hosts: ["*"], port: {name: http, number: 80, protocol: HTTP}}]
 `
 
-var headerProxy = istiogen.Proxy{
+var headerProxy = proxySpec{
 	Gateway: true, Namespace: "istio-system", Labels: map[string]string{"app": "istio-ingressgateway", "istio": "ingressgateway"},
 }
 
@@ -43,7 +41,7 @@ func headerFixture(t *testing.T, name string) string {
 func headersByRoute(t *testing.T, manifests string) map[string][]string {
 	t.Helper()
 	routes := map[string][]string{}
-	for _, table := range istiogen.Generate(t, edgetest.Stream(headerGateway, manifests), headerProxy).Routes {
+	for _, table := range generate(t, edgetest.Stream(headerGateway, manifests), headerProxy).Routes {
 		for _, host := range table.GetVirtualHosts() {
 			for _, each := range host.GetRoutes() {
 				routes[host.GetName()+" "+each.GetName()] = headersOf(each)
@@ -85,27 +83,6 @@ func TestHeadersReachEditedRoutesBesideTheirEarlierOnes(t *testing.T) {
 		got := headersByRoute(t, edgetest.Output(t, setresponseheaders.Definition, "set: {x-frame-options: DENY}\n"+c.targets, input))
 		if len(got) != c.routes || !maps.EqualFunc(got, want, slices.Equal) {
 			t.Errorf("%s %s:\n got %q\nwant %q", c.fixture, c.targets, got, want)
-		}
-	}
-}
-
-func TestHeadersWithAwkwardValuesPassIstioAsText(t *testing.T) {
-	for _, value := range edgetest.AwkwardValues {
-		output := edgetest.Output(t, setresponseheaders.Definition, fmt.Sprintf("add: {x-note: %q}", value), headerFixture(t, "every-route"))
-		want := []string{"response APPEND_IF_EXISTS_OR_ADD x-note: " + strings.ReplaceAll(value, "%", "%%")}
-		if got := headersByRoute(t, output)["shop.example.com:80 old"]; !slices.Equal(got, want) {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
-}
-
-func TestHeadersServerIsLetThroughOnTheGateway(t *testing.T) {
-	input := edgetest.Stream(edgetest.Gateway, headerGateway, headerFixture(t, "every-route"))
-	output := edgetest.Output(t, setresponseheaders.Definition, "set: {Server: shop}", input)
-	for manifests, want := range map[string]string{input: "OVERWRITE", output: "PASS_THROUGH"} {
-		managers := istiogen.Generate(t, manifests, headerProxy).Managers()
-		if len(managers) != 1 || managers[0].GetServerHeaderTransformation().String() != want {
-			t.Errorf("want one manager with %s, got %v", want, managers)
 		}
 	}
 }

@@ -10,8 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/e2e/internal/istiogen"
-	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/e2e/internal/lab"
 	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
@@ -34,6 +33,20 @@ func TestCorpusTargetOutputsParseStrictly(t *testing.T) { requireStrictOutputs(t
 
 func TestCorpusTargetOutputsAreAppliedByIstio(t *testing.T) {
 	requireAppliedOutputs(t, targetCorpus(t))
+}
+
+func TestCorpusWildOutputsLoadOnEnvoy(t *testing.T) {
+	var inputs []targetInput
+	for _, name := range fntest.CorpusFiles(t, "wild/*/*.yaml") {
+		inputs = append(inputs, targetInput{name: name, stream: fntest.Corpus(t, name)})
+	}
+	outputs := targetOutputs(t, inputs, targetNewest)
+	for _, in := range inputs {
+		if outputs[in.name] == in.stream {
+			delete(outputs, in.name)
+		}
+	}
+	judgeOutputs(t, inputs, outputs)
 }
 
 // deployKFRoutes gives the routes that the other charts put on a gateway.
@@ -69,9 +82,13 @@ func TestCorpusTargetKeepsDeployKFsLogin(t *testing.T) {
 		// The rendered routes name no namespace, so the Gateway has to take them from any.
 		anyNamespace := regexp.MustCompile(`- "[\w-]+/`).ReplaceAllString(fntest.Corpus(t, name), `- "*/`)
 		in, routes := targetInput{name: filepath.Base(name), stream: anyNamespace}, deployKFRoutes(t, name)
-		proxy := istiogen.Proxy{Gateway: true, Namespace: "deploykf-istio-gateway"}
+		proxy := proxySpec{Gateway: true, Namespace: "deploykf-istio-gateway"}
 		proxy.Labels = node.TextMap(fntest.Load(t, in.stream).Select("", "Service")[0].Root(), "spec", "selector")
-		before, err := scriptsByRoute(t, edgetest.Stream(in.stream, routes), proxy, deployKFMinor)
+		scripts := func(t *testing.T, stream string, minor int) (map[string][]luatest.Filter, error) {
+			job := onMinor{proxy.in(t, edgetest.Stream(stream, routes)), minor}
+			return scriptsByRoute(generateOn(t, job)[job], minor)
+		}
+		before, err := scripts(t, in.stream, deployKFMinor)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -79,12 +96,12 @@ func TestCorpusTargetKeepsDeployKFsLogin(t *testing.T) {
 		if len(exempt) >= len(guarded) {
 			t.Fatalf("%s: the login route has %d filters, and the artifacts route %d", in.name, len(exempt), len(guarded))
 		}
-		if _, err := scriptsByRoute(t, edgetest.Stream(in.stream, routes), proxy, 14); err == nil {
+		if _, err := scripts(t, in.stream, 14); err == nil {
 			t.Errorf("%s: Istio 1.14 takes the unrewritten routes", in.name)
 		}
-		for _, minor := range []int{14, 19, int(istio.Newest)} {
+		for _, minor := range []int{14, 19, lab.Minor} {
 			t.Run(fmt.Sprint(in.name, " on 1.", minor), func(t *testing.T) {
-				after, err := scriptsByRoute(t, edgetest.Stream(in.output(t, fmt.Sprint("1.", minor)), routes), proxy, minor)
+				after, err := scripts(t, in.output(t, fmt.Sprint("1.", minor)), minor)
 				if err == nil {
 					err = firstDifference(t, before, after, forged, signedIn)
 				}

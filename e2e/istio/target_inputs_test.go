@@ -7,13 +7,15 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
+	"meshpatch.dev/meshpatch/e2e/internal/lab"
 	"meshpatch.dev/meshpatch/functions/targetistio"
 	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
+// targetNewest is the newest Istio whose code the tests can run.
 var (
-	targetNewest  = istio.Newest.String()
+	targetNewest  = istio.Minor(lab.Minor).String()
 	targetRelease = targetNewest + ".0"
 )
 

@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
-	"meshpatch.dev/meshpatch/e2e/internal/istiogen"
 	"meshpatch.dev/meshpatch/functions/targetistio"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
@@ -47,12 +46,31 @@ const modelRoutes = `[
   {name: api, match: [{uri: {prefix: /api}}], route: *route},
   {name: rest, route: *route}]`
 
-// scriptsByRoute has Istio apply the stream for a proxy of one minor, and the model of that minor's Envoy pick the scripts.
-func scriptsByRoute(t *testing.T, stream string, proxy istiogen.Proxy, minor int) (map[string][]luatest.Filter, error) {
+// onMinor is an input from proxySpec.in, on a proxy of one minor.
+type onMinor struct {
+	input string
+	minor int
+}
+
+// generateOn starts the lab once for each minor.
+func generateOn(t *testing.T, jobs ...onMinor) map[onMinor]*generated {
 	t.Helper()
-	proxy.Version = proxymodel.Proxy{Minor: minor}.Version()
-	config, all := istiogen.Generate(t, stream, proxy), map[string][]luatest.Filter{}
-	for _, manager := range config.Managers() {
+	inputs, all := map[int][]string{}, map[onMinor]*generated{}
+	for _, job := range jobs {
+		inputs[job.minor] = append(inputs[job.minor], job.input)
+	}
+	for minor := range inputs {
+		for i, config := range generateAll(t, inputs[minor], "--no-envoy", "--proxy-version", proxymodel.Proxy{Minor: minor}.Version()) {
+			all[onMinor{inputs[minor][i], minor}] = config
+		}
+	}
+	return all
+}
+
+// scriptsByRoute has the model of a minor's Envoy pick the scripts from what Istio generated.
+func scriptsByRoute(config *generated, minor int) (map[string][]luatest.Filter, error) {
+	all := map[string][]luatest.Filter{}
+	for _, manager := range config.Managers {
 		for _, table := range config.Routes {
 			if table.GetName() != manager.GetRds().GetRouteConfigName() {
 				continue
@@ -100,21 +118,32 @@ func firstDifference(t *testing.T, before, after map[string][]luatest.Filter, re
 	return nil
 }
 
-// compareOnIstio is Case.Compare with Istio's generator in place of the model's, at both ends of the target.
-func compareOnIstio(t *testing.T, c proxymodel.Case, rewritten string) (rejected, changed error) {
+var modelGateway = proxySpec{Gateway: true, Namespace: proxymodel.Gateways[0].Namespace, Labels: proxymodel.Gateways[0].Labels}
+
+// comparison lists a case on its own minor, then its rewritten stream at each end of the target.
+func comparison(t *testing.T, c proxymodel.Case, rewritten string) []onMinor {
 	t.Helper()
-	gateway := istiogen.Proxy{Gateway: true, Namespace: proxymodel.Gateways[0].Namespace, Labels: proxymodel.Gateways[0].Labels}
-	before, err := scriptsByRoute(t, edgetest.Stream(c.Stream, modelWorld), gateway, c.From)
+	jobs := []onMinor{{modelGateway.in(t, edgetest.Stream(c.Stream, modelWorld)), c.From}}
+	for _, minor := range slices.Compact([]int{c.First, c.Last}) {
+		jobs = append(jobs, onMinor{modelGateway.in(t, edgetest.Stream(rewritten, modelWorld)), minor})
+	}
+	return jobs
+}
+
+// compareOnIstio is Case.Compare with Istio's generator in place of the model's.
+func compareOnIstio(t *testing.T, jobs []onMinor, configs map[onMinor]*generated) (rejected, changed error) {
+	t.Helper()
+	before, err := scriptsByRoute(configs[jobs[0]], jobs[0].minor)
 	if err != nil {
 		t.Fatalf("the case's own minor rejects it: %v", err)
 	}
-	for _, minor := range slices.Compact([]int{c.First, c.Last}) {
-		after, err := scriptsByRoute(t, edgetest.Stream(rewritten, modelWorld), gateway, minor)
+	for _, job := range jobs[1:] {
+		after, err := scriptsByRoute(configs[job], job.minor)
 		if err != nil {
 			return err, nil
 		}
 		if err := firstDifference(t, before, after, luatest.Message{}); err != nil {
-			return nil, fmt.Errorf("1.%d: %w", minor, err)
+			return nil, fmt.Errorf("1.%d: %w", job.minor, err)
 		}
 	}
 	return nil, nil
@@ -122,6 +151,7 @@ func compareOnIstio(t *testing.T, c proxymodel.Case, rewritten string) (rejected
 
 func TestTargetKeepsTheMeaningUnderLuaJIT(t *testing.T) {
 	engine, compared, dispatched := luatest.LuaJIT(harness.Tool(t, "luajit")), 0, 0
+	comparisons := map[uint64][]onMinor{}
 	for seed := uint64(firstSeed); seed < firstSeed+targetSeeds; seed++ {
 		c := proxymodel.Generate(seed)
 		result := fntest.Run(t, targetistio.Definition, c.Spec(), c.Stream)
@@ -132,14 +162,16 @@ func TestTargetKeepsTheMeaningUnderLuaJIT(t *testing.T) {
 		if compared++; slices.Contains(result.Codes(), "lua-dispatcher") {
 			dispatched++
 		}
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			if err := c.Compare(t, engine, result.Output); err != nil {
-				t.Errorf("%q, on the model: %v", c.Spec(), err)
-			}
-			if rejected, changed := compareOnIstio(t, c, result.Output); rejected != nil || changed != nil {
-				t.Errorf("%q, on Istio's generator: rejected: %v; changed: %v", c.Spec(), rejected, changed)
-			}
-		})
+		if err := c.Compare(t, engine, result.Output); err != nil {
+			t.Errorf("seed %d, on the model: %v", seed, err)
+		}
+		comparisons[seed] = comparison(t, c, result.Output)
+	}
+	configs := generateOn(t, slices.Concat(slices.Collect(maps.Values(comparisons))...)...)
+	for seed, jobs := range comparisons {
+		if rejected, changed := compareOnIstio(t, jobs, configs); rejected != nil || changed != nil {
+			t.Errorf("seed %d, on Istio's generator: rejected: %v; changed: %v", seed, rejected, changed)
+		}
 	}
 	t.Logf("%d of %d cases compared, %d of them with a dispatcher", compared, targetSeeds, dispatched)
 	if compared < targetSeeds*3/4 || dispatched < targetSeeds/10 {
@@ -158,10 +190,16 @@ func TestTargetMeaningFailsForAPlainRename(t *testing.T) {
 			len(instanceKey.FindAllString(c.Stream, -1)) != 1 {
 			continue
 		}
-		if rejected, _ := compareOnIstio(t, c, c.Stream); rejected == nil {
+		stream := instanceKey.ReplaceAllString(c.Stream, proxymodel.LuaName+":")
+		if fntest.Load(t, stream).ParseAll() != nil {
+			continue // the rename made a key appear twice
+		}
+		asItIs, renamed := comparison(t, c, c.Stream), comparison(t, c, stream)
+		configs := generateOn(t, slices.Concat(asItIs, renamed)...)
+		if rejected, _ := compareOnIstio(t, asItIs, configs); rejected == nil {
 			t.Fatalf("seed %d: Istio 1.14 takes a filter's own name as a key", seed)
 		}
-		if _, changed := compareOnIstio(t, c, instanceKey.ReplaceAllString(c.Stream, proxymodel.LuaName+":")); changed != nil {
+		if _, changed := compareOnIstio(t, renamed, configs); changed != nil {
 			return
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 	networking "istio.io/api/networking/v1alpha3"
 
-	"meshpatch.dev/meshpatch/e2e/internal/istiogen"
 	"meshpatch.dev/meshpatch/internal/testing/proxymodel"
 )
 
@@ -47,12 +46,12 @@ func insertedNames(objects []proxymodel.EnvoyFilter) []string {
 }
 
 // chainsOf lists the generated chains of the kind that a patch applies to, and gives the filter that it anchors on.
-func chainsOf(config *istiogen.Config, patch *configPatch) (chains [][]string, anchor string) {
+func chainsOf(config *generated, patch *configPatch) (chains [][]string, anchor string) {
 	match := patch.GetMatch().GetListener()
 	switch patch.GetApplyTo() {
 	case networking.EnvoyFilter_HTTP_FILTER:
-		for _, manager := range config.Managers() {
-			chains = append(chains, istiogen.FilterNames(manager))
+		for _, manager := range config.Managers {
+			chains = append(chains, httpFilters(manager))
 		}
 		return chains, match.GetFilterChain().GetFilter().GetSubFilter().GetName()
 	case networking.EnvoyFilter_LISTENER_FILTER:
@@ -70,7 +69,7 @@ func chainsOf(config *istiogen.Config, patch *configPatch) (chains [][]string, a
 }
 
 // checkPlace demands a chain in which only other patches' filters lie between the filter and where it was put.
-func checkPlace(config *istiogen.Config, patch *configPatch, filter namedFilter, inserted []string) error {
+func checkPlace(config *generated, patch *configPatch, filter namedFilter, inserted []string) error {
 	chains, anchor := chainsOf(config, patch)
 	name, operation := filter.GetName(), patch.GetPatch().GetOperation()
 	reaches := func(neighbours []string) bool {
@@ -109,7 +108,7 @@ func checkPlace(config *istiogen.Config, patch *configPatch, filter namedFilter,
 }
 
 // checkEntries demands each entry on the route, host or table that the patch names, under the name of a filter.
-func checkEntries(config *istiogen.Config, patch *configPatch, value entryHolder, inserted []string) error {
+func checkEntries(config *generated, patch *configPatch, value entryHolder, inserted []string) error {
 	holders := holdersOf(config, patch.GetMatch().GetRouteConfiguration().GetVhost(), value)
 	for key, entry := range value.GetTypedPerFilterConfig() {
 		if !slices.ContainsFunc(holders, func(h entryHolder) bool { return h.GetTypedPerFilterConfig()[key].GetTypeUrl() == entry.GetTypeUrl() }) {
@@ -123,7 +122,7 @@ func checkEntries(config *istiogen.Config, patch *configPatch, value entryHolder
 	return nil
 }
 
-func holdersOf(config *istiogen.Config, match *networking.EnvoyFilter_RouteConfigurationMatch_VirtualHostMatch, value entryHolder) []entryHolder {
+func holdersOf(config *generated, match *networking.EnvoyFilter_RouteConfigurationMatch_VirtualHostMatch, value entryHolder) []entryHolder {
 	var tables, hosts, routes []entryHolder
 	for _, table := range config.Routes {
 		tables = append(tables, table)

@@ -10,7 +10,6 @@ import (
 
 	networking "istio.io/api/networking/v1alpha3"
 
-	"meshpatch.dev/meshpatch/e2e/internal/istiogen"
 	"meshpatch.dev/meshpatch/internal/testing/proxymodel"
 )
 
@@ -38,7 +37,7 @@ spec: {action: CUSTOM, provider: {name: world}, rules: [{}]}
 `
 
 const worldMesh = `defaultProviders: {metrics: [prometheus]}
-extensionProviders: [{name: world, envoyExtAuthzGrpc: {service: world.svc.cluster.local, port: 80}}]`
+extensionProviders: [{name: world, envoyExtAuthzGrpc: {service: login.auth.svc.cluster.local, port: 80}}]`
 
 const worldRoutes = `apiVersion: networking.istio.io/v1
 kind: Gateway
@@ -48,7 +47,12 @@ spec: {servers: [{hosts: ["{host}"], port: {name: {portName}, number: {port}, pr
 apiVersion: networking.istio.io/v1
 kind: ServiceEntry
 metadata: {name: world}
-spec: {hosts: [{service}], ports: [{name: main, number: {port}, protocol: {protocol}}], resolution: STATIC, endpoints: [{address: {address}}]}
+spec: {hosts: ["{service}"], ports: [{name: main, number: {port}, protocol: {protocol}}], resolution: STATIC, endpoints: [{address: 192.0.2.1}]}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: world}
+spec: {selector: {` + judged + `: "yes"}, ports: [{name: main, port: {port}, appProtocol: {protocol}}]}
 ---
 apiVersion: networking.istio.io/v1
 kind: VirtualService
@@ -56,7 +60,7 @@ metadata: {name: world}
 spec:
   hosts: ["{host}"]
   gateways: [{gatewayNamespace}/{gateway}{mesh}]
-  http: [{name: other, match: [{uri: {prefix: /other}}], route: &route [{destination: {host: {service}}}]}, {name: "{route}", {action}}]
+  http: [{name: other, match: [{uri: {prefix: /other}}], route: &route [{destination: {host: "{service}"}}]}, {name: "{route}", {action}}]
   tcp: [{route: *route}]
 `
 
@@ -69,10 +73,10 @@ func namesShortHost(match *configMatch) bool {
 }
 
 // worldFor makes up a workload with the port, host and route that a patch's match names.
-func worldFor(object proxymodel.EnvoyFilter, match *configMatch, others []proxymodel.EnvoyFilter) (string, istiogen.Proxy) {
-	proxy := istiogen.Proxy{
+func worldFor(object proxymodel.EnvoyFilter, match *configMatch, others []proxymodel.EnvoyFilter) (string, proxySpec) {
+	proxy := proxySpec{
 		Gateway: match.GetContext() == networking.EnvoyFilter_GATEWAY, Namespace: cmp.Or(object.Namespace, "default"),
-		Labels: map[string]string{}, Version: targetRelease, Mesh: worldMesh,
+		Labels: map[string]string{}, Mesh: worldMesh,
 	}
 	for _, each := range append(others[:len(others):len(others)], object) {
 		maps.Copy(proxy.Labels, each.Spec.GetWorkloadSelector().GetLabels())
@@ -106,7 +110,7 @@ func worldFor(object proxymodel.EnvoyFilter, match *configMatch, others []proxym
 	routes := strings.NewReplacer(
 		"{gateway}", gateway, "{gatewayNamespace}", gatewayNamespace, "{host}", host, "{service}", service, "{mesh}", mesh,
 		"{port}", fmt.Sprint(port), "{portName}", cmp.Or(table.GetPortName(), "main"), "{protocol}", protocol, "{tls}", tls,
-		"{address}", istiogen.Address, "{route}", cmp.Or(table.GetVhost().GetRoute().GetName(), "main"), "{action}", cmp.Or(action, "route: *route"),
+		"{route}", cmp.Or(table.GetVhost().GetRoute().GetName(), "main"), "{action}", cmp.Or(action, "route: *route"),
 	).Replace(worldRoutes)
-	return worldPolicies + kserveService("world") + "---\n" + routes, proxy
+	return worldPolicies + routes, proxy
 }
