@@ -13,6 +13,9 @@ LOCAL_GO_IMAGE = localhost/meshpatch-go:$(shell go env GOVERSION)
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 SHIPPED = LICENSE README.md docs examples fnconfigs plugins schemas
+# Each platform costs the lab some 15 CPU minutes. Envoy does not run on Windows.
+LAB_PLATFORMS ?= $(filter-out windows/%,$(PLATFORMS))
+LAB_BUILD_FLAGS ?= -trimpath
 # Unpacked by root, the files would otherwise belong to whoever has the builder's uid.
 TAR_OWNER = $(if $(findstring GNU,$(shell tar --version)),--owner=0 --group=0,--uid 0 --gid 0)
 
@@ -44,9 +47,9 @@ go-image:
 image-modules:
 	go mod vendor -o bin/modules/vendor
 
-dist: ## Build an archive for each of PLATFORMS, and their checksums.
+dist: ## Build an archive for each of PLATFORMS and LAB_PLATFORMS, and their checksums.
 	mkdir -p $(DIST)
-	rm -rf $(DIST)/meshpatch_* $(DIST)/checksums.txt
+	rm -rf $(DIST)/meshpatch_* $(DIST)/meshpatch-lab_* $(DIST)/checksums.txt
 	@set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*} arch=$${platform#*/}; \
 		name=meshpatch_$(VERSION)_$${os}_$$arch; \
@@ -60,4 +63,16 @@ dist: ## Build an archive for each of PLATFORMS, and their checksums.
 		else tar -C $(DIST) $(TAR_OWNER) -czf $(DIST)/$$name.tar.gz $$name; fi; \
 		rm -r $(DIST)/$$name; \
 	done
-	cd $(DIST) && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) meshpatch_* > checksums.txt
+	@set -e; for platform in $(LAB_PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; \
+		name=meshpatch-lab_$(VERSION)_$${os}_$$arch; dir=$(abspath $(DIST))/$$name; \
+		echo "$(DIST)/$$name"; \
+		mkdir -p $$dir/docs $$dir/examples $$dir/lab; \
+		export CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch; \
+		go -C lab build $(LAB_BUILD_FLAGS) -ldflags '-s -w -X main.version=$(VERSION)' -o $$dir/ ./cmd/meshpatch-lab; \
+		cp LICENSE $$dir; cp -R lab/schemas $$dir/lab; cp docs/lab.md $$dir/docs; cp -R examples/lab $$dir/examples; \
+		(cd lab && ../packaging/licenses.sh $$dir/licenses ./cmd/meshpatch-lab); \
+		tar -C $(DIST) $(TAR_OWNER) -czf $$dir.tar.gz $$name; \
+		rm -r $$dir; \
+	done
+	cd $(DIST) && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) meshpatch*_* > checksums.txt

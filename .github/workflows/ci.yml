@@ -32,6 +32,7 @@ jobs:
     if: github.ref_type == 'tag'
     needs: test
     runs-on: ubuntu-24.04
+    timeout-minutes: 120
     permissions:
       contents: write
       packages: write

@@ -29,10 +29,18 @@ func TestDist(t *testing.T) {
 	// One architecture of each system: the image test builds for the other.
 	systems := []string{"linux", "darwin", "windows"}
 	harness.Command{Dir: harness.Root(t)}.Must(t, harness.Tool(t, "make"), "dist", "DIST="+dist, "VERSION="+stamp,
-		"PLATFORMS="+strings.Join(systems, "/"+runtime.GOARCH+" ")+"/"+runtime.GOARCH)
-	if checked := user.Must(t, harness.Tool(t, "sha256sum"), "--check", "checksums.txt").Stdout; strings.Count(checked, ": OK") != len(systems) {
+		"PLATFORMS="+strings.Join(systems, "/"+runtime.GOARCH+" ")+"/"+runtime.GOARCH,
+		// Any other platform or flag would compile all of Istio again.
+		"LAB_PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH, "LAB_BUILD_FLAGS=")
+	if checked := user.Must(t, harness.Tool(t, "sha256sum"), "--check", "checksums.txt").Stdout; strings.Count(checked, ": OK") != len(systems)+1 {
 		t.Errorf("want a checksum for each archive, got:\n%s", checked)
 	}
+
+	lab := filepath.Join(dist, "meshpatch-lab_"+stamp+"_"+runtime.GOOS+"_"+runtime.GOARCH)
+	user.Must(t, harness.Tool(t, "tar"), "-xzf", lab+".tar.gz")
+	contains(t, user.Must(t, filepath.Join(lab, "meshpatch-lab"), "--version").Stdout, stamp)
+	contains(t, read(t, filepath.Join(lab, "licenses", "istio.io", "istio", "LICENSE")), "Apache License")
+	contains(t, read(t, filepath.Join(lab, "lab", "schemas", "test.json")), "backendHeaders")
 
 	for _, system := range systems {
 		name := "meshpatch_" + stamp + "_" + system + "_" + runtime.GOARCH

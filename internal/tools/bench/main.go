@@ -64,6 +64,9 @@ func bench(meshpatch, corpus, only, dir string) error {
 	if err := benchCheck(meshpatch, dir, corpus, wanted); err != nil {
 		return err
 	}
+	if err := benchLab(meshpatch, dir, corpus, wanted); err != nil {
+		return err
+	}
 	return benchGrowth(meshpatch, dir, wanted)
 }
 
