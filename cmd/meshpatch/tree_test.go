@@ -431,6 +431,23 @@ func TestApplicationsAndFluxObjectsGiveValuesAndNamespaces(t *testing.T) {
 	}
 }
 
+func TestAUnitSeesTheApplicationThatDeploysIt(t *testing.T) {
+	inTree(t, map[string]string{
+		"shop/kustomization.yaml": "resources: [r.yaml]",
+		"shop/r.yaml": `{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: cart, namespace: shop},
+  spec: {strategy: {canary: {trafficRouting: {istio: {virtualService: {name: cart, routes: [main]}}}}}}}
+---
+{apiVersion: networking.istio.io/v1, kind: VirtualService, metadata: {name: cart, namespace: shop},
+  spec: {hosts: [cart], http: [{name: main, route: [{destination: {host: cart}, weight: 100}, {destination: {host: canary}, weight: 0}]}]}}
+`,
+		"app.yaml": "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: shop, namespace: argocd}\n" +
+			"spec: {destination: {name: east, namespace: shop}, source: {path: shop}, syncPolicy: {automated: {selfHeal: true}}}\n",
+	})
+	if got := meshpatch("", "check .").err; !strings.Contains(got, "yield-ignore-needed") || !strings.Contains(got, "Application argocd/shop") {
+		t.Error(got)
+	}
+}
+
 func TestSinceTakesTheUnitsThatChanged(t *testing.T) {
 	inTree(t, twoOverlays("istio/kustomization.yaml", "resources: [istiod.yaml]", "istio/istiod.yaml", istiod("1.22.0")))
 	tool(t, "git")

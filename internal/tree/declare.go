@@ -34,6 +34,7 @@ type deployment struct {
 	dir, cluster, namespace string
 	// by names the Application or Flux object, and declaredIn is the resolved path of the file that says so.
 	by, declaredIn string
+	deployer       *manifest.Resource
 	// shallow leaves out the subdirectories of plain manifests.
 	shallow bool
 	// asChart takes a directory that has both a kustomization and a chart for the chart.
@@ -131,7 +132,7 @@ func (d *declarer) follow(u *unit, cluster string) {
 		set.SetSources(map[string]manifest.Source{f.path: f.source})
 		for _, r := range set.All() {
 			for _, each := range d.deploymentsOf(r, cluster) {
-				each.by = r.Name()
+				each.by, each.deployer = r.Name(), r
 				each.declaredIn, _ = d.repository.Disk.Resolve(r.Origin(r.Line(), "").Path)
 				if !d.settled[each.dir] {
 					d.deploy(each)
@@ -156,7 +157,7 @@ func (d *declarer) deploy(each deployment) {
 		u = d.newUnit(each.dir)
 	}
 	u.cluster, u.namespace = each.cluster, cmp.Or(each.namespace, u.namespace)
-	if u.spec.IsChart {
+	if u.deployer = each.deployer; u.spec.IsChart {
 		u.spec.Release.Namespace = u.namespace
 	}
 	if each.configure != nil {

@@ -52,7 +52,40 @@ func (t *Tree) groups() []group {
 		}
 		groups = append(groups, groupsOf(cluster, byCluster[name])...)
 	}
+	settings := t.argoSettings()
+	for i := range groups {
+		groups[i].addDeployers(settings)
+	}
 	return groups
+}
+
+// argoSettings returns Argo CD's own ConfigMaps, which hold ignore rules for every Application.
+func (t *Tree) argoSettings() []*manifest.Resource {
+	var settings []*manifest.Resource
+	for _, u := range t.units {
+		if u.set == nil {
+			continue
+		}
+		for _, r := range u.set.All() {
+			if r.Is("", "ConfigMap") && (r.Name() == "argocd-cm" || r.Name() == "argocd-cmd-params-cm") {
+				settings = append(settings, r)
+			}
+		}
+	}
+	return settings
+}
+
+// addDeployers lets functions see how the group's units are applied.
+func (g *group) addDeployers(argoSettings []*manifest.Resource) {
+	var deployers []*manifest.Resource
+	for _, u := range g.units {
+		if u.deployer != nil {
+			deployers = append(deployers, u.deployer)
+		}
+	}
+	if len(deployers) > 0 {
+		g.context = manifest.View(distinct(slices.Concat(g.context.All(), deployers, argoSettings)))
+	}
 }
 
 func groupsOf(cluster config.Cluster, units []*unit) []group {

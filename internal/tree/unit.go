@@ -26,6 +26,8 @@ type unit struct {
 	variables map[string]string
 	// inputs holds the resolved path of each file that decides what the unit is.
 	inputs []string
+	// deployer is the Application or Flux object that deploys the unit, or nil. It is context wherever it runs itself.
+	deployer *manifest.Resource
 	// gap says what a GitOps tool adds to the unit and meshpatch does not, or is "".
 	gap string
 	// apart is true if it is not known to be deployed as meshpatch sees it, so that it is no context for others.

@@ -57,7 +57,7 @@ func (j *job) ReadFile(path string) ([]byte, error) {
 	var k types.Kustomization
 	if !isKustomization || k.Unmarshal(data) != nil {
 		j.withheld.note(data)
-		return data, nil
+		return data, nil //nolint:nilerr // kustomize reports it.
 	}
 	k.FixKustomization()
 	if err = j.vet(path, &k); err == nil && len(k.EnforceFields()) == 0 {
