@@ -159,7 +159,7 @@ linters:
             - meshpatch.dev/meshpatch/internal/header
             - meshpatch.dev/meshpatch/internal/routing
         edge:
-          files: ["${base-path}/internal/{edge,setheaders}/**", "!$test"]
+          files: ["${base-path}/internal/{ambient,edge,setheaders}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}

@@ -6,6 +6,7 @@ import (
 
 	"meshpatch.dev/meshpatch/functions/enableiap"
 	"meshpatch.dev/meshpatch/functions/mergeduplicates"
+	"meshpatch.dev/meshpatch/functions/replaceenvoyfilters"
 	"meshpatch.dev/meshpatch/functions/retargetistiod"
 	"meshpatch.dev/meshpatch/functions/rewriteauthredirects"
 	"meshpatch.dev/meshpatch/functions/setrequestheaders"
@@ -33,6 +34,8 @@ var Definitions = []*fn.Definition{
 	rewriteauthredirects.Definition,
 
 	targetistio.Definition,
+
+	replaceenvoyfilters.Definition,
 
 	yieldcontrollerfields.Definition,
 }

@@ -90,7 +90,10 @@ func (f fixture) run(t *testing.T, job, what string) result {
 func (r result) codes() string {
 	var codes []string
 	for _, finding := range r.findings {
-		codes = append(codes, finding.Rule.Code)
+		// Check's advice is no verdict on the resource.
+		if finding.Rule.Unfixed != fn.Info {
+			codes = append(codes, finding.Rule.Code)
+		}
 	}
 	return strings.Join(codes, " ")
 }

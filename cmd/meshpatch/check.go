@@ -52,6 +52,7 @@ func newCheckCommand(s streams) *cobra.Command {
 	flags.StringVar(&f.config.Istio, "istio", "", "the Istio `version`, or a range such as 1.14-1.22 or 1.22-latest (default: that of the istiod in the input)")
 	flags.StringSliceVar(&f.config.Ignore, "ignore", nil, "finding `codes` to leave out")
 	flags.StringSliceVar(&f.config.Only, "only", nil, "report only these finding codes or `topics`: "+strings.Join(check.TopicNames(), ", "))
+	flags.BoolVar(&f.config.Ambient, "ambient", false, "also report what would stop applying, or need a waypoint, if the sidecars were gone")
 	flags.BoolVar(&f.suggest, "suggest", false, "print the Pipeline config that fixes what was found")
 	_ = cmd.RegisterFlagCompletionFunc("ignore", completeCodes)
 	_ = cmd.RegisterFlagCompletionFunc("only", func(cmd *cobra.Command, args []string, word string) ([]cobra.Completion, cobra.ShellCompDirective) {

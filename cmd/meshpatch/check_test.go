@@ -126,15 +126,20 @@ spec:
 	input := filter("old", "inline_code: x = 1") + filter("new", "default_source_code: {inline_string: x = 1}") +
 		filter("newer", "inline_code: x = 1, clear_route_cache: false")
 	const want = `
-EnvoyFilter   1.12-1.14       1.15-1.25       1.26-1.28
-old/old       works           works           works
-new/new       fixable         works           works
-newer/newer   needs an edit   needs an edit   works
+EnvoyFilter   1.12-1.14       1.15-1.25       1.26-1.28   Istio's own API
+old/old       works           works           works       TrafficExtension from 1.30
+new/new       fixable         works           works       TrafficExtension from 1.30
+newer/newer   needs an edit   needs an edit   works       TrafficExtension from 1.30
 `
 	if got := meshpatch(input, "check --istio 1.12-1.28"); got.code != exitFindings || !strings.Contains(got.err, want) {
 		t.Error(got.err)
 	}
 	if got := meshpatch(input, "check --istio 1.28"); got.code != exitDone || strings.Contains(got.err, "works") {
+		t.Error(got.err)
+	}
+	// That Istio has an API for a filter is advice, and no problem.
+	if got := meshpatch(input, "check --istio 1.28 --strict"); got.code != exitDone || !strings.Contains(got.err, "info envoyfilter-has-api") ||
+		!strings.HasSuffix(got.err, "No problems in 3 resources.\n") {
 		t.Error(got.err)
 	}
 }

@@ -52,7 +52,7 @@ func cleanFilter(name string) string {
 // places runs check, and returns "CODE FILE:LINE UNITS" for each finding.
 func places(t *testing.T, stdin, args string) string {
 	t.Helper()
-	got := meshpatch(stdin, "check --results json --results-file - "+args)
+	got := meshpatch(stdin, "check -q --results json --results-file - "+args)
 	var results []struct {
 		File struct{ Path string }
 		Tags map[string]string
@@ -211,7 +211,7 @@ func TestNothingIsWrittenIfAUnitWouldComeOutWrong(t *testing.T) {
 			expect(t, places(t, "", "--istio 1.22 prod"))
 			must(t, os.Mkdir("top", 0o755))
 			must(t, os.WriteFile("top/kustomization.yaml", []byte("resources: [../prod]\n"), 0o644))
-			expect(t, succeeds(t, "check --istio 1.22 top").err, "No problems in 1 resource.\n")
+			expect(t, succeeds(t, "check --ignore envoyfilter-has-api --istio 1.22 top").err, "No problems in 1 resource.\n")
 		})
 	}
 }
@@ -399,10 +399,10 @@ func TestUnitsAreOneAnothersContext(t *testing.T) {
 	const settings = "apiVersion: meshpatch.dev/v1alpha1\nkind: Repository\nspec:\n  clusters:\n  - {name: old, units: [{path: older}, {path: prod}]}\n"
 	must(t, os.WriteFile(".meshpatch.yaml", []byte(settings+"  - {name: new, istio: 1.18-1.20, units: [{path: staging}]}\n"), 0o644))
 	expect(t, places(t, "", "."), "filter-name-old base/a.yaml:10 staging")
-	if got := meshpatch("", "check .").err; !strings.Contains(got, "In cluster new:\nEnvoyFilter   1.18    1.19-1.20\nstaging/a ") {
+	if got := meshpatch("", "check .").err; !strings.Contains(got, "In cluster new:\nEnvoyFilter   1.18    1.19-1.20   Istio's own API\nstaging/a ") {
 		t.Error(got)
 	}
-	expect(t, succeeds(t, "check prod").err, "No problems in 1 resource.\n")
+	expect(t, succeeds(t, "check --ignore envoyfilter-has-api prod").err, "No problems in 1 resource.\n")
 	must(t, os.WriteFile(".meshpatch.yaml", []byte(settings+"  - {name: new, units: [{path: stagin}]}\n"), 0o644))
 	if got := meshpatch("", "check ."); got.code != exitUsage || !strings.Contains(got.err, `.meshpatch.yaml:6: spec.clusters[1].units[0].path: "stagin" does not exist`) {
 		t.Errorf("%+v", got)
@@ -424,7 +424,7 @@ func TestApplicationsAndFluxObjectsGiveValuesAndNamespaces(t *testing.T) {
 			"spec: {chart: {spec: {chart: ./c, sourceRef: {kind: GitRepository}}}, values: {name: inline}}\n",
 	})
 	got := meshpatch("", "check --istio 1.18-1.19 .").err
-	for _, want := range []string{"In cluster east:\nEnvoyFilter      1.18    1.19\nargo/from-file ", "In cluster west:\nEnvoyFilter   1.18    1.19\nflux/inline ", "In: c as cart, c as shop", "1 error and 0 warnings"} {
+	for _, want := range []string{"In cluster east:\nEnvoyFilter      1.18    1.19      Istio's own API\nargo/from-file ", "In cluster west:\nEnvoyFilter   1.18    1.19      Istio's own API\nflux/inline ", "In: c as cart, c as shop", "1 error and 0 warnings"} {
 		if !strings.Contains(got, want) {
 			t.Fatalf("no %q in\n%s", want, got)
 		}
@@ -469,7 +469,7 @@ func TestResultsForAReviewerKeepUsersTextAsText(t *testing.T) {
 	})
 	t.Chdir("apps")
 	results := func(args string) string { return meshpatch("", "check . --results-file - "+args).out }
-	github := results("--istio 1.22 --results github")
+	github := results("--istio 1.22 -q --results github")
 	if !strings.HasPrefix(github, "::error title=meshpatch filter-name-old,file=apps/a%2Cb/f.yaml,line=10::") || strings.Count(github, "\n") != 1 {
 		t.Error(github)
 	}

@@ -17,6 +17,7 @@ type phase struct {
 // phases first brings old forms up to Envoy's v3 API, so that the later rules know only that.
 // Whatever the rewrites leave is then compared with the API of the target versions.
 var phases = []phase{
+	{"TrafficExtensions", kinds.PortTrafficExtensions},
 	{"other kinds", kinds.Port},
 	{"legacy spec", spec.ConvertLegacy},
 	{"spec", spec.Check},

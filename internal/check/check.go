@@ -16,10 +16,11 @@ const IgnoreAnnotation = "meshpatch.dev/ignore"
 
 // Config is the spec of the kind Check, and the flags of "meshpatch check".
 type Config struct {
-	Istio  string   `json:"istio" doc:"The Istio version, or a range such as 1.14-1.22; latest is the newest that meshpatch knows. Omitted means that of the istiod in the input."`
-	Ignore []string `json:"ignore" doc:"Finding codes to leave out."`
-	Only   []string `json:"only" doc:"Topics or finding codes to report, leaving out all others."`
-	Strict bool     `json:"strict" doc:"Report warnings as errors."`
+	Istio   string   `json:"istio" doc:"The Istio version, or a range such as 1.14-1.22; latest is the newest that meshpatch knows. Omitted means that of the istiod in the input."`
+	Ignore  []string `json:"ignore" doc:"Finding codes to leave out."`
+	Only    []string `json:"only" doc:"Topics or finding codes to report, leaving out all others."`
+	Strict  bool     `json:"strict" doc:"Report warnings as errors."`
+	Ambient bool     `json:"ambient" doc:"Also report what would stop applying, or need a waypoint, if the sidecars were gone."`
 }
 
 // Validate refuses a version that is none, and a code that no function has.
@@ -51,10 +52,10 @@ func (c *Config) Run(definitions []*fn.Definition, in fn.Input) (fn.Findings, er
 		return nil, err
 	}
 	in.Set = in.Set.Copy()
-	findings, err := fn.Check(definitions, in, fn.CheckOptions{Istio: c.Istio})
+	findings, err := fn.Check(definitions, in, fn.CheckOptions{Istio: c.Istio, Ambient: c.Ambient})
 	findings = slices.DeleteFunc(findings, c.leavesOut)
 	for _, finding := range findings {
-		if c.Strict {
+		if c.Strict && finding.Severity != fn.Info {
 			finding.Severity = fn.Error
 		}
 	}

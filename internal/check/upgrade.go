@@ -37,6 +37,8 @@ type Upgrade struct {
 	Of      []string
 	Filters []manifest.Identity
 	Columns []Column
+	// APIs names, for the filters that have any, the APIs of Istio's own that could take their place.
+	APIs map[manifest.Identity][]string
 }
 
 // Column holds a verdict for each filter. Neighbouring minors with the same verdicts share one.

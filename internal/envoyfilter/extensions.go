@@ -15,11 +15,7 @@ import (
 // Within a phase the highest priority comes first.
 func (s *Set) extensionFilters(proxy Proxy) map[string][]*HTTPFilter {
 	policies := slices.Concat(s.Mesh.Policies(mesh.WasmPlugin, proxy.Workload), s.Mesh.Policies(mesh.TrafficExtension, proxy.Workload))
-	priority := func(p mesh.Policy) int {
-		number, _ := node.Number(p.Root(), "spec", "priority")
-		return number
-	}
-	slices.SortStableFunc(policies, func(a, b mesh.Policy) int { return cmp.Compare(priority(b), priority(a)) })
+	slices.SortStableFunc(policies, func(a, b mesh.Policy) int { return RankOf(a.Resource).Compare(RankOf(b.Resource)) })
 	byPhase := map[string][]*HTTPFilter{}
 	for _, p := range policies {
 		spec := node.Get(p.Root(), "spec")
@@ -33,10 +29,7 @@ func (s *Set) extensionFilters(proxy Proxy) map[string][]*HTTPFilter {
 		if f.Name == "" || !f.Present.Possible() || cmp.Or(node.Text(spec, "type"), node.Text(spec, "wasm", "type")) == "NETWORK" {
 			continue
 		}
-		phase := node.Text(spec, "phase")
-		if !slices.Contains([]string{"AUTHN", "AUTHZ", "STATS"}, phase) {
-			phase = ""
-		}
+		phase := RankOf(p.Resource).Phase.String()
 		byPhase[phase] = append(byPhase[phase], f)
 	}
 	return byPhase

@@ -212,7 +212,9 @@ kinds:
         when: [{key: scalar, values: *texts, notValues: *texts}]
   RequestAuthentication.security.istio.io: {spec: {<<: *attached, jwtRules: [{issuer: scalar, audiences: *texts}]}}
   Telemetry.telemetry.istio.io: {spec: {<<: *attached, tracing: [{customTags: {"*": {}}}], metrics: [{}], accessLogging: [{}]}}
-  PeerAuthentication.security.istio.io WasmPlugin.extensions.istio.io: {spec: *attached}
+  PeerAuthentication.security.istio.io: {spec: *attached}
+  WasmPlugin.extensions.istio.io TrafficExtension.extensions.istio.io:
+    spec: {<<: *attached, phase: scalar, priority: integer, match: [{mode: scalar, ports: [{number: integer}]}], lua: {inlineCode: scalar}, wasm: {}}
   IstioOperator.install.istio.io IstioControlPlane.install.istio.io:
     spec:
       profile: scalar

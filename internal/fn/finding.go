@@ -87,6 +87,8 @@ type Finding struct {
 	Fix *Step
 	// NotAppliedOn is the minors on which the fault keeps a patch of an EnvoyFilter from being applied, if the rule can tell.
 	NotAppliedOn istio.Set
+	// SupportedAPI names the API of Istio's that could replace an EnvoyFilter, for the upgrade table.
+	SupportedAPI string
 	// Units names the units of a source tree that have the fault.
 	Units []string
 

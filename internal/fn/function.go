@@ -59,6 +59,8 @@ const CheckWithLive = `meshpatch check -f DIR --live DUMP ("meshpatch explain ch
 type CheckOptions struct {
 	// Istio is a version or a range, or "" for that of the istiod in the input.
 	Istio string
+	// Ambient is true if pods are to be judged as if their sidecars were gone.
+	Ambient bool
 }
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)

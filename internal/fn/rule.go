@@ -23,7 +23,7 @@ type Rule struct {
 	// Severity is that of a finding when the function runs.
 	Severity Severity
 	// Unfixed is for a rule that repairs a fault: the severity under check, where nothing is repaired.
-	// Check leaves out an Info rule without it.
+	// Check leaves out an Info rule without it. Info here marks advice that check shows, and that fails nothing.
 	Unfixed Severity
 	// Summary is the title of the finding: a short sentence that states the harm, or for Info what was changed.
 	Summary string

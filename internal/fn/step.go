@@ -109,7 +109,7 @@ func Check(definitions []*Definition, in Input, options CheckOptions) (Findings,
 			if finding.Rule.Unfixed != "" {
 				finding.Severity = finding.Rule.Unfixed
 			}
-			if finding.Severity != Info {
+			if finding.Severity != Info || finding.Rule.Unfixed == Info {
 				findings = append(findings, finding)
 			}
 		}

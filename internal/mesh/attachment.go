@@ -107,9 +107,10 @@ func (a *Attachment) names(ref TargetRef, w *Workload, minor istio.Minor) match.
 	return match.No
 }
 
+const useLabel, useNamespaceLabel = "istio.io/use-waypoint", "istio.io/use-waypoint-namespace"
+
 // usesWaypoint tells whether a Service or a ServiceEntry sends its traffic through the waypoint.
 func (m *Mesh) usesWaypoint(kind Kind, namespace, name string, waypoint *Workload) match.Answer {
-	const useLabel, useNamespaceLabel = "istio.io/use-waypoint", "istio.io/use-waypoint-namespace"
 	found := m.Named(kind, namespace, name)
 	if len(found) == 0 {
 		return match.Unknown
@@ -138,14 +139,15 @@ type Policy struct {
 func (m *Mesh) Policies(kind Kind, w *Workload) []Policy {
 	var policies []Policy
 	for _, a := range m.Candidates(kind, w) {
-		if answer := a.Reaches(w); answer.Possible() && !isDryRun(a.Resource) {
+		if answer := a.Reaches(w); answer.Possible() && !IsDryRun(a.Resource) {
 			policies = append(policies, Policy{a.Resource, answer})
 		}
 	}
 	return policies
 }
 
-func isDryRun(r *manifest.Resource) bool {
+// IsDryRun reports whether r is an AuthorizationPolicy that enforces nothing.
+func IsDryRun(r *manifest.Resource) bool {
 	dryRun, _ := strconv.ParseBool(r.Annotation("istio.io/dry-run")) // istiod enforces a policy whose annotation does not parse.
 	return dryRun && KindOf(r) == AuthorizationPolicy
 }

@@ -14,7 +14,7 @@ func tally(findings fn.Findings, coverage check.Coverage) string {
 	if coverage.Units+coverage.UnrenderedUnits > 1 || coverage.UnchangedUnits > 0 {
 		resources += " of " + Count(coverage.Units, "unit")
 	}
-	if len(findings) == 0 && len(gaps) == 0 {
+	if len(findings.Problems()) == 0 && len(gaps) == 0 {
 		return "No problems in " + resources + "."
 	}
 	text := fmt.Sprintf("%s and %s in %s.", Count(findings.Count(fn.Error), "error"), Count(findings.Count(fn.Warning), "warning"), resources)

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -19,6 +20,12 @@ func upgradeRows(upgrade check.Upgrade) [][]string {
 		rows[0] = append(rows[0], column.Minors.String())
 		for i, verdict := range column.Verdicts {
 			rows[i+1] = append(rows[i+1], verdict.String())
+		}
+	}
+	if len(upgrade.APIs) > 0 {
+		rows[0] = append(rows[0], "Istio's own API")
+		for i, filter := range upgrade.Filters {
+			rows[i+1] = append(rows[i+1], cmp.Or(strings.Join(upgrade.APIs[filter], ", "), "-"))
 		}
 	}
 	return rows

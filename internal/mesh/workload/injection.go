@@ -41,6 +41,11 @@ type Injection struct {
 	Presumed bool
 }
 
+// Ambient reports whether the namespace puts its pods in ambient mode, and gives them no sidecar.
+func (ns Namespace) Ambient() bool {
+	return ns.Labels[dataplaneLabel] == "ambient" && (&Workload{}).Injected(ns) == match.No
+}
+
 // systemNamespaces are never injected: IgnoredNamespaces in istio/istio's pkg/kube/inject/initializer.go.
 var systemNamespaces = []string{"kube-system", "kube-public", "kube-node-lease", "local-path-storage"}
 

@@ -125,7 +125,7 @@ func (c *checker) readEarlier() {
 			continue
 		}
 		at := part{resource: f.Resource}
-		if _, err := fmt.Sscanf(f.Field, "spec.configPatches[%d]", &at.index); err != nil {
+		if _, err := fmt.Sscanf(f.Field, "spec.configPatches[%d]", &at.index); err != nil || strings.HasPrefix(f.Rule.Code, "ambient-") {
 			at.index = wholeSpec
 		}
 		c.explained[at] = true

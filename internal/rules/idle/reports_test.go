@@ -20,7 +20,7 @@ func findings(t *testing.T, version, input string) []string {
 		t.Fatal(err)
 	}
 	var lines []string
-	for _, f := range found {
+	for _, f := range found.Problems() {
 		if f.Topic() == fn.EnvoyFilters && f.Rule.Code != "istio-version-unknown" {
 			lines = append(lines, f.Rule.Code+": "+f.Message)
 		}

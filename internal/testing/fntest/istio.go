@@ -7,8 +7,10 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	extensions "istio.io/api/extensions/v1alpha1"
 	networking "istio.io/api/networking/v1alpha3"
 	security "istio.io/api/security/v1beta1"
+	telemetry "istio.io/api/telemetry/v1alpha1"
 
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -23,6 +25,9 @@ var istioSpecs = map[string]proto.Message{
 	"Sidecar":               &networking.Sidecar{},
 	"AuthorizationPolicy":   &security.AuthorizationPolicy{},
 	"RequestAuthentication": &security.RequestAuthentication{},
+	"WasmPlugin":            &extensions.WasmPlugin{},
+	"TrafficExtension":      &extensions.TrafficExtension{},
+	"Telemetry":             &telemetry.Telemetry{},
 	"PeerAuthentication":    &security.PeerAuthentication{},
 }
 

@@ -113,7 +113,7 @@ func Check(t testing.TB, definition *fn.Definition, input string, checkOptions f
 	if err != nil {
 		return Result{Err: err}
 	}
-	findings, err := (&check.Config{Istio: checkOptions.Istio}).Run([]*fn.Definition{definition}, in)
+	findings, err := (&check.Config{Istio: checkOptions.Istio, Ambient: checkOptions.Ambient}).Run([]*fn.Definition{definition}, in)
 	return Result{Findings: findings, Err: err}
 }
 

@@ -1,0 +1,53 @@
+package replaceenvoyfilters
+
+import (
+	"fmt"
+
+	"meshpatch.dev/meshpatch/internal/ambient"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
+)
+
+var supportedAPI = rules.Add(fn.Rule{
+	Code: "envoyfilter-has-api", Severity: fn.Info, Unfixed: fn.Info,
+	Summary: "Istio has an API of its own for what this EnvoyFilter does.",
+	Effect:  "The patch depends on Envoy's internals, so any upgrade may break it.",
+	Advice:  "See what `meshpatch run replace-envoy-filters -f DIR --diff` can replace, and rewrite the rest by hand.",
+})
+
+func check(pass *fn.Pass, options fn.CheckOptions) {
+	minors, known := pass.Mesh.Minors()
+	if !known {
+		minors = istio.Only(istio.Newest).Set()
+	}
+	filters := envoyfilter.Read(pass.Mesh, minors)
+	for _, f := range filters.Filters {
+		if !pass.Mesh.InInput(f.Resource) || writtenByAnother(f.Resource) != "" {
+			continue
+		}
+		seen := map[*purpose]bool{nil: true, addedCluster: len(f.Patches) > 1}
+		for _, p := range f.Patches {
+			// TargetIstio has made this patch from a TrafficExtension.
+			if form, _, _, named := istio.ParsePluginName(p.Inserts()); named && !form.Bare() {
+				continue
+			}
+			if job := purposeOf(p, minors); !seen[job] {
+				seen[job] = true
+				reportSupported(pass, p, job, minors)
+			}
+		}
+	}
+	ambient.Check(pass, filters, options.Ambient)
+}
+
+func reportSupported(pass *fn.Pass, p *envoyfilter.Patch, job *purpose, minors istio.Set) {
+	short, since, how := job.short, "", "; rewrite it by hand"
+	if job.on != 0 && !minors.Within(job.on) {
+		short, since = fmt.Sprintf("%s from %s", short, job.on.First()), " from Istio "+job.on.First().String()
+	}
+	if job.converter() != nil {
+		how = "; ReplaceEnvoyFilters writes it, or says what would differ"
+	}
+	pass.Report(supportedAPI, fn.At(p.Resource, p.Node), "%s can take the place of this %s%s%s", job.api, job.what, since, how).SupportedAPI = short
+}

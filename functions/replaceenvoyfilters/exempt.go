@@ -1,0 +1,288 @@
+package replaceenvoyfilters
+
+import (
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// everyPath stands for all the paths of a host.
+const everyPath = "*"
+
+// exemptions holds, by host and then by the Gateway's port, the paths on which the filter is switched off.
+type exemptions map[string]map[int][]string
+
+// rule returns the policy's one rule. It matches each request that the filter checks today, so that what it does not foresee is checked.
+func (p *plan) rule() *node.Node {
+	exempt := p.readExemptions()
+	var onPort []string
+	if p.port != 0 {
+		onPort = []string{strconv.Itoa(p.port)}
+	}
+	to := node.List()
+	check := func(conditions ...node.Pair) {
+		if operation := node.Map(append(conditions, node.Entry("ports", filled(node.Strings(onPort...))))...); filled(operation) != nil {
+			node.Append(to, node.Map(node.Entry("operation", operation)))
+		}
+	}
+	hosts := slices.Sorted(maps.Keys(exempt))
+	if exempt["*"] == nil {
+		check(node.Entry("notHosts", authorities(hosts...)))
+	}
+	for _, host := range hosts {
+		paths, podPorts := p.commonPaths(host, exempt[host])
+		if !slices.Contains(paths, everyPath) {
+			check(node.Entry("hosts", authorities(host)), node.Entry("notPaths", node.Strings(paths...)))
+		}
+		if len(podPorts) > 0 {
+			check(node.Entry("hosts", authorities(host)), node.Entry("notPorts", node.Strings(podPorts...)))
+		}
+	}
+	if len(exempt) > 0 && filled(to) == nil {
+		p.refuse(nil, "it is switched off for every request")
+	}
+	return node.Map(node.Entry("to", filled(to)))
+}
+
+// authorities gives hosts as a policy has to match them. A gateway's routes ignore the port in a Host header, and a policy does not.
+func authorities(hosts ...string) *node.Node {
+	list := node.List()
+	for _, host := range hosts {
+		if host != "*" {
+			node.Append(list, node.String(host), node.String(host+":*"))
+		}
+	}
+	return filled(list)
+}
+
+// commonPaths returns a host's exempt paths and, if they are not exempt on all its servers, the ports of the pods on which they are.
+func (p *plan) commonPaths(host string, byPort map[int][]string) (paths, podPorts []string) {
+	w, ports := p.workloads()[0], slices.Sorted(maps.Keys(byPort))
+	for i, port := range ports {
+		some := slices.Compact(slices.Sorted(slices.Values(byPort[port])))
+		if i > 0 && !slices.Equal(paths, some) {
+			p.refuse(nil, "other paths of %s are exempt on port %d than on port %d", host, port, ports[0])
+		}
+		paths = some
+	}
+	if slices.Equal(ports, p.portsServing(w, host)) {
+		return paths, nil
+	}
+	p.refuseRewrittenPorts(w)
+	for _, port := range ports {
+		podPort := p.podPort(w, port)
+		if podPort == 0 || slices.ContainsFunc(p.portsServing(w, host), func(other int) bool { return other != port && p.podPort(w, other) == podPort }) {
+			p.refuse(nil, "%s is exempt on the Gateway's port %d only, and the input does not show a port of the pods that is that one alone", host, port)
+		}
+		podPorts = append(podPorts, strconv.Itoa(podPort))
+	}
+	return paths, podPorts
+}
+
+func (p *plan) podPort(w *mesh.Workload, port int) int {
+	for _, s := range p.view.ServicesOf(w) {
+		for _, exposed := range s.Ports(w) {
+			if exposed.Number == port {
+				return exposed.PodPort
+			}
+		}
+	}
+	return 0
+}
+
+// portsServing lists the ports of the gateway's HTTP servers that may take a host.
+func (p *plan) portsServing(w *mesh.Workload, host string) []int {
+	var ports []int
+	for _, server := range p.serversOf(w) {
+		if server.isHTTP() && slices.ContainsFunc(server.hosts, func(served string) bool {
+			served = strings.ToLower(served[strings.Index(served, "/")+1:])
+			return host == "*" || served == host || strings.HasPrefix(served, "*") && strings.HasSuffix(host, served[1:])
+		}) {
+			ports = append(ports, server.port)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(ports)))
+}
+
+func (p *plan) readExemptions() exemptions {
+	exempt := exemptions{}
+	var changesRoutes *envoyfilter.Patch
+	for _, other := range p.neighbours(p.reached) {
+		if other.PatchesRoutes() && (!other.Merges() || slices.ContainsFunc([]string{"match", "domains", "routes", "virtual_hosts", "name"}, func(field string) bool {
+			return envoy.Get(other.Value(), field) != nil
+		})) {
+			changesRoutes = other
+		}
+		for _, route := range other.RouteObjects() {
+			for _, c := range route.Configs {
+				switch key := envoy.Canonical(envoy.HTTPFilter, c.Key); {
+				case p.readsKey(c.Key):
+					p.readExemption(c, exempt)
+				case key == envoy.ExtAuthzFilter || key == envoy.RBACFilter:
+					p.refuse(nil, "the per-route config %s in %s would also reach the filters of a CUSTOM policy, and could switch the check off", c.Key, other.Resource)
+				}
+			}
+		}
+	}
+	if len(exempt) > 0 && changesRoutes != nil {
+		p.refuse(nil, "%s changes the routes, so the hosts and paths of the exempt ones are unknown", changesRoutes.Resource)
+	}
+	if p.refusal != nil {
+		return nil
+	}
+	return exempt
+}
+
+// readExemption takes a patch that does nothing but switch the filter off, on a virtual host or a named route of one gateway.
+func (p *plan) readExemption(c *envoyfilter.PerRouteConfig, exempt exemptions) {
+	patch, workloads := c.Patch, p.workloads()
+	off := c.SwitchedOff || c.Family == envoy.ExtAuthzFilter && node.IsTrue(c.Config, "disabled")
+	switch {
+	case !off:
+		p.refuse(nil, "%s gives it other settings on some routes, which a policy cannot do", patch.Resource)
+	case c.Origin != envoyfilter.MergedIntoMatch || len(patch.Value().Content) != 2 || len(c.Configs) != 1 || c.Level == envoyfilter.RouteTableLevel:
+		p.refuse(nil, "the patch in %s that exempts routes from it also does something else", patch.Resource)
+	case !p.patch.Workloads.Covers(patch.Workloads):
+		p.refuse(nil, "the patch in %s that exempts routes from it is for other workloads too", patch.Resource)
+	case len(workloads) != 1 || workloads[0].Proxy != workload.Gateway || workloads[0].Resource == nil || !p.followsEverywhere(patch):
+		p.refuse(nil, "%s exempts routes from it, which meshpatch can turn into hosts and paths only for a single gateway that is in the input", patch.Resource)
+	}
+	if p.refusal != nil {
+		return
+	}
+	p.take(patch)
+	virtualHost := patch.Match("route_configuration", "vhost")
+	p.only(patch.Match(), "context", "proxy", "route_configuration")
+	p.only(patch.Match("route_configuration"), "vhost")
+	p.only(virtualHost, "name", "route")
+	p.only(envoy.Get(virtualHost, "route"), "name", "action")
+	route := node.Text(virtualHost, "route", "name")
+	if action := node.Text(virtualHost, "route", "action"); action != "" && action != "ANY" {
+		p.refuse(nil, "%s exempts routes by their action, which a policy cannot test", patch.Resource)
+	}
+	if c.Level == envoyfilter.VirtualHostLevel {
+		route = "" // istiod does not read the route's match for a virtual host.
+	}
+	if !p.addExemptions(workloads[0], node.Text(virtualHost, "name"), route, exempt) {
+		p.refuse(nil, "%s exempts a virtual host or route that no Gateway and VirtualService in the input define, so its hosts and paths are unknown", patch.Resource)
+	}
+}
+
+// addExemptions reports whether anything has the names. "" stands for every virtual host, or every route.
+func (p *plan) addExemptions(w *mesh.Workload, virtualHost, route string, exempt exemptions) (found bool) {
+	routers := slices.DeleteFunc(p.view.Select(mesh.VirtualService), func(r *manifest.Resource) bool { return !p.view.RoutesFor(r, w).Possible() })
+	for _, r := range routers {
+		for _, host := range hostsOf(r) {
+			for _, port := range p.portsServing(w, host) {
+				if virtualHost != "" && virtualHost != net.JoinHostPort(host, strconv.Itoa(port)) {
+					continue
+				}
+				paths := p.pathsOf(r, route)
+				if len(paths) == 0 {
+					continue
+				}
+				// istiod joins the hosts that have the same routes into one virtual host, under the name of one of them.
+				if virtualHost != "" && len(hostsOf(r)) > 1 {
+					p.refuse(nil, "%s has several hosts, so the exempt virtual host %s may stand for all of them or for none", r, virtualHost)
+				}
+				p.refuseRivals(w, r, host, route != "", routers)
+				if exempt[host] == nil {
+					exempt[host] = map[int][]string{}
+				}
+				exempt[host][port], found = append(exempt[host][port], paths...), true
+			}
+		}
+	}
+	return found
+}
+
+func hostsOf(virtualService *manifest.Resource) []string {
+	return node.Texts(virtualService.Root(), "spec", "hosts")
+}
+
+// refuseRivals is for routes that could take a request which the policy takes for exempt.
+func (p *plan) refuseRivals(w *mesh.Workload, owner *manifest.Resource, host string, byRoute bool, routers []*manifest.Resource) {
+	if p.view.RoutesFor(owner, w) != match.Yes || w.GatewayName() != "" {
+		p.refuse(nil, "the input does not show for certain which routes of %s come from %s", w, owner)
+	}
+	for _, r := range routers {
+		hosts := hostsOf(r)
+		isOnlyHost := host == "*" && len(hosts) == 1 && len(routers) == 1 && !slices.ContainsFunc(p.serversOf(w), func(l listener) bool {
+			return len(l.hosts) != 1 || strings.TrimPrefix(l.hosts[0], "*/") != "*"
+		})
+		switch {
+		case !isOnlyHost && slices.ContainsFunc(hosts, func(other string) bool { return strings.HasPrefix(other, "*") }):
+			p.refuse(nil, "%s has a wildcard host, whose routes a request could reach unchecked under the name of an exempt host", r)
+		case r == owner && host != "*" && (host != strings.ToLower(host) || !strings.Contains(host, ".")):
+			p.refuse(nil, "the exempt host %s of %s is not a full name in lower case", host, r)
+		case byRoute && r != owner && slices.ContainsFunc(hosts, func(other string) bool { return strings.EqualFold(other, host) }):
+			p.refuse(nil, "%s also routes %s, and could take requests for an exempt path", r, host)
+		}
+	}
+}
+
+// pathsOf gives the paths of the routes of a name, as a policy writes them.
+func (p *plan) pathsOf(virtualService *manifest.Resource, name string) []string {
+	if name == "" {
+		return []string{everyPath}
+	}
+	var paths, earlier []string
+	for _, route := range node.Items(virtualService.Root(), "spec", "http") {
+		conditions := node.Items(route, "match")
+		if len(conditions) == 0 {
+			conditions = []*node.Node{nil}
+		}
+		for _, condition := range conditions {
+			path, exact := pathOf(condition)
+			// istiod names a route after its match too.
+			if strings.TrimSuffix(node.Text(route, "name")+"."+node.Text(condition, "name"), ".") != name {
+				earlier = append(earlier, path)
+				continue
+			}
+			if !exact || node.Get(route, "delegate") != nil {
+				p.refuse(nil, "the exempt route %s of %s matches by more than an exact path or a prefix", name, virtualService)
+			}
+			if slices.ContainsFunc(earlier, func(other string) bool { return overlap(path, other) }) {
+				p.refuse(nil, "an earlier route of %s takes some of the requests for %s, which a policy would exempt along with the route %s", virtualService, path, name)
+			}
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// pathOf gives a path, or a prefix with "*", that holds all that a match takes, and reports whether it holds nothing else.
+func pathOf(condition *node.Node) (path string, exact bool) {
+	exact = true
+	for key := range node.Fields(condition) {
+		exact = exact && (key == "uri" || key == "name" || key == "statPrefix")
+	}
+	whole, prefix := node.Text(condition, "uri", "exact"), node.Text(condition, "uri", "prefix")
+	switch {
+	case node.Get(condition, "uri") == nil || prefix == "/":
+		return everyPath, exact
+	case whole+prefix == "" || strings.ContainsAny(whole+prefix, "*{}?#") || node.Get(condition, "ignoreUriCase") != nil:
+		return everyPath, false
+	case prefix != "":
+		return prefix + "*", exact
+	}
+	return whole, exact
+}
+
+func overlap(a, b string) bool {
+	holds := func(outer, inner string) bool {
+		prefix, isPrefix := strings.CutSuffix(outer, "*")
+		return outer == inner || isPrefix && strings.HasPrefix(inner, prefix)
+	}
+	return holds(a, b) || holds(b, a)
+}

@@ -1,0 +1,183 @@
+package replaceenvoyfilters
+
+import (
+	"maps"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// readMatch refuses a patch that matches by anything but its context, its port and its anchor.
+func (p *plan) readMatch() {
+	for key := range node.Fields(p.patch.Spec) {
+		if !slices.Contains([]string{"workloadSelector", "configPatches", "priority", "targetRefs"}, key) {
+			p.refuse(node.Key(p.patch.Spec, key), "Istio does not read spec.%s, so the patch may not reach the pods that it was meant for", key)
+		}
+	}
+	p.only(p.patch.Node, "apply_to", "match", "patch")
+	p.only(node.Get(p.patch.Spec, "workloadSelector"), "labels")
+	p.only(p.patch.Match(), "context", "proxy", "listener")
+	p.only(p.patch.Match("proxy"), "proxy_version", "metadata")
+	p.only(p.patch.Match("listener"), "port_number", "filter_chain")
+	p.only(p.patch.Match("listener", "filter_chain"), "filter")
+	p.only(p.patch.Match("listener", "filter_chain", "filter"), "name", "sub_filter")
+	p.only(p.patch.Match("listener", "filter_chain", "filter", "sub_filter"), "name")
+	if name := p.patch.Match("listener", "filter_chain", "filter", "name"); name != nil && name.Value != envoy.ConnectionManager {
+		p.refuse(name, "the patch matches the network filter %s, and not %s; run TargetIstio first", name.Value, envoy.ConnectionManager)
+	}
+	if port := p.patch.Match("listener", "port_number"); port != nil {
+		var isNumber bool
+		if p.port, isNumber = node.Number(port); !isNumber || p.port < 0 || p.port > 65535 {
+			p.refuse(port, "%s is not a port number", port.Value)
+		}
+	}
+}
+
+// place finds the proxies that the patch reaches, and how its replacement can pick the same ones.
+func (p *plan) place() {
+	a := p.patch.Attachment
+	p.placements = []placement{{namespace: a.Namespace, selector: a.Selector}}
+	if len(a.Targets) > 0 {
+		p.placements[0].targets = node.Get(p.patch.Spec, "targetRefs")
+	}
+	var picked, ambient []*mesh.Workload
+	for _, w := range a.Picked() {
+		switch {
+		case w.Ambient == match.Yes:
+			ambient = append(ambient, w)
+		case w.Proxy == workload.UnknownProxy:
+			picked = append(picked, mesh.WithSidecar(w))
+		default:
+			picked = append(picked, w)
+		}
+	}
+	p.reach(picked)
+	switch onGateways := p.context() == envoyfilter.Gateway; {
+	case len(p.reached) == 0 && len(ambient) > 0 && !onGateways:
+		p.moveToWaypoint(ambient)
+	case len(a.Targets) > 0:
+	case onGateways && len(p.reached) > 0 && (len(a.Selector) == 0 || len(p.reached) < len(p.proxies)):
+		p.narrowToGateways()
+	case len(a.Selector) == 0 && onGateways:
+		p.refuse(nil, "it has no selector and no gateway is in the input, so %s would reach sidecars too; add the gateway, or give --live", p.purpose.api)
+	case len(a.Selector) == 0 || len(picked) == 0:
+		p.reachUnseen(len(picked) == 0 && len(a.Selector) > 0)
+	}
+	if len(p.reached) == 0 {
+		p.refuse(nil, "it applies to no proxy in the input, and a replacement might")
+	}
+	for _, w := range p.workloads() {
+		if w.Proxy == workload.Waypoint {
+			p.differs(atWaypoint, "on the waypoint %s it would no longer also see the HBONE tunnel's CONNECT requests", w)
+			p.noPortAtWaypoint()
+		}
+	}
+}
+
+func (p *plan) reach(workloads []*mesh.Workload) {
+	for _, w := range workloads {
+		for _, proxy := range envoyfilter.ProxiesOf(w, p.minors) {
+			if p.proxies = append(p.proxies, proxy); p.patch.Reaches(proxy).Possible() {
+				p.reached = append(p.reached, proxy)
+			}
+		}
+	}
+}
+
+// reachUnseen adds stand-ins for the pods that the input lacks.
+func (p *plan) reachUnseen(bySelector bool) {
+	a, context := p.patch.Attachment, p.context()
+	if context != envoyfilter.Gateway {
+		p.reach([]*mesh.Workload{a.StandIn(workload.Sidecar)})
+	}
+	if context == envoyfilter.Gateway || !bySelector && a.InRoot == match.Yes {
+		p.reach([]*mesh.Workload{a.StandIn(workload.Gateway)})
+	}
+	// Only the mode SERVER, and no mode at all, mean the same as a context whatever proxy the pods run.
+	if bySelector && (p.mode() == "CLIENT" || p.purpose == extAuthz) {
+		p.differs(unseenWorkloads, "no pods with the labels %s are in the input, and %s reaches both gateways and sidecars that have them", a.Selector, p.purpose.api)
+	}
+}
+
+// narrowToGateways is for the context GATEWAY, which none of Istio's APIs can tell from a sidecar's outbound side.
+func (p *plan) narrowToGateways() {
+	gateways := p.workloads()
+	p.placements = nil
+	for _, w := range gateways {
+		selector := match.Labels{}
+		maps.Copy(selector, p.selectorOf(w))
+		if len(selector) == 0 {
+			p.refuse(nil, "the input does not show which labels pick only the gateway %s", w)
+		}
+		maps.Copy(selector, p.patch.Attachment.Selector)
+		at := placement{namespace: w.Namespace, selector: selector}
+		if len(gateways) > 1 {
+			at.suffix = w.Name
+		}
+		p.placements = append(p.placements, at)
+	}
+	p.differs(inputGatewaysOnly, "only the gateways in the input would get it, and not one that is added later")
+}
+
+func (p *plan) selectorOf(w *mesh.Workload) match.Labels {
+	if selector := node.TextMap(w.Resource.Root(), "spec", "selector", "matchLabels"); len(selector) > 0 {
+		return selector
+	}
+	if g := p.gatewayOf(w); g != nil {
+		return g.Selector
+	}
+	return nil
+}
+
+// moveToWaypoint is for pods in ambient mode. The plan is judged on the sidecar that they lack, and then attached to their Services.
+func (p *plan) moveToWaypoint(pods []*mesh.Workload) {
+	at := &p.placements[0]
+	for _, w := range pods {
+		services := p.view.ServicesOf(w)
+		if len(services) == 0 || w.Namespace != at.namespace {
+			p.refuse(nil, "%s is in ambient mode, and has no Service in the EnvoyFilter's namespace to attach a replacement to", w)
+		}
+		for _, s := range services {
+			p.attachTo(s, w, pods)
+		}
+		p.reach([]*mesh.Workload{mesh.WithSidecar(w)})
+	}
+	if p.context() == envoyfilter.SidecarOutbound || p.filter == nil {
+		p.refuse(nil, "its pods are in ambient mode, and only a filter on inbound requests can move to their waypoint")
+	}
+	p.noPortAtWaypoint()
+	p.differs(atWaypoint, "%s is in ambient mode, where the patch does nothing; the replacement would run on its waypoint, for the requests that pass through that", pods[0])
+}
+
+func (p *plan) attachTo(s *mesh.Service, w *mesh.Workload, pods []*mesh.Workload) {
+	at, waypoint := &p.placements[0], p.view.WaypointOf(s)
+	if waypoint == nil {
+		p.refuse(nil, "%s is in ambient mode, and %s uses no waypoint that is in the input", w, s.Resource)
+		return
+	}
+	p.needs(istio.PolicyTargetRefs, "attaching to a Service")
+	if p.purpose == extAuthz {
+		p.refuseSecondProvider(waypoint)
+	}
+	for _, other := range p.view.WorkloadsSelectedBy(w.Namespace, s.Selector) {
+		if !slices.Contains(pods, other) {
+			p.refuse(nil, "%s also leads to %s, which the patch is not for", s.Resource, other)
+		}
+	}
+	if !slices.Contains(at.waypointOf, s.Resource.Name()) {
+		at.waypointOf = append(at.waypointOf, s.Resource.Name())
+	}
+}
+
+// noPortAtWaypoint follows buildWaypointHTTPFilters in istiod, which looks extensions up without a port.
+func (p *plan) noPortAtWaypoint() {
+	if p.port != 0 {
+		p.refuse(p.patch.Match("listener", "port_number"), "on a waypoint, a replacement that is limited to a port would never run")
+	}
+}

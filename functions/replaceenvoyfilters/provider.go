@@ -1,0 +1,127 @@
+package replaceenvoyfilters
+
+import (
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var providerHomeless = rules.Add(fn.Rule{
+	Code: "replacement-needs-provider", Severity: fn.Warning,
+	Summary: "A patch stays, because its replacement needs an extension provider and the mesh config is not in the input.",
+	Effect:  "Nothing changes. Without its provider a CUSTOM policy would deny every request, and a Telemetry would log nothing.",
+	Advice:  "Add the printed provider to the mesh config. Then give meshpatch the `istio` ConfigMap, in the input or with `--live`.",
+})
+
+var providerAdded = rules.Add(fn.Rule{
+	Code: "provider-added", Severity: fn.Info,
+	Summary: "An extension provider was added to the mesh config.",
+})
+
+// provider is an item of the mesh config's extensionProviders.
+type provider struct {
+	// kind is the key of the settings, such as envoyExtAuthzHttp.
+	kind     string
+	settings *node.Node
+	// name is the scalar by which the resources refer to it. It is filled in last.
+	name *node.Node
+	// homeless is true if some revision's mesh config lacks the provider and cannot be edited.
+	homeless bool
+}
+
+func (v *provider) reference() *node.Node {
+	v.name = node.String("unnamed")
+	return node.Map(node.Entry("name", v.name))
+}
+
+func (v *provider) item() *node.Node {
+	return node.Map(node.Entry("name", node.String(v.name.Value)), node.Entry(v.kind, node.Detach(v.settings)))
+}
+
+// nameIn returns the name under which a mesh config already has these settings, or "".
+func (v *provider) nameIn(config *mesh.Config) string {
+	for _, item := range config.ExtensionProviders() {
+		if node.Equal(node.Get(item, v.kind), v.settings) {
+			return node.Text(item, "name")
+		}
+	}
+	return ""
+}
+
+// findProviderHome names the provider. Every revision gets it, so that the pods can move between them.
+func (p *plan) findProviderHome() {
+	configs, v := p.view.Configs(), p.provider
+	v.homeless = len(configs) == 0
+	if !v.homeless && v.nameIn(configs[0]) != "" && !slices.ContainsFunc(configs, func(c *mesh.Config) bool { return v.nameIn(c) != v.nameIn(configs[0]) }) {
+		node.SetText(v.name, v.nameIn(configs[0]))
+		return
+	}
+	v.homeless = v.homeless || slices.ContainsFunc(configs, func(c *mesh.Config) bool { return !p.view.InInput(p.holderOfProviders(c)) })
+	node.SetText(v.name, freeName(strings.ReplaceAll(p.patch.Resource.Name(), ".", "-"), func(name string) bool {
+		_, exists := p.view.ExtensionProvider(name)
+		return exists == match.Yes
+	}))
+}
+
+// holderOfProviders returns the resource whose list counts. Of several IstioOperators, the last list replaces the others.
+func (j *job) holderOfProviders(config *mesh.Config) *manifest.Resource {
+	if list := config.Get("extensionProviders"); list != nil && config.Resource.Kind() != "ConfigMap" {
+		for _, r := range j.view.Select(mesh.KindOf(config.Resource)) {
+			if _, holds := r.Locate(list); holds {
+				return r
+			}
+		}
+	}
+	return config.Resource
+}
+
+// addProvider edits the mesh configs that lack the provider. It reads them again, as another plan may have added one.
+func (p *plan) addProvider() {
+	p.view = p.readMesh()
+	p.findProviderHome()
+	for _, config := range p.view.Configs() {
+		if p.provider.nameIn(config) == p.provider.name.Value {
+			continue
+		}
+		holder := p.holderOfProviders(config)
+		if err := addToMeshConfig(holder, config, p.provider.item()); err != nil {
+			p.pass.Report(fn.Malformed, fn.At(holder, nil), "cannot add an extension provider to the mesh config: %v", err)
+			return
+		}
+		p.pass.Report(providerAdded, fn.At(holder, nil), "added the extension provider %s", p.provider.name.Value)
+	}
+}
+
+func addToMeshConfig(holder *manifest.Resource, config *mesh.Config, item *node.Node) error {
+	add := func(root *node.Node, keys ...string) error {
+		list, err := node.EnsureList(root, keys...)
+		if err == nil {
+			node.Append(list, item)
+		}
+		return err
+	}
+	if holder.Kind() != "ConfigMap" {
+		if list := config.Get("extensionProviders"); node.IsList(list) {
+			return add(list)
+		}
+		return add(holder.Root(), "spec", "meshConfig", "extensionProviders")
+	}
+	embedded := node.Get(holder.Root(), "data", "mesh")
+	edited, err := manifest.EditText(embedded.Value, func(root *node.Node) error { return add(root, "extensionProviders") })
+	node.SetText(embedded, edited)
+	return err
+}
+
+func (p *plan) reportHomeless(at fn.Place) {
+	snippet, _ := manifest.EditText("", func(root *node.Node) error { // Any tree can be written as new text.
+		node.Set(root, "extensionProviders", node.List(p.provider.item()))
+		return nil
+	})
+	p.pass.Report(providerHomeless, at, "the %s stays, because %s needs a provider in the mesh config, which is not in the input; "+
+		"add this to the mesh config, and then give that with -f or --live:\n%s", p.purpose.what, p.purpose.api, strings.TrimSpace(snippet))
+}

@@ -1,0 +1,147 @@
+package replaceenvoyfilters
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+// This file tells what kinds of traffic a proxy gets, which decides whether a difference can show.
+
+// routesUse reports whether a route of the proxy may switch on one of Istio's filters, which otherwise does nothing.
+// fields names the setting in a VirtualService, and then in an HTTPRoute's filters.
+func (p *plan) routesUse(proxy envoyfilter.Proxy, filter string, fields ...string) bool {
+	for _, applied := range p.filters.PatchesOf(proxy) {
+		merges := applied.Merges() && applied.CanonicalAnchor() == filter
+		if merges || applied.PatchesRoutes() && strings.Contains(node.JSON(applied.Value()), strings.TrimPrefix(filter, "envoy.filters.http.")+`"`) {
+			return true
+		}
+	}
+	atWaypoint := proxy.Workload.Proxy == workload.Waypoint || len(p.placements[0].waypointOf) > 0
+	if proxy.Context == envoyfilter.SidecarInbound && !atWaypoint {
+		return false
+	}
+	sets := func(field string) func(*node.Node) bool {
+		return func(n *node.Node) bool { return node.Get(n, field) != nil }
+	}
+	return slices.ContainsFunc(p.view.Mentioning(fields[0], mesh.VirtualService), func(r *manifest.Resource) bool {
+		return p.view.RoutesFor(r, proxy.Workload).Possible() && slices.ContainsFunc(node.Items(r.Root(), "spec", "http"), sets(fields[0]))
+	}) || len(fields) > 1 && slices.ContainsFunc(p.view.Mentioning(fields[1], mesh.HTTPRoute), func(r *manifest.Resource) bool {
+		return slices.ContainsFunc(node.Items(r.Root(), "spec", "rules"), func(rule *node.Node) bool {
+			return slices.ContainsFunc(node.Items(rule, "filters"), sets(fields[1]))
+		})
+	})
+}
+
+// listener is a server of an Istio Gateway, a listener of a Gateway API Gateway, or a port of a Service.
+type listener struct {
+	port     int
+	protocol string
+	// passthrough is true for HTTPS that the gateway does not decrypt.
+	passthrough bool
+	hosts       []string
+}
+
+func (l listener) isHTTP() bool {
+	return !l.passthrough && slices.Contains([]string{"http", "https", "http2", "grpc", "grpc-web"}, l.protocol)
+}
+
+// serversOf is empty if the input does not show a gateway's servers.
+func (j *job) serversOf(w *mesh.Workload) []listener {
+	var servers []listener
+	for _, r := range j.view.IstioGatewaysOf(w) {
+		for _, s := range node.Items(r.Root(), "spec", "servers") {
+			port, _ := node.Number(s, "port", "number")
+			protocol, mode := strings.ToLower(node.Text(s, "port", "protocol")), node.Text(s, "tls", "mode")
+			servers = append(servers, listener{port, protocol, protocol == "https" && (mode == "" || strings.HasSuffix(mode, "PASSTHROUGH")), node.Texts(s, "hosts")})
+		}
+	}
+	if name := w.GatewayName(); name != "" {
+		for _, r := range j.view.Named(mesh.KubernetesGateway, w.Namespace, name) {
+			for _, l := range node.Items(r.Root(), "spec", "listeners") {
+				port, _ := node.Number(l, "port")
+				servers = append(servers, listener{port: port, protocol: strings.ToLower(node.Text(l, "protocol"))})
+			}
+		}
+	}
+	return servers
+}
+
+// protocolOf reads a Service's port as istiod does: by its appProtocol, or else by the start of its name.
+func protocolOf(service *manifest.Resource, number int) string {
+	for _, port := range node.Items(service.Root(), "spec", "ports") {
+		if n, _ := node.Number(port, "port"); n == number {
+			name := strings.ToLower(cmp.Or(node.Text(port, "appProtocol"), node.Text(port, "name"), "unnamed"))
+			switch {
+			case name == "kubernetes.io/h2c":
+				return "http2"
+			case strings.HasPrefix(name, "grpc-web"):
+				return "grpc-web"
+			}
+			protocol, _, _ := strings.Cut(name, "-")
+			return protocol
+		}
+	}
+	return ""
+}
+
+// inboundPorts gives the ports of a sidecar's Services, by their numbers on the pods.
+func (j *job) inboundPorts(w *mesh.Workload) []listener {
+	var ports []listener
+	for _, s := range j.view.ServicesOf(w) {
+		for _, port := range s.Ports(w) {
+			protocol := protocolOf(s.Resource, port.Number)
+			ports = append(ports, listener{port: port.PodPort, protocol: protocol, passthrough: protocol == "https"})
+		}
+	}
+	return ports
+}
+
+func (p *plan) speaksGRPCWeb(proxy envoyfilter.Proxy) bool {
+	is := func(l listener) bool { return l.protocol == "grpc-web" }
+	switch proxy.Context {
+	case envoyfilter.Gateway:
+		return slices.ContainsFunc(p.serversOf(proxy.Workload), is)
+	case envoyfilter.SidecarInbound:
+		return slices.ContainsFunc(p.inboundPorts(proxy.Workload), is)
+	}
+	return p.view.UsesGRPCWeb()
+}
+
+// onlyHTTP reports whether all that the plan's port, or with 0 the workload, takes in is known to be HTTP.
+// A sidecar passes connections to ports without a Service through as TCP.
+func (p *plan) onlyHTTP(w *mesh.Workload) bool {
+	listeners := p.serversOf(w)
+	if w.Proxy != workload.Gateway {
+		listeners = slices.DeleteFunc(p.inboundPorts(w), func(l listener) bool { return l.port != p.port })
+	}
+	return len(listeners) > 0 && !slices.ContainsFunc(listeners, func(l listener) bool { return !l.isHTTP() })
+}
+
+func (j *job) gatewayOf(w *mesh.Workload) *gateway.Gateway {
+	for _, g := range j.view.Gateways() {
+		if g.Pods() == w || g.Namespace == w.Namespace && len(g.Selector) > 0 && w.Labels.Includes(g.Selector) {
+			return g
+		}
+	}
+	return nil
+}
+
+// refuseRewrittenPorts is for a policy that tests the port. After a PROXY header it sees the load balancer's port, and not the listener's.
+func (p *plan) refuseRewrittenPorts(w *mesh.Workload) {
+	setting, _ := p.view.ProxySetting(w, "gatewayTopology", "proxyProtocol")
+	byPatch := slices.ContainsFunc(p.neighbours(envoyfilter.ProxiesOf(w, p.minors)), func(other *envoyfilter.Patch) bool {
+		return isProxyProtocol(other.Value()) || slices.ContainsFunc(node.Items(envoy.Get(other.Value(), "listener_filters")), isProxyProtocol)
+	})
+	if setting != nil || byPatch || w.Resource == nil || w.Pod == nil && mesh.KindOf(w.Resource) != mesh.KubernetesGateway {
+		p.refuse(nil, "the policy would have to test the port, and %s may use the PROXY protocol, which changes the port that a policy sees", describe(w))
+	}
+}

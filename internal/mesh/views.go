@@ -1,0 +1,20 @@
+package mesh
+
+import (
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/manifest"
+)
+
+// WithSnapshot returns a new view in which another set stands for the cluster.
+func (m *Mesh) WithSnapshot(live *manifest.Set) *Mesh {
+	sources := m.sources
+	sources.Live = live
+	return New(sources)
+}
+
+// On returns a new view of the same resources on another Istio.
+func (m *Mesh) On(minor istio.Minor) *Mesh {
+	sources := m.sources
+	sources.Version = minor.String()
+	return New(sources)
+}
