@@ -130,7 +130,7 @@ func ParseFile(path string, data []byte) ([]*node.Node, error) {
 	return roots, nil
 }
 
-// ParseAll parses every document, those that hold no resource too.
+// ParseAll makes sure that every document parses, those that hold no resource too.
 func (s *Set) ParseAll() error {
 	var docs []*document
 	for _, file := range s.files {
@@ -139,7 +139,7 @@ func (s *Set) ParseAll() error {
 		}
 	}
 	return inParallel(docs, func(d *document) error {
-		if d.parsed() {
+		if d.parsed() || d.err == nil && d.outline.sure && !d.item && surelyValid(d.text) {
 			return nil
 		}
 		// A copy, so that the trees of CRDs do not all stay in memory.

@@ -19,6 +19,8 @@ type scanner struct {
 	escapes bool
 	// misindented is true if the scanner stopped at a line that fits no open collection.
 	misindented bool
+	// strict also stops the scan where the parser may find a fault that does not move any key.
+	strict bool
 	// tree, if it is not nil, is told of each node.
 	tree *builder
 }

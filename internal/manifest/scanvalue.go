@@ -1,6 +1,10 @@
 package manifest
 
-import "bytes"
+import (
+	"bytes"
+	"cmp"
+	"slices"
+)
 
 // value passes the scalar or one-line flow collection that starts text, and its further lines.
 func (s *scanner) value(text []byte, f *field) bool {
@@ -18,11 +22,16 @@ func (s *scanner) value(text []byte, f *field) bool {
 		return false
 	}
 	f.value = value
-	for {
+	for last := text; ; {
 		line, column, deeper := s.nextDeeper()
 		if !deeper {
 			return true
 		}
+		// A comment ends a plain scalar.
+		if s.strict && bytes.Contains(last, []byte(" #")) {
+			return false
+		}
+		last = line[column:]
 		if line[column] == '#' {
 			return true
 		}
@@ -74,9 +83,13 @@ func (s *scanner) blockScalar(header []byte) bool {
 	if !endsLine(bytes.TrimLeft(header[1:], "+-123456789")) {
 		return false
 	}
-	for {
-		if _, _, deeper := s.nextDeeper(); !deeper {
-			return true
+	if s.strict && !slices.Contains([]string{"", "-", "+"}, string(header[1:])) {
+		return false
+	}
+	for first := 0; ; {
+		_, column, deeper := s.nextDeeper()
+		if first = cmp.Or(first, column); !deeper || s.strict && column < first {
+			return !deeper
 		}
 	}
 }
