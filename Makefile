@@ -45,6 +45,7 @@ fuzz:
 	go test ./internal/manifest -run '^$$' -fuzz FuzzSplit -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
 	go test ./internal/manifest -run '^$$' -fuzz FuzzOutline -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
 	go test ./internal/manifest -run '^$$' -fuzz FuzzPlain -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
+	go test ./internal/manifest -run '^$$' -fuzz FuzzValid -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
 	go test ./internal/splice -run '^$$' -fuzz FuzzRewrite -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
 
 bench: build lab

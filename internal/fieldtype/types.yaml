@@ -18,7 +18,7 @@ shared:
   ownerReferences: [{apiVersion: scalar, kind: scalar, name: scalar, controller: boolean}]
 - &selector {matchLabels: *labels, matchExpressions: [{key: scalar, operator: scalar, values: *texts}]}
 - &reference {apiVersion: scalar, group: scalar, kind: scalar, name: scalar, namespace: scalar, sectionName: scalar, port: integer}
-- &servicePorts [{name: scalar, protocol: scalar, port: integer, nodePort: integer, targetPort: scalar}]
+- &servicePorts [{name: scalar, protocol: scalar, appProtocol: scalar, port: integer, nodePort: integer, targetPort: scalar}]
 - &containers
   - name: scalar
     image: scalar
@@ -200,7 +200,15 @@ kinds:
   Gateway.networking.istio.io:
     spec:
       selector: *labels
-      servers: [{hosts: *texts, port: {number: integer, protocol: scalar}, tls: {mode: scalar}}]
+      servers: [{hosts: *texts, bind: scalar, port: {name: scalar, number: integer, protocol: scalar}, tls: {mode: scalar, httpsRedirect: boolean}}]
+  Sidecar.networking.istio.io:
+    spec:
+      workloadSelector: {labels: *labels}
+      ingress: [{port: {number: integer, protocol: scalar}, captureMode: scalar}]
+      egress: [{hosts: *texts, port: {}}]
+  ServiceEntry.networking.istio.io:
+    spec: {hosts: *texts, exportTo: *texts, workloadSelector: {labels: *labels}, ports: [{number: integer, targetPort: integer, protocol: scalar}]}
+  DestinationRule.networking.istio.io: {spec: {host: scalar, subsets: [{name: scalar}]}}
   AuthorizationPolicy.security.istio.io:
     spec:
       <<: *attached
@@ -211,10 +219,10 @@ kinds:
         to: [{operation: {"*": *texts}}]
         when: [{key: scalar, values: *texts, notValues: *texts}]
   RequestAuthentication.security.istio.io: {spec: {<<: *attached, jwtRules: [{issuer: scalar, audiences: *texts}]}}
-  Telemetry.telemetry.istio.io: {spec: {<<: *attached, tracing: [{customTags: {"*": {}}}], metrics: [{}], accessLogging: [{}]}}
   PeerAuthentication.security.istio.io: {spec: *attached}
   WasmPlugin.extensions.istio.io TrafficExtension.extensions.istio.io:
     spec: {<<: *attached, phase: scalar, priority: integer, match: [{mode: scalar, ports: [{number: integer}]}], lua: {inlineCode: scalar}, wasm: {}}
+  Telemetry.telemetry.istio.io: {spec: {<<: *attached, tracing: [{providers: &providers [{name: scalar}], customTags: {"*": {}}}], metrics: [{providers: *providers}], accessLogging: [{providers: *providers}]}}
   IstioOperator.install.istio.io IstioControlPlane.install.istio.io:
     spec:
       profile: scalar

@@ -22,9 +22,9 @@ const clusterEffect = "Each call fails. A script that fails lets the request thr
 
 var clusterElsewhere = rules.Add(fn.Rule{
 	Code: "cluster-added-elsewhere", Severity: fn.Error,
-	Summary: "A filter calls a cluster that is added only to other proxies.",
+	Summary: "A filter calls a cluster that is added only in another context.",
 	Effect:  clusterEffect,
-	Advice:  "Give the patch that adds the cluster the context and the selector of the filter that calls it.",
+	Advice:  "Give the patch that adds the cluster the context of the filter that calls it.",
 })
 
 var clusterUnknown = rules.Add(fn.Rule{
@@ -114,7 +114,7 @@ func (c *checker) whyNoCluster(p *envoyfilter.Patch, name string) (*fn.Rule, str
 		return clusterElsewhere, fmt.Sprintf("%s has no cluster %q: %s adds it only in the context %s; write %s there",
 			lacking, name, fn.At(reaching[i].Resource, reaching[i].Match("context")), node.Text(reaching[i].Match("context")), meant)
 	}
-	return clusterElsewhere, fmt.Sprintf("%s has no cluster %q: %s adds it only to other workloads; add it in this EnvoyFilter too", lacking, name, added[0].Resource)
+	return clusterUnknown, fmt.Sprintf("the input gives %s no cluster %q: %s adds it only to other workloads; add it in this EnvoyFilter too", lacking, name, added[0].Resource)
 }
 
 // lackingProxy names a proxy that gets the patch and none of the others, or gives "".

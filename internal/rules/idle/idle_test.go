@@ -209,7 +209,7 @@ func TestClusters(t *testing.T) {
 		"host alone":          {"", cart + login + calls("login.auth.svc.cluster.local"), "cluster-unknown * " + known},
 		"hidden by a Sidecar": {"", cart + login + istio("Sidecar", "shop/s", "egress: [{hosts: [./*]}]") + calls(known), "cluster-unknown * add auth/login.auth.svc.cluster.local"},
 		"the other side's":    {"", cart + calls("login") + filter("shop/g", "", own), ""},
-		"another workload's":  {"", calls("login") + filter("bank/g", "", own), "cluster-added-elsewhere * bank/g"},
+		"another workload's":  {"", calls("login") + filter("bank/g", "", own), "cluster-unknown * bank/g"},
 		"misspelt":            {"", calls("logni") + filter("shop/g", "", own), `cluster-unknown * "login"`},
 		"in a variable":       {"", onCart(insert(inbound, router, "a", script(`local c = "gone" h:httpCall(c, HEADERS, "", 1)`))), `cluster-unknown * "gone"`},
 		"computed":            {"", onCart(insert(inbound, router, "a", script(`local c = "gone" c = c .. "x" h:httpCall(c, HEADERS, "", 1)`))), ""},
