@@ -108,6 +108,9 @@ func TestCorpusCheckRaisesNoFalseAlarm(t *testing.T) {
 		if strings.HasPrefix(name, "kubeflow/") {
 			want = []string{"warning yield-drop-has-cost", "warning yield-field-declared"}
 		}
+		if strings.HasPrefix(name, "deploykf/") {
+			want = []string{"info envoyfilter-has-api"}
+		}
 		if found, _ := checked(t, fntest.Corpus(t, name), flags); !slices.Equal(found, want) {
 			t.Errorf("%s: %q", name, found)
 		}

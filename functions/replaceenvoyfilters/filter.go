@@ -81,7 +81,9 @@ func (p *plan) findInChain(proxy envoyfilter.Proxy) {
 	case anchor == envoy.RBACFilter && p.amidRBACFilters(proxy):
 		p.differs(authOrder, "on %s it runs among the RBAC filters of several kinds of policy, and would run before or after them all", describe(proxy.Workload))
 	case anchor != "" && p.patch.Operation() != "INSERT_FIRST" && named(anchor) >= 0:
-		if f := chain[named(anchor)]; f.Present < p.patch.Reaches(proxy) && !(f.Patch != nil && portOf(f.Patch) == p.port && f.Patch.Reaches(proxy) == match.Yes) {
+		f := chain[named(anchor)]
+		onSameListeners := f.Patch != nil && portOf(f.Patch) == p.port && f.Patch.Reaches(proxy) == match.Yes
+		if f.Present < p.patch.Reaches(proxy) && !onSameListeners {
 			p.differs(anchorPresence, "it would also run where %s lacks the filter %s, and so skips the patch today", describe(proxy.Workload), anchor)
 		}
 	}

@@ -40,7 +40,7 @@ func (j *job) reportKept(plans []*plan) {
 	}
 	for _, f := range j.targets() {
 		for _, patch := range f.Patches {
-			if job := purposeOf(patch, j.minors); job != nil && !explained[patch] && !(job == addedCluster && mentioned[f]) {
+			if job := purposeOf(patch, j.minors); job != nil && !explained[patch] && (job != addedCluster || !mentioned[f]) {
 				reportSupported(j.pass, patch, job, j.minors)
 				mentioned[f] = true
 			}

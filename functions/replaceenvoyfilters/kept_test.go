@@ -94,7 +94,7 @@ func TestWhatNoAcceptCanReplace(t *testing.T) {
 		"settings that are not JSON": {onTheGateway("a", first(module(settings("a=b"), ""))), "another form"},
 		"a number that would round":  {onTheGateway("a", first(module(settings(`{"id": 9007199254740993}`), ""))), "9007199254740993"},
 		"a null that kubectl drops":  {onTheGateway("a", first(module(settings(`{"id": null}`), ""))), "null"},
-		"another runtime":            {onTheGateway("a", first(module("", "runtime: envoy.wasm.runtime.null"))), "always runs on"},
+		"another runtime":            {onTheGateway("a", first(module("", "runtime: envoy.wasm.runtime.wasmtime"))), "always runs on"},
 		"a sandbox":                  {onTheGateway("a", first(module("capability_restriction_config: {}", ""))), "capability_restriction_config"},
 
 		"hops on one port":          {onTheGateway("a", onPort(80, merge("xff_num_trusted_hops: 1"))), "one port"},

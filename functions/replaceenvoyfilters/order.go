@@ -211,7 +211,8 @@ func takeTurns(a, b *envoyfilter.HTTPFilter) bool {
 	_, secondHides := second.Unembeddable()
 	firstRequest, firstResponse := first.Hooks()
 	secondRequest, secondResponse := second.Hooks()
-	return !firstHides && !secondHides && !(firstRequest && secondRequest) && !(firstResponse && secondResponse) && !hasPerRouteScripts(b)
+	meet := firstRequest && secondRequest || firstResponse && secondResponse
+	return !firstHides && !secondHides && !meet && !hasPerRouteScripts(b)
 }
 
 func hasPerRouteScripts(f *envoyfilter.HTTPFilter) bool {

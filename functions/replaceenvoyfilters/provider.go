@@ -80,9 +80,8 @@ func (j *job) holderOfProviders(config *mesh.Config) *manifest.Resource {
 	return config.Resource
 }
 
-// addProvider edits the mesh configs that lack the provider. It reads them again, as another plan may have added one.
+// addProvider edits the mesh configs that lack the provider. It names it again, as another plan may have added one.
 func (p *plan) addProvider() {
-	p.view = p.readMesh()
 	p.findProviderHome()
 	for _, config := range p.view.Configs() {
 		if p.provider.nameIn(config) == p.provider.name.Value {
@@ -94,6 +93,7 @@ func (p *plan) addProvider() {
 			return
 		}
 		p.pass.Report(providerAdded, fn.At(holder, nil), "added the extension provider %s", p.provider.name.Value)
+		p.view = p.readMesh()
 	}
 }
 

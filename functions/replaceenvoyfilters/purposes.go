@@ -130,7 +130,12 @@ func purposeOf(p *envoyfilter.Patch, minors istio.Set) *purpose {
 }
 
 func purposeOfFilter(p *envoyfilter.Patch, minors istio.Set) *purpose {
-	family := p.ReadHTTPFilter(p.Value()).Family
+	filter := p.ReadHTTPFilter(p.Value())
+	family := filter.Family
+	// A plugin that is built into the proxy, as those of Istio's own EnvoyFilters are, has no module to load.
+	if node.Text(envoy.Get(filter.Config, "config", "vm_config", "runtime")) == "envoy.wasm.runtime.null" {
+		return nil
+	}
 	for _, url := range node.Texts(envoy.Get(p.Value(), "config_discovery", "type_urls")) {
 		if family == "" {
 			family = envoy.Family(envoy.TypeName(url))

@@ -93,6 +93,7 @@ func TestCheckNamesTheAPIAsInfo(t *testing.T) {
 	for patch, want := range map[string]string{
 		last(stamp("a")): "TrafficExtension from 1.30", last(module("", "")): "WasmPlugin", login: "AuthorizationPolicy", proxyHeader: "gatewayTopology",
 		textLog: "Telemetry", merge("merge_slashes: true"): "MeshConfig", addedBackend: "ServiceEntry", last(compressor): "",
+		last(module("", "runtime: envoy.wasm.runtime.null")):                  "",
 		last(typed("jwt", "filters.http.jwt_authn.v3.JwtAuthentication", "")): "RequestAuthentication",
 		patch("HTTP_ROUTE", "", "MERGE", "route: {timeout: 1s}"):              "VirtualService",
 	} {
