@@ -71,7 +71,7 @@ linters:
             - meshpatch.dev/meshpatch/internal/node
             - meshpatch.dev/meshpatch/internal/spell
             - meshpatch.dev/meshpatch/internal/envoy$
-            - meshpatch.dev/meshpatch/internal/istio$
+            - meshpatch.dev/meshpatch/internal/istio
             - meshpatch.dev/meshpatch/internal/lua
         mesh:
           files: ["${base-path}/internal/mesh/**", "!$test"]

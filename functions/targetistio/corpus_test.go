@@ -5,6 +5,7 @@ package targetistio
 import (
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -27,6 +28,7 @@ var refusals = []struct {
 	{"A plugin or filter that the proxy no longer has", true, "4e8138 803560 ece392 6fd972 9daeb7"},
 	{"A misplaced field that was always ignored", true, "6c8c92 96ada4 a6bd37 875e3b 68dcb6 d5cd7c e76fe1"},
 	{"The context `WAYPOINT`, which no Istio applies", true, "560011 d44892"},
+	{"An operation that istiod ignores", true, "41ab7c"},
 	{"A gateway port in `spec.filters`, without the Service", true, "c44381"},
 	{"A documentation example with a placeholder for its config or script", false, "724c61 8006c3 007a42 5620e6 5341b3 272b2a 8e5ca9 0d6988 15f756"},
 	{"A draft of the API that no release had", false,
@@ -57,7 +59,10 @@ func samples(t *testing.T) []sample {
 // pinnedOff reports whether proxyVersion keeps every patch off the minor.
 func (s sample) pinnedOff(t *testing.T, minor istio.Minor) bool {
 	t.Helper()
-	patches := node.Items(fntest.Load(t, s.text).All()[0].Root(), "spec", "configPatches")
+	var patches []*node.Node
+	for _, r := range fntest.Load(t, s.text).All() {
+		patches = append(patches, node.Items(r.Root(), "spec", "configPatches")...)
+	}
 	return len(patches) > 0 && !slices.ContainsFunc(patches, func(p *node.Node) bool {
 		text := node.Text(p, "match", "proxy", "proxyVersion")
 		return text == "" || envoyfilter.ReadProxyVersion(text, 0).Minors.Has(minor)
@@ -90,16 +95,11 @@ func (s sample) outcome(t *testing.T, minor istio.Minor) string {
 
 func TestCorpusSweep(t *testing.T) {
 	all := samples(t)
-	var text strings.Builder
-	fmt.Fprintf(&text, "| Target | Unchanged | Pinned to other releases | Rewritten | Refused |\n|---|---|---|---|---|\n")
 	newest := map[string]string{}
 	for _, minor := range []istio.Minor{9, 14, 19, 22, istio.Newest} {
-		counts := map[string]int{}
 		for _, s := range all {
 			newest[s.name] = s.outcome(t, minor)
-			counts[newest[s.name]]++
 		}
-		fmt.Fprintf(&text, "| %s | %d | %d | %d | %d |\n", minor, counts["unchanged"], counts["pinned"], counts["rewritten"], counts["refused"])
 	}
 	counts := map[string]int{}
 	for _, s := range all {
@@ -123,15 +123,24 @@ func TestCorpusSweep(t *testing.T) {
 	if reached*10 < counts["valid"]*9 {
 		t.Errorf("only %d of %d valid filters reach the newest Istio", reached, counts["valid"])
 	}
-	fmt.Fprintf(&text, "\nOf the %d filters that were valid on their own Istio, %d (%d%%) reach %s. Without the %d that are pinned to other releases, it is %d of %d (%d%%).\n",
-		counts["valid"], reached, 100*reached/counts["valid"], istio.Newest,
-		counts["pinned"], reached-counts["pinned"], counts["valid"]-counts["pinned"], 100*(reached-counts["pinned"])/(counts["valid"]-counts["pinned"]))
-	fmt.Fprintf(&text, "Leaving out the %d fixtures of Istio's validator and analyzers, these are refused for %s:\n\n", counts["on purpose"], istio.Newest)
-	text.WriteString("| Cause (model-labelled) | Filters | Valid on their own Istio |\n|---|---|---|\n")
-	for _, refusal := range refusals {
-		fmt.Fprintf(&text, "| %s | %d | %s |\n", refusal.cause, len(strings.Fields(refusal.hashes)), map[bool]string{true: "yes", false: "no"}[refusal.valid])
+}
+
+// The page's figure is for files that users wrote. One that proxyVersion keeps off the version is no success.
+func TestCorpusThePageHasTheMigrationFigure(t *testing.T) {
+	counts, names := map[string]int{}, fntest.CorpusFiles(t, "wild/*/*.yaml")
+	for _, name := range names {
+		counts[sample{name: name, text: fntest.Corpus(t, name)}.outcome(t, istio.Newest)]++
 	}
-	compareSection(t, "sweep", text.String())
+	const page, start, end = "docs/functions/target-istio.md", "<!-- wild -->\n", "<!-- end wild -->"
+	before, rest, hasStart := strings.Cut(read(t, page), start)
+	_, after, hasEnd := strings.Cut(rest, end)
+	if !hasStart || !hasEnd {
+		t.Fatalf("%s has no place for the figure", page)
+	}
+	text := fmt.Sprintf("Of %d files of EnvoyFilters from public repositories, %d need no change for Istio %s, %d are rewritten, and %d are refused with the reason.\n"+
+		"Files that `proxyVersion` pins to other releases count as none of these: there are %d.\n",
+		len(names), counts["unchanged"], istio.Newest, counts["rewritten"], counts["refused"], counts["pinned"])
+	fntest.Compare(t, filepath.Join(fntest.Root(t), page), before+start+text+end+after)
 }
 
 func TestCorpusChartFiltersPassOnTheirOwnVersion(t *testing.T) {

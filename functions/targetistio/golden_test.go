@@ -97,52 +97,6 @@ func TestCheckWithoutAVersionWarnsOnceIfThereAreEnvoyFilters(t *testing.T) {
 	}
 }
 
-// compareSection holds a marked part of the docs page to the text. With UPDATE=1 it rewrites the part.
-func compareSection(t *testing.T, name, text string) {
-	t.Helper()
-	const page = "docs/functions/target-istio.md"
-	start, end := "<!-- "+name+" -->\n", "<!-- end "+name+" -->"
-	before, rest, hasStart := strings.Cut(read(t, page), start)
-	_, after, hasEnd := strings.Cut(rest, end)
-	if !hasStart || !hasEnd {
-		t.Fatalf("%s has no section %s", page, name)
-	}
-	fntest.Compare(t, filepath.Join(fntest.Root(t), page), before+start+text+end+after)
-}
-
-func TestThePageListsEveryRule(t *testing.T) {
-	var text strings.Builder
-	for _, section := range []struct {
-		title string
-		holds func(rewrite.Rule) bool
-	}{
-		{"Rewrites", func(r rewrite.Rule) bool { return r.Unfixed != "" || r.Severity == fn.Info }},
-		{"Refusals", func(r rewrite.Rule) bool { return r.Severity == fn.Error }},
-		{"Warnings", func(r rewrite.Rule) bool { return r.Unfixed == "" && r.Severity == fn.Warning }},
-	} {
-		fmt.Fprintf(&text, "### %s\n\n| Code | Targets | Rule |\n|---|---|---|\n", section.title)
-		listed := slices.DeleteFunc(slices.Clone(rewrite.Declared), func(r rewrite.Rule) bool { return !section.holds(r) })
-		slices.SortFunc(listed, func(a, b rewrite.Rule) int { return strings.Compare(a.Code, b.Code) })
-		for _, r := range listed {
-			targets := (r.Targets & istio.From(istio.Oldest)).String()
-			if r.Targets == istio.Always {
-				targets = "all"
-			}
-			fmt.Fprintf(&text, "| `%s` | %s | %s |\n", r.Code, targets, r.Summary)
-		}
-		text.WriteString("\n")
-	}
-	compareSection(t, "rules", text.String())
-}
-
-func TestThePageListsThePhases(t *testing.T) {
-	var names []string
-	for _, p := range phases {
-		names = append(names, p.name)
-	}
-	compareSection(t, "phases", "The rules run in phases, each on what the one before left: "+strings.Join(names, ", ")+".\n")
-}
-
 func TestAnEarlierResultIsPortedAgainOrRefused(t *testing.T) {
 	const addition = `---
 apiVersion: networking.istio.io/v1alpha3

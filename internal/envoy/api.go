@@ -94,17 +94,24 @@ func (t *Type) ShortName() string {
 //go:embed api.txt
 var apiText string
 
+// ownText has the types of Istio's own filters.
+//
+//go:embed own.txt
+var ownText string
+
 // index finds the text of each type, which is parsed only when it is first looked up.
 var index = sync.OnceValue(func() map[string]func() *Type {
 	types := map[string]func() *Type{}
-	for name, block := range blocks(apiText) {
-		types[name] = sync.OnceValue(func() *Type {
-			parsed, err := parseType(block)
-			if err != nil {
-				panic(err) // A test parses the whole embedded table.
-			}
-			return parsed
-		})
+	for _, text := range []string{apiText, ownText} {
+		for name, block := range blocks(text) {
+			types[name] = sync.OnceValue(func() *Type {
+				parsed, err := parseType(block)
+				if err != nil {
+					panic(err) // A test parses the whole embedded table.
+				}
+				return parsed
+			})
+		}
 	}
 	return types
 })

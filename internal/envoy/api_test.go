@@ -87,6 +87,10 @@ func TestVerify(t *testing.T) {
 		{"1.22", Cluster, `connect_timeout: 5`, "takes a duration"},
 		{"1.22", Route, `route: {cluster: a, cluster_header: b}`, "are both set"},
 		{"1.22", Route, `request_headers_to_remove: a`, "takes a list"},
+		{"1.22", Route, `prefix_rewrite: /a`, "it belongs under redirect or route"},
+		{"1.22", HTTPFilter, `typed_config: {` + luaFilter + `, source_code: {}}`, "it is a field of LuaPerRoute"},
+		{"1.22", Cluster, `per_connection_buffer_limit_bytes: -1`, "takes a number from 0"},
+		{"1.22", Route, `direct_response: {status: 200.5}`, "takes a whole number"},
 		{"1.22", Route, `route: {name: a}`, "Route, further out, has one"},
 	} {
 		value, err := manifest.ParseText(test.value)

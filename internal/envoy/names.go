@@ -130,6 +130,8 @@ var configs = map[string][2]string{
 var otherConfigs = map[string]string{
 	"envoy.file_access_log":                      "envoy.extensions.access_loggers.file.v3.FileAccessLog",
 	"envoy.access_loggers.file":                  "envoy.extensions.access_loggers.file.v3.FileAccessLog",
+	"envoy.access_loggers.stdout":                "envoy.extensions.access_loggers.stream.v3.StdoutAccessLog",
+	"envoy.access_loggers.stderr":                "envoy.extensions.access_loggers.stream.v3.StderrAccessLog",
 	"envoy.http_grpc_access_log":                 "envoy.extensions.access_loggers.grpc.v3.HttpGrpcAccessLogConfig",
 	"envoy.access_loggers.http_grpc":             "envoy.extensions.access_loggers.grpc.v3.HttpGrpcAccessLogConfig",
 	"envoy.tcp_grpc_access_log":                  "envoy.extensions.access_loggers.grpc.v3.TcpGrpcAccessLogConfig",
@@ -147,6 +149,24 @@ func ConfigOf(name string) string {
 	}
 	return filterMessage(name, 0)
 }
+
+// FilterOf gives the canonical name of the filter that a message configures, if ConfigOf knows it, or "".
+func FilterOf(message string) string {
+	path, _, _ := strings.Cut(strings.TrimPrefix(message, "envoy.extensions."), ".v3.")
+	if name := "envoy." + path; message != "" && ConfigOf(name) == message {
+		return name
+	}
+	return ""
+}
+
+// terminalFilters lists those of configs that end a chain.
+var terminalFilters = []string{
+	Router, ConnectionManager, TCPProxy, "envoy.filters.network.direct_response", "envoy.filters.network.echo",
+	"envoy.filters.network.redis_proxy", "envoy.filters.network.thrift_proxy", "envoy.filters.network.dubbo_proxy",
+}
+
+// IsTerminal reports whether the filter of a canonical name has to be the last of its chain.
+func IsTerminal(name string) bool { return slices.Contains(terminalFilters, name) }
 
 // RouteConfigOf gives the message of an HTTP filter's per-route entries, or "".
 func RouteConfigOf(name string) string { return filterMessage(name, 1) }
@@ -172,4 +192,10 @@ func Successor(message string) string {
 		return t.Successor
 	}
 	return forkTypes[message]
+}
+
+// IsOwn reports whether a full name is that of a type of Istio's own filters.
+func IsOwn(name string) bool {
+	return slices.ContainsFunc([]string{"istio.envoy.", "io.istio.", "stats.", "stackdriver.", "envoy.tcp."},
+		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

@@ -1,9 +1,11 @@
 package envoy
 
 import (
+	"fmt"
+	"math"
+	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/spell"
@@ -50,18 +52,24 @@ func mismatch(typeName string, item *node.Node, opaque bool) string {
 	var ok bool
 	var wanted string
 	switch strings.TrimPrefix(typeName, "google.protobuf.") {
-	case "string", "bytes", "StringValue", "BytesValue":
+	case "string", "StringValue":
 		ok, wanted = node.IsString(item), "a string; quote the value"
+	case "bytes", "BytesValue":
+		ok, wanted = node.IsString(item) && base64Text.MatchString(item.Value), "a string in base64"
 	case "bool", "BoolValue":
 		ok = node.IsScalar(item) && item.Tag == node.Bool(true).Tag || opaque && (item.Value == "true" || item.Value == "false")
 		wanted = "true or false, without quotes"
-	case "int32", "int64", "uint32", "uint64", "float", "double", "UInt32Value", "UInt64Value", "FloatValue", "DoubleValue":
+	case "float", "double", "FloatValue", "DoubleValue":
 		_, isInteger := node.Number(item)
 		_, err := strconv.ParseFloat(node.Text(item), 64)
 		ok, wanted = isInteger || err == nil, "a number"
+	case "int32", "int64", "Int32Value", "Int64Value", "uint32", "uint64", "UInt32Value", "UInt64Value":
+		return integerMismatch(strings.ToLower(typeName), item)
 	case "Duration":
-		_, err := time.ParseDuration(item.Value)
-		ok, wanted = node.IsString(item) && err == nil || opaque && node.IsMap(item), "a duration such as 0.5s"
+		_, ok = Duration(item)
+		// istiod reads any of Go's units, and Envoy only seconds.
+		ok = ok && (node.IsString(item) && (!opaque || secondsText.MatchString(item.Value)) || opaque && node.IsMap(item))
+		wanted = "a duration such as 0.5s"
 	case "Any", "Struct", "Empty":
 		ok, wanted = node.IsMap(item), "a map, not "+node.Describe(item)
 	default:
@@ -71,4 +79,34 @@ func mismatch(typeName string, item *node.Node, opaque bool) string {
 		return ""
 	}
 	return wanted
+}
+
+var (
+	base64Text  = regexp.MustCompile(`^[\w+/\r\n-]*[=\r\n]*$`)
+	secondsText = regexp.MustCompile(`^-?\d+(\.\d+)?s$`)
+)
+
+func integerMismatch(typeName string, item *node.Node) string {
+	number, err := strconv.ParseFloat(node.Text(item), 64)
+	if whole, isInteger := node.Number(item); isInteger {
+		number, err = float64(whole), nil
+	}
+	least, most := float64(math.MinInt64), float64(math.MaxUint64)
+	if strings.Contains(typeName, "32") {
+		least, most = math.MinInt32, math.MaxInt32
+	}
+	if strings.Contains(typeName, "uint") {
+		least, most = 0, 2*most+1
+	}
+	switch {
+	case err != nil:
+		return "a number"
+	case number != math.Trunc(number):
+		return "a whole number"
+	case number < least:
+		return fmt.Sprintf("a number from %.0f", least)
+	case number > most:
+		return fmt.Sprintf("a number up to %.0f", most)
+	}
+	return ""
 }

@@ -190,7 +190,7 @@ func (v *verifier) fields(o *Object) {
 			continue
 		}
 		if field == nil {
-			v.add(Unknown, at, "%s has no field %q in any release of Envoy's v3 API%s", message.ShortName(), key, nearField(o, key))
+			v.add(Unknown, at, "%s has no field %q in any release of %s%s", message.ShortName(), key, apiOf(message), nearField(o, key))
 			continue
 		}
 		if node.IsNull(value) {
@@ -209,6 +209,13 @@ func (v *verifier) fields(o *Object) {
 	}
 }
 
+func apiOf(message *Type) string {
+	if IsOwn(message.Name) {
+		return "Istio"
+	}
+	return "Envoy's v3 API"
+}
+
 func nearField(o *Object, key string) string {
 	for above := o.Parent; above != nil; above = above.Parent {
 		if message := Lookup(above.Message); message != nil && message.Field(key) != nil && key != "config" {
@@ -216,8 +223,45 @@ func nearField(o *Object, key string) string {
 		}
 	}
 	message := Lookup(o.Message)
+	if path := pathTo(message, key); path != "" {
+		return "; it belongs under " + path
+	}
+	family := Family(o.Message)
+	for _, other := range []string{ConfigOf(family), RouteConfigOf(family)} {
+		if t := Lookup(other); t != nil && o.Parent != nil && o.Parent.Message == AnyType && t.Field(key) != nil {
+			return "; it is a field of " + t.ShortName()
+		}
+	}
 	if hint := spell.Hint(key, message.FieldNames()); hint != "" || message.Field("typed_config") == nil {
 		return hint
 	}
 	return `; its settings go in typed_config, with an "@type"`
+}
+
+// pathTo gives the nearest fields, at most two deep, whose message has a field of the name, or "".
+func pathTo(message *Type, key string) string {
+	const depth, most = 2, 2
+	level := map[string]*Type{"": message}
+	for range depth {
+		next := map[string]*Type{}
+		var found []string
+		for path, t := range level {
+			for _, field := range t.Fields {
+				element, _ := field.Element()
+				if inner := Lookup(element); inner != nil && !inner.Enum {
+					if next[path+field.Name+"."] = inner; inner.Field(key) != nil {
+						found = append(found, path+field.Name)
+					}
+				}
+			}
+		}
+		// A name that many messages have, such as name, points nowhere.
+		if slices.Sort(found); len(found) > most || key == "config" {
+			return ""
+		} else if len(found) > 0 {
+			return strings.Join(found, " or ")
+		}
+		level = next
+	}
+	return ""
 }

@@ -81,7 +81,7 @@ func (c *checker) field(name string, value, want *node.Node) {
 
 func (c *checker) value(name string, value, want *node.Node) {
 	if wanted, fits := compare(value, want); !fits {
-		if !isFilledInLater(value) {
+		if !IsFilledInLater(value) {
 			c.found = append(c.found, Mismatch{value, fmt.Sprintf("%s is %s, not %s", name, describe(value), wanted)})
 		}
 		return
@@ -156,8 +156,8 @@ func describe(value *node.Node) string {
 	return node.Describe(value)
 }
 
-// isFilledInLater reports whether value is a variable of Flux or envsubst, or a directive of a kustomize patch.
+// IsFilledInLater reports whether value is a variable of Flux or envsubst, or a directive of a kustomize patch.
 // The input does not show what will stand in its place.
-func isFilledInLater(value *node.Node) bool {
+func IsFilledInLater(value *node.Node) bool {
 	return strings.Contains(node.Text(value), "${") || node.Get(value, "$patch") != nil
 }

@@ -40,6 +40,8 @@ var (
 	ExtAuthzAllowedHeaders = Fact{From(17), envoyChangelog("1.25.0")}
 	// TransportV3ByDefault is where a gRPC service needs no transport_api_version.
 	TransportV3ByDefault = Fact{From(23), envoyChangelog("1.31.0")}
+	// DescriptorIntervalsAreMultiples is where the fill_interval of a local rate limit's descriptor has to be a multiple of the default bucket's.
+	DescriptorIntervalsAreMultiples = Fact{UpTo(25), envoySource("1.32.0", "source/extensions/filters/common/local_ratelimit/local_ratelimit_impl.cc")}
 	// RuntimeKeyOptional is where a RuntimeUInt32 and its like need no runtime_key.
 	RuntimeKeyOptional = Fact{From(27), envoySource("1.35.0", "api/envoy/config/core/v3/base.proto")}
 )

@@ -37,7 +37,7 @@ func (c *checker) checkAnchor(p *envoyfilter.Patch) bool {
 	name, r := p.CanonicalAnchor(), c.reachOf(p)
 	policyKind := envoyfilter.KindCallingFor(name)
 	needsPolicy := p.ApplyTo() == "HTTP_FILTER" && policyKind != "" && policyKind != "Service"
-	if c.anchors().FromIstio(p) && (!needsPolicy || c.istioGives(p, r, name)) {
+	if p.Minors.Within(c.anchors().FromIstio(p)) && (!needsPolicy || c.istioGives(p, r, name)) {
 		return true
 	}
 	inserts, _ := c.anchors().InsertedBy(p)

@@ -1,30 +1,57 @@
-// Apigen adds an Istio minor to the API table, or redoes the newest one.
+// Apigen adds an Istio minor to the generated tables, or redoes the newest one.
 //
-//	go run ./internal/tools/apigen -minor 1.32 -istio DIR -pin DIR,DIR -envoy DIR,DIR
+//	go run ./internal/tools/apigen -minor 1.33 -clones DIR
 //
-// It reads source trees and compiles none of them, so any release of go-control-plane will do.
+// DIR holds Git clones named istio, proxy and api, of github.com/istio, and go-control-plane, of github.com/envoyproxy.
+// It reads source trees and compiles none of them, so any release will do.
 package main
 
 import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/istio/table"
 )
 
-type options struct{ table, minor, istio, pin, proxy string }
+type options struct {
+	root, minor, clones, tables string
+	// Each of these is a revision of a clone or, with commas between, directories.
+	istio, proxy, api, pin, envoy string
+}
+
+// generator gives a table's text with one more minor.
+type generator struct {
+	path   string
+	extend func(text string, s *sources) (string, error)
+}
+
+var generators = map[string]generator{
+	"api":     {"internal/envoy/api.txt", ofTypes(recordEnvoyTypes)},
+	"own":     {"internal/envoy/own.txt", ofTypes(recordOwnTypes)},
+	"rules":   {"internal/envoy/rules.txt", ofFacts(recordRules)},
+	"unbuilt": {"internal/envoy/unbuilt.txt", ofFacts(recordUnbuilt)},
+	"crds":    {"internal/istio/crd/crds.txt", ofFacts(recordCRDs)},
+}
 
 func main() {
 	var o options
-	flag.StringVar(&o.table, "table", "internal/envoy/api.txt", "the table to extend")
+	flag.StringVar(&o.root, "root", ".", "the root of this repository")
 	flag.StringVar(&o.minor, "minor", "", "the Istio minor to add")
-	flag.StringVar(&o.istio, "istio", "", "the source of istio/istio at the minor's first release")
-	flag.StringVar(&o.pin, "pin", "", "go-control-plane's envoy and contrib modules as Istio's go.mod pins them, with a comma between")
-	flag.StringVar(&o.proxy, "envoy", "", "the same modules at the release of Envoy in that Istio's proxy")
+	flag.StringVar(&o.clones, "clones", "", "the directory that holds the clones istio, proxy, api and go-control-plane")
+	flag.StringVar(&o.tables, "tables", strings.Join(slices.Sorted(maps.Keys(generators)), ","), "the tables to extend")
+	flag.StringVar(&o.istio, "istio", "", "a revision or directory of istio/istio, in place of the minor's first release")
+	flag.StringVar(&o.proxy, "proxy", "", "the same for istio/proxy")
+	flag.StringVar(&o.api, "api", "", "the same for istio/api, in place of what Istio's go.mod pins")
+	flag.StringVar(&o.pin, "pin", "", "the same for go-control-plane, in place of what Istio's go.mod pins")
+	flag.StringVar(&o.envoy, "envoy", "", "the same for go-control-plane, in place of the release of the minor's Envoy")
 	flag.Parse()
 	if err := run(o); err != nil {
 		fmt.Fprintln(os.Stderr, "apigen:", err)
@@ -32,31 +59,71 @@ func main() {
 	}
 }
 
+// run writes nothing unless every table could be extended.
 func run(o options) error {
-	if o.minor == "" || o.istio == "" || o.pin == "" || o.proxy == "" {
-		return errors.New("-minor, -istio, -pin and -envoy are all required")
-	}
 	minor, err := istio.ParseMinor(o.minor)
 	if err != nil {
-		return err
+		return fmt.Errorf("-minor: %w", err)
 	}
-	text, err := os.ReadFile(o.table)
-	if err != nil {
-		return err
+	s, extended := newSources(o, minor), map[string]string{}
+	for name := range strings.SplitSeq(o.tables, ",") {
+		g, known := generators[name]
+		if !known {
+			return fmt.Errorf("there is no table %q", name)
+		}
+		path := filepath.Join(o.root, g.path)
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		if extended[path], err = g.extend(string(text), s); err != nil {
+			return fmt.Errorf("%s: %w", g.path, err)
+		}
+		if name == "crds" {
+			if extended[filepath.Join(o.root, servedPath)], err = servedSource(extended[path]); err != nil {
+				return err
+			}
+		}
 	}
-	table, err := envoy.ParseTable(string(text))
-	if err != nil {
-		return err
+	for path, text := range extended {
+		err = errors.Join(err, os.WriteFile(path, []byte(text), 0o600))
 	}
-	if minor != table.Newest && minor != table.Newest+1 {
-		return fmt.Errorf("the table ends at %s, so the next minor is %s", table.Newest, table.Newest+1)
+	return err
+}
+
+func follows(newest, minor istio.Minor) error {
+	if minor != newest && minor != newest+1 {
+		return fmt.Errorf("the table ends at %s, so the next minor is %s", newest, newest+1)
 	}
-	pin, pinErr := readAPI(strings.Split(o.pin, ","))
-	proxy, proxyErr := readAPI(strings.Split(o.proxy, ","))
-	imported, istioErr := readImports(o.istio)
-	if err := errors.Join(pinErr, proxyErr, istioErr); err != nil {
-		return err
+	return nil
+}
+
+func ofTypes(record func(*envoy.Table, *sources) error) func(string, *sources) (string, error) {
+	return func(text string, s *sources) (string, error) {
+		t, err := envoy.ParseTable(text)
+		if err != nil {
+			return "", err
+		}
+		if err := follows(t.Newest, s.minor); err != nil {
+			return "", err
+		}
+		begin(t, s.minor)
+		err = record(t, s)
+		return t.String(), err
 	}
-	extend(table, minor, pin, proxy, imported)
-	return os.WriteFile(o.table, []byte(table.String()), 0o600)
+}
+
+func ofFacts(record func(*table.Table, *sources) error) func(string, *sources) (string, error) {
+	return func(text string, s *sources) (string, error) {
+		t, err := table.Parse(text)
+		if err != nil {
+			return "", err
+		}
+		if err := follows(t.Newest, s.minor); err != nil {
+			return "", err
+		}
+		t.Begin(s.minor)
+		err = record(t, s)
+		return t.String(), err
+	}
 }

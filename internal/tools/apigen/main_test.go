@@ -19,7 +19,7 @@ dropped	bool	9-	9-
 name	string	9-	9-
 `
 
-const gate = `name: "gate.proto" package: "envoy.gate.v3" options {go_package: "api/gate;gate"}
+const gate = `name: "api/gate/gate.proto" package: "envoy.gate.v3" options {go_package: "api/gate;gate"}
 message_type {
   name: "Gate"
   oneof_decl {name: "choice"}
@@ -70,29 +70,31 @@ func wire(t *testing.T, descriptor string) []byte {
 
 func TestAddingAMinor(t *testing.T) {
 	dir := t.TempDir()
-	o := options{table: dir + "/api.txt", minor: "1.32", istio: dir + "/istio", pin: dir + "/pin", proxy: dir + "/proxy"}
-	write(t, o.table, oldTable)
+	o := options{root: dir, tables: "api", minor: "1.32", istio: dir + "/istio", pin: dir + "/pin", envoy: dir + "/proxy"}
+	path := filepath.Join(dir, generators["api"].path)
+	write(t, path, oldTable)
 	write(t, o.istio+"/pilot/main.go", `package pilot; import _ "api/gate"`)
 	write(t, o.istio+"/pkg/only_test.go", `package pkg; import _ "api/unused"`)
 	// Older releases hold a descriptor as bytes, and newer ones as a string.
 	write(t, o.pin+"/gate.pb.go", fmt.Sprintf("package gate; var file_rawDesc = %#v", wire(t, fmt.Sprintf(gate, ""))))
 	write(t, o.pin+"/unused.pb.go", fmt.Sprintf("package unused; const file_rawDesc = %q",
-		wire(t, `name: "unused.proto" package: "envoy.unused.v3" options {go_package: "api/unused"} message_type {name: "Unused"}`)))
-	write(t, o.proxy+"/gate.pb.go", fmt.Sprintf("package gate\nconst file_rawDesc = %q\ntype Gate struct {\n// [#not-implemented-hide:]\nLaterOn []uint32\n}",
+		wire(t, `name: "api/unused/unused.proto" package: "envoy.unused.v3" options {go_package: "api/unused"} message_type {name: "Unused"}`)))
+	write(t, o.envoy+"/gate.pb.go", fmt.Sprintf("package gate\nconst file_rawDesc = %q\ntype Gate struct {\n// [#not-implemented-hide:]\nLaterOn []uint32\n}",
 		wire(t, fmt.Sprintf(gate, `field {name: "later_on" label: LABEL_REPEATED type: TYPE_UINT32}`))))
 	for range 2 {
 		if err := run(o); err != nil {
 			t.Fatal(err)
 		}
-		if got, _ := os.ReadFile(o.table); string(got) != newTable {
+		if got, _ := os.ReadFile(path); string(got) != newTable {
 			t.Fatalf("got\n%s", got)
 		}
 	}
 
 	for want, bad := range map[string]options{
-		"the next minor is 1.33":    {o.table, "1.34", o.istio, o.pin, o.proxy},
-		"holds none of Envoy's API": {o.table, "1.33", o.istio, o.istio, o.proxy},
-		"are all required":          {table: o.table},
+		"the next minor is 1.33":    {root: dir, tables: "api", minor: "1.34"},
+		"holds none of Envoy's API": {root: dir, tables: "api", minor: "1.33", istio: o.istio, pin: o.istio, envoy: o.envoy},
+		"-clones is needed":         {root: dir, tables: "api", minor: "1.33"},
+		"there is no table":         {root: dir, tables: "kinds", minor: "1.33"},
 	} {
 		if err := run(bad); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

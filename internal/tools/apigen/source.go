@@ -1,12 +1,14 @@
 package main
 
 import (
+	"bytes"
+	"compress/gzip"
 	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"io"
 	"io/fs"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -21,12 +23,16 @@ type protoFile struct {
 	hidden map[string]bool
 }
 
-func goFiles(dir string, mode parser.Mode, wanted func(path string) bool, visit func(*ast.File) error) error {
-	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+func goFiles(tree fs.FS, dir string, mode parser.Mode, wanted func(path string) bool, visit func(*ast.File) error) error {
+	return fs.WalkDir(tree, dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || !wanted(path) {
 			return err
 		}
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, mode|parser.SkipObjectResolution)
+		text, err := fs.ReadFile(tree, path)
+		if err != nil {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path, text, mode|parser.SkipObjectResolution)
 		if err == nil {
 			err = visit(file)
 		}
@@ -38,40 +44,33 @@ func goFiles(dir string, mode parser.Mode, wanted func(path string) bool, visit 
 }
 
 // readAPI decodes the descriptor that each .pb.go file embeds.
-func readAPI(dirs []string) ([]protoFile, error) {
+func readAPI(tree fs.FS, dir string) ([]protoFile, error) {
 	var files []protoFile
 	isGenerated := func(path string) bool {
-		return strings.HasSuffix(path, ".pb.go") && !strings.HasSuffix(path, "_vtproto.pb.go")
+		return strings.HasSuffix(path, ".pb.go") && !strings.HasSuffix(path, "_vtproto.pb.go") && !strings.Contains(path, "v4alpha")
 	}
-	for _, dir := range dirs {
-		before := len(files)
-		err := goFiles(dir, parser.ParseComments, isGenerated, func(source *ast.File) error {
-			file := protoFile{&descriptorpb.FileDescriptorProto{}, hiddenNames(source)}
-			err := proto.Unmarshal(rawDescriptor(source), file.FileDescriptorProto)
-			// Istio's own metadata exchange is in envoy.tcp, and is far older than its copy here.
-			if name := file.GetPackage(); strings.HasPrefix(name, "envoy.") && !strings.HasPrefix(name, "envoy.tcp.") {
-				files = append(files, file)
-			}
+	err := goFiles(tree, dir, parser.ParseComments, isGenerated, func(source *ast.File) error {
+		raw, err := rawDescriptor(source)
+		if err != nil || len(raw) == 0 {
 			return err
-		})
-		if err != nil {
-			return nil, err
 		}
-		if len(files) == before {
-			return nil, fmt.Errorf("%s holds none of Envoy's API", dir)
-		}
-	}
-	return files, nil
+		file := protoFile{&descriptorpb.FileDescriptorProto{}, hiddenNames(source)}
+		files = append(files, file)
+		return proto.Unmarshal(raw, file.FileDescriptorProto)
+	})
+	return files, err
 }
 
-// rawDescriptor joins the literals of the rawDesc declaration, which are strings or bytes by release.
-func rawDescriptor(source *ast.File) []byte {
+// rawDescriptor joins the literals of the descriptor's declaration. By release they are strings, bytes or gzipped bytes.
+func rawDescriptor(source *ast.File) ([]byte, error) {
 	var raw []byte
+	zipped := false
 	for n := range ast.Preorder(source) {
 		spec, ok := n.(*ast.ValueSpec)
-		if !ok || !strings.HasSuffix(spec.Names[0].Name, "_rawDesc") {
+		if !ok || !strings.HasSuffix(spec.Names[0].Name, "_rawDesc") && !strings.HasPrefix(spec.Names[0].Name, "fileDescriptor") {
 			continue
 		}
+		zipped = !strings.HasSuffix(spec.Names[0].Name, "_rawDesc")
 		for part := range ast.Preorder(spec) {
 			if literal, ok := part.(*ast.BasicLit); ok {
 				if text, err := strconv.Unquote(literal.Value); err == nil {
@@ -82,7 +81,14 @@ func rawDescriptor(source *ast.File) []byte {
 			}
 		}
 	}
-	return raw
+	if !zipped {
+		return raw, nil
+	}
+	unzipped, err := gzip.NewReader(bytes.NewReader(raw))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(unzipped)
 }
 
 // goName joins names so that a proto name and the Go name generated from it come out the same.
@@ -129,17 +135,18 @@ func ownerOf(message *ast.TypeSpec, field *ast.Field) string {
 	return message.Name.Name
 }
 
-// readImports returns the Go packages that istiod's sources import.
-func readImports(istio string) (map[string]bool, error) {
+// readImports returns each tail of the paths that istiod's sources import, such as v3, lua/v3 and http/lua/v3.
+func readImports(istio fs.FS) (map[string]bool, error) {
 	imported := map[string]bool{}
 	isBuilt := func(path string) bool {
-		inside := filepath.ToSlash(strings.TrimPrefix(path, istio))
-		return strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") && !strings.Contains(inside, "/testdata/")
+		return strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") && !strings.Contains(path, "/testdata/")
 	}
 	for _, dir := range []string{"pilot", "pkg"} {
-		err := goFiles(filepath.Join(istio, dir), parser.ImportsOnly, isBuilt, func(source *ast.File) error {
+		err := goFiles(istio, dir, parser.ImportsOnly, isBuilt, func(source *ast.File) error {
 			for _, spec := range source.Imports {
-				imported[strings.Trim(spec.Path.Value, `"`)] = true
+				for tail, more := strings.Trim(spec.Path.Value, `"`), true; more; _, tail, more = strings.Cut(tail, "/") {
+					imported[tail] = true
+				}
 			}
 			return nil
 		})

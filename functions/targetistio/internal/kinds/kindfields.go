@@ -6,9 +6,12 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/fieldtype"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/istio/crd"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -27,53 +30,43 @@ var fieldAdvice = map[string]string{
 	"targetRef": "use a selector", "targetRefs": "use a selector", "loadBalancer.simple=LEAST_REQUEST": "use LEAST_CONN",
 }
 
-// checkKindFields parses only the resources that mention something which the target lacks.
+// checkKindFields holds each spec to its CRD. An EnvoyFilter's has rules of its own.
 func checkKindFields(j *rewrite.Job) {
-	oldest := j.Target.Minors.First()
 	for _, r := range j.All() {
-		if istio.ServedVersions[r.Identity().Group()+"/"+r.Kind()] == nil || r.LocalConfig() {
+		kind := crd.Lookup(r.Identity().Group(), r.Kind())
+		if kind == nil || mesh.KindOf(r) == mesh.EnvoyFilter || r.LocalConfig() {
 			continue
 		}
-		for key, fact := range istio.AddedFields[r.Kind()] {
-			if !fact.Has(oldest) && r.Mentions(key[strings.LastIndexAny(key, ".=")+1:]) {
-				checkAddedFields(j, r, node.Get(r.Root(), "spec"), "")
-				break
-			}
+		for _, fault := range kind.Check(node.Get(r.Root(), "spec"), "spec", j.Target.Minors) {
+			reportFault(j, r, fault)
 		}
-		if r.Kind() == "AuthorizationPolicy" && !istio.PathTemplates.Has(oldest) && r.Mentions("{*") {
+		if r.Kind() == "AuthorizationPolicy" && !j.Target.Minors.Within(istio.PathTemplates.Set) && r.Mentions("{*") {
 			checkPathTemplates(j, r)
 		}
 	}
 }
 
-func checkAddedFields(j *rewrite.Job, r *manifest.Resource, parent *node.Node, parentName string) {
-	for _, item := range node.Items(parent) {
-		checkAddedFields(j, r, item, parentName)
-	}
-	added, oldest := istio.AddedFields[r.Kind()], j.Target.Minors.First()
-	for name, value := range node.Fields(parent) {
-		key := strings.TrimPrefix(parentName+"."+name, ".")
-		if fact, known := added[key]; !known || fact.Has(oldest) {
-			key += "=" + node.Text(value)
+func reportFault(j *rewrite.Job, r *manifest.Resource, fault crd.Fault) {
+	at := fn.At(r, fault.Node)
+	switch later := fault.Has & istio.From(j.Target.Minors.First()); {
+	case fieldtype.IsFilledInLater(fault.Node) || fault.Node.Value == "$patch" || j.Explained[fault.Node]:
+	case fault.Kind == crd.Malformed:
+		j.Report(fn.Malformed, at, "%s", fault.Text)
+	case fault.Kind == crd.Unknown:
+		j.Report(rewrite.SpecInvalid.Rule, at, "%s", fault.Text)
+	default:
+		instead := cmp.Or(fieldAdvice[fault.Text], "do without it")
+		if later != 0 {
+			instead += ", or use Istio " + later.First().String() + " or later"
 		}
-		switch fact, known := added[key]; {
-		case node.IsNull(value):
-		case known && !fact.Has(oldest):
-			j.Report(kindFieldLacking.Rule, fn.At(r, node.Key(parent, name)), "Istio %s lacks %s, so it would reject the %s or act without that; %s, or use Istio %s or later",
-				j.Target.Minors&^fact.Set, key, r.Kind(), cmp.Or(fieldAdvice[key], "do without it"), fact.First())
-		case parentName == "customTags":
-			// Its keys are the user's own.
-			checkAddedFields(j, r, value, parentName+".*")
-		default:
-			checkAddedFields(j, r, value, name)
-		}
+		j.Report(kindFieldLacking.Rule, at, "Istio %s lacks %s, so it would reject the %s or act without that; %s", j.Target.Minors&^fault.Has, fault.Text, r.Kind(), instead)
 	}
 }
 
 func checkPathTemplates(j *rewrite.Job, r *manifest.Resource) {
-	for _, rule := range items(j, r, r.Root(), "spec", "rules") {
-		for _, to := range items(j, r, rule, "to") {
-			for _, path := range slices.Concat(items(j, r, to, "operation", "paths"), items(j, r, to, "operation", "notPaths")) {
+	for _, rule := range node.Items(r.Root(), "spec", "rules") {
+		for _, to := range node.Items(rule, "to") {
+			for _, path := range slices.Concat(node.Items(to, "operation", "paths"), node.Items(to, "operation", "notPaths")) {
 				if strings.Contains(path.Value, "{*}") || strings.Contains(path.Value, "{**}") {
 					j.Report(kindFieldLacking.Rule, fn.At(r, path), "Istio %s reads this path template as plain text, which no request matches; "+
 						"use a * at the start or the end, or use Istio %s or later", j.Target.Minors&^istio.PathTemplates.Set, istio.PathTemplates.First())
@@ -81,18 +74,4 @@ func checkPathTemplates(j *rewrite.Job, r *manifest.Resource) {
 			}
 		}
 	}
-}
-
-// items returns the list at a path below a node of r. It reports a value of another shape on the way, which would hide the items.
-func items(j *rewrite.Job, r *manifest.Resource, n *node.Node, path ...string) []*node.Node {
-	for _, key := range path {
-		if !node.IsNull(n) && !node.IsMap(n) {
-			j.Report(fn.Malformed, fn.At(r, n), "this must be a map, not %s", node.Describe(n))
-		}
-		n = node.Get(n, key)
-	}
-	if !node.IsNull(n) && !node.IsList(n) {
-		j.Report(fn.Malformed, fn.At(r, n), "this must be a list, not %s", node.Describe(n))
-	}
-	return node.Items(n)
 }

@@ -6,6 +6,7 @@ import "meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 // Port moves each Istio resource to an apiVersion that the target versions serve, and ports or refuses its fields.
 func Port(j *rewrite.Job) {
 	portAPIVersions(j)
-	checkKindFields(j)
 	portVirtualServices(j)
+	checkKindFields(j)
+	checkOperators(j)
 }

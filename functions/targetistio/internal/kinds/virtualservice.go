@@ -41,12 +41,12 @@ func portVirtualServices(j *rewrite.Job) {
 		if !r.Is(networking, "VirtualService") || !r.Mentions("Headers") && !r.Mentions(websocketUpgrade) || r.LocalConfig() {
 			continue
 		}
-		for _, route := range items(j, r, r.Root(), "spec", "http") {
+		for _, route := range node.Items(r.Root(), "spec", "http") {
 			if key := node.Key(route, websocketUpgrade); key != nil {
 				j.Report(legacyHeaders.Rule, fn.At(r, key), "Istio 1.5 removed %s", websocketUpgrade).Changed("removed it, as upgrades are always allowed")
 				node.Delete(route, websocketUpgrade)
 			}
-			for _, each := range append([]*node.Node{route}, items(j, r, route, "route")...) {
+			for _, each := range append([]*node.Node{route}, node.Items(route, "route")...) {
 				moveLegacyHeaders(j, r, each)
 			}
 		}
@@ -64,6 +64,7 @@ func moveLegacyHeaders(j *rewrite.Job, r *manifest.Resource, route *node.Node) {
 			ensure = node.EnsureList
 		}
 		if !node.IsNull(old) {
+			j.Explained[node.Key(route, field.name)] = true
 			current, err := ensure(route, "headers", field.direction, field.action)
 			if err != nil || current.Kind != old.Kind {
 				j.Report(fn.Malformed, at, "%s is %s, and cannot be joined with headers.%s.%s", field.name, node.Describe(old), field.direction, field.action)

@@ -17,10 +17,13 @@ var ApiLacking = Declare(istio.Always, fn.Rule{
 
 var ValueMalformed = Declare(istio.Always, fn.Rule{
 	Code: "envoy-value-malformed", Severity: fn.Error,
-	Summary:  "A value in a patch is not valid.",
-	Effect:   "It has the wrong shape, or two fields that exclude each other are both set. istiod or Envoy rejects the patch, or keeps only one of the fields.",
-	Advice:   "Write the value in the form that Envoy's API reference gives for the field.",
-	Symptoms: []string{`Envoy filter:.*cannot unmarshal`, `Any JSON doesn't have '@type'`, `Only one of .inline_code. or .default_source_code.`},
+	Summary: "A value in a patch is not valid.",
+	Effect:  "It has the wrong shape, lacks a required field, is out of range, or does not agree with another field. istiod or Envoy rejects the patch, or keeps only one of the fields.",
+	Advice:  "Write the value in the form that Envoy's API reference gives for the field.",
+	Symptoms: []string{
+		`Envoy filter:.*cannot unmarshal`, `Any JSON doesn't have '@type'`, `Only one of .inline_code. or .default_source_code.`,
+		`Proto constraint validation failed`, `local rate (descriptor )?limit .*(fill timer|token bucket)`, `malformed IP address`,
+	},
 })
 
 var Rules fn.Rules
@@ -41,9 +44,6 @@ type Rule struct {
 	oldForm bool
 }
 
-// Declared holds every rule with its targets, for the docs.
-var Declared []Rule
-
 // Declare adds a rule to those of TargetIstio.
 func Declare(targets istio.Set, described fn.Rule) Rule {
 	if !istio.Supported.Set().Within(targets) {
@@ -53,8 +53,7 @@ func Declare(targets istio.Set, described fn.Rule) Rule {
 			described.Throughout = targets
 		}
 	}
-	Declared = append(Declared, Rule{Rule: Rules.Add(described), Targets: targets})
-	return Declared[len(Declared)-1]
+	return Rule{Rule: Rules.Add(described), Targets: targets}
 }
 
 // As is fn.Rule.As.
@@ -82,3 +81,24 @@ var KeyRefused = Declare(istio.Always, fn.Rule{
 })
 
 const UnregisteredFilter = `adding/updating listener.*Didn't find a registered implementation for name`
+
+// SpecInvalid is for what the CRDs or istiod reject on every version.
+var SpecInvalid = Declare(istio.Always, fn.Rule{
+	Code: "spec-invalid", Severity: fn.Error,
+	Summary: "The resource is not valid on any Istio version.",
+	Effect:  "It is rejected, or the field is pruned. A pruned match or selector makes a patch or a policy reach more than it should.",
+	Advice:  "Correct the name, or the indentation.",
+	Symptoms: []string{
+		`Envoy filter: (missing (applyTo|patch)|invalid regex for proxy version|applyTo for .* cannot have|subfilter match|filter match has no name)`,
+		`unknown field \\?"spec\.configPatches`,
+	},
+})
+
+// AfterLast is for a chain that does not end with its one terminal filter.
+var AfterLast = Declare(istio.Always, fn.Rule{
+	Code: "filter-after-router", Severity: fn.Error,
+	Summary:  "Envoy rejects the listener: a filter comes after the one that has to be last.",
+	Effect:   "The router ends the HTTP filters, and the HTTP connection manager or the TCP proxy ends the network filters. The proxy keeps its old listener, and a new proxy gets none.",
+	Advice:   "Use `INSERT_BEFORE` with a match on that filter, such as the subFilter `envoy.filters.http.router`.",
+	Symptoms: []string{`terminal filter named \S+ of type \S+ must be the last filter`, `non-terminal filter named \S+ of type \S+ is the last filter`},
+})

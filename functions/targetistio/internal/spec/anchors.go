@@ -19,43 +19,53 @@ var anchorUnmatched = rewrite.Declare(istio.Always, fn.Rule{
 	Advice:  "Correct the name, or add the EnvoyFilter that inserts the filter to the input.",
 })
 
-var afterRouter = rewrite.Declare(istio.Always, fn.Rule{
-	Code: "filter-after-router", Severity: fn.Error,
-	Summary:  "Envoy rejects the listener: an HTTP filter comes after the router.",
-	Effect:   "The router has to be last. The proxy keeps its old listener, and a new proxy gets none.",
-	Advice:   "Use `INSERT_BEFORE` with the subFilter `envoy.filters.http.router`.",
-	Symptoms: []string{`terminal filter named \S+ of type \S+ must be the last filter`, `non-terminal filter named \S+ of type \S+ is the last filter`},
-})
+var anchorGone = anchorUnmatched.As(fn.Error, "if it is one of Istio's own filters, which this version does not add")
 
 func checkAnchors(j *rewrite.Job) {
 	anchors := j.EnvoyFilters.Anchors()
 	for _, p := range j.Patches() {
-		switch anchor := p.Anchor(); {
-		case anchors.AfterRouter(p.Patch):
-			if !j.Explained[envoy.Get(p.Node, "patch", "filter_class")] {
-				p.Report(afterRouter, node.Get(p.Node, "patch", "operation"), "%s puts this filter after the router, and Envoy rejects that; "+
-					"use INSERT_BEFORE with the subFilter %s", p.Operation(), envoy.Router)
-			}
-		case anchor == nil && strings.HasSuffix(p.ApplyTo(), "_FILTER") && (p.Operation() == "REPLACE" || p.Operation() == "REMOVE"):
-			p.Report(anchorUnmatched, p.Node, "%s does nothing without a match on the filter's name; add one", p.Operation())
-		case node.Text(anchor) == "" || p.Operation() == "ADD" || p.Operation() == "INSERT_FIRST" || p.Operation() == "REMOVE":
-		case !anchors.FromIstio(p.Patch):
-			checkAnchor(p, anchors)
+		checkLastFilter(p, anchors)
+		if node.Text(p.Anchor()) == "" || p.Operation() == "ADD" || p.Operation() == "INSERT_FIRST" || p.Operation() == "REMOVE" {
+			continue
+		}
+		if fromIstio := anchors.FromIstio(p.Patch); !p.Minors.Within(fromIstio) {
+			checkAnchor(p, anchors, fromIstio)
 		}
 	}
 }
 
-func checkAnchor(p rewrite.Patch, anchors *envoyfilter.Anchors) {
-	anchor := p.Anchor()
+// checkLastFilter reports a patch that leaves a terminal filter anywhere but at the end of its chain.
+func checkLastFilter(p rewrite.Patch, anchors *envoyfilter.Anchors) {
+	operation := node.Get(p.Node, "patch", "operation")
+	switch added := envoy.FilterOf(envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name); {
+	case p.Job.Explained[envoy.Get(p.Node, "patch", "filter_class")]:
+	case anchors.AfterLast(p.Patch) && p.ApplyTo() == "HTTP_FILTER":
+		p.Report(rewrite.AfterLast, operation, "%s puts this filter after the router, and Envoy rejects that; use INSERT_BEFORE with the subFilter %s", p.Operation(), envoy.Router)
+	case anchors.AfterLast(p.Patch):
+		p.Report(rewrite.AfterLast, operation, "%s puts this filter after the HTTP connection manager or the TCP proxy, and Envoy rejects that; "+
+			"use INSERT_FIRST, or INSERT_BEFORE with that filter's name", p.Operation())
+	case envoy.IsTerminal(added) && strings.HasPrefix(p.Operation(), "INSERT_") && anchors.KeepsLast(p.Patch):
+		p.Report(rewrite.AfterLast, operation, "%s has to be last, and the chain ends with such a filter already; REPLACE that one, or MERGE into it", added)
+	}
+}
+
+// checkAnchor is for an anchor that Istio adds only on other minors, or never.
+func checkAnchor(p rewrite.Patch, anchors *envoyfilter.Anchors, fromIstio istio.Set) {
+	anchor, lacking := p.Anchor(), p.Minors&^fromIstio
 	switch inserts, tooLate := anchors.InsertedBy(p.Patch); {
-	case len(inserts) == 0 && anchor.Value == envoy.IstioAuthn:
-		p.Report(rewrite.AuthnGone, anchor, "Istio %s has no filter %s, so this patch would be skipped; anchor on %s, or insert before the router",
-			p.On(rewrite.AuthnGone), envoy.IstioAuthn, envoy.JWTFilter)
-	case len(inserts) == 0:
-		p.Report(anchorUnmatched, anchor, "neither Istio nor the input gives the workload a filter named %s, so this patch would be skipped%s",
-			anchor.Value, spell.Hint(anchor.Value, []string{envoy.Router, envoy.ConnectionManager, envoy.TCPProxy}))
 	case tooLate:
 		p.Report(anchorUnmatched, anchor, "%s is inserted only later, at %s, so this patch would be skipped; put it after that one",
 			anchor.Value, rewrite.Where(inserts[0], inserts[0].Node))
+	case len(inserts) > 0:
+	case anchor.Value == envoy.IstioAuthn && p.ApplyTo() == "HTTP_FILTER":
+		p.Report(rewrite.AuthnGone, anchor, "Istio %s has no filter %s, so this patch would be skipped; anchor on %s, or insert before the router",
+			lacking, envoy.IstioAuthn, envoy.JWTFilter)
+	// A filter of Envoy's, or one that Istio's charts once inserted, may come from an EnvoyFilter that the input lacks.
+	case fromIstio != 0 && !strings.HasPrefix(anchor.Value, "envoy.") && !strings.HasPrefix(anchor.Value, "istio."):
+		p.Report(anchorGone, anchor, "only Istio %s adds a filter named %s, so on %s this patch would be skipped; match another filter, such as the last of the chain",
+			fromIstio&istio.From(istio.Oldest), anchor.Value, lacking)
+	default:
+		p.Report(anchorUnmatched, anchor, "neither Istio nor the input gives the workload a filter named %s, so this patch would be skipped%s",
+			anchor.Value, spell.Hint(anchor.Value, []string{envoy.Router, envoy.ConnectionManager, envoy.TCPProxy}))
 	}
 }

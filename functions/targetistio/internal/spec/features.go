@@ -50,29 +50,9 @@ type feature struct {
 	instead string
 }
 
-func inMatch(names ...string) func(rewrite.Patch) *node.Node {
-	return func(p rewrite.Patch) *node.Node { return p.Match(names...) }
-}
-
-// doing finds a patch with an applyTo and an operation. "" stands for any.
-func doing(applyTo, operation string) func(rewrite.Patch) *node.Node {
-	return func(p rewrite.Patch) *node.Node {
-		if applyTo != "" && p.ApplyTo() != applyTo || operation != "" && p.Operation() != operation {
-			return nil
-		}
-		return p.Node
-	}
-}
-
 var features = []feature{
 	{"targetRefs", istio.EnvoyFilterAttachesAsPolicy.Set, func(p rewrite.Patch) *node.Node { return envoy.Key(p.Spec, "target_refs") },
 		"the patches would reach the whole namespace; use a workloadSelector"},
-	{"vhost.domainName", istio.DomainNameMatch.Set, inMatch("route_configuration", "vhost", "domain_name"),
-		"the patch would reach every virtual host; match vhost.name, such as example.com:443"},
-	{"filterChain.name", istio.FilterChainNameMatch.Set, inMatch("listener", "filter_chain", "name"),
-		"the patch would reach every filter chain; match by sni or destinationPort"},
-	{"filterChain.applicationProtocols", istio.ApplicationProtocolsMatch.Set, inMatch("listener", "filter_chain", "application_protocols"),
-		"the patch would reach every filter chain; match by transportProtocol or the filter's name"},
 	{"filterClass", 0, func(p rewrite.Patch) *node.Node {
 		if class := envoy.Get(p.Node, "patch", "filter_class"); p.Operation() == "ADD" && node.Text(class) != "UNSPECIFIED" {
 			return class
@@ -85,11 +65,6 @@ var features = []feature{
 		}
 		return p.Match("waypoint")
 	}, "the patch would not be applied; select the waypoint with targetRefs, and leave out context and waypoint"},
-	{"BOOTSTRAP", istio.BootstrapPatches.Set, doing("BOOTSTRAP", ""),
-		"the patch would not be applied; use the annotation sidecar.istio.io/bootstrapOverride"},
-	{"REPLACE of a VIRTUAL_HOST", istio.VirtualHostReplace.Set, doing("VIRTUAL_HOST", "REPLACE"), "the patch would not be applied; REMOVE the host and ADD another"},
-	{"MERGE into a LISTENER_FILTER", istio.ListenerFilterMerge.Set, doing("LISTENER_FILTER", "MERGE"), "the patch would not be applied; use REPLACE, from Istio 1.17"},
-	{"MERGE_AND_REPLACE_LIST", istio.MergeAndReplaceList.Set, doing("", "MERGE_AND_REPLACE_LIST"), "the EnvoyFilter would be rejected; use MERGE, which appends to lists"},
 }
 
 func checkFeatures(p rewrite.Patch) {
@@ -105,7 +80,7 @@ func checkFeatures(p rewrite.Patch) {
 }
 
 func replaceInsertFirst(p rewrite.Patch) {
-	if doing("HTTP_FILTER", "INSERT_FIRST")(p) == nil {
+	if p.ApplyTo() != "HTTP_FILTER" || p.Operation() != "INSERT_FIRST" {
 		return
 	}
 	operation := node.Get(p.Node, "patch", "operation")

@@ -67,7 +67,7 @@ func convertFilters(f rewrite.Filter, items *node.Node, labels map[string]string
 		return
 	}
 	key := node.Key(f.Spec, "filters")
-	if !checkShape(f, items, "filters", listOf(legacyShape)) {
+	if !checkShape(f, items, "filters", legacyFilters()) {
 		f.Job.Explained[key] = true
 		return
 	}

@@ -27,6 +27,11 @@ func PortOperations(j *rewrite.Job) {
 // CheckMatches reports the patches that would reach too much, apply in another order, or find no anchor.
 func CheckMatches(j *rewrite.Job) {
 	j.EachPatch(featureIgnored, checkFeatures)
+	j.EachPatch(featureIgnored, checkOperation)
+	j.EachPatch(featureIgnored, checkMatchFields)
+	for _, f := range j.Filters {
+		checkPinnedValues(f)
+	}
 	checkPriorities(j)
 	checkAnchors(j)
 }

@@ -21,9 +21,9 @@ var transportVersion = rewrite.Declare(istio.Always, fn.Rule{
 
 var extensionGone = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "extension-gone", Severity: fn.Error,
-	Summary:  "Envoy rejects the listener: the proxy no longer has this extension.",
-	Effect:   "The gzip filter, the v2 gRPC protocols and Istio's built-in Wasm plugins are still in the API, but not in the binary.",
-	Advice:   "Use its successor: the compressor filter, the v3 protocol, or a Telemetry resource.",
+	Summary:  "Envoy rejects the listener: Istio's proxy does not have this extension.",
+	Effect:   "It is in the API, but Istio builds its proxy without it. That holds for many of Envoy's filters, the v2 gRPC protocols and Istio's old Wasm plugins.",
+	Advice:   "Use a successor, such as the compressor filter for gzip or a Telemetry resource for a plugin, or remove the patch.",
 	Symptoms: []string{`Using deprecated extension 'envoy\.extensions\.filters\.http\.gzip'`, `Unable to create Wasm (HTTP|network) filter`},
 })
 

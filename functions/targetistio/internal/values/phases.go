@@ -34,7 +34,7 @@ func UseV3API(j *rewrite.Job) {
 		untyped := false
 		applyRules(p,
 			valueRule{configUntyped, nil, func(p rewrite.Patch, o *envoy.Object) { untyped = typeConfigs(p, o) || untyped }},
-			valueRule{configMissing, envoy.FilterTypes, addTypedConfig},
+			valueRule{configMissing, extensionTypes, addTypedConfig},
 			valueRule{typeV2, []string{envoy.AnyType}, useV3Type},
 			valueRule{fieldV2, nil, useV3Fields},
 			valueRule{fieldV2, []string{pluginConfigType, vmConfigType}, packWasmConfiguration},
@@ -102,4 +102,5 @@ func VerifyAPI(j *rewrite.Job) {
 	for _, f := range j.Filters {
 		verifyPinnedTypes(f)
 	}
+	j.EachPatch(rewrite.ValueMalformed, checkValue)
 }

@@ -79,7 +79,7 @@ func useNativeStats(p rewrite.Patch) {
 	p.RefuseIfDead(name, "the plugin "+statsPlugin, istio.StatsPlugin.Set)
 	p.Report(statsNative, name, "from Istio %s the proxy has no plugin %s", statsNative.Targets.First(), statsPlugin).
 		Changed("it is now the native stats filter, which counts requests twice if Telemetry or the mesh config turns on metrics too")
-	envoy.Put(p.Value(), "typed_config", pack(p, "stats.PluginConfig", node.Detach(settings)))
+	envoy.Put(p.Value(), "typed_config", packOpaque("stats.PluginConfig", node.Detach(settings)))
 }
 
 // unquoteBool is for the "true" that the plugin's lenient parser took.

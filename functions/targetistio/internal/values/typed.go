@@ -151,25 +151,39 @@ func typed(p rewrite.Patch, at *node.Node, name, message string, settings *node.
 // pack makes an Any of a message's fields, as a TypedStruct if istiod would not know the type.
 func pack(p rewrite.Patch, message string, fields *node.Node) *node.Node {
 	if !p.Job.Target.HasType(message, false) {
-		return envoy.Typed(envoy.UDPATypedStruct, node.Entry("type_url", node.String(envoy.TypeURL(message))), node.Entry("value", fields))
+		return packOpaque(message, fields)
 	}
 	typed := envoy.Typed(message)
 	typed.Content = append(typed.Content, fields.Content...)
 	return typed
 }
 
+func packOpaque(message string, fields *node.Node) *node.Node {
+	return envoy.Typed(envoy.UDPATypedStruct, node.Entry("type_url", node.String(envoy.TypeURL(message))), node.Entry("value", fields))
+}
+
+// extensionTypes lists the messages that name an extension, and that Envoy could once do without a type in.
+var extensionTypes = append([]string{
+	"envoy.config.core.v3.TransportSocket", "envoy.config.accesslog.v3.AccessLog", "envoy.config.trace.v3.Tracing.Http",
+	"envoy.config.route.v3.RetryPolicy.RetryHostPredicate", "envoy.config.route.v3.RetryPolicy.RetryPriority",
+}, envoy.FilterTypes...)
+
 func addTypedConfig(p rewrite.Patch, o *envoy.Object) {
 	name := node.Get(o.Node, "name")
-	if !rewrite.IsBare(p, o) || name == nil {
+	if !rewrite.IsBare(p, o) || name == nil || completes(p, o) {
 		return
+	}
+	what := "a filter"
+	if !slices.Contains(envoy.FilterTypes, o.Message) {
+		what = "an extension"
 	}
 	message := configType(o, name.Value)
 	if message == "" {
-		p.Report(typeUnknown, name, `Istio %s finds a filter only by its type, which the name %q does not tell; add typed_config with an "@type"`, p.On(configMissing), name.Value)
+		p.Report(typeUnknown, name, `Istio %s finds %s only by its type, which the name %q does not tell; add typed_config with an "@type"`, p.On(configMissing), what, name.Value)
 		return
 	}
-	p.RefuseIfDead(name, "a filter without typed_config", istio.FiltersFoundByName.Set)
-	p.Report(configMissing, name, "Istio %s rejects a filter without typed_config", p.On(configMissing)).Changed("added one of the type %s", message)
+	p.RefuseIfDead(name, what+" without typed_config", istio.FiltersFoundByName.Set)
+	p.Report(configMissing, name, "Istio %s rejects %s without typed_config", p.On(configMissing), what).Changed("added one of the type %s", message)
 	envoy.Put(o.Node, "typed_config", pack(p, message, node.Map()))
 }
 

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"errors"
+	"io/fs"
+	"path"
 	"slices"
 	"strings"
 
@@ -11,8 +14,8 @@ import (
 	"meshpatch.dev/meshpatch/internal/istio"
 )
 
-// extend records in the table what the new minor has. What it has is taken to last.
-func extend(table *envoy.Table, minor istio.Minor, pin, proxy []protoFile, imported map[string]bool) {
+// begin makes the minor the table's newest, with nothing in it yet.
+func begin(table *envoy.Table, minor istio.Minor) {
 	onward := istio.From(minor)
 	forget := func(s *envoy.Support) {
 		s.Istiod, s.Envoy, s.Inert = s.Istiod&^onward, s.Envoy&^onward, s.Inert&^onward
@@ -24,14 +27,25 @@ func extend(table *envoy.Table, minor istio.Minor, pin, proxy []protoFile, impor
 			forget(&field.Support)
 		}
 	}
-	linked := linkedPackages(pin, imported)
-	for _, file := range pin {
-		r := recorder{table: table, file: file, mark: func(s *envoy.Support, _ bool) { s.Istiod |= onward }}
-		if linked[goPackage(file)] {
-			r.linked = onward
-		}
-		r.scope(file.GetPackage(), file.MessageType, file.EnumType)
+	table.Newest = minor
+}
+
+func isOwn(file protoFile) bool { return envoy.IsOwn(file.GetPackage() + ".") }
+
+func isEnvoys(file protoFile) bool {
+	return strings.HasPrefix(file.GetPackage(), "envoy.") && !isOwn(file)
+}
+
+// recordEnvoyTypes records what istiod and the proxy have of Envoy's API. What they have is taken to last.
+func recordEnvoyTypes(table *envoy.Table, s *sources) error {
+	pin, pinErr := s.pin()
+	proxy, proxyErr := s.envoy()
+	imported, istioErr := s.imported()
+	if err := errors.Join(pinErr, proxyErr, istioErr); err != nil {
+		return err
 	}
+	recordIstiod(table, pin, isEnvoys, imported)
+	onward := istio.From(table.Newest)
 	for _, file := range proxy {
 		r := recorder{table: table, file: file, mark: func(s *envoy.Support, hidden bool) {
 			s.Envoy |= onward
@@ -39,35 +53,82 @@ func extend(table *envoy.Table, minor istio.Minor, pin, proxy []protoFile, impor
 				s.Inert |= onward
 			}
 		}}
-		r.scope(file.GetPackage(), file.MessageType, file.EnumType)
+		if isEnvoys(file) {
+			r.scope(file.GetPackage(), file.MessageType, file.EnumType)
+		}
 	}
-	table.Newest = minor
+	return nil
 }
 
-func goPackage(file protoFile) string {
-	path, _, _ := strings.Cut(file.GetOptions().GetGoPackage(), ";")
-	return path
+// recordOwnTypes records the types of Istio's own filters as istiod has them, from istio/api and from Envoy's contrib.
+// The proxy's copies are not read, so it is taken to know all that any istiod does.
+func recordOwnTypes(table *envoy.Table, s *sources) error {
+	pin, pinErr := s.pin()
+	files, ownErr := readOwnAPI(s)
+	imported, istioErr := s.imported()
+	if err := errors.Join(pinErr, ownErr, istioErr); err != nil {
+		return err
+	}
+	recordIstiod(table, slices.Concat(pin, files), isOwn, imported)
+	for _, t := range table.Types {
+		t.Envoy = istio.Always
+		for _, field := range t.Fields {
+			field.Envoy = istio.Always
+		}
+	}
+	return nil
 }
 
-// linkedPackages adds to the imported packages those that they import in turn.
-func linkedPackages(files []protoFile, imported map[string]bool) map[string]bool {
-	packageOf, needs := map[string]string{}, map[string][]string{}
+// readOwnAPI reads istio/api or, for the old minors that kept these types in istio/istio, that.
+func readOwnAPI(s *sources) ([]protoFile, error) {
+	const formerHome = "pkg/envoy/config"
+	tree, err := s.istio()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := fs.Stat(tree, formerHome); err == nil {
+		return readAPI(tree, formerHome)
+	}
+	if tree, err = s.api(); err != nil {
+		return nil, err
+	}
+	return readAPI(tree, "envoy")
+}
+
+func recordIstiod(table *envoy.Table, files []protoFile, wanted func(protoFile) bool, imported map[string]bool) {
+	onward, linked := istio.From(table.Newest), linkedPackages(files, imported)
 	for _, file := range files {
-		packageOf[file.GetName()] = goPackage(file)
-		needs[goPackage(file)] = append(needs[goPackage(file)], file.Dependency...)
+		r := recorder{table: table, file: file, mark: func(s *envoy.Support, _ bool) { s.Istiod |= onward }}
+		if linked[path.Dir(file.GetName())] {
+			r.linked = onward
+		}
+		if wanted(file) {
+			r.scope(file.GetPackage(), file.MessageType, file.EnumType)
+		}
+	}
+}
+
+// linkedPackages gives the directories of the files whose Go packages are imported, and of those that they import in turn.
+func linkedPackages(files []protoFile, imported map[string]bool) map[string]bool {
+	needs := map[string][]string{}
+	for _, file := range files {
+		dir := path.Dir(file.GetName())
+		needs[dir] = append(needs[dir], file.Dependency...)
 	}
 	linked := map[string]bool{}
-	var link func(path string)
-	link = func(path string) {
-		if !linked[path] {
-			linked[path] = true
-			for _, file := range needs[path] {
-				link(packageOf[file])
+	var link func(dir string)
+	link = func(dir string) {
+		if !linked[dir] {
+			linked[dir] = true
+			for _, file := range needs[dir] {
+				link(path.Dir(file))
 			}
 		}
 	}
-	for path := range imported {
-		link(path)
+	for dir := range needs {
+		if imported[dir] {
+			link(dir)
+		}
 	}
 	return linked
 }

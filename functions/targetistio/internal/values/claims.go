@@ -1,0 +1,162 @@
+package values
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/lua"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var claimsMoved = rewrite.Declare(istio.Always, fn.Rule{
+	Code: "jwt-claims-moved", Severity: fn.Error,
+	Summary: "A filter finds no JWT claims: Istio 1.21 moved them from the issuer's name to `payload`.",
+	Effect:  "A rule on a claim never matches, so a DENY lets the request through. A script that indexes the missing table fails, and Envoy lets the request through.",
+	Advice:  "In the metadata of `envoy.filters.http.jwt_authn`, read `payload` from Istio 1.21, and test its claim `iss` if there are several issuers.",
+	Source:  istio.ClaimsUnderPayload.Source,
+})
+
+var claimsMayHaveMoved = claimsMoved.As(fn.Warning, "if the input has no RequestAuthentication that shows whose key it is")
+
+var claimsKeyPorted = rewrite.Declare(istio.ClaimsUnderPayload.Set, fn.Rule{
+	Code: "lua-claims-key", Severity: fn.Info, Unfixed: fn.Error,
+	Summary: "From Istio 1.21 a Lua script finds no JWT claims under the issuer's name.",
+	Effect:  "The script reads nil. If it then fails, Envoy lets the request through.",
+	Advice:  "Run `target-istio`. The script then reads `payload` if that holds a token of the same issuer, and works on every version.",
+	Source:  istio.ClaimsUnderPayload.Source,
+})
+
+// claimKeys knows who writes each key in the JWT filter's metadata.
+type claimKeys struct {
+	issuers envoyfilter.Indexes[bool]
+	// policies holds the scopes of the RequestAuthentications, and own the keys that patches configure a JWT filter with.
+	policies envoyfilter.Index[bool]
+	own      envoyfilter.Indexes[bool]
+}
+
+func readClaimKeys(j *rewrite.Job) *claimKeys {
+	keys := &claimKeys{issuers: envoyfilter.Indexes[bool]{}, own: envoyfilter.Indexes[bool]{}}
+	for _, r := range j.Mesh.Select(mesh.RequestAuthentication) {
+		scope := j.EnvoyFilters.ScopeOf(j.Mesh.AttachmentOf(r))
+		for _, rule := range node.Items(r.Root(), "spec", "jwtRules") {
+			keys.issuers.Add(node.Text(rule, "issuer"), scope, true)
+			keys.policies.Add(scope, true)
+		}
+	}
+	for _, p := range j.EnvoyFilters.Patches() {
+		p.Walk(func(o *envoy.Object) {
+			if o.Message == "envoy.extensions.filters.http.jwt_authn.v3.JwtProvider" {
+				for _, field := range []string{"payload_in_metadata", "header_in_metadata", "failed_status_in_metadata"} {
+					keys.own.Add(node.Text(envoy.Get(o.Node, field)), p.Scope, true)
+				}
+			}
+		})
+	}
+	return keys
+}
+
+// emptyOn gives the patch's minors on which nothing writes a key that Istio writes on others. It is sure if a policy shows that.
+func (keys *claimKeys) emptyOn(p rewrite.Patch, key string) (minors istio.Set, sure bool) {
+	switch {
+	case len(keys.own[key].Meeting(p.Scope)) > 0:
+	case key == istio.ClaimsKey:
+		return p.Minors &^ istio.ClaimsUnderPayload.Set, len(keys.policies.Meeting(p.Scope)) > 0
+	case len(keys.issuers[key].Meeting(p.Scope)) > 0:
+		return p.Minors & istio.ClaimsUnderPayload.Set, true
+	// An issuer is a URL, a host or an email address.
+	case strings.ContainsAny(key, ".@"):
+		return p.Minors & istio.ClaimsUnderPayload.Set, false
+	}
+	return 0, false
+}
+
+func describeMove(key string, minors istio.Set, sure bool) (rewrite.Rule, string) {
+	r := claimsMoved
+	if !sure {
+		r = claimsMayHaveMoved
+	}
+	if key == istio.ClaimsKey {
+		return r, fmt.Sprintf("on Istio %s a RequestAuthentication keeps the claims under the token's issuer, so this finds none; read the issuer's key there", minors)
+	}
+	return r, fmt.Sprintf("on Istio %s a RequestAuthentication keeps the claims under %s, so this finds none under %s; read %s, and test its claim iss",
+		minors, istio.ClaimsKey, key, istio.ClaimsKey)
+}
+
+// claimsInFormat matches the first key in a command such as %DYNAMIC_METADATA(envoy.filters.http.jwt_authn:issuer:sub)%, or in its JSON form.
+var claimsInFormat = regexp.MustCompile(`METADATA\((?:DYNAMIC:)?(?:` + regexp.QuoteMeta(envoy.JWTFilter) + `:([^:)]+)|\[?"` + regexp.QuoteMeta(envoy.JWTFilter) + `",\s*"([^"]+)")`)
+
+// PortClaims finds the reads of JWT claims under a key that a target version does not write.
+func PortClaims(j *rewrite.Job) {
+	known := sync.OnceValue(func() *claimKeys { return readClaimKeys(j) })
+	for _, p := range j.Patches() {
+		if !p.Resource.Mentions("jwt_authn") && !p.Resource.Mentions("ytes") {
+			continue
+		}
+		check := func(at *node.Node, key string) {
+			if minors, sure := known().emptyOn(p, key); minors != 0 {
+				r, text := describeMove(key, minors, sure)
+				p.Report(r, at, "%s", text)
+			}
+		}
+		p.Walk(func(o *envoy.Object) {
+			if path := node.Items(o.Node, "path"); len(path) > 0 && metadataFields[o.Message] != "" && node.Text(o.Node, metadataFields[o.Message]) == envoy.JWTFilter {
+				check(path[0], node.Text(path[0], "key"))
+			}
+		})
+		node.Walk(p.Value(), func(n *node.Node) {
+			for _, parts := range claimsInFormat.FindAllStringSubmatch(n.Value, -1) {
+				check(n, parts[1]+parts[2])
+			}
+		})
+		for _, script := range p.Scripts() {
+			if strings.Contains(script.Text, envoy.JWTFilter) {
+				portClaimReads(rewrite.Script{Script: script, Patch: p}, known())
+			}
+		}
+	}
+}
+
+func portClaimReads(s rewrite.Script, keys *claimKeys) {
+	parsed, err := lua.Parse(s.Text)
+	if err != nil {
+		return // checkScripts reports it.
+	}
+	reads := parsed.KeyReads(envoy.JWTFilter)
+	underPayload := func(read lua.KeyRead) bool { return read.Key == istio.ClaimsKey }
+	// A script that reads both keys, or looks through all, was written for both sides of the move.
+	if slices.ContainsFunc(reads, underPayload) && (slices.ContainsFunc(reads, func(read lua.KeyRead) bool { return !underPayload(read) }) || parsed.Mentions("iss")) {
+		return
+	}
+	// With the move these claims became lists, so a script that reads them needs more than another key.
+	sameClaims := !parsed.Mentions("scope") && !parsed.Mentions("permission")
+	var ported []lua.KeyRead
+	for _, read := range reads {
+		switch minors, sure := keys.emptyOn(s.Patch, read.Key); {
+		case minors == 0:
+		case sure && sameClaims && read.Variable != "" && !underPayload(read):
+			s.Patch.RefuseIfDead(s.Node, "reading JWT claims under the issuer", ^istio.ClaimsUnderPayload.Set)
+			s.Report(claimsKeyPorted, read.Line, "on Istio %s the claims are under %s, so this reads nil", minors, istio.ClaimsKey).
+				Changed("it now reads %s if that is from %s", istio.ClaimsKey, read.Key)
+			ported = append(ported, read)
+		default:
+			r, text := describeMove(read.Key, minors, sure)
+			s.Report(r, read.Line, "%s", text)
+		}
+	}
+	if len(ported) == 0 {
+		return
+	}
+	source := parsed.WithKeys(ported, func(read lua.KeyRead) string {
+		return fmt.Sprintf(`%[1]s.%[2]s and %[1]s.%[2]s.iss == %[3]s and "%[2]s" or %[3]s`, read.Variable, istio.ClaimsKey, lua.Quote(read.Key))
+	})
+	s.Set(source)
+}

@@ -1,0 +1,87 @@
+package values
+
+import (
+	"cmp"
+	"strings"
+
+	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/node"
+)
+
+var optionalExtensionGone = extensionGone.As(fn.Warning, "for a filter with `is_optional`, which Envoy skips")
+
+// checkValue reports what fits Envoy's API, and is rejected all the same. It passes over what another rule has explained.
+func checkValue(p rewrite.Patch) {
+	explained := map[*envoy.Object]bool{}
+	p.Walk(func(o *envoy.Object) {
+		if explained[o] = explained[o.Parent] || p.Job.Explained[o.Node] && o.Parent != nil; explained[o] {
+			return
+		}
+		if o.Message == envoy.AnyType {
+			explained[o] = p.Job.Explained[envoy.Unpack(o.Node).URL] || refuseUnbuilt(p, o)
+			return
+		}
+		if !o.Unvalidated() && !fetchedByAgent(p, o) {
+			applyValidationRules(p, o)
+		}
+		for _, check := range crossFieldRules[o.Message] {
+			check(p, o)
+		}
+	})
+}
+
+// fetchedByAgent is true in the remote code of a Wasm extension config. Istio's agent gives Envoy a local file in its place.
+func fetchedByAgent(p rewrite.Patch, o *envoy.Object) bool {
+	for ; o != nil && p.ApplyTo() == "EXTENSION_CONFIG"; o = o.Parent {
+		if o.Message == "envoy.config.core.v3.RemoteDataSource" {
+			return true
+		}
+	}
+	return false
+}
+
+func applyValidationRules(p rewrite.Patch, o *envoy.Object) {
+	// A misspelt field is the likely cause of a missing one.
+	misspelt := p.Job.Explained[o.Node]
+	for i := 0; i < len(o.Node.Content); i += 2 {
+		misspelt = misspelt || p.Job.Explained[o.Node.Content[i]]
+	}
+	for _, v := range p.Target().Violations(o, completes(p, o)) {
+		if v.Missing && !misspelt || !v.Missing && !p.Job.Explained[v.Node] {
+			reject(p, v.Node, v.Minors, v.Text)
+		}
+	}
+}
+
+// reject reports a value that the Envoy of some of the patch's minors rejects.
+func reject(p rewrite.Patch, at *node.Node, minors istio.Set, cause string) {
+	switch {
+	case p.Minors.Within(minors):
+		p.Report(rewrite.ValueMalformed, at, "Envoy rejects this: %s", cause)
+	case p.Minors.Meets(minors):
+		p.Report(rewrite.ValueMalformed, at, "the Envoy of Istio %s rejects this: %s", p.Minors&minors, cause)
+	}
+}
+
+// refuseUnbuilt reports whether the Any configures an extension that the proxy is built without.
+func refuseUnbuilt(p rewrite.Patch, o *envoy.Object) bool {
+	packed := envoy.Unpack(o.Node)
+	minors := p.Minors & envoy.Unbuilt(packed.Name)
+	if minors == 0 {
+		return false
+	}
+	r, effect := extensionGone, "Envoy would reject the config"
+	if o.Parent != nil && node.IsTrue(envoy.Get(o.Parent.Node, "is_optional")) {
+		r, effect = optionalExtensionGone, "requests skip it"
+	}
+	instead := "remove it, or run a proxy image of your own that has it"
+	if built := istio.Supported.Set() & envoy.Lookup(packed.Name).Envoy &^ envoy.Unbuilt(packed.Name) & istio.From(minors.Last()); built != 0 {
+		instead = "use Istio " + built.First().String() + " or later"
+	}
+	name := strings.TrimPrefix(cmp.Or(envoy.Family(packed.Name), packed.Name), "envoy.extensions.")
+	p.Report(r, packed.URL, "the proxy of Istio %s is built without %s, so %s; %s", minors, name, effect, instead)
+	return true
+}
