@@ -35,7 +35,7 @@ type Input func(more ...string) (*proxyconfig.Deployment, error)
 // Add records a finding, unless it is already there.
 func (j *Judge) Add(f *fn.Finding) {
 	if slices.ContainsFunc(j.Findings, func(other *fn.Finding) bool {
-		return other.Message == f.Message && other.Subject == f.Subject && other.Place.String() == f.Place.String() && other.Field == f.Field
+		return other.Message == f.Message && other.Subject == f.Subject && other.String() == f.String() && other.Field == f.Field
 	}) {
 		return
 	}

@@ -102,7 +102,7 @@ func (r *rewriter) trustLabKey(provider *jwt.JwtProvider) error {
 	local, remote := provider.GetLocalJwks(), provider.GetRemoteJwks()
 	switch held := local.GetInlineString() + string(local.GetInlineBytes()); {
 	case held != "" && json.Unmarshal([]byte(held), &set) != nil, local == nil && remote == nil:
-		return nil // Envoy says what is wrong with it
+		return nil //nolint:nilerr // Envoy says what is wrong with it.
 	case remote != nil && proxyconfig.Named(r.Clusters, remote.GetHttpUri().GetCluster()) == nil:
 		return nil // without its cluster the fetch fails, as it would in the pod
 	}
