@@ -26,6 +26,8 @@ type Miss struct {
 	Mistake string
 	// Real lists some of the values that the clause could have, the nearest first.
 	Real []string
+	// ProtocolOnly is true if the patch asks only for HTTP or for TCP filter chains, and the proxies have none.
+	ProtocolOnly bool
 }
 
 // search is the objects of one family that the proxies of a reach have.
@@ -97,7 +99,7 @@ func (r *Reach) Miss(p *envoyfilter.Patch, contexts []envoyfilter.Context) *Miss
 		if i > 0 {
 			miss.Lacks = "matched " + miss.Lacks
 		}
-		miss.Real = s.realValues(clauses[:i], c, miss.Minors)
+		miss.Real, miss.ProtocolOnly = s.realValues(clauses[:i], c, miss.Minors), i == 0 && c.field == networkFilter
 		return miss
 	}
 	return nil

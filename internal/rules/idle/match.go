@@ -77,7 +77,8 @@ func (c *checker) whyUnmatched(p *envoyfilter.Patch, r *xds.Reach) fault {
 		return found
 	}
 	miss := r.Miss(p, contexts)
-	if miss == nil || openEnded && miss.Mistake == "" && p.HasContext(envoyfilter.SidecarInbound) {
+	// A patch for every TCP or HTTP filter chain, such as Istio's own for telemetry, waits for the first port of that kind.
+	if miss == nil || unselective && miss.ProtocolOnly || openEnded && miss.Mistake == "" && p.HasContext(envoyfilter.SidecarInbound) {
 		return fault{}
 	}
 	return fault{patchUnmatched, miss.Clause, miss.Minors, fmt.Sprintf("no %s on %s%s", miss.Lacks, proxies(r, contexts), advice(miss, p, r))}
