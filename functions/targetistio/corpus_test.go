@@ -127,7 +127,7 @@ func TestCorpusSweep(t *testing.T) {
 
 // The page's figure is for files that users wrote. One that proxyVersion keeps off the version is no success.
 func TestCorpusThePageHasTheMigrationFigure(t *testing.T) {
-	counts, names := map[string]int{}, fntest.CorpusFiles(t, "wild/*/*.yaml")
+	counts, names := map[string]int{}, fntest.CorpusFiles(t, "wild/*/*.y*ml")
 	for _, name := range names {
 		counts[sample{name: name, text: fntest.Corpus(t, name)}.outcome(t, istio.Newest)]++
 	}
