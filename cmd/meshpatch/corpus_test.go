@@ -108,7 +108,7 @@ func TestCorpusCheckRaisesNoFalseAlarm(t *testing.T) {
 		if strings.HasPrefix(name, "kubeflow/") {
 			want = []string{"warning yield-drop-has-cost", "warning yield-field-declared"}
 		}
-		if strings.HasPrefix(name, "deploykf/") {
+		if strings.HasPrefix(name, "deploykf/v0.1.5-gateway-") {
 			want = []string{"info envoyfilter-has-api"}
 		}
 		if found, _ := checked(t, fntest.Corpus(t, name), flags); !slices.Equal(found, want) {
