@@ -57,7 +57,8 @@ func judgeApplied(t *testing.T, streams map[string]string, reported map[string]f
 		}
 		documents := slices.DeleteFunc(regexp.MustCompile(`(?m)^---.*$`).Split(stream, -1), func(document string) bool {
 			filters, _ := proxymodel.ReadEnvoyFilters(document) // All were read above.
-			return len(filters) == 0
+			// A patch may anchor on a plugin's filter.
+			return len(filters) == 0 && !strings.Contains(document, "apiVersion: extensions.istio.io/")
 		})
 		for _, object := range objects {
 			for index, patch := range object.Spec.GetConfigPatches() {
