@@ -63,7 +63,7 @@ type Rendered struct {
 	// Plain is true if the directory's own files are the manifests. Otherwise Stream holds them.
 	Plain  bool
 	Stream []byte
-	// Warnings is what Helm wrote to stderr.
+	// Warnings is what Helm or kustomize wrote to stderr.
 	Warnings string
 }
 
@@ -102,20 +102,22 @@ func (a *App) Render(ctx context.Context, options Options) (Rendered, error) {
 		return Rendered{Plain: true}, a.checkPlain(a.dir, map[string]bool{})
 	}
 	var rendered Rendered
-	renderer := a.renderer(options)
+	renderer := a.renderer()
 	renderer.Warn = func(text string) { rendered.Warnings += text }
 	spec, err := a.spec(renderer, kind)
-	if err == nil {
-		rendered.Stream, err = renderer.Render(ctx, spec)
+	if err != nil {
+		return Rendered{}, err
+	}
+	rendered.Stream, err = renderer.Render(ctx, spec)
+	refused := errors.Is(err, build.ErrPlugin) || errors.Is(err, build.ErrNoInflate) && !options.EnableHelm
+	if err != nil && kind == kustomization && !refused {
+		rendered, err = a.kustomize(ctx, spec.Overrides, options, err)
 	}
 	return rendered, withRemedy(err)
 }
 
-func (a *App) renderer(options Options) build.Renderer {
-	return build.Renderer{
-		Repository: a.files, KubeVersion: a.kubeVersion, APIVersions: a.apiVersions,
-		InflateCharts: options.EnableHelm, RootOnly: true,
-	}
+func (a *App) renderer() build.Renderer {
+	return build.Renderer{Repository: a.files, KubeVersion: a.kubeVersion, APIVersions: a.apiVersions, RootOnly: true, ToDeploy: true}
 }
 
 // spec has the plugin's parameters, and over them the .argocd-source files.
@@ -140,7 +142,6 @@ var remedies = map[error]string{
 	build.ErrPlugin:     "meshpatch applies its config after the build, so take it out of the kustomization",
 	build.ErrNoInflate:  "add that flag to the command in the plugin's plugin.yaml",
 	build.ErrDependency: "commit charts/",
-	build.ErrRemote:     "commit a copy",
 }
 
 func withRemedy(err error) error {

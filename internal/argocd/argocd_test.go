@@ -74,15 +74,15 @@ func TestRender(t *testing.T) {
 		"kustomize wins": {files{"Chart.yaml": "", "Kustomization": "resources: []"}, "", ""},
 		"remote base": {files{
 			"kustomization.yaml":         `resources: [../base, "https://git.invalid/a//b?ref=c"]`,
-			"../base/kustomization.yaml": "resources: [../shop]"}, "", "which is remote, and meshpatch downloads nothing; commit a copy"},
-		"remote base behind a link": {files{"kustomization.yaml": "-> other.yaml", "other.yaml": `bases: ["file:///other"]`}, "", "is remote"},
+			"../base/kustomization.yaml": "resources: [../shop]"}, "", "kustomize may render it, but is not on PATH"},
+		"remote base behind a link": {files{"kustomization.yaml": "-> other.yaml", "other.yaml": `bases: ["file:///other"]`}, "", outside},
 		"a plugin":                  {files{"kustomization.yaml": "transformers: [m.yaml]", "m.yaml": "{apiVersion: meshpatch.dev/v1alpha1, kind: Check, metadata: {name: a}}"}, "", "take it out"},
 		"charts without the flag":   {files{"kustomization.yaml": "helmCharts: [{name: a}]"}, "", "--enable-helm; add that flag"},
 		"broken override":           {files{"Chart.yaml": "", ".argocd-source.yaml": "helm: ["}, "", ".argocd-source.yaml:1"},
 		"base of a base outside": {files{
 			"kustomization.yaml":        "resources: [../base]",
-			"../base/kustomization.yml": "components: [../../../other]"}, "", "../../../other " + outside},
-		"base by file URL":   {files{"kustomization.yaml": `bases: ["file:///other"]`}, "", "is remote"},
+			"../base/kustomization.yml": "components: [../../../other]"}, "", `../base/kustomization.yml: "../../../other" ` + outside},
+		"base by file URL":   {files{"kustomization.yaml": `bases: ["file:///other"]`}, "", outside},
 		"chart home outside": {files{"kustomization.yaml": "helmGlobals: {chartHome: /charts}\nhelmCharts: [{name: a}]"}, "", outside},
 		"chart name outside": {files{"kustomization.yaml": "helmCharts: [{name: ../../../../other}]"}, "", outside},
 
@@ -128,7 +128,7 @@ func TestHelmArguments(t *testing.T) {
 		"ARGOCD_APP_PARAMETERS": `[{"name":"set","map":{"b":"x,y=$(z)","a":"{1}"}},{"name":"values","string":"a: b"}]`,
 	})
 	must(t, err)
-	renderer := app.renderer(Options{})
+	renderer := app.renderer()
 	spec, err := app.spec(renderer, chart)
 	must(t, err)
 	args, err := renderer.HelmArgs(spec.Release)

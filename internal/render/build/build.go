@@ -1,4 +1,4 @@
-// Package build renders a kustomization or a Helm chart. It downloads nothing, runs no program but helm,
+// Package build renders a kustomization or a Helm chart. It downloads nothing (but see ToDeploy), runs no program but helm,
 // and reads nothing outside the repository.
 package build
 
@@ -38,6 +38,8 @@ type Renderer struct {
 	InflateCharts bool
 	// RootOnly keeps a kustomization from reading files above its own directory, as kustomize does by default.
 	RootOnly bool
+	// ToDeploy runs Helm as Argo CD does: it validates all values, even if that downloads a schema, and the caller limits its time.
+	ToDeploy bool
 	// Apply, if set, runs a meshpatch config that the kustomization in dir lists as a plugin.
 	Apply func(config *node.Node, dir string, stream []byte) ([]byte, error)
 	// Warn, if set, gets what helm prints beside its output.

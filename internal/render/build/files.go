@@ -111,7 +111,7 @@ func (j *job) prepare(dir string, k *types.Kustomization, saved []byte) ([]byte,
 		return saved, nil
 	}
 	if isRoot {
-		override(k, j.spec.Overrides)
+		Override(k, j.spec.Overrides)
 		if err := j.vet(filepath.Join(dir, render.KustomizationNames[0]), k); err != nil {
 			return nil, err
 		}
@@ -145,8 +145,8 @@ func (j *job) addVirtual(dir string, stream []byte) string {
 	return name
 }
 
-// override sets fields as "kustomize edit" does for Argo CD, and as Flux does.
-func override(k *types.Kustomization, with types.Kustomization) {
+// Override sets fields as "kustomize edit" does for Argo CD, and as Flux does.
+func Override(k *types.Kustomization, with types.Kustomization) {
 	for field, value := range map[*string]string{&k.Namespace: with.Namespace, &k.NamePrefix: with.NamePrefix, &k.NameSuffix: with.NameSuffix} {
 		if value != "" {
 			*field = value

@@ -40,7 +40,7 @@ func (r Renderer) helm(ctx context.Context, dir string, release Release) ([]byte
 	if err := r.CheckSymlinks(dir); err != nil {
 		return nil, err
 	}
-	release.WithoutSchema = r.schemaMayDownload(dir, map[string]bool{})
+	release.WithoutSchema = !r.ToDeploy && r.schemaMayDownload(dir, map[string]bool{})
 	args, err := r.HelmArgs(release)
 	if err != nil {
 		return nil, err
@@ -56,8 +56,11 @@ func (r Renderer) helm(ctx context.Context, dir string, release Release) ([]byte
 		}
 		dir = scratch
 	}
-	ctx, cancel := context.WithTimeout(ctx, helmTimeout)
-	defer cancel()
+	if !r.ToDeploy {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, helmTimeout)
+		defer cancel()
+	}
 	var stderr strings.Builder
 	stdout := limitedBuffer{limit: r.MaxBytes}
 	cmd := exec.CommandContext(ctx, "helm", args...)
@@ -65,7 +68,7 @@ func (r Renderer) helm(ctx context.Context, dir string, release Release) ([]byte
 	switch err := cmd.Run(); {
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, ErrNoHelm
-	case ctx.Err() != nil:
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return nil, fmt.Errorf("helm did not finish in %v", helmTimeout)
 	case stdout.full:
 		return nil, fmt.Errorf("helm printed more than the input limit of %d bytes", r.MaxBytes)

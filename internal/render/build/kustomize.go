@@ -80,7 +80,7 @@ func (j *job) run() ([]byte, error) {
 		inFull.KeepSchemaText = false
 		return inFull.newJob(j.ctx, j.spec, j.above, j.alone).run()
 	case err != nil:
-		return nil, j.kustomizeError(err)
+		return nil, j.KustomizeError(err)
 	}
 	for _, config := range j.transformers {
 		if stream, err = j.Apply(config, j.spec.Dir, stream); err != nil {
@@ -129,10 +129,14 @@ var badLiteral = regexp.MustCompile(`(?s)literal sources \[.*`)
 // goValue matches what kustomize prints with Go's own formats: an address, which differs each time, and the id of a resource.
 var goValue = regexp.MustCompile(`&\{0x[^}]*\}|id resid\.ResId\{.*?Kind:"([^"]*)".*?Name:"([^"]*)", Namespace:"[^"]*"\}`)
 
-func (j *job) kustomizeError(err error) error {
+// KustomizeError cuts an error of kustomize down to its cause, without the values that it quotes.
+func (r Renderer) KustomizeError(err error) error {
 	message := err.Error()
 	if strings.Contains(message, "external plugins disabled") {
 		return ErrPlugin
+	}
+	if strings.Contains(message, "must specify --enable-helm") {
+		return ErrNoInflate
 	}
 	if strings.Contains(message, ErrRemote.Error()) {
 		return fmt.Errorf("a file that it names %w", ErrRemote)
@@ -140,5 +144,5 @@ func (j *job) kustomizeError(err error) error {
 	message = triedAsDirectory.ReplaceAllString(accumulation.ReplaceAllString(message, ""), "$1")
 	message = badLiteral.ReplaceAllString(quotedInput.ReplaceAllString(message, ""), "a literal is not KEY=VALUE")
 	message = goValue.ReplaceAllString(message, "$1 $2")
-	return fmt.Errorf("kustomize: %s", j.brief(strings.Replace(message, "generator  :", "generator:", 1)))
+	return fmt.Errorf("kustomize: %s", r.brief(strings.Replace(message, "generator  :", "generator:", 1)))
 }
