@@ -15,7 +15,7 @@ import (
 
 var rewritten = rules.Add(fn.Rule{
 	Code: "redirects-rewritten", Severity: fn.Info,
-	Summary: "A filter on the gateway turns an auth filter's redirects into a 4xx status for API clients.",
+	Summary: "API clients get a 4xx status in place of a login redirect.",
 	Advice: "If API clients get a login, run `rewrite-auth-redirects`. Where they get it without sending `Authorization`, or as a 403 page, " +
 		"both of which hold on Kubeflow, set `allClients` and `signInPages`.",
 	Symptoms: []string{redirectForError, `(log|sign)[- ]?in (page|redirect).*\b401\b`, `\b401\b.*(log|sign)[- ]?in (page|redirect)`},
@@ -42,7 +42,9 @@ func (c *Config) Run(pass *fn.Pass) {
 	if pass.Failed() || len(addresses.Scopes) == 0 {
 		return
 	}
-	gateways := edge.NewLocator(pass).Choose(c.Gateways, c.Gateway, addresses)
+	locator := edge.NewLocator(pass)
+	locator.MaySkip = locator.WithoutLogin
+	gateways := locator.Choose(c.Gateways, c.Gateway, addresses)
 	c.checkKeepFrom(pass, gateways)
 	for _, pods := range gateways {
 		c.generate(pass, pods, addresses.Scopes)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -15,7 +16,7 @@ import (
 
 var gatewaysChosen = fn.SharedRules.Add(fn.Rule{
 	Code: "filter-gateways-chosen", Severity: fn.Info,
-	Summary: "`gateways: [all]` stands for the ingress gateways listed, and for no other.",
+	Summary: "Only the listed gateways get the filter.",
 	Advice:  "To cover a gateway that was left out, list its `NAMESPACE/NAME` beside `all`.",
 })
 
@@ -69,12 +70,16 @@ func (l *Locator) Choose(names []string, wanted *Gateway, addresses routing.Addr
 func (l *Locator) ingress() []*gateway.Gateway {
 	m := l.pass.Mesh
 	for _, r := range m.Select(mesh.KubernetesGateway) {
-		if spec := node.Get(r.Root(), "spec"); node.Text(spec, "gatewayClassName") == gateway.IstioClass && len(m.GatewaysOf(r)) == 0 {
+		if spec := node.Get(r.Root(), "spec"); l.isIstios(node.Text(spec, "gatewayClassName")) && len(m.GatewaysOf(r)) == 0 {
 			l.pass.Report(selectorUnmatched, fn.At(r, node.Get(spec, "addresses")),
 				"this Gateway gets no filter, since the Service that its addresses name is not in the input; add that Service to the input or to --live")
 		}
 	}
 	return gateway.Ingress(slices.Concat(m.Gateways(), l.unseen()))
+}
+
+func (l *Locator) isIstios(class string) bool {
+	return slices.Contains(gateway.IstioClasses(l.pass.Mesh.Select(mesh.GatewayClass)), class)
 }
 
 // leftOut names, for the end of a sentence, the gateways whose pods the chosen ones do not take in.
@@ -83,6 +88,14 @@ func (l *Locator) leftOut(chosen []*gateway.Gateway) string {
 	for _, g := range gateway.Covering(slices.Concat(chosen, l.pass.Mesh.Gateways(), l.unseen())) {
 		if g.Role != gateway.RoleIngress && !slices.Contains(chosen, g) {
 			others = append(others, g.Title()+" ("+string(g.Role)+")")
+		}
+	}
+	for _, r := range l.pass.Mesh.Select(mesh.KubernetesGateway) {
+		// Without its GatewayClass, the input does not show whether istiod serves it.
+		class := node.Text(r.Root(), "spec", "gatewayClassName")
+		known := slices.ContainsFunc(l.pass.Mesh.Select(mesh.GatewayClass), func(c *manifest.Resource) bool { return c.Name() == class })
+		if !known && !l.isIstios(class) && len(l.pass.Mesh.GatewaysOf(r)) == 0 {
+			others = append(others, strings.TrimPrefix(r.Namespace()+"/"+r.Name(), "/")+" (its GatewayClass "+class+" is not in the input)")
 		}
 	}
 	if len(others) == 0 {

@@ -20,13 +20,16 @@ import (
 
 var gatewayUnknown = fn.SharedRules.Add(fn.Rule{
 	Code: "filter-gateway-unknown", Severity: fn.Error,
-	Summary: "The input does not tell which gateway pods a generated EnvoyFilter belongs on.",
+	Summary: "No filter was generated, because it is unclear which gateway is meant.",
 	Effect:  "Istio ignores an EnvoyFilter whose namespace or selector misses the gateway, and reports nothing.",
 	Advice:  "Set `gateways` to `all` or to a list of `NAMESPACE/NAME`. For a gateway outside the input, set `gateway.namespace` and `gateway.selector` to those of its pods.",
 })
 
 // Locator finds the gateway for a filter.
 type Locator struct {
+	// MaySkip, if set, picks the gateways outside the input that get a warning, and do not make a config with no gateway ambiguous.
+	MaySkip func(*gateway.Gateway, routing.Addresses) bool
+
 	pass *fn.Pass
 	// gateways has those of the input, and then those that only the cluster has.
 	gateways [2][]*gateway.Gateway
@@ -83,12 +86,19 @@ func (l *Locator) unnamed(wanted *Gateway, addresses routing.Addresses) []*gatew
 	if wanted.Picks() && len(found) > 0 || wanted.Namespace != "" && len(wanted.Selector) > 0 {
 		return found
 	}
-	return append(found, gateway.Covering(keep(gateway.Ingress(l.unseen()), func(g *gateway.Gateway) bool {
+	others := keep(gateway.Ingress(l.unseen()), func(g *gateway.Gateway) bool {
 		mayBe := func(known *gateway.Gateway) bool {
 			return known.Shape != gateway.GatewayAPI && known.Pods().SelectedBy(g.Selector).Possible()
 		}
 		return g.SelectedBy(wanted.Selector) && serves(g.Resource, addresses) && !slices.ContainsFunc(found, mayBe)
-	}))...)
+	})
+	if len(found) == 1 && l.MaySkip != nil && !slices.ContainsFunc(others, func(g *gateway.Gateway) bool { return !l.MaySkip(g, addresses) }) {
+		for _, g := range gateway.Covering(others) {
+			l.pass.Report(selectorUnmatched, fn.At(g.Resource, nil), "this Gateway gets no filter, only %s does; set gateways=all for both, or gateways=%[1]s", found[0].Title())
+		}
+		return found
+	}
+	return append(found, gateway.Covering(others)...)
 }
 
 // serves reports whether an Istio Gateway takes requests for some of the addresses.
@@ -96,7 +106,11 @@ func serves(r *manifest.Resource, addresses routing.Addresses) bool {
 	if len(addresses.Via) > 0 {
 		return slices.ContainsFunc(addresses.Via, func(b routing.Binding) bool { return !b.GatewayAPI && binds(b, r) })
 	}
-	return slices.ContainsFunc(gateway.HTTPHosts(r), func(host string) bool {
+	return overlap(gateway.HTTPHosts(r), addresses)
+}
+
+func overlap(hosts []string, addresses routing.Addresses) bool {
+	return slices.ContainsFunc(hosts, func(host string) bool {
 		served := routing.Scope{Host: strings.ToLower(host)}
 		return slices.ContainsFunc(addresses.Scopes, func(scope routing.Scope) bool {
 			asked := routing.Scope{Host: scope.Host}

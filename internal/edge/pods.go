@@ -17,7 +17,7 @@ import (
 
 var istioTooOld = fn.SharedRules.Add(fn.Rule{
 	Code: "filter-istio-too-old", Severity: fn.Error,
-	Summary: "The gateway runs an Istio older than any that the generated EnvoyFilter is written for.",
+	Summary: "The gateway's Istio is too old for the generated EnvoyFilter.",
 	Effect:  "Istio would reject the filter or ignore it.",
 	Advice:  "Upgrade Istio. Routes that you ship can be edited on any version.",
 })
@@ -83,12 +83,16 @@ func (l *Locator) podsOf(g *gateway.Gateway, wanted *Gateway) *Pods {
 	if !p.isWaypoint() && (g.Shape == gateway.Unseen || len(wanted.Selector) > 0) {
 		l.checkSelector(p, g)
 	}
+	p.filters = l.filtersOn(minors)
+	p.readPatches()
+	return p
+}
+
+func (l *Locator) filtersOn(minors istio.Set) *envoyfilter.Set {
 	if l.filters[minors] == nil {
 		l.filters[minors] = envoyfilter.Read(l.pass.Mesh, minors)
 	}
-	p.filters = l.filters[minors]
-	p.readPatches()
-	return p
+	return l.filters[minors]
 }
 
 // besides returns the other gateway pods that the selector picks. They may run another Istio, and have EnvoyFilters of their own.

@@ -34,7 +34,10 @@ type Change struct {
 }
 
 // Describe gives the likes of "set a, b and remove c". It leaves the values out.
-func Describe(changes []Change) string {
+func Describe(changes []Change) string { return strings.Join(Phrases(changes), " and ") }
+
+// Phrases gives one phrase for each action of the changes, such as "set a, b".
+func Phrases(changes []Change) []string {
 	var parts []string
 	for _, action := range []Action{Set, SetIfAbsent, Add, Remove} {
 		var names []string
@@ -51,5 +54,5 @@ func Describe(changes []Change) string {
 			parts = append(parts, string(action)+" "+list)
 		}
 	}
-	return strings.Join(parts, " and ")
+	return parts
 }

@@ -14,20 +14,20 @@ import (
 
 var onTheGateway = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-on-gateway", Severity: fn.Info,
-	Summary: "A filter on the gateway edits the headers of the traffic listed.",
-	Advice:  "Requests that stay inside the mesh do not pass the gateway, and keep their headers.",
+	Summary: "A filter on the gateway edits the headers.",
+	Advice:  "For requests that stay inside the mesh, edit their routes with a second config that has `targets`.",
 })
 
 var serverGatewayWide = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-server-gateway-wide", Severity: fn.Info,
-	Summary: "To change `server`, the gateway was told to stop overwriting that header, and this holds for all of its hosts.",
+	Summary: "Every host of the gateway now shows its backend's `server` header.",
 	Effect:  "Other responses carry whatever `server` their backend or its sidecar sent.",
 	Advice:  "To hide it everywhere, use `remove: [server]` with `gateways: [all]`.",
 })
 
 var pathUnsafe = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-path-unsafe", Severity: fn.Error,
-	Summary: "A request header cannot be removed below a path alone, since a client can spell the path in another way.",
+	Summary: "A forged header could get past a filter for one path.",
 	Effect:  "With `//admin` or `/%61dmin`, a forged header would reach a backend that reads the path as `/admin`.",
 	Advice:  "Remove it for whole hosts with `hosts`, or for the whole gateway with `gateways`.",
 })
@@ -53,12 +53,16 @@ func (j job) generate(pass *fn.Pass, addresses routing.Addresses) {
 	if len(scopes) == 0 {
 		addresses.Scopes = everything
 	}
-	for _, pods := range edge.NewLocator(pass).Choose(j.Gateways, j.Gateway, addresses) {
+	locator := edge.NewLocator(pass)
+	if j.direction == header.Response {
+		locator.MaySkip = locator.Unrouted
+	}
+	for _, pods := range locator.Choose(j.Gateways, j.Gateway, addresses) {
 		var patches []*node.Node
-		var reach string
+		var reach, note string
 		if len(scopes) > 0 {
 			var patch *node.Node
-			patch, reach = j.filter(pass, pods, scopes)
+			patch, reach, note = j.filter(pass, pods, scopes)
 			patches = append(patches, patch)
 		}
 		if server {
@@ -69,7 +73,7 @@ func (j job) generate(pass *fn.Pass, addresses routing.Addresses) {
 		}
 		r := pods.Generate(pass, j.name(), patches...)
 		if r != nil && len(scopes) > 0 {
-			pass.Report(onTheGateway, fn.At(r, nil), "%s will %s %s%s", pods.Title, header.Describe(j.changes), reach, pods.Notes())
+			pass.Report(onTheGateway, fn.At(r, nil), "%s edits %s (%s)%s%s", pods.Title, reach, strings.Join(header.Phrases(j.changes), "; "), note, pods.Notes())
 		}
 		if r != nil && server && !slices.Equal(scopes, everything) {
 			pass.Report(serverGatewayWide, fn.At(r, nil),
@@ -78,37 +82,38 @@ func (j job) generate(pass *fn.Pass, addresses routing.Addresses) {
 	}
 }
 
-// filter returns the patch that makes the changes, and says what it reaches.
-func (j job) filter(pass *fn.Pass, pods *edge.Pods, scopes []routing.Scope) (patch *node.Node, reach string) {
+// filter returns the patch that makes the changes, the traffic that it reaches, and an end for the finding.
+func (j job) filter(pass *fn.Pass, pods *edge.Pods, scopes []routing.Scope) (patch *node.Node, reach, note string) {
 	name, whole := edge.FilterName(pass, j.name()), slices.Equal(scopes, everything)
 	switch {
 	case j.direction == header.Request && whole && pods.Minors().Within(istio.EarlyHeaderMutation.Set):
 		pods.GuardEarlyMutation(pass)
-		return edge.MutateEarly(name, j.changes), "on every request, before routing and before any filter" + pods.Inferred()
+		return edge.MutateEarly(name, j.changes), "every request, before routing and before any filter", pods.Inferred()
 	case j.direction == header.Request && whole:
 		pods.GuardFirst(pass, name)
-		return edge.LuaFirst(name, j.wholeScript()), "on every request, before any other filter" + whyLua(pods, istio.EarlyHeaderMutation)
+		return edge.LuaFirst(name, j.wholeScript()), "every request, before any other filter", whyLua(pods, istio.EarlyHeaderMutation)
 	case j.direction == header.Request:
 		pods.GuardFirst(pass, name)
-		return edge.LuaFirst(name, j.scopedScript(name, scopes)), "on requests for " + routing.DescribeScopes(scopes) +
-			", before any other filter; a request for another host keeps its headers, even if it reaches the same backend"
+		return edge.LuaFirst(name, j.scopedScript(name, scopes)), "requests for " + routing.DescribeScopes(scopes) + ", before any other filter",
+			"; a request for another host keeps its headers, even if it reaches the same backend"
 	case !whole:
-		return edge.LuaFirst(name, j.scopedScript(name, scopes)), "for " + routing.DescribeScopes(scopes)
+		return edge.LuaFirst(name, j.scopedScript(name, scopes)), "responses for " + routing.DescribeScopes(scopes), ""
 	case !j.namesGateway() && !j.gatewayOnly():
 		// Users have stored this script, and it adds no value twice.
-		return edge.LuaFirst(name, j.scopedScript(name, scopes)),
-			"for every host, but not on Envoy's early replies to a bad request; gateways=all in place of hosts covers those too"
+		return edge.LuaFirst(name, j.scopedScript(name, scopes)), "responses for every host",
+			"; to cover Envoy's early replies to a bad request too, use gateways=all in place of hosts"
 	}
 	pods.WarnOfOwnManagers(pass)
 	if pods.Minors().Within(istio.HeaderMutationFilter.Set) {
-		return edge.MutateResponses(name, j.changes), "on every response" + pods.Inferred()
+		return edge.MutateResponses(name, j.changes), "every response", pods.Inferred()
 	}
-	return edge.LuaFirst(name, j.wholeScript()), "on every response, except on routes that switch all Lua filters off" + whyLua(pods, istio.HeaderMutationFilter)
+	// A route that switches every Lua filter off gets a finding of its own.
+	return edge.LuaFirst(name, j.wholeScript()), "every response", whyLua(pods, istio.HeaderMutationFilter)
 }
 
 func whyLua(pods *edge.Pods, native istio.Fact) string {
 	if pods.VersionKnown() {
-		return "; it takes a Lua filter before Istio " + native.First().String()
+		return "; before Istio " + native.First().String() + " this takes a Lua filter"
 	}
-	return "; the input shows no Istio version, so it takes a Lua filter, which version=" + native.First().String() + " or later does without"
+	return "; on Istio " + native.First().String() + " or later, set version to do this without Lua"
 }

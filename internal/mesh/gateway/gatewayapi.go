@@ -28,14 +28,20 @@ type Versions struct {
 	API   func() istio.GatewayAPI
 }
 
-// fromGatewayAPI returns the Gateways for which istiod creates a Deployment and a Service.
-func fromGatewayAPI(found candidates, versions Versions) []*Gateway {
-	istioClasses := []string{IstioClass}
-	for _, class := range found.classes {
+// IstioClasses names IstioClass, and those of the GatewayClasses whose controller is istiod.
+func IstioClasses(classes []*manifest.Resource) []string {
+	names := []string{IstioClass}
+	for _, class := range classes {
 		if node.Text(class.Root(), "spec", "controllerName") == istioController {
-			istioClasses = append(istioClasses, class.Name())
+			names = append(names, class.Name())
 		}
 	}
+	return names
+}
+
+// fromGatewayAPI returns the Gateways for which istiod creates a Deployment and a Service.
+func fromGatewayAPI(found candidates, versions Versions) []*Gateway {
+	istioClasses := IstioClasses(found.classes)
 	var gateways []*Gateway
 	for _, r := range found.gateways {
 		spec := node.Get(r.Root(), "spec")
