@@ -2,6 +2,7 @@ package mergeduplicates
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -10,14 +11,14 @@ import (
 
 var conflicting = rules.Add(fn.Rule{
 	Code: "merge-conflict", Severity: fn.Error,
-	Summary: "Two copies of a resource disagree on a field.",
+	Summary: "Two copies of a resource disagree, so one value would be lost.",
 	Effect:  "Whichever copy is applied last decides, or the GitOps tool refuses both.",
-	Advice:  "Make the copies agree, or set `onConflict` to `first` or `last` and read what that drops. The order is that of the `-f` flags, and within a directory that of the file names.",
+	Advice:  "Make the copies agree, or set `onConflict` to `first` or `last`, in the order of the `-f` flags and then of the file names.",
 })
 
 var dropped = rules.Add(fn.Rule{
 	Code: "merge-value-dropped", Severity: fn.Warning,
-	Summary: "`onConflict` settled a conflict, and the value of one copy was dropped.",
+	Summary: "One copy's value was dropped by `onConflict`.",
 	Advice:  "If the right value was kept, remove the other from its copy to end the warning.",
 })
 
@@ -56,21 +57,35 @@ func (m *merger) conflict(what string, ours, theirs side) bool {
 	ourSource, theirSource := m.sourceOf(ours.at), m.sourceOf(theirs.at)
 	if m.onConflict == refuse {
 		m.failed, m.noSafeFix = true, m.noSafeFix || guardsAccess(m.id, what)
-		m.conflicts = append(m.conflicts, m.pass.Report(conflicting, m.place(theirSource),
-			"%s is %s in %s but %s in %s; make them agree, or set onConflict to first (the former) or last (the latter)",
-			what, ourText, m.describe(ourSource), theirText, m.describe(theirSource)))
+		at := m.place(theirSource)
+		m.conflicts = append(m.conflicts, m.pass.Report(conflicting, at,
+			"%s is %s here, but %s in %s; make them agree, or set onConflict to first (that value) or last (this one)",
+			subject(what, at), theirText, ourText, m.describe(ourSource)))
 		return false
 	}
-	const message = "%s stays %s as in %s; dropped %s from %s"
+	const message = "%s was %s here, and is now %s as in %s"
 	if m.onConflict == keepLast {
-		m.pass.Report(dropped, m.place(ourSource), strings.Replace(message, "stays", "becomes", 1),
-			what, theirText, m.describe(theirSource), ourText, m.describe(ourSource))
+		at := m.place(ourSource)
+		m.pass.Report(dropped, at, message, subject(what, at), ourText, theirText, m.describe(theirSource))
 		m.changed = true
 		return true
 	}
-	m.pass.Report(dropped, m.place(theirSource), message,
-		what, ourText, m.describe(ourSource), theirText, m.describe(theirSource))
+	at := m.place(theirSource)
+	m.pass.Report(dropped, at, message, subject(what, at), theirText, ourText, m.describe(ourSource))
 	return false
+}
+
+var listItem = regexp.MustCompile(`\[(\d+|\w+=[^\]]*)\]`)
+
+// subject names the field in a message, unless the finding's place already does.
+func subject(what string, at fn.Place) string {
+	if listItem.ReplaceAllString(what, "[]") == listItem.ReplaceAllString(at.Field, "[]") {
+		return "the value"
+	}
+	if key, inside := strings.CutPrefix(what, at.Field+"."); inside {
+		return key
+	}
+	return what
 }
 
 func (m *merger) fail(rule *fn.Rule, at source, format string, args ...any) {

@@ -14,7 +14,7 @@ import (
 
 var copiesApart = rules.Add(fn.Rule{
 	Code: "merge-copies-apart", Severity: fn.Info,
-	Summary: "Two resources have one kind and name but belong to different kustomizations or charts, so they were not merged.",
+	Summary: "Two copies were not merged, as they belong to different kustomizations or charts.",
 	Advice:  "If they are applied together, render them and give `merge-duplicates` the result.",
 })
 

@@ -18,7 +18,7 @@ const (
 
 var targetUnclear = rules.Add(fn.Rule{
 	Code: "merge-target-unclear", Severity: fn.Error,
-	Summary: "A `meshpatch.dev/merge-into` annotation matches no resource, or several.",
+	Summary: "A copy was not merged: its `merge-into` annotation matches no resource, or several.",
 	Effect:  "The copy would be applied under its temporary name, and the real resource without its fields.",
 	Advice:  "Name a resource of the same kind and namespace that is in the input and has no such annotation itself.",
 })

@@ -14,7 +14,7 @@ import (
 
 var rewriteUndone = rules.Add(fn.Rule{
 	Code: "redirects-rewrite-undone", Severity: fn.Error,
-	Summary:  "A Lua filter turns redirects into errors when it sees a response header that was written into a route that KServe or Knative generates.",
+	Summary:  "API clients will get login redirects again, once KServe or Knative resets the route.",
 	Effect:   "The controller removes the header when it next reconciles, and API clients get the login redirect again.",
 	Advice:   "Use `RewriteAuthRedirects`, which goes by the request and needs no edit of the route, then delete the filter.",
 	Symptoms: []string{redirectForError},

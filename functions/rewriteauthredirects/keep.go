@@ -13,13 +13,13 @@ import (
 
 var redirectsKept = rules.Add(fn.Rule{
 	Code: "redirects-kept", Severity: fn.Info,
-	Summary: "A Lua filter redirects on a gateway that has an ext_authz or OAuth2 filter, so its redirects count as the application's, and stay.",
+	Summary: "A Lua filter's redirects are not taken for logins, and stay.",
 	Advice:  "If they lead to a login, set `keepFrom` to a list without this filter, which may be empty.",
 })
 
 var nameShared = rules.Add(fn.Rule{
 	Code: "redirects-filter-name-shared", Severity: fn.Warning,
-	Summary: "A Lua filter that redirects has the name of another filter, so its redirects cannot be told from an auth filter's.",
+	Summary: "A Lua filter's redirects cannot be told from logins, as two filters share its name.",
 	Effect:  "API clients get the 4xx status in place of those redirects too.",
 	Advice:  "Give the filter a name of its own. If its redirects lead to a login, set `keepFrom: []`.",
 })

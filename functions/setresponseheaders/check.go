@@ -12,7 +12,7 @@ import (
 
 var editUndone = rules.Add(fn.Rule{
 	Code: "headers-edit-undone", Severity: fn.Error,
-	Summary: "Response headers were written into a route that KServe or Knative generates.",
+	Summary: "KServe or Knative will undo the headers in this route.",
 	Effect:  "The controller rewrites the route when it next reconciles, and the headers vanish with no error.",
 	Advice: "Set them on the gateway with `SetResponseHeaders`, then drop the copy of the route from your manifests. " +
 		"To turn login redirects into 401s, use `RewriteAuthRedirects`.",

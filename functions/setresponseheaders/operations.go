@@ -17,7 +17,7 @@ import (
 
 var operationRejected = rules.Add(fn.Rule{
 	Code: "headers-operation-rejected", Severity: fn.Error,
-	Summary: "A route is lost, because the API server, istiod or Envoy rejects one of its header operations.",
+	Summary: "A route is lost, because one of its header operations is rejected.",
 	Effect:  "Its requests get 404, or Envoy refuses every update of the route table. An HTTPRoute's status can stay green.",
 	Advice:  "Write a value on one line, with `>-` for a long one, and a literal `%` as `%%`. A name is an HTTP token.",
 	Symptoms: []string{
@@ -28,7 +28,8 @@ var operationRejected = rules.Add(fn.Rule{
 
 var operationUndone = rules.Add(fn.Rule{
 	Code: "headers-operation-ignored", Severity: fn.Warning,
-	Summary:  "A route's header operation has no effect, because istiod drops it or Envoy undoes it.",
+	Summary:  "A route's header operation has no effect.",
+	Effect:   "istiod drops it, or Envoy undoes it.",
 	Advice:   "For `server`, use `SetResponseHeaders`, which also stops the gateway from overwriting it. Remove any other such operation.",
 	Symptoms: []string{`server: istio-envoy`},
 })

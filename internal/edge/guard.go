@@ -15,15 +15,15 @@ import (
 
 var bypassed = fn.SharedRules.Add(fn.Rule{
 	Code: "filter-bypassed", Severity: fn.Error,
-	Summary: "A request could reach an auth filter or a backend with its headers unedited.",
+	Summary: "A forged header could reach an auth filter or a backend.",
 	Effect:  "A client could forge a header that the config removes or overwrites.",
 	Advice:  "Change the EnvoyFilter that the finding points at. From Istio 1.22, `gateways` without `hosts` does not depend on the order of filters.",
 })
 
 var listenerMissed = fn.SharedRules.Add(fn.Rule{
 	Code: "filter-listener-missed", Severity: fn.Warning,
-	Summary: "Some responses do not get the headers, since an EnvoyFilter gives them a list of HTTP filters of its own.",
-	Advice:  "Add the generated filter to that list by hand.",
+	Summary: "Some responses do not get the headers.",
+	Advice:  "Add the generated filter to the list of HTTP filters in the EnvoyFilter that the finding points at.",
 })
 
 // escape is a way around a generated patch.

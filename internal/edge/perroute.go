@@ -15,16 +15,18 @@ const sharedKeyAdvice = "From Istio 1.15, give the other Lua filter a name of it
 
 var sharedLuaKey = fn.SharedRules.Add(fn.Rule{
 	Code: "filter-shared-lua-key", Severity: fn.Warning,
-	Summary: "The gateway has per-route Lua settings under the key `envoy.filters.http.lua`.",
+	Summary: "Up to Istio 1.20, some routes switch the generated Lua filter off.",
 	Effect:  "Up to Istio 1.20 every Lua filter obeys that key, so on those routes the generated filter is switched off.",
 	Advice:  sharedKeyAdvice,
+	Source:  istio.KeyIsFilterName.Source,
 })
 
 var sharedLuaScript = fn.SharedRules.Add(fn.Rule{
 	Code: "filter-shared-lua-script", Severity: fn.Error,
-	Summary: "The gateway has a per-route script under the key `envoy.filters.http.lua`.",
+	Summary: "Up to Istio 1.20, the generated filter would run another filter's script before auth.",
 	Effect:  "Up to Istio 1.20 the generated filter would run that script in place of its own: once more, and ahead of every auth filter.",
 	Advice:  sharedKeyAdvice,
+	Source:  istio.KeyIsFilterName.Source,
 })
 
 func (p *Pods) reportSharedKey(pass *fn.Pass) {

@@ -14,16 +14,18 @@ import (
 
 var priorityRaised = fn.SharedRules.Add(fn.Rule{
 	Code: "filter-priority-raised", Severity: fn.Info,
-	Summary: "A generated EnvoyFilter got a `priority`, because another one decides where its filters land in the gateway's chain.",
+	Summary: "The generated EnvoyFilter got a `priority`, to keep its place in the chain.",
 	Advice:  "Istio 1.9 and 1.10 have no priority: there, set `gateway.priority: 0` and create the generated filter last.",
+	Source:  istio.PriorityOrders.Source,
 })
 
 var orderUnsure = fn.SharedRules.Add(fn.Rule{
 	Code: "filter-order-unsure", Severity: fn.Warning,
-	Summary: "A generated EnvoyFilter has to be applied after another one, and its `priority` does not see to that.",
+	Summary: "Denials may bypass the generated filter, as another EnvoyFilter can take its place.",
 	Effect:  "Responses that the other filter makes, such as denials, may pass unchanged.",
 	Advice: "Leave `gateway.priority` out. Istio 1.9 and 1.10 go by creation time alone: " +
 		"there, create the generated filter last, and set `gateway.priority: 0` to say so.",
+	Source: istio.PriorityOrders.Source,
 })
 
 // priorityFor returns 0 unless the patches need more to be applied after a rival: of two filters inserted

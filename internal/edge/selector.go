@@ -12,7 +12,7 @@ import (
 
 var selectorUnmatched = fn.SharedRules.Add(fn.Rule{
 	Code: "filter-selector-unmatched", Severity: fn.Warning,
-	Summary: "A generated EnvoyFilter may reach no gateway: its selector picks none of the input's, or depends on an Istio version that the input does not show.",
+	Summary: "A gateway may not get the generated filter.",
 	Effect:  "Istio ignores an EnvoyFilter that selects no pod, and reports nothing.",
 	Advice:  "Correct the selector or its namespace, or set `version`. If the gateway is deployed from elsewhere, add it to `--live`.",
 })

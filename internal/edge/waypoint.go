@@ -13,9 +13,10 @@ import (
 
 var waypointUnsupported = fn.SharedRules.Add(fn.Rule{
 	Code: "filter-waypoint-unsupported", Severity: fn.Error,
-	Summary: "A generated EnvoyFilter would not attach to this waypoint.",
+	Summary: "The waypoint would not get the generated filter.",
 	Effect:  "Istio would ignore the filter, and report nothing.",
 	Advice:  "From Istio 1.27, put the waypoint's Gateway in the input and set `version`. Before, set the headers in an HTTPRoute that is attached to the Service.",
+	Source:  istio.EnvoyFilterAttachesAsPolicy.Source,
 })
 
 // The label that istiod gives the pods of every waypoint.

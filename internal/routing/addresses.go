@@ -10,7 +10,7 @@ import (
 
 var hostsUnknown = fn.SharedRules.Add(fn.Rule{
 	Code: "filter-hosts-unknown", Severity: fn.Error,
-	Summary: "The input does not tell under which hosts and paths the gateway serves a target.",
+	Summary: "No filter was generated, because a target's hosts are unknown.",
 	Effect:  "A filter for guessed hosts would match nothing, and nothing would report that.",
 	Advice: "List them in `hosts`. For a service you can instead add the ConfigMaps `inferenceservice-config`, " +
 		"`config-domain` and `config-network` to the input or to `--live`.",
@@ -18,7 +18,7 @@ var hostsUnknown = fn.SharedRules.Add(fn.Rule{
 
 var targetUnexposed = fn.SharedRules.Add(fn.Rule{
 	Code: "filter-target-unexposed", Severity: fn.Warning,
-	Summary: "One of the targets is not served by Istio's ingress gateway, and was left out.",
+	Summary: "A target was left out, as Istio's ingress gateway does not serve it.",
 	Effect:  "Its responses stay as they are.",
 	Advice:  "Narrow `targets`. If it is served under a host that the input does not show, give it a config with `hosts`.",
 })

@@ -11,15 +11,15 @@ import (
 
 var routesOnly = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-routes-only", Severity: fn.Info,
-	Summary: "404s and denials go without the security headers, since only routes were edited.",
-	Effect:  "So do HTTPS redirects and replies to bad requests, while routes inside the mesh get headers that only a browser reads.",
+	Summary: "404s and denials go without the security headers.",
+	Effect:  "Only routes were edited. HTTPS redirects and replies to bad requests go without too, while routes inside the mesh get headers that only a browser reads.",
 	Advice:  "Set `gateways: [all]` in place of the targets.",
 })
 
 var afterAuth = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-after-auth", Severity: fn.Warning,
-	Summary: "Auth filters still see a forged identity header, since a route edits the request after them.",
-	Effect:  "A policy may trust the client's value, and the value that an auth filter adds is lost.",
+	Summary: "Auth filters still see a forged identity header.",
+	Effect:  "A route edits the request after them. A policy may trust the client's value, and the value that an auth filter adds is lost.",
 	Advice:  "Set `gateways: [all]` in place of the targets.",
 })
 

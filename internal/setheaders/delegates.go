@@ -15,14 +15,14 @@ import (
 
 var delegateUnreached = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-delegate-unreached", Severity: fn.Warning,
-	Summary: "A route delegates to a VirtualService that is not in the input, that has hosts, or that a controller owns.",
+	Summary: "A delegate's routes may not get the headers.",
 	Effect:  "Those of the delegate's routes that have a `headers` block of their own inherit nothing, and miss the change.",
 	Advice:  "Run the config on the delegate too, or use `hosts`, which covers every route of a host.",
 })
 
 var delegateUnsafe = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-delegate-unsafe", Severity: fn.Error,
-	Summary: "A delegate's route cannot be edited without losing a parent's headers or changing another parent's traffic.",
+	Summary: "Editing a delegate's route would lose a parent's headers, or change another parent's traffic.",
 	Effect:  "A route with a `headers` block inherits none of its parent's, request headers included.",
 	Advice:  "Put every parent in the input and among the targets, or use `hosts`.",
 })

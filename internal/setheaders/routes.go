@@ -30,16 +30,17 @@ var noHTTPRoutes = fn.SharedRules.Add(fn.Rule{
 
 var noRoom = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-no-room", Severity: fn.Error,
-	Summary: "A route has no room for the header: the Gateway API's limits are reached, or it already adds a cookie.",
+	Summary: "A route has no room for the header.",
 	Effect:  "The API server would reject the route, or one of two cookies would be lost.",
 	Advice:  "Use `hosts` in place of this target. The gateway filter has no such limit.",
 })
 
 var routeUnsupported = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-route-unsupported", Severity: fn.Error,
-	Summary: "This version of Istio or the Gateway API would reject the edited HTTPRoute.",
+	Summary: "The edited HTTPRoute would be rejected on this Istio or Gateway API.",
 	Effect:  "The route would not be served.",
 	Advice:  "Set the headers on the gateway, with `gateways` or `hosts`.",
+	Source:  istio.ResponseHeaderModifier.Source,
 })
 
 // editor writes the changes into the routes of the input.

@@ -11,12 +11,12 @@ import (
 
 var routeOwned = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-route-owned", Severity: fn.Info,
-	Summary: "A route belongs to a controller, which would undo an edit, so the gateway sets its headers instead.",
+	Summary: "A controller would undo an edit of this route, so the gateway sets its headers.",
 })
 
 var prefixOnRoute = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-prefix-on-route", Severity: fn.Error,
-	Summary: "The config has a `pathPrefix` and no `hosts`, and aims at a VirtualService or HTTPRoute.",
+	Summary: "Nothing was edited: a route cannot limit headers to a `pathPrefix`.",
 	Effect:  "A route's headers hold for every path that it matches, so the prefix would be ignored.",
 	Advice:  "Pick routes by name with `targets[].routes`, or use `hosts` with `pathPrefix` and no target.",
 })
