@@ -164,7 +164,7 @@ func TestConflictNamesTheCopyThatGaveTheValue(t *testing.T) {
 	} {
 		result := fntest.Run(t, Definition, "{}", input)
 		wantCodes(t, result, "merge-conflict")
-		if text := result.Text(); !strings.Contains(text, `:13 but "three" in `) {
+		if text := result.Text(); !strings.Contains(text, `but "two" in input.yaml:13;`) {
 			t.Errorf("want the second copy's line, 13:\n%s", text)
 		}
 	}
@@ -241,7 +241,7 @@ func TestLaterPolicyWithoutASpecAllowsNothing(t *testing.T) {
 	input := copiesOf("security.istio.io/v1", "AuthorizationPolicy", "spec: {rules: [{}]}", "  labels: {a: b}")
 	refused := fntest.Run(t, Definition, "{}", input)
 	wantCodes(t, refused, "merge-conflict")
-	if !strings.Contains(refused.Text(), "but (unset) in input.yaml:8") {
+	if !strings.Contains(refused.Text(), "input.yaml:8 AuthorizationPolicy x: spec.rules is (unset) here") {
 		t.Errorf("want the second copy's place:\n%s", refused.Text())
 	}
 	if output := fntest.Run(t, Definition, "onConflict: last", input).Output; output == "" || strings.Contains(output, "rules") {
