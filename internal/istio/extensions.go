@@ -26,5 +26,8 @@ var (
 // ClaimsKey is the key of ClaimsUnderPayload.
 const ClaimsKey = "payload"
 
+// ListClaims are the claims that Envoy splits at spaces where ClaimsUnderPayload holds.
+var ListClaims = []string{"scope", "permission"}
+
 // proxyBuild links the list of what Istio's proxy is built with at a release tag.
 func proxyBuild(tag string) string { return "https://github.com/istio/proxy/blob/" + tag + "/BUILD" }

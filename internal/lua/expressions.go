@@ -69,7 +69,9 @@ func (f *flow) apply(expr ast.Expr, left *values, in *scope) *values {
 	f.noteOperands(expr, in)
 	switch e := expr.(type) {
 	case *ast.StringExpr:
-		return f.primitive(stringType)
+		text := f.primitive(stringType)
+		f.literals[text] = e.Value
+		return text
 	case *ast.NumberExpr:
 		return f.primitive(numberType)
 	case *ast.TrueExpr:
@@ -152,15 +154,20 @@ func namedField(expr ast.Expr) (field *ast.AttrGetExpr, name string, ok bool) {
 }
 
 func (f *flow) attribute(e *ast.AttrGetExpr, tables *values, in *scope) *values {
-	name, ok := f.key(e.Key, in)
-	if !ok {
-		return f.anything()
+	before := len(f.indexes)
+	key, result := f.eval(e.Key, in), f.anything()
+	for i := before; i < len(f.indexes); i++ {
+		f.indexes[i].inKey = true
 	}
-	f.fields = append(f.fields, fieldRead{tables, name, e})
-	if in.global(e.Object) == resolutionTable {
-		f.resolutions = append(f.resolutions, e)
+	if name, ok := constantString(e.Key); ok {
+		f.fields = append(f.fields, fieldRead{tables, name, e})
+		if in.global(e.Object) == resolutionTable {
+			f.resolutions = append(f.resolutions, e)
+		}
+		result = f.member(tables, name)
 	}
-	return f.member(tables, name)
+	f.indexes = append(f.indexes, tableRead{expr: e, table: tables, key: key, result: result})
+	return result
 }
 
 func (f *flow) table(e *ast.TableExpr, in *scope) *values {
@@ -189,6 +196,9 @@ func (f *flow) call(e *ast.FuncCallExpr, left *values, in *scope) *values {
 	if name == "" {
 		return f.invoke(left, args)
 	}
+	if (name == "pairs" || name == "next") && len(args) > 0 {
+		f.iterated = append(f.iterated, args[0])
+	}
 	result := &values{}
 	f.afterWalk = append(f.afterWalk, func() {
 		returned, builtIn := f.callBuiltIn(name, e, args, in)
@@ -203,6 +213,9 @@ func (f *flow) call(e *ast.FuncCallExpr, left *values, in *scope) *values {
 func (f *flow) method(c call) *values {
 	f.calls = append(f.calls, c)
 	result, lookedUp := f.orUnknown(nil), false
+	if c.method == "get" && len(c.args) == 2 {
+		f.gets = append(f.gets, link{result, c.args[1]})
+	}
 	f.each(c.receiver, func(receiver *object) {
 		switch {
 		case returnsString(receiver, c.method):

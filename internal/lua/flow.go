@@ -51,6 +51,12 @@ type flow struct {
 	unset map[ast.Expr]string
 	// otherCalls holds the calls of methods and fields on all but Envoy's objects.
 	otherCalls []call
+	indexes    []tableRead
+	// literals gives the text of each string that the script writes out.
+	literals map[*values]string
+	// gets links the result of each call of a method named get to its argument, and iterated holds what pairs and next are given.
+	gets     []link
+	iterated []*values
 
 	// calls holds, once the flow is solved, only the calls on Envoy's objects.
 	calls []call
@@ -65,6 +71,7 @@ func trace(script *Script, chunk []ast.Stmt) *flow {
 	f := &flow{
 		solver: solver{unknown: &object{}}, script: script, globals: &object{}, main: &object{},
 		envoy: map[envoyObject]*object{}, primitives: map[valueType]*object{}, probed: map[string]bool{}, unset: map[ast.Expr]string{},
+		literals: map[*values]string{},
 	}
 	f.add(f.globals.field("_G"), f.globals)
 	f.block(chunk, &scope{function: f.main, variadic: true})

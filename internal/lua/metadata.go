@@ -3,83 +3,104 @@ package lua
 import (
 	"slices"
 	"strings"
+
+	"github.com/yuin/gopher-lua/ast"
 )
+
+// tableRead is a place where a script reads from a table, by any key.
+type tableRead struct {
+	expr               *ast.AttrGetExpr
+	table, key, result *values
+	// inKey means that the read is a part of another one's key.
+	inKey bool
+}
 
 // KeyRead is a place where a script reads a key of one namespace of the dynamic metadata.
 type KeyRead struct {
 	Line int
-	Key  string
-	// Variable holds the namespace's table. It is "" where the script indexes the result of get at once.
-	Variable string
+	// Keys holds the constant strings that the key may be. It is Computed unless it is one string or a field's name.
+	Keys     []string
+	Computed bool
+	// InKey means that the read only helps to choose the key of another. Iterated means that the script goes through all that it finds.
+	InKey, Iterated bool
+	// Table and Key are Lua that is safe to evaluate again. They are "" unless the read is a variable with a name, a string or a variable as its key.
+	Table, Key string
 	// start and end enclose what follows the table: a dot and a name, or brackets.
 	start, end int
 }
 
-// plainStringAt gives the content of a quoted string without escapes.
-func (s *Script) plainStringAt(index int) (string, bool) {
-	text := s.textAt(index)
-	if len(text) < 2 || s.tokens[index].kind != literal || text[0] == '[' || strings.Contains(text, `\`) {
-		return "", false
-	}
-	return text[1 : len(text)-1], true
-}
-
-// constantAt is plainStringAt, and also follows a name that the script assigns once, to a string.
-func (s *Script) constantAt(index int, assigned map[string][]int) (string, bool) {
-	if values := assigned[s.textAt(index)]; len(values) == 1 && s.textAt(values[0]+1) != ".." {
-		index = values[0]
-	}
-	return s.plainStringAt(index)
-}
-
-// KeyReads lists the constant keys that the script reads in what get(namespace) returns, at once or through a variable.
-func (s *Script) KeyReads(namespace string) []KeyRead {
+// KeyReads follows what get(namespace) returns through variables, fields, arguments and results. It lists the reads from it
+// in the script's order, and tells whether the script goes through all its keys.
+func (s *Script) KeyReads(namespace string) (reads []KeyRead, iterated bool) {
 	if _, found := s.Literal(namespace); !found {
-		return nil
+		return nil, false
 	}
-	assigned := map[string][]int{}
-	for i, t := range s.tokens {
-		if t.kind == word && s.textAt(i+1) == "=" {
-			assigned[t.text] = append(assigned[t.text], i+2)
+	f, targets, sources := s.flow, links{}, links{}
+	for _, c := range f.copies {
+		targets[c.from], sources[c.to] = append(targets[c.from], c.to), append(sources[c.to], c.from)
+	}
+	var names, tables []*values
+	for v, text := range f.literals {
+		if text == namespace {
+			names = append(names, v)
 		}
 	}
-	var reads []KeyRead
-	read := func(variable string, at int) bool {
-		key, constant := s.constantAt(at+1, assigned)
-		switch {
-		case s.textAt(at) == "." && at+1 < len(s.tokens):
-			reads = append(reads, KeyRead{s.tokens[at].line, s.textAt(at + 1), variable, s.tokens[at].offset, s.tokens[at+1].end()})
-		case s.textAt(at) == "[" && constant && s.textAt(at+2) == "]":
-			reads = append(reads, KeyRead{s.tokens[at].line, key, variable, s.tokens[at].offset, s.tokens[at+2].end()})
+	named := targets.reach(names...)
+	for _, get := range f.gets {
+		if named[get.from] {
+			tables = append(tables, get.to)
 		}
-		return s.textAt(at) == "." || s.textAt(at) == "["
 	}
-	holders := map[string]bool{}
-	for i, t := range s.tokens {
-		before := s.textAt(i - 1)
-		if t.text == "get" && before == ":" && s.textAt(i+1) == "(" && s.textAt(i+3) == ")" {
-			if name, _ := s.constantAt(i+2, assigned); name == namespace && !read("", i+4) {
-				holders[s.assignedBefore(i)] = true
+	holders, looped := targets.reach(tables...), sources.reach(f.iterated...)
+	for _, at := range f.indexes {
+		if !holders[at.table] {
+			continue
+		}
+		read := s.placeOf(at.expr)
+		read.InKey, read.Iterated = at.inKey, looped[at.result]
+		for v := range sources.reach(at.key) {
+			if text, is := f.literals[v]; is {
+				read.Keys = append(read.Keys, text)
 			}
 		}
-		if t.kind == word && holders[t.text] && before != "." && before != ":" {
-			read(t.text, i+1)
-		}
+		slices.Sort(read.Keys)
+		read.Keys = slices.Compact(read.Keys)
+		reads = append(reads, read)
 	}
-	return reads
+	slices.SortStableFunc(reads, func(a, b KeyRead) int { return a.start - b.start })
+	return reads, slices.ContainsFunc(tables, func(v *values) bool { return looped[v] })
 }
 
-// assignedBefore names the variable that is given the chain of calls which holds a token, or gives "".
-func (s *Script) assignedBefore(index int) string {
-	for index > 0 && (s.tokens[index].kind == word || slices.Contains([]string{":", ".", "(", ")"}, s.textAt(index))) {
-		if index--; s.textAt(index) == "=" && s.textAt(index-2) != "." {
-			return s.textAt(index - 1)
+// links leads from values to those that they are copied to, or from.
+type links map[*values][]*values
+
+func (l links) reach(from ...*values) map[*values]bool {
+	reached := map[*values]bool{}
+	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
+		if v := queue[0]; v != nil && !reached[v] {
+			reached[v], queue = true, append(queue, l[v]...)
 		}
 	}
-	return ""
+	return reached
 }
 
-// WithKeys returns the source with each read's key replaced by an expression, on the same lines. The reads are in order.
+func (s *Script) placeOf(e *ast.AttrGetExpr) KeyRead {
+	at := firstToken(e.Key)
+	_, constant := constantString(e.Key)
+	read := KeyRead{Line: s.tokens[at].line, Computed: !constant, start: s.tokens[at-1].offset}
+	if _, variable := e.Object.(*ast.IdentExpr); !variable || firstToken(e.Object) != at-2 {
+		return read
+	}
+	switch key := s.tokens[at]; {
+	case s.textAt(at-1) == ".":
+		read.Table, read.Key, read.end = s.textAt(at-2), Quote(key.text), key.end()
+	case s.textAt(at+1) == "]" && key.text != "..." && countLineBreaks(key.text) == 0:
+		read.Table, read.Key, read.end = s.textAt(at-2), key.text, s.tokens[at+1].end()
+	}
+	return read
+}
+
+// WithKeys returns the source with each read's key replaced by an expression, on the same lines. The reads are in order, and each has a Table.
 func (s *Script) WithKeys(reads []KeyRead, key func(KeyRead) string) string {
 	var text strings.Builder
 	done := 0
@@ -94,4 +115,9 @@ func (s *Script) WithKeys(reads []KeyRead, key func(KeyRead) string) string {
 func (s *Script) Mentions(text string) bool {
 	_, found := s.Literal(text)
 	return found || slices.ContainsFunc(s.tokens, func(t token) bool { return t.kind == word && t.text == text })
+}
+
+// ReadsField reports whether the script reads a field of the name from any table.
+func (s *Script) ReadsField(name string) bool {
+	return slices.ContainsFunc(s.flow.fields, func(read fieldRead) bool { return read.name == name })
 }

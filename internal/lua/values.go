@@ -129,7 +129,11 @@ type solver struct {
 	reads []*values
 	// dropped is the first object that was past MaxValues.
 	dropped *object
+	copies  []link
 }
+
+// link says that one set of values comes from another.
+type link struct{ to, from *values }
 
 type delivery struct {
 	watcher func(*object)
@@ -163,7 +167,10 @@ func (s *solver) each(v *values, watcher func(*object)) {
 	}
 }
 
-func (s *solver) copy(to, from *values) { s.each(from, func(o *object) { s.add(to, o) }) }
+func (s *solver) copy(to, from *values) {
+	s.copies = append(s.copies, link{to, from})
+	s.each(from, func(o *object) { s.add(to, o) })
+}
 
 func (s *solver) anything() *values { return &values{objects: []*object{s.unknown}} }
 

@@ -1,9 +1,9 @@
 package values
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -12,7 +12,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/lua"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/node"
 )
@@ -25,7 +24,7 @@ var claimsMoved = rewrite.Declare(istio.Always, fn.Rule{
 	Source:  istio.ClaimsUnderPayload.Source,
 })
 
-var claimsMayHaveMoved = claimsMoved.As(fn.Warning, "if the input has no RequestAuthentication that shows whose key it is")
+var claimsMayHaveMoved = claimsMoved.As(fn.Warning, "if the input does not show that the key is a RequestAuthentication's issuer")
 
 var claimsKeyPorted = rewrite.Declare(istio.ClaimsUnderPayload.Set, fn.Rule{
 	Code: "lua-claims-key", Severity: fn.Info, Unfixed: fn.Error,
@@ -41,6 +40,8 @@ type claimKeys struct {
 	// policies holds the scopes of the RequestAuthentications, and own the keys that patches configure a JWT filter with.
 	policies envoyfilter.Index[bool]
 	own      envoyfilter.Indexes[bool]
+	// ownFilters holds the scopes of those patches.
+	ownFilters envoyfilter.Index[bool]
 }
 
 func readClaimKeys(j *rewrite.Job) *claimKeys {
@@ -55,6 +56,7 @@ func readClaimKeys(j *rewrite.Job) *claimKeys {
 	for _, p := range j.EnvoyFilters.Patches() {
 		p.Walk(func(o *envoy.Object) {
 			if o.Message == "envoy.extensions.filters.http.jwt_authn.v3.JwtProvider" {
+				keys.ownFilters.Add(p.Scope, true)
 				for _, field := range []string{"payload_in_metadata", "header_in_metadata", "failed_status_in_metadata"} {
 					keys.own.Add(node.Text(envoy.Get(o.Node, field)), p.Scope, true)
 				}
@@ -79,6 +81,7 @@ func (keys *claimKeys) emptyOn(p rewrite.Patch, key string) (minors istio.Set, s
 	return 0, false
 }
 
+// describeMove takes "" for a key that is not known.
 func describeMove(key string, minors istio.Set, sure bool) (rewrite.Rule, string) {
 	r := claimsMoved
 	if !sure {
@@ -88,11 +91,12 @@ func describeMove(key string, minors istio.Set, sure bool) (rewrite.Rule, string
 		return r, fmt.Sprintf("on Istio %s a RequestAuthentication keeps the claims under the token's issuer, so this finds none; read the issuer's key there", minors)
 	}
 	return r, fmt.Sprintf("on Istio %s a RequestAuthentication keeps the claims under %s, so this finds none under %s; read %s, and test its claim iss",
-		minors, istio.ClaimsKey, key, istio.ClaimsKey)
+		minors, istio.ClaimsKey, cmp.Or(key, "an issuer's name"), istio.ClaimsKey)
 }
 
-// claimsInFormat matches the first key in a command such as %DYNAMIC_METADATA(envoy.filters.http.jwt_authn:issuer:sub)%, or in its JSON form.
-var claimsInFormat = regexp.MustCompile(`METADATA\((?:DYNAMIC:)?(?:` + regexp.QuoteMeta(envoy.JWTFilter) + `:([^:)]+)|\[?"` + regexp.QuoteMeta(envoy.JWTFilter) + `",\s*"([^"]+)")`)
+// claimsInText matches the first key in a command such as %DYNAMIC_METADATA(envoy.filters.http.jwt_authn:issuer:sub)%, in its JSON form, or in CEL.
+var claimsInText = regexp.MustCompile(strings.ReplaceAll(
+	`METADATA\((?:DYNAMIC:)?(?:JWT:([^:)]+)|\[?"JWT",\s*"([^"]+)")|filter_metadata\[['"]JWT['"]\](?:\[['"]([^'"]+)|\.(\w+))`, "JWT", regexp.QuoteMeta(envoy.JWTFilter)))
 
 // PortClaims finds the reads of JWT claims under a key that a target version does not write.
 func PortClaims(j *rewrite.Job) {
@@ -113,8 +117,8 @@ func PortClaims(j *rewrite.Job) {
 			}
 		})
 		node.Walk(p.Value(), func(n *node.Node) {
-			for _, parts := range claimsInFormat.FindAllStringSubmatch(n.Value, -1) {
-				check(n, parts[1]+parts[2])
+			for _, parts := range claimsInText.FindAllStringSubmatch(n.Value, -1) {
+				check(n, strings.Join(parts[1:], ""))
 			}
 		})
 		for _, script := range p.Scripts() {
@@ -123,40 +127,4 @@ func PortClaims(j *rewrite.Job) {
 			}
 		}
 	}
-}
-
-func portClaimReads(s rewrite.Script, keys *claimKeys) {
-	parsed, err := lua.Parse(s.Text)
-	if err != nil {
-		return // checkScripts reports it.
-	}
-	reads := parsed.KeyReads(envoy.JWTFilter)
-	underPayload := func(read lua.KeyRead) bool { return read.Key == istio.ClaimsKey }
-	// A script that reads both keys, or looks through all, was written for both sides of the move.
-	if slices.ContainsFunc(reads, underPayload) && (slices.ContainsFunc(reads, func(read lua.KeyRead) bool { return !underPayload(read) }) || parsed.Mentions("iss")) {
-		return
-	}
-	// With the move these claims became lists, so a script that reads them needs more than another key.
-	sameClaims := !parsed.Mentions("scope") && !parsed.Mentions("permission")
-	var ported []lua.KeyRead
-	for _, read := range reads {
-		switch minors, sure := keys.emptyOn(s.Patch, read.Key); {
-		case minors == 0:
-		case sure && sameClaims && read.Variable != "" && !underPayload(read):
-			s.Patch.RefuseIfDead(s.Node, "reading JWT claims under the issuer", ^istio.ClaimsUnderPayload.Set)
-			s.Report(claimsKeyPorted, read.Line, "on Istio %s the claims are under %s, so this reads nil", minors, istio.ClaimsKey).
-				Changed("it now reads %s if that is from %s", istio.ClaimsKey, read.Key)
-			ported = append(ported, read)
-		default:
-			r, text := describeMove(read.Key, minors, sure)
-			s.Report(r, read.Line, "%s", text)
-		}
-	}
-	if len(ported) == 0 {
-		return
-	}
-	source := parsed.WithKeys(ported, func(read lua.KeyRead) string {
-		return fmt.Sprintf(`%[1]s.%[2]s and %[1]s.%[2]s.iss == %[3]s and "%[2]s" or %[3]s`, read.Variable, istio.ClaimsKey, lua.Quote(read.Key))
-	})
-	s.Set(source)
 }
