@@ -56,41 +56,57 @@ func samples(t *testing.T) []sample {
 	return all
 }
 
-// pinnedOff reports whether proxyVersion keeps every patch off the minor.
-func (s sample) pinnedOff(t *testing.T, minor istio.Minor) bool {
+// pinnedOff reports whether proxyVersion keeps every patch off the minor, or one whose place no other takes.
+func pinnedOff(t *testing.T, result fntest.Result, minor istio.Minor) bool {
 	t.Helper()
 	var patches []*node.Node
-	for _, r := range fntest.Load(t, s.text).All() {
+	for _, r := range fntest.Load(t, result.Output).All() {
 		patches = append(patches, node.Items(r.Root(), "spec", "configPatches")...)
 	}
-	return len(patches) > 0 && !slices.ContainsFunc(patches, func(p *node.Node) bool {
+	return strings.Contains(result.Text(), "keeps the patch off") || len(patches) > 0 && !slices.ContainsFunc(patches, func(p *node.Node) bool {
 		text := node.Text(p, "match", "proxy", "proxyVersion")
 		return text == "" || envoyfilter.ReadProxyVersion(text, 0).Minors.Has(minor)
 	})
 }
 
+// outcome gives "refused", "pinned", "unchanged" or "rewritten".
 func (s sample) outcome(t *testing.T, minor istio.Minor) string {
 	t.Helper()
 	spec := "version: " + minor.String()
-	result := fntest.Run(t, Definition, spec, s.text)
+	result, outcome := fntest.Run(t, Definition, spec, s.text), "unchanged"
 	switch {
 	case result.Err != nil:
 		t.Fatalf("%s on %s: %v", s.name, minor, result.Err)
 	case result.Failed():
 		return "refused"
-	case result.Output == s.text && s.pinnedOff(t, minor):
+	case result.Output != s.text:
+		outcome = "rewritten"
+		fntest.DecodesStrictly(t, s.text, result.Output)
+		if again := fntest.Run(t, Definition, spec, result.Output); again.Output != result.Output {
+			t.Errorf("%s on %s: a second run says\n%s", s.name, minor, again.Text())
+		}
+		if !fntest.Check(t, Definition, s.text, fn.CheckOptions{Istio: minor.String()}).Failed() && !slices.Contains(result.Codes(), "type-v2-merged") {
+			t.Errorf("%s is valid on %s, and was changed:\n%s", s.name, minor, result.Text())
+		}
+	}
+	if pinnedOff(t, result, minor) {
 		return "pinned"
-	case result.Output == s.text:
-		return "unchanged"
 	}
-	fntest.DecodesStrictly(t, s.text, result.Output)
-	if again := fntest.Run(t, Definition, spec, result.Output); again.Output != result.Output {
-		t.Errorf("%s on %s: a second run says\n%s", s.name, minor, again.Text())
+	return outcome
+}
+
+func TestCorpusAPinnedFileIsNoSuccess(t *testing.T) {
+	old := withPatches(pinned(`^1\.9\.`, "a"))
+	for text, want := range map[string]string{
+		old: "pinned",
+		strings.Replace(old, "/v1alpha3", "/v1", 1):                                     "pinned",
+		withPatches(pinned(`^1\.9\.`, "a"), insert("", "b", script("x = 1"))): "pinned",
+		withPatches(pinned(`^1\.9\.`, "a"), pinned(`^1\.22\.`, "a")):          "unchanged",
+	} {
+		if got := (sample{text: text}).outcome(t, 22); got != want {
+			t.Errorf("%s\nis %s, want %s", text, got, want)
+		}
 	}
-	if !fntest.Check(t, Definition, s.text, fn.CheckOptions{Istio: minor.String()}).Failed() && !slices.Contains(result.Codes(), "type-v2-merged") {
-		t.Errorf("%s is valid on %s, and was changed:\n%s", s.name, minor, result.Text())
-	}
-	return "rewritten"
 }
 
 func TestCorpusSweep(t *testing.T) {
@@ -131,14 +147,14 @@ func TestCorpusThePageHasTheMigrationFigure(t *testing.T) {
 	for _, name := range names {
 		counts[sample{name: name, text: fntest.Corpus(t, name)}.outcome(t, istio.Newest)]++
 	}
-	const page, start, end = "docs/functions/target-istio.md", "<!-- wild -->\n", "<!-- end wild -->"
+	const page, start, end = "docs/reference/target-istio.md", "<!-- wild -->\n", "<!-- end wild -->"
 	before, rest, hasStart := strings.Cut(read(t, page), start)
 	_, after, hasEnd := strings.Cut(rest, end)
 	if !hasStart || !hasEnd {
 		t.Fatalf("%s has no place for the figure", page)
 	}
-	text := fmt.Sprintf("Of %d files of EnvoyFilters from public repositories, %d need no change for Istio %s, %d are rewritten, and %d are refused with the reason.\n"+
-		"Files that `proxyVersion` pins to other releases count as none of these: there are %d.\n",
+	text := fmt.Sprintf("Of %d files of EnvoyFilters from public repositories, %d pass unchanged for Istio %s, %d are rewritten, and %d are refused with the reason.\n"+
+		"The other %d get a warning, and count as no success: `proxyVersion` pins a patch to other releases.\n",
 		len(names), counts["unchanged"], istio.Newest, counts["rewritten"], counts["refused"], counts["pinned"])
 	fntest.Compare(t, filepath.Join(fntest.Root(t), page), before+start+text+end+after)
 }
