@@ -140,6 +140,15 @@ func linkedBesides(name string) bool {
 func (v *verifier) typeURL(o *Object) {
 	packed := Unpack(o.Node)
 	message := Lookup(packed.Name)
+	advice := "; for an extension of your own build, wrap its config in a " + UDPATypedStruct
+	if packed.Opaque {
+		advice = ""
+		for key := range node.Fields(o.Node) {
+			if !slices.Contains([]string{"@type", "type_url", "typeUrl", "value"}, key) {
+				v.add(Unknown, node.Key(o.Node, key), "a TypedStruct has no field %q; the extension's settings go under value", key)
+			}
+		}
+	}
 	switch {
 	case packed.URL != nil && !node.IsString(packed.URL):
 		v.add(Malformed, packed.URL, "a type is a string such as %s, not %s", TypeURL("PACKAGE.Message"), node.Describe(packed.URL))
@@ -155,8 +164,7 @@ func (v *verifier) typeURL(o *Object) {
 		v.support(packed.URL, o.Node, "the type "+packed.Name, message.Support,
 			v.usable(message.Support, message.Linked, o.Opaque || packed.Opaque))
 	case inTable(packed.Name) || !packed.Opaque && !o.Opaque && !linkedBesides(packed.Name):
-		v.add(Unknown, packed.URL, "no Envoy has the type %s%s", packed.Name,
-			cmp.Or(nearType(packed.Name), "; for an extension of your own build, wrap its config in a "+UDPATypedStruct))
+		v.add(Unknown, packed.URL, "no Envoy has the type %s%s", packed.Name, cmp.Or(nearType(packed.Name), advice))
 	}
 }
 
@@ -232,10 +240,33 @@ func nearField(o *Object, key string) string {
 			return "; it is a field of " + t.ShortName()
 		}
 	}
-	if hint := spell.Hint(key, message.FieldNames()); hint != "" || message.Field("typed_config") == nil {
+	if hint := spell.Hint(key, message.FieldNames()); hint != "" {
 		return hint
 	}
-	return `; its settings go in typed_config, with an "@type"`
+	if message.Field("typed_config") != nil {
+		return `; its settings go in typed_config, with an "@type"`
+	}
+	return otherPatch(key)
+}
+
+// otherPatch names the commonly patched messages that have a field of the name, unless many do.
+func otherPatch(key string) string {
+	const most = 2
+	var found []string
+	for _, place := range [][2]string{
+		{Listener, "applyTo LISTENER"}, {FilterChain, "applyTo FILTER_CHAIN"}, {ConfigOf(ConnectionManager), "the typed_config of applyTo NETWORK_FILTER"},
+		{RouteConfiguration, "applyTo ROUTE_CONFIGURATION"}, {VirtualHost, "applyTo VIRTUAL_HOST"}, {Route, "applyTo HTTP_ROUTE"},
+		{"envoy.config.route.v3.RouteAction", "route in applyTo HTTP_ROUTE"}, {Cluster, "applyTo CLUSTER"},
+		{UpstreamTLS, "the transport_socket of applyTo CLUSTER"}, {DownstreamTLS, "the transport_socket of applyTo FILTER_CHAIN"},
+	} {
+		if t := Lookup(place[0]); t.Field(key) != nil {
+			found = append(found, t.ShortName()+" ("+place[1]+")")
+		}
+	}
+	if len(found) == 0 || len(found) > most {
+		return ""
+	}
+	return "; it is a field of " + strings.Join(found, " and of ")
 }
 
 // pathTo gives the nearest fields, at most two deep, whose message has a field of the name, or "".

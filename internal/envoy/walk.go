@@ -15,6 +15,12 @@ const (
 	Route              = "envoy.config.route.v3.Route"
 )
 
+// Messages of the TLS transport socket, in a cluster and in a filter chain.
+const (
+	UpstreamTLS   = "envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext"
+	DownstreamTLS = "envoy.extensions.transport_sockets.tls.v3.DownstreamTlsContext"
+)
+
 // ValueTypes gives the message in patch.value for each applyTo.
 var ValueTypes = map[string]string{
 	"LISTENER":            Listener,

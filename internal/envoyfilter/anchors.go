@@ -11,37 +11,33 @@ import (
 
 // Anchors finds where the filter that a patch is relative to comes from. It needs no workload in the input.
 type Anchors struct {
-	// plugins gives the namespaces of the WasmPlugins of each name.
+	// plugins gives the namespaces of the WasmPlugins of each name that the mesh has, or that a patch is anchored on.
 	plugins  map[string][]string
 	inserted Indexes[*Patch]
 	// lastMoved holds, by applyTo, the patches that may remove or replace the filter that ends a chain.
 	lastMoved Indexes[*Patch]
-	// alternatives gives the minors on which one of the patches that differ only in the form of a plugin's name finds its anchor.
-	alternatives map[alternative]istio.Set
-}
-
-// alternative is what the copies of a patch have in common.
-type alternative struct {
-	filter *Filter
-
-	applyTo, operation, plugin, valueName, match string
-}
-
-// Plugin is a WasmPlugin or a TrafficExtension, as a filter's name refers to it.
-type Plugin struct {
-	Form            istio.PluginName
-	Namespace, Name string
+	// appended holds, by applyTo, the patches that may put a filter at the end of a chain.
+	appended Indexes[*Patch]
+	// copies gives the minors on which one of the patches that differ only in the form of a plugin's name finds its anchor.
+	// variants does so for patches whose settings may differ too.
+	copies, variants map[alternative]istio.Set
 }
 
 // Anchors reads the patches as they are now.
 func (s *Set) Anchors() *Anchors {
-	a := &Anchors{plugins: map[string][]string{}, inserted: Indexes[*Patch]{}, lastMoved: Indexes[*Patch]{}, alternatives: map[alternative]istio.Set{}}
+	a := &Anchors{plugins: map[string][]string{}, inserted: Indexes[*Patch]{}, lastMoved: Indexes[*Patch]{}, appended: Indexes[*Patch]{}}
 	for _, r := range s.Mesh.List(mesh.WasmPlugin) {
 		a.plugins[r.Name()] = append(a.plugins[r.Name()], r.Namespace())
 	}
 	for _, p := range s.Patches() {
+		if form, namespace, name, ok := istio.ParsePluginName(node.Text(p.Anchor())); ok && !form.Bare() && form.Kind == "WasmPlugin" {
+			a.plugins[name] = append(a.plugins[name], namespace)
+		}
 		if envoy.IsTerminal(p.CanonicalAnchor()) && (p.Operation() == "REMOVE" || p.Operation() == "REPLACE") {
 			a.lastMoved.Add(p.ApplyTo(), p.Scope, p)
+		}
+		if p.Slot().After {
+			a.appended.Add(p.ApplyTo(), p.Scope, p)
 		}
 		p.Walk(func(o *envoy.Object) {
 			if slices.Contains(envoy.FilterTypes, o.Message) && (o.Parent != nil || !p.Merges() || node.Text(o.Node, "name") != node.Text(p.Anchor())) {
@@ -49,52 +45,15 @@ func (s *Set) Anchors() *Anchors {
 			}
 		})
 	}
-	for _, p := range s.Patches() {
-		if plugin, ok := a.PluginNamed(node.Text(p.Anchor()), p.Scope); ok {
-			a.alternatives[p.asAlternative(plugin)] |= plugin.Form.Set & p.Minors
-		}
-	}
+	a.readAlternatives(s.Patches())
 	return a
 }
 
-func (p *Patch) asAlternative(plugin Plugin) alternative {
-	rest := &Patch{Node: node.Detach(p.Node)}
-	node.SetText(rest.Anchor(), "")
-	match := node.Text(p.Match("context")) + node.JSON(rest.Match("listener"))
-	return alternative{p.Filter, p.ApplyTo(), p.Operation(), plugin.Namespace + "." + plugin.Name, node.Text(p.Value(), "name"), match}
-}
-
-// PluginNamed gives the plugin whose filter has a name on some minor, unless a patch in the scope inserts a filter of that name.
-// NAMESPACE.NAME counts only if the mesh has that WasmPlugin.
-func (a *Anchors) PluginNamed(filter string, s Scope) (Plugin, bool) {
-	form, namespace, name, ok := istio.ParsePluginName(filter)
-	if !ok || form.Bare() && !slices.Contains(a.plugins[name], namespace) && !slices.Contains(a.plugins[name], "") {
-		return Plugin{}, false
-	}
-	return Plugin{form, namespace, name}, len(a.inserted[filter].Meeting(s)) == 0
-}
-
-// NamesOn lists the names that the plugin's filter has on some minors, oldest first.
-func (plugin Plugin) NamesOn(minors istio.Set) []string {
-	var names []string
-	for _, form := range istio.PluginNames {
-		if form.Kind == plugin.Form.Kind && form.Meets(minors) {
-			names = append(names, form.Of(plugin.Namespace, plugin.Name))
-		}
-	}
-	return names
-}
-
-// Cover records that copies of a patch, which is anchored on a plugin's filter, now find it on more minors.
-func (a *Anchors) Cover(p *Patch, plugin Plugin, minors istio.Set) {
-	a.alternatives[p.asAlternative(plugin)] |= minors
-}
-
 // FromIstio gives the minors on which Istio may put the patch's anchor in a chain. For a plugin's filter it adds those
-// on which a copy of the patch, in the same EnvoyFilter, has the name that the filter has there.
+// on which a copy of the patch, for the same workloads, has the name that the filter has there.
 func (a *Anchors) FromIstio(p *Patch) istio.Set {
-	if plugin, ok := a.PluginNamed(node.Text(p.Anchor()), p.Scope); ok {
-		return plugin.Form.Set | a.alternatives[p.asAlternative(plugin)]
+	if plugin, ok := a.PluginAnchor(p); ok {
+		return plugin.Form.Set | a.copies[p.asAlternative(plugin)]
 	}
 	return istio.AddsFilter(p.ApplyTo(), p.CanonicalAnchor())
 }
@@ -103,8 +62,12 @@ func (a *Anchors) FromIstio(p *Patch) istio.Set {
 // They are tooLate if istiod applies them all after p, which it never does for a MERGE.
 func (a *Anchors) InsertedBy(p *Patch) (inserts []*Patch, tooLate bool) {
 	inserts = slices.Concat(a.inserted[node.Text(p.Anchor())].Meeting(p.Scope), a.inserted[p.CanonicalAnchor()].Meeting(p.Scope))
-	inTime := func(other *Patch) bool { return p.Merges() || other.ApplyTo() != p.ApplyTo() || !p.Before(other) }
-	return inserts, len(inserts) > 0 && !slices.ContainsFunc(inserts, inTime)
+	return inserts, len(inserts) > 0 && !slices.ContainsFunc(inserts, p.sees)
+}
+
+// sees reports whether istiod may have applied the other patch when it comes to p.
+func (p *Patch) sees(other *Patch) bool {
+	return p.Merges() || other.ApplyTo() != p.ApplyTo() || !p.Before(other)
 }
 
 // KeepsLast reports whether the patch is for chains of HTTP or network filters that still end as Istio made them.
@@ -126,4 +89,9 @@ func (a *Anchors) KeepsLast(p *Patch) bool {
 func (a *Anchors) AfterLast(p *Patch) bool {
 	slot := p.Slot()
 	return slot.After && (slot.Anchor == "" || envoy.IsTerminal(slot.Anchor)) && a.KeepsLast(p)
+}
+
+// ReplacesLast reports whether the patch's filter takes the place of the one that ends its chain, and nothing is put after it.
+func (a *Anchors) ReplacesLast(p *Patch) bool {
+	return p.Operation() == "REPLACE" && envoy.IsTerminal(p.CanonicalAnchor()) && len(a.appended[p.ApplyTo()].Meeting(p.Scope)) == 0
 }

@@ -44,6 +44,8 @@ func checkLastFilter(p rewrite.Patch, anchors *envoyfilter.Anchors) {
 	case anchors.AfterLast(p.Patch):
 		p.Report(rewrite.AfterLast, operation, "%s puts this filter after the HTTP connection manager or the TCP proxy, and Envoy rejects that; "+
 			"use INSERT_FIRST, or INSERT_BEFORE with that filter's name", p.Operation())
+	case added != "" && !envoy.IsTerminal(added) && anchors.ReplacesLast(p.Patch):
+		p.Report(rewrite.AfterLast, operation, "%s cannot end the chain in place of %s, and Envoy rejects that; use INSERT_BEFORE", added, p.CanonicalAnchor())
 	case envoy.IsTerminal(added) && strings.HasPrefix(p.Operation(), "INSERT_") && anchors.KeepsLast(p.Patch):
 		p.Report(rewrite.AfterLast, operation, "%s has to be last, and the chain ends with such a filter already; REPLACE that one, or MERGE into it", added)
 	}
@@ -53,6 +55,7 @@ func checkLastFilter(p rewrite.Patch, anchors *envoyfilter.Anchors) {
 func checkAnchor(p rewrite.Patch, anchors *envoyfilter.Anchors, fromIstio istio.Set) {
 	anchor, lacking := p.Anchor(), p.Minors&^fromIstio
 	switch inserts, tooLate := anchors.InsertedBy(p.Patch); {
+	case p.Job.Explained[anchor]:
 	case tooLate:
 		p.Report(anchorUnmatched, anchor, "%s is inserted only later, at %s, so this patch would be skipped; put it after that one",
 			anchor.Value, rewrite.Where(inserts[0], inserts[0].Node))
@@ -65,7 +68,10 @@ func checkAnchor(p rewrite.Patch, anchors *envoyfilter.Anchors, fromIstio istio.
 		p.Report(anchorGone, anchor, "only Istio %s adds a filter named %s, so on %s this patch would be skipped; match another filter, such as the last of the chain",
 			fromIstio&istio.From(istio.Oldest), anchor.Value, lacking)
 	default:
-		p.Report(anchorUnmatched, anchor, "neither Istio nor the input gives the workload a filter named %s, so this patch would be skipped%s",
-			anchor.Value, spell.Hint(anchor.Value, []string{envoy.Router, envoy.ConnectionManager, envoy.TCPProxy}))
+		hint := spell.Hint(anchor.Value, []string{envoy.Router, envoy.ConnectionManager, envoy.TCPProxy})
+		if _, namespace, name, ok := istio.ParsePluginName(anchor.Value); ok && hint == "" && namespace != "envoy" && namespace != "istio" {
+			hint = "; if it is the WasmPlugin " + namespace + "/" + name + ", add that to the input"
+		}
+		p.Report(anchorUnmatched, anchor, "neither Istio nor the input gives the workload a filter named %s, so this patch would be skipped%s", anchor.Value, hint)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
@@ -19,29 +20,62 @@ var pluginRenamed = rewrite.Declare(istio.From(istio.PluginNames[0].First()), fn
 	Source:  istio.PluginNames[1].Source,
 })
 
+var pluginMissed = rewrite.Declare(istio.Always, fn.Rule{
+	Code: "plugin-filter-missed", Severity: fn.Error,
+	Summary: "A patch does not reach the filter of a WasmPlugin or a TrafficExtension, and has no exact rewrite.",
+	Effect:  "The patch or the per-route config does nothing. A filter that waits for a plugin's config under another name never gets it, and fails each request.",
+	Advice:  "Use the name that the filter has on your Istio. To move or configure it, set `phase`, `priority` or `pluginConfig` in the plugin's own resource.",
+	Source:  istio.PluginNames[1].Source,
+})
+
 // UsePluginNames refers to the filter of each WasmPlugin by the names that it has on the target versions.
 // Copies of a patch get no proxyVersion: it is istiod's version that decides the name, and only one copy finds its anchor.
 func UsePluginNames(j *rewrite.Job) {
-	anchors := j.EnvoyFilters.Anchors()
+	anchors, served := j.EnvoyFilters.Anchors(), map[string]bool{}
+	for _, p := range j.EnvoyFilters.Patches() {
+		if p.ApplyTo() == "EXTENSION_CONFIG" {
+			served[node.Text(p.Value(), "name")] = true
+		}
+	}
 	for _, p := range j.Patches() {
 		for _, r := range p.RouteObjects() {
 			for _, config := range r.Configs {
 				renamePluginKey(p, anchors, config)
 			}
 		}
+		refuseMovedPlugin(p, anchors, served)
 		renamePluginAnchor(p, anchors)
+	}
+}
+
+// refuseMovedPlugin is for a patch that inserts a plugin's filter itself. A copy for each name would leave one waiting on every version.
+func refuseMovedPlugin(p rewrite.Patch, anchors *envoyfilter.Anchors, served map[string]bool) {
+	name := node.Get(p.Value(), "name")
+	plugin, ok := anchors.PluginOf(node.Text(name))
+	if lacking := p.Minors &^ plugin.Form.Set; ok && lacking != 0 && envoy.Get(p.Value(), "config_discovery") != nil && !served[name.Value] {
+		p.Report(pluginMissed, name, "Istio %s serves no config named %s, so this filter would fail each request; place the %s with its phase and priority",
+			lacking, name.Value, plugin.Form.Kind)
 	}
 }
 
 func renamePluginAnchor(p rewrite.Patch, anchors *envoyfilter.Anchors) {
 	anchor := p.Anchor()
-	plugin, ok := anchors.PluginNamed(node.Text(anchor), p.Scope)
+	plugin, ok := anchors.PluginAnchor(p.Patch)
 	if !ok || p.Operation() == "ADD" || p.Operation() == "INSERT_FIRST" {
+		return
+	}
+	if p.Operation() == "MERGE" && plugin.Form.Kind == "WasmPlugin" {
+		p.Report(pluginMissed, anchor, "istiod merges nothing into the filter of a WasmPlugin, so this patch would be skipped; edit the WasmPlugin %s/%s", plugin.Namespace, plugin.Name)
 		return
 	}
 	skipped := p.On(pluginRenamed) &^ anchors.FromIstio(p.Patch)
 	names := plugin.NamesOn(skipped)
 	if len(names) == 0 {
+		return
+	}
+	if taken := skipped & anchors.Variants(p.Patch, plugin); taken != 0 {
+		p.Report(pluginMissed, anchor, "on Istio %s this patch would be skipped, and another one puts a filter of the same name there with other settings; "+
+			"delete this one, pin it with proxyVersion, or rename its filter if both should run", taken)
 		return
 	}
 	p.RefuseIfDead(anchor, "a match on "+anchor.Value, anchors.FromIstio(p.Patch))
@@ -68,13 +102,27 @@ func renamePluginKey(p rewrite.Patch, anchors *envoyfilter.Anchors, config *envo
 	if !ok {
 		return
 	}
+	if lacking := p.Minors &^ plugin.Served(); lacking != 0 {
+		p.Report(pluginMissed, config.KeyNode, "Istio %s has no %s, so no filter would read this per-route config; key it by the filter that takes its place", lacking, plugin.Form.Kind)
+		return
+	}
 	entries := config.ConfigMap()
 	names := slices.DeleteFunc(plugin.NamesOn(p.Minors), func(name string) bool { return node.Get(entries, name) != nil })
 	if len(names) == 0 {
 		return
 	}
-	if !slices.ContainsFunc(plugin.NamesOn(p.From), func(name string) bool { return node.Get(entries, name) != nil }) {
+	absent := func(name string) bool { return node.Get(entries, name) == nil }
+	sources := slices.DeleteFunc(plugin.NamesOn(p.From), absent)
+	if len(sources) == 0 {
 		p.RefuseIfDead(config.KeyNode, "a per-route config under "+config.Key, plugin.Form.Set)
+		sources = slices.DeleteFunc(plugin.NamesOn(istio.Always), absent)
+	}
+	if !slices.Contains(sources, config.Key) {
+		return
+	}
+	if at := slices.IndexFunc(sources, func(name string) bool { return !node.Equal(node.Get(entries, name), config.Value) }); at >= 0 {
+		p.Report(pluginMissed, config.KeyNode, "this per-route config and the one under %s differ; write the one that should hold under %s, or set from", sources[at], strings.Join(names, " and "))
+		return
 	}
 	p.Report(pluginRenamed, config.KeyNode, "on Istio %s the filter of the WasmPlugin %s/%s has another name, so it would not read this per-route config",
 		p.On(pluginRenamed)&^plugin.Form.Set, plugin.Namespace, plugin.Name).Changed("wrote it under %s", strings.Join(names, " and "))

@@ -31,7 +31,7 @@ var crossFieldRules = map[string][]func(rewrite.Patch, *envoy.Object){
 	"envoy.config.route.v3.RouteAction":                   {notBoth("prefix_rewrite", "regex_rewrite")},
 	"envoy.config.route.v3.WeightedCluster":               {checkWeights},
 
-	regexType: {checkRegex}, headerOptionType: {checkAppend}, extAuthzType: {checkAllowedHeaders},
+	regexType: {checkRegex}, headerOptionType: {checkAppend}, extAuthzType: {checkAllowedHeaders}, transportSocketType: {checkSocketType},
 }
 
 func checkTokenBuckets(p rewrite.Patch, o *envoy.Object) {
@@ -88,9 +88,24 @@ var filterPackage = regexp.MustCompile(`^envoy\.extensions\.filters\.(http|netwo
 func checkFilterKind(kind string) func(rewrite.Patch, *envoy.Object) {
 	return func(p rewrite.Patch, o *envoy.Object) {
 		packed := envoy.Unpack(envoy.Get(o.Node, "typed_config"))
-		if parts := filterPackage.FindStringSubmatch(packed.Name); parts != nil && parts[1] != kind && !completes(p, o) && !p.Job.Explained[packed.URL] {
+		switch parts := filterPackage.FindStringSubmatch(packed.Name); {
+		case completes(p, o) || p.Job.Explained[packed.URL]:
+		case strings.HasPrefix(packed.Name, "envoy.extensions.transport_sockets.") || strings.HasPrefix(packed.Name, "envoy.extensions.access_loggers."):
+			reject(p, packed.URL, istio.Always, "this is not the type of a filter")
+		case parts != nil && parts[1] != kind:
 			reject(p, packed.URL, istio.Always, fmt.Sprintf("this type is for applyTo %s_FILTER, and here Envoy looks for it among its %s filters", strings.ToUpper(parts[1]), kind))
 		}
+	}
+}
+
+// checkSocketType finds the TLS settings of a server in a cluster, and those of a client in a filter chain.
+func checkSocketType(p rewrite.Patch, o *envoy.Object) {
+	packed := envoy.Unpack(envoy.Get(o.Node, "typed_config"))
+	switch {
+	case packed.Name == envoy.DownstreamTLS && p.ApplyTo() == "CLUSTER":
+		reject(p, packed.URL, istio.Always, "a cluster's transport socket takes "+envoy.UpstreamTLS)
+	case packed.Name == envoy.UpstreamTLS && o.Parent != nil && o.Parent.Message == envoy.FilterChain:
+		reject(p, packed.URL, istio.Always, "a filter chain's transport socket takes "+envoy.DownstreamTLS)
 	}
 }
 

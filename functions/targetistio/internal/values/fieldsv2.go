@@ -20,8 +20,6 @@ var fieldV2 = rewrite.Declare(istio.Always, fn.Rule{
 })
 
 const (
-	downstreamTLS     = "envoy.extensions.transport_sockets.tls.v3.DownstreamTlsContext"
-	upstreamTLS       = "envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext"
 	vmConfigType      = "envoy.extensions.wasm.v3.VmConfig"
 	pluginConfigType  = "envoy.extensions.wasm.v3.PluginConfig"
 	headerMatcherType = "envoy.config.route.v3.HeaderMatcher"
@@ -41,10 +39,10 @@ var wasmFields = []replacement{{"configuration", "config configuration", same}, 
 var replacements = map[string][]replacement{
 	envoy.Cluster: {
 		{"hosts", "load_assignment", loadAssignment},
-		{"tls_context", "transport_socket", tlsSocket(upstreamTLS)},
+		{"tls_context", "transport_socket", tlsSocket(envoy.UpstreamTLS)},
 		{"drain_connections_on_host_removal", "ignore_health_on_host_removal", same},
 	},
-	envoy.FilterChain: {{"tls_context", "transport_socket", tlsSocket(downstreamTLS)}},
+	envoy.FilterChain: {{"tls_context", "transport_socket", tlsSocket(envoy.DownstreamTLS)}},
 	"envoy.extensions.transport_sockets.tls.v3.CertificateValidationContext": {
 		{"verify_subject_alt_name", "match_subject_alt_names", each(literalName)},
 	},

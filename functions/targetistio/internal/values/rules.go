@@ -2,6 +2,7 @@ package values
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
@@ -22,6 +23,9 @@ func checkValue(p rewrite.Patch) {
 		}
 		if o.Message == envoy.AnyType {
 			explained[o] = p.Job.Explained[envoy.Unpack(o.Node).URL] || refuseUnbuilt(p, o)
+			if packed := envoy.Unpack(o.Node); !explained[o] && packed.Body == nil {
+				checkEmptyValue(p, o, packed.Name)
+			}
 			return
 		}
 		if !o.Unvalidated() && !fetchedByAgent(p, o) {
@@ -31,6 +35,17 @@ func checkValue(p rewrite.Patch) {
 			check(p, o)
 		}
 	})
+}
+
+// checkEmptyValue is for a TypedStruct without a value, which Envoy reads as a message with no field set.
+func checkEmptyValue(p rewrite.Patch, o *envoy.Object, message string) {
+	misplaced := slices.ContainsFunc(o.Node.Content, func(n *node.Node) bool { return p.Job.Explained[n] })
+	if envoy.Lookup(message) == nil || completes(p, o) || misplaced {
+		return
+	}
+	for _, v := range p.Target().Violations(&envoy.Object{Node: node.Map(), Message: message, Opaque: true, Parent: o}, false) {
+		reject(p, o.Node, v.Minors, v.Text)
+	}
 }
 
 // fetchedByAgent is true in the remote code of a Wasm extension config. Istio's agent gives Envoy a local file in its place.

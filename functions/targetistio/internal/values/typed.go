@@ -27,8 +27,8 @@ var missingTypeSymptoms = []string{
 
 var configMissing = rewrite.DeclareOldForm(^istio.FiltersFoundByName.Set, fn.Rule{
 	Code: "typed-config-added", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "From Istio 1.19 Envoy rejects the listener: a filter has a name and no type.",
-	Effect:   "Envoy finds filters only by the type of their `typed_config`.",
+	Summary:  "From Istio 1.19 Envoy rejects the config: a filter or another extension has a name and no type.",
+	Effect:   "Envoy finds extensions only by the type of their `typed_config`.",
 	Advice:   "Run `target-istio`, which adds the `typed_config`.",
 	Symptoms: missingTypeSymptoms,
 	Source:   istio.FiltersFoundByName.Source,
@@ -120,9 +120,9 @@ func configType(o *envoy.Object, name string) string {
 		return envoy.ConfigOf(envoy.Canonical(o.Message, name))
 	}
 	if o.Parent != nil && o.Parent.Message == envoy.FilterChain {
-		return downstreamTLS
+		return envoy.DownstreamTLS
 	}
-	return upstreamTLS
+	return envoy.UpstreamTLS
 }
 
 // typed gives untyped settings their type, or reports why it cannot and returns nil.
@@ -162,15 +162,18 @@ func packOpaque(message string, fields *node.Node) *node.Node {
 	return envoy.Typed(envoy.UDPATypedStruct, node.Entry("type_url", node.String(envoy.TypeURL(message))), node.Entry("value", fields))
 }
 
+const transportSocketType = "envoy.config.core.v3.TransportSocket"
+
 // extensionTypes lists the messages that name an extension, and that Envoy could once do without a type in.
 var extensionTypes = append([]string{
-	"envoy.config.core.v3.TransportSocket", "envoy.config.accesslog.v3.AccessLog", "envoy.config.trace.v3.Tracing.Http",
+	transportSocketType, "envoy.config.accesslog.v3.AccessLog", "envoy.config.trace.v3.Tracing.Http",
 	"envoy.config.route.v3.RetryPolicy.RetryHostPredicate", "envoy.config.route.v3.RetryPolicy.RetryPriority",
 }, envoy.FilterTypes...)
 
 func addTypedConfig(p rewrite.Patch, o *envoy.Object) {
 	name := node.Get(o.Node, "name")
-	if !rewrite.IsBare(p, o) || name == nil || completes(p, o) {
+	// istiod merges a transport socket only into a cluster that has one of its name, and gives the others this one as it is.
+	if !rewrite.IsBare(p, o) || name == nil || completes(p, o) && (o.Message != transportSocketType || p.ApplyTo() != "CLUSTER") {
 		return
 	}
 	what := "a filter"
