@@ -3,6 +3,7 @@ package tree
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -58,27 +59,50 @@ func (d *declarer) declare() error {
 	for path := range d.claimed {
 		d.settled[path] = true
 	}
-	// Flux keeps the entry point of each cluster in clusters/NAME, and all else follows from there.
 	seeds := slices.Clone(d.inferred)
 	for _, f := range d.plain {
 		seeds = append(seeds, &unit{files: []file{f}, inputs: []string{f.real}})
 	}
+	// A seed that another deploys gets its cluster and patches from that one, so it must not be followed before it.
+	trial := *d
+	trial.declared, trial.claimed, trial.seen = slices.Clone(d.declared), maps.Clone(d.claimed), maps.Clone(d.seen)
+	roots := trial.followAll(seeds)
+	if !slices.ContainsFunc(roots, trial.isDeployed) {
+		*d = trial
+		return nil
+	}
+	early := slices.DeleteFunc(roots, func(seed *unit) bool { return !trial.isDeployed(seed) })
+	d.followAll(append(slices.DeleteFunc(seeds, func(seed *unit) bool { return slices.Contains(early, seed) }), early...))
+	return nil
+}
+
+func seedPath(seed *unit) string { return cmp.Or(seed.spec.Dir, seed.inputs[0]) }
+
+func (d *declarer) isDeployed(seed *unit) bool { return d.claimed[seedPath(seed)] }
+
+// followAll declares all that the seeds lead to. It returns the seeds that declared something, and were not deployed by then.
+func (d *declarer) followAll(seeds []*unit) (roots []*unit) {
 	followed := 0
+	followDeclared := func() {
+		for ; followed < len(d.declared); followed++ {
+			d.follow(d.declared[followed], d.declared[followed].cluster)
+		}
+	}
+	followDeclared()
+	// Flux keeps the entry point of each cluster in clusters/NAME, and all else follows from there.
 	for _, entryPoints := range []bool{true, false} {
 		for _, seed := range seeds {
-			for ; followed < len(d.declared); followed++ {
-				d.follow(d.declared[followed], d.declared[followed].cluster)
+			cluster, before := d.fluxCluster(seedPath(seed)), len(d.declared)
+			if d.isDeployed(seed) || (cluster != "") != entryPoints {
+				continue
 			}
-			path := cmp.Or(seed.spec.Dir, seed.inputs[0])
-			if cluster := d.fluxCluster(path); !d.claimed[path] && (cluster != "") == entryPoints {
-				d.follow(seed, cluster)
+			d.follow(seed, cluster)
+			if followDeclared(); len(d.declared) > before && !d.isDeployed(seed) {
+				roots = append(roots, seed)
 			}
 		}
 	}
-	for ; followed < len(d.declared); followed++ {
-		d.follow(d.declared[followed], d.declared[followed].cluster)
-	}
-	return nil
+	return roots
 }
 
 var clusterDirectory = regexp.MustCompile(`(?:^|/)clusters/([^/]+)/`)
@@ -132,7 +156,7 @@ func (d *declarer) follow(u *unit, cluster string) {
 		set.SetSources(map[string]manifest.Source{f.path: f.source})
 		for _, r := range set.All() {
 			for _, each := range d.deploymentsOf(r, cluster) {
-				each.by, each.deployer = r.Name(), r
+				each.by, each.deployer = cmp.Or(each.by, r.Name()), r
 				each.declaredIn, _ = d.repository.Disk.Resolve(r.Origin(r.Line(), "").Path)
 				if !d.settled[each.dir] {
 					d.deploy(each)
@@ -179,7 +203,7 @@ func (d *declarer) deploy(each deployment) {
 	d.declared = append(d.declared, u)
 }
 
-// takePlain gives a unit the manifests of its directory. As Flux does, it deploys the kustomizations below it too.
+// takePlain gives a unit the manifests of its directory. As Flux does, it deploys the outermost kustomizations below it too.
 func (d *declarer) takePlain(u *unit, each deployment) {
 	if u.err = nil; renderKey(u.spec) != renderKey(new(unit).spec) && u.spec.Overrides.Namespace == "" || len(u.spec.Overrides.Patches) > 0 {
 		u.gap = "gets patches or other changes from " + each.by + ", which meshpatch applies only to a directory with a kustomization"
@@ -192,8 +216,16 @@ func (d *declarer) takePlain(u *unit, each deployment) {
 		}
 	}
 	for _, nested := range d.inferred {
-		if inner := each; nested.kustomization != nil && !each.shallow && render.Within(each.dir, nested.spec.Dir) && !d.settled[nested.spec.Dir] {
-			inner.dir = nested.spec.Dir
+		if nested.kustomization == nil || each.shallow || !render.Within(each.dir, nested.spec.Dir) {
+			continue
+		}
+		inner := each
+		for dir := nested.spec.Dir; dir != each.dir; dir = filepath.Dir(dir) {
+			if k, _ := d.layout.At(dir); k != nil {
+				inner.dir = dir
+			}
+		}
+		if inner.dir != each.dir && !d.settled[inner.dir] {
 			d.deploy(inner)
 		}
 	}

@@ -19,7 +19,9 @@ import (
 func (d *declarer) deploymentsOf(r *manifest.Resource, cluster string) []deployment {
 	switch {
 	case r.Is("argoproj.io", "Application"):
-		return d.fromApplication(r, cluster)
+		return d.fromApplication(r.Name(), r.Peek("spec"), cluster)
+	case r.Is("argoproj.io", "ApplicationSet"):
+		return d.fromApplicationSet(r, cluster)
 	case r.Is("kustomize.toolkit.fluxcd.io", "Kustomization"):
 		return d.fromFluxKustomization(r.Peek("spec"), cluster)
 	case r.Is("helm.toolkit.fluxcd.io", "HelmRelease"):
@@ -33,7 +35,7 @@ func (d *declarer) deploymentsOf(r *manifest.Resource, cluster string) []deploym
 func (d *declarer) directory(path string) (dir, root string, found bool) {
 	for _, root := range slices.Concat(d.repository.Roots, d.named) {
 		dir, err := d.repository.Find(root, strings.TrimPrefix(path, "/"))
-		if info, _ := os.Stat(dir); err != nil || info == nil || !info.IsDir() {
+		if info, _ := os.Stat(dir); err != nil || !isDirectory(info) {
 			continue
 		}
 		if k, isChart := d.layout.At(dir); dir != root || k != nil || isChart {
@@ -43,38 +45,45 @@ func (d *declarer) directory(path string) (dir, root string, found bool) {
 	return "", "", false
 }
 
+// meshWords are in the files of a unit that has resources of Istio or of the Gateway API.
+var meshWords = []string{"istio", "gateway.networking.k8s.io"}
+
 // inCluster is Argo CD's name for the cluster that it runs in.
 const inCluster = "in-cluster"
 
-func (d *declarer) fromApplication(r *manifest.Resource, cluster string) []deployment {
-	spec := r.Peek("spec")
+func sourcesOf(application *node.Node) []*node.Node {
+	return append(slices.Clone(node.Items(application, "sources")), node.Get(application, "source"))
+}
+
+func (d *declarer) fromApplication(app string, spec *node.Node, cluster string) []deployment {
 	destination := cmp.Or(node.Text(spec, "destination", "name"), node.Text(spec, "destination", "server"))
 	if destination == "" || destination == inCluster || strings.HasPrefix(destination, "https://kubernetes.default") {
 		destination = cmp.Or(cluster, inCluster)
 	}
 	var deployments []deployment
-	for _, source := range append(slices.Clone(node.Items(spec, "sources")), node.Get(spec, "source")) {
+	for _, source := range sourcesOf(spec) {
 		dir, root, found := d.directory(node.Text(source, "path"))
 		if !found || node.Text(source, "path") == "" || node.Text(source, "chart") != "" {
 			continue
 		}
 		deployments = append(deployments, deployment{
-			dir: dir, cluster: destination, namespace: node.Text(spec, "destination", "namespace"),
+			by: app, dir: dir, cluster: destination, namespace: node.Text(spec, "destination", "namespace"),
 			shallow: !node.IsTrue(source, "directory", "recurse"), asChart: node.Get(source, "helm") != nil,
 			configure: func(u *unit) (err error) {
 				if !u.needsRender() {
 					return nil
 				}
 				if u.spec.IsChart {
-					u.spec.Release.Name = r.Name()
+					u.spec.Release.Name = app
 				}
-				for _, name := range build.ArgoSourceFiles(r.Name()) {
+				for _, name := range build.ArgoSourceFiles(app) {
 					u.inputs = append(u.inputs, filepath.Join(u.spec.Dir, name))
 				}
-				if plugin := node.Get(source, "plugin"); plugin != nil {
-					u.gap = "is rendered by the Argo CD plugin of " + r.Name() + ", and was checked as it is before that"
+				// Most plugins fill in secrets. One warning for each Application of a repository would hide those that matter.
+				if plugin := node.Get(source, "plugin"); plugin != nil && (d.mentions(u, meshWords...) || strings.Contains(node.JSON(plugin), "meshpatch")) {
+					u.gap = "is rendered by the Argo CD plugin of " + app + ", and was checked as it is before that"
 				}
-				u.spec, err = d.renderer().WithArgoSource(u.spec, r.Name(), source, root)
+				u.spec, err = d.renderer().WithArgoSource(u.spec, app, source, root)
 				d.addComponents(u)
 				return err
 			},

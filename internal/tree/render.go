@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -117,14 +119,17 @@ func (t *Tree) renderAfresh(u *unit, edits map[string][]byte) (stream []byte, er
 		return nil, errComponent
 	}
 	spec := u.spec
-	if spec.IsChart {
-		// Helm would take the namespace of the user's kubeconfig.
-		spec.Release.Namespace = cmp.Or(spec.Release.Namespace, "default")
+	guessed := spec.IsChart && spec.Release.Namespace == ""
+	if guessed {
+		spec.Release.Namespace = standIn
 	}
 	err = crash.Guard(func() error {
 		stream, err = t.rendererWith(edits).Render(t.ctx, spec)
 		return err
 	})
+	if guessed {
+		stream = t.withoutStandIn(u, stream)
+	}
 	return stream, err
 }
 
@@ -164,8 +169,9 @@ func (t *Tree) render(units []*unit) {
 			if err != nil {
 				return err
 			}
-			// The path only has to differ from that of every other file, since findings go by the tracer.
-			u.files = []file{{path: "<" + u.name + ">", data: stream, source: manifest.Source{Owner: "part of " + u.name, Tracer: u.output(t.sources, stream)}}}
+			// Findings go by the tracer. The path differs from that of every other file, and tells by its directory which Application deploys it.
+			path := filepath.Join(u.spec.Dir, "<"+url.PathEscape(u.name)+">")
+			u.files = []file{{path: path, data: stream, source: manifest.Source{Owner: "part of " + u.name, Tracer: u.output(t.sources, stream)}}}
 			// Helm prints some YAML that kubectl would reject, and kustomize none.
 			if u.set, err = t.load(u); err == nil && u.spec.IsChart {
 				err = u.set.ParseAll()

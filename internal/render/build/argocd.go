@@ -50,7 +50,7 @@ func ArgoSourceFiles(app string) []string {
 // root is the directory at which the values files start that begin with "/" or "$NAME/".
 func (r Renderer) WithArgoSource(spec Spec, app string, source *node.Node, root string) (Spec, error) {
 	merged := node.Map()
-	mergePatch(merged, source)
+	MergePatch(merged, source)
 	for _, name := range ArgoSourceFiles(app) {
 		path := filepath.Join(spec.Dir, name)
 		data, err := r.ReadFile(path)
@@ -64,7 +64,7 @@ func (r Renderer) WithArgoSource(spec Spec, app string, source *node.Node, root 
 			return spec, err
 		}
 		for _, patch := range patches {
-			mergePatch(merged, patch)
+			MergePatch(merged, patch)
 		}
 	}
 	var s argoSource
@@ -81,14 +81,14 @@ func (r Renderer) WithArgoSource(spec Spec, app string, source *node.Node, root 
 	return spec, r.addToRelease(&spec, s, root)
 }
 
-// mergePatch applies a JSON merge patch, as Argo CD does with an override file.
-func mergePatch(target, patch *node.Node) {
+// MergePatch applies a JSON merge patch, as Argo CD does with an override file.
+func MergePatch(target, patch *node.Node) {
 	for key, value := range node.Fields(patch) {
 		switch old := node.Get(target, key); {
 		case node.IsNull(value):
 			node.Delete(target, key)
 		case node.IsMap(value) && node.IsMap(old):
-			mergePatch(old, value)
+			MergePatch(old, value)
 		default:
 			node.Set(target, key, node.Clone(value))
 		}

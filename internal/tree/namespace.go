@@ -1,0 +1,29 @@
+package tree
+
+import (
+	"bytes"
+	"regexp"
+	"sync"
+)
+
+// standIn is the namespace that Helm gets if nothing says where a chart is installed. It would take that of the user's kubeconfig.
+const standIn = "default"
+
+var (
+	// metadataField matches a resource's own metadata, in block or flow style.
+	metadataField = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^metadata:.*(\n([ #].*)?$)*`) })
+	standInField  = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?m)([ {,]namespace: +)["']?` + standIn + `["']?(\s|[,}]|$)`)
+	})
+)
+
+// withoutStandIn leaves open the namespace of a chart's resources, so that nothing is reported or generated for one that was only guessed.
+// The stream keeps its lines. A chart that spells the namespace out means it.
+func (t *Tree) withoutStandIn(u *unit, stream []byte) []byte {
+	if !bytes.Contains(stream, []byte(standIn)) || t.mentions(u, " namespace: "+standIn+"\n", "\nnamespace: "+standIn+"\n") {
+		return stream
+	}
+	return metadataField().ReplaceAllFunc(stream, func(metadata []byte) []byte {
+		return standInField().ReplaceAll(metadata, []byte(`$1""$2`))
+	})
+}
