@@ -69,12 +69,24 @@ func (p *plan) checkSharing(companion *envoyfilter.Patch, leaving map[*node.Node
 		case "EXTENSION_CONFIG":
 			uses = other.Inserts() == name
 		default:
-			uses = other.Inserts() == p.patch.Inserts()
+			uses = p.obeys(other, companion)
 		}
 		if uses {
 			p.refuse(nil, "it shares a patch of %s with one that stays in %s", companion.Resource, other.Resource)
 		}
 	}
+}
+
+// obeys reports whether a filter that one patch adds may read the per-route configs of another.
+func (p *plan) obeys(adding, configuring *envoyfilter.Patch) bool {
+	for _, f := range adding.HTTPFilters() {
+		for _, route := range configuring.RouteObjects() {
+			if slices.ContainsFunc(route.Configs, func(c *envoyfilter.PerRouteConfig) bool { return p.isKeyOf(f.Name, f.Family, c.Key) }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (p *plan) mayShareWorkload(a, b *envoyfilter.Patch) bool {

@@ -10,6 +10,8 @@ const (
 	corsOrder         difference = "cors-order"
 	anchorPresence    difference = "anchor-presence"
 	unseenWorkloads   difference = "unseen-workloads"
+	unseenServer      difference = "unseen-server"
+	unseenRevision    difference = "unseen-revision"
 	inputGatewaysOnly difference = "input-gateways-only"
 	atWaypoint        difference = "waypoint"
 	clusterStays      difference = "cluster-stays"
@@ -24,6 +26,6 @@ const (
 )
 
 var differences = []difference{
-	authOrder, filterOrder, corsOrder, anchorPresence, unseenWorkloads, inputGatewaysOnly, atWaypoint, clusterStays,
-	meshCluster, headerCase, tcpChecked, tcpLogged, logNewline, statNames, wasmVM, wasmFetch,
+	authOrder, filterOrder, corsOrder, anchorPresence, unseenWorkloads, unseenServer, unseenRevision, inputGatewaysOnly, atWaypoint,
+	clusterStays, meshCluster, headerCase, tcpChecked, tcpLogged, logNewline, statNames, wasmVM, wasmFetch,
 }

@@ -11,9 +11,9 @@ import (
 	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/xds"
 )
 
 // everyPath stands for all the paths of a host.
@@ -80,8 +80,8 @@ func (p *plan) commonPaths(host string, byPort map[int][]string) (paths, podPort
 	}
 	p.refuseRewrittenPorts(w)
 	for _, port := range ports {
-		podPort := p.podPort(w, port)
-		if podPort == 0 || slices.ContainsFunc(p.portsServing(w, host), func(other int) bool { return other != port && p.podPort(w, other) == podPort }) {
+		podPort := p.podPortOf(w, host, port)
+		if podPort == 0 {
 			p.refuse(nil, "%s is exempt on the Gateway's port %d only, and the input does not show a port of the pods that is that one alone", host, port)
 		}
 		podPorts = append(podPorts, strconv.Itoa(podPort))
@@ -89,36 +89,39 @@ func (p *plan) commonPaths(host string, byPort map[int][]string) (paths, podPort
 	return paths, podPorts
 }
 
-func (p *plan) podPort(w *mesh.Workload, port int) int {
-	for _, s := range p.view.ServicesOf(w) {
-		for _, exposed := range s.Ports(w) {
-			if exposed.Number == port {
-				return exposed.PodPort
-			}
-		}
-	}
-	return 0
+// serversFor lists the gateway's HTTP servers that may take a host.
+func (p *plan) serversFor(w *mesh.Workload, host string) []xds.Server {
+	return slices.DeleteFunc(p.serversOf(w), func(s xds.Server) bool { return !s.HTTP || !s.Meets(host) })
 }
 
-// portsServing lists the ports of the gateway's HTTP servers that may take a host.
 func (p *plan) portsServing(w *mesh.Workload, host string) []int {
 	var ports []int
-	for _, server := range p.serversOf(w) {
-		if server.isHTTP() && slices.ContainsFunc(server.hosts, func(served string) bool {
-			served = strings.ToLower(served[strings.Index(served, "/")+1:])
-			return host == "*" || served == host || strings.HasPrefix(served, "*") && strings.HasSuffix(host, served[1:])
-		}) {
-			ports = append(ports, server.port)
-		}
+	for _, s := range p.serversFor(w, host) {
+		ports = append(ports, s.Port)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(ports)))
+}
+
+// podPortOf returns the one port of the pods that takes a host for the Gateway's port and for no other, or 0.
+func (p *plan) podPortOf(w *mesh.Workload, host string, port int) int {
+	servers := p.serversFor(w, host)
+	own := servers[slices.IndexFunc(servers, func(s xds.Server) bool { return s.Port == port })].PodPorts
+	if len(own) != 1 || slices.ContainsFunc(servers, func(s xds.Server) bool { return s.Port != port && slices.Contains(s.PodPorts, own[0]) }) {
+		return 0
+	}
+	return own[0]
+}
+
+// routingFields decide which route takes a request.
+var routingFields = []string{
+	"match", "matcher", "domains", "routes", "virtual_hosts", "name", "vhds", "vhost_header", "ignore_path_parameters_in_path_matching",
 }
 
 func (p *plan) readExemptions() exemptions {
 	exempt := exemptions{}
 	var changesRoutes *envoyfilter.Patch
 	for _, other := range p.neighbours(p.reached) {
-		if other.PatchesRoutes() && (!other.Merges() || slices.ContainsFunc([]string{"match", "domains", "routes", "virtual_hosts", "name"}, func(field string) bool {
+		if other.PatchesRoutes() && (!other.Merges() || slices.ContainsFunc(routingFields, func(field string) bool {
 			return envoy.Get(other.Value(), field) != nil
 		})) {
 			changesRoutes = other
@@ -148,12 +151,17 @@ func (p *plan) readExemption(c *envoyfilter.PerRouteConfig, exempt exemptions) {
 	patch, workloads := c.Patch, p.workloads()
 	off := c.SwitchedOff || c.Family == envoy.ExtAuthzFilter && node.IsTrue(c.Config, "disabled")
 	switch {
+	case !p.minors.Within(p.readsKeyOn(c.Key)):
+		p.refuse(nil, "on Istio %s it does not read the per-route config %s in %s, and a policy would exempt those routes; run TargetIstio first",
+			p.minors&^p.readsKeyOn(c.Key), c.Key, patch.Resource)
 	case !off:
 		p.refuse(nil, "%s gives it other settings on some routes, which a policy cannot do", patch.Resource)
 	case c.Origin != envoyfilter.MergedIntoMatch || len(patch.Value().Content) != 2 || len(c.Configs) != 1 || c.Level == envoyfilter.RouteTableLevel:
 		p.refuse(nil, "the patch in %s that exempts routes from it also does something else", patch.Resource)
 	case !p.patch.Workloads.Covers(patch.Workloads):
 		p.refuse(nil, "the patch in %s that exempts routes from it is for other workloads too", patch.Resource)
+	case !patch.Workloads.Covers(p.patch.Workloads) && p.differences[inputGatewaysOnly] == "":
+		p.refuse(nil, "the patch in %s that exempts routes from it is for only some of its pods, and a policy would exempt them on all", patch.Resource)
 	case len(workloads) != 1 || workloads[0].Proxy != workload.Gateway || workloads[0].Resource == nil || !p.followsEverywhere(patch):
 		p.refuse(nil, "%s exempts routes from it, which meshpatch can turn into hosts and paths only for a single gateway that is in the input", patch.Resource)
 	}
@@ -173,6 +181,7 @@ func (p *plan) readExemption(c *envoyfilter.PerRouteConfig, exempt exemptions) {
 	if c.Level == envoyfilter.VirtualHostLevel {
 		route = "" // istiod does not read the route's match for a virtual host.
 	}
+	p.refuseUnseenRoutes(workloads[0])
 	if !p.addExemptions(workloads[0], node.Text(virtualHost, "name"), route, exempt) {
 		p.refuse(nil, "%s exempts a virtual host or route that no Gateway and VirtualService in the input define, so its hosts and paths are unknown", patch.Resource)
 	}
@@ -187,6 +196,7 @@ func (p *plan) addExemptions(w *mesh.Workload, virtualHost, route string, exempt
 				if virtualHost != "" && virtualHost != net.JoinHostPort(host, strconv.Itoa(port)) {
 					continue
 				}
+				p.refuseDelegated(r, route)
 				paths := p.pathsOf(r, route)
 				if len(paths) == 0 {
 					continue
@@ -194,6 +204,9 @@ func (p *plan) addExemptions(w *mesh.Workload, virtualHost, route string, exempt
 				// istiod joins the hosts that have the same routes into one virtual host, under the name of one of them.
 				if virtualHost != "" && len(hostsOf(r)) > 1 {
 					p.refuse(nil, "%s has several hosts, so the exempt virtual host %s may stand for all of them or for none", r, virtualHost)
+				}
+				if virtualHost != "" {
+					p.refuseUnseenPorts(r, virtualHost)
 				}
 				p.refuseRivals(w, r, host, route != "", routers)
 				if exempt[host] == nil {
@@ -208,27 +221,6 @@ func (p *plan) addExemptions(w *mesh.Workload, virtualHost, route string, exempt
 
 func hostsOf(virtualService *manifest.Resource) []string {
 	return node.Texts(virtualService.Root(), "spec", "hosts")
-}
-
-// refuseRivals is for routes that could take a request which the policy takes for exempt.
-func (p *plan) refuseRivals(w *mesh.Workload, owner *manifest.Resource, host string, byRoute bool, routers []*manifest.Resource) {
-	if p.view.RoutesFor(owner, w) != match.Yes || w.GatewayName() != "" {
-		p.refuse(nil, "the input does not show for certain which routes of %s come from %s", w, owner)
-	}
-	for _, r := range routers {
-		hosts := hostsOf(r)
-		isOnlyHost := host == "*" && len(hosts) == 1 && len(routers) == 1 && !slices.ContainsFunc(p.serversOf(w), func(l listener) bool {
-			return len(l.hosts) != 1 || strings.TrimPrefix(l.hosts[0], "*/") != "*"
-		})
-		switch {
-		case !isOnlyHost && slices.ContainsFunc(hosts, func(other string) bool { return strings.HasPrefix(other, "*") }):
-			p.refuse(nil, "%s has a wildcard host, whose routes a request could reach unchecked under the name of an exempt host", r)
-		case r == owner && host != "*" && (host != strings.ToLower(host) || !strings.Contains(host, ".")):
-			p.refuse(nil, "the exempt host %s of %s is not a full name in lower case", host, r)
-		case byRoute && r != owner && slices.ContainsFunc(hosts, func(other string) bool { return strings.EqualFold(other, host) }):
-			p.refuse(nil, "%s also routes %s, and could take requests for an exempt path", r, host)
-		}
-	}
 }
 
 // pathsOf gives the paths of the routes of a name, as a policy writes them.

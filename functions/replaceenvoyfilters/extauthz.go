@@ -215,7 +215,7 @@ func (p *plan) checkPort(w *mesh.Workload) {
 	case p.port == 0:
 	case w.Proxy == workload.Gateway:
 		p.refuseRewrittenPorts(w)
-	case !slices.ContainsFunc(p.inboundPorts(w), func(l listener) bool { return l.port == p.port }):
+	case !slices.ContainsFunc(p.inboundPorts(w), func(port inboundPort) bool { return port.number == p.port }):
 		p.refuse(p.patch.Match("listener", "port_number"), "no Service in the input leads to port %d of %s, so the patch may do nothing today, while a policy would", p.port, describe(w))
 	}
 }

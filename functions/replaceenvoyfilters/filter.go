@@ -112,9 +112,25 @@ func portOf(p *envoyfilter.Patch) int {
 	return port
 }
 
-// readsKey reports whether the filter reads the per-route configs under a key.
-func (p *plan) readsKey(key string) bool {
-	return key == p.patch.Inserts() || envoy.Canonical(envoy.HTTPFilter, key) == p.filter.Family && !p.minors.Within(istio.KeyIsFilterName.Set)
+// readsKey reports whether the per-route configs under a key may be meant for the filter.
+func (p *plan) readsKey(key string) bool { return p.isKeyOf(p.patch.Inserts(), p.filter.Family, key) }
+
+func (j *job) isKeyOf(name, family, key string) bool {
+	return key == name || envoy.Canonical(envoy.HTTPFilter, key) == family && !j.minors.Within(istio.KeyIsFilterName.Set)
+}
+
+// readsKeyOn gives the minors on which the filter does read them.
+func (p *plan) readsKeyOn(key string) (minors istio.Set) {
+	if key == p.patch.Inserts() {
+		minors = ^istio.KeyIsCanonicalName.Set
+	}
+	switch p.filter.Family {
+	case key:
+		minors |= ^istio.KeyIsFilterName.Set
+	case envoy.Canonical(envoy.HTTPFilter, key):
+		minors |= istio.OldNamesAsKeys.Set
+	}
+	return minors
 }
 
 // refusePerRouteConfigs is for a filter that becomes an extension, whose name no route knows.

@@ -137,6 +137,8 @@ func TestEachDifferenceKeepsTheFilterUntilItIsAccepted(t *testing.T) {
 		{corsOrder, stream(onTheGateway("a", login), routes("a", "a.example", "{corsPolicy: {}}"))},
 		{anchorPresence, onTheGateway("a", insert("INSERT_BEFORE", "istio.stats", stamp("a")))},
 		{unseenWorkloads, filterIn("edge", "a", "workloadSelector: {labels: {app: edge}}, ", last(stamp("a")))},
+		{unseenServer, onTheGateway("a", last(authz(httpService+", failure_mode_allow: true")))},
+		{unseenRevision, stream(filterIn("edge", "a", "workloadSelector: {labels: {app: edge}}, ", login), pods("edge", "edge", "app: edge, istio.io/rev: canary", "router"))},
 		{inputGatewaysOnly, filterIn("istio-system", "a", "", login)},
 		{atWaypoint, stream(strings.Replace(onWeb(login), "namespace: shop", "namespace: cart", 1), ambientShop,
 			resource("apps/v1", "Deployment", "cart", "web", "template: {metadata: {labels: {app: web}}}"), resource("v1", "Service", "cart", "web", "selector: {app: web}"),
@@ -151,7 +153,7 @@ func TestEachDifferenceKeepsTheFilterUntilItIsAccepted(t *testing.T) {
 		{wasmVM, onTheGateway("a", last(module("", "vm_id: a")), last(strings.Replace(module("", "vm_id: b"), "name: module", "name: other", 1)))},
 		{wasmFetch, onTheGateway("a", last(remote))},
 	}
-	page, err := os.ReadFile(filepath.Join(fntest.Root(t), "docs", Definition.DocsPage()))
+	page, err := os.ReadFile(filepath.Join(fntest.Root(t), "docs", "reference", "replace.md"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -115,9 +115,9 @@ func (t *trial) compare(proxy envoyfilter.Proxy) {
 		key := t.keyOf(f)
 		switch p := t.byPatch[key.patch]; {
 		case p == nil:
-		case will[key] == 0 && p.purpose == extAuthz && proxy.Context != envoyfilter.SidecarOutbound:
+		case will[key] == 0 && p.purpose == extAuthz && slices.ContainsFunc(after, isCustom):
 			p.refuse(nil, "%s has another ext_authz filter, and Istio denies every request to a workload with two CUSTOM providers", describe(proxy.Workload))
-		case will[key] == 0:
+		case will[key] == 0 || after[will[key]-1].Present < f.Present:
 			p.refuse(nil, "%s would not run on %s of %s, where the patch does", p.purpose.api, sideName(proxy), describe(proxy.Workload))
 		case othersMove:
 			p.refuse(nil, "other filters of %s would change their places, or come or go", describe(proxy.Workload))

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/ambient"
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/istio"
@@ -46,11 +47,11 @@ func (p *plan) place() {
 	if len(a.Targets) > 0 {
 		p.placements[0].targets = node.Get(p.patch.Spec, "targetRefs")
 	}
-	var picked, ambient []*mesh.Workload
+	var picked, sidecarless []*mesh.Workload
 	for _, w := range a.Picked() {
 		switch {
 		case w.Ambient == match.Yes:
-			ambient = append(ambient, w)
+			sidecarless = append(sidecarless, w)
 		case w.Proxy == workload.UnknownProxy:
 			picked = append(picked, mesh.WithSidecar(w))
 		default:
@@ -59,8 +60,8 @@ func (p *plan) place() {
 	}
 	p.reach(picked)
 	switch onGateways := p.context() == envoyfilter.Gateway; {
-	case len(p.reached) == 0 && len(ambient) > 0 && !onGateways:
-		p.moveToWaypoint(ambient)
+	case len(p.reached) == 0 && len(sidecarless) > 0 && !onGateways:
+		p.moveToWaypoint(sidecarless)
 	case len(a.Targets) > 0:
 	case onGateways && len(p.reached) > 0 && (len(a.Selector) == 0 || len(p.reached) < len(p.proxies)):
 		p.narrowToGateways()
@@ -122,7 +123,13 @@ func (p *plan) narrowToGateways() {
 		}
 		p.placements = append(p.placements, at)
 	}
-	p.differs(inputGatewaysOnly, "only the gateways in the input would get it, and not one that is added later")
+	a := p.patch.Attachment
+	for _, g := range p.view.UnseenGateways() {
+		if max(a.InRoot, match.SameNamespace(a.Namespace, g.Resource.Namespace())).Possible() && g.Pods().SelectedBy(a.Selector).Possible() {
+			p.refuse(nil, "the pods of the Gateway %s are not in the input, and would lose it; add them to the input or to --live", g.Title())
+		}
+	}
+	p.differs(inputGatewaysOnly, "only the gateways in the input would keep it: any other would lose it, and a new one would not get it")
 }
 
 func (p *plan) selectorOf(w *mesh.Workload) match.Labels {
@@ -152,7 +159,8 @@ func (p *plan) moveToWaypoint(pods []*mesh.Workload) {
 		p.refuse(nil, "its pods are in ambient mode, and only a filter on inbound requests can move to their waypoint")
 	}
 	p.noPortAtWaypoint()
-	p.differs(atWaypoint, "%s is in ambient mode, where the patch does nothing; the replacement would run on its waypoint, for the requests that pass through that", pods[0])
+	p.differs(atWaypoint, "%s is in ambient mode, where the patch does nothing; the replacement would run on its waypoint, "+
+		"which ingress gateways skip unless the Service has the label %s", pods[0], ambient.IngressLabel)
 }
 
 func (p *plan) attachTo(s *mesh.Service, w *mesh.Workload, pods []*mesh.Workload) {

@@ -57,6 +57,7 @@ func (v *provider) nameIn(config *mesh.Config) string {
 func (p *plan) findProviderHome() {
 	configs, v := p.view.Configs(), p.provider
 	v.homeless = len(configs) == 0
+	p.checkRevisions(configs)
 	if !v.homeless && v.nameIn(configs[0]) != "" && !slices.ContainsFunc(configs, func(c *mesh.Config) bool { return v.nameIn(c) != v.nameIn(configs[0]) }) {
 		node.SetText(v.name, v.nameIn(configs[0]))
 		return
@@ -66,6 +67,16 @@ func (p *plan) findProviderHome() {
 		_, exists := p.view.ExtensionProvider(name)
 		return exists == match.Yes
 	}))
+}
+
+// checkRevisions is for pods whose istiod may read a mesh config that is not in the input.
+func (p *plan) checkRevisions(configs []*mesh.Config) {
+	for _, w := range p.workloads() {
+		revision := p.view.RevisionOf(w)
+		if len(configs) > 0 && revision != "" && !slices.ContainsFunc(configs, func(c *mesh.Config) bool { return c.Revision == revision }) {
+			p.differs(unseenRevision, "%s asks for the revision %s, whose mesh config is not in the input; unless that is a tag for one that is, its istiod would lack the provider", describe(w), revision)
+		}
+	}
 }
 
 // holderOfProviders returns the resource whose list counts. Of several IstioOperators, the last list replaces the others.

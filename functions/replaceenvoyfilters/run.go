@@ -11,6 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/xds"
 )
 
 // replaces marks what was written in place of an EnvoyFilter's patches with NAMESPACE/NAME, or several with commas.
@@ -35,6 +36,7 @@ type job struct {
 	// These are read again after each round of edits.
 	view    *mesh.Mesh
 	filters *envoyfilter.Set
+	served  *xds.Model
 	chains  map[envoyfilter.Proxy]envoyfilter.Chain
 }
 
@@ -51,6 +53,7 @@ func (c *Config) Run(pass *fn.Pass) {
 	for !pass.Failed() {
 		j.view, j.chains = j.readMesh(), map[envoyfilter.Proxy]envoyfilter.Chain{}
 		j.filters = envoyfilter.Read(j.view, j.minors)
+		j.served = xds.New(j.filters)
 		if j.reportMalformed(); pass.Failed() {
 			return
 		}
@@ -187,7 +190,7 @@ func (j *job) plan(patch *envoyfilter.Patch, job *purpose) *plan {
 	if patch.ApplyTo() == "HTTP_FILTER" {
 		p.filter = patch.ReadHTTPFilter(patch.Value())
 	}
-	for _, step := range []func(*plan){(*plan).readMatch, (*plan).place, (*plan).readFilter, job.converter()} {
+	for _, step := range []func(*plan){(*plan).readMatch, (*plan).place, (*plan).checkListener, (*plan).readFilter, job.converter()} {
 		if p.refusal == nil {
 			step(p)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/envoyfilter"
@@ -91,6 +92,8 @@ func (p *plan) checkGateways() {
 			p.refuse(nil, "gatewayTopology is an annotation of the gateway's pods, and these are not in the input")
 		case p.patch.Reaches(proxy) != match.Yes:
 			p.refuse(nil, "the input does not show whether it applies to %s", w)
+		case !readsAnnotations(w):
+			p.refuse(nil, "gatewayTopology is an annotation, and the proxy of %s is not injected and has no downwardAPI volume to read it from", w)
 		default:
 			if _, _, err := p.podAnnotations(w); err != nil {
 				p.refuse(nil, "gatewayTopology is an annotation of the pods of %s, and %v", w, err)
@@ -102,6 +105,17 @@ func (p *plan) checkGateways() {
 			p.refuse(nil, "%s has another patch for the same setting", other.Resource)
 		}
 	}
+}
+
+// readsAnnotations is false for a proxy that is spelt out in its pod template, without the volume in which the Istio agent looks.
+func readsAnnotations(w *mesh.Workload) bool {
+	speltOut := slices.ContainsFunc(w.Containers(), func(c *node.Node) bool {
+		return node.Text(c, "name") == "istio-proxy" && cmp.Or(node.Text(c, "image"), "auto") != "auto"
+	})
+	injected := node.Get(w.Pod, "metadata", "annotations", "inject.istio.io/templates") != nil
+	return !speltOut || injected || slices.ContainsFunc(node.Items(w.Pod, "spec", "volumes"), func(volume *node.Node) bool {
+		return strings.Contains(node.JSON(volume), `"metadata.annotations"`)
+	})
 }
 
 func setsHops(p *envoyfilter.Patch) (sets bool) {

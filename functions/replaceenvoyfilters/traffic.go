@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/xds"
 )
 
 // This file tells what kinds of traffic a proxy gets, which decides whether a difference can show.
@@ -41,37 +42,15 @@ func (p *plan) routesUse(proxy envoyfilter.Proxy, filter string, fields ...strin
 	})
 }
 
-// listener is a server of an Istio Gateway, a listener of a Gateway API Gateway, or a port of a Service.
-type listener struct {
-	port     int
+// inboundPort is a port of a Service, by its number on the pods.
+type inboundPort struct {
+	number   int
 	protocol string
-	// passthrough is true for HTTPS that the gateway does not decrypt.
-	passthrough bool
-	hosts       []string
-}
-
-func (l listener) isHTTP() bool {
-	return !l.passthrough && slices.Contains([]string{"http", "https", "http2", "grpc", "grpc-web"}, l.protocol)
 }
 
 // serversOf is empty if the input does not show a gateway's servers.
-func (j *job) serversOf(w *mesh.Workload) []listener {
-	var servers []listener
-	for _, r := range j.view.IstioGatewaysOf(w) {
-		for _, s := range node.Items(r.Root(), "spec", "servers") {
-			port, _ := node.Number(s, "port", "number")
-			protocol, mode := strings.ToLower(node.Text(s, "port", "protocol")), node.Text(s, "tls", "mode")
-			servers = append(servers, listener{port, protocol, protocol == "https" && (mode == "" || strings.HasSuffix(mode, "PASSTHROUGH")), node.Texts(s, "hosts")})
-		}
-	}
-	if name := w.GatewayName(); name != "" {
-		for _, r := range j.view.Named(mesh.KubernetesGateway, w.Namespace, name) {
-			for _, l := range node.Items(r.Root(), "spec", "listeners") {
-				port, _ := node.Number(l, "port")
-				servers = append(servers, listener{port: port, protocol: strings.ToLower(node.Text(l, "protocol"))})
-			}
-		}
-	}
+func (j *job) serversOf(w *mesh.Workload) []xds.Server {
+	servers, _ := j.served.Servers(w)
 	return servers
 }
 
@@ -93,25 +72,22 @@ func protocolOf(service *manifest.Resource, number int) string {
 	return ""
 }
 
-// inboundPorts gives the ports of a sidecar's Services, by their numbers on the pods.
-func (j *job) inboundPorts(w *mesh.Workload) []listener {
-	var ports []listener
+func (j *job) inboundPorts(w *mesh.Workload) []inboundPort {
+	var ports []inboundPort
 	for _, s := range j.view.ServicesOf(w) {
 		for _, port := range s.Ports(w) {
-			protocol := protocolOf(s.Resource, port.Number)
-			ports = append(ports, listener{port: port.PodPort, protocol: protocol, passthrough: protocol == "https"})
+			ports = append(ports, inboundPort{port.PodPort, protocolOf(s.Resource, port.Number)})
 		}
 	}
 	return ports
 }
 
 func (p *plan) speaksGRPCWeb(proxy envoyfilter.Proxy) bool {
-	is := func(l listener) bool { return l.protocol == "grpc-web" }
 	switch proxy.Context {
 	case envoyfilter.Gateway:
-		return slices.ContainsFunc(p.serversOf(proxy.Workload), is)
+		return slices.ContainsFunc(p.serversOf(proxy.Workload), func(s xds.Server) bool { return s.Protocol == "grpc-web" })
 	case envoyfilter.SidecarInbound:
-		return slices.ContainsFunc(p.inboundPorts(proxy.Workload), is)
+		return slices.ContainsFunc(p.inboundPorts(proxy.Workload), func(port inboundPort) bool { return port.protocol == "grpc-web" })
 	}
 	return p.view.UsesGRPCWeb()
 }
@@ -119,11 +95,30 @@ func (p *plan) speaksGRPCWeb(proxy envoyfilter.Proxy) bool {
 // onlyHTTP reports whether all that the plan's port, or with 0 the workload, takes in is known to be HTTP.
 // A sidecar passes connections to ports without a Service through as TCP.
 func (p *plan) onlyHTTP(w *mesh.Workload) bool {
-	listeners := p.serversOf(w)
-	if w.Proxy != workload.Gateway {
-		listeners = slices.DeleteFunc(p.inboundPorts(w), func(l listener) bool { return l.port != p.port })
+	if w.Proxy == workload.Gateway {
+		servers := p.serversOf(w)
+		return len(servers) > 0 && !slices.ContainsFunc(servers, func(s xds.Server) bool { return !s.HTTP })
 	}
-	return len(listeners) > 0 && !slices.ContainsFunc(listeners, func(l listener) bool { return !l.isHTTP() })
+	ports := slices.DeleteFunc(p.inboundPorts(w), func(port inboundPort) bool { return port.number != p.port })
+	return len(ports) > 0 && !slices.ContainsFunc(ports, func(port inboundPort) bool {
+		return !slices.Contains([]string{"http", "http2", "grpc", "grpc-web"}, port.protocol)
+	})
+}
+
+// checkListener refuses a patch for a port on which the proxies take no HTTP.
+func (p *plan) checkListener() {
+	if p.port == 0 {
+		return
+	}
+	for _, reach := range p.served.Reaches(p.patch.Filter) {
+		contexts := reach.ContextsFor(p.patch)
+		if len(contexts) == 0 {
+			continue
+		}
+		if miss := reach.Miss(p.patch, contexts); miss != nil {
+			p.refuse(miss.Clause, "it does nothing today: %s", cmp.Or(miss.Mistake, "no "+miss.Lacks))
+		}
+	}
 }
 
 func (j *job) gatewayOf(w *mesh.Workload) *gateway.Gateway {

@@ -21,6 +21,7 @@ func (p *plan) readCluster(cluster *node.Node, grpc bool) (host string, port int
 		if err != nil || port < 1 || port > 65535 || parts[2] != "" || parts[3] == "" {
 			p.refuse(cluster, "a provider names a host and a port, and cannot name the cluster %s", name)
 		}
+		p.checkLookup(cluster, parts[3])
 		return parts[3], port
 	}
 	if len(added) != 1 {
@@ -37,6 +38,25 @@ func (p *plan) readCluster(cluster *node.Node, grpc bool) (host string, port int
 	}
 	address := envoy.Get(node.Items(envoy.Get(groups[0], "lb_endpoints"))[0], "endpoint", "address", "socket_address")
 	return p.findService(cluster, node.Text(address, "address"), node.Text(envoy.Get(address, "port_value")), grpc)
+}
+
+// checkLookup follows LookupCluster in istiod. Unless that finds the host in exactly one namespace, the policy denies every request.
+func (p *plan) checkLookup(at *node.Node, host string) {
+	var namespaces []string
+	if labels := strings.Split(host, "."); len(labels) > 2 && labels[2] == "svc" && len(p.view.Named(mesh.ServiceKind, labels[1], labels[0])) > 0 {
+		namespaces = append(namespaces, labels[1])
+	}
+	for _, entry := range p.view.Mentioning(host, mesh.ServiceEntry) {
+		if slices.Contains(node.Texts(entry.Root(), "spec", "hosts"), host) && !slices.Contains(namespaces, entry.Namespace()) {
+			namespaces = append(namespaces, entry.Namespace())
+		}
+	}
+	switch {
+	case len(namespaces) > 1:
+		p.refuse(at, "%s is defined in the namespaces %s, and a provider with that host would deny every request", host, strings.Join(namespaces, " and "))
+	case len(namespaces) == 0 && node.IsTrue(envoy.Get(p.filter.Config, "failure_mode_allow")):
+		p.differs(unseenServer, "no Service in the input has the host %s, and without one the filter lets every request through, while a policy would deny them all", host)
+	}
 }
 
 // readAddress is readCluster for the target of Google's gRPC client.
@@ -79,6 +99,7 @@ func (p *plan) findService(at *node.Node, address, number string, grpc bool) (ho
 	case node.IsTrue(envoy.Get(p.filter.Config, "failure_mode_allow")):
 		p.refuse(at, "it fails open, so every request would pass if Istio's own cluster for %s could not connect; point the filter at outbound|%d||%s first", host, port, host)
 	}
+	p.checkLookup(at, host)
 	p.differs(meshCluster, "it would call %s through Istio's own cluster, with the mesh's mTLS, DestinationRules and connection settings", host)
 	return host, port
 }

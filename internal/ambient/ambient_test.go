@@ -95,7 +95,21 @@ func TestWithAWaypoint(t *testing.T) {
 		return resource("extensions.istio.io/v1alpha1", "TrafficExtension", "e", onService+"lua: {inlineCode: x = 1}, "+spec)
 	}
 	copied := strings.Replace(policy(onService+custom), "name: p,", "name: q,", 1)
+	const (
+		denyGuests = "action: DENY, rules: [{from: [{source: {namespaces: [guests]}}]}]"
+		allowShop  = "rules: [{when: [{key: source.namespace, values: [shop]}]}]"
+	)
+	fromIngress := resource("gateway.networking.k8s.io/v1", "HTTPRoute", "h", "parentRefs: [{name: public}], rules: [{backendRefs: [{name: web}]}]")
+	labelled := strings.Replace(web, "namespace: shop}\nspec: {selector", "namespace: shop, labels: {"+IngressLabel+": 'true'}}\nspec: {selector", 1)
+	if got := codes(t, namespace(inAmbient+", istio.io/use-waypoint: w")+labelled+waypoint+policy(onWeb+custom)+copied+fromIngress, false); len(got) > 0 {
+		t.Errorf("ingress through the waypoint: got %v", got)
+	}
 	for name, c := range map[string]struct{ input, want string }{
+		"ingress skips the copy":         {policy(onWeb+custom) + copied + fromIngress, authLost.Code},
+		"DENY by caller":                 {policy(onWeb + denyGuests), callerHidden.Code},
+		"ALLOW by caller":                {policy(onWeb + allowShop), callerHidden.Code},
+		"the waypoint tests the callers": {policy(onWeb+denyGuests) + strings.Replace(copied, custom, denyGuests, 1), ""},
+		"a policy for the waypoint":      {policy(onWeb + "rules: [{from: [{source: {principals: [cluster.local/ns/shop/sa/w]}}]}]"), ""},
 		"routes apply":                   {meshRoute, ""},
 		"a selector does not reach it":   {policy(onWeb + custom), authLost.Code},
 		"a copy takes over":              {policy(onWeb+custom) + copied, ""},

@@ -54,7 +54,9 @@ func (c checker) checkExtensions() {
 		if (&envoyfilter.HTTPFilter{Policy: r}).Authorizes() {
 			rule = authLost
 		}
-		if l, lost := c.lossOf(a); lost && !c.copiedToWaypoints(r, l) {
+		if l, lost := c.lossOf(a); lost && c.copiedToWaypoints(r, l) {
+			c.checkIngress(rule, r, l)
+		} else if lost {
 			c.report(rule, fn.At(r, nil), l, len(a.Selector) == 0, "this extension does not run")
 		}
 		c.checkTargets(rule, a)
@@ -92,10 +94,14 @@ func (c checker) copiedToWaypoints(r *manifest.Resource, l loss) bool {
 func (c checker) hasCopy(r *manifest.Resource, s *mesh.Service) bool {
 	waypoint := c.Mesh.WaypointOf(s)
 	return waypoint != nil && slices.ContainsFunc(c.Mesh.Policies(mesh.KindOf(r), waypoint), func(other mesh.Policy) bool {
-		return node.Equal(withoutAttachment(r), withoutAttachment(other.Resource)) &&
-			slices.ContainsFunc(c.Mesh.AttachmentOf(other.Resource).Targets, func(ref mesh.TargetRef) bool {
-				return ref.Kind == mesh.GatewayClass || ref.Kind == mesh.KubernetesGateway || ref.Name == s.Resource.Name() && other.Namespace() == s.Resource.Namespace()
-			})
+		return node.Equal(withoutAttachment(r), withoutAttachment(other.Resource)) && c.coversService(other.Resource, s)
+	})
+}
+
+// coversService is for a resource that reaches the Service's waypoint, perhaps only for another Service.
+func (c checker) coversService(r *manifest.Resource, s *mesh.Service) bool {
+	return slices.ContainsFunc(c.Mesh.AttachmentOf(r).Targets, func(ref mesh.TargetRef) bool {
+		return ref.Kind == mesh.GatewayClass || ref.Kind == mesh.KubernetesGateway || ref.Name == s.Resource.Name() && r.Namespace() == s.Resource.Namespace()
 	})
 }
 

@@ -31,7 +31,12 @@ func (c checker) checkPolicies() {
 			c.report(trafficDenied, fn.At(r, field), l, certain, "this rule allows nothing, because ztunnel cannot test %s", field.Value)
 		case field != nil && action == "DENY":
 			c.report(trafficDenied, fn.At(r, field), l, certain, "this rule denies connections whatever their requests, because ztunnel cannot test %s", field.Value)
+		case mesh.KindOf(r) == mesh.AuthorizationPolicy && (action == "ALLOW" || action == "DENY"):
+			c.checkCallers(r, action, l)
 		case c.copiedToWaypoints(r, l):
+			if action != "AUDIT" {
+				c.checkIngress(authLost, r, l)
+			}
 		case action == "CUSTOM":
 			c.report(authLost, fn.At(r, node.Get(spec, "action")), l, certain, "the provider %s is not asked", node.Text(spec, "provider", "name"))
 		case action == "AUDIT":

@@ -87,7 +87,27 @@ func (a *Attachment) ReachesOn(w *Workload, minor istio.Minor) match.Answer {
 	if w.Proxy == workload.Waypoint && a.targetsRead.Has(minor) {
 		return match.No
 	}
+	if w.GatewayName() != "" && istio.PolicyTargetRef.Has(minor) && (KindOf(a.Resource) != EnvoyFilter || a.targetsRead.Has(minor)) {
+		answer = min(answer, a.mesh.selectorsReachGatewayAPI())
+	}
 	return min(answer, w.SelectedOn(a.Selector, minor))
+}
+
+// selectorsReachGatewayAPI is No if istiod gives a Gateway API gateway only what names it in targetRefs.
+func (m *Mesh) selectorsReachGatewayAPI() match.Answer {
+	off := 0
+	for _, plane := range m.planes() {
+		if on, err := strconv.ParseBool(plane.Env("ENABLE_SELECTOR_BASED_K8S_GATEWAY_POLICY")); err == nil && !on {
+			off++
+		}
+	}
+	switch off {
+	case 0:
+		return match.Yes
+	case len(m.planes()):
+		return match.No
+	}
+	return match.Unknown
 }
 
 func (a *Attachment) names(ref TargetRef, w *Workload, minor istio.Minor) match.Answer {

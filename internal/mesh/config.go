@@ -48,13 +48,18 @@ func (c *Config) ExtensionProviders() []*node.Node {
 // Configs returns the mesh config of each revision. It is empty if neither the input nor the snapshot holds one.
 func (m *Mesh) Configs() []*Config { return slices.Clone(m.configs()) }
 
+// RevisionOf returns the revision or the tag that the pods or their namespace ask for, or "".
+func (m *Mesh) RevisionOf(w *Workload) string {
+	return cmp.Or(w.Labels[istiod.RevisionLabel], m.Namespace(w.Namespace).Labels[istiod.RevisionLabel])
+}
+
 // ConfigOf returns the mesh config of the revision that serves a workload, or nil if that is unknown.
 func (m *Mesh) ConfigOf(w *Workload) *Config {
 	configs := m.configs()
 	if len(configs) == 1 {
 		return configs[0]
 	}
-	revision := cmp.Or(w.Labels[istiod.RevisionLabel], m.Namespace(w.Namespace).Labels[istiod.RevisionLabel], istiod.DefaultRevision)
+	revision := cmp.Or(m.RevisionOf(w), istiod.DefaultRevision)
 	if i := slices.IndexFunc(configs, func(c *Config) bool { return c.Revision == revision }); i >= 0 {
 		return configs[i]
 	}

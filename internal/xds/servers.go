@@ -18,9 +18,9 @@ type server struct {
 	// listener is nil for an Istio Gateway.
 	listener *node.Node
 	// gatewayNames gives, for some minors each, the name of the Istio Gateway that holds the server.
-	gatewayNames   map[istio.Set]string
-	portName, bind string
-	port           int
+	gatewayNames             map[istio.Set]string
+	portName, protocol, bind string
+	port                     int
 	// podPorts is empty if the input lacks the Service.
 	podPorts []int
 	// hosts may each start with a namespace and a slash.
@@ -157,6 +157,7 @@ func readListener(g *manifest.Resource, item *node.Node) server {
 
 func (s *server) readProtocol(protocol string, passthrough bool) {
 	https := strings.EqualFold(protocol, "HTTPS")
+	s.protocol = strings.ToLower(protocol)
 	s.tls = https || strings.EqualFold(protocol, "TLS")
 	s.passthrough = s.tls && passthrough
 	s.http = isHTTP(protocol) || https && !passthrough

@@ -1,0 +1,81 @@
+package replaceenvoyfilters
+
+import (
+	"strings"
+	"testing"
+)
+
+// Each case is a pair of inputs. The first is replaced. In the second, the same replacement would change who gets through.
+func TestAReplacementThatWouldChangeWhoGetsThroughIsRefused(t *testing.T) {
+	const canonical = "envoy.filters.http.ext_authz"
+	var (
+		shop    = routes("a", "a.example", publicRoute+", {}")
+		byRoute = stream(onTheGateway("a", login, exemptPublic), shop)
+		byHost  = stream(onTheGateway("a", login, exemptHost), shop)
+		service = resource("v1", "Service", "istio-system", "gateway", "selector: {istio: ingressgateway}, ports: [{name: http, port: 80, targetPort: 8080}]")
+		keyed   = func(key string, more ...string) string {
+			return stream(onTheGateway("a", append([]string{login, perRoute("HTTP_ROUTE", "route: {name: public}", key, switchedOff)}, more...)...), shop)
+		}
+		delegating = func(parent, child string) string {
+			return stream(byRoute, routes("b", "b.example", "{name: '"+parent+"', delegate: {name: c}}"),
+				resource("networking.istio.io/v1", "VirtualService", "shop", "c", "http: [{name: "+child+"}]"))
+		}
+		merging = func(value string) string {
+			return stream(byHost, onTheGateway("b", patch("ROUTE_CONFIGURATION", "", "MERGE", value)))
+		}
+		entry = func(namespace string) string {
+			return resource("networking.istio.io/v1", "ServiceEntry", namespace, "a", "hosts: [a.b.svc.cluster.local], exportTo: ['.']")
+		}
+		istiod = func(selectors string) string {
+			return stream(resource("apps/v1", "Deployment", "istio-system", "istiod", "template: {metadata: {labels: {app: istiod}}, spec: {containers: "+
+				"[{name: discovery, image: 'istio/pilot:1.24.0', env: [{name: ENABLE_SELECTOR_BASED_K8S_GATEWAY_POLICY, value: '"+selectors+"'}]}]}}"),
+				resource("gateway.networking.k8s.io/v1", "Gateway", "edge", "api", "gatewayClassName: istio"),
+				filterIn("edge", "a", "workloadSelector: {labels: {gateway.networking.k8s.io/gateway-name: api}}, ", login))
+		}
+		inner = func(volumes string) string {
+			return stream(filterIn("edge", "a", "workloadSelector: {labels: {app: inner}}, ", merge("xff_num_trusted_hops: 1")),
+				strings.Replace(pods("edge", "inner", "app: inner", "router"), "containers: [{", "volumes: ["+volumes+"], containers: [{image: 'istio/proxyv2:1.31.0', ", 1))
+		}
+		webService = resource("v1", "Service", "shop", "web", "selector: {app: web}, ports: [{name: http, port: 80}, {name: http-admin, port: 81}]")
+		ingressOn  = func(port string) string {
+			return stream(onWeb(onPort(80, login)), webService, resource("networking.istio.io/v1", "Sidecar", "shop", "web",
+				"workloadSelector: {labels: {app: web}}, ingress: [{port: {number: "+port+", protocol: HTTP, name: http}}]"))
+		}
+	)
+	for name, c := range map[string]struct{ version, safe, unsafe, reason string }{
+		"a key that Envoy no longer reads":     {"1.18", keyed(canonical), keyed("envoy.ext_authz"), "does not read"},
+		"a key that only older versions read":  {"1.20-1.21", keyed("authz"), keyed(canonical), "Istio 1.21"},
+		"a key that only newer versions read":  {"1.14-1.15", keyed(canonical), keyed("authz"), "1.14"},
+		"an exemption that two filters share":  {"1.18", keyed(canonical), keyed(canonical, last(strings.Replace(authz(httpService+", clear_route_cache: true"), "name: authz", "name: second", 1))), "shares a patch"},
+		"an exemption for some of the pods":    {"", byRoute, stream(filterIn("istio-system", "a", "workloadSelector: {labels: {tier: edge}}, ", login), filterIn("istio-system", "b", "workloadSelector: {labels: {tier: edge, app: public}}, ", exemptPublic), pods("istio-system", "edge", "tier: edge, app: public", "router"), strings.NewReplacer("istio: ingressgateway", "app: public", "name: public,", "name: edge,").Replace(servers), strings.Replace(shop, "/public]", "/edge]", 1)), "only some of its pods"},
+		"a Gateway that is not in the input":   {"", byHost, strings.Replace(byHost, "istio-system/public]", "istio-system/public, istio-system/tls]", 1), "istio-system/tls"},
+		"an Ingress beside the exempt route":   {"", byRoute, stream(byRoute, resource("networking.k8s.io/v1", "Ingress", "shop", "admin", "ingressClassName: istio")), "are not in the input"},
+		"routes that a controller writes":      {"", byRoute, stream(byRoute, resource("serving.knative.dev/v1", "Service", "shop", "model", "")), "are not in the input"},
+		"a Gateway API Gateway on the pods":    {"", stream(byRoute, service), stream(byRoute, service, resource("gateway.networking.k8s.io/v1", "Gateway", "istio-system", "api", "gatewayClassName: istio, addresses: [{type: Hostname, value: gateway.istio-system.svc.cluster.local}], listeners: [{name: a, port: 80, protocol: HTTP}]")), "Gateway API"},
+		"an exempt route in a delegate":        {"", delegating("", "private"), delegating("", "public"), "delegate"},
+		"a delegate under another name":        {"", delegating("other", "public"), delegating("", "public"), "delegate"},
+		"virtual hosts picked by a header":     {"", merging("validate_clusters: false"), merging("vhost_header: x-host"), "changes the routes"},
+		"routes that ignore path parameters":   {"", merging("validate_clusters: false"), merging("ignore_path_parameters_in_path_matching: true"), "changes the routes"},
+		"the Service's port, not the pods'":    {"", stream(onTheGateway("a", onPort(8080, login)), service), stream(onTheGateway("a", onPort(80, login)), service), "targetPort"},
+		"the same for a script":                {"", stream(onTheGateway("a", onPort(8080, last(stamp("a")))), service), stream(onTheGateway("a", onPort(80, last(stamp("a")))), service), "targetPort"},
+		"a port that a Sidecar leaves out":     {"", ingressOn("80"), ingressOn("81"), "does nothing today"},
+		"a gateway that only a Gateway shows":  {"", filterIn("istio-system", "a", "", login), stream(filterIn("istio-system", "a", "", login), strings.NewReplacer("ingressgateway", "inner", "public", "inner").Replace(servers)), "istio-system/inner"},
+		"a server's host in two namespaces":    {"", stream(onTheGateway("a", login), entry("x")), stream(onTheGateway("a", login), entry("x"), entry("y")), "x and y"},
+		"an istiod that ignores selectors":     {"1.24", istiod("true"), istiod("false"), "would not run"},
+		"pods that cannot read the annotation": {"", inner("{name: a, downwardAPI: {items: [{path: annotations, fieldRef: {fieldPath: metadata.annotations}}]}}"), inner(""), "downwardAPI"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			spec := acceptingEverything
+			if c.version != "" {
+				spec = strings.Replace(spec, "1.31", c.version, 1)
+			}
+			if result := run(t, spec, stream(c.safe, world)); !strings.Contains(result.Text(), replaced.Code) {
+				t.Errorf("want the first replaced, got\n%s", result.Text())
+			}
+			input := stream(c.unsafe, world)
+			if result := run(t, spec, input); result.Output != input || !strings.Contains(result.Text(), c.reason) {
+				t.Errorf("want the second kept for %q, got\n%s", c.reason, result.Text())
+			}
+		})
+	}
+}
