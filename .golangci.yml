@@ -175,6 +175,7 @@ linters:
             - meshpatch.dev/meshpatch/internal/lua
             - meshpatch.dev/meshpatch/internal/envoyfilter
             - meshpatch.dev/meshpatch/internal/mesh
+            - meshpatch.dev/meshpatch/internal/xds
             - meshpatch.dev/meshpatch/internal/fn
             - meshpatch.dev/meshpatch/internal/header
             - meshpatch.dev/meshpatch/internal/edge

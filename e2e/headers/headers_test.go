@@ -123,7 +123,7 @@ func TestEveryResponseHasEachHeaderOnce(t *testing.T) {
 
 func TestHostsMissOnlyEarlyReplies(t *testing.T) {
 	result := meshpatch(t, read(t, "testdata", "edge.yaml"), "run", "set-response-headers", "set.x-frame-options=DENY", "hosts=*", "gateway.namespace=edge")
-	if !strings.Contains(strings.Join(strings.Fields(result.Stderr), " "), "not on Envoy's early replies") {
+	if !strings.Contains(strings.Join(strings.Fields(result.Stderr), " "), "to cover Envoy's early replies") {
 		t.Errorf("the findings do not say what is missed:\n%s", result.Stderr)
 	}
 	lab.MustPass(t, lab.Test(t, result.Stdout,
@@ -160,6 +160,17 @@ func TestAForgedHeaderGoesAndTheRealOneStays(t *testing.T) {
 		lab.MustPass(t, lab.Test(t, output, suite(gateways, forgeries, "")+suite(gateways, append(identities[:2:2], login), "")))
 	}
 	mustFail(t, input, forgeries, "")
+}
+
+// The connection manager overwrites or drops these after an early mutation.
+func TestHeadersThatEnvoyWritesKeepTheirValues(t *testing.T) {
+	input := read(t, "testdata", "edge.yaml")
+	for name, value := range map[string]string{
+		"x-forwarded-proto": "https", "x-forwarded-for": "192.0.2.1", "x-request-id": "ours", "x-forwarded-client-cert": "ours", "x-envoy-external-address": "192.0.2.1",
+	} {
+		output := patch(t, input, "set-request-headers", "gateways=all", "version=1.31", "set."+name+"="+value)
+		lab.MustPass(t, lab.Test(t, output, suite(gateways[:1], []exchange{{name, get("/app"), "", "status: 200"}}, "backendHeaders: {"+name+": "+value+"}")))
+	}
 }
 
 func TestWaypoint(t *testing.T) {

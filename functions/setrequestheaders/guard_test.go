@@ -81,6 +81,9 @@ func TestWhatCannotBePromisedIsRefused(t *testing.T) {
 		{strip + "gateways: [web/a]\nversion: 1.22", edgetest.Stream(unseen, edgetest.Gateway), "filter-selector-unmatched filter-bypassed"},
 		{strip + "pathPrefix: /admin", edgetest.Gateway, "headers-path-unsafe"},
 		{strip + "hosts: [a, b/admin]", edgetest.Gateway, "headers-path-unsafe"},
+		{"set: {x-user: guest}\npathPrefix: /admin", edgetest.Gateway, "headers-path-unsafe"},
+		{"set: {x-forwarded-prefix: /admin}\npathPrefix: /admin", edgetest.Gateway, ""},
+		{"remove: [X-Forwarded-Proto]\nhosts: [a]", edgetest.Gateway, "headers-needed-for-routing"},
 		{"add: {a: b}\npathPrefix: /admin", edgetest.Gateway, ""},
 	} {
 		result := fntest.Run(t, Definition, c.spec, c.input)

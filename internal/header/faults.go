@@ -30,6 +30,19 @@ func Undone(direction Direction, change Change) error {
 	return nil
 }
 
+// MustFollowEnvoy reports whether a change of a request has to wait for the connection manager, which works out the client's address
+// from x-forwarded-for, and overwrites or drops the other headers here.
+func MustFollowEnvoy(change Change) bool {
+	name := strings.ToLower(change.Name)
+	overwritten := strings.HasPrefix(name, "x-envoy-") || slices.Contains([]string{"x-forwarded-proto", "x-forwarded-client-cert", "x-request-id"}, name)
+	return name == "x-forwarded-for" || overwritten && change.Action != Remove
+}
+
+// BreaksRouting reports whether a change takes from a request what Envoy needs to pick its route.
+func BreaksRouting(change Change) bool {
+	return change.Action == Remove && strings.EqualFold(change.Name, "x-forwarded-proto")
+}
+
 var plainASCII = regexp.MustCompile(`^[!-~]+([\t ][!-~]+)*$`)
 
 // IsPlainASCII reports whether a value is words of printable ASCII, with one space or tab between them.

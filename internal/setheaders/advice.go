@@ -29,23 +29,40 @@ var (
 	identityHeader = regexp.MustCompile(`(?i)(^|[-_])(auth|authenticated|user(id|name)?$|user[-_](id|name|email)|e?mail|groups?|roles?|jwt|claims?|identity|principal|tenant)($|[-_])`)
 )
 
+// dropsIdentity reports whether a change does away with the client's value of what looks like an identity header.
+func dropsIdentity(change header.Change) bool {
+	return (change.Action == header.Remove || change.Action == header.Set) && identityHeader.MatchString(change.Name)
+}
+
+// stopsForgery reports whether a client would gain by getting around the changes.
+func (j job) stopsForgery() bool {
+	return j.direction == header.Request && (len(j.Remove) > 0 || slices.ContainsFunc(j.changes, dropsIdentity))
+}
+
 // adviseGateway is for after routes were edited, if the headers are of a kind that belongs on the gateway.
 func (j job) adviseGateway(pass *fn.Pass) {
 	belongs := func(change header.Change) bool {
 		if j.direction == header.Request {
-			return change.Action == header.Remove && identityHeader.MatchString(change.Name)
+			return dropsIdentity(change)
 		}
 		return change.Action != header.Remove && securityHeader.MatchString(change.Name)
 	}
-	var names, pairs []string
+	var names, removed, pairs []string
 	for _, change := range slices.DeleteFunc(slices.Clone(j.changes), func(change header.Change) bool { return !belongs(change) }) {
-		names, pairs = append(names, change.Name), append(pairs, shellWord(string(change.Action)+"."+change.Name+"="+change.Value))
+		if names = append(names, change.Name); change.Action == header.Remove {
+			removed = append(removed, change.Name)
+		} else {
+			pairs = append(pairs, shellWord(string(change.Action)+"."+change.Name+"="+change.Value))
+		}
+	}
+	if len(removed) > 0 {
+		pairs = append(pairs, shellWord("remove="+strings.Join(removed, ",")))
 	}
 	switch {
 	case len(names) == 0:
 	case j.direction == header.Request:
-		pass.Report(afterAuth, fn.Place{}, "auth filters still see a forged %s, and a route also removes the value that they add; "+
-			"to remove it before them, use: meshpatch run set-request-headers gateways=all %s", strings.Join(names, ", "), shellWord("remove="+strings.Join(names, ",")))
+		pass.Report(afterAuth, fn.Place{}, "auth filters still see a forged %s, and a route also drops the value that they add; "+
+			"to edit it before them, use: meshpatch run set-request-headers gateways=all %s", strings.Join(names, ", "), strings.Join(pairs, " "))
 	default:
 		pass.Report(routesOnly, fn.Place{}, "404s, denials and HTTPS redirects do not get %s from a route; "+
 			"to cover every response, use: meshpatch run set-response-headers gateways=all %s", strings.Join(names, ", "), strings.Join(pairs, " "))

@@ -29,7 +29,14 @@ var pathUnsafe = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-path-unsafe", Severity: fn.Error,
 	Summary: "A forged header could get past a filter for one path.",
 	Effect:  "With `//admin` or `/%61dmin`, a forged header would reach a backend that reads the path as `/admin`.",
-	Advice:  "Remove it for whole hosts with `hosts`, or for the whole gateway with `gateways`.",
+	Advice:  "Edit it for whole hosts with `hosts`, or for the whole gateway with `gateways`.",
+})
+
+var neededForRouting = fn.SharedRules.Add(fn.Rule{
+	Code: "headers-needed-for-routing", Severity: fn.Error,
+	Summary: "The gateway needs this header to route a request.",
+	Effect:  "Removed in a filter, it makes every request a 404. Removed earlier, it comes back, and HTTPS that ends on a load balancer counts as HTTP.",
+	Advice:  "Give it a value with `set`. Envoy already overwrites a client's own, unless `numTrustedProxies` is set.",
 })
 
 var everything = []routing.Scope{{Host: routing.AnyHost}}
@@ -45,9 +52,13 @@ func (j job) generate(pass *fn.Pass, addresses routing.Addresses) {
 	if len(scopes) == 0 && !server {
 		return
 	}
-	if i := slices.IndexFunc(scopes, func(s routing.Scope) bool { return s.Path != "" }); i >= 0 && j.direction == header.Request && len(j.Remove) > 0 {
+	if i := slices.IndexFunc(scopes, func(s routing.Scope) bool { return s.Path != "" }); i >= 0 && j.stopsForgery() {
 		pass.Report(pathUnsafe, fn.Place{}, "a forged header could get past a filter for %s with another spelling of the path; "+
-			"remove it for the whole host with hosts, or with gateways alone", scopes[i])
+			"edit it for the whole host with hosts, or with gateways alone", scopes[i])
+		return
+	}
+	if i := slices.IndexFunc(j.changes, header.BreaksRouting); i >= 0 && j.direction == header.Request {
+		pass.Report(neededForRouting, fn.Place{}, "%s cannot be removed on a gateway; set it, or remove it in the routes with targets", j.changes[i].Name)
 		return
 	}
 	if len(scopes) == 0 {
@@ -71,6 +82,9 @@ func (j job) generate(pass *fn.Pass, addresses routing.Addresses) {
 		if pass.Failed() {
 			continue
 		}
+		if j.stopsForgery() {
+			pods.WarnOfWaysAround(pass, scopes)
+		}
 		r := pods.Generate(pass, j.name(), patches...)
 		if r != nil && len(scopes) > 0 {
 			pass.Report(onTheGateway, fn.At(r, nil), "%s edits %s (%s)%s%s", pods.Title, reach, strings.Join(header.Phrases(j.changes), "; "), note, pods.Notes())
@@ -85,7 +99,12 @@ func (j job) generate(pass *fn.Pass, addresses routing.Addresses) {
 // filter returns the patch that makes the changes, the traffic that it reaches, and an end for the finding.
 func (j job) filter(pass *fn.Pass, pods *edge.Pods, scopes []routing.Scope) (patch *node.Node, reach, note string) {
 	name, whole := edge.FilterName(pass, j.name()), slices.Equal(scopes, everything)
+	managed := slices.IndexFunc(j.changes, header.MustFollowEnvoy)
 	switch {
+	case j.direction == header.Request && whole && managed >= 0:
+		pods.GuardFirst(pass, name)
+		return edge.LuaFirst(name, j.wholeScript()), "every request, before any other filter",
+			"; this takes a Lua filter, since Envoy reads and writes " + j.changes[managed].Name + " before the filters run"
 	case j.direction == header.Request && whole && pods.Minors().Within(istio.EarlyHeaderMutation.Set):
 		pods.GuardEarlyMutation(pass)
 		return edge.MutateEarly(name, j.changes), "every request, before routing and before any filter", pods.Inferred()
