@@ -126,10 +126,10 @@ spec:
 	input := filter("old", "inline_code: x = 1") + filter("new", "default_source_code: {inline_string: x = 1}") +
 		filter("newer", "inline_code: x = 1, clear_route_cache: false")
 	const want = `
-EnvoyFilter   1.12-1.14       1.15-1.25       1.26-1.28   Istio's own API
-old/old       works           works           works       TrafficExtension from 1.30
-new/new       fixable         works           works       TrafficExtension from 1.30
-newer/newer   needs an edit   needs an edit   works       TrafficExtension from 1.30
+EnvoyFilter   1.12-1.14        1.15-1.25        1.26-1.28   Istio's own API
+old/old       works            works            works       TrafficExtension from 1.30
+new/new       fixable          works            works       TrafficExtension from 1.30
+newer/newer   needs a person   needs a person   works       TrafficExtension from 1.30
 `
 	if got := meshpatch(input, "check --istio 1.12-1.28"); got.code != exitFindings || !strings.Contains(got.err, want) {
 		t.Error(got.err)

@@ -25,7 +25,7 @@ const (
 )
 
 func (v Verdict) String() string {
-	return [...]string{"works", "not checked", "fixable", "not applied", "needs an edit"}[v]
+	return [...]string{"works", "not checked", "fixable", "not applied", "needs a person"}[v]
 }
 
 // undecided lists the warnings which say that a patch works only if something outside the input exists.
