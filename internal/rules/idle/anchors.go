@@ -14,10 +14,11 @@ import (
 
 var orderUnsettled = rules.Add(fn.Rule{
 	Code: "anchor-order-unsettled", Severity: fn.Warning,
-	Summary: "A patch is skipped if its EnvoyFilter was created before the one that inserts its anchor.",
-	Effect:  "It works on one cluster and not on the next, or stops working when the other EnvoyFilter is created again.",
-	Advice:  "Give this EnvoyFilter a higher `priority` than the other, or put both patches in one EnvoyFilter.",
-	Source:  istio.PriorityOrders.Source,
+	Summary:  "A patch is skipped if its EnvoyFilter was created before the one that inserts its anchor.",
+	Effect:   "It works on one cluster and not on the next, or stops working when the other EnvoyFilter is created again.",
+	Advice:   "Give this EnvoyFilter a higher `priority` than the other, or put both patches in one EnvoyFilter.",
+	Source:   istio.PriorityOrders.Source,
+	Symptoms: []string{doesNothing, `\bIST015[15]\b`, `does not have a priority and has a relative patch`},
 })
 
 // checkAnchor returns false if the filter that the patch is relative to is not there. TargetIstio reports one that nothing inserts.

@@ -21,9 +21,10 @@ import (
 
 var workloadUnmatched = rules.Add(fn.Rule{
 	Code: "workload-unmatched", Severity: fn.Warning,
-	Summary: "An EnvoyFilter selects no workload in the input.",
-	Effect:  "Unless the workload comes from elsewhere, no proxy gets the patches, and Istio reports no error.",
-	Advice:  "Select by the labels of the pod template, from the workload's own namespace or the root namespace.",
+	Summary:  "An EnvoyFilter selects no workload in the input.",
+	Effect:   "Unless the workload comes from elsewhere, no proxy gets the patches, and Istio reports no error.",
+	Advice:   "Select by the labels of the pod template, from the workload's own namespace or the root namespace.",
+	Symptoms: []string{doesNothing},
 })
 
 var proxyMissing = rules.Add(fn.Rule{
@@ -35,10 +36,11 @@ var proxyMissing = rules.Add(fn.Rule{
 
 var waypointUnsupported = rules.Add(fn.Rule{
 	Code: "waypoint-unpatched", Severity: fn.Warning,
-	Summary: "A patch does not reach a waypoint, where Istio does not support EnvoyFilters.",
-	Effect:  "The waypoint serves requests without the patch.",
-	Advice:  "Use an HTTPRoute, a policy or a WasmPlugin with `targetRefs`, or give the workload a sidecar.",
-	Source:  istio.EnvoyFilterAttachesAsPolicy.Source,
+	Summary:  "A patch does not reach a waypoint, where Istio does not support EnvoyFilters.",
+	Effect:   "The waypoint serves requests without the patch.",
+	Advice:   "Use an HTTPRoute, a policy or a WasmPlugin with `targetRefs`, or give the workload a sidecar.",
+	Source:   istio.EnvoyFilterAttachesAsPolicy.Source,
+	Symptoms: []string{`envoy ?filter.*\bwaypoint`, `\bwaypoint.*envoy ?filter`},
 })
 
 // mostCompared bounds the workloads that one selector is compared with for a near miss.

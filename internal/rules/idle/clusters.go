@@ -22,9 +22,10 @@ const clusterEffect = "Each call fails. A script that fails lets the request thr
 
 var clusterElsewhere = rules.Add(fn.Rule{
 	Code: "cluster-added-elsewhere", Severity: fn.Error,
-	Summary: "A filter calls a cluster that is added only in another context.",
-	Effect:  clusterEffect,
-	Advice:  "Give the patch that adds the cluster the context of the filter that calls it.",
+	Summary:  "A filter calls a cluster that is added only in another context.",
+	Effect:   clusterEffect,
+	Advice:   "Give the patch that adds the cluster the context of the filter that calls it.",
+	Symptoms: []string{`http call cluster invalid\. Must be configured`, `Unknown gRPC client cluster`},
 })
 
 var clusterUnknown = rules.Add(fn.Rule{

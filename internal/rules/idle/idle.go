@@ -20,6 +20,9 @@ import (
 
 var rules fn.Rules
 
+// doesNothing is the symptom of the faults for which no tool prints an error.
+const doesNothing = `envoy ?filter.*(not (being |getting )?(applied|working|work|taking effect)|doesn't (apply|work)|does nothing|no effect|is ignored)`
+
 // Definition describes the rules to check and explain.
 var Definition = &fn.Definition{
 	Kind:    "IdleFilters",

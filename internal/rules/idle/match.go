@@ -19,16 +19,18 @@ import (
 
 var neverMatches = rules.Add(fn.Rule{
 	Code: "patch-never-applies", Severity: fn.Error,
-	Summary: "A patch is never applied, whatever else is on the cluster.",
-	Effect:  "Istio accepts the EnvoyFilter, and the proxy's config stays as it is.",
-	Advice:  "Use the context that the workload has: `GATEWAY` for a gateway, and `SIDECAR_INBOUND` or `SIDECAR_OUTBOUND` for a sidecar. Put HTTP filters under the connection manager.",
+	Summary:  "A patch is never applied, whatever else is on the cluster.",
+	Effect:   "Istio accepts the EnvoyFilter, and the proxy's config stays as it is.",
+	Advice:   "Use the context that the workload has: `GATEWAY` for a gateway, and `SIDECAR_INBOUND` or `SIDECAR_OUTBOUND` for a sidecar. Put HTTP filters under the connection manager.",
+	Symptoms: []string{doesNothing},
 })
 
 var patchUnmatched = rules.Add(fn.Rule{
 	Code: "patch-unmatched", Severity: fn.Warning,
-	Summary: "A patch matches no listener, route or cluster that the input gives its workloads.",
-	Effect:  "Unless that comes from a resource outside the input, the patch is skipped without an error.",
-	Advice:  "Write the name or port that the message gives. `istioctl proxy-config` lists those of a running proxy.",
+	Summary:  "A patch is skipped: it matches no listener, route or cluster of its workloads.",
+	Effect:   "Istio reports no error. Only a resource outside the input could give the patch something to match.",
+	Advice:   "Match a context, port or name that the proxy has, or leave that clause out. `istioctl proxy-config` lists those of a running proxy.",
+	Symptoms: []string{doesNothing},
 })
 
 // checkMatch returns false if the patch matches nothing on any of its minors.

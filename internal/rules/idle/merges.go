@@ -17,16 +17,18 @@ import (
 
 var zeroIgnored = rules.Add(fn.Rule{
 	Code: "merge-zero-ignored", Severity: fn.Warning,
-	Summary: "A MERGE cannot set a field to false, 0 or empty.",
-	Effect:  "Protobuf takes such a value for no value, so the field keeps the one that it has.",
-	Advice:  "Change the Istio setting that the value comes from, or `REPLACE` the filter.",
+	Summary:  "A MERGE cannot set a field to false, 0 or empty.",
+	Effect:   "Protobuf takes such a value for no value, so the field keeps the one that it has.",
+	Advice:   "Change the Istio setting that the value comes from, or `REPLACE` the filter.",
+	Symptoms: []string{`\bMERGE\b.*\bfalse\b`, `\bfalse\b.*\bMERGE\b`},
 })
 
 var listAppended = rules.Add(fn.Rule{
 	Code: "merge-list-appended", Severity: fn.Warning,
-	Summary: "A MERGE appends to a list that Istio has already filled.",
-	Effect:  "Istio's entries stay, and come first.",
-	Advice:  "Change the Istio setting that fills the list, such as `accessLogFormat`, or insert the entry with a patch of its own kind.",
+	Summary:  "A MERGE appends to a list that Istio has already filled.",
+	Effect:   "Istio's entries stay, and come first.",
+	Advice:   "Change the Istio setting that fills the list, such as `accessLogFormat`, or insert the entry with a patch of its own kind.",
+	Symptoms: []string{`access[- _]?log.*\b(twice|duplicate|double)`, `\b(duplicate|double)d? access[- _]?log`, `multiple upgrade configs with the same name`},
 })
 
 // mergedField is a value of a MERGE that goes into an existing message, and is not appended or replaced whole.

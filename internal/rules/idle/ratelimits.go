@@ -12,9 +12,10 @@ import (
 
 var rateLimitIdle = rules.Add(fn.Rule{
 	Code: "ratelimit-never-applies", Severity: fn.Warning,
-	Summary: "A rate limit limits nothing.",
-	Effect:  "Every request passes, and Envoy reports no error.",
-	Advice:  "Give a local limit `filter_enabled` and `filter_enforced` with a `default_value` of 100 percent. Give a global one `rate_limits` with `actions` on a virtual host or a route.",
+	Summary:  "A rate limit limits nothing.",
+	Effect:   "Every request passes, and Envoy reports no error.",
+	Advice:   "Give a local limit `filter_enabled` and `filter_enforced` with a `default_value` of 100 percent. Give a global one `rate_limits` with `actions` on a virtual host or a route.",
+	Symptoms: []string{`rate[- ]?limit\w* .*(not (being )?(applied|working|work|enforced)|doesn't work|does nothing|no effect)`},
 })
 
 const (

@@ -12,10 +12,11 @@ import (
 
 var filterRepeated = rules.Add(fn.Rule{
 	Code: "filter-installed-twice", Severity: fn.Warning,
-	Summary: "A patch adds a filter that the proxy already has.",
-	Effect:  "The filter runs twice. A second PROXY protocol filter waits for a second preamble, so every connection fails.",
-	Advice:  "Delete the patch, or turn off the setting that makes Istio add the filter.",
-	Source:  istio.TopologyAddsProxyProtocol.Source,
+	Summary:  "A patch adds a filter that the proxy already has.",
+	Effect:   "The filter runs twice. A second PROXY protocol filter waits for a second preamble, so every connection fails.",
+	Advice:   "Delete the patch, or turn off the setting that makes Istio add the filter.",
+	Source:   istio.TopologyAddsProxyProtocol.Source,
+	Symptoms: []string{`failed to read proxy protocol`, `proxy[- _]?protocol.*\btwice`},
 })
 
 // checkRepeats looks for the filters that do harm or nothing the second time. A second Lua or RBAC filter has work of its own.

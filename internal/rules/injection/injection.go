@@ -24,7 +24,7 @@ var imageUnfilled = rules.Add(fn.Rule{
 	Summary:  "A gateway never starts, because no injector replaces its `image: auto`.",
 	Effect:   "The pods try to pull an image named `auto`, and stay in ImagePullBackOff.",
 	Advice:   "Label the pods `sidecar.istio.io/inject: \"true\"`, or `istio.io/rev` with an installed revision, and remove `istio-injection: disabled` from their namespace.",
-	Symptoms: []string{`pull(ing)? image \\?"auto\\?"`, `docker\.io/library/auto\b`, `pull access denied for auto\b`, `image: ?auto.*(ImagePullBackOff|ErrImagePull)`},
+	Symptoms: []string{`\bIST014[67]\b`, `pull(ing)? image \\?"auto\\?"`, `docker\.io/library/auto\b`, `pull access denied for auto\b`, `image: ?auto.*(ImagePullBackOff|ErrImagePull)`},
 })
 
 var imageInDoubt = imageUnfilled.As(fn.Warning, "if an injector that is not in the input could select the pods")

@@ -28,10 +28,11 @@ var claimsMayHaveMoved = claimsMoved.As(fn.Warning, "if the input does not show 
 
 var claimsKeyPorted = rewrite.Declare(istio.ClaimsUnderPayload.Set, fn.Rule{
 	Code: "lua-claims-key", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "From Istio 1.21 a Lua script finds no JWT claims under the issuer's name.",
-	Effect:  "The script reads nil. If it then fails, Envoy lets the request through.",
-	Advice:  "Run `target-istio`. The script then reads `payload` if that holds a token of the same issuer, and works on every version.",
-	Source:  istio.ClaimsUnderPayload.Source,
+	Summary:  "From Istio 1.21 a Lua script finds no JWT claims under the issuer's name.",
+	Effect:   "The script reads nil. If it then fails, Envoy lets the request through.",
+	Advice:   "Run `target-istio`. The script then reads `payload` if that holds a token of the same issuer, and works on every version.",
+	Source:   istio.ClaimsUnderPayload.Source,
+	Symptoms: []string{`attempt to index (local '(claims|jwt|payload|token)\w*'|field 'https?://[^']*') \(a nil value\)`, `\bjwt.*(metadata|claims).*\b(nil|empty|missing|broken)\b`},
 })
 
 // claimKeys knows who writes each key in the JWT filter's metadata.
