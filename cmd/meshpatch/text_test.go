@@ -3,6 +3,8 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 const oldName = `apiVersion: networking.istio.io/v1alpha3
@@ -60,5 +62,19 @@ func TestUnderKptNothingPrintsTwice(t *testing.T) {
 				t.Errorf("%s, %s: %+v", pairs, annotation, got)
 			}
 		}
+	}
+}
+
+// The golden files hold all that a user reads, so that a change of wording or order is seen.
+func TestTheTextOfCheck(t *testing.T) {
+	t.Chdir(fntest.Root(t))
+	t.Setenv("COLUMNS", "")
+	for name, args := range map[string]string{
+		"upgrade":     "--istio 1.16-1.31 examples/shop",
+		"idle-filter": "--istio 1.31 examples/idle-filter/manifests",
+		"per-route":   "--istio 1.14 examples/deploykf-lua/filters.yaml",
+		"auth-first":  "--istio 1.24 testdata/check/auth-first.yaml",
+	} {
+		fntest.Compare(t, "testdata/check/"+name+".txt", meshpatch("", "check "+args).err)
 	}
 }

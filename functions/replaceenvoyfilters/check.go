@@ -34,20 +34,24 @@ func check(pass *fn.Pass, options fn.CheckOptions) {
 			}
 			if job := purposeOf(p, minors); !seen[job] {
 				seen[job] = true
-				reportSupported(pass, p, job, minors)
+				if finding := reportSupported(pass, p, job, minors); known && job.converter() != nil && (job.on == 0 || minors.Within(job.on)) {
+					finding.TryWith(&Config{Version: options.Istio})
+				}
 			}
 		}
 	}
 	ambient.Check(pass, filters, options.Ambient)
 }
 
-func reportSupported(pass *fn.Pass, p *envoyfilter.Patch, job *purpose, minors istio.Set) {
-	short, since, how := job.short, "", "; rewrite it by hand"
+func reportSupported(pass *fn.Pass, p *envoyfilter.Patch, job *purpose, minors istio.Set) *fn.Finding {
+	short, since, how := job.short, "", ""
 	if job.on != 0 && !minors.Within(job.on) {
 		short, since = fmt.Sprintf("%s from %s", short, job.on.First()), " from Istio "+job.on.First().String()
 	}
-	if job.converter() != nil {
-		how = "; ReplaceEnvoyFilters writes it, or says what would differ"
+	if job.converter() == nil {
+		how = "; rewrite it by hand"
 	}
-	pass.Report(supportedAPI, fn.At(p.Resource, p.Node), "%s can take the place of this %s%s%s", job.api, job.what, since, how).SupportedAPI = short
+	finding := pass.Report(supportedAPI, fn.At(p.Resource, p.Node), "%s can take the place of this %s%s%s", job.api, job.what, since, how)
+	finding.SupportedAPI = short
+	return finding
 }

@@ -3,8 +3,11 @@ package check
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh"
 )
 
 // Result is all that "meshpatch check" reports.
@@ -21,6 +24,7 @@ func (c *Config) Judge(definitions []*fn.Definition, versionRules *fn.Definition
 	if err != nil {
 		return Result{}, err
 	}
+	markAuth(findings, in)
 	result := Result{Findings: findings, Coverage: coverage}
 	upgrade, err := c.Upgrade(versionRules, in)
 	if len(upgrade.Filters) > 0 {
@@ -28,6 +32,26 @@ func (c *Config) Judge(definitions []*fn.Definition, versionRules *fn.Definition
 		result.Upgrades = []Upgrade{upgrade}
 	}
 	return result, err
+}
+
+// markAuth goes by name, since the findings are about a copy of the input.
+func markAuth(findings fn.Findings, in fn.Input) {
+	byName := map[string]fn.Findings{}
+	for _, f := range findings.Problems() {
+		if f.Subject.Kind == mesh.EnvoyFilter.Name {
+			byName[f.Subject.String()] = append(byName[f.Subject.String()], f)
+		}
+	}
+	if len(byName) == 0 {
+		return
+	}
+	for _, filter := range envoyfilter.Read(in.Mesh(mesh.Given{}), istio.Always).Filters {
+		if about := byName[filter.Resource.Identity().String()]; len(about) > 0 && filter.Authorizes() {
+			for _, f := range about {
+				f.AboutAuth = true
+			}
+		}
+	}
 }
 
 // noteAPIs goes by name, since the rules may have moved a filter to another apiVersion.

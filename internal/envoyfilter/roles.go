@@ -56,6 +56,11 @@ var authFamilies = []string{
 
 var authWords = regexp.MustCompile(`(?i)auth|oidc|jwt|rbac|login|sso|waf|coraza|(^|[^a-z])opa([^a-z]|$)`)
 
+// Authorizes reports whether one of the HTTP filters that the EnvoyFilter adds or changes does.
+func (f *Filter) Authorizes() bool {
+	return slices.ContainsFunc(f.Patches, func(p *Patch) bool { return slices.ContainsFunc(p.HTTPFilters(), (*HTTPFilter).Authorizes) })
+}
+
 // Authorizes reports whether the filter is known to decide who gets through: by its type, by a script that answers requests itself,
 // or, for code that cannot be read, by its name or its phase.
 func (f *HTTPFilter) Authorizes() bool {

@@ -85,6 +85,10 @@ type Finding struct {
 	Change string
 	// Fix is the step that repairs the fault. Only check sets it.
 	Fix *Step
+	// Try is a step that check shows with --diff and never suggests, since nothing is broken without it.
+	Try *Step
+	// AboutAuth is set by check on a fault in an EnvoyFilter that decides who gets through, which is listed first.
+	AboutAuth bool
 	// NotAppliedOn is the minors on which the fault keeps a patch of an EnvoyFilter from being applied, if the rule can tell.
 	NotAppliedOn istio.Set
 	// SupportedAPI names the API of Istio's that could replace an EnvoyFilter, for the upgrade table.
@@ -106,6 +110,9 @@ func (f *Finding) FixWith(config Function) *Finding {
 	f.Fix = &Step{Definition: f.by, Config: config}
 	return f
 }
+
+// TryWith names the config of this function that a user may want to try.
+func (f *Finding) TryWith(config Function) { f.Try = &Step{Definition: f.by, Config: config} }
 
 // Text is the message together with the change.
 func (f *Finding) Text() string {

@@ -10,7 +10,7 @@ import (
 // fix writes the command that repairs a fault, on a line that can be pasted. One that rests on a guess
 // only shows its changes, and the guess is named below it.
 func (t Text) fix(f *fn.Finding, indent string) string {
-	command, guess := strings.TrimSpace(config.Command(*f.Fix)+" "+t.InputFlags), f.Fix.Guess()
+	command, guess := t.commandFor(*f.Fix), f.Fix.Guess()
 	var notes []string
 	switch {
 	case guess != "":
@@ -23,14 +23,23 @@ func (t Text) fix(f *fn.Finding, indent string) string {
 	case t.InPlace:
 		command += " -w"
 	}
-	text := indent + t.paint("1", "Fix:") + " " + command + "\n"
-	if t.Piped {
-		text = t.labelled("1", indent, "Fix:", "pipe the same manifests to") + indent + "    " + command + "\n"
-	}
+	text := t.command(indent, "Fix:", command)
 	if len(notes) > 0 {
 		text += Wrap(strings.Join(notes, " "), t.Width, indent+"    ", indent+"    ")
 	}
 	return text
+}
+
+func (t Text) commandFor(step fn.Step) string {
+	return strings.TrimSpace(config.Command(step) + " " + t.InputFlags)
+}
+
+// command never wraps, so that its line can be pasted.
+func (t Text) command(indent, label, command string) string {
+	if t.Piped {
+		return t.labelled("1", indent, label, "pipe the same manifests to") + indent + "    " + command + "\n"
+	}
+	return indent + t.paint("1", label) + " " + command + "\n"
 }
 
 // Guesses returns the comment that opens a suggested Pipeline, or "" if no step rests on a guess.

@@ -45,7 +45,7 @@ func (t Text) writeGroup(out io.Writer, group fn.Findings, alone bool) {
 	shown, rest := placesOfEachCode, "--only "+rule.Code+" shows more"
 	if alone {
 		shown, rest = placesOfOnlyCode, "--results json lists them all"
-	} else if group[0].Topic().Housekeeping() {
+	} else if group[0].Topic().Housekeeping() || severity == fn.Info {
 		shown = placesOfHousekeeping
 	}
 	// One more place takes no more room than saying that there is one.
@@ -58,7 +58,7 @@ func (t Text) writeGroup(out io.Writer, group fn.Findings, alone bool) {
 	if len(group) > shown {
 		fmt.Fprintf(out, "  and %d more (%s)\n", len(group)-shown, rest)
 	}
-	if rule.Effect != "" {
+	if rule.Effect != "" && severity != fn.Info {
 		fmt.Fprint(out, t.labelled("1", "  ", "Effect:", rule.Effect))
 	}
 	for _, fix := range t.fixes(group) {
@@ -72,8 +72,11 @@ func (t Text) writeGroup(out io.Writer, group fn.Findings, alone bool) {
 
 // writePlace names the field once: by its line if that can be shown, and else by its path.
 func (t Text) writePlace(out io.Writer, f *fn.Finding) {
-	excerpt := t.excerpt(f, "    ")
-	file, resource := place(f), subject(f, excerpt == "")
+	var excerpt string
+	if f.Severity != fn.Info {
+		excerpt = t.excerpt(f, "    ")
+	}
+	file, resource := place(f), subject(f, excerpt == "" && f.Severity != fn.Info)
 	heading := file + resource
 	if t.Width > 0 && len(heading) > t.Width && file != "" && resource != "" {
 		heading = strings.TrimSpace(file) + "\n    " + resource
@@ -87,7 +90,7 @@ func (t Text) writePlace(out io.Writer, f *fn.Finding) {
 
 func groups(findings fn.Findings) []fn.Findings {
 	var all []fn.Findings
-	for _, f := range findings {
+	for _, f := range slices.SortedStableFunc(slices.Values(findings), authFirst) {
 		i := slices.IndexFunc(all, func(group fn.Findings) bool {
 			return group[0].Rule.Code == f.Rule.Code && group[0].Severity == f.Severity
 		})
@@ -98,10 +101,20 @@ func groups(findings fn.Findings) []fn.Findings {
 	}
 	severities := []fn.Severity{fn.Error, fn.Warning, fn.Info}
 	slices.SortStableFunc(all, func(a, b fn.Findings) int {
-		return cmp.Or(slices.Index(severities, a[0].Severity)-slices.Index(severities, b[0].Severity),
+		return cmp.Or(slices.Index(severities, a[0].Severity)-slices.Index(severities, b[0].Severity), authFirst(a[0], b[0]),
 			slices.Index(fn.Topics, a[0].Topic())-slices.Index(fn.Topics, b[0].Topic()))
 	})
 	return all
+}
+
+func authFirst(a, b *fn.Finding) int {
+	switch {
+	case a.AboutAuth == b.AboutAuth:
+		return 0
+	case a.AboutAuth:
+		return -1
+	}
+	return 1
 }
 
 // fixes returns each distinct command, and the rule's advice if some finding has none.
@@ -112,7 +125,9 @@ func (t Text) fixes(group fn.Findings) []string {
 		switch {
 		case f.Fix != nil:
 			fix = t.fix(f, "  ")
-		case f.Resource != nil && f.Resource.Source().Remedy != "":
+		case f.Try != nil:
+			fix = t.command("  ", "Try:", t.commandFor(*f.Try)+" --diff")
+		case f.Severity == fn.Info, f.Resource != nil && f.Resource.Source().Remedy != "":
 			// The message has said what to do.
 		case f.Rule.Advice != "":
 			fix = t.labelled("1", "  ", "Fix:", f.Rule.Advice)
