@@ -30,8 +30,8 @@ func eachPage(t *testing.T, test func(t *testing.T, path, text string)) {
 	}))
 }
 
-// Each page's commands run in order, in a copy of the repository. Output shown right below a block must be what it prints,
-// apart from lines that are only "...".
+// Each page's commands run in order, in a copy of the repository, and a cd holds for the blocks after it.
+// Output shown right below a block must be what it prints, apart from lines that are only "...".
 func TestTheCommandsInTheDocsRun(t *testing.T) {
 	eachPage(t, func(t *testing.T, _, text string) {
 		blocks := shellBlock.FindAllStringSubmatch(text, -1)
@@ -42,13 +42,15 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 		for _, dir := range []string{"examples", "fnconfigs", "plugins", "testdata"} {
 			must(t, os.CopyFS(filepath.Join(scratch, dir), os.DirFS(filepath.Join(fntest.Root(t), dir))))
 		}
+		endedIn := filepath.Join(t.TempDir(), "directory")
 		for _, block := range blocks {
-			cmd := shell(t, block[1])
-			cmd.Dir, cmd.Env = scratch, append(cmd.Env, "TMPDIR="+t.TempDir(), "COLUMNS=")
+			cmd := shell(t, block[1]+`printf %s "$PWD" > "$ENDED_IN"`)
+			cmd.Dir, cmd.Env = scratch, append(cmd.Env, "TMPDIR="+t.TempDir(), "COLUMNS=", "ENDED_IN="+endedIn)
 			out, err := cmd.CombinedOutput()
 			if err != nil {
 				t.Fatalf("%s%v\n%s", block[1], err, out)
 			}
+			scratch = read(t, endedIn)
 			for shown := range strings.Lines(block[2]) {
 				if shown = strings.TrimSpace(shown); shown != "..." && !strings.Contains(string(out), shown) {
 					t.Errorf("%sdoes not print\n%s\nbut\n%.3000s", block[1], shown, out)
