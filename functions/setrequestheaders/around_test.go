@@ -43,6 +43,9 @@ func TestAWayAroundTheGatewaysEditIsNamed(t *testing.T) {
 		"TLS passthrough":               {all, []string{passthrough}, "filter-tls-passthrough"},
 		"passthrough for another host":  {shop, []string{passthrough}, ""},
 		"a passthrough listener":        {onAPI, []string{api("istio", "port: 443, protocol: TLS, tls: {mode: Passthrough}")}, "filter-tls-passthrough"},
+		"a subject removed in a route":  {"remove: [x-subject]", []string{own}, "headers-after-auth"},
+		"a user agent removed there":    {"remove: [user-agent]", []string{own}, ""},
+		"a gateway named by its pods":   {strip + "gateway: {namespace: istio-system, selector: {istio: ingressgateway}}", []string{own}, ""},
 		"an identity set in a route":    {"set: {x-user: guest}", []string{own}, "headers-after-auth"},
 	} {
 		result := fntest.Run(t, Definition, c.spec+"\nversion: '1.31'", edgetest.Stream(append(c.input, edgetest.Gateway)...))

@@ -26,7 +26,8 @@ var afterAuth = fn.SharedRules.Add(fn.Rule{
 var (
 	securityHeader = regexp.MustCompile(`(?i)^(strict-transport-security|content-security-policy(-report-only)?|(referrer|permissions|feature)-policy|` +
 		`cross-origin-(opener|embedder|resource)-policy|x-(frame-options|content-type-options|xss-protection|permitted-cross-domain-policies))$`)
-	identityHeader = regexp.MustCompile(`(?i)(^|[-_])(auth|authenticated|user(id|name)?$|user[-_](id|name|email)|e?mail|groups?|roles?|jwt|claims?|identity|principal|tenant)($|[-_])`)
+	identityHeader = regexp.MustCompile(`(?i)(^|[-_])(auth|authenticated|user$|user[-_]?(id|name|email|info)|uid|subject|e?mail|groups?|roles?|admin|` +
+		`permissions?|scopes?|jwt|oidc|claims?|identity|principal|tenant)($|[-_])`)
 )
 
 // dropsIdentity reports whether a change does away with the client's value of what looks like an identity header.

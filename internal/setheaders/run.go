@@ -31,7 +31,8 @@ type job struct {
 // Run edits the routes that it may, and leaves the rest to a filter on the gateway.
 func Run(pass *fn.Pass, c *Config, direction header.Direction) {
 	j := job{c, direction, c.Changes()}
-	if c.wholeGateway() {
+	// A route would edit the request after the auth filters, which one who names a gateway's pods does not mean.
+	if c.wholeGateway() || direction == header.Request && !c.scoped() && c.Gateway.Picks() {
 		j.generate(pass, routing.Addresses{Scopes: everything})
 		return
 	}
