@@ -59,7 +59,7 @@ spec: {selector: %[2]s, ports: [{name: http, port: %[4]d}]}
 }
 
 // Run it with -v to read why each of the others stays.
-func TestAtLeastHalfOfUsersFiltersAreReplaced(t *testing.T) {
+func TestCorpusHasAtLeastHalfOfItsFiltersReplaced(t *testing.T) {
 	var everything []string
 	for _, name := range differences {
 		everything = append(everything, string(name))
@@ -98,7 +98,7 @@ func TestAtLeastHalfOfUsersFiltersAreReplaced(t *testing.T) {
 	if 2*(outright+accepted) < files {
 		t.Errorf("only %d of %d were replaced", outright+accepted, files)
 	}
-	page, err := os.ReadFile(filepath.Join(fntest.Root(t), "docs", Definition.DocsPage()))
+	page, err := os.ReadFile(filepath.Join(fntest.Root(t), "docs", "reference", "replace.md"))
 	if count := fmt.Sprintf("%d of %d were replaced: %d outright and %d with `accept`", outright+accepted, files, outright, accepted); !strings.Contains(string(page), count) {
 		t.Errorf("the page does not say %q (%v)", count, err)
 	}

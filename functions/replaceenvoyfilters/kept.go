@@ -17,9 +17,9 @@ var replacementDiffers = rules.Add(fn.Rule{
 
 var replacementRefused = rules.Add(fn.Rule{
 	Code: "replacement-refused", Severity: fn.Warning,
-	Summary: "A patch stays, because Istio's own API cannot do all that it does.",
+	Summary: "A patch stays, because no replacement is sure to do the same.",
 	Effect:  "Nothing changes. The EnvoyFilter goes on working as it does.",
-	Advice:  "Remove the setting or the dependency that the message names, or keep the EnvoyFilter.",
+	Advice:  "Keep the EnvoyFilter. To replace it, first remove the setting or add the resource that stands in the way.",
 })
 
 var noAPI = rules.Add(fn.Rule{

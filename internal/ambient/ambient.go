@@ -19,7 +19,7 @@ var authLost = Rules.Add(fn.Rule{
 	Code: "ambient-auth-lost", Severity: fn.Error,
 	Summary: "In ambient mode this auth check does not run, so requests get through unchecked.",
 	Effect:  "ztunnel does not read HTTP, and a waypoint takes only what names it, or one of its Services, in `targetRefs`.",
-	Advice:  "Give the Service a waypoint, and attach the check to the Service with `targetRefs`. For an EnvoyFilter, `ReplaceEnvoyFilters` does that with `accept=waypoint`.",
+	Advice:  "Give the Service a waypoint, and attach the check to the Service with `targetRefs`. For an EnvoyFilter, use `meshpatch run replace-envoy-filters accept=waypoint -f DIR --diff`.",
 })
 
 var trafficDenied = Rules.Add(fn.Rule{
