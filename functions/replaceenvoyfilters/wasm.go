@@ -17,7 +17,7 @@ import (
 
 var (
 	sha256Text   = regexp.MustCompile(`^([a-f0-9]{64})?$`)
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,255}$`)
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
 // convertWasm is the inverse of buildWasmConfig in istiod.
@@ -138,7 +138,7 @@ func (p *plan) readFailStrategy(plugin *node.Node) string {
 func (p *plan) readVariables(variables *node.Node) *node.Node {
 	list := node.List()
 	add := func(name, key, value string) {
-		if !variableName.MatchString(name) || strings.HasPrefix(name, "ISTIO_META_WASM_") || len(value) > 2048 {
+		if !variableName.MatchString(name) || len(name) > 256 || strings.HasPrefix(name, "ISTIO_META_WASM_") || len(value) > 2048 {
 			p.refuse(variables, "%s cannot set the variable %s", p.purpose.api, name)
 		}
 		node.Append(list, node.Map(node.Entry("name", node.String(name)), node.Entry(key, node.String(value))))

@@ -5,11 +5,12 @@
 package fieldtype
 
 import (
-	"cmp"
 	_ "embed"
 	"fmt"
 	"strings"
 	"sync"
+
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
@@ -18,30 +19,38 @@ import (
 //go:embed types.yaml
 var typesText string
 
-// table holds the types of types.yaml, each as the node that spells it.
-type table struct {
-	anyKind *node.Node
-	// kinds is keyed by KIND.GROUP.
-	kinds map[string]*node.Node
-}
+// table holds the types of types.yaml by KIND.GROUP, and under "" those of any other kind. Each is the node that spells it.
+// Its aliases are expanded on first use: doing that for all kinds takes longer than patching a small file.
+type table map[string]func() *node.Node
 
 var types = sync.OnceValue(func() table {
-	root, err := manifest.ParseText(typesText)
-	if err != nil {
-		panic("types.yaml: " + err.Error())
+	root := yaml.MustParse(typesText).YNode()
+	t := table{}
+	add := func(fields *node.Node) func() *node.Node {
+		return sync.OnceValue(func() *node.Node {
+			both, err := node.Expand(node.List(fields, node.Get(root, "metadata")), &node.Budget{})
+			if err != nil {
+				panic("types.yaml: " + err.Error())
+			}
+			node.Set(both.Content[0], "metadata", both.Content[1])
+			return both.Content[0]
+		})
 	}
-	t := table{node.Map(node.Entry("metadata", node.Get(root, "metadata"))), map[string]*node.Node{}}
+	t[""] = add(node.Map())
 	for names, fields := range node.Fields(root, "kinds") {
-		node.Set(fields, "metadata", node.Get(root, "metadata"))
+		typed := add(fields)
 		for name := range strings.FieldsSeq(names) {
-			t.kinds[name] = fields
+			t[name] = typed
 		}
 	}
 	return t
 })
 
 func (t table) of(id manifest.Identity) *node.Node {
-	return cmp.Or(t.kinds[strings.TrimSuffix(id.Kind+"."+id.Group(), ".")], t.anyKind)
+	if typed := t[strings.TrimSuffix(id.Kind+"."+id.Group(), ".")]; typed != nil {
+		return typed()
+	}
+	return t[""]()
 }
 
 // Mismatch is a value of the wrong type.
