@@ -78,14 +78,13 @@ func readKustomization(files Files, dir string) *Kustomization {
 		if k.text, k.Err = files.ReadFile(k.File); errors.Is(k.Err, fs.ErrNotExist) {
 			continue
 		}
-		// Flux has a resource of the same kind, which people save under the same name.
-		var header types.TypeMeta
-		if yaml.Unmarshal(k.text, &header) == nil && header.APIVersion != "" && !strings.HasPrefix(header.APIVersion, kustomizeGroup) {
-			continue
-		}
 		// Unknown fields are allowed, since a newer kustomize may know them.
 		if k.Err == nil {
 			k.Err = yaml.Unmarshal(k.text, &k.Kustomization)
+		}
+		// Flux has a resource of the same kind, which people save under the same name. A field of the wrong type does not stop the decoder.
+		if k.APIVersion != "" && !strings.HasPrefix(k.APIVersion, kustomizeGroup) {
+			continue
 		}
 		k.FixKustomization()
 		k.Name, k.transformations = files.Name(k.File), transformationsOf(k.Kustomization)

@@ -95,7 +95,7 @@ func (t *Tree) git(root string, args ...string) (string, error) {
 }
 
 // controlPlaneWords are in the files of a unit that installs istiod, which gives the version and the mesh config.
-var controlPlaneWords = []string{"app: istiod", "/pilot:", "kind: IstioOperator", "name: istiod\n"}
+var controlPlaneWords = []string{"app: istiod", "/pilot:", "install.istio.io/v1alpha1", "name: istiod\n"}
 
 // contextFor returns the unchanged units that may bear on the changed ones. Rendering all would take as long as checking all.
 func (t *Tree) contextFor(changed []*unit) []*unit {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"sync"
 
 	"meshpatch.dev/meshpatch/internal/config"
 	"meshpatch.dev/meshpatch/internal/driver"
@@ -58,6 +59,8 @@ type Tree struct {
 	renders      map[string]*rendering
 	rendered     int
 	sources      *trace.Sources
+	// mentioned remembers the answers of mentions for each file, since overlays share their bases.
+	mentioned sync.Map
 }
 
 // Open finds and renders the units. It returns nil if no directory among the paths is a source tree, and Since is not set.
@@ -73,14 +76,14 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 	if err := t.readSettings(); err != nil {
 		return nil, err
 	}
+	// kustomize makes far more garbage than it keeps.
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(400))
+	}
 	t.layout, t.sources = render.NewLayout(t.repository), trace.NewSources(t.repository)
 	found, err := t.search(dirs)
 	if err != nil || len(found.kustomizations)+len(found.charts)+len(t.settings.Clusters) == 0 && t.Since == "" {
 		return nil, err
-	}
-	// kustomize makes far more garbage than it keeps.
-	if os.Getenv("GOGC") == "" {
-		defer debug.SetGCPercent(debug.SetGCPercent(400))
 	}
 	if err := t.findUnits(found); err != nil {
 		return nil, err

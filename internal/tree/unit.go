@@ -163,8 +163,15 @@ func releaseName(dir string) string {
 
 // mentions reports whether any of the unit's files holds one of the words.
 func (t *Tree) mentions(u *unit, words ...string) bool {
+	question := strings.Join(words, "\x00")
 	return slices.ContainsFunc(u.inputs, func(path string) bool {
+		key := [2]string{path, question}
+		if answer, asked := t.mentioned.Load(key); asked {
+			return answer.(bool)
+		}
 		data, _ := t.repository.ReadFile(path)
-		return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(data, []byte(word)) })
+		answer := slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(data, []byte(word)) })
+		t.mentioned.Store(key, answer)
+		return answer
 	})
 }
