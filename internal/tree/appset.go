@@ -22,7 +22,7 @@ import (
 
 func (d *declarer) fromApplicationSet(r *manifest.Resource, cluster string) []deployment {
 	spec := r.Peek("spec")
-	set := applicationSet{declarer: d, isGo: node.IsTrue(spec, "goTemplate")}
+	set := &applicationSet{declarer: d, isGo: node.IsTrue(spec, "goTemplate")}
 	var deployments []deployment
 	for _, generator := range node.Items(spec, "generators") {
 		apps, err := set.applications(spec, generator)
@@ -35,6 +35,9 @@ func (d *declarer) fromApplicationSet(r *manifest.Resource, cluster string) []de
 		for _, app := range apps {
 			deployments = append(deployments, d.fromApplication(node.Text(app, "metadata", "name"), node.Get(app, "spec"), cluster)...)
 		}
+	}
+	for i := range deployments {
+		deployments[i].parameterFiles = set.read
 	}
 	return deployments
 }
@@ -50,9 +53,11 @@ type applicationSet struct {
 	*declarer
 	// isGo is true for Go templates, and false for plain {{name}}.
 	isGo bool
+	// read holds the resolved paths of the files that gave parameters.
+	read []string
 }
 
-func (s applicationSet) applications(spec, generator *node.Node) ([]*node.Node, error) {
+func (s *applicationSet) applications(spec, generator *node.Node) ([]*node.Node, error) {
 	all, err := s.generate(generator)
 	if err != nil {
 		return nil, err
@@ -76,7 +81,7 @@ func (s applicationSet) applications(spec, generator *node.Node) ([]*node.Node, 
 }
 
 // generate returns the parameters of each Application, as a map.
-func (s applicationSet) generate(generator *node.Node) (all []*node.Node, err error) {
+func (s *applicationSet) generate(generator *node.Node) (all []*node.Node, err error) {
 	for kind, settings := range node.Fields(generator) {
 		switch {
 		case node.Get(settings, "template") != nil || node.Get(settings, "elementsYaml") != nil:
@@ -98,7 +103,7 @@ func (s applicationSet) generate(generator *node.Node) (all []*node.Node, err er
 }
 
 // fromMatrix pairs the parameters of two generators. The second may use those of the first, which win.
-func (s applicationSet) fromMatrix(generators []*node.Node) ([]*node.Node, error) {
+func (s *applicationSet) fromMatrix(generators []*node.Node) ([]*node.Node, error) {
 	firsts, err := s.generate(generators[0])
 	if err != nil {
 		return nil, err
@@ -130,12 +135,13 @@ func merged(weaker, stronger *node.Node) *node.Node {
 	return both
 }
 
-func (s applicationSet) fromGit(git *node.Node) ([]*node.Node, error) {
+func (s *applicationSet) fromGit(git *node.Node) ([]*node.Node, error) {
 	var all []*node.Node
 	for _, key := range []string{"directories", "files"} {
 		for _, found := range s.matches(node.Items(git, key), key == "directories") {
 			contents, place := []*node.Node{node.Map()}, pathParameters(found.name, "")
 			if key == "files" {
+				s.read = append(s.read, found.real)
 				data, err := s.repository.ReadFile(found.real)
 				if err == nil {
 					contents, err = manifest.ParseFile(found.name, data)
@@ -167,7 +173,7 @@ func (s applicationSet) fromGit(git *node.Node) ([]*node.Node, error) {
 type match struct{ name, real string }
 
 // matches returns the directories or files that a git generator's entries include and none excludes. Like Argo CD, it skips hidden directories.
-func (s applicationSet) matches(entries []*node.Node, wantDirectories bool) []match {
+func (s *applicationSet) matches(entries []*node.Node, wantDirectories bool) []match {
 	var all []match
 	for _, root := range slices.Concat(s.repository.Roots, s.named) {
 		for _, entry := range entries {

@@ -12,7 +12,7 @@ import (
 )
 
 // fill returns a copy of a part of an ApplicationSet with the parameters put into each string.
-func (s applicationSet) fill(part, parameters *node.Node) (*node.Node, error) {
+func (s *applicationSet) fill(part, parameters *node.Node) (*node.Node, error) {
 	fillText := plainTemplate(parameters)
 	if s.isGo {
 		fillText = goTemplate(parameters)

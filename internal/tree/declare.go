@@ -36,6 +36,8 @@ type deployment struct {
 	// by names the Application or Flux object, and declaredIn is the resolved path of the file that says so.
 	by, declaredIn string
 	deployer       *manifest.Resource
+	// parameterFiles are the resolved paths of the files from which an ApplicationSet generates.
+	parameterFiles []string
 	// shallow leaves out the subdirectories of plain manifests.
 	shallow bool
 	// asChart takes a directory that has both a kustomization and a chart for the chart.
@@ -197,7 +199,7 @@ func (d *declarer) deploy(each deployment) {
 	} else if d.takePlain(u, each); len(u.files) == 0 {
 		return
 	}
-	if u.inputs = slices.Concat(u.inputs, u.spec.Release.ValuesFiles, []string{each.declaredIn}); u.spec.IsChart && each.by != "" {
+	if u.inputs = slices.Concat(u.inputs, u.spec.Release.ValuesFiles, each.parameterFiles, []string{each.declaredIn}); u.spec.IsChart && each.by != "" {
 		u.name += " as " + each.by
 	}
 	d.declared = append(d.declared, u)
