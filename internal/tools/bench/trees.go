@@ -74,7 +74,7 @@ func benchKubeflowTree(meshpatch, corpus, root string) error {
 	loop := append([]string{"sh", "-c", `for unit; do kustomize build "$unit" || true; done`, "sh"}, units...)
 	runs := []run{
 		{tool: fmt.Sprintf("kustomize build, %d times", len(units)), command: loop, marker: "  name: authn-filter\n", count: 1},
-		checkRun(meshpatch, "", "common/oidc-authservice/base/envoy-filter.yaml", 1),
+		checkRun(meshpatch, "", "common/oidc-authservice/base/envoy-filter.yaml", 2), // its old name, and the API that can take its place
 		checkRun(meshpatch, "--since HEAD", "common/", 0),
 	}
 	runs[1].tool, runs[2].tool = "meshpatch check", "meshpatch check --since, one changed overlay"
