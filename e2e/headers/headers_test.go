@@ -171,6 +171,14 @@ func TestHeadersThatEnvoyWritesKeepTheirValues(t *testing.T) {
 		output := patch(t, input, "set-request-headers", "gateways=all", "version=1.31", "set."+name+"="+value)
 		lab.MustPass(t, lab.Test(t, output, suite(gateways[:1], []exchange{{name, get("/app"), "", "status: 200"}}, "backendHeaders: {"+name+": "+value+"}")))
 	}
+	// What the function avoids, written under another name and then renamed.
+	for pairs, expect := range map[[2]string]string{
+		{"version=1.31", "set.x-stand-in=https"}: "backendHeaders: {x-forwarded-proto: http}",
+		{"version=1.21", "remove=x-stand-in"}:    "status: 404",
+	} {
+		output := strings.ReplaceAll(patch(t, input, "set-request-headers", "gateways=all", pairs[0], pairs[1]), "x-stand-in", "x-forwarded-proto")
+		lab.MustPass(t, lab.Test(t, output, suite(gateways[:1], []exchange{{pairs[1], get("/app"), "", expect}}, "")))
+	}
 }
 
 func TestWaypoint(t *testing.T) {
