@@ -108,3 +108,10 @@ func TestCheckNamesTheAPIAsInfo(t *testing.T) {
 		}
 	}
 }
+
+func TestAGatewayAPIGatewaysSelectorPicksNoSidecarBesideIt(t *testing.T) {
+	input := stream(filterIn("istio-system", "a", "", login), meshConfig, webPods, resource("gateway.networking.k8s.io/v1", "Gateway", "shop", "api", "gatewayClassName: istio"))
+	if result := run(t, "{version: '1.31', accept: [input-gateways-only]}", input); !strings.Contains(result.Output, "gateway-name: api") {
+		t.Error(result.Text())
+	}
+}

@@ -65,7 +65,9 @@ func (w *Workload) SelectedBy(selector match.Labels) match.Answer {
 		if _, has := w.Labels[key]; has {
 			continue
 		}
-		if w.AllLabels && !addedLabel.MatchString(key) {
+		// istiod puts a Gateway's name only on the pods that it deploys.
+		namesGateway := key == GatewayNameLabel || key == OldGatewayNameLabel
+		if w.AllLabels && (!addedLabel.MatchString(key) || namesGateway && !w.ByIstiod) {
 			return match.No
 		}
 		answer = match.Unknown
