@@ -42,8 +42,13 @@ func TestEnvoyRejectsWhatCheckSaysItDoes(t *testing.T) {
 	filter := func(applyTo, name, fields string) string {
 		return patch(applyTo, "INSERT_FIRST", "{name: a, typed_config: "+typed(envoy.ConfigOf("envoy.filters."+name), fields)+"}")
 	}
+	wrapped := func(fields string) string {
+		return patch("HTTP_FILTER", "INSERT_FIRST", "{name: a, typed_config: "+typed(envoy.UDPATypedStruct, fields)+"}")
+	}
 	route := func(fields string) string { return patch("HTTP_ROUTE", "INSERT_FIRST", "{"+fields+"}") }
-	answer := func(fields string) string { return route("match: {prefix: /a}, direct_response: {status: 200}, " + fields) }
+	answer := func(fields string) string {
+		return route("match: {prefix: /a}, direct_response: {status: 200}, " + fields)
+	}
 	cluster := func(fields string) string { return patch("CLUSTER", "ADD", "{name: a, "+fields+"}") }
 	endpoints := func(hosts ...string) (text string) {
 		for _, host := range hosts {
@@ -67,6 +72,8 @@ func TestEnvoyRejectsWhatCheckSaysItDoes(t *testing.T) {
 			"allowed_headers: {patterns: [{exact: a}]}", ""},
 		{patch("@@", "INSERT_FIRST", connections), "HTTP_FILTER", "NETWORK_FILTER"},
 		{patch("NETWORK_FILTER", "@@", connections), "ADD", "INSERT_FIRST"},
+		{"{applyTo: HTTP_FILTER, match: {listener: {filterChain: {filter: {name: " + envoy.ConnectionManager + ", subFilter: {name: " + envoy.Router +
+			"}}}}}, patch: {operation: REPLACE, value: {name: a, typed_config: @@}}}", cors, router},
 		{patch("HTTP_FILTER", "INSERT_BEFORE", "{name: a, typed_config: @@}"), router, cors},
 		{patch("NETWORK_FILTER", "MERGE", "{typed_config: "+typed(envoy.ConfigOf(envoy.ConnectionManager), "@@")+"}"), "http_filters: [{name: a, typed_config: " + cors + "}]", "via: a"},
 		{patch("NETWORK_FILTER", "MERGE", "{typed_config: "+typed(envoy.ConfigOf(envoy.ConnectionManager), "max_request_headers_kb: @@")+"}"), "9000", "96"},
@@ -81,7 +88,12 @@ func TestEnvoyRejectsWhatCheckSaysItDoes(t *testing.T) {
 		{answer("response_headers_to_add: [{header: {key: a, value: '@@'}}]"), "100%", "100%% %REQ(x-a):5% %START_TIME(%s.%3f)%"},
 		{answer("response_headers_to_add: [{header: {key: a, value: a}, append_action: ADD_IF_ABSENT, @@}]"), "append: false", ""},
 		{cluster("type: @@, " + endpoints("localhost")), "STATIC", "STRICT_DNS"},
-		{cluster("transport_socket: {name: envoy.transport_sockets.tls, @@}"), "", "typed_config: " + typed("envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext", "")},
+		{cluster("transport_socket: {name: envoy.transport_sockets.tls, @@}"), "", "typed_config: " + typed(envoy.UpstreamTLS, "")},
+		{patch("CLUSTER", "MERGE", "{transport_socket: {name: envoy.transport_sockets.tls, @@}}"), "", "typed_config: " + typed(envoy.UpstreamTLS, "")},
+		{cluster("transport_socket: {name: tls, typed_config: " + typed("@@", "") + "}"), envoy.DownstreamTLS, envoy.UpstreamTLS},
+		{patch("HTTP_FILTER", "INSERT_FIRST", "{name: a, typed_config: @@}"), typed(envoy.UpstreamTLS, ""), cors},
+		{wrapped("@@"), "", "type_url: " + envoy.TypeURL(envoy.LuaType)},
+		{wrapped("type_url: " + envoy.TypeURL(envoy.ConfigOf("envoy.filters.http.buffer")) + ", @@"), "", "value: {max_request_bytes: 1}"},
 		{patch("CLUSTER", "MERGE", "{connect_timeout: @@}"), "-1s", "1m"},
 	}
 	var inputs []string
