@@ -99,7 +99,7 @@ func TestCorpusAPinnedFileIsNoSuccess(t *testing.T) {
 	old := withPatches(pinned(`^1\.9\.`, "a"))
 	for text, want := range map[string]string{
 		old: "pinned",
-		strings.Replace(old, "/v1alpha3", "/v1", 1):                                     "pinned",
+		strings.Replace(old, "/v1alpha3", "/v1", 1):                           "pinned",
 		withPatches(pinned(`^1\.9\.`, "a"), insert("", "b", script("x = 1"))): "pinned",
 		withPatches(pinned(`^1\.9\.`, "a"), pinned(`^1\.22\.`, "a")):          "unchanged",
 	} {
