@@ -90,7 +90,7 @@ func (t Text) writePlace(out io.Writer, f *fn.Finding) {
 
 func groups(findings fn.Findings) []fn.Findings {
 	var all []fn.Findings
-	for _, f := range slices.SortedStableFunc(slices.Values(findings), authFirst) {
+	for _, f := range inReadingOrder(findings) {
 		i := slices.IndexFunc(all, func(group fn.Findings) bool {
 			return group[0].Rule.Code == f.Rule.Code && group[0].Severity == f.Severity
 		})
@@ -105,6 +105,22 @@ func groups(findings fn.Findings) []fn.Findings {
 			slices.Index(fn.Topics, a[0].Topic())-slices.Index(fn.Topics, b[0].Topic()))
 	})
 	return all
+}
+
+// inReadingOrder puts faults in auth filters first, keeps the order of the files, and goes down each file.
+func inReadingOrder(findings fn.Findings) fn.Findings {
+	type position struct{ file, line int }
+	files, at := map[string]int{}, map[*fn.Finding]position{}
+	for _, f := range findings {
+		origin := f.Origin()
+		if _, seen := files[origin.Path]; !seen {
+			files[origin.Path] = len(files)
+		}
+		at[f] = position{files[origin.Path], origin.Line}
+	}
+	return slices.SortedStableFunc(slices.Values(findings), func(a, b *fn.Finding) int {
+		return cmp.Or(authFirst(a, b), at[a].file-at[b].file, at[a].line-at[b].line)
+	})
 }
 
 func authFirst(a, b *fn.Finding) int {

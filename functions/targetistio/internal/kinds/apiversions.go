@@ -54,7 +54,13 @@ func portAPIVersions(j *rewrite.Job) {
 			j.Report(kindUnserved.Rule, fn.At(r, nil), "%s came in Istio %s; remove it, or upgrade first", id.Kind, versions[len(versions)-1].First())
 		default:
 			wanted := id.Group() + "/" + usable[0].Version
-			j.Report(apiVersionChanged.Rule, fn.At(r, node.Get(r.Root(), "apiVersion")), "Istio %s does not serve %s in %s", oldest, id.Kind, id.APIVersion).
+			unserved := j.Target.Minors
+			for _, s := range versions {
+				if id.Group()+"/"+s.Version == id.APIVersion {
+					unserved &^= s.Set
+				}
+			}
+			j.Report(apiVersionChanged.Rule, fn.At(r, node.Get(r.Root(), "apiVersion")), "Istio %s does not serve %s in %s", unserved, id.Kind, id.APIVersion).
 				Changed("it is now %s", wanted)
 			if current := node.Get(r.Root(), "apiVersion"); current != nil {
 				node.SetText(current, wanted)
