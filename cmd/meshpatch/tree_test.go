@@ -446,6 +446,18 @@ func TestAUnitSeesTheApplicationThatDeploysIt(t *testing.T) {
 	if got := meshpatch("", "check .").err; !strings.Contains(got, "yield-ignore-needed") || !strings.Contains(got, "Application argocd/shop") {
 		t.Error(got)
 	}
+	must(t, os.WriteFile("both.txt", []byte("{apiVersion: meshpatch.dev/v1alpha1, kind: Pipeline, metadata: {name: p}, spec: {steps: [{kind: MergeDuplicates},"+
+		" {kind: YieldControllerFields, spec: {applier: argocd, applications: [shop]}}]}}"), 0o644))
+	if got := meshpatch("", "run -c both.txt -f . -w"); got.code != exitFindings || !strings.Contains(got.err, "run YieldControllerFields by itself") {
+		t.Errorf("%+v", got)
+	}
+	for _, fields := range []string{"", " applications=shop"} {
+		if got := succeeds(t, "run yield-controller-fields applier=argocd -f . --diff"+fields); !strings.Contains(got.out, "+++ b/app.yaml") {
+			t.Errorf("%q: %+v", fields, got)
+		}
+	}
+	succeeds(t, "run yield-controller-fields applier=argocd -f . -w")
+	expect(t, succeeds(t, "check .").err, "No problems in 3 resources of 2 units.\n")
 }
 
 func TestSinceTakesTheUnitsThatChanged(t *testing.T) {

@@ -70,6 +70,9 @@ func (c *Config) Validate() error {
 
 func (c *Config) applier() string { return cmp.Or(c.Applier, kubectl) }
 
+// EditsDeployers is true for the appliers that have ignore rules.
+func (c *Config) EditsDeployers() bool { return c.Applier == argoCD || c.Applier == flux }
+
 // Run yields every field that a rule or the catalogue names.
 func (c *Config) Run(pass *fn.Pass) {
 	y := newYielder(pass, c)

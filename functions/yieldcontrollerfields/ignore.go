@@ -36,7 +36,7 @@ var ignoreToPaste = rules.Add(fn.Rule{
 	Code: "yield-ignore-needed", Severity: fn.Warning,
 	Summary:  "Each sync reverts a controller's field until you add an ignore rule.",
 	Effect:   "The rule belongs in an Application or Flux object that meshpatch cannot edit here. Argo CD reads it only from the Application, so a plugin cannot add it either.",
-	Advice:   "Paste the block that `meshpatch run yield-controller-fields` prints into the Application or Kustomization.",
+	Advice:   "Paste the block into the Application or Kustomization. If that is in the source tree, `yield-controller-fields` with `applier` and `applications` adds it.",
 	Symptoms: []string{`(webhook ?configuration|failurePolicy).*Out ?Of ?Sync|Out ?Of ?Sync.*(webhook ?configuration|failurePolicy)`},
 })
 

@@ -35,3 +35,12 @@ var Unreadable = SharedRules.Add(Rule{
 	Effect:   "kubectl and GitOps tools reject it too.",
 	Advice:   "Correct the file. If it is no manifest, leave it out with `--exclude`.",
 })
+
+// DeployerEditor is a Function that may edit the Argo CD or Flux object that deploys its other resources.
+type DeployerEditor interface{ EditsDeployers() bool }
+
+// EditsDeployers reports whether the step needs those objects and what they deploy in one input.
+func (s Step) EditsDeployers() bool {
+	editor, ok := s.Config.(DeployerEditor)
+	return ok && editor.EditsDeployers()
+}

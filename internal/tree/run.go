@@ -16,7 +16,7 @@ import (
 // Run runs a job on each unit, and returns the changes of source files after which every unit renders as the job wants it.
 // There are none if a finding is an error.
 func (t *Tree) Run(job *config.Job, live *manifest.Set) (fn.Findings, []driver.Change, error) {
-	findings, wishes, err := t.wishesOf(job, t.groups(), live)
+	findings, wishes, err := t.wishesOf(job, t.groupsFor(job), live)
 	if err != nil {
 		return nil, nil, t.atSource(err)
 	}
@@ -138,17 +138,24 @@ func skippedSteps(job *config.Job, outcomes []outcome) fn.Findings {
 	for i, step := range job.Steps {
 		var units []string
 		var missing fn.Findings
-		ran := false
+		ran, lost := false, false
 		for _, o := range outcomes {
 			if o.skipped[i] == nil {
 				ran = ran || len(o.order) > 0
-			} else if units = append(units, o.unitNames()...); missing == nil {
+				continue
+			}
+			lost = lost || len(job.Steps) > 1 && step.EditsDeployers() && o.isDeployed()
+			if units = append(units, o.unitNames()...); missing == nil {
 				missing = o.skipped[i]
 			}
 		}
-		if !ran {
+		switch {
+		case !ran:
 			findings = append(findings, missing...)
-		} else if missing != nil {
+		case lost:
+			missing[0].Message += "; in a source tree it is in another unit, so run " + step.Definition.Kind + " by itself and not in this Pipeline"
+			findings = append(findings, missing[0])
+		case missing != nil:
 			findings = append(findings, &fn.Finding{Rule: fn.UnitSkipped, Severity: fn.UnitSkipped.Severity, Units: units,
 				Message: step.Definition.Kind + " left some units as they are, because there " + missing[0].Message})
 		}
