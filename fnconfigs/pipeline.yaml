@@ -20,7 +20,7 @@ spec:
       set:
         x-frame-options: DENY
 
-  # Without a version, the target is that of the istiod in the input.
+  # Without a version, it takes that of the istiod in the input.
   - kind: TargetIstio
 
   - kind: YieldControllerFields

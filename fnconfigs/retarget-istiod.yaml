@@ -15,7 +15,7 @@ spec:
   # from: canary
   # Left out, the root namespace follows istiod, unless that would change the reach of a policy.
   # rootNamespace: istio-config
-  # With --live: emit a corrected namesake of each stale webhook configuration.
+  # With --live: emit a corrected copy of each stale webhook configuration.
   # adoptStale: true
   # Succeed on an input that has nothing to do with istiod.
   # optional: true
