@@ -113,3 +113,10 @@ func TestAPatchReleaseHasWhatWasBackportedToIt(t *testing.T) {
 		}
 	}
 }
+
+// The message has the name of a field that is not implemented, and no such mark itself.
+func TestAMessageIsNotInertForAFieldOfItsName(t *testing.T) {
+	if inert := Lookup("envoy.config.rbac.v3.RBAC.AuditLoggingOptions").Inert; inert != 0 {
+		t.Errorf("it is marked as not implemented on Istio %s", inert)
+	}
+}

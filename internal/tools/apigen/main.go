@@ -91,9 +91,10 @@ func run(o options) error {
 	return err
 }
 
+// follows lets a table that is behind the others skip minors. Those keep what its last one has, as they do until then.
 func follows(newest, minor istio.Minor) error {
-	if minor != newest && minor != newest+1 {
-		return fmt.Errorf("the table ends at %s, so the next minor is %s", newest, newest+1)
+	if next := max(newest, istio.Newest) + 1; minor < newest || minor > next {
+		return fmt.Errorf("the table ends at %s, and the next minor is %s", newest, next)
 	}
 	return nil
 }

@@ -10,6 +10,8 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/descriptorpb"
+
+	"meshpatch.dev/meshpatch/internal/istio"
 )
 
 const oldTable = `# Envoy's API by Istio minor, up to 1.31. Written by apigen; table.go has the format.
@@ -24,6 +26,7 @@ message_type {
   name: "Gate"
   oneof_decl {name: "choice"}
   nested_type {name: "RulesEntry" options {map_entry: true} field {name: "key" type: TYPE_STRING} field {name: "value" type_name: ".envoy.gate.v3.Mode"}}
+  nested_type {name: "LaterOn"}
   field {name: "name" type: TYPE_STRING oneof_index: 0}
   field {name: "rules" label: LABEL_REPEATED type_name: ".envoy.gate.v3.Gate.RulesEntry"}
   field {name: "hidden_envoy_deprecated_config" type: TYPE_STRING}
@@ -31,6 +34,7 @@ message_type {
 }
 enum_type {name: "Mode" value {name: "OPEN"}}`
 
+// The field later_on is not implemented, which says nothing of the message LaterOn.
 const newTable = `# Envoy's API by Istio minor, up to 1.32. Written by apigen; table.go has the format.
 
 .gate.v3.Gate		9-	9-			9-
@@ -38,6 +42,8 @@ dropped	bool	9-31	9-31
 later_on	[]uint32		32-	32-
 name	string	9-	9-			choice
 rules	map<.gate.v3.Mode>	32-	32-
+
+.gate.v3.Gate.LaterOn		32-	32-			32-
 
 .gate.v3.Mode	enum	32-	32-
 OPEN		32-	32-
@@ -91,10 +97,12 @@ func TestAddingAMinor(t *testing.T) {
 	}
 
 	for want, bad := range map[string]options{
-		"the next minor is 1.33":    {root: dir, tables: "api", minor: "1.34"},
-		"holds none of Envoy's API": {root: dir, tables: "api", minor: "1.33", istio: o.istio, pin: o.istio, envoy: o.envoy},
-		"-clones is needed":         {root: dir, tables: "api", minor: "1.33"},
-		"there is no table":         {root: dir, tables: "kinds", minor: "1.33"},
+		"the next minor is " + (istio.Newest + 1).String(): {root: dir, tables: "api", minor: (istio.Newest + 2).String()},
+		"the table ends at 1.32":                           {root: dir, tables: "api", minor: "1.31"},
+		"a directory with -pin":                            {root: dir, tables: "api", minor: "1.33", clones: dir, istio: o.istio, pin: "v0", envoy: o.envoy},
+		"holds none of Envoy's API":                        {root: dir, tables: "api", minor: "1.33", istio: o.istio, pin: o.istio, envoy: o.envoy},
+		"-clones is needed":                                {root: dir, tables: "api", minor: "1.33"},
+		"there is no table":                                {root: dir, tables: "kinds", minor: "1.33"},
 	} {
 		if err := run(bad); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -92,15 +92,16 @@ func rawDescriptor(source *ast.File) ([]byte, error) {
 }
 
 // goName joins names so that a proto name and the Go name generated from it come out the same.
-func goName(parts ...string) string {
-	return strings.ToLower(strings.NewReplacer("_", "", ".", "").Replace(strings.Join(parts, "")))
+// A member is set apart, or the field a_b of M would be taken for its nested message M.AB.
+func goName(message, member string) string {
+	return strings.ToLower(strings.NewReplacer("_", "", ".", "").Replace(message + " " + member))
 }
 
 func hiddenNames(source *ast.File) map[string]bool {
 	hidden := map[string]bool{}
-	mark := func(doc *ast.CommentGroup, parts ...string) {
+	mark := func(doc *ast.CommentGroup, message, member string) {
 		if strings.Contains(doc.Text(), "[#not-implemented-hide:") {
-			hidden[goName(parts...)] = true
+			hidden[goName(message, member)] = true
 		}
 	}
 	for _, declaration := range source.Decls {
@@ -110,7 +111,7 @@ func hiddenNames(source *ast.File) map[string]bool {
 		}
 		for _, spec := range general.Specs {
 			if message, ok := spec.(*ast.TypeSpec); ok && isStruct(message) {
-				mark(general.Doc, message.Name.Name)
+				mark(general.Doc, message.Name.Name, "")
 				for _, field := range message.Type.(*ast.StructType).Fields.List {
 					for _, name := range field.Names {
 						mark(field.Doc, ownerOf(message, field), name.Name)

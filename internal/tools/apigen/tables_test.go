@@ -81,3 +81,12 @@ func TestEachTableOfFactsIsWrittenAsItIsRead(t *testing.T) {
 		}
 	}
 }
+
+func TestEachTableTakesTheNextMinor(t *testing.T) {
+	for name, g := range generators {
+		_, err := g.extend(read(t, g.path), newSources(options{}, istio.Newest+1))
+		if err == nil || !strings.Contains(err.Error(), "-clones is needed") {
+			t.Errorf("%s does not get as far as its sources: %v", name, err)
+		}
+	}
+}

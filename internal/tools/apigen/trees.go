@@ -30,24 +30,24 @@ type sources struct {
 func newSources(o options, minor istio.Minor) *sources {
 	s, release := &sources{minor: minor}, minor.String()+".0"
 	s.istio = sync.OnceValues(func() (fs.FS, error) {
-		return o.open("istio", cmp.Or(o.istio, release), "go.mod", "pilot/*.go", "pkg/*.go", "manifests/charts/base")
+		return o.open("istio", "istio", cmp.Or(o.istio, release), "go.mod", "pilot/*.go", "pkg/*.go", "manifests/charts/base")
 	})
-	s.proxy = sync.OnceValues(func() (fs.FS, error) { return o.open("proxy", cmp.Or(o.proxy, release), "*BUILD", "*.bzl") })
+	s.proxy = sync.OnceValues(func() (fs.FS, error) { return o.open("proxy", "proxy", cmp.Or(o.proxy, release), "*BUILD", "*.bzl") })
 	s.api = sync.OnceValues(func() (fs.FS, error) {
 		revision, err := s.pinned(o.api, `istio\.io/api`, "")
 		if err != nil {
 			return nil, err
 		}
-		return o.open("api", revision, "envoy")
+		return o.open("api", "api", revision, "envoy")
 	})
 	s.pin = sync.OnceValues(func() ([]protoFile, error) {
 		revision, err := s.pinned(o.pin, `github\.com/envoyproxy/go-control-plane(?:/envoy)?`, "envoy/")
 		if err != nil {
 			return nil, err
 		}
-		return o.openAPI(revision)
+		return o.openAPI("pin", revision)
 	})
-	s.envoy = sync.OnceValues(func() ([]protoFile, error) { return o.openAPI(cmp.Or(o.envoy, "envoy/v"+minor.Envoy()+".0")) })
+	s.envoy = sync.OnceValues(func() ([]protoFile, error) { return o.openAPI("envoy", cmp.Or(o.envoy, "envoy/v"+minor.Envoy()+".0")) })
 	s.imported = sync.OnceValues(func() (map[string]bool, error) {
 		tree, err := s.istio()
 		if err != nil {
@@ -83,8 +83,8 @@ func (s *sources) pinned(given, module, tagPrefix string) (string, error) {
 	return tagPrefix + string(line[1]), nil
 }
 
-// open gives a directory, or some paths of a clone at a revision.
-func (o options) open(clone, revision string, paths ...string) (fs.FS, error) {
+// open gives a directory, or some paths of a clone at a revision. The flag is the one that names another.
+func (o options) open(flag, clone, revision string, paths ...string) (fs.FS, error) {
 	if filepath.IsAbs(revision) || strings.HasPrefix(revision, ".") {
 		return os.DirFS(revision), nil
 	}
@@ -95,15 +95,15 @@ func (o options) open(clone, revision string, paths ...string) (fs.FS, error) {
 	git.Stderr = os.Stderr
 	archive, err := git.Output()
 	if err != nil {
-		return nil, fmt.Errorf("reading %s at %s: %w", clone, revision, err)
+		return nil, fmt.Errorf("reading %s at %s: %w; fetch that revision, or name another or a directory with -%s", clone, revision, err, flag)
 	}
 	return zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
 }
 
-func (o options) openAPI(revisions string) ([]protoFile, error) {
+func (o options) openAPI(flag, revisions string) ([]protoFile, error) {
 	var all []protoFile
 	for revision := range strings.SplitSeq(revisions, ",") {
-		tree, err := o.open("go-control-plane", revision, "*.pb.go")
+		tree, err := o.open(flag, "go-control-plane", revision, "*.pb.go")
 		if err != nil {
 			return nil, err
 		}
