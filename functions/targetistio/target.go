@@ -1,17 +1,20 @@
 package targetistio
 
 import (
+	"slices"
+
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh"
 )
 
 var versionUnknown = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "istio-version-unknown", Severity: fn.Error,
-	Summary: "EnvoyFilters were not checked: the Istio version is unknown.",
+	Summary: "EnvoyFilters or Lua scripts were not checked: the Istio version is unknown.",
 	Effect:  "No version was given, and the input holds no istiod of a supported version.",
 	Advice:  "Give `check` the flag `--istio 1.28`, or `target-istio` the field `version=1.28`, with your own version.",
 })
@@ -56,5 +59,7 @@ func reportNoTarget(pass *fn.Pass, version string, err error) {
 		pass.Report(versionUnknown.Rule, fn.Place{}, "%s; set version, such as version=%s", cause, istio.Newest)
 	case len(pass.Select(mesh.EnvoyFilter.Group, mesh.EnvoyFilter.Name)) > 0:
 		pass.Report(versionUnknownInCheck.Rule, fn.Place{}, "the EnvoyFilters were not checked, because %s; add --istio VERSION", cause)
+	case slices.ContainsFunc(pass.Select(mesh.TrafficExtension.Group, mesh.TrafficExtension.Name), func(r *manifest.Resource) bool { return envoyfilter.ExtensionScript(r) != nil }):
+		pass.Report(versionUnknownInCheck.Rule, fn.Place{}, "the scripts of the TrafficExtensions were not checked, because %s; add --istio VERSION", cause)
 	}
 }

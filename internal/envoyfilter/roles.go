@@ -40,7 +40,7 @@ func (f *HTTPFilter) OnlyObserves() bool {
 func (f *HTTPFilter) LuaScript() *lua.Script {
 	source, _ := DefaultScript(f.Config)
 	if f.Patch == nil && f.Policy != nil {
-		source.Text = node.Text(f.Policy.Root(), "spec", "lua", "inlineCode")
+		source.Text = node.Text(ExtensionScript(f.Policy))
 	}
 	script, err := lua.Parse(source.Text)
 	if err != nil || source.Text == "" {

@@ -44,7 +44,7 @@ func (x *Model) Reaches(f *envoyfilter.Filter) []*Reach {
 		return reaches
 	}
 	a := f.Attachment
-	key := fmt.Sprintf("%q %q %q", a.Namespace, map[string]string(a.Selector), a.Targets)
+	key := fmt.Sprintf("%s %q %q %q", f.Resource.Kind(), a.Namespace, map[string]string(a.Selector), a.Targets)
 	if x.reaches[key] == nil {
 		x.reaches[key] = x.readReaches(a)
 	}

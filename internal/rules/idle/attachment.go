@@ -21,8 +21,8 @@ import (
 
 var workloadUnmatched = rules.Add(fn.Rule{
 	Code: "workload-unmatched", Severity: fn.Warning,
-	Summary:  "An EnvoyFilter selects no workload in the input.",
-	Effect:   "Unless the workload comes from elsewhere, no proxy gets the patches, and Istio reports no error.",
+	Summary:  "An EnvoyFilter, a WasmPlugin or a TrafficExtension selects no workload in the input.",
+	Effect:   "Unless the workload comes from elsewhere, no proxy gets the patches or the filter, and Istio reports no error.",
 	Advice:   "Select by the labels of the pod template, from the workload's own namespace or the root namespace.",
 	Symptoms: []string{doesNothing},
 })
@@ -48,9 +48,10 @@ const mostCompared = 200
 
 // checkAttachment returns false if the filter reaches nothing on any of the minors.
 func (c *checker) checkAttachment(f *envoyfilter.Filter, minors istio.Set) bool {
-	if !c.checkTargetRefs(f, minors&istio.EnvoyFilterAttachesAsPolicy.Set) {
-		return false
-	}
+	return c.checkTargetRefs(f, minors&istio.EnvoyFilterAttachesAsPolicy.Set) && c.reportFaults(f, c.attachmentFaults(f, minors), minors)
+}
+
+func (c *checker) attachmentFaults(f *envoyfilter.Filter, minors istio.Set) []fault {
 	var faults []fault
 	for _, r := range c.model.Reaches(f) {
 		if r.Selected || !r.Minors.Meets(minors) || len(r.Workloads) > 0 && !c.onlyGuessed(f, r.Workloads) {
@@ -58,11 +59,11 @@ func (c *checker) checkAttachment(f *envoyfilter.Filter, minors istio.Set) bool 
 		}
 		found := c.whyUnreached(f.Attachment, r.Minors.First())
 		if found.rule != nil && (len(r.Workloads) == 0 || found.rule != workloadUnmatched) {
-			found.minors, found.at = r.Minors&minors, cmp.Or(envoy.Key(f.Spec, "target_refs"), envoy.Key(f.Spec, "workload_selector"))
+			found.minors, found.at = r.Minors&minors, cmp.Or(envoy.Key(f.Spec, "target_refs"), envoy.Key(f.Spec, "target_ref"), envoy.Key(f.Spec, "workload_selector"), envoy.Key(f.Spec, "selector"))
 			faults = append(faults, found)
 		}
 	}
-	return c.reportFaults(f, faults, minors)
+	return faults
 }
 
 // onlyGuessed reports whether the workloads share no label with the selector, and are reached only because theirs are not all known.
@@ -129,6 +130,14 @@ func (c *checker) whyUnreached(a *mesh.Attachment, minor istio.Minor) fault {
 	return fault{}
 }
 
+// wordsFor gives the resource's kind with its article, and the field of its selector.
+func wordsFor(a *mesh.Attachment) (kind, field string) {
+	if mesh.KindOf(a.Resource) == mesh.EnvoyFilter {
+		return "an EnvoyFilter", "workloadSelector"
+	}
+	return "a " + a.Resource.Kind(), "selector"
+}
+
 func describe(w *mesh.Workload) string {
 	if w.Resource == nil {
 		return w.String()
@@ -162,10 +171,11 @@ func (c *checker) whyNoGateway(a *mesh.Attachment) fault {
 	name := a.Targets[0].Name
 	missing := fmt.Sprintf("the input has no Gateway API Gateway %s in this namespace", name)
 	if found := c.Mesh.Named(mesh.KubernetesGateway, "", name); len(found) > 0 {
-		return fault{rule: workloadUnmatched, text: fmt.Sprintf("%s, and targetRefs cannot reach %s; move the EnvoyFilter there", missing, found[0])}
+		return fault{rule: workloadUnmatched, text: fmt.Sprintf("%s, and targetRefs cannot reach %s; move the %s there", missing, found[0], a.Resource.Kind())}
 	}
 	if found := c.Mesh.Named(mesh.IstioGateway, a.Namespace, name); len(found) > 0 {
-		return fault{rule: workloadUnmatched, text: fmt.Sprintf("%s; %s is one of Istio's own, so select its pods with workloadSelector", missing, found[0])}
+		_, field := wordsFor(a)
+		return fault{rule: workloadUnmatched, text: fmt.Sprintf("%s; %s is one of Istio's own, so select its pods with %s", missing, found[0], field)}
 	}
 	var names []string
 	for _, w := range c.compared(a.Namespace) {
@@ -196,8 +206,9 @@ func (c *checker) nearMiss(a *mesh.Attachment) string {
 	if a.InRoot.Possible() {
 		namespace = ""
 	} else if elsewhere := c.Mesh.WorkloadsSelectedBy("", a.Selector); len(elsewhere) > 0 {
-		return fmt.Sprintf("%s has those labels, but an EnvoyFilter in %s reaches only that namespace; move it to %s or to the root namespace, %s",
-			describe(elsewhere[0]), a.Namespace, elsewhere[0].Namespace, c.Mesh.RootNamespaces()[0])
+		kind, _ := wordsFor(a)
+		return fmt.Sprintf("%s has those labels, but %s in %s reaches only that namespace; move it to %s or to the root namespace, %s",
+			describe(elsewhere[0]), kind, a.Namespace, elsewhere[0].Namespace, c.Mesh.RootNamespaces()[0])
 	}
 	for _, key := range a.Selector.Keys() {
 		rest := maps.Clone(a.Selector)

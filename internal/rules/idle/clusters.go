@@ -46,13 +46,21 @@ var clusterFields = map[string]string{
 	"envoy.extensions.filters.network.tcp_proxy.v3.TcpProxy": "cluster",
 }
 
-func (c *checker) checkClusters(p *envoyfilter.Patch) {
-	seen := map[string]bool{}
+// checkClusters takes patches that have one value, and reports each of its clusters once.
+func (c *checker) checkClusters(patches ...*envoyfilter.Patch) {
+	if len(patches) == 0 || patches[0].Minors == 0 {
+		return
+	}
+	p, seen := patches[0], map[string]bool{}
 	check := func(name string, at func() fn.Place) {
-		if name != "" && !seen[name] {
-			seen[name] = true
-			if rule, text := c.whyNoCluster(p, name); rule != nil {
+		if name == "" || seen[name] {
+			return
+		}
+		seen[name] = true
+		for _, each := range patches {
+			if rule, text := c.whyNoCluster(each, name); rule != nil {
 				c.Report(rule, at(), "%s", text)
+				return
 			}
 		}
 	}
@@ -115,7 +123,11 @@ func (c *checker) whyNoCluster(p *envoyfilter.Patch, name string) (*fn.Rule, str
 		return clusterElsewhere, fmt.Sprintf("%s has no cluster %q: %s adds it only in the context %s; write %s there",
 			lacking, name, fn.At(reaching[i].Resource, reaching[i].Match("context")), node.Text(reaching[i].Match("context")), meant)
 	}
-	return clusterUnknown, fmt.Sprintf("the input gives %s no cluster %q: %s adds it only to other workloads; add it in this EnvoyFilter too", lacking, name, added[0].Resource)
+	fix := "add it in this EnvoyFilter too"
+	if mesh.KindOf(p.Resource) != mesh.EnvoyFilter {
+		fix = "add it for this extension's workloads too"
+	}
+	return clusterUnknown, fmt.Sprintf("the input gives %s no cluster %q: %s adds it only to other workloads; %s", lacking, name, added[0].Resource, fix)
 }
 
 // lackingProxy names a proxy that gets the patch and none of the others, or gives "".

@@ -81,6 +81,9 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 			}
 		}
 	}
+	for _, f := range c.filters.Extensions() {
+		c.checkExtension(f)
+	}
 	// These come last, since a cluster in the wrong context is reported where it is called.
 	for _, p := range clusters {
 		c.checkPatch(p)
@@ -94,6 +97,18 @@ func (c *checker) checkFilter(f *envoyfilter.Filter) bool {
 		applied |= p.Minors
 	}
 	return applied != 0 && !c.explained[part{f.Resource, wholeSpec}] && c.checkAttachment(f, applied)
+}
+
+// checkExtension is for a WasmPlugin or a TrafficExtension.
+func (c *checker) checkExtension(f *envoyfilter.Filter) {
+	if c.explained[part{f.Resource, wholeSpec}] {
+		return
+	}
+	// The other faults of an attachment are about what istiod does with EnvoyFilters.
+	faults := slices.DeleteFunc(c.attachmentFaults(f, c.filters.Minors), func(each fault) bool { return each.rule != workloadUnmatched })
+	if c.reportFaults(f, faults, c.filters.Minors) && !c.explained[part{f.Resource, 0}] {
+		c.checkClusters(f.Patches...)
+	}
 }
 
 func (c *checker) checkPatch(p *envoyfilter.Patch) {
@@ -127,8 +142,9 @@ func (c *checker) readEarlier() {
 		if !strings.HasPrefix(f.Rule.Code, "ambient-") && (!unrepaired || !strings.HasPrefix(f.Field, "spec")) {
 			continue
 		}
-		at := part{resource: f.Resource}
-		if _, err := fmt.Sscanf(f.Field, "spec.configPatches[%d]", &at.index); err != nil || strings.HasPrefix(f.Rule.Code, "ambient-") {
+		// A TrafficExtension's script counts as its first patch.
+		at, inScript := part{resource: f.Resource}, strings.HasPrefix(f.Field, "spec.lua")
+		if _, err := fmt.Sscanf(f.Field, "spec.configPatches[%d]", &at.index); err != nil && !inScript || strings.HasPrefix(f.Rule.Code, "ambient-") {
 			at.index = wholeSpec
 		}
 		c.explained[at] = true

@@ -168,14 +168,14 @@ func readLuaExtension(j *rewrite.Job, r *manifest.Resource) *luaExtension {
 // becomeEnvoyFilter gives the filter the name that istiod gave it, so that anchors and per-route configs still find it.
 // Its priority is low, because istiod adds extensions before it applies any patch.
 func (e *luaExtension) becomeEnvoyFilter(index, count int) {
-	old := node.Get(e.resource.Root(), "spec")
-	if node.Get(old, "wasm") != nil || node.Text(old, "lua", "inlineCode") == "" {
+	old, script := node.Get(e.resource.Root(), "spec"), envoyfilter.ExtensionScript(e.resource)
+	if node.Get(old, "wasm") != nil || node.Text(script) == "" {
 		e.refuse("this one needs a script in lua.inlineCode, and no wasm")
 	}
 	patches, slots := node.List(), e.chooseSlots()
 	for _, context := range slices.Sorted(maps.Keys(slots)) {
-		for _, port := range portsOn(old, context) {
-			node.Append(patches, e.patch(context, port, slots[context], node.Text(old, "lua", "inlineCode")))
+		for _, port := range envoyfilter.ExtensionPorts(old, context) {
+			node.Append(patches, e.patch(context, port, slots[context], node.Clone(script)))
 		}
 		// Of two patches that insert at the front or after one filter, the later one's filter runs first.
 		if slot := slots[context]; index >= 0 && (slot.After || slot.Anchor == "") {
@@ -206,30 +206,7 @@ func (e *luaExtension) picker(spec *node.Node) node.Pair {
 	return node.Entry("workloadSelector", node.Map(node.Entry("labels", labels)))
 }
 
-// portsOn gives the ports on which an extension runs in a context, or 0 alone for all.
-func portsOn(spec *node.Node, context envoyfilter.Context) []int {
-	otherMode := map[bool]string{true: "CLIENT", false: "SERVER"}[context == envoyfilter.SidecarInbound]
-	var ports []int
-	for _, selector := range node.Items(spec, "match") {
-		if node.Text(selector, "mode") == otherMode {
-			continue
-		}
-		if len(node.Items(selector, "ports")) == 0 {
-			return []int{0}
-		}
-		for _, port := range node.Items(selector, "ports") {
-			if number, _ := node.Number(port, "number"); number != 0 {
-				ports = append(ports, number)
-			}
-		}
-	}
-	if len(node.Items(spec, "match")) == 0 {
-		return []int{0}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(ports)))
-}
-
-func (e *luaExtension) patch(context envoyfilter.Context, port int, slot envoyfilter.Slot, script string) *node.Node {
+func (e *luaExtension) patch(context envoyfilter.Context, port int, slot envoyfilter.Slot, script *node.Node) *node.Node {
 	operation, manager := "INSERT_FIRST", node.Map(node.Entry("name", node.String(envoy.ConnectionManager)))
 	if slot.Anchor != "" {
 		operation = map[bool]string{true: "INSERT_AFTER", false: "INSERT_BEFORE"}[slot.After]
@@ -239,7 +216,7 @@ func (e *luaExtension) patch(context envoyfilter.Context, port int, slot envoyfi
 	if port != 0 {
 		node.SetFirst(listener, "portNumber", node.Int(port))
 	}
-	config := envoy.Typed(envoy.LuaType, node.Entry("default_source_code", node.Map(node.Entry("inline_string", node.String(script)))))
+	config := envoy.Typed(envoy.LuaType, node.Entry("default_source_code", node.Map(node.Entry("inline_string", script))))
 	return node.Map(
 		node.Entry("applyTo", node.String("HTTP_FILTER")),
 		node.Entry("match", node.Map(node.Entry("context", node.String(string(context))), node.Entry("listener", listener))),

@@ -25,8 +25,9 @@ type Job struct {
 	// Explained holds the nodes with an error, which later rules need not explain again.
 	Explained map[*node.Node]bool
 
-	editors  map[*envoyfilter.Filter]*Editor
-	reported map[reportKey]*fn.Finding
+	editors   map[*envoyfilter.Filter]*Editor
+	reported  map[reportKey]*fn.Finding
+	inScripts map[scriptKey]scriptFinding
 }
 
 type reportKey struct {
@@ -40,6 +41,7 @@ func New(pass *fn.Pass, target envoy.Target, from istio.Set) *Job {
 	j := &Job{
 		Pass: pass, Target: target, From: from, EnvoyFilters: envoyfilter.Read(pass.Mesh, target.Minors),
 		Explained: map[*node.Node]bool{}, editors: map[*envoyfilter.Filter]*Editor{}, reported: map[reportKey]*fn.Finding{},
+		inScripts: map[scriptKey]scriptFinding{},
 	}
 	for _, f := range j.EnvoyFilters.Filters {
 		e := &Editor{Job: j, From: from, of: f}
@@ -78,6 +80,17 @@ func (j *Job) Patches() []Patch {
 		}
 	}
 	return active
+}
+
+// ExtensionScripts lists the script of each of the input's TrafficExtensions, as the patch that would insert it. Only the script can be edited.
+func (j *Job) ExtensionScripts() []Patch {
+	var scripts []Patch
+	for _, f := range j.EnvoyFilters.Extensions() {
+		if len(f.Patches) > 0 && f.Patches[0].Minors != 0 {
+			scripts = append(scripts, Patch{f.Patches[0], &Editor{Job: j, From: j.From, of: f}})
+		}
+	}
+	return scripts
 }
 
 // EachPatch visits the patches that apply on some minor that a rule is about.

@@ -1,9 +1,12 @@
 package rewrite
 
 import (
+	"fmt"
+
 	"meshpatch.dev/meshpatch/internal/envoy"
 	"meshpatch.dev/meshpatch/internal/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/node"
 )
 
@@ -23,11 +26,30 @@ func (p Patch) ScriptAt(message *node.Node, field string) (Script, bool) {
 	return p.Script(envoyfilter.ScriptOf(envoy.Get(message, field)))
 }
 
+// scriptKey is the same for a finding in each copy that a rewrite has made of one script of the file.
+type scriptKey struct {
+	rule                         *fn.Rule
+	resource                     *manifest.Resource
+	startLine, startColumn, line int
+	message                      string
+}
+
+// scriptFinding is a finding with the copy of the script that it was reported in.
+type scriptFinding struct {
+	*fn.Finding
+	script *node.Node
+}
+
 // Report points at a line of the script. Where the file does not keep the script's lines, the message names it.
 func (s Script) Report(r Rule, line int, format string, args ...any) *fn.Finding {
 	place := fn.InText(s.Patch.Resource, s.Node, line)
 	if s.Encoded || place.Line == 0 || !node.IsLiteral(s.Node) {
 		place, format, args = fn.At(s.Patch.Resource, s.Node), "line %d of the script: "+format, append([]any{line}, args...)
 	}
-	return s.Patch.Job.Report(r.Rule, place, format, args...)
+	j, key := s.Patch.Job, scriptKey{r.Rule, s.Patch.Resource, s.Node.Line, s.Node.Column, line, fmt.Sprintf(format, args...)}
+	if first, seen := j.inScripts[key]; seen && first.script != s.Node && s.Node.Line != 0 {
+		return first.Finding
+	}
+	j.inScripts[key] = scriptFinding{j.Report(r.Rule, place, "%s", key.message), s.Node}
+	return j.inScripts[key].Finding
 }

@@ -102,7 +102,7 @@ var claimsInText = regexp.MustCompile(strings.ReplaceAll(
 // PortClaims finds the reads of JWT claims under a key that a target version does not write.
 func PortClaims(j *rewrite.Job) {
 	known := sync.OnceValue(func() *claimKeys { return readClaimKeys(j) })
-	for _, p := range j.Patches() {
+	for _, p := range append(j.Patches(), j.ExtensionScripts()...) {
 		if !p.Resource.Mentions("jwt_authn") && !p.Resource.Mentions("ytes") {
 			continue
 		}

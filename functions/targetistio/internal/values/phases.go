@@ -60,10 +60,14 @@ func CheckShapes(j *rewrite.Job) { j.EachPatch(rewrite.ValueMalformed, verifySha
 
 // PortLua checks each script, and rewrites the methods and fields that the target versions lack.
 func PortLua(j *rewrite.Job) {
+	scripts := valueRule{luaSyntax, []string{envoy.LuaType, envoy.LuaPerRouteType}, checkScripts}
+	for _, p := range j.ExtensionScripts() {
+		applyRules(p, scripts)
+	}
 	inlined := &envoyfilter.Index[rewrite.Patch]{}
 	for _, p := range j.Patches() {
 		applyRules(p,
-			valueRule{luaSyntax, []string{envoy.LuaType, envoy.LuaPerRouteType}, checkScripts},
+			scripts,
 			valueRule{rewrite.ValueMalformed, []string{envoy.LuaType}, checkOneDefault},
 			valueRule{luaInlineCode, []string{envoy.LuaType}, func(p rewrite.Patch, o *envoy.Object) { useInlineCode(p, o, inlined) }},
 		)
