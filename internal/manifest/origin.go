@@ -10,14 +10,20 @@ type Origin struct {
 type Tracer interface {
 	// Trace takes a line of the rendered file, or 0, and the path of the field on that line, or "".
 	Trace(line int, field string) Origin
+	// Beside returns the file that takes a resource which is added beside the one on a line of the rendered file.
+	Beside(line int) string
 }
 
 // Origin returns where a line of the resource's file was written, which for a plain manifest is that line.
 func (r *Resource) Origin(line int, field string) Origin {
-	if tracer := r.Source().Tracer; tracer != nil {
+	switch tracer := r.Source().Tracer; {
+	case tracer == nil:
+		return Origin{r.Path(), line}
+	case r.doc.added:
+		return Origin{Path: tracer.Beside(r.NearLine())}
+	default:
 		return tracer.Trace(line, field)
 	}
-	return Origin{r.Path(), line}
 }
 
 // NearLine is, for a resource that was added, the line of the document that it was added beside, or 0.

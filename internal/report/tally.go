@@ -11,7 +11,7 @@ import (
 // tally is the last line of check. It says "No problems" only if everything was checked.
 func tally(findings fn.Findings, coverage check.Coverage) string {
 	resources, gaps := Count(coverage.Resources, "resource"), unchecked(coverage)
-	if coverage.Units+coverage.UnrenderedUnits > 1 || coverage.UnchangedUnits > 0 {
+	if coverage.Units > 0 && coverage.Units+coverage.UnrenderedUnits > 1 || coverage.UnchangedUnits > 0 {
 		resources += " of " + Count(coverage.Units, "unit")
 	}
 	if len(findings.Problems()) == 0 && len(gaps) == 0 {

@@ -27,7 +27,8 @@ func lineUnknown(f *fn.Finding) bool {
 // A plain manifest is its own unit, and the message of a refused edit names the units itself.
 func scope(f *fn.Finding) string {
 	var lines string
-	if len(f.Units) > 0 && !slices.Equal(f.Units, []string{"."}) && (f.Resource != nil && f.Resource.Source().Tracer != nil || f.Rule == fn.UnitSkipped) {
+	rendered := f.Resource != nil && f.Resource.Source().Tracer != nil
+	if len(f.Units) > 0 && !slices.Equal(f.Units, []string{"."}) && (rendered || f.Rule == fn.UnitSkipped || f.Rule == fn.Unrendered && len(f.Units) > 1) {
 		lines = "\nIn: " + some(f.Units)
 	}
 	if lineUnknown(f) {

@@ -42,6 +42,10 @@ func (c *collector) add(g group, findings fn.Findings) {
 			words := strings.FieldsFunc(key.message, func(c rune) bool { return strings.ContainsRune(" /,;:\"", c) })
 			key.message = strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == f.Subject.Name || word == f.Resource.Namespace() }), " ")
 		}
+		// A base that does not render stops each of its overlays with the same error.
+		if f.Rule == fn.Unrendered && slices.ContainsFunc(g.units, brokenKustomization(unit)) {
+			key.origin = manifest.Origin{}
+		}
 		// A finding on the context is its own unit's, however many others see it.
 		if slices.ContainsFunc(g.units, unitNamed(unit)) {
 			counter := faultInUnit{key, unit}
@@ -58,6 +62,10 @@ func (c *collector) add(g group, findings fn.Findings) {
 }
 
 func unitNamed(name string) func(*unit) bool { return func(u *unit) bool { return u.name == name } }
+
+func brokenKustomization(name string) func(*unit) bool {
+	return func(u *unit) bool { return u.name == name && u.err != nil && u.kustomization != nil }
+}
 
 // leftOut returns an input without resources, whose findings name what no group covers.
 func (t *Tree) leftOut() fn.Input {

@@ -71,7 +71,9 @@ func (u *unit) mayHaveRead(path string) bool {
 // changedIn lists what differs between the work tree and the commit at which it left the ref, new files included.
 func (t *Tree) changedIn(root string) ([]string, error) {
 	base, err := t.git(root, "merge-base", "--end-of-options", t.Since, "HEAD")
-	if err != nil {
+	if err != nil && render.GitRoot(root) == "" {
+		return nil, fmt.Errorf("%s is in no Git repository; leave out --since to take all of it", t.repository.Name(root))
+	} else if err != nil {
 		return nil, fmt.Errorf("%w; in a shallow clone, fetch that ref and the history since", err)
 	}
 	tracked, err := t.git(root, "diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", strings.TrimSpace(base), "--")

@@ -15,6 +15,14 @@ type carrier struct {
 	asWritten map[int][]*node.Node
 }
 
+// Beside implements manifest.Tracer.
+func (k *kustomized) Beside(line int) string {
+	if holders := k.holdersOf(k.resourceAt(line)); len(holders) > 0 {
+		return k.files.Name(holders[0].text.file)
+	}
+	return k.files.Name(k.root.File)
+}
+
 // Carry implements Output.
 func (k *kustomized) Carry(change Change) {
 	r := k.resourceAt(change.Line)

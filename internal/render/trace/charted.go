@@ -24,6 +24,8 @@ type charted struct {
 	values []string
 	// otherwise is the origin of a line that no template is named for.
 	otherwise func(line int) manifest.Origin
+	// piped is true if edits go into the stream, and not into the templates.
+	piped bool
 
 	sections []*section
 }
@@ -58,7 +60,7 @@ func (s *Sources) Charted(dir string, values []string, stream []byte) Output {
 
 // Piped returns the Tracer for a stream, called name, that Helm may have printed. It looks for the chart in and below dir.
 func (s *Sources) Piped(name, dir string, stream []byte) manifest.Tracer {
-	c := &charted{Sources: s, stream: stream, otherwise: func(line int) manifest.Origin { return manifest.Origin{Path: name, Line: line} }}
+	c := &charted{Sources: s, stream: stream, piped: true, otherwise: func(line int) manifest.Origin { return manifest.Origin{Path: name, Line: line} }}
 	c.locate = func(source string) (string, string) {
 		_, below, _ := strings.Cut(source, "/")
 		for _, path := range []string{source, "charts/" + source, below} {
@@ -152,6 +154,15 @@ func (c *charted) Trace(line int, _ string) manifest.Origin {
 		}
 	}
 	return manifest.Origin{Path: name}
+}
+
+// Beside implements manifest.Tracer.
+func (c *charted) Beside(line int) string {
+	if s := c.sectionAt(line); !c.piped && s != nil && s.source != "" {
+		_, name := c.locate(s.source)
+		return name
+	}
+	return c.otherwise(0).Path
 }
 
 // Carry implements Output. Lines that an action printed are left out, and show when the chart is rendered again.
