@@ -89,10 +89,17 @@ func (in *Input) MarkSources() error {
 	}
 	in.Set.SetSources(sources)
 	if unrendered := in.Set.Unrendered(); len(unrendered) > 0 && len(in.Set.All()) == 0 && purpose != BesideUnits {
-		return fmt.Errorf("the input holds no resource, only sources to render: %s %s; pipe in the output of kustomize build or helm template",
-			unrendered[0].Path(), unrendered[0].Source().Unrendered)
+		return &OnlySourcesError{First: unrendered[0]}
 	}
 	return nil
+}
+
+// OnlySourcesError is for an input of nothing but kustomizations, patches and templates.
+type OnlySourcesError struct{ First *manifest.Resource }
+
+func (e *OnlySourcesError) Error() string {
+	return fmt.Sprintf("the input holds no resource, only sources to render: %s %s; pipe in the output of kustomize build or helm template",
+		e.First.Path(), e.First.Source().Unrendered)
 }
 
 // whyUnrendered returns what a kustomization does that the files of the input do not show, or "".

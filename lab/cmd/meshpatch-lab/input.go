@@ -4,14 +4,18 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"meshpatch.dev/meshpatch/internal/config"
 	"meshpatch.dev/meshpatch/internal/driver"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/render"
 	"meshpatch.dev/meshpatch/lab/internal/generator"
 	"meshpatch.dev/meshpatch/lab/internal/judge"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
@@ -91,13 +95,40 @@ func (f *inputFlags) read(cmd *cobra.Command, paths []string) (*manifest.Set, er
 			return nil, err
 		}
 	}
-	if err := in.MarkSources(); err != nil {
+	err := in.MarkSources()
+	if only, ok := errors.AsType[*driver.OnlySourcesError](err); ok {
+		return nil, renderFirst(only.First)
+	} else if err != nil {
 		return nil, err
 	}
 	if sources := in.Set.Unrendered(); len(sources) > 0 {
-		return nil, fmt.Errorf("%s %s; give the lab what kustomize build or helm template prints", sources[0].Path(), sources[0].Source().Unrendered)
+		return nil, renderFirst(sources[0])
 	}
 	return in.Set, nil
+}
+
+// renderFirst refuses a kustomization, patch or template.
+func renderFirst(source *manifest.Resource) error {
+	return fmt.Errorf("the input must be rendered first, because %s %s; run this, and give the lab rendered.yaml:\n  %s > rendered.yaml",
+		source.Path(), source.Source().Unrendered, renderCommand(source.Path()))
+}
+
+// renderCommand renders the nearest chart or kustomization above a file.
+func renderCommand(path string) string {
+	for dir := filepath.Dir(path); ; dir = filepath.Dir(dir) {
+		holds := func(name string) bool {
+			_, err := os.Stat(filepath.Join(dir, name))
+			return err == nil
+		}
+		switch {
+		case slices.ContainsFunc(render.KustomizationNames, holds):
+			return "kustomize build " + config.ShellWords([]string{dir})
+		case holds(render.ChartFile):
+			return "helm template " + config.ShellWords([]string{dir})
+		case dir == filepath.Dir(dir):
+			return "kustomize build DIR"
+		}
+	}
 }
 
 func loadTests(paths []string) ([]*suite.Test, error) {
