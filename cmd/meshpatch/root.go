@@ -1,12 +1,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"meshpatch.dev/meshpatch/functions"
 	"meshpatch.dev/meshpatch/internal/spell"
@@ -55,10 +57,30 @@ func newRootCommand(s streams) *cobra.Command {
 		if args := cmd.Flags().Args(); cmd == root && len(args) > 0 {
 			return unknownCommand(cmd, args[0])
 		}
+		if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+			if hint := flagHint(cmd, unknown.GetSpecifiedName()); hint != "" {
+				return fmt.Errorf("%w%s", err, hint)
+			}
+		}
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
 	root.AddCommand(newRunCommand(s), newCheckCommand(s), newExplainCommand(s), newArgoCDCommand(s), newVersionCommand())
 	return root
+}
+
+// flagHint says what an unknown flag was meant to be, or is "". check takes the Istio version as a flag, and run as a field.
+func flagHint(cmd *cobra.Command, name string) string {
+	if name == "istio" || name == "version" {
+		switch cmd.Name() {
+		case "check":
+			return "; give the Istio version as --istio VERSION"
+		case "run":
+			return "; a function takes the Istio version as a field: version=VERSION"
+		}
+	}
+	var known []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, "--"+flag.Name) })
+	return spell.Hint(name, known)
 }
 
 func functionTable() string {

@@ -100,7 +100,7 @@ func (j *job) reportMissing(name string, ports []gateway.Port, at fn.Place) {
 		j.Report(rule, at, "BackendConfig %s is in namespace %s, but GKE looks for it in %s; move it there",
 			name, elsewhere.Namespace(), j.gateway.Namespace)
 	case isOurs:
-		j.Report(configMissing, at, "BackendConfig %s is not in the input; set generate: true, unless it is applied from elsewhere", name)
+		j.Report(configMissing, at, "BackendConfig %s is not in the input; add generate=true to write it, unless it is applied from elsewhere", name)
 	case isUsed:
 		j.Report(configMissing, at, "an Ingress needs BackendConfig %s, which is not in the input; add it, unless it is applied from elsewhere", name)
 	}

@@ -61,8 +61,8 @@ func (p *plan) reportKept() {
 		return
 	}
 	if names, texts := p.described(false); len(names) > 0 {
-		p.pass.Report(replacementDiffers, at, "the %s stays, because %s would behave differently: %s; to replace it anyway, add accept=%s",
-			p.purpose.what, p.purpose.api, strings.Join(texts, "; "), strings.Join(slices.Concat(p.config.Accept, names), ","))
+		p.pass.Report(replacementDiffers, at, "the %s stays, because %s would behave differently:\n- %s\nTo replace it anyway, add accept=%s",
+			p.purpose.what, p.purpose.api, strings.Join(texts, "\n- "), strings.Join(slices.Concat(p.config.Accept, names), ","))
 	}
 	if p.provider != nil && p.provider.homeless {
 		p.reportHomeless(at)

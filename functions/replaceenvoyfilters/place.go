@@ -71,7 +71,7 @@ func (p *plan) place() {
 		p.reachUnseen(len(picked) == 0 && len(a.Selector) > 0)
 	}
 	if len(p.reached) == 0 {
-		p.refuse(nil, "it applies to no proxy in the input, and a replacement might")
+		p.refuse(nil, "it applies to no proxy in the input, so a replacement cannot be compared with it; add its workload with -f or --live, or correct its match")
 	}
 	for _, w := range p.workloads() {
 		if w.Proxy == workload.Waypoint {

@@ -26,6 +26,7 @@ func setPair(spec *node.Node, specType reflect.Type, key string, value *node.Nod
 			return err
 		}
 		inner := node.JoinPath(path, name)
+		owner := t
 		if t = element(field.Type); isScalar(t) {
 			if more {
 				return faultf(inner, "has no key %q; write %s=VALUE", after, inner)
@@ -44,6 +45,9 @@ func setPair(spec *node.Node, specType reflect.Type, key string, value *node.Nod
 			return faultf(inner, "%v", err)
 		}
 		if after == "" {
+			if plural, err := findField(owner, path, name+"s"); err == nil && isScalar(element(plural.Type)) {
+				return faultf(inner, "has keys of its own; write %s.KEY=VALUE, or did you mean %q?", key, key+"s")
+			}
 			return faultf(inner, "has keys of its own; write %s.KEY=VALUE", key)
 		}
 		path, rest = inner, after

@@ -41,12 +41,12 @@ func (l *Locator) Choose(names []string, wanted *Gateway, addresses routing.Addr
 		}
 	}
 	if len(found) == 0 && !l.pass.Failed() {
-		l.pass.Report(gatewayUnknown, fn.Place{}, "all finds no ingress gateway in the input%s; name the gateway in gateways, "+
+		l.pass.Report(gatewayUnknown, fn.Place{}, "gateways=all finds no ingress gateway in the input%s; name the gateway in gateways, "+
 			"or add its Gateway, Service or Deployment to the input or to --live", l.leftOut(nil))
 	}
 	chosen := gateway.Covering(found)
 	if slices.Contains(names, All) && !l.pass.Failed() {
-		l.pass.Report(gatewaysChosen, fn.Place{}, "all means %s%s", titles(chosen), l.leftOut(chosen))
+		l.pass.Report(gatewaysChosen, fn.Place{}, "gateways=all selects %s%s", titles(chosen), l.leftOut(chosen))
 	}
 	var all []*Pods
 	taken := map[[2]string]int{}

@@ -3,6 +3,8 @@ package explain
 
 import (
 	"fmt"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,7 +52,7 @@ func (m Manual) Answer(question string) (string, error) {
 	word := strings.ToLower(strings.Trim(question, "[] \t\r\n"))
 	if page, found := m.pages()[word]; found {
 		text, err := docs.Pages.ReadFile(page)
-		return string(text), err
+		return withPlainLinks(string(text), page), err
 	}
 	entries := m.entries()
 	if i := slices.IndexFunc(entries, func(e entry) bool { return e.Code == word }); i >= 0 {
@@ -63,6 +65,16 @@ func (m Manual) Answer(question string) (string, error) {
 		return "", ErrNoMatch
 	}
 	return "", fmt.Errorf("%q is no function, finding code or known error%s", question, spell.Hint(word, m.topics()))
+}
+
+var relativeLink = regexp.MustCompile(`\[([^\]\n]+)\]\(([\w./-]+)(#[\w-]+)?\)`)
+
+// withPlainLinks names each linked file from the root of the repository, since a terminal has no page for a link to start from.
+func withPlainLinks(text, page string) string {
+	return relativeLink.ReplaceAllStringFunc(text, func(link string) string {
+		parts := relativeLink.FindStringSubmatch(link)
+		return parts[1] + " (" + path.Join("docs", path.Dir(page), parts[2]) + parts[3] + ")"
+	})
 }
 
 func (m Manual) topics() []string {
@@ -85,7 +97,10 @@ func (m Manual) Index() string {
 		for _, rule := range byCode(rules) {
 			codes = append(codes, rule.Code)
 		}
-		fmt.Fprintf(&out, "%s\n\n", wrap(strings.Join(codes, ", "), "    "))
+		if len(codes) > 0 {
+			fmt.Fprintln(&out, wrap(strings.Join(codes, ", "), "    "))
+		}
+		fmt.Fprintln(&out)
 	}
 	for _, definition := range m.Definitions {
 		section(definition.Name(), definition.Summary, *definition.Rules)
