@@ -14,7 +14,11 @@ type collector struct {
 	findings fn.Findings
 	byFault  map[fault]*fn.Finding
 	inUnit   map[faultInUnit]int
+	breaks   map[breakBelow]fault
 }
+
+// breakBelow is the error of a unit that does not render, with one of the kustomizations that it is built from.
+type breakBelow struct{ message, kustomization string }
 
 type fault struct {
 	code, message string
@@ -29,7 +33,7 @@ type faultInUnit struct {
 }
 
 func newCollector() *collector {
-	return &collector{byFault: map[fault]*fn.Finding{}, inUnit: map[faultInUnit]int{}}
+	return &collector{byFault: map[fault]*fn.Finding{}, inUnit: map[faultInUnit]int{}, breaks: map[breakBelow]fault{}}
 }
 
 func (c *collector) add(g group, findings fn.Findings) {
@@ -42,9 +46,8 @@ func (c *collector) add(g group, findings fn.Findings) {
 			words := strings.FieldsFunc(key.message, func(c rune) bool { return strings.ContainsRune(" /,;:\"", c) })
 			key.message = strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == f.Subject.Name || word == f.Resource.Namespace() }), " ")
 		}
-		// A base that does not render stops each of its overlays with the same error.
-		if f.Rule == fn.Unrendered && slices.ContainsFunc(g.units, brokenKustomization(unit)) {
-			key.origin = manifest.Origin{}
+		if i := slices.IndexFunc(g.units, unitNamed(unit)); i >= 0 && f.Rule == fn.Unrendered {
+			key = c.sameBreak(key, g.units[i])
 		}
 		// A finding on the context is its own unit's, however many others see it.
 		if slices.ContainsFunc(g.units, unitNamed(unit)) {
@@ -63,8 +66,21 @@ func (c *collector) add(g group, findings fn.Findings) {
 
 func unitNamed(name string) func(*unit) bool { return func(u *unit) bool { return u.name == name } }
 
-func brokenKustomization(name string) func(*unit) bool {
-	return func(u *unit) bool { return u.name == name && u.err != nil && u.kustomization != nil }
+// sameBreak returns the fault of the first kustomization that shares a base with u, and that the same error keeps from rendering.
+func (c *collector) sameBreak(own fault, u *unit) fault {
+	if u.err == nil || u.kustomization == nil {
+		return own
+	}
+	closure := u.kustomization.Closure()
+	for _, k := range closure {
+		if first, found := c.breaks[breakBelow{own.message, k.File}]; found {
+			return first
+		}
+	}
+	for _, k := range closure {
+		c.breaks[breakBelow{own.message, k.File}] = own
+	}
+	return own
 }
 
 // leftOut returns an input without resources, whose findings name what no group covers.
