@@ -24,7 +24,7 @@ spec:
           name: portal.login
           typed_config:
             "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
-            inline_code: |
+            inline_code: |-
               function envoy_on_request(handle)
                 if not handle:headers():get("cookie") then
                   handle:respond({[":status"] = "401"}, "Sign in first")
