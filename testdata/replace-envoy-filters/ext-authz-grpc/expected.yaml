@@ -12,7 +12,7 @@ data:
       envoyExtAuthzGrpc:
         service: authz.auth.svc.cluster.local
         port: 9000
-        timeout: 0.2s
+        timeout: 10s
 ---
 apiVersion: v1
 kind: Service

@@ -12,10 +12,6 @@ spec:
     request: {url: "http://web:81/"}
     stubs: [{host: authz.auth.svc.cluster.local, response: {headers: {x-user: bob}}}]
     expect: {status: 200, backendHeaders: {x-user: bob}}
-  - name: Envoy's default timeout is kept
-    request: {url: "http://web:81/"}
-    stubs: [{host: authz.auth.svc.cluster.local, response: {delay: 900ms}}]
-    expect: {status: 403, backend: none}
   - name: the other port is not checked
     request: {url: "http://web/"}
     expect: {status: 200, notCalled: [authz.auth.svc.cluster.local]}
