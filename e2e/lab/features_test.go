@@ -224,3 +224,22 @@ func TestThePageRuns(t *testing.T) {
 		want(t, result, result.ExitCode, slices.DeleteFunc(strings.Split(block[2], "\n"), func(line string) bool { return strings.TrimSpace(line) == "..." })...)
 	}
 }
+
+func TestTheGuidesExamples(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS(filepath.Join(harness.Root(t), "examples"))); err != nil {
+		t.Fatal(err)
+	}
+	user := harness.Command{Dir: dir, Env: []string{"ENVOY=" + lab.Envoy(t)}}
+	inspect := func() harness.Result { return user.Run(t, harness.Lab(t), "inspect", "shop/overlays/prod") }
+	want(t, inspect(), 1, "shop/base/login.yaml:11: HTTP_FILTER INSERT_FIRST\n    changes nothing")
+	user.Must(t, harness.Binary(t), "run", "target-istio", "version=1.16-1.31", "from=1.16", "-f", "shop", "-w")
+	want(t, inspect(), 0, "      login\n")
+
+	test := func() harness.Result {
+		return user.Run(t, harness.Lab(t), "test", "idle-filter/manifests", "-t", "idle-filter/test.yaml")
+	}
+	want(t, test(), 1, "status: expected 401, got 200")
+	user.Must(t, "sed", "-i", "s/portNumber: 80/portNumber: 9090/", "idle-filter/manifests/filter.yaml")
+	want(t, test(), 0, "1 passed")
+}

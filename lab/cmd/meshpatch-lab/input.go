@@ -4,18 +4,16 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/functions"
 	"meshpatch.dev/meshpatch/internal/driver"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/render"
+	"meshpatch.dev/meshpatch/internal/tree"
 	"meshpatch.dev/meshpatch/lab/internal/generator"
 	"meshpatch.dev/meshpatch/lab/internal/judge"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
@@ -49,17 +47,20 @@ func (f *inputFlags) input(cmd *cobra.Command, paths ...string) judge.Input {
 		if len(paths) == 0 {
 			paths = []string{"-"}
 		}
-		var in fn.Input
-		var err error
-		if in.Set, err = f.read(cmd, paths); err != nil {
+		in, err := f.render(cmd, paths)
+		if err != nil {
 			return nil, err
 		}
 		if len(f.live) > 0 {
-			if in.Live, err = f.read(cmd, f.live); err != nil {
+			live, err := f.prepare(cmd, f.live)
+			if err == nil {
+				in.Live, err = f.read(live, f.live)
+			}
+			if err != nil {
 				return nil, err
 			}
 		}
-		d, err := generator.Start(mesh.New(mesh.Sources{Input: in.Set, Live: in.Live}), f.proxyVersion)
+		d, err := generator.Start(in.Mesh(mesh.Given{}), f.proxyVersion)
 		if unreadable := in.Err(); unreadable != nil {
 			if err == nil {
 				d.Close()
@@ -70,65 +71,60 @@ func (f *inputFlags) input(cmd *cobra.Command, paths ...string) judge.Input {
 	}
 }
 
-func (f *inputFlags) read(cmd *cobra.Command, paths []string) (*manifest.Set, error) {
+// render returns the manifests at the paths, with each kustomization or chart among them rendered.
+func (f *inputFlags) render(cmd *cobra.Command, paths []string) (fn.Input, error) {
+	in, err := f.prepare(cmd, paths)
+	if err != nil {
+		return fn.Input{}, err
+	}
+	t, err := tree.Open(cmd.Context(), tree.Options{Paths: paths, Stdin: bytes.NewReader(f.stdin), Input: in, Definitions: functions.All()})
+	if err != nil {
+		return fn.Input{}, err
+	}
+	if t != nil {
+		return t.Deployment()
+	}
+	set, err := f.read(in, paths)
+	return fn.Input{Set: set}, err
+}
+
+// prepare reads stdin if it is among the paths, and returns an empty input.
+func (f *inputFlags) prepare(cmd *cobra.Command, paths []string) (*driver.Input, error) {
 	in := driver.NewInput(f.namespace)
 	in.Purpose = driver.ToCheck
-	if err := in.Exclude.Add(f.exclude, append([]string{"."}, paths...)...); err != nil {
-		return nil, fmt.Errorf("--exclude: %w", err)
+	err := in.Exclude.Add(f.exclude, append([]string{"."}, paths...)...)
+	switch {
+	case err != nil:
+		err = fmt.Errorf("--exclude: %w", err)
+	case slices.Contains(paths, ""):
+		err = errors.New("a file name is empty; is a variable unset?")
+	case !slices.Contains(paths, "-") || f.stdin != nil:
+	case isTerminal(cmd.InOrStdin()):
+		err = errors.New("no input; name a file or directory with -f, or pipe manifests in")
+	default:
+		f.stdin, err = driver.NewInput("").ReadAll(driver.StdinName, cmd.InOrStdin())
 	}
+	return in, err
+}
+
+// read takes files as they are, and refuses a kustomization, patch or template among them.
+func (f *inputFlags) read(in *driver.Input, paths []string) (*manifest.Set, error) {
 	for _, path := range paths {
-		var err error
-		switch {
-		case path == "":
-			err = errors.New("a file name is empty; is a variable unset?")
-		case path != "-":
-			err = in.AddPath(path)
-		case f.stdin == nil && isTerminal(cmd.InOrStdin()):
-			err = errors.New("no input; name a file or directory with -f, or pipe manifests in")
-		case f.stdin == nil:
-			f.stdin, err = driver.NewInput("").ReadAll(driver.StdinName, cmd.InOrStdin())
-		}
-		if path == "-" && err == nil {
-			err = in.AddStream(driver.StdinName, bytes.NewReader(f.stdin))
-		}
-		if err != nil {
+		if err := in.Add(path, bytes.NewReader(f.stdin)); err != nil {
 			return nil, err
 		}
 	}
 	err := in.MarkSources()
+	sources := in.Set.Unrendered()
 	if only, ok := errors.AsType[*driver.OnlySourcesError](err); ok {
-		return nil, renderFirst(only.First)
+		sources = []*manifest.Resource{only.First}
 	} else if err != nil {
 		return nil, err
 	}
-	if sources := in.Set.Unrendered(); len(sources) > 0 {
-		return nil, renderFirst(sources[0])
+	if len(sources) > 0 {
+		return nil, fmt.Errorf("%s %s; name the directory of its kustomization or chart, to have it rendered", sources[0].Path(), sources[0].Source().Unrendered)
 	}
 	return in.Set, nil
-}
-
-// renderFirst refuses a kustomization, patch or template.
-func renderFirst(source *manifest.Resource) error {
-	return fmt.Errorf("the input must be rendered first, because %s %s; run this, and give the lab rendered.yaml:\n  %s > rendered.yaml",
-		source.Path(), source.Source().Unrendered, renderCommand(source.Path()))
-}
-
-// renderCommand renders the nearest chart or kustomization above a file.
-func renderCommand(path string) string {
-	for dir := filepath.Dir(path); ; dir = filepath.Dir(dir) {
-		holds := func(name string) bool {
-			_, err := os.Stat(filepath.Join(dir, name))
-			return err == nil
-		}
-		switch {
-		case slices.ContainsFunc(render.KustomizationNames, holds):
-			return "kustomize build " + config.ShellWords([]string{dir})
-		case holds(render.ChartFile):
-			return "helm template " + config.ShellWords([]string{dir})
-		case dir == filepath.Dir(dir):
-			return "kustomize build DIR"
-		}
-	}
 }
 
 func loadTests(paths []string) ([]*suite.Test, error) {

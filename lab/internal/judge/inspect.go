@@ -95,7 +95,7 @@ func (j *Judge) listPatches(d *proxyconfig.Deployment, chosen []*proxyconfig.Pro
 		}
 		entries[patch] = &labreport.Patch{
 			EnvoyFilter: patch.EnvoyFilter, Index: patch.Index, ApplyTo: patch.ApplyTo, Operation: patch.Operation,
-			File: patch.Resource.Path(), Line: patch.Line, Reaches: proxyNames(reached), Changes: []labreport.Change{},
+			File: patch.Origin().Path, Line: patch.Origin().Line, Reaches: proxyNames(reached), Changes: []labreport.Change{},
 		}
 		j.Report.Patches = append(j.Report.Patches, entries[patch])
 	}

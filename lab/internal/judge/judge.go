@@ -39,9 +39,9 @@ func (j *Judge) Add(f *fn.Finding) {
 	}) {
 		return
 	}
-	entry := labreport.Finding{Code: f.Rule.Code, Severity: string(f.Severity), Message: f.Message, Field: f.Field, Line: f.Line}
+	entry := labreport.Finding{Code: f.Rule.Code, Severity: string(f.Severity), Message: f.Message, Field: f.Field, Line: f.Origin().Line}
 	if f.Resource != nil {
-		entry.Resource, entry.File = f.Subject.String(), f.Resource.Path()
+		entry.Resource, entry.File = f.Subject.String(), f.Origin().Path
 	}
 	j.Findings, j.Report.Findings = append(j.Findings, f), append(j.Report.Findings, entry)
 }
