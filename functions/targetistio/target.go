@@ -15,7 +15,7 @@ import (
 var versionUnknown = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "istio-version-unknown", Severity: fn.Error,
 	Summary: "EnvoyFilters or Lua scripts were not checked: the Istio version is unknown.",
-	Effect:  "No version was given, and the input holds no istiod of a supported version.",
+	Effect:  "A filter that your Istio skips or rejects goes unnoticed.",
 	Advice:  "Give `check` the flag `--istio 1.28`, or `target-istio` the field `version=1.28`, with your own version.",
 })
 
@@ -57,9 +57,8 @@ func reportNoTarget(pass *fn.Pass, version string, err error) {
 	switch {
 	case !pass.Checking:
 		pass.Report(versionUnknown.Rule, fn.Place{}, "%s; set version, such as version=%s", cause, istio.Newest)
-	case len(pass.Select(mesh.EnvoyFilter.Group, mesh.EnvoyFilter.Name)) > 0:
-		pass.Report(versionUnknownInCheck.Rule, fn.Place{}, "the EnvoyFilters were not checked, because %s; add --istio VERSION", cause)
-	case slices.ContainsFunc(pass.Select(mesh.TrafficExtension.Group, mesh.TrafficExtension.Name), func(r *manifest.Resource) bool { return envoyfilter.ExtensionScript(r) != nil }):
-		pass.Report(versionUnknownInCheck.Rule, fn.Place{}, "the scripts of the TrafficExtensions were not checked, because %s; add --istio VERSION", cause)
+	case len(pass.Select(mesh.EnvoyFilter.Group, mesh.EnvoyFilter.Name)) > 0,
+		slices.ContainsFunc(pass.Select(mesh.TrafficExtension.Group, mesh.TrafficExtension.Name), func(r *manifest.Resource) bool { return envoyfilter.ExtensionScript(r) != nil }):
+		pass.Report(versionUnknownInCheck.Rule, fn.Place{}, "%s", cause)
 	}
 }

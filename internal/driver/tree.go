@@ -98,7 +98,7 @@ func (in *Input) MarkSources() error {
 type OnlySourcesError struct{ First *manifest.Resource }
 
 func (e *OnlySourcesError) Error() string {
-	return fmt.Sprintf("the input holds no resource, only sources to render: %s %s; pipe in the output of kustomize build or helm template",
+	return fmt.Sprintf("the input holds no resource, only sources to render: %s %s; give check, -w or --diff the directory, or pipe in the output of kustomize build or helm template",
 		e.First.Path(), e.First.Source().Unrendered)
 }
 

@@ -114,7 +114,7 @@ func UseCanonicalNames(j *rewrite.Job) {
 		if minors := use.patch.Minors &^ istio.OldNamesMatch.Set; len(filters) == 0 && minors != 0 {
 			harm := ""
 			if use.node != node.Get(use.patch.Value(), "name") && !ignoresAnchor(use.patch, use.node) {
-				harm = skipped(use.patch) + ": "
+				harm = skipped(use.patch) + ", because "
 				use.patch.RefuseIfDead(use.node, "a match on the old name", istio.OldNamesMatch.Set)
 			}
 			use.rename(nameOld, "on Istio "+minors.String()+" "+harm+"no filter goes by the old name")
@@ -130,9 +130,9 @@ func UseCanonicalNames(j *rewrite.Job) {
 // skipped says what is lost when istiod skips the patch.
 func skipped(p rewrite.Patch) string {
 	if name := p.Inserts(); name != "" {
-		return "the filter " + name + " is not installed, so requests skip it"
+		return "requests would skip the filter " + name
 	}
-	return "this patch is skipped"
+	return "this patch would be skipped"
 }
 
 // insertedAs lists the filters that are inserted under the same old name, on a workload that the use may reach.
