@@ -200,7 +200,11 @@ func (t *Tree) atSource(err error) error {
 
 func (t *Tree) renderSelected() error {
 	changed := slices.DeleteFunc(slices.Clone(t.units), func(u *unit) bool { return u.unchanged })
+	waitForSearch := meanwhile(t.searchUnchanged)
 	t.render(changed)
+	if err := waitForSearch(); err != nil {
+		return err
+	}
 	t.dropUnusableDefaults()
 	if err := t.readUnrendered(); err != nil {
 		return err

@@ -15,29 +15,37 @@ import (
 	"meshpatch.dev/meshpatch/internal/render"
 )
 
-// selectChanged marks the units in which no file has changed since the ref.
-func (t *Tree) selectChanged() error {
+// changedPaths lists the files that have changed since the ref, if there is one.
+func (t *Tree) changedPaths() ([]string, error) {
 	if t.Since == "" {
-		return nil
+		return nil, nil
 	}
-	changed := map[string]bool{}
-	var deleted []string
+	var paths []string
 	for _, root := range t.repository.Roots {
 		names, err := t.changedIn(root)
 		if err != nil {
-			return fmt.Errorf("--since %s: %w", t.Since, err)
+			return nil, fmt.Errorf("--since %s: %w", t.Since, err)
 		}
 		for _, name := range names {
-			path := filepath.Join(root, name)
-			// A symlink or a submodule may stand for a whole directory.
-			if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
-				deleted = append(deleted, path)
-			}
-			changed[path] = true
+			paths = append(paths, filepath.Join(root, name))
 		}
 	}
-	if changed[filepath.Join(t.home, config.RepositoryFile)] {
-		return nil
+	return paths, nil
+}
+
+// selectChanged marks the units that read none of the paths.
+func (t *Tree) selectChanged(paths []string) {
+	changed := map[string]bool{}
+	var deleted []string
+	for _, path := range paths {
+		// A symlink or a submodule may stand for a whole directory.
+		if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+			deleted = append(deleted, path)
+		}
+		changed[path] = true
+	}
+	if t.Since == "" || changed[filepath.Join(t.home, config.RepositoryFile)] {
+		return
 	}
 	for _, u := range t.units {
 		u.unchanged = u.elsewhere || !slices.ContainsFunc(u.inputs, func(path string) bool { return changed[path] || path == "" }) &&
@@ -52,7 +60,6 @@ func (t *Tree) selectChanged() error {
 			delete(t.strays, path)
 		}
 	}
-	return nil
 }
 
 // mayHaveRead reports whether a path that is no longer a file may be one that the unit needs.
@@ -98,6 +105,16 @@ func (t *Tree) git(root string, args ...string) (string, error) {
 
 // controlPlaneWords are in the files of a unit that installs istiod, which gives the version and the mesh config.
 var controlPlaneWords = []string{"app: istiod", "/pilot:", "install.istio.io/v1alpha1", "name: istiod\n"}
+
+// searchUnchanged reads ahead for contextFor, which most often asks for the control plane.
+func (t *Tree) searchUnchanged() error {
+	for _, u := range t.units {
+		if u.unchanged && !t.ToEdit {
+			t.mentions(u, controlPlaneWords...)
+		}
+	}
+	return nil
+}
 
 // contextFor returns the unchanged units that may bear on the changed ones. Rendering all would take as long as checking all.
 func (t *Tree) contextFor(changed []*unit) []*unit {

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/crash"
 	"meshpatch.dev/meshpatch/internal/driver"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/manifest"
@@ -81,6 +82,11 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 		defer debug.SetGCPercent(debug.SetGCPercent(400))
 	}
 	t.layout, t.sources = render.NewLayout(t.repository), trace.NewSources(t.repository)
+	var changed []string
+	waitForGit := meanwhile(func() (err error) {
+		changed, err = t.changedPaths()
+		return err
+	})
 	found, err := t.search(dirs)
 	if err != nil || len(found.kustomizations)+len(found.charts)+len(t.settings.Clusters) == 0 && t.Since == "" {
 		return nil, err
@@ -88,10 +94,18 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 	if err := t.findUnits(found); err != nil {
 		return nil, err
 	}
-	if err := t.selectChanged(); err != nil {
+	if err := waitForGit(); err != nil {
 		return nil, err
 	}
+	t.selectChanged(changed)
 	return t, t.renderSelected()
+}
+
+// meanwhile starts work on another goroutine, and returns the function that waits for it.
+func meanwhile(work func() error) (wait func() error) {
+	done := make(chan error, 1)
+	go func() { done <- crash.Guard(work) }()
+	return func() error { return <-done }
 }
 
 // locate finds the repository, and returns the directories among the paths. A path that does not exist is reported when it is read.
