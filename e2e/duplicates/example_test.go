@@ -83,7 +83,7 @@ func TestKpt(t *testing.T) {
 	kptfile := read(t, in, "kpt/Kptfile")
 	write(t, in, "kpt/Kptfile", strings.Replace(kptfile, "onConflict: first", "onConflict: error", 1))
 	refused := in.Run(t, kpt, "fn", "render", "--allow-exec", "kpt")
-	if refused.ExitCode == 0 || !strings.Contains(refused.Stderr, "8080 in copy 1 (istio.yaml) but 80 in copy 2 (kubeflow-iap.yaml)") {
+	if refused.ExitCode == 0 || !strings.Contains(refused.Stderr, "is 80 in copy 2 (kubeflow-iap.yaml), but 8080 in copy 1 (istio.yaml)") {
 		t.Errorf("want the conflict with both files, got exit %d:\n%s", refused.ExitCode, refused.Stderr)
 	}
 	if read(t, in, files...) != before {
@@ -111,7 +111,7 @@ func TestKustomize(t *testing.T) {
 			build := []string{"build", "--enable-alpha-plugins", "--enable-exec", route}
 			result := in.Must(t, kustomize, build...)
 			wantOneService(t, result.Stdout, "istio-ingressgateway")
-			if !strings.Contains(result.Stderr, "dropped 80") {
+			if !strings.Contains(result.Stderr, ", and is now 8080") {
 				t.Errorf("the dropped port was not reported:\n%s", result.Stderr)
 			}
 

@@ -59,20 +59,28 @@ func (m *merger) conflict(what string, ours, theirs side) bool {
 		m.failed, m.noSafeFix = true, m.noSafeFix || guardsAccess(m.id, what)
 		at := m.place(theirSource)
 		m.conflicts = append(m.conflicts, m.pass.Report(conflicting, at,
-			"%s is %s here, but %s in %s; make them agree, or set onConflict to first (that value) or last (this one)",
-			subject(what, at), theirText, ourText, m.describe(ourSource)))
+			"%s is %s %s, but %s in %s; make them agree, or set onConflict to first (that value) or last (this one)",
+			subject(what, at), theirText, m.here(theirSource), ourText, m.describe(ourSource)))
 		return false
 	}
-	const message = "%s was %s here, and is now %s as in %s"
+	const message = "%s was %s %s, and is now %s as in %s"
 	if m.onConflict == keepLast {
 		at := m.place(ourSource)
-		m.pass.Report(dropped, at, message, subject(what, at), ourText, theirText, m.describe(theirSource))
+		m.pass.Report(dropped, at, message, subject(what, at), ourText, m.here(ourSource), theirText, m.describe(theirSource))
 		m.changed = true
 		return true
 	}
 	at := m.place(theirSource)
-	m.pass.Report(dropped, at, message, subject(what, at), theirText, ourText, m.describe(ourSource))
+	m.pass.Report(dropped, at, message, subject(what, at), theirText, m.here(theirSource), ourText, m.describe(ourSource))
 	return false
+}
+
+// here names the finding's own copy under kpt and kustomize, which print no file and line.
+func (m *merger) here(own source) string {
+	if m.place(own).Line > 0 {
+		return "here"
+	}
+	return "in " + m.describe(own)
 }
 
 var listItem = regexp.MustCompile(`\[(\d+|\w+=[^\]]*)\]`)
