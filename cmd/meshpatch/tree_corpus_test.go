@@ -26,9 +26,9 @@ func TestCorpusKubeflowTree(t *testing.T) {
 	found := places(t, "", "--istio 1.16-1.31 .")
 	for _, want := range []string{
 		"filter-name-old common/oidc-authservice/base/envoy-filter.yaml:16 ",
-		"source-unrendered common/dex/overlays/github/kustomization.yaml: ", "source-unrendered common/dex/overlays/ldap/kustomization.yaml: ",
+		"source-unrendered common/dex/overlays/github/kustomization.yaml: common/dex/overlays/github,common/dex/overlays/ldap\n",
 	} {
-		if !strings.Contains(found, want) || strings.Contains(found, "merge-") || strings.Count(found, "kustomization.yaml: ") != 2 {
+		if !strings.Contains(found, want) || strings.Contains(found, "merge-") || strings.Count(found, "kustomization.yaml: ") != 1 {
 			t.Fatalf("want %q, two units that do not build and no duplicate in\n%s", want, found)
 		}
 	}

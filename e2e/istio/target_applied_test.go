@@ -17,7 +17,9 @@ import (
 	"meshpatch.dev/meshpatch/e2e/istio114/strict"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/labreport"
+	"meshpatch.dev/meshpatch/internal/rules/idle"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 	"meshpatch.dev/meshpatch/internal/testing/proxymodel"
 )
 
@@ -97,7 +99,7 @@ func (v *verdict) addLoad(config *generated) {
 
 func warnedOf(findings fn.Findings, object proxymodel.EnvoyFilter, index int) bool {
 	return slices.ContainsFunc(findings, func(f *fn.Finding) bool {
-		return strings.HasSuffix(f.Rule.Code, "-unmatched") && strings.HasSuffix(f.Subject.String(), object.Name) &&
+		return (strings.HasSuffix(f.Rule.Code, "-unmatched") || f.Rule.Code == "patch-never-applies") && strings.HasSuffix(f.Subject.String(), object.Name) &&
 			strings.Contains(f.Field, fmt.Sprintf("Patches[%d]", index))
 	})
 }
@@ -150,6 +152,7 @@ func judgeOutputs(t *testing.T, inputs []targetInput, outputs map[string]string)
 	for name, output := range outputs {
 		// A second run numbers the patches as the output does.
 		reported[name] = targetInput{name, output, targetNewest}.rewrite(t, targetNewest).Findings
+		reported[name] = append(reported[name], fntest.Check(t, idle.Definition, output, fn.CheckOptions{Istio: targetRelease}).Findings...)
 	}
 	verdicts, rewritten, loaded := judgeApplied(t, outputs, reported), 0, 0
 	for _, in := range inputs {

@@ -27,10 +27,10 @@ func ingressGateway(t *testing.T, stream string) *node.Node {
 func TestCorpusKubeflowDuplicate(t *testing.T) {
 	for file, conflicts := range map[string][]string{
 		"kubeflow/istio-1.1.6-generated.yaml": {
-			"spec.ports[port=15029].name", "spec.ports[port=15030].name", "spec.ports[port=15031].name", "spec.ports[port=15032].name",
+			"spec.ports[3].name", "spec.ports[4].name", "spec.ports[5].name", "spec.ports[6].name",
 		},
 		"istio/istio-1.14.6-legacy-ingress.yaml": {
-			"metadata.labels.release", "spec.ports[port=80].targetPort", "spec.ports[port=443].targetPort", "spec.ports[name=status-port]", "spec.type",
+			"metadata.labels.release", "spec.ports[1].targetPort", "spec.ports[2].targetPort", "spec.ports[0].name", "spec.type",
 		},
 	} {
 		t.Run(file, func(t *testing.T) {
@@ -41,7 +41,7 @@ func TestCorpusKubeflowDuplicate(t *testing.T) {
 			refused := fntest.Run(t, Definition, "{}", input, in)
 			var listed []string
 			for _, finding := range refused.Findings {
-				listed = append(listed, strings.Fields(finding.Message)[0])
+				listed = append(listed, finding.Field)
 			}
 			if !refused.Failed() || !slices.Equal(listed, conflicts) {
 				t.Errorf("want the conflicts %v:\n%s", conflicts, refused.Text())
