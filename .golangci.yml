@@ -38,154 +38,139 @@ linters:
     # Imports point down the layers that docs/contributing.md draws.
     depguard:
       rules:
+        host:
+          files: ["${base-path}/internal/host/**", "!$test"]
+          deny:
+            - {pkg: meshpatch.dev/meshpatch/internal/cli, desc: imports point down}
+        report:
+          files: ["${base-path}/internal/report/**", "!$test"]
+          deny:
+            - {pkg: meshpatch.dev/meshpatch/internal/cli, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/host, desc: imports point down}
+        engine:
+          files: ["${base-path}/internal/engine/**", "!$test"]
+          deny:
+            - {pkg: meshpatch.dev/meshpatch/internal/cli, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/host, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/report, desc: imports point down}
+        functions:
+          files: ["${base-path}/functions/**", "!$test"]
+          deny:
+            - {pkg: meshpatch.dev/meshpatch/internal/cli, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/host, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/report, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/engine, desc: imports point down}
+        checks:
+          files: ["${base-path}/checks/**", "!$test"]
+          deny:
+            - {pkg: meshpatch.dev/meshpatch/internal/cli, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/host, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/report, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/engine, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/functions, desc: imports point down}
+        edit:
+          files: ["${base-path}/internal/edit/**", "!$test"]
+          deny:
+            - {pkg: meshpatch.dev/meshpatch/internal/cli, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/host, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/report, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/engine, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/functions, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/checks, desc: imports point down}
+        fn:
+          files: ["${base-path}/internal/fn/**", "!$test"]
+          deny:
+            - {pkg: meshpatch.dev/meshpatch/internal/cli, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/host, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/report, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/engine, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/functions, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/checks, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/edit, desc: imports point down}
+        mesh:
+          files: ["${base-path}/internal/mesh/**", "!$test"]
+          deny:
+            - {pkg: meshpatch.dev/meshpatch/internal/cli, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/host, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/report, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/engine, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/functions, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/checks, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/edit, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/fn, desc: imports point down}
+        source:
+          files: ["${base-path}/internal/source/**", "!$test"]
+          deny:
+            - {pkg: meshpatch.dev/meshpatch/internal/cli, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/host, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/report, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/engine, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/functions, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/checks, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/edit, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/fn, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/mesh, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/facts, desc: source knows nothing of Istio}
+        facts:
+          files: ["${base-path}/internal/facts/**", "!$test"]
+          deny:
+            - {pkg: meshpatch.dev/meshpatch/internal/cli, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/host, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/report, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/engine, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/functions, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/checks, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/edit, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/fn, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/mesh, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/source, desc: imports point down}
+        yaml:
+          files: ["${base-path}/internal/yaml/**", "!$test"]
+          deny:
+            - {pkg: meshpatch.dev/meshpatch/internal/cli, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/host, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/report, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/engine, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/functions, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/checks, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/edit, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/fn, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/mesh, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/source, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/facts, desc: imports point down}
+        base:
+          files: ["${base-path}/internal/base/**", "!$test"]
+          deny:
+            - {pkg: meshpatch.dev/meshpatch/internal/cli, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/host, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/report, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/engine, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/functions, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/checks, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/edit, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/fn, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/mesh, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/source, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/facts, desc: imports point down}
+            - {pkg: meshpatch.dev/meshpatch/internal/yaml, desc: imports point down}
         function:
           files: ["${base-path}/functions/*/**", "!$test"]
           list-mode: lax
           # Go itself keeps other functions out of a function's internal packages.
           allow: [meshpatch.dev/meshpatch/functions/targetistio/internal]
           deny:
-            - {pkg: meshpatch.dev/meshpatch/functions, desc: no function imports another; share code in an internal package}
-            - {pkg: meshpatch.dev/meshpatch/internal/driver, desc: a function does not know how it is run}
-            - {pkg: meshpatch.dev/meshpatch/internal/argocd, desc: a function does not know how it is run}
-            - {pkg: meshpatch.dev/meshpatch/internal/tree, desc: a function does not know how it is run}
-            - {pkg: os$, desc: a function does no I/O}
-            - {pkg: os/exec, desc: a function does no I/O}
-        documents:
-          files: ["${base-path}/internal/{crash,fieldtype,manifest,node,spell,splice}/**", "!$test"]
-          list-mode: lax
+            - {pkg: meshpatch.dev/meshpatch/functions, desc: no function imports another; share code in internal/edit}
+            - {pkg: meshpatch.dev/meshpatch/checks, desc: a function hosts no other topic's rules}
+        check:
+          files: ["${base-path}/checks/*/**", "!$test"]
           deny:
-            - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
-          allow:
-            - meshpatch.dev/meshpatch/internal/crash
-            - meshpatch.dev/meshpatch/internal/fieldtype
-            - meshpatch.dev/meshpatch/internal/manifest
-            - meshpatch.dev/meshpatch/internal/node
-            - meshpatch.dev/meshpatch/internal/spell
-            - meshpatch.dev/meshpatch/internal/splice
-        facts:
-          files: ["${base-path}/internal/{envoy,istio,lua}/**", "!$test"]
-          list-mode: lax
+            - {pkg: meshpatch.dev/meshpatch/checks, desc: no check imports another; share answers in internal/mesh}
+        no-io:
+          files: ["${base-path}/{functions,checks,internal/edit,internal/fn,internal/mesh}/**", "!$test"]
           deny:
-            - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
-          allow:
-            - meshpatch.dev/meshpatch/internal/node
-            - meshpatch.dev/meshpatch/internal/spell
-            - meshpatch.dev/meshpatch/internal/envoy$
-            - meshpatch.dev/meshpatch/internal/istio
-            - meshpatch.dev/meshpatch/internal/lua
-        mesh:
-          files: ["${base-path}/internal/mesh/**", "!$test"]
-          list-mode: lax
-          deny:
-            - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
-          allow:
-            - meshpatch.dev/meshpatch/internal/crash
-            - meshpatch.dev/meshpatch/internal/fieldtype
-            - meshpatch.dev/meshpatch/internal/manifest
-            - meshpatch.dev/meshpatch/internal/node
-            - meshpatch.dev/meshpatch/internal/spell
-            - meshpatch.dev/meshpatch/internal/splice
-            - meshpatch.dev/meshpatch/internal/istio$
-            - meshpatch.dev/meshpatch/internal/mesh
-        envoyfilter:
-          files: ["${base-path}/internal/envoyfilter/**", "!$test"]
-          list-mode: lax
-          deny:
-            - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
-          allow:
-            - meshpatch.dev/meshpatch/internal/crash
-            - meshpatch.dev/meshpatch/internal/fieldtype
-            - meshpatch.dev/meshpatch/internal/manifest
-            - meshpatch.dev/meshpatch/internal/node
-            - meshpatch.dev/meshpatch/internal/spell
-            - meshpatch.dev/meshpatch/internal/splice
-            - meshpatch.dev/meshpatch/internal/envoy$
-            - meshpatch.dev/meshpatch/internal/istio$
-            - meshpatch.dev/meshpatch/internal/lua
-            - meshpatch.dev/meshpatch/internal/envoyfilter
-            - meshpatch.dev/meshpatch/internal/mesh
-        xds:
-          files: ["${base-path}/internal/xds/**", "!$test"]
-          list-mode: lax
-          deny:
-            - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
-          allow:
-            - meshpatch.dev/meshpatch/internal/crash
-            - meshpatch.dev/meshpatch/internal/fieldtype
-            - meshpatch.dev/meshpatch/internal/manifest
-            - meshpatch.dev/meshpatch/internal/node
-            - meshpatch.dev/meshpatch/internal/spell
-            - meshpatch.dev/meshpatch/internal/splice
-            - meshpatch.dev/meshpatch/internal/envoy$
-            - meshpatch.dev/meshpatch/internal/istio$
-            - meshpatch.dev/meshpatch/internal/lua
-            - meshpatch.dev/meshpatch/internal/envoyfilter
-            - meshpatch.dev/meshpatch/internal/mesh
-        framework:
-          files: ["${base-path}/internal/fn/**", "!$test"]
-          list-mode: lax
-          deny:
-            - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
-          allow:
-            - meshpatch.dev/meshpatch/internal/crash
-            - meshpatch.dev/meshpatch/internal/fieldtype
-            - meshpatch.dev/meshpatch/internal/manifest
-            - meshpatch.dev/meshpatch/internal/node
-            - meshpatch.dev/meshpatch/internal/spell
-            - meshpatch.dev/meshpatch/internal/splice
-            - meshpatch.dev/meshpatch/internal/envoy$
-            - meshpatch.dev/meshpatch/internal/istio$
-            - meshpatch.dev/meshpatch/internal/lua
-            - meshpatch.dev/meshpatch/internal/envoyfilter
-            - meshpatch.dev/meshpatch/internal/mesh
-        routing:
-          files: ["${base-path}/internal/{header,routing}/**", "!$test"]
-          list-mode: lax
-          deny:
-            - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
-          allow:
-            - meshpatch.dev/meshpatch/internal/crash
-            - meshpatch.dev/meshpatch/internal/fieldtype
-            - meshpatch.dev/meshpatch/internal/manifest
-            - meshpatch.dev/meshpatch/internal/node
-            - meshpatch.dev/meshpatch/internal/spell
-            - meshpatch.dev/meshpatch/internal/splice
-            - meshpatch.dev/meshpatch/internal/envoy$
-            - meshpatch.dev/meshpatch/internal/istio$
-            - meshpatch.dev/meshpatch/internal/lua
-            - meshpatch.dev/meshpatch/internal/envoyfilter
-            - meshpatch.dev/meshpatch/internal/mesh
-            - meshpatch.dev/meshpatch/internal/fn
-            - meshpatch.dev/meshpatch/internal/header
-            - meshpatch.dev/meshpatch/internal/routing
-        edge:
-          files: ["${base-path}/internal/{ambient,edge,setheaders}/**", "!$test"]
-          list-mode: lax
-          deny:
-            - {pkg: meshpatch.dev/meshpatch, desc: imports point down the layers in docs/contributing.md}
-          allow:
-            - meshpatch.dev/meshpatch/internal/crash
-            - meshpatch.dev/meshpatch/internal/fieldtype
-            - meshpatch.dev/meshpatch/internal/manifest
-            - meshpatch.dev/meshpatch/internal/node
-            - meshpatch.dev/meshpatch/internal/spell
-            - meshpatch.dev/meshpatch/internal/splice
-            - meshpatch.dev/meshpatch/internal/envoy$
-            - meshpatch.dev/meshpatch/internal/istio$
-            - meshpatch.dev/meshpatch/internal/lua
-            - meshpatch.dev/meshpatch/internal/envoyfilter
-            - meshpatch.dev/meshpatch/internal/mesh
-            - meshpatch.dev/meshpatch/internal/xds
-            - meshpatch.dev/meshpatch/internal/fn
-            - meshpatch.dev/meshpatch/internal/header
-            - meshpatch.dev/meshpatch/internal/edge
-            - meshpatch.dev/meshpatch/internal/routing
-        check-only-rules:
-          files: ["${base-path}/internal/rules/**", "!$test"]
-          deny:
-            - {pkg: meshpatch.dev/meshpatch/functions, desc: share code with a function in an internal package}
-            - {pkg: meshpatch.dev/meshpatch/internal/driver, desc: a rule does not know how it is run}
-            - {pkg: os$, desc: a rule does no I/O}
+            - {pkg: meshpatch.dev/meshpatch/internal/source, desc: a function or check does not know where its input comes from}
+            - {pkg: os$, desc: a function or check does no I/O}
+            - {pkg: os/exec, desc: a function or check does no I/O}
         test-support:
           files: ["$all", "!$test", "!**/internal/testing/**", "!**/internal/tools/**", "!**/e2e/**"]
           deny:
@@ -195,8 +180,6 @@ linters:
           files: ["${base-path}/internal/testing/proxymodel/**", "!$test"]
           deny:
             - {pkg: meshpatch.dev/meshpatch/internal/mesh, desc: a judge that shares the product's model shares its mistakes}
-            - {pkg: meshpatch.dev/meshpatch/internal/envoyfilter, desc: a judge that shares the product's model shares its mistakes}
-            - {pkg: meshpatch.dev/meshpatch/internal/xds, desc: a judge that shares the product's model shares its mistakes}
   exclusions:
     presets: [std-error-handling]
 

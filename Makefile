@@ -42,11 +42,11 @@ generate:
 
 FUZZTIME ?= 1m
 fuzz:
-	go test ./internal/manifest -run '^$$' -fuzz FuzzSplit -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
-	go test ./internal/manifest -run '^$$' -fuzz FuzzOutline -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
-	go test ./internal/manifest -run '^$$' -fuzz FuzzPlain -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
-	go test ./internal/manifest -run '^$$' -fuzz FuzzValid -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
-	go test ./internal/splice -run '^$$' -fuzz FuzzRewrite -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
+	go test ./internal/yaml/manifest -run '^$$' -fuzz FuzzSplit -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
+	go test ./internal/yaml/manifest -run '^$$' -fuzz FuzzOutline -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
+	go test ./internal/yaml/manifest -run '^$$' -fuzz FuzzPlain -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
+	go test ./internal/yaml/manifest -run '^$$' -fuzz FuzzValid -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
+	go test ./internal/yaml/splice -run '^$$' -fuzz FuzzRewrite -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
 
 bench: build lab
 	go run ./internal/tools/bench -meshpatch bin/meshpatch -corpus $(CORPUS) $(BENCH)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )

@@ -4,6 +4,8 @@ package functions
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/checks/idle"
+	"meshpatch.dev/meshpatch/checks/injection"
 	"meshpatch.dev/meshpatch/functions/enableiap"
 	"meshpatch.dev/meshpatch/functions/mergeduplicates"
 	"meshpatch.dev/meshpatch/functions/replaceenvoyfilters"
@@ -14,8 +16,6 @@ import (
 	"meshpatch.dev/meshpatch/functions/targetistio"
 	"meshpatch.dev/meshpatch/functions/yieldcontrollerfields"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/rules/idle"
-	"meshpatch.dev/meshpatch/internal/rules/injection"
 )
 
 // Definitions is for meshpatch's own commands. Check runs the functions in this order:
@@ -40,7 +40,7 @@ var Definitions = []*fn.Definition{
 	yieldcontrollerfields.Definition,
 }
 
-// checks holds the rules that have no config kind, and that only check runs. Their packages are under internal/rules.
+// checks holds the rules that have no config kind, and that only check runs. Their packages are under checks.
 var checks = []*fn.Definition{
 	injection.Definition,
 	idle.Definition,

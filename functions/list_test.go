@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // TestNoWrongTypePassesUnseen gives each field in the fixtures of every function each type that it does not have.
@@ -141,7 +141,7 @@ func (f fixture) mutateEachField(t *testing.T, tried map[string]bool) {
 					after := f.run(t, job, what)
 					// To Kubernetes a null field is an absent one, which may rightly give another result.
 					if isAbsent := node.IsNull(wrong) && !isItem; !isAbsent && after.codes() != before[job] && !after.faults(r) {
-						t.Errorf("%s: %s does not report that %s; list the field in internal/fieldtype/types.yaml\nbefore: %s\nafter:  %s",
+						t.Errorf("%s: %s does not report that %s; list the field in internal/yaml/fieldtype/types.yaml\nbefore: %s\nafter:  %s",
 							f.dir, job, what, before[job], after.codes())
 					}
 				}

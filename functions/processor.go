@@ -3,7 +3,7 @@ package functions
 import (
 	"sigs.k8s.io/kustomize/kyaml/fn/framework"
 
-	"meshpatch.dev/meshpatch/internal/krm"
+	"meshpatch.dev/meshpatch/internal/host/krm"
 )
 
 // Processor returns every function as one processor, which runs the ResourceList's functionConfig.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"meshpatch.dev/meshpatch/internal/argocd"
-	"meshpatch.dev/meshpatch/internal/config"
-	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/engine/config"
+	"meshpatch.dev/meshpatch/internal/host/argocd"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 func newArgoCDCommand(s streams) *cobra.Command {

@@ -13,11 +13,11 @@ import (
 
 	"meshpatch.dev/meshpatch/functions"
 	"meshpatch.dev/meshpatch/functions/targetistio"
-	"meshpatch.dev/meshpatch/internal/check"
-	"meshpatch.dev/meshpatch/internal/config"
-	"meshpatch.dev/meshpatch/internal/driver"
+	"meshpatch.dev/meshpatch/internal/engine/check"
+	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/report"
+	"meshpatch.dev/meshpatch/internal/source/driver"
 )
 
 type checkFlags struct {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshpatch.dev/meshpatch/functions"
-	"meshpatch.dev/meshpatch/internal/driver"
-	"meshpatch.dev/meshpatch/internal/explain"
+	"meshpatch.dev/meshpatch/internal/report/explain"
+	"meshpatch.dev/meshpatch/internal/source/driver"
 )
 
 func newExplainCommand(s streams) *cobra.Command {

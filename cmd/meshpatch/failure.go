@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"meshpatch.dev/meshpatch/internal/driver"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/report"
+	"meshpatch.dev/meshpatch/internal/source/driver"
 )
 
 // saveFailure makes the failure the only result in the command's results file, which would otherwise

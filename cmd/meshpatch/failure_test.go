@@ -11,7 +11,7 @@ import (
 
 	"meshpatch.dev/meshpatch/functions"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 func TestAfterAFailureTheResultsFileSaysSo(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/functions"
-	"meshpatch.dev/meshpatch/internal/driver"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/krm"
+	"meshpatch.dev/meshpatch/internal/host/krm"
 	"meshpatch.dev/meshpatch/internal/report"
+	"meshpatch.dev/meshpatch/internal/source/driver"
 )
 
 // runResourceList is the KRM function, as kpt and kustomize call it.

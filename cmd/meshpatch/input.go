@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"meshpatch.dev/meshpatch/internal/driver"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/source/driver"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // inputFlags say what to read.

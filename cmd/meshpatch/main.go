@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"meshpatch.dev/meshpatch/internal/crash"
-	"meshpatch.dev/meshpatch/internal/driver"
+	"meshpatch.dev/meshpatch/internal/base/crash"
+	"meshpatch.dev/meshpatch/internal/source/driver"
 )
 
 // version is set when a release is built.

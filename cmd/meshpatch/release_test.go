@@ -24,7 +24,7 @@ import (
 	"meshpatch.dev/meshpatch/functions/setresponseheaders"
 	"meshpatch.dev/meshpatch/functions/targetistio"
 	"meshpatch.dev/meshpatch/functions/yieldcontrollerfields"
-	"meshpatch.dev/meshpatch/internal/check"
+	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"meshpatch.dev/meshpatch/internal/check"
-	"meshpatch.dev/meshpatch/internal/driver"
+	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/report"
+	"meshpatch.dev/meshpatch/internal/source/driver"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 var resultFormats = []string{"text", "json", "sarif", "markdown", "github"}

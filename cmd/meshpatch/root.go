@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"meshpatch.dev/meshpatch/functions"
-	"meshpatch.dev/meshpatch/internal/spell"
+	"meshpatch.dev/meshpatch/internal/base/spell"
 )
 
 const rootHelp = `meshpatch patches generated Istio manifests in the pipeline, so that a GitOps tool

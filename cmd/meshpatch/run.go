@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshpatch.dev/meshpatch/functions"
-	"meshpatch.dev/meshpatch/internal/config"
-	"meshpatch.dev/meshpatch/internal/driver"
+	"meshpatch.dev/meshpatch/internal/engine/config"
+	"meshpatch.dev/meshpatch/internal/engine/tree"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/report"
-	"meshpatch.dev/meshpatch/internal/tree"
+	"meshpatch.dev/meshpatch/internal/source/driver"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 type runFlags struct {

@@ -5,11 +5,11 @@ import (
 	"context"
 
 	"meshpatch.dev/meshpatch/functions"
-	"meshpatch.dev/meshpatch/internal/driver"
-	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/render"
-	"meshpatch.dev/meshpatch/internal/render/trace"
-	"meshpatch.dev/meshpatch/internal/tree"
+	"meshpatch.dev/meshpatch/internal/engine/tree"
+	"meshpatch.dev/meshpatch/internal/source/driver"
+	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/source/trace"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // openTree renders the input if it is a source tree, and otherwise returns nil.

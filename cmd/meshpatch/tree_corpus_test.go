@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 func values(t *testing.T, stream string) *node.Node {

@@ -10,9 +10,9 @@ import (
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
 	"meshpatch.dev/meshpatch/functions/retargetistiod"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 type install struct{ namespace, revision string }

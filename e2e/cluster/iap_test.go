@@ -16,8 +16,8 @@ import (
 
 	"meshpatch.dev/meshpatch/e2e/internal/apiserver"
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
-	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // installBackendConfigCRD runs the code with which GKE's Ingress controller installs it.

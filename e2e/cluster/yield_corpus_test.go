@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // controlledObjects returns the objects of a release that controllers write into.

@@ -16,7 +16,7 @@ import (
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
-	"meshpatch.dev/meshpatch/internal/lua"
+	"meshpatch.dev/meshpatch/internal/facts/lua"
 	"meshpatch.dev/meshpatch/internal/testing/luatest"
 )
 

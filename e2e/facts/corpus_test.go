@@ -10,11 +10,11 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
-	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/labreport"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // missed gives, by a part of the lab's reason, the cause of each rejection that check does not report.

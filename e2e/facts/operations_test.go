@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/istio/crd"
-	"meshpatch.dev/meshpatch/internal/labreport"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/crd"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 )
 
 // gateway has one listener, virtual host and route, so that a patch without a match applies once.

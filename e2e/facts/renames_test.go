@@ -8,10 +8,10 @@ import (
 
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
 	"meshpatch.dev/meshpatch/functions/targetistio"
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/labreport"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 func atFilter(anchor, operation, value string) string {

@@ -10,7 +10,7 @@ import (
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
-	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 )
 
 // gateways are those of testdata/edge.yaml.

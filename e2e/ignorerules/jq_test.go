@@ -8,8 +8,8 @@ import (
 	"github.com/itchyny/gojq"
 
 	"meshpatch.dev/meshpatch/functions/yieldcontrollerfields"
-	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 const input = `

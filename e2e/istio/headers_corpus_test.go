@@ -10,9 +10,9 @@ import (
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
 	"meshpatch.dev/meshpatch/functions/rewriteauthredirects"
 	"meshpatch.dev/meshpatch/functions/setresponseheaders"
-	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 func TestCorpusKubeflowsLoginLiesBetweenOurScripts(t *testing.T) {

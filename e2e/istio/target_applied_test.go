@@ -14,10 +14,10 @@ import (
 	"istio.io/istio/pilot/pkg/config/kube/crd"
 	"istio.io/istio/pkg/config/xds"
 
+	"meshpatch.dev/meshpatch/checks/idle"
 	"meshpatch.dev/meshpatch/e2e/istio114/strict"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/labreport"
-	"meshpatch.dev/meshpatch/internal/rules/idle"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 	"meshpatch.dev/meshpatch/internal/testing/proxymodel"

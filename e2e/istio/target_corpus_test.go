@@ -11,10 +11,10 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
-	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 	"meshpatch.dev/meshpatch/internal/testing/luatest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // deployKFMinor is the Istio that both releases ship.

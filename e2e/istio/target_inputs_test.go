@@ -9,7 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
 	"meshpatch.dev/meshpatch/functions/targetistio"
-	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
-	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 )
 
 func TestExampleGoesFromSymptomToFix(t *testing.T) {

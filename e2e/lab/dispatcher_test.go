@@ -11,7 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
 	"meshpatch.dev/meshpatch/functions/targetistio"
-	"meshpatch.dev/meshpatch/internal/labreport"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 	"meshpatch.dev/meshpatch/internal/testing/luatest"

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
-	"meshpatch.dev/meshpatch/internal/lua"
+	"meshpatch.dev/meshpatch/internal/facts/lua"
 	"meshpatch.dev/meshpatch/internal/testing/luatest"
 )
 

@@ -13,10 +13,10 @@ import (
 
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
 	"meshpatch.dev/meshpatch/functions"
-	"meshpatch.dev/meshpatch/internal/check"
+	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/labreport"
-	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 const (

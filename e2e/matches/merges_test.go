@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
-	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 )
 
 const managerType = "'@type': type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager"

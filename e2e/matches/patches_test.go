@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/labreport"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 )
 
 // draft is a patch in an EnvoyFilter of its own.

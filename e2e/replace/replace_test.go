@@ -13,7 +13,7 @@ import (
 	"meshpatch.dev/meshpatch/e2e/internal/apiserver"
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
-	"meshpatch.dev/meshpatch/internal/labreport"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 )
 
 func read(t *testing.T, path ...string) string {

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // check audits every gateway. Where the input shows that IAP is meant but an Ingress would miss it,

@@ -9,10 +9,10 @@ import (
 
 	"meshpatch.dev/meshpatch/functions/enableiap"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 const (

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
-	"meshpatch.dev/meshpatch/internal/spell"
 )
 
 var gatewayAmbiguous = rules.Add(fn.Rule{

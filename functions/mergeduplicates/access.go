@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // This file holds the kinds that control access. Merging two copies field by field could allow a request that neither allows.

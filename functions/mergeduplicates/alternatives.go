@@ -3,7 +3,7 @@ package mergeduplicates
 import (
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // alternatives lists the maps in which only one of some keys may be set.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 var rules fn.Rules

@@ -1,6 +1,6 @@
 package mergeduplicates
 
-import "meshpatch.dev/meshpatch/internal/node"
+import "meshpatch.dev/meshpatch/internal/yaml/node"
 
 // This file indexes the maps and lists of the merged resource, so that merging a copy costs time
 // in proportion to that copy, however much the earlier ones have added.

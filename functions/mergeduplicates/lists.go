@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // mergeLists merges by key. A list without one, or with an item whose key is missing or repeated, is one value.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 func TestEachCopySaysWhetherItAddedSomething(t *testing.T) {

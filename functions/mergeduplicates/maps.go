@@ -4,7 +4,7 @@ import (
 	"encoding/base64"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // merge returns the value that takes the place of ours, which may be ours after edits.

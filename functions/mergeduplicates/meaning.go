@@ -2,7 +2,7 @@ package mergeduplicates
 
 import (
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // This file holds the cases where a field that only one copy has is more than an addition.

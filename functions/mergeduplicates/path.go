@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // path is a position in a resource.

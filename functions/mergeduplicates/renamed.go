@@ -3,10 +3,10 @@ package mergeduplicates
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/node"
-	"meshpatch.dev/meshpatch/internal/spell"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var invalid = rules.Add(fn.Rule{

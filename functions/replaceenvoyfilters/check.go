@@ -3,10 +3,10 @@ package replaceenvoyfilters
 import (
 	"fmt"
 
-	"meshpatch.dev/meshpatch/internal/ambient"
-	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/checks/ambient"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 )
 
 var supportedAPI = rules.Add(fn.Rule{

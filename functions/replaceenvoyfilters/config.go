@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/ambient"
+	"meshpatch.dev/meshpatch/checks/ambient"
+	"meshpatch.dev/meshpatch/internal/base/spell"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
-	"meshpatch.dev/meshpatch/internal/spell"
 )
 
 var rules = slices.Clone(ambient.Rules)

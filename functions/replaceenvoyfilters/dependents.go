@@ -3,10 +3,10 @@ package replaceenvoyfilters
 import (
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // keepDependents refuses each plan whose patch depends on one that stays, or is depended on by one.

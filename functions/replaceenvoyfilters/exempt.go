@@ -7,13 +7,13 @@ import (
 	"strconv"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/envoyfilter"
-	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
-	"meshpatch.dev/meshpatch/internal/node"
-	"meshpatch.dev/meshpatch/internal/xds"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // everyPath stands for all the paths of a host.

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/envoyfilter"
-	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 const (

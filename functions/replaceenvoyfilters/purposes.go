@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/envoyfilter"
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // purpose is something that people use an EnvoyFilter for, and that Istio has an API for.

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
-	"meshpatch.dev/meshpatch/internal/node"
-	"meshpatch.dev/meshpatch/internal/routing"
-	"meshpatch.dev/meshpatch/internal/xds"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // A policy exempts hosts and paths, and a patch exempts routes. This file finds the requests for which the two would differ.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 var ambiguous = rules.Add(fn.Rule{

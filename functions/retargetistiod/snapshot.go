@@ -1,8 +1,8 @@
 package retargetistiod
 
 import (
-	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // coverage is what a snapshot lists, from which follows what it leaves out.

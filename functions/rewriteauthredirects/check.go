@@ -3,13 +3,13 @@ package rewriteauthredirects
 import (
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/edge"
-	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/edit/edge"
+	"meshpatch.dev/meshpatch/internal/edit/header"
+	"meshpatch.dev/meshpatch/internal/edit/routing"
+	"meshpatch.dev/meshpatch/internal/facts/lua"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/header"
-	"meshpatch.dev/meshpatch/internal/lua"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/routing"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 )
 
 var rewriteUndone = rules.Add(fn.Rule{

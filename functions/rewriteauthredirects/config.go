@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/edge"
+	"meshpatch.dev/meshpatch/internal/edit/edge"
+	"meshpatch.dev/meshpatch/internal/edit/header"
+	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/header"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/routing"
 )
 
 const kind = "RewriteAuthRedirects"

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/functions/setresponseheaders"
-	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"

@@ -4,11 +4,11 @@ import (
 	"maps"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/edge"
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/edit/edge"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var redirectsKept = rules.Add(fn.Rule{

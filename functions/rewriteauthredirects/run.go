@@ -6,11 +6,11 @@ import (
 	"net/http"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/edge"
+	"meshpatch.dev/meshpatch/internal/edit/edge"
+	"meshpatch.dev/meshpatch/internal/edit/routing"
+	"meshpatch.dev/meshpatch/internal/facts/lua"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/lua"
-	"meshpatch.dev/meshpatch/internal/node"
-	"meshpatch.dev/meshpatch/internal/routing"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var rewritten = rules.Add(fn.Rule{

@@ -3,11 +3,11 @@ package setresponseheaders
 import (
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/edge"
+	"meshpatch.dev/meshpatch/internal/edit/edge"
+	"meshpatch.dev/meshpatch/internal/edit/header"
+	"meshpatch.dev/meshpatch/internal/edit/routing"
+	"meshpatch.dev/meshpatch/internal/edit/setheaders"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/header"
-	"meshpatch.dev/meshpatch/internal/routing"
-	"meshpatch.dev/meshpatch/internal/setheaders"
 )
 
 var editUndone = rules.Add(fn.Rule{

@@ -2,11 +2,11 @@
 package setresponseheaders
 
 import (
-	"meshpatch.dev/meshpatch/internal/edge"
+	"meshpatch.dev/meshpatch/internal/edit/edge"
+	"meshpatch.dev/meshpatch/internal/edit/header"
+	"meshpatch.dev/meshpatch/internal/edit/setheaders"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/header"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/setheaders"
 )
 
 const kind = "SetResponseHeaders"

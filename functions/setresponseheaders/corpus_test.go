@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/node"
-	"meshpatch.dev/meshpatch/internal/routing"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 const kubeflow = "kubeflow/kubeflow-v1.10.2-example.yaml"

@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 	"meshpatch.dev/meshpatch/internal/testing/luatest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 func istioGateway(name, selector, hosts string) string {

@@ -6,13 +6,13 @@ import (
 	"strings"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/edit/header"
+	"meshpatch.dev/meshpatch/internal/edit/routing"
+	"meshpatch.dev/meshpatch/internal/edit/setheaders"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/header"
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
-	"meshpatch.dev/meshpatch/internal/node"
-	"meshpatch.dev/meshpatch/internal/routing"
-	"meshpatch.dev/meshpatch/internal/setheaders"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var operationRejected = rules.Add(fn.Rule{

@@ -3,8 +3,8 @@ package targetistio
 
 import (
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/istio"
 )
 
 // Definition describes TargetIstio to the drivers.

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // refusals gives, by the hash in its file name, each filter that the newest Istio is refused for. The labels are a model's.

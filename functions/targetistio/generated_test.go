@@ -5,11 +5,11 @@ import (
 
 	"meshpatch.dev/meshpatch/functions/rewriteauthredirects"
 	"meshpatch.dev/meshpatch/functions/setresponseheaders"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // passUnchanged adds the filters that other functions generate, and holds TargetIstio to leaving them alone.

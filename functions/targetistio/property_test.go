@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/istio"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 	"meshpatch.dev/meshpatch/internal/testing/luatest"
 	"meshpatch.dev/meshpatch/internal/testing/proxymodel"

@@ -1,6 +1,6 @@
 package yieldcontrollerfields
 
-import "meshpatch.dev/meshpatch/internal/node"
+import "meshpatch.dev/meshpatch/internal/yaml/node"
 
 // entry is a Rule with what only the catalogue can say.
 type entry struct {

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // check runs the config that suits what deploys the input, and suggests it.

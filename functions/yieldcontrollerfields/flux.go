@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // fluxTarget quotes each part, since Flux reads it as a regular expression.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // jqStep matches one step of the paths that people write in ignore rules: a key, a quoted key, an item, a test of one key, or punctuation.

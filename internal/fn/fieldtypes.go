@@ -3,9 +3,9 @@ package fn
 import (
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/fieldtype"
-	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/fieldtype"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // typeCheck collects the values of the wrong type in the input and the snapshot.

@@ -3,8 +3,8 @@ package fn
 import (
 	"fmt"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // Pass is the whole world of one run of one function.

@@ -3,7 +3,7 @@ package fn
 import (
 	"sigs.k8s.io/kustomize/kyaml/fn/framework"
 
-	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 )
 
 // Severity is the weight of a finding.

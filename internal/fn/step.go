@@ -3,8 +3,8 @@ package fn
 import (
 	"cmp"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // Step is a function with its config.

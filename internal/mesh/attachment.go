@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"strconv"
 
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // Attachment is how a policy, an extension or an EnvoyFilter picks its proxies.

@@ -5,7 +5,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 func meshConfig(name, settings string) string {

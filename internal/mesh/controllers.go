@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // routeWriters are the API groups whose controllers write Services, routes and Gateways that no manifest holds.

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/istiod"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // ControlPlanes returns the istiods of the input or, if it has none, those of the cluster.

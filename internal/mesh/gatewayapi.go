@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strconv"
 
-	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 )
 

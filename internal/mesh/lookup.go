@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // Index is one way to find resources without a scan, such as Ingresses by the Services that they name.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"

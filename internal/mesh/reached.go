@@ -4,9 +4,9 @@ import (
 	"maps"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // Candidates returns, without a scan, the workloads that the namespace, selector and targetRefs do not rule out on every minor.

@@ -3,9 +3,9 @@ package mesh
 import (
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // Kind is a kind of resource in any version. The core group is "".

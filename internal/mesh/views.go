@@ -1,8 +1,8 @@
 package mesh
 
 import (
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // WithSnapshot returns a new view in which another set stands for the cluster.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"meshpatch.dev/meshpatch/internal/check"
+	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/render"
+	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // repository names files as a code host does: from the root of the Git work tree, or else from the working directory.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/check"
+	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/check"
+	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 

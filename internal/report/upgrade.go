@@ -7,7 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"meshpatch.dev/meshpatch/internal/check"
+	"meshpatch.dev/meshpatch/internal/engine/check"
 )
 
 // upgradeRows returns the cells of the table of EnvoyFilters by Istio version, the heading first.

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
-	"meshpatch.dev/meshpatch/internal/labreport"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 )
 
 // Envoy returns the path of $ENVOY, or of envoy on PATH.

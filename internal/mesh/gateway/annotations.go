@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // annotationMap is a map of annotations that ends up on the Service. It may not exist yet.

@@ -3,8 +3,8 @@ package gateway
 import (
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // Find returns every gateway, whatever its role. It parses only documents that may define one.

@@ -8,8 +8,8 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
-	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 const webPorts = "ports: [{name: status-port, port: 15021}, {name: http2, port: 80, targetPort: 8080}]"

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"regexp"
 
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // The Gateway API's limits on spec.infrastructure.annotations.

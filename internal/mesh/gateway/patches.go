@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // patch is a change that Istio makes to a gateway's Service last, over all that this package reads.

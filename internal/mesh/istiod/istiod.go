@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 const (

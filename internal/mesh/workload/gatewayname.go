@@ -3,7 +3,7 @@ package workload
 import (
 	"cmp"
 
-	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 )
 

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/node"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 	"meshpatch.dev/meshpatch/internal/testing/luatest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // Gateway is an input that holds just an ingress gateway.

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/check"
-	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/engine/check"
+	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // Result is the outcome of one run.

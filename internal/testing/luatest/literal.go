@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/lua"
+	"meshpatch.dev/meshpatch/internal/facts/lua"
 )
 
 func (e Exchange) literal() (string, error) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/lua"
+	"meshpatch.dev/meshpatch/internal/facts/lua"
 )
 
 //go:embed envoy.lua

@@ -21,7 +21,7 @@ const (
 )
 
 // The first minor with each rule of order, from initEnvoyFilters and EnvoyFilters in Istio's pilot/pkg/model/push_context.go.
-// They repeat facts of internal/istio on purpose: a wrong fact there must not make the model agree.
+// They repeat facts of internal/facts/istio on purpose: a wrong fact there must not make the model agree.
 const (
 	// priorities order the EnvoyFilters of one namespace. Those of the root namespace still come first.
 	priorities                 = 11

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 
-	"meshpatch.dev/meshpatch/internal/lua"
+	"meshpatch.dev/meshpatch/internal/facts/lua"
 )
 
 // authorizer stands in for ext_authz and its server, which takes the cookie for the user's email address.

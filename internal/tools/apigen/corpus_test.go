@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/istio/table"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/table"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 

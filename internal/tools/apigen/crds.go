@@ -9,8 +9,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"meshpatch.dev/meshpatch/internal/istio/crd"
-	"meshpatch.dev/meshpatch/internal/istio/table"
+	"meshpatch.dev/meshpatch/internal/facts/istio/crd"
+	"meshpatch.dev/meshpatch/internal/facts/istio/table"
 )
 
 // definition is a CustomResourceDefinition of either version of that API.

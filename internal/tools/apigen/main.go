@@ -16,9 +16,9 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/istio/table"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/table"
 )
 
 type options struct {
@@ -34,11 +34,11 @@ type generator struct {
 }
 
 var generators = map[string]generator{
-	"api":     {"internal/envoy/api.txt", ofTypes(recordEnvoyTypes)},
-	"own":     {"internal/envoy/own.txt", ofTypes(recordOwnTypes)},
-	"rules":   {"internal/envoy/rules.txt", ofFacts(recordRules)},
-	"unbuilt": {"internal/envoy/unbuilt.txt", ofFacts(recordUnbuilt)},
-	"crds":    {"internal/istio/crd/crds.txt", ofFacts(recordCRDs)},
+	"api":     {"internal/facts/envoy/api.txt", ofTypes(recordEnvoyTypes)},
+	"own":     {"internal/facts/envoy/own.txt", ofTypes(recordOwnTypes)},
+	"rules":   {"internal/facts/envoy/rules.txt", ofFacts(recordRules)},
+	"unbuilt": {"internal/facts/envoy/unbuilt.txt", ofFacts(recordUnbuilt)},
+	"crds":    {"internal/facts/istio/crd/crds.txt", ofFacts(recordCRDs)},
 }
 
 func main() {

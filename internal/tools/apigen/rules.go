@@ -13,13 +13,13 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"meshpatch.dev/meshpatch/internal/istio/table"
+	"meshpatch.dev/meshpatch/internal/facts/istio/table"
 )
 
 // inPatches matches the packages whose messages a patch can hold.
 var inPatches = regexp.MustCompile(`^envoy\.(config|extensions|type)\.(.*\.)?v3`)
 
-// recordRules records the validation rules in the options of Envoy's API. internal/envoy/rules.go says what the rows mean.
+// recordRules records the validation rules in the options of Envoy's API. internal/facts/envoy/rules.go says what the rows mean.
 func recordRules(t *table.Table, s *sources) error {
 	files, err := s.envoy()
 	if err != nil {

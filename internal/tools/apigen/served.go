@@ -9,12 +9,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/version"
 
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/istio/crd"
-	"meshpatch.dev/meshpatch/internal/istio/table"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/crd"
+	"meshpatch.dev/meshpatch/internal/facts/istio/table"
 )
 
-const servedPath = "internal/istio/served.go"
+const servedPath = "internal/facts/istio/served.go"
 
 // servedSource writes the served versions in the table of CRDs as Go, for the packages that need no schemas.
 func servedSource(crds string) (string, error) {

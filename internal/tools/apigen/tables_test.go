@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/istio/table"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/table"
 )
 
 const root = "../../.."

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"meshpatch.dev/meshpatch/internal/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 )
 
 // sources reads each upstream tree of one minor when a table first needs it.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/istio/table"
+	"meshpatch.dev/meshpatch/internal/facts/istio/table"
 )
 
 // optionalExtension matches the packages of the extensions that a build of Envoy has only if it lists them.

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/render"
+	"meshpatch.dev/meshpatch/internal/source/render"
 )
 
 const changedOverlay = "apps/profiles/upstream/overlays/kubeflow"

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"reflect"
 
-	"meshpatch.dev/meshpatch/internal/check"
-	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/engine/check"
+	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 

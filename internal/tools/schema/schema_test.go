@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"meshpatch.dev/meshpatch/functions"
-	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )

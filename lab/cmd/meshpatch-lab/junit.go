@@ -5,9 +5,9 @@ import (
 	"os"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/driver"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/labreport"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
+	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
 )
 

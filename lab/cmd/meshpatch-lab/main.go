@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"meshpatch.dev/meshpatch/internal/crash"
+	"meshpatch.dev/meshpatch/internal/base/crash"
 	"meshpatch.dev/meshpatch/internal/report"
 	"meshpatch.dev/meshpatch/lab/internal/generator"
 )

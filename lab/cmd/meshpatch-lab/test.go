@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"meshpatch.dev/meshpatch/internal/labreport"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 )
 
 func newTestCommand() *cobra.Command {

@@ -10,8 +10,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"meshpatch.dev/meshpatch/internal/labreport"
 	"meshpatch.dev/meshpatch/internal/report"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/lab/internal/suite"
 )
 

@@ -21,7 +21,7 @@ import (
 	"istio.io/istio/pkg/log"
 	"istio.io/istio/pkg/test"
 
-	"meshpatch.dev/meshpatch/internal/crash"
+	"meshpatch.dev/meshpatch/internal/base/crash"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )

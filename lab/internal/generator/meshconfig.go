@@ -6,10 +6,10 @@ import (
 	meshconfig "istio.io/api/mesh/v1alpha1"
 	istiomesh "istio.io/istio/pkg/config/mesh"
 
-	"meshpatch.dev/meshpatch/internal/manifest"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/istiod"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 func (c *cluster) readMeshConfig() error {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/labreport"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )

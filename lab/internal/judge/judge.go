@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/labreport"
-	"meshpatch.dev/meshpatch/internal/spell"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/lab/internal/envoy"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"

@@ -13,7 +13,7 @@ import (
 	matcher "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 	"meshpatch.dev/meshpatch/lab/internal/sandbox"
 	"meshpatch.dev/meshpatch/lab/internal/session"

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/driver"
-	"meshpatch.dev/meshpatch/internal/labreport"
-	"meshpatch.dev/meshpatch/internal/spell"
+	"meshpatch.dev/meshpatch/internal/base/spell"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
+	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 	"meshpatch.dev/meshpatch/lab/internal/session"

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"meshpatch.dev/meshpatch/internal/labreport"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/lab/internal/sandbox"
 )
 

@@ -22,8 +22,8 @@ import (
 	"syscall"
 	"time"
 
-	"meshpatch.dev/meshpatch/internal/labreport"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/lab/internal/identity"
 	"meshpatch.dev/meshpatch/lab/internal/suite"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/labreport"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 )
 
 // volatile headers hold a time or a random number.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/labreport"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 )
 
 // Names reports whether a host or cluster name in a Test stands for the cluster.

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // Headers maps each name to a value or a list of them. It stays a node, which keeps the order and any commas.

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"meshpatch.dev/meshpatch/internal/config"
+	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // Kind is the kind of a test's document.

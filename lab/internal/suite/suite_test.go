@@ -9,7 +9,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"sigs.k8s.io/yaml"
 
-	"meshpatch.dev/meshpatch/internal/labreport"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 	"meshpatch.dev/meshpatch/internal/tools/schema"
 )

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var unservedSymptoms = []string{`no matches for kind "\w+" in version "\w+\.istio\.io/`, `could not find version "\w+" of \w+\.istio\.io/`}

@@ -2,8 +2,8 @@ package kinds
 
 import (
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/istio"
 )
 
 var operatorGone = rewrite.Declare(^istio.InClusterOperator.Set, fn.Rule{

@@ -6,9 +6,9 @@ import (
 	"strconv"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
-	"meshpatch.dev/meshpatch/internal/envoyfilter"
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // A flag's value says which script a filter runs. Without a flag it runs its default.

@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 )
 
 // group is the per-route entries of one family that bear on each other: they share a route or a filter.

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 )
 
 // registeredName matches the names under which Envoy and Istio register HTTP filters.

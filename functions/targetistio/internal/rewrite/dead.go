@@ -3,9 +3,9 @@ package rewrite
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var deadOnSource = Declare(istio.Always, fn.Rule{

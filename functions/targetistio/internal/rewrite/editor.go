@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // Editor reports findings in one EnvoyFilter, and edits its list of patches.

@@ -3,8 +3,8 @@ package rewrite
 import (
 	"cmp"
 
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/istio"
 )
 
 var ApiLacking = Declare(istio.Always, fn.Rule{

@@ -3,11 +3,11 @@ package rewrite
 import (
 	"fmt"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/manifest"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // Script is a Lua script with the patch that holds it.

@@ -4,9 +4,9 @@ import (
 	"cmp"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // otherOperations says what to do where an operation does nothing. A key is an applyTo and an operation, or one of them.

@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 func same(value, _ *node.Node) *node.Node { return value }

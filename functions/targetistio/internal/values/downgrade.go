@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
-	"meshpatch.dev/meshpatch/internal/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var allowedHeaders = rewrite.Declare(^istio.ExtAuthzAllowedHeaders.Set, fn.Rule{

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/node"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // tightenValues spells for istiod what Envoy let pass in untyped settings. The finding for their type covers it.

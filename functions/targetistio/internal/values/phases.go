@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
-	"meshpatch.dev/meshpatch/internal/envoy"
-	"meshpatch.dev/meshpatch/internal/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 )
 
 // valueRule is applied to each object of some messages, or of all if it names none, where a patch meets its targets.

@@ -2,9 +2,9 @@ package values
 
 import (
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/lua"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/istio"
-	"meshpatch.dev/meshpatch/internal/lua"
 )
 
 const failsOpen = "Envoy logs the error, skips the rest of the script and lets the request through, so an auth script fails open."

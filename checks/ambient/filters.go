@@ -1,0 +1,116 @@
+package ambient
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// checkEnvoyFilters gives one finding for each EnvoyFilter, at its auth filter if it has one.
+func (c checker) checkEnvoyFilters(filters *envoyfilter.Set) {
+	for _, f := range filters.Filters {
+		l, lost := c.lossOf(f.Attachment)
+		forSidecars := slices.DeleteFunc(slices.Clone(f.Patches), func(p *envoyfilter.Patch) bool {
+			return p.Minors == 0 || !slices.Contains([]string{"", "ANY", string(envoyfilter.SidecarInbound), string(envoyfilter.SidecarOutbound)}, contextOf(p))
+		})
+		if !lost || len(forSidecars) == 0 || !c.Mesh.InInput(f.Resource) {
+			continue
+		}
+		certain := func(p *envoyfilter.Patch) bool {
+			return len(f.Attachment.Selector) == 0 || strings.HasPrefix(contextOf(p), "SIDECAR")
+		}
+		if i := slices.IndexFunc(forSidecars, addsAuth); i >= 0 {
+			p := forSidecars[i]
+			c.report(authLost, fn.At(f.Resource, p.Node), l, certain(p), "the auth filter %s does not run", cmp.Or(node.Text(p.Value(), "name"), "of this patch"))
+		} else {
+			c.report(configLost, fn.At(f.Resource, forSidecars[0].Node), l, slices.ContainsFunc(forSidecars, certain), "this EnvoyFilter's patches do not apply")
+		}
+	}
+}
+
+func contextOf(p *envoyfilter.Patch) string { return node.Text(p.Match("context")) }
+
+var networkAuthFilters = []string{"envoy.filters.network.rbac", "envoy.filters.network.ext_authz"}
+
+func addsAuth(p *envoyfilter.Patch) bool {
+	message := envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name
+	if slices.ContainsFunc(networkAuthFilters, func(name string) bool { return message != "" && envoy.ConfigOf(name) == message }) {
+		return true
+	}
+	return !p.Merges() && slices.ContainsFunc(p.HTTPFilters(), (*envoyfilter.HTTPFilter).Authorizes)
+}
+
+func (c checker) checkExtensions() {
+	for _, r := range c.Mesh.Editable(c.Mesh.Select(mesh.WasmPlugin, mesh.TrafficExtension)) {
+		rule, a := configLost, c.Mesh.AttachmentOf(r)
+		if (&envoyfilter.HTTPFilter{Policy: r}).Authorizes() {
+			rule = authLost
+		}
+		if l, lost := c.lossOf(a); lost && c.copiedToWaypoints(r, l) {
+			c.checkIngress(rule, r, l)
+		} else if lost {
+			c.report(rule, fn.At(r, nil), l, len(a.Selector) == 0, "this extension does not run")
+		}
+		c.checkTargets(rule, a)
+		c.checkWaypointMatch(rule, a)
+	}
+}
+
+// checkWaypointMatch follows buildWaypointHTTPFilters in istiod, which asks for extensions as a server and without a port.
+func (c checker) checkWaypointMatch(rule *fn.Rule, a *mesh.Attachment) {
+	selectors := node.Items(a.Resource.Root(), "spec", "match")
+	if len(a.Targets) == 0 || len(selectors) == 0 || slices.ContainsFunc(selectors, func(s *node.Node) bool {
+		return node.Text(s, "mode") != "CLIENT" && len(node.Items(s, "ports")) == 0
+	}) {
+		return
+	}
+	for _, w := range a.Picked() {
+		if w.Proxy == workload.Waypoint {
+			c.Report(rule, fn.At(a.Resource, selectors[0]), "the waypoint %s does not run this extension, since a match with ports or the mode CLIENT never holds there; remove it", w)
+			return
+		}
+	}
+}
+
+// copiedToWaypoints reports whether the waypoint of each of the pods' Services has a resource that says the same.
+func (c checker) copiedToWaypoints(r *manifest.Resource, l loss) bool {
+	for _, w := range l.pods {
+		services := c.Mesh.ServicesOf(w)
+		if len(services) == 0 || slices.ContainsFunc(services, func(s *mesh.Service) bool { return !c.hasCopy(r, s) }) {
+			return false
+		}
+	}
+	return len(l.pods) > 0
+}
+
+func (c checker) hasCopy(r *manifest.Resource, s *mesh.Service) bool {
+	waypoint := c.Mesh.WaypointOf(s)
+	return waypoint != nil && slices.ContainsFunc(c.Mesh.Policies(mesh.KindOf(r), waypoint), func(other mesh.Policy) bool {
+		return node.Equal(withoutAttachment(r), withoutAttachment(other.Resource)) && c.coversService(other.Resource, s)
+	})
+}
+
+// coversService is for a resource that reaches the Service's waypoint, perhaps only for another Service.
+func (c checker) coversService(r *manifest.Resource, s *mesh.Service) bool {
+	return slices.ContainsFunc(c.Mesh.AttachmentOf(r).Targets, func(ref mesh.TargetRef) bool {
+		return ref.Kind == mesh.GatewayClass || ref.Kind == mesh.KubernetesGateway || ref.Name == s.Resource.Name() && r.Namespace() == s.Resource.Namespace()
+	})
+}
+
+func withoutAttachment(r *manifest.Resource) *node.Node {
+	spec := node.Clone(node.Get(r.Root(), "spec"))
+	for _, key := range []string{"selector", "targetRef", "targetRefs", "match"} {
+		if node.IsMap(spec) {
+			node.Delete(spec, key)
+		}
+	}
+	return spec
+}

@@ -1,0 +1,118 @@
+package idle
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+var orderUnsettled = rules.Add(fn.Rule{
+	Code: "anchor-order-unsettled", Severity: fn.Warning,
+	Summary:  "A patch is skipped if its EnvoyFilter was created before the one that inserts its anchor.",
+	Effect:   "It works on one cluster and not on the next, or stops working when the other EnvoyFilter is created again.",
+	Advice:   "Give this EnvoyFilter a higher `priority` than the other, or put both patches in one EnvoyFilter.",
+	Source:   istio.PriorityOrders.Source,
+	Symptoms: []string{doesNothing, `\bIST015[15]\b`, `does not have a priority and has a relative patch`},
+})
+
+// checkAnchor returns false if the filter that the patch is relative to is not there. TargetIstio reports one that nothing inserts.
+func (c *checker) checkAnchor(p *envoyfilter.Patch) bool {
+	operation := p.Operation()
+	if name := p.Match("route_configuration", "vhost", "route", "name"); p.ApplyTo() == "HTTP_ROUTE" && adds(p) && operation != "ADD" && node.Text(name) != "" {
+		r, scope := c.reachOf(p), p.Workloads
+		if inserts := without(c.additions().routes[name.Value].Meeting(scope), p); len(inserts) > 0 && !r.Matches(p, r.ContextsFor(p)...) {
+			c.checkOrder(p, name, inserts)
+		}
+		return true
+	}
+	anchor := p.Anchor()
+	if node.Text(anchor) == "" || operation == "ADD" || operation == "INSERT_FIRST" {
+		return true
+	}
+	name, r := p.CanonicalAnchor(), c.reachOf(p)
+	policyKind := envoyfilter.KindCallingFor(name)
+	needsPolicy := p.ApplyTo() == "HTTP_FILTER" && policyKind != "" && policyKind != "Service"
+	if p.Minors.Within(c.anchors().FromIstio(p)) && (!needsPolicy || c.istioGives(p, r, name)) {
+		return true
+	}
+	inserts, _ := c.anchors().InsertedBy(p)
+	inserts = without(inserts, p)
+	if seen := r.Selected && len(r.ContextsFor(p)) > 0 && !isForWholeMesh(p); seen && operation != "REMOVE" {
+		var why string
+		switch {
+		case len(inserts) == 0 && needsPolicy:
+			why = fmt.Sprintf("istiod adds that only for a fitting %s, and the input has none for it", policyKind)
+			if !p.HasContext(envoyfilter.Gateway) && !p.HasContext(envoyfilter.SidecarInbound) {
+				why = "istiod adds that only to gateways and to the inbound side"
+			}
+		case len(inserts) > 0 && !slices.ContainsFunc(inserts, func(other *envoyfilter.Patch) bool { return other.ApplyTo() != p.ApplyTo() || r.Together(p, other) }):
+			why = fmt.Sprintf("%s inserts it, but only elsewhere", inserts[0].Resource)
+		}
+		if why != "" {
+			text := fmt.Sprintf("no matched filter chain has the filter %q on %s: %s", anchor.Value, proxies(r, r.ContextsFor(p)), why)
+			return c.reportFaults(p.Filter, []fault{{patchUnmatched, anchor, p.Minors, text}}, p.Minors)
+		}
+	}
+	// istiod merges into filters after it has inserted them all.
+	if len(inserts) > 0 && !p.Merges() {
+		c.checkOrder(p, anchor, inserts)
+	}
+	return true
+}
+
+func isForWholeMesh(p *envoyfilter.Patch) bool {
+	a := p.Attachment
+	return len(a.Selector) == 0 && len(a.Targets) == 0 && a.InRoot.Possible()
+}
+
+// istioGives reports whether a policy makes istiod give one of the patch's proxies the filter, or may.
+func (c *checker) istioGives(p *envoyfilter.Patch, r *xds.Reach, name string) bool {
+	if len(r.ContextsFor(p)) == 0 {
+		return c.policiesCallFor(name, p.Workloads)
+	}
+	for _, context := range r.ContextsFor(p) {
+		for _, w := range r.In(context) {
+			own := c.filters.IstioFilters(envoyfilter.Proxy{Workload: w, Context: context, Minor: p.Minors.Last()})
+			if slices.ContainsFunc(own, func(f *envoyfilter.HTTPFilter) bool { return f.Name == name }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (c *checker) policiesCallFor(name string, scope envoyfilter.Scope) bool {
+	return slices.ContainsFunc(c.filterIndex().OfFamily(name, scope), func(f *envoyfilter.HTTPFilter) bool { return f.Policy != nil })
+}
+
+// checkOrder is for a patch that needs one of the inserts to come first.
+func (c *checker) checkOrder(p *envoyfilter.Patch, anchor *node.Node, inserts []*envoyfilter.Patch) {
+	minors := p.Minors
+	if !c.versionKnown {
+		minors = istio.Only(minors.Last()).Set()
+	}
+	if slices.ContainsFunc(inserts, func(other *envoyfilter.Patch) bool {
+		return other.ApplyTo() != p.ApplyTo() || other.Filter == p.Filter && other.Index < p.Index || other.Filter != p.Filter && other.PrecedesOn(p.Filter, minors)
+	}) {
+		return
+	}
+	other := inserts[0]
+	when := "which istiod applies first only if it is the older of the two"
+	if other.Filter == p.Filter || p.PrecedesOn(other.Filter, minors) {
+		when = "which istiod applies too late"
+	}
+	fix := fmt.Sprintf("set priority: %d in this EnvoyFilter's spec", max(other.Priority, p.Priority)+1)
+	switch rootFirst := p.InRoot() && !other.InRoot() && !minors.Within(istio.PrioritySpansRoot.Set); {
+	case other.Filter == p.Filter:
+		fix = "put this patch after that one"
+	case rootFirst || !minors.Within(istio.PriorityOrders.Set) || other.Priority >= math.MaxInt32:
+		fix = "move this patch there, as no priority can settle the order"
+	}
+	c.report(orderUnsettled, p.Filter, anchor, "%s comes from %s, %s; %s", anchor.Value, other.Resource, when, fix)
+}

@@ -1,0 +1,48 @@
+package edge
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// Withdraw refuses to take away a generated HTTP filter that another EnvoyFilter names, as an anchor or a per-route key.
+// istiod skips a patch whose anchor is missing, so an auth filter inserted there would be gone too.
+func Withdraw(pass *fn.Pass, w fn.Withdrawal) {
+	gone := map[string]bool{}
+	for _, root := range w.Before {
+		for _, name := range insertedBy(root) {
+			gone[name] = true
+		}
+	}
+	// The cluster's generated filters are about to be replaced or pruned.
+	filters := slices.DeleteFunc(pass.Mesh.Mentioning(filterPrefix, mesh.EnvoyFilter), func(r *manifest.Resource) bool {
+		return !pass.Mesh.InInput(r) && r.Annotation(fn.GeneratedBy) != ""
+	})
+	for _, r := range filters {
+		for _, name := range insertedBy(r.Root()) {
+			delete(gone, name)
+		}
+	}
+	for _, r := range filters {
+		node.Walk(node.Get(r.Root(), "spec"), func(n *node.Node) {
+			if gone[n.Value] {
+				pass.Report(fn.StillUsed, fn.At(r, n), "this would stop applying, since the filter %s is no longer generated; name another filter, or generate it again", n.Value)
+			}
+		})
+	}
+}
+
+func insertedBy(root *node.Node) []string {
+	var names []string
+	for _, item := range node.Items(root, "spec", "configPatches") {
+		if name := (&envoyfilter.Patch{Node: item}).Inserts(); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}

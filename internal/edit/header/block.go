@@ -1,0 +1,220 @@
+package header
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// Block is the operations on the request or the response headers of one route or destination, in either route API.
+// Names compare without case, and values are as the API holds them: escaped.
+type Block struct {
+	// Changed is true once an edit has made a difference.
+	Changed bool
+
+	// parent is the route or destination, and operations its map of set, add and remove.
+	parent, operations *node.Node
+	gatewayAPI         bool
+	direction          Direction
+}
+
+// Entry is one operation of a block.
+type Entry struct {
+	Action Action
+	// Name and Value are the nodes. A removal has no value.
+	Name, Value *node.Node
+}
+
+// modifierType and modifierField name the Gateway API's filter for the direction.
+func (d Direction) modifierType() string {
+	if d == Request {
+		return "RequestHeaderModifier"
+	}
+	return "ResponseHeaderModifier"
+}
+
+func (d Direction) modifierField() string { return string(d) + "HeaderModifier" }
+
+// ShapeError points at a field that a block cannot be read from.
+type ShapeError struct {
+	Node  *node.Node
+	Cause string
+}
+
+func (e *ShapeError) Error() string { return e.Cause }
+
+// Expect returns a ShapeError unless n is null or fits. The shape is "a map", "a list" or "a single value".
+func Expect(n *node.Node, what, shape string) error {
+	if node.IsNull(n) || node.Describe(n) == shape {
+		return nil
+	}
+	return &ShapeError{n, fmt.Sprintf("%s is %s, not %s", what, node.Describe(n), shape)}
+}
+
+// IstioBlock returns the block of a VirtualService's route or destination.
+func IstioBlock(parent *node.Node, d Direction) (*Block, error) {
+	headers := node.Get(parent, "headers")
+	if err := Expect(headers, "headers", "a map"); err != nil {
+		return nil, err
+	}
+	block := &Block{parent: parent, operations: node.Get(headers, string(d)), direction: d}
+	return block, block.checkShape("headers."+string(d), "a map")
+}
+
+// GatewayAPIBlock returns the block of an HTTPRoute's rule or backend.
+func GatewayAPIBlock(parent *node.Node, d Direction) (*Block, error) {
+	if err := Expect(node.Get(parent, "filters"), "filters", "a list"); err != nil {
+		return nil, err
+	}
+	block, found := &Block{parent: parent, gatewayAPI: true, direction: d}, false
+	for _, filter := range node.Items(parent, "filters") {
+		if err := cmp.Or(Expect(filter, "this filter", "a map"), Expect(node.Get(filter, "type"), "type", "a single value")); err != nil {
+			return nil, err
+		}
+		if !d.isModifier(filter) {
+			continue
+		}
+		if found {
+			return nil, &ShapeError{filter, "this is a second " + d.modifierType() + ", and the API allows one"}
+		}
+		block.operations, found = node.Get(filter, d.modifierField()), true
+	}
+	return block, block.checkShape(d.modifierField(), "a list")
+}
+
+func (d Direction) isModifier(filter *node.Node) bool {
+	return node.Text(filter, "type") == d.modifierType()
+}
+
+func (b *Block) checkShape(what, valuesShape string) error {
+	if !node.IsMap(b.parent) {
+		return &ShapeError{b.parent, "this item is " + node.Describe(b.parent) + ", not a map"}
+	}
+	if err := Expect(b.operations, what, "a map"); err != nil || b.operations == nil {
+		return err
+	}
+	for _, action := range Actions {
+		shape := valuesShape
+		if action == Remove {
+			shape = "a list"
+		}
+		if err := Expect(node.Get(b.operations, string(action)), string(action), shape); err != nil {
+			return err
+		}
+		for _, entry := range b.Entries(action) {
+			if !node.IsScalar(entry.Name) || action != Remove && (entry.Value == nil || len(entry.Value.Content) > 0) {
+				return &ShapeError{node.Get(b.operations, string(action)), string(action) + " has an entry without a single name or value"}
+			}
+		}
+	}
+	return nil
+}
+
+// Entries returns the operations of one action.
+func (b *Block) Entries(action Action) []Entry {
+	section := node.Get(b.operations, string(action))
+	if section == nil {
+		return nil
+	}
+	var entries []Entry
+	for i, item := range section.Content {
+		switch {
+		case action == Remove:
+			entries = append(entries, Entry{action, item, nil})
+		case b.gatewayAPI:
+			entries = append(entries, Entry{action, node.Get(item, "name"), node.Get(item, "value")})
+		case i%2 == 1:
+			entries = append(entries, Entry{action, section.Content[i-1], item})
+		}
+	}
+	return entries
+}
+
+// Find returns the operations of one action on one header.
+func (b *Block) Find(action Action, name string) []Entry {
+	return slices.DeleteFunc(b.Entries(action), func(entry Entry) bool { return !strings.EqualFold(entry.Name.Value, name) })
+}
+
+// Mentions reports whether any operation is on the header.
+func (b *Block) Mentions(name string) bool {
+	return slices.ContainsFunc(Actions, func(action Action) bool { return len(b.Find(action, name)) > 0 })
+}
+
+// Append adds an operation, and the block itself if it is not there yet.
+func (b *Block) Append(action Action, name, value string) {
+	b.create()
+	b.Changed = true
+	section := node.Get(b.operations, string(action))
+	if node.IsNull(section) {
+		section = node.Map()
+		if action == Remove || b.gatewayAPI {
+			section = node.List()
+		}
+		node.Set(b.operations, string(action), section)
+	}
+	switch {
+	case action == Remove:
+		node.Append(section, node.String(name))
+	case b.gatewayAPI:
+		node.Append(section, node.Map(node.Entry("name", node.String(name)), node.Entry("value", node.String(value))))
+	default:
+		node.Set(section, name, node.String(value))
+	}
+}
+
+// create cannot fail, since the shapes were checked when the block was read.
+func (b *Block) create() {
+	if !node.IsNull(b.operations) {
+		return
+	}
+	if !b.gatewayAPI {
+		b.operations, _ = node.EnsureMap(b.parent, "headers", string(b.direction))
+		return
+	}
+	filters, _ := node.EnsureList(b.parent, "filters")
+	at := slices.IndexFunc(filters.Content, b.direction.isModifier)
+	if at < 0 {
+		at = len(filters.Content)
+		node.Append(filters, node.Map(node.Entry("type", node.String(b.direction.modifierType()))))
+	}
+	b.operations, _ = node.EnsureMap(filters.Content[at], b.direction.modifierField())
+}
+
+// SetValue changes the value of an operation.
+func (b *Block) SetValue(entry Entry, value string) {
+	b.Changed = node.SetText(entry.Value, value) || b.Changed
+}
+
+// Drop takes operations out, and with them a section that they leave empty.
+func (b *Block) Drop(entries ...Entry) {
+	for _, entry := range entries {
+		b.Changed = true
+		section := node.Get(b.operations, string(entry.Action))
+		node.Delete(section, entry.Name.Value)
+		node.Remove(section, func(item *node.Node) bool { return item == entry.Name || node.Get(item, "name") == entry.Name })
+		if len(section.Content) == 0 {
+			node.Delete(b.operations, string(entry.Action))
+		}
+	}
+}
+
+// Prune removes a block that the edits left empty. It is for destinations only:
+// on a delegate's route, even an empty block keeps the parent's from being inherited.
+func (b *Block) Prune() {
+	if !b.Changed || len(b.operations.Content) > 0 {
+		return
+	}
+	key := "headers"
+	if b.gatewayAPI {
+		key = "filters"
+		node.Remove(node.Get(b.parent, key), b.direction.isModifier)
+	} else {
+		node.Delete(node.Get(b.parent, key), string(b.direction))
+	}
+	if len(node.Get(b.parent, key).Content) == 0 {
+		node.Delete(b.parent, key)
+	}
+}

@@ -1,0 +1,86 @@
+package routing
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/edit/header"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// OverwrittenHeaderEdit is a set of response headers that someone wrote into routes that KServe or Knative generates.
+// Other controllers are left out: they may have written the headers themselves.
+type OverwrittenHeaderEdit struct {
+	Place   fn.Place
+	Owner   *Owner
+	Changes []header.Change
+	// Addresses is where the gateway serves the routes. It is empty if no gateway filter can take over.
+	Addresses Addresses
+
+	routes []*node.Node
+}
+
+// OverwrittenHeaderEdits returns those in the input, and those of the cluster snapshot that the input does not repeat.
+func OverwrittenHeaderEdits(pass *fn.Pass) []*OverwrittenHeaderEdit {
+	owners := NewOwners(pass)
+	var edits []*OverwrittenHeaderEdit
+	reported := map[Key]bool{}
+	for _, set := range []*manifest.Set{pass.Set, pass.Live} {
+		for _, r := range Select(set, routeKinds...) {
+			if owner := owners.Of(r); owner != nil && owner.IsServing() && !reported[KeyOf(r)] {
+				found := editsOf(pass, r, owner)
+				reported[KeyOf(r)] = len(found) > 0
+				edits = append(edits, found...)
+			}
+		}
+	}
+	return edits
+}
+
+// editsOf groups the routes that have the same headers.
+func editsOf(pass *fn.Pass, r *manifest.Resource, owner *Owner) []*OverwrittenHeaderEdit {
+	var edits []*OverwrittenHeaderEdit
+	byChanges := map[string]*OverwrittenHeaderEdit{}
+	for _, route := range Routes(r) {
+		blocks, err := header.ReadRoute(route, r.Kind() == HTTPRoute, header.Response)
+		if shape, ok := errors.AsType[*header.ShapeError](err); ok {
+			pass.Report(fn.Malformed, fn.At(r, shape.Node), "%v; correct it", shape)
+			continue
+		}
+		changes, first := changesOf(blocks)
+		if len(changes) == 0 {
+			continue
+		}
+		key := fmt.Sprintf("%#v", changes)
+		if byChanges[key] == nil {
+			byChanges[key] = &OverwrittenHeaderEdit{Place: fn.At(r, first), Owner: owner, Changes: changes}
+			edits = append(edits, byChanges[key])
+		}
+		byChanges[key].routes = append(byChanges[key].routes, route)
+	}
+	for _, edit := range edits {
+		edit.Addresses, _ = RouteAddresses(r, edit.routes)
+	}
+	return edits
+}
+
+// changesOf also returns the node of the first name. The values are as the route holds them: escaped.
+func changesOf(blocks *header.Route) (changes []header.Change, first *node.Node) {
+	for _, block := range blocks.Blocks() {
+		for _, action := range header.Actions {
+			for _, entry := range block.Entries(action) {
+				change := header.Change{Action: action, Name: entry.Name.Value, Value: node.Text(entry.Value)}
+				if first == nil {
+					first = entry.Name
+				}
+				if !slices.Contains(changes, change) {
+					changes = append(changes, change)
+				}
+			}
+		}
+	}
+	return changes, first
+}

@@ -1,0 +1,185 @@
+package setheaders
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"meshpatch.dev/meshpatch/internal/edit/header"
+	"meshpatch.dev/meshpatch/internal/edit/routing"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+var routesEdited = fn.SharedRules.Add(fn.Rule{
+	Code: "headers-edited", Severity: fn.Info,
+	Summary: "The headers of a VirtualService's or HTTPRoute's routes were edited.",
+})
+
+var noHTTPRoutes = fn.SharedRules.Add(fn.Rule{
+	Code: "headers-no-http-routes", Severity: fn.Warning,
+	Summary: "None of the targets has an HTTP route, so nothing was edited.",
+	Effect:  "TCP and TLS routes pass bytes on, and cannot set a header.",
+	Advice:  "Aim at the VirtualService that holds the HTTP routes, or set `optional: true`.",
+})
+
+var noRoom = fn.SharedRules.Add(fn.Rule{
+	Code: "headers-no-room", Severity: fn.Error,
+	Summary: "A route has no room for the header.",
+	Effect:  "The API server would reject the route, or one of two cookies would be lost.",
+	Advice:  "Use `hosts` in place of this target. The gateway filter has no such limit.",
+})
+
+var routeUnsupported = fn.SharedRules.Add(fn.Rule{
+	Code: "headers-route-unsupported", Severity: fn.Error,
+	Summary: "The edited HTTPRoute would be rejected on this Istio or Gateway API.",
+	Effect:  "The route would not be served.",
+	Advice:  "Set the headers on the gateway, with `gateways` or `hosts`.",
+	Source:  istio.ResponseHeaderModifier.Source,
+})
+
+// editor writes the changes into the routes of the input.
+type editor struct {
+	pass *fn.Pass
+	job
+	summary string
+	// edited is true once a route has changed.
+	edited bool
+	// checkHTTPRoutes reports once what no HTTPRoute can take.
+	checkHTTPRoutes sync.Once
+	matches         map[*manifest.Resource]*routing.Match
+	*delegation
+}
+
+// outcome is what happened to one resource, which gets one finding however many routes it has.
+type outcome struct {
+	routes   int
+	overrode []string
+	notes    []string
+}
+
+// editRoutes edits the matches, and the delegates that they lead to. It holds the trees of no other resources than those.
+func (j job) editRoutes(pass *fn.Pass, matches []*routing.Match, owners *routing.Owners) {
+	e := &editor{
+		pass: pass, job: j, summary: header.Describe(j.changes),
+		matches: make(map[*manifest.Resource]*routing.Match, len(matches)),
+	}
+	resources := make([]*manifest.Resource, len(matches))
+	for i, match := range matches {
+		e.matches[match.Resource], resources[i] = match, match.Resource
+	}
+	e.delegation = findDelegation(pass, owners)
+	pass.Each(resources, e.editResource)
+	for _, child := range e.children {
+		if e.matches[child] == nil && slices.ContainsFunc(e.parents[child], e.isSelected) {
+			e.editResource(child)
+		}
+	}
+	if e.edited && !pass.Failed() {
+		j.adviseGateway(pass)
+	}
+}
+
+func (e *editor) editResource(r *manifest.Resource) {
+	if err := header.Expect(routing.RouteList(r), "the list of routes", "a list"); err != nil {
+		e.fail(r, err)
+		return
+	}
+	if r.Kind() == routing.HTTPRoute && len(routing.Routes(r)) > 0 {
+		e.checkHTTPRoutes.Do(func() { e.refuseUnsupported(r) })
+	}
+	var done outcome
+	var delegate *delegate
+	if isDelegate(r) {
+		delegate = e.readDelegate(r)
+	}
+	for _, route := range routing.Routes(r) {
+		var err error
+		switch {
+		case delegate != nil:
+			err = e.editDelegated(delegate, route, &done)
+		case e.matches[r].Has(route):
+			e.checkDelegateReached(r, route)
+			err = e.apply(r, route, header.OnRoute, &done)
+		}
+		if err != nil {
+			e.fail(r, err)
+			return
+		}
+	}
+	if done.routes > 0 {
+		e.edited = true
+		e.pass.Report(routesEdited, fn.At(r, nil), "%s on %s", e.summary, done.String())
+	}
+}
+
+// refuseUnsupported heeds the versions of Istio and the Gateway API. It points at the first HTTPRoute.
+func (e *editor) refuseUnsupported(r *manifest.Resource) {
+	for _, change := range e.changes {
+		if cause := HTTPRouteFault(e.pass.Mesh, e.direction, change); cause != "" {
+			e.pass.Report(routeUnsupported, fn.At(r, nil), "%s; use gateways or hosts in place of HTTPRoutes", cause)
+			return
+		}
+	}
+}
+
+// HTTPRouteFault says why the mesh's Istio or Gateway API would not take the change in an HTTPRoute, or returns "".
+func HTTPRouteFault(m *mesh.Mesh, direction header.Direction, change header.Change) string {
+	minors, known := m.Minors()
+	switch lacking := minors &^ istio.ResponseHeaderModifier.Set; {
+	case known && lacking != 0 && direction == header.Response:
+		return fmt.Sprintf("Istio %s drops a route that has a ResponseHeaderModifier", lacking)
+	case change.Action != header.Remove && !header.IsPlainASCII(change.Value) && istio.ASCIIHeaderValues.Holds(m.GatewayAPI(), minors):
+		return fmt.Sprintf("the API server rejects the value of %s: these Gateway API CRDs allow only printable ASCII and single spaces", change.Name)
+	}
+	return ""
+}
+
+func (e *editor) apply(r *manifest.Resource, route *node.Node, level header.Level, done *outcome) error {
+	blocks, err := header.ReadRoute(route, r.Kind() == routing.HTTPRoute, e.direction)
+	if err != nil {
+		return err
+	}
+	if err := blocks.Apply(e.changes, level); err != nil {
+		return err
+	}
+	if blocks.Changed() {
+		done.routes++
+		done.overrode = append(done.overrode, blocks.Overrode...)
+	}
+	return nil
+}
+
+func (e *editor) fail(r *manifest.Resource, err error) {
+	if shape, ok := errors.AsType[*header.ShapeError](err); ok {
+		e.pass.Report(fn.Malformed, fn.At(r, shape.Node), "%v; correct it", err)
+	} else if limit, ok := errors.AsType[*header.LimitError](err); ok {
+		e.pass.Report(noRoom, fn.At(r, limit.Node), "%v; use hosts in place of this target", err)
+	} else if refusal, ok := errors.AsType[*delegateError](err); ok {
+		e.pass.Report(delegateUnsafe, fn.At(r, refusal.route), "%v", err)
+	}
+}
+
+func (t outcome) String() string {
+	text := "1 route"
+	if t.routes > 1 {
+		text = fmt.Sprintf("%d routes", t.routes)
+	}
+	if len(t.overrode) > 0 {
+		text += ", in place of what was there for " + strings.Join(distinct(t.overrode), ", ")
+	}
+	for _, note := range distinct(t.notes) {
+		text += "; " + note
+	}
+	return text
+}
+
+func distinct(texts []string) []string {
+	slices.Sort(texts)
+	return slices.Compact(texts)
+}

@@ -1,0 +1,72 @@
+// Package check runs every function's rules without a config, and changes nothing.
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/spell"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+// IgnoreAnnotation lists, with commas, the codes to leave out for a resource.
+const IgnoreAnnotation = "meshpatch.dev/ignore"
+
+// Config is the spec of the kind Check, and the flags of "meshpatch check".
+type Config struct {
+	Istio   string   `json:"istio" doc:"The Istio version, or a range such as 1.14-1.22; latest is the newest that meshpatch knows. Omitted means that of the istiod in the input."`
+	Ignore  []string `json:"ignore" doc:"Finding codes to leave out."`
+	Only    []string `json:"only" doc:"Topics or finding codes to report, leaving out all others."`
+	Strict  bool     `json:"strict" doc:"Report warnings as errors."`
+	Ambient bool     `json:"ambient" doc:"Also report what would stop applying, or need a waypoint, if the sidecars were gone."`
+}
+
+// Validate refuses a version that is none, and a code that no function has.
+func (c *Config) Validate(definitions []*fn.Definition) error {
+	c.Istio = WithLatest(c.Istio)
+	if _, err := istio.ParseRange(c.Istio); c.Istio != "" && err != nil {
+		return fn.Invalid("istio", "%v", err)
+	}
+	var codes []string
+	for _, rule := range fn.AllRules(definitions) {
+		codes = append(codes, rule.Code)
+	}
+	for i, code := range c.Ignore {
+		if !slices.Contains(codes, code) {
+			return fn.Invalid(fmt.Sprintf("ignore[%d]", i), "no finding has the code %q%s", code, spell.Hint(code, codes))
+		}
+	}
+	return c.validateOnly(codes)
+}
+
+// WithLatest spells out the word "latest" in a version or a range.
+func WithLatest(version string) string {
+	return strings.ReplaceAll(version, "latest", istio.Newest.String())
+}
+
+// Run parses every document and returns the faults. The functions edit a copy, so the input stays as it is.
+func (c *Config) Run(definitions []*fn.Definition, in fn.Input) (fn.Findings, error) {
+	if err := in.Set.ParseAll(); err != nil {
+		return nil, err
+	}
+	in.Set = in.Set.Copy()
+	findings, err := fn.Check(definitions, in, fn.CheckOptions{Istio: c.Istio, Ambient: c.Ambient})
+	findings = slices.DeleteFunc(findings, c.leavesOut)
+	for _, finding := range findings {
+		if c.Strict && finding.Severity != fn.Info {
+			finding.Severity = fn.Error
+		}
+	}
+	return findings, err
+}
+
+func (c *Config) ignores(finding *fn.Finding) bool {
+	ignored := c.Ignore
+	if finding.Resource != nil {
+		annotated := strings.Fields(strings.ReplaceAll(finding.Resource.Annotation(IgnoreAnnotation), ",", " "))
+		ignored = append(annotated, ignored...)
+	}
+	return slices.Contains(ignored, finding.Rule.Code)
+}

@@ -1,0 +1,48 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/spell"
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+// TopicNames lists the topics that Only takes.
+func TopicNames() []string {
+	var names []string
+	for _, topic := range fn.Topics {
+		names = append(names, string(topic))
+	}
+	return names
+}
+
+func (c *Config) validateOnly(codes []string) error {
+	known := slices.Concat(TopicNames(), codes)
+	for i, word := range c.Only {
+		if !slices.Contains(known, word) {
+			return fn.Invalid(fmt.Sprintf("only[%d]", i), "%q is neither a finding code nor one of the topics %s%s",
+				word, strings.Join(TopicNames(), ", "), spell.Hint(word, known))
+		}
+	}
+	return nil
+}
+
+// Wanted returns the findings that are neither ignored nor outside Only.
+func (c *Config) Wanted(findings fn.Findings) fn.Findings {
+	return slices.DeleteFunc(slices.Clone(findings), c.leavesOut)
+}
+
+// leavesOut keeps a fault of the input as a whole under any topic, since it may hide that topic's findings.
+func (c *Config) leavesOut(finding *fn.Finding) bool {
+	wanted := len(c.Only) == 0 || slices.ContainsFunc(c.Only, func(word string) bool {
+		topic := finding.Topic()
+		return word == finding.Rule.Code || word == string(topic) || topic == "" && slices.Contains(fn.Topics, fn.Topic(word))
+	})
+	return !wanted || c.ignores(finding)
+}
+
+func (c *Config) wantsUpgrade(versionRules *fn.Definition) bool {
+	return len(c.Only) == 0 || slices.Contains(c.Only, string(versionRules.Topic))
+}

@@ -1,0 +1,35 @@
+package config
+
+import (
+	"meshpatch.dev/meshpatch/internal/engine/check"
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+// Job is a loaded config: steps to run, or a check.
+type Job struct {
+	Steps []fn.Step
+	// Check is not nil for the kind Check.
+	Check *check.Config
+
+	definitions []*fn.Definition
+}
+
+// Run returns the findings, or an error if the input is unreadable.
+func (j *Job) Run(in fn.Input) (fn.Findings, error) {
+	if j.Check != nil {
+		return j.Check.Run(j.definitions, in)
+	}
+	in.Definitions = j.definitions
+	return fn.Run(j.Steps, in)
+}
+
+// InputFiles lists the files that the steps ask to have added to the input.
+func (j *Job) InputFiles() []string {
+	var files []string
+	for _, step := range j.Steps {
+		if reader, ok := step.Config.(fn.FileReader); ok {
+			files = append(files, reader.InputFiles()...)
+		}
+	}
+	return files
+}

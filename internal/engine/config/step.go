@@ -1,0 +1,84 @@
+package config
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// functions leaves out the rules that only check runs.
+func (l *loader) functions() []*fn.Definition {
+	return slices.DeleteFunc(slices.Clone(l.job.definitions), func(d *fn.Definition) bool { return d.New == nil })
+}
+
+func (l *loader) names() []string {
+	var names []string
+	for _, definition := range l.functions() {
+		names = append(names, definition.Name())
+	}
+	return names
+}
+
+// resolve takes a kind or a function's name.
+func (l *loader) resolve(word, path string) (fn.Step, error) {
+	var kinds []string
+	for _, definition := range l.functions() {
+		if word == definition.Kind || word == definition.Name() {
+			return fn.Step{Definition: definition, Config: definition.New()}, nil
+		}
+		kinds = append(kinds, definition.Kind)
+	}
+	switch path {
+	case "function":
+		return fn.Step{}, faultf("", "unknown function %q%s", word, hintOrList(word, l.names()))
+	case "kind":
+		kinds = slices.Concat([]string{PipelineKind}, kinds, []string{CheckKind})
+	}
+	return fn.Step{}, faultf(path, "unknown kind %q%s", word, hintOrList(word, kinds))
+}
+
+// maxName leaves room for the prefixes of generated resources.
+const maxName = 200
+
+func (l *loader) add(step fn.Step, spec *node.Node, path, namePath string) error {
+	if step.Name != "" && (!fn.IsDNSSubdomain(step.Name) || len(step.Name) > maxName) {
+		return faultf(namePath, "%q must be a Kubernetes name: lower-case letters, digits, - and .", step.Name)
+	}
+	if err := l.decodeSpec(spec, reflect.ValueOf(step.Config).Elem(), path); err != nil {
+		return err
+	}
+	if err := step.Config.Validate(); err != nil {
+		return inSpec(path, err)
+	}
+	if l.job.Check != nil {
+		return faultf(path, checkRunsAlone)
+	}
+	if slices.ContainsFunc(l.job.Steps, func(other fn.Step) bool { return other.Definition == step.Definition && other.Name == step.Name }) {
+		return faultf(namePath, "two %s steps have the name %q; give each its own", step.Definition.Kind, step.Name)
+	}
+	l.job.Steps = append(l.job.Steps, step)
+	return nil
+}
+
+func (l *loader) decodeSpec(spec *node.Node, into reflect.Value, path string) error {
+	if node.IsNull(spec) {
+		return nil
+	}
+	return l.decode(spec, into, path, nil)
+}
+
+// inSpec places an error of Validate below the path of the spec.
+func inSpec(path string, err error) error {
+	var invalid *fn.FieldError
+	switch {
+	case err == nil:
+		return nil
+	case errors.As(err, &invalid):
+		return &fault{strings.Trim(path+"."+invalid.Field, "."), invalid.Cause}
+	}
+	return &fault{path, err.Error()}
+}

@@ -1,0 +1,86 @@
+package tree
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/engine/check"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+// Check judges each unit in the context of its cluster. versionRules is the function that fills the upgrade tables.
+func (t *Tree) Check(config check.Config, versionRules *fn.Definition, live *manifest.Set) (check.Result, error) {
+	all, findings := check.Result{Coverage: t.coverage()}, newCollector()
+	all.Coverage.Only = config.Only
+	for _, g := range t.groups() {
+		in, err := t.input(g, live)
+		if err != nil {
+			return all, err
+		}
+		forCluster := config
+		forCluster.Istio = cmp.Or(config.Istio, g.cluster.Istio)
+		result, err := forCluster.Judge(t.Definitions, versionRules, in)
+		if err != nil {
+			return all, t.atSource(err)
+		}
+		findings.add(g, result.Findings)
+		all.Coverage.Resources += result.Coverage.Resources
+		all.Coverage.UncheckedEnvoyFilters += result.Coverage.UncheckedEnvoyFilters
+		for _, table := range result.Upgrades {
+			all.Upgrades = addTable(all.Upgrades, table, g.title())
+		}
+	}
+	if len(t.units) == 1 && len(all.Upgrades) == 1 && t.units[0].cluster == "" {
+		all.Upgrades[0].Of = nil
+	}
+	leftOut, coverage, err := config.RunWithCoverage(nil, t.leftOut())
+	findings.add(group{}, append(leftOut, config.Wanted(t.onLooseFiles)...))
+	all.Findings, all.Coverage.UnrenderedFiles = findings.findings, coverage.UnrenderedFiles
+	return all, err
+}
+
+func (t *Tree) coverage() check.Coverage {
+	var c check.Coverage
+	for _, u := range t.units {
+		switch {
+		case u.elsewhere:
+		case u.unchanged:
+			c.UnchangedUnits++
+		case u.err != nil:
+			c.UnrenderedUnits++
+		default:
+			c.Units++
+		}
+	}
+	return c
+}
+
+// title names a cluster's common units by the cluster, and others by themselves.
+func (g group) title() []string {
+	if g.isCommon && g.cluster.Name != "" {
+		return []string{"cluster " + g.cluster.Name}
+	}
+	var names []string
+	for _, u := range g.units {
+		if slices.ContainsFunc(u.set.All(), isEnvoyFilter) {
+			names = append(names, u.name)
+		}
+	}
+	return names
+}
+
+func isEnvoyFilter(r *manifest.Resource) bool { return r.Is("networking.istio.io", "EnvoyFilter") }
+
+// addTable shows the same table once.
+func addTable(tables []check.Upgrade, table check.Upgrade, of []string) []check.Upgrade {
+	for i := range tables {
+		if table.Of = tables[i].Of; reflect.DeepEqual(tables[i], table) {
+			tables[i].Of = append(tables[i].Of, of...)
+			return tables
+		}
+	}
+	table.Of = of
+	return append(tables, table)
+}

@@ -1,0 +1,237 @@
+package tree
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/engine/config"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+// group is what functions run on at once. The units of a cluster that share nothing form one group, which keeps the cost of
+// hundreds of them linear. A unit that shares a resource with another is a group by itself, with the first as its context.
+type group struct {
+	cluster config.Cluster
+	units   []*unit
+	context *manifest.Set
+	// isCommon is true for the units that share nothing.
+	isCommon bool
+}
+
+func (t *Tree) input(g group, live *manifest.Set) (fn.Input, error) {
+	set, err := t.load(g.units...)
+	return fn.Input{Set: set, Context: g.context, Live: live}, err
+}
+
+func (g group) unitNames() []string {
+	var names []string
+	for _, u := range g.units {
+		names = append(names, u.name)
+	}
+	return names
+}
+
+// groups returns the groups of each cluster, the common one first.
+func (t *Tree) groups() []group {
+	var names []string
+	byCluster := map[string][]*unit{}
+	for _, u := range t.units {
+		if byCluster[u.cluster] == nil {
+			names = append(names, u.cluster)
+		}
+		byCluster[u.cluster] = append(byCluster[u.cluster], u)
+	}
+	var groups []group
+	for _, name := range names {
+		cluster := config.Cluster{Name: name}
+		if i := slices.IndexFunc(t.settings.Clusters, func(c config.Cluster) bool { return c.Name == name }); i >= 0 {
+			cluster = t.settings.Clusters[i]
+		}
+		groups = append(groups, groupsOf(cluster, byCluster[name])...)
+	}
+	settings := t.argoSettings()
+	for i := range groups {
+		groups[i].addDeployers(settings)
+	}
+	return groups
+}
+
+// argoSettings returns Argo CD's own ConfigMaps, which hold ignore rules for every Application.
+func (t *Tree) argoSettings() []*manifest.Resource {
+	var settings []*manifest.Resource
+	for _, u := range t.units {
+		if u.set == nil {
+			continue
+		}
+		for _, r := range u.set.All() {
+			if r.Is("", "ConfigMap") && (r.Name() == "argocd-cm" || r.Name() == "argocd-cmd-params-cm") {
+				settings = append(settings, r)
+			}
+		}
+	}
+	return settings
+}
+
+// addDeployers lets functions see how the group's units are applied.
+func (g *group) addDeployers(argoSettings []*manifest.Resource) {
+	var deployers []*manifest.Resource
+	for _, u := range g.units {
+		if u.deployer != nil {
+			deployers = append(deployers, u.deployer)
+		}
+	}
+	if len(deployers) > 0 {
+		g.context = manifest.View(distinct(slices.Concat(g.context.All(), deployers, argoSettings)))
+	}
+}
+
+func groupsOf(cluster config.Cluster, units []*unit) []group {
+	shares := sharing(units, cluster.Name != "")
+	common := group{cluster: cluster, isCommon: true}
+	var alone []*unit
+	var forCommon, forAll []*manifest.Resource
+	for _, u := range units {
+		isCommon := !u.apart && !shares[u]
+		switch {
+		case u.set == nil:
+			continue
+		case u.unchanged:
+		case isCommon:
+			common.units = append(common.units, u)
+		default:
+			alone = append(alone, u)
+		}
+		// Where .meshpatch.yaml lists the units, they are deployed together whatever they share.
+		if isCommon || !u.apart && len(cluster.Units) > 0 {
+			if forAll = append(forAll, u.set.All()...); !isCommon || u.unchanged {
+				forCommon = append(forCommon, u.set.All()...)
+			}
+		}
+	}
+	var groups []group
+	if common.context = manifest.View(distinct(forCommon)); len(common.units) > 0 {
+		groups = append(groups, common)
+	}
+	if len(alone) > 0 {
+		context := newContext(distinct(forAll))
+		for _, u := range alone {
+			groups = append(groups, group{cluster: cluster, units: []*unit{u}, context: context.around(u)})
+		}
+	}
+	return groups
+}
+
+// resourceKey is what makes two resources one on a cluster.
+type resourceKey struct {
+	mesh.Kind
+	namespace, name string
+}
+
+func keyOf(r *manifest.Resource) resourceKey {
+	return resourceKey{mesh.KindOf(r), r.Namespace(), r.Name()}
+}
+
+func distinct(resources []*manifest.Resource) []*manifest.Resource {
+	seen := map[resourceKey]bool{}
+	return slices.DeleteFunc(resources, func(r *manifest.Resource) bool {
+		key := keyOf(r)
+		repeated := seen[key]
+		seen[key] = true
+		return repeated
+	})
+}
+
+// sharing tells which units have a resource that another has too. Unless they are known to be deployed together,
+// one that another has under a different name or namespace counts as well: they are then two overlays of one base.
+func sharing(units []*unit, together bool) map[*unit]bool {
+	shares, owners := map[*unit]bool{}, map[resourceKey]*unit{}
+	claim := func(u *unit, key resourceKey) {
+		if owner := owners[key]; owner != nil && owner != u {
+			shares[owner], shares[u] = true, true
+		}
+		owners[key] = u
+	}
+	for _, u := range units {
+		if u.apart {
+			continue
+		}
+		if u.needsRender() && !together {
+			for _, path := range u.manifests() {
+				claim(u, resourceKey{name: path})
+			}
+		}
+		if u.set == nil {
+			continue
+		}
+		for _, f := range u.files {
+			claim(u, resourceKey{name: f.path})
+		}
+		for _, r := range u.set.All() {
+			// Each application of a cluster may bring its Namespace and its CRDs.
+			if key := keyOf(r); key.name != "" && !r.LocalConfig() && (!together || key.Kind != mesh.NamespaceKind && key.Name != "CustomResourceDefinition") {
+				claim(u, key)
+			}
+		}
+	}
+	return shares
+}
+
+// clusterContext is the resources that a cluster's units have as context, indexed so that each unit reads only what can bear on it.
+type clusterContext struct {
+	all *manifest.Set
+	// meshWide holds the namespaces of the control planes and gateways, and "".
+	meshWide    []string
+	byNamespace map[string][]*manifest.Resource
+}
+
+func newContext(resources []*manifest.Resource) clusterContext {
+	c := clusterContext{all: manifest.View(resources), byNamespace: map[string][]*manifest.Resource{}}
+	view := mesh.Of(c.all)
+	c.meshWide = append(view.RootNamespaces(), "")
+	for _, plane := range view.ControlPlanes() {
+		c.meshWide = append(c.meshWide, plane.Namespace)
+	}
+	for _, gateway := range view.Gateways() {
+		c.meshWide = append(c.meshWide, gateway.Namespace)
+	}
+	for _, r := range resources {
+		switch key := keyOf(r); {
+		case key.Kind == mesh.NamespaceKind:
+			c.byNamespace[key.name] = append(c.byNamespace[key.name], r)
+		case key.Kind == mesh.ServiceEntry || key.Kind == mesh.IstioGateway:
+			c.byNamespace[""] = append(c.byNamespace[""], r)
+		case key.Group != "rbac.authorization.k8s.io":
+			c.byNamespace[key.namespace] = append(c.byNamespace[key.namespace], r)
+		}
+	}
+	return c
+}
+
+// namespaceReference matches the namespace in a Service's host name or in a reference.
+var namespaceReference = regexp.MustCompile(`\.([a-z0-9-]+)\.svc\b|amespace"?: *["']?([a-z0-9-]+)`)
+
+// around returns what is in the namespaces that the unit names or reaches the whole mesh, or everything if the unit itself may reach that far.
+func (c clusterContext) around(u *unit) *manifest.Set {
+	namespaces := slices.Clone(c.meshWide)
+	for _, r := range u.set.All() {
+		key := keyOf(r)
+		if key.Kind == mesh.KubernetesGateway || strings.HasSuffix(key.Group, ".istio.io") && slices.Contains(c.meshWide, key.namespace) {
+			return c.all
+		}
+		namespaces = append(namespaces, key.namespace)
+	}
+	for _, f := range u.files {
+		for _, found := range namespaceReference.FindAllSubmatch(f.data, -1) {
+			namespaces = append(namespaces, string(found[1])+string(found[2]))
+		}
+	}
+	slices.Sort(namespaces)
+	var resources []*manifest.Resource
+	for _, namespace := range slices.Compact(namespaces) {
+		resources = append(resources, c.byNamespace[namespace]...)
+	}
+	return manifest.View(resources)
+}

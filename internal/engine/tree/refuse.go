@@ -1,0 +1,49 @@
+package tree
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/engine/config"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+const (
+	asTransformer  = `For a kustomization, list meshpatch.yaml under transformers, and build with "kustomize build --enable-alpha-plugins --enable-exec".`
+	asPostRenderer = `For a chart, give Helm 3 "--post-renderer meshpatch --post-renderer-args run --post-renderer-args --config=meshpatch.yaml".` + "\n" +
+		`For Helm 4, install meshpatch's plugins/helm, and leave out "--post-renderer-args run".`
+)
+
+// refuse names the units that disagree, and shows how to patch their output instead.
+func refuse(job *config.Job, disagreements []disagreement) (*fn.Finding, error) {
+	finding := &fn.Finding{Rule: fn.EditRefused, Severity: fn.EditRefused.Severity}
+	lines := []string{"nothing was written, because no edit of the sources renders to the right result in every unit:"}
+	var ways []string
+	for _, d := range disagreements {
+		finding.Units, lines = append(finding.Units, d.name), append(lines, "  "+d.name+" "+d.why)
+		way := asTransformer
+		if d.spec.IsChart {
+			way = asPostRenderer
+		}
+		if !slices.Contains(ways, way) {
+			ways = append(ways, way)
+		}
+	}
+	pipeline, err := config.Pipeline("fixes", job.Steps)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write the Pipeline: %w", err)
+	}
+	text, err := manifest.EditText(string(pipeline), func(root *node.Node) error {
+		annotations, err := node.EnsureMap(root, "metadata", "annotations")
+		if err == nil {
+			node.Set(annotations, "config.kubernetes.io/function", node.String("exec: {path: meshpatch}\n"))
+		}
+		return err
+	})
+	lines = append(lines, "To patch the rendered output instead, save this as meshpatch.yaml:", "  "+strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n  "))
+	finding.Message = strings.Join(append(lines, ways...), "\n")
+	return finding, err
+}

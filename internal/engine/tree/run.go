@@ -1,0 +1,222 @@
+package tree
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/engine/config"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/driver"
+	"meshpatch.dev/meshpatch/internal/source/trace"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// Run runs a job on each unit, and returns the changes of source files after which every unit renders as the job wants it.
+// There are none if a finding is an error.
+func (t *Tree) Run(job *config.Job, live *manifest.Set) (fn.Findings, []driver.Change, error) {
+	findings, wishes, err := t.wishesOf(job, t.groupsFor(job), live)
+	if err != nil {
+		return nil, nil, t.atSource(err)
+	}
+	leftOut, err := fn.Run(nil, t.leftOut())
+	if findings = slices.Concat(leftOut, t.onLooseFiles, findings); err != nil || findings.Count(fn.Error) > 0 {
+		return findings, nil, err
+	}
+	changes, refusal, err := t.grant(job, wishes, live)
+	if refusal != nil {
+		findings = append(findings, refusal)
+	}
+	return findings, changes, err
+}
+
+// wish is what a job wants one unit to be.
+type wish struct {
+	// contents holds the wanted text of each of the unit's files.
+	contents [][]byte
+	// changes leads there from the stream of a rendered unit.
+	changes []trace.Change
+}
+
+// outcome is a job's run on one group.
+type outcome struct {
+	group
+	set      *manifest.Set
+	findings fn.Findings
+	// before holds each resource that was there from the start, with a copy as it was then.
+	before map[*manifest.Resource]*manifest.Resource
+	order  []*manifest.Resource
+	// skipped holds, for each step that was left out, the findings that say which target the group lacks.
+	skipped map[int]fn.Findings
+}
+
+func (t *Tree) wishesOf(job *config.Job, groups []group, live *manifest.Set) (fn.Findings, map[*unit]wish, error) {
+	var outcomes []outcome
+	for _, g := range groups {
+		o, err := t.runOn(job, g, live)
+		if err != nil {
+			return nil, nil, err
+		}
+		outcomes = append(outcomes, o)
+	}
+	findings, wishes := newCollector(), map[*unit]wish{}
+	generated := map[string]map[resourceKey]*node.Node{}
+	for _, o := range outcomes {
+		if o.isCommon {
+			generated[o.cluster.Name] = o.added()
+		} else {
+			o.dropGenerated(generated[o.cluster.Name])
+		}
+		findings.add(o.group, o.findings)
+	}
+	all := append(findings.findings, skippedSteps(job, outcomes)...)
+	for i := 0; i < len(outcomes) && all.Count(fn.Error) == 0; i++ {
+		if err := outcomes[i].addWishes(wishes); err != nil {
+			return nil, nil, err
+		}
+	}
+	return all, wishes, nil
+}
+
+// runOn leaves out the steps whose targets the group lacks, since a config is for the whole tree.
+func (t *Tree) runOn(job *config.Job, g group, live *manifest.Set) (outcome, error) {
+	o, err := t.runSteps(job, job.Steps, g, live)
+	if err != nil || !o.onlyLacksTargets() {
+		return o, err
+	}
+	var kept []fn.Step
+	skipped := map[int]fn.Findings{}
+	for i, step := range job.Steps {
+		if len(job.Steps) > 1 {
+			if o, err = t.runSteps(job, append(slices.Clone(kept), step), g, live); err != nil {
+				return o, err
+			}
+		}
+		if o.onlyLacksTargets() && !o.holdsOutputOf(step) {
+			skipped[i] = slices.DeleteFunc(o.findings, func(f *fn.Finding) bool { return f.Rule != fn.TargetMissing })
+		} else {
+			kept = append(kept, step)
+		}
+	}
+	o, err = t.runSteps(job, kept, g, live)
+	o.skipped = skipped
+	return o, err
+}
+
+func (t *Tree) runSteps(job *config.Job, steps []fn.Step, g group, live *manifest.Set) (outcome, error) {
+	in, err := t.input(g, live)
+	if err != nil {
+		return outcome{}, err
+	}
+	o := outcome{group: g, set: in.Set, order: in.Set.All(), before: map[*manifest.Resource]*manifest.Resource{}}
+	for i, pristine := range in.Set.Copy().All() {
+		o.before[o.order[i]] = pristine
+	}
+	part := *job
+	part.Steps, in.Version = steps, g.cluster.Istio
+	o.findings, err = part.Run(in)
+	return o, err
+}
+
+func (o outcome) onlyLacksTargets() bool {
+	return o.findings.Count(fn.Error) > 0 && !slices.ContainsFunc(o.findings, func(f *fn.Finding) bool {
+		return f.Severity == fn.Error && (f.Rule != fn.TargetMissing || f.Resource != nil)
+	})
+}
+
+// holdsOutputOf reports whether the group has something that such a step generated, which a Pipeline without the step would remove.
+func (o outcome) holdsOutputOf(step fn.Step) bool {
+	return slices.ContainsFunc(o.order, func(r *manifest.Resource) bool {
+		return r.Mentions(fn.GeneratedBy) && strings.HasPrefix(r.Annotation(fn.GeneratedBy), step.Definition.Kind+"/")
+	})
+}
+
+// skippedSteps reports a target that no group has as the error that it is, and one that only some have as a note.
+func skippedSteps(job *config.Job, outcomes []outcome) fn.Findings {
+	var findings fn.Findings
+	for i, step := range job.Steps {
+		var units []string
+		var missing fn.Findings
+		ran, lost := false, false
+		for _, o := range outcomes {
+			if o.skipped[i] == nil {
+				ran = ran || len(o.order) > 0
+				continue
+			}
+			lost = lost || len(job.Steps) > 1 && step.EditsDeployers() && o.isDeployed()
+			if units = append(units, o.unitNames()...); missing == nil {
+				missing = o.skipped[i]
+			}
+		}
+		switch {
+		case !ran:
+			findings = append(findings, missing...)
+		case lost:
+			missing[0].Message += "; in a source tree it is in another unit, so run " + step.Definition.Kind + " by itself and not in this Pipeline"
+			findings = append(findings, missing[0])
+		case missing != nil:
+			findings = append(findings, &fn.Finding{Rule: fn.UnitSkipped, Severity: fn.UnitSkipped.Severity, Units: units,
+				Message: step.Definition.Kind + " left some units as they are, because there " + missing[0].Message})
+		}
+	}
+	return findings
+}
+
+func (o outcome) added() map[resourceKey]*node.Node {
+	added := map[resourceKey]*node.Node{}
+	for _, r := range o.set.All() {
+		if o.before[r] == nil {
+			added[keyOf(r)] = r.Root()
+		}
+	}
+	return added
+}
+
+// dropGenerated takes back what the cluster's common units get as well, which would be deployed twice.
+func (o *outcome) dropGenerated(common map[resourceKey]*node.Node) {
+	for _, r := range o.set.All() {
+		switch other := common[keyOf(r)]; {
+		case o.before[r] != nil || other == nil:
+		case node.Equal(other, r.Root()):
+			o.set.Remove(r)
+			o.findings = slices.DeleteFunc(o.findings, func(f *fn.Finding) bool { return f.Resource == r })
+		default:
+			o.findings = append(o.findings, &fn.Finding{Rule: fn.EditRefused, Severity: fn.EditRefused.Severity, Place: fn.At(r, nil), Subject: r.Identity(),
+				Message: "two units of one cluster would each get their own version of it; list the cluster's units in " + config.RepositoryFile})
+		}
+	}
+}
+
+func (o outcome) addWishes(wishes map[*unit]wish) error {
+	contents, err := o.set.Contents()
+	if err != nil {
+		return err
+	}
+	byPath, present := map[string][]*manifest.Resource{}, map[*manifest.Resource]bool{}
+	for _, r := range o.order {
+		byPath[r.Path()] = append(byPath[r.Path()], r)
+	}
+	for _, r := range o.set.All() {
+		if present[r] = true; o.before[r] == nil {
+			byPath[r.Path()] = append(byPath[r.Path()], r)
+		}
+	}
+	for _, u := range o.units {
+		w := wish{contents: contents[:len(u.files)]}
+		if contents = contents[len(u.files):]; u.isRendered() && !bytes.Equal(w.contents[0], u.files[0].data) {
+			for _, r := range byPath[u.files[0].path] {
+				switch before := o.before[r]; {
+				case before == nil:
+					w.changes = append(w.changes, trace.Change{Line: r.NearLine(), After: r.Root(), IsNew: true})
+				case !present[r]:
+					w.changes = append(w.changes, trace.Change{Line: before.Line()})
+				case !node.Equal(before.Root(), r.Root()):
+					w.changes = append(w.changes, trace.Change{Line: before.Line(), After: r.Root()})
+				}
+			}
+		}
+		wishes[u] = w
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+// Package argocd renders an Argo CD Application the way Argo CD would without a plugin.
+//
+// An Application has one source type, so a plugin that patches has to render it itself.
+package argocd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/source/build"
+	"meshpatch.dev/meshpatch/internal/source/render"
+)
+
+// App is an Application, as Argo CD describes it to a plugin.
+type App struct {
+	Repository
+	Parameters
+	// Namespace is the destination namespace.
+	Namespace string
+
+	// instance is the name with the namespace, if Argo CD gives one.
+	name, instance, kubeVersion string
+	apiVersions                 []string
+}
+
+// Open reads the Application in dir from the environment that Argo CD sets.
+func Open(dir string, getenv func(string) string) (*App, error) {
+	parameters, err := parseParameters(getenv("ARGOCD_APP_PARAMETERS"))
+	if err != nil {
+		return nil, err
+	}
+	repository, err := openRepository(dir, getenv("ARGOCD_APP_SOURCE_PATH"))
+	if err != nil {
+		return nil, err
+	}
+	// An Application outside Argo CD's own namespace is called NAMESPACE_NAME.
+	name := getenv("ARGOCD_APP_NAME")
+	name = name[strings.Index(name, "_")+1:]
+	return &App{
+		Repository: repository, Parameters: parameters, Namespace: getenv("ARGOCD_APP_NAMESPACE"),
+		name:        cmp.Or(name, filepath.Base(repository.dir)),
+		instance:    getenv("ARGOCD_APP_NAME"),
+		kubeVersion: getenv("KUBE_VERSION"),
+		apiVersions: strings.FieldsFunc(getenv("KUBE_API_VERSIONS"), func(r rune) bool { return r == ',' }),
+	}, nil
+}
+
+// Options are the choices of whoever installs the plugin. An Application cannot change them.
+type Options struct {
+	// EnableHelm lets a kustomization inflate charts.
+	EnableHelm bool
+}
+
+// Rendered is an Application's manifests before the patch.
+type Rendered struct {
+	// Plain is true if the directory's own files are the manifests. Otherwise Stream holds them.
+	Plain  bool
+	Stream []byte
+	// Warnings is what Helm or kustomize wrote to stderr.
+	Warnings string
+}
+
+type sourceKind string
+
+const (
+	directory     sourceKind = "a plain directory"
+	kustomization sourceKind = "a kustomization"
+	chart         sourceKind = "a Helm chart"
+)
+
+// kindOf decides as Argo CD does: a kustomization wins over a chart.
+func kindOf(dir string) sourceKind {
+	switch {
+	case slices.ContainsFunc(render.KustomizationNames, func(name string) bool { return isFile(filepath.Join(dir, name)) }):
+		return kustomization
+	case isFile(filepath.Join(dir, render.ChartFile)):
+		return chart
+	default:
+		return directory
+	}
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// Render finds out what the Application's directory holds, and renders it.
+func (a *App) Render(ctx context.Context, options Options) (Rendered, error) {
+	kind := kindOf(a.dir)
+	if err := a.suit(kind); err != nil {
+		return Rendered{}, err
+	}
+	if kind == directory {
+		return Rendered{Plain: true}, a.checkPlain(a.dir, map[string]bool{})
+	}
+	var rendered Rendered
+	renderer := a.renderer()
+	renderer.Warn = func(text string) { rendered.Warnings += text }
+	spec, err := a.spec(renderer, kind)
+	if err != nil {
+		return Rendered{}, err
+	}
+	rendered.Stream, err = renderer.Render(ctx, spec)
+	refused := errors.Is(err, build.ErrPlugin) || errors.Is(err, build.ErrNoInflate) && !options.EnableHelm
+	if err != nil && kind == kustomization && !refused {
+		rendered, err = a.kustomize(ctx, spec.Overrides, options, err)
+	}
+	return rendered, withRemedy(err)
+}
+
+func (a *App) renderer() build.Renderer {
+	return build.Renderer{Repository: a.files, KubeVersion: a.kubeVersion, APIVersions: a.apiVersions, RootOnly: true, ToDeploy: true}
+}
+
+// spec has the plugin's parameters, and over them the .argocd-source files.
+func (a *App) spec(renderer build.Renderer, kind sourceKind) (build.Spec, error) {
+	release := build.Release{Name: cmp.Or(a.releaseName, a.name), Namespace: a.Namespace, Values: a.values}
+	for _, name := range a.valuesFiles {
+		file, err := a.Resolve(name)
+		if err != nil {
+			return build.Spec{}, fmt.Errorf("plugin parameter \"values-files\": %w", err)
+		}
+		release.ValuesFiles = append(release.ValuesFiles, file)
+	}
+	for _, key := range slices.Sorted(maps.Keys(a.set)) {
+		release.Set = append(release.Set, build.Setting{Key: key, Value: a.set[key]})
+	}
+	return renderer.WithArgoSource(build.Spec{Dir: a.dir, IsChart: kind == chart, Release: release}, a.instance, nil, a.root)
+}
+
+// remedies are for the causes whose usual remedy does not work in the sidecar.
+var remedies = map[error]string{
+	build.ErrNoHelm:     "run the sidecar from Argo CD's image",
+	build.ErrPlugin:     "meshpatch applies its config after the build, so take it out of the kustomization",
+	build.ErrNoInflate:  "add that flag to the command in the plugin's plugin.yaml",
+	build.ErrDependency: "commit charts/",
+}
+
+func withRemedy(err error) error {
+	for cause, remedy := range remedies {
+		if errors.Is(err, cause) {
+			return fmt.Errorf("%w; %s", err, remedy)
+		}
+	}
+	return err
+}

@@ -1,0 +1,59 @@
+package argocd
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+// checkPlain refuses what would be deployed wrongly, or not at all, if dir were read as plain manifests.
+// Like the reader, it follows symlinks and leaves out hidden directories.
+func (r Repository) checkPlain(dir string, seen map[string]bool) error {
+	real, err := filepath.EvalSymlinks(dir)
+	if err != nil || seen[real] {
+		return err
+	}
+	seen[real] = true
+	if kind := kindOf(dir); kind != directory {
+		return fmt.Errorf("%s is %s inside %s, and would not be rendered; make it the Application's path, or add a kustomization that lists it",
+			r.display(dir), kind, directory)
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if isFile(path) {
+			err = r.checkPlainFile(path)
+		} else if info, statErr := os.Stat(path); statErr == nil && info.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+			err = r.checkPlain(path, seen)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// skipMarker makes Argo CD leave a file of a plain directory out.
+const skipMarker = "+argocd:skip-file-rendering"
+
+func (r Repository) checkPlainFile(path string) error {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".jsonnet":
+		return fmt.Errorf("%s: meshpatch does not evaluate Jsonnet; commit its output instead", r.display(path))
+	case ".yaml", ".yml", ".json":
+		text, err := os.ReadFile(path)
+		if err == nil && bytes.Contains(text, []byte(skipMarker)) && manifest.LooksLikeManifest(text) {
+			return fmt.Errorf("%s is marked %s, but would be deployed; move it away, or add a kustomization that lists the other files",
+				r.display(path), skipMarker)
+		}
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package envoyfilter
+
+import (
+	"cmp"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// Extensions reads the input's WasmPlugins and TrafficExtensions as Filters, so that the rules about a selector or a script serve them too.
+// They are no part of the set, and must not be reread. One with a script has the patches that would insert it, one for each of its ports.
+// Those differ in nothing else, and of their nodes only the script is in the resource.
+func (s *Set) Extensions() []*Filter {
+	var extensions []*Filter
+	for _, r := range s.Mesh.Editable(s.Mesh.Select(mesh.WasmPlugin, mesh.TrafficExtension)) {
+		f := &Filter{Set: s, Resource: r, Spec: node.Get(r.Root(), "spec"), Attachment: s.Mesh.AttachmentOf(r)}
+		f.Workloads = s.ScopeOf(f.Attachment)
+		if script := ExtensionScript(r); script != nil {
+			f.Patches = f.insertionsOf(script)
+		}
+		extensions = append(extensions, f)
+	}
+	return extensions
+}
+
+// ExtensionScript returns the string that holds a TrafficExtension's script, or nil.
+func ExtensionScript(r *manifest.Resource) *node.Node {
+	if script := node.Get(r.Root(), "spec", "lua", "inlineCode"); mesh.KindOf(r) == mesh.TrafficExtension && node.IsString(script) {
+		return script
+	}
+	return nil
+}
+
+func (f *Filter) insertionsOf(script *node.Node) []*Patch {
+	// No one context stands for the clients, which are gateways and the outbound side of sidecars.
+	context, asClient := "ANY", ExtensionPorts(f.Spec, Gateway)
+	if len(asClient) == 0 {
+		context = string(SidecarInbound)
+	}
+	ports := slices.Compact(slices.Sorted(slices.Values(append(asClient, ExtensionPorts(f.Spec, SidecarInbound)...))))
+	if len(ports) == 0 || ports[0] == 0 {
+		ports = []int{0}
+	}
+	config := envoy.Typed(envoy.LuaType, node.Entry("default_source_code", node.Map(node.Entry("inline_string", script))))
+	var patches []*Patch
+	for i, port := range ports {
+		where := node.Map(node.Entry("context", node.String(context)))
+		if port != 0 {
+			node.Set(where, "listener", node.Map(node.Entry("portNumber", node.Int(port))))
+		}
+		p := &Patch{Filter: f, Index: i, ProxyVersion: f.Set.proxyVersion(""), Node: node.Map(
+			node.Entry("applyTo", node.String("HTTP_FILTER")), node.Entry("match", where),
+			node.Entry("patch", node.Map(node.Entry("operation", node.String("INSERT_FIRST")), node.Entry("value", node.Map(node.Entry("typed_config", config))))),
+		)}
+		p.Scope = p.readScope()
+		p.Minors &= istio.TrafficExtensions.Set
+		patches = append(patches, p)
+	}
+	return patches
+}
+
+// ExtensionPorts gives the ports on which an extension runs in a context, or 0 alone for all.
+func ExtensionPorts(spec *node.Node, context Context) []int {
+	otherMode := map[bool]string{true: "CLIENT", false: "SERVER"}[context == SidecarInbound]
+	var ports []int
+	for _, selector := range node.Items(spec, "match") {
+		if node.Text(selector, "mode") == otherMode {
+			continue
+		}
+		if len(node.Items(selector, "ports")) == 0 {
+			return []int{0}
+		}
+		for _, port := range node.Items(selector, "ports") {
+			if number, _ := node.Number(port, "number"); number != 0 {
+				ports = append(ports, number)
+			}
+		}
+	}
+	if len(node.Items(spec, "match")) == 0 {
+		return []int{0}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(ports)))
+}
+
+// extensionFilters gives the HTTP filters of the WasmPlugins and TrafficExtensions that may reach a proxy, by phase.
+// Within a phase the highest priority comes first.
+func (s *Set) extensionFilters(proxy Proxy) map[string][]*HTTPFilter {
+	policies := slices.Concat(s.Mesh.Policies(mesh.WasmPlugin, proxy.Workload), s.Mesh.Policies(mesh.TrafficExtension, proxy.Workload))
+	slices.SortStableFunc(policies, func(a, b mesh.Policy) int { return RankOf(a.Resource).Compare(RankOf(b.Resource)) })
+	byPhase := map[string][]*HTTPFilter{}
+	for _, p := range policies {
+		spec := node.Get(p.Root(), "spec")
+		f := &HTTPFilter{
+			Name:   istio.PluginFilterName(p.Kind(), cmp.Or(p.Namespace(), proxy.Workload.Namespace), p.Name(), proxy.Minor),
+			Family: "envoy.filters.http.wasm", Policy: p.Resource, Present: min(p.Reaches, takesTraffic(node.Items(spec, "match"), proxy.Context)),
+		}
+		if node.Get(spec, "lua") != nil {
+			f.Family = envoy.LuaFilter
+		}
+		if f.Name == "" || !f.Present.Possible() || cmp.Or(node.Text(spec, "type"), node.Text(spec, "wasm", "type")) == "NETWORK" {
+			continue
+		}
+		phase := RankOf(p.Resource).Phase.String()
+		byPhase[phase] = append(byPhase[phase], f)
+	}
+	return byPhase
+}
+
+// takesTraffic reads an extension's traffic selectors. istiod counts a gateway as a client.
+func takesTraffic(selectors []*node.Node, context Context) match.Answer {
+	otherMode := "SERVER"
+	if context == SidecarInbound {
+		otherMode = "CLIENT"
+	}
+	answer := match.Is(len(selectors) == 0)
+	for _, selector := range selectors {
+		switch {
+		case node.Text(selector, "mode") == otherMode:
+		case len(node.Items(selector, "ports")) > 0:
+			answer = max(answer, match.Unknown)
+		default:
+			answer = match.Yes
+		}
+	}
+	return answer
+}
+
+// phasesBefore gives the phases of extensions that istiod puts right before one of its own filters.
+func phasesBefore(own istio.HTTPFilter) []string {
+	switch {
+	case own.Need == istio.NeedsRequestAuthentication:
+		return []string{"AUTHN"}
+	case own.Need == istio.NeedsAuthorizationPolicy:
+		return []string{"AUTHZ"}
+	case own.Name == "envoy.filters.http.grpc_web":
+		return []string{"STATS", ""}
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package envoyfilter
+
+import (
+	"cmp"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// InRoot reports whether the filter is known to be in the root namespace.
+func (f *Filter) InRoot() bool { return f.Attachment.InRoot == match.Yes }
+
+// compareOn orders two filters of one proxy by what their manifests settle on a minor.
+// It gives 0 where creation time decides, or a namespace that is unknown.
+func (f *Filter) compareOn(other *Filter, minor istio.Minor) int {
+	var byPriority int
+	if istio.PriorityOrders.Has(minor) {
+		byPriority = cmp.Compare(f.Priority, other.Priority)
+	}
+	if f.Attachment.Namespace == other.Attachment.Namespace {
+		return byPriority
+	}
+	// The root namespace comes first, which is the higher answer.
+	byRoot := cmp.Compare(other.Attachment.InRoot, f.Attachment.InRoot)
+	sure := f.Attachment.InRoot != match.Unknown && other.Attachment.InRoot != match.Unknown
+	switch {
+	case istio.PrioritySpansRoot.Has(minor) && (byPriority != 0 || !sure):
+		return byPriority
+	case sure || byRoot == byPriority:
+		return byRoot
+	default:
+		return 0
+	}
+}
+
+// Precedes reports whether istiod applies f before other on every minor of the set, whichever was created first.
+func (f *Filter) Precedes(other *Filter) bool { return f.PrecedesOn(other, f.Set.Minors) }
+
+// PrecedesOn is Precedes on other minors than the set's.
+func (f *Filter) PrecedesOn(other *Filter, minors istio.Set) bool {
+	// Each rule holds from some minor on, so these three show every answer.
+	for _, some := range []istio.Set{minors &^ istio.PriorityOrders.Set, minors & istio.PriorityOrders.Set &^ istio.PrioritySpansRoot.Set, minors & istio.PrioritySpansRoot.Set} {
+		if some != 0 && f.compareOn(other, some.First()) >= 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// Before reports whether istiod applies p before other on every minor of the set, whichever was created first.
+func (p *Patch) Before(other *Patch) bool {
+	if p.Filter == other.Filter {
+		return p.Index < other.Index
+	}
+	return p.Precedes(other.Filter)
+}
+
+// sortOn puts the filters of one proxy in the order that istiod applies them on a minor. Where creation time decides,
+// those that the cluster shows as older come first, and those that are applied together go by name, as istiod breaks a tie.
+func sortOn(filters []*Filter, minor istio.Minor) {
+	created := func(f *Filter) string {
+		const notYet = "9999"
+		return cmp.Or(node.Text(f.Resource.Root(), "metadata", "creationTimestamp"), notYet)
+	}
+	slices.SortStableFunc(filters, func(a, b *Filter) int {
+		return cmp.Or(a.compareOn(b, minor), cmp.Compare(created(a), created(b)), cmp.Compare(a.Resource.Name(), b.Resource.Name()))
+	})
+}

@@ -1,0 +1,103 @@
+package envoyfilter
+
+import (
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// Patch is one item of configPatches. Filter is nil for one that is not in a resource yet.
+type Patch struct {
+	*Filter
+	Node *node.Node
+	// Index is the patch's place in configPatches when the filter was last read.
+	Index        int
+	ProxyVersion ProxyVersion
+	// Scope is all that the patch matches. Its minors are those of the set that ProxyVersion admits.
+	Scope
+}
+
+// ApplyTo returns the field of that name.
+func (p *Patch) ApplyTo() string { return node.Text(envoy.Get(p.Node, "apply_to")) }
+
+// Operation returns patch.operation.
+func (p *Patch) Operation() string { return node.Text(p.Node, "patch", "operation") }
+
+// Merges is true for MERGE and its variants.
+func (p *Patch) Merges() bool { return strings.HasPrefix(p.Operation(), "MERGE") }
+
+// Value returns patch.value.
+func (p *Patch) Value() *node.Node { return envoy.Get(p.Node, "patch", "value") }
+
+// Match follows field names below match.
+func (p *Patch) Match(names ...string) *node.Node {
+	return envoy.Get(envoy.Get(p.Node, "match"), names...)
+}
+
+// Walk visits each object in the value.
+func (p *Patch) Walk(visit func(*envoy.Object)) {
+	if p.Operation() != "REMOVE" {
+		envoy.Walk(p.Value(), envoy.ValueTypes[p.ApplyTo()], visit)
+	}
+}
+
+// Anchor gives the name of the filter that a patch of filters is relative to, or nil.
+func (p *Patch) Anchor() *node.Node {
+	switch p.ApplyTo() {
+	case "HTTP_FILTER":
+		return p.Match("listener", "filter_chain", "filter", "sub_filter", "name")
+	case "NETWORK_FILTER":
+		return p.Match("listener", "filter_chain", "filter", "name")
+	case "LISTENER_FILTER":
+		return p.Match("listener", "listener_filter")
+	}
+	return nil
+}
+
+// CanonicalAnchor is the text of Anchor, with a name from before Envoy 1.14 replaced by the canonical one.
+func (p *Patch) CanonicalAnchor() string {
+	return envoy.Canonical(envoy.ValueTypes[p.ApplyTo()], node.Text(p.Anchor()))
+}
+
+// Inserts returns the name of the HTTP filter that the patch inserts, or "".
+func (p *Patch) Inserts() string {
+	if p.ApplyTo() != "HTTP_FILTER" || !strings.HasPrefix(p.Operation(), "INSERT_") {
+		return ""
+	}
+	return node.Text(p.Value(), "name")
+}
+
+// Slot is a place in a list of filters. Of two patches that insert in one slot, the later gets that place.
+type Slot struct {
+	After bool
+	// Anchor is "" for the front of the list, or with After for its end.
+	Anchor string
+}
+
+// Slot returns where a patch that adds a filter puts it.
+func (p *Patch) Slot() Slot {
+	switch operation := p.Operation(); operation {
+	case "INSERT_FIRST":
+		return Slot{}
+	case "ADD":
+		return Slot{After: true}
+	default:
+		return Slot{operation == "INSERT_AFTER", p.CanonicalAnchor()}
+	}
+}
+
+// FullyReadable is false if the value has a script in a file, or a config of a type that is not in Envoy's API.
+func (p *Patch) FullyReadable() bool {
+	readable := true
+	p.Walk(func(o *envoy.Object) {
+		switch o.Message {
+		case envoy.AnyType:
+			name := envoy.Unpack(o.Node).Name
+			readable = readable && (name == "" || strings.HasPrefix(name, "google.protobuf.") || envoy.Lookup(name) != nil)
+		case envoy.LuaType, envoy.LuaPerRouteType:
+			readable = readable && len(Scripts(o.Node)) == len(allScripts(o.Node))
+		}
+	})
+	return readable
+}

@@ -1,0 +1,99 @@
+package envoyfilter
+
+import (
+	"fmt"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// Plugin is a WasmPlugin or a TrafficExtension, as a filter's name refers to it.
+type Plugin struct {
+	Form            istio.PluginName
+	Namespace, Name string
+}
+
+// NamesOn lists the names that the plugin's filter has on some minors, oldest first.
+func (plugin Plugin) NamesOn(minors istio.Set) []string {
+	var names []string
+	for _, form := range istio.PluginNames {
+		if form.Kind == plugin.Form.Kind && form.Meets(minors) {
+			names = append(names, form.Of(plugin.Namespace, plugin.Name))
+		}
+	}
+	return names
+}
+
+// Served gives the minors on which the plugin has a filter, by any name.
+func (plugin Plugin) Served() (minors istio.Set) {
+	for _, form := range istio.PluginNames {
+		if form.Kind == plugin.Form.Kind {
+			minors |= form.Set
+		}
+	}
+	return minors
+}
+
+// PluginOf gives the plugin whose filter has a name on some minor. NAMESPACE.NAME counts only if that WasmPlugin is known to exist.
+func (a *Anchors) PluginOf(filter string) (Plugin, bool) {
+	form, namespace, name, ok := istio.ParsePluginName(filter)
+	return Plugin{form, namespace, name}, ok && (!form.Bare() || slices.Contains(a.plugins[name], namespace) || slices.Contains(a.plugins[name], ""))
+}
+
+// PluginNamed is PluginOf, unless a patch in the scope inserts a filter of that name.
+func (a *Anchors) PluginNamed(filter string, s Scope) (Plugin, bool) {
+	plugin, ok := a.PluginOf(filter)
+	return plugin, ok && len(a.inserted[filter].Meeting(s)) == 0
+}
+
+// PluginAnchor is PluginOf for a patch's anchor, unless another patch may have inserted a filter of that name by then.
+func (a *Anchors) PluginAnchor(p *Patch) (Plugin, bool) {
+	anchor := node.Text(p.Anchor())
+	plugin, ok := a.PluginOf(anchor)
+	return plugin, ok && !slices.ContainsFunc(a.inserted[anchor].Meeting(p.Scope), func(other *Patch) bool { return other != p && p.sees(other) })
+}
+
+// Cover records that copies of a patch, which is anchored on a plugin's filter, now find it on more minors.
+func (a *Anchors) Cover(p *Patch, plugin Plugin, minors istio.Set) {
+	a.copies[p.asAlternative(plugin)] |= minors
+}
+
+// Variants gives the minors on which a patch finds the plugin's filter that is like p but for its anchor and its settings.
+// The input does not show whether that one takes the place of p.
+func (a *Anchors) Variants(p *Patch, plugin Plugin) istio.Set {
+	return a.variants[p.asAlternative(plugin).withoutValue()]
+}
+
+// alternative is what the copies of a patch for each name of a plugin's filter have in common.
+type alternative struct {
+	applyTo, operation, plugin, scope, listener, name, value string
+}
+
+func (key alternative) withoutValue() alternative {
+	key.value = ""
+	return key
+}
+
+func (a *Anchors) readAlternatives(patches []*Patch) {
+	a.copies, a.variants = map[alternative]istio.Set{}, map[alternative]istio.Set{}
+	for _, p := range patches {
+		if plugin, ok := a.PluginAnchor(p); ok {
+			key := p.asAlternative(plugin)
+			a.copies[key] |= plugin.Form.Set & p.Minors
+			a.variants[key.withoutValue()] |= plugin.Form.Set & p.Minors
+		}
+	}
+}
+
+func (p *Patch) asAlternative(plugin Plugin) alternative {
+	rest := &Patch{Node: node.Detach(p.Node)}
+	node.SetText(rest.Anchor(), "")
+	// Each revision has an istiod of its own, which sees only its EnvoyFilters.
+	scope := fmt.Sprint(p.Resource.Labels()[istiod.RevisionLabel], p.Workloads.Conditions, node.Text(p.Match("context")), node.JSON(p.Match("proxy", "metadata")))
+	return alternative{
+		applyTo: p.ApplyTo(), operation: p.Operation(), plugin: plugin.Form.Kind + " " + plugin.Namespace + "." + plugin.Name,
+		scope: scope, listener: node.JSON(rest.Match("listener")), name: node.Text(p.Value(), "name"), value: node.JSON(p.Value()),
+	}
+}

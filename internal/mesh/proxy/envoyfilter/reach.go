@@ -1,0 +1,86 @@
+package envoyfilter
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// Context is a value of match.context: the traffic that a proxy's listeners and routes are for.
+type Context string
+
+// The contexts of EnvoyFilter.PatchContext.
+const (
+	Gateway         Context = "GATEWAY"
+	SidecarInbound  Context = "SIDECAR_INBOUND"
+	SidecarOutbound Context = "SIDECAR_OUTBOUND"
+	Waypoint        Context = "WAYPOINT"
+)
+
+// Proxy is one side of a workload's proxy, on one minor.
+type Proxy struct {
+	Workload *mesh.Workload
+	Context  Context
+	Minor    istio.Minor
+}
+
+// Applied is a patch that istiod may give a proxy.
+type Applied struct {
+	*Patch
+	// Reaches is Yes or Unknown. It says nothing of the listeners, routes or clusters that the patch goes on to match.
+	Reaches match.Answer
+}
+
+// HasContext reports whether the patch's match takes in the context.
+func (p *Patch) HasContext(context Context) bool {
+	return slices.Contains([]string{"", "ANY", string(context)}, node.Text(p.Match("context")))
+}
+
+// Reaches tells whether istiod gives the patch to the proxy, by namespace, selector, targetRefs, context and proxyVersion.
+func (p *Patch) Reaches(proxy Proxy) match.Answer {
+	if !p.ProxyVersion.Minors.Has(proxy.Minor) || !p.HasContext(proxy.Context) {
+		return match.No
+	}
+	answer := p.Attachment.ReachesOn(proxy.Workload, proxy.Minor)
+	if p.ProxyVersion.Partial || p.ProxyVersion.Err != nil || p.Match("proxy", "metadata") != nil {
+		return min(answer, match.Unknown)
+	}
+	return answer
+}
+
+// PatchesOf returns the patches that may reach a proxy, in the order that istiod applies them.
+func (s *Set) PatchesOf(proxy Proxy) []Applied {
+	var filters []*Filter
+	for _, a := range s.Mesh.Candidates(mesh.EnvoyFilter, proxy.Workload) {
+		if f := s.byResource[a.Resource]; f != nil {
+			filters = append(filters, f)
+		}
+	}
+	sortOn(filters, proxy.Minor)
+	var applied []Applied
+	for _, f := range filters {
+		for _, p := range f.Patches {
+			if answer := p.Reaches(proxy); answer.Possible() {
+				applied = append(applied, Applied{p, answer})
+			}
+		}
+	}
+	return applied
+}
+
+// PatchesOnAnyMinor returns the patches that may reach one side of a workload's proxy on some minor of the set, each once.
+func (s *Set) PatchesOnAnyMinor(w *mesh.Workload, context Context) []*Patch {
+	var patches []*Patch
+	seen := map[*Patch]bool{}
+	for _, minor := range s.Minors.List() {
+		for _, a := range s.PatchesOf(Proxy{w, context, minor}) {
+			if !seen[a.Patch] {
+				seen[a.Patch], patches = true, append(patches, a.Patch)
+			}
+		}
+	}
+	return patches
+}

@@ -1,0 +1,85 @@
+package envoyfilter
+
+import (
+	"encoding/base64"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// Script is the source of a Lua script in a patch.
+type Script struct {
+	// Node is the string that holds it or, if it is not readable, the DataSource that names it.
+	Node *node.Node
+	Text string
+	// Readable is false for a script in a file on the proxy. Encoded is true for inline_bytes.
+	Readable, Encoded bool
+}
+
+// ScriptOf reads a DataSource, and reports whether there is one.
+func ScriptOf(data *node.Node) (Script, bool) {
+	if inline := envoy.Get(data, "inline_string"); node.IsString(inline) {
+		return Script{Node: inline, Text: inline.Value, Readable: true}, true
+	}
+	if inline := envoy.Get(data, "inline_bytes"); node.IsString(inline) {
+		text, err := base64.StdEncoding.DecodeString(inline.Value)
+		return Script{Node: inline, Text: string(text), Readable: err == nil, Encoded: true}, true
+	}
+	return Script{Node: data}, data != nil
+}
+
+// DefaultScript returns the script that a Lua filter runs where no per-route config picks another.
+func DefaultScript(config *node.Node) (Script, bool) {
+	if inline := envoy.Get(config, "inline_code"); node.Text(inline) != "" {
+		return Script{Node: inline, Text: inline.Value, Readable: true}, true
+	}
+	return ScriptOf(envoy.Get(config, "default_source_code"))
+}
+
+// Scripts lists the readable scripts of a Lua or a LuaPerRoute.
+func Scripts(config *node.Node) []Script {
+	return slices.DeleteFunc(allScripts(config), func(s Script) bool { return !s.Readable })
+}
+
+func allScripts(config *node.Node) []Script {
+	var scripts []Script
+	add := func(script Script, exists bool) {
+		if exists {
+			scripts = append(scripts, script)
+		}
+	}
+	add(DefaultScript(config))
+	add(ScriptOf(envoy.Get(config, "source_code")))
+	for _, data := range node.Fields(envoy.Get(config, "source_codes")) {
+		add(ScriptOf(data))
+	}
+	return scripts
+}
+
+// Scripts lists the readable scripts of the patch's Lua filters and per-route configs.
+func (p *Patch) Scripts() []Script {
+	var scripts []Script
+	for _, f := range p.HTTPFilters() {
+		scripts = append(scripts, Scripts(f.Config)...)
+	}
+	for _, r := range p.RouteObjects() {
+		for _, c := range r.Configs {
+			scripts = append(scripts, Scripts(c.Config)...)
+		}
+	}
+	return scripts
+}
+
+// Set replaces the script, in the encoding that it has.
+func (s Script) Set(text string) {
+	if s.Encoded {
+		text = base64.StdEncoding.EncodeToString([]byte(text))
+	}
+	node.SetText(s.Node, text)
+}
+
+// NamedScript returns one of a Lua filter's source_codes.
+func NamedScript(config *node.Node, name string) (Script, bool) {
+	return ScriptOf(node.Get(envoy.Get(config, "source_codes"), name))
+}

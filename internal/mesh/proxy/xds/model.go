@@ -1,0 +1,57 @@
+// Package xds works out the listeners, routes and clusters that istiod gives each proxy, under Istio's names for them,
+// and which of them an EnvoyFilter's patch matches. It holds names and ports, and no settings.
+//
+// What the input does not show may have any name. So a patch is said to match nothing only where the input holds
+// what would settle it: the workload's Service, the gateway's servers, or some of the server's routes.
+package xds
+
+import (
+	"sync"
+
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+// Model is the proxies of one mesh. It builds a proxy's objects when a patch first asks for them.
+type Model struct {
+	mesh    *mesh.Mesh
+	filters *envoyfilter.Set
+
+	registry      func() *registry
+	routing       func() *routing
+	outbound      func() *config
+	supplied      func() envoyfilter.Indexes[*envoyfilter.Patch]
+	deployedPorts func() map[*mesh.Workload][]gateway.Port
+	own           map[*mesh.Workload]*config
+	routedBy      map[*mesh.Workload]*manifest.Resource
+	reaches       map[string][]*Reach
+	byFilter      map[*envoyfilter.Filter][]*Reach
+}
+
+// New reads nothing.
+func New(filters *envoyfilter.Set) *Model {
+	x := &Model{
+		mesh: filters.Mesh, filters: filters, routedBy: map[*mesh.Workload]*manifest.Resource{},
+		own: map[*mesh.Workload]*config{}, reaches: map[string][]*Reach{}, byFilter: map[*envoyfilter.Filter][]*Reach{},
+	}
+	x.registry, x.routing = sync.OnceValue(x.readRegistry), sync.OnceValue(x.readRouting)
+	x.outbound, x.supplied = sync.OnceValue(x.buildOutbound), sync.OnceValue(x.readSupplied)
+	x.deployedPorts = sync.OnceValue(x.readDeployedPorts)
+	return x
+}
+
+// config is the objects of a proxy, by family.
+type config [familyCount]table
+
+func (c *config) add(f family, objects ...object) { c[f].objects = append(c[f].objects, objects...) }
+
+func (x *Model) env(name string) string {
+	for _, plane := range x.mesh.ControlPlanes() {
+		if value := plane.Env(name); value != "" {
+			return value
+		}
+	}
+	return ""
+}

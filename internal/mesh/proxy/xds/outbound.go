@@ -1,0 +1,182 @@
+package xds
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/mesh"
+)
+
+// buildOutbound gives the outbound side that all sidecars share. Gateways and waypoints have its clusters.
+func (x *Model) buildOutbound() *config {
+	c, r, base := &config{}, x.registry(), newObject(nil)
+	chain := base.unknown(listenerFilter, chainName, applicationProtocol, transportProtocol)
+	c.add(listeners, chain.with(listenerName, "virtualOutbound").also(listenerPort, virtualOutboundPort).also(chainPort, virtualOutboundPort).
+		also(destinationPort, virtualOutboundPort).unknown(anyPort).with(networkFilter, envoy.TCPProxy))
+	c.add(clusters, base.also(clusterName, "BlackHoleCluster", "PassthroughCluster"))
+	table := base.unknown(tablePortName, tableGateway)
+	// Each route table ends in one of these, by the outboundTrafficPolicy.
+	last := func(table object) object {
+		return table.also(hostName, "allow_any", "block_all").also(hostDomain, "*").also(routeName, "allow_any", "block_all").also(routeAction, "ROUTE", "DIRECT_RESPONSE")
+	}
+	ports := map[int]bool{}
+	for _, s := range r.services {
+		for _, p := range s.ports {
+			o := base
+			o.service, ports[p.number] = s, true
+			c.add(listeners, outboundChain(chain, s, p))
+			c.add(clusters, r.clustersOf(o, s, p)...)
+			if p.http {
+				own := outboundTable(table, s, p)
+				c.add(routes, append(x.meshRoutes(outboundHost(own, s, p), s.host), last(own))...)
+			}
+		}
+	}
+	// What follows stands for the services that the input lacks, and for a Sidecar's own listeners.
+	open := !r.allServices || slices.ContainsFunc(x.mesh.Select(mesh.Sidecar), hasEgressPort)
+	otherPort := func(text string) bool {
+		number, err := strconv.Atoi(text)
+		return open && err == nil && !ports[number]
+	}
+	otherListener := func(name string) bool {
+		return strings.HasPrefix(name, "unix:") || otherPort(name[strings.LastIndex(name, "_")+1:]) && strings.Contains(name, "_")
+	}
+	otherHost := func(name string) bool { host, port := splitPort(name); return port != 0 && r.mayLack(host) }
+	c.add(listeners, chain.admitting(listenerName, otherListener).admitting(listenerPort, otherPort).admitting(chainPort, otherPort).
+		unknown(anyPort, sni).with(networkFilter, envoy.ConnectionManager, envoy.TCPProxy))
+	unseen := table.unknown(tablePort).admitting(tableName, func(name string) bool {
+		_, err := strconv.Atoi(name)
+		return err == nil || otherHost(name) || name == "http_proxy" || strings.HasPrefix(name, "unix:")
+	})
+	c.add(routes, last(unseen))
+	c.add(routes, x.meshRoutes(unseen.admitting(hostName, otherHost).admitting(hostDomain, r.mayLack), "")...)
+	for _, host := range slices.Sorted(maps.Keys(x.routing().inMesh)) {
+		if r.byHost[host] == nil {
+			takes := func(name string) bool { name, _ = splitPort(name); return within(name, host) }
+			for _, b := range x.routing().inMesh[host] {
+				c.add(routes, b.routes(unseen.admitting(hostName, takes).admitting(hostDomain, takes))...)
+			}
+		}
+	}
+	c.add(clusters, base.unknown(clusterPort, clusterSubset).admitting(clusterService, r.mayLack).admitting(clusterName, func(name string) bool {
+		parts := strings.Split(name, "|")
+		return len(parts) == 4 && parts[0] == "outbound" && r.mayLack(parts[3]) || strings.HasPrefix(name, "outbound_.")
+	}))
+	return c
+}
+
+func outboundChain(o object, s *service, p port) object {
+	o.service = s
+	// The listener binds the Service's own address unless the port is HTTP. Its last chain passes other traffic through.
+	number := strconv.Itoa(p.number)
+	o = onPort(o, p.number, "").with(networkFilter, envoy.TCPProxy)
+	if p.tcp {
+		o = o.admitting(listenerName, func(name string) bool { return strings.HasSuffix(name, "_"+number) }).unknown(sni)
+	}
+	if p.http {
+		o = o.with(networkFilter, envoy.ConnectionManager)
+	}
+	for _, f := range []field{listenerPort, chainPort} {
+		o = p.mistakenTarget(o, f, s)
+	}
+	return o.mistakenFor(destinationPort, "outbound filter chains have no destination port; use listener.portNumber", number)
+}
+
+func (p port) mistakenTarget(o object, f field, s *service) object {
+	if p.target == p.number || p.target == 0 {
+		return o
+	}
+	return o.mistakenFor(f, p.targetMistake(s), strconv.Itoa(p.target))
+}
+
+func (p port) targetMistake(s *service) string {
+	return fmt.Sprintf("port %d is the targetPort of %s, and clients use its port, %d", p.target, s.resource, p.number)
+}
+
+func outboundTable(o object, s *service, p port) object {
+	o.service = s
+	number := strconv.Itoa(p.number)
+	if p.tcp {
+		o = o.with(tableName, withPort(s.host, p.number))
+	}
+	return p.mistakenTarget(p.mistakenTarget(o.with(tableName, number).with(tablePort, number), tablePort, s), tableName, s)
+}
+
+func outboundHost(o object, s *service, p port) object {
+	name := withPort(s.host, p.number)
+	wrong := []string{s.host, "*", withPort("*", p.number), withPort(s.host, p.target)}
+	for _, short := range s.shortNames() {
+		wrong = append(wrong, short, withPort(short, p.number))
+	}
+	return o.with(hostName, name).with(hostDomain, s.host).also(hostDomain, append(s.shortNames(), s.host+".")...).
+		mistakenFor(hostName, fmt.Sprintf("a virtual host has the service's full name and its port, and is compared literally; write %q", name), wrong...)
+}
+
+// meshRoutes gives the routes of an outbound virtual host. They are known only if the input has routes for sidecars at all.
+func (x *Model) meshRoutes(o object, host string) []object {
+	objects := []object{o.with(routeName, "default").with(routeAction, "ROUTE")}
+	for _, b := range x.routing().inMesh[host] {
+		objects = append(objects, b.routes(o)...)
+	}
+	if len(x.routing().inMesh) == 0 || x.mesh.RoutesAreGenerated() {
+		objects = append(objects, o.unknown(routeName, routeAction))
+	}
+	return objects
+}
+
+func (r *registry) clustersOf(o object, s *service, p port) []object {
+	name := func(port int, subset, host string) string {
+		return fmt.Sprintf("outbound|%d|%s|%s", port, subset, host)
+	}
+	own := name(p.number, "", s.host)
+	o = p.mistakenTarget(o.with(clusterService, s.host).with(clusterPort, strconv.Itoa(p.number)), clusterPort, s).
+		mistakenFor(clusterService, fmt.Sprintf("istiod compares the full name; write %q", s.host), s.shortNames()...)
+	wrong := []string{s.host, withPort(s.host, p.number), fmt.Sprintf("outbound|%d|%s", p.number, s.host)}
+	for _, short := range s.shortNames() {
+		wrong = append(wrong, name(p.number, "", short))
+	}
+	plain := o.with(clusterName, own).mistakenFor(clusterName, fmt.Sprintf("Istio names it %q", own), wrong...)
+	if p.target != p.number {
+		plain = plain.mistakenFor(clusterName, fmt.Sprintf("%s; write %q", p.targetMistake(s), own), name(p.target, "", s.host))
+	}
+	objects := []object{plain}
+	subsets, hasRule := r.subsets[s.host]
+	for _, subset := range subsets {
+		objects = append(objects, o.with(clusterName, name(p.number, subset, s.host)).with(clusterSubset, subset))
+	}
+	if !hasRule || r.wildcardSubsets {
+		objects = append(objects, o.unknown(clusterSubset).admitting(clusterName, func(text string) bool {
+			parts := strings.Split(text, "|")
+			return len(parts) == 4 && text == name(p.number, parts[2], s.host)
+		}))
+	}
+	return objects
+}
+
+// bootstrapClusters are in the bootstrap config of Istio's proxy, where no patch reaches them.
+var bootstrapClusters = []string{"prometheus_stats", "agent", "sds-grpc", "xds-grpc", "zipkin", "sds-external", "envoy_accesslog_service", "envoy_metrics_service"}
+
+// MissingCluster returns nil if Istio gives one of the proxies a cluster of the name, or may. It does not look at what patches add.
+func (r *Reach) MissingCluster(name string) *Miss {
+	if slices.Contains(bootstrapClusters, name) || slices.Contains(passthroughClusters, name) || isInbound(name) || strings.HasPrefix(name, "inbound-vip|") {
+		return nil
+	}
+	s, c := search{r, []*table{&r.model.outbound()[clusters]}}, clause{field: clusterName, value: name}
+	if s.minorsMeeting([]clause{c}, fits, r.Minors) != 0 {
+		return nil
+	}
+	miss := &Miss{}
+	if miss.Mistake, _ = s.mistake(nil, c, r.Minors); miss.Mistake == "" && s.minorsMeeting([]clause{c}, mayFit, r.Minors) != 0 {
+		return nil
+	}
+	if host := name[strings.LastIndex(name, "|")+1:]; r.model.registry().byHost[host] != nil {
+		miss.Real = s.realValues([]clause{{field: clusterService, value: host}}, c, r.Minors)
+	} else if strings.Contains(name, "|") {
+		miss.Real = s.realValues(nil, c, r.Minors)
+	}
+	return miss
+}

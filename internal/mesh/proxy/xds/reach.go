@@ -1,0 +1,156 @@
+package xds
+
+import (
+	"fmt"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+)
+
+// Reach is the workloads of the input that an EnvoyFilter may reach on some minors. EnvoyFilters that attach alike share one.
+type Reach struct {
+	Minors    istio.Set
+	Workloads []*mesh.Workload
+	// Selected is false if each of the workloads would need a label that the input does not show.
+	Selected bool
+
+	model     *Model
+	byContext map[envoyfilter.Context][]*mesh.Workload
+	own       map[envoyfilter.Context]*config
+	viewers   []viewer
+}
+
+// Contexts lists those that istiod patches in.
+var Contexts = []envoyfilter.Context{envoyfilter.Gateway, envoyfilter.SidecarInbound, envoyfilter.SidecarOutbound}
+
+// ContextsOf lists the contexts in which istiod patches a workload's proxy. It treats a waypoint as a sidecar.
+func ContextsOf(w *mesh.Workload) []envoyfilter.Context {
+	if w.Proxy == workload.Gateway {
+		return Contexts[:1]
+	}
+	return Contexts[1:]
+}
+
+// attachmentChanges are the facts by which an EnvoyFilter reaches other workloads on other minors.
+var attachmentChanges = []istio.Fact{istio.EnvoyFilterAttachesAsPolicy, istio.StandardGatewayNameLabel}
+
+// Reaches returns a Reach for each part of the set's minors, oldest first.
+func (x *Model) Reaches(f *envoyfilter.Filter) []*Reach {
+	if reaches, known := x.byFilter[f]; known {
+		return reaches
+	}
+	a := f.Attachment
+	key := fmt.Sprintf("%s %q %q %q", f.Resource.Kind(), a.Namespace, map[string]string(a.Selector), a.Targets)
+	if x.reaches[key] == nil {
+		x.reaches[key] = x.readReaches(a)
+	}
+	x.byFilter[f] = x.reaches[key]
+	return x.reaches[key]
+}
+
+func (x *Model) readReaches(a *mesh.Attachment) []*Reach {
+	var reaches []*Reach
+	candidates := a.Candidates()
+	for left := x.filters.Minors; left != 0; {
+		first, minors := left.First(), left
+		for _, fact := range attachmentChanges {
+			if !fact.Has(first) {
+				minors &^= fact.Set
+			}
+		}
+		left &^= minors
+		if len(a.Targets) > 0 && !istio.EnvoyFilterAttachesAsPolicy.Has(first) {
+			continue // TargetIstio refuses this.
+		}
+		reached := slices.DeleteFunc(slices.Clone(candidates), func(w *mesh.Workload) bool { return !a.ReachesOn(w, first).Possible() })
+		if last := len(reaches) - 1; last >= 0 && len(reached) > 0 && slices.Equal(reaches[last].Workloads, reached) {
+			reaches[last].Minors |= minors
+			continue
+		}
+		r := &Reach{Minors: minors, Workloads: reached, model: x, byContext: map[envoyfilter.Context][]*mesh.Workload{}, own: map[envoyfilter.Context]*config{}}
+		for _, w := range reached {
+			r.Selected = r.Selected || w.SelectedOn(a.Selector, first) == match.Yes
+			for _, context := range ContextsOf(w) {
+				r.byContext[context] = append(r.byContext[context], w)
+			}
+		}
+		reaches = append(reaches, r)
+	}
+	return reaches
+}
+
+// Nowhere is the reach of an EnvoyFilter whose workloads are not in the input.
+func (x *Model) Nowhere() *Reach { return &Reach{Minors: x.filters.Minors, model: x} }
+
+// In lists the workloads whose proxies have the context.
+func (r *Reach) In(context envoyfilter.Context) []*mesh.Workload { return r.byContext[context] }
+
+// ContextsFor lists the contexts of the patch that one of the workloads has.
+func (r *Reach) ContextsFor(p *envoyfilter.Patch) []envoyfilter.Context {
+	return slices.DeleteFunc(slices.Clone(Contexts), func(c envoyfilter.Context) bool { return !p.HasContext(c) || len(r.In(c)) == 0 })
+}
+
+// tables returns the objects of a family that the proxies have in the contexts.
+func (r *Reach) tables(f family, contexts []envoyfilter.Context) []*table {
+	var tables []*table
+	for _, context := range contexts {
+		switch {
+		case context == envoyfilter.SidecarInbound || context == envoyfilter.Gateway && f != clusters:
+			tables = append(tables, &r.ownConfig(context)[f])
+		case f == clusters || slices.ContainsFunc(r.In(context), func(w *mesh.Workload) bool { return w.Proxy != workload.Waypoint }):
+			tables = append(tables, &r.model.outbound()[f])
+		}
+	}
+	return tables
+}
+
+func (r *Reach) ownConfig(context envoyfilter.Context) *config {
+	workloads := r.In(context)
+	if len(workloads) == 1 {
+		return r.model.configOf(workloads[0])
+	}
+	if r.own[context] == nil {
+		r.own[context] = &config{}
+		for _, w := range workloads {
+			for f := range familyCount {
+				r.own[context].add(f, r.model.configOf(w)[f].objects...)
+			}
+		}
+	}
+	return r.own[context]
+}
+
+// configOf returns what a proxy has for itself: a gateway's listeners and routes, or the inbound side of another.
+func (x *Model) configOf(w *mesh.Workload) *config {
+	if x.own[w] == nil {
+		switch w.Proxy {
+		case workload.Gateway:
+			x.own[w] = x.buildGateway(w)
+		case workload.Waypoint:
+			x.own[w] = x.buildWaypoint(w)
+		default:
+			x.own[w] = x.buildInbound(w)
+		}
+	}
+	return x.own[w]
+}
+
+// sees reports whether istiod tells one of the proxies of a service, which may be nil.
+func (r *Reach) sees(s *service) bool {
+	if s == nil || len(r.Workloads) == 0 {
+		return true
+	}
+	if r.viewers == nil {
+		seen := map[viewer]bool{}
+		for _, w := range r.Workloads {
+			if v := r.model.viewerOf(w); !seen[v] {
+				seen[v], r.viewers = true, append(r.viewers, v)
+			}
+		}
+	}
+	return slices.ContainsFunc(r.viewers, func(v viewer) bool { return v.hides(s) == "" })
+}

@@ -1,0 +1,238 @@
+package xds
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// service is a Service, or one host of a ServiceEntry.
+type service struct {
+	resource *manifest.Resource
+	host     string
+	ports    []port
+	// exportTo is empty for every namespace.
+	exportTo []string
+	// isDestination is true if a VirtualService routes to it, which can bring it into a Sidecar's scope.
+	isDestination bool
+}
+
+type port struct {
+	// target is 0 if it names a container port that is not in the input.
+	number, target int
+	// A port whose protocol is detected is both.
+	http, tcp bool
+	tls       bool
+}
+
+// registry is the services that the input shows.
+type registry struct {
+	domain   string
+	services []*service
+	byHost   map[string][]*service
+	// entries holds the ServiceEntries that select pods.
+	entries match.Namespaced[*service]
+	// whole is true for the namespaces that have Services in the input, which are taken to be all that they have.
+	whole map[string]bool
+	// unplaced holds the names of the Services whose namespace is unknown, and those of waypoints.
+	unplaced   map[string]bool
+	shortNames map[string]bool
+	// allServices and allEntries are true if the cluster snapshot lists the kind.
+	allServices, allEntries bool
+	subsets                 map[string][]string
+	wildcardSubsets         bool
+}
+
+func (x *Model) readRegistry() *registry {
+	r := &registry{
+		domain: x.clusterDomain(), byHost: map[string][]*service{}, whole: map[string]bool{}, unplaced: map[string]bool{}, shortNames: map[string]bool{}, subsets: map[string][]string{},
+		allServices: x.mesh.SnapshotLists(mesh.ServiceKind), allEntries: x.mesh.SnapshotLists(mesh.ServiceEntry),
+	}
+	for _, resource := range x.mesh.Select(mesh.ServiceKind) {
+		if resource.Namespace() == "" {
+			r.unplaced[resource.Name()] = true
+			continue
+		}
+		s := r.readService(resource, nil)
+		r.add(s)
+		r.whole[resource.Namespace()] = !x.mesh.RoutesAreGenerated() && !x.mesh.PodsAreGenerated(resource.Namespace())
+	}
+	for _, resource := range x.mesh.Select(mesh.ServiceEntry) {
+		r.readEntry(resource)
+	}
+	// istiod and istioctl create Services that no manifest holds.
+	for _, g := range x.mesh.Gateways() {
+		switch {
+		case g.Shape == gateway.GatewayAPI && g.Namespace != "":
+			s := &service{resource: g.Resource, host: r.qualify(g.Name, g.Namespace)}
+			for _, p := range g.Ports {
+				s.ports = append(s.ports, newPort(p.Number, p.PodPort, ""))
+			}
+			r.add(s)
+		case g.Shape != gateway.Service:
+			r.whole[g.Namespace] = false
+		}
+	}
+	for _, g := range x.mesh.List(mesh.KubernetesGateway) {
+		if node.Text(g.Root(), "spec", "gatewayClassName") == gateway.WaypointClass {
+			r.unplaced[g.Name()] = true
+		}
+	}
+	for _, route := range x.mesh.Select(mesh.VirtualService) {
+		if spec := node.Get(route.Root(), "spec"); slices.Contains(gatewaysOf(spec), meshGateway) {
+			node.Walk(spec, func(n *node.Node) {
+				for _, s := range r.byHost[r.qualify(node.Text(n, "host"), route.Namespace())] {
+					s.isDestination = true
+				}
+			})
+		}
+	}
+	for _, rule := range x.mesh.Select(mesh.DestinationRule) {
+		host := r.qualify(node.Text(rule.Root(), "spec", "host"), rule.Namespace())
+		names := r.subsets[host]
+		for _, subset := range node.Items(rule.Root(), "spec", "subsets") {
+			names = append(names, node.Text(subset, "name"))
+		}
+		r.subsets[host] = names
+		r.wildcardSubsets = r.wildcardSubsets || len(names) > 0 && (strings.HasPrefix(host, "*") || rule.Namespace() == "")
+	}
+	return r
+}
+
+func (x *Model) clusterDomain() string {
+	for _, plane := range x.mesh.ControlPlanes() {
+		if domain := plane.Domain(); domain != "" {
+			return domain
+		}
+	}
+	return "cluster.local"
+}
+
+func (r *registry) add(s *service) {
+	r.services, r.byHost[s.host] = append(r.services, s), append(r.byHost[s.host], s)
+	for _, name := range s.shortNames() {
+		r.shortNames[name] = true
+	}
+}
+
+// qualify completes a host without dots, as istiod does for a VirtualService or a DestinationRule.
+func (r *registry) qualify(host, namespace string) string {
+	if host == "*" || strings.Contains(host, ".") {
+		return host
+	}
+	return host + "." + namespace + ".svc." + r.domain
+}
+
+// readService resolves named target ports on the pods, which may be nil.
+func (r *registry) readService(resource *manifest.Resource, pods *mesh.Workload) *service {
+	s := &service{resource: resource, host: resource.Name() + "." + resource.Namespace() + ".svc." + r.domain}
+	s.exportTo = strings.Fields(strings.ReplaceAll(resource.Annotation("networking.istio.io/exportTo"), ",", " "))
+	appProtocols := map[int]string{}
+	for _, item := range node.Items(resource.Root(), "spec", "ports") {
+		number, _ := node.Number(item, "port")
+		appProtocols[number] = cmp.Or(appProtocols[number], node.Text(item, "appProtocol"))
+	}
+	for _, p := range gateway.PortsOn(resource.Root(), pods) {
+		protocol, _, _ := strings.Cut(cmp.Or(appProtocols[p.Number], p.Name), "-")
+		s.ports = append(s.ports, newPort(p.Number, p.PodPort, protocol))
+	}
+	return s
+}
+
+func newPort(number, target int, protocol string) port {
+	protocol = strings.ToLower(protocol)
+	tls := protocol == "https" || protocol == "tls"
+	opaque := tls || slices.Contains([]string{"tcp", "mongo", "redis", "mysql"}, protocol)
+	return port{number: number, target: target, http: !opaque, tcp: !isHTTP(protocol), tls: tls}
+}
+
+func (r *registry) readEntry(resource *manifest.Resource) {
+	spec := node.Get(resource.Root(), "spec")
+	var ports []port
+	for _, item := range node.Items(spec, "ports") {
+		number, _ := node.Number(item, "number")
+		target, _ := node.Number(item, "targetPort")
+		ports = append(ports, newPort(number, cmp.Or(target, number), node.Text(item, "protocol")))
+	}
+	for _, host := range node.Texts(spec, "hosts") {
+		s := &service{resource: resource, host: host, ports: ports, exportTo: node.Texts(spec, "exportTo")}
+		r.add(s)
+		if selector := node.Get(spec, "workloadSelector"); selector != nil {
+			r.entries.Add(resource.Namespace(), node.TextMap(selector, "labels"), s)
+		}
+	}
+}
+
+// mayLack reports whether the mesh may have a service of this host that the input does not show.
+func (r *registry) mayLack(host string) bool {
+	if r.byHost[host] != nil || r.shortNames[host] {
+		return false
+	}
+	local, inCluster := strings.CutSuffix(host, ".svc."+r.domain)
+	if !inCluster {
+		return !r.allEntries || strings.Contains(host, ".svc.")
+	}
+	name, namespace, _ := strings.Cut(local, ".")
+	return r.unplaced[name] || !r.allServices && !r.whole[namespace]
+}
+
+// shortNames are what people write for a Service in place of its host.
+func (s *service) shortNames() []string {
+	if s.resource == nil || mesh.KindOf(s.resource) != mesh.ServiceKind {
+		return nil
+	}
+	name := s.resource.Name()
+	return []string{name, name + "." + s.resource.Namespace(), name + "." + s.resource.Namespace() + ".svc"}
+}
+
+// viewer is all that decides which services istiod tells a proxy of.
+type viewer struct {
+	namespace string
+	sidecar   *manifest.Resource
+}
+
+func (x *Model) viewerOf(w *mesh.Workload) viewer {
+	if w.Proxy == workload.Gateway || w.Proxy == workload.Waypoint {
+		return viewer{namespace: w.Namespace}
+	}
+	return viewer{w.Namespace, x.mesh.SidecarOf(w)}
+}
+
+// hides says why the proxy does not get the service, or gives "".
+func (v viewer) hides(s *service) string {
+	home := s.resource.Namespace()
+	if v.namespace == "" || home == "" {
+		return ""
+	}
+	exported := func(to string) bool { return to == "*" || to == v.namespace || to == "." && home == v.namespace }
+	if len(s.exportTo) > 0 && !slices.ContainsFunc(s.exportTo, exported) {
+		return fmt.Sprintf("%s is not exported to the namespace %s; add that to its exportTo", s.resource, v.namespace)
+	}
+	if v.sidecar == nil {
+		return ""
+	}
+	egress := node.Items(v.sidecar.Root(), "spec", "egress")
+	for _, listener := range egress {
+		for _, text := range node.Texts(listener, "hosts") {
+			if namespace, host := splitNamespace(text, v.namespace); (namespace == "*" || namespace == home) && narrower(host, s.host) != "" {
+				return ""
+			}
+		}
+	}
+	if len(egress) == 0 || s.isDestination {
+		return ""
+	}
+	return fmt.Sprintf("%s keeps that service from the proxy; add %s/%s to its egress hosts", v.sidecar, home, s.host)
+}
+
+func hasEgressPort(sidecar *manifest.Resource) bool {
+	return slices.ContainsFunc(node.Items(sidecar.Root(), "spec", "egress"), func(item *node.Node) bool { return node.Get(item, "port") != nil })
+}

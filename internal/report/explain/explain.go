@@ -1,0 +1,115 @@
+// Package explain answers questions about functions, finding codes and other tools' errors.
+package explain
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/docs"
+	"meshpatch.dev/meshpatch/internal/base/spell"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/report"
+)
+
+// Manual explains the functions and their rules.
+type Manual struct{ Definitions []*fn.Definition }
+
+// entry is a rule with the function that reports it, which is nil for a shared rule.
+type entry struct {
+	*fn.Rule
+	function *fn.Definition
+}
+
+func (m Manual) entries() []entry {
+	var all []entry
+	for _, definition := range m.Definitions {
+		for _, rule := range *definition.Rules {
+			all = append(all, entry{rule, definition})
+		}
+	}
+	for _, rule := range fn.SharedRules {
+		all = append(all, entry{Rule: rule})
+	}
+	return all
+}
+
+// pages maps each name and kind, in lower case, to its page.
+func (m Manual) pages() map[string]string {
+	pages := map[string]string{"pipeline": "config.md", "config": "config.md", "check": "check.md"}
+	for _, definition := range m.Definitions {
+		page := definition.DocsPage()
+		pages[definition.Name()], pages[strings.ToLower(definition.Kind)] = page, page
+	}
+	return pages
+}
+
+// Answer explains a function, a code, or an error that another tool printed.
+func (m Manual) Answer(question string) (string, error) {
+	// A code is often pasted with the brackets that findings put around it.
+	word := strings.ToLower(strings.Trim(question, "[] \t\r\n"))
+	if page, found := m.pages()[word]; found {
+		text, err := docs.Pages.ReadFile(page)
+		return withPlainLinks(string(text), page), err
+	}
+	entries := m.entries()
+	if i := slices.IndexFunc(entries, func(e entry) bool { return e.Code == word }); i >= 0 {
+		return entries[i].text(), nil
+	}
+	if matches := diagnose(question, entries); len(matches) > 0 {
+		return diagnosis(matches), nil
+	}
+	if strings.ContainsAny(word, " \n") {
+		return "", ErrNoMatch
+	}
+	return "", fmt.Errorf("%q is no function, finding code or known error%s", question, spell.Hint(word, m.topics()))
+}
+
+var relativeLink = regexp.MustCompile(`\[([^\]\n]+)\]\(([\w./-]+)(#[\w-]+)?\)`)
+
+// withPlainLinks names each linked file from the root of the repository, since a terminal has no page for a link to start from.
+func withPlainLinks(text, page string) string {
+	return relativeLink.ReplaceAllStringFunc(text, func(link string) string {
+		parts := relativeLink.FindStringSubmatch(link)
+		return parts[1] + " (" + path.Join("docs", path.Dir(page), parts[2]) + parts[3] + ")"
+	})
+}
+
+func (m Manual) topics() []string {
+	topics := []string{"pipeline", "check"}
+	for _, definition := range m.Definitions {
+		topics = append(topics, definition.Name())
+	}
+	for _, e := range m.entries() {
+		topics = append(topics, e.Code)
+	}
+	return topics
+}
+
+// Index lists the functions, each with its codes.
+func (m Manual) Index() string {
+	var out strings.Builder
+	section := func(name, summary string, rules fn.Rules) {
+		fmt.Fprintf(&out, "%s: %s\n", name, summary)
+		var codes []string
+		for _, rule := range byCode(rules) {
+			codes = append(codes, rule.Code)
+		}
+		if len(codes) > 0 {
+			fmt.Fprintln(&out, wrap(strings.Join(codes, ", "), "    "))
+		}
+		fmt.Fprintln(&out)
+	}
+	for _, definition := range m.Definitions {
+		section(definition.Name(), definition.Summary, *definition.Rules)
+	}
+	section("any function", "Codes that they share", fn.SharedRules)
+	return out.String() + "Ask for a function, a code, \"pipeline\" or \"check\", or paste an error: meshpatch explain 'ERROR TEXT'\n"
+}
+
+// wrap breaks text at spaces, and indents each line.
+func wrap(text, indent string) string {
+	return strings.TrimSuffix(report.Wrap(text, report.LogWidth, indent, indent), "\n")
+}

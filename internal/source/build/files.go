@@ -1,0 +1,166 @@
+package build
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/yaml"
+
+	"meshpatch.dev/meshpatch/internal/source/render"
+)
+
+// This file shows kustomize the repository. Each kustomization passes through here before kustomize acts on it.
+
+// CleanedAbs implements filesys.FileSystem.
+func (j *job) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
+	if _, virtual := j.virtual[path]; !virtual {
+		resolved, err := j.Resolve(path)
+		if err != nil {
+			return "", "", j.pathError(path, err)
+		}
+		if info, err := os.Stat(resolved); err == nil && info.IsDir() {
+			return filesys.ConfirmedDir(resolved), "", nil
+		}
+		if slices.Contains(render.KustomizationNames, filepath.Base(path)) {
+			j.linkedFrom[resolved] = filepath.Dir(path)
+		}
+		path = resolved
+	}
+	return filesys.ConfirmedDir(filepath.Dir(path)), filepath.Base(path), nil
+}
+
+// ReadFile implements filesys.FileSystem.
+func (j *job) ReadFile(path string) ([]byte, error) {
+	if data, virtual := j.virtual[path]; virtual {
+		return data, nil
+	}
+	data, err := j.Repository.ReadFile(path)
+	if err != nil {
+		return nil, j.pathError(path, err)
+	}
+	// With RootOnly, kustomize asks for the file that a symlink leads to, whatever its name.
+	dir, isKustomization := j.linkedFrom[path]
+	if !isKustomization {
+		dir, isKustomization = filepath.Dir(path), slices.Contains(render.KustomizationNames, filepath.Base(path))
+	}
+	if !isKustomization && j.listed[path] {
+		delete(j.listed, path)
+		return j.withheld.withhold(data), nil
+	}
+	// kustomize reads a kustomization in the same way, and so refuses one that does not parse here.
+	var k types.Kustomization
+	if !isKustomization || k.Unmarshal(data) != nil {
+		j.withheld.note(data)
+		return data, nil //nolint:nilerr // kustomize reports it.
+	}
+	k.FixKustomization()
+	if err = j.vet(path, &k); err == nil && len(k.EnforceFields()) == 0 {
+		data, err = j.prepare(dir, &k, data)
+	}
+	if err != nil && j.refusal == nil {
+		j.refusal = err
+	}
+	j.withheld.note(data)
+	for _, entry := range k.Resources {
+		if j.KeepSchemaText && !j.RootOnly {
+			j.listed[filepath.Join(dir, entry)] = true
+		}
+	}
+	return data, err
+}
+
+func (j *job) pathError(path string, err error) error {
+	err = fmt.Errorf("%s: %w", j.Name(path), err)
+	if errors.Is(err, render.ErrOutside) && j.refusal == nil {
+		j.refusal = fmt.Errorf("%s %w", j.Name(path), render.ErrOutside)
+	}
+	return err
+}
+
+// remote matches all that kustomize would hand to git, and the URLs of files.
+var remote = regexp.MustCompile(`(?i)^(git::|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@|github\.com[/:])`)
+
+// vet refuses a kustomization that would make kustomize run git.
+func (j *job) vet(file string, k *types.Kustomization) error {
+	for _, entry := range slices.Concat(k.Resources, k.Components, k.Generators, k.Transformers, k.Validators) {
+		if remote.MatchString(entry) {
+			return fmt.Errorf("%s lists %s, which %w", j.Name(file), withoutPassword(entry), ErrRemote)
+		}
+	}
+	if len(k.OpenAPI) > 0 && !j.alone {
+		return errOwnSchema
+	}
+	return nil
+}
+
+var userInfo = regexp.MustCompile(`//[^/@]*@`)
+
+func withoutPassword(url string) string { return userInfo.ReplaceAllString(url, "//") }
+
+// prepare returns the kustomization of dir as kustomize is to see it. saved is its text.
+func (j *job) prepare(dir string, k *types.Kustomization, saved []byte) ([]byte, error) {
+	isRoot := dir == j.spec.Dir
+	hasPlugins := j.Apply != nil && len(k.Generators)+len(k.Transformers)+len(k.Validators) > 0
+	if !isRoot && !hasPlugins && len(k.HelmCharts) == 0 {
+		return saved, nil
+	}
+	if isRoot {
+		Override(k, j.spec.Overrides)
+		if err := j.vet(filepath.Join(dir, render.KustomizationNames[0]), k); err != nil {
+			return nil, err
+		}
+	}
+	if hasPlugins {
+		transformers := j.takeOwnConfigs(dir, &k.Transformers)
+		if len(transformers) > 0 && !isRoot {
+			return j.prebuild(dir, k)
+		}
+		j.transformers = append(j.transformers, transformers...)
+		if err := j.generate(dir, k); err != nil {
+			return nil, err
+		}
+		// They change nothing, and most are plugins.
+		k.Validators = nil
+	}
+	if err := j.inflate(dir, k); err != nil {
+		return nil, err
+	}
+	if len(k.Resources) == 0 {
+		// kustomize refuses a kustomization without any field, and Marshal leaves out an empty list.
+		k.Resources = []string{j.addVirtual(dir, nil)}
+	}
+	return yaml.Marshal(k)
+}
+
+// addVirtual returns the name by which the kustomization of dir can list a stream.
+func (j *job) addVirtual(dir string, stream []byte) string {
+	name := fmt.Sprintf(".meshpatch-rendered-%d.yaml", len(j.virtual))
+	j.virtual[filepath.Join(dir, name)] = stream
+	return name
+}
+
+// Override sets fields as "kustomize edit" does for Argo CD, and as Flux does.
+func Override(k *types.Kustomization, with types.Kustomization) {
+	for field, value := range map[*string]string{&k.Namespace: with.Namespace, &k.NamePrefix: with.NamePrefix, &k.NameSuffix: with.NameSuffix} {
+		if value != "" {
+			*field = value
+		}
+	}
+	for _, image := range with.Images {
+		k.Images = append(slices.DeleteFunc(k.Images, func(old types.Image) bool { return old.Name == image.Name }), image)
+	}
+	for key, value := range with.CommonAnnotations {
+		if k.CommonAnnotations == nil {
+			k.CommonAnnotations = map[string]string{}
+		}
+		k.CommonAnnotations[key] = value
+	}
+	k.Labels, k.Replicas = append(k.Labels, with.Labels...), append(k.Replicas, with.Replicas...)
+	k.Patches, k.Components = append(k.Patches, with.Patches...), append(k.Components, with.Components...)
+}

@@ -1,0 +1,85 @@
+package driver
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+// Change is a file with its new content.
+type Change struct {
+	// Path is the name for messages.
+	Path           string
+	Original, Data []byte
+
+	// real is the path without symlinks, or "" for a stream.
+	real string
+	// escapes is true if a symlink led out of all that the user named.
+	escapes bool
+}
+
+// Changes returns the files whose bytes differ after the run.
+func (in *Input) Changes() ([]Change, error) {
+	contents, err := in.Set.Contents()
+	var changes []Change
+	for i, data := range contents {
+		if file := in.Set.Files()[i]; !bytes.Equal(data, file.Original()) {
+			changes = append(changes, in.Change(file, data))
+		}
+	}
+	return changes, err
+}
+
+// Change returns the change that gives one of the input's files a new content.
+func (in *Input) Change(file *manifest.File, data []byte) Change {
+	real := in.realPaths[file]
+	return Change{Path: file.Path, Original: file.Original(), Data: data, real: real, escapes: !in.wasNamed(real)}
+}
+
+// SourceChange returns the change of a file that a kustomization or a chart reads. real is its path without symlinks.
+func SourceChange(path, real string, original, data []byte) Change {
+	return Change{Path: path, Original: original, Data: data, real: real}
+}
+
+// WritePieces writes output that has been prepared in full.
+func WritePieces(w io.Writer, pieces [][]byte) error {
+	out := bufio.NewWriterSize(w, 1<<16)
+	for _, piece := range pieces {
+		_, _ = out.Write(piece) // Flush returns the first error
+	}
+	return out.Flush()
+}
+
+// Diff returns the change as a unified diff that "git apply" takes in the working directory.
+func (c Change) Diff() []byte {
+	path := "stdin"
+	if c.real != "" {
+		path = c.Path
+		if here, err := realPath("."); err == nil && render.Within(here, c.real) {
+			path, _ = filepath.Rel(here, c.real)
+		}
+	}
+	path = strings.TrimPrefix(filepath.ToSlash(path), "/")
+	text := diff.Diff(diffName("a/"+path), c.Original, diffName("b/"+path), c.Data)
+	_, text, _ = bytes.Cut(text, []byte("\n")) // the first line only repeats the names
+	return text
+}
+
+// diffName marks the end of a name as git does.
+func diffName(name string) string {
+	switch {
+	case strings.ContainsAny(name, "\"\\\t\n"):
+		return strconv.Quote(name)
+	case strings.Contains(name, " "):
+		return name + "\t"
+	}
+	return name
+}

@@ -1,0 +1,101 @@
+package driver
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/engine/config"
+	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+var manifestExtensions = []string{".yaml", ".yml", ".json"}
+
+func hasManifestExtension(path string) bool {
+	return slices.Contains(manifestExtensions, strings.ToLower(filepath.Ext(path)))
+}
+
+// MayBeInput reports whether a file holds resources or configs, or was meant to.
+func MayBeInput(path string) bool {
+	in := NewInput("")
+	data, err := in.ReadFile(path)
+	if err != nil {
+		return true
+	}
+	if in.Set.Load(path, data) != nil {
+		return hasManifestExtension(path) && manifest.LooksLikeManifest(data)
+	}
+	return len(in.Set.All()) > 0
+}
+
+// toolGroups are the API groups of files that configure a tool and are never applied.
+var toolGroups = []string{config.Group, "kustomize.config.k8s.io", "kpt.dev", "skaffold", "kind.x-k8s.io", "k3d.io", "eksctl.io"}
+
+func isManifest(resources []*manifest.Resource) bool {
+	return slices.ContainsFunc(resources, func(r *manifest.Resource) bool {
+		isKubeconfig := r.Is("", "Config")
+		return !isKubeconfig && !slices.Contains(toolGroups, r.Identity().Group())
+	})
+}
+
+// Walk visits the files below dir that may be manifests or kustomizations, in name order. It follows symlinks,
+// and leaves out hidden directories. real is a path without symlinks.
+func Walk(dir string, exclude Exclusions, visit func(path, real string) error) error {
+	real, err := realPath(dir)
+	if err != nil {
+		return err
+	}
+	return walker{exclude, visit, map[string]bool{}}.directory(dir, real)
+}
+
+type walker struct {
+	exclude Exclusions
+	visit   func(path, real string) error
+	visited map[string]bool
+}
+
+func (w walker) directory(dir, real string) error {
+	if w.visited[real] {
+		return nil
+	}
+	w.visited[real] = true
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return Plain(err)
+	}
+	for _, entry := range entries {
+		if err := w.entry(filepath.Join(dir, entry.Name()), filepath.Join(real, entry.Name()), entry.Type()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w walker) entry(path, real string, mode fs.FileMode) error {
+	if w.exclude.Match(path) {
+		return nil
+	}
+	hidden := strings.HasPrefix(filepath.Base(path), ".")
+	named := hasManifestExtension(path)
+	if mode&fs.ModeSymlink != 0 {
+		info, err := os.Stat(path)
+		if err == nil {
+			mode = info.Mode()
+			real, err = realPath(path)
+		}
+		// An editor's lock file is a hidden link to nothing.
+		if err != nil && named && !hidden {
+			return Plain(err)
+		}
+	}
+	switch {
+	case mode.IsDir() && !hidden:
+		return w.directory(path, real)
+	case mode.IsRegular() && (named || slices.Contains(render.KustomizationNames, filepath.Base(path))):
+		return w.visit(path, real)
+	}
+	return nil
+}

@@ -1,0 +1,160 @@
+// Package driver does the I/O of a run on streams, files and directories.
+package driver
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+// DefaultMaxBytes is the limit on all input together, unless the user sets another.
+const DefaultMaxBytes = 1 << 30
+
+// StdinName stands for stdin in messages.
+const StdinName = "<stdin>"
+
+// Input gathers the resources of a run, and remembers where each file came from.
+type Input struct {
+	Set *manifest.Set
+	// MaxBytes limits all that is read.
+	MaxBytes int64
+	// Progress, if set, is called with the number of files read so far.
+	Progress func(files int)
+	// Purpose, unless it is AsRendered, calls for MarkSources after the last AddPath.
+	Purpose Purpose
+	// Exclude holds what AddPath leaves out of a directory.
+	Exclude Exclusions
+	// Unreadable holds, under BesideUnits, the errors of the files that were found in a directory and do not parse.
+	Unreadable []error
+
+	treeFiles []treeFile
+
+	read    int64
+	visited map[string]bool
+	// realPaths holds the path without symlinks of each file that can be written back.
+	realPaths map[*manifest.File]string
+	// named holds the same for each file and directory that the user named.
+	named map[string]bool
+}
+
+// NewInput returns an empty input whose resources default to the namespace.
+func NewInput(namespace string) *Input {
+	return &Input{
+		Set: &manifest.Set{DefaultNamespace: namespace}, MaxBytes: DefaultMaxBytes,
+		visited: map[string]bool{}, realPaths: map[*manifest.File]string{}, named: map[string]bool{},
+	}
+}
+
+// AddStream adds all that a reader holds.
+func (in *Input) AddStream(name string, r io.Reader) error {
+	data, err := in.ReadAll(name, r)
+	if err != nil {
+		return err
+	}
+	return in.Set.Load(name, data)
+}
+
+// Add adds a path, or for "-" all of stdin.
+func (in *Input) Add(path string, stdin io.Reader) error {
+	if path == "-" {
+		return in.AddStream(StdinName, stdin)
+	}
+	return in.AddPath(path)
+}
+
+// AddPath adds a file, or the manifests below a directory. A file is added once, however often it is named.
+func (in *Input) AddPath(path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return Plain(err)
+	}
+	if !info.Mode().IsRegular() && !info.IsDir() {
+		data, err := in.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		return in.Set.Load(path, data)
+	}
+	real, err := realPath(path)
+	if err != nil {
+		return err
+	}
+	if in.named[real] = true; info.IsDir() {
+		return Walk(path, in.Exclude, func(path, real string) error {
+			if !hasManifestExtension(path) {
+				return nil
+			}
+			return in.addFile(path, real, true)
+		})
+	}
+	return in.addFile(path, real, false)
+}
+
+// Skip keeps AddPath from adding a file, given without symlinks.
+func (in *Input) Skip(real string) { in.visited[real] = true }
+
+// RealPath returns the path without symlinks of a file that can be written back, or "".
+func (in *Input) RealPath(file *manifest.File) string { return in.realPaths[file] }
+
+func realPath(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err == nil {
+		absolute, err = filepath.EvalSymlinks(absolute)
+	}
+	return absolute, Plain(err)
+}
+
+// addFile takes a file that was found, and not named, only if it is a manifest.
+func (in *Input) addFile(path, real string, found bool) error {
+	if in.visited[real] {
+		return nil
+	}
+	data, err := in.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	added, err := in.Set.LoadIf(path, data, func(resources []*manifest.Resource) bool { return !found || isManifest(resources) })
+	if err != nil && found && !manifest.LooksLikeManifest(data) {
+		err = nil
+	}
+	if in.Purpose != AsRendered {
+		in.treeFiles = append(in.treeFiles, treeFile{path, real, bytes.Contains(data, []byte("{{")), added, err})
+	} else if err != nil {
+		return err
+	}
+	if added {
+		files := in.Set.Files()
+		in.realPaths[files[len(files)-1]], in.visited[real] = real, true
+		if in.Progress != nil {
+			in.Progress(len(files))
+		}
+	}
+	return nil
+}
+
+// wasNamed reports whether the user named a path, or a directory above it. A symlink may lead anywhere else.
+func (in *Input) wasNamed(real string) bool {
+	parent := filepath.Dir(real)
+	return in.named[real] || parent != real && in.wasNamed(parent)
+}
+
+// Plain drops the name of the system call from a file error.
+func Plain(err error) error {
+	if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
+		return fmt.Errorf("%s: %w", pathErr.Path, pathErr.Err)
+	}
+	return err
+}
+
+func cause(err error) error {
+	if inner := errors.Unwrap(err); inner != nil {
+		return inner
+	}
+	return err
+}

@@ -1,0 +1,244 @@
+package trace
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"sort"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
+
+	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// kustomized is the output of a kustomization.
+type kustomized struct {
+	*Sources
+	root   *render.Kustomization
+	stream []byte
+
+	rendered []*manifest.Resource
+	// listed holds the resources of the kustomizations' files by kind, and is nil until the first question.
+	listed  map[string][]listed
+	holders map[*manifest.Resource][]holder
+	items   map[*node.Node][][]holder
+}
+
+// listed is a resource of a file, with what the kustomizations above it do to it.
+type listed struct {
+	text     *text
+	resource *manifest.Resource
+	// names holds each name that it has on the way up, and namespace is its last.
+	names     []string
+	namespace string
+	// through holds the kustomizations and components that may patch it, in order.
+	through []*render.Kustomization
+}
+
+// Kustomized returns the Output for the stream that a kustomization rendered to. It reads nothing until it is asked.
+func (s *Sources) Kustomized(root *render.Kustomization, stream []byte) Output {
+	return &kustomized{Sources: s, root: root, stream: stream, holders: map[*manifest.Resource][]holder{}, items: map[*node.Node][][]holder{}}
+}
+
+// resourceAt returns the rendered resource that holds a line, or nil.
+func (k *kustomized) resourceAt(line int) *manifest.Resource {
+	if k.listed == nil {
+		k.listed, k.rendered = map[string][]listed{}, parseText("", k.stream).set.All()
+		for _, l := range k.accumulate(k.root, nil, nil) {
+			k.listed[l.resource.Kind()] = append(k.listed[l.resource.Kind()], l)
+		}
+	}
+	after := sort.Search(len(k.rendered), func(i int) bool { return k.rendered[i].FileLine(1) > line })
+	if after == 0 {
+		return nil
+	}
+	return k.rendered[after-1]
+}
+
+// accumulate follows kustomize: a component works on what its parent has so far.
+func (k *kustomized) accumulate(from *render.Kustomization, resources []listed, above []*render.Kustomization) []listed {
+	if slices.Contains(above, from) {
+		return resources
+	}
+	for _, read := range from.Reads {
+		if read.Role == render.Resource {
+			t := k.open(read.Path)
+			for _, r := range t.set.All() {
+				resources = append(resources, listed{text: t, resource: r, names: []string{r.Name()}, namespace: r.Namespace()})
+			}
+		}
+	}
+	for _, included := range from.Includes {
+		if included.IsComponent() {
+			resources = k.accumulate(included, resources, append(above, from))
+		} else {
+			resources = append(resources, k.accumulate(included, nil, append(above, from))...)
+		}
+	}
+	for i := range resources {
+		l := &resources[i]
+		l.names = append(l.names, from.NamePrefix+l.names[len(l.names)-1]+from.NameSuffix)
+		l.namespace, l.through = cmp.Or(from.Namespace, l.namespace), append(l.through, from)
+	}
+	return resources
+}
+
+// sourceOf returns the listed resource that became a rendered one, or false if a generator made it.
+func (k *kustomized) sourceOf(r *manifest.Resource) (listed, bool) {
+	candidates := k.listed[r.Kind()]
+	for _, fits := range []func(listed) bool{
+		func(l listed) bool { return l.names[len(l.names)-1] == r.Name() && l.namespace == r.Namespace() },
+		func(l listed) bool { return slices.Contains(l.names, r.Name()) },
+		// A patch, a replacement or a variable has changed the name.
+		func(l listed) bool { return likeness(l.resource.Root(), r.Root()) > 2 },
+	} {
+		if fitting := slices.DeleteFunc(slices.Clone(candidates), func(l listed) bool { return !fits(l) }); len(fitting) > 0 {
+			return slices.MaxFunc(fitting, func(a, b listed) int {
+				return likeness(a.resource.Root(), r.Root()) - likeness(b.resource.Root(), r.Root())
+			}), true
+		}
+	}
+	return listed{}, false
+}
+
+// holdersOf returns the source of a rendered resource, then the patches that may apply to it.
+func (k *kustomized) holdersOf(r *manifest.Resource) []holder {
+	if holders, done := k.holders[r]; done || r == nil {
+		return holders
+	}
+	var holders []holder
+	if l, found := k.sourceOf(r); found {
+		root := l.resource.Root()
+		holders = []holder{{fragment: &fragment{text: l.text, document: l.resource}, node: root, line: root.Line}}
+		for _, through := range l.through {
+			for _, patch := range through.Applies {
+				if patch.Target == nil || l.mayBe(patch.Target) {
+					holders = append(holders, l.patchHolders(k.patch(patch), patch.Target != nil)...)
+				}
+			}
+		}
+	}
+	k.holders[r] = holders
+	return holders
+}
+
+// mayBe goes by kind and name. A patch that its other selectors keep away loses when values are compared.
+func (l listed) mayBe(target *types.Selector) bool {
+	matches := func(pattern string, texts ...string) bool {
+		compiled, err := regexp.Compile("^(?:" + pattern + ")$")
+		return pattern == "" || err == nil && slices.ContainsFunc(texts, compiled.MatchString)
+	}
+	return matches(target.Kind, l.resource.Kind()) && matches(target.Name, l.names...)
+}
+
+func (l listed) patchHolders(t *text, targeted bool) []holder {
+	if t == nil {
+		return nil
+	}
+	var holders []holder
+	for _, document := range t.documents {
+		root := document.Root()
+		for _, operation := range node.Items(root) {
+			if h, writes := operationHolder(t, document, operation); writes {
+				holders = append(holders, h)
+			}
+		}
+		if node.IsMap(root) && (targeted || document.Kind() == l.resource.Kind() && slices.Contains(l.names, document.Name())) {
+			holders = append(holders, holder{fragment: &fragment{text: t, document: document}, node: root, line: root.Line})
+		}
+	}
+	return holders
+}
+
+func (k *kustomized) itemHolders(r *manifest.Resource, holders []holder, list *node.Node) [][]holder {
+	if k.items[list] == nil {
+		group := r.Identity().Group()
+		k.items[list] = itemHolders(holders, list, !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io"))
+	}
+	return k.items[list]
+}
+
+// Trace implements manifest.Tracer.
+func (k *kustomized) Trace(line int, field string) manifest.Origin {
+	r := k.resourceAt(line)
+	holders := k.holdersOf(r)
+	if len(holders) == 0 {
+		return k.declared(r, manifest.Origin{Path: k.files.Name(k.root.File)})
+	}
+	at, line := r.Root(), line-r.FileLine(1)+1
+	if field == "" && line <= at.Line {
+		return k.origin(holders[0], holders[0].line)
+	}
+	// A strategic merge patch only repeats these, to find its resource.
+	if slices.Contains([]string{"apiVersion", "kind", "metadata.name"}, field) {
+		holders = slices.DeleteFunc(slices.Clone(holders), func(h holder) bool { return h != holders[0] && h.operation == nil })
+	}
+	nearest := holders[0]
+	for path := ""; path == "" || path != field; {
+		if key, value := fieldAt(at, line); value != nil {
+			at, holders, path = value, fieldHolders(holders, key), node.JoinPath(path, key)
+		} else if i := itemAt(at, line); i >= 0 {
+			at, holders, path = node.Items(at)[i], k.itemHolders(r, holders, at)[i], fmt.Sprintf("%s[%d]", path, i)
+		} else {
+			break
+		}
+		if h, found := closest(holders, at); found {
+			nearest = h
+		}
+	}
+	h, found := closest(holders, at)
+	switch {
+	case found && node.IsLiteral(at) && node.IsLiteral(h.node) && line > at.Line && node.Equal(h.node, at):
+		return k.origin(h, h.node.Line+line-at.Line)
+	case found && (!node.IsScalar(at) || node.Equal(h.node, at)):
+		return k.origin(h, h.line)
+	case found:
+		return k.setBy(at, k.origin(h, h.line))
+	}
+	return k.setBy(at, manifest.Origin{Path: k.files.Name(nearest.text.file)})
+}
+
+func (k *kustomized) origin(h holder, line int) manifest.Origin {
+	return manifest.Origin{Path: k.files.Name(h.text.file), Line: h.fileLine(line)}
+}
+
+// declared points at the name of a resource that a generator makes.
+func (k *kustomized) declared(r *manifest.Resource, otherwise manifest.Origin) manifest.Origin {
+	if r == nil {
+		return otherwise
+	}
+	withoutHash := r.Name()[:max(strings.LastIndex(r.Name(), "-"), 0)]
+	return k.setBy(node.String(r.Name()), k.setBy(node.String(withoutHash), otherwise))
+}
+
+// setBy returns the one place where a kustomization has a value, as it does a namespace or a label that it sets.
+func (k *kustomized) setBy(value *node.Node, otherwise manifest.Origin) manifest.Origin {
+	var found []holder
+	for _, each := range k.root.Closure() {
+		if node.Text(value) != "" {
+			found = append(found, k.open(each.File).find(value.Value)...)
+		}
+	}
+	if len(found) != 1 {
+		return otherwise
+	}
+	return k.origin(found[0], found[0].line)
+}
+
+// fieldAt returns the field of a map in block style that spans a line.
+func fieldAt(m *node.Node, line int) (key string, value *node.Node) {
+	for i := 0; node.IsMap(m) && i+1 < len(m.Content) && m.Content[i].Line <= line; i += 2 {
+		key, value = m.Content[i].Value, m.Content[i+1]
+	}
+	return key, value
+}
+
+// itemAt is fieldAt for a list. It returns -1 for none.
+func itemAt(list *node.Node, line int) int {
+	items := node.Items(list)
+	return sort.Search(len(items), func(i int) bool { return items[i].Line > line }) - 1
+}

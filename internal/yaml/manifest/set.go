@@ -1,0 +1,145 @@
+// Package manifest holds Kubernetes resources together with the bytes they came from.
+//
+// A document is parsed only when a function asks for its tree. On output the tree is compared with
+// a pristine copy, and only what differs is spliced into the original text.
+package manifest
+
+import (
+	"slices"
+	"sync"
+
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// Set is the resources of one run.
+type Set struct {
+	// DefaultNamespace is the namespace of resources that name none, or "" if it is unknown.
+	DefaultNamespace string
+
+	files     []*File
+	resources []*Resource
+	aliases   node.Budget
+	sources   map[string]Source
+	// holdsConfigs is true if the documents need not be resources.
+	holdsConfigs bool
+	watcher      Watcher
+
+	mutex sync.Mutex
+	err   error
+}
+
+// Files returns the files in the order they were loaded.
+func (s *Set) Files() []*File { return s.files }
+
+// Err returns the first fault found in a document that was parsed on demand.
+func (s *Set) Err() error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.err
+}
+
+func (s *Set) fail(err error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.err == nil {
+		s.err = err
+	}
+}
+
+// All returns every resource in input order, local config included, and parses none.
+func (s *Set) All() []*Resource {
+	return slices.DeleteFunc(slices.Clone(s.resources), func(r *Resource) bool { return r.removed })
+}
+
+// Select parses and returns the resources of an API group and any of the kinds, in input order.
+// It leaves out local config. The core group is "".
+func (s *Set) Select(group string, kinds ...string) []*Resource {
+	selected := s.ofKinds(group, kinds)
+	s.Parse(selected)
+	return slices.DeleteFunc(selected, (*Resource).LocalConfig)
+}
+
+// List is Select without the parse.
+func (s *Set) List(group string, kinds ...string) []*Resource {
+	return slices.DeleteFunc(s.ofKinds(group, kinds), (*Resource).LocalConfig)
+}
+
+func (s *Set) ofKinds(group string, kinds []string) []*Resource {
+	var selected []*Resource
+	for _, r := range s.resources {
+		if id := r.Identity(); !r.removed && slices.Contains(kinds, id.Kind) && id.Group() == group {
+			selected = append(selected, r)
+		}
+	}
+	return selected
+}
+
+// Parse parses the resources on all cores, which is faster than one Root call after another.
+func (s *Set) Parse(resources []*Resource) {
+	var docs []*document
+	for _, r := range resources {
+		if !r.doc.parsed() {
+			docs = append(docs, r.doc)
+		}
+	}
+	if err := inParallel(docs, (*document).parse); err != nil {
+		s.fail(err)
+	}
+}
+
+// Namesake returns the resource with the same group, kind, namespace and name as root, or nil.
+func (s *Set) Namesake(root *node.Node) *Resource {
+	wanted := identityOf(root)
+	for _, r := range s.resources {
+		id := r.Identity()
+		if !r.removed && id.Name == wanted.Name && id.Kind == wanted.Kind && id.Group() == wanted.Group() &&
+			s.namespaceOf(id) == s.namespaceOf(wanted) {
+			return r
+		}
+	}
+	return nil
+}
+
+// Add puts a new resource at the end of near's file or List, or of the last file if near is nil.
+func (s *Set) Add(root *node.Node, near *Resource) *Resource {
+	if (near == nil || near.set != s) && len(s.resources) > 0 {
+		near = s.resources[len(s.resources)-1]
+	}
+	r := &Resource{set: s}
+	switch {
+	case near == nil || near.set != s:
+		if len(s.files) == 0 {
+			s.files = append(s.files, &File{set: s, newline: "\n"})
+		}
+		r.doc = s.files[len(s.files)-1].add(root, nil)
+	case near.item != nil && near.implied.Kind == "":
+		r.doc, r.item, r.list = near.doc, root, near.list
+		r.implied = near.implied
+		node.Append(r.list, root)
+	default:
+		r.doc = near.doc.file.add(root, near.doc)
+	}
+	s.resources = append(s.resources, r)
+	return r
+}
+
+// Remove takes a resource out of the output. It can still be read.
+func (s *Set) Remove(r *Resource) {
+	r.removed = true
+	if r.item == nil {
+		r.doc.removed = true
+		return
+	}
+	r.doc.dropped = append(r.doc.dropped, r)
+}
+
+// sweep takes the removed items out of their Lists, each List in one pass.
+func (d *document) sweep() {
+	items, lists := map[*node.Node]bool{}, map[*node.Node]bool{}
+	for _, r := range d.dropped {
+		items[r.item], lists[r.list] = true, true
+	}
+	for list := range lists {
+		node.Remove(list, func(item *node.Node) bool { return items[item] })
+	}
+}
