@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshpatch.dev/meshpatch/functions"
+	"meshpatch.dev/meshpatch/internal/engine"
 	"meshpatch.dev/meshpatch/internal/engine/config"
-	"meshpatch.dev/meshpatch/internal/engine/tree"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/report"
 	"meshpatch.dev/meshpatch/internal/source/driver"
@@ -144,7 +144,7 @@ func (f *runFlags) run(job *config.Job, s streams) error {
 	return f.results.around(deliver, s, findings)
 }
 
-func (f *runFlags) runOnTree(job *config.Job, t *tree.Tree, s streams) error {
+func (f *runFlags) runOnTree(job *config.Job, t *engine.Tree, s streams) error {
 	live, err := f.input.loadLive(s)
 	if err == nil {
 		err = f.results.spares(fn.Input{Live: live}, slices.Concat(f.configs, t.Files()))

@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"meshpatch.dev/meshpatch/functions"
-	"meshpatch.dev/meshpatch/internal/engine/tree"
+	"meshpatch.dev/meshpatch/internal/engine"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/trace"
@@ -13,7 +13,7 @@ import (
 )
 
 // openTree renders the input if it is a source tree, and otherwise returns nil.
-func (f *inputFlags) openTree(s streams, configFiles []string) (*tree.Tree, error) {
+func (f *inputFlags) openTree(s streams, configFiles []string) (*engine.Tree, error) {
 	paths, err := f.allPaths(s, configFiles)
 	if err != nil || f.noRender {
 		return nil, err
@@ -24,13 +24,10 @@ func (f *inputFlags) openTree(s streams, configFiles []string) (*tree.Tree, erro
 	}
 	bar := newProgress(s, "rendered %d units")
 	defer bar.clear()
-	t, err := tree.Open(context.Background(), tree.Options{
+	t, err := engine.Open(context.Background(), engine.Options{
 		Paths: paths, Stdin: s.in, Input: in, Since: f.since, ToEdit: f.purpose == driver.ToEdit,
 		Definitions: functions.All(), Progress: bar.update,
 	})
-	if t != nil {
-		t.Progress = nil
-	}
 	// A .meshpatch.yaml may exclude files of a directory that is no source tree.
 	f.exclusions = in.Exclude
 	return t, err

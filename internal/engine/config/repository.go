@@ -13,11 +13,8 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-// The kind and the name of the file that describes a source tree.
-const (
-	RepositoryKind = "Repository"
-	RepositoryFile = ".meshpatch.yaml"
-)
+// RepositoryKind is the kind of the file that describes a source tree.
+const RepositoryKind = "Repository"
 
 // Repository settles what cannot be inferred about a source tree. Its paths start at its own directory.
 type Repository struct {
@@ -39,7 +36,7 @@ type Unit struct {
 	Namespace string   `json:"namespace" doc:"The namespace of the Helm release, and of resources that name none."`
 }
 
-// LoadRepository reads a RepositoryFile. exists says what is wrong with a path, if anything.
+// LoadRepository reads a .meshpatch.yaml. exists says what is wrong with a path, if anything.
 func LoadRepository(path string, data []byte, exists func(path string) error) (*Repository, error) {
 	roots, err := manifest.ParseFile(path, data)
 	if err != nil {

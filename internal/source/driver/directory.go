@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -32,7 +31,7 @@ func MayBeInput(path string) bool {
 }
 
 // toolGroups are the API groups of files that configure a tool and are never applied.
-var toolGroups = []string{config.Group, "kustomize.config.k8s.io", "kpt.dev", "skaffold", "kind.x-k8s.io", "k3d.io", "eksctl.io"}
+var toolGroups = []string{"meshpatch.dev", "kustomize.config.k8s.io", "kpt.dev", "skaffold", "kind.x-k8s.io", "k3d.io", "eksctl.io"}
 
 func isManifest(resources []*manifest.Resource) bool {
 	return slices.ContainsFunc(resources, func(r *manifest.Resource) bool {

@@ -35,7 +35,7 @@ func Files(definitions []*fn.Definition) (map[string][]byte, error) {
 	documents := map[string]*schema{
 		"pipeline":   document(config.PipelineKind, "Run functions in order, over one parse", pipeline(definitions)),
 		"check":      document(config.CheckKind, "Report faults, and change nothing", spec(reflect.TypeFor[check.Config]())),
-		"repository": document(config.RepositoryKind, "Describe a source tree, in its "+config.RepositoryFile, spec(reflect.TypeFor[config.Repository]())),
+		"repository": document(config.RepositoryKind, "Describe a source tree, in its .meshpatch.yaml", spec(reflect.TypeFor[config.Repository]())),
 	}
 	for _, definition := range definitions {
 		documents[definition.Name()] = document(definition.Kind, definition.Summary, spec(reflect.TypeOf(definition.New())))

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshpatch.dev/meshpatch/functions"
-	"meshpatch.dev/meshpatch/internal/engine/tree"
+	"meshpatch.dev/meshpatch/internal/engine"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/source/driver"
@@ -77,7 +77,7 @@ func (f *inputFlags) render(cmd *cobra.Command, paths []string) (fn.Input, error
 	if err != nil {
 		return fn.Input{}, err
 	}
-	t, err := tree.Open(cmd.Context(), tree.Options{Paths: paths, Stdin: bytes.NewReader(f.stdin), Input: in, Definitions: functions.All()})
+	t, err := engine.Open(cmd.Context(), engine.Options{Paths: paths, Stdin: bytes.NewReader(f.stdin), Input: in, Definitions: functions.All()})
 	if err != nil {
 		return fn.Input{}, err
 	}

@@ -1,4 +1,4 @@
-package tree
+package engine
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/plan"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -18,14 +19,14 @@ const (
 )
 
 // refuse names the units that disagree, and shows how to patch their output instead.
-func refuse(job *config.Job, disagreements []disagreement) (*fn.Finding, error) {
+func refuse(job *config.Job, disagreements []plan.Disagreement) (*fn.Finding, error) {
 	finding := &fn.Finding{Rule: fn.EditRefused, Severity: fn.EditRefused.Severity}
 	lines := []string{"nothing was written, because no edit of the sources renders to the right result in every unit:"}
 	var ways []string
 	for _, d := range disagreements {
-		finding.Units, lines = append(finding.Units, d.name), append(lines, "  "+d.name+" "+d.why)
+		finding.Units, lines = append(finding.Units, d.Name), append(lines, "  "+d.Name+" "+d.Why)
 		way := asTransformer
-		if d.spec.IsChart {
+		if d.Spec.IsChart {
 			way = asPostRenderer
 		}
 		if !slices.Contains(ways, way) {
@@ -39,7 +40,7 @@ func refuse(job *config.Job, disagreements []disagreement) (*fn.Finding, error) 
 	text, err := manifest.EditText(string(pipeline), func(root *node.Node) error {
 		annotations, err := node.EnsureMap(root, "metadata", "annotations")
 		if err == nil {
-			node.Set(annotations, "config.kubernetes.io/function", node.String("exec: {path: meshpatch}\n"))
+			node.Set(annotations, "config.kubernetes.io/function", node.String("exec: {Path: meshpatch}\n"))
 		}
 		return err
 	})

@@ -1,9 +1,11 @@
-package tree
+package renderer
 
 import (
 	"bytes"
 	"regexp"
 	"sync"
+
+	"meshpatch.dev/meshpatch/internal/source/unit"
 )
 
 // standIn is the namespace that Helm gets if nothing says where a chart is installed. It would take that of the user's kubeconfig.
@@ -19,8 +21,8 @@ var (
 
 // withoutStandIn leaves open the namespace of a chart's resources, so that nothing is reported or generated for one that was only guessed.
 // The stream keeps its lines. A chart that spells the namespace out means it.
-func (t *Tree) withoutStandIn(u *unit, stream []byte) []byte {
-	if !bytes.Contains(stream, []byte(standIn)) || t.mentions(u, " namespace: "+standIn+"\n", "\nnamespace: "+standIn+"\n") {
+func (r *Renderer) withoutStandIn(u *unit.Unit, stream []byte) []byte {
+	if !bytes.Contains(stream, []byte(standIn)) || r.Catalog.Mentions(u, " namespace: "+standIn+"\n", "\nnamespace: "+standIn+"\n") {
 		return stream
 	}
 	return metadataField().ReplaceAllFunc(stream, func(metadata []byte) []byte {

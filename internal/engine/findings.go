@@ -1,4 +1,4 @@
-package tree
+package engine
 
 import (
 	"maps"
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
@@ -39,39 +40,41 @@ func newCollector() *collector {
 func (c *collector) add(g group, findings fn.Findings) {
 	for _, f := range findings {
 		key := fault{code: f.Rule.Code, message: f.Text(), origin: f.Origin()}
-		var unit string
+		var name string
 		if f.Resource != nil {
-			unit = f.Resource.Source().Unit
+			name = f.Resource.Source().Unit
 			// An overlay gives the same resource another name or namespace.
 			words := strings.FieldsFunc(key.message, func(c rune) bool { return strings.ContainsRune(" /,;:\"", c) })
 			key.message = strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == f.Subject.Name || word == f.Resource.Namespace() }), " ")
 		}
-		if i := slices.IndexFunc(g.units, unitNamed(unit)); i >= 0 && f.Rule == fn.Unrendered {
+		if i := slices.IndexFunc(g.units, unitNamed(name)); i >= 0 && f.Rule == fn.Unrendered {
 			key = c.sameBreak(key, g.units[i])
 		}
 		// A finding on the context is its own unit's, however many others see it.
-		if slices.ContainsFunc(g.units, unitNamed(unit)) {
-			counter := faultInUnit{key, unit}
+		if slices.ContainsFunc(g.units, unitNamed(name)) {
+			counter := faultInUnit{key, name}
 			key.ordinal = c.inUnit[counter]
 			c.inUnit[counter]++
 		}
 		if c.byFault[key] == nil {
 			c.byFault[key], c.findings = f, append(c.findings, f)
 		}
-		if first := c.byFault[key]; unit != "" && !slices.Contains(first.Units, unit) {
-			first.Units = append(first.Units, unit)
+		if first := c.byFault[key]; name != "" && !slices.Contains(first.Units, name) {
+			first.Units = append(first.Units, name)
 		}
 	}
 }
 
-func unitNamed(name string) func(*unit) bool { return func(u *unit) bool { return u.name == name } }
+func unitNamed(name string) func(*unit.Unit) bool {
+	return func(u *unit.Unit) bool { return u.Name == name }
+}
 
 // sameBreak returns the fault of the first kustomization that shares a base with u, and that the same error keeps from rendering.
-func (c *collector) sameBreak(own fault, u *unit) fault {
-	if u.err == nil || u.kustomization == nil {
+func (c *collector) sameBreak(own fault, u *unit.Unit) fault {
+	if u.Err == nil || u.Kustomization == nil {
 		return own
 	}
-	closure := u.kustomization.Closure()
+	closure := u.Kustomization.Closure()
 	for _, k := range closure {
 		if first, found := c.breaks[breakBelow{own.message, k.File}]; found {
 			return first
@@ -85,18 +88,33 @@ func (c *collector) sameBreak(own fault, u *unit) fault {
 
 // leftOut returns an input without resources, whose findings name what no group covers.
 func (t *Tree) leftOut() fn.Input {
-	sources := maps.Clone(t.strays)
-	for _, u := range t.units {
-		if u.gap == "" || u.unchanged || u.err != nil {
+	sources := maps.Clone(t.Strays)
+	for _, u := range t.Units {
+		if u.Gap == "" || u.Unchanged || u.Err != nil {
 			continue
 		}
-		path := t.repository.Name(u.definition())
-		if !u.needsRender() {
-			path = u.files[0].path
+		path := t.Repository.Name(u.Definition())
+		if !u.NeedsRender() {
+			path = u.Files[0].Path
 		}
-		sources[path] = manifest.Source{Unit: u.name, Unrendered: u.gap, Remedy: "to check all of it, pipe what your GitOps tool renders to meshpatch"}
+		sources[path] = manifest.Source{Unit: u.Name, Unrendered: u.Gap, Remedy: "to check all of it, pipe what your GitOps tool renders to meshpatch"}
 	}
 	set := &manifest.Set{}
 	set.SetSources(sources)
 	return fn.Input{Set: set}
+}
+
+// problems reports the loose files that cannot be read, or that were taken for alternatives.
+func (t *Tree) problems() fn.Findings {
+	var findings fn.Findings
+	for _, p := range t.Problems {
+		f := &fn.Finding{Rule: fn.Unreadable, Place: fn.Place{Resource: p.Resource, Line: p.Line}, Message: p.Cause}
+		if p.CopyOf != nil {
+			f.Rule, f.Subject = fn.LooseCopies, p.Resource.Identity()
+			f.Message = "is also at " + fn.At(p.CopyOf, nil).String() + ", so the two files were judged apart"
+		}
+		f.Severity = f.Rule.Severity
+		findings = append(findings, f)
+	}
+	return findings
 }

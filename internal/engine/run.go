@@ -1,4 +1,4 @@
-package tree
+package engine
 
 import (
 	"bytes"
@@ -8,7 +8,9 @@ import (
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/driver"
+	"meshpatch.dev/meshpatch/internal/source/plan"
 	"meshpatch.dev/meshpatch/internal/source/trace"
+	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -16,27 +18,25 @@ import (
 // Run runs a job on each unit, and returns the changes of source files after which every unit renders as the job wants it.
 // There are none if a finding is an error.
 func (t *Tree) Run(job *config.Job, live *manifest.Set) (fn.Findings, []driver.Change, error) {
-	findings, wishes, err := t.wishesOf(job, t.groupsFor(job), live)
+	findings, desired, err := t.desiredOf(job, t.groupsFor(job), live)
 	if err != nil {
-		return nil, nil, t.atSource(err)
+		return nil, nil, unit.AtSource(t.Units, err)
 	}
 	leftOut, err := fn.Run(nil, t.leftOut())
-	if findings = slices.Concat(leftOut, t.onLooseFiles, findings); err != nil || findings.Count(fn.Error) > 0 {
+	if findings = slices.Concat(leftOut, t.problems(), findings); err != nil || findings.Count(fn.Error) > 0 {
 		return findings, nil, err
 	}
-	changes, refusal, err := t.grant(job, wishes, live)
-	if refusal != nil {
-		findings = append(findings, refusal)
+	planner := plan.Planner{Tree: t.Tree, DesiredOf: func(u *unit.Unit) (plan.Desired, bool, error) {
+		_, own, err := t.desiredOf(job, []group{{units: []*unit.Unit{u}}}, live)
+		w, ran := own[u]
+		return w, ran, err
+	}}
+	changes, disagreements, err := planner.Plan(desired)
+	if len(disagreements) > 0 {
+		refusal, err := refuse(job, disagreements)
+		return append(findings, refusal), nil, err
 	}
 	return findings, changes, err
-}
-
-// wish is what a job wants one unit to be.
-type wish struct {
-	// contents holds the wanted text of each of the unit's files.
-	contents [][]byte
-	// changes leads there from the stream of a rendered unit.
-	changes []trace.Change
 }
 
 // outcome is a job's run on one group.
@@ -51,7 +51,7 @@ type outcome struct {
 	skipped map[int]fn.Findings
 }
 
-func (t *Tree) wishesOf(job *config.Job, groups []group, live *manifest.Set) (fn.Findings, map[*unit]wish, error) {
+func (t *Tree) desiredOf(job *config.Job, groups []group, live *manifest.Set) (fn.Findings, map[*unit.Unit]plan.Desired, error) {
 	var outcomes []outcome
 	for _, g := range groups {
 		o, err := t.runOn(job, g, live)
@@ -60,8 +60,8 @@ func (t *Tree) wishesOf(job *config.Job, groups []group, live *manifest.Set) (fn
 		}
 		outcomes = append(outcomes, o)
 	}
-	findings, wishes := newCollector(), map[*unit]wish{}
-	generated := map[string]map[resourceKey]*node.Node{}
+	findings, desired := newCollector(), map[*unit.Unit]plan.Desired{}
+	generated := map[string]map[unit.Key]*node.Node{}
 	for _, o := range outcomes {
 		if o.isCommon {
 			generated[o.cluster.Name] = o.added()
@@ -72,11 +72,11 @@ func (t *Tree) wishesOf(job *config.Job, groups []group, live *manifest.Set) (fn
 	}
 	all := append(findings.findings, skippedSteps(job, outcomes)...)
 	for i := 0; i < len(outcomes) && all.Count(fn.Error) == 0; i++ {
-		if err := outcomes[i].addWishes(wishes); err != nil {
+		if err := outcomes[i].addDesired(desired); err != nil {
 			return nil, nil, err
 		}
 	}
-	return all, wishes, nil
+	return all, desired, nil
 }
 
 // runOn leaves out the steps whose targets the group lacks, since a config is for the whole tree.
@@ -163,32 +163,32 @@ func skippedSteps(job *config.Job, outcomes []outcome) fn.Findings {
 	return findings
 }
 
-func (o outcome) added() map[resourceKey]*node.Node {
-	added := map[resourceKey]*node.Node{}
+func (o outcome) added() map[unit.Key]*node.Node {
+	added := map[unit.Key]*node.Node{}
 	for _, r := range o.set.All() {
 		if o.before[r] == nil {
-			added[keyOf(r)] = r.Root()
+			added[unit.KeyOf(r)] = r.Root()
 		}
 	}
 	return added
 }
 
 // dropGenerated takes back what the cluster's common units get as well, which would be deployed twice.
-func (o *outcome) dropGenerated(common map[resourceKey]*node.Node) {
+func (o *outcome) dropGenerated(common map[unit.Key]*node.Node) {
 	for _, r := range o.set.All() {
-		switch other := common[keyOf(r)]; {
+		switch other := common[unit.KeyOf(r)]; {
 		case o.before[r] != nil || other == nil:
 		case node.Equal(other, r.Root()):
 			o.set.Remove(r)
 			o.findings = slices.DeleteFunc(o.findings, func(f *fn.Finding) bool { return f.Resource == r })
 		default:
 			o.findings = append(o.findings, &fn.Finding{Rule: fn.EditRefused, Severity: fn.EditRefused.Severity, Place: fn.At(r, nil), Subject: r.Identity(),
-				Message: "two units of one cluster would each get their own version of it; list the cluster's units in " + config.RepositoryFile})
+				Message: "two units of one cluster would each get their own version of it; list the cluster's units in " + unit.SettingsFile})
 		}
 	}
 }
 
-func (o outcome) addWishes(wishes map[*unit]wish) error {
+func (o outcome) addDesired(desired map[*unit.Unit]plan.Desired) error {
 	contents, err := o.set.Contents()
 	if err != nil {
 		return err
@@ -203,20 +203,20 @@ func (o outcome) addWishes(wishes map[*unit]wish) error {
 		}
 	}
 	for _, u := range o.units {
-		w := wish{contents: contents[:len(u.files)]}
-		if contents = contents[len(u.files):]; u.isRendered() && !bytes.Equal(w.contents[0], u.files[0].data) {
-			for _, r := range byPath[u.files[0].path] {
+		w := plan.Desired{Contents: contents[:len(u.Files)]}
+		if contents = contents[len(u.Files):]; u.IsRendered() && !bytes.Equal(w.Contents[0], u.Files[0].Data) {
+			for _, r := range byPath[u.Files[0].Path] {
 				switch before := o.before[r]; {
 				case before == nil:
-					w.changes = append(w.changes, trace.Change{Line: r.NearLine(), After: r.Root(), IsNew: true})
+					w.Changes = append(w.Changes, trace.Change{Line: r.NearLine(), After: r.Root(), IsNew: true})
 				case !present[r]:
-					w.changes = append(w.changes, trace.Change{Line: before.Line()})
+					w.Changes = append(w.Changes, trace.Change{Line: before.Line()})
 				case !node.Equal(before.Root(), r.Root()):
-					w.changes = append(w.changes, trace.Change{Line: before.Line(), After: r.Root()})
+					w.Changes = append(w.Changes, trace.Change{Line: before.Line(), After: r.Root()})
 				}
 			}
 		}
-		wishes[u] = w
+		desired[u] = w
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package tree
+package engine
 
 import (
 	"regexp"
@@ -8,6 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
@@ -15,21 +16,21 @@ import (
 // hundreds of them linear. A unit that shares a resource with another is a group by itself, with the first as its context.
 type group struct {
 	cluster config.Cluster
-	units   []*unit
+	units   []*unit.Unit
 	context *manifest.Set
 	// isCommon is true for the units that share nothing.
 	isCommon bool
 }
 
 func (t *Tree) input(g group, live *manifest.Set) (fn.Input, error) {
-	set, err := t.load(g.units...)
+	set, err := t.Renderer.Load(g.units...)
 	return fn.Input{Set: set, Context: g.context, Live: live}, err
 }
 
 func (g group) unitNames() []string {
 	var names []string
 	for _, u := range g.units {
-		names = append(names, u.name)
+		names = append(names, u.Name)
 	}
 	return names
 }
@@ -37,12 +38,12 @@ func (g group) unitNames() []string {
 // groups returns the groups of each cluster, the common one first.
 func (t *Tree) groups() []group {
 	var names []string
-	byCluster := map[string][]*unit{}
-	for _, u := range t.units {
-		if byCluster[u.cluster] == nil {
-			names = append(names, u.cluster)
+	byCluster := map[string][]*unit.Unit{}
+	for _, u := range t.Units {
+		if byCluster[u.Cluster] == nil {
+			names = append(names, u.Cluster)
 		}
-		byCluster[u.cluster] = append(byCluster[u.cluster], u)
+		byCluster[u.Cluster] = append(byCluster[u.Cluster], u)
 	}
 	var groups []group
 	for _, name := range names {
@@ -62,11 +63,11 @@ func (t *Tree) groups() []group {
 // argoSettings returns Argo CD's own ConfigMaps, which hold ignore rules for every Application.
 func (t *Tree) argoSettings() []*manifest.Resource {
 	var settings []*manifest.Resource
-	for _, u := range t.units {
-		if u.set == nil {
+	for _, u := range t.Units {
+		if u.Set == nil {
 			continue
 		}
-		for _, r := range u.set.All() {
+		for _, r := range u.Set.All() {
 			if r.Is("", "ConfigMap") && (r.Name() == "argocd-cm" || r.Name() == "argocd-cmd-params-cm") {
 				settings = append(settings, r)
 			}
@@ -79,8 +80,8 @@ func (t *Tree) argoSettings() []*manifest.Resource {
 func (g *group) addDeployers(argoSettings []*manifest.Resource) {
 	var deployers []*manifest.Resource
 	for _, u := range g.units {
-		if u.deployer != nil {
-			deployers = append(deployers, u.deployer)
+		if u.Deployer != nil {
+			deployers = append(deployers, u.Deployer)
 		}
 	}
 	if len(deployers) > 0 {
@@ -88,26 +89,26 @@ func (g *group) addDeployers(argoSettings []*manifest.Resource) {
 	}
 }
 
-func groupsOf(cluster config.Cluster, units []*unit) []group {
+func groupsOf(cluster config.Cluster, units []*unit.Unit) []group {
 	shares := sharing(units, cluster.Name != "")
 	common := group{cluster: cluster, isCommon: true}
-	var alone []*unit
+	var alone []*unit.Unit
 	var forCommon, forAll []*manifest.Resource
 	for _, u := range units {
-		isCommon := !u.apart && !shares[u]
+		isCommon := !u.Apart && !shares[u]
 		switch {
-		case u.set == nil:
+		case u.Set == nil:
 			continue
-		case u.unchanged:
+		case u.Unchanged:
 		case isCommon:
 			common.units = append(common.units, u)
 		default:
 			alone = append(alone, u)
 		}
 		// Where .meshpatch.yaml lists the units, they are deployed together whatever they share.
-		if isCommon || !u.apart && len(cluster.Units) > 0 {
-			if forAll = append(forAll, u.set.All()...); !isCommon || u.unchanged {
-				forCommon = append(forCommon, u.set.All()...)
+		if isCommon || !u.Apart && len(cluster.Units) > 0 {
+			if forAll = append(forAll, u.Set.All()...); !isCommon || u.Unchanged {
+				forCommon = append(forCommon, u.Set.All()...)
 			}
 		}
 	}
@@ -118,26 +119,16 @@ func groupsOf(cluster config.Cluster, units []*unit) []group {
 	if len(alone) > 0 {
 		context := newContext(distinct(forAll))
 		for _, u := range alone {
-			groups = append(groups, group{cluster: cluster, units: []*unit{u}, context: context.around(u)})
+			groups = append(groups, group{cluster: cluster, units: []*unit.Unit{u}, context: context.around(u)})
 		}
 	}
 	return groups
 }
 
-// resourceKey is what makes two resources one on a cluster.
-type resourceKey struct {
-	mesh.Kind
-	namespace, name string
-}
-
-func keyOf(r *manifest.Resource) resourceKey {
-	return resourceKey{mesh.KindOf(r), r.Namespace(), r.Name()}
-}
-
 func distinct(resources []*manifest.Resource) []*manifest.Resource {
-	seen := map[resourceKey]bool{}
+	seen := map[unit.Key]bool{}
 	return slices.DeleteFunc(resources, func(r *manifest.Resource) bool {
-		key := keyOf(r)
+		key := unit.KeyOf(r)
 		repeated := seen[key]
 		seen[key] = true
 		return repeated
@@ -146,32 +137,32 @@ func distinct(resources []*manifest.Resource) []*manifest.Resource {
 
 // sharing tells which units have a resource that another has too. Unless they are known to be deployed together,
 // one that another has under a different name or namespace counts as well: they are then two overlays of one base.
-func sharing(units []*unit, together bool) map[*unit]bool {
-	shares, owners := map[*unit]bool{}, map[resourceKey]*unit{}
-	claim := func(u *unit, key resourceKey) {
+func sharing(units []*unit.Unit, together bool) map[*unit.Unit]bool {
+	shares, owners := map[*unit.Unit]bool{}, map[unit.Key]*unit.Unit{}
+	claim := func(u *unit.Unit, key unit.Key) {
 		if owner := owners[key]; owner != nil && owner != u {
 			shares[owner], shares[u] = true, true
 		}
 		owners[key] = u
 	}
 	for _, u := range units {
-		if u.apart {
+		if u.Apart {
 			continue
 		}
-		if u.needsRender() && !together {
-			for _, path := range u.manifests() {
-				claim(u, resourceKey{name: path})
+		if u.NeedsRender() && !together {
+			for _, path := range u.Manifests() {
+				claim(u, unit.Key{Name: path})
 			}
 		}
-		if u.set == nil {
+		if u.Set == nil {
 			continue
 		}
-		for _, f := range u.files {
-			claim(u, resourceKey{name: f.path})
+		for _, f := range u.Files {
+			claim(u, unit.Key{Name: f.Path})
 		}
-		for _, r := range u.set.All() {
+		for _, r := range u.Set.All() {
 			// Each application of a cluster may bring its Namespace and its CRDs.
-			if key := keyOf(r); key.name != "" && !r.LocalConfig() && (!together || key.Kind != mesh.NamespaceKind && key.Name != "CustomResourceDefinition") {
+			if key := unit.KeyOf(r); key.Name != "" && !r.LocalConfig() && (!together || mesh.KindOf(r) != mesh.NamespaceKind && key.Kind != "CustomResourceDefinition") {
 				claim(u, key)
 			}
 		}
@@ -198,13 +189,13 @@ func newContext(resources []*manifest.Resource) clusterContext {
 		c.meshWide = append(c.meshWide, gateway.Namespace)
 	}
 	for _, r := range resources {
-		switch key := keyOf(r); {
-		case key.Kind == mesh.NamespaceKind:
-			c.byNamespace[key.name] = append(c.byNamespace[key.name], r)
-		case key.Kind == mesh.ServiceEntry || key.Kind == mesh.IstioGateway:
+		switch key := unit.KeyOf(r); {
+		case mesh.KindOf(r) == mesh.NamespaceKind:
+			c.byNamespace[key.Name] = append(c.byNamespace[key.Name], r)
+		case mesh.KindOf(r) == mesh.ServiceEntry || mesh.KindOf(r) == mesh.IstioGateway:
 			c.byNamespace[""] = append(c.byNamespace[""], r)
 		case key.Group != "rbac.authorization.k8s.io":
-			c.byNamespace[key.namespace] = append(c.byNamespace[key.namespace], r)
+			c.byNamespace[key.Namespace] = append(c.byNamespace[key.Namespace], r)
 		}
 	}
 	return c
@@ -214,17 +205,17 @@ func newContext(resources []*manifest.Resource) clusterContext {
 var namespaceReference = regexp.MustCompile(`\.([a-z0-9-]+)\.svc\b|amespace"?: *["']?([a-z0-9-]+)`)
 
 // around returns what is in the namespaces that the unit names or reaches the whole mesh, or everything if the unit itself may reach that far.
-func (c clusterContext) around(u *unit) *manifest.Set {
+func (c clusterContext) around(u *unit.Unit) *manifest.Set {
 	namespaces := slices.Clone(c.meshWide)
-	for _, r := range u.set.All() {
-		key := keyOf(r)
-		if key.Kind == mesh.KubernetesGateway || strings.HasSuffix(key.Group, ".istio.io") && slices.Contains(c.meshWide, key.namespace) {
+	for _, r := range u.Set.All() {
+		key := unit.KeyOf(r)
+		if mesh.KindOf(r) == mesh.KubernetesGateway || strings.HasSuffix(key.Group, ".istio.io") && slices.Contains(c.meshWide, key.Namespace) {
 			return c.all
 		}
-		namespaces = append(namespaces, key.namespace)
+		namespaces = append(namespaces, key.Namespace)
 	}
-	for _, f := range u.files {
-		for _, found := range namespaceReference.FindAllSubmatch(f.data, -1) {
+	for _, f := range u.Files {
+		for _, found := range namespaceReference.FindAllSubmatch(f.Data, -1) {
 			namespaces = append(namespaces, string(found[1])+string(found[2]))
 		}
 	}

@@ -1,10 +1,11 @@
-package tree
+package engine
 
 import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
@@ -21,14 +22,14 @@ func (t *Tree) groupsFor(job *config.Job) []group {
 	taken := map[string]bool{}
 	for _, g := range groups {
 		// An input holds each path once, so a second render of one chart or overlay stays apart.
-		var again []*unit
+		var again []*unit.Unit
 		for _, u := range g.units {
-			if slices.ContainsFunc(u.files, func(f file) bool { return taken[f.path] }) {
+			if slices.ContainsFunc(u.Files, func(f unit.File) bool { return taken[f.Path] }) {
 				again = append(again, u)
 				continue
 			}
-			for _, f := range u.files {
-				taken[f.path] = true
+			for _, f := range u.Files {
+				taken[f.Path] = true
 			}
 			joint.units = append(joint.units, u)
 		}
@@ -43,5 +44,5 @@ func (t *Tree) groupsFor(job *config.Job) []group {
 
 // isDeployed reports whether an Argo CD or Flux object of the tree deploys one of the units.
 func (g group) isDeployed() bool {
-	return slices.ContainsFunc(g.units, func(u *unit) bool { return u.deployer != nil })
+	return slices.ContainsFunc(g.units, func(u *unit.Unit) bool { return u.Deployer != nil })
 }

@@ -1,5 +1,4 @@
-// Package tree checks and fixes a source tree: it finds the units, renders each, judges it beside the others of its cluster,
-// and leads findings and edits back to the files that people edit.
+// Package tree opens a source tree: it finds the units below some paths, places them in clusters, and has them rendered.
 package tree
 
 import (
@@ -12,14 +11,13 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"sync"
 
 	"meshpatch.dev/meshpatch/internal/base/crash"
-	"meshpatch.dev/meshpatch/internal/engine/config"
-	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/render"
-	"meshpatch.dev/meshpatch/internal/source/trace"
+	"meshpatch.dev/meshpatch/internal/source/renderer"
+	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
@@ -32,41 +30,43 @@ type Options struct {
 	Input *driver.Input
 	// Since is a Git ref. Units that have not changed since are only context.
 	Since string
-	// ToEdit is true if Run is to follow.
-	ToEdit bool
-	// Definitions are for the configs that a kustomization lists as transformers.
-	Definitions []*fn.Definition
-	// Progress, if set, gets the number of units rendered so far.
-	Progress func(units int)
+	// ReadAhead holds the words that Mentions will be asked about for the unchanged units.
+	ReadAhead []string
+	// ReadSettings reads a .meshpatch.yaml. exists says what is wrong with a path in it, if anything.
+	ReadSettings func(name string, data []byte, exists func(path string) error) (Settings, error)
+	Render       renderer.Options
+}
+
+// Settings is what a .meshpatch.yaml says of files and units.
+type Settings struct {
+	Exclude []string
+	Units   []deploy.Listed
+	// HasClusters is true if it lists any, with or without units.
+	HasClusters bool
 }
 
 // Tree is the rendered units of the kustomizations, charts and manifests below some paths.
 type Tree struct {
 	Options
-	ctx        context.Context
-	repository render.Repository
-	layout     *render.Layout
+	*unit.Catalog
+	Renderer *renderer.Renderer
+	ctx      context.Context
 	// named holds the resolved paths that the user named.
 	named []string
 	// settings is the .meshpatch.yaml in the directory home, or is empty.
-	settings config.Repository
+	settings Settings
 	home     string
 
-	units []*unit
-	// strays holds the patches and templates that no unit uses.
-	strays map[string]manifest.Source
-	// onLooseFiles names the files that were taken for alternatives, or that cannot be read.
-	onLooseFiles fn.Findings
-	renders      map[string]*rendering
-	rendered     int
-	sources      *trace.Sources
-	// mentioned remembers the answers of mentions for each file, since overlays share their bases.
-	mentioned sync.Map
+	Units []*unit.Unit
+	// Strays holds the patches and templates that no unit uses.
+	Strays map[string]manifest.Source
+	// Problems names the loose files that were taken for alternatives, or that cannot be read.
+	Problems []Problem
 }
 
 // Open finds and renders the units. It returns nil if no directory among the paths is a source tree, and Since is not set.
 func Open(ctx context.Context, options Options) (*Tree, error) {
-	t := &Tree{Options: options, ctx: ctx, renders: map[string]*rendering{}, strays: map[string]manifest.Source{}}
+	t := &Tree{Options: options, Catalog: &unit.Catalog{Namespace: options.Input.Set.DefaultNamespace}, ctx: ctx, Strays: map[string]manifest.Source{}}
 	dirs := t.locate()
 	if len(dirs) == 0 && t.Since != "" {
 		return nil, errors.New("--since needs a directory of a Git repository as the input")
@@ -81,14 +81,15 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 	if os.Getenv("GOGC") == "" {
 		defer debug.SetGCPercent(debug.SetGCPercent(400))
 	}
-	t.layout, t.sources = render.NewLayout(t.repository), trace.NewSources(t.repository)
+	t.Layout, t.Exclude = render.NewLayout(t.Repository), t.Input.Exclude
+	t.Renderer = renderer.New(ctx, t.Catalog, t.Render)
 	var changed []string
 	waitForGit := meanwhile(func() (err error) {
 		changed, err = t.changedPaths()
 		return err
 	})
-	found, err := t.search(dirs)
-	if err != nil || len(found.kustomizations)+len(found.charts)+len(t.settings.Clusters) == 0 && t.Since == "" {
+	found, err := t.Search(dirs)
+	if err != nil || len(found.Kustomizations)+len(found.Charts) == 0 && !t.settings.HasClusters && t.Since == "" {
 		return nil, err
 	}
 	if err := t.findUnits(found); err != nil {
@@ -112,7 +113,7 @@ func meanwhile(work func() error) (wait func() error) {
 func (t *Tree) locate() (dirs []string) {
 	disk := render.Disk{MaxBytes: t.Input.MaxBytes}
 	here, _ := disk.Resolve(".")
-	t.repository = render.Repository{Disk: disk, Base: here, Directories: &render.Directories{}}
+	t.Repository = render.Repository{Disk: disk, Base: here, Directories: &render.Directories{}}
 	for _, path := range t.Paths {
 		resolved, err := disk.Resolve(path)
 		if err != nil || path == "-" {
@@ -123,11 +124,11 @@ func (t *Tree) locate() (dirs []string) {
 			continue
 		}
 		if dirs = append(dirs, path); filepath.IsAbs(path) && !render.Within(here, resolved) {
-			t.repository.Base = ""
+			t.Repository.Base = ""
 		}
 		root, home := rootOf(resolved, here)
-		if !slices.Contains(t.repository.Roots, root) {
-			t.repository.Roots = append(t.repository.Roots, root)
+		if !slices.Contains(t.Repository.Roots, root) {
+			t.Repository.Roots = append(t.Repository.Roots, root)
 		}
 		if t.home == "" {
 			t.home = home
@@ -141,7 +142,7 @@ func (t *Tree) locate() (dirs []string) {
 func rootOf(dir, here string) (root, home string) {
 	root = render.GitRoot(dir)
 	for at := dir; home == ""; at = filepath.Dir(at) {
-		if _, err := os.Stat(filepath.Join(at, config.RepositoryFile)); err == nil {
+		if _, err := os.Stat(filepath.Join(at, unit.SettingsFile)); err == nil {
 			home = at
 		} else if at == root || at == filepath.Dir(at) {
 			break
@@ -162,29 +163,29 @@ func (t *Tree) readSettings() error {
 	if t.home == "" {
 		return nil
 	}
-	file := filepath.Join(t.home, config.RepositoryFile)
-	data, err := t.repository.ReadFile(file)
+	file := filepath.Join(t.home, unit.SettingsFile)
+	data, err := t.Repository.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
-		return fmt.Errorf("%s: %w", t.repository.Name(file), err)
+		return fmt.Errorf("%s: %w", t.Repository.Name(file), err)
 	}
-	settings, err := config.LoadRepository(t.repository.Name(file), data, func(path string) error {
-		_, err := t.repository.Find(t.home, path)
+	settings, err := t.ReadSettings(t.Repository.Name(file), data, func(path string) error {
+		_, err := t.Repository.Find(t.home, path)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	t.settings = *settings
+	t.settings = settings
 	if err := t.Input.Exclude.Add(settings.Exclude, t.home); err != nil {
-		return fmt.Errorf("%s: spec.exclude: %w", t.repository.Name(file), err)
+		return fmt.Errorf("%s: spec.exclude: %w", t.Repository.Name(file), err)
 	}
 	return nil
 }
 
-// isNamed reports whether a resolved path is one that the user named, or below one.
-func (t *Tree) isNamed(path string) bool {
+// IsNamed reports whether a resolved path is one that the user named, or below one.
+func (t *Tree) IsNamed(path string) bool {
 	return slices.ContainsFunc(t.named, func(named string) bool { return render.Within(named, path) })
 }
 
@@ -193,8 +194,8 @@ func (t *Tree) isNamedFile(path string) bool { return slices.Contains(t.named, p
 // Files returns the path of each file that the tree is made of.
 func (t *Tree) Files() []string {
 	var paths []string
-	for _, u := range t.units {
-		paths = append(paths, u.inputs...)
+	for _, u := range t.Units {
+		paths = append(paths, u.Inputs...)
 	}
 	return paths
 }

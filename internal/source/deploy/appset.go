@@ -1,4 +1,4 @@
-package tree
+package deploy
 
 import (
 	"cmp"
@@ -27,7 +27,7 @@ func (d *declarer) fromApplicationSet(r *manifest.Resource, cluster string) []de
 	for _, generator := range node.Items(spec, "generators") {
 		apps, err := set.applications(spec, generator)
 		if err != nil && changesLocalSource(node.Get(spec, "template", "spec")) {
-			d.strays[r.Origin(r.Line(), "").Path] = manifest.Source{
+			d.Strays[r.Origin(r.Line(), "").Path] = manifest.Source{
 				Unrendered: "holds the ApplicationSet " + r.Name() + ", whose values and patches were not applied: " + err.Error(),
 				Remedy:     "list what it deploys in .meshpatch.yaml, and leave this file out with --exclude",
 			}
@@ -142,7 +142,7 @@ func (s *applicationSet) fromGit(git *node.Node) ([]*node.Node, error) {
 			contents, place := []*node.Node{node.Map()}, pathParameters(found.name, "")
 			if key == "files" {
 				s.read = append(s.read, found.real)
-				data, err := s.repository.ReadFile(found.real)
+				data, err := s.Repository.ReadFile(found.real)
 				if err == nil {
 					contents, err = manifest.ParseFile(found.name, data)
 				}
@@ -175,12 +175,12 @@ type match struct{ name, real string }
 // matches returns the directories or files that a git generator's entries include and none excludes. Like Argo CD, it skips hidden directories.
 func (s *applicationSet) matches(entries []*node.Node, wantDirectories bool) []match {
 	var all []match
-	for _, root := range slices.Concat(s.repository.Roots, s.named) {
+	for _, root := range slices.Concat(s.Repository.Roots, s.Named) {
 		for _, entry := range entries {
 			// A pattern that is malformed or leaves the repository matches nothing.
 			names, _ := doublestar.Glob(os.DirFS(root), path.Clean(node.Text(entry, "path")), doublestar.WithNoFollow())
 			for _, name := range names {
-				real, _ := s.repository.Find(root, name)
+				real, _ := s.Repository.Find(root, name)
 				info, _ := os.Stat(real)
 				excluded := slices.ContainsFunc(entries, func(other *node.Node) bool {
 					return node.IsTrue(other, "exclude") && doublestar.MatchUnvalidated(node.Text(other, "path"), name)

@@ -1,4 +1,4 @@
-package tree
+package engine
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
@@ -23,7 +24,7 @@ func (t *Tree) Check(config check.Config, versionRules *fn.Definition, live *man
 		forCluster.Istio = cmp.Or(config.Istio, g.cluster.Istio)
 		result, err := forCluster.Judge(t.Definitions, versionRules, in)
 		if err != nil {
-			return all, t.atSource(err)
+			return all, unit.AtSource(t.Units, err)
 		}
 		findings.add(g, result.Findings)
 		all.Coverage.Resources += result.Coverage.Resources
@@ -32,23 +33,23 @@ func (t *Tree) Check(config check.Config, versionRules *fn.Definition, live *man
 			all.Upgrades = addTable(all.Upgrades, table, g.title())
 		}
 	}
-	if len(t.units) == 1 && len(all.Upgrades) == 1 && t.units[0].cluster == "" {
+	if len(t.Units) == 1 && len(all.Upgrades) == 1 && t.Units[0].Cluster == "" {
 		all.Upgrades[0].Of = nil
 	}
 	leftOut, coverage, err := config.RunWithCoverage(nil, t.leftOut())
-	findings.add(group{}, append(leftOut, config.Wanted(t.onLooseFiles)...))
+	findings.add(group{}, append(leftOut, config.Wanted(t.problems())...))
 	all.Findings, all.Coverage.UnrenderedFiles = findings.findings, coverage.UnrenderedFiles
 	return all, err
 }
 
 func (t *Tree) coverage() check.Coverage {
 	var c check.Coverage
-	for _, u := range t.units {
+	for _, u := range t.Units {
 		switch {
-		case u.elsewhere:
-		case u.unchanged:
+		case u.Elsewhere:
+		case u.Unchanged:
 			c.UnchangedUnits++
-		case u.err != nil:
+		case u.Err != nil:
 			c.UnrenderedUnits++
 		default:
 			c.Units++
@@ -64,8 +65,8 @@ func (g group) title() []string {
 	}
 	var names []string
 	for _, u := range g.units {
-		if slices.ContainsFunc(u.set.All(), isEnvoyFilter) {
-			names = append(names, u.name)
+		if slices.ContainsFunc(u.Set.All(), isEnvoyFilter) {
+			names = append(names, u.Name)
 		}
 	}
 	return names

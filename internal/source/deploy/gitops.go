@@ -1,4 +1,4 @@
-package tree
+package deploy
 
 import (
 	"cmp"
@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/source/build"
+	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -33,12 +33,12 @@ func (d *declarer) deploymentsOf(r *manifest.Resource, cluster string) []deploym
 // directory finds a path that starts at the root of a repository. Nothing offline tells which repository a URL names,
 // so a path that exists here is taken to mean this one. The root itself exists in every repository, so it counts only if it renders.
 func (d *declarer) directory(path string) (dir, root string, found bool) {
-	for _, root := range slices.Concat(d.repository.Roots, d.named) {
-		dir, err := d.repository.Find(root, strings.TrimPrefix(path, "/"))
+	for _, root := range slices.Concat(d.Repository.Roots, d.Named) {
+		dir, err := d.Repository.Find(root, strings.TrimPrefix(path, "/"))
 		if info, _ := os.Stat(dir); err != nil || !isDirectory(info) {
 			continue
 		}
-		if k, isChart := d.layout.At(dir); dir != root || k != nil || isChart {
+		if k, isChart := d.Layout.At(dir); dir != root || k != nil || isChart {
 			return dir, root, true
 		}
 	}
@@ -69,21 +69,21 @@ func (d *declarer) fromApplication(app string, spec *node.Node, cluster string) 
 		deployments = append(deployments, deployment{
 			by: app, dir: dir, cluster: destination, namespace: node.Text(spec, "destination", "namespace"),
 			shallow: !node.IsTrue(source, "directory", "recurse"), asChart: node.Get(source, "helm") != nil,
-			configure: func(u *unit) (err error) {
-				if !u.needsRender() {
+			configure: func(u *unit.Unit) (err error) {
+				if !u.NeedsRender() {
 					return nil
 				}
-				if u.spec.IsChart {
-					u.spec.Release.Name = app
+				if u.Spec.IsChart {
+					u.Spec.Release.Name = app
 				}
 				for _, name := range build.ArgoSourceFiles(app) {
-					u.inputs = append(u.inputs, filepath.Join(u.spec.Dir, name))
+					u.Inputs = append(u.Inputs, filepath.Join(u.Spec.Dir, name))
 				}
 				// Most plugins fill in secrets. One warning for each Application of a repository would hide those that matter.
-				if plugin := node.Get(source, "plugin"); plugin != nil && (d.mentions(u, meshWords...) || strings.Contains(node.JSON(plugin), "meshpatch")) {
-					u.gap = "is rendered by the Argo CD plugin of " + app + ", and was checked as it is before that"
+				if plugin := node.Get(source, "plugin"); plugin != nil && (d.Mentions(u, meshWords...) || strings.Contains(node.JSON(plugin), "meshpatch")) {
+					u.Gap = "is rendered by the Argo CD plugin of " + app + ", and was checked as it is before that"
 				}
-				u.spec, err = d.renderer().WithArgoSource(u.spec, app, source, root)
+				u.Spec, err = d.Renderer.Builder(nil).WithArgoSource(u.Spec, app, source, root)
 				d.addComponents(u)
 				return err
 			},
@@ -93,11 +93,11 @@ func (d *declarer) fromApplication(app string, spec *node.Node, cluster string) 
 }
 
 // addComponents notes the components that an Application or a Flux object adds to a kustomization.
-func (d *declarer) addComponents(u *unit) {
-	for _, name := range u.spec.Overrides.Components {
-		if dir, err := d.repository.Find(u.spec.Dir, name); err == nil {
-			if k, _ := d.layout.At(dir); k != nil {
-				u.inputs, d.claimed[dir] = append(u.inputs, d.kustomizationInputs(k)...), true
+func (d *declarer) addComponents(u *unit.Unit) {
+	for _, name := range u.Spec.Overrides.Components {
+		if dir, err := d.Repository.Find(u.Spec.Dir, name); err == nil {
+			if k, _ := d.Layout.At(dir); k != nil {
+				u.Inputs, d.claimed[dir] = append(u.Inputs, d.KustomizationInputs(k)...), true
 			}
 		}
 	}
@@ -109,8 +109,8 @@ func (d *declarer) fromFluxKustomization(spec *node.Node, cluster string) []depl
 		return nil
 	}
 	cluster = cmp.Or(node.Text(spec, "kubeConfig", "secretRef", "name"), cluster, inCluster)
-	return []deployment{{dir: dir, cluster: cluster, namespace: node.Text(spec, "targetNamespace"), configure: func(u *unit) error {
-		if u.spec.IsChart {
+	return []deployment{{dir: dir, cluster: cluster, namespace: node.Text(spec, "targetNamespace"), configure: func(u *unit.Unit) error {
+		if u.Spec.IsChart {
 			return errors.New("a Flux Kustomization deploys it, and would not render the chart")
 		}
 		fields := node.Map()
@@ -119,10 +119,10 @@ func (d *declarer) fromFluxKustomization(spec *node.Node, cluster string) []depl
 				node.Set(fields, key, value)
 			}
 		}
-		err := node.Decode(fields, &u.spec.Overrides)
-		u.spec.Overrides.Namespace = node.Text(spec, "targetNamespace")
+		err := node.Decode(fields, &u.Spec.Overrides)
+		u.Spec.Overrides.Namespace = node.Text(spec, "targetNamespace")
 		if node.Get(spec, "postBuild") != nil {
-			u.variables = node.TextMap(spec, "postBuild", "substitute")
+			u.Variables = node.TextMap(spec, "postBuild", "substitute")
 		}
 		d.addComponents(u)
 		return err
@@ -136,23 +136,23 @@ func (d *declarer) fromHelmRelease(r *manifest.Resource, cluster string) []deplo
 	if !found || node.Text(chart, "sourceRef", "kind") != "GitRepository" {
 		return nil
 	}
-	if _, isChart := d.layout.At(dir); !isChart {
+	if _, isChart := d.Layout.At(dir); !isChart {
 		return nil
 	}
 	target := node.Text(spec, "targetNamespace")
-	return []deployment{{dir: dir, cluster: cmp.Or(cluster, inCluster), namespace: cmp.Or(target, r.Namespace()), asChart: true, configure: func(u *unit) error {
-		release := &u.spec.Release
+	return []deployment{{dir: dir, cluster: cmp.Or(cluster, inCluster), namespace: cmp.Or(target, r.Namespace()), asChart: true, configure: func(u *unit.Unit) error {
+		release := &u.Spec.Release
 		release.Name = cmp.Or(node.Text(spec, "releaseName"), strings.TrimPrefix(target+"-"+r.Name(), "-"))
 		if values := node.Get(spec, "values"); !node.IsNull(values) {
 			release.Values = node.JSON(values)
 		}
 		for _, key := range []string{"valuesFrom", "postRenderers"} {
 			if len(node.Items(spec, key)) > 0 {
-				u.gap = "was checked without the " + key + " of the HelmRelease " + r.Name()
+				u.Gap = "was checked without the " + key + " of the HelmRelease " + r.Name()
 			}
 		}
 		for _, name := range node.Texts(chart, "valuesFiles") {
-			if file, err := d.repository.Find(root, name); err == nil {
+			if file, err := d.Repository.Find(root, name); err == nil {
 				release.ValuesFiles = append(release.ValuesFiles, file)
 			} else if !node.IsTrue(chart, "ignoreMissingValuesFiles") {
 				return fmt.Errorf("the values file %w", err)
@@ -160,20 +160,4 @@ func (d *declarer) fromHelmRelease(r *manifest.Resource, cluster string) []deplo
 		}
 		return nil
 	}}}
-}
-
-var fluxVariable = regexp.MustCompile(`\$?\$\{(\w+)(?::?[=-][^}\n]*)?\}`)
-
-// substitute puts in the variables that a Flux Kustomization gives itself. Those of a ConfigMap or Secret stay as they are written.
-func substitute(stream []byte, variables map[string]string) []byte {
-	if len(variables) == 0 {
-		return stream
-	}
-	return fluxVariable.ReplaceAllFunc(stream, func(reference []byte) []byte {
-		value, given := variables[string(fluxVariable.FindSubmatch(reference)[1])]
-		if !given || reference[1] == '$' {
-			return reference
-		}
-		return []byte(value)
-	})
 }

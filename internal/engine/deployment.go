@@ -1,0 +1,48 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/renderer"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+// Deployment returns the named units as one input, for a program that needs all of one cluster and nothing else.
+// It refuses a tree of which something is missing, and units that are not deployed together.
+func (t *Tree) Deployment() (fn.Input, error) {
+	if len(t.problems()) > 0 {
+		return fn.Input{}, fmt.Errorf("%s: %s; name the files that are deployed, or use --exclude", t.problems()[0].Place, t.problems()[0].Message)
+	}
+	units := slices.DeleteFunc(slices.Clone(t.Units), func(u *unit.Unit) bool { return u.Unchanged })
+	for _, u := range units {
+		if u.Err != nil {
+			return fn.Input{}, fmt.Errorf("%s cannot be rendered: %w; %s", u.Name, u.Err, renderer.Remedy(u))
+		}
+		if u.Gap != "" {
+			return fn.Input{}, fmt.Errorf("%s %s; pipe in what your GitOps tool renders", u.Name, u.Gap)
+		}
+	}
+	shares := sharing(units, false)
+	var apart []string
+	for _, u := range units {
+		elsewhere := func(other *unit.Unit) bool {
+			return u.Cluster != "" && other.Cluster != "" && other.Cluster != u.Cluster
+		}
+		if shares[u] || u.Apart && len(units) > 1 || slices.ContainsFunc(units, elsewhere) {
+			apart = append(apart, u.Name)
+		}
+	}
+	if len(apart) > 0 {
+		return fn.Input{}, fmt.Errorf("the input is not one deployment, because of %s; name only what one cluster gets", strings.Join(apart, ", "))
+	}
+	var context []*manifest.Resource
+	for _, g := range t.groups() {
+		context = append(context, g.context.All()...)
+	}
+	in, err := t.input(group{units: units, context: manifest.View(distinct(context))}, nil)
+	return in, unit.AtSource(t.Units, err)
+}

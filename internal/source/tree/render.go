@@ -1,0 +1,91 @@
+package tree
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+func (t *Tree) renderSelected() error {
+	changed := slices.DeleteFunc(slices.Clone(t.Units), func(u *unit.Unit) bool { return u.Unchanged })
+	waitForSearch := meanwhile(t.searchUnchanged)
+	t.Renderer.Render(changed)
+	if err := waitForSearch(); err != nil {
+		return err
+	}
+	t.dropUnusableDefaults()
+	if err := t.readUnrendered(); err != nil {
+		return err
+	}
+	return t.loadPlain(changed)
+}
+
+// RenderContext gives some unchanged units their resources.
+func (t *Tree) RenderContext(units []*unit.Unit) error {
+	t.Renderer.Render(units)
+	return t.loadPlain(units)
+}
+
+func (t *Tree) loadPlain(units []*unit.Unit) (err error) {
+	for _, u := range units {
+		if !u.IsRendered() && err == nil {
+			u.Set, err = t.Renderer.Load(u)
+		}
+	}
+	return err
+}
+
+// dropUnusableDefaults leaves out a chart's defaults if they do not render and its values files do: nobody deploys them.
+func (t *Tree) dropUnusableDefaults() {
+	usable := map[string]bool{}
+	for _, u := range t.Units {
+		usable[u.Spec.Dir] = usable[u.Spec.Dir] || u.Err == nil && len(u.Spec.Release.ValuesFiles) > 0
+	}
+	// A cause that lies in the chart is the same with each values file.
+	reported := map[string]bool{}
+	t.Units = slices.DeleteFunc(t.Units, func(u *unit.Unit) bool {
+		if !u.Spec.IsChart || u.Err == nil || u.Cluster != "" {
+			return false
+		}
+		cause := u.Spec.Dir + ": " + u.Err.Error()
+		repeated := reported[cause]
+		reported[cause] = true
+		return repeated || usable[u.Spec.Dir] && len(u.Spec.Release.ValuesFiles) == 0
+	})
+}
+
+// readUnrendered gives each unit that did not render those of its files that are manifests as they stand, unless another unit covers them.
+func (t *Tree) readUnrendered() error {
+	covered := map[string]bool{}
+	for _, u := range t.Units {
+		for _, path := range u.Inputs {
+			covered[path] = covered[path] || u.Err == nil
+		}
+	}
+	for _, u := range t.Units {
+		if u.Err == nil || u.Unchanged {
+			continue
+		}
+		u.Files, u.Apart = nil, true
+		for _, path := range u.Manifests() {
+			data, err := t.Repository.ReadFile(path)
+			templated := bytes.Contains(data, []byte("{{"))
+			source := t.Layout.Source(path, templated)
+			if err != nil || covered[path] || source.Unrendered != "" || !manifest.LooksLikeManifest(data) {
+				continue
+			}
+			covered[path] = true
+			f := unit.File{Path: t.Repository.Name(path), Real: path, Data: data, Source: source}
+			set := &manifest.Set{}
+			if err := cmp.Or(set.Load(f.Path, data), set.ParseAll()); err == nil {
+				u.Files = append(u.Files, f)
+			} else if !templated {
+				return err
+			}
+		}
+	}
+	return nil
+}

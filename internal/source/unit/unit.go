@@ -1,0 +1,114 @@
+// Package unit defines what one render gives, and infers the units of a repository from its kustomizations and charts.
+package unit
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/source/build"
+	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/source/trace"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+// Unit is what one render gives, or some manifests that need none.
+type Unit struct {
+	Name string
+	// Cluster is "" if nothing says where the unit goes.
+	Cluster   string
+	Namespace string
+	// Spec has no Dir if the unit is plain manifests.
+	Spec          build.Spec
+	Kustomization *render.Kustomization
+	// Variables are what Flux substitutes after the build.
+	Variables map[string]string
+	// Inputs holds the resolved path of each file that decides what the unit is.
+	Inputs []string
+	// Deployer is the Application or Flux object that deploys the unit, or nil. It is context wherever it runs itself.
+	Deployer *manifest.Resource
+	// Gap says what a GitOps tool adds to the unit and meshpatch does not, or is "".
+	Gap string
+	// Apart is true if it is not known to be deployed as meshpatch sees it, so that it is no context for others.
+	Apart bool
+	// Unchanged is true if it is only context: --since leaves it out, or it is elsewhere than the paths that the user named.
+	Unchanged, Elsewhere bool
+
+	// Err says why the unit cannot be rendered. Files then holds those of its files that are manifests as they stand.
+	Err   error
+	Files []File
+	// Set holds the files. It is the context of other units, and is never edited.
+	Set *manifest.Set
+}
+
+// File is a plain manifest, or the stream that a unit rendered to.
+type File struct {
+	// Path is the name for messages and Real the resolved path, which is "" for a stream.
+	Path, Real string
+	Data       []byte
+	Source     manifest.Source
+}
+
+// NeedsRender reports whether the unit is a kustomization or a chart.
+func (u *Unit) NeedsRender() bool { return u.Spec.Dir != "" }
+
+// IsRendered reports whether it is one, and has not failed.
+func (u *Unit) IsRendered() bool { return u.NeedsRender() && u.Err == nil }
+
+// Definition returns the resolved path of the kustomization or of Chart.yaml.
+func (u *Unit) Definition() string {
+	if u.Kustomization != nil {
+		return u.Kustomization.File
+	}
+	return filepath.Join(u.Spec.Dir, render.ChartFile)
+}
+
+// Output leads from the stream of a rendered unit to its sources.
+func (u *Unit) Output(sources *trace.Sources, stream []byte) trace.Output {
+	if u.Spec.IsChart {
+		return sources.Charted(u.Spec.Dir, u.Spec.Release.ValuesFiles, stream)
+	}
+	return sources.Kustomized(u.Kustomization, stream)
+}
+
+// Manifests returns the files that hold the unit's resources before any patch.
+func (u *Unit) Manifests() []string {
+	if u.Kustomization == nil {
+		return slices.DeleteFunc(slices.Clone(u.Inputs), func(path string) bool {
+			return !render.Within(filepath.Join(u.Spec.Dir, "templates"), path) && !render.Within(filepath.Join(u.Spec.Dir, "crds"), path)
+		})
+	}
+	var paths []string
+	for _, k := range u.Kustomization.Closure() {
+		for _, read := range k.Reads {
+			if read.Role == render.Resource {
+				paths = append(paths, read.Path)
+			}
+		}
+	}
+	return paths
+}
+
+// Add gives the unit a plain manifest.
+func (u *Unit) Add(f File) { u.Files, u.Inputs = append(u.Files, f), append(u.Inputs, f.Real) }
+
+// Key is what makes two resources one on a cluster.
+type Key struct{ Group, Kind, Namespace, Name string }
+
+// KeyOf returns the key of a resource.
+func KeyOf(r *manifest.Resource) Key {
+	id := r.Identity()
+	return Key{id.Group(), id.Kind, r.Namespace(), r.Name()}
+}
+
+// AtSource moves an error in a rendered stream to the place where that text was written.
+func AtSource(units []*Unit, err error) error {
+	fault, ok := errors.AsType[*manifest.Error](err)
+	for _, u := range units {
+		if ok && len(u.Files) == 1 && u.Files[0].Path == fault.Path && u.Files[0].Source.Tracer != nil {
+			origin := u.Files[0].Source.Tracer.Trace(fault.Line, "")
+			return &manifest.Error{Path: origin.Path, Line: origin.Line, Cause: fault.Cause}
+		}
+	}
+	return err
+}
