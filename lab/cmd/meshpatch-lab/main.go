@@ -39,7 +39,7 @@ func main() {
 	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
-func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "meshpatch-lab",
 		Short: "See what manifests do, on Istio's own config generator and a real Envoy",
@@ -52,6 +52,11 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	}
 	root.SetVersionTemplate("meshpatch-lab {{.Version}}\n")
 	root.AddCommand(newInspectCommand(), newDiffCommand(), newTestCommand())
+	return root
+}
+
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand()
 	root.SetArgs(append([]string{}, args...))
 	root.SetIn(stdin)
 	root.SetOut(stdout)
