@@ -1,35 +1,36 @@
 package lua
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
-// The limits of LuaJIT's compiler, from src/lj_def.h and src/lj_parse.c of https://github.com/LuaJIT/LuaJIT/tree/v2.1.
-// All but maxLevels hold for each function.
+// The limits of LuaJIT's compiler that a script written by hand or wrapped by a rewrite can reach,
+// from src/lj_def.h and src/lj_parse.c of https://github.com/LuaJIT/LuaJIT/tree/v2.1.
 const (
-	maxLevels       = 199
-	maxLocals       = 200
-	maxUpvalues     = 60
-	maxSlots        = 249
-	maxConstants    = 65536
-	maxDeclarations = 65476
-	maxJump         = 32767
-	// maxInlineConstant is the last constant that an instruction can name without loading it into a slot.
-	maxInlineConstant = 255
+	maxLevels   = 199
+	maxLocals   = 200
+	maxUpvalues = 60
 )
 
 // maxTokens is meshpatch's own limit. A script that reaches it is about as large as Kubernetes lets a resource be.
 const maxTokens = 1_000_000
 
-// compiler counts what LuaJIT's compiler would use for a script: syntax levels, variables, slots, constants and
-// instructions. It follows LuaJIT's register allocation, since the counts depend on it, but produces no code.
+// compiler follows LuaJIT's grammar, and counts syntax levels, locals and upvalues as it does.
 // It reads tokens and not a syntax tree, so that it can refuse a deep script before anything else recurses into it.
 type compiler struct {
 	tokens []token
 	next   int
 	level  int
-	// declarations counts the variables, labels and gotos of the functions that are still open.
-	declarations int
-	*prototype
-	fault *SyntaxError
+	// functions are those that are still open, the outermost first.
+	functions []*openFunction
+	fault     *SyntaxError
+}
+
+type openFunction struct {
+	// locals are those in scope. Two of one name differ by their address.
+	locals   []*string
+	upvalues map[*string]bool
 }
 
 // compile returns the first limit that the script passes, or else its first fault of grammar, or nil.
@@ -40,8 +41,40 @@ func compile(tokens []token) *SyntaxError {
 	if c.next < len(tokens) {
 		c.unexpected()
 	}
-	c.closeFunction()
 	return c.fault
+}
+
+func (c *compiler) openFunction() {
+	c.functions = append(c.functions, &openFunction{upvalues: map[*string]bool{}})
+}
+
+func (c *compiler) function() *openFunction { return c.functions[len(c.functions)-1] }
+
+func (c *compiler) limitLocals(added int) {
+	c.limit(len(c.function().locals)+added, maxLocals, "local variables at a time in one function")
+}
+
+func (c *compiler) declare(names ...string) {
+	c.limitLocals(len(names))
+	for _, name := range names {
+		c.function().locals = append(c.function().locals, &name)
+	}
+}
+
+// use counts a local of an outer function as an upvalue of each function between there and here.
+func (c *compiler) use(name string) {
+	for depth, owner := range slices.Backward(c.functions) {
+		for _, local := range slices.Backward(owner.locals) {
+			if *local != name {
+				continue
+			}
+			for _, user := range c.functions[depth+1:] {
+				user.upvalues[local] = true
+				c.limit(len(user.upvalues), maxUpvalues, "upvalues (locals of the functions around it) in one function")
+			}
+			return
+		}
+	}
 }
 
 // fail keeps the first fault, and skips to the end so that every loop and recursion stops.
