@@ -14,15 +14,7 @@ const (
 	syncOptions      = "argocd.argoproj.io/sync-options"
 	serverSideOption = "ServerSideApply=true"
 	replaceOption    = "Replace=true"
-	respectOption    = "RespectIgnoreDifferences=true"
 )
-
-var respectAdded = rules.Add(fn.Rule{
-	Code: "yield-respect-added", Severity: fn.Info, Unfixed: fn.Warning,
-	Summary: "An Argo CD sync overwrites the fields that the Application ignores.",
-	Effect:  "Without the sync option `RespectIgnoreDifferences=true`, `ignoreDifferences` only hides the difference.",
-	Advice:  "Add `RespectIgnoreDifferences=true` to `syncPolicy.syncOptions`. It applies to all of the Application's ignore rules.",
-})
 
 // asksForReplace reports whether a resource tells Argo CD to replace it.
 func asksForReplace(r *manifest.Resource) bool {
@@ -41,13 +33,17 @@ func (known argoRules) add(rules ...*node.Node) {
 // ignores reports whether a rule names the field by a JSON pointer, a jq path or its field manager.
 func (known argoRules) ignores(c claim) bool {
 	covers := func(rule *node.Node) bool {
-		namespace := node.Text(rule, "namespace")
-		return matches(node.Text(rule, "group"), c.resource.Identity().Group()) && matches(node.Text(rule, "kind"), c.resource.Kind()) &&
-			(namespace == "" || namespace == liveNamespace(c.resource)) &&
+		return argoSelects(rule, c.resource) &&
 			(slices.ContainsFunc(node.Texts(rule, "jsonPointers"), c.isWithin) || slices.ContainsFunc(node.Texts(rule, "jqPathExpressions"), c.isNamedBy) ||
 				slices.Contains(node.Texts(rule, "managedFieldsManagers"), c.manager))
 	}
 	return slices.ContainsFunc(known[c.resource.Name()], covers) || slices.ContainsFunc(known[""], covers)
+}
+
+func argoSelects(rule *node.Node, r *manifest.Resource) bool {
+	name, namespace := node.Text(rule, "name"), node.Text(rule, "namespace")
+	return matches(node.Text(rule, "group"), r.Identity().Group()) && matches(node.Text(rule, "kind"), r.Kind()) &&
+		(name == "" || name == r.Name()) && (namespace == "" || namespace == liveNamespace(r))
 }
 
 var configMapKind = mesh.Kind{Name: "ConfigMap"}
@@ -107,29 +103,4 @@ func argoIgnorer(spec *node.Node) ignorer {
 		}
 		return addMissing(rule, "jqPathExpressions", expressions)
 	}
-}
-
-func (y *yielder) respectIgnores(app *deployer) {
-	changed, err := setRespect(app.spec)
-	switch {
-	case err != nil:
-		y.pass.Report(fn.Malformed, fn.At(app.Resource, app.spec), "cannot add %s: %v", respectOption, err)
-	case y.pass.Checking && len(app.argoRules)+len(y.sharedRules) == 0:
-		// It ignores nothing yet, and the missing rule has been reported.
-	case changed:
-		y.pass.Report(respectAdded, fn.At(app.Resource, node.Get(app.spec, "syncPolicy", "syncOptions")),
-			"without %s, a sync overwrites ignored fields", respectOption).Changed("set it, for all of its ignore rules")
-	}
-}
-
-func setRespect(spec *node.Node) (bool, error) {
-	policy, err := node.EnsureMap(spec, "syncPolicy")
-	if err != nil {
-		return false, err
-	}
-	removed := node.Remove(node.Get(policy, "syncOptions"), func(option *node.Node) bool {
-		return node.Text(option) == "RespectIgnoreDifferences=false"
-	})
-	added, err := addMissing(policy, "syncOptions", []string{respectOption})
-	return added || removed > 0, err
 }

@@ -19,6 +19,8 @@ type entry struct {
 	addsField bool
 	// manager is the controller's name in managedFields, if it is known.
 	manager string
+	// configured means that it is a rule of the config, whose controller may write a field only once.
+	configured bool
 	// otherwise is a further way out for a field that has to stay.
 	otherwise string
 }

@@ -30,11 +30,19 @@ func (y *yielder) inferApplier() {
 		resources = append(resources, c.resource)
 	}
 	seen := map[*deployer]bool{}
+	add := func(d *deployer) {
+		if !seen[d] && d.hasIgnoreRules() && (len(y.homes) == 0 || d.applier == y.config.Applier) {
+			seen[d], y.homes, y.config.Applier = true, append(y.homes, d), d.applier
+		}
+	}
 	for _, r := range append(resources, y.diffedWithDefaults()...) {
 		for _, d := range y.deployers.of(r) {
-			if !seen[d] && (len(y.homes) == 0 || d.applier == y.config.Applier) {
-				seen[d], y.homes, y.config.Applier = true, append(y.homes, d), d.applier
-			}
+			add(d)
+		}
+	}
+	for _, d := range y.deployers.all {
+		if y.freezesList(d) && y.pass.Mesh.InInput(d.Resource) {
+			add(d)
 		}
 	}
 	if y.config.Applier == argoCD && len(y.editable()) == 1 && slices.Contains(y.homes, y.editable()[0]) {
@@ -58,8 +66,7 @@ func (y *yielder) worthProtecting(c claim) bool {
 		return false
 	}
 	// A rule without RespectIgnoreDifferences ends the self-healing. What is left is the sync of a commit.
-	spared := c.healsAtOnce || every(homes, func(d *deployer) bool { return d.hasOption("ApplyOutOfSyncOnly=true") })
-	return !spared || !y.hiddenFromDiff(c)
+	return !c.healsAtOnce || !y.hiddenFromDiff(c)
 }
 
 // Guess implements fn.Guesser.

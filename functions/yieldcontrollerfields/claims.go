@@ -64,7 +64,7 @@ func findClaims(pass *fn.Pass, config *Config, replaces func(*manifest.Resource)
 	byKind := map[string][]*matcher{}
 	for _, rule := range config.Rules {
 		rule.Action, rule.Writer = cmp.Or(rule.Action, drop), cmp.Or(rule.Writer, "a controller")
-		m := newMatcher(&entry{Rule: rule}, rule.Kind)
+		m := newMatcher(&entry{Rule: rule, configured: true}, rule.Kind)
 		own, byKind[rule.Kind] = append(own, m), append(byKind[rule.Kind], m)
 	}
 	for _, e := range catalogue {

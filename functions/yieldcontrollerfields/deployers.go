@@ -34,7 +34,7 @@ type deployer struct {
 	// paths are its directories in Git, namespace is where it deploys, and releases are the names that its resources may be labelled with.
 	paths, releases []string
 	namespace       string
-	// onlyCharts means that it deploys nothing but charts from a registry.
+	// onlyCharts means that it deploys nothing but charts, so that outside its paths only what looks rendered by Helm can be its own.
 	onlyCharts bool
 }
 
@@ -46,6 +46,9 @@ func readDeployer(r *manifest.Resource) *deployer {
 		d.heals, d.paths, d.namespace = !node.IsTrue(spec, "suspend"), []string{node.Text(spec, "path")}, node.Text(spec, "targetNamespace")
 	case helmRelease:
 		d.spec, d.onlyCharts = node.Get(spec, "driftDetection"), true
+		if chart := node.Get(spec, "chart", "spec"); node.Text(chart, "sourceRef", "kind") != "HelmRepository" {
+			d.paths = []string{node.Text(chart, "chart")}
+		}
 		d.heals = node.Text(d.spec, "mode") == "enabled" && !node.IsTrue(spec, "suspend")
 		d.namespace, d.releases = cmp.Or(node.Text(spec, "targetNamespace"), r.Namespace()), append(d.releases, node.Text(spec, "releaseName"))
 	default:
@@ -69,12 +72,18 @@ func readDeployer(r *manifest.Resource) *deployer {
 	return d
 }
 
+func (d *deployer) isHelmRelease() bool { return d.Kind() == helmRelease }
+
+// hasIgnoreRules is false of a HelmRelease that corrects no drift, which is plain Helm.
+func (d *deployer) hasIgnoreRules() bool { return d.heals || !d.isHelmRelease() }
+
 func (d *deployer) hasOption(option string) bool {
 	return slices.Contains(node.Texts(d.spec, "syncPolicy", "syncOptions"), option)
 }
 
 // deployers holds those of the input and of the cluster, by what ties a resource to them.
 type deployers struct {
+	// all leaves out those without ignore rules, which only a path or a release leads to.
 	all                            []*deployer
 	byPath, byRelease, byNamespace map[string][]*deployer
 	known                          map[*manifest.Resource][]*deployer
@@ -92,18 +101,16 @@ func findDeployers(pass *fn.Pass) *deployers {
 	}
 	for _, r := range pass.Mesh.Select(deployerKinds...) {
 		d := readDeployer(r)
-		// Without drift detection a HelmRelease is Helm, which has no ignore rules.
-		if r.Kind() == helmRelease && !d.heals {
-			continue
-		}
-		found.all = append(found.all, d)
 		for _, directory := range d.paths {
 			add(found.byPath, strings.TrimPrefix(path.Clean(directory), "/"), d)
 		}
 		for _, release := range d.releases {
 			add(found.byRelease, release, d)
 		}
-		add(found.byNamespace, d.namespace, d)
+		if d.hasIgnoreRules() {
+			found.all = append(found.all, d)
+			add(found.byNamespace, d.namespace, d)
+		}
 	}
 	return found
 }
@@ -111,7 +118,7 @@ func findDeployers(pass *fn.Pass) *deployers {
 // of returns those that may deploy r, by the best sign there is: its directory, its release, its namespace, or that there is only one.
 func (x *deployers) of(r *manifest.Resource) []*deployer {
 	found, settled := x.known[r]
-	if settled || len(x.all) == 0 {
+	if settled || len(x.all)+len(x.byRelease) == 0 {
 		return found
 	}
 	labels := r.Labels()
@@ -123,8 +130,9 @@ func (x *deployers) of(r *manifest.Resource) []*deployer {
 		signs = append(signs, x.all)
 	}
 	fromChart := labels["release"] != "" || labels["helm.sh/chart"] != "" || labels["app.kubernetes.io/managed-by"] == "Helm" || slices.Contains(webhookKinds, r.Kind())
-	for _, sign := range signs {
-		if found = slices.DeleteFunc(slices.Clone(sign), func(d *deployer) bool { return d.onlyCharts && !fromChart }); len(found) > 0 {
+	for i, sign := range signs {
+		found = slices.DeleteFunc(slices.Clone(sign), func(d *deployer) bool { return i > 0 && d.onlyCharts && !fromChart })
+		if len(found) > 0 {
 			break
 		}
 	}

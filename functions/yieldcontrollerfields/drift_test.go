@@ -29,6 +29,7 @@ func ignoring(group, kind, how string) string {
 const (
 	healing    = "automated: {selfHeal: true}"
 	respecting = healing + ", syncOptions: [RespectIgnoreDifferences=true]"
+	sparing    = healing + ", syncOptions: [ApplyOutOfSyncOnly=true]"
 	serverSide = "syncOptions: [ServerSideApply=true]"
 	newRule    = "yield-ignore-added"
 )
@@ -42,9 +43,51 @@ var (
 	httpRoute = resource("gateway.networking.k8s.io/v1", "HTTPRoute", "cart, namespace: shop", "spec: {parentRefs: [{name: edge}], rules: [{backendRefs: [{name: a, port: 80}]}]}")
 )
 
+func marked(annotation string) string {
+	return strings.Replace(validator, "-validator}", "-validator, annotations: {"+annotation+"}}", 1)
+}
+
+func TestARuleInsideAListNeverMeetsRespectIgnoreDifferences(t *testing.T) {
+	replicas := ignoring("apps", "Deployment", "jsonPointers: [/spec/replicas]")
+	inList := ignoring("example.com", "Thing", "jsonPointers: [/spec/items/0/a]")
+	for name, input := range map[string]string{
+		"weights":               canary + application("shop", "shop", healing, ""),
+		"the option is there":   canary + application("shop", "shop", respecting, ""),
+		"beside a webhook":      validator + canary + application("shop", "shop", respecting, ""),
+		"the user's rule is in": validator + application("mesh", "mesh", healing, inList),
+		"no Application":        canary,
+	} {
+		result := fntest.Run(t, Definition, "applier: argocd", input)
+		if result.Failed() || strings.Contains(result.Output, respectOption) || !strings.Contains(result.Output+result.Text(), outOfSyncOption) {
+			t.Errorf("%s:\n%s%s", name, result.Text(), result.Output)
+		}
+	}
+	result := fntest.Run(t, Definition, "applier: argocd", canary+application("shop", "shop", respecting, replicas))
+	if !result.Failed() || !strings.Contains(result.Text(), "the rule for Deployment relies on that option, so move the VirtualService") {
+		t.Errorf("want a refusal:\n%s", result.Text())
+	}
+}
+
+func TestWhatHelmControllerAppliesIsNeverFrozen(t *testing.T) {
+	input := func(mode string) string {
+		return strings.Replace(validator, "-validator}", "-validator, labels: {release: base}}", 1) +
+			resource("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "all", "spec: {}") +
+			resource("helm.toolkit.fluxcd.io/v2", "HelmRelease", "base, namespace: mesh", "spec: {driftDetection: {mode: "+mode+"}}")
+	}
+	result := fntest.Run(t, Definition, "applier: flux\nfreeze: true", input("enabled"))
+	wantCodes(t, result, newRule)
+	if release := fntest.Load(t, result.Output).All()[2]; len(node.Items(release.Root(), "spec", "driftDetection", "ignore")) != 1 {
+		t.Errorf("the HelmRelease has no rule:\n%s", result.Output)
+	}
+	wantCodes(t, fntest.Run(t, Definition, "applier: flux\napplications: [all]", input("enabled")), "yield-ignore-needed")
+	if result := fntest.Run(t, Definition, "applier: flux\nfreeze: true", input("disabled")); !result.Failed() {
+		t.Errorf("want a refusal:\n%s", result.Text())
+	}
+}
+
 func TestCheckFindsDriftAndItsFixEndsIt(t *testing.T) {
 	weights := func(how string) string {
-		return canary + application("shop", "shop", respecting, ignoring("networking.istio.io", "VirtualService", how))
+		return canary + application("shop", "shop", sparing, ignoring("networking.istio.io", "VirtualService", how))
 	}
 	policy := func(how string) string {
 		return validator + application("mesh", "mesh", healing, ignoring(admission, validating, how))
@@ -76,6 +119,9 @@ func TestCheckFindsDriftAndItsFixEndsIt(t *testing.T) {
 		"Flux's own rule":     {validator + kustomization("ignore: [{paths: [/webhooks], target: {kind: '.*WebhookConfiguration'}}]"), "", ""},
 		"rule for other kind": {validator + kustomization("ignore: [{paths: [/webhooks], target: {kind: Service}}]"), "yield-ignore-added", ""},
 		"HelmRelease":         {validator + release("enabled"), "yield-ignore-added", `{"applier":"flux","applications":["mesh/base"]}`},
+		"its mark is unread":  {marked("kustomize.toolkit.fluxcd.io/ssa: IfNotPresent") + release("enabled"), "yield-freeze-unread " + newRule, ""},
+		"its own mark":        {marked(driftDetection+": disabled") + release("enabled"), "", ""},
+		"Flux's mark in Argo": {marked("kustomize.toolkit.fluxcd.io/ssa: IfNotPresent") + application("mesh", "mesh", healing, ""), newRule, ""},
 		"it only warns":       {validator + release("warn"), "", ""},
 
 		"weights":             {canary + application("shop", "shop", healing, ""), newRule, ""},
@@ -85,7 +131,14 @@ func TestCheckFindsDriftAndItsFixEndsIt(t *testing.T) {
 		"other route ignored": {weights(`jqPathExpressions: ['.spec.http[] | select(.name != "main") | .route[].weight']`), "yield-ignore-added", ""},
 		"one weight ignored":  {weights("jsonPointers: [/spec/http/1/route/0/weight]"), "yield-ignore-added", ""},
 		"not respected":       {strings.Replace(weights("jsonPointers: [/spec/http]"), "=true", "=false", 1), "yield-respect-added", ""},
-		"other namespace":     {routes + rollout("istio: {virtualServices: [{name: cart.edge}]}") + application("shop", "shop", healing, ""), "", ""},
+		"as 081978d wrote it": {strings.Replace(weights("jqPathExpressions: ['.spec.http[].route[].weight']"), outOfSyncOption, respectOption, 1), "yield-list-frozen", ""},
+		"another custom list": {application("shop", "shop", respecting, ignoring("example.com", "Thing", "jsonPointers: [/spec/ports/0/name]")), "yield-list-frozen", ""},
+		"a list with no key":  {application("shop", "shop", respecting, ignoring("networking.k8s.io", "Ingress", "jqPathExpressions: ['.spec.rules | .[].host']")), "yield-list-frozen", ""},
+		"a list with a key":   {application("shop", "shop", respecting, ignoring("apps", "Deployment", "jqPathExpressions: ['.spec.template.spec.containers[].image']")), "", ""},
+		"a rule for all Applications": {routes + application("shop", "shop", respecting, "") + resource("v1", "ConfigMap", "argocd-cm",
+			"data: {resource.customizations.ignoreDifferences.networking.istio.io_VirtualService: 'jsonPointers: [/spec/http/0]'}"), "yield-list-frozen", ""},
+		"weights beside a webhook": {validator + canary + application("shop", "shop", healing, ""), newRule + " " + newRule, ""},
+		"other namespace":          {routes + rollout("istio: {virtualServices: [{name: cart.edge}]}") + application("shop", "shop", healing, ""), "", ""},
 		"subsets": {rollout("istio: {destinationRule: {name: cart, canarySubsetName: next, stableSubsetName: now}}") + application("shop", "shop", healing, "") +
 			resource("networking.istio.io/v1", "DestinationRule", "cart", "spec: {host: a, subsets: [{name: next, labels: {app: a}}]}"), newRule, ""},
 		"Gateway API plugin": {httpRoute + rollout("plugins: {argoproj-labs/gatewayAPI: {httpRoute: cart}}") + application("shop", "shop", healing, ""), newRule, ""},

@@ -82,15 +82,16 @@ func (y *yielder) homesOf(r *manifest.Resource) []*deployer {
 		return nil
 	}
 	own := slices.DeleteFunc(slices.Clone(y.deployers.of(r)), func(d *deployer) bool { return !slices.Contains(y.homes, d) })
-	if len(own) == 0 && !y.pass.Checking {
+	if len(own) == 0 && !y.pass.Checking && !y.helmApplies(r) {
 		return y.homes
 	}
 	return own
 }
 
 func (y *yielder) writeIgnores() {
+	y.writeHelmIgnores()
 	switch {
-	case len(y.ignored) == 0 || y.pass.Failed():
+	case y.pass.Failed():
 	case len(y.homes) > 0:
 		byHome := map[*deployer][]claim{}
 		for _, c := range y.ignored {
@@ -100,13 +101,15 @@ func (y *yielder) writeIgnores() {
 		}
 		for _, home := range y.homes {
 			switch claims := byHome[home]; {
-			case len(claims) == 0:
-			case y.pass.Mesh.InInput(home.Resource):
+			case len(claims) > 0 && y.pass.Mesh.InInput(home.Resource):
 				y.writeInto(home, claims)
-			default:
+			case len(claims) > 0:
 				y.printBlock(home.String(), home.Kind(), claims)
+			case y.freezesList(home):
+				y.settleSyncOptions(home, nil)
 			}
 		}
+	case len(y.ignored) == 0:
 	case y.config.applier() == flux:
 		y.printBlock("the Flux Kustomization (kustomize-controller 1.9 or later), or name that in applications, or set freeze: true", "", y.ignored)
 	case len(y.config.Applications) == 0 && len(y.editable()) > 1:
@@ -114,6 +117,32 @@ func (y *yielder) writeIgnores() {
 			"this needs an ignore rule; set applications to the one that deploys it: %s", strings.Join(namesOf(y.editable()), ", "))
 	default:
 		y.printBlock("the Argo CD Application, if it is not there yet", "", y.ignored)
+	}
+}
+
+// writeHelmIgnores settles the claims on what helm-controller applies. No other object's rule reaches those, and every
+// HelmRelease can hold one, so it need not be named.
+func (y *yielder) writeHelmIgnores() {
+	var releases []*deployer
+	byRelease := map[*deployer][]claim{}
+	y.ignored = slices.DeleteFunc(y.ignored, func(c claim) bool {
+		if y.config.applier() != flux || !y.helmApplies(c.resource) || len(y.homesOf(c.resource)) > 0 {
+			return false
+		}
+		for _, release := range slices.DeleteFunc(slices.Clone(y.deployers.of(c.resource)), func(d *deployer) bool { return !d.heals }) {
+			if byRelease[release] == nil {
+				releases = append(releases, release)
+			}
+			byRelease[release] = append(byRelease[release], c)
+		}
+		return true
+	})
+	for _, release := range releases {
+		if len(y.config.Applications) == 0 && y.pass.Mesh.InInput(release.Resource) {
+			y.writeInto(release, byRelease[release])
+		} else {
+			y.printBlock(release.String(), helmRelease, byRelease[release])
+		}
 	}
 }
 
@@ -142,7 +171,7 @@ func (y *yielder) writeInto(home *deployer, ignored []claim) {
 		}
 	}
 	if y.config.applier() == argoCD {
-		y.respectIgnores(home)
+		y.settleSyncOptions(home, ignored)
 	}
 }
 
@@ -162,8 +191,13 @@ func (y *yielder) printBlock(home, kind string, ignored []claim) {
 	for _, claims := range byResource(ignored) {
 		_, _ = add(claims)
 	}
-	if y.config.applier() == argoCD {
-		_, _ = setRespect(spec)
+	switch {
+	case y.config.applier() != argoCD:
+	case slices.ContainsFunc(ignored, claim.inWholeList):
+		_, _ = setSyncOption(spec, outOfSyncOption)
+		home += ", and leave out " + respectOption + ", which would freeze the list"
+	default:
+		_, _ = setSyncOption(spec, respectOption)
 	}
 	y.pass.Report(ignoreToPaste, ignored[0].place(), "each sync reverts what controllers write; add this to %s:\n%s", home, strings.TrimSpace(yaml.NewRNode(root).MustString()))
 }

@@ -16,6 +16,13 @@ var frozen = rules.Add(fn.Rule{
 	Advice:  "When you upgrade or move it, delete it from the cluster so that Flux or Config Sync creates it afresh.",
 })
 
+var markUnread = rules.Add(fn.Rule{
+	Code: "yield-freeze-unread", Severity: fn.Info, Unfixed: fn.Warning,
+	Summary: "A resource is marked never to be updated, and helm-controller updates it all the same.",
+	Effect:  "Only kustomize-controller reads `kustomize.toolkit.fluxcd.io/ssa`, so drift correction and upgrades still revert the controller's fields.",
+	Advice:  "Run `meshpatch run yield-controller-fields applier=flux`, which removes the mark and adds an ignore rule to the HelmRelease.",
+})
+
 var stillReverted = rules.Add(fn.Rule{
 	Code: "yield-still-reverted", Severity: fn.Warning,
 	Summary:  "Each apply reverts a controller's field, and this applier has no ignore rules.",
@@ -23,6 +30,8 @@ var stillReverted = rules.Add(fn.Rule{
 	Advice:   "For Istio's validators, set `istioFailurePolicy: fail` once the mesh is installed. Under Config Sync, `freeze: true` also works.",
 	Symptoms: []string{`conflicts? with "[^"]+"[\s\S]*\.failurePolicy`},
 })
+
+var freezeRefused = stillReverted.As(fn.Error, "when a freeze is asked for what helm-controller applies, and no ignore rule can stand in")
 
 var replaceWipes = rules.Add(fn.Rule{
 	Code: "yield-replace-wipes", Severity: fn.Warning,
@@ -58,10 +67,33 @@ func (y *yielder) replaces(r *manifest.Resource) bool {
 }
 
 func (y *yielder) alreadyProtected(c claim) bool {
-	return freezeMarks[flux].isOn(c.resource) || freezeMarks[configSync].isOn(c.resource) ||
-		slices.ContainsFunc(y.mayDeploy(c.resource), func(d *deployer) bool {
-			return d.fluxRules.ignores(c) || d.hasOption(respectOption) && (d.argoRules.ignores(c) || y.sharedRules.ignores(c))
-		})
+	return y.isExempt(c.resource) || slices.ContainsFunc(y.mayDeploy(c.resource), func(d *deployer) bool {
+		spares := d.hasOption(respectOption) || d.hasOption(outOfSyncOption)
+		return d.fluxRules.ignores(c) || spares && (d.argoRules.ignores(c) || y.sharedRules.ignores(c))
+	})
+}
+
+// driftDetection is the label or annotation by which helm-controller leaves a resource out of drift correction.
+const driftDetection = "helm.toolkit.fluxcd.io/driftDetection"
+
+// isExempt reports whether r has a mark that its own applier reads.
+func (y *yielder) isExempt(r *manifest.Resource) bool {
+	switch {
+	case y.helmApplies(r):
+		return r.Annotation(driftDetection) == "disabled" || r.Labels()[driftDetection] == "disabled"
+	case every(y.deployers.of(r), func(d *deployer) bool { return d.applier == argoCD }):
+		return false
+	}
+	return freezeMarks[flux].isOn(r) || freezeMarks[configSync].isOn(r)
+}
+
+// helmApplies reports whether helm-controller applies r. It reads neither kustomize-controller's annotations nor a Kustomization's rules.
+func (y *yielder) helmApplies(r *manifest.Resource) bool {
+	return every(y.deployers.of(r), (*deployer).isHelmRelease)
+}
+
+func (y *yielder) helmCorrectsDrift(r *manifest.Resource) bool {
+	return y.helmApplies(r) && slices.ContainsFunc(y.deployers.of(r), (*deployer).hasIgnoreRules)
 }
 
 // hiddenFromDiff reports whether Argo CD overlooks the field when it compares, though a sync may still write it.
@@ -79,13 +111,15 @@ func (y *yielder) mayDeploy(r *manifest.Resource) []*deployer {
 
 func (y *yielder) freezes(c claim) bool {
 	mark, offered := freezeMarks[y.config.applier()]
+	offered = offered && !y.helmApplies(c.resource)
 	asked := (y.config.Freeze || y.config.CreateOnly) && slices.Contains(freezable, c.resource.Kind())
 	return offered && (asked || c.Action == freeze || mark.isOn(c.resource))
 }
 
 // canProtect reports whether the field can stay without being reverted.
 func (y *yielder) canProtect(c claim) bool {
-	return y.config.applier() == argoCD && !y.pass.Checking || len(y.homesOf(c.resource)) > 0 || y.freezes(c)
+	return y.config.applier() == argoCD && !y.pass.Checking || len(y.homesOf(c.resource)) > 0 || y.freezes(c) ||
+		y.config.applier() == flux && y.helmCorrectsDrift(c.resource)
 }
 
 // protect uses what the applier offers for a field that omission does not protect.
@@ -93,10 +127,41 @@ func (y *yielder) protect(c claim) {
 	switch applier := y.config.applier(); {
 	case y.freezes(c):
 		y.freeze(c, freezeMarks[applier])
+	case applier == flux && y.helmApplies(c.resource):
+		y.protectFromHelm(c)
 	case (applier == argoCD || applier == flux) && (!y.pass.Checking || len(y.homesOf(c.resource)) > 0):
 		y.ignored = append(y.ignored, c)
 	default:
 		y.exposed = append(y.exposed, c)
+	}
+}
+
+// protectFromHelm uses the HelmRelease's drift detection. Nothing keeps an upgrade from applying a resource, so nothing freezes one.
+func (y *yielder) protectFromHelm(c claim) {
+	r, mark := c.resource, freezeMarks[flux]
+	if metadata := node.Get(r.Root(), "metadata"); r.Annotation(mark.key) == mark.value {
+		y.pass.Report(markUnread, fn.At(r, node.Get(metadata, "annotations", mark.key)),
+			"%s applies this resource, and only a Kustomization reads this annotation", y.deployers.of(r)[0].Resource).Changed("removed it")
+		deleteAnnotation(r, mark.key)
+	}
+	switch {
+	case c.Action == freeze || y.config.Freeze && slices.Contains(freezable, r.Kind()) && !y.helmCorrectsDrift(r):
+		y.pass.Report(freezeRefused, c.place(),
+			"%s applies this resource, and helm-controller cannot freeze one, so each upgrade reverts what %s writes; "+
+				"set driftDetection.mode: enabled and have the field ignored, or exempt it by a rule with the action keep",
+			y.deployers.of(r)[0].Resource, c.Writer)
+	case y.helmCorrectsDrift(r) && !y.replaces(r):
+		y.ignored = append(y.ignored, c)
+	default:
+		y.exposed = append(y.exposed, c)
+	}
+}
+
+func deleteAnnotation(r *manifest.Resource, key string) {
+	metadata := node.Get(r.Root(), "metadata")
+	node.Delete(node.Get(metadata, "annotations"), key)
+	if annotations := node.Get(metadata, "annotations"); annotations != nil && len(annotations.Content) == 0 {
+		node.Delete(metadata, "annotations")
 	}
 }
 

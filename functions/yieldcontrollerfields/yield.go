@@ -62,6 +62,8 @@ type yielder struct {
 	sharedRules argoRules
 	// reconciles means that the input shows an applier which keeps applying.
 	reconciles bool
+	// claims are all that the catalogue and the rules give.
+	claims []claim
 	// ignored and exposed hold the claims that get an ignore rule, and those that the applier offers nothing for.
 	ignored, exposed []claim
 }
@@ -82,7 +84,8 @@ func (y *yielder) run() {
 			y.spellDefaults(r)
 		}
 	}
-	for _, each := range findClaims(y.pass, y.config, y.replaces) {
+	y.claims = findClaims(y.pass, y.config, y.replaces)
+	for _, each := range y.claims {
 		y.yield(each)
 	}
 	y.finish()
@@ -140,9 +143,10 @@ func (y *yielder) drop(c claim) {
 	} else {
 		y.pass.Report(droppedAtCost, c.place(), fault+"%s", c.Writer, y.beforeDropping(c)).Changed("dropped it; %s", c.cost)
 	}
-	node.Delete(c.parent, c.key)
-	if metadata := node.Get(c.resource.Root(), "metadata"); len(c.parent.Content) == 0 && node.Get(metadata, "annotations") == c.parent {
-		node.Delete(metadata, "annotations")
+	if node.Get(c.resource.Root(), "metadata", "annotations") == c.parent {
+		deleteAnnotation(c.resource, c.key)
+	} else {
+		node.Delete(c.parent, c.key)
 	}
 }
 

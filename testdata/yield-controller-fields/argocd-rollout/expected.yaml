@@ -32,7 +32,7 @@ spec:
   syncPolicy:
     automated: {selfHeal: true}
     syncOptions:
-    - RespectIgnoreDifferences=true
+    - ApplyOutOfSyncOnly=true
   ignoreDifferences:
   - group: networking.istio.io
     kind: VirtualService
