@@ -1,12 +1,12 @@
 package ambient
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -14,7 +14,7 @@ import (
 // checkRoutes is for routes inside the mesh. A sidecar applies them as the caller, and in ambient mode the callee's waypoint does.
 func (c checker) checkRoutes() {
 	for _, r := range c.Mesh.Editable(c.Mesh.Select(mesh.VirtualService)) {
-		if !mesh.ForMesh(r) || len(node.Items(r.Root(), "spec", "http")) == 0 {
+		if !route.Read(r).ForSidecars() || len(node.Items(r.Root(), "spec", "http")) == 0 {
 			continue
 		}
 		hosts := node.Items(r.Root(), "spec", "hosts")
@@ -23,10 +23,9 @@ func (c checker) checkRoutes() {
 		}
 	}
 	for _, r := range c.Mesh.Editable(c.Mesh.Select(mesh.HTTPRoute, mesh.GRPCRoute)) {
-		for _, parent := range node.Items(r.Root(), "spec", "parentRefs") {
-			name := node.Text(parent, "name")
-			if node.Text(parent, "kind") == "Service" && c.serviceNeedsWaypoint(cmp.Or(node.Text(parent, "namespace"), r.Namespace()), name) {
-				c.reportRoutes(r, parent, name)
+		for _, parent := range route.Read(r).Parents {
+			if parent.Kind == mesh.ServiceKind && c.serviceNeedsWaypoint(parent.Namespace, parent.Name) {
+				c.reportRoutes(r, parent.Node, parent.Name)
 			}
 		}
 	}

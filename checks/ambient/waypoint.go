@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -32,9 +32,9 @@ func (c checker) checkIngress(rule *fn.Rule, r *manifest.Resource, l loss) {
 			if on, _ := strconv.ParseBool(label); on { // istiod takes any other value for false.
 				continue
 			}
-			for _, route := range c.Mesh.Mentioning(service.Name(), mesh.VirtualService, mesh.HTTPRoute, mesh.GRPCRoute) {
-				if len(routing.Bindings(route)) > 0 && slices.Contains(routing.Backends(route), strings.TrimSuffix(service.Name()+"."+service.Namespace(), ".")) {
-					c.Report(rule, fn.At(r, nil), "without a sidecar on %s, the requests of %s skip this and its copy on the waypoint; label %s with %s=true", w, route, service, IngressLabel)
+			for _, routed := range c.Mesh.Mentioning(service.Name(), mesh.VirtualService, mesh.HTTPRoute, mesh.GRPCRoute) {
+				if len(route.Read(routed).Gateways()) > 0 && slices.Contains(route.Read(routed).Backends(), strings.TrimSuffix(service.Name()+"."+service.Namespace(), ".")) {
+					c.Report(rule, fn.At(r, nil), "without a sidecar on %s, the requests of %s skip this and its copy on the waypoint; label %s with %s=true", w, routed, service, IngressLabel)
 					return
 				}
 			}

@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -126,13 +127,9 @@ func refersTo(ref *node.Node, from *manifest.Resource, k mesh.Kind, name, namesp
 }
 
 // parentsOf reports whether a route belongs to a GKE Gateway, and whether to a Gateway that is not at hand.
-func parentsOf(route *manifest.Resource, m *mesh.Mesh) (gke, unseen bool) {
-	for _, ref := range node.Items(route.Root(), "spec", "parentRefs") {
-		if cmp.Or(node.Text(ref, "kind"), mesh.KubernetesGateway.Name) != mesh.KubernetesGateway.Name {
-			continue
-		}
-		name, namespace := node.Text(ref, "name"), cmp.Or(node.Text(ref, "namespace"), route.Namespace())
-		parents := m.Named(mesh.KubernetesGateway, namespace, name)
+func parentsOf(r *manifest.Resource, m *mesh.Mesh) (gke, unseen bool) {
+	for _, p := range route.Read(r).Gateways() {
+		parents := p.In(m)
 		gke, unseen = gke || slices.ContainsFunc(parents, isGKEGateway), unseen || len(parents) == 0
 	}
 	return gke, unseen

@@ -2,11 +2,11 @@ package enableiap
 
 import (
 	"slices"
-	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 )
 
 var tokenLocksOut = rules.Add(fn.Rule{
@@ -83,16 +83,10 @@ func (j *job) guardOtherServices(ports []gateway.Port, services []*job) {
 
 // guardOpaquePorts looks for servers that pass bytes through. There a DENY policy on tokens matches everything.
 func (j *job) guardOpaquePorts(ports []gateway.Port) {
-	for _, s := range j.servers() {
-		isProtected := slices.ContainsFunc(ports, func(p gateway.Port) bool { return p.Number == s.port || p.PodPort == s.port })
-		if isProtected && isOpaque(s.protocol, s.tlsMode) {
-			j.Report(tokenLocksOut, s.place(), "Istio cannot read tokens in this server's traffic, so it would deny all of it; leave port %d out of ports", s.port)
+	for _, s := range route.NewTable(j.Mesh).SureServers(j.pods()) {
+		isProtected := slices.ContainsFunc(ports, func(p gateway.Port) bool { return p.Number == s.Port || p.PodPort == s.Port })
+		if isProtected && !s.HTTP {
+			j.Report(tokenLocksOut, fn.At(s.Gateway, s.Node), "Istio cannot read tokens in this server's traffic, so it would deny all of it; leave port %d out of ports", s.Port)
 		}
 	}
-}
-
-func isOpaque(protocol, tlsMode string) bool {
-	protocol = strings.ToUpper(protocol)
-	isHTTP := strings.HasPrefix(protocol, "HTTP") || strings.HasPrefix(protocol, "GRPC")
-	return !isHTTP || protocol == "HTTPS" && strings.Contains(strings.ToUpper(tlsMode), "PASSTHROUGH")
 }

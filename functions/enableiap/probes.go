@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -181,12 +182,12 @@ func (j *job) mayRoute(path string) bool {
 // servesOnlyNamedHosts reports whether the port has servers in sight, and none takes the address that a health check gives as its host.
 func (j *job) servesOnlyNamedHosts(port gateway.Port) bool {
 	var hosts []string
-	for _, s := range j.servers() {
-		if s.port == port.Number || s.port == port.PodPort {
-			hosts = append(hosts, s.hosts...)
+	for _, s := range route.NewTable(j.Mesh).SureServers(j.pods()) {
+		if s.Port == port.Number || s.Port == port.PodPort {
+			hosts = append(hosts, s.Hosts...)
 		}
 	}
-	return len(hosts) > 0 && !slices.ContainsFunc(hosts, func(host string) bool { return host == "*" || strings.HasSuffix(host, "/*") })
+	return len(hosts) > 0 && !slices.Contains(hosts, route.AnyHost)
 }
 
 func (j *job) probeAdvice(p probe) string {

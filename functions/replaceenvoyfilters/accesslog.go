@@ -9,7 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
-	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -79,7 +79,7 @@ func (p *plan) checkTelemetry(w *mesh.Workload) {
 	}
 	config := p.view.ConfigOf(w)
 	listenerLogs := config == nil || !node.IsTrue(config.Get("disableEnvoyListenerLog"))
-	if !p.onlyHTTP(w) || listenerLogs && slices.ContainsFunc(p.serversOf(w), func(s xds.Server) bool { return s.Protocol == "https" }) {
+	if !p.onlyHTTP(w) || listenerLogs && slices.ContainsFunc(p.serversOf(w), func(s route.Server) bool { return s.Protocol == "https" }) {
 		p.differs(tcpLogged, "it would also log the TCP connections of %s, and those that no listener takes", describe(w))
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
-	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -90,8 +90,8 @@ func (p *plan) commonPaths(host string, byPort map[int][]string) (paths, podPort
 }
 
 // serversFor lists the gateway's HTTP servers that may take a host.
-func (p *plan) serversFor(w *mesh.Workload, host string) []xds.Server {
-	return slices.DeleteFunc(p.serversOf(w), func(s xds.Server) bool { return !s.HTTP || !s.Meets(host) })
+func (p *plan) serversFor(w *mesh.Workload, host string) []route.Server {
+	return slices.DeleteFunc(p.serversOf(w), func(s route.Server) bool { return !s.HTTP || !s.Meets(host) })
 }
 
 func (p *plan) portsServing(w *mesh.Workload, host string) []int {
@@ -105,8 +105,8 @@ func (p *plan) portsServing(w *mesh.Workload, host string) []int {
 // podPortOf returns the one port of the pods that takes a host for the Gateway's port and for no other, or 0.
 func (p *plan) podPortOf(w *mesh.Workload, host string, port int) int {
 	servers := p.serversFor(w, host)
-	own := servers[slices.IndexFunc(servers, func(s xds.Server) bool { return s.Port == port })].PodPorts
-	if len(own) != 1 || slices.ContainsFunc(servers, func(s xds.Server) bool { return s.Port != port && slices.Contains(s.PodPorts, own[0]) }) {
+	own := servers[slices.IndexFunc(servers, func(s route.Server) bool { return s.Port == port })].PodPorts
+	if len(own) != 1 || slices.ContainsFunc(servers, func(s route.Server) bool { return s.Port != port && slices.Contains(s.PodPorts, own[0]) }) {
 		return 0
 	}
 	return own[0]
@@ -126,8 +126,8 @@ func (p *plan) readExemptions() exemptions {
 		})) {
 			changesRoutes = other
 		}
-		for _, route := range other.RouteObjects() {
-			for _, c := range route.Configs {
+		for _, rule := range other.RouteObjects() {
+			for _, c := range rule.Configs {
 				switch key := envoy.Canonical(envoy.HTTPFilter, c.Key); {
 				case p.readsKey(c.Key):
 					p.readExemption(c, exempt)
@@ -188,16 +188,16 @@ func (p *plan) readExemption(c *envoyfilter.PerRouteConfig, exempt exemptions) {
 }
 
 // addExemptions reports whether anything has the names. "" stands for every virtual host, or every route.
-func (p *plan) addExemptions(w *mesh.Workload, virtualHost, route string, exempt exemptions) (found bool) {
-	routers := slices.DeleteFunc(p.view.Select(mesh.VirtualService), func(r *manifest.Resource) bool { return !p.view.RoutesFor(r, w).Possible() })
+func (p *plan) addExemptions(w *mesh.Workload, virtualHost, rule string, exempt exemptions) (found bool) {
+	routers := slices.DeleteFunc(p.view.Select(mesh.VirtualService), func(r *manifest.Resource) bool { return !route.Read(r).Reaches(p.view, w).Possible() })
 	for _, r := range routers {
 		for _, host := range hostsOf(r) {
 			for _, port := range p.portsServing(w, host) {
 				if virtualHost != "" && virtualHost != net.JoinHostPort(host, strconv.Itoa(port)) {
 					continue
 				}
-				p.refuseDelegated(r, route)
-				paths := p.pathsOf(r, route)
+				p.refuseDelegated(r, rule)
+				paths := p.pathsOf(r, rule)
 				if len(paths) == 0 {
 					continue
 				}
@@ -208,7 +208,7 @@ func (p *plan) addExemptions(w *mesh.Workload, virtualHost, route string, exempt
 				if virtualHost != "" {
 					p.refuseUnseenPorts(r, virtualHost)
 				}
-				p.refuseRivals(w, r, host, route != "", routers)
+				p.refuseRivals(w, r, host, rule != "", routers)
 				if exempt[host] == nil {
 					exempt[host] = map[int][]string{}
 				}

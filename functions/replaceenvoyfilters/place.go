@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -124,7 +125,7 @@ func (p *plan) narrowToGateways() {
 		p.placements = append(p.placements, at)
 	}
 	a := p.patch.Attachment
-	for _, g := range p.view.UnseenGateways() {
+	for _, g := range route.UnseenGateways(p.view) {
 		if max(a.InRoot, match.SameNamespace(a.Namespace, g.Resource.Namespace())).Possible() && g.Pods().SelectedBy(a.Selector).Possible() {
 			p.refuse(nil, "the pods of the Gateway %s are not in the input, and would lose it; add them to the input or to --live", g.Title())
 		}

@@ -5,10 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
-	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -17,12 +16,12 @@ import (
 
 // refuseRivals is for routes that could take a request which the policy takes for exempt.
 func (p *plan) refuseRivals(w *mesh.Workload, owner *manifest.Resource, host string, byRoute bool, routers []*manifest.Resource) {
-	if p.view.RoutesFor(owner, w) != match.Yes {
+	if route.Read(owner).Reaches(p.view, w) != match.Yes {
 		p.refuse(nil, "the input does not show for certain which routes of %s come from %s", w, owner)
 	}
 	for _, r := range routers {
 		hosts := hostsOf(r)
-		isOnlyHost := host == "*" && len(hosts) == 1 && len(routers) == 1 && !slices.ContainsFunc(p.serversOf(w), func(s xds.Server) bool {
+		isOnlyHost := host == "*" && len(hosts) == 1 && len(routers) == 1 && !slices.ContainsFunc(p.serversOf(w), func(s route.Server) bool {
 			return !slices.Equal(s.Hosts, []string{"*"})
 		})
 		switch {
@@ -38,9 +37,9 @@ func (p *plan) refuseRivals(w *mesh.Workload, owner *manifest.Resource, host str
 
 // refuseUnseenRoutes is for a gateway that gets routes from more than the input's VirtualServices.
 func (p *plan) refuseUnseenRoutes(w *mesh.Workload) {
-	servers, incomplete := p.served.Servers(w)
+	servers, incomplete := p.served.Routes.Servers(w)
 	switch {
-	case w.GatewayName() != "" || slices.ContainsFunc(servers, func(s xds.Server) bool { return mesh.KindOf(s.Gateway) == mesh.KubernetesGateway }):
+	case w.GatewayName() != "" || slices.ContainsFunc(servers, func(s route.Server) bool { return mesh.KindOf(s.Gateway) == mesh.KubernetesGateway }):
 		p.refuse(nil, "%s serves a Gateway API Gateway, and only the exempt routes of VirtualServices can be turned into hosts and paths", w)
 	case incomplete && len(servers) > 0:
 		p.refuse(nil, "an Ingress or Knative's operator gives %s routes that are not in the input, and a policy could exempt those too", w)
@@ -51,8 +50,8 @@ func (p *plan) refuseUnseenRoutes(w *mesh.Workload) {
 
 // refuseUnseenPorts is for an exemption on one port. The policy tests no port unless the input shows the host on another.
 func (p *plan) refuseUnseenPorts(virtualService *manifest.Resource, virtualHost string) {
-	for _, b := range routing.Bindings(virtualService) {
-		if len(p.view.Named(mesh.IstioGateway, b.Namespace, b.Name)) == 0 {
+	for _, b := range route.Read(virtualService).Gateways() {
+		if len(b.In(p.view)) == 0 {
 			p.refuse(nil, "only %s is exempt, and a policy would also exempt that host on the ports of the Gateway %s/%s; add that Gateway to the input or to --live",
 				virtualHost, b.Namespace, b.Name)
 		}

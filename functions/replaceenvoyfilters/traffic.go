@@ -9,7 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
-	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -34,7 +34,7 @@ func (p *plan) routesUse(proxy envoyfilter.Proxy, filter string, fields ...strin
 		return func(n *node.Node) bool { return node.Get(n, field) != nil }
 	}
 	return slices.ContainsFunc(p.view.Mentioning(fields[0], mesh.VirtualService), func(r *manifest.Resource) bool {
-		return p.view.RoutesFor(r, proxy.Workload).Possible() && slices.ContainsFunc(node.Items(r.Root(), "spec", "http"), sets(fields[0]))
+		return route.Read(r).Reaches(p.view, proxy.Workload).Possible() && slices.ContainsFunc(node.Items(r.Root(), "spec", "http"), sets(fields[0]))
 	}) || len(fields) > 1 && slices.ContainsFunc(p.view.Mentioning(fields[1], mesh.HTTPRoute), func(r *manifest.Resource) bool {
 		return slices.ContainsFunc(node.Items(r.Root(), "spec", "rules"), func(rule *node.Node) bool {
 			return slices.ContainsFunc(node.Items(rule, "filters"), sets(fields[1]))
@@ -49,8 +49,8 @@ type inboundPort struct {
 }
 
 // serversOf is empty if the input does not show a gateway's servers.
-func (j *job) serversOf(w *mesh.Workload) []xds.Server {
-	servers, _ := j.served.Servers(w)
+func (j *job) serversOf(w *mesh.Workload) []route.Server {
+	servers, _ := j.served.Routes.Servers(w)
 	return servers
 }
 
@@ -85,11 +85,11 @@ func (j *job) inboundPorts(w *mesh.Workload) []inboundPort {
 func (p *plan) speaksGRPCWeb(proxy envoyfilter.Proxy) bool {
 	switch proxy.Context {
 	case envoyfilter.Gateway:
-		return slices.ContainsFunc(p.serversOf(proxy.Workload), func(s xds.Server) bool { return s.Protocol == "grpc-web" })
+		return slices.ContainsFunc(p.serversOf(proxy.Workload), func(s route.Server) bool { return s.Protocol == "grpc-web" })
 	case envoyfilter.SidecarInbound:
 		return slices.ContainsFunc(p.inboundPorts(proxy.Workload), func(port inboundPort) bool { return port.protocol == "grpc-web" })
 	}
-	return p.view.UsesGRPCWeb()
+	return route.UsesGRPCWeb(p.view)
 }
 
 // onlyHTTP reports whether all that the plan's port, or with 0 the workload, takes in is known to be HTTP.
@@ -97,7 +97,7 @@ func (p *plan) speaksGRPCWeb(proxy envoyfilter.Proxy) bool {
 func (p *plan) onlyHTTP(w *mesh.Workload) bool {
 	if w.Proxy == workload.Gateway {
 		servers := p.serversOf(w)
-		return len(servers) > 0 && !slices.ContainsFunc(servers, func(s xds.Server) bool { return !s.HTTP })
+		return len(servers) > 0 && !slices.ContainsFunc(servers, func(s route.Server) bool { return !s.HTTP })
 	}
 	ports := slices.DeleteFunc(p.inboundPorts(w), func(port inboundPort) bool { return port.number != p.port })
 	return len(ports) > 0 && !slices.ContainsFunc(ports, func(port inboundPort) bool {

@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 )
 
 var rewriteUndone = rules.Add(fn.Rule{
@@ -36,7 +37,7 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 			gateway, note := gateways.Suggest(edit.Addresses.Via)
 			pass.Report(rewriteUndone, script.place, "this script turns redirects into %d by the header %s, which the controller of %s "+
 				"will remove from %s; decide by the request instead%s", script.status, edit.Changes[at].Name, edit.Owner, edit.Place.Resource, note).
-				FixWith(&Config{Status: &script.status, Hosts: routing.ScopeTexts(scopes), Gateway: gateway})
+				FixWith(&Config{Status: &script.status, Hosts: route.ScopeTexts(scopes), Gateway: gateway})
 			break
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/facts/lua"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -51,7 +52,7 @@ func (c *Config) Run(pass *fn.Pass) {
 	}
 }
 
-func (c *Config) generate(pass *fn.Pass, pods *edge.Pods, scopes []routing.Scope) {
+func (c *Config) generate(pass *fn.Pass, pods *edge.Pods, scopes []route.Scope) {
 	name := edge.FilterName(pass, job)
 	prelude := "local filter_name = " + lua.Quote(name) + "\n"
 	patches := []*node.Node{
@@ -67,7 +68,7 @@ func (c *Config) generate(pass *fn.Pass, pods *edge.Pods, scopes []routing.Scope
 		return
 	}
 	if r := pods.Generate(pass, job, patches...); r != nil {
-		pass.Report(rewritten, fn.At(r, nil), "%s%s", c.describe(routing.DescribeScopes(scopes)), pods.Notes())
+		pass.Report(rewritten, fn.At(r, nil), "%s%s", c.describe(route.DescribeScopes(scopes)), pods.Notes())
 	}
 }
 

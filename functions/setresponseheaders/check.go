@@ -8,6 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/edit/setheaders"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 )
 
 var editUndone = rules.Add(fn.Rule{
@@ -55,7 +56,7 @@ func checkOverwritten(pass *fn.Pass) {
 
 // replacement returns the config that does on the gateway what the edit does, or nil if there is none.
 func replacement(edit *routing.OverwrittenHeaderEdit) *Config {
-	config := &Config{Hosts: routing.ScopeTexts(edit.Addresses.Scopes), Set: map[string]string{}, Add: map[string]string{}}
+	config := &Config{Hosts: route.ScopeTexts(edit.Addresses.Scopes), Set: map[string]string{}, Add: map[string]string{}}
 	for _, change := range edit.Changes {
 		value, plain := header.Unescape(change.Value)
 		switch {

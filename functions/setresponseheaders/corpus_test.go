@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -22,13 +22,13 @@ func TestCorpusEveryRouteGetsTheHeaderAndNothingElseChanges(t *testing.T) {
 		output := edgetest.Output(t, Definition, "set: {x-frame-options: DENY}", input)
 		fntest.DecodesStrictly(t, input, output)
 		routes, reached, prefixes := 0, 0, 0
-		for _, r := range routing.Select(fntest.Load(t, output), routing.VirtualService) {
-			for _, route := range routing.Routes(r) {
+		for _, r := range route.Select(fntest.Load(t, output), route.VirtualService) {
+			for _, rule := range route.Rules(r) {
 				routes++
-				if node.Text(route, "headers", "response", "set", "x-frame-options") == "DENY" {
+				if node.Text(rule, "headers", "response", "set", "x-frame-options") == "DENY" {
 					reached++
 				}
-				if node.Text(route, "headers", "request", "add", "x-forwarded-prefix") != "" {
+				if node.Text(rule, "headers", "request", "add", "x-forwarded-prefix") != "" {
 					prefixes++
 				}
 			}

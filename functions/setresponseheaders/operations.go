@@ -7,10 +7,10 @@ import (
 	"sync"
 
 	"meshpatch.dev/meshpatch/internal/edit/header"
-	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/edit/setheaders"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -37,16 +37,16 @@ var operationUndone = rules.Add(fn.Rule{
 // checkOperations finds the request and response header operations of the input's routes that cannot work.
 func checkOperations(pass *fn.Pass) {
 	c := operations{pass: pass, server: sync.OnceValue(func() *serverHeader { return readServerHeader(pass.Mesh) })}
-	for _, r := range slices.Concat(routing.List(pass.Set, routing.VirtualService, routing.HTTPRoute), pass.List(gateway.APIGroup, "GRPCRoute")) {
-		gatewayAPI, routes := r.Kind() != routing.VirtualService, routing.Routes(r)
+	for _, r := range slices.Concat(route.List(pass.Set, route.VirtualService, route.HTTPRoute), pass.List(gateway.APIGroup, "GRPCRoute")) {
+		gatewayAPI, routes := r.Kind() != route.VirtualService, route.Rules(r)
 		if gatewayAPI {
 			routes = node.Items(r.Root(), "spec", "rules")
 		}
 		c.reported = map[string]bool{}
-		for _, route := range routes {
+		for _, rule := range routes {
 			for _, direction := range []header.Direction{header.Request, header.Response} {
 				// A block of the wrong shape is reported with the other fields of the wrong type.
-				if blocks, err := header.ReadRoute(route, gatewayAPI, direction); err == nil {
+				if blocks, err := header.ReadRoute(rule, gatewayAPI, direction); err == nil {
 					c.checkRoute(r, blocks, direction)
 				}
 			}
@@ -90,7 +90,7 @@ func (c operations) rejected(r *manifest.Resource, direction header.Direction, c
 	if err := header.ValidateInRoute(change.Value); err != nil {
 		return "this route is rejected over " + change.Name + ": " + err.Error()
 	}
-	if r.Kind() == routing.HTTPRoute {
+	if r.Kind() == route.HTTPRoute {
 		return setheaders.HTTPRouteFault(c.pass.Mesh, direction, change)
 	}
 	return ""

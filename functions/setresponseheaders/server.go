@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/edit/header"
-	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -35,15 +35,11 @@ func readServerHeader(m *mesh.Mesh) *serverHeader {
 }
 
 // fault says that Envoy undoes a route's change of server, or returns "" if a proxy that serves the route may not.
-func (s *serverHeader) fault(route *manifest.Resource, change header.Change) string {
+func (s *serverHeader) fault(routed *manifest.Resource, change header.Change) string {
 	var proxies []envoyfilter.Proxy
-	bindings := routing.Bindings(route)
+	bindings := route.Read(routed).Gateways()
 	for _, b := range bindings {
-		kind := mesh.IstioGateway
-		if b.GatewayAPI {
-			kind = mesh.KubernetesGateway
-		}
-		for _, r := range s.mesh.Named(kind, b.Namespace, b.Name) {
+		for _, r := range b.In(s.mesh) {
 			for _, g := range s.mesh.GatewaysOf(r) {
 				proxies = append(proxies, envoyfilter.Proxy{Workload: g.Pods(), Context: envoyfilter.Gateway})
 			}

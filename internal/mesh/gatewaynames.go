@@ -60,21 +60,6 @@ func (m *Mesh) GatewaysOf(r *manifest.Resource) []*gateway.Gateway {
 	return append(found, m.gatewaysThat(func(g *gateway.Gateway) bool { return g.Resource == r || services[[2]string{g.Namespace, g.Name}] })...)
 }
 
-// UnseenGateways returns the pods that Istio Gateways with an HTTP server select, and that the mesh does not define.
-func (m *Mesh) UnseenGateways() []*gateway.Gateway {
-	var unseen []*gateway.Gateway
-	var known match.Index[*gateway.Gateway]
-	for _, g := range m.gateways() {
-		known.Add(g.PodLabels, g)
-	}
-	for _, r := range m.Select(IstioGateway) {
-		if g := gateway.FromSelector(r); len(g.Selector) > 0 && len(known.SelectedBy(g.Selector)) == 0 && len(gateway.HTTPHosts(r)) > 0 {
-			unseen = append(unseen, g)
-		}
-	}
-	return unseen
-}
-
 // PossibleMinors is MinorsOf, less the minors that cannot be meant where the version is unknown: those that do not serve
 // the apiVersion of a resource of the input. If that rules any out, proof is such a resource.
 func (m *Mesh) PossibleMinors(w *Workload) (minors istio.Set, proof *manifest.Resource) {

@@ -4,13 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/mesh/match"
-	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
-	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var passedThrough = fn.SharedRules.Add(fn.Rule{
@@ -28,42 +24,38 @@ var otherHost = fn.SharedRules.Add(fn.Rule{
 })
 
 // WarnOfWaysAround reports the requests that reach a backend of the scopes, and that a filter for the scopes does not edit.
-func (p *Pods) WarnOfWaysAround(pass *fn.Pass, scopes []routing.Scope) {
+func (p *Pods) WarnOfWaysAround(pass *fn.Pass, scopes []route.Scope) {
 	if p.isWaypoint() {
-		if !(routing.Scope{Host: routing.AnyHost}).Within(scopes...) {
+		if !(route.Scope{Host: route.AnyHost}).Within(scopes...) {
 			pass.Report(otherHost, fn.At(p.Workload.Resource, nil), "a waypoint routes by address, so a caller keeps a forged header by sending any other Host; leave hosts out")
 		}
 		return
 	}
-	model := xds.New(p.filters)
-	servers, _ := model.Servers(p.Workload)
-	var routes []xds.Routed
-	for _, s := range servers {
-		if mesh.KindOf(s.Gateway) == mesh.IstioGateway && p.Workload.SelectedBy(node.TextMap(s.Gateway.Root(), "spec", "selector")) != match.Yes {
-			continue
-		}
-		if s.Passthrough && slices.ContainsFunc(scopes, func(scope routing.Scope) bool { return s.Meets(scope.Host) }) {
+	table := route.NewTable(pass.Mesh)
+	var routes []route.Binding
+	for _, s := range table.SureServers(p.Workload) {
+		if s.Passthrough && slices.ContainsFunc(scopes, func(scope route.Scope) bool { return s.Meets(scope.Host) }) {
 			pass.Report(passedThrough, fn.At(s.Gateway, nil), "port %d passes TLS through for %s, so %s cannot edit those requests", s.Port, strings.Join(s.Hosts, ", "), p.Title)
 		}
-		routes = append(routes, model.RoutedOn(s)...)
+		routes = append(routes, table.On(s)...)
 	}
 	warnOfOtherHosts(pass, routes, scopes)
 }
 
-func warnOfOtherHosts(pass *fn.Pass, routes []xds.Routed, scopes []routing.Scope) {
+func warnOfOtherHosts(pass *fn.Pass, routes []route.Binding, scopes []route.Scope) {
 	guarded := map[string]bool{}
 	for _, r := range routesOf(routes, scopes) {
-		for _, backend := range routing.Backends(r) {
+		for _, backend := range route.Read(r).Backends() {
 			guarded[backend] = true
 		}
 	}
 	reported := map[*manifest.Resource]bool{}
 	for _, r := range routes {
-		host := slices.IndexFunc(r.Hosts, func(host string) bool { return !(routing.Scope{Host: host}).Within(scopes...) })
+		host := slices.IndexFunc(r.Hosts, func(host string) bool { return !(route.Scope{Host: host}).Within(scopes...) })
 		if host < 0 || reported[r.Resource] {
 			continue
 		}
-		backends := routing.Backends(r.Resource)
+		backends := route.Read(r.Resource).Backends()
 		if i := slices.IndexFunc(backends, func(backend string) bool { return guarded[backend] }); i >= 0 {
 			reported[r.Resource] = true
 			pass.Report(otherHost, fn.At(r.Resource, nil), "a request for %q keeps a forged header, and also reaches %s; add that host to hosts, or set gateways alone", r.Hosts[host], backends[i])
@@ -72,20 +64,20 @@ func warnOfOtherHosts(pass *fn.Pass, routes []xds.Routed, scopes []routing.Scope
 }
 
 // routesOf returns the resources that route the scopes. A wildcard counts for a host that nothing names.
-func routesOf(routes []xds.Routed, scopes []routing.Scope) []*manifest.Resource {
+func routesOf(routes []route.Binding, scopes []route.Scope) []*manifest.Resource {
 	var found []*manifest.Resource
 	named := map[string]bool{}
 	for _, r := range routes {
 		for _, host := range r.Hosts {
-			if named[host] = true; (routing.Scope{Host: host}).Within(scopes...) {
+			if named[host] = true; (route.Scope{Host: host}).Within(scopes...) {
 				found = append(found, r.Resource)
 			}
 		}
 	}
-	unnamed := slices.DeleteFunc(slices.Clone(scopes), func(s routing.Scope) bool { return named[s.Host] })
+	unnamed := slices.DeleteFunc(slices.Clone(scopes), func(s route.Scope) bool { return named[s.Host] })
 	for _, r := range routes {
 		for _, host := range r.Hosts {
-			if strings.HasPrefix(host, "*") && slices.ContainsFunc(unnamed, func(s routing.Scope) bool { return s.Within(routing.Scope{Host: host}) }) {
+			if strings.HasPrefix(host, "*") && slices.ContainsFunc(unnamed, func(s route.Scope) bool { return s.Within(route.Scope{Host: host}) }) {
 				found = append(found, r.Resource)
 			}
 		}

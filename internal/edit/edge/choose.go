@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -22,7 +22,7 @@ var gatewaysChosen = fn.SharedRules.Add(fn.Rule{
 
 // Choose returns the pods of each gateway that a config's fields gateways and gateway stand for.
 // After an error finding it returns none.
-func (l *Locator) Choose(names []string, wanted *Gateway, addresses routing.Addresses) []*Pods {
+func (l *Locator) Choose(names []string, wanted *Gateway, addresses route.Addresses) []*Pods {
 	wanted = cmp.Or(wanted, &Gateway{})
 	if len(names) == 0 {
 		if pods := l.Locate(wanted, addresses); pods != nil {

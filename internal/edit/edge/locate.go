@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -14,8 +13,8 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/istiod"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
-	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var gatewayUnknown = fn.SharedRules.Add(fn.Rule{
@@ -28,7 +27,7 @@ var gatewayUnknown = fn.SharedRules.Add(fn.Rule{
 // Locator finds the gateway for a filter.
 type Locator struct {
 	// MaySkip, if set, picks the gateways outside the input that get a warning, and do not make a config with no gateway ambiguous.
-	MaySkip func(*gateway.Gateway, routing.Addresses) bool
+	MaySkip func(*gateway.Gateway, route.Addresses) bool
 
 	pass *fn.Pass
 	// gateways has those of the input, and then those that only the cluster has.
@@ -42,13 +41,14 @@ func NewLocator(pass *fn.Pass) *Locator {
 	onlyLive := keep(pass.Mesh.Gateways(), func(g *gateway.Gateway) bool { return !pass.Mesh.InInput(g.Resource) })
 	return &Locator{
 		pass: pass, gateways: [2][]*gateway.Gateway{pass.Mesh.InputGateways(), onlyLive},
-		unseen: sync.OnceValue(pass.Mesh.UnseenGateways), filters: map[istio.Set]*envoyfilter.Set{},
+		unseen:  sync.OnceValue(func() []*gateway.Gateway { return route.UnseenGateways(pass.Mesh) }),
+		filters: map[istio.Set]*envoyfilter.Set{},
 	}
 }
 
 // Locate returns the one set of pods that fits the config's gateway field and serves the addresses.
 // After an error finding it returns nil.
-func (l *Locator) Locate(wanted *Gateway, addresses routing.Addresses) *Pods {
+func (l *Locator) Locate(wanted *Gateway, addresses route.Addresses) *Pods {
 	wanted = cmp.Or(wanted, &Gateway{})
 	var found []*gateway.Gateway
 	if wanted.Name != "" {
@@ -76,7 +76,7 @@ func (l *Locator) Locate(wanted *Gateway, addresses routing.Addresses) *Pods {
 }
 
 // unnamed returns the gateways that a config without a gateway's name may mean.
-func (l *Locator) unnamed(wanted *Gateway, addresses routing.Addresses) []*gateway.Gateway {
+func (l *Locator) unnamed(wanted *Gateway, addresses route.Addresses) []*gateway.Gateway {
 	var found []*gateway.Gateway
 	for _, gateways := range l.gateways {
 		if found = l.candidates(gateways, wanted, addresses.Via); len(found) > 0 {
@@ -102,18 +102,18 @@ func (l *Locator) unnamed(wanted *Gateway, addresses routing.Addresses) []*gatew
 }
 
 // serves reports whether an Istio Gateway takes requests for some of the addresses.
-func serves(r *manifest.Resource, addresses routing.Addresses) bool {
+func serves(r *manifest.Resource, addresses route.Addresses) bool {
 	if len(addresses.Via) > 0 {
-		return slices.ContainsFunc(addresses.Via, func(b routing.Binding) bool { return !b.GatewayAPI && binds(b, r) })
+		return slices.ContainsFunc(addresses.Via, func(b route.Parent) bool { return b.Names(r) })
 	}
-	return overlap(gateway.HTTPHosts(r), addresses)
+	return overlap(route.HTTPHosts(r), addresses)
 }
 
-func overlap(hosts []string, addresses routing.Addresses) bool {
+func overlap(hosts []string, addresses route.Addresses) bool {
 	return slices.ContainsFunc(hosts, func(host string) bool {
-		served := routing.Scope{Host: strings.ToLower(host)}
-		return slices.ContainsFunc(addresses.Scopes, func(scope routing.Scope) bool {
-			asked := routing.Scope{Host: scope.Host}
+		served := route.Scope{Host: strings.ToLower(host)}
+		return slices.ContainsFunc(addresses.Scopes, func(scope route.Scope) bool {
+			asked := route.Scope{Host: scope.Host}
 			return asked.Within(served) || served.Within(asked)
 		})
 	})
@@ -123,7 +123,7 @@ func keep(gateways []*gateway.Gateway, fits func(*gateway.Gateway) bool) []*gate
 	return slices.DeleteFunc(slices.Clone(gateways), func(g *gateway.Gateway) bool { return !fits(g) })
 }
 
-func (l *Locator) candidates(gateways []*gateway.Gateway, wanted *Gateway, via []routing.Binding) []*gateway.Gateway {
+func (l *Locator) candidates(gateways []*gateway.Gateway, wanted *Gateway, via []route.Parent) []*gateway.Gateway {
 	found := keep(gateways, func(g *gateway.Gateway) bool { return match.SameNamespace(wanted.Namespace, g.Namespace).Possible() })
 	if len(wanted.Selector) > 0 {
 		return gateway.DistinctPods(keep(found, func(g *gateway.Gateway) bool { return g.SelectedBy(wanted.Selector) }))
@@ -144,25 +144,21 @@ func (l *Locator) candidates(gateways []*gateway.Gateway, wanted *Gateway, via [
 }
 
 // serving keeps the gateways that may serve the binding.
-func (l *Locator) serving(b routing.Binding, gateways []*gateway.Gateway) []*gateway.Gateway {
-	if b.GatewayAPI {
-		return keep(gateways, func(g *gateway.Gateway) bool { return g.Shape == gateway.GatewayAPI && binds(b, g.Resource) })
+func (l *Locator) serving(b route.Parent, gateways []*gateway.Gateway) []*gateway.Gateway {
+	if b.Kind == mesh.KubernetesGateway {
+		return keep(gateways, func(g *gateway.Gateway) bool { return g.Shape == gateway.GatewayAPI && b.Names(g.Resource) })
 	}
-	named := l.pass.Mesh.Named(mesh.IstioGateway, b.Namespace, b.Name)
+	named := b.In(l.pass.Mesh)
 	if len(named) == 0 {
 		return gateways
 	}
-	selector := node.TextMap(named[0].Root(), "spec", "selector")
+	selector := route.SelectorOf(named[0])
 	return keep(gateways, func(g *gateway.Gateway) bool { return g.SelectedBy(selector) })
-}
-
-func binds(b routing.Binding, r *manifest.Resource) bool {
-	return r.Name() == b.Name && match.SameNamespace(r.Namespace(), b.Namespace).Possible()
 }
 
 // Suggest returns the gateway field for a config that check suggests, which must run on the input alone.
 // It is nil if the input tells. The note is for the finding, and says so when the gateway is a guess.
-func (l *Locator) Suggest(via []routing.Binding) (suggested *Gateway, note string) {
+func (l *Locator) Suggest(via []route.Parent) (suggested *Gateway, note string) {
 	for i, gateways := range l.gateways {
 		found := l.candidates(gateways, &Gateway{}, via)
 		if len(found) != 1 {

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/edit/header"
-	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/facts/lua"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -20,7 +20,7 @@ const scopesOpening = "local scopes = {\n"
 
 // ScopeScript returns Lua that defines in_scope(request headers) for the scopes.
 // A filter must ask it on the request path, before the router rewrites the host and the path.
-func ScopeScript(scopes []routing.Scope) string {
+func ScopeScript(scopes []route.Scope) string {
 	var script strings.Builder
 	script.WriteString(scopesOpening)
 	for _, scope := range scopes {
@@ -29,11 +29,11 @@ func ScopeScript(scopes []routing.Scope) string {
 	return script.String() + "}\n\n" + scopeFunctions
 }
 
-func scopeLine(s routing.Scope) string { return "  " + lua.Quote(s.String()) + ",\n" }
+func scopeLine(s route.Scope) string { return "  " + lua.Quote(s.String()) + ",\n" }
 
 // StrictScopeScript is ScopeScript for a filter that a client may want to get around. It drops all that follows a colon in the host,
 // since older Istios route "host:anything" as they route the host.
-func StrictScopeScript(scopes []routing.Scope) string {
+func StrictScopeScript(scopes []route.Scope) string {
 	return strings.Replace(ScopeScript(scopes), `gsub(":%d*$", "")`, `gsub(":.*", "")`, 1)
 }
 
@@ -67,11 +67,11 @@ func ScriptsOf(pass *fn.Pass, kind string) Scripts {
 }
 
 // Cover reports whether, for each scope, a filter that has this line takes the scope in. One that lists no scopes takes in all.
-func (s Scripts) Cover(line string, scopes []routing.Scope) bool {
+func (s Scripts) Cover(line string, scopes []route.Scope) bool {
 	for _, scope := range scopes {
 		covers := func(lines map[string]bool) bool {
 			return lines[line] && (!lines[scopesOpening] ||
-				slices.ContainsFunc(scope.Enclosing(), func(outer routing.Scope) bool { return lines[scopeLine(outer)] }))
+				slices.ContainsFunc(scope.Enclosing(), func(outer route.Scope) bool { return lines[scopeLine(outer)] }))
 		}
 		if !slices.ContainsFunc(s, covers) {
 			return false

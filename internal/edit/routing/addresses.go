@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
@@ -23,56 +24,30 @@ var targetUnexposed = fn.SharedRules.Add(fn.Rule{
 	Advice:  "Narrow `targets`. If it is served under a host that the input does not show, give it a config with `hosts`.",
 })
 
-// Addresses is where the gateway serves something.
-type Addresses struct {
-	Scopes []Scope
-	// Via names the Gateway resources that the routes are attached to, as far as they are known. It may repeat one.
-	Via []Binding
-}
-
-func newAddresses(texts []string, via []Binding) (Addresses, error) {
-	addresses := Addresses{Via: via}
-	for _, text := range texts {
-		scope, err := ParseScope(text)
-		if err != nil {
-			return Addresses{}, err
-		}
-		addresses.Scopes = append(addresses.Scopes, scope)
-	}
-	return addresses, nil
-}
-
-// unexposed says why the ingress gateway does not serve something. Other errors mean that it is not known.
-type unexposed string
-
-func (u unexposed) Error() string { return string(u) }
-
-func (s *settings) addressesOf(match *Match) (Addresses, error) {
+func addressesOf(s *route.Serving, match *Match) (route.Addresses, error) {
 	r := match.Resource
 	switch {
-	case IsRoute(r) && match.RouteNames != nil:
-		return Addresses{}, errors.New("the gateway filter goes by host and path, not by route name")
-	case IsRoute(r):
-		return RouteAddresses(r, Routes(r))
+	case route.IsRoute(r) && match.RouteNames != nil:
+		return route.Addresses{}, errors.New("the gateway filter goes by host and path, not by route name")
+	case route.IsRoute(r):
+		return route.AddressesOf(r, route.Rules(r))
 	case r.Namespace() == "":
-		return Addresses{}, errors.New("it names no namespace (give one with -n)")
+		return route.Addresses{}, errors.New("it names no namespace (give one with -n)")
 	case !fn.IsDNSLabel(r.Namespace()):
-		return Addresses{}, unexposed(fmt.Sprintf("%q cannot be a namespace", r.Namespace()))
-	case r.Kind() == KnativeService:
-		return s.knativeAddresses(r)
+		return route.Addresses{}, route.UnexposedError(fmt.Sprintf("%q cannot be a namespace", r.Namespace()))
 	default:
-		return s.kserveAddresses(r)
+		return s.Addresses(r)
 	}
 }
 
 // ValidateScope checks a config's hosts and pathPrefix fields.
 func ValidateScope(hosts []string, pathPrefix string) error {
 	for i, host := range hosts {
-		if _, err := ParseScope(host); err != nil {
+		if _, err := route.ParseScope(host); err != nil {
 			return fn.Invalid(fmt.Sprintf("hosts[%d]", i), "%v", err)
 		}
 	}
-	if err := ValidatePath(pathPrefix); err != nil {
+	if err := route.ValidatePath(pathPrefix); err != nil {
 		return fn.Invalid("pathPrefix", "%v", err)
 	}
 	return nil
@@ -89,22 +64,22 @@ type Aim struct {
 
 // Resolve returns the valid hosts if there are any, or else the addresses of the matches, or else the whole
 // gateway; each narrowed by the path prefix. It reports what it cannot work out.
-func (a Aim) Resolve(pass *fn.Pass) Addresses {
-	var all Addresses
+func (a Aim) Resolve(pass *fn.Pass) route.Addresses {
+	var all route.Addresses
 	switch {
 	case len(a.Hosts) > 0:
-		all, _ = newAddresses(a.Hosts, nil)
+		all, _ = route.ParseAddresses(a.Hosts, nil)
 		all.Scopes = below(all.Scopes, a.PathPrefix)
 	case len(a.Matches) == 0:
-		all.Scopes = below([]Scope{{Host: AnyHost}}, a.PathPrefix)
+		all.Scopes = below([]route.Scope{{Host: route.AnyHost}}, a.PathPrefix)
 	default:
 		all = a.derive(pass)
 	}
-	all.Scopes = Simplify(all.Scopes)
+	all.Scopes = route.Simplify(all.Scopes)
 	return all
 }
 
-func below(scopes []Scope, path string) []Scope {
+func below(scopes []route.Scope, path string) []route.Scope {
 	for i, scope := range scopes {
 		scopes[i] = scope.Below(path)
 	}
@@ -113,37 +88,37 @@ func below(scopes []Scope, path string) []Scope {
 
 // narrowed takes the prefix as a path of the request for a route. For a service it is a path of the
 // service, which may be served below several others.
-func (a Aim) narrowed(s *settings, match *Match) (Addresses, error) {
-	addresses, err := s.addressesOf(match)
-	if err != nil || !IsRoute(match.Resource) {
+func (a Aim) narrowed(s *route.Serving, match *Match) (route.Addresses, error) {
+	addresses, err := addressesOf(s, match)
+	if err != nil || !route.IsRoute(match.Resource) {
 		addresses.Scopes = below(addresses.Scopes, a.PathPrefix)
 		return addresses, err
 	}
-	var common []Scope
+	var common []route.Scope
 	for _, scope := range addresses.Scopes {
-		if prefix := (Scope{Host: scope.Host}).Below(a.PathPrefix); prefix.Within(scope) {
+		if prefix := (route.Scope{Host: scope.Host}).Below(a.PathPrefix); prefix.Within(scope) {
 			common = append(common, prefix)
 		} else if scope.Within(prefix) {
 			common = append(common, scope)
 		}
 	}
 	if len(common) == 0 {
-		return Addresses{}, unexposed("it has no route at or below " + a.PathPrefix)
+		return route.Addresses{}, route.UnexposedError("it has no route at or below " + a.PathPrefix)
 	}
-	return Addresses{common, addresses.Via}, nil
+	return route.Addresses{Scopes: common, Via: addresses.Via}, nil
 }
 
-func (a Aim) derive(pass *fn.Pass) Addresses {
+func (a Aim) derive(pass *fn.Pass) route.Addresses {
 	type skip struct {
 		resource *manifest.Resource
-		reason   unexposed
+		reason   route.UnexposedError
 	}
-	var all Addresses
+	var all route.Addresses
 	var skipped []skip
-	settings := newSettings(pass)
+	settings := route.NewServing(pass.Mesh)
 	for _, match := range a.Matches {
 		addresses, err := a.narrowed(settings, match)
-		if reason, ok := errors.AsType[unexposed](err); ok {
+		if reason, ok := errors.AsType[route.UnexposedError](err); ok {
 			skipped = append(skipped, skip{match.Resource, reason})
 		} else if err != nil {
 			pass.Report(hostsUnknown, fn.At(match.Resource, nil), "cannot work out its hosts: %v; list them in hosts, or complete the input", err)
@@ -158,11 +133,4 @@ func (a Aim) derive(pass *fn.Pass) Addresses {
 		}
 	}
 	return all
-}
-
-// Binding names a Gateway resource that routes are attached to.
-type Binding struct {
-	// GatewayAPI tells a gateway.networking.k8s.io Gateway from one of Istio's own.
-	GatewayAPI      bool
-	Namespace, Name string
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
@@ -15,7 +16,7 @@ func configMap(name, data string) string {
 }
 
 func kserve(mode, ingress string) string {
-	return configMap(kserveConfigMap, fmt.Sprintf(`deploy: '{"defaultDeploymentMode": %q}', ingress: '{%s}'`, mode, ingress))
+	return configMap("inferenceservice-config", fmt.Sprintf(`deploy: '{"defaultDeploymentMode": %q}', ingress: '{%s}'`, mode, ingress))
 }
 
 func resource(apiVersion, kind, metadata, spec string) string {
@@ -23,22 +24,22 @@ func resource(apiVersion, kind, metadata, spec string) string {
 }
 
 func model(metadata, spec string) string {
-	return resource("serving.kserve.io/v1beta1", InferenceService, metadata, spec)
+	return resource("serving.kserve.io/v1beta1", route.InferenceService, metadata, spec)
 }
 
 func knativeService(metadata, spec string) string {
-	return resource("serving.knative.dev/v1", KnativeService, metadata, spec)
+	return resource("serving.knative.dev/v1", route.KnativeService, metadata, spec)
 }
 
 // resolve returns the scopes of everything in the input, then the findings.
 func resolve(t *testing.T, pathPrefix string, documents ...string) string {
 	t.Helper()
-	var scopes []Scope
+	var scopes []route.Scope
 	definition := &fn.Definition{Check: func(pass *fn.Pass, _ fn.CheckOptions) {
 		scopes = Aim{Matches: Find(pass, []Target{{}}, false), PathPrefix: pathPrefix}.Resolve(pass).Scopes
 	}}
 	findings, err := fn.Check([]*fn.Definition{definition}, fn.Input{Set: fntest.Load(t, edgetest.Stream(documents...))}, fn.CheckOptions{})
-	return strings.Join(ScopeTexts(scopes), " ") + fntest.Result{Findings: findings, Err: err}.Text()
+	return strings.Join(route.ScopeTexts(scopes), " ") + fntest.Result{Findings: findings, Err: err}.Text()
 }
 
 var (
@@ -102,11 +103,11 @@ func TestPathPrefixGoesBelowEachAddress(t *testing.T) {
 }
 
 func istioRoute(spec string) string {
-	return resource("networking.istio.io/v1", VirtualService, "", "hosts: [a.io, b.io, a.b.svc.cluster.local], "+spec)
+	return resource("networking.istio.io/v1", route.VirtualService, "", "hosts: [a.io, b.io, a.b.svc.cluster.local], "+spec)
 }
 
 func apiRoute(spec string) string {
-	return resource("gateway.networking.k8s.io/v1", HTTPRoute, "", "parentRefs: [{name: g}], "+spec)
+	return resource("gateway.networking.k8s.io/v1", route.HTTPRoute, "", "parentRefs: [{name: g}], "+spec)
 }
 
 func TestRouteAddresses(t *testing.T) {
@@ -125,13 +126,13 @@ func TestRouteAddresses(t *testing.T) {
 }
 
 func TestPathPrefixNarrowsARoute(t *testing.T) {
-	route := apiRoute("hostnames: [a.io], rules: [{matches: [{path: {value: /api/v1}}, {path: {value: /ui}}]}]")
+	rule := apiRoute("hostnames: [a.io], rules: [{matches: [{path: {value: /api/v1}}, {path: {value: /ui}}]}]")
 	for prefix, want := range map[string]string{"/api": "a.io/api/v1", "/api/v1/x/": "a.io/api/v1/x", "/": "a.io/api/v1 a.io/ui"} {
-		if got := resolve(t, prefix, route); got != want {
+		if got := resolve(t, prefix, rule); got != want {
 			t.Errorf("%s: got %s, want %s", prefix, got, want)
 		}
 	}
-	if got := resolve(t, "/api/v10", route); !strings.HasPrefix(got, "error filter-hosts-unknown") {
+	if got := resolve(t, "/api/v10", rule); !strings.HasPrefix(got, "error filter-hosts-unknown") {
 		t.Errorf("a prefix beside the routes: got %s", got)
 	}
 }
@@ -165,6 +166,13 @@ func TestAsksForHostsWhereTheyCannotBeKnown(t *testing.T) {
 func TestAPrivateServiceAmongOthersIsLeftOutWithAWarning(t *testing.T) {
 	got := resolve(t, "", domain, knative, model(local, ""), knativeService("", ""))
 	if !strings.HasPrefix(got, "iris.a.x.iowarning filter-target-unexposed") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestATemplatePastItsLimitIsAFinding(t *testing.T) {
+	got := resolve(t, "", domain, kserve("Knative", `"pathTemplate": "{{range 2000000000}}{{end}}/m"`), plain)
+	if !strings.Contains(got, "filter-hosts-unknown") || !strings.Contains(got, "pathTemplate loops past the limit of 16384") {
 		t.Errorf("got %s", got)
 	}
 }

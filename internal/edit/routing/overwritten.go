@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/edit/header"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -15,24 +16,24 @@ import (
 // Other controllers are left out: they may have written the headers themselves.
 type OverwrittenHeaderEdit struct {
 	Place   fn.Place
-	Owner   *Owner
+	Owner   *route.Owner
 	Changes []header.Change
 	// Addresses is where the gateway serves the routes. It is empty if no gateway filter can take over.
-	Addresses Addresses
+	Addresses route.Addresses
 
 	routes []*node.Node
 }
 
 // OverwrittenHeaderEdits returns those in the input, and those of the cluster snapshot that the input does not repeat.
 func OverwrittenHeaderEdits(pass *fn.Pass) []*OverwrittenHeaderEdit {
-	owners := NewOwners(pass)
+	owners := route.NewOwners(pass.Mesh, pass.Live)
 	var edits []*OverwrittenHeaderEdit
-	reported := map[Key]bool{}
+	reported := map[route.Key]bool{}
 	for _, set := range []*manifest.Set{pass.Set, pass.Live} {
-		for _, r := range Select(set, routeKinds...) {
-			if owner := owners.Of(r); owner != nil && owner.IsServing() && !reported[KeyOf(r)] {
+		for _, r := range route.Select(set, route.Kinds...) {
+			if owner := owners.Of(r); owner != nil && owner.IsServing() && !reported[route.KeyOf(r)] {
 				found := editsOf(pass, r, owner)
-				reported[KeyOf(r)] = len(found) > 0
+				reported[route.KeyOf(r)] = len(found) > 0
 				edits = append(edits, found...)
 			}
 		}
@@ -41,11 +42,11 @@ func OverwrittenHeaderEdits(pass *fn.Pass) []*OverwrittenHeaderEdit {
 }
 
 // editsOf groups the routes that have the same headers.
-func editsOf(pass *fn.Pass, r *manifest.Resource, owner *Owner) []*OverwrittenHeaderEdit {
+func editsOf(pass *fn.Pass, r *manifest.Resource, owner *route.Owner) []*OverwrittenHeaderEdit {
 	var edits []*OverwrittenHeaderEdit
 	byChanges := map[string]*OverwrittenHeaderEdit{}
-	for _, route := range Routes(r) {
-		blocks, err := header.ReadRoute(route, r.Kind() == HTTPRoute, header.Response)
+	for _, rule := range route.Rules(r) {
+		blocks, err := header.ReadRoute(rule, r.Kind() == route.HTTPRoute, header.Response)
 		if shape, ok := errors.AsType[*header.ShapeError](err); ok {
 			pass.Report(fn.Malformed, fn.At(r, shape.Node), "%v; correct it", shape)
 			continue
@@ -59,10 +60,10 @@ func editsOf(pass *fn.Pass, r *manifest.Resource, owner *Owner) []*OverwrittenHe
 			byChanges[key] = &OverwrittenHeaderEdit{Place: fn.At(r, first), Owner: owner, Changes: changes}
 			edits = append(edits, byChanges[key])
 		}
-		byChanges[key].routes = append(byChanges[key].routes, route)
+		byChanges[key].routes = append(byChanges[key].routes, rule)
 	}
 	for _, edit := range edits {
-		edit.Addresses, _ = RouteAddresses(r, edit.routes)
+		edit.Addresses, _ = route.AddressesOf(r, edit.routes)
 	}
 	return edits
 }

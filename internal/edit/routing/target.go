@@ -1,3 +1,4 @@
+// Package routing finds the routes and services that a config aims at, and the addresses that its gateway filter has to cover.
 package routing
 
 import (
@@ -8,6 +9,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -26,9 +28,9 @@ func ValidateTargets(targets []Target) error {
 	for i, target := range targets {
 		field := fmt.Sprintf("targets[%d]", i)
 		switch {
-		case target.Kind != "" && !slices.Contains(allKinds, target.Kind):
-			return fn.Invalid(field+".kind", "%q is not one of %s", target.Kind, strings.Join(allKinds, ", "))
-		case len(target.Routes) > 0 && target.Kind != "" && !slices.Contains(routeKinds, target.Kind):
+		case target.Kind != "" && !slices.Contains(route.AllKinds, target.Kind):
+			return fn.Invalid(field+".kind", "%q is not one of %s", target.Kind, strings.Join(route.AllKinds, ", "))
+		case len(target.Routes) > 0 && target.Kind != "" && !slices.Contains(route.Kinds, target.Kind):
 			return fn.Invalid(field+".routes", "the routes generated for this kind have no names; narrow it with pathPrefix")
 		case slices.Contains(target.Routes, ""):
 			return fn.Invalid(field+".routes", "a route name cannot be empty")
@@ -42,9 +44,9 @@ func (t Target) kinds() []string {
 	case t.Kind != "":
 		return []string{t.Kind}
 	case len(t.Routes) > 0:
-		return routeKinds
+		return route.Kinds
 	default:
-		return allKinds
+		return route.AllKinds
 	}
 }
 
@@ -77,13 +79,13 @@ type Match struct {
 }
 
 // Has reports whether the match takes in one of its resource's routes. A nil match takes in none.
-func (m *Match) Has(route *node.Node) bool {
-	return m != nil && (m.RouteNames == nil || slices.Contains(m.RouteNames, node.Text(route, "name")))
+func (m *Match) Has(rule *node.Node) bool {
+	return m != nil && (m.RouteNames == nil || slices.Contains(m.RouteNames, node.Text(rule, "name")))
 }
 
 // EveryRoute matches every VirtualService and HTTPRoute of the input.
 func EveryRoute(pass *fn.Pass, optional bool) []*Match {
-	resources := List(pass.Set, routeKinds...)
+	resources := route.List(pass.Set, route.Kinds...)
 	if len(resources) == 0 && !optional {
 		pass.Report(fn.TargetMissing, fn.Place{}, "the input holds no VirtualService or HTTPRoute; "+
 			"for generated routes set targets (kind InferenceService or Service) or hosts, or set optional: true")
@@ -101,7 +103,7 @@ func Find(pass *fn.Pass, targets []Target, optional bool) []*Match {
 	var matches []*Match
 	known := map[*manifest.Resource]*Match{}
 	for i, target := range targets {
-		found := slices.DeleteFunc(List(pass.Set, target.kinds()...), func(r *manifest.Resource) bool { return !target.matches(r) })
+		found := slices.DeleteFunc(route.List(pass.Set, target.kinds()...), func(r *manifest.Resource) bool { return !target.matches(r) })
 		if !optional {
 			target.reportMissing(pass, i, found)
 		}
@@ -109,7 +111,7 @@ func Find(pass *fn.Pass, targets []Target, optional bool) []*Match {
 			wanted := &Match{Resource: r}
 			if len(target.Routes) > 0 {
 				wanted.RouteNames = target.Routes
-				if !slices.ContainsFunc(Routes(r), wanted.Has) {
+				if !slices.ContainsFunc(route.Rules(r), wanted.Has) {
 					continue
 				}
 			}
@@ -144,7 +146,7 @@ func (t Target) reportMissing(pass *fn.Pass, index int, found []*manifest.Resour
 	}
 	for _, name := range t.Routes {
 		named := &Match{RouteNames: []string{name}}
-		if !slices.ContainsFunc(found, func(r *manifest.Resource) bool { return slices.ContainsFunc(Routes(r), named.Has) }) {
+		if !slices.ContainsFunc(found, func(r *manifest.Resource) bool { return slices.ContainsFunc(route.Rules(r), named.Has) }) {
 			pass.Report(fn.TargetMissing, fn.At(found[0], nil),
 				"targets[%d]: no %s has a route named %q; correct the name or set optional: true", index, t, name)
 		}

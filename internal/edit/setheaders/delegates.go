@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"meshpatch.dev/meshpatch/internal/edit/header"
-	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -48,17 +48,17 @@ type delegation struct {
 }
 
 // findDelegation also takes parents from the cluster snapshot, where the input lacks them.
-func findDelegation(pass *fn.Pass, owners *routing.Owners) *delegation {
+func findDelegation(pass *fn.Pass, owners *route.Owners) *delegation {
 	d := &delegation{parents: map[*manifest.Resource][]parent{}, linked: map[*node.Node]bool{}}
-	services := routing.Deployed(pass.Mesh, routing.VirtualService)
+	services := route.Deployed(pass.Mesh, route.VirtualService)
 	parents := parentsIn(services)
 	if len(parents) == 0 {
 		return d
 	}
-	byKey := map[routing.Key][]*manifest.Resource{}
+	byKey := map[route.Key][]*manifest.Resource{}
 	for _, r := range services {
 		if pass.Mesh.InInput(r) {
-			byKey[routing.KeyOf(r)] = append(byKey[routing.KeyOf(r)], r)
+			byKey[route.KeyOf(r)] = append(byKey[route.KeyOf(r)], r)
 		}
 	}
 	for _, p := range parents {
@@ -81,18 +81,18 @@ func parentsIn(services []*manifest.Resource) []parent {
 		if !r.Mentions("delegate") {
 			continue
 		}
-		for _, route := range routing.Routes(r) {
-			if node.IsMap(node.Get(route, "delegate")) {
-				parents = append(parents, parent{r, route})
+		for _, rule := range route.Rules(r) {
+			if node.IsMap(node.Get(rule, "delegate")) {
+				parents = append(parents, parent{r, rule})
 			}
 		}
 	}
 	return parents
 }
 
-func (p parent) delegate() routing.Key {
+func (p parent) delegate() route.Key {
 	namespace := cmp.Or(node.Text(p.route, "delegate", "namespace"), p.resource.Namespace())
-	return routing.Key{Kind: routing.VirtualService, Namespace: namespace, Name: node.Text(p.route, "delegate", "name")}
+	return route.Key{Kind: route.VirtualService, Namespace: namespace, Name: node.Text(p.route, "delegate", "name")}
 }
 
 func (d *delegation) link(p parent, child *manifest.Resource) {
@@ -105,7 +105,7 @@ func (d *delegation) link(p parent, child *manifest.Resource) {
 
 // isDelegate follows Istio, for which a VirtualService without hosts is one.
 func isDelegate(r *manifest.Resource) bool {
-	return r.Kind() == routing.VirtualService && len(node.Items(r.Root(), "spec", "hosts")) == 0
+	return r.Kind() == route.VirtualService && len(node.Items(r.Root(), "spec", "hosts")) == 0
 }
 
 func (e *editor) isSelected(p parent) bool { return e.matches[p.resource].Has(p.route) }

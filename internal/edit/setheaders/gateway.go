@@ -6,9 +6,9 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/edit/edge"
 	"meshpatch.dev/meshpatch/internal/edit/header"
-	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -39,20 +39,20 @@ var neededForRouting = fn.SharedRules.Add(fn.Rule{
 	Advice:  "Give it a value with `set`. Envoy already overwrites a client's own, unless `numTrustedProxies` is set.",
 })
 
-var everything = []routing.Scope{{Host: routing.AnyHost}}
+var everything = []route.Scope{{Host: route.AnyHost}}
 
 // name is part of the names of the EnvoyFilter and of the filter in it.
 func (j job) name() string { return string(j.direction) + "-headers" }
 
 // generate writes an EnvoyFilter for each gateway, if the config needs one: for the addresses, and for the server header.
-func (j job) generate(pass *fn.Pass, addresses routing.Addresses) {
+func (j job) generate(pass *fn.Pass, addresses route.Addresses) {
 	scopes := addresses.Scopes
 	server := j.direction == header.Response &&
 		slices.ContainsFunc(j.changes, func(change header.Change) bool { return strings.EqualFold(change.Name, "server") })
 	if len(scopes) == 0 && !server {
 		return
 	}
-	if i := slices.IndexFunc(scopes, func(s routing.Scope) bool { return s.Path != "" }); i >= 0 && j.stopsForgery() {
+	if i := slices.IndexFunc(scopes, func(s route.Scope) bool { return s.Path != "" }); i >= 0 && j.stopsForgery() {
 		pass.Report(pathUnsafe, fn.Place{}, "a forged header could get past a filter for %s with another spelling of the path; "+
 			"edit it for the whole host with hosts, or with gateways alone", scopes[i])
 		return
@@ -97,7 +97,7 @@ func (j job) generate(pass *fn.Pass, addresses routing.Addresses) {
 }
 
 // filter returns the patch that makes the changes, the traffic that it reaches, and an end for the finding.
-func (j job) filter(pass *fn.Pass, pods *edge.Pods, scopes []routing.Scope) (patch *node.Node, reach, note string) {
+func (j job) filter(pass *fn.Pass, pods *edge.Pods, scopes []route.Scope) (patch *node.Node, reach, note string) {
 	name, whole := edge.FilterName(pass, j.name()), slices.Equal(scopes, everything)
 	managed := slices.IndexFunc(j.changes, header.MustFollowEnvoy)
 	switch {
@@ -113,10 +113,10 @@ func (j job) filter(pass *fn.Pass, pods *edge.Pods, scopes []routing.Scope) (pat
 		return edge.LuaFirst(name, j.wholeScript()), "every request, before any other filter", whyLua(pods, istio.EarlyHeaderMutation)
 	case j.direction == header.Request:
 		pods.GuardFirst(pass, name)
-		return edge.LuaFirst(name, j.scopedScript(name, scopes)), "requests for " + routing.DescribeScopes(scopes) + ", before any other filter",
+		return edge.LuaFirst(name, j.scopedScript(name, scopes)), "requests for " + route.DescribeScopes(scopes) + ", before any other filter",
 			"; a request for another host keeps its headers, even if it reaches the same backend"
 	case !whole:
-		return edge.LuaFirst(name, j.scopedScript(name, scopes)), "responses for " + routing.DescribeScopes(scopes), ""
+		return edge.LuaFirst(name, j.scopedScript(name, scopes)), "responses for " + route.DescribeScopes(scopes), ""
 	case !j.namesGateway() && !j.gatewayOnly():
 		// Users have stored this script, and it adds no value twice.
 		return edge.LuaFirst(name, j.scopedScript(name, scopes)), "responses for every host",

@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -64,7 +65,7 @@ type outcome struct {
 }
 
 // editRoutes edits the matches, and the delegates that they lead to. It holds the trees of no other resources than those.
-func (j job) editRoutes(pass *fn.Pass, matches []*routing.Match, owners *routing.Owners) {
+func (j job) editRoutes(pass *fn.Pass, matches []*routing.Match, owners *route.Owners) {
 	e := &editor{
 		pass: pass, job: j, summary: header.Describe(j.changes),
 		matches: make(map[*manifest.Resource]*routing.Match, len(matches)),
@@ -86,11 +87,11 @@ func (j job) editRoutes(pass *fn.Pass, matches []*routing.Match, owners *routing
 }
 
 func (e *editor) editResource(r *manifest.Resource) {
-	if err := header.Expect(routing.RouteList(r), "the list of routes", "a list"); err != nil {
+	if err := header.Expect(route.RuleList(r), "the list of routes", "a list"); err != nil {
 		e.fail(r, err)
 		return
 	}
-	if r.Kind() == routing.HTTPRoute && len(routing.Routes(r)) > 0 {
+	if r.Kind() == route.HTTPRoute && len(route.Rules(r)) > 0 {
 		e.checkHTTPRoutes.Do(func() { e.refuseUnsupported(r) })
 	}
 	var done outcome
@@ -98,14 +99,14 @@ func (e *editor) editResource(r *manifest.Resource) {
 	if isDelegate(r) {
 		delegate = e.readDelegate(r)
 	}
-	for _, route := range routing.Routes(r) {
+	for _, rule := range route.Rules(r) {
 		var err error
 		switch {
 		case delegate != nil:
-			err = e.editDelegated(delegate, route, &done)
-		case e.matches[r].Has(route):
-			e.checkDelegateReached(r, route)
-			err = e.apply(r, route, header.OnRoute, &done)
+			err = e.editDelegated(delegate, rule, &done)
+		case e.matches[r].Has(rule):
+			e.checkDelegateReached(r, rule)
+			err = e.apply(r, rule, header.OnRoute, &done)
 		}
 		if err != nil {
 			e.fail(r, err)
@@ -140,8 +141,8 @@ func HTTPRouteFault(m *mesh.Mesh, direction header.Direction, change header.Chan
 	return ""
 }
 
-func (e *editor) apply(r *manifest.Resource, route *node.Node, level header.Level, done *outcome) error {
-	blocks, err := header.ReadRoute(route, r.Kind() == routing.HTTPRoute, e.direction)
+func (e *editor) apply(r *manifest.Resource, rule *node.Node, level header.Level, done *outcome) error {
+	blocks, err := header.ReadRoute(rule, r.Kind() == route.HTTPRoute, e.direction)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/edit/header"
 	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -33,17 +34,17 @@ func Run(pass *fn.Pass, c *Config, direction header.Direction) {
 	j := job{c, direction, c.Changes()}
 	// A route would edit the request after the auth filters, which one who names a gateway's pods does not mean.
 	if c.wholeGateway() || direction == header.Request && !c.scoped() && c.Gateway.Picks() {
-		j.generate(pass, routing.Addresses{Scopes: everything})
+		j.generate(pass, route.Addresses{Scopes: everything})
 		return
 	}
 	matches := c.find(pass)
 	if pass.Failed() {
 		return
 	}
-	owners := routing.NewOwners(pass)
+	owners := route.NewOwners(pass.Mesh, pass.Live)
 	var editable, generated []*routing.Match
 	for _, match := range matches {
-		if !routing.IsRoute(match.Resource) || c.gatewayOnly() {
+		if !route.IsRoute(match.Resource) || c.gatewayOnly() {
 			generated = append(generated, match)
 		} else if c.PathPrefix != "" && len(c.Hosts) == 0 {
 			pass.Report(prefixOnRoute, fn.At(match.Resource, nil), "pathPrefix cannot narrow a route; name routes in the target, or use hosts")
@@ -61,7 +62,7 @@ func Run(pass *fn.Pass, c *Config, direction header.Direction) {
 	} else if len(editable) > 0 && !onGateway && !c.Optional {
 		pass.Report(noHTTPRoutes, fn.At(editable[0].Resource, nil), "no target has an HTTP route, and TCP and TLS routes carry no headers")
 	}
-	var addresses routing.Addresses
+	var addresses route.Addresses
 	if onGateway {
 		addresses = routing.Aim{Matches: generated, Hosts: c.Hosts, PathPrefix: c.PathPrefix, MayMiss: edits || c.Optional}.Resolve(pass)
 	}
@@ -79,6 +80,6 @@ func (c *Config) find(pass *fn.Pass) []*routing.Match {
 
 // hasRoutes is true for a malformed list too, which the editor reports.
 func hasRoutes(match *routing.Match) bool {
-	list := routing.RouteList(match.Resource)
+	list := route.RuleList(match.Resource)
 	return len(node.Items(list)) > 0 || !node.IsNull(list) && !node.IsList(list)
 }

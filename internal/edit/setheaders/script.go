@@ -8,8 +8,8 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/edit/edge"
 	"meshpatch.dev/meshpatch/internal/edit/header"
-	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/facts/lua"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 )
 
 var (
@@ -22,7 +22,7 @@ var (
 )
 
 // scopedScript edits the traffic of some hosts and paths. It misses the replies that Envoy makes before any filter sees the request.
-func (j job) scopedScript(filterName string, scopes []routing.Scope) string {
+func (j job) scopedScript(filterName string, scopes []route.Scope) string {
 	parts, hooks := []string{"local filter_name = " + lua.Quote(filterName) + "\n", edge.ScopeScript(scopes)}, responseHooks
 	if j.direction == header.Request {
 		parts, hooks = []string{edge.StrictScopeScript(scopes)}, requestHooks
@@ -63,7 +63,7 @@ func statement(change header.Change, scoped bool) string {
 }
 
 // Made reports whether the generated filters make a change for each of the scopes, in any of their forms.
-func Made(generated edge.Scripts, change header.Change, scopes []routing.Scope) bool {
+func Made(generated edge.Scripts, change header.Change, scopes []route.Scope) bool {
 	return generated.Cover(statement(change, true), scopes) || generated.Cover(statement(change, false), scopes) ||
 		generated.Cover(edge.MutationKey(change), scopes)
 }

@@ -20,23 +20,6 @@ func FromSelector(r *manifest.Resource) *Gateway {
 	return g
 }
 
-var httpProtocols = []string{"HTTP", "HTTPS", "HTTP2", "GRPC", "GRPC-WEB"}
-
-// HTTPHosts returns the hosts for which an Istio Gateway reads HTTP, without their namespaces.
-func HTTPHosts(r *manifest.Resource) []string {
-	var hosts []string
-	for _, server := range node.Items(r.Root(), "spec", "servers") {
-		if !slices.Contains(httpProtocols, strings.ToUpper(node.Text(server, "port", "protocol"))) ||
-			strings.HasSuffix(node.Text(server, "tls", "mode"), "PASSTHROUGH") {
-			continue
-		}
-		for _, host := range node.Texts(server, "hosts") {
-			hosts = append(hosts, host[strings.Index(host, "/")+1:])
-		}
-	}
-	return hosts
-}
-
 // Title names the gateway as its owner does: by the Gateway resource where there is one.
 func (g *Gateway) Title() string {
 	if g.Shape == Unseen || g.Shape == GatewayAPI {

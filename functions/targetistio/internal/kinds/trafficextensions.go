@@ -14,6 +14,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -336,7 +337,7 @@ func (e *luaExtension) precedingFilters(chain []*envoyfilter.HTTPFilter) map[str
 // passingShows is false for the filters of Istio's that do nothing here.
 func (e *luaExtension) passingShows(name string) bool {
 	if name == "envoy.filters.http.grpc_web" {
-		return e.Mesh.UsesGRPCWeb()
+		return route.UsesGRPCWeb(e.Mesh)
 	}
 	return name != envoy.IstioAuthn
 }

@@ -10,31 +10,32 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 )
 
 // buildGateway follows buildGatewayListeners and buildGatewayHTTPRouteConfig in istiod.
 func (x *Model) buildGateway(w *mesh.Workload) *config {
 	c, base := &config{}, newObject(w)
-	servers, incomplete := x.serversOf(w)
+	servers, incomplete := x.Routes.Servers(w)
 	if setting, _ := x.mesh.ProxySetting(w, "gatewayTopology", "proxyProtocol"); setting != nil {
 		base = base.with(listenerFilter, envoy.ProxyProtocol)
 	} else if x.mesh.ConfigOf(w) == nil {
 		base = base.admitting(listenerFilter, func(name string) bool { return name == envoy.ProxyProtocol })
 	}
 	// The plain HTTP servers of a port share a route table, and each HTTPS server has its own.
-	var tables [][]server
+	var tables [][]route.Server
 	plain := map[string]int{}
 	for _, s := range servers {
-		c.add(listeners, s.chain(base))
-		key := fmt.Sprint(s.podPorts, s.bind, s.port)
+		c.add(listeners, serverChain(s, base))
+		key := fmt.Sprint(s.PodPorts, s.Bind, s.Port)
 		switch i, shared := plain[key]; {
-		case !s.http:
-		case s.tls:
-			tables = append(tables, []server{s})
+		case !s.HTTP:
+		case s.TLS:
+			tables = append(tables, []route.Server{s})
 		case shared:
 			tables[i] = append(tables[i], s)
 		default:
-			plain[key], tables = len(tables), append(tables, []server{s})
+			plain[key], tables = len(tables), append(tables, []route.Server{s})
 		}
 	}
 	for _, table := range tables {
@@ -49,7 +50,7 @@ func (x *Model) buildGateway(w *mesh.Workload) *config {
 // addUnseenServer stands for a server of a Gateway that is not in the input. The Service still shows which ports it cannot have.
 func (x *Model) addUnseenServer(c *config, w *mesh.Workload) {
 	chain := newObject(w).unknown(listenerName, listenerPort, chainPort, anyPort, listenerFilter, sni, applicationProtocol, networkFilter)
-	ports := x.servicePorts(w)
+	ports := x.Routes.ServicePorts(w)
 	for _, p := range ports {
 		if p.PodPort != 0 {
 			c.add(listeners, onPodPort(newObject(w), p.Number, p.PodPort, "").unknown(listenerFilter, sni, applicationProtocol, networkFilter))
@@ -82,27 +83,27 @@ func onPodPort(o object, servicePort, podPort int, bind string) object {
 	return o.mistakenFor(listenerName, why, "0.0.0.0_"+strconv.Itoa(servicePort))
 }
 
-func (s server) chain(o object) object {
-	if len(s.podPorts) == 0 {
+func serverChain(s route.Server, o object) object {
+	if len(s.PodPorts) == 0 {
 		o = o.unknown(listenerName, listenerPort, chainPort, anyPort)
 	}
-	for _, podPort := range s.podPorts {
-		o = onPodPort(o, s.port, podPort, s.bind)
-		o = o.mistakenFor(destinationPort, "a gateway's filter chains have no destination port; use listener.portNumber", strconv.Itoa(podPort), strconv.Itoa(s.port))
+	for _, podPort := range s.PodPorts {
+		o = onPodPort(o, s.Port, podPort, s.Bind)
+		o = o.mistakenFor(destinationPort, "a gateway's filter chains have no destination port; use listener.portNumber", strconv.Itoa(podPort), strconv.Itoa(s.Port))
 	}
-	if s.http {
+	if s.HTTP {
 		o = o.with(networkFilter, envoy.ConnectionManager)
 	} else {
 		o = o.with(networkFilter, envoy.TCPProxy)
 	}
-	hosts := s.hostsFor("")
-	if !s.tls {
-		return o.mistakenFor(sni, fmt.Sprintf("the server for that host on port %d has no TLS, and so no SNI", s.port), hosts...)
+	hosts := s.Hosts
+	if !s.TLS {
+		return o.mistakenFor(sni, fmt.Sprintf("the server for that host on port %d has no TLS, and so no SNI", s.Port), hosts...)
 	}
 	o = o.with(listenerFilter, envoy.TLSInspector).
 		mistakenFor(transportProtocol, "a gateway's filter chains have no transport protocol; match by sni or portNumber", "tls")
 	switch {
-	case s.passthrough:
+	case s.Passthrough:
 		return o.unknown(sni, applicationProtocol)
 	case slices.Contains(hosts, "*"):
 		return o.mistakenFor(sni, `a server for the host "*" has no SNI; match by portNumber`, "*")
@@ -110,54 +111,65 @@ func (s server) chain(o object) object {
 	return o.with(sni, hosts...)
 }
 
-// tables returns the server's route table, once for each way in which some minors name it.
-func (s server) tables(o object) []object {
-	o = o.with(tablePort, strconv.Itoa(s.port))
-	bind := strings.TrimSuffix("."+s.bind, ".")
-	for _, podPort := range s.podPorts {
-		if podPort != s.port {
-			why := fmt.Sprintf("port %d is the pod's, and a route configuration goes by the server's, %d", podPort, s.port)
+// serverTables returns the server's route table, once for each way in which some minors name it.
+func serverTables(s route.Server, o object) []object {
+	o = o.with(tablePort, strconv.Itoa(s.Port))
+	bind := strings.TrimSuffix("."+s.Bind, ".")
+	for _, podPort := range s.PodPorts {
+		if podPort != s.Port {
+			why := fmt.Sprintf("port %d is the pod's, and a route configuration goes by the server's, %d", podPort, s.Port)
 			o = o.mistakenFor(tablePort, why, strconv.Itoa(podPort))
 		}
 	}
-	namespace := s.gateway.Namespace()
-	if !s.tls {
+	namespace := s.Gateway.Namespace()
+	portName, gatewayNames := istioNames(s)
+	if !s.TLS {
 		const why = "istiod knows a route configuration's gateway and portName only for an HTTPS server; match by portNumber"
-		o = o.mistakenFor(tablePortName, why, s.portName).mistakenFor(tableGateway, why, namespace+"/"+s.gateway.Name())
-		byServer, byPod := fmt.Sprintf("http.%d%s", s.port, bind), o
-		if len(s.podPorts) == 0 {
+		o = o.mistakenFor(tablePortName, why, portName).mistakenFor(tableGateway, why, namespace+"/"+s.Gateway.Name())
+		byServer, byPod := fmt.Sprintf("http.%d%s", s.Port, bind), o
+		if len(s.PodPorts) == 0 {
 			byPod = o.admitting(tableName, func(name string) bool { return strings.HasPrefix(name, "http.") })
 		}
-		for _, podPort := range s.podPorts {
+		for _, podPort := range s.PodPorts {
 			name := fmt.Sprintf("http.%d%s", podPort, bind)
 			byPod = byPod.with(tableName, name).mistakenFor(tableName, fmt.Sprintf("it is named for the pod's port; write %q", name), byServer)
 		}
 		return []object{byPod.on(istio.GatewayRoutesNamedByTargetPort.Set), o.with(tableName, byServer).on(^istio.GatewayRoutesNamedByTargetPort.Set)}
 	}
 	var tables []object
-	for _, minors := range slices.Sorted(maps.Keys(s.gatewayNames)) {
-		name := s.gatewayNames[minors]
-		table := o.on(minors).with(tablePortName, s.portName)
+	for _, minors := range slices.Sorted(maps.Keys(gatewayNames)) {
+		name := gatewayNames[minors]
+		table := o.on(minors).with(tablePortName, portName)
 		if namespace == "" {
 			tables = append(tables, table.unknown(tableName, tableGateway))
 			continue
 		}
-		tables = append(tables, table.with(tableName, fmt.Sprintf("https.%d.%s.%s.%s%s", s.port, s.portName, name, namespace, bind)).
+		tables = append(tables, table.with(tableName, fmt.Sprintf("https.%d.%s.%s.%s%s", s.Port, portName, name, namespace, bind)).
 			with(tableGateway, namespace+"/"+name).
-			mistakenFor(tableGateway, fmt.Sprintf("write %q", namespace+"/"+name), s.gateway.Name(), namespace+"/"+s.gateway.Name()))
+			mistakenFor(tableGateway, fmt.Sprintf("write %q", namespace+"/"+name), s.Gateway.Name(), namespace+"/"+s.Gateway.Name()))
 	}
 	return tables
+}
+
+// istioNames gives the name of the server's port and, for some minors each, that of the Istio Gateway that holds the server.
+// istiod makes one for each listener of the Gateway API.
+func istioNames(s route.Server) (port string, gateways map[istio.Set]string) {
+	if mesh.KindOf(s.Gateway) == mesh.IstioGateway {
+		return s.Name, map[istio.Set]string{istio.Always: s.Gateway.Name()}
+	}
+	parts, tilde := []string{s.Gateway.Name(), "istio-autogenerated-k8s-gateway", s.Name}, istio.TildeInGatewayNames.Set
+	return "default", map[istio.Set]string{^tilde: strings.Join(parts, "-"), tilde: strings.Join(parts, "~")}
 }
 
 // virtualHost is a host of a gateway's route table.
 type virtualHost struct {
 	host     string
-	bindings []binding
+	bindings []route.Binding
 	// sources names the routes and the redirect. Hosts that have the same ones are collapsed.
 	sources string
 }
 
-func (x *Model) virtualHosts(servers []server) (hosts []*virtualHost, unrouted []server) {
+func (x *Model) virtualHosts(servers []route.Server) (hosts []*virtualHost, unrouted []route.Server) {
 	byHost := map[string]*virtualHost{}
 	get := func(host string) *virtualHost {
 		if byHost[host] == nil {
@@ -168,18 +180,18 @@ func (x *Model) virtualHosts(servers []server) (hosts []*virtualHost, unrouted [
 	}
 	for _, s := range servers {
 		routed := false
-		for _, b := range x.routing().boundTo(s.gateway) {
-			for _, host := range s.hostsOf(b) {
+		for _, b := range x.Routes.On(s) {
+			for _, host := range b.Hosts {
 				h := get(host)
 				routed, h.bindings = true, append(h.bindings, b)
-				h.sources += fmt.Sprintln(s.gateway, b.resource)
-				if b.parent != nil {
+				h.sources += fmt.Sprintln(s.Gateway, b.Resource)
+				if b.Parent.Kind == mesh.KubernetesGateway {
 					h.sources += host // istiod builds the routes anew for each hostname.
 				}
 			}
 		}
-		if s.redirects {
-			for _, host := range s.hostsFor("") {
+		if s.Redirects {
+			for _, host := range s.Hosts {
 				get(host).sources += "redirect"
 			}
 		}
@@ -191,20 +203,20 @@ func (x *Model) virtualHosts(servers []server) (hosts []*virtualHost, unrouted [
 	return hosts, unrouted
 }
 
-func (x *Model) gatewayRoutes(w *mesh.Workload, servers []server) []object {
+func (x *Model) gatewayRoutes(w *mesh.Workload, servers []route.Server) []object {
 	var objects []object
-	port := servers[0].port
+	port := servers[0].Port
 	hosts, unrouted := x.virtualHosts(servers)
 	collapses := istio.VirtualHostsCollapse.Set
 	if x.mesh.RoutesAreGenerated() || x.env("PILOT_ENABLE_ROUTE_COLLAPSE_OPTIMIZATION") == "false" {
 		collapses = 0
 	}
-	for _, table := range servers[0].tables(newObject(w)) {
+	for _, table := range serverTables(servers[0], newObject(w)) {
 		first := map[string]string{}
 		for _, h := range hosts {
 			name := withPort(h.host, port)
 			base := table.with(hostDomain, h.host).mistakenFor(hostName, fmt.Sprintf("a virtual host is named HOST:PORT; write %q", name), h.host)
-			for _, podPort := range servers[0].podPorts {
+			for _, podPort := range servers[0].PodPorts {
 				base = base.mistakenFor(hostName, fmt.Sprintf("a virtual host has the server's port, not the pod's; write %q", name), withPort(h.host, podPort))
 			}
 			if len(unrouted) == 0 {
@@ -222,14 +234,14 @@ func (x *Model) gatewayRoutes(w *mesh.Workload, servers []server) []object {
 					objects = append(objects, o)
 				}
 				for _, b := range h.bindings {
-					objects = append(objects, b.routes(o)...)
+					objects = append(objects, routesOf(b, o)...)
 				}
 			}
 		}
 		for _, s := range unrouted {
-			o := table.unknown(routeName, routeAction).admitting(hostDomain, s.serves).admitting(hostName, func(name string) bool {
+			o := table.unknown(routeName, routeAction).admitting(hostDomain, s.Serves).admitting(hostName, func(name string) bool {
 				host, own := splitPort(name)
-				return own == port && s.serves(host)
+				return own == port && s.Serves(host)
 			})
 			if len(hosts) == 0 {
 				o = o.also(hostName, withPort("blackhole", port)).also(hostDomain, "*")

@@ -9,36 +9,35 @@ import (
 	"sync"
 
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // Model is the proxies of one mesh. It builds a proxy's objects when a patch first asks for them.
 type Model struct {
+	Routes *route.Table
+
 	mesh    *mesh.Mesh
 	filters *envoyfilter.Set
 
-	registry      func() *registry
-	routing       func() *routing
-	outbound      func() *config
-	supplied      func() envoyfilter.Indexes[*envoyfilter.Patch]
-	deployedPorts func() map[*mesh.Workload][]gateway.Port
-	own           map[*mesh.Workload]*config
-	routedBy      map[*mesh.Workload]*manifest.Resource
-	reaches       map[string][]*Reach
-	byFilter      map[*envoyfilter.Filter][]*Reach
+	registry func() *registry
+	outbound func() *config
+	supplied func() envoyfilter.Indexes[*envoyfilter.Patch]
+	own      map[*mesh.Workload]*config
+	routedBy map[*mesh.Workload]*manifest.Resource
+	reaches  map[string][]*Reach
+	byFilter map[*envoyfilter.Filter][]*Reach
 }
 
 // New reads nothing.
 func New(filters *envoyfilter.Set) *Model {
 	x := &Model{
-		mesh: filters.Mesh, filters: filters, routedBy: map[*mesh.Workload]*manifest.Resource{},
+		Routes: route.NewTable(filters.Mesh), mesh: filters.Mesh, filters: filters, routedBy: map[*mesh.Workload]*manifest.Resource{},
 		own: map[*mesh.Workload]*config{}, reaches: map[string][]*Reach{}, byFilter: map[*envoyfilter.Filter][]*Reach{},
 	}
-	x.registry, x.routing = sync.OnceValue(x.readRegistry), sync.OnceValue(x.readRouting)
+	x.registry = sync.OnceValue(x.readRegistry)
 	x.outbound, x.supplied = sync.OnceValue(x.buildOutbound), sync.OnceValue(x.readSupplied)
-	x.deployedPorts = sync.OnceValue(x.readDeployedPorts)
 	return x
 }
 

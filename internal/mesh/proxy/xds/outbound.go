@@ -9,6 +9,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 )
 
 // buildOutbound gives the outbound side that all sidecars share. Gateways and waypoints have its clusters.
@@ -54,11 +55,11 @@ func (x *Model) buildOutbound() *config {
 	})
 	c.add(routes, last(unseen))
 	c.add(routes, x.meshRoutes(unseen.admitting(hostName, otherHost).admitting(hostDomain, r.mayLack), "")...)
-	for _, host := range slices.Sorted(maps.Keys(x.routing().inMesh)) {
+	for _, host := range slices.Sorted(maps.Keys(x.Routes.InMesh())) {
 		if r.byHost[host] == nil {
-			takes := func(name string) bool { name, _ = splitPort(name); return within(name, host) }
-			for _, b := range x.routing().inMesh[host] {
-				c.add(routes, b.routes(unseen.admitting(hostName, takes).admitting(hostDomain, takes))...)
+			takes := func(name string) bool { name, _ = splitPort(name); return route.HostWithin(name, host) }
+			for _, b := range x.Routes.InMesh()[host] {
+				c.add(routes, routesOf(b, unseen.admitting(hostName, takes).admitting(hostDomain, takes))...)
 			}
 		}
 	}
@@ -119,10 +120,10 @@ func outboundHost(o object, s *service, p port) object {
 // meshRoutes gives the routes of an outbound virtual host. They are known only if the input has routes for sidecars at all.
 func (x *Model) meshRoutes(o object, host string) []object {
 	objects := []object{o.with(routeName, "default").with(routeAction, "ROUTE")}
-	for _, b := range x.routing().inMesh[host] {
-		objects = append(objects, b.routes(o)...)
+	for _, b := range x.Routes.InMesh()[host] {
+		objects = append(objects, routesOf(b, o)...)
 	}
-	if len(x.routing().inMesh) == 0 || x.mesh.RoutesAreGenerated() {
+	if len(x.Routes.InMesh()) == 0 || x.mesh.RoutesAreGenerated() {
 		objects = append(objects, o.unknown(routeName, routeAction))
 	}
 	return objects

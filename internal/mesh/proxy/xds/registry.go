@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -53,7 +54,7 @@ type registry struct {
 
 func (x *Model) readRegistry() *registry {
 	r := &registry{
-		domain: x.clusterDomain(), byHost: map[string][]*service{}, whole: map[string]bool{}, unplaced: map[string]bool{}, shortNames: map[string]bool{}, subsets: map[string][]string{},
+		domain: x.mesh.ClusterDomain(), byHost: map[string][]*service{}, whole: map[string]bool{}, unplaced: map[string]bool{}, shortNames: map[string]bool{}, subsets: map[string][]string{},
 		allServices: x.mesh.SnapshotLists(mesh.ServiceKind), allEntries: x.mesh.SnapshotLists(mesh.ServiceEntry),
 	}
 	for _, resource := range x.mesh.Select(mesh.ServiceKind) {
@@ -72,7 +73,7 @@ func (x *Model) readRegistry() *registry {
 	for _, g := range x.mesh.Gateways() {
 		switch {
 		case g.Shape == gateway.GatewayAPI && g.Namespace != "":
-			s := &service{resource: g.Resource, host: r.qualify(g.Name, g.Namespace)}
+			s := &service{resource: g.Resource, host: route.Qualify(g.Name, g.Namespace, r.domain)}
 			for _, p := range g.Ports {
 				s.ports = append(s.ports, newPort(p.Number, p.PodPort, ""))
 			}
@@ -86,17 +87,17 @@ func (x *Model) readRegistry() *registry {
 			r.unplaced[g.Name()] = true
 		}
 	}
-	for _, route := range x.mesh.Select(mesh.VirtualService) {
-		if spec := node.Get(route.Root(), "spec"); slices.Contains(gatewaysOf(spec), meshGateway) {
-			node.Walk(spec, func(n *node.Node) {
-				for _, s := range r.byHost[r.qualify(node.Text(n, "host"), route.Namespace())] {
+	for _, resource := range x.mesh.Select(mesh.VirtualService) {
+		if routed := route.Read(resource); routed.ForSidecars() || routed.IsDelegate() {
+			node.Walk(node.Get(resource.Root(), "spec"), func(n *node.Node) {
+				for _, s := range r.byHost[route.Qualify(node.Text(n, "host"), resource.Namespace(), r.domain)] {
 					s.isDestination = true
 				}
 			})
 		}
 	}
 	for _, rule := range x.mesh.Select(mesh.DestinationRule) {
-		host := r.qualify(node.Text(rule.Root(), "spec", "host"), rule.Namespace())
+		host := route.Qualify(node.Text(rule.Root(), "spec", "host"), rule.Namespace(), r.domain)
 		names := r.subsets[host]
 		for _, subset := range node.Items(rule.Root(), "spec", "subsets") {
 			names = append(names, node.Text(subset, "name"))
@@ -107,28 +108,11 @@ func (x *Model) readRegistry() *registry {
 	return r
 }
 
-func (x *Model) clusterDomain() string {
-	for _, plane := range x.mesh.ControlPlanes() {
-		if domain := plane.Domain(); domain != "" {
-			return domain
-		}
-	}
-	return "cluster.local"
-}
-
 func (r *registry) add(s *service) {
 	r.services, r.byHost[s.host] = append(r.services, s), append(r.byHost[s.host], s)
 	for _, name := range s.shortNames() {
 		r.shortNames[name] = true
 	}
-}
-
-// qualify completes a host without dots, as istiod does for a VirtualService or a DestinationRule.
-func (r *registry) qualify(host, namespace string) string {
-	if host == "*" || strings.Contains(host, ".") {
-		return host
-	}
-	return host + "." + namespace + ".svc." + r.domain
 }
 
 // readService resolves named target ports on the pods, which may be nil.
@@ -151,7 +135,7 @@ func newPort(number, target int, protocol string) port {
 	protocol = strings.ToLower(protocol)
 	tls := protocol == "https" || protocol == "tls"
 	opaque := tls || slices.Contains([]string{"tcp", "mongo", "redis", "mysql"}, protocol)
-	return port{number: number, target: target, http: !opaque, tcp: !isHTTP(protocol), tls: tls}
+	return port{number: number, target: target, http: !opaque, tcp: !route.IsHTTP(protocol), tls: tls}
 }
 
 func (r *registry) readEntry(resource *manifest.Resource) {
@@ -222,7 +206,7 @@ func (v viewer) hides(s *service) string {
 	egress := node.Items(v.sidecar.Root(), "spec", "egress")
 	for _, listener := range egress {
 		for _, text := range node.Texts(listener, "hosts") {
-			if namespace, host := splitNamespace(text, v.namespace); (namespace == "*" || namespace == home) && narrower(host, s.host) != "" {
+			if namespace, host := route.SplitNamespace(text, v.namespace); (namespace == "*" || namespace == home) && route.Narrower(host, s.host) != "" {
 				return ""
 			}
 		}

@@ -35,8 +35,8 @@ func (x *Model) RoutedBy(waypoint *mesh.Workload) *manifest.Resource {
 		if known || routed != nil {
 			break
 		}
-		if bound := x.routing().inMesh[s.host]; len(bound) > 0 && x.mesh.UsesWaypoint(s.resource, waypoint) == match.Yes {
-			routed = bound[0].resource
+		if bound := x.Routes.InMesh()[s.host]; len(bound) > 0 && x.mesh.UsesWaypoint(s.resource, waypoint) == match.Yes {
+			routed = bound[0].Resource
 		}
 	}
 	x.routedBy[waypoint] = routed

@@ -1,4 +1,4 @@
-package routing
+package route
 
 import (
 	"cmp"
@@ -50,7 +50,7 @@ type kserveConfig struct {
 
 var oldController = regexp.MustCompile(`kserve-controller:v0\.(\d|10)\.`)
 
-func (s *settings) readKServe() (*kserveConfig, error) {
+func (s *Serving) readKServe() (*kserveConfig, error) {
 	data, err := s.configMap(kserveConfigMap)
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func (s *settings) readKServe() (*kserveConfig, error) {
 		config.path = newTemplate("pathTemplate", config.PathTemplate)
 	}
 	for _, kind := range []string{"Deployment", "StatefulSet"} {
-		for _, r := range s.pass.Mesh.Named(mesh.Kind{Group: "apps", Name: kind}, "", "kserve-controller-manager") {
+		for _, r := range s.mesh.Named(mesh.Kind{Group: "apps", Name: kind}, "", "kserve-controller-manager") {
 			for _, container := range node.Items(r.Root(), "spec", "template", "spec", "containers") {
 				if oldController.MatchString(node.Text(container, "image")) {
 					config.componentSuffix = "-default"

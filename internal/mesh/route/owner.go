@@ -1,10 +1,10 @@
-package routing
+package route
 
 import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -33,22 +33,22 @@ func (o *Owner) String() string {
 
 // Owners tells which routes of the input a controller would overwrite.
 type Owners struct {
-	settings *settings
+	settings *Serving
 	// live holds the owners that routes have in the cluster now, whether or not the input repeats the route.
 	live map[Key]*Owner
 	// services holds each InferenceService under the key of the VirtualService that KServe makes for it.
 	services map[Key]*manifest.Resource
 }
 
-// NewOwners reads the input and the cluster snapshot.
-func NewOwners(pass *fn.Pass) *Owners {
+// NewOwners reads the input and the cluster snapshot, which may be nil.
+func NewOwners(m *mesh.Mesh, live *manifest.Set) *Owners {
 	o := &Owners{
-		settings: newSettings(pass), live: map[Key]*Owner{}, services: map[Key]*manifest.Resource{},
+		settings: NewServing(m), live: map[Key]*Owner{}, services: map[Key]*manifest.Resource{},
 	}
-	for _, r := range Select(pass.Live, routeKinds...) {
+	for _, r := range Select(live, Kinds...) {
 		o.live[KeyOf(r)] = declaredOwner(r)
 	}
-	for _, r := range Deployed(pass.Mesh, InferenceService) {
+	for _, r := range Deployed(m, InferenceService) {
 		o.services[Key{VirtualService, r.Namespace(), r.Name()}] = r
 	}
 	return o
@@ -91,7 +91,7 @@ func declaredOwner(r *manifest.Resource) *Owner {
 
 // writesVirtualService reports whether KServe is known to generate a VirtualService for the service.
 // Without KServe's settings, a route that leads to Knative's local gateway is taken as proof.
-func (s *settings) writesVirtualService(service, route *manifest.Resource) bool {
+func (s *Serving) writesVirtualService(service, route *manifest.Resource) bool {
 	config, err := s.kserve()
 	if err == nil {
 		return config.modeOf(service) == knativeMode && !config.DisableIstioVirtualHost
@@ -99,7 +99,7 @@ func (s *settings) writesVirtualService(service, route *manifest.Resource) bool 
 	if mode := (&kserveConfig{}).modeOf(service); mode != "" {
 		return mode == knativeMode
 	}
-	return slices.ContainsFunc(Routes(route), func(route *node.Node) bool {
+	return slices.ContainsFunc(Rules(route), func(route *node.Node) bool {
 		return slices.ContainsFunc(node.Items(route, "route"), func(destination *node.Node) bool {
 			return isLocalGateway(node.Text(destination, "destination", "host"))
 		})

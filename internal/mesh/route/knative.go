@@ -1,4 +1,4 @@
-package routing
+package route
 
 import (
 	"cmp"
@@ -28,10 +28,10 @@ type knativeConfig struct {
 	domains                     map[string]map[string]string
 	domainTemplate, tagTemplate *addressTemplate
 	ingressClass                string
-	gateways                    []Binding
+	gateways                    []Parent
 }
 
-func (s *settings) readKnative() (*knativeConfig, error) {
+func (s *Serving) readKnative() (*knativeConfig, error) {
 	domains, domainErr := s.configMap("config-domain")
 	network, networkErr := s.configMap("config-network")
 	istio, istioErr := s.configMap("config-istio")
@@ -70,11 +70,11 @@ func decodeYAML[T any](configMap, key, text string, into *T) error {
 }
 
 // knativeGateways returns the external gateways that config-istio names, in its old or its new form.
-func knativeGateways(istio map[string]string) ([]Binding, error) {
-	var bindings []Binding
+func knativeGateways(istio map[string]string) ([]Parent, error) {
+	var bindings []Parent
 	for _, key := range slices.Sorted(maps.Keys(istio)) {
 		if parts := strings.SplitN(key, ".", 3); len(parts) == 3 && parts[0] == "gateway" {
-			bindings = append(bindings, Binding{Namespace: parts[1], Name: parts[2]})
+			bindings = append(bindings, Parent{Kind: mesh.IstioGateway, Namespace: parts[1], Name: parts[2]})
 		}
 	}
 	var external []struct {
@@ -83,10 +83,10 @@ func knativeGateways(istio map[string]string) ([]Binding, error) {
 	}
 	err := decodeYAML("config-istio", "external-gateways", istio["external-gateways"], &external)
 	for _, gateway := range external {
-		bindings = append(bindings, Binding{Namespace: gateway.Namespace, Name: gateway.Name})
+		bindings = append(bindings, Parent{Kind: mesh.IstioGateway, Namespace: gateway.Namespace, Name: gateway.Name})
 	}
 	if len(bindings) == 0 {
-		bindings = []Binding{{Name: "knative-ingress-gateway"}}
+		bindings = []Parent{{Name: "knative-ingress-gateway"}}
 	}
 	return bindings, err
 }
@@ -139,14 +139,14 @@ func (c *knativeConfig) checkIngress(service templateValues) error {
 	class := cmp.Or(service.Annotations["networking.knative.dev/ingress-class"],
 		service.Annotations["networking.knative.dev/ingress.class"], c.ingressClass)
 	if class != "" && !strings.HasPrefix(class, "istio.") {
-		return unexposed("its ingress class is " + class)
+		return UnexposedError("its ingress class is " + class)
 	}
 	return nil
 }
 
-const errNoPublicDomain = unexposed("it is cluster-local, or config-domain gives it no public domain")
+const errNoPublicDomain = UnexposedError("it is cluster-local, or config-domain gives it no public domain")
 
-func (s *settings) knativeAddresses(r *manifest.Resource) (Addresses, error) {
+func (s *Serving) knativeAddresses(r *manifest.Resource) (Addresses, error) {
 	config, err := s.knative()
 	if err != nil {
 		return Addresses{}, err
@@ -167,13 +167,13 @@ func (s *settings) knativeAddresses(r *manifest.Resource) (Addresses, error) {
 	if hosts = append(hosts, s.mappedDomains()[KeyOf(r)]...); len(hosts) == 0 {
 		return Addresses{}, errNoPublicDomain
 	}
-	return newAddresses(hosts, config.gateways)
+	return ParseAddresses(hosts, config.gateways)
 }
 
 // readMappedDomains returns the hosts that DomainMappings give to each Knative Service.
-func (s *settings) readMappedDomains() map[Key][]string {
+func (s *Serving) readMappedDomains() map[Key][]string {
 	hosts := map[Key][]string{}
-	for _, mapping := range s.pass.Mesh.Select(mesh.Kind{Group: knativeGroup, Name: "DomainMapping"}) {
+	for _, mapping := range s.mesh.Select(mesh.Kind{Group: knativeGroup, Name: "DomainMapping"}) {
 		if ref := node.Get(mapping.Root(), "spec", "ref"); strings.HasPrefix(node.Text(ref, "apiVersion"), knativeGroup+"/") {
 			key := Key{KnativeService, mapping.Namespace(), node.Text(ref, "name")}
 			hosts[key] = append(hosts[key], mapping.Name())

@@ -1,4 +1,4 @@
-package routing
+package route
 
 import (
 	"cmp"
@@ -9,26 +9,34 @@ import (
 	"strings"
 	"sync"
 
-	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-// settings is the configuration of KServe and Knative, read when it is first needed.
-type settings struct {
-	pass    *fn.Pass
+// Serving is the configuration of KServe and Knative, read when it is first needed.
+type Serving struct {
+	mesh    *mesh.Mesh
 	kserve  func() (*kserveConfig, error)
 	knative func() (*knativeConfig, error)
 
 	mappedDomains func() map[Key][]string
 }
 
-func newSettings(pass *fn.Pass) *settings {
-	s := &settings{pass: pass}
+// NewServing reads nothing.
+func NewServing(m *mesh.Mesh) *Serving {
+	s := &Serving{mesh: m}
 	s.kserve, s.knative = sync.OnceValues(s.readKServe), sync.OnceValues(s.readKnative)
 	s.mappedDomains = sync.OnceValue(s.readMappedDomains)
 	return s
+}
+
+// Addresses returns where the gateway serves a Knative Service or an InferenceService.
+func (s *Serving) Addresses(service *manifest.Resource) (Addresses, error) {
+	if service.Kind() == KnativeService {
+		return s.knativeAddresses(service)
+	}
+	return s.kserveAddresses(service)
 }
 
 var (
@@ -37,17 +45,17 @@ var (
 )
 
 // configMap returns the data of a ConfigMap with what the Knative operator writes into it, or nil.
-func (s *settings) configMap(name string) (map[string]string, error) {
+func (s *Serving) configMap(name string) (map[string]string, error) {
 	keys := []string{strings.TrimPrefix(name, "config-"), name}
-	sources := s.pass.Mesh.Named(configMapKind, "", name)
-	for _, r := range s.pass.Mesh.Select(operatorKind) {
+	sources := s.mesh.Named(configMapKind, "", name)
+	for _, r := range s.mesh.Select(operatorKind) {
 		if slices.ContainsFunc(keys, func(key string) bool { return node.IsMap(node.Get(r.Root(), "spec", "config", key)) }) {
 			sources = append(sources, r)
 		}
 	}
-	if slices.ContainsFunc(sources, s.pass.Mesh.InInput) {
+	if slices.ContainsFunc(sources, s.mesh.InInput) {
 		// The cluster's ConfigMap may hold keys that the input's operator resource no longer has.
-		sources = slices.DeleteFunc(sources, func(r *manifest.Resource) bool { return !s.pass.Mesh.InInput(r) })
+		sources = slices.DeleteFunc(sources, func(r *manifest.Resource) bool { return !s.mesh.InInput(r) })
 	}
 	var data map[string]string
 	for _, r := range sources {

@@ -1,4 +1,4 @@
-package routing
+package route
 
 import (
 	"cmp"
@@ -11,6 +11,31 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
+
+// Addresses is where the gateway serves something.
+type Addresses struct {
+	Scopes []Scope
+	// Via names the Gateway resources that the routes are attached to, as far as they are known. It may repeat one.
+	Via []Parent
+}
+
+// ParseAddresses reads each text as a scope.
+func ParseAddresses(texts []string, via []Parent) (Addresses, error) {
+	addresses := Addresses{Via: via}
+	for _, text := range texts {
+		scope, err := ParseScope(text)
+		if err != nil {
+			return Addresses{}, err
+		}
+		addresses.Scopes = append(addresses.Scopes, scope)
+	}
+	return addresses, nil
+}
+
+// UnexposedError says why the ingress gateway does not serve something. Other errors mean that it is not known.
+type UnexposedError string
+
+func (u UnexposedError) Error() string { return string(u) }
 
 // routeScopes collects what the match conditions of some routes take in.
 type routeScopes struct {
@@ -41,12 +66,11 @@ func (r *routeScopes) add(hosts []string, c condition) error {
 	return nil
 }
 
-// RouteAddresses returns where the ingress gateway serves some routes of a VirtualService or HTTPRoute.
+// AddressesOf returns where the ingress gateway serves some routes of a VirtualService or HTTPRoute.
 // It fails if hosts and path prefixes cannot express that.
-func RouteAddresses(r *manifest.Resource, routes []*node.Node) (Addresses, error) {
+func AddressesOf(r *manifest.Resource, routes []*node.Node) (Addresses, error) {
 	var all routeScopes
-	add := all.addIstioMatch
-	field := "match"
+	read, add, field := Read(r), all.addIstioMatch, "match"
 	if r.Kind() == HTTPRoute {
 		add, field = all.addGatewayAPIMatch, "matches"
 	}
@@ -56,7 +80,7 @@ func RouteAddresses(r *manifest.Resource, routes []*node.Node) (Addresses, error
 			matches = []*node.Node{nil}
 		}
 		for _, match := range matches {
-			if err := add(r, match); err != nil {
+			if err := add(read, match); err != nil {
 				return Addresses{}, err
 			}
 		}
@@ -67,37 +91,30 @@ func RouteAddresses(r *manifest.Resource, routes []*node.Node) (Addresses, error
 		}
 	}
 	if all.Scopes = Simplify(all.Scopes); len(all.Scopes) == 0 {
-		return Addresses{}, unexposed("it has no HTTP route for a public host on an ingress gateway")
+		return Addresses{}, UnexposedError("it has no HTTP route for a public host on an ingress gateway")
 	}
 	return all.Addresses, nil
 }
 
-func (r *routeScopes) addIstioMatch(service *manifest.Resource, match *node.Node) error {
-	spec := node.Get(service.Root(), "spec")
-	if len(node.Items(spec, "hosts")) == 0 {
+func (r *routeScopes) addIstioMatch(service *Route, match *node.Node) error {
+	if service.IsDelegate() {
 		return errors.New("it is a delegate, whose hosts are those of its parents")
 	}
-	gateways := node.Texts(match, "gateways")
-	if len(gateways) == 0 {
-		gateways = node.Texts(spec, "gateways")
-	}
-	gateways = slices.DeleteFunc(gateways, func(name string) bool { return name == "mesh" || isLocalGateway(name) })
+	picked := istioParents(match, service.Namespace())
+	gateways := slices.DeleteFunc(service.Gateways(), func(p Parent) bool {
+		return isLocalGateway(p.Name) || len(picked) > 0 && !slices.ContainsFunc(picked, p.sameGateway)
+	})
 	if len(gateways) == 0 {
 		return nil
 	}
-	for _, reference := range gateways {
-		for _, binding := range bindingOf(reference, false) {
-			binding.Namespace = cmp.Or(binding.Namespace, service.Namespace())
-			r.Via = append(r.Via, binding)
-		}
-	}
+	r.Via = append(r.Via, gateways...)
 	authority := node.Get(match, "authority")
 	c := istioCondition(match)
 	admits, err := stringMatch(authority)
 	if err != nil {
 		return fmt.Errorf("the regex for an authority is not valid: %w", err)
 	}
-	hosts := slices.DeleteFunc(node.Texts(spec, "hosts"), func(host string) bool {
+	hosts := slices.DeleteFunc(slices.Clone(service.Hosts), func(host string) bool {
 		if authority != nil && strings.HasPrefix(host, "*") {
 			c.whole = false
 			return false
@@ -168,8 +185,8 @@ func hasOnly(match *node.Node, keys ...string) bool {
 	return true
 }
 
-func (r *routeScopes) addGatewayAPIMatch(route *manifest.Resource, match *node.Node) error {
-	gateways, hosts := Bindings(route), node.Texts(route.Root(), "spec", "hostnames")
+func (r *routeScopes) addGatewayAPIMatch(route *Route, match *node.Node) error {
+	gateways, hosts := route.Gateways(), route.Hosts
 	r.Via = append(r.Via, gateways...)
 	switch {
 	case len(gateways) == 0:

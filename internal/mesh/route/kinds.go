@@ -1,6 +1,4 @@
-// Package routing finds the routes and services that a config aims at, who owns them,
-// and the addresses under which the gateway serves them.
-package routing
+package route
 
 import (
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -8,7 +6,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-// The kinds that a Target can name.
+// The kinds that hold routes, or that a controller generates routes for.
 const (
 	VirtualService   = "VirtualService"
 	HTTPRoute        = "HTTPRoute"
@@ -24,10 +22,11 @@ const (
 	knativeGroup    = "serving.knative.dev"
 )
 
+// Kinds lists those that hold routes, and AllKinds the services too.
 var (
-	routeKinds = []string{VirtualService, HTTPRoute}
-	allKinds   = []string{VirtualService, HTTPRoute, InferenceService, KnativeService}
-	groupsOf   = map[string][]string{
+	Kinds    = []string{VirtualService, HTTPRoute}
+	AllKinds = []string{VirtualService, HTTPRoute, InferenceService, KnativeService}
+	groupsOf = map[string][]string{
 		VirtualService:   {istioGroup},
 		HTTPRoute:        {gatewayAPIGroup},
 		InferenceService: {kserveGroup, kfservingGroup},
@@ -71,16 +70,16 @@ func IsRoute(r *manifest.Resource) bool {
 	return kind == VirtualService || kind == HTTPRoute
 }
 
-// RouteList returns the node that lists the HTTP routes of a VirtualService or the rules of an HTTPRoute.
-func RouteList(r *manifest.Resource) *node.Node {
-	if r.Kind() == HTTPRoute {
+// RuleList returns the node that lists the HTTP routes of a VirtualService or the rules of a Gateway API route.
+func RuleList(r *manifest.Resource) *node.Node {
+	if r.Kind() != VirtualService {
 		return node.Get(r.Root(), "spec", "rules")
 	}
 	return node.Get(r.Root(), "spec", "http")
 }
 
-// Routes returns the items of RouteList.
-func Routes(r *manifest.Resource) []*node.Node { return node.Items(RouteList(r)) }
+// Rules returns the items of RuleList.
+func Rules(r *manifest.Resource) []*node.Node { return node.Items(RuleList(r)) }
 
 // Key tells resources apart across the input and the cluster snapshot.
 type Key struct{ Kind, Namespace, Name string }

@@ -1,4 +1,4 @@
-package routing
+package route
 
 import (
 	"errors"
@@ -37,12 +37,5 @@ func TestTemplatesStopAtTheirLimits(t *testing.T) {
 		if _, err := newTemplate("t", text).render(iris); !errors.Is(err, want) {
 			t.Errorf("%.80s: got %v, want %v", text, err, want)
 		}
-	}
-}
-
-func TestATemplatePastItsLimitIsAFinding(t *testing.T) {
-	got := resolve(t, "", domain, kserve("Knative", `"pathTemplate": "{{range 2000000000}}{{end}}/m"`), plain)
-	if !strings.Contains(got, "filter-hosts-unknown") || !strings.Contains(got, "pathTemplate loops past the limit of 16384") {
-		t.Errorf("got %s", got)
 	}
 }

@@ -1,4 +1,4 @@
-package routing
+package route
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -37,7 +38,7 @@ func (c *kserveConfig) components(r *manifest.Resource) []component {
 	return components
 }
 
-func (s *settings) kserveAddresses(r *manifest.Resource) (Addresses, error) {
+func (s *Serving) kserveAddresses(r *manifest.Resource) (Addresses, error) {
 	config, err := s.kserve()
 	if err != nil {
 		return Addresses{}, err
@@ -54,7 +55,7 @@ func (s *settings) kserveAddresses(r *manifest.Resource) (Addresses, error) {
 	case "":
 		return Addresses{}, fmt.Errorf("ConfigMap %s names no known defaultDeploymentMode", kserveConfigMap)
 	default:
-		return Addresses{}, unexposed("it runs in " + mode)
+		return Addresses{}, UnexposedError("it runs in " + mode)
 	}
 }
 
@@ -81,14 +82,14 @@ func (c *kserveConfig) knativeModeAddresses(r *manifest.Resource, knative *knati
 	if err != nil {
 		return Addresses{}, err
 	}
-	return publicAddresses(append(addresses, path...), bindingOf(c.IngressGateway, false))
+	return publicAddresses(append(addresses, path...), configured(c.IngressGateway, mesh.IstioGateway))
 }
 
-func publicAddresses(addresses []string, via []Binding) (Addresses, error) {
+func publicAddresses(addresses []string, via []Parent) (Addresses, error) {
 	if len(addresses) == 0 {
 		return Addresses{}, errNoPublicDomain
 	}
-	return newAddresses(addresses, via)
+	return ParseAddresses(addresses, via)
 }
 
 // serviceHost follows getServiceHost in KServe's ingress reconciler. That takes any "-default" in the component's host
@@ -132,11 +133,11 @@ func (c *kserveConfig) rawModeAddresses(r *manifest.Resource) (Addresses, error)
 	values.IngressDomain = c.IngressDomain
 	switch {
 	case values.Labels["networking.kserve.io/visibility"] == clusterLocal || c.IngressDomain == clusterDomain:
-		return Addresses{}, unexposed("it is cluster-local")
+		return Addresses{}, UnexposedError("it is cluster-local")
 	case c.DisableIngressCreation:
 		return Addresses{}, errors.New("KServe is set to create no route for it (disableIngressCreation)")
 	case !c.EnableGatewayAPI && c.IngressClassName != "" && !strings.Contains(c.IngressClassName, "istio"):
-		return Addresses{}, unexposed("its ingress class is " + c.IngressClassName)
+		return Addresses{}, UnexposedError("its ingress class is " + c.IngressClassName)
 	}
 	var hosts []string
 	for _, part := range slices.Insert(c.components(r), 0, component{name: r.Name()}) {
@@ -148,13 +149,13 @@ func (c *kserveConfig) rawModeAddresses(r *manifest.Resource) (Addresses, error)
 		hosts = append(hosts, host)
 	}
 	if !c.EnableGatewayAPI {
-		return newAddresses(hosts, nil)
+		return ParseAddresses(hosts, nil)
 	}
 	path, err := c.pathAddress(r)
 	if err != nil {
 		return Addresses{}, err
 	}
-	return newAddresses(slices.Concat(hosts, c.withAdditionalDomains(hosts[0], c.IngressDomain), path), bindingOf(c.KserveIngressGateway, true))
+	return ParseAddresses(slices.Concat(hosts, c.withAdditionalDomains(hosts[0], c.IngressDomain), path), configured(c.KserveIngressGateway, mesh.KubernetesGateway))
 }
 
 func (c *kserveConfig) withAdditionalDomains(host, domain string) []string {
@@ -176,14 +177,12 @@ func (c *kserveConfig) pathAddress(r *manifest.Resource) ([]string, error) {
 	return []string{c.IngressDomain + path}, cmp.Or(err, ValidatePath(path))
 }
 
-// bindingOf reads "namespace/name" or "name".
-func bindingOf(reference string, gatewayAPI bool) []Binding {
-	if reference == "" {
+// configured returns the Gateway that one of KServe's settings names, if it is set.
+func configured(setting string, kind mesh.Kind) []Parent {
+	if setting == "" {
 		return nil
 	}
-	namespace, name, found := strings.Cut(reference, "/")
-	if !found {
-		namespace, name = "", reference
-	}
-	return []Binding{{GatewayAPI: gatewayAPI, Namespace: namespace, Name: name}}
+	p := parseGateway(setting, "")
+	p.Kind = kind
+	return []Parent{p}
 }
