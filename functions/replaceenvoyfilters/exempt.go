@@ -126,8 +126,8 @@ func (p *plan) readExemptions() exemptions {
 		})) {
 			changesRoutes = other
 		}
-		for _, rule := range other.RouteObjects() {
-			for _, c := range rule.Configs {
+		for _, object := range other.RouteObjects() {
+			for _, c := range object.Configs {
 				switch key := envoy.Canonical(envoy.HTTPFilter, c.Key); {
 				case p.readsKey(c.Key):
 					p.readExemption(c, exempt)
@@ -188,7 +188,7 @@ func (p *plan) readExemption(c *envoyfilter.PerRouteConfig, exempt exemptions) {
 }
 
 // addExemptions reports whether anything has the names. "" stands for every virtual host, or every route.
-func (p *plan) addExemptions(w *mesh.Workload, virtualHost, rule string, exempt exemptions) (found bool) {
+func (p *plan) addExemptions(w *mesh.Workload, virtualHost, routeName string, exempt exemptions) (found bool) {
 	routers := slices.DeleteFunc(p.view.Select(mesh.VirtualService), func(r *manifest.Resource) bool { return !route.Read(r).Reaches(p.view, w).Possible() })
 	for _, r := range routers {
 		for _, host := range hostsOf(r) {
@@ -196,8 +196,8 @@ func (p *plan) addExemptions(w *mesh.Workload, virtualHost, rule string, exempt 
 				if virtualHost != "" && virtualHost != net.JoinHostPort(host, strconv.Itoa(port)) {
 					continue
 				}
-				p.refuseDelegated(r, rule)
-				paths := p.pathsOf(r, rule)
+				p.refuseDelegated(r, routeName)
+				paths := p.pathsOf(r, routeName)
 				if len(paths) == 0 {
 					continue
 				}
@@ -208,7 +208,7 @@ func (p *plan) addExemptions(w *mesh.Workload, virtualHost, rule string, exempt 
 				if virtualHost != "" {
 					p.refuseUnseenPorts(r, virtualHost)
 				}
-				p.refuseRivals(w, r, host, rule != "", routers)
+				p.refuseRivals(w, r, host, routeName != "", routers)
 				if exempt[host] == nil {
 					exempt[host] = map[int][]string{}
 				}

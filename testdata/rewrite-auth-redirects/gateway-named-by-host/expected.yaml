@@ -1,0 +1,160 @@
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: istio-ingressgateway, namespace: istio-system}
+spec:
+  selector: {matchLabels: {istio: ingressgateway}}
+  template:
+    metadata:
+      labels: {istio: ingressgateway}
+      annotations: {inject.istio.io/templates: gateway}
+    spec:
+      containers: [{name: istio-proxy, image: "istio/proxyv2:1.28.0", args: [proxy, router]}]
+---
+apiVersion: v1
+kind: Service
+metadata: {name: istio-ingressgateway, namespace: istio-system}
+spec:
+  type: LoadBalancer
+  selector: {istio: ingressgateway}
+  ports: [{name: status-port, port: 15021}, {name: http2, port: 80, targetPort: 8080}]
+---
+apiVersion: networking.istio.io/v1
+kind: Gateway
+metadata: {name: web, namespace: shop}
+spec:
+  selector: {istio: shop-ingress}
+  servers: [{hosts: ["shop.example.com"], port: {name: http, number: 80, protocol: HTTP}}]
+---
+apiVersion: networking.istio.io/v1
+kind: VirtualService
+metadata: {name: shop, namespace: shop}
+spec:
+  hosts: [shop.example.com]
+  gateways: ["web.shop.svc.cluster.local"]
+  http: [{route: [{destination: {host: shop}}]}]
+---
+apiVersion: networking.istio.io/v1alpha3
+kind: EnvoyFilter
+metadata:
+  name: meshpatch-auth-redirects-login
+  namespace: istio-system
+  annotations:
+    meshpatch.dev/generated-by: RewriteAuthRedirects/login
+spec:
+  workloadSelector:
+    labels:
+      istio: shop-ingress
+  configPatches:
+  - applyTo: HTTP_FILTER
+    match:
+      context: GATEWAY
+      listener:
+        filterChain:
+          filter:
+            name: envoy.filters.network.http_connection_manager
+    patch:
+      operation: INSERT_BEFORE
+      value:
+        name: meshpatch.auth-redirects.login
+        typed_config:
+          "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+          inline_code: |
+            local filter_name = "meshpatch.auth-redirects.login"
+            local status, grpc_status = "401", "16"
+            local challenge = "Bearer"
+            local sign_in_pages = false
+
+            local scopes = {
+              "shop.example.com",
+            }
+
+            -- Indexed once, so that a request costs the same however many scopes there are.
+            local paths_of, longest = {}, 0
+            for _, scope in ipairs(scopes) do
+              local host, path = (scope .. "/"):match("^([^/]*)(.*)")
+              paths_of[host] = paths_of[host] or {}
+              paths_of[host][path] = true
+              longest = math.max(longest, #scope + 1)
+            end
+
+            local function covers(host, path)
+              local paths = paths_of[host]
+              if paths then
+                for slash in path:gmatch("()/") do
+                  if paths[path:sub(1, slash)] then return true end
+                end
+              end
+              return false
+            end
+
+            local function in_scope(headers)
+              local host = (headers:get(":authority") or ""):lower():gsub(":%d*$", ""):gsub("%.$", "")
+              local path = (((headers:get(":path") or ""):match("^/[^?#]*") or "") .. "/"):sub(1, longest)
+              local domain = host:sub(-longest)
+              for dot in domain:gmatch("()%.") do
+                if covers("*" .. domain:sub(dot), path) then return true end
+              end
+              return covers(host, path) or covers("*", path)
+            end
+
+            local function is_api_client(headers)
+              return headers:get("authorization") ~= nil
+            end
+
+            local redirects = { ["301"] = true, ["302"] = true, ["303"] = true, ["307"] = true, ["308"] = true }
+
+            local function is_sign_in_page(headers)
+              return headers:get(":status") == "403" and (headers:get("content-type") or ""):lower():find("^text/html") ~= nil
+            end
+
+            function envoy_on_request(handle)
+              local headers = handle:headers()
+              if is_api_client(headers) and in_scope(headers) then
+                handle:streamInfo():dynamicMetadata():set(filter_name, "api_client", "true")
+              end
+            end
+
+            -- The scripts further down the chain set "keep" wherever a redirect is not an auth filter's.
+            function envoy_on_response(handle)
+              local request = handle:streamInfo():dynamicMetadata():get(filter_name)
+              if request == nil or request.api_client == nil or request.keep == "true" then
+                return
+              end
+              local headers = handle:headers()
+              if redirects[headers:get(":status")] or sign_in_pages and is_sign_in_page(headers) then
+                headers:replace(":status", status)
+              elseif headers:get("grpc-status") ~= nil and headers:get("location") ~= nil then
+                -- Envoy has turned the redirect into status 200 and the gRPC status UNKNOWN.
+                headers:replace("grpc-status", grpc_status)
+                headers:remove("grpc-message")
+              else
+                return
+              end
+              headers:remove("location")
+              headers:remove("set-cookie")
+              if challenge ~= "" then
+                headers:replace("www-authenticate", challenge)
+              end
+            end
+  - applyTo: HTTP_FILTER
+    match:
+      context: GATEWAY
+      listener:
+        filterChain:
+          filter:
+            name: envoy.filters.network.http_connection_manager
+            subFilter:
+              name: envoy.filters.http.router
+    patch:
+      operation: INSERT_BEFORE
+      value:
+        name: meshpatch.auth-admitted.login
+        typed_config:
+          "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+          inline_code: |
+            local filter_name = "meshpatch.auth-redirects.login"
+
+            function envoy_on_request(handle)
+              handle:streamInfo():dynamicMetadata():set(filter_name, "keep", "true")
+            end
