@@ -50,7 +50,7 @@ spec:
 func runPipeline(t *testing.T, name, steps, input, live string) fntest.Result {
 	t.Helper()
 	text := fmt.Sprintf("apiVersion: %s\nkind: Pipeline\nmetadata: {name: %s}\nspec: {steps: [{kind: MergeDuplicates}, %s]}\n", config.APIVersion, name, steps)
-	job, err := config.Load("config.yaml", []byte(text), Definitions)
+	job, err := config.Load("config.yaml", []byte(text), All())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,10 +2,7 @@
 package functions
 
 import (
-	"slices"
-
-	"meshpatch.dev/meshpatch/checks/idle"
-	"meshpatch.dev/meshpatch/checks/injection"
+	"meshpatch.dev/meshpatch/checks"
 	"meshpatch.dev/meshpatch/functions/enableiap"
 	"meshpatch.dev/meshpatch/functions/mergeduplicates"
 	"meshpatch.dev/meshpatch/functions/replaceenvoyfilters"
@@ -18,7 +15,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
-// Definitions is for meshpatch's own commands. Check runs the functions in this order:
+// Definitions is for meshpatch's own commands. A suggested Pipeline has its steps in this order:
 // merge-duplicates first, so that the others see each resource once, and target-istio after those that generate filters.
 var Definitions = []*fn.Definition{
 	mergeduplicates.Definition,
@@ -40,11 +37,5 @@ var Definitions = []*fn.Definition{
 	yieldcontrollerfields.Definition,
 }
 
-// checks holds the rules that have no config kind, and that only check runs. Their packages are under checks.
-var checks = []*fn.Definition{
-	injection.Definition,
-	idle.Definition,
-}
-
-// All is Definitions, followed by the rules that only check runs.
-func All() []*fn.Definition { return slices.Concat(Definitions, checks) }
+// All returns the functions together with the checks.
+func All() fn.Catalog { return fn.Catalog{Functions: Definitions, Checks: checks.All} }

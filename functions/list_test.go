@@ -57,7 +57,7 @@ func TestEveryShippedConfigLoads(t *testing.T) {
 	for _, path := range paths {
 		data, err := os.ReadFile(path)
 		if err == nil {
-			_, err = config.Load(path, data, Definitions)
+			_, err = config.Load(path, data, All())
 		}
 		if err != nil {
 			t.Error(err)
@@ -67,7 +67,7 @@ func TestEveryShippedConfigLoads(t *testing.T) {
 
 func TestRulesAreUniqueAndSayWhatToDo(t *testing.T) {
 	seen := map[string]bool{}
-	for _, rule := range fn.AllRules(All()) {
+	for _, rule := range All().Rules() {
 		if seen[rule.Code] || !regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]+)+$`).MatchString(rule.Code) {
 			t.Errorf("the code %q is repeated, or is not in kebab case", rule.Code)
 		}

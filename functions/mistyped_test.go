@@ -49,7 +49,7 @@ func loadFixture(t *testing.T, definition *fn.Definition, dir string) (fixture, 
 		data, _ := os.ReadFile(filepath.Join(dir, name)) // Only config.yaml and input.yaml are always there.
 		return string(data)
 	}
-	job, err := config.Load("config.yaml", []byte(read("config.yaml")), Definitions)
+	job, err := config.Load("config.yaml", []byte(read("config.yaml")), All())
 	if err != nil {
 		return fixture{}, false
 	}
@@ -61,7 +61,7 @@ func loadFixture(t *testing.T, definition *fn.Definition, dir string) (fixture, 
 	f.jobs = map[string]func(fn.Input) (fn.Findings, error){
 		"run": job.Run,
 		"check": func(in fn.Input) (fn.Findings, error) {
-			return fn.Check([]*fn.Definition{definition}, in, fn.CheckOptions{Istio: "1.22"})
+			return fn.Catalog{Functions: []*fn.Definition{definition}}.Check(in, fn.CheckOptions{Istio: "1.22"})
 		},
 	}
 	return f, true

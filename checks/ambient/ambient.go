@@ -10,33 +10,45 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 )
 
-// Rules holds every rule that Check reports.
-var Rules fn.Rules
+var rules fn.Rules
 
-var authLost = Rules.Add(fn.Rule{
-	Code: "ambient-auth-lost", Severity: fn.Error,
+// Check is the entry in checks.All.
+var Check = &fn.Check{
+	Title: "Ambient",
+	Summary: "Find what stops applying without sidecars (check only)",
+	Page: "ambient.md",
+	Topic: fn.Policy,
+	Rules: &rules,
+	Run: check,
+
+	NextStep: "meshpatch check --ambient -f DIR",
+}
+
+var authLost = rules.Add(fn.Rule{
+	Code: "ambient-auth-lost", Severity: fn.Error, Verdict: fn.NotApplied,
 	Summary: "In ambient mode this auth check does not run, so requests get through unchecked.",
 	Effect:  "ztunnel does not read HTTP, and a waypoint takes only what names it, or one of its Services, in `targetRefs`.",
 	Advice:  "Give the Service a waypoint, and attach the check to the Service with `targetRefs`. For an EnvoyFilter, use `meshpatch run replace-envoy-filters accept=waypoint -f DIR --diff`.",
 })
 
-var trafficDenied = Rules.Add(fn.Rule{
+var trafficDenied = rules.Add(fn.Rule{
 	Code: "ambient-traffic-denied", Severity: fn.Error,
 	Summary: "In ambient mode this policy denies requests that it lets through on a sidecar.",
 	Effect:  "ztunnel cannot test HTTP fields. It drops an ALLOW rule that has them, and applies a DENY rule without them.",
 	Advice:  "Give the Service a waypoint, and move the HTTP rules to a policy that names the Service in `targetRefs`.",
 })
 
-var configLost = Rules.Add(fn.Rule{
-	Code: "ambient-config-lost", Severity: fn.Warning,
+var configLost = rules.Add(fn.Rule{
+	Code: "ambient-config-lost", Severity: fn.Warning, Verdict: fn.NotApplied,
 	Summary: "In ambient mode this filter or route does nothing until a waypoint runs it.",
 	Effect:  "ztunnel passes connections on without reading HTTP, and has none of Envoy's filters.",
 	Advice:  "Label the Service with `istio.io/use-waypoint`. Routes then apply again; an extension also needs the Service in `targetRefs`.",
 })
 
-var unchecked = Rules.Add(fn.Rule{
+var unchecked = rules.Add(fn.Rule{
 	Code: "ambient-unchecked", Severity: fn.Warning,
 	Summary: "This resource stops applying in ambient mode unless its pods are a gateway, and they are not in the input.",
 	Effect:  "If the pods have a sidecar today, its rules or filters are lost with the sidecar.",
@@ -49,13 +61,16 @@ type checker struct {
 	everywhere bool
 }
 
-// Check reports on the input's resources. With everywhere it judges each sidecar as gone.
-func Check(pass *fn.Pass, filters *envoyfilter.Set, everywhere bool) {
-	if !everywhere && !usesAmbient(pass.Mesh) {
+func check(pass *fn.Pass, options fn.CheckOptions) {
+	if !options.Ambient && !usesAmbient(pass.Mesh) {
 		return
 	}
-	c := checker{pass, everywhere}
-	c.checkEnvoyFilters(filters)
+	minors, known := pass.Mesh.Minors()
+	if !known {
+		minors = istio.Only(istio.Newest).Set()
+	}
+	c := checker{pass, options.Ambient}
+	c.checkEnvoyFilters(envoyfilter.Read(pass.Mesh, minors))
 	c.checkExtensions()
 	c.checkPolicies()
 	c.checkRoutes()
@@ -91,6 +106,20 @@ func (c checker) lossOf(a *mesh.Attachment) (loss, bool) {
 	l := loss{unseen: !seen && c.isAmbient(a.Namespace)}
 	l.pods = slices.DeleteFunc(picked, func(w *mesh.Workload) bool { return !c.lacksSidecar(w) })
 	return l, len(a.Targets) == 0 && (len(l.pods) > 0 || l.unseen)
+}
+
+// Report files a finding under the topic of its resource.
+func (c checker) Report(rule *fn.Rule, at fn.Place, format string, args ...any) {
+	finding := c.Pass.Report(rule, at, format, args...)
+	switch mesh.KindOf(at.Resource) {
+	case mesh.EnvoyFilter, mesh.WasmPlugin, mesh.TrafficExtension:
+		finding.Topic = fn.EnvoyFilters
+		if !c.everywhere {
+			finding.Minors, _ = c.Mesh.Minors()
+		}
+	case mesh.VirtualService, mesh.DestinationRule, mesh.HTTPRoute, mesh.GRPCRoute:
+		finding.Topic = fn.Routing
+	}
 }
 
 // report gives the rule's finding if the pods are known, and otherwise says that the resource was not checked.

@@ -6,15 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
-
-var definition = &fn.Definition{Kind: "Ambient", Rules: &Rules, Check: func(pass *fn.Pass, options fn.CheckOptions) {
-	Check(pass, envoyfilter.Read(pass.Mesh, istio.Only(31).Set()), options.Ambient)
-}}
 
 func resource(apiVersion, kind, name, spec string) string {
 	return fmt.Sprintf("---\napiVersion: %s\nkind: %s\nmetadata: {name: %s, namespace: shop}\nspec: {%s}\n", apiVersion, kind, name, spec)
@@ -49,7 +43,7 @@ var (
 
 func codes(t *testing.T, input string, everywhere bool) []string {
 	t.Helper()
-	result := fntest.Check(t, definition, input, fn.CheckOptions{Istio: "1.31", Ambient: everywhere})
+	result := fntest.Check(t, Check, input, fn.CheckOptions{Istio: "1.31", Ambient: everywhere})
 	if result.Err != nil {
 		t.Fatal(result.Err)
 	}

@@ -13,7 +13,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-var callerHidden = Rules.Add(fn.Rule{
+var callerHidden = rules.Add(fn.Rule{
 	Code: "ambient-caller-hidden", Severity: fn.Error,
 	Summary: "Behind a waypoint this policy cannot tell callers apart.",
 	Effect:  "ztunnel sees the waypoint's identity and address, so the policy lets all of its callers through, or none.",

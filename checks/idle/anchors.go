@@ -13,7 +13,7 @@ import (
 )
 
 var orderUnsettled = rules.Add(fn.Rule{
-	Code: "anchor-order-unsettled", Severity: fn.Warning,
+	Code: "anchor-order-unsettled", Severity: fn.Warning, Verdict: fn.NotChecked,
 	Summary:  "A patch is skipped if its EnvoyFilter was created before the one that inserts its anchor.",
 	Effect:   "It works on one cluster and not on the next, or stops working when the other EnvoyFilter is created again.",
 	Advice:   "Give this EnvoyFilter a higher `priority` than the other, or put both patches in one EnvoyFilter.",

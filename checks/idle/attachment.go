@@ -20,7 +20,7 @@ import (
 )
 
 var workloadUnmatched = rules.Add(fn.Rule{
-	Code: "workload-unmatched", Severity: fn.Warning,
+	Code: "workload-unmatched", Severity: fn.Warning, Verdict: fn.NotApplied,
 	Summary:  "An EnvoyFilter, a WasmPlugin or a TrafficExtension selects no workload in the input.",
 	Effect:   "Unless the workload comes from elsewhere, no proxy gets the patches or the filter, and Istio reports no error.",
 	Advice:   "Select by the labels of the pod template, from the workload's own namespace or the root namespace.",
@@ -28,14 +28,14 @@ var workloadUnmatched = rules.Add(fn.Rule{
 })
 
 var proxyMissing = rules.Add(fn.Rule{
-	Code: "workload-without-proxy", Severity: fn.Warning,
+	Code: "workload-without-proxy", Severity: fn.Warning, Verdict: fn.NotApplied,
 	Summary: "An EnvoyFilter does nothing, because its workload has no sidecar.",
 	Effect:  "Requests reach the workload without passing the filter.",
 	Advice:  "Label the namespace `istio-injection: enabled`, or move the filter to a gateway. In ambient mode, use an AuthorizationPolicy or a WasmPlugin on a waypoint.",
 })
 
 var waypointUnsupported = rules.Add(fn.Rule{
-	Code: "waypoint-unpatched", Severity: fn.Warning,
+	Code: "waypoint-unpatched", Severity: fn.Warning, Verdict: fn.NotApplied,
 	Summary:  "A patch does not reach a waypoint, where Istio does not support EnvoyFilters.",
 	Effect:   "The waypoint serves requests without the patch.",
 	Advice:   "Use an HTTPRoute, a policy or a WasmPlugin with `targetRefs`, or give the workload a sidecar.",
@@ -96,7 +96,7 @@ func (c *checker) checkTargetRefs(f *envoyfilter.Filter, minors istio.Set) bool 
 			why = fmt.Sprintf("a %s; select the pods with workloadSelector, or name the waypoint's Gateway", ref.Kind.Name)
 		}
 		dead++
-		c.report(neverMatches, f, node.Items(f.Spec, "targetRefs")[i], "istiod never attaches an EnvoyFilter to %s", why).NotAppliedOn = minors
+		c.report(neverMatches, f, node.Items(f.Spec, "targetRefs")[i], "istiod never attaches an EnvoyFilter to %s", why).Minors = minors
 	}
 	return dead == 0 || dead < len(a.Targets)
 }
@@ -153,7 +153,7 @@ func (c *checker) whyNoProxy(w *mesh.Workload, wholeNamespace bool) fault {
 	why := "its pods opt out of injection"
 	switch {
 	case w.Ambient == match.Yes:
-		why = "it is in ambient mode, and ztunnel takes no EnvoyFilter"
+		return fault{} // The ambient check says what is lost.
 	case node.IsTrue(w.Pod, "spec", "hostNetwork"):
 		why = "pods with hostNetwork are not injected"
 	case !(&mesh.Workload{Namespace: w.Namespace}).Injected(ns).Possible():

@@ -29,7 +29,7 @@ var clusterElsewhere = rules.Add(fn.Rule{
 })
 
 var clusterUnknown = rules.Add(fn.Rule{
-	Code: "cluster-unknown", Severity: fn.Warning,
+	Code: "cluster-unknown", Severity: fn.Warning, Verdict: fn.NotChecked,
 	Summary:  "A filter calls a cluster that neither Istio nor the input gives the proxy.",
 	Effect:   clusterEffect,
 	Advice:   "Name the Service's cluster as `outbound|PORT||NAME.NAMESPACE.svc.cluster.local`, or add the cluster with a `CLUSTER` patch.",
@@ -59,7 +59,7 @@ func (c *checker) checkClusters(patches ...*envoyfilter.Patch) {
 		seen[name] = true
 		for _, each := range patches {
 			if rule, text := c.whyNoCluster(each, name); rule != nil {
-				c.Report(rule, at(), "%s", text)
+				c.Report(rule, at(), "%s", text).Minors = c.filters.Minors
 				return
 			}
 		}
@@ -115,7 +115,7 @@ func (c *checker) whyNoCluster(p *envoyfilter.Patch, name string) (*fn.Rule, str
 		return nil, ""
 	}
 	if i := slices.IndexFunc(reaching, func(other *envoyfilter.Patch) bool { return !givesTo(other, isGateway) }); i >= 0 {
-		c.explained[partOf(reaching[i])] = true
+		c.explained[reaching[i]] = true
 		meant := "SIDECAR_OUTBOUND"
 		if isGateway {
 			meant = "GATEWAY"

@@ -1,11 +1,9 @@
 // Package idle finds the EnvoyFilters that are valid and do nothing, or not what they say, because of how they meet the workloads.
-// Only check runs its rules. They see the EnvoyFilters as TargetIstio left them.
 package idle
 
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
@@ -14,7 +12,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
-	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -23,13 +20,13 @@ var rules fn.Rules
 // doesNothing is the symptom of the faults for which no tool prints an error.
 const doesNothing = `envoy ?filter.*(not (being |getting )?(applied|working|work|taking effect)|doesn't (apply|work)|does nothing|no effect|is ignored)`
 
-// Definition describes the rules to check and explain.
-var Definition = &fn.Definition{
-	Kind:    "IdleFilters",
+// Check is the entry in checks.All.
+var Check = &fn.Check{
+	Title:   "IdleFilters",
 	Summary: "Find out why an EnvoyFilter does nothing (check only)",
 	Topic:   fn.EnvoyFilters,
 	Rules:   &rules,
-	Check:   check,
+	Run:     check,
 	Page:    "idle-filters.md",
 }
 
@@ -40,8 +37,8 @@ type checker struct {
 	model   *xds.Model
 	// versionKnown is false if the set has every supported minor for that reason. Only what holds on all of them is then a fault.
 	versionKnown bool
-	// explained holds the parts whose fault has been reported.
-	explained map[part]bool
+	// explained holds the patches whose fault has been reported at another.
+	explained map[*envoyfilter.Patch]bool
 
 	// inNamespace holds some workloads of each namespace that a selector has missed in.
 	inNamespace map[string][]*mesh.Workload
@@ -56,7 +53,10 @@ type checker struct {
 
 func check(pass *fn.Pass, _ fn.CheckOptions) {
 	minors, known := pass.Mesh.Minors()
-	c := &checker{Pass: pass, versionKnown: known, inNamespace: map[string][]*mesh.Workload{}, gateways: sync.OnceValue(pass.Mesh.Gateways)}
+	c := &checker{
+		Pass: pass, versionKnown: known, explained: map[*envoyfilter.Patch]bool{},
+		inNamespace: map[string][]*mesh.Workload{}, gateways: sync.OnceValue(pass.Mesh.Gateways),
+	}
 	c.checkProviders()
 	if minors &= istio.From(istio.Oldest) & istio.UpTo(envoyfilter.Farthest); minors == 0 {
 		return
@@ -67,7 +67,6 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 	c.filterIndex = sync.OnceValue(func() *envoyfilter.FilterIndex {
 		return c.filters.FilterIndex(func(*envoyfilter.Patch) bool { return false })
 	})
-	c.readEarlier()
 	var clusters []*envoyfilter.Patch
 	for _, f := range c.filters.Filters {
 		if !pass.Mesh.InInput(f.Resource) || !c.checkFilter(f) {
@@ -96,23 +95,20 @@ func (c *checker) checkFilter(f *envoyfilter.Filter) bool {
 	for _, p := range f.Patches {
 		applied |= p.Minors
 	}
-	return applied != 0 && !c.explained[part{f.Resource, wholeSpec}] && c.checkAttachment(f, applied)
+	return applied != 0 && c.checkAttachment(f, applied)
 }
 
 // checkExtension is for a WasmPlugin or a TrafficExtension.
 func (c *checker) checkExtension(f *envoyfilter.Filter) {
-	if c.explained[part{f.Resource, wholeSpec}] {
-		return
-	}
 	// The other faults of an attachment are about what istiod does with EnvoyFilters.
 	faults := slices.DeleteFunc(c.attachmentFaults(f, c.filters.Minors), func(each fault) bool { return each.rule != workloadUnmatched })
-	if c.reportFaults(f, faults, c.filters.Minors) && !c.explained[part{f.Resource, 0}] {
+	if c.reportFaults(f, faults, c.filters.Minors) {
 		c.checkClusters(f.Patches...)
 	}
 }
 
 func (c *checker) checkPatch(p *envoyfilter.Patch) {
-	if p.Minors == 0 || c.explained[partOf(p)] || istio.Applies(p.ApplyTo(), p.Operation()).Set == 0 {
+	if p.Minors == 0 || c.explained[p] || istio.Applies(p.ApplyTo(), p.Operation()).Set == 0 {
 		return
 	}
 	// What is in a patch that is never applied does no harm yet.
@@ -124,35 +120,10 @@ func (c *checker) checkPatch(p *envoyfilter.Patch) {
 	}
 }
 
-// part is a patch by its index, or with wholeSpec all that an EnvoyFilter has outside its patches.
-type part struct {
-	resource *manifest.Resource
-	index    int
-}
-
-const wholeSpec = -1
-
-func partOf(p *envoyfilter.Patch) part { return part{p.Resource, p.Index} }
-
-// readEarlier notes the faults that no rewrite has repaired, so that none is reported under a second code.
-func (c *checker) readEarlier() {
-	c.explained = map[part]bool{}
-	for _, f := range c.Earlier {
-		unrepaired := f.Severity == fn.Error && f.Rule.Unfixed == "" || f.Rule.Code == "anchor-unmatched"
-		if !strings.HasPrefix(f.Rule.Code, "ambient-") && (!unrepaired || !strings.HasPrefix(f.Field, "spec")) {
-			continue
-		}
-		// A TrafficExtension's script counts as its first patch.
-		at, inScript := part{resource: f.Resource}, strings.HasPrefix(f.Field, "spec.lua")
-		if _, err := fmt.Sscanf(f.Field, "spec.configPatches[%d]", &at.index); err != nil && !inScript || strings.HasPrefix(f.Rule.Code, "ambient-") {
-			at.index = wholeSpec
-		}
-		c.explained[at] = true
-	}
-}
-
 func (c *checker) report(rule *fn.Rule, f *envoyfilter.Filter, at *node.Node, format string, args ...any) *fn.Finding {
-	return c.Report(rule, fn.At(f.Resource, at), format, args...)
+	finding := c.Report(rule, fn.At(f.Resource, at), format, args...)
+	finding.Minors = c.filters.Minors
+	return finding
 }
 
 // fault is a reason why a filter or a patch is not applied on some minors.
@@ -186,7 +157,7 @@ func (c *checker) reportFaults(f *envoyfilter.Filter, faults []fault, meant isti
 		if !meant.Within(each.minors) {
 			each.text = fmt.Sprintf("on Istio %s, %s", each.minors, each.text)
 		}
-		c.report(each.rule, f, each.at, "%s", each.text).NotAppliedOn = each.minors
+		c.report(each.rule, f, each.at, "%s", each.text).Minors = each.minors
 	}
 	return !meant.Within(off)
 }

@@ -18,7 +18,7 @@ import (
 )
 
 var neverMatches = rules.Add(fn.Rule{
-	Code: "patch-never-applies", Severity: fn.Error,
+	Code: "patch-never-applies", Severity: fn.Error, Verdict: fn.NotApplied,
 	Summary:  "A patch is never applied, whatever else is on the cluster.",
 	Effect:   "Istio accepts the EnvoyFilter, and the proxy's config stays as it is.",
 	Advice:   "Use the context that the workload has: `GATEWAY` for a gateway, and `SIDECAR_INBOUND` or `SIDECAR_OUTBOUND` for a sidecar. Put HTTP filters under the connection manager.",
@@ -26,7 +26,7 @@ var neverMatches = rules.Add(fn.Rule{
 })
 
 var patchUnmatched = rules.Add(fn.Rule{
-	Code: "patch-unmatched", Severity: fn.Warning,
+	Code: "patch-unmatched", Severity: fn.Warning, Verdict: fn.NotApplied,
 	Summary:  "A patch is skipped: it matches no listener, route or cluster of its workloads.",
 	Effect:   "Istio reports no error. Only a resource outside the input could give the patch something to match.",
 	Advice:   "Match a context, port or name that the proxy has, or leave that clause out. `istioctl proxy-config` lists those of a running proxy.",

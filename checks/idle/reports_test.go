@@ -21,7 +21,7 @@ func findings(t *testing.T, version, input string) []string {
 	}
 	var lines []string
 	for _, f := range found.Problems() {
-		if f.Topic() == fn.EnvoyFilters && f.Rule.Code != "istio-version-unknown" {
+		if f.Topic == fn.EnvoyFilters && f.Rule.Code != "istio-version-unknown" {
 			lines = append(lines, f.Rule.Code+": "+f.Message)
 		}
 	}

@@ -9,14 +9,14 @@ import (
 
 var rules fn.Rules
 
-// Definition describes the rules to check.
-var Definition = &fn.Definition{
-	Kind:    "Injection",
+// Check is the entry in checks.All.
+var Check = &fn.Check{
+	Title:    "Injection",
 	Summary: "Find gateways whose image no injector fills in",
 	Page:    "check.md",
 	Topic:   fn.Webhooks,
 	Rules:   &rules,
-	Check:   check,
+	Run: check,
 }
 
 var imageUnfilled = rules.Add(fn.Rule{

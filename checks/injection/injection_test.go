@@ -49,7 +49,7 @@ func TestImageAuto(t *testing.T) {
 		if c.live != "" {
 			options = append(options, fntest.Live(c.live))
 		}
-		result := fntest.Check(t, Definition, c.input, fn.CheckOptions{}, options...)
+		result := fntest.Check(t, Check, c.input, fn.CheckOptions{}, options...)
 		severity, cause, _ := strings.Cut(c.want, " ")
 		if found := result.Findings; result.Err != nil || c.want == "" && len(found) > 0 ||
 			c.want != "" && (len(found) != 1 || string(found[0].Severity) != severity || !strings.Contains(found[0].Message, cause)) {

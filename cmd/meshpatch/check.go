@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshpatch.dev/meshpatch/functions"
-	"meshpatch.dev/meshpatch/functions/targetistio"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -117,9 +116,9 @@ func (f *checkFlags) judge(s streams) (result check.Result, texts map[string]fun
 	case err != nil:
 		return result, nil, err
 	case t == nil:
-		result, err = f.config.Judge(functions.All(), targetistio.Definition, in)
+		result, err = f.config.Judge(functions.All(), in)
 	default:
-		result, err = t.Check(f.config, targetistio.Definition, in.Live)
+		result, err = t.Check(f.config, in.Live)
 	}
 	texts = in.Set.Texts()
 	for _, finding := range result.Findings {

@@ -7,7 +7,6 @@ import (
 
 	"meshpatch.dev/meshpatch/functions"
 	"meshpatch.dev/meshpatch/internal/engine/config"
-	"meshpatch.dev/meshpatch/internal/fn"
 )
 
 // completeRun offers the functions, and after one its keys.
@@ -34,7 +33,7 @@ func completeFunctions() []cobra.Completion {
 
 func completeCodes(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var codes []cobra.Completion
-	for _, rule := range fn.AllRules(functions.All()) {
+	for _, rule := range functions.All().Rules() {
 		codes = append(codes, cobra.CompletionWithDesc(rule.Code, rule.Summary))
 	}
 	return codes, cobra.ShellCompDirectiveNoFileComp

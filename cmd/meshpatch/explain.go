@@ -42,7 +42,7 @@ func newExplainCommand(s streams) *cobra.Command {
 }
 
 func answerTo(question string, s streams) (string, error) {
-	manual := explain.Manual{Definitions: functions.All()}
+	manual := explain.Manual{Catalog: functions.All()}
 	switch question {
 	case "":
 		return manual.Index(), nil

@@ -23,7 +23,7 @@ func runResourceList(s streams) error {
 		return err
 	}
 	// kpt prints both the results and stderr, and kustomize only stderr.
-	processor, showsResults := krm.Processor{Definitions: functions.All(), ReadFile: in.ReadFile}, krm.SentByKpt(data)
+	processor, showsResults := krm.Processor{Catalog: functions.All(), ReadFile: in.ReadFile}, krm.SentByKpt(data)
 	if !showsResults {
 		processor.Report = func(findings fn.Findings) { _ = report.Text{}.Lines(s.err, findings.Problems()) }
 	}

@@ -13,7 +13,6 @@ import (
 	"meshpatch.dev/meshpatch/functions"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/engine/config"
-	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/testing/released"
 )
 
@@ -32,7 +31,7 @@ func TestReleasedNamesRemain(t *testing.T) {
 		lines = append(lines, "function "+definition.Kind+" "+definition.Name())
 		lines = append(lines, released.Fields(definition.Kind, reflect.TypeOf(definition.New()))...)
 	}
-	for _, rule := range fn.AllRules(functions.All()) {
+	for _, rule := range functions.All().Rules() {
 		lines = append(lines, "code "+rule.Code)
 	}
 	releases(t).HoldContract(t, "contract.txt", lines)

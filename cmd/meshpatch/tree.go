@@ -26,7 +26,7 @@ func (f *inputFlags) openTree(s streams, configFiles []string) (*engine.Tree, er
 	defer bar.clear()
 	t, err := engine.Open(context.Background(), engine.Options{
 		Paths: paths, Stdin: s.in, Input: in, Since: f.since, ToEdit: f.purpose == driver.ToEdit,
-		Definitions: functions.All(), Progress: bar.update,
+		Catalog: functions.All(), Progress: bar.update,
 	})
 	// A .meshpatch.yaml may exclude files of a directory that is no source tree.
 	f.exclusions = in.Exclude

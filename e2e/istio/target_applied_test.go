@@ -152,7 +152,7 @@ func judgeOutputs(t *testing.T, inputs []targetInput, outputs map[string]string)
 	for name, output := range outputs {
 		// A second run numbers the patches as the output does.
 		reported[name] = targetInput{name, output, targetNewest}.rewrite(t, targetNewest).Findings
-		reported[name] = append(reported[name], fntest.Check(t, idle.Definition, output, fn.CheckOptions{Istio: targetRelease}).Findings...)
+		reported[name] = append(reported[name], fntest.Check(t, idle.Check, output, fn.CheckOptions{Istio: targetRelease}).Findings...)
 	}
 	verdicts, rewritten, loaded := judgeApplied(t, outputs, reported), 0, 0
 	for _, in := range inputs {

@@ -31,7 +31,7 @@ const (
 var idleCodes = []string{"patch-unmatched", "patch-never-applies", "workload-unmatched", "workload-without-proxy", "anchor-unmatched"}
 
 func saysIdle(f *fn.Finding) bool {
-	return slices.Contains(idleCodes, f.Rule.Code) || f.NotAppliedOn != 0
+	return slices.Contains(idleCodes, f.Rule.Code) || f.Verdict() == fn.NotApplied
 }
 
 // reported returns the findings that say that an EnvoyFilter is not applied, by its name.

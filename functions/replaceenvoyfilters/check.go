@@ -3,7 +3,6 @@ package replaceenvoyfilters
 import (
 	"fmt"
 
-	"meshpatch.dev/meshpatch/checks/ambient"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
@@ -28,10 +27,6 @@ func check(pass *fn.Pass, options fn.CheckOptions) {
 		}
 		seen := map[*purpose]bool{nil: true, addedCluster: len(f.Patches) > 1}
 		for _, p := range f.Patches {
-			// TargetIstio has made this patch from a TrafficExtension.
-			if form, _, _, named := istio.ParsePluginName(p.Inserts()); named && !form.Bare() {
-				continue
-			}
 			if job := purposeOf(p, minors); !seen[job] {
 				seen[job] = true
 				if finding := reportSupported(pass, p, job, minors); known && job.converter() != nil && (job.on == 0 || minors.Within(job.on)) {
@@ -40,7 +35,6 @@ func check(pass *fn.Pass, options fn.CheckOptions) {
 			}
 		}
 	}
-	ambient.Check(pass, filters, options.Ambient)
 }
 
 func reportSupported(pass *fn.Pass, p *envoyfilter.Patch, job *purpose, minors istio.Set) *fn.Finding {

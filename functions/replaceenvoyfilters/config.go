@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/checks/ambient"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -14,7 +13,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 )
 
-var rules = slices.Clone(ambient.Rules)
+var rules fn.Rules
 
 // Definition describes ReplaceEnvoyFilters to the drivers.
 var Definition = &fn.Definition{

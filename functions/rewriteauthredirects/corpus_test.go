@@ -32,7 +32,7 @@ func TestCorpusOneConfigCoversKubeflowsModels(t *testing.T) {
 		texts = append(texts, strings.ReplaceAll(fntest.Corpus(t, name), "<namespace>", "team"))
 	}
 	input := edgetest.Stream(texts...)
-	job, err := config.Load("models.yaml", []byte(models), []*fn.Definition{setresponseheaders.Definition, Definition})
+	job, err := config.Load("models.yaml", []byte(models), fn.Catalog{Functions: []*fn.Definition{setresponseheaders.Definition, Definition}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,6 +16,7 @@ var Definition = &fn.Definition{
 	Rules:   &rewrite.Rules,
 	Check:   check,
 
+	EachMinor: eachMinor,
 	NextStep: "meshpatch check --istio VERSION -f DIR",
 }
 

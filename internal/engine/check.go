@@ -11,8 +11,8 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
-// Check judges each unit in the context of its cluster. versionRules is the function that fills the upgrade tables.
-func (t *Tree) Check(config check.Config, versionRules *fn.Definition, live *manifest.Set) (check.Result, error) {
+// Check judges each unit in the context of its cluster.
+func (t *Tree) Check(config check.Config, live *manifest.Set) (check.Result, error) {
 	all, findings := check.Result{Coverage: t.coverage()}, newCollector()
 	all.Coverage.Only = config.Only
 	for _, g := range t.groups() {
@@ -22,7 +22,7 @@ func (t *Tree) Check(config check.Config, versionRules *fn.Definition, live *man
 		}
 		forCluster := config
 		forCluster.Istio = cmp.Or(config.Istio, g.cluster.Istio)
-		result, err := forCluster.Judge(t.Definitions, versionRules, in)
+		result, err := forCluster.Judge(t.Catalog, in)
 		if err != nil {
 			return all, unit.AtSource(t.Units, err)
 		}
@@ -36,9 +36,9 @@ func (t *Tree) Check(config check.Config, versionRules *fn.Definition, live *man
 	if len(t.Units) == 1 && len(all.Upgrades) == 1 && t.Units[0].Cluster == "" {
 		all.Upgrades[0].Of = nil
 	}
-	leftOut, coverage, err := config.RunWithCoverage(nil, t.leftOut())
-	findings.add(group{}, append(leftOut, config.Wanted(t.problems())...))
-	all.Findings, all.Coverage.UnrenderedFiles = findings.findings, coverage.UnrenderedFiles
+	leftOut, err := config.Judge(fn.Catalog{}, t.leftOut())
+	findings.add(group{}, append(leftOut.Findings, config.Wanted(t.problems())...))
+	all.Findings, all.Coverage.UnrenderedFiles = findings.findings, leftOut.Coverage.UnrenderedFiles
 	return all, err
 }
 

@@ -26,8 +26,8 @@ type Options struct {
 	Since string
 	// ToEdit is true if Run is to follow.
 	ToEdit bool
-	// Definitions lists the functions.
-	Definitions []*fn.Definition
+	// Catalog lists the functions and checks.
+	Catalog fn.Catalog
 	// Progress, if set, gets the number of units rendered so far.
 	Progress func(units int)
 }
@@ -35,7 +35,7 @@ type Options struct {
 // Tree is a source tree, with the functions and checks that can run on it.
 type Tree struct {
 	*tree.Tree
-	Definitions []*fn.Definition
+	Catalog fn.Catalog
 	// settings is the tree's .meshpatch.yaml, or is empty.
 	settings config.Repository
 	toEdit   bool
@@ -43,7 +43,7 @@ type Tree struct {
 
 // Open finds and renders the units. It returns nil if no directory among the paths is a source tree, and Since is not set.
 func Open(ctx context.Context, o Options) (*Tree, error) {
-	t := &Tree{Definitions: o.Definitions, toEdit: o.ToEdit}
+	t := &Tree{Catalog: o.Catalog, toEdit: o.ToEdit}
 	options := tree.Options{
 		Paths: o.Paths, Stdin: o.Stdin, Input: o.Input, Since: o.Since, ReadSettings: t.readSettings,
 		Render: renderer.Options{APIVersions: meshAPIs(), Apply: t.applyConfig, Progress: o.Progress},

@@ -15,7 +15,7 @@ import (
 
 // applyConfig does what meshpatch does as a transformer or generator of the kustomization in dir.
 func (t *Tree) applyConfig(repository render.Repository, root *node.Node, dir string, stream []byte) ([]byte, error) {
-	job, err := config.FromNode(root, t.Definitions)
+	job, err := config.FromNode(root, t.Catalog)
 	if err != nil {
 		return nil, err
 	}

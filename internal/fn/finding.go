@@ -72,10 +72,12 @@ func (p Place) String() string {
 	}
 }
 
-// Finding is one thing that a function found or changed.
+// Finding is one thing that a function or check found or changed.
 type Finding struct {
 	Rule     *Rule
 	Severity Severity
+	// Topic is "" for a fault of the input as a whole.
+	Topic Topic
 	Place
 	// Subject names the resource as it was when the finding was made.
 	Subject manifest.Identity
@@ -89,8 +91,9 @@ type Finding struct {
 	Try *Step
 	// AboutAuth is set by check on a fault in an EnvoyFilter that decides who gets through, which is listed first.
 	AboutAuth bool
-	// NotAppliedOn is the minors on which the fault keeps a patch of an EnvoyFilter from being applied, if the rule can tell.
-	NotAppliedOn istio.Set
+	// Minors is the Istio minors on which it holds. It is empty if the rule does not judge by version.
+	// The upgrade table has a row for each resource with such a finding.
+	Minors istio.Set
 	// SupportedAPI names the API of Istio's that could replace an EnvoyFilter, for the upgrade table.
 	SupportedAPI string
 	// Units names the units of a source tree that have the fault.

@@ -1,8 +1,7 @@
-// Package fn defines what a function is, what it may see and how it reports.
+// Package fn defines what a function and a check are, what they may see and how they report.
 package fn
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -33,17 +32,17 @@ type Definition struct {
 	Kind string
 	// Summary says in one line what it does.
 	Summary string
-	// New returns an empty config. It is nil for rules that only check runs, whose Kind is just a title.
+	// New returns an empty config.
 	New func() Function
-	// Page is the page of the docs for rules that only check runs, such as "check.md".
-	Page string
 	// Topic is that of its findings.
 	Topic Topic
 	// Rules holds every rule that it reports.
 	Rules *Rules
-	// Check reports what the function can see without a config, by running the rules that Run does.
-	// It may edit the resources, as the fix that it suggests would: they are a copy that is never written.
+	// Check is the function's dry run, or nil. It reports the faults that the function can repair without a config,
+	// by running the rules that Run does. Its edits are taken back before anything else sees the resources.
 	Check func(*Pass, CheckOptions)
+	// EachMinor is Check.EachMinor.
+	EachMinor func(*Pass) Findings
 	// Withdraw removes or reports whatever refers to something that the function no longer generates.
 	// It may be nil if nothing can refer to what the function generates.
 	Withdraw func(*Pass, Withdrawal)
@@ -55,23 +54,12 @@ type Definition struct {
 // CheckWithLive is the NextStep of a function whose faults may only show beside the cluster's own resources.
 const CheckWithLive = `meshpatch check -f DIR --live DUMP ("meshpatch explain check" shows how to make the dump)`
 
-// CheckOptions is what the user told "meshpatch check".
-type CheckOptions struct {
-	// Istio is a version or a range, or "" for that of the istiod in the input.
-	Istio string
-	// Ambient is true if pods are to be judged as if their sidecars were gone.
-	Ambient bool
-}
-
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
 
 // Name is the kind in kebab case, as the command line takes it.
-func (d *Definition) Name() string {
-	return strings.ToLower(wordStart.ReplaceAllString(d.Kind, "$1-$2"))
-}
+func (d *Definition) Name() string { return kebab(d.Kind) }
 
-// DocsPage is the path of the definition's page below docs.
-func (d *Definition) DocsPage() string { return cmp.Or(d.Page, "functions/"+d.Name()+".md") }
+func kebab(title string) string { return strings.ToLower(wordStart.ReplaceAllString(title, "$1-$2")) }
 
 // IsDNSLabel reports whether text can be the name of a namespace or a Service.
 func IsDNSLabel(text string) bool { return len(validation.IsDNS1123Label(text)) == 0 }

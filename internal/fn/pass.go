@@ -1,13 +1,14 @@
 package fn
 
 import (
+	"cmp"
 	"fmt"
 
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
-// Pass is the whole world of one run of one function.
+// Pass is the whole world of one run of one function or check.
 type Pass struct {
 	// Set holds the resources to patch.
 	*manifest.Set
@@ -15,11 +16,11 @@ type Pass struct {
 	Live *manifest.Set
 	// Mesh answers questions about the deployment, from the input and the snapshot together.
 	Mesh *mesh.Mesh
-	// Checking is true under check, where a function has no config and a missing target is no fault.
+	// Checking is true in a function's dry run under check, where it has no config and a missing target is no fault.
 	Checking bool
-	// Earlier holds, under check, what the definitions before this one found, so that no fault is reported twice.
-	Earlier Findings
 
+	in Input
+	topic Topic
 	step      Step
 	findings  Findings
 	generated map[*manifest.Resource]bool
@@ -34,7 +35,7 @@ func (p *Pass) ConfigName() string { return p.step.configName() }
 func (p *Pass) Report(rule *Rule, at Place, format string, args ...any) *Finding {
 	finding := &Finding{
 		Rule: rule, Severity: rule.Severity, Place: at,
-		Message: fmt.Sprintf(format, args...), by: p.step.Definition,
+		Message: fmt.Sprintf(format, args...), Topic: cmp.Or(rule.Topic, p.topic), by: p.step.Definition,
 	}
 	if at.Resource != nil {
 		finding.Subject = at.Resource.Identity()

@@ -34,8 +34,11 @@ type Rule struct {
 	// Symptoms are regular expressions for the errors that Envoy, istiod, kubectl or a GitOps tool
 	// prints for this fault. They match without case.
 	Symptoms []string
-	// Topic is for a rule whose topic is not that of its function.
+	// Topic is for a rule whose topic is not that of its function or check.
 	Topic Topic
+	// Verdict is NotApplied if the fault leaves config without effect, and NotChecked for a warning that something was out of sight.
+	// Other verdicts follow from a finding's severity and fix.
+	Verdict Verdict
 	// Versions names the Istio versions on which the fault can arise, or is "" for all.
 	Versions string
 	// Throughout is set if a fault that shows on two of these minors also shows on those between them.
@@ -87,11 +90,3 @@ var Malformed = SharedRules.Add(Rule{
 	Advice:   "Write the field with the type that the resource's API gives it. A wrong indentation is the usual cause.",
 })
 
-// AllRules returns the rules of the functions, then the shared ones.
-func AllRules(definitions []*Definition) Rules {
-	var all Rules
-	for _, definition := range definitions {
-		all = append(all, *definition.Rules...)
-	}
-	return append(all, SharedRules...)
-}

@@ -56,8 +56,10 @@ func (in Input) Mesh(given mesh.Given) *mesh.Mesh {
 }
 
 func (in Input) pass(step Step, given mesh.Given) *Pass {
-	view := in.Mesh(given)
-	return &Pass{Set: in.Set, Live: in.Live, Mesh: view, step: step, generated: map[*manifest.Resource]bool{}, withdrawn: withdrawals{}}
+	return &Pass{
+		Set: in.Set, Live: in.Live, Mesh: in.Mesh(given),
+		in: in, step: step, topic: step.Definition.Topic, generated: map[*manifest.Resource]bool{}, withdrawn: withdrawals{},
+	}
 }
 
 // Run runs the steps in order, and stops after the first that reports an error.
@@ -89,30 +91,3 @@ func Run(steps []Step, in Input) (Findings, error) {
 	return types.addTo(append(findings, in.withdraw(withdrawn, steps)...)), in.Err()
 }
 
-// Check runs the Check of each function, and reports each fault as it stands unrepaired.
-// Each sees the repairs of those before it, so in.Set must be a Copy that is never written.
-func Check(definitions []*Definition, in Input, options CheckOptions) (Findings, error) {
-	findings := in.unrendered()
-	types := in.checkAllTypes()
-	for _, definition := range definitions {
-		if definition.Check == nil {
-			continue
-		}
-		pass := in.pass(Step{Definition: definition}, mesh.Given{Version: options.Istio})
-		pass.Checking, pass.Earlier = true, findings
-		definition.Check(pass, options)
-		if err := in.Err(); err != nil {
-			return nil, err
-		}
-		for _, finding := range pass.findings {
-			finding.Change = ""
-			if finding.Rule.Unfixed != "" {
-				finding.Severity = finding.Rule.Unfixed
-			}
-			if finding.Severity != Info || finding.Rule.Unfixed == Info {
-				findings = append(findings, finding)
-			}
-		}
-	}
-	return types.addTo(findings), in.Err()
-}

@@ -11,18 +11,15 @@ const (
 	Duplicates   Topic = "duplicates"
 	Webhooks     Topic = "webhooks"
 	Drift        Topic = "drift"
+	Install Topic = "install"
+	Upgrade Topic = "upgrade"
+	Policy Topic = "policy"
+	Routing Topic = "routing"
 )
 
 // Topics is in the order of harm: what can break traffic or auth comes first.
-var Topics = []Topic{EnvoyFilters, IAP, Headers, Duplicates, Webhooks, Drift}
+var Topics = []Topic{Policy, EnvoyFilters, IAP, Upgrade, Install, Routing, Headers, Duplicates, Webhooks, Drift}
 
 // Housekeeping reports whether the topic's faults trouble the applier and leave requests alone.
 func (t Topic) Housekeeping() bool { return t == Webhooks || t == Drift }
 
-// Topic is that of the finding's rule, or else of the function that reported it. It is "" for a fault of the input as a whole.
-func (f *Finding) Topic() Topic {
-	if f.Rule.Topic == "" && f.by != nil {
-		return f.by.Topic
-	}
-	return f.Rule.Topic
-}

@@ -45,7 +45,7 @@ func (t Text) writeGroup(out io.Writer, group fn.Findings, alone bool) {
 	shown, rest := placesOfEachCode, "--only "+rule.Code+" shows more"
 	if alone {
 		shown, rest = placesOfOnlyCode, "--results json lists them all"
-	} else if group[0].Topic().Housekeeping() || severity == fn.Info {
+	} else if group[0].Topic.Housekeeping() || severity == fn.Info {
 		shown = placesOfHousekeeping
 	}
 	// One more place takes no more room than saying that there is one.
@@ -102,7 +102,7 @@ func groups(findings fn.Findings) []fn.Findings {
 	severities := []fn.Severity{fn.Error, fn.Warning, fn.Info}
 	slices.SortStableFunc(all, func(a, b fn.Findings) int {
 		return cmp.Or(slices.Index(severities, a[0].Severity)-slices.Index(severities, b[0].Severity), authFirst(a[0], b[0]),
-			slices.Index(fn.Topics, a[0].Topic())-slices.Index(fn.Topics, b[0].Topic()))
+			slices.Index(fn.Topics, a[0].Topic)-slices.Index(fn.Topics, b[0].Topic))
 	})
 	return all
 }

@@ -57,7 +57,7 @@ func markdownTable(upgrade check.Upgrade) string {
 		for j, cell := range row {
 			if i > 0 && j == 0 {
 				cell = code(cell)
-			} else if i > 0 && cell != check.Works.String() {
+			} else if i > 0 && cell != fn.Works.String() {
 				cell = "**" + cell + "**"
 			}
 			fmt.Fprintf(&out, "| %s ", cell)

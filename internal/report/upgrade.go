@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"cmp"
 	"fmt"
 	"io"
@@ -10,11 +11,18 @@ import (
 	"meshpatch.dev/meshpatch/internal/engine/check"
 )
 
-// upgradeRows returns the cells of the table of EnvoyFilters by Istio version, the heading first.
+// upgradeRows returns the cells of the table of resources by Istio version, the heading first.
 func upgradeRows(upgrade check.Upgrade) [][]string {
-	rows := [][]string{{"EnvoyFilter"}}
-	for _, filter := range upgrade.Filters {
-		rows = append(rows, []string{Printable(strings.TrimPrefix(filter.Namespace+"/"+filter.Name, "/"))})
+	const usualKind = "EnvoyFilter"
+	rows := [][]string{{usualKind}}
+	mixed := slices.ContainsFunc(upgrade.Rows, func(row check.Row) bool { return row.Subject.Kind != usualKind })
+	for _, row := range upgrade.Rows {
+		if mixed {
+			rows[0][0] = "Resource"
+		} else {
+			row.Subject.Kind = ""
+		}
+		rows = append(rows, []string{Printable(strings.TrimSpace(row.Subject.String()))})
 	}
 	for _, column := range upgrade.Columns {
 		rows[0] = append(rows[0], column.Minors.String())
@@ -22,10 +30,10 @@ func upgradeRows(upgrade check.Upgrade) [][]string {
 			rows[i+1] = append(rows[i+1], verdict.String())
 		}
 	}
-	if len(upgrade.APIs) > 0 {
+	if slices.ContainsFunc(upgrade.Rows, func(row check.Row) bool { return len(row.APIs) > 0 }) {
 		rows[0] = append(rows[0], "Istio's own API")
-		for i, filter := range upgrade.Filters {
-			rows[i+1] = append(rows[i+1], cmp.Or(strings.Join(upgrade.APIs[filter], ", "), "-"))
+		for i, row := range upgrade.Rows {
+			rows[i+1] = append(rows[i+1], cmp.Or(strings.Join(row.APIs, ", "), "-"))
 		}
 	}
 	return rows

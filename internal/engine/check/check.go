@@ -1,4 +1,4 @@
-// Package check runs every function's rules without a config, and changes nothing.
+// Package check runs the checks and the dry run of every function, and changes nothing.
 package check
 
 import (
@@ -24,13 +24,13 @@ type Config struct {
 }
 
 // Validate refuses a version that is none, and a code that no function has.
-func (c *Config) Validate(definitions []*fn.Definition) error {
+func (c *Config) Validate(catalog fn.Catalog) error {
 	c.Istio = WithLatest(c.Istio)
 	if _, err := istio.ParseRange(c.Istio); c.Istio != "" && err != nil {
 		return fn.Invalid("istio", "%v", err)
 	}
 	var codes []string
-	for _, rule := range fn.AllRules(definitions) {
+	for _, rule := range catalog.Rules() {
 		codes = append(codes, rule.Code)
 	}
 	for i, code := range c.Ignore {
@@ -46,20 +46,19 @@ func WithLatest(version string) string {
 	return strings.ReplaceAll(version, "latest", istio.Newest.String())
 }
 
-// Run parses every document and returns the faults. The functions edit a copy, so the input stays as it is.
-func (c *Config) Run(definitions []*fn.Definition, in fn.Input) (fn.Findings, error) {
+// Run parses every document and returns the faults. The input stays as it is.
+func (c *Config) Run(catalog fn.Catalog, in fn.Input) (fn.Findings, error) {
+	findings, err := c.find(catalog, &in)
+	return c.Wanted(findings), err
+}
+
+// find returns every finding, wanted or not. It gives in a copy of its set, so that the trees of a unit do not outlive its check.
+func (c *Config) find(catalog fn.Catalog, in *fn.Input) (fn.Findings, error) {
 	if err := in.Set.ParseAll(); err != nil {
 		return nil, err
 	}
 	in.Set = in.Set.Copy()
-	findings, err := fn.Check(definitions, in, fn.CheckOptions{Istio: c.Istio, Ambient: c.Ambient})
-	findings = slices.DeleteFunc(findings, c.leavesOut)
-	for _, finding := range findings {
-		if c.Strict && finding.Severity != fn.Info {
-			finding.Severity = fn.Error
-		}
-	}
-	return findings, err
+	return catalog.Check(*in, fn.CheckOptions{Istio: c.Istio, Ambient: c.Ambient})
 }
 
 func (c *Config) ignores(finding *fn.Finding) bool {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 )
 
 // Coverage says how much of the input a check judged.
@@ -20,16 +21,13 @@ type Coverage struct {
 	Only []string
 }
 
-const versionUnknown = "istio-version-unknown"
-
-// RunWithCoverage is Run, and also says what was not checked. Ignoring a code hides its findings, but not the gap.
-func (c *Config) RunWithCoverage(definitions []*fn.Definition, in fn.Input) (fn.Findings, Coverage, error) {
-	ignoringNothing := *c
-	ignoringNothing.Ignore, ignoringNothing.Only = nil, nil
-	findings, err := ignoringNothing.Run(definitions, in)
+// coverageOf takes every finding: ignoring a code hides its findings, but not the gap.
+func (c *Config) coverageOf(in fn.Input, findings fn.Findings) Coverage {
 	coverage := Coverage{Resources: len(in.Set.All()), UnrenderedFiles: len(in.Set.Unrendered()), Only: c.Only}
-	if slices.ContainsFunc(findings, func(f *fn.Finding) bool { return f.Rule.Code == versionUnknown }) {
-		coverage.UncheckedEnvoyFilters = len(in.Set.Select("networking.istio.io", "EnvoyFilter"))
+	if slices.ContainsFunc(findings, func(f *fn.Finding) bool {
+		return f.Resource == nil && f.Topic == fn.EnvoyFilters && f.Verdict() == fn.NotChecked
+	}) {
+		coverage.UncheckedEnvoyFilters = len(in.Set.Select(mesh.EnvoyFilter.Group, mesh.EnvoyFilter.Name))
 	}
-	return slices.DeleteFunc(findings, c.leavesOut), coverage, err
+	return coverage
 }

@@ -29,20 +29,24 @@ func (c *Config) validateOnly(codes []string) error {
 	return nil
 }
 
-// Wanted returns the findings that are neither ignored nor outside Only.
+// Wanted returns the findings that are neither ignored nor outside Only, with the severity that Strict gives them.
 func (c *Config) Wanted(findings fn.Findings) fn.Findings {
-	return slices.DeleteFunc(slices.Clone(findings), c.leavesOut)
+	var wanted fn.Findings
+	for _, finding := range findings {
+		if c.ignores(finding) || !c.wantsTopic(finding.Topic) && !slices.Contains(c.Only, finding.Rule.Code) {
+			continue
+		}
+		if c.Strict && finding.Severity != fn.Info {
+			finding.Severity = fn.Error
+		}
+		wanted = append(wanted, finding)
+	}
+	return wanted
 }
 
-// leavesOut keeps a fault of the input as a whole under any topic, since it may hide that topic's findings.
-func (c *Config) leavesOut(finding *fn.Finding) bool {
-	wanted := len(c.Only) == 0 || slices.ContainsFunc(c.Only, func(word string) bool {
-		topic := finding.Topic()
-		return word == finding.Rule.Code || word == string(topic) || topic == "" && slices.Contains(fn.Topics, fn.Topic(word))
+// wantsTopic takes a fault of the input as a whole under any topic, since it may hide that topic's findings.
+func (c *Config) wantsTopic(topic fn.Topic) bool {
+	return len(c.Only) == 0 || slices.ContainsFunc(c.Only, func(word string) bool {
+		return word == string(topic) || topic == "" && slices.Contains(fn.Topics, fn.Topic(word))
 	})
-	return !wanted || c.ignores(finding)
-}
-
-func (c *Config) wantsUpgrade(versionRules *fn.Definition) bool {
-	return len(c.Only) == 0 || slices.Contains(c.Only, string(versionRules.Topic))
 }

@@ -1,8 +1,6 @@
 package check
 
 import (
-	"slices"
-
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -18,54 +16,37 @@ type Result struct {
 	Upgrades []Upgrade
 }
 
-// Judge checks one input. versionRules is the function that fills the upgrade table.
-func (c *Config) Judge(definitions []*fn.Definition, versionRules *fn.Definition, in fn.Input) (Result, error) {
-	findings, coverage, err := c.RunWithCoverage(definitions, in)
+// Judge checks one input.
+func (c *Config) Judge(catalog fn.Catalog, in fn.Input) (Result, error) {
+	findings, err := c.find(catalog, &in)
 	if err != nil {
 		return Result{}, err
 	}
-	markAuth(findings, in)
-	result := Result{Findings: findings, Coverage: coverage}
-	upgrade, err := c.Upgrade(versionRules, in)
-	if len(upgrade.Filters) > 0 {
-		upgrade.noteAPIs(findings)
+	upgrade, err := c.upgrade(catalog, in, findings)
+	result := Result{Coverage: c.coverageOf(in, findings)}
+	if len(upgrade.Rows) > 0 {
 		result.Upgrades = []Upgrade{upgrade}
 	}
+	result.Findings = c.Wanted(findings)
+	markAuth(result.Findings, in)
 	return result, err
 }
 
-// markAuth goes by name, since the findings are about a copy of the input.
 func markAuth(findings fn.Findings, in fn.Input) {
-	byName := map[string]fn.Findings{}
+	byFilter := map[*manifest.Resource]fn.Findings{}
 	for _, f := range findings.Problems() {
 		if f.Subject.Kind == mesh.EnvoyFilter.Name {
-			byName[f.Subject.String()] = append(byName[f.Subject.String()], f)
+			byFilter[f.Resource] = append(byFilter[f.Resource], f)
 		}
 	}
-	if len(byName) == 0 {
+	if len(byFilter) == 0 {
 		return
 	}
 	for _, filter := range envoyfilter.Read(in.Mesh(mesh.Given{}), istio.Always).Filters {
-		if about := byName[filter.Resource.Identity().String()]; len(about) > 0 && filter.Authorizes() {
+		if about := byFilter[filter.Resource]; len(about) > 0 && filter.Authorizes() {
 			for _, f := range about {
 				f.AboutAuth = true
 			}
-		}
-	}
-}
-
-// noteAPIs goes by name, since the rules may have moved a filter to another apiVersion.
-func (u *Upgrade) noteAPIs(findings fn.Findings) {
-	byName := map[string][]string{}
-	for _, f := range findings {
-		if name := f.Subject.String(); f.SupportedAPI != "" && !slices.Contains(byName[name], f.SupportedAPI) {
-			byName[name] = append(byName[name], f.SupportedAPI)
-		}
-	}
-	u.APIs = map[manifest.Identity][]string{}
-	for _, filter := range u.Filters {
-		if apis := byName[filter.String()]; len(apis) > 0 {
-			u.APIs[filter] = apis
 		}
 	}
 }

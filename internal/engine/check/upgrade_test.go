@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/functions/targetistio"
+	"meshpatch.dev/meshpatch/functions"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
@@ -35,9 +35,9 @@ func TestTheUpgradeTableSaysWorksOnlyOfWhatAppliesAndWasChecked(t *testing.T) {
 	} {
 		set := fntest.Load(t, "apiVersion: networking.istio.io/v1alpha3\nkind: EnvoyFilter\nmetadata: {name: f, namespace: web}\nspec: {configPatches: ["+test.patches+"]}\n")
 		config := check.Config{Istio: test.istio, Ignore: []string{"lua-syntax"}}
-		table, err := config.Upgrade(targetistio.Definition, fn.Input{Set: set})
+		result, err := config.Judge(functions.All(), fn.Input{Set: set})
 		var got []string
-		for _, column := range table.Columns {
+		for _, column := range result.Upgrades[0].Columns {
 			got = append(got, fmt.Sprint(column.Minors, " ", column.Verdicts[0]))
 		}
 		if err != nil || strings.Join(got, "; ") != test.want {
@@ -67,8 +67,8 @@ spec:
     match: {routeConfiguration: {vhost: {route: {name: web.api.0}}}}
     patch: {operation: MERGE, value: {request_headers_to_remove: [a]}}
 `)
-	table, err := (&check.Config{Istio: "1.22-1.26"}).Upgrade(targetistio.Definition, fn.Input{Set: set})
-	if got, want := fmt.Sprint(table.Columns), "[{1.22-1.23 [works]} {1.24-1.26 [not applied]}]"; got != want || err != nil {
+	result, err := (&check.Config{Istio: "1.22-1.26"}).Judge(functions.All(), fn.Input{Set: set})
+	if got, want := fmt.Sprint(result.Upgrades[0].Columns), "[{1.22-1.23 [works]} {1.24-1.26 [not applied]}]"; got != want || err != nil {
 		t.Errorf("got %s and %v, want %s", got, err, want)
 	}
 }

@@ -20,7 +20,7 @@ func (l *loader) check(spec *node.Node, path string) error {
 	if err := l.decodeSpec(spec, reflect.ValueOf(l.job.Check).Elem(), path); err != nil {
 		return err
 	}
-	return inSpec(path, l.job.Check.Validate(l.job.definitions))
+	return inSpec(path, l.job.Check.Validate(l.job.catalog))
 }
 
 func (l *loader) checkFromPairs(data *node.Node) error {

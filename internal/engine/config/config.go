@@ -39,12 +39,12 @@ type loader struct {
 	job *Job
 }
 
-func newLoader(definitions []*fn.Definition) *loader {
-	return &loader{decoder{lines: map[string]int{}}, &Job{definitions: definitions}}
+func newLoader(catalog fn.Catalog) *loader {
+	return &loader{decoder{lines: map[string]int{}}, &Job{catalog: catalog}}
 }
 
 // Load reads a config file. Several documents run in order.
-func Load(path string, data []byte, definitions []*fn.Definition) (*Job, error) {
+func Load(path string, data []byte, catalog fn.Catalog) (*Job, error) {
 	roots, err := manifest.ParseFile(path, data)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func Load(path string, data []byte, definitions []*fn.Definition) (*Job, error) 
 	if len(roots) == 0 {
 		return nil, &manifest.Error{Path: path, Cause: "the config file is empty"}
 	}
-	l := newLoader(definitions)
+	l := newLoader(catalog)
 	for _, root := range roots {
 		l.lines = map[string]int{"": root.Line}
 		if err := l.document(root); err != nil {
@@ -67,11 +67,11 @@ func Load(path string, data []byte, definitions []*fn.Definition) (*Job, error) 
 }
 
 // FromNode reads the functionConfig of a ResourceList.
-func FromNode(root *node.Node, definitions []*fn.Definition) (*Job, error) {
+func FromNode(root *node.Node, catalog fn.Catalog) (*Job, error) {
 	if node.IsNull(root) {
 		return nil, errors.New("the ResourceList has no functionConfig; give the function a config, or a ConfigMap with the key \"function\"")
 	}
-	l := newLoader(definitions)
+	l := newLoader(catalog)
 	if err := l.document(root); err != nil {
 		return nil, fmt.Errorf("%s %s: %w", node.Text(root, "kind"), node.Text(root, "metadata", "name"), err)
 	}
@@ -79,7 +79,7 @@ func FromNode(root *node.Node, definitions []*fn.Definition) (*Job, error) {
 }
 
 // FromPairs reads a function's name and its key=value arguments.
-func FromPairs(function string, pairs []string, definitions []*fn.Definition) (*Job, error) {
+func FromPairs(function string, pairs []string, catalog fn.Catalog) (*Job, error) {
 	data := node.Map()
 	for _, pair := range pairs {
 		key, value, found := strings.Cut(pair, "=")
@@ -90,7 +90,7 @@ func FromPairs(function string, pairs []string, definitions []*fn.Definition) (*
 			return nil, err
 		}
 	}
-	l := newLoader(definitions)
+	l := newLoader(catalog)
 	return l.job, l.pairs(function, "", data)
 }
 

@@ -36,7 +36,7 @@ func (s *sample) Validate() error {
 func (*sample) Run(*fn.Pass) {}
 
 var (
-	definitions = []*fn.Definition{{Kind: "DoSample", New: func() fn.Function { return &sample{} }, Rules: &fn.Rules{}}}
+	catalog = fn.Catalog{Functions: []*fn.Definition{{Kind: "DoSample", New: func() fn.Function { return &sample{} }, Rules: &fn.Rules{}}}}
 	everything  = &sample{
 		Version: "1.20", Mode: "last", Status: 403, Neg: new(bool), Ports: []string{"http2", "80"},
 		Set:     map[string]string{"x.a": "true", "b": "0123", "c": `it's a=b, $c "d"`},
@@ -50,7 +50,7 @@ const (
 	pairs = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n"
 )
 
-func load(text string) (*Job, error) { return Load("c.yaml", []byte(text), definitions) }
+func load(text string) (*Job, error) { return Load("c.yaml", []byte(text), catalog) }
 
 func holdsEverything(t *testing.T, job *Job, err error) {
 	t.Helper()
@@ -92,7 +92,7 @@ func TestEveryFormOfConfigReadsScalarsAsTyped(t *testing.T) {
 }
 
 func TestASuggestedPipelineReadsBack(t *testing.T) {
-	text, err := Pipeline("fixes", []fn.Step{{Definition: definitions[0], Config: everything}})
+	text, err := Pipeline("fixes", []fn.Step{{Definition: catalog.Functions[0], Config: everything}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -104,12 +104,12 @@ func TestASuggestedCommandReadsBackThroughAShell(t *testing.T) {
 	if _, err := exec.LookPath("sh"); err != nil {
 		t.Skip(err)
 	}
-	out, err := exec.Command("sh", "-c", `printf '%s\n' `+Command(fn.Step{Definition: definitions[0], Config: everything})).Output()
+	out, err := exec.Command("sh", "-c", `printf '%s\n' `+Command(fn.Step{Definition: catalog.Functions[0], Config: everything})).Output()
 	if err != nil {
 		t.Fatal(err)
 	}
 	words := strings.Split(strings.TrimSpace(string(out)), "\n")
-	job, err := FromPairs(words[2], words[3:], definitions)
+	job, err := FromPairs(words[2], words[3:], catalog)
 	holdsEverything(t, job, err)
 }
 
@@ -174,7 +174,7 @@ func TestBadPairs(t *testing.T) {
 		"do-sample targets.1.name=a": "targets[0]: must be a map",
 	} {
 		words := strings.Fields(args)
-		if _, err := FromPairs(words[0], words[1:], definitions); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := FromPairs(words[0], words[1:], catalog); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %s", args, err, want)
 		}
 	}

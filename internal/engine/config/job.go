@@ -11,15 +11,15 @@ type Job struct {
 	// Check is not nil for the kind Check.
 	Check *check.Config
 
-	definitions []*fn.Definition
+	catalog fn.Catalog
 }
 
 // Run returns the findings, or an error if the input is unreadable.
 func (j *Job) Run(in fn.Input) (fn.Findings, error) {
 	if j.Check != nil {
-		return j.Check.Run(j.definitions, in)
+		return j.Check.Run(j.catalog, in)
 	}
-	in.Definitions = j.definitions
+	in.Definitions = j.catalog.Functions
 	return fn.Run(j.Steps, in)
 }
 

@@ -45,7 +45,7 @@ func LoadRepository(path string, data []byte, exists func(path string) error) (*
 	if len(roots) != 1 || node.Text(roots[0], "apiVersion") != APIVersion || node.Text(roots[0], "kind") != RepositoryKind {
 		return nil, &manifest.Error{Path: path, Cause: "must hold one document, with apiVersion " + APIVersion + " and kind " + RepositoryKind}
 	}
-	l, repository := newLoader(nil), &Repository{}
+	l, repository := newLoader(fn.Catalog{}), &Repository{}
 	var e envelope
 	if err = l.decode(roots[0], reflect.ValueOf(&e).Elem(), "", nil); err == nil {
 		err = l.decodeSpec(e.Spec, reflect.ValueOf(repository).Elem(), "spec")

@@ -10,14 +10,9 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-// functions leaves out the rules that only check runs.
-func (l *loader) functions() []*fn.Definition {
-	return slices.DeleteFunc(slices.Clone(l.job.definitions), func(d *fn.Definition) bool { return d.New == nil })
-}
-
 func (l *loader) names() []string {
 	var names []string
-	for _, definition := range l.functions() {
+	for _, definition := range l.job.catalog.Functions {
 		names = append(names, definition.Name())
 	}
 	return names
@@ -26,7 +21,7 @@ func (l *loader) names() []string {
 // resolve takes a kind or a function's name.
 func (l *loader) resolve(word, path string) (fn.Step, error) {
 	var kinds []string
-	for _, definition := range l.functions() {
+	for _, definition := range l.job.catalog.Functions {
 		if word == definition.Kind || word == definition.Name() {
 			return fn.Step{Definition: definition, Config: definition.New()}, nil
 		}

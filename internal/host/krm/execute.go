@@ -24,7 +24,7 @@ func (p Processor) Execute(input []byte) ([][]byte, error) {
 	if list == nil {
 		return p.executeParsed(input)
 	}
-	job, err := config.FromNode(list.FunctionConfig, p.Definitions)
+	job, err := config.FromNode(list.FunctionConfig, p.Catalog)
 	if err != nil || len(job.InputFiles()) > 0 {
 		return p.executeParsed(input)
 	}

@@ -52,7 +52,7 @@ const (
 	guard = "- apiVersion: v1\n  kind: ConfigMap\n  metadata:\n    name: guard\n    annotations:\n      meshpatch.dev/guard: 'true'\n"
 )
 
-var processor = krm.Processor{Definitions: functions.Definitions}
+var processor = krm.Processor{Catalog: functions.All()}
 
 func withPairs(pairs string) string {
 	return "functionConfig: {apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {" + pairs + "}}\n"

@@ -24,7 +24,7 @@ var ErrFindings = errors.New("meshpatch found errors")
 
 // Processor runs the functionConfig of a ResourceList. After an error the items are as they were.
 type Processor struct {
-	Definitions []*fn.Definition
+	Catalog fn.Catalog
 	// Report, if set, also gets the findings, since kustomize never shows results.
 	Report func(fn.Findings)
 	// ReadFile, if set, reads the files that the config names in place of os.ReadFile.
@@ -57,7 +57,7 @@ func (p Processor) process(list *framework.ResourceList) (fn.Findings, error) {
 			return nil, fmt.Errorf("functionConfig: %w", err)
 		}
 	}
-	job, err := config.FromNode(functionConfig, p.Definitions)
+	job, err := config.FromNode(functionConfig, p.Catalog)
 	if err != nil {
 		return nil, err
 	}

@@ -14,20 +14,20 @@ import (
 	"meshpatch.dev/meshpatch/internal/report"
 )
 
-// Manual explains the functions and their rules.
-type Manual struct{ Definitions []*fn.Definition }
+// Manual explains the functions, the checks and their rules.
+type Manual struct{ fn.Catalog }
 
-// entry is a rule with the function that reports it, which is nil for a shared rule.
+// entry is a rule with the function or check that reports it, which is nil for a shared rule.
 type entry struct {
 	*fn.Rule
-	function *fn.Definition
+	owner *fn.Check
 }
 
 func (m Manual) entries() []entry {
 	var all []entry
-	for _, definition := range m.Definitions {
-		for _, rule := range *definition.Rules {
-			all = append(all, entry{rule, definition})
+	for _, owner := range m.AllChecks() {
+		for _, rule := range *owner.Rules {
+			all = append(all, entry{rule, owner})
 		}
 	}
 	for _, rule := range fn.SharedRules {
@@ -39,9 +39,9 @@ func (m Manual) entries() []entry {
 // pages maps each name and kind, in lower case, to its page.
 func (m Manual) pages() map[string]string {
 	pages := map[string]string{"pipeline": "config.md", "config": "config.md", "check": "check.md"}
-	for _, definition := range m.Definitions {
-		page := definition.DocsPage()
-		pages[definition.Name()], pages[strings.ToLower(definition.Kind)] = page, page
+	for _, owner := range m.AllChecks() {
+		page := owner.Page
+		pages[owner.Name()], pages[strings.ToLower(owner.Title)] = page, page
 	}
 	return pages
 }
@@ -79,8 +79,8 @@ func withPlainLinks(text, page string) string {
 
 func (m Manual) topics() []string {
 	topics := []string{"pipeline", "check"}
-	for _, definition := range m.Definitions {
-		topics = append(topics, definition.Name())
+	for _, owner := range m.AllChecks() {
+		topics = append(topics, owner.Name())
 	}
 	for _, e := range m.entries() {
 		topics = append(topics, e.Code)
@@ -102,8 +102,8 @@ func (m Manual) Index() string {
 		}
 		fmt.Fprintln(&out)
 	}
-	for _, definition := range m.Definitions {
-		section(definition.Name(), definition.Summary, *definition.Rules)
+	for _, owner := range m.AllChecks() {
+		section(owner.Name(), owner.Summary, *owner.Rules)
 	}
 	section("any function", "Codes that they share", fn.SharedRules)
 	return out.String() + "Ask for a function, a code, \"pipeline\" or \"check\", or paste an error: meshpatch explain 'ERROR TEXT'\n"

@@ -23,7 +23,7 @@ func TestEveryFunctionAndCodeIsExplained(t *testing.T) {
 		titles[definition.Name()], titles[definition.Kind] = "# "+definition.Kind, "# "+definition.Kind
 	}
 	index := manual.Index()
-	for _, rule := range fn.AllRules(functions.All()) {
+	for _, rule := range functions.All().Rules() {
 		titles[rule.Code], titles["["+rule.Code+"]"] = rule.Code+" (", rule.Code+" ("
 		if !strings.Contains(index, rule.Code) {
 			t.Errorf("the index lacks %s", rule.Code)

@@ -23,8 +23,8 @@ type topic struct {
 
 func (m Manual) topicsOfCodes() []topic {
 	var topics []topic
-	for _, definition := range m.Definitions {
-		topics = append(topics, topic{fmt.Sprintf("[%s](%s)", definition.Kind, definition.DocsPage()), byCode(*definition.Rules)})
+	for _, owner := range m.AllChecks() {
+		topics = append(topics, topic{fmt.Sprintf("[%s](%s)", owner.Title, owner.Page), byCode(*owner.Rules)})
 	}
 	return append(topics, topic{"Any function", byCode(fn.SharedRules)})
 }

@@ -39,8 +39,8 @@ func (e entry) text() string {
 	paragraph("Fix: ", e.Advice)
 	paragraph("Istio: ", e.Versions)
 	paragraph("Source: ", e.Source)
-	if e.function != nil {
-		paragraph("More: ", "meshpatch explain "+e.function.Name())
+	if e.owner != nil {
+		paragraph("More: ", "meshpatch explain "+e.owner.Name())
 	}
 	return out.String()
 }

@@ -32,10 +32,10 @@ func diagnose(text string, entries []entry) []entry {
 const plainCheck = "meshpatch check -f DIR"
 
 func (e entry) nextStep() string {
-	if e.function == nil {
+	if e.owner == nil {
 		return plainCheck
 	}
-	return cmp.Or(e.function.NextStep, plainCheck)
+	return cmp.Or(e.owner.NextStep, plainCheck)
 }
 
 func diagnosis(matches []entry) string {

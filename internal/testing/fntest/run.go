@@ -79,7 +79,7 @@ func Run(t testing.TB, definition *fn.Definition, spec, input string, options ..
 }
 
 func runConfig(definition *fn.Definition, configText, input string, s settings) Result {
-	job, err := config.Load("config.yaml", []byte(configText), []*fn.Definition{definition})
+	job, err := config.Load("config.yaml", []byte(configText), catalogOf(definition))
 	if err != nil {
 		return Result{Err: err}
 	}
@@ -106,14 +106,24 @@ func runJob(job *config.Job, input string, s settings) Result {
 	return result
 }
 
-// Check runs the function's part of "meshpatch check".
-func Check(t testing.TB, definition *fn.Definition, input string, checkOptions fn.CheckOptions, options ...Option) Result {
+// Part is a function or a check.
+type Part interface{ *fn.Definition | *fn.Check }
+
+func catalogOf[P Part](part P) fn.Catalog {
+	if definition, isFunction := any(part).(*fn.Definition); isFunction {
+		return fn.Catalog{Functions: []*fn.Definition{definition}}
+	}
+	return fn.Catalog{Checks: []*fn.Check{any(part).(*fn.Check)}}
+}
+
+// Check runs one part of "meshpatch check".
+func Check[P Part](t testing.TB, part P, input string, checkOptions fn.CheckOptions, options ...Option) Result {
 	t.Helper()
 	in, err := settle(options).load(input)
 	if err != nil {
 		return Result{Err: err}
 	}
-	findings, err := (&check.Config{Istio: checkOptions.Istio, Ambient: checkOptions.Ambient}).Run([]*fn.Definition{definition}, in)
+	findings, err := (&check.Config{Istio: checkOptions.Istio, Ambient: checkOptions.Ambient}).Run(catalogOf(part), in)
 	return Result{Findings: findings, Err: err}
 }
 

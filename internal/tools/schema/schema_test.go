@@ -86,7 +86,7 @@ func TestSchemaAndDecoderAgree(t *testing.T) {
 		"":                false,
 	} {
 		text := []byte("apiVersion: meshpatch.dev/v1alpha1\nkind: Pipeline\nspec: {steps: [" + step + "]}\n")
-		_, decoded := config.Load("c.yaml", text, functions.Definitions)
+		_, decoded := config.Load("c.yaml", text, functions.All())
 		if validated := validate(t, "pipeline", text); (validated == nil) != valid || (decoded == nil) != valid {
 			t.Errorf("%s: the schema says %v, and the decoder %v", step, validated, decoded)
 		}

@@ -21,6 +21,9 @@ func (s *Set) Each(resources []*Resource, visit func(*Resource)) {
 		for _, r := range batch {
 			visit(r)
 		}
+		if s.trial != nil {
+			continue // Try needs the trees to undo the edits.
+		}
 		if err := inParallel(fresh, (*Resource).release); err != nil {
 			s.fail(err)
 		}

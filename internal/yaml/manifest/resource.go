@@ -58,7 +58,10 @@ type Resource struct {
 
 // Root parses the resource, if that has not happened yet, and returns its tree for editing.
 // Aliases and merge keys are expanded. If the text is not valid, the tree is empty and the set's Err says why.
-func (r *Resource) Root() *node.Node { return r.handOut(nil, r.root()) }
+func (r *Resource) Root() *node.Node {
+	r.saveTree()
+	return r.handOut(nil, r.root())
+}
 
 func (r *Resource) root() *node.Node {
 	if r.item != nil {

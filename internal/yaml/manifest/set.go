@@ -23,6 +23,7 @@ type Set struct {
 	// holdsConfigs is true if the documents need not be resources.
 	holdsConfigs bool
 	watcher      Watcher
+	trial *trial
 
 	mutex sync.Mutex
 	err   error
@@ -120,11 +121,14 @@ func (s *Set) Add(root *node.Node, near *Resource) *Resource {
 		r.doc = near.doc.file.add(root, near.doc)
 	}
 	s.resources = append(s.resources, r)
+	s.onUndo(r.discard)
 	return r
 }
 
 // Remove takes a resource out of the output. It can still be read.
 func (s *Set) Remove(r *Resource) {
+	removed, docRemoved, dropped := r.removed, r.doc.removed, r.doc.dropped
+	s.onUndo(func() { r.removed, r.doc.removed, r.doc.dropped = removed, docRemoved, dropped })
 	r.removed = true
 	if r.item == nil {
 		r.doc.removed = true

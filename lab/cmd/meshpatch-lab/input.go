@@ -77,7 +77,7 @@ func (f *inputFlags) render(cmd *cobra.Command, paths []string) (fn.Input, error
 	if err != nil {
 		return fn.Input{}, err
 	}
-	t, err := engine.Open(cmd.Context(), engine.Options{Paths: paths, Stdin: bytes.NewReader(f.stdin), Input: in, Definitions: functions.All()})
+	t, err := engine.Open(cmd.Context(), engine.Options{Paths: paths, Stdin: bytes.NewReader(f.stdin), Input: in, Catalog: functions.All()})
 	if err != nil {
 		return fn.Input{}, err
 	}

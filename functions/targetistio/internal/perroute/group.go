@@ -71,7 +71,7 @@ func groups(j *rewrite.Job, family string, objects []*routeObject, c chains) []*
 		}
 	}
 	var groups []*group
-	for _, linked := range connected(members, func(h *routeObject) []*routeObject {
+	for _, linked := range rewrite.Connected(members, func(h *routeObject) []*routeObject {
 		neighbours := keep(near.Meeting(h.patch.Scope), h.meets)
 		for _, i := range instancesOf[h] {
 			neighbours = append(neighbours, sharing[i]...)

@@ -30,7 +30,7 @@ var keyRevived = rewrite.Declare(^byInstanceName, fn.Rule{
 })
 
 var keyUnmatched = rewrite.Declare(istio.Always, fn.Rule{
-	Code: "route-key-unmatched", Severity: fn.Warning,
+	Code: "route-key-unmatched", Severity: fn.Warning, Verdict: fn.NotChecked,
 	Summary: "A per-route config names a filter or script that the workload does not have.",
 	Effect:  "Unless the filter comes from elsewhere the entry does nothing, and without the script the filter does nothing on that route.",
 	Advice:  "Correct the name, or add the EnvoyFilter that inserts the filter to the input.",

@@ -31,7 +31,7 @@ const maxExtraOverlaps = 1000
 
 func (d *dispatcher) planOverlaps() bool {
 	merges := keep(d.objects, func(h *routeObject) bool { return h.Origin == envoyfilter.MergedIntoMatch })
-	for _, overlapping := range connected(merges, func(h *routeObject) []*routeObject {
+	for _, overlapping := range rewrite.Connected(merges, func(h *routeObject) []*routeObject {
 		return keep(d.meeting(h), func(other *routeObject) bool { return other.Origin == envoyfilter.MergedIntoMatch })
 	}) {
 		overlaps, ok := intersections(overlapping)

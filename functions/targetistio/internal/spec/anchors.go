@@ -13,7 +13,7 @@ import (
 )
 
 var anchorUnmatched = rewrite.Declare(istio.Always, fn.Rule{
-	Code: "anchor-unmatched", Severity: fn.Warning,
+	Code: "anchor-unmatched", Severity: fn.Warning, Verdict: fn.NotChecked,
 	Summary: "The patch is skipped: the filter that it matches is not in the chain.",
 	Effect:  "Unless that filter comes from outside the input, istiod skips the patch and reports no error.",
 	Advice:  "Correct the name, or add the EnvoyFilter that inserts the filter to the input.",

@@ -64,7 +64,7 @@ var lenientRules = map[lua.FailureKind]rewrite.Rule{
 }
 
 var luaUnfollowed = rewrite.Declare(istio.Always, fn.Rule{
-	Code: "lua-not-fully-checked", Severity: fn.Warning,
+	Code: "lua-not-fully-checked", Severity: fn.Warning, Verdict: fn.NotChecked,
 	Summary: "A Lua script was not fully checked.",
 	Effect:  "A call that fails in the unchecked part would let the request through.",
 	Advice:  "Test the script in Envoy, or split it so that no variable or parameter holds more than 64 different tables and functions.",

@@ -1,6 +1,6 @@
 //go:build corpus
 
-package check
+package targetistio
 
 import (
 	"cmp"
@@ -12,8 +12,7 @@ import (
 )
 
 func TestSpansGiveWhatEachMinorDoesOnTheCorpus(t *testing.T) {
-	// fntest, which finds the corpus for other tests, imports this package.
-	corpus := cmp.Or(os.Getenv("MESHPATCH_CORPUS"), "../../../../shared/corpus")
+	corpus := cmp.Or(os.Getenv("MESHPATCH_CORPUS"), "../../../shared/corpus")
 	for _, pattern := range []string{"wild/*/*.yaml", "envoyfilters/*.yaml", "deploykf/*gateway*.yaml"} {
 		compareWithEachMinor(t, filepath.Join(corpus, pattern), istio.Supported)
 		compareWithEachMinor(t, filepath.Join(corpus, pattern), istio.Range{First: 16, Last: 24})

@@ -1,9 +1,7 @@
-package perroute
+package rewrite
 
-import "slices"
-
-// connected parts the items into groups that no neighbour links, keeping their order. Every neighbour is one of the items.
-func connected[Item comparable](items []Item, neighbours func(Item) []Item) [][]Item {
+// Connected returns the connected components of a graph, with the items in their order. Every neighbour is one of the items.
+func Connected[Item comparable](items []Item, neighbours func(Item) []Item) [][]Item {
 	var groups [][]Item
 	groupOf := map[Item]int{}
 	for _, item := range items {
@@ -23,7 +21,3 @@ func connected[Item comparable](items []Item, neighbours func(Item) []Item) [][]
 	return groups
 }
 
-// keep returns a new list of the wanted items.
-func keep[Item any](items []Item, wanted func(Item) bool) []Item {
-	return slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return !wanted(item) })
-}

@@ -1,0 +1,18 @@
+// Package checks lists the rules that "meshpatch check" runs beside the dry runs of the functions.
+package checks
+
+import (
+	"meshpatch.dev/meshpatch/checks/ambient"
+	"meshpatch.dev/meshpatch/checks/idle"
+	"meshpatch.dev/meshpatch/checks/injection"
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+// All holds every check. None depends on another, so the order means nothing.
+var All = []*fn.Check{
+	ambient.Check,
+
+	idle.Check,
+
+	injection.Check,
+}

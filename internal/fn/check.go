@@ -1,0 +1,128 @@
+package fn
+
+import (
+	"cmp"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh"
+)
+
+// Check is the rules of one subject. It reads the mesh as it was given, edits nothing, and sees no other's findings.
+type Check struct {
+	// Title names it in the docs, in the form of a kind.
+	Title string
+	// Summary says in one line what it finds.
+	Summary string
+	// Page is its page below docs, such as "check.md".
+	Page string
+	// Topic is that of its findings, unless their rule has another.
+	Topic Topic
+	// Rules holds every rule that it reports.
+	Rules *Rules
+	Run   func(*Pass, CheckOptions)
+	// EachMinor is for rules that judge a range of minors as a whole, so that their findings cannot name minors.
+	// It returns what they find on each minor by itself, for the upgrade table alone.
+	EachMinor func(*Pass) Findings
+	// NextStep is the command that "meshpatch explain" gives for finding its faults, if a plain "meshpatch check" does not.
+	NextStep string
+
+	// function is set for a function's dry run.
+	function *Definition
+}
+
+// Name is the title in kebab case, as "meshpatch explain" takes it.
+func (c *Check) Name() string { return kebab(c.Title) }
+
+// CheckOptions is what the user told "meshpatch check".
+type CheckOptions struct {
+	// Istio is a version or a range, or "" for that of the istiod in the input.
+	Istio string
+	// Ambient is true if pods are to be judged as if their sidecars were gone.
+	Ambient bool
+}
+
+// Catalog is all that a program can run.
+type Catalog struct {
+	Functions []*Definition
+	Checks    []*Check
+}
+
+// AllChecks returns the dry run of each function, and then the checks.
+func (c Catalog) AllChecks() []*Check {
+	var all []*Check
+	for _, d := range c.Functions {
+		all = append(all, &Check{
+			Title: d.Kind, Summary: d.Summary, Page: "functions/" + d.Name() + ".md", Topic: d.Topic, Rules: d.Rules,
+			Run: d.Check, EachMinor: d.EachMinor, NextStep: d.NextStep, function: d,
+		})
+	}
+	return append(all, c.Checks...)
+}
+
+// Rules returns the rules of the functions and the checks, then the shared ones.
+func (c Catalog) Rules() Rules {
+	var all Rules
+	for _, check := range c.AllChecks() {
+		all = append(all, *check.Rules...)
+	}
+	return append(all, SharedRules...)
+}
+
+// Check reports each fault as it stands unrepaired, and leaves the input as it was.
+func (c Catalog) Check(in Input, options CheckOptions) (Findings, error) {
+	findings := in.unrendered()
+	types := in.checkAllTypes()
+	given := mesh.Given{Version: options.Istio}
+	// The checks come after the dry runs and edit nothing, so they can share the answers of one view.
+	shared := in.Mesh(given)
+	for _, check := range c.AllChecks() {
+		switch pass := check.pass(in, given); {
+		case check.Run == nil:
+		case check.function != nil:
+			findings = append(findings, pass.dryRun(func(p *Pass) { check.Run(p, options) })...)
+		default:
+			pass.Mesh = shared
+			check.Run(pass, options)
+			findings = append(findings, pass.faults()...)
+		}
+		if err := in.Err(); err != nil {
+			return nil, err
+		}
+	}
+	return types.addTo(findings), nil
+}
+
+// EachMinor returns the findings of every Check.EachMinor.
+func (c Catalog) EachMinor(in Input, minors istio.Range) (Findings, error) {
+	var findings Findings
+	for _, check := range c.AllChecks() {
+		if check.EachMinor != nil {
+			findings = append(findings, check.EachMinor(check.pass(in, mesh.Given{Version: minors.String()}))...)
+		}
+	}
+	return findings, in.Err()
+}
+
+func (c *Check) pass(in Input, given mesh.Given) *Pass {
+	return in.pass(Step{Definition: cmp.Or(c.function, &Definition{Topic: c.Topic})}, given)
+}
+
+// DryRunOn runs a function on other minors, takes its edits back, and returns the faults that it found.
+func (p *Pass) DryRunOn(minors istio.Range, run func(*Pass)) Findings {
+	return p.in.pass(p.step, mesh.Given{Version: minors.String()}).dryRun(run)
+}
+
+func (p *Pass) dryRun(run func(*Pass)) Findings {
+	p.Checking = true
+	p.Try(func() { run(p) })
+	return p.faults()
+}
+
+// faults gives the findings as check shows them: as faults that nothing has repaired, without the records of changes.
+func (p *Pass) faults() Findings {
+	for _, f := range p.findings {
+		f.Change, f.Severity = "", cmp.Or(f.Rule.Unfixed, f.Severity)
+	}
+	return slices.DeleteFunc(p.findings, func(f *Finding) bool { return f.Severity == Info && f.Rule.Unfixed != Info })
+}

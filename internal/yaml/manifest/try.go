@@ -1,0 +1,51 @@
+package manifest
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// trial holds what it takes to undo the edits of one Try.
+type trial struct {
+	undo  []func()
+	saved map[*Resource]bool
+}
+
+// Try runs edit, and then takes back all that it changed, added or removed. It copies only the trees that Root hands out.
+// The resources stay valid, but no node from before or during the call does.
+func (s *Set) Try(edit func()) {
+	outer := s.trial
+	s.trial = &trial{saved: map[*Resource]bool{}}
+	resources, files := slices.Clip(s.resources), slices.Clip(s.files)
+	edit()
+	for _, undo := range slices.Backward(s.trial.undo) {
+		undo()
+	}
+	s.trial, s.resources, s.files = outer, resources, files
+}
+
+func (s *Set) onUndo(undo func()) {
+	if s.trial != nil {
+		s.trial.undo = append(s.trial.undo, undo)
+	}
+}
+
+// saveTree is called before r's tree can be edited.
+func (r *Resource) saveTree() {
+	if t := r.set.trial; t != nil && !t.saved[r] {
+		t.saved[r] = true
+		root := r.root()
+		saved := node.Clone(root)
+		r.set.onUndo(func() { *root, r.locator = *saved, node.Locator{} })
+	}
+}
+
+// discard takes back Add.
+func (r *Resource) discard() {
+	if r.item != nil {
+		node.Remove(r.list, func(item *node.Node) bool { return item == r.item })
+		return
+	}
+	r.doc.file.docs = slices.DeleteFunc(r.doc.file.docs, func(d *document) bool { return d == r.doc })
+}
