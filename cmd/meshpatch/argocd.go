@@ -8,12 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"meshpatch.dev/meshpatch/internal/cli"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/host/argocd"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
-func newArgoCDCommand(s streams) *cobra.Command {
+func newArgoCDCommand(s cli.Streams) *cobra.Command {
 	var options argocd.Options
 	cmd := &cobra.Command{
 		Use:   "argocd",
@@ -36,7 +37,7 @@ the plugin's parameters come from the environment that Argo CD sets.`,
 	return cmd
 }
 
-func runArgoCD(ctx context.Context, options argocd.Options, s streams) error {
+func runArgoCD(ctx context.Context, options argocd.Options, s cli.Streams) error {
 	app, err := argocd.Open(".", os.Getenv)
 	if err != nil {
 		return err
@@ -49,25 +50,25 @@ func runArgoCD(ctx context.Context, options argocd.Options, s streams) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(s.err, rendered.Warnings)
+	fmt.Fprint(s.Err, rendered.Warnings)
 
 	var unfit error
 	flags := runFlags{
-		input:        inputFlags{namespace: app.Namespace},
-		results:      resultFlags{strict: app.Strict},
+		input:        cli.Input{Namespace: app.Namespace, Rendered: []string{"-"}},
+		results:      cli.Results{Strict: app.Strict},
 		beforeOutput: func(set *manifest.Set) { unfit = argocd.KeepClusterObjects(set) },
 	}
 	if rendered.Plain {
-		flags.input.paths = []string{"."}
+		flags.input.Rendered = []string{"."}
 	}
 	var out bytes.Buffer
-	if err := flags.run(job, streams{in: bytes.NewReader(rendered.Stream), out: &out, err: s.err}); err != nil {
+	if err := flags.run(ctx, job, cli.Streams{In: bytes.NewReader(rendered.Stream), Out: &out, Err: s.Err}); err != nil {
 		return err
 	}
 	if unfit != nil {
 		return unfit
 	}
-	return writeStdout(s, [][]byte{out.Bytes()})
+	return s.Write(out.Bytes())
 }
 
 // loadAppConfig makes sure that the config, and each file that it names, is in the repository.
@@ -75,7 +76,7 @@ func loadAppConfig(app *argocd.App) (*config.Job, error) {
 	if _, err := app.Resolve(app.Config); err != nil {
 		return nil, fmt.Errorf("the config %w", err)
 	}
-	job, err := new(inputFlags).loadConfig(app.Config)
+	job, err := loadConfig(new(cli.Input), app.Config)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,22 +13,24 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshpatch.dev/meshpatch/functions"
+	"meshpatch.dev/meshpatch/internal/cli"
+	"meshpatch.dev/meshpatch/internal/engine"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/report"
-	"meshpatch.dev/meshpatch/internal/source/driver"
+	"meshpatch.dev/meshpatch/internal/source/tree"
 )
 
 type checkFlags struct {
-	input   inputFlags
-	results resultFlags
+	input   cli.Input
+	results cli.Results
 	config  check.Config
 	suggest bool
 }
 
-func newCheckCommand(s streams) *cobra.Command {
-	f := checkFlags{input: inputFlags{purpose: driver.ToCheck}}
+func newCheckCommand(s cli.Streams) *cobra.Command {
+	var f checkFlags
 	cmd := &cobra.Command{
 		Use:   "check [PATH]...",
 		Short: "Find what would break on the cluster; needs no config and changes nothing",
@@ -40,13 +43,13 @@ func newCheckCommand(s streams) *cobra.Command {
   meshpatch check --istio 1.18-1.24 -f manifests/     # with a table for the upgrade
   meshpatch check -f manifests/ --suggest > meshpatch.yaml
   meshpatch check -f manifests/ --results sarif --results-file meshpatch.sarif`,
-		RunE: func(_ *cobra.Command, paths []string) error {
-			f.input.paths = append(f.input.paths, paths...)
-			return f.run(s)
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			f.input.Paths = append(f.input.Paths, paths...)
+			return f.run(cmd.Context(), s)
 		},
 	}
-	f.input.register(cmd)
-	f.results.register(cmd)
+	f.input.Register(cmd)
+	f.results.Register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.config.Istio, "istio", "", "the Istio `version`, or a range such as 1.14-1.22 or 1.22-latest (default: that of the istiod in the input)")
 	flags.StringSliceVar(&f.config.Ignore, "ignore", nil, "finding `codes` to leave out")
@@ -61,11 +64,18 @@ func newCheckCommand(s streams) *cobra.Command {
 	return cmd
 }
 
-func (f *checkFlags) run(s streams) error {
-	if err := errors.Join(f.results.validate(f.suggest), f.config.Validate(functions.All())); err != nil {
+func (f *checkFlags) run(ctx context.Context, s cli.Streams) error {
+	if err := errors.Join(f.results.Validate(f.suggest), f.config.Validate(functions.All())); err != nil {
 		return err
 	}
-	result, texts, err := f.judge(s)
+	t, err := f.input.Open(ctx, s, tree.Check)
+	if err == nil {
+		err = f.results.Spare(t)
+	}
+	if err != nil {
+		return err
+	}
+	result, err := t.Check(f.config)
 	if err != nil {
 		return err
 	}
@@ -73,55 +83,26 @@ func (f *checkFlags) run(s streams) error {
 	if err := f.requireInput(coverage); err != nil {
 		return err
 	}
-	style := report.Text{InputFlags: f.fixInput(), InPlace: !f.input.readsStdin(), Piped: f.input.readsStdin(), Upgrades: result.Upgrades, Files: texts}
-	f.results.style, f.results.coverage = style, &coverage
+	style := report.Text{InputFlags: f.input.Flags(), InPlace: !f.input.ReadsStdin(), Piped: f.input.ReadsStdin(), Upgrades: result.Upgrades, Files: texts(t, findings)}
+	f.results.Style, f.results.Coverage = style, &coverage
 	grouped := func(text report.Text, w io.Writer, findings fn.Findings) error {
 		style.Colour, style.Width = text.Colour, cmp.Or(text.Width, report.LogWidth)
-		if f.results.quiet && len(findings) == 0 {
+		if f.results.Quiet && len(findings) == 0 {
 			return nil
 		}
 		return style.Grouped(w, findings, coverage)
 	}
-	if err := f.results.save(s, findings, grouped); err != nil {
-		return err
-	}
-	f.results.show(s, findings, grouped)
-	if f.suggest {
-		err = suggest(findings, s)
-	}
-	if err == nil && f.results.failed(findings) {
-		return errFindings
+	err = f.results.Report(s, findings, grouped)
+	if f.suggest && (err == nil || errors.Is(err, cli.ErrFindings)) {
+		return cmp.Or(suggest(findings, s), err)
 	}
 	return err
 }
 
-// judge also gives a way to get the text of each file that a finding points into.
-func (f *checkFlags) judge(s streams) (result check.Result, texts map[string]func() []byte, err error) {
-	t, err := f.input.openTree(s, nil)
-	if err != nil {
-		return result, nil, err
-	}
-	var in fn.Input
-	var sources []string
-	if t == nil {
-		_, in, err = f.input.load(s, nil)
-	} else {
-		in.Set, sources = t.Input.Set, t.Files()
-		in.Live, err = f.input.loadLive(s)
-	}
-	if err == nil {
-		err = f.results.spares(in, sources)
-	}
-	switch {
-	case err != nil:
-		return result, nil, err
-	case t == nil:
-		result, err = f.config.Judge(functions.All(), in)
-	default:
-		result, err = t.Check(f.config, in.Live)
-	}
-	texts = in.Set.Texts()
-	for _, finding := range result.Findings {
+// texts gives a way to get the text of each file that a finding points into.
+func texts(t *engine.Tree, findings fn.Findings) map[string]func() []byte {
+	texts := t.Input.Set.Texts()
+	for _, finding := range findings {
 		if path := finding.Origin().Path; texts[path] == nil {
 			texts[path] = func() []byte {
 				data, _ := os.ReadFile(path) // without it no line is shown
@@ -129,7 +110,7 @@ func (f *checkFlags) judge(s streams) (result check.Result, texts map[string]fun
 			}
 		}
 	}
-	return result, texts, err
+	return texts
 }
 
 // requireInput refuses what a failed render leaves. A tree that could not be rendered at all gets its warnings.
@@ -137,37 +118,13 @@ func (f *checkFlags) requireInput(coverage check.Coverage) error {
 	switch {
 	case coverage.Resources+coverage.Units+coverage.UnrenderedUnits+coverage.UnchangedUnits > 0:
 		return nil
-	case len(f.input.paths) == 0 && len(f.input.live) > 0:
+	case len(f.input.Paths) == 0 && len(f.input.Live) > 0:
 		return errors.New("--live only gives a dump to compare against; name the manifests with -f, or the dump itself if you have none")
 	}
 	return errors.New("the input holds no Kubernetes resources; did the command that renders it fail?")
 }
 
-// fixInput returns the flags that make a fix run on the input that check had.
-func (f *checkFlags) fixInput() string {
-	var words []string
-	for _, path := range f.input.paths {
-		words = append(words, "-f", path)
-	}
-	if f.input.namespace != "" {
-		words = append(words, "-n", f.input.namespace)
-	}
-	for _, path := range f.input.live {
-		words = append(words, "--live", path)
-	}
-	for _, glob := range f.input.exclude {
-		words = append(words, "--exclude", glob)
-	}
-	if f.input.since != "" {
-		words = append(words, "--since", f.input.since)
-	}
-	if f.input.noRender {
-		words = append(words, "--no-render")
-	}
-	return config.ShellWords(words)
-}
-
-func suggest(findings fn.Findings, s streams) error {
+func suggest(findings fn.Findings, s cli.Streams) error {
 	var steps []fn.Step
 	var commands []string
 	for _, finding := range findings {
@@ -179,11 +136,11 @@ func suggest(findings fn.Findings, s streams) error {
 		}
 	}
 	if len(steps) == 0 {
-		return writeStdout(s, [][]byte{[]byte("# meshpatch check found nothing that a function can fix.\n")})
+		return s.Write([]byte("# meshpatch check found nothing that a function can fix.\n"))
 	}
 	text, err := config.Pipeline("fixes", steps)
 	if err != nil {
 		return fmt.Errorf("cannot write the Pipeline: %w", err)
 	}
-	return writeStdout(s, [][]byte{[]byte(report.Guesses(steps)), text})
+	return s.Write([]byte(report.Guesses(steps)), text)
 }

@@ -9,11 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshpatch.dev/meshpatch/functions"
+	"meshpatch.dev/meshpatch/internal/cli"
 	"meshpatch.dev/meshpatch/internal/report/explain"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 )
 
-func newExplainCommand(s streams) *cobra.Command {
+func newExplainCommand(s cli.Streams) *cobra.Command {
 	return &cobra.Command{
 		Use:   "explain [FUNCTION | CODE | ERROR | -]",
 		Short: "Explain a function, a finding code, or an error from Envoy, istiod, kubectl or a GitOps tool",
@@ -30,24 +31,24 @@ func newExplainCommand(s streams) *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			answer, err := answerTo(strings.Join(args, " "), s)
 			if errors.Is(err, explain.ErrNoMatch) {
-				fmt.Fprintln(s.err, "meshpatch:", err)
-				return errFindings
+				fmt.Fprintln(s.Err, "meshpatch:", err)
+				return cli.ErrFindings
 			}
 			if err != nil {
 				return err
 			}
-			return writeStdout(s, [][]byte{[]byte(answer)})
+			return s.Write([]byte(answer))
 		},
 	}
 }
 
-func answerTo(question string, s streams) (string, error) {
+func answerTo(question string, s cli.Streams) (string, error) {
 	manual := explain.Manual{Catalog: functions.All()}
 	switch question {
 	case "":
 		return manual.Index(), nil
 	case "-":
-		text, err := driver.NewInput("").ReadAll(driver.StdinName, s.in)
+		text, err := driver.NewInput("").ReadAll(driver.StdinName, s.In)
 		if err != nil {
 			return "", err
 		}

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"meshpatch.dev/meshpatch/functions"
+	"meshpatch.dev/meshpatch/internal/cli"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -23,7 +24,7 @@ func TestAfterAFailureTheResultsFileSaysSo(t *testing.T) {
 		"run enable-iapp -f pkg":      "unknown function",
 		"check bad.yaml":              "invalid YAML",
 	} {
-		for _, format := range resultFormats {
+		for _, format := range cli.ResultFormats {
 			inTree(t, files)
 			must(t, os.Chmod("pkg/a.yaml", 0o444))
 			results := " --results " + format + " --results-file pkg/results.json "

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"meshpatch.dev/meshpatch/internal/cli"
 )
 
 func applicationSet(spec, name, source string) string {
@@ -127,7 +129,7 @@ func TestAnArgoCDPluginIsNamedOnlyWhereTheUnitHasAMesh(t *testing.T) {
 // The chart's helm outlasts the wait before the first update.
 func TestATerminalShowsHowManyUnitsAreRendered(t *testing.T) {
 	inTree(t, map[string]string{"c/Chart.yaml": chartFile, "bin/out.txt": route("a")})
-	must(t, os.WriteFile("bin/helm", fmt.Appendf(nil, "#!/bin/sh\nsleep %g\ncat ../bin/out.txt\n", progressInterval.Seconds()), 0o755))
+	must(t, os.WriteFile("bin/helm", fmt.Appendf(nil, "#!/bin/sh\nsleep %g\ncat ../bin/out.txt\n", cli.ProgressInterval.Seconds()), 0o755))
 	bin, err := filepath.Abs("bin")
 	must(t, err)
 	check := "PATH='" + bin + "':$PATH meshpatch check --istio 1.22 ."

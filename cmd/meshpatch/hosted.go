@@ -1,11 +1,13 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"meshpatch.dev/meshpatch/functions"
+	"meshpatch.dev/meshpatch/internal/cli"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/host/krm"
 	"meshpatch.dev/meshpatch/internal/report"
@@ -13,31 +15,31 @@ import (
 )
 
 // runResourceList is the KRM function, as kpt and kustomize call it.
-func runResourceList(s streams) error {
-	in, err := new(inputFlags).empty()
+func runResourceList(s cli.Streams) error {
+	in, err := new(cli.Input).Reader()
 	if err != nil {
 		return err
 	}
-	data, err := in.ReadAll(driver.StdinName, s.in)
+	data, err := in.ReadAll(driver.StdinName, s.In)
 	if err != nil {
 		return err
 	}
 	// kpt prints both the results and stderr, and kustomize only stderr.
 	processor, showsResults := krm.Processor{Catalog: functions.All(), ReadFile: in.ReadFile}, krm.SentByKpt(data)
 	if !showsResults {
-		processor.Report = func(findings fn.Findings) { _ = report.Text{}.Lines(s.err, findings.Problems()) }
+		processor.Report = func(findings fn.Findings) { _ = report.Text{}.Lines(s.Err, findings.Problems()) }
 	}
 	pieces, runErr := processor.Execute(data)
-	if err := writeStdout(s, pieces); err != nil {
+	if err := s.Write(pieces...); err != nil {
 		return err
 	}
 	const seeResults = "nothing was changed; the results say why"
 	switch {
 	case errors.Is(runErr, krm.ErrFindings) && showsResults:
-		fmt.Fprintln(s.err, "meshpatch:", seeResults)
-		return errFindings
+		fmt.Fprintln(s.Err, "meshpatch:", seeResults)
+		return cli.ErrFindings
 	case errors.Is(runErr, krm.ErrFindings):
-		return errFindings
+		return cli.ErrFindings
 	case runErr != nil && showsResults && slices.ContainsFunc(pieces, func(piece []byte) bool { return len(piece) > 0 }):
 		return errors.New(seeResults)
 	}
@@ -45,11 +47,11 @@ func runResourceList(s streams) error {
 }
 
 // runLegacyPlugin is kustomize's legacy exec plugin: the config's path as the argument, and a plain stream.
-func runLegacyPlugin(configPath string, s streams) error {
-	job, err := new(inputFlags).loadConfig(configPath)
+func runLegacyPlugin(ctx context.Context, configPath string, s cli.Streams) error {
+	job, err := loadConfig(new(cli.Input), configPath)
 	if err != nil {
 		return err
 	}
-	flags := runFlags{results: resultFlags{quiet: true}, beforeOutput: krm.RemoveGuards}
-	return flags.run(job, s)
+	flags := runFlags{input: cli.Input{Rendered: []string{"-"}}, results: cli.Results{Quiet: true}, beforeOutput: krm.RemoveGuards}
+	return flags.run(ctx, job, s)
 }

@@ -2,74 +2,53 @@
 package main
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
+	"time"
 
-	"github.com/spf13/cobra"
-
-	"meshpatch.dev/meshpatch/internal/base/crash"
+	"meshpatch.dev/meshpatch/internal/cli"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 )
 
 // version is set when a release is built.
 var version = "dev"
 
-const (
-	exitDone = iota
-	exitFindings
-	exitUsage
-)
+// grace is how long a command gets after a signal, to end helm and remove its scratch files.
+const grace = time.Second
 
-// errFindings ends a command whose findings have said all there is to say.
-var errFindings = errors.New("the run has findings")
-
-// streams are the standard streams of one invocation.
-type streams struct {
-	in       io.Reader
-	out, err io.Writer
-}
+// writing is set before files are replaced. From then on the command alone decides how a signal ends it.
+var writing atomic.Bool
 
 func main() {
 	// A closed pipe then is a write error, and the exit code stays ours to choose.
 	signal.Ignore(syscall.SIGPIPE)
-	os.Exit(execute(os.Args[1:], streams{os.Stdin, os.Stdout, os.Stderr}))
+	// The signals stay caught until the process ends: one that came after the last rename would fake a failure.
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, func() {
+		time.Sleep(grace)
+		if !writing.Load() {
+			fmt.Fprintln(os.Stderr, "meshpatch: interrupted")
+			os.Exit(cli.ExitUsage)
+		}
+	})
+	os.Exit(execute(ctx, os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
 }
 
-func execute(args []string, s streams) int {
+func execute(ctx context.Context, args []string, s cli.Streams) int {
 	// Helm 4 discards a post-renderer's stderr.
 	if path := os.Getenv("MESHPATCH_LOG_FILE"); path != "" {
 		log, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 		if err != nil {
-			return exitCode(fmt.Errorf("MESHPATCH_LOG_FILE: %w", driver.Plain(err)), s.err)
+			fmt.Fprintln(s.Err, "meshpatch: MESHPATCH_LOG_FILE:", driver.Plain(err))
+			return cli.ExitUsage
 		}
 		defer log.Close()
-		s.err = io.MultiWriter(log, s.err)
+		s.Err = io.MultiWriter(log, s.Err)
 	}
-	return exitCode(crash.Guard(func() error { return dispatch(newRootCommand(s), args, s) }), s.err)
-}
-
-func dispatch(root *cobra.Command, args []string, s streams) error {
-	root.SetArgs(append([]string{}, args...))
-	err := crash.Guard(root.Execute)
-	if err != nil && !errors.Is(err, errFindings) {
-		if cmd, _, unknown := root.Find(args); unknown == nil {
-			saveFailure(cmd, s, err)
-		}
-	}
-	return err
-}
-
-func exitCode(err error, stderr io.Writer) int {
-	switch {
-	case err == nil:
-		return exitDone
-	case errors.Is(err, errFindings):
-		return exitFindings
-	}
-	fmt.Fprintln(stderr, "meshpatch:", err)
-	return exitUsage
+	return cli.Execute(ctx, newRootCommand(s), args, s)
 }

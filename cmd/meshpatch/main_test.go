@@ -1,12 +1,15 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"meshpatch.dev/meshpatch/internal/cli"
 )
 
 // asCommand makes the test binary meshpatch itself, for tests that need a process.
@@ -51,6 +54,8 @@ const (
 	header    = "    headers:\n      response:\n        set:\n          a: b\n"
 )
 
+const exitDone, exitFindings, exitUsage = 0, 1, 2
+
 type outcome struct {
 	code     int
 	out, err string
@@ -58,7 +63,7 @@ type outcome struct {
 
 func meshpatch(stdin, args string, more ...string) outcome {
 	var out, err strings.Builder
-	code := execute(append(strings.Fields(args), more...), streams{strings.NewReader(stdin), &out, &err})
+	code := execute(context.Background(), append(strings.Fields(args), more...), cli.Streams{In: strings.NewReader(stdin), Out: &out, Err: &err})
 	return outcome{code, out.String(), err.String()}
 }
 

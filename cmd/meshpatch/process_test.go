@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/creack/pty"
 )
@@ -113,18 +112,5 @@ func TestATerminalIsNotWaitedOnForInput(t *testing.T) {
 		if out := onTerminal(t, script); !strings.Contains(out, want) {
 			t.Errorf("%s: %q", script, out)
 		}
-	}
-}
-
-func TestProgressShowsWhenDueAndIsCleared(t *testing.T) {
-	var out strings.Builder
-	bar := progress{out: &out, format: "read %d files", due: time.Now().Add(time.Hour)}
-	bar.update(1)
-	bar.clear()
-	bar.due = time.Now()
-	bar.update(2)
-	bar.clear()
-	if out.String() != "\rread 2 files\r\x1b[K" {
-		t.Errorf("%q", out.String())
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/fn/framework"
 
 	"meshpatch.dev/meshpatch/functions"
+	"meshpatch.dev/meshpatch/internal/cli"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/testing/released"
@@ -23,7 +24,7 @@ func releases(t *testing.T) released.Releases { return released.Open(t, "../..")
 
 func TestReleasedNamesRemain(t *testing.T) {
 	lines := slices.Concat(
-		released.Commands(newRootCommand(streams{})),
+		released.Commands(newRootCommand(cli.Streams{})),
 		released.Fields("Check", reflect.TypeFor[check.Config]()),
 		released.Fields("Repository", reflect.TypeFor[config.Repository]()),
 	)

@@ -12,6 +12,7 @@ import (
 
 	"meshpatch.dev/meshpatch/functions"
 	"meshpatch.dev/meshpatch/internal/base/spell"
+	"meshpatch.dev/meshpatch/internal/cli"
 )
 
 const rootHelp = `meshpatch patches generated Istio manifests in the pipeline, so that a GitOps tool
@@ -24,7 +25,7 @@ a Pipeline of them, a Check, or a ConfigMap with "function: NAME" and key-value 
 %s
 Exit codes: 0 done; 1 an error finding, or --check found changes; 2 bad usage, config or input.`
 
-func newRootCommand(s streams) *cobra.Command {
+func newRootCommand(s cli.Streams) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "meshpatch",
 		Short: "Patch generated Istio manifests in the pipeline",
@@ -39,19 +40,16 @@ func newRootCommand(s streams) *cobra.Command {
 		SilenceUsage:  true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
-			case len(args) == 0 && isTerminal(s.in):
+			case len(args) == 0 && cli.IsTerminal(s.In):
 				return cmd.Help()
 			case len(args) == 0:
 				return runResourceList(s)
-			case len(args) == 1 && isFile(args[0]) && !isTerminal(s.in):
-				return runLegacyPlugin(args[0], s)
+			case len(args) == 1 && isFile(args[0]) && !cli.IsTerminal(s.In):
+				return runLegacyPlugin(cmd.Context(), args[0], s)
 			}
 			return unknownCommand(cmd, args[0])
 		},
 	}
-	root.SetIn(s.in)
-	root.SetOut(s.out)
-	root.SetErr(s.err)
 	root.SetVersionTemplate("meshpatch {{.Version}}\n")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		if args := cmd.Flags().Args(); cmd == root && len(args) > 0 {

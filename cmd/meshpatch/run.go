@@ -1,35 +1,35 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"meshpatch.dev/meshpatch/functions"
+	"meshpatch.dev/meshpatch/internal/cli"
 	"meshpatch.dev/meshpatch/internal/engine"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/report"
 	"meshpatch.dev/meshpatch/internal/source/driver"
+	"meshpatch.dev/meshpatch/internal/source/tree"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 type runFlags struct {
-	input              inputFlags
-	results            resultFlags
+	input              cli.Input
+	results            cli.Results
 	configs            []string
 	write, diff, check bool
 	// beforeOutput lets a host's entry point drop resources after a successful run.
 	beforeOutput func(*manifest.Set)
 }
 
-func newRunCommand(s streams) *cobra.Command {
+func newRunCommand(s cli.Streams) *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use:   "run (FUNCTION [key=value]... | -c CONFIG)",
@@ -42,7 +42,7 @@ func newRunCommand(s streams) *cobra.Command {
   meshpatch run target-istio version=1.14-1.22 -f manifests/ --diff
   kustomize build . | meshpatch run -c meshpatch.yaml | kubectl apply -f -`,
 		ValidArgsFunction: completeRun,
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := f.validate(); err != nil {
 				return err
 			}
@@ -50,14 +50,11 @@ func newRunCommand(s streams) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if f.input.purpose = driver.ToStream; f.write || f.diff || f.check {
-				f.input.purpose = driver.ToEdit
-			}
-			return f.run(job, s)
+			return f.run(cmd.Context(), job, s)
 		},
 	}
-	f.input.register(cmd)
-	f.results.register(cmd)
+	f.input.Register(cmd)
+	f.results.Register(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.configs, "config", "c", nil, "a `file` with one function's config or a Pipeline")
 	flags.BoolVarP(&f.write, "write", "w", false, "rewrite the changed files in place")
@@ -67,7 +64,7 @@ func newRunCommand(s streams) *cobra.Command {
 	cmd.SetHelpFunc(func(cmd *cobra.Command, args []string) {
 		if name := cmd.Flags().Arg(0); slices.Contains(functionNames(), name) {
 			if page, err := answerTo(name, s); err == nil {
-				fmt.Fprintf(s.out, "%s\n\"meshpatch run --help\" lists the flags.\n", page)
+				fmt.Fprintf(s.Out, "%s\n\"meshpatch run --help\" lists the flags.\n", page)
 				return
 			}
 		}
@@ -80,10 +77,10 @@ func (f *runFlags) validate() error {
 	switch {
 	case f.write && (f.diff || f.check):
 		return errors.New("--diff and --check write nothing, so they cannot go with -w")
-	case f.write && f.input.readsStdin():
+	case f.write && f.input.ReadsStdin():
 		return errors.New("-w rewrites files, not stdin; name them with -f")
 	}
-	return f.results.validate(f.diff || !f.write && !f.check)
+	return f.results.Validate(f.diff || !f.write && !f.check)
 }
 
 func (f *runFlags) job(args []string) (*config.Job, error) {
@@ -93,7 +90,7 @@ func (f *runFlags) job(args []string) (*config.Job, error) {
 	case len(f.configs) == 1 && len(args) > 0:
 		return nil, fmt.Errorf("unexpected %q: with -c the function and its fields are in the file, and input files go after -f", args[0])
 	case len(f.configs) == 1:
-		return f.input.loadConfig(f.configs[0])
+		return loadConfig(&f.input, f.configs[0])
 	case len(args) == 0:
 		return nil, errors.New("name a function or give a config with -c; the functions are:\n" + functionTable())
 	}
@@ -101,11 +98,11 @@ func (f *runFlags) job(args []string) (*config.Job, error) {
 }
 
 // loadConfig applies the limit on input to the config by itself.
-func (f *inputFlags) loadConfig(path string) (*config.Job, error) {
+func loadConfig(input *cli.Input, path string) (*config.Job, error) {
 	if path == "" || path == "-" {
 		return nil, errors.New("-c needs the name of a file; stdin is for the manifests")
 	}
-	in, err := f.empty()
+	in, err := input.Reader()
 	if err != nil {
 		return nil, err
 	}
@@ -116,98 +113,76 @@ func (f *inputFlags) loadConfig(path string) (*config.Job, error) {
 	return config.Load(path, data, functions.All())
 }
 
-func (f *runFlags) run(job *config.Job, s streams) error {
-	if f.input.purpose == driver.ToEdit && job.Check == nil {
-		if t, err := f.input.openTree(s, job.InputFiles()); err != nil {
-			return err
-		} else if t != nil {
-			return f.runOnTree(job, t, s)
-		}
+func (f *runFlags) run(ctx context.Context, job *config.Job, s cli.Streams) error {
+	t, err := f.open(ctx, job, s)
+	if err == nil {
+		err = f.results.Spare(t, f.configs...)
 	}
-	in, input, err := f.input.load(s, job.InputFiles())
 	if err != nil {
 		return err
 	}
-	if err := f.results.spares(input, f.configs); err != nil {
+	findings, deliver, err := f.prepare(ctx, job, t, s)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
-	findings, err := job.Run(input)
-	if err != nil {
-		return err
+	if f.results.Failed(findings) {
+		findings, deliver = findings.Problems(), func() error { return cli.ErrFindings }
 	}
-	deliver := func() error { return errFindings }
-	if f.results.failed(findings) {
-		findings = findings.Problems()
-	} else if deliver, err = f.prepare(in, s); err != nil {
-		return err
-	}
-	return f.results.around(deliver, s, findings)
+	return f.results.Around(deliver, s, findings)
 }
 
-func (f *runFlags) runOnTree(job *config.Job, t *engine.Tree, s streams) error {
-	live, err := f.input.loadLive(s)
-	if err == nil {
-		err = f.results.spares(fn.Input{Live: live}, slices.Concat(f.configs, t.Files()))
+func (f *runFlags) open(ctx context.Context, job *config.Job, s cli.Streams) (*engine.Tree, error) {
+	input := f.input
+	if len(input.Paths)+len(input.Rendered) == 0 && !cli.IsTerminal(s.In) {
+		input.Paths = []string{"-"}
 	}
-	if err != nil {
-		return err
+	if f.write || f.diff || f.check {
+		input.NoRender = input.NoRender || job.Check != nil
+		return input.Open(ctx, s, tree.Edit, job.InputFiles()...)
 	}
-	findings, changes, err := t.Run(job, live)
-	if err != nil {
-		return err
-	}
-	if f.results.failed(findings) {
-		return f.results.around(func() error { return errFindings }, s, findings.Problems())
-	}
-	return f.results.around(f.delivery(changes, s), s, findings)
+	// A config names files for kustomize's generators to merge, so they count as sources only if they may be rewritten.
+	input.Rendered = slices.Concat(input.Rendered, job.InputFiles())
+	return input.Open(ctx, s, tree.Print)
 }
 
 // prepare builds the whole output in memory, and returns the step that delivers it.
-func (f *runFlags) prepare(in *driver.Input, s streams) (deliver func() error, err error) {
+func (f *runFlags) prepare(ctx context.Context, job *config.Job, t *engine.Tree, s cli.Streams) (fn.Findings, func() error, error) {
+	if t.Mode == tree.Edit {
+		findings, changes, err := t.Run(job)
+		if f.write {
+			return findings, func() error { return writeFiles(ctx, changes, s) }, err
+		}
+		return findings, func() error { return f.compare(changes, s) }, err
+	}
+	findings, set, err := t.Patch(job)
+	if err != nil || f.results.Failed(findings) {
+		return findings, nil, err
+	}
 	if f.beforeOutput != nil {
-		f.beforeOutput(in.Set)
+		f.beforeOutput(set)
 	}
-	if !f.write && !f.diff && !f.check {
-		pieces, err := in.Set.Stream()
-		return func() error { return writeStdout(s, pieces) }, err
-	}
-	changes, err := in.Changes()
-	return f.delivery(changes, s), err
+	pieces, err := set.Stream()
+	return findings, func() error { return s.Write(pieces...) }, err
 }
 
-func (f *runFlags) delivery(changes []driver.Change, s streams) func() error {
-	if f.write {
-		return func() error { return writeFiles(changes, s) }
-	}
-	return func() error { return f.compare(changes, s) }
+func writeFiles(ctx context.Context, changes []driver.Change, s cli.Streams) error {
+	writing.Store(true)
+	bar := cli.NewProgress(s)
+	defer bar.Clear()
+	return driver.Write(ctx, changes, bar.Counter("prepared %d files"))
 }
 
-func writeFiles(changes []driver.Change, s streams) error {
-	// The signals stay caught until the process ends: one that came after the renames would fake a failure.
-	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	bar := newProgress(s, "prepared %d files")
-	defer bar.clear()
-	return driver.Write(ctx, changes, bar.update)
-}
-
-func (f *runFlags) compare(changes []driver.Change, s streams) error {
+func (f *runFlags) compare(changes []driver.Change, s cli.Streams) error {
 	var diffs [][]byte
 	for _, change := range changes {
 		if f.diff {
 			diffs = append(diffs, change.Diff())
-		} else if f.results.format == "text" {
-			fmt.Fprintf(s.err, "%s would change\n", report.Printable(change.Path))
+		} else if f.results.Format == "text" {
+			fmt.Fprintf(s.Err, "%s would change\n", report.Printable(change.Path))
 		}
 	}
-	if err := writeStdout(s, diffs); err != nil || !f.check || len(changes) == 0 {
+	if err := s.Write(diffs...); err != nil || !f.check || len(changes) == 0 {
 		return err
 	}
-	return errFindings
-}
-
-func writeStdout(s streams, pieces [][]byte) error {
-	if err := driver.WritePieces(s.out, pieces); err != nil {
-		return fmt.Errorf("the output is incomplete: %w", driver.Plain(err))
-	}
-	return nil
+	return cli.ErrFindings
 }

@@ -12,11 +12,14 @@ import (
 )
 
 // Check judges each unit in the context of its cluster.
-func (t *Tree) Check(config check.Config, live *manifest.Set) (check.Result, error) {
+func (t *Tree) Check(config check.Config) (check.Result, error) {
+	if err := t.RequireManifests(); err != nil {
+		return check.Result{}, err
+	}
 	all, findings := check.Result{Coverage: t.coverage()}, newCollector()
 	all.Coverage.Only = config.Only
 	for _, g := range t.groups() {
-		in, err := t.input(g, live)
+		in, err := t.input(g)
 		if err != nil {
 			return all, err
 		}
@@ -38,7 +41,7 @@ func (t *Tree) Check(config check.Config, live *manifest.Set) (check.Result, err
 	}
 	leftOut, err := config.Judge(fn.Catalog{}, t.leftOut())
 	findings.add(group{}, append(leftOut.Findings, config.Wanted(t.problems())...))
-	all.Findings, all.Coverage.UnrenderedFiles = findings.findings, leftOut.Coverage.UnrenderedFiles
+	all.Findings, all.Coverage.UnrenderedFiles = findings.findings, leftOut.Coverage.UnrenderedFiles+len(t.plainSources())
 	return all, err
 }
 
@@ -46,7 +49,7 @@ func (t *Tree) coverage() check.Coverage {
 	var c check.Coverage
 	for _, u := range t.Units {
 		switch {
-		case u.Elsewhere:
+		case u.Elsewhere || t.IsPlain:
 		case u.Unchanged:
 			c.UnchangedUnits++
 		case u.Err != nil:
@@ -56,6 +59,14 @@ func (t *Tree) coverage() check.Coverage {
 		}
 	}
 	return c
+}
+
+// plainSources returns the kustomizations, patches and templates among files that are taken as they are.
+func (t *Tree) plainSources() []*manifest.Resource {
+	if !t.IsPlain {
+		return nil
+	}
+	return t.Input.Set.Unrendered()
 }
 
 // title names a cluster's common units by the cluster, and others by themselves.

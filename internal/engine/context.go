@@ -6,6 +6,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/source/tree"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 )
 
@@ -14,10 +15,13 @@ var controlPlaneWords = []string{"app: istiod", "/pilot:", "install.istio.io/v1a
 
 // contextFor returns the unchanged units that may bear on the changed ones. Rendering all would take as long as checking all.
 func (t *Tree) contextFor() []*unit.Unit {
+	if !slices.ContainsFunc(t.Units, func(u *unit.Unit) bool { return u.Unchanged }) {
+		return nil
+	}
 	var words []string
 	clusters := map[string]bool{}
 	// A function may ask for any gateway or route, where a check of routes and policies needs only the control plane.
-	if t.toEdit {
+	if t.Mode == tree.Edit {
 		return slices.DeleteFunc(slices.Clone(t.Units), func(u *unit.Unit) bool { return !u.Unchanged || u.Apart })
 	}
 	for _, u := range t.Units {

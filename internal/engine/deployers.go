@@ -13,7 +13,7 @@ import (
 // since an Application is seldom in the unit that it deploys.
 func (t *Tree) groupsFor(job *config.Job) []group {
 	groups := t.groups()
-	if slices.ContainsFunc(job.Steps, func(step fn.Step) bool { return !step.EditsDeployers() }) || !slices.ContainsFunc(groups, group.isDeployed) {
+	if t.IsPlain || slices.ContainsFunc(job.Steps, func(step fn.Step) bool { return !step.EditsDeployers() }) || !slices.ContainsFunc(groups, group.isDeployed) {
 		return groups
 	}
 	var joint group

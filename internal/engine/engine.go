@@ -2,35 +2,17 @@
 package engine
 
 import (
+	"cmp"
 	"context"
-	"io"
 	"strings"
 	"sync"
 
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/deploy"
-	"meshpatch.dev/meshpatch/internal/source/driver"
-	"meshpatch.dev/meshpatch/internal/source/renderer"
 	"meshpatch.dev/meshpatch/internal/source/tree"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
-
-// Options say which tree to open, and how.
-type Options struct {
-	// Paths are files, directories, or "-" for Stdin.
-	Paths []string
-	Stdin io.Reader
-	// Input is an empty one, with the namespace, the limit and the exclusions.
-	Input *driver.Input
-	// Since is a Git ref. Units that have not changed since are only context.
-	Since string
-	// ToEdit is true if Run is to follow.
-	ToEdit bool
-	// Catalog lists the functions and checks.
-	Catalog fn.Catalog
-	// Progress, if set, gets the number of units rendered so far.
-	Progress func(units int)
-}
 
 // Tree is a source tree, with the functions and checks that can run on it.
 type Tree struct {
@@ -38,26 +20,24 @@ type Tree struct {
 	Catalog fn.Catalog
 	// settings is the tree's .meshpatch.yaml, or is empty.
 	settings config.Repository
-	toEdit   bool
+	// Live is the cluster snapshot, or nil.
+	Live *manifest.Set
 }
 
-// Open finds and renders the units. It returns nil if no directory among the paths is a source tree, and Since is not set.
-func Open(ctx context.Context, o Options) (*Tree, error) {
-	t := &Tree{Catalog: o.Catalog, toEdit: o.ToEdit}
-	options := tree.Options{
-		Paths: o.Paths, Stdin: o.Stdin, Input: o.Input, Since: o.Since, ReadSettings: t.readSettings,
-		Render: renderer.Options{APIVersions: meshAPIs(), Apply: t.applyConfig, Progress: o.Progress},
-	}
-	if !o.ToEdit {
+// Open finds and renders the units. It completes the options with what rendering needs to know of Istio and of the functions.
+func Open(ctx context.Context, options tree.Options, catalog fn.Catalog) (*Tree, error) {
+	t := &Tree{Catalog: catalog}
+	options.ReadSettings, options.Render.APIVersions, options.Render.Apply = t.readSettings, meshAPIs(), t.applyConfig
+	if options.Mode == tree.Check {
 		options.ReadAhead = controlPlaneWords
 	}
 	var err error
-	if t.Tree, err = tree.Open(ctx, options); err != nil || t.Tree == nil {
-		return nil, err
+	if t.Tree, err = tree.Open(ctx, options); err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	err = t.RenderContext(t.contextFor())
 	t.Renderer.Progress = nil
-	return t, err
+	return t, cmp.Or(ctx.Err(), err)
 }
 
 func (t *Tree) readSettings(name string, data []byte, exists func(path string) error) (tree.Settings, error) {

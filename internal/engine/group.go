@@ -22,9 +22,12 @@ type group struct {
 	isCommon bool
 }
 
-func (t *Tree) input(g group, live *manifest.Set) (fn.Input, error) {
+func (t *Tree) input(g group) (fn.Input, error) {
+	if t.IsPlain && g.isCommon {
+		return fn.Input{Set: t.Input.Set, Live: t.Live}, nil
+	}
 	set, err := t.Renderer.Load(g.units...)
-	return fn.Input{Set: set, Context: g.context, Live: live}, err
+	return fn.Input{Set: set, Context: g.context, Live: t.Live}, err
 }
 
 func (g group) unitNames() []string {
@@ -37,6 +40,9 @@ func (g group) unitNames() []string {
 
 // groups returns the groups of each cluster, the common one first.
 func (t *Tree) groups() []group {
+	if t.IsPlain {
+		return []group{{units: t.Units[:1], isCommon: true}}
+	}
 	var names []string
 	byCluster := map[string][]*unit.Unit{}
 	for _, u := range t.Units {

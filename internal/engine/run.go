@@ -17,8 +17,11 @@ import (
 
 // Run runs a job on each unit, and returns the changes of source files after which every unit renders as the job wants it.
 // There are none if a finding is an error.
-func (t *Tree) Run(job *config.Job, live *manifest.Set) (fn.Findings, []driver.Change, error) {
-	findings, desired, err := t.desiredOf(job, t.groupsFor(job), live)
+func (t *Tree) Run(job *config.Job) (fn.Findings, []driver.Change, error) {
+	if err := t.RequireManifests(); err != nil {
+		return nil, nil, err
+	}
+	findings, desired, err := t.desiredOf(job, t.groupsFor(job))
 	if err != nil {
 		return nil, nil, unit.AtSource(t.Units, err)
 	}
@@ -27,7 +30,7 @@ func (t *Tree) Run(job *config.Job, live *manifest.Set) (fn.Findings, []driver.C
 		return findings, nil, err
 	}
 	planner := plan.Planner{Tree: t.Tree, DesiredOf: func(u *unit.Unit) (plan.Desired, bool, error) {
-		_, own, err := t.desiredOf(job, []group{{units: []*unit.Unit{u}}}, live)
+		_, own, err := t.desiredOf(job, []group{{units: []*unit.Unit{u}}})
 		w, ran := own[u]
 		return w, ran, err
 	}}
@@ -37,6 +40,15 @@ func (t *Tree) Run(job *config.Job, live *manifest.Set) (fn.Findings, []driver.C
 		return append(findings, refusal), nil, err
 	}
 	return findings, changes, err
+}
+
+// Patch runs a job on a tree that was opened to print, and returns the patched resources.
+func (t *Tree) Patch(job *config.Job) (fn.Findings, *manifest.Set, error) {
+	if err := t.RequireManifests(); err != nil {
+		return nil, nil, err
+	}
+	findings, err := job.Run(fn.Input{Set: t.Input.Set, Live: t.Live})
+	return findings, t.Input.Set, err
 }
 
 // outcome is a job's run on one group.
@@ -51,10 +63,10 @@ type outcome struct {
 	skipped map[int]fn.Findings
 }
 
-func (t *Tree) desiredOf(job *config.Job, groups []group, live *manifest.Set) (fn.Findings, map[*unit.Unit]plan.Desired, error) {
+func (t *Tree) desiredOf(job *config.Job, groups []group) (fn.Findings, map[*unit.Unit]plan.Desired, error) {
 	var outcomes []outcome
 	for _, g := range groups {
-		o, err := t.runOn(job, g, live)
+		o, err := t.runOn(job, g)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -80,16 +92,16 @@ func (t *Tree) desiredOf(job *config.Job, groups []group, live *manifest.Set) (f
 }
 
 // runOn leaves out the steps whose targets the group lacks, since a config is for the whole tree.
-func (t *Tree) runOn(job *config.Job, g group, live *manifest.Set) (outcome, error) {
-	o, err := t.runSteps(job, job.Steps, g, live)
-	if err != nil || !o.onlyLacksTargets() {
+func (t *Tree) runOn(job *config.Job, g group) (outcome, error) {
+	o, err := t.runSteps(job, job.Steps, g)
+	if err != nil || t.IsPlain && g.isCommon || !o.onlyLacksTargets() {
 		return o, err
 	}
 	var kept []fn.Step
 	skipped := map[int]fn.Findings{}
 	for i, step := range job.Steps {
 		if len(job.Steps) > 1 {
-			if o, err = t.runSteps(job, append(slices.Clone(kept), step), g, live); err != nil {
+			if o, err = t.runSteps(job, append(slices.Clone(kept), step), g); err != nil {
 				return o, err
 			}
 		}
@@ -99,19 +111,24 @@ func (t *Tree) runOn(job *config.Job, g group, live *manifest.Set) (outcome, err
 			kept = append(kept, step)
 		}
 	}
-	o, err = t.runSteps(job, kept, g, live)
+	o, err = t.runSteps(job, kept, g)
 	o.skipped = skipped
 	return o, err
 }
 
-func (t *Tree) runSteps(job *config.Job, steps []fn.Step, g group, live *manifest.Set) (outcome, error) {
-	in, err := t.input(g, live)
+func (t *Tree) runSteps(job *config.Job, steps []fn.Step, g group) (outcome, error) {
+	in, err := t.input(g)
 	if err != nil {
 		return outcome{}, err
 	}
 	o := outcome{group: g, set: in.Set, order: in.Set.All(), before: map[*manifest.Resource]*manifest.Resource{}}
-	for i, pristine := range in.Set.Copy().All() {
-		o.before[o.order[i]] = pristine
+	// Only a rendered unit's changes are read from the copies.
+	pristine := o.order
+	if slices.ContainsFunc(g.units, (*unit.Unit).IsRendered) {
+		pristine = in.Set.Copy().All()
+	}
+	for i, r := range o.order {
+		o.before[r] = pristine[i]
 	}
 	part := *job
 	part.Steps, in.Version = steps, g.cluster.Istio

@@ -26,14 +26,10 @@ type Input struct {
 	MaxBytes int64
 	// Progress, if set, is called with the number of files read so far.
 	Progress func(files int)
-	// Purpose, unless it is AsRendered, calls for MarkSources after the last AddPath.
-	Purpose Purpose
 	// Exclude holds what AddPath leaves out of a directory.
 	Exclude Exclusions
-	// Unreadable holds, under BesideUnits, the errors of the files that were found in a directory and do not parse.
-	Unreadable []error
-
-	treeFiles []treeFile
+	// Defer, if set, gets each regular file that AddPath reads, and decides whether one that does not load is an error.
+	Defer func(Found)
 
 	read    int64
 	visited map[string]bool
@@ -41,6 +37,17 @@ type Input struct {
 	realPaths map[*manifest.File]string
 	// named holds the same for each file and directory that the user named.
 	named map[string]bool
+}
+
+// Found is a YAML or JSON file that the user named, or that is in a directory that the user named.
+type Found struct {
+	// Path is the name for messages, and Real the path without symlinks.
+	Path, Real string
+	// Templated is true if the file holds "{{".
+	Templated bool
+	Loaded    bool
+	// Err is why it did not load, although it should have if it is a manifest.
+	Err error
 }
 
 // NewInput returns an empty input whose resources default to the namespace.
@@ -58,14 +65,6 @@ func (in *Input) AddStream(name string, r io.Reader) error {
 		return err
 	}
 	return in.Set.Load(name, data)
-}
-
-// Add adds a path, or for "-" all of stdin.
-func (in *Input) Add(path string, stdin io.Reader) error {
-	if path == "-" {
-		return in.AddStream(StdinName, stdin)
-	}
-	return in.AddPath(path)
 }
 
 // AddPath adds a file, or the manifests below a directory. A file is added once, however often it is named.
@@ -123,8 +122,8 @@ func (in *Input) addFile(path, real string, found bool) error {
 	if err != nil && found && !manifest.LooksLikeManifest(data) {
 		err = nil
 	}
-	if in.Purpose != AsRendered {
-		in.treeFiles = append(in.treeFiles, treeFile{path, real, bytes.Contains(data, []byte("{{")), added, err})
+	if in.Defer != nil {
+		in.Defer(Found{path, real, bytes.Contains(data, []byte("{{")), added, err})
 	} else if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/source/deploy"
-	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -54,14 +53,19 @@ func (t *Tree) findUnits(all unit.Found) error {
 // readPlain reads the files that no kustomization or chart uses.
 func (t *Tree) readPlain() ([]unit.File, error) {
 	in := t.Input
-	in.Purpose = driver.BesideUnits
-	for _, path := range t.Paths {
-		if err := in.Add(path, t.Stdin); err != nil {
-			return nil, err
-		}
-	}
-	if err := in.MarkSources(); err != nil {
+	unloaded, err := t.readFiles()
+	if err != nil {
 		return nil, err
+	}
+	for _, file := range unloaded {
+		switch {
+		case file.Templated:
+			t.Strays[file.Path] = strayTemplate
+		case t.isNamedFile(file.Real):
+			return nil, file.Err
+		default:
+			t.noteUnreadable(file.Err)
+		}
 	}
 	// Each file by itself, so that one that does not parse stops no other.
 	broken := map[*manifest.File]bool{}
@@ -73,13 +77,10 @@ func (t *Tree) readPlain() ([]unit.File, error) {
 		if err := cmp.Or(set.Load(f.Path, f.Original()), set.ParseAll()); err == nil {
 			continue
 		} else if broken[f] = true; bytes.Contains(f.Original(), []byte("{{")) {
-			t.Strays[f.Path] = driver.StrayTemplate
+			t.Strays[f.Path] = strayTemplate
 		} else {
-			in.Unreadable = append(in.Unreadable, err)
+			t.noteUnreadable(err)
 		}
-	}
-	for _, err := range in.Unreadable {
-		t.noteUnreadable(err)
 	}
 	for _, stray := range in.Set.Unrendered() {
 		// A patch that no kustomization uses is not deployed, so it is named only where it may be an oversight that matters here.
@@ -90,7 +91,7 @@ func (t *Tree) readPlain() ([]unit.File, error) {
 	var files []unit.File
 	for _, f := range in.Set.Files() {
 		if f.Source().Unrendered == "" && !broken[f] {
-			files = append(files, unit.File{Path: f.Path, Real: in.RealPath(f), Data: f.Original(), Source: f.Source()})
+			files = append(files, t.fileOf(f))
 		}
 	}
 	return files, nil

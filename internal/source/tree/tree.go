@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,11 +20,28 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
+// Mode is what a tree is opened for.
+type Mode int
+
+const (
+	// Check gives a verdict, which has to name all that it does not cover.
+	Check Mode = iota
+	// Edit changes files in place, which is worth a search of the whole repository for what uses them.
+	Edit
+	// Print gives every manifest as it stands, so nothing is rendered, and a template that does not parse is an error.
+	Print
+)
+
 // Options say which tree to open, and how.
 type Options struct {
+	Mode Mode
 	// Paths are files, directories, or "-" for Stdin.
 	Paths []string
-	Stdin io.Reader
+	// Rendered are further paths, which go with NoRender or Print. Their files are resources whatever is around them.
+	Rendered []string
+	Stdin    []byte
+	// NoRender takes the files of kustomizations and charts as they are.
+	NoRender bool
 	// Input is an empty one, with the namespace, the limit and the exclusions. It gets the files that no kustomization or chart uses.
 	Input *driver.Input
 	// Since is a Git ref. Units that have not changed since are only context.
@@ -57,29 +73,24 @@ type Tree struct {
 	settings Settings
 	home     string
 
-	Units []*unit.Unit
+	// IsPlain is true if the files are taken as they are. They are then one unit without a name, whose Set is that of Input.
+	IsPlain bool
+	Units   []*unit.Unit
 	// Strays holds the patches and templates that no unit uses.
 	Strays map[string]manifest.Source
 	// Problems names the loose files that were taken for alternatives, or that cannot be read.
 	Problems []Problem
 }
 
-// Open finds and renders the units. It returns nil if no directory among the paths is a source tree, and Since is not set.
+// Open finds and renders the units.
 func Open(ctx context.Context, options Options) (*Tree, error) {
 	t := &Tree{Options: options, Catalog: &unit.Catalog{Namespace: options.Input.Set.DefaultNamespace}, ctx: ctx, Strays: map[string]manifest.Source{}}
 	dirs := t.locate()
 	if len(dirs) == 0 && t.Since != "" {
 		return nil, errors.New("--since needs a directory of a Git repository as the input")
 	}
-	if len(dirs) == 0 {
-		return nil, nil
-	}
 	if err := t.readSettings(); err != nil {
 		return nil, err
-	}
-	// kustomize makes far more garbage than it keeps.
-	if os.Getenv("GOGC") == "" {
-		defer debug.SetGCPercent(debug.SetGCPercent(400))
 	}
 	t.Layout, t.Exclude = render.NewLayout(t.Repository), t.Input.Exclude
 	t.Renderer = renderer.New(ctx, t.Catalog, t.Render)
@@ -89,8 +100,16 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 		return err
 	})
 	found, err := t.Search(dirs)
-	if err != nil || len(found.Kustomizations)+len(found.Charts) == 0 && !t.settings.HasClusters && t.Since == "" {
+	if err != nil {
 		return nil, err
+	}
+	t.IsPlain = len(found.Kustomizations)+len(found.Charts) == 0 && !t.settings.HasClusters && t.Since == ""
+	if t.IsPlain {
+		return t, t.takeAsTheyAre()
+	}
+	// kustomize makes far more garbage than it keeps.
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(400))
 	}
 	if err := t.findUnits(found); err != nil {
 		return nil, err
@@ -109,7 +128,7 @@ func meanwhile(work func() error) (wait func() error) {
 	return func() error { return <-done }
 }
 
-// locate finds the repository, and returns the directories among the paths. A path that does not exist is reported when it is read.
+// locate finds the repository, and returns the directories to render. A path that does not exist is reported when it is read.
 func (t *Tree) locate() (dirs []string) {
 	disk := render.Disk{MaxBytes: t.Input.MaxBytes}
 	here, _ := disk.Resolve(".")
@@ -120,7 +139,7 @@ func (t *Tree) locate() (dirs []string) {
 			continue
 		}
 		t.named = append(t.named, resolved)
-		if info, err := os.Stat(resolved); err != nil || !info.IsDir() {
+		if info, err := os.Stat(resolved); err != nil || !info.IsDir() || t.NoRender || t.Mode == Print {
 			continue
 		}
 		if dirs = append(dirs, path); filepath.IsAbs(path) && !render.Within(here, resolved) {
@@ -195,7 +214,12 @@ func (t *Tree) isNamedFile(path string) bool { return slices.Contains(t.named, p
 func (t *Tree) Files() []string {
 	var paths []string
 	for _, u := range t.Units {
-		paths = append(paths, u.Inputs...)
+		if !t.IsPlain {
+			paths = append(paths, u.Inputs...)
+		}
+	}
+	for _, f := range t.Input.Set.Files() {
+		paths = append(paths, f.Path)
 	}
 	return paths
 }

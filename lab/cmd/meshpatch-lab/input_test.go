@@ -35,7 +35,7 @@ func TestATreeIsRenderedIfItIsOneDeployment(t *testing.T) {
 		cmd := &cobra.Command{}
 		cmd.SetContext(t.Context())
 		cmd.SetIn(strings.NewReader(service + "b\n"))
-		in, err := (&inputFlags{namespace: "default"}).render(cmd, strings.Fields(paths))
+		in, err := new(inputFlags).render(cmd, strings.Fields(paths))
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = ""

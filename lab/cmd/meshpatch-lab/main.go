@@ -3,32 +3,19 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"meshpatch.dev/meshpatch/internal/base/crash"
-	"meshpatch.dev/meshpatch/internal/report"
+	"meshpatch.dev/meshpatch/internal/cli"
 	"meshpatch.dev/meshpatch/lab/internal/generator"
 )
 
 // version is set when a release is built.
 var version = "dev"
-
-const (
-	exitDone = iota
-	exitFindings
-	exitUsage
-)
-
-// errFindings ends a command whose findings have said all there is to say.
-var errFindings = errors.New("there are findings")
 
 func main() {
 	// Each of these would otherwise end the program with Envoy's files still there.
@@ -36,7 +23,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// A second signal ends the program at once, as it may be waiting for stdin.
 	context.AfterFunc(ctx, stop)
-	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(cli.Execute(ctx, newRootCommand(), os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
 }
 
 func newRootCommand() *cobra.Command {
@@ -53,25 +40,4 @@ func newRootCommand() *cobra.Command {
 	root.SetVersionTemplate("meshpatch-lab {{.Version}}\n")
 	root.AddCommand(newInspectCommand(), newDiffCommand(), newTestCommand())
 	return root
-}
-
-func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := newRootCommand()
-	root.SetArgs(append([]string{}, args...))
-	root.SetIn(stdin)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-	switch err := crash.Guard(func() error { return root.ExecuteContext(ctx) }); {
-	case err == nil:
-		return exitDone
-	case errors.Is(err, errFindings):
-		return exitFindings
-	case ctx.Err() != nil:
-		fmt.Fprintln(stderr, "meshpatch-lab: interrupted")
-	default:
-		for line := range strings.SplitSeq("meshpatch-lab: "+err.Error(), "\n") {
-			fmt.Fprintln(stderr, report.Printable(line))
-		}
-	}
-	return exitUsage
 }

@@ -1,18 +1,15 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
+	"meshpatch.dev/meshpatch/internal/cli"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/report"
 	"meshpatch.dev/meshpatch/internal/report/labreport"
@@ -26,22 +23,20 @@ import (
 // sharedFlags are those of every command.
 type sharedFlags struct {
 	inputFlags
-	envoy, output, results, resultsFile string
-	noEnvoy, configDump, strict, quiet  bool
-	workloads                           []string
+	results             cli.Results
+	envoy, output       string
+	noEnvoy, configDump bool
+	workloads           []string
 
 	program *envoy.Program
 }
 
 func (f *sharedFlags) register(cmd *cobra.Command) {
 	f.inputFlags.register(cmd)
+	f.results.Register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.envoy, "envoy", "", "the `path` of Envoy (default $ENVOY, or envoy on PATH)")
 	flags.StringVarP(&f.output, "output", "o", "text", "the `format` of the report on stdout: text or json")
-	flags.StringVar(&f.results, "results", "text", "the `format` of findings: text, json, sarif, markdown or github")
-	flags.StringVar(&f.resultsFile, "results-file", "", "write findings to a `file` instead of stderr")
-	flags.BoolVar(&f.strict, "strict", false, "exit with 1 on a warning too")
-	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show only the findings")
 }
 
 // registerOptionalEnvoy adds the flags of the commands that can do without Envoy.
@@ -56,15 +51,10 @@ func (f *sharedFlags) registerConfigDump(cmd *cobra.Command) {
 
 // prepare checks the flags, and looks for Envoy.
 func (f *sharedFlags) prepare(cmd *cobra.Command, needsEnvoy bool) (err error) {
-	switch {
-	case f.output != "text" && f.output != "json":
+	if f.output != "text" && f.output != "json" {
 		return fmt.Errorf("--output must be text or json, not %q", f.output)
-	case !slices.Contains([]string{"text", "json", "sarif", "markdown", "github"}, f.results):
-		return fmt.Errorf("--results must be text, json, sarif, markdown or github, not %q", f.results)
-	case f.resultsFile == "-":
-		return errors.New("--results-file - needs stdout, which this command already uses; name a file")
 	}
-	if err := spare("--results-file", f.resultsFile); err != nil || f.noEnvoy {
+	if err := cmp.Or(f.results.Validate(true), spare("--results-file", f.results.File)); err != nil || f.noEnvoy {
 		return err
 	}
 	if f.program, err = envoy.Find(cmd.Context(), f.envoy); errors.Is(err, envoy.ErrNotFound) && !needsEnvoy {
@@ -97,7 +87,7 @@ func (f *sharedFlags) print(cmd *cobra.Command, r *labreport.Report, text func(*
 		encoder.SetEscapeHTML(false)
 		return encoder.Encode(r)
 	}
-	if f.quiet {
+	if f.results.Quiet {
 		return nil
 	}
 	var p printer
@@ -109,43 +99,11 @@ func (f *sharedFlags) print(cmd *cobra.Command, r *labreport.Report, text func(*
 
 // finish writes the findings, and gives the command's error.
 func (f *sharedFlags) finish(cmd *cobra.Command, findings fn.Findings, failure error) error {
-	if failure != nil && f.resultsFile != "" {
-		// Older results must not pass for those of this command.
-		failed := finding.New(fn.CommandFailed, fn.Place{}, "%v", failure)
-		return errors.Join(failure, f.save(append(slices.Clone(findings), failed)))
+	if failure == nil {
+		return f.results.Report(cli.StreamsOf(cmd), findings, report.Text.Lines)
 	}
-	stderr, format := cmd.ErrOrStderr(), f.results
-	if f.resultsFile != "" {
-		failure, format = f.save(findings), "text"
+	if f.results.File == "" {
+		_ = f.results.Report(cli.StreamsOf(cmd), findings, report.Text.Lines) // the failure decides the exit code
 	}
-	// A stderr that cannot be written is no reason to fail.
-	_ = writeFindings(stderr, format, findings)
-	if failure == nil && (findings.Count(fn.Error) > 0 || f.strict && findings.Count(fn.Warning) > 0) {
-		return errFindings
-	}
-	return failure
-}
-
-func (f *sharedFlags) save(findings fn.Findings) error {
-	var data bytes.Buffer
-	return cmp.Or(writeFindings(&data, f.results, findings), driver.Plain(os.WriteFile(f.resultsFile, data.Bytes(), 0o666)))
-}
-
-func writeFindings(w io.Writer, format string, findings fn.Findings) error {
-	switch format {
-	case "json":
-		return report.JSON(w, findings)
-	case "sarif":
-		return report.SARIF(w, findings, version)
-	case "markdown":
-		return report.Text{}.Markdown(w, findings, nil)
-	case "github":
-		return report.Text{}.GitHub(w, findings)
-	}
-	return report.Text{Colour: isTerminal(w) && os.Getenv("NO_COLOR") == ""}.Lines(w, findings)
-}
-
-func isTerminal[S any](stream S) bool {
-	file, ok := any(stream).(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
+	return &cli.Failure{Err: cmp.Or(cmd.Context().Err(), failure), Findings: findings}
 }

@@ -1,6 +1,7 @@
-package main
+package cli
 
 import (
+	"errors"
 	"os"
 	"slices"
 
@@ -12,26 +13,39 @@ import (
 	"meshpatch.dev/meshpatch/internal/source/driver"
 )
 
+// Failure is the error of a command that has found something all the same, which its results file keeps.
+type Failure struct {
+	Err      error
+	Findings fn.Findings
+}
+
+func (f *Failure) Error() string { return f.Err.Error() }
+
+func (f *Failure) Unwrap() error { return f.Err }
+
 // saveFailure makes the failure the only result in the command's results file, which would otherwise
 // tell of changes that were not made, or hold older results. It reads the flags itself, since the command may not have run.
-func saveFailure(cmd *cobra.Command, s streams, failure error) {
-	var f resultFlags
-	f.file, _ = cmd.Flags().GetString("results-file") // "" for a command without the flag
-	f.format, _ = cmd.Flags().GetString("results")
-	if f.file == "" || f.file == "-" || !mayOverwrite(f.file, namedPaths(cmd.Flags())) {
+func saveFailure(cmd *cobra.Command, s Streams, failure error) {
+	f := Results{cmd: cmd}
+	f.File, _ = cmd.Flags().GetString("results-file") // "" for a command without the flag
+	f.Format, _ = cmd.Flags().GetString("results")
+	if f.File == "" || f.File == "-" || !mayOverwrite(f.File, namedPaths(cmd.Flags())) {
 		return
 	}
 	findings := fn.Findings{{Rule: fn.CommandFailed, Severity: fn.Error, Message: failure.Error()}}
+	if partial, ok := errors.AsType[*Failure](failure); ok {
+		findings = slices.Concat(partial.Findings, findings)
+	}
 	if f.save(s, findings, report.Text.Lines) != nil {
 		// A full disk, perhaps. No results are better than wrong ones, and stderr has the failure.
-		_ = os.Truncate(f.file, 0)
+		_ = os.Truncate(f.File, 0)
 	}
 }
 
 func namedPaths(flags *pflag.FlagSet) []string {
 	paths := slices.Clone(flags.Args())
-	for _, name := range []string{"filename", "live", "config"} {
-		values, _ := flags.GetStringArray(name) // check has no --config
+	for _, name := range []string{"filename", "live", "config", "test"} {
+		values, _ := flags.GetStringArray(name) // no command has all
 		paths = append(paths, values...)
 	}
 	return paths
