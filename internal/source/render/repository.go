@@ -22,7 +22,7 @@ type Repository struct {
 	Base string
 	// Directories may be nil.
 	Directories *Directories
-	// Edits holds the new content of files, by resolved path.
+	// Edits holds the new content of files, by resolved path. Such a file need not exist yet.
 	Edits map[string][]byte
 }
 
@@ -38,13 +38,26 @@ func (r Repository) Resolve(path string) (string, error) {
 		return "", ErrOutside
 	}
 	resolved, err := r.Directories.evalSymlinks(path)
+	_, isEdited := r.Edits[resolved]
 	switch {
+	case isEdited:
 	case err != nil:
 		return "", fs.ErrNotExist
 	case !r.Holds(resolved):
 		return "", ErrOutside
 	}
 	return resolved, nil
+}
+
+// Created returns the names of the files that only the edits put into a resolved directory.
+func (r Repository) Created(dir string) []string {
+	var names []string
+	for path := range r.Edits {
+		if _, err := os.Lstat(path); err != nil && filepath.Dir(path) == dir {
+			names = append(names, filepath.Base(path))
+		}
+	}
+	return names
 }
 
 // Directories remembers what directories resolve to, which saves a look at each element of each path.
