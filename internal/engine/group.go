@@ -8,6 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -17,6 +18,8 @@ import (
 type group struct {
 	cluster config.Cluster
 	units   []*unit.Unit
+	// around holds the units that give it its context. It may include the group's own.
+	around  []*unit.Unit
 	context *manifest.Set
 	// isCommon is true for the units that share nothing.
 	isCommon bool
@@ -51,19 +54,39 @@ func (t *Tree) groups() []group {
 		}
 		byCluster[u.Cluster] = append(byCluster[u.Cluster], u)
 	}
+	forAll := t.contextForAll()
 	var groups []group
 	for _, name := range names {
 		cluster := config.Cluster{Name: name}
 		if i := slices.IndexFunc(t.settings.Clusters, func(c config.Cluster) bool { return c.Name == name }); i >= 0 {
 			cluster = t.settings.Clusters[i]
 		}
-		groups = append(groups, groupsOf(cluster, byCluster[name])...)
+		var unplaced []*unit.Unit
+		if name != "" {
+			unplaced = forAll
+		}
+		groups = append(groups, groupsOf(cluster, byCluster[name], unplaced)...)
 	}
 	settings := t.argoSettings()
 	for i := range groups {
 		groups[i].addDeployers(settings)
 	}
 	return groups
+}
+
+// contextForAll returns the units that nothing places and that share no resource with any other.
+// An istiod that is installed by hand is one: it can only be meant for the clusters that there are.
+func (t *Tree) contextForAll() []*unit.Unit {
+	if !slices.ContainsFunc(t.Units, func(u *unit.Unit) bool { return u.Cluster != "" }) {
+		return nil
+	}
+	shares := sharing(t.Units, false)
+	return slices.DeleteFunc(slices.Clone(t.Units), func(u *unit.Unit) bool { return u.Cluster != "" || u.Apart || u.Set == nil || shares[u] })
+}
+
+// sees reports whether the other group is context for g.
+func (g group) sees(other group) bool {
+	return slices.ContainsFunc(other.units, func(u *unit.Unit) bool { return slices.Contains(g.around, u) })
 }
 
 // argoSettings returns Argo CD's own ConfigMaps, which hold ignore rules for every Application.
@@ -95,11 +118,12 @@ func (g *group) addDeployers(argoSettings []*manifest.Resource) {
 	}
 }
 
-func groupsOf(cluster config.Cluster, units []*unit.Unit) []group {
+func groupsOf(cluster config.Cluster, units, unplaced []*unit.Unit) []group {
 	shares := sharing(units, cluster.Name != "")
+	// The Applications of several Argo CDs all name their own cluster alike. Any other name is one cluster, whatever its units share.
+	together := cluster.Name != "" && cluster.Name != deploy.InCluster || len(cluster.Units) > 0
 	common := group{cluster: cluster, isCommon: true}
-	var alone []*unit.Unit
-	var forCommon, forAll []*manifest.Resource
+	var alone, around []*unit.Unit
 	for _, u := range units {
 		isCommon := !u.Apart && !shares[u]
 		switch {
@@ -111,24 +135,34 @@ func groupsOf(cluster config.Cluster, units []*unit.Unit) []group {
 		default:
 			alone = append(alone, u)
 		}
-		// Where .meshpatch.yaml lists the units, they are deployed together whatever they share.
-		if isCommon || !u.Apart && len(cluster.Units) > 0 {
-			if forAll = append(forAll, u.Set.All()...); !isCommon || u.Unchanged {
-				forCommon = append(forCommon, u.Set.All()...)
+		if isCommon || !u.Apart && together {
+			around = append(around, u)
+			if !isCommon || u.Unchanged {
+				common.around = append(common.around, u)
 			}
 		}
 	}
+	around, common.around = append(around, unplaced...), append(common.around, unplaced...)
 	var groups []group
-	if common.context = manifest.View(distinct(forCommon)); len(common.units) > 0 {
+	if len(common.units) > 0 {
+		common.context = manifest.View(resourcesOf(common.around))
 		groups = append(groups, common)
 	}
 	if len(alone) > 0 {
-		context := newContext(distinct(forAll))
+		context := newContext(resourcesOf(around))
 		for _, u := range alone {
-			groups = append(groups, group{cluster: cluster, units: []*unit.Unit{u}, context: context.around(u)})
+			groups = append(groups, group{cluster: cluster, units: []*unit.Unit{u}, around: around, context: context.around(u)})
 		}
 	}
 	return groups
+}
+
+func resourcesOf(units []*unit.Unit) []*manifest.Resource {
+	var resources []*manifest.Resource
+	for _, u := range units {
+		resources = append(resources, u.Set.All()...)
+	}
+	return distinct(resources)
 }
 
 func distinct(resources []*manifest.Resource) []*manifest.Resource {

@@ -73,13 +73,8 @@ func (t *Tree) desiredOf(job *config.Job, groups []group) (fn.Findings, map[*uni
 		outcomes = append(outcomes, o)
 	}
 	findings, desired := newCollector(), map[*unit.Unit]plan.Desired{}
-	generated := map[string]map[unit.Key]*node.Node{}
+	generateOnce(outcomes)
 	for _, o := range outcomes {
-		if o.isCommon {
-			generated[o.cluster.Name] = o.added()
-		} else {
-			o.dropGenerated(generated[o.cluster.Name])
-		}
 		findings.add(o.group, o.findings)
 	}
 	all := append(findings.findings, skippedSteps(job, outcomes)...)
@@ -106,7 +101,7 @@ func (t *Tree) runOn(job *config.Job, g group) (outcome, error) {
 			}
 		}
 		if o.onlyLacksTargets() && !o.holdsOutputOf(step) {
-			skipped[i] = slices.DeleteFunc(o.findings, func(f *fn.Finding) bool { return f.Rule != fn.TargetMissing })
+			skipped[i] = slices.DeleteFunc(o.findings, func(f *fn.Finding) bool { return !f.LacksTarget() })
 		} else {
 			kept = append(kept, step)
 		}
@@ -138,7 +133,7 @@ func (t *Tree) runSteps(job *config.Job, steps []fn.Step, g group) (outcome, err
 
 func (o outcome) onlyLacksTargets() bool {
 	return o.findings.Count(fn.Error) > 0 && !slices.ContainsFunc(o.findings, func(f *fn.Finding) bool {
-		return f.Severity == fn.Error && (f.Rule != fn.TargetMissing || f.Resource != nil)
+		return f.Severity == fn.Error && !f.LacksTarget()
 	})
 }
 
@@ -178,31 +173,6 @@ func skippedSteps(job *config.Job, outcomes []outcome) fn.Findings {
 		}
 	}
 	return findings
-}
-
-func (o outcome) added() map[unit.Key]*node.Node {
-	added := map[unit.Key]*node.Node{}
-	for _, r := range o.set.All() {
-		if o.before[r] == nil {
-			added[unit.KeyOf(r)] = r.Root()
-		}
-	}
-	return added
-}
-
-// dropGenerated takes back what the cluster's common units get as well, which would be deployed twice.
-func (o *outcome) dropGenerated(common map[unit.Key]*node.Node) {
-	for _, r := range o.set.All() {
-		switch other := common[unit.KeyOf(r)]; {
-		case o.before[r] != nil || other == nil:
-		case node.Equal(other, r.Root()):
-			o.set.Remove(r)
-			o.findings = slices.DeleteFunc(o.findings, func(f *fn.Finding) bool { return f.Resource == r })
-		default:
-			o.findings = append(o.findings, &fn.Finding{Rule: fn.EditRefused, Severity: fn.EditRefused.Severity, Place: fn.At(r, nil), Subject: r.Identity(),
-				Message: "two units of one cluster would each get their own version of it; list the cluster's units in " + unit.SettingsFile})
-		}
-	}
 }
 
 func (o outcome) addDesired(desired map[*unit.Unit]plan.Desired) error {

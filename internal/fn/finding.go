@@ -99,7 +99,8 @@ type Finding struct {
 	// Units names the units of a source tree that have the fault.
 	Units []string
 
-	by *Definition
+	absent bool
+	by     *Definition
 }
 
 // Changed records what the function did about the fault that the message states.
@@ -107,6 +108,15 @@ func (f *Finding) Changed(format string, args ...any) *Finding {
 	f.Change = fmt.Sprintf(format, args...)
 	return f
 }
+
+// Absent records that the error is only that the input lacks the config's target, which another unit of a source tree may hold.
+func (f *Finding) Absent() *Finding {
+	f.absent = true
+	return f
+}
+
+// LacksTarget reports whether the finding says no more than that.
+func (f *Finding) LacksTarget() bool { return f.absent || f.Rule == TargetMissing && f.Resource == nil }
 
 // FixWith names the config of this function that repairs the fault, for check to suggest.
 func (f *Finding) FixWith(config Function) *Finding {

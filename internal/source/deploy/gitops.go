@@ -48,8 +48,8 @@ func (d *declarer) directory(path string) (dir, root string, found bool) {
 // meshWords are in the files of a unit that has resources of Istio or of the Gateway API.
 var meshWords = []string{"istio", "gateway.networking.k8s.io"}
 
-// inCluster is Argo CD's name for the cluster that it runs in.
-const inCluster = "in-cluster"
+// InCluster is Argo CD's name for the cluster that it runs in.
+const InCluster = "in-cluster"
 
 func sourcesOf(application *node.Node) []*node.Node {
 	return append(slices.Clone(node.Items(application, "sources")), node.Get(application, "source"))
@@ -57,8 +57,8 @@ func sourcesOf(application *node.Node) []*node.Node {
 
 func (d *declarer) fromApplication(app string, spec *node.Node, cluster string) []deployment {
 	destination := cmp.Or(node.Text(spec, "destination", "name"), node.Text(spec, "destination", "server"))
-	if destination == "" || destination == inCluster || strings.HasPrefix(destination, "https://kubernetes.default") {
-		destination = cmp.Or(cluster, inCluster)
+	if destination == "" || destination == InCluster || strings.HasPrefix(destination, "https://kubernetes.default") {
+		destination = cmp.Or(cluster, InCluster)
 	}
 	var deployments []deployment
 	for _, source := range sourcesOf(spec) {
@@ -108,7 +108,7 @@ func (d *declarer) fromFluxKustomization(spec *node.Node, cluster string) []depl
 	if !found || node.Text(spec, "sourceRef", "kind") != "GitRepository" {
 		return nil
 	}
-	cluster = cmp.Or(node.Text(spec, "kubeConfig", "secretRef", "name"), cluster, inCluster)
+	cluster = cmp.Or(node.Text(spec, "kubeConfig", "secretRef", "name"), cluster, InCluster)
 	return []deployment{{dir: dir, cluster: cluster, namespace: node.Text(spec, "targetNamespace"), configure: func(u *unit.Unit) error {
 		if u.Spec.IsChart {
 			return errors.New("a Flux Kustomization deploys it, and would not render the chart")
@@ -140,7 +140,7 @@ func (d *declarer) fromHelmRelease(r *manifest.Resource, cluster string) []deplo
 		return nil
 	}
 	target := node.Text(spec, "targetNamespace")
-	return []deployment{{dir: dir, cluster: cmp.Or(cluster, inCluster), namespace: cmp.Or(target, r.Namespace()), asChart: true, configure: func(u *unit.Unit) error {
+	return []deployment{{dir: dir, cluster: cmp.Or(cluster, InCluster), namespace: cmp.Or(target, r.Namespace()), asChart: true, configure: func(u *unit.Unit) error {
 		release := &u.Spec.Release
 		release.Name = cmp.Or(node.Text(spec, "releaseName"), strings.TrimPrefix(target+"-"+r.Name(), "-"))
 		if values := node.Get(spec, "values"); !node.IsNull(values) {

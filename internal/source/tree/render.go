@@ -17,9 +17,7 @@ func (t *Tree) renderSelected() error {
 		return err
 	}
 	t.dropUnusableDefaults()
-	if err := t.readUnrendered(); err != nil {
-		return err
-	}
+	t.readUnrendered()
 	return t.loadPlain(changed)
 }
 
@@ -58,7 +56,7 @@ func (t *Tree) dropUnusableDefaults() {
 }
 
 // readUnrendered gives each unit that did not render those of its files that are manifests as they stand, unless another unit covers them.
-func (t *Tree) readUnrendered() error {
+func (t *Tree) readUnrendered() {
 	covered := map[string]bool{}
 	for _, u := range t.Units {
 		for _, path := range u.Inputs {
@@ -74,18 +72,16 @@ func (t *Tree) readUnrendered() error {
 			data, err := t.Repository.ReadFile(path)
 			templated := bytes.Contains(data, []byte("{{"))
 			source := t.Layout.Source(path, templated)
-			if err != nil || covered[path] || source.Unrendered != "" || !manifest.LooksLikeManifest(data) {
+			if err != nil || covered[path] || t.Exclude.Match(path) || source.Unrendered != "" || !manifest.LooksLikeManifest(data) {
 				continue
 			}
 			covered[path] = true
 			f := unit.File{Path: t.Repository.Name(path), Real: path, Data: data, Source: source}
 			set := &manifest.Set{}
-			if err := cmp.Or(set.Load(f.Path, data), set.ParseAll()); err == nil {
+			// The unit's own error tells of a file that does not parse.
+			if cmp.Or(set.Load(f.Path, data), set.ParseAll()) == nil {
 				u.Files = append(u.Files, f)
-			} else if !templated {
-				return err
 			}
 		}
 	}
-	return nil
 }

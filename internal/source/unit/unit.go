@@ -55,6 +55,27 @@ func (u *Unit) NeedsRender() bool { return u.Spec.Dir != "" }
 // IsRendered reports whether it is one, and has not failed.
 func (u *Unit) IsRendered() bool { return u.NeedsRender() && u.Err == nil }
 
+// State is how much of a unit is known.
+type State string
+
+// The states. What a missing part might hold or change is unknown.
+const (
+	Checked State = "checked"
+	Partial State = "partial"
+	Failed  State = "failed"
+)
+
+// State returns how much of the unit is known.
+func (u *Unit) State() State {
+	switch {
+	case u.Err != nil:
+		return Failed
+	case u.Gap != "":
+		return Partial
+	}
+	return Checked
+}
+
 // Definition returns the resolved path of the kustomization or of Chart.yaml.
 func (u *Unit) Definition() string {
 	if u.Kustomization != nil {

@@ -44,8 +44,9 @@ func identityOf(root *node.Node) Identity {
 
 // Resource is one Kubernetes object: a document, or an item of a List.
 type Resource struct {
-	set *Set
-	doc *document
+	near *Resource
+	set  *Set
+	doc  *document
 	// item is the resource's node, and list the sequence that holds it, when it sits in a List.
 	item, list *node.Node
 	// implied is the type that a typed list such as ServiceList gives to items that name none.

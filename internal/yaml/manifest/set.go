@@ -23,7 +23,7 @@ type Set struct {
 	// holdsConfigs is true if the documents need not be resources.
 	holdsConfigs bool
 	watcher      Watcher
-	trial *trial
+	trial        *trial
 
 	mutex sync.Mutex
 	err   error
@@ -103,10 +103,10 @@ func (s *Set) Namesake(root *node.Node) *Resource {
 
 // Add puts a new resource at the end of near's file or List, or of the last file if near is nil.
 func (s *Set) Add(root *node.Node, near *Resource) *Resource {
+	r := &Resource{set: s, near: near}
 	if (near == nil || near.set != s) && len(s.resources) > 0 {
 		near = s.resources[len(s.resources)-1]
 	}
-	r := &Resource{set: s}
 	switch {
 	case near == nil || near.set != s:
 		if len(s.files) == 0 {
@@ -124,6 +124,9 @@ func (s *Set) Add(root *node.Node, near *Resource) *Resource {
 	s.onUndo(r.discard)
 	return r
 }
+
+// Near returns the resource that r was added for, which may be of another set, or nil.
+func (r *Resource) Near() *Resource { return r.near }
 
 // Remove takes a resource out of the output. It can still be read.
 func (s *Set) Remove(r *Resource) {

@@ -1,0 +1,42 @@
+package engine
+
+import (
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+)
+
+// Cluster is the units that are deployed together. Those that nothing places are one cluster without a name.
+type Cluster struct {
+	Name string
+	// Istio is the version or range that .meshpatch.yaml gives it, or "".
+	Istio string
+	Units []*unit.Unit
+	// Parts holds each unit once: first those that share no resource, as one part, and then each of the others by itself.
+	Parts []Part
+}
+
+// Part is some units of a cluster that are judged at once, with the rest of the cluster as their context.
+type Part struct {
+	Units []*unit.Unit
+	group group
+}
+
+// Clusters returns the clusters in the order in which they were found. Plain files are one cluster with one unit.
+func (t *Tree) Clusters() []Cluster {
+	var clusters []Cluster
+	for _, g := range t.groups() {
+		if len(clusters) == 0 || clusters[len(clusters)-1].Name != g.cluster.Name {
+			clusters = append(clusters, Cluster{Name: g.cluster.Name, Istio: g.cluster.Istio})
+		}
+		c := &clusters[len(clusters)-1]
+		c.Units, c.Parts = append(c.Units, g.units...), append(c.Parts, Part{g.units, g})
+	}
+	return clusters
+}
+
+// InputOf returns the resources of a part, with its context, the snapshot and the cluster's version.
+func (t *Tree) InputOf(part Part) (fn.Input, error) {
+	in, err := t.input(part.group)
+	in.Version = part.group.cluster.Istio
+	return in, unit.AtSource(t.Units, err)
+}
