@@ -30,11 +30,3 @@ func completeFunctions() []cobra.Completion {
 	}
 	return names
 }
-
-func completeCodes(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	var codes []cobra.Completion
-	for _, rule := range functions.All().Rules() {
-		codes = append(codes, cobra.CompletionWithDesc(rule.Code, rule.Summary))
-	}
-	return codes, cobra.ShellCompDirectiveNoFileComp
-}

@@ -24,9 +24,8 @@ func newExplainCommand(s cli.Streams) *cobra.Command {
   meshpatch explain merge-conflict
   meshpatch explain 'failed calling webhook "validation.istio.io": service "istiod" not found'
   kubectl logs -n istio-system deploy/istiod | meshpatch explain -`,
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, word string) ([]cobra.Completion, cobra.ShellCompDirective) {
-			codes, directive := completeCodes(cmd, args, word)
-			return slices.Concat(completeFunctions(), codes), directive
+		ValidArgsFunction: func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+			return slices.Concat(completeFunctions(), cli.CompleteCodes(functions.All())), cobra.ShellCompDirectiveNoFileComp
 		},
 		RunE: func(_ *cobra.Command, args []string) error {
 			answer, err := answerTo(strings.Join(args, " "), s)

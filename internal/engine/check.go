@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"reflect"
 	"slices"
 
@@ -11,8 +12,11 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
-// Check judges each unit in the context of its cluster.
-func (t *Tree) Check(config check.Config) (check.Result, error) {
+// Judge finds further faults in a part of a cluster, of which the checks have reported own.
+type Judge func(ctx context.Context, t *Tree, part Part, own fn.Findings) (fn.Findings, error)
+
+// Check judges each unit in the context of its cluster. extra may be nil.
+func (t *Tree) Check(ctx context.Context, config check.Config, extra Judge) (check.Result, error) {
 	if err := t.RequireManifests(); err != nil {
 		return check.Result{}, err
 	}
@@ -28,6 +32,13 @@ func (t *Tree) Check(config check.Config) (check.Result, error) {
 		result, err := forCluster.Judge(t.Catalog, in)
 		if err != nil {
 			return all, unit.AtSource(t.Units, err)
+		}
+		if extra != nil {
+			more, err := extra(ctx, t, Part{g.units, g}, result.Findings)
+			if err != nil {
+				return all, err
+			}
+			result.Findings = append(result.Findings, config.Wanted(more)...)
 		}
 		findings.add(g, result.Findings)
 		all.Coverage.Resources += result.Coverage.Resources

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 )
@@ -19,6 +21,14 @@ type Cluster struct {
 type Part struct {
 	Units []*unit.Unit
 	group group
+}
+
+// Cluster returns the name of the part's cluster, and the version that .meshpatch.yaml gives it. Either may be "".
+func (p Part) Cluster() (name, istio string) { return p.group.cluster.Name, p.group.cluster.Istio }
+
+// IsWhole reports whether all of the part and of its context is known.
+func (p Part) IsWhole() bool {
+	return !slices.ContainsFunc(slices.Concat(p.Units, p.group.around), func(u *unit.Unit) bool { return u.State() != unit.Checked })
 }
 
 // Clusters returns the clusters in the order in which they were found. Plain files are one cluster with one unit.

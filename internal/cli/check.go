@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshpatch.dev/meshpatch/functions"
-	"meshpatch.dev/meshpatch/internal/cli"
 	"meshpatch.dev/meshpatch/internal/engine"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/engine/config"
@@ -22,15 +21,21 @@ import (
 	"meshpatch.dev/meshpatch/internal/source/tree"
 )
 
-type checkFlags struct {
-	input   cli.Input
-	results cli.Results
+// Check is the command "check".
+type Check struct {
+	// Extra, if set, adds a program's own findings to those of each part of a cluster. The flags apply to them too.
+	Extra engine.Judge
+	// ExtraRules are the rules of those findings.
+	ExtraRules fn.Rules
+
+	input   Input
+	results Results
 	config  check.Config
 	suggest bool
 }
 
-func newCheckCommand(s cli.Streams) *cobra.Command {
-	var f checkFlags
+// Command returns the command with its flags.
+func (c *Check) Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [PATH]...",
 		Short: "Find what would break on the cluster; needs no config and changes nothing",
@@ -44,56 +49,76 @@ func newCheckCommand(s cli.Streams) *cobra.Command {
   meshpatch check -f manifests/ --suggest > meshpatch.yaml
   meshpatch check -f manifests/ --results sarif --results-file meshpatch.sarif`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			f.input.Paths = append(f.input.Paths, paths...)
-			return f.run(cmd.Context(), s)
+			c.input.Paths = append(c.input.Paths, paths...)
+			return c.run(cmd.Context(), StreamsOf(cmd))
 		},
 	}
-	f.input.Register(cmd)
-	f.results.Register(cmd)
+	c.input.Register(cmd)
+	c.results.Register(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.config.Istio, "istio", "", "the Istio `version`, or a range such as 1.14-1.22 or 1.22-latest (default: that of the istiod in the input)")
-	flags.StringSliceVar(&f.config.Ignore, "ignore", nil, "finding `codes` to leave out")
-	flags.StringSliceVar(&f.config.Only, "only", nil, "report only these finding codes or `topics`: "+strings.Join(check.TopicNames(), ", "))
-	flags.BoolVar(&f.config.Ambient, "ambient", false, "also report what would stop applying, or need a waypoint, if the sidecars were gone")
-	flags.BoolVar(&f.suggest, "suggest", false, "print the Pipeline config that fixes what was found")
-	_ = cmd.RegisterFlagCompletionFunc("ignore", completeCodes)
-	_ = cmd.RegisterFlagCompletionFunc("only", func(cmd *cobra.Command, args []string, word string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		codes, directive := completeCodes(cmd, args, word)
-		return append(check.TopicNames(), codes...), directive
+	flags.StringVar(&c.config.Istio, "istio", "", "the Istio `version`, or a range such as 1.14-1.22 or 1.22-latest (default: that of the istiod in the input)")
+	flags.StringSliceVar(&c.config.Ignore, "ignore", nil, "finding `codes` to leave out")
+	flags.StringSliceVar(&c.config.Only, "only", nil, "report only these finding codes or `topics`: "+strings.Join(check.TopicNames(), ", "))
+	flags.BoolVar(&c.config.Ambient, "ambient", false, "also report what would stop applying, or need a waypoint, if the sidecars were gone")
+	flags.BoolVar(&c.suggest, "suggest", false, "print the Pipeline config that fixes what was found")
+	_ = cmd.RegisterFlagCompletionFunc("ignore", func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		return CompleteCodes(c.catalog()), cobra.ShellCompDirectiveNoFileComp
+	})
+	_ = cmd.RegisterFlagCompletionFunc("only", func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		return append(check.TopicNames(), CompleteCodes(c.catalog())...), cobra.ShellCompDirectiveNoFileComp
 	})
 	return cmd
 }
 
-func (f *checkFlags) run(ctx context.Context, s cli.Streams) error {
-	if err := errors.Join(f.results.Validate(f.suggest), f.config.Validate(functions.All())); err != nil {
+// catalog is only for the codes.
+func (c *Check) catalog() fn.Catalog {
+	catalog := functions.All()
+	catalog.Checks = append(slices.Clip(catalog.Checks), &fn.Check{Rules: &c.ExtraRules})
+	return catalog
+}
+
+// CompleteCodes offers each code with its summary.
+func CompleteCodes(catalog fn.Catalog) []cobra.Completion {
+	var codes []cobra.Completion
+	for _, rule := range catalog.Rules() {
+		codes = append(codes, cobra.CompletionWithDesc(rule.Code, rule.Summary))
+	}
+	return codes
+}
+
+func (c *Check) run(ctx context.Context, s Streams) error {
+	if err := errors.Join(c.results.Validate(c.suggest), c.config.Validate(c.catalog())); err != nil {
 		return err
 	}
-	t, err := f.input.Open(ctx, s, tree.Check)
+	t, err := c.input.Open(ctx, s, tree.Check)
 	if err == nil {
-		err = f.results.Spare(t)
+		err = c.results.Spare(t)
 	}
 	if err != nil {
 		return err
 	}
-	result, err := t.Check(f.config)
+	result, err := t.Check(ctx, c.config, c.Extra)
 	if err != nil {
 		return err
 	}
 	findings, coverage := result.Findings, result.Coverage
-	if err := f.requireInput(coverage); err != nil {
+	if err := c.requireInput(coverage); err != nil {
 		return err
 	}
-	style := report.Text{InputFlags: f.input.Flags(), InPlace: !f.input.ReadsStdin(), Piped: f.input.ReadsStdin(), Upgrades: result.Upgrades, Files: texts(t, findings)}
-	f.results.Style, f.results.Coverage = style, &coverage
+	style := report.Text{
+		InputFlags: c.input.Flags(), InPlace: !c.input.ReadsStdin(), Piped: c.input.ReadsStdin(),
+		Upgrades: result.Upgrades, Files: texts(t, findings),
+	}
+	c.results.Style, c.results.Coverage = style, &coverage
 	grouped := func(text report.Text, w io.Writer, findings fn.Findings) error {
 		style.Colour, style.Width = text.Colour, cmp.Or(text.Width, report.LogWidth)
-		if f.results.Quiet && len(findings) == 0 {
+		if c.results.Quiet && len(findings) == 0 {
 			return nil
 		}
 		return style.Grouped(w, findings, coverage)
 	}
-	err = f.results.Report(s, findings, grouped)
-	if f.suggest && (err == nil || errors.Is(err, cli.ErrFindings)) {
+	err = c.results.Report(s, findings, grouped)
+	if c.suggest && (err == nil || errors.Is(err, ErrFindings)) {
 		return cmp.Or(suggest(findings, s), err)
 	}
 	return err
@@ -114,17 +139,17 @@ func texts(t *engine.Tree, findings fn.Findings) map[string]func() []byte {
 }
 
 // requireInput refuses what a failed render leaves. A tree that could not be rendered at all gets its warnings.
-func (f *checkFlags) requireInput(coverage check.Coverage) error {
+func (c *Check) requireInput(coverage check.Coverage) error {
 	switch {
 	case coverage.Resources+coverage.Units+coverage.UnrenderedUnits+coverage.UnchangedUnits > 0:
 		return nil
-	case len(f.input.Paths) == 0 && len(f.input.Live) > 0:
+	case len(c.input.Paths) == 0 && len(c.input.Live) > 0:
 		return errors.New("--live only gives a dump to compare against; name the manifests with -f, or the dump itself if you have none")
 	}
 	return errors.New("the input holds no Kubernetes resources; did the command that renders it fail?")
 }
 
-func suggest(findings fn.Findings, s cli.Streams) error {
+func suggest(findings fn.Findings, s Streams) error {
 	var steps []fn.Step
 	var commands []string
 	for _, finding := range findings {
