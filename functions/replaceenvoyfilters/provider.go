@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -44,7 +44,7 @@ func (v *provider) item() *node.Node {
 }
 
 // nameIn returns the name under which a mesh config already has these settings, or "".
-func (v *provider) nameIn(config *mesh.Config) string {
+func (v *provider) nameIn(config *install.Config) string {
 	for _, item := range config.ExtensionProviders() {
 		if node.Equal(node.Get(item, v.kind), v.settings) {
 			return node.Text(item, "name")
@@ -58,11 +58,11 @@ func (p *plan) findProviderHome() {
 	configs, v := p.view.Configs(), p.provider
 	v.homeless = len(configs) == 0
 	p.checkRevisions(configs)
-	if !v.homeless && v.nameIn(configs[0]) != "" && !slices.ContainsFunc(configs, func(c *mesh.Config) bool { return v.nameIn(c) != v.nameIn(configs[0]) }) {
+	if !v.homeless && v.nameIn(configs[0]) != "" && !slices.ContainsFunc(configs, func(c *install.Config) bool { return v.nameIn(c) != v.nameIn(configs[0]) }) {
 		node.SetText(v.name, v.nameIn(configs[0]))
 		return
 	}
-	v.homeless = v.homeless || slices.ContainsFunc(configs, func(c *mesh.Config) bool { return !p.view.InInput(p.holderOfProviders(c)) })
+	v.homeless = v.homeless || slices.ContainsFunc(configs, func(c *install.Config) bool { return !p.view.InInput(c.Holder("extensionProviders")) })
 	node.SetText(v.name, freeName(strings.ReplaceAll(p.patch.Resource.Name(), ".", "-"), func(name string) bool {
 		_, exists := p.view.ExtensionProvider(name)
 		return exists == match.Yes
@@ -70,25 +70,13 @@ func (p *plan) findProviderHome() {
 }
 
 // checkRevisions is for pods whose istiod may read a mesh config that is not in the input.
-func (p *plan) checkRevisions(configs []*mesh.Config) {
+func (p *plan) checkRevisions(configs []*install.Config) {
 	for _, w := range p.workloads() {
 		revision := p.view.RevisionOf(w)
-		if len(configs) > 0 && revision != "" && !slices.ContainsFunc(configs, func(c *mesh.Config) bool { return c.Revision == revision }) {
+		if len(configs) > 0 && revision != "" && !slices.ContainsFunc(configs, func(c *install.Config) bool { return c.Revision == revision }) {
 			p.differs(unseenRevision, "%s asks for the revision %s, whose mesh config is not in the input; unless that is a tag for one that is, its istiod would lack the provider", describe(w), revision)
 		}
 	}
-}
-
-// holderOfProviders returns the resource whose list counts. Of several IstioOperators, the last list replaces the others.
-func (j *job) holderOfProviders(config *mesh.Config) *manifest.Resource {
-	if list := config.Get("extensionProviders"); list != nil && config.Resource.Kind() != "ConfigMap" {
-		for _, r := range j.view.Select(mesh.KindOf(config.Resource)) {
-			if _, holds := r.Locate(list); holds {
-				return r
-			}
-		}
-	}
-	return config.Resource
 }
 
 // addProvider edits the mesh configs that lack the provider. It names it again, as another plan may have added one.
@@ -98,8 +86,8 @@ func (p *plan) addProvider() {
 		if p.provider.nameIn(config) == p.provider.name.Value {
 			continue
 		}
-		holder := p.holderOfProviders(config)
-		if err := addToMeshConfig(holder, config, p.provider.item()); err != nil {
+		holder := config.Holder("extensionProviders")
+		if err := addToMeshConfig(config, p.provider.item()); err != nil {
 			p.pass.Report(fn.Malformed, fn.At(holder, nil), "cannot add an extension provider to the mesh config: %v", err)
 			return
 		}
@@ -108,7 +96,7 @@ func (p *plan) addProvider() {
 	}
 }
 
-func addToMeshConfig(holder *manifest.Resource, config *mesh.Config, item *node.Node) error {
+func addToMeshConfig(config *install.Config, item *node.Node) error {
 	add := func(root *node.Node, keys ...string) error {
 		list, err := node.EnsureList(root, keys...)
 		if err == nil {
@@ -116,15 +104,15 @@ func addToMeshConfig(holder *manifest.Resource, config *mesh.Config, item *node.
 		}
 		return err
 	}
-	if holder.Kind() != "ConfigMap" {
-		if list := config.Get("extensionProviders"); node.IsList(list) {
-			return add(list)
+	if config.Source == nil {
+		if list := config.Setting("extensionProviders").Node; node.IsList(list) {
+			node.Append(list, item)
+			return nil
 		}
-		return add(holder.Root(), "spec", "meshConfig", "extensionProviders")
+		return add(config.Resource.Root(), "spec", "meshConfig", "extensionProviders")
 	}
-	embedded := node.Get(holder.Root(), "data", "mesh")
-	edited, err := manifest.EditText(embedded.Value, func(root *node.Node) error { return add(root, "extensionProviders") })
-	node.SetText(embedded, edited)
+	edited, err := manifest.EditText(config.Source.Value, func(root *node.Node) error { return add(root, "extensionProviders") })
+	node.SetText(config.Source, edited)
 	return err
 }
 

@@ -85,7 +85,7 @@ func (p *plan) findService(at *node.Node, address, number string, grpc bool) (ho
 		return "", 0
 	}
 	if len(labels) <= 3 {
-		host = labels[0] + "." + labels[1] + ".svc.cluster.local"
+		host = labels[0] + "." + labels[1] + ".svc." + p.view.ClusterDomain()
 	}
 	var protocol string
 	for _, service := range p.view.Named(mesh.ServiceKind, labels[1], labels[0]) {

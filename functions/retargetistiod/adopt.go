@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -37,7 +37,7 @@ func (a *audit) adopter(h hook) (target, bool) {
 func (a *audit) adoptStale(h hook, to target) {
 	live := h.config.Root()
 	labels := h.config.Labels()
-	labels[istiod.RevisionLabel] = to.revision
+	labels[install.RevisionLabel] = to.revision
 	root := node.Map(
 		node.Entry("apiVersion", node.String(node.Text(live, "apiVersion"))),
 		node.Entry("kind", node.String(h.config.Kind())),

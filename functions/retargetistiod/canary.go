@@ -7,7 +7,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -72,7 +72,7 @@ func (c *Config) resolveCanary(w *world) (*repair, bool) {
 // switchWorkloads is a canary upgrade: it edits namespaces and workloads, and neither control plane.
 func (t *repair) switchWorkloads() {
 	t.requireNamespaces()
-	for _, r := range selectMentioning(t.Set, notCRD, istiod.RevisionLabel, injectionLabel) {
+	for _, r := range selectMentioning(t.Set, notCRD, install.RevisionLabel, injectionLabel) {
 		switch kind := mesh.KindOf(r); {
 		case kind == mesh.NamespaceKind && t.covers(r):
 			t.switchNamespace(r)
@@ -137,15 +137,15 @@ func (t *repair) requireNamespaces() {
 			}
 		case len(found) == 0 || !t.Mesh.InInput(found[0]) && t.injectsFromOld(found[0]):
 			t.Report(revisionRemains, fn.Place{}, "Namespace %s is not in the input, so its labels were not changed; if they name revision %s, label it %s=%s",
-				name, t.fromRevision, istiod.RevisionLabel, t.to.revision)
+				name, t.fromRevision, install.RevisionLabel, t.to.revision)
 		}
 	}
 }
 
 // isDefault reports whether a revision answers to istio-injection=enabled without the help of a tag.
 func (t *repair) isDefault(revision string) bool {
-	return revision == istiod.DefaultRevision && !slices.ContainsFunc(istioHooks(t.Set), func(h hook) bool {
-		return h.config.Labels()[tagLabel] == istiod.DefaultRevision && h.revision() != revision
+	return revision == install.DefaultRevision && !slices.ContainsFunc(istioHooks(t.Set), func(h hook) bool {
+		return h.config.Labels()[tagLabel] == install.DefaultRevision && h.revision() != revision
 	})
 }
 
@@ -154,7 +154,7 @@ func (t *repair) injectsFromOld(namespace *manifest.Resource) bool {
 	if injection, labelled := labels[injectionLabel]; labelled {
 		return injection == "enabled" && t.isDefault(t.fromRevision)
 	}
-	return labels[istiod.RevisionLabel] == t.fromRevision
+	return labels[install.RevisionLabel] == t.fromRevision
 }
 
 func (t *repair) switchNamespace(r *manifest.Resource) {
@@ -162,15 +162,15 @@ func (t *repair) switchNamespace(r *manifest.Resource) {
 	switch {
 	case t.injectsFromOld(r):
 		// istio-injection wins over the revision's label, so it has to go.
-		if node.Get(labels, istiod.RevisionLabel) != nil || !node.Rename(labels, injectionLabel, istiod.RevisionLabel) {
+		if node.Get(labels, install.RevisionLabel) != nil || !node.Rename(labels, injectionLabel, install.RevisionLabel) {
 			node.Delete(labels, injectionLabel)
 		}
-		setText(labels, istiod.RevisionLabel, t.to.revision)
-		t.Report(revisionSwitched, fn.At(r, node.Get(labels, istiod.RevisionLabel)),
+		setText(labels, install.RevisionLabel, t.to.revision)
+		t.Report(revisionSwitched, fn.At(r, node.Get(labels, install.RevisionLabel)),
 			"moved from revision %s to %s; restart its pods after the apply", t.fromRevision, t.to.revision)
-	case node.Text(labels, istiod.RevisionLabel) == t.fromRevision && node.Text(labels, injectionLabel) == "enabled":
+	case node.Text(labels, install.RevisionLabel) == t.fromRevision && node.Text(labels, injectionLabel) == "enabled":
 		t.Report(revisionRemains, fn.At(r, node.Get(labels, injectionLabel)),
-			"this label wins over %s, so the namespace was not moved; remove it to choose the revision", istiod.RevisionLabel)
+			"this label wins over %s, so the namespace was not moved; remove it to choose the revision", install.RevisionLabel)
 	default:
 		// Without injection the label still picks the istiod of the namespace's gateways and waypoints.
 		t.relabel(r)
@@ -178,7 +178,7 @@ func (t *repair) switchNamespace(r *manifest.Resource) {
 }
 
 func (t *repair) warnOfTag(r *manifest.Resource) {
-	if r.Kind() == mutating && isTag(r) && r.Labels()[istiod.RevisionLabel] == t.fromRevision {
+	if r.Kind() == mutating && isTag(r) && r.Labels()[install.RevisionLabel] == t.fromRevision {
 		t.Report(revisionRemains, fn.At(r, nil), "namespaces and pods that use this tag stay on revision %s; point the tag at %s to move them", t.fromRevision, t.to.revision)
 	}
 }
@@ -187,8 +187,8 @@ func (t *repair) namesOldRevision(root *node.Node) bool {
 	found := false
 	node.Walk(root, func(n *node.Node) {
 		values := node.Texts(n, "values")
-		found = found || node.Text(n, istiod.RevisionLabel) == t.fromRevision ||
-			node.Text(n, "key") == istiod.RevisionLabel && slices.Contains(values, t.fromRevision) && !slices.Contains(values, t.to.revision)
+		found = found || node.Text(n, install.RevisionLabel) == t.fromRevision ||
+			node.Text(n, "key") == install.RevisionLabel && slices.Contains(values, t.fromRevision) && !slices.Contains(values, t.to.revision)
 	})
 	return found
 }
@@ -198,27 +198,27 @@ func (t *repair) guardRevisionedConfig() {
 	isConfig := func(id manifest.Identity) bool {
 		return strings.HasSuffix(id.Group(), ".istio.io") && id.Group() != "install.istio.io"
 	}
-	configs := selectMentioning(t.Set, isConfig, istiod.RevisionLabel)
+	configs := selectMentioning(t.Set, isConfig, install.RevisionLabel)
 	// A copy is of the same kind and namespace, and has the name that is left when the revision is taken out.
 	copyKey := func(r *manifest.Resource, revision string) object {
 		return object{r.Kind(), t.home(r), strings.Trim(strings.ReplaceAll(r.Name(), revision, ""), "-.")}
 	}
 	copied := map[object]bool{}
 	for _, r := range configs {
-		if r.Labels()[istiod.RevisionLabel] == t.to.revision {
+		if r.Labels()[install.RevisionLabel] == t.to.revision {
 			copied[copyKey(r, t.to.revision)] = true
 		}
 	}
 	for _, r := range configs {
 		reaches := t.isChosen(t.home(r)) || t.Mesh.IsRoot(r.Namespace()).Possible()
-		if r.Labels()[istiod.RevisionLabel] != t.fromRevision || !reaches || t.isChartFilter(r) || copied[copyKey(r, t.fromRevision)] {
+		if r.Labels()[install.RevisionLabel] != t.fromRevision || !reaches || t.isChartFilter(r) || copied[copyKey(r, t.fromRevision)] {
 			continue
 		}
 		rule := trafficConfigUnread
 		if kind := mesh.KindOf(r); kind == mesh.EnvoyFilter || kind.Group == mesh.AuthorizationPolicy.Group || kind.Group == mesh.WasmPlugin.Group {
 			rule = configUnread
 		}
-		t.Report(rule, fn.At(r, node.Get(r.Root(), "metadata", "labels", istiod.RevisionLabel)),
+		t.Report(rule, fn.At(r, node.Get(r.Root(), "metadata", "labels", install.RevisionLabel)),
 			"only revision %s reads this resource, so the workloads that move would lose it; remove the label, or add a copy for revision %s, named %s-%s",
 			t.fromRevision, t.to.revision, copyKey(r, t.fromRevision).name, t.to.revision)
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -34,7 +34,7 @@ func (t *repair) keepGatewaysConfigured() {
 }
 
 // builtIn is the istiod that a proxy calls when nothing gives it a discovery address.
-var builtIn = service{istiod.DefaultNamespace, istiodName}
+var builtIn = service{install.DefaultNamespace, istiodName}
 
 func (t *repair) leavesBuiltIn() bool { return t.moving() && t.source.service() == builtIn }
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -43,15 +43,15 @@ func (t *repair) reshapeInjector() {
 	for _, h := range t.injectors() {
 		name, list := node.Text(h.entry, "name"), node.Get(h.config.Root(), "webhooks")
 		switch {
-		case t.to.revision == istiod.DefaultRevision && (name == "rev."+byNamespace || name == "rev."+byObject):
+		case t.to.revision == install.DefaultRevision && (name == "rev."+byNamespace || name == "rev."+byObject):
 			t.addDefaultEntry(h, list, name[len("rev."):])
-		case t.to.revision != istiod.DefaultRevision && (name == byNamespace || name == byObject || name == "auto."+injectorSuffix):
+		case t.to.revision != install.DefaultRevision && (name == byNamespace || name == byObject || name == "auto."+injectorSuffix):
 			t.Report(followed, fn.At(h.config, h.entry), "removed webhook %s, which only the default revision has", name)
 			node.Remove(list, func(entry *node.Node) bool { return entry == h.entry })
 			if name == byNamespace {
 				t.Report(injectionNarrowed, fn.At(h.config, nil),
 					"namespaces outside the input that rely on %s=enabled get no sidecars from this istiod; label them %s=%s instead",
-					injectionLabel, istiod.RevisionLabel, t.to.revision)
+					injectionLabel, install.RevisionLabel, t.to.revision)
 			}
 		}
 	}
@@ -67,8 +67,8 @@ func (t *repair) addDefaultEntry(model hook, list *node.Node, name string) {
 		node.Set(entry, "namespaceSelector", selector(expression(injectionLabel, "In", "enabled")))
 		node.Set(entry, "objectSelector", selector(expression(injectLabel, "NotIn", "false")))
 	} else {
-		node.Set(entry, "namespaceSelector", selector(absent(injectionLabel), absent(istiod.RevisionLabel)))
-		node.Set(entry, "objectSelector", selector(expression(injectLabel, "In", "true"), absent(istiod.RevisionLabel)))
+		node.Set(entry, "namespaceSelector", selector(absent(injectionLabel), absent(install.RevisionLabel)))
+		node.Set(entry, "objectSelector", selector(expression(injectLabel, "In", "true"), absent(install.RevisionLabel)))
 	}
 	node.Append(list, entry)
 	t.Report(followed, fn.At(model.config, entry), "added webhook %s, which the default revision has", name)
@@ -90,9 +90,9 @@ func expression(key, operator, value string) *node.Node {
 func (t *repair) labelDefaultClients() {
 	for _, r := range t.Select("", "Namespace") {
 		if labels := node.Get(r.Root(), "metadata", "labels"); node.Text(labels, injectionLabel) == "enabled" {
-			t.Report(followed, fn.At(r, node.Get(labels, injectionLabel)), "replaced with %s=%s", istiod.RevisionLabel, t.to.revision)
+			t.Report(followed, fn.At(r, node.Get(labels, injectionLabel)), "replaced with %s=%s", install.RevisionLabel, t.to.revision)
 			node.Delete(labels, injectionLabel)
-			setText(labels, istiod.RevisionLabel, t.to.revision)
+			setText(labels, install.RevisionLabel, t.to.revision)
 		}
 	}
 	t.labelDefaultPods()
@@ -100,8 +100,8 @@ func (t *repair) labelDefaultClients() {
 
 func (t *repair) labelDefaultPods() {
 	for _, w := range podsMentioning(t.Set, injectLabel) {
-		if w.injectedBy() == istiod.DefaultRevision && t.covers(w.Resource) {
-			t.setPodLabel(w, istiod.RevisionLabel, t.to.revision)
+		if w.injectedBy() == install.DefaultRevision && t.covers(w.Resource) {
+			t.setPodLabel(w, install.RevisionLabel, t.to.revision)
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -60,7 +60,7 @@ var members = []member{
 
 func (m member) nameFor(p plane) string {
 	namespace := "-" + p.namespace
-	if p.namespace == istiod.DefaultNamespace {
+	if p.namespace == install.DefaultNamespace {
 		namespace = ""
 	}
 	return strings.NewReplacer("{-rev}", revisioned("", p), "{rev}", p.revision, "{-ns}", namespace, "{ns}", p.namespace).Replace(m.name)
@@ -74,7 +74,7 @@ func (m member) rename(r *manifest.Resource, from, to plane) (string, bool) {
 	prefix, suffix, wild := strings.Cut(m.nameFor(from), "*")
 	rest, hasPrefix := strings.CutPrefix(r.Name(), prefix)
 	middle, hasSuffix := strings.CutSuffix(rest, suffix)
-	if !hasPrefix || !hasSuffix || wild == (middle == "") || m.labelled && r.Labels()[istiod.RevisionLabel] != from.revision {
+	if !hasPrefix || !hasSuffix || wild == (middle == "") || m.labelled && r.Labels()[install.RevisionLabel] != from.revision {
 		return "", false
 	}
 	return strings.Replace(m.nameFor(to), "*", middle, 1), true

@@ -7,7 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -68,7 +68,7 @@ func (t *repair) stateAddress(e embedded, mesh *node.Node) {
 
 func (t *repair) retargetRoot(e embedded, mesh *node.Node) {
 	n := node.Get(mesh, "rootNamespace")
-	old := cmp.Or(node.Text(n), istiod.DefaultNamespace)
+	old := cmp.Or(node.Text(n), install.DefaultNamespace)
 	root, place := cmp.Or(t.config.RootNamespace, old), e.at(cmp.Or(n, mesh))
 	if t.config.RootNamespace == "" && node.Text(n) != "" && t.renderedFor[old] {
 		if policy := t.policyIn(old, t.to.namespace); policy != nil {
@@ -110,7 +110,7 @@ func (t *repair) policyIn(namespaces ...string) *manifest.Resource {
 func (t *repair) isChartFilter(r *manifest.Resource) bool {
 	base := chartFilter.FindString(r.Name())
 	return base != "" && r.Kind() == "EnvoyFilter" &&
-		(r.Name() == revisioned(base, t.source) || r.Name() == istiod.Revisioned(base, r.Labels()[istiod.RevisionLabel]))
+		(r.Name() == revisioned(base, t.source) || r.Name() == install.Revisioned(base, r.Labels()[install.RevisionLabel]))
 }
 
 // planChartFilters keeps the charts' EnvoyFilters in the root namespace, or else beside istiod, under the name of the revision.

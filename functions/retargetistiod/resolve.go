@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
@@ -111,7 +111,7 @@ func (c *Config) resolveOutside(w *world) *repair {
 
 // revisionToLeave returns the revision whose references are to change.
 func (c *Config) revisionToLeave(to plane, referenced []string) (string, bool) {
-	wanted := cmp.Or(to.revision, istiod.DefaultRevision)
+	wanted := cmp.Or(to.revision, install.DefaultRevision)
 	switch {
 	case c.From != "":
 		return c.From, true
@@ -134,7 +134,7 @@ func referencedRevisions(set *manifest.Set) []string {
 		}
 	}
 	note := func(a address) { revisions[a.service.revision()] = true }
-	for _, w := range podsMentioning(set, istiodName, istiod.RevisionLabel, injectLabel) {
+	for _, w := range podsMentioning(set, istiodName, install.RevisionLabel, injectLabel) {
 		revisions[w.injectedBy()] = true
 		for _, value := range w.env(addressVariables...) {
 			if a, ok := parseAddress(value.Value); ok {

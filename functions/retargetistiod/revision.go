@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -14,7 +14,7 @@ func (t *repair) changeRevision() {
 	if t.fromRevision == t.to.revision {
 		return
 	}
-	for _, r := range selectMentioning(t.Set, notCRD, istiod.RevisionLabel) {
+	for _, r := range selectMentioning(t.Set, notCRD, install.RevisionLabel) {
 		t.relabel(r)
 	}
 	t.remountMeshConfig()
@@ -25,14 +25,14 @@ func (t *repair) changeRevision() {
 		t.reselectPods()
 		t.reshapeInjector()
 	}
-	if t.fromRevision == istiod.DefaultRevision {
+	if t.fromRevision == install.DefaultRevision {
 		t.labelDefaultClients()
 	}
 }
 
 // remountMeshConfig gives the gateways that are not injected the mesh config of the new revision.
 func (t *repair) remountMeshConfig() {
-	mesh := istiod.Revisioned("istio", t.fromRevision)
+	mesh := install.Revisioned("istio", t.fromRevision)
 	for _, w := range podsMentioning(t.Set, "istio-proxy") {
 		for _, name := range w.configMaps() {
 			if name.Value == mesh && w.runsProxy() && t.covers(w.Resource) {
@@ -44,7 +44,7 @@ func (t *repair) remountMeshConfig() {
 
 // crossesDefault reports whether the move is to or from the default revision, which the charts lay out differently.
 func (t *repair) crossesDefault() bool {
-	return (t.source.revision == istiod.DefaultRevision) != (t.to.revision == istiod.DefaultRevision)
+	return (t.source.revision == install.DefaultRevision) != (t.to.revision == install.DefaultRevision)
 }
 
 // relabel changes the revision in labels, annotations and selectors.
@@ -55,8 +55,8 @@ func (t *repair) relabel(r *manifest.Resource) {
 		return
 	}
 	node.Walk(r.Root(), func(n *node.Node) {
-		values := []*node.Node{node.Get(n, istiod.RevisionLabel)}
-		if node.Text(n, "key") == istiod.RevisionLabel && !keepsSelectors {
+		values := []*node.Node{node.Get(n, install.RevisionLabel)}
+		if node.Text(n, "key") == install.RevisionLabel && !keepsSelectors {
 			values = node.Items(n, "values")
 		}
 		for _, value := range values {
@@ -69,7 +69,7 @@ func (t *repair) relabel(r *manifest.Resource) {
 
 // reselectPods keeps the revisions' pods apart. The default revision selects "istio: pilot", which the others must not carry.
 func (t *repair) reselectPods() {
-	toDefault := t.to.revision == istiod.DefaultRevision
+	toDefault := t.to.revision == install.DefaultRevision
 	for _, r := range t.parts {
 		selector := podSelector(r)
 		if !node.IsMap(selector) {
@@ -79,10 +79,10 @@ func (t *repair) reselectPods() {
 		if !toDefault {
 			node.Delete(selector, "istio")
 			setText(selector, "app", istiodName)
-			setText(selector, istiod.RevisionLabel, t.to.revision)
+			setText(selector, install.RevisionLabel, t.to.revision)
 			continue
 		}
-		node.Delete(selector, istiod.RevisionLabel)
+		node.Delete(selector, install.RevisionLabel)
 		if r.Kind() == "Deployment" {
 			node.Delete(selector, "app")
 		}
@@ -93,7 +93,7 @@ func (t *repair) reselectPods() {
 	} else {
 		t.setPodLabel(pod, "istio", istiodName)
 		t.setPodLabel(pod, "app", istiodName)
-		t.setPodLabel(pod, istiod.RevisionLabel, t.to.revision)
+		t.setPodLabel(pod, install.RevisionLabel, t.to.revision)
 	}
 }
 

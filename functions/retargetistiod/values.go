@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -63,7 +63,7 @@ func (t *repair) followValues(e embedded, values *node.Node) {
 func (t *repair) setRevisionValue(e embedded, values *node.Node) {
 	t.Report(followed, fn.At(e.resource, e.text), "changed revision from %q to %q", t.source.revision, t.to.revision)
 	switch {
-	case t.to.revision != istiod.DefaultRevision:
+	case t.to.revision != install.DefaultRevision:
 		setText(values, "revision", t.to.revision)
 	case e.text == node.Get(e.resource.Root(), "data", originalValues):
 		node.Delete(values, "revision")

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -78,7 +78,7 @@ func (h hook) place() fn.Place { return fn.At(h.config, h.serviceNode()) }
 func (h hook) object() object { return object{kind: h.config.Kind(), name: h.config.Name()} }
 
 func (h hook) revision() string {
-	return cmp.Or(h.config.Labels()[istiod.RevisionLabel], h.service().revision(), istiod.DefaultRevision)
+	return cmp.Or(h.config.Labels()[install.RevisionLabel], h.service().revision(), install.DefaultRevision)
 }
 
 func (h hook) isTag() bool { return isTag(h.config) }

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -63,9 +63,9 @@ func (w pods) runsProxy() bool {
 
 // injectedBy returns the revision that the pod's own labels ask for, or "".
 func (w pods) injectedBy() string {
-	revision := node.Text(w.labels(), istiod.RevisionLabel)
+	revision := node.Text(w.labels(), install.RevisionLabel)
 	if node.Text(w.labels(), injectLabel) == "true" {
-		return cmp.Or(revision, istiod.DefaultRevision)
+		return cmp.Or(revision, install.DefaultRevision)
 	}
 	return revision
 }

@@ -5,13 +5,13 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 const (
-	istiodName = istiod.Name
+	istiodName = install.Istiod
 	tagLabel   = "istio.io/tag"
 )
 
@@ -21,7 +21,7 @@ type service struct{ namespace, name string }
 func (s service) String() string { return s.namespace + "/" + s.name }
 
 // revision returns the revision that an istiod Service of this name serves, or "" for any other name.
-func (s service) revision() string { return istiod.RevisionServedBy(s.name) }
+func (s service) revision() string { return install.RevisionServedBy(s.name) }
 
 // plane is a control plane. Its resource is nil when the input does not hold it.
 type plane struct {
@@ -30,7 +30,7 @@ type plane struct {
 }
 
 func (p plane) service() service {
-	return service{p.namespace, istiod.Revisioned(istiodName, p.revision)}
+	return service{p.namespace, install.Revisioned(istiodName, p.revision)}
 }
 
 func (p plane) String() string { return p.service().String() }
@@ -89,7 +89,7 @@ func (w *world) candidates() []plane {
 func installed(set *manifest.Set) ([]plane, map[service]*manifest.Resource) {
 	view := mesh.Of(set)
 	var planes []plane
-	for _, p := range view.Installs() {
+	for _, p := range view.Istiods() {
 		planes = append(planes, plane{p.Namespace, p.Revision, p.Resource})
 	}
 	services := map[service]*manifest.Resource{}
@@ -112,4 +112,4 @@ func selectMentioning(set *manifest.Set, wanted func(manifest.Identity) bool, wo
 
 func notCRD(id manifest.Identity) bool { return id.Kind != "CustomResourceDefinition" }
 
-func revisioned(base string, p plane) string { return istiod.Revisioned(base, p.revision) }
+func revisioned(base string, p plane) string { return install.Revisioned(base, p.revision) }

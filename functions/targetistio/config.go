@@ -17,7 +17,7 @@ var Definition = &fn.Definition{
 	Check:   check,
 
 	EachMinor: eachMinor,
-	NextStep: "meshpatch check --istio VERSION -f DIR",
+	NextStep:  "meshpatch check --istio VERSION -f DIR",
 }
 
 // Config is the spec of a TargetIstio.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -49,7 +49,7 @@ func mentions(word string) condition {
 
 // patchedByIstiod follows istiod, which finds its validators by label, and up to 1.10 by name.
 func patchedByIstiod(_ *surroundings, r *manifest.Resource) bool {
-	return r.Labels()[istiod.RevisionLabel] != "" || strings.HasPrefix(r.Name(), "istiod-")
+	return r.Labels()[install.RevisionLabel] != "" || strings.HasPrefix(r.Name(), "istiod-")
 }
 
 // admitsResources leaves out Knative's ConfigMap validators, whose selector is the manifest's own.

@@ -96,7 +96,7 @@ func (a *Attachment) ReachesOn(w *Workload, minor istio.Minor) match.Answer {
 // selectorsReachGatewayAPI is No if istiod gives a Gateway API gateway only what names it in targetRefs.
 func (m *Mesh) selectorsReachGatewayAPI() match.Answer {
 	off := 0
-	for _, plane := range m.planes() {
+	for _, plane := range m.installs() {
 		if on, err := strconv.ParseBool(plane.Env("ENABLE_SELECTOR_BASED_K8S_GATEWAY_POLICY")); err == nil && !on {
 			off++
 		}
@@ -104,7 +104,7 @@ func (m *Mesh) selectorsReachGatewayAPI() match.Answer {
 	switch off {
 	case 0:
 		return match.Yes
-	case len(m.planes()):
+	case len(m.installs()):
 		return match.No
 	}
 	return match.Unknown

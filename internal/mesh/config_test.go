@@ -15,6 +15,9 @@ func meshConfig(name, settings string) string {
 func TestExtensionProvider(t *testing.T) {
 	const login = "{extensionProviders: [{name: login}]}"
 	operator := resource("install.istio.io/v1alpha1", "IstioOperator", "name: a", "spec: {meshConfig: "+login+"}")
+	overlay := func(tag string) string {
+		return resource("install.istio.io/v1alpha1", "IstioOperator", "name: a", "spec: {tag: "+tag+", meshConfig: {extensionProviders: [{name: b}]}}")
+	}
 	for _, c := range []struct {
 		input, name string
 		want        match.Answer
@@ -25,6 +28,8 @@ func TestExtensionProvider(t *testing.T) {
 		{meshConfig("istio", login), "other", match.No},
 		{meshConfig("istio", "{}") + meshConfig("istio-canary", login), "login", match.Yes},
 		{operator, "login", match.Yes},
+		{operator + overlay("1.23.0"), "login", match.Yes},
+		{operator + overlay("1.24.0"), "login", match.Unknown},
 		{operator, "other", match.Unknown},
 		{operator + meshConfig("istio", "{}"), "login", match.No},
 	} {

@@ -34,8 +34,8 @@ func (m *Mesh) GatewayAPI() istio.GatewayAPI {
 // minorsOfRevision returns the Istios that may deploy the gateways of a revision, or none if that is unknown.
 // A revision that no istiod has may be a tag for any of them.
 func (m *Mesh) minorsOfRevision(revision string) istio.Set {
-	for _, plane := range m.planes() {
-		if minor := istio.MinorIn(plane.Version); plane.Revision == revision && minor != 0 && m.sources.Version == "" {
+	for _, in := range m.installs() {
+		if minor := istio.MinorIn(in.Version); in.Revision == revision && minor != 0 && m.sources.Version == "" {
 			return istio.Only(minor).Set()
 		}
 	}

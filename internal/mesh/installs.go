@@ -1,10 +1,12 @@
 package mesh
 
 import (
+	"cmp"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
-	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 )
 
 // RootKinds are the kinds that reach the whole mesh from the root namespace.
@@ -13,36 +15,129 @@ var RootKinds = []Kind{
 	EnvoyFilter, Sidecar, DestinationRule, {"networking.istio.io", "ProxyConfig"}, Telemetry, WasmPlugin, TrafficExtension,
 }
 
-// Installs returns each istiod that a Deployment or only a Service shows, since a snapshot may hold no Deployments.
+// Installs returns the revisions of Istio that the input declares or, if it declares none, those of the cluster.
+func (m *Mesh) Installs() []*install.Install { return slices.Clone(m.installs()) }
+
+func (m *Mesh) readInstalls() []*install.Install {
+	for _, l := range m.layers {
+		if installs := install.Find(l.set, l.operators()); len(installs) > 0 {
+			return installs
+		}
+	}
+	return nil
+}
+
+// Operators returns each stack of IstioOperators, those of the input first.
+func (m *Mesh) Operators() []*install.Operator {
+	var operators []*install.Operator
+	for _, l := range m.layers {
+		operators = append(operators, l.operators()...)
+	}
+	return operators
+}
+
+// Istiods returns each install that a Deployment or only a Service shows, since a snapshot may hold no Deployments.
 // An IstioOperator counts only when there is neither: it may be a mere overlay.
 // For an istiod that only a Service shows, Version and RootNamespace are "".
-func (m *Mesh) Installs() []istiod.ControlPlane {
-	rendered := slices.DeleteFunc(m.ControlPlanes(), func(p istiod.ControlPlane) bool { return !p.Rendered() })
+func (m *Mesh) Istiods() []*install.Install {
+	rendered := slices.DeleteFunc(m.Installs(), func(in *install.Install) bool { return !in.Rendered() })
 	for _, r := range m.List(ServiceKind) {
-		plane, ok := istiod.FromService(r)
-		if ok && !slices.ContainsFunc(rendered, func(p istiod.ControlPlane) bool {
-			return p.Namespace == plane.Namespace && p.Revision == plane.Revision
-		}) {
-			rendered = append(rendered, plane)
+		if in, ok := install.FromService(r); ok && !slices.ContainsFunc(rendered, in.Is) {
+			rendered = append(rendered, in)
 		}
 	}
 	if len(rendered) == 0 {
-		return m.ControlPlanes()
+		return m.Installs()
 	}
 	return rendered
 }
 
-// PodTemplates returns the input's workloads that may mention one of the words, for a function to edit.
-// It reads them as they are now, parses no others, and does not settle whether they are injected.
-func (m *Mesh) PodTemplates(words ...string) []*Workload {
-	var found []*Workload
-	for _, r := range m.sources.Input.All() {
-		if !workload.RunsPods(r) || !slices.ContainsFunc(words, r.Mentions) || r.LocalConfig() {
-			continue
-		}
-		if w := workload.Read(r); w != nil {
-			found = append(found, w)
+// ClusterDomain returns the DNS suffix of the cluster's Services.
+func (m *Mesh) ClusterDomain() string {
+	for _, in := range m.installs() {
+		if in.Domain != "" {
+			return in.Domain
 		}
 	}
-	return found
+	return install.DefaultDomain
 }
+
+// IstiodFlag returns the value that some istiod has for an environment variable, or "".
+func (m *Mesh) IstiodFlag(name string) string {
+	for _, in := range m.installs() {
+		if value := in.Env(name); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+// Version returns the version or range that the user gave, or else the range that spans every istiod,
+// since a canary serves the same resources. It is "" if that is unknown, and may be older than istio.Oldest.
+func (m *Mesh) Version() string {
+	if m.sources.Version != "" {
+		return m.sources.Version
+	}
+	installs := m.installs()
+	if len(installs) == 0 || slices.ContainsFunc(installs, func(in *install.Install) bool { return in.Version == "" }) {
+		return ""
+	}
+	byRelease := func(a, b *install.Install) int {
+		x, _ := istio.ParseRelease(a.Version) // install.Find gives only versions that parse.
+		y, _ := istio.ParseRelease(b.Version)
+		return cmp.Or(cmp.Compare(x.Minor, y.Minor), cmp.Compare(x.Patch, y.Patch))
+	}
+	return slices.MinFunc(installs, byRelease).Version + "-" + slices.MaxFunc(installs, byRelease).Version
+}
+
+// Minors returns the minors of Version. If that is unknown, it returns every supported minor and false.
+func (m *Mesh) Minors() (minors istio.Set, known bool) {
+	firstText, lastText := istio.Ends(m.Version())
+	first, firstErr := istio.ParseMinor(firstText)
+	last, lastErr := istio.ParseMinor(lastText)
+	if firstErr != nil || lastErr != nil {
+		return istio.Supported.Set(), false
+	}
+	return istio.Range{First: first, Last: last}.Set(), true
+}
+
+// MinorsOf is Minors for one proxy, whose own image counts unless the user gave a version.
+func (m *Mesh) MinorsOf(w *Workload) (minors istio.Set, known bool) {
+	if w.Minor != 0 && m.sources.Version == "" {
+		return istio.Only(w.Minor).Set(), true
+	}
+	return m.Minors()
+}
+
+// RootNamespaces returns the namespaces whose EnvoyFilters and policies reach the whole mesh.
+// There is one, unless the installs disagree.
+func (m *Mesh) RootNamespaces() []string {
+	if m.sources.RootNamespace != "" {
+		return []string{m.sources.RootNamespace}
+	}
+	if len(m.installs()) == 0 {
+		if configs := m.configs(); len(configs) == 1 {
+			return []string{configs[0].RootNamespace()}
+		}
+		return []string{install.DefaultNamespace}
+	}
+	var roots []string
+	for _, in := range m.installs() {
+		if !slices.Contains(roots, in.RootNamespace) {
+			roots = append(roots, in.RootNamespace)
+		}
+	}
+	return roots
+}
+
+// IsRoot tells whether a namespace, which may be "", is the root namespace.
+func (m *Mesh) IsRoot(namespace string) match.Answer {
+	roots := m.RootNamespaces()
+	if namespace == "" || len(roots) > 1 && slices.Contains(roots, namespace) {
+		return match.Unknown
+	}
+	return match.Is(namespace == roots[0])
+}
+
+// ControlPlanes is Installs.
+func (m *Mesh) ControlPlanes() []*install.Install { return m.Installs() }

@@ -1,4 +1,4 @@
-// Package mesh is the read-only view of one deployment: its resources, control planes, Istio version, workloads and policies.
+// Package mesh is the read-only view of one deployment: its resources, installs, Istio version, workloads and policies.
 // Each question about the mesh has its one answer here.
 //
 // Nothing is read until it is asked for. An answer is kept, so a function that has added or removed resources
@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -39,14 +39,14 @@ type Mesh struct {
 	// layers holds the input first. A resource in one layer hides those of its name in the later ones.
 	layers []*layer
 
-	planes      func() []istiod.ControlPlane
+	installs    func() []*install.Install
 	gateways    func() []*gateway.Gateway
 	workloads   func() *workloadIndex
 	services    func() *serviceIndex
 	policies    map[Kind]*match.Namespaced[*Attachment]
 	injectors   func() workload.Injectors
 	controllers func() controllers
-	configs     func() []*Config
+	configs     func() []*install.Config
 	indexes     map[*Index]map[indexKey][]*manifest.Resource
 }
 
@@ -55,10 +55,10 @@ func New(sources Sources) *Mesh {
 	m := &Mesh{sources: sources, policies: map[Kind]*match.Namespaced[*Attachment]{}}
 	for _, set := range []*manifest.Set{sources.Input, sources.Context, sources.Live} {
 		if set != nil {
-			m.layers = append(m.layers, &layer{set: set})
+			m.layers = append(m.layers, &layer{set: set, operators: sync.OnceValue(func() []*install.Operator { return install.Operators(set) })})
 		}
 	}
-	m.planes, m.gateways = sync.OnceValue(m.readControlPlanes), sync.OnceValue(m.readGateways)
+	m.installs, m.gateways = sync.OnceValue(m.readInstalls), sync.OnceValue(m.readGateways)
 	m.workloads, m.services = sync.OnceValue(m.readWorkloads), sync.OnceValue(m.readServices)
 	m.injectors, m.configs = sync.OnceValue(m.readInjectors), sync.OnceValue(m.readConfigs)
 	m.controllers = sync.OnceValue(m.readControllers)
@@ -85,7 +85,7 @@ func (m *Mesh) InputGateways() []*gateway.Gateway {
 func (m *Mesh) readGateways() []*gateway.Gateway {
 	var gateways []*gateway.Gateway
 	for i, l := range m.layers {
-		for _, g := range gateway.Find(l.set, m.gatewayVersions()) {
+		for _, g := range gateway.Find(l.set, l.operators(), m.gatewayVersions()) {
 			if !m.hidden(g.Resource, i) {
 				gateways = append(gateways, g)
 			}

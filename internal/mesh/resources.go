@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -41,9 +42,10 @@ func KindOf(r *manifest.Resource) Kind {
 
 // layer is one set of resources, indexed when it is first asked.
 type layer struct {
-	set    *manifest.Set
-	byKind map[Kind][]*manifest.Resource
-	byName map[Kind]*match.Namespaced[*manifest.Resource]
+	set       *manifest.Set
+	operators func() []*install.Operator
+	byKind    map[Kind][]*manifest.Resource
+	byName    map[Kind]*match.Namespaced[*manifest.Resource]
 }
 
 func (l *layer) ofKind(kind Kind) []*manifest.Resource {

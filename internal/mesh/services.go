@@ -37,13 +37,3 @@ func (m *Mesh) readServices() *serviceIndex {
 	}
 	return x
 }
-
-// ClusterDomain returns what follows ".svc." in the host of a Service.
-func (m *Mesh) ClusterDomain() string {
-	for _, plane := range m.ControlPlanes() {
-		if domain := plane.Domain(); domain != "" {
-			return domain
-		}
-	}
-	return "cluster.local"
-}

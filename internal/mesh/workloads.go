@@ -94,3 +94,18 @@ func (m *Mesh) readInjectors() workload.Injectors {
 	found.Complete = m.sources.Live != nil && len(m.layers[len(m.layers)-1].ofKind(kind)) > 0
 	return found
 }
+
+// PodTemplates returns the input's workloads that may mention one of the words, for a function to edit.
+// It reads them as they are now, parses no others, and does not settle whether they are injected.
+func (m *Mesh) PodTemplates(words ...string) []*Workload {
+	var found []*Workload
+	for _, r := range m.sources.Input.All() {
+		if !workload.RunsPods(r) || !slices.ContainsFunc(words, r.Mentions) || r.LocalConfig() {
+			continue
+		}
+		if w := workload.Read(r); w != nil {
+			found = append(found, w)
+		}
+	}
+	return found
+}

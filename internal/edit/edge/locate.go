@@ -10,7 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
@@ -171,6 +171,6 @@ func (l *Locator) Suggest(via []route.Parent) (suggested *Gateway, note string) 
 			return &Gateway{Namespace: found[0].Namespace, Selector: found[0].Selector}, ""
 		}
 	}
-	return &Gateway{Namespace: istiod.DefaultNamespace, Selector: map[string]string{"istio": "ingressgateway"}},
+	return &Gateway{Namespace: install.DefaultNamespace, Selector: map[string]string{"istio": "ingressgateway"}},
 		" (the input does not tell which gateway: confirm the one in the suggested config)"
 }

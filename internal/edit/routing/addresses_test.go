@@ -112,8 +112,8 @@ func apiRoute(spec string) string {
 
 func TestRouteAddresses(t *testing.T) {
 	for input, want := range map[string]string{
-		istioRoute("gateways: [g], http: [{}]"):                                                                             "a.io b.io",
-		istioRoute("gateways: [mesh, g], http: [{match: [{gateways: [g], authority: {exact: b.io}, uri: {prefix: /p/}}]}]"):                      "b.io/p",
+		istioRoute("gateways: [g], http: [{}]"): "a.io b.io",
+		istioRoute("gateways: [mesh, g], http: [{match: [{gateways: [g], authority: {exact: b.io}, uri: {prefix: /p/}}]}]"): "b.io/p",
 		istioRoute("gateways: [g], http: [{match: [{uri: {regex: '/p/m(/v1/[a-z]+:explain)$'}}, {uri: {prefix: /p/m/}}]}]"): "a.io/p/m b.io/p/m",
 		istioRoute("gateways: [g], http: [{match: [{headers: {tag: {exact: a}}}]}, {}]"):                                    "a.io b.io",
 		apiRoute("hostnames: [a.io], rules: [{matches: [{path: {value: /p}}]}]"):                                            "a.io/p",

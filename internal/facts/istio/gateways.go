@@ -8,6 +8,8 @@ var (
 	ControlPlaneKind = Fact{UpTo(4), istioSource("1.5.0", "operator/README.md")}
 	// OperatorNamespace is where istioctl reads an IstioOperator's spec.namespace.
 	OperatorNamespace = Fact{UpTo(23), istioSource("1.24.0", "operator/pkg/render/manifest.go")}
+	// OverlaysMergeByName is where istioctl merges the extension providers of several IstioOperators. Later, the last list counts.
+	OverlaysMergeByName = Fact{UpTo(23), istioSource("1.23.0", "operator/pkg/util/merge_iop.go")}
 	// InClusterOperator is where Istio has a controller that acts on the IstioOperators in a cluster.
 	InClusterOperator = Fact{UpTo(23), istioSource("1.23.0", "manifests/charts/istio-operator/Chart.yaml")}
 	// GatewayInfrastructure is where istiod reads a Gateway API Gateway's spec.infrastructure.

@@ -3,13 +3,14 @@ package gateway
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // Find returns every gateway, whatever its role. It parses only documents that may define one.
 // Functions do not call this: they ask the mesh.
-func Find(set *manifest.Set, versions Versions) []*Gateway {
+func Find(set *manifest.Set, operators []*install.Operator, versions Versions) []*Gateway {
 	found := candidatesIn(set)
 	pods := readDeployments(found.workloads)
 	var gateways []*Gateway
@@ -22,7 +23,9 @@ func Find(set *manifest.Set, versions Versions) []*Gateway {
 		}
 	}
 	gateways = append(gateways, pods.withoutService()...)
-	gateways = append(gateways, fromOperators(found.operators)...)
+	for _, declared := range install.Gateways(operators) {
+		gateways = append(gateways, fromOperator(declared))
+	}
 	return append(gateways, fromGatewayAPI(found, versions)...)
 }
 
@@ -36,7 +39,7 @@ var serviceWords = []string{"gateway", "Gateway", "ingress", statusPortName}
 
 // candidates are the resources that may define a gateway.
 type candidates struct {
-	services, workloads, operators, gateways, classes []*manifest.Resource
+	services, workloads, gateways, classes []*manifest.Resource
 	// configMaps, by namespace and name, may hold a Gateway's parameters.
 	configMaps map[manifest.Identity]*manifest.Resource
 }
@@ -46,9 +49,6 @@ func candidatesIn(set *manifest.Set) candidates {
 	for _, r := range set.All() {
 		id := r.Identity()
 		switch group := id.Group(); {
-		case group == "install.istio.io" && (id.Kind == string(Operator) || id.Kind == string(ControlPlane)):
-			// These are input for istioctl, so they count even when marked as local config.
-			found.operators = append(found.operators, r)
 		case group == "" && id.Kind == "Service":
 			found.services = append(found.services, r)
 		case group == "" && id.Kind == "ConfigMap":

@@ -55,9 +55,10 @@ type Gateway struct {
 
 	pods *workload.Workload
 	// selected holds every set of pods that a Service picks.
-	selected    []*workload.Workload
-	annotations annotations
-	patches     []patch
+	selected       []*workload.Workload
+	podAnnotations *node.Node
+	annotations    annotations
+	patches        []patch
 }
 
 // Port is a port of a gateway's Service.

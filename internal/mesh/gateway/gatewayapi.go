@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -102,7 +102,7 @@ func readGateway(r *manifest.Resource, spec *node.Node, versions Versions) *Gate
 		Shape: GatewayAPI, Resource: r, Name: r.Name(), Namespace: r.Namespace(), PodLabels: r.Labels(),
 		Ports:  listenerPorts(node.Items(spec, "listeners")),
 		Type:   cmp.Or(r.Annotation("networking.istio.io/service-type"), LoadBalancer),
-		Minors: versions.Istio(cmp.Or(r.Labels()[istiod.RevisionLabel], istiod.DefaultRevision)),
+		Minors: versions.Istio(cmp.Or(r.Labels()[install.RevisionLabel], install.DefaultRevision)),
 	}
 	if g.Minors != 0 {
 		g.IstioMinor = g.Minors.First()
@@ -113,6 +113,10 @@ func readGateway(r *manifest.Resource, spec *node.Node, versions Versions) *Gate
 	g.Name = cmp.Or(r.Annotation("gateway.istio.io/name-override"), g.Name)
 	if labels := node.Get(spec, "infrastructure", "labels"); !node.IsNull(labels) && g.readsInfrastructure() {
 		g.PodLabels = node.TextMap(labels)
+	}
+	g.podAnnotations = node.Get(r.Root(), "metadata", "annotations")
+	if annotations := node.Get(spec, "infrastructure", "annotations"); !node.IsNull(annotations) && g.readsInfrastructure() {
+		g.podAnnotations = annotations
 	}
 	g.addNameLabels()
 	g.annotations = g.gatewayAnnotations(spec, versions.API())

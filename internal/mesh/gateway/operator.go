@@ -1,123 +1,62 @@
 package gateway
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
-	"meshpatch.dev/meshpatch/internal/mesh/match"
-	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-const defaultName = "istio-ingressgateway"
+// The status port moved in Istio 1.6, when gateways stopped running as root.
+const (
+	statusPort    = 15021
+	oldStatusPort = 15020
+)
 
-// layer is what one IstioOperator or IstioControlPlane says about one gateway.
-type layer struct {
-	resource *manifest.Resource
-	// entry is the gateway's component. It is nil if only the profile brings the gateway.
-	entry *node.Node
-	name  string
-}
-
-// fromOperators returns the gateways that istioctl would install. istioctl takes several files as
-// overlays of one another, so what one leaves out is read from the others.
-func fromOperators(resources []*manifest.Resource) []*Gateway {
-	var layers []layer
-	for _, r := range resources {
-		layers = append(layers, listedLayers(r)...)
+func fromOperator(declared *install.Gateway) *Gateway {
+	component, labels := declared.Component, declared.Labels()
+	g := &Gateway{
+		Shape: Shape(declared.Resource.Kind()), Resource: declared.Resource, Node: declared.Entry,
+		Name: declared.Name, Namespace: declared.Namespace(), Selector: labels, PodLabels: labels, IstioMinor: declared.Minor(),
+		Type: cmp.Or(component.Text("k8s", "service", "type"), declared.Values.Text("type"), LoadBalancer),
 	}
-	if !slices.ContainsFunc(layers, func(l layer) bool { return l.name == defaultName }) {
-		layers = append(layers, impliedLayers(resources)...)
-	}
-	byName := map[string][]layer{}
-	for _, l := range layers {
-		byName[l.name] = append(byName[l.name], l)
-	}
-	var gateways []*Gateway
-	for _, l := range layers {
-		if s := stackOf(l, byName[l.name], resources); s.enabled() {
-			gateways = append(gateways, s.gateway())
+	for _, entry := range slices.Backward(component.Layers) {
+		g.patches = append(g.patches, overlayPatches(entry.Root, g.Name)...)
+		if g.Shape == Operator {
+			g.annotations.sources = append(g.annotations.sources, annotationMap{entry.Resource, entry.Root, []string{"k8s", "serviceAnnotations"}})
 		}
 	}
-	return gateways
-}
-
-func entriesOf(r *manifest.Resource) []*node.Node {
-	return node.Items(r.Root(), "spec", "components", "ingressGateways")
-}
-
-func listedLayers(r *manifest.Resource) []layer {
-	if entry := node.Get(r.Root(), "spec", "gateways", "components", "ingressGateway"); entry != nil {
-		return []layer{{r, entry, defaultName}}
+	// Without an entry the Helm values are the target: a new entry could switch the gateway on.
+	for _, r := range slices.Backward(append(slices.Clone(declared.Operator.Files), g.Resource)) {
+		g.annotations.sources = append(g.annotations.sources, annotationMap{r, r.Root(), install.GatewayValues("serviceAnnotations")})
 	}
-	var layers []layer
-	for _, entry := range entriesOf(r) {
-		if name := node.Text(entry, "name"); name != "" {
-			layers = append(layers, layer{r, entry, name})
+	g.annotations.target = g.annotations.sources[0]
+	if slices.ContainsFunc(g.patches, func(p patch) bool { return p.touches("spec.type") }) {
+		g.Type = ""
+	}
+	g.Ports = defaultPorts(g.IstioMinor)
+	if ports := node.Items(cmp.Or(component.Get("k8s", "service", "ports"), declared.Values.Get("ports"))); len(ports) > 0 {
+		g.Ports = readPorts(ports, nil)
+	}
+	g.Role = roleOf(g, labels)
+	g.podAnnotations = declared.PodAnnotations()
+	return g
+}
+
+// defaultPorts are those of Istio's ingress chart.
+func defaultPorts(minor istio.Minor) []Port {
+	if minor != 0 && istio.GatewayRunsAsRoot.Has(minor) {
+		return []Port{
+			{Name: statusPortName, Number: oldStatusPort, PodPort: oldStatusPort},
+			{Name: "http2", Number: 80, PodPort: 80},
+			{Name: "https", Number: 443, PodPort: 443},
 		}
 	}
-	return layers
-}
-
-// impliedLayers stands for the gateway that a profile installs although no file lists it.
-// It belongs to the files that set its Helm values, or else to the one that picks the profile.
-func impliedLayers(resources []*manifest.Resource) []layer {
-	var withValues, withProfile, others []layer
-	// The Helm values would reach the gateways that an installation lists, whatever their role.
-	listing := map[string]bool{}
-	for _, r := range resources {
-		listing[r.Name()] = listing[r.Name()] || len(entriesOf(r)) > 0
+	return []Port{
+		{Name: statusPortName, Number: statusPort, PodPort: statusPort},
+		{Name: "http2", Number: 80, PodPort: 8080},
+		{Name: "https", Number: 443, PodPort: 8443},
 	}
-	for _, r := range resources {
-		if listing[r.Name()] {
-			continue
-		}
-		l, profile := layer{resource: r, name: defaultName}, node.Text(r.Root(), "spec", "profile")
-		switch {
-		case !installsGateway(profile):
-			return nil
-		case node.Get(r.Root(), valuesPath()...) != nil:
-			withValues = append(withValues, l)
-		case profile != "":
-			withProfile = append(withProfile, l)
-		default:
-			others = append(others, l)
-		}
-	}
-	if fallback := slices.Concat(withProfile, others); len(withValues) == 0 && len(fallback) > 0 {
-		return fallback[:1]
-	}
-	return withValues
-}
-
-func installsGateway(profile string) bool {
-	return strings.HasPrefix(profile, "asm") ||
-		slices.Contains([]string{"", "default", "demo", "preview", "stable", "openshift", "sds"}, profile)
-}
-
-// valuesPath leads to the Helm values that all ingress gateways of an installation share.
-func valuesPath(keys ...string) []string {
-	return append([]string{"spec", "values", "gateways", defaultName}, keys...)
-}
-
-// stackOf puts l on top of the other layers for the same gateway, later files first.
-func stackOf(l layer, sameName []layer, resources []*manifest.Resource) stack {
-	s := stack{layers: []layer{l}, files: []*manifest.Resource{l.resource}}
-	for _, other := range slices.Backward(sameName) {
-		if other != l && match.SameNamespace(node.Text(l.entry, "namespace"), node.Text(other.entry, "namespace")).Possible() &&
-			areOverlays(l.resource, other.resource) {
-			s.layers = append(s.layers, other)
-		}
-	}
-	for _, r := range slices.Backward(resources) {
-		if r != l.resource && areOverlays(l.resource, r) {
-			s.files = append(s.files, r)
-		}
-	}
-	return s
-}
-
-// areOverlays is false for resources with different names, which are separate installations.
-func areOverlays(a, b *manifest.Resource) bool {
-	return a.Kind() == b.Kind() && (a.Name() == "" || b.Name() == "" || a.Name() == b.Name())
 }

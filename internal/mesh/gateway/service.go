@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -48,7 +49,7 @@ func hasGatewayLabels(g *Gateway, labels map[string]string) bool {
 	return strings.HasSuffix(labels[componentLabel], "gressGateways") ||
 		strings.Contains(istioLabel, "gateway") || istioLabel == "ingress" ||
 		istioLabel != "" && (hasStatusPort || strings.HasPrefix(labels["helm.sh/chart"], "gateway-")) ||
-		g.Selector["app"] == defaultName || cmp.Or(g.Selector[workload.GatewayNameLabel], g.Selector[workload.OldGatewayNameLabel]) != "" && hasStatusPort
+		g.Selector["app"] == install.DefaultGateway || cmp.Or(g.Selector[workload.GatewayNameLabel], g.Selector[workload.OldGatewayNameLabel]) != "" && hasStatusPort
 }
 
 func serviceRole(g *Gateway, labels map[string]string) Role {

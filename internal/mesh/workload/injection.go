@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -60,7 +60,7 @@ func (w *Workload) Injection(ns Namespace) Injection {
 		return Injection{Obstacle: "Istio never injects pods with hostNetwork"}
 	case slices.Contains(systemNamespaces, w.Namespace):
 		return Injection{Obstacle: "Istio never injects pods in " + w.Namespace}
-	case cmp.Or(w.Labels[injectKey], node.Text(w.Pod, "metadata", "annotations", injectKey)) == "false":
+	case cmp.Or(w.Labels[injectKey], w.Annotation(injectKey)) == "false":
 		return Injection{Obstacle: "the pods have " + injectKey + ": false"}
 	}
 	selected, usual := match.No, w.injectionByCharts(ns)
@@ -76,9 +76,9 @@ func (w *Workload) Injection(ns Namespace) Injection {
 		usual.Presumed = false
 		return usual
 	}
-	revision := cmp.Or(ns.Labels[istiod.RevisionLabel], w.Labels[istiod.RevisionLabel])
+	revision := cmp.Or(ns.Labels[install.RevisionLabel], w.Labels[install.RevisionLabel])
 	if revision == "" || ns.Labels[injectionLabel] != "" {
-		revision = istiod.DefaultRevision
+		revision = install.DefaultRevision
 	}
 	unselected := Injection{Answer: match.Unknown, Obstacle: "the pods ask for the revision or tag " + revision + ", and no injector's webhook selects them"}
 	if ns.Complete {
@@ -88,8 +88,8 @@ func (w *Workload) Injection(ns Namespace) Injection {
 }
 
 func (w *Workload) injectionByCharts(ns Namespace) Injection {
-	_, podRevision := w.Labels[istiod.RevisionLabel]
-	_, namespaceRevision := ns.Labels[istiod.RevisionLabel]
+	_, podRevision := w.Labels[install.RevisionLabel]
+	_, namespaceRevision := ns.Labels[install.RevisionLabel]
 	injection, labelled := ns.Labels[injectionLabel]
 	switch {
 	case labelled && injection != "enabled":

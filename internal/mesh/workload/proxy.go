@@ -20,7 +20,7 @@ var GatewayWords = []string{routerArgument, injectTemplates}
 
 // ownProxy finds the proxy that the template itself holds, and its container.
 func (w *Workload) ownProxy() (Proxy, *node.Node) {
-	templates := strings.Split(strings.ReplaceAll(node.Text(w.Pod, "metadata", "annotations", injectTemplates), " ", ""), ",")
+	templates := strings.Split(strings.ReplaceAll(w.Annotation(injectTemplates), " ", ""), ",")
 	for _, container := range w.Containers() {
 		args := node.Texts(container, "args")
 		runs := func(mode string) bool { return slices.Contains(args, "proxy") && slices.Contains(args, mode) }

@@ -2,6 +2,7 @@
 package workload
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,8 +38,10 @@ type Workload struct {
 	// ByIstiod is true for the pods that istiod deploys for a Gateway API Gateway.
 	ByIstiod bool
 	// Pod is the pod template, or nil if the input does not hold it.
-	Pod   *node.Node
-	Proxy Proxy
+	Pod *node.Node
+	// Annotations holds those of pods without a template in the input, as far as they are known.
+	Annotations *node.Node
+	Proxy       Proxy
 	// Ambient tells whether ztunnel takes the pods' traffic.
 	Ambient match.Answer
 	// Minor is the Istio of the proxy, or 0 if the manifests do not tell.
@@ -47,6 +50,11 @@ type Workload struct {
 
 // String gives "namespace/name", or the name alone.
 func (w *Workload) String() string { return strings.TrimPrefix(w.Namespace+"/"+w.Name, "/") }
+
+// Annotation returns one annotation of the pods, or "".
+func (w *Workload) Annotation(key string) string {
+	return node.Text(cmp.Or(node.Get(w.Pod, "metadata", "annotations"), w.Annotations), key)
+}
 
 // addedLabel matches the keys that Kubernetes, Istio and Argo Rollouts put on pods.
 var addedLabel = regexp.MustCompile(`^(([a-z.]+\.)?istio\.io|gateway\.networking\.k8s\.io|(topology|batch|statefulset|apps)\.kubernetes\.io)/` +

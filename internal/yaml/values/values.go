@@ -137,3 +137,12 @@ func (v *Values) SettingOf(n *node.Node) Setting {
 	}
 	return v.settings[n]
 }
+
+// Below returns the layers as they are seen from the keys.
+func (v *Values) Below(keys ...string) []Layer {
+	var layers []Layer
+	for _, layer := range v.Layers {
+		layers = append(layers, layer.Below(keys...))
+	}
+	return layers
+}

@@ -1,13 +1,13 @@
 package generator
 
 import (
+	"cmp"
 	"fmt"
 
 	meshconfig "istio.io/api/mesh/v1alpha1"
 	istiomesh "istio.io/istio/pkg/config/mesh"
 
-	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -30,23 +30,18 @@ func (c *cluster) readMeshConfig() error {
 	return nil
 }
 
-// findMeshConfig takes that of the first control plane, or else a ConfigMap of the default name.
+// findMeshConfig takes that of the first install, or else that of the default revision.
 func (c *cluster) findMeshConfig() (*manifest.Resource, string) {
-	plane := istiod.ControlPlane{Revision: istiod.DefaultRevision}
-	if planes := c.mesh.ControlPlanes(); len(planes) > 0 {
-		plane = planes[0]
-		if len(planes) > 1 {
-			c.standIn("The input has %d control planes. Every proxy gets the mesh config of revision %s.", len(planes), plane.Revision)
+	revision := install.DefaultRevision
+	if installs := c.mesh.Installs(); len(installs) > 0 {
+		revision = installs[0].Revision
+		if len(installs) > 1 {
+			c.standIn("The input has %d control planes. Every proxy gets the mesh config of revision %s.", len(installs), revision)
 		}
 	}
-	for _, r := range c.mesh.Named(mesh.Kind{Name: "ConfigMap"}, plane.Namespace, istiod.Revisioned("istio", plane.Revision)) {
-		if text := node.Text(r.Root(), "data", "mesh"); text != "" {
-			return r, text
-		}
-	}
-	if plane.Resource != nil {
-		if config := node.Get(plane.Resource.Root(), "spec", "meshConfig"); node.IsMap(config) {
-			return plane.Resource, node.JSON(config)
+	for _, config := range c.mesh.Configs() {
+		if config.Revision == revision {
+			return config.Resource, cmp.Or(node.Text(config.Source), node.JSON(config.Get()))
 		}
 	}
 	return nil, ""

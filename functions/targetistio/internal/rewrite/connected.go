@@ -20,4 +20,3 @@ func Connected[Item comparable](items []Item, neighbours func(Item) []Item) [][]
 	}
 	return groups
 }
-

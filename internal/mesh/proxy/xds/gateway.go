@@ -208,7 +208,7 @@ func (x *Model) gatewayRoutes(w *mesh.Workload, servers []route.Server) []object
 	port := servers[0].Port
 	hosts, unrouted := x.virtualHosts(servers)
 	collapses := istio.VirtualHostsCollapse.Set
-	if x.mesh.RoutesAreGenerated() || x.env("PILOT_ENABLE_ROUTE_COLLAPSE_OPTIMIZATION") == "false" {
+	if x.mesh.RoutesAreGenerated() || x.mesh.IstiodFlag("PILOT_ENABLE_ROUTE_COLLAPSE_OPTIMIZATION") == "false" {
 		collapses = 0
 	}
 	for _, table := range serverTables(servers[0], newObject(w)) {

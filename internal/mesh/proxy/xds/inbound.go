@@ -121,7 +121,7 @@ func (x *Model) ingressOf(sidecar *node.Node, services []*service) []*service {
 	for _, s := range services {
 		listed = append(listed, &service{resource: s.resource, host: s.host, ports: ports})
 	}
-	if x.env("PILOT_ALLOW_SIDECAR_SERVICE_INBOUND_LISTENER_MERGE") == "true" {
+	if x.mesh.IstiodFlag("PILOT_ALLOW_SIDECAR_SERVICE_INBOUND_LISTENER_MERGE") == "true" {
 		return append(listed, services...)
 	}
 	return listed

@@ -45,12 +45,3 @@ func New(filters *envoyfilter.Set) *Model {
 type config [familyCount]table
 
 func (c *config) add(f family, objects ...object) { c[f].objects = append(c[f].objects, objects...) }
-
-func (x *Model) env(name string) string {
-	for _, plane := range x.mesh.ControlPlanes() {
-		if value := plane.Env(name); value != "" {
-			return value
-		}
-	}
-	return ""
-}

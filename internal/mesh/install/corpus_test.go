@@ -1,6 +1,6 @@
 //go:build corpus
 
-package istiod_test
+package install_test
 
 import (
 	"strings"

@@ -1,4 +1,4 @@
-package istiod
+package install
 
 import (
 	"cmp"
@@ -8,30 +8,30 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-// Name is that of the default revision's Deployment and Service.
-const Name = "istiod"
+// Istiod is that of the default revision's Deployment and Service.
+const Istiod = "istiod"
 
 // RevisionServedBy returns the revision that an istiod Service of this name serves, or "" for any other name.
 func RevisionServedBy(service string) string {
-	if service == Name {
+	if service == Istiod {
 		return DefaultRevision
 	}
-	revision, found := strings.CutPrefix(service, Name+"-")
+	revision, found := strings.CutPrefix(service, Istiod+"-")
 	if !found || strings.HasPrefix(revision, "revision-tag-") || strings.HasSuffix(service, "-remote") {
 		return ""
 	}
 	return revision
 }
 
-// FromService returns the control plane behind a Service, if that is an istiod's own.
-func FromService(r *manifest.Resource) (ControlPlane, bool) {
+// FromService returns the install behind a Service, if that is an istiod's own.
+func FromService(r *manifest.Resource) (*Install, bool) {
 	revision := RevisionServedBy(r.Name())
 	if revision == "" {
-		return ControlPlane{}, false
+		return nil, false
 	}
 	labels := r.Labels()
-	named := r.Name() == Revisioned(Name, cmp.Or(labels[RevisionLabel], revision))
-	labelled := labels["app"] == Name || r.Name() == Name
-	return ControlPlane{Resource: r, Namespace: r.Namespace(), Revision: revision},
+	named := r.Name() == Revisioned(Istiod, cmp.Or(labels[RevisionLabel], revision))
+	labelled := labels["app"] == Istiod || r.Name() == Istiod
+	return &Install{Resource: r, Namespace: r.Namespace(), Revision: revision},
 		named && labelled && node.Text(r.Peek("spec"), "type") != "ExternalName"
 }

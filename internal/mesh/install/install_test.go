@@ -1,4 +1,4 @@
-package istiod_test
+package install_test
 
 import (
 	"fmt"
@@ -6,7 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
@@ -38,7 +39,7 @@ func operator(spec string) string {
 func describe(t *testing.T, input string) []string {
 	t.Helper()
 	var lines []string
-	for _, plane := range istiod.Find(fntest.Load(t, input)) {
+	for _, plane := range mesh.Of(fntest.Load(t, input)).Installs() {
 		lines = append(lines, strings.Join([]string{plane.Namespace, plane.Revision, plane.Version, plane.RootNamespace}, " "))
 	}
 	return lines
@@ -79,6 +80,22 @@ func TestFind(t *testing.T) {
 			operator("tag: 1.20.1, namespace: mesh") + withImage("pilot:1.22.8"),
 			[]string{"mesh default 1.22.8 mesh"},
 		},
+		"an overlay takes its base's revision": {
+			operator("tag: 1.28.0, revision: canary, meshConfig: {rootNamespace: config}") + operator("meshConfig: {accessLogFile: a}"),
+			[]string{"istio-system canary 1.28.0 config"},
+		},
+		"a canary is no overlay": {
+			operator("tag: 1.27.0") + operator("tag: 1.28.0, revision: canary"),
+			[]string{"istio-system default 1.27.0 istio-system", "istio-system canary 1.28.0 istio-system"},
+		},
+		"a gateway's file is no overlay": {
+			operator("tag: 1.27.0") + operator("profile: empty") + "metadata: {name: eastwest}\n",
+			[]string{"istio-system default 1.27.0 istio-system"},
+		},
+		"values win over the spec's own fields": {
+			operator("values: {global: {tag: 1.27.0}, meshConfig: {rootNamespace: a}}") + operator("tag: 1.28.0, meshConfig: {rootNamespace: b}"),
+			[]string{"istio-system default 1.27.0 a"},
+		},
 		"operators without pilot": {operator("profile: empty") + operator("components: {pilot: {enabled: false}}"), nil},
 	}
 	for name, test := range tests {
@@ -93,7 +110,7 @@ func TestFind(t *testing.T) {
 func TestFindLeavesOtherDocumentsUnparsed(t *testing.T) {
 	unparsable := "---\napiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: web\nspec:\n  a: 1\n  a: 2\n"
 	set := fntest.Load(t, withImage("pilot:1.22.8")+unparsable)
-	if planes := istiod.Find(set); len(planes) != 1 || set.Err() != nil {
+	if planes := install.Find(set, nil); len(planes) != 1 || set.Err() != nil {
 		t.Errorf("got %d control planes and error %v", len(planes), set.Err())
 	}
 	if set.Parse(set.All()); set.Err() == nil {

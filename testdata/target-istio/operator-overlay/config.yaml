@@ -1,0 +1,4 @@
+apiVersion: meshpatch.dev/v1alpha1
+kind: TargetIstio
+metadata: {name: test}
+spec: {}
