@@ -17,8 +17,12 @@ lab:
 demo: build
 	bin/meshpatch run -c examples/demo/meshpatch.yaml -f examples/demo/manifests --diff
 
+# The tests note each finding code that they trigger, so none may come from the cache. The last step fails for a code that none did.
+test: export MESHPATCH_TRIGGERED := $(CURDIR)/bin/triggered.txt
 test:
-	go test ./...
+	mkdir -p bin && rm -f "$$MESHPATCH_TRIGGERED"
+	go test -count=1 ./...
+	go test -count=1 -tags triggered ./internal/testing/triggered
 
 test-lab:
 	go -C lab test ./...

@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/triggered"
 )
 
 const (
@@ -59,7 +60,9 @@ func runPipeline(t *testing.T, name, steps, input, live string) fntest.Result {
 		in.Live = fntest.Load(t, live)
 	}
 	var result fntest.Result
-	if result.Findings, result.Err = job.Run(in); !result.Failed() {
+	result.Findings, result.Err = job.Run(in)
+	triggered.Note(result.Findings)
+	if !result.Failed() {
 		pieces, err := in.Set.Stream()
 		result.Output, result.Err = string(bytes.Join(pieces, nil)), err
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/cli"
+	"meshpatch.dev/meshpatch/internal/testing/triggered"
 )
 
 // asCommand makes the test binary meshpatch itself, for tests that need a process.
@@ -64,6 +65,9 @@ type outcome struct {
 func meshpatch(stdin, args string, more ...string) outcome {
 	var out, err strings.Builder
 	code := execute(context.Background(), append(strings.Fields(args), more...), cli.Streams{In: strings.NewReader(stdin), Out: &out, Err: &err})
+	if !strings.HasPrefix(args, "explain") {
+		triggered.NotePrinted(out.String() + err.String())
+	}
 	return outcome{code, out.String(), err.String()}
 }
 

@@ -110,7 +110,11 @@ func TestCorpusCheckAndTheLabRejectTheSame(t *testing.T) {
 	}
 }
 
-// saysRejected leaves out an extension that Istio's proxy lacks, since the lab's Envoy is another build.
-func saysRejected(f *fn.Finding) bool {
-	return f.Rule.Code != "extension-gone" && (strings.Contains(f.Message, "reject") || f.Rule.Code == "envoy-value-malformed" || f.Rule.Code == "lua-syntax")
+// rejections are the codes whose every error says that istiod or Envoy rejects the config. Those that may also stand for a dropped field
+// are not among them, nor is extension-gone, since the lab's Envoy is another build than Istio's.
+var rejections = []string{
+	"api-version-unserved", "envoy-field-required", "envoy-value-malformed", "filter-after-router", "lua-syntax", "type-v2", "type-v2-merged",
+	"typed-config-added", "typed-config-unknown", "wasm-metadata-exchange", "wasm-stats",
 }
+
+func saysRejected(f *fn.Finding) bool { return slices.Contains(rejections, f.Rule.Code) }

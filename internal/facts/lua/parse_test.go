@@ -65,9 +65,6 @@ func TestHooksAndUses(t *testing.T) {
 	if request, response := script.Hooks(); request || !response {
 		t.Errorf("hooks: request %v, response %v", request, response)
 	}
-	if writes := script.HeaderWrites(); len(writes) != 1 || writes[0].Line != 3 {
-		t.Errorf("header writes: %v", writes)
-	}
 	if reads := script.MetadataReads(); len(reads) != 1 || reads[0].Line != 4 {
 		t.Errorf("metadata reads: %v", reads)
 	}

@@ -61,9 +61,6 @@ func (s *Script) Literal(text string) (Use, bool) {
 // MetadataReads lists the calls that read the route's metadata for the Lua filter.
 func (s *Script) MetadataReads() []Use { return s.uses(handle, "metadata") }
 
-// HeaderWrites lists the calls that change headers. On a request they make Envoy choose the route again.
-func (s *Script) HeaderWrites() []Use { return s.uses(headers, "add", "remove", "replace") }
-
 func (s *Script) uses(of class, methods ...string) []Use {
 	var uses []Use
 	for _, c := range s.flow.calls {

@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/testing/triggered"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
@@ -98,7 +99,9 @@ func runJob(job *config.Job, input string, s settings) Result {
 		return Result{Err: err}
 	}
 	var result Result
-	if result.Findings, result.Err = job.Run(in); result.Failed() {
+	result.Findings, result.Err = job.Run(in)
+	triggered.Note(result.Findings)
+	if result.Failed() {
 		return result
 	}
 	pieces, err := in.Set.Stream()
@@ -124,6 +127,7 @@ func Check[P Part](t testing.TB, part P, input string, checkOptions fn.CheckOpti
 		return Result{Err: err}
 	}
 	findings, err := (&check.Config{Istio: checkOptions.Istio, Ambient: checkOptions.Ambient}).Run(catalogOf(part), in)
+	triggered.Note(findings)
 	return Result{Findings: findings, Err: err}
 }
 
