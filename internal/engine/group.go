@@ -222,7 +222,7 @@ func newContext(resources []*manifest.Resource) clusterContext {
 	c := clusterContext{all: manifest.View(resources), byNamespace: map[string][]*manifest.Resource{}}
 	view := mesh.Of(c.all)
 	c.meshWide = append(view.RootNamespaces(), "")
-	for _, plane := range view.ControlPlanes() {
+	for _, plane := range view.Installs() {
 		c.meshWide = append(c.meshWide, plane.Namespace)
 	}
 	for _, gateway := range view.Gateways() {
