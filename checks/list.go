@@ -3,6 +3,7 @@ package checks
 
 import (
 	"meshpatch.dev/meshpatch/checks/ambient"
+	"meshpatch.dev/meshpatch/checks/headers"
 	"meshpatch.dev/meshpatch/checks/idle"
 	"meshpatch.dev/meshpatch/checks/injection"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -11,6 +12,8 @@ import (
 // All holds every check. None depends on another, so the order means nothing.
 var All = []*fn.Check{
 	ambient.Check,
+
+	headers.Check,
 
 	idle.Check,
 

@@ -23,7 +23,7 @@ func (j *job) audit() {
 		return
 	}
 	hasBackendConfig := slices.ContainsFunc(j.gateway.Ports, func(p gateway.Port) bool { return j.turnsIAPOn(bound.value.Resolve(p)) })
-	wantsIAP := !j.Checking || hasBackendConfig || j.hasIAPPolicy()
+	wantsIAP := j.wanted != "" || hasBackendConfig || j.hasIAPPolicy()
 	if j.front.viaIngress {
 		j.auditEntries(bound)
 		j.auditBackendConfigs(bound)
@@ -65,10 +65,10 @@ func (j *job) auditEntries(bound jsonAnnotation[gateway.Backends]) {
 
 // isMeantForIAP reports whether a BackendConfig has IAP on, or is evidently supposed to.
 func (j *job) isMeantForIAP(name string) bool {
-	if j.Checking {
+	if j.wanted == "" {
 		return j.turnsIAPOn(name) || slices.Contains(strings.FieldsFunc(name, isSeparator), "iap")
 	}
-	return j.turnsIAPOn(name) || name == j.config.backendConfig()
+	return j.turnsIAPOn(name) || name == j.wanted
 }
 
 func isSeparator(r rune) bool { return r == '-' || r == '.' }

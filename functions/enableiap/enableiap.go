@@ -29,7 +29,9 @@ var Definition = &fn.Definition{
 // job is the work on one gateway.
 type job struct {
 	*fn.Pass
-	config  *Config
+	config *Config
+	// wanted names the BackendConfig that the user asks for. It is "" in an audit of a gateway that need not have IAP.
+	wanted  string
 	gateway *gateway.Gateway
 	// front is what sends traffic to the gateway, and ports are those that the config asks for.
 	front front
@@ -45,6 +47,7 @@ func (c *Config) Run(pass *fn.Pass) {
 	var j *job
 	for _, g := range c.target(pass) {
 		j = newJob(pass, c, g)
+		j.wanted = c.backendConfig()
 		j.patchService()
 	}
 	if j == nil || pass.Failed() {

@@ -35,7 +35,7 @@ var bypassed = rules.Add(fn.Rule{
 // auditPorts looks for the ports that Google's load balancers reach without IAP.
 func (j *job) auditPorts(bound jsonAnnotation[gateway.Backends]) {
 	isProtected := func(p gateway.Port) bool { return j.isMeantForIAP(bound.value.Resolve(p)) }
-	protectsNothing := !j.Checking && !j.front.viaGateway && !slices.ContainsFunc(portsOf(j.gateway, j.front.ingresses), isProtected)
+	protectsNothing := j.wanted != "" && !j.front.viaGateway && !slices.ContainsFunc(portsOf(j.gateway, j.front.ingresses), isProtected)
 	unprotected := portUnprotected
 	if protectsNothing {
 		unprotected = portLeftOpen
@@ -64,7 +64,7 @@ func (j *job) auditPorts(bound jsonAnnotation[gateway.Backends]) {
 			j.reportOtherFront(b, port, "a GKE Gateway ignores BackendConfigs")
 		}
 	}
-	if j.Checking || !j.front.viaIngress || len(j.ports) > 0 || len(j.front.ingresses) > 0 {
+	if j.wanted == "" || !j.front.viaIngress || len(j.ports) > 0 || len(j.front.ingresses) > 0 {
 		return
 	}
 	for _, port := range slices.DeleteFunc(slices.Clone(j.gateway.Ports), isProtected) {

@@ -98,9 +98,7 @@ func (j *job) auditPolicies() {
 	policies := j.attached(backendPolicyKind)
 	reportOff := func(at fn.Place, fault string) {
 		finding := j.Report(policyMissing, at, "%s for %s, which is behind a GKE Gateway; run EnableIAP with generate: true", fault, j.gateway)
-		if j.Checking {
-			finding.FixWith(&Config{Service: j.serviceRef(), Generate: true, LoadBalancer: viaGateway})
-		}
+		finding.FixWith(&Config{Service: j.serviceRef(), Generate: true, LoadBalancer: viaGateway})
 	}
 	if len(policies) == 0 {
 		reportOff(j.atGateway(), "no GCPBackendPolicy turns IAP on")

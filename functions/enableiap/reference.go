@@ -24,13 +24,11 @@ var configMissing = rules.Add(fn.Rule{
 var configMisplaced = configMissing.As(fn.Error, "if the BackendConfig that the config names is in another namespace")
 
 var configDisabled = rules.Add(fn.Rule{
-	Code: "iap-disabled", Severity: fn.Error,
+	Code: "iap-disabled", Severity: fn.Error, UnderCheck: fn.Warning,
 	Summary: "The BackendConfig for IAP leaves IAP off.",
 	Effect:  "GKE builds the backend without IAP and reports no error.",
 	Advice:  "Set `spec.iap.enabled: true`, or let EnableIAP do so with `generate: true`.",
 })
-
-var configSeemsDisabled = configDisabled.As(fn.Warning, "under check, which goes by the BackendConfig's name")
 
 var cdnConflict = rules.Add(fn.Rule{
 	Code: "iap-cdn-conflict", Severity: fn.Error,
@@ -66,7 +64,7 @@ func (j *job) auditBackendConfigs(bound jsonAnnotation[gateway.Backends]) {
 		}
 	}
 	names := slices.Sorted(maps.Keys(portsByName))
-	if !j.Checking || slices.ContainsFunc(names, j.turnsIAPOn) {
+	if j.wanted != "" || slices.ContainsFunc(names, j.turnsIAPOn) {
 		if stated, valid := j.readNEG(); valid {
 			j.auditNEG(stated)
 		}
@@ -86,7 +84,7 @@ func (j *job) auditBackendConfigs(bound jsonAnnotation[gateway.Backends]) {
 // reportMissing stays quiet about a BackendConfig that is none of the config's business, unless the
 // input holds the Ingress that needs it: the gateway and the load balancer often sit in different packages.
 func (j *job) reportMissing(name string, ports []gateway.Port, at fn.Place) {
-	isOurs := !j.Checking && name == j.config.backendConfig()
+	isOurs := name == j.wanted
 	isUsed := slices.ContainsFunc(portsOf(j.gateway, j.front.ingresses), func(p gateway.Port) bool { return slices.Contains(ports, p) })
 	if !isOurs && !isUsed && !j.isMeantForIAP(name) {
 		return
@@ -125,7 +123,7 @@ var unusedConfigs = &mesh.Index{Kinds: []mesh.Kind{backendConfigKind}, Keys: fun
 
 // doubtNamespace warns when only one of the Service and the config's BackendConfig names a namespace.
 func (j *job) doubtNamespace(r *manifest.Resource) {
-	if !j.Checking && r.Name() == j.config.backendConfig() && r.Namespace() != j.gateway.Namespace {
+	if r.Name() == j.wanted && r.Namespace() != j.gateway.Namespace {
 		j.Report(configMissing, fn.At(r, nil), "GKE finds this only if both it and Service %s are applied in %s; say so with -n",
 			j.gateway.Name, cmp.Or(r.Namespace(), j.gateway.Namespace))
 	}
@@ -137,11 +135,7 @@ func (j *job) auditBackendConfig(r *manifest.Resource) {
 		return
 	}
 	if !enablesIAP(r) {
-		rule := configDisabled
-		if j.Checking {
-			rule = configSeemsDisabled
-		}
-		j.Report(rule, fn.At(r, cmp.Or(node.Get(spec, "iap", "enabled"), spec)),
+		j.Report(configDisabled, fn.At(r, cmp.Or(node.Get(spec, "iap", "enabled"), spec)),
 			"%s relies on this BackendConfig for IAP, but it leaves IAP off; turn it on, or run EnableIAP with generate: true", j.gateway)
 		return
 	}

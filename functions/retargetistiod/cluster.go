@@ -45,14 +45,14 @@ var webhookUnserved = rules.Add(fn.Rule{
 })
 
 var snapshotMissing = rules.Add(fn.Rule{
-	Code: "istiod-snapshot-missing", Severity: fn.Warning,
+	Code: "istiod-snapshot-missing", Severity: fn.Warning, UnderCheck: fn.Info,
 	Summary: "The cluster was not checked for stale webhooks.",
 	Effect:  "No snapshot of its webhooks was given, and a stale one does not show in the manifests.",
 	Advice:  "Pass `--live` the output of `" + snapshotCommand + "`.",
 })
 
 func (a *audit) judgeCluster() {
-	if !a.Checking && len(a.Live.Select(admissionGroup, validating, mutating)) == 0 {
+	if len(a.Live.Select(admissionGroup, validating, mutating)) == 0 {
 		a.Report(snapshotMissing, fn.Place{}, "the snapshot holds no webhook configuration; if the cluster has some, dump it with: %s", snapshotCommand)
 	}
 	ready := readyServices(a.Live)

@@ -26,11 +26,6 @@ var editUndone = rules.Add(fn.Rule{
 })
 
 func check(pass *fn.Pass, _ fn.CheckOptions) {
-	checkOperations(pass)
-	checkOverwritten(pass)
-}
-
-func checkOverwritten(pass *fn.Pass) {
 	edits := routing.OverwrittenHeaderEdits(pass)
 	if len(edits) == 0 {
 		return

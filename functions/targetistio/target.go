@@ -13,13 +13,11 @@ import (
 )
 
 var versionUnknown = rewrite.Declare(istio.Always, fn.Rule{
-	Code: "istio-version-unknown", Severity: fn.Error, Verdict: fn.NotChecked,
+	Code: "istio-version-unknown", Severity: fn.Error, UnderCheck: fn.Warning, Verdict: fn.NotChecked,
 	Summary: "EnvoyFilters or Lua scripts were not checked: the Istio version is unknown.",
 	Effect:  "A filter that your Istio skips or rejects goes unnoticed.",
 	Advice:  "Give `check` the flag `--istio 1.28`, or `target-istio` the field `version=1.28`, with your own version.",
 })
-
-var versionUnknownInCheck = versionUnknown.As(fn.Warning, "under `check`")
 
 var versionNewer = rewrite.Declare(istio.From(istio.Newest+1), fn.Rule{
 	Code: "istio-version-newer", Severity: fn.Warning,
@@ -59,6 +57,6 @@ func reportNoTarget(pass *fn.Pass, version string, err error) {
 		pass.Report(versionUnknown.Rule, fn.Place{}, "%s; set version, such as version=%s", cause, istio.Newest)
 	case len(pass.Select(mesh.EnvoyFilter.Group, mesh.EnvoyFilter.Name)) > 0,
 		slices.ContainsFunc(pass.Select(mesh.TrafficExtension.Group, mesh.TrafficExtension.Name), func(r *manifest.Resource) bool { return envoyfilter.ExtensionScript(r) != nil }):
-		pass.Report(versionUnknownInCheck.Rule, fn.Place{}, "%s", cause)
+		pass.Report(versionUnknown.Rule, fn.Place{}, "%s", cause)
 	}
 }

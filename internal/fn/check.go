@@ -6,6 +6,8 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // Check is the rules of one subject. It reads the mesh as it was given, edits nothing, and sees no other's findings.
@@ -73,24 +75,49 @@ func (c Catalog) Rules() Rules {
 func (c Catalog) Check(in Input, options CheckOptions) (Findings, error) {
 	findings := in.unrendered()
 	types := in.checkAllTypes()
+	repeats := exactRepeats(in.Set)
 	given := mesh.Given{Version: options.Istio}
 	// The checks come after the dry runs and edit nothing, so they can share the answers of one view.
 	shared := in.Mesh(given)
 	for _, check := range c.AllChecks() {
-		switch pass := check.pass(in, given); {
-		case check.Run == nil:
-		case check.function != nil:
-			findings = append(findings, pass.dryRun(func(p *Pass) { check.Run(p, options) })...)
-		default:
+		if check.Run == nil {
+			continue
+		}
+		pass := check.pass(in, given)
+		pass.Checking = check.function != nil
+		run := func() { check.Run(pass, options) }
+		// The cluster holds one copy of a resource, so a repeat is a fault of its own and causes no other.
+		hidden := repeats
+		if check.Topic == Duplicates {
+			hidden = nil
+		}
+		if check.function != nil {
+			in.Set.Without(hidden, func() { in.Set.Try(run) })
+		} else {
 			pass.Mesh = shared
-			check.Run(pass, options)
-			findings = append(findings, pass.faults()...)
+			in.Set.Without(hidden, run)
 		}
 		if err := in.Err(); err != nil {
 			return nil, err
 		}
+		findings = append(findings, pass.faults()...)
 	}
 	return types.addTo(findings), nil
+}
+
+// exactRepeats returns the resources that say just what an earlier one of the same origin does.
+func exactRepeats(set *manifest.Set) []*manifest.Resource {
+	var repeats []*manifest.Resource
+	first := map[manifest.Identity]*manifest.Resource{}
+	for _, r := range set.All() {
+		switch earlier := first[r.Identity()]; {
+		case earlier == nil:
+			first[r.Identity()] = r
+		case earlier.Namespace() == r.Namespace() && earlier.Source().Unit == r.Source().Unit && node.Equal(earlier.Root(), r.Root()):
+			repeats = append(repeats, r)
+		}
+	}
+	return repeats
 }
 
 // EachMinor returns the findings of every Check.EachMinor.
@@ -110,13 +137,10 @@ func (c *Check) pass(in Input, given mesh.Given) *Pass {
 
 // DryRunOn runs a function on other minors, takes its edits back, and returns the faults that it found.
 func (p *Pass) DryRunOn(minors istio.Range, run func(*Pass)) Findings {
-	return p.in.pass(p.step, mesh.Given{Version: minors.String()}).dryRun(run)
-}
-
-func (p *Pass) dryRun(run func(*Pass)) Findings {
-	p.Checking = true
-	p.Try(func() { run(p) })
-	return p.faults()
+	pass := p.in.pass(p.step, mesh.Given{Version: minors.String()})
+	pass.Checking = true
+	pass.Try(func() { run(pass) })
+	return pass.faults()
 }
 
 // faults gives the findings as check shows them: as faults that nothing has repaired, without the records of changes.

@@ -19,8 +19,8 @@ type Pass struct {
 	// Checking is true in a function's dry run under check, where it has no config and a missing target is no fault.
 	Checking bool
 
-	in Input
-	topic Topic
+	in        Input
+	topic     Topic
 	step      Step
 	findings  Findings
 	generated map[*manifest.Resource]bool
@@ -36,6 +36,9 @@ func (p *Pass) Report(rule *Rule, at Place, format string, args ...any) *Finding
 	finding := &Finding{
 		Rule: rule, Severity: rule.Severity, Place: at,
 		Message: fmt.Sprintf(format, args...), Topic: cmp.Or(rule.Topic, p.topic), by: p.step.Definition,
+	}
+	if p.Checking {
+		finding.Severity = cmp.Or(rule.UnderCheck, rule.Severity)
 	}
 	if at.Resource != nil {
 		finding.Subject = at.Resource.Identity()

@@ -25,6 +25,9 @@ type Rule struct {
 	// Unfixed is for a rule that repairs a fault: the severity under check, where nothing is repaired.
 	// Check leaves out an Info rule without it. Info here marks advice that check shows, and that fails nothing.
 	Unfixed Severity
+	// UnderCheck is the severity under check of a rule that repairs nothing, if that differs.
+	// Info leaves the finding out, as for a side effect of a repair, which check does not make.
+	UnderCheck Severity
 	// Summary is the title of the finding: a short sentence that states the harm, or for Info what was changed.
 	Summary string
 	// Effect says in a sentence what happens on the cluster if the fault stays.
@@ -89,4 +92,3 @@ var Malformed = SharedRules.Add(Rule{
 	Effect:   "The API server or the controller rejects the resource.",
 	Advice:   "Write the field with the type that the resource's API gives it. A wrong indentation is the usual cause.",
 })
-

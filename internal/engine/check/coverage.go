@@ -25,7 +25,7 @@ type Coverage struct {
 func (c *Config) coverageOf(in fn.Input, findings fn.Findings) Coverage {
 	coverage := Coverage{Resources: len(in.Set.All()), UnrenderedFiles: len(in.Set.Unrendered()), Only: c.Only}
 	if slices.ContainsFunc(findings, func(f *fn.Finding) bool {
-		return f.Resource == nil && f.Topic == fn.EnvoyFilters && f.Verdict() == fn.NotChecked
+		return f.Resource == nil && f.Topic == fn.EnvoyFilters && f.Rule.Verdict == fn.NotChecked
 	}) {
 		coverage.UncheckedEnvoyFilters = len(in.Set.Select(mesh.EnvoyFilter.Group, mesh.EnvoyFilter.Name))
 	}

@@ -19,6 +19,9 @@ func severity(rule *fn.Rule) string {
 	if rule.Unfixed != "" {
 		text = fmt.Sprintf("%s under check, %s once fixed", rule.Unfixed, rule.Severity)
 	}
+	if rule.UnderCheck == fn.Warning {
+		text += "; warning under `check`"
+	}
 	for _, variant := range rule.Variants {
 		text += fmt.Sprintf("; %s %s", variant.Severity, variant.When)
 	}

@@ -25,6 +25,17 @@ func (s *Set) Try(edit func()) {
 	s.trial, s.resources, s.files = outer, resources, files
 }
 
+// Without runs read on the set as it would be without some of its resources.
+func (s *Set) Without(hidden []*Resource, read func()) {
+	for _, r := range hidden {
+		r.removed = true
+	}
+	read()
+	for _, r := range hidden {
+		r.removed = false
+	}
+}
+
 func (s *Set) onUndo(undo func()) {
 	if s.trial != nil {
 		s.trial.undo = append(s.trial.undo, undo)

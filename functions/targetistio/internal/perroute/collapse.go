@@ -19,7 +19,7 @@ var keyToCanonical = rewrite.Declare(byCanonicalName, fn.Rule{
 })
 
 var keyShared = rewrite.Declare(byCanonicalName, fn.Rule{
-	Code: "route-key-shared", Severity: fn.Warning,
+	Code: "route-key-shared", Severity: fn.Warning, UnderCheck: fn.Info,
 	Summary: "A per-route config could switch off the auth filter of a policy that is not in the input.",
 	Effect:  "It moved to a canonical name, such as that of ext_authz, jwt_authn or rbac, under which Istio generates filters too.",
 	Advice:  "Make sure that the input holds every AuthorizationPolicy and RequestAuthentication of the workload.",
@@ -81,7 +81,7 @@ func (e *entry) refuseSharing(other string) {
 
 // warnOfSharing warns once for each EnvoyFilter and family.
 func (g *group) warnOfSharing(e *entry) {
-	if kind := envoyfilter.KindCallingFor(g.family); kind != "" && !g.job.Checking {
+	if kind := envoyfilter.KindCallingFor(g.family); kind != "" {
 		e.patch.Report(keyShared, nil, "the key %s also reaches the filter that Istio generates for any %s of this workload that is not in the input", g.family, kind)
 	}
 }

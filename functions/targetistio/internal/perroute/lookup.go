@@ -19,10 +19,8 @@ var (
 	byInstanceName  = istio.KeyIsFilterName.Set
 )
 
-var sourceAmbiguousInCheck = sourceAmbiguous.As(fn.Warning, "under `check`")
-
 var sourceAmbiguous = rewrite.Declare(istio.Always, fn.Rule{
-	Code: "route-key-ambiguous", Severity: fn.Error,
+	Code: "route-key-ambiguous", Severity: fn.Error, UnderCheck: fn.Warning,
 	Summary: "A per-route key reaches other filters from Istio 1.21 than before.",
 	Effect:  "An entry that switches an auth filter off, or replaces its script, may reach a filter that it was not meant for, or miss the one that it was.",
 	Advice:  "Run `target-istio` with `from` set to the Istio version on which the input works.",
@@ -158,11 +156,7 @@ func (g *group) infer(e *entry, evidence istio.Set) bool {
 		return true
 	}
 	all, _ := g.readers(e, byEitherName)
-	rule := sourceAmbiguous
-	if g.job.Checking {
-		rule = sourceAmbiguousInCheck
-	}
-	e.report(rule, "up to Istio 1.20 this entry also reaches %s, and from 1.21 only a filter named %s; "+
+	e.report(sourceAmbiguous, "up to Istio 1.20 this entry also reaches %s, and from 1.21 only a filter named %s; "+
 		"set from to the version that it was written for, such as from=1.20",
 		strings.Join(keep(all, func(name string) bool { return name != e.Key }), " and "), e.Key)
 	return false

@@ -18,7 +18,7 @@ import (
 )
 
 var luaRedirectProfile = rewrite.Declare(^istio.LuaMetadataOnRedirects.Set, fn.Rule{
-	Code: "lua-redirect-profile", Severity: fn.Warning,
+	Code: "lua-redirect-profile", Severity: fn.Warning, UnderCheck: fn.Info,
 	Summary: "Some Lua filters are skipped on redirect and direct-response routes.",
 	Effect: "Up to Istio 1.11 scripts see no metadata there, so the dispatcher picks a script by a `LuaPerRoute` name. A Lua filter from outside the input, " +
 		"or one that meshpatch generated, lacks that name. Those routes reach no backend.",
@@ -114,10 +114,8 @@ func (d *dispatcher) coverRedirects() {
 				d.addScript(i, profile, script.Script)
 			}
 		}
-		if !d.job.Checking {
-			c.position.Report(luaRedirectProfile, nil, "on Istio %s, redirect and direct-response routes choose their scripts by name, "+
-				"so Lua filters that are generated or outside the input are skipped on those with a flag", d.job.Target.Minors&luaRedirectProfile.Targets)
-		}
+		c.position.Report(luaRedirectProfile, nil, "on Istio %s, redirect and direct-response routes choose their scripts by name, "+
+			"so Lua filters that are generated or outside the input are skipped on those with a flag", d.job.Target.Minors&luaRedirectProfile.Targets)
 	}
 }
 

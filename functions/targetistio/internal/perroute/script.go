@@ -19,7 +19,7 @@ import (
 )
 
 var luaSeesFlags = rewrite.Declare(istio.Always, fn.Rule{
-	Code: "lua-metadata-shared", Severity: fn.Warning,
+	Code: "lua-metadata-shared", Severity: fn.Warning, UnderCheck: fn.Info,
 	Summary: "A script that now runs under the dispatcher reads the route's metadata itself.",
 	Effect:  "It sees the dispatcher's flags if it goes through all keys, and the first route's metadata if it has changed the route.",
 	Advice:  "Read keys by name, and before changing headers.",
@@ -101,7 +101,7 @@ func (s *dispatchScript) admit(script rewrite.Script) bool {
 			"keep its helpers in a table of its own", s.patch.Minors, use.Name)
 		return false
 	}
-	if reads := parsed.MetadataReads(); len(reads) > 0 && !script.Patch.Job.Checking {
+	if reads := parsed.MetadataReads(); len(reads) > 0 {
 		script.Report(luaSeesFlags, reads[0].Line, "the dispatcher adds keys to the metadata that this reads, and has read it before the script can change the route")
 	}
 	request, response := parsed.Hooks()

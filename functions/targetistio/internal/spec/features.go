@@ -34,7 +34,7 @@ var listenerFilterMerged = rewrite.Declare(^istio.ListenerFilterPatches.Set, fn.
 })
 
 var inspectorRepeated = rewrite.Declare(^istio.ListenerFilterPatches.Set, fn.Rule{
-	Code: "listener-filter-inspector", Severity: fn.Warning,
+	Code: "listener-filter-inspector", Severity: fn.Warning, UnderCheck: fn.Info,
 	Summary: "A port where the server speaks first, such as MySQL's, would stall.",
 	Effect: "The PROXY protocol filter can only be appended, so a TLS inspector is appended after it, as in Istio's own guide. " +
 		"The inspector waits for the client's first bytes.",
@@ -104,9 +104,7 @@ func mergeListenerFilter(p rewrite.Patch) {
 	case first && proxyProtocol && gateway:
 		node.Append(filters, node.Map(
 			node.Entry("name", node.String(envoy.TLSInspector)), node.Entry("typed_config", envoy.Typed(envoy.ConfigOf(envoy.TLSInspector)))))
-		if !p.Job.Checking {
-			p.Report(inspectorRepeated, applyTo, "a TLS inspector now follows the PROXY protocol filter, and stalls any port on which the server speaks first")
-		}
+		p.Report(inspectorRepeated, applyTo, "a TLS inspector now follows the PROXY protocol filter, and stalls any port on which the server speaks first")
 	default:
 		p.Report(featureIgnored, p.Node, "Istio %s lacks LISTENER_FILTER, and can only append a listener filter; MERGE listener_filters into the LISTENER if that will do",
 			p.On(listenerFilterMerged))

@@ -1,4 +1,4 @@
-package setresponseheaders
+package headers
 
 import (
 	"slices"

@@ -1,4 +1,5 @@
-package setresponseheaders
+// Package headers finds the header operations of routes that are rejected or have no effect.
+package headers
 
 import (
 	"cmp"
@@ -14,6 +15,18 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
+
+var rules fn.Rules
+
+// Check is the entry in checks.All.
+var Check = &fn.Check{
+	Title:   "HeaderOperations",
+	Summary: "Find the header operations of routes that cannot work (check only)",
+	Page:    "functions/set-response-headers.md",
+	Topic:   fn.Headers,
+	Rules:   &rules,
+	Run:     check,
+}
 
 var operationRejected = rules.Add(fn.Rule{
 	Code: "headers-operation-rejected", Severity: fn.Error,
@@ -34,8 +47,7 @@ var operationUndone = rules.Add(fn.Rule{
 	Symptoms: []string{`server: istio-envoy`},
 })
 
-// checkOperations finds the request and response header operations of the input's routes that cannot work.
-func checkOperations(pass *fn.Pass) {
+func check(pass *fn.Pass, _ fn.CheckOptions) {
 	c := operations{pass: pass, server: sync.OnceValue(func() *serverHeader { return readServerHeader(pass.Mesh) })}
 	for _, r := range slices.Concat(route.List(pass.Set, route.VirtualService, route.HTTPRoute), pass.List(gateway.APIGroup, "GRPCRoute")) {
 		gatewayAPI, routes := r.Kind() != route.VirtualService, route.Rules(r)

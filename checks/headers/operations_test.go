@@ -1,12 +1,14 @@
-package setresponseheaders
+package headers
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/functions/setresponseheaders"
 )
 
 const experimentalCRD = `apiVersion: apiextensions.k8s.io/v1
@@ -61,27 +63,35 @@ func TestCheckFindsOperationsThatCannotWork(t *testing.T) {
 		{server("set: {server: a}", transformation("GATEWAY", "APPEND_IF_ABSENT", "")), ""},
 		{server("remove: [server]", transformation("GATEWAY", "PASS_THROUGH", "")), ""},
 		{server("remove: [server]", meshConfig), ""},
-		{edgetest.Output(t, Definition, "remove: [server]\ngateways: [all]", server("remove: [server]")), ""},
+		{edgetest.Output(t, setresponseheaders.Definition, "remove: [server]\ngateways: [all]", server("remove: [server]")), ""},
 		{headers("response: {remove: [server]}"), ignored},
 	} {
-		if result := fntest.Check(t, Definition, c.input, fn.CheckOptions{}); result.Err != nil || strings.Join(result.Codes(), " ") != c.want {
+		if result := fntest.Check(t, Check, c.input, fn.CheckOptions{}); result.Err != nil || strings.Join(result.Codes(), " ") != c.want {
 			t.Errorf("want %q for\n%s\ngot %s", c.want, c.input, result.Text())
 		}
 	}
 }
 
-func TestHTTPRoutesHeedTheVersions(t *testing.T) {
-	for _, c := range []struct{ spec, more, want string }{
-		{"set: {a: b}", istiod("1.16.7", "istio-system"), "headers-route-unsupported"},
-		{"set: {a: b}\nversion: 1.16-1.20", "", "headers-route-unsupported"},
-		{"set: {a: b}", istiod("1.17.0", "istio-system"), "headers-edited"},
-		{"set: {a: größe}", experimentalCRD, "headers-route-unsupported"},
-		{"set: {a: 'b  c'}", experimentalCRD, "headers-route-unsupported"},
-		{"set: {a: b c}", experimentalCRD, "headers-edited"},
-		{"set: {a: größe}", strings.Replace(experimentalCRD, "experimental", "standard", 1), "headers-edited"},
-	} {
-		if result := fntest.Run(t, Definition, c.spec, edgetest.Stream(httpRoute(""), c.more)); result.Codes()[0] != c.want {
-			t.Errorf("%q: want %s, got\n%s", c.spec, c.want, result.Text())
-		}
-	}
+
+func virtualService(name, route string) string {
+	return fmt.Sprintf("apiVersion: networking.istio.io/v1\nkind: VirtualService\nmetadata: {name: %s}\nspec:\n  hosts: [a]\n  http: [%s]\n", name, route)
+}
+
+func httpRoute(filters string) string {
+	return "apiVersion: gateway.networking.k8s.io/v1\nkind: HTTPRoute\nmetadata: {name: a}\nspec:\n  rules:\n  - filters: [" + filters + "]\n"
+}
+
+func istioGateway(name, selector, hosts string) string {
+	return "apiVersion: networking.istio.io/v1beta1\nkind: Gateway\nmetadata: {name: " + name + ", namespace: web}\n" +
+		"spec: {selector: {" + selector + "}, servers: [{port: {number: 80, protocol: HTTP}, hosts: [" + hosts + "]}]}"
+}
+
+func neighbour(namespace, spec string) string {
+	return edgetest.Stream(edgetest.Gateway,
+		"apiVersion: networking.istio.io/v1alpha3\nkind: EnvoyFilter\nmetadata: {name: other, namespace: "+namespace+"}\nspec: {"+spec+"}")
+}
+
+func istiod(version, namespace string) string {
+	return fmt.Sprintf("apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: istiod, namespace: %s, labels: {app: istiod}}\n"+
+		"spec: {template: {spec: {containers: [{name: discovery, image: 'istio/pilot:%s', args: [discovery]}]}}}", namespace, version)
 }
