@@ -18,7 +18,7 @@ func namespace(labels string) string {
 	return "---\napiVersion: v1\nkind: Namespace\nmetadata: {name: shop, labels: {" + labels + "}}\n"
 }
 
-func policy(spec string) string {
+func authorization(spec string) string {
 	return resource("security.istio.io/v1", "AuthorizationPolicy", "p", spec)
 }
 
@@ -59,12 +59,12 @@ func TestWhatIsLostWithTheSidecar(t *testing.T) {
 		"a plugin for auth":     {resource("extensions.istio.io/v1alpha1", "WasmPlugin", "w", onWeb+"phase: AUTHN"), authLost.Code},
 		"another extension":     {resource("extensions.istio.io/v1alpha1", "TrafficExtension", "w", onWeb+"lua: {inlineCode: x = 1}"), configLost.Code},
 		"tokens":                {resource("security.istio.io/v1", "RequestAuthentication", "r", onWeb+"jwtRules: [{issuer: a}]"), authLost.Code},
-		"a CUSTOM policy":       {policy(custom), authLost.Code},
-		"ALLOW by path":         {policy(onWeb + "rules: [{to: [{operation: {paths: [/a]}}]}]"), trafficDenied.Code},
-		"DENY by claim":         {policy(onWeb + "action: DENY, rules: [{when: [{key: 'request.auth.claims[a]'}]}]"), trafficDenied.Code},
-		"a policy for ztunnel":  {policy(onWeb + "rules: [{from: [{source: {principals: [a]}}], to: [{operation: {ports: ['80']}}], when: [{key: source.ip}]}]"), ""},
-		"a dry run":             {strings.Replace(policy(custom), "name: p,", "name: p, annotations: {istio.io/dry-run: 'true'},", 1), ""},
-		"a Service as a target": {policy(onService + custom), authLost.Code},
+		"a CUSTOM policy":       {authorization(custom), authLost.Code},
+		"ALLOW by path":         {authorization(onWeb + "rules: [{to: [{operation: {paths: [/a]}}]}]"), trafficDenied.Code},
+		"DENY by claim":         {authorization(onWeb + "action: DENY, rules: [{when: [{key: 'request.auth.claims[a]', values: [a]}]}]"), trafficDenied.Code},
+		"a policy for ztunnel":  {authorization(onWeb + "rules: [{from: [{source: {principals: [a]}}], to: [{operation: {ports: ['80']}}], when: [{key: source.ip}]}]"), ""},
+		"a dry run":             {strings.Replace(authorization(custom), "name: p,", "name: p, annotations: {istio.io/dry-run: 'true'},", 1), ""},
+		"a Service as a target": {authorization(onService + custom), authLost.Code},
 		"routes in the mesh":    {meshRoute, configLost.Code},
 		"a gateway's routes":    {strings.Replace(meshRoute, "hosts:", "gateways: [g], hosts:", 1), ""},
 		"an HTTPRoute":          {resource("gateway.networking.k8s.io/v1", "HTTPRoute", "h", `parentRefs: [{group: "", kind: Service, name: web}]`), configLost.Code},
@@ -88,26 +88,26 @@ func TestWithAWaypoint(t *testing.T) {
 	script := func(spec string) string {
 		return resource("extensions.istio.io/v1alpha1", "TrafficExtension", "e", onService+"lua: {inlineCode: x = 1}, "+spec)
 	}
-	copied := strings.Replace(policy(onService+custom), "name: p,", "name: q,", 1)
+	copied := strings.Replace(authorization(onService+custom), "name: p,", "name: q,", 1)
 	const (
 		denyGuests = "action: DENY, rules: [{from: [{source: {namespaces: [guests]}}]}]"
 		allowShop  = "rules: [{when: [{key: source.namespace, values: [shop]}]}]"
 	)
 	fromIngress := resource("gateway.networking.k8s.io/v1", "HTTPRoute", "h", "parentRefs: [{name: public}], rules: [{backendRefs: [{name: web}]}]")
 	labelled := strings.Replace(web, "namespace: shop}\nspec: {selector", "namespace: shop, labels: {"+IngressLabel+": 'true'}}\nspec: {selector", 1)
-	if got := codes(t, namespace(inAmbient+", istio.io/use-waypoint: w")+labelled+waypoint+policy(onWeb+custom)+copied+fromIngress, false); len(got) > 0 {
+	if got := codes(t, namespace(inAmbient+", istio.io/use-waypoint: w")+labelled+waypoint+authorization(onWeb+custom)+copied+fromIngress, false); len(got) > 0 {
 		t.Errorf("ingress through the waypoint: got %v", got)
 	}
 	for name, c := range map[string]struct{ input, want string }{
-		"ingress skips the copy":         {policy(onWeb+custom) + copied + fromIngress, authLost.Code},
-		"DENY by caller":                 {policy(onWeb + denyGuests), callerHidden.Code},
-		"ALLOW by caller":                {policy(onWeb + allowShop), callerHidden.Code},
-		"the waypoint tests the callers": {policy(onWeb+denyGuests) + strings.Replace(copied, custom, denyGuests, 1), ""},
-		"a policy for the waypoint":      {policy(onWeb + "rules: [{from: [{source: {principals: [cluster.local/ns/shop/sa/w]}}]}]"), ""},
+		"ingress skips the copy":         {authorization(onWeb+custom) + copied + fromIngress, authLost.Code},
+		"DENY by caller":                 {authorization(onWeb + denyGuests), callerHidden.Code},
+		"ALLOW by caller":                {authorization(onWeb + allowShop), callerHidden.Code},
+		"the waypoint tests the callers": {authorization(onWeb+denyGuests) + strings.Replace(copied, custom, denyGuests, 1), ""},
+		"a policy for the waypoint":      {authorization(onWeb + "rules: [{from: [{source: {principals: [cluster.local/ns/shop/sa/w]}}]}]"), ""},
 		"routes apply":                   {meshRoute, ""},
-		"a selector does not reach it":   {policy(onWeb + custom), authLost.Code},
-		"a copy takes over":              {policy(onWeb+custom) + copied, ""},
-		"another provider is no copy":    {policy(onWeb+custom) + strings.Replace(copied, "{name: a}", "{name: b}", 1), authLost.Code},
+		"a selector does not reach it":   {authorization(onWeb + custom), authLost.Code},
+		"a copy takes over":              {authorization(onWeb+custom) + copied, ""},
+		"another provider is no copy":    {authorization(onWeb+custom) + strings.Replace(copied, "{name: a}", "{name: b}", 1), authLost.Code},
 		"an extension for its Service":   {script("match: [{mode: SERVER}]"), ""},
 		"an extension limited to a port": {script("match: [{ports: [{number: 80}]}]"), configLost.Code},
 	} {
@@ -120,9 +120,9 @@ func TestWithAWaypoint(t *testing.T) {
 func TestPodsThatAreNotInTheInput(t *testing.T) {
 	gateway := resource("apps/v1", "Deployment", "web", "template: {metadata: {labels: {app: web}}, spec: {containers: [{args: [proxy, router]}]}}")
 	for input, want := range map[string]string{
-		policy(onWeb + custom):              unchecked.Code,
-		policy(onWeb+custom) + gateway:      "",
-		policy(custom):                      authLost.Code,
+		authorization(onWeb + custom):              unchecked.Code,
+		authorization(onWeb+custom) + gateway:      "",
+		authorization(custom):                      authLost.Code,
 		filter("SIDECAR_INBOUND", extAuthz): authLost.Code,
 		filter("ANY", extAuthz):             unchecked.Code,
 	} {

@@ -1,70 +1,60 @@
 package ambient
 
 import (
-	"cmp"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // checkPolicies follows convertAuthorizationPolicy in istiod, which writes what ztunnel enforces.
 func (c checker) checkPolicies() {
-	for _, r := range c.Mesh.Editable(c.Mesh.Select(mesh.AuthorizationPolicy, mesh.RequestAuthentication)) {
-		a, spec := c.Mesh.AttachmentOf(r), node.Get(r.Root(), "spec")
-		if mesh.IsDryRun(r) {
-			continue
+	for _, r := range c.Mesh.Editable(c.Mesh.Select(mesh.AuthorizationPolicy)) {
+		if p := policy.ReadAuthorization(r); !p.DryRun {
+			c.checkAuthorization(p, c.Mesh.AttachmentOf(r))
 		}
-		action, certain := cmp.Or(node.Text(spec, "action"), "ALLOW"), len(a.Selector) == 0
-		if action != "AUDIT" {
-			c.checkTargets(authLost, a)
-		}
-		l, lost := c.lossOf(a)
-		if !lost {
-			continue
-		}
-		switch field := firstHTTPField(spec); {
-		case field != nil && action == "ALLOW":
-			c.report(trafficDenied, fn.At(r, field), l, certain, "this rule allows nothing, because ztunnel cannot test %s", field.Value)
-		case field != nil && action == "DENY":
-			c.report(trafficDenied, fn.At(r, field), l, certain, "this rule denies connections whatever their requests, because ztunnel cannot test %s", field.Value)
-		case mesh.KindOf(r) == mesh.AuthorizationPolicy && (action == "ALLOW" || action == "DENY"):
-			c.checkCallers(r, action, l)
-		case c.copiedToWaypoints(r, l):
-			if action != "AUDIT" {
-				c.checkIngress(authLost, r, l)
-			}
-		case action == "CUSTOM":
-			c.report(authLost, fn.At(r, node.Get(spec, "action")), l, certain, "the provider %s is not asked", node.Text(spec, "provider", "name"))
-		case action == "AUDIT":
-			c.report(configLost, fn.At(r, node.Get(spec, "action")), l, certain, "no request is audited")
-		case len(node.Items(spec, "jwtRules")) > 0:
-			c.report(authLost, fn.At(r, node.Key(spec, "jwtRules")), l, certain, "tokens are not verified")
+	}
+	for _, r := range c.Mesh.Editable(c.Mesh.Select(mesh.RequestAuthentication)) {
+		a := c.Mesh.AttachmentOf(r)
+		c.checkTargets(authLost, a)
+		if l, lost := c.lossOf(a); lost && c.copiedToWaypoints(r, l) {
+			c.checkIngress(authLost, r, l)
+		} else if lost && len(policy.JWTRules(r)) > 0 {
+			c.report(authLost, fn.At(r, node.Key(node.Get(r.Root(), "spec"), "jwtRules")), l, len(a.Selector) == 0, "tokens are not verified")
 		}
 	}
 }
 
-// firstHTTPField returns the name of the first field or condition that only an HTTP proxy can test.
-func firstHTTPField(spec *node.Node) *node.Node {
-	for _, rule := range node.Items(spec, "rules") {
-		for _, item := range slices.Concat(node.Items(rule, "from"), node.Items(rule, "to")) {
-			fields := cmp.Or(node.Get(item, "source"), node.Get(item, "operation"))
-			for name := range node.Fields(fields) {
-				if slices.Contains(istio.WaypointOnlyFields, name) && len(node.Items(fields, name)) > 0 {
-					return node.Key(fields, name)
-				}
-			}
-		}
-		for _, condition := range node.Items(rule, "when") {
-			if key := node.Get(condition, "key"); key != nil && !slices.Contains(istio.ZtunnelConditions, key.Value) {
-				return key
-			}
-		}
+func (c checker) checkAuthorization(p *policy.Authorization, a *mesh.Attachment) {
+	if p.Action != policy.Audit {
+		c.checkTargets(authLost, a)
 	}
-	return nil
+	l, lost := c.lossOf(a)
+	if !lost {
+		return
+	}
+	r, certain, conditions := p.Resource, len(a.Selector) == 0, p.Conditions()
+	action := fn.At(r, node.Get(r.Root(), "spec", "action"))
+	switch i := slices.IndexFunc(conditions, policy.Condition.NeedsProxy); {
+	case i >= 0 && p.Action == policy.Allow:
+		c.report(trafficDenied, fn.At(r, conditions[i].Name), l, certain, "this rule allows nothing, because ztunnel cannot test %s", conditions[i].Name.Value)
+	case i >= 0 && p.Action == policy.Deny:
+		c.report(trafficDenied, fn.At(r, conditions[i].Name), l, certain,
+			"this rule denies connections whatever their requests, because ztunnel cannot test %s", conditions[i].Name.Value)
+	case p.Action == policy.Allow || p.Action == policy.Deny:
+		c.checkCallers(p, l)
+	case c.copiedToWaypoints(r, l):
+		if p.Action != policy.Audit {
+			c.checkIngress(authLost, r, l)
+		}
+	case p.Action == policy.Custom:
+		c.report(authLost, action, l, certain, "the provider %s is not asked", node.Text(p.Provider))
+	case p.Action == policy.Audit:
+		c.report(configLost, action, l, certain, "no request is audited")
+	}
 }
 
 // checkTargets is for a resource that names a Service, which only that Service's waypoint acts on.

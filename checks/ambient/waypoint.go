@@ -8,6 +8,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -43,8 +44,8 @@ func (c checker) checkIngress(rule *fn.Rule, r *manifest.Resource, l loss) {
 }
 
 // checkCallers is for an ALLOW or DENY policy that ztunnel can enforce. One that names the waypoint was written for it.
-func (c checker) checkCallers(r *manifest.Resource, action string, l loss) {
-	field := firstCallerField(node.Get(r.Root(), "spec"))
+func (c checker) checkCallers(own *policy.Authorization, l loss) {
+	r, action, field := own.Resource, own.Action, firstCallerField(own)
 	if field == nil {
 		return
 	}
@@ -55,8 +56,8 @@ func (c checker) checkCallers(r *manifest.Resource, action string, l loss) {
 				continue
 			}
 			if !slices.ContainsFunc(c.Mesh.Policies(mesh.AuthorizationPolicy, waypoint), func(p mesh.Policy) bool {
-				spec := node.Get(p.Root(), "spec")
-				return cmp.Or(node.Text(spec, "action"), "ALLOW") == action && firstCallerField(spec) != nil && c.coversService(p.Resource, s)
+				other := policy.ReadAuthorization(p.Resource)
+				return other.Action == action && firstCallerField(other) != nil && c.coversService(p.Resource, s)
 			}) {
 				c.Report(callerHidden, fn.At(r, field), "%s sees the waypoint %s in place of each caller, and no %s policy for %s tests the callers there", w, waypoint, action, s.Resource)
 				return
@@ -65,14 +66,14 @@ func (c checker) checkCallers(r *manifest.Resource, action string, l loss) {
 	}
 }
 
-func firstCallerField(spec *node.Node) *node.Node {
-	for _, rule := range node.Items(spec, "rules") {
-		if len(node.Items(rule, "from")) > 0 {
-			return node.Key(rule, "from")
+func firstCallerField(p *policy.Authorization) *node.Node {
+	for _, rule := range p.Rules {
+		if len(rule.From) > 0 {
+			return node.Key(rule.Node, "from")
 		}
-		for _, condition := range node.Items(rule, "when") {
-			if strings.HasPrefix(node.Text(condition, "key"), "source.") {
-				return node.Get(condition, "key")
+		for _, c := range rule.When {
+			if c.Attribute.OfPeer() || c.Attribute == policy.SourceIP {
+				return c.Name
 			}
 		}
 	}

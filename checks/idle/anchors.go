@@ -14,14 +14,15 @@ import (
 
 var orderUnsettled = rules.Add(fn.Rule{
 	Code: "anchor-order-unsettled", Severity: fn.Warning, Verdict: fn.NotChecked,
-	Summary:  "A patch is skipped if its EnvoyFilter was created before the one that inserts its anchor.",
+	Summary:  "A patch is skipped if its EnvoyFilter was created before the one that inserts its anchor, or after the one that removes it.",
 	Effect:   "It works on one cluster and not on the next, or stops working when the other EnvoyFilter is created again.",
-	Advice:   "Give this EnvoyFilter a higher `priority` than the other, or put both patches in one EnvoyFilter.",
+	Advice:   "Give this EnvoyFilter a `priority` that settles the order, or put both patches in one EnvoyFilter.",
 	Source:   istio.PriorityOrders.Source,
 	Symptoms: []string{doesNothing, `\bIST015[15]\b`, `does not have a priority and has a relative patch`},
 })
 
-// checkAnchor returns false if the filter that the patch is relative to is not there. TargetIstio reports one that nothing inserts.
+// checkAnchor returns false if the filter that the patch is relative to is not there. TargetIstio reports one that nothing inserts,
+// or that a patch takes out.
 func (c *checker) checkAnchor(p *envoyfilter.Patch) bool {
 	operation := p.Operation()
 	if name := p.Match("route_configuration", "vhost", "route", "name"); p.ApplyTo() == "HTTP_ROUTE" && adds(p) && operation != "ADD" && node.Text(name) != "" {
@@ -32,16 +33,23 @@ func (c *checker) checkAnchor(p *envoyfilter.Patch) bool {
 		return true
 	}
 	anchor := p.Anchor()
-	if node.Text(anchor) == "" || operation == "ADD" || operation == "INSERT_FIRST" {
+	if !p.NeedsAnchor() {
 		return true
+	}
+	if loss := c.chains().LossOf(p); loss.To != nil && operation != "REMOVE" {
+		if loss.Unsettled {
+			c.report(orderUnsettled, p.Filter, anchor, "%s takes %s out of the chain, and istiod applies that first if it is the older of the two; "+
+				"set priority: %d in this EnvoyFilter's spec", loss.To.Resource, loss.To.Anchor().Value, loss.To.Priority-1)
+		}
+		return loss.Unsettled || !p.Minors.Within(loss.Minors)
 	}
 	name, r := p.CanonicalAnchor(), c.reachOf(p)
 	policyKind := envoyfilter.KindCallingFor(name)
 	needsPolicy := p.ApplyTo() == "HTTP_FILTER" && policyKind != "" && policyKind != "Service"
-	if p.Minors.Within(c.anchors().FromIstio(p)) && (!needsPolicy || c.istioGives(p, r, name)) {
+	if p.Minors.Within(c.chains().FromIstio(p)) && (!needsPolicy || c.istioGives(p, r, name)) {
 		return true
 	}
-	inserts, _ := c.anchors().InsertedBy(p)
+	inserts, _ := c.chains().InsertedBy(p)
 	inserts = without(inserts, p)
 	if seen := r.Selected && len(r.ContextsFor(p)) > 0 && !isForWholeMesh(p); seen && operation != "REMOVE" {
 		var why string
@@ -88,7 +96,7 @@ func (c *checker) istioGives(p *envoyfilter.Patch, r *xds.Reach, name string) bo
 }
 
 func (c *checker) policiesCallFor(name string, scope envoyfilter.Scope) bool {
-	return slices.ContainsFunc(c.filterIndex().OfFamily(name, scope), func(f *envoyfilter.HTTPFilter) bool { return f.Policy != nil })
+	return slices.ContainsFunc(c.chains().OfFamily(name, scope), func(f *envoyfilter.HTTPFilter) bool { return f.Policy != nil })
 }
 
 // checkOrder is for a patch that needs one of the inserts to come first.

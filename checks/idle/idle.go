@@ -44,8 +44,7 @@ type checker struct {
 	inNamespace map[string][]*mesh.Workload
 
 	gateways    func() []*gateway.Gateway
-	filterIndex func() *envoyfilter.FilterIndex
-	anchors     func() *envoyfilter.Anchors
+	chains      func() *envoyfilter.Chains
 	additions   func() *additions
 	rateLimits  func() *rateLimits
 	mergedField func() envoyfilter.Indexes[*envoyfilter.Patch]
@@ -62,11 +61,8 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 		return
 	}
 	c.filters = envoyfilter.Read(pass.Mesh, minors)
-	c.model, c.anchors = xds.New(c.filters), sync.OnceValue(c.filters.Anchors)
+	c.model, c.chains = xds.New(c.filters), sync.OnceValue(c.filters.Chains)
 	c.additions, c.rateLimits, c.mergedField = sync.OnceValue(c.readAdditions), sync.OnceValue(c.readRateLimits), sync.OnceValue(c.readMergedFields)
-	c.filterIndex = sync.OnceValue(func() *envoyfilter.FilterIndex {
-		return c.filters.FilterIndex(func(*envoyfilter.Patch) bool { return false })
-	})
 	var clusters []*envoyfilter.Patch
 	for _, f := range c.filters.Filters {
 		if !pass.Mesh.InInput(f.Resource) || !c.checkFilter(f) {

@@ -289,3 +289,34 @@ func TestMerges(t *testing.T) {
 		"PROXY from two":       {"", ingress + filter("istio-system/g", "", proxyProtocol) + onIngress(proxyProtocol), "filter-installed-twice * istio-system/g"},
 	}.run(t)
 }
+
+func TestAnchorsThatArePatchedAway(t *testing.T) {
+	const cors = "envoy.filters.http.cors"
+	remove := func(name string) string { return patch("HTTP_FILTER", inbound, anchored(name), "REMOVE", "") }
+	replace := func(name, by string) string {
+		return patch("HTTP_FILTER", inbound, anchored(name), "REPLACE", "name: "+by+", "+typed("rbac.v3.RBAC", ""))
+	}
+	onPort := func(p string) string { return strings.Replace(p, "listener: {", "listener: {portNumber: 9090, ", 1) }
+	other := func(spec string, patches ...string) string {
+		return filter("shop/g", selector("app: cart")+spec, patches...)
+	}
+	login := insert(inbound, cors, "login", "")
+	cases{
+		"removed":              {"1.28", cart + onCart(remove(cors), login), "anchor-unmatched * REMOVE"},
+		"pods unseen":          {"1.28", onCart(remove(cors), login), "anchor-unmatched * REMOVE"},
+		"removed later":        {"1.28", cart + onCart(login, remove(cors)), ""},
+		"a REMOVE waits":       {"1.18", cart + onCart(remove(cors), login), ""},
+		"a REMOVE goes first":  {"1.13", cart + onCart(login, remove(cors)), "anchor-unmatched * REMOVE"},
+		"replaced":             {"1.28", cart + onCart(replace(cors, "mine"), login), "anchor-unmatched * REPLACE"},
+		"replaced by its name": {"1.28", cart + onCart(replace(cors, cors), login), ""},
+		"put back":             {"1.28", cart + onCart(remove(cors), insert(inbound, router, cors, ""), login), ""},
+		"put back too late":    {"1.28", cart + onCart(remove(cors), login, insert(inbound, router, cors, "")), "anchor-unmatched * REMOVE"},
+		"a patch's own":        {"1.28", onCart(insert(inbound, router, "a", ""), remove("a"), insert(inbound, "a", "b", "")), "anchor-unmatched * REMOVE"},
+		"on one port":          {"1.28", cart + onCart(onPort(remove(cors)), login), ""},
+		"both on that port":    {"1.28", cart + onCart(onPort(remove(cors)), onPort(login)), "anchor-unmatched * REMOVE"},
+		"from the root":        {"1.28", cart + filter("istio-system/g", "", remove(cors)) + onCart(login), "anchor-unmatched * REMOVE"},
+		"by age":               {"1.28", cart + other("", remove(cors)) + onCart(login), "anchor-order-unsettled * priority: -1"},
+		"by priority":          {"1.28", cart + other(", priority: 1", remove(cors)) + onCart(login), ""},
+		"on some of its pods":  {"1.28", cart + other(", priority: -1", remove(cors)) + filter("shop/f", "", login), ""},
+	}.run(t)
+}

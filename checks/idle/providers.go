@@ -7,6 +7,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -33,8 +34,8 @@ var demoProviders = []string{"otel", "otel-tracing", "skywalking", "jaeger"}
 
 func (c *checker) checkProviders() {
 	for _, r := range c.Mesh.Editable(c.Mesh.Mentioning("provider", mesh.AuthorizationPolicy)) {
-		if node.Text(r.Root(), "spec", "action") == "CUSTOM" {
-			c.checkProvider(r, node.Get(r.Root(), "spec", "provider", "name"), true)
+		if a := policy.ReadAuthorization(r); a.Action == policy.Custom {
+			c.checkProvider(r, a.Provider, true)
 		}
 	}
 	for _, r := range c.Mesh.Editable(c.Mesh.Mentioning("providers", mesh.Telemetry)) {

@@ -53,7 +53,7 @@ func (c *checker) typesOfAnchor(p *envoyfilter.Patch) []string {
 	if name == envoy.ConnectionManager || name == envoy.TCPProxy || envoyfilter.IstioMayAdd(name) {
 		types = append(types, envoy.ConfigOf(name))
 	}
-	inserts, _ := c.anchors().InsertedBy(p)
+	inserts, _ := c.chains().InsertedBy(p)
 	for _, other := range inserts {
 		switch {
 		case other.ApplyTo() != p.ApplyTo():

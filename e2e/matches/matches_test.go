@@ -74,9 +74,14 @@ func (w *world) drafts(t *testing.T, report *labreport.Report) []draft {
 	return drafts
 }
 
-// FIRST_SEED tries other meshes.
-func TestIstioAgreesOnWhatMatchesNothing(t *testing.T) {
+// firstSeed is FIRST_SEED, which tries other meshes.
+func firstSeed() uint64 {
 	first, _ := strconv.ParseUint(cmp.Or(os.Getenv("FIRST_SEED"), "1"), 10, 32)
+	return first
+}
+
+func TestIstioAgreesOnWhatMatchesNothing(t *testing.T) {
+	first := firstSeed()
 	var effective, idle, found int
 	for seed := first; seed < first+meshes; seed++ {
 		w := newWorld(seed)

@@ -38,7 +38,7 @@ func resolve(t *testing.T, pathPrefix string, documents ...string) string {
 	definition := &fn.Definition{Check: func(pass *fn.Pass, _ fn.CheckOptions) {
 		scopes = Aim{Matches: Find(pass, []Target{{}}, false), PathPrefix: pathPrefix}.Resolve(pass).Scopes
 	}}
-	findings, err := fn.Check([]*fn.Definition{definition}, fn.Input{Set: fntest.Load(t, edgetest.Stream(documents...))}, fn.CheckOptions{})
+	findings, err := fn.Catalog{Functions: []*fn.Definition{definition}}.Check(fn.Input{Set: fntest.Load(t, edgetest.Stream(documents...))}, fn.CheckOptions{})
 	return strings.Join(route.ScopeTexts(scopes), " ") + fntest.Result{Findings: findings, Err: err}.Text()
 }
 

@@ -28,17 +28,6 @@ var (
 // convertToTrafficExtensionWrapper in pilot/pkg/model/extensions.go.
 const MaxExtensionScript = 65536
 
-// ZtunnelConditions lists the keys of an AuthorizationPolicy's "when" that ztunnel can test:
-// l4WhenAttributes in pilot/pkg/serviceregistry/ambient/authorization.go.
-var ZtunnelConditions = []string{"source.ip", "source.namespace", "source.principal", "destination.ip", "destination.port"}
-
-// WaypointOnlyFields lists the fields of a rule's source and operation that ztunnel cannot test:
-// httpSources and httpOperations in the same file.
-var WaypointOnlyFields = []string{
-	"hosts", "notHosts", "methods", "notMethods", "paths", "notPaths",
-	"remoteIpBlocks", "notRemoteIpBlocks", "requestPrincipals", "notRequestPrincipals",
-}
-
 // NewestServed gives the newest apiVersion of a kind that all the minors serve, or "".
 func NewestServed(group, kind string, minors Set) string {
 	for _, served := range ServedVersions[group+"/"+kind] {

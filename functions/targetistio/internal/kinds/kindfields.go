@@ -2,7 +2,6 @@ package kinds
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
@@ -10,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio/crd"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/fieldtype"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -64,13 +64,11 @@ func reportFault(j *rewrite.Job, r *manifest.Resource, fault crd.Fault) {
 }
 
 func checkPathTemplates(j *rewrite.Job, r *manifest.Resource) {
-	for _, rule := range node.Items(r.Root(), "spec", "rules") {
-		for _, to := range node.Items(rule, "to") {
-			for _, path := range slices.Concat(node.Items(to, "operation", "paths"), node.Items(to, "operation", "notPaths")) {
-				if strings.Contains(path.Value, "{*}") || strings.Contains(path.Value, "{**}") {
-					j.Report(kindFieldLacking.Rule, fn.At(r, path), "Istio %s reads this path template as plain text, which no request matches; "+
-						"use a * at the start or the end, or use Istio %s or later", j.Target.Minors&^istio.PathTemplates.Set, istio.PathTemplates.First())
-				}
+	for _, c := range policy.ReadAuthorization(r).Conditions() {
+		for _, path := range node.Items(c.List) {
+			if c.Attribute == policy.Path && (strings.Contains(path.Value, "{*}") || strings.Contains(path.Value, "{**}")) {
+				j.Report(kindFieldLacking.Rule, fn.At(r, path), "Istio %s reads this path template as plain text, which no request matches; "+
+					"use a * at the start or the end, or use Istio %s or later", j.Target.Minors&^istio.PathTemplates.Set, istio.PathTemplates.First())
 			}
 		}
 	}

@@ -1,6 +1,8 @@
 package perroute
 
 import (
+	"slices"
+
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -55,11 +57,16 @@ func (e *entry) mute() {
 
 // chains is the HTTP filters that the entries can be for.
 type chains struct {
-	*envoyfilter.FilterIndex
+	*envoyfilter.Chains
 	// ownMetadata holds, by filter name, the routes that have metadata under that name.
 	ownMetadata envoyfilter.Indexes[*routeObject]
 	// routeActions gives the actions of the routes of each name.
 	routeActions func() map[string][]string
+}
+
+// OfFamily leaves out the filters that meshpatch generated.
+func (c chains) OfFamily(family string, s envoyfilter.Scope) []*envoyfilter.HTTPFilter {
+	return slices.DeleteFunc(c.Chains.OfFamily(family, s), func(f *envoyfilter.HTTPFilter) bool { return f.Patch != nil && generated(f.Patch) })
 }
 
 func describe(f *envoyfilter.HTTPFilter) string {

@@ -28,7 +28,7 @@ func PortKeys(j *rewrite.Job) {
 	if len(objects) == 0 {
 		return
 	}
-	c := chains{j.EnvoyFilters.FilterIndex(generated), envoyfilter.Indexes[*routeObject]{}, sync.OnceValue(func() map[string][]string { return readRouteActions(j.Mesh) })}
+	c := chains{j.EnvoyFilters.Chains(), envoyfilter.Indexes[*routeObject]{}, sync.OnceValue(func() map[string][]string { return readRouteActions(j.Mesh) })}
 	families := map[string]bool{}
 	for _, h := range objects {
 		for _, e := range h.entries {

@@ -53,7 +53,7 @@ func disableOnHosts(j *rewrite.Job) {
 	if len(disabled) == 0 {
 		return
 	}
-	c, objects := j.EnvoyFilters.FilterIndex(generated), &envoyfilter.Index[*routeObject]{}
+	c, objects := j.EnvoyFilters.Chains(), &envoyfilter.Index[*routeObject]{}
 	for _, h := range readRouteObjects(j) {
 		objects.Add(h.patch.Scope, h)
 	}

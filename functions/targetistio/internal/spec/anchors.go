@@ -21,40 +21,58 @@ var anchorUnmatched = rewrite.Declare(istio.Always, fn.Rule{
 
 var anchorGone = anchorUnmatched.As(fn.Error, "if it is one of Istio's own filters, which this version does not add")
 
+var anchorLost = func() rewrite.Rule {
+	r := anchorUnmatched.As(fn.Warning, "if another patch takes that filter out")
+	r.Verdict = fn.NotApplied
+	return r
+}()
+
+func reportLoss(p rewrite.Patch, loss envoyfilter.Loss) {
+	anchor, what := p.Anchor(), "it"
+	if loss.To.CanonicalAnchor() != p.CanonicalAnchor() {
+		what = "the filter that it needs, " + loss.To.Anchor().Value + ","
+	}
+	p.Report(anchorLost, anchor, "on Istio %s %s, because %s is not in the chain: the %s at %s takes %s out first; "+
+		"put this patch before that one, or match another filter",
+		loss.Minors, skipped(p), anchor.Value, loss.To.Operation(), rewrite.Where(loss.To, loss.To.Node), what).Minors = loss.Minors
+}
+
 func checkAnchors(j *rewrite.Job) {
-	anchors := j.EnvoyFilters.Anchors()
+	chains := j.EnvoyFilters.Chains()
 	for _, p := range j.Patches() {
-		checkLastFilter(p, anchors)
-		if node.Text(p.Anchor()) == "" || p.Operation() == "ADD" || p.Operation() == "INSERT_FIRST" || p.Operation() == "REMOVE" {
+		checkLastFilter(p, chains)
+		if !p.NeedsAnchor() || p.Operation() == "REMOVE" {
 			continue
 		}
-		if fromIstio := anchors.FromIstio(p.Patch); !p.Minors.Within(fromIstio) {
-			checkAnchor(p, anchors, fromIstio)
+		if loss := chains.LossOf(p.Patch); loss.To != nil && !loss.Unsettled {
+			reportLoss(p, loss)
+		} else if fromIstio := chains.FromIstio(p.Patch); !p.Minors.Within(fromIstio) {
+			checkAnchor(p, chains, fromIstio)
 		}
 	}
 }
 
 // checkLastFilter reports a patch that leaves a terminal filter anywhere but at the end of its chain.
-func checkLastFilter(p rewrite.Patch, anchors *envoyfilter.Anchors) {
+func checkLastFilter(p rewrite.Patch, chains *envoyfilter.Chains) {
 	operation := node.Get(p.Node, "patch", "operation")
 	switch added := envoy.FilterOf(envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name); {
 	case p.Job.Explained[envoy.Get(p.Node, "patch", "filter_class")]:
-	case anchors.AfterLast(p.Patch) && p.ApplyTo() == "HTTP_FILTER":
+	case chains.AfterLast(p.Patch) && p.ApplyTo() == "HTTP_FILTER":
 		p.Report(rewrite.AfterLast, operation, "%s puts this filter after the router, and Envoy rejects that; use INSERT_BEFORE with the subFilter %s", p.Operation(), envoy.Router)
-	case anchors.AfterLast(p.Patch):
+	case chains.AfterLast(p.Patch):
 		p.Report(rewrite.AfterLast, operation, "%s puts this filter after the HTTP connection manager or the TCP proxy, and Envoy rejects that; "+
 			"use INSERT_FIRST, or INSERT_BEFORE with that filter's name", p.Operation())
-	case added != "" && !envoy.IsTerminal(added) && anchors.ReplacesLast(p.Patch):
+	case added != "" && !envoy.IsTerminal(added) && chains.ReplacesLast(p.Patch):
 		p.Report(rewrite.AfterLast, operation, "%s cannot end the chain in place of %s, and Envoy rejects that; use INSERT_BEFORE", added, p.CanonicalAnchor())
-	case envoy.IsTerminal(added) && strings.HasPrefix(p.Operation(), "INSERT_") && anchors.KeepsLast(p.Patch):
+	case envoy.IsTerminal(added) && strings.HasPrefix(p.Operation(), "INSERT_") && chains.KeepsLast(p.Patch):
 		p.Report(rewrite.AfterLast, operation, "%s has to be last, and the chain ends with such a filter already; REPLACE that one, or MERGE into it", added)
 	}
 }
 
 // checkAnchor is for an anchor that Istio adds only on other minors, or never.
-func checkAnchor(p rewrite.Patch, anchors *envoyfilter.Anchors, fromIstio istio.Set) {
+func checkAnchor(p rewrite.Patch, chains *envoyfilter.Chains, fromIstio istio.Set) {
 	anchor, lacking := p.Anchor(), p.Minors&^fromIstio
-	switch inserts, tooLate := anchors.InsertedBy(p.Patch); {
+	switch inserts, tooLate := chains.InsertedBy(p.Patch); {
 	case p.Job.Explained[anchor]:
 	case tooLate:
 		p.Report(anchorUnmatched, anchor, "%s is inserted only later, at %s, so this patch would be skipped; put it after that one",

@@ -31,7 +31,7 @@ var pluginMissed = rewrite.Declare(istio.Always, fn.Rule{
 // UsePluginNames refers to the filter of each WasmPlugin by the names that it has on the target versions.
 // Copies of a patch get no proxyVersion: it is istiod's version that decides the name, and only one copy finds its anchor.
 func UsePluginNames(j *rewrite.Job) {
-	anchors, served := j.EnvoyFilters.Anchors(), map[string]bool{}
+	chains, served := j.EnvoyFilters.Chains(), map[string]bool{}
 	for _, p := range j.EnvoyFilters.Patches() {
 		if p.ApplyTo() == "EXTENSION_CONFIG" {
 			served[node.Text(p.Value(), "name")] = true
@@ -40,27 +40,27 @@ func UsePluginNames(j *rewrite.Job) {
 	for _, p := range j.Patches() {
 		for _, r := range p.RouteObjects() {
 			for _, config := range r.Configs {
-				renamePluginKey(p, anchors, config)
+				renamePluginKey(p, chains, config)
 			}
 		}
-		refuseMovedPlugin(p, anchors, served)
-		renamePluginAnchor(p, anchors)
+		refuseMovedPlugin(p, chains, served)
+		renamePluginAnchor(p, chains)
 	}
 }
 
 // refuseMovedPlugin is for a patch that inserts a plugin's filter itself. A copy for each name would leave one waiting on every version.
-func refuseMovedPlugin(p rewrite.Patch, anchors *envoyfilter.Anchors, served map[string]bool) {
+func refuseMovedPlugin(p rewrite.Patch, chains *envoyfilter.Chains, served map[string]bool) {
 	name := node.Get(p.Value(), "name")
-	plugin, ok := anchors.PluginOf(node.Text(name))
+	plugin, ok := chains.PluginOf(node.Text(name))
 	if lacking := p.Minors &^ plugin.Form.Set; ok && lacking != 0 && envoy.Get(p.Value(), "config_discovery") != nil && !served[name.Value] {
 		p.Report(pluginMissed, name, "Istio %s serves no config named %s, so this filter would fail each request; place the %s with its phase and priority",
 			lacking, name.Value, plugin.Form.Kind)
 	}
 }
 
-func renamePluginAnchor(p rewrite.Patch, anchors *envoyfilter.Anchors) {
+func renamePluginAnchor(p rewrite.Patch, chains *envoyfilter.Chains) {
 	anchor := p.Anchor()
-	plugin, ok := anchors.PluginAnchor(p.Patch)
+	plugin, ok := chains.PluginAnchor(p.Patch)
 	if !ok || p.Operation() == "ADD" || p.Operation() == "INSERT_FIRST" {
 		return
 	}
@@ -68,19 +68,19 @@ func renamePluginAnchor(p rewrite.Patch, anchors *envoyfilter.Anchors) {
 		p.Report(pluginMissed, anchor, "istiod merges nothing into the filter of a WasmPlugin, so this patch would be skipped; edit the WasmPlugin %s/%s", plugin.Namespace, plugin.Name)
 		return
 	}
-	skipped := p.On(pluginRenamed) &^ anchors.FromIstio(p.Patch)
+	skipped := p.On(pluginRenamed) &^ chains.FromIstio(p.Patch)
 	names := plugin.NamesOn(skipped)
 	if len(names) == 0 {
 		return
 	}
-	if taken := skipped & anchors.Variants(p.Patch, plugin); taken != 0 {
+	if taken := skipped & chains.Variants(p.Patch, plugin); taken != 0 {
 		p.Report(pluginMissed, anchor, "on Istio %s this patch would be skipped, and another one puts a filter of the same name there with other settings; "+
 			"delete this one, pin it with proxyVersion, or rename its filter if both should run", taken)
 		return
 	}
-	p.RefuseIfDead(anchor, "a match on "+anchor.Value, anchors.FromIstio(p.Patch))
+	p.RefuseIfDead(anchor, "a match on "+anchor.Value, chains.FromIstio(p.Patch))
 	finding := p.Report(pluginRenamed, anchor, "on Istio %s the filter of the WasmPlugin %s/%s has another name, so this patch would be skipped", skipped, plugin.Namespace, plugin.Name)
-	anchors.Cover(p.Patch, plugin, skipped)
+	chains.Cover(p.Patch, plugin, skipped)
 	var changes []string
 	if !plugin.Form.Meets(p.Minors) {
 		node.SetText(anchor, names[0])
@@ -97,8 +97,8 @@ func renamePluginAnchor(p rewrite.Patch, anchors *envoyfilter.Anchors) {
 	finding.Changed("%s", strings.Join(changes, ", and "))
 }
 
-func renamePluginKey(p rewrite.Patch, anchors *envoyfilter.Anchors, config *envoyfilter.PerRouteConfig) {
-	plugin, ok := anchors.PluginNamed(config.Key, p.Scope)
+func renamePluginKey(p rewrite.Patch, chains *envoyfilter.Chains, config *envoyfilter.PerRouteConfig) {
+	plugin, ok := chains.PluginNamed(config.Key, p.Scope)
 	if !ok {
 		return
 	}

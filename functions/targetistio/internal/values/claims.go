@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -49,8 +50,8 @@ func readClaimKeys(j *rewrite.Job) *claimKeys {
 	keys := &claimKeys{issuers: envoyfilter.Indexes[bool]{}, own: envoyfilter.Indexes[bool]{}}
 	for _, r := range j.Mesh.Select(mesh.RequestAuthentication) {
 		scope := j.EnvoyFilters.ScopeOf(j.Mesh.AttachmentOf(r))
-		for _, rule := range node.Items(r.Root(), "spec", "jwtRules") {
-			keys.issuers.Add(node.Text(rule, "issuer"), scope, true)
+		for _, rule := range policy.JWTRules(r) {
+			keys.issuers.Add(rule.Issuer, scope, true)
 			keys.policies.Add(scope, true)
 		}
 	}

@@ -1,67 +1,30 @@
 package envoyfilter
 
 import (
+	"iter"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-// Anchors finds where the filter that a patch is relative to comes from. It needs no workload in the input.
-type Anchors struct {
-	// plugins gives the namespaces of the WasmPlugins of each name that the mesh has, or that a patch is anchored on.
-	plugins  map[string][]string
-	inserted Indexes[*Patch]
-	// lastMoved holds, by applyTo, the patches that may remove or replace the filter that ends a chain.
-	lastMoved Indexes[*Patch]
-	// appended holds, by applyTo, the patches that may put a filter at the end of a chain.
-	appended Indexes[*Patch]
-	// copies gives the minors on which one of the patches that differ only in the form of a plugin's name finds its anchor.
-	// variants does so for patches whose settings may differ too.
-	copies, variants map[alternative]istio.Set
-}
-
-// Anchors reads the patches as they are now.
-func (s *Set) Anchors() *Anchors {
-	a := &Anchors{plugins: map[string][]string{}, inserted: Indexes[*Patch]{}, lastMoved: Indexes[*Patch]{}, appended: Indexes[*Patch]{}}
-	for _, r := range s.Mesh.List(mesh.WasmPlugin) {
-		a.plugins[r.Name()] = append(a.plugins[r.Name()], r.Namespace())
-	}
-	for _, p := range s.Patches() {
-		if form, namespace, name, ok := istio.ParsePluginName(node.Text(p.Anchor())); ok && !form.Bare() && form.Kind == "WasmPlugin" {
-			a.plugins[name] = append(a.plugins[name], namespace)
-		}
-		if envoy.IsTerminal(p.CanonicalAnchor()) && (p.Operation() == "REMOVE" || p.Operation() == "REPLACE") {
-			a.lastMoved.Add(p.ApplyTo(), p.Scope, p)
-		}
-		if p.Slot().After {
-			a.appended.Add(p.ApplyTo(), p.Scope, p)
-		}
-		p.Walk(func(o *envoy.Object) {
-			if slices.Contains(envoy.FilterTypes, o.Message) && (o.Parent != nil || !p.Merges() || node.Text(o.Node, "name") != node.Text(p.Anchor())) {
-				a.inserted.Add(node.Text(o.Node, "name"), p.Scope, p)
-			}
-		})
-	}
-	a.readAlternatives(s.Patches())
-	return a
-}
-
 // FromIstio gives the minors on which Istio may put the patch's anchor in a chain. For a plugin's filter it adds those
 // on which a copy of the patch, for the same workloads, has the name that the filter has there.
-func (a *Anchors) FromIstio(p *Patch) istio.Set {
-	if plugin, ok := a.PluginAnchor(p); ok {
-		return plugin.Form.Set | a.copies[p.asAlternative(plugin)]
+func (c *Chains) FromIstio(p *Patch) istio.Set {
+	if plugin, ok := c.PluginAnchor(p); ok {
+		return plugin.Form.Set | c.copies[p.asAlternative(plugin)]
 	}
 	return istio.AddsFilter(p.ApplyTo(), p.CanonicalAnchor())
 }
 
 // InsertedBy lists the patches that may give p's workloads a filter of its anchor's name.
 // They are tooLate if istiod applies them all after p, which it never does for a MERGE.
-func (a *Anchors) InsertedBy(p *Patch) (inserts []*Patch, tooLate bool) {
-	inserts = slices.Concat(a.inserted[node.Text(p.Anchor())].Meeting(p.Scope), a.inserted[p.CanonicalAnchor()].Meeting(p.Scope))
+func (c *Chains) InsertedBy(p *Patch) (inserts []*Patch, tooLate bool) {
+	inserts = slices.Concat(c.inserting[node.Text(p.Anchor())].Meeting(p.Scope), c.inserting[p.CanonicalAnchor()].Meeting(p.Scope))
 	return inserts, len(inserts) > 0 && !slices.ContainsFunc(inserts, p.sees)
 }
 
@@ -70,8 +33,157 @@ func (p *Patch) sees(other *Patch) bool {
 	return p.Merges() || other.ApplyTo() != p.ApplyTo() || !p.Before(other)
 }
 
+// Loss is why a patch does not find an anchor that Istio or another patch provides.
+type Loss struct {
+	// Minors is where the anchor is in none of the patch's chains when istiod gets to it.
+	Minors istio.Set
+	// To removes or replaces the anchor, or the filter that the anchor was to be inserted beside.
+	To *Patch
+	// Unsettled is true if that is so only where istiod applies To first, which their creation times decide.
+	Unsettled bool
+}
+
+// LossOf judges a patch's anchor on the chains of the proxies that it reaches.
+func (c *Chains) LossOf(p *Patch) Loss {
+	var loss Loss
+	if !c.isAtRisk(p) {
+		return loss
+	}
+	for _, minor := range p.Minors.List() {
+		settled := c.lostOn(p, minor, func(other *Patch) bool { return other.appliedBefore(p, minor) })
+		if settled != nil {
+			if loss.Unsettled {
+				loss = Loss{}
+			}
+			loss.Minors, loss.To = loss.Minors|istio.Only(minor).Set(), settled
+		} else if loss.To == nil || loss.Unsettled {
+			if to := c.lostOn(p, minor, func(other *Patch) bool { return other != p && !p.appliedBefore(other, minor) }); to != nil {
+				loss = Loss{loss.Minors | istio.Only(minor).Set(), to, true}
+			}
+		}
+	}
+	return loss
+}
+
+// isAtRisk reports whether some patch may take out p's anchor, or the anchor of a patch that inserts it.
+func (c *Chains) isAtRisk(p *Patch) bool {
+	risk, known := c.atRisk[p]
+	if !known && len(c.displacing) > 0 && p.NeedsAnchor() {
+		c.atRisk[p] = false
+		inserts, _ := c.InsertedBy(p)
+		risk = slices.ContainsFunc(c.displacing[p.CanonicalAnchor()].Meeting(p.Scope), func(other *Patch) bool { return other != p }) ||
+			slices.ContainsFunc(inserts, c.isAtRisk)
+		c.atRisk[p] = risk
+	}
+	return risk
+}
+
+// NeedsAnchor reports whether istiod skips the patch where its anchor is missing.
+func (p *Patch) NeedsAnchor() bool {
+	return node.Text(p.Anchor()) != "" && p.Operation() != "ADD" && p.Operation() != "INSERT_FIRST"
+}
+
+// lostOn returns the patch to which p loses its anchor on every chain, if only the patches that are first can take a filter out.
+func (c *Chains) lostOn(p *Patch, minor istio.Minor, first func(*Patch) bool) (to *Patch) {
+	anchor := node.Text(p.Anchor())
+	for proxy := range c.proxiesOf(p, minor) {
+		chain := c.chainAround(p, proxy, func(other *Patch) match.Answer {
+			if other == p || p.appliedBefore(other, minor) {
+				return match.No
+			}
+			return max(match.Is(first(other)), match.Unknown)
+		})
+		to = chain.lostTo[p.CanonicalAnchor()]
+		if to == nil || slices.ContainsFunc(chain.Filters, chain.named(anchor)) {
+			return nil
+		}
+		// The chain has one of the orders that istiod may choose. In another, the anchor may come back.
+		inserts, _ := c.InsertedBy(p)
+		if slices.ContainsFunc(inserts, func(other *Patch) bool {
+			return other != p && !p.appliedBefore(other, minor) && other.Filter != to.Filter &&
+				!other.appliedBefore(to, minor) && !to.appliedBefore(other, minor)
+		}) {
+			return nil
+		}
+	}
+	return to
+}
+
+// isTakenOut reports whether a later patch removes or replaces a patch's filter, on every chain that it is inserted in.
+func (c *Chains) isTakenOut(f *HTTPFilter) bool {
+	p, name := f.Patch, envoy.Canonical(envoy.HTTPFilter, f.Name)
+	if p.ApplyTo() != "HTTP_FILTER" || !c.displacing[name].Any(p.Scope) {
+		return false
+	}
+	taken := false
+	for _, minor := range p.Minors.List() {
+		for proxy := range c.proxiesOf(p, minor) {
+			chain := c.chainAround(p, proxy, func(*Patch) match.Answer { return match.Yes })
+			to := chain.lostTo[name]
+			taken = to != nil && p.appliedBefore(to, minor) &&
+				!slices.ContainsFunc(chain.Filters, func(other *HTTPFilter) bool { return other.Patch == p })
+			if !taken {
+				return false
+			}
+		}
+	}
+	return taken
+}
+
+// proxiesOf yields the proxies that a patch may reach. A stand-in takes the place of pods that the input lacks or need not show.
+func (c *Chains) proxiesOf(p *Patch, minor istio.Minor) iter.Seq[Proxy] {
+	return func(yield func(Proxy) bool) {
+		var workloads []*mesh.Workload
+		if a := p.Attachment; len(a.Selector)+len(a.Targets) > 0 {
+			workloads = slices.DeleteFunc(a.Picked(), func(w *mesh.Workload) bool { return !a.ReachesOn(w, minor).Possible() })
+		}
+		if len(workloads) == 0 {
+			workloads = []*mesh.Workload{p.Attachment.StandIn(workload.Gateway), p.Attachment.StandIn(workload.Sidecar)}
+		}
+		for _, w := range workloads {
+			if w.Proxy == workload.UnknownProxy {
+				w = mesh.WithSidecar(w)
+			}
+			for _, proxy := range ProxiesOf(w, istio.Only(minor).Set()) {
+				if p.HasContext(proxy.Context) && !yield(proxy) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// chainAround gives the chain of p's kind of filter, on those of a proxy's listeners that p matches. counts tells whether to apply a patch.
+// It starts with each anchor that Istio may add, whether or not the input shows the cause.
+func (c *Chains) chainAround(p *Patch, proxy Proxy, counts func(*Patch) match.Answer) Chain {
+	chain := Chain{minor: proxy.Minor, kind: envoy.ValueTypes[p.ApplyTo()]}
+	if p.ApplyTo() == "HTTP_FILTER" {
+		chain.Filters = c.set.IstioFilters(proxy)
+	}
+	var patches []Applied
+	for _, f := range c.set.filtersFor(proxy) {
+		for _, other := range f.Patches {
+			if other.ApplyTo() != p.ApplyTo() || !other.Minors.Has(proxy.Minor) || !other.HasContext(proxy.Context) {
+				continue
+			}
+			reaches := max(other.Reaches(proxy), match.Is(other.Covers(p.Scope)))
+			if proxy.Workload.Resource == nil && other.Meets(p.Scope) {
+				reaches = max(reaches, match.Unknown)
+			}
+			if reaches = min(reaches, counts(other), other.onListenersOf(p)); reaches.Possible() {
+				patches = append(patches, Applied{other, reaches})
+			}
+			if name := node.Text(other.Anchor()); c.FromIstio(other).Has(proxy.Minor) && !slices.ContainsFunc(chain.Filters, chain.named(name)) {
+				chain.Filters = append(chain.Filters, &HTTPFilter{Name: other.CanonicalAnchor(), Present: match.Unknown})
+			}
+		}
+	}
+	chain.patch(patches)
+	return chain
+}
+
 // KeepsLast reports whether the patch is for chains of HTTP or network filters that still end as Istio made them.
-func (a *Anchors) KeepsLast(p *Patch) bool {
+func (c *Chains) KeepsLast(p *Patch) bool {
 	switch p.ApplyTo() {
 	case "HTTP_FILTER":
 		if !p.InConnectionManager() {
@@ -81,17 +193,17 @@ func (a *Anchors) KeepsLast(p *Patch) bool {
 	default:
 		return false
 	}
-	return len(a.lastMoved[p.ApplyTo()].Meeting(p.Scope)) == 0
+	return len(c.displacingLast[p.ApplyTo()].Meeting(p.Scope)) == 0
 }
 
 // AfterLast reports whether the patch puts a filter after the one that has to end its chain: the router, the HTTP
 // connection manager or the TCP proxy.
-func (a *Anchors) AfterLast(p *Patch) bool {
+func (c *Chains) AfterLast(p *Patch) bool {
 	slot := p.Slot()
-	return slot.After && (slot.Anchor == "" || envoy.IsTerminal(slot.Anchor)) && a.KeepsLast(p)
+	return slot.After && (slot.Anchor == "" || envoy.IsTerminal(slot.Anchor)) && c.KeepsLast(p)
 }
 
 // ReplacesLast reports whether the patch's filter takes the place of the one that ends its chain, and nothing is put after it.
-func (a *Anchors) ReplacesLast(p *Patch) bool {
-	return p.Operation() == "REPLACE" && envoy.IsTerminal(p.CanonicalAnchor()) && len(a.appended[p.ApplyTo()].Meeting(p.Scope)) == 0
+func (c *Chains) ReplacesLast(p *Patch) bool {
+	return p.Operation() == "REPLACE" && envoy.IsTerminal(p.CanonicalAnchor()) && len(c.appending[p.ApplyTo()].Meeting(p.Scope)) == 0
 }

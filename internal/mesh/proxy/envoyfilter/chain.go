@@ -8,6 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -18,24 +19,24 @@ type Chain struct {
 	Filters []*HTTPFilter
 	// Skipped holds the patches whose anchor is not in the chain when istiod gets to them.
 	Skipped []*Patch
+
+	minor istio.Minor
+	// kind is the message of the filters. Chains also builds the chains of network and listener filters.
+	kind string
+	// lostTo gives, by a filter's canonical name, the patch that took it out or that took out the anchor which it needed.
+	lostTo map[string]*Patch
 }
 
 // ChainOf applies the HTTP_FILTER patches that reach a proxy to Istio's own filters, as patchHTTPFilters in istiod does.
 func (s *Set) ChainOf(proxy Proxy) Chain {
-	c := Chain{Filters: s.IstioFilters(proxy)}
-	var merges []Applied
+	c := Chain{Filters: s.IstioFilters(proxy), minor: proxy.Minor, kind: envoy.HTTPFilter}
+	var patches []Applied
 	for _, a := range s.PatchesOf(proxy) {
-		switch {
-		case a.ApplyTo() != "HTTP_FILTER" || !a.matchesConnectionManager(proxy.Minor):
-		case a.Merges():
-			merges = append(merges, a)
-		default:
-			c.apply(a, proxy.Minor)
+		if a.ApplyTo() == "HTTP_FILTER" {
+			patches = append(patches, Applied{a.Patch, min(a.Reaches, a.onListenersOf(&Patch{}))})
 		}
 	}
-	for _, a := range merges {
-		c.merge(a.Patch, proxy.Minor)
-	}
+	c.patch(patches)
 	return c
 }
 
@@ -57,9 +58,9 @@ func (s *Set) IstioFilters(proxy Proxy) []*HTTPFilter {
 		case own.Need == istio.NeedsSetting:
 			f.Present = match.Unknown
 		case byPolicy && proxy.Context != SidecarOutbound:
-			for _, policy := range s.Mesh.Policies(kind, proxy.Workload) {
-				if CallsFor(policy.Resource, own.Need) && policy.Reaches > f.Present {
-					f.Policy, f.Present = policy.Resource, policy.Reaches
+			for _, p := range s.Mesh.Policies(kind, proxy.Workload) {
+				if p.Reaches > f.Present && CallsFor(p.Resource, own.Need) {
+					f.Policy, f.Present = p.Resource, p.Reaches
 				}
 			}
 		}
@@ -76,12 +77,11 @@ var policyKinds = map[istio.FilterNeed]mesh.Kind{
 }
 
 // CallsFor reports whether a policy of the kind that a filter needs makes istiod add that filter.
-func CallsFor(policy *manifest.Resource, need istio.FilterNeed) bool {
-	spec := node.Get(policy.Root(), "spec")
+func CallsFor(r *manifest.Resource, need istio.FilterNeed) bool {
 	if need == istio.NeedsRequestAuthentication {
-		return len(node.Items(spec, "jwtRules")) > 0
+		return len(policy.JWTRules(r)) > 0
 	}
-	return (node.Text(spec, "action") == "CUSTOM") == (need == istio.NeedsCustomPolicy)
+	return (policy.ActionOf(r) == policy.Custom) == (need == istio.NeedsCustomPolicy)
 }
 
 // InConnectionManager is false for a patch that names another network filter, which holds no HTTP filters.
@@ -100,29 +100,71 @@ func namesFilter(kind, matched, name string, minor istio.Minor) bool {
 	return matched == name || istio.OldNamesMatch.Has(minor) && envoy.Canonical(kind, matched) == name
 }
 
-// onEveryListener is Unknown for a patch that picks some of a proxy's listeners or filter chains.
-func (p *Patch) onEveryListener() match.Answer {
-	for key := range node.Fields(p.Match("listener")) {
-		if envoy.Snake(key) != "filter_chain" {
-			return match.Unknown
-		}
-	}
-	for key := range node.Fields(p.Match("listener", "filter_chain")) {
-		if key != "filter" {
-			return match.Unknown
+// onListenersOf is Yes if p matches every listener and filter chain that the other patch does, and otherwise Unknown.
+func (p *Patch) onListenersOf(other *Patch) match.Answer {
+	for _, path := range [][]string{{"listener"}, {"listener", "filter_chain"}} {
+		for key, value := range node.Fields(p.Match(path...)) {
+			key = envoy.Snake(key)
+			isAnchor := key == "filter" || key == "listener_filter" && p.ApplyTo() == "LISTENER_FILTER"
+			theirs := envoy.Get(other.Match(path...), key)
+			if key != "filter_chain" && !isAnchor && (theirs == nil || !node.Equal(value, theirs)) {
+				return match.Unknown
+			}
 		}
 	}
 	return match.Yes
 }
 
-func (c *Chain) apply(a Applied, minor istio.Minor) {
-	added, anchor := a.ReadHTTPFilter(a.Value()), node.Text(a.Anchor())
-	added.Present = min(a.Reaches, a.onEveryListener())
-	isAnchor := func(f *HTTPFilter) bool { return anchor != "" && namesFilter(envoy.HTTPFilter, anchor, f.Name, minor) }
+// round tells in which of its passes over a chain's patches istiod applies p.
+func (p *Patch) round(minor istio.Minor) int {
+	removesApart := p.Operation() == "REMOVE" && p.ApplyTo() != "LISTENER_FILTER" && !istio.RemovesInOrder.Has(minor)
+	switch {
+	case removesApart && istio.RemovesFirst.Has(minor):
+		return 0
+	case removesApart || p.Merges():
+		return 2
+	}
+	return 1
+}
+
+// appliedBefore reports whether istiod gets to p before another patch of its chain, whichever was created first.
+func (p *Patch) appliedBefore(other *Patch, minor istio.Minor) bool {
+	switch {
+	case p.round(minor) != other.round(minor):
+		return p.round(minor) < other.round(minor)
+	case p.Filter == other.Filter:
+		return p.Index < other.Index
+	}
+	return p.compareOn(other.Filter, minor) < 0
+}
+
+// patch takes the patches in the order of their EnvoyFilters.
+func (c *Chain) patch(patches []Applied) {
+	c.lostTo = map[string]*Patch{}
+	slices.SortStableFunc(patches, func(a, b Applied) int { return a.round(c.minor) - b.round(c.minor) })
+	for _, a := range patches {
+		switch {
+		case c.kind == envoy.HTTPFilter && !a.matchesConnectionManager(c.minor):
+		case a.Merges():
+			c.merge(a.Patch)
+		default:
+			c.apply(a)
+		}
+	}
+}
+
+// named returns the test of whether an anchor finds a filter.
+func (c *Chain) named(anchor string) func(*HTTPFilter) bool {
+	return func(f *HTTPFilter) bool { return anchor != "" && namesFilter(c.kind, anchor, f.Name, c.minor) }
+}
+
+func (c *Chain) apply(a Applied) {
+	added, isAnchor := a.ReadHTTPFilter(a.Value()), c.named(node.Text(a.Anchor()))
+	added.Present = a.Reaches
 	at, slot, operation := slices.IndexFunc(c.Filters, isAnchor), a.Slot(), a.Operation()
 	inserts := operation != "REMOVE" && operation != "REPLACE"
 	switch {
-	case operation == "INSERT_FIRST" && !istio.InsertFirstOfHTTPFilter.Has(minor):
+	case operation == "INSERT_FIRST" && c.kind == envoy.HTTPFilter && !istio.InsertFirstOfHTTPFilter.Has(c.minor):
 		c.Skipped = append(c.Skipped, a.Patch)
 	case inserts && slot == Slot{}:
 		c.Filters = slices.Insert(c.Filters, 0, added)
@@ -130,6 +172,9 @@ func (c *Chain) apply(a Applied, minor istio.Minor) {
 		c.Filters = append(c.Filters, added)
 	case at < 0:
 		c.Skipped = append(c.Skipped, a.Patch)
+		if to := c.lostTo[a.CanonicalAnchor()]; to != nil {
+			c.lostTo[envoy.Canonical(c.kind, added.Name)] = to
+		}
 	case inserts:
 		added.Present = min(added.Present, c.Filters[at].Present)
 		if slot.After {
@@ -138,6 +183,9 @@ func (c *Chain) apply(a Applied, minor istio.Minor) {
 		c.Filters = slices.Insert(c.Filters, at, added)
 	default:
 		c.displace(isAnchor, at, added, operation == "REPLACE")
+		if a.Reaches == match.Yes {
+			c.lostTo[a.CanonicalAnchor()] = a.Patch
+		}
 	}
 }
 
@@ -147,6 +195,10 @@ func (c *Chain) displace(isAnchor func(*HTTPFilter) bool, first int, by *HTTPFil
 	if replaces {
 		old := c.Filters[first]
 		by.Present, old.Present = min(by.Present, old.Present), min(old.Present, left)
+		// istiod adds an RBAC filter for each action, and the chain shows them as one.
+		if old.Patch == nil && old.Name == envoy.RBACFilter {
+			old.Present = max(old.Present, match.Unknown)
+		}
 		c.Filters = slices.Insert(c.Filters, first, by)
 	}
 	c.Filters = slices.DeleteFunc(c.Filters, func(f *HTTPFilter) bool {
@@ -157,11 +209,11 @@ func (c *Chain) displace(isAnchor func(*HTTPFilter) bool, first int, by *HTTPFil
 	})
 }
 
-// merge comes after all other operations, and may rename the filter.
-func (c *Chain) merge(p *Patch, minor istio.Minor) {
+// merge may rename the filter.
+func (c *Chain) merge(p *Patch) {
 	anchor, merged := node.Text(p.Anchor()), false
 	for _, f := range c.Filters {
-		if anchor == "" || namesFilter(envoy.HTTPFilter, anchor, f.Name, minor) {
+		if anchor == "" || c.named(anchor)(f) {
 			f.Name, f.Merges, merged = cmp.Or(node.Text(p.Value(), "name"), f.Name), append(f.Merges, p), true
 		}
 	}

@@ -21,7 +21,7 @@ type HTTPFilter struct {
 	Present match.Answer
 	// Merges is, in a Chain, the patches that merge into the filter.
 	Merges []*Patch
-	// RenamedBy is, in a FilterIndex, the MERGE that may give the filter another name. It is then listed under both.
+	// RenamedBy is, in Chains, the MERGE that may give the filter another name. It is then listed under both.
 	RenamedBy *Patch
 }
 
@@ -32,11 +32,15 @@ func (f *HTTPFilter) Disabled() bool { return node.IsTrue(f.Node, "disabled") }
 func (p *Patch) HTTPFilters() []*HTTPFilter {
 	var filters []*HTTPFilter
 	p.Walk(func(o *envoy.Object) {
-		if o.Message == envoy.HTTPFilter || o.Parent == nil && p.ApplyTo() == "EXTENSION_CONFIG" {
+		if p.holdsHTTPFilter(o) {
 			filters = append(filters, p.ReadHTTPFilter(o.Node))
 		}
 	})
 	return filters
+}
+
+func (p *Patch) holdsHTTPFilter(o *envoy.Object) bool {
+	return o.Message == envoy.HTTPFilter || o.Parent == nil && p.ApplyTo() == "EXTENSION_CONFIG"
 }
 
 // ReadHTTPFilter reads a filter that the patch's value holds.

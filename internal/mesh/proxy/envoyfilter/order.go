@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -67,4 +68,16 @@ func sortOn(filters []*Filter, minor istio.Minor) {
 	slices.SortStableFunc(filters, func(a, b *Filter) int {
 		return cmp.Or(a.compareOn(b, minor), cmp.Compare(created(a), created(b)), cmp.Compare(a.Resource.Name(), b.Resource.Name()))
 	})
+}
+
+// filtersFor returns the EnvoyFilters whose namespace and selector do not rule a proxy out, in the order that istiod applies them.
+func (s *Set) filtersFor(proxy Proxy) []*Filter {
+	var filters []*Filter
+	for _, a := range s.Mesh.Candidates(mesh.EnvoyFilter, proxy.Workload) {
+		if f := s.byResource[a.Resource]; f != nil {
+			filters = append(filters, f)
+		}
+	}
+	sortOn(filters, proxy.Minor)
+	return filters
 }

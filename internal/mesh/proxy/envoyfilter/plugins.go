@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/istiod"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -37,33 +38,62 @@ func (plugin Plugin) Served() (minors istio.Set) {
 }
 
 // PluginOf gives the plugin whose filter has a name on some minor. NAMESPACE.NAME counts only if that WasmPlugin is known to exist.
-func (a *Anchors) PluginOf(filter string) (Plugin, bool) {
+func (c *Chains) PluginOf(filter string) (Plugin, bool) {
 	form, namespace, name, ok := istio.ParsePluginName(filter)
-	return Plugin{form, namespace, name}, ok && (!form.Bare() || slices.Contains(a.plugins[name], namespace) || slices.Contains(a.plugins[name], ""))
+	return Plugin{form, namespace, name}, ok && (!form.Bare() || slices.Contains(c.wasmPlugins[name], namespace) || slices.Contains(c.wasmPlugins[name], ""))
 }
 
 // PluginNamed is PluginOf, unless a patch in the scope inserts a filter of that name.
-func (a *Anchors) PluginNamed(filter string, s Scope) (Plugin, bool) {
-	plugin, ok := a.PluginOf(filter)
-	return plugin, ok && len(a.inserted[filter].Meeting(s)) == 0
+func (c *Chains) PluginNamed(filter string, s Scope) (Plugin, bool) {
+	plugin, ok := c.PluginOf(filter)
+	return plugin, ok && len(c.inserting[filter].Meeting(s)) == 0
 }
 
 // PluginAnchor is PluginOf for a patch's anchor, unless another patch may have inserted a filter of that name by then.
-func (a *Anchors) PluginAnchor(p *Patch) (Plugin, bool) {
+func (c *Chains) PluginAnchor(p *Patch) (Plugin, bool) {
 	anchor := node.Text(p.Anchor())
-	plugin, ok := a.PluginOf(anchor)
-	return plugin, ok && !slices.ContainsFunc(a.inserted[anchor].Meeting(p.Scope), func(other *Patch) bool { return other != p && p.sees(other) })
+	plugin, ok := c.PluginOf(anchor)
+	return plugin, ok && !slices.ContainsFunc(c.inserting[anchor].Meeting(p.Scope), func(other *Patch) bool { return other != p && p.sees(other) })
 }
 
 // Cover records that copies of a patch, which is anchored on a plugin's filter, now find it on more minors.
-func (a *Anchors) Cover(p *Patch, plugin Plugin, minors istio.Set) {
-	a.copies[p.asAlternative(plugin)] |= minors
+func (c *Chains) Cover(p *Patch, plugin Plugin, minors istio.Set) {
+	c.copies[p.asAlternative(plugin)] |= minors
 }
 
 // Variants gives the minors on which a patch finds the plugin's filter that is like p but for its anchor and its settings.
 // The input does not show whether that one takes the place of p.
-func (a *Anchors) Variants(p *Patch, plugin Plugin) istio.Set {
-	return a.variants[p.asAlternative(plugin).withoutValue()]
+func (c *Chains) Variants(p *Patch, plugin Plugin) istio.Set {
+	return c.variants[p.asAlternative(plugin).withoutValue()]
+}
+
+// plugins is what Chains knows of the filters of WasmPlugins.
+type plugins struct {
+	// wasmPlugins gives the namespaces of those of each name that the mesh has, or that a patch is anchored on.
+	wasmPlugins map[string][]string
+	// copies gives the minors on which one of the patches that differ only in the form of a plugin's name finds its anchor.
+	// variants does so for patches whose settings may differ too.
+	copies, variants map[alternative]istio.Set
+}
+
+func (c *Chains) readPlugins() {
+	c.plugins = plugins{map[string][]string{}, map[alternative]istio.Set{}, map[alternative]istio.Set{}}
+	for _, r := range c.set.Mesh.List(mesh.WasmPlugin) {
+		c.wasmPlugins[r.Name()] = append(c.wasmPlugins[r.Name()], r.Namespace())
+	}
+	patches := c.set.Patches()
+	for _, p := range patches {
+		if form, namespace, name, ok := istio.ParsePluginName(node.Text(p.Anchor())); ok && !form.Bare() && form.Kind == "WasmPlugin" {
+			c.wasmPlugins[name] = append(c.wasmPlugins[name], namespace)
+		}
+	}
+	for _, p := range patches {
+		if plugin, ok := c.PluginAnchor(p); ok {
+			key := p.asAlternative(plugin)
+			c.copies[key] |= plugin.Form.Set & p.Minors
+			c.variants[key.withoutValue()] |= plugin.Form.Set & p.Minors
+		}
+	}
 }
 
 // alternative is what the copies of a patch for each name of a plugin's filter have in common.
@@ -74,17 +104,6 @@ type alternative struct {
 func (key alternative) withoutValue() alternative {
 	key.value = ""
 	return key
-}
-
-func (a *Anchors) readAlternatives(patches []*Patch) {
-	a.copies, a.variants = map[alternative]istio.Set{}, map[alternative]istio.Set{}
-	for _, p := range patches {
-		if plugin, ok := a.PluginAnchor(p); ok {
-			key := p.asAlternative(plugin)
-			a.copies[key] |= plugin.Form.Set & p.Minors
-			a.variants[key.withoutValue()] |= plugin.Form.Set & p.Minors
-		}
-	}
 }
 
 func (p *Patch) asAlternative(plugin Plugin) alternative {

@@ -2,6 +2,7 @@ package xds
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -34,8 +36,9 @@ func (x *Model) buildInbound(w *mesh.Workload) *config {
 			also(chainName, "default").also(networkFilter, envoy.ConnectionManager))
 	c.add(routes, inboundRoute(base.also(tableName, passthroughClusters...)).also(hostName, "inbound|http|0"))
 	c.add(clusters, base.also(clusterName, passthroughClusters...))
-	for _, policy := range x.mesh.Policies(mesh.PeerAuthentication, w) {
-		for number := range node.Fields(policy.Root(), "spec", "portLevelMtls") {
+	for _, peer := range x.mesh.Policies(mesh.PeerAuthentication, w) {
+		for _, port := range slices.Sorted(maps.Keys(policy.ReadPeer(peer.Resource).Ports)) {
+			number := strconv.Itoa(port)
 			c.add(listeners, passthrough.with(chainPort, number).with(destinationPort, number))
 		}
 	}

@@ -1,0 +1,54 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+)
+
+// Attribute is what a condition tests. It is a key of when, also for the fields that stand for one.
+type Attribute string
+
+// Host, Method and Path have no key. The others are in pilot/pkg/security/authz/model/model.go.
+const (
+	Host             Attribute = "host"
+	Method           Attribute = "method"
+	Path             Attribute = "path"
+	Port             Attribute = "destination.port"
+	DestinationIP    Attribute = "destination.ip"
+	SourceIP         Attribute = "source.ip"
+	RemoteIP         Attribute = "remote.ip"
+	Namespace        Attribute = "source.namespace"
+	Principal        Attribute = "source.principal"
+	ServiceAccount   Attribute = "source.serviceAccount"
+	TrustDomain      Attribute = "source.trustDomain"
+	RequestPrincipal Attribute = "request.auth.principal"
+	Audiences        Attribute = "request.auth.audiences"
+	IssuerClaim      Attribute = "request.auth.claims[iss]"
+)
+
+// attributeOfField has the fields of a source and an operation, in lower case and without "not".
+var attributeOfField = map[string]Attribute{
+	"hosts": Host, "methods": Method, "paths": Path, "ports": Port, "ipblocks": SourceIP, "remoteipblocks": RemoteIP,
+	"namespaces": Namespace, "principals": Principal, "serviceaccounts": ServiceAccount, "trustdomains": TrustDomain,
+	"requestprincipals": RequestPrincipal,
+}
+
+// OfToken reports whether the attribute comes from a JWT that a RequestAuthentication has verified.
+func (a Attribute) OfToken() bool { return strings.HasPrefix(string(a), "request.auth.") }
+
+// IsClaim reports whether the attribute is one of a token's claims, by name.
+func (a Attribute) IsClaim() bool { return strings.HasPrefix(string(a), "request.auth.claims[") }
+
+// OfPeer reports whether the attribute comes from the caller's certificate.
+func (a Attribute) OfPeer() bool {
+	return a == Namespace || a == Principal || a == ServiceAccount || a == TrustDomain
+}
+
+// NeedsProxy reports whether ztunnel cannot test the condition. It follows httpSources, httpOperations and l4WhenAttributes
+// in pilot/pkg/serviceregistry/ambient/authorization.go.
+func (c Condition) NeedsProxy() bool {
+	if c.Item != nil {
+		return !slices.Contains([]Attribute{SourceIP, Namespace, Principal, DestinationIP, Port}, c.Attribute)
+	}
+	return slices.Contains([]Attribute{Host, Method, Path, RemoteIP, RequestPrincipal}, c.Attribute)
+}

@@ -1,0 +1,137 @@
+// Package policy reads AuthorizationPolicies, RequestAuthentications and PeerAuthentications as istiod does.
+// mesh.Attachment tells which proxies each reaches.
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// Action is what an AuthorizationPolicy does with the requests that its rules match.
+type Action string
+
+// The values of spec.action.
+const (
+	Allow  Action = "ALLOW"
+	Deny   Action = "DENY"
+	Audit  Action = "AUDIT"
+	Custom Action = "CUSTOM"
+)
+
+// Authorization is an AuthorizationPolicy.
+type Authorization struct {
+	*manifest.Resource
+	Action Action
+	// Provider holds the name of a CUSTOM policy's extension provider.
+	Provider *node.Node
+	// DryRun is true for a policy that enforces nothing.
+	DryRun bool
+	Rules  []Rule
+}
+
+// Rule matches a request that meets one of From, one of To, and When. An empty From or To takes any.
+type Rule struct {
+	Node     *node.Node
+	From, To []Clause
+	When     Clause
+}
+
+// Clause holds if all its conditions do.
+type Clause []Condition
+
+// Condition is one list of a source or an operation, or the values or the notValues of an item of when.
+type Condition struct {
+	Attribute Attribute
+	// Negated is true if the attribute must have none of the values.
+	Negated bool
+	Values  []string
+	// Name is the field's name or the item's key, as written. List holds the values. Item is the item of when, or nil.
+	Name, List, Item *node.Node
+}
+
+// ActionOf needs no more of an AuthorizationPolicy than that field.
+func ActionOf(r *manifest.Resource) Action {
+	return cmp.Or(Action(node.Text(r.Root(), "spec", "action")), Allow)
+}
+
+// ReadAuthorization reads the resource as it is now. Like istiod, it leaves out a list that is empty.
+func ReadAuthorization(r *manifest.Resource) *Authorization {
+	spec := node.Get(r.Root(), "spec")
+	a := &Authorization{Resource: r, Action: ActionOf(r), Provider: node.Get(spec, "provider", "name"), DryRun: mesh.IsDryRun(r)}
+	for _, item := range node.Items(spec, "rules") {
+		rule := Rule{Node: item}
+		for _, from := range node.Items(item, "from") {
+			rule.From = append(rule.From, readFields(node.Get(from, "source")))
+		}
+		for _, to := range node.Items(item, "to") {
+			rule.To = append(rule.To, readFields(node.Get(to, "operation")))
+		}
+		for _, when := range node.Items(item, "when") {
+			c := Condition{Attribute: Attribute(node.Text(when, "key")), Name: cmp.Or(node.Get(when, "key"), when), Item: when}
+			rule.When = rule.When.with(c, node.Get(when, "values"))
+			c.Negated = true
+			rule.When = rule.When.with(c, node.Get(when, "notValues"))
+		}
+		a.Rules = append(a.Rules, rule)
+	}
+	return a
+}
+
+func readFields(fields *node.Node) Clause {
+	var clause Clause
+	for name, list := range node.Fields(fields) {
+		positive, negated := strings.CutPrefix(name, "not")
+		if attribute, known := attributeOfField[strings.ToLower(positive)]; known {
+			clause = clause.with(Condition{Attribute: attribute, Negated: negated, Name: node.Key(fields, name)}, list)
+		}
+	}
+	return clause
+}
+
+func (clause Clause) with(c Condition, list *node.Node) Clause {
+	c.List, c.Values = list, node.Texts(list)
+	if len(c.Values) == 0 {
+		return clause
+	}
+	return append(clause, c)
+}
+
+// Find returns the first condition on an attribute that is, or is not, negated.
+func (clause Clause) Find(attribute Attribute, negated bool) (Condition, bool) {
+	for _, c := range clause {
+		if c.Attribute == attribute && c.Negated == negated {
+			return c, true
+		}
+	}
+	return Condition{}, false
+}
+
+// Conditions lists those of From, To and When.
+func (r Rule) Conditions() []Condition {
+	return slices.Concat(slices.Concat(r.From...), slices.Concat(r.To...), r.When)
+}
+
+// Conditions lists those of every rule.
+func (a *Authorization) Conditions() []Condition {
+	var all []Condition
+	for _, rule := range a.Rules {
+		all = append(all, rule.Conditions()...)
+	}
+	return all
+}
+
+// Reaching returns the AuthorizationPolicies that may reach a workload, dry runs included.
+func Reaching(m *mesh.Mesh, w *mesh.Workload) []*Authorization {
+	var found []*Authorization
+	for _, a := range m.Candidates(mesh.AuthorizationPolicy, w) {
+		if a.Reaches(w).Possible() {
+			found = append(found, ReadAuthorization(a.Resource))
+		}
+	}
+	return found
+}
