@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	hide "meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
 var conflicting = rules.Add(fn.Rule{
@@ -131,9 +132,14 @@ func (m *merger) show(what string, value, other *node.Node) string {
 	}
 	// Annotations count as secret, since kubectl keeps a copy of the data in one.
 	if m.kind == secret && what != "type" && !strings.HasPrefix(what, "metadata.labels") {
-		return "(hidden)"
+		return hide.Hidden
 	}
-	text, otherText := []rune(node.JSON(value)), []rune(node.JSON(other))
+	// Before the cut, which could part a credential from its name.
+	var known []string
+	for _, r := range m.copies {
+		known = append(known, hide.Of(r.Root())...)
+	}
+	text, otherText := []rune(hide.Hide(node.JSON(value), known...)), []rune(hide.Hide(node.JSON(other), known...))
 	if len(text) <= shownLength {
 		return string(text)
 	}

@@ -11,6 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
 // applyConfig does what meshpatch does as a transformer or generator of the kustomization in dir.
@@ -32,7 +33,7 @@ func (t *Tree) applyConfig(repository render.Repository, root *node.Node, dir st
 		findings, err = job.Run(fn.Input{Set: set})
 	}
 	if i := slices.IndexFunc(findings, func(f *fn.Finding) bool { return f.Severity == fn.Error }); i >= 0 {
-		err = fmt.Errorf("its %s fails with %s: %s", node.Text(root, "kind"), findings[i].Rule.Code, findings[i].Message)
+		err = fmt.Errorf("its %s fails with %s: %s", node.Text(root, "kind"), findings[i].Rule.Code, secret.Hide(findings[i].Message))
 	}
 	if err != nil {
 		return nil, err

@@ -3,9 +3,11 @@ package report
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
 const (
@@ -15,21 +17,25 @@ const (
 	maxExcerptBytes = 160
 )
 
-// excerpt shows the line that a finding points at, or is "". It never shows a line of a Secret.
+// excerpt shows the line that a finding points at, or is "". It never shows a line of a Secret, or a credential.
 func (t Text) excerpt(f *fn.Finding, indent string) string {
 	at := f.Origin()
 	if at.Line == 0 || f.Field == "" || f.Subject.Kind == "Secret" || t.Files[at.Path] == nil {
 		return ""
 	}
 	lines := fieldLines(t.Files[at.Path](), at.Line)
+	// In flow style one line can hold several resources.
+	unfit := func(line string) bool {
+		return len(line)-depth(line) > maxExcerptBytes || strings.Contains(line, "Secret")
+	}
+	if len(lines) == 0 || slices.ContainsFunc(lines, unfit) {
+		return ""
+	}
+	lines = strings.Split(secret.Hide(strings.Join(lines, "\n"), secretsOf(f)...), "\n")
 	var out strings.Builder
 	for i, line := range lines {
-		// In flow style one line can hold several resources.
-		if len(line)-depth(line) > maxExcerptBytes || strings.Contains(line, "Secret") {
-			return ""
-		}
 		number := fmt.Sprintf("%*d |", len(fmt.Sprint(at.Line+len(lines)-1)), at.Line+i)
-		fmt.Fprintf(&out, "%s%s %s\n", indent, t.paint("2", number), Printable(line[depth(lines[0]):]))
+		fmt.Fprintf(&out, "%s%s %s\n", indent, t.paint("2", number), Printable(line[min(depth(lines[0]), depth(line)):]))
 	}
 	return out.String()
 }

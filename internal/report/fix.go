@@ -5,6 +5,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
 // fix writes the command that repairs a fault, on a line that can be pasted. One that rests on a guess
@@ -14,7 +15,7 @@ func (t Text) fix(f *fn.Finding, indent string) string {
 	var notes []string
 	switch {
 	case guess != "":
-		command, notes = command+" --diff", []string{"This assumes that " + guess + "."}
+		command, notes = command+" --diff", []string{"This assumes that " + Printable(guess) + "."}
 		if t.InPlace {
 			notes = append(notes, "If the diff is right, use -w in place of --diff.")
 		} else if t.Piped {
@@ -31,7 +32,7 @@ func (t Text) fix(f *fn.Finding, indent string) string {
 }
 
 func (t Text) commandFor(step fn.Step) string {
-	return strings.TrimSpace(config.Command(step) + " " + t.InputFlags)
+	return Printable(strings.TrimSpace(secret.Hide(config.Command(step)) + " " + t.InputFlags))
 }
 
 // command never wraps, so that its line can be pasted.

@@ -23,7 +23,7 @@ func (t Text) GitHub(w io.Writer, findings fn.Findings) error {
 		for _, f := range group {
 			properties, origin := "title="+githubProperty.Replace("meshpatch "+f.Rule.Code), repository.origin(f)
 			if origin.Path != "" {
-				properties += ",file=" + githubProperty.Replace(origin.Path)
+				properties += ",file=" + Printable(githubProperty.Replace(origin.Path))
 			}
 			if origin.Line > 0 {
 				properties += fmt.Sprintf(",line=%d", origin.Line)

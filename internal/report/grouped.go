@@ -90,7 +90,7 @@ func (t Text) writePlace(out io.Writer, f *fn.Finding) {
 
 func groups(findings fn.Findings) []fn.Findings {
 	var all []fn.Findings
-	for _, f := range inReadingOrder(findings) {
+	for _, f := range inReadingOrder(WithoutSecrets(findings)) {
 		i := slices.IndexFunc(all, func(group fn.Findings) bool {
 			return group[0].Rule.Code == f.Rule.Code && group[0].Severity == f.Severity
 		})

@@ -14,12 +14,13 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
 // Results turns findings into KRM results. Those have no field for the code, the line, the units, the fix or its guess, so they are tags.
 func Results(findings fn.Findings) framework.Results {
 	results := make(framework.Results, len(findings))
-	for i, finding := range findings {
+	for i, finding := range WithoutSecrets(findings) {
 		results[i] = result(finding)
 	}
 	return results
@@ -30,7 +31,7 @@ func result(finding *fn.Finding) *framework.Result {
 		Message: finding.Text(), Severity: finding.Severity, Tags: map[string]string{"code": finding.Rule.Code},
 	}
 	if finding.Fix != nil {
-		out.Tags["fix"] = config.Command(*finding.Fix)
+		out.Tags["fix"] = secret.Hide(config.Command(*finding.Fix))
 		if guess := finding.Fix.Guess(); guess != "" {
 			out.Tags["guess"] = guess
 		}

@@ -74,7 +74,7 @@ func (t Text) SARIF(w io.Writer, findings fn.Findings, version string) error {
 	standIn := manifest.Origin{Path: repository.standIn(t.Inputs)}
 	run := sarifRun{Results: []sarifResult{}}
 	driver := sarifDriver{Name: "meshpatch", Version: version}
-	for _, finding := range findings {
+	for _, finding := range WithoutSecrets(findings) {
 		rule := finding.Rule
 		index := slices.IndexFunc(driver.Rules, func(known sarifRule) bool { return known.ID == rule.Code })
 		if index < 0 {

@@ -44,7 +44,7 @@ func (t Text) labelled(colour, indent, label, text string) string {
 // Lines starts each finding with its file and line, in the form that editors link to.
 func (t Text) Lines(w io.Writer, findings fn.Findings) error {
 	out := bufio.NewWriter(w)
-	for _, f := range findings {
+	for _, f := range WithoutSecrets(findings) {
 		first, block, _ := strings.Cut(f.Text()+scope(f), "\n")
 		text := fmt.Sprintf("%s: %s%s [%s]\n%s", f.Severity, subject(f, true), first, f.Rule.Code, block)
 		text = t.message(text, place(f), "    ")[len(place(f))+len(f.Severity):]

@@ -2,6 +2,7 @@ package report
 
 import (
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -46,7 +47,7 @@ func (t Text) message(text, first, rest string) string {
 // Printable keeps control characters in a manifest from steering the terminal.
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if r < ' ' && r != '\t' || r >= 0x7F && r <= 0x9F {
+		if r < ' ' && r != '\t' || r >= 0x7F && r <= 0x9F || unicode.Is(unicode.Bidi_Control, r) {
 			return '\uFFFD'
 		}
 		return r

@@ -109,7 +109,7 @@ func (a *App) Render(ctx context.Context, options Options) (Rendered, error) {
 		return Rendered{}, err
 	}
 	rendered.Stream, err = renderer.Render(ctx, spec)
-	refused := errors.Is(err, build.ErrPlugin) || errors.Is(err, build.ErrNoInflate) && !options.EnableHelm
+	refused := errors.Is(err, build.ErrPlugin) || errors.Is(err, build.ErrLimit) || errors.Is(err, build.ErrNoInflate) && !options.EnableHelm
 	if err != nil && kind == kustomization && !refused {
 		rendered, err = a.kustomize(ctx, spec.Overrides, options, err)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
 // kustomize hands a kustomization to the sidecar's program, as Argo CD would. That fetches remote bases and inflates charts,
@@ -49,9 +50,9 @@ func (a *App) kustomize(ctx context.Context, overrides types.Kustomization, opti
 	}
 	stream, err := cmd.Output()
 	if err != nil {
-		return Rendered{}, a.renderer().KustomizeError(fmt.Errorf("%w: %s", err, stderr.String()))
+		return Rendered{}, a.renderer().KustomizeError(fmt.Errorf("%w: %s", err, stderr.String()), build.Spec{Dir: a.dir, Overrides: overrides})
 	}
-	return Rendered{Stream: stream, Warnings: stderr.String()}, nil
+	return Rendered{Stream: stream, Warnings: secret.Hide(stderr.String())}, nil
 }
 
 func (a *App) kustomizeArgs(options Options) []string {

@@ -5,9 +5,6 @@ package build
 import (
 	"context"
 	"errors"
-	"fmt"
-	"path/filepath"
-	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
 
@@ -62,16 +59,3 @@ var (
 	ErrDependency = errors.New("a dependency is not in charts/, and meshpatch downloads nothing")
 	ErrNoInflate  = errors.New("it lists helmCharts, which need --enable-helm")
 )
-
-// brief makes a tool's error one line, with paths as messages name them.
-func (r Renderer) brief(message string) string {
-	if r.Base != "" {
-		message = strings.ReplaceAll(message, r.Base+string(filepath.Separator), "")
-	}
-	const limit = 400
-	runes := []rune(strings.Join(strings.Fields(message), " "))
-	if len(runes) > limit {
-		return fmt.Sprintf("%s ... %s", string(runes[:limit/2]), string(runes[len(runes)-limit/2:]))
-	}
-	return string(runes)
-}

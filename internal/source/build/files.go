@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
 // This file shows kustomize the repository. Each kustomization passes through here before kustomize acts on it.
@@ -37,6 +39,21 @@ func (j *job) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
 
 // ReadFile implements filesys.FileSystem.
 func (j *job) ReadFile(path string) ([]byte, error) {
+	// kustomize takes no context, and goes on after many a failed read.
+	if j.refusal = cmp.Or(j.refusal, j.ctx.Err()); j.refusal != nil {
+		return nil, j.refusal
+	}
+	data, err := j.read(path)
+	if err != nil {
+		return nil, err
+	}
+	if j.refusal = j.spend(path, data); j.refusal != nil {
+		return nil, j.refusal
+	}
+	return data, nil
+}
+
+func (j *job) read(path string) ([]byte, error) {
 	if data, virtual := j.virtual[path]; virtual {
 		return data, nil
 	}
@@ -60,7 +77,7 @@ func (j *job) ReadFile(path string) ([]byte, error) {
 		return data, nil //nolint:nilerr // kustomize reports it.
 	}
 	k.FixKustomization()
-	if err = j.vet(path, &k); err == nil && len(k.EnforceFields()) == 0 {
+	if err = cmp.Or(j.vet(path, &k), j.include(path)); err == nil && len(k.EnforceFields()) == 0 {
 		data, err = j.prepare(dir, &k, data)
 	}
 	if err != nil && j.refusal == nil {
@@ -77,8 +94,12 @@ func (j *job) ReadFile(path string) ([]byte, error) {
 
 func (j *job) pathError(path string, err error) error {
 	err = fmt.Errorf("%s: %w", j.Name(path), err)
-	if errors.Is(err, render.ErrOutside) && j.refusal == nil {
+	switch {
+	case j.refusal != nil:
+	case errors.Is(err, render.ErrOutside):
 		j.refusal = fmt.Errorf("%s %w", j.Name(path), render.ErrOutside)
+	case errors.Is(err, render.ErrTooLarge):
+		j.refusal = limitError{err}
 	}
 	return err
 }
@@ -90,7 +111,7 @@ var remote = regexp.MustCompile(`(?i)^(git::|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]
 func (j *job) vet(file string, k *types.Kustomization) error {
 	for _, entry := range slices.Concat(k.Resources, k.Components, k.Generators, k.Transformers, k.Validators) {
 		if remote.MatchString(entry) {
-			return fmt.Errorf("%s lists %s, which %w", j.Name(file), withoutPassword(entry), ErrRemote)
+			return fmt.Errorf("%s lists %s, which %w", j.Name(file), secret.Hide(entry), ErrRemote)
 		}
 	}
 	if len(k.OpenAPI) > 0 && !j.alone {
@@ -98,10 +119,6 @@ func (j *job) vet(file string, k *types.Kustomization) error {
 	}
 	return nil
 }
-
-var userInfo = regexp.MustCompile(`//[^/@]*@`)
-
-func withoutPassword(url string) string { return userInfo.ReplaceAllString(url, "//") }
 
 // prepare returns the kustomization of dir as kustomize is to see it. saved is its text.
 func (j *job) prepare(dir string, k *types.Kustomization, saved []byte) ([]byte, error) {

@@ -45,6 +45,7 @@ func (r Renderer) helm(ctx context.Context, dir string, release Release) ([]byte
 	if err != nil {
 		return nil, err
 	}
+	workDir := dir
 	if len(r.Edits) > 0 {
 		scratch, err := os.MkdirTemp("", "meshpatch-chart-")
 		if err != nil {
@@ -54,7 +55,7 @@ func (r Renderer) helm(ctx context.Context, dir string, release Release) ([]byte
 		if err := r.copyEdited(dir, scratch, nil); err != nil {
 			return nil, err
 		}
-		dir = scratch
+		workDir = scratch
 	}
 	if !r.ToDeploy {
 		var cancel context.CancelFunc
@@ -64,35 +65,23 @@ func (r Renderer) helm(ctx context.Context, dir string, release Release) ([]byte
 	var stderr strings.Builder
 	stdout := limitedBuffer{limit: r.MaxBytes}
 	cmd := exec.CommandContext(ctx, "helm", args...)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, strings.NewReader(release.Values), &stdout, &stderr
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = workDir, strings.NewReader(release.Values), &stdout, &stderr
 	switch err := cmd.Run(); {
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, ErrNoHelm
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return nil, fmt.Errorf("helm did not finish in %v", helmTimeout)
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
 	case stdout.full:
 		return nil, fmt.Errorf("helm printed more than the input limit of %d bytes", r.MaxBytes)
 	case err != nil:
-		return nil, r.helmError(stderr.String(), err)
+		return nil, r.helmError(stderr.String(), err, dir, release)
 	}
-	if r.Warn != nil {
-		r.Warn(stderr.String())
+	if r.Warn != nil && stderr.Len() > 0 {
+		r.Warn(r.chartValues(dir, release).hideIn(withoutDumps(stderr.String())))
 	}
 	return stdout.data.Bytes(), nil
-}
-
-func (r Renderer) helmError(stderr string, exit error) error {
-	if _, missing, found := strings.Cut(stderr, "missing in charts/ directory:"); found {
-		return fmt.Errorf("%w: %s", ErrDependency, r.brief(missing))
-	}
-	if strings.Contains(stderr, "unknown flag: --skip-schema-validation") {
-		return errors.New("helm is older than 3.16, and might download a values schema")
-	}
-	if _, cause, found := strings.Cut(stderr, "Error: "); found {
-		cause, _, _ = strings.Cut(cause, "Use --debug flag")
-		return fmt.Errorf("helm: %s", r.brief(cause))
-	}
-	return fmt.Errorf("helm: %w: %s", exit, r.brief(stderr))
 }
 
 // setEscaper keeps --set from reading a value as a list or as further keys.
@@ -165,6 +154,11 @@ func (r Renderer) copyEdited(from, to string, above []string) error {
 	entries, err := os.ReadDir(from)
 	if err != nil || slices.Contains(above, from) {
 		return err
+	}
+	for _, name := range r.Created(from) {
+		if err := os.WriteFile(filepath.Join(to, name), r.Edits[filepath.Join(from, name)], 0o600); err != nil {
+			return err
+		}
 	}
 	for _, entry := range entries {
 		source, dangling := r.Resolve(filepath.Join(from, entry.Name()))

@@ -5,9 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
+	"maps"
 	"slices"
-	"strings"
 
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
@@ -39,6 +38,8 @@ type job struct {
 	linkedFrom map[string]string
 	// alone is true while no other build runs.
 	alone bool
+	// spent is shared with the builds that this one starts.
+	spent *spending
 }
 
 // errOwnSchema stops a build that would change the process's OpenAPI schema under other builds.
@@ -56,7 +57,7 @@ func (r Renderer) kustomize(ctx context.Context, spec Spec) ([]byte, error) {
 
 func (r Renderer) newJob(ctx context.Context, spec Spec, above []string, alone bool) *job {
 	return &job{FileSystem: filesys.MakeEmptyDirInMemory(), Renderer: r, ctx: ctx, spec: spec, above: above, alone: alone,
-		virtual: map[string][]byte{}, listed: map[string]bool{}, linkedFrom: map[string]string{}}
+		virtual: map[string][]byte{}, listed: map[string]bool{}, linkedFrom: map[string]string{}, spent: newSpending()}
 }
 
 func (j *job) run() ([]byte, error) {
@@ -80,7 +81,7 @@ func (j *job) run() ([]byte, error) {
 		inFull.KeepSchemaText = false
 		return inFull.newJob(j.ctx, j.spec, j.above, j.alone).run()
 	case err != nil:
-		return nil, j.KustomizeError(err)
+		return nil, j.KustomizeError(err, j.spec, slices.Collect(maps.Values(j.virtual))...)
 	}
 	for _, config := range j.transformers {
 		if stream, err = j.Apply(config, j.spec.Dir, stream); err != nil {
@@ -112,37 +113,4 @@ func (j *job) build() ([]byte, error) {
 		stream.Write(text)
 	}
 	return stream.Bytes(), nil
-}
-
-// accumulation matches the errors that kustomize wraps around a cause, once for each base on the way to it.
-var accumulation = regexp.MustCompile(`(?s)^.*(recursed accumulation of path '[^']*'|accumulating resources|accumulating components): `)
-
-// triedAsDirectory matches the error about a file, and the one about the directory that kustomize then took it for.
-var triedAsDirectory = regexp.MustCompile(`(?s)^accumulation err='(.*)': must build at directory.*`)
-
-// quotedInput matches where kustomize repeats a generator's values or a patch, which may be a Secret's.
-var quotedInput = regexp.MustCompile("(?s) with config: `.*`| from \\[patch: .*|\\[[0-9 ]+\\] | bytes : .*|\"[^\"]*\" is not a valid key name.*")
-
-// badLiteral matches the error that repeats all of a generator's literals.
-var badLiteral = regexp.MustCompile(`(?s)literal sources \[.*`)
-
-// goValue matches what kustomize prints with Go's own formats: an address, which differs each time, and the id of a resource.
-var goValue = regexp.MustCompile(`&\{0x[^}]*\}|id resid\.ResId\{.*?Kind:"([^"]*)".*?Name:"([^"]*)", Namespace:"[^"]*"\}`)
-
-// KustomizeError cuts an error of kustomize down to its cause, without the values that it quotes.
-func (r Renderer) KustomizeError(err error) error {
-	message := err.Error()
-	if strings.Contains(message, "external plugins disabled") {
-		return ErrPlugin
-	}
-	if strings.Contains(message, "must specify --enable-helm") {
-		return ErrNoInflate
-	}
-	if strings.Contains(message, ErrRemote.Error()) {
-		return fmt.Errorf("a file that it names %w", ErrRemote)
-	}
-	message = triedAsDirectory.ReplaceAllString(accumulation.ReplaceAllString(message, ""), "$1")
-	message = badLiteral.ReplaceAllString(quotedInput.ReplaceAllString(message, ""), "a literal is not KEY=VALUE")
-	message = goValue.ReplaceAllString(message, "$1 $2")
-	return fmt.Errorf("kustomize: %s", r.brief(strings.Replace(message, "generator  :", "generator:", 1)))
 }

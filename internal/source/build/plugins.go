@@ -13,6 +13,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
 // This file does what kustomize would start another program for: meshpatch's own configs, and Helm.
@@ -46,7 +47,9 @@ func (j *job) prebuild(dir string, k *types.Kustomization) ([]byte, error) {
 	if k.Kind == types.ComponentKind {
 		return nil, fmt.Errorf("the component %s lists meshpatch as a transformer, which only a kustomization can here: %w", j.Name(dir), ErrPlugin)
 	}
-	stream, err := j.newJob(j.ctx, Spec{Dir: dir}, append(slices.Clip(j.above), j.spec.Dir), j.alone).run()
+	inner := j.newJob(j.ctx, Spec{Dir: dir}, append(slices.Clip(j.above), j.spec.Dir), j.alone)
+	inner.spent = j.spent
+	stream, err := inner.run()
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +86,7 @@ func (j *job) inflate(dir string, k *types.Kustomization) error {
 func (j *job) inflateOne(dir string, k *types.Kustomization, chart types.HelmChart) ([]byte, error) {
 	home, err := j.Find(dir, render.ChartPath(k, chart))
 	if err != nil && chart.Repo != "" {
-		return nil, fmt.Errorf("the chart %s of %s %w", chart.Name, withoutPassword(chart.Repo), ErrRemote)
+		return nil, fmt.Errorf("the chart %s of %s %w", chart.Name, secret.Hide(chart.Repo), ErrRemote)
 	} else if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 )
 
@@ -28,6 +29,7 @@ func enter(alone bool) (leave func()) {
 	process.prepare.Do(func() {
 		// kustomize downloads any file whose name is a URL, with the default client.
 		http.DefaultTransport = offline{}
+		jsonpatch.AccumulatedCopySizeLimit = maxCopiedBytes
 		log.SetFlags(0)
 		log.SetOutput(fatalLog{})
 		process.null, _ = os.OpenFile(os.DevNull, os.O_WRONLY, 0) // a nil file also takes no output

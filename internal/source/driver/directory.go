@@ -41,17 +41,22 @@ func isManifest(resources []*manifest.Resource) bool {
 }
 
 // Walk visits the files below dir that may be manifests or kustomizations, in name order. It follows symlinks,
-// and leaves out hidden directories. real is a path without symlinks.
-func Walk(dir string, exclude Exclusions, visit func(path, real string) error) error {
+// and leaves out hidden directories. real is a path without symlinks. It is "" for a symlink that is not followed,
+// because it leads out of dir's Git work tree, or if there is none and holds is not nil, to a path that holds rejects.
+func Walk(dir string, exclude Exclusions, holds func(real string) bool, visit func(path, real string) error) error {
 	real, err := realPath(dir)
 	if err != nil {
 		return err
 	}
-	return walker{exclude, visit, map[string]bool{}}.directory(dir, real)
+	if root := render.GitRoot(real); root != "" {
+		holds = func(real string) bool { return render.Within(root, real) }
+	}
+	return walker{exclude, holds, visit, map[string]bool{}}.directory(dir, real)
 }
 
 type walker struct {
 	exclude Exclusions
+	holds   func(real string) bool
 	visit   func(path, real string) error
 	visited map[string]bool
 }
@@ -88,6 +93,12 @@ func (w walker) entry(path, real string, mode fs.FileMode) error {
 		// An editor's lock file is a hidden link to nothing.
 		if err != nil && named && !hidden {
 			return Plain(err)
+		}
+		if err == nil && w.holds != nil && !w.holds(real) {
+			if hidden || !named && !mode.IsDir() {
+				return nil
+			}
+			return w.visit(path, "")
 		}
 	}
 	switch {

@@ -28,6 +28,8 @@ type Input struct {
 	Progress func(files int)
 	// Exclude holds what AddPath leaves out of a directory.
 	Exclude Exclusions
+	// Holds, if set, says where a symlink in a directory outside Git may lead.
+	Holds func(real string) bool
 	// Defer, if set, gets each regular file that AddPath reads, and decides whether one that does not load is an error.
 	Defer func(Found)
 
@@ -85,7 +87,10 @@ func (in *Input) AddPath(path string) error {
 		return err
 	}
 	if in.named[real] = true; info.IsDir() {
-		return Walk(path, in.Exclude, func(path, real string) error {
+		return Walk(path, in.Exclude, in.Holds, func(path, real string) error {
+			if real == "" {
+				return in.refuseLink(path)
+			}
 			if !hasManifestExtension(path) {
 				return nil
 			}
@@ -93,6 +98,18 @@ func (in *Input) AddPath(path string) error {
 		})
 	}
 	return in.addFile(path, real, false)
+}
+
+// refuseLink reports a symlink that leads out of the repository.
+func (in *Input) refuseLink(path string) error {
+	err := &manifest.Error{Path: path, Cause: "this symlink leads out of the repository, so it is not read; " +
+		"name its target with -f, and leave the link out with --exclude"}
+	if in.Defer == nil {
+		return err
+	}
+	absolute, _ := filepath.Abs(path) // The directory has been resolved from the same place.
+	in.Defer(Found{Path: path, Real: absolute, Err: err})
+	return nil
 }
 
 // Skip keeps AddPath from adding a file, given without symlinks.

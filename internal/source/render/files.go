@@ -1,6 +1,7 @@
 package render
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -16,6 +17,9 @@ type Files interface {
 	// Name returns a resolved path as messages show it.
 	Name(path string) string
 }
+
+// ErrTooLarge is the error for a file beyond Disk.MaxBytes.
+var ErrTooLarge = errors.New("it is larger than the input limit")
 
 // Disk is the file system.
 type Disk struct {
@@ -39,7 +43,7 @@ func (d Disk) ReadFile(path string) ([]byte, error) {
 	case err != nil || !info.Mode().IsRegular():
 		return nil, fs.ErrNotExist
 	case info.Size() > d.MaxBytes:
-		return nil, fmt.Errorf("it is larger than the input limit of %d bytes", d.MaxBytes)
+		return nil, fmt.Errorf("%w of %d bytes", ErrTooLarge, d.MaxBytes)
 	}
 	return os.ReadFile(path)
 }

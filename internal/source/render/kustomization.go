@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
 // KustomizationNames are the file names that kustomize looks for in a directory.
@@ -80,7 +81,9 @@ func readKustomization(files Files, dir string) *Kustomization {
 		}
 		// Unknown fields are allowed, since a newer kustomize may know them.
 		if k.Err == nil {
-			k.Err = yaml.Unmarshal(k.text, &k.Kustomization)
+			if err := yaml.Unmarshal(k.text, &k.Kustomization); err != nil {
+				k.Err = errors.New(secret.HideParsed(err.Error()))
+			}
 		}
 		// Flux has a resource of the same kind, which people save under the same name. A field of the wrong type does not stop the decoder.
 		if k.APIVersion != "" && !strings.HasPrefix(k.APIVersion, kustomizeGroup) {
@@ -160,4 +163,26 @@ func (k *Kustomization) seemsToHaveDropped(file string) bool {
 // isInline tells YAML text from a path, in a field that takes either.
 func isInline(entry string) bool {
 	return strings.Contains(entry, "\n") || strings.HasPrefix(entry, "{")
+}
+
+// IncludedMoreThan returns a kustomization that a build of k includes more often than the limit, on all ways together, or nil.
+func (k *Kustomization) IncludedMoreThan(limit int) *Kustomization {
+	closure := k.Closure()
+	times := map[*Kustomization]int{k: 1}
+	var count func(base *Kustomization) int
+	count = func(base *Kustomization) int {
+		if _, counted := times[base]; !counted {
+			times[base] = 0 // This ends a cycle, which kustomize reports.
+			for _, parent := range base.includedBy {
+				times[base] = min(times[base]+count(parent), limit+1)
+			}
+		}
+		return times[base]
+	}
+	for _, base := range closure {
+		if count(base) > limit {
+			return base
+		}
+	}
+	return nil
 }

@@ -53,6 +53,7 @@ func (t *Tree) findUnits(all unit.Found) error {
 // readPlain reads the files that no kustomization or chart uses.
 func (t *Tree) readPlain() ([]unit.File, error) {
 	in := t.Input
+	in.Holds = t.Repository.Holds
 	unloaded, err := t.readFiles()
 	if err != nil {
 		return nil, err

@@ -23,8 +23,8 @@ func (c *Catalog) Search(dirs []string) (Found, error) {
 	var all Found
 	seen := map[string]bool{}
 	for _, dir := range dirs {
-		err := driver.Walk(dir, c.Exclude, func(path, _ string) error {
-			if name := filepath.Base(path); name != render.ChartFile && !slices.Contains(render.KustomizationNames, name) {
+		err := driver.Walk(dir, c.Exclude, nil, func(path, real string) error {
+			if name := filepath.Base(path); real == "" || name != render.ChartFile && !slices.Contains(render.KustomizationNames, name) {
 				return nil
 			}
 			// Not the file's own resolved path: a kustomization that is a symlink belongs to the directory of the link.
