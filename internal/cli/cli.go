@@ -13,6 +13,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/crash"
 	"meshpatch.dev/meshpatch/internal/report"
 	"meshpatch.dev/meshpatch/internal/source/driver"
+	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
 // The exit codes.
@@ -63,7 +64,7 @@ func Execute(ctx context.Context, root *cobra.Command, args []string, s Streams)
 		saveFailure(cmd, s, err)
 	}
 	for line := range strings.SplitSeq(root.Name()+": "+err.Error(), "\n") {
-		fmt.Fprintln(s.Err, report.Printable(line))
+		fmt.Fprintln(s.Err, report.Printable(secret.Hide(line)))
 	}
 	return ExitUsage
 }
