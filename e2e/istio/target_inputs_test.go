@@ -29,6 +29,9 @@ func (in targetInput) rewrite(t *testing.T, version string) fntest.Result {
 		spec += "\nfrom: " + in.from
 	}
 	result := fntest.Run(t, targetistio.Definition, spec, in.stream)
+	if from := result.AskedFrom(); from != "" {
+		result = fntest.Run(t, targetistio.Definition, spec+"\nfrom: "+from, in.stream)
+	}
 	if result.Err != nil {
 		t.Fatalf("%s: %v", in.name, result.Err)
 	}

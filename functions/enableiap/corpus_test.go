@@ -86,7 +86,7 @@ func TestCorpusGateways(t *testing.T) {
 // Kubeflow skips its login for a request with an Authorization header, and then asks only for some verified token.
 func TestCorpusAudienceWouldOpenKubeflow(t *testing.T) {
 	result := run(t, "ports: http2, "+audience, fntest.Corpus(t, kubeflow))
-	wantFaults(t, result, "warning iap-token-competes, error iap-token-widens-policy")
+	wantFaults(t, result, "error iap-token-competes, error iap-token-widens-policy")
 	wantText(t, result.Text(), "istio-ingressgateway-require-jwt")
 }
 

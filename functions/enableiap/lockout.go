@@ -26,7 +26,7 @@ var tokenShared = rules.Add(fn.Rule{
 
 // guardOtherTraffic reports traffic that would be denied although it does not come through IAP.
 func (j *job) guardOtherTraffic(ports []gateway.Port) {
-	j.guardOtherGateways(ports)
+	j.guardOtherGateways()
 	services := j.servicesOfPods()
 	j.guardOtherServices(ports, services)
 	j.guardOtherBackends(ports, services)
@@ -34,8 +34,9 @@ func (j *job) guardOtherTraffic(ports []gateway.Port) {
 	j.guardOpaquePorts(ports)
 }
 
-// guardOtherGateways looks for other pods that the policy's selector would pick.
-func (j *job) guardOtherGateways(ports []gateway.Port) {
+// guardOtherGateways looks for other pods that the policy's selector would pick. Their ports do not matter:
+// a RequestAuthentication names none, and would let IAP's token stand in for theirs.
+func (j *job) guardOtherGateways() {
 	g := j.gateway
 	if g.Shape == gateway.GatewayAPI {
 		return
@@ -45,8 +46,7 @@ func (j *job) guardOtherGateways(ports []gateway.Port) {
 		// Each gateway that an IstioOperator lists has pods of its own, whatever their labels.
 		isSame := isNear && (other.Name == g.Name || other.Shape != gateway.Operator && g.SelectedBy(other.Selector))
 		isReached := (isNear || j.Mesh.IsRoot(g.Namespace).Possible()) && other.SelectedBy(g.Selector)
-		mayShare := len(other.Ports) == 0 || slices.ContainsFunc(other.Ports, func(p gateway.Port) bool { return sharesPodPort(ports, p) })
-		if !isSame && isReached && mayShare {
+		if !isSame && isReached {
 			j.Report(tokenLocksOut, fn.At(other.Resource, other.Node),
 				"the policy for %s would pick these pods too, by their labels; add a label to its selector that they lack", g)
 		}

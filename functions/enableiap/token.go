@@ -11,6 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -26,7 +27,7 @@ var tokenRefused = rules.Add(fn.Rule{
 	Code: "iap-token-unplaceable", Severity: fn.Error,
 	Source:  istio.IssuerCutAtFirstSlash.Source,
 	Summary: "IAP's token cannot be demanded on this gateway.",
-	Effect:  "The ports or pods are unknown, or this Istio version cannot check the token there. The policy would leave a port open, or deny every request.",
+	Effect:  "The ports or pods are unknown, a PROXY header or an EnvoyFilter gets around the policy, or this Istio version cannot check the token there. The policy would leave a port open, or deny every request.",
 	Advice:  "Name the load balancer's HTTP ports in `ports`. Use Istio 1.5 or later other than 1.21.0, and 1.22 or later for a Gateway API gateway.",
 })
 
@@ -40,6 +41,13 @@ func (j *job) demandToken() {
 	}
 	j.guardOtherTraffic(ports)
 	j.guardOtherPolicies()
+	minors, _ := j.Mesh.PossibleMinors(j.pods())
+	filters := envoyfilter.Read(j.Mesh, minors)
+	j.guardPatches(filters)
+	if filters.TakesProxyProtocol(j.pods()) {
+		j.guardEveryPort(ports)
+		ports = nil
+	}
 	if j.Failed() {
 		return
 	}
@@ -144,7 +152,7 @@ func (j *job) authentication() *node.Node {
 
 // authorization denies rather than allows: a first ALLOW policy would shut every other port, and a
 // further one would admit what the others refuse. The audience is tested again because another
-// RequestAuthentication may accept IAP tokens for any backend.
+// RequestAuthentication may accept IAP tokens for any backend. Without ports, it holds for all.
 func (j *job) authorization(ports []gateway.Port) *node.Node {
 	var podPorts []string
 	for _, port := range ports {
@@ -153,6 +161,9 @@ func (j *job) authorization(ports []gateway.Port) *node.Node {
 		}
 	}
 	one := func(key, field string, values ...string) *node.Node {
+		if len(values) == 0 {
+			return nil
+		}
 		return node.List(node.Map(node.Entry(key, node.Map(node.Entry(field, node.Strings(values...))))))
 	}
 	return node.Map(j.attachment(), node.Entry("action", node.String("DENY")), node.Entry("rules", node.List(

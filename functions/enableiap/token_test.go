@@ -11,7 +11,7 @@ import (
 func TestAudienceGuards(t *testing.T) {
 	const (
 		anyToken = "action: DENY, rules: [{from: [{source: {notRequestPrincipals: ['*']}}]}]"
-		competes = "warning iap-token-competes"
+		competes = "error iap-token-competes"
 		widens   = competes + ", error iap-token-widens-policy"
 	)
 	base, dex := service(withNEG)+probing("15021"), authentication("https://dex.example")
@@ -19,21 +19,41 @@ func TestAudienceGuards(t *testing.T) {
 	server := func(server string) string {
 		return resource("networking.istio.io/v1", "Gateway", "servers", "selector: {istio: ingressgateway}, servers: [{"+server+"}]")
 	}
+	patch := func(patch string) string {
+		return resource("networking.istio.io/v1alpha3", "EnvoyFilter", "theirs", "configPatches: [{"+patch+"}]")
+	}
+	onFilter := func(anchor, operation string) string {
+		return patch("applyTo: HTTP_FILTER, match: {listener: {filterChain: {filter: {name: envoy.filters.network.http_connection_manager, " +
+			"subFilter: {name: envoy.filters.http." + anchor + "}}}}}, patch: {operation: " + operation + ", value: {name: own}}")
+	}
+	proxyProtocol := patch("applyTo: LISTENER_FILTER, patch: {operation: INSERT_FIRST, value: {name: envoy.filters.listener.proxy_protocol}}")
 	for name, c := range map[string]struct{ ports, input, want string }{
-		"ports unknown":            {"", base, "error iap-token-unplaceable"},
-		"only the status port":     {"status-port", base, "error iap-token-unplaceable"},
-		"named targetPort":         {"http2", with(base, "8080", "web"), "error iap-token-unplaceable"},
-		"Istio 1.4":                {"http2", operator("tag: 1.4.7"), "error iap-token-unplaceable"},
-		"TLS passthrough":          {"https", base + server("port: {number: 443, protocol: HTTPS}, tls: {mode: PASSTHROUGH}"), "error iap-token-locks-out"},
-		"TCP":                      {"http2", base + server("port: {number: 8080, protocol: TCP}"), "error iap-token-locks-out"},
-		"TLS terminated":           {"https", base + server("port: {number: 443, protocol: HTTPS}, tls: {mode: SIMPLE}"), ""},
-		"TCP on another port":      {"http2", base + server("port: {number: 443, protocol: TCP}"), ""},
-		"Service on same port":     {"http2", base + sibling("8080"), "error iap-token-shared-port"},
-		"own port on the same one": {"http2", with(base, "8443", "8080"), "error iap-token-shared-port"},
-		"IAP Service on same port": {"http2", base + sibling("8080", currentKey+`: '{"default": "iap-backendconfig"}'`), "warning iap-audience-missing"},
-		"two ports, one audience":  {"http2, https", base + ingress("number: 80") + ingress("number: 443"), "error iap-audience-missing"},
-		"IAP on a port left out":   {"https", patched + ingress("number: 80") + ingress("number: 443"), "error iap-audience-missing"},
-		"its tokens are accepted":  {"https", patched + ingress("number: 80") + ingress("number: 443") + authentication("https://cloud.google.com/iap"), ""},
+		"PROXY headers, one port of two": {"http2", base + proxyProtocol, "error iap-token-unplaceable"},
+		"PROXY headers, every port":      {"http2, https", base + ingress("number: 80") + proxyProtocol, ""},
+		"PROXY headers, a server without a Service port": {"http2, https", base + ingress("number: 80") + proxyProtocol + server("port: {number: 81, protocol: HTTP}"),
+			"error iap-token-unplaceable"},
+		"PROXY headers by the mesh config": {"http2", base + "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: istio, namespace: istio-system}\n" +
+			"data: {mesh: 'defaultConfig: {gatewayTopology: {proxyProtocol: {}}}'}\n", "error iap-token-unplaceable"},
+		"a patch that would wake":   {"http2", base + onFilter("jwt_authn", "INSERT_AFTER"), "error iap-token-unplaceable"},
+		"a patch that runs today":   {"http2", base + authorization("rules: [{}]") + onFilter("rbac", "INSERT_AFTER"), ""},
+		"a patch that removes RBAC": {"http2", base + authorization("rules: [{}]") + onFilter("rbac", "REMOVE"), "error iap-token-unplaceable"},
+		"a route without RBAC": {"http2", base + patch("applyTo: HTTP_ROUTE, patch: {operation: MERGE, value: {typed_per_filter_config: "+
+			"{envoy.filters.http.rbac: {'@type': type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBACPerRoute}}}}"), "error iap-token-unplaceable"},
+		"headers from IAP's claims": {"http2", base + with(authentication("https://cloud.google.com/iap"), "iap'", "iap', outputPayloadToHeader: x-claims"), competes},
+		"ports unknown":             {"", base, "error iap-token-unplaceable"},
+		"only the status port":      {"status-port", base, "error iap-token-unplaceable"},
+		"named targetPort":          {"http2", with(base, "8080", "web"), "error iap-token-unplaceable"},
+		"Istio 1.4":                 {"http2", operator("tag: 1.4.7"), "error iap-token-unplaceable"},
+		"TLS passthrough":           {"https", base + server("port: {number: 443, protocol: HTTPS}, tls: {mode: PASSTHROUGH}"), "error iap-token-locks-out"},
+		"TCP":                       {"http2", base + server("port: {number: 8080, protocol: TCP}"), "error iap-token-locks-out"},
+		"TLS terminated":            {"https", base + server("port: {number: 443, protocol: HTTPS}, tls: {mode: SIMPLE}"), ""},
+		"TCP on another port":       {"http2", base + server("port: {number: 443, protocol: TCP}"), ""},
+		"Service on same port":      {"http2", base + sibling("8080"), "error iap-token-shared-port"},
+		"own port on the same one":  {"http2", with(base, "8443", "8080"), "error iap-token-shared-port"},
+		"IAP Service on same port":  {"http2", base + sibling("8080", currentKey+`: '{"default": "iap-backendconfig"}'`), "warning iap-audience-missing"},
+		"two ports, one audience":   {"http2, https", base + ingress("number: 80") + ingress("number: 443"), "error iap-audience-missing"},
+		"IAP on a port left out":    {"https", patched + ingress("number: 80") + ingress("number: 443"), "error iap-audience-missing"},
+		"its tokens are accepted":   {"https", patched + ingress("number: 80") + ingress("number: 443") + authentication("https://cloud.google.com/iap"), ""},
 		"operator's other gateway": {"http2", operator("k8s: {service: {type: NodePort}}") + "      - {name: internal-ingress}\n" + probing("15021"),
 			"error iap-token-locks-out"},
 		"ALLOW by a prefix": {"http2", base + dex + authorization("rules: [{from: [{source: {requestPrincipals: ['https://*']}}]}]"), widens},
@@ -43,6 +63,7 @@ func TestAudienceGuards(t *testing.T) {
 		"istio-system is not the root":     {"http2", base + istiod("mesh", "1.22.8") + with(service(), "istio-system", "team"), ""},
 		"Service on other port":            {"http2", base + sibling("8081"), ""},
 		"same labels elsewhere":            {"http2", base + with(service(), "istio-system", "team"), "error iap-token-locks-out"},
+		"same labels, other ports":         {"http2", base + with(service(), "istio-system", "team", "8080", "9080"), "error iap-token-locks-out"},
 		"same labels next door": {"http2", base + with(service(), "name: istio-ingressgateway", "name: internal", "{istio: ", "{app: internal, istio: "),
 			"error iap-token-locks-out"},
 		"probe without a token": {"http2", service(withNEG) + iapOn, "warning iap-health-check-fails"},
@@ -85,8 +106,8 @@ func TestAudienceSeesTheClustersPolicies(t *testing.T) {
 	base := service(withNEG) + probing("15021")
 	open := authorization("rules: [{from: [{source: {requestPrincipals: ['*']}}]}]")
 	live := fntest.Live(authentication("https://dex.example") + open)
-	wantFaults(t, run(t, "ports: http2, "+audience, base, live), "warning iap-token-competes, error iap-token-widens-policy")
-	wantFaults(t, run(t, "ports: http2, "+audience, base+with(open, "*", "https://dex.example/*"), live), "warning iap-token-competes")
+	wantFaults(t, run(t, "ports: http2, "+audience, base, live), "error iap-token-competes, error iap-token-widens-policy")
+	wantFaults(t, run(t, "ports: http2, "+audience, base+with(open, "*", "https://dex.example/*"), live), "error iap-token-competes")
 }
 
 func TestTwoConfigsDoNotDenyEachOthersUsers(t *testing.T) {

@@ -20,20 +20,26 @@ var tokenWidens = rules.Add(fn.Rule{
 var tokenMayWiden = tokenWidens.As(fn.Warning, "if no other issuer is in sight, since the policy may be written for IAP")
 
 var tokenCompetes = rules.Add(fn.Rule{
-	Code: "iap-token-competes", Severity: fn.Warning,
-	Summary: "A request with both IAP's token and another may be denied.",
-	Effect:  "Istio keeps one identity for a request, so it may fail the policy for the other issuer.",
-	Advice:  "Verify the other token at the workload's sidecar, or test requests that carry both.",
+	Code: "iap-token-competes", Severity: fn.Error,
+	Summary: "With IAP's token, a request would get past the gateway's check of another token.",
+	Effect: "Istio's JWT filter stops at the first valid token. A badly signed token of the other issuer then passes, " +
+		"as does a forged header that should hold one of its claims.",
+	Advice: "Verify the other token at the workloads' sidecars, or leave out `audience` and close the other ways to the gateway.",
 })
 
 // guardOtherPolicies reports what accepting IAP's token would do to the gateway's existing policies.
 func (j *job) guardOtherPolicies() {
 	widens := tokenMayWiden
-	for r, issuer := range j.otherIssuers {
-		if node.Text(issuer) != iapIssuer {
+	for r, rule := range j.otherJWTRules {
+		issuer := node.Get(rule, "issuer")
+		switch {
+		case node.Text(issuer) != iapIssuer:
 			widens = tokenWidens
-			j.Report(tokenCompetes, fn.At(r, issuer),
-				"a request with both this issuer's token and IAP's gets one identity only, and may be denied; verify this one at the workload")
+			j.Report(tokenCompetes, fn.At(r, issuer), "a request with IAP's token would skip this check, so a badly signed token "+
+				"or a forged claim header would pass; verify this issuer at the workloads, or leave out audience")
+		case node.Get(rule, "outputClaimToHeaders") != nil || node.Get(rule, "outputPayloadToHeader") != nil:
+			j.Report(tokenCompetes, fn.At(r, issuer), "the generated rule for the same token could be tried first, and a forged "+
+				"header would then pass in place of the one that this rule writes; leave out audience, and demand this rule's token in a policy")
 		}
 	}
 	if j.alreadyAcceptsIAP() {
@@ -47,11 +53,11 @@ func (j *job) guardOtherPolicies() {
 	}
 }
 
-// otherIssuers yields the issuers that the gateway accepts without this config.
-func (j *job) otherIssuers(yield func(*manifest.Resource, *node.Node) bool) {
+// otherJWTRules yields the rules by which the gateway accepts tokens without this config.
+func (j *job) otherJWTRules(yield func(*manifest.Resource, *node.Node) bool) {
 	for _, r := range j.surviving(j.securityPolicies(mesh.RequestAuthentication), false) {
 		for _, rule := range node.Items(r.Root(), "spec", "jwtRules") {
-			if !yield(r, node.Get(rule, "issuer")) {
+			if !yield(r, rule) {
 				return
 			}
 		}
@@ -59,8 +65,8 @@ func (j *job) otherIssuers(yield func(*manifest.Resource, *node.Node) bool) {
 }
 
 func (j *job) alreadyAcceptsIAP() bool {
-	for _, issuer := range j.otherIssuers {
-		if node.Text(issuer) == iapIssuer {
+	for _, rule := range j.otherJWTRules {
+		if node.Text(rule, "issuer") == iapIssuer {
 			return true
 		}
 	}

@@ -73,7 +73,11 @@ func TestCorpusHasAtLeastHalfOfItsFiltersReplaced(t *testing.T) {
 		files++
 		original := fntest.Corpus(t, "wild/"+columns[0])
 		// Most were written for an older Istio, and do not load on this one as they are.
-		ported := fntest.RunSteps(t, []fn.Step{{Definition: targetistio.Definition, Config: &targetistio.Config{Version: "1.31"}}}, original, fntest.Namespace("default"))
+		port := func(from string) fntest.Result {
+			steps := []fn.Step{{Definition: targetistio.Definition, Config: &targetistio.Config{Version: "1.31", From: from}}}
+			return fntest.RunSteps(t, steps, original, fntest.Namespace("default"))
+		}
+		ported := port(port("").AskedFrom())
 		input := cmp.Or(ported.Output, original)
 		input = stream(input, madeUp(t, input))
 		replaces := func(accept []string) (bool, fntest.Result) {

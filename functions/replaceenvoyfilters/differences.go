@@ -6,6 +6,7 @@ type difference string
 // The function's page explains each.
 const (
 	authOrder         difference = "auth-order"
+	authRewrite       difference = "auth-rewrite"
 	filterOrder       difference = "filter-order"
 	corsOrder         difference = "cors-order"
 	anchorPresence    difference = "anchor-presence"
@@ -26,6 +27,6 @@ const (
 )
 
 var differences = []difference{
-	authOrder, filterOrder, corsOrder, anchorPresence, unseenWorkloads, unseenServer, unseenRevision, inputGatewaysOnly, atWaypoint,
-	clusterStays, meshCluster, headerCase, tcpChecked, tcpLogged, logNewline, statNames, wasmVM, wasmFetch,
+	authOrder, authRewrite, filterOrder, corsOrder, anchorPresence, unseenWorkloads, unseenServer, unseenRevision,
+	inputGatewaysOnly, atWaypoint, clusterStays, meshCluster, headerCase, tcpChecked, tcpLogged, logNewline, statNames, wasmVM, wasmFetch,
 }

@@ -25,6 +25,10 @@ type exemptions map[string]map[int][]string
 // rule returns the policy's one rule. It matches each request that the filter checks today, so that what it does not foresee is checked.
 func (p *plan) rule() *node.Node {
 	exempt := p.readExemptions()
+	p.exempts = len(exempt) > 0
+	if p.exempts {
+		p.refuseEarlierRewrites()
+	}
 	var onPort []string
 	if p.port != 0 {
 		onPort = []string{strconv.Itoa(p.port)}
@@ -160,7 +164,7 @@ func (p *plan) readExemption(c *envoyfilter.PerRouteConfig, exempt exemptions) {
 		p.refuse(nil, "the patch in %s that exempts routes from it also does something else", patch.Resource)
 	case !p.patch.Workloads.Covers(patch.Workloads):
 		p.refuse(nil, "the patch in %s that exempts routes from it is for other workloads too", patch.Resource)
-	case !patch.Workloads.Covers(p.patch.Workloads) && p.differences[inputGatewaysOnly] == "":
+	case !patch.Workloads.Covers(p.patch.Workloads) && p.differences[inputGatewaysOnly] == nil:
 		p.refuse(nil, "the patch in %s that exempts routes from it is for only some of its pods, and a policy would exempt them on all", patch.Resource)
 	case len(workloads) != 1 || workloads[0].Proxy != workload.Gateway || workloads[0].Resource == nil || !p.followsEverywhere(patch):
 		p.refuse(nil, "%s exempts routes from it, which meshpatch can turn into hosts and paths only for a single gateway that is in the input", patch.Resource)
@@ -208,7 +212,7 @@ func (p *plan) addExemptions(w *mesh.Workload, virtualHost, routeName string, ex
 				if virtualHost != "" {
 					p.refuseUnseenPorts(r, virtualHost)
 				}
-				p.refuseRivals(w, r, host, routeName != "", routers)
+				p.refuseOtherRoutes(w, r, host, routeName != "", routers)
 				if exempt[host] == nil {
 					exempt[host] = map[int][]string{}
 				}

@@ -84,6 +84,8 @@ func stamp(name string) string {
 	return script(name, "function envoy_on_request(h) h:headers():add('x', '1') end")
 }
 
+var unversion = script("unversion", "local path = ':path' function envoy_on_request(h) h:headers():replace(path, '/admin') end")
+
 const httpService = `http_service: {server_uri: {uri: a, cluster: "outbound|80||a.b.svc.cluster.local", timeout: 1s}}`
 
 func authz(fields string) string { return typed("authz", "filters.http.ext_authz.v3.ExtAuthz", fields) }

@@ -130,6 +130,7 @@ func TestEachDifferenceKeepsTheFilterUntilItIsAccepted(t *testing.T) {
 		{authOrder, stream(onTheGateway("a", first(stamp("a"))), policy("custom", "action: CUSTOM, provider: {name: x}, rules: [{}]"))},
 		{authOrder, onTheGateway("a", last(compressor), last(guard))},
 		{authOrder, stream(onTheGateway("a", insert("INSERT_AFTER", "envoy.filters.http.rbac", stamp("a"))), policy("deny", "action: DENY, rules: [{}]"), policy("allow", "rules: [{}]"))},
+		{authRewrite, stream(onTheGateway("a", first(unversion)), policy("custom", "action: CUSTOM, provider: {name: x}, rules: [{}]"))},
 		{filterOrder, onTheGateway("a", last(compressor), last(stamp("a")))},
 		{filterOrder, stream(onTheGateway("a", last(stamp("a"))), onTheGateway("b", last(stamp("b"))))},
 		{filterOrder, stream(onTheGateway("a", last(stamp("a"))), extension("without-priority", ""))},

@@ -26,6 +26,20 @@ func (p *plan) convertLua() {
 		p.refuse(source.Node, "it has no inline script that LuaJIT can load")
 	}
 	p.refusePerRouteConfigs()
+	p.refuseMetadataByName()
 	p.noteClusters(source.Text)
 	p.kind, p.spec = mesh.TrafficExtension, node.Map(node.Entry("lua", node.Map(node.Entry("inlineCode", node.String(source.Text)))))
+}
+
+// refuseMetadataByName is for a script that reads metadata, which Envoy looks up under the name of the script's filter.
+// Only handle:metadata() falls back on the canonical name. Whatever sets the metadata need not be in the input.
+func (p *plan) refuseMetadataByName() {
+	script := p.filter.LuaScript()
+	if script == nil || len(script.ConstantArguments("metadata")) == 0 && len(script.MetadataReads()) == 0 {
+		return
+	}
+	fallsBack := len(script.ConstantArguments("route")) == 0 && !script.Mentions("virtualHost")
+	if name := p.patch.Inserts(); name != envoy.LuaFilter || !fallsBack {
+		p.refuse(nil, "its script reads the metadata under the filter's name, %s, and %s has another name", name, p.purpose.api)
+	}
 }

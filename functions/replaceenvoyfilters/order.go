@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -162,9 +163,21 @@ func (t *trial) compareOrder(p *plan, proxy envoyfilter.Proxy, before []*envoyfi
 			other = moving.filter
 		}
 		if name, shows := p.orderShows(other, proxy); shows {
-			p.differsInChain(name, "on %s "+change, describe(proxy.Workload), describeFilter(other))
+			p.noteOrder(name, other, fmt.Sprintf("on %s "+change, describe(proxy.Workload), describeFilter(other)))
 		}
 	}
+}
+
+// noteOrder sets apart what is worse than another order: auth would judge one host or path, and the backend get another.
+func (p *plan) noteOrder(name difference, other *envoyfilter.HTTPFilter, text string) {
+	if p.exempts && other.RewritesTarget().Possible() {
+		p.refuse(nil, "%s, which may rewrite the host or path by which a policy exempts a request", text)
+	}
+	if p.filter.Authorizes() && other.RewritesTarget() == match.Yes || other.Authorizes() && p.filter.RewritesTarget() == match.Yes {
+		name = authRewrite
+		text += ", and one of the two rewrites the host, path or method that the other judges"
+	}
+	p.inChain.add(name, describeFilter(other), text)
 }
 
 func leftToCreationTime(a, b *envoyfilter.Patch) bool {

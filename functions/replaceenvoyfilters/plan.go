@@ -41,7 +41,9 @@ type plan struct {
 
 	refusal *refusal
 	// differences holds what the patch alone shows, and inChain what the last comparison of chains showed.
-	differences, inChain map[difference]string
+	differences, inChain instances
+	// exempts is true if the policy leaves out some hosts or paths.
+	exempts bool
 }
 
 // placement is how one resource picks its proxies.
@@ -67,25 +69,36 @@ func (p *plan) refuse(at *node.Node, format string, args ...any) {
 	}
 }
 
-func (p *plan) differs(name difference, format string, args ...any) {
-	if p.differences[name] == "" {
-		p.differences[name] = fmt.Sprintf(format, args...)
+// instances holds each way in which a difference shows. All are named, since one accept covers them all.
+type instances map[difference][]instance
+
+// instance is about a subject, such as another filter. Of those that differ only in the workload, the first stands for the rest.
+type instance struct{ subject, text string }
+
+func (all instances) add(name difference, subject, text string) {
+	if !slices.ContainsFunc(all[name], func(known instance) bool { return known.subject == subject }) {
+		all[name] = append(all[name], instance{subject, text})
 	}
 }
 
-func (p *plan) differsInChain(name difference, format string, args ...any) {
-	if p.inChain[name] == "" {
-		p.inChain[name] = fmt.Sprintf(format, args...)
+func (p *plan) differs(name difference, format string, args ...any) {
+	subject := format
+	if name == headerCase || name == clusterStays {
+		subject = fmt.Sprintf(format, args...)
 	}
+	p.differences.add(name, subject, fmt.Sprintf(format, args...))
 }
 
 // described lists the differences that are accepted, or those that are not.
 func (p *plan) described(accepted bool) (names, texts []string) {
 	for _, name := range differences {
-		text := strings.Trim(p.differences[name]+", and "+p.inChain[name], " ")
-		text = strings.TrimSuffix(strings.TrimPrefix(text, ", and "), ", and")
-		if p.differences[name]+p.inChain[name] != "" && slices.Contains(p.config.Accept, string(name)) == accepted {
-			names, texts = append(names, string(name)), append(texts, fmt.Sprintf("%s (%s)", text, name))
+		var parts []string
+		for _, each := range slices.Concat(p.differences[name], p.inChain[name]) {
+			parts = append(parts, each.text)
+		}
+		if len(parts) > 0 && slices.Contains(p.config.Accept, string(name)) == accepted {
+			names = append(names, string(name))
+			texts = append(texts, fmt.Sprintf("%s (%s)", strings.Join(parts, ", and "), name))
 		}
 	}
 	return names, texts

@@ -158,11 +158,6 @@ func mayReachGateway(p *envoyfilter.Patch) bool {
 	return !strings.HasPrefix(node.Text(p.Match("context")), "SIDECAR")
 }
 
-func isProxyProtocol(filter *node.Node) bool { return isListenerFilter(filter, envoy.ProxyProtocol) }
-
-func isListenerFilter(filter *node.Node, canonical string) bool {
-	if config := envoy.Unpack(envoy.Get(filter, "typed_config")); config.Name != "" {
-		return config.Name == envoy.ConfigOf(canonical)
-	}
-	return envoy.Canonical(envoy.ListenerFilter, node.Text(filter, "name")) == canonical
+func isProxyProtocol(filter *node.Node) bool {
+	return envoyfilter.IsListenerFilter(filter, envoy.ProxyProtocol)
 }

@@ -181,7 +181,7 @@ func (j *job) propose() []*plan {
 }
 
 func (j *job) plan(patch *envoyfilter.Patch, job *purpose) *plan {
-	p := &plan{job: j, patch: patch, purpose: job, differences: map[difference]string{}, inChain: map[difference]string{}}
+	p := &plan{job: j, patch: patch, purpose: job, differences: instances{}, inChain: instances{}}
 	if why := writtenByAnother(patch.Resource); why != "" {
 		p.refuse(nil, "the EnvoyFilter %s", why)
 	}

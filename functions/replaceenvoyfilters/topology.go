@@ -59,7 +59,7 @@ func (p *plan) convertProxyProtocol() {
 	if p.patch.ApplyTo() == "LISTENER" {
 		p.only(p.patch.Value(), "listener_filters")
 		filters = node.Items(envoy.Get(p.patch.Value(), "listener_filters"))
-		first = p.patch.Operation() == "MERGE" && len(filters) == 2 && isListenerFilter(filters[1], envoy.TLSInspector)
+		first = p.patch.Operation() == "MERGE" && len(filters) == 2 && envoyfilter.IsListenerFilter(filters[1], envoy.TLSInspector)
 	}
 	if !first || !isProxyProtocol(filters[0]) {
 		p.refuse(nil, "gatewayTopology reads the PROXY header ahead of the TLS inspector, and this patch does not put the filter there")

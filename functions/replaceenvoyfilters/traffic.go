@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
@@ -132,11 +131,7 @@ func (j *job) gatewayOf(w *mesh.Workload) *gateway.Gateway {
 
 // refuseRewrittenPorts is for a policy that tests the port. After a PROXY header it sees the load balancer's port, and not the listener's.
 func (p *plan) refuseRewrittenPorts(w *mesh.Workload) {
-	setting, _ := p.view.ProxySetting(w, "gatewayTopology", "proxyProtocol")
-	byPatch := slices.ContainsFunc(p.neighbours(envoyfilter.ProxiesOf(w, p.minors)), func(other *envoyfilter.Patch) bool {
-		return isProxyProtocol(other.Value()) || slices.ContainsFunc(node.Items(envoy.Get(other.Value(), "listener_filters")), isProxyProtocol)
-	})
-	if setting != nil || byPatch || w.Resource == nil || w.Pod == nil && mesh.KindOf(w.Resource) != mesh.KubernetesGateway {
+	if p.filters.TakesProxyProtocol(w) || w.Resource == nil || w.Pod == nil && mesh.KindOf(w.Resource) != mesh.KubernetesGateway {
 		p.refuse(nil, "the policy would have to test the port, and %s may use the PROXY protocol, which changes the port that a policy sees", describe(w))
 	}
 }

@@ -38,16 +38,20 @@ func (c *Config) keptFilters(pass *fn.Pass, pods *edge.Pods) []string {
 		return applicationFilters(pass, pods, inserts)
 	}
 	// Of several gateways, each gets the markers of the filters that it has. A name that none has may come from outside the input.
-	return slices.DeleteFunc(slices.Clone(c.KeepFrom), func(name string) bool { return inserts[name] == nil && !c.Optional })
+	return slices.DeleteFunc(slices.Clone(c.KeepFrom), func(name string) bool { return !hasFilter(pods, name) && !c.Optional })
+}
+
+// hasFilter reports whether a patch or an extension puts a filter of this name on the pods.
+func hasFilter(pods *edge.Pods, name string) bool {
+	return slices.ContainsFunc(pods.Patches, func(p *envoyfilter.Patch) bool { return p.Inserts() == name }) ||
+		slices.ContainsFunc(pods.Extensions(), func(f *envoyfilter.HTTPFilter) bool { return f.Name == name })
 }
 
 func (c *Config) checkKeepFrom(pass *fn.Pass, gateways []*edge.Pods) {
 	for i, name := range c.KeepFrom {
-		has := func(pods *edge.Pods) bool {
-			return slices.ContainsFunc(pods.Patches, func(p *envoyfilter.Patch) bool { return p.Inserts() == name })
-		}
+		has := func(pods *edge.Pods) bool { return hasFilter(pods, name) }
 		if len(gateways) > 0 && !c.Optional && !slices.ContainsFunc(gateways, has) {
-			pass.Report(fn.TargetMissing, fn.Place{}, "keepFrom[%d]: no EnvoyFilter in the input inserts a filter named %q on the gateway; "+
+			pass.Report(fn.TargetMissing, fn.Place{}, "keepFrom[%d]: no EnvoyFilter or extension in the input puts a filter named %q on the gateway; "+
 				"correct the name, or set optional: true and a gateway.priority above that EnvoyFilter's", i, name)
 		}
 	}
@@ -58,14 +62,20 @@ func applicationFilters(pass *fn.Pass, pods *edge.Pods, inserts map[string][]*en
 	if !pods.MayRun(envoy.ExtAuthzFilter, oauth2Filter) {
 		return nil
 	}
+	const kept = "the redirects of %s count as the application's, and stay; if they lead to a login, set keepFrom"
 	var names []string
 	for _, name := range slices.Sorted(maps.Keys(inserts)) {
 		sameName := inserts[name]
 		own := slices.DeleteFunc(slices.Clone(sameName), func(p *envoyfilter.Patch) bool { return !slices.ContainsFunc(p.Scripts(), redirects) })
+		// A MERGE or an EXTENSION_CONFIG may bring the script.
+		configured := slices.ContainsFunc(pods.Patches, func(p *envoyfilter.Patch) bool {
+			configures := p.Merges() && node.Text(p.Anchor()) == name || p.ApplyTo() == "EXTENSION_CONFIG" && node.Text(p.Value(), "name") == name
+			return configures && slices.ContainsFunc(p.Scripts(), redirects)
+		})
 		perRoute := slices.ContainsFunc(envoyfilter.PerRouteConfigs(pods.Patches, name), func(c *envoyfilter.PerRouteConfig) bool {
 			return slices.ContainsFunc(envoyfilter.Scripts(c.Config), redirects)
 		})
-		if len(own) == 0 && !perRoute {
+		if len(own) == 0 && !perRoute && !configured {
 			continue
 		}
 		first := append(own, sameName...)[0]
@@ -74,8 +84,14 @@ func applicationFilters(pass *fn.Pass, pods *edge.Pods, inserts map[string][]*en
 			pass.Report(nameShared, place, "the redirects of this filter are rewritten too, since another is also named %s; rename it, or set keepFrom", name)
 			continue
 		}
-		pass.Report(redirectsKept, place, "the redirects of %s count as the application's, and stay; if they lead to a login, set keepFrom", name)
+		pass.Report(redirectsKept, place, kept, name)
 		names = append(names, name)
+	}
+	for _, f := range pods.Extensions() {
+		if slices.ContainsFunc(f.Scripts(), redirects) {
+			pass.Report(redirectsKept, fn.At(f.Policy, nil), kept, f.Name)
+			names = append(names, f.Name)
+		}
 	}
 	return names
 }

@@ -74,6 +74,10 @@ func (s sample) outcome(t *testing.T, minor istio.Minor) string {
 	t.Helper()
 	spec := "version: " + minor.String()
 	result, outcome := fntest.Run(t, Definition, spec, s.text), "unchanged"
+	if from := result.AskedFrom(); from != "" {
+		spec += "\nfrom: " + from
+		result = fntest.Run(t, Definition, spec, s.text)
+	}
 	switch {
 	case result.Err != nil:
 		t.Fatalf("%s on %s: %v", s.name, minor, result.Err)

@@ -91,3 +91,34 @@ func TestCheckSaysThatItSkipsAScriptWithoutAVersion(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAScriptThatIsSureToRaiseIsAnError(t *testing.T) {
+	const (
+		get  = `h:streamInfo():dynamicMetadata():get("istio_authn")`
+		read = "local id = " + get + "\n"
+		deny = ` h:respond({[":status"] = "403"}, "") `
+	)
+	onResponse := func(body string) string { return "function envoy_on_response(h)\n" + body + "\nend" }
+	for script, want := range map[string]string{
+		onRequest("h:logInfo(" + get + ".user)"):                                                         "error raises",
+		onRequest(read + "h:logInfo(id.user)"):                                                           "error raises",
+		onRequest(read + "for k in pairs(id) do h:logInfo(k) end"):                                       "error raises",
+		"local function user(id) return id.user end " + onRequest("h:logInfo(user("+get+"))"):            "error raises",
+		onRequest(read + `if id and id.user == "eve" then` + deny + "end"):                               "error decides",
+		onRequest(read + `if id then h:headers():replace("x-user", id.user) end`):                        "error decides",
+		onRequest(read + "if id then h:logInfo(id.user) end"):                                            "warning nothing writes",
+		onRequest(read + "if (id) then h:logInfo(id.user) end"):                                          "warning nothing writes",
+		onRequest("local id = " + get + " or {}\nh:logInfo(tostring(id.user))"):                          "warning nothing writes",
+		onRequest("pcall(function() h:logInfo(" + get + ".user) end)"):                                   "warning nothing writes",
+		onRequest("local id = " + get + " or " + jwtMetadata + "\nif not id then" + deny + "end"):        "warning nothing writes",
+		onResponse(`h:logInfo("for " .. h:headers():get(":path"))`):                                      "error always nil",
+		onResponse(`local path = h:headers():get(":path") if path:match("^/a") then h:logInfo("a") end`): "error always nil",
+		onResponse(`local path = h:headers():get(":path") if path then h:logInfo(path:lower()) end`):     "warning always nil",
+	} {
+		got := fntest.Run(t, Definition, "{version: '1.31'}", withScript(script)).Text()
+		severity, words, _ := strings.Cut(want, " ")
+		if !strings.HasPrefix(got, severity) || !strings.Contains(got, words) || strings.Count(got, "\n") != 1 {
+			t.Errorf("want %q, got %q, for\n%s", want, got, script)
+		}
+	}
+}

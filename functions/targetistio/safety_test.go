@@ -64,6 +64,9 @@ func TestAWrongTypeInAnyFieldIsRefused(t *testing.T) {
 			`filterName: envoy.lua, filterType: HTTP, filterConfig: {inlineCode: x = 1}}]}`,
 	} {
 		for _, version := range []string{"version: 1.14", "version: 1.22"} {
+			if strings.Contains(spec, "workloadLabels") {
+				version += "\nfrom: 1.5"
+			}
 			root := fntest.Load(t, envoyFilter("f", spec)).All()[0].Root()
 			refused := func() bool {
 				text, err := yaml.String(root)
@@ -128,12 +131,13 @@ func TestWhatWasDeadOnTheSourceVersionIsNotSwitchedOn(t *testing.T) {
 	}
 	for _, test := range []struct {
 		input, version, alive, dead string
-		warns                       bool
+		refused                     bool
 	}{
 		{envoyFilter("f", `{filters: [{filterName: envoy.lua, filterType: HTTP, filterConfig: {inlineCode: x = 1}}]}`), "1.31", "1.5", "1.6", true},
 		{envoyFilter("f", `{workloadLabels: {app: a}}`), "1.31", "1.5", "1.16", true},
 		{filter("", `{name: envoy.lua, config: {inlineCode: x = 1}}`), "1.31", "1.6", "1.7", true},
 		{filter("", `{name: a, typed_config: {"@type": type.googleapis.com/envoy.config.filter.http.lua.v2.Lua, inline_code: x = 1}}`), "1.31", "1.8", "1.9", false},
+		{withPatches(`{applyTo: HTTP_ROUTE, patch: {operation: MERGE, value: {match: {regex: /a.*}}}}`), "1.31", "1.8", "1.9", true},
 		{filter("", `{name: envoy.filters.http.cors}`), "1.31", "1.18", "1.19", false},
 		{withPatches(insert("listener: {filterChain: {filter: {name: envoy.http_connection_manager}}}", "a", script("x = 1"))), "1.31", "1.18", "1.19", false},
 		{withPatches(insert("", "envoy.filters.http.lua", script("x = 1")), switchOffOn("{name: h}", "envoy.lua")), "1.31", "1.11", "1.16", false},
@@ -145,7 +149,7 @@ func TestWhatWasDeadOnTheSourceVersionIsNotSwitchedOn(t *testing.T) {
 		if alive.Failed() || alive.Output == test.input || slices.Contains(alive.Codes(), "config-starts-running") {
 			t.Errorf("from %s:\n%s%s", test.alive, test.input, alive.Text())
 		}
-		if unknown := fntest.Run(t, Definition, version, test.input); unknown.Failed() || slices.Contains(unknown.Codes(), "config-starts-running") != test.warns {
+		if unknown := fntest.Run(t, Definition, version, test.input); unknown.Failed() != test.refused || slices.Contains(unknown.Codes(), "config-starts-running") != test.refused {
 			t.Errorf("without from:\n%s%s", test.input, unknown.Text())
 		}
 	}

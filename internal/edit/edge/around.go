@@ -23,8 +23,8 @@ var otherHost = fn.SharedRules.Add(fn.Rule{
 	Advice:  "Add that host to `hosts`, or set `gateways` alone.",
 })
 
-// WarnOfWaysAround reports the requests that reach a backend of the scopes, and that a filter for the scopes does not edit.
-func (p *Pods) WarnOfWaysAround(pass *fn.Pass, scopes []route.Scope) {
+// ReportUnfiltered reports the requests that reach a backend of the scopes, and that a filter for the scopes does not edit.
+func (p *Pods) ReportUnfiltered(pass *fn.Pass, scopes []route.Scope) {
 	if p.isWaypoint() {
 		if !(route.Scope{Host: route.AnyHost}).Within(scopes...) {
 			pass.Report(otherHost, fn.At(p.Workload.Resource, nil), "a waypoint routes by address, so a caller keeps a forged header by sending any other Host; leave hosts out")
@@ -40,6 +40,21 @@ func (p *Pods) WarnOfWaysAround(pass *fn.Pass, scopes []route.Scope) {
 		routes = append(routes, table.On(s)...)
 	}
 	warnOfOtherHosts(pass, routes, scopes)
+}
+
+// Routers returns the resources that give the pods a route for a host of the scopes.
+func (p *Pods) Routers(pass *fn.Pass, scopes []route.Scope) []*manifest.Resource {
+	table := route.NewTable(pass.Mesh)
+	servers, _ := table.Servers(p.Workload)
+	var routes []route.Binding
+	for _, s := range servers {
+		routes = append(routes, table.On(s)...)
+	}
+	hosts := slices.Clone(scopes)
+	for i := range hosts {
+		hosts[i].Path = ""
+	}
+	return routesOf(routes, hosts)
 }
 
 func warnOfOtherHosts(pass *fn.Pass, routes []route.Binding, scopes []route.Scope) {

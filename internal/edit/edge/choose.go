@@ -66,6 +66,21 @@ func (l *Locator) Choose(names []string, wanted *Gateway, addresses route.Addres
 	return all
 }
 
+// RefuseSharedPods is for a change that must not be made twice: it looks for pods that two of the gateways select.
+func RefuseSharedPods(pass *fn.Pass, gateways []*Pods) {
+	reachedBy := map[*node.Node]*Pods{}
+	for _, p := range gateways {
+		for _, w := range append([]*mesh.Workload{p.Workload}, p.others...) {
+			if earlier := reachedBy[w.Pod]; earlier != nil && earlier != p && w.Pod != nil {
+				pass.Report(gatewayUnknown, fn.At(w.Resource, nil),
+					"these pods would add each header twice, as both %s and %s select them; list one of the two in gateways", earlier.Title, p.Title)
+				return
+			}
+			reachedBy[w.Pod] = p
+		}
+	}
+}
+
 // ingress returns the gateways that All stands for, and reports those that it should and cannot.
 func (l *Locator) ingress() []*gateway.Gateway {
 	m := l.pass.Mesh

@@ -98,6 +98,12 @@ func (p *Pods) Generate(pass *fn.Pass, job string, patches ...*node.Node) *manif
 	if p.isWaypoint() {
 		attachment = p.attachToWaypoint(patches)
 	}
+	if p.ownNamespace {
+		for _, patch := range patches {
+			metadata := node.Map(node.Entry(envoyfilter.NamespaceMetadata, node.String(p.namespace)))
+			node.Set(node.Get(patch, "match"), "proxy", node.Map(node.Entry("metadata", metadata)))
+		}
+	}
 	return pass.Generate(node.Map(
 		node.Entry("apiVersion", node.String(istioGroup+"/v1alpha3")),
 		node.Entry("kind", node.String("EnvoyFilter")),

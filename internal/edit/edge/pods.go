@@ -44,6 +44,8 @@ type Pods struct {
 	// namespace is that of the EnvoyFilter, and suffix the end of its name.
 	namespace, suffix string
 	selector          match.Labels
+	// ownNamespace is true if the patches must name the pods' namespace, since the selector picks another gateway's elsewhere.
+	ownNamespace bool
 	// unmatched is true if the selector seems to be a mistake.
 	unmatched bool
 	priority  *int
@@ -53,6 +55,11 @@ type Pods struct {
 
 // edgeKinds are the configs whose filters neither let a request in nor keep one out.
 var edgeKinds = []string{"SetRequestHeaders", "SetResponseHeaders", "RewriteAuthRedirects"}
+
+func isEdgeFilter(r *manifest.Resource) bool {
+	kind, _, _ := strings.Cut(r.Annotation(fn.GeneratedBy), "/")
+	return slices.Contains(edgeKinds, kind)
+}
 
 func (l *Locator) podsOf(g *gateway.Gateway, wanted *Gateway) *Pods {
 	selector, namespace := g.Selector, cmp.Or(wanted.Namespace, g.Namespace)
@@ -76,6 +83,13 @@ func (l *Locator) podsOf(g *gateway.Gateway, wanted *Gateway) *Pods {
 		p.notes = append(p.notes, "its pods are not in the input, so the filter selects them from the root namespace, "+p.namespace)
 	}
 	p.others = l.besides(p)
+	// A selector in the config means every gateway that has those labels.
+	if elsewhere := l.elsewhere(p); len(wanted.Selector) > 0 {
+		p.others = append(p.others, elsewhere...)
+	} else if len(elsewhere) > 0 {
+		p.ownNamespace = true
+		p.notes = append(p.notes, "the patches match the namespace too, since "+elsewhere[0].String()+" has the same labels")
+	}
 	minors := l.minorsOf(p, g)
 	if minors == 0 {
 		return nil
@@ -111,16 +125,36 @@ func (l *Locator) besides(p *Pods) []*mesh.Workload {
 	return others
 }
 
+// elsewhere returns the gateway pods of other namespaces that the selector may pick from the root namespace.
+func (l *Locator) elsewhere(p *Pods) []*mesh.Workload {
+	if p.isWaypoint() || p.Workload.Namespace == "" || !l.pass.Mesh.IsRoot(p.namespace).Possible() {
+		return nil
+	}
+	var found []*mesh.Workload
+	for _, g := range l.pass.Mesh.Gateways() {
+		if match.SameNamespace(g.Namespace, p.namespace).Possible() {
+			continue
+		}
+		for _, w := range g.AllPods() {
+			if w.SelectedBy(p.selector).Possible() && !slices.Contains(found, w) {
+				found = append(found, w)
+			}
+		}
+	}
+	return found
+}
+
 func (p *Pods) readPatches() {
 	seen := map[*envoyfilter.Patch]bool{}
 	for _, w := range append([]*mesh.Workload{p.Workload}, p.others...) {
 		for _, context := range p.contexts() {
 			for _, patch := range p.filters.PatchesOnAnyMinor(w, context) {
-				kind, _, _ := strings.Cut(patch.Resource.Annotation(fn.GeneratedBy), "/")
-				if seen[patch] || slices.Contains(edgeKinds, kind) {
+				if seen[patch] || isEdgeFilter(patch.Resource) {
 					continue
 				}
-				if seen[patch], p.foreign = true, append(p.foreign, patch); kind == "" {
+				seen[patch] = true
+				p.foreign = append(p.foreign, patch)
+				if patch.Resource.Annotation(fn.GeneratedBy) == "" {
 					p.Patches = append(p.Patches, patch)
 				}
 			}
@@ -170,6 +204,28 @@ func (p *Pods) Inferred() string { return p.inferred }
 
 // Notes says, for the end of a finding, what the filter rests on.
 func (p *Pods) Notes() string { return strings.Join(append([]string{""}, p.notes...), "; ") }
+
+// OtherPatches returns the patches that may reach the pods, apart from those of this config.
+func (p *Pods) OtherPatches(pass *fn.Pass) []*envoyfilter.Patch {
+	patches := p.filters.PatchesOnAnyMinor(p.Workload, p.contexts()[0])
+	return slices.DeleteFunc(patches, func(patch *envoyfilter.Patch) bool { return pass.Owns(patch.Resource) })
+}
+
+// Extensions returns the filters of the WasmPlugins and TrafficExtensions that may reach the pods, under each name that they have.
+func (p *Pods) Extensions() []*envoyfilter.HTTPFilter {
+	var found []*envoyfilter.HTTPFilter
+	for _, w := range append([]*mesh.Workload{p.Workload}, p.others...) {
+		for _, minor := range p.Minors().List() {
+			for _, f := range p.filters.IstioFilters(envoyfilter.Proxy{Workload: w, Context: p.contexts()[0], Minor: minor}) {
+				_, isExtension := f.Rank()
+				if isExtension && !slices.ContainsFunc(found, func(known *envoyfilter.HTTPFilter) bool { return known.Name == f.Name }) {
+					found = append(found, f)
+				}
+			}
+		}
+	}
+	return found
+}
 
 // MayRun reports whether the pods may have an HTTP filter of one of the families, on any of their minors.
 // One whose anchor is missing counts, since the anchor may come from outside the input.

@@ -28,39 +28,39 @@ var orderUnsure = fn.SharedRules.Add(fn.Rule{
 	Source: istio.PriorityOrders.Source,
 })
 
-// priorityFor returns 0 unless the patches need more to be applied after a rival: of two filters inserted
+// priorityFor returns 0 unless the patches need more to be applied after another EnvoyFilter: of two filters inserted
 // in one place the later gets that place, and without priority creation time decides.
 func (p *Pods) priorityFor(pass *fn.Pass, patches []*node.Node) int {
-	rival, theirs := p.lastRival(patches)
+	other, theirs := p.lastPredecessor(patches)
 	switch {
 	case p.priority != nil:
-		if rival != nil && theirs > *p.priority {
-			pass.Report(orderUnsure, fn.At(rival, nil), "this has priority %d, so it is applied after the generated filter; "+
+		if other != nil && theirs > *p.priority {
+			pass.Report(orderUnsure, fn.At(other, nil), "this has priority %d, so it is applied after the generated filter; "+
 				"raise gateway.priority or leave it out", theirs)
 		}
 		return *p.priority
-	case rival == nil || theirs < 0:
+	case other == nil || theirs < 0:
 		return 0
 	case p.versionKnown && !p.filters.Minors.Within(istio.PriorityOrders.Set):
-		pass.Report(orderUnsure, fn.At(rival, nil), "Istio %s has no priority, so the generated filter must be created after this one; "+
+		pass.Report(orderUnsure, fn.At(other, nil), "Istio %s has no priority, so the generated filter must be created after this one; "+
 			"see to that, then set gateway.priority: 0", p.filters.Minors.First())
 		return 0
 	}
 	priority := min(theirs, math.MaxInt32-1) + 1
-	pass.Report(priorityRaised, fn.At(rival, nil),
+	pass.Report(priorityRaised, fn.At(other, nil),
 		"the generated filter gets priority %d, to be applied after this one; that needs Istio %s or later", priority, istio.PriorityOrders.First())
 	return priority
 }
 
-// lastRival returns, of the EnvoyFilters that must be applied before the patches, the one with the highest priority.
-func (p *Pods) lastRival(patches []*node.Node) (rival *manifest.Resource, priority int) {
+// lastPredecessor returns, of the EnvoyFilters that must be applied before the patches, the one with the highest priority.
+func (p *Pods) lastPredecessor(patches []*node.Node) (other *manifest.Resource, priority int) {
 	for _, theirs := range p.Patches {
-		isRival := slices.ContainsFunc(patches, func(own *node.Node) bool { return mustPrecede(theirs, &envoyfilter.Patch{Node: own}) })
-		if isRival && (rival == nil || theirs.Priority > priority) {
-			rival, priority = theirs.Resource, theirs.Priority
+		precedes := slices.ContainsFunc(patches, func(own *node.Node) bool { return mustPrecede(theirs, &envoyfilter.Patch{Node: own}) })
+		if precedes && (other == nil || theirs.Priority > priority) {
+			other, priority = theirs.Resource, theirs.Priority
 		}
 	}
-	return rival, priority
+	return other, priority
 }
 
 // mustPrecede reports whether their patch inserts the anchor of ours, or a filter in the same place.

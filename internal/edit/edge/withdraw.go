@@ -28,7 +28,8 @@ func Withdraw(pass *fn.Pass, w fn.Withdrawal) {
 			delete(gone, name)
 		}
 	}
-	for _, r := range filters {
+	// Ours name no filter but their own, which may now be an early header mutation.
+	for _, r := range slices.DeleteFunc(filters, isEdgeFilter) {
 		node.Walk(node.Get(r.Root(), "spec"), func(n *node.Node) {
 			if gone[n.Value] {
 				pass.Report(fn.StillUsed, fn.At(r, n), "this would stop applying, since the filter %s is no longer generated; name another filter, or generate it again", n.Value)

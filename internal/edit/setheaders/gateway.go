@@ -68,7 +68,11 @@ func (j job) generate(pass *fn.Pass, addresses route.Addresses) {
 	if j.direction == header.Response {
 		locator.MaySkip = locator.Unrouted
 	}
-	for _, pods := range locator.Choose(j.Gateways, j.Gateway, addresses) {
+	gateways := locator.Choose(j.Gateways, j.Gateway, addresses)
+	if len(j.Add) > 0 && len(scopes) > 0 {
+		edge.RefuseSharedPods(pass, gateways)
+	}
+	for _, pods := range gateways {
 		var patches []*node.Node
 		var reach, note string
 		if len(scopes) > 0 {
@@ -83,7 +87,10 @@ func (j job) generate(pass *fn.Pass, addresses route.Addresses) {
 			continue
 		}
 		if j.stopsForgery() {
-			pods.WarnOfWaysAround(pass, scopes)
+			pods.ReportUnfiltered(pass, scopes)
+		}
+		if j.direction == header.Response {
+			j.reportReplaced(pass, pods, scopes)
 		}
 		r := pods.Generate(pass, j.name(), patches...)
 		if r != nil && len(scopes) > 0 {

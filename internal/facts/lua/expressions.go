@@ -29,6 +29,7 @@ func (f *flow) eval(expr ast.Expr, in *scope) *values {
 	var result *values
 	for _, next := range slices.Backward(series) {
 		result = f.apply(next, result, in)
+		f.evaluated[next] = result
 	}
 	return result
 }
@@ -92,6 +93,7 @@ func (f *flow) apply(expr ast.Expr, left *values, in *scope) *values {
 		either := &values{}
 		if e.Operator == "or" {
 			f.copy(either, left)
+			f.fallbacks = append(f.fallbacks, either)
 		}
 		if !isEmptyFallback(e) {
 			f.copy(either, f.eval(e.Rhs, in))

@@ -19,6 +19,7 @@ const (
 	BadArgument
 	Undefined
 	ModuleMissing
+	NilResult
 )
 
 // Failure is a statement that goes wrong whenever it is reached.

@@ -57,6 +57,9 @@ type flow struct {
 	// gets links the result of each call of a method named get to its argument, and iterated holds what pairs and next are given.
 	gets     []link
 	iterated []*values
+	// evaluated gives the values of each expression, and fallbacks holds those of each "or".
+	evaluated map[ast.Expr]*values
+	fallbacks []*values
 
 	// calls holds, once the flow is solved, only the calls on Envoy's objects.
 	calls []call
@@ -71,7 +74,7 @@ func trace(script *Script, chunk []ast.Stmt) *flow {
 	f := &flow{
 		solver: solver{unknown: &object{}}, script: script, globals: &object{}, main: &object{},
 		envoy: map[envoyObject]*object{}, primitives: map[valueType]*object{}, probed: map[string]bool{}, unset: map[ast.Expr]string{},
-		literals: map[*values]string{},
+		literals: map[*values]string{}, evaluated: map[ast.Expr]*values{},
 	}
 	f.add(f.globals.field("_G"), f.globals)
 	f.block(chunk, &scope{function: f.main, variadic: true})

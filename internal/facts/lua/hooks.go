@@ -29,6 +29,13 @@ func (in *inspector) checkHook(c call) {
 			if home == requestHook {
 				fix += ", and pass it on with streamInfo():dynamicMetadata():set()"
 			}
+			// Each search reads the whole script.
+			if len(in.found) < maxAdvised {
+				if line, raises := in.raisesOnNil(c); raises {
+					in.report(NilResult, line, c.caller, fix, "the header %s is always nil in %s, and the script uses it as a string", name, c.receiver.hook())
+					return
+				}
+			}
 			in.report(NoEffect, c.line, c.caller, fix, "the header %s is always nil in %s", name, c.receiver.hook())
 		}
 	}

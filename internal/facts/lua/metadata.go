@@ -35,10 +35,8 @@ func (s *Script) KeyReads(namespace string) (reads []KeyRead, iterated bool) {
 	if _, found := s.Literal(namespace); !found {
 		return nil, false
 	}
-	f, targets, sources := s.flow, links{}, links{}
-	for _, c := range f.copies {
-		targets[c.from], sources[c.to] = append(targets[c.from], c.to), append(sources[c.to], c.from)
-	}
+	f := s.flow
+	targets, sources := f.copyLinks()
 	var names, tables []*values
 	for v, text := range f.literals {
 		if text == namespace {
@@ -73,6 +71,16 @@ func (s *Script) KeyReads(namespace string) (reads []KeyRead, iterated bool) {
 
 // links leads from values to those that they are copied to, or from.
 type links map[*values][]*values
+
+// copyLinks returns where each set of values is copied to, and where from.
+func (f *flow) copyLinks() (targets, sources links) {
+	targets, sources = links{}, links{}
+	for _, c := range f.copies {
+		targets[c.from] = append(targets[c.from], c.to)
+		sources[c.to] = append(sources[c.to], c.from)
+	}
+	return targets, sources
+}
 
 func (l links) reach(from ...*values) map[*values]bool {
 	reached := map[*values]bool{}

@@ -10,7 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/spell"
 )
 
-// nonNilUse is a variable or field that is used in a way that fails on nil.
+// nonNilUse is a variable, a field or a call's result that is used in a way that fails on nil.
 type nonNilUse struct {
 	expr ast.Expr
 	// use completes "the script ...", and is "indexes" for both a field and a method.
@@ -30,7 +30,7 @@ func (f *flow) noteOperands(expr ast.Expr, in *scope) {
 	note := func(use string, exprs ...ast.Expr) {
 		for _, each := range exprs {
 			switch each.(type) {
-			case *ast.IdentExpr, *ast.AttrGetExpr:
+			case *ast.IdentExpr, *ast.AttrGetExpr, *ast.FuncCallExpr:
 				f.operands = append(f.operands, nonNilUse{each, use, in.function})
 			}
 		}
@@ -40,6 +40,9 @@ func (f *flow) noteOperands(expr ast.Expr, in *scope) {
 		note(indexes, e.Object)
 	case *ast.FuncCallExpr:
 		note(indexes, e.Receiver)
+		if name := in.global(e.Func); (name == "pairs" || name == "ipairs") && len(e.Args) > 0 {
+			note("iterates over", e.Args[0])
+		}
 		if field, _, ok := namedField(e.Func); ok {
 			note(indexes, field.Object)
 		} else {

@@ -4,6 +4,8 @@ package fntest
 import (
 	"bytes"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -150,4 +152,18 @@ func Load(t testing.TB, stream string) *manifest.Set {
 		t.Fatal(err)
 	}
 	return in.Set
+}
+
+var askedFrom = regexp.MustCompile(`config-starts-running .*set from=([\d.]+)`)
+
+// AskedFrom returns the oldest version that TargetIstio's findings ask for before it wakes dead config, or "".
+func (r Result) AskedFrom() string {
+	var versions []string
+	for _, found := range askedFrom.FindAllStringSubmatch(r.Text(), -1) {
+		versions = append(versions, found[1])
+	}
+	if len(versions) == 0 {
+		return ""
+	}
+	return slices.Min(versions)
 }

@@ -4,3 +4,4 @@ metadata:
   name: target
 spec:
   version: 1.22
+  from: 1.6

@@ -16,10 +16,10 @@ var deadOnSource = Declare(istio.Always, fn.Rule{
 })
 
 var startsToRun = Declare(istio.Always, fn.Rule{
-	Code: "config-starts-running", Severity: fn.Warning,
-	Summary: "Config that has been doing nothing starts to act on requests.",
-	Effect:  "No supported Istio reads `spec.filters`, `workloadLabels` or untyped settings. Once rewritten, they take effect.",
-	Advice:  "Make sure that it is still wanted. Set `from` to the version that the cluster runs to have this refused, or to the one that it was written for.",
+	Code: "config-starts-running", Severity: fn.Error,
+	Summary: "Config that has been doing nothing would start to act on requests.",
+	Effect:  "No supported Istio reads `spec.filters`, `workloadLabels`, untyped settings or fields of Envoy's v2 API. Once rewritten, they take effect.",
+	Advice:  "Delete it if the mesh works as it should without it. If it is meant to run, set `from` to the version that it was written for.",
 })
 
 // RefuseIfDead is for a rewrite of a form that works only on some minors. It refuses if the source version is none of them.
@@ -44,10 +44,11 @@ func nearest(works, from istio.Set) istio.Minor {
 	return works.First()
 }
 
-// WarnIfDead is for a form that every supported Istio ignores. It warns once for each EnvoyFilter, if the source version is not known.
-func (e *Editor) WarnIfDead(at *node.Node, form string, works istio.Set) {
+// RefuseUnlessAsked is for a form that every supported Istio silently ignores, which only the field from may wake.
+// It reports once for each EnvoyFilter.
+func (e *Editor) RefuseUnlessAsked(at *node.Node, form string, works istio.Set) {
 	if e.From == 0 && !slices.Contains(e.reported, startsToRun) {
-		e.Report(startsToRun, at, "%s has done nothing since Istio %s, and takes effect once it is rewritten; make sure that it is still wanted, then set from=%s",
+		e.Report(startsToRun, at, "%s has done nothing since Istio %s, and would take effect once it is rewritten; delete it or, if it should run, set from=%s",
 			form, works.Last()+1, works.Last())
 	}
 }

@@ -55,7 +55,7 @@ func convertLegacySpec(f rewrite.Filter) {
 		f.Report(legacyRefused, envoy.Key(f.Spec, "workload_labels"), "workloadLabels and workloadSelector differ; make one EnvoyFilter for each")
 	default:
 		f.RefuseIfDead(envoy.Key(f.Spec, "workload_labels"), "workloadLabels", istio.LegacySpec.Set)
-		f.WarnIfDead(envoy.Key(f.Spec, "workload_labels"), "workloadLabels", istio.LegacySpec.Set)
+		f.RefuseUnlessAsked(envoy.Key(f.Spec, "workload_labels"), "workloadLabels", istio.LegacySpec.Set)
 		f.Report(legacySpec, envoy.Key(f.Spec, "workload_labels"), "Istio 1.6 removed workloadLabels").Changed("it is now workloadSelector")
 		envoy.Delete(f.Spec, "workload_selector")
 		envoy.Replace(f.Spec, "workload_labels", "workloadSelector", node.Map(node.Entry("labels", labels)))
@@ -84,7 +84,7 @@ func convertFilters(f rewrite.Filter, items *node.Node, labels map[string]string
 		return
 	}
 	f.RefuseIfDead(key, "spec.filters", istio.LegacySpec.Set)
-	f.WarnIfDead(key, "spec.filters", istio.LegacySpec.Set)
+	f.RefuseUnlessAsked(key, "spec.filters", istio.LegacySpec.Set)
 	f.Report(legacySpec, key, "Istio 1.6 removed spec.filters").Changed("they are now configPatches")
 	if !f.InRoot() {
 		f.Report(legacyNamespace, key, "these filters reached every namespace, and now reach only their own unless that is %s", strings.Join(f.Job.Mesh.RootNamespaces(), " or "))

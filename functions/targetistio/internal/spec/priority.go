@@ -42,27 +42,27 @@ func checkPriorities(j *rewrite.Job) {
 		near.Add(p.ApplyTo(), p.Scope, p)
 	}
 	for _, f := range j.Filters {
-		var rivals []*envoyfilter.Filter
+		var neighbors []*envoyfilter.Filter
 		for _, p := range f.Patches {
 			if f.InRoot() || f.Priority != 0 && p.Minors.Meets(priorityIgnored.Targets) {
 				for _, other := range near[p.ApplyTo()].Meeting(p.Scope) {
 					if other.Priority != f.Priority && dependsOnOrder(p, other) {
-						rivals = append(rivals, other.Filter)
+						neighbors = append(neighbors, other.Filter)
 					}
 				}
 			}
 		}
-		checkPriority(f, rivals)
+		checkPriority(f, neighbors)
 	}
 }
 
-func checkPriority(f rewrite.Filter, rivals []*envoyfilter.Filter) {
+func checkPriority(f rewrite.Filter, neighbors []*envoyfilter.Filter) {
 	key, target := node.Key(f.Spec, "priority"), f.Job.Target.Minors
 	ignored := f.Priority != 0 && slices.ContainsFunc(f.Patches, func(p *envoyfilter.Patch) bool { return p.Minors.Meets(priorityIgnored.Targets) })
 	switch {
-	case ignored && len(rivals) > 0:
+	case ignored && len(neighbors) > 0:
 		f.Report(priorityIgnored, key, "Istio %s has no priority, so this and %s would apply in the order of their creation; put their patches in one EnvoyFilter",
-			target&priorityIgnored.Targets, rivals[0].Resource)
+			target&priorityIgnored.Targets, neighbors[0].Resource)
 	case ignored:
 		f.Report(priorityIgnoredAlone, key, "Istio %s has no priority, which matters only if an EnvoyFilter outside the input patches the same",
 			target&priorityIgnored.Targets)
@@ -71,14 +71,14 @@ func checkPriority(f rewrite.Filter, rivals []*envoyfilter.Filter) {
 	if f.From != 0 && !f.From.Meets(istio.PrioritySpansRoot.Set) {
 		differing = target & istio.PrioritySpansRoot.Set
 	}
-	for _, rival := range rivals {
-		if f.InRoot() && !rival.InRoot() && rival.Resource.Namespace() != "" && rival.Priority < f.Priority && differing != 0 {
+	for _, neighbor := range neighbors {
+		if f.InRoot() && !neighbor.InRoot() && neighbor.Resource.Namespace() != "" && neighbor.Priority < f.Priority && differing != 0 {
 			rule := priorityAcrossRoot
 			if f.From == 0 {
 				rule = priorityMayCrossRoot
 			}
 			f.Report(rule, key, "this applies before %s up to Istio 1.21, and by priority after it from 1.22; "+
-				"give it the lower priority, or put both in one namespace", rival.Resource)
+				"give it the lower priority, or put both in one namespace", neighbor.Resource)
 			return
 		}
 	}

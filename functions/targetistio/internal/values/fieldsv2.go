@@ -97,6 +97,10 @@ func useV3Fields(p rewrite.Patch, o *envoy.Object) {
 			continue
 		}
 		p.RefuseIfDead(key, "the field "+r.old, istio.V2Types.Set)
+		// Beside a type of the v2 API the field is not ignored: the whole patch is rejected.
+		if !p.HadOldForm() {
+			p.RefuseUnlessAsked(key, "the field "+r.old, istio.V2Types.Set)
+		}
 		p.Report(fieldV2, key, "Envoy's v3 API has no %s here", r.old).Changed("wrote it as %s", successor)
 		if parent == o.Node {
 			envoy.Replace(o.Node, r.old, name, converted)

@@ -70,6 +70,8 @@ var luaUnfollowed = rewrite.Declare(istio.Always, fn.Rule{
 	Advice:  "Test the script in Envoy, or split it so that no variable or parameter holds more than 64 different tables and functions.",
 })
 
+var nilResult = failureRules[lua.NoEffect].As(fn.Error, "if the script uses the nil without a test, and so raises an error")
+
 func reportFailures(s rewrite.Script, parsed *lua.Script) {
 	for _, failure := range parsed.Failures() {
 		rule, effect := failureRules[failure.Kind], ", so Envoy logs an error and lets the request through"
@@ -77,6 +79,8 @@ func reportFailures(s rewrite.Script, parsed *lua.Script) {
 			rule = warning
 		}
 		switch {
+		case failure.Kind == lua.NilResult:
+			rule, effect = nilResult, ", so Envoy logs an error and skips the rest of the script"
 		case failure.Kind == lua.NoEffect:
 			effect = ""
 		case failure.Guarded:

@@ -52,7 +52,7 @@ var luaMetadataHidden = rewrite.Declare(^istio.LuaMetadataOnRedirects.Set, fn.Ru
 	Advice:  "Make the script deny the request when `metadata():get()` returns nil.",
 })
 
-var luaAuthnGone = rewrite.AuthnGone.As(fn.Warning, "in a Lua script, which may cope without the metadata")
+var luaAuthnGone = rewrite.AuthnGone.As(fn.Warning, "in a Lua script that copes without the metadata: it reads its successor too, or decides nothing")
 
 var luaNoHook = rewrite.Declare(istio.Always, fn.Rule{
 	Code: "lua-no-hook", Severity: fn.Warning,
@@ -95,6 +95,7 @@ func checkScripts(p rewrite.Patch, o *envoy.Object) {
 			script.Report(luaMethodReplaced, change.Line, "Istio %s lacks %s", p.Minors.First(), change.Old).Changed("wrote %s", change.New)
 			script.Set(ported.Source)
 		}
+		checkAuthnReads(script, parsed)
 		warnOfIdleParts(script, parsed)
 	}
 }
@@ -109,15 +110,35 @@ func loadsAs(s rewrite.Script, rewritten string) bool {
 	return err == nil
 }
 
+// checkAuthnReads is for a script that takes the caller's identity from the metadata of istio_authn.
+func checkAuthnReads(s rewrite.Script, parsed *lua.Script) {
+	use, found := parsed.Literal(envoy.IstioAuthn)
+	gone := s.Patch.On(rewrite.AuthnGone)
+	if !found || gone == 0 {
+		return
+	}
+	line, raises := parsed.RaisesWithout(envoy.IstioAuthn)
+	decides := len(parsed.ConstantArguments("respond")) > 0 || len(parsed.RequestEdits()) > 0
+	readsSuccessor := slices.ContainsFunc([]string{envoy.JWTFilter, "uriSanPeerCertificate", "x-forwarded-client-cert"}, parsed.Mentions)
+	const advice = "read claims under " + envoy.JWTFilter + ", and the peer from uriSanPeerCertificate()"
+	switch {
+	case raises:
+		s.Report(rewrite.AuthnGone, line, "on Istio %s nothing writes the metadata %s, so the script raises an error here and Envoy lets the request through; %s",
+			gone, envoy.IstioAuthn, advice)
+	case decides && !readsSuccessor:
+		s.Report(rewrite.AuthnGone, use.Line, "on Istio %s nothing writes the metadata %s, so the script decides as if no caller had an identity; %s",
+			gone, envoy.IstioAuthn, advice)
+	default:
+		s.Report(luaAuthnGone, use.Line, "on Istio %s nothing writes the metadata %s; %s", gone, envoy.IstioAuthn, advice)
+	}
+}
+
 // warnOfIdleParts finds what runs without an error, and does nothing.
 func warnOfIdleParts(s rewrite.Script, parsed *lua.Script) {
 	p := s.Patch
 	hidden := p.On(luaMetadataHidden)
 	if reads := parsed.MetadataReads(); len(reads) > 0 && hidden != 0 && p.From != 0 && !p.From.Meets(luaMetadataHidden.Targets) {
 		s.Report(luaMetadataHidden, reads[0].Line, "on Istio %s this finds no keys on redirect and direct-response routes", hidden)
-	}
-	if use, found := parsed.Literal(envoy.IstioAuthn); found && p.On(luaAuthnGone) != 0 {
-		s.Report(luaAuthnGone, use.Line, "on Istio %s nothing writes the metadata %s; read claims under %s instead", p.On(luaAuthnGone), envoy.IstioAuthn, envoy.JWTFilter)
 	}
 	request, response := parsed.Hooks()
 	if _, escapes := parsed.Unembeddable(); !request && !response && !escapes && parsed.DefinesFunctions() {

@@ -140,7 +140,7 @@ func typed(p rewrite.Patch, at *node.Node, name, message string, settings *node.
 	}
 	if len(settings.Content) > 0 {
 		p.RefuseIfDead(at, "untyped config", istio.V2Values.Set)
-		p.WarnIfDead(at, "untyped config", istio.V2Values.Set)
+		p.RefuseUnlessAsked(at, "untyped config", istio.V2Values.Set)
 	} else {
 		p.RefuseIfDead(at, "a filter without typed_config", istio.FiltersFoundByName.Set)
 	}

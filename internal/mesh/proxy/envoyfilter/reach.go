@@ -20,6 +20,9 @@ const (
 	Waypoint        Context = "WAYPOINT"
 )
 
+// NamespaceMetadata is the key of a proxy's metadata that holds its pod's namespace.
+const NamespaceMetadata = "NAMESPACE"
+
 // Proxy is one side of a workload's proxy, on one minor.
 type Proxy struct {
 	Workload *mesh.Workload
@@ -45,8 +48,15 @@ func (p *Patch) Reaches(proxy Proxy) match.Answer {
 		return match.No
 	}
 	answer := p.Attachment.ReachesOn(proxy.Workload, proxy.Minor)
-	if p.ProxyVersion.Partial || p.ProxyVersion.Err != nil || p.Match("proxy", "metadata") != nil {
-		return min(answer, match.Unknown)
+	if p.ProxyVersion.Partial || p.ProxyVersion.Err != nil {
+		answer = min(answer, match.Unknown)
+	}
+	for key, value := range node.Fields(p.Match("proxy", "metadata")) {
+		if key == NamespaceMetadata {
+			answer = min(answer, match.SameNamespace(node.Text(value), proxy.Workload.Namespace))
+		} else {
+			answer = min(answer, match.Unknown)
+		}
 	}
 	return answer
 }

@@ -14,8 +14,8 @@ import (
 
 // A policy exempts hosts and paths, and a patch exempts routes. This file finds the requests for which the two would differ.
 
-// refuseRivals is for routes that could take a request which the policy takes for exempt.
-func (p *plan) refuseRivals(w *mesh.Workload, owner *manifest.Resource, host string, byRoute bool, routers []*manifest.Resource) {
+// refuseOtherRoutes is for routes that could take a request which the policy takes for exempt.
+func (p *plan) refuseOtherRoutes(w *mesh.Workload, owner *manifest.Resource, host string, byRoute bool, routers []*manifest.Resource) {
 	if route.Read(owner).Reaches(p.view, w) != match.Yes {
 		p.refuse(nil, "the input does not show for certain which routes of %s come from %s", w, owner)
 	}
@@ -31,6 +31,18 @@ func (p *plan) refuseRivals(w *mesh.Workload, owner *manifest.Resource, host str
 			p.refuse(nil, "the exempt host %s of %s is not a full name in lower case", host, r)
 		case byRoute && r != owner && slices.ContainsFunc(hosts, func(other string) bool { return strings.EqualFold(other, host) }):
 			p.refuse(nil, "%s also routes %s, and could take requests for an exempt path", r, host)
+		}
+	}
+}
+
+// refuseEarlierRewrites is for a filter that runs first, after which the route need not be that of the path which a policy sees.
+func (p *plan) refuseEarlierRewrites() {
+	for _, proxy := range p.reached {
+		chain := p.chainOf(proxy).Filters
+		for _, f := range chain[:max(p.indexIn(chain), 0)] {
+			if f.RewritesTarget().Possible() {
+				p.refuse(nil, "%s runs before it and may rewrite the host or path, so a policy could exempt a request whose route is not exempt", describeFilter(f))
+			}
 		}
 	}
 }

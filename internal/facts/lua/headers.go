@@ -1,0 +1,43 @@
+package lua
+
+import (
+	"slices"
+	"strings"
+)
+
+// HeaderEdit is a call that adds, replaces or removes a header.
+type HeaderEdit struct {
+	Line   int
+	Method string
+	// Name is in lower case. It and Value are "" where the script computes them.
+	Name, Value string
+}
+
+// RequestEdits lists the calls that may change a request's headers.
+func (s *Script) RequestEdits() []HeaderEdit { return s.headerEdits(requestHook) }
+
+// ResponseEdits lists the calls that may change a response's headers.
+func (s *Script) ResponseEdits() []HeaderEdit { return s.headerEdits(responseHook) }
+
+// headerEdits also counts a call on an object that could not be followed to a hook.
+func (s *Script) headerEdits(hook string) []HeaderEdit {
+	if !s.flow.globals.defines(hook) {
+		return nil
+	}
+	_, sources := s.flow.copyLinks()
+	constant := func(c call, argument int) string {
+		if argument >= len(c.args) {
+			return ""
+		}
+		return s.flow.literals[sources.onlyOrigin(c.args[argument])]
+	}
+	mayBeHeaders := func(o *object) bool { return o == s.flow.unknown || o.class == headers && o.hook == hook }
+	var edits []HeaderEdit
+	for _, c := range slices.Concat(s.flow.calls, s.flow.otherCalls) {
+		isEdit := slices.Contains([]string{"add", "remove", "replace"}, c.method) && (c.expr.Receiver != nil || c.receiver.class() != "")
+		if isEdit && c.receiver != nil && slices.ContainsFunc(c.receiver.objects, mayBeHeaders) {
+			edits = append(edits, HeaderEdit{c.line, c.method, strings.ToLower(constant(c, 1)), constant(c, 2)})
+		}
+	}
+	return edits
+}

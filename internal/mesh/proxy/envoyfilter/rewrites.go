@@ -1,0 +1,81 @@
+package envoyfilter
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/lua"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// This file tells which filters change what a policy goes by: a request's host, path and method, and a connection's port.
+
+// Scripts lists the readable scripts that a Lua filter may run: its own, and those that routes give it.
+func (f *HTTPFilter) Scripts() []Script {
+	if f.Patch == nil {
+		if f.Policy == nil || ExtensionScript(f.Policy) == nil {
+			return nil
+		}
+		script := ExtensionScript(f.Policy)
+		return []Script{{Node: script, Text: script.Value, Readable: true}}
+	}
+	scripts := Scripts(f.Config)
+	for _, merge := range f.Merges {
+		scripts = append(scripts, merge.Scripts()...)
+	}
+	for _, c := range PerRouteConfigs(f.Patch.Set.Patches(), f.Name) {
+		scripts = append(scripts, Scripts(c.Config)...)
+	}
+	return scripts
+}
+
+// opaqueFamilies run code, or call a server, that may rewrite a request. "" is a filter of unknown type.
+var opaqueFamilies = []string{"", WasmFilter, "envoy.filters.http.ext_proc", "envoy.filters.http.grpc_json_transcoder", "envoy.filters.http.golang"}
+
+// RewritesTarget tells whether the filter changes the host, path or method of a request.
+func (f *HTTPFilter) RewritesTarget() match.Answer {
+	if _, isExtension := f.Rank(); f.Patch == nil && !isExtension {
+		return match.No
+	}
+	answer := match.No
+	if slices.Contains(opaqueFamilies, f.Family) || len(allScripts(f.Config)) > len(Scripts(f.Config)) {
+		answer = match.Unknown
+	}
+	for _, source := range f.Scripts() {
+		script, err := lua.Parse(source.Text)
+		if err != nil {
+			continue // Envoy does not load it.
+		}
+		for _, edit := range script.RequestEdits() {
+			switch edit.Name {
+			case ":path", ":authority", ":method", "host":
+				return match.Yes
+			case "":
+				answer = match.Unknown
+			}
+		}
+	}
+	return answer
+}
+
+// IsListenerFilter reports whether a listener filter is of the canonical name's type.
+func IsListenerFilter(filter *node.Node, canonical string) bool {
+	if config := envoy.Unpack(envoy.Get(filter, "typed_config")); config.Name != "" {
+		return config.Name == envoy.ConfigOf(canonical)
+	}
+	return envoy.Canonical(envoy.ListenerFilter, node.Text(filter, "name")) == canonical
+}
+
+// TakesProxyProtocol reports whether a setting or a patch has a gateway read PROXY headers.
+// A policy then sees the port that the header names, and not the listener's.
+func (s *Set) TakesProxyProtocol(w *mesh.Workload) bool {
+	if setting, _ := s.Mesh.ProxySetting(w, "gatewayTopology", "proxyProtocol"); setting != nil {
+		return true
+	}
+	reads := func(filter *node.Node) bool { return IsListenerFilter(filter, envoy.ProxyProtocol) }
+	return slices.ContainsFunc(s.PatchesOnAnyMinor(w, Gateway), func(p *Patch) bool {
+		return p.Operation() != "REMOVE" && (reads(p.Value()) || slices.ContainsFunc(node.Items(envoy.Get(p.Value(), "listener_filters")), reads))
+	})
+}
