@@ -356,10 +356,10 @@ func TestALooseFileThatDoesNotParseStopsNoOther(t *testing.T) {
 	inTree(t, files)
 	expect(t, places(t, "", "--istio 1.22 ."),
 		"filter-name-old base/a.yaml:10 prod,staging", "source-unreadable a.yaml:3", "source-unreadable b.yaml:10", "source-unrendered c.yaml:")
-	if got := meshpatch("", upgrade+" -w -f ."); got.code != exitFindings {
+	if got := succeeds(t, upgrade+" -w -f ."); strings.Count(got.err, "[source-unreadable]") != 2 {
 		t.Errorf("%+v", got)
 	}
-	holds(t, files)
+	holds(t, renamed(files))
 }
 
 func TestOneNameInTheNamespacesOfTwoUnitsIsNoDuplicate(t *testing.T) {

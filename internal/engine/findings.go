@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/tree"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -109,6 +110,9 @@ func (t *Tree) problems() fn.Findings {
 	var findings fn.Findings
 	for _, p := range t.Problems {
 		f := &fn.Finding{Rule: fn.Unreadable, Place: fn.Place{Resource: p.Resource, Line: p.Line}, Message: p.Cause}
+		if t.Mode == tree.Edit {
+			f.Rule = fn.LeftUnread
+		}
 		if p.CopyOf != nil {
 			f.Rule, f.Subject = fn.LooseCopies, p.Resource.Identity()
 			f.Message = "is also at " + fn.At(p.CopyOf, nil).String() + ", so the two files were judged apart"

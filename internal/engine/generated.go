@@ -87,6 +87,10 @@ func generatedIn(outcomes []outcome) []generated {
 }
 
 func (g generated) isDeployedWith(other generated) bool {
+	// Two units that each deploy the gateway may well get it from one base, which then gives both the filter.
+	if g.claim == nearClaim && other.claim == nearClaim {
+		return false
+	}
 	return g.outcome != other.outcome && (g.sees(other.group) || other.sees(g.group))
 }
 

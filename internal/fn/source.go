@@ -36,6 +36,9 @@ var Unreadable = SharedRules.Add(Rule{
 	Advice:   "Correct the file. If it is no manifest, leave it out with `--exclude`.",
 })
 
+// LeftUnread is for such a file under run, which patches the rest.
+var LeftUnread = Unreadable.As(Warning, "under `run`")
+
 // DeployerEditor is a Function that may edit the Argo CD or Flux object that deploys its other resources.
 type DeployerEditor interface{ EditsDeployers() bool }
 

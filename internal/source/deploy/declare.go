@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -118,9 +119,10 @@ func (d *declarer) followAll(seeds []*unit.Unit) (roots []*unit.Unit) {
 	}
 	followDeclared()
 	// Flux keeps the entry point of each cluster in clusters/NAME, and all else follows from there.
+	clusters := d.fluxClusters(seeds)
 	for _, entryPoints := range []bool{true, false} {
 		for _, seed := range seeds {
-			cluster, before := d.fluxCluster(seedPath(seed)), len(d.declared)
+			cluster, before := clusters[seed], len(d.declared)
 			if d.isDeployed(seed) || (cluster != "") != entryPoints {
 				continue
 			}
@@ -133,21 +135,53 @@ func (d *declarer) followAll(seeds []*unit.Unit) (roots []*unit.Unit) {
 	return roots
 }
 
-var clusterDirectory = regexp.MustCompile(`(?:^|/)clusters/([^/]+)/`)
+var clusterDirectory = regexp.MustCompile(`(?:^|/)clusters/((?:[^/]+/)+)`)
 
-// fluxCluster returns the NAME of a path in clusters/NAME, or "".
-func (d *declarer) fluxCluster(path string) string {
-	below := strings.TrimPrefix(path, d.Repository.Roots[0])
-	if !strings.Contains(below, "clusters") {
-		return ""
-	}
-	if k, _ := d.Layout.At(path); k != nil {
+// belowClusters returns the directories between "clusters" and a seed, which may be none.
+func (d *declarer) belowClusters(seed *unit.Unit) []string {
+	below := strings.TrimPrefix(seedPath(seed), d.Repository.Roots[0])
+	if seed.NeedsRender() {
 		below += "/"
 	}
 	if parts := clusterDirectory.FindStringSubmatch(filepath.ToSlash(below)); parts != nil {
-		return parts[1]
+		return strings.Split(strings.TrimSuffix(parts[1], "/"), "/")
 	}
-	return ""
+	return nil
+}
+
+// fluxClusters returns the NAME of each seed in clusters/NAME. A cluster has each Kustomization once,
+// so a directory whose subdirectories define the same one is a group of clusters, and NAME is GROUP/SUBDIRECTORY.
+func (d *declarer) fluxClusters(seeds []*unit.Unit) map[*unit.Unit]string {
+	type defined struct {
+		parent string
+		unit.Key
+	}
+	childOf, isGroup := map[defined]string{}, map[string]bool{}
+	for _, seed := range seeds {
+		dirs := d.belowClusters(seed)
+		if len(dirs) < 2 {
+			continue
+		}
+		for _, r := range d.resourcesOf(seed) {
+			for depth := 1; depth < len(dirs) && r.Is("kustomize.toolkit.fluxcd.io", "Kustomization"); depth++ {
+				key := defined{strings.Join(dirs[:depth], "/"), unit.KeyOf(r)}
+				if other := childOf[key]; other != "" && other != dirs[depth] {
+					isGroup[key.parent] = true
+				}
+				childOf[key] = dirs[depth]
+			}
+		}
+	}
+	names := map[*unit.Unit]string{}
+	for _, seed := range seeds {
+		for _, dir := range d.belowClusters(seed) {
+			names[seed] = path.Join(names[seed], dir)
+			if !isGroup[names[seed]] {
+				break
+			}
+		}
+	}
+	return names
 }
 
 func (d *declarer) fromSettings(listed Listed) error {
@@ -166,29 +200,35 @@ func (d *declarer) fromSettings(listed Listed) error {
 	return nil
 }
 
-// follow declares what the Applications and Flux objects of a unit deploy. cluster is where the unit itself goes.
-func (d *declarer) follow(u *unit.Unit, cluster string) {
+// resourcesOf returns those of a unit that may hold an Application or a Flux object.
+func (d *declarer) resourcesOf(u *unit.Unit) []*manifest.Resource {
 	if u.Err != nil || !d.Mentions(u, appGroups...) {
-		return
+		return nil
 	}
 	files := u.Files
 	if u.NeedsRender() {
 		stream, _ := d.Renderer.Stream(u) // it is reported with the other units
 		files = []unit.File{{Data: stream, Source: manifest.Source{Tracer: u.Output(d.Renderer.Sources, stream)}}}
 	}
+	var resources []*manifest.Resource
 	for _, f := range files {
 		set := &manifest.Set{}
-		if set.Load(f.Path, f.Data) != nil {
-			continue
+		if set.Load(f.Path, f.Data) == nil {
+			set.SetSources(map[string]manifest.Source{f.Path: f.Source})
+			resources = append(resources, set.All()...)
 		}
-		set.SetSources(map[string]manifest.Source{f.Path: f.Source})
-		for _, r := range set.All() {
-			for _, each := range d.deploymentsOf(r, cluster) {
-				each.by, each.deployer = cmp.Or(each.by, r.Name()), r
-				each.declaredIn, _ = d.Repository.Disk.Resolve(r.Origin(r.Line(), "").Path)
-				if !d.settled[each.dir] {
-					d.deploy(each)
-				}
+	}
+	return resources
+}
+
+// follow declares what the Applications and Flux objects of a unit deploy. cluster is where the unit itself goes.
+func (d *declarer) follow(u *unit.Unit, cluster string) {
+	for _, r := range d.resourcesOf(u) {
+		for _, each := range d.deploymentsOf(r, cluster) {
+			each.by, each.deployer = cmp.Or(each.by, r.Name()), r
+			each.declaredIn, _ = d.Repository.Disk.Resolve(r.Origin(r.Line(), "").Path)
+			if !d.settled[each.dir] {
+				d.deploy(each)
 			}
 		}
 	}
