@@ -42,7 +42,7 @@ func (l *Locator) Choose(names []string, wanted *Gateway, addresses route.Addres
 	}
 	if len(found) == 0 && !l.pass.Failed() {
 		l.pass.Report(gatewayUnknown, fn.Place{}, "gateways=all finds no ingress gateway in the input%s; name the gateway in gateways, "+
-			"or add its Gateway, Service or Deployment to the input or to --live", l.leftOut(nil))
+			"or add its Gateway, Service or Deployment to the input or to --live", l.leftOut(nil)).Absent()
 	}
 	chosen := gateway.Covering(found)
 	if slices.Contains(names, All) && !l.pass.Failed() {
@@ -125,7 +125,7 @@ func (l *Locator) reportNameUnknown(name string) {
 		known = "it holds " + titles(all)
 	}
 	l.pass.Report(gatewayUnknown, fn.Place{}, "the input holds no Gateway, Service or Deployment of an Istio gateway named %s (%s); "+
-		"correct the name, or add the gateway to the input or to --live", name, known)
+		"correct the name, or add the gateway to the input or to --live", name, known).Absent()
 }
 
 func titles(gateways []*gateway.Gateway) string {

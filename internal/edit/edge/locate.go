@@ -70,7 +70,7 @@ func (l *Locator) Locate(wanted *Gateway, addresses route.Addresses) *Pods {
 		l.reportNameUnknown(strings.TrimPrefix(wanted.Namespace+"/"+wanted.Name, "/"))
 	default:
 		l.pass.Report(gatewayUnknown, fn.Place{}, "the input holds no ingress gateway that fits the config and its targets; name the gateway's pods, "+
-			"as in gateway.namespace=istio-system gateway.selector.istio=ingressgateway")
+			"as in gateway.namespace=istio-system gateway.selector.istio=ingressgateway").Absent()
 	}
 	return nil
 }
