@@ -44,7 +44,7 @@ func (g group) unitNames() []string {
 // groups returns the groups of each cluster, the common one first.
 func (t *Tree) groups() []group {
 	if t.IsPlain {
-		return []group{{units: t.Units[:1], isCommon: true}}
+		return []group{{units: t.Units[:1], context: manifest.View(nil), isCommon: true}}
 	}
 	var names []string
 	byCluster := map[string][]*unit.Unit{}

@@ -28,6 +28,7 @@ func TestATreeIsRenderedIfItIsOneDeployment(t *testing.T) {
 	for paths, want := range map[string]string{
 		"shop/prod":            "Service prod/a at shop/base/a.yaml;",
 		"shop/prod -":          "Service prod/a at shop/base/a.yaml;Service default/b at <stdin>;",
+		"-":                    "Service default/b at <stdin>;",
 		"shop":                 "not one deployment, because of shop/prod, shop/staging",
 		"shop/prod broken":     "broken cannot be rendered",
 		"shop/prod/patch.yaml": "name the directory of its kustomization",

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"meshpatch.dev/meshpatch/internal/cli"
 	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/internal/testing/released"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
@@ -44,7 +45,7 @@ func TestReleasedCommandsBehaveTheSameWithoutEnvoy(t *testing.T) {
 	t.Setenv("ENVOY", "")
 	releases(t).HoldCommands(t, "lab/commands.tsv", func(t *testing.T, stdin, args string) (int, string, string) {
 		var stdout, stderr strings.Builder
-		code := execute(t.Context(), strings.Fields(args), strings.NewReader(stdin), &stdout, &stderr)
+		code := cli.Execute(t.Context(), newRootCommand(), strings.Fields(args), cli.Streams{In: strings.NewReader(stdin), Out: &stdout, Err: &stderr})
 		return code, stdout.String(), stderr.String()
 	})
 }
