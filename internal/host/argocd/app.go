@@ -9,13 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/source/build"
-	"meshpatch.dev/meshpatch/internal/source/render"
 )
 
 // App is an Application, as Argo CD describes it to a plugin.
@@ -76,25 +74,19 @@ const (
 )
 
 // kindOf decides as Argo CD does: a kustomization wins over a chart.
-func kindOf(dir string) sourceKind {
-	switch {
-	case slices.ContainsFunc(render.KustomizationNames, func(name string) bool { return isFile(filepath.Join(dir, name)) }):
+func (r Repository) kindOf(dir string) sourceKind {
+	switch k, isChart := r.layout.At(dir); {
+	case k != nil:
 		return kustomization
-	case isFile(filepath.Join(dir, render.ChartFile)):
+	case isChart:
 		return chart
-	default:
-		return directory
 	}
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
+	return directory
 }
 
 // Render finds out what the Application's directory holds, and renders it.
 func (a *App) Render(ctx context.Context, options Options) (Rendered, error) {
-	kind := kindOf(a.dir)
+	kind := a.kindOf(a.dir)
 	if err := a.suit(kind); err != nil {
 		return Rendered{}, err
 	}

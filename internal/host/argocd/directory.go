@@ -18,9 +18,9 @@ func (r Repository) checkPlain(dir string, seen map[string]bool) error {
 		return err
 	}
 	seen[real] = true
-	if kind := kindOf(dir); kind != directory {
+	if kind := r.kindOf(real); kind != directory {
 		return fmt.Errorf("%s is %s inside %s, and would not be rendered; make it the Application's path, or add a kustomization that lists it",
-			r.display(dir), kind, directory)
+			r.files.Name(dir), kind, directory)
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -28,9 +28,11 @@ func (r Repository) checkPlain(dir string, seen map[string]bool) error {
 	}
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if isFile(path) {
+		switch info, dangling := os.Stat(path); {
+		case dangling != nil:
+		case info.Mode().IsRegular():
 			err = r.checkPlainFile(path)
-		} else if info, statErr := os.Stat(path); statErr == nil && info.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+		case info.IsDir() && !strings.HasPrefix(entry.Name(), "."):
 			err = r.checkPlain(path, seen)
 		}
 		if err != nil {
@@ -46,12 +48,12 @@ const skipMarker = "+argocd:skip-file-rendering"
 func (r Repository) checkPlainFile(path string) error {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".jsonnet":
-		return fmt.Errorf("%s: meshpatch does not evaluate Jsonnet; commit its output instead", r.display(path))
+		return fmt.Errorf("%s: meshpatch does not evaluate Jsonnet; commit its output instead", r.files.Name(path))
 	case ".yaml", ".yml", ".json":
 		text, err := os.ReadFile(path)
 		if err == nil && bytes.Contains(text, []byte(skipMarker)) && manifest.LooksLikeManifest(text) {
 			return fmt.Errorf("%s is marked %s, but would be deployed; move it away, or add a kustomization that lists the other files",
-				r.display(path), skipMarker)
+				r.files.Name(path), skipMarker)
 		}
 		return err
 	}

@@ -23,13 +23,9 @@ import (
 // kustomize hands a kustomization to the sidecar's program, as Argo CD would. That fetches remote bases and inflates charts,
 // and may be of a version that takes what the library rejects. cause is why the library could not render it.
 func (a *App) kustomize(ctx context.Context, overrides types.Kustomization, options Options, cause error) (Rendered, error) {
-	layout := render.NewLayout(a.files)
-	k, _ := layout.At(a.dir)
-	if k == nil {
-		return Rendered{}, cause
-	}
+	k, _ := a.layout.At(a.dir)
 	build.Override(&k.Kustomization, overrides)
-	if err := a.confine(k, layout, map[string]bool{}); err != nil {
+	if err := a.confine(k, map[string]bool{}); err != nil {
 		return Rendered{}, err
 	}
 	var stderr strings.Builder
@@ -87,7 +83,7 @@ func (r Repository) copyWith(k *render.Kustomization, scratch string) (string, e
 var fileURL = regexp.MustCompile(`(?i)^(git::)?file://`)
 
 // confine follows a kustomization, and refuses a directory outside the repository. kustomize confines only the files that it reads.
-func (r Repository) confine(k *render.Kustomization, layout *render.Layout, seen map[string]bool) error {
+func (r Repository) confine(k *render.Kustomization, seen map[string]bool) error {
 	if k == nil || seen[k.File] {
 		return nil
 	}
@@ -108,8 +104,8 @@ func (r Repository) confine(k *render.Kustomization, layout *render.Layout, seen
 		}
 		// What is not on the disk is remote, inline or missing, and is kustomize's to deal with.
 		if err == nil {
-			next, _ := layout.At(dir)
-			if err := r.confine(next, layout, seen); err != nil {
+			next, _ := r.layout.At(dir)
+			if err := r.confine(next, seen); err != nil {
 				return err
 			}
 		}

@@ -13,16 +13,14 @@ type Repository struct {
 	// root and dir, the Application's directory, are absolute and free of symlinks.
 	root, dir string
 	files     render.Repository
+	layout    *render.Layout
 }
 
 // openRepository climbs from dir along sourcePath. With the manifest-generate-paths annotation
 // Argo CD sends only part of a repository, so it stops where the names no longer agree.
 func openRepository(dir, sourcePath string) (Repository, error) {
-	dir, err := filepath.Abs(dir)
+	dir, err := render.Disk{}.Resolve(dir)
 	if err != nil {
-		return Repository{}, err
-	}
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return Repository{}, err
 	}
 	r := Repository{root: dir, dir: dir}
@@ -30,12 +28,10 @@ func openRepository(dir, sourcePath string) (Repository, error) {
 		r.root = filepath.Dir(r.root)
 	}
 	r.files = render.Repository{Disk: render.Disk{MaxBytes: driver.DefaultMaxBytes}, Roots: []string{r.root}, Base: dir}
+	r.layout = render.NewLayout(r.files)
 	// Argo CD too looks at the whole repository.
 	return r, r.files.CheckSymlinks(r.root)
 }
-
-// display gives a path as the user knows it, from the Application's directory.
-func (r Repository) display(name string) string { return r.files.Name(name) }
 
 // Resolve returns the real path of name, which is relative to the Application's directory.
 // It fails unless that exists and is in the repository.

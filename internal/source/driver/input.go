@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
@@ -119,11 +120,8 @@ func (in *Input) Skip(real string) { in.visited[real] = true }
 func (in *Input) RealPath(file *manifest.File) string { return in.realPaths[file] }
 
 func realPath(path string) (string, error) {
-	absolute, err := filepath.Abs(path)
-	if err == nil {
-		absolute, err = filepath.EvalSymlinks(absolute)
-	}
-	return absolute, Plain(err)
+	real, err := render.Disk{}.Resolve(path)
+	return real, Plain(err)
 }
 
 // addFile takes a file that was found, and not named, only if it is a manifest.
