@@ -73,3 +73,8 @@ func validateName(field, name string) error {
 	}
 	return fn.Invalid(field, "%q is not a Kubernetes name; use lower-case letters, digits, hyphens and dots", name)
 }
+
+// Guess implements fn.Guesser.
+func (c *Config) Guess() string {
+	return "IAP is meant to be on for this gateway, so every client of the ports that it changes will have to sign in"
+}

@@ -93,3 +93,11 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 	}
 	pass.Suggest(config)
 }
+
+// Guess implements fn.Guesser.
+func (c *Config) Guess() string {
+	if c.OnConflict != keepFirst {
+		return ""
+	}
+	return "the copy that is read first is the right one; if it is not, set onConflict to last, or reorder the -f flags"
+}

@@ -103,3 +103,12 @@ func (c *Config) clientHeaders() []string {
 	}
 	return c.ClientHeaders
 }
+
+// Guess implements fn.Guesser.
+func (c *Config) Guess() string {
+	const guess = "the request alone tells which clients should get the status instead of the redirect"
+	if gateway := c.Gateway.Guess(); gateway != "" {
+		return guess + ", and that " + gateway
+	}
+	return guess
+}

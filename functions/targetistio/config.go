@@ -5,6 +5,7 @@ import (
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 )
 
 // Definition describes TargetIstio to the drivers.
@@ -53,4 +54,17 @@ func check(pass *fn.Pass, options fn.CheckOptions) {
 	config := &Config{Version: options.Istio}
 	config.Run(pass)
 	pass.Suggest(config)
+}
+
+// Given tells the other steps of a Pipeline the version and the root namespace.
+func (c *Config) Given() mesh.Given {
+	return mesh.Given{Version: c.Version, RootNamespace: c.RootNamespace}
+}
+
+// Guess implements fn.Guesser.
+func (c *Config) Guess() string {
+	if c.From != "" {
+		return ""
+	}
+	return "every EnvoyFilter is meant to take effect, also one that your Istio skips today; set from to the version that you run"
 }
