@@ -110,11 +110,11 @@ func (j *job) cutsIssuer() match.Answer {
 	}
 	first, last := istio.Ends(j.Mesh.Version())
 	versions := []string{first, last}
-	for _, plane := range j.Mesh.ControlPlanes() {
-		versions = append(versions, plane.Version)
+	for _, in := range j.Mesh.Installs() {
+		versions = append(versions, in.Version)
 	}
 	answer := match.No
-	if len(j.Mesh.ControlPlanes()) == 0 && istio.MinorIn(first) != faulty.Minor {
+	if len(j.Mesh.Installs()) == 0 && istio.MinorIn(first) != faulty.Minor {
 		answer = match.Unknown // a range passes through the minor, or only the proxy shows it
 	}
 	for _, version := range versions {

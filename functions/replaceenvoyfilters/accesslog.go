@@ -34,7 +34,7 @@ func (p *plan) convertAccessLog() {
 	}
 	node.Append(entries, node.Map(node.Entry("match", filled(node.Map(node.Entry("mode", text(p.mode()))))), node.Entry("providers", node.List(p.provider.reference()))))
 	p.kind, p.spec = mesh.Telemetry, node.Map(node.Entry("accessLogging", entries))
-	p.findProviderHome()
+	p.nameProvider()
 }
 
 func (p *plan) readFileLog(log *node.Node) *node.Node {

@@ -45,7 +45,7 @@ func (p *plan) convertExtAuthz() {
 	}
 	p.kind, p.spec = mesh.AuthorizationPolicy, node.Map(
 		node.Entry("action", node.String("CUSTOM")), node.Entry("provider", p.provider.reference()), node.Entry("rules", node.List(p.rule())))
-	p.findProviderHome()
+	p.nameProvider()
 }
 
 func (p *plan) readCommonSettings(config *node.Node) {

@@ -64,7 +64,7 @@ func (p *plan) reportKept() {
 		p.pass.Report(replacementDiffers, at, "the %s stays, because %s would behave differently:\n- %s\nTo replace it anyway, add accept=%s",
 			p.purpose.what, p.purpose.api, strings.Join(texts, "\n- "), strings.Join(slices.Concat(p.config.Accept, names), ","))
 	}
-	if p.provider != nil && p.provider.homeless {
-		p.reportHomeless(at)
+	if p.provider != nil && p.provider.configMissing {
+		p.reportMeshConfigMissing(at)
 	}
 }

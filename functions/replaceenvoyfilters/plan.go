@@ -107,7 +107,7 @@ func (p *plan) described(accepted bool) (names, texts []string) {
 // goes reports whether nothing stands in the way so far.
 func (p *plan) goes() bool {
 	open, _ := p.described(false)
-	return p.refusal == nil && len(open) == 0 && (p.provider == nil || !p.provider.homeless)
+	return p.refusal == nil && len(open) == 0 && (p.provider == nil || !p.provider.configMissing)
 }
 
 // only refuses each field of a message that is set and is not among those that the caller carries over.

@@ -11,7 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-var providerHomeless = rules.Add(fn.Rule{
+var meshConfigMissing = rules.Add(fn.Rule{
 	Code: "replacement-needs-provider", Severity: fn.Warning,
 	Summary: "A patch stays, because its replacement needs an extension provider and the mesh config is not in the input.",
 	Effect:  "Nothing changes. Without its provider a CUSTOM policy would deny every request, and a Telemetry would log nothing.",
@@ -30,8 +30,8 @@ type provider struct {
 	settings *node.Node
 	// name is the scalar by which the resources refer to it. It is filled in last.
 	name *node.Node
-	// homeless is true if some revision's mesh config lacks the provider and cannot be edited.
-	homeless bool
+	// configMissing is true if some revision's mesh config lacks the provider and cannot be edited.
+	configMissing bool
 }
 
 func (v *provider) reference() *node.Node {
@@ -53,16 +53,16 @@ func (v *provider) nameIn(config *install.Config) string {
 	return ""
 }
 
-// findProviderHome names the provider. Every revision gets it, so that the pods can move between them.
-func (p *plan) findProviderHome() {
+// nameProvider names the provider. Every revision gets it, so that the pods can move between them.
+func (p *plan) nameProvider() {
 	configs, v := p.view.Configs(), p.provider
-	v.homeless = len(configs) == 0
+	v.configMissing = len(configs) == 0
 	p.checkRevisions(configs)
-	if !v.homeless && v.nameIn(configs[0]) != "" && !slices.ContainsFunc(configs, func(c *install.Config) bool { return v.nameIn(c) != v.nameIn(configs[0]) }) {
+	if !v.configMissing && v.nameIn(configs[0]) != "" && !slices.ContainsFunc(configs, func(c *install.Config) bool { return v.nameIn(c) != v.nameIn(configs[0]) }) {
 		node.SetText(v.name, v.nameIn(configs[0]))
 		return
 	}
-	v.homeless = v.homeless || slices.ContainsFunc(configs, func(c *install.Config) bool { return !p.view.InInput(c.Holder("extensionProviders")) })
+	v.configMissing = v.configMissing || slices.ContainsFunc(configs, func(c *install.Config) bool { return !p.view.InInput(c.Holder("extensionProviders")) })
 	node.SetText(v.name, freeName(strings.ReplaceAll(p.patch.Resource.Name(), ".", "-"), func(name string) bool {
 		_, exists := p.view.ExtensionProvider(name)
 		return exists == match.Yes
@@ -81,7 +81,7 @@ func (p *plan) checkRevisions(configs []*install.Config) {
 
 // addProvider edits the mesh configs that lack the provider. It names it again, as another plan may have added one.
 func (p *plan) addProvider() {
-	p.findProviderHome()
+	p.nameProvider()
 	for _, config := range p.view.Configs() {
 		if p.provider.nameIn(config) == p.provider.name.Value {
 			continue
@@ -116,11 +116,11 @@ func addToMeshConfig(config *install.Config, item *node.Node) error {
 	return err
 }
 
-func (p *plan) reportHomeless(at fn.Place) {
+func (p *plan) reportMeshConfigMissing(at fn.Place) {
 	snippet, _ := manifest.EditText("", func(root *node.Node) error { // Any tree can be written as new text.
 		node.Set(root, "extensionProviders", node.List(p.provider.item()))
 		return nil
 	})
-	p.pass.Report(providerHomeless, at, "the %s stays, because %s needs a provider in the mesh config, which is not in the input; "+
+	p.pass.Report(meshConfigMissing, at, "the %s stays, because %s needs a provider in the mesh config, which is not in the input; "+
 		"add this to the mesh config, and then give that with -f or --live:\n%s", p.purpose.what, p.purpose.api, strings.TrimSpace(snippet))
 }

@@ -46,7 +46,7 @@ func TestLuaStaysUnlessEveryVersionHasTrafficExtensions(t *testing.T) {
 func TestThePrintedProviderLetsTheFilterGoOnceTheClusterHasIt(t *testing.T) {
 	input := stream(onTheGateway("a", login), gatewayPods)
 	kept := run(t, "{version: '1.31'}", input, fntest.Live(meshConfig))
-	if kept.Output != input || !slices.Equal(kept.Codes(), []string{providerHomeless.Code}) {
+	if kept.Output != input || !slices.Equal(kept.Codes(), []string{meshConfigMissing.Code}) {
 		t.Fatal(kept.Text())
 	}
 	_, snippet, _ := strings.Cut(kept.Findings[0].Message, "\n")

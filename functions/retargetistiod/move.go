@@ -95,7 +95,7 @@ func (t *repair) planMove() bool {
 
 func (t *repair) immovable() string {
 	switch {
-	case t.source.isOperator():
+	case t.source.resource.Identity().Group() == "install.istio.io":
 		return "it is not rendered; set spec.namespace and spec.revision here instead"
 	case t.source.isPilot():
 		return "it is from before Istio 1.5, when the control plane was many programs"

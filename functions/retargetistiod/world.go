@@ -37,11 +37,6 @@ func (p plane) String() string { return p.service().String() }
 
 func (p plane) is(other plane) bool { return p.service() == other.service() }
 
-// isOperator reports whether the input describes the plane without rendering it.
-func (p plane) isOperator() bool {
-	return p.resource != nil && p.resource.Identity().Group() == "install.istio.io"
-}
-
 // isPilot reports whether the plane is laid out as before Istio 1.5, without an istiod Service.
 func (p plane) isPilot() bool { return p.resource != nil && p.resource.Name() == "istio-pilot" }
 

@@ -138,6 +138,3 @@ func (m *Mesh) IsRoot(namespace string) match.Answer {
 	}
 	return match.Is(namespace == roots[0])
 }
-
-// ControlPlanes is Installs.
-func (m *Mesh) ControlPlanes() []*install.Install { return m.Installs() }

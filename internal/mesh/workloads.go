@@ -53,12 +53,9 @@ func (m *Mesh) readWorkloads() *workloadIndex {
 			}
 		}
 	}
-	deployed := gateway.Waypoints(m.List(KubernetesGateway), m.gatewayVersions())
-	for _, g := range gateway.DistinctPods(m.Gateways()) {
-		deployed = append(deployed, g.Pods())
-	}
-	for _, w := range deployed {
-		if w.Pod == nil && len(x.byLabel.SelectedBy(w.Namespace, w.Labels)) == 0 {
+	waypoints := gateway.WaypointGateways(m.List(KubernetesGateway), m.gatewayVersions())
+	for _, g := range append(waypoints, gateway.DistinctPods(m.Gateways())...) {
+		if w := g.Pods(); w.Pod == nil && len(x.byLabel.SelectedBy(w.Namespace, w.Labels)) == 0 {
 			x.add(w)
 		}
 	}

@@ -76,15 +76,6 @@ func WaypointGateways(resources []*manifest.Resource, versions Versions) []*Gate
 	return waypoints
 }
 
-// Waypoints returns the pods that istiod deploys for WaypointGateways.
-func Waypoints(resources []*manifest.Resource, versions Versions) []*workload.Workload {
-	var waypoints []*workload.Workload
-	for _, g := range WaypointGateways(resources, versions) {
-		waypoints = append(waypoints, g.Pods())
-	}
-	return waypoints
-}
-
 // hasParameters reports whether a ConfigMap may change what istiod deploys for the Gateway.
 func hasParameters(r *manifest.Resource) bool {
 	return node.Get(r.Root(), "spec", "infrastructure", "parametersRef") != nil

@@ -6,7 +6,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/mesh/istiod"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -110,7 +110,7 @@ func (p *Patch) asAlternative(plugin Plugin) alternative {
 	rest := &Patch{Node: node.Detach(p.Node)}
 	node.SetText(rest.Anchor(), "")
 	// Each revision has an istiod of its own, which sees only its EnvoyFilters.
-	scope := fmt.Sprint(p.Resource.Labels()[istiod.RevisionLabel], p.Workloads.Conditions, node.Text(p.Match("context")), node.JSON(p.Match("proxy", "metadata")))
+	scope := fmt.Sprint(p.Resource.Labels()[install.RevisionLabel], p.Workloads.Conditions, node.Text(p.Match("context")), node.JSON(p.Match("proxy", "metadata")))
 	return alternative{
 		applyTo: p.ApplyTo(), operation: p.Operation(), plugin: plugin.Form.Kind + " " + plugin.Namespace + "." + plugin.Name,
 		scope: scope, listener: node.JSON(rest.Match("listener")), name: node.Text(p.Value(), "name"), value: node.JSON(p.Value()),
