@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	"meshpatch.dev/meshpatch/internal/engine/check"
+	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -17,11 +18,16 @@ func (l *loader) check(spec *node.Node, path string) error {
 		return faultf(path, checkRunsAlone)
 	}
 	l.job.Check = &check.Config{}
-	if err := l.decodeSpec(spec, reflect.ValueOf(l.job.Check).Elem(), path); err != nil {
-		return err
-	}
-	return inSpec(path, l.job.Check.Validate(l.job.catalog))
+	return l.decodeSpec(spec, &checkSpec{l.job.Check, l.job.catalog}, path)
 }
+
+// checkSpec is a Check with the catalog whose codes it may name.
+type checkSpec struct {
+	*check.Config
+	catalog fn.Catalog
+}
+
+func (s *checkSpec) Validate() error { return s.Config.Validate(s.catalog) }
 
 func (l *loader) checkFromPairs(data *node.Node) error {
 	node.Delete(data, "name")

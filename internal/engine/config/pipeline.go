@@ -2,8 +2,8 @@ package config
 
 import (
 	"fmt"
-	"reflect"
 
+	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -15,13 +15,17 @@ type pipeline struct {
 	} `json:"steps"`
 }
 
+func (p *pipeline) Validate() error {
+	if len(p.Steps) == 0 {
+		return fn.Invalid("steps", "a Pipeline needs at least one step")
+	}
+	return nil
+}
+
 func (l *loader) pipeline(name string, spec *node.Node) error {
 	var p pipeline
-	if err := l.decodeSpec(spec, reflect.ValueOf(&p).Elem(), "spec"); err != nil {
+	if err := l.decodeSpec(spec, &p, "spec"); err != nil {
 		return err
-	}
-	if len(p.Steps) == 0 {
-		return faultf("spec.steps", "a Pipeline needs at least one step")
 	}
 	unnamed := map[string]int{}
 	for i, written := range p.Steps {

@@ -1,16 +1,13 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
-	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // RepositoryKind is the kind of the file that describes a source tree.
@@ -20,6 +17,8 @@ const RepositoryKind = "Repository"
 type Repository struct {
 	Exclude  []string  `json:"exclude" doc:"Globs of the files and directories to leave out, as for --exclude."`
 	Clusters []Cluster `json:"clusters" doc:"The units that are deployed together."`
+
+	exists func(path string) error
 }
 
 // Cluster is the units that are one another's context.
@@ -42,24 +41,15 @@ func LoadRepository(path string, data []byte, exists func(path string) error) (*
 	if err != nil {
 		return nil, err
 	}
-	if len(roots) != 1 || node.Text(roots[0], "apiVersion") != APIVersion || node.Text(roots[0], "kind") != RepositoryKind {
+	if len(roots) != 1 {
 		return nil, &manifest.Error{Path: path, Cause: "must hold one document, with apiVersion " + APIVersion + " and kind " + RepositoryKind}
 	}
-	l, repository := newLoader(fn.Catalog{}), &Repository{}
-	var e envelope
-	if err = l.decode(roots[0], reflect.ValueOf(&e).Elem(), "", nil); err == nil {
-		err = l.decodeSpec(e.Spec, reflect.ValueOf(repository).Elem(), "spec")
-	}
-	if err == nil {
-		err = inSpec("spec", repository.validate(exists))
-	}
-	if f, ok := errors.AsType[*fault](err); ok {
-		return nil, &manifest.Error{Path: path, Line: l.line(f.path), Cause: err.Error()}
-	}
-	return repository, err
+	repository := &Repository{exists: exists}
+	return repository, DecodeSpec(path, roots[0], RepositoryKind, repository)
 }
 
-func (r *Repository) validate(exists func(path string) error) error {
+// Validate implements Spec.
+func (r *Repository) Validate() error {
 	for i := range r.Clusters {
 		cluster, field := &r.Clusters[i], fmt.Sprintf("clusters[%d]", i)
 		if cluster.Name == "" || slices.ContainsFunc(r.Clusters[:i], func(other Cluster) bool { return other.Name == cluster.Name }) {
@@ -70,7 +60,7 @@ func (r *Repository) validate(exists func(path string) error) error {
 			return fn.Invalid(field+".istio", "%v", err)
 		}
 		for j, unit := range cluster.Units {
-			if err := unit.validate(fmt.Sprintf("%s.units[%d]", field, j), exists); err != nil {
+			if err := unit.validate(fmt.Sprintf("%s.units[%d]", field, j), r.exists); err != nil {
 				return err
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"reflect"
 
-	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -15,14 +14,14 @@ type Spec interface{ Validate() error }
 // DecodeSpec reads one document of a file as the kind, as strictly as a function's config.
 func DecodeSpec(path string, root *node.Node, kind string, spec Spec) error {
 	d := decoder{lines: map[string]int{"": root.Line}}
-	err := d.decodeSpec(root, kind, spec)
+	err := d.decodeKind(root, kind, spec)
 	if f, ok := errors.AsType[*fault](err); ok {
 		return &manifest.Error{Path: path, Line: d.line(f.path), Cause: err.Error()}
 	}
 	return err
 }
 
-func (d *decoder) decodeSpec(root *node.Node, kind string, spec Spec) error {
+func (d *decoder) decodeKind(root *node.Node, kind string, spec Spec) error {
 	if node.Text(root, "apiVersion") != APIVersion || node.Text(root, "kind") != kind {
 		return faultf("", "this is no %s: apiVersion must be %s and kind %[1]s", kind, APIVersion)
 	}
@@ -30,14 +29,5 @@ func (d *decoder) decodeSpec(root *node.Node, kind string, spec Spec) error {
 	if err := d.decode(root, reflect.ValueOf(&e).Elem(), "", nil); err != nil {
 		return err
 	}
-	if e.Spec != nil {
-		if err := d.decode(e.Spec, reflect.ValueOf(spec).Elem(), "spec", nil); err != nil {
-			return err
-		}
-	}
-	err := spec.Validate()
-	if invalid, ok := errors.AsType[*fn.FieldError](err); ok {
-		return faultf("spec."+invalid.Field, "%s", invalid.Cause)
-	}
-	return err
+	return d.decodeSpec(e.Spec, spec, "spec")
 }

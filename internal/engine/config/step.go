@@ -43,11 +43,8 @@ func (l *loader) add(step fn.Step, spec *node.Node, path, namePath string) error
 	if step.Name != "" && (!fn.IsDNSSubdomain(step.Name) || len(step.Name) > maxName) {
 		return faultf(namePath, "%q must be a Kubernetes name: lower-case letters, digits, - and .", step.Name)
 	}
-	if err := l.decodeSpec(spec, reflect.ValueOf(step.Config).Elem(), path); err != nil {
+	if err := l.decodeSpec(spec, step.Config, path); err != nil {
 		return err
-	}
-	if err := step.Config.Validate(); err != nil {
-		return inSpec(path, err)
 	}
 	if l.job.Check != nil {
 		return faultf(path, checkRunsAlone)
@@ -59,21 +56,18 @@ func (l *loader) add(step fn.Step, spec *node.Node, path, namePath string) error
 	return nil
 }
 
-func (l *loader) decodeSpec(spec *node.Node, into reflect.Value, path string) error {
-	if node.IsNull(spec) {
-		return nil
+// decodeSpec fills the struct that into points at, and places an error of Validate below the path of the spec.
+func (d *decoder) decodeSpec(spec *node.Node, into Spec, path string) error {
+	if !node.IsNull(spec) {
+		if err := d.decode(spec, reflect.ValueOf(into).Elem(), path, nil); err != nil {
+			return err
+		}
 	}
-	return l.decode(spec, into, path, nil)
-}
-
-// inSpec places an error of Validate below the path of the spec.
-func inSpec(path string, err error) error {
-	var invalid *fn.FieldError
-	switch {
-	case err == nil:
-		return nil
-	case errors.As(err, &invalid):
+	err := into.Validate()
+	if invalid, ok := errors.AsType[*fn.FieldError](err); ok {
 		return &fault{strings.Trim(path+"."+invalid.Field, "."), invalid.Cause}
+	} else if err != nil {
+		return &fault{path, err.Error()}
 	}
-	return &fault{path, err.Error()}
+	return nil
 }
