@@ -38,7 +38,9 @@ func (c *checker) readAdditions() *additions {
 			a.routes.Add(node.Text(p.Value(), "name"), p.Scope, p)
 		}
 		for _, filter := range listenerFiltersOf(p) {
-			a.listenerFilters.Add(canonicalListenerFilter(filter), p.Workloads, p)
+			if envoyfilter.IsListenerFilter(filter, envoy.ProxyProtocol) {
+				a.listenerFilters.Add(envoy.ProxyProtocol, p.Workloads, p)
+			}
 		}
 	}
 	return a
@@ -53,13 +55,6 @@ func listenerFiltersOf(p *envoyfilter.Patch) []*node.Node {
 		return []*node.Node{p.Value()}
 	}
 	return nil
-}
-
-func canonicalListenerFilter(filter *node.Node) string {
-	if envoy.Unpack(envoy.Get(filter, "typed_config")).Name == envoy.ConfigOf(envoy.ProxyProtocol) {
-		return envoy.ProxyProtocol
-	}
-	return envoy.Canonical(envoy.ListenerFilter, node.Text(filter, "name"))
 }
 
 func without(patches []*envoyfilter.Patch, p *envoyfilter.Patch) []*envoyfilter.Patch {

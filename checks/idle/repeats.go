@@ -23,7 +23,7 @@ var filterRepeated = rules.Add(fn.Rule{
 func (c *checker) checkRepeats(p *envoyfilter.Patch) {
 	isRemoved := func(name string) bool { return c.additions().removedFilters[name].Any(p.Workloads) }
 	for _, filter := range listenerFiltersOf(p) {
-		if canonicalListenerFilter(filter) == envoy.ProxyProtocol && !isRemoved(envoy.ProxyProtocol) {
+		if envoyfilter.IsListenerFilter(filter, envoy.ProxyProtocol) && !isRemoved(envoy.ProxyProtocol) {
 			c.checkProxyProtocol(p, filter)
 		}
 	}

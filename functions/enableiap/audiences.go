@@ -7,7 +7,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
-	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 )
 
 var audienceMissing = rules.Add(fn.Rule{
@@ -82,13 +82,10 @@ func (j *job) guardOtherAudiences(ports []gateway.Port) {
 	for _, r := range j.surviving(j.securityPolicies(mesh.AuthorizationPolicy), false) {
 		for _, port := range ports {
 			for _, rule := range denials(r, port) {
-				conditions := node.Items(rule, "when")
-				if len(conditions) != 1 || node.Text(conditions[0], "key") != audienceKey || node.Get(rule, "from") != nil {
-					continue
-				}
-				theirs := slices.Sorted(slices.Values(node.Texts(conditions[0], "notValues")))
-				if len(theirs) > 0 && !slices.Equal(theirs, slices.Sorted(slices.Values(j.config.Audience))) {
-					j.Report(audienceMissing, fn.At(r, conditions[0]),
+				admitted, found := rule.When.Find(policy.Audiences, true)
+				theirs := slices.Sorted(slices.Values(admitted.Values))
+				if found && len(rule.When) == 1 && len(rule.From) == 0 && !slices.Equal(theirs, slices.Sorted(slices.Values(j.config.Audience))) {
+					j.Report(audienceMissing, fn.At(r, admitted.Item),
 						"this admits other audiences on pod port %d, and each policy would deny the other's users; list them all in one config", port.PodPort)
 				}
 			}

@@ -7,28 +7,32 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
-	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // securityPolicies returns the policies of a kind that will apply to the gateway's pods.
 // It leaves out one that selects a label which the pods are not known to have.
 func (j *job) securityPolicies(kind mesh.Kind) []*manifest.Resource {
 	var found []*manifest.Resource
-	for _, policy := range j.Mesh.Policies(kind, j.pods()) {
-		if policy.Reaches == match.Yes || j.gateway.SelectedBy(j.Mesh.AttachmentOf(policy.Resource).Selector) {
-			found = append(found, policy.Resource)
+	for _, p := range j.Mesh.Policies(kind, j.pods()) {
+		if p.Reaches == match.Yes || j.gateway.SelectedBy(j.Mesh.AttachmentOf(p.Resource).Selector) {
+			found = append(found, p.Resource)
 		}
 	}
 	return j.surviving(found, true)
 }
 
 // denials returns the rules of a DENY policy that cover all requests to the port, as far as their "to" goes.
-func denials(policy *manifest.Resource, port gateway.Port) []*node.Node {
-	if node.Text(policy.Root(), "spec", "action") != "DENY" {
-		return nil
+func denials(r *manifest.Resource, port gateway.Port) []policy.Rule {
+	covers := func(to policy.Clause) bool {
+		ports, _ := to.Find(policy.Port, false)
+		return len(to) == 1 && slices.Contains(ports.Values, strconv.Itoa(port.PodPort))
 	}
-	return slices.DeleteFunc(slices.Clone(node.Items(policy.Root(), "spec", "rules")), func(rule *node.Node) bool { return !coversPort(rule, port) })
+	p := policy.ReadAuthorization(r)
+	return slices.DeleteFunc(p.Rules, func(rule policy.Rule) bool {
+		return p.Action != policy.Deny || len(rule.To) > 0 && !slices.ContainsFunc(rule.To, covers)
+	})
 }
 
 // demandsToken reports whether a policy denies every request to the port that lacks IAP's token.
@@ -38,15 +42,9 @@ func (j *job) demandsToken(port gateway.Port) bool {
 	})
 }
 
-func lacksToken(rule *node.Node) bool {
-	return node.Get(rule, "when") == nil && slices.ContainsFunc(node.Items(rule, "from"), func(from *node.Node) bool {
-		return len(node.TextMap(from, "source")) == 1 &&
-			slices.Equal(node.Texts(from, "source", "notRequestPrincipals"), []string{iapPrincipal})
-	})
-}
-
-func coversPort(rule *node.Node, port gateway.Port) bool {
-	return node.Get(rule, "to") == nil || slices.ContainsFunc(node.Items(rule, "to"), func(to *node.Node) bool {
-		return len(node.TextMap(to, "operation")) == 1 && slices.Contains(node.Texts(to, "operation", "ports"), strconv.Itoa(port.PodPort))
+func lacksToken(rule policy.Rule) bool {
+	return len(rule.When) == 0 && slices.ContainsFunc(rule.From, func(from policy.Clause) bool {
+		lacked, _ := from.Find(policy.RequestPrincipal, true)
+		return len(from) == 1 && slices.Equal(lacked.Values, []string{iapPrincipal})
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -20,7 +21,6 @@ const (
 	iapPrincipal = iapIssuer + "/*"
 	iapKeys      = "https://www.gstatic.com/iap/verify/public_key-jwk"
 	iapHeader    = "x-goog-iap-jwt-assertion"
-	audienceKey  = "request.auth.audiences"
 )
 
 var tokenRefused = rules.Add(fn.Rule{
@@ -174,7 +174,7 @@ func (j *job) authorization(ports []gateway.Port) *node.Node {
 		node.Map(
 			node.Entry("to", one("operation", "ports", podPorts...)),
 			node.Entry("when", node.List(node.Map(
-				node.Entry("key", node.String(audienceKey)), node.Entry("notValues", node.Strings(j.config.Audience...)),
+				node.Entry("key", node.String(string(policy.Audiences))), node.Entry("notValues", node.Strings(j.config.Audience...)),
 			))),
 		),
 	)))

@@ -6,7 +6,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -30,15 +30,15 @@ var tokenCompetes = rules.Add(fn.Rule{
 // guardOtherPolicies reports what accepting IAP's token would do to the gateway's existing policies.
 func (j *job) guardOtherPolicies() {
 	widens := tokenMayWiden
-	for r, rule := range j.otherJWTRules {
-		issuer := node.Get(rule, "issuer")
+	for _, rule := range j.otherJWTRules() {
+		issuer := fn.At(rule.Resource, node.Get(rule.Node, "issuer"))
 		switch {
-		case node.Text(issuer) != iapIssuer:
+		case rule.Issuer != iapIssuer:
 			widens = tokenWidens
-			j.Report(tokenCompetes, fn.At(r, issuer), "a request with IAP's token would skip this check, so a badly signed token "+
+			j.Report(tokenCompetes, issuer, "a request with IAP's token would skip this check, so a badly signed token "+
 				"or a forged claim header would pass; verify this issuer at the workloads, or leave out audience")
-		case node.Get(rule, "outputClaimToHeaders") != nil || node.Get(rule, "outputPayloadToHeader") != nil:
-			j.Report(tokenCompetes, fn.At(r, issuer), "the generated rule for the same token could be tried first, and a forged "+
+		case rule.WritesClaims:
+			j.Report(tokenCompetes, issuer, "the generated rule for the same token could be tried first, and a forged "+
 				"header would then pass in place of the one that this rule writes; leave out audience, and demand this rule's token in a policy")
 		}
 	}
@@ -46,74 +46,55 @@ func (j *job) guardOtherPolicies() {
 		return
 	}
 	for _, r := range j.securityPolicies(mesh.AuthorizationPolicy) {
-		for _, trust := range trustsInAnyIssuer(node.Get(r.Root(), "spec")) {
+		for _, trust := range trustsInAnyIssuer(policy.ReadAuthorization(r)) {
 			j.Report(widens, fn.At(r, trust),
 				"this trusts any issuer, so IAP's token would pass it too; name the issuers, as in ISSUER/*, with %s if that is meant", iapPrincipal)
 		}
 	}
 }
 
-// otherJWTRules yields the rules by which the gateway accepts tokens without this config.
-func (j *job) otherJWTRules(yield func(*manifest.Resource, *node.Node) bool) {
+// otherJWTRules returns the rules by which the gateway accepts tokens without this config.
+func (j *job) otherJWTRules() []policy.JWTRule {
+	var others []policy.JWTRule
 	for _, r := range j.surviving(j.securityPolicies(mesh.RequestAuthentication), false) {
-		for _, rule := range node.Items(r.Root(), "spec", "jwtRules") {
-			if !yield(r, rule) {
-				return
-			}
-		}
+		others = append(others, policy.JWTRules(r)...)
 	}
+	return others
 }
 
 func (j *job) alreadyAcceptsIAP() bool {
-	for _, rule := range j.otherJWTRules {
-		if node.Text(rule, "issuer") == iapIssuer {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(j.otherJWTRules(), func(rule policy.JWTRule) bool { return rule.Issuer == iapIssuer })
 }
 
 // trustsInAnyIssuer returns the fields of a policy that favour a request for its token, whoever issued that.
-func trustsInAnyIssuer(spec *node.Node) []*node.Node {
-	principals, values := "requestPrincipals", "values"
-	if action := node.Text(spec, "action"); action == "DENY" || action == "CUSTOM" {
-		principals, values = "notRequestPrincipals", "notValues"
-	}
+func trustsInAnyIssuer(p *policy.Authorization) []*node.Node {
+	negated := p.Action == policy.Deny || p.Action == policy.Custom
 	var trusts []*node.Node
-	for _, rule := range node.Items(spec, "rules") {
+	for _, rule := range p.Rules {
 		var open []*node.Node
 		// An ALLOW rule matches if any one of its sources does, so each has to name an issuer.
-		sources := node.Items(rule, "from")
-		named := 0
-		for _, from := range sources {
-			list := node.Get(from, "source", principals)
-			if slices.ContainsFunc(node.Texts(list), fitsIAPByChance) {
-				open = append(open, list)
+		namesIssuer := len(rule.From) > 0
+		for _, from := range rule.From {
+			principals, named := from.Find(policy.RequestPrincipal, negated)
+			if slices.ContainsFunc(principals.Values, fitsIAPByChance) {
+				open = append(open, principals.List)
 			}
-			if list != nil {
-				named++
-			}
+			namesIssuer = namesIssuer && named
 		}
-		namesIssuer := named > 0 && named == len(sources)
-		for _, when := range node.Items(rule, "when") {
-			switch key := node.Text(when, "key"); {
-			case node.Get(when, values) == nil:
-			case key == "request.auth.claims[iss]" && !slices.ContainsFunc(node.Texts(when, values), fitsIAPByChance):
-				if values == "values" { // conditions are ANDed, so this one narrows the whole rule
+		for _, c := range rule.When {
+			switch fits := slices.ContainsFunc(c.Values, fitsIAPByChance); {
+			case c.Negated != negated:
+			case c.Attribute == policy.IssuerClaim && !fits:
+				if !negated { // conditions are ANDed, so this one narrows the whole rule
 					open, namesIssuer = nil, true
 				}
-			case !namesIssuer && isAboutUser(key, node.Texts(when, values)):
-				open = append(open, when)
+			case !namesIssuer && (c.Attribute.IsClaim() || c.Attribute.OfToken() && fits):
+				open = append(open, c.Item)
 			}
 		}
 		trusts = append(trusts, open...)
 	}
 	return trusts
-}
-
-// isAboutUser is true for a condition on a token that IAP's could meet.
-func isAboutUser(key string, values []string) bool {
-	return strings.HasPrefix(key, "request.auth.claims[") || strings.HasPrefix(key, "request.auth.") && slices.ContainsFunc(values, fitsIAPByChance)
 }
 
 // fitsIAPByChance is true of a pattern that matches IAP's issuer, or its users, without naming it.

@@ -92,7 +92,7 @@ func TestAReplacementThatWouldChangeWhoGetsThroughIsRefused(t *testing.T) {
 }
 
 func TestAFindingNamesAllThatItsAcceptWouldCover(t *testing.T) {
-	input := stream(onTheGateway("a", login), tokens, policy("deny", "action: DENY, rules: [{}]"), world)
+	input := stream(onTheGateway("a", login), tokens, authorization("deny", "action: DENY, rules: [{}]"), world)
 	text := run(t, "{version: '1.31'}", input).Text()
 	if !strings.Contains(text, "istio-system/tokens") || !strings.Contains(text, "istio-system/deny") {
 		t.Errorf("want both checks that the filter would overtake, got\n%s", text)

@@ -195,7 +195,7 @@ func (p *plan) readExemption(c *envoyfilter.PerRouteConfig, exempt exemptions) {
 func (p *plan) addExemptions(w *mesh.Workload, virtualHost, routeName string, exempt exemptions) (found bool) {
 	routers := slices.DeleteFunc(p.view.Select(mesh.VirtualService), func(r *manifest.Resource) bool { return !route.Read(r).Reaches(p.view, w).Possible() })
 	for _, r := range routers {
-		for _, host := range hostsOf(r) {
+		for _, host := range route.Read(r).Hosts {
 			for _, port := range p.portsServing(w, host) {
 				if virtualHost != "" && virtualHost != net.JoinHostPort(host, strconv.Itoa(port)) {
 					continue
@@ -206,7 +206,7 @@ func (p *plan) addExemptions(w *mesh.Workload, virtualHost, routeName string, ex
 					continue
 				}
 				// istiod joins the hosts that have the same routes into one virtual host, under the name of one of them.
-				if virtualHost != "" && len(hostsOf(r)) > 1 {
+				if virtualHost != "" && len(route.Read(r).Hosts) > 1 {
 					p.refuse(nil, "%s has several hosts, so the exempt virtual host %s may stand for all of them or for none", r, virtualHost)
 				}
 				if virtualHost != "" {
@@ -221,10 +221,6 @@ func (p *plan) addExemptions(w *mesh.Workload, virtualHost, routeName string, ex
 		}
 	}
 	return found
-}
-
-func hostsOf(virtualService *manifest.Resource) []string {
-	return node.Texts(virtualService.Root(), "spec", "hosts")
 }
 
 // pathsOf gives the paths of the routes of a name, as a policy writes them.

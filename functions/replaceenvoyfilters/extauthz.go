@@ -10,7 +10,8 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -202,8 +203,8 @@ func (p *plan) readAddedHeaders(list *node.Node) *node.Node {
 
 // refuseSecondProvider also counts a dry-run policy, as istiod does.
 func (p *plan) refuseSecondProvider(w *mesh.Workload) {
-	for _, a := range p.view.Candidates(mesh.AuthorizationPolicy, w) {
-		if envoyfilter.CallsFor(a.Resource, istio.NeedsCustomPolicy) && a.Reaches(w).Possible() {
+	for _, a := range policy.Reaching(p.view, w) {
+		if a.Action == policy.Custom {
 			p.refuse(nil, "%s already has the CUSTOM policy %s, and Istio denies every request to a workload with two providers", describe(w), reference(a.Resource))
 		}
 	}
@@ -215,7 +216,7 @@ func (p *plan) checkPort(w *mesh.Workload) {
 	case p.port == 0:
 	case w.Proxy == workload.Gateway:
 		p.refuseRewrittenPorts(w)
-	case !slices.ContainsFunc(p.inboundPorts(w), func(port inboundPort) bool { return port.number == p.port }):
+	case !slices.ContainsFunc(p.served.InboundPorts(w), func(port xds.Port) bool { return port.Target == p.port }):
 		p.refuse(p.patch.Match("listener", "port_number"), "no Service in the input leads to port %d of %s, so the patch may do nothing today, while a policy would", p.port, describe(w))
 	}
 }

@@ -1,15 +1,14 @@
 package replaceenvoyfilters
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
-	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -91,16 +90,14 @@ func (p *plan) findInChain(proxy envoyfilter.Proxy) {
 
 // amidRBACFilters is for what the chain does not show: istiod adds an RBAC filter for each action, dry runs included, and a patch finds the first.
 func (p *plan) amidRBACFilters(proxy envoyfilter.Proxy) bool {
-	actions := map[string]bool{}
-	for _, a := range p.view.Candidates(mesh.AuthorizationPolicy, proxy.Workload) {
-		if action := cmp.Or(node.Text(a.Resource.Root(), "spec", "action"), "ALLOW"); a.Reaches(proxy.Workload).Possible() {
-			if action == "CUSTOM" && mesh.IsDryRun(a.Resource) {
-				return true
-			}
-			actions[action] = true
+	actions := map[policy.Action]bool{}
+	for _, a := range policy.Reaching(p.view, proxy.Workload) {
+		if a.Action == policy.Custom && a.DryRun {
+			return true
 		}
+		actions[a.Action] = true
 	}
-	return p.patch.Slot().After && len(actions) > 1 && !actions["CUSTOM"]
+	return p.patch.Slot().After && len(actions) > 1 && !actions[policy.Custom]
 }
 
 func (p *plan) indexIn(chain []*envoyfilter.HTTPFilter) int {

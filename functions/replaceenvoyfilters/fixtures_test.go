@@ -33,7 +33,7 @@ var (
 	tokens = resource("security.istio.io/v1", "RequestAuthentication", "istio-system", "tokens", onGateway+", jwtRules: [{issuer: a}]")
 )
 
-func policy(name, spec string) string {
+func authorization(name, spec string) string {
 	return resource("security.istio.io/v1", "AuthorizationPolicy", "istio-system", name, onGateway+", "+spec)
 }
 

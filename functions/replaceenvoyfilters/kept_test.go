@@ -60,8 +60,8 @@ func TestWhatNoAcceptCanReplace(t *testing.T) {
 
 		"ext_authz on both sides":       {strings.Replace(onWeb(login), "SIDECAR_INBOUND", "ANY", 1), "would not run on the outbound requests"},
 		"ext_authz on every sidecar":    {filterIn("istio-system", "a", "", strings.Replace(login, "GATEWAY", "SIDECAR_INBOUND", 1)), "would also run"},
-		"a second provider":             {stream(onTheGateway("a", login), policy("other", "action: CUSTOM, provider: {name: x}, rules: [{}]")), "two providers"},
-		"a second provider, dry run":    {stream(onTheGateway("a", login), strings.Replace(policy("other", "action: CUSTOM, provider: {name: x}"), "name: other,", "name: other, annotations: {istio.io/dry-run: 'true'},", 1)), "two providers"},
+		"a second provider":             {stream(onTheGateway("a", login), authorization("other", "action: CUSTOM, provider: {name: x}, rules: [{}]")), "two providers"},
+		"a second provider, dry run":    {stream(onTheGateway("a", login), strings.Replace(authorization("other", "action: CUSTOM, provider: {name: x}"), "name: other,", "name: other, annotations: {istio.io/dry-run: 'true'},", 1)), "two providers"},
 		"clearing the route cache":      {onTheGateway("a", last(authz(httpService+", clear_route_cache: true"))), "clear_route_cache"},
 		"metadata for the server":       {onTheGateway("a", last(authz(grpcService+", metadata_context_namespaces: [a]"))), "metadata_context_namespaces"},
 		"a header list over gRPC":       {onTheGateway("a", last(authz(grpcService+", allowed_headers: {patterns: [{exact: a}]}"))), "allowed_headers"},
@@ -125,12 +125,12 @@ func TestEachDifferenceKeepsTheFilterUntilItIsAccepted(t *testing.T) {
 		input string
 	}{
 		{authOrder, stream(onTheGateway("a", login), tokens)},
-		{authOrder, stream(onTheGateway("a", login), policy("deny", "action: DENY, rules: [{}]"))},
+		{authOrder, stream(onTheGateway("a", login), authorization("deny", "action: DENY, rules: [{}]"))},
 		{authOrder, stream(onTheGateway("a", login), extension("e", "phase: AUTHN"))},
-		{authOrder, stream(onTheGateway("a", first(stamp("a"))), policy("custom", "action: CUSTOM, provider: {name: x}, rules: [{}]"))},
+		{authOrder, stream(onTheGateway("a", first(stamp("a"))), authorization("custom", "action: CUSTOM, provider: {name: x}, rules: [{}]"))},
 		{authOrder, onTheGateway("a", last(compressor), last(guard))},
-		{authOrder, stream(onTheGateway("a", insert("INSERT_AFTER", "envoy.filters.http.rbac", stamp("a"))), policy("deny", "action: DENY, rules: [{}]"), policy("allow", "rules: [{}]"))},
-		{authRewrite, stream(onTheGateway("a", first(unversion)), policy("custom", "action: CUSTOM, provider: {name: x}, rules: [{}]"))},
+		{authOrder, stream(onTheGateway("a", insert("INSERT_AFTER", "envoy.filters.http.rbac", stamp("a"))), authorization("deny", "action: DENY, rules: [{}]"), authorization("allow", "rules: [{}]"))},
+		{authRewrite, stream(onTheGateway("a", first(unversion)), authorization("custom", "action: CUSTOM, provider: {name: x}, rules: [{}]"))},
 		{filterOrder, onTheGateway("a", last(compressor), last(stamp("a")))},
 		{filterOrder, stream(onTheGateway("a", last(stamp("a"))), onTheGateway("b", last(stamp("b"))))},
 		{filterOrder, stream(onTheGateway("a", last(stamp("a"))), extension("without-priority", ""))},

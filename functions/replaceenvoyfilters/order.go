@@ -8,6 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -68,7 +69,7 @@ func (j *job) compareChains(plans []*plan) {
 }
 
 func isCustom(f *envoyfilter.HTTPFilter) bool {
-	return f.Policy != nil && node.Text(f.Policy.Root(), "spec", "action") == "CUSTOM"
+	return f.Policy != nil && policy.ActionOf(f.Policy) == policy.Custom
 }
 
 func (t *trial) keyOf(f *envoyfilter.HTTPFilter) filterKey {

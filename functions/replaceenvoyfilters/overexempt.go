@@ -20,7 +20,7 @@ func (p *plan) refuseOtherRoutes(w *mesh.Workload, owner *manifest.Resource, hos
 		p.refuse(nil, "the input does not show for certain which routes of %s come from %s", w, owner)
 	}
 	for _, r := range routers {
-		hosts := hostsOf(r)
+		hosts := route.Read(r).Hosts
 		isOnlyHost := host == "*" && len(hosts) == 1 && len(routers) == 1 && !slices.ContainsFunc(p.serversOf(w), func(s route.Server) bool {
 			return !slices.Equal(s.Hosts, []string{"*"})
 		})

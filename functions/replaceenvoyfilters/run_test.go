@@ -75,7 +75,7 @@ func TestAPolicyThatOnlyTheClusterHasCounts(t *testing.T) {
 
 func TestTakenNamesAreLeftAlone(t *testing.T) {
 	config := meshConfig + "\n    extensionProviders: [{name: a, prometheus: {}}]"
-	result := run(t, "{version: '1.31'}", stream(onTheGateway("a", first(authz(httpService))), policy("a", "rules: [{}]"), config, gatewayPods))
+	result := run(t, "{version: '1.31'}", stream(onTheGateway("a", first(authz(httpService))), authorization("a", "rules: [{}]"), config, gatewayPods))
 	if !strings.Contains(result.Text(), "provider a-2") || !strings.Contains(result.Text(), "AuthorizationPolicy istio-system/a-2") {
 		t.Error(result.Text())
 	}

@@ -8,6 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -41,44 +42,10 @@ func (p *plan) routesUse(proxy envoyfilter.Proxy, filter string, fields ...strin
 	})
 }
 
-// inboundPort is a port of a Service, by its number on the pods.
-type inboundPort struct {
-	number   int
-	protocol string
-}
-
 // serversOf is empty if the input does not show a gateway's servers.
 func (j *job) serversOf(w *mesh.Workload) []route.Server {
 	servers, _ := j.served.Routes.Servers(w)
 	return servers
-}
-
-// protocolOf reads a Service's port as istiod does: by its appProtocol, or else by the start of its name.
-func protocolOf(service *manifest.Resource, number int) string {
-	for _, port := range node.Items(service.Root(), "spec", "ports") {
-		if n, _ := node.Number(port, "port"); n == number {
-			name := strings.ToLower(cmp.Or(node.Text(port, "appProtocol"), node.Text(port, "name"), "unnamed"))
-			switch {
-			case name == "kubernetes.io/h2c":
-				return "http2"
-			case strings.HasPrefix(name, "grpc-web"):
-				return "grpc-web"
-			}
-			protocol, _, _ := strings.Cut(name, "-")
-			return protocol
-		}
-	}
-	return ""
-}
-
-func (j *job) inboundPorts(w *mesh.Workload) []inboundPort {
-	var ports []inboundPort
-	for _, s := range j.view.ServicesOf(w) {
-		for _, port := range s.Ports(w) {
-			ports = append(ports, inboundPort{port.PodPort, protocolOf(s.Resource, port.Number)})
-		}
-	}
-	return ports
 }
 
 func (p *plan) speaksGRPCWeb(proxy envoyfilter.Proxy) bool {
@@ -86,7 +53,7 @@ func (p *plan) speaksGRPCWeb(proxy envoyfilter.Proxy) bool {
 	case envoyfilter.Gateway:
 		return slices.ContainsFunc(p.serversOf(proxy.Workload), func(s route.Server) bool { return s.Protocol == "grpc-web" })
 	case envoyfilter.SidecarInbound:
-		return slices.ContainsFunc(p.inboundPorts(proxy.Workload), func(port inboundPort) bool { return port.protocol == "grpc-web" })
+		return slices.ContainsFunc(p.served.InboundPorts(proxy.Workload), func(port xds.Port) bool { return port.Protocol == "grpc-web" })
 	}
 	return route.UsesGRPCWeb(p.view)
 }
@@ -98,10 +65,8 @@ func (p *plan) onlyHTTP(w *mesh.Workload) bool {
 		servers := p.serversOf(w)
 		return len(servers) > 0 && !slices.ContainsFunc(servers, func(s route.Server) bool { return !s.HTTP })
 	}
-	ports := slices.DeleteFunc(p.inboundPorts(w), func(port inboundPort) bool { return port.number != p.port })
-	return len(ports) > 0 && !slices.ContainsFunc(ports, func(port inboundPort) bool {
-		return !slices.Contains([]string{"http", "http2", "grpc", "grpc-web"}, port.protocol)
-	})
+	ports := slices.DeleteFunc(p.served.InboundPorts(w), func(port xds.Port) bool { return port.Target != p.port })
+	return len(ports) > 0 && !slices.ContainsFunc(ports, func(port xds.Port) bool { return port.TCP })
 }
 
 // checkListener refuses a patch for a port on which the proxies take no HTTP.

@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -43,12 +44,9 @@ func (p *plan) readCluster(cluster *node.Node, grpc bool) (host string, port int
 // checkLookup follows LookupCluster in istiod. Unless that finds the host in exactly one namespace, the policy denies every request.
 func (p *plan) checkLookup(at *node.Node, host string) {
 	var namespaces []string
-	if labels := strings.Split(host, "."); len(labels) > 2 && labels[2] == "svc" && len(p.view.Named(mesh.ServiceKind, labels[1], labels[0])) > 0 {
-		namespaces = append(namespaces, labels[1])
-	}
-	for _, entry := range p.view.Mentioning(host, mesh.ServiceEntry) {
-		if slices.Contains(node.Texts(entry.Root(), "spec", "hosts"), host) && !slices.Contains(namespaces, entry.Namespace()) {
-			namespaces = append(namespaces, entry.Namespace())
+	for _, s := range p.served.Services(host) {
+		if !slices.Contains(namespaces, s.Resource.Namespace()) {
+			namespaces = append(namespaces, s.Resource.Namespace())
 		}
 	}
 	switch {
@@ -87,14 +85,18 @@ func (p *plan) findService(at *node.Node, address, number string, grpc bool) (ho
 	if len(labels) <= 3 {
 		host = labels[0] + "." + labels[1] + ".svc." + p.view.ClusterDomain()
 	}
-	var protocol string
+	var served xds.Port
 	for _, service := range p.view.Named(mesh.ServiceKind, labels[1], labels[0]) {
-		protocol = protocolOf(service, port)
+		for _, own := range xds.PortsOf(service, nil) {
+			if own.Number == port {
+				served = own
+			}
+		}
 	}
 	switch {
-	case protocol == "":
+	case served.Number == 0:
 		p.refuse(at, "it calls %s:%s, and the input has no Service with that port for a provider to name", address, number)
-	case grpc && protocol != "grpc" && protocol != "http2":
+	case grpc && served.Protocol != "grpc" && served.Protocol != "http2":
 		p.refuse(at, "Istio would not speak HTTP/2 to port %d of %s; set its appProtocol to grpc", port, host)
 	case node.IsTrue(envoy.Get(p.filter.Config, "failure_mode_allow")):
 		p.refuse(at, "it fails open, so every request would pass if Istio's own cluster for %s could not connect; point the filter at outbound|%d||%s first", host, port, host)

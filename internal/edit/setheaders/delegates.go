@@ -67,7 +67,7 @@ func findDelegation(pass *fn.Pass, owners *route.Owners) *delegation {
 			key.Namespace = "" // It may get its namespace when it is applied.
 		}
 		for _, child := range byKey[key] {
-			if isDelegate(child) && owners.Of(child) == nil {
+			if route.Read(child).IsDelegate() && owners.Of(child) == nil {
 				d.link(p, child)
 			}
 		}
@@ -101,11 +101,6 @@ func (d *delegation) link(p parent, child *manifest.Resource) {
 	}
 	d.parents[child] = append(d.parents[child], p)
 	d.linked[p.route] = true
-}
-
-// isDelegate follows Istio, for which a VirtualService without hosts is one.
-func isDelegate(r *manifest.Resource) bool {
-	return r.Kind() == route.VirtualService && len(node.Items(r.Root(), "spec", "hosts")) == 0
 }
 
 func (e *editor) isSelected(p parent) bool { return e.matches[p.resource].Has(p.route) }

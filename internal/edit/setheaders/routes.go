@@ -96,7 +96,7 @@ func (e *editor) editResource(r *manifest.Resource) {
 	}
 	var done outcome
 	var delegate *delegate
-	if isDelegate(r) {
+	if route.Read(r).IsDelegate() {
 		delegate = e.readDelegate(r)
 	}
 	for _, rule := range route.Rules(r) {

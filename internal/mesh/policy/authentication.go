@@ -12,13 +12,16 @@ type JWTRule struct {
 	Resource *manifest.Resource
 	Node     *node.Node
 	Issuer   string
+	// WritesClaims is true if the proxy puts the payload, or some claims, in headers.
+	WritesClaims bool
 }
 
 // JWTRules reads a RequestAuthentication. istiod adds no filter for one without rules.
 func JWTRules(r *manifest.Resource) []JWTRule {
 	var rules []JWTRule
 	for _, item := range node.Items(r.Root(), "spec", "jwtRules") {
-		rules = append(rules, JWTRule{Resource: r, Node: item, Issuer: node.Text(item, "issuer")})
+		writes := node.Get(item, "outputClaimToHeaders") != nil || node.Get(item, "outputPayloadToHeader") != nil
+		rules = append(rules, JWTRule{Resource: r, Node: item, Issuer: node.Text(item, "issuer"), WritesClaims: writes})
 	}
 	return rules
 }

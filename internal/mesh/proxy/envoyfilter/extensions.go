@@ -64,7 +64,7 @@ func (f *Filter) insertionsOf(script *node.Node) []*Patch {
 	return patches
 }
 
-// ExtensionPorts gives the ports on which an extension runs in a context, or 0 alone for all.
+// ExtensionPorts gives the ports on which an extension runs in a context, or 0 alone for all. istiod counts a gateway as a client.
 func ExtensionPorts(spec *node.Node, context Context) []int {
 	otherMode := map[bool]string{true: "CLIENT", false: "SERVER"}[context == SidecarInbound]
 	var ports []int
@@ -95,9 +95,13 @@ func (s *Set) extensionFilters(proxy Proxy) map[string][]*HTTPFilter {
 	byPhase := map[string][]*HTTPFilter{}
 	for _, p := range policies {
 		spec := node.Get(p.Root(), "spec")
+		ports := ExtensionPorts(spec, proxy.Context)
 		f := &HTTPFilter{
 			Name:   istio.PluginFilterName(p.Kind(), cmp.Or(p.Namespace(), proxy.Workload.Namespace), p.Name(), proxy.Minor),
-			Family: "envoy.filters.http.wasm", Policy: p.Resource, Present: min(p.Reaches, takesTraffic(node.Items(spec, "match"), proxy.Context)),
+			Family: "envoy.filters.http.wasm", Policy: p.Resource, Present: min(p.Reaches, match.Is(len(ports) > 0)),
+		}
+		if !slices.Contains(ports, 0) {
+			f.Present = min(f.Present, match.Unknown)
 		}
 		if node.Get(spec, "lua") != nil {
 			f.Family = envoy.LuaFilter
@@ -109,25 +113,6 @@ func (s *Set) extensionFilters(proxy Proxy) map[string][]*HTTPFilter {
 		byPhase[phase] = append(byPhase[phase], f)
 	}
 	return byPhase
-}
-
-// takesTraffic reads an extension's traffic selectors. istiod counts a gateway as a client.
-func takesTraffic(selectors []*node.Node, context Context) match.Answer {
-	otherMode := "SERVER"
-	if context == SidecarInbound {
-		otherMode = "CLIENT"
-	}
-	answer := match.Is(len(selectors) == 0)
-	for _, selector := range selectors {
-		switch {
-		case node.Text(selector, "mode") == otherMode:
-		case len(node.Items(selector, "ports")) > 0:
-			answer = max(answer, match.Unknown)
-		default:
-			answer = match.Yes
-		}
-	}
-	return answer
 }
 
 // phasesBefore gives the phases of extensions that istiod puts right before one of its own filters.

@@ -63,15 +63,8 @@ func (p *Patch) Reaches(proxy Proxy) match.Answer {
 
 // PatchesOf returns the patches that may reach a proxy, in the order that istiod applies them.
 func (s *Set) PatchesOf(proxy Proxy) []Applied {
-	var filters []*Filter
-	for _, a := range s.Mesh.Candidates(mesh.EnvoyFilter, proxy.Workload) {
-		if f := s.byResource[a.Resource]; f != nil {
-			filters = append(filters, f)
-		}
-	}
-	sortOn(filters, proxy.Minor)
 	var applied []Applied
-	for _, f := range filters {
+	for _, f := range s.filtersFor(proxy) {
 		for _, p := range f.Patches {
 			if answer := p.Reaches(proxy); answer.Possible() {
 				applied = append(applied, Applied{p, answer})

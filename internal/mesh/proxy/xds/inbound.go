@@ -44,8 +44,8 @@ func (x *Model) buildInbound(w *mesh.Workload) *config {
 	}
 	services, complete := x.servicesOf(w)
 	for _, s := range services {
-		for _, p := range s.ports {
-			if complete = complete && p.target != 0; p.target != 0 {
+		for _, p := range s.Ports {
+			if complete = complete && p.Target != 0; p.Target != 0 {
 				addInboundPort(c, listener, s, p)
 			}
 		}
@@ -68,8 +68,8 @@ func inboundRoute(table object) object {
 	return table.unknown(tablePortName, tableGateway).with(hostDomain, "*").with(routeName, "default").with(routeAction, "ROUTE")
 }
 
-func addInboundPort(c *config, listener object, s *service, p port) {
-	base, number, target := newObject(listener.workload), strconv.Itoa(p.number), strconv.Itoa(p.target)
+func addInboundPort(c *config, listener object, s *Service, p Port) {
+	base, number, target := newObject(listener.workload), strconv.Itoa(p.Number), strconv.Itoa(p.Target)
 	name, byService := "inbound|"+target+"||", "inbound|"+number+"||"
 	chain := listener.with(chainPort, target).with(destinationPort, target).with(chainName, "0.0.0.0_"+target).
 		admitting(chainName, func(name string) bool { return strings.HasSuffix(name, "_"+target) }).
@@ -77,10 +77,10 @@ func addInboundPort(c *config, listener object, s *service, p port) {
 		mistakenFor(listenerName, "a sidecar has one inbound listener, virtualInbound; match by portNumber", "0.0.0.0_"+number, "0.0.0.0_"+target)
 	host := "inbound|http|" + number
 	table := inboundRoute(base).with(tableName, name).with(tablePort, target).with(hostName, host).
-		mistakenFor(hostName, fmt.Sprintf("an inbound virtual host is named for the Service's port; write %q", host), "inbound|http|"+target, withPort(s.host, p.number))
-	cluster := base.with(clusterName, name).with(clusterPort, target).with(clusterService, s.host).
-		mistakenFor(clusterService, fmt.Sprintf("istiod compares the full name; write %q", s.host), s.shortNames()...)
-	if p.number != p.target {
+		mistakenFor(hostName, fmt.Sprintf("an inbound virtual host is named for the Service's port; write %q", host), "inbound|http|"+target, withPort(s.Host, p.Number))
+	cluster := base.with(clusterName, name).with(clusterPort, target).with(clusterService, s.Host).
+		mistakenFor(clusterService, fmt.Sprintf("istiod compares the full name; write %q", s.Host), s.shortNames()...)
+	if p.Number != p.Target {
 		why := fmt.Sprintf("port %s is the Service's, and the inbound side uses its targetPort, %s", number, target)
 		chain = chain.mistakenFor(chainPort, why, number).mistakenFor(destinationPort, why, number)
 		c.add(routes, table.also(tableName, byService).also(tablePort, number).on(^istio.InboundNamedByTargetPort.Set))
@@ -88,10 +88,10 @@ func addInboundPort(c *config, listener object, s *service, p port) {
 		table = table.mistakenFor(tablePort, why, number).mistakenFor(tableName, why, byService)
 		cluster = cluster.mistakenFor(clusterPort, why, number).mistakenFor(clusterName, why, byService)
 	}
-	if p.tcp {
+	if p.TCP {
 		chain = chain.with(networkFilter, envoy.TCPProxy)
 	}
-	if p.http {
+	if p.HTTP {
 		chain = chain.with(networkFilter, envoy.ConnectionManager)
 		c.add(routes, table)
 	}
@@ -100,7 +100,7 @@ func addInboundPort(c *config, listener object, s *service, p port) {
 }
 
 // servicesOf returns the services that give a sidecar its inbound ports, and whether those are known to be all.
-func (x *Model) servicesOf(w *mesh.Workload) (services []*service, complete bool) {
+func (x *Model) servicesOf(w *mesh.Workload) (services []*Service, complete bool) {
 	for _, s := range x.mesh.ServicesOf(w) {
 		services = append(services, x.registry().readService(s.Resource, w))
 	}
@@ -112,17 +112,17 @@ func (x *Model) servicesOf(w *mesh.Workload) (services []*service, complete bool
 }
 
 // ingressOf gives the ports of a Sidecar's ingress, which take the place of the Services' unless istiod is told to merge them.
-func (x *Model) ingressOf(sidecar *node.Node, services []*service) []*service {
-	var ports []port
+func (x *Model) ingressOf(sidecar *node.Node, services []*Service) []*Service {
+	var ports []Port
 	for _, item := range node.Items(sidecar, "spec", "ingress") {
 		number, _ := node.Number(item, "port", "number")
 		p := newPort(number, number, node.Text(item, "port", "protocol"))
-		p.http = p.http || node.Get(item, "tls") != nil
+		p.HTTP = p.HTTP || node.Get(item, "tls") != nil
 		ports = append(ports, p)
 	}
-	listed := []*service{{ports: ports}}
+	listed := []*Service{{Ports: ports}}
 	for _, s := range services {
-		listed = append(listed, &service{resource: s.resource, host: s.host, ports: ports})
+		listed = append(listed, &Service{Resource: s.Resource, Host: s.Host, Ports: ports})
 	}
 	if x.mesh.IstiodFlag("PILOT_ALLOW_SIDECAR_SERVICE_INBOUND_LISTENER_MERGE") == "true" {
 		return append(listed, services...)

@@ -46,7 +46,7 @@ type object struct {
 	attributes *attribute
 	// workload is nil for an object that many proxies share, and service is then the one that it is for, if any.
 	workload *mesh.Workload
-	service  *service
+	service  *Service
 }
 
 type attribute struct {

@@ -26,14 +26,14 @@ func (x *Model) buildOutbound() *config {
 	}
 	ports := map[int]bool{}
 	for _, s := range r.services {
-		for _, p := range s.ports {
+		for _, p := range s.Ports {
 			o := base
-			o.service, ports[p.number] = s, true
+			o.service, ports[p.Number] = s, true
 			c.add(listeners, outboundChain(chain, s, p))
 			c.add(clusters, r.clustersOf(o, s, p)...)
-			if p.http {
+			if p.HTTP {
 				own := outboundTable(table, s, p)
-				c.add(routes, append(x.meshRoutes(outboundHost(own, s, p), s.host), last(own))...)
+				c.add(routes, append(x.meshRoutes(outboundHost(own, s, p), s.Host), last(own))...)
 			}
 		}
 	}
@@ -70,15 +70,15 @@ func (x *Model) buildOutbound() *config {
 	return c
 }
 
-func outboundChain(o object, s *service, p port) object {
+func outboundChain(o object, s *Service, p Port) object {
 	o.service = s
 	// The listener binds the Service's own address unless the port is HTTP. Its last chain passes other traffic through.
-	number := strconv.Itoa(p.number)
-	o = onPort(o, p.number, "").with(networkFilter, envoy.TCPProxy)
-	if p.tcp {
+	number := strconv.Itoa(p.Number)
+	o = onPort(o, p.Number, "").with(networkFilter, envoy.TCPProxy)
+	if p.TCP {
 		o = o.admitting(listenerName, func(name string) bool { return strings.HasSuffix(name, "_"+number) }).unknown(sni)
 	}
-	if p.http {
+	if p.HTTP {
 		o = o.with(networkFilter, envoy.ConnectionManager)
 	}
 	for _, f := range []field{listenerPort, chainPort} {
@@ -87,33 +87,33 @@ func outboundChain(o object, s *service, p port) object {
 	return o.mistakenFor(destinationPort, "outbound filter chains have no destination port; use listener.portNumber", number)
 }
 
-func (p port) mistakenTarget(o object, f field, s *service) object {
-	if p.target == p.number || p.target == 0 {
+func (p Port) mistakenTarget(o object, f field, s *Service) object {
+	if p.Target == p.Number || p.Target == 0 {
 		return o
 	}
-	return o.mistakenFor(f, p.targetMistake(s), strconv.Itoa(p.target))
+	return o.mistakenFor(f, p.targetMistake(s), strconv.Itoa(p.Target))
 }
 
-func (p port) targetMistake(s *service) string {
-	return fmt.Sprintf("port %d is the targetPort of %s, and clients use its port, %d", p.target, s.resource, p.number)
+func (p Port) targetMistake(s *Service) string {
+	return fmt.Sprintf("port %d is the targetPort of %s, and clients use its port, %d", p.Target, s.Resource, p.Number)
 }
 
-func outboundTable(o object, s *service, p port) object {
+func outboundTable(o object, s *Service, p Port) object {
 	o.service = s
-	number := strconv.Itoa(p.number)
-	if p.tcp {
-		o = o.with(tableName, withPort(s.host, p.number))
+	number := strconv.Itoa(p.Number)
+	if p.TCP {
+		o = o.with(tableName, withPort(s.Host, p.Number))
 	}
 	return p.mistakenTarget(p.mistakenTarget(o.with(tableName, number).with(tablePort, number), tablePort, s), tableName, s)
 }
 
-func outboundHost(o object, s *service, p port) object {
-	name := withPort(s.host, p.number)
-	wrong := []string{s.host, "*", withPort("*", p.number), withPort(s.host, p.target)}
+func outboundHost(o object, s *Service, p Port) object {
+	name := withPort(s.Host, p.Number)
+	wrong := []string{s.Host, "*", withPort("*", p.Number), withPort(s.Host, p.Target)}
 	for _, short := range s.shortNames() {
-		wrong = append(wrong, short, withPort(short, p.number))
+		wrong = append(wrong, short, withPort(short, p.Number))
 	}
-	return o.with(hostName, name).with(hostDomain, s.host).also(hostDomain, append(s.shortNames(), s.host+".")...).
+	return o.with(hostName, name).with(hostDomain, s.Host).also(hostDomain, append(s.shortNames(), s.Host+".")...).
 		mistakenFor(hostName, fmt.Sprintf("a virtual host has the service's full name and its port, and is compared literally; write %q", name), wrong...)
 }
 
@@ -129,30 +129,30 @@ func (x *Model) meshRoutes(o object, host string) []object {
 	return objects
 }
 
-func (r *registry) clustersOf(o object, s *service, p port) []object {
+func (r *registry) clustersOf(o object, s *Service, p Port) []object {
 	name := func(port int, subset, host string) string {
 		return fmt.Sprintf("outbound|%d|%s|%s", port, subset, host)
 	}
-	own := name(p.number, "", s.host)
-	o = p.mistakenTarget(o.with(clusterService, s.host).with(clusterPort, strconv.Itoa(p.number)), clusterPort, s).
-		mistakenFor(clusterService, fmt.Sprintf("istiod compares the full name; write %q", s.host), s.shortNames()...)
-	wrong := []string{s.host, withPort(s.host, p.number), fmt.Sprintf("outbound|%d|%s", p.number, s.host)}
+	own := name(p.Number, "", s.Host)
+	o = p.mistakenTarget(o.with(clusterService, s.Host).with(clusterPort, strconv.Itoa(p.Number)), clusterPort, s).
+		mistakenFor(clusterService, fmt.Sprintf("istiod compares the full name; write %q", s.Host), s.shortNames()...)
+	wrong := []string{s.Host, withPort(s.Host, p.Number), fmt.Sprintf("outbound|%d|%s", p.Number, s.Host)}
 	for _, short := range s.shortNames() {
-		wrong = append(wrong, name(p.number, "", short))
+		wrong = append(wrong, name(p.Number, "", short))
 	}
 	plain := o.with(clusterName, own).mistakenFor(clusterName, fmt.Sprintf("Istio names it %q", own), wrong...)
-	if p.target != p.number {
-		plain = plain.mistakenFor(clusterName, fmt.Sprintf("%s; write %q", p.targetMistake(s), own), name(p.target, "", s.host))
+	if p.Target != p.Number {
+		plain = plain.mistakenFor(clusterName, fmt.Sprintf("%s; write %q", p.targetMistake(s), own), name(p.Target, "", s.Host))
 	}
 	objects := []object{plain}
-	subsets, hasRule := r.subsets[s.host]
+	subsets, hasRule := r.subsets[s.Host]
 	for _, subset := range subsets {
-		objects = append(objects, o.with(clusterName, name(p.number, subset, s.host)).with(clusterSubset, subset))
+		objects = append(objects, o.with(clusterName, name(p.Number, subset, s.Host)).with(clusterSubset, subset))
 	}
 	if !hasRule || r.wildcardSubsets {
 		objects = append(objects, o.unknown(clusterSubset).admitting(clusterName, func(text string) bool {
 			parts := strings.Split(text, "|")
-			return len(parts) == 4 && text == name(p.number, parts[2], s.host)
+			return len(parts) == 4 && text == name(p.Number, parts[2], s.Host)
 		}))
 	}
 	return objects

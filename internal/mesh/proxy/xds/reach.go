@@ -140,7 +140,7 @@ func (x *Model) configOf(w *mesh.Workload) *config {
 }
 
 // sees reports whether istiod tells one of the proxies of a service, which may be nil.
-func (r *Reach) sees(s *service) bool {
+func (r *Reach) sees(s *Service) bool {
 	if s == nil || len(r.Workloads) == 0 {
 		return true
 	}

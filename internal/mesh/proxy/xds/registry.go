@@ -15,32 +15,75 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-// service is a Service, or one host of a ServiceEntry.
-type service struct {
-	resource *manifest.Resource
-	host     string
-	ports    []port
+// Service is a Service, or one host of a ServiceEntry.
+type Service struct {
+	Resource *manifest.Resource
+	Host     string
+	Ports    []Port
 	// exportTo is empty for every namespace.
 	exportTo []string
 	// isDestination is true if a VirtualService routes to it, which can bring it into a Sidecar's scope.
 	isDestination bool
 }
 
-type port struct {
-	// target is 0 if it names a container port that is not in the input.
-	number, target int
+// Port is a port of a Service.
+type Port struct {
+	// Target is 0 if it names a container port that is not in the input.
+	Number, Target int
+	// Protocol is in lower case, as declared.
+	Protocol string
 	// A port whose protocol is detected is both.
-	http, tcp bool
-	tls       bool
+	HTTP, TCP bool
+}
+
+// newPort takes a protocol, an appProtocol or a port's name.
+func newPort(number, target int, declared string) Port {
+	declared = strings.ToLower(declared)
+	protocol, _, _ := strings.Cut(declared, "-")
+	switch {
+	case declared == "kubernetes.io/h2c":
+		protocol = "http2"
+	case strings.HasPrefix(declared, "grpc-web"):
+		protocol = "grpc-web"
+	}
+	opaque := slices.Contains([]string{"https", "tls", "tcp", "mongo", "redis", "mysql"}, protocol)
+	return Port{Number: number, Target: target, Protocol: protocol, HTTP: !opaque, TCP: !route.IsHTTP(protocol)}
+}
+
+// Services returns those of a host.
+func (x *Model) Services(host string) []*Service { return x.registry().byHost[host] }
+
+// PortsOf returns the TCP ports of a Kubernetes Service, with named target ports resolved on the pods, which may be nil.
+func PortsOf(service *manifest.Resource, pods *mesh.Workload) []Port {
+	appProtocols := map[int]string{}
+	for _, item := range node.Items(service.Root(), "spec", "ports") {
+		number, _ := node.Number(item, "port")
+		appProtocols[number] = cmp.Or(appProtocols[number], node.Text(item, "appProtocol"))
+	}
+	var ports []Port
+	for _, p := range gateway.PortsOn(service.Root(), pods) {
+		ports = append(ports, newPort(p.Number, p.PodPort, cmp.Or(appProtocols[p.Number], p.Name)))
+	}
+	return ports
+}
+
+// InboundPorts returns the ports that Services or a Sidecar give a workload.
+func (x *Model) InboundPorts(w *mesh.Workload) []Port {
+	var ports []Port
+	services, _ := x.servicesOf(w)
+	for _, s := range services {
+		ports = append(ports, s.Ports...)
+	}
+	return ports
 }
 
 // registry is the services that the input shows.
 type registry struct {
 	domain   string
-	services []*service
-	byHost   map[string][]*service
+	services []*Service
+	byHost   map[string][]*Service
 	// entries holds the ServiceEntries that select pods.
-	entries match.Namespaced[*service]
+	entries match.Namespaced[*Service]
 	// whole is true for the namespaces that have Services in the input, which are taken to be all that they have.
 	whole map[string]bool
 	// unplaced holds the names of the Services whose namespace is unknown, and those of waypoints.
@@ -54,7 +97,7 @@ type registry struct {
 
 func (x *Model) readRegistry() *registry {
 	r := &registry{
-		domain: x.mesh.ClusterDomain(), byHost: map[string][]*service{}, whole: map[string]bool{}, unplaced: map[string]bool{}, shortNames: map[string]bool{}, subsets: map[string][]string{},
+		domain: x.mesh.ClusterDomain(), byHost: map[string][]*Service{}, whole: map[string]bool{}, unplaced: map[string]bool{}, shortNames: map[string]bool{}, subsets: map[string][]string{},
 		allServices: x.mesh.SnapshotLists(mesh.ServiceKind), allEntries: x.mesh.SnapshotLists(mesh.ServiceEntry),
 	}
 	for _, resource := range x.mesh.Select(mesh.ServiceKind) {
@@ -73,9 +116,9 @@ func (x *Model) readRegistry() *registry {
 	for _, g := range x.mesh.Gateways() {
 		switch {
 		case g.Shape == gateway.GatewayAPI && g.Namespace != "":
-			s := &service{resource: g.Resource, host: route.Qualify(g.Name, g.Namespace, r.domain)}
+			s := &Service{Resource: g.Resource, Host: route.Qualify(g.Name, g.Namespace, r.domain)}
 			for _, p := range g.Ports {
-				s.ports = append(s.ports, newPort(p.Number, p.PodPort, ""))
+				s.Ports = append(s.Ports, newPort(p.Number, p.PodPort, ""))
 			}
 			r.add(s)
 		case g.Shape != gateway.Service:
@@ -108,46 +151,30 @@ func (x *Model) readRegistry() *registry {
 	return r
 }
 
-func (r *registry) add(s *service) {
-	r.services, r.byHost[s.host] = append(r.services, s), append(r.byHost[s.host], s)
+func (r *registry) add(s *Service) {
+	r.services, r.byHost[s.Host] = append(r.services, s), append(r.byHost[s.Host], s)
 	for _, name := range s.shortNames() {
 		r.shortNames[name] = true
 	}
 }
 
 // readService resolves named target ports on the pods, which may be nil.
-func (r *registry) readService(resource *manifest.Resource, pods *mesh.Workload) *service {
-	s := &service{resource: resource, host: resource.Name() + "." + resource.Namespace() + ".svc." + r.domain}
+func (r *registry) readService(resource *manifest.Resource, pods *mesh.Workload) *Service {
+	s := &Service{Resource: resource, Host: resource.Name() + "." + resource.Namespace() + ".svc." + r.domain, Ports: PortsOf(resource, pods)}
 	s.exportTo = strings.Fields(strings.ReplaceAll(resource.Annotation("networking.istio.io/exportTo"), ",", " "))
-	appProtocols := map[int]string{}
-	for _, item := range node.Items(resource.Root(), "spec", "ports") {
-		number, _ := node.Number(item, "port")
-		appProtocols[number] = cmp.Or(appProtocols[number], node.Text(item, "appProtocol"))
-	}
-	for _, p := range gateway.PortsOn(resource.Root(), pods) {
-		protocol, _, _ := strings.Cut(cmp.Or(appProtocols[p.Number], p.Name), "-")
-		s.ports = append(s.ports, newPort(p.Number, p.PodPort, protocol))
-	}
 	return s
-}
-
-func newPort(number, target int, protocol string) port {
-	protocol = strings.ToLower(protocol)
-	tls := protocol == "https" || protocol == "tls"
-	opaque := tls || slices.Contains([]string{"tcp", "mongo", "redis", "mysql"}, protocol)
-	return port{number: number, target: target, http: !opaque, tcp: !route.IsHTTP(protocol), tls: tls}
 }
 
 func (r *registry) readEntry(resource *manifest.Resource) {
 	spec := node.Get(resource.Root(), "spec")
-	var ports []port
+	var ports []Port
 	for _, item := range node.Items(spec, "ports") {
 		number, _ := node.Number(item, "number")
 		target, _ := node.Number(item, "targetPort")
 		ports = append(ports, newPort(number, cmp.Or(target, number), node.Text(item, "protocol")))
 	}
 	for _, host := range node.Texts(spec, "hosts") {
-		s := &service{resource: resource, host: host, ports: ports, exportTo: node.Texts(spec, "exportTo")}
+		s := &Service{Resource: resource, Host: host, Ports: ports, exportTo: node.Texts(spec, "exportTo")}
 		r.add(s)
 		if selector := node.Get(spec, "workloadSelector"); selector != nil {
 			r.entries.Add(resource.Namespace(), node.TextMap(selector, "labels"), s)
@@ -169,12 +196,12 @@ func (r *registry) mayLack(host string) bool {
 }
 
 // shortNames are what people write for a Service in place of its host.
-func (s *service) shortNames() []string {
-	if s.resource == nil || mesh.KindOf(s.resource) != mesh.ServiceKind {
+func (s *Service) shortNames() []string {
+	if s.Resource == nil || mesh.KindOf(s.Resource) != mesh.ServiceKind {
 		return nil
 	}
-	name := s.resource.Name()
-	return []string{name, name + "." + s.resource.Namespace(), name + "." + s.resource.Namespace() + ".svc"}
+	name := s.Resource.Name()
+	return []string{name, name + "." + s.Resource.Namespace(), name + "." + s.Resource.Namespace() + ".svc"}
 }
 
 // viewer is all that decides which services istiod tells a proxy of.
@@ -191,14 +218,14 @@ func (x *Model) viewerOf(w *mesh.Workload) viewer {
 }
 
 // hides says why the proxy does not get the service, or gives "".
-func (v viewer) hides(s *service) string {
-	home := s.resource.Namespace()
+func (v viewer) hides(s *Service) string {
+	home := s.Resource.Namespace()
 	if v.namespace == "" || home == "" {
 		return ""
 	}
 	exported := func(to string) bool { return to == "*" || to == v.namespace || to == "." && home == v.namespace }
 	if len(s.exportTo) > 0 && !slices.ContainsFunc(s.exportTo, exported) {
-		return fmt.Sprintf("%s is not exported to the namespace %s; add that to its exportTo", s.resource, v.namespace)
+		return fmt.Sprintf("%s is not exported to the namespace %s; add that to its exportTo", s.Resource, v.namespace)
 	}
 	if v.sidecar == nil {
 		return ""
@@ -206,7 +233,7 @@ func (v viewer) hides(s *service) string {
 	egress := node.Items(v.sidecar.Root(), "spec", "egress")
 	for _, listener := range egress {
 		for _, text := range node.Texts(listener, "hosts") {
-			if namespace, host := route.SplitNamespace(text, v.namespace); (namespace == "*" || namespace == home) && route.Narrower(host, s.host) != "" {
+			if namespace, host := route.SplitNamespace(text, v.namespace); (namespace == "*" || namespace == home) && route.Narrower(host, s.Host) != "" {
 				return ""
 			}
 		}
@@ -214,7 +241,7 @@ func (v viewer) hides(s *service) string {
 	if len(egress) == 0 || s.isDestination {
 		return ""
 	}
-	return fmt.Sprintf("%s keeps that service from the proxy; add %s/%s to its egress hosts", v.sidecar, home, s.host)
+	return fmt.Sprintf("%s keeps that service from the proxy; add %s/%s to its egress hosts", v.sidecar, home, s.Host)
 }
 
 func hasEgressPort(sidecar *manifest.Resource) bool {

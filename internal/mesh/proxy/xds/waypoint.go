@@ -35,7 +35,7 @@ func (x *Model) RoutedBy(waypoint *mesh.Workload) *manifest.Resource {
 		if known || routed != nil {
 			break
 		}
-		if bound := x.Routes.InMesh()[s.host]; len(bound) > 0 && x.mesh.UsesWaypoint(s.resource, waypoint) == match.Yes {
+		if bound := x.Routes.InMesh()[s.Host]; len(bound) > 0 && x.mesh.UsesWaypoint(s.Resource, waypoint) == match.Yes {
 			routed = bound[0].Resource
 		}
 	}
