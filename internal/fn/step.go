@@ -34,6 +34,8 @@ type Input struct {
 	Context *manifest.Set
 	// Live is the cluster snapshot, or nil.
 	Live *manifest.Set
+	// Coverage tells whether Set and Context are all of a cluster.
+	Coverage mesh.Coverage
 	// Version is the Istio version or range of the cluster, for steps whose configs name none, or "".
 	Version string
 	// Definitions lists every function, since a resource may come from one that no step runs any more.
@@ -52,7 +54,7 @@ func (in Input) Err() error {
 // Mesh returns a new view of the input, its context and the snapshot.
 func (in Input) Mesh(given mesh.Given) *mesh.Mesh {
 	given.Version = cmp.Or(given.Version, in.Version)
-	return mesh.New(mesh.Sources{Input: in.Set, Context: in.Context, Live: in.Live, Given: given})
+	return mesh.New(mesh.Sources{Input: in.Set, Context: in.Context, Live: in.Live, Coverage: in.Coverage, Given: given})
 }
 
 func (in Input) pass(step Step, given mesh.Given) *Pass {
