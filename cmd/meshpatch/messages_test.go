@@ -10,8 +10,8 @@ func TestAGeneratedResourceIsReportedOnceInTheFileThatGetsIt(t *testing.T) {
 	service := gateway + "  - {name: status-port, port: 15021}\n"
 	inTree(t, twoOverlays("base/a.yaml", service, "prod/kustomization.yaml", "resources: [../base]\n", "staging/kustomization.yaml", "resources: [../base]\n"))
 	got := succeeds(t, generate).err
-	if strings.Count(got, "[generated-added]") != 1 || !strings.Contains(got, "base/a.yaml: info: BackendConfig") ||
-		!strings.Contains(got, "[generated-added]\n    In: prod, staging\n") || !strings.Contains(read(t, "base/a.yaml"), "kind: BackendConfig") {
+	if strings.Count(got, "[generated-added]") != 1 || !strings.Contains(got, "base/iap-backendconfig.yaml: info: BackendConfig") ||
+		!strings.Contains(got, "[generated-added]\n    In: prod, staging\n") || !strings.Contains(read(t, "base/iap-backendconfig.yaml"), "kind: BackendConfig") {
 		t.Error(got)
 	}
 	// No template is written for a stream that Helm printed.

@@ -24,6 +24,7 @@ type runFlags struct {
 	input              cli.Input
 	results            cli.Results
 	configs            []string
+	into               string
 	write, diff, check bool
 	// beforeOutput lets a host's entry point drop resources after a successful run.
 	beforeOutput func(*manifest.Set)
@@ -60,6 +61,7 @@ func newRunCommand(s cli.Streams) *cobra.Command {
 	flags.BoolVarP(&f.write, "write", "w", false, "rewrite the changed files in place")
 	flags.BoolVar(&f.diff, "diff", false, "print a unified diff, and write nothing")
 	flags.BoolVar(&f.check, "check", false, "exit with 1 if anything would change, and write nothing")
+	flags.StringVar(&f.into, "into", "", "the `directory` of the kustomization, chart or manifests that gets generated resources")
 	usage := cmd.HelpFunc()
 	cmd.SetHelpFunc(func(cmd *cobra.Command, args []string) {
 		if name := cmd.Flags().Arg(0); slices.Contains(functionNames(), name) {
@@ -77,6 +79,8 @@ func (f *runFlags) validate() error {
 	switch {
 	case f.write && (f.diff || f.check):
 		return errors.New("--diff and --check write nothing, so they cannot go with -w")
+	case f.into != "" && !f.write && !f.diff && !f.check:
+		return errors.New("--into says where files go, so it needs -w, --diff or --check")
 	case f.write && f.input.ReadsStdin():
 		return errors.New("-w rewrites files, not stdin; name them with -f")
 	}
@@ -125,10 +129,15 @@ func (f *runFlags) run(ctx context.Context, job *config.Job, s cli.Streams) erro
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
-	if f.results.Failed(findings) {
-		findings, deliver = findings.Problems(), func() error { return cli.ErrFindings }
+	if !f.results.Failed(findings) {
+		return f.results.Around(deliver, s, findings)
 	}
-	return f.results.Around(deliver, s, findings)
+	err = f.results.Around(func() error { return cli.ErrFindings }, s, findings.Problems())
+	// Any other format is for a program, which may be reading stderr.
+	if f.write && errors.Is(err, cli.ErrFindings) && (f.results.Format == "text" || f.results.File != "") {
+		fmt.Fprintln(s.Err, "Nothing was written.")
+	}
+	return err
 }
 
 func (f *runFlags) open(ctx context.Context, job *config.Job, s cli.Streams) (*engine.Tree, error) {
@@ -148,7 +157,7 @@ func (f *runFlags) open(ctx context.Context, job *config.Job, s cli.Streams) (*e
 // prepare builds the whole output in memory, and returns the step that delivers it.
 func (f *runFlags) prepare(ctx context.Context, job *config.Job, t *engine.Tree, s cli.Streams) (fn.Findings, func() error, error) {
 	if t.Mode == tree.Edit {
-		findings, changes, err := t.Run(job)
+		findings, changes, err := t.Run(job, f.into)
 		if f.write {
 			return findings, func() error { return writeFiles(ctx, changes, s) }, err
 		}

@@ -58,6 +58,7 @@ func TestAFailureGivesOneMessageNoOutputAndUntouchedFiles(t *testing.T) {
 	} {
 		for _, mode := range []string{"", " -w", " --diff"} {
 			got := meshpatch("", args+" -f pkg"+mode)
+			got.err = strings.TrimSuffix(got.err, "Nothing was written.\n")
 			if got.code != want.code || got.out != "" || !strings.Contains(got.err, want.err) || strings.Count(got.err, "\n") != 1 {
 				t.Errorf("%s%s: %+v", args, mode, got)
 			}

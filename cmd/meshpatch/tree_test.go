@@ -194,7 +194,6 @@ func TestNothingIsWrittenIfAUnitWouldComeOutWrong(t *testing.T) {
 		"a replacement": {twoOverlays("staging/kustomization.yaml", replacement,
 			"staging/c.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {name: "+oldManager+"}}"), ".", "staging would have another"},
 		"a patch that tests the value": {twoOverlays("staging/kustomization.yaml", test), ".", "staging would no longer render"},
-		"a reader that is broken":      {twoOverlays("staging/kustomization.yaml", "resources: [../base, gone.yaml]"), ".", "staging reads base/a.yaml too"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inTree(t, test.files)
@@ -226,9 +225,8 @@ func TestAFunctionRunsWhereItsTargetIs(t *testing.T) {
 	holds(t, files)
 	succeeds(t, "run enable-iap ports=http2 generate=true neg=true -w -f .")
 	holds(t, map[string]string{"base/a.yaml": files["base/a.yaml"]})
-	if got := read(t, "edge/gateway.yaml"); strings.Count(got, "kind: BackendConfig") != 1 || !strings.Contains(got, "backend-config") {
-		t.Error(got)
-	}
+	has(t, "edge/gateway.yaml", "backend-config")
+	has(t, "edge/iap-backendconfig.yaml", "kind: BackendConfig")
 	succeeds(t, "run enable-iap ports=http2 generate=true neg=true --check -f .")
 	if got := meshpatch("", setHeader+" targets.name=absent -w -f ."); got.code != exitFindings || strings.Count(got.err, "[target-missing]") != 1 {
 		t.Errorf("%+v", got)

@@ -21,7 +21,7 @@ const (
 // refuse names the units that disagree, and shows how to patch their output instead.
 func refuse(job *config.Job, disagreements []plan.Disagreement) (*fn.Finding, error) {
 	finding := &fn.Finding{Rule: fn.EditRefused, Severity: fn.EditRefused.Severity}
-	lines := []string{"nothing was written, because no edit of the sources renders to the right result in every unit:"}
+	lines := []string{"no edit of the sources gives the right result in every unit:"}
 	var ways []string
 	for _, d := range disagreements {
 		finding.Units, lines = append(finding.Units, d.Name), append(lines, "  "+d.Name+" "+d.Why)
@@ -40,7 +40,7 @@ func refuse(job *config.Job, disagreements []plan.Disagreement) (*fn.Finding, er
 	text, err := manifest.EditText(string(pipeline), func(root *node.Node) error {
 		annotations, err := node.EnsureMap(root, "metadata", "annotations")
 		if err == nil {
-			node.Set(annotations, "config.kubernetes.io/function", node.String("exec: {Path: meshpatch}\n"))
+			node.Set(annotations, "config.kubernetes.io/function", node.String("exec: {path: meshpatch}\n"))
 		}
 		return err
 	})

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
@@ -9,19 +8,22 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/plan"
-	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
-	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // Run runs a job on each unit, and returns the changes of source files after which every unit renders as the job wants it.
-// There are none if a finding is an error.
-func (t *Tree) Run(job *config.Job) (fn.Findings, []driver.Change, error) {
+// There are none if a finding is an error. into is the path that gets generated resources, or "".
+func (t *Tree) Run(job *config.Job, into string) (fn.Findings, []driver.Change, error) {
 	if err := t.RequireManifests(); err != nil {
 		return nil, nil, err
 	}
-	findings, desired, err := t.desiredOf(job, t.groupsFor(job))
+	groups := t.groupsFor(job)
+	planner, err := t.newPlanner(job, groups, into)
+	if err != nil {
+		return nil, nil, err
+	}
+	findings, desired, err := t.desiredOf(job, groups, planner)
 	if err != nil {
 		return nil, nil, unit.AtSource(t.Units, err)
 	}
@@ -29,17 +31,7 @@ func (t *Tree) Run(job *config.Job) (fn.Findings, []driver.Change, error) {
 	if findings = slices.Concat(leftOut, t.problems(), findings); err != nil || findings.Count(fn.Error) > 0 {
 		return findings, nil, err
 	}
-	planner := plan.Planner{Tree: t.Tree, DesiredOf: func(u *unit.Unit) (plan.Desired, bool, error) {
-		_, own, err := t.desiredOf(job, []group{{units: []*unit.Unit{u}}})
-		w, ran := own[u]
-		return w, ran, err
-	}}
-	changes, disagreements, err := planner.Plan(desired)
-	if len(disagreements) > 0 {
-		refusal, err := refuse(job, disagreements)
-		return append(findings, refusal), nil, err
-	}
-	return findings, changes, err
+	return t.write(job, planner, desired, findings)
 }
 
 // Patch runs a job on a tree that was opened to print, and returns the patched resources.
@@ -63,7 +55,7 @@ type outcome struct {
 	skipped map[int]fn.Findings
 }
 
-func (t *Tree) desiredOf(job *config.Job, groups []group) (fn.Findings, map[*unit.Unit]plan.Desired, error) {
+func (t *Tree) desiredOf(job *config.Job, groups []group, planner *plan.Planner) (fn.Findings, plan.Outputs, error) {
 	var outcomes []outcome
 	for _, g := range groups {
 		o, err := t.runOn(job, g)
@@ -72,14 +64,14 @@ func (t *Tree) desiredOf(job *config.Job, groups []group) (fn.Findings, map[*uni
 		}
 		outcomes = append(outcomes, o)
 	}
-	findings, desired := newCollector(), map[*unit.Unit]plan.Desired{}
+	findings, desired := newCollector(), plan.Outputs{}
 	generateOnce(outcomes)
 	for _, o := range outcomes {
 		findings.add(o.group, o.findings)
 	}
 	all := append(findings.findings, skippedSteps(job, outcomes)...)
 	for i := 0; i < len(outcomes) && all.Count(fn.Error) == 0; i++ {
-		if err := outcomes[i].addDesired(desired); err != nil {
+		if err := outcomes[i].addDesired(desired, planner); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -169,41 +161,9 @@ func skippedSteps(job *config.Job, outcomes []outcome) fn.Findings {
 			findings = append(findings, missing[0])
 		case missing != nil:
 			findings = append(findings, &fn.Finding{Rule: fn.UnitSkipped, Severity: fn.UnitSkipped.Severity, Units: units,
-				Message: step.Definition.Kind + " left some units as they are, because there " + missing[0].Message})
+				Message: step.Definition.Kind + " left some units as they are. For them: " + missing[0].Message})
 		}
 	}
 	return findings
 }
 
-func (o outcome) addDesired(desired map[*unit.Unit]plan.Desired) error {
-	contents, err := o.set.Contents()
-	if err != nil {
-		return err
-	}
-	byPath, present := map[string][]*manifest.Resource{}, map[*manifest.Resource]bool{}
-	for _, r := range o.order {
-		byPath[r.Path()] = append(byPath[r.Path()], r)
-	}
-	for _, r := range o.set.All() {
-		if present[r] = true; o.before[r] == nil {
-			byPath[r.Path()] = append(byPath[r.Path()], r)
-		}
-	}
-	for _, u := range o.units {
-		w := plan.Desired{Contents: contents[:len(u.Files)]}
-		if contents = contents[len(u.Files):]; u.IsRendered() && !bytes.Equal(w.Contents[0], u.Files[0].Data) {
-			for _, r := range byPath[u.Files[0].Path] {
-				switch before := o.before[r]; {
-				case before == nil:
-					w.Changes = append(w.Changes, trace.Change{Line: r.NearLine(), After: r.Root(), IsNew: true})
-				case !present[r]:
-					w.Changes = append(w.Changes, trace.Change{Line: before.Line()})
-				case !node.Equal(before.Root(), r.Root()):
-					w.Changes = append(w.Changes, trace.Change{Line: before.Line(), After: r.Root()})
-				}
-			}
-		}
-		desired[u] = w
-	}
-	return nil
-}

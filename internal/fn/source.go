@@ -6,7 +6,7 @@ import "cmp"
 var EditRefused = SharedRules.Add(Rule{
 	Code:     "source-edit-refused",
 	Severity: Error,
-	Summary:  "The change cannot be written into the kustomization or chart, because a unit would then render to something else.",
+	Summary:  "The change cannot be written: a unit would render to something else, a rendered value would be copied, or the file is excluded or encrypted.",
 	Effect:   "No file was changed.",
 	Advice:   "Patch the rendered output with the transformer or post-renderer that the message shows.",
 })

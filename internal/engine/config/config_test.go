@@ -36,8 +36,8 @@ func (s *sample) Validate() error {
 func (*sample) Run(*fn.Pass) {}
 
 var (
-	catalog = fn.Catalog{Functions: []*fn.Definition{{Kind: "DoSample", New: func() fn.Function { return &sample{} }, Rules: &fn.Rules{}}}}
-	everything  = &sample{
+	catalog    = fn.Catalog{Functions: []*fn.Definition{{Kind: "DoSample", New: func() fn.Function { return &sample{} }, Rules: &fn.Rules{}}}}
+	everything = &sample{
 		Version: "1.20", Mode: "last", Status: 403, Neg: new(bool), Ports: []string{"http2", "80"},
 		Set:     map[string]string{"x.a": "true", "b": "0123", "c": `it's a=b, $c "d"`},
 		Service: target{Name: "no"}, Targets: []target{{Name: "a"}, {Routes: []string{"r", "s"}}},

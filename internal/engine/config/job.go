@@ -20,7 +20,12 @@ func (j *Job) Run(in fn.Input) (fn.Findings, error) {
 		return j.Check.Run(j.catalog, in)
 	}
 	in.Definitions = j.catalog.Functions
-	return fn.Run(j.Steps, in)
+	encrypted := sealedIn(in.Set)
+	findings, err := fn.Run(j.Steps, in)
+	if len(encrypted) > 0 && findings.Count(fn.Error) == 0 {
+		findings = append(findings, refuseEdits(encrypted, in.Set)...)
+	}
+	return findings, err
 }
 
 // InputFiles lists the files that the steps ask to have added to the input.

@@ -19,6 +19,8 @@ type Change struct {
 	// Path is the name for messages.
 	Path           string
 	Original, Data []byte
+	// Creates is true if the file is new, and Deletes if it goes.
+	Creates, Deletes bool
 
 	// real is the path without symlinks, or "" for a stream.
 	real string
@@ -68,7 +70,14 @@ func (c Change) Diff() []byte {
 		}
 	}
 	path = strings.TrimPrefix(filepath.ToSlash(path), "/")
-	text := diff.Diff(diffName("a/"+path), c.Original, diffName("b/"+path), c.Data)
+	from, to, data := diffName("a/"+path), diffName("b/"+path), c.Data
+	if c.Creates {
+		from = "/dev/null"
+	}
+	if c.Deletes {
+		to, data = "/dev/null", nil
+	}
+	text := diff.Diff(from, c.Original, to, data)
 	_, text, _ = bytes.Cut(text, []byte("\n")) // the first line only repeats the names
 	return text
 }

@@ -137,6 +137,34 @@ func TestAStreamOfAnySizeIsReadWhole(t *testing.T) {
 	}
 }
 
+func TestCreatingAndDeletingAreAllOrNoneToo(t *testing.T) {
+	files := map[string]string{"a.yaml": service, "gone.yaml": secret}
+	inTree(t, files)
+	here, err := realPath(".")
+	must(t, err)
+	changes := append([]Change{
+		{Path: "new.yaml", real: filepath.Join(here, "new.yaml"), Data: []byte(secret), Creates: true},
+		{Path: "gone.yaml", real: filepath.Join(here, "gone.yaml"), Original: []byte(secret), Deletes: true},
+	}, renameServices(t, "a.yaml")...)
+	failLast := func(from, to string) error {
+		if filepath.Base(to) == "a.yaml" {
+			return fs.ErrPermission
+		}
+		return os.Rename(from, to)
+	}
+	if err := write(context.Background(), changes, func(int) {}, failLast); err == nil {
+		t.Error("the failure was not reported")
+	}
+	holds(t, files)
+	must(t, os.WriteFile("new.yaml", nil, 0o644))
+	if err := Write(context.Background(), changes, func(int) {}); !errors.Is(err, errChangedMeanwhile) {
+		t.Errorf("over a file that appeared: %v", err)
+	}
+	must(t, os.Remove("new.yaml"))
+	must(t, Write(context.Background(), changes, func(int) {}))
+	holds(t, map[string]string{"a.yaml": patched, "new.yaml": secret})
+}
+
 func TestWriteKeepsModesAndLinksAndLeavesOtherFilesUntouched(t *testing.T) {
 	inTree(t, map[string]string{"a.yaml": "->real/b.yaml", "real/b.yaml": service, "c.yaml": secret})
 	must(t, os.Chmod("real/b.yaml", 0o750))

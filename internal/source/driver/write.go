@@ -53,14 +53,18 @@ func replace(ctx context.Context, changes []Change, staged []string, rename func
 	}
 	defer unlock()
 	for _, change := range changes {
-		if !change.holds(change.Original) {
+		if !change.isUntouched() {
 			return fmt.Errorf("%s: %w; no file was changed", change.Path, errChangedMeanwhile)
 		}
 	}
 	for i, change := range changes {
 		// An editor takes no lock, so each file is compared once more at the last moment.
 		err := errChangedMeanwhile
-		if change.holds(change.Original) {
+		switch {
+		case !change.isUntouched():
+		case change.Deletes:
+			err = os.Remove(change.real)
+		default:
 			err = rename(staged[i], change.real)
 		}
 		if err != nil {
@@ -70,24 +74,38 @@ func replace(ctx context.Context, changes []Change, staged []string, rename func
 	return nil
 }
 
-// holds reports whether the file has this content now.
-func (c Change) holds(data []byte) bool {
+// holds reports whether the file has this content now or, if it is to be absent, whether it is.
+func (c Change) holds(data []byte, absent bool) bool {
+	if absent {
+		_, err := os.Lstat(c.real)
+		return errors.Is(err, fs.ErrNotExist)
+	}
 	now, err := os.ReadFile(c.real)
 	return err == nil && bytes.Equal(now, data)
+}
+
+func (c Change) isUntouched() bool { return c.holds(c.Original, c.Creates) }
+
+func (c Change) undo() error {
+	if !c.holds(c.Data, c.Deletes) {
+		return errChangedMeanwhile
+	}
+	if c.Creates {
+		return os.Remove(c.real)
+	}
+	path, err := stage(c.real, c.Original, c.Deletes)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(path)
+	return os.Rename(path, c.real)
 }
 
 // restore puts back the files that were replaced and not edited since, and says how that went.
 func restore(replaced []Change) string {
 	var stuck []string
 	for _, change := range replaced {
-		path, err := stage(change.real, change.Original)
-		if err == nil {
-			if err = errChangedMeanwhile; change.holds(change.Data) {
-				err = os.Rename(path, change.real)
-			}
-			_ = os.Remove(path)
-		}
-		if err != nil {
+		if change.undo() != nil {
 			stuck = append(stuck, change.Path)
 		}
 	}
@@ -104,10 +122,10 @@ func (c Change) prepare() (staged string, err error) {
 	case c.escapes:
 		return "", fmt.Errorf("it needs a change, but links out of the directory to %s; name that file with -f", c.real)
 	}
-	if err := writable(c.real); err != nil {
+	if err := writable(c.real); err != nil && !c.Creates {
 		return "", cause(err)
 	}
-	return stage(c.real, c.Data)
+	return stage(c.real, c.Data, c.Creates)
 }
 
 // writable respects a read-only file, which a rename would replace all the same.
@@ -124,9 +142,13 @@ func writable(path string) error {
 	return err
 }
 
-// stage writes data to a new file beside target, with target's mode and owner.
-func stage(target string, data []byte) (string, error) {
-	info, err := os.Stat(target)
+// stage writes data to a new file beside target, with target's mode and owner, or for a new one with those of its directory.
+func stage(target string, data []byte, isNew bool) (string, error) {
+	model, kept := target, ^fs.FileMode(0)
+	if isNew {
+		model, kept = filepath.Dir(target), 0o666
+	}
+	info, err := os.Stat(model)
 	if err != nil {
 		return "", cause(err)
 	}
@@ -136,7 +158,7 @@ func stage(target string, data []byte) (string, error) {
 	}
 	keepOwner(file, info)
 	_, err = file.Write(data)
-	for _, later := range []error{file.Chmod(info.Mode()), file.Sync(), file.Close()} {
+	for _, later := range []error{file.Chmod(info.Mode() & kept), file.Sync(), file.Close()} {
 		if err == nil {
 			err = later
 		}

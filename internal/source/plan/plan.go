@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
+	"path/filepath"
+	"regexp"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/source/driver"
@@ -17,17 +19,38 @@ import (
 
 // Desired is what one unit is to be.
 type Desired struct {
-	// Contents holds the desired text of each of the unit's files.
+	// Contents holds the desired text of each of the unit's files, without the resources that get files of their own.
 	Contents [][]byte
-	// Changes leads there from the stream of a rendered unit.
+	// Changes holds what was done to each resource, those included.
 	Changes []trace.Change
 }
+
+// Outputs holds the desired output of some units.
+type Outputs map[*unit.Unit]Desired
 
 // Planner finds the edits of a tree's sources.
 type Planner struct {
 	Tree *tree.Tree
-	// DesiredOf gives the desired output of a further unit that reads an edited file, or false if that is to stay as it is.
-	DesiredOf func(*unit.Unit) (Desired, bool, error)
+	// Into is the resolved directory that gets the generated resources, or "" to put each beside its origin.
+	Into string
+	// Config is the text of the job's config.
+	Config string
+	// Run runs the job again on some units, as their files are now, and on those that go with them. It returns nil if the job fails.
+	Run func([]*unit.Unit) Outputs
+
+	// variants and readers are kept between attempts.
+	variants map[variantKey]*variant
+	readers  []*unit.Unit
+}
+
+// Plan is the edits of the source files, or else the reasons why there are none.
+type Plan struct {
+	Changes       []driver.Change
+	Disagreements []Disagreement
+	// Unverified holds the units that read an edited file, and that did not render before either.
+	Unverified []*unit.Unit
+	// Homes holds the name of the file of each generated resource that gets one.
+	Homes map[*node.Node]string
 }
 
 // Disagreement is a unit that would not render to its desired output.
@@ -37,213 +60,173 @@ type Disagreement struct {
 	Why string
 }
 
-// Plan returns the source edits after which each unit renders to its desired output, or else the units that would not.
-func (p Planner) Plan(desired map[*unit.Unit]Desired) ([]driver.Change, []Disagreement, error) {
+// Plan returns the source edits after which each unit renders to its desired output.
+func (p *Planner) Plan(desired Outputs) (Plan, error) {
+	p.variants = map[variantKey]*variant{}
+	p.mark(desired, p.Tree.Units)
 	var first []Disagreement
 	for _, late := range []bool{false, true} {
-		edits, disagreements, err := p.propose(desired, late)
-		if err == nil && len(edits) > 0 {
-			err = p.addOtherReaders(desired, edits)
+		a := &attempt{Planner: p, desired: desired, sources: trace.NewSources(p.Tree.Repository)}
+		a.sources.Late, a.sources.MayList = late, p.mayList
+		if err := a.propose(); err != nil {
+			return Plan{}, err
 		}
-		if err != nil {
-			return nil, nil, err
+		if len(a.disagreements) == 0 {
+			a.verify()
 		}
-		if disagreements = append(disagreements, p.verify(desired, edits)...); len(disagreements) == 0 {
-			changes, err := p.changes(edits)
-			return changes, nil, err
+		if len(a.disagreements) == 0 {
+			return Plan{Changes: a.changes(), Unverified: a.unverified, Homes: a.homes()}, nil
 		}
 		if first == nil {
-			first = disagreements
+			first = a.disagreements
 		}
 	}
-	return nil, first, nil
+	return Plan{Disagreements: first}, nil
 }
 
-// propose returns the new content of each source file, by its resolved path or, for a stream, by its name.
-func (p Planner) propose(desired map[*unit.Unit]Desired, late bool) (map[string][]byte, []Disagreement, error) {
-	sources := trace.NewSources(p.Tree.Repository)
-	sources.Late = late
-	for _, u := range p.Tree.Units {
-		if changes := desired[u].Changes; len(changes) > 0 {
-			output := u.Output(sources, u.Files[0].Data)
-			for _, change := range changes {
-				output.Carry(change)
-			}
-		}
-	}
-	edits, err := sources.Apply()
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, u := range p.Tree.Units {
-		for i, data := range desired[u].Contents {
-			if f := u.Files[i]; !u.IsRendered() && !bytes.Equal(data, f.Data) {
-				edits[cmp.Or(f.Real, f.Path)] = data
-			}
-		}
-	}
-	var disagreements []Disagreement
-	for _, u := range p.Tree.Units {
-		for i, data := range desired[u].Contents {
-			if edited, found := edits[u.Files[i].Real]; found && !u.IsRendered() && !bytes.Equal(data, edited) {
-				disagreements = append(disagreements, Disagreement{u, "needs other changes in " + u.Files[i].Path + " than another unit does"})
-			}
-		}
-	}
-	return edits, disagreements, nil
+func (p *Planner) mayList(dir string) bool { return p.Tree.IsNamed(dir) && !p.isExcluded(dir) }
+
+// isExcluded goes by the file's name too, since the working directory may be behind a symlink.
+func (p *Planner) isExcluded(path string) bool {
+	return filepath.IsAbs(path) && (p.Tree.Exclude.Match(path) || p.Tree.Exclude.Match(p.Tree.Repository.Name(path)))
 }
 
-func editedInputs(u *unit.Unit, edits map[string][]byte) []string {
-	return slices.DeleteFunc(slices.Clone(u.Inputs), func(path string) bool { return edits[path] == nil })
+// attempt is one way to place the edits.
+type attempt struct {
+	*Planner
+	desired Outputs
+	sources *trace.Sources
+
+	// edits holds each file that changes, by its resolved path or, for a stream, by its name.
+	edits         map[string]trace.Edit
+	taken         []*variant
+	disagreements []Disagreement
+	unverified    []*unit.Unit
 }
 
-// addOtherReaders adds the desired output of the units that read an edited file but were not run: those elsewhere in the repository, and those
-// that --since left out. If the user named the file, they are to get the job's change too. Otherwise they are to stay as they are.
-func (p Planner) addOtherReaders(desired map[*unit.Unit]Desired, edits map[string][]byte) error {
-	everywhere, err := p.Tree.Search(p.Tree.Repository.Roots)
-	if err != nil {
+func (a *attempt) disagree(u *unit.Unit, why string) {
+	if !slices.ContainsFunc(a.disagreements, func(d Disagreement) bool { return d.Unit == u }) {
+		a.disagreements = append(a.disagreements, Disagreement{u, why})
+	}
+}
+
+func (a *attempt) propose() (err error) {
+	for _, u := range a.Tree.Units {
+		if err := a.carry(u); err != nil {
+			a.disagree(u, err.Error())
+		}
+	}
+	if a.edits, err = a.sources.Apply(); err != nil {
 		return err
 	}
-	known := map[string]bool{}
-	for _, u := range p.Tree.Units {
-		known[u.Spec.Dir] = true
+	for _, u := range a.Tree.Units {
+		a.takePlain(u)
 	}
-	for _, u := range p.Tree.Infer(everywhere) {
-		if !known[u.Spec.Dir] && !p.Tree.IsNamed(u.Spec.Dir) && len(editedInputs(u, edits)) > 0 {
-			p.Tree.Units = append(p.Tree.Units, u)
-		}
-	}
-	for _, u := range p.Tree.Units {
-		paths := editedInputs(u, edits)
-		if _, done := desired[u]; done || len(paths) == 0 || !u.NeedsRender() {
-			continue
-		}
-		if p.Tree.Renderer.Render([]*unit.Unit{u}); u.Err != nil {
-			u.Files = nil
-			continue
-		}
-		desired[u] = Desired{Contents: [][]byte{u.Files[0].Data}}
-		if slices.ContainsFunc(paths, p.Tree.IsNamed) {
-			own, ran, err := p.DesiredOf(u)
-			if err != nil {
-				return err
-			}
-			if ran {
-				desired[u] = Desired{Contents: own.Contents}
-			}
+	for _, path := range slices.Sorted(maps.Keys(a.edits)) {
+		switch name := a.Tree.Repository.Name(path); {
+		case a.isExcluded(path):
+			a.disagree(a.editor(path), "needs a change in "+name+", which is excluded")
+		case filepath.IsAbs(path) && encrypted.Match(a.edits[path].Original):
+			a.disagree(a.editor(path), "needs a change in "+name+", which SOPS has encrypted")
 		}
 	}
 	return nil
 }
 
-// verify renders again each unit that was to change, or that reads an edited file.
-func (p Planner) verify(desired map[*unit.Unit]Desired, edits map[string][]byte) []Disagreement {
-	units := slices.DeleteFunc(slices.Clone(p.Tree.Units), func(u *unit.Unit) bool {
-		return !u.NeedsRender() || len(desired[u].Changes) == 0 && len(editedInputs(u, edits)) == 0
-	})
-	// A unit that does not render has only its plain files edited, which its warning says.
-	unverified := map[string]bool{}
-	for _, u := range p.Tree.Units {
-		for _, f := range u.Files {
-			unverified[f.Real] = unverified[f.Real] || u.Err != nil
+// encrypted matches a file of SOPS, whose MAC covers all its documents.
+var encrypted = regexp.MustCompile(`(?m)^\s*"?mac"?: *"?ENC\[`)
+
+// editor returns a unit for which a file is edited.
+func (a *attempt) editor(path string) *unit.Unit {
+	for _, reads := range []func(*unit.Unit) bool{
+		func(u *unit.Unit) bool { return len(a.desired[u].Changes) > 0 && slices.Contains(u.Inputs, path) },
+		func(u *unit.Unit) bool { return slices.Contains(u.Inputs, path) },
+		func(u *unit.Unit) bool { return len(a.desired[u].Changes) > 0 },
+	} {
+		if i := slices.IndexFunc(a.Tree.Units, reads); i >= 0 {
+			return a.Tree.Units[i]
 		}
 	}
-	found := make([]Disagreement, len(units))
-	p.Tree.Renderer.InParallel(units, func(i int, u *unit.Unit) {
-		found[i].Unit = u
-		if u.Err == nil {
-			found[i].Why = p.differs(u, desired[u].Contents[0], edits)
-		} else if shared := slices.DeleteFunc(editedInputs(u, edits), func(path string) bool { return unverified[path] }); len(shared) > 0 {
-			found[i].Why = "reads " + p.Tree.Repository.Name(shared[0]) + " too, and cannot be rendered; correct it, or leave it out with --exclude"
-		}
-	})
-	return slices.DeleteFunc(found, func(d Disagreement) bool { return d.Why == "" })
+	return a.Tree.Units[0]
 }
 
-// differs says how a unit would differ from the wanted stream after the edits, or is "".
-func (p Planner) differs(u *unit.Unit, wanted []byte, edits map[string][]byte) string {
-	stream, err := p.Tree.Renderer.Afresh(u, edits)
-	if err != nil {
-		return "would no longer render: " + err.Error()
-	}
-	// A chart may print random values, such as a password. They show in two renders of the same files.
-	var before, again []*node.Node
-	want, got := resourcesOf(wanted), resourcesOf(stream)
-	for _, id := range slices.Sorted(maps.Keys(want)) {
-		if len(got[id]) != len(want[id]) {
-			return "would lack " + id
+// carry plans the edits for one unit.
+func (a *attempt) carry(u *unit.Unit) error {
+	var inPlace []trace.Change
+	for _, change := range a.desired[u].Changes {
+		var err error
+		switch {
+		case change.OwnFile && (a.Into != "" || !u.IsRendered() || change.Line == 0):
+			err = a.createApart(u, change)
+		case u.IsRendered():
+			inPlace, err = append(inPlace, change), strayVariable(u, change)
+		default:
+			err = change.CheckLiteral()
 		}
-		for i := range want[id] {
-			path := difference(want[id][i], got[id][i], nil, nil, "")
-			if path != "" && u.Spec.IsChart {
-				stream, _ := p.Tree.Renderer.Afresh(u, nil)
-				if before, again = resourcesOf(u.Files[0].Data)[id], resourcesOf(stream)[id]; i < min(len(before), len(again)) {
-					path = difference(want[id][i], got[id][i], before[i], again[i], "")
-				}
-			}
-			if path != "" {
-				return "would have another " + path + " in " + id + " than it should"
-			}
+		if err != nil {
+			return err
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(got)) {
-		if want[id] == nil {
-			return "would gain " + id
-		}
+	if len(inPlace) == 0 {
+		return nil
 	}
-	return ""
+	output := u.Output(a.sources, u.Files[0].Data)
+	if err := cmp.Or(output.Carry(inPlace), a.sources.Lost()); err != nil {
+		return err
+	}
+	return a.carryBranches(u, output.Branches())
 }
 
-// resourcesOf returns nothing for a stream that cannot be read.
-func resourcesOf(stream []byte) map[string][]*node.Node {
-	resources, set := map[string][]*node.Node{}, &manifest.Set{}
-	if set.Load("", stream) == nil {
-		for _, r := range set.All() {
-			resources[r.String()] = append(resources[r.String()], r.Root())
-		}
-	}
-	return resources
-}
-
-// difference returns the path of the first field in which got is not as wanted, or "". It passes over a value that was to stay
-// as it was before, and that came out differently when the same files were rendered again.
-func difference(want, got, before, again *node.Node, path string) string {
-	switch {
-	case node.Equal(want, got):
-		return ""
-	case node.IsMap(want) && node.IsMap(got):
-		for _, m := range []*node.Node{want, got} {
-			for key := range node.Fields(m) {
-				if found := difference(node.Get(want, key), node.Get(got, key), node.Get(before, key), node.Get(again, key), node.JoinPath(path, key)); found != "" {
-					return found
-				}
-			}
-		}
-		return ""
-	case before != nil && node.Equal(want, before) && !node.Equal(before, again) && got != nil:
-		return ""
-	}
-	return cmp.Or(path, "content")
-}
-
-func (p Planner) changes(edits map[string][]byte) ([]driver.Change, error) {
-	inputs := map[string]*manifest.File{}
-	for _, f := range p.Tree.Input.Set.Files() {
-		inputs[cmp.Or(p.Tree.Input.RealPath(f), f.Path)] = f
-	}
-	var changes []driver.Change
-	for _, path := range slices.Sorted(maps.Keys(edits)) {
-		if f := inputs[path]; f != nil {
-			changes = append(changes, p.Tree.Input.Change(f, edits[path]))
+// takePlain adds the edits of the files that are manifests as they stand.
+func (a *attempt) takePlain(u *unit.Unit) {
+	for i, data := range a.desired[u].Contents {
+		f := u.Files[i]
+		if u.IsRendered() || bytes.Equal(data, f.Data) {
 			continue
 		}
-		original, err := p.Tree.Repository.ReadFile(path)
-		if err != nil {
-			return nil, err
+		path := cmp.Or(f.Real, f.Path)
+		if other, found := a.edits[path]; found && !bytes.Equal(data, other.Data) {
+			a.disagree(u, "needs other changes in "+f.Path+" than another unit does")
 		}
-		if !bytes.Equal(original, edits[path]) {
-			changes = append(changes, driver.SourceChange(p.Tree.Repository.Name(path), path, original, edits[path]))
+		a.edits[path] = trace.Edit{Original: f.Data, Data: data, Deletes: a.wasOwnFile(u, f, data)}
+	}
+	for i, data := range a.desired[u].Contents {
+		f := u.Files[i]
+		if edit, found := a.edits[f.Real]; found && !u.IsRendered() && !bytes.Equal(data, edit.Data) {
+			a.disagree(u, "needs other changes in "+f.Path+" than another unit does")
 		}
 	}
-	return changes, nil
+}
+
+func (a *attempt) homes() map[*node.Node]string {
+	homes := map[*node.Node]string{}
+	for _, desired := range a.desired {
+		for _, change := range desired.Changes {
+			if path := a.sources.Home(change.After); path != "" {
+				homes[change.After] = a.Tree.Repository.Name(path)
+			}
+		}
+	}
+	return homes
+}
+
+// changes keeps the bytes that each edit was made from, so that a later save shows when it is written.
+func (a *attempt) changes() []driver.Change {
+	inputs := map[string]*manifest.File{}
+	for _, f := range a.Tree.Input.Set.Files() {
+		inputs[cmp.Or(a.Tree.Input.RealPath(f), f.Path)] = f
+	}
+	var changes []driver.Change
+	for _, path := range slices.Sorted(maps.Keys(a.edits)) {
+		edit := a.edits[path]
+		change := driver.SourceChange(a.Tree.Repository.Name(path), path, edit.Original, edit.Data)
+		if f := inputs[path]; f != nil {
+			change = a.Tree.Input.Change(f, edit.Data)
+		}
+		change.Original, change.Creates, change.Deletes = edit.Original, edit.Creates, edit.Deletes
+		if !bytes.Equal(edit.Original, edit.Data) {
+			changes = append(changes, change)
+		}
+	}
+	return changes
 }

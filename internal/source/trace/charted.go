@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"sort"
@@ -8,7 +9,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
-	"meshpatch.dev/meshpatch/internal/yaml/splice"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // SourceComment opens each document that Helm prints, and names its template.
@@ -28,6 +29,10 @@ type charted struct {
 	piped bool
 
 	sections []*section
+	// edited holds those that a change was carried to, or put beside.
+	edited []*section
+	// addsOrRemoves is true if a change does, so that the conditions around whole documents matter.
+	addsOrRemoves bool
 }
 
 // section is one document of the stream.
@@ -36,7 +41,8 @@ type section struct {
 	start int
 	lines []string
 	// source is the template as Helm names it, or "".
-	source string
+	source   string
+	template *template
 	// placed holds the template's line for each of lines, or -1.
 	placed []int
 }
@@ -50,12 +56,40 @@ func (s *Sources) Charted(dir string, values []string, stream []byte) Output {
 	c.locate = func(source string) (string, string) {
 		// The first element is the chart's name. A packed dependency has no file.
 		_, below, _ := strings.Cut(source, "/")
-		if file, err := s.files.Resolve(filepath.Join(dir, below)); err == nil {
+		if file, err := s.files.Resolve(s.inChart(dir, below)); err == nil {
 			return file, s.files.Name(file)
 		}
 		return "", chart
 	}
 	return c
+}
+
+// inChart returns the path of a file that Helm names. It calls a dependency by its alias or its name, whatever its directory.
+func (s *Sources) inChart(dir, below string) string {
+	rest, isDependency := strings.CutPrefix(below, "charts/")
+	if !isDependency {
+		return filepath.Join(dir, below)
+	}
+	name, rest, _ := strings.Cut(rest, "/")
+	for _, file := range []string{render.ChartFile, "requirements.yaml"} {
+		for _, dependency := range node.Items(s.open(filepath.Join(dir, file)).root(), "dependencies") {
+			if node.Text(dependency, "alias") == name {
+				return s.inChart(s.dependency(dir, node.Text(dependency, "name")), rest)
+			}
+		}
+	}
+	return s.inChart(s.dependency(dir, name), rest)
+}
+
+func (s *Sources) dependency(chart, name string) string {
+	entries, _ := os.ReadDir(filepath.Join(chart, "charts")) // without them the name is tried
+	for _, entry := range entries {
+		dir := filepath.Join(chart, "charts", entry.Name())
+		if node.Text(s.open(filepath.Join(dir, render.ChartFile)).root(), "name") == name {
+			return dir
+		}
+	}
+	return filepath.Join(chart, "charts", name)
 }
 
 // Piped returns the Tracer for a stream, called name, that Helm may have printed. It looks for the chart in and below dir.
@@ -111,19 +145,18 @@ func splitSections(stream string) []*section {
 
 // templateOf returns the section's template, with the section's lines placed in it, or nil.
 func (c *charted) templateOf(s *section) *template {
-	file, _ := c.locate(s.source)
-	if file == "" || s.source == "" {
-		return nil
+	if s.template != nil || s.source == "" {
+		return s.template
 	}
-	t := c.template(file)
-	if s.placed == nil {
+	if file, _ := c.locate(s.source); file != "" {
 		trimmed := make([]string, len(s.lines))
 		for i, line := range s.lines {
 			trimmed[i] = trimEnd(line)
 		}
-		s.placed = t.place(trimmed)
+		s.template = c.template(file)
+		s.placed = s.template.place(trimmed)
 	}
-	return t
+	return s.template
 }
 
 // Trace implements manifest.Tracer.
@@ -163,87 +196,4 @@ func (c *charted) Beside(line int) string {
 		return name
 	}
 	return c.otherwise(0).Path
-}
-
-// Carry implements Output. Lines that an action printed are left out, and show when the chart is rendered again.
-func (c *charted) Carry(change Change) {
-	s := c.sectionAt(change.Line)
-	if s == nil || c.templateOf(s) == nil {
-		return
-	}
-	t := c.templateOf(s)
-	if change.IsNew {
-		if text, err := splice.Write(change.After, splice.Form{Newline: "\n"}); err == nil {
-			t.replace(len(t.lines), len(t.lines), linesOf("---\n"+escape(string(text)))...)
-		}
-		return
-	}
-	var text []byte
-	if change.After != nil {
-		source, err := splice.Parse([]byte(strings.Join(s.lines, "\n") + "\n"))
-		if err == nil {
-			text, err = source.Rewrite(change.After)
-		}
-		if err != nil {
-			return
-		}
-	}
-	after := linesOf(string(text))
-	kept := align(len(s.lines), len(after), func(i, j int) int32 {
-		if s.lines[i] == after[j] {
-			return 1
-		}
-		return 0
-	})
-	from, to := 0, 0
-	for i, j := range append(kept, len(after)) {
-		if j >= 0 {
-			c.carryLines(s, t, from, i, after[to:j])
-			from, to = i+1, j+1
-		}
-	}
-}
-
-func linesOf(text string) []string {
-	if text == "" {
-		return nil
-	}
-	return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
-}
-
-// carryLines puts new lines in the place of the section's from start up to end.
-func (c *charted) carryLines(s *section, t *template, start, end int, lines []string) {
-	// last is the template's line after which the lines that are left go.
-	last := -1
-	for i := start; i < end; i++ {
-		switch at := s.placed[i]; {
-		case at < 0:
-		case len(lines) > 0:
-			t.rewrite(at, trimEnd(s.lines[i]), lines[0])
-			lines, last = lines[1:], at
-		case len(t.literals[at]) == 1:
-			t.replace(at, at+1)
-		}
-	}
-	if len(lines) == 0 {
-		return
-	}
-	at := last + 1
-	if last < 0 {
-		at = c.gap(s, t, start, end)
-	}
-	t.replace(at, at, linesOf(escape(strings.Join(lines, "\n"))+"\n")...)
-}
-
-// gap returns the line of the template before which text goes that follows the section's line start-1 and precedes its line end.
-func (c *charted) gap(s *section, t *template, start, end int) int {
-	if start > 0 && s.placed[start-1] >= 0 && !c.Late {
-		return s.placed[start-1] + 1
-	}
-	for _, placed := range s.placed[end:] {
-		if placed >= 0 {
-			return placed
-		}
-	}
-	return len(t.lines)
 }

@@ -2,7 +2,6 @@ package trace
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"sort"
@@ -24,8 +23,8 @@ type kustomized struct {
 	rendered []*manifest.Resource
 	// listed holds the resources of the kustomizations' files by kind, and is nil until the first question.
 	listed  map[string][]listed
-	holders map[*manifest.Resource][]holder
-	items   map[*node.Node][][]holder
+	sources map[*manifest.Resource][]sourceNode
+	items   map[*node.Node][][]sourceNode
 }
 
 // listed is a resource of a file, with what the kustomizations above it do to it.
@@ -41,7 +40,7 @@ type listed struct {
 
 // Kustomized returns the Output for the stream that a kustomization rendered to. It reads nothing until it is asked.
 func (s *Sources) Kustomized(root *render.Kustomization, stream []byte) Output {
-	return &kustomized{Sources: s, root: root, stream: stream, holders: map[*manifest.Resource][]holder{}, items: map[*node.Node][][]holder{}}
+	return &kustomized{Sources: s, root: root, stream: stream, sources: map[*manifest.Resource][]sourceNode{}, items: map[*node.Node][][]sourceNode{}}
 }
 
 // resourceAt returns the rendered resource that holds a line, or nil.
@@ -87,8 +86,8 @@ func (k *kustomized) accumulate(from *render.Kustomization, resources []listed, 
 	return resources
 }
 
-// sourceOf returns the listed resource that became a rendered one, or false if a generator made it.
-func (k *kustomized) sourceOf(r *manifest.Resource) (listed, bool) {
+// listedAs returns the listed resource that became a rendered one, or false if a generator made it.
+func (k *kustomized) listedAs(r *manifest.Resource) (listed, bool) {
 	candidates := k.listed[r.Kind()]
 	for _, fits := range []func(listed) bool{
 		func(l listed) bool { return l.names[len(l.names)-1] == r.Name() && l.namespace == r.Namespace() },
@@ -105,25 +104,25 @@ func (k *kustomized) sourceOf(r *manifest.Resource) (listed, bool) {
 	return listed{}, false
 }
 
-// holdersOf returns the source of a rendered resource, then the patches that may apply to it.
-func (k *kustomized) holdersOf(r *manifest.Resource) []holder {
-	if holders, done := k.holders[r]; done || r == nil {
-		return holders
+// sourcesOf returns the source of a rendered resource, then the patches that may apply to it.
+func (k *kustomized) sourcesOf(r *manifest.Resource) []sourceNode {
+	if sources, done := k.sources[r]; done || r == nil {
+		return sources
 	}
-	var holders []holder
-	if l, found := k.sourceOf(r); found {
+	var sources []sourceNode
+	if l, found := k.listedAs(r); found {
 		root := l.resource.Root()
-		holders = []holder{{fragment: &fragment{text: l.text, document: l.resource}, node: root, line: root.Line}}
+		sources = []sourceNode{{fragment: &fragment{text: l.text, document: l.resource}, node: root, line: root.Line}}
 		for _, through := range l.through {
 			for _, patch := range through.Applies {
 				if patch.Target == nil || l.mayBe(patch.Target) {
-					holders = append(holders, l.patchHolders(k.patch(patch), patch.Target != nil)...)
+					sources = append(sources, l.patchSources(k.patch(patch), patch.Target != nil)...)
 				}
 			}
 		}
 	}
-	k.holders[r] = holders
-	return holders
+	k.sources[r] = sources
+	return sources
 }
 
 // mayBe goes by kind and name. A patch that its other selectors keep away loses when values are compared.
@@ -135,29 +134,29 @@ func (l listed) mayBe(target *types.Selector) bool {
 	return matches(target.Kind, l.resource.Kind()) && matches(target.Name, l.names...)
 }
 
-func (l listed) patchHolders(t *text, targeted bool) []holder {
+func (l listed) patchSources(t *text, targeted bool) []sourceNode {
 	if t == nil {
 		return nil
 	}
-	var holders []holder
+	var sources []sourceNode
 	for _, document := range t.documents {
 		root := document.Root()
 		for _, operation := range node.Items(root) {
-			if h, writes := operationHolder(t, document, operation); writes {
-				holders = append(holders, h)
+			if h, writes := operationSource(t, document, operation); writes {
+				sources = append(sources, h)
 			}
 		}
 		if node.IsMap(root) && (targeted || document.Kind() == l.resource.Kind() && slices.Contains(l.names, document.Name())) {
-			holders = append(holders, holder{fragment: &fragment{text: t, document: document}, node: root, line: root.Line})
+			sources = append(sources, sourceNode{fragment: &fragment{text: t, document: document}, node: root, line: root.Line})
 		}
 	}
-	return holders
+	return sources
 }
 
-func (k *kustomized) itemHolders(r *manifest.Resource, holders []holder, list *node.Node) [][]holder {
+func (k *kustomized) itemSources(r *manifest.Resource, sources []sourceNode, list *node.Node) [][]sourceNode {
 	if k.items[list] == nil {
 		group := r.Identity().Group()
-		k.items[list] = itemHolders(holders, list, !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io"))
+		k.items[list] = itemSources(sources, list, !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io"))
 	}
 	return k.items[list]
 }
@@ -165,32 +164,32 @@ func (k *kustomized) itemHolders(r *manifest.Resource, holders []holder, list *n
 // Trace implements manifest.Tracer.
 func (k *kustomized) Trace(line int, field string) manifest.Origin {
 	r := k.resourceAt(line)
-	holders := k.holdersOf(r)
-	if len(holders) == 0 {
+	sources := k.sourcesOf(r)
+	if len(sources) == 0 {
 		return k.declared(r, manifest.Origin{Path: k.files.Name(k.root.File)})
 	}
 	at, line := r.Root(), line-r.FileLine(1)+1
 	if field == "" && line <= at.Line {
-		return k.origin(holders[0], holders[0].line)
+		return k.origin(sources[0], sources[0].line)
 	}
 	// A strategic merge patch only repeats these, to find its resource.
 	if slices.Contains([]string{"apiVersion", "kind", "metadata.name"}, field) {
-		holders = slices.DeleteFunc(slices.Clone(holders), func(h holder) bool { return h != holders[0] && h.operation == nil })
+		sources = slices.DeleteFunc(slices.Clone(sources), func(h sourceNode) bool { return h != sources[0] && h.operation == nil })
 	}
-	nearest := holders[0]
+	nearest := sources[0]
 	for path := ""; path == "" || path != field; {
 		if key, value := fieldAt(at, line); value != nil {
-			at, holders, path = value, fieldHolders(holders, key), node.JoinPath(path, key)
+			at, sources, path = value, fieldSources(sources, key), node.JoinPath(path, key)
 		} else if i := itemAt(at, line); i >= 0 {
-			at, holders, path = node.Items(at)[i], k.itemHolders(r, holders, at)[i], fmt.Sprintf("%s[%d]", path, i)
+			at, sources, path = node.Items(at)[i], k.itemSources(r, sources, at)[i], itemPath(path, i)
 		} else {
 			break
 		}
-		if h, found := closest(holders, at); found {
+		if h, found := closest(sources, at); found {
 			nearest = h
 		}
 	}
-	h, found := closest(holders, at)
+	h, found := closest(sources, at)
 	switch {
 	case found && node.IsLiteral(at) && node.IsLiteral(h.node) && line > at.Line && node.Equal(h.node, at):
 		return k.origin(h, h.node.Line+line-at.Line)
@@ -202,7 +201,7 @@ func (k *kustomized) Trace(line int, field string) manifest.Origin {
 	return k.setBy(at, manifest.Origin{Path: k.files.Name(nearest.text.file)})
 }
 
-func (k *kustomized) origin(h holder, line int) manifest.Origin {
+func (k *kustomized) origin(h sourceNode, line int) manifest.Origin {
 	return manifest.Origin{Path: k.files.Name(h.text.file), Line: h.fileLine(line)}
 }
 
@@ -217,7 +216,7 @@ func (k *kustomized) declared(r *manifest.Resource, otherwise manifest.Origin) m
 
 // setBy returns the one place where a kustomization has a value, as it does a namespace or a label that it sets.
 func (k *kustomized) setBy(value *node.Node, otherwise manifest.Origin) manifest.Origin {
-	var found []holder
+	var found []sourceNode
 	for _, each := range k.root.Closure() {
 		if node.Text(value) != "" {
 			found = append(found, k.open(each.File).find(value.Value)...)

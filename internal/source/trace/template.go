@@ -9,36 +9,62 @@ import (
 
 // template is a file of a chart, as lines of literal text and actions.
 type template struct {
-	// lines keep their line ends.
-	lines []string
+	// file is the resolved path, and text what it holds after its byte order mark.
+	file, text string
+	original   []byte
+	// lines keep their line ends, and offsets says where each starts.
+	lines   []string
+	offsets []int
 	// literals holds the text of each line around its actions: one piece if it has none.
 	literals [][]string
-	hunks    []hunk
+	actions  []action
+	arms     []*arm
+
+	hunks []hunk
+	// inserted holds the hunks of new lines, with the line of their parent for a start.
+	inserted []hunk
+	// generated is true if a generated resource was removed from it.
+	generated bool
 }
 
-// hunk replaces the lines from start up to end.
+// hunk replaces the lines from start up to end. Each line of its text ends in a line feed alone.
 type hunk struct {
 	start, end int
 	text       string
 }
 
-var action = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
+const byteOrderMark = "\uFEFF"
 
 // template returns one without lines if the file cannot be read.
 func (s *Sources) template(file string) *template {
-	if s.templates[file] == nil {
-		data, _ := s.files.ReadFile(file)
-		t := &template{lines: slices.Collect(strings.Lines(string(data)))}
-		const mark = "\x00"
-		masked := action.ReplaceAllStringFunc(string(data), func(text string) string {
-			return mark + strings.Repeat("\n"+mark, strings.Count(text, "\n"))
-		})
-		for line := range strings.Lines(masked) {
-			t.literals = append(t.literals, strings.Split(trimEnd(strings.TrimPrefix(line, "\uFEFF")), mark))
-		}
-		s.templates[file] = t
+	if s.templates[file] != nil {
+		return s.templates[file]
 	}
-	return s.templates[file]
+	data, _ := s.files.ReadFile(file)
+	t := &template{file: file, original: data, text: strings.TrimPrefix(string(data), byteOrderMark)}
+	offset := 0
+	for line := range strings.Lines(t.text) {
+		t.lines, t.offsets = append(t.lines, line), append(t.offsets, offset)
+		offset += len(line)
+	}
+	t.actions = parseActions(t.text, t.offsets)
+	t.arms = parseArms(t.actions)
+	const gap = "\x00"
+	masked := actionText.ReplaceAllStringFunc(t.text, func(text string) string {
+		return gap + strings.Repeat("\n"+gap, strings.Count(text, "\n"))
+	})
+	for line := range strings.Lines(masked) {
+		t.literals = append(t.literals, strings.Split(trimEnd(line), gap))
+	}
+	s.templates[file] = t
+	return t
+}
+
+func linesOf(text string) []string {
+	if text == "" {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 }
 
 func trimEnd(line string) string { return strings.TrimRight(line, " \t\r\n") }
@@ -108,47 +134,45 @@ func (t *template) repeated(rendered string, previous int) int {
 // escape keeps Helm from reading new text as an action.
 func escape(text string) string { return strings.ReplaceAll(text, "{{", `{{"{{"}}`) }
 
-// replace plans to put lines, which have no ends, in the place of those from start up to end.
-func (t *template) replace(start, end int, lines ...string) {
-	newline := "\n"
-	if len(t.lines) > 0 && strings.HasSuffix(t.lines[0], "\r\n") {
-		newline = "\r\n"
-	}
+func newHunk(start, end int, lines []string) hunk {
 	h := hunk{start: start, end: end}
 	for _, line := range lines {
-		h.text += line + newline
+		h.text += line + "\n"
 	}
-	if last := len(t.lines) - 1; end > last && last >= 0 && !strings.HasSuffix(t.lines[last], "\n") {
-		if h.text = strings.TrimSuffix(h.text, newline); start > last {
-			h.text = newline + h.text
-		}
-	}
-	if !slices.Contains(t.hunks, h) {
+	return h
+}
+
+// replace plans to put lines, which have no ends, in the place of those from start up to end.
+func (t *template) replace(start, end int, lines ...string) {
+	if h := newHunk(start, end, lines); !slices.Contains(t.hunks, h) {
 		t.hunks = append(t.hunks, h)
 	}
 }
 
-// rewrite plans to change a line so that it renders as after, not before. It leaves the line's actions as they are.
-func (t *template) rewrite(i int, before, after string) {
+// insert plans new lines once for their parent, though other values would put them after other lines.
+func (t *template) insert(at, parent int, lines []string) {
+	if h := newHunk(parent, parent, lines); !slices.Contains(t.inserted, h) {
+		t.inserted = append(t.inserted, h)
+		t.replace(at, at, lines...)
+	}
+}
+
+// editLiteral returns a line that renders as after, not before, with its actions as they are. marked is after with its marks.
+func (t *template) editLiteral(i int, before, after, marked string) (string, bool) {
 	line, pieces := trimEnd(t.lines[i]), t.literals[i]
-	if len(pieces) == 1 {
-		t.replace(i, i+1, escape(after))
-		return
-	}
 	prefix := commonPrefix(before, after)
-	suffix := 0
-	for suffix < min(len(before), len(after))-prefix && before[len(before)-1-suffix] == after[len(after)-1-suffix] {
-		suffix++
-	}
-	old, fresh := before[prefix:len(before)-suffix], escape(after[prefix:len(after)-suffix])
+	suffix := commonSuffix(before[prefix:], after[prefix:])
+	old, fresh := before[prefix:len(before)-suffix], after[prefix:len(after)-suffix]
 	switch {
+	case len(pieces) == 1 || !strings.Contains(marked, fresh):
 	case strings.HasPrefix(pieces[0], before[:prefix]+old):
-		t.replace(i, i+1, line[:prefix]+fresh+line[prefix+len(old):])
+		return line[:prefix] + escape(fresh) + line[prefix+len(old):], true
 	case strings.HasSuffix(pieces[len(pieces)-1], before[prefix:]):
-		t.replace(i, i+1, line[:len(line)-len(before[prefix:])]+fresh+line[len(line)-suffix:])
+		return line[:len(line)-len(before[prefix:])] + escape(fresh) + line[len(line)-suffix:], true
 	case old != "" && strings.Count(line, old) == 1 && slices.ContainsFunc(pieces, func(piece string) bool { return strings.Contains(piece, old) }):
-		t.replace(i, i+1, strings.Replace(line, old, fresh, 1))
+		return strings.Replace(line, old, escape(fresh), 1), true
 	}
+	return "", false
 }
 
 func commonPrefix(a, b string) int {
@@ -159,16 +183,40 @@ func commonPrefix(a, b string) int {
 	return n
 }
 
+// ending returns that of a line, or of the nearest above that has one.
+func (t *template) ending(line int) string {
+	for line = min(line, len(t.lines)-1); line >= 0; line-- {
+		if strings.HasSuffix(t.lines[line], "\r\n") {
+			return "\r\n"
+		}
+		if strings.HasSuffix(t.lines[line], "\n") {
+			break
+		}
+	}
+	return "\n"
+}
+
 // content makes the planned edits. Of two that overlap it makes the first.
 func (t *template) content() []byte {
 	slices.SortStableFunc(t.hunks, func(a, b hunk) int { return cmp.Or(a.start-b.start, a.end-b.end) })
+	lines, last := slices.Clone(t.lines), len(t.lines)-1
+	unterminated := last >= 0 && !strings.HasSuffix(lines[last], "\n")
+	if unterminated {
+		lines[last] += t.ending(last)
+	}
 	var out strings.Builder
+	out.Write(t.original[:len(t.original)-len(t.text)])
 	next := 0
 	for _, h := range t.hunks {
 		if h.start >= next {
-			out.WriteString(strings.Join(t.lines[next:h.start], "") + h.text)
+			ending := t.ending(max(h.end-1, 0))
+			out.WriteString(strings.Join(lines[next:h.start], "") + strings.ReplaceAll(h.text, "\n", ending))
 			next = h.end
 		}
 	}
-	return []byte(out.String() + strings.Join(t.lines[next:], ""))
+	text := out.String() + strings.Join(lines[next:], "")
+	if unterminated {
+		text = strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
+	}
+	return []byte(text)
 }

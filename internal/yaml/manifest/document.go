@@ -37,6 +37,8 @@ type document struct {
 	dropped []*Resource
 	// near is the document that an added one copies its layout from.
 	near *document
+	// home is the file that an added one went to in the end, or "".
+	home string
 }
 
 // top is the depth of the resource's own keys.

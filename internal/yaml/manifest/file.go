@@ -142,10 +142,15 @@ func (s *stream) add(d *rendered) {
 		}
 		s.write([]byte("---" + d.file.newline))
 	}
+	lead := d.lead
+	// What takes the place of a file's documents opens as they did.
+	if first := d.file.docs[0]; d.added && s.last == nil && first.removed && len(first.lead) == 0 {
+		lead = nil
+	}
 	if d.edited != nil {
-		s.write(d.lead, d.edited, d.trail)
+		s.write(lead, d.edited, d.trail)
 	} else {
-		s.write(d.lead, d.text, d.trail)
+		s.write(lead, d.text, d.trail)
 	}
 	s.last = d
 }

@@ -17,6 +17,8 @@ type Tracer interface {
 // Origin returns where a line of the resource's file was written, which for a plain manifest is that line.
 func (r *Resource) Origin(line int, field string) Origin {
 	switch tracer := r.Source().Tracer; {
+	case r.doc.home != "":
+		return Origin{Path: r.doc.home}
 	case tracer == nil:
 		return Origin{r.Path(), line}
 	case r.doc.added:
@@ -25,6 +27,12 @@ func (r *Resource) Origin(line int, field string) Origin {
 		return tracer.Trace(line, field)
 	}
 }
+
+// IsAdded reports whether a function added the resource, as a document of its own.
+func (r *Resource) IsAdded() bool { return r.doc.added }
+
+// MoveTo makes a file the origin of a resource that was added.
+func (r *Resource) MoveTo(path string) { r.doc.home = path }
 
 // NearLine is, for a resource that was added, the line of the document that it was added beside, or 0.
 func (r *Resource) NearLine() int {

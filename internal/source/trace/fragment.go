@@ -20,8 +20,8 @@ type fragment struct {
 	indexes map[*node.Node]int
 }
 
-// holder is the node of one fragment that stands for a node of the rendered resource.
-type holder struct {
+// sourceNode is the node of one fragment that stands for a node of the rendered resource.
+type sourceNode struct {
 	*fragment
 	node *node.Node
 	// line is that of the node's key, or else its own, in its document.
@@ -31,14 +31,14 @@ type holder struct {
 }
 
 // isWritten is false for the wrapping of a JSON patch's value.
-func (h holder) isWritten() bool { return h.node.Line > 0 }
+func (h sourceNode) isWritten() bool { return h.node.Line > 0 }
 
-func written(holders []holder) []holder {
-	return slices.DeleteFunc(slices.Clone(holders), func(h holder) bool { return !h.isWritten() })
+func written(sources []sourceNode) []sourceNode {
+	return slices.DeleteFunc(slices.Clone(sources), func(h sourceNode) bool { return !h.isWritten() })
 }
 
-// fileLine turns a line of the holder's document into one of its file.
-func (h holder) fileLine(line int) int {
+// fileLine turns a line of the source node's document into one of its file.
+func (h sourceNode) fileLine(line int) int {
 	line = h.document.FileLine(line)
 	host := h.text.host
 	if host == nil {
@@ -52,12 +52,12 @@ func (h holder) fileLine(line int) int {
 
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 
-// operationHolder returns the root holder of a JSON patch operation, or false if it writes no value.
-func operationHolder(t *text, document *manifest.Resource, operation *node.Node) (holder, bool) {
+// operationSource returns the root source node of a JSON patch operation, or false if it writes no value.
+func operationSource(t *text, document *manifest.Resource, operation *node.Node) (sourceNode, bool) {
 	value, verb := node.Get(operation, "value"), node.Text(operation, "op")
 	f := &fragment{t, document, operation, map[*node.Node]int{}}
 	if value == nil || verb != "add" && verb != "replace" {
-		return holder{}, false
+		return sourceNode{}, false
 	}
 	for _, token := range slices.Backward(strings.Split(node.Text(operation, "path"), "/")[1:]) {
 		if index, err := strconv.Atoi(strings.Replace(token, "-", "-1", 1)); err == nil {
@@ -67,19 +67,19 @@ func operationHolder(t *text, document *manifest.Resource, operation *node.Node)
 			value = node.Map(node.Entry(pointerEscapes.Replace(token), value))
 		}
 	}
-	return holder{fragment: f, node: value, line: value.Line}, true
+	return sourceNode{fragment: f, node: value, line: value.Line}, true
 }
 
-// fieldHolders returns the holders of one field of a map. Like all lists of holders, they are in the order of application.
-func fieldHolders(holders []holder, key string) []holder {
-	var found []holder
-	for _, h := range holders {
+// fieldSources returns the sources of one field of a map. Like all lists of sources, they are in the order of application.
+func fieldSources(sources []sourceNode, key string) []sourceNode {
+	var found []sourceNode
+	for _, h := range sources {
 		if value := node.Get(h.node, key); value != nil {
 			line := node.Key(h.node, key).Line
 			if line == 0 {
 				line = value.Line
 			}
-			found = append(found, holder{fragment: h.fragment, node: value, line: line})
+			found = append(found, sourceNode{fragment: h.fragment, node: value, line: line})
 		}
 	}
 	return found
@@ -110,10 +110,10 @@ func likeness(source, rendered *node.Node) int {
 	return score
 }
 
-// closest returns the written holder that is most like the rendered node, and of equals the last.
-func closest(holders []holder, rendered *node.Node) (best holder, found bool) {
+// closest returns the written source node that is most like the rendered node, and of equals the last.
+func closest(sources []sourceNode, rendered *node.Node) (best sourceNode, found bool) {
 	bestScore := 0
-	for _, h := range written(holders) {
+	for _, h := range written(sources) {
 		if score := likeness(h.node, rendered); !found || score >= bestScore {
 			best, bestScore, found = h, score, true
 		}
@@ -121,17 +121,17 @@ func closest(holders []holder, rendered *node.Node) (best holder, found bool) {
 	return best, found
 }
 
-// itemHolders returns the holders of each item of a list. A patch replaces the list of a custom resource whole,
+// itemSources returns the sources of each item of a list. A patch replaces the list of a custom resource whole,
 // and merges that of Kubernetes' own kinds by the names of its items.
-func itemHolders(holders []holder, rendered *node.Node, mergesByName bool) [][]holder {
+func itemSources(sources []sourceNode, rendered *node.Node, mergesByName bool) [][]sourceNode {
 	items := node.Items(rendered)
-	found := make([][]holder, len(items))
-	whole, _ := closest(holders, rendered)
-	var unplaced []holder
+	found := make([][]sourceNode, len(items))
+	whole, _ := closest(sources, rendered)
+	var unplaced []sourceNode
 	var partial []func()
-	for _, h := range holders {
+	for _, h := range sources {
 		for i, item := range node.Items(h.node) {
-			candidate := holder{fragment: h.fragment, node: item, line: item.Line, list: h.node}
+			candidate := sourceNode{fragment: h.fragment, node: item, line: item.Line, list: h.node}
 			switch name := node.Text(item, "name"); {
 			case !candidate.isWritten():
 				i = h.indexes[h.node]
@@ -152,24 +152,24 @@ func itemHolders(holders []holder, rendered *node.Node, mergesByName bool) [][]h
 	for _, add := range partial {
 		add()
 	}
-	order := func(h holder) int {
-		return slices.IndexFunc(holders, func(parent holder) bool { return parent.fragment == h.fragment })
+	order := func(h sourceNode) int {
+		return slices.IndexFunc(sources, func(parent sourceNode) bool { return parent.fragment == h.fragment })
 	}
 	for _, each := range found {
-		slices.SortStableFunc(each, func(a, b holder) int { return order(a) - order(b) })
+		slices.SortStableFunc(each, func(a, b sourceNode) int { return order(a) - order(b) })
 	}
 	return found
 }
 
 // placeItems gives each candidate a rendered item of its own: an equal one, or else the one most like it.
-func placeItems(candidates []holder, items []*node.Node, found [][]holder) {
-	var changed []holder
+func placeItems(candidates []sourceNode, items []*node.Node, found [][]sourceNode) {
+	var changed []sourceNode
 	next := 0
 	for _, candidate := range candidates {
 		placed := false
 		for step := 0; step < len(items) && !placed; step++ {
 			if i := (next + step) % len(items); found[i] == nil && node.Equal(candidate.node, items[i]) {
-				found[i], next, placed = []holder{candidate}, i+1, true
+				found[i], next, placed = []sourceNode{candidate}, i+1, true
 			}
 		}
 		if !placed {
@@ -187,7 +187,7 @@ func placeItems(candidates []holder, items []*node.Node, found [][]holder) {
 			}
 		}
 		if best >= 0 && (bestScore >= 0 || len(candidates) == len(items)) {
-			found[best] = []holder{candidate}
+			found[best] = []sourceNode{candidate}
 		}
 	}
 }

@@ -1,0 +1,83 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/source/trace"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+)
+
+// GetsOwnFile reports whether a resource that is generated beside one of a unit's file goes into a new file.
+// It does not if the user named that file, or if a kustomization that is not rendered lists it.
+func (p *Planner) GetsOwnFile(u *unit.Unit, f unit.File) bool {
+	if p.Into != "" || u.NeedsRender() {
+		return true
+	}
+	return f.Real != "" && !p.Tree.NoRender && len(f.Source.Builds) == 0 && p.Tree.IsNamed(filepath.Dir(f.Real))
+}
+
+// wasOwnFile reports whether a plain file is left empty by the removal of a generated resource, so that it can go.
+func (a *attempt) wasOwnFile(u *unit.Unit, f unit.File, data []byte) bool {
+	return !u.NeedsRender() && a.GetsOwnFile(u, f) && trace.IsEmpty(data) && slices.ContainsFunc(a.desired[u].Changes, func(c trace.Change) bool {
+		return c.File == f.Real && c.After == nil && c.Generated
+	})
+}
+
+// createApart plans the file of a generated resource that --into places, or whose origin is unknown or not rendered.
+func (a *attempt) createApart(u *unit.Unit, change trace.Change) error {
+	dir := a.Into
+	switch {
+	case dir != "":
+		if !slices.ContainsFunc(a.Tree.Units, func(other *unit.Unit) bool { return a.readsInto(other) && mayMeet(u, other) }) {
+			return fmt.Errorf("is in no cluster that %s goes to", a.Tree.Repository.Name(dir))
+		}
+	case !u.NeedsRender():
+		return a.sources.CreateIn(filepath.Dir(change.File), nil, false, change)
+	case change.Line == 0:
+		dir = u.Spec.Dir
+	case u.Kustomization == nil:
+		return errors.New("cannot be rendered, so the condition of the generated resource is unknown; name another unit with --into")
+	default:
+		dir = a.lister(u.Kustomization, change.File).Dir()
+	}
+	k, isChart := a.Tree.Layout.At(dir)
+	return a.sources.CreateIn(dir, k, isChart, change)
+}
+
+func mayMeet(a, b *unit.Unit) bool {
+	return a.Cluster == b.Cluster || a.Cluster == "" || b.Cluster == ""
+}
+
+func (a *attempt) lister(root *render.Kustomization, file string) *render.Kustomization {
+	for _, k := range root.Closure() {
+		if a.mayList(k.Dir()) && slices.Contains(k.Reads, render.Read{Path: file, Role: render.Resource}) {
+			return k
+		}
+	}
+	return root
+}
+
+// readsInto reports whether a unit gets what goes into the directory of --into.
+func (p *Planner) readsInto(u *unit.Unit) bool {
+	k, isChart := p.Tree.Layout.At(p.Into)
+	switch {
+	case k != nil:
+		return slices.Contains(u.Inputs, k.File)
+	case isChart:
+		return slices.Contains(u.Inputs, filepath.Join(p.Into, render.ChartFile))
+	}
+	return !u.NeedsRender() && slices.ContainsFunc(u.Files, func(f unit.File) bool { return f.Real != "" && render.Within(p.Into, f.Real) })
+}
+
+// SetInto takes the path that --into names.
+func (p *Planner) SetInto(path string) error {
+	dir, err := p.Tree.Repository.Disk.Resolve(path)
+	if p.Into = dir; err != nil || !slices.ContainsFunc(p.Tree.Units, p.readsInto) {
+		return fmt.Errorf("--into %s: it is no kustomization, chart or directory of manifests among the inputs", path)
+	}
+	return nil
+}

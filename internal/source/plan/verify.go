@@ -1,0 +1,262 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// expectation is what one render is to give after the edits.
+type expectation struct {
+	unit *unit.Unit
+	// before is what it gave without them.
+	before  []byte
+	desired Desired
+	// variant is set if the render is forced into another branch.
+	variant *variant
+}
+
+// verify renders again each unit that was to change or that reads an edited file, and each variant.
+func (a *attempt) verify() {
+	if len(a.edits) > 0 && a.readers == nil {
+		a.readers = a.Tree.OtherUnits(slices.Collect(maps.Keys(a.edits)))
+	}
+	var expected []expectation
+	var units []*unit.Unit
+	for _, u := range slices.Concat(a.Tree.Units, a.readers) {
+		if e, found := a.expect(u); found {
+			expected, units = append(expected, e), append(units, u)
+		}
+	}
+	for _, v := range a.taken {
+		expected, units = append(expected, expectation{v.unit, v.stream, v.desired, v}), append(units, v.unit)
+	}
+	found := make([]string, len(expected))
+	a.Tree.Renderer.InParallel(units, func(i int, _ *unit.Unit) { found[i] = a.differs(expected[i]) })
+	for i, why := range found {
+		if v := expected[i].variant; why != "" && v != nil {
+			why += a.under(v.branch)
+		}
+		if why != "" {
+			a.disagree(units[i], why)
+		}
+	}
+}
+
+// expect returns false for a unit that the edits cannot reach, or that does not render.
+// A unit that was not run is to get the job's change too if the user named the edited file, and otherwise to stay as it is.
+func (a *attempt) expect(u *unit.Unit) (expectation, bool) {
+	paths := a.editedInputs(u)
+	desired, ran := a.desired[u]
+	if !u.NeedsRender() || len(paths) == 0 && len(desired.Changes) == 0 {
+		return expectation{}, false
+	}
+	if !ran {
+		a.Tree.Renderer.Render([]*unit.Unit{u})
+	}
+	if u.Err != nil {
+		if !ran {
+			a.unverified = append(a.unverified, u)
+		}
+		return expectation{}, false
+	}
+	if !ran && slices.ContainsFunc(paths, a.Tree.IsNamed) {
+		desired, ran = a.Run([]*unit.Unit{u})[u]
+	}
+	if !ran {
+		desired = Desired{Contents: [][]byte{u.Files[0].Data}}
+	}
+	return expectation{unit: u, before: u.Files[0].Data, desired: desired}, true
+}
+
+func (a *attempt) editedInputs(u *unit.Unit) []string {
+	var paths []string
+	for _, input := range u.Inputs {
+		if _, edited := a.edits[input]; edited {
+			paths = append(paths, input)
+		}
+		if filepath.Base(input) != render.ChartFile {
+			continue
+		}
+		// Helm reads whatever is in a chart.
+		for path := range a.edits {
+			if render.Within(filepath.Dir(input), path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
+
+// wanted returns the resources that a unit is to render to.
+func (a *attempt) wanted(e expectation) resources {
+	want := resourcesOf(e.desired.Contents[0])
+	if a.Into == "" {
+		for _, change := range e.desired.Changes {
+			if change.OwnFile {
+				want.add(change.After)
+			}
+		}
+		return want
+	}
+	added := map[string]bool{}
+	for _, desired := range a.desired {
+		for _, change := range desired.Changes {
+			if home := a.sources.Home(change.After); home != "" && !added[home] && a.readsInto(e.unit) {
+				added[home] = true
+				want.add(change.After)
+			}
+		}
+	}
+	return want
+}
+
+// differs says how a render would differ from what is expected, or is "".
+func (a *attempt) differs(e expectation) string {
+	edited, unedited := map[string][]byte{}, map[string][]byte(nil)
+	for path, edit := range a.edits {
+		edited[path] = edit.Data
+	}
+	if e.variant != nil {
+		edited, unedited = a.force(e.variant, edited), a.force(e.variant, nil)
+	}
+	stream, err := a.Tree.Renderer.Afresh(e.unit, edited)
+	if err != nil {
+		return "would no longer render: " + err.Error()
+	}
+	want, got := a.wanted(e), resourcesOf(stream)
+	var before, again resources
+	for _, id := range slices.Sorted(maps.Keys(want)) {
+		if len(got[id]) > len(want[id]) {
+			return "would have " + id + " twice"
+		}
+		if len(got[id]) < len(want[id]) {
+			return "would lack " + id
+		}
+		for i := range want[id] {
+			if node.Equal(want[id][i], got[id][i]) {
+				continue
+			}
+			if before == nil {
+				before = resourcesOf(e.before)
+			}
+			// A chart may print random values, such as a password. They show in two renders of the same files.
+			if again == nil && e.unit.Spec.IsChart {
+				stream, _ := a.Tree.Renderer.Afresh(e.unit, unedited)
+				again = resourcesOf(stream)
+			}
+			c := comparison{want: want[id][i], got: got[id][i], before: before.at(id, i), again: again.at(id, i)}
+			if path := c.difference(""); path != "" {
+				return "would have another " + path + " in " + id + " than it should"
+			}
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(got)) {
+		if want[id] == nil {
+			return "would gain " + id
+		}
+	}
+	return ""
+}
+
+// resources holds the copies of each resource by its identity.
+type resources map[string][]*node.Node
+
+// resourcesOf returns nothing for a stream that cannot be read.
+func resourcesOf(stream []byte) resources {
+	all, set := resources{}, &manifest.Set{}
+	if set.Load("", stream) == nil {
+		for _, r := range set.All() {
+			all[r.String()] = append(all[r.String()], r.Root())
+		}
+	}
+	return all
+}
+
+func (all resources) add(root *node.Node) {
+	metadata := node.Get(root, "metadata")
+	id := manifest.Identity{Kind: node.Text(root, "kind"), Namespace: node.Text(metadata, "namespace"), Name: node.Text(metadata, "name")}
+	all[id.String()] = append(all[id.String()], root)
+}
+
+func (all resources) at(id string, i int) *node.Node {
+	if i >= len(all[id]) {
+		return nil
+	}
+	return all[id][i]
+}
+
+// comparison is one field as it is wanted, as it renders after the edits, and as it rendered without them, twice.
+type comparison struct{ want, got, before, again *node.Node }
+
+func (c comparison) below(step func(*node.Node) *node.Node) comparison {
+	return comparison{step(c.want), step(c.got), step(c.before), step(c.again)}
+}
+
+// digest matches a checksum, with which a chart restarts pods when the edited text changes.
+var digest = regexp.MustCompile(`^[0-9a-f]{8,}$`)
+
+// difference returns the path of the first field that is not as wanted, or "".
+// It passes over a random value and a checksum that the job left alone, and over a label or annotation that a new resource gains.
+func (c comparison) difference(path string) string {
+	switch want, got := node.Text(c.want), node.Text(c.got); {
+	case node.Equal(c.want, c.got):
+		return ""
+	case c.before == nil && path == "":
+		return comparison{want: c.want, got: withoutGained(c.got, c.want), before: node.Map()}.difference(path)
+	case node.IsMap(c.want) && node.IsMap(c.got):
+		for _, m := range []*node.Node{c.want, c.got} {
+			for key := range node.Fields(m) {
+				field := c.below(func(n *node.Node) *node.Node { return node.Get(n, key) })
+				if found := field.difference(node.JoinPath(path, key)); found != "" {
+					return found
+				}
+			}
+		}
+		return ""
+	case c.got == nil || !node.Equal(c.want, c.before):
+	case c.again != nil && !node.Equal(c.before, c.again) && !node.IsList(c.want):
+		return ""
+	case c.again != nil && len(want) == len(got) && digest.MatchString(want) && digest.MatchString(got):
+		return ""
+	case node.IsList(c.want) && len(node.Items(c.want)) == len(node.Items(c.got)):
+		for i := range node.Items(c.want) {
+			if c.below(func(n *node.Node) *node.Node { return itemAt(n, i) }).difference(path) != "" {
+				return path
+			}
+		}
+		return ""
+	}
+	return cmp.Or(path, "content")
+}
+
+func itemAt(list *node.Node, i int) *node.Node {
+	if items := node.Items(list); i < len(items) {
+		return items[i]
+	}
+	return nil
+}
+
+// withoutGained returns a resource without the labels and annotations that another lacks.
+func withoutGained(root, other *node.Node) *node.Node {
+	root = node.Clone(root)
+	metadata := node.Get(root, "metadata")
+	for _, section := range []string{"labels", "annotations"} {
+		for key := range node.Fields(metadata, section) {
+			if node.Get(other, "metadata", section, key) == nil {
+				node.Delete(node.Get(metadata, section), key)
+			}
+		}
+		if node.Get(other, "metadata", section) == nil {
+			node.Delete(metadata, section)
+		}
+	}
+	return root
+}

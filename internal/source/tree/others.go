@@ -1,0 +1,104 @@
+package tree
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/source/deploy"
+	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/source/renderer"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+// OtherUnits returns the kustomizations and charts of the repository that the tree lacks, unrendered: those outside the named paths,
+// in hidden directories or excluded, and those that a deployer in such a place declares. Files that were named bring their repositories.
+func (t *Tree) OtherUnits(files []string) []*unit.Unit {
+	others := []*unit.Unit{}
+	if t.NoRender {
+		return others
+	}
+	t.addRepositories(files)
+	exclude := t.Exclude
+	t.Exclude = nil
+	defer func() { t.Exclude = exclude }()
+	found, deployers := t.searchEverywhere()
+	inferred := t.Infer(found)
+	used := map[string]bool{}
+	for _, u := range inferred {
+		for _, path := range u.Inputs {
+			used[path] = true
+		}
+	}
+	// What is wrong with the settings has been reported.
+	declared, claimed, _ := deploy.Declare(deploy.Input{
+		Catalog: t.Catalog, Renderer: t.Renderer, Listed: t.settings.Units, Home: t.home, Inferred: inferred,
+		Plain: slices.DeleteFunc(deployers, func(f unit.File) bool { return used[f.Real] }), Strays: map[string]manifest.Source{},
+	})
+	key := func(u *unit.Unit) string { return renderer.Key(u.Spec) + fmt.Sprint(u.Variables) }
+	known := map[string]bool{}
+	for _, u := range t.Units {
+		known[key(u)] = true
+	}
+	for _, u := range declared {
+		if u.Deployer != nil && !u.Spec.IsChart {
+			u.Name += " as " + u.Deployer.Name()
+		}
+	}
+	for _, u := range slices.Concat(declared, slices.DeleteFunc(inferred, func(u *unit.Unit) bool { return claimed[u.Spec.Dir] })) {
+		if u.NeedsRender() && !known[key(u)] {
+			known[key(u)], others = true, append(others, u)
+		}
+	}
+	return others
+}
+
+func (t *Tree) addRepositories(files []string) {
+	roots := t.Repository.Roots
+	for _, file := range files {
+		if root := render.GitRoot(filepath.Dir(file)); filepath.IsAbs(file) && root != "" && !t.Repository.Holds(file) {
+			t.Repository.Roots = append(t.Repository.Roots, root)
+		}
+	}
+	if len(t.Repository.Roots) > len(roots) && t.IsPlain {
+		t.Layout = render.NewLayout(t.Repository)
+		t.Renderer = renderer.New(t.ctx, t.Catalog, t.Renderer.Options)
+	}
+}
+
+// searchEverywhere also returns the files that may hold an Argo CD or Flux object.
+func (t *Tree) searchEverywhere() (found unit.Found, deployers []unit.File) {
+	seen := map[string]bool{}
+	visit := func(path string, entry fs.DirEntry, _ error) error {
+		dir, extension := filepath.Dir(path), filepath.Ext(path)
+		switch {
+		case entry == nil:
+		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules"):
+			return fs.SkipDir
+		case (entry.Name() == render.ChartFile || slices.Contains(render.KustomizationNames, entry.Name())) && !seen[dir]:
+			seen[dir] = true
+			k, isChart := t.Layout.At(dir)
+			if k != nil {
+				found.Kustomizations = append(found.Kustomizations, k)
+			}
+			if isChart {
+				found.Charts = append(found.Charts, dir)
+			}
+		}
+		if extension == ".yaml" || extension == ".yml" || extension == ".json" {
+			data, _ := t.Repository.ReadFile(path)
+			if bytes.Contains(data, []byte("argoproj.io/")) || bytes.Contains(data, []byte("toolkit.fluxcd.io/")) {
+				deployers = append(deployers, unit.File{Path: t.Repository.Name(path), Real: path, Data: data})
+			}
+		}
+		return nil
+	}
+	for _, root := range t.Repository.Roots {
+		// The user did not name these directories, so one that cannot be listed is passed over.
+		_ = filepath.WalkDir(root, visit)
+	}
+	return found, deployers
+}
