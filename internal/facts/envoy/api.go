@@ -99,10 +99,22 @@ var apiText string
 //go:embed own.txt
 var ownText string
 
+// The messages that an install is written in. istiod decodes them as it does a patch.
+const (
+	MeshConfig  = "istio.mesh.v1alpha1.MeshConfig"
+	ProxyConfig = "istio.mesh.v1alpha1.ProxyConfig"
+	ChartValues = "istio.operator.v1alpha1.Values"
+)
+
+// meshText has those messages, and all that they hold.
+//
+//go:embed mesh.txt
+var meshText string
+
 // index finds the text of each type, which is parsed only when it is first looked up.
 var index = sync.OnceValue(func() map[string]func() *Type {
 	types := map[string]func() *Type{}
-	for _, text := range []string{apiText, ownText} {
+	for _, text := range []string{apiText, ownText, meshText} {
 		for name, block := range blocks(text) {
 			types[name] = sync.OnceValue(func() *Type {
 				parsed, err := parseType(block)

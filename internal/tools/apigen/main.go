@@ -24,7 +24,7 @@ import (
 type options struct {
 	root, minor, clones, tables string
 	// Each of these is a revision of a clone or, with commas between, directories.
-	istio, proxy, api, pin, envoy string
+	istio, patched, proxy, api, pin, envoy string
 }
 
 // generator gives a table's text with one more minor.
@@ -34,11 +34,13 @@ type generator struct {
 }
 
 var generators = map[string]generator{
-	"api":     {"internal/facts/envoy/api.txt", ofTypes(recordEnvoyTypes)},
-	"own":     {"internal/facts/envoy/own.txt", ofTypes(recordOwnTypes)},
-	"rules":   {"internal/facts/envoy/rules.txt", ofFacts(recordRules)},
-	"unbuilt": {"internal/facts/envoy/unbuilt.txt", ofFacts(recordUnbuilt)},
-	"crds":    {"internal/facts/istio/crd/crds.txt", ofFacts(recordCRDs)},
+	"api":      {"internal/facts/envoy/api.txt", ofTypes(recordEnvoyTypes)},
+	"own":      {"internal/facts/envoy/own.txt", ofTypes(recordOwnTypes)},
+	"rules":    {"internal/facts/envoy/rules.txt", ofFacts(recordRules)},
+	"unbuilt":  {"internal/facts/envoy/unbuilt.txt", ofFacts(recordUnbuilt)},
+	"crds":     {"internal/facts/istio/crd/crds.txt", ofFacts(recordCRDs)},
+	"mesh":     {"internal/facts/envoy/mesh.txt", ofTypes(recordMeshTypes)},
+	"settings": {"internal/facts/istio/settings/settings.txt", ofFacts(recordSettings)},
 }
 
 func main() {
@@ -48,6 +50,7 @@ func main() {
 	flag.StringVar(&o.clones, "clones", "", "the directory that holds the clones istio, proxy, api and go-control-plane")
 	flag.StringVar(&o.tables, "tables", strings.Join(slices.Sorted(maps.Keys(generators)), ","), "the tables to extend")
 	flag.StringVar(&o.istio, "istio", "", "a revision or directory of istio/istio, in place of the minor's first release")
+	flag.StringVar(&o.patched, "patched", "", "the same, in place of the minor's last release")
 	flag.StringVar(&o.proxy, "proxy", "", "the same for istio/proxy")
 	flag.StringVar(&o.api, "api", "", "the same for istio/api, in place of what Istio's go.mod pins")
 	flag.StringVar(&o.pin, "pin", "", "the same for go-control-plane, in place of what Istio's go.mod pins")

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -21,6 +22,8 @@ type sources struct {
 	minor istio.Minor
 	// istio, proxy and api are istio/istio, istio/proxy and istio/api.
 	istio, proxy, api func() (fs.FS, error)
+	// patched is istio/istio at the minor's last release, which may have settings that the first lacks.
+	patched func() (fs.FS, error)
 	// pin is Envoy's API as istiod has it, and envoy as the proxy has it.
 	pin, envoy func() ([]protoFile, error)
 	// imported holds each tail of each import path in istiod's sources.
@@ -29,8 +32,10 @@ type sources struct {
 
 func newSources(o options, minor istio.Minor) *sources {
 	s, release := &sources{minor: minor}, minor.String()+".0"
-	s.istio = sync.OnceValues(func() (fs.FS, error) {
-		return o.open("istio", "istio", cmp.Or(o.istio, release), "go.mod", "pilot/*.go", "pkg/*.go", "manifests/charts/base")
+	istioPaths := []string{"go.mod", "*.go", "manifests"}
+	s.istio = sync.OnceValues(func() (fs.FS, error) { return o.open("istio", "istio", cmp.Or(o.istio, release), istioPaths...) })
+	s.patched = sync.OnceValues(func() (fs.FS, error) {
+		return o.open("patched", "istio", cmp.Or(o.patched, o.istio, o.lastRelease(minor)), istioPaths...)
 	})
 	s.proxy = sync.OnceValues(func() (fs.FS, error) { return o.open("proxy", "proxy", cmp.Or(o.proxy, release), "*BUILD", "*.bzl") })
 	s.api = sync.OnceValues(func() (fs.FS, error) {
@@ -38,7 +43,7 @@ func newSources(o options, minor istio.Minor) *sources {
 		if err != nil {
 			return nil, err
 		}
-		return o.open("api", "api", revision, "envoy")
+		return o.open("api", "api", revision, "*.pb.go", "annotation", "label")
 	})
 	s.pin = sync.OnceValues(func() ([]protoFile, error) {
 		revision, err := s.pinned(o.pin, `github\.com/envoyproxy/go-control-plane(?:/envoy)?`, "envoy/")
@@ -56,6 +61,18 @@ func newSources(o options, minor istio.Minor) *sources {
 		return readImports(tree)
 	})
 	return s
+}
+
+// lastRelease finds the minor's highest tag in the clone of Istio.
+func (o options) lastRelease(minor istio.Minor) string {
+	tags, _ := exec.Command("git", "-C", filepath.Join(o.clones, "istio"), "tag", "--list", minor.String()+".*").Output() // open reports a bad clone.
+	last := 0
+	for tag := range strings.FieldsSeq(string(tags)) {
+		if patch, err := strconv.Atoi(strings.TrimPrefix(tag, minor.String()+".")); err == nil {
+			last = max(last, patch)
+		}
+	}
+	return fmt.Sprintf("%s.%d", minor, last)
 }
 
 var pseudoVersion = regexp.MustCompile(`\d{14}-([0-9a-f]{12})$`)

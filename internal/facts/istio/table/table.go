@@ -32,10 +32,11 @@ const header = "# Facts by Istio minor, up to 1.%d. Written by apigen; package t
 
 // Parse reads a whole table.
 func Parse(text string) (*Table, error) {
-	t := &Table{Subjects: map[string][]Row{}}
-	if _, err := fmt.Sscanf(text, header, &t.Newest); err != nil {
-		return nil, fmt.Errorf("the table's header: %w", err)
+	newest, err := NewestOf(text)
+	if err != nil {
+		return nil, err
 	}
+	t := &Table{Newest: newest, Subjects: map[string][]Row{}}
 	for subject, block := range blocks(text) {
 		rows, err := ParseRows(block)
 		if err != nil {
@@ -44,6 +45,14 @@ func Parse(text string) (*Table, error) {
 		t.Subjects[subject] = rows
 	}
 	return t, nil
+}
+
+// NewestOf reads a table's header.
+func NewestOf(text string) (newest istio.Minor, err error) {
+	if _, err := fmt.Sscanf(text, header, &newest); err != nil {
+		return 0, fmt.Errorf("the table's header: %w", err)
+	}
+	return newest, nil
 }
 
 func blocks(text string) map[string]string {

@@ -1,0 +1,114 @@
+// Package settings knows what can be set in an install on each Istio minor: the charts' values and their defaults,
+// profiles, the flags of istiod and the agent, and annotations and labels. apigen reads them from Istio's tags.
+// The fields of the mesh config are protobuf, so package envoy has them.
+package settings
+
+import (
+	_ "embed" // for the table
+	"strings"
+	"sync"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/table"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// The subjects of settings.txt. Those that end in a slash are followed by a name.
+const (
+	// ChartsSubject, ProfilesSubject and OperatorProfilesSubject list names, each with the fact Exists.
+	ChartsSubject           = "charts"
+	ProfilesSubject         = "profiles"
+	OperatorProfilesSubject = "operator-profiles"
+	// KeysSubject has the paths that a chart knows, each with the fact Exists, Whole or Lifted.
+	KeysSubject = "keys/"
+	// DefaultsSubject, ProfileSubject and OperatorProfileSubject have paths, each with its value as JSON.
+	DefaultsSubject        = "defaults/"
+	ProfileSubject         = "profile/"
+	OperatorProfileSubject = "operator-profile/"
+	// FlagsSubject has environment variables, each with the programs that read it, its type and its default.
+	FlagsSubject = "flags"
+	// AnnotationsSubject and LabelsSubject list names, each with the fact Exists, and perhaps Deprecated.
+	AnnotationsSubject = "annotations"
+	LabelsSubject      = "labels"
+)
+
+// The facts of settings.txt.
+const (
+	Exists     = "exists"
+	Deprecated = "deprecated"
+	// Whole is for a value that a template passes on, whatever keys it has.
+	Whole = "whole"
+	// Lifted is for a key whose fields the chart moves to the top of its values.
+	Lifted = "lifted"
+	// ByIstiod and ByAgent name the programs that read a flag.
+	ByIstiod, ByAgent = "istiod", "agent"
+	// TypePrefix and DefaultPrefix come before a flag's type and its default.
+	TypePrefix, DefaultPrefix = ":", "="
+	// Separator stands between the keys of a path, which may hold dots and slashes.
+	Separator = " "
+)
+
+//go:embed settings.txt
+var text string
+
+var rowsOf = table.Lazy(text, func(rows []table.Row) []table.Row { return rows })
+
+// Read is the minors whose source the table was read from. Later ones are taken to be as the last of them,
+// so a name that the table lacks may be new there.
+var Read = sync.OnceValue(func() istio.Set {
+	newest, err := table.NewestOf(text)
+	if err != nil {
+		panic(err) // A test parses the embedded table whole.
+	}
+	return istio.Range{First: istio.Oldest, Last: newest}.Set()
+})
+
+func minorsOf(subject, item, fact string) istio.Set {
+	for _, row := range rowsOf(subject) {
+		if row.Item == item && row.Fact == fact {
+			return row.Minors
+		}
+	}
+	return 0
+}
+
+func namesOn(subject string, minors istio.Set) []string {
+	var names []string
+	for _, row := range rowsOf(subject) {
+		if row.Fact == Exists && row.Minors.Meets(minors) {
+			names = append(names, row.Item)
+		}
+	}
+	return names
+}
+
+// valuesOn builds a new map from a subject whose facts are JSON.
+func valuesOn(subject string, minor istio.Minor) *node.Node {
+	values := node.Map()
+	for _, row := range rowsOf(subject) {
+		if !row.Minors.Has(minor) {
+			continue
+		}
+		keys := strings.Split(row.Item, Separator)
+		parent, err := node.EnsureMap(values, keys[:len(keys)-1]...)
+		value, jsonErr := node.ParseJSON([]byte(row.Fact))
+		if err != nil || jsonErr != nil {
+			panic("settings.txt: " + subject + ": " + row.Item) // A test builds each of them.
+		}
+		node.Set(parent, keys[len(keys)-1], node.Detach(value))
+	}
+	return values
+}
+
+// Name is an annotation or a label in istio/api's lists.
+type Name struct{ Minors, Deprecated istio.Set }
+
+// Annotation gives the zero Name for one that no Istio lists.
+func Annotation(name string) Name {
+	return Name{minorsOf(AnnotationsSubject, name, Exists), minorsOf(AnnotationsSubject, name, Deprecated)}
+}
+
+// Label gives the zero Name for one that no Istio lists.
+func Label(name string) Name {
+	return Name{minorsOf(LabelsSubject, name, Exists), minorsOf(LabelsSubject, name, Deprecated)}
+}
