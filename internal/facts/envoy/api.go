@@ -77,13 +77,24 @@ func (t *Type) Field(key string) *Field {
 	return nil
 }
 
-// FieldNames lists the names of the fields or values.
+// FieldNames lists the names of the fields or values, as users write them.
 func (t *Type) FieldNames() []string {
 	var names []string
 	for _, field := range t.Fields {
-		names = append(names, field.Name)
+		names = append(names, t.written(field))
 	}
 	return names
+}
+
+// ofInstall tells the messages of mesh.txt from those that a patch can hold.
+func (t *Type) ofInstall() bool { return strings.HasPrefix(t.Name, "istio.") && !IsOwn(t.Name) }
+
+// written spells a field as the docs of its API do. Values has proxy_init and istio_cni.
+func (t *Type) written(field *Field) string {
+	if t.ofInstall() && !t.Enum && !strings.HasPrefix(t.Name, "istio.operator.") {
+		return Camel(field.Name)
+	}
+	return field.Name
 }
 
 // ShortName is the name without its package, such as Lua or RouteAction.HashPolicy.

@@ -41,7 +41,11 @@ func (v *verifier) enumValue(enum *Type, item *node.Node, opaque bool) {
 		value = enum.Field(strings.ToUpper(name))
 	}
 	if value == nil {
-		v.add(Unknown, item, "%s has no value %q in any Envoy%s", enum.ShortName(), name, spell.Hint(name, enum.FieldNames()))
+		program := "Envoy"
+		if enum.ofInstall() {
+			program = "Istio"
+		}
+		v.add(Unknown, item, "%s has no value %q in any %s%s", enum.ShortName(), name, program, spell.Hint(name, enum.FieldNames()))
 		return
 	}
 	v.support(item, nil, "the value "+value.Name+" of "+enum.ShortName(), value.Support, v.usable(value.Support, value.Istiod, opaque))

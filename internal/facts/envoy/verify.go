@@ -73,6 +73,8 @@ type Fault struct {
 	Within *node.Node
 	// Since is the first minor that has a lacking item, or 0.
 	Since istio.Minor
+	// Undecodable is true if the fault stops even a decoder that skips unknown fields.
+	Undecodable bool
 }
 
 // Verify compares a value of the given message with the target's API.
@@ -212,13 +214,17 @@ func (v *verifier) fields(o *Object) {
 			v.add(Malformed, at, "%s and %s are both set, and only one of them is kept", other, key)
 		}
 		taken[slot] = key
-		v.support(at, value, message.ShortName()+"."+field.Name, field.Support, v.usable(field.Support, field.Istiod, o.Opaque))
+		v.support(at, value, message.ShortName()+"."+message.written(field), field.Support, v.usable(field.Support, field.Istiod, o.Opaque))
+		count := len(v.faults)
 		v.value(at, field, value, o.Opaque)
+		for i := range v.faults[count:] {
+			v.faults[count+i].Undecodable = true
+		}
 	}
 }
 
 func apiOf(message *Type) string {
-	if IsOwn(message.Name) {
+	if IsOwn(message.Name) || message.ofInstall() {
 		return "Istio"
 	}
 	return "Envoy's v3 API"
@@ -240,7 +246,7 @@ func nearField(o *Object, key string) string {
 			return "; it is a field of " + t.ShortName()
 		}
 	}
-	if hint := spell.Hint(key, message.FieldNames()); hint != "" {
+	if hint := spell.Hint(key, message.FieldNames()); hint != "" || message.ofInstall() {
 		return hint
 	}
 	if message.Field("typed_config") != nil {
@@ -280,8 +286,9 @@ func pathTo(message *Type, key string) string {
 			for _, field := range t.Fields {
 				element, _ := field.Element()
 				if inner := Lookup(element); inner != nil && !inner.Enum {
-					if next[path+field.Name+"."] = inner; inner.Field(key) != nil {
-						found = append(found, path+field.Name)
+					next[path+t.written(field)+"."] = inner
+					if inner.Field(key) != nil {
+						found = append(found, path+t.written(field))
 					}
 				}
 			}

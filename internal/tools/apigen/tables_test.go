@@ -74,7 +74,7 @@ ISTIO_ENABLED_CONTRIB_EXTENSIONS = ["envoy.filters.http.golang"]
 }
 
 func TestEachTableOfFactsIsWrittenAsItIsRead(t *testing.T) {
-	for _, name := range []string{"rules", "unbuilt", "crds"} {
+	for _, name := range []string{"rules", "unbuilt", "crds", "settings"} {
 		text := read(t, generators[name].path)
 		if parsed, err := table.Parse(text); err != nil || parsed.String() != text {
 			t.Errorf("%s: writing the table gives another text than was read (%v)", name, err)
