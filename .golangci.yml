@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [corpus]
+  build-tags: [corpus, triggered]
 
 linters:
   default: standard
