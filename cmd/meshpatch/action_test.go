@@ -34,7 +34,7 @@ func TestTheActionsScriptAnnotatesAndSumsUp(t *testing.T) {
 		}
 		out, err := cmd.Output()
 		if len(given) == 0 {
-			if err != nil || !strings.HasPrefix(string(out), "::warning title=meshpatch istio-version-unknown::") {
+			if err == nil || !strings.HasPrefix(string(out), "::error title=meshpatch istio-version-unknown::") {
 				t.Errorf("with the defaults: %v: %s", err, out)
 			}
 			continue

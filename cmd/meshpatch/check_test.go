@@ -21,14 +21,14 @@ func TestCheckGroupsFindingsAndItsFixWorks(t *testing.T) {
 	got := meshpatch("", "check -f", "my app")
 	holds(t, twice)
 	for _, want := range []string{"my app/b.yaml:1: VirtualService web/a", "my app/b.yaml:11: ", "Effect: ", "error merge-duplicate", "\n2 errors and 0 warnings in 4 resources."} {
-		if got.code != exitFindings || got.out != "" || strings.Count(got.err, want) != 1 {
+		if got.code != exitFindings || got.err != "" || strings.Count(got.out, want) != 1 {
 			t.Fatalf("want %q once in %+v", want, got)
 		}
 	}
-	_, fix, _ := strings.Cut(got.err, "Fix: ")
+	_, fix, _ := strings.Cut(got.out, "Fix: ")
 	fix, _, _ = strings.Cut(fix, "\n")
 	must(t, shell(t, fix).Run())
-	if again := meshpatch("", "check", "my app"); again != (outcome{exitDone, "", "No problems in 2 resources.\n"}) {
+	if again := meshpatch("", "check", "my app"); again != (outcome{exitDone, "No problems in 2 resources.\n", ""}) {
 		t.Errorf("after %s: %+v", fix, again)
 	}
 }
@@ -131,15 +131,15 @@ old/old       works            works            works       TrafficExtension fro
 new/new       fixable          works            works       TrafficExtension from 1.30
 newer/newer   needs a person   needs a person   works       TrafficExtension from 1.30
 `
-	if got := meshpatch(input, "check --istio 1.12-1.28"); got.code != exitFindings || !strings.Contains(got.err, want) {
-		t.Error(got.err)
+	if got := meshpatch(input, "check --istio 1.12-1.28"); got.code != exitFindings || !strings.Contains(got.out, want) {
+		t.Error(got.out)
 	}
-	if got := meshpatch(input, "check --istio 1.28"); got.code != exitDone || strings.Contains(got.err, "works") {
-		t.Error(got.err)
+	if got := meshpatch(input, "check --istio 1.28"); got.code != exitDone || strings.Contains(got.out, "works") {
+		t.Error(got.out)
 	}
 	// That Istio has an API for a filter is advice, and no problem.
-	if got := meshpatch(input, "check --istio 1.28 --strict"); got.code != exitDone || !strings.Contains(got.err, "info envoyfilter-has-api") ||
-		!strings.HasSuffix(got.err, "No problems in 3 resources.\n") {
+	if got := meshpatch(input, "check --istio 1.28 --strict"); got.code != exitDone || !strings.Contains(got.out, "info envoyfilter-has-api") ||
+		!strings.HasSuffix(got.out, "No problems in 3 resources.\n") {
 		t.Error(got.err)
 	}
 }
@@ -175,7 +175,7 @@ func TestAFixThatRestsOnAGuessWritesNothing(t *testing.T) {
 	}
 	holds(t, files)
 	for _, format := range []string{"json", "sarif"} {
-		if got := meshpatch("", "check . --results "+format); !strings.Contains(got.err, "the copy that is read first") {
+		if got := meshpatch("", "check . --results "+format); !strings.Contains(got.out, "the copy that is read first") {
 			t.Errorf("%s names no guess: %+v", format, got)
 		}
 	}
@@ -188,7 +188,7 @@ func TestTheExamplesGetNoFixThatWritesAGuess(t *testing.T) {
 		"yield-controller-fields": "knative-webhook/manifests",
 		"retarget-istiod":         "stale-webhook/manifests --live stale-webhook/cluster.yaml",
 	} {
-		_, fix, _ := strings.Cut(meshpatch("", "check "+args).err, "Fix: meshpatch run "+function)
+		_, fix, _ := strings.Cut(meshpatch("", "check "+args).out, "Fix: meshpatch run "+function)
 		if command, next, _ := strings.Cut(fix, "\n"); !strings.HasSuffix(command, " --diff") || !strings.HasPrefix(next, "      This assumes that ") {
 			t.Errorf("%s: %s", function, fix)
 		}
@@ -198,11 +198,11 @@ func TestTheExamplesGetNoFixThatWritesAGuess(t *testing.T) {
 func TestTheLastLineSaysThatEnvoyFiltersWereNotChecked(t *testing.T) {
 	const filter = "apiVersion: networking.istio.io/v1alpha3\nkind: EnvoyFilter\nmetadata: {name: a, namespace: a}\nspec: {}\n"
 	for args, want := range map[string]string{
-		"check":                                "0 errors and 1 warning in 1 resource. 1 EnvoyFilter was not checked: add --istio VERSION.\n",
+		"check":                                "1 error and 0 warnings in 1 resource. 1 EnvoyFilter was not checked: add --istio VERSION.\n",
 		"check --ignore istio-version-unknown": "0 errors and 0 warnings in 1 resource. 1 EnvoyFilter was not checked: add --istio VERSION.\n",
 		"check --istio 1.22":                   "No problems in 1 resource.\n",
 	} {
-		if got := meshpatch(filter, args); !strings.HasSuffix(got.err, want) {
+		if got := meshpatch(filter, args); !strings.HasSuffix(got.out, want) {
 			t.Errorf("%s: %+v", args, got)
 		}
 	}

@@ -30,7 +30,7 @@ func checked(t *testing.T, input, flags string) (found []string, fixable int) {
 	t.Helper()
 	got := meshpatch(input, "check --results json "+flags)
 	var results framework.Results
-	if err := json.Unmarshal([]byte(got.err), &results); err != nil || got.code != results.ExitCode() {
+	if err := json.Unmarshal([]byte(got.out), &results); err != nil || got.code != results.ExitCode() {
 		t.Fatalf("%v: %+v", err, got)
 	}
 	seen := map[string]bool{}
@@ -133,7 +133,7 @@ func TestCorpusSuggestionsLeaveNothingFixable(t *testing.T) {
 				continue
 			}
 			var results framework.Results
-			must(t, json.Unmarshal([]byte(meshpatch(input, "check --results json "+flags).err), &results))
+			must(t, json.Unmarshal([]byte(meshpatch(input, "check --results json "+flags).out), &results))
 			if !slices.ContainsFunc(results, func(r *framework.Result) bool { return r.Severity == framework.Error && r.Tags["fix"] == "" }) {
 				t.Errorf("%s %s: %s", name, flags, fixed.err)
 			}

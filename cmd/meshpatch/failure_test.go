@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/functions"
 	"meshpatch.dev/meshpatch/internal/cli"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/testing/triggered"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -36,6 +37,7 @@ func TestAfterAFailureTheResultsFileSaysSo(t *testing.T) {
 				t.Fatalf("%+v", earlier)
 			}
 			got := meshpatch("", strings.Replace(args, " ", results, 1))
+			triggered.NotePrinted(read(t, path))
 			if saved := read(t, path); got.code != exitUsage || !strings.Contains(saved, "command-failed") ||
 				!strings.Contains(saved, want) || strings.Contains(saved, "VirtualService") {
 				t.Errorf("%s as %s: %+v, and saved %s", args, format, got, saved)

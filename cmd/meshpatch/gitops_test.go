@@ -71,7 +71,7 @@ func TestAFluxKustomizationOfAnotherIsOneUnit(t *testing.T) {
 			`path: apps, patches: [{target: {kind: Kustomization}, patch: "- {op: add, path: /spec/targetNamespace, value: mesh}"}]`),
 	})
 	expect(t, places(t, "", "--istio 1.22 ."), "filter-name-old apps/mesh/filter/f.yaml:10 apps/mesh/filter")
-	if got := meshpatch("", "check --istio 1.22 .").err; !strings.Contains(got, "EnvoyFilter mesh/f") {
+	if got := meshpatch("", "check --istio 1.22 .").out; !strings.Contains(got, "EnvoyFilter mesh/f") {
 		t.Error(got)
 	}
 }
@@ -111,7 +111,7 @@ func TestAnIgnoreRuleGoesToTheApplicationOfTheUnit(t *testing.T) {
 	}
 	inTree(t, files)
 	expect(t, places(t, "", "--only yield-ignore-needed ."), "yield-ignore-needed till/r.yaml:5 till")
-	if got := meshpatch("", "check .").err; !strings.Contains(got, "Application till") || strings.Contains(got, "cart") {
+	if got := meshpatch("", "check .").out; !strings.Contains(got, "Application till") || strings.Contains(got, "cart") {
 		t.Error(got)
 	}
 }

@@ -32,10 +32,10 @@ func TestCheckShowsTheLineAndWrapsProse(t *testing.T) {
 	t.Setenv("COLUMNS", "60")
 	for name, input := range map[string]string{"clean": oldName, "CRLF and BOM": "\uFEFF" + strings.ReplaceAll(oldName, "\n", "\r\n")} {
 		got := meshpatch(input, "check --istio 1.22")
-		if !strings.Contains(got.err, "\n    12 | subFilter: {name: envoy.router}\n") || strings.Contains(got.err, "spec.configPatches") {
-			t.Errorf("%s: the line is not shown in place of the path:\n%s", name, got.err)
+		if !strings.Contains(got.out, "\n    12 | subFilter: {name: envoy.router}\n") || strings.Contains(got.out, "spec.configPatches") {
+			t.Errorf("%s: the line is not shown in place of the path:\n%s", name, got.out)
 		}
-		for line := range strings.Lines(got.err) {
+		for line := range strings.Lines(got.out) {
 			if len(line) > 61 && !strings.Contains(line, "meshpatch run") && !strings.Contains(line, "https://") {
 				t.Errorf("%s: too long: %s", name, line)
 			}
@@ -47,8 +47,8 @@ func TestCheckShowsNoLineOfASecret(t *testing.T) {
 	secret := func(value string) string {
 		return "---\napiVersion: v1\nkind: Secret\nmetadata: {name: a, namespace: b}\nstringData:\n  password: " + value + "\n"
 	}
-	if got := meshpatch(secret("hunter2")+secret("hunter3"), "check"); !strings.Contains(got.err, "merge-conflict") || strings.Contains(got.err, "hunter") {
-		t.Error(got.err)
+	if got := meshpatch(secret("hunter2")+secret("hunter3"), "check"); !strings.Contains(got.out, "merge-conflict") || strings.Contains(got.out, "hunter") {
+		t.Error(got.out)
 	}
 }
 
@@ -58,7 +58,7 @@ func TestUnderKptNothingPrintsTwice(t *testing.T) {
 			got := meshpatch("apiVersion: config.kubernetes.io/v1\nkind: ResourceList\nitems:\n"+
 				"- {apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {"+annotation+": compact}}}\n"+
 				"functionConfig: {apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {"+pairs+"}}\n", "")
-			if got.code == exitDone || got.err == "" || !strings.Contains(got.out, message) || strings.Contains(got.err, message) != onStderr {
+			if got.code == exitDone || got.out == "" || !strings.Contains(got.out, message) || strings.Contains(got.err, message) != onStderr {
 				t.Errorf("%s, %s: %+v", pairs, annotation, got)
 			}
 		}
@@ -75,6 +75,6 @@ func TestTheTextOfCheck(t *testing.T) {
 		"per-route":   "--istio 1.14 examples/deploykf-lua/filters.yaml",
 		"auth-first":  "--istio 1.24 testdata/check/auth-first.yaml",
 	} {
-		fntest.Compare(t, "testdata/check/"+name+".txt", meshpatch("", "check "+args).err)
+		fntest.Compare(t, "testdata/check/"+name+".txt", meshpatch("", "check "+args).out)
 	}
 }

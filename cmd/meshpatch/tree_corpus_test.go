@@ -32,7 +32,7 @@ func TestCorpusKubeflowTree(t *testing.T) {
 			t.Fatalf("want %q, two units that do not build and no duplicate in\n%s", want, found)
 		}
 	}
-	if text := meshpatch("", "check --istio 1.16-1.31 .").err; !strings.Contains(strings.SplitN(text, "\n", 3)[1], "EnvoyFilter istio-system/authn-filter") {
+	if text := meshpatch("", "check --istio 1.16-1.31 .").out; !strings.Contains(strings.SplitN(text, "\n", 3)[1], "EnvoyFilter istio-system/authn-filter") {
 		t.Errorf("the auth filter that 1.19 drops is not the first finding:\n%.500s", text)
 	}
 	const function = "run target-istio version=1.16-1.31"

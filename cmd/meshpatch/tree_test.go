@@ -102,7 +102,7 @@ func inCopyOf(t *testing.T, dir string) {
 func TestTheReportedTrees(t *testing.T) {
 	t.Run("overlay-tree", func(t *testing.T) {
 		inCopyOf(t, "../../testdata/trees/overlay-tree")
-		expect(t, succeeds(t, "check .").err, "No problems in 2 resources of 2 units.\n")
+		expect(t, succeeds(t, "check .").out, "No problems in 2 resources of 2 units.\n")
 		succeeds(t, mergeFirst+" --check -f .")
 		expect(t, places(t, "", "--istio 1.16 ."), "api-version-unserved base/route.yaml:1 prod,staging")
 		succeeds(t, "run target-istio version=1.16 -w -f .")
@@ -210,7 +210,7 @@ func TestNothingIsWrittenIfAUnitWouldComeOutWrong(t *testing.T) {
 			expect(t, places(t, "", "--istio 1.22 prod"))
 			must(t, os.Mkdir("top", 0o755))
 			must(t, os.WriteFile("top/kustomization.yaml", []byte("resources: [../prod]\n"), 0o644))
-			expect(t, succeeds(t, "check --ignore envoyfilter-has-api --istio 1.22 top").err, "No problems in 1 resource.\n")
+			expect(t, succeeds(t, "check --ignore envoyfilter-has-api --istio 1.22 top").out, "No problems in 1 resource.\n")
 		})
 	}
 }
@@ -264,7 +264,7 @@ func TestAValueOfAChartIsShownAndNotEdited(t *testing.T) {
 	holds(t, files)
 	must(t, os.WriteFile("templates/_helpers.tpl", []byte(`{{ define "f" }}`+oldFilter("a")+"{{ end }}"), 0o644))
 	must(t, os.WriteFile("templates/f.yaml", []byte(`{{ include "f" . }}`), 0o644))
-	if got := meshpatch("", "check --istio 1.22 ."); !strings.Contains(got.err, "  templates/f.yaml: ") || !strings.Contains(got.err, "The line is not known") {
+	if got := meshpatch("", "check --istio 1.22 ."); !strings.Contains(got.out, "  templates/f.yaml: ") || !strings.Contains(got.out, "The line is not known") {
 		t.Errorf("%+v", got)
 	}
 }
@@ -307,7 +307,7 @@ func TestRenderingAsksNoServerAndRunsNoProgram(t *testing.T) {
 		want = append(want, "source-unrendered "+strings.NewReplacer("/k", "/kustomization.yaml", "/C", "/Chart.yaml").Replace(file)+": "+filepath.Dir(file))
 	}
 	expect(t, places(t, "", "--istio 1.22 ."), want...)
-	got := meshpatch("", "check --only source-unrendered .").err
+	got := meshpatch("", "check --only source-unrendered .").out
 	if strings.Count(got, "meshpatch downloads nothing") != 6 || !strings.Contains(got, "outside.yaml is outside the repository") ||
 		!strings.Contains(got, "of 1 unit. 9 units could not be rendered.") {
 		t.Error(got)
@@ -327,7 +327,7 @@ func TestWithoutHelmThePlainTemplatesAreStillRead(t *testing.T) {
 	t.Setenv("PATH", "")
 	inTree(t, map[string]string{"Chart.yaml": chartFile, "values-a.yaml": "", "templates/a.yaml": oldFilter("a"), "templates/b.yaml": oldFilter("{{ .Values.b }}")})
 	expect(t, places(t, "", "--istio 1.22 ."), "filter-name-old templates/a.yaml:10 .", "source-unrendered Chart.yaml: .")
-	if got := meshpatch("", "check --istio 1.16-1.18 .").err; !strings.Contains(got, "install Helm") || !strings.Contains(got, "not checked") {
+	if got := meshpatch("", "check --istio 1.16-1.18 .").out; !strings.Contains(got, "install Helm") || !strings.Contains(got, "not checked") {
 		t.Error(got)
 	}
 }
@@ -365,7 +365,7 @@ func TestOneNameInTheNamespacesOfTwoUnitsIsNoDuplicate(t *testing.T) {
 	files := map[string]string{"a/r.yaml": text, "b/r.yaml": text, ".meshpatch.yaml": "apiVersion: meshpatch.dev/v1alpha1\nkind: Repository\n" +
 		"spec: {clusters: [{name: a, units: [{path: a, namespace: a}, {path: b, namespace: b}]}]}"}
 	inTree(t, files)
-	expect(t, succeeds(t, "check .").err, "No problems in 2 resources of 2 units.\n")
+	expect(t, succeeds(t, "check .").out, "No problems in 2 resources of 2 units.\n")
 	succeeds(t, "run merge-duplicates -w -f .")
 	holds(t, files)
 }
@@ -377,7 +377,7 @@ func TestABuildErrorShowsNoSecret(t *testing.T) {
 		"c/kustomization.yaml": "secretGenerator: [{name: a, envs: [env]}]", "c/env": "password=hunter2\xff\n",
 		"d/kustomization.yaml": "resources: [s.yaml]", "d/s.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {}\nstringData: {password: hunter2}\n",
 	})
-	if got := meshpatch("", "check ."); strings.Contains(got.err, "hunter") || strings.Contains(got.err, "104 117") || !strings.Contains(got.err, "4 units could not be rendered") {
+	if got := meshpatch("", "check ."); strings.Contains(got.out, "hunter") || strings.Contains(got.out, "104 117") || !strings.Contains(got.out, "4 units could not be rendered") {
 		t.Errorf("%+v", got)
 	}
 }
@@ -397,10 +397,10 @@ func TestUnitsAreOneAnothersContext(t *testing.T) {
 	const settings = "apiVersion: meshpatch.dev/v1alpha1\nkind: Repository\nspec:\n  clusters:\n  - {name: old, units: [{path: older}, {path: prod}]}\n"
 	must(t, os.WriteFile(".meshpatch.yaml", []byte(settings+"  - {name: new, istio: 1.18-1.20, units: [{path: staging}]}\n"), 0o644))
 	expect(t, places(t, "", "."), "filter-name-old base/a.yaml:10 staging")
-	if got := meshpatch("", "check .").err; !strings.Contains(got, "In cluster new:\nEnvoyFilter   1.18    1.19-1.20   Istio's own API\nstaging/a ") {
+	if got := meshpatch("", "check .").out; !strings.Contains(got, "In cluster new:\nEnvoyFilter   1.18    1.19-1.20   Istio's own API\nstaging/a ") {
 		t.Error(got)
 	}
-	expect(t, succeeds(t, "check --ignore envoyfilter-has-api prod").err, "No problems in 1 resource.\n")
+	expect(t, succeeds(t, "check --ignore envoyfilter-has-api prod").out, "No problems in 1 resource.\n")
 	must(t, os.WriteFile(".meshpatch.yaml", []byte(settings+"  - {name: new, units: [{path: stagin}]}\n"), 0o644))
 	if got := meshpatch("", "check ."); got.code != exitUsage || !strings.Contains(got.err, `.meshpatch.yaml:6: spec.clusters[1].units[0].path: "stagin" does not exist`) {
 		t.Errorf("%+v", got)
@@ -421,7 +421,7 @@ func TestApplicationsAndFluxObjectsGiveValuesAndNamespaces(t *testing.T) {
 		"releases/r.yaml": "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: cart}\n" +
 			"spec: {chart: {spec: {chart: ./c, sourceRef: {kind: GitRepository}}}, values: {name: inline}}\n",
 	})
-	got := meshpatch("", "check --istio 1.18-1.19 .").err
+	got := meshpatch("", "check --istio 1.18-1.19 .").out
 	for _, want := range []string{"In cluster east:\nEnvoyFilter      1.18    1.19      Istio's own API\nargo/from-file ", "In cluster west:\nEnvoyFilter   1.18    1.19      Istio's own API\nflux/inline ", "In: c as cart, c as shop", "1 error and 0 warnings"} {
 		if !strings.Contains(got, want) {
 			t.Fatalf("no %q in\n%s", want, got)
@@ -441,7 +441,7 @@ func TestAUnitSeesTheApplicationThatDeploysIt(t *testing.T) {
 		"app.yaml": "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: shop, namespace: argocd}\n" +
 			"spec: {destination: {name: east, namespace: shop}, source: {path: shop}, syncPolicy: {automated: {selfHeal: true}}}\n",
 	})
-	if got := meshpatch("", "check .").err; !strings.Contains(got, "yield-ignore-needed") || !strings.Contains(got, "Application argocd/shop") {
+	if got := meshpatch("", "check .").out; !strings.Contains(got, "yield-ignore-needed") || !strings.Contains(got, "Application argocd/shop") {
 		t.Error(got)
 	}
 	must(t, os.WriteFile("both.txt", []byte("{apiVersion: meshpatch.dev/v1alpha1, kind: Pipeline, metadata: {name: p}, spec: {steps: [{kind: MergeDuplicates},"+
@@ -455,14 +455,14 @@ func TestAUnitSeesTheApplicationThatDeploysIt(t *testing.T) {
 		}
 	}
 	succeeds(t, "run yield-controller-fields applier=argocd -f . -w")
-	expect(t, succeeds(t, "check .").err, "No problems in 3 resources of 2 units.\n")
+	expect(t, succeeds(t, "check .").out, "No problems in 3 resources of 2 units.\n")
 }
 
 func TestSinceTakesTheUnitsThatChanged(t *testing.T) {
 	inTree(t, twoOverlays("istio/kustomization.yaml", "resources: [istiod.yaml]", "istio/istiod.yaml", istiod("1.22.0")))
 	tool(t, "git")
 	must(t, shell(t, "git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm first").Run())
-	expect(t, succeeds(t, "check --since HEAD .").err, "0 errors and 0 warnings in 0 resources of 0 units. 3 unchanged units were not checked.\n")
+	expect(t, succeeds(t, "check --since HEAD .").out, "0 errors and 0 warnings in 0 resources of 0 units. 3 unchanged units were not checked.\n")
 	must(t, os.WriteFile("prod/kustomization.yaml", []byte("resources: [../base]\n"), 0o644))
 	expect(t, places(t, "", "--since HEAD ."), "filter-name-old base/a.yaml:10 prod")
 	must(t, os.Remove("istio/istiod.yaml"))

@@ -56,7 +56,7 @@ func TestNoFormOfPatchIsMergedOrEdited(t *testing.T) {
 			inTree(t, files)
 			must(t, os.Symlink("prod/sub/host.yaml", "link.yaml"))
 			for _, input := range []string{"-f .", "-f base -f prod/sub", "-f prod/sub/host.yaml -f base/route.yaml", "-f base -f link.yaml"} {
-				if got := meshpatch("", "check --no-render "+input); got.code != exitDone || strings.Contains(got.err, "merge-") {
+				if got := meshpatch("", "check --no-render "+input); got.code != exitDone || strings.Contains(got.out, "merge-") {
 					t.Errorf("check %s: %+v", input, got)
 				}
 				if got := meshpatch("", mergeFirst+" --no-render -w "+input); got.code != exitDone || !strings.Contains(got.err, "[source-unrendered]") {
@@ -64,14 +64,14 @@ func TestNoFormOfPatchIsMergedOrEdited(t *testing.T) {
 				}
 				holds(t, files)
 			}
-			if got := meshpatch("", "check --no-render ."); strings.Contains(got.err, "No problems") || !strings.HasSuffix(got.err, "not checked: render first.\n") {
+			if got := meshpatch("", "check --no-render ."); strings.Contains(got.out, "No problems") || !strings.HasSuffix(got.out, "not checked: render first.\n") {
 				t.Errorf("%+v", got)
 			}
 			if got := meshpatch("", setHeader+" -w -f prod/sub/host.yaml"); got.code != exitUsage {
 				t.Errorf("a patch alone: %+v", got)
 			}
 			for _, args := range []string{"check .", mergeFirst + " -w -f ."} {
-				if got := meshpatch("", args); got.code != exitDone || strings.Contains(got.err, "merge-") {
+				if got := meshpatch("", args); got.code != exitDone || strings.Contains(got.out+got.err, "merge-") {
 					t.Errorf("rendered, %s: %+v", args, got)
 				}
 			}
@@ -115,7 +115,7 @@ func TestAKustomizationThatGetsAResourceTwiceFails(t *testing.T) {
 	files := overlay("", "prod/kustomization.yaml", "resources: [../base, sub/host.yaml]")
 	inTree(t, files)
 	for _, args := range []string{"check .", mergeFirst + " -w -f ."} {
-		if got := meshpatch("", args); got.code != exitFindings || !strings.Contains(got.err, "prod/kustomization.yaml gets both") || strings.Contains(got.err, "meshpatch run") {
+		if got := meshpatch("", args); got.code != exitFindings || !strings.Contains(got.out+got.err, "prod/kustomization.yaml gets both") || strings.Contains(got.out+got.err, "meshpatch run") {
 			t.Errorf("%s: %+v", args, got)
 		}
 	}
@@ -125,7 +125,7 @@ func TestAKustomizationThatGetsAResourceTwiceFails(t *testing.T) {
 func TestCopiesThatOneKustomizationListsAreMerged(t *testing.T) {
 	inTree(t, map[string]string{"kustomization.yaml": "resources: [a.yaml, b.yaml]", "a.yaml": route("a"), "b.yaml": route("a") + "---\n" + route("b")})
 	meshpatch("", "run merge-duplicates -w -f .")
-	if got := meshpatch("", "check ."); got.err != "No problems in 2 resources.\n" {
+	if got := meshpatch("", "check ."); got.out != "No problems in 2 resources.\n" {
 		t.Errorf("%+v", got)
 	}
 }
@@ -136,7 +136,7 @@ func TestFilesThatTheirKustomizationDoesNotList(t *testing.T) {
 		"patches/a.yaml": route("a"), "host_patch.yaml": route("a"),
 	}
 	inTree(t, files)
-	if got := meshpatch("", "check --no-render ."); got.code != exitFindings || strings.Contains(got.err, "meshpatch run") {
+	if got := meshpatch("", "check --no-render ."); got.code != exitFindings || strings.Contains(got.out, "meshpatch run") {
 		t.Errorf("%+v", got)
 	}
 	meshpatch("", "run merge-duplicates --no-render -w -f .")
@@ -150,7 +150,7 @@ func TestTheUpgradeTableSaysThatItLeavesOutPatches(t *testing.T) {
 		"a.yaml":             "apiVersion: networking.istio.io/v1alpha3\nkind: EnvoyFilter\nmetadata: {name: a, namespace: a}\nspec: {}\n",
 	})
 	for args, want := range map[string]bool{".": true, "a.yaml": false} {
-		if got := meshpatch("", "check --no-render --istio 1.16-1.31 "+args); strings.Contains(got.err, "before any kustomize patch") != want {
+		if got := meshpatch("", "check --no-render --istio 1.16-1.31 "+args); strings.Contains(got.out, "before any kustomize patch") != want {
 			t.Errorf("%s: %+v", args, got)
 		}
 	}
@@ -159,7 +159,7 @@ func TestTheUpgradeTableSaysThatItLeavesOutPatches(t *testing.T) {
 func TestAFluxKustomizationIsAResource(t *testing.T) {
 	const flux = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: a}\nspec: {path: .}\n"
 	inTree(t, map[string]string{"kustomization.yaml": flux})
-	if got := meshpatch("", "check ."); got.err != "No problems in 1 resource.\n" {
+	if got := meshpatch("", "check ."); got.out != "No problems in 1 resource.\n" {
 		t.Errorf("%+v", got)
 	}
 }
@@ -179,7 +179,7 @@ func TestCheckNamesWhatItDidNotJudge(t *testing.T) {
 	if got := strings.Join(paths, " "); got != "chart/templates/route.yaml prod/kustomization.yaml prod/ops.json prod/sub/host.yaml remote/kustomization.yaml" {
 		t.Error(got)
 	}
-	if got := meshpatch("", "check . --no-render --ignore source-unrendered"); got.err != "0 errors and 0 warnings in 1 resource. 5 kustomize or Helm files were not checked: render first.\n" {
+	if got := meshpatch("", "check . --no-render --ignore source-unrendered"); got.out != "0 errors and 0 warnings in 1 resource. 5 kustomize or Helm files were not checked: render first.\n" {
 		t.Errorf("%+v", got)
 	}
 	if got := meshpatch("", setHeader+" -f base -f prod"); got.out != route("shop")+header+"---\n"+read(t, "prod/sub/host.yaml") {

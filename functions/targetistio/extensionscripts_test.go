@@ -87,7 +87,7 @@ func TestATrafficExtensionsClaimsArePorted(t *testing.T) {
 }
 
 func TestCheckSaysThatItSkipsAScriptWithoutAVersion(t *testing.T) {
-	if got := fntest.Check(t, Definition, withScript(onRequest("h:heders()")), fn.CheckOptions{}).Text(); !strings.Contains(got, "warning istio-version-unknown") {
+	if got := fntest.Check(t, Definition, withScript(onRequest("h:heders()")), fn.CheckOptions{}).Text(); !strings.Contains(got, "error istio-version-unknown") {
 		t.Errorf("got %q", got)
 	}
 }

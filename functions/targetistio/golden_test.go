@@ -89,7 +89,7 @@ func TestCheckAgreesWithARun(t *testing.T) {
 
 func TestCheckWithoutAVersionWarnsOnceIfThereAreEnvoyFilters(t *testing.T) {
 	with := fntest.Check(t, Definition, fixture(t, "keys-refused", "input.yaml"), fn.CheckOptions{})
-	if with.Failed() || !slices.Equal(with.Codes(), []string{versionUnknown.Code}) {
+	if !with.Failed() || !slices.Equal(with.Codes(), []string{versionUnknown.Code}) {
 		t.Errorf("got\n%s", with.Text())
 	}
 	if without := fntest.Check(t, Definition, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n", fn.CheckOptions{}); without.Text() != "" {

@@ -13,7 +13,7 @@ import (
 )
 
 var versionUnknown = rewrite.Declare(istio.Always, fn.Rule{
-	Code: "istio-version-unknown", Severity: fn.Error, UnderCheck: fn.Warning, Verdict: fn.NotChecked,
+	Code: "istio-version-unknown", Severity: fn.Error, Verdict: fn.NotChecked,
 	Summary: "EnvoyFilters or Lua scripts were not checked: the Istio version is unknown.",
 	Effect:  "A filter that your Istio skips or rejects goes unnoticed.",
 	Advice:  "Give `check` the flag `--istio 1.28`, or `target-istio` the field `version=1.28`, with your own version.",

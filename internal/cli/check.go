@@ -90,6 +90,9 @@ func (c *Check) run(ctx context.Context, s Streams) error {
 	if err := errors.Join(c.results.Validate(c.suggest), c.config.Validate(c.catalog())); err != nil {
 		return err
 	}
+	if !c.suggest {
+		c.results.File = cmp.Or(c.results.File, "-")
+	}
 	t, err := c.input.Open(ctx, s, tree.Check)
 	if err == nil {
 		err = c.results.Spare(t)

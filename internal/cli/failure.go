@@ -13,15 +13,15 @@ import (
 	"meshpatch.dev/meshpatch/internal/source/driver"
 )
 
-// Failure is the error of a command that has found something all the same, which its results file keeps.
-type Failure struct {
+// PartialError is the error of a command that has found something all the same, which its results file keeps.
+type PartialError struct {
 	Err      error
 	Findings fn.Findings
 }
 
-func (f *Failure) Error() string { return f.Err.Error() }
+func (f *PartialError) Error() string { return f.Err.Error() }
 
-func (f *Failure) Unwrap() error { return f.Err }
+func (f *PartialError) Unwrap() error { return f.Err }
 
 // saveFailure makes the failure the only result in the command's results file, which would otherwise
 // tell of changes that were not made, or hold older results. It reads the flags itself, since the command may not have run.
@@ -33,7 +33,7 @@ func saveFailure(cmd *cobra.Command, s Streams, failure error) {
 		return
 	}
 	findings := fn.Findings{{Rule: fn.CommandFailed, Severity: fn.Error, Message: failure.Error()}}
-	if partial, ok := errors.AsType[*Failure](failure); ok {
+	if partial, ok := errors.AsType[*PartialError](failure); ok {
 		findings = slices.Concat(partial.Findings, findings)
 	}
 	if f.save(s, findings, report.Text.Lines) != nil {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -39,7 +40,7 @@ func (f *Results) Register(cmd *cobra.Command) {
 	f.cmd = cmd
 	flags := cmd.Flags()
 	flags.StringVar(&f.Format, "results", "text", "the `format` of findings: text, json, sarif, markdown or github")
-	flags.StringVar(&f.File, "results-file", "", "write findings to a `file` instead of stderr, or with - to stdout")
+	flags.StringVar(&f.File, "results-file", "", "write findings to a `file`, or with - to stdout")
 	flags.BoolVar(&f.Strict, "strict", false, "warnings fail the run")
 	flags.BoolVarP(&f.Quiet, "quiet", "q", false, "show only warnings and errors")
 	_ = cmd.RegisterFlagCompletionFunc("results", cobra.FixedCompletions(ResultFormats, cobra.ShellCompDirectiveNoFileComp))
@@ -106,7 +107,8 @@ func (f *Results) save(s Streams, findings fn.Findings, text TextWriter) error {
 	case "":
 		return nil
 	case "-":
-		return f.write(s.Out, textFor(s.Out), findings, text)
+		var data bytes.Buffer
+		return cmp.Or(f.write(&data, textFor(s.Out), findings, text), s.Write(data.Bytes()))
 	}
 	var data bytes.Buffer
 	if err := f.write(&data, textFor(&data), findings, text); err != nil {

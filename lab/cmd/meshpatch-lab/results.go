@@ -105,5 +105,5 @@ func (f *sharedFlags) finish(cmd *cobra.Command, findings fn.Findings, failure e
 	if f.results.File == "" {
 		_ = f.results.Report(cli.StreamsOf(cmd), findings, report.Text.Lines) // the failure decides the exit code
 	}
-	return &cli.Failure{Err: cmp.Or(cmd.Context().Err(), failure), Findings: findings}
+	return &cli.PartialError{Err: cmp.Or(cmd.Context().Err(), failure), Findings: findings}
 }
