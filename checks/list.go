@@ -6,6 +6,7 @@ import (
 	"meshpatch.dev/meshpatch/checks/headers"
 	"meshpatch.dev/meshpatch/checks/idle"
 	"meshpatch.dev/meshpatch/checks/injection"
+	"meshpatch.dev/meshpatch/checks/revisions"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
@@ -18,4 +19,6 @@ var All = []*fn.Check{
 	idle.Check,
 
 	injection.Check,
+
+	revisions.Check,
 }

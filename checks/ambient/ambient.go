@@ -5,24 +5,24 @@ import (
 	"fmt"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
-	"meshpatch.dev/meshpatch/internal/facts/istio"
 )
 
 var rules fn.Rules
 
 // Check is the entry in checks.All.
 var Check = &fn.Check{
-	Title: "Ambient",
+	Title:   "Ambient",
 	Summary: "Find what stops applying without sidecars (check only)",
-	Page: "ambient.md",
-	Topic: fn.Policy,
-	Rules: &rules,
-	Run: check,
+	Page:    "ambient.md",
+	Topic:   fn.Policy,
+	Rules:   &rules,
+	Run:     check,
 
 	NextStep: "meshpatch check --ambient -f DIR",
 }

@@ -120,11 +120,11 @@ func TestWithAWaypoint(t *testing.T) {
 func TestPodsThatAreNotInTheInput(t *testing.T) {
 	gateway := resource("apps/v1", "Deployment", "web", "template: {metadata: {labels: {app: web}}, spec: {containers: [{args: [proxy, router]}]}}")
 	for input, want := range map[string]string{
-		authorization(onWeb + custom):              unchecked.Code,
-		authorization(onWeb+custom) + gateway:      "",
-		authorization(custom):                      authLost.Code,
-		filter("SIDECAR_INBOUND", extAuthz): authLost.Code,
-		filter("ANY", extAuthz):             unchecked.Code,
+		authorization(onWeb + custom):         unchecked.Code,
+		authorization(onWeb+custom) + gateway: "",
+		authorization(custom):                 authLost.Code,
+		filter("SIDECAR_INBOUND", extAuthz):   authLost.Code,
+		filter("ANY", extAuthz):               unchecked.Code,
 	} {
 		if got := codes(t, input, true); !slices.Equal(got, strings.Fields(want)) {
 			t.Errorf("%s: got %v, want %q", input, got, want)

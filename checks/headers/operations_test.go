@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"meshpatch.dev/meshpatch/functions/setresponseheaders"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
-	"meshpatch.dev/meshpatch/functions/setresponseheaders"
 )
 
 const experimentalCRD = `apiVersion: apiextensions.k8s.io/v1
@@ -71,7 +71,6 @@ func TestCheckFindsOperationsThatCannotWork(t *testing.T) {
 		}
 	}
 }
-
 
 func virtualService(name, route string) string {
 	return fmt.Sprintf("apiVersion: networking.istio.io/v1\nkind: VirtualService\nmetadata: {name: %s}\nspec:\n  hosts: [a]\n  http: [%s]\n", name, route)

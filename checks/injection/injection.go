@@ -11,12 +11,12 @@ var rules fn.Rules
 
 // Check is the entry in checks.All.
 var Check = &fn.Check{
-	Title:    "Injection",
+	Title:   "Injection",
 	Summary: "Find gateways whose image no injector fills in",
 	Page:    "check.md",
 	Topic:   fn.Webhooks,
 	Rules:   &rules,
-	Run: check,
+	Run:     check,
 }
 
 var imageUnfilled = rules.Add(fn.Rule{

@@ -62,7 +62,7 @@ func newRootCommand(s cli.Streams) *cobra.Command {
 		}
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
-	root.AddCommand(newRunCommand(s), new(cli.Check).Command(), newExplainCommand(s), newArgoCDCommand(s), newVersionCommand())
+	root.AddCommand(newRunCommand(s), new(cli.Check).Command(), newDescribeCommand(s), newExplainCommand(s), newArgoCDCommand(s), newVersionCommand())
 	return root
 }
 

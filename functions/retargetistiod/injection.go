@@ -16,7 +16,7 @@ var injectionNarrowed = rules.Add(fn.Rule{
 })
 
 const (
-	injectionLabel = "istio-injection"
+	injectionLabel = install.InjectionLabel
 	// The charts name the entries for the revision's label rev.namespace... and rev.object...
 	byNamespace = "namespace." + injectorSuffix
 	byObject    = "object." + injectorSuffix
@@ -63,27 +63,14 @@ func (t *repair) addDefaultEntry(model hook, list *node.Node, name string) {
 	}
 	entry := node.Detach(model.entry)
 	setText(entry, "name", name)
-	if name == byNamespace {
-		node.Set(entry, "namespaceSelector", selector(expression(injectionLabel, "In", "enabled")))
-		node.Set(entry, "objectSelector", selector(expression(injectLabel, "NotIn", "false")))
-	} else {
-		node.Set(entry, "namespaceSelector", selector(absent(injectionLabel), absent(install.RevisionLabel)))
-		node.Set(entry, "objectSelector", selector(expression(injectLabel, "In", "true"), absent(install.RevisionLabel)))
+	for _, injector := range install.DefaultInjectors() {
+		if injector.Name == name {
+			node.Set(entry, "namespaceSelector", injector.NamespaceSelector)
+			node.Set(entry, "objectSelector", injector.ObjectSelector)
+		}
 	}
 	node.Append(list, entry)
 	t.Report(followed, fn.At(model.config, entry), "added webhook %s, which the default revision has", name)
-}
-
-func selector(expressions ...*node.Node) *node.Node {
-	return node.Map(node.Entry("matchExpressions", node.List(expressions...)))
-}
-
-func absent(key string) *node.Node {
-	return node.Map(node.Entry("key", node.String(key)), node.Entry("operator", node.String("DoesNotExist")))
-}
-
-func expression(key, operator, value string) *node.Node {
-	return node.Map(node.Entry("key", node.String(key)), node.Entry("operator", node.String(operator)), node.Entry("values", node.Strings(value)))
 }
 
 // labelDefaultClients names the new revision on what was injected without naming any.

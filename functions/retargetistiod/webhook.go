@@ -15,7 +15,7 @@ const (
 	admissionGroup = "admissionregistration.k8s.io"
 	validating     = "ValidatingWebhookConfiguration"
 	mutating       = "MutatingWebhookConfiguration"
-	injectorSuffix = "sidecar-injector.istio.io"
+	injectorSuffix = install.InjectorSuffix
 	webhookEffect  = "A validator blocks every create and update of the Istio resources that it selects, and an injector every pod."
 )
 

@@ -12,7 +12,7 @@ import (
 
 const (
 	istiodName = install.Istiod
-	tagLabel   = "istio.io/tag"
+	tagLabel   = install.TagLabel
 )
 
 // service names a Service.

@@ -9,8 +9,10 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/tree"
+	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
@@ -22,6 +24,9 @@ type Tree struct {
 	settings config.Repository
 	// Live is the cluster snapshot, or nil.
 	Live *manifest.Set
+	// charts holds the releases of Istio's charts that each unit deploys, and plainCharts those of plain files.
+	charts      map[*unit.Unit][]*install.Chart
+	plainCharts []*install.Chart
 }
 
 // Open finds and renders the units. It completes the options with what rendering needs to know of Istio and of the functions.
@@ -37,6 +42,7 @@ func Open(ctx context.Context, options tree.Options, catalog fn.Catalog) (*Tree,
 	}
 	err = t.RenderContext(t.contextFor())
 	t.Renderer.Progress = nil
+	t.readCharts()
 	return t, cmp.Or(ctx.Err(), err)
 }
 

@@ -27,10 +27,13 @@ type group struct {
 
 func (t *Tree) input(g group) (fn.Input, error) {
 	if t.IsPlain && g.isCommon {
-		return fn.Input{Set: t.Input.Set, Live: t.Live}, nil
+		return t.plainInput(), nil
 	}
 	set, err := t.Renderer.Load(g.units...)
-	return fn.Input{Set: set, Context: g.context, Live: t.Live}, err
+	if err != nil {
+		return fn.Input{}, err
+	}
+	return fn.Input{Set: set, Context: g.context, Live: t.Live, Charts: t.imply(set, g)}, nil
 }
 
 func (g group) unitNames() []string {

@@ -39,7 +39,7 @@ func (t *Tree) Patch(job *config.Job) (fn.Findings, *manifest.Set, error) {
 	if err := t.RequireManifests(); err != nil {
 		return nil, nil, err
 	}
-	findings, err := job.Run(fn.Input{Set: t.Input.Set, Live: t.Live})
+	findings, err := job.Run(t.plainInput())
 	return findings, t.Input.Set, err
 }
 
@@ -166,4 +166,3 @@ func skippedSteps(job *config.Job, outcomes []outcome) fn.Findings {
 	}
 	return findings
 }
-

@@ -7,6 +7,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // CommandFailed stands in a results file for an error that ended the command with exit code 2.
@@ -38,6 +39,12 @@ func At(r *manifest.Resource, n *node.Node) Place {
 		found.Line = n.Line
 	}
 	return Place{Resource: r, Field: found.Path, Line: r.FileLine(found.Line)}
+}
+
+// AtSetting points at the place that states a setting.
+func AtSetting(s values.Setting) Place {
+	field, line := s.Locate()
+	return Place{Resource: s.Resource, Field: field, Line: line}
 }
 
 // InText points at a line, counted from 1, inside the string n, such as a Lua script.

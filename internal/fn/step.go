@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
@@ -34,6 +35,8 @@ type Input struct {
 	Context *manifest.Set
 	// Live is the cluster snapshot, or nil.
 	Live *manifest.Set
+	// Charts holds the releases of Istio's charts that Set and Context declare. It is nil until they have been read.
+	Charts []*install.Chart
 	// Coverage tells whether Set and Context are all of a cluster.
 	Coverage mesh.Coverage
 	// Version is the Istio version or range of the cluster, for steps whose configs name none, or "".
@@ -54,7 +57,7 @@ func (in Input) Err() error {
 // Mesh returns a new view of the input, its context and the snapshot.
 func (in Input) Mesh(given mesh.Given) *mesh.Mesh {
 	given.Version = cmp.Or(given.Version, in.Version)
-	return mesh.New(mesh.Sources{Input: in.Set, Context: in.Context, Live: in.Live, Coverage: in.Coverage, Given: given})
+	return mesh.New(mesh.Sources{Input: in.Set, Context: in.Context, Live: in.Live, Charts: in.Charts, Coverage: in.Coverage, Given: given})
 }
 
 func (in Input) pass(step Step, given mesh.Given) *Pass {

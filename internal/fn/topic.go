@@ -11,10 +11,10 @@ const (
 	Duplicates   Topic = "duplicates"
 	Webhooks     Topic = "webhooks"
 	Drift        Topic = "drift"
-	Install Topic = "install"
-	Upgrade Topic = "upgrade"
-	Policy Topic = "policy"
-	Routing Topic = "routing"
+	Install      Topic = "install"
+	Upgrade      Topic = "upgrade"
+	Policy       Topic = "policy"
+	Routing      Topic = "routing"
 )
 
 // Topics is in the order of harm: what can break traffic or auth comes first.
@@ -22,4 +22,3 @@ var Topics = []Topic{Policy, EnvoyFilters, IAP, Upgrade, Install, Routing, Heade
 
 // Housekeeping reports whether the topic's faults trouble the applier and leave requests alone.
 func (t Topic) Housekeeping() bool { return t == Webhooks || t == Drift }
-

@@ -28,6 +28,9 @@ func (m *Mesh) ConfigOf(w *Workload) *install.Config {
 		return configs[0]
 	}
 	revision := cmp.Or(m.RevisionOf(w), install.DefaultRevision)
+	if in := m.InstallOf(revision); in != nil {
+		revision = in.Revision
+	}
 	if i := slices.IndexFunc(configs, func(c *install.Config) bool { return c.Revision == revision }); i >= 0 {
 		return configs[i]
 	}

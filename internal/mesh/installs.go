@@ -21,11 +21,19 @@ func (m *Mesh) Installs() []*install.Install { return slices.Clone(m.installs())
 func (m *Mesh) readInstalls() []*install.Install {
 	for _, l := range m.layers {
 		if installs := install.Find(l.set, l.operators()); len(installs) > 0 {
+			for _, in := range installs {
+				for _, c := range m.sources.Charts {
+					c.Describe(in)
+				}
+			}
 			return installs
 		}
 	}
 	return nil
 }
+
+// Charts returns the declared releases of Istio's charts, those of the input first.
+func (m *Mesh) Charts() []*install.Chart { return slices.Clone(m.sources.Charts) }
 
 // Operators returns each stack of IstioOperators, those of the input first.
 func (m *Mesh) Operators() []*install.Operator {
@@ -78,16 +86,20 @@ func (m *Mesh) Version() string {
 	if m.sources.Version != "" {
 		return m.sources.Version
 	}
-	installs := m.installs()
-	if len(installs) == 0 || slices.ContainsFunc(installs, func(in *install.Install) bool { return in.Version == "" }) {
+	var versions []string
+	for _, in := range m.installs() {
+		first, last := in.Versions()
+		versions = append(versions, first, last)
+	}
+	if len(versions) == 0 || slices.Contains(versions, "") {
 		return ""
 	}
-	byRelease := func(a, b *install.Install) int {
-		x, _ := istio.ParseRelease(a.Version) // install.Find gives only versions that parse.
-		y, _ := istio.ParseRelease(b.Version)
+	byRelease := func(a, b string) int {
+		x, _ := istio.ParseRelease(a) // An install has only versions that parse.
+		y, _ := istio.ParseRelease(b)
 		return cmp.Or(cmp.Compare(x.Minor, y.Minor), cmp.Compare(x.Patch, y.Patch))
 	}
-	return slices.MinFunc(installs, byRelease).Version + "-" + slices.MaxFunc(installs, byRelease).Version
+	return slices.MinFunc(versions, byRelease) + "-" + slices.MaxFunc(versions, byRelease)
 }
 
 // Minors returns the minors of Version. If that is unknown, it returns every supported minor and false.

@@ -24,6 +24,8 @@ type Sources struct {
 	// Live is the cluster snapshot, or nil. A resource of the input or the context replaces the one of its name there.
 	Live     *manifest.Set
 	Coverage Coverage
+	// Charts holds the releases of Istio's charts that the input and the context declare. What they imply is in those sets.
+	Charts []*install.Chart
 	Given
 }
 

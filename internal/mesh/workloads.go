@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -78,17 +79,16 @@ func (m *Mesh) Namespace(name string) workload.Namespace {
 }
 
 func (m *Mesh) readInjectors() workload.Injectors {
-	const suffix = "sidecar-injector.istio.io"
-	kind := Kind{"admissionregistration.k8s.io", "MutatingWebhookConfiguration"}
+	const suffix = install.InjectorSuffix
 	var found workload.Injectors
-	for _, r := range m.Mentioning(suffix, kind) {
+	for _, r := range m.Mentioning(suffix, mutatingKind) {
 		for _, hook := range node.Items(r.Root(), "webhooks") {
 			if strings.HasSuffix(node.Text(hook, "name"), suffix) {
 				found.Webhooks = append(found.Webhooks, hook)
 			}
 		}
 	}
-	found.Complete = m.sources.Live != nil && len(m.layers[len(m.layers)-1].ofKind(kind)) > 0
+	found.Complete = m.SnapshotLists(mutatingKind)
 	return found
 }
 

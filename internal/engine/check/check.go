@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/spell"
+	"meshpatch.dev/meshpatch/internal/engine/declared"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
@@ -58,13 +59,17 @@ func (c *Config) find(catalog fn.Catalog, in *fn.Input) (fn.Findings, error) {
 		return nil, err
 	}
 	in.Set = in.Set.Copy()
+	declared.Read(in)
 	return catalog.Check(*in, fn.CheckOptions{Istio: c.Istio, Ambient: c.Ambient})
 }
 
 func (c *Config) ignores(finding *fn.Finding) bool {
 	ignored := c.Ignore
-	if finding.Resource != nil {
-		annotated := strings.Fields(strings.ReplaceAll(finding.Resource.Annotation(IgnoreAnnotation), ",", " "))
+	if r := finding.Resource; r != nil {
+		if r.Implied() != nil {
+			r = r.Implied().By
+		}
+		annotated := strings.Fields(strings.ReplaceAll(r.Annotation(IgnoreAnnotation), ",", " "))
 		ignored = append(annotated, ignored...)
 	}
 	return slices.Contains(ignored, finding.Rule.Code)

@@ -5,6 +5,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // Coverage says how much of the input a check judged.
@@ -23,7 +24,8 @@ type Coverage struct {
 
 // coverageOf takes every finding: ignoring a code hides its findings, but not the gap.
 func (c *Config) coverageOf(in fn.Input, findings fn.Findings) Coverage {
-	coverage := Coverage{Resources: len(in.Set.All()), UnrenderedFiles: len(in.Set.Unrendered()), Only: c.Only}
+	written := slices.DeleteFunc(in.Set.All(), func(r *manifest.Resource) bool { return r.Implied() != nil })
+	coverage := Coverage{Resources: len(written), UnrenderedFiles: len(in.Set.Unrendered()), Only: c.Only}
 	if slices.ContainsFunc(findings, func(f *fn.Finding) bool {
 		return f.Resource == nil && f.Topic == fn.EnvoyFilters && f.Rule.Verdict == fn.NotChecked
 	}) {

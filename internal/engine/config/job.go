@@ -2,6 +2,7 @@ package config
 
 import (
 	"meshpatch.dev/meshpatch/internal/engine/check"
+	"meshpatch.dev/meshpatch/internal/engine/declared"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
@@ -21,7 +22,12 @@ func (j *Job) Run(in fn.Input) (fn.Findings, error) {
 	}
 	in.Definitions = j.catalog.Functions
 	encrypted := sealedIn(in.Set)
+	declared.Read(&in)
+	unwritten := declared.Guard(in.Set)
 	findings, err := fn.Run(j.Steps, in)
+	if findings.Count(fn.Error) == 0 {
+		findings = append(findings, unwritten()...)
+	}
 	if len(encrypted) > 0 && findings.Count(fn.Error) == 0 {
 		findings = append(findings, refuseEdits(encrypted, in.Set)...)
 	}

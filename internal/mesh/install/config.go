@@ -40,7 +40,7 @@ func ConfigIn(r *manifest.Resource) *Config {
 	root, err := manifest.ParseText(text.Value)
 	return &Config{
 		Values:   values.Merge([]values.Layer{{Resource: r, Root: root, Text: text}}),
-		Resource: r, Source: text, Revision: revision, Complete: err == nil,
+		Resource: r, Source: text, Revision: revision, Complete: err == nil && !r.Partial(),
 	}
 }
 
@@ -49,6 +49,15 @@ func (c *Config) RootNamespace() string { return cmp.Or(c.Text("rootNamespace"),
 
 // ExtensionProviders returns the items of extensionProviders.
 func (c *Config) ExtensionProviders() []*node.Node { return node.Items(c.Get("extensionProviders")) }
+
+// ProviderNames returns the names of ExtensionProviders.
+func (c *Config) ProviderNames() []string {
+	var names []string
+	for _, provider := range c.ExtensionProviders() {
+		names = append(names, node.Text(provider, "name"))
+	}
+	return names
+}
 
 // Holder returns the resource in which a setting counts: the one that sets it, or else Resource.
 func (c *Config) Holder(keys ...string) *manifest.Resource {

@@ -34,14 +34,26 @@ type Install struct {
 	RootNamespace string
 	// Domain is the cluster's DNS suffix as istiod is told it, or "".
 	Domain string
+	// Profile is that of the values or the IstioOperator, or "".
+	Profile string
+	// Chart is the release that declares the install, or nil.
+	Chart *Chart
 	// Values holds the values of istiod's chart. It is nil for rendered output.
 	Values *values.Values
 	// Flags maps the names of istiod's environment variables to their values.
 	Flags *values.Values
 }
 
-// Rendered reports whether the input holds istiod's own Deployment.
+// Rendered reports whether the input holds or implies istiod's own Deployment.
 func (in *Install) Rendered() bool { return in.Resource.Kind() == "Deployment" }
+
+// Versions returns the oldest and the newest version that the install may have, or "".
+func (in *Install) Versions() (first, last string) {
+	if in.Version == "" && in.Chart != nil && in.Chart.Minors != 0 {
+		return in.Chart.Minors.First().String(), in.Chart.Minors.Last().String()
+	}
+	return in.Version, in.Version
+}
 
 // Env returns one of istiod's environment variables, or "" if it is not known to be set.
 func (in *Install) Env(name string) string { return in.Flags.Text(name) }

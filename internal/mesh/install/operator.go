@@ -118,6 +118,7 @@ func (o *Operator) install() *Install {
 		Version:       o.Version,
 		RootNamespace: cmp.Or(o.Values.Text("meshConfig", "rootNamespace"), istioNamespace),
 		Domain:        o.Values.Text("global", "proxy", "clusterDomain"),
+		Profile:       cmp.Or(o.Values.Text("profile"), o.Spec.Text("profile")),
 		Values:        o.Values,
 		Flags:         values.Merge(env),
 	}

@@ -12,7 +12,7 @@ import (
 
 const (
 	injectKey      = "sidecar.istio.io/inject"
-	injectionLabel = "istio-injection"
+	injectionLabel = install.InjectionLabel
 	nameLabel      = "kubernetes.io/metadata.name"
 )
 
@@ -46,9 +46,6 @@ func (ns Namespace) Ambient() bool {
 	return ns.Labels[dataplaneLabel] == "ambient" && (&Workload{}).Injected(ns) == match.No
 }
 
-// systemNamespaces are never injected: IgnoredNamespaces in istio/istio's pkg/kube/inject/initializer.go.
-var systemNamespaces = []string{"kube-system", "kube-public", "kube-node-lease", "local-path-storage"}
-
 // Injected tells whether Istio's injector takes the pods.
 func (w *Workload) Injected(ns Namespace) match.Answer { return w.Injection(ns).Answer }
 
@@ -58,7 +55,7 @@ func (w *Workload) Injection(ns Namespace) Injection {
 	switch {
 	case node.IsTrue(w.Pod, "spec", "hostNetwork"):
 		return Injection{Obstacle: "Istio never injects pods with hostNetwork"}
-	case slices.Contains(systemNamespaces, w.Namespace):
+	case slices.Contains(install.SystemNamespaces, w.Namespace):
 		return Injection{Obstacle: "Istio never injects pods in " + w.Namespace}
 	case cmp.Or(w.Labels[injectKey], w.Annotation(injectKey)) == "false":
 		return Injection{Obstacle: "the pods have " + injectKey + ": false"}

@@ -114,7 +114,7 @@ func Read(r *manifest.Resource) *Workload {
 	}
 	w := &Workload{
 		Resource: r, Name: id.Name, Namespace: r.Namespace(), Pod: pod,
-		Labels: node.TextMap(pod, "metadata", "labels"), AllLabels: true,
+		Labels: node.TextMap(pod, "metadata", "labels"), AllLabels: !r.Partial(),
 	}
 	var container *node.Node
 	w.Proxy, container = w.ownProxy()

@@ -17,6 +17,11 @@ func (s *Set) Copy() *Set {
 		copied.files = append(copied.files, &file)
 	}
 	copied.SetSources(s.sources)
+	for _, r := range s.resources {
+		if r.Implied() != nil && !r.removed {
+			copied.Imply(node.Clone(r.doc.tree), r.Implied())
+		}
+	}
 	return copied
 }
 

@@ -39,6 +39,8 @@ type document struct {
 	near *document
 	// home is the file that an added one went to in the end, or "".
 	home string
+	// implied is set if the document is in no file.
+	implied *Implied
 }
 
 // top is the depth of the resource's own keys.

@@ -19,6 +19,8 @@ func (r *Resource) Origin(line int, field string) Origin {
 	switch tracer := r.Source().Tracer; {
 	case r.doc.home != "":
 		return Origin{Path: r.doc.home}
+	case r.Implied() != nil:
+		return r.Implied().Trace(field, max(line-1, 0))
 	case tracer == nil:
 		return Origin{r.Path(), line}
 	case r.doc.added:

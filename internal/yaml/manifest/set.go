@@ -104,11 +104,14 @@ func (s *Set) Namesake(root *node.Node) *Resource {
 // Add puts a new resource at the end of near's file or List, or of the last file if near is nil.
 func (s *Set) Add(root *node.Node, near *Resource) *Resource {
 	r := &Resource{set: s, near: near}
-	if (near == nil || near.set != s) && len(s.resources) > 0 {
-		near = s.resources[len(s.resources)-1]
+	if near != nil && near.Implied() != nil {
+		near = near.Implied().By
+	}
+	if !s.Holds(near) {
+		near = s.lastInFile()
 	}
 	switch {
-	case near == nil || near.set != s:
+	case !s.Holds(near):
 		if len(s.files) == 0 {
 			s.files = append(s.files, &File{set: s, newline: "\n"})
 		}

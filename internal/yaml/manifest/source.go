@@ -42,6 +42,9 @@ func (s *Set) SetSources(sources map[string]Source) {
 
 // Source returns the source of the resource's file.
 func (r *Resource) Source() Source {
+	if r.Implied() != nil {
+		return Source{Unit: r.Implied().Unit}
+	}
 	if len(r.set.sources) == 0 {
 		return Source{}
 	}

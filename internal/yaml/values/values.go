@@ -2,6 +2,7 @@
 package values
 
 import (
+	"cmp"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -145,4 +146,25 @@ func (v *Values) Below(keys ...string) []Layer {
 		layers = append(layers, layer.Below(keys...))
 	}
 	return layers
+}
+
+// Origin returns the file and line that a person would edit. It is zero for a default.
+func (s Setting) Origin() manifest.Origin {
+	if !s.Stated() {
+		return manifest.Origin{}
+	}
+	field, line := s.Locate()
+	return s.Resource.Origin(line, field)
+}
+
+// Locate returns the field of Resource that holds a stated setting, and its line in Resource's file.
+func (s Setting) Locate() (field string, line int) {
+	at, found := s.Resource.Locate(cmp.Or(s.Text, s.Node))
+	if !found {
+		return "", s.Resource.Line()
+	}
+	if inText, found := new(node.Locator).Locate(s.Root, s.Node); found && s.Text != nil && node.IsLiteral(s.Text) && s.Text.Line > 0 {
+		at.Line = s.Text.Line + inText.Line
+	}
+	return at.Path, s.Resource.FileLine(at.Line)
 }

@@ -1,0 +1,138 @@
+package install
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
+)
+
+// Chart is a release of one of Istio's charts.
+type Chart struct {
+	Release *values.Release
+	Name    settings.Chart
+	// Version is such as "1.30.2", or "1.30" for a range that ends there. It is "" if unknown.
+	Version string
+	// Minors holds one minor, or those of a range without an end. It is empty if nothing is known.
+	Minors istio.Set
+	// Minor is the one whose defaults count: the newest that may be installed.
+	Minor istio.Minor
+	// Values is what the templates see: the defaults, the profiles and the release's values.
+	Values *values.Values
+}
+
+// Charts reads the releases that install Istio's charts. The others are all releases of the repository, which may show a mirror.
+func Charts(releases, others []*values.Release) []*Chart {
+	var charts []*Chart
+	for _, r := range releases {
+		switch name, ok := ChartOf(r, others); {
+		case ok && name == settings.Ambient:
+			charts = append(charts, ambientCharts(r)...)
+		case ok:
+			charts = append(charts, Read(r, name))
+		}
+	}
+	return charts
+}
+
+// ambientCharts gives the dependencies of the ambient chart.
+func ambientCharts(r *values.Release) []*Chart {
+	umbrella := Read(r, settings.Ambient).Values
+	var charts []*Chart
+	for _, name := range []settings.Chart{settings.Base, settings.Istiod, settings.CNI, settings.Ztunnel} {
+		if enabled := umbrella.Get(string(name), "enabled"); name == settings.Istiod && enabled != nil && !node.IsTrue(enabled) {
+			continue
+		}
+		own := *r
+		own.Layers = umbrella.Below(string(name))
+		for _, layer := range umbrella.Below("global") {
+			own.Layers = append(own.Layers, layer.Under("global"))
+		}
+		charts = append(charts, Read(&own, name))
+	}
+	return charts
+}
+
+// Read merges a release's values as the chart does: zzz_profile.yaml and zzy_descope_legacy.yaml among its templates.
+func Read(r *values.Release, name settings.Chart) *Chart {
+	v := readVersion(r.Version)
+	c := &Chart{Release: r, Name: name, Version: v.text, Minors: v.minors, Minor: cmp.Or(v.minors, istio.Supported.Set()).Last()}
+	stated := values.Merge(r.Layers)
+	layers := []values.Layer{{Root: name.Defaults(c.Minor)}}
+	for _, wrapper := range []string{"defaults", "_internal_defaults_do_not_set"} {
+		if c.lifts(wrapper) {
+			layers = append(layers, stated.Below(wrapper)...)
+		}
+	}
+	profiles := c.profiles(stated)
+	layers = append(layers, profiles...)
+	if name == settings.Gateway && istio.GatewayFlattensGlobal.Has(c.Minor) {
+		layers = append(layers, values.Merge(slices.Concat(profiles, r.Layers)).Below("global")...)
+	}
+	c.Values = values.Merge(append(layers, r.Layers...))
+	for _, legacy := range []string{"pilot", "cni"} {
+		if c.lifts(legacy) {
+			c.Values = values.Merge(slices.Concat(c.Values.Layers, c.Values.Below(legacy)))
+		}
+	}
+	return c
+}
+
+func (c *Chart) lifts(key string) bool {
+	field := c.Name.Keys().Fields[key]
+	return field != nil && field.Lifted.Has(c.Minor)
+}
+
+func (c *Chart) profiles(stated *values.Values) []values.Layer {
+	profile, platform := stated.Text("profile"), stated.Text("global", "platform")
+	if istio.GlobalPicksProfile.Has(c.Minor) {
+		profile, platform = cmp.Or(profile, stated.Text("global", "profile")), cmp.Or(stated.Text("platform"), platform)
+	}
+	var layers []values.Layer
+	for _, name := range []string{profile, settings.CompatibilityPrefix + stated.Text("compatibilityVersion"), settings.PlatformPrefix + platform} {
+		if p := settings.Profile(name); p.Minors().Has(c.Minor) && c.Name != settings.Ambient {
+			layers = append(layers, values.Layer{Root: p.Values(c.Minor)})
+		}
+	}
+	return layers
+}
+
+// Pilot returns the keys of one of istiod's own values, which older charts keep under pilot.
+func (c *Chart) Pilot(keys ...string) []string {
+	if c.lifts("pilot") {
+		return keys
+	}
+	return append([]string{"pilot"}, keys...)
+}
+
+// Revision is never empty.
+func (c *Chart) Revision() string { return cmp.Or(c.Values.Text("revision"), DefaultRevision) }
+
+// Origin returns the place that declares the release.
+func (c *Chart) Origin() manifest.Origin {
+	r := c.Release.Resource
+	return r.Origin(r.Line(), "")
+}
+
+// IsRange reports whether the deployer picks the version from a range.
+func (c *Chart) IsRange() bool { return c.Minors != 0 && strings.Count(c.Version, ".") < 2 }
+
+// Complete reports whether all of the release's values and patches are known.
+func (c *Chart) Complete() bool { return len(c.Release.Missing) == 0 }
+
+// Describe adds to an install what only the release of its chart shows.
+func (c *Chart) Describe(in *Install) {
+	if c.Name != settings.Istiod || c.Release.Namespace != in.Namespace || c.Revision() != in.Revision || in.Values != nil {
+		return
+	}
+	in.Chart, in.Values, in.Version = c, c.Values, cmp.Or(in.Version, c.Version)
+	in.Profile = cmp.Or(c.Values.Text("profile"), c.Values.Text("global", "profile"))
+	if in.Resource.Implied() != nil {
+		in.Flags = values.Merge(slices.Concat(in.Flags.Layers, c.Values.Below(c.Pilot("env")...)))
+	}
+}

@@ -1,0 +1,76 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"meshpatch.dev/meshpatch/internal/engine"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+)
+
+// Description gives a table for each cluster. It lists only the units that were not checked whole, and counts the rest.
+func Description(d engine.Description) string {
+	var text strings.Builder
+	for i, c := range d.Clusters {
+		if i > 0 {
+			text.WriteString("\n")
+		}
+		switch {
+		case c.Name != "":
+			fmt.Fprintf(&text, "Cluster %s\n", Printable(c.Name))
+		case len(d.Clusters) > 1:
+			text.WriteString("In no known cluster\n")
+		}
+		describeCluster(&text, c)
+	}
+	return text.String()
+}
+
+func describeCluster(text *strings.Builder, c *engine.ClusterDescription) {
+	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
+	row := func(kind, name, detail string, at engine.Declaration) {
+		place := at.File
+		if at.Line > 0 {
+			place += fmt.Sprint(":", at.Line)
+		}
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", kind, cell(name), cell(detail), cell(place))
+	}
+	if c.Given != "" {
+		row("Istio", c.Given, "given", engine.Declaration{File: unit.SettingsFile})
+	}
+	for _, in := range c.Istio {
+		detail := "revision " + strings.Join(append([]string{in.Revision}, in.Tags...), " = ") + " in " + cmp.Or(in.Namespace, "no namespace")
+		row("Istio", cmp.Or(in.Version, in.Range, "unknown version"), detail+", from "+in.From, in.Declaration)
+	}
+	for _, chart := range c.Charts {
+		row("chart", chart.Chart+" "+chart.Version, "release "+strings.TrimPrefix(chart.Namespace+"/"+chart.Release, "/"), chart.Declaration)
+	}
+	for _, g := range c.Gateways {
+		row("gateway", strings.TrimPrefix(g.Namespace+"/"+g.Name, "/"), fmt.Sprint(g.Role, ", ", match.Labels(g.Selector)), g.Declaration)
+	}
+	_ = table.Flush() // It writes to memory.
+	if len(c.Istio) == 0 && c.Given == "" {
+		text.WriteString("  No Istio install was found.\n")
+	}
+	counts := map[unit.State]int{}
+	for _, u := range c.Units {
+		counts[u.State]++
+	}
+	var totals []string
+	for _, state := range []unit.State{unit.Checked, unit.Partial, unit.Failed} {
+		if counts[state] > 0 {
+			totals = append(totals, fmt.Sprint(counts[state], " ", state))
+		}
+	}
+	fmt.Fprintf(text, "  Units: %s\n", cmp.Or(strings.Join(totals, ", "), "none"))
+	for _, u := range slices.DeleteFunc(slices.Clone(c.Units), func(u engine.UnitDescription) bool { return u.State == unit.Checked }) {
+		fmt.Fprintf(text, "    %-7s  %s: %s\n", u.State, cell(u.Path), cell(u.Reason))
+	}
+}
+
+// cell keeps the user's text on one line of the table.
+func cell(text string) string { return Printable(strings.Join(strings.Fields(text), " ")) }
