@@ -142,7 +142,7 @@ func TestEnvoyListensOnLoopbackAndEndsWithTheLab(t *testing.T) {
 		temp, pidFile := t.TempDir(), filepath.Join(t.TempDir(), "pid")
 		// The script says which process Envoy is, and the stub then keeps the request waiting.
 		script := fmt.Sprintf(`function envoy_on_request(h) local f = io.open(%q, "w") f:write(io.open("/proc/self/stat"):read("*n")) f:close() end`, pidFile)
-		cmd := exec.Command(harness.Lab(t), "test", "--envoy", lab.Envoy(t), "-t", lab.File(t, "t.yaml",
+		cmd := exec.Command(harness.Lab(t), "test", "--trust-lua", "--envoy", lab.Envoy(t), "-t", lab.File(t, "t.yaml",
 			lab.Suite("stubs: [{host: "+lab.App+", response: {delay: 1m}}]", "{request: {url: 'http://a/'}, expect: {status: 200}}")))
 		cmd.Stdin, cmd.Env = strings.NewReader(onGateway(luaFilter("a", script))), append(os.Environ(), "TMPDIR="+temp)
 		if err := cmd.Start(); err != nil {

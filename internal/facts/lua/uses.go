@@ -72,3 +72,29 @@ func (s *Script) uses(of class, methods ...string) []Use {
 }
 
 func qualified(of class, method string) string { return string(of) + ":" + method + "()" }
+
+// LibraryUse returns the first place where the script names one of the standard functions, such as io.open, calls one such as dofile,
+// or requires one of the modules.
+func (s *Script) LibraryUse(names []string) (Use, bool) {
+	text := s.textAt
+	defined := map[string]bool{}
+	for index, token := range s.tokens {
+		before, after := text(index-1), text(index+1)
+		name := ""
+		switch {
+		case token.kind == literal && (before == "require" || text(index-2) == "require"):
+			name = token.text[1 : len(token.text)-1]
+		case token.kind != word || before == "." || before == ":" || defined[token.text]:
+		case before == "function" || before == "local" && text(index+2) != token.text:
+			defined[token.text] = true
+		case after == ".":
+			name = token.text + "." + text(index+2)
+		case after == "(":
+			name = token.text
+		}
+		if slices.Contains(names, name) {
+			return Use{token.line, name}, true
+		}
+	}
+	return Use{}, false
+}

@@ -31,13 +31,13 @@ func newRootCommand() *cobra.Command {
 		Use:   "meshpatch-lab",
 		Short: "See what manifests do, on Istio's own config generator and a real Envoy",
 		Long: "meshpatch-lab has Istio " + generator.Minor + " generate each proxy's config, and runs it on Envoy. It needs no cluster.\n" +
-			"Envoy listens on loopback and reaches only stubs, but a manifest's Lua runs with your rights.\n\n" +
+			"Envoy listens on loopback and reaches only stubs. Lua reaches no file, program or socket.\n\n" +
 			"Exit codes: 0 done; 1 an error finding; 2 bad usage or input.",
 		Version:       fmt.Sprintf("%s (Istio %s)", version, generator.Minor),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("meshpatch-lab {{.Version}}\n")
-	root.AddCommand(newInspectCommand(), newDiffCommand(), newTestCommand())
+	root.AddCommand(newCheckCommand(), newInspectCommand(), newDiffCommand(), newTestCommand())
 	return root
 }

@@ -23,10 +23,10 @@ import (
 // sharedFlags are those of every command.
 type sharedFlags struct {
 	inputFlags
-	results             cli.Results
-	envoy, output       string
-	noEnvoy, configDump bool
-	workloads           []string
+	results                       cli.Results
+	envoy, output                 string
+	noEnvoy, configDump, trustLua bool
+	workloads                     []string
 
 	program *envoy.Program
 }
@@ -35,8 +35,13 @@ func (f *sharedFlags) register(cmd *cobra.Command) {
 	f.inputFlags.register(cmd)
 	f.results.Register(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.envoy, "envoy", "", "the `path` of Envoy (default $ENVOY, or envoy on PATH)")
+	f.registerEnvoy(cmd)
 	flags.StringVarP(&f.output, "output", "o", "text", "the `format` of the report on stdout: text or json")
+}
+
+func (f *sharedFlags) registerEnvoy(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.envoy, "envoy", "", "the `path` of Envoy (default $ENVOY, or envoy on PATH)")
+	cmd.Flags().BoolVar(&f.trustLua, "trust-lua", false, "let the manifests' Lua reach files, programs and sockets, with your rights")
 }
 
 // registerOptionalEnvoy adds the flags of the commands that can do without Envoy.
@@ -72,7 +77,9 @@ func spare(flag, path string) error {
 }
 
 func (f *sharedFlags) newJudge() *judge.Judge {
-	j := &judge.Judge{Envoy: f.program, Workloads: f.workloads, ConfigDump: f.configDump, Report: labreport.Report{Istio: generator.Minor}}
+	j := &judge.Judge{
+		Envoy: f.program, Workloads: f.workloads, ConfigDump: f.configDump, TrustLua: f.trustLua, Report: labreport.Report{Istio: generator.Minor},
+	}
 	if f.program == nil && !f.noEnvoy {
 		j.Add(finding.New(finding.EnvoyMissing, fn.Place{}, "the config was generated but not loaded, because %v", envoy.ErrNotFound))
 	}

@@ -26,6 +26,9 @@ import (
 
 const startLimit = time.Minute
 
+// LogName is the file of Envoy's own messages in its directory.
+const LogName = "envoy.log"
+
 // ErrNotFound is Find's error when the user named no Envoy and PATH has none.
 var ErrNotFound = errors.New("no Envoy was found: name one with --envoy or $ENVOY, or put envoy on PATH")
 
@@ -83,7 +86,7 @@ func (p *Program) Start(ctx context.Context, dir string, plan *sandbox.Plan, run
 	if err != nil {
 		return nil, err
 	}
-	config, process := newServer(plan), &Process{Log: filepath.Join(dir, "envoy.log"), ads: grpc.NewServer(), exited: make(chan struct{})}
+	config, process := newServer(plan), &Process{Log: filepath.Join(dir, LogName), ads: grpc.NewServer(), exited: make(chan struct{})}
 	discovery.RegisterAggregatedDiscoveryServiceServer(process.ads, config)
 	go process.ads.Serve(listener) //nolint:errcheck // It ends with Stop.
 	address, _ := listener.Addr().(*net.TCPAddr)

@@ -3,6 +3,7 @@ package finding
 
 import (
 	"fmt"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 )
@@ -35,7 +36,7 @@ var (
 	FilterNotRun = Rules.Add(fn.Rule{
 		Code: "filter-not-run", Severity: fn.Warning,
 		Summary: "A filter was not checked, because it needs something outside this machine.",
-		Advice:  "Give its file under `files` in a Test.",
+		Advice:  "Give its file under `files` in a Test, or pass `--trust-lua` for a script that you trust.",
 	})
 	EnvoyMissing = Rules.Add(fn.Rule{
 		Code: "envoy-missing", Severity: fn.Warning,
@@ -61,4 +62,13 @@ func New(rule *fn.Rule, at fn.Place, format string, args ...any) *fn.Finding {
 		f.Subject = at.Resource.Identity()
 	}
 	return f
+}
+
+// Some keeps a list short enough for a message.
+func Some(names []string) string {
+	const limit = 5
+	if len(names) > limit {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
+	}
+	return strings.Join(names, ", ")
 }

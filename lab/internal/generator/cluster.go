@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	meshconfig "istio.io/api/mesh/v1alpha1"
 	networking "istio.io/api/networking/v1alpha3"
 	security "istio.io/api/security/v1beta1"
 	"istio.io/istio/pilot/pkg/config/kube/crd"
@@ -25,6 +26,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
@@ -39,12 +41,17 @@ var created = time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // cluster is what an API server would hold once the input is applied and its pods run.
 type cluster struct {
-	mesh       *mesh.Mesh
-	meshConfig *meshconfig.MeshConfig
-	configs    []config.Config
-	objects    []runtime.Object
-	crds       map[schema.GroupVersionResource]bool
-	pods       []*pod
+	mesh         *mesh.Mesh
+	istiods      []*istiod
+	proxyVersion string
+	configs      []config.Config
+	objects      []runtime.Object
+	crds         map[schema.GroupVersionResource]bool
+	pods         []*pod
+	podOf        map[*proxyconfig.Proxy]*pod
+	// sources holds the resource behind each config and object, and ownServices those that the lab did not assume.
+	sources     map[sourceKey]*manifest.Resource
+	ownServices []*corev1.Service
 	// services is by host name, and patches by the EnvoyFilter's "namespace/name".
 	services   map[string]*corev1.Service
 	patches    map[string][]*proxyconfig.Patch
@@ -54,38 +61,84 @@ type cluster struct {
 func readCluster(m *mesh.Mesh) (*cluster, error) {
 	c := &cluster{
 		mesh: m, crds: map[schema.GroupVersionResource]bool{}, services: map[string]*corev1.Service{},
+		podOf: map[*proxyconfig.Proxy]*pod{}, sources: map[sourceKey]*manifest.Resource{},
 		patches: map[string][]*proxyconfig.Patch{}, deployment: &proxyconfig.Deployment{Addresses: map[string]netip.Addr{}},
 	}
-	if err := c.readMeshConfig(); err != nil {
-		return nil, err
-	}
-	if minors, known := m.Minors(); known && minors.String() != Minor {
-		c.standIn("The input is for Istio %s, but this is what Istio %s makes of it.", minors, Minor)
-	}
+	c.readInstalls()
 	for _, kind := range collections.All.All() {
-		istio, kubernetes := strings.HasSuffix(kind.Group(), ".istio.io") && isPilots(kind), isWatched(kind)
-		if !istio && !kubernetes {
-			continue
-		}
-		for _, r := range c.lastCopies(m.Select(mesh.Kind{Group: kind.Group(), Name: kind.Kind()})) {
-			var err error
-			if istio {
-				err = c.addConfig(kind, r)
-			}
-			if kubernetes && err == nil {
-				err = c.addObject(kind, r)
-			}
-			if err != nil {
-				c.report(finding.ResourceRejected, r, "Istio %s rejects it: %s", Minor, oneLine(err))
+		if isConfig(kind) || isWatched(kind) {
+			for _, r := range c.lastCopies(m.Select(mesh.Kind{Group: kind.Group(), Name: kind.Kind()})) {
+				c.admit(kind, r)
 			}
 		}
 	}
 	if err := c.addPods(); err != nil {
 		return nil, err
 	}
+	if err := c.addCertificates(); err != nil {
+		return nil, err
+	}
+	c.ownServices = slices.SortedFunc(maps.Values(c.services), func(a, b *corev1.Service) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
 	c.assumeServices()
+	if c.hasWaypoint() {
+		for _, d := range c.istiods {
+			d.flags[ambientFlag] = cmp.Or(d.flags[ambientFlag], "true")
+		}
+	}
 	c.addNamespaces()
 	return c, nil
+}
+
+// variable is what Flux or envsubst fills in before a resource is applied.
+var variable = regexp.MustCompile(`\$\{\w+(:?[-=][^}"\\]*)?\}`)
+
+// admit does not blame a resource for a variable that is still to be filled in.
+func (c *cluster) admit(kind resource.Schema, r *manifest.Resource) {
+	add := func(root *node.Node) (err error) {
+		if isConfig(kind) {
+			err = c.addConfig(kind, r, root)
+		}
+		if isWatched(kind) && err == nil {
+			err = c.addObject(kind, r, root)
+		}
+		return err
+	}
+	unfilled := r.Mentions("${") && variable.MatchString(node.JSON(r.Root()))
+	if unfilled {
+		c.deployment.Unfilled = append(c.deployment.Unfilled, r)
+	}
+	err := add(r.Root())
+	if err != nil && unfilled {
+		root, _ := node.ParseJSON([]byte(variable.ReplaceAllStringFunc(node.JSON(r.Root()), standInValue))) // only text has changed
+		if err = add(root); err == nil {
+			c.standIn("%s holds a variable, for which its default or its name stands in.", r)
+		}
+	}
+	switch {
+	case err == nil:
+		c.sources[keyOf(r)] = r
+		if isConfig(kind) || kind.Group() == gateway.APIGroup {
+			c.deployment.Sources = append(c.deployment.Sources, r)
+		}
+	case unfilled:
+		c.standIn("%s is left out, as Istio cannot read it until its variables are filled in.", r)
+	default:
+		c.report(finding.ResourceRejected, r, "Istio %s rejects it: %s", Minor, oneLine(err))
+	}
+}
+
+func standInValue(reference string) string {
+	name := strings.Trim(reference, "${}")
+	if i := strings.IndexAny(name, "-="); i >= 0 {
+		return name[i+1:]
+	}
+	return strings.ToLower(strings.ReplaceAll(name, "_", "-"))
+}
+
+func isConfig(kind resource.Schema) bool {
+	return strings.HasSuffix(kind.Group(), ".istio.io") && isPilots(kind)
 }
 
 func isPilots(kind resource.Schema) bool {
@@ -109,7 +162,7 @@ func (c *cluster) report(rule *fn.Rule, r *manifest.Resource, format string, arg
 
 func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
 
-func namespaceOf(r *manifest.Resource) string { return cmp.Or(r.Namespace(), metav1.NamespaceDefault) }
+func namespaceOf(r *manifest.Resource) string { return proxyconfig.NamespaceOf(r) }
 
 // lastCopies keeps what kubectl apply would.
 func (c *cluster) lastCopies(resources []*manifest.Resource) []*manifest.Resource {
@@ -127,9 +180,9 @@ func (c *cluster) lastCopies(resources []*manifest.Resource) []*manifest.Resourc
 }
 
 // addConfig admits one of Istio's resources as its validating webhook does.
-func (c *cluster) addConfig(kind resource.Schema, r *manifest.Resource) error {
+func (c *cluster) addConfig(kind resource.Schema, r *manifest.Resource, root *node.Node) error {
 	var object crd.IstioKind
-	if err := node.Decode(r.Root(), &object); err != nil {
+	if err := node.Decode(root, &object); err != nil {
 		return err
 	}
 	object.Namespace = namespaceOf(r)
@@ -197,6 +250,8 @@ func (c *cluster) addPatches(r *manifest.Resource, spec *networking.EnvoyFilter)
 		patch := &proxyconfig.Patch{
 			Place: fn.At(r, nil), EnvoyFilter: name, Index: i,
 			ApplyTo: item.GetApplyTo().String(), Operation: item.GetPatch().GetOperation().String(),
+			ForVersion: item.GetMatch().GetProxy().GetProxyVersion() != "",
+			ValueName:  item.GetPatch().GetValue().GetFields()["name"].GetStringValue(),
 		}
 		if i < len(items) {
 			patch.Place = fn.At(r, items[i])
@@ -205,17 +260,17 @@ func (c *cluster) addPatches(r *manifest.Resource, spec *networking.EnvoyFilter)
 	}
 }
 
-// addObject reads a resource in the version that istiod watches, whichever the input uses.
-func (c *cluster) addObject(kind resource.Schema, r *manifest.Resource) error {
+// decode reads a resource in the version that istiod watches, whichever the input uses.
+func decode(kind resource.Schema, r *manifest.Resource, root *node.Node) (runtime.Object, error) {
 	version := kind.GroupVersionKind().Kubernetes()
 	object, err := kube.IstioScheme.New(version)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	root := node.Clone(r.Root())
+	root = node.Clone(root)
 	node.Delete(root, "status")
 	if err := json.Unmarshal([]byte(node.JSON(root)), object); err != nil {
-		return err
+		return nil, err
 	}
 	object.GetObjectKind().SetGroupVersionKind(version)
 	if meta, ok := object.(metav1.Object); ok {
@@ -226,6 +281,18 @@ func (c *cluster) addObject(kind resource.Schema, r *manifest.Resource) error {
 		if meta.GetCreationTimestamp().Time.IsZero() {
 			meta.SetCreationTimestamp(metav1.NewTime(created))
 		}
+	}
+	return object, nil
+}
+
+func (c *cluster) addObject(kind resource.Schema, r *manifest.Resource, root *node.Node) error {
+	object, err := decode(kind, r, root)
+	if err != nil {
+		return err
+	}
+	// Istio's in-memory server has no revision, and would pass over what names one.
+	if meta, ok := object.(metav1.Object); ok {
+		delete(meta.GetLabels(), install.RevisionLabel)
 	}
 	if service, ok := object.(*corev1.Service); ok {
 		c.addService(service)

@@ -7,189 +7,203 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	route "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	networking "istio.io/api/networking/v1alpha3"
-	"istio.io/istio/pilot/pkg/features"
 	"istio.io/istio/pilot/pkg/model"
-	"istio.io/istio/pilot/test/xds"
-	"istio.io/istio/pkg/config/schema/gvk"
-	"istio.io/istio/pkg/kube"
-	"istio.io/istio/pkg/kube/kclient/clienttest"
-	"istio.io/istio/pkg/log"
-	"istio.io/istio/pkg/test"
+	"istio.io/istio/pkg/config/host"
+	"istio.io/istio/pkg/config/schema/collections"
 
 	"meshpatch.dev/meshpatch/internal/base/crash"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
 // Minor is the Istio that go.mod pins, and so the only one that the lab speaks for.
 const Minor = "1.31"
 
-var silence = sync.OnceFunc(func() {
-	for _, scope := range log.Scopes() {
-		scope.SetOutputLevel(log.NoneLevel)
-	}
-})
-
-type generator struct {
-	server *xds.FakeDiscoveryServer
-	push   *model.PushContext
-	nodes  map[*proxyconfig.Proxy]*model.Proxy
-	// applied holds istiod's own form of each patch that reaches a proxy.
-	applied map[*proxyconfig.Patch]*model.EnvoyFilterConfigPatchWrapper
+// view generates config without some of the resources.
+type view struct {
+	cluster *cluster
+	hidden  map[sourceKey]*manifest.Resource
+	pushes  map[*istiod]*model.PushContext
 	// whole holds the last proxy's config with every patch.
 	whole struct {
 		proxy  *proxyconfig.Proxy
-		config *proxyconfig.Config
+		node   *model.Proxy
+		config proxyconfig.Config
 	}
-	ambient bool
-	stop    func()
 }
 
-// Start loads a deployment into istiod. Its proxies report proxyVersion, or for "" the first release of Minor.
-// Istio's feature flags are global, so no two deployments may be used at the same moment.
+// Start loads a deployment into an istiod for each of its revisions. A patch's proxyVersion is matched against the given one,
+// or for "" that of the install. Istio's flags and log are global, so no two deployments may be used at the same moment.
 func Start(m *mesh.Mesh, proxyVersion string) (*proxyconfig.Deployment, error) {
-	silence()
+	istiodLog().take()
 	c, err := readCluster(m)
 	if err != nil {
 		return nil, err
 	}
-	g := &generator{ambient: c.hasWaypoint(), nodes: map[*proxyconfig.Proxy]*model.Proxy{}, applied: map[*proxyconfig.Patch]*model.EnvoyFilterConfigPatchWrapper{}}
-	setAmbient(g.ambient)
-	if err := g.serve(c); err != nil {
-		return nil, fmt.Errorf("istiod cannot load the input: %w", err)
+	c.proxyVersion = proxyVersion
+	v := &view{cluster: c, pushes: map[*istiod]*model.PushContext{}}
+	c.deployment.Generator = v
+	for _, d := range c.istiods {
+		if err := d.start(c); err != nil {
+			v.Close()
+			return nil, fmt.Errorf("istiod cannot load the input: %w", err)
+		}
 	}
-	c.deployment.Generator = g
-	if err := crash.Guard(func() error { return g.connect(c, cmp.Or(proxyVersion, Minor+".0")) }); err != nil {
-		g.Close()
+	if err := crash.Guard(v.describeProxies); err != nil {
+		v.Close()
 		return nil, err
 	}
 	return c.deployment, nil
 }
 
-// setAmbient does what PILOT_ENABLE_AMBIENT does when istiod starts.
-func setAmbient(on bool) {
-	if features.EnableAmbient == on && features.EnableAmbientWaypoints == on {
-		return
-	}
-	features.EnableAmbient, features.EnableAmbientWaypoints, features.EnableIngressWaypointRouting = on, on, on
-	features.EnableHBONESend, features.EnableSidecarHBONEListening = on, on
-}
-
-// serve keeps Istio's in-memory server running until Close.
-func (g *generator) serve(c *cluster) error {
-	ready, closed, done := make(chan struct{}), make(chan struct{}), make(chan error, 1)
-	go func() {
-		var panicked error
-		failed := test.Wrap(func(t test.Failer) {
-			panicked = crash.Guard(func() error {
-				g.server = xds.NewFakeDiscoveryServer(t, xds.FakeOptions{
-					Configs: c.configs, KubernetesObjects: c.objects, MeshConfig: c.meshConfig,
-					KubeClientModifier: func(client kube.Client) {
-						for resource := range c.crds {
-							clienttest.MakeCRD(t, client, resource)
-						}
-					},
-				})
-				close(ready)
-				<-closed
-				return nil
-			})
-		})
-		done <- cmp.Or(panicked, failed)
-	}()
-	select {
-	case err := <-done:
-		return err
-	case <-ready:
-		g.stop = sync.OnceFunc(func() { close(closed); <-done })
-		return nil
+func (v *view) Close() {
+	for _, d := range v.cluster.istiods {
+		if d.stop != nil {
+			d.stop()
+		}
 	}
 }
 
-func (g *generator) Close() { g.stop() }
+func (v *view) Without(sources ...*manifest.Resource) proxyconfig.Generator {
+	hidden := map[sourceKey]*manifest.Resource{}
+	maps.Copy(hidden, v.hidden)
+	for _, r := range sources {
+		hidden[keyOf(r)] = r
+	}
+	return &view{cluster: v.cluster, hidden: hidden, pushes: map[*istiod]*model.PushContext{}}
+}
 
-// connect does for each pod what istiod does when its proxy connects.
-func (g *generator) connect(c *cluster, version string) error {
-	// The server replaces its own push context in the background.
-	env := g.server.Env()
-	g.push = model.NewPushContext()
-	g.push.JwtKeyResolver = g.server.Discovery.JwtKeyResolver
-	g.push.InitContext(env, nil, nil)
+func (v *view) HasHost(name string) bool {
+	return v.cluster.istiods[0].env.GetService(host.Name(name)) != nil
+}
 
-	byMatch := map[*networking.EnvoyFilter_EnvoyConfigObjectMatch]*proxyconfig.Patch{}
-	for _, filter := range env.List(gvk.EnvoyFilter, model.NamespaceAll) {
-		spec, _ := filter.Spec.(*networking.EnvoyFilter)
-		for i, patch := range spec.GetConfigPatches() {
-			byMatch[patch.GetMatch()] = c.patches[filter.Namespace+"/"+filter.Name][i]
+// Kinds lists those of Istio and the Gateway API that istiod reads.
+var Kinds = sync.OnceValue(func() []mesh.Kind {
+	var kinds []mesh.Kind
+	for _, kind := range collections.All.All() {
+		if isConfig(kind) || kind.Group() == gateway.APIGroup {
+			kinds = append(kinds, mesh.Kind{Group: kind.Group(), Name: kind.Kind()})
 		}
 	}
-	for _, p := range c.pods {
-		if p.proxy == nil {
-			continue
-		}
-		node, err := p.node(g.push, version)
+	return kinds
+})
+
+func (v *view) Logged() []proxyconfig.Verdict { return istiodLog().take() }
+
+func (v *view) Verdicts() (statuses, analyses []proxyconfig.Verdict) {
+	c := v.cluster
+	d := cmp.Or(c.istiodNamed(install.DefaultRevision), c.istiods[0])
+	return d.statuses(c), d.analyze(c)
+}
+
+// connect does what istiod does when a pod's proxy connects.
+func (v *view) connect(p *pod) (*model.Proxy, error) {
+	d := p.istiod
+	setFlags(d.flags)
+	if v.pushes[d] == nil {
+		v.pushes[d] = d.pushWithout(v.hidden)
+	}
+	push := v.pushes[d]
+	node, err := p.node(push, cmp.Or(v.cluster.proxyVersion, Minor+".0"))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", p.proxy.Name, err)
+	}
+	if version := cmp.Or(d.version, v.cluster.deployment.OtherMinor); v.cluster.proxyVersion == "" && version != "" {
+		// Only patches are matched against this text. The generator goes by IstioVersion, and supports no old proxy.
+		node.Metadata.IstioVersion = version + strings.Repeat(".0", max(2-strings.Count(version, "."), 0))
+	}
+	node.LastPushContext = push
+	node.SetServiceTargets(d.env.ServiceDiscovery)
+	node.SetSidecarScope(push)
+	node.SetGatewaysForProxy(push)
+	node.DiscoverIPMode()
+	return node, nil
+}
+
+// describeProxies fills in what istiod knows of each proxy.
+func (v *view) describeProxies() error {
+	for _, proxy := range v.cluster.deployment.Proxies {
+		p := v.cluster.podOf[proxy]
+		node, err := v.connect(p)
 		if err != nil {
-			return fmt.Errorf("%s: %w", p.proxy.Name, err)
+			return err
 		}
-		node.LastPushContext = g.push
-		node.SetServiceTargets(env.ServiceDiscovery)
-		node.SetSidecarScope(g.push)
-		node.SetGatewaysForProxy(g.push)
-		node.DiscoverIPMode()
-		g.nodes[p.proxy] = node
 		for _, target := range node.ServiceTargets {
-			p.proxy.Ports = append(p.proxy.Ports,
-				proxyconfig.Port{Host: string(target.Service.Hostname), Service: target.Port.Port, Pod: int(target.Port.TargetPort)})
+			port := proxyconfig.Port{Host: string(target.Service.Hostname), Service: target.Port.Port, Pod: int(target.Port.TargetPort)}
+			proxy.Ports = append(proxy.Ports, port)
 		}
-		slices.SortFunc(p.proxy.Ports, func(a, b proxyconfig.Port) int { return cmp.Or(cmp.Compare(a.Host, b.Host), a.Service-b.Service) })
-		if merged := g.push.EnvoyFilters(node); merged != nil {
-			for _, applyTo := range slices.Sorted(maps.Keys(merged.Patches)) {
-				for _, wrapper := range merged.Patches[applyTo] {
-					patch := byMatch[wrapper.Match]
-					g.applied[patch], p.proxy.Patches = wrapper, append(p.proxy.Patches, patch)
-				}
-			}
+		slices.SortFunc(proxy.Ports, func(a, b proxyconfig.Port) int { return cmp.Or(cmp.Compare(a.Host, b.Host), a.Service-b.Service) })
+		for _, wrapper := range patchesOf(node) {
+			proxy.Patches = append(proxy.Patches, p.istiod.byMatch[wrapper.Match])
+		}
+		if node.MergedGateway != nil {
+			proxy.Gateways = slices.Compact(slices.Sorted(maps.Values(node.MergedGateway.GatewayNameForServer)))
 		}
 	}
 	return nil
 }
 
-func (g *generator) Generate(proxy *proxyconfig.Proxy, without ...*proxyconfig.Patch) (*proxyconfig.Config, error) {
-	setAmbient(g.ambient)
-	var config proxyconfig.Config
-	if g.whole.proxy != proxy {
-		if err := g.build(g.nodes[proxy], &config, true, true); err != nil {
+// patchesOf returns istiod's own form of each patch that reaches a proxy.
+func patchesOf(node *model.Proxy) []*model.EnvoyFilterConfigPatchWrapper {
+	var wrappers []*model.EnvoyFilterConfigPatchWrapper
+	if merged := node.LastPushContext.EnvoyFilters(node); merged != nil {
+		for _, applyTo := range slices.Sorted(maps.Keys(merged.Patches)) {
+			wrappers = append(wrappers, merged.Patches[applyTo]...)
+		}
+	}
+	return wrappers
+}
+
+func (v *view) Generate(proxy *proxyconfig.Proxy, without ...*proxyconfig.Patch) (*proxyconfig.Config, error) {
+	p := v.cluster.podOf[proxy]
+	setFlags(p.istiod.flags)
+	if v.whole.proxy != proxy {
+		v.whole.proxy = nil
+		err := crash.Guard(func() (err error) {
+			v.whole.node, err = v.connect(p)
+			return err
+		})
+		if err == nil {
+			err = p.istiod.build(v.whole.node, &v.whole.config, true, true)
+		}
+		if err != nil {
 			return nil, err
 		}
-		whole := config
-		g.whole.proxy, g.whole.config = proxy, &whole
+		v.whole.proxy = proxy
 	}
-	config = *g.whole.config
+	config := v.whole.config
 	var listeners, clusters bool
-	for _, patch := range without {
-		wrapper := g.applied[patch]
+	for _, wrapper := range patchesOf(v.whole.node) {
+		if !slices.Contains(without, p.istiod.byMatch[wrapper.Match]) {
+			continue
+		}
 		// Istio's own switch for a patch that fits no proxy.
 		wrapper.ProxyVersionNoMatch = true
 		defer func() { wrapper.ProxyVersionNoMatch = false }()
 		isCluster := wrapper.ApplyTo == networking.EnvoyFilter_CLUSTER
 		listeners, clusters = listeners || !isCluster, clusters || isCluster
 	}
-	return &config, g.build(g.nodes[proxy], &config, listeners, clusters)
+	return &config, p.istiod.build(v.whole.node, &config, listeners, clusters)
 }
 
 // build replaces parts of the config. Routes and extensions go with the listeners that name them.
-func (g *generator) build(node *model.Proxy, config *proxyconfig.Config, listeners, clusters bool) error {
-	builder, request := g.server.ConfigGen, &model.PushRequest{Push: g.push}
+func (d *istiod) build(node *model.Proxy, config *proxyconfig.Config, listeners, clusters bool) error {
+	push := node.LastPushContext
+	builder, request := d.server.ConfigGen, &model.PushRequest{Push: push}
 	return crash.Guard(func() (err error) {
 		if listeners {
-			config.Listeners = byName(builder.BuildListeners(node, g.push))
+			config.Listeners = byName(builder.BuildListeners(node, push))
 			routes, extensions := proxyconfig.Subscriptions(config.Listeners)
-			config.Extensions = byName(builder.BuildExtensionConfiguration(node, g.push, extensions, nil))
+			config.Extensions = byName(builder.BuildExtensionConfiguration(node, push, extensions, nil))
 			resources, _ := builder.BuildHTTPRoutes(node, request, routes)
 			if config.Routes, err = unpack[*route.RouteConfiguration](resources); err != nil {
 				return err

@@ -32,11 +32,19 @@ const hbonePort = 15008
 // pod is the one running pod of a workload. Its proxy is nil if it runs none.
 type pod struct {
 	*corev1.Pod
-	proxy *proxyconfig.Proxy
+	proxy    *proxyconfig.Proxy
+	workload *mesh.Workload
+	istiod   *istiod
 }
 
 func (c *cluster) hasWaypoint() bool {
 	return slices.ContainsFunc(c.deployment.Proxies, func(p *proxyconfig.Proxy) bool { return p.Kind == workload.Waypoint })
+}
+
+func (c *cluster) hasRealGateway() bool {
+	return slices.ContainsFunc(c.deployment.Proxies, func(p *proxyconfig.Proxy) bool {
+		return p.Kind == workload.Gateway && !p.Assumed() && p.Workload.GatewayName() == ""
+	})
 }
 
 func (c *cluster) addPods() error {
@@ -60,8 +68,11 @@ func (c *cluster) addPods() error {
 		}
 		w := &mesh.Workload{Name: config.Name, Namespace: config.Namespace, Labels: spec.GetSelector(), Proxy: workload.Gateway}
 		if w.Labels["istio"] == "ingressgateway" {
-			w.Name, w.Namespace = "istio-ingressgateway", c.meshConfig.GetRootNamespace()
+			w.Name = "istio-ingressgateway"
 			w.Labels = merged(map[string]string{"app": w.Name}, w.Labels)
+			if !c.aimsAtOwnGateway(w) {
+				w.Namespace = c.istiods[0].meshConfig.GetRootNamespace()
+			}
 		}
 		c.standIn("No workload in the input serves Gateway %s/%s, so the gateway %s is assumed.", config.Namespace, config.Name, w)
 		if err := c.addPod(w); err != nil {
@@ -69,6 +80,20 @@ func (c *cluster) addPods() error {
 		}
 	}
 	return nil
+}
+
+// aimsAtOwnGateway reports whether something in a namespace is written for gateway pods there, which shows where the pods run.
+func (c *cluster) aimsAtOwnGateway(w *mesh.Workload) bool {
+	forGateway := func(patch *node.Node) bool { return node.Text(patch, "match", "context") == "GATEWAY" }
+	return slices.ContainsFunc(c.mesh.Select(mesh.RootKinds...), func(r *manifest.Resource) bool {
+		if namespaceOf(r) != w.Namespace {
+			return false
+		}
+		if selector := c.mesh.AttachmentOf(r).Selector; len(selector) > 0 {
+			return w.Labels.Includes(selector)
+		}
+		return slices.ContainsFunc(node.Items(r.Root(), "spec", "configPatches"), forGateway)
+	})
 }
 
 func merged(defaults, values map[string]string) map[string]string {
@@ -89,7 +114,7 @@ func (c *cluster) addPod(w *mesh.Workload) error {
 	}
 	namespace := cmp.Or(w.Namespace, metav1.NamespaceDefault)
 	address := addressOf(podRange, namespace+"/"+w.Name)
-	p := &pod{Pod: &corev1.Pod{
+	p := &pod{workload: w, istiod: c.istiodOf(w), Pod: &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: w.Name, Namespace: namespace, Labels: merged(map[string]string{}, w.Labels), Annotations: merged(map[string]string{}, template.Annotations),
 		},
@@ -115,7 +140,8 @@ func (c *cluster) addPod(w *mesh.Workload) error {
 		}
 		return nil
 	}
-	p.proxy = &proxyconfig.Proxy{Name: namespace + "/" + p.Name, Kind: w.Proxy, Address: address}
+	p.proxy = &proxyconfig.Proxy{Name: namespace + "/" + p.Name, Kind: w.Proxy, Address: address, Workload: w}
+	c.podOf[p.proxy] = p
 	c.deployment.Proxies = append(c.deployment.Proxies, p.proxy)
 	p.Labels[model.IstioCanonicalServiceLabelName], p.Labels[model.IstioCanonicalServiceRevisionLabelName] = istiolabels.CanonicalService(p.Labels, w.Name)
 	switch w.Proxy {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	meshconfig "istio.io/api/mesh/v1alpha1"
 	networking "istio.io/api/networking/v1alpha3"
 	"istio.io/istio/pilot/pkg/model"
 	"istio.io/istio/pkg/config"
@@ -21,6 +22,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/lab/internal/finding"
 )
 
 // The first byte of made-up addresses. They are only names in the config: nothing connects to them.
@@ -114,10 +116,11 @@ func (c *cluster) assumeServices() {
 			ports = append(ports, gateway.Port{Name: fmt.Sprint(hosts[host][number], "-", number), Number: number})
 		}
 		c.deployService(parts[2], parts[1], nil, ports)
+		c.deployment.AssumedHosts = append(c.deployment.AssumedHosts, host)
 		assumed = append(assumed, parts[2]+"/"+parts[1])
 	}
 	if assumed != nil {
-		c.standIn("These Services are not in the input, and are assumed to exist: %s.", strings.Join(assumed, ", "))
+		c.standIn("These Services are not in the input, and are assumed to exist: %s.", finding.Some(assumed))
 	}
 }
 
@@ -143,6 +146,18 @@ func (c *cluster) destinations() wanted {
 					hosts.addBackend(route.Namespace, ref.BackendObjectReference, "http")
 				}
 			}
+		case *gatewayv1.TLSRoute:
+			for _, rule := range route.Spec.Rules {
+				for _, ref := range rule.BackendRefs {
+					hosts.addBackend(route.Namespace, ref.BackendObjectReference, "tls")
+				}
+			}
+		case *gatewayv1.TCPRoute:
+			for _, rule := range route.Spec.Rules {
+				for _, ref := range rule.BackendRefs {
+					hosts.addBackend(route.Namespace, ref.BackendObjectReference, "tcp")
+				}
+			}
 		case *gatewayv1.GRPCRoute:
 			for _, rule := range route.Spec.Rules {
 				for _, ref := range rule.BackendRefs {
@@ -151,7 +166,11 @@ func (c *cluster) destinations() wanted {
 			}
 		}
 	}
-	for _, provider := range c.meshConfig.GetExtensionProviders() {
+	var providers []*meshconfig.MeshConfig_ExtensionProvider
+	for _, d := range c.istiods {
+		providers = append(providers, d.meshConfig.GetExtensionProviders()...)
+	}
+	for _, provider := range providers {
 		// A provider's service may start with "namespace/".
 		host := func(service string) string { return service[strings.Index(service, "/")+1:] }
 		if server := provider.GetEnvoyExtAuthzHttp(); server != nil {
@@ -171,6 +190,11 @@ func (w wanted) addVirtualService(meta config.Meta, spec *networking.VirtualServ
 	for _, route := range spec.GetHttp() {
 		for _, target := range route.GetRoute() {
 			add(target.GetDestination(), "http")
+		}
+	}
+	for _, route := range spec.GetTls() {
+		for _, target := range route.GetRoute() {
+			add(target.GetDestination(), "tls")
 		}
 	}
 	for _, route := range spec.GetTcp() {

@@ -10,16 +10,18 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
 )
 
-// Authority signs certificates and tokens with a key that exists only in memory. It is not safe for concurrent use.
+// Authority signs certificates and tokens with a key that exists only in memory.
 type Authority struct {
 	key  *ecdsa.PrivateKey
 	root *x509.Certificate
 	// Signatures are random, so each is made once: diff compares the headers that hold them.
+	mu      sync.Mutex
 	clients map[string]tls.Certificate
 	tokens  map[string]string
 }
@@ -37,7 +39,7 @@ func New() (*Authority, error) {
 		return nil, err
 	}
 	root, err = x509.ParseCertificate(der)
-	return &Authority{key, root, map[string]tls.Certificate{}, map[string]string{}}, err
+	return &Authority{key: key, root: root, clients: map[string]tls.Certificate{}, tokens: map[string]string{}}, err
 }
 
 func template(name string) *x509.Certificate {
@@ -72,6 +74,8 @@ func (a *Authority) Issue(principal string) (certificate, key []byte, err error)
 
 // Client returns the certificate with which a principal calls a proxy.
 func (a *Authority) Client(principal string) (tls.Certificate, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	if client, ok := a.clients[principal]; ok {
 		return client, nil
 	}
@@ -93,6 +97,8 @@ func (a *Authority) PublicKey() ([]byte, error) {
 
 // Token returns a JWT with the claims, which are JSON.
 func (a *Authority) Token(claims []byte) (string, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	if token, ok := a.tokens[string(claims)]; ok {
 		return token, nil
 	}

@@ -35,7 +35,7 @@ type side struct {
 
 // Diff reports how each proxy's config differs, and with an Envoy how its answers do.
 func (j *Judge) Diff(ctx context.Context, c Comparison) error {
-	earlier := &Judge{Envoy: j.Envoy, Workloads: j.Workloads}
+	earlier := &Judge{Envoy: j.Envoy, TrustLua: j.TrustLua, Workloads: j.Workloads}
 	before, err := earlier.readSide(c.Before)
 	if err != nil {
 		return err

@@ -122,9 +122,9 @@ func (j *Judge) inspectProxy(ctx context.Context, d *proxyconfig.Deployment, p *
 	j.reportNotRun(s, nil)
 	entry.Loaded = rejections == nil
 	for _, r := range rejections {
-		entry.Rejections = append(entry.Rejections, r.reason)
-		if r.patch != nil {
-			entries[r.patch].Rejection = r.reason
+		entry.Rejections = append(entry.Rejections, r.Reason)
+		if r.Patch != nil {
+			entries[r.Patch].Rejection = r.Reason
 		}
 	}
 	return nil

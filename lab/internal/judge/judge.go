@@ -10,7 +10,9 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/report"
 	"meshpatch.dev/meshpatch/internal/report/labreport"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/lab/internal/envoy"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
@@ -24,6 +26,8 @@ type Judge struct {
 	Workloads []string
 	// ConfigDump puts each proxy's config into the report.
 	ConfigDump bool
+	// TrustLua lets scripts reach files, programs and sockets.
+	TrustLua bool
 
 	Report   labreport.Report
 	Findings fn.Findings
@@ -39,7 +43,8 @@ func (j *Judge) Add(f *fn.Finding) {
 	}) {
 		return
 	}
-	entry := labreport.Finding{Code: f.Rule.Code, Severity: string(f.Severity), Message: f.Message, Field: f.Field, Line: f.Origin().Line}
+	message := report.WithoutSecrets(fn.Findings{f})[0].Message
+	entry := labreport.Finding{Code: f.Rule.Code, Severity: string(f.Severity), Message: message, Field: f.Field, Line: f.Origin().Line}
 	if f.Resource != nil {
 		entry.Resource, entry.File = f.Subject.String(), f.Origin().Path
 	}
@@ -63,6 +68,10 @@ func (j *Judge) open(input Input, more ...string) (*proxyconfig.Deployment, erro
 	d, err := input(more...)
 	if err != nil {
 		return nil, err
+	}
+	if bad := d.BadMeshConfig; bad != nil {
+		d.Close()
+		return nil, &manifest.Error{Path: bad.Origin().Path, Line: bad.Origin().Line, Cause: bad.Message}
 	}
 	for _, f := range d.Findings {
 		j.Add(f)
@@ -109,14 +118,8 @@ func proxyNames(proxies []*proxyconfig.Proxy) []string {
 	return names
 }
 
-// some keeps a list short enough for a message.
-func some(names []string) string {
-	const limit = 5
-	if len(names) > limit {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
-	}
-	return strings.Join(names, ", ")
-}
+// some is short for finding.Some.
+var some = finding.Some
 
 // describe adds a proxy to the report.
 func (j *Judge) describe(p *proxyconfig.Proxy, config *proxyconfig.Config) (entry *labreport.Proxy, err error) {

@@ -105,7 +105,8 @@ func (j *Judge) startTest(ctx context.Context, d *proxyconfig.Deployment, test *
 	for _, filter := range s.Plan.NotRun {
 		if !slices.Contains(test.Without, filter.Name) {
 			s.Close()
-			return nil, test.Errorf(-1, "the lab cannot run the filter %s of %s, because %s; give a local copy of a file in spec.files, or list the filter in spec.without",
+			return nil, test.Errorf(-1, "the lab cannot run the filter %s of %s, because %s; "+
+				"give a local copy of a file in spec.files, pass --trust-lua for a script that you trust, or list the filter in spec.without",
 				filter.Name, p.Name, filter.Reason)
 		}
 	}

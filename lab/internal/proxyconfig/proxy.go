@@ -5,6 +5,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // Proxy is the Envoy of one workload, and the way that requests reach it.
@@ -21,8 +22,16 @@ type Proxy struct {
 	Runtime map[string]string
 	// Patches holds those that istiod gives to it, in the order in which they apply.
 	Patches []*Patch
+	// Gateways names, as "namespace/name", the Istio Gateways of which it has a server.
+	Gateways []string
 	// StandIns says what was assumed about it.
 	StandIns []string
+	Workload *workload.Workload
+}
+
+// Assumed reports whether the input does not show that this proxy runs.
+func (p *Proxy) Assumed() bool {
+	return p.Workload.Resource == nil || p.Workload.Proxy == workload.UnknownProxy
 }
 
 // Port is a port of a Service, and the port of the pod behind it.
@@ -38,6 +47,10 @@ type Patch struct {
 	EnvoyFilter        string
 	Index              int
 	ApplyTo, Operation string
+	// ValueName is the name in its value, or "".
+	ValueName string
+	// ForVersion means that it matches on proxyVersion.
+	ForVersion bool
 }
 
 // Deployment is what Istio makes of one input.
@@ -49,13 +62,38 @@ type Deployment struct {
 	Addresses map[string]netip.Addr
 	// Findings holds what Istio's validation said.
 	Findings fn.Findings
-	StandIns []string
+	// BadMeshConfig is set if Istio rejects a mesh config, and so runs on its defaults.
+	BadMeshConfig *fn.Finding
+	// Sources holds the resources of Istio and the Gateway API that istiod got. Unfilled holds those with a variable in them.
+	Sources, Unfilled []*manifest.Resource
+	// AssumedHosts are those of the Services that the input lacks.
+	AssumedHosts []string
+	// OtherMinor is that of an install which the lab's Istio only stands in for. Distant means that Istio has no profile for it.
+	OtherMinor string
+	Distant    bool
+	StandIns   []string
 	Generator
+}
+
+// Verdict is something that Istio says of the input. A line of its log has no Place.
+type Verdict struct {
+	fn.Place
+	Message string
+	// Fatal means that config is dropped. Absent means that the cause may only be that the input lacks something.
+	Fatal, Absent bool
 }
 
 // Generator makes the config of a Deployment's proxies.
 type Generator interface {
 	// Generate leaves out the given patches. It is not safe for concurrent use.
 	Generate(proxy *Proxy, without ...*Patch) (*Config, error)
+	// Without returns a generator that does not see some of the Sources. It needs no Close of its own.
+	Without(sources ...*manifest.Resource) Generator
+	// Logged returns the warnings and errors that istiod has logged since the last call.
+	Logged() []Verdict
+	// Verdicts returns the bad conditions of the Gateway API's resources, and the messages of Istio's analyzers.
+	Verdicts() (statuses, analyses []Verdict)
+	// HasHost reports whether a Service or a ServiceEntry has the host.
+	HasHost(host string) bool
 	Close()
 }

@@ -19,8 +19,8 @@ import (
 
 var httpOptions = string(proto.MessageName(&upstream.HttpProtocolOptions{}))
 
-// bootstrapClusters are in every proxy before istiod sends any.
-var bootstrapClusters = []string{"agent", "prometheus_stats", "sds-grpc", "xds-grpc"}
+// BootstrapClusters are in every proxy before istiod sends any.
+var BootstrapClusters = []string{"agent", "prometheus_stats", "sds-grpc", "xds-grpc"}
 
 func (r *rewriter) confineClusters() error {
 	for _, c := range r.Clusters {
@@ -28,7 +28,7 @@ func (r *rewriter) confineClusters() error {
 			return refusal("cluster", c, err)
 		}
 	}
-	for _, name := range bootstrapClusters {
+	for _, name := range BootstrapClusters {
 		if proxyconfig.Named(r.Clusters, name) == nil {
 			if err := r.addStub(name, nil); err != nil {
 				return err

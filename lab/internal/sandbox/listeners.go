@@ -6,7 +6,6 @@ import (
 	core "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listener "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	originaldst "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/original_dst/v3"
-	proxyprotocol "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/proxy_protocol/v3"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
@@ -34,6 +33,7 @@ func (r *rewriter) confineListeners() error {
 		}
 		bound[address.String()] = l.GetName()
 		l.Address, l.AdditionalAddresses, l.SocketOptions, l.Transparent, l.Freebind = nil, nil, nil, nil, nil
+		r.behindBalancer = readsProxyProtocol(l)
 		if err := r.message(l.ProtoReflect()); err != nil {
 			return refusal("listener", l, err)
 		}
@@ -64,8 +64,9 @@ func (r *rewriter) bind(l *listener.Listener) {
 	own := slices.DeleteFunc(l.GetListenerFilters(), func(filter *listener.ListenerFilter) bool {
 		return proxyconfig.Holds(filter.GetTypedConfig(), &originaldst.OriginalDst{})
 	})
-	l.ListenerFilters = slices.Insert(own, 0, &listener.ListenerFilter{
-		Name: "meshpatch-lab", ConfigType: &listener.ListenerFilter_TypedConfig{TypedConfig: proxyconfig.Pack(&proxyprotocol.ProxyProtocol{})},
-	})
+	l.ListenerFilters = slices.Insert(own, 0, preambleFilter())
+	if l.GetName() == WaypointListener {
+		takePrincipal(l)
+	}
 	l.AccessLog = append(l.AccessLog, r.logger(connectionMark))
 }

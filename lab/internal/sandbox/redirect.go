@@ -17,7 +17,7 @@ import (
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
-// redirect handles each message that names a place: it points it at the lab, or returns an unsafeError.
+// redirect handles each message that names a place: it points it at the lab, or returns an UnsafeError.
 func (r *rewriter) redirect(message proto.Message) error {
 	switch m := message.(type) {
 	case *core.SocketAddress:
@@ -69,8 +69,13 @@ func (r *rewriter) redirect(message proto.Message) error {
 			m.FactoryKey = "envoy.string"
 		}
 	case *rbac.Principal:
-		if m.GetDirectRemoteIp() != nil {
-			r.standIn("A policy's ipBlocks see every request come from " + Loopback + ". Its remoteIpBlocks see the address in request.from.")
+		switch block := m.GetDirectRemoteIp(); {
+		case block == nil:
+		case r.behindBalancer:
+			r.standIn("Behind the PROXY protocol, a policy's ipBlocks see " + Loopback + " as the load balancer's address.")
+		default:
+			// The direct peer is the lab. This is the address in its preamble.
+			m.Identifier = &rbac.Principal_SourceIp{SourceIp: block} //nolint:staticcheck // No newer field ignores x-forwarded-for.
 		}
 	}
 	return r.redirectTLS(message)

@@ -1,7 +1,7 @@
 // Package sandbox rewrites a proxy's config so that Envoy listens only on loopback, and reaches only the lab's stubs and files.
 //
 // It allows an extension only if it is listed as one that reaches out through clusters alone, and it replaces the endpoints of every cluster.
-// Lua and Wasm code are not confined.
+// Lua loses the functions that reach a file, a program or a socket.
 package sandbox
 
 import (
@@ -28,6 +28,8 @@ type Options struct {
 	AccessLog string
 	// Files gives the content of a path in the pod, or of a URL.
 	Files map[string][]byte
+	// TrustLua leaves scripts as they are, with the rights of the user.
+	TrustLua bool
 }
 
 // Plan is a config that is safe to give to Envoy.
@@ -47,17 +49,17 @@ type Plan struct {
 // NotRun is a filter that could not be kept on this machine.
 type NotRun struct{ Name, Reason string }
 
-// unsafeError says why a part of the config cannot be given to Envoy.
-type unsafeError struct {
+// UnsafeError says why a part of the config cannot be given to Envoy.
+type UnsafeError struct {
 	reason string
 	// istios is true of a filter that only Istio's build of Envoy has.
 	istios bool
 }
 
-func (e *unsafeError) Error() string { return e.reason }
+func (e *UnsafeError) Error() string { return e.reason }
 
 func unsafef(format string, args ...any) error {
-	return &unsafeError{reason: fmt.Sprintf(format, args...)}
+	return &UnsafeError{reason: fmt.Sprintf(format, args...)}
 }
 
 type rewriter struct {
@@ -67,6 +69,8 @@ type rewriter struct {
 	lost map[string]error
 	// targets holds the gRPC servers that the config dials by address.
 	targets []string
+	// behindBalancer is true within a listener that reads the PROXY protocol.
+	behindBalancer bool
 }
 
 // Confine does not change config. It fails if something unsafe is not a filter, which could be left out.
@@ -95,7 +99,7 @@ func Confine(config *proxyconfig.Config, options Options) (*Plan, error) {
 }
 
 func refusal(kind string, resource proxyconfig.Resource, err error) error {
-	if errors.As(err, new(*unsafeError)) {
+	if errors.As(err, new(*UnsafeError)) {
 		return fmt.Errorf("the lab will not run %s %s, because %w", kind, resource.GetName(), err)
 	}
 	return err

@@ -51,13 +51,13 @@ var confinedElsewhere = []string{
 	"envoy.config.trace.v3.ZipkinConfig", "envoy.config.trace.v3.OpenTelemetryConfig", "envoy.config.trace.v3.DatadogConfig", "envoy.config.trace.v3.SkyWalkingConfig",
 }
 
-var errForwardProxy = &unsafeError{reason: "The dynamic forward proxy looks up no names: its filter is left out, and its cluster is a stub."}
+var errForwardProxy = &UnsafeError{reason: "The dynamic forward proxy looks up no names: its filter is left out, and its cluster is a stub."}
 
 func checkType(name string) error {
 	starts := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
 	switch {
 	case slices.ContainsFunc(istioTypes, starts):
-		return &unsafeError{reason: "only Istio's build of Envoy has " + name, istios: true}
+		return &UnsafeError{reason: "only Istio's build of Envoy has " + name, istios: true}
 	case starts("envoy.extensions.filters.") && strings.Contains(name, "dynamic_forward_proxy."):
 		return errForwardProxy
 	case strings.HasSuffix(name, ".TypedStruct"):

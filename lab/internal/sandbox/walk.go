@@ -38,7 +38,7 @@ func (r *rewriter) message(m protoreflect.Message) error {
 		}
 	}
 	r.observe(m.Interface())
-	return nil
+	return r.confineLua(m.Interface())
 }
 
 func (r *rewriter) field(m protoreflect.Message, field protoreflect.FieldDescriptor) error {
@@ -100,7 +100,7 @@ func filterName(m protoreflect.Message) string {
 
 // leaveOut records that a filter is dropped, and reports whether it may be.
 func (r *rewriter) leaveOut(name string, err error) bool {
-	unsafe, ok := errors.AsType[*unsafeError](err)
+	unsafe, ok := errors.AsType[*UnsafeError](err)
 	switch {
 	case !ok || name == "":
 		return false

@@ -37,7 +37,7 @@ func (s *Session) destination(origin *url.URL, outbound bool) (listener string, 
 		return "", to, fmt.Errorf("only a sidecar takes outbound requests, and %s is a %s", s.Proxy.Name, kind)
 	case outbound:
 		address, err := netip.ParseAddr(origin.Hostname())
-		if err != nil {
+		if err != nil || !address.Is4() {
 			address = cmp.Or(s.Deployment.Addresses[service], outside)
 		}
 		to = netip.AddrPortFrom(address, port)

@@ -61,6 +61,9 @@ func (s *Session) explain(ctx context.Context, answer *labreport.Answer, clientP
 	}
 	s.envoyLog.read += int64(len(log))
 	answer.LuaErrors, err = s.process.LuaErrors(ctx, log)
+	if call := sandbox.RefusedCall(log); call != "" {
+		return RefusedError{call}
+	}
 	return err
 }
 

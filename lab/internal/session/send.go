@@ -25,6 +25,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/lab/internal/identity"
+	"meshpatch.dev/meshpatch/lab/internal/sandbox"
 	"meshpatch.dev/meshpatch/lab/internal/suite"
 )
 
@@ -71,18 +72,28 @@ func (s *Session) Send(ctx context.Context, request suite.Request, stubs []suite
 	if err != nil {
 		return nil, err
 	}
-	// The lab's own header comes first, and its listener filter takes it off.
-	preamble := fmt.Sprintf("PROXY TCP4 %s %s %d %d\r\n", cmp.Or(request.From, defaultClient), to.Addr(), clientPort, to.Port())
-	if request.ProxyProtocol {
-		preamble += preamble
-	}
 	answer := &labreport.Answer{}
-	if err := exchange(conn, preamble, security, text, answer); err != nil {
+	if err := exchange(conn, preamble(request, listener, to), security, text, answer); err != nil {
 		answer.Closed = describe(err)
 	}
 	_, port, _ := net.SplitHostPort(conn.LocalAddr().String()) // a TCP address always has one
 	_ = conn.Close()
 	return answer, s.explain(ctx, answer, port)
+}
+
+// preamble is the lab's own header, followed by the one that a load balancer would send.
+func preamble(request suite.Request, listener string, to netip.AddrPort) string {
+	from, principal := netip.AddrPortFrom(cmp.Or(request.From, defaultClient), clientPort), ""
+	if listener == sandbox.WaypointListener {
+		principal = request.Principal
+	}
+	text := string(sandbox.Preamble(from, to, principal))
+	if header := request.ProxyHeader; header != nil {
+		from, to = cmp.Or(header.Source, from), cmp.Or(header.Destination, to)
+	} else if !request.ProxyProtocol {
+		return text
+	}
+	return text + fmt.Sprintf("PROXY TCP4 %s %s %d %d\r\n", from.Addr(), to.Addr(), from.Port(), to.Port())
 }
 
 // dial waits for the worker thread, which starts to listen a moment after Envoy says that it is ready.
@@ -112,8 +123,8 @@ func (s *Session) requestText(request suite.Request, host, path string) (string,
 	if request.Body != "" && !has("content-length") && !has("transfer-encoding") {
 		lines = append(lines, suite.Header{Name: "content-length", Value: strconv.Itoa(len(request.Body))})
 	}
-	if request.JWT != nil {
-		line, err := s.tokenHeader(request.JWT)
+	for _, jwt := range request.Tokens() {
+		line, err := s.tokenHeader(jwt)
 		if err != nil {
 			return "", err
 		}
@@ -127,7 +138,7 @@ func (s *Session) requestText(request suite.Request, host, path string) (string,
 	return text.String() + "\r\n" + request.Body, nil
 }
 
-func (s *Session) tokenHeader(jwt *suite.JWT) (line suite.Header, err error) {
+func (s *Session) tokenHeader(jwt suite.JWT) (line suite.Header, err error) {
 	signer := s.Authority
 	if jwt.Forged {
 		if signer, err = forger(); err != nil {
@@ -148,8 +159,8 @@ func (s *Session) clientTLS(request suite.Request, origin *url.URL, listener str
 	switch {
 	case request.Principal != "" && listener == InboundListener:
 		config.NextProtos = slices.Insert(config.NextProtos, 0, "istio-http/1.1")
-	case request.Principal != "" && origin.Scheme != "https":
-		return nil, errors.New("a principal needs an https URL, or an inbound request to a sidecar")
+	case request.Principal != "" && origin.Scheme != "https" && listener != sandbox.WaypointListener:
+		return nil, errors.New("a principal needs an https URL, a waypoint, or an inbound request to a sidecar")
 	case origin.Scheme != "https":
 		return nil, nil //nolint:nilnil // Plain text needs no config.
 	}

@@ -27,6 +27,8 @@ type Setup struct {
 	Config     *proxyconfig.Config
 	// Files gives the content of a path in the pod, or of a URL.
 	Files map[string][]byte
+	// TrustLua lets scripts reach files, programs and sockets.
+	TrustLua bool
 }
 
 // Session is a confined config and, unless it was rejected, the Envoy that serves it.
@@ -43,16 +45,32 @@ type Session struct {
 	envoyLog  tail
 }
 
+// RefusedError is for a script that made a call which the sandbox refuses. What Envoy did next says nothing about the pod.
+type RefusedError struct{ Call string }
+
+func (e RefusedError) Error() string {
+	return "a script calls " + e.Call + ", which can reach outside Envoy; if you trust the manifests, pass --trust-lua"
+}
+
 // Start returns a session that the caller must close.
 func Start(ctx context.Context, setup Setup) (*Session, error) {
+	certificate, err := setup.Authority.Client("cluster.local/ns/meshpatch-lab/sa/stub")
+	if err != nil {
+		return nil, err
+	}
 	dir, err := os.MkdirTemp("", "meshpatch-lab-")
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{Setup: setup, dir: dir, upstreams: stub.New(), accessLog: tail{path: filepath.Join(dir, "access.log")}}
-	s.Plan, err = sandbox.Confine(setup.Config, sandbox.Options{Port: s.upstreams.Port, Authority: setup.Authority, AccessLog: s.accessLog.path, Files: setup.Files})
+	s := &Session{Setup: setup, dir: dir, upstreams: stub.New(certificate), accessLog: tail{path: filepath.Join(dir, "access.log")}}
+	s.Plan, err = sandbox.Confine(setup.Config, sandbox.Options{
+		Port: s.upstreams.Port, Authority: setup.Authority, AccessLog: s.accessLog.path, Files: setup.Files, TrustLua: setup.TrustLua,
+	})
 	if err == nil {
 		s.process, err = setup.Envoy.Start(ctx, dir, s.Plan, setup.Proxy.Runtime)
+	}
+	if log, _ := os.ReadFile(filepath.Join(dir, envoy.LogName)); sandbox.RefusedCall(string(log)) != "" {
+		err = RefusedError{sandbox.RefusedCall(string(log))}
 	}
 	if rejection, ok := errors.AsType[*envoy.RejectionError](err); ok {
 		s.Rejection = rejection.Reason
@@ -64,6 +82,19 @@ func Start(ctx context.Context, setup Setup) (*Session, error) {
 	}
 	s.envoyLog.path = s.process.Log
 	return s, nil
+}
+
+// Rejecter returns a function that gives Envoy's reason for rejecting another config of the proxy, or "".
+func (setup Setup) Rejecter(ctx context.Context) func(*proxyconfig.Config) (string, error) {
+	return func(config *proxyconfig.Config) (string, error) {
+		setup.Config = config
+		s, err := Start(ctx, setup)
+		if err != nil {
+			return "", err
+		}
+		s.Close()
+		return s.Rejection, nil
+	}
 }
 
 // Close stops Envoy and the stubs, and removes their files.

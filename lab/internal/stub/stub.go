@@ -4,6 +4,7 @@ package stub
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"io"
 	"log"
 	"net"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	auth "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
+	extproc "github.com/envoyproxy/go-control-plane/envoy/service/ext_proc/v3"
 	ratelimit "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
 
@@ -23,10 +25,11 @@ import (
 // maxBody is how much of a request's body is kept.
 const maxBody = 1 << 20
 
-// Upstreams has a port for each cluster, which speaks HTTP/1.1, HTTP/2 and gRPC.
+// Upstreams has a port for each cluster, which speaks HTTP/1.1, HTTP/2 and gRPC, and TLS to a client that starts it.
 type Upstreams struct {
 	http *http.Server
 	grpc *grpc.Server
+	tls  *tls.Config
 
 	mu       sync.Mutex
 	ports    map[string]int
@@ -36,11 +39,12 @@ type Upstreams struct {
 }
 
 // New listens on nothing yet.
-func New() *Upstreams {
-	u := &Upstreams{grpc: grpc.NewServer(), ports: map[string]int{}, clusters: map[int]string{}}
+func New(certificate tls.Certificate) *Upstreams {
+	u := &Upstreams{tls: &tls.Config{Certificates: []tls.Certificate{certificate}}, grpc: grpc.NewServer(), ports: map[string]int{}, clusters: map[int]string{}}
 	u.Answer(func(string) suite.Response { return suite.Response{} })
 	auth.RegisterAuthorizationServer(u.grpc, authServer{u: u})
 	ratelimit.RegisterRateLimitServiceServer(u.grpc, rateLimitServer{u: u})
+	extproc.RegisterExternalProcessorServer(u.grpc, processor{u: u})
 	u.http = &http.Server{Handler: u, Protocols: &http.Protocols{}, ErrorLog: log.New(io.Discard, "", 0), ReadHeaderTimeout: time.Minute}
 	u.http.Protocols.SetHTTP1(true)
 	u.http.Protocols.SetUnencryptedHTTP2(true)
@@ -58,7 +62,7 @@ func (u *Upstreams) Port(cluster string) (int, error) {
 		}
 		port := portOf(listener.Addr())
 		u.ports[cluster], u.clusters[port] = port, cluster
-		go u.http.Serve(listener) //nolint:errcheck // It ends with Close.
+		go u.http.Serve(eitherListener{listener, u.tls}) //nolint:errcheck // It ends with Close.
 	}
 	return u.ports[cluster], nil
 }
@@ -97,6 +101,8 @@ func (u *Upstreams) receive(ctx context.Context, call labreport.Call) suite.Resp
 	u.mu.Unlock()
 	select {
 	case <-ctx.Done():
+		// A gRPC deadline may end here before it does in Envoy, which would then take the answer as one in time.
+		response.Reset = true
 	case <-time.After(response.Delay.Duration):
 	}
 	response.Status = cmp.Or(response.Status, http.StatusOK)

@@ -35,7 +35,7 @@ func (e Expect) Check(a *labreport.Answer, names Names) []string {
 		f.check(a.Status != 0, "response", "one", Status(a))
 	}
 	f.check(a.Status == 0 || a.Closed == "", "body", "a whole one", "a part ("+a.Closed+")")
-	f.headers("header", e.Headers, e.AbsentHeaders, a.Headers)
+	f.headers("header", e.Headers, e.PresentHeaders, e.AbsentHeaders, a.Headers)
 	if e.Body != nil {
 		f.check(a.Body == *e.Body, "body", strconv.Quote(*e.Body), Excerpt(a.Body))
 	}
@@ -58,12 +58,12 @@ func (e Expect) Check(a *labreport.Answer, names Names) []string {
 func (e Expect) checkUpstreams(f *failures, a *labreport.Answer, names Names) {
 	calls := a.Calls
 	if a.Backend == nil {
-		needed := e.BackendPath != "" || e.BackendHeaders != nil || e.AbsentBackendHeaders != nil
+		needed := e.BackendPath != "" || e.BackendHeaders != nil || e.PresentBackendHeaders != nil || e.AbsentBackendHeaders != nil
 		f.check(!needed && cmp.Or(e.Backend, NoBackend) == NoBackend, "backend", cmp.Or(e.Backend, "one"), NoBackend)
 	} else {
 		f.check(e.Backend == "" || names(e.Backend, a.Backend.Cluster), "backend", e.Backend, a.Backend.Host)
 		f.check(e.BackendPath == "" || e.BackendPath == a.Backend.Path, "backend's path", e.BackendPath, a.Backend.Path)
-		f.headers("backend's header", e.BackendHeaders, e.AbsentBackendHeaders, a.Backend.Headers)
+		f.headers("backend's header", e.BackendHeaders, e.PresentBackendHeaders, e.AbsentBackendHeaders, a.Backend.Headers)
 		calls = append(slices.Clone(calls), *a.Backend)
 	}
 	called := func(host string) bool {
@@ -77,13 +77,17 @@ func (e Expect) checkUpstreams(f *failures, a *labreport.Answer, names Names) {
 	}
 }
 
-func (f *failures) headers(what string, present *Headers, absent []string, got labreport.Headers) {
+func (f *failures) headers(what string, exact *Headers, present, absent []string, got labreport.Headers) {
 	want := labreport.Headers{}
-	for _, line := range Lines(present) {
+	for _, line := range Lines(exact) {
 		want[line.Name] = append(want[line.Name], line.Value)
 	}
 	for _, name := range slices.Sorted(maps.Keys(want)) {
 		f.check(slices.Equal(want[name], got[name]), what+" "+name, Values(want[name]), Values(got[name]))
+	}
+	for _, name := range present {
+		name = strings.ToLower(name)
+		f.check(got[name] != nil, what+" "+name, "one", "none")
 	}
 	for _, name := range absent {
 		name = strings.ToLower(name)

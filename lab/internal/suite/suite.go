@@ -45,7 +45,7 @@ type Spec struct {
 // Stub is the answer of one upstream.
 type Stub struct {
 	Host     string   `json:"host" doc:"The host of a Service or an endpoint, or the name of a cluster."`
-	Response Response `json:"response" doc:"Over gRPC, an auth server allows with 200 and denies with any other status, and a rate-limit server refuses with 429."`
+	Response Response `json:"response" doc:"Over gRPC, an auth server or external processor allows with 200 and denies with any other status, and a rate-limit server refuses with 429."`
 }
 
 // Response is what a stub sends.
@@ -76,16 +76,32 @@ type Case struct {
 
 // Request is sent over HTTP/1.1, on a connection of its own.
 type Request struct {
-	URL           string     `json:"url" doc:"Its port is that of the Service, or else of the pod. With https the host is also the server name."`
-	Method        string     `json:"method" doc:"Omitted means GET."`
-	Headers       *Headers   `json:"headers" doc:"A list as the value repeats the header."`
-	Body          string     `json:"body" doc:"The body."`
-	Raw           string     `json:"raw" doc:"Bytes to send as they are, in place of a well-formed request. The url then only picks the port."`
-	JWT           *JWT       `json:"jwt" doc:"A token, signed with a key that every JWT provider in the lab trusts."`
-	From          netip.Addr `json:"from" doc:"The client's address. Omitted means 203.0.113.1."`
-	Principal     string     `json:"principal" doc:"Present a client certificate for this identity, such as cluster.local/ns/shop/sa/cart. To a sidecar this is Istio's mTLS."`
-	Outbound      bool       `json:"outbound" doc:"Send the request from a sidecar's application, and not to it."`
-	ProxyProtocol bool       `json:"proxyProtocol" doc:"Start with a PROXY protocol header, as a load balancer would."`
+	URL           string       `json:"url" doc:"Its port is that of the Service, or else of the pod. With https the host is also the server name."`
+	Method        string       `json:"method" doc:"Omitted means GET."`
+	Headers       *Headers     `json:"headers" doc:"A list as the value repeats the header."`
+	Body          string       `json:"body" doc:"The body."`
+	Raw           string       `json:"raw" doc:"Bytes to send as they are, in place of a well-formed request. The url then only picks the port."`
+	JWT           *JWT         `json:"jwt" doc:"A token, signed with a key that every JWT provider in the lab trusts."`
+	JWTs          []JWT        `json:"jwts" doc:"Several tokens, each in its header."`
+	From          netip.Addr   `json:"from" doc:"The client's address. Omitted means 203.0.113.1."`
+	Principal     string       `json:"principal" doc:"Present a client certificate for this identity, such as cluster.local/ns/shop/sa/cart. To a sidecar or a waypoint this is Istio's mTLS."`
+	Outbound      bool         `json:"outbound" doc:"Send the request from a sidecar's application, and not to it."`
+	ProxyProtocol bool         `json:"proxyProtocol" doc:"Start with a PROXY protocol header, as a load balancer would."`
+	ProxyHeader   *ProxyHeader `json:"proxyHeader" doc:"Like proxyProtocol, with addresses of the header's own."`
+}
+
+// ProxyHeader is what a PROXY protocol header claims.
+type ProxyHeader struct {
+	Source      netip.AddrPort `json:"source" doc:"The client, such as 198.51.100.7:51000. Omitted means that of the connection."`
+	Destination netip.AddrPort `json:"destination" doc:"What the client connected to, such as 192.0.2.1:443. Omitted means the pod and its port."`
+}
+
+// Tokens returns jwt and jwts together.
+func (r *Request) Tokens() []JWT {
+	if r.JWT == nil {
+		return r.JWTs
+	}
+	return append([]JWT{*r.JWT}, r.JWTs...)
 }
 
 // JWT is a token to send.
@@ -97,21 +113,23 @@ type JWT struct {
 
 // Expect holds what a case checks. What it omits is not checked.
 type Expect struct {
-	Status               int      `json:"status" doc:"The response's status."`
-	Closed               bool     `json:"closed" doc:"No response comes."`
-	Headers              *Headers `json:"headers" doc:"A value means exactly one such line, and a list exactly those lines in that order."`
-	AbsentHeaders        []string `json:"absentHeaders" doc:"Headers that the response must not have."`
-	Body                 *string  `json:"body" doc:"The whole body."`
-	BodyContains         string   `json:"bodyContains" doc:"A part of the body."`
-	Reason               string   `json:"reason" doc:"The start of Envoy's response code details, such as ext_authz_denied."`
-	Backend              string   `json:"backend" doc:"The host or cluster that the request is routed to, or none."`
-	BackendPath          string   `json:"backendPath" doc:"The path and query that the backend gets."`
-	BackendHeaders       *Headers `json:"backendHeaders" doc:"Like headers, for the request that the backend gets."`
-	AbsentBackendHeaders []string `json:"absentBackendHeaders" doc:"Headers that the backend must not get."`
-	Called               []string `json:"called" doc:"Hosts or clusters that must get a request, such as an auth server."`
-	NotCalled            []string `json:"notCalled" doc:"Hosts or clusters that must get none."`
-	AccessLogLines       *int     `json:"accessLogLines" doc:"How many lines the file and stream access loggers write."`
-	LuaError             string   `json:"luaError" doc:"A part of the error that a script must raise."`
+	Status                int      `json:"status" doc:"The response's status."`
+	Closed                bool     `json:"closed" doc:"No response comes."`
+	Headers               *Headers `json:"headers" doc:"A value means exactly one such line, and a list exactly those lines in that order."`
+	PresentHeaders        []string `json:"presentHeaders" doc:"Headers that the response must have, with any value."`
+	AbsentHeaders         []string `json:"absentHeaders" doc:"Headers that the response must not have."`
+	Body                  *string  `json:"body" doc:"The whole body."`
+	BodyContains          string   `json:"bodyContains" doc:"A part of the body."`
+	Reason                string   `json:"reason" doc:"The start of Envoy's response code details, such as ext_authz_denied."`
+	Backend               string   `json:"backend" doc:"The host or cluster that the request is routed to, or none."`
+	BackendPath           string   `json:"backendPath" doc:"The path and query that the backend gets."`
+	BackendHeaders        *Headers `json:"backendHeaders" doc:"Like headers, for the request that the backend gets."`
+	PresentBackendHeaders []string `json:"presentBackendHeaders" doc:"Headers that the backend must get, with any value."`
+	AbsentBackendHeaders  []string `json:"absentBackendHeaders" doc:"Headers that the backend must not get."`
+	Called                []string `json:"called" doc:"Hosts or clusters that must get a request, such as an auth server."`
+	NotCalled             []string `json:"notCalled" doc:"Hosts or clusters that must get none."`
+	AccessLogLines        *int     `json:"accessLogLines" doc:"How many lines the file and stream access loggers write."`
+	LuaError              string   `json:"luaError" doc:"A part of the error that a script must raise."`
 }
 
 // Empty reports whether the case checks nothing.
@@ -210,18 +228,40 @@ func (r *Request) validate(field string) error {
 		return fn.Invalid(field+"url", "%v", err)
 	}
 	switch {
-	case r.Raw != "" && (r.Method != "" || r.Headers != nil || r.Body != "" || r.JWT != nil):
+	case r.Raw != "" && (r.Method != "" || r.Headers != nil || r.Body != "" || len(r.Tokens()) > 0):
 		return fn.Invalid(field+"raw", "is the whole request; leave out method, headers, body and jwt")
 	case strings.ContainsAny(r.Method, " \r\n"):
 		return fn.Invalid(field+"method", "must be one word; use raw for a malformed request")
-	case r.JWT != nil && !node.IsMap(r.JWT.Claims):
-		return fn.Invalid(field+"jwt.claims", "must be a map, such as {iss: https://id.example.com, sub: alice}")
-	case r.JWT != nil && r.JWT.Header != "" && !isHeaderName(r.JWT.Header):
-		return fn.Invalid(field+"jwt.header", "%q is no header name", r.JWT.Header)
 	case r.From.IsValid() && !r.From.Is4():
 		return fn.Invalid(field+"from", "must be an IPv4 address, as the lab's pods have no other")
 	}
-	return validateHeaders(field+"headers", r.Headers)
+	faults := []error{r.JWT.validate(field + "jwt."), r.ProxyHeader.validate(field + "proxyHeader.")}
+	for i, jwt := range r.JWTs {
+		faults = append(faults, jwt.validate(fmt.Sprintf("%sjwts[%d].", field, i)))
+	}
+	return cmp.Or(append(faults, validateHeaders(field+"headers", r.Headers))...)
+}
+
+func (j *JWT) validate(field string) error {
+	switch {
+	case j == nil:
+	case !node.IsMap(j.Claims):
+		return fn.Invalid(field+"claims", "must be a map, such as {iss: https://id.example.com, sub: alice}")
+	case j.Header != "" && !isHeaderName(j.Header):
+		return fn.Invalid(field+"header", "%q is no header name", j.Header)
+	}
+	return nil
+}
+
+func (h *ProxyHeader) validate(field string) error {
+	switch {
+	case h == nil:
+	case h.Source.IsValid() && !h.Source.Addr().Is4():
+		return fn.Invalid(field+"source", "must be an IPv4 address and a port")
+	case h.Destination.IsValid() && !h.Destination.Addr().Is4():
+		return fn.Invalid(field+"destination", "must be an IPv4 address and a port")
+	}
+	return nil
 }
 
 // Target splits the URL. The path keeps its bytes, since how Envoy treats an odd one may be the point of a case.

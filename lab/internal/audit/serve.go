@@ -1,0 +1,118 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/lab/internal/blame"
+	"meshpatch.dev/meshpatch/lab/internal/finding"
+	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
+	"meshpatch.dev/meshpatch/lab/internal/sandbox"
+	"meshpatch.dev/meshpatch/lab/internal/session"
+)
+
+// served holds what earlier proxies have shown.
+type served struct {
+	seen   map[proxyconfig.Digest]bool
+	faults map[string]bool
+}
+
+func newServed() served {
+	return served{seen: map[proxyconfig.Digest]bool{}, faults: map[string]bool{}}
+}
+
+// isKnown notes a fault, and reports whether another proxy or request has shown it. Tracing one is costly.
+func (a *audit) isKnown(parts ...string) bool {
+	key := strings.Join(parts, "\n")
+	known := a.faults[key]
+	a.faults[key] = true
+	return known
+}
+
+// serve has Envoy load a proxy's config, and sends it requests.
+func (a *audit) serve(ctx context.Context, p *proxyconfig.Proxy, whole *proxyconfig.Config) error {
+	setup := a.Setup
+	setup.Proxy, setup.Config = p, whole
+	if p.Kind == workload.Sidecar {
+		if setup.Config = a.newPart(whole); setup.Config == nil {
+			return nil
+		}
+	}
+	if err := a.checkCalls(p, setup.Config, whole); err != nil || a.Envoy == nil {
+		return err
+	}
+	s, err := session.Start(ctx, setup)
+	if err == nil {
+		defer s.Close()
+		err = a.judgeSession(ctx, s, whole)
+	}
+	if errors.As(err, new(session.RefusedError)) || errors.As(err, new(*sandbox.UnsafeError)) {
+		a.report(finding.FilterNotRun, fn.Place{}, "the proxy was not run to the end: %v", err)
+		return nil
+	}
+	return err
+}
+
+func (a *audit) judgeSession(ctx context.Context, s *session.Session, whole *proxyconfig.Config) error {
+	for _, filter := range s.Plan.NotRun {
+		if !a.isKnown("not run", filter.Name) {
+			a.report(finding.FilterNotRun, a.placeOfFilter(s.Proxy, filter.Name), "Envoy ran without the filter %s, because %s", filter.Name, filter.Reason)
+		}
+	}
+	if s.Rejection == "" {
+		return a.sendRequests(ctx, s, whole)
+	}
+	if a.isKnown("rejection", s.Rejection) {
+		return nil
+	}
+	// The trials load whole configs, of which Envoy may name another part first.
+	reasonFor := s.Rejecter(ctx)
+	reason, err := reasonFor(whole)
+	if err != nil || reason != s.Rejection && a.isKnown("rejection", reason) {
+		return err
+	}
+	rejections, err := (&blame.Search{Deployment: a.d, Proxy: s.Proxy}).Rejections(reason, reasonFor)
+	for _, r := range rejections {
+		sentence := r.Sentence(a.Envoy.Version, s.Proxy.Name)
+		switch {
+		case lacksModule(r.Reason):
+			a.report(finding.FilterNotRun, r.Place, "the script needs a module that the lab's Envoy lacks: %s", r.Reason)
+		case clashesWithAssumed(a.d, r.Reason):
+			a.unknown = append(a.unknown, r.Place.String())
+		default:
+			a.report(finding.ConfigRejected, r.Place, "%s", sentence)
+		}
+	}
+	return err
+}
+
+func lacksModule(message string) bool {
+	return strings.Contains(message, "module '") && strings.Contains(message, "' not found")
+}
+
+// clashesWithAssumed is true where a patch adds the cluster of a Service that only the lab has made.
+func clashesWithAssumed(d *proxyconfig.Deployment, reason string) bool {
+	return strings.Contains(reason, "duplicate cluster") &&
+		slices.ContainsFunc(d.AssumedHosts, func(host string) bool { return strings.Contains(reason, "|"+host) })
+}
+
+// placeOfFilter finds the patch or the extension that gives a filter its name.
+func (a *audit) placeOfFilter(p *proxyconfig.Proxy, name string) fn.Place {
+	for _, patch := range p.Patches {
+		if patch.ValueName == name {
+			return patch.Place
+		}
+	}
+	for _, r := range a.d.Sources {
+		own := "/" + proxyconfig.NamespaceOf(r) + "." + r.Name()
+		if r.Identity().Group() == mesh.WasmPlugin.Group && (strings.HasSuffix(name, own) || strings.Contains(name, own+"~")) {
+			return fn.At(r, nil)
+		}
+	}
+	return fn.Place{}
+}

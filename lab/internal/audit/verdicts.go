@@ -1,0 +1,112 @@
+package audit
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/lab/internal/blame"
+	"meshpatch.dev/meshpatch/lab/internal/finding"
+	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
+)
+
+func declaredIn(m *mesh.Mesh) func(*install.Install) bool {
+	return func(in *install.Install) bool { return m.InInput(in.Resource) }
+}
+
+// isInstall is true of a file of values, which is in no input.
+func (a *audit) isInstall(r *manifest.Resource) bool {
+	return a.d.BadMeshConfig != nil && r == a.d.BadMeshConfig.Resource
+}
+
+func (a *audit) addVerdicts() {
+	if bad := a.d.BadMeshConfig; bad != nil {
+		a.report(finding.ConfigDropped, bad.Place, "%s; istiod then runs on its defaults", bad.Message)
+	}
+	for _, f := range a.d.Findings {
+		a.report(f.Rule, f.Place, "%s", f.Message)
+	}
+	statuses, analyses := a.d.Verdicts()
+	for _, v := range statuses {
+		a.addVerdict(v, "")
+	}
+	for _, v := range analyses {
+		a.addVerdict(v, "Istio's analyzer says ")
+	}
+}
+
+// namedNamespace matches the namespace in a Service's host, or before a name.
+var namedNamespace = regexp.MustCompile(`\.([a-z0-9-]+)\.svc\b|"([a-z0-9-]+)/`)
+
+func namespacesIn(text string) []string {
+	var namespaces []string
+	for _, found := range namedNamespace.FindAllStringSubmatch(text, -1) {
+		namespaces = append(namespaces, found[1]+found[2])
+	}
+	return namespaces
+}
+
+func (a *audit) addVerdict(v proxyconfig.Verdict, by string) {
+	rule := finding.ResourceSuspect
+	if v.Fatal {
+		rule = finding.ConfigDropped
+	}
+	if v.Absent {
+		a.reportAbsence(rule, v.Place, namespacesIn(v.Message), "%s%s", by, v.Message)
+	} else {
+		a.report(rule, v.Place, "%s%s", by, v.Message)
+	}
+}
+
+// addLogged reports what istiod has logged while it made the config of p, or for nil while it started.
+func (a *audit) addLogged(p *proxyconfig.Proxy) error {
+	for _, line := range a.d.Logged() {
+		// Many lines name the proxy, and are otherwise the same for all.
+		key := line.Message
+		if p != nil {
+			namespace, name, _ := strings.Cut(p.Name, "/")
+			key = strings.ReplaceAll(key, name+"."+namespace, "")
+		}
+		if a.logged[key] {
+			continue
+		}
+		a.logged[key] = true
+		r, err := a.causeOfLine(line, p)
+		if err != nil {
+			return err
+		}
+		if r != nil {
+			line.Place = fn.At(r, nil)
+			a.addVerdict(line, "istiod logs: ")
+		}
+	}
+	return nil
+}
+
+// causeOfLine takes the resource without which the line is not logged, or else the first that it names.
+func (a *audit) causeOfLine(line proxyconfig.Verdict, p *proxyconfig.Proxy) (*manifest.Resource, error) {
+	var blamed *manifest.Resource
+	if p != nil {
+		var err error
+		blamed, err = blame.Last(blame.Sources(a.d), func(without []*manifest.Resource) (bool, error) {
+			_, err := a.d.Without(without...).Generate(p)
+			return slices.Contains(a.d.Logged(), line), err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	words := strings.FieldsFunc(line.Message, func(c rune) bool { return strings.ContainsRune(` ,:"'()`, c) })
+	for _, word := range words {
+		for _, r := range a.d.Sources {
+			if blamed == nil && word == proxyconfig.NamespaceOf(r)+"/"+r.Name() {
+				blamed = r
+			}
+		}
+	}
+	return blamed, nil
+}

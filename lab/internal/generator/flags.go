@@ -1,0 +1,185 @@
+package generator
+
+import (
+	"flag"
+	"io"
+	"slices"
+	"strconv"
+	"sync"
+
+	"istio.io/istio/pilot/pkg/features"
+)
+
+const ambientFlag = "PILOT_ENABLE_AMBIENT"
+
+// Istio reads its flags from the environment once, into the variables of pilot/pkg/features. These tables lead to them by name.
+// They leave out the flags that only tune istiod itself. A test holds them to Istio's registry.
+var (
+	boolFlags = map[string]*bool{
+		"AMBIENT_ENABLE_BAGGAGE":                                     &features.EnableAmbientBaggage,
+		"AMBIENT_ENABLE_DRY_RUN_AUTHORIZATION_POLICY":                &features.EnableWdsDryRunAuthzPol,
+		"AMBIENT_ENABLE_MULTI_NETWORK":                               &features.EnableAmbientMultiNetwork,
+		"AMBIENT_ENABLE_MULTI_NETWORK_INGRESS":                       &features.EnableAmbientIngressMultiNetwork,
+		"AMBIENT_ENABLE_MULTI_NETWORK_WAYPOINT":                      &features.EnableAmbientWaypointMultiNetwork,
+		"AMBIENT_ENABLE_STATUS":                                      &features.EnableAmbientStatus,
+		"AMBIENT_SCOPED_ADDRESS_PUSHES":                              &features.ScopedAddressPushes,
+		"DISABLE_SHADOW_HOST_SUFFIX":                                 &features.DisableShadowHostSuffix,
+		"DISABLE_TRACK_REMAINING_CB_METRICS":                         &features.DisableTrackRemainingMetrics,
+		"ENABLE_100_CONTINUE_HEADERS":                                &features.Enable100ContinueHeaders,
+		"ENABLE_CA_SERVER":                                           &features.EnableCAServer,
+		"ENABLE_CLUSTER_TRUST_BUNDLE_API":                            &features.EnableClusterTrustBundles,
+		"ENABLE_DEBUG_ENDPOINT_AUTH":                                 &features.EnableDebugEndpointAuth,
+		"ENABLE_DEBUG_ON_HTTP":                                       &features.EnableDebugOnHTTP,
+		"ENABLE_ENHANCED_DESTINATIONRULE_MERGE":                      &features.EnableEnhancedDestinationRuleMerge,
+		"ENABLE_GATEWAY_API_INFERENCE_EXTENSION":                     &features.EnableGatewayAPIInferenceExtension,
+		"ENABLE_GATEWAY_API_MANUAL_DEPLOYMENT":                       &features.EnableGatewayAPIManualDeployment,
+		"ENABLE_HCM_INTERNAL_NETWORKS":                               &features.EnableHCMInternalNetworks,
+		"ENABLE_INGRESS_WAYPOINT_ROUTING":                            &features.EnableIngressWaypointRouting,
+		"ENABLE_LAYERED_WAYPOINT_AUTHORIZATION_POLICIES":             &features.WaypointLayeredAuthorizationPolicies,
+		"ENABLE_LAZY_SIDECAR_EVALUATION":                             &features.EnableLazySidecarEvaluation,
+		"ENABLE_LEADER_ELECTION":                                     &features.EnableLeaderElection,
+		"ENABLE_LOCALITY_WEIGHTED_LB_CONFIG":                         &features.EnableLocalityWeightedLbConfig,
+		"ENABLE_MCS_AUTO_EXPORT":                                     &features.EnableMCSAutoExport,
+		"ENABLE_MCS_SERVICE_DISCOVERY":                               &features.EnableMCSServiceDiscovery,
+		"ENABLE_MULTICLUSTER_HEADLESS":                               &features.MulticlusterHeadlessEnabled,
+		"ENABLE_PROXY_FIND_POD_BY_IP":                                &features.EnableProxyFindPodByIP,
+		"ENABLE_SELECTOR_BASED_K8S_GATEWAY_POLICY":                   &features.EnableSelectorBasedK8sGatewayPolicy,
+		"ENABLE_TLS_ON_SIDECAR_INGRESS":                              &features.EnableTLSOnSidecarIngress,
+		"ENABLE_VTPROTOBUF":                                          &features.EnableVtprotobuf,
+		"ENABLE_WILDCARD_HOST_SERVICE_ENTRIES_FOR_TLS":               &features.EnableWildcardHostServiceEntriesForTLS,
+		"ENABLE_XDS_API_GENERATOR_AUTH":                              &features.EnableXDSAPIGeneratorAuth,
+		"ENVOY_STATUS_PORT_ENABLE_PROXY_PROTOCOL":                    &features.EnvoyStatusPortEnableProxyProtocol,
+		"EXTERNAL_ISTIOD":                                            &features.ExternalIstiod,
+		"ISTIO_AGENT_ENABLE_WASM_REMOTE_LOAD_CONVERSION":             &features.WasmRemoteLoadConversion,
+		"ISTIO_DELTA_XDS":                                            &features.DeltaXds,
+		"ISTIO_ENABLE_CONTROLLER_QUEUE_METRICS":                      &features.EnableControllerQueueMetrics,
+		"ISTIO_MULTIROOT_MESH":                                       &features.MultiRootMesh,
+		"ISTIO_WORKLOAD_ENTRY_VALIDATE_IDENTITY":                     &features.ValidateWorkloadEntryIdentity,
+		"JWKS_RESOLVER_INSECURE_SKIP_VERIFY":                         &features.JwksResolverInsecureSkipVerify,
+		"LABEL_CANONICAL_SERVICES_FOR_MESH_EXTERNAL_SERVICE_ENTRIES": &features.CanonicalServiceForMeshExternalServiceEntry,
+		"LOCAL_CLUSTER_SECRET_WATCHER":                               &features.LocalClusterSecretWatcher,
+		"PILOT_AGENT_MERGE_ENVOY_STATS":                              &features.AgentMergeEnvoyStats,
+		"PILOT_ALLOW_SIDECAR_SERVICE_INBOUND_LISTENER_MERGE":         &features.EnableSidecarServiceInboundListenerMerge,
+		"PILOT_AUTO_ALLOW_WAYPOINT_POLICY":                           &features.DefaultAllowFromWaypoint,
+		"PILOT_DISABLE_MX_ALPN":                                      &features.DisableMxALPN,
+		"PILOT_ENABLE_AGENTGATEWAY":                                  &features.EnableAgentgateway,
+		"PILOT_ENABLE_ALPN_FILTER":                                   &features.ALPNFilter,
+		"PILOT_ENABLE_AMBIENT":                                       &features.EnableAmbient,
+		"PILOT_ENABLE_AMBIENT_WAYPOINTS":                             &features.EnableAmbientWaypoints,
+		"PILOT_ENABLE_ANALYSIS":                                      &features.EnableAnalysis,
+		"PILOT_ENABLE_CA_CRL":                                        &features.EnableCACRL,
+		"PILOT_ENABLE_CDS_CACHE":                                     &features.EnableCDSCaching,
+		"PILOT_ENABLE_CROSS_CLUSTER_WORKLOAD_ENTRY":                  &features.WorkloadEntryCrossCluster,
+		"PILOT_ENABLE_EDS_DEBOUNCE":                                  &features.EnableEDSDebounce,
+		"PILOT_ENABLE_EDS_FOR_HEADLESS_SERVICES":                     &features.EnableEDSForHeadless,
+		"PILOT_ENABLE_GATEWAY_API":                                   &features.EnableGatewayAPI,
+		"PILOT_ENABLE_GATEWAY_API_COPY_LABELS_ANNOTATIONS":           &features.EnableGatewayAPICopyLabelsAnnotations,
+		"PILOT_ENABLE_GATEWAY_API_DEPLOYMENT_CONTROLLER":             &features.EnableGatewayAPIDeploymentController,
+		"PILOT_ENABLE_GATEWAY_API_GATEWAYCLASS_CONTROLLER":           &features.EnableGatewayAPIGatewayClassController,
+		"PILOT_ENABLE_GATEWAY_API_STATUS":                            &features.EnableGatewayAPIStatus,
+		"PILOT_ENABLE_IP_AUTOALLOCATE":                               &features.EnableIPAutoallocate,
+		"PILOT_ENABLE_METADATA_EXCHANGE":                             &features.MetadataExchange,
+		"PILOT_ENABLE_MONGO_FILTER":                                  &features.EnableMongoFilter,
+		"PILOT_ENABLE_MULTIPLE_CUSTOM_AUTHZ_PROVIDERS":               &features.EnableMultipleCustomAuthzProviders,
+		"PILOT_ENABLE_MYSQL_FILTER":                                  &features.EnableMysqlFilter,
+		"PILOT_ENABLE_NODE_UNTAINT_CONTROLLERS":                      &features.EnableNodeUntaintControllers,
+		"PILOT_ENABLE_QUIC_LISTENERS":                                &features.EnableQUICListeners,
+		"PILOT_ENABLE_RDS_CACHE":                                     &features.EnableRDSCaching,
+		"PILOT_ENABLE_REDIS_FILTER":                                  &features.EnableRedisFilter,
+		"PILOT_ENABLE_ROUTE_COLLAPSE_OPTIMIZATION":                   &features.EnableRouteCollapse,
+		"PILOT_ENABLE_SENDING_HBONE":                                 &features.EnableHBONESend,
+		"PILOT_ENABLE_SERVICEENTRY_SELECT_PODS":                      &features.EnableServiceEntrySelectPods,
+		"PILOT_ENABLE_SIDECAR_LISTENING_HBONE":                       &features.EnableSidecarHBONEListening,
+		"PILOT_ENABLE_STRICT_GATEWAY_MERGING":                        &features.EnableStrictGatewayMerging,
+		"PILOT_ENABLE_TELEMETRY_LABEL":                               &features.EnableTelemetryLabel,
+		"PILOT_ENABLE_WORKLOAD_ENTRY_AUTOREGISTRATION":               &features.WorkloadEntryAutoRegistration,
+		"PILOT_ENABLE_WORKLOAD_ENTRY_HEALTHCHECKS":                   &features.WorkloadEntryHealthChecks,
+		"PILOT_ENABLE_XDS_CACHE":                                     &features.EnableXDSCaching,
+		"PILOT_ENABLE_XDS_IDENTITY_CHECK":                            &features.EnableXDSIdentityCheck,
+		"PILOT_ENDPOINT_TELEMETRY_LABEL":                             &features.EndpointTelemetryLabel,
+		"PILOT_ENVOY_FILTER_STATS":                                   &features.EnableEnvoyFilterMetrics,
+		"PILOT_FILTER_GATEWAY_CLUSTER_CONFIG":                        &features.FilterGatewayClusterConfig,
+		"PILOT_HTTP10":                                               &features.HTTP10,
+		"PILOT_MULTI_NETWORK_DISCOVER_GATEWAY_API":                   &features.MultiNetworkGatewayAPI,
+		"PILOT_PREFER_SENDING_HBONE":                                 &features.PreferHBONESend,
+		"PILOT_SCOPE_GATEWAY_TO_NAMESPACE":                           &features.ScopeGatewayToNamespace,
+		"PILOT_SIDECAR_PICK_BEST_SERVICE_NAMESPACE":                  &features.SidecarPickBestServiceNamespace,
+		"PILOT_SIDECAR_USE_REMOTE_ADDRESS":                           &features.UseRemoteAddress,
+		"PILOT_SKIP_VALIDATE_TRUST_DOMAIN":                           &features.SkipValidateTrustDomain,
+		"PILOT_UNIFIED_SIDECAR_SCOPE":                                &features.UnifiedSidecarScoping,
+		"PILOT_XDS_CACHE_STATS":                                      &features.EnableXDSCacheMetrics,
+		"PREFER_DESTINATIONRULE_TLS_FOR_EXTERNAL_SERVICES":           &features.PreferDestinationRulesTLSForExternalServices,
+		"RESOLVE_HOSTNAME_GATEWAYS":                                  &features.ResolveHostnameGateways,
+		"UNSAFE_ENABLE_ADMIN_ENDPOINTS":                              &features.EnableUnsafeAdminEndpoints,
+		"UNSAFE_PILOT_ENABLE_RUNTIME_ASSERTIONS":                     &features.EnableUnsafeAssertions,
+		"USE_CACERTS_FOR_SELF_SIGNED_CA":                             &features.UseCacertsForSelfSignedCA,
+		"XDS_AUTH":                                                   &features.XDSAuth,
+	}
+	stringFlags = map[string]*string{
+		"INJECTION_WEBHOOK_CONFIG_NAME":               &features.InjectionWebhookConfigName,
+		"ISTIOD_CUSTOM_HOST":                          &features.IstiodServiceCustomHost,
+		"ISTIO_KUBE_CLIENT_CONTENT_TYPE":              &features.KubernetesClientContentType,
+		"ISTIO_WATCH_NAMESPACE":                       &features.InformerWatchNamespace,
+		"MCS_API_GROUP":                               &features.MCSAPIGroup,
+		"MCS_API_VERSION":                             &features.MCSAPIVersion,
+		"PILOT_CA_CERT_CONFIGMAP":                     &features.CACertConfigMapName,
+		"PILOT_CRL_CONFIGMAP":                         &features.CRLConfigMapName,
+		"PILOT_DRAINING_LABEL":                        &features.DrainingLabel,
+		"PILOT_GATEWAY_API_CONTROLLER_NAME":           &features.ManagedGatewayController,
+		"PILOT_GATEWAY_API_DEFAULT_GATEWAYCLASS_NAME": &features.GatewayAPIDefaultGatewayClass,
+		"PILOT_IGNORE_RESOURCES":                      &features.PilotIgnoreResourcesEnv,
+		"PILOT_INCLUDE_RESOURCES":                     &features.PilotIncludeResourcesEnv,
+		"PILOT_IP_AUTOALLOCATE_IPV4_PREFIX":           &features.IPAutoallocateIPv4Prefix,
+		"PILOT_IP_AUTOALLOCATE_IPV6_PREFIX":           &features.IPAutoallocateIPv6Prefix,
+		"PILOT_MULTICLUSTER_KUBECONFIG_PATH":          &features.MulticlusterKubeconfigPath,
+		"PILOT_NODE_UNTAINT_CONTROLLERS_TAINT_NAME":   &features.NodeUntaintTaintName,
+		"PILOT_PERSISTENT_SESSION_HEADER_LABEL":       &features.PersistentSessionHeaderLabel,
+		"PILOT_PERSISTENT_SESSION_LABEL":              &features.PersistentSessionLabel,
+		"SHARED_MESH_CONFIG":                          &features.SharedMeshConfig,
+		"VALIDATION_WEBHOOK_CONFIG_NAME":              &features.ValidationWebhookConfigName,
+	}
+	// withAmbient are on by default once ambientFlag is.
+	withAmbient = []string{
+		"PILOT_ENABLE_AMBIENT_WAYPOINTS",
+		"PILOT_ENABLE_SENDING_HBONE",
+		"PILOT_ENABLE_SIDECAR_LISTENING_HBONE",
+		"AMBIENT_ENABLE_STATUS",
+		"ENABLE_INGRESS_WAYPOINT_ROUTING",
+		"AMBIENT_ENABLE_MULTI_NETWORK_WAYPOINT",
+	}
+)
+
+var istiodFlags = sync.OnceValue(func() *flag.FlagSet {
+	set := flag.NewFlagSet("istiod", flag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	for name, variable := range boolFlags {
+		set.BoolVar(variable, name, *variable, "")
+	}
+	for name, variable := range stringFlags {
+		set.StringVar(variable, name, *variable, "")
+	}
+	return set
+})
+
+// setFlags does what istiod's environment does when it starts. As there, a value that does not parse leaves the default.
+func setFlags(env map[string]string) {
+	ambient, _ := strconv.ParseBool(env[ambientFlag])
+	istiodFlags().VisitAll(func(f *flag.Flag) {
+		want := f.DefValue
+		if ambient && slices.Contains(withAmbient, f.Name) {
+			want = "true"
+		}
+		value, isSet := env[f.Name]
+		on, err := strconv.ParseBool(value)
+		switch {
+		case boolFlags[f.Name] == nil && isSet:
+			want = value
+		case err == nil && (ambient || !slices.Contains(withAmbient, f.Name)):
+			want = strconv.FormatBool(on)
+		}
+		// Another deployment's controllers may be reading it.
+		if f.Value.String() != want {
+			_ = f.Value.Set(want) // it has been parsed
+		}
+	})
+}

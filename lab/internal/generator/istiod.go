@@ -1,0 +1,101 @@
+package generator
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	meshconfig "istio.io/api/mesh/v1alpha1"
+	networking "istio.io/api/networking/v1alpha3"
+	"istio.io/istio/pilot/pkg/model"
+	"istio.io/istio/pilot/test/xds"
+	"istio.io/istio/pkg/config"
+	"istio.io/istio/pkg/config/schema/gvk"
+	"istio.io/istio/pkg/kube"
+	"istio.io/istio/pkg/kube/kclient/clienttest"
+	"istio.io/istio/pkg/test"
+	"sigs.k8s.io/gateway-api/pkg/consts"
+
+	"meshpatch.dev/meshpatch/internal/base/crash"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
+)
+
+// istiod is one revision's control plane.
+type istiod struct {
+	// names holds the revision and its tags.
+	names []string
+	// version is that of the install, or "".
+	version    string
+	meshConfig *meshconfig.MeshConfig
+	flags      map[string]string
+
+	server *xds.FakeDiscoveryServer
+	// env is the server's, but for what a view hides. The server goes on using its own in the background.
+	env     *model.Environment
+	byMatch map[*networking.EnvoyFilter_EnvoyConfigObjectMatch]*proxyconfig.Patch
+	stop    func()
+}
+
+// reads follows istiod, which passes over a resource that is labeled for another revision.
+func (d *istiod) reads(c *cluster, each config.Config) bool {
+	revision := each.Labels[install.RevisionLabel]
+	return revision == "" || slices.Contains(d.names, revision) || c.istiodNamed(revision) == nil
+}
+
+// start keeps Istio's in-memory server running until stop.
+func (d *istiod) start(c *cluster) error {
+	setFlags(d.flags)
+	options := xds.FakeOptions{
+		Configs:           slices.DeleteFunc(slices.Clone(c.configs), func(each config.Config) bool { return !d.reads(c, each) }),
+		KubernetesObjects: c.objects, MeshConfig: d.meshConfig,
+	}
+	ready, closed, done := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	go func() {
+		var panicked error
+		failed := test.Wrap(func(t test.Failer) {
+			options.KubeClientModifier = func(client kube.Client) {
+				for resource := range c.crds {
+					// istiod passes over the newer kinds unless their CRD states a release.
+					clienttest.MakeCRDWithAnnotations(t, client, resource, map[string]string{consts.BundleVersionAnnotation: consts.BundleVersion})
+				}
+			}
+			panicked = crash.Guard(func() error {
+				d.server = xds.NewFakeDiscoveryServer(t, options)
+				close(ready)
+				<-closed
+				return nil
+			})
+		})
+		done <- cmp.Or(panicked, failed)
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ready:
+	}
+	d.stop = sync.OnceFunc(func() { close(closed); <-done })
+	d.copyEnvironment()
+	d.byMatch = map[*networking.EnvoyFilter_EnvoyConfigObjectMatch]*proxyconfig.Patch{}
+	for _, filter := range d.server.Env().List(gvk.EnvoyFilter, model.NamespaceAll) {
+		spec, _ := filter.Spec.(*networking.EnvoyFilter)
+		for i, patch := range spec.GetConfigPatches() {
+			d.byMatch[patch.GetMatch()] = c.patches[filter.Namespace+"/"+filter.Name][i]
+		}
+	}
+	return nil
+}
+
+func (d *istiod) copyEnvironment() {
+	own, env := d.server.Env(), model.NewEnvironment()
+	env.ServiceDiscovery, env.EndpointIndex, env.AmbientIndexes = own.ServiceDiscovery, own.EndpointIndex, own.AmbientIndexes
+	env.Watcher, env.NetworksWatcher, env.NetworkManager = own.Watcher, own.NetworksWatcher, own.NetworkManager
+	env.GatewayAPIController, env.CredentialsController = settledGateways{own.GatewayAPIController}, own.CredentialsController
+	env.Init()
+	d.env = env
+}
+
+// settledGateways keeps each new push context from making the Gateway API's controller start over.
+type settledGateways struct{ model.GatewayController }
+
+func (settledGateways) Reconcile(*model.PushContext) {}

@@ -1,0 +1,76 @@
+package generator
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"go.uber.org/zap/zapcore"
+	"istio.io/istio/pkg/log"
+
+	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
+)
+
+// configScopes are the loggers that speak of the mesh's config. The others speak of istiod's connections and controllers.
+var configScopes = []string{log.DefaultScopeName, "model", "authorization", "authn"}
+
+// noise starts the warnings that a sound mesh causes too, or that another finding says better.
+var noise = []string{
+	"gateway has zero listeners", "buildGatewayRoutes: no gateways", "Gateway missing for route", "constructed http route config",
+	"no virtual service bound", "Server name ", "waiting for sync", "Failed to find any VirtualService destination ports",
+}
+
+// lacking is part of the lines that tell of something which another unit or repository may hold.
+var lacking = []string{"not found", "could not find", "cannot find", "Failed to look up", "missed network filter", "available providers", "lookup failed"}
+
+// logbook keeps what istiod would log.
+type logbook struct {
+	zapcore.Core
+	mu    sync.Mutex
+	lines []proxyconfig.Verdict
+}
+
+var istiodLog = sync.OnceValue(func() *logbook {
+	book := &logbook{Core: zapcore.NewNopCore()}
+	options := log.DefaultOptions().WithExtension(func(zapcore.Core) (zapcore.Core, func() error, error) {
+		return book, func() error { return nil }, nil
+	})
+	options.OutputPaths, options.ErrorOutputPaths = []string{os.DevNull}, []string{os.DevNull}
+	if err := log.Configure(options); err != nil {
+		panic(err)
+	}
+	for name, scope := range log.Scopes() {
+		scope.SetOutputLevel(log.NoneLevel)
+		if slices.Contains(configScopes, name) {
+			scope.SetOutputLevel(log.WarnLevel)
+		}
+	}
+	return book
+})
+
+func (b *logbook) Write(entry zapcore.Entry, _ []zapcore.Field) error {
+	text := strings.Join(strings.Fields(entry.Message), " ")
+	has := func(part string) bool { return strings.Contains(text, part) }
+	if slices.ContainsFunc(noise, func(start string) bool { return strings.HasPrefix(text, start) }) {
+		return nil
+	}
+	line := proxyconfig.Verdict{
+		Message: text, Absent: slices.ContainsFunc(lacking, has),
+		Fatal: entry.Level >= zapcore.ErrorLevel || has("skipping server") || has("discarded") || has("privileged gateway port"),
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !slices.Contains(b.lines, line) {
+		b.lines = append(b.lines, line)
+	}
+	return nil
+}
+
+func (b *logbook) take() []proxyconfig.Verdict {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	lines := b.lines
+	b.lines = nil
+	return lines
+}
