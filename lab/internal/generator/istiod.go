@@ -14,6 +14,10 @@ import (
 	"istio.io/istio/pkg/kube"
 	"istio.io/istio/pkg/kube/kclient/clienttest"
 	"istio.io/istio/pkg/test"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	metadatafake "k8s.io/client-go/metadata/fake"
+	clienttesting "k8s.io/client-go/testing"
 	"sigs.k8s.io/gateway-api/pkg/consts"
 
 	"meshpatch.dev/meshpatch/internal/base/crash"
@@ -54,12 +58,7 @@ func (d *istiod) start(c *cluster) error {
 	go func() {
 		var panicked error
 		failed := test.Wrap(func(t test.Failer) {
-			options.KubeClientModifier = func(client kube.Client) {
-				for resource := range c.crds {
-					// istiod passes over the newer kinds unless their CRD states a release.
-					clienttest.MakeCRDWithAnnotations(t, client, resource, map[string]string{consts.BundleVersionAnnotation: consts.BundleVersion})
-				}
-			}
+			options.KubeClientModifier = func(client kube.Client) { c.installCRDs(t, client) }
 			panicked = crash.Guard(func() error {
 				d.server = xds.NewFakeDiscoveryServer(t, options)
 				close(ready)
@@ -84,6 +83,19 @@ func (d *istiod) start(c *cluster) error {
 		}
 	}
 	return nil
+}
+
+// installCRDs gives each CRD its release, without which istiod passes over GRPCRoutes, TLSRoutes and TCPRoutes.
+// Istio's in-memory server would then overwrite them with CRDs that have none.
+func (c *cluster) installCRDs(t test.Failer, client kube.Client) {
+	for resource := range c.crds {
+		clienttest.MakeCRDWithAnnotations(t, client, resource, map[string]string{consts.BundleVersionAnnotation: consts.BundleVersion})
+	}
+	if fake, ok := client.Metadata().(*metadatafake.FakeMetadataClient); ok {
+		fake.PrependReactor("update", "customresourcedefinitions", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return true, &metav1.PartialObjectMetadata{}, nil
+		})
+	}
 }
 
 func (d *istiod) copyEnvironment() {
