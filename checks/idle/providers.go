@@ -1,8 +1,6 @@
 package idle
 
 import (
-	"slices"
-
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -28,9 +26,6 @@ var providerUnlisted = rules.Add(fn.Rule{
 	Effect:  "Unless an overlay or a second ConfigMap adds it: " + providerEffect,
 	Advice:  "Add the provider to `meshConfig.extensionProviders`, or give check the rendered `istio` ConfigMap.",
 })
-
-// demoProviders are those that Istio's demo profile adds.
-var demoProviders = []string{"otel", "otel-tracing", "skywalking", "jaeger"}
 
 func (c *checker) checkProviders() {
 	for _, r := range c.Mesh.Editable(c.Mesh.Mentioning("provider", mesh.AuthorizationPolicy)) {
@@ -63,16 +58,10 @@ func (c *checker) checkProvider(r *manifest.Resource, name *node.Node, authorize
 	}
 	rule, harm := providerMissing, "nothing is sent to it"
 	if has == match.Unknown {
-		if rule = providerUnlisted; slices.Contains(demoProviders, name.Value) && node.Text(configs[0].Resource.Root(), "spec", "profile") == "demo" {
-			return
-		}
+		rule = providerUnlisted
 	}
 	if authorizes {
 		harm = "the requests that this policy matches are denied"
 	}
-	var names []string
-	for _, each := range configs[0].ExtensionProviders() {
-		names = append(names, node.Text(each, "name"))
-	}
-	c.Report(rule, fn.At(r, name), "the mesh config in %s has no extension provider %q, so %s%s", configs[0].Resource, name.Value, harm, spell.Hint(name.Value, names))
+	c.Report(rule, fn.At(r, name), "the mesh config in %s has no extension provider %q, so %s%s", configs[0].Resource, name.Value, harm, spell.Hint(name.Value, configs[0].ProviderNames()))
 }

@@ -97,18 +97,21 @@ func (p *plan) addProvider() {
 }
 
 func addToMeshConfig(config *install.Config, item *node.Node) error {
+	items := []*node.Node{item}
 	add := func(root *node.Node, keys ...string) error {
 		list, err := node.EnsureList(root, keys...)
 		if err == nil {
-			node.Append(list, item)
+			node.Append(list, items...)
 		}
 		return err
 	}
 	if config.Source == nil {
-		if list := config.Setting("extensionProviders").Node; node.IsList(list) {
-			node.Append(list, item)
+		if list := config.Setting("extensionProviders"); list.Stated() && node.IsList(list.Node) {
+			node.Append(list.Node, item)
 			return nil
 		}
+		// A new list replaces that of the profile, so it starts with those items.
+		items = append(node.Items(node.Detach(config.Get("extensionProviders"))), item)
 		return add(config.Resource.Root(), "spec", "meshConfig", "extensionProviders")
 	}
 	edited, err := manifest.EditText(config.Source.Value, func(root *node.Node) error { return add(root, "extensionProviders") })

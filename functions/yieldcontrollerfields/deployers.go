@@ -126,6 +126,9 @@ func (x *deployers) of(r *manifest.Resource) []*deployer {
 		x.ofDirectory(path.Dir(filepath.ToSlash(r.Path()))), x.byRelease[cmp.Or(labels["app.kubernetes.io/instance"], labels["release"])],
 		x.byNamespace[servedNamespace(r)],
 	}
+	if r.Implied() != nil {
+		signs = slices.Insert(signs, 0, x.declaring(r.Implied().By))
+	}
 	if len(x.all) == 1 {
 		signs = append(signs, x.all)
 	}
@@ -138,6 +141,13 @@ func (x *deployers) of(r *manifest.Resource) []*deployer {
 	}
 	x.known[r] = found
 	return found
+}
+
+// declaring returns the deployer that is the declaration of a release, if that is one.
+func (x *deployers) declaring(declaration *manifest.Resource) []*deployer {
+	return slices.DeleteFunc(slices.Clone(x.byRelease[declaration.Name()]), func(d *deployer) bool {
+		return d.Identity() != declaration.Identity()
+	})
 }
 
 // ofDirectory finds the deepest path in Git that the directory lies in. The input's paths may start above the repository.

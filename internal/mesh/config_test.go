@@ -30,6 +30,9 @@ func TestExtensionProvider(t *testing.T) {
 		{operator, "login", match.Yes},
 		{operator + overlay("1.23.0"), "login", match.Yes},
 		{operator + overlay("1.24.0"), "login", match.Unknown},
+		{resource("install.istio.io/v1alpha1", "IstioOperator", "name: a", "spec: {profile: demo}"), "otel", match.Yes},
+		{resource("install.istio.io/v1alpha1", "IstioOperator", "name: a", "spec: {profile: demo, tag: 1.22.0, meshConfig: "+login+"}"), "otel", match.Unknown},
+		{resource("install.istio.io/v1alpha1", "IstioOperator", "name: a", "spec: {profile: demo, tag: 1.20.0, meshConfig: "+login+"}"), "otel", match.Yes},
 		{operator, "other", match.Unknown},
 		{operator + meshConfig("istio", "{}"), "login", match.No},
 	} {

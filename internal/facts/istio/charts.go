@@ -26,6 +26,8 @@ var (
 	ChartSetsDefaultProviders = Fact{From(18), istioSource("1.18.0", istiodTemplates+"configmap.yaml")}
 	// IstiodLeavesAmbient is where istiod's pods have istio.io/dataplane-mode: none.
 	IstiodLeavesAmbient = Fact{From(22), istioSource("1.22.0", istiodTemplates+"deployment.yaml")}
+	// OldGatewayLeavesAmbient is the same for the pods of the old gateway charts that are not injected.
+	OldGatewayLeavesAmbient = Fact{From(25), istioSource("1.25.0", "manifests/charts/gateways/istio-ingress/templates/deployment.yaml")}
 	// TagsHaveServices is where each revision tag has a Service.
 	TagsHaveServices = Fact{From(28), istioSource("1.28.0", istiodTemplates+"revision-tags-svc.yaml")}
 	// UpgradeKeepsFailurePolicy is where helm upgrade leaves the validators' failurePolicy out. helm template does not.

@@ -9,7 +9,11 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-const proxyContainer = "istio-proxy"
+const (
+	proxyContainer = "istio-proxy"
+	networkLabel   = "topology.istio.io/network"
+	dataplaneLabel = "istio.io/dataplane-mode"
+)
 
 func (b *builder) gatewayName() string {
 	if name := b.Values.Text("name"); name != "" || b.Release.Name == "RELEASE-NAME" {
@@ -57,8 +61,6 @@ func (b *builder) gatewayPodLabels() *node.Node {
 	}
 	return labels
 }
-
-const networkLabel = "topology.istio.io/network"
 
 func (b *builder) gateway() []*node.Node {
 	env := node.List()
@@ -143,8 +145,14 @@ func (b *builder) oldGateway(key, component string) []*node.Node {
 		podLabels = labels(InjectLabel, "false", "service.istio.io/canonical-name", name)
 		node.Set(container, "image", b.image("proxyv2", at("hub"), []string{"global", "proxy", "image"}, at("tag")))
 		node.Set(container, "args", node.Strings("proxy", "router"))
-		item := node.Map(text("path", "annotations"), nested("fieldRef", text("fieldPath", "metadata.annotations")))
-		node.Append(volumes, node.Map(text("name", "podinfo"), nested("downwardAPI", node.Entry("items", node.List(item)))))
+		if istio.OldGatewayLeavesAmbient.Has(b.Minor) {
+			node.Set(podLabels, dataplaneLabel, node.String("none"))
+		}
+		items := node.List()
+		for _, field := range []string{"labels", "annotations"} {
+			node.Append(items, node.Map(text("path", field), nested("fieldRef", text("fieldPath", "metadata."+field))))
+		}
+		node.Append(volumes, node.Map(text("name", "podinfo"), nested("downwardAPI", node.Entry("items", items))))
 	}
 	if b.Release.Namespace == DefaultNamespace {
 		for _, label := range [][2]string{{"heritage", "Tiller"}, {"release", "istio"}, {"chart", "gateways"}} {

@@ -84,7 +84,7 @@ func (b *builder) istiodDeployment() *node.Node {
 	}
 	podLabels := b.addTexts(b.componentLabels("Pilot", Istiod, "app", Istiod, "istio", role, InjectLabel, "false"), b.Pilot("podLabels")...)
 	if istio.IstiodLeavesAmbient.Has(b.Minor) {
-		node.Set(podLabels, "istio.io/dataplane-mode", node.String("none"))
+		node.Set(podLabels, dataplaneLabel, node.String("none"))
 	}
 	args := node.List(node.String(discovery), node.String("--domain"),
 		cmp.Or(b.value("global", "proxy", "clusterDomain"), node.String(DefaultDomain)))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -124,11 +125,23 @@ func (o *Operator) install() *Install {
 	}
 }
 
-// Config returns the mesh config that the files state.
+// Config returns the mesh config that the files state, over that of their profile.
 func (o *Operator) Config() *Config {
 	var namedLists []string
-	if minor := istio.MinorIn(o.Version); minor != 0 && istio.OverlaysMergeByName.Has(minor) {
+	minor := cmp.Or(min(istio.MinorIn(o.Version), istio.Newest), istio.Newest)
+	if istio.OverlaysMergeByName.Has(minor) {
 		namedLists = []string{"extensionProviders"}
 	}
-	return &Config{Values: values.Merge(o.Values.Below("meshConfig"), namedLists...), Resource: o.last(), Revision: o.Revision()}
+	profile := settings.OperatorProfile(o.Spec.Text("profile")).Spec(minor)
+	ofCharts := settings.Profile(cmp.Or(o.Values.Text("profile"), node.Text(profile, "values", "profile"))).Values(minor)
+	stated := values.Merge(o.Values.Below("meshConfig"), namedLists...)
+	layers := []values.Layer{{Root: node.Get(profile, "meshConfig")}}
+	// The charts replace their profile's list with the one that istioctl gives them.
+	if defaults := node.Get(ofCharts, "meshConfig"); defaults != nil {
+		if stated.Get("extensionProviders") != nil {
+			node.Delete(defaults, "extensionProviders")
+		}
+		layers = append(layers, values.Layer{Root: defaults})
+	}
+	return &Config{Values: values.Merge(append(layers, stated.Layers...), namedLists...), Resource: o.last(), Revision: o.Revision()}
 }

@@ -1,0 +1,4 @@
+apiVersion: meshpatch.dev/v1alpha1
+kind: ReplaceEnvoyFilters
+metadata: {name: test}
+spec: {version: "1.28"}
