@@ -17,6 +17,16 @@ type Layer struct {
 	Root *node.Node
 	// Text is the string in Resource's tree that Root was parsed from, or nil.
 	Text *node.Node
+	// File is the resolved path of a values file, or "".
+	File string
+	// Parameter is set for a single value that is given as to --set. Text is then the node of that value, and holds no YAML.
+	Parameter *Parameter
+}
+
+// Parameter is one value as Helm's --set takes it, or --set-string.
+type Parameter struct {
+	Name, Value string
+	IsString    bool
 }
 
 // Below returns the layer as it is seen from a key, such as a subchart's name.

@@ -5,22 +5,22 @@ spec:
   tag: 1.28.0
   meshConfig:
     extensionProviders:
-    - name: "otel"
+    - name: otel
       envoyOtelAls:
-        service: "opentelemetry-collector.observability.svc.cluster.local"
+        service: opentelemetry-collector.observability.svc.cluster.local
         port: 4317
-    - name: "skywalking"
+    - name: skywalking
       skywalking:
-        service: "tracing.istio-system.svc.cluster.local"
+        service: tracing.istio-system.svc.cluster.local
         port: 11800
-    - name: "otel-tracing"
+    - name: otel-tracing
       opentelemetry:
         port: 4317
-        service: "opentelemetry-collector.observability.svc.cluster.local"
-    - name: "jaeger"
+        service: opentelemetry-collector.observability.svc.cluster.local
+    - name: jaeger
       opentelemetry:
         port: 4317
-        service: "jaeger-collector.istio-system.svc.cluster.local"
+        service: jaeger-collector.istio-system.svc.cluster.local
     - name: authz
       envoyExtAuthzGrpc:
         service: authz.auth.svc.cluster.local

@@ -95,6 +95,7 @@ func valuesOn(subject string, minor istio.Minor) *node.Node {
 		if err != nil || jsonErr != nil {
 			panic("settings.txt: " + subject + ": " + row.Item) // A test builds each of them.
 		}
+		node.Walk(value, func(n *node.Node) { n.Style = 0 }) // A default may be copied into the user's YAML.
 		node.Set(parent, keys[len(keys)-1], node.Detach(value))
 	}
 	return values
