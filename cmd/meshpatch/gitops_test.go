@@ -44,18 +44,6 @@ func TestApplicationSetsAreExpanded(t *testing.T) {
 	}
 }
 
-func TestSinceSeesTheFilesOfAGenerator(t *testing.T) {
-	tool(t, "git")
-	inTree(t, map[string]string{
-		"shop/kustomization.yaml": "resources: [f.yaml]", "shop/f.yaml": oldFilter("f"), "env/app.json": `{"name": "a"}`,
-		"set.yaml": applicationSet("generators: [{git: {files: [{path: env/app.json}]}}]", "{{name}}", "{path: shop}"),
-	})
-	must(t, shell(t, "git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm first").Run())
-	expect(t, places(t, "", "--istio 1.22 --since HEAD ."))
-	must(t, os.WriteFile("env/app.json", []byte(`{"name": "b"}`), 0o644))
-	expect(t, places(t, "", "--istio 1.22 --since HEAD ."), "filter-name-old shop/f.yaml:10 shop")
-}
-
 func fluxKustomization(name, spec string) string {
 	return "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: " + name + "}\nspec: {sourceRef: {kind: GitRepository}, " + spec + "}\n"
 }

@@ -458,20 +458,6 @@ func TestAUnitSeesTheApplicationThatDeploysIt(t *testing.T) {
 	expect(t, succeeds(t, "check .").out, "No problems in 3 resources of 2 units.\n")
 }
 
-func TestSinceTakesTheUnitsThatChanged(t *testing.T) {
-	inTree(t, twoOverlays("istio/kustomization.yaml", "resources: [istiod.yaml]", "istio/istiod.yaml", istiod("1.22.0")))
-	tool(t, "git")
-	must(t, shell(t, "git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm first").Run())
-	expect(t, succeeds(t, "check --since HEAD .").out, "0 errors and 0 warnings in 0 resources of 0 units. 3 unchanged units were not checked.\n")
-	must(t, os.WriteFile("prod/kustomization.yaml", []byte("resources: [../base]\n"), 0o644))
-	expect(t, places(t, "", "--since HEAD ."), "filter-name-old base/a.yaml:10 prod")
-	must(t, os.Remove("istio/istiod.yaml"))
-	expect(t, places(t, "", "--since HEAD --only source-unrendered ."), "source-unrendered istio/kustomization.yaml: istio")
-	if got := meshpatch("", "check --since=--output=x ."); got.code != exitUsage || !strings.Contains(got.err, "--since --output=x: git merge-base") {
-		t.Errorf("%+v", got)
-	}
-}
-
 func TestResultsForAReviewerKeepUsersTextAsText(t *testing.T) {
 	const name = "a|b`<img>@team"
 	inTree(t, map[string]string{

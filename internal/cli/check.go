@@ -100,7 +100,7 @@ func (c *Check) run(ctx context.Context, s Streams) error {
 	if err != nil {
 		return err
 	}
-	result, err := t.Check(ctx, c.config, c.Extra)
+	result, err := t.Check(ctx, engine.CheckOptions{Config: c.config, Since: c.input.Since, Extra: c.Extra})
 	if err != nil {
 		return err
 	}
@@ -144,7 +144,7 @@ func texts(t *engine.Tree, findings fn.Findings) map[string]func() []byte {
 // requireInput refuses what a failed render leaves. A tree that could not be rendered at all gets its warnings.
 func (c *Check) requireInput(coverage check.Coverage) error {
 	switch {
-	case coverage.Resources+coverage.Units+coverage.UnrenderedUnits+coverage.UnchangedUnits > 0:
+	case coverage.Resources+coverage.Units+coverage.UnrenderedUnits > 0:
 		return nil
 	case len(c.input.Paths) == 0 && len(c.input.Live) > 0:
 		return errors.New("--live only gives a dump to compare against; name the manifests with -f, or the dump itself if you have none")

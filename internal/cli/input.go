@@ -23,9 +23,10 @@ import (
 
 // Input holds the flags that say what to read.
 type Input struct {
-	Paths, Live, Exclude       []string
-	Namespace, MaxInput, Since string
-	NoRender                   bool
+	Paths, Live, Exclude []string
+	Namespace, MaxInput  string
+	Since, Cluster       string
+	NoRender             bool
 	// Rendered holds further paths, whose files are resources whatever is around them. No flag sets it.
 	Rendered []string
 
@@ -42,7 +43,8 @@ func (f *Input) Register(cmd *cobra.Command) {
 	flags.StringVar(&f.MaxInput, "max-input", "", "the largest input to read, such as 200MiB (default $MESHPATCH_MAX_INPUT, or 1GiB)")
 	flags.StringArrayVar(&f.Exclude, "exclude", nil, "a `glob` of files and directories to leave out; repeatable")
 	flags.BoolVar(&f.NoRender, "no-render", false, "read the files of kustomizations and charts as they are")
-	flags.StringVar(&f.Since, "since", "", "take only the units that changed since a Git `ref`")
+	flags.StringVar(&f.Since, "since", "", "take only what is new since a Git `ref`: findings for check, and units for run")
+	flags.StringVar(&f.Cluster, "cluster", "", "take only the cluster of this `name`")
 }
 
 // ReadsStdin reports whether the paths take in stdin.
@@ -62,7 +64,7 @@ func (f *Input) Flags() string {
 	add("-n", f.Namespace)
 	add("--live", f.Live...)
 	add("--exclude", f.Exclude...)
-	add("--since", f.Since)
+	add("--cluster", f.Cluster)
 	if f.NoRender {
 		words = append(words, "--no-render")
 	}
@@ -81,18 +83,26 @@ func (f *Input) Reader() (*driver.Input, error) {
 
 // Open reads the paths of the flags and some more, renders what needs it, and then reads the snapshot.
 func (f *Input) Open(ctx context.Context, s Streams, mode tree.Mode, more ...string) (*engine.Tree, error) {
-	options := tree.Options{Mode: mode, Paths: slices.Concat(f.Paths, more), Rendered: f.Rendered, NoRender: f.NoRender, Since: f.Since}
+	options := tree.Options{
+		Mode: mode, Paths: slices.Concat(f.Paths, more), Rendered: f.Rendered, NoRender: f.NoRender, Globs: f.Exclude, Cluster: f.Cluster,
+	}
 	if len(options.Paths)+len(f.Rendered) == 0 && !IsTerminal(s.In) {
 		options.Paths = []string{"-"}
 	}
 	if err := f.validate(mode, slices.Concat(options.Paths, f.Rendered)); err != nil {
 		return nil, err
 	}
-	t, err := f.open(ctx, s, options, f.Exclude)
+	t, err := f.open(ctx, s, options)
+	if err == nil {
+		err = t.RequireCluster()
+	}
+	if err == nil && f.Since != "" && mode == tree.Edit {
+		err = t.SelectChanged(ctx, f.Since)
+	}
 	if err != nil || len(f.Live) == 0 {
 		return t, err
 	}
-	snapshot, err := f.open(ctx, s, tree.Options{Mode: tree.Print, Rendered: f.Live}, nil)
+	snapshot, err := f.open(ctx, s, tree.Options{Mode: tree.Print, Rendered: f.Live})
 	if err != nil {
 		return nil, err
 	}
@@ -112,19 +122,16 @@ func (f *Input) validate(mode tree.Mode, paths []string) error {
 		return fmt.Errorf("%q is no namespace: use up to 63 lower-case letters, digits and inner dashes", f.Namespace)
 	case slices.Contains(f.Live, "-") && slices.Contains(paths, "-"):
 		return errors.New("stdin cannot be both the input and --live; name the input with -f")
-	case f.Since != "" && (f.NoRender || mode == tree.Print):
-		return errors.New("--since goes by the units of a source tree, so it needs check, -w, --diff or --check, and cannot go with --no-render")
+	case f.Since+f.Cluster != "" && (f.NoRender || mode == tree.Print):
+		return errors.New("--since and --cluster go by the units of a source tree, so run needs -w, --diff or --check, and none goes with --no-render")
 	}
 	return nil
 }
 
-func (f *Input) open(ctx context.Context, s Streams, options tree.Options, exclude []string) (*engine.Tree, error) {
+func (f *Input) open(ctx context.Context, s Streams, options tree.Options) (*engine.Tree, error) {
 	in, err := f.Reader()
 	if err != nil {
 		return nil, err
-	}
-	if err := in.Exclude.Add(exclude, append([]string{"."}, options.Paths...)...); err != nil {
-		return nil, fmt.Errorf("--exclude: %w", err)
 	}
 	if slices.Contains(options.Paths, "-") || slices.Contains(options.Rendered, "-") {
 		if f.stdin == nil {

@@ -3,11 +3,13 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/git"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -15,32 +17,61 @@ import (
 // Judge finds further faults in a part of a cluster, of which the checks have reported own.
 type Judge func(ctx context.Context, t *Tree, part Part, own fn.Findings) (fn.Findings, error)
 
-// Check judges each unit in the context of its cluster. extra may be nil.
-func (t *Tree) Check(ctx context.Context, config check.Config, extra Judge) (check.Result, error) {
-	if err := t.RequireManifests(); err != nil {
+// CheckOptions say what to check.
+type CheckOptions struct {
+	check.Config
+	// Since, if set, is a Git ref. Findings that the tree had there too are only counted.
+	Since string
+	// Extra may be nil.
+	Extra Judge
+}
+
+// verdict is the findings of one group.
+type verdict struct {
+	group
+	findings fn.Findings
+}
+
+// Check judges each unit in the context of its cluster.
+func (t *Tree) Check(ctx context.Context, options CheckOptions) (check.Result, error) {
+	var changes []git.Change
+	err := t.RequireManifests()
+	if err == nil && options.Since != "" {
+		changes, err = t.ChangesSince(options.Since)
+	}
+	if err != nil {
 		return check.Result{}, err
 	}
-	all, findings := check.Result{Coverage: t.coverage()}, newCollector()
-	all.Coverage.Only = config.Only
+	verdicts, result, err := t.judge(ctx, options)
+	var isOld map[*fn.Finding]bool
+	if err == nil && options.Since != "" {
+		isOld, err = t.oldFindings(ctx, options, changes, verdicts)
+	}
+	// The change may well be what corrects the earlier tree.
+	if unreadable, ok := errors.AsType[pastError](err); ok {
+		result.Coverage.UnreadablePast, err = unreadable.cause, nil
+	}
+	fresh, old := newCollector(), newCollector()
+	for _, v := range verdicts {
+		fresh.add(v.group, slices.DeleteFunc(slices.Clone(v.findings), func(f *fn.Finding) bool { return isOld[f] }))
+		old.add(v.group, slices.DeleteFunc(v.findings, func(f *fn.Finding) bool { return !isOld[f] }))
+	}
+	result.Findings = fresh.findings
+	result.Coverage.OldErrors, result.Coverage.OldWarnings = old.findings.Count(fn.Error), old.findings.Count(fn.Warning)
+	return result, err
+}
+
+// judge returns the findings of each group, and a result that has all else.
+func (t *Tree) judge(ctx context.Context, options CheckOptions) ([]verdict, check.Result, error) {
+	var verdicts []verdict
+	all := check.Result{Coverage: t.coverage()}
+	all.Coverage.Only = options.Only
 	for _, g := range t.groups() {
-		in, err := t.input(g)
+		result, err := t.judgeGroup(ctx, options, g)
 		if err != nil {
-			return all, err
+			return nil, all, err
 		}
-		forCluster := config
-		forCluster.Istio = cmp.Or(config.Istio, g.cluster.Istio)
-		result, err := forCluster.Judge(t.Catalog, in)
-		if err != nil {
-			return all, unit.AtSource(t.Units, err)
-		}
-		if extra != nil {
-			more, err := extra(ctx, t, Part{g.units, g}, result.Findings)
-			if err != nil {
-				return all, err
-			}
-			result.Findings = append(result.Findings, config.Wanted(more)...)
-		}
-		findings.add(g, result.Findings)
+		verdicts = append(verdicts, verdict{g, result.Findings})
 		all.Coverage.Resources += result.Coverage.Resources
 		all.Coverage.UncheckedEnvoyFilters += result.Coverage.UncheckedEnvoyFilters
 		for _, table := range result.Upgrades {
@@ -50,10 +81,24 @@ func (t *Tree) Check(ctx context.Context, config check.Config, extra Judge) (che
 	if len(t.Units) == 1 && len(all.Upgrades) == 1 && t.Units[0].Cluster == "" {
 		all.Upgrades[0].Of = nil
 	}
-	leftOut, err := config.Judge(fn.Catalog{}, t.leftOut())
-	findings.add(group{}, append(leftOut.Findings, config.Wanted(t.problems())...))
-	all.Findings, all.Coverage.UnrenderedFiles = findings.findings, leftOut.Coverage.UnrenderedFiles+len(t.plainSources())
-	return all, err
+	leftOut, err := options.Judge(fn.Catalog{}, t.leftOut())
+	all.Coverage.UnrenderedFiles = leftOut.Coverage.UnrenderedFiles + len(t.plainSources())
+	return append(verdicts, verdict{findings: append(leftOut.Findings, options.Wanted(t.problems())...)}), all, err
+}
+
+func (t *Tree) judgeGroup(ctx context.Context, options CheckOptions, g group) (check.Result, error) {
+	in, err := t.input(g)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return check.Result{}, err
+	}
+	options.Istio = cmp.Or(options.Istio, g.cluster.Istio)
+	result, err := options.Judge(t.Catalog, in)
+	if err != nil || options.Extra == nil {
+		return result, unit.AtSource(t.Units, err)
+	}
+	more, err := options.Extra(ctx, t, Part{g.units, g}, result.Findings)
+	result.Findings = append(result.Findings, options.Wanted(more)...)
+	return result, err
 }
 
 func (t *Tree) coverage() check.Coverage {
@@ -61,8 +106,6 @@ func (t *Tree) coverage() check.Coverage {
 	for _, u := range t.Units {
 		switch {
 		case u.Elsewhere || t.IsPlain:
-		case u.Unchanged:
-			c.UnchangedUnits++
 		case u.Err != nil:
 			c.UnrenderedUnits++
 		default:

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/unit"
@@ -42,6 +44,28 @@ func (t *Tree) Clusters() []Cluster {
 		c.Units, c.Parts = append(c.Units, g.units...), append(c.Parts, Part{g.units, g})
 	}
 	return clusters
+}
+
+// RequireCluster refuses a name for --cluster that the tree does not have.
+func (t *Tree) RequireCluster() error {
+	names := t.clusterNames()
+	switch {
+	case t.Cluster == "" || slices.Contains(names, t.Cluster):
+		return nil
+	case len(names) == 0:
+		return fmt.Errorf("--cluster %s: no Argo CD or Flux object, and no %s, names a cluster", t.Cluster, unit.SettingsFile)
+	}
+	return fmt.Errorf("--cluster %s: the clusters are %s", t.Cluster, strings.Join(names, ", "))
+}
+
+func (t *Tree) clusterNames() []string {
+	var names []string
+	for _, u := range t.Units {
+		if u.Cluster != "" && !slices.Contains(names, u.Cluster) {
+			names = append(names, u.Cluster)
+		}
+	}
+	return names
 }
 
 // InputOf returns the resources of a part, with its context, the snapshot and the cluster's version.

@@ -24,6 +24,8 @@ type Tree struct {
 	settings config.Repository
 	// Live is the cluster snapshot, or nil.
 	Live *manifest.Set
+	// copy is the scratch directory of a tree at an earlier commit, or "".
+	copy string
 	// charts holds the releases of Istio's charts that each unit deploys, and plainCharts those of plain files.
 	charts      map[*unit.Unit][]*install.Chart
 	plainCharts []*install.Chart
@@ -33,17 +35,13 @@ type Tree struct {
 func Open(ctx context.Context, options tree.Options, catalog fn.Catalog) (*Tree, error) {
 	t := &Tree{Catalog: catalog}
 	options.ReadSettings, options.Render.APIVersions, options.Render.Apply = t.readSettings, meshAPIs(), t.applyConfig
-	if options.Mode == tree.Check {
-		options.ReadAhead = controlPlaneWords
-	}
 	var err error
 	if t.Tree, err = tree.Open(ctx, options); err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	err = t.RenderContext(t.contextFor())
 	t.Renderer.Progress = nil
 	t.readCharts()
-	return t, cmp.Or(ctx.Err(), err)
+	return t, ctx.Err()
 }
 
 func (t *Tree) readSettings(name string, data []byte, exists func(path string) error) (tree.Settings, error) {

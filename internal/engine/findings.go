@@ -89,7 +89,10 @@ func (c *collector) sameBreak(own fault, u *unit.Unit) fault {
 
 // leftOut returns an input without resources, whose findings name what no group covers.
 func (t *Tree) leftOut() fn.Input {
-	sources := maps.Clone(t.Strays)
+	sources := map[string]manifest.Source{}
+	if t.Cluster == "" {
+		maps.Copy(sources, t.Strays)
+	}
 	for _, u := range t.Units {
 		if u.Gap == "" || u.Unchanged || u.Err != nil {
 			continue
@@ -107,6 +110,9 @@ func (t *Tree) leftOut() fn.Input {
 
 // problems reports the loose files that cannot be read, or that were taken for alternatives.
 func (t *Tree) problems() fn.Findings {
+	if t.Cluster != "" {
+		return nil
+	}
 	var findings fn.Findings
 	for _, p := range t.Problems {
 		f := &fn.Finding{Rule: fn.Unreadable, Place: fn.Place{Resource: p.Resource, Line: p.Line}, Message: p.Cause}

@@ -46,6 +46,9 @@ func (g group) unitNames() []string {
 
 // groups returns the groups of each cluster, the common one first.
 func (t *Tree) groups() []group {
+	if t.IsPlain && t.Units[0].Unchanged {
+		return nil
+	}
 	if t.IsPlain {
 		return []group{{units: t.Units[:1], context: manifest.View(nil), isCommon: true}}
 	}

@@ -6,12 +6,13 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
 // tally is the last line of check. It says "No problems" only if everything was checked.
 func tally(findings fn.Findings, coverage check.Coverage) string {
 	resources, gaps := Count(coverage.Resources, "resource"), unchecked(coverage)
-	if coverage.Units > 0 && coverage.Units+coverage.UnrenderedUnits > 1 || coverage.UnchangedUnits > 0 {
+	if coverage.Units > 0 && coverage.Units+coverage.UnrenderedUnits > 1 {
 		resources += " of " + Count(coverage.Units, "unit")
 	}
 	if len(findings.Problems()) == 0 && len(gaps) == 0 {
@@ -35,8 +36,12 @@ func unchecked(coverage check.Coverage) []string {
 	if coverage.UnrenderedUnits > 0 {
 		gaps = append(gaps, Count(coverage.UnrenderedUnits, "unit")+" could not be rendered.")
 	}
-	if coverage.UnchangedUnits > 0 {
-		gaps = append(gaps, wereNotChecked(coverage.UnchangedUnits, "unchanged unit")+".")
+	if coverage.OldErrors+coverage.OldWarnings > 0 {
+		gaps = append(gaps, fmt.Sprintf("Not shown, since they are not new: %s and %s.",
+			Count(coverage.OldErrors, "error"), Count(coverage.OldWarnings, "warning")))
+	}
+	if coverage.UnreadablePast != "" {
+		gaps = append(gaps, "All count as new, since the earlier tree cannot be read: "+Printable(secret.Hide(coverage.UnreadablePast))+".")
 	}
 	if len(coverage.Only) > 0 {
 		gaps = append(gaps, "Only "+strings.Join(coverage.Only, ", ")+" is reported.")

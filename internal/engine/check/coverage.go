@@ -15,9 +15,12 @@ type Coverage struct {
 	UnrenderedFiles int
 	// UncheckedEnvoyFilters counts the EnvoyFilters when the Istio version is unknown.
 	UncheckedEnvoyFilters int
-	// Units counts those of a source tree that were checked, UnrenderedUnits those that could not be rendered,
-	// and UnchangedUnits those that --since left out.
-	Units, UnrenderedUnits, UnchangedUnits int
+	// Units counts those of a source tree that were checked, and UnrenderedUnits those that could not be rendered.
+	Units, UnrenderedUnits int
+	// OldErrors and OldWarnings count the findings that --since left out.
+	OldErrors, OldWarnings int
+	// UnreadablePast says why the tree at the ref of --since could not be judged, or is "".
+	UnreadablePast string
 	// Only holds the topics and codes that were asked for, if not all.
 	Only []string
 }

@@ -24,6 +24,8 @@ type Repository struct {
 	Directories *Directories
 	// Edits holds the new content of files, by resolved path. Such a file need not exist yet.
 	Edits map[string][]byte
+	// Asked, if set, gets each path that is looked for, and what that resolves to.
+	Asked *sync.Map
 }
 
 // Holds reports whether an absolute path is in the repository, without following its symlinks.
@@ -38,6 +40,10 @@ func (r Repository) Resolve(path string) (string, error) {
 		return "", ErrOutside
 	}
 	resolved, err := r.Directories.evalSymlinks(path)
+	if r.Asked != nil {
+		r.Asked.Store(filepath.Clean(path), true)
+		r.Asked.Store(resolved, true)
+	}
 	_, isEdited := r.Edits[resolved]
 	switch {
 	case isEdited:

@@ -26,6 +26,8 @@ type rendering struct {
 	once   sync.Once
 	stream []byte
 	err    error
+	// asked holds each path that it looked for.
+	asked sync.Map
 }
 
 // Renderer renders the units of one repository, each Spec once.
@@ -47,6 +49,8 @@ type Options struct {
 	Apply func(repository render.Repository, config *node.Node, dir string, stream []byte) ([]byte, error)
 	// Progress, if set, gets the number of units rendered so far.
 	Progress func(units int)
+	// Later, if set, gives the renders that need not be repeated.
+	Later *Later
 }
 
 // New returns a Renderer that has rendered nothing yet.
@@ -58,9 +62,11 @@ func New(ctx context.Context, catalog *unit.Catalog, options Options) *Renderer 
 func Key(spec build.Spec) string { return node.JSON(node.From(spec)) }
 
 // Builder builds the repository as it would be after some edits, which may be nil.
-func (r *Renderer) Builder(edits map[string][]byte) build.Renderer {
+func (r *Renderer) Builder(edits map[string][]byte) build.Renderer { return r.builder(edits, nil) }
+
+func (r *Renderer) builder(edits map[string][]byte, asked *sync.Map) build.Renderer {
 	b := build.Renderer{Repository: r.Catalog.Repository, APIVersions: r.APIVersions, InflateCharts: true, KeepSchemaText: true}
-	b.Edits = edits
+	b.Edits, b.Asked = edits, asked
 	b.Apply = func(config *node.Node, dir string, stream []byte) ([]byte, error) {
 		return r.Apply(b.Repository, config, dir, stream)
 	}
@@ -70,7 +76,7 @@ func (r *Renderer) Builder(edits map[string][]byte) build.Renderer {
 func (r *Renderer) renderingOf(u *unit.Unit) *rendering {
 	key := Key(u.Spec)
 	if r.renders[key] == nil {
-		r.renders[key] = &rendering{}
+		r.renders[key] = cmp.Or(r.Later.renderingOf(u, key), &rendering{})
 	}
 	return r.renders[key]
 }
@@ -78,7 +84,7 @@ func (r *Renderer) renderingOf(u *unit.Unit) *rendering {
 var errComponent = errors.New("it is a component that no kustomization lists")
 
 func (shared *rendering) run(r *Renderer, u *unit.Unit) ([]byte, error) {
-	shared.once.Do(func() { shared.stream, shared.err = r.build(u, nil) })
+	shared.once.Do(func() { shared.stream, shared.err = r.build(u, nil, &shared.asked) })
 	return substitute(shared.stream, u.Variables), shared.err
 }
 
@@ -87,11 +93,11 @@ func (r *Renderer) Stream(u *unit.Unit) ([]byte, error) { return r.renderingOf(u
 
 // Afresh renders a unit again, as it would be after some edits, which may be nil.
 func (r *Renderer) Afresh(u *unit.Unit, edits map[string][]byte) ([]byte, error) {
-	stream, err := r.build(u, edits)
+	stream, err := r.build(u, edits, nil)
 	return substitute(stream, u.Variables), err
 }
 
-func (r *Renderer) build(u *unit.Unit, edits map[string][]byte) (stream []byte, err error) {
+func (r *Renderer) build(u *unit.Unit, edits map[string][]byte, asked *sync.Map) (stream []byte, err error) {
 	switch k := u.Kustomization; {
 	case k != nil && k.Err != nil:
 		return nil, k.Err
@@ -104,7 +110,7 @@ func (r *Renderer) build(u *unit.Unit, edits map[string][]byte) (stream []byte, 
 		spec.Release.Namespace = standIn
 	}
 	err = crash.Guard(func() error {
-		stream, err = r.Builder(edits).Render(r.ctx, spec)
+		stream, err = r.builder(edits, asked).Render(r.ctx, spec)
 		return err
 	})
 	if guessed {

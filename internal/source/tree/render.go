@@ -9,27 +9,20 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
-func (t *Tree) renderSelected() error {
-	changed := slices.DeleteFunc(slices.Clone(t.Units), func(u *unit.Unit) bool { return u.Unchanged })
-	waitForSearch := meanwhile(t.searchUnchanged)
-	t.Renderer.Render(changed)
-	if err := waitForSearch(); err != nil {
-		return err
+// renderSelected renders the units that the user asked for, and all that can be their context.
+func (t *Tree) renderSelected() (err error) {
+	wanted := map[string]bool{"": true}
+	for _, u := range t.Units {
+		if t.Cluster != "" && u.Cluster != t.Cluster {
+			u.Unchanged, u.Elsewhere = true, true
+		}
+		wanted[u.Cluster] = wanted[u.Cluster] || !u.Elsewhere
 	}
+	t.Renderer.Render(slices.DeleteFunc(slices.Clone(t.Units), func(u *unit.Unit) bool { return !wanted[u.Cluster] }))
 	t.dropUnusableDefaults()
 	t.readUnrendered()
-	return t.loadPlain(changed)
-}
-
-// RenderContext gives some unchanged units their resources.
-func (t *Tree) RenderContext(units []*unit.Unit) error {
-	t.Renderer.Render(units)
-	return t.loadPlain(units)
-}
-
-func (t *Tree) loadPlain(units []*unit.Unit) (err error) {
-	for _, u := range units {
-		if !u.IsRendered() && err == nil {
+	for _, u := range t.Units {
+		if wanted[u.Cluster] && !u.IsRendered() && err == nil {
 			u.Set, err = t.Renderer.Load(u)
 		}
 	}
@@ -64,10 +57,13 @@ func (t *Tree) readUnrendered() {
 		}
 	}
 	for _, u := range t.Units {
-		if u.Err == nil || u.Unchanged {
+		if u.Err == nil {
 			continue
 		}
 		u.Files, u.Apart = nil, true
+		if u.Elsewhere {
+			continue
+		}
 		for _, path := range u.Manifests() {
 			data, err := t.Repository.ReadFile(path)
 			templated := bytes.Contains(data, []byte("{{"))

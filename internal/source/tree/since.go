@@ -1,115 +1,187 @@
 package tree
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
+	"meshpatch.dev/meshpatch/internal/source/driver"
+	"meshpatch.dev/meshpatch/internal/source/git"
 	"meshpatch.dev/meshpatch/internal/source/render"
-	"meshpatch.dev/meshpatch/internal/source/unit"
 )
 
-// changedPaths lists the files that have changed since the ref, if there is one.
-func (t *Tree) changedPaths() ([]string, error) {
-	if t.Since == "" {
-		return nil, nil
+// Past is a tree as Git has it at an earlier commit, in a scratch directory.
+type Past struct {
+	// Dir holds each file at its absolute path.
+	Dir     string
+	now     *Tree
+	changes []git.Change
+}
+
+// ChangesSince lists what differs between the tree and the commit at which it left a ref.
+func (t *Tree) ChangesSince(ref string) ([]git.Change, error) {
+	if len(t.Repository.Roots) == 0 {
+		return nil, errors.New("--since needs a directory of a Git repository as the input")
 	}
-	var paths []string
+	var all []git.Change
 	for _, root := range t.Repository.Roots {
-		names, err := t.changedIn(root)
+		if render.GitRoot(root) == "" {
+			return nil, fmt.Errorf("--since %s: %s is in no Git repository; leave out --since to take all of it", ref, t.Repository.Name(root))
+		}
+		changes, err := git.Since(t.ctx, root, ref)
 		if err != nil {
-			return nil, fmt.Errorf("--since %s: %w", t.Since, err)
+			return nil, fmt.Errorf("--since %s: %w", ref, err)
 		}
-		for _, name := range names {
-			paths = append(paths, filepath.Join(root, name))
-		}
+		all = append(all, changes...)
 	}
-	return paths, nil
+	return all, nil
 }
 
-// selectChanged marks the units that read none of the paths.
-func (t *Tree) selectChanged(paths []string) {
-	changed := map[string]bool{}
-	var deleted []string
-	for _, path := range paths {
-		// A symlink or a submodule may stand for a whole directory.
-		if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
-			deleted = append(deleted, path)
-		}
-		changed[path] = true
-	}
-	if t.Since == "" || changed[filepath.Join(t.home, unit.SettingsFile)] {
-		return
-	}
-	for _, u := range t.Units {
-		u.Unchanged = u.Elsewhere || !slices.ContainsFunc(u.Inputs, func(path string) bool { return changed[path] || path == "" }) &&
-			!slices.ContainsFunc(deleted, func(path string) bool { return mayHaveRead(u, path) })
-	}
-	t.Problems = slices.DeleteFunc(t.Problems, func(p Problem) bool {
-		if p.Resource == nil {
-			return true
-		}
-		resolved, _ := t.Repository.Disk.Resolve(p.Resource.Path())
-		return !changed[resolved]
-	})
-	for path := range t.Strays {
-		if resolved, _ := t.Repository.Disk.Resolve(path); !changed[resolved] {
-			delete(t.Strays, path)
-		}
-	}
-}
-
-// mayHaveRead reports whether a path that is no longer a file may be one that the unit needs.
-func mayHaveRead(u *unit.Unit, path string) bool {
-	if slices.ContainsFunc(u.Inputs, func(input string) bool { return render.Within(path, input) }) {
-		return true
-	}
-	if u.Kustomization == nil {
-		return u.NeedsRender() && render.Within(u.Spec.Dir, path)
-	}
-	return slices.ContainsFunc(u.Kustomization.Closure(), func(k *render.Kustomization) bool {
-		return render.Within(k.Dir(), path) || slices.ContainsFunc(k.Missing, func(entry string) bool { return render.Within(filepath.Join(k.Dir(), entry), path) })
-	})
-}
-
-// changedIn lists what differs between the work tree and the commit at which it left the ref, new files included.
-func (t *Tree) changedIn(root string) ([]string, error) {
-	base, err := t.git(root, "merge-base", "--end-of-options", t.Since, "HEAD")
-	if err != nil && render.GitRoot(root) == "" {
-		return nil, fmt.Errorf("%s is in no Git repository; leave out --since to take all of it", t.Repository.Name(root))
-	} else if err != nil {
-		return nil, fmt.Errorf("%w; in a shallow clone, fetch that ref and the history since", err)
-	}
-	tracked, err := t.git(root, "diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", strings.TrimSpace(base), "--")
+// CopyBefore copies the tree as it was before some changes. Files that Git ignores, such as a chart's dependencies, are as they are now.
+// The caller removes the directory.
+func (t *Tree) CopyBefore(changes []git.Change) (Past, error) {
+	dir, err := os.MkdirTemp("", "meshpatch-since-")
 	if err != nil {
-		return nil, err
+		return Past{}, err
 	}
-	untracked, err := t.git(root, "ls-files", "--others", "--exclude-standard", "-z")
-	return strings.FieldsFunc(tracked+untracked, func(c rune) bool { return c == 0 }), err
+	past := Past{now: t, changes: changes}
+	past.Dir, err = filepath.EvalSymlinks(dir)
+	// Not a hard link, which would change the ctime of the user's file.
+	c := copier{dir: past.Dir, skip: map[string]bool{past.Dir: true}, needed: map[string]bool{}, limit: t.Input.MaxBytes}
+	for _, change := range changes {
+		c.skip[change.Path] = true
+	}
+	for _, path := range t.Files() {
+		for ; filepath.IsAbs(path) && !c.needed[path]; path = filepath.Dir(path) {
+			c.needed[path] = true
+		}
+	}
+	for _, root := range t.Repository.Roots {
+		err = cmp.Or(err, c.copyDir(root, false), os.MkdirAll(filepath.Join(past.Dir, root, ".git"), 0o700))
+	}
+	if err == nil {
+		err = git.Restore(t.ctx, changes, past.Dir)
+	}
+	if err != nil {
+		return Past{}, errors.Join(fmt.Errorf("--since: cannot copy the tree: %w", err), os.RemoveAll(dir))
+	}
+	return past, nil
 }
 
-func (t *Tree) git(root string, args ...string) (string, error) {
-	cmd := exec.CommandContext(t.ctx, "git", append([]string{"-C", root, "-c", "core.fsmonitor=false"}, args...)...)
-	// A partial clone would download what it lacks.
-	cmd.Env = append(os.Environ(), "GIT_NO_LAZY_FETCH=1", "GIT_OPTIONAL_LOCKS=0")
-	out, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		cause, _, _ := strings.Cut(string(exit.Stderr), "\n")
-		return "", fmt.Errorf("git %s: %s", args[0], strings.TrimPrefix(cause+" ("+exit.String()+")", " "))
-	}
-	return string(out), err
+// copier leaves out the files that no render can want, which in a repository of programs are nearly all.
+type copier struct {
+	dir string
+	// skip holds the paths that have changed, and needed those that the units read, with the directories above.
+	skip, needed map[string]bool
+	limit        int64
 }
 
-// searchUnchanged reads ahead while the changed units are rendered.
-func (t *Tree) searchUnchanged() error {
-	for _, u := range t.Units {
-		if u.Unchanged && len(t.ReadAhead) > 0 {
-			t.Mentions(u, t.ReadAhead...)
+var settingExtensions = []string{".yaml", ".yml", ".json", ".gotmpl", ".env", ".sourceignore"}
+
+// copyDir copies every file if the directory is, or is below, a kustomization or a chart.
+func (c copier) copyDir(dir string, whole bool) error {
+	entries, _ := os.ReadDir(dir) // what cannot be listed was no input
+	whole = whole || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		return entry.Name() == render.ChartFile || slices.Contains(render.KustomizationNames, entry.Name())
+	})
+	made := sync.OnceValue(func() error { return os.MkdirAll(filepath.Join(c.dir, dir), 0o700) })
+	for _, entry := range entries {
+		path, name := filepath.Join(dir, entry.Name()), entry.Name()
+		var err error
+		switch {
+		case c.skip[path] || name == ".git":
+		case entry.IsDir() && (c.needed[path] || !strings.HasPrefix(name, ".")):
+			err = c.copyDir(path, whole && name != "node_modules")
+		case entry.Type() == fs.ModeSymlink:
+			err = cmp.Or(made(), c.copyLink(path))
+		case entry.Type().IsRegular() && (whole || c.needed[path] || slices.Contains(settingExtensions, strings.ToLower(filepath.Ext(name)))):
+			err = cmp.Or(made(), c.copyFile(path))
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (c copier) copyLink(path string) error {
+	target, err := os.Readlink(path)
+	if filepath.IsAbs(target) {
+		target = filepath.Join(c.dir, target)
+	}
+	return cmp.Or(err, os.Symlink(target, filepath.Join(c.dir, path)))
+}
+
+func (c copier) copyFile(path string) error {
+	data, unreadable := render.Disk{MaxBytes: c.limit}.ReadFile(path)
+	if unreadable != nil {
+		return nil //nolint:nilerr // It cannot be read in today's tree either.
+	}
+	return os.WriteFile(filepath.Join(c.dir, path), data, 0o600)
+}
+
+// Open calls open with the options of today's tree, from the same place in the copy, so that files and units have the same names.
+// A render that no change can have reached is not repeated. It does not call open if none of the paths existed.
+func (p Past) Open(open func(Options) error) error {
+	t := p.now
+	here, err := t.Repository.Disk.Resolve(".")
+	if err != nil {
+		return err
+	}
+	options := t.Options
+	options.Mode, options.Paths, options.Globs = Check, p.paths(here), slices.Clone(t.Globs)
+	if len(options.Paths) == 0 {
+		return nil
+	}
+	for i, glob := range options.Globs {
+		if filepath.IsAbs(glob) {
+			options.Globs[i] = p.Dir + glob
+		}
+	}
+	options.Input = driver.NewInput(t.Input.Set.DefaultNamespace)
+	options.Input.MaxBytes = t.Input.MaxBytes
+	options.Render.Progress, options.Render.Later = nil, t.Renderer.After(p.Dir, p.changed())
+	copied := filepath.Join(p.Dir, here)
+	if err := cmp.Or(os.MkdirAll(copied, 0o700), os.Chdir(copied)); err != nil {
+		return err
+	}
+	return cmp.Or(open(options), os.Chdir(here))
+}
+
+// paths returns those that the user named and that existed. One outside the repository is read as it is today.
+func (p Past) paths(here string) []string {
+	var paths []string
+	for _, path := range p.now.Paths {
+		resolved, err := p.now.Repository.Disk.Resolve(path)
+		copied := filepath.Join(p.Dir, resolved)
+		_, absent := os.Stat(copied)
+		switch {
+		case path == "-":
+		case err != nil || !p.now.Repository.Holds(resolved):
+			if info, _ := os.Stat(resolved); info == nil || !info.Mode().IsRegular() {
+				continue
+			}
+			path = resolved
+		case absent != nil:
+			continue
+		case resolved != filepath.Join(here, path):
+			path = copied
+		}
+		paths = append(paths, path)
+	}
+	return paths
+}
+
+func (p Past) changed() []string {
+	var paths []string
+	for _, change := range p.changes {
+		paths = append(paths, change.Path)
+	}
+	return paths
 }

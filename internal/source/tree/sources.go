@@ -38,7 +38,6 @@ func (t *Tree) read(paths []string) error {
 // readStdin points the findings on a stream that Helm printed at the templates that it names.
 func (t *Tree) readStdin() error {
 	data := t.Stdin
-	t.Stdin = nil
 	if bytes.Contains(data, []byte("---\n"+trace.SourceComment)) {
 		here, _ := t.Repository.Disk.Resolve(".") // without it no template is found
 		sources := trace.NewSources(render.Repository{Disk: t.Repository.Disk, Roots: []string{here}, Base: here})

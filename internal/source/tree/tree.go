@@ -11,7 +11,6 @@ import (
 	"runtime/debug"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/base/crash"
 	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/render"
@@ -42,12 +41,12 @@ type Options struct {
 	Stdin    []byte
 	// NoRender takes the files of kustomizations and charts as they are.
 	NoRender bool
-	// Input is an empty one, with the namespace, the limit and the exclusions. It gets the files that no kustomization or chart uses.
+	// Input is an empty one, with the namespace and the limit. It gets the files that no kustomization or chart uses.
 	Input *driver.Input
-	// Since is a Git ref. Units that have not changed since are only context.
-	Since string
-	// ReadAhead holds the words that Mentions will be asked about for the unchanged units.
-	ReadAhead []string
+	// Globs are the exclusions that the user gave.
+	Globs []string
+	// Cluster, if set, leaves all units but those of this cluster as context.
+	Cluster string
 	// ReadSettings reads a .meshpatch.yaml. exists says what is wrong with a path in it, if anything.
 	ReadSettings func(name string, data []byte, exists func(path string) error) (Settings, error)
 	Render       renderer.Options
@@ -86,24 +85,19 @@ type Tree struct {
 func Open(ctx context.Context, options Options) (*Tree, error) {
 	t := &Tree{Options: options, Catalog: &unit.Catalog{Namespace: options.Input.Set.DefaultNamespace}, ctx: ctx, Strays: map[string]manifest.Source{}}
 	dirs := t.locate()
-	if len(dirs) == 0 && t.Since != "" {
-		return nil, errors.New("--since needs a directory of a Git repository as the input")
+	if err := t.Input.Exclude.Add(t.Globs, append([]string{"."}, t.Paths...)...); err != nil {
+		return nil, fmt.Errorf("--exclude: %w", err)
 	}
 	if err := t.readSettings(); err != nil {
 		return nil, err
 	}
 	t.Layout, t.Exclude = render.NewLayout(t.Repository), t.Input.Exclude
 	t.Renderer = renderer.New(ctx, t.Catalog, t.Render)
-	var changed []string
-	waitForGit := meanwhile(func() (err error) {
-		changed, err = t.changedPaths()
-		return err
-	})
 	found, err := t.Search(dirs)
 	if err != nil {
 		return nil, err
 	}
-	t.IsPlain = len(found.Kustomizations)+len(found.Charts) == 0 && !t.settings.HasClusters && t.Since == ""
+	t.IsPlain = len(found.Kustomizations)+len(found.Charts) == 0 && !t.settings.HasClusters
 	if t.IsPlain {
 		return t, t.takeAsTheyAre()
 	}
@@ -114,18 +108,7 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 	if err := t.findUnits(found); err != nil {
 		return nil, err
 	}
-	if err := waitForGit(); err != nil {
-		return nil, err
-	}
-	t.selectChanged(changed)
 	return t, t.renderSelected()
-}
-
-// meanwhile starts work on another goroutine, and returns the function that waits for it.
-func meanwhile(work func() error) (wait func() error) {
-	done := make(chan error, 1)
-	go func() { done <- crash.Guard(work) }()
-	return func() error { return <-done }
 }
 
 // locate finds the repository, and returns the directories to render. A path that does not exist is reported when it is read.

@@ -1,0 +1,213 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/git"
+	"meshpatch.dev/meshpatch/internal/source/tree"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// At opens the same paths as they were where the work tree left a Git ref. old is nil if none of them existed.
+// cleanup removes its files, and is never nil.
+func (t *Tree) At(ctx context.Context, ref string) (old *Tree, cleanup func(), err error) {
+	changes, err := t.ChangesSince(ref)
+	if err != nil {
+		return nil, func() {}, err
+	}
+	return t.before(ctx, changes)
+}
+
+// pastError is for an earlier tree that cannot be opened or judged.
+type pastError struct{ cause string }
+
+func (e pastError) Error() string { return "at the ref of --since: " + e.cause }
+
+func (t *Tree) before(ctx context.Context, changes []git.Change) (old *Tree, cleanup func(), err error) {
+	past, err := t.CopyBefore(changes)
+	if err != nil {
+		return nil, func() {}, err
+	}
+	err = past.Open(func(options tree.Options) (err error) {
+		if old, err = Open(ctx, options, t.Catalog); err != nil {
+			return cmp.Or[error](ctx.Err(), pastError{strings.ReplaceAll(err.Error(), past.Dir, "")})
+		}
+		old.Live, old.copy = t.Live, past.Dir
+		return nil
+	})
+	return old, func() { _ = os.RemoveAll(past.Dir) }, err
+}
+
+// SelectChanged leaves the units that render as they did at a Git ref as context.
+func (t *Tree) SelectChanged(ctx context.Context, ref string) error {
+	old, cleanup, err := t.At(ctx, ref)
+	defer cleanup()
+	if _, unreadable := errors.AsType[pastError](err); unreadable {
+		return nil
+	}
+	if err != nil || old == nil {
+		return err
+	}
+	before := map[deployedUnit]*unit.Unit{}
+	for _, u := range old.Units {
+		before[old.deployedAs(u.Cluster, u.Name)] = u
+	}
+	for _, u := range t.Units {
+		was := before[t.deployedAs(u.Cluster, u.Name)]
+		u.Unchanged = u.Unchanged || was != nil && was.Namespace == u.Namespace && was.State() == u.State() &&
+			slices.EqualFunc(was.Files, u.Files, func(a, b unit.File) bool { return bytes.Equal(a.Data, b.Data) }) &&
+			declaration(was) == declaration(u)
+	}
+	return nil
+}
+
+// declaration is what a unit's deployer says, which is all that is known of a remote chart.
+func declaration(u *unit.Unit) string {
+	if u.Deployer == nil || len(u.Files) > 0 {
+		return ""
+	}
+	return node.JSON(u.Deployer.Root())
+}
+
+// deployedUnit names a unit in both trees.
+type deployedUnit struct{ cluster, name string }
+
+func (t *Tree) deployedAs(cluster, name string) deployedUnit {
+	if t.copy != "" {
+		name = strings.ReplaceAll(name, t.copy, "")
+	}
+	return deployedUnit{cluster, name}
+}
+
+// sighting is a finding in one unit.
+type sighting struct {
+	*fn.Finding
+	kind    faultKind
+	in      deployedUnit
+	message string
+}
+
+// faultKind is what stays of a finding when its line, its list item or its file moves.
+type faultKind struct {
+	code     string
+	severity fn.Severity
+	resource unit.Key
+	field    string
+}
+
+// position matches what a message or a field path says of files, lines and list items.
+var position = regexp.MustCompile(`\S*\.(ya?ml|json|tpl|gotmpl)\b\S*|\[\d+\]|\blines? \d+|:\d+:`)
+
+func (t *Tree) sightings(verdicts []verdict) []sighting {
+	var all []sighting
+	for _, v := range verdicts {
+		for _, f := range v.findings {
+			s := sighting{Finding: f, kind: faultKind{code: f.Rule.Code, severity: f.Severity, field: position.ReplaceAllString(f.Field, "")}}
+			name := ""
+			if f.Resource != nil {
+				s.kind.resource, name = unit.KeyOf(f.Resource), f.Resource.Source().Unit
+			}
+			s.in = t.deployedAs(v.cluster.Name, name)
+			s.message = position.ReplaceAllString(t.deployedAs("", f.Message).name, "")
+			all = append(all, s)
+		}
+	}
+	return all
+}
+
+// content is the resource of a finding, for telling whether it was edited. A finding on no resource has only its message.
+func (s sighting) content() string {
+	if s.kind.resource == (unit.Key{}) {
+		return s.message
+	}
+	return node.JSON(s.Resource.Root())
+}
+
+// hasLeft reports whether a unit of the earlier tree no longer holds the resource, which may then be in another.
+func (t *Tree) hasLeft() func(sighting) bool {
+	type held struct {
+		deployedUnit
+		unit.Key
+	}
+	holds := map[held]bool{}
+	for _, u := range t.Units {
+		in := deployedUnit{u.Cluster, u.Name}
+		holds[held{in, unit.Key{}}], holds[held{deployedUnit{cluster: u.Cluster}, unit.Key{}}] = true, true
+		if u.Set == nil {
+			continue
+		}
+		for _, r := range u.Set.All() {
+			holds[held{in, unit.KeyOf(r)}] = true
+		}
+	}
+	return func(s sighting) bool { return !holds[held{s.in, s.kind.resource}] }
+}
+
+// alreadyThere pairs today's findings with the earlier ones, each once, and returns those that have a partner.
+// A message may differ only if the resource does not: it then tells of the same fault in other surroundings.
+func (t *Tree) alreadyThere(now, before []sighting) map[*fn.Finding]bool {
+	type pairing struct {
+		faultKind
+		in     deployedUnit
+		detail string
+	}
+	paired, hasLeft := map[*fn.Finding]bool{}, t.hasLeft()
+	for _, moved := range []bool{false, true} {
+		for _, detail := range []func(sighting) string{func(s sighting) string { return s.message }, sighting.content} {
+			keyOf := func(s sighting) pairing {
+				if moved {
+					s.in = deployedUnit{}
+				}
+				return pairing{s.kind, s.in, detail(s)}
+			}
+			waiting := map[pairing][]*fn.Finding{}
+			for _, s := range before {
+				if !paired[s.Finding] && (!moved || hasLeft(s)) {
+					key := keyOf(s)
+					waiting[key] = append(waiting[key], s.Finding)
+				}
+			}
+			for _, s := range now {
+				if paired[s.Finding] || len(waiting) == 0 {
+					continue
+				}
+				if key := keyOf(s); len(waiting[key]) > 0 {
+					paired[s.Finding], paired[waiting[key][0]] = true, true
+					waiting[key] = waiting[key][1:]
+				}
+			}
+		}
+	}
+	return paired
+}
+
+// oldFindings returns those of the verdicts that the tree had at a Git ref too.
+func (t *Tree) oldFindings(ctx context.Context, options CheckOptions, changes []git.Change, verdicts []verdict) (map[*fn.Finding]bool, error) {
+	now := t.sightings(verdicts)
+	if len(now) == 0 || len(changes) == 0 {
+		all := map[*fn.Finding]bool{}
+		for _, s := range now {
+			all[s.Finding] = true
+		}
+		return all, nil
+	}
+	old, cleanup, err := t.before(ctx, changes)
+	defer cleanup()
+	if err != nil || old == nil {
+		return nil, err
+	}
+	earlier, _, err := old.judge(ctx, options)
+	if err != nil {
+		return nil, cmp.Or[error](ctx.Err(), pastError{strings.ReplaceAll(err.Error(), old.copy, "")})
+	}
+	return t.alreadyThere(now, old.sightings(earlier)), nil
+}
