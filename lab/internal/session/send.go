@@ -128,7 +128,14 @@ func (s *Session) requestText(request suite.Request, host, path string) (string,
 		if err != nil {
 			return "", err
 		}
-		lines = append(lines, line)
+		switch {
+		case jwt.Query == "":
+			lines = append(lines, line)
+		case strings.Contains(path, "?"):
+			path += "&" + url.QueryEscape(jwt.Query) + "=" + line.Value
+		default:
+			path += "?" + url.QueryEscape(jwt.Query) + "=" + line.Value
+		}
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s %s HTTP/1.1\r\n", cmp.Or(request.Method, http.MethodGet), path)
@@ -146,10 +153,10 @@ func (s *Session) tokenHeader(jwt suite.JWT) (line suite.Header, err error) {
 		}
 	}
 	token, err := signer.Token([]byte(node.JSON(jwt.Claims)))
-	if jwt.Header == "" {
+	if jwt.Header == "" && jwt.Query == "" {
 		return suite.Header{Name: "authorization", Value: "Bearer " + token}, err
 	}
-	return suite.Header{Name: jwt.Header, Value: token}, err
+	return suite.Header{Name: jwt.Header, Value: jwt.Prefix + token}, err
 }
 
 // clientTLS is nil for plain text.

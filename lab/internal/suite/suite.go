@@ -108,6 +108,8 @@ func (r *Request) Tokens() []JWT {
 type JWT struct {
 	Claims *node.Node `json:"claims" doc:"The payload, such as iss, sub, aud and exp."`
 	Header string     `json:"header" doc:"The header that holds the bare token. Omitted means authorization, after the word Bearer."`
+	Prefix string     `json:"prefix" doc:"What comes before the token in that header, such as session= in a cookie."`
+	Query  string     `json:"query" doc:"The query parameter that holds the token, in place of a header."`
 	Forged bool       `json:"forged" doc:"Sign with a key that no provider trusts."`
 }
 
@@ -247,6 +249,10 @@ func (j *JWT) validate(field string) error {
 	case j == nil:
 	case !node.IsMap(j.Claims):
 		return fn.Invalid(field+"claims", "must be a map, such as {iss: https://id.example.com, sub: alice}")
+	case j.Query != "" && j.Header != "":
+		return fn.Invalid(field+"query", "rules out a header; keep one of the two")
+	case j.Prefix != "" && j.Header == "", strings.ContainsAny(j.Prefix, "\r\n"):
+		return fn.Invalid(field+"prefix", "needs a header, and must be one line")
 	case j.Header != "" && !isHeaderName(j.Header):
 		return fn.Invalid(field+"header", "%q is no header name", j.Header)
 	}

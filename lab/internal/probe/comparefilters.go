@@ -1,0 +1,271 @@
+package probe
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	jwt "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/jwt_authn/v3"
+)
+
+// The kinds of filter that get requests of their own.
+const (
+	managerKind  = "HttpConnectionManager"
+	extAuthzKind = "ExtAuthz"
+	jwtKind      = "JwtAuthentication"
+	luaKind      = "Lua"
+	rbacKind     = "RBAC"
+)
+
+var (
+	stages    = map[string]Stage{extAuthzKind: AuthServer, jwtKind: TokenCheck, luaKind: Script, "DownstreamTlsContext": Listener}
+	kindNames = map[string]string{
+		extAuthzKind: "the ext_authz filter", jwtKind: "the JWT filter", luaKind: "a Lua script", managerKind: "the HTTP connection manager",
+		"DownstreamTlsContext": "the TLS settings",
+	}
+)
+
+// onlyIn returns the filters that have no equal among the others.
+func onlyIn(filters, others []*filter) []*filter {
+	left := map[string]int{}
+	for _, other := range others {
+		left[other.identity]++
+	}
+	return slices.DeleteFunc(slices.Clone(filters), func(f *filter) bool {
+		left[f.identity]--
+		return left[f.identity] >= 0
+	})
+}
+
+func settingsOfKind(filters []*filter, kind string) (all settings) {
+	for _, f := range filters {
+		if f.kind == kind {
+			all = append(all, f.settings...)
+		}
+	}
+	return all
+}
+
+func (plan *Plan) compareFilters(p *pair) {
+	before, after := p.before.within().filters, p.after.within().filters
+	gone, added := onlyIn(before, after), onlyIn(after, before)
+	byKind := map[string][]*filter{}
+	for _, f := range slices.Concat(gone, added) {
+		// Its rules are compared one by one.
+		if f.kind != rbacKind || len(f.settings) > 0 {
+			byKind[f.kind] = append(byKind[f.kind], f)
+		}
+	}
+	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
+		was, is := settingsOfKind(gone, kind), settingsOfKind(added, kind)
+		changed := changedSettings(was, is)
+		found := Difference{
+			Stage: OtherFilter, What: cmp.Or(kindNames[kind], "the "+kind+" filter"), ID: was.String() + is.String(), Item: -1,
+			Words: slices.Concat(changed.words(), changedTexts(scriptsIn(changed)), []string{kind}), hidden: whyHidden(changed),
+		}
+		if stage, known := stages[kind]; known {
+			found.Stage = stage
+		}
+		if len(was)+len(is) == 0 {
+			found.hidden = "no request shows what such a filter does"
+		}
+		plan.tryFilters(p, found, byKind[kind], changed)
+	}
+	if order := orderOf(before, after); !slices.Equal(order, orderOf(after, before)) {
+		plan.tryFilters(p, Difference{Stage: OtherFilter, What: "the order of the filters", ID: fmt.Sprint(order), Item: -1,
+			Words: []string{"priority", "phase", "operation", "name"}}, slices.Concat(before, added), nil)
+	}
+	if was, is := p.before.fixed[podPort], p.after.fixed[podPort]; was != is && was != "" && is != "" {
+		plan.tryFilters(p, Difference{Stage: Listener, What: "the pod's port behind " + p.String(), Item: -1, Words: []string{was, is}}, nil, nil)
+	}
+}
+
+// orderOf lists the filters that the other side has too. One whose config has changed goes by its kind.
+func orderOf(filters, others []*filter) []string {
+	var order []string
+	for _, f := range filters {
+		switch {
+		case f.kind == luaKind && slices.ContainsFunc(others, func(other *filter) bool { return other.identity == f.identity }):
+			order = append(order, f.identity)
+		case f.kind != luaKind && slices.ContainsFunc(others, func(other *filter) bool { return other.kind == f.kind }):
+			// The RBAC filter of a CUSTOM policy decides nothing.
+			if config, isRBAC := f.config.(rbacFilter); !isRBAC || config.GetRules() != nil {
+				order = append(order, f.kind)
+			}
+		}
+	}
+	if !slices.Contains(order, rbacKind) || !slices.ContainsFunc(others, decidesByRules) {
+		order = slices.DeleteFunc(order, func(kind string) bool { return kind == rbacKind })
+	}
+	return slices.Compact(order)
+}
+
+func decidesByRules(f *filter) bool {
+	config, isRBAC := f.config.(rbacFilter)
+	return isRBAC && config.GetRules() != nil
+}
+
+func whyHidden(changed settings) string {
+	switch name := changed.hidden(); {
+	case name == "":
+		return ""
+	case strings.HasSuffix(name, scriptField):
+		return "the lab cannot tell all that a script looks at"
+	case strings.Contains(name, "jwks"):
+		return "every JWT provider in the lab trusts the same key"
+	default:
+		return "no request is sure to show the effect of " + name
+	}
+}
+
+// tryFilters queues requests for a few routes, with all that the filters are known to look at.
+func (plan *Plan) tryFilters(p *pair, found Difference, filters []*filter, changed settings) {
+	d, isWanted := plan.note(p, always, found)
+	if !isWanted {
+		return
+	}
+	var own settings
+	for _, f := range filters {
+		if f.kind != managerKind {
+			own = append(own, f.settings...)
+		}
+	}
+	checked := anyOf(each(p.sides(), (*inside).checked)...)
+	goals := someRoutes(p.after.within().table, always, p)
+	if len(goals) > 0 {
+		d.places++
+	}
+	plan.tryVariants(d, p, slices.Concat([]*condition{checked, not(checked)}, goals), slices.Concat(changed, own))
+	for _, f := range filters {
+		switch config := f.config.(type) {
+		case *jwt.JwtAuthentication:
+			plan.tryTokens(d, p, providersOf(config), changed)
+		default:
+			if f.kind == managerKind && changed != nil {
+				plan.tryOddRequests(d, p)
+			}
+		}
+	}
+}
+
+// tryVariants queues each goal with and without the headers that the settings name, and with what their scripts look for.
+// It adds requests that the policies refuse, and one that no route takes.
+func (plan *Plan) tryVariants(d *Difference, p *pair, goals []*condition, of settings) {
+	names, scripts := of.headers(), scriptsIn(of)
+	for _, s := range scripts {
+		for _, name := range s.headers {
+			if isPlainHeader(name) {
+				names = addSome(names, name)
+			}
+		}
+	}
+	variants := []request{{}}
+	if len(names) > 0 {
+		variants = append(variants, request{stubHeaders: listOf(names...)})
+	}
+	for _, name := range names {
+		variants = append(variants, request{header(name): "forged"}, request{header(name): "forged", stubHeaders: listOf(name)})
+	}
+	if strings.Contains(of.String(), "body") {
+		variants = append(variants, request{method: "POST", body: anyWord})
+	}
+	for _, goal := range goals {
+		for _, variant := range variants {
+			plan.reach(d, p, goal, variant)
+		}
+	}
+	for _, s := range scripts {
+		for _, variant := range s.variants(changedTexts(scripts)) {
+			plan.reach(d, p, all(d.touches[p], p.carriesClaims(variant)), variant)
+		}
+	}
+	admitted, routed := anyOf(each(p.sides(), admitting)...), anyOf(each(p.sides(), routing)...)
+	for _, goal := range []*condition{all(not(admitted), routed), all(admitted, not(routed))} {
+		if refused, _ := p.find(all(d.touches[p], goal), nil); refused != nil {
+			plan.queue(d, p, refused)
+		}
+	}
+}
+
+// carriesClaims asks for a token that is accepted, if a variant has claims.
+func (p *pair) carriesClaims(variant request) *condition {
+	for a := range variant {
+		if strings.HasPrefix(string(a), claimPrefix) {
+			return anyOf(each(p.providers(), accepts)...)
+		}
+	}
+	return always
+}
+
+func (p *pair) providers() (all []*jwt.JwtProvider) {
+	for _, in := range p.sides() {
+		all = append(all, in.providers...)
+	}
+	return all
+}
+
+// tryTokens queues a token of each provider that has changed, and then that token a little wrong.
+func (plan *Plan) tryTokens(d *Difference, p *pair, providers []*jwt.JwtProvider, changed settings) {
+	old, now := p.before.within(), p.after.within()
+	plan.reach(d, p, all(old.admits, not(now.admits)), nil)
+	plan.reach(d, p, all(now.admits, not(old.admits)), nil)
+	for _, provider := range providers {
+		own := settingsOf(provider).String()
+		isIn := func(in *inside) bool {
+			return slices.ContainsFunc(in.providers, func(other *jwt.JwtProvider) bool { return settingsOf(other).String() == own })
+		}
+		if isIn(old) && isIn(now) && provider != providers[0] {
+			continue
+		}
+		// The first goes where a token is needed, and the second where any request may.
+		needed, _ := p.witness(all(accepts(provider), not(anyOf(old.admits, now.admits).given(token, ""))), nil)
+		anywhere, _ := p.witness(all(accepts(provider), anyOf(old.admits, now.admits).given(token, "")), nil)
+		for _, base := range []request{needed, anywhere} {
+			if base == nil {
+				continue
+			}
+			for _, variant := range tokenVariants(provider, p.providers()) {
+				plan.queue(d, p, base.with(variant))
+			}
+			for _, name := range changed.headers() {
+				plan.queue(d, p, base.with(request{header(name): "forged"}))
+			}
+		}
+	}
+}
+
+// oddPaths are spellings that a connection manager may or may not normalize.
+var oddPaths = []func(string) string{
+	func(p string) string { return "/" + p },
+	func(p string) string { return "/" + anyWord + "/.." + p },
+	func(p string) string { return "/" + anyWord + "%2F.." + p },
+	func(p string) string { return p + "%2Fx" },
+	func(p string) string { return p + ";x" },
+}
+
+var oddHeaders = []request{
+	{forwardedFor: "10.0.0.1"}, {forwardedFor: "10.0.0.1,10.0.0.2,10.0.0.3,10.0.0.4"}, {"x-forwarded-proto": "https"},
+	{"x-forwarded-client-cert": "URI=spiffe://cluster.local/ns/forged/sa/forged"}, {"x_user": "forged"}, {"x-envoy-internal": "true"},
+	{stubHeaders: listOf("server")}, {from: "10.0.0.1"},
+}
+
+// tryOddRequests is for the connection manager, which decides what path and what address the policies see.
+func (plan *Plan) tryOddRequests(d *Difference, p *pair) {
+	old, now := p.before.within(), p.after.within()
+	routed := anyOf(old.table.routed, now.table.routed)
+	for _, goal := range []*condition{all(not(old.admits), not(now.admits), old.admits.given(path, "/"+anyWord)), not(old.admits), old.admits} {
+		base, _ := p.find(all(goal, routed), nil)
+		if base == nil {
+			continue
+		}
+		for _, spell := range oddPaths {
+			plan.queue(d, p, base.with(request{path: spell(base.get(path))}))
+		}
+		plan.queue(d, p, base.with(request{authority: withoutPort(base[authority]) + "."}))
+		for _, variant := range oddHeaders {
+			plan.queue(d, p, base.with(variant))
+		}
+	}
+}

@@ -1,0 +1,223 @@
+package probe
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	route "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	"google.golang.org/protobuf/proto"
+
+	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
+)
+
+// noHost stands for the virtual host of a request that none takes.
+var noHost = &host{VirtualHost: &route.VirtualHost{}}
+
+// compareRoutes pairs the virtual hosts by the domains that lead to them.
+func (plan *Plan) compareRoutes(p *pair) {
+	old, now := p.before.within(), p.after.within()
+	if changed := changedSettings(settingsWith(old.table.RouteConfiguration, old.filterKeys), settingsWith(now.table.RouteConfiguration, now.filterKeys)); len(changed) > 0 {
+		plan.tryShared(p, "the route table "+now.table.GetName(), always, changed, nil)
+	}
+	seen := map[[2]*host]bool{}
+	for _, h := range slices.Concat(old.table.hosts, now.table.hosts) {
+		for _, domain := range h.GetDomains() {
+			example := exampleHost(domain)
+			hosts := [2]*host{cmp.Or(old.table.byDomain.lookup(example), noHost), cmp.Or(now.table.byDomain.lookup(example), noHost)}
+			if !seen[hosts] && p.reaches.given(authority, example) != never {
+				seen[hosts] = true
+				plan.compareHosts(p, hosts[0], hosts[1], domain)
+			}
+		}
+	}
+}
+
+func (t *table) picks(h *host) *condition {
+	if h == noHost {
+		return t.byDomain.picks(nil, fmt.Sprintf("no host of %p", t), nil)
+	}
+	return h.picked
+}
+
+// action is what a route does with the requests that it takes.
+type action struct {
+	settings settings
+	identity string
+}
+
+func (e *entrance) actionsOf(h *host) []action {
+	actions := make([]action, len(h.GetRoutes()))
+	for i, r := range h.GetRoutes() {
+		all := settingsWith(r, e.within().filterKeys)
+		if cluster := clusterOf(r); cluster != "" && !e.side.hasCluster(cluster) {
+			all = append(all, setting{"missing", "missing", cluster, true})
+		}
+		actions[i] = action{all, all.String()}
+	}
+	return actions
+}
+
+// unchanged is a quick test that spares most hosts a closer look.
+func (p *pair) unchanged(before, after *host) bool {
+	sameMatch := func(a, b *condition) bool { return a.hash == b.hash }
+	clusterChanges := func(r *route.Route) bool {
+		return p.before.side.hasCluster(clusterOf(r)) != p.after.side.hasCluster(clusterOf(r))
+	}
+	return slices.EqualFunc(before.matches, after.matches, sameMatch) && proto.Equal(before.VirtualHost, after.VirtualHost) &&
+		maps.Equal(p.before.within().filterKeys, p.after.within().filterKeys) && !slices.ContainsFunc(before.GetRoutes(), clusterChanges)
+}
+
+func (plan *Plan) compareHosts(p *pair, before, after *host, domain string) {
+	if p.unchanged(before, after) {
+		return
+	}
+	old, now := p.before.within(), p.after.within()
+	within := all(old.table.picks(before), now.table.picks(after))
+	changed := changedSettings(settingsWith(before.VirtualHost, old.filterKeys), settingsWith(after.VirtualHost, now.filterKeys))
+	if len(changed) > 0 && before != noHost && after != noHost {
+		plan.tryShared(p, "the virtual host for "+domain, within, changed, slices.Concat(allowedOrigins(nil, before.VirtualHost), allowedOrigins(nil, after.VirtualHost)))
+	}
+	hosts, actions := [2]*host{before, after}, [2][]action{p.before.actionsOf(before), p.after.actionsOf(after)}
+	for side, indexes := range movedRoutes(hosts, actions) {
+		own, other, others := hosts[side], hosts[1-side], actions[1-side]
+		for _, index := range indexes {
+			does := actions[side][index]
+			same := other.takesAny(func(i int) bool { return others[i].identity == does.identity })
+			plan.compareRoute(p, routeChange{
+				domain: domain, own: own, other: other, index: index, does: does, others: others,
+				decides: all(within, own.takes(index), not(same)), within: within,
+			})
+		}
+	}
+}
+
+// movedRoutes returns, for each side, the routes that the other lacks, and those that have changed places with one.
+func movedRoutes(hosts [2]*host, actions [2][]action) (moved [2][]int) {
+	type key struct {
+		match  uint64
+		action string
+	}
+	keyOf := func(side, i int) key { return key{hosts[side].matches[i].hash, actions[side][i].identity} }
+	places := map[key][]int{}
+	for i := range actions[1] {
+		places[keyOf(1, i)] = append(places[keyOf(1, i)], i)
+	}
+	// Of two routes that have changed places, it is enough to take the one that has come forward.
+	stays, last := map[int]bool{}, -1
+	for i := range actions[0] {
+		k := keyOf(0, i)
+		if len(places[k]) == 0 {
+			moved[0] = append(moved[0], i)
+			continue
+		}
+		at := places[k][0]
+		places[k] = places[k][1:]
+		stays[at] = at > last
+		last = max(last, at)
+	}
+	for i := range actions[1] {
+		if !stays[i] {
+			moved[1] = append(moved[1], i)
+		}
+	}
+	return moved
+}
+
+// routeChange is a route of one side, and the requests that it takes while the other side does something else with them.
+type routeChange struct {
+	domain          string
+	own, other      *host
+	index           int
+	does            action
+	others          []action
+	decides, within *condition
+}
+
+func (plan *Plan) compareRoute(p *pair, c routeChange) {
+	r, matches := c.own.GetRoutes()[c.index], c.own.matches[c.index]
+	// Its twin is the other side's route with the same match, or else with the same action.
+	twin := slices.IndexFunc(c.other.matches, func(m *condition) bool { return m.hash == matches.hash })
+	if twin < 0 {
+		twin = slices.IndexFunc(c.others, func(a action) bool { return a.identity == c.does.identity })
+	}
+	changed, tests, origins := c.does.settings, newLeaves(matches, never), allowedOrigins(r, nil)
+	if twin >= 0 {
+		changed, tests = changedSettings(c.does.settings, c.others[twin].settings), newLeaves(matches, c.other.matches[twin])
+		origins = append(origins, allowedOrigins(c.other.GetRoutes()[twin], nil)...)
+	}
+	virtualService, rule := proxyconfig.RouteMarks(r)
+	d, isWanted := plan.note(p, c.decides, Difference{
+		Stage: Route, What: strings.Join(strings.Fields("the route "+r.GetName()+" for "+c.domain), " "), ID: fmt.Sprint(matches.hash),
+		Marks: []proxyconfig.Mark{virtualService, rule}, Item: -1,
+		Words: slices.Concat(changed.words(), wordsOf(tests), []string{r.GetName(), c.domain}),
+	})
+	if !isWanted {
+		return
+	}
+	// A new or a lost expression may match more than its samples show.
+	kept := slices.ContainsFunc(c.other.matches, func(m *condition) bool { return m.hash == matches.hash })
+	if !kept && anyLoose(newLeaves(matches, anyOf(c.other.matches...))) {
+		d.hidden = "it has a regular expression, or matches something that a request cannot choose"
+	}
+	if inside, _ := p.witness(all(c.within, c.own.takes(c.index)), nil); inside != nil {
+		plan.queueNearby(d, p, inside, tests)
+	}
+	found := plan.reach(d, p, c.decides, nil)
+	if found == nil {
+		return
+	}
+	d.places++
+	for _, test := range tests[:min(len(tests), maxLeaves)] {
+		plan.reach(d, p, all(c.decides, test), nil)
+	}
+	if _, passes := p.witness(c.decides, nil); passes {
+		d.hidden = cmp.Or(d.hidden, whyHidden(changed))
+	}
+	// A rewrite may show only on a longer path.
+	plan.reach(d, p, c.decides, request{path: strings.TrimSuffix(found.get(path), "/") + "/x"})
+	plan.tryVariants(d, p, []*condition{c.decides}, slices.Concat(changed, p.scriptsSwitchedBy(changed)))
+	plan.tryOrigins(d, p, c.decides, origins)
+}
+
+// scriptsSwitchedBy returns the scripts of the chain, if a route's settings for one have changed.
+func (p *pair) scriptsSwitchedBy(changed settings) (scripts settings) {
+	if slices.ContainsFunc(changed, func(s setting) bool {
+		return strings.Contains(s.path, "["+luaKind+" ") || strings.Contains(s.path, "metadata")
+	}) {
+		for _, in := range p.sides() {
+			scripts = append(scripts, settingsOfKind(in.filters, luaKind)...)
+		}
+	}
+	return scripts
+}
+
+// tryShared is for a setting of a route table or a virtual host, which holds for all its routes.
+func (plan *Plan) tryShared(p *pair, what string, within *condition, changed settings, origins []*test) {
+	d, isWanted := plan.note(p, within, Difference{
+		Stage: Route, What: what, ID: changed.String(), Item: -1, Words: changed.words(), hidden: whyHidden(changed),
+	})
+	if !isWanted {
+		return
+	}
+	d.places++
+	goals := append(someRoutes(p.after.within().table, within, p), within)
+	plan.tryVariants(d, p, goals, slices.Concat(changed, p.scriptsSwitchedBy(changed)))
+	plan.tryOrigins(d, p, within, origins)
+}
+
+// tryOrigins queues a request and a preflight from each origin that a CORS policy names, and from those near it.
+func (plan *Plan) tryOrigins(d *Difference, p *pair, goal *condition, origins []*test) {
+	var samples []string
+	for _, t := range origins {
+		samples = append(samples, t.samples...)
+	}
+	for _, sample := range origin.fit(samples) {
+		if sample != "" {
+			plan.reach(d, p, goal, request{origin: sample})
+			plan.reach(d, p, goal, preflight(sample))
+		}
+	}
+}

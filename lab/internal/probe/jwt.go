@@ -1,0 +1,116 @@
+package probe
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	jwt "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/jwt_authn/v3"
+)
+
+func providersOf(filter *jwt.JwtAuthentication) []*jwt.JwtProvider {
+	var providers []*jwt.JwtProvider
+	for _, name := range slices.Sorted(maps.Keys(filter.GetProviders())) {
+		providers = append(providers, filter.GetProviders()[name])
+	}
+	return providers
+}
+
+// placesOf lists where a provider looks for its token, as values of tokenPlace.
+func placesOf(p *jwt.JwtProvider) []string {
+	var places []string
+	for _, h := range p.GetFromHeaders() {
+		place := strings.ToLower(h.GetName()) + " " + h.GetValuePrefix()
+		if place == "authorization Bearer " {
+			place = ""
+		}
+		places = append(places, place)
+	}
+	for _, name := range p.GetFromParams() {
+		places = append(places, "?"+name)
+	}
+	for _, name := range p.GetFromCookies() {
+		places = append(places, "cookie "+name+"=")
+	}
+	if places == nil {
+		return []string{"", "?access_token"}
+	}
+	return places
+}
+
+// accepts holds for a request whose token the provider verifies.
+func accepts(p *jwt.JwtProvider) *condition {
+	issuer, audience := always, always
+	if p.GetIssuer() != "" {
+		issuer = is(claim("iss"), p.GetIssuer())
+	}
+	if len(p.GetAudiences()) > 0 {
+		audience = anyOf(each(p.GetAudiences(), func(name string) *condition {
+			c := is(claim("aud"), name)
+			c.test.holds = func(value string) bool {
+				items, _ := itemsOf(value)
+				return slices.Contains(items, name)
+			}
+			return c
+		})...)
+	}
+	place := anyOf(each(placesOf(p), func(place string) *condition { return is(tokenPlace, place) })...)
+	return all(is(token, valid), issuer, audience, place)
+}
+
+// passes holds for a request that the JWT filter is sure to let by.
+func passes(filter *jwt.JwtAuthentication) *condition {
+	passing := always
+	for _, rule := range slices.Backward(filter.GetRules()) {
+		requirement := rule.GetRequires()
+		if name := rule.GetRequirementName(); name != "" {
+			requirement = filter.GetRequirementMap()[name]
+		}
+		applies := reader{verified: never}.routeMatch(rule.GetMatch())
+		passing = anyOf(all(applies, meets(filter, requirement)), all(not(applies), passing))
+	}
+	return passing
+}
+
+func meets(filter *jwt.JwtAuthentication, requirement *jwt.JwtRequirement) *condition {
+	read := func(part *jwt.JwtRequirement) *condition { return meets(filter, part) }
+	switch kind := requirement.GetRequiresType().(type) {
+	case *jwt.JwtRequirement_ProviderName:
+		return accepts(filter.GetProviders()[kind.ProviderName])
+	case *jwt.JwtRequirement_ProviderAndAudiences:
+		provider := filter.GetProviders()[kind.ProviderAndAudiences.GetProviderName()]
+		return accepts(&jwt.JwtProvider{
+			Issuer: provider.GetIssuer(), Audiences: kind.ProviderAndAudiences.GetAudiences(),
+			FromHeaders: provider.GetFromHeaders(), FromParams: provider.GetFromParams(), FromCookies: provider.GetFromCookies(),
+		})
+	case *jwt.JwtRequirement_RequiresAny:
+		return anyOf(each(kind.RequiresAny.GetRequirements(), read)...)
+	case *jwt.JwtRequirement_RequiresAll:
+		return all(each(kind.RequiresAll.GetRequirements(), read)...)
+	case *jwt.JwtRequirement_AllowMissing:
+		return is(token, "")
+	}
+	return always
+}
+
+// tokenVariants are the ways in which a valid token of the provider can be a little wrong, or be elsewhere.
+func tokenVariants(p *jwt.JwtProvider, others []*jwt.JwtProvider) []request {
+	variants := []request{
+		{}, {token: ""}, {token: forged}, {token: expired}, {claim("iss"): "https://" + anyWord + ".example"},
+		{claim("aud"): ""}, {claim("aud"): anyWord},
+	}
+	for _, other := range others {
+		for _, place := range placesOf(other) {
+			variants = append(variants, request{tokenPlace: place}, request{tokenPlace: place, token: forged})
+		}
+		for _, audience := range other.GetAudiences() {
+			variants = append(variants, request{claim("aud"): audience})
+		}
+	}
+	for _, copied := range p.GetClaimToHeaders() {
+		if name := copied.GetClaimName(); name != "iss" && name != "aud" {
+			variants = append(variants, request{claim(strings.Split(name, ".")...): "claim-" + name})
+		}
+	}
+	return variants
+}

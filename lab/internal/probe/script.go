@@ -1,0 +1,174 @@
+package probe
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/facts/lua"
+)
+
+// outline is the same for two scripts that differ only in comments, layout, the names of variables and what they log.
+func outline(source string) string {
+	parsed, err := lua.Parse(source)
+	if err != nil {
+		return source
+	}
+	return strings.Join(parsed.Outline(), separator)
+}
+
+// script is what a Lua script seems to look at.
+type script struct {
+	// texts holds its strings and numbers, and headers the names that it reads or writes.
+	texts, headers []string
+	// compared gives, for each attribute that it reads, the texts that follow the read or a variable which holds it.
+	compared map[attribute][]string
+}
+
+var (
+	statusForm   = regexp.MustCompile(`^[2-5]\d\d$`)
+	nameForm     = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	patternParts = strings.NewReplacer("%d+", "1", "%w+", "a", "%a+", "a", "%s+", " ", "%s*", "", "%d", "1", "%w", "a", "%a", "a", "%s", " ",
+		"[^/]+", "a", ".*", "", ".+", "a", ".-", "", "%", "", "^", "", "$", "", "(", "", ")", "")
+)
+
+func readScript(outline string) script {
+	s := script{compared: map[attribute][]string{}}
+	tokens := strings.Split(outline, separator)
+	at := func(i int) string {
+		if i < 0 || i >= len(tokens) {
+			return ""
+		}
+		return tokens[i]
+	}
+	readsClaims := strings.Contains(outline, "jwt_authn")
+	var subject attribute
+	var assigned string
+	variables := map[string]attribute{}
+	for i, word := range tokens {
+		text, err := strconv.Unquote(word)
+		isText := err == nil || statusForm.MatchString(word)
+		if err != nil {
+			text = word
+		}
+		switch {
+		case isText && at(i-1) == "(" && slices.Contains([]string{"get", "add", "replace", "remove"}, at(i-2)) && !strings.Contains(text, "."):
+			s.headers = addSome(s.headers, strings.ToLower(text))
+			if subject = ""; at(i-2) == "get" {
+				subject = header(text)
+			}
+		case readsClaims && (at(i-1) == "." || isText && at(i-1) == "[") && nameForm.MatchString(text) && text != "payload":
+			subject = claim(text)
+		case isText:
+			s.texts = append(s.texts, text)
+			if subject != "" {
+				s.compared[subject] = addSome(s.compared[subject], text)
+			}
+			continue
+		case at(i+1) == "=":
+			assigned = word
+			continue
+		case variables[word] != "":
+			subject = variables[word]
+		case word == "then", word == "end":
+			subject, assigned = "", ""
+			continue
+		default:
+			continue
+		}
+		if subject != "" {
+			s.compared[subject] = append(s.compared[subject], []string{}...)
+			variables[assigned], assigned = subject, ""
+		}
+	}
+	return s
+}
+
+// valuesFor returns the texts that the script compares an attribute with, and then its other texts, such as the keys of a table.
+func (s script) valuesFor(a attribute, first []string) []string {
+	var values []string
+	for _, text := range slices.Concat(s.compared[a], first, s.texts) {
+		example := patternParts.Replace(text)
+		isCompared := slices.Contains(s.compared[a], text)
+		if a == path && !strings.HasPrefix(example, "/") && !isCompared || a == authority && !strings.Contains(example, ".") && !isCompared ||
+			(a.isHeader() && !isCompared && (strings.HasPrefix(text, ":") || statusForm.MatchString(text))) {
+			continue
+		}
+		near := []string{example, text}
+		if isCompared {
+			near = append(near, example+"x", "x"+example)
+		}
+		for _, value := range a.fit(near) {
+			values = addSome(values, value)
+		}
+	}
+	if a != path && a != authority && a != method {
+		values = append(values, anyWord)
+	}
+	return append(values, a.fit(a.others())...)
+}
+
+// maxScriptVariants bounds the requests for one script.
+const maxScriptVariants = 400
+
+// variants returns requests with what the script looks for: each value alone, each attribute against all the others, and then pairs.
+// The texts of first have changed.
+func (s script) variants(first []string) []request {
+	var attributes []attribute
+	values, keys := map[attribute][]string{}, request{}
+	for _, a := range slices.Sorted(maps.Keys(s.compared)) {
+		if a == path || a == authority || a == method || isPlainHeader(string(a)) || strings.HasPrefix(string(a), claimPrefix) {
+			attributes = append(attributes, a)
+			values[a] = s.valuesFor(a, first)
+			keys[a] = values[a][0]
+		}
+	}
+	var alone, together, pairs, responses []request
+	for i, a := range attributes {
+		for rank, value := range values[a] {
+			alone = append(alone, request{a: value})
+			together = append(together, keys.with(request{a: value}))
+			for _, other := range attributes[:i] {
+				for _, second := range values[other][:max(min(len(values[other]), maxBlended-rank*2), 0)] {
+					pairs = append(pairs, request{a: value, other: second})
+				}
+			}
+			if a.isHeader() && value != "" {
+				responses = append(responses, request{stubHeaders: listOf(string(a) + "=" + value)})
+			}
+		}
+	}
+	for _, text := range s.texts {
+		if statusForm.MatchString(text) && s.compared[":status"] != nil {
+			alone = append(alone, request{backendStatus: text}, keys.with(request{backendStatus: text}))
+		}
+	}
+	variants := slices.Concat(alone, together, responses, pairs)
+	return variants[:min(len(variants), maxScriptVariants)]
+}
+
+// scriptsIn returns the scripts among settings.
+func scriptsIn(of settings) []script {
+	var scripts []script
+	for _, each := range of {
+		if each.field == scriptField {
+			scripts = append(scripts, readScript(each.value))
+		}
+	}
+	return scripts
+}
+
+// changedTexts returns the strings and numbers that not all the scripts have.
+func changedTexts(scripts []script) []string {
+	var changed []string
+	for _, s := range scripts {
+		for _, text := range s.texts {
+			if slices.ContainsFunc(scripts, func(other script) bool { return !slices.Contains(other.texts, text) }) {
+				changed = addSome(changed, text)
+			}
+		}
+	}
+	return changed
+}
