@@ -21,6 +21,9 @@ type Layer struct {
 	File string
 	// Parameter is set for a single value that is given as to --set. Text is then the node of that value, and holds no YAML.
 	Parameter *Parameter
+
+	// view is set by Below and Under.
+	view *view
 }
 
 // Parameter is one value as Helm's --set takes it, or --set-string.
@@ -31,12 +34,14 @@ type Parameter struct {
 
 // Below returns the layer as it is seen from a key, such as a subchart's name.
 func (l Layer) Below(keys ...string) Layer {
+	l.view = &view{Layer: l, below: keys}
 	l.Root = node.Get(l.Root, keys...)
 	return l
 }
 
 // Under returns the layer with its values moved under the keys.
 func (l Layer) Under(keys ...string) Layer {
+	l.view = &view{Layer: l, under: keys}
 	for _, key := range slices.Backward(keys) {
 		l.Root = node.Map(node.Entry(key, l.Root))
 	}
