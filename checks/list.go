@@ -7,6 +7,7 @@ import (
 	"meshpatch.dev/meshpatch/checks/idle"
 	"meshpatch.dev/meshpatch/checks/injection"
 	"meshpatch.dev/meshpatch/checks/revisions"
+	"meshpatch.dev/meshpatch/checks/upgrade"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
@@ -19,6 +20,8 @@ var All = []*fn.Check{
 	idle.Check,
 
 	injection.Check,
+
+	upgrade.Check,
 
 	revisions.Check,
 }

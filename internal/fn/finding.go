@@ -101,6 +101,10 @@ type Finding struct {
 	// Minors is the Istio minors on which it holds. It is empty if the rule does not judge by version.
 	// The upgrade table has a row for each resource with such a finding.
 	Minors istio.Set
+	// IstioChange is the ID of the change in Istio that causes it, or "". Package changes has the list.
+	IstioChange string
+	// Setting names the value, flag or release that it is about, which then has a row of its own in the upgrade table.
+	Setting string
 	// SupportedAPI names the API of Istio's that could replace an EnvoyFilter, for the upgrade table.
 	SupportedAPI string
 	// Units names the units of a source tree that have the fault.

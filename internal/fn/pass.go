@@ -35,7 +35,7 @@ func (p *Pass) ConfigName() string { return p.step.configName() }
 func (p *Pass) Report(rule *Rule, at Place, format string, args ...any) *Finding {
 	finding := &Finding{
 		Rule: rule, Severity: rule.Severity, Place: at,
-		Message: fmt.Sprintf(format, args...), Topic: cmp.Or(rule.Topic, p.topic), by: p.step.Definition,
+		Message: fmt.Sprintf(format, args...), Topic: cmp.Or(rule.Topic, p.topic), IstioChange: rule.IstioChange, by: p.step.Definition,
 	}
 	if p.Checking {
 		finding.Severity = cmp.Or(rule.UnderCheck, rule.Severity)
@@ -56,6 +56,15 @@ func (p *Pass) Suggest(config Function) {
 	for _, finding := range p.findings {
 		if finding.Rule.Unfixed != "" && finding.Fix == nil {
 			finding.FixWith(config)
+		}
+	}
+}
+
+// FixBy names a function, with an empty config, as the fix of a check's finding. A check cannot import it.
+func (p *Pass) FixBy(finding *Finding, kind string) {
+	for _, definition := range p.in.Definitions {
+		if definition.Kind == kind {
+			finding.Fix = &Step{Definition: definition, Config: definition.New()}
 		}
 	}
 }

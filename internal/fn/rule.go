@@ -40,8 +40,11 @@ type Rule struct {
 	// Topic is for a rule whose topic is not that of its function or check.
 	Topic Topic
 	// Verdict is NotApplied if the fault leaves config without effect, and NotChecked for a warning that something was out of sight.
-	// Other verdicts follow from a finding's severity and fix.
+	// It is Changes for a warning of new behavior, and Fixable for a fault that another function repairs.
+	// Otherwise the verdict follows from a finding's severity and fix.
 	Verdict Verdict
+	// IstioChange is that of each of its findings.
+	IstioChange string
 	// Versions names the Istio versions on which the fault can arise, or is "" for all.
 	Versions string
 	// Throughout is set if a fault that shows on two of these minors also shows on those between them.
@@ -60,6 +63,13 @@ func (r *Rule) As(severity Severity, when string) *Rule {
 	variant := *r
 	variant.Severity, variant.When, variant.Variants = severity, when, nil
 	r.Variants = append(r.Variants, &variant)
+	return &variant
+}
+
+// With returns the rule to report for the same code with another verdict.
+func (r *Rule) With(verdict Verdict) *Rule {
+	variant := *r
+	variant.Verdict = verdict
 	return &variant
 }
 

@@ -6,6 +6,7 @@ type Verdict int
 // The verdicts. Where several hold, the last of them stands.
 const (
 	Works Verdict = iota
+	Changes
 	NotChecked
 	Fixable
 	NotApplied
@@ -13,7 +14,7 @@ const (
 )
 
 func (v Verdict) String() string {
-	return [...]string{"works", "not checked", "fixable", "not applied", "needs a person"}[v]
+	return [...]string{"works", "changes", "not checked", "fixable", "not applied", "needs a person"}[v]
 }
 
 // Verdict is what the finding means for its resource.
@@ -21,7 +22,7 @@ func (f *Finding) Verdict() Verdict {
 	// What check only warns of may still stop the rewrite.
 	isFault := f.Severity == Error || f.Rule.Severity == Error
 	switch {
-	case !isFault || f.Rule.Verdict == NotApplied:
+	case !isFault || f.Rule.Verdict == NotApplied || f.Rule.Verdict == Fixable:
 		return f.Rule.Verdict
 	case f.Fix != nil:
 		return Fixable

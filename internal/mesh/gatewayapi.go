@@ -1,34 +1,67 @@
 package mesh
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var (
-	crdKind       = Kind{"apiextensions.k8s.io", "CustomResourceDefinition"}
-	bundleVersion = regexp.MustCompile(`^v([01])\.(\d{1,3})\.`)
+	crdKind           = Kind{"apiextensions.k8s.io", "CustomResourceDefinition"}
+	fluxKustomization = Kind{"kustomize.toolkit.fluxcd.io", "Kustomization"}
+	fluxGitRepository = Kind{"source.toolkit.fluxcd.io", "GitRepository"}
+	argoApplication   = Kind{"argoproj.io", "Application"}
+
+	gatewayAPIRepository = regexp.MustCompile(`github\.com[/:]kubernetes-sigs/gateway-api(\.git)?/?$`)
+	bundleVersion        = regexp.MustCompile(`^v([01])\.(\d{1,3})\.`)
 )
 
-// GatewayAPI returns the release and channel that the Gateway API's CRDs state, in the input or else in the cluster.
+// GatewayAPI returns the release and channel of the Gateway API's CRDs: those in the input or the cluster,
+// or else those that Flux or Argo CD takes from the project's repository.
 func (m *Mesh) GatewayAPI() istio.GatewayAPI {
 	for _, plural := range []string{"gateways", "httproutes"} {
 		for _, crd := range m.Named(crdKind, "", plural+"."+gateway.APIGroup) {
-			parts := bundleVersion.FindStringSubmatch(crd.Annotation(gateway.APIGroup + "/bundle-version"))
-			if parts == nil {
-				continue
+			if api := gatewayAPIAt(crd.Annotation(gateway.APIGroup+"/bundle-version"), crd.Annotation(gateway.APIGroup+"/channel")); api.Known {
+				return api
 			}
-			api := istio.GatewayAPI{Known: true, Release: -1, Experimental: crd.Annotation(gateway.APIGroup+"/channel") == "experimental"}
-			if parts[1] == "1" {
-				api.Release, _ = strconv.Atoi(parts[2]) // The pattern admits only digits.
+		}
+	}
+	for _, r := range m.List(fluxKustomization) {
+		spec := r.Peek("spec")
+		namespace := cmp.Or(node.Text(spec, "sourceRef", "namespace"), r.Namespace())
+		for _, source := range m.Named(fluxGitRepository, namespace, node.Text(spec, "sourceRef", "name")) {
+			if own := source.Peek("spec"); gatewayAPIRepository.MatchString(node.Text(own, "url")) {
+				return gatewayAPIAt(node.Text(own, "ref", "tag"), node.Text(spec, "path"))
 			}
-			return api
+		}
+	}
+	for _, r := range m.List(argoApplication) {
+		for _, source := range append(slices.Clip(node.Items(r.Peek("spec"), "sources")), r.Peek("spec", "source")) {
+			if gatewayAPIRepository.MatchString(node.Text(source, "repoURL")) {
+				return gatewayAPIAt(node.Text(source, "targetRevision"), node.Text(source, "path"))
+			}
 		}
 	}
 	return istio.GatewayAPI{}
+}
+
+// gatewayAPIAt takes a release's tag, and the name or the directory of a channel.
+func gatewayAPIAt(tag, channel string) istio.GatewayAPI {
+	parts := bundleVersion.FindStringSubmatch(tag)
+	if parts == nil {
+		return istio.GatewayAPI{}
+	}
+	api := istio.GatewayAPI{Known: true, Release: -1, Experimental: strings.Contains(channel, "experimental")}
+	if parts[1] == "1" {
+		api.Release, _ = strconv.Atoi(parts[2]) // The pattern admits only digits.
+	}
+	return api
 }
 
 // minorsOfRevision returns the Istios that may deploy the gateways of a revision, or none if that is unknown.

@@ -77,6 +77,9 @@ func (m *Mesh) hidden(r *manifest.Resource, own int) bool {
 // InInput reports whether r is part of the input. A function may edit no other.
 func (m *Mesh) InInput(r *manifest.Resource) bool { return m.sources.Input.Holds(r) }
 
+// Input returns every resource of the input, local config included, and parses none.
+func (m *Mesh) Input() []*manifest.Resource { return m.sources.Input.All() }
+
 // List returns the resources of the kinds as they will be once the input is applied: the input's, then those that only
 // the cluster has. It leaves out local config, and parses nothing.
 func (m *Mesh) List(kinds ...Kind) []*manifest.Resource {

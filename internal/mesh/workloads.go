@@ -106,3 +106,9 @@ func (m *Mesh) PodTemplates(words ...string) []*Workload {
 	}
 	return found
 }
+
+// UsesAmbient reports whether some namespace or pod is in ambient mode.
+func (m *Mesh) UsesAmbient() bool {
+	return slices.ContainsFunc(m.List(NamespaceKind), func(r *manifest.Resource) bool { return m.Namespace(r.Name()).Ambient() }) ||
+		slices.ContainsFunc(m.Workloads(), func(w *Workload) bool { return w.Ambient == match.Yes })
+}

@@ -27,13 +27,17 @@ func (t Text) Grouped(w io.Writer, findings fn.Findings, coverage check.Coverage
 	for _, group := range all {
 		t.writeGroup(out, group, len(all) == 1)
 	}
-	if len(t.Upgrades) > 0 && coverage.UnrenderedFiles > 0 && coverage.Units == 0 {
+	hasRows := slices.ContainsFunc(t.Upgrades, func(upgrade check.Upgrade) bool { return len(upgrade.Rows) > 0 })
+	if hasRows && coverage.UnrenderedFiles > 0 && coverage.Units == 0 {
 		fmt.Fprintln(out, "This table shows each EnvoyFilter before any kustomize patch, and none from a Helm template.")
 	}
 	for _, upgrade := range t.Upgrades {
 		if err := writeUpgrade(out, upgrade); err != nil {
 			return err
 		}
+	}
+	if line := notesLine(t.Upgrades); line != "" {
+		fmt.Fprint(out, Wrap(line, t.Width, "", ""))
 	}
 	fmt.Fprint(out, Wrap(tally(findings, coverage), t.Width, "", ""))
 	return out.Flush()
@@ -48,15 +52,12 @@ func (t Text) writeGroup(out io.Writer, group fn.Findings, alone bool) {
 	} else if group[0].Topic.Housekeeping() || severity == fn.Info {
 		shown = placesOfHousekeeping
 	}
-	// One more place takes no more room than saying that there is one.
-	if len(group) <= shown+1 {
-		shown = len(group)
-	}
-	for _, f := range group[:shown] {
+	listed := firstPlaces(group, shown)
+	for _, f := range listed {
 		t.writePlace(out, f)
 	}
-	if len(group) > shown {
-		fmt.Fprintf(out, "  and %d more (%s)\n", len(group)-shown, rest)
+	if len(group) > len(listed) {
+		fmt.Fprintf(out, "  and %d more (%s)\n", len(group)-len(listed), rest)
 	}
 	if rule.Effect != "" && severity != fn.Info {
 		fmt.Fprint(out, t.labelled("1", "  ", "Effect:", rule.Effect))
@@ -68,6 +69,23 @@ func (t Text) writeGroup(out io.Writer, group fn.Findings, alone bool) {
 		fmt.Fprintf(out, "  %s %s\n", t.paint("1", "Source:"), rule.Source)
 	}
 	fmt.Fprintln(out)
+}
+
+// firstPlaces returns the first findings of a group and, since each change of Istio's needs its own answer, the first of each other change.
+func firstPlaces(group fn.Findings, count int) fn.Findings {
+	// One more place takes no more room than saying that there is one.
+	if len(group) <= count+1 {
+		return group
+	}
+	var listed fn.Findings
+	seen := map[string]bool{"": true}
+	for i, f := range group {
+		if i < count || !seen[f.IstioChange] || f.IstioChange != "" && f.Resource == nil {
+			listed = append(listed, f)
+		}
+		seen[f.IstioChange] = true
+	}
+	return listed
 }
 
 // writePlace names the field once: by its line if that can be shown, and else by its path.

@@ -16,7 +16,8 @@ import (
 // maxMarkdownBytes leaves room below the 65,536 characters that GitHub takes in a comment.
 const maxMarkdownBytes = 60_000
 
-// Markdown writes the summary of a pull request: the count, the upgrade table of each cluster, and the findings folded by cause.
+// Markdown writes the summary of a pull request: the count, the upgrade table of each cluster, the steps of the upgrade,
+// and the other findings folded by cause.
 // coverage is nil for a command that is no check.
 func (t Text) Markdown(w io.Writer, findings fn.Findings, coverage *check.Coverage) error {
 	t.Colour, t.Width = false, 0
@@ -27,8 +28,12 @@ func (t Text) Markdown(w io.Writer, findings fn.Findings, coverage *check.Covera
 	}
 	parts := []string{"## meshpatch\n\n" + literal(count) + "\n\n"}
 	for _, upgrade := range t.Upgrades {
-		parts = append(parts, markdownTable(upgrade))
+		if len(upgrade.Rows) > 0 {
+			parts = append(parts, markdownTable(upgrade))
+		}
 	}
+	steps, findings := t.plan(findings)
+	parts = append(parts, steps...)
 	for _, group := range groups(findings) {
 		parts = append(parts, t.markdownGroup(group))
 	}
@@ -77,18 +82,7 @@ func (t Text) markdownGroup(group fn.Findings) string {
 	}
 	fmt.Fprintf(&out, "<details%s><summary><b>%s</b> <code>%s</code> (%d): %s</summary>\n\n",
 		open, group[0].Severity, rule.Code, len(group), html.EscapeString(strings.ReplaceAll(rule.Summary, "`", "")))
-	// Messages quote the input, so they go where Markdown, links and mentions have no effect.
-	var places strings.Builder
-	for _, f := range group[:min(len(group), placesOfOnlyCode)] {
-		if heading := strings.TrimSuffix(place(f)+subject(f, true), ": "); heading != "" {
-			fmt.Fprintln(&places, heading)
-		}
-		places.WriteString(Text{Width: LogWidth}.message(f.Text()+scope(f), "    ", "    "))
-	}
-	if len(group) > placesOfOnlyCode {
-		fmt.Fprintf(&places, "and %d more\n", len(group)-placesOfOnlyCode)
-	}
-	out.WriteString(fenced(places.String()))
+	out.WriteString(markdownPlaces(group))
 	if rule.Effect != "" {
 		fmt.Fprintf(&out, "**Effect:** %s\n\n", rule.Effect)
 	}
@@ -105,6 +99,21 @@ func (t Text) markdownGroup(group fn.Findings) string {
 		out.WriteString(fenced(strings.Join(commands, "")))
 	}
 	return out.String() + "</details>\n\n"
+}
+
+// markdownPlaces puts the messages, which quote the input, where Markdown, links and mentions have no effect.
+func markdownPlaces(group fn.Findings) string {
+	var places strings.Builder
+	for _, f := range group[:min(len(group), placesOfOnlyCode)] {
+		if heading := strings.TrimSuffix(place(f)+subject(f, true), ": "); heading != "" {
+			fmt.Fprintln(&places, heading)
+		}
+		places.WriteString(Text{Width: LogWidth}.message(f.Text()+scope(f), "    ", "    "))
+	}
+	if len(group) > placesOfOnlyCode {
+		fmt.Fprintf(&places, "and %d more\n", len(group)-placesOfOnlyCode)
+	}
+	return fenced(places.String())
 }
 
 // fenced returns a code block whose fence is longer than any row of backticks in the text.

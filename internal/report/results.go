@@ -17,7 +17,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
-// Results turns findings into KRM results. Those have no field for the code, the line, the units, the fix or its guess, so they are tags.
+// Results turns findings into KRM results. Those have no field for the code, the line, the units, the change, the fix or its guess, so they are tags.
 func Results(findings fn.Findings) framework.Results {
 	results := make(framework.Results, len(findings))
 	for i, finding := range WithoutSecrets(findings) {
@@ -35,6 +35,9 @@ func result(finding *fn.Finding) *framework.Result {
 		if guess := finding.Fix.Guess(); guess != "" {
 			out.Tags["guess"] = guess
 		}
+	}
+	if finding.IstioChange != "" {
+		out.Tags["change"] = finding.IstioChange
 	}
 	if len(finding.Units) > 0 {
 		out.Tags["unit"] = strings.Join(finding.Units, ",")

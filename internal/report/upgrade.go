@@ -9,6 +9,9 @@ import (
 	"text/tabwriter"
 
 	"meshpatch.dev/meshpatch/internal/engine/check"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 )
 
 // upgradeRows returns the cells of the table of resources by Istio version, the heading first.
@@ -22,7 +25,7 @@ func upgradeRows(upgrade check.Upgrade) [][]string {
 		} else {
 			row.Subject.Kind = ""
 		}
-		rows = append(rows, []string{Printable(strings.TrimSpace(row.Subject.String()))})
+		rows = append(rows, []string{Printable(strings.TrimSuffix(strings.TrimSpace(row.Subject.String())+": "+row.Setting, ": "))})
 	}
 	for _, column := range upgrade.Columns {
 		rows[0] = append(rows[0], column.Minors.String())
@@ -40,6 +43,9 @@ func upgradeRows(upgrade check.Upgrade) [][]string {
 }
 
 func writeUpgrade(w io.Writer, upgrade check.Upgrade) error {
+	if len(upgrade.Rows) == 0 {
+		return nil
+	}
 	if len(upgrade.Of) > 0 {
 		fmt.Fprintf(w, "In %s:\n", Printable(some(upgrade.Of)))
 	}
@@ -49,4 +55,39 @@ func writeUpgrade(w io.Writer, upgrade check.Upgrade) error {
 	}
 	fmt.Fprintln(table)
 	return table.Flush()
+}
+
+// notesLine counts the upgrade notes that have no finding in any table's input, or is "".
+func notesLine(upgrades []check.Upgrade) string {
+	notes := map[string]match.Answer{}
+	for _, upgrade := range upgrades {
+		for id, answer := range upgrade.Notes {
+			notes[id] = max(notes[id], answer)
+		}
+	}
+	if len(notes) == 0 {
+		return ""
+	}
+	count := map[match.Answer]int{}
+	for _, answer := range notes {
+		count[answer]++
+	}
+	line := fmt.Sprintf("Upgrade notes for Istio %s: %d answered, %d not applicable", spanOf(upgrades), count[match.Yes], count[match.No])
+	if count[match.Unknown] > 0 {
+		line += fmt.Sprintf(", %d not checked because the install is not in the input", count[match.Unknown])
+	}
+	if spanOf(upgrades).First < changes.FirstWithNotes-1 {
+		line += fmt.Sprintf(". Those before %s are not known", changes.FirstWithNotes)
+	}
+	return line + "."
+}
+
+// spanOf returns the range that holds those of the tables, of which there is at least one.
+func spanOf(upgrades []check.Upgrade) istio.Range {
+	span := upgrades[0].Columns[0].Minors
+	for _, upgrade := range upgrades {
+		span.First = min(span.First, upgrade.Columns[0].Minors.First)
+		span.Last = max(span.Last, upgrade.Columns[len(upgrade.Columns)-1].Minors.Last)
+	}
+	return span
 }

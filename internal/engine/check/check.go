@@ -2,6 +2,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,7 +10,9 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/engine/declared"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 )
 
 // IgnoreAnnotation lists, with commas, the codes to leave out for a resource.
@@ -17,8 +20,8 @@ const IgnoreAnnotation = "meshpatch.dev/ignore"
 
 // Config is the spec of the kind Check, and the flags of "meshpatch check".
 type Config struct {
-	Istio   string   `json:"istio" doc:"The Istio version, or a range such as 1.14-1.22; latest is the newest that meshpatch knows. Omitted means that of the istiod in the input."`
-	Ignore  []string `json:"ignore" doc:"Finding codes to leave out."`
+	Istio   string   `json:"istio" doc:"The Istio version, or a range such as 1.14-1.22; latest is the newest that meshpatch knows. One version that is newer than the installed one means the upgrade to it. Omitted means that of the istiod in the input."`
+	Ignore  []string `json:"ignore" doc:"Finding codes, or IDs of Istio's changes, to leave out."`
 	Only    []string `json:"only" doc:"Topics or finding codes to report, leaving out all others."`
 	Strict  bool     `json:"strict" doc:"Report warnings as errors."`
 	Ambient bool     `json:"ambient" doc:"Also report what would stop applying, or need a waypoint, if the sidecars were gone."`
@@ -30,7 +33,7 @@ func (c *Config) Validate(catalog fn.Catalog) error {
 	if _, err := istio.ParseRange(c.Istio); c.Istio != "" && err != nil {
 		return fn.Invalid("istio", "%v", err)
 	}
-	var codes []string
+	codes := changes.IDs()
 	for _, rule := range catalog.Rules() {
 		codes = append(codes, rule.Code)
 	}
@@ -49,18 +52,42 @@ func WithLatest(version string) string {
 
 // Run parses every document and returns the faults. The input stays as it is.
 func (c *Config) Run(catalog fn.Catalog, in fn.Input) (fn.Findings, error) {
-	findings, err := c.find(catalog, &in)
+	findings, _, err := c.find(catalog, &in)
 	return c.Wanted(findings), err
 }
 
-// find returns every finding, wanted or not. It gives in a copy of its set, so that the trees of a unit do not outlive its check.
-func (c *Config) find(catalog fn.Catalog, in *fn.Input) (fn.Findings, error) {
+// find returns every finding, wanted or not, and the version or range that it judged.
+// It gives in a copy of its set, so that the trees of a unit do not outlive its check.
+func (c *Config) find(catalog fn.Catalog, in *fn.Input) (fn.Findings, string, error) {
 	if err := in.Set.ParseAll(); err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	in.Set = in.Set.Copy()
 	declared.Read(in)
-	return catalog.Check(*in, fn.CheckOptions{Istio: c.Istio, Ambient: c.Ambient})
+	version := fromInstalled(c.Istio, *in)
+	findings, err := catalog.Check(*in, fn.CheckOptions{Istio: version, Ambient: c.Ambient})
+	return findings, version, err
+}
+
+// fromInstalled turns one version into the range that leads there from the oldest installed minor, if that is older.
+func fromInstalled(version string, in fn.Input) string {
+	target, err := istio.ParseMinor(version)
+	if err != nil {
+		return version
+	}
+	view := in.Mesh(mesh.Given{})
+	installed, _ := istio.Ends(view.Version())
+	for _, chart := range view.Charts() {
+		installed = cmp.Or(installed, chart.Version)
+	}
+	switch minor := istio.MinorIn(installed); {
+	case minor == 0 || max(minor, istio.Oldest) >= target:
+		return version
+	case minor < istio.Oldest:
+		return istio.Oldest.String() + "-" + version
+	default:
+		return installed + "-" + version
+	}
 }
 
 func (c *Config) ignores(finding *fn.Finding) bool {
@@ -72,5 +99,10 @@ func (c *Config) ignores(finding *fn.Finding) bool {
 		annotated := strings.Fields(strings.ReplaceAll(r.Annotation(IgnoreAnnotation), ",", " "))
 		ignored = append(annotated, ignored...)
 	}
-	return slices.Contains(ignored, finding.Rule.Code)
+	return isNamed(finding, ignored)
+}
+
+// isNamed reports whether the words hold the finding's code, or the change that causes it.
+func isNamed(finding *fn.Finding, words []string) bool {
+	return slices.Contains(words, finding.Rule.Code) || finding.IstioChange != "" && slices.Contains(words, finding.IstioChange)
 }

@@ -33,7 +33,7 @@ func (c *Config) validateOnly(codes []string) error {
 func (c *Config) Wanted(findings fn.Findings) fn.Findings {
 	var wanted fn.Findings
 	for _, finding := range findings {
-		if c.ignores(finding) || !c.wantsTopic(finding.Topic) && !slices.Contains(c.Only, finding.Rule.Code) {
+		if c.ignores(finding) || !c.wantsTopic(finding.Topic) && !isNamed(finding, c.Only) {
 			continue
 		}
 		if c.Strict && finding.Severity != fn.Info {

@@ -12,19 +12,19 @@ import (
 type Result struct {
 	Findings fn.Findings
 	Coverage Coverage
-	// Upgrades holds the tables that have rows.
+	// Upgrades holds a table for each range that was judged. It may have no rows.
 	Upgrades []Upgrade
 }
 
 // Judge checks one input.
 func (c *Config) Judge(catalog fn.Catalog, in fn.Input) (Result, error) {
-	findings, err := c.find(catalog, &in)
+	findings, version, err := c.find(catalog, &in)
 	if err != nil {
 		return Result{}, err
 	}
-	upgrade, err := c.upgrade(catalog, in, findings)
+	upgrade, err := c.upgrade(catalog, in, version, findings)
 	result := Result{Coverage: c.coverageOf(in, findings)}
-	if len(upgrade.Rows) > 0 {
+	if len(upgrade.Columns) > 0 {
 		result.Upgrades = []Upgrade{upgrade}
 	}
 	result.Findings = c.Wanted(findings)

@@ -3,8 +3,12 @@ package check
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/edit/upgrade"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -15,11 +19,14 @@ type Upgrade struct {
 	Of      []string
 	Rows    []Row
 	Columns []Column
+	// Notes tells, for the ID of each upgrade note in the range, whether it applies.
+	Notes map[string]match.Answer
 }
 
-// Row is a resource that some finding judges by version.
+// Row is a resource, or a setting in one, that some finding judges by version.
 type Row struct {
 	Subject manifest.Identity
+	Setting string
 	// APIs names the APIs of Istio's own that could take the place of an EnvoyFilter.
 	APIs []string
 }
@@ -30,25 +37,24 @@ type Column struct {
 	Verdicts []fn.Verdict
 }
 
-// upgrade folds the findings that name minors into a table, which is empty if Istio is not a range.
-func (c *Config) upgrade(catalog fn.Catalog, in fn.Input, findings fn.Findings) (Upgrade, error) {
-	versions, err := istio.ParseRange(c.Istio)
+// upgrade folds the findings that name minors into a table, which is empty if the version is not a range.
+func (c *Config) upgrade(catalog fn.Catalog, in fn.Input, version string, findings fn.Findings) (Upgrade, error) {
+	versions, err := istio.ParseRange(version)
 	if err != nil || versions.First == versions.Last {
 		return Upgrade{}, nil //nolint:nilerr // Validate reports a version that is none.
 	}
 	onEachMinor, err := catalog.EachMinor(in, versions)
-	byResource := map[*manifest.Resource]fn.Findings{}
-	for _, f := range slices.Concat(findings, onEachMinor) {
-		if c.wantsTopic(f.Topic) || c.wantsTopic(fn.Upgrade) {
-			byResource[f.Resource] = append(byResource[f.Resource], f)
-		}
-	}
 	var table Upgrade
-	var rows []fn.Findings
-	for _, r := range in.Set.All() {
-		if own := byResource[r]; slices.ContainsFunc(own, func(f *fn.Finding) bool { return f.Minors != 0 }) {
-			table.Rows, rows = append(table.Rows, Row{r.Identity(), c.supportedAPIs(own)}), append(rows, own)
+	if c.wantsTopic(fn.Upgrade) {
+		table.Notes = answers(versions, findings, upgrade.SeesInstall(in.Mesh(mesh.Given{})))
+	}
+	rows := c.rowsOf(in, slices.Concat(findings, onEachMinor))
+	for _, row := range rows {
+		subject := row[0].Resource.Identity()
+		if subject.Kind == "" {
+			subject.Name = row[0].Origin().Path
 		}
+		table.Rows = append(table.Rows, Row{subject, row[0].Setting, c.supportedAPIs(row)})
 	}
 	for _, minor := range versions.Minors() {
 		var verdicts []fn.Verdict
@@ -61,13 +67,59 @@ func (c *Config) upgrade(catalog fn.Catalog, in fn.Input, findings fn.Findings) 
 	return table, err
 }
 
+func answers(versions istio.Range, findings fn.Findings, seesInstall bool) map[string]match.Answer {
+	notes := map[string]match.Answer{}
+	for _, note := range changes.NotesOf(versions) {
+		notes[note.ID] = match.No
+		if note.NeedsInstall && !seesInstall {
+			notes[note.ID] = match.Unknown
+		}
+	}
+	for _, f := range findings {
+		if _, inRange := notes[f.IstioChange]; inRange {
+			notes[f.IstioChange] = match.Yes
+		}
+	}
+	return notes
+}
+
+// rowsOf returns the findings of each row: those of the input's resources in its order, then those of values files and the context.
+func (c *Config) rowsOf(in fn.Input, findings fn.Findings) []fn.Findings {
+	type key struct {
+		resource *manifest.Resource
+		setting  string
+	}
+	var rows []fn.Findings
+	index := map[key]int{}
+	for _, f := range findings {
+		if f.Resource == nil || !c.wantsTopic(f.Topic) && !c.wantsTopic(fn.Upgrade) {
+			continue
+		}
+		i, seen := index[key{f.Resource, f.Setting}]
+		if !seen {
+			i, rows = len(rows), append(rows, nil)
+			index[key{f.Resource, f.Setting}] = i
+		}
+		rows[i] = append(rows[i], f)
+	}
+	rows = slices.DeleteFunc(rows, func(row fn.Findings) bool {
+		return !slices.ContainsFunc(row, func(f *fn.Finding) bool { return f.Minors != 0 })
+	})
+	fromEnd := map[*manifest.Resource]int{}
+	for _, r := range slices.Backward(in.Set.All()) {
+		fromEnd[r] = len(fromEnd) + 1
+	}
+	slices.SortStableFunc(rows, func(a, b fn.Findings) int { return fromEnd[b[0].Resource] - fromEnd[a[0].Resource] })
+	return rows
+}
+
 func (c *Config) verdictOn(minor istio.Minor, findings fn.Findings) fn.Verdict {
 	verdict := fn.Works
 	for _, f := range findings {
 		switch own := f.Verdict(); {
 		case !f.Minors.Has(minor) || own <= verdict:
 		case c.ignores(f):
-			verdict = max(verdict, fn.NotChecked)
+			verdict = max(verdict, min(own, fn.NotChecked))
 		default:
 			verdict = own
 		}

@@ -62,7 +62,7 @@ func (w *Workload) Injection(ns Namespace) Injection {
 	}
 	selected, usual := match.No, w.injectionByCharts(ns)
 	for _, hook := range ns.Webhooks {
-		selected = max(selected, min(w.namespaceFits(node.Get(hook, "namespaceSelector"), ns), selects(node.Get(hook, "objectSelector"), w.Labels, nil)))
+		selected = max(selected, min(ns.SelectedBy(node.Get(hook, "namespaceSelector"), w.Namespace), selects(node.Get(hook, "objectSelector"), w.Labels, nil)))
 	}
 	switch {
 	case selected == match.Yes:
@@ -99,15 +99,16 @@ func (w *Workload) injectionByCharts(ns Namespace) Injection {
 	return Injection{Obstacle: "neither the pods nor namespace " + w.Namespace + " have a label that asks for injection", Presumed: true}
 }
 
-func (w *Workload) namespaceFits(selector *node.Node, ns Namespace) match.Answer {
+// SelectedBy tells whether a label selector picks the namespace, whose name may be "".
+func (ns Namespace) SelectedBy(selector *node.Node, name string) match.Answer {
 	labels := match.Labels{}
-	if w.Namespace != "" {
-		labels[nameLabel] = w.Namespace
+	if name != "" {
+		labels[nameLabel] = name
 	}
 	for key, value := range ns.Labels {
 		labels[key] = value
 	}
-	return selects(selector, labels, func(key string) bool { return !ns.Known && (key != nameLabel || w.Namespace == "") })
+	return selects(selector, labels, func(key string) bool { return !ns.Known && (key != nameLabel || name == "") })
 }
 
 // selects evaluates a Kubernetes label selector. An absent one selects everything, as in a webhook. isUnknown may be nil.

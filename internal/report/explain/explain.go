@@ -10,6 +10,7 @@ import (
 
 	"meshpatch.dev/meshpatch/docs"
 	"meshpatch.dev/meshpatch/internal/base/spell"
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/report"
 )
@@ -46,7 +47,7 @@ func (m Manual) pages() map[string]string {
 	return pages
 }
 
-// Answer explains a function, a code, or an error that another tool printed.
+// Answer explains a function, a code, a change of Istio's, or an error that another tool printed.
 func (m Manual) Answer(question string) (string, error) {
 	// A code is often pasted with the brackets that findings put around it.
 	word := strings.ToLower(strings.Trim(question, "[] \t\r\n"))
@@ -57,6 +58,9 @@ func (m Manual) Answer(question string) (string, error) {
 	entries := m.entries()
 	if i := slices.IndexFunc(entries, func(e entry) bool { return e.Code == word }); i >= 0 {
 		return entries[i].text(), nil
+	}
+	if change := changes.Lookup(word); change != nil {
+		return changeText(change), nil
 	}
 	if matches := diagnose(question, entries); len(matches) > 0 {
 		return diagnosis(matches), nil
@@ -78,7 +82,7 @@ func withPlainLinks(text, page string) string {
 }
 
 func (m Manual) topics() []string {
-	topics := []string{"pipeline", "check"}
+	topics := append(changes.IDs(), "pipeline", "check")
 	for _, owner := range m.AllChecks() {
 		topics = append(topics, owner.Name())
 	}

@@ -14,6 +14,7 @@ var manual = Manual{functions.All()}
 
 func TestThePageOfCodesIsCurrent(t *testing.T) {
 	fntest.Compare(t, "../../../docs/findings.md", manual.Markdown())
+	fntest.Compare(t, "../../../docs/reference/istio-changes.md", ChangesMarkdown())
 }
 
 func TestEveryFunctionAndCodeIsExplained(t *testing.T) {

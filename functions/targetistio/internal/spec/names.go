@@ -13,7 +13,8 @@ import (
 
 var nameOld = rewrite.DeclareOldForm(istio.Always, fn.Rule{
 	Code: "filter-name-old", Severity: fn.Info, Unfixed: fn.Error,
-	Summary: "From Istio 1.19 a patch that uses an old filter name is skipped.",
+	IstioChange: "envoy-filter-names",
+	Summary:     "From Istio 1.19 a patch that uses an old filter name is skipped.",
 	Effect: "Names from before Envoy 1.14, such as `envoy.router`, match nothing, and istiod reports no error. If the patch adds an auth filter, requests skip it. " +
 		"As a per-route key the name is rejected or ignored.",
 	Advice: "Run `target-istio` on all EnvoyFilters of the workload together. It writes the canonical names.",

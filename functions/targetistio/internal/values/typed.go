@@ -27,19 +27,21 @@ var missingTypeSymptoms = []string{
 
 var configMissing = rewrite.DeclareOldForm(^istio.FiltersFoundByName.Set, fn.Rule{
 	Code: "typed-config-added", Severity: fn.Info, Unfixed: fn.Error,
-	Summary:  "From Istio 1.19 Envoy rejects the config: a filter or another extension has a name and no type.",
-	Effect:   "Envoy finds extensions only by the type of their `typed_config`.",
-	Advice:   "Run `target-istio`, which adds the `typed_config`.",
-	Symptoms: missingTypeSymptoms,
-	Source:   istio.FiltersFoundByName.Source,
+	IstioChange: "extension-type-url",
+	Summary:     "From Istio 1.19 Envoy rejects the config: a filter or another extension has a name and no type.",
+	Effect:      "Envoy finds extensions only by the type of their `typed_config`.",
+	Advice:      "Run `target-istio`, which adds the `typed_config`.",
+	Symptoms:    missingTypeSymptoms,
+	Source:      istio.FiltersFoundByName.Source,
 })
 
 var typeUnknown = rewrite.DeclareOldForm(istio.Always, fn.Rule{
 	Code: "typed-config-unknown", Severity: fn.Error,
-	Summary:  "Envoy rejects an extension that has no `typed_config`.",
-	Effect:   "Its name does not tell the type, so none can be added for you.",
-	Advice:   "Write `typed_config` with the extension's `@type`, or a `udpa.type.v1.TypedStruct` if istiod does not know that.",
-	Symptoms: missingTypeSymptoms,
+	IstioChange: "extension-type-url",
+	Summary:     "Envoy rejects an extension that has no `typed_config`.",
+	Effect:      "Its name does not tell the type, so none can be added for you.",
+	Advice:      "Write `typed_config` with the extension's `@type`, or a `udpa.type.v1.TypedStruct` if istiod does not know that.",
+	Symptoms:    missingTypeSymptoms,
 })
 
 var typeV2 = rewrite.DeclareOldForm(istio.Always, fn.Rule{

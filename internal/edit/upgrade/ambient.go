@@ -1,0 +1,171 @@
+package upgrade
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
+)
+
+const (
+	ztunnel     = "ztunnel"
+	useWaypoint = "istio.io/use-waypoint"
+)
+
+// runs reports whether some pods run one of Istio's images, with the minor of the oldest, or 0.
+func (f *finder) runs(image string) (found bool, oldest istio.Minor) {
+	for _, w := range f.Workloads() {
+		for _, container := range w.Containers() {
+			if name, tag := istio.SplitImage(node.Text(container, "image")); name == image {
+				minor := istio.MinorIn(tag)
+				found, oldest = true, min(minor, cmp.Or(oldest, minor))
+			}
+		}
+	}
+	return found, oldest
+}
+
+func (f *finder) isAmbient() bool {
+	runsZtunnel, _ := f.runs(ztunnel)
+	return runsZtunnel || f.UsesAmbient() || slices.ContainsFunc(f.releases, func(r *release) bool {
+		profile := node.Text(r.profileSetting("profile").Node)
+		if r.operator != nil {
+			profile += r.operator.Spec.Text("profile")
+		}
+		return r.chart == settings.Ztunnel || strings.Contains(profile, "ambient") || node.IsTrue(r.get("ambient", "enabled").Node)
+	})
+}
+
+func (f *finder) hasCNI() bool {
+	runsCNI, _ := f.runs("install-cni")
+	return runsCNI || len(f.of(settings.CNI)) > 0 || f.isAmbient()
+}
+
+func (t *trial) ifAmbient() {
+	if t.isAmbient() {
+		t.reportWhole()
+	}
+}
+
+func (t *trial) ifCNI() {
+	if t.hasCNI() {
+		t.reportWhole()
+	}
+}
+
+func (t *trial) unusedWaypoints() {
+	used := map[string]bool{}
+	for _, r := range t.List(mesh.NamespaceKind, mesh.ServiceKind, mesh.ServiceEntry) {
+		used[r.Labels()[useWaypoint]] = true
+	}
+	for _, w := range t.Workloads() {
+		used[w.Labels[useWaypoint]] = true
+	}
+	for _, r := range t.Select(mesh.KubernetesGateway) {
+		if node.Text(r.Peek("spec"), "gatewayClassName") != gateway.WaypointClass || used[r.Name()] {
+			continue
+		}
+		const fact = "no traffic passes this waypoint or its policies, since nothing names it"
+		namespaces := t.Named(mesh.NamespaceKind, "", r.Namespace())
+		if len(namespaces) == 0 {
+			t.reportUndecided(fn.At(r, nil), fact+", unless its Namespace, which is not in the input, does")
+			continue
+		}
+		impact := t.report(fn.Error, fn.At(r, nil), fact)
+		// A waypoint for one service account served only some of the namespace's pods.
+		if ns := namespaces[0]; r.Annotation("istio.io/for-service-account") == "" && ns.Labels()[useWaypoint] == "" {
+			impact.fix(in(ns, ns.Root()), SetBelow, r.Name(), "metadata", "labels", useWaypoint)
+		}
+	}
+}
+
+// namedAfterRelease returns the ztunnel releases whose name would be that of their resources.
+func (t *trial) namedAfterRelease() []*release {
+	return slices.DeleteFunc(t.helmReleases(settings.Ztunnel), func(r *release) bool {
+		return r.helm.Release.Name == ztunnel || r.helm.Release.Chart != ztunnel || r.get("resourceName").Stated()
+	})
+}
+
+func (f *finder) trustsZtunnel(name string) bool {
+	return slices.ContainsFunc(f.of(settings.Istiod), func(r *release) bool { return r.text("trustedZtunnelName") == name })
+}
+
+func (t *trial) ztunnelTakesReleaseName() {
+	t.minors &= t.change.Lasts
+	for _, r := range t.namedAfterRelease() {
+		name := r.helm.Release.Name
+		if t.trustsZtunnel(name) || t.minors == 0 {
+			continue
+		}
+		t.reportRelease(fn.Error, r, "ztunnel runs as %s, which istiod does not trust, so ambient pods get no certificates", name).
+			pin(r, node.String(ztunnel), "resourceName")
+	}
+}
+
+func (t *trial) ztunnelLosesReleaseName() {
+	for _, r := range t.namedAfterRelease() {
+		switch name := r.helm.Release.Name; {
+		case r.minor != t.change.Minor-1:
+		case t.trustsZtunnel(name):
+			t.reportRelease(fn.Error, r, "ztunnel no longer runs as %s, the only name that istiod trusts", name).pin(r, node.String(name), "resourceName")
+		default:
+			t.reportRelease(fn.Warning, r, "the DaemonSet %s is replaced by one named ztunnel, which drops connections on every node at once", name)
+		}
+	}
+}
+
+func (t *trial) ambientPassthrough() {
+	entries := t.passthroughEntries()
+	if len(entries) == 0 || !t.isAmbient() {
+		return
+	}
+	for _, r := range entries {
+		t.report(fn.Warning, fn.At(r, node.Get(r.Peek(), "spec", "resolution")), "a ztunnel that is not upgraded yet refuses changes of this ServiceEntry")
+	}
+}
+
+func (t *trial) dryRunPolicies() {
+	const flag = "AMBIENT_ENABLE_DRY_RUN_AUTHORIZATION_POLICY"
+	_, minor := t.runs(ztunnel)
+	for _, r := range t.of(settings.Ztunnel) {
+		minor = r.minor
+	}
+	if minor >= t.change.Minor || !t.istiodFlag(flag).Stated() {
+		return
+	}
+	for _, r := range t.Select(mesh.AuthorizationPolicy) {
+		if policy.ReadAuthorization(r).DryRun {
+			t.report(fn.Error, fn.At(r, nil), "istiod sends this dry-run policy to ztunnel, which enforces it until it is upgraded too")
+		}
+	}
+}
+
+func (t *trial) excludedAmbient() {
+	const key = "excludeNamespaces"
+	check := func(s values.Setting, namespaces []string) {
+		for _, name := range namespaces {
+			pods := t.WorkloadsSelectedBy(name, nil)
+			isAmbient := func(w *mesh.Workload) bool { return w.Namespace == name && w.Ambient == match.Yes }
+			if name != "" && (t.Namespace(name).Ambient() || slices.ContainsFunc(pods, isAmbient)) {
+				t.reportSetting(fn.Error, s, key, "the pods of the excluded namespace %s leave the ambient mesh, so no policy holds for them", name)
+			}
+		}
+	}
+	for _, r := range t.of(settings.CNI) {
+		s := r.get(key)
+		check(s, node.Texts(s.Node))
+	}
+	for _, r := range t.Named(configMapKind, "", "istio-cni-config") {
+		list := node.Get(r.Peek(), "data", "EXCLUDE_NAMESPACES")
+		check(in(r, list), strings.Split(node.Text(list), ","))
+	}
+}

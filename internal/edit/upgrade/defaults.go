@@ -1,0 +1,156 @@
+package upgrade
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
+	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// findChangedDefaults gives the flags and values whose defaults change with no note.
+func (f *finder) findChangedDefaults() {
+	announced := map[string]bool{}
+	for _, c := range changes.All() {
+		for _, o := range c.OptOuts {
+			announced[nameOf(o)] = true
+		}
+	}
+	flags := settings.FlagNames()
+	for minor := f.from + 1; minor <= min(f.to, settings.Read().Last()); minor++ {
+		// Istio's own profile has the changes that it takes to matter, so only those are pinned.
+		held := heldBack(minor)
+		changed := slices.Clone(held)
+		for _, name := range flags {
+			if o, differs := changedFlag(name, minor); differs && len(f.releases) > 0 {
+				changed = append(changed, o)
+			}
+		}
+		for _, chart := range settings.Charts(istio.Only(minor).Set()) {
+			if slices.ContainsFunc(f.of(chart), func(r *release) bool { return r.stated != nil }) {
+				changed = append(changed, changedValues(chart, minor)...)
+			}
+		}
+		seen := maps.Clone(announced)
+		for _, o := range changed {
+			if name := nameOf(o); !seen[name] && o.Minors().Has(minor) {
+				seen[name] = true
+				// A flag may have to be set for istiod and for the proxies.
+				pinned := slices.DeleteFunc(slices.Clone(held), func(other changes.OptOut) bool { return nameOf(other) != name })
+				f.judgeDefault(o, minor, pinned)
+			}
+		}
+	}
+}
+
+func nameOf(o changes.OptOut) string { return cmp.Or(o.Flag(), strings.Join(o.Keys, ".")) }
+
+// heldBack returns what a minor's compatibility profile for the one before sets.
+func heldBack(minor istio.Minor) (optOuts []changes.OptOut) {
+	profile := settings.Profile(settings.CompatibilityPrefix + (minor - 1).String())
+	leaves(profile.Values(minor), nil, func(keys []string, value *node.Node) {
+		o := changes.OptOut{Chart: settings.Istiod, Keys: keys, Value: textOf(value)}
+		if keys[0] == "cni" {
+			o.Keys = keys[1:]
+		}
+		if o.Keys[0] == "ambient" {
+			o.Chart = settings.CNI
+		}
+		optOuts = append(optOuts, o)
+	})
+	return optOuts
+}
+
+func changedFlag(name string, minor istio.Minor) (changes.OptOut, bool) {
+	flag := settings.LookupFlag(name)
+	old, wasKnown := flag.Default(minor - 1)
+	current, isKnown := flag.Default(minor)
+	switch {
+	case !wasKnown || !isKnown || sameValue(old, current):
+		return changes.OptOut{}, false
+	case flag.Istiod.Has(minor):
+		return changes.IstiodFlag(name, old), true
+	default:
+		return changes.ProxyFlag(name, old), true
+	}
+}
+
+// filledAtRelease are the values whose defaults in Istio's source are not those of the published charts.
+var filledAtRelease = []string{"hub", "tag"}
+
+func changedValues(chart settings.Chart, minor istio.Minor) (optOuts []changes.OptOut) {
+	current, prefix := chart.Defaults(minor), legacyPrefixes[chart]
+	leaves(chart.Defaults(minor-1), nil, func(keys []string, old *node.Node) {
+		value := node.Get(current, keys...)
+		if value == nil && keys[0] == prefix {
+			keys = keys[1:]
+			value = node.Get(current, keys...)
+		}
+		if textOf(old) != "" && !node.IsMap(old) && !node.IsNull(value) && !node.Equal(old, value) && !slices.Contains(filledAtRelease, keys[len(keys)-1]) {
+			optOuts = append(optOuts, changes.OptOut{Chart: chart, Keys: keys, Value: textOf(old)})
+		}
+	})
+	return optOuts
+}
+
+// judgeDefault warns if the user sets the value's neighbours, and so relies on what they mean together.
+func (f *finder) judgeDefault(o changes.OptOut, minor istio.Minor, pinned []changes.OptOut) {
+	change := *changes.Lookup("default-changed")
+	change.Minor, change.OptOuts = minor, []changes.OptOut{o}
+	if len(pinned) > 0 {
+		change.OptOuts = pinned
+	}
+	f.judge(&change, func(t *trial) {
+		if o.Chart == settings.CNI && !t.hasCNI() {
+			return
+		}
+		name, parent := nameOf(o), o.Keys[:len(o.Keys)-1]
+		impact := t.report(fn.Info, fn.Place{}, "%s is no longer %s by default", name, cmp.Or(o.Value, "empty"))
+		if len(pinned) == 0 {
+			impact.Pins = nil
+		}
+		if o.Flag() != "" || len(parent) == 0 || len(parent) == 1 && (parent[0] == "global" || parent[0] == legacyPrefixes[o.Chart]) {
+			return
+		}
+		for _, r := range t.of(o.Chart) {
+			if s := r.get(parent...); s.Stated() && !r.get(o.Keys...).Stated() {
+				impact.Severity, impact.Place, impact.Setting = fn.Warning, fn.AtSetting(s), name
+			}
+		}
+	})
+}
+
+var nodeKind = mesh.Kind{Name: "Node"}
+
+// findKubernetesVersion goes by the Nodes of a snapshot, if there are any.
+func (f *finder) findKubernetesVersion() {
+	var since istio.Minor
+	for minor := range changes.OldestKubernetes {
+		if minor > f.from && minor <= f.to {
+			since = max(since, minor)
+		}
+	}
+	if since == 0 {
+		return
+	}
+	const fact = "Kubernetes must be 1.%d or later"
+	t, oldest := f.on("kubernetes-version", f.span&istio.From(since)), changes.OldestKubernetes[since]
+	nodes := f.Select(nodeKind)
+	if len(nodes) == 0 {
+		t.report(fn.Info, fn.Place{}, fact, oldest).Undecided = true
+	}
+	for _, r := range nodes {
+		// Kubernetes numbers its releases as Istio does.
+		version := node.Get(r.Root(), "status", "nodeInfo", "kubeletVersion")
+		if own := int(istio.MinorIn(node.Text(version))); own != 0 && own < oldest {
+			t.report(fn.Warning, fn.At(r, version), fact+", and this node runs %s", oldest, version.Value)
+			return
+		}
+	}
+}

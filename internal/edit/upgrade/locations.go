@@ -1,0 +1,127 @@
+package upgrade
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
+	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
+)
+
+// RetiredLocations is the ID of the change for a location that Istio no longer publishes to.
+const RetiredLocations = "retired-locations"
+
+// locationKeys are the keys under which resources and values name a chart's repository or an image.
+var locationKeys = []string{"url", "repoURL", "repository", "repo", "chart", "image", "hub", "registry"}
+
+// Moved returns the place that has taken over from a retired URL, hub or image, or "".
+func Moved(location string) string {
+	scheme, rest, found := strings.Cut(location, "://")
+	if scheme += "://"; !found {
+		scheme, rest = "", location
+	}
+	for _, l := range changes.RetiredLocations {
+		if below, ok := strings.CutPrefix(rest, l.Old); ok && (below == "" || below[0] == '/') {
+			return scheme + l.New + below
+		}
+	}
+	return ""
+}
+
+// locator reports each retired location once, though a release and its resource may both lead to it.
+type locator struct {
+	*trial
+	seen map[fn.Place]bool
+}
+
+func (f *finder) findRetiredLocations() {
+	l := locator{f.on(RetiredLocations, f.span&istio.From(istio.Oldest)), map[fn.Place]bool{}}
+	for _, r := range f.releases {
+		if r.helm != nil {
+			l.check(r.helm.Release.RepositoryAt)
+		}
+		leaves(r.stated.Get(), nil, func(keys []string, _ *node.Node) {
+			if slices.Contains(locationKeys, keys[len(keys)-1]) {
+				l.check(r.stated.Setting(keys...))
+			}
+		})
+	}
+	for _, r := range f.Input() {
+		if r.Implied() == nil && r.Kind() != "CustomResourceDefinition" && r.Mentions("istio") {
+			l.checkResource(r)
+		}
+	}
+	if changes.HubRetiredByDefault.Has(f.to) {
+		l.checkDefaultHubs()
+	}
+}
+
+func (l locator) checkResource(r *manifest.Resource) {
+	// Peek spares a dry run the copy that Root makes.
+	node.Walk(r.Peek(), func(n *node.Node) {
+		for i := 1; node.IsMap(n) && i < len(n.Content); i += 2 {
+			if value := n.Content[i]; strings.Contains(value.Value, "istio") && slices.Contains(locationKeys, n.Content[i-1].Value) && Moved(value.Value) != "" {
+				l.check(in(r, value))
+			}
+		}
+	})
+	if mesh.KindOf(r) == configMapKind && strings.HasPrefix(r.Name(), injectorConfigMap) {
+		l.checkInjector(r)
+	}
+}
+
+func (l locator) check(s values.Setting) {
+	moved := Moved(node.Text(s.Node))
+	if moved == "" || !isUsers(s) {
+		return
+	}
+	if at := fn.AtSetting(s); !l.seen[at] {
+		l.seen[at] = true
+		l.add(fn.Error, at, "Istio has retired "+s.Node.Value, "use "+moved).fix(s, SetText, moved)
+	}
+}
+
+var hubInJSON = regexp.MustCompile(`"hub": *"([^"]+)"`)
+
+// checkInjector reads the values from which the injector names the image of each sidecar.
+func (l locator) checkInjector(r *manifest.Resource) {
+	text := node.Get(r.Root(), "data", "values")
+	edited, retired := node.Text(text), ""
+	for _, hub := range hubInJSON.FindAllStringSubmatch(edited, -1) {
+		if moved := Moved(hub[1]); moved != "" {
+			edited, retired = strings.ReplaceAll(edited, hub[0], strings.Replace(hub[0], hub[1], moved, 1)), hub[1]
+		}
+	}
+	if retired != "" {
+		impact := l.add(fn.Error, fn.At(r, text), "Istio has retired "+retired+", from which each sidecar's image is pulled", "use "+Moved(retired))
+		impact.fix(in(r, text), SetText, edited)
+	}
+}
+
+// checkDefaultHubs only warns, since a mirror of the charts may have another default.
+func (l locator) checkDefaultHubs() {
+	l.minors = changes.HubRetiredByDefault
+	for _, r := range l.releases {
+		pullsImages := slices.Contains([]settings.Chart{settings.Istiod, settings.CNI, settings.Ztunnel}, r.chart)
+		isDeclared := r.helm != nil && r.helm.Complete() && r.helm.Release.Deployer != install.Sail || r.operator != nil && r.install != nil
+		if !pullsImages || !isDeclared || cmp.Or(r.get("hub"), r.get("global", "hub")).Stated() || strings.Contains(r.text("image"), "/") {
+			continue
+		}
+		keys := []string{"global", "hub"}
+		if r.chart == settings.Ztunnel {
+			keys = keys[1:]
+		}
+		impact := l.add(fn.Warning, r.place(), "Istio "+l.minors.String()+" pulls its images from "+changes.DefaultRetiredHub+" by default, which is retired",
+			"set "+strings.Join(keys, ".")+" to "+changes.Hub)
+		impact.pin(r, node.String(changes.Hub), keys...)
+	}
+}

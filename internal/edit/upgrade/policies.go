@@ -1,0 +1,135 @@
+package upgrade
+
+import (
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+func (t *trial) principalPrefixes() {
+	var issuers []string
+	for _, r := range t.Select(mesh.RequestAuthentication) {
+		for _, rule := range policy.JWTRules(r) {
+			issuers = append(issuers, rule.Issuer)
+		}
+	}
+	if len(issuers) == 0 {
+		return
+	}
+	for _, r := range t.Select(mesh.AuthorizationPolicy) {
+		for _, condition := range policy.ReadAuthorization(r).Conditions() {
+			for _, value := range node.Items(condition.List) {
+				prefix, isPrefix := strings.CutSuffix(value.Value, "*")
+				cut := strings.LastIndex(prefix, "/")
+				if condition.Attribute != policy.RequestPrincipal || !isPrefix || cut < 0 || slices.Contains(issuers, prefix[:cut]) {
+					continue
+				}
+				meant := slices.DeleteFunc(slices.Clone(issuers), func(issuer string) bool { return !strings.HasPrefix(issuer, prefix) })
+				if meant = slices.Compact(slices.Sorted(slices.Values(meant))); len(meant) == 0 {
+					continue
+				}
+				impact := t.report(fn.Error, fn.At(r, value), "%s matches no token, since it asks for the issuer %s and not %s", value.Value, prefix[:cut], meant[0])
+				if len(meant) == 1 {
+					impact.fix(in(r, value), SetText, meant[0]+"/*")
+				}
+			}
+		}
+	}
+}
+
+func (t *trial) undiscoveredResources() {
+	var selectors []*node.Node
+	for _, r := range t.of(settings.Istiod) {
+		own := node.Items(r.get("meshConfig", "discoverySelectors").Node)
+		if len(own) == 0 && (r.config != nil || r.stated != nil) {
+			return // This revision reads every namespace.
+		}
+		selectors = append(selectors, own...)
+	}
+	if len(selectors) == 0 {
+		return
+	}
+	doubted := map[string]bool{}
+	for _, r := range t.Input() {
+		id, namespace := r.Identity(), r.Namespace()
+		if !strings.HasSuffix(id.Group(), ".istio.io") || id.Group() == "install.istio.io" || namespace == "" || r.LocalConfig() {
+			continue
+		}
+		selected := match.No
+		for _, selector := range selectors {
+			selected = max(selected, t.Namespace(namespace).SelectedBy(selector, namespace))
+		}
+		switch {
+		case selected == match.No:
+			t.report(fn.Error, fn.At(r, nil), "istiod ignores this %s, since discoverySelectors leave out the namespace %s", id.Kind, namespace)
+		case selected == match.Unknown && !doubted[namespace]:
+			doubted[namespace] = true
+			t.reportUndecided(fn.At(r, nil), "istiod ignores the resources of %s unless discoverySelectors pick that Namespace, which is not in the input", namespace)
+		}
+	}
+}
+
+func (f *finder) patches() []*envoyfilter.Patch {
+	if len(f.List(mesh.EnvoyFilter)) == 0 {
+		return nil
+	}
+	return envoyfilter.Read(f.Mesh, f.span).Patches()
+}
+
+var reorderedTCPFilters = []string{"istio.stats", "istio.metadata_exchange", "envoy.filters.network.rbac", "envoy.filters.network.ext_authz"}
+
+func (t *trial) tcpFilterOrder() {
+	for _, p := range t.patches() {
+		inserts := p.Operation() == "INSERT_BEFORE" || p.Operation() == "INSERT_AFTER"
+		if p.ApplyTo() == "NETWORK_FILTER" && inserts && p.Minors.Meets(t.minors) && slices.Contains(reorderedTCPFilters, p.CanonicalAnchor()) {
+			t.report(fn.Warning, fn.At(p.Resource, p.Anchor()), "%s has another place among the TCP filters, and this filter moves with it", p.Anchor().Value)
+		}
+	}
+	table := route.NewTable(t.Mesh)
+	hasTCPServer := func(w *mesh.Workload) bool {
+		servers, _ := table.Servers(w)
+		return w.Proxy == workload.Gateway && slices.ContainsFunc(servers, func(s route.Server) bool { return !s.HTTP })
+	}
+	for _, r := range t.Select(mesh.AuthorizationPolicy) {
+		if policy.ActionOf(r) != policy.Custom {
+			continue
+		}
+		a := t.AttachmentOf(r)
+		gateways := a.Picked()
+		if len(gateways) == 0 {
+			gateways = append(gateways, a.StandIn(workload.Gateway))
+		}
+		if slices.ContainsFunc(gateways, hasTCPServer) {
+			t.report(fn.Warning, fn.At(r, nil), "this policy runs before authentication and stats on the gateway's TCP ports")
+		}
+	}
+}
+
+func (t *trial) rbacAnchors() {
+	const renamed = "istio.authorization.allow"
+	if !t.istiodFlag("ENABLE_GATEWAY_API_HTTPROUTE_AUTH").Stated() {
+		return
+	}
+	patches := t.patches()
+	for _, p := range patches {
+		hasTwin := func(other *envoyfilter.Patch) bool {
+			return node.Text(other.Anchor()) == renamed && node.Equal(other.Value(), p.Value())
+		}
+		if p.CanonicalAnchor() != envoy.RBACFilter || !p.HasContext(envoyfilter.Gateway) || !p.Minors.Meets(t.minors) || slices.ContainsFunc(patches, hasTwin) {
+			continue
+		}
+		if picked := p.Attachment.Picked(); len(picked) == 0 || slices.ContainsFunc(picked, func(w *mesh.Workload) bool { return w.Proxy == workload.Gateway }) {
+			t.report(fn.Error, fn.At(p.Resource, p.Anchor()), "this patch no longer finds a gateway's filter for ALLOW policies, which is named %s", renamed)
+		}
+	}
+}

@@ -1,0 +1,226 @@
+package upgrade
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
+	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
+)
+
+// release is one of Istio's charts as the user sets it up, in whichever form. Unlike the install's own values,
+// which are those of its version, it keeps apart what the user states, since the rest differs on another minor.
+type release struct {
+	chart settings.Chart
+	// minor is the one that is installed, or else the first of the upgrade.
+	minor istio.Minor
+	// stated holds the user's values. It is nil for rendered output.
+	stated *values.Values
+	// helm or operator declares it, unless it is rendered output.
+	helm     *install.Chart
+	operator *install.Operator
+	// install and config are istiod's, where the mesh has them.
+	install *install.Install
+	config  *install.Config
+}
+
+func releasesOf(m *mesh.Mesh, from istio.Minor) []*release {
+	var all []*release
+	for _, c := range m.Charts() {
+		all = append(all, &release{chart: c.Name, minor: cmp.Or(istio.MinorIn(c.Version), from), stated: values.Merge(c.Release.Layers), helm: c})
+	}
+	for _, o := range m.Operators() {
+		minor := cmp.Or(istio.MinorIn(o.Version), from)
+		all = append(all, &release{chart: settings.Istiod, minor: minor, stated: o.Values, operator: o})
+		if profile := o.Spec.Text("profile"); node.IsTrue(o.Spec.Get("components", "cni", "enabled")) || slices.Contains(profilesWithCNI, profile) {
+			all = append(all, &release{chart: settings.CNI, minor: minor, stated: o.Values, operator: o})
+		}
+	}
+	for _, in := range m.Installs() {
+		i := slices.IndexFunc(all, func(r *release) bool {
+			return r.chart == settings.Istiod && (in.Chart != nil && r.helm == in.Chart || r.stated == in.Values)
+		})
+		if i < 0 {
+			i, all = len(all), append(all, &release{chart: settings.Istiod, minor: cmp.Or(istio.MinorIn(in.Version), from)})
+		}
+		all[i].install = in
+	}
+	for _, c := range m.Configs() {
+		i := slices.IndexFunc(all, func(r *release) bool { return r.install != nil && r.install.Revision == c.Revision })
+		if i < 0 {
+			i, all = len(all), append(all, &release{chart: settings.Istiod, minor: from})
+		}
+		all[i].config = c
+	}
+	return all
+}
+
+var profilesWithCNI = []string{"ambient", "openshift", "openshift-ambient"}
+
+// of returns the releases of a chart. Those of istiod leave out the files that install only a gateway.
+func (f *finder) of(chart settings.Chart) []*release {
+	return slices.DeleteFunc(slices.Clone(f.releases), func(r *release) bool {
+		return r.chart != chart || chart == settings.Istiod && r.operator != nil && !r.operator.InstallsIstiod()
+	})
+}
+
+// place is that of the declaration. Rendered output has none.
+func (r *release) place() fn.Place {
+	if r.operator != nil {
+		return fn.At(r.operator.Files[0], nil)
+	}
+	if r.helm.Release.VersionAt.Stated() {
+		return fn.AtSetting(r.helm.Release.VersionAt)
+	}
+	return fn.At(r.helm.Release.Resource, nil)
+}
+
+// name is for a row of the upgrade table.
+func (r *release) name() string { return "release " + r.helm.Release.Name }
+
+func isUsers(s values.Setting) bool { return s.Stated() && s.Resource.Implied() == nil }
+
+// source returns the values that hold the user's settings below some keys, and the keys in them.
+func (r *release) source(keys []string) (*values.Values, []string) {
+	switch {
+	case r.install != nil && len(keys) >= len(changes.IstiodEnv) && slices.Equal(keys[:len(changes.IstiodEnv)], changes.IstiodEnv):
+		return r.install.Flags, keys[len(changes.IstiodEnv):]
+	case r.stated == nil && r.config != nil && keys[0] == "meshConfig":
+		return r.config.Values, keys[1:]
+	}
+	// A chart's own values are under its old prefix, at the top, or both.
+	if prefix := legacyPrefixes[r.chart]; prefix != "" && keys[0] != "global" && keys[0] != "meshConfig" {
+		bare := keys
+		if keys[0] == prefix {
+			bare = keys[1:]
+		}
+		if prefixed := append([]string{prefix}, bare...); r.stated.Get(prefixed...) != nil {
+			return r.stated, prefixed
+		}
+		return r.stated, bare
+	}
+	return r.stated, keys
+}
+
+var legacyPrefixes = map[settings.Chart]string{settings.Istiod: "pilot", settings.CNI: "cni"}
+
+// get returns the place at which the user sets a value, or the zero Setting.
+func (r *release) get(keys ...string) values.Setting {
+	from, keys := r.source(keys)
+	if s := from.Setting(keys...); isUsers(s) {
+		return s
+	}
+	return values.Setting{}
+}
+
+func (r *release) text(keys ...string) string { return node.Text(r.get(keys...).Node) }
+
+// below returns the names of the fields of a map, whichever layers set them.
+func (r *release) below(keys ...string) []string {
+	from, keys := r.source(keys)
+	var names []string
+	for name := range node.Fields(from.Get(keys...)) {
+		names = append(names, name)
+	}
+	return names
+}
+
+// profileSetting returns the value that picks a profile, a platform or a compatibility version.
+func (r *release) profileSetting(key string) values.Setting {
+	return cmp.Or(r.get(key), r.get("global", key))
+}
+
+// valueOn returns what the user, or a profile that the user picks, sets a value to on a minor.
+func (r *release) valueOn(minor istio.Minor, keys []string) *node.Node {
+	if s := r.get(keys...); s.Stated() {
+		return s.Node
+	}
+	for _, name := range []string{
+		settings.PlatformPrefix + node.Text(r.profileSetting("platform").Node),
+		settings.CompatibilityPrefix + node.Text(r.profileSetting("compatibilityVersion").Node),
+		node.Text(r.profileSetting("profile").Node),
+	} {
+		if profile := settings.Profile(name); profile.Minors().Has(minor) {
+			set := profile.Values(minor)
+			if value := cmp.Or(node.Get(node.Get(set, legacyPrefixes[r.chart]), keys...), node.Get(set, keys...)); value != nil {
+				return value
+			}
+		}
+	}
+	if r.operator != nil {
+		return node.Get(node.Get(settings.OperatorProfile(r.operator.Spec.Text("profile")).Spec(minor), "values"), keys...)
+	}
+	return nil
+}
+
+// sameValue compares two settings as Istio parses them.
+func sameValue(a, b string) bool {
+	canonical := func(text string) string {
+		if value, err := strconv.ParseBool(text); err == nil {
+			return strconv.FormatBool(value)
+		}
+		if value, err := time.ParseDuration(text); err == nil {
+			return value.String()
+		}
+		return text
+	}
+	return canonical(a) == canonical(b)
+}
+
+// applyOptOuts finds the minors on which some release has the new behavior, and had the old one when the upgrade began.
+func (t *trial) applyOptOuts() {
+	for _, o := range t.change.OptOuts {
+		releases := t.of(o.Chart)
+		if len(releases) == 0 {
+			releases = []*release{{chart: o.Chart}}
+		}
+		var changed istio.Set
+		for _, r := range releases {
+			isNew := t.span &^ t.keepsOld(r, o)
+			if isNew.Has(t.from) {
+				isNew &= t.change.Lasts
+			}
+			changed |= isNew
+		}
+		t.minors |= changed
+		if changed != 0 && o.Minors().Has(changed.First()) {
+			t.optOuts = append(t.optOuts, o)
+		}
+	}
+}
+
+// keepsOld returns the minors of the upgrade on which a release has the behavior that the opt-out keeps.
+func (t *trial) keepsOld(r *release, o changes.OptOut) (old istio.Set) {
+	read := o.Minors()
+	for _, minor := range t.span.List() {
+		isOld := minor < t.change.Minor
+		// Before the change, a flag opts in only if the old behavior is its default.
+		fallback, known := settings.LookupFlag(o.Flag()).Default(minor)
+		decides := read.Has(minor) && (!isOld || !known || sameValue(fallback, o.Value))
+		if value := r.valueOn(minor, o.Keys); value != nil && decides {
+			isOld = sameValue(textOf(value), o.Value)
+		}
+		if isOld {
+			old |= istio.Only(minor).Set()
+		}
+	}
+	return old
+}
+
+// istiodFlag returns the first place at which the user turns a flag of istiod on.
+func (f *finder) istiodFlag(name string) values.Setting {
+	for _, r := range f.of(settings.Istiod) {
+		if s := r.get(changes.IstiodFlag(name, "").Keys...); sameValue(node.Text(s.Node), "true") {
+			return s
+		}
+	}
+	return values.Setting{}
+}

@@ -1,0 +1,206 @@
+package upgrade
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
+	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
+)
+
+// lost returns the minors of the upgrade that lack something which an earlier minor has.
+func (f *finder) lost(has istio.Set, installed istio.Minor) istio.Set {
+	if !has.Has(installed) {
+		return 0
+	}
+	return f.span & istio.From(installed) &^ has
+}
+
+// leaves visits each value that is no map, and each empty map, with its keys.
+func leaves(n *node.Node, keys []string, visit func(keys []string, value *node.Node)) {
+	for key, value := range node.Fields(n) {
+		if path := append(slices.Clip(keys), key); node.IsMap(value) && len(value.Content) > 0 {
+			leaves(value, path, visit)
+		} else {
+			visit(path, value)
+		}
+	}
+}
+
+func (f *finder) findRemovedSettings() {
+	for _, r := range f.releases {
+		if r.chart == settings.Istiod {
+			f.findRemovedFlags(r)
+			f.findRemovedMeshFields(r)
+		}
+		if r.helm != nil || r.operator != nil && r.chart == settings.Istiod {
+			f.findRemovedValues(r)
+		}
+	}
+	for _, w := range f.Workloads() {
+		if w.Pod != nil {
+			f.findRemovedOnPods(w)
+		}
+	}
+}
+
+func (f *finder) findRemovedFlags(r *release) {
+	for _, env := range [][]string{changes.IstiodEnv, changes.ProxyEnv} {
+		for _, name := range r.below(env...) {
+			if s := r.get(append(slices.Clip(env), name)...); s.Stated() {
+				f.judgeFlag(name, s, r.minor, r.stated == nil)
+			}
+		}
+	}
+}
+
+// judgeFlag passes over a flag at its default in rendered output, which the next render drops.
+func (f *finder) judgeFlag(name string, s values.Setting, installed istio.Minor, rendered bool) {
+	flag := settings.LookupFlag(name)
+	t := f.on("setting-removed", f.lost(flag.Istiod|flag.Agent, installed))
+	if t.minors == 0 {
+		return
+	}
+	fallback, known := flag.Default((flag.Istiod | flag.Agent).Last())
+	isDefault := known && sameValue(fallback, node.Text(s.Node))
+	severity, fact := fn.Warning, name+" is no longer read"
+	for _, c := range changes.All() {
+		optsOut := slices.ContainsFunc(c.OptOuts, func(o changes.OptOut) bool { return o.Flag() == name })
+		switch {
+		case isDefault:
+		case slices.Contains(c.Removes, name):
+			t.change, fact = c, fact+": "+c.Harm
+		case optsOut && c.Scope == changes.Some:
+			fact += ", so " + c.Harm
+			if slices.ContainsFunc(f.impacts, func(i *Impact) bool { return i.Change == c && i.Severity == fn.Error }) {
+				severity = fn.Error
+			}
+		}
+	}
+	if isDefault && rendered {
+		return
+	}
+	if isDefault {
+		fact += ", which changes nothing, as it has its default"
+	}
+	if impact := t.reportSetting(severity, s, name, "%s", fact); !rendered {
+		impact.fix(s, Delete, "")
+	}
+}
+
+func (f *finder) findRemovedMeshFields(r *release) {
+	for _, part := range []struct {
+		message string
+		keys    []string
+	}{{envoy.MeshConfig, []string{"meshConfig"}}, {envoy.ProxyConfig, []string{"meshConfig", "defaultConfig"}}} {
+		for _, name := range r.below(part.keys...) {
+			keys := append(slices.Clip(part.keys), name)
+			if field, s := envoy.Lookup(part.message).Field(name), r.get(keys...); field != nil && s.Stated() {
+				f.reportRemoved(f.lost(field.Istiod, r.minor), s, strings.Join(keys, "."))
+			}
+		}
+	}
+}
+
+func (f *finder) reportRemoved(minors istio.Set, s values.Setting, name string) {
+	if minors != 0 {
+		f.on("setting-removed", minors).reportSetting(fn.Warning, s, name, "%s is no longer read", name).fix(s, Delete, "")
+	}
+}
+
+func (f *finder) findRemovedValues(r *release) {
+	if !r.chart.Minors().Has(f.to) {
+		return
+	}
+	leaves(r.stated.Get(), nil, func(keys []string, _ *node.Node) {
+		if s := r.stated.Setting(keys...); isUsers(s) && keys[0] != defaultsKey {
+			f.reportRemoved(f.lost(r.reads(keys), r.minor), s, strings.Join(keys, "."))
+		}
+	})
+}
+
+// reads returns the minors on which a value is read. Teams share the global values among charts, and istioctl gives each chart its part.
+func (r *release) reads(keys []string) istio.Set {
+	minors := r.chart.Reads(keys...)
+	if r.operator == nil && keys[0] != "global" {
+		return minors
+	}
+	for _, chart := range settings.Charts(istio.Always) {
+		minors |= chart.Reads(keys...)
+		if keys[0] == string(chart) {
+			minors |= chart.Reads(keys[1:]...)
+		}
+	}
+	return minors
+}
+
+const proxyConfigAnnotation = "proxy.istio.io/config"
+
+func (f *finder) findRemovedOnPods(w *mesh.Workload) {
+	if w.Resource.Implied() != nil {
+		return
+	}
+	for field, lookUp := range map[string]func(string) settings.Name{"annotations": settings.Annotation, "labels": settings.Label} {
+		for key, value := range node.Fields(w.Pod, "metadata", field) {
+			if !strings.Contains(key, "istio.io/") {
+				continue
+			}
+			if minors := f.lost(lookUp(key).Minors, f.from); minors != 0 {
+				f.on("setting-removed", minors).report(fn.Warning, fn.At(w.Resource, value), "%s is no longer read", key)
+			}
+		}
+	}
+	text := node.Get(w.Pod, "metadata", "annotations", proxyConfigAnnotation)
+	if config, err := manifest.ParseText(node.Text(text)); err == nil {
+		for name, value := range node.Fields(config, "proxyMetadata") {
+			f.judgeFlag(name, values.Setting{Layer: values.Layer{Resource: w.Resource, Root: config, Text: text}, Node: value}, f.from, false)
+		}
+	}
+}
+
+func (f *finder) findRemovedProfiles() {
+	for _, r := range f.releases {
+		if r.operator != nil && r.chart != settings.Istiod {
+			continue
+		}
+		for _, kind := range []struct{ key, prefix string }{{"profile", ""}, {"platform", settings.PlatformPrefix}} {
+			s := r.profileSetting(kind.key)
+			f.reportGone(settings.Profile(kind.prefix+node.Text(s.Node)).Minors(), r, s, kind.key)
+		}
+		if r.operator != nil {
+			s := r.operator.Spec.Setting("profile")
+			f.reportGone(settings.OperatorProfile(node.Text(s.Node)).Minors(), r, s, "profile")
+		}
+		f.findExpiredCompatibility(r)
+	}
+}
+
+func (f *finder) reportGone(has istio.Set, r *release, s values.Setting, key string) {
+	if minors := f.lost(has, r.minor); minors != 0 {
+		f.on("profile-removed", minors).reportSetting(fn.Error, s, key, "the install fails, because there is no %s %s", key, node.Text(s.Node))
+	}
+}
+
+func (f *finder) findExpiredCompatibility(r *release) {
+	const key = "compatibilityVersion"
+	s := r.profileSetting(key)
+	profile := settings.Profile(settings.CompatibilityPrefix + node.Text(s.Node))
+	minors := f.lost(profile.Minors(), r.minor)
+	if minors == 0 {
+		return
+	}
+	var held []string
+	leaves(profile.Values(profile.Minors().Last()), nil, func(keys []string, value *node.Node) {
+		held = append(held, keys[len(keys)-1]+"="+textOf(value))
+	})
+	f.on("compatibility-expired", minors).reportSetting(fn.Error, s, key, "the install fails, because there is no profile for %s %s, which sets %s",
+		key, node.Text(s.Node), cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(held))), ", "), "nothing"))
+}

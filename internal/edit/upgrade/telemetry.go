@@ -1,0 +1,118 @@
+package upgrade
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+func (t *trial) defaultZipkin() {
+	services := t.Named(mesh.ServiceKind, install.DefaultNamespace, "zipkin")
+	namesProvider := slices.ContainsFunc(t.Select(mesh.Telemetry), func(r *manifest.Resource) bool {
+		return slices.ContainsFunc(node.Items(r.Peek("spec"), "tracing"), func(n *node.Node) bool { return node.Get(n, "providers") != nil })
+	})
+	setsTracer := slices.ContainsFunc(t.of(settings.Istiod), func(r *release) bool {
+		// The old chart writes the address into the mesh config by itself.
+		ownTracer := r.stated != nil && r.get("meshConfig", "defaultConfig", "tracing", "zipkin").Stated()
+		return ownTracer || r.get("meshConfig", "defaultProviders", "tracing").Stated() || r.get("global", "proxy", "tracer").Stated() ||
+			r.text("meshConfig", "enableTracing") == "false"
+	})
+	if len(services) > 0 && !namesProvider && !setsTracer {
+		t.report(fn.Warning, fn.At(services[0], nil), "proxies no longer send their traces to this Service")
+	}
+}
+
+// tracer takes the tracer's key in an extension provider, and that in the proxy's config.
+func (t *trial) tracer(provider, legacy string) {
+	for _, r := range t.of(settings.Istiod) {
+		from, keys := r.source([]string{"meshConfig", "extensionProviders"})
+		for _, item := range node.Items(from.Get(keys...)) {
+			if s := from.SettingOf(node.Get(item, provider)); isUsers(s) {
+				t.reportSetting(fn.Error, s, "provider "+node.Text(item, "name"), "%s", t.change.Harm)
+			}
+		}
+		if s := r.get("meshConfig", "defaultConfig", "tracing", legacy); s.Stated() {
+			t.reportSetting(fn.Error, s, "meshConfig.defaultConfig.tracing", "%s", t.change.Harm)
+		} else if s := r.get("global", "proxy", "tracer"); node.Text(s.Node) == legacy {
+			t.reportSetting(fn.Error, s, "global.proxy.tracer", "%s", t.change.Harm)
+		}
+	}
+	for _, w := range t.Workloads() {
+		annotation := node.Get(w.Pod, "metadata", "annotations", proxyConfigAnnotation)
+		if config, err := manifest.ParseText(node.Text(annotation)); err == nil && node.Get(config, "tracing", legacy) != nil {
+			t.report(fn.Error, fn.At(w.Resource, annotation), "%s", t.change.Harm)
+		}
+	}
+}
+
+var (
+	wasmPeer = regexp.MustCompile(`filter_state\[["']wasm\.((?:down|up)stream_peer)["']\]`)
+	// bareAttribute matches outside string literals, once those are blanked.
+	bareAttribute = regexp.MustCompile(`(?:^|[^\w.])((?:down|up)stream_peer|node|istio_\w+)\b`)
+	stringLiteral = regexp.MustCompile(`"[^"]*"|'[^']*'`)
+	// peerField is an expression that is one field which the peer has under both names.
+	peerField = regexp.MustCompile(`^` + wasmPeer.String() + `\.(namespace|name|workload|cluster|service|revision|app|version)$`)
+)
+
+func (t *trial) wasmAttributes() {
+	for _, r := range t.Select(mesh.Telemetry) {
+		var expressions []*node.Node
+		node.Walk(r.Peek("spec"), func(n *node.Node) {
+			expressions = append(expressions, node.Get(n, "filter", "expression"))
+			for _, override := range node.Fields(n, "tagOverrides") {
+				expressions = append(expressions, node.Get(override, "value"))
+			}
+		})
+		for _, expression := range expressions {
+			text := strings.TrimSpace(node.Text(expression))
+			attribute := wasmPeer.FindString(text)
+			if bare := bareAttribute.FindStringSubmatch(stringLiteral.ReplaceAllString(text, `""`)); attribute == "" && bare != nil {
+				attribute = bare[1]
+			}
+			// An expression that asks for the new name first serves both versions.
+			if attribute == "" || strings.Contains(text, "has(filter_state.") || strings.Contains(text, "has(xds.") {
+				continue
+			}
+			impact := t.report(fn.Error, fn.At(r, expression), "this expression fails, since there is no attribute %s", attribute)
+			if parts := peerField.FindStringSubmatch(text); parts != nil {
+				peer := "filter_state." + parts[1]
+				impact.fix(in(r, expression), SetText, "has("+peer+") ? "+peer+"."+parts[2]+" : "+text)
+			}
+		}
+	}
+}
+
+func (t *trial) statsCompression() {
+	for _, w := range t.Workloads() {
+		if value := node.Get(w.Pod, "metadata", "annotations", "sidecar.istio.io/statsCompression"); value != nil {
+			t.report(fn.Warning, fn.At(w.Resource, value), "%s", t.change.Harm).fix(in(w.Resource, value), Delete, "")
+		}
+	}
+}
+
+// queryKinds hold alerts and dashboards.
+var queryKinds = []mesh.Kind{
+	configMapKind, {Group: "monitoring.coreos.com", Name: "PrometheusRule"}, {Group: "operator.victoriametrics.com", Name: "VMRule"},
+	{Group: "grafana.integreatly.org", Name: "GrafanaDashboard"}, {Group: "keda.sh", Name: "ScaledObject"},
+}
+
+var remainingGauge = regexp.MustCompile(`circuit_breakers[\w.]*?[_.]remaining_\w+`)
+
+func (t *trial) remainingGauges() {
+	for _, r := range t.List(queryKinds...) {
+		found := false
+		node.Walk(r.Peek(), func(n *node.Node) {
+			if gauge := remainingGauge.FindString(n.Value); gauge != "" && !found {
+				found = true
+				t.report(fn.Warning, fn.At(r, n), "proxies no longer report %s", gauge)
+			}
+		})
+	}
+}

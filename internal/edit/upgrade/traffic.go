@@ -1,0 +1,298 @@
+package upgrade
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// eachOrigination visits the TLS settings with which DestinationRules open connections to a server outside the mesh's own mTLS.
+func (f *finder) eachOrigination(visit func(r *manifest.Resource, tls *node.Node)) {
+	for _, r := range f.Select(mesh.DestinationRule) {
+		node.Walk(r.Peek("spec"), func(n *node.Node) {
+			if tls := node.Get(n, "tls"); slices.Contains([]string{"SIMPLE", "MUTUAL"}, node.Text(tls, "mode")) {
+				visit(r, tls)
+			}
+		})
+	}
+}
+
+func (f *finder) hostOf(r *manifest.Resource, host *node.Node) string {
+	return strings.ToLower(route.Qualify(node.Text(host), r.Namespace(), f.ClusterDomain()))
+}
+
+func (t *trial) missingSNI() {
+	t.eachOrigination(func(r *manifest.Resource, tls *node.Node) {
+		if node.Text(tls, "sni") == "" {
+			t.report(fn.Warning, fn.At(r, tls), "the SNI for %s is each request's Host header, which the server must know", node.Text(r.Peek("spec"), "host"))
+		}
+	})
+}
+
+// privateSuffixes end the names for which no public CA issues a certificate.
+var privateSuffixes = []string{".local", ".svc", ".internal", ".lan", ".home.arpa", ".global"}
+
+func (t *trial) missingCA() {
+	t.eachOrigination(func(r *manifest.Resource, tls *node.Node) {
+		if node.Text(tls, "caCertificates")+node.Text(tls, "credentialName") != "" || node.IsTrue(tls, "insecureSkipVerify") {
+			return
+		}
+		host := t.hostOf(r, node.Get(r.Peek("spec"), "host"))
+		isPrivate := func(suffix string) bool { return strings.HasSuffix(host, suffix) }
+		if !strings.Contains(host, ".") || isPrivate(".svc."+t.ClusterDomain()) || slices.ContainsFunc(privateSuffixes, isPrivate) {
+			t.report(fn.Error, fn.At(r, tls), "connections to %s fail, since its certificate is verified against the system's roots, which sign no such name", host)
+		} else {
+			t.reportUndecided(fn.At(r, tls), "connections to %s fail unless a public CA has signed its certificate", host)
+		}
+	})
+}
+
+// definition is a Service or a ServiceEntry, at the place that gives it a host.
+type definition struct {
+	*manifest.Resource
+	host *node.Node
+}
+
+// definitions returns those of each host.
+func (f *finder) definitions() map[string][]definition {
+	hosts := map[string][]definition{}
+	for _, r := range f.Select(mesh.ServiceKind) {
+		host := route.Qualify(r.Name(), r.Namespace(), f.ClusterDomain())
+		hosts[host] = append(hosts[host], definition{r, nil})
+	}
+	for _, r := range f.Select(mesh.ServiceEntry) {
+		for _, host := range node.Items(r.Peek("spec"), "hosts") {
+			hosts[strings.ToLower(host.Value)] = append(hosts[strings.ToLower(host.Value)], definition{r, host})
+		}
+	}
+	return hosts
+}
+
+// eachDestination visits the hosts that routes send traffic to.
+func (f *finder) eachDestination(visit func(r *manifest.Resource, at *node.Node, host string)) {
+	for _, r := range f.Select(mesh.VirtualService) {
+		node.Walk(r.Peek("spec"), func(n *node.Node) {
+			if host := node.Get(n, "destination", "host"); host != nil {
+				visit(r, host, f.hostOf(r, host))
+			}
+		})
+	}
+	for _, r := range f.Select(mesh.HTTPRoute, mesh.GRPCRoute) {
+		for _, rule := range node.Items(r.Peek("spec"), "rules") {
+			for _, ref := range node.Items(rule, "backendRefs") {
+				if kind := node.Text(ref, "kind"); kind == "" || kind == mesh.ServiceKind.Name {
+					visit(r, ref, route.Qualify(node.Text(ref, "name"), cmp.Or(node.Text(ref, "namespace"), r.Namespace()), f.ClusterDomain()))
+				}
+			}
+		}
+	}
+}
+
+func (t *trial) externalNames() {
+	hosts, targets := t.definitions(), map[string]string{}
+	for host, all := range hosts {
+		if spec := all[0].Peek("spec"); node.Text(spec, "type") == "ExternalName" {
+			targets[host] = strings.TrimSuffix(strings.ToLower(node.Text(spec, "externalName")), ".")
+		}
+	}
+	if len(targets) == 0 {
+		return
+	}
+	t.eachDestination(func(r *manifest.Resource, at *node.Node, host string) {
+		const fact = "this route fails, since %s is only an alias of %s, which no Service or ServiceEntry"
+		switch target := targets[host]; {
+		case target == "" || len(hosts[target]) > 0:
+		case strings.HasSuffix(target, ".svc."+t.ClusterDomain()):
+			t.reportUndecided(fn.At(r, at), fact+" in the input defines", host, target)
+		default:
+			t.report(fn.Error, fn.At(r, at), fact+" defines", host, target)
+		}
+	})
+	for _, r := range t.Select(mesh.VirtualService, mesh.DestinationRule) {
+		spec := r.Peek("spec")
+		if mesh.KindOf(r) == mesh.VirtualService && !route.Read(r).ForSidecars() {
+			continue
+		}
+		for _, host := range append(slices.Clip(node.Items(spec, "hosts")), node.Get(spec, "host")) {
+			if target := targets[t.hostOf(r, host)]; host != nil && target != "" {
+				severity := fn.Warning
+				if node.Get(spec, "trafficPolicy", "tls") != nil {
+					severity = fn.Error
+				}
+				t.report(severity, fn.At(r, host), "this %s no longer applies, since %s is only an alias of %s", r.Kind(), host.Value, target)
+			}
+		}
+	}
+}
+
+func (t *trial) overlappingWildcards() {
+	wildcards := map[string]definition{}
+	for _, r := range t.Select(mesh.VirtualService) {
+		for _, host := range node.Items(r.Peek("spec"), "hosts") {
+			if strings.HasPrefix(host.Value, "*") && route.Read(r).ForSidecars() {
+				wildcards[strings.ToLower(host.Value)] = definition{r, host}
+			}
+		}
+	}
+	for _, host := range slices.Sorted(maps.Keys(wildcards)) {
+		own := wildcards[host]
+		for i := 2; i <= len(host); i++ {
+			if wider, found := wildcards["*"+host[i:]]; found && wider.Resource != own.Resource {
+				t.report(fn.Warning, fn.At(own.Resource, own.host), "%s wins over %s of %s, even if that is older", host, wider.host.Value, wider)
+				break
+			}
+		}
+	}
+}
+
+// passthroughEntries returns the ServiceEntries with resolution NONE, which is the default.
+func (f *finder) passthroughEntries() []*manifest.Resource {
+	return slices.DeleteFunc(f.Select(mesh.ServiceEntry), func(r *manifest.Resource) bool {
+		return cmp.Or(node.Text(r.Peek("spec"), "resolution"), "NONE") != "NONE"
+	})
+}
+
+func (t *trial) passthroughTargetPorts() {
+	for _, r := range t.passthroughEntries() {
+		for _, port := range node.Items(r.Peek("spec"), "ports") {
+			if target := node.Get(port, "targetPort"); target != nil && target.Value != "0" && target.Value != node.Text(port, "number") {
+				t.report(fn.Error, fn.At(r, target), "traffic to port %s goes to port %s", node.Text(port, "number"), target.Value).fix(in(r, target), Delete, "")
+			}
+		}
+	}
+}
+
+// contenders returns two definitions of a host that one proxy may see, from different namespaces, or nil.
+func contenders(all []definition) []definition {
+	exported := slices.DeleteFunc(slices.Clone(all), func(d definition) bool {
+		return slices.Equal(node.Texts(d.Peek("spec"), "exportTo"), []string{"."}) || d.Annotation("networking.istio.io/exportTo") == "."
+	})
+	if i := slices.IndexFunc(exported, func(d definition) bool { return d.Namespace() != exported[0].Namespace() }); i >= 0 {
+		return []definition{exported[0], exported[i]}
+	}
+	return nil
+}
+
+func (t *trial) duplicateHosts() {
+	hosts := t.definitions()
+	for _, host := range slices.Sorted(maps.Keys(hosts)) {
+		pair := contenders(hosts[host])
+		// Services come first, so this is a Service beside a ServiceEntry.
+		if all := hosts[host]; pair == nil && all[0].host == nil && all[len(all)-1].host != nil {
+			pair = []definition{all[0], all[len(all)-1]}
+		}
+		if pair != nil {
+			t.report(fn.Warning, fn.At(pair[1].Resource, pair[1].host), "sidecars may change between this and %s for the host %s", pair[0], host)
+		}
+	}
+	first := map[string]*manifest.Resource{}
+	for _, r := range t.Select(mesh.HTTPRoute, mesh.GRPCRoute) {
+		for _, parent := range route.Read(r).Parents {
+			if parent.Kind != mesh.ServiceKind {
+				continue
+			}
+			if other := first[parent.String()]; other == nil {
+				first[parent.String()] = r
+			} else if other.Namespace() != r.Namespace() {
+				t.report(fn.Warning, fn.At(r, parent.Node), "sidecars may change between this and %s for the Service %s", other, parent)
+			}
+		}
+	}
+}
+
+func (t *trial) routesToDuplicateHosts() {
+	hosts, seen := t.definitions(), map[string]bool{}
+	t.eachDestination(func(r *manifest.Resource, at *node.Node, host string) {
+		if pair := contenders(hosts[host]); pair != nil && !seen[host] {
+			seen[host] = true
+			t.report(fn.Warning, fn.At(r, at), "sidecars of other namespaces may change between %s and %s for this destination", pair[0], pair[1])
+		}
+	})
+}
+
+func (t *trial) unreadyEntries() {
+	const networking = "networking.istio.io"
+	for _, r := range t.Select(mesh.ServiceEntry, mesh.Kind{Group: networking, Name: "WorkloadGroup"}, mesh.Kind{Group: networking, Name: "WorkloadEntry"}) {
+		at := cmp.Or(node.Get(r.Peek("spec"), "workloadSelector"), node.Get(r.Peek("spec"), "probe"))
+		if at != nil || r.Annotation("proxy.istio.io/health-checks-enabled") != "" {
+			t.report(fn.Warning, fn.At(r, at), "proxies are sent this %s's unready endpoints too, marked as unhealthy", r.Kind())
+		}
+	}
+}
+
+var plainHeaderName = regexp.MustCompile(`^([-_A-Za-z0-9]+|@request\.auth\.claims.*)$`)
+
+func (t *trial) headerMatchNames() {
+	t.minors &= t.change.Lasts
+	// A release that the user or the install names may be past the fix.
+	first, last := istio.Ends(t.Version())
+	for _, version := range []string{first, last} {
+		if r, err := istio.ParseRelease(version); err == nil && r.Minor == changes.HeaderNamesRelaxed.Minor && r.Patch >= changes.HeaderNamesRelaxed.Patch {
+			t.minors &^= istio.Only(r.Minor).Set()
+		}
+	}
+	if t.minors == 0 {
+		return
+	}
+	// Where only the minor is known, its current releases are past the fix.
+	severity := fn.Error
+	if t.minors.First() == changes.HeaderNamesRelaxed.Minor && strings.Count(first, ".") < 2 || !t.change.Lasts.Has(t.to) {
+		severity = fn.Warning
+	}
+	for _, r := range t.Select(mesh.VirtualService) {
+		for _, rule := range node.Items(r.Peek("spec"), "http") {
+			for _, m := range node.Items(rule, "match") {
+				for _, headers := range []*node.Node{node.Get(m, "headers"), node.Get(m, "withoutHeaders")} {
+					for name := range node.Fields(headers) {
+						if !plainHeaderName.MatchString(name) {
+							t.add(severity, fn.At(r, node.Key(headers, name)), "Istio 1.23.0 to 1.24.3 rejects this VirtualService for its match on "+name, t.change.Remedy)
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+func (t *trial) excludedDNS() {
+	const ports, ranges = "traffic.sidecar.istio.io/excludeOutboundPorts", "traffic.sidecar.istio.io/excludeOutboundIPRanges"
+	for _, w := range t.Workloads() {
+		annotations := node.Get(w.Pod, "metadata", "annotations")
+		excludes := func(key string, matches func(string) bool) bool {
+			return slices.ContainsFunc(strings.Split(strings.ReplaceAll(node.Text(annotations, key), " ", ""), ","), matches)
+		}
+		switch {
+		case node.Text(annotations, ports)+node.Text(annotations, ranges) == "" || !t.capturesDNS(w):
+		case excludes(ports, func(port string) bool { return port == "53" }):
+			t.report(fn.Warning, fn.At(w.Resource, node.Get(annotations, ports)), "the sidecar no longer answers DNS queries, so the hosts of ServiceEntries may not resolve")
+		case excludes(ranges, mayHoldResolver):
+			t.reportUndecided(fn.At(w.Resource, node.Get(annotations, ranges)), "the sidecar no longer answers DNS queries if the cluster's resolver is in these ranges")
+		}
+	}
+}
+
+func (f *finder) capturesDNS(w *mesh.Workload) bool {
+	const flag = "ISTIO_META_DNS_CAPTURE"
+	own, _ := f.ProxySetting(w, "proxyMetadata", flag)
+	if config := f.ConfigOf(w); own == nil && config != nil {
+		own = config.Get("defaultConfig", "proxyMetadata", flag) // Unlike other fields, proxyMetadata is merged.
+	}
+	return sameValue(node.Text(own), "true")
+}
+
+// mayHoldResolver is true for a network, and for the addresses that kube-dns and NodeLocal DNS usually have.
+func mayHoldResolver(cidr string) bool {
+	prefix, err := netip.ParsePrefix(cidr)
+	return err == nil && (!prefix.IsSingleIP() || strings.HasSuffix(prefix.Addr().String(), ".10"))
+}
