@@ -9,6 +9,8 @@ require (
 	github.com/creack/pty v1.1.24
 	github.com/envoyproxy/go-control-plane/envoy v1.40.0
 	github.com/envoyproxy/protoc-gen-validate v1.3.3
+	github.com/fluxcd/pkg/envsubst v1.7.1
+	github.com/go-task/slim-sprig/v3 v3.0.0
 	github.com/gofrs/flock v0.13.2
 	github.com/kptdev/krm-functions-sdk/go/fn v1.0.2
 	github.com/owenrumney/go-sarif/v3 v3.3.1

@@ -29,8 +29,8 @@ func TestApplicationSetsAreExpanded(t *testing.T) {
 		"matrix":         {applicationSet("generators: [{matrix: {generators: ["+list+", {git: {directories: [{path: 'env/{{env}}'}], values: {dir: '{{path}}'}}}]}}]", "{{env}}", values("{{values.dir}}")), both},
 		"a patch":        {applicationSet("goTemplate: true\ngenerators: ["+list+"]\ntemplatePatch: 'spec: {source: {helm: {valuesObject: {name: {{.env}} }}}}'", "{{.env}}", "{path: c}"), both},
 		"clusters":       {applicationSet("generators: [{clusters: {}}]", "{{name}}", values("env/{{name}}")), unrendered},
-		"a selector":     {applicationSet("generators: [{list: {elements: [{env: dev}]}, selector: {matchLabels: {env: prod}}}]", "{{env}}", values("env/{{env}}")), unrendered},
-		"a bad template": {applicationSet("goTemplate: true\ngenerators: ["+list+"]", "{{.env | sha1sum}}", values("env/{{.env}}")), unrendered},
+		"a selector":     {applicationSet("generators: [{list: {elements: [{env: dev}, {env: prod}]}, selector: {matchLabels: {env: prod}}}]", "{{env}}", values("env/{{env}}")), found + "c as prod"},
+		"a bad template": {applicationSet("goTemplate: true\ngenerators: ["+list+"]", "{{.env | getHostByName}}", values("env/{{.env}}")), unrendered},
 		"outside":        {applicationSet("generators: [{git: {directories: [{path: '../*'}]}}]", "a", "{path: '{{path}}'}"), "source-unrendered c/Chart.yaml: c"},
 	} {
 		t.Run(name, func(t *testing.T) {

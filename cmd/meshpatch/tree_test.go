@@ -303,13 +303,13 @@ func TestRenderingAsksNoServerAndRunsNoProgram(t *testing.T) {
 	must(t, os.Symlink("../../outside.yaml", "repo/link/data"))
 	t.Chdir("repo")
 	want := []string{"filter-name-old base/a.yaml:10 base"}
-	for _, file := range strings.Fields("base/k builtin/k component/k dependency/C escape/k inflate/k link/C patch/k plugin/k") {
+	for _, file := range strings.Fields("base/k builtin/k component/k escape/k link/C patch/k plugin/k") {
 		want = append(want, "source-unrendered "+strings.NewReplacer("/k", "/kustomization.yaml", "/C", "/Chart.yaml").Replace(file)+": "+filepath.Dir(file))
 	}
 	expect(t, places(t, "", "--istio 1.22 ."), want...)
 	got := meshpatch("", "check --only source-unrendered .").out
-	if strings.Count(got, "meshpatch downloads nothing") != 6 || !strings.Contains(got, "outside.yaml is outside the repository") ||
-		!strings.Contains(got, "of 1 unit. 9 units could not be rendered.") {
+	if strings.Count(got, "without the remote") != 3 || !strings.Contains(got, "outside.yaml is outside the repository") ||
+		!strings.Contains(got, "3 units could not be rendered.") {
 		t.Error(got)
 	}
 	if _, err := os.Stat("plugin/ran"); err == nil || requests.Load() > 0 {

@@ -41,8 +41,8 @@ func (t *Tree) Deployment() (fn.Input, error) {
 		if u.Err != nil {
 			return fn.Input{}, fmt.Errorf("%s cannot be rendered: %w; %s", u.Name, u.Err, renderer.Remedy(u))
 		}
-		if u.Gap != "" {
-			return fn.Input{}, fmt.Errorf("%s %s; pipe in what your GitOps tool renders", u.Name, u.Gap)
+		if lacksOwnPart(u) {
+			return fn.Input{}, fmt.Errorf("%s %s; pipe in what your GitOps tool renders", u.Name, u.Gap())
 		}
 	}
 	shares := sharing(units, false)

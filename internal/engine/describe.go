@@ -171,7 +171,7 @@ func declarationOfChart(c *install.Chart) Declaration {
 }
 
 func describeUnit(u *unit.Unit) UnitDescription {
-	d := UnitDescription{Path: u.Name, State: u.State(), Reason: u.Gap}
+	d := UnitDescription{Path: u.Name, State: u.State(), Reason: u.Gap()}
 	if u.Err != nil {
 		d.Reason = secret.Hide(u.Err.Error())
 	}

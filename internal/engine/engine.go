@@ -4,10 +4,12 @@ package engine
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"sync"
 
 	"meshpatch.dev/meshpatch/internal/engine/config"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/source/deploy"
@@ -62,17 +64,22 @@ func (t *Tree) readSettings(name string, data []byte, exists func(path string) e
 // meshAPIs are the APIs that Helm is told the cluster has. A chart that asks would otherwise leave out its Istio resources.
 var meshAPIs = sync.OnceValue(func() []string {
 	var all []string
-	for _, api := range []struct{ group, versions, kinds string }{
-		{"networking.istio.io", "v1alpha3 v1beta1 v1", "EnvoyFilter VirtualService Gateway DestinationRule ServiceEntry Sidecar"},
-		{"security.istio.io", "v1beta1 v1", "AuthorizationPolicy RequestAuthentication PeerAuthentication"},
-		{"gateway.networking.k8s.io", "v1beta1 v1", "Gateway HTTPRoute"},
-	} {
-		for version := range strings.FieldsSeq(api.versions) {
-			all = append(all, api.group+"/"+version)
-			for kind := range strings.FieldsSeq(api.kinds) {
-				all = append(all, api.group+"/"+version+"/"+kind)
-			}
+	add := func(group, version, kind string) { all = append(all, group+"/"+version, group+"/"+version+"/"+kind) }
+	for name, versions := range istio.ServedVersions {
+		group, kind, _ := strings.Cut(name, "/")
+		for _, served := range versions {
+			add(group, served.Version, kind)
 		}
 	}
-	return all
+	for version, kinds := range map[string]string{
+		"v1":       "GatewayClass Gateway HTTPRoute GRPCRoute TLSRoute BackendTLSPolicy ListenerSet ReferenceGrant",
+		"v1beta1":  "GatewayClass Gateway HTTPRoute ReferenceGrant",
+		"v1alpha2": "TCPRoute TLSRoute UDPRoute",
+	} {
+		for kind := range strings.FieldsSeq(kinds) {
+			add("gateway.networking.k8s.io", version, kind)
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
 })

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/tree"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -87,6 +88,11 @@ func (c *collector) sameBreak(own fault, u *unit.Unit) fault {
 	return own
 }
 
+// lacksOwnPart reports whether a unit of the repository lacks more than the remote charts that it installs.
+func lacksOwnPart(u *unit.Unit) bool {
+	return !u.IsRemote() && slices.ContainsFunc(u.Missing, func(part build.Missing) bool { return part.Remote.Chart == "" })
+}
+
 // leftOut returns an input without resources, whose findings name what no group covers.
 func (t *Tree) leftOut() fn.Input {
 	sources := map[string]manifest.Source{}
@@ -94,14 +100,14 @@ func (t *Tree) leftOut() fn.Input {
 		maps.Copy(sources, t.Strays)
 	}
 	for _, u := range t.Units {
-		if u.Gap == "" || u.Unchanged || u.Err != nil {
+		if !lacksOwnPart(u) || u.Unchanged || u.Err != nil || u.Deployed && !t.Mentions(u, "istio", "gateway.networking.k8s.io") {
 			continue
 		}
 		path := t.Repository.Name(u.Definition())
 		if !u.NeedsRender() {
 			path = u.Files[0].Path
 		}
-		sources[path] = manifest.Source{Unit: u.Name, Unrendered: u.Gap, Remedy: "to check all of it, pipe what your GitOps tool renders to meshpatch"}
+		sources[path] = manifest.Source{Unit: u.Name, Unrendered: u.Gap(), Remedy: "to check all of it, pipe what your GitOps tool renders to meshpatch"}
 	}
 	set := &manifest.Set{}
 	set.SetSources(sources)

@@ -116,7 +116,7 @@ func (g *group) addDeployers(argoSettings []*manifest.Resource) {
 	var deployers []*manifest.Resource
 	for _, u := range g.units {
 		if u.Deployer != nil {
-			deployers = append(deployers, u.Deployer)
+			deployers = append(append(deployers, u.Deployer), u.Namespaces...)
 		}
 	}
 	if len(deployers) > 0 {

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/source/build"
+	releases "meshpatch.dev/meshpatch/internal/source/release"
 )
 
 // App is an Application, as Argo CD describes it to a plugin.
@@ -26,6 +27,7 @@ type App struct {
 	// instance is the name with the namespace, if Argo CD gives one.
 	name, instance, kubeVersion string
 	apiVersions                 []string
+	getenv                      func(string) string
 }
 
 // Open reads the Application in dir from the environment that Argo CD sets.
@@ -43,8 +45,14 @@ func Open(dir string, getenv func(string) string) (*App, error) {
 	name = name[strings.Index(name, "_")+1:]
 	return &App{
 		Repository: repository, Parameters: parameters, Namespace: getenv("ARGOCD_APP_NAMESPACE"),
-		name:        cmp.Or(name, filepath.Base(repository.dir)),
-		instance:    getenv("ARGOCD_APP_NAME"),
+		name:     cmp.Or(name, filepath.Base(repository.dir)),
+		instance: getenv("ARGOCD_APP_NAME"),
+		getenv: func(name string) string {
+			if !strings.HasPrefix(name, "ARGOCD_APP_") {
+				return ""
+			}
+			return getenv(name)
+		},
 		kubeVersion: getenv("KUBE_VERSION"),
 		apiVersions: strings.FieldsFunc(getenv("KUBE_API_VERSIONS"), func(r rune) bool { return r == ',' }),
 	}, nil
@@ -125,7 +133,17 @@ func (a *App) spec(renderer build.Renderer, kind sourceKind) (build.Spec, error)
 	for _, key := range slices.Sorted(maps.Keys(a.set)) {
 		release.Set = append(release.Set, build.Setting{Key: key, Value: a.set[key]})
 	}
-	return renderer.WithArgoSource(build.Spec{Dir: a.dir, IsChart: kind == chart, Release: release}, a.instance, nil, a.root)
+	reader := releases.Reader{Files: a.files}
+	source := reader.WithOverrides(releases.Source{Dir: a.dir, Root: a.root, Getenv: a.getenv}, a.instance)
+	if kind != chart {
+		spec, err := renderer.ArgoKustomization(source)
+		return spec, cmp.Or(source.Err, err)
+	}
+	overrides := reader.ChartOf(source)
+	if len(overrides.Missing) > 0 && overrides.Broken == nil {
+		return build.Spec{}, fmt.Errorf("its .argocd-source files need %s, which is not in the repository", overrides.Missing[0])
+	}
+	return build.Spec{Dir: a.dir, IsChart: true, Release: release.With(overrides)}, overrides.Broken
 }
 
 // remedies are for the causes whose usual remedy does not work in the sidecar.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
@@ -42,18 +43,15 @@ func (r Repository) checkPlain(dir string, seen map[string]bool) error {
 	return nil
 }
 
-// skipMarker makes Argo CD leave a file of a plain directory out.
-const skipMarker = "+argocd:skip-file-rendering"
-
 func (r Repository) checkPlainFile(path string) error {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".jsonnet":
 		return fmt.Errorf("%s: meshpatch does not evaluate Jsonnet; commit its output instead", r.files.Name(path))
 	case ".yaml", ".yml", ".json":
 		text, err := os.ReadFile(path)
-		if err == nil && bytes.Contains(text, []byte(skipMarker)) && manifest.LooksLikeManifest(text) {
+		if err == nil && bytes.Contains(text, []byte(deploy.SkipMarker)) && manifest.LooksLikeManifest(text) {
 			return fmt.Errorf("%s is marked %s, but would be deployed; move it away, or add a kustomization that lists the other files",
-				r.files.Name(path), skipMarker)
+				r.files.Name(path), deploy.SkipMarker)
 		}
 		return err
 	}

@@ -94,10 +94,7 @@ func (r Repository) confine(k *render.Kustomization, seen map[string]bool) error
 	if k.HelmGlobals != nil {
 		paths = append(paths, k.HelmGlobals.ChartHome, k.HelmGlobals.ConfigHome)
 	}
-	for _, chart := range k.HelmCharts {
-		paths = append(paths, render.ChartPath(&k.Kustomization, chart))
-	}
-	for _, path := range paths {
+	for _, path := range append(paths, k.ChartPaths()...) {
 		dir, err := r.files.Find(k.Dir(), path)
 		if errors.Is(err, render.ErrOutside) || fileURL.MatchString(path) {
 			return fmt.Errorf("%s: %q %w", k.Name, path, render.ErrOutside)

@@ -17,10 +17,12 @@ type Spec struct {
 	// Dir is the resolved directory of the kustomization or the chart.
 	Dir     string
 	IsChart bool
-	// Release is for a chart.
+	// Release is for a chart. Its options also hold for the helmCharts of a kustomization.
 	Release Release
 	// Overrides is for a kustomization: what a GitOps tool sets in it before the build.
 	Overrides types.Kustomization
+	// Listed is for a directory without a kustomization: the resources of the one that Flux generates.
+	Listed []string
 }
 
 // Renderer renders the directories of one repository. It is safe for concurrent use.
@@ -39,6 +41,8 @@ type Renderer struct {
 	ToDeploy bool
 	// Apply, if set, runs a meshpatch config that the kustomization in dir lists as a plugin.
 	Apply func(config *node.Node, dir string, stream []byte) ([]byte, error)
+	// Omit, if set, gets each part that cannot be had offline. The rest is then rendered without it.
+	Omit func(Missing)
 	// Warn, if set, gets what helm prints beside its output.
 	Warn func(text string)
 }
@@ -46,7 +50,11 @@ type Renderer struct {
 // Render returns the manifests as one stream.
 func (r Renderer) Render(ctx context.Context, spec Spec) ([]byte, error) {
 	if spec.IsChart {
-		return r.helm(ctx, spec.Dir, spec.Release)
+		stream, err := r.helm(ctx, spec.Dir, spec.Release)
+		if err != nil || len(spec.Release.PostRenderers) == 0 {
+			return stream, err
+		}
+		return r.postRenderStream(ctx, spec.Release.PostRenderers, stream)
 	}
 	return r.kustomize(ctx, spec)
 }

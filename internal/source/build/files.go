@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
@@ -21,7 +22,10 @@ import (
 
 // CleanedAbs implements filesys.FileSystem.
 func (j *job) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
-	if _, virtual := j.virtual[path]; !virtual {
+	if j.spec.Listed != nil && path == j.spec.Dir {
+		return filesys.ConfirmedDir(path), "", nil
+	}
+	if _, virtual := j.virtual[path]; !virtual && !j.isGenerated(path) {
 		resolved, err := j.Resolve(path)
 		if err != nil {
 			return "", "", j.pathError(path, err)
@@ -58,6 +62,9 @@ func (j *job) read(path string) ([]byte, error) {
 		return data, nil
 	}
 	data, err := j.Repository.ReadFile(path)
+	if j.isGenerated(path) {
+		data, err = j.generated(), nil
+	}
 	if err != nil {
 		return nil, j.pathError(path, err)
 	}
@@ -77,8 +84,8 @@ func (j *job) read(path string) ([]byte, error) {
 		return data, nil //nolint:nilerr // kustomize reports it.
 	}
 	k.FixKustomization()
-	if err = cmp.Or(j.vet(path, &k), j.include(path)); err == nil && len(k.EnforceFields()) == 0 {
-		data, err = j.prepare(dir, &k, data)
+	if err = j.include(path); err == nil && len(k.EnforceFields()) == 0 {
+		data, err = j.prepare(dir, path, &k, data)
 	}
 	if err != nil && j.refusal == nil {
 		j.refusal = err
@@ -96,7 +103,7 @@ func (j *job) pathError(path string, err error) error {
 	err = fmt.Errorf("%s: %w", j.Name(path), err)
 	switch {
 	case j.refusal != nil:
-	case errors.Is(err, render.ErrOutside):
+	case errors.Is(err, render.ErrOutside) && len(j.Roots) > 0:
 		j.refusal = fmt.Errorf("%s %w", j.Name(path), render.ErrOutside)
 	case errors.Is(err, render.ErrTooLarge):
 		j.refusal = limitError{err}
@@ -121,19 +128,12 @@ func (j *job) vet(file string, k *types.Kustomization) error {
 }
 
 // prepare returns the kustomization of dir as kustomize is to see it. saved is its text.
-func (j *job) prepare(dir string, k *types.Kustomization, saved []byte) ([]byte, error) {
-	isRoot := dir == j.spec.Dir
-	hasPlugins := j.Apply != nil && len(k.Generators)+len(k.Transformers)+len(k.Validators) > 0
-	if !isRoot && !hasPlugins && len(k.HelmCharts) == 0 {
-		return saved, nil
-	}
+func (j *job) prepare(dir, file string, k *types.Kustomization, saved []byte) ([]byte, error) {
+	isRoot, before := dir == j.spec.Dir, node.JSON(node.From(k))
 	if isRoot {
 		Override(k, j.spec.Overrides)
-		if err := j.vet(filepath.Join(dir, render.KustomizationNames[0]), k); err != nil {
-			return nil, err
-		}
 	}
-	if hasPlugins {
+	if j.Apply != nil {
 		transformers := j.takeOwnConfigs(dir, &k.Transformers)
 		if len(transformers) > 0 && !isRoot {
 			return j.prebuild(dir, k)
@@ -142,17 +142,49 @@ func (j *job) prepare(dir string, k *types.Kustomization, saved []byte) ([]byte,
 		if err := j.generate(dir, k); err != nil {
 			return nil, err
 		}
-		// They change nothing, and most are plugins.
-		k.Validators = nil
 	}
-	if err := j.inflate(dir, k); err != nil {
+	if j.Omit != nil {
+		j.leaveOut(dir, k)
+	}
+	j.letGo(dir, k)
+	if err := j.vet(file, k); err != nil {
 		return nil, err
+	}
+	if err := j.inflate(filepath.Join(dir, filepath.Base(file)), k); err != nil {
+		return nil, err
+	}
+	for _, entry := range slices.Concat(k.Resources, k.Components) {
+		j.namespaces[filepath.Join(dir, entry)] = cmp.Or(k.Namespace, j.namespaces[dir])
+	}
+	if !isRoot && node.JSON(node.From(k)) == before {
+		return saved, nil
 	}
 	if len(k.Resources) == 0 {
 		// kustomize refuses a kustomization without any field, and Marshal leaves out an empty list.
 		k.Resources = []string{j.addVirtual(dir, nil)}
 	}
 	return yaml.Marshal(k)
+}
+
+func (j *job) isGenerated(path string) bool {
+	return j.spec.Listed != nil && path == filepath.Join(j.spec.Dir, render.KustomizationNames[0])
+}
+
+// generated returns the kustomization that Flux would write into the root.
+func (j *job) generated() []byte {
+	resources := slices.Clone(j.spec.Listed)
+	dirs := []string{"."}
+	for _, entry := range resources {
+		if !slices.Contains(dirs, filepath.Dir(entry)) {
+			dirs = append(dirs, filepath.Dir(entry))
+		}
+	}
+	for _, dir := range dirs {
+		for _, name := range slices.Sorted(slices.Values(j.Created(filepath.Join(j.spec.Dir, dir)))) {
+			resources = append(resources, filepath.Join(dir, name))
+		}
+	}
+	return []byte(node.JSON(node.Map(node.Entry("resources", node.Strings(resources...)))))
 }
 
 // addVirtual returns the name by which the kustomization of dir can list a stream.

@@ -2,6 +2,7 @@ package build
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,24 +15,6 @@ import (
 	"time"
 )
 
-// Release is how a chart is installed.
-type Release struct {
-	Name, Namespace string
-	// ValuesFiles are resolved paths. Values is YAML that applies after them, and Set applies last.
-	ValuesFiles []string
-	Values      string
-	Set         []Setting
-
-	WithoutCRDs, WithoutHooks, WithoutTests, WithoutSchema bool
-}
-
-// Setting is one value, as --set gives it.
-type Setting struct {
-	Key, Value string
-	// IsString keeps Helm from reading the value as a number or a boolean.
-	IsString bool
-}
-
 // helmTimeout ends a template that loops.
 const helmTimeout = time.Minute
 
@@ -40,22 +23,17 @@ func (r Renderer) helm(ctx context.Context, dir string, release Release) ([]byte
 	if err := r.CheckSymlinks(dir); err != nil {
 		return nil, err
 	}
-	release.WithoutSchema = !r.ToDeploy && r.schemaMayDownload(dir, map[string]bool{})
-	args, err := r.HelmArgs(release)
-	if err != nil {
+	chart, err := r.prepareChart(dir, release)
+	if err != nil || chart.isEmpty {
 		return nil, err
 	}
-	workDir := dir
-	if len(r.Edits) > 0 {
-		scratch, err := os.MkdirTemp("", "meshpatch-chart-")
-		if err != nil {
-			return nil, err
-		}
-		defer os.RemoveAll(scratch)
-		if err := r.copyEdited(dir, scratch, nil); err != nil {
-			return nil, err
-		}
-		workDir = scratch
+	defer chart.remove()
+	release.WithoutSchema = release.WithoutSchema || !r.ToDeploy && (len(chart.added) > 0 || r.schemaMayDownload(dir, map[string]bool{}))
+	staged := release
+	staged.ValuesFiles = chart.valuesFiles
+	args, err := r.HelmArgs(staged)
+	if err != nil {
+		return nil, err
 	}
 	if !r.ToDeploy {
 		var cancel context.CancelFunc
@@ -65,7 +43,7 @@ func (r Renderer) helm(ctx context.Context, dir string, release Release) ([]byte
 	var stderr strings.Builder
 	stdout := limitedBuffer{limit: r.MaxBytes}
 	cmd := exec.CommandContext(ctx, "helm", args...)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = workDir, strings.NewReader(release.Values), &stdout, &stderr
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = chart.dir, strings.NewReader(release.Values), &stdout, &stderr
 	switch err := cmd.Run(); {
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, ErrNoHelm
@@ -75,6 +53,8 @@ func (r Renderer) helm(ctx context.Context, dir string, release Release) ([]byte
 		return nil, ctx.Err()
 	case stdout.full:
 		return nil, fmt.Errorf("helm printed more than the input limit of %d bytes", r.MaxBytes)
+	case err != nil && chart.lacks != "":
+		return nil, fmt.Errorf("%w: %s; without it, %w", ErrDependency, chart.lacks, r.helmError(stderr.String(), err, dir, release))
 	case err != nil:
 		return nil, r.helmError(stderr.String(), err, dir, release)
 	}
@@ -97,10 +77,10 @@ func (r Renderer) HelmArgs(release Release) ([]string, error) {
 			args = append(args, flag)
 		}
 	}
-	if r.KubeVersion != "" {
-		args = append(args, "--kube-version="+r.KubeVersion)
+	if version := cmp.Or(release.KubeVersion, r.KubeVersion); version != "" {
+		args = append(args, "--kube-version="+version)
 	}
-	for _, version := range r.APIVersions {
+	for _, version := range slices.Concat(r.APIVersions, release.APIVersions) {
 		args = append(args, "--api-versions="+version)
 	}
 	if release.Namespace != "" {
@@ -121,7 +101,10 @@ func (r Renderer) HelmArgs(release Release) ([]string, error) {
 		if setting.IsString {
 			flag = "--set-string="
 		}
-		args = append(args, flag+setting.Key+"="+setEscaper.Replace(setting.Value))
+		if !setting.IsEscaped {
+			setting.Value = setEscaper.Replace(setting.Value)
+		}
+		args = append(args, flag+setting.Key+"="+setting.Value)
 	}
 	return append(args, "--", release.Name, "."), nil
 }
@@ -147,39 +130,6 @@ func (r Renderer) schemaMayDownload(dir string, seen map[string]bool) bool {
 		path, err := r.Resolve(filepath.Join(dir, "charts", entry.Name()))
 		return strings.HasSuffix(entry.Name(), ".tgz") || err == nil && !seen[path] && r.schemaMayDownload(path, seen)
 	})
-}
-
-// copyEdited copies a resolved directory with the repository's edits, and with files in the place of symlinks.
-func (r Renderer) copyEdited(from, to string, above []string) error {
-	entries, err := os.ReadDir(from)
-	if err != nil || slices.Contains(above, from) {
-		return err
-	}
-	for _, name := range r.Created(from) {
-		if err := os.WriteFile(filepath.Join(to, name), r.Edits[filepath.Join(from, name)], 0o600); err != nil {
-			return err
-		}
-	}
-	for _, entry := range entries {
-		source, dangling := r.Resolve(filepath.Join(from, entry.Name()))
-		info, _ := os.Stat(source)
-		switch target := filepath.Join(to, entry.Name()); {
-		case dangling != nil || info == nil || entry.Name() == ".git":
-		case info.IsDir():
-			if err = os.Mkdir(target, 0o700); err == nil {
-				err = r.copyEdited(source, target, append(above, from))
-			}
-		case info.Mode().IsRegular():
-			var data []byte
-			if data, err = r.ReadFile(source); err == nil {
-				err = os.WriteFile(target, data, 0o600)
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 type limitedBuffer struct {

@@ -40,6 +40,9 @@ type job struct {
 	alone bool
 	// spent is shared with the builds that this one starts.
 	spent *spending
+	// namespaces holds for each directory that of the nearest kustomization above it, which its helmCharts get.
+	namespaces map[string]string
+	lenience   lenience
 }
 
 // errOwnSchema stops a build that would change the process's OpenAPI schema under other builds.
@@ -57,7 +60,8 @@ func (r Renderer) kustomize(ctx context.Context, spec Spec) ([]byte, error) {
 
 func (r Renderer) newJob(ctx context.Context, spec Spec, above []string, alone bool) *job {
 	return &job{FileSystem: filesys.MakeEmptyDirInMemory(), Renderer: r, ctx: ctx, spec: spec, above: above, alone: alone,
-		virtual: map[string][]byte{}, listed: map[string]bool{}, linkedFrom: map[string]string{}, spent: newSpending()}
+		virtual: map[string][]byte{}, listed: map[string]bool{}, linkedFrom: map[string]string{},
+		namespaces: map[string]string{}, spent: newSpending()}
 }
 
 func (j *job) run() ([]byte, error) {
@@ -76,10 +80,11 @@ func (j *job) run() ([]byte, error) {
 	switch {
 	case j.refusal != nil:
 		return nil, j.refusal
+	case err != nil && j.relax(err):
+		return j.again()
 	case !restored || err != nil && len(j.withheld.schemas) > 0:
-		inFull := j.Renderer
-		inFull.KeepSchemaText = false
-		return inFull.newJob(j.ctx, j.spec, j.above, j.alone).run()
+		j.KeepSchemaText = false
+		return j.again()
 	case err != nil:
 		return nil, j.KustomizeError(err, j.spec, slices.Collect(maps.Values(j.virtual))...)
 	}
@@ -89,6 +94,12 @@ func (j *job) run() ([]byte, error) {
 		}
 	}
 	return stream, nil
+}
+
+func (j *job) again() ([]byte, error) {
+	next := j.newJob(j.ctx, j.spec, j.above, j.alone)
+	next.lenience = j.lenience
+	return next.run()
 }
 
 func (j *job) build() ([]byte, error) {

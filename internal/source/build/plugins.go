@@ -1,19 +1,21 @@
 package build
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
-	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
-	"meshpatch.dev/meshpatch/internal/yaml/secret"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // This file does what kustomize would start another program for: meshpatch's own configs, and Helm.
@@ -24,15 +26,21 @@ func isOwnConfig(config *node.Node) bool {
 			strings.Contains(node.Text(config, "metadata", "annotations", "config.kubernetes.io/function"), "meshpatch")
 }
 
+// configsOf returns the documents of an entry that is a file or their text.
+func (j *job) configsOf(dir, entry string) []*node.Node {
+	text, err := j.Repository.ReadFile(filepath.Join(dir, entry))
+	if err != nil {
+		text = []byte(entry)
+	}
+	configs, _ := manifest.ParseFile(entry, text) // kustomize reports what does not parse
+	return slices.DeleteFunc(configs, node.IsScalar)
+}
+
 // takeOwnConfigs removes the entries that hold only meshpatch configs, and returns those configs.
 func (j *job) takeOwnConfigs(dir string, entries *[]string) []*node.Node {
 	var taken []*node.Node
 	*entries = slices.DeleteFunc(*entries, func(entry string) bool {
-		text, err := j.Repository.ReadFile(filepath.Join(dir, entry))
-		if err != nil {
-			text = []byte(entry)
-		}
-		configs, _ := manifest.ParseFile(entry, text) // kustomize reports what does not parse
+		configs := j.configsOf(dir, entry)
 		if len(configs) == 0 || slices.ContainsFunc(configs, func(config *node.Node) bool { return !isOwnConfig(config) }) {
 			return false
 		}
@@ -67,48 +75,69 @@ func (j *job) generate(dir string, k *types.Kustomization) error {
 	return nil
 }
 
-// inflate replaces helmCharts with their output. The charts must be in the repository.
-func (j *job) inflate(dir string, k *types.Kustomization) error {
-	if len(k.HelmCharts) > 0 && !j.InflateCharts {
+// inflate replaces helmCharts with their output. file is the kustomization.
+func (j *job) inflate(file string, k *types.Kustomization) error {
+	if len(k.HelmCharts) == 0 {
+		return nil
+	}
+	if !j.InflateCharts {
 		return ErrNoInflate
 	}
-	for _, chart := range k.HelmCharts {
-		stream, err := j.inflateOne(dir, k, chart)
+	dir := filepath.Dir(file)
+	for _, chart := range (release.Reader{Files: j.Repository}).HelmCharts(file, cmp.Or(k.Namespace, j.namespaces[dir])) {
+		stream, err := j.inflateOne(chart)
 		if err != nil {
 			return err
 		}
 		k.Resources = append(k.Resources, j.addVirtual(dir, stream))
 	}
-	k.HelmCharts, k.HelmGlobals = nil, nil
+	k.HelmCharts, k.HelmGlobals, k.HelmChartInflationGenerator = nil, nil, nil
 	return nil
 }
 
-func (j *job) inflateOne(dir string, k *types.Kustomization, chart types.HelmChart) ([]byte, error) {
-	home, err := j.Find(dir, render.ChartPath(k, chart))
-	if err != nil && chart.Repo != "" {
-		return nil, fmt.Errorf("the chart %s of %s %w", chart.Name, secret.Hide(chart.Repo), ErrRemote)
-	} else if err != nil {
+func (j *job) inflateOne(chart *values.Release) ([]byte, error) {
+	switch {
+	case chart.Broken != nil:
+		return nil, chart.Broken
+	case chart.Dir == "" && j.Omit == nil:
+		return nil, fmt.Errorf("%s %w", MissingChart(chart).Text, ErrRemote)
+	case chart.Dir == "":
+		j.omit(MissingChart(chart))
+		return nil, nil
+	}
+	for _, text := range chart.Missing {
+		if j.Omit == nil {
+			return nil, fmt.Errorf("%s %w", text, ErrRemote)
+		}
+		j.omit(Missing{Kind: MissingRemote, Text: text, Changes: true})
+	}
+	settings, around := Release{}.With(chart), j.spec.Release
+	settings.KubeVersion = cmp.Or(settings.KubeVersion, around.KubeVersion)
+	settings.APIVersions = slices.Concat(settings.APIVersions, around.APIVersions)
+	// Helm would take that of the user's kubeconfig.
+	settings.Namespace = cmp.Or(settings.Namespace, "default")
+	helm := j.Renderer
+	if j.Omit != nil {
+		helm.Omit = j.omit
+	}
+	stream, err := helm.helm(j.ctx, chart.Dir, settings)
+	if err != nil {
 		return nil, err
 	}
-	release := Release{Name: cmp.Or(chart.ReleaseName, "release-name"), Namespace: cmp.Or(chart.Namespace, k.Namespace)}
-	for _, name := range slices.Concat([]string{chart.ValuesFile}, chart.AdditionalValuesFiles) {
-		if name == "" {
-			continue
-		}
-		file, err := j.Find(dir, name)
-		if err != nil {
-			return nil, err
-		}
-		release.ValuesFiles = append(release.ValuesFiles, file)
+	return markGenerated(stream)
+}
+
+// markGenerated keeps a kustomization's namespace off a chart's resources, as kustomize does for those that it inflates.
+func markGenerated(stream []byte) ([]byte, error) {
+	set := &manifest.Set{}
+	if err := set.Load("the output of helm", stream); err != nil {
+		return nil, err
 	}
-	if len(chart.ValuesInline) > 0 {
-		if len(chart.AdditionalValuesFiles) > 0 || chart.ValuesMerge != "" && chart.ValuesMerge != "override" {
-			return nil, fmt.Errorf("the chart %s has valuesInline with valuesMerge or additionalValuesFiles, which meshpatch does not combine", chart.Name)
+	for _, r := range set.All() {
+		if annotations, err := node.EnsureMap(r.Root(), "metadata", "annotations"); err == nil {
+			node.Set(annotations, konfig.HelmGeneratedAnnotation, node.String("true"))
 		}
-		release.Values = node.JSON(node.From(chart.ValuesInline))
 	}
-	helm := j.Renderer
-	helm.KubeVersion, helm.APIVersions = cmp.Or(chart.KubeVersion, j.KubeVersion), slices.Concat(chart.ApiVersions, j.APIVersions)
-	release.WithoutCRDs, release.WithoutHooks, release.WithoutTests = !chart.IncludeCRDs, chart.SkipHooks, chart.SkipTests
-	return helm.helm(j.ctx, home, release)
+	pieces, err := set.Stream()
+	return bytes.Join(pieces, nil), err
 }

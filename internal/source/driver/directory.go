@@ -40,7 +40,7 @@ func isManifest(resources []*manifest.Resource) bool {
 	})
 }
 
-// Walk visits the files below dir that may be manifests or kustomizations, in name order. It follows symlinks,
+// Walk visits the files below dir that may be manifests, kustomizations or helmfiles, in name order. It follows symlinks,
 // and leaves out hidden directories. real is a path without symlinks. It is "" for a symlink that is not followed,
 // because it leads out of dir's Git work tree, or if there is none and holds is not nil, to a path that holds rejects.
 func Walk(dir string, exclude Exclusions, holds func(real string) bool, visit func(path, real string) error) error {
@@ -104,7 +104,7 @@ func (w walker) entry(path, real string, mode fs.FileMode) error {
 	switch {
 	case mode.IsDir() && !hidden:
 		return w.directory(path, real)
-	case mode.IsRegular() && (named || slices.Contains(render.KustomizationNames, filepath.Base(path))):
+	case mode.IsRegular() && (named || filepath.Ext(path) == ".gotmpl" || slices.Contains(render.KustomizationNames, filepath.Base(path))):
 		return w.visit(path, real)
 	}
 	return nil

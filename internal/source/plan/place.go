@@ -70,6 +70,9 @@ func (p *Planner) readsInto(u *unit.Unit) bool {
 	case isChart:
 		return slices.Contains(u.Inputs, filepath.Join(p.Into, render.ChartFile))
 	}
+	if u.Kustomization != nil && u.Kustomization.Generated {
+		return u.Spec.Dir == p.Into
+	}
 	return !u.NeedsRender() && slices.ContainsFunc(u.Files, func(f unit.File) bool { return f.Real != "" && render.Within(p.Into, f.Real) })
 }
 

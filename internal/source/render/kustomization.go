@@ -26,6 +26,8 @@ type Kustomization struct {
 	types.Kustomization
 	// File is its path, and Name that path for messages.
 	File, Name string
+	// Generated is true if File does not exist, and Flux lists all the manifests of the directory.
+	Generated bool
 	// Err says why it cannot be read.
 	Err error
 	// Includes holds the kustomizations and components that it lists.
@@ -70,6 +72,11 @@ func (k *Kustomization) Closure() []*Kustomization {
 		}
 	}
 	return all
+}
+
+// HasKustomization reports whether a directory holds one.
+func HasKustomization(files Files, dir string) bool {
+	return dir != "" && readKustomization(files, dir) != nil
 }
 
 // readKustomization returns nil if dir holds none.

@@ -7,7 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 // ErrOutside is the error for a path that leaves the repository.
@@ -26,11 +29,58 @@ type Repository struct {
 	Edits map[string][]byte
 	// Asked, if set, gets each path that is looked for, and what that resolves to.
 	Asked *sync.Map
+	// Fetch, if set, returns the copy of a remote part, which is below the resolved directory Cache. It is called concurrently.
+	Fetch func(Remote) (path string, ok bool)
+	Cache string
+}
+
+// Remote is a part that is not in the repository.
+type Remote struct {
+	// URL is that of a Helm repository or a registry. Without Chart, it is an entry of a kustomization as that spells it.
+	URL string
+	// Version may be a range.
+	Chart, Version string
+}
+
+// Cached returns the resolved path of a remote part's copy, or "". That of a chart is a directory.
+func (r Repository) Cached(remote Remote) string {
+	if r.Fetch == nil {
+		return ""
+	}
+	path, ok := r.Fetch(remote)
+	if resolved, err := r.Resolve(path); ok && err == nil {
+		return resolved
+	}
+	return ""
+}
+
+// IsDir reports whether a resolved path is a directory.
+func (Repository) IsDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// Glob returns the resolved paths that a pattern matches from a directory, in name order. "**" spans directories.
+func (r Repository) Glob(dir, pattern string) []string {
+	base, pattern := doublestar.SplitPattern(filepath.ToSlash(pattern))
+	start, err := r.Find(dir, base)
+	if err != nil {
+		return nil
+	}
+	names, _ := doublestar.Glob(os.DirFS(start), pattern, doublestar.WithNoFollow()) // A malformed pattern matches nothing.
+	slices.Sort(names)
+	var paths []string
+	for _, name := range names {
+		if path, err := r.Find(start, name); err == nil && !strings.Contains("/"+name+"/", "/.git/") {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // Holds reports whether an absolute path is in the repository, without following its symlinks.
 func (r Repository) Holds(path string) bool {
-	return slices.ContainsFunc(r.Roots, func(root string) bool { return Within(root, path) })
+	return slices.ContainsFunc(r.Roots, func(root string) bool { return Within(root, path) }) || r.Cache != "" && Within(r.Cache, path)
 }
 
 // Resolve implements Files for an absolute path.

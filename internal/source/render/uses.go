@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,7 +38,9 @@ func (l *Layout) addUses(k *Kustomization) {
 	}
 	for _, chart := range k.HelmCharts {
 		l.use(k, GeneratorSource, append([]string{chart.ValuesFile}, chart.AdditionalValuesFiles...)...)
-		if dir, found := l.resolve(k.Dir(), ChartPath(&k.Kustomization, chart)); found {
+	}
+	for _, path := range k.ChartPaths() {
+		if dir, found := l.resolve(k.Dir(), path); found {
 			k.Charts = append(k.Charts, dir)
 		}
 	}
@@ -46,15 +49,51 @@ func (l *Layout) addUses(k *Kustomization) {
 }
 
 // ChartPath returns where kustomize looks for a chart before it would download it.
-func ChartPath(k *types.Kustomization, chart types.HelmChart) string {
-	home := types.HelmDefaultHome
-	if k.HelmGlobals != nil && k.HelmGlobals.ChartHome != "" {
-		home = k.HelmGlobals.ChartHome
+func ChartPath(chartHome string, chart Remote) string {
+	home := cmp.Or(chartHome, types.HelmDefaultHome)
+	if chart.URL != "" && chart.Version != "" {
+		home = filepath.Join(home, chart.Chart+"-"+chart.Version)
 	}
-	if chart.Repo != "" && chart.Version != "" {
-		home = filepath.Join(home, chart.Name+"-"+chart.Version)
+	return filepath.Join(home, chart.Chart)
+}
+
+// ChartPaths returns the ChartPath of each of its helmCharts.
+func (k *Kustomization) ChartPaths() []string {
+	var paths []string
+	for _, chart := range k.HelmCharts {
+		paths = append(paths, ChartPath(cmp.Or(k.HelmGlobals, &types.HelmGlobals{}).ChartHome, Remote{chart.Repo, chart.Name, chart.Version}))
 	}
-	return filepath.Join(home, chart.Name)
+	return paths
+}
+
+// Deployed returns the kustomization of a directory as a GitOps tool changes it before the build. file is where that is written.
+// If the directory has none, it lists the resources, as the one that Flux generates does.
+func (l *Layout) Deployed(dir string, resources []string, with types.Kustomization, file string) *Kustomization {
+	var k Kustomization
+	if own := l.read(dir).kustomization; own != nil {
+		k = *own
+	} else {
+		k = Kustomization{File: filepath.Join(dir, KustomizationNames[0]), Name: l.files.Name(dir), Generated: true}
+		with.Resources = resources
+	}
+	k.Namespace = cmp.Or(with.Namespace, k.Namespace)
+	k.NamePrefix, k.NameSuffix = cmp.Or(with.NamePrefix, k.NamePrefix), cmp.Or(with.NameSuffix, k.NameSuffix)
+	k.Includes, k.Reads, k.Applies = slices.Clip(k.Includes), slices.Clip(k.Reads), slices.Clip(k.Applies)
+	for _, entry := range slices.Concat(with.Resources, with.Components) {
+		if path, found := l.resolve(dir, entry); found && l.read(path).kustomization != nil {
+			k.Includes = append(k.Includes, l.read(path).kustomization)
+		} else if found {
+			k.Reads = append(k.Reads, Read{path, Resource})
+		}
+	}
+	for _, patch := range with.Patches {
+		if path, found := l.resolve(dir, patch.Path); found {
+			k.Reads, k.Applies = append(k.Reads, Read{path, Patch}), append(k.Applies, PatchText{File: path, Target: patch.Target})
+		} else if file != "" {
+			k.Applies = append(k.Applies, PatchText{file, patch.Patch, patch.Target})
+		}
+	}
+	return &k
 }
 
 func (l *Layout) record(k *Kustomization, role Role, path string) {

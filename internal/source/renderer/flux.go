@@ -1,21 +1,65 @@
 package renderer
 
 import (
+	"bytes"
+	"fmt"
 	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fluxcd/pkg/envsubst"
+
+	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
-var fluxVariable = regexp.MustCompile(`\$?\$\{(\w+)(?::?[=-][^}\n]*)?\}`)
+// https://github.com/fluxcd/pkg/blob/main/kustomize/kustomize_varsub.go
 
-// substitute puts in the variables that a Flux Kustomization gives itself. Those of a ConfigMap or Secret stay as they are written.
-func substitute(stream []byte, variables map[string]string) []byte {
-	if len(variables) == 0 {
-		return stream
+const substituteKey = "kustomize.toolkit.fluxcd.io/substitute"
+
+// fluxVariable matches a reference, which may have another in its default, or an escaped dollar sign.
+var fluxVariable = regexp.MustCompile(`\$\$|\$\{#?(\w+)(?:[^{}\n]|\{[^{}\n]*\})*\}`)
+
+// substitute puts in the variables of a Flux Kustomization, as Flux does. It returns the names of the unknown ones, which stay as written.
+func substitute(stream []byte, variables *unit.Variables) (filled []byte, unknown []string, err error) {
+	if variables == nil || len(variables.Known)+len(variables.Hidden) == 0 && !variables.AreOpen {
+		return stream, nil, nil
 	}
-	return fluxVariable.ReplaceAllFunc(stream, func(reference []byte) []byte {
-		value, given := variables[string(fluxVariable.FindSubmatch(reference)[1])]
-		if !given || reference[1] == '$' {
-			return reference
+	for document := range bytes.SplitAfterSeq(stream, []byte("\n---\n")) {
+		if !bytes.Contains(document, []byte("$")) || optsOut(document) {
+			filled = append(filled, document...)
+			continue
 		}
-		return []byte(value)
-	})
+		escaped := fluxVariable.ReplaceAllStringFunc(string(document), func(reference string) string {
+			name := fluxVariable.FindStringSubmatch(reference)[1]
+			if name == "" || !variables.IsUnknown(name) {
+				return reference
+			}
+			unknown = append(unknown, name)
+			return strings.ReplaceAll(reference, "$", "$$")
+		})
+		text, err := envsubst.Eval(escaped, func(name string) (string, bool) { return variables.Known[name], true })
+		if err != nil {
+			return nil, nil, fmt.Errorf("the Flux Kustomization cannot substitute its variables in %s: %w", resourceIn(document), err)
+		}
+		filled = append(filled, text...)
+	}
+	slices.Sort(unknown)
+	return filled, slices.Compact(unknown), nil
+}
+
+func resourceIn(document []byte) *manifest.Resource {
+	set := &manifest.Set{}
+	if set.Load("", document) != nil || len(set.All()) == 0 {
+		return manifest.StandIn("")
+	}
+	return set.All()[0]
+}
+
+func optsOut(document []byte) bool {
+	if !bytes.Contains(document, []byte(substituteKey)) {
+		return false
+	}
+	r := resourceIn(document)
+	return r.Annotation(substituteKey) == "disabled" || r.Labels()[substituteKey] == "disabled"
 }

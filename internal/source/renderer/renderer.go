@@ -14,6 +14,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/base/crash"
 	"meshpatch.dev/meshpatch/internal/source/build"
+	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/source/unit"
@@ -28,6 +29,8 @@ type rendering struct {
 	err    error
 	// asked holds each path that it looked for.
 	asked sync.Map
+	// omitted holds the parts that it left out.
+	omitted []build.Missing
 }
 
 // Renderer renders the units of one repository, each Spec once.
@@ -36,7 +39,11 @@ type Renderer struct {
 	Options
 	ctx context.Context
 	// Sources leads from what was rendered back to the files.
-	Sources  *trace.Sources
+	Sources *trace.Sources
+	// Opened holds the files that declare releases and their values.
+	Opened release.Opened
+	// read holds the units whose releases have been read.
+	read     map[*unit.Unit]bool
 	renders  map[string]*rendering
 	rendered int
 }
@@ -55,18 +62,25 @@ type Options struct {
 
 // New returns a Renderer that has rendered nothing yet.
 func New(ctx context.Context, catalog *unit.Catalog, options Options) *Renderer {
-	return &Renderer{Catalog: catalog, Options: options, ctx: ctx, Sources: trace.NewSources(catalog.Repository), renders: map[string]*rendering{}}
+	return &Renderer{
+		Catalog: catalog, Options: options, ctx: ctx, Sources: trace.NewSources(catalog.Repository),
+		Opened: release.Opened{}, read: map[*unit.Unit]bool{}, renders: map[string]*rendering{},
+	}
 }
 
 // Key is the same for two Specs that render alike.
 func Key(spec build.Spec) string { return node.JSON(node.From(spec)) }
 
 // Builder builds the repository as it would be after some edits, which may be nil.
-func (r *Renderer) Builder(edits map[string][]byte) build.Renderer { return r.builder(edits, nil) }
+func (r *Renderer) Builder(edits map[string][]byte) build.Renderer {
+	return r.builder(edits, &rendering{})
+}
 
-func (r *Renderer) builder(edits map[string][]byte, asked *sync.Map) build.Renderer {
+// builder notes in a rendering what it asks for and leaves out.
+func (r *Renderer) builder(edits map[string][]byte, notes *rendering) build.Renderer {
 	b := build.Renderer{Repository: r.Catalog.Repository, APIVersions: r.APIVersions, InflateCharts: true, KeepSchemaText: true}
-	b.Edits, b.Asked = edits, asked
+	b.Edits, b.Asked = edits, &notes.asked
+	b.Omit = func(part build.Missing) { notes.omitted = append(notes.omitted, part) }
 	b.Apply = func(config *node.Node, dir string, stream []byte) ([]byte, error) {
 		return r.Apply(b.Repository, config, dir, stream)
 	}
@@ -83,21 +97,28 @@ func (r *Renderer) renderingOf(u *unit.Unit) *rendering {
 
 var errComponent = errors.New("it is a component that no kustomization lists")
 
-func (shared *rendering) run(r *Renderer, u *unit.Unit) ([]byte, error) {
-	shared.once.Do(func() { shared.stream, shared.err = r.build(u, nil, &shared.asked) })
-	return substitute(shared.stream, u.Variables), shared.err
+// run also returns the variables that stay unfilled.
+func (shared *rendering) run(r *Renderer, u *unit.Unit, edits map[string][]byte) ([]byte, []string, error) {
+	shared.once.Do(func() { shared.stream, shared.err = r.build(u, edits, shared) })
+	if shared.err != nil {
+		return nil, nil, shared.err
+	}
+	return substitute(shared.stream, u.Variables)
 }
 
 // Stream returns what a unit renders to.
-func (r *Renderer) Stream(u *unit.Unit) ([]byte, error) { return r.renderingOf(u).run(r, u) }
+func (r *Renderer) Stream(u *unit.Unit) ([]byte, error) {
+	stream, _, err := r.renderingOf(u).run(r, u, nil)
+	return stream, err
+}
 
 // Afresh renders a unit again, as it would be after some edits, which may be nil.
 func (r *Renderer) Afresh(u *unit.Unit, edits map[string][]byte) ([]byte, error) {
-	stream, err := r.build(u, edits, nil)
-	return substitute(stream, u.Variables), err
+	stream, _, err := new(rendering).run(r, u, edits)
+	return stream, err
 }
 
-func (r *Renderer) build(u *unit.Unit, edits map[string][]byte, asked *sync.Map) (stream []byte, err error) {
+func (r *Renderer) build(u *unit.Unit, edits map[string][]byte, notes *rendering) (stream []byte, err error) {
 	switch k := u.Kustomization; {
 	case k != nil && k.Err != nil:
 		return nil, k.Err
@@ -110,7 +131,7 @@ func (r *Renderer) build(u *unit.Unit, edits map[string][]byte, asked *sync.Map)
 		spec.Release.Namespace = standIn
 	}
 	err = crash.Guard(func() error {
-		stream, err = r.builder(edits, asked).Render(r.ctx, spec)
+		stream, err = r.builder(edits, notes).Render(r.ctx, spec)
 		return err
 	})
 	if guessed {
@@ -144,6 +165,9 @@ func (r *Renderer) InParallel(units []*unit.Unit, work func(i int, u *unit.Unit)
 
 // Render gives each unit that needs one its stream, or its error.
 func (r *Renderer) Render(units []*unit.Unit) {
+	for _, u := range units {
+		r.readReleases(u)
+	}
 	units = slices.DeleteFunc(slices.Clone(units), func(u *unit.Unit) bool { return !u.IsRendered() })
 	renderings := make([]*rendering, len(units))
 	for i, u := range units {
@@ -151,8 +175,8 @@ func (r *Renderer) Render(units []*unit.Unit) {
 	}
 	r.InParallel(units, func(i int, u *unit.Unit) {
 		u.Err = crash.Guard(func() error {
-			stream, err := renderings[i].run(r, u)
-			if err != nil {
+			stream, unfilled, err := renderings[i].run(r, u, nil)
+			if noteMissing(u, renderings[i].omitted, unfilled); err != nil {
 				return err
 			}
 			// Findings go by the tracer. The path differs from that of every other file, and tells by its directory which Application deploys it.
@@ -166,7 +190,7 @@ func (r *Renderer) Render(units []*unit.Unit) {
 		})
 	})
 	for _, u := range units {
-		if u.Err != nil && len(u.Files) > 0 {
+		if markRendered(u); u.Err != nil && len(u.Files) > 0 {
 			u.Err = fmt.Errorf("its output cannot be read: %w", unit.AtSource([]*unit.Unit{u}, u.Err))
 		}
 	}

@@ -122,6 +122,9 @@ func (s *Sources) createListed(k *render.Kustomization, change Change, root *nod
 		return err
 	}
 	entry := filepath.Base(s.Create(k.Dir(), change, string(text)))
+	if k.Generated {
+		return nil
+	}
 	if len(k.Resources) > 0 && strings.HasPrefix(k.Resources[len(k.Resources)-1], "./") {
 		entry = "./" + entry
 	}
@@ -179,6 +182,9 @@ func IsEmpty(data []byte) bool { return skeleton.Match(data) }
 
 // unlist takes a file out of the kustomization that lists it, and reports whether it found it there.
 func (s *Sources) unlist(file *text) bool {
+	if file.listedBy.Generated {
+		return true
+	}
 	t := s.definition(file.listedBy)
 	removed := node.Remove(node.Get(t.root(), "resources"), func(entry *node.Node) bool {
 		return filepath.Join(file.listedBy.Dir(), entry.Value) == file.file

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 func (t *Tree) findUnits(all unit.Found) error {
@@ -27,12 +29,41 @@ func (t *Tree) findUnits(all unit.Found) error {
 	if err != nil {
 		return err
 	}
+	_, err = t.declareUnits(inferred, plain, all.Helmfiles)
+	return err
+}
+
+// followPlain makes a source tree of plain files if their deployers need one:
+// if they deploy a directory of it, take values from its files, or install charts on several clusters.
+func (t *Tree) followPlain() error {
+	whole, strays := t.Units, maps.Clone(t.Strays)
+	if !slices.ContainsFunc(whole[0].Set.All(), deploy.IsDeployer) {
+		return nil
+	}
+	t.Units = nil
+	claimed, err := t.declareUnits(nil, slices.Clone(whole[0].Files), nil)
+	clusters, readsFiles := map[string]bool{}, false
+	for _, u := range t.Units {
+		for _, release := range u.Releases {
+			clusters[u.Cluster] = true
+			readsFiles = readsFiles || slices.ContainsFunc(release.Layers, func(layer values.Layer) bool { return layer.File != "" })
+		}
+	}
+	if t.IsPlain = len(claimed) == 0 && !readsFiles && len(clusters) < 2; t.IsPlain || err != nil {
+		t.Units, t.Strays = whole, strays
+		return err
+	}
+	return t.renderSelected()
+}
+
+// declareUnits returns what the deployers claim.
+func (t *Tree) declareUnits(inferred []*unit.Unit, plain []unit.File, helmfiles []string) (map[string]bool, error) {
 	declared, claimed, err := deploy.Declare(deploy.Input{
 		Catalog: t.Catalog, Renderer: t.Renderer, Named: t.named, Listed: t.settings.Units, Home: t.home,
-		Inferred: inferred, Plain: plain, Strays: t.Strays,
+		Inferred: inferred, Plain: plain, Helmfiles: helmfiles, Strays: t.Strays,
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, u := range declared {
 		u.Elsewhere = u.NeedsRender() && !t.IsNamed(u.Spec.Dir)
@@ -47,7 +78,7 @@ func (t *Tree) findUnits(all unit.Found) error {
 	}
 	t.addLoose(slices.DeleteFunc(plain, func(f unit.File) bool { return claimed[f.Real] }))
 	t.giveUniqueNames()
-	return nil
+	return claimed, nil
 }
 
 // readPlain reads the files that no kustomization or chart uses.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/source/deploy"
+	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/renderer"
 	"meshpatch.dev/meshpatch/internal/source/unit"
@@ -36,7 +37,8 @@ func (t *Tree) OtherUnits(files []string) []*unit.Unit {
 	// What is wrong with the settings has been reported.
 	declared, claimed, _ := deploy.Declare(deploy.Input{
 		Catalog: t.Catalog, Renderer: t.Renderer, Listed: t.settings.Units, Home: t.home, Inferred: inferred,
-		Plain: slices.DeleteFunc(deployers, func(f unit.File) bool { return used[f.Real] }), Strays: map[string]manifest.Source{},
+		Helmfiles: found.Helmfiles,
+		Plain:     slices.DeleteFunc(deployers, func(f unit.File) bool { return used[f.Real] }), Strays: map[string]manifest.Source{},
 	})
 	key := func(u *unit.Unit) string { return renderer.Key(u.Spec) + fmt.Sprint(u.Variables) }
 	known := map[string]bool{}
@@ -87,6 +89,9 @@ func (t *Tree) searchEverywhere() (found unit.Found, deployers []unit.File) {
 			if isChart {
 				found.Charts = append(found.Charts, dir)
 			}
+		}
+		if release.IsHelmfile(path) {
+			found.Helmfiles = append(found.Helmfiles, path)
 		}
 		if extension == ".yaml" || extension == ".yml" || extension == ".json" {
 			data, _ := t.Repository.ReadFile(path)

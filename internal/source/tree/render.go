@@ -38,7 +38,7 @@ func (t *Tree) dropUnusableDefaults() {
 	// A cause that lies in the chart is the same with each values file.
 	reported := map[string]bool{}
 	t.Units = slices.DeleteFunc(t.Units, func(u *unit.Unit) bool {
-		if !u.Spec.IsChart || u.Err == nil || u.Cluster != "" {
+		if !u.Spec.IsChart || u.Err == nil || u.Deployed {
 			return false
 		}
 		cause := u.Spec.Dir + ": " + u.Err.Error()

@@ -97,9 +97,12 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.IsPlain = len(found.Kustomizations)+len(found.Charts) == 0 && !t.settings.HasClusters
+	t.IsPlain = len(found.Kustomizations)+len(found.Charts)+len(found.Helmfiles) == 0 && !t.settings.HasClusters
 	if t.IsPlain {
-		return t, t.takeAsTheyAre()
+		if err := t.takeAsTheyAre(); err != nil || len(dirs) == 0 {
+			return t, err
+		}
+		return t, t.followPlain()
 	}
 	// kustomize makes far more garbage than it keeps.
 	if os.Getenv("GOGC") == "" {

@@ -10,6 +10,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/driver"
+	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/render"
 )
 
@@ -39,8 +40,8 @@ func (c *Catalog) New(dir string) *Unit {
 // NewChart returns the unit for a chart with its default values.
 func (c *Catalog) NewChart(dir string) *Unit {
 	namespace := c.Namespace
-	release := build.Release{Name: releaseName(dir), Namespace: namespace}
-	return &Unit{Name: c.Repository.Name(dir), Namespace: namespace, Spec: build.Spec{Dir: dir, IsChart: true, Release: release}, Inputs: c.ChartInputs(dir)}
+	settings := build.Release{Name: releaseName(dir), Namespace: namespace}
+	return &Unit{Name: c.Repository.Name(dir), Namespace: namespace, Spec: build.Spec{Dir: dir, IsChart: true, Release: settings}, Inputs: c.ChartInputs(dir)}
 }
 
 // KustomizationInputs returns the resolved path of each file that a kustomization is built from.
@@ -85,9 +86,21 @@ func (c *Catalog) ChartInputs(dir string) []string {
 			return nil
 		})
 	}
-	for _, part := range chartParts {
-		add(filepath.Join(dir, part))
+	var addChart func(dir string)
+	addChart = func(dir string) {
+		for _, part := range chartParts {
+			add(filepath.Join(dir, part))
+		}
+		if text, _ := c.Repository.ReadFile(filepath.Join(dir, render.ChartFile)); !bytes.Contains(text, []byte("file://")) {
+			return
+		}
+		for _, d := range (release.Reader{Files: c.Repository}).Dependencies(dir) {
+			if d.Dir != "" && !d.InPlace && !seen[filepath.Join(d.Dir, render.ChartFile)] {
+				addChart(d.Dir)
+			}
+		}
 	}
+	addChart(dir)
 	return inputs
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/source/driver"
+	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -16,6 +17,8 @@ import (
 type Found struct {
 	Kustomizations []*render.Kustomization
 	Charts         []string
+	// Helmfiles holds resolved paths.
+	Helmfiles []string
 }
 
 // Search finds the kustomizations and charts below some directories.
@@ -24,6 +27,9 @@ func (c *Catalog) Search(dirs []string) (Found, error) {
 	seen := map[string]bool{}
 	for _, dir := range dirs {
 		err := driver.Walk(dir, c.Exclude, nil, func(path, real string) error {
+			if release.IsHelmfile(real) {
+				all.Helmfiles = append(all.Helmfiles, real)
+			}
 			if name := filepath.Base(path); real == "" || name != render.ChartFile && !slices.Contains(render.KustomizationNames, name) {
 				return nil
 			}

@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // Unit is what one render gives, or some manifests that need none.
@@ -21,14 +22,26 @@ type Unit struct {
 	// Spec has no Dir if the unit is plain manifests.
 	Spec          build.Spec
 	Kustomization *render.Kustomization
-	// Variables are what Flux substitutes after the build.
-	Variables map[string]string
+	// Variables are what Flux substitutes after the build, or nil.
+	Variables *Variables
+	// Unfilled names those that its stream still has, since their values are unknown.
+	Unfilled []string
+	// Releases holds the Helm releases that it is or declares, with their dependencies.
+	Releases []*values.Release
 	// Inputs holds the resolved path of each file that decides what the unit is.
 	Inputs []string
 	// Deployer is the Application or Flux object that deploys the unit, or nil. It is context wherever it runs itself.
 	Deployer *manifest.Resource
-	// Gap says what a GitOps tool adds to the unit and meshpatch does not, or is "".
-	Gap string
+	// DeclaredIn is the unit that renders the Deployer, or nil if that is in a plain file.
+	DeclaredIn *Unit
+	// Deployed is true if a deployer or .meshpatch.yaml names it.
+	Deployed bool
+	// Unfollowed is true if it stands for what a deployer may deploy of this repository.
+	Unfollowed bool
+	// Namespaces holds those that its deployer creates.
+	Namespaces []*manifest.Resource
+	// Missing holds the parts that it lacks. With any, Err may be no fault for its deployer.
+	Missing []build.Missing
 	// Apart is true if it is not known to be deployed as meshpatch sees it, so that it is no context for others.
 	Apart bool
 	// Unchanged is true if it is only context: --since leaves it out, or it is elsewhere than the paths that the user named.
@@ -47,6 +60,8 @@ type File struct {
 	Path, Real string
 	Data       []byte
 	Source     manifest.Source
+	// Remote holds the remote charts that a plain manifest declares.
+	Remote []*Unit
 }
 
 // NeedsRender reports whether the unit is a kustomization or a chart.
@@ -70,7 +85,7 @@ func (u *Unit) State() State {
 	switch {
 	case u.Err != nil:
 		return Failed
-	case u.Gap != "":
+	case len(u.Missing) > 0:
 		return Partial
 	}
 	return Checked
@@ -78,8 +93,11 @@ func (u *Unit) State() State {
 
 // Definition returns the resolved path of the kustomization or of Chart.yaml.
 func (u *Unit) Definition() string {
-	if u.Kustomization != nil {
-		return u.Kustomization.File
+	switch k := u.Kustomization; {
+	case k != nil && k.Generated:
+		return k.Dir()
+	case k != nil:
+		return k.File
 	}
 	return filepath.Join(u.Spec.Dir, render.ChartFile)
 }
@@ -111,7 +129,12 @@ func (u *Unit) Manifests() []string {
 }
 
 // Add gives the unit a plain manifest.
-func (u *Unit) Add(f File) { u.Files, u.Inputs = append(u.Files, f), append(u.Inputs, f.Real) }
+func (u *Unit) Add(f File) {
+	u.Files, u.Inputs = append(u.Files, f), append(u.Inputs, f.Real)
+	for _, remote := range f.Remote {
+		u.Join(remote)
+	}
+}
 
 // Key is what makes two resources one on a cluster.
 type Key struct{ Group, Kind, Namespace, Name string }

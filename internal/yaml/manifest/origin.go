@@ -1,5 +1,7 @@
 package manifest
 
+import "meshpatch.dev/meshpatch/internal/yaml/node"
+
 // Origin is a place in a file that people edit. Line is 0 if it is unknown.
 type Origin struct {
 	Path string
@@ -75,3 +77,12 @@ func OpenSource(path string, data []byte) (*Set, []*Resource, error) {
 	}
 	return s, documents, nil
 }
+
+// StandIn returns an empty resource by which to point at a file.
+func StandIn(path string) *Resource {
+	set := &Set{}
+	return &Resource{set: set, doc: &document{file: &File{Path: path, set: set}, tree: node.Map()}}
+}
+
+// TraceBy says that the resource's file was rendered.
+func (r *Resource) TraceBy(tracer Tracer) { r.set.AddSource(r.Path(), Source{Tracer: tracer}) }

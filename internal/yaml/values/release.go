@@ -1,6 +1,9 @@
 package values
 
-import "meshpatch.dev/meshpatch/internal/yaml/manifest"
+import (
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
 
 // Deployer is the tool that installs a release.
 type Deployer string
@@ -19,6 +22,15 @@ type Release struct {
 	Deployer Deployer
 	// Resource is the document that declares the release.
 	Resource *manifest.Resource
+	// File is the resolved path of Resource's file, unless that is a manifest.
+	File string
+	// Node is the map in it that does: a HelmRelease's spec, an Application's source, or an item of a list.
+	// ValuesKeys lead from there to its inline values. A dependency has none.
+	Node       *node.Node
+	ValuesKeys []string
+	// Parent is the release of the chart that has this one as a dependency, under the key Alias, or is nil.
+	Parent *Release
+	Alias  string
 	// Name is Helm's .Release.Name, and Namespace its .Release.Namespace, or "" if that is unknown.
 	Name, Namespace string
 	// Chart is the chart's own name, without a path or an alias.
@@ -30,8 +42,33 @@ type Release struct {
 	Version string
 	// RepositoryAt and VersionAt are the places that state them, or zero.
 	RepositoryAt, VersionAt Setting
+	// Dir is the resolved directory of a chart that is at hand, and Packed its archive in a parent's charts/.
+	Dir, Packed string
+	// Metadata is its Chart.yaml, if it is in the repository.
+	Metadata *node.Node
+	// Rendered is true if its output is among the resources.
+	Rendered bool
+
 	// Layers holds the values as this chart sees them, the weakest first, without the chart's defaults.
 	Layers []Layer
 	// Missing names each source of values or patches that the input lacks. What is not set is then unknown.
 	Missing []string
+	// Broken is a fault that keeps the deployer from installing it, or nil.
+	Broken error
+	// Inputs holds the resolved paths of the files that give values and are no layer's File.
+	Inputs []string
+
+	// PostRenderers holds the maps of kustomize's patches and images that its output passes through, in order.
+	PostRenderers []Setting
+	Options
+}
+
+// Options are the settings of Helm that change what a chart renders to.
+type Options struct {
+	KubeVersion string
+	APIVersions []string
+
+	WithoutCRDs, WithoutHooks, WithoutTests, WithoutSchema bool
+	// WithoutDefaults leaves out the chart's values.yaml.
+	WithoutDefaults bool
 }

@@ -1,0 +1,163 @@
+package deploy
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/source/build"
+	"meshpatch.dev/meshpatch/internal/source/release"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/secret"
+)
+
+// InCluster is Argo CD's name for the cluster that it runs in.
+const InCluster = "in-cluster"
+
+// SkipMarker makes Argo CD leave a file of a plain directory out.
+const SkipMarker = "+argocd:skip-file-rendering"
+
+// fromApplications declares what an Application or an ApplicationSet deploys.
+func (d *declarer) fromApplications(from origin, r *manifest.Resource) {
+	reader := d.reader(from)
+	apps, err := reader.Applications(r)
+	var unknown string
+	if err != nil {
+		unknown = secret.Hide(err.Error())
+	}
+	for _, app := range apps {
+		for i, source := range reader.Sources(app) {
+			if app.Unknown != "" && node.Text(source.Declared, "chart") == "" {
+				unknown = cmp.Or(unknown, "the repository does not tell "+app.Unknown)
+			} else {
+				d.fromSource(from, source, i)
+			}
+		}
+	}
+	if unknown == "" {
+		return
+	}
+	each := deployment{origin: from, deployer: r, by: r.Name(), cluster: cmp.Or(from.cluster, InCluster)}
+	d.addAbsent(each, build.Missing{Kind: build.MissingSetting, Text: "what the ApplicationSet " + r.Name() + " generates"}).Unfollowed = true
+	if changesLocalSource(r.Peek("spec", "template", "spec")) {
+		d.Strays[r.Origin(r.Line(), "").Path] = manifest.Source{
+			Unrendered: "holds the ApplicationSet " + r.Name() + ", whose values and patches were not applied: " + unknown,
+			Remedy:     "list what it deploys in .meshpatch.yaml, and leave this file out with --exclude",
+		}
+	}
+}
+
+// changesLocalSource reports whether an Application makes of a directory something other than its inferred unit.
+func changesLocalSource(spec *node.Node) bool {
+	return slices.ContainsFunc(slices.Concat(node.Items(spec, "sources"), []*node.Node{node.Get(spec, "source")}), func(source *node.Node) bool {
+		return node.Text(source, "path") != "" && cmp.Or(node.Get(source, "helm"), node.Get(source, "kustomize")) != nil
+	})
+}
+
+func (d *declarer) fromSource(from origin, source release.Source, index int) {
+	app := source.App
+	each := deployment{
+		origin: from, deployer: app.Resource, by: app.Name, index: index, inputs: slices.Concat(app.Inputs, source.Inputs),
+		cluster:   cmp.Or(node.Text(app.Spec, "destination", "name"), node.Text(app.Spec, "destination", "server")),
+		namespace: node.Text(app.Spec, "destination", "namespace"),
+	}
+	isOwn := each.cluster == "" || each.cluster == InCluster || strings.HasPrefix(each.cluster, "https://kubernetes.default")
+	if isOwn {
+		each.cluster = cmp.Or(from.cluster, InCluster)
+	}
+	each.namespaces = managedNamespace(app, each.namespace)
+	var u *unit.Unit
+	switch {
+	case source.IsChart:
+		each.mayJoin = isOwn && from.cluster == ""
+		d.addRelease(each, d.reader(from).ChartOf(source), pluginOf(source)...)
+		return
+	case source.Dir == "":
+		path := node.Text(source.Declared, "path")
+		d.addAbsent(each, remotePath(path, node.Text(source.Declared, "repoURL"))).Unfollowed = isOpenPath(path)
+		return
+	case source.IsKustomization:
+		spec, err := d.Renderer.Builder(nil).ArgoKustomization(source)
+		u = d.kustomized(each, spec)
+		u.Err = cmp.Or(source.Err, err)
+	default:
+		u = d.argoDirectory(source)
+	}
+	u.Lack(pluginOf(source)...)
+	d.add(each, source.Dir, u)
+}
+
+func pluginOf(source release.Source) []build.Missing {
+	plugin := node.Get(source.Node, "plugin")
+	if !node.IsMap(plugin) {
+		return nil
+	}
+	text := strings.Join(strings.Fields("the Argo CD plugin "+node.Text(plugin, "name")+" of "+source.App.Name), " ")
+	return []build.Missing{{Kind: build.MissingPlugin, Text: text, Changes: true}}
+}
+
+// managedNamespace returns the Namespace that Argo CD creates with labels, which decide on sidecars.
+func managedNamespace(app release.Application, name string) []*manifest.Resource {
+	managed := node.Get(app.Spec, "syncPolicy", "managedNamespaceMetadata")
+	if !node.IsMap(managed) || name == "" || !slices.Contains(node.Texts(app.Spec, "syncPolicy", "syncOptions"), "CreateNamespace=true") {
+		return nil
+	}
+	metadata := release.Overlay(node.StringMap(map[string]string{"name": name}), managed)
+	set := &manifest.Set{}
+	text := fmt.Sprintf(`{"apiVersion": "v1", "kind": "Namespace", "metadata": %s}`, node.JSON(metadata))
+	path := app.Resource.Origin(app.Resource.Line(), "").Path
+	_ = set.Load(path, []byte(text)) // It is valid JSON.
+	return set.All()
+}
+
+// argoDirectory returns the plain manifests of a source. Argo CD runs no kustomization among them.
+func (d *declarer) argoDirectory(source release.Source) *unit.Unit {
+	settings := node.Get(source.Node, "directory")
+	include, exclude := node.Text(settings, "include"), node.Text(settings, "exclude")
+	wanted := func(path string) bool {
+		name, err := filepath.Rel(source.Dir, path)
+		name = filepath.ToSlash(name)
+		return err == nil && filepath.IsLocal(name) && (node.IsTrue(settings, "recurse") || !strings.Contains(name, "/")) &&
+			(include == "" || release.MatchesAcross(include, name)) && (exclude == "" || !release.MatchesAcross(exclude, name))
+	}
+	u := &unit.Unit{Name: d.Repository.Name(source.Dir), Err: source.Err}
+	for _, f := range slices.Concat(d.plainBelow(source.Dir), d.listedBelow(source.Dir, wanted)) {
+		if !wanted(f.Real) {
+			continue
+		}
+		if d.claimed[f.Real] = true; !bytes.Contains(f.Data, []byte(SkipMarker)) {
+			u.Add(f)
+		}
+	}
+	pattern := "*.jsonnet"
+	if node.IsTrue(settings, "recurse") {
+		pattern = "**/" + pattern
+	}
+	for _, path := range d.Repository.Glob(source.Dir, pattern) {
+		if wanted(path) {
+			u.Lack(build.Missing{Kind: build.MissingPlugin, Text: "the Jsonnet in " + d.Repository.Name(path)})
+		}
+	}
+	return u
+}
+
+// listedBelow returns the wanted files that the kustomizations below a directory list, as they stand.
+func (d *declarer) listedBelow(dir string, wanted func(path string) bool) []unit.File {
+	var files []unit.File
+	seen := map[string]bool{}
+	for _, nested := range d.inferredBelow(dir) {
+		for _, path := range nested.Manifests() {
+			data, err := d.Repository.ReadFile(path)
+			f := unit.File{Path: d.Repository.Name(path), Real: path, Data: data}
+			if !seen[path] && wanted(path) && err == nil && !d.Exclude.Match(path) && new(manifest.Set).Load(f.Path, data) == nil {
+				files, seen[path], d.claimed[nested.Spec.Dir] = append(files, f), true, true
+			}
+		}
+	}
+	return files
+}

@@ -1,0 +1,59 @@
+package deploy
+
+import (
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/source/unit"
+)
+
+var clusterDirectory = regexp.MustCompile(`(?:^|/)clusters/((?:[^/]+/)+)`)
+
+// belowClusters returns the directories between "clusters" and a seed, which may be none.
+func (d *declarer) belowClusters(seed *unit.Unit) []string {
+	below := strings.TrimPrefix(seedPath(seed), d.Repository.Roots[0])
+	if seed.NeedsRender() {
+		below += "/"
+	}
+	if parts := clusterDirectory.FindStringSubmatch(filepath.ToSlash(below)); parts != nil {
+		return strings.Split(strings.TrimSuffix(parts[1], "/"), "/")
+	}
+	return nil
+}
+
+// fluxClusters returns the NAME of each seed in clusters/NAME. A cluster has each Kustomization once,
+// so a directory whose subdirectories define the same one is a group of clusters, and NAME is GROUP/SUBDIRECTORY.
+func (d *declarer) fluxClusters(seeds []*unit.Unit) map[*unit.Unit]string {
+	type defined struct {
+		parent string
+		unit.Key
+	}
+	childOf, isGroup := map[defined]string{}, map[string]bool{}
+	for _, seed := range seeds {
+		dirs := d.belowClusters(seed)
+		if len(dirs) < 2 {
+			continue
+		}
+		for _, r := range d.deployersIn(seed) {
+			for depth := 1; depth < len(dirs) && isFluxKustomization(r); depth++ {
+				key := defined{strings.Join(dirs[:depth], "/"), unit.KeyOf(r)}
+				if other := childOf[key]; other != "" && other != dirs[depth] {
+					isGroup[key.parent] = true
+				}
+				childOf[key] = dirs[depth]
+			}
+		}
+	}
+	names := map[*unit.Unit]string{}
+	for _, seed := range seeds {
+		for _, dir := range d.belowClusters(seed) {
+			names[seed] = path.Join(names[seed], dir)
+			if !isGroup[names[seed]] {
+				break
+			}
+		}
+	}
+	return names
+}

@@ -1,0 +1,173 @@
+package deploy
+
+import (
+	"cmp"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
+
+	"meshpatch.dev/meshpatch/internal/source/build"
+	"meshpatch.dev/meshpatch/internal/source/release"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// https://github.com/fluxcd/pkg/blob/main/kustomize/kustomize_generator.go
+
+func isFluxKustomization(r *manifest.Resource) bool {
+	return r.Is("kustomize.toolkit.fluxcd.io", "Kustomization")
+}
+
+// remoteCluster names the cluster of a Flux object that deploys to another than its own, or is "".
+func remoteCluster(spec *node.Node) string {
+	return cmp.Or(node.Text(spec, "kubeConfig", "secretRef", "name"), node.Text(spec, "kubeConfig", "configMapRef", "name"))
+}
+
+func (d *declarer) fromHelmRelease(from origin, r *manifest.Resource) {
+	declared := d.reader(from).HelmRelease(r)
+	other := remoteCluster(declared.Node)
+	each := deployment{origin: from, deployer: r, by: r.Name(), cluster: cmp.Or(other, from.cluster, InCluster), joins: other == ""}
+	d.addRelease(each, declared)
+}
+
+func (d *declarer) fromFluxKustomization(from origin, r *manifest.Resource) {
+	spec := r.Peek("spec")
+	each := deployment{
+		origin: from, deployer: r, by: r.Name(), cluster: cmp.Or(remoteCluster(spec), from.cluster, InCluster),
+		namespace: node.Text(spec, "targetNamespace"), postBuild: node.Get(spec, "postBuild"),
+	}
+	path, reader := cmp.Or(node.Text(spec, "path"), "."), d.reader(from)
+	dir, root := reader.Directory(path)
+	// An artifact's root is seldom that of the repository.
+	if dir == "" || dir == root && node.Text(spec, "sourceRef", "kind") != "GitRepository" {
+		d.addAbsent(each, remotePath(path, node.Text(spec, "sourceRef", "name"))).Unfollowed = isOpenPath(path)
+		return
+	}
+	overrides, err := d.fluxOverrides(dir, spec)
+	switch k, isChart := d.Layout.At(dir); {
+	case k == nil && isChart:
+		u := d.NewChart(dir)
+		u.Err = errors.New("a Flux Kustomization deploys it, and would not render the chart")
+		d.add(each, dir, u)
+	case k != nil:
+		d.addKustomized(each, build.Spec{Dir: dir, Overrides: overrides}, err)
+	default:
+		ref := release.Reference{Kind: node.Text(spec, "sourceRef", "kind"), Name: node.Text(spec, "sourceRef", "name")}
+		ref.Namespace = cmp.Or(node.Text(spec, "sourceRef", "namespace"), r.Namespace())
+		var more string
+		if source := reader.Lookup(ref); source != nil {
+			more = node.Text(source.Peek("spec"), "ignore")
+		}
+		d.fromFluxDirectory(each, build.Spec{Dir: dir, Overrides: overrides}, err, d.sourceIgnore(root, more))
+	}
+}
+
+func (d *declarer) fluxOverrides(dir string, spec *node.Node) (types.Kustomization, error) {
+	patches := node.List(node.Items(spec, "patches")...)
+	if patch := release.MetadataPatch(node.Get(spec, "commonMetadata")); patch != nil {
+		node.Append(patches, patch)
+	}
+	k, err := build.FluxPatches(node.JSON(release.Overlay(cmp.Or(spec, node.Map()), node.Map(node.Entry("patches", patches)))))
+	k.Namespace, k.NamePrefix, k.NameSuffix = node.Text(spec, "targetNamespace"), node.Text(spec, "namePrefix"), node.Text(spec, "nameSuffix")
+	k.Components = node.Texts(spec, "components")
+	if node.IsTrue(spec, "ignoreMissingComponents") {
+		k.Components = d.Renderer.Builder(nil).Existing(dir, k.Components)
+	}
+	// Flux keeps the fields of an image that it does not set.
+	if own, _ := d.Layout.At(dir); own != nil {
+		for i := range k.Images {
+			image := &k.Images[i]
+			if at := slices.IndexFunc(own.Images, func(old types.Image) bool { return old.Name == image.Name }); at >= 0 {
+				image.NewName = cmp.Or(image.NewName, own.Images[at].NewName)
+				if image.NewTag == "" && image.Digest == "" {
+					image.NewTag, image.Digest = own.Images[at].NewTag, own.Images[at].Digest
+				}
+			}
+		}
+	}
+	return k, err
+}
+
+func (d *declarer) addKustomized(each deployment, spec build.Spec, err error) {
+	u := d.kustomized(each, spec)
+	u.Err = err
+	d.add(each, spec.Dir, u)
+}
+
+// fromFluxDirectory deploys the manifests of a directory without a kustomization, and the outermost kustomizations below it.
+// Flux builds them as one. They are units of their own here unless a component needs them together, so that one fault hides no other.
+func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error, ignored func(path string) bool) {
+	var nested []string
+	for _, u := range d.inferredBelow(spec.Dir) {
+		dir := d.outermost(spec.Dir, u.Spec.Dir)
+		if ignored(filepath.Join(dir, "kustomization.yaml")) {
+			d.claimed[dir] = true
+		} else if !slices.Contains(nested, dir) {
+			nested = append(nested, dir)
+		}
+	}
+	plain := &unit.Unit{Name: d.Repository.Name(spec.Dir)}
+	for _, f := range d.plainBelow(spec.Dir) {
+		if d.outermost(spec.Dir, filepath.Dir(f.Real)) != "" || each.deployer != nil && filepath.Ext(f.Real) == ".json" {
+			continue
+		}
+		if d.claimed[f.Real] = true; !ignored(f.Real) {
+			plain.Add(f)
+		}
+	}
+	listed := slices.Clone(plain.Inputs)
+	if len(spec.Overrides.Components) > 0 {
+		for _, dir := range nested {
+			d.claimed[dir] = true
+		}
+		listed, nested = append(listed, nested...), nil
+	}
+	for _, path := range listed {
+		name, _ := filepath.Rel(spec.Dir, path) // Both are absolute.
+		spec.Listed = append(spec.Listed, name)
+	}
+	hasVariables := each.postBuild != nil && slices.ContainsFunc(plain.Files, func(f unit.File) bool { return strings.Contains(string(f.Data), "${") })
+	if len(spec.Listed) > 0 && (hasVariables || node.JSON(node.From(spec.Overrides)) != "{}") {
+		d.addKustomized(each, spec, err)
+	} else {
+		d.add(each, spec.Dir, plain)
+	}
+	for _, dir := range nested {
+		d.addKustomized(each, build.Spec{Dir: dir, Overrides: spec.Overrides}, err)
+	}
+}
+
+// outermost returns the first directory with a kustomization on the way from below one directory down to another, or "".
+func (d *declarer) outermost(above, dir string) (found string) {
+	for ; len(dir) > len(above); dir = filepath.Dir(dir) {
+		if k, _ := d.Layout.At(dir); k != nil {
+			found = dir
+		}
+	}
+	return found
+}
+
+// variables returns those of a Flux Kustomization's postBuild.
+func (d *declarer) variables(each deployment) *unit.Variables {
+	all := &unit.Variables{Known: map[string]string{}}
+	for _, from := range node.Items(each.postBuild, "substituteFrom") {
+		ref := release.Reference{Kind: node.Text(from, "kind"), Namespace: each.deployer.Namespace(), Name: node.Text(from, "name")}
+		holder := d.reader(each.origin).Lookup(ref)
+		if holder == nil {
+			all.AreOpen = true
+			continue
+		}
+		for name, entry := range release.Data(holder) {
+			all.Set(name, entry.Text, !entry.Encrypted)
+		}
+	}
+	for name, value := range node.TextMap(each.postBuild, "substitute") {
+		// The Kustomization above has not filled it in.
+		all.Set(name, value, !strings.Contains(value, "${"))
+	}
+	return all
+}

@@ -1,0 +1,214 @@
+package deploy
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/source/build"
+	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/source/renderer"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/secret"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
+)
+
+// This file makes a unit of what a deployer declares.
+
+// origin is where a declaration was found.
+type origin struct {
+	// unit holds the declaration and goes to cluster. It is nil for a helmfile and for .meshpatch.yaml.
+	unit    *unit.Unit
+	cluster string
+	// root is the path of the seed that all the deployers on the way follow from, and through holds the directories that they deploy.
+	root    string
+	through []string
+}
+
+// deployment is one statement that something goes to a cluster.
+type deployment struct {
+	origin
+	cluster, namespace string
+	// deployer is the Application or Flux object, or nil. by names it, and index tells its sources apart.
+	deployer *manifest.Resource
+	by       string
+	index    int
+	// inputs are the resolved paths of further files that decide on it.
+	inputs     []string
+	namespaces []*manifest.Resource
+	// postBuild is that of a Flux Kustomization, or nil.
+	postBuild *node.Node
+	// joins makes a remote chart a part of the unit that declares it. mayJoin does so if the cluster has no unit of this repository.
+	joins, mayJoin bool
+}
+
+// declaredIn returns the resolved path of the file that holds the deployer, or "".
+func (d *declarer) declaredIn(each deployment) string {
+	if each.deployer == nil {
+		return ""
+	}
+	file, _ := d.Repository.Disk.Resolve(each.deployer.Origin(each.deployer.Line(), "").Path) // Stdin is no file.
+	return file
+}
+
+const (
+	// maxDeclared is the most units that deployers may declare.
+	maxDeclared = 10_000
+	// maxRounds is how often a chart may deploy itself again, each time under a new name.
+	maxRounds = 3
+)
+
+// isNew reports whether a deployment has yet to be declared. dir is "" for what is not in the repository.
+func (d *declarer) isNew(each deployment, dir string, u *unit.Unit) bool {
+	rounds := len(slices.DeleteFunc(slices.Clone(each.through), func(other string) bool { return other != dir }))
+	if len(d.declared) >= maxDeclared || rounds >= maxRounds {
+		return false
+	}
+	// A cluster has one object of a name, even if a chart gives it other random values each time.
+	object := fmt.Sprintln("object", each.root, each.cluster, each.by, each.index, dir)
+	if each.deployer != nil {
+		object += each.deployer.String()
+	}
+	content := fmt.Sprintln(u.Cluster, u.Namespace, dir, renderer.Key(u.Spec), node.JSON(each.postBuild), u.Err, u.Missing)
+	for _, f := range u.Files {
+		content += f.Real
+	}
+	if dir == "" {
+		for _, r := range u.Releases {
+			content += r.Name + node.JSON(values.Merge(r.Layers).Get())
+		}
+	}
+	isNew := !d.seen[object] && !d.seen[content]
+	d.seen[object], d.seen[content] = true, true
+	return isNew
+}
+
+// add declares a unit, unless it is empty or has been declared.
+func (d *declarer) add(each deployment, dir string, u *unit.Unit) {
+	u.Cluster, u.Namespace = each.cluster, cmp.Or(each.namespace, d.Namespace)
+	u.Deployed, u.Deployer, u.Namespaces = true, each.deployer, each.namespaces
+	isEmpty := !u.NeedsRender() && len(u.Files)+len(u.Missing) == 0
+	if isEmpty || d.settled[dir] || dir != "" && d.Exclude.Match(dir) || !d.isNew(each, dir, u) {
+		return
+	}
+	if u.NeedsRender() && len(u.Spec.Listed) == 0 {
+		d.claimed[dir] = true
+	}
+	if each.unit != nil && each.unit.NeedsRender() {
+		u.DeclaredIn = each.unit
+	}
+	u.Inputs = slices.Concat(u.Inputs, each.inputs, []string{d.declaredIn(each)})
+	u.Inputs = slices.DeleteFunc(u.Inputs, func(path string) bool { return path == "" })
+	each.through = append(slices.Clip(each.through), dir)
+	d.declared, d.deployments[u] = append(d.declared, u), each
+}
+
+// kustomized returns the unit of a kustomization with what its deployer sets in it.
+func (d *declarer) kustomized(each deployment, spec build.Spec) *unit.Unit {
+	k := d.Layout.Deployed(spec.Dir, spec.Listed, spec.Overrides, d.declaredIn(each))
+	for _, name := range spec.Overrides.Components {
+		if dir, err := d.Repository.Find(spec.Dir, name); err == nil {
+			d.claimed[dir] = true
+		}
+	}
+	return &unit.Unit{Name: d.Repository.Name(spec.Dir), Spec: spec, Kustomization: k, Inputs: d.KustomizationInputs(k)}
+}
+
+// addRelease declares a Helm release.
+func (d *declarer) addRelease(each deployment, declared *values.Release, missing ...build.Missing) {
+	each.namespace = declared.Namespace
+	u := &unit.Unit{Name: declared.Chart}
+	if declared.Dir != "" {
+		u = d.NewChart(declared.Dir)
+		u.Spec.Release, u.Err = u.Spec.Release.With(declared), declared.Broken
+		for _, text := range declared.Missing {
+			if declared.Broken == nil {
+				u.Lack(build.Missing{Kind: build.MissingSetting, Text: text, Changes: true})
+			}
+		}
+	} else {
+		u.Lack(build.MissingChart(declared))
+	}
+	if declared.Metadata == nil {
+		u.Name = declared.Chart
+	}
+	u.Name += " as " + each.by
+	u.Lack(missing...)
+	u.Releases, u.Inputs = d.reader(each.origin).WithDependencies(declared), append(u.Inputs, declared.Inputs...)
+	for _, layer := range declared.Layers {
+		u.Inputs = append(u.Inputs, layer.File)
+	}
+	if declared.Dir == "" && (each.joins || each.mayJoin) {
+		d.joining = append(d.joining, joining{each, u})
+	} else {
+		d.add(each, declared.Dir, u)
+	}
+}
+
+// joining is a remote chart that may become a part of the unit that declares it.
+type joining struct {
+	deployment
+	*unit.Unit
+}
+
+// join settles those. An overlay and its HelmReleases go to one cluster, even if nothing tells which.
+func (d *declarer) join() {
+	hasOwn := slices.ContainsFunc(d.declared, func(u *unit.Unit) bool { return u.Cluster == InCluster && !u.IsRemote() })
+	for _, j := range d.joining {
+		holder := j.unit
+		switch _, isDeclared := d.deployments[holder]; {
+		case !isDeclared && d.isDeployed(holder):
+		case !j.joins && hasOwn:
+			d.add(j.deployment, "", j.Unit)
+		case isDeclared || holder.NeedsRender():
+			holder.Join(j.Unit)
+		default:
+			f := &d.Plain[d.plainIndex[holder]]
+			f.Remote = append(f.Remote, j.Unit)
+		}
+	}
+}
+
+// addAbsent declares a unit of which nothing is in the repository.
+func (d *declarer) addAbsent(each deployment, missing build.Missing) *unit.Unit {
+	u := &unit.Unit{Name: each.by}
+	if each.deployer != nil {
+		u.Name = each.deployer.Kind() + " " + each.by
+	}
+	u.Lack(missing)
+	d.add(each, "", u)
+	return u
+}
+
+func remotePath(dir, source string) build.Missing {
+	return build.Missing{Kind: build.MissingRemote, Text: strings.TrimSuffix("the path "+dir+" of "+secret.Hide(source), " of ")}
+}
+
+// isOpenPath reports whether a path that was not found may yet be of this repository.
+func isOpenPath(dir string) bool { return strings.Contains(dir, "${") || path.Join(".", dir) == "." }
+
+// plainBelow returns the manifests below a directory that no kustomization or chart uses, and that .meshpatch.yaml does not name.
+func (d *declarer) plainBelow(dir string) []unit.File {
+	var files []unit.File
+	for _, f := range d.Plain {
+		if render.Within(dir, f.Real) && !d.settled[f.Real] {
+			files = append(files, f)
+		}
+	}
+	return files
+}
+
+// inferredBelow returns the kustomizations below a directory that no other includes.
+func (d *declarer) inferredBelow(dir string) []*unit.Unit {
+	var units []*unit.Unit
+	for _, u := range d.Inferred {
+		if u.Kustomization != nil && u.Spec.Dir != dir && render.Within(dir, u.Spec.Dir) {
+			units = append(units, u)
+		}
+	}
+	return units
+}
