@@ -113,7 +113,7 @@ func (d *ClusterDescription) add(m *mesh.Mesh) {
 	}
 	for _, c := range m.Charts() {
 		r := c.Release
-		described := ChartDescription{string(c.Name), cmp.Or(c.Version, r.Version), r.Name, r.Namespace, r.Missing, declarationOfChart(c)}
+		described := ChartDescription{string(c.Name), cmp.Or(c.Version, r.Version), r.Name, c.Namespace, r.Missing, declarationOfChart(c)}
 		d.Charts = addOnce(d.Charts, described, func(other ChartDescription) bool {
 			return other.Declaration == described.Declaration && other.Chart == described.Chart && other.Release == r.Name && other.Version == described.Version
 		})

@@ -31,6 +31,7 @@ type Tree struct {
 	// charts holds the releases of Istio's charts that each unit deploys, and plainCharts those of plain files.
 	charts      map[*unit.Unit][]*install.Chart
 	plainCharts []*install.Chart
+	onlyInstall onlyInstall
 }
 
 // Open finds and renders the units. It completes the options with what rendering needs to know of Istio and of the functions.

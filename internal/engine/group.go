@@ -33,7 +33,9 @@ func (t *Tree) input(g group) (fn.Input, error) {
 	if err != nil {
 		return fn.Input{}, err
 	}
-	return fn.Input{Set: set, Context: g.context, Live: t.Live, Charts: t.imply(set, g)}, nil
+	in := fn.Input{Set: set, Context: g.context, Live: t.Live, Charts: t.imply(set, g)}
+	t.onlyInstall.lendTo(&in)
+	return in, nil
 }
 
 func (g group) unitNames() []string {

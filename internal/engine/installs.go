@@ -8,18 +8,32 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // readCharts adds to each unit what its releases of Istio's charts imply, for the units that have it as their context.
 func (t *Tree) readCharts() {
 	t.charts = map[*unit.Unit][]*install.Chart{}
+	if t.IsPlain {
+		return
+	}
+	var all []*values.Release
 	for _, u := range t.Units {
-		if u.Set == nil || t.IsPlain && u == t.Units[0] {
+		all = append(all, u.Releases...)
+	}
+	for _, u := range t.Units {
+		if u.Set == nil {
 			continue
 		}
-		t.charts[u] = install.SailCharts(u.Set)
+		t.charts[u] = declared.Charts(u.Set, u.Releases, all)
 		declared.Imply(u.Set, t.charts[u], u.Name)
+		for _, r := range u.Releases {
+			if _, isIstios := install.ChartOf(r, all); isIstios {
+				u.Supply(r)
+			}
+		}
 	}
+	t.onlyInstall = t.findOnlyInstall()
 }
 
 // plainInput returns the files that are taken as they are.

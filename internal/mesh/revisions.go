@@ -10,15 +10,16 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
+// The kinds of webhook configurations.
 var (
-	mutatingKind   = Kind{"admissionregistration.k8s.io", "MutatingWebhookConfiguration"}
-	validatingKind = Kind{"admissionregistration.k8s.io", "ValidatingWebhookConfiguration"}
+	MutatingWebhooks   = Kind{"admissionregistration.k8s.io", "MutatingWebhookConfiguration"}
+	ValidatingWebhooks = Kind{"admissionregistration.k8s.io", "ValidatingWebhookConfiguration"}
 )
 
 // TagsOf returns the revision tags that point at a revision.
 func (m *Mesh) TagsOf(revision string) []string {
 	var tags []string
-	for _, r := range m.Mentioning(install.TagLabel, mutatingKind, ServiceKind) {
+	for _, r := range m.Mentioning(install.TagLabel, MutatingWebhooks, ServiceKind) {
 		if labels := r.Labels(); labels[install.TagLabel] != "" && labels[install.RevisionLabel] == revision {
 			tags = append(tags, labels[install.TagLabel])
 		}
@@ -50,7 +51,7 @@ func (m *Mesh) InstallOf(name string) *install.Install {
 // or from a snapshot that lists the injectors. istioctl keeps its tags on the cluster.
 func (m *Mesh) ShowsAllRevisions() bool {
 	inDoubt := func(in *install.Install) bool { return in.Chart == nil || !in.Chart.Complete() }
-	return len(m.installs()) > 0 && (!slices.ContainsFunc(m.installs(), inDoubt) || m.SnapshotLists(mutatingKind))
+	return len(m.installs()) > 0 && (!slices.ContainsFunc(m.installs(), inDoubt) || m.SnapshotLists(MutatingWebhooks))
 }
 
 // Serves tells whether some istiod has a revision or a tag.
@@ -59,7 +60,7 @@ func (m *Mesh) Serves(name string) match.Answer {
 		return match.Yes
 	}
 	// An injector, or the Sail operator's tag, may lead to an istiod that is out of sight.
-	injects := slices.ContainsFunc(m.Mentioning(install.InjectorSuffix, mutatingKind), func(r *manifest.Resource) bool {
+	injects := slices.ContainsFunc(m.Mentioning(install.InjectorSuffix, MutatingWebhooks), func(r *manifest.Resource) bool {
 		return cmp.Or(r.Labels()[install.TagLabel], r.Labels()[install.RevisionLabel], install.DefaultRevision) == name
 	})
 	if injects || len(m.Named(Kind{"sailoperator.io", "IstioRevisionTag"}, "", name)) > 0 || !m.ShowsAllRevisions() {
@@ -76,7 +77,7 @@ func (m *Mesh) DeploysGateways(name string) match.Answer {
 		return max(served, match.Unknown)
 	}
 	if name == "" && minors.Meets(istio.DefaultValidatorPicksRevision.Set) {
-		validators := m.Named(validatingKind, "", install.DefaultValidator)
+		validators := m.Named(ValidatingWebhooks, "", install.DefaultValidator)
 		if len(validators) == 0 || m.InstallOf(validators[0].Labels()[install.RevisionLabel]) != nil {
 			return match.Unknown
 		}

@@ -81,14 +81,14 @@ func (m *Mesh) Namespace(name string) workload.Namespace {
 func (m *Mesh) readInjectors() workload.Injectors {
 	const suffix = install.InjectorSuffix
 	var found workload.Injectors
-	for _, r := range m.Mentioning(suffix, mutatingKind) {
+	for _, r := range m.Mentioning(suffix, MutatingWebhooks) {
 		for _, hook := range node.Items(r.Root(), "webhooks") {
 			if strings.HasSuffix(node.Text(hook, "name"), suffix) {
 				found.Webhooks = append(found.Webhooks, hook)
 			}
 		}
 	}
-	found.Complete = m.SnapshotLists(mutatingKind)
+	found.Complete = m.SnapshotLists(MutatingWebhooks)
 	return found
 }
 

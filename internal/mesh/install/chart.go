@@ -16,6 +16,8 @@ import (
 type Chart struct {
 	Release *values.Release
 	Name    settings.Chart
+	// Namespace is the release's. If nothing states that, istiod is where its values say that it is, and others are in "".
+	Namespace string
 	// Version is such as "1.30.2", or "1.30" for a range that ends there. It is "" if unknown.
 	Version string
 	// Minors holds one minor, or those of a range without an end. It is empty if nothing is known.
@@ -80,6 +82,10 @@ func Read(r *values.Release, name settings.Chart) *Chart {
 			c.Values = values.Merge(slices.Concat(c.Values.Layers, c.Values.Below(legacy)))
 		}
 	}
+	c.Namespace = r.Namespace
+	if c.Namespace == "" && name == settings.Istiod {
+		c.Namespace = cmp.Or(c.Values.Text("global", "istioNamespace"), DefaultNamespace)
+	}
 	return c
 }
 
@@ -115,8 +121,11 @@ func (c *Chart) Revision() string { return cmp.Or(c.Values.Text("revision"), Def
 
 // Origin returns the place that declares the release.
 func (c *Chart) Origin() manifest.Origin {
-	r := c.Release.Resource
-	return r.Origin(r.Line(), "")
+	r := c.Release
+	if r.Node == nil || r.Resource.Kind() == "HelmRelease" {
+		return r.Resource.Origin(r.Resource.Line(), "")
+	}
+	return values.Setting{Layer: values.Layer{Resource: r.Resource}, Node: r.Node}.Origin()
 }
 
 // IsRange reports whether the deployer picks the version from a range.
@@ -127,7 +136,7 @@ func (c *Chart) Complete() bool { return len(c.Release.Missing) == 0 }
 
 // Describe adds to an install what only the release of its chart shows.
 func (c *Chart) Describe(in *Install) {
-	if c.Name != settings.Istiod || c.Release.Namespace != in.Namespace || c.Revision() != in.Revision || in.Values != nil {
+	if c.Name != settings.Istiod || c.Namespace != in.Namespace || c.Revision() != in.Revision || in.Values != nil {
 		return
 	}
 	in.Chart, in.Values, in.Version = c, c.Values, cmp.Or(in.Version, c.Version)

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -78,6 +80,9 @@ func (c *Chart) Implied() []*Implied {
 func (i *Implied) AddTo(set *manifest.Set, root *node.Node, unit string) *manifest.Resource {
 	if namesake := set.Namesake(root); namesake != nil && namesake.Implied() == nil {
 		return nil
+	}
+	if mesh := node.Get(root, "data", "mesh"); mesh != nil && node.Equal(mesh, node.Get(i.Root, "data", "mesh")) {
+		mesh.Style, mesh.Line, node.Key(node.Get(root, "data"), "mesh").Line = yaml.LiteralStyle, 1, 1
 	}
 	return set.Imply(root, &manifest.Implied{By: i.chart.Release.Resource, Unit: unit, Partial: !i.chart.Complete(), Trace: i.trace})
 }
@@ -255,8 +260,8 @@ func resource(apiVersion, kind string, metadata *node.Node, rest ...node.Pair) *
 // metadata is that of a resource in the release's namespace. annotations may be nil.
 func (b *builder) metadata(name, labels, annotations *node.Node) *node.Node {
 	var namespace *node.Node
-	if b.Release.Namespace != "" {
-		namespace = node.String(b.Release.Namespace)
+	if b.Namespace != "" {
+		namespace = node.String(b.Namespace)
 	}
 	return node.Map(node.Entry("name", name), node.Entry("namespace", namespace), node.Entry("labels", labels), node.Entry("annotations", annotations))
 }

@@ -154,7 +154,7 @@ func (b *builder) oldGateway(key, component string) []*node.Node {
 		}
 		node.Append(volumes, node.Map(text("name", "podinfo"), nested("downwardAPI", node.Entry("items", items))))
 	}
-	if b.Release.Namespace == DefaultNamespace {
+	if b.Namespace == DefaultNamespace {
 		for _, label := range [][2]string{{"heritage", "Tiller"}, {"release", "istio"}, {"chart", "gateways"}} {
 			node.Set(podLabels, label[0], node.String(label[1]))
 		}

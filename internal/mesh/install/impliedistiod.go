@@ -3,8 +3,6 @@ package install
 import (
 	"cmp"
 
-	"sigs.k8s.io/kustomize/kyaml/yaml"
-
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -121,10 +119,7 @@ func (b *builder) meshDefaults() *node.Node {
 			host = "istiod-remote"
 		}
 	}
-	proxy := node.Map()
-	if b.Release.Namespace != "" {
-		node.Set(proxy, "discoveryAddress", node.String(host+"."+b.Release.Namespace+".svc:15012"))
-	}
+	proxy := node.Map(text("discoveryAddress", host+"."+b.Namespace+".svc:15012"))
 	if id := b.Values.Text("global", "meshID"); id != "" {
 		node.Set(proxy, "meshId", node.String(id))
 	}
@@ -159,7 +154,6 @@ func (b *builder) meshConfigMap() *node.Node {
 	mesh := b.textFrom(written, "meshConfig")
 	b.fields[mesh] = Field{Keys: []string{"meshConfig"}, Text: true}
 	data := node.Map(node.Entry("mesh", mesh))
-	mesh.Style, mesh.Line, node.Key(data, "mesh").Line = yaml.LiteralStyle, 1, 1
 	return resource("v1", "ConfigMap", b.metadata(b.revisioned(configMapName), b.pilotLabels(), nil), node.Entry("data", data))
 }
 

@@ -93,7 +93,7 @@ func (b *builder) injector(name, revision string, isDefault bool) *node.Node {
 			injectors = append(injectors, autoInjector())
 		}
 	}
-	namespace := cmp.Or(b.Release.Namespace, b.istioNamespace())
+	namespace := b.Namespace
 	if namespace != DefaultNamespace {
 		name += "-" + namespace
 	}

@@ -8,6 +8,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
@@ -34,6 +35,11 @@ func ChartOf(r *values.Release, others []*values.Release) (settings.Chart, bool)
 	}
 	if name == "" {
 		return "", false
+	}
+	if r.Metadata != nil {
+		// A team's own chart around Istio's may have the same name and version.
+		fromIstio := slices.ContainsFunc(node.Texts(r.Metadata, "sources"), func(source string) bool { return strings.Contains(source, "github.com/istio/") })
+		return name, fromIstio && len(node.Items(r.Metadata, "dependencies")) == 0
 	}
 	if slices.ContainsFunc(homes, func(home string) bool { return strings.Contains(r.Repository, home) }) {
 		return name, true

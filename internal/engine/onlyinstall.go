@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+// onlyInstall is the one Istio that a repository declares, in however many units. It is empty if there is none, or several.
+type onlyInstall struct {
+	resources []*manifest.Resource
+	charts    []*install.Chart
+}
+
+func (t *Tree) findOnlyInstall() onlyInstall {
+	var first *install.Install
+	var view *mesh.Mesh
+	var holders []*unit.Unit
+	for _, u := range t.Units {
+		if u.Set == nil {
+			continue
+		}
+		own := mesh.New(mesh.Sources{Input: u.Set, Charts: t.charts[u]})
+		for _, in := range own.Installs() {
+			if first == nil {
+				first, view = in, own
+			}
+			if !in.Is(first) || in.Version != first.Version {
+				return onlyInstall{}
+			}
+			holders = append(holders, u)
+		}
+	}
+	if first == nil {
+		return onlyInstall{}
+	}
+	only := onlyInstall{resources: []*manifest.Resource{first.Resource}}
+	if !first.Rendered() {
+		only.resources = nil
+		for _, o := range view.Operators() {
+			only.resources = append(only.resources, o.Files...)
+		}
+	}
+	// Its settings count only if no other unit may change them.
+	if len(holders) > 1 || holders[0].Apart {
+		return only
+	}
+	for _, config := range view.Configs() {
+		only.resources = append(only.resources, config.Resource)
+	}
+	only.resources = append(only.resources, view.Mentioning(install.InjectorSuffix, mesh.MutatingWebhooks)...)
+	if first.Chart != nil {
+		only.charts = append(only.charts, first.Chart)
+	}
+	return only
+}
+
+// lendTo adds the install to the context of an input that sees none.
+func (only onlyInstall) lendTo(in *fn.Input) {
+	if len(only.resources) == 0 || len(in.Mesh(mesh.Given{}).Installs()) > 0 {
+		return
+	}
+	context := slices.Clone(only.resources)
+	if in.Context != nil {
+		context = append(in.Context.All(), context...)
+	}
+	in.Context = manifest.View(distinct(context))
+	for _, c := range only.charts {
+		if !slices.Contains(in.Charts, c) {
+			in.Charts = append(in.Charts, c)
+		}
+	}
+}
