@@ -22,6 +22,12 @@ inputs:
   sarif-file:
     description: Also write SARIF to this file, for code scanning.
     default: ""
+  lab:
+    description: '"true" runs meshpatch-lab check, which adds what Istio''s own code and Envoy say. It takes minutes to build.'
+    default: "false"
+  envoy:
+    description: The path of the lab's Envoy. Empty means envoy on PATH.
+    default: ""
 runs:
   using: composite
   steps:
@@ -32,6 +38,10 @@ runs:
     - name: Build meshpatch
       shell: bash
       run: CGO_ENABLED=0 go -C "$GITHUB_ACTION_PATH" build -o "$RUNNER_TEMP/meshpatch-bin/" ./cmd/meshpatch
+    - name: Build meshpatch-lab
+      if: inputs.lab == 'true'
+      shell: bash
+      run: CGO_ENABLED=0 go -C "$GITHUB_ACTION_PATH/lab" build -o "$RUNNER_TEMP/meshpatch-bin/" ./cmd/meshpatch-lab
     - name: Check
       shell: bash
       # The inputs reach the script as variables, so that none is read as shell.
@@ -43,9 +53,12 @@ runs:
         CHECK_EXCLUDE: ${{ inputs.exclude }}
         CHECK_STRICT: ${{ inputs.strict }}
         CHECK_SARIF: ${{ inputs.sarif-file }}
+        CHECK_LAB: ${{ inputs.lab }}
+        CHECK_ENVOY: ${{ inputs.envoy }}
       run: |
         PATH="$RUNNER_TEMP/meshpatch-bin:$PATH"
         check=(meshpatch check --filename="$CHECK_PATH" --istio="$CHECK_ISTIO" --since="$CHECK_SINCE" --only="$CHECK_ONLY" --strict="$CHECK_STRICT")
+        if [ "$CHECK_LAB" = true ]; then check=(meshpatch-lab "${check[@]:1}" --envoy="$CHECK_ENVOY"); fi
         while IFS= read -r glob; do
           if [ -n "$glob" ]; then check+=(--exclude="$glob"); fi
         done <<< "$CHECK_EXCLUDE"

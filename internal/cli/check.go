@@ -27,6 +27,8 @@ type Check struct {
 	Extra engine.Judge
 	// ExtraRules are the rules of those findings.
 	ExtraRules fn.Rules
+	// OnlyExtra leaves out meshpatch's own rules.
+	OnlyExtra bool
 
 	input   Input
 	results Results
@@ -99,6 +101,9 @@ func (c *Check) run(ctx context.Context, s Streams) error {
 	}
 	if err != nil {
 		return err
+	}
+	if c.OnlyExtra {
+		t.Catalog = fn.Catalog{}
 	}
 	result, err := t.Check(ctx, engine.CheckOptions{Config: c.config, Since: c.input.Since, Extra: c.Extra})
 	if err != nil {

@@ -156,7 +156,10 @@ func benchCheck(meshpatch, dir, corpus string, wanted *regexp.Regexp) error {
 	if err != nil {
 		return err
 	}
-	for name, text := range map[string]string{"mesh-300.yaml": meshOfWorkloads(300), "mesh-3000.yaml": meshOfWorkloads(3000), "upgrade.yaml": filtersToUpgrade(2000)} {
+	for name, text := range map[string]string{
+		"mesh-300.yaml": meshOfWorkloads(300), "mesh-3000.yaml": meshOfWorkloads(3000), "upgrade.yaml": filtersToUpgrade(2000),
+		"routes-50.yaml": routesAndPolicies(50, 20), "routes-500.yaml": routesAndPolicies(500, 200),
+	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
 			return err
 		}
@@ -164,9 +167,15 @@ func benchCheck(meshpatch, dir, corpus string, wanted *regexp.Regexp) error {
 	check := func(marker string, args ...string) analysis {
 		return analysis{append([]string{meshpatch, "check"}, args...), marker}
 	}
+	labCheck := func(args ...string) analysis {
+		return analysis{append([]string{filepath.Join(filepath.Dir(meshpatch), "meshpatch-lab"), "check"}, args...), "resources"}
+	}
+	analyze := analysis{[]string{"istioctl", "analyze", "--use-kube=false", "--all-namespaces", kubeflow}, "IST0"}
 	heading := "\n| Comparison | Time | CPU | Ratio of CPU | Goal |\n|---|--:|--:|--:|--:|\n"
 	for _, c := range []comparison{
-		{"check and istioctl analyze on Kubeflow", check("resources", "-f", kubeflow), analysis{[]string{"istioctl", "analyze", "--use-kube=false", "--all-namespaces", kubeflow}, "IST0"}, 10, true},
+		{"check and istioctl analyze on Kubeflow", check("resources", "-f", kubeflow), analyze, 10, true},
+		{"istioctl analyze and the lab's check on Kubeflow", analyze, labCheck(kubeflow), 5, false},
+		{"The lab's check on 50 routes and 20 policies, and ten times that", labCheck("routes-50.yaml"), labCheck("routes-500.yaml"), 15, false},
 		{"300 and 3,000 workloads, with three patches each", check("patch-unmatched", "--istio=1.30", "mesh-300.yaml"), check("patch-unmatched", "--istio=1.30", "mesh-3000.yaml"), mostGrowth, false},
 		{"One minor and 18, on 2,000 EnvoyFilters", check("filter-name-old", "--istio=1.31", "upgrade.yaml"), check("fixable", "--istio=1.14-1.31", "upgrade.yaml"), 4, false},
 	} {

@@ -64,3 +64,36 @@ func writeKServeTest(meshpatch, dir string) error {
 	test := "apiVersion: meshpatch.dev/v1alpha1\nkind: Test\nspec:\n  cases:\n" + strings.Repeat(pair, labCases/2)
 	return os.WriteFile(filepath.Join(dir, "kserve.test.yaml"), []byte(test), 0o600)
 }
+
+// routesAndPolicies gives a gateway a host and a Service for each route. Each policy guards one host.
+func routesAndPolicies(routes, policies int) string {
+	return `apiVersion: gateway.networking.k8s.io/v1
+kind: Gateway
+metadata: {name: public, namespace: shop}
+spec:
+  gatewayClassName: istio
+  listeners: [{name: http, port: 80, protocol: HTTP}]
+` + repeat(routes, `---
+apiVersion: v1
+kind: Service
+metadata: {name: app-#, namespace: shop}
+spec:
+  ports: [{name: http, port: 80}]
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata: {name: app-#, namespace: shop}
+spec:
+  parentRefs: [{name: public}]
+  hostnames: [app-#.example.com]
+  rules: [{backendRefs: [{name: app-#, port: 80}]}]
+`) + repeat(policies, `---
+apiVersion: security.istio.io/v1
+kind: AuthorizationPolicy
+metadata: {name: app-#, namespace: shop}
+spec:
+  targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: public}]
+  action: DENY
+  rules: [{to: [{operation: {hosts: [app-#.example.com], ports: ["80"]}}], when: [{key: "request.headers[x-team]", notValues: [team-#]}]}]
+`)
+}

@@ -26,6 +26,7 @@ func newCheckCommand() *cobra.Command {
 	cmd.Example = "  meshpatch-lab check .\n  meshpatch-lab check --since origin/main --results markdown ."
 	f.registerEnvoy(cmd)
 	cmd.Flags().BoolVar(&f.noEnvoy, "no-envoy", false, "only generate the config")
+	cmd.Flags().BoolVar(&check.OnlyExtra, "no-rules", false, "leave out the rules of meshpatch check")
 	cmd.PreRunE = func(*cobra.Command, []string) error { return f.prepare(cmd, false) }
 	check.Extra = func(ctx context.Context, t *engine.Tree, part engine.Part, own fn.Findings) (fn.Findings, error) {
 		in, err := t.InputOf(part)

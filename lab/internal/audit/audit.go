@@ -50,7 +50,7 @@ func Run(ctx context.Context, m *mesh.Mesh, known fn.Findings, options Options) 
 		return nil, err
 	}
 	defer d.Close()
-	a := &audit{Options: options, mesh: m, d: d, proxies: slices.Clone(d.Proxies), effects: newEffects(), served: newServed()}
+	a := &audit{Options: options, mesh: m, d: d, proxies: slices.Clone(d.Proxies), effects: newEffects(), served: newServed(d)}
 	a.Deployment = d
 	isSidecar := func(p *proxyconfig.Proxy) bool { return p.Kind == workload.Sidecar }
 	a.proxies = append(slices.DeleteFunc(a.proxies, isSidecar), slices.DeleteFunc(slices.Clone(d.Proxies), not(isSidecar))...)

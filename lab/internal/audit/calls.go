@@ -4,11 +4,14 @@ import (
 	"slices"
 	"strings"
 
+	cluster "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	core "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	hcm "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	upstream "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protopath"
 	"google.golang.org/protobuf/reflect/protorange"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"meshpatch.dev/meshpatch/lab/internal/blame"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
@@ -17,11 +20,14 @@ import (
 )
 
 // call is a server that an HTTP filter asks.
-type call struct{ filter, cluster string }
+type call struct {
+	filter, cluster string
+	isGRPC          bool
+}
 
-// missingServers returns the calls to a cluster that the proxy lacks. No request need show them: a filter that fails open says nothing.
-func missingServers(listeners, whole *proxyconfig.Config) []call {
-	var missing []call
+// failingCalls returns those that the proxy cannot make. No request need show them: a filter that fails open says nothing.
+func failingCalls(listeners, whole *proxyconfig.Config) []call {
+	var failing []call
 	seen := map[string]bool{}
 	for _, l := range listeners.Listeners {
 		for _, chain := range proxyconfig.FilterChains(l) {
@@ -31,56 +37,68 @@ func missingServers(listeners, whole *proxyconfig.Config) []call {
 					continue
 				}
 				seen[key] = true
-				for _, name := range serversOf(filter) {
-					if proxyconfig.Named(whole.Clusters, name) == nil && !slices.Contains(sandbox.BootstrapClusters, name) {
-						missing = append(missing, call{filter.GetName(), name})
-					}
-				}
+				failing = append(failing, slices.DeleteFunc(callsOf(filter), func(c call) bool {
+					server := proxyconfig.Named(whole.Clusters, c.cluster)
+					return server != nil && (!c.isGRPC || maySpeakHTTP2(server)) || slices.Contains(sandbox.BootstrapClusters, c.cluster)
+				})...)
 			}
 		}
 	}
-	return missing
+	return failing
 }
 
-func serversOf(filter *hcm.HttpFilter) []string {
+func maySpeakHTTP2(c *cluster.Cluster) bool {
+	options := &upstream.HttpProtocolOptions{}
+	if config, err := proxyconfig.Unpack(c.GetTypedExtensionProtocolOptions()[string(proto.MessageName(options))]); err == nil {
+		options, _ = config.(*upstream.HttpProtocolOptions)
+	}
+	return c.GetHttp2ProtocolOptions() != nil || //nolint:staticcheck // Many patches still set it.
+		options.GetExplicitHttpConfig().GetHttp2ProtocolOptions() != nil || options.GetUseDownstreamProtocolConfig() != nil ||
+		options.GetAutoConfig() != nil
+}
+
+func callsOf(filter *hcm.HttpFilter) []call {
 	config, err := proxyconfig.Unpack(filter.GetTypedConfig())
 	if err != nil {
 		return nil
 	}
-	var clusters []string
+	var calls []call
 	// It fails only on a typed config of an unknown type, which names no cluster that can be read.
 	_ = protorange.Range(config.ProtoReflect(), func(values protopath.Values) error {
-		var message proto.Message
-		if m, ok := values.Index(-1).Value.Interface().(interface{ Interface() proto.Message }); ok {
-			message = m.Interface()
+		message, isMessage := values.Index(-1).Value.Interface().(protoreflect.Message)
+		if !isMessage {
+			return nil
 		}
-		switch m := message.(type) {
+		switch m := message.Interface().(type) {
 		case *core.GrpcService_EnvoyGrpc:
-			clusters = append(clusters, m.GetClusterName())
+			calls = append(calls, call{filter.GetName(), m.GetClusterName(), true})
 		case *core.HttpUri:
-			clusters = append(clusters, m.GetCluster())
+			calls = append(calls, call{filter.GetName(), m.GetCluster(), false})
 		}
 		return nil
 	})
-	return slices.DeleteFunc(clusters, func(name string) bool { return name == "" })
+	return slices.DeleteFunc(calls, func(c call) bool { return c.cluster == "" })
 }
 
 func (a *audit) checkCalls(p *proxyconfig.Proxy, part, whole *proxyconfig.Config) error {
-	for _, missing := range missingServers(part, whole) {
-		if a.isKnown("call", missing.filter, missing.cluster) {
+	for _, failing := range failingCalls(part, whole) {
+		if a.isKnown("call", failing.cluster) {
 			continue
 		}
 		cause, err := (&blame.Search{Deployment: a.d, Proxy: p}).Any(func(config *proxyconfig.Config) (bool, error) {
-			return slices.Contains(missingServers(config, whole), missing), nil
+			return slices.Contains(failingCalls(config, whole), failing), nil
 		})
 		if err != nil {
 			return err
 		}
-		const message = "the filter %s of %s calls the cluster %s, which that proxy does not have"
-		if host := hostOf(missing.cluster); a.lacksHost(missing.cluster) {
-			a.reportAbsence(finding.RequestCallFails, cause.Place, namespacesIn(host), message, missing.filter, p.Name, missing.cluster)
-		} else {
-			a.report(finding.Unless(a.mesh.IsPartial(), finding.RequestCallFails), cause.Place, message, missing.filter, p.Name, missing.cluster)
+		message := "the filter " + failing.filter + " of " + p.Name + " calls the cluster " + failing.cluster
+		switch {
+		case proxyconfig.Named(whole.Clusters, failing.cluster) != nil:
+			a.report(finding.Unless(a.lacksHost(failing.cluster), finding.RequestCallFails), cause.Place, "%s by gRPC, which does not speak HTTP/2", message)
+		case a.lacksHost(failing.cluster):
+			a.reportAbsence(finding.RequestCallFails, cause.Place, namespacesIn(failing.cluster), "%s, for which there is no Service", message)
+		default:
+			a.report(finding.Unless(a.mesh.IsPartial(), finding.RequestCallFails), cause.Place, "%s, which that proxy does not have", message)
 		}
 	}
 	return nil

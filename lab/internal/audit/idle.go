@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -187,12 +188,20 @@ func (a *audit) reportPatch(patch *proxyconfig.Patch) {
 // reportUnpicked is for what reaches no proxy. That is no error, since a namespace may get its pods later, or from elsewhere.
 func (a *audit) reportUnpicked(rule *fn.Rule, at fn.Place, what string) {
 	attachment, namespace := a.mesh.AttachmentOf(at.Resource), at.Resource.Namespace()
-	hasOthers := slices.ContainsFunc(a.proxies, func(p *proxyconfig.Proxy) bool { return !p.Assumed() && p.Workload.Namespace == namespace })
+	// Pods of its own namespace, or with some of its labels, show that the selector was meant for what the input holds.
+	isNear := slices.ContainsFunc(a.proxies, func(p *proxyconfig.Proxy) bool {
+		if !a.mesh.IsRoot(namespace).Possible() {
+			return !p.Assumed() && p.Workload.Namespace == namespace
+		}
+		return slices.ContainsFunc(slices.Collect(maps.Keys(attachment.Selector)), func(key string) bool {
+			return !p.Assumed() && p.Workload.Labels[key] == attachment.Selector[key]
+		})
+	})
 	const message = "%s reaches no proxy; check its namespace, and its selector or targetRefs"
 	switch rule = finding.Unless(true, rule); {
 	case len(attachment.Selector)+len(attachment.Targets) == 0:
 		// It is a default for the namespace, and waits for pods.
-	case hasOthers && namespace != "" && !a.mesh.IsPartial() && !a.mesh.PodsAreGenerated(namespace) && !a.mesh.IsRoot(namespace).Possible():
+	case isNear && namespace != "" && !a.mesh.IsPartial() && !a.mesh.PodsAreGenerated(namespace):
 		a.report(rule, at, message, what)
 	default:
 		a.reportAbsence(rule, at, nil, message, what)
@@ -209,7 +218,10 @@ func (a *audit) reportAttached(r *manifest.Resource) {
 			})...)
 		}
 	}
-	shown := slices.DeleteFunc(slices.Clone(picked), not(a.isShown))
+	// The lab puts a resource that names no namespace in "default", and its deployer may put it beside the pods.
+	shown := slices.DeleteFunc(slices.Clone(picked), func(p *proxyconfig.Proxy) bool {
+		return !a.isShown(p) || (r.Namespace() == "") != (p.Workload.Namespace == "")
+	})
 	isGuard, selects := slices.Contains(guards, mesh.KindOf(r)), len(attachment.Selector)+len(attachment.Targets) > 0
 	switch {
 	case len(picked) == 0:

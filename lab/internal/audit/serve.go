@@ -6,9 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	cluster "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/lab/internal/blame"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
@@ -20,10 +23,17 @@ import (
 type served struct {
 	seen   map[proxyconfig.Digest]bool
 	faults map[string]bool
+	byMark map[proxyconfig.Mark]*manifest.Resource
 }
 
-func newServed() served {
-	return served{seen: map[proxyconfig.Digest]bool{}, faults: map[string]bool{}}
+func newServed(d *proxyconfig.Deployment) served {
+	s := served{seen: map[proxyconfig.Digest]bool{}, faults: map[string]bool{}, byMark: map[proxyconfig.Mark]*manifest.Resource{}}
+	for _, r := range d.Sources {
+		for _, mark := range proxyconfig.MarksOf(r) {
+			s.byMark[mark] = r
+		}
+	}
+	return s
 }
 
 // isKnown notes a fault, and reports whether another proxy or request has shown it. Tracing one is costly.
@@ -43,9 +53,14 @@ func (a *audit) serve(ctx context.Context, p *proxyconfig.Proxy, whole *proxycon
 			return nil
 		}
 	}
-	if err := a.checkCalls(p, setup.Config, whole); err != nil || a.Envoy == nil {
+	onCluster := a.withoutAssumed(whole)
+	if err := a.checkDestinations(p, setup.Config, onCluster); err != nil {
 		return err
 	}
+	if err := a.checkCalls(p, setup.Config, onCluster); err != nil || a.Envoy == nil {
+		return err
+	}
+	setup.Config = withSomeRoute(setup.Config)
 	s, err := session.Start(ctx, setup)
 	if err == nil {
 		defer s.Close()
@@ -58,6 +73,18 @@ func (a *audit) serve(ctx context.Context, p *proxyconfig.Proxy, whole *proxycon
 	return err
 }
 
+// withoutAssumed takes out the clusters of the Services that the lab made up, where the input shows that there are none.
+func (a *audit) withoutAssumed(config *proxyconfig.Config) *proxyconfig.Config {
+	shown := *config
+	shown.Clusters = slices.DeleteFunc(slices.Clone(config.Clusters), func(c *cluster.Cluster) bool { return a.isMadeUp(c.GetName()) })
+	return &shown
+}
+
+func (a *audit) isMadeUp(cluster string) bool {
+	host := hostOf(cluster)
+	return slices.Contains(a.d.AssumedHosts, host) && !slices.ContainsFunc(namespacesIn(host), not(a.isWhole))
+}
+
 func (a *audit) judgeSession(ctx context.Context, s *session.Session, whole *proxyconfig.Config) error {
 	for _, filter := range s.Plan.NotRun {
 		if !a.isKnown("not run", filter.Name) {
@@ -65,7 +92,7 @@ func (a *audit) judgeSession(ctx context.Context, s *session.Session, whole *pro
 		}
 	}
 	if s.Rejection == "" {
-		return a.sendRequests(ctx, s, whole)
+		return a.sendRequests(ctx, s)
 	}
 	if a.isKnown("rejection", s.Rejection) {
 		return nil

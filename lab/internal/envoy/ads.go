@@ -99,6 +99,7 @@ var (
 // readable keeps both ends of a long message, which name the resource and the reason.
 func readable(message string) string {
 	const end = 300
+	message = chunkName.ReplaceAllString(message, `[string "script"]`)
 	text := []rune(strings.Join(strings.Fields(marker.ReplaceAllString(dump.ReplaceAllString(message, "$1"), "")), " "))
 	if len(text) > 3*end {
 		return string(text[:end]) + " ... " + string(text[len(text)-2*end:])

@@ -10,13 +10,16 @@ import (
 
 var luaCounter = regexp.MustCompile(`(?m)\blua\.(?:.*\.)?errors: (\d+)$`)
 
+// chunkName is what LuaJIT calls a confined script: the start of the sandbox's prelude.
+var chunkName = regexp.MustCompile(`\[string "do local G, [^\]]*"\]`)
+
 // LuaErrors picks the errors that scripts raised out of what was added to the Log since the last call.
 // Envoy logs an error as it does a script's own logErr, so its counters say how many there were.
 func (p *Process) LuaErrors(ctx context.Context, log string) ([]string, error) {
 	var messages []string
 	for line := range strings.Lines(log) {
 		if message, ok := strings.CutPrefix(strings.TrimSpace(line), "lua\t"); ok {
-			messages = append(messages, strings.TrimPrefix(message, "script log: "))
+			messages = append(messages, chunkName.ReplaceAllString(strings.TrimPrefix(message, "script log: "), `[string "script"]`))
 		}
 	}
 	if messages == nil {

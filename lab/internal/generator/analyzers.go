@@ -92,14 +92,17 @@ func (a *analysisContext) Report(kind config.GroupVersionKind, m diag.Message) {
 	}
 	switch {
 	case m.Type == msg.ImageAutoWithoutInjectionWarning:
-		verdict.Absent = len(a.of(gvk.MutatingWebhookConfiguration).all) == 0
+		verdict.Absent = len(a.cluster.mesh.Namespace("").Injectors.Webhooks) == 0
+	case m.Type == msg.VirtualServiceHostNotFoundInGateway:
+		name := resource.NewShortOrFullName(from.name.Namespace, fmt.Sprint(m.Parameters[2]))
+		verdict.Absent = !a.Exists(gvk.Gateway, name)
 	case m.Type != msg.ReferencedResourceNotFound:
 	case m.Parameters[0] == "credentialName", m.Parameters[0] == "namespace", m.Parameters[0] == "selector" && kind != gvk.Gateway:
 		// Secrets and callers' namespaces are seldom in Git, and a selector that picks nothing changes nothing.
 		return
 	case m.Parameters[0] == "host:port":
 		verdict.Absent = false
-	case m.Parameters[0] == "selector" && a.cluster.hasRealGateway():
+	case m.Parameters[0] == "selector" && a.cluster.hasRealGateway() && !a.cluster.mesh.IsPartial():
 		verdict.Absent, verdict.Fatal = false, a.cluster.mesh.IsWhole()
 	}
 	a.verdicts = append(a.verdicts, verdict)

@@ -78,6 +78,7 @@ func readCluster(m *mesh.Mesh) (*cluster, error) {
 	if err := c.addCertificates(); err != nil {
 		return nil, err
 	}
+	c.addParameters()
 	c.ownServices = slices.SortedFunc(maps.Values(c.services), func(a, b *corev1.Service) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})

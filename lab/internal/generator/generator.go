@@ -117,7 +117,7 @@ func (v *view) connect(p *pod) (*model.Proxy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.proxy.Name, err)
 	}
-	if version := cmp.Or(d.version, v.cluster.deployment.OtherMinor); v.cluster.proxyVersion == "" && version != "" {
+	if version := d.version; v.cluster.proxyVersion == "" && version != "" {
 		// Only patches are matched against this text. The generator goes by IstioVersion, and supports no old proxy.
 		node.Metadata.IstioVersion = version + strings.Repeat(".0", max(2-strings.Count(version, "."), 0))
 	}

@@ -14,6 +14,7 @@ import (
 	operatorvalues "istio.io/istio/operator/pkg/values"
 	istiomesh "istio.io/istio/pkg/config/mesh"
 
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -23,10 +24,7 @@ import (
 	"meshpatch.dev/meshpatch/lab/internal/finding"
 )
 
-const (
-	istiodChart = "istio-control/istio-discovery"
-	tagLabel    = "istio.io/tag"
-)
+const istiodChart = "istio-control/istio-discovery"
 
 // readInstalls makes an istiod for each revision, or one of a default install.
 func (c *cluster) readInstalls() {
@@ -37,11 +35,6 @@ func (c *cluster) readInstalls() {
 	for _, in := range installs {
 		if c.istiodNamed(in.Revision) == nil {
 			c.istiods = append(c.istiods, c.readInstall(in))
-		}
-	}
-	for _, r := range c.mesh.Mentioning(tagLabel, mesh.Kind{Group: "admissionregistration.k8s.io", Name: "MutatingWebhookConfiguration"}) {
-		if d := c.istiodNamed(r.Labels()[install.RevisionLabel]); d != nil {
-			d.names = append(d.names, r.Labels()[tagLabel])
 		}
 	}
 }
@@ -59,10 +52,8 @@ func (c *cluster) istiodOf(w *mesh.Workload) *istiod {
 }
 
 func (c *cluster) readInstall(in *install.Install) *istiod {
-	d := &istiod{
-		names: append([]string{in.Revision}, node.Texts(in.Values.Get("revisionTags"))...), version: in.Version,
-		flags: c.compatibilityFlags(cmp.Or(in.Version, c.mesh.Version())),
-	}
+	d := &istiod{names: append([]string{in.Revision}, c.mesh.TagsOf(in.Revision)...), version: c.versionOf(in)}
+	d.flags = c.compatibilityFlags(d.version)
 	maps.Copy(d.flags, node.TextMap(in.Flags.Get()))
 	var at fn.Place
 	var text string
@@ -96,11 +87,27 @@ func (c *cluster) readInstall(in *install.Install) *istiod {
 	return d
 }
 
+// versionOf is that of the install, unless the user asks about another. Of a range it takes the lab's own minor, or else the last.
+func (c *cluster) versionOf(in *install.Install) string {
+	minors, known := c.mesh.Minors()
+	own, err := istio.ParseMinor(in.Version)
+	lab, _ := istio.ParseMinor(Minor) // it is a constant
+	switch {
+	case !known:
+		return in.Version
+	case err == nil && minors.Has(own) && (len(c.mesh.Installs()) > 1 || minors.First() == minors.Last()):
+		return in.Version
+	case minors.Has(lab):
+		return Minor
+	}
+	return minors.Last().String()
+}
+
 // compatibilityFlags makes this Istio behave as an older one, as far as Istio's own profile for that minor does.
 func (c *cluster) compatibilityFlags(version string) map[string]string {
 	flags := map[string]string{}
 	parts := strings.SplitN(version, ".", 3)
-	if len(parts) < 2 || strings.Contains(version, "-") || parts[0]+"."+parts[1] == Minor {
+	if len(parts) < 2 || parts[0]+"."+parts[1] == Minor {
 		return flags
 	}
 	minor := parts[0] + "." + parts[1]
@@ -124,11 +131,10 @@ type renderedChart struct {
 
 // renderChart gives a release's values to istiod's chart in Istio's module. It returns nil for any other install.
 func renderChart(in *install.Install) (*renderedChart, error) {
-	if in.Values == nil || in.Resource.Kind() == "IstioOperator" {
+	if in.Chart == nil || in.Resource.Implied() == nil {
 		return nil, nil //nolint:nilnil // Nothing is to be rendered.
 	}
-	stated := slices.DeleteFunc(slices.Clone(in.Values.Layers), func(l values.Layer) bool { return l.Resource == nil })
-	root := node.Map(node.Entry("values", cmp.Or(values.Merge(stated).Get(), node.Map())))
+	root := node.Map(node.Entry("values", cmp.Or(values.Merge(in.Chart.Release.Layers).Get(), node.Map())))
 	operator, err := operatorvalues.MapFromJSON([]byte(node.JSON(node.Map(node.Entry("spec", root)))))
 	if err != nil {
 		return nil, err

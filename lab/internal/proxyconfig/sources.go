@@ -53,14 +53,15 @@ func MarksOf(r *manifest.Resource) []Mark {
 // PolicyMark matches the mark of an AuthorizationPolicy.
 var PolicyMark = regexp.MustCompile(`ns\[[^\]]+\]-policy\[[^\]]+\]`)
 
-func markIn(metadata *core.Metadata) Mark {
+// MarkIn returns that of the resource from which istiod made a route or a cluster, or "".
+func MarkIn(metadata *core.Metadata) Mark {
 	_, mark, _ := strings.Cut(metadata.GetFilterMetadata()["istio"].GetFields()["config"].GetStringValue(), "/namespaces/")
 	return Mark(mark)
 }
 
 // RouteMarks returns that of a route's VirtualService, which is "" for one of Istio's own, and that of its Gateway API rule.
 func RouteMarks(r *route.Route) (virtualService, rule Mark) {
-	return markIn(r.GetMetadata()), Mark(r.GetName())
+	return MarkIn(r.GetMetadata()), Mark(r.GetName())
 }
 
 // AddMarks notes each mark in the config.
@@ -79,7 +80,7 @@ func (c *Config) AddMarks(marks map[Mark]bool) {
 		}
 	}
 	for _, each := range c.Clusters {
-		marks[markIn(each.GetMetadata())] = true
+		marks[MarkIn(each.GetMetadata())] = true
 	}
 }
 
