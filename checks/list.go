@@ -7,6 +7,7 @@ import (
 	"meshpatch.dev/meshpatch/checks/idle"
 	"meshpatch.dev/meshpatch/checks/injection"
 	"meshpatch.dev/meshpatch/checks/revisions"
+	"meshpatch.dev/meshpatch/checks/settings"
 	"meshpatch.dev/meshpatch/checks/upgrade"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
@@ -21,7 +22,9 @@ var All = []*fn.Check{
 
 	injection.Check,
 
-	upgrade.Check,
-
 	revisions.Check,
+
+	settings.Check,
+
+	upgrade.Check,
 }

@@ -13,6 +13,9 @@ import (
 // builtInProviders are in every mesh config: DefaultMeshConfig in istio/istio's pkg/config/mesh/mesh.go.
 var builtInProviders = []string{"prometheus", "stackdriver", "envoy"}
 
+// ProxyConfigAnnotation holds a pod's own proxy config.
+const ProxyConfigAnnotation = "proxy.istio.io/config"
+
 // Configs returns the mesh config of each revision. It is empty if neither the input nor the snapshot holds one.
 func (m *Mesh) Configs() []*install.Config { return slices.Clone(m.configs()) }
 
@@ -62,9 +65,8 @@ func (m *Mesh) ExtensionProvider(name string) (*node.Node, match.Answer) {
 // ProxySetting returns a field of a workload's ProxyConfig, such as "gatewayTopology", "proxyProtocol", or nil.
 // The pods' annotation replaces a top-level field of the mesh's defaultConfig. from says which of the two set it.
 func (m *Mesh) ProxySetting(w *Workload, field string, below ...string) (value *node.Node, from string) {
-	const annotation = "proxy.istio.io/config"
-	if own, err := manifest.ParseText(w.Annotation(annotation)); err == nil && node.Get(own, field) != nil {
-		return node.Get(node.Get(own, field), below...), "the annotation " + annotation
+	if own, err := manifest.ParseText(w.Annotation(ProxyConfigAnnotation)); err == nil && node.Get(own, field) != nil {
+		return node.Get(node.Get(own, field), below...), "the annotation " + ProxyConfigAnnotation
 	}
 	if c := m.ConfigOf(w); c != nil {
 		return c.Get(append([]string{"defaultConfig", field}, below...)...), "the mesh config's defaultConfig"

@@ -75,6 +75,8 @@ type Fault struct {
 	Since istio.Minor
 	// Undecodable is true if the fault stops even a decoder that skips unknown fields.
 	Undecodable bool
+	// Misnamed is true for an unknown field that Text gives the right name or place of.
+	Misnamed bool
 }
 
 // Verify compares a value of the given message with the target's API.
@@ -193,6 +195,9 @@ func nearType(name string) string {
 
 func (v *verifier) fields(o *Object) {
 	message := Lookup(o.Message)
+	if message.ofInstall() && !v.Minors.Meets(message.Istiod) {
+		return // The field that holds it is lacking too, or had a message of another name then.
+	}
 	taken := map[string]string{}
 	for key, value := range node.Fields(o.Node) {
 		at, field := node.Key(o.Node, key), message.Field(key)
@@ -200,7 +205,9 @@ func (v *verifier) fields(o *Object) {
 			continue
 		}
 		if field == nil {
-			v.add(Unknown, at, "%s has no field %q in any release of %s%s", message.ShortName(), key, apiOf(message), nearField(o, key))
+			hint := nearField(o, key)
+			v.add(Unknown, at, "%s has no field %q in any release of %s%s", message.ShortName(), key, apiOf(message), hint)
+			v.faults[len(v.faults)-1].Misnamed = hint != ""
 			continue
 		}
 		if node.IsNull(value) {

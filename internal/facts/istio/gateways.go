@@ -14,4 +14,6 @@ var (
 	InClusterOperator = Fact{UpTo(23), istioSource("1.23.0", "manifests/charts/istio-operator/Chart.yaml")}
 	// GatewayInfrastructure is where istiod reads a Gateway API Gateway's spec.infrastructure.
 	GatewayInfrastructure = Fact{From(21), istioSource("1.21.0", "pilot/pkg/config/kube/gateway/deploymentcontroller.go")}
+	// GatewayParameters is where istiod patches what it deploys with the ConfigMap that infrastructure.parametersRef names.
+	GatewayParameters = Fact{From(26), istioSource("1.26.0", "pilot/pkg/config/kube/gateway/deploymentcontroller.go")}
 )

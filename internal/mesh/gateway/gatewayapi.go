@@ -49,7 +49,7 @@ func fromGatewayAPI(found candidates, versions Versions) []*Gateway {
 			continue
 		}
 		g := readGateway(r, spec, versions)
-		if name := node.Text(spec, "infrastructure", "parametersRef", "name"); name != "" {
+		if name := node.Text(ParametersRef(r), "name"); name != "" {
 			if configMap := found.configMaps[manifest.Identity{Namespace: r.Namespace(), Name: name}]; configMap != nil {
 				g.applyParameters(configMap)
 			} else {
@@ -76,9 +76,12 @@ func WaypointGateways(resources []*manifest.Resource, versions Versions) []*Gate
 	return waypoints
 }
 
-// hasParameters reports whether a ConfigMap may change what istiod deploys for the Gateway.
-func hasParameters(r *manifest.Resource) bool {
-	return node.Get(r.Root(), "spec", "infrastructure", "parametersRef") != nil
+// ClassDefaultsLabel marks a ConfigMap whose overlays apply to every Gateway of a class.
+const ClassDefaultsLabel = "gateway.istio.io/defaults-for-class"
+
+// ParametersRef returns the reference to the ConfigMap that changes what istiod deploys for the Gateway, or nil.
+func ParametersRef(r *manifest.Resource) *node.Node {
+	return node.Get(r.Root(), "spec", "infrastructure", "parametersRef")
 }
 
 // isDeployedByIstiod is false for a Gateway whose addresses point at a Service that already exists.

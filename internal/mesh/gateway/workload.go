@@ -70,7 +70,7 @@ func (g *Gateway) Pods() *workload.Workload {
 	if g.pods == nil {
 		g.pods = &workload.Workload{
 			Resource: g.Resource, Name: g.Name, Namespace: g.Namespace, Labels: g.PodLabels, Proxy: workload.Gateway, Minor: g.IstioMinor,
-			AllLabels: g.Shape == GatewayAPI && !hasParameters(g.Resource), ByIstiod: g.Shape == GatewayAPI, Annotations: g.podAnnotations,
+			AllLabels: g.Shape == GatewayAPI && ParametersRef(g.Resource) == nil, ByIstiod: g.Shape == GatewayAPI, Annotations: g.podAnnotations,
 		}
 		if len(g.Minors.List()) > 1 {
 			g.pods.Minor = 0

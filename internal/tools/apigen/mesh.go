@@ -57,6 +57,9 @@ func readValuesAPI(tree fs.FS, minor istio.Minor) ([]protoFile, error) {
 		for messages := file.MessageType; len(messages) > 0; messages = messages[1:] {
 			messages = append(messages, messages[0].NestedType...)
 			for _, field := range messages[0].Field {
+				if strings.Contains(field.GetJsonName(), "-") {
+					field.Name = field.JsonName
+				}
 				// IntOrString has a decoder of its own.
 				if rest, ok := strings.CutPrefix(field.GetTypeName(), old); rest == "IntOrString" {
 					*field.TypeName = ".google.protobuf.Value"

@@ -1,0 +1,125 @@
+package settings
+
+import (
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
+)
+
+// release is the values that a repository gives one of Istio's charts, without its defaults.
+type release struct {
+	stated
+	chart *install.Chart
+}
+
+func checkChart(pass *fn.Pass, chart *install.Chart) {
+	r := release{statedIn(pass, values.Merge(chart.Release.Layers), chart.Minors), chart}
+	r.checkKeys(r.values.Get(), nil)
+	r.checkProfiles()
+	// The templates see the values after old prefixes are lifted.
+	seen := stated{pass, chart.Values, r.minors}
+	seen.checkShapes(chart.Values.Get(), chart.Name.Defaults(chart.Minor), nil)
+	switch chart.Name {
+	case settings.Istiod:
+		if !chart.Release.Rendered {
+			seen.checkMessage(chart.Values.Get("meshConfig"), envoy.MeshConfig, meshConfigLost)
+		}
+		seen.checkFlags(chart.Values.Get(chart.Pilot("env")...), istiod)
+		seen.checkInjectorValues()
+		for _, overlays := range node.Fields(chart.Values.Get("gatewayClasses")) {
+			for key, overlay := range node.Fields(overlays) {
+				seen.checkOverlay(key, overlay)
+			}
+		}
+	case settings.Gateway:
+		seen.checkFlags(chart.Values.Get("env"), agent)
+	}
+}
+
+// checkInjectorValues checks the parts of the values that istiod itself decodes, from the injector's ConfigMap.
+func (s stated) checkInjectorValues() {
+	if !s.minors.Within(envoy.Lookup(envoy.ChartValues).Istiod) {
+		return
+	}
+	decoded := node.Map(node.Entry("global", s.values.Get("global")), node.Entry("sidecarInjectorWebhook", s.values.Get("sidecarInjectorWebhook")))
+	for _, fault := range s.faults(decoded, envoy.ChartValues) {
+		if fault.Undecodable {
+			s.report(invalid, fault.Node, "istiod cannot decode its values, so it injects no pod: %s", fault.Text)
+		}
+	}
+}
+
+// checkShapes finds a list in place of a map or the reverse, and a "false" that a template takes as true.
+func (s stated) checkShapes(value, fallback *node.Node, path []string) {
+	name := strings.Join(path, ".")
+	switch {
+	case setsNothing(value) || name == "meshConfig":
+	case node.IsMap(value) && node.IsMap(fallback):
+		for key, field := range node.Fields(value) {
+			s.checkShapes(field, node.Get(fallback, key), append(slices.Clone(path), key))
+		}
+	case node.IsList(value) && node.IsMap(fallback):
+		s.report(invalid, value, "the chart renders this wrongly or not at all, because %s takes a map, not a list", name)
+	case node.IsMap(value) && node.IsList(fallback):
+		s.report(invalid, value, "the chart renders this wrongly or not at all, because %s takes a list, not a map", name)
+	case node.IsString(value) && value.Value == "false" && path[0] != "global" && slices.Contains([]string{"true", "false"}, node.JSON(fallback)):
+		s.report(invalid, value, "the chart takes any string as true, so %s is on; write false without quotes", name)
+	}
+}
+
+// checkProfiles reports the names that zzz_profile.yaml fails on.
+func (r release) checkProfiles() {
+	if r.values.Get("defaults") != nil && r.minors.Within(r.chart.Name.Reads("defaults")&^r.lifted("defaults")) {
+		r.report(invalid, r.values.Get("defaults"), "the chart fails to render, because it takes no values under defaults; move them to the top")
+	}
+	if r.chart.Release.Deployer != install.Sail {
+		r.checkProfile("profile", "", r.values.Get("profile"))
+	}
+	if r.minors.Within(r.chart.Name.Reads("compatibilityVersion")) {
+		r.checkProfile("compatibilityVersion", settings.CompatibilityPrefix, r.values.Get("compatibilityVersion"))
+	}
+	if len(profilesOf(settings.PlatformPrefix, istio.Only(r.minors.First()).Set())) > 0 {
+		r.checkProfile("platform", settings.PlatformPrefix, r.values.Get("platform"))
+		r.checkProfile("platform", settings.PlatformPrefix, r.values.Get("global", "platform"))
+	}
+}
+
+func (r release) lifted(key string) istio.Set {
+	if field := r.chart.Name.Keys().Fields[key]; field != nil {
+		return field.Lifted
+	}
+	return 0
+}
+
+func (s stated) checkProfile(key, prefix string, value *node.Node) {
+	name, names := node.Text(value), profilesOf(prefix, s.minors)
+	if value != nil && !node.IsString(value) {
+		name = node.JSON(value) // Helm reads 1.30 as the number 1.3.
+	}
+	if setsNothing(value) || len(names) == 0 || slices.Contains(names, name) && node.IsString(value) || !s.minors.Within(settings.Read()) {
+		return
+	}
+	if slices.Contains(names, value.Value) {
+		s.report(invalid, value, "the chart fails to render, because %s takes a string; quote the value", key)
+		return
+	}
+	s.report(invalid, value, "the chart fails to render, because Istio %s has no %s %s; it has %s", s.minors, key, name, strings.Join(names, ", "))
+}
+
+// profilesOf lists the names that follow a prefix. Without one it lists those that the value profile takes, which are all.
+func profilesOf(prefix string, minors istio.Set) []string {
+	var names []string
+	for _, profile := range settings.Profiles(minors) {
+		if name, ok := strings.CutPrefix(profile, prefix); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
