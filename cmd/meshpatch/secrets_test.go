@@ -100,7 +100,7 @@ func TestAPathIsPrintedWithoutControlCharacters(t *testing.T) {
 	inTree(t, map[string]string{
 		dir + "/kustomization.yaml": "resources: [f.yaml]", dir + "/f.yaml": oldFilter("a"), dir + "2/kustomization.yaml": "resources: [gone.yaml]",
 	})
-	commands := []string{"run target-istio version=1.24 --check -f .", "check " + dir + "/absent"}
+	commands := []string{"run target-istio version=1.24 --check -f .", "run target-istio version=1.24 --diff -f " + dir, "check " + dir + "/absent"}
 	for _, format := range []string{"text", "markdown", "github"} {
 		commands = append(commands, "check --istio 1.22-1.24 . --results "+format)
 	}

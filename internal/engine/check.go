@@ -93,11 +93,12 @@ func (t *Tree) judgeGroup(ctx context.Context, options CheckOptions, g group) (c
 	}
 	options.Istio = cmp.Or(options.Istio, g.cluster.Istio)
 	result, err := options.Judge(t.Catalog, in)
+	result.Findings = t.withoutUnknown(g, result.Findings)
 	if err != nil || options.Extra == nil {
 		return result, unit.AtSource(t.Units, err)
 	}
 	more, err := options.Extra(ctx, t, Part{g.units, g}, result.Findings)
-	result.Findings = append(result.Findings, options.Wanted(more)...)
+	result.Findings = append(result.Findings, t.withoutUnknown(g, options.Wanted(more))...)
 	return result, err
 }
 

@@ -48,7 +48,7 @@ func (a *App) kustomize(ctx context.Context, overrides types.Kustomization, opti
 	if err != nil {
 		return Rendered{}, a.renderer().KustomizeError(fmt.Errorf("%w: %s", err, stderr.String()), build.Spec{Dir: a.dir, Overrides: overrides})
 	}
-	return Rendered{Stream: stream, Warnings: secret.Hide(stderr.String())}, nil
+	return Rendered{Stream: stream, Warnings: secret.HideInput(stderr.String())}, nil
 }
 
 func (a *App) kustomizeArgs(options Options) []string {

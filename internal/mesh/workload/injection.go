@@ -52,6 +52,16 @@ func (w *Workload) Injected(ns Namespace) match.Answer { return w.Injection(ns).
 // Injection goes by injectRequired in istio/istio's pkg/kube/inject, and by the selectors of the webhooks in sight.
 // Where those do not settle it, it goes by the selectors in Istio's charts.
 func (w *Workload) Injection(ns Namespace) Injection {
+	injection := w.injectionAsSeen(ns)
+	// A part that was not rendered may add the label that asks for a sidecar.
+	optsOut := cmp.Or(w.Labels[injectKey], w.Annotation(injectKey)) == "false"
+	if injection.Answer != match.Yes && !optsOut && w.Resource != nil && w.Resource.Source().Partial {
+		return Injection{Answer: match.Unknown}
+	}
+	return injection
+}
+
+func (w *Workload) injectionAsSeen(ns Namespace) Injection {
 	switch {
 	case node.IsTrue(w.Pod, "spec", "hostNetwork"):
 		return Injection{Obstacle: "Istio never injects pods with hostNetwork"}

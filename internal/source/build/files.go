@@ -118,7 +118,7 @@ var remote = regexp.MustCompile(`(?i)^(git::|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]
 func (j *job) vet(file string, k *types.Kustomization) error {
 	for _, entry := range slices.Concat(k.Resources, k.Components, k.Generators, k.Transformers, k.Validators) {
 		if remote.MatchString(entry) {
-			return fmt.Errorf("%s lists %s, which %w", j.Name(file), secret.Hide(entry), ErrRemote)
+			return fmt.Errorf("%s lists %s, which %w", j.Name(file), secret.HideInput(entry), ErrRemote)
 		}
 	}
 	if len(k.OpenAPI) > 0 && !j.alone {

@@ -52,7 +52,7 @@ type Missing struct {
 func MissingChart(r *values.Release) Missing {
 	text := "the chart " + r.Chart
 	if r.Repository != "" {
-		text += " of " + secret.Hide(r.Repository)
+		text += " of " + secret.HideInput(r.Repository)
 	}
 	return Missing{Kind: MissingRemote, Text: text, Remote: release.RemoteOf(r), Alias: r.Alias}
 }
@@ -118,7 +118,7 @@ func (j *job) leaveOut(dir string, k *types.Kustomization) {
 	}
 	k.Patches = slices.DeleteFunc(k.Patches, func(patch types.Patch) bool { return patch.Path == "" && patch.Patch == "" })
 	if path := k.OpenAPI["path"]; remote.MatchString(path) {
-		j.omit(Missing{Kind: MissingRemote, Text: "the remote schema " + secret.Hide(path), Changes: true})
+		j.omit(Missing{Kind: MissingRemote, Text: "the remote schema " + secret.HideInput(path), Changes: true})
 		k.OpenAPI = nil
 	}
 	for i := range k.ConfigMapGenerator {
@@ -140,7 +140,7 @@ func (j *job) withoutRemotes(dir string, entries []string, what string, changes 
 		} else if cached, err := filepath.Rel(dir, j.Cached(render.Remote{URL: entry})); err == nil {
 			kept = append(kept, cached)
 		} else {
-			text := "the remote " + what + " " + secret.Hide(entry)
+			text := "the remote " + what + " " + secret.HideInput(entry)
 			j.omit(Missing{Kind: MissingRemote, Text: text, Changes: changes, Remote: render.Remote{URL: entry}})
 		}
 	}
@@ -157,7 +157,7 @@ func (j *job) withoutFiles(dir string, sources []string, isSecret bool) []string
 		}
 		switch _, err := j.Resolve(filepath.Join(dir, name)); {
 		case remote.MatchString(name):
-			j.omit(Missing{Kind: MissingRemote, Text: "the remote file " + secret.Hide(name)})
+			j.omit(Missing{Kind: MissingRemote, Text: "the remote file " + secret.HideInput(name)})
 		case isSecret && errors.Is(err, fs.ErrNotExist):
 			j.omit(Missing{Kind: MissingSecret, Text: "the secret's file " + j.Name(filepath.Join(dir, name))})
 		default:

@@ -157,5 +157,5 @@ func (g givenValues) hideIn(message string, keep ...*regexp.Regexp) string {
 		return slices.ContainsFunc(kept, func(part []int) bool { return part[0] <= span.Start && span.End <= part[1] })
 	})
 	slices.SortFunc(spans, func(a, b secret.Span) int { return strings.Compare(a.Shown, b.Shown) })
-	return secret.Hide(secret.Replace(message, spans))
+	return secret.HideInput(secret.Replace(message, spans))
 }

@@ -28,7 +28,7 @@ func (d *declarer) fromApplications(from origin, r *manifest.Resource) {
 	apps, err := reader.Applications(r)
 	var unknown string
 	if err != nil {
-		unknown = secret.Hide(err.Error())
+		unknown = secret.HideInput(err.Error())
 	}
 	for _, app := range apps {
 		for i, source := range reader.Sources(app) {

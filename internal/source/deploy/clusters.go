@@ -4,9 +4,12 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 var clusterDirectory = regexp.MustCompile(`(?:^|/)clusters/((?:[^/]+/)+)`)
@@ -56,4 +59,33 @@ func (d *declarer) fluxClusters(seeds []*unit.Unit) map[*unit.Unit]string {
 		}
 	}
 	return names
+}
+
+// placeEntryPoints gives a cluster what is in its own directory, which "flux bootstrap" has it deploy.
+func (d *declarer) placeEntryPoints() {
+	isFlux := func(r *manifest.Resource) bool { return isFluxKustomization(r) || release.IsHelmRelease(r) }
+	hasFlux := map[string]bool{}
+	for seed, cluster := range d.clusters {
+		hasFlux[cluster] = hasFlux[cluster] || slices.ContainsFunc(d.deployersIn(seed), isFlux)
+	}
+	plain := map[string]*unit.Unit{}
+	for _, seed := range d.seeds {
+		switch cluster := d.clusters[seed]; {
+		case !hasFlux[cluster] || d.isDeployed(seed):
+		case seed.NeedsRender():
+			if slices.ContainsFunc(d.deployersIn(seed), isFlux) {
+				seed.Cluster, seed.Deployed = cluster, true
+			}
+		case !seed.Files[0].Source.Unlisted:
+			f := d.Plain[d.plainIndex[seed]]
+			if plain[cluster] == nil {
+				above, _, _ := strings.Cut(filepath.ToSlash(f.Real), "clusters/"+cluster+"/")
+				name := d.Repository.Name(filepath.Join(above, "clusters", cluster))
+				plain[cluster] = &unit.Unit{Name: name, Cluster: cluster, Namespace: d.Namespace, Deployed: true}
+				d.declared = append(d.declared, plain[cluster])
+			}
+			plain[cluster].Add(f)
+			d.claimed[f.Real] = true
+		}
+	}
 }

@@ -102,6 +102,7 @@ func (d *declarer) declare() error {
 		*d = trial
 	}
 	d.join()
+	d.placeEntryPoints()
 	return nil
 }
 

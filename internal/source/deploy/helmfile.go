@@ -34,7 +34,7 @@ func (d *declarer) fromHelmfile(file string) {
 		}
 	}
 	if err != nil {
-		missing := build.Missing{Kind: build.MissingSetting, Text: "the rest of the helmfile (" + secret.Hide(err.Error()) + ")"}
+		missing := build.Missing{Kind: build.MissingSetting, Text: "the rest of the helmfile (" + secret.HideInput(err.Error()) + ")"}
 		d.addAbsent(deployment{origin: from, by: d.Repository.Name(file), index: -1, inputs: read}, missing).Unfollowed = true
 	}
 }

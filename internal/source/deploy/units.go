@@ -185,7 +185,7 @@ func (d *declarer) addAbsent(each deployment, missing build.Missing) *unit.Unit 
 }
 
 func remotePath(dir, source string) build.Missing {
-	return build.Missing{Kind: build.MissingRemote, Text: strings.TrimSuffix("the path "+dir+" of "+secret.Hide(source), " of ")}
+	return build.Missing{Kind: build.MissingRemote, Text: strings.TrimSuffix("the path "+dir+" of "+secret.HideInput(source), " of ")}
 }
 
 // isOpenPath reports whether a path that was not found may yet be of this repository.

@@ -3,6 +3,7 @@ package driver
 import (
 	"bufio"
 	"bytes"
+	"fmt"
 	"io"
 	"path/filepath"
 	"strconv"
@@ -85,10 +86,26 @@ func (c Change) Diff() []byte {
 // diffName marks the end of a name as git does.
 func diffName(name string) string {
 	switch {
-	case strings.ContainsAny(name, "\"\\\t\n"):
-		return strconv.Quote(name)
+	case strconv.Quote(name) != `"`+name+`"`:
+		return gitQuote(name)
 	case strings.Contains(name, " "):
 		return name + "\t"
 	}
 	return name
+}
+
+// gitQuote writes the bytes of what does not print in octal, since git knows no other escapes for them.
+func gitQuote(name string) string {
+	var quoted []byte
+	for _, c := range []byte(name) {
+		switch {
+		case c == '"' || c == '\\':
+			quoted = append(quoted, '\\', c)
+		case c < ' ' || c > '~':
+			quoted = fmt.Appendf(quoted, `\%03o`, c)
+		default:
+			quoted = append(quoted, c)
+		}
+	}
+	return `"` + string(quoted) + `"`
 }

@@ -16,7 +16,7 @@ import (
 
 // lack notes a source of values that the input does not have.
 func lack(release *values.Release, format string, args ...any) {
-	release.Missing = append(release.Missing, secret.Hide(fmt.Sprintf(format, args...)))
+	release.Missing = append(release.Missing, secret.HideInput(fmt.Sprintf(format, args...)))
 }
 
 // fail notes a fault that stops the deployer too.

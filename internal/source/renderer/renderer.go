@@ -208,7 +208,7 @@ func (r *Renderer) Load(units ...*unit.Unit) (*manifest.Set, error) {
 			if u.Cluster != "" {
 				f.Source.Owner = cmp.Or(f.Source.Owner, "part of "+u.Name)
 			}
-			f.Source.Unit, f.Source.Namespace = u.Name, u.Namespace
+			f.Source.Unit, f.Source.Namespace, f.Source.Partial = u.Name, u.Namespace, u.MayChange()
 			sources[f.Path] = f.Source
 		}
 		if u.Err != nil {

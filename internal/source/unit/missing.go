@@ -11,6 +11,11 @@ import (
 // IsRemote reports whether nothing of the unit is in the repository.
 func (u *Unit) IsRemote() bool { return !u.NeedsRender() && len(u.Files) == 0 && u.Deployed }
 
+// MayChange reports whether its resources may be deployed otherwise than they are seen, as those of a unit that failed are not patched.
+func (u *Unit) MayChange() bool {
+	return u.Err != nil || slices.ContainsFunc(u.Missing, func(part build.Missing) bool { return part.Changes })
+}
+
 // Lack notes parts that the unit is without.
 func (u *Unit) Lack(parts ...build.Missing) {
 	for _, part := range parts {

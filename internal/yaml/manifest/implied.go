@@ -26,8 +26,13 @@ func (s *Set) Imply(root *node.Node, implied *Implied) *Resource {
 // Implied returns nil for a resource that a file holds.
 func (r *Resource) Implied() *Implied { return r.doc.implied }
 
-// Partial reports whether the resource is implied, and may have more than is known of it.
-func (r *Resource) Partial() bool { return r.doc.implied != nil && r.doc.implied.Partial }
+// Partial reports whether the resource may have more than is known of it, since a part of what renders it is missing.
+func (r *Resource) Partial() bool {
+	if r.doc.implied != nil {
+		return r.doc.implied.Partial
+	}
+	return r.Source().Partial
+}
 
 // lastInFile returns the last resource that is not implied, or nil.
 func (s *Set) lastInFile() *Resource {

@@ -28,6 +28,8 @@ type Source struct {
 	Unit string
 	// Namespace is where the unit deploys resources that name none. It wins over the set's default.
 	Namespace string
+	// Partial is true if the unit was rendered without a part that may change its resources.
+	Partial bool
 	// Tracer is set if kustomize or Helm rendered the file.
 	Tracer Tracer
 }

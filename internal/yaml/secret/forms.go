@@ -21,7 +21,10 @@ var forms = sync.OnceValue(func() []form {
 		// A script may put a scheme before the token.
 		literal = `(?:["'](?:Bearer|Basic) ["']\s*\.\.\s*)?` + content
 	)
-	named := func(name, value string) bool { return IsName(name) && !isSwitch(value) }
+	// A message may say to write key=value.
+	named := func(name, value string) bool {
+		return (IsName(name) || name == "sig") && !isSwitch(value) && !strings.EqualFold(value, "value")
+	}
 	namedInYAML := func(name, value string) bool { return name != "key" && named(name, value) }
 	return []form{
 		// token = "x", ["token"] = "x", get("token") ~= "x"
@@ -37,7 +40,7 @@ var forms = sync.OnceValue(func() []form {
 		{regexp.MustCompile(`\b(?:name|key)"?: *["']?` + name + `\]?["']?,?\s*"?value"?: *(?:` + content + `|([^\s,}][^,}\n]*))`), named},
 		// token=x, in a command, a query or an env file
 		{regexp.MustCompile(`'` + name + `=([^'\n]+)'`), named},
-		{regexp.MustCompile(name + `=([^\s"'=&,;][^\s"'&;]*)`), named},
+		{regexp.MustCompile(name + `=([^\s"'=&,;](?:[^\s"'&;]*[^\s"'&;,])?)`), named},
 		{regexp.MustCompile(`\b(Bearer|Basic) +([\w.~+/=-]+)`), isToken},
 		{regexp.MustCompile(`\b()(eyJ[\w-]{8,}\.[\w-]+\.[\w-]*)`), func(_, _ string) bool { return true }},
 		// The user and password of a URL. A password may hold any character, and a port is none.
@@ -61,7 +64,7 @@ func find(text string) []Span {
 	// Most texts have none, and the patterns are slow.
 	lower := strings.ToLower(text)
 	holds := func(word string) bool { return strings.Contains(lower, word) }
-	if !slices.ContainsFunc(credentials, holds) && !slices.ContainsFunc([]string{"@", "?", "bearer ", "basic ", "eyj"}, holds) {
+	if !slices.ContainsFunc(credentials, holds) && !slices.ContainsFunc([]string{"@", "sig=", "bearer ", "basic ", "eyj"}, holds) {
 		return nil
 	}
 	var spans []Span
@@ -75,7 +78,12 @@ func find(text string) []Span {
 			}
 		}
 	}
-	// A signed URL may call its token anything.
+	return spans
+}
+
+// findQueries returns the values in the queries of URLs, which may call a token anything.
+func findQueries(text string) []Span {
+	var spans []Span
 	for _, match := range query().FindAllStringSubmatchIndex(text, -1) {
 		start := match[2]
 		for field := range strings.SplitSeq(text[match[2]:match[3]], "&") {

@@ -96,8 +96,14 @@ type Span struct {
 }
 
 // Hide returns a text without the credentials that it gives itself, and without the known ones.
-func Hide(text string, known ...string) string {
-	spans := find(text)
+func Hide(text string, known ...string) string { return hide(text, find(text), known) }
+
+// HideInput is Hide for a text that is quoted from the input. It also hides the values in the query of a URL.
+func HideInput(text string, known ...string) string {
+	return hide(text, append(find(text), findQueries(text)...), known)
+}
+
+func hide(text string, spans []Span, known []string) string {
 	for _, value := range known {
 		spans = append(spans, Occurrences(text, value, Hidden)...)
 	}

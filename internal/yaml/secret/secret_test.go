@@ -20,7 +20,7 @@ func TestWhatIsGivenForACredentialIsHidden(t *testing.T) {
 			if strings.Contains(text, "§@") {
 				value = "user:" + value
 			}
-			got, want := secret.Hide(strings.Replace(text, "§", value, 1)), strings.Replace(text, "§", secret.Hidden, 1)
+			got, want := secret.HideInput(strings.Replace(text, "§", value, 1)), strings.Replace(text, "§", secret.Hidden, 1)
 			if got != want {
 				t.Errorf("got  %s\nwant %s", got, want)
 			}
@@ -33,6 +33,7 @@ func TestNamesAndProseStay(t *testing.T) {
 		`- key: request.auth.claims[iss]`, `oauthSecret=iap-client`, `secretName: tls`, `forwardOriginalToken: true`, `descriptor_key: PATH`,
 		`ssh://git@github.com/a/b?ref=v1.2`, `oci://registry.example:5000/a@sha256:12ab`, `local token = h:headers():get("x-user")`,
 		`it sends "authorization", "x-user" with Basic authentication`, `did you mean "token"?`,
+		`"a" is not key=value; write set.KEY=VALUE`, `GET http://shop.example/items?page=2`,
 	} {
 		if got := secret.Hide(text); got != text {
 			t.Errorf("%s became %s", text, got)
