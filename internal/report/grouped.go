@@ -23,7 +23,8 @@ const (
 // Errors come first, and within a severity what can break traffic or auth.
 func (t Text) Grouped(w io.Writer, findings fn.Findings, coverage check.Coverage) error {
 	out := bufio.NewWriter(w)
-	all := groups(findings)
+	t.secrets = secrets{}
+	all := t.secrets.groups(findings)
 	for _, group := range all {
 		t.writeGroup(out, group, len(all) == 1)
 	}
@@ -106,9 +107,11 @@ func (t Text) writePlace(out io.Writer, f *fn.Finding) {
 	fmt.Fprint(out, "  ", strings.TrimSuffix(heading, ": "), "\n", excerpt, t.message(f.Text()+scope(f), "    ", "    "))
 }
 
-func groups(findings fn.Findings) []fn.Findings {
+func groups(findings fn.Findings) []fn.Findings { return secrets{}.groups(findings) }
+
+func (s secrets) groups(findings fn.Findings) []fn.Findings {
 	var all []fn.Findings
-	for _, f := range inReadingOrder(WithoutSecrets(findings)) {
+	for _, f := range inReadingOrder(s.hideIn(findings)) {
 		i := slices.IndexFunc(all, func(group fn.Findings) bool {
 			return group[0].Rule.Code == f.Rule.Code && group[0].Severity == f.Severity
 		})

@@ -10,15 +10,18 @@ import (
 
 // WithoutSecrets returns copies of the findings, whose messages hold no credential of their own or of their resource.
 // Each format starts with it.
-func WithoutSecrets(findings fn.Findings) fn.Findings {
-	byResource := map[*manifest.Resource][]string{}
+func WithoutSecrets(findings fn.Findings) fn.Findings { return secrets{}.hideIn(findings) }
+
+// secrets holds the credentials of each resource that has been searched.
+type secrets map[*manifest.Resource][]string
+
+func (s secrets) hideIn(findings fn.Findings) fn.Findings {
 	copies := make(fn.Findings, len(findings))
 	for i, f := range findings {
-		known, searched := byResource[f.Resource]
+		var known []string
 		// A run notes a change for each of thousands of resources, and puts any value in quotes.
-		if !searched && (f.Severity != fn.Info || strings.Contains(f.Text(), `"`)) {
-			known = secretsOf(f)
-			byResource[f.Resource] = known
+		if f.Severity != fn.Info || strings.Contains(f.Text(), `"`) {
+			known = s.of(f)
 		}
 		hidden := *f
 		hidden.Message, hidden.Change = secret.Hide(f.Message, known...), secret.Hide(f.Change, known...)
@@ -27,9 +30,12 @@ func WithoutSecrets(findings fn.Findings) fn.Findings {
 	return copies
 }
 
-func secretsOf(f *fn.Finding) []string {
+func (s secrets) of(f *fn.Finding) []string {
 	if f.Resource == nil || f.Subject.Kind == "" || f.Subject.Kind == "CustomResourceDefinition" {
 		return nil
 	}
-	return secret.Of(f.Resource.Root())
+	if _, searched := s[f.Resource]; !searched {
+		s[f.Resource] = secret.Of(f.Resource.Root())
+	}
+	return s[f.Resource]
 }

@@ -25,6 +25,8 @@ type Text struct {
 	InPlace, Piped bool
 	// Upgrades go before the count.
 	Upgrades []check.Upgrade
+
+	secrets secrets
 }
 
 var severityColours = map[fn.Severity]string{fn.Error: "1;31", fn.Warning: "1;33", fn.Info: "32"}

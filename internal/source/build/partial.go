@@ -171,7 +171,7 @@ func (j *job) withoutFiles(dir string, sources []string, isSecret bool) []string
 func (j *job) withoutPlugins(dir string, entries []string, changes bool) []string {
 	var kept []string
 	for _, entry := range entries {
-		if path, err := j.Find(dir, entry); err == nil && j.IsDir(path) && j.lenience.pluginDirectories {
+		if path, err := j.Find(dir, entry); err == nil && j.Repository.IsDir(path) && j.lenience.pluginDirectories {
 			j.omit(Missing{Kind: MissingPlugin, Text: "the plugins in " + j.Name(path), Changes: changes})
 			continue
 		}

@@ -9,6 +9,8 @@ import (
 
 // A form is a way to give a value for a name. Its first group is the name, and each further one may hold the value.
 type form struct {
+	// needs is in each match.
+	needs   string
 	pattern *regexp.Regexp
 	holds   func(name, value string) bool
 }
@@ -28,23 +30,23 @@ var forms = sync.OnceValue(func() []form {
 	namedInYAML := func(name, value string) bool { return name != "key" && named(name, value) }
 	return []form{
 		// token = "x", ["token"] = "x", get("token") ~= "x"
-		{regexp.MustCompile(name + quote + `?[\])]?\s*[=~!]?=\s*` + literal), named},
+		{"=", regexp.MustCompile(name + quote + `?[\])]?\s*[=~!]?=\s*` + literal), named},
 		// add("token", "x")
-		{regexp.MustCompile(`\(\s*` + quote + name + quote + `\s*,\s*` + literal), named},
+		{"(", regexp.MustCompile(`\(\s*` + quote + name + quote + `\s*,\s*` + literal), named},
 		// "token": "x"
-		{regexp.MustCompile(name + quote + `?:[ \t]*` + content), namedInYAML},
+		{":", regexp.MustCompile(name + quote + `?:[ \t]*` + content), namedInYAML},
 		// token: x, on a line of its own and in flow style
-		{regexp.MustCompile(`(?m)^[ \t-]*["']?` + name + `["']?:[ \t]+([^\s"'|>{\[#].*?|\{\{.*?)\r?$`), namedInYAML},
-		{regexp.MustCompile(`[{,] *` + name + `: +([^\s"'{\[,}][^,}\n]*)`), namedInYAML},
+		{":", regexp.MustCompile(`(?m)^[ \t-]*["']?` + name + `["']?:[ \t]+([^\s"'|>{\[#].*?|\{\{.*?)\r?$`), namedInYAML},
+		{":", regexp.MustCompile(`[{,] *` + name + `: +([^\s"'{\[,}][^,}\n]*)`), namedInYAML},
 		// {"key": "token", "value": "x"}
-		{regexp.MustCompile(`\b(?:name|key)"?: *["']?` + name + `\]?["']?,?\s*"?value"?: *(?:` + content + `|([^\s,}][^,}\n]*))`), named},
+		{"value", regexp.MustCompile(`\b(?:name|key)"?: *["']?` + name + `\]?["']?,?\s*"?value"?: *(?:` + content + `|([^\s,}][^,}\n]*))`), named},
 		// token=x, in a command, a query or an env file
-		{regexp.MustCompile(`'` + name + `=([^'\n]+)'`), named},
-		{regexp.MustCompile(name + `=([^\s"'=&,;](?:[^\s"'&;]*[^\s"'&;,])?)`), named},
-		{regexp.MustCompile(`\b(Bearer|Basic) +([\w.~+/=-]+)`), isToken},
-		{regexp.MustCompile(`\b()(eyJ[\w-]{8,}\.[\w-]+\.[\w-]*)`), func(_, _ string) bool { return true }},
+		{"'", regexp.MustCompile(`'` + name + `=([^'\n]+)'`), named},
+		{"=", regexp.MustCompile(name + `=([^\s"'=&,;](?:[^\s"'&;]*[^\s"'&;,])?)`), named},
+		{"B", regexp.MustCompile(`\b(Bearer|Basic) +([\w.~+/=-]+)`), isToken},
+		{"eyJ", regexp.MustCompile(`\b()(eyJ[\w-]{8,}\.[\w-]+\.[\w-]*)`), func(_, _ string) bool { return true }},
 		// The user and password of a URL. A password may hold any character, and a port is none.
-		{regexp.MustCompile(`(://)(?:([^\s/:@]*:(?:\d*[^\d\s/"][^\s"]*))|([^\s/"]+))@`), func(_, user string) bool { return user != "git" }},
+		{"@", regexp.MustCompile(`(://)(?:([^\s/:@]*:(?:\d*[^\d\s/"][^\s"]*))|([^\s/"]+))@`), func(_, user string) bool { return user != "git" }},
 	}
 })
 
@@ -59,21 +61,45 @@ var query = sync.OnceValue(func() *regexp.Regexp {
 
 var gitFields = []string{"ref", "version", "timeout", "submodules"}
 
-// find returns the credentials that a text gives.
+// hints are in each line on which a form starts.
+var hints = append([]string{"://", "sig=", "bearer ", "basic ", "eyj"}, credentials...)
+
+// find returns the credentials that a text gives. The patterns are slow, so they see only each line with a hint, and the line after it.
 func find(text string) []Span {
-	// Most texts have none, and the patterns are slow.
-	lower := strings.ToLower(text)
-	holds := func(word string) bool { return strings.Contains(lower, word) }
-	if !slices.ContainsFunc(credentials, holds) && !slices.ContainsFunc([]string{"@", "sig=", "bearer ", "basic ", "eyj"}, holds) {
-		return nil
+	var spans []Span
+	start := 0
+	for line := range strings.Lines(text) {
+		lower := strings.ToLower(line)
+		if slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
+			spans = append(spans, findFrom(text, start, start+len(line))...)
+		}
+		start += len(line)
+	}
+	return spans
+}
+
+// findFrom searches the line from start to end, and the next if the line leaves a value open.
+func findFrom(text string, start, end int) []Span {
+	line := strings.TrimSpace(text[start:end])
+	if strings.HasSuffix(line, ",") || strings.HasSuffix(line, "=") || strings.Contains(line, "name:") || strings.Contains(line, "key:") {
+		next, _, _ := strings.Cut(text[end:], "\n")
+		end += len(next)
+	}
+	// A long string of Lua ends on any line.
+	if closing := strings.Index(text[end:], "]]"); strings.HasSuffix(line, "[[") && closing >= 0 {
+		end += closing + len("]]")
 	}
 	var spans []Span
+	window := text[start:end]
 	for _, f := range forms() {
-		for _, match := range f.pattern.FindAllStringSubmatchIndex(text, -1) {
+		if !strings.Contains(window, f.needs) {
+			continue
+		}
+		for _, match := range f.pattern.FindAllStringSubmatchIndex(window, -1) {
 			for i := 4; i < len(match); i += 2 {
-				start, end := match[i], match[i+1]
-				if start < end && f.holds(text[match[2]:match[3]], text[start:end]) {
-					spans = append(spans, Span{start, end, Hidden})
+				from, to := match[i], match[i+1]
+				if from < to && f.holds(window[match[2]:match[3]], window[from:to]) {
+					spans = append(spans, Span{start + from, start + to, Hidden})
 				}
 			}
 		}
