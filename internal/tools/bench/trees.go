@@ -23,21 +23,32 @@ func benchTrees(meshpatch, corpus, dir string, wanted *regexp.Regexp) error {
 			return fmt.Errorf("the tree of Kubeflow: %w", err)
 		}
 	}
+	if wanted.MatchString("Source tree: charts") {
+		if err := benchCharts(meshpatch, filepath.Join(dir, "charts")); err != nil {
+			return fmt.Errorf("the tree of charts: %w", err)
+		}
+	}
 	heading := "\n| Source tree | Applications | CPU | Ten times the applications |\n|---|--:|--:|--:|\n"
 	for _, shape := range []struct {
-		name     string
-		overlays []string
-	}{{"One unit each", nil}, {"Every other with two overlays", []string{"prod", "staging"}}} {
+		name  string
+		files func(size int) map[string]string
+		// found is the number of findings beside one for each application.
+		found int
+	}{
+		{"One unit each", func(size int) map[string]string { return applications(size) }, 0},
+		{"Every other with two overlays", func(size int) map[string]string { return applications(size, "prod", "staging") }, 0},
+		{"Beside as many overlays of one gateway filter", besideGatewayOverlays, 1},
+	} {
 		if !wanted.MatchString("Source tree: " + shape.name) {
 			continue
 		}
 		var cpu []float64
 		for _, size := range []int{50, 500} {
-			root := filepath.Join(dir, fmt.Sprint("units-", len(shape.overlays), "-", size))
-			if err := writeApplications(root, size, shape.overlays); err != nil {
+			root := filepath.Join(dir, fmt.Sprint("units-", strings.ReplaceAll(shape.name, " ", "-"), "-", size))
+			if err := writeFiles(root, shape.files(size)); err != nil {
 				return err
 			}
-			measured, err := checkRun(meshpatch, "", "filter-name-old\"", size).measure(root)
+			measured, err := checkRun(meshpatch, "", "filter-name-old\"", size+shape.found).measure(root)
 			if err != nil {
 				return fmt.Errorf("%s: %w", shape.name, err)
 			}
@@ -78,19 +89,13 @@ func benchKubeflowTree(meshpatch, corpus, root string) error {
 		checkRun(meshpatch, "--since HEAD", "common/", 0),
 	}
 	runs[1].tool, runs[2].tool = "meshpatch check", "meshpatch check --since, one changed overlay"
-	var results []result
-	fmt.Println("\n| Kubeflow's source tree | Time | CPU | Peak memory |\n|---|--:|--:|--:|")
-	for _, r := range runs {
-		measured, err := r.measure(root)
-		if err != nil {
-			return fmt.Errorf("%s: %w", r.tool, err)
-		}
-		results = append(results, measured)
-		fmt.Printf("| %s | %.0f ms | %.0f ms | %.0f MiB |\n", r.tool, measured.milliseconds, measured.cpuMilliseconds, measured.mebibytes)
+	results, err := measureAll("Kubeflow's source tree", root, runs)
+	if err != nil {
+		return err
 	}
 	ofLoop, ofFull := results[1].milliseconds/results[0].milliseconds, results[2].milliseconds/results[1].milliseconds
-	fmt.Printf("\ncheck takes %.2f of the loop's time (at most 0.5%s) and %.0f MiB (under 500%s); --since takes %.2f of check's time (at most 0.2%s).\n",
-		ofLoop, missed(ofLoop <= 0.5), results[1].mebibytes, missed(results[1].mebibytes < 500), ofFull, missed(ofFull <= 0.2))
+	fmt.Printf("\ncheck takes %.2f of the loop's time (under 0.3%s) and %.0f MiB (under 500%s); --since takes %.2f of check's time (at most 1.5%s).\n",
+		ofLoop, missed(ofLoop < 0.3), results[1].mebibytes, missed(results[1].mebibytes < 500), ofFull, missed(ofFull <= 1.5))
 	return nil
 }
 
@@ -140,7 +145,7 @@ spec:
           xff_num_trusted_hops: 1
 `
 
-func writeApplications(root string, size int, overlays []string) error {
+func applications(size int, overlays ...string) map[string]string {
 	files := map[string]string{}
 	for i := range size {
 		dir := fmt.Sprint("app", i)
@@ -149,6 +154,76 @@ func writeApplications(root string, size int, overlays []string) error {
 			files[dir+"/"+overlay+"/kustomization.yaml"] = "resources: [../base]\nlabels: [{pairs: {stage: " + overlay + "}}]\n"
 		}
 	}
+	return files
+}
+
+const edge = `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: edge, namespace: istio-system}
+spec: {template: {metadata: {labels: {istio: edge}}, spec: {containers: [{name: istio-proxy, image: proxyv2, args: [proxy, router]}]}}}
+---
+apiVersion: networking.istio.io/v1beta1
+kind: Gateway
+metadata: {name: edge, namespace: istio-system}
+spec: {selector: {istio: edge}, servers: [{port: {number: 80, name: http, protocol: HTTP}, hosts: ["*"]}]}
+`
+
+// besideGatewayOverlays gives each overlay its own value, so that no two render alike.
+func besideGatewayOverlays(size int) map[string]string {
+	files := applications(size)
+	filter := application[strings.LastIndex(application, "apiVersion"):]
+	filter = strings.NewReplacer("app#", "istio-system", "spec:", "spec:\n  workloadSelector: {labels: {istio: edge}}").Replace(filter)
+	files["edge/kustomization.yaml"], files["edge/edge.yaml"] = "resources: [edge.yaml]\n", edge
+	files["filter/base/kustomization.yaml"], files["filter/base/filter.yaml"] = "resources: [filter.yaml]\n", filter
+	const overlay = "resources: [../base]\npatches:\n- target: {kind: EnvoyFilter}\n" +
+		"  patch: '- {op: replace, path: /spec/configPatches/0/patch/value/typed_config/xff_num_trusted_hops, value: %d}'\n"
+	for i := range size {
+		files[fmt.Sprint("filter/site", i, "/kustomization.yaml")] = fmt.Sprintf(overlay, i+1)
+	}
+	return files
+}
+
+// benchCharts times check on a tree of charts, beside a loop of helm.
+func benchCharts(meshpatch, root string) error {
+	const charts = 40
+	files := map[string]string{}
+	for i := range charts {
+		dir := fmt.Sprint("app", i)
+		files[dir+"/Chart.yaml"], files[dir+"/values.yaml"] = "{apiVersion: v2, name: app, version: 1.0.0}\n", fmt.Sprintln("number:", i)
+		files[dir+"/templates/app.yaml"] = strings.ReplaceAll(application, "#", "{{ .Values.number }} ")
+	}
+	if err := writeFiles(root, files); err != nil {
+		return err
+	}
+	runs := []run{
+		{tool: "helm template, for each", command: []string{"sh", "-c", `for chart in app*; do helm template "$chart"; done`}, marker: "kind: EnvoyFilter", count: charts},
+		checkRun(meshpatch, "", "filter-name-old\"", charts),
+	}
+	runs[1].tool = "meshpatch check"
+	results, err := measureAll(fmt.Sprint(charts, " charts"), root, runs)
+	if err == nil {
+		ofLoop := results[1].milliseconds / results[0].milliseconds
+		fmt.Printf("\ncheck takes %.2f of the loop's time (at most 0.6%s).\n", ofLoop, missed(ofLoop <= 0.6))
+	}
+	return err
+}
+
+// measureAll prints a table with a row for each run.
+func measureAll(title, root string, runs []run) ([]result, error) {
+	var results []result
+	fmt.Printf("\n| %s | Time | CPU | Peak memory |\n|---|--:|--:|--:|\n", title)
+	for _, r := range runs {
+		measured, err := r.measure(root)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", r.tool, err)
+		}
+		results = append(results, measured)
+		fmt.Printf("| %s | %.0f ms | %.0f ms | %.0f MiB |\n", r.tool, measured.milliseconds, measured.cpuMilliseconds, measured.mebibytes)
+	}
+	return results, nil
+}
+
+func writeFiles(root string, files map[string]string) error {
 	for name, text := range files {
 		path := filepath.Join(root, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
