@@ -22,6 +22,8 @@ func TestMain(m *testing.M) {
 	}
 	// Most tests look for a phrase, which wrapping would break.
 	_ = os.Setenv("COLUMNS", "10000")
+	// No test reads what the user has downloaded.
+	_ = os.Setenv("MESHPATCH_CACHE", filepath.Join(os.TempDir(), "meshpatch-no-cache"))
 	os.Exit(m.Run())
 }
 

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +19,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/driver"
+	"meshpatch.dev/meshpatch/internal/source/remote"
 	"meshpatch.dev/meshpatch/internal/source/tree"
 )
 
@@ -26,12 +28,13 @@ type Input struct {
 	Paths, Live, Exclude []string
 	Namespace, MaxInput  string
 	Since, Cluster       string
-	NoRender             bool
+	NoRender, Download   bool
 	// Rendered holds further paths, whose files are resources whatever is around them. No flag sets it.
 	Rendered []string
 
 	// stdin is kept, as a command may open its input more than once.
 	stdin []byte
+	cache *remote.Cache
 }
 
 // Register adds the flags to a command.
@@ -44,6 +47,7 @@ func (f *Input) Register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.Exclude, "exclude", nil, "a `glob` of files and directories to leave out; repeatable")
 	flags.BoolVar(&f.NoRender, "no-render", false, "read the files of kustomizations and charts as they are")
 	flags.StringVar(&f.Since, "since", "", "take only what is new since a Git `ref`: findings for check, and units for run")
+	flags.BoolVar(&f.Download, "download", false, "fetch remote charts and bases with your helm and git, into a cache that later runs use offline")
 	flags.StringVar(&f.Cluster, "cluster", "", "take only the cluster of this `name`")
 }
 
@@ -122,8 +126,9 @@ func (f *Input) validate(mode tree.Mode, paths []string) error {
 		return fmt.Errorf("%q is no namespace: use up to 63 lower-case letters, digits and inner dashes", f.Namespace)
 	case slices.Contains(f.Live, "-") && slices.Contains(paths, "-"):
 		return errors.New("stdin cannot be both the input and --live; name the input with -f")
-	case f.Since+f.Cluster != "" && (f.NoRender || mode == tree.Print):
-		return errors.New("--since and --cluster go by the units of a source tree, so run needs -w, --diff or --check, and none goes with --no-render")
+	case (f.Since != "" || f.Cluster != "" || f.Download) && (f.NoRender || mode == tree.Print):
+		return errors.New("--since, --cluster and --download go by the units of a source tree, " +
+			"so run needs -w, --diff or --check, and none goes with --no-render")
 	}
 	return nil
 }
@@ -145,8 +150,27 @@ func (f *Input) open(ctx context.Context, s Streams, options tree.Options) (*eng
 	bar := NewProgress(s)
 	defer bar.Clear()
 	in.Progress, options.Render.Progress = bar.Counter("read %d files"), bar.Counter("rendered %d units")
-	options.Input = in
+	if f.cache == nil {
+		f.cache = &remote.Cache{Dir: remote.DefaultDir(), Download: f.Download, MaxBytes: in.MaxBytes}
+		if f.cache.Timeout, err = downloadTimeout(); err != nil {
+			return nil, err
+		}
+	}
+	// Under run, stderr has the findings, which a program may read.
+	if options.Mode == tree.Check || IsTerminal(s.Err) {
+		f.cache.Progress = bar.Line("downloading %s")
+	}
+	options.Input, options.Remote = in, f.cache
 	return engine.Open(ctx, options, functions.All())
+}
+
+func downloadTimeout() (time.Duration, error) {
+	text := os.Getenv("MESHPATCH_DOWNLOAD_TIMEOUT")
+	limit, err := time.ParseDuration(cmp.Or(text, "2m"))
+	if err != nil || limit <= 0 {
+		return 0, fmt.Errorf("MESHPATCH_DOWNLOAD_TIMEOUT: %q is not a time such as 30s or 5m", text)
+	}
+	return limit, nil
 }
 
 var sizeText = regexp.MustCompile(`^(\d+) ?(?:([KMG])i?)?B?$`)

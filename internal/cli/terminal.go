@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/term"
@@ -38,7 +39,9 @@ func textFor(w io.Writer) report.Text {
 // Progress keeps one line of a terminal up to date while files are read, rendered or written.
 type Progress struct {
 	// out is nil if stderr is no terminal.
-	out io.Writer
+	out   io.Writer
+	err   io.Writer
+	mutex sync.Mutex
 	// due is the time of the next update. A short run ends before the first.
 	due   time.Time
 	shown bool
@@ -50,18 +53,30 @@ const ProgressInterval = 250 * time.Millisecond
 // NewProgress has shown nothing yet.
 func NewProgress(s Streams) *Progress {
 	if !IsTerminal(s.Err) {
-		return &Progress{}
+		return &Progress{err: s.Err}
 	}
-	return &Progress{out: s.Err, due: time.Now().Add(ProgressInterval)}
+	return &Progress{out: s.Err, err: s.Err, due: time.Now().Add(ProgressInterval)}
 }
 
 // Counter returns the function that shows a count. The format has a place for it.
 func (p *Progress) Counter(format string) func(count int) {
 	return func(count int) {
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
 		if now := time.Now(); p.out != nil && !now.Before(p.due) {
 			fmt.Fprintf(p.out, "\r"+format+"\x1b[K", count)
 			p.due, p.shown = now.Add(ProgressInterval), true
 		}
+	}
+}
+
+// Line returns the function that prints a line which stays, also in a log. The format has a place for its text.
+func (p *Progress) Line(format string) func(text string) {
+	return func(text string) {
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		p.Clear()
+		fmt.Fprintf(p.err, format+"\n", report.Printable(text))
 	}
 }
 

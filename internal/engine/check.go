@@ -56,7 +56,7 @@ func (t *Tree) Check(ctx context.Context, options CheckOptions) (check.Result, e
 		fresh.add(v.group, slices.DeleteFunc(slices.Clone(v.findings), func(f *fn.Finding) bool { return isOld[f] }))
 		old.add(v.group, slices.DeleteFunc(v.findings, func(f *fn.Finding) bool { return !isOld[f] }))
 	}
-	result.Findings = fresh.findings
+	result.Findings = append(fresh.findings, options.Wanted(t.failedDownloads())...)
 	result.Coverage.OldErrors, result.Coverage.OldWarnings = old.findings.Count(fn.Error), old.findings.Count(fn.Warning)
 	return result, err
 }
@@ -66,12 +66,13 @@ func (t *Tree) judge(ctx context.Context, options CheckOptions) ([]verdict, chec
 	var verdicts []verdict
 	all := check.Result{Coverage: t.coverage()}
 	all.Coverage.Only = options.Only
+	scale := t.newScale()
 	for _, g := range t.groups() {
 		result, err := t.judgeGroup(ctx, options, g)
 		if err != nil {
 			return nil, all, err
 		}
-		verdicts = append(verdicts, verdict{g, result.Findings})
+		verdicts = append(verdicts, verdict{g, scale.weigh(g, result.Findings)})
 		all.Coverage.Resources += result.Coverage.Resources
 		all.Coverage.UncheckedEnvoyFilters += result.Coverage.UncheckedEnvoyFilters
 		for _, table := range result.Upgrades {
@@ -82,8 +83,8 @@ func (t *Tree) judge(ctx context.Context, options CheckOptions) ([]verdict, chec
 		all.Upgrades[0].Of = nil
 	}
 	leftOut, err := options.Judge(fn.Catalog{}, t.leftOut())
-	all.Coverage.UnrenderedFiles = leftOut.Coverage.UnrenderedFiles + len(t.plainSources())
-	return append(verdicts, verdict{findings: append(leftOut.Findings, options.Wanted(t.problems())...)}), all, err
+	rest := append(leftOut.Findings, options.Wanted(t.problems())...)
+	return append(verdicts, verdict{findings: scale.weigh(group{}, rest)}), all, err
 }
 
 func (t *Tree) judgeGroup(ctx context.Context, options CheckOptions, g group) (check.Result, error) {
@@ -100,20 +101,6 @@ func (t *Tree) judgeGroup(ctx context.Context, options CheckOptions, g group) (c
 	more, err := options.Extra(ctx, t, Part{g.units, g}, result.Findings)
 	result.Findings = append(result.Findings, t.withoutUnknown(g, options.Wanted(more))...)
 	return result, err
-}
-
-func (t *Tree) coverage() check.Coverage {
-	var c check.Coverage
-	for _, u := range t.Units {
-		switch {
-		case u.Elsewhere || t.IsPlain:
-		case u.Err != nil:
-			c.UnrenderedUnits++
-		default:
-			c.Units++
-		}
-	}
-	return c
 }
 
 // plainSources returns the kustomizations, patches and templates among files that are taken as they are.

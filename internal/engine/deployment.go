@@ -41,7 +41,7 @@ func (t *Tree) Deployment() (fn.Input, error) {
 		if u.Err != nil {
 			return fn.Input{}, fmt.Errorf("%s cannot be rendered: %w; %s", u.Name, u.Err, renderer.Remedy(u))
 		}
-		if lacksOwnPart(u) {
+		if gapBears(u) {
 			return fn.Input{}, fmt.Errorf("%s %s; pipe in what your GitOps tool renders", u.Name, u.Gap())
 		}
 	}

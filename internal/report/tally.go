@@ -36,6 +36,12 @@ func unchecked(coverage check.Coverage) []string {
 	if coverage.UnrenderedUnits > 0 {
 		gaps = append(gaps, Count(coverage.UnrenderedUnits, "unit")+" could not be rendered.")
 	}
+	if coverage.PartialUnits > 0 {
+		gaps = append(gaps, Count(coverage.PartialUnits, "unit")+" could be rendered only in part.")
+	}
+	if coverage.Downloads > 0 {
+		gaps = append(gaps, "--download fetches "+Count(coverage.Downloads, "remote part")+".")
+	}
 	if coverage.OldErrors+coverage.OldWarnings > 0 {
 		gaps = append(gaps, fmt.Sprintf("Not shown, since they are not new: %s and %s.",
 			Count(coverage.OldErrors, "error"), Count(coverage.OldWarnings, "warning")))
@@ -48,7 +54,7 @@ func unchecked(coverage check.Coverage) []string {
 	}
 	if coverage.UnrenderedFiles > 0 {
 		noun, advice := "kustomize or Helm file", ": render first."
-		if coverage.Units > 0 {
+		if coverage.Units+coverage.UnrenderedUnits > 0 {
 			noun, advice = "other file", "."
 		}
 		gaps = append(gaps, wereNotChecked(coverage.UnrenderedFiles, noun)+advice)

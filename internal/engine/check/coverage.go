@@ -17,6 +17,8 @@ type Coverage struct {
 	UncheckedEnvoyFilters int
 	// Units counts those of a source tree that were checked, and UnrenderedUnits those that could not be rendered.
 	Units, UnrenderedUnits int
+	// PartialUnits counts those of Units that lack a part, and Downloads the parts that --download could fetch.
+	PartialUnits, Downloads int
 	// OldErrors and OldWarnings count the findings that --since left out.
 	OldErrors, OldWarnings int
 	// UnreadablePast says why the tree at the ref of --since could not be judged, or is "".

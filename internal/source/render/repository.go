@@ -80,8 +80,11 @@ func (r Repository) Glob(dir, pattern string) []string {
 
 // Holds reports whether an absolute path is in the repository, without following its symlinks.
 func (r Repository) Holds(path string) bool {
-	return slices.ContainsFunc(r.Roots, func(root string) bool { return Within(root, path) }) || r.Cache != "" && Within(r.Cache, path)
+	return slices.ContainsFunc(r.Roots, func(root string) bool { return Within(root, path) }) || r.IsCached(path)
 }
+
+// IsCached reports whether an absolute path is in the copy of a remote part.
+func (r Repository) IsCached(path string) bool { return r.Cache != "" && Within(r.Cache, path) }
 
 // Resolve implements Files for an absolute path.
 func (r Repository) Resolve(path string) (string, error) {
@@ -166,7 +169,7 @@ func (r Repository) ReadFile(path string) ([]byte, error) {
 
 // Name implements Files.
 func (r Repository) Name(path string) string {
-	if relative, err := filepath.Rel(r.Base, path); err == nil && r.Base != "" {
+	if relative, err := filepath.Rel(r.Base, path); err == nil && r.Base != "" && !r.IsCached(path) {
 		return relative
 	}
 	return path

@@ -29,7 +29,18 @@ func (t *Tree) findUnits(all unit.Found) error {
 	if err != nil {
 		return err
 	}
+	// A file that cannot be read stands empty among the others, to see whether a deployer takes it.
+	for _, p := range t.Problems {
+		if p.Resource != nil && !p.IsOutside {
+			plain = append(plain, unit.File{Path: p.Resource.Path(), Real: p.real})
+		}
+	}
 	_, err = t.declareUnits(inferred, plain, all.Helmfiles)
+	for i, p := range t.Problems {
+		if at := slices.IndexFunc(t.Units, func(u *unit.Unit) bool { return u.Deployed && slices.Contains(u.Inputs, p.real) }); at >= 0 && p.real != "" {
+			t.Problems[i].IsDeployed, t.Problems[i].Cluster = true, t.Units[at].Cluster
+		}
+	}
 	return err
 }
 
@@ -66,7 +77,7 @@ func (t *Tree) declareUnits(inferred []*unit.Unit, plain []unit.File, helmfiles 
 		return nil, err
 	}
 	for _, u := range declared {
-		u.Elsewhere = u.NeedsRender() && !t.IsNamed(u.Spec.Dir)
+		u.Elsewhere = u.NeedsRender() && !t.IsNamed(u.Spec.Dir) && !t.Repository.IsCached(u.Spec.Dir)
 		u.Unchanged, t.Units = u.Elsewhere, append(t.Units, u)
 	}
 	for _, u := range inferred {
@@ -76,7 +87,7 @@ func (t *Tree) declareUnits(inferred []*unit.Unit, plain []unit.File, helmfiles 
 			t.Units = append(t.Units, u)
 		}
 	}
-	t.addLoose(slices.DeleteFunc(plain, func(f unit.File) bool { return claimed[f.Real] }))
+	t.addLoose(slices.DeleteFunc(plain, func(f unit.File) bool { return claimed[f.Real] || f.Data == nil }))
 	t.giveUniqueNames()
 	return claimed, nil
 }
@@ -93,16 +104,16 @@ func (t *Tree) readPlain() ([]unit.File, error) {
 		switch {
 		case file.Templated:
 			t.Strays[file.Path] = strayTemplate
-		case t.isNamedFile(file.Real):
+		case t.IsNamedFile(file.Real):
 			return nil, file.Err
 		default:
-			t.noteUnreadable(file.Err)
+			t.noteUnreadable(file.Real, file.Err)
 		}
 	}
 	// Each file by itself, so that one that does not parse stops no other.
 	broken := map[*manifest.File]bool{}
 	for _, f := range in.Set.Files() {
-		if f.Source().Unrendered != "" || in.RealPath(f) == "" || t.isNamedFile(in.RealPath(f)) {
+		if f.Source().Unrendered != "" || in.RealPath(f) == "" || t.IsNamedFile(in.RealPath(f)) {
 			continue
 		}
 		set := &manifest.Set{}
@@ -111,14 +122,11 @@ func (t *Tree) readPlain() ([]unit.File, error) {
 		} else if broken[f] = true; bytes.Contains(f.Original(), []byte("{{")) {
 			t.Strays[f.Path] = strayTemplate
 		} else {
-			t.noteUnreadable(err)
+			t.noteUnreadable(in.RealPath(f), err)
 		}
 	}
 	for _, stray := range in.Set.Unrendered() {
-		// A patch that no kustomization uses is not deployed, so it is named only where it may be an oversight that matters here.
-		if data, _ := t.Repository.Disk.ReadFile(stray.Path()); !stray.Source().SwitchedOff || bytes.Contains(data, []byte("istio")) {
-			t.Strays[stray.Path()] = stray.Source()
-		}
+		t.Strays[stray.Path()] = stray.Source()
 	}
 	var files []unit.File
 	for _, f := range in.Set.Files() {

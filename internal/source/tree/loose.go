@@ -17,6 +17,12 @@ type Problem struct {
 	// Either CopyOf or Cause is set.
 	CopyOf *manifest.Resource
 	Cause  string
+	// IsOutside is true for a link out of the repository, which is not read.
+	IsOutside bool
+	// IsDeployed is true if a deployer takes the file that cannot be read, to Cluster.
+	IsDeployed bool
+	Cluster    string
+	real       string
 }
 
 // addLoose makes one unit of the manifests that nothing uses. Those that the kustomization above them does not list are apart from it.
@@ -44,7 +50,7 @@ func (t *Tree) addLoose(files []unit.File) {
 func (t *Tree) findAlternatives(files []unit.File) map[string]bool {
 	found := map[string]unit.File{}
 	for _, f := range files {
-		if f.Real != "" && !t.isNamedFile(f.Real) {
+		if f.Real != "" && !t.IsNamedFile(f.Real) {
 			found[f.Path] = f
 		}
 	}
@@ -71,12 +77,12 @@ func (t *Tree) findAlternatives(files []unit.File) map[string]bool {
 	return alternatives
 }
 
-func (t *Tree) noteUnreadable(err error) {
-	problem := Problem{Cause: err.Error()}
+func (t *Tree) noteUnreadable(real string, err error) {
+	problem := Problem{Cause: err.Error(), IsOutside: real == "", real: real}
 	if fault, ok := errors.AsType[*manifest.Error](err); ok {
 		set := &manifest.Set{}
 		set.AddSource(fault.Path, manifest.Source{Unrendered: fault.Cause})
-		problem = Problem{Resource: set.Unrendered()[0], Line: fault.Line, Cause: fault.Cause}
+		problem.Resource, problem.Line, problem.Cause = set.Unrendered()[0], fault.Line, fault.Cause
 	}
 	t.Problems = append(t.Problems, problem)
 }

@@ -13,6 +13,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/driver"
+	"meshpatch.dev/meshpatch/internal/source/remote"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/renderer"
 	"meshpatch.dev/meshpatch/internal/source/unit"
@@ -47,6 +48,8 @@ type Options struct {
 	Globs []string
 	// Cluster, if set, leaves all units but those of this cluster as context.
 	Cluster string
+	// Remote holds the remote charts and bases that have been downloaded.
+	Remote *remote.Cache
 	// ReadSettings reads a .meshpatch.yaml. exists says what is wrong with a path in it, if anything.
 	ReadSettings func(name string, data []byte, exists func(path string) error) (Settings, error)
 	Render       renderer.Options
@@ -89,6 +92,9 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 		return nil, fmt.Errorf("--exclude: %w", err)
 	}
 	if err := t.readSettings(); err != nil {
+		return nil, err
+	}
+	if err := t.useCache(); err != nil {
 		return nil, err
 	}
 	t.Layout, t.Exclude = render.NewLayout(t.Repository), t.Input.Exclude
@@ -140,6 +146,27 @@ func (t *Tree) locate() (dirs []string) {
 		}
 	}
 	return dirs
+}
+
+// useCache lets rendering read the remote parts that have been downloaded, or that are to be.
+func (t *Tree) useCache() error {
+	cache := t.Remote
+	switch inside := t.Repository.Holds(cache.Dir); {
+	case cache.Download && cache.Dir == "":
+		return errors.New("--download needs a cache; name a directory in MESHPATCH_CACHE")
+	case cache.Download && inside:
+		return fmt.Errorf("--download would write into the repository, at %s; name a directory outside it in MESHPATCH_CACHE", cache.Dir)
+	case cache.Dir == "" || inside || len(t.Repository.Roots) == 0:
+		return nil
+	}
+	t.Repository.Cache = cache.Dir
+	t.Repository.Fetch = func(part render.Remote) (string, bool) {
+		if part.Chart == "" {
+			return cache.Base(t.ctx, part.URL)
+		}
+		return cache.Chart(t.ctx, part.URL, part.Chart, part.Version)
+	}
+	return nil
 }
 
 // rootOf returns the repository of a directory, and the nearest directory in it that has a .meshpatch.yaml, or "".
@@ -194,7 +221,8 @@ func (t *Tree) IsNamed(path string) bool {
 	return slices.ContainsFunc(t.named, func(named string) bool { return render.Within(named, path) })
 }
 
-func (t *Tree) isNamedFile(path string) bool { return slices.Contains(t.named, path) }
+// IsNamedFile reports whether the user named a resolved path itself.
+func (t *Tree) IsNamedFile(path string) bool { return slices.Contains(t.named, path) }
 
 // Files returns the path of each file that the tree is made of.
 func (t *Tree) Files() []string {

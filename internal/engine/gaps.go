@@ -1,0 +1,198 @@
+package engine
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"meshpatch.dev/meshpatch/internal/engine/check"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/source/build"
+	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/source/tree"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+// This file says what was left unchecked, where that bears on Istio.
+
+// meshWords matches a line that names Istio or the Gateway API outside a comment.
+var meshWords = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[^#\n]*(istio|gateway\.networking\.k8s\.io)`) })
+
+func namesMesh(text []byte) bool {
+	return (bytes.Contains(text, []byte("istio")) || bytes.Contains(text, []byte("gateway.networking"))) && meshWords().Match(text)
+}
+
+func (t *Tree) fileNamesMesh(path string) bool {
+	data, err := t.Repository.Disk.ReadFile(path)
+	// What cannot be read may be anything.
+	return namesMesh(data) || err != nil && !errors.Is(err, fs.ErrNotExist)
+}
+
+func isMeshResource(r *manifest.Resource) bool {
+	group := r.Identity().Group()
+	return strings.HasSuffix(group, ".istio.io") || group == mesh.KubernetesGateway.Group
+}
+
+// failureBears reports whether a unit that cannot be rendered names Istio in a file other than its deployer's, which may list many.
+func (t *Tree) failureBears(u *unit.Unit) bool {
+	var declaredIn string
+	if u.Deployer != nil {
+		declaredIn, _ = t.Repository.Disk.Resolve(u.Deployer.Origin(u.Deployer.Line(), "").Path) // stdin is no file
+	}
+	return slices.ContainsFunc(u.Inputs, func(path string) bool { return path != declaredIn && t.fileNamesMesh(path) })
+}
+
+// gapBears reports whether what a partial unit lacks names Istio, or goes with resources of Istio's.
+// A secret is left out on purpose, and a remote chart does not change the resources beside it.
+func gapBears(u *unit.Unit) bool {
+	hasMesh := u.Set != nil && slices.ContainsFunc(u.Set.All(), func(r *manifest.Resource) bool { return isMeshResource(r) && r.Implied() == nil })
+	return slices.ContainsFunc(u.Missing, func(part build.Missing) bool {
+		return part.Kind != build.MissingSecret && (strings.Contains(part.Text, "istio") || hasMesh && part.Remote.Chart == "")
+	})
+}
+
+// ownLimits are the causes for which meshpatch cannot render a unit that its deployer may.
+var ownLimits = []error{build.ErrRemote, build.ErrPlugin, build.ErrDependency, build.ErrLimit, render.ErrOutside}
+
+// isBroken reports whether nobody can deploy a unit that failed, or whether it takes only helm to check it.
+func isBroken(u *unit.Unit) bool {
+	switch {
+	case errors.Is(u.Err, build.ErrNoHelm):
+		return true
+	case len(u.Missing) > 0 || slices.ContainsFunc(ownLimits, func(limit error) bool { return errors.Is(u.Err, limit) }):
+		return false
+	case u.Kustomization != nil:
+		return !u.Kustomization.IsComponent()
+	}
+	// Nothing tells which values an inferred chart gets, but no values mend its syntax.
+	return u.Deployed || strings.Contains(u.Err.Error(), ": parse error")
+}
+
+// strays returns the patches and templates that no unit uses. One that is switched off is not deployed, so it is no gap.
+func (t *Tree) strays() map[string]manifest.Source {
+	strays := map[string]manifest.Source{}
+	for path, source := range t.Strays {
+		if t.Cluster == "" && !source.SwitchedOff {
+			strays[path] = source
+		}
+	}
+	return strays
+}
+
+// leftOut returns an input without resources, whose findings name what bears on Istio and what no group covers.
+func (t *Tree) leftOut() fn.Input {
+	sources := t.strays()
+	maps.DeleteFunc(sources, func(path string, _ manifest.Source) bool {
+		return !t.fileNamesMesh(path) && !t.holdsApplicationSet(path)
+	})
+	for _, u := range t.Units {
+		if u.Unchanged || u.State() != unit.Partial || !gapBears(u) {
+			continue
+		}
+		remedy := "to check all of it, pipe what your GitOps tool renders to meshpatch"
+		if slices.ContainsFunc(u.Missing, isDownloadable) {
+			remedy = "--download fetches what is remote"
+		}
+		sources[t.placeOf(u)] = manifest.Source{Unit: u.Name, Unrendered: u.Gap(), Remedy: remedy}
+	}
+	set := &manifest.Set{}
+	set.SetSources(sources)
+	return fn.Input{Set: set}
+}
+
+// holdsApplicationSet reports whether a file may deploy any unit with other values than it was checked with.
+func (t *Tree) holdsApplicationSet(path string) bool {
+	data, _ := t.Repository.Disk.ReadFile(path) // fileNamesMesh has seen to one that cannot be read
+	return bytes.Contains(data, []byte("ApplicationSet"))
+}
+
+func isDownloadable(part build.Missing) bool { return part.Remote.URL != "" }
+
+// placeOf returns the file that stands for a unit.
+func (t *Tree) placeOf(u *unit.Unit) string {
+	switch {
+	case u.NeedsRender():
+		return t.Repository.Name(u.Definition())
+	case len(u.Files) > 0:
+		return u.Files[0].Path
+	case u.Deployer != nil:
+		return u.Deployer.Origin(u.Deployer.Line(), "").Path
+	case len(u.Inputs) > 0:
+		return t.Repository.Name(u.Inputs[0])
+	}
+	return u.Name
+}
+
+// problems reports the loose files that bear on Istio, and that cannot be read or were taken for alternatives.
+func (t *Tree) problems() fn.Findings {
+	var findings fn.Findings
+	for _, p := range t.Problems {
+		if t.Cluster != "" && p.Cluster != t.Cluster || !t.problemBears(p) {
+			continue
+		}
+		f := &fn.Finding{Rule: fn.Unreadable, Place: fn.Place{Resource: p.Resource, Line: p.Line}, Message: p.Cause}
+		if t.Mode == tree.Edit {
+			f.Rule = fn.LeftUnread
+		}
+		if p.CopyOf != nil {
+			f.Rule, f.Subject = fn.LooseCopies, p.Resource.Identity()
+			f.Message = "is also at " + fn.At(p.CopyOf, nil).String() + ", so the two files were judged apart"
+		}
+		f.Severity = f.Rule.Severity
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func (t *Tree) problemBears(p tree.Problem) bool {
+	if p.CopyOf != nil {
+		return isMeshResource(p.CopyOf)
+	}
+	return p.Resource == nil || p.IsOutside || t.fileNamesMesh(p.Resource.Path())
+}
+
+// failedDownloads reports what --download did not get.
+func (t *Tree) failedDownloads() fn.Findings {
+	var findings fn.Findings
+	for _, err := range t.Remote.Failures() {
+		findings = append(findings, &fn.Finding{Rule: fn.DownloadFailed, Severity: fn.DownloadFailed.Severity, Message: err.Error()})
+	}
+	return findings
+}
+
+func (t *Tree) coverage() check.Coverage {
+	c := check.Coverage{UnrenderedFiles: len(t.strays()) + len(t.plainSources())}
+	for _, p := range t.Problems {
+		if p.CopyOf == nil && (t.Cluster == "" || p.Cluster == t.Cluster) {
+			c.UnrenderedFiles++
+		}
+	}
+	remotes := map[render.Remote]bool{}
+	for _, u := range t.Units {
+		if u.Elsewhere || t.IsPlain {
+			continue
+		}
+		switch state := u.State(); {
+		case state == unit.Failed || state == unit.Partial && u.IsRemote():
+			c.UnrenderedUnits++
+		case state == unit.Partial:
+			c.Units, c.PartialUnits = c.Units+1, c.PartialUnits+1
+		default:
+			c.Units++
+		}
+		for _, part := range u.Missing {
+			if isDownloadable(part) {
+				remotes[part.Remote] = true
+			}
+		}
+	}
+	c.Downloads = len(remotes)
+	return c
+}
