@@ -104,7 +104,8 @@ const brokenConfigMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: old}\
 func TestAFileThatDoesNotParseFailsOnlyItsUnit(t *testing.T) {
 	inTree(t, kustomizations("edge", oldFilter("a"), "old", brokenConfigMap))
 	for _, flags := range []string{"", " --exclude old/all.yaml"} {
-		expect(t, places(t, "", "--istio 1.30 ."+flags), "filter-name-old edge/all.yaml:10 edge", "source-unrendered old/kustomization.yaml: old")
+		expect(t, places(t, "", "--istio 1.30 ."+flags), "filter-name-old edge/all.yaml:10 edge")
+		expect(t, places(t, "", "--only source-unrendered ."+flags), "source-unrendered old/kustomization.yaml: old")
 	}
 }
 

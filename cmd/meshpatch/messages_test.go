@@ -21,12 +21,12 @@ func TestAGeneratedResourceIsReportedOnceInTheFileThatGetsIt(t *testing.T) {
 	}
 }
 
-func TestABrokenBaseIsOneWarning(t *testing.T) {
+func TestABrokenBaseIsOneFinding(t *testing.T) {
 	inTree(t, twoOverlays("base/kustomization.yaml", "resources: [a.yaml, gone.yaml]\n", "base/a.yaml", route("shop"),
 		"other/kustomization.yaml", "resources: [lost.yaml]\n"))
-	expect(t, places(t, "", "."), "source-unrendered other/kustomization.yaml: other", "source-unrendered prod/kustomization.yaml: prod,staging")
-	got := succeeds(t, "check .").out
-	if !strings.Contains(got, "In: prod, staging\n") || !strings.HasSuffix(got, "0 errors and 2 warnings in 1 resource. 3 units could not be rendered.\n") {
+	expect(t, places(t, "", "--only source-unrendered ."), "source-unrendered other/kustomization.yaml: other", "source-unrendered prod/kustomization.yaml: prod,staging")
+	got := meshpatch("", "check .").out
+	if !strings.HasSuffix(got, "1 error and 0 warnings in 1 resource. 3 units could not be rendered.\n") {
 		t.Error(got)
 	}
 }

@@ -12,6 +12,7 @@ func printsNoSecret(t *testing.T, shown string) {
 	t.Helper()
 	for _, format := range []string{"text", "json", "sarif", "markdown", "github"} {
 		got := meshpatch("", "check --istio 1.24 . --results "+format)
+		got.out += meshpatch("", "check --istio 1.24 . --only source-unrendered --results "+format).out
 		printed := strings.Join(strings.Fields(got.out+got.err), " ")
 		if strings.Contains(printed, "hunter") || strings.Contains(printed, "aHVudGVy") || format == "text" && !strings.Contains(printed, shown) {
 			t.Errorf("%s, which should show %q:\n%s%s", format, shown, got.out, got.err)

@@ -303,10 +303,10 @@ func TestRenderingAsksNoServerAndRunsNoProgram(t *testing.T) {
 	must(t, os.Symlink("../../outside.yaml", "repo/link/data"))
 	t.Chdir("repo")
 	want := []string{"filter-name-old base/a.yaml:10 base"}
-	for _, file := range strings.Fields("base/k builtin/k component/k escape/k link/C patch/k plugin/k") {
+	for _, file := range strings.Fields("base/k builtin/k component/k dependency/C escape/k inflate/k link/C patch/k plugin/k") {
 		want = append(want, "source-unrendered "+strings.NewReplacer("/k", "/kustomization.yaml", "/C", "/Chart.yaml").Replace(file)+": "+filepath.Dir(file))
 	}
-	expect(t, places(t, "", "--istio 1.22 ."), want...)
+	expect(t, places(t, "", "--istio 1.22 --only filter-name-old,source-unrendered ."), want...)
 	got := meshpatch("", "check --only source-unrendered .").out
 	if strings.Count(got, "without the remote") != 3 || !strings.Contains(got, "outside.yaml is outside the repository") ||
 		!strings.Contains(got, "3 units could not be rendered.") {
@@ -353,8 +353,9 @@ func TestALooseFileThatDoesNotParseStopsNoOther(t *testing.T) {
 	files := twoOverlays("a.yaml", "apiVersion: v1\nkind: Service\n\tmetadata: {}\n", "b.yaml", route("b")+"spec: {}\n", "c.yaml", route("{{ name }}"))
 	inTree(t, files)
 	expect(t, places(t, "", "--istio 1.22 ."),
-		"filter-name-old base/a.yaml:10 prod,staging", "source-unreadable a.yaml:3", "source-unreadable b.yaml:10", "source-unrendered c.yaml:")
-	if got := succeeds(t, upgrade+" -w -f ."); strings.Count(got.err, "[source-unreadable]") != 2 {
+		"filter-name-old base/a.yaml:10 prod,staging", "source-unreadable b.yaml:10", "source-unrendered c.yaml:")
+	expect(t, places(t, "", "--only source-unreadable ."), "source-unreadable a.yaml:3", "source-unreadable b.yaml:10")
+	if got := succeeds(t, upgrade+" -w -f ."); strings.Count(got.err, "[source-unreadable]") != 1 {
 		t.Errorf("%+v", got)
 	}
 	holds(t, renamed(files))

@@ -70,7 +70,7 @@ func TestNoFormOfPatchIsMergedOrEdited(t *testing.T) {
 			if got := meshpatch("", setHeader+" -w -f prod/sub/host.yaml"); got.code != exitUsage {
 				t.Errorf("a patch alone: %+v", got)
 			}
-			for _, args := range []string{"check .", mergeFirst + " -w -f ."} {
+			for _, args := range []string{"check --ignore source-unrendered .", mergeFirst + " -w -f ."} {
 				if got := meshpatch("", args); got.code != exitDone || strings.Contains(got.out+got.err, "merge-") {
 					t.Errorf("rendered, %s: %+v", args, got)
 				}
@@ -97,7 +97,7 @@ func TestCopiesOfDifferentOwnersStayApart(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			inTree(t, files)
-			for _, args := range []string{"check .", mergeFirst + " -w -f ."} {
+			for _, args := range []string{"check --ignore source-unrendered .", mergeFirst + " -w -f ."} {
 				// Once it is rendered, a renamed copy is in one unit with its target.
 				if name == "merge-into" {
 					args += " --no-render"

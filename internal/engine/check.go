@@ -66,7 +66,7 @@ func (t *Tree) judge(ctx context.Context, options CheckOptions) ([]verdict, chec
 	var verdicts []verdict
 	all := check.Result{Coverage: t.coverage()}
 	all.Coverage.Only = options.Only
-	scale := t.newScale()
+	scale := t.newScale(slices.Contains(options.Only, fn.Unrendered.Code))
 	for _, g := range t.groups() {
 		result, err := t.judgeGroup(ctx, options, g)
 		if err != nil {
@@ -82,8 +82,8 @@ func (t *Tree) judge(ctx context.Context, options CheckOptions) ([]verdict, chec
 	if len(t.Units) == 1 && len(all.Upgrades) == 1 && t.Units[0].Cluster == "" {
 		all.Upgrades[0].Of = nil
 	}
-	leftOut, err := options.Judge(fn.Catalog{}, t.leftOut())
-	rest := append(leftOut.Findings, options.Wanted(t.problems())...)
+	leftOut, err := options.Judge(fn.Catalog{}, t.gaps(scale.allGaps))
+	rest := append(leftOut.Findings, options.Wanted(t.looseFaults(slices.Contains(options.Only, fn.Unreadable.Code)))...)
 	return append(verdicts, verdict{findings: scale.weigh(group{}, rest)}), all, err
 }
 

@@ -87,13 +87,16 @@ func (t *Tree) strays() map[string]manifest.Source {
 }
 
 // leftOut returns an input without resources, whose findings name what bears on Istio and what no group covers.
-func (t *Tree) leftOut() fn.Input {
+func (t *Tree) leftOut() fn.Input { return t.gaps(false) }
+
+// gaps is leftOut, or with all also what does not bear on Istio.
+func (t *Tree) gaps(all bool) fn.Input {
 	sources := t.strays()
 	maps.DeleteFunc(sources, func(path string, _ manifest.Source) bool {
-		return !t.fileNamesMesh(path) && !t.holdsApplicationSet(path)
+		return !all && !t.fileNamesMesh(path) && !t.holdsApplicationSet(path)
 	})
 	for _, u := range t.Units {
-		if u.Unchanged || u.State() != unit.Partial || !gapBears(u) {
+		if u.Unchanged || u.State() != unit.Partial || !all && !gapBears(u) {
 			continue
 		}
 		remedy := "to check all of it, pipe what your GitOps tool renders to meshpatch"
@@ -131,10 +134,13 @@ func (t *Tree) placeOf(u *unit.Unit) string {
 }
 
 // problems reports the loose files that bear on Istio, and that cannot be read or were taken for alternatives.
-func (t *Tree) problems() fn.Findings {
+func (t *Tree) problems() fn.Findings { return t.looseFaults(false) }
+
+// looseFaults is problems, or with all also those that do not bear on Istio.
+func (t *Tree) looseFaults(all bool) fn.Findings {
 	var findings fn.Findings
 	for _, p := range t.Problems {
-		if t.Cluster != "" && p.Cluster != t.Cluster || !t.problemBears(p) {
+		if t.Cluster != "" && p.Cluster != t.Cluster || !all && !t.problemBears(p) {
 			continue
 		}
 		f := &fn.Finding{Rule: fn.Unreadable, Place: fn.Place{Resource: p.Resource, Line: p.Line}, Message: p.Cause}

@@ -23,10 +23,12 @@ type scale struct {
 	deployersKnown bool
 	// entries holds the files and streams that have a deployer, which somebody has applied by hand, and those that the user named.
 	entries map[string]bool
+	// allGaps keeps the failures that do not bear on Istio, as warnings.
+	allGaps bool
 }
 
-func (t *Tree) newScale() scale {
-	s := scale{Tree: t, byName: map[string]*unit.Unit{}, entries: map[string]bool{}}
+func (t *Tree) newScale(allGaps bool) scale {
+	s := scale{Tree: t, allGaps: allGaps, byName: map[string]*unit.Unit{}, entries: map[string]bool{}}
 	for _, u := range t.Units {
 		s.byName[u.Name] = u
 		s.deployersKnown = s.deployersKnown || t.isDeployedFromHere(u)
@@ -100,7 +102,9 @@ func (s scale) weigh(g group, findings fn.Findings) fn.Findings {
 		switch failed := u != nil && u.Err != nil; {
 		case !failed:
 		case f.Rule == fn.Unrendered && !s.failureBears(u):
-			continue
+			if !s.allGaps {
+				continue
+			}
 		case f.Rule == fn.Unrendered && isBroken(u):
 			f.Rule, f.Severity = fn.Broken, fn.Broken.Severity
 		case f.Severity == fn.Error && f.Topic != fn.Duplicates && hasPatches(u):

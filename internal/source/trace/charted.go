@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -110,7 +111,7 @@ func (s *Sources) Piped(name, dir string, stream []byte) manifest.Tracer {
 // sectionAt returns the document that holds a line of the stream, or nil.
 func (c *charted) sectionAt(line int) *section {
 	if c.sections == nil {
-		c.sections = splitSections(string(c.stream))
+		c.sections = c.splitSections()
 	}
 	after := sort.Search(len(c.sections), func(i int) bool { return c.sections[i].start > line })
 	if after == 0 {
@@ -119,10 +120,11 @@ func (c *charted) sectionAt(line int) *section {
 	return c.sections[after-1]
 }
 
-func splitSections(stream string) []*section {
+func (c *charted) splitSections() []*section {
 	sections := []*section{{start: 1}}
-	number := 0
-	for line := range strings.Lines(stream) {
+	// Helm prints a file of crds/ as it is, with any comment that an earlier Helm has left in it.
+	number, verbatimUntil := 0, 0
+	for line := range strings.Lines(string(c.stream)) {
 		number++
 		line = strings.TrimRight(line, "\r\n")
 		last := sections[len(sections)-1]
@@ -135,8 +137,13 @@ func splitSections(stream string) []*section {
 			sections = append(sections, next)
 			continue
 		}
-		if source, found := strings.CutPrefix(line, SourceComment); found && len(last.lines) == 0 {
+		if source, found := strings.CutPrefix(line, SourceComment); found && len(last.lines) == 0 && number > verbatimUntil {
 			last.source = source
+			if strings.Contains(source, "/crds/") {
+				file, _ := c.locate(source)
+				data, _ := c.files.ReadFile(file) // a packed dependency has no file
+				verbatimUntil = number + bytes.Count(data, []byte("\n"))
+			}
 		}
 		last.lines = append(last.lines, line)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 
+	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -78,7 +79,8 @@ func (t *Tree) findAlternatives(files []unit.File) map[string]bool {
 }
 
 func (t *Tree) noteUnreadable(real string, err error) {
-	problem := Problem{Cause: err.Error(), IsOutside: real == "", real: real}
+	_, unresolved := t.Repository.Resolve(real)
+	problem := Problem{Cause: err.Error(), IsOutside: errors.Is(unresolved, render.ErrOutside), real: real}
 	if fault, ok := errors.AsType[*manifest.Error](err); ok {
 		set := &manifest.Set{}
 		set.AddSource(fault.Path, manifest.Source{Unrendered: fault.Cause})

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// verdicts returns "SEVERITY CODE FILE" for each error and warning of the working directory.
+func verdicts(t *testing.T, flags string) string {
+	t.Helper()
+	got := meshpatch("", "check -q --istio 1.30 --results json . "+flags)
+	var results []struct {
+		Severity string
+		File     struct{ Path string }
+		Tags     struct{ Code string }
+	}
+	if err := json.Unmarshal([]byte(got.out), &results); err != nil {
+		t.Fatalf("%+v", got)
+	}
+	var lines []string
+	for _, r := range results {
+		lines = append(lines, strings.TrimSpace(r.Severity+" "+r.Tags.Code+" "+r.File.Path))
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "\n")
+}
+
+func TestLayoutsGiveNoFalseError(t *testing.T) {
+	tool(t, "helm")
+	for name, want := range map[string]string{
+		"argo-plain-dirs":             "",
+		"broken-yaml-aborts":          "error filter-name-old edge/filter.yaml",
+		"duplicate-of-itself":         "error merge-duplicate charts/store/templates/crd.yaml",
+		"headers-all-with-flux":       "",
+		"helmfile-values-ignored":     "",
+		"undeployed-template-error":   "warning field-malformed docs/sample.yaml",
+		"unrendered-patch-injection":  "warning source-unrendered prod/kustomization.yaml",
+		"version-istiod-outside-flux": "error filter-name-old edge/filter.yaml",
+	} {
+		t.Run(name, func(t *testing.T) {
+			inCopyOf(t, "../../testdata/layouts/"+name)
+			expect(t, verdicts(t, ""), want)
+			if name == "duplicate-of-itself" && !strings.Contains(meshpatch("", "check .").out, "is a duplicate of charts/store/crds/crd.yaml:3") {
+				t.Error(meshpatch("", "check .").out)
+			}
+		})
+	}
+}
+
+const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}} # Not for istio.\n"
+
+func TestAGapCountsByWhetherItBearsOnIstio(t *testing.T) {
+	const failed, remote = "resources: [all.yaml, gone.yaml]", "resources: [all.yaml, 'http://127.0.0.1:1/base.yaml']"
+	for name, test := range map[string]struct {
+		kustomization, manifest, want, counted string
+	}{
+		"failed":                 {failed, configMap, "", "1 unit could not be rendered."},
+		"failed, with a route":   {failed, route("a"), "error source-unrendered a/kustomization.yaml", "1 unit could not be rendered."},
+		"partial":                {remote, configMap, "", "1 unit could be rendered only in part. --download fetches 1 remote part."},
+		"partial, with a route":  {remote, route("a"), "warning source-unrendered a/kustomization.yaml", "1 unit could be rendered only in part."},
+		"without a secret":       {"resources: [all.yaml]\nsecretGenerator: [{name: s, envs: [s.env]}]", route("a"), "", "only in part."},
+		"outside the repository": {"resources: [all.yaml, ../../b]", route("a"), "warning source-unrendered a/kustomization.yaml", "could not be"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inTree(t, map[string]string{"a/kustomization.yaml": test.kustomization, "a/all.yaml": test.manifest})
+			expect(t, verdicts(t, ""), test.want)
+			if got := meshpatch("", "check --strict ."); (got.code == exitDone) != (test.want == "") || !strings.Contains(got.out, test.counted) {
+				t.Errorf("%+v", got)
+			}
+		})
+	}
+}
+
+func TestAChartFailsTheGateIfItsDeployerCannotRenderIt(t *testing.T) {
+	tool(t, "helm")
+	files := map[string]string{"c/Chart.yaml": chartFile, "c/templates/r.yaml": route(`{{ required "a name" .Values.name }}`)}
+	inTree(t, files)
+	expect(t, verdicts(t, ""), "warning source-unrendered c/Chart.yaml")
+	become(t, with(files, "app.yaml", "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: c}, spec: {source: {path: c}}}"))
+	expect(t, verdicts(t, ""), "error source-unrendered c/Chart.yaml")
+	become(t, with(files, "c/templates/r.yaml", route("{{ if }}")))
+	expect(t, verdicts(t, ""), "error source-unrendered c/Chart.yaml")
+
+	t.Setenv("PATH", "")
+	become(t, with(files, "d/Chart.yaml", chartFile, "d/templates/a.yaml", configMap))
+	expect(t, verdicts(t, ""), "error source-unrendered c/Chart.yaml")
+}
+
+func TestWhatNoDeployerDeploysGivesNoError(t *testing.T) {
+	files := with(kustomizations("app", route("a"), "old", oldFilter("a")), "samples/bad.yaml", route("b")+"spec: {}\n", "plain/r.yaml", route("c"))
+	inTree(t, files)
+	expect(t, verdicts(t, ""), "error filter-name-old old/all.yaml", "error source-unreadable samples/bad.yaml")
+	files = with(files, "clusters/prod/all.yaml", deploys("app", "plain"))
+	become(t, files)
+	expect(t, verdicts(t, ""), "warning filter-name-old old/all.yaml", "warning source-unreadable samples/bad.yaml")
+
+	become(t, with(files, "prod/kustomization.yaml", "resources: [../old]", "test/kustomization.yaml", "resources: [../old]",
+		"clusters/prod/all.yaml", deploys("prod"), "samples/bad.yaml", ""))
+	expect(t, verdicts(t, ""), "error filter-name-old old/all.yaml")
+
+	become(t, with(files, "app.yaml", "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: c}, spec: {source: {path: samples}}}"))
+	expect(t, verdicts(t, ""), "error source-unreadable samples/bad.yaml", "warning filter-name-old old/all.yaml")
+
+	// Nobody can tell what this deploys.
+	become(t, with(files, "samples/bad.yaml", "", "set.yaml", applicationSet("generators: [{scmProvider: {}}]", "a", "{path: '{{repository}}'}")))
+	expect(t, verdicts(t, "--only filter-name-old"), "error filter-name-old old/all.yaml")
+}
