@@ -36,6 +36,8 @@ type Declaration struct {
 	Line int    `json:"line,omitempty"`
 }
 
+const fromChart = "chart"
+
 // InstallDescription is one revision of Istio. An unknown version is "".
 type InstallDescription struct {
 	Version string `json:"version"`
@@ -48,6 +50,8 @@ type InstallDescription struct {
 	ClusterDomain string   `json:"clusterDomain"`
 	Profile       string   `json:"profile,omitempty"`
 	Providers     []string `json:"extensionProviders,omitempty"`
+	// Assumed is true if nothing deploys the install to this cluster.
+	Assumed bool `json:"assumed,omitempty"`
 	Declaration
 }
 
@@ -86,6 +90,9 @@ func (t *Tree) Describe() (Description, error) {
 			Name: cluster.Name, Given: cluster.Istio,
 			Istio: []InstallDescription{}, Charts: []ChartDescription{}, Gateways: []GatewayDescription{}, Units: []UnitDescription{},
 		}
+		for _, u := range cluster.Units {
+			d.Units = append(d.Units, describeUnit(u))
+		}
 		for _, part := range cluster.Parts {
 			in, err := t.InputOf(part)
 			if err == nil {
@@ -96,9 +103,6 @@ func (t *Tree) Describe() (Description, error) {
 				return description, err
 			}
 		}
-		for _, u := range cluster.Units {
-			d.Units = append(d.Units, describeUnit(u))
-		}
 		description.Clusters = append(description.Clusters, d)
 	}
 	return description, nil
@@ -107,9 +111,17 @@ func (t *Tree) Describe() (Description, error) {
 func (d *ClusterDescription) add(m *mesh.Mesh) {
 	for _, in := range m.Installs() {
 		described := describeInstall(m, in)
-		d.Istio = addOnce(d.Istio, described, func(other InstallDescription) bool {
-			return other.Declaration == described.Declaration && other.Revision == in.Revision && other.Version == in.Version
+		if holder := in.Resource.Source().Unit; holder != "" {
+			described.Assumed = !slices.ContainsFunc(d.Units, func(u UnitDescription) bool { return u.Path == holder })
+		}
+		i := slices.IndexFunc(d.Istio, func(other InstallDescription) bool {
+			return other.Revision == in.Revision && other.Version == in.Version && other.Namespace == in.Namespace
 		})
+		if i < 0 {
+			d.Istio = append(d.Istio, described)
+		} else if in.Chart != nil && d.Istio[i].From == fromChart {
+			d.Istio[i] = described
+		}
 	}
 	for _, c := range m.Charts() {
 		r := c.Release
@@ -159,7 +171,7 @@ func describeInstall(m *mesh.Mesh, in *install.Install) InstallDescription {
 func declarationOf(r *manifest.Resource) Declaration {
 	from := r.Kind()
 	if r.Implied() != nil {
-		from = "chart"
+		from = fromChart
 	}
 	origin := r.Origin(r.Line(), "")
 	return Declaration{from, origin.Path, origin.Line}

@@ -5,6 +5,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -14,6 +15,8 @@ import (
 type onlyInstall struct {
 	resources []*manifest.Resource
 	charts    []*install.Chart
+	// gateways holds the resources of those that are installed with it.
+	gateways []*manifest.Resource
 }
 
 func (t *Tree) findOnlyInstall() onlyInstall {
@@ -26,11 +29,11 @@ func (t *Tree) findOnlyInstall() onlyInstall {
 		}
 		own := mesh.New(mesh.Sources{Input: u.Set, Charts: t.charts[u]})
 		for _, in := range own.Installs() {
-			if first == nil {
-				first, view = in, own
-			}
-			if !in.Is(first) || in.Version != first.Version {
+			if first != nil && (!in.Is(first) || in.Version != first.Version) {
 				return onlyInstall{}
+			}
+			if first == nil || in.Rendered() && !first.Rendered() {
+				first, view = in, own
 			}
 			holders = append(holders, u)
 		}
@@ -43,6 +46,11 @@ func (t *Tree) findOnlyInstall() onlyInstall {
 		only.resources = nil
 		for _, o := range view.Operators() {
 			only.resources = append(only.resources, o.Files...)
+		}
+	}
+	for _, g := range view.Gateways() {
+		if g.Shape != gateway.GatewayAPI {
+			only.gateways = append(only.gateways, g.Resource, g.Pods().Resource)
 		}
 	}
 	// Its settings count only if no other unit may change them.
@@ -61,10 +69,14 @@ func (t *Tree) findOnlyInstall() onlyInstall {
 
 // lendTo adds the install to the context of an input that sees none.
 func (only onlyInstall) lendTo(in *fn.Input) {
-	if len(only.resources) == 0 || len(in.Mesh(mesh.Given{}).Installs()) > 0 {
+	own := in.Mesh(mesh.Given{})
+	if len(only.resources) == 0 || len(own.Installs()) > 0 {
 		return
 	}
 	context := slices.Clone(only.resources)
+	if len(only.gateways) > 0 && len(own.Gateways()) == 0 {
+		context = append(context, only.gateways...)
+	}
 	if in.Context != nil {
 		context = append(in.Context.All(), context...)
 	}

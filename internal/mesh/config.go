@@ -79,6 +79,10 @@ func (m *Mesh) readConfigs() []*install.Config {
 	for _, r := range m.List(Kind{"", "ConfigMap"}) {
 		if config := install.ConfigIn(r); config != nil {
 			config.Complete = config.Complete && m.IstiodFlag("SHARED_MESH_CONFIG") == ""
+			// A vendored chart is rendered without the values that the input lacks.
+			if in := m.InstallOf(config.Revision); in != nil && in.Chart != nil && !in.Chart.Complete() {
+				config.Complete = false
+			}
 			configs = append(configs, config)
 		}
 	}

@@ -43,8 +43,14 @@ func describeCluster(text *strings.Builder, c *engine.ClusterDescription) {
 		row("Istio", c.Given, "given", engine.Declaration{File: unit.SettingsFile})
 	}
 	for _, in := range c.Istio {
-		detail := "revision " + strings.Join(append([]string{in.Revision}, in.Tags...), " = ") + " in " + cmp.Or(in.Namespace, "no namespace")
-		row("Istio", cmp.Or(in.Version, in.Range, "unknown version"), detail+", from "+in.From, in.Declaration)
+		detail := "revision " + in.Revision + " in " + cmp.Or(in.Namespace, "no namespace")
+		if len(in.Tags) > 0 {
+			detail += ", tagged " + strings.Join(in.Tags, " and ")
+		}
+		if in.Assumed {
+			detail += ", assumed"
+		}
+		row("Istio", cmp.Or(in.Version, in.Range, "unknown version"), detail, in.Declaration)
 	}
 	for _, chart := range c.Charts {
 		row("chart", chart.Chart+" "+chart.Version, "release "+strings.TrimPrefix(chart.Namespace+"/"+chart.Release, "/"), chart.Declaration)
