@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -91,7 +92,7 @@ func (t *Tree) Describe() (Description, error) {
 			Istio: []InstallDescription{}, Charts: []ChartDescription{}, Gateways: []GatewayDescription{}, Units: []UnitDescription{},
 		}
 		for _, u := range cluster.Units {
-			d.Units = append(d.Units, describeUnit(u))
+			d.Units = append(d.Units, t.describeUnit(u))
 		}
 		for _, part := range cluster.Parts {
 			in, err := t.InputOf(part)
@@ -182,8 +183,8 @@ func declarationOfChart(c *install.Chart) Declaration {
 	return Declaration{string(c.Release.Deployer), origin.Path, origin.Line}
 }
 
-func describeUnit(u *unit.Unit) UnitDescription {
-	d := UnitDescription{Path: u.Name, State: u.State(), Reason: u.Gap()}
+func (t *Tree) describeUnit(u *unit.Unit) UnitDescription {
+	d := UnitDescription{Path: cmp.Or(u.Name, strings.Join(t.Paths, ", ")), State: u.State(), Reason: u.Gap()}
 	if u.Err != nil {
 		d.Reason = secret.Hide(u.Err.Error())
 	}

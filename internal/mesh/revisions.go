@@ -50,7 +50,7 @@ func (m *Mesh) InstallOf(name string) *install.Install {
 // ShowsAllRevisions reports whether every install is known with its tags: as a release with all its values,
 // or from a snapshot that lists the injectors. istioctl keeps its tags on the cluster.
 func (m *Mesh) ShowsAllRevisions() bool {
-	inDoubt := func(in *install.Install) bool { return in.Chart == nil || !in.Chart.Complete() }
+	inDoubt := func(in *install.Install) bool { return in.Chart == nil || !in.Chart.ShowsRevisions() }
 	return len(m.installs()) > 0 && (!slices.ContainsFunc(m.installs(), inDoubt) || m.SnapshotLists(MutatingWebhooks))
 }
 

@@ -134,9 +134,19 @@ func (c *Chart) IsRange() bool { return c.Minors != 0 && strings.Count(c.Version
 // Complete reports whether all of the release's values and patches are known.
 func (c *Chart) Complete() bool { return len(c.Release.Missing) == 0 }
 
+// ShowsRevisions is Complete, and false if a template or a variable stands for the revision or a tag.
+func (c *Chart) ShowsRevisions() bool {
+	return c.Complete() && !strings.ContainsAny(c.Revision()+strings.Join(node.Texts(c.Values.Get("revisionTags")), ""), "${")
+}
+
 // Describe adds to an install what only the release of its chart shows.
 func (c *Chart) Describe(in *Install) {
-	if c.Name != settings.Istiod || c.Namespace != in.Namespace || c.Revision() != in.Revision || in.Values != nil {
+	// The in-cluster operator installs its own version, unless the IstioOperator names another.
+	if c.Name == settings.Operator && !in.Rendered() && c.Revision() == in.Revision {
+		in.Version = cmp.Or(in.Version, istio.VersionIn(c.Values.Text("tag")), c.Version)
+	}
+	inNamespace := in.Namespace == c.Namespace || in.Namespace == c.Release.Namespace
+	if c.Name != settings.Istiod || !inNamespace || c.Revision() != in.Revision || in.Values != nil {
 		return
 	}
 	in.Chart, in.Values, in.Version = c, c.Values, cmp.Or(in.Version, c.Version)

@@ -22,7 +22,7 @@ const (
 
 // Install is one revision of Istio: an istiod, or a Pilot from before Istio 1.5.
 type Install struct {
-	// Resource is the Deployment or, if the input holds none, the last IstioOperator.
+	// Resource is the Deployment or, if the input holds none, the IstioOperator that states the tag, or the last.
 	Resource *manifest.Resource
 	// Namespace is "" when the Deployment names none and the set has no default.
 	Namespace string

@@ -113,7 +113,7 @@ func (o *Operator) install() *Install {
 		env = append(env, values.Layer{Resource: setting.Resource, Root: node.Get(setting.Node, "value")}.Under(node.Text(variable, "name")))
 	}
 	return &Install{
-		Resource:      o.last(),
+		Resource:      cmp.Or(o.Values.Setting("global", "tag").Resource, o.last()),
 		Namespace:     cmp.Or(o.Spec.Text("components", "pilot", "namespace"), istioNamespace, DefaultNamespace),
 		Revision:      o.Revision(),
 		Version:       o.Version,

@@ -21,7 +21,8 @@ var ownNames = map[string]settings.Chart{
 // commonNames are also those of strangers' charts, and of charts that teams write around Istio's.
 var commonNames = map[string]settings.Chart{
 	"base": settings.Base, "gateway": settings.Gateway, "cni": settings.CNI, "ambient": settings.Ambient,
-	"istio-gateway": settings.Gateway, "istio-ingress": settings.Ingress, "istio-egress": settings.Egress,
+	"istio-operator": settings.Operator,
+	"istio-gateway":  settings.Gateway, "istio-ingress": settings.Ingress, "istio-egress": settings.Egress,
 }
 
 // homes are parts of the addresses at which Istio publishes, or has published, its charts.
