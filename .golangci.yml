@@ -54,7 +54,8 @@ linters:
             - {pkg: meshpatch.dev/meshpatch/internal/host, desc: imports point down}
             - {pkg: meshpatch.dev/meshpatch/internal/report, desc: imports point down}
         functions:
-          files: ["${base-path}/functions/**", "!$test"]
+          # processor.go is the Go API, which hands the list to the KRM host.
+          files: ["${base-path}/functions/**", "!${base-path}/functions/processor.go", "!$test"]
           deny:
             - {pkg: meshpatch.dev/meshpatch/internal/cli, desc: imports point down}
             - {pkg: meshpatch.dev/meshpatch/internal/host, desc: imports point down}
