@@ -64,7 +64,7 @@ var mayBreak = rules.Add(fn.Rule{
 })
 
 var locationRetired = rules.Add(fn.Rule{
-	Code: "location-retired", Severity: fn.Error, Topic: fn.Install, Verdict: fn.Fixable,
+	Code: "location-retired", Severity: fn.Error, Topic: fn.Install,
 	Summary: "Charts or images come from a location that Istio has retired.",
 	Effect:  "Every version is deleted from there in December 2026, after which no new pod or release starts. Istio 1.31 was never there.",
 	Advice:  "Use the location that the message names. It has every version.",
@@ -74,7 +74,7 @@ var locationRetired = rules.Add(fn.Rule{
 	},
 })
 
-var hubRetired = locationRetired.As(fn.Warning, "for a chart's default hub")
+var hubRetired = locationRetired.As(fn.Warning, "for a chart's default hub").With(fn.Fixable)
 
 func check(pass *fn.Pass, options fn.CheckOptions) {
 	var from, to istio.Minor

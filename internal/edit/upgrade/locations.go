@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -44,7 +43,7 @@ type locator struct {
 }
 
 func (f *finder) findRetiredLocations() {
-	l := locator{f.on(RetiredLocations, f.span&istio.From(istio.Oldest)), map[fn.Place]bool{}}
+	l := locator{f.on(RetiredLocations, 0), map[fn.Place]bool{}}
 	for _, r := range f.releases {
 		if r.helm != nil {
 			l.check(r.helm.Release.RepositoryAt)
@@ -56,7 +55,7 @@ func (f *finder) findRetiredLocations() {
 		})
 	}
 	for _, r := range f.Input() {
-		if r.Implied() == nil && r.Kind() != "CustomResourceDefinition" && r.Mentions("istio") {
+		if r.Implied() == nil && r.Kind() != "CustomResourceDefinition" {
 			l.checkResource(r)
 		}
 	}
@@ -69,7 +68,7 @@ func (l locator) checkResource(r *manifest.Resource) {
 	// Peek spares a dry run the copy that Root makes.
 	node.Walk(r.Peek(), func(n *node.Node) {
 		for i := 1; node.IsMap(n) && i < len(n.Content); i += 2 {
-			if value := n.Content[i]; strings.Contains(value.Value, "istio") && slices.Contains(locationKeys, n.Content[i-1].Value) && Moved(value.Value) != "" {
+			if value := n.Content[i]; slices.Contains(locationKeys, n.Content[i-1].Value) && Moved(value.Value) != "" {
 				l.check(in(r, value))
 			}
 		}

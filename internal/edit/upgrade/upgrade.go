@@ -25,7 +25,7 @@ type Impact struct {
 	Place fn.Place
 	// Setting names the value or flag, if Place is one of an install.
 	Setting string
-	// Minors holds those of the upgrade on which it holds.
+	// Minors holds those of the upgrade on which it holds. It is empty for a retired location, which no minor causes.
 	Minors istio.Set
 	// Message has the fact, the remedy and the opt-outs.
 	Message string
@@ -42,6 +42,7 @@ func Find(m *mesh.Mesh, from, to istio.Minor) []*Impact {
 	if to == 0 {
 		return f.impacts
 	}
+	locations := len(f.impacts)
 	for _, change := range changes.All() {
 		if change.Minor != 0 {
 			f.judge(change, triggers[change.ID])
@@ -54,7 +55,7 @@ func Find(m *mesh.Mesh, from, to istio.Minor) []*Impact {
 		f.findChangedDefaults()
 		f.findKubernetesVersion()
 	}
-	slices.SortStableFunc(f.impacts, func(a, b *Impact) int { return cmp.Compare(a.Minors.First(), b.Minors.First()) })
+	slices.SortStableFunc(f.impacts[locations:], func(a, b *Impact) int { return cmp.Compare(a.Minors.First(), b.Minors.First()) })
 	return f.impacts
 }
 

@@ -53,6 +53,8 @@ type Resource struct {
 	implied *Identity
 	removed bool
 	locator node.Locator
+	// spare is a copy of the tree that Try made and did not need, or nil.
+	spare *node.Node
 	// watched holds the parts that the set's watcher has seen, each as its keys.
 	watched [][]string
 }
@@ -159,6 +161,11 @@ const localConfig = "config.kubernetes.io/local-config"
 
 // LocalConfig reports whether the resource is meant for tools, and is never applied.
 func (r *Resource) LocalConfig() bool {
+	// Each listing asks, and a CRD's text is long.
+	if !r.doc.parsed() && r.doc.packed == "" && (r.doc.isApplied || !r.Mentions(localConfig)) {
+		r.doc.isApplied = true
+		return false
+	}
 	if !r.Mentions(localConfig) {
 		return false
 	}

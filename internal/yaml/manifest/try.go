@@ -10,13 +10,16 @@ import (
 type trial struct {
 	undo  []func()
 	saved map[*Resource]bool
+	// nested is true inside another Try, whose edits a copy may hold.
+	nested bool
 }
 
-// Try runs edit, and then takes back all that it changed, added or removed. It copies only the trees that Root hands out.
+// Try runs edit, and then takes back all that it changed, added or removed. It copies only the trees that Root hands out,
+// and keeps the copy of one that was not changed for the next call.
 // The resources stay valid, but no node from before or during the call does.
 func (s *Set) Try(edit func()) {
 	outer := s.trial
-	s.trial = &trial{saved: map[*Resource]bool{}}
+	s.trial = &trial{saved: map[*Resource]bool{}, nested: outer != nil}
 	resources, files := slices.Clip(s.resources), slices.Clip(s.files)
 	edit()
 	for _, undo := range slices.Backward(s.trial.undo) {
@@ -44,12 +47,33 @@ func (s *Set) onUndo(undo func()) {
 
 // saveTree is called before r's tree can be edited.
 func (r *Resource) saveTree() {
-	if t := r.set.trial; t != nil && !t.saved[r] {
-		t.saved[r] = true
-		root := r.root()
-		saved := node.Clone(root)
-		r.set.onUndo(func() { *root, r.locator = *saved, node.Locator{} })
+	t := r.set.trial
+	if t == nil {
+		r.spare = nil
+		return
 	}
+	if t.saved[r] {
+		return
+	}
+	t.saved[r] = true
+	root, saved := r.root(), r.spare
+	if r.spare = nil; saved == nil {
+		saved = node.Clone(root)
+	}
+	r.set.onUndo(func() {
+		if !identical(root, saved) {
+			*root, r.locator = *saved, node.Locator{}
+		} else if !t.nested {
+			r.spare = saved
+		}
+	})
+}
+
+// identical differs from node.Equal in that it compares all that an edit can change.
+func identical(a, b *node.Node) bool {
+	return a.Kind == b.Kind && a.Value == b.Value && a.Tag == b.Tag && a.Style == b.Style && a.Line == b.Line && a.Column == b.Column &&
+		a.HeadComment == b.HeadComment && a.LineComment == b.LineComment && a.FootComment == b.FootComment &&
+		slices.EqualFunc(a.Content, b.Content, identical)
 }
 
 // discard takes back Add.

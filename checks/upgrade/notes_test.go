@@ -1,0 +1,259 @@
+package upgrade_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"meshpatch.dev/meshpatch/functions"
+	"meshpatch.dev/meshpatch/internal/engine/check"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+func doc(apiVersion, kind, id, rest string) string {
+	namespace, name, _ := strings.Cut(id, "/")
+	return fmt.Sprintf("---\napiVersion: %s\nkind: %s\nmetadata: {name: %s, namespace: '%s'}\n%s\n", apiVersion, kind, name, namespace, rest)
+}
+
+func networking(kind, id, spec string) string {
+	return doc("networking.istio.io/v1alpha3", kind, id, "spec: {"+spec+"}")
+}
+
+func authorization(id, spec string) string {
+	return doc("security.istio.io/v1beta1", "AuthorizationPolicy", id, "spec: {"+spec+"}")
+}
+
+func gatewayAPI(version, kind, id, spec string) string {
+	return doc("gateway.networking.k8s.io/"+version, kind, id, "spec: {"+spec+"}")
+}
+
+// release is a Flux release of one of Istio's charts.
+func release(name, chart, version, values string) string {
+	return doc("source.toolkit.fluxcd.io/v1", "HelmRepository", "istio-system/istio-"+name, "spec: {url: 'https://blob.istio.io/istio-release/charts'}") +
+		doc("helm.toolkit.fluxcd.io/v2", "HelmRelease", "istio-system/"+name, fmt.Sprintf(
+			"spec: {chart: {spec: {chart: %s, version: %s, sourceRef: {kind: HelmRepository, name: istio-%s}}}, values: {%s}}", chart, version, name, values))
+}
+
+func istiod(version, values string) string { return release("istiod", "istiod", version, values) }
+
+func operator(version, spec string) string {
+	return doc("install.istio.io/v1alpha1", "IstioOperator", "istio-system/mesh", "spec: {tag: "+version+", "+spec+"}")
+}
+
+func pods(id, annotations, container string) string {
+	return doc("apps/v1", "Deployment", id, "spec: {template: {metadata: {annotations: {"+annotations+"}}, spec: {containers: [{"+container+"}]}}}")
+}
+
+func renderedIstiod(version, env string) string {
+	return pods("istio-system/istiod", "", "name: discovery, image: 'docker.io/istio/pilot:"+version+"', env: ["+env+"]")
+}
+
+func httpFilter(anchor, value string) string {
+	return networking("EnvoyFilter", "web/f", "configPatches: [{applyTo: HTTP_FILTER, match: {listener: {filterChain: {filter: "+
+		"{name: envoy.filters.network.http_connection_manager, subFilter: {name: "+anchor+"}}}}}, patch: {operation: INSERT_BEFORE, value: {"+value+"}}}]")
+}
+
+const (
+	ambient = "---\napiVersion: v1\nkind: Namespace\nmetadata: {name: shop, labels: {istio.io/dataplane-mode: ambient}}\n"
+	grpcWeb = "name: envoy.filters.http.grpc_web, typed_config: {'@type': type.googleapis.com/envoy.extensions.filters.http.grpc_web.v3.GrpcWeb}"
+)
+
+var (
+	managedGateway = gatewayAPI("v1beta1", "Gateway", "edge/public", "gatewayClassName: istio, listeners: [{name: http, port: 80, protocol: HTTP}]")
+	tlsRule        = networking("DestinationRule", "shop/db", "host: db, trafficPolicy: {tls: {mode: SIMPLE}}")
+	twoEntries     = networking("ServiceEntry", "a/api", "hosts: [api.example.com], resolution: DNS") +
+		networking("ServiceEntry", "b/api", "hosts: [api.example.com], resolution: DNS, location: MESH_EXTERNAL")
+	cartService = doc("v1", "Service", "shop/cart", "spec: {}")
+)
+
+// twin is an input that a change affects, and the replacement in it after which the change does not.
+type twin struct {
+	change, version string
+	severity        fn.Severity
+	input, old, new string
+}
+
+var twins = []twin{
+	{"gateway-renamed", "1.16-1.17", fn.Warning, managedGateway, "namespace: 'edge'", "annotations: {gateway.istio.io/name-override: public}"},
+	{"gateway-concurrency", "1.18", fn.Warning, release("edge", "gateway", "1.17.8", "a: b"), "a: b", "podAnnotations: {proxy.istio.io/config: 'concurrency: 0'}"},
+	{"gateway-concurrency", "1.18", fn.Warning, operator("1.17.8", "profile: default"), "profile: default", "meshConfig: {defaultConfig: {concurrency: 4}}"},
+	{"gateway-concurrency", "1.17-1.18", fn.Warning, pods("edge/gw", "", "name: istio-proxy, args: [proxy, router], resources: {limits: {cpu: 2}}"), "limits", "requests"},
+	{"managed-gateway-restarts", "1.18", fn.Error, istiod("1.17.2", "") + managedGateway, "1.17.2", "1.17.3"},
+	{"gateway-chart-replicas", "1.19", fn.Warning, release("edge", "gateway", "1.18.7", "autoscaling: {enabled: false}"), "autoscaling", "replicaCount: 2, autoscaling"},
+	{"envoy-filter-names", "1.18-1.19", fn.Error, httpFilter("envoy.router", grpcWeb), "envoy.router", "envoy.filters.http.router"},
+	{"extension-type-url", "1.18-1.19", fn.Error, httpFilter("envoy.filters.http.router", "name: envoy.filters.http.grpc_web"), "name: envoy.filters.http.grpc_web", grpcWeb},
+	{"base-chart-rbac", "1.18-1.19", fn.Error, doc("rbac.authorization.k8s.io/v1", "RoleBinding", "edge/secrets",
+		"subjects: [{kind: ServiceAccount, name: istiod-service-account}]"), "istiod-service-account", "istiod"},
+	{"base-chart-rbac", "1.18-1.19", fn.Error, doc("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "/kiali",
+		"roleRef: {name: istio-reader-istio-system}"), "istio-reader", "istio-reader-clusterrole"},
+	{"tcp-filter-order", "1.19-1.20", fn.Warning, networking("EnvoyFilter", "web/f", "configPatches: [{applyTo: NETWORK_FILTER, "+
+		"match: {listener: {filterChain: {filter: {name: istio.stats}}}}, patch: {operation: INSERT_BEFORE, value: {name: a}}}]"), "istio.stats", "envoy.filters.network.tcp_proxy"},
+	{"tcp-filter-order", "1.19-1.20", fn.Warning, authorization("edge/a", "selector: {matchLabels: {istio: edge}}, action: CUSTOM") +
+		networking("Gateway", "edge/g", "selector: {istio: edge}, servers: [{port: {number: 5432, protocol: TCP}, hosts: ['*']}]"), "TCP", "HTTP"},
+	{"sidecar-startup-probe", "1.20", fn.Info, istiod("1.19.9", "a: b"), "a: b",
+		"global: {proxy: {startupProbe: {enabled: false}, readinessInitialDelaySeconds: 1, readinessPeriodSeconds: 2, readinessFailureThreshold: 30}}"},
+	{"auto-sni", "1.20-1.21", fn.Warning, tlsRule, "SIMPLE", "SIMPLE, sni: db"},
+	{"verify-certificate", "1.21", fn.Error, istiod("1.20.8", "a: b") + tlsRule, "a: b", "compatibilityVersion: '1.20'"},
+	{"verify-certificate", "1.21", fn.Error, renderedIstiod("1.20.8", "{name: A, value: 'false'}") + tlsRule, "name: A", "name: VERIFY_CERTIFICATE_AT_CLIENT"},
+	{"verify-certificate", "1.24", fn.Error, operator("1.23.6", "compatibilityVersion: '1.20'") + tlsRule, "compatibilityVersion: '1.20'", ""},
+	{"verify-certificate", "1.20-1.21", fn.Warning, networking("DestinationRule", "shop/a", "host: api.example.com, "+
+		"subsets: [{trafficPolicy: {portLevelSettings: [{tls: {mode: MUTUAL}}]}}]"), "MUTUAL", "ISTIO_MUTUAL"},
+	{"external-name-alias", "1.20-1.21", fn.Error, doc("v1", "Service", "shop/cdn", "spec: {type: ExternalName, externalName: a.example.com}") +
+		gatewayAPI("v1beta1", "HTTPRoute", "shop/r", "rules: [{backendRefs: [{name: cdn}]}]") + twoEntries, "a.example.com", "api.example.com"},
+	{"gateway-name-label", "1.20-1.21", fn.Warning, doc("policy/v1", "PodDisruptionBudget", "edge/p", "spec: {selector: {matchLabels: {istio.io/gateway-name: a}}}"),
+		"istio.io/gateway", "gateway.networking.k8s.io/gateway"},
+	{"wildcard-host-order", "1.20-1.21", fn.Warning, networking("VirtualService", "a/all", "hosts: ['*.example.com']") +
+		networking("VirtualService", "a/eu", "hosts: ['*.eu.example.com']"), "*.eu.example.com", "*.example.org"},
+	{"delta-xds", "1.22", fn.Info, operator("1.21.6", "a: b"), "a: b", "meshConfig: {defaultConfig: {proxyMetadata: {ISTIO_DELTA_XDS: 'false'}}}"},
+	{"default-zipkin", "1.22", fn.Warning, istiod("1.21.6", "a: b") + doc("v1", "Service", "istio-system/zipkin", "spec: {}"), "a: b",
+		"meshConfig: {defaultProviders: {tracing: [zipkin]}}"},
+	{"resource-scoping", "1.22", fn.Error, istiod("1.21.6", "meshConfig: {discoverySelectors: [{matchExpressions: "+
+		"[{key: kubernetes.io/metadata.name, operator: In, values: [web]}]}]}") + tlsRule, "[web]", "[web, shop]"},
+	{"passthrough-target-port", "1.21-1.22", fn.Error, networking("ServiceEntry", "a/b", "hosts: [b.example.com], ports: [{number: 80, targetPort: 443}]"), "ports", "resolution: DNS, ports"},
+	{"defaults-1-24", "1.24", fn.Info, istiod("1.23.6", "a: b"), "a: b", "compatibilityVersion: '1.23'"},
+	{"base-chart-crds", "1.24", fn.Warning, release("base", "base", "1.23.6", "a: b"), "a: b", "base: {enableCRDTemplates: false}"},
+	{"duplicate-host-order", "1.23-1.24", fn.Warning, twoEntries, "location: MESH_EXTERNAL", "exportTo: [.]"},
+	{"duplicate-host-order", "1.23-1.24", fn.Warning, cartService + networking("ServiceEntry", "shop/c", "hosts: [cart.shop.svc.cluster.local]"), "cart.shop", "cart.web"},
+	{"duplicate-host-order", "1.23-1.24", fn.Warning, gatewayAPI("v1", "HTTPRoute", "shop/a", "parentRefs: [{group: '', kind: Service, name: cart}]") +
+		gatewayAPI("v1", "HTTPRoute", "web/b", "parentRefs: [{group: '', kind: Service, name: cart, namespace: shop}]"), ", namespace: shop", ""},
+	{"telemetry-cel", "1.26", fn.Error, doc("telemetry.istio.io/v1", "Telemetry", "a/t", `spec: {accessLogging: [{filter: {expression: 'node.id != "node"'}}]}`), "node.id", "xds.node.id"},
+	{"dns-obeys-exclusions", "1.25", fn.Warning, istiod("1.24.6", "meshConfig: {defaultConfig: {proxyMetadata: {ISTIO_META_DNS_CAPTURE: 'true'}}}") +
+		pods("shop/a", "traffic.sidecar.istio.io/excludeOutboundPorts: '25, 53'", "name: a"), "25, 53", "25, 5353"},
+	{"ambient-dns-capture", "1.25", fn.Info, operator("1.24.6", "profile: ambient, a: b"), "a: b", "values: {cni: {ambient: {dnsCapture: false}}}"},
+	{"opencensus-removed", "1.25", fn.Error, istiod("1.24.6", "global: {proxy: {tracer: openCensusAgent}}"), "openCensusAgent", "zipkin"},
+	{"ztunnel-fixed-name", "1.26", fn.Warning, release("zt", "ztunnel", "1.25.5", "a: b"), "a: b", "resourceName: zt"},
+	{"ztunnel-fixed-name", "1.26", fn.Error, release("zt", "ztunnel", "1.25.5", "a: b") + istiod("1.25.5", "trustedZtunnelName: zt"), "a: b", "resourceName: zt"},
+	{"lightstep-removed", "1.26-1.27", fn.Error, doc("v1", "ConfigMap", "istio-system/istio", "data: {mesh: 'extensionProviders: [{name: a, lightstep: {}}]'}"), "lightstep", "opentelemetry"},
+	{"native-sidecars", "1.27", fn.Info, istiod("1.26.8", "a: b"), "a: b", "env: {ENABLE_NATIVE_SIDECARS: 'false'}"},
+	{"native-sidecar-template", "1.26-1.27", fn.Error, doc("v1", "ConfigMap", "istio-system/istio-sidecar-injector",
+		`data: {config: 'templates: {own: "spec:\n  containers:\n  - name: istio-proxy"}'}`), "containers", "initContainers"},
+	{"inference-pool-v1", "1.27-1.28", fn.Error, doc("inference.networking.x-k8s.io/v1alpha2", "InferencePool", "a/p", ""), "x-k8s.io/v1alpha2", "k8s.io/v1"},
+	{"ztunnel-passthrough", "1.27-1.28", fn.Warning, ambient + networking("ServiceEntry", "shop/a", "hosts: [a.example.com], resolution: NONE"), "NONE", "DNS"},
+	{"metric-rotation", "1.27-1.28", fn.Warning, pods("a/b", "proxy.istio.io/config: 'proxyMetadata: {METRIC_ROTATION_INTERVAL: 10m}'", "name: a"), "METRIC_ROTATION_INTERVAL", "A"},
+	{"stats-compression", "1.28-1.29", fn.Warning, pods("a/b", "sidecar.istio.io/statsCompression: gzip", "name: a"), "sidecar.istio.io/statsCompression", "a"},
+	{"ztunnel-dry-run", "1.28-1.29", fn.Error, istiod("1.29.0", "env: {AMBIENT_ENABLE_DRY_RUN_AUTHORIZATION_POLICY: 'true'}") + release("ztunnel", "ztunnel", "1.28.3", "") +
+		strings.Replace(authorization("shop/a", "action: DENY"), "name: a,", "name: a, annotations: {istio.io/dry-run: 'true'},", 1), "1.28.3", "1.29.0"},
+	{"debug-endpoint-auth", "1.28-1.29", fn.Warning, pods("tools/kiali", "", "name: kiali, image: 'quay.io/kiali/kiali:v2'"), "tools", "istio-system"},
+	{"circuit-breaker-gauges", "1.28-1.29", fn.Warning, doc("monitoring.coreos.com/v1", "PrometheusRule", "a/r",
+		"spec: {groups: [{rules: [{expr: envoy_cluster_circuit_breakers_default_remaining_cx < 5}]}]}"), "remaining_cx", "cx_open"},
+	{"iptables-repair", "1.29", fn.Info, release("cni", "cni", "1.28.3", "profile: ambient"), "profile: ambient", "profile: ambient, compatibilityVersion: '1.28'"},
+	{"cni-config-mode", "1.30", fn.Info, operator("1.29.1", "components: {cni: {enabled: true}}"), "true", "false"},
+	{"cni-excluded-namespaces", "1.30", fn.Error, operator("1.29.1", "profile: ambient, values: {cni: {excludeNamespaces: [shop]}}") + ambient, "[shop]", "[web]"},
+	{"cni-excluded-namespaces", "1.30", fn.Error, doc("v1", "ConfigMap", "istio-system/istio-cni-config", "data: {EXCLUDE_NAMESPACES: 'a,shop'}") + ambient, "a,shop", "a"},
+	{"untaint-flag", "1.30", fn.Warning, istiod("1.29.1", "taint: {enabled: true}, env: {PILOT_ENABLE_NODE_UNTAINT_CONTROLLERS: 'true'}"), "PILOT_ENABLE_NODE_UNTAINT_CONTROLLERS", "A"},
+	{"service-namespace-order", "1.30", fn.Warning, istiod("1.29.1", "a: b") + twoEntries + networking("VirtualService", "c/v", "http: [{route: [{destination: {host: api.example.com}}]}]"),
+		"a: b", "pilot: {env: {PILOT_SIDECAR_PICK_BEST_SERVICE_NAMESPACE: false}}"},
+	{"unhealthy-endpoints", "1.31", fn.Info, operator("1.30.3", "components: {pilot: {k8s: {env: [{name: A, value: 'false'}]}}}"), "name: A", "name: PILOT_AUTO_SEND_UNHEALTHY_ENDPOINTS"},
+	{"gateway-span-flag", "1.31", fn.Warning, renderedIstiod("1.30.3", "{name: PILOT_SPAWN_UPSTREAM_SPAN_FOR_GATEWAY, value: 'false'}"), "'false'", "'true'"},
+	{"ztunnel-reconnect-size", "1.30-1.31", fn.Info, ambient, "ambient", "none"},
+	{"unready-entry-endpoints", "1.31-1.32", fn.Warning, networking("ServiceEntry", "a/b", "hosts: [b], workloadSelector: {labels: {app: b}}"), "workloadSelector", "a"},
+
+	{"request-principal-split", "1.24", fn.Error, doc("security.istio.io/v1", "RequestAuthentication", "a/j", "spec: {jwtRules: [{issuer: 'https://id.example.com/a'}]}") +
+		authorization("a/p", "rules: [{when: [{key: request.auth.principal, notValues: ['https://id.example.com/*']}]}]"), "com/*", "com/a/*"},
+	{"header-match-names", "1.24.3", fn.Error, networking("VirtualService", "a/v", "http: [{match: [{withoutHeaders: {x.y: {}}}]}]"), "x.y", "'@request.auth.claims.y'"},
+	{"header-match-names", "", fn.Error, renderedIstiod("1.24.3", "") + networking("VirtualService", "a/v", "http: [{match: [{headers: {':path': {}}}]}]"), "1.24.3", "1.24.4"},
+	{"setting-removed", "1.19", fn.Warning, istiod("1.18.7", "pilot: {env: {PILOT_ENABLE_ISTIO_TAGS: 'false'}}"), "PILOT_ENABLE_ISTIO_TAGS", "PILOT_TRACE_SAMPLING"},
+	{"setting-removed", "1.22", fn.Warning, istiod("1.21.6", "global: {jwtPolicy: a, oneNamespace: true}"), "jwtPolicy: a, oneNamespace", "logAsJson"},
+	{"setting-removed", "1.24-1.25", fn.Warning, pods("a/b", "sidecar.istio.io/enableCoreDump: 'true'", "name: a"), "enableCoreDump", "inject"},
+	{"profile-removed", "1.24", fn.Error, release("cni", "cni", "1.23.6", "profile: openshift"), "openshift", "ambient"},
+	{"compatibility-expired", "1.28", fn.Error, operator("1.27.9", "values: {compatibilityVersion: '1.24'}"), "'1.24'", "'1.25'"},
+	{"default-changed", "1.21", fn.Warning, release("cni", "cni", "1.20.8", "cni: {repair: {enabled: true}}"), "enabled: true", "labelPods: true, deletePods: true"},
+	{"default-changed", "1.28", fn.Info, istiod("1.27.9", "a: b"), "a: b", "compatibilityVersion: '1.27'"},
+	{"kubernetes-version", "1.29-1.30", fn.Warning, doc("v1", "Node", "/a", "status: {nodeInfo: {kubeletVersion: v1.31.4-gke.1}}"), "1.31", "1.32"},
+	{"gateway-api-version", "1.29-1.30", fn.Error, managedGateway + gatewayAPI("v1alpha2", "TLSRoute", "edge/r", "parentRefs: [{name: public}]") +
+		doc("argoproj.io/v1alpha1", "Application", "argocd/crds", "spec: {source: {repoURL: 'https://github.com/kubernetes-sigs/gateway-api.git', "+
+			"targetRevision: v1.4.1, path: config/crd/experimental}}"), "v1.4.1", "v1.5.1"},
+	{"gateway-api-version", "", fn.Error, istiod("1.28.3", "a: b") + managedGateway + gatewayAPI("v1alpha2", "TCPRoute", "edge/r", "parentRefs: [{name: public}]"),
+		"a: b", "env: {PILOT_ENABLE_ALPHA_GATEWAY_API: 'true'}"},
+	{"retired-locations", "", fn.Error, pods("a/b", "", "name: a, image: 'registry.istio.io/release/proxyv2:1.30.0'"), "registry.istio.io", "mirror.example.com/registry.istio.io"},
+	{"retired-locations", "", fn.Error, operator("1.22.8", "hub: gcr.io/istio-release"), "gcr.io/istio-release", "gcr.io/istio-release-mirror"},
+	{"retired-locations", "", fn.Error, doc("v1", "ConfigMap", "istio-system/istio-sidecar-injector", `data: {values: '{"global": {"hub": "gcr.io/istio-release"}}'}`), "gcr.io/istio-release", "docker.io/istio"},
+	{"retired-locations", "", fn.Warning, istiod("1.30.3", "a: b"), "a: b", "global: {hub: docker.io/istio}"},
+}
+
+func TestEachChangeIsToldFromItsTwin(t *testing.T) {
+	rank := func(s fn.Severity) int { return slices.Index([]fn.Severity{fn.Info, fn.Warning, fn.Error}, s) }
+	for _, c := range twins {
+		t.Run(c.change, func(t *testing.T) {
+			if got, message := worst(t, c.version, c.input, c.change); got != c.severity {
+				t.Errorf("got %q %s, want %s", got, message, c.severity)
+			}
+			if got, message := worst(t, c.version, strings.Replace(c.input, c.old, c.new, 1), c.change); rank(got) >= rank(c.severity) {
+				t.Errorf("the twin has %s %s", got, message)
+			}
+		})
+	}
+}
+
+// notesByMinor counts the headings of each minor's upgrade notes, with those in releasenotes/notes that the page leaves out.
+var notesByMinor = map[istio.Minor]int{17: 2, 18: 2, 19: 4, 20: 3, 21: 5, 22: 5, 23: 1, 24: 6, 25: 7, 26: 2, 27: 5, 28: 5, 29: 7, 30: 5, 31: 5, 32: 3}
+
+func TestEachMinorHasItsNotes(t *testing.T) {
+	for minor := changes.FirstWithNotes; minor <= istio.Newest; minor++ {
+		if got := len(changes.NotesOf(istio.Range{First: minor - 1, Last: minor})); got == 0 || got != notesByMinor[minor] {
+			t.Errorf("Istio %s has %d notes, want %d; docs/contributing.md says how to add them", minor, got, notesByMinor[minor])
+		}
+	}
+}
+
+// A change that manifests show needs a twin. One of everyone's or the cluster's is answered for any input, and one of nobody's for none.
+func TestEveryChangeIsAccountedFor(t *testing.T) {
+	var tested []string
+	for _, c := range twins {
+		tested = append(tested, c.change)
+	}
+	for _, row := range reports {
+		tested = append(tested, strings.Fields(row)[1])
+	}
+	seen := map[string]bool{}
+	for _, rule := range functions.All().Rules() {
+		seen[rule.Code] = true
+	}
+	for _, c := range changes.All() {
+		if seen[c.ID] || c.Harm == "" || !strings.HasPrefix(c.Source, "https://") {
+			t.Errorf("%s needs an ID of its own, a harm and a source", c.ID)
+		}
+		seen[c.ID] = true
+		for _, o := range c.OptOuts {
+			if !o.Minors().Has(c.Minor) {
+				t.Errorf("%s: Istio %s does not read %s", c.ID, c.Minor, o)
+			}
+		}
+		got, _ := worst(t, "1.16-1.32", ambient, c.ID)
+		switch isAnswered := c.Scope == changes.Everyone || c.Scope == changes.Cluster; {
+		case c.Scope == changes.Some && !slices.Contains(tested, c.ID):
+			t.Errorf("%s has no twin", c.ID)
+		case isAnswered != (got == fn.Info):
+			t.Errorf("%s: an input that shows nothing has %q", c.ID, got)
+		}
+	}
+}
+
+func TestOneVersionMeansTheUpgradeFromTheInstalledOne(t *testing.T) {
+	input := istiod("1.20.8", "compatibilityVersion: '1.20'") + tlsRule
+	table := judge(t, check.Config{Istio: "1.25"}, strings.Replace(input, "1.20.8", "1.21.6", 1)).Upgrades[0]
+	got := fmt.Sprint(table.Rows, table.Columns)
+	want := "[{HelmRelease istio-system/istiod compatibilityVersion []} {DestinationRule shop/db  []}] " +
+		"[{1.21-1.23 [works works]} {1.24-1.25 [needs a person needs a person]}]"
+	if got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	if result := judge(t, check.Config{Istio: "1.20"}, input); len(result.Upgrades) > 0 {
+		t.Errorf("the installed version has the table %v", result.Upgrades)
+	}
+}
+
+func TestAChangeCanBeIgnored(t *testing.T) {
+	annotated := strings.Replace(tlsRule, "name: db,", "name: db, annotations: {meshpatch.dev/ignore: auto-sni},", 1)
+	config := check.Config{Istio: "1.20-1.21", Ignore: []string{"verify-certificate"}}
+	if err := config.Validate(functions.All()); err != nil {
+		t.Fatal(err)
+	}
+	result := judge(t, config, annotated)
+	if got := fmt.Sprint(result.Findings.Problems(), result.Upgrades[0].Columns); got != "[] [{1.20 [works]} {1.21 [not checked]}]" {
+		t.Error(got)
+	}
+}
