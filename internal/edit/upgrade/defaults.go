@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // findChangedDefaults gives the flags and values whose defaults change with no note.
@@ -128,29 +129,25 @@ func (f *finder) judgeDefault(o changes.OptOut, minor istio.Minor, pinned []chan
 
 var nodeKind = mesh.Kind{Name: "Node"}
 
-// findKubernetesVersion goes by the Nodes of a snapshot, if there are any.
+// findKubernetesVersion goes by the oldest Node of a snapshot, if there is one.
 func (f *finder) findKubernetesVersion() {
-	var since istio.Minor
-	for minor := range changes.OldestKubernetes {
-		if minor > f.from && minor <= f.to {
-			since = max(since, minor)
+	var oldest *manifest.Resource
+	kubelet := func(r *manifest.Resource) *node.Node { return node.Get(r.Peek(), "status", "nodeInfo", "kubeletVersion") }
+	// Kubernetes numbers its releases as Istio does.
+	minorOf := func(r *manifest.Resource) int { return int(istio.MinorIn(node.Text(kubelet(r)))) }
+	for _, r := range f.Select(nodeKind) {
+		if minorOf(r) != 0 && (oldest == nil || minorOf(r) < minorOf(oldest)) {
+			oldest = r
 		}
 	}
-	if since == 0 {
-		return
-	}
 	const fact = "Kubernetes must be 1.%d or later"
-	t, oldest := f.on("kubernetes-version", f.span&istio.From(since)), changes.OldestKubernetes[since]
-	nodes := f.Select(nodeKind)
-	if len(nodes) == 0 {
-		t.report(fn.Info, fn.Place{}, fact, oldest).Undecided = true
-	}
-	for _, r := range nodes {
-		// Kubernetes numbers its releases as Istio does.
-		version := node.Get(r.Root(), "status", "nodeInfo", "kubeletVersion")
-		if own := int(istio.MinorIn(node.Text(version))); own != 0 && own < oldest {
-			t.report(fn.Warning, fn.At(r, version), fact+", and this node runs %s", oldest, version.Value)
-			return
+	for minor := f.from + 1; minor <= f.to; minor++ {
+		switch t, needed := f.on("kubernetes-version", f.span&istio.From(minor)), changes.OldestKubernetes[minor]; {
+		case needed == 0:
+		case oldest == nil:
+			t.report(fn.Info, fn.Place{}, fact, needed).Undecided = true
+		case minorOf(oldest) < needed:
+			t.report(fn.Warning, fn.At(oldest, kubelet(oldest)), fact+", and this node runs %s", needed, kubelet(oldest).Value)
 		}
 	}
 }

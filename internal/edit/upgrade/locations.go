@@ -39,11 +39,11 @@ func Moved(location string) string {
 // locator reports each retired location once, though a release and its resource may both lead to it.
 type locator struct {
 	*trial
-	seen map[fn.Place]bool
+	seen map[string]bool
 }
 
 func (f *finder) findRetiredLocations() {
-	l := locator{f.on(RetiredLocations, 0), map[fn.Place]bool{}}
+	l := locator{f.on(RetiredLocations, 0), map[string]bool{}}
 	for _, r := range f.releases {
 		if r.helm != nil {
 			l.check(r.helm.Release.RepositoryAt)
@@ -83,8 +83,9 @@ func (l locator) check(s values.Setting) {
 	if moved == "" || !isUsers(s) {
 		return
 	}
-	if at := fn.AtSetting(s); !l.seen[at] {
-		l.seen[at] = true
+	at := fn.AtSetting(s)
+	if key := strings.Join([]string{at.String(), at.Resource.String(), at.Field, s.Node.Value}, " "); !l.seen[key] {
+		l.seen[key] = true
 		l.add(fn.Error, at, "Istio has retired "+s.Node.Value, "use "+moved).fix(s, SetText, moved)
 	}
 }

@@ -122,21 +122,27 @@ func (f *finder) findRemovedValues(r *release) {
 	}
 	leaves(r.stated.Get(), nil, func(keys []string, _ *node.Node) {
 		if s := r.stated.Setting(keys...); isUsers(s) && keys[0] != defaultsKey {
-			f.reportRemoved(f.lost(r.reads(keys), r.minor), s, strings.Join(keys, "."))
+			f.reportRemoved(f.lost(f.reads(r, keys), r.minor), s, strings.Join(keys, "."))
 		}
 	})
 }
 
-// reads returns the minors on which a value is read. Teams share the global values among charts, and istioctl gives each chart its part.
-func (r *release) reads(keys []string) istio.Set {
+// reads returns the minors on which a value is read. Releases may share their global values, and istioctl gives each chart its part.
+func (f *finder) reads(r *release, keys []string) istio.Set {
 	minors := r.chart.Reads(keys...)
-	if r.operator == nil && keys[0] != "global" {
-		return minors
-	}
-	for _, chart := range settings.Charts(istio.Always) {
-		minors |= chart.Reads(keys...)
-		if keys[0] == string(chart) {
-			minors |= chart.Reads(keys[1:]...)
+	switch {
+	case r.operator != nil:
+		for _, chart := range settings.Charts(istio.Always) {
+			minors |= chart.Reads(keys...)
+			if keys[0] == string(chart) {
+				minors |= chart.Reads(keys[1:]...)
+			}
+		}
+	case keys[0] == "global":
+		for _, other := range f.releases {
+			if other.stated.Get(keys...) != nil {
+				minors |= other.chart.Reads(keys...)
+			}
 		}
 	}
 	return minors
