@@ -70,6 +70,18 @@ func (t *trial) defaultsPrefix() {
 	}
 }
 
+func (t *trial) oldCNIValue() {
+	for _, r := range t.helmReleases(settings.Istiod) {
+		if s := r.get("istio_cni", "enabled"); node.IsTrue(s.Node) && !r.get("cni", "enabled").Stated() {
+			impact := t.reportSetting(fn.Error, s, "istio_cni.enabled", "%s", t.change.Harm)
+			impact.pin(r, node.Bool(true), "pilot", "cni", "enabled")
+			if provider := r.text("istio_cni", "provider"); provider != "" {
+				impact.pin(r, node.String(provider), "pilot", "cni", "provider")
+			}
+		}
+	}
+}
+
 func (t *trial) untaintFlag() {
 	const name = "PILOT_ENABLE_NODE_UNTAINT_CONTROLLERS"
 	for _, r := range t.of(settings.Istiod) {

@@ -111,7 +111,7 @@ func (f *finder) findRemovedMeshFields(r *release) {
 }
 
 func (f *finder) reportRemoved(minors istio.Set, s values.Setting, name string) {
-	if minors != 0 {
+	if minors.Has(f.to) {
 		f.on("setting-removed", minors).reportSetting(fn.Warning, s, name, "%s is no longer read", name).fix(s, Delete, "")
 	}
 }
@@ -121,10 +121,17 @@ func (f *finder) findRemovedValues(r *release) {
 		return
 	}
 	leaves(r.stated.Get(), nil, func(keys []string, _ *node.Node) {
-		if s := r.stated.Setting(keys...); isUsers(s) && keys[0] != defaultsKey {
+		if s := r.stated.Setting(keys...); isUsers(s) && keys[0] != defaultsKey && !r.isForOthers(keys) {
 			f.reportRemoved(f.lost(f.reads(r, keys), r.minor), s, strings.Join(keys, "."))
 		}
 	})
+}
+
+// isForOthers is true for a value that works without a template that names it: the condition of a dependency,
+// and a global of the charts that move those to the top.
+func (r *release) isForOthers(keys []string) bool {
+	isCondition := keys[len(keys)-1] == "enabled" && (len(keys) == 1 || len(keys) == 2 && keys[0] == legacyPrefixes[r.chart])
+	return isCondition || keys[0] == "global" && (r.chart == settings.Gateway || r.chart == settings.Ztunnel)
 }
 
 // reads returns the minors on which a value is read. Releases may share their global values, and istioctl gives each chart its part.
@@ -133,7 +140,10 @@ func (f *finder) reads(r *release, keys []string) istio.Set {
 	switch {
 	case r.operator != nil:
 		for _, chart := range settings.Charts(istio.Always) {
-			minors |= chart.Reads(keys...)
+			// The old gateway charts pass all globals on, so they seem to read any.
+			if keys[0] != "global" || chart != settings.Ingress && chart != settings.Egress {
+				minors |= chart.Reads(keys...)
+			}
 			if keys[0] == string(chart) {
 				minors |= chart.Reads(keys[1:]...)
 			}

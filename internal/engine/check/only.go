@@ -33,7 +33,7 @@ func (c *Config) validateOnly(codes []string) error {
 func (c *Config) Wanted(findings fn.Findings) fn.Findings {
 	var wanted fn.Findings
 	for _, finding := range findings {
-		if c.ignores(finding) || !c.wantsTopic(finding.Topic) && !isNamed(finding, c.Only) {
+		if c.ignores(finding) || !c.wantsTopicOf(finding) && !isNamed(finding, c.Only) {
 			continue
 		}
 		if c.Strict && finding.Severity != fn.Info {
@@ -42,6 +42,11 @@ func (c *Config) Wanted(findings fn.Findings) fn.Findings {
 		wanted = append(wanted, finding)
 	}
 	return wanted
+}
+
+// wantsTopicOf counts to an upgrade what breaks EnvoyFilters, and all that a change in Istio causes.
+func (c *Config) wantsTopicOf(f *fn.Finding) bool {
+	return c.wantsTopic(f.Topic) || c.wantsTopic(fn.Upgrade) && (f.Topic == fn.EnvoyFilters || f.IstioChange != "")
 }
 
 // wantsTopic takes a fault of the input as a whole under any topic, since it may hide that topic's findings.

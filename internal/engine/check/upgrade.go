@@ -92,7 +92,7 @@ func (c *Config) rowsOf(in fn.Input, findings fn.Findings) []fn.Findings {
 	var rows []fn.Findings
 	index := map[key]int{}
 	for _, f := range findings {
-		if f.Resource == nil || !c.wantsTopic(f.Topic) && !c.wantsTopic(fn.Upgrade) {
+		if f.Resource == nil || !c.wantsTopicOf(f) {
 			continue
 		}
 		i, seen := index[key{f.Resource, f.Setting}]

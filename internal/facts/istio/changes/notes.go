@@ -403,7 +403,7 @@ var Notes = []*Change{
 	},
 	{
 		ID: "ztunnel-reconnect-size", Minor: 31, Scope: Cluster,
-		Harm:   "from about 40,000 workloads, a ztunnel's request to reconnect is too large for istiod",
+		Harm:   "a ztunnel's request to reconnect is too large for istiod in a mesh of about 40,000 workloads",
 		Remedy: "at that size, raise istiod's ISTIO_GPRC_MAXRECVMSGSIZE",
 		Source: releaseNote("wds-reconnect-version-skip"),
 	},

@@ -24,6 +24,12 @@ var Unannounced = []*Change{
 		Source: inIstio("1.24.0", "manifests/zzz_profile.yaml"),
 	},
 	{
+		ID: "istio-cni-value", Minor: 24,
+		Harm: "istiod's chart ignores istio_cni, so sidecars get a privileged init container in place of the CNI plugin",
+		Remedy: "set pilot.cni.enabled, which works from 1.22",
+		Source: inIstio("1.24.0", "manifests/charts/istio-control/istio-discovery/files/injection-template.yaml"),
+	},
+	{
 		ID: "native-sidecar-template", Minor: 27, Lasts: istio.From(27),
 		Harm: "an injection template that patches istio-proxy under containers makes a second container of that name, and the " +
 			"pod is refused",
