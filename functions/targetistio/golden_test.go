@@ -61,7 +61,7 @@ func TestCheckAgreesWithARun(t *testing.T) {
 	for _, name := range cases(t) {
 		input := fixture(t, name, "input.yaml")
 		for _, minor := range istio.Supported.Minors() {
-			options := fn.CheckOptions{Istio: minor.String()}
+			options := fn.CheckOptions{Istio: minor.String() + "-" + minor.String()}
 			checked, run := fntest.Check(t, Definition, input, options), fntest.Run(t, Definition, "version: "+minor.String(), input)
 			needsEdit := slices.ContainsFunc(checked.Findings, func(f *fn.Finding) bool {
 				return f.Fix == nil && (f.Severity == fn.Error || f.Rule.Code == "route-key-ambiguous")

@@ -140,8 +140,8 @@ func (f *finder) reads(r *release, keys []string) istio.Set {
 	switch {
 	case r.operator != nil:
 		for _, chart := range settings.Charts(istio.Always) {
-			// The old gateway charts pass all globals on, so they seem to read any.
-			if keys[0] != "global" || chart != settings.Ingress && chart != settings.Egress {
+			// The other charts pass all globals on, so they seem to read any.
+			if keys[0] != "global" || chart == settings.Base || chart == settings.Istiod || chart == settings.CNI {
 				minors |= chart.Reads(keys...)
 			}
 			if keys[0] == string(chart) {
