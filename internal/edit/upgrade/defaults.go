@@ -11,8 +11,8 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // findChangedDefaults gives the flags and values whose defaults change with no note.
@@ -132,7 +132,9 @@ var nodeKind = mesh.Kind{Name: "Node"}
 // findKubernetesVersion goes by the oldest Node of a snapshot, if there is one.
 func (f *finder) findKubernetesVersion() {
 	var oldest *manifest.Resource
-	kubelet := func(r *manifest.Resource) *node.Node { return node.Get(r.Peek(), "status", "nodeInfo", "kubeletVersion") }
+	kubelet := func(r *manifest.Resource) *node.Node {
+		return node.Get(r.Peek(), "status", "nodeInfo", "kubeletVersion")
+	}
 	// Kubernetes numbers its releases as Istio does.
 	minorOf := func(r *manifest.Resource) int { return int(istio.MinorIn(node.Text(kubelet(r)))) }
 	for _, r := range f.Select(nodeKind) {

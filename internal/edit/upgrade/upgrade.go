@@ -106,7 +106,7 @@ var triggers = map[string]func(*trial){
 	"duplicate-host-order":     (*trial).duplicateHosts,
 	"telemetry-cel":            (*trial).wasmAttributes,
 	"defaults-prefix":          (*trial).defaultsPrefix,
-	"istio-cni-value": (*trial).oldCNIValue,
+	"istio-cni-value":          (*trial).oldCNIValue,
 	"dns-obeys-exclusions":     (*trial).excludedDNS,
 	"ambient-dns-capture":      (*trial).ifAmbient,
 	"opencensus-removed":       func(t *trial) { t.tracer("opencensus", "openCensusAgent") },

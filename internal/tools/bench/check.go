@@ -173,10 +173,13 @@ func benchCheck(meshpatch, dir, corpus string, wanted *regexp.Regexp) error {
 	analyze := analysis{[]string{"istioctl", "analyze", "--use-kube=false", "--all-namespaces", kubeflow}, "IST0"}
 	heading := "\n| Comparison | Time | CPU | Ratio of CPU | Goal |\n|---|--:|--:|--:|--:|\n"
 	for _, c := range []comparison{
-		{"check and istioctl analyze on Kubeflow", check("resources", "-f", kubeflow), analyze, 10, true},
+		{"check and istioctl analyze on Kubeflow", check("resources", "-f", kubeflow), analyze, 12, true},
 		{"istioctl analyze and the lab's check on Kubeflow", analyze, labCheck(kubeflow), 5, false},
 		{"The lab's check on 50 routes and 20 policies, and ten times that", labCheck("routes-50.yaml"), labCheck("routes-500.yaml"), 15, false},
 		{"300 and 3,000 workloads, with three patches each", check("patch-unmatched", "--istio=1.30", "mesh-300.yaml"), check("patch-unmatched", "--istio=1.30", "mesh-3000.yaml"), mostGrowth, false},
+		{"One minor and 15, on Kubeflow", check("resources", "--istio=1.26", kubeflow), check("Upgrade notes", "--istio=1.17-1.31", kubeflow), 4, false},
+		{"One minor and 15, on 3,000 workloads", check("resources", "--istio=1.31", "mesh-3000.yaml"),
+			check("Upgrade notes", "--istio=1.17-1.31", "mesh-3000.yaml"), 4, false},
 		{"One minor and 18, on 2,000 EnvoyFilters", check("filter-name-old", "--istio=1.31", "upgrade.yaml"), check("fixable", "--istio=1.14-1.31", "upgrade.yaml"), 4, false},
 	} {
 		if !wanted.MatchString("Check: " + c.name) {

@@ -25,7 +25,7 @@ var Unannounced = []*Change{
 	},
 	{
 		ID: "istio-cni-value", Minor: 24,
-		Harm: "istiod's chart ignores istio_cni, so sidecars get a privileged init container in place of the CNI plugin",
+		Harm:   "istiod's chart ignores istio_cni, so sidecars get a privileged init container in place of the CNI plugin",
 		Remedy: "set pilot.cni.enabled, which works from 1.22",
 		Source: inIstio("1.24.0", "manifests/charts/istio-control/istio-discovery/files/injection-template.yaml"),
 	},
