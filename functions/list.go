@@ -11,6 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/functions/setrequestheaders"
 	"meshpatch.dev/meshpatch/functions/setresponseheaders"
 	"meshpatch.dev/meshpatch/functions/targetistio"
+	"meshpatch.dev/meshpatch/functions/upgradeistio"
 	"meshpatch.dev/meshpatch/functions/yieldcontrollerfields"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
@@ -19,6 +20,8 @@ import (
 // merge-duplicates first, so that the others see each resource once, and target-istio after those that generate filters.
 var Definitions = []*fn.Definition{
 	mergeduplicates.Definition,
+
+	upgradeistio.Define(targetistio.Port),
 
 	retargetistiod.Definition,
 

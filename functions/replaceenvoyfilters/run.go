@@ -1,6 +1,7 @@
 package replaceenvoyfilters
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -99,7 +100,7 @@ func (j *job) reportMissingTargets() {
 			if mesh.KindOf(r) == mesh.EnvoyFilter {
 				return t.picks(r.Namespace(), r.Name(), r.Labels())
 			}
-			return r.Mentions(replaces) && slices.ContainsFunc(strings.Split(r.Annotation(replaces), ","), func(old string) bool {
+			return r.Mentions(replaces) && slices.ContainsFunc(strings.Split(replacedBy(r), ","), func(old string) bool {
 				namespace, name, qualified := strings.Cut(old, "/")
 				if !qualified {
 					namespace, name = "", old
@@ -112,6 +113,11 @@ func (j *job) reportMissingTargets() {
 			j.pass.Report(fn.TargetMissing, fn.Place{}, "the input has no EnvoyFilter %s, and nothing that replaced one", t)
 		}
 	}
+}
+
+// replacedBy returns the EnvoyFilters that a resource stands in for, or that its pods do.
+func replacedBy(r *manifest.Resource) string {
+	return cmp.Or(r.Annotation(replaces), node.Text(r.Root(), "spec", "template", "metadata", "annotations", replaces))
 }
 
 // outOfReach says why an EnvoyFilter may not be edited, or gives "".

@@ -181,5 +181,9 @@ func (p *plan) annotate(w *mesh.Workload) error {
 	} else {
 		node.Set(annotations, proxyConfig, node.String(edited))
 	}
+	if w.Resource.Implied() != nil {
+		// The gateway charts have no value for the Deployment's annotations alone.
+		return markReplaced(w.Pod, p.patch.Resource)
+	}
 	return markReplaced(w.Resource.Root(), p.patch.Resource)
 }

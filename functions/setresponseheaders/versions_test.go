@@ -1,11 +1,11 @@
 package setresponseheaders
 
 import (
-"strings"
-"testing"
+	"strings"
+	"testing"
 
-"meshpatch.dev/meshpatch/internal/testing/edgetest"
-"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/edgetest"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
 const experimentalCRD = `apiVersion: apiextensions.k8s.io/v1

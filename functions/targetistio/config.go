@@ -50,6 +50,14 @@ func (c *Config) Run(pass *fn.Pass) {
 	}
 }
 
+// Port is Run for a range of versions, as a part of another function's pass.
+func Port(pass *fn.Pass, versions, from string) {
+	own := pass.Mesh
+	pass.Mesh = own.Across(versions)
+	(&Config{Version: versions, From: from}).Run(pass)
+	pass.Mesh = own
+}
+
 func check(pass *fn.Pass, options fn.CheckOptions) {
 	config := &Config{Version: options.Istio}
 	config.Run(pass)

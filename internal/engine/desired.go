@@ -21,11 +21,11 @@ func (t *Tree) newPlanner(job *config.Job, groups []group, into string) (*plan.P
 	pipeline, _ := config.Pipeline("job", job.Steps) // without it no value counts as the config's
 	p := &plan.Planner{Tree: t.Tree, Config: string(pipeline)}
 	run := func(groups []group) plan.Outputs {
-		findings, desired, err := t.desiredOf(job, groups, p)
-		if err != nil || findings.Count(fn.Error) > 0 {
+		r, err := t.desiredOf(job, groups, p, nil)
+		if err != nil || r.findings.Count(fn.Error) > 0 {
 			return nil
 		}
-		return desired
+		return r.outputs
 	}
 	p.Run = func(units []*unit.Unit) plan.Outputs {
 		if own := groupsOfUnits(groups, units); len(own) > 0 {
@@ -98,33 +98,15 @@ func (t *Tree) write(job *config.Job, p *plan.Planner, desired plan.Outputs, fin
 func (o outcome) addDesired(desired plan.Outputs, p *plan.Planner) error {
 	byPath, present := map[string][]*manifest.Resource{}, map[*manifest.Resource]bool{}
 	for _, r := range o.order {
-		byPath[r.Path()] = append(byPath[r.Path()], r)
+		if r.Implied() == nil {
+			byPath[r.Path()] = append(byPath[r.Path()], r)
+		}
 	}
+	added := map[*unit.Unit][]trace.Change{}
 	for _, r := range o.set.All() {
-		present[r] = true
-		if o.before[r] != nil {
-			continue
-		}
-		path := r.Path()
-		if o.lacksOrigin(r) && len(o.units) > 1 {
-			path = cmp.Or(o.fileInNamespace(r.Namespace()), path)
-		}
-		byPath[path] = append(byPath[path], r)
-	}
-	ownFile := map[*manifest.Resource]bool{}
-	for _, u := range o.units {
-		for _, f := range u.Files {
-			for _, r := range byPath[f.Path] {
-				if o.before[r] != nil {
-					continue
-				}
-				if u.IsRendered() && !o.lacksOrigin(r) && (p.Into == "" || !isGenerated(r)) {
-					followNamespace(r, byPath[f.Path])
-				}
-				if ownFile[r] = isGenerated(r) && p.GetsOwnFile(u, f); ownFile[r] {
-					o.set.Remove(r)
-				}
-			}
+		if present[r] = true; o.before[r] == nil {
+			u, change := o.place(r, p)
+			added[u] = append(added[u], change)
 		}
 	}
 	contents, err := o.set.Contents()
@@ -137,44 +119,97 @@ func (o outcome) addDesired(desired plan.Outputs, p *plan.Planner) error {
 		for i, f := range u.Files {
 			isEdited := !bytes.Equal(d.Contents[i], f.Data)
 			for _, r := range byPath[f.Path] {
-				change := trace.Change{File: f.Real, OwnFile: ownFile[r]}
-				switch before := o.before[r]; {
-				case before == nil && o.lacksOrigin(r):
-					change.After = r.Root()
-				case before == nil:
-					change.Line, change.After = r.NearLine(), r.Root()
-				case !present[r]:
-					change.Line, change.Before = before.Line(), before.Root()
-				case isEdited && before != r && !node.Equal(before.Root(), r.Root()):
-					change.Line, change.Before, change.After = before.Line(), before.Root(), r.Root()
-				default:
+				before := o.before[r]
+				if present[r] && (!isEdited || before == r || node.Equal(before.Root(), r.Root())) {
 					continue
 				}
-				change.Generated = isGenerated(r)
+				change := trace.Change{File: f.Real, Line: before.Line(), Before: before.Root(), Generated: isGenerated(r)}
+				if present[r] {
+					change.After = r.Root()
+				}
 				d.Changes = append(d.Changes, change)
 			}
 		}
+		d.Changes = append(d.Changes, added[u]...)
 		desired[u] = d
 	}
 	return nil
 }
 
-// lacksOrigin reports whether a resource was generated for something that the group does not hold.
-func (o outcome) lacksOrigin(r *manifest.Resource) bool {
+// place returns the unit that gets a new resource. Without an origin, that is the unit which installs what it is for,
+// or else one with resources in its namespace.
+func (o outcome) place(r *manifest.Resource, p *plan.Planner) (*unit.Unit, trace.Change) {
+	change := trace.Change{After: r.Root(), Generated: isGenerated(r)}
+	origin := o.originOf(r)
+	u, f := o.fileAt(r.Path())
+	switch installer := o.installerOf(r.Near()); {
+	case origin != nil:
+		u, f = o.fileAt(origin.Path())
+		change.Line = origin.FileLine(1)
+	case installer != nil:
+		u, f = installer, unit.File{}
+	case len(o.units) > 1 && (r.Near() != nil && r.Near().Implied() != nil || o.fileInNamespace(r.Namespace()) != ""):
+		u, f = o.fileAt(o.fileInNamespace(r.Namespace()))
+		change.Unplaced = f.Path == ""
+	}
+	if origin != nil && u.IsRendered() && (p.Into == "" || !change.Generated) {
+		followNamespace(r, origin)
+	}
+	change.File = f.Real
+	if change.OwnFile = change.Generated && (f.Path == "" || p.GetsOwnFile(u, f)); change.OwnFile {
+		o.set.Remove(r)
+	}
+	return u, change
+}
+
+// originOf returns the resource of the group's files that a new one comes from, or that declares what it is for, or nil.
+func (o outcome) originOf(r *manifest.Resource) *manifest.Resource {
 	near := r.Near()
-	return isGenerated(r) && (near == nil || o.before[near] == nil && !near.IsAdded())
+	for near != nil && near.IsAdded() {
+		near = near.Near()
+	}
+	switch {
+	case near == nil:
+		return nil
+	case near.Implied() != nil:
+		return o.twinOf(near.Implied().By)
+	case o.before[near] == nil:
+		return nil
+	}
+	return near
+}
+
+// installerOf returns the kustomization or chart of the group that installs an implied resource, or nil.
+func (o outcome) installerOf(r *manifest.Resource) *unit.Unit {
+	for _, u := range o.units {
+		if r != nil && r.Implied() != nil && u.Name == r.Implied().Unit && u.IsRendered() && len(u.Files) > 0 {
+			return u
+		}
+	}
+	return nil
+}
+
+// fileAt returns the group's first unit and no file if none has the path.
+func (o outcome) fileAt(path string) (*unit.Unit, unit.File) {
+	for _, u := range o.units {
+		if i := slices.IndexFunc(u.Files, func(f unit.File) bool { return f.Path == path }); i >= 0 {
+			return u, u.Files[i]
+		}
+	}
+	return o.units[0], unit.File{}
 }
 
 // fileInNamespace returns the path of a resource in a namespace, one of Istio's if there is any, or "".
 func (o outcome) fileInNamespace(namespace string) string {
 	path := ""
 	for _, r := range o.order {
-		if r.Namespace() == namespace && strings.HasSuffix(r.Identity().Group(), ".istio.io") {
+		if r.Namespace() != namespace || r.Implied() != nil {
+			continue
+		}
+		if strings.HasSuffix(r.Identity().Group(), ".istio.io") {
 			return r.Path()
 		}
-		if r.Namespace() == namespace {
-			path = cmp.Or(path, r.Path())
-		}
+		path = cmp.Or(path, r.Path())
 	}
 	return path
 }
@@ -182,13 +217,12 @@ func (o outcome) fileInNamespace(namespace string) string {
 func isGenerated(r *manifest.Resource) bool { return r.Annotation(fn.GeneratedBy) != "" }
 
 // followNamespace makes a new resource name its namespace as its origin does, if they are in the same: perhaps not at all.
-func followNamespace(r *manifest.Resource, others []*manifest.Resource) {
-	at := slices.IndexFunc(others, func(other *manifest.Resource) bool { return other.FileLine(1) == r.NearLine() })
-	if at < 0 || others[at].Namespace() != r.Namespace() {
+func followNamespace(r, origin *manifest.Resource) {
+	if origin.Namespace() != r.Namespace() {
 		return
 	}
 	metadata := node.Get(r.Root(), "metadata")
-	namespace := node.Get(others[at].Root(), "metadata", "namespace")
+	namespace := node.Get(origin.Root(), "metadata", "namespace")
 	switch {
 	case namespace == nil:
 		node.Delete(metadata, "namespace")

@@ -33,6 +33,9 @@ func refuse(job *config.Job, disagreements []plan.Disagreement) (*fn.Finding, er
 			ways = append(ways, way)
 		}
 	}
+	if slices.ContainsFunc(disagreements, func(d plan.Disagreement) bool { return d.Generates }) {
+		lines = append(lines, "--into DIR gives generated resources to another unit.")
+	}
 	pipeline, err := config.Pipeline("fixes", job.Steps)
 	if err != nil {
 		return nil, fmt.Errorf("cannot write the Pipeline: %w", err)

@@ -4,10 +4,12 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/plan"
+	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -23,15 +25,21 @@ func (t *Tree) Run(job *config.Job, into string) (fn.Findings, []driver.Change, 
 	if err != nil {
 		return nil, nil, err
 	}
-	findings, desired, err := t.desiredOf(job, groups, planner)
+	wanted, err := t.desiredOf(job, groups, planner, t.Units)
+	if err == nil && wanted.sharesValues && !t.IsPlain {
+		planner.Overrides = true
+		wanted, err = t.desiredOf(job, groups, planner, t.Units)
+	}
 	if err != nil {
 		return nil, nil, unit.AtSource(t.Units, err)
 	}
 	leftOut, err := fn.Run(nil, t.leftOut())
-	if findings = slices.Concat(leftOut, t.problems(), findings); err != nil || findings.Count(fn.Error) > 0 {
+	findings := slices.Concat(leftOut, t.problems(), wanted.findings)
+	if err != nil || findings.Count(fn.Error) > 0 {
 		return findings, nil, err
 	}
-	return t.write(job, planner, desired, findings)
+	planner.Files = wanted.files
+	return t.write(job, planner, wanted.outputs, findings)
 }
 
 // Patch runs a job on a tree that was opened to print, and returns the patched resources.
@@ -53,34 +61,59 @@ type outcome struct {
 	order  []*manifest.Resource
 	// skipped holds, for each step that was left out, the findings that say which target the group lacks.
 	skipped map[int]fn.Findings
+	// edits holds those of the declarations that set does not hold.
+	edits []setting.Edit
 }
 
-func (t *Tree) desiredOf(job *config.Job, groups []group, planner *plan.Planner) (fn.Findings, plan.Outputs, error) {
+// result is a job's run on some groups.
+type result struct {
+	findings fn.Findings
+	outputs  plan.Outputs
+	// files holds the edits of values files and of other declarations that are no manifests.
+	files map[string]trace.Edit
+	// sharesValues is true if it failed because releases that share values need different ones.
+	sharesValues bool
+}
+
+// desiredOf sees to it that no release of the readers gets values that it is not meant to.
+func (t *Tree) desiredOf(job *config.Job, groups []group, planner *plan.Planner, readers []*unit.Unit) (result, error) {
 	var outcomes []outcome
 	for _, g := range groups {
-		o, err := t.runOn(job, g)
+		o, err := t.runOn(job, g, planner.Overrides)
 		if err != nil {
-			return nil, nil, err
+			return result{}, err
 		}
 		outcomes = append(outcomes, o)
 	}
-	findings, desired := newCollector(), plan.Outputs{}
+	findings := newCollector()
 	generateOnce(outcomes)
 	for _, o := range outcomes {
 		findings.add(o.group, o.findings)
 	}
-	all := append(findings.findings, skippedSteps(job, outcomes)...)
-	for i := 0; i < len(outcomes) && all.Count(fn.Error) == 0; i++ {
-		if err := outcomes[i].addDesired(desired, planner); err != nil {
-			return nil, nil, err
+	r := result{findings: append(findings.findings, skippedSteps(job, outcomes)...), outputs: plan.Outputs{}}
+	if r.findings.Count(fn.Error) > 0 {
+		return r, nil
+	}
+	edits, refusal := joinEdits(outcomes, readers)
+	if r.sharesValues = refusal != nil; refusal == nil {
+		outcomes = t.withDeclarers(job, outcomes, edits)
+		r.files, refusal = t.takeEdits(outcomes, edits)
+	}
+	if refusal != nil {
+		r.findings = append(r.findings, refusal)
+		return r, nil
+	}
+	for _, o := range outcomes {
+		if err := o.addDesired(r.outputs, planner); err != nil {
+			return r, err
 		}
 	}
-	return all, desired, nil
+	return r, nil
 }
 
 // runOn leaves out the steps whose targets the group lacks, since a config is for the whole tree.
-func (t *Tree) runOn(job *config.Job, g group) (outcome, error) {
-	o, err := t.runSteps(job, job.Steps, g)
+func (t *Tree) runOn(job *config.Job, g group, override bool) (outcome, error) {
+	o, err := t.runSteps(job, job.Steps, g, override)
 	if err != nil || t.IsPlain && g.isCommon || !o.onlyLacksTargets() {
 		return o, err
 	}
@@ -88,7 +121,7 @@ func (t *Tree) runOn(job *config.Job, g group) (outcome, error) {
 	skipped := map[int]fn.Findings{}
 	for i, step := range job.Steps {
 		if len(job.Steps) > 1 {
-			if o, err = t.runSteps(job, append(slices.Clone(kept), step), g); err != nil {
+			if o, err = t.runSteps(job, append(slices.Clone(kept), step), g, override); err != nil {
 				return o, err
 			}
 		}
@@ -98,12 +131,12 @@ func (t *Tree) runOn(job *config.Job, g group) (outcome, error) {
 			kept = append(kept, step)
 		}
 	}
-	o, err = t.runSteps(job, kept, g)
+	o, err = t.runSteps(job, kept, g, override)
 	o.skipped = skipped
 	return o, err
 }
 
-func (t *Tree) runSteps(job *config.Job, steps []fn.Step, g group) (outcome, error) {
+func (t *Tree) runSteps(job *config.Job, steps []fn.Step, g group, override bool) (outcome, error) {
 	in, err := t.input(g)
 	if err != nil {
 		return outcome{}, err
@@ -119,7 +152,7 @@ func (t *Tree) runSteps(job *config.Job, steps []fn.Step, g group) (outcome, err
 	}
 	part := *job
 	part.Steps, in.Version = steps, g.cluster.Istio
-	o.findings, err = part.Run(in)
+	o.findings, o.edits, err = part.Edit(in, override)
 	return o, err
 }
 

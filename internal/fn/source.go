@@ -1,6 +1,10 @@
 package fn
 
-import "cmp"
+import (
+	"fmt"
+
+	"cmp"
+)
 
 // EditRefused is for a change that cannot be written into a source tree.
 var EditRefused = SharedRules.Add(Rule{
@@ -10,6 +14,11 @@ var EditRefused = SharedRules.Add(Rule{
 	Effect:   "No file was changed.",
 	Advice:   "Patch the rendered output with the transformer or post-renderer that the message shows.",
 })
+
+// Refusal returns a finding of EditRefused for a place in a resource.
+func Refusal(at Place, format string, args ...any) *Finding {
+	return &Finding{Rule: EditRefused, Severity: EditRefused.Severity, Place: at, Subject: at.Resource.Identity(), Message: fmt.Sprintf(format, args...)}
+}
 
 // UnitSkipped is for the units of a source tree that lack a target which others have.
 var UnitSkipped = SharedRules.Add(Rule{

@@ -13,8 +13,11 @@ func (m *Mesh) WithSnapshot(live *manifest.Set) *Mesh {
 }
 
 // On returns a new view of the same resources on another Istio.
-func (m *Mesh) On(minor istio.Minor) *Mesh {
+func (m *Mesh) On(minor istio.Minor) *Mesh { return m.Across(minor.String()) }
+
+// Across is On for a version or a range.
+func (m *Mesh) Across(versions string) *Mesh {
 	sources := m.sources
-	sources.Version = minor.String()
+	sources.Version = versions
 	return New(sources)
 }

@@ -1,6 +1,9 @@
 package config
 
 import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/engine/declared"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -15,23 +18,32 @@ type Job struct {
 	catalog fn.Catalog
 }
 
-// Run returns the findings, or an error if the input is unreadable.
+// Run returns the findings, or an error if the input is unreadable. It refuses a change of what the input does not hold.
 func (j *Job) Run(in fn.Input) (fn.Findings, error) {
+	findings, edits, err := j.Edit(in, false)
+	for _, edit := range edits {
+		findings = append(findings, fn.Refusal(fn.At(edit.Resource, nil), "this has to change too, which needs -w or --diff on its directory"))
+	}
+	return findings, err
+}
+
+// Edit is Run, but returns the edits of the documents outside the input that declare its charts. override is as in setting.Draft.
+func (j *Job) Edit(in fn.Input, override bool) (fn.Findings, []setting.Edit, error) {
 	if j.Check != nil {
-		return j.Check.Run(j.catalog, in)
+		findings, err := j.Check.Run(j.catalog, in)
+		return findings, nil, err
 	}
 	in.Definitions = j.catalog.Functions
 	encrypted := sealedIn(in.Set)
 	declared.Read(&in)
-	unwritten := declared.Guard(in.Set)
+	draft := setting.Begin(in, override)
 	findings, err := fn.Run(j.Steps, in)
-	if findings.Count(fn.Error) == 0 {
-		findings = append(findings, unwritten()...)
+	if err != nil || findings.Count(fn.Error) > 0 {
+		draft.Discard()
+		return findings, nil, err
 	}
-	if len(encrypted) > 0 && findings.Count(fn.Error) == 0 {
-		findings = append(findings, refuseEdits(encrypted, in.Set)...)
-	}
-	return findings, err
+	edits, refusals := draft.End()
+	return slices.Concat(findings, refusals, refuseEdits(encrypted, in.Set)), edits, nil
 }
 
 // InputFiles lists the files that the steps ask to have added to the input.

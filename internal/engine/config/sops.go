@@ -25,6 +25,9 @@ func sealedIn(set *manifest.Set) []sealed {
 
 // refuseEdits reports each of them that was changed or removed.
 func refuseEdits(all []sealed, set *manifest.Set) fn.Findings {
+	if len(all) == 0 {
+		return nil
+	}
 	var findings fn.Findings
 	present := map[*manifest.Resource]bool{}
 	for _, r := range set.All() {
@@ -32,10 +35,8 @@ func refuseEdits(all []sealed, set *manifest.Set) fn.Findings {
 	}
 	for _, s := range all {
 		if !present[s.resource] || !node.Equal(s.root, s.resource.Root()) {
-			findings = append(findings, &fn.Finding{
-				Rule: fn.EditRefused, Severity: fn.EditRefused.Severity, Place: s.place, Subject: s.resource.Identity(),
-				Message: "SOPS could no longer decrypt it after the change; decrypt the file, run meshpatch and encrypt it again",
-			})
+			findings = append(findings, fn.Refusal(s.place,
+				"SOPS could no longer decrypt it after the change; decrypt the file, run meshpatch and encrypt it again"))
 		}
 	}
 	return findings

@@ -70,25 +70,3 @@ func postRendered(r *values.Release, implied []*install.Implied) []*node.Node {
 	}
 	return patched
 }
-
-// Guard returns a function that reports each implied resource which has been edited since, as no output would hold that edit.
-func Guard(set *manifest.Set) func() fn.Findings {
-	var resources []*manifest.Resource
-	var before []*node.Node
-	for _, r := range set.All() {
-		if r.Implied() != nil {
-			resources, before = append(resources, r), append(before, node.Clone(r.Root()))
-		}
-	}
-	return func() (findings fn.Findings) {
-		for i, r := range resources {
-			if !node.Equal(before[i], r.Root()) {
-				findings = append(findings, &fn.Finding{
-					Rule: fn.EditRefused, Severity: fn.EditRefused.Severity, Place: fn.At(r, nil), Subject: r.Identity(),
-					Message: "this is rendered by a remote chart; run the function on the chart's output, as a post-renderer",
-				})
-			}
-		}
-		return findings
-	}
-}

@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // GetsOwnFile reports whether a resource that is generated beside one of a unit's file goes into a new file.
@@ -35,6 +36,8 @@ func (a *attempt) createApart(u *unit.Unit, change trace.Change) error {
 		if !slices.ContainsFunc(a.Tree.Units, func(other *unit.Unit) bool { return a.readsInto(other) && mayMeet(u, other) }) {
 			return fmt.Errorf("is in no cluster that %s goes to", a.Tree.Repository.Name(dir))
 		}
+	case change.Unplaced || change.File == "" && !u.IsRendered():
+		return fmt.Errorf("has no place for the generated %s; name a directory that its cluster deploys with --into", node.Text(change.After, "kind"))
 	case !u.NeedsRender():
 		return a.sources.CreateIn(filepath.Dir(change.File), nil, false, change)
 	case change.Line == 0:

@@ -33,6 +33,10 @@ type Planner struct {
 	Tree *tree.Tree
 	// Into is the resolved directory that gets the generated resources, or "" to put each beside its origin.
 	Into string
+	// Files holds the edits of the files that declare releases or give them values, which no render verifies.
+	Files map[string]trace.Edit
+	// Overrides is true if those edits keep out of the values that releases may share.
+	Overrides bool
 	// Config is the text of the job's config.
 	Config string
 	// Run runs the job again on some units, as their files are now, and on those that go with them. It returns nil if the job fails.
@@ -58,15 +62,23 @@ type Disagreement struct {
 	*unit.Unit
 	// Why completes a sentence that starts with the unit's name.
 	Why string
+	// Generates is true if the unit was to get a new file.
+	Generates bool
 }
 
 // Plan returns the source edits after which each unit renders to its desired output.
 func (p *Planner) Plan(desired Outputs) (Plan, error) {
 	p.variants = map[variantKey]*variant{}
 	p.mark(desired, p.Tree.Units)
+	// Further edits of those files start from these.
+	repository := p.Tree.Repository
+	repository.Edits = map[string][]byte{}
+	for path, edit := range p.Files {
+		repository.Edits[path] = edit.Data
+	}
 	var first []Disagreement
 	for _, late := range []bool{false, true} {
-		a := &attempt{Planner: p, desired: desired, sources: trace.NewSources(p.Tree.Repository)}
+		a := &attempt{Planner: p, desired: desired, sources: trace.NewSources(repository)}
 		a.sources.Late, a.sources.MayList = late, p.mayList
 		if err := a.propose(); err != nil {
 			return Plan{}, err
@@ -106,7 +118,8 @@ type attempt struct {
 
 func (a *attempt) disagree(u *unit.Unit, why string) {
 	if !slices.ContainsFunc(a.disagreements, func(d Disagreement) bool { return d.Unit == u }) {
-		a.disagreements = append(a.disagreements, Disagreement{u, why})
+		generates := a.Into == "" && slices.ContainsFunc(a.desired[u].Changes, func(c trace.Change) bool { return c.OwnFile })
+		a.disagreements = append(a.disagreements, Disagreement{u, why, generates})
 	}
 }
 
@@ -122,15 +135,28 @@ func (a *attempt) propose() (err error) {
 	for _, u := range a.Tree.Units {
 		a.takePlain(u)
 	}
-	for _, path := range slices.Sorted(maps.Keys(a.edits)) {
+	all := a.withFiles()
+	for _, path := range slices.Sorted(maps.Keys(all)) {
 		switch name := a.Tree.Repository.Name(path); {
 		case a.isExcluded(path):
 			a.disagree(a.editor(path), "needs a change in "+name+", which is excluded")
-		case filepath.IsAbs(path) && encrypted.Match(a.edits[path].Original):
+		case filepath.IsAbs(path) && encrypted.Match(all[path].Original):
 			a.disagree(a.editor(path), "needs a change in "+name+", which SOPS has encrypted")
 		}
 	}
 	return nil
+}
+
+// withFiles returns the edits together with the planner's Files.
+func (a *attempt) withFiles() map[string]trace.Edit {
+	all := maps.Clone(a.edits)
+	for path, edit := range a.Files {
+		if further, found := all[path]; found {
+			edit.Data = further.Data
+		}
+		all[path] = edit
+	}
+	return all
 }
 
 // encrypted matches a file of SOPS, whose MAC covers all its documents.
@@ -217,8 +243,9 @@ func (a *attempt) changes() []driver.Change {
 		inputs[cmp.Or(a.Tree.Input.RealPath(f), f.Path)] = f
 	}
 	var changes []driver.Change
-	for _, path := range slices.Sorted(maps.Keys(a.edits)) {
-		edit := a.edits[path]
+	all := a.withFiles()
+	for _, path := range slices.Sorted(maps.Keys(all)) {
+		edit := all[path]
 		change := driver.SourceChange(a.Tree.Repository.Name(path), path, edit.Original, edit.Data)
 		if f := inputs[path]; f != nil {
 			change = a.Tree.Input.Change(f, edit.Data)

@@ -25,8 +25,15 @@ type expectation struct {
 
 // verify renders again each unit that was to change or that reads an edited file, and each variant.
 func (a *attempt) verify() {
-	if len(a.edits) > 0 && a.readers == nil {
-		a.readers = a.Tree.OtherUnits(slices.Collect(maps.Keys(a.edits)))
+	if all := a.withFiles(); len(all) > 0 && a.readers == nil {
+		a.readers = a.Tree.OtherUnits(slices.Collect(maps.Keys(all)))
+	}
+	for _, u := range a.readers {
+		for _, path := range u.Inputs {
+			if _, edited := a.Files[path]; edited && !a.Tree.IsNamed(path) {
+				a.disagree(u, "reads "+a.Tree.Repository.Name(path)+" too, and is not among the inputs")
+			}
+		}
 	}
 	var expected []expectation
 	var units []*unit.Unit

@@ -53,6 +53,7 @@ func (rd Reader) Dependencies(dir string) []Dependency {
 		setRepository(&d.Release, in(list, entry, "repository"))
 		setVersion(&d.Release, in(list, entry, "version"))
 		for _, locked := range node.Items(lock.Root, "dependencies") {
+			d.Locked = d.Locked || node.Text(locked, "name") == d.Chart
 			if node.Text(locked, "name") == d.Chart && !exactVersion.MatchString(d.Version) {
 				d.Version = node.Text(locked, "version")
 			}

@@ -209,6 +209,7 @@ func (r *Renderer) Load(units ...*unit.Unit) (*manifest.Set, error) {
 				f.Source.Owner = cmp.Or(f.Source.Owner, "part of "+u.Name)
 			}
 			f.Source.Unit, f.Source.Namespace, f.Source.Partial = u.Name, u.Namespace, u.MayChange()
+			f.Source.IsInput = !u.Unchanged
 			sources[f.Path] = f.Source
 		}
 		if u.Err != nil {

@@ -20,6 +20,8 @@ type Change struct {
 	File string
 	// Generated is true if a config owns the resource, and OwnFile if it is new and gets a file of its own.
 	Generated, OwnFile bool
+	// Unplaced is true if nothing tells which unit is to get it.
+	Unplaced bool
 	// Marked, if not nil, is After with a Mark in the place of each value that rendering filled in. Fills says what the marks stand for.
 	Marked *node.Node
 	Fills  []Fill

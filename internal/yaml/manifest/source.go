@@ -26,6 +26,8 @@ type Source struct {
 	Remedy string
 	// Unit names the unit of a source tree that the file belongs to.
 	Unit string
+	// IsInput is true if the command works on that unit, and does not only read it as context.
+	IsInput bool
 	// Namespace is where the unit deploys resources that name none. It wins over the set's default.
 	Namespace string
 	// Partial is true if the unit was rendered without a part that may change its resources.

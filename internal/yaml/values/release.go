@@ -40,6 +40,8 @@ type Release struct {
 	Repository, RepositoryName string
 	// Version is a version or a range as it was written. A lock file's wins over a range.
 	Version string
+	// Locked is true if a lock file lists the chart.
+	Locked bool
 	// RepositoryAt and VersionAt are the places that state them, or zero.
 	RepositoryAt, VersionAt Setting
 	// Dir is the resolved directory of a chart that is at hand, and Packed its archive in a parent's charts/.

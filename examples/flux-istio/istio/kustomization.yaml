@@ -1,0 +1,4 @@
+resources:
+  - repository.yaml
+  - istiod.yaml
+  - gateway.yaml

@@ -1,0 +1,189 @@
+package upgradeistio
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/edit/setting"
+	"meshpatch.dev/meshpatch/internal/edit/upgrade"
+	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+var remedied = rules.Add(fn.Rule{
+	Code: "upgrade-remedied", Severity: fn.Info,
+	Summary: "A setting or a resource was changed for the new version of Istio.",
+})
+
+var pinned = rules.Add(fn.Rule{
+	Code: "upgrade-pinned", Severity: fn.Info,
+	Summary: "A setting keeps the old behavior on the new version of Istio.",
+	Advice:  "Remove it when you are ready for the new behavior, and before the minor that no longer reads it. `accept` takes the new behavior now.",
+})
+
+var undecided = rules.Add(fn.Rule{
+	Code: "upgrade-decision-needed", Severity: fn.Error,
+	Summary: "The upgrade would lose auth or traffic, and no setting may prevent that without your decision.",
+	Effect:  "Nothing changes.",
+	Advice:  "Do what the message says and run it again, or add the change's name to `accept`.",
+})
+
+var noted = manualStep.As(fn.Info, "for a change that you accepted, or that has no bearing on auth or traffic")
+
+func (j *job) remedy(impacts []*upgrade.Impact) {
+	for _, impact := range impacts {
+		id := impact.Change.ID
+		if j.from == j.to && id != upgrade.RetiredLocations || j.isOfAnotherInstall(impact.Place.Resource) {
+			continue
+		}
+		isAccepted := slices.Contains(j.Accept, id)
+		var err error
+		switch {
+		case len(impact.Edits) > 0:
+			if err = j.edit(impact); err == nil {
+				continue
+			}
+		case len(impact.Pins) > 0 && !isAccepted:
+			if err = j.pin(impact); err == nil {
+				continue
+			}
+		}
+		message := impact.Message
+		if err != nil {
+			message += "; meshpatch cannot, since " + err.Error()
+		}
+		switch {
+		case isAccepted:
+			j.report(noted, impact, "%s; you accepted that", message)
+		case errors.Is(err, errRendered) || impact.Severity == fn.Warning:
+			j.report(manualStep, impact, "%s", message)
+		case impact.Severity == fn.Error:
+			j.report(undecided, impact, "%s; to go on as it is, set accept=%s", message, id)
+		default:
+			j.report(noted, impact, "%s", message)
+		}
+	}
+}
+
+func (j *job) report(rule *fn.Rule, impact *upgrade.Impact, format string, args ...any) *fn.Finding {
+	finding := j.Report(rule, impact.Place, format, args...)
+	finding.IstioChange = impact.Change.ID
+	return finding
+}
+
+// isOfAnotherInstall reports whether a resource declares only a revision that stays.
+func (j *job) isOfAnotherInstall(r *manifest.Resource) bool {
+	declares := func(c *install.Chart) bool { return c.Release.Resource == r }
+	holds := func(o *install.Operator) bool { return slices.Contains(o.Files, r) }
+	return slices.ContainsFunc(j.Mesh.Charts(), declares) && !slices.ContainsFunc(j.charts, declares) ||
+		slices.ContainsFunc(j.Mesh.Operators(), holds) && !slices.ContainsFunc(j.operators, holds)
+}
+
+func (j *job) edit(impact *upgrade.Impact) error {
+	var made []string
+	for _, e := range impact.Edits {
+		switch r := e.Setting.Resource; {
+		case setting.MayEdit(j.Pass, r):
+		case r.Source().IsInput:
+			// The run on its own unit makes the edit.
+			return nil
+		default:
+			return errors.New(r.String() + " is not in the input")
+		}
+		if err := setting.Apply(e.Setting, e.Apply); err != nil {
+			return err
+		}
+		if !slices.Contains(made, e.Describe()) {
+			made = append(made, e.Describe())
+		}
+	}
+	fact := strings.TrimSuffix(impact.Message, "; use "+impact.Edits[0].Value)
+	if strings.Contains(impact.Edits[0].Value, "\n") {
+		made = []string{"changed that in the text"}
+	}
+	j.report(remedied, impact, "%s", fact).Changed("%s", strings.Join(made, ", and "))
+	return nil
+}
+
+var errRendered = errors.New("the chart's values are not in sight; set it where Istio is rendered or installed")
+
+func (j *job) pin(impact *upgrade.Impact) error {
+	var made []string
+	var at fn.Place
+	for _, pin := range impact.Pins {
+		for _, c := range j.charts {
+			if c.Name != pin.Chart || pin.Of != nil && pin.Of != c {
+				continue
+			}
+			spelled := pin
+			var err error
+			if spelled.Keys, err = setting.Set(c, pin.Keys, pin.Value); err != nil {
+				return err
+			}
+			made, at = append(made, spelled.String()), placeOf(c)
+		}
+		for _, o := range j.operators {
+			keys := inOperator(o, pin)
+			if keys == nil || pin.Of != nil {
+				continue
+			}
+			if err := j.setInOperator(o, keys, pin.Value); err != nil {
+				return err
+			}
+			made, at = append(made, pin.String()), fn.At(o.Files[0], nil)
+		}
+	}
+	if len(made) == 0 {
+		return errRendered
+	}
+	fact, _, _ := strings.Cut(impact.Message, "; to keep the old behavior")
+	impact.Place = cmp.Or(impact.Place, at)
+	finding := j.report(pinned, impact, "%s", fact).Changed("set %s", strings.Join(slices.Compact(made), ", "))
+	if impact.Change.ID != upgrade.RetiredLocations {
+		finding.Change += ", which keeps the old behavior; accept=" + impact.Change.ID + " takes the new one"
+	}
+	return nil
+}
+
+// inOperator returns the field of an IstioOperator's spec that gives a chart a value, or nil.
+func inOperator(o *install.Operator, pin upgrade.Pin) []string {
+	isOwnField := pin.Keys[0] == "meshConfig" && o.Spec.Get("values", "meshConfig") == nil
+	switch {
+	case !o.InstallsIstiod():
+		return nil
+	case slices.Equal(pin.Keys, []string{"global", "hub"}):
+		return []string{"hub"}
+	case pin.Chart == settings.Istiod && isOwnField:
+		return pin.Keys
+	case pin.Chart == settings.Istiod || pin.Keys[0] == string(pin.Chart):
+		return slices.Concat([]string{"values"}, pin.Keys)
+	case pin.Chart == settings.CNI || pin.Chart == settings.Ztunnel:
+		return slices.Concat([]string{"values", string(pin.Chart)}, pin.Keys)
+	}
+	return nil
+}
+
+// setInOperator edits the file that has most of the keys.
+func (j *job) setInOperator(o *install.Operator, keys []string, value *node.Node) error {
+	file := o.Files[0]
+	for i := range keys {
+		file = cmp.Or(o.Spec.Setting(keys[:i+1]...).Resource, file)
+	}
+	switch {
+	case file.Source().IsInput && !j.Holds(file):
+		return nil
+	case !j.Holds(file):
+		return errRendered
+	}
+	last := len(keys) - 1
+	parent, err := node.EnsureMap(file.Root(), slices.Concat([]string{"spec"}, keys[:last])...)
+	if err == nil {
+		node.Set(parent, keys[last], node.Detach(value))
+	}
+	return err
+}

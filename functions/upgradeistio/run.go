@@ -1,0 +1,163 @@
+package upgradeistio
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/edit/upgrade"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
+	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
+)
+
+var refused = rules.Add(fn.Rule{
+	Code: "upgrade-refused", Severity: fn.Error,
+	Summary: "Istio was not upgraded: the step is not one that it supports, or it is unclear where it starts.",
+	Effect:  "Nothing changes. Istio supports an upgrade in place by one minor, and no downgrade.",
+	Advice:  "Take the version that the message names first, or set `skipMinors`. With several revisions, set `revision`.",
+})
+
+var manualStep = rules.Add(fn.Rule{
+	Code: "upgrade-step-manual", Severity: fn.Warning,
+	Summary: "The upgrade has a step that meshpatch cannot take.",
+	Effect:  "Until it is taken, a part of the mesh stays on the old version or behaves differently.",
+	Advice:  "Do what the message says before you merge.",
+})
+
+// job is one pass over the input.
+type job struct {
+	*fn.Pass
+	*Config
+	// from is 0 if the installed version is unknown.
+	from, to istio.Minor
+	// charts and operators declare the install, and istiods are its control planes in the input.
+	charts    []*install.Chart
+	operators []*install.Operator
+	istiods   []*install.Install
+}
+
+// Run finds what the upgrade does before it changes a version, since the mesh is judged from the installed one.
+func (c *Config) Run(pass *fn.Pass) {
+	j := &job{Pass: pass, Config: c}
+	if !j.chooseInstall() || !j.chooseStep() {
+		return
+	}
+	j.remedy(upgrade.Find(pass.Mesh, j.from, j.to))
+	if c.Version != "" {
+		j.setVersions()
+	}
+	if j.from != j.to && !pass.Failed() {
+		// Old proxies run on until their pods restart.
+		c.port(pass, j.from.String()+"-"+j.to.String(), j.from.String())
+	}
+}
+
+func (j *job) chooseInstall() bool {
+	var revisions []string
+	for _, in := range j.Mesh.Installs() {
+		if !slices.Contains(revisions, in.Revision) {
+			revisions = append(revisions, in.Revision)
+		}
+	}
+	switch {
+	case j.Revision != "" && !slices.Contains(revisions, j.Revision):
+		j.Report(fn.TargetMissing, fn.Place{}, "the input installs no revision %s", j.Revision)
+		return false
+	case j.Revision == "" && len(revisions) > 1 && j.Version != "":
+		j.Report(refused, fn.Place{}, "the input installs the revisions %s; set revision to the one to upgrade", strings.Join(revisions, " and "))
+		return false
+	case j.Version != "" && !upgrade.SeesInstall(j.Mesh):
+		j.Report(fn.TargetMissing, fn.Place{}, `the input declares no install of Istio; "meshpatch describe" shows what it finds`)
+		return false
+	}
+	isOwn := func(revision string) bool {
+		in := j.Mesh.InstallOf(revision)
+		return len(revisions) < 2 || j.Revision == "" || in != nil && in.Revision == j.Revision
+	}
+	j.istiods = slices.DeleteFunc(j.Mesh.Installs(), func(in *install.Install) bool { return !isOwn(in.Revision) })
+	j.operators = slices.DeleteFunc(j.Mesh.Operators(), func(o *install.Operator) bool { return !isOwn(o.Revision()) })
+	for _, c := range j.Mesh.Charts() {
+		isShared := c.Name == settings.Base || c.Name == settings.CNI
+		if isShared && j.othersAdmit(c) || !isShared && isOwn(c.Revision()) {
+			j.charts = append(j.charts, c)
+		}
+	}
+	return true
+}
+
+// othersAdmit reports whether a chart that serves every revision may get the new version beside those that stay.
+func (j *job) othersAdmit(c *install.Chart) bool {
+	for _, in := range j.Mesh.Installs() {
+		minor := istio.MinorIn(in.Version)
+		if !slices.Contains(j.istiods, in) && minor != 0 && j.Version != "" && !install.Skews[c.Name].Admits(istio.MinorIn(j.Version), minor) {
+			j.Report(manualStep, placeOf(c), "the %s chart stays, since it also serves the revision %s on %s; upgrade it once that is gone",
+				c.Name, in.Revision, in.Version)
+			return false
+		}
+	}
+	return true
+}
+
+// installed returns the oldest version that the install has, or "".
+func (j *job) installed() string {
+	var versions []string
+	for _, in := range j.istiods {
+		versions = append(versions, in.Version)
+	}
+	for _, c := range j.charts {
+		if len(j.istiods) == 0 {
+			versions = append(versions, c.Version)
+		}
+	}
+	versions = slices.DeleteFunc(versions, func(version string) bool { return version == "" })
+	if len(versions) > 0 {
+		return slices.MinFunc(versions, compareVersions)
+	}
+	first, last := istio.Ends(j.Mesh.Version())
+	if istio.MinorIn(first) != istio.MinorIn(last) {
+		return ""
+	}
+	return first
+}
+
+func compareVersions(a, b string) int {
+	x, _ := istio.ParseRelease(istio.VersionIn(a)) // What does not parse is the oldest.
+	y, _ := istio.ParseRelease(istio.VersionIn(b))
+	return cmp.Or(cmp.Compare(x.Minor, y.Minor), cmp.Compare(x.Patch, y.Patch))
+}
+
+func (j *job) chooseStep() bool {
+	installed := j.installed()
+	j.from = istio.MinorIn(installed)
+	j.to = cmp.Or(istio.MinorIn(j.Version), j.from)
+	var at fn.Place
+	if len(j.istiods) > 0 {
+		at = fn.At(j.istiods[0].Resource, nil)
+		if c := j.istiods[0].Chart; c != nil {
+			at = placeOf(c)
+		}
+	}
+	switch {
+	case j.Version == "":
+	case j.from == 0:
+		j.Report(refused, at, "nothing says which minor is installed; pin its version or tag, or give the cluster's istio in .meshpatch.yaml")
+	case j.to < j.from || strings.Count(installed, ".") == 2 && compareVersions(j.Version, installed) < 0:
+		j.Report(refused, at, "%s is older than the installed %s; to go back, revert the upgrade", j.Version, installed)
+	case j.to > j.from+1 && !j.SkipMinors:
+		j.Report(refused, at, "Istio does not support going from %s to %s in place; take the last release of %s first, or set skipMinors",
+			j.from, j.to, j.from+1)
+	case j.from+1 < changes.FirstWithNotes && j.from != j.to:
+		j.Report(manualStep, at, "meshpatch knows Istio's upgrade notes from %s on; read the earlier ones", changes.FirstWithNotes)
+	}
+	return !j.Failed()
+}
+
+func placeOf(c *install.Chart) fn.Place {
+	if c.Release.VersionAt.Stated() {
+		return fn.AtSetting(c.Release.VersionAt)
+	}
+	return fn.At(c.Release.Resource, nil)
+}

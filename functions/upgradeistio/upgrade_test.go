@@ -1,0 +1,140 @@
+package upgradeistio_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"meshpatch.dev/meshpatch/functions/targetistio"
+	"meshpatch.dev/meshpatch/functions/upgradeistio"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
+)
+
+var definition = upgradeistio.Define(targetistio.Port)
+
+func TestGolden(t *testing.T) { fntest.Golden(t, definition) }
+
+func release(name, chart, version, values string) string {
+	return fmt.Sprintf(`---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: %s, namespace: argocd}
+spec:
+  destination: {name: in-cluster, namespace: istio-system}
+  source:
+    repoURL: https://blob.istio.io/istio-release/charts
+    chart: %s
+    targetRevision: %q
+    helm:
+      valuesObject: {%s}
+`, name, chart, version, values)
+}
+
+const hub = "global: {hub: docker.io/istio}"
+
+func istiod(version string) string { return release("istiod", "istiod", version, hub) }
+
+func expect(t *testing.T, got fntest.Result, code, says string) {
+	t.Helper()
+	if code != "" && !slices.Contains(got.Codes(), code) || !strings.Contains(got.Text(), says) {
+		t.Errorf("want %s with %q, got\n%s", code, says, got.Text())
+	}
+}
+
+func TestAStepThatIstioDoesNotSupportIsRefused(t *testing.T) {
+	for spec, test := range map[string]struct{ input, code, says string }{
+		"version: 1.31.0":                      {istiod("1.29.3"), "upgrade-refused", "take the last release of 1.30 first"},
+		"version: 1.29.9":                      {istiod("1.30.0"), "upgrade-refused", "older than the installed 1.30.0"},
+		"version: 1.30.1":                      {istiod("1.30.2"), "upgrade-refused", "older than the installed 1.30.2"},
+		"version: 1.31.1":                      {istiod("*"), "upgrade-refused", "nothing says which minor is installed"},
+		"version: 1.31.2":                      {"{apiVersion: v1, kind: Namespace, metadata: {name: a}}", "target-missing", "no install"},
+		"version: 1.31.3":                      {istiod("1.30.2") + release("b", "istiod", "1.30.2", "revision: b"), "upgrade-refused", "set revision"},
+		"{version: 1.31.0, revision: c}":       {istiod("1.30.2"), "target-missing", "no revision c"},
+		"version: '1.31'":                      {istiod("1.30.2"), "", "not a full version"},
+		"version: 1.99.0":                      {istiod("1.30.2"), "", "use a newer one"},
+		"{version: 1.31.0, accept: [unknown]}": {istiod("1.30.2"), "", "names no change"},
+	} {
+		got := fntest.Run(t, definition, spec, test.input)
+		if expect(t, got, test.code, test.says); !got.Failed() {
+			t.Errorf("%s did not fail", spec)
+		}
+	}
+	if got := fntest.Run(t, definition, "{version: 1.31.0, skipMinors: true}", istiod("1.29.3")); !strings.Contains(got.Output, `"1.31.0"`) {
+		t.Error(got.Text())
+	}
+}
+
+func TestARangeKeepsItsForm(t *testing.T) {
+	for before, after := range map[string]string{
+		"1.30.*": "1.31.*", "~1.30.1": "~1.31.2", "v1.30.0-rc.1": "v1.31.2", ">=1.30.0, <1.31": ">=1.31.2, <1.32", "<1.31.0": "1.31.2",
+	} {
+		if got := fntest.Run(t, definition, "version: 1.31.2", istiod(before)); !strings.Contains(got.Output, `targetRevision: "`+after+`"`) {
+			t.Errorf("%s: %s%s", before, got.Text(), got.Output)
+		}
+	}
+}
+
+func TestOnlyTheChosenRevisionMoves(t *testing.T) {
+	stays := release("old", "istiod", "1.29.5", "revision: old, "+hub) + release("inner", "gateway", "1.29.5", "revision: old") +
+		release("cni", "cni", "1.30.2", hub)
+	got := fntest.Run(t, definition, "{version: 1.31.2, revision: new}", stays+release("base", "base", "1.30.2", "")+
+		release("new", "istiod", "1.30.2", "revision: new, revisionTags: [canary], "+hub)+release("edge", "gateway", "1.30.2", "revision: canary"))
+	expect(t, got, "upgrade-step-manual", "the cni chart stays")
+	if !strings.HasPrefix(got.Output, stays) || strings.Count(got.Output, `"1.31.2"`) != 3 {
+		t.Error(got.Output)
+	}
+}
+
+func TestVerificationIsNeverTurnedOff(t *testing.T) {
+	input := istiod("1.20.8") + `---
+apiVersion: networking.istio.io/v1beta1
+kind: DestinationRule
+metadata: {name: db, namespace: shop}
+spec:
+  host: db.shop.svc.cluster.local
+  trafficPolicy: {tls: {mode: SIMPLE, sni: db}}
+`
+	expect(t, fntest.Run(t, definition, "version: 1.21.6", input), "upgrade-decision-needed", "accept=verify-certificate")
+	got := fntest.Run(t, definition, "{version: 1.21.6, accept: [verify-certificate]}", input)
+	if got.Failed() || strings.Contains(got.Output, "VERIFY_CERT") || strings.Contains(got.Output, "insecureSkipVerify") {
+		t.Error(got.Text(), got.Output)
+	}
+}
+
+func TestAcceptTakesTheNewBehaviorInPlaceOfAPin(t *testing.T) {
+	pinned := fntest.Run(t, definition, "version: 1.31.2", istiod("1.30.2"))
+	var accepted []string
+	for _, f := range pinned.Findings {
+		if f.Rule.Code == "upgrade-pinned" {
+			accepted = append(accepted, f.IstioChange)
+		}
+	}
+	got := fntest.Run(t, definition, "{version: 1.31.2, accept: ["+strings.Join(accepted, ", ")+"]}", istiod("1.30.2"))
+	if len(accepted) == 0 || got.Output != istiod("1.31.2") {
+		t.Error(pinned.Text(), got.Text(), got.Output)
+	}
+}
+
+func TestAtTheInstalledVersionOnlyLocationsMove(t *testing.T) {
+	retired := strings.Replace(istiod("1.30.2"), "blob.istio.io/istio-release", "istio-release.storage.googleapis.com", 1)
+	for _, spec := range []string{"version: 1.30.2", "{}"} {
+		if got := fntest.Run(t, definition, spec, retired); got.Output != istiod("1.30.2") {
+			t.Error(got.Text(), got.Output)
+		}
+	}
+}
+
+func TestItNamesWhatItCannotDo(t *testing.T) {
+	const rendered = `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: istiod, namespace: istio-system, labels: {app: istiod}}
+spec: {template: {metadata: {labels: {app: istiod}}, spec: {containers: [{name: discovery, image: "docker.io/istio/pilot:1.30.2"}]}}}
+`
+	got := fntest.Run(t, definition, "version: 1.31.2", rendered)
+	if expect(t, got, "upgrade-step-manual", "render it again with 1.31.2"); got.Output != rendered {
+		t.Error(got.Output)
+	}
+	got = fntest.Run(t, definition, "version: 1.31.2", release("istiod", "istiod", "1.30.2", "tag: 1.30.2-own, "+hub))
+	expect(t, got, "upgrade-step-manual", "this names a build of Istio 1.30.2")
+}

@@ -1,0 +1,147 @@
+package upgradeistio
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
+)
+
+var versionSet = rules.Add(fn.Rule{
+	Code: "upgrade-version-set", Severity: fn.Info,
+	Summary: "A chart's version or an image's tag is now that of the new Istio.",
+})
+
+func (j *job) setVersions() {
+	for _, c := range j.charts {
+		j.setChartVersion(c)
+		for _, layer := range c.Release.Layers {
+			j.setTags(layer, layer.Root, "", true)
+		}
+	}
+	for _, o := range j.operators {
+		for _, file := range o.Files {
+			if j.Holds(file) {
+				j.setTags(values.Layer{Resource: file, Root: file.Root()}, node.Get(file.Root(), "spec"), "", true)
+			}
+		}
+		if o.InstallsIstiod() && j.Holds(o.Files[0]) && j.from != j.to {
+			j.Report(manualStep, fn.At(o.Files[0], nil), "apply it with istioctl %s, which brings that version's charts", j.Version)
+		}
+	}
+	generated := map[string]bool{}
+	for _, in := range j.istiods {
+		if r := in.Resource; in.Rendered() && r.Implied() == nil && in.Chart == nil && compareVersions(in.Version, j.Version) < 0 {
+			generated[r.Origin(r.Line(), "").Path] = true
+			j.Report(manualStep, fn.At(r, nil), "this is the output of istioctl or Helm for %s; render it again with %s", in.Version, j.Version)
+		}
+	}
+	for _, r := range j.All() {
+		if r.Implied() == nil && r.Mentions("/proxyv2:") && j.isOwnProxy(r) && !generated[r.Origin(r.Line(), "").Path] && len(generated) == 0 {
+			j.setTags(values.Layer{Resource: r, Root: r.Root()}, r.Root(), "", false)
+		}
+	}
+}
+
+// isOwnProxy leaves out the pods of another revision.
+func (j *job) isOwnProxy(r *manifest.Resource) bool {
+	for _, w := range j.Mesh.Workloads() {
+		if in := j.Mesh.InstallOf(j.Mesh.RevisionOf(w)); w.Resource == r {
+			return j.Revision == "" || in != nil && in.Revision == j.Revision
+		}
+	}
+	return false
+}
+
+func (j *job) setChartVersion(c *install.Chart) {
+	r := c.Release
+	at, isCopy := r.VersionAt, r.Dir != "" && filepath.Dir(r.VersionAt.File) == r.Dir
+	written := node.Text(at.Node)
+	wanted := j.chartVersion(written)
+	switch {
+	case c.Version != "" && compareVersions(c.Version, j.Version) > 0 || wanted == written && !isCopy:
+	case isCopy && compareVersions(written, j.Version) < 0:
+		j.Report(manualStep, placeOf(c), "this is a copy of the %s chart at %s; replace it with %s, as with helm pull --untar", c.Name, written, j.Version)
+	case isCopy:
+	case !at.Stated():
+		j.Report(manualStep, placeOf(c), "the input does not state the version of the %s chart; see that it gets %s", c.Name, j.Version)
+	case node.Get(at.Resource.Root(), "spec", "ref", "digest") != nil:
+		j.Report(undecided, placeOf(c), "a digest pins the %s chart, whatever its tag; remove it for the upgrade, and then pin that of %s", c.Name, j.Version)
+	default:
+		j.set(at, wanted, "the "+string(c.Name)+" chart")
+		if r.Locked || r.Parent != nil && r.Rendered {
+			j.Report(manualStep, fn.At(r.Resource, nil), `run "helm dependency update" here, which brings the lock file and charts/ up to date`)
+		}
+	}
+}
+
+var (
+	// oneMinor matches a version, or a range within one minor, such as v1.30.2, ~1.30.2, 1.30.x or v1.30-latest.
+	oneMinor = regexp.MustCompile(`^([~^=]?\s*v?)1\.\d+(?:(\.\d+)(?:-(?:alpha|beta|rc)\.\d+)?)?((?:\.[xX*]|-[\w.-]+)?)$`)
+	between  = regexp.MustCompile(`^(>=\s*)1\.\d+\.\d+([, ]+<\s*)1\.\d+((?:\.0)?)$`)
+)
+
+// chartVersion keeps the form of a range, so that the chart goes on getting patch releases.
+func (j *job) chartVersion(written string) string {
+	if parts := between.FindStringSubmatch(written); parts != nil {
+		return parts[1] + j.Version + parts[2] + (j.to + 1).String() + parts[3]
+	}
+	parts := oneMinor.FindStringSubmatch(written)
+	switch {
+	case parts == nil:
+		return j.Version
+	case parts[2] == "":
+		return parts[1] + j.to.String() + parts[3]
+	}
+	return parts[1] + j.Version + parts[3]
+}
+
+var (
+	// istioTag matches a release with the variant of its image.
+	istioTag   = regexp.MustCompile(`^(1\.\d+\.\d+)(?:-(?:alpha|beta|rc)\.\d+)?(-distroless|-debug)?$`)
+	istioImage = regexp.MustCompile(`^(.*/(?:proxyv2|pilot|install-cni|ztunnel)):([\w.-]+)(@.*)?$`)
+)
+
+// strangers are the keys of Istio's values under which other programs' images are.
+var strangers = []string{"additionalContainers", "extraContainers", "initContainers", "addonComponents", "podLabels", "labels"}
+
+// setTags edits each image of Istio's below a node and, in values, each tag.
+func (j *job) setTags(layer values.Layer, n *node.Node, key string, inValues bool) {
+	for name, value := range node.Fields(n) {
+		j.setTags(layer, value, name, inValues && !slices.Contains(strangers, name))
+	}
+	for _, item := range node.Items(n) {
+		j.setTags(layer, item, key, inValues)
+	}
+	at, tag := values.Setting{Layer: layer, Node: n}, node.Text(n)
+	prefix, digest := "", ""
+	if image := istioImage.FindStringSubmatch(tag); image != nil {
+		prefix, tag, digest = image[1]+":", image[2], image[3]
+	} else if key != "tag" || !inValues {
+		return
+	}
+	parts := istioTag.FindStringSubmatch(tag)
+	switch {
+	case !at.Stated() || istio.MinorIn(tag) == 0 || compareVersions(tag, j.Version) >= 0:
+	case parts == nil || digest != "":
+		j.Report(manualStep, fn.AtSetting(at), "this names a build of Istio %s; name its like for %s", istio.VersionIn(tag), j.Version)
+	default:
+		j.set(at, prefix+j.Version+parts[2], "the image")
+	}
+}
+
+func (j *job) set(at values.Setting, text, what string) {
+	place, was := fn.AtSetting(at), at.Node.Value
+	if i := strings.LastIndex(was, ":"); i >= 0 {
+		was = was[i+1:]
+	}
+	node.SetText(at.Node, text)
+	j.Report(versionSet, place, "%s was at %s", what, was).Changed("it is now at %s", text[strings.LastIndex(text, ":")+1:])
+}

@@ -1,0 +1,42 @@
+package setting
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
+)
+
+// MayEdit reports whether an edit of a document reaches the output: it is in the input, or it declares one of the charts.
+func MayEdit(pass *fn.Pass, r *manifest.Resource) bool {
+	return pass.Holds(r) || slices.ContainsFunc(pass.Mesh.Charts(), func(c *install.Chart) bool {
+		return slices.ContainsFunc(placesOf(c.Release), func(place values.Layer) bool { return place.Resource == r })
+	})
+}
+
+// Apply gives edit a tree that holds the setting's node. If that was parsed from a string, it then writes the string again.
+func Apply(s values.Setting, edit func(root *node.Node) error) error {
+	whole, _ := s.Whole()
+	if whole.Text == nil || whole.Parameter != nil {
+		return edit(node.List(whole.Root, s.Resource.Root()))
+	}
+	before := node.Clone(whole.Root)
+	if err := edit(whole.Root); err != nil {
+		return err
+	}
+	return toText(whole.Text, before, whole.Root)
+}
+
+func toText(text, before, after *node.Node) error {
+	edited, err := manifest.EditText(text.Value, func(root *node.Node) error {
+		if !Merge(before, after, root) {
+			return errComputed
+		}
+		return nil
+	})
+	node.SetText(text, edited)
+	return err
+}

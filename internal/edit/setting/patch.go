@@ -1,0 +1,115 @@
+package setting
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
+)
+
+// patch gives the deployer a strategic merge patch with the changes of one resource that no value gives, or prints that.
+func (d *Draft) patch(o *output, resource int, changes []change, why error) {
+	r, release := o.resources[resource], o.chart.Release
+	field := strings.Join(changes[0].path, ".")
+	text, ok := o.strategicMerge(resource, changes)
+	if !ok {
+		d.refuse(fn.At(r, nil), "%s has to change, but %v; make the change by hand", field, why)
+		return
+	}
+	entry := node.Map(
+		node.Entry("target", node.Map(node.Entry("kind", node.String(r.Kind())), node.Entry("name", node.String(r.Name())))),
+		node.Entry("patch", node.String(text)))
+	if release.PostRenderers = slices.Clip(release.PostRenderers); addPatch(release, entry) {
+		renderers := release.PostRenderers
+		d.restore = append([]func(){func() { release.PostRenderers = renderers }}, d.restore...)
+		added := values.Setting{Node: node.Map(node.Entry("patches", node.List(entry)))}
+		release.PostRenderers = append(renderers, added)
+		now, _ := render(Again(o.chart))
+		if !slices.ContainsFunc(changes, func(c change) bool { return !o.arrived(now[resource], c) }) {
+			return
+		}
+	}
+	d.refuse(fn.At(r, nil), "%s has to change, but %v; patch what %s renders with this:\n%s", field, why, release.Deployer, strings.TrimSpace(text))
+}
+
+// arrived takes the items of a list in any order, since a patch puts new ones first.
+func (o *output) arrived(root *node.Node, c change) bool {
+	now := at(root, c.path)
+	if !node.IsList(c.value) {
+		return node.Equal(now, c.value)
+	}
+	return len(node.Items(now)) == len(c.value.Content) && !slices.ContainsFunc(c.value.Content, func(item *node.Node) bool {
+		return !slices.ContainsFunc(now.Content, func(own *node.Node) bool { return node.Equal(own, item) })
+	})
+}
+
+// addPatch reports false if the deployer has no place for one.
+func addPatch(r *values.Release, entry *node.Node) bool {
+	for r.Parent != nil {
+		r = r.Parent
+	}
+	in, key := r.Resource.Root(), "patches"
+	switch r.Deployer {
+	case values.Flux:
+		in, key = node.Get(in, "spec"), "postRenderers"
+		entry = node.Map(node.Entry("kustomize", node.Map(node.Entry("patches", node.List(entry)))))
+	case values.Kustomize:
+	default:
+		return false
+	}
+	list, err := node.EnsureList(in, key)
+	if err == nil {
+		node.Append(list, entry)
+	}
+	return err == nil
+}
+
+// mergedByName lists the lists of the charts' resources whose items a patch names.
+var mergedByName = []string{"containers", "initContainers", "env", "volumes", "webhooks"}
+
+// strategicMerge returns false for a change in embedded text, which a patch would freeze, or in a list whose items it cannot name.
+func (o *output) strategicMerge(resource int, changes []change) (string, bool) {
+	root := o.before[resource]
+	patch := node.Map(node.Entry("apiVersion", node.Detach(node.Get(root, "apiVersion"))), node.Entry("kind", node.Detach(node.Get(root, "kind"))),
+		node.Entry("metadata", node.Map(node.Entry("name", node.Detach(node.Get(root, "metadata", "name"))))))
+	for _, c := range changes {
+		in, last := patch, len(c.path)-1
+		for i := 0; i < last; i++ {
+			own := at(root, c.path[:i+1])
+			switch _, notIndex := strconv.Atoi(c.path[i+1]); {
+			case node.IsScalar(own) || node.IsList(own) && (notIndex != nil || !slices.Contains(mergedByName, c.path[i])):
+				return "", false
+			case node.IsList(own):
+				list, _ := node.EnsureList(in, c.path[i]) // It is the patch's own.
+				in = itemNamed(list, node.Text(at(root, c.path[:i+2]), "name"))
+				i++
+			default:
+				in, _ = node.EnsureMap(in, c.path[i])
+			}
+		}
+		value := node.Detach(c.value)
+		if value == nil {
+			value = node.Null()
+		}
+		node.Set(in, c.path[last], value)
+	}
+	text, err := manifest.EditText("", func(root *node.Node) error {
+		root.Content = patch.Content
+		return nil
+	})
+	return text, err == nil
+}
+
+func itemNamed(list *node.Node, name string) *node.Node {
+	for _, item := range list.Content {
+		if node.Text(item, "name") == name {
+			return item
+		}
+	}
+	node.Append(list, node.Map(node.Entry("name", node.String(name))))
+	return list.Content[len(list.Content)-1]
+}
