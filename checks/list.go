@@ -6,7 +6,9 @@ import (
 	"meshpatch.dev/meshpatch/checks/headers"
 	"meshpatch.dev/meshpatch/checks/idle"
 	"meshpatch.dev/meshpatch/checks/injection"
+	"meshpatch.dev/meshpatch/checks/policy"
 	"meshpatch.dev/meshpatch/checks/revisions"
+	"meshpatch.dev/meshpatch/checks/routing"
 	"meshpatch.dev/meshpatch/checks/settings"
 	"meshpatch.dev/meshpatch/checks/upgrade"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -27,4 +29,8 @@ var All = []*fn.Check{
 	settings.Check,
 
 	upgrade.Check,
+
+	policy.Check,
+
+	routing.Check,
 }

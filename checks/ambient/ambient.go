@@ -4,6 +4,7 @@ package ambient
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -37,7 +38,7 @@ var authLost = rules.Add(fn.Rule{
 var trafficDenied = rules.Add(fn.Rule{
 	Code: "ambient-traffic-denied", Severity: fn.Error,
 	Summary: "In ambient mode this policy denies requests that it lets through on a sidecar.",
-	Effect:  "ztunnel cannot test HTTP fields. It drops an ALLOW rule that has them, and applies a DENY rule without them.",
+	Effect:  "ztunnel cannot test HTTP fields. It drops an ALLOW rule that has them, and applies a DENY rule by its other fields.",
 	Advice:  "Give the Service a waypoint, and move the HTTP rules to a policy that names the Service in `targetRefs`.",
 })
 
@@ -59,6 +60,8 @@ type checker struct {
 	*fn.Pass
 	// everywhere is true if pods that have a sidecar are judged as if they had lost it.
 	everywhere bool
+	minors     istio.Set
+	askers     func() askers
 }
 
 func check(pass *fn.Pass, options fn.CheckOptions) {
@@ -69,7 +72,8 @@ func check(pass *fn.Pass, options fn.CheckOptions) {
 	if !known {
 		minors = istio.Only(istio.Newest).Set()
 	}
-	c := checker{pass, options.Ambient}
+	c := checker{Pass: pass, everywhere: options.Ambient, minors: minors}
+	c.askers = sync.OnceValue(c.readAskers)
 	c.checkEnvoyFilters(envoyfilter.Read(pass.Mesh, minors))
 	c.checkExtensions()
 	c.checkPolicies()

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
@@ -61,7 +62,7 @@ func TestWhatIsLostWithTheSidecar(t *testing.T) {
 		"tokens":                {resource("security.istio.io/v1", "RequestAuthentication", "r", onWeb+"jwtRules: [{issuer: a}]"), authLost.Code},
 		"a CUSTOM policy":       {authorization(custom), authLost.Code},
 		"ALLOW by path":         {authorization(onWeb + "rules: [{to: [{operation: {paths: [/a]}}]}]"), trafficDenied.Code},
-		"DENY by claim":         {authorization(onWeb + "action: DENY, rules: [{when: [{key: 'request.auth.claims[a]', values: [a]}]}]"), trafficDenied.Code},
+		"DENY by claim":         {authorization(onWeb + "action: DENY, rules: [{when: [{key: 'request.auth.claims[a]', values: [a]}]}]"), authLost.Code},
 		"a policy for ztunnel":  {authorization(onWeb + "rules: [{from: [{source: {principals: [a]}}], to: [{operation: {ports: ['80']}}], when: [{key: source.ip}]}]"), ""},
 		"a dry run":             {strings.Replace(authorization(custom), "name: p,", "name: p, annotations: {istio.io/dry-run: 'true'},", 1), ""},
 		"a Service as a target": {authorization(onService + custom), authLost.Code},
@@ -94,7 +95,7 @@ func TestWithAWaypoint(t *testing.T) {
 		allowShop  = "rules: [{when: [{key: source.namespace, values: [shop]}]}]"
 	)
 	fromIngress := resource("gateway.networking.k8s.io/v1", "HTTPRoute", "h", "parentRefs: [{name: public}], rules: [{backendRefs: [{name: web}]}]")
-	labelled := strings.Replace(web, "namespace: shop}\nspec: {selector", "namespace: shop, labels: {"+IngressLabel+": 'true'}}\nspec: {selector", 1)
+	labelled := strings.Replace(web, "namespace: shop}\nspec: {selector", "namespace: shop, labels: {"+mesh.IngressLabel+": 'true'}}\nspec: {selector", 1)
 	if got := codes(t, namespace(inAmbient+", istio.io/use-waypoint: w")+labelled+waypoint+authorization(onWeb+custom)+copied+fromIngress, false); len(got) > 0 {
 		t.Errorf("ingress through the waypoint: got %v", got)
 	}

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -27,7 +27,7 @@ func (c checker) checkEnvoyFilters(filters *envoyfilter.Set) {
 		certain := func(p *envoyfilter.Patch) bool {
 			return len(f.Attachment.Selector) == 0 || strings.HasPrefix(contextOf(p), "SIDECAR")
 		}
-		if i := slices.IndexFunc(forSidecars, addsAuth); i >= 0 {
+		if i := slices.IndexFunc(forSidecars, (*envoyfilter.Patch).AddsAuth); i >= 0 {
 			p := forSidecars[i]
 			c.report(authLost, fn.At(f.Resource, p.Node), l, certain(p), "the auth filter %s does not run", cmp.Or(node.Text(p.Value(), "name"), "of this patch"))
 		} else {
@@ -38,25 +38,13 @@ func (c checker) checkEnvoyFilters(filters *envoyfilter.Set) {
 
 func contextOf(p *envoyfilter.Patch) string { return node.Text(p.Match("context")) }
 
-var networkAuthFilters = []string{"envoy.filters.network.rbac", "envoy.filters.network.ext_authz"}
-
-func addsAuth(p *envoyfilter.Patch) bool {
-	message := envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name
-	if slices.ContainsFunc(networkAuthFilters, func(name string) bool { return message != "" && envoy.ConfigOf(name) == message }) {
-		return true
-	}
-	return !p.Merges() && slices.ContainsFunc(p.HTTPFilters(), (*envoyfilter.HTTPFilter).Authorizes)
-}
-
 func (c checker) checkExtensions() {
 	for _, r := range c.Mesh.Editable(c.Mesh.Select(mesh.WasmPlugin, mesh.TrafficExtension)) {
 		rule, a := configLost, c.Mesh.AttachmentOf(r)
 		if (&envoyfilter.HTTPFilter{Policy: r}).Authorizes() {
 			rule = authLost
 		}
-		if l, lost := c.lossOf(a); lost && c.copiedToWaypoints(r, l) {
-			c.checkIngress(rule, r, l)
-		} else if lost {
+		if l, lost := c.lossOf(a); lost && !c.copiedToWaypoints(r, l) {
 			c.report(rule, fn.At(r, nil), l, len(a.Selector) == 0, "this extension does not run")
 		}
 		c.checkTargets(rule, a)
@@ -92,9 +80,9 @@ func (c checker) copiedToWaypoints(r *manifest.Resource, l loss) bool {
 }
 
 func (c checker) hasCopy(r *manifest.Resource, s *mesh.Service) bool {
-	waypoint := c.Mesh.WaypointOf(s)
+	waypoint := c.Mesh.WaypointOf(s.Resource)
 	return waypoint != nil && slices.ContainsFunc(c.Mesh.Policies(mesh.KindOf(r), waypoint), func(other mesh.Policy) bool {
-		return node.Equal(withoutAttachment(r), withoutAttachment(other.Resource)) && c.coversService(other.Resource, s)
+		return policy.SaySame(r, other.Resource) && c.coversService(other.Resource, s)
 	})
 }
 
@@ -103,14 +91,4 @@ func (c checker) coversService(r *manifest.Resource, s *mesh.Service) bool {
 	return slices.ContainsFunc(c.Mesh.AttachmentOf(r).Targets, func(ref mesh.TargetRef) bool {
 		return ref.Kind == mesh.GatewayClass || ref.Kind == mesh.KubernetesGateway || ref.Name == s.Resource.Name() && r.Namespace() == s.Resource.Namespace()
 	})
-}
-
-func withoutAttachment(r *manifest.Resource) *node.Node {
-	spec := node.Clone(node.Get(r.Root(), "spec"))
-	for _, key := range []string{"selector", "targetRef", "targetRefs", "match"} {
-		if node.IsMap(spec) {
-			node.Delete(spec, key)
-		}
-	}
-	return spec
 }

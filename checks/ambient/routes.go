@@ -44,7 +44,7 @@ func (c checker) hostNeedsWaypoint(r *manifest.Resource, host string) bool {
 	}
 	for _, entry := range c.Mesh.Mentioning(host, mesh.ServiceEntry) {
 		if slices.Contains(node.Texts(entry.Root(), "spec", "hosts"), host) {
-			return c.needsWaypoint(entry)
+			return c.whyNoWaypoint(entry) != ""
 		}
 	}
 	return c.isAmbient(r.Namespace())
@@ -52,7 +52,7 @@ func (c checker) hostNeedsWaypoint(r *manifest.Resource, host string) bool {
 
 func (c checker) serviceNeedsWaypoint(namespace, name string) bool {
 	if found := c.Mesh.Named(mesh.ServiceKind, namespace, name); len(found) > 0 {
-		return c.needsWaypoint(found[0])
+		return c.whyNoWaypoint(found[0]) != ""
 	}
-	return c.isAmbient(namespace) && !c.Mesh.NamesWaypoint(namespace, nil)
+	return c.isAmbient(namespace) && c.Mesh.WaypointUseOf(namespace, nil).Name == ""
 }

@@ -2,14 +2,13 @@ package ambient
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
-	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -21,26 +20,80 @@ var callerHidden = rules.Add(fn.Rule{
 	Advice:  "Test the callers in a policy that names the Service in `targetRefs`, and let the pods allow the waypoint's service account.",
 })
 
-// IngressLabel on a Service or its namespace sends the requests of ingress gateways through the waypoint. Otherwise they go straight to the pods.
-const IngressLabel = "istio.io/ingress-use-waypoint"
-
-// checkIngress is for a resource that has a copy on each waypoint.
-func (c checker) checkIngress(rule *fn.Rule, r *manifest.Resource, l loss) {
-	for _, w := range l.pods {
-		for _, s := range c.Mesh.ServicesOf(w) {
-			service := s.Resource
-			label := cmp.Or(service.Labels()[IngressLabel], c.Mesh.Namespace(service.Namespace()).Labels[IngressLabel])
-			if on, _ := strconv.ParseBool(label); on { // istiod takes any other value for false.
-				continue
+// checkTargets is for a resource that only a waypoint acts on.
+func (c checker) checkTargets(rule *fn.Rule, a *mesh.Attachment) {
+	for _, ref := range a.Targets {
+		services := c.servicesOf(a, ref)
+		for _, service := range services {
+			if why := c.whyNoWaypoint(service); why != "" && ref.IsService() && c.Mesh.Namespace(service.Namespace()).Known {
+				c.Report(rule, fn.At(a.Resource, a.Field()), "nothing enforces this, because %s", why)
+			} else if why == "" && c.checkIngress(rule, a, service) {
+				return
 			}
-			for _, routed := range c.Mesh.Mentioning(service.Name(), mesh.VirtualService, mesh.HTTPRoute, mesh.GRPCRoute) {
-				if len(route.Read(routed).Gateways()) > 0 && slices.Contains(route.Read(routed).Backends(), strings.TrimSuffix(service.Name()+"."+service.Namespace(), ".")) {
-					c.Report(rule, fn.At(r, nil), "without a sidecar on %s, the requests of %s skip this and its copy on the waypoint; label %s with %s=true", w, routed, service, IngressLabel)
-					return
-				}
+		}
+		if waypoints := a.Picked(); ref.Kind == mesh.KubernetesGateway && len(services) == 0 && len(waypoints) == 1 {
+			if why := c.askers().refused[waypoints[0].Resource]; why != "" {
+				c.Report(rule, fn.At(a.Resource, a.Field()), "nothing enforces this, because %s", why)
 			}
 		}
 	}
+}
+
+// askers is the services of the mesh, by the Gateway of the waypoint that they ask for.
+type askers struct {
+	bound map[*manifest.Resource][]*manifest.Resource
+	// refused says why the first that is not bound is not.
+	refused map[*manifest.Resource]string
+}
+
+func (c checker) readAskers() askers {
+	all := askers{map[*manifest.Resource][]*manifest.Resource{}, map[*manifest.Resource]string{}}
+	for _, service := range c.Mesh.List(mesh.ServiceKind, mesh.ServiceEntry) {
+		use := c.Mesh.WaypointUseOf(service.Namespace(), service.Labels())
+		if use.Gateway != nil && use.Obstacle == "" {
+			all.bound[use.Gateway] = append(all.bound[use.Gateway], service)
+		} else if use.Gateway != nil {
+			all.refused[use.Gateway] = cmp.Or(all.refused[use.Gateway], c.whyNoWaypoint(service))
+		}
+	}
+	return all
+}
+
+// servicesOf returns the service that a reference names, or those of the waypoint that it names.
+func (c checker) servicesOf(a *mesh.Attachment, ref mesh.TargetRef) []*manifest.Resource {
+	found := c.Mesh.Named(ref.Kind, a.Namespace, ref.Name)
+	if ref.IsService() || len(found) == 0 {
+		return found
+	}
+	return c.askers().bound[found[len(found)-1]]
+}
+
+// whyNoWaypoint says why a service that is judged as ambient gets no waypoint, or gives "".
+func (c checker) whyNoWaypoint(service *manifest.Resource) string {
+	if !c.isAmbientService(service) {
+		return ""
+	}
+	switch use := c.Mesh.WaypointUseOf(service.Namespace(), service.Labels()); {
+	case use.Name == "":
+		return fmt.Sprintf("%s has no waypoint", service)
+	case use.Obstacle != "":
+		return fmt.Sprintf("%s is not bound to its waypoint: %s", service, use.Obstacle)
+	case use.Gateway == nil:
+		absent := c.Mesh.Absent(mesh.KubernetesGateway, use.Namespace, use.Name)
+		if meant := cmp.Or(absent.Near, absent.Namesake); meant != nil && (absent.Near != nil || c.Mesh.IsWhole()) {
+			return fmt.Sprintf("%s asks for the waypoint %s/%s, and the input has only %s", service, use.Namespace, use.Name, meant)
+		}
+	}
+	return ""
+}
+
+func (c checker) isAmbientService(service *manifest.Resource) bool {
+	if selector := node.TextMap(service.Root(), "spec", "selector"); len(selector) > 0 && mesh.KindOf(service) == mesh.ServiceKind && !c.everywhere {
+		if pods := c.Mesh.WorkloadsSelectedBy(service.Namespace(), selector); len(pods) > 0 {
+			return slices.ContainsFunc(pods, c.lacksSidecar)
+		}
+	}
+	return c.isAmbient(service.Namespace())
 }
 
 // checkCallers is for an ALLOW or DENY policy that ztunnel can enforce. One that names the waypoint was written for it.
@@ -51,7 +104,7 @@ func (c checker) checkCallers(own *policy.Authorization, l loss) {
 	}
 	for _, w := range l.pods {
 		for _, s := range c.Mesh.ServicesOf(w) {
-			waypoint := c.Mesh.WaypointOf(s)
+			waypoint := c.Mesh.WaypointOf(s.Resource)
 			if waypoint == nil || strings.Contains(node.JSON(r.Root()), "/"+waypoint.GatewayName()+`"`) {
 				continue
 			}

@@ -64,7 +64,7 @@ func (c *checker) checkAnchor(p *envoyfilter.Patch) bool {
 		}
 		if why != "" {
 			text := fmt.Sprintf("no matched filter chain has the filter %q on %s: %s", anchor.Value, proxies(r, r.ContextsFor(p)), why)
-			return c.reportFaults(p.Filter, []fault{{patchUnmatched, anchor, p.Minors, text}}, p.Minors)
+			return c.reportFaults(p.Filter, []fault{{c.weigh(patchUnmatched, p), anchor, p.Minors, text}}, p.Minors)
 		}
 	}
 	// istiod merges into filters after it has inserted them all.

@@ -104,10 +104,15 @@ func (c *checker) whyNoCluster(p *envoyfilter.Patch, name string) (*fn.Rule, str
 		hint := realValues(miss)
 		if miss.Mistake != "" {
 			hint = ": " + miss.Mistake
-		} else if len(c.additions().clusters) <= mostCompared {
+		} else if len(c.additions().clusters) <= mostClusters {
 			hint = cmp.Or(spell.Hint(name, slices.Sorted(maps.Keys(c.additions().clusters))), hint)
 		}
-		return clusterUnknown, fmt.Sprintf("neither Istio nor the input gives the proxy a cluster %q%s", name, hint)
+		rule := clusterUnknown
+		// Only the Service of that host could give the proxy the cluster, and the input holds it.
+		if host := name[strings.LastIndex(name, "|")+1:]; r.Selected && (miss.Mistake != "" || c.model.Services(host) != nil || c.Mesh.IsWhole()) {
+			rule = c.weigh(rule, p)
+		}
+		return rule, fmt.Sprintf("neither Istio nor the input gives the proxy a cluster %q%s", name, hint)
 	}
 	reaching := c.additions().reachingClusters[name].Meeting(p.Workloads)
 	lacking, isGateway := lackingProxy(p, r, reaching)
@@ -156,7 +161,7 @@ func lackingProxy(p *envoyfilter.Patch, r *xds.Reach, others []*envoyfilter.Patc
 			if w.Proxy != workload.UnknownProxy && !slices.ContainsFunc(others, func(other *envoyfilter.Patch) bool {
 				return givesTo(other, isGateway) && other.Attachment.ReachesOn(w, minor).Possible()
 			}) && r.MatchesOn(p, w, context) {
-				return describe(w), isGateway
+				return w.Title(), isGateway
 			}
 		}
 	}
@@ -169,3 +174,6 @@ func overridesBootstrap(w *mesh.Workload) bool {
 			return slices.ContainsFunc(node.Items(container, "env"), func(v *node.Node) bool { return node.Text(v, "name") == "ISTIO_BOOTSTRAP_OVERRIDE" })
 		})
 }
+
+// mostClusters bounds the names that a cluster's is compared with.
+const mostClusters = 200

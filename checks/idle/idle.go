@@ -8,8 +8,8 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -40,8 +40,7 @@ type checker struct {
 	// explained holds the patches whose fault has been reported at another.
 	explained map[*envoyfilter.Patch]bool
 
-	// inNamespace holds some workloads of each namespace that a selector has missed in.
-	inNamespace map[string][]*mesh.Workload
+	attachments *policy.Attachments
 
 	gateways    func() []*gateway.Gateway
 	chains      func() *envoyfilter.Chains
@@ -54,9 +53,8 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 	minors, known := pass.Mesh.Minors()
 	c := &checker{
 		Pass: pass, versionKnown: known, explained: map[*envoyfilter.Patch]bool{},
-		inNamespace: map[string][]*mesh.Workload{}, gateways: sync.OnceValue(pass.Mesh.Gateways),
+		attachments: policy.NewAttachments(pass.Mesh), gateways: sync.OnceValue(pass.Mesh.Gateways),
 	}
-	c.checkProviders()
 	if minors &= istio.From(istio.Oldest) & istio.UpTo(envoyfilter.Farthest); minors == 0 {
 		return
 	}
@@ -92,15 +90,6 @@ func (c *checker) checkFilter(f *envoyfilter.Filter) bool {
 		applied |= p.Minors
 	}
 	return applied != 0 && c.checkAttachment(f, applied)
-}
-
-// checkExtension is for a WasmPlugin or a TrafficExtension.
-func (c *checker) checkExtension(f *envoyfilter.Filter) {
-	// The other faults of an attachment are about what istiod does with EnvoyFilters.
-	faults := slices.DeleteFunc(c.attachmentFaults(f, c.filters.Minors), func(each fault) bool { return each.rule != workloadUnmatched })
-	if c.reportFaults(f, faults, c.filters.Minors) {
-		c.checkClusters(f.Patches...)
-	}
 }
 
 func (c *checker) checkPatch(p *envoyfilter.Patch) {

@@ -218,22 +218,6 @@ func TestClusters(t *testing.T) {
 	}.run(t)
 }
 
-func TestProviders(t *testing.T) {
-	policy := doc("security.istio.io/v1", "AuthorizationPolicy", "shop/p", "spec: {action: CUSTOM, provider: {name: login}}")
-	telemetry := func(name string) string {
-		return doc("telemetry.istio.io/v1", "Telemetry", "shop/t", "spec: {accessLogging: [{providers: [{name: "+name+"}]}]}")
-	}
-	cases{
-		"config unseen": {"", policy, ""},
-		"present":       {"", policy + meshConfig("extensionProviders: [{name: login, envoyExtAuthzHttp: {}}]"), ""},
-		"misspelt":      {"", policy + meshConfig("extensionProviders: [{name: log-in, envoyExtAuthzHttp: {}}]"), `provider-missing * denied * "log-in"`},
-		"another kind":  {"", policy + meshConfig("extensionProviders: [{name: login, zipkin: {}}]"), "provider-missing * envoyExtAuthzHttp"},
-		"an operator":   {"1.22", policy + doc("install.istio.io/v1alpha1", "IstioOperator", "istio-system/o", "spec: {}"), "provider-unlisted"},
-		"built in":      {"", telemetry("envoy") + meshConfig("a: b"), ""},
-		"for telemetry": {"", telemetry("otel") + meshConfig("a: b"), "provider-missing"},
-	}.run(t)
-}
-
 func TestRateLimits(t *testing.T) {
 	const bucket, on = "stat_prefix: a, token_bucket: {max_tokens: 1, fill_interval: 1s}, ", ": {runtime_key: a, default_value: {numerator: 100}}, "
 	const name = "envoy.filters.http.local_ratelimit"

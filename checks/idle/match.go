@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -46,10 +47,31 @@ func (c *checker) checkMatch(p *envoyfilter.Patch) bool {
 		}
 		if found := c.whyUnmatched(p, r); found.rule != nil && !hasMatchingTwin(p, r) {
 			found.minors, found.at = cmp.Or(found.minors, r.Minors&p.Minors), cmp.Or(found.at, p.Match(), p.Node)
+			found.rule = c.weigh(found.rule, p)
 			faults = append(faults, found)
 		}
 	}
+	if len(c.reachOf(p).Workloads) == 0 {
+		faults = append(faults, c.onUnseenGateways(p)...)
+	}
 	return c.reportFaults(p.Filter, faults, p.Minors)
+}
+
+// onUnseenGateways is for a patch of routes whose gateway the input shows only by its Gateways. It takes a near miss to be a fault.
+func (c *checker) onUnseenGateways(p *envoyfilter.Patch) []fault {
+	if !p.PatchesRoutes() || node.Text(p.Match("context")) != string(envoyfilter.Gateway) {
+		return nil
+	}
+	r := c.model.Unseen(p.Filter)
+	if r == nil {
+		return nil
+	}
+	miss := r.Miss(p, r.ContextsFor(p))
+	if miss == nil || miss.Mistake == "" && spell.Related(node.Text(miss.Clause), miss.Real) == "" {
+		return nil
+	}
+	text := fmt.Sprintf("no %s on the pods of %s%s", miss.Lacks, r.Workloads[0].Title(), advice(miss, p, r))
+	return []fault{{patchUnmatched, cmp.Or(miss.Clause, p.Match()), miss.Minors, text}}
 }
 
 // hasMatchingTwin reports whether a neighbour makes the same change in another context, where it does match.
@@ -102,14 +124,14 @@ func (c *checker) wrongContext(p *envoyfilter.Patch, r *xds.Reach, unselective b
 		if w.SelectedOn(p.Attachment.Selector, r.Minors.First()) != match.Yes || w.Proxy == workload.UnknownProxy || w.Pod == nil && !w.ByIstiod {
 			rule = patchUnmatched
 		}
-		return fault{rule: rule, at: context, text: fmt.Sprintf("%s %s, so a patch for the context %s never applies to it; write %s", describe(w), is, context.Value, meant)}
+		return fault{rule: rule, at: context, text: fmt.Sprintf("%s %s, so a patch for the context %s never applies to it; write %s", w.Title(), is, context.Value, meant)}
 	}
 	if w.Proxy == workload.Gateway && !c.Mesh.Namespace(w.Namespace).Known || w.Proxy != workload.Gateway && len(c.gateways()) == 0 {
 		return fault{}
 	}
 	text := fmt.Sprintf("no workload of the input that this EnvoyFilter reaches has the context %s", context.Value)
 	if w.Proxy == workload.Gateway {
-		return fault{rule: patchUnmatched, at: context, text: fmt.Sprintf("%s; %s %s, so write %s", text, describe(w), is, meant)}
+		return fault{rule: patchUnmatched, at: context, text: fmt.Sprintf("%s; %s %s, so write %s", text, w.Title(), is, meant)}
 	}
 	return fault{rule: patchUnmatched, at: context, text: fmt.Sprintf("%s; to patch the gateway %s, move the EnvoyFilter to its namespace", text, c.gateways()[0])}
 }

@@ -131,6 +131,7 @@ func (c *checker) checkMerge(p *envoyfilter.Patch) {
 	if !p.Merges() || !c.checkMergedType(p) {
 		return
 	}
+	c.checkBroadMerge(p)
 	fields := mergedFields(p)
 	// A patch that has nothing but plain zeros was written to change them.
 	onlyZeros := !slices.ContainsFunc(fields, func(f mergedField) bool { return f.path != "name" && (!f.isZero() || f.isWrapped()) })

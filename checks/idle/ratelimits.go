@@ -12,7 +12,7 @@ import (
 
 var rateLimitIdle = rules.Add(fn.Rule{
 	Code: "ratelimit-never-applies", Severity: fn.Warning,
-	Summary:  "A rate limit limits nothing.",
+	Summary:  "A rate limit, or one of its descriptors, limits nothing.",
 	Effect:   "Every request passes, and Envoy reports no error.",
 	Advice:   "Give a local limit `filter_enabled` and `filter_enforced` with a `default_value` of 100 percent. Give a global one `rate_limits` with `actions` on a virtual host or a route.",
 	Symptoms: []string{`rate[- ]?limit\w* .*(not (being )?(applied|working|work|enforced)|doesn't work|does nothing|no effect)`},
@@ -104,6 +104,8 @@ func (c *checker) checkRateLimits(p *envoyfilter.Patch) {
 					strings.Join(off, " and "), []string{"it", "each"}[len(off)-1])
 			} else if descriptors := envoy.Key(o.Node, "descriptors"); len(node.Items(o.Node, "descriptors")) > 0 && lacks(hasActions) {
 				c.report(rateLimitIdle, p.Filter, descriptors, "%s rate_limits with actions, so no request matches these descriptors; merge them into the same route", nowhere)
+			} else {
+				c.checkDescriptors(p, o.Node)
 			}
 		}
 	})

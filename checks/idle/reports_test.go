@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
+	"meshpatch.dev/meshpatch/internal/testing/triggered"
 )
 
 // findings runs all of check, so that a fault under two codes shows. Each line is "code: message".
@@ -19,6 +20,7 @@ func findings(t *testing.T, version, input string) []string {
 	if err != nil {
 		t.Fatal(err)
 	}
+	triggered.Note(found)
 	var lines []string
 	for _, f := range found.Problems() {
 		if f.Topic == fn.EnvoyFilters && f.Rule.Code != "istio-version-unknown" {

@@ -15,6 +15,7 @@ import (
 	"meshpatch.dev/meshpatch/functions"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -34,18 +35,22 @@ func saysIdle(f *fn.Finding) bool {
 	return slices.Contains(idleCodes, f.Rule.Code) || f.Verdict() == fn.NotApplied
 }
 
-// reported returns the findings that say that an EnvoyFilter is not applied, by its name.
-func reported(t *testing.T, input, version string) map[string]string {
+func findingsIn(t *testing.T, input, version string, coverage mesh.Coverage) fn.Findings {
 	set := &manifest.Set{}
 	if err := set.Load("input.yaml", []byte(input)); err != nil {
 		t.Fatal(err)
 	}
-	findings, err := (&check.Config{Istio: version}).Run(functions.All(), fn.Input{Set: set})
+	findings, err := (&check.Config{Istio: version}).Run(functions.All(), fn.Input{Set: set, Coverage: coverage})
 	if err != nil {
 		t.Fatal(err)
 	}
+	return findings
+}
+
+// reported returns the findings that say that an EnvoyFilter is not applied, by its name.
+func reported(t *testing.T, input, version string) map[string]string {
 	byName := map[string]string{}
-	for _, f := range findings {
+	for _, f := range findingsIn(t, input, version, 0) {
 		if saysIdle(f) {
 			byName[f.Resource.Name()] = f.Message
 		}
@@ -85,8 +90,8 @@ func TestIstioAgreesOnWhatMatchesNothing(t *testing.T) {
 	var effective, idle, found int
 	for seed := first; seed < first+meshes; seed++ {
 		w := newWorld(seed)
-		mesh := w.text.String()
-		base := lab.Generate(t, mesh)
+		common := w.text.String()
+		base := lab.Generate(t, common)
 		lab.MustPass(t, base)
 		texts, inputs := map[string]string{}, make([]string, patchesPerMesh/patchesPerInput)
 		for i, d := range w.drafts(t, base) {
@@ -94,8 +99,8 @@ func TestIstioAgreesOnWhatMatchesNothing(t *testing.T) {
 			texts[name] = d.yaml(name)
 			inputs[i/patchesPerInput] += texts[name]
 		}
-		said := reported(t, mesh+strings.Join(inputs, ""), base.Istio)
-		for _, report := range lab.InspectEach(t, mesh, inputs, "--no-envoy") {
+		said := reported(t, common+strings.Join(inputs, ""), base.Istio)
+		for _, report := range lab.InspectEach(t, common, inputs, "--no-envoy") {
 			if report.Error != "" {
 				t.Fatalf("seed %d: %s", seed, report.Error)
 			}

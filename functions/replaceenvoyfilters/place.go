@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"meshpatch.dev/meshpatch/checks/ambient"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -161,11 +160,15 @@ func (p *plan) moveToWaypoint(pods []*mesh.Workload) {
 	}
 	p.noPortAtWaypoint()
 	p.differs(atWaypoint, "%s is in ambient mode, where the patch does nothing; the replacement would run on its waypoint, "+
-		"which ingress gateways skip unless the Service has the label %s", pods[0], ambient.IngressLabel)
+		"which ingress gateways skip unless the Service has the label %s", pods[0], mesh.IngressLabel)
 }
 
 func (p *plan) attachTo(s *mesh.Service, w *mesh.Workload, pods []*mesh.Workload) {
-	at, waypoint := &p.placements[0], p.view.WaypointOf(s)
+	at, waypoint := &p.placements[0], p.view.WaypointOf(s.Resource)
+	if use := p.view.WaypointUseOf(s.Resource.Namespace(), s.Resource.Labels()); use.Obstacle != "" {
+		p.refuse(nil, "%s is in ambient mode, and a replacement would never run, because %s", w, use.Obstacle)
+		return
+	}
 	if waypoint == nil {
 		p.refuse(nil, "%s is in ambient mode, and %s uses no waypoint that is in the input", w, s.Resource)
 		return

@@ -3,6 +3,7 @@ package mesh
 import (
 	"cmp"
 	"strconv"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -30,7 +31,16 @@ type Attachment struct {
 type TargetRef struct {
 	Kind            Kind
 	Namespace, Name string
+	Node            *node.Node
 }
+
+// String leaves out the node, so that equal references print alike.
+func (ref TargetRef) String() string {
+	return strings.Join([]string{ref.Kind.Group, ref.Kind.Name, ref.Namespace, ref.Name}, "/")
+}
+
+// IsService reports whether the target is a Service or a ServiceEntry, for which its waypoint acts.
+func (ref TargetRef) IsService() bool { return ref.Kind == ServiceKind || ref.Kind == ServiceEntry }
 
 // AttachmentOf reads the resource as it is now.
 func (m *Mesh) AttachmentOf(r *manifest.Resource) *Attachment {
@@ -49,7 +59,7 @@ func (m *Mesh) AttachmentOf(r *manifest.Resource) *Attachment {
 		if kind.Group == "core" {
 			kind.Group = ""
 		}
-		a.Targets = append(a.Targets, TargetRef{kind, node.Text(ref, "namespace"), node.Text(ref, "name")})
+		a.Targets = append(a.Targets, TargetRef{kind, node.Text(ref, "namespace"), node.Text(ref, "name"), ref})
 	}
 	return a
 }
@@ -122,29 +132,12 @@ func (a *Attachment) names(ref TargetRef, w *Workload, minor istio.Minor) match.
 	case KindOf(a.Resource) == EnvoyFilter:
 		return match.No
 	case ref.Kind == ServiceKind && istio.PolicyTargetRefs.Has(minor), ref.Kind == ServiceEntry && istio.PolicyTargetsServiceEntry.Has(minor):
-		return a.mesh.usesWaypoint(ref.Kind, a.Namespace, ref.Name, w)
-	}
-	return match.No
-}
-
-const useLabel, useNamespaceLabel = "istio.io/use-waypoint", "istio.io/use-waypoint-namespace"
-
-// usesWaypoint tells whether a Service or a ServiceEntry sends its traffic through the waypoint.
-func (m *Mesh) usesWaypoint(kind Kind, namespace, name string, waypoint *Workload) match.Answer {
-	found := m.Named(kind, namespace, name)
-	if len(found) == 0 {
+		if found := a.mesh.Named(ref.Kind, a.Namespace, ref.Name); len(found) > 0 {
+			return a.mesh.UsesWaypoint(found[0], w)
+		}
 		return match.Unknown
 	}
-	labels := match.Labels(found[0].Labels())
-	if labels[useLabel] == "" {
-		ns := m.Namespace(namespace)
-		if !ns.Known {
-			return match.Unknown
-		}
-		labels = ns.Labels
-	}
-	return min(match.Is(labels[useLabel] == waypoint.GatewayName()),
-		match.SameNamespace(cmp.Or(labels[useNamespaceLabel], namespace), waypoint.Namespace))
+	return match.No
 }
 
 // Policy is a resource that may reach a workload.

@@ -43,13 +43,22 @@ func (m *Mesh) readControllers() controllers {
 	return c
 }
 
-// runNoPods are common API groups whose resources stand for no pods that an EnvoyFilter would be written for.
+// runNoPods are common API groups whose resources stand for no pods that a selector would be written for.
 var runNoPods = []string{
 	"k8s.io", "istio.io", "meshpatch.dev", "cert-manager.io", "monitoring.coreos.com", "external-secrets.io", "keda.sh",
 	"cloud.google.com", "gke.io", "argoproj.io", "fluxcd.io",
 }
 
+// runPods are the kinds of those groups that do.
+var runPods = []string{
+	"Prometheus", "PrometheusAgent", "Alertmanager", "ThanosRuler", "ScaledJob", "ArgoCD",
+	"Workflow", "WorkflowTemplate", "CronWorkflow", "EventBus", "EventSource", "Sensor",
+}
+
 func isCustom(r *manifest.Resource) bool {
 	group := KindOf(r).Group
+	if slices.Contains(runPods, r.Kind()) {
+		return true
+	}
 	return strings.Contains(group, ".") && !slices.ContainsFunc(runNoPods, func(known string) bool { return group == known || strings.HasSuffix(group, "."+known) })
 }

@@ -1,11 +1,11 @@
 package mesh
 
 import (
-	"cmp"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // Picked returns the workloads that the resource's namespace and selector may pick, even those that run no proxy,
@@ -36,20 +36,13 @@ func WithSidecar(w *Workload) *Workload {
 	return &injected
 }
 
-// WaypointOf returns the waypoint that a Service sends its traffic through. It is nil if there is none, or if the input lacks it.
-func (m *Mesh) WaypointOf(s *Service) *Workload {
-	for _, r := range m.Mentioning("waypoint", KubernetesGateway) {
-		for _, w := range m.WorkloadsSelectedBy(r.Namespace(), match.Labels{workload.GatewayNameLabel: r.Name()}) {
-			if w.Proxy == workload.Waypoint && m.UsesWaypoint(s.Resource, w) == match.Yes {
-				return w
-			}
+// Field returns the key of the selector or of the targetRefs, or nil.
+func (a *Attachment) Field() *node.Node {
+	spec := node.Get(a.Resource.Root(), "spec")
+	for _, key := range []string{"targetRefs", "target_refs", "targetRef", "workloadSelector", "workload_selector", "selector"} {
+		if found := node.Key(spec, key); found != nil {
+			return found
 		}
 	}
 	return nil
-}
-
-// NamesWaypoint reports whether a Service or a ServiceEntry with these labels asks for a waypoint, by itself or by its namespace.
-func (m *Mesh) NamesWaypoint(namespace string, labels match.Labels) bool {
-	name := cmp.Or(labels[useLabel], m.Namespace(namespace).Labels[useLabel])
-	return name != "" && name != "none"
 }

@@ -21,6 +21,14 @@ func (a *Attachment) Candidates() []*Workload {
 	}
 	var found []*Workload
 	for _, ref := range a.Targets {
+		if services := a.mesh.Named(ref.Kind, a.Namespace, ref.Name); ref.IsService() && len(services) > 0 && KindOf(a.Resource) != EnvoyFilter {
+			if use := a.mesh.WaypointUseOf(a.Namespace, services[0].Labels()); use.Known {
+				if w := a.mesh.WaypointOf(services[0]); w != nil && !slices.Contains(found, w) {
+					found = append(found, w)
+				}
+				continue
+			}
+		}
 		if ref.Kind != KubernetesGateway {
 			return a.mesh.WorkloadsSelectedBy(namespace, nil)
 		}
@@ -72,11 +80,6 @@ func (m *Mesh) SidecarOf(w *Workload) *manifest.Resource {
 		}
 	}
 	return best
-}
-
-// UsesWaypoint tells whether a Service sends its traffic through the waypoint.
-func (m *Mesh) UsesWaypoint(service *manifest.Resource, waypoint *Workload) match.Answer {
-	return m.usesWaypoint(KindOf(service), service.Namespace(), service.Name(), waypoint)
 }
 
 // SnapshotLists reports whether the cluster snapshot holds the kind, which is then taken to hold all of that kind.

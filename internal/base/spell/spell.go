@@ -48,3 +48,21 @@ func distance(a, b string) int {
 	}
 	return last[len(b)]
 }
+
+// Related is Nearest, but also finds a candidate that the word only adds a prefix or a suffix to, or the other way round.
+func Related(word string, candidates []string) string {
+	const shortest = 4
+	if near := Nearest(word, candidates); near != "" {
+		return near
+	}
+	for _, candidate := range candidates {
+		long, short := word, candidate
+		if len(long) < len(short) {
+			long, short = short, long
+		}
+		if len(short) >= shortest && (strings.HasPrefix(long, short) || strings.HasSuffix(long, short)) {
+			return candidate
+		}
+	}
+	return ""
+}

@@ -17,3 +17,15 @@ var (
 	// It matches without the waypoint's Services, so a reference to one never attaches.
 	EnvoyFilterAttachesAsPolicy = Fact{From(27), istioSource("1.27.0", "releasenotes/notes/56476.yaml")}
 )
+
+// How traffic gets to a waypoint, and which clusters that has.
+var (
+	// WaypointAllowsRoutes is where a waypoint serves only the namespaces that its allowedRoutes admit.
+	WaypointAllowsRoutes = Fact{From(23), istioSource("1.23.0", "pilot/pkg/serviceregistry/kube/controller/ambient/waypoints.go")}
+	// IngressWaypointLabel is where a label on a Service sends the requests of ingress gateways through its waypoint.
+	IngressWaypointLabel = Fact{From(24), istioSource("1.24.0", "pilot/pkg/xds/endpoints/endpoint_builder.go")}
+	// IngressWaypointNamespaceLabel is where that label also counts on the Service's namespace.
+	IngressWaypointNamespaceLabel = Fact{From(25), istioSource("1.25.0", "pilot/pkg/serviceregistry/kube/controller/ambient/sidecar_interop.go")}
+	// ReferencedServices is where an annotation on an EnvoyFilter gives a waypoint or a gateway the clusters of more services.
+	ReferencedServices = Fact{From(26), istioSource("1.26.0", "pilot/pkg/model/envoyfilter.go")}
+)

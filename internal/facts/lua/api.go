@@ -39,7 +39,7 @@ var additions = map[class]map[istio.Minor]string{
 	handle: {
 		4: "headers body bodyChunks trailers metadata httpCall respond streamInfo connection importPublicKey verifySignature " + logMethods,
 		8: "base64Escape", 10: "timestamp", 15: "timestampString", 22: "connectionStreamInfo", 25: "setUpstreamOverrideHost",
-		26: "clearRouteCache", 27: "filterContext", 28: "route virtualHost", 30: "stats",
+		26: "clearRouteCache", 27: "filterContext", 28: "route virtualHost", 30: "stats", 32: "base64Decode requestHeaders",
 	},
 	headers:  {4: "add get remove replace", 12: "getAtIndex getNumValues", 16: "setHttp1ReasonPhrase"},
 	buffer:   {4: "length getBytes", 8: "setBytes"},

@@ -12,13 +12,14 @@ import (
 // FailureKind is a way in which a script that parses goes wrong on every Envoy.
 type FailureKind int
 
-// Each kind but NoEffect raises an error.
+// Each kind but NoEffect and AlwaysNil raises an error.
 const (
 	WrongHook FailureKind = iota + 1
 	NoEffect
 	BadArgument
 	Undefined
 	ModuleMissing
+	AlwaysNil
 	NilResult
 )
 

@@ -50,3 +50,15 @@ func TestAScriptPastTheLimitSaysSo(t *testing.T) {
 		}
 	}
 }
+
+func TestAPseudoHeaderThatDoesNotExist(t *testing.T) {
+	for name, want := range map[string]string{":team": "leave the colon out", ":host": "write :authority", ":pth": "write :path", ":protocol": ""} {
+		script, err := lua.Parse(`function envoy_on_request(h) local a = h:headers():get("` + name + `") end`)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := script.Failures(); len(got) != min(len(want), 1) || want != "" && (got[0].Kind != lua.AlwaysNil || got[0].Fix != want) {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}

@@ -1,8 +1,11 @@
 package lua
 
 import (
+	"maps"
 	"slices"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/spell"
 )
 
 // pseudoHeaders gives the hook whose headers hold each of them.
@@ -24,6 +27,15 @@ func (in *inspector) checkHook(c call) {
 		}
 		name, _ := constantString(exprs[0])
 		name = strings.ToLower(name)
+		if strings.HasPrefix(name, ":") && pseudoHeaders[name] == "" && name != ":protocol" {
+			fix := "leave the colon out"
+			if near := spell.Nearest(name, slices.Sorted(maps.Keys(pseudoHeaders))); near != "" {
+				fix = "write " + near
+			} else if name == ":host" {
+				fix = "write :authority"
+			}
+			in.report(AlwaysNil, c.line, c.caller, fix, "there is no pseudo-header %s, so this always gives nil", name)
+		}
 		if home, known := pseudoHeaders[name]; known && home != c.receiver.hook() {
 			fix := "read it in " + home
 			if home == requestHook {

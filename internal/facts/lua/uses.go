@@ -1,6 +1,9 @@
 package lua
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Use is a place where a script uses a name.
 type Use struct {
@@ -97,4 +100,26 @@ func (s *Script) LibraryUse(names []string) (Use, bool) {
 		}
 	}
 	return Use{}, false
+}
+
+// RequestHeaderReads lists, in lower case, the headers that envoy_on_request reads by a constant name.
+func (s *Script) RequestHeaderReads() []string { return s.requestReads(headers) }
+
+// RequestMetadataReads lists the filters whose dynamic metadata envoy_on_request reads.
+func (s *Script) RequestMetadataReads() []string { return s.requestReads(dynamicMetadata) }
+
+func (s *Script) requestReads(of class) []string {
+	var names []string
+	for _, c := range s.flow.calls {
+		if exprs, _ := c.arguments(); c.receiver.class() == of && c.receiver.hook() == requestHook && c.method == "get" && len(exprs) > 0 {
+			name, _ := constantString(exprs[0])
+			names = append(names, strings.ToLower(name))
+		}
+	}
+	return names
+}
+
+// CallsOutOnRequest reports whether envoy_on_request makes an httpCall.
+func (s *Script) CallsOutOnRequest() bool {
+	return slices.ContainsFunc(s.flow.calls, func(c call) bool { return c.method == "httpCall" && c.receiver.hook() == requestHook })
 }

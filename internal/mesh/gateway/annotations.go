@@ -3,6 +3,7 @@ package gateway
 import (
 	"errors"
 	"fmt"
+	"iter"
 
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -39,6 +40,19 @@ func (g *Gateway) Annotation(key string) (Annotation, bool) {
 		}
 	}
 	return Annotation{}, false
+}
+
+// Annotations yields those that the Service will have on the cluster.
+func (g *Gateway) Annotations() iter.Seq2[string, Annotation] {
+	return func(yield func(string, Annotation) bool) {
+		for _, source := range g.annotations.sources {
+			for key, value := range node.Fields(source.get()) {
+				if strongest, _ := g.Annotation(key); strongest.Value == value && !yield(key, strongest) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // EditAnnotations returns the map in the gateway's own resource whose entries reach the Service

@@ -1,6 +1,8 @@
 package match
 
 import (
+	"cmp"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -169,4 +171,9 @@ func (n *Namespaced[Item]) query(namespace string, labels Labels, ask func(*Inde
 		return ask(&n.all, labels)
 	}
 	return append(ask(n.each[namespace], labels), ask(n.each[""], labels)...)
+}
+
+// In yields the items of one namespace.
+func (n *Namespaced[Item]) In(namespace string) iter.Seq[Item] {
+	return slices.Values(cmp.Or(n.each[namespace], &Index[Item]{}).items)
 }

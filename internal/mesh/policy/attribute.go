@@ -1,7 +1,7 @@
 package policy
 
 import (
-	"slices"
+	"regexp"
 	"strings"
 )
 
@@ -44,11 +44,23 @@ func (a Attribute) OfPeer() bool {
 	return a == Namespace || a == Principal || a == ServiceAccount || a == TrustDomain
 }
 
-// NeedsProxy reports whether ztunnel cannot test the condition. It follows httpSources, httpOperations and l4WhenAttributes
-// in pilot/pkg/serviceregistry/ambient/authorization.go.
-func (c Condition) NeedsProxy() bool {
-	if c.Item != nil {
-		return !slices.Contains([]Attribute{SourceIP, Namespace, Principal, DestinationIP, Port}, c.Attribute)
-	}
-	return slices.Contains([]Attribute{Host, Method, Path, RemoteIP, RequestPrincipal}, c.Attribute)
+// NeedsHTTP reports whether a proxy can test the attribute only on a port whose requests it reads.
+func (a Attribute) NeedsHTTP() bool {
+	return a == Host || a == Method || a == Path || a.OfToken() || strings.HasPrefix(string(a), "request.headers")
 }
+
+// Header gives the header that the attribute is, in lower case, or "".
+func (a Attribute) Header() string {
+	name, isHeader := strings.CutPrefix(string(a), "request.headers[")
+	if !isHeader {
+		return ""
+	}
+	return strings.ToLower(strings.TrimSuffix(name, "]"))
+}
+
+var knownKey = regexp.MustCompile(`^((source|remote|destination)\.ip|source\.(namespace|principal|serviceAccount|trustDomain)|` +
+	`destination\.port|connection\.sni|request\.auth\.(principal|audiences|presenter)|` +
+	`request\.(headers|auth\.claims)\[.+\]|experimental\.envoy\.filters\..+\[.+\])$`)
+
+// IsKey reports whether istiod knows the attribute as a key of when.
+func (a Attribute) IsKey() bool { return knownKey.MatchString(string(a)) }

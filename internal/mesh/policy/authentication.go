@@ -1,7 +1,7 @@
 package policy
 
 import (
-	"strconv"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -14,6 +14,9 @@ type JWTRule struct {
 	Issuer   string
 	// WritesClaims is true if the proxy puts the payload, or some claims, in headers.
 	WritesClaims bool
+	Audiences    []string
+	// Headers lists, in lower case, those that the token may come in. Strips is the same, unless the proxy leaves a verified token there.
+	Headers, Strips []string
 }
 
 // JWTRules reads a RequestAuthentication. istiod adds no filter for one without rules.
@@ -21,25 +24,25 @@ func JWTRules(r *manifest.Resource) []JWTRule {
 	var rules []JWTRule
 	for _, item := range node.Items(r.Root(), "spec", "jwtRules") {
 		writes := node.Get(item, "outputClaimToHeaders") != nil || node.Get(item, "outputPayloadToHeader") != nil
-		rules = append(rules, JWTRule{Resource: r, Node: item, Issuer: node.Text(item, "issuer"), WritesClaims: writes})
+		rule := JWTRule{
+			Resource: r, Node: item, Issuer: node.Text(item, "issuer"), WritesClaims: writes,
+			Audiences: node.Texts(item, "audiences"), Headers: tokenHeaders(item),
+		}
+		if !node.IsTrue(item, "forwardOriginalToken") {
+			rule.Strips = rule.Headers
+		}
+		rules = append(rules, rule)
 	}
 	return rules
 }
 
-// Peer is a PeerAuthentication. Each mode is the node that holds it, or nil.
-type Peer struct {
-	Mode *node.Node
-	// Ports has the modes of portLevelMtls, by the pods' port.
-	Ports map[int]*node.Node
-}
-
-// ReadPeer reads a PeerAuthentication.
-func ReadPeer(r *manifest.Resource) Peer {
-	p := Peer{Mode: node.Get(r.Root(), "spec", "mtls", "mode"), Ports: map[int]*node.Node{}}
-	for text, setting := range node.Fields(r.Root(), "spec", "portLevelMtls") {
-		if port, err := strconv.Atoi(text); err == nil {
-			p.Ports[port] = node.Get(setting, "mode")
-		}
+func tokenHeaders(rule *node.Node) []string {
+	var headers []string
+	for _, header := range node.Items(rule, "fromHeaders") {
+		headers = append(headers, strings.ToLower(node.Text(header, "name")))
 	}
-	return p
+	if len(headers)+len(node.Items(rule, "fromParams"))+len(node.Items(rule, "fromCookies")) == 0 {
+		return []string{"authorization"}
+	}
+	return headers
 }

@@ -168,3 +168,50 @@ func (r *Route) Backends() []string {
 	}
 	return backends
 }
+
+// Destination is a service that a route sends or mirrors requests to.
+type Destination struct {
+	// Host is in full. Port is 0 if the route names none.
+	Host, Subset string
+	Port         int
+	Node         *node.Node
+}
+
+// Destinations lists those of the routes of every protocol. The domain is the cluster's.
+func (r *Route) Destinations(domain string) []Destination {
+	var all []Destination
+	add := func(n *node.Node) {
+		to := Destination{Subset: node.Text(n, "subset"), Node: n}
+		to.Port, _ = node.Number(cmp.Or(node.Get(n, "port", "number"), node.Get(n, "port")))
+		name := cmp.Or(node.Text(n, "host"), node.Text(n, "name"))
+		to.Host = Qualify(name, cmp.Or(node.Text(n, "namespace"), r.Namespace()), domain)
+		if kind := node.Text(n, "kind"); name != "" && (kind == "" || kind == "Service" || kind == "Hostname") {
+			all = append(all, to)
+		}
+	}
+	spec := node.Get(r.Root(), "spec")
+	for _, rule := range slices.Concat(Rules(r.Resource), node.Items(spec, "tls"), node.Items(spec, "tcp")) {
+		for _, to := range slices.Concat(node.Items(rule, "route"), node.Items(rule, "mirrors")) {
+			add(node.Get(to, "destination"))
+		}
+		for _, to := range node.Items(rule, "backendRefs") {
+			add(to)
+		}
+		add(node.Get(rule, "mirror"))
+	}
+	return all
+}
+
+// CORSPolicy returns the first setting by which the proxy answers preflights, or nil.
+func (r *Route) CORSPolicy() *node.Node {
+	for _, rule := range Rules(r.Resource) {
+		found := node.Key(rule, "corsPolicy")
+		for _, filter := range node.Items(rule, "filters") {
+			found = cmp.Or(found, node.Key(filter, "cors"))
+		}
+		if found != nil {
+			return found
+		}
+	}
+	return nil
+}

@@ -25,6 +25,9 @@ type Server struct {
 	Hosts    []string
 	// HTTP is true if the proxy reads the requests, and Passthrough if it routes TLS without ending it.
 	HTTP, TLS, Passthrough bool
+	// Mutual is true if it asks clients for a certificate. Certificate names its own, or is nil.
+	Mutual      bool
+	Certificate *node.Node
 	// Redirects is true if it sends each request to HTTPS.
 	Redirects bool
 	// namespaces gives, for each host, the namespace whose routes may use it, or "*".
@@ -60,6 +63,7 @@ func (s *Server) readServer() {
 	}
 	// A server's TLS mode is PASSTHROUGH unless it says otherwise.
 	mode := node.Text(s.Node, "tls", "mode")
+	s.Mutual, s.Certificate = strings.HasSuffix(mode, "MUTUAL"), node.Get(s.Node, "tls", "credentialName")
 	s.readProtocol(node.Text(s.Node, "port", "protocol"), mode == "" || strings.HasSuffix(mode, "PASSTHROUGH"))
 }
 
@@ -71,6 +75,11 @@ func (s *Server) readListener() {
 		host = "./" + host
 	}
 	s.addHost(host)
+	s.Mutual = strings.HasSuffix(node.Text(s.Node, "tls", "options", "gateway.istio.io/tls-terminate-mode"), "MUTUAL") ||
+		node.Get(s.Node, "tls", "frontendValidation") != nil || node.Get(s.Gateway.Root(), "spec", "tls", "frontend") != nil
+	if refs := node.Items(s.Node, "tls", "certificateRefs"); len(refs) > 0 {
+		s.Certificate = node.Get(refs[0], "name")
+	}
 	s.readProtocol(node.Text(s.Node, "protocol"), node.Text(s.Node, "tls", "mode") == "Passthrough")
 }
 
@@ -107,9 +116,14 @@ func HTTPHosts(gateway *manifest.Resource) []string {
 	return hosts
 }
 
+// IsPickedBy reports whether the server has the section's name and the port, where a reference to its Gateway gives them.
+func (s Server) IsPickedBy(p Parent) bool {
+	return (p.Section == "" || p.Section == s.Name) && (p.Port == 0 || p.Port == s.Port)
+}
+
 // HostsOf lists the hosts that a route gets on the server.
 func (s Server) HostsOf(b Binding) []string {
-	if b.Parent.Section != "" && b.Parent.Section != s.Name || b.Parent.Port != 0 && b.Parent.Port != s.Port {
+	if !s.IsPickedBy(b.Parent) {
 		return nil
 	}
 	var hosts []string

@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -52,4 +53,14 @@ func (w *Workload) Settle(ns Namespace) {
 	default:
 		w.Ambient = match.Is(mode == "ambient")
 	}
+}
+
+// Captures reports whether a sidecar gets the connections to a port of its pod.
+func (w *Workload) Captures(port int) bool {
+	listed := func(annotation string) bool {
+		return slices.Contains(strings.Split(strings.ReplaceAll(w.Annotation(annotation), " ", ""), ","), strconv.Itoa(port))
+	}
+	const include, exclude = "traffic.sidecar.istio.io/includeInboundPorts", "traffic.sidecar.istio.io/excludeInboundPorts"
+	limited := node.Get(w.Pod, "metadata", "annotations", include) != nil && w.Annotation(include) != "*"
+	return !listed(exclude) && (!limited || listed(include))
 }

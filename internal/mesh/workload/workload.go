@@ -145,3 +145,11 @@ func (w *Workload) ContainerPorts() map[string]int {
 	}
 	return ports
 }
+
+// Title names the resource that defines the pods, if there is one.
+func (w *Workload) Title() string {
+	if w.Resource == nil {
+		return w.String()
+	}
+	return w.Resource.String()
+}

@@ -62,8 +62,8 @@ func (m Manual) Answer(question string) (string, error) {
 	if change := changes.Lookup(word); change != nil {
 		return changeText(change), nil
 	}
-	if matches := diagnose(question, entries); len(matches) > 0 {
-		return diagnosis(matches), nil
+	if text := answer(recognize(question), diagnose(question, entries)); text != "" {
+		return text, nil
 	}
 	if strings.ContainsAny(word, " \n") {
 		return "", ErrNoMatch

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/report"
 )
 
 // ErrNoMatch is the answer to an error that no rule knows.
@@ -51,4 +53,49 @@ func diagnosis(matches []entry) string {
 		}
 	}
 	return out.String() + "To find the place in your manifests, and the fix:\n  " + strings.Join(steps, "\n  ") + "\n"
+}
+
+// recognize returns the messages that the text shows. A response flag counts only if no words do, since it says less.
+func recognize(text string) []message {
+	text = strings.Join(strings.Fields(text), " ")
+	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(` ,"'=:;[]()`, r) })
+	var byWords, byFlag []message
+	for _, m := range messages {
+		if regexp.MustCompile("(?i)" + m.pattern).MatchString(text) {
+			byWords = append(byWords, m)
+		} else if slices.ContainsFunc(strings.Fields(m.flags), func(flag string) bool { return slices.Contains(words, flag) }) {
+			byFlag = append(byFlag, m)
+		}
+	}
+	if len(byWords) > 0 {
+		return byWords
+	}
+	return byFlag
+}
+
+func (m message) text() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s\n\nLikely causes:\n", wrap(m.meaning, ""))
+	for _, c := range m.causes {
+		text := c.text
+		if c.codes != "" {
+			text += " [" + strings.ReplaceAll(c.codes, " ", "] [") + "]"
+		}
+		out.WriteString(report.Wrap(text, report.LogWidth, "  - ", "    "))
+	}
+	return out.String() + "\nTo tell them apart:\n  " + strings.Join(m.commands, "\n  ") + "\n"
+}
+
+// answer explains the messages, and then each rule with that symptom that they do not name.
+func answer(known []message, matches []entry) string {
+	var parts []string
+	for _, m := range known {
+		parts = append(parts, m.text())
+	}
+	named := strings.Join(parts, "")
+	matches = slices.DeleteFunc(matches, func(e entry) bool { return strings.Contains(named, "["+e.Code+"]") })
+	if len(matches) > 0 {
+		parts = append(parts, diagnosis(matches))
+	}
+	return strings.Join(parts, "\n")
 }

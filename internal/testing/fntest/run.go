@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/testing/triggered"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -50,7 +51,10 @@ func (r Result) Text() string {
 	return out.String()
 }
 
-type settings struct{ namespace, live, name string }
+type settings struct {
+	namespace, live, name string
+	coverage              mesh.Coverage
+}
 
 // Option changes a run.
 type Option func(*settings)
@@ -60,6 +64,9 @@ func Namespace(namespace string) Option { return func(s *settings) { s.namespace
 
 // Live is the content of the file given with --live.
 func Live(snapshot string) Option { return func(s *settings) { s.live = snapshot } }
+
+// Covering says how much of a cluster the input is.
+func Covering(coverage mesh.Coverage) Option { return func(s *settings) { s.coverage = coverage } }
 
 // Named sets the config's name, which is otherwise "test".
 func Named(name string) Option { return func(s *settings) { s.name = name } }
@@ -134,7 +141,7 @@ func Check[P Part](t testing.TB, part P, input string, checkOptions fn.CheckOpti
 }
 
 func (s settings) load(input string) (fn.Input, error) {
-	in := fn.Input{Set: &manifest.Set{DefaultNamespace: s.namespace}}
+	in := fn.Input{Set: &manifest.Set{DefaultNamespace: s.namespace}, Coverage: s.coverage}
 	if s.live != "" {
 		in.Live = &manifest.Set{}
 		if err := in.Live.Load("live.yaml", []byte(s.live)); err != nil {

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
@@ -8,6 +9,8 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -21,18 +24,37 @@ var anchorUnmatched = rewrite.Declare(istio.Always, fn.Rule{
 
 var anchorGone = anchorUnmatched.As(fn.Error, "if it is one of Istio's own filters, which this version does not add")
 
-var anchorLost = func() rewrite.Rule {
-	r := anchorUnmatched.As(fn.Warning, "if another patch takes that filter out")
+var (
+	anchorLost  = notApplied(anchorUnmatched.As(fn.Warning, "if another patch takes that filter out"))
+	authSkipped = notApplied(anchorUnmatched.As(fn.Error, "under `check` for an auth filter, if the input holds its workload or the patch that takes that filter out"))
+)
+
+func notApplied(r rewrite.Rule) rewrite.Rule {
 	r.Verdict = fn.NotApplied
 	return r
-}()
+}
+
+// weigh raises the rule for a skipped auth filter. A run only warns, since it is often given part of a workload's EnvoyFilters.
+func weigh(rule rewrite.Rule, p rewrite.Patch, proven bool) rewrite.Rule {
+	if proven && p.Job.Checking && p.AddsAuth() {
+		return authSkipped
+	}
+	return rule
+}
+
+// holdsWorkload reports whether the input has pods that the patch reaches, and no part that could not be rendered.
+func holdsWorkload(p rewrite.Patch) bool {
+	return !p.Job.Mesh.IsPartial() && slices.ContainsFunc(p.Attachment.Picked(), func(w *mesh.Workload) bool {
+		return w.SelectedBy(p.Attachment.Selector) == match.Yes
+	})
+}
 
 func reportLoss(p rewrite.Patch, loss envoyfilter.Loss) {
 	anchor, what := p.Anchor(), "it"
 	if loss.To.CanonicalAnchor() != p.CanonicalAnchor() {
 		what = "the filter that it needs, " + loss.To.Anchor().Value + ","
 	}
-	p.Report(anchorLost, anchor, "on Istio %s %s, because %s is not in the chain: the %s at %s takes %s out first; "+
+	p.Report(weigh(anchorLost, p, true), anchor, "on Istio %s %s, because %s is not in the chain: the %s at %s takes %s out first; "+
 		"put this patch before that one, or match another filter",
 		loss.Minors, skipped(p), anchor.Value, loss.To.Operation(), rewrite.Where(loss.To, loss.To.Node), what).Minors = loss.Minors
 }
@@ -75,7 +97,7 @@ func checkAnchor(p rewrite.Patch, chains *envoyfilter.Chains, fromIstio istio.Se
 	switch inserts, tooLate := chains.InsertedBy(p.Patch); {
 	case p.Job.Explained[anchor]:
 	case tooLate:
-		p.Report(anchorUnmatched, anchor, "%s is inserted only later, at %s, so this patch would be skipped; put it after that one",
+		p.Report(weigh(anchorUnmatched, p, true), anchor, "%s is inserted only later, at %s, so this patch would be skipped; put it after that one",
 			anchor.Value, rewrite.Where(inserts[0], inserts[0].Node))
 	case len(inserts) > 0:
 	case anchor.Value == envoy.IstioAuthn && p.ApplyTo() == "HTTP_FILTER":
@@ -90,6 +112,6 @@ func checkAnchor(p rewrite.Patch, chains *envoyfilter.Chains, fromIstio istio.Se
 		if _, namespace, name, ok := istio.ParsePluginName(anchor.Value); ok && hint == "" && namespace != "envoy" && namespace != "istio" {
 			hint = "; if it is the WasmPlugin " + namespace + "/" + name + ", add that to the input"
 		}
-		p.Report(anchorUnmatched, anchor, "neither Istio nor the input gives the workload a filter named %s, so this patch would be skipped%s", anchor.Value, hint)
+		p.Report(weigh(anchorUnmatched, p, holdsWorkload(p)), anchor, "neither Istio nor the input gives the workload a filter named %s, so this patch would be skipped%s", anchor.Value, hint)
 	}
 }

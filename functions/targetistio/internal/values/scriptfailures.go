@@ -25,6 +25,13 @@ var failureRules = map[lua.FailureKind]rewrite.Rule{
 		Advice:   "Move the call to the other hook, and pass values from request to response in dynamic metadata.",
 		Symptoms: []string{`envoy_on_response.*attempt to (index|concatenate) (local '\w+' \()?a nil value`},
 	}),
+	lua.AlwaysNil: rewrite.Declare(istio.Always, fn.Rule{
+		Code: "lua-read-nil", Severity: fn.Warning, UnderCheck: fn.Error,
+		Summary:  "A Lua script reads a header that no request or response can have.",
+		Effect:   "The script gets nil. If it goes on to use that, " + failsOpen,
+		Advice:   "Only `:path`, `:method`, `:authority`, `:scheme`, `:protocol` and `:status` start with a colon.",
+		Symptoms: []string{`attempt to (index|concatenate) (local '\w+' \()?a nil value`},
+	}),
 	lua.BadArgument: rewrite.Declare(istio.Always, fn.Rule{
 		Code: "lua-argument-invalid", Severity: fn.Error,
 		Summary: "A Lua script fails at an argument that Envoy refuses.",
@@ -81,7 +88,7 @@ func reportFailures(s rewrite.Script, parsed *lua.Script) {
 		switch {
 		case failure.Kind == lua.NilResult:
 			rule, effect = nilResult, ", so Envoy logs an error and skips the rest of the script"
-		case failure.Kind == lua.NoEffect:
+		case failure.Kind == lua.NoEffect || failure.Kind == lua.AlwaysNil:
 			effect = ""
 		case failure.Guarded:
 			effect = ", so the pcall around it fails"

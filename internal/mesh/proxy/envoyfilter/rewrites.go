@@ -2,6 +2,7 @@ package envoyfilter
 
 import (
 	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/lua"
@@ -77,5 +78,13 @@ func (s *Set) TakesProxyProtocol(w *mesh.Workload) bool {
 	reads := func(filter *node.Node) bool { return IsListenerFilter(filter, envoy.ProxyProtocol) }
 	return slices.ContainsFunc(s.PatchesOnAnyMinor(w, Gateway), func(p *Patch) bool {
 		return p.Operation() != "REMOVE" && (reads(p.Value()) || slices.ContainsFunc(node.Items(envoy.Get(p.Value(), "listener_filters")), reads))
+	})
+}
+
+// DemandsProxyProtocol reports whether every listener of a gateway refuses a connection that has no PROXY header.
+func (s *Set) DemandsProxyProtocol(w *mesh.Workload) bool {
+	return s.TakesProxyProtocol(w) && !slices.ContainsFunc(s.PatchesOnAnyMinor(w, Gateway), func(p *Patch) bool {
+		text := strings.ToLower(strings.ReplaceAll(node.JSON(p.Value()), "_", ""))
+		return strings.Contains(text, "proxyprotocol") && (strings.Contains(text, `withoutproxyprotocol":true`) || p.onListenersOf(&Patch{}) != match.Yes)
 	})
 }

@@ -75,3 +75,14 @@ func (f *HTTPFilter) Authorizes() bool {
 	}
 	return f.Patch != nil && authWords.MatchString(f.Name+" "+f.Patch.Resource.Name())
 }
+
+var networkAuthFilters = []string{"envoy.filters.network.rbac", "envoy.filters.network.ext_authz"}
+
+// AddsAuth reports whether the patch adds an HTTP or a network filter that decides who gets through.
+func (p *Patch) AddsAuth() bool {
+	message := envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name
+	if slices.ContainsFunc(networkAuthFilters, func(name string) bool { return message != "" && envoy.ConfigOf(name) == message }) {
+		return true
+	}
+	return !p.Merges() && slices.ContainsFunc(p.HTTPFilters(), (*HTTPFilter).Authorizes)
+}

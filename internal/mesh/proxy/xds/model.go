@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -22,6 +23,7 @@ type Model struct {
 	filters *envoyfilter.Set
 
 	registry func() *registry
+	unseen   func() []*gateway.Gateway
 	outbound func() *config
 	supplied func() envoyfilter.Indexes[*envoyfilter.Patch]
 	own      map[*mesh.Workload]*config
@@ -38,6 +40,7 @@ func New(filters *envoyfilter.Set) *Model {
 	}
 	x.registry = sync.OnceValue(x.readRegistry)
 	x.outbound, x.supplied = sync.OnceValue(x.buildOutbound), sync.OnceValue(x.readSupplied)
+	x.unseen = sync.OnceValue(func() []*gateway.Gateway { return gateway.Covering(route.UnseenGateways(x.mesh)) })
 	return x
 }
 

@@ -136,7 +136,7 @@ func (r *registry) clustersOf(o object, s *Service, p Port) []object {
 	own := name(p.Number, "", s.Host)
 	o = p.mistakenTarget(o.with(clusterService, s.Host).with(clusterPort, strconv.Itoa(p.Number)), clusterPort, s).
 		mistakenFor(clusterService, fmt.Sprintf("istiod compares the full name; write %q", s.Host), s.shortNames()...)
-	wrong := []string{s.Host, withPort(s.Host, p.Number), fmt.Sprintf("outbound|%d|%s", p.Number, s.Host)}
+	wrong := []string{s.Host, withPort(s.Host, p.Number), withPort(own, p.Number), fmt.Sprintf("outbound|%d|%s", p.Number, s.Host)}
 	for _, short := range s.shortNames() {
 		wrong = append(wrong, name(p.Number, "", short))
 	}
@@ -168,6 +168,9 @@ func (r *Reach) MissingCluster(name string) *Miss {
 	}
 	s, c := search{r, []*table{&r.model.outbound()[clusters]}}, clause{field: clusterName, value: name}
 	if s.minorsMeeting([]clause{c}, fits, r.Minors) != 0 {
+		if why := r.filteredCluster(name); why != "" {
+			return &Miss{Mistake: why}
+		}
 		return nil
 	}
 	miss := &Miss{}

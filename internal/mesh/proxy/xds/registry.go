@@ -24,6 +24,8 @@ type Service struct {
 	exportTo []string
 	// isDestination is true if a VirtualService routes to it, which can bring it into a Sidecar's scope.
 	isDestination bool
+	// isRouted is true if any route leads to it.
+	isRouted bool
 }
 
 // Port is a port of a Service.
@@ -79,9 +81,9 @@ func (x *Model) InboundPorts(w *mesh.Workload) []Port {
 
 // registry is the services that the input shows.
 type registry struct {
-	domain   string
-	services []*Service
-	byHost   map[string][]*Service
+	domain              string
+	services            []*Service
+	byHost, byNamespace map[string][]*Service
 	// entries holds the ServiceEntries that select pods.
 	entries match.Namespaced[*Service]
 	// whole is true for the namespaces that have Services in the input, which are taken to be all that they have.
@@ -97,7 +99,8 @@ type registry struct {
 
 func (x *Model) readRegistry() *registry {
 	r := &registry{
-		domain: x.mesh.ClusterDomain(), byHost: map[string][]*Service{}, whole: map[string]bool{}, unplaced: map[string]bool{}, shortNames: map[string]bool{}, subsets: map[string][]string{},
+		domain: x.mesh.ClusterDomain(), byHost: map[string][]*Service{}, byNamespace: map[string][]*Service{},
+		whole: map[string]bool{}, unplaced: map[string]bool{}, shortNames: map[string]bool{}, subsets: map[string][]string{},
 		allServices: x.mesh.SnapshotLists(mesh.ServiceKind), allEntries: x.mesh.SnapshotLists(mesh.ServiceEntry),
 	}
 	for _, resource := range x.mesh.Select(mesh.ServiceKind) {
@@ -107,7 +110,7 @@ func (x *Model) readRegistry() *registry {
 		}
 		s := r.readService(resource, nil)
 		r.add(s)
-		r.whole[resource.Namespace()] = !x.mesh.RoutesAreGenerated() && !x.mesh.PodsAreGenerated(resource.Namespace())
+		r.whole[resource.Namespace()] = !x.mesh.IsPartial() && !x.mesh.RoutesAreGenerated() && !x.mesh.PodsAreGenerated(resource.Namespace())
 	}
 	for _, resource := range x.mesh.Select(mesh.ServiceEntry) {
 		r.readEntry(resource)
@@ -130,29 +133,26 @@ func (x *Model) readRegistry() *registry {
 			r.unplaced[g.Name()] = true
 		}
 	}
-	for _, resource := range x.mesh.Select(mesh.VirtualService) {
-		if routed := route.Read(resource); routed.ForSidecars() || routed.IsDelegate() {
-			node.Walk(node.Get(resource.Root(), "spec"), func(n *node.Node) {
-				for _, s := range r.byHost[route.Qualify(node.Text(n, "host"), resource.Namespace(), r.domain)] {
-					s.isDestination = true
-				}
-			})
+	for _, resource := range x.mesh.Select(mesh.VirtualService, mesh.HTTPRoute, mesh.GRPCRoute) {
+		routed := route.Read(resource)
+		inMesh := routed.IsDelegate() || len(routed.Gateways()) < len(routed.Parents)
+		for _, to := range routed.Destinations(r.domain) {
+			for _, s := range r.byHost[to.Host] {
+				s.isRouted, s.isDestination = true, s.isDestination || inMesh
+			}
 		}
 	}
-	for _, rule := range x.mesh.Select(mesh.DestinationRule) {
-		host := route.Qualify(node.Text(rule.Root(), "spec", "host"), rule.Namespace(), r.domain)
-		names := r.subsets[host]
-		for _, subset := range node.Items(rule.Root(), "spec", "subsets") {
-			names = append(names, node.Text(subset, "name"))
-		}
-		r.subsets[host] = names
-		r.wildcardSubsets = r.wildcardSubsets || len(names) > 0 && (strings.HasPrefix(host, "*") || rule.Namespace() == "")
+	for _, resource := range x.mesh.Select(mesh.DestinationRule) {
+		rule := route.ReadDestinationRule(resource, r.domain)
+		r.subsets[rule.Host] = append(r.subsets[rule.Host], rule.Subsets...)
+		r.wildcardSubsets = r.wildcardSubsets || len(rule.Subsets) > 0 && (strings.HasPrefix(rule.Host, "*") || resource.Namespace() == "")
 	}
 	return r
 }
 
 func (r *registry) add(s *Service) {
 	r.services, r.byHost[s.Host] = append(r.services, s), append(r.byHost[s.Host], s)
+	r.byNamespace[s.Resource.Namespace()] = append(r.byNamespace[s.Resource.Namespace()], s)
 	for _, name := range s.shortNames() {
 		r.shortNames[name] = true
 	}
@@ -184,7 +184,7 @@ func (r *registry) readEntry(resource *manifest.Resource) {
 
 // mayLack reports whether the mesh may have a service of this host that the input does not show.
 func (r *registry) mayLack(host string) bool {
-	if r.byHost[host] != nil || r.shortNames[host] {
+	if r.byHost[host] != nil || r.shortNames[host] || strings.ContainsAny(host, ":/") {
 		return false
 	}
 	local, inCluster := strings.CutSuffix(host, ".svc."+r.domain)

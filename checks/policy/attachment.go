@@ -1,0 +1,90 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/yaml/fieldtype"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+var unattached = rules.Add(fn.Rule{
+	Code: "policy-unattached", Severity: fn.Error, Verdict: fn.NotApplied,
+	Summary: "A security policy protects nothing, because it attaches to no proxy.",
+	Effect:  "Istio accepts it and reports no error. Requests reach the workload as if the policy were not there.",
+	Advice: "Select by the labels of the pod template, from the workload's own namespace or the root namespace. " +
+		"Name a Gateway API Gateway, or a Service with a waypoint, in `targetRefs` from its own namespace.",
+	Symptoms: []string{
+		`\bIST01(27|73)\b`, `No matching workloads for this resource`,
+		`(authorization ?policy|requestauthentication|peerauthentication).*(not (being )?(applied|working|work|enforced)|no effect|does nothing)`,
+	},
+})
+
+var mayBeUnattached = unattached.As(fn.Warning, "if the workload may come from outside the input")
+
+func (c *checker) checkAttachments() {
+	attachments := policy.NewAttachments(c.Mesh)
+	for _, r := range c.Mesh.Editable(c.Mesh.Select(mesh.AuthorizationPolicy, mesh.RequestAuthentication, mesh.PeerAuthentication)) {
+		a := c.Mesh.AttachmentOf(r)
+		enforces := !mesh.IsDryRun(r) && policy.ActionOf(r) != policy.Audit
+		report := func(at *node.Node, miss policy.Miss) {
+			if miss.Cause != 0 {
+				c.report(either(miss.Proven && enforces, unattached, mayBeUnattached), r, at, "%s", miss.Why)
+			}
+		}
+		for _, ref := range a.Targets {
+			if !fieldtype.IsFilledInLater(node.Get(ref.Node, "name")) {
+				report(ref.Node, cmp.Or(attachments.WhyNot(a, ref), c.whyNoWaypoint(a, ref)))
+			}
+		}
+		switch {
+		case len(a.Targets) > 0 || len(a.Selector) == 0 && a.InRoot.Possible() || strings.Contains(a.Selector.String(), "${"):
+		case mesh.KindOf(r) == mesh.PeerAuthentication && len(a.Selector) > 0 && a.InRoot == match.Yes:
+			c.report(mayBeUnattached, r, a.Field(), "istiod ignores a PeerAuthentication with a selector in the root namespace, "+
+				"so the pods keep the mesh's mode; move it to their namespace, or for a gateway set the mode on its servers")
+		case !c.reachesAny(a):
+			// Pods without a sidecar take plain text as it is, so only STRICT is lost on them.
+			miss := attachments.WhyUnreached(a, c.minors.Last())
+			if miss.Cause != policy.NoProxy || mesh.KindOf(r) != mesh.PeerAuthentication || strings.Contains(node.JSON(node.Get(r.Root(), "spec")), policy.Strict) {
+				report(a.Field(), miss)
+			}
+		}
+	}
+}
+
+// reachesAny counts ambient pods, whose policies go to ztunnel. It does not count pods that share no known label with the selector.
+func (c *checker) reachesAny(a *mesh.Attachment) bool {
+	return slices.ContainsFunc(a.Candidates(), func(w *mesh.Workload) bool {
+		selected := w.SelectedBy(a.Selector)
+		guessed := selected != match.Yes && !w.SharesLabel(a.Selector)
+		return !guessed && (a.Reaches(w).Possible() || w.Ambient.Possible() && selected.Possible())
+	})
+}
+
+// whyNoWaypoint is for a Service whose pods have sidecars. The ambient check speaks for the others.
+func (c *checker) whyNoWaypoint(a *mesh.Attachment, ref mesh.TargetRef) policy.Miss {
+	for _, service := range c.Mesh.Named(mesh.ServiceKind, a.Namespace, ref.Name) {
+		use, selector := c.Mesh.WaypointUseOf(a.Namespace, service.Labels()), node.TextMap(service.Root(), "spec", "selector")
+		if ref.Kind != mesh.ServiceKind || !use.Known || use.Name != "" || len(selector) == 0 {
+			continue
+		}
+		if pods := c.Mesh.WorkloadsSelectedBy(a.Namespace, selector); len(pods) > 0 && pods[0].Proxy == workload.Sidecar {
+			// A copy by selector may be doing the job until the pods leave their sidecars.
+			copied := slices.ContainsFunc(c.Mesh.Policies(mesh.KindOf(a.Resource), pods[0]), func(other mesh.Policy) bool {
+				return policy.SaySame(a.Resource, other.Resource)
+			})
+			if !copied {
+				return policy.Miss{Cause: policy.NoProxy, Proven: true, Why: fmt.Sprintf(
+					"only a waypoint enforces a policy that names a Service, and %s has none; select %s with selector", service, pods[0].Title())}
+			}
+		}
+	}
+	return policy.Miss{}
+}

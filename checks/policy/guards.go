@@ -1,0 +1,162 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+// guard is what decides about the requests to one proxy. A waypoint has a further one for each service that a policy names.
+type guard struct {
+	*mesh.Workload
+	// seen is false for a stand-in for pods that the input lacks.
+	seen bool
+	// policies holds those that reach the proxy for certain, and possible also those that may. Neither has dry runs.
+	policies, possible []*policy.Authorization
+	// tokens holds the rules of the RequestAuthentications that may reach it.
+	tokens []policy.JWTRule
+}
+
+// withAction lists the policies of one action that reach the proxy for certain.
+func (g *guard) withAction(action policy.Action) []*policy.Authorization {
+	return slices.DeleteFunc(slices.Clone(g.policies), func(p *policy.Authorization) bool { return p.Action != action })
+}
+
+// allows tells whether the ALLOW policies, of which there may be none, let some kind of request through.
+func (g *guard) allows(matches func(policy.Rule) match.Answer) match.Answer {
+	answer := match.Is(len(g.withAction(policy.Allow)) == 0)
+	for _, p := range g.possible {
+		for _, rule := range p.Rules {
+			if p.Action == policy.Allow {
+				answer = max(answer, matches(rule))
+			}
+		}
+	}
+	return answer
+}
+
+func (g *guard) String() string {
+	if g.seen {
+		return g.Workload.String()
+	}
+	return "the pods " + cmp.Or(g.Labels.String(), "of the namespace")
+}
+
+type guardKey struct {
+	w       *mesh.Workload
+	service string
+}
+
+// readGuards goes from each policy to its proxies, so that a workload without policies costs nothing. It returns the enforced policies.
+func (c *checker) readGuards() (policies []*policy.Authorization) {
+	c.guardsOf, c.own = map[*manifest.Resource][]*guard{}, map[*mesh.Workload]*guard{}
+	byKey, parsed := map[guardKey]*guard{}, map[*manifest.Resource]*policy.Authorization{}
+	add := func(g *guard, r *manifest.Resource, reaches match.Answer) {
+		if p := parsed[r]; p == nil {
+			g.tokens = append(g.tokens, policy.JWTRules(r)...)
+		} else if !p.DryRun {
+			g.possible = append(g.possible, p)
+			if reaches == match.Yes {
+				g.policies, c.guardsOf[r] = append(g.policies, p), append(c.guardsOf[r], g)
+			}
+		}
+	}
+	var unplaced []*mesh.Attachment
+	for _, r := range c.Mesh.Select(mesh.AuthorizationPolicy, mesh.RequestAuthentication) {
+		if mesh.KindOf(r) == mesh.AuthorizationPolicy {
+			parsed[r] = policy.ReadAuthorization(r)
+			if !parsed[r].DryRun {
+				policies = append(policies, parsed[r])
+			}
+		}
+		a, placed := c.Mesh.AttachmentOf(r), false
+		for _, w := range a.Candidates() {
+			reaches := a.Reaches(assumeSidecar(w))
+			placed = placed || reaches == match.Yes || len(a.Targets) == 0 && w.SelectedBy(a.Selector) == match.Yes
+			for _, service := range c.servicesAt(a, w, reaches) {
+				key := guardKey{w, service}
+				if byKey[key] == nil {
+					byKey[key] = &guard{Workload: assumeSidecar(w), seen: true}
+					c.guards = append(c.guards, byKey[key])
+				}
+				add(byKey[key], r, reaches)
+			}
+		}
+		if !placed {
+			unplaced = append(unplaced, a)
+		}
+	}
+	for key, g := range byKey {
+		if shared := byKey[guardKey{key.w, ""}]; key.service == "" {
+			c.own[key.w] = g
+		} else if shared != nil {
+			g.policies, g.possible = append(g.policies, shared.policies...), append(g.possible, shared.possible...)
+			g.tokens = append(g.tokens, shared.tokens...)
+		}
+	}
+	for _, w := range c.standIns(unplaced) {
+		g := &guard{Workload: w}
+		c.guards = append(c.guards, g)
+		for _, kind := range []mesh.Kind{mesh.AuthorizationPolicy, mesh.RequestAuthentication} {
+			for _, p := range c.Mesh.Policies(kind, w) {
+				add(g, p.Resource, p.Reaches)
+			}
+		}
+	}
+	return policies
+}
+
+// assumeSidecar is for pods whose namespace is not in the input. Without a sidecar their policies would do nothing at all.
+func assumeSidecar(w *mesh.Workload) *mesh.Workload {
+	if w.Proxy == workload.UnknownProxy {
+		return mesh.WithSidecar(w)
+	}
+	return w
+}
+
+// servicesAt names the services of a waypoint that a policy is for, or gives "" alone for all that a proxy serves.
+func (c *checker) servicesAt(a *mesh.Attachment, w *mesh.Workload, reaches match.Answer) []string {
+	var services []string
+	for _, ref := range a.Targets {
+		if !ref.IsService() {
+			services = nil
+			break
+		}
+		services = append(services, a.Namespace+" "+ref.String())
+	}
+	switch {
+	case !reaches.Possible():
+		return nil
+	case w.Proxy != workload.Waypoint || len(services) == 0:
+		return []string{""}
+	}
+	return services
+}
+
+// standIns gives one workload for each way in which the policies pick pods that the input lacks.
+func (c *checker) standIns(unplaced []*mesh.Attachment) []*mesh.Workload {
+	var all []*mesh.Workload
+	known := map[string]bool{}
+	for _, a := range unplaced {
+		w := a.StandIn(workload.Sidecar)
+		if len(a.Targets) == 1 && a.Targets[0].Kind == mesh.KubernetesGateway {
+			w.Namespace, w.Proxy, w.Labels = a.Namespace, workload.Gateway, match.Labels{workload.GatewayNameLabel: a.Targets[0].Name}
+		} else if len(a.Targets) > 0 {
+			continue
+		}
+		key := w.Namespace + " " + w.Labels.String()
+		if known[key] {
+			continue
+		}
+		if len(w.Labels) > 0 && len(c.model.Routes.SureServers(w)) > 0 {
+			w.Proxy = workload.Gateway
+		}
+		known[key], all = true, append(all, w)
+	}
+	return all
+}

@@ -1,0 +1,111 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+var tokenDropped = rules.Add(fn.Rule{
+	Code: "auth-token-dropped", Severity: fn.Warning,
+	Summary: "One auth filter drops a token or a cookie that a later one, or the backend, needs.",
+	Effect:  "Users who have logged in are refused, or are sent to log in again and again.",
+	Advice: "Set `forwardOriginalToken: true` on the JWT rule. " +
+		"List `cookie` in the `includeRequestHeadersInCheck` of a provider that keeps its sessions in one.",
+	Symptoms: []string{`authorization header.*\b(missing|removed|stripped|not (forwarded|passed))`, `redirect loop|ERR_TOO_MANY_REDIRECTS`},
+})
+
+// stripper returns a JWT rule that removes a header, if every rule that the proxy may have does.
+func (g *guard) stripper(header string) (policy.JWTRule, bool) {
+	keeps := func(rule policy.JWTRule) bool { return !slices.Contains(rule.Strips, header) }
+	if len(g.tokens) == 0 || slices.ContainsFunc(g.tokens, keeps) {
+		return policy.JWTRule{}, false
+	}
+	return g.tokens[0], true
+}
+
+func (c *checker) reportStripped(rule policy.JWTRule, header, format string, args ...any) {
+	c.report(tokenDropped, rule.Resource, rule.Node, "this rule removes the header %s once it has verified the token, but %s; "+
+		"set forwardOriginalToken: true", header, fmt.Sprintf(format, args...))
+}
+
+func (c *checker) checkTokens(g *guard) {
+	for _, p := range g.withAction(policy.Custom) {
+		provider := c.providerOf(p)
+		sessions := provider.Lists("set-cookie", "headersToDownstreamOnDeny", "headersToDownstreamOnAllow") || strings.Contains(provider.Host, "oauth2-proxy")
+		if provider.HTTP && sessions && !provider.Lists("cookie", "includeRequestHeadersInCheck", "includeHeadersInCheck") {
+			c.report(tokenDropped, p.Resource, p.Provider, "the provider %s sets a cookie and is never sent one, so users log in again and again; "+
+				"add cookie to its includeRequestHeadersInCheck", p.Provider.Value)
+		}
+	}
+	if len(g.tokens) == 0 {
+		return
+	}
+	for _, header := range g.tokens[0].Strips {
+		if rule, stripped := g.stripper(header); stripped {
+			c.checkStripped(g, rule, header)
+		}
+	}
+}
+
+func (c *checker) checkStripped(g *guard, rule policy.JWTRule, header string) {
+	for _, p := range g.policies {
+		if p.Action == policy.Custom && !rule.WritesClaims && c.providerOf(p).Lists(header, "headersToUpstreamOnAllow") {
+			c.reportStripped(rule, header, "the provider %s passes it on for the backend", p.Provider.Value)
+		}
+		needs := func(c policy.Condition) bool {
+			return c.Attribute.Header() == header && c.Negated == (p.Action == policy.Deny)
+		}
+		if (p.Action == policy.Allow || p.Action == policy.Deny) && len(g.policies) == 1 && slices.ContainsFunc(p.Conditions(), needs) {
+			c.reportStripped(rule, header, "%s tests it afterwards", p.Resource)
+		}
+	}
+	if g.Proxy != workload.Gateway {
+		return
+	}
+	for _, backend := range c.backendsOf(g) {
+		verifies := slices.ContainsFunc(backend.tokens, func(own policy.JWTRule) bool {
+			return own.Issuer == rule.Issuer && slices.Contains(own.Headers, header)
+		})
+		for _, p := range backend.policies {
+			if verifies && slices.ContainsFunc(p.Conditions(), func(c policy.Condition) bool { return c.Attribute.OfToken() }) {
+				c.reportStripped(rule, header, "%s needs that token at %s, behind this gateway", p.Resource, backend)
+			}
+		}
+	}
+}
+
+// backendsOf lists the guards of the pods that a gateway's routes lead to.
+func (c *checker) backendsOf(g *guard) []*guard {
+	var backends []*guard
+	for _, s := range c.model.Routes.SureServers(g.Workload) {
+		for _, b := range c.model.Routes.On(s) {
+			for _, to := range route.Read(b.Resource).Destinations(c.Mesh.ClusterDomain()) {
+				for _, w := range c.podsOf(c.model.Services(to.Host)...) {
+					if c.own[w] != nil && c.own[w] != g {
+						backends = append(backends, c.own[w])
+					}
+				}
+			}
+		}
+	}
+	return backends
+}
+
+func (c *checker) podsOf(services ...*xds.Service) []*mesh.Workload {
+	var pods []*mesh.Workload
+	for _, s := range services {
+		if selector := node.TextMap(s.Resource.Root(), "spec", "selector"); len(selector) > 0 && mesh.KindOf(s.Resource) == mesh.ServiceKind {
+			pods = append(pods, c.Mesh.WorkloadsSelectedBy(s.Resource.Namespace(), selector)...)
+		}
+	}
+	return pods
+}

@@ -1,0 +1,127 @@
+package routing
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+var certificateShared = rules.Add(fn.Rule{
+	Code: "gateway-certificate-shared", Severity: fn.Warning,
+	Summary: "Browsers get 404 from one of two servers that share a port and a certificate.",
+	Effect: "A browser reuses its HTTP/2 connection for every host that the certificate covers, and that connection has only the first " +
+		"server's routes. A reload in a new window works, and so does curl.",
+	Advice:   "Serve the hosts from one server with a wildcard host, or give each server a certificate for its own hosts alone.",
+	Symptoms: []string{`\bIST0138\b`, `Duplicate certificate in multiple gateways`, `404.*(second|another|other) (host|subdomain|domain)`},
+})
+
+// secretKinds are the resources that stand for a Secret, each with the field that names it. The resource's own name is the default.
+var secretKinds = map[mesh.Kind][]string{
+	{Name: "Secret"}: nil, {Group: "bitnami.com", Name: "SealedSecret"}: nil,
+	{Group: "cert-manager.io", Name: "Certificate"}:        {"spec", "secretName"},
+	{Group: "external-secrets.io", Name: "ExternalSecret"}: {"spec", "target", "name"},
+}
+
+var bySecretName = &mesh.Index{
+	Kinds: slices.SortedFunc(maps.Keys(secretKinds), func(a, b mesh.Kind) int { return cmp.Compare(a.Name, b.Name) }),
+	Keys: func(_ *mesh.Mesh, r *manifest.Resource) []string {
+		if path := secretKinds[mesh.KindOf(r)]; path != nil {
+			return []string{cmp.Or(node.Text(r.Root(), path...), r.Name())}
+		}
+		return []string{r.Name()}
+	},
+}
+
+// copiers matches the annotations by which controllers copy a Secret to other namespaces.
+var copiers = regexp.MustCompile(`reflector\.v1|replicator\.v1|kubed\.appscode`)
+
+func (c *checker) checkCertificates(w *mesh.Workload) {
+	type shared struct {
+		port              int
+		bind, certificate string
+	}
+	first := map[shared]route.Server{}
+	for _, s := range c.model.Routes.SureServers(w) {
+		if node.Text(s.Certificate) == "" || s.Passthrough {
+			continue
+		}
+		c.checkSecret(w, s)
+		key := shared{s.Port, s.Bind, s.Certificate.Value}
+		if other, taken := first[key]; !taken && s.HTTP {
+			first[key] = s
+		} else if s.HTTP && !c.answersMisdirected(w) {
+			c.checkShared(other, s)
+		}
+	}
+}
+
+// checkSecret is for an Istio Gateway, whose Secret istiod reads from the namespace of the pods.
+func (c *checker) checkSecret(w *mesh.Workload, s route.Server) {
+	name := s.Certificate.Value
+	if mesh.KindOf(s.Gateway) != mesh.IstioGateway || w.Namespace == "" || strings.Contains(name, "/") {
+		return
+	}
+	var elsewhere *manifest.Resource
+	for r := range c.Mesh.Lookup(bySecretName, "", name) {
+		if match.SameNamespace(r.Namespace(), w.Namespace).Possible() || copiers.MatchString(node.JSON(r.Root())) {
+			return
+		}
+		elsewhere = cmp.Or(elsewhere, r)
+	}
+	if elsewhere != nil {
+		c.reportUnresolved(false, s.Gateway, s.Certificate, "TLS handshakes fail: istiod reads the Secret %s from %s, where the pods of %s run, "+
+			"and the input has only %s; move that there", name, w.Namespace, w.Title(), elsewhere)
+	}
+}
+
+// answersMisdirected looks for the usual remedy, a patch that answers 421, after which a browser opens a new connection.
+func (c *checker) answersMisdirected(w *mesh.Workload) bool {
+	return slices.ContainsFunc(c.Mesh.Candidates(mesh.EnvoyFilter, w), func(a *mesh.Attachment) bool {
+		return strings.Contains(node.JSON(node.Get(a.Resource.Root(), "spec")), "421")
+	})
+}
+
+func (c *checker) checkShared(a, b route.Server) {
+	for _, pair := range [][2]route.Server{{a, b}, {b, a}} {
+		reused, meant := pair[0], pair[1]
+		if host := c.unroutedOn(reused, meant); host != "" && !slices.Equal(reused.Hosts, meant.Hosts) {
+			c.report(certificateShared, b.Gateway, b.Certificate, "a browser that has visited %s gets 404 for %s: this server shares port %d "+
+				"and the certificate %s with one of %s; serve both from one server", reused.Hosts[0], host, b.Port, b.Certificate.Value, a.Gateway)
+			return
+		}
+	}
+}
+
+// unroutedOn returns a host of one server that the other has no route for, or "".
+func (c *checker) unroutedOn(reused, meant route.Server) string {
+	hosts, known := meant.Hosts, c.model.Routes.On(meant)
+	if len(reused.Hosts) == 0 {
+		return ""
+	}
+	if len(known) > 0 {
+		hosts = nil
+	}
+	for _, b := range known {
+		hosts = append(hosts, b.Hosts...)
+	}
+	for _, host := range hosts {
+		if !reused.Serves(host) {
+			return host
+		}
+		if len(known) > 0 && !slices.ContainsFunc(c.model.Routes.On(reused), func(b route.Binding) bool {
+			return slices.ContainsFunc(b.Hosts, func(own string) bool { return route.HostWithin(host, own) })
+		}) {
+			return host
+		}
+	}
+	return ""
+}

@@ -1,0 +1,172 @@
+package routing
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/spell"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+func (c *checker) checkRoutes() {
+	domain := c.Mesh.ClusterDomain()
+	for _, r := range c.Mesh.Editable(c.Mesh.Select(mesh.VirtualService, mesh.HTTPRoute, mesh.GRPCRoute)) {
+		routed := route.Read(r)
+		if !routed.IsDelegate() && !c.checkParents(routed.Bindings(domain)) {
+			continue
+		}
+		for _, to := range routed.Destinations(domain) {
+			c.checkDestination(r, to)
+		}
+	}
+}
+
+// checkParents returns false for a route that only other controllers than Istio's serve.
+// Charts list several Gateways for hosts of which each offers some, so a host is missed only if none offers one.
+func (c *checker) checkParents(bindings []route.Binding) (forIstio bool) {
+	var refused []route.Binding
+	var reasons []string
+	for _, b := range bindings {
+		p := b.Parent
+		found := p.In(c.Mesh)
+		if p.IsGateway() && len(found) > 0 && !slices.ContainsFunc(found, c.isIstios) {
+			continue
+		}
+		forIstio = true
+		switch {
+		case !p.IsGateway() && p.Kind != mesh.ServiceKind:
+		case len(found) == 0:
+			c.reportAbsent(b)
+		case p.IsGateway():
+			why := c.whyRefused(found[0], b)
+			if why != "" && !slices.ContainsFunc(found[1:], func(g *manifest.Resource) bool { return c.whyRefused(g, b) == "" }) {
+				refused, reasons = append(refused, b), append(reasons, why)
+			}
+		}
+	}
+	for i, b := range refused {
+		if len(refused) == len(bindings) || b.Parent.Kind == mesh.KubernetesGateway && b.Parent.Section != "" {
+			proven := len(refused) == len(bindings) && !c.Mesh.IsPartial()
+			c.reportUnresolved(proven, b.Resource, b.Parent.Node, "these routes are not served at %s: %s", b.Parent, reasons[i])
+		}
+	}
+	return forIstio
+}
+
+func (c *checker) isIstios(g *manifest.Resource) bool {
+	class := node.Text(g.Root(), "spec", "gatewayClassName")
+	return class == "" || class == gateway.WaypointClass || slices.Contains(gateway.IstioClasses(c.Mesh.List(mesh.GatewayClass)), class)
+}
+
+func (c *checker) reportAbsent(b route.Binding) {
+	p := b.Parent
+	missing := fmt.Sprintf("these routes are not served at %s: the input has no such %s", p, p.Kind.Name)
+	absent := c.Mesh.Absent(p.Kind, p.Namespace, p.Name)
+	// Knative's operator writes Gateways of its own.
+	proven := absent.Proven && !c.Mesh.RoutesAreGenerated()
+	other := map[mesh.Kind]mesh.Kind{mesh.IstioGateway: mesh.KubernetesGateway, mesh.KubernetesGateway: mesh.IstioGateway}[p.Kind]
+	switch ofOtherAPI := c.Mesh.Named(other, p.Namespace, p.Name); {
+	case len(ofOtherAPI) > 0 && c.isIstios(ofOtherAPI[0]):
+		c.reportUnresolved(c.Mesh.IsWhole(), b.Resource, p.Node, "%s in the group %s; %s is of the group %s, which a %s cannot attach to",
+			missing, p.Kind.Group, ofOtherAPI[0], other.Group, b.Resource.Kind())
+	case absent.Near != nil:
+		c.reportUnresolved(proven, b.Resource, p.Node, "%s; did you mean %q?", missing, absent.Near.Name())
+	case absent.Namesake != nil:
+		c.reportUnresolved(proven, b.Resource, p.Node, "%s, but has %s; give that namespace", missing, absent.Namesake)
+	case absent.Other != nil && p.IsGateway() && c.Mesh.IsWhole() && !c.Mesh.RoutesAreGenerated():
+		c.reportUnresolved(false, b.Resource, p.Node, "%s, but has %s", missing, absent.Other)
+	}
+}
+
+// whyRefused says why no server of a Gateway takes a route, or gives "".
+func (c *checker) whyRefused(g *manifest.Resource, b route.Binding) string {
+	servers, namespace := route.ServersIn(g), b.Resource.Namespace()
+	if len(servers) == 0 || node.Get(g.Root(), "spec", "allowedListeners") != nil || strings.Contains(node.JSON(g.Root())+strings.Join(b.Hosts, ""), "${") {
+		return ""
+	}
+	if why := c.whyNotExported(g, b.Resource); why != "" {
+		return why
+	}
+	var names, hosts []string
+	picked, admitted := false, false
+	for _, s := range servers {
+		names = append(names, s.Name)
+		if !s.IsPickedBy(b.Parent) {
+			continue
+		}
+		picked, hosts = true, append(hosts, s.Hosts...)
+		if !slices.ContainsFunc(b.Hosts, s.Meets) {
+			continue
+		}
+		if len(s.HostsOf(b)) > 0 && (b.Parent.Kind == mesh.IstioGateway || c.Mesh.ListenerAllows(g, s.Node, namespace).Possible()) {
+			return ""
+		}
+		admitted = true
+	}
+	switch {
+	case !picked:
+		return fmt.Sprintf("no listener of %s has that sectionName and port; it has %s", g, strings.Join(names, ", "))
+	case admitted:
+		return fmt.Sprintf("%s does not offer their host to routes of the namespace %s; widen its allowedRoutes or its hosts", g, namespace)
+	}
+	hosts = slices.Compact(slices.Sorted(slices.Values(hosts)))
+	return fmt.Sprintf("%s offers none of their hosts, such as %s%s", g, b.Hosts[0],
+		cmp.Or(spell.Hint(b.Hosts[0], hosts), "; it has "+strings.Join(hosts[:min(len(hosts), 4)], ", ")))
+}
+
+// whyNotExported is for a VirtualService that the gateway's pods cannot see.
+func (c *checker) whyNotExported(g, r *manifest.Resource) string {
+	exportTo := node.Texts(r.Root(), "spec", "exportTo")
+	if len(exportTo) == 0 || slices.Contains(exportTo, "*") || r.Namespace() == "" {
+		return ""
+	}
+	pods := c.Mesh.WorkloadsSelectedBy("", route.SelectorOf(g))
+	if len(pods) == 0 || slices.ContainsFunc(pods, func(w *mesh.Workload) bool {
+		return w.Namespace == "" || slices.Contains(exportTo, w.Namespace) || w.Namespace == r.Namespace() && slices.Contains(exportTo, ".")
+	}) {
+		return ""
+	}
+	return fmt.Sprintf("exportTo keeps them from the namespace %s, where the gateway's pods run; add it", pods[0].Namespace)
+}
+
+func (c *checker) checkDestination(r *manifest.Resource, to route.Destination) {
+	const harm = "requests on this route get 503"
+	if missing, meant := c.model.MissingHost(to.Host); missing && meant != "" {
+		c.reportUnresolved(c.Mesh.IsWhole(), r, to.Node, "%s: the input has no service %s; did you mean %q?", harm, to.Host, meant)
+		return
+	}
+	if subsets, known := c.model.Subsets(to.Host); to.Subset != "" && !slices.Contains(subsets, to.Subset) {
+		if known || c.Mesh.IsWhole() && c.model.Services(to.Host) != nil && !c.Mesh.RoutesAreGenerated() {
+			c.reportUnresolved(known && c.Mesh.IsWhole(), r, to.Node, "%s: no DestinationRule in the input gives %s the subset %s%s",
+				harm, to.Host, to.Subset, having(subsets))
+		}
+	}
+	var ports []string
+	for _, s := range c.model.Services(to.Host) {
+		// A chart or an operator may give a gateway's Service further ports.
+		if mesh.KindOf(s.Resource) != mesh.ServiceKind || slices.ContainsFunc(s.Ports, func(p xds.Port) bool { return p.Number == to.Port }) {
+			return
+		}
+		for _, p := range s.Ports {
+			ports = append(ports, strconv.Itoa(p.Number))
+		}
+	}
+	if to.Port != 0 && len(ports) > 0 && !slices.Contains(ports, "0") {
+		c.reportUnresolved(false, r, to.Node, "%s: the Service %s has no port %d%s", harm, to.Host, to.Port, having(ports))
+	}
+}
+
+func having(names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	return "; it has " + strings.Join(names, ", ")
+}

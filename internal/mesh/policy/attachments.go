@@ -1,0 +1,162 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// Cause is why a resource reaches no proxy.
+type Cause int
+
+// OnWaypoint is for a selector or a namespace that picks a waypoint, which takes only what names it.
+const (
+	NoWorkload Cause = iota + 1
+	NoProxy
+	OnWaypoint
+)
+
+// Miss tells why a policy, an extension or an EnvoyFilter reaches no proxy, and names the nearest real value.
+type Miss struct {
+	Cause Cause
+	Why   string
+	// Proven is true if nothing outside the input is likely to change that.
+	Proven bool
+	// Never is true for a reference of a form that istiod does not follow, whatever the cluster holds.
+	Never bool
+}
+
+// Attachments finds what attaches to nothing.
+type Attachments struct {
+	mesh *mesh.Mesh
+	// inNamespace holds some workloads of each namespace that a selector has missed in.
+	inNamespace map[string][]*mesh.Workload
+}
+
+// NewAttachments reads nothing.
+func NewAttachments(m *mesh.Mesh) *Attachments { return &Attachments{m, map[string][]*mesh.Workload{}} }
+
+// mostCompared bounds the workloads that one selector is compared with for a near miss.
+const mostCompared = 200
+
+// WhyUnreached gives no cause if the workload is likely to be outside the input.
+func (c *Attachments) WhyUnreached(a *mesh.Attachment, minor istio.Minor) Miss {
+	if len(a.Targets) > 0 {
+		return c.whyNoTarget(a)
+	}
+	if len(a.Selector) == 0 && a.InRoot.Possible() {
+		return Miss{}
+	}
+	candidates := a.Candidates()
+	selected := slices.DeleteFunc(slices.Clone(candidates), func(w *mesh.Workload) bool { return w.SelectedOn(a.Selector, minor) != match.Yes })
+	if i := slices.IndexFunc(selected, func(w *mesh.Workload) bool { return w.Proxy == workload.Waypoint }); i >= 0 {
+		if mesh.KindOf(a.Resource) != mesh.EnvoyFilter {
+			return Miss{Cause: OnWaypoint, Why: fmt.Sprintf("%s is a waypoint, and takes only what names it in targetRefs", selected[i])}
+		}
+		return Miss{Cause: OnWaypoint, Why: fmt.Sprintf("%s is a waypoint, and waypoints take no EnvoyFilter by selector or namespace; "+
+			"targetRefs can name its Gateway, but no patch reaches the routes of a VirtualService or HTTPRoute there", selected[i])}
+	}
+	if len(selected) > 0 {
+		return c.whyNoProxy(a, selected[0])
+	}
+	if len(a.Selector) == 0 {
+		return Miss{}
+	}
+	if i := slices.IndexFunc(candidates, func(w *mesh.Workload) bool { return w.ByIstiod }); i >= 0 && a.Selector[workload.GatewayNameLabel] != "" && !istio.StandardGatewayNameLabel.Has(minor) {
+		return Miss{Cause: NoWorkload, Why: fmt.Sprintf("the pods of %s have the label %s, and not yet %s", candidates[i], workload.OldGatewayNameLabel, workload.GatewayNameLabel)}
+	}
+	if why, near := c.nearMiss(a); why != "" {
+		proven := near && c.mesh.IsWhole() && !c.mesh.PodsAreGenerated(a.Namespace)
+		return Miss{Cause: NoWorkload, Why: fmt.Sprintf("the selector %s matches no workload in the input: %s", a.Selector, why), Proven: proven}
+	}
+	return Miss{}
+}
+
+// wordsFor gives the resource's kind with its article, and the field of its selector.
+func wordsFor(a *mesh.Attachment) (kind, field string) {
+	if mesh.KindOf(a.Resource) == mesh.EnvoyFilter {
+		return "an EnvoyFilter", "workloadSelector"
+	}
+	if mesh.KindOf(a.Resource) == mesh.AuthorizationPolicy {
+		return "an AuthorizationPolicy", "selector"
+	}
+	return "a " + a.Resource.Kind(), "selector"
+}
+
+func (c *Attachments) whyNoProxy(a *mesh.Attachment, w *mesh.Workload) Miss {
+	ns := c.mesh.Namespace(w.Namespace)
+	if len(a.Selector) == 0 && (!ns.Known || c.mesh.PodsAreGenerated(w.Namespace) || (&mesh.Workload{Namespace: w.Namespace}).Injected(ns).Possible()) {
+		return Miss{}
+	}
+	// A namespace is often labelled outside the repository, so only the pods themselves prove it.
+	why, proven := "its pods opt out of injection", c.mesh.IsWhole()
+	switch {
+	case w.Ambient == match.Yes:
+		return Miss{} // The ambient check says what is lost.
+	case node.IsTrue(w.Pod, "spec", "hostNetwork"):
+		why = "pods with hostNetwork are not injected"
+	case !(&mesh.Workload{Namespace: w.Namespace}).Injected(ns).Possible():
+		why, proven = fmt.Sprintf("the namespace %s does not turn injection on", w.Namespace), false
+	}
+	what := "this " + a.Resource.Kind()
+	if mesh.KindOf(a.Resource) == mesh.EnvoyFilter {
+		what = "these patches"
+	}
+	return Miss{Cause: NoProxy, Why: fmt.Sprintf("%s has no sidecar for %s: %s", w.Title(), what, why), Proven: proven}
+}
+
+func (c *Attachments) compared(namespace string) []*mesh.Workload {
+	if c.inNamespace[namespace] == nil {
+		all := c.mesh.WorkloadsSelectedBy(namespace, nil)
+		c.inNamespace[namespace] = all[:min(len(all), mostCompared)]
+	}
+	return c.inNamespace[namespace]
+}
+
+// nearMiss says what keeps out the workload that a selector is likely to be meant for, or gives "".
+// near is false if the selector may as well be for a workload that is gone or yet to come.
+func (c *Attachments) nearMiss(a *mesh.Attachment) (why string, near bool) {
+	namespace := a.Namespace
+	if a.InRoot.Possible() {
+		namespace = ""
+	} else if elsewhere := c.mesh.WorkloadsSelectedBy("", a.Selector); len(elsewhere) > 0 && !c.mesh.IsPartial() {
+		kind, _ := wordsFor(a)
+		return fmt.Sprintf("%s has those labels, but %s in %s reaches only that namespace; move it to %s or to the root namespace, %s",
+			elsewhere[0].Title(), kind, a.Namespace, elsewhere[0].Namespace, c.mesh.RootNamespaces()[0]), len(c.compared(a.Namespace)) == 0
+	}
+	for _, key := range a.Selector.Keys() {
+		rest := maps.Clone(a.Selector)
+		if delete(rest, key); len(rest) == 0 {
+			break
+		}
+		if some := c.mesh.WorkloadsSelectedBy(namespace, rest); len(some) > 0 && (!c.mesh.RoutesAreGenerated() || !c.mesh.PodsAreGenerated(some[0].Namespace)) {
+			if own, has := some[0].Labels[key]; has {
+				return fmt.Sprintf("the pods of %s have %s=%s", some[0].Title(), key, own), some[0].Resembles(a.Selector)
+			}
+			return fmt.Sprintf("the pods of %s lack the label %q", some[0].Title(), key), true
+		}
+	}
+	workloads := c.compared(namespace)
+	for _, w := range workloads {
+		if w.Pod != nil && match.Labels(w.Resource.Labels()).Includes(a.Selector) {
+			return fmt.Sprintf("%s has those labels itself, but its pods have %s", w.Title(), cmp.Or(w.Labels.String(), "none")), true
+		}
+		if w.Labels != nil && w.Resembles(a.Selector) {
+			return fmt.Sprintf("the pods of %s have %s", w.Title(), w.Labels), true
+		}
+	}
+	// The input is taken to hold all the workloads of a namespace that it defines.
+	defined := namespace != "" && (c.mesh.Namespace(namespace).Known || c.mesh.IsWhole()) && !c.mesh.IsPartial() &&
+		!c.mesh.PodsAreGenerated(namespace) && !c.mesh.RoutesAreGenerated()
+	if len(workloads) > 0 && (defined || c.mesh.SnapshotLists(mesh.Kind{Group: "apps", Name: "Deployment"})) {
+		return fmt.Sprintf("the pods of %s, for one, have %s", workloads[0].Title(), cmp.Or(workloads[0].Labels.String(), "no labels")), false
+	}
+	return "", false
+}

@@ -1,0 +1,109 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// whyNoTarget gives a cause only if each of the targetRefs has one.
+func (c *Attachments) whyNoTarget(a *mesh.Attachment) Miss {
+	var first Miss
+	for _, ref := range a.Targets {
+		miss := c.WhyNot(a, ref)
+		if miss.Cause == 0 {
+			return Miss{}
+		}
+		first = cmp.Or(first, miss)
+	}
+	return first
+}
+
+// WhyNot tells why one of the targetRefs attaches to nothing. It follows ShouldAttachPolicy in istiod.
+// A Service that has no waypoint is left to the caller.
+func (c *Attachments) WhyNot(a *mesh.Attachment, ref mesh.TargetRef) Miss {
+	never := func(format string, args ...any) Miss {
+		return Miss{Cause: NoWorkload, Why: fmt.Sprintf(format, args...), Proven: true, Never: true}
+	}
+	kind, field := wordsFor(a)
+	switch {
+	case ref.Kind == mesh.KubernetesGateway && !match.SameNamespace(cmp.Or(ref.Namespace, a.Namespace), a.Namespace).Possible():
+		return never("istiod never attaches %s to a Gateway in another namespace; move the %s to %s", kind, a.Resource.Kind(), ref.Namespace)
+	case ref.Kind == mesh.KubernetesGateway:
+		return c.whyNoGateway(a, ref.Name)
+	case ref.Kind == mesh.GatewayClass && ref.Name != gateway.WaypointClass:
+		return never("istiod never attaches %s to a GatewayClass other than %s; name each Gateway", kind, gateway.WaypointClass)
+	case ref.Kind == mesh.GatewayClass && a.InRoot == match.No:
+		return never("istiod never attaches %s to a GatewayClass from outside the root namespace; move the %s to %s",
+			kind, a.Resource.Kind(), c.mesh.RootNamespaces()[0])
+	case ref.Kind == mesh.GatewayClass:
+		return Miss{}
+	case ref.Kind.Name == mesh.KubernetesGateway.Name:
+		return never("istiod never attaches %s to a Gateway of the group %q; write the group %s, or select the pods with %s",
+			kind, ref.Kind.Group, gateway.APIGroup, field)
+	case !ref.IsService() || mesh.KindOf(a.Resource) == mesh.EnvoyFilter:
+		return never("istiod never attaches %s to a %s; select the pods with %s, or name the waypoint's Gateway",
+			kind, strings.TrimSuffix(ref.Kind.Name+"."+ref.Kind.Group, "."), field)
+	}
+	return c.whyNoResource(a, ref.Kind, ref.Name, "the input has no "+ref.Kind.Name+" "+ref.Name+" in this namespace")
+}
+
+func (c *Attachments) whyNoGateway(a *mesh.Attachment, name string) Miss {
+	_, field := wordsFor(a)
+	if found := c.mesh.Named(mesh.KubernetesGateway, a.Namespace, name); len(found) > 0 {
+		r := found[0]
+		// istiod labels only the pods that it deploys.
+		for _, g := range c.mesh.GatewaysOf(r) {
+			if pods := g.Pods(); g.Resource != r && pods.AllLabels && pods.GatewayName() != name {
+				return Miss{Cause: NoWorkload, Proven: true, Why: fmt.Sprintf(
+					"istiod attaches it to the pods that have the label %s=%s, and those of %s lack it; add that label, or select them with %s",
+					workload.GatewayNameLabel, name, pods.Title(), field)}
+			}
+		}
+		return Miss{}
+	}
+	missing := fmt.Sprintf("the input has no Gateway API Gateway %s in this namespace", name)
+	if found := c.mesh.Named(mesh.IstioGateway, a.Namespace, name); len(found) > 0 {
+		why := fmt.Sprintf("%s; %s is one of Istio's own, so select its pods with %s", missing, found[0], field)
+		return Miss{Cause: NoWorkload, Why: why, Proven: c.mesh.IsWhole()}
+	}
+	return c.whyNoResource(a, mesh.KubernetesGateway, name, missing)
+}
+
+func (c *Attachments) whyNoResource(a *mesh.Attachment, kind mesh.Kind, name, missing string) Miss {
+	absent := c.mesh.Absent(kind, a.Namespace, name)
+	miss := Miss{Cause: NoWorkload, Proven: absent.Proven}
+	switch {
+	case absent.Namesake != nil:
+		miss.Why = fmt.Sprintf("%s, and targetRefs cannot reach %s; move the %s there", missing, absent.Namesake, a.Resource.Kind())
+	case absent.Near != nil:
+		miss.Why = fmt.Sprintf("%s; did you mean %q?", missing, absent.Near.Name())
+	case absent.Other != nil && (kind == mesh.KubernetesGateway || c.mesh.IsWhole()):
+		miss.Why = missing + "; it has " + absent.Other.Name()
+	default:
+		return Miss{}
+	}
+	return miss
+}
+
+// SaySame reports whether two policies or extensions differ only in what they attach to.
+func SaySame(a, b *manifest.Resource) bool {
+	return node.Equal(withoutAttachment(a), withoutAttachment(b))
+}
+
+func withoutAttachment(r *manifest.Resource) *node.Node {
+	spec := node.Clone(node.Get(r.Root(), "spec"))
+	for _, key := range []string{"selector", "targetRef", "targetRefs", "match"} {
+		if node.IsMap(spec) {
+			node.Delete(spec, key)
+		}
+	}
+	return spec
+}
