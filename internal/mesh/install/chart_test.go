@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 	"meshpatch.dev/meshpatch/internal/testing/installtest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -78,6 +79,16 @@ func TestAmbientChartHoldsFour(t *testing.T) {
 	in := m.Installs()[0]
 	if got := fmt.Sprintln(len(charts), in.Revision, in.RootNamespace, in.Env("PILOT_ENABLE_AMBIENT")); got != "4 blue mesh true\n" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestSailProfiles(t *testing.T) {
+	for profile, want := range map[string]string{"default": "", "openshift": "", "ambient": "true", "openshift-ambient": "true"} {
+		set := fntest.Load(t, "{apiVersion: sailoperator.io/v1, kind: Istio, metadata: {name: default}, spec: {version: v1.30-latest, profile: "+profile+"}}")
+		m, _ := installtest.Mesh(install.SailCharts(set)...)
+		if got := m.IstiodFlag("PILOT_ENABLE_AMBIENT"); got != want || m.Version() != "1.30-1.30" {
+			t.Errorf("%s: got %q on %s, want %q", profile, got, m.Version(), want)
+		}
 	}
 }
 

@@ -33,7 +33,7 @@ func SailCharts(set *manifest.Set) []*Chart {
 			Deployer: Sail, Resource: r, Name: r.Name(), Chart: string(sailCharts[r.Kind()]),
 			Namespace: cmp.Or(node.Text(spec.Root, "namespace"), DefaultNamespace),
 			Version:   strings.Replace(version, "-latest", ".x", 1),
-			Layers:    []values.Layer{spec.Below("profile").Under("profile"), spec.Below("values")},
+			Layers:    []values.Layer{sailProfile(node.Text(spec.Root, "profile")), spec.Below("values")},
 		}
 		if version != "" {
 			release.VersionAt = values.Setting{Layer: spec, Node: node.Get(spec.Root, "version")}
@@ -46,12 +46,20 @@ func SailCharts(set *manifest.Set) []*Chart {
 	return charts
 }
 
+// sailProfile returns the chart's profile that one of the operator's own picks. Those for OpenShift add only a platform.
+func sailProfile(name string) values.Layer {
+	if name == "" || name == "default" || name == "openshift" {
+		return values.Layer{}
+	}
+	return values.Layer{Root: node.Map(text("profile", strings.TrimPrefix(name, "openshift-")))}
+}
+
 // sailOverrides returns the values that the operator sets, whatever the resource says.
 func sailOverrides(r *manifest.Resource, release *values.Release, set *manifest.Set) values.Layer {
 	revision := r.Name()
 	if node.Text(r.Root(), "spec", "updateStrategy", "type") == "RevisionBased" {
 		revision += "-" + strings.ReplaceAll(node.Text(release.VersionAt.Node), ".", "-")
-		if node.Text(release.VersionAt.Node) == "" || strings.HasSuffix(revision, "-latest") {
+		if node.Text(release.VersionAt.Node) == "" {
 			release.Missing = append(release.Missing, "the version that the operator names the revision after")
 		}
 	}

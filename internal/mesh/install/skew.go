@@ -20,8 +20,9 @@ func (s Skew) Admits(own, istiod istio.Minor) bool {
 
 const untested = "Istio does not support this pair"
 
-// Skews follows the order of Istio's guide to upgrades with Helm: the CRDs go first, the CNI node agent may be one minor off,
-// and no proxy may be ahead of istiod. The gateway chart holds no proxy, since its image is injected.
+// Skews follows istio.io/latest/docs/releases/supported-releases, by which a proxy may be one minor behind istiod and never ahead,
+// and istio.io/latest/docs/setup/additional-setup/cni, by which the node agent may be one minor off.
+// The gateway chart holds no proxy, since its image is injected.
 var Skews = map[settings.Chart]Skew{
 	settings.Base:    {Ahead: istio.Newest, Shared: true, Harm: "the API server drops the fields and refuses the kinds that the older CRDs lack"},
 	settings.CNI:     {Behind: 1, Ahead: 1, Harm: untested},
