@@ -36,6 +36,7 @@ func TestCheckLearnsTheInstallFromItsDeclaration(t *testing.T) {
 		"argo": "filter-name-old", "flux": "filter-name-old", "umbrella": "filter-name-old", "sail": "filter-name-old",
 		"kustomize": "filter-name-old", "version-istiod-outside-flux": "filter-name-old", "provider-in-values": "provider-missing",
 		"revision-without-default-tag/broken.yaml": "revision-unserved", "revision-without-default-tag/fixed.yaml": "No problems",
+		"gateway-selector-helm-label/broken.yaml": "reference-unresolved", "gateway-selector-helm-label/fixed.yaml": "No problems",
 		"argo-chart-webhook-drift/broken.yaml": "yield-ignore-added", "argo-chart-webhook-drift/fixed.yaml": "No problems",
 	} {
 		t.Run(args, func(t *testing.T) {
