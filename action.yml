@@ -8,8 +8,14 @@ inputs:
     description: The Istio version, or a range such as 1.22-latest. Empty means that of the istiod or of .meshpatch.yaml.
     default: ""
   since:
-    description: Check only the units that changed since this Git ref. The checkout needs its history.
+    description: Report only the findings that are new since this Git ref. The checkout needs its history.
     default: ""
+  cluster:
+    description: Check only the cluster of this name.
+    default: ""
+  download:
+    description: '"true" fetches remote charts and bases, with the credentials that the job has given helm and git.'
+    default: "false"
   only:
     description: Topics or finding codes to report, with commas between them.
     default: ""
@@ -49,6 +55,8 @@ runs:
         CHECK_PATH: ${{ inputs.path }}
         CHECK_ISTIO: ${{ inputs.istio }}
         CHECK_SINCE: ${{ inputs.since }}
+        CHECK_CLUSTER: ${{ inputs.cluster }}
+        CHECK_DOWNLOAD: ${{ inputs.download }}
         CHECK_ONLY: ${{ inputs.only }}
         CHECK_EXCLUDE: ${{ inputs.exclude }}
         CHECK_STRICT: ${{ inputs.strict }}
@@ -59,10 +67,11 @@ runs:
         PATH="$RUNNER_TEMP/meshpatch-bin:$PATH"
         check=(meshpatch check --filename="$CHECK_PATH" --istio="$CHECK_ISTIO" --since="$CHECK_SINCE" --only="$CHECK_ONLY" --strict="$CHECK_STRICT")
         if [ "$CHECK_LAB" = true ]; then check=(meshpatch-lab "${check[@]:1}" --envoy="$CHECK_ENVOY"); fi
+        check+=(--cluster="$CHECK_CLUSTER" --download="$CHECK_DOWNLOAD")
         while IFS= read -r glob; do
           if [ -n "$glob" ]; then check+=(--exclude="$glob"); fi
         done <<< "$CHECK_EXCLUDE"
-        # The last command repeats any failure, and gives the exit code.
+        # The last command repeats any failure, and gives the exit code. It prints errors first, as GitHub shows ten annotations of a level.
         "${check[@]}" --results=markdown --results-file="$GITHUB_STEP_SUMMARY" 2> /dev/null || true
         if [ -n "$CHECK_SARIF" ]; then "${check[@]}" --results=sarif --results-file="$CHECK_SARIF" 2> /dev/null || true; fi
-        "${check[@]}" --results=github --results-file=-
+        "${check[@]}" --results=github

@@ -16,7 +16,7 @@ import (
 )
 
 const rootHelp = `meshpatch patches generated Istio manifests in the pipeline, so that a GitOps tool
-gets one correct copy of each resource. It never uses the network.
+gets one correct copy of each resource. It uses the network only under --download.
 
 Without arguments it is a KRM function for kpt and kustomize: a ResourceList on stdin
 and stdout. Its functionConfig is one of these kinds (apiVersion meshpatch.dev/v1alpha1),
@@ -62,7 +62,8 @@ func newRootCommand(s cli.Streams) *cobra.Command {
 		}
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
-	root.AddCommand(newRunCommand(s), new(cli.Check).Command(), newDescribeCommand(s), newExplainCommand(s), newArgoCDCommand(s), newVersionCommand())
+	root.AddCommand(newRunCommand(s), new(cli.Check).Command(), newDescribeCommand(s), newRenderCommand(s))
+	root.AddCommand(newExplainCommand(s), newArgoCDCommand(s), newVersionCommand())
 	return root
 }
 

@@ -1,14 +1,14 @@
 package engine
 
 import (
-	"regexp"
 	"slices"
-	"strings"
 
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/deploy"
+	"meshpatch.dev/meshpatch/internal/source/tree"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -19,8 +19,9 @@ type group struct {
 	cluster config.Cluster
 	units   []*unit.Unit
 	// around holds the units that give it its context. It may include the group's own.
-	around  []*unit.Unit
-	context *manifest.Set
+	around   []*unit.Unit
+	context  *manifest.Set
+	coverage mesh.Coverage
 	// isCommon is true for the units that share nothing.
 	isCommon bool
 }
@@ -33,7 +34,7 @@ func (t *Tree) input(g group) (fn.Input, error) {
 	if err != nil {
 		return fn.Input{}, err
 	}
-	in := fn.Input{Set: set, Context: g.context, Live: t.Live, Charts: t.imply(set, g)}
+	in := fn.Input{Set: set, Context: g.context, Live: t.Live, Charts: t.imply(set, g), Coverage: g.coverage}
 	t.onlyInstall.lendTo(&in)
 	return in, nil
 }
@@ -65,21 +66,29 @@ func (t *Tree) groups() []group {
 	forAll := t.contextForAll()
 	var groups []group
 	for _, name := range names {
-		cluster := config.Cluster{Name: name}
-		if i := slices.IndexFunc(t.settings.Clusters, func(c config.Cluster) bool { return c.Name == name }); i >= 0 {
-			cluster = t.settings.Clusters[i]
-		}
 		var unplaced []*unit.Unit
 		if name != "" {
 			unplaced = forAll
 		}
-		groups = append(groups, groupsOf(cluster, byCluster[name], unplaced)...)
+		groups = append(groups, t.groupsOf(t.clusterNamed(name), byCluster[name], unplaced)...)
 	}
 	settings := t.argoSettings()
 	for i := range groups {
 		groups[i].addDeployers(settings)
 	}
 	return groups
+}
+
+func (t *Tree) clusterNamed(name string) config.Cluster {
+	if i := slices.IndexFunc(t.settings.Clusters, func(c config.Cluster) bool { return c.Name == name }); i >= 0 {
+		return t.settings.Clusters[i]
+	}
+	return config.Cluster{Name: name}
+}
+
+// isOneCluster reports whether a cluster's units go together whatever they share. Several Argo CDs all name their own cluster alike.
+func isOneCluster(cluster config.Cluster) bool {
+	return cluster.Name != "" && cluster.Name != deploy.InCluster || len(cluster.Units) > 0
 }
 
 // contextForAll returns the units that nothing places and that share no resource with any other.
@@ -126,10 +135,9 @@ func (g *group) addDeployers(argoSettings []*manifest.Resource) {
 	}
 }
 
-func groupsOf(cluster config.Cluster, units, unplaced []*unit.Unit) []group {
+func (t *Tree) groupsOf(cluster config.Cluster, units, unplaced []*unit.Unit) []group {
 	shares := sharing(units, cluster.Name != "")
-	// The Applications of several Argo CDs all name their own cluster alike. Any other name is one cluster, whatever its units share.
-	together := cluster.Name != "" && cluster.Name != deploy.InCluster || len(cluster.Units) > 0
+	together := isOneCluster(cluster)
 	common := group{cluster: cluster, isCommon: true}
 	var alone, around []*unit.Unit
 	for _, u := range units {
@@ -153,16 +161,39 @@ func groupsOf(cluster config.Cluster, units, unplaced []*unit.Unit) []group {
 	around, common.around = append(around, unplaced...), append(common.around, unplaced...)
 	var groups []group
 	if len(common.units) > 0 {
+		common.coverage = t.coverageOf(cluster, units, together || len(alone) == 0)
 		common.context = manifest.View(resourcesOf(common.around))
 		groups = append(groups, common)
 	}
 	if len(alone) > 0 {
-		context := newContext(resourcesOf(around))
+		context := newContext(resourcesOf(around), t.Mode == tree.Edit)
+		inPart, inFull := t.coverageOf(cluster, units, false), t.coverageOf(cluster, units, together || len(alone) == 1)
 		for _, u := range alone {
-			groups = append(groups, group{cluster: cluster, units: []*unit.Unit{u}, around: around, context: context.around(u)})
+			g := group{cluster: cluster, units: []*unit.Unit{u}, around: around, context: context.around(u), coverage: inPart}
+			if g.context == nil {
+				g.context, g.coverage = context.all, inFull
+			}
+			groups = append(groups, g)
 		}
 	}
 	return groups
+}
+
+// coverageOf says how much of a cluster a group knows, given whether it sees all of the cluster's units.
+// Nothing says that the units without a cluster are all of one.
+func (t *Tree) coverageOf(cluster config.Cluster, units []*unit.Unit, seesAll bool) mesh.Coverage {
+	switch {
+	case slices.ContainsFunc(units, mayHoldMore):
+		return mesh.Partial
+	case cluster.Name != "" && seesAll && len(t.Exclude) == 0:
+		return mesh.Whole
+	}
+	return 0
+}
+
+// mayHoldMore reports whether a unit may have resources that are not in its Set. A missing secret hides none.
+func mayHoldMore(u *unit.Unit) bool {
+	return u.Err != nil || slices.ContainsFunc(u.Missing, func(part build.Missing) bool { return part.Kind != build.MissingSecret })
 }
 
 func resourcesOf(units []*unit.Unit) []*manifest.Resource {
@@ -216,61 +247,4 @@ func sharing(units []*unit.Unit, together bool) map[*unit.Unit]bool {
 		}
 	}
 	return shares
-}
-
-// clusterContext is the resources that a cluster's units have as context, indexed so that each unit reads only what can bear on it.
-type clusterContext struct {
-	all *manifest.Set
-	// meshWide holds the namespaces of the control planes and gateways, and "".
-	meshWide    []string
-	byNamespace map[string][]*manifest.Resource
-}
-
-func newContext(resources []*manifest.Resource) clusterContext {
-	c := clusterContext{all: manifest.View(resources), byNamespace: map[string][]*manifest.Resource{}}
-	view := mesh.Of(c.all)
-	c.meshWide = append(view.RootNamespaces(), "")
-	for _, plane := range view.Installs() {
-		c.meshWide = append(c.meshWide, plane.Namespace)
-	}
-	for _, gateway := range view.Gateways() {
-		c.meshWide = append(c.meshWide, gateway.Namespace)
-	}
-	for _, r := range resources {
-		switch key := unit.KeyOf(r); {
-		case mesh.KindOf(r) == mesh.NamespaceKind:
-			c.byNamespace[key.Name] = append(c.byNamespace[key.Name], r)
-		case mesh.KindOf(r) == mesh.ServiceEntry || mesh.KindOf(r) == mesh.IstioGateway:
-			c.byNamespace[""] = append(c.byNamespace[""], r)
-		case key.Group != "rbac.authorization.k8s.io":
-			c.byNamespace[key.Namespace] = append(c.byNamespace[key.Namespace], r)
-		}
-	}
-	return c
-}
-
-// namespaceReference matches the namespace in a Service's host name or in a reference.
-var namespaceReference = regexp.MustCompile(`\.([a-z0-9-]+)\.svc\b|amespace"?: *["']?([a-z0-9-]+)`)
-
-// around returns what is in the namespaces that the unit names or reaches the whole mesh, or everything if the unit itself may reach that far.
-func (c clusterContext) around(u *unit.Unit) *manifest.Set {
-	namespaces := slices.Clone(c.meshWide)
-	for _, r := range u.Set.All() {
-		key := unit.KeyOf(r)
-		if mesh.KindOf(r) == mesh.KubernetesGateway || strings.HasSuffix(key.Group, ".istio.io") && slices.Contains(c.meshWide, key.Namespace) {
-			return c.all
-		}
-		namespaces = append(namespaces, key.Namespace)
-	}
-	for _, f := range u.Files {
-		for _, found := range namespaceReference.FindAllSubmatch(f.Data, -1) {
-			namespaces = append(namespaces, string(found[1])+string(found[2]))
-		}
-	}
-	slices.Sort(namespaces)
-	var resources []*manifest.Resource
-	for _, namespace := range slices.Compact(namespaces) {
-		resources = append(resources, c.byNamespace[namespace]...)
-	}
-	return manifest.View(resources)
 }

@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"time"
 )
 
 // inherited are the variables by which a Git hook would point each command at its own repository.
@@ -30,8 +29,7 @@ func run(ctx context.Context, dir string, stdin io.Reader, args ...string) ([]by
 	})
 	cmd.Env = append(cmd.Env, settings...)
 	cmd.Stdin = stdin
-	// A transport helper outlives a git that was killed, and keeps its pipes open.
-	cmd.WaitDelay = 100 * time.Millisecond
+	endTogether(cmd)
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		cause, _, _ := bytes.Cut(exit.Stderr, []byte("\n"))

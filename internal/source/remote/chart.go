@@ -77,7 +77,7 @@ func aliasOf(ctx context.Context, dir, url string) string {
 
 func helm(ctx context.Context, dir string, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, "helm", args...)
-	cmd.Dir, cmd.WaitDelay = dir, 100*time.Millisecond
+	cmd.Dir, cmd.WaitDelay = dir, time.Second
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		if _, cause, found := bytes.Cut(exit.Stderr, []byte("Error: ")); found {

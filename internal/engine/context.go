@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+// clusterContext is the resources that a cluster's units have as context, indexed so that each unit reads only what can bear on it.
+type clusterContext struct {
+	all  *manifest.Set
+	mesh *mesh.Mesh
+	// forEdit is true for a run, in which a function may ask for every route of a gateway.
+	forEdit bool
+	// meshWide holds the namespaces of the control planes and gateways, and "".
+	meshWide    []string
+	byNamespace map[string][]*manifest.Resource
+}
+
+func newContext(resources []*manifest.Resource, forEdit bool) clusterContext {
+	c := clusterContext{all: manifest.View(resources), forEdit: forEdit, byNamespace: map[string][]*manifest.Resource{}}
+	c.mesh = mesh.Of(c.all)
+	c.meshWide = append(c.mesh.RootNamespaces(), "")
+	for _, plane := range c.mesh.Installs() {
+		c.meshWide = append(c.meshWide, plane.Namespace)
+	}
+	for _, gateway := range c.mesh.Gateways() {
+		c.meshWide = append(c.meshWide, gateway.Namespace)
+	}
+	for _, r := range resources {
+		switch key := unit.KeyOf(r); {
+		case mesh.KindOf(r) == mesh.NamespaceKind:
+			c.byNamespace[key.Name] = append(c.byNamespace[key.Name], r)
+		case mesh.KindOf(r) == mesh.ServiceEntry || mesh.KindOf(r) == mesh.IstioGateway || opensListeners(r):
+			c.byNamespace[""] = append(c.byNamespace[""], r)
+		case key.Group != "rbac.authorization.k8s.io":
+			c.byNamespace[key.Namespace] = append(c.byNamespace[key.Namespace], r)
+		}
+	}
+	return c
+}
+
+// opensListeners reports whether a resource has TCP or TLS routes, without which a gateway has no filter chain for such a server.
+func opensListeners(r *manifest.Resource) bool {
+	return r.Is(mesh.KubernetesGateway.Group, "TCPRoute") || r.Is(mesh.KubernetesGateway.Group, "TLSRoute") ||
+		mesh.KindOf(r) == mesh.VirtualService && (r.Mentions("tcp") || r.Mentions("tls"))
+}
+
+// namespaceReference matches the namespace in a Service's host name or in a reference.
+var namespaceReference = regexp.MustCompile(`\.([a-z0-9-]+)\.svc\b|amespace"?: *["']?([a-z0-9-]+)`)
+
+// around returns what is in the namespaces that the unit names or that reach the whole mesh. It is nil if the unit itself may reach that far.
+func (c clusterContext) around(u *unit.Unit) *manifest.Set {
+	namespaces := slices.Clone(c.meshWide)
+	for _, r := range u.Set.All() {
+		key := unit.KeyOf(r)
+		namespaces = append(namespaces, key.Namespace)
+		if mesh.KindOf(r) != mesh.KubernetesGateway && (!strings.HasSuffix(key.Group, ".istio.io") || !slices.Contains(c.meshWide, key.Namespace)) {
+			continue
+		}
+		selected, bounded := c.reachOf(r)
+		if !bounded {
+			return nil
+		}
+		namespaces = append(namespaces, selected...)
+	}
+	for _, f := range u.Files {
+		for _, found := range namespaceReference.FindAllSubmatch(f.Data, -1) {
+			namespaces = append(namespaces, string(found[1])+string(found[2]))
+		}
+	}
+	slices.Sort(namespaces)
+	var resources []*manifest.Resource
+	for _, namespace := range slices.Compact(namespaces) {
+		resources = append(resources, c.byNamespace[namespace]...)
+	}
+	return manifest.View(resources)
+}
+
+// chainParts are the values of applyTo for which it does not matter what routes and services a proxy has.
+var chainParts = []string{"LISTENER", "LISTENER_FILTER", "NETWORK_FILTER", "HTTP_FILTER", "EXTENSION_CONFIG", "BOOTSTRAP"}
+
+// reachOf returns the namespaces of the pods that an EnvoyFilter selects, if it patches only their filter chains.
+func (c clusterContext) reachOf(r *manifest.Resource) (namespaces []string, bounded bool) {
+	if mesh.KindOf(r) != mesh.EnvoyFilter || c.forEdit {
+		return nil, false
+	}
+	set := manifest.View([]*manifest.Resource{r})
+	for _, patch := range envoyfilter.Read(mesh.Of(set), istio.Always).Patches() {
+		if !slices.Contains(chainParts, patch.ApplyTo()) {
+			return nil, false
+		}
+	}
+	selector := c.mesh.AttachmentOf(r).Selector
+	for _, w := range c.mesh.WorkloadsSelectedBy("", selector) {
+		namespaces = append(namespaces, w.Namespace)
+	}
+	return namespaces, len(selector) > 0
+}
