@@ -13,12 +13,14 @@ const (
 	upgradeIstio = "run upgrade-istio version=1.31.2 -w -f ."
 )
 
-func helmRelease(name, chart, more string) string {
+func releaseOfChart(name, chart, more string) string {
 	return "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata:\n  name: " + name + "\n  namespace: istio-system\nspec:\n" +
 		"  chart:\n    spec: {chart: " + chart + ", version: 1.30.2, sourceRef: {kind: HelmRepository, name: istio}}\n" + more
 }
 
-func gatewayRelease(more string) string { return helmRelease("istio-ingressgateway", "gateway", more) }
+func gatewayRelease(more string) string {
+	return releaseOfChart("istio-ingressgateway", "gateway", more)
+}
 
 func gatewayApplication(cluster, helm string) string {
 	return "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: " + cluster + ", namespace: argocd}\nspec:\n" +
@@ -155,20 +157,20 @@ func TestTopologyAndProvidersGoIntoTheValues(t *testing.T) {
 	login := read(t, "../../examples/shop/base/login.yaml")
 	files := map[string]string{
 		"gateway.yaml": gatewayRelease(""), "hops.yaml": hopsFilter, "login.yaml": strings.ReplaceAll(login, oldManager, newManager),
-		"istiod.yaml": helmRelease("istiod", "istiod", "  values:\n    profile: demo\n"),
+		"istiod.yaml": releaseOfChart("istiod", "istiod", "  values:\n    profile: demo\n"),
 	}
 	inTree(t, files)
 	written(t, replace)
 	has(t, "gateway.yaml", "    podAnnotations:\n", "numTrustedProxies: 2")
 	// The list replaces the profile's.
 	has(t, "istiod.yaml", "extensionProviders:\n", "name: otel\n", "name: login\n")
-	files["istiod.yaml"] = helmRelease("istiod", "istiod", "  valuesFrom: [{kind: Secret, name: elsewhere}]\n")
+	files["istiod.yaml"] = releaseOfChart("istiod", "istiod", "  valuesFrom: [{kind: Secret, name: elsewhere}]\n")
 	inTree(t, files)
 	refused(t, replace, "a list would replace whatever is in the values in the Secret elsewhere")
 }
 
 func TestIstiodMovesByItsRelease(t *testing.T) {
-	inTree(t, map[string]string{"istiod.yaml": helmRelease("istiod", "istiod", ""), "base.yaml": helmRelease("istio-base", "base", "")})
+	inTree(t, map[string]string{"istiod.yaml": releaseOfChart("istiod", "istiod", ""), "base.yaml": releaseOfChart("istio-base", "base", "")})
 	written(t, "run retarget-istiod istiod.namespace=mesh istiod.revision=canary -w -f .")
 	has(t, "istiod.yaml", "  targetNamespace: mesh\n", "istioNamespace: mesh\n", "revision: canary\n")
 	has(t, "base.yaml", "istioNamespace: mesh\n", "defaultRevision: canary\n")
@@ -186,7 +188,7 @@ func TestAnUpgradeEditsEachKindOfDeclaration(t *testing.T) {
 		"a helmfile": {"helmfile.yaml": "repositories:\n- name: istio\n  url: " + retired + "\nreleases:\n" +
 			"- name: istiod\n  chart: istio/istiod\n  version: 1.30.2 # ours\n"},
 		"two overlays of a HelmRelease": {
-			"base/kustomization.yaml": "resources: [r.yaml, s.yaml]\n", "base/r.yaml": helmRelease("istiod", "istiod", "  interval: 1h # ours\n"),
+			"base/kustomization.yaml": "resources: [r.yaml, s.yaml]\n", "base/r.yaml": releaseOfChart("istiod", "istiod", "  interval: 1h # ours\n"),
 			"base/s.yaml": "apiVersion: source.toolkit.fluxcd.io/v1\nkind: HelmRepository\nmetadata: {name: istio, namespace: istio-system}\n" +
 				"spec:\n  url: " + retired + "\n",
 			"prod/kustomization.yaml": "resources: [../base]\n", "staging/kustomization.yaml": "resources: [../base]\n",

@@ -47,7 +47,7 @@ func TestVersionRanges(t *testing.T) {
 	for written, want := range map[string]string{
 		"1.30.2": "1.30.2-1.30.2", "v1.30.2": "1.30.2-1.30.2", "1.31.0-rc.0": "1.31.0-1.31.0", "1.22.8-tetrate-v0": "1.22.8-1.22.8",
 		"1.30": "1.30-1.30", "1.30.x": "1.30-1.30", "~1.30.1": "1.30-1.30", ">=1.28.0 <1.30.0": "1.29-1.29", ">=1.28, <=1.30.1": "1.30-1.30",
-		"^1.29": "1.29-1.32", "*": "", "": "", "${ISTIO}": "", "main": "",
+		"1.6.8": "1.6.8-1.6.8", "^1.29": "1.29-1.32", "*": "", "": "", "${ISTIO}": "", "main": "",
 	} {
 		m, _ := installtest.Mesh(installtest.Chart(t, settings.Istiod, written, "istiod", "istio-system", "{}"))
 		if got := m.Version(); got != want {

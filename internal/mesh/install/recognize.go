@@ -66,7 +66,7 @@ type version struct {
 	text string
 	// minors is empty if nothing is known.
 	minors istio.Set
-	// foreign is true if no Istio fits.
+	// foreign is true if no Istio that meshpatch knows fits.
 	foreign bool
 }
 
@@ -75,7 +75,7 @@ func readVersion(written string) version {
 	if exact, err := semver.StrictNewVersion(strings.TrimPrefix(written, "v")); err == nil {
 		minor := istio.MinorIn(written)
 		if exact.Major() != 1 || minor < istio.Oldest {
-			return version{foreign: true}
+			return version{text: istio.VersionIn(written), foreign: true}
 		}
 		return version{text: istio.VersionIn(written), minors: istio.Only(min(minor, istio.Newest)).Set()}
 	}
