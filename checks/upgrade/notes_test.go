@@ -172,6 +172,7 @@ var twins = []twin{
 			"targetRevision: v1.4.1, path: config/crd/experimental}}"), "v1.4.1", "v1.5.1"},
 	{"gateway-api-version", "", fn.Error, istiod("1.28.3", "a: b") + managedGateway + gatewayAPI("v1alpha2", "TCPRoute", "edge/r", "parentRefs: [{name: public}]"),
 		"a: b", "env: {PILOT_ENABLE_ALPHA_GATEWAY_API: 'true'}"},
+	{"gateway-api-version", "", fn.Error, istiod("1.29.1", "") + strings.Replace(managedGateway, "HTTP", "TLS", 1), "1.29.1", "1.30.0"},
 	{"retired-locations", "", fn.Error, pods("a/b", "", "name: a, image: 'registry.istio.io/release/proxyv2:1.30.0'"), "registry.istio.io", "mirror.example.com/registry.istio.io"},
 	{"retired-locations", "", fn.Error, operator("1.22.8", "hub: gcr.io/istio-release"), "gcr.io/istio-release", "gcr.io/istio-release-mirror"},
 	{"retired-locations", "", fn.Error, doc("v1", "ConfigMap", "istio-system/istio-sidecar-injector", `data: {values: '{"global": {"hub": "gcr.io/istio-release"}}'}`), "gcr.io/istio-release", "docker.io/istio"},

@@ -77,7 +77,7 @@ var reports = map[string]string{
 
 // Each folder was written after an upgrade note or a public report. A fixed.yaml differs from its broken.yaml by the remedy.
 func TestReports(t *testing.T) {
-	if folders, _ := os.ReadDir("testdata"); len(folders) != len(reports) {
+	if folders, _ := filepath.Glob("testdata/*/broken.yaml"); len(folders) != len(reports) {
 		t.Errorf("there are %d folders and %d rows", len(folders), len(reports))
 	}
 	for name, row := range reports {

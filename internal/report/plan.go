@@ -67,7 +67,7 @@ func (t Text) rowItems(minor istio.Minor, explained fn.Findings) []string {
 				}
 				row := upgrade.Rows[i]
 				isRow := func(f *fn.Finding) bool {
-					return f.Setting == row.Setting && (f.Subject == row.Subject || f.Subject.Kind == "")
+					return f.Setting == row.Setting && (f.Subject == row.Subject || f.Resource != nil && f.Subject.Kind == "")
 				}
 				if line := "- " + code(cells[i+1][0]) + ": " + verdict.String() + "\n"; !slices.ContainsFunc(explained, isRow) {
 					lines = append(lines, line)

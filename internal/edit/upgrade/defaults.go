@@ -17,7 +17,8 @@ import (
 
 // findChangedDefaults gives the flags and values whose defaults change with no note.
 func (f *finder) findChangedDefaults() {
-	announced := map[string]bool{}
+	// The note default-zipkin is about the tracer, though its opt-out is another value.
+	announced := map[string]bool{"global.proxy.tracer": true}
 	for _, c := range changes.All() {
 		for _, o := range c.OptOuts {
 			announced[nameOf(o)] = true

@@ -198,6 +198,7 @@ func (f *finder) isIstios(g *manifest.Resource) bool {
 
 // findGatewayAPIVersions compares what istiod reads on each minor with the CRDs, where these are known, and with the resources.
 func (f *finder) findGatewayAPIVersions() {
+	f.findAlphaListeners()
 	for _, kind := range changes.GatewayAPIKinds {
 		for _, r := range f.List(mesh.Kind{Group: gateway.APIGroup, Name: kind.Kind}) {
 			if f.isForIstio(r) {
@@ -224,7 +225,7 @@ func (f *finder) judgeGatewayAPIKind(kind changes.GatewayAPIKind, r *manifest.Re
 	isV1 := r.Identity().APIVersion == gatewayAPIV1
 	// A v1 resource shows that the CRDs have v1, and their standard channel then serves no alpha version.
 	alphaUnserved := kind.NeedsFlag != 0 && (isV1 || api.Known && api.Release >= kind.Release) && !api.Experimental
-	flagIsOff := len(f.Installs()) > 0 && !f.istiodFlag(changes.AlphaGatewayAPI).Stated() && !slices.ContainsFunc(f.of(settings.Istiod), (*release).isPartial)
+	flagIsOff := f.lacksAlphaFlag()
 	newer := "; use Istio " + kind.V1.First().String() + " or later"
 	switch t := on(kind.NeedsFlag); {
 	case t.minors == 0:
@@ -244,6 +245,23 @@ func (f *finder) judgeGatewayAPIKind(kind changes.GatewayAPIKind, r *manifest.Re
 		t.report(fn.Error, at, "istiod reads a %s only as v1, which the CRDs lack; install Gateway API 1.%d or later first", kind.Kind, kind.Release)
 	case !api.Known && !kind.V1.Has(f.from):
 		t.reportUndecided(at, "istiod reads a %s only as v1; install Gateway API 1.%d or later first, if the cluster has an older one", kind.Kind, kind.Release)
+	}
+}
+
+func (f *finder) lacksAlphaFlag() bool {
+	isUnknown := len(f.Installs()) == 0 || slices.ContainsFunc(f.of(settings.Istiod), (*release).isPartial)
+	return !isUnknown && !f.istiodFlag(changes.AlphaGatewayAPI).Stated()
+}
+
+func (f *finder) findAlphaListeners() {
+	for _, r := range f.Select(mesh.KubernetesGateway) {
+		for _, listener := range node.Items(r.Peek("spec"), "listeners") {
+			protocol := node.Get(listener, "protocol")
+			t := f.on("gateway-api-version", changes.ListenersNeedFlag[node.Text(protocol)]&f.span)
+			if t.minors != 0 && f.isIstios(r) && f.lacksAlphaFlag() {
+				t.report(fn.Error, fn.At(r, protocol), "istiod refuses a %s listener unless %s is true; set that", protocol.Value, changes.AlphaGatewayAPI)
+			}
+		}
 	}
 }
 

@@ -119,6 +119,10 @@ var GatewayAPIKinds = []GatewayAPIKind{
 	{Kind: "TCPRoute", V1: istio.From(31), Release: 6, NeedsFlag: istio.Range{First: 18, Last: 30}.Set()},
 }
 
+// ListenersNeedFlag gives, by protocol, the minors that take a Gateway's listener only with AlphaGatewayAPI:
+// listenerProtocolToIstio in pilot/pkg/config/kube/gateway/conversion.go.
+var ListenersNeedFlag = map[string]istio.Set{"TLS": istio.Range{First: 25, Last: 29}.Set(), "TCP": istio.Range{First: 25, Last: 30}.Set()}
+
 // Location is where Istio has published charts or images.
 type Location struct{ Old, New string }
 
