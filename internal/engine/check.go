@@ -76,7 +76,7 @@ func (t *Tree) judge(ctx context.Context, options CheckOptions) ([]verdict, chec
 		all.Coverage.Resources += result.Coverage.Resources
 		all.Coverage.UncheckedEnvoyFilters += result.Coverage.UncheckedEnvoyFilters
 		for _, table := range result.Upgrades {
-			all.Upgrades = addTable(all.Upgrades, table, g.title())
+			all.Upgrades = addTable(all.Upgrades, table, g.title(table))
 		}
 	}
 	if len(t.Units) == 1 && len(all.Upgrades) == 1 && t.Units[0].Cluster == "" {
@@ -111,27 +111,29 @@ func (t *Tree) plainSources() []*manifest.Resource {
 	return t.Input.Set.Unrendered()
 }
 
-// title names a cluster's common units by the cluster, and others by themselves.
-func (g group) title() []string {
+// title names a cluster's common units by the cluster, and others by those that hold a row of the table.
+func (g group) title(table check.Upgrade) []string {
 	if g.isCommon && g.cluster.Name != "" {
 		return []string{"cluster " + g.cluster.Name}
 	}
+	subjects := map[manifest.Identity]bool{}
+	for _, row := range table.Rows {
+		subjects[row.Subject] = true
+	}
 	var names []string
 	for _, u := range g.units {
-		if slices.ContainsFunc(u.Set.All(), isEnvoyFilter) {
+		if slices.ContainsFunc(u.Set.All(), func(r *manifest.Resource) bool { return subjects[r.Identity()] }) {
 			names = append(names, u.Name)
 		}
 	}
 	return names
 }
 
-func isEnvoyFilter(r *manifest.Resource) bool { return r.Is("networking.istio.io", "EnvoyFilter") }
-
 // addTable shows the same table once.
 func addTable(tables []check.Upgrade, table check.Upgrade, of []string) []check.Upgrade {
-	for i := range tables {
-		if table.Of = tables[i].Of; reflect.DeepEqual(tables[i], table) {
-			tables[i].Of = append(tables[i].Of, of...)
+	for i, known := range tables {
+		if reflect.DeepEqual(known.Rows, table.Rows) && reflect.DeepEqual(known.Columns, table.Columns) {
+			tables[i].Of, tables[i].Notes = append(known.Of, of...), check.NotesOf(known, table)
 			return tables
 		}
 	}

@@ -40,7 +40,7 @@ func (t Text) Grouped(w io.Writer, findings fn.Findings, coverage check.Coverage
 	if line := notesLine(t.Upgrades); line != "" {
 		fmt.Fprint(out, Wrap(line, t.Width, "", ""))
 	}
-	fmt.Fprint(out, Wrap(tally(findings, coverage), t.Width, "", ""))
+	fmt.Fprint(out, Wrap(t.tally(findings, coverage), t.Width, "", ""))
 	return out.Flush()
 }
 

@@ -24,7 +24,7 @@ func (t Text) Markdown(w io.Writer, findings fn.Findings, coverage *check.Covera
 	count := fmt.Sprintf("%s, %s and %s.",
 		Count(findings.Count(fn.Error), "error"), Count(findings.Count(fn.Warning), "warning"), Count(findings.Count(fn.Info), "note"))
 	if coverage != nil {
-		count = tally(findings, *coverage)
+		count = t.tally(findings, *coverage)
 	}
 	parts := []string{"## meshpatch\n\n" + literal(count) + "\n\n"}
 	for _, upgrade := range t.Upgrades {

@@ -6,12 +6,16 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
 // tally is the last line of check. It says "No problems" only if everything was checked.
-func tally(findings fn.Findings, coverage check.Coverage) string {
+func (t Text) tally(findings fn.Findings, coverage check.Coverage) string {
 	resources, gaps := Count(coverage.Resources, "resource"), unchecked(coverage)
+	if notes := countNotes(t.Upgrades)[match.Unknown]; notes > 0 {
+		gaps = append(gaps, wereNotChecked(notes, "upgrade note")+": the install is not in the input.")
+	}
 	if coverage.Units > 0 && coverage.Units+coverage.UnrenderedUnits > 1 {
 		resources += " of " + Count(coverage.Units, "unit")
 	}

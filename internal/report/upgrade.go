@@ -57,25 +57,21 @@ func writeUpgrade(w io.Writer, upgrade check.Upgrade) error {
 	return table.Flush()
 }
 
-// notesLine counts the upgrade notes that have no finding in any table's input, or is "".
-func notesLine(upgrades []check.Upgrade) string {
-	notes := map[string]match.Answer{}
-	for _, upgrade := range upgrades {
-		for id, answer := range upgrade.Notes {
-			notes[id] = max(notes[id], answer)
-		}
-	}
-	if len(notes) == 0 {
-		return ""
-	}
+func countNotes(upgrades []check.Upgrade) map[match.Answer]int {
 	count := map[match.Answer]int{}
-	for _, answer := range notes {
+	for _, answer := range check.NotesOf(upgrades...) {
 		count[answer]++
 	}
-	line := fmt.Sprintf("Upgrade notes for Istio %s: %d answered, %d not applicable", spanOf(upgrades), count[match.Yes], count[match.No])
-	if count[match.Unknown] > 0 {
-		line += fmt.Sprintf(", %d not checked because the install is not in the input", count[match.Unknown])
+	return count
+}
+
+// notesLine counts the upgrade notes with and without a finding, or is "". The tally counts those that were not checked.
+func notesLine(upgrades []check.Upgrade) string {
+	count := countNotes(upgrades)
+	if len(count) == 0 {
+		return ""
 	}
+	line := fmt.Sprintf("Upgrade notes for Istio %s: %d answered, %d not applicable", spanOf(upgrades), count[match.Yes], count[match.No])
 	if spanOf(upgrades).First < changes.FirstWithNotes-1 {
 		line += fmt.Sprintf(". Those before %s are not known", changes.FirstWithNotes)
 	}

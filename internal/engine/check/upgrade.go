@@ -67,6 +67,17 @@ func (c *Config) upgrade(catalog fn.Catalog, in fn.Input, version string, findin
 	return table, err
 }
 
+// NotesOf tells whether each upgrade note applies to the input of any of the tables.
+func NotesOf(tables ...Upgrade) map[string]match.Answer {
+	notes := map[string]match.Answer{}
+	for _, table := range tables {
+		for id, answer := range table.Notes {
+			notes[id] = max(notes[id], answer)
+		}
+	}
+	return notes
+}
+
 func answers(versions istio.Range, findings fn.Findings, seesInstall bool) map[string]match.Answer {
 	notes := map[string]match.Answer{}
 	for _, note := range changes.NotesOf(versions) {
