@@ -187,16 +187,18 @@ spec:
 	before := edgetest.Stream(lab.Gateway, routes)
 	file := lab.File(t, "before.yaml", before)
 	want(t, run(t, strings.Replace(before, "host: old", "host: new", 1), "diff", file, "-"), 1,
-		"+      cluster: outbound|80||new.web.svc.cluster.local", "PUT http://lab.example.com/v0/items/a?a=b (x-plan: gold)",
-		"backend: was outbound|80||old.web.svc.cluster.local, is outbound|80||new.web.svc.cluster.local", "another answer: 1 of 2")
-	want(t, run(t, strings.Replace(before, "5s", "6s", 1), "diff", file, "-", "--ignore-header", "X-Envoy-Expected-Rq-Timeout-Ms"), 0,
-		"-      timeout: 5s", "another answer: 0 of 2")
+		"+      cluster: outbound|80||new.web.svc.cluster.local", "PUT http://lab.example.com/v0/items/a?a=", "(x-plan: gold)",
+		"backend: was outbound|80||old.web.svc.cluster.local, is outbound|80||new.web.svc.cluster.local", "rerouted")
+	want(t, run(t, strings.Replace(before, "5s", "6s", 1), "diff", file, "-"), 0, "-      timeout: 5s", "No request gets another answer")
 
-	// No made-up request has this header, so only a case shows the change.
-	after := edgetest.Stream(before, envoyFilter(luaFilter("a", `function envoy_on_request(h) h:headers():remove("x-user") end`)))
+	// The script computes the header's name, so only a case shows the change.
+	after := edgetest.Stream(before, envoyFilter(luaFilter("a", `function envoy_on_request(h) h:headers():remove(("resu-x"):reverse()) end`)))
 	tests := lab.File(t, "t.yaml", lab.Suite("", "{request: {url: 'http://a.example.com/', headers: {x-user: ada}}}"))
-	want(t, run(t, after, "diff", file, "-"), 0)
+	want(t, run(t, after, "diff", file, "-"), 1, "change-not-reached")
 	want(t, run(t, after, "diff", file, "-", "-t", tests), 1, `header x-user to app.web.svc.cluster.local: was "ada", is none`)
+	if result := run(t, after, "diff", file, "-", "-t", tests, "--ignore-header", "X-User"); strings.Contains(result.Stderr, "answer-changed") {
+		t.Errorf("an ignored header counts:\n%s", result.Stderr)
+	}
 }
 
 func TestDiffOfAnInputWithItselfIsEmpty(t *testing.T) {
@@ -210,7 +212,7 @@ func TestDiffOfAnInputWithItselfIsEmpty(t *testing.T) {
 // The blocks of the page that start the lab run in order, and print what stands below them.
 func TestThePageRuns(t *testing.T) {
 	root := harness.Root(t)
-	blocks := regexp.MustCompile("(?ms)^```shell\n([^`]*meshpatch-lab [^`]*)^```\n\n```(?:text|diff)\n(.*?)^```").FindAllStringSubmatch(read(t, root, "docs", "lab.md"), -1)
+	blocks := regexp.MustCompile("(?ms)^```shell\n([^`]*meshpatch-lab [^`]*)^```\n\n```(?:text|diff)\n(.*?)^```").FindAllStringSubmatch(read(t, root, "docs", "lab.md")+read(t, root, "docs", "diff.md"), -1)
 	if len(blocks) < 3 {
 		t.Fatalf("the page has %d commands", len(blocks))
 	}

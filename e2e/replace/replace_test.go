@@ -48,9 +48,12 @@ func meshpatch(t *testing.T, input string, args ...string) string {
 	return harness.Command{Stdin: input}.Must(t, harness.Binary(t), append([]string{"run"}, args...)...).Stdout
 }
 
-// differing returns how the answers to the requests differ between two inputs.
+// differing returns how two inputs differ, by the requests that diff makes up and by any given ones.
 func differing(t *testing.T, before, after, requests string) []string {
 	t.Helper()
+	if requests == "" {
+		return lab.Errors(lab.Diff(t, before, after))
+	}
 	report := lab.Diff(t, before, after, "-t", lab.File(t, "requests.yaml", requests))
 	if !slices.ContainsFunc(report.Cases, func(c *labreport.Case) bool { return c.Answer != nil && c.Before != nil }) {
 		t.Fatalf("no request was sent: %v", report.Findings)

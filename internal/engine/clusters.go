@@ -74,3 +74,9 @@ func (t *Tree) InputOf(part Part) (fn.Input, error) {
 	in.Version = part.group.cluster.Istio
 	return in, unit.AtSource(t.Units, err)
 }
+
+// IsCommon reports whether the part is the units that share nothing, and not one of several overlays.
+func (p Part) IsCommon() bool { return p.group.isCommon }
+
+// NameOf returns the name of a unit, which is the same in the tree that At gives.
+func (t *Tree) NameOf(u *unit.Unit) string { return t.deployedAs(u.Cluster, u.Name).name }

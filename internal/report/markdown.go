@@ -142,3 +142,13 @@ func escapeExcept(text, plain string) string {
 	}
 	return out.String()
 }
+
+// MarkdownText gives a text that stays text on one line of Markdown, also in a table.
+func MarkdownText(text string) string {
+	return literal(strings.Join(strings.Fields(Printable(text)), " "))
+}
+
+// MarkdownCode is MarkdownText in a fixed-width font.
+func MarkdownCode(text string) string {
+	return code(strings.Join(strings.Fields(Printable(text)), " "))
+}

@@ -18,6 +18,8 @@ type Report struct {
 	Cases   []*Case  `json:"cases,omitempty"`
 	// ConfigDiffs holds the generated resources that differ between the two inputs of diff.
 	ConfigDiffs []ConfigDiff `json:"configDiffs,omitempty"`
+	// Access is set by diff.
+	Access *Access `json:"access,omitempty"`
 	// StandIns says what the lab assumed or replaced.
 	StandIns []string  `json:"standIns,omitempty"`
 	Findings []Finding `json:"findings,omitempty"`
@@ -140,6 +142,8 @@ type Call struct {
 	Path    string  `json:"path"`
 	Headers Headers `json:"headers,omitempty"`
 	Body    string  `json:"body,omitempty"`
+	// Mirror is true for a copy that a route would send, and that diff only notes.
+	Mirror bool `json:"mirror,omitempty"`
 	// Descriptors holds those of a rate-limit call, each as "key=value,key=value".
 	Descriptors []string `json:"descriptors,omitempty"`
 }

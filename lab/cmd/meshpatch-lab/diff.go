@@ -1,46 +1,164 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"io"
+	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"meshpatch.dev/meshpatch/internal/cli"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/report"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
+	"meshpatch.dev/meshpatch/internal/source/driver"
+	"meshpatch.dev/meshpatch/lab/internal/edits"
+	"meshpatch.dev/meshpatch/lab/internal/finding"
+	"meshpatch.dev/meshpatch/lab/internal/generator"
 	"meshpatch.dev/meshpatch/lab/internal/judge"
+	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
+	"meshpatch.dev/meshpatch/lab/internal/table"
 )
 
+const (
+	markdown           = "markdown"
+	defaultMaxRequests = 5000
+)
+
+// diffCommand holds the flags of diff, and its work.
+type diffCommand struct {
+	sharedFlags
+	comparison judge.Comparison
+	testFiles  []string
+	testOutput string
+}
+
 func newDiffCommand() *cobra.Command {
-	var f sharedFlags
-	var c judge.Comparison
-	var files []string
+	var d diffCommand
 	cmd := &cobra.Command{
-		Use:   "diff BEFORE AFTER",
-		Short: "Show how the proxies' config and answers differ between two sets of manifests",
-		Long: "Show how the proxies' config differs between two sets of manifests, and send both one request for each route.\n" +
-			"The manifests of -f are added to both. It exits with 1 if an answer differs, or if Istio or Envoy rejects something of AFTER.",
-		Example: `  meshpatch-lab diff old/ new/ -t login.test.yaml
+		Use:   "diff BEFORE AFTER | --since REF [PATH]...",
+		Short: "Show which requests get another answer after a change",
+		Long: "Compare the config that each proxy gets from two sets of manifests, or from a repository and its own history.\n" +
+			"Send both sides requests that are made from what differs, and list those that get another answer.\n" +
+			"The manifests of -f are added to both. It exits with 1 if an answer differs, if auth or routing has changed\n" +
+			"and no request shows how, or if Istio or Envoy rejects something of AFTER.",
+		Example: `  meshpatch-lab diff --since origin/main .
+  meshpatch-lab diff old/ new/ -t login.test.yaml
   meshpatch run -c meshpatch.yaml -f manifests/ | meshpatch-lab diff manifests/ -`,
-		Args: cobra.ExactArgs(2),
-		RunE: func(cmd *cobra.Command, paths []string) (err error) {
-			if f.noEnvoy && files != nil {
-				return errors.New("the cases of -t need Envoy; leave out --no-envoy")
-			}
-			if err := f.prepare(cmd, files != nil); err != nil {
-				return err
-			}
-			j := f.newJudge()
-			c.Before, c.After = f.input(cmd, paths[0]), f.input(cmd, paths[1])
-			if c.Tests, err = loadTests(files); err == nil {
-				err = j.Diff(cmd.Context(), c)
-			}
-			if err == nil {
-				err = f.print(cmd, &j.Report, (*printer).differences)
-			}
-			return f.finish(cmd, j.Findings, err)
-		},
+		RunE: d.run,
 	}
-	f.register(cmd)
-	f.registerOptionalEnvoy(cmd)
-	cmd.Flags().StringArrayVarP(&files, "test", "t", nil, "a `file` of kind Test, whose requests are also sent to both; repeatable")
-	cmd.Flags().StringSliceVar(&c.IgnoredHeaders, "ignore-header", nil, "`names` of headers that differ from one request to the next")
+	d.register(cmd)
+	d.registerOptionalEnvoy(cmd)
+	flags := cmd.Flags()
+	flags.Lookup("output").Usage = "the `format` of the report on stdout: text, markdown or json"
+	flags.Lookup("since").Usage = "compare each cluster with what it was where the work tree left this Git `ref`"
+	flags.StringArrayVarP(&d.testFiles, "test", "t", nil, "a `file` of kind Test, whose requests are also sent to both; repeatable")
+	flags.StringSliceVar(&d.comparison.IgnoredHeaders, "ignore-header", nil, "`names` of headers that differ from one request to the next")
+	flags.IntVar(&d.comparison.MaxRequests, "max-requests", defaultMaxRequests, "the most requests to make up; what is left out is reported")
+	flags.StringVar(&d.testOutput, "write-test", "", "write the rows to a `file`, as a Test that expects the new answers")
 	return cmd
+}
+
+func (d *diffCommand) validate(paths []string) error {
+	switch {
+	case d.Since == "" && len(paths) != 2:
+		return errors.New("diff takes two paths, BEFORE and AFTER, or --since REF and a repository's path")
+	case d.noEnvoy && (d.testFiles != nil || d.testOutput != ""):
+		return errors.New("-t and --write-test need Envoy; leave out --no-envoy")
+	case d.comparison.MaxRequests < 1:
+		return errors.New("--max-requests must be at least 1")
+	case !slices.Contains([]string{"text", markdown, "json"}, d.output):
+		return errors.New("--output must be text, markdown or json, not " + d.output)
+	}
+	return spare("--write-test", d.testOutput)
+}
+
+func (d *diffCommand) run(cmd *cobra.Command, paths []string) (err error) {
+	if err := d.validate(paths); err != nil {
+		return err
+	}
+	asMarkdown := d.output == markdown
+	if asMarkdown {
+		d.output = "text"
+	}
+	if err := d.prepare(cmd, d.testFiles != nil); err != nil {
+		return err
+	}
+	c := &d.comparison
+	c.Judge, c.ConfigOnly = d.newJudge(), d.noEnvoy
+	if c.Tests, err = loadTests(d.testFiles); err != nil {
+		return d.finish(cmd, c.Findings, err)
+	}
+	if d.Since == "" {
+		err = d.comparePaths(cmd, paths[0], paths[1])
+	} else {
+		var cleanup func()
+		cleanup, err = d.compareWithHistory(cmd, paths)
+		defer cleanup()
+	}
+	if err == nil {
+		err = d.deliver(cmd, asMarkdown)
+	}
+	if err != nil || d.results.Format != markdown {
+		return d.finish(cmd, c.Findings, err)
+	}
+	// In Markdown the results are the table.
+	d.results.Format = "text"
+	return d.results.Report(cli.StreamsOf(cmd), c.Findings, func(_ report.Text, w io.Writer, _ fn.Findings) error {
+		_, err := io.WriteString(w, markdownOf(&c.Report))
+		return err
+	})
+}
+
+func (d *diffCommand) comparePaths(cmd *cobra.Command, paths ...string) error {
+	var versions [2]judge.Version
+	for i, path := range paths {
+		in, err := d.render(cmd, []string{path})
+		if err != nil {
+			return err
+		}
+		versions[i] = d.versionOf(in)
+	}
+	return d.comparison.Compare(cmd.Context(), "", versions[0], versions[1], true)
+}
+
+func (d *diffCommand) versionOf(in fn.Input) judge.Version {
+	m := in.Mesh(mesh.Given{})
+	return judge.Version{Resources: edits.Resources(m), Input: func(...string) (*proxyconfig.Deployment, error) {
+		deployment, err := generator.Start(m, d.proxyVersion)
+		if err == nil && in.Err() != nil {
+			deployment.Close()
+		}
+		return deployment, cmp.Or(in.Err(), err)
+	}}
+}
+
+func (d *diffCommand) deliver(cmd *cobra.Command, asMarkdown bool) error {
+	rows, err := d.comparison.Finish()
+	if err != nil {
+		return err
+	}
+	if d.testOutput != "" {
+		text, err := table.Tests(rows)
+		if err == nil && len(text) > 0 {
+			err = driver.Plain(os.WriteFile(d.testOutput, text, 0o666))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if asMarkdown {
+		_, err := io.WriteString(cmd.OutOrStdout(), markdownOf(&d.comparison.Report))
+		return err
+	}
+	return d.print(cmd, &d.comparison.Report, (*printer).differences)
+}
+
+func markdownOf(r *labreport.Report) string {
+	return table.Markdown(r, slices.DeleteFunc(slices.Clone(r.Findings), func(f labreport.Finding) bool {
+		return f.Severity == string(fn.Info) || slices.Contains([]string{finding.AnswerChanged.Code, finding.ChangeNotReached.Code, finding.ResourceSuspect.Code}, f.Code)
+	}))
 }

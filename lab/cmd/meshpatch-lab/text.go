@@ -13,6 +13,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/report"
 	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/lab/internal/suite"
+	"meshpatch.dev/meshpatch/lab/internal/table"
 )
 
 // maxListed is how many names a line of text holds. The JSON output has all.
@@ -176,6 +177,7 @@ func (p *printer) message(headers labreport.Headers, body string) {
 }
 
 func (p *printer) differences(r *labreport.Report) {
+	p.WriteString(table.Text(r) + "\n")
 	for _, change := range r.ConfigDiffs {
 		for line := range strings.Lines(change.Diff) {
 			p.line("%s", strings.TrimSuffix(line, "\n"))

@@ -53,6 +53,12 @@ var (
 		Summary: "A request gets another answer after the change.",
 		Advice:  "Undo the change, unless that is what you meant.",
 	})
+	ChangeNotReached = Rules.Add(fn.Rule{
+		Code: "change-not-reached", Severity: fn.Error,
+		Summary: "Auth or routing has changed, and no request shows whether an answer does.",
+		Advice:  "Review that change by hand, or add what the message says is missing.",
+	})
+	ChangeNotFullyTried = ChangeNotReached.As(fn.Warning, "for requests past the limit, and for a unit that renders on neither side")
 )
 
 // New returns a finding of the rule.

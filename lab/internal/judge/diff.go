@@ -10,70 +10,93 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/report/labreport"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/secret"
+	"meshpatch.dev/meshpatch/lab/internal/edits"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
-	"meshpatch.dev/meshpatch/lab/internal/session"
 	"meshpatch.dev/meshpatch/lab/internal/suite"
+	"meshpatch.dev/meshpatch/lab/internal/table"
 )
 
-// Comparison is the work of diff.
+// Comparison is the work of diff, over one cluster or several.
 type Comparison struct {
-	Before, After Input
-	Tests         []*suite.Test
+	*Judge
+	Tests []*suite.Test
 	// IgnoredHeaders differ from one request to the next.
 	IgnoredHeaders []string
+	// MaxRequests bounds those that are made up.
+	MaxRequests int
+	// ConfigOnly is true if the user wants no request sent, so that a change which none reaches is no error.
+	ConfigOnly bool
+
+	access  labreport.Access
+	entries []*table.Entry
+	sent    int
+	// named holds the items of Workloads and the Tests that some cluster had a proxy for.
+	named  map[string]bool
+	tested map[*suite.Test]bool
 }
 
-// side is one input, with the config of each chosen proxy by its name.
+// Version is one input of a cluster.
+type Version struct {
+	Input Input
+	// Resources are those that istiod makes config from.
+	Resources []*manifest.Resource
+}
+
+// side is a Version with istiod running on it.
 type side struct {
 	*proxyconfig.Deployment
 	proxies map[string]*proxyconfig.Proxy
-	configs map[string]*proxyconfig.Config
+	// marks holds those of the configs so far.
+	marks map[proxyconfig.Mark]bool
 	// judge takes the findings. Those on the first input are no fault of the change.
 	judge *Judge
 }
 
-// Diff reports how each proxy's config differs, and with an Envoy how its answers do.
-func (j *Judge) Diff(ctx context.Context, c Comparison) error {
-	earlier := &Judge{Envoy: j.Envoy, TrustLua: j.TrustLua, Workloads: j.Workloads}
-	before, err := earlier.readSide(c.Before)
-	if err != nil {
+// clusterDiff is the work on one cluster.
+type clusterDiff struct {
+	*Comparison
+	name          string
+	before, after *side
+	changes       []*edits.Change
+	// seen holds the differences in outbound traffic that an earlier sidecar had.
+	seen          map[string]bool
+	configDiffers bool
+}
+
+// Compare reports how the config of each proxy of a cluster differs, and with an Envoy how its answers do.
+// With isOnly, the cluster must have every proxy that the user has named.
+func (c *Comparison) Compare(ctx context.Context, cluster string, before, after Version, isOnly bool) (err error) {
+	if c.named == nil {
+		c.named, c.tested = map[string]bool{}, map[*suite.Test]bool{}
+	}
+	d := &clusterDiff{Comparison: c, name: cluster, changes: edits.Compare(before.Resources, after.Resources), seen: map[string]bool{}}
+	if len(d.changes) == 0 && !isOnly && c.Tests == nil && c.Workloads == nil {
+		return nil
+	}
+	earlier := &Judge{Envoy: c.Envoy, TrustLua: c.TrustLua, Workloads: c.Workloads}
+	if d.before, err = earlier.readSide(before.Input); err != nil {
 		return err
 	}
-	defer before.Close()
-	after, err := j.readSide(c.After)
-	if err != nil {
+	defer d.before.Close()
+	if d.after, err = c.readSide(after.Input); err != nil {
 		return err
 	}
-	defer after.Close()
-	names := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(before.proxies)), slices.Collect(maps.Keys(after.proxies))))))
-	for _, name := range j.Workloads {
-		if !slices.ContainsFunc(names, func(found string) bool { return isNamed(found, name) }) {
-			_, err := findProxy(after.Deployment, name)
-			return err
-		}
+	defer d.after.Close()
+	if err := d.compare(ctx, isOnly); err != nil {
+		return err
 	}
-	if len(names) == 0 {
-		return errNoProxy
-	}
-	for _, name := range names {
-		if err := j.diffProxy(ctx, c, before, after, name); err != nil {
-			return err
-		}
-	}
-	for _, test := range c.Tests {
-		if err := j.diffTest(ctx, c, before, after, test); err != nil {
-			return err
-		}
-	}
-	j.standIn(earlier.Report.StandIns...)
+	c.standIn(earlier.Report.StandIns...)
 	for _, f := range earlier.Findings {
 		if f.Rule != finding.ResourceSuspect {
 			note := *f
-			if note.Message = "before the change, " + f.Message; f.Severity == fn.Error {
+			note.Message = "before the change, " + f.Message
+			if f.Severity == fn.Error {
 				note.Severity = fn.Info
 			}
-			j.Add(&note)
+			c.Add(&note)
 		}
 	}
 	return nil
@@ -84,108 +107,94 @@ func (j *Judge) readSide(input Input) (*side, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &side{Deployment: d, proxies: map[string]*proxyconfig.Proxy{}, configs: map[string]*proxyconfig.Config{}, judge: j}
+	s := &side{Deployment: d, proxies: map[string]*proxyconfig.Proxy{}, marks: map[proxyconfig.Mark]bool{}, judge: j}
 	for _, p := range d.Proxies {
 		if j.Workloads == nil || slices.ContainsFunc(j.Workloads, func(name string) bool { return isNamed(p.Name, name) }) {
 			s.proxies[p.Name] = p
-			if s.configs[p.Name], err = d.Generate(p); err != nil {
-				d.Close()
-				return nil, err
-			}
 		}
 	}
 	return s, nil
 }
 
-func (j *Judge) diffProxy(ctx context.Context, c Comparison, before, after *side, name string) error {
-	changes := proxyconfig.Changes(name, cmp.Or(before.configs[name], &proxyconfig.Config{}), cmp.Or(after.configs[name], &proxyconfig.Config{}))
-	for _, change := range changes {
-		text, err := change.Diff()
-		if err != nil {
+func (d *clusterDiff) compare(ctx context.Context, isOnly bool) error {
+	names := slices.Concat(slices.Collect(maps.Keys(d.before.proxies)), slices.Collect(maps.Keys(d.after.proxies)))
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	for _, name := range d.Workloads {
+		if slices.ContainsFunc(names, func(found string) bool { return isNamed(found, name) }) {
+			d.named[name] = true
+		} else if isOnly {
+			_, err := findProxy(d.after.Deployment, name)
 			return err
 		}
-		j.Report.ConfigDiffs = append(j.Report.ConfigDiffs, labreport.ConfigDiff{Change: change.Change, Diff: text})
 	}
-	var cases []suite.Case
-	for _, s := range []*side{before, after} {
-		if p := s.proxies[name]; p != nil {
-			cases = append(cases, probes(p, s.configs[name])...)
-			j.standIn(p.StandIns...)
+	if len(names) == 0 && isOnly {
+		return errNoProxy
+	}
+	for _, name := range names {
+		if err := d.compareProxy(ctx, name); err != nil {
+			return err
 		}
 	}
-	// The same config behind the same ports gives the same answers.
-	if j.Envoy == nil || len(changes) == 0 && (before.proxies[name] == nil || after.proxies[name] == nil || slices.Equal(before.proxies[name].Ports, after.proxies[name].Ports)) {
+	for _, test := range d.Tests {
+		if _, err := findProxy(d.after.Deployment, test.Workload); err != nil && !isOnly {
+			continue
+		}
+		d.tested[test] = true
+		if err := d.compareTest(ctx, test); err != nil {
+			return err
+		}
+	}
+	if d.Workloads != nil {
 		return nil
 	}
-	seen := map[string]bool{}
-	cases = slices.DeleteFunc(cases, func(c suite.Case) bool {
-		repeated := seen[c.Name]
-		seen[c.Name] = true
-		return repeated
-	})
-	var answers [2][]*labreport.Answer
-	for i, s := range []*side{before, after} {
-		answers[i] = slices.Repeat([]*labreport.Answer{{Closed: "the input has no such proxy"}}, len(cases))
-		if p := s.proxies[name]; p != nil {
-			running, _, err := s.judge.load(ctx, s.Deployment, p, nil)
-			if err != nil {
-				return err
-			}
-			s.judge.reportNotRun(running, nil)
-			if answers[i], err = sendAll(ctx, running, cases, nil); err != nil {
-				return err
-			}
-		}
-	}
-	for i, each := range cases {
-		j.compare(c, &labreport.Case{Name: each.Name, Proxy: name, Before: answers[0][i], Answer: answers[1][i]}, fn.Place{})
-	}
-	return nil
+	return d.reportUnapplied()
 }
 
-func (j *Judge) diffTest(ctx context.Context, c Comparison, before, after *side, test *suite.Test) error {
-	if test.Manifests != nil {
-		return test.Errorf(-1, "diff cannot use spec.manifests; add them to both inputs with -f")
+// NotReached reports a change whose effect is not known. The edit may be nil.
+func (c *Comparison) NotReached(rule *fn.Rule, cluster string, edit *edits.Edit, format string, args ...any) {
+	edit = cmp.Or(edit, &edits.Edit{})
+	entry := labreport.NotReached{Cluster: cluster, Message: secret.Hide(fmt.Sprintf(format, args...)), Source: table.SourceAt(edit.Place, edit.Removed)}
+	// One line often makes the same difference in many places.
+	isKnown := func(other labreport.NotReached) bool {
+		return other.Cluster == cluster && other.Source == entry.Source && (entry.File != "" || other.Message == entry.Message)
 	}
-	var answers [2][]*labreport.Answer
-	var upstreams []string
-	var name string
-	for i, s := range []*side{before, after} {
-		running, err := s.judge.startTest(ctx, s.Deployment, test)
-		if err != nil {
-			return err
-		}
-		name, upstreams = running.Proxy.Name, append(upstreams, running.Upstreams()...)
-		if answers[i], err = sendAll(ctx, running, test.Cases, test.Stubs); err != nil {
-			return test.Errorf(-1, "%v", err)
-		}
+	if !c.ConfigOnly && !slices.ContainsFunc(c.access.NotReached, isKnown) {
+		c.access.NotReached = append(c.access.NotReached, entry)
+		c.report(rule, edit.Place, "%s", strings.TrimPrefix(cluster+": "+entry.Message, ": "))
 	}
-	// The change may add or remove an upstream.
-	if err := checkHosts(test, upstreams); err != nil {
-		return err
-	}
-	for i, each := range test.Cases {
-		j.compare(c, &labreport.Case{Test: test.Name, Name: each.Name, Proxy: name, Before: answers[0][i], Answer: answers[1][i]}, test.At(i))
-	}
-	return nil
 }
 
-// sendAll closes the session.
-func sendAll(ctx context.Context, s *session.Session, cases []suite.Case, stubs []suite.Stub) ([]*labreport.Answer, error) {
-	defer s.Close()
-	answers := slices.Repeat([]*labreport.Answer{{Closed: "Envoy rejects the config"}}, len(cases))
-	for i := 0; i < len(cases) && s.Rejection == ""; i++ {
-		var err error
-		if answers[i], err = send(ctx, s, cases[i].Request, slices.Concat(cases[i].Stubs, stubs)); err != nil {
-			return nil, fmt.Errorf("%s: %w", cases[i].Name, err)
+// maxLike is how many further requests of a row its finding names.
+const maxLike = 3
+
+// Finish folds the requests with another answer, and reports each row.
+func (c *Comparison) Finish() ([]*table.Row, error) {
+	for _, name := range c.Workloads {
+		if !c.named[name] {
+			return nil, fmt.Errorf("no cluster has a proxy %s", name)
 		}
 	}
-	return answers, nil
-}
-
-func (j *Judge) compare(c Comparison, result *labreport.Case, at fn.Place) {
-	j.Report.Cases = append(j.Report.Cases, result)
-	if result.Failures = suite.Differences(result.Before, result.Answer, c.IgnoredHeaders); result.Failures != nil {
-		j.report(finding.AnswerChanged, at, "%s, on %s\n%s", result.Name, result.Proxy, strings.Join(result.Failures, "\n"))
+	for _, test := range c.Tests {
+		if !c.tested[test] {
+			return nil, test.Errorf(-1, "spec.workload: no cluster has exactly one such proxy")
+		}
 	}
+	rows := table.Fold(c.entries)
+	for _, row := range rows {
+		c.access.Rows = append(c.access.Rows, row.Report())
+		first := row.Entries[0]
+		lines := []string{fmt.Sprintf("%s: %s, on %s", row.Kind, first.Case.Name, strings.TrimSuffix(first.Proxy+" in "+first.Cluster, " in "))}
+		for _, change := range first.Changes {
+			lines = append(lines, change.String())
+		}
+		for _, like := range row.Entries[1:min(len(row.Entries), 1+maxLike)] {
+			lines = append(lines, "like it: "+like.Case.Name)
+		}
+		c.report(finding.AnswerChanged, first.Cause, "%s", strings.Join(lines, "\n"))
+	}
+	if c.access.LeftOut > 0 {
+		c.report(finding.ChangeNotFullyTried, fn.Place{}, "%d requests were left out, past the %d of --max-requests", c.access.LeftOut, c.MaxRequests)
+	}
+	c.Report.Access = &c.access
+	return rows, nil
 }

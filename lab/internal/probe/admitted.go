@@ -35,6 +35,9 @@ type Probe struct {
 func Admitted(p *proxyconfig.Proxy, config *proxyconfig.Config) []Probe {
 	var probes []Probe
 	for _, e := range readSide("", p, config).entrances {
+		if e.listener.GetName() == outboundListener {
+			continue // No route is meant for it.
+		}
 		in, isHTTP := e.within(), proxyconfig.Manager(e.chain) != nil
 		for _, h := range in.table.hosts {
 			// The chains of a TLS port may share a route table, of which each serves its own hosts.

@@ -53,6 +53,9 @@ const (
 	denies, redirects, fails = "denies", "redirects", "is down"
 )
 
+// Forged is the value of a header that a client has made up.
+const Forged = "forged"
+
 const (
 	anyWord = "lab"
 	spiffe  = "spiffe://"
@@ -115,7 +118,7 @@ func (a attribute) others() []string {
 		return []string{"", spiffe + "cluster.local/ns/" + anyWord + "/sa/" + anyWord}
 	case token:
 		return []string{valid}
-	case tokenPlace, proxyHeader, scheme:
+	case tokenPlace, scheme:
 		return []string{""}
 	}
 	return []string{"", anyWord}

@@ -119,7 +119,7 @@ func addToken(to *suite.Request, r request) (notes []string) {
 		note += " in ?" + name
 	} else if r[tokenPlace] != "" {
 		to.JWT.Header, to.JWT.Prefix, _ = strings.Cut(r[tokenPlace], " ")
-		note += " in " + strings.TrimSpace(r[tokenPlace])
+		note += " in " + strings.TrimSpace(strings.Replace(strings.TrimSuffix(r[tokenPlace], "="), "cookie ", "cookie/", 1))
 	}
 	return []string{strings.Join(append([]string{note}, claims...), " ")}
 }

@@ -43,6 +43,8 @@ type Difference struct {
 	hidden string
 	// mustShow is true if it does change who the policies admit, so that an equal answer means that the request did not get there.
 	mustShow bool
+	// switchesFilters is true of a route whose settings for another filter than CORS have changed.
+	switchesFilters bool
 	// doubted is true unless it is proven that no request which the policies admit meets the difference.
 	doubted bool
 	places  int

@@ -162,11 +162,17 @@ func (plan *Plan) tryVariants(d *Difference, p *pair, goals []*condition, of set
 		}
 	}
 	variants := []request{{}}
-	if len(names) > 0 {
-		variants = append(variants, request{stubHeaders: listOf(names...)})
-	}
 	for _, name := range names {
-		variants = append(variants, request{header(name): "forged"}, request{header(name): "forged", stubHeaders: listOf(name)})
+		sent := listOf(name)
+		variants = append(variants, request{header(name): Forged}, request{stubHeaders: sent}, request{header(name): Forged, stubHeaders: sent})
+	}
+	// A header may come from a claim, too.
+	for _, provider := range p.providers() {
+		for _, copied := range provider.GetClaimToHeaders() {
+			if slices.Contains(names, strings.ToLower(copied.GetHeaderName())) {
+				plan.reach(d, p, all(d.touches[p], accepts(provider), present(claim(strings.Split(copied.GetClaimName(), ".")...))), nil)
+			}
+		}
 	}
 	if strings.Contains(of.String(), "body") {
 		variants = append(variants, request{method: "POST", body: anyWord})
@@ -230,7 +236,7 @@ func (plan *Plan) tryTokens(d *Difference, p *pair, providers []*jwt.JwtProvider
 				plan.queue(d, p, base.with(variant))
 			}
 			for _, name := range changed.headers() {
-				plan.queue(d, p, base.with(request{header(name): "forged"}))
+				plan.queue(d, p, base.with(request{header(name): Forged}))
 			}
 		}
 	}
@@ -247,7 +253,7 @@ var oddPaths = []func(string) string{
 
 var oddHeaders = []request{
 	{forwardedFor: "10.0.0.1"}, {forwardedFor: "10.0.0.1,10.0.0.2,10.0.0.3,10.0.0.4"}, {"x-forwarded-proto": "https"},
-	{"x-forwarded-client-cert": "URI=spiffe://cluster.local/ns/forged/sa/forged"}, {"x_user": "forged"}, {"x-envoy-internal": "true"},
+	{"x-forwarded-client-cert": "URI=spiffe://cluster.local/ns/forged/sa/forged"}, {"x_user": Forged}, {"x-envoy-internal": "true"},
 	{stubHeaders: listOf("server")}, {from: "10.0.0.1"},
 }
 

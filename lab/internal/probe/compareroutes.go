@@ -157,6 +157,7 @@ func (plan *Plan) compareRoute(p *pair, c routeChange) {
 	if !isWanted {
 		return
 	}
+	d.switchesFilters = switchesFilters(slices.Concat(changed, c.does.settings))
 	// A new or a lost expression may match more than its samples show.
 	kept := slices.ContainsFunc(c.other.matches, func(m *condition) bool { return m.hash == matches.hash })
 	if !kept && anyLoose(newLeaves(matches, anyOf(c.other.matches...))) {
@@ -182,6 +183,12 @@ func (plan *Plan) compareRoute(p *pair, c routeChange) {
 	plan.tryOrigins(d, p, c.decides, origins)
 }
 
+func switchesFilters(of settings) bool {
+	return slices.ContainsFunc(of, func(s setting) bool {
+		return strings.Contains(s.path, "typed_per_filter_config") && !strings.Contains(s.path, "[Cors ")
+	})
+}
+
 // scriptsSwitchedBy returns the scripts of the chain, if a route's settings for one have changed.
 func (p *pair) scriptsSwitchedBy(changed settings) (scripts settings) {
 	if slices.ContainsFunc(changed, func(s setting) bool {
@@ -203,6 +210,7 @@ func (plan *Plan) tryShared(p *pair, what string, within *condition, changed set
 		return
 	}
 	d.places++
+	d.switchesFilters = switchesFilters(changed)
 	goals := append(someRoutes(p.after.within().table, within, p), within)
 	plan.tryVariants(d, p, goals, slices.Concat(changed, p.scriptsSwitchedBy(changed)))
 	plan.tryOrigins(d, p, within, origins)
@@ -215,7 +223,7 @@ func (plan *Plan) tryOrigins(d *Difference, p *pair, goal *condition, origins []
 		samples = append(samples, t.samples...)
 	}
 	for _, sample := range origin.fit(samples) {
-		if sample != "" {
+		if strings.Contains(sample, "://") {
 			plan.reach(d, p, goal, request{origin: sample})
 			plan.reach(d, p, goal, preflight(sample))
 		}

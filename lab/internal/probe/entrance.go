@@ -17,9 +17,10 @@ import (
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
-// The listeners that istiod gives a sidecar and a waypoint for the traffic to their workloads.
+// The listeners that istiod gives a sidecar and a waypoint for the traffic of their workloads.
 const (
 	inboundListener  = "virtualInbound"
+	outboundListener = "virtualOutbound"
 	waypointListener = "main_internal"
 )
 
@@ -67,7 +68,9 @@ func readSide(name string, p *proxyconfig.Proxy, config *proxyconfig.Config) *si
 			s.addWaypoint(l)
 		case p.Kind == workload.Sidecar && l.GetName() == inboundListener:
 			s.addInbound(l)
-		case p.Kind != workload.Waypoint && l.GetAddress().GetSocketAddress() != nil && l.GetName() != "virtualOutbound":
+		case p.Kind == workload.Sidecar && l.GetName() == outboundListener:
+			s.addPassthrough(l)
+		case p.Kind != workload.Waypoint && l.GetAddress().GetSocketAddress() != nil:
 			s.addListener(l)
 		}
 	}
@@ -153,6 +156,16 @@ func (s *side) addInbound(l *listener.Listener) {
 		if pod == 0 {
 			e.reaches = all(e.reaches, present(podPort), not(anyOf(taken...)))
 			e.defaults[podPort] = podPort.others()[0]
+		}
+	}
+}
+
+// addPassthrough is for a sidecar's traffic to an address that the mesh does not know.
+func (s *side) addPassthrough(l *listener.Listener) {
+	const outside, unusedPort = "198.51.100.1", 61000
+	for _, chain := range l.GetFilterChains() {
+		if chain.GetFilterChainMatch().GetDestinationPort() == nil {
+			s.add(l, chain, door{address: outside, port: unusedPort, scheme: "http", outbound: true}, unusedPort)
 		}
 	}
 }

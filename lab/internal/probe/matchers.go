@@ -52,6 +52,9 @@ func textTest(a attribute, how comparison, text string, ignoreCase bool) *test {
 		if len(t.samples) > 0 {
 			t.samples = append(t.samples, nearby(a, t.samples[0])...)
 		}
+		if text == ".+" || text == ".*" {
+			t.samples = []string{anyWord}
+		}
 		// istiod writes those for an identity and for "*", and their samples cover them.
 		t.loose = a != principal && text != ".+" && text != ".*"
 		return t
@@ -90,7 +93,7 @@ func stringTest(a attribute, m *matcher.StringMatcher) *test {
 }
 
 func present(a attribute) *condition {
-	return (&test{attribute: a, key: "present", holds: func(value string) bool { return value != "" }, samples: []string{anyWord}}).condition()
+	return (&test{attribute: a, key: "present", holds: func(value string) bool { return value != "" }, samples: a.others()}).condition()
 }
 
 func inRange(a attribute, start, end int64) *condition {

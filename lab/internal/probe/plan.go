@@ -24,7 +24,7 @@ type Trial struct {
 	Case          suite.Case
 	Before, After *labreport.Answer
 	// Changes says how the answers differ.
-	Changes []string
+	Changes []suite.Change
 
 	request request
 	pair    *pair
@@ -34,12 +34,16 @@ type Trial struct {
 // queue adds a request, and where a filter calls a server, the same with that server refusing and down.
 func (plan *Plan) queue(d *Difference, p *pair, r request) {
 	plan.add(d, p, r)
-	// Whatever a server does, it does before and after the change.
-	if d.Stage == Policy || d.Stage == TokenCheck || d.Stage == Route && !slices.Contains(d.Words, "disabled") && len(d.queue) > maxLeaves {
+	// Whatever a server does there, it does before and after the change.
+	if d.Stage == Policy || d.Stage == TokenCheck || d.Stage == Listener || d.Stage == Route && !d.switchesFilters {
 		return
 	}
+	states := []string{denies, redirects, fails}
+	if r[stubHeaders] != "" || slices.Contains(slices.Collect(maps.Values(r)), Forged) {
+		states = states[:1] // Of the three, only a denial passes headers on.
+	}
 	for _, server := range p.servers() {
-		for _, state := range []string{denies, redirects, fails} {
+		for _, state := range states {
 			plan.add(d, p, r.with(request{serverPrefix + attribute(server): state}))
 		}
 	}
@@ -254,10 +258,7 @@ func (d *Difference) explains(t *Trial) (score int) {
 }
 
 func (t *Trial) changesHeader(name string) bool {
-	return slices.ContainsFunc(t.Changes, func(change string) bool {
-		rest, named := strings.CutPrefix(change, "header "+strings.ToLower(name))
-		return named && (strings.HasPrefix(rest, ":") || strings.HasPrefix(rest, " "))
-	})
+	return name != "" && slices.ContainsFunc(t.Changes, func(c suite.Change) bool { return strings.EqualFold(c.Header, name) })
 }
 
 // Doubt says why the requests leave it open whether the difference changes an answer. It is "" once Cause has named it, or if it changes none.

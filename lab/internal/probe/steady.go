@@ -33,15 +33,16 @@ const (
 // Steady returns the config for Envoy to run. A request picks among weighted clusters, and no rate limit, delay or random fault applies.
 func Steady(config *proxyconfig.Config) *proxyconfig.Config { return rewrite(config, true) }
 
-// NoteMirrors turns what Steady did with a route's mirrors back into calls.
-func NoteMirrors(a *labreport.Answer) {
+// WithMirrors turns what Steady did with a route's mirrors back into calls.
+func WithMirrors(a *labreport.Answer) *labreport.Answer {
 	if a.Backend == nil {
-		return
+		return a
 	}
 	for _, cluster := range a.Backend.Headers[mirrorHeader] {
-		a.Calls = append(a.Calls, labreport.Call{Host: Short(cluster), Cluster: cluster, Method: a.Backend.Method, Path: a.Backend.Path})
+		a.Calls = append(a.Calls, labreport.Call{Host: Short(cluster), Cluster: cluster, Method: a.Backend.Method, Path: a.Backend.Path, Mirror: true})
 	}
 	delete(a.Backend.Headers, mirrorHeader)
+	return a
 }
 
 // rewrite keeps, unless it is to drop, what requests cannot show. A change in that must still be seen.

@@ -4,40 +4,74 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/report/labreport"
 )
 
-// volatile headers hold a time or a random number.
+// volatile headers hold a time or a random number, or are about telemetry and timeouts.
 var volatile = []string{
 	"date", "x-request-id", "x-envoy-upstream-service-time", "x-ratelimit-reset",
 	"x-b3-traceid", "x-b3-spanid", "x-b3-parentspanid", "x-b3-sampled", "traceparent", "tracestate",
+	"x-envoy-decorator-operation", "x-envoy-expected-rq-timeout-ms", "grpc-timeout",
+}
+
+// byRun matches a token's signature and a certificate, which each run makes afresh.
+var byRun = regexp.MustCompile(`eyJ[\w-]+\.[\w-]+\.[\w-]+|Hash=[0-9a-f]{64}|-----BEGIN[^;]*?END%20CERTIFICATE-----(%0A)?`)
+
+// VariesByRun reports whether a header's value is another on each run.
+func VariesByRun(value string) bool { return byRun.MatchString(value) }
+
+// Change is one thing that differs between two answers.
+type Change struct {
+	What, Was, Is string
+	// Header names it, if it is a header. That is one which the client gets, unless the backend or another server does.
+	Header              string
+	ToBackend, ToServer bool
+}
+
+func (c Change) String() string { return fmt.Sprintf("%s: was %s, is %s", c.What, c.Was, c.Is) }
+
+// Texts gives each change as a line.
+func Texts(changes []Change) []string {
+	var texts []string
+	for _, c := range changes {
+		texts = append(texts, c.String())
+	}
+	return texts
 }
 
 type differences struct {
 	ignored []string
-	found   []string
+	// receiver holds who gets the message that is being compared.
+	receiver Change
+	found    []Change
 }
 
 func (d *differences) check(what, before, after string) {
 	if before != after {
-		d.found = append(d.found, fmt.Sprintf("%s: was %s, is %s", what, before, after))
+		c := d.receiver
+		c.What, c.Was, c.Is = what, byRun.ReplaceAllString(before, "..."), byRun.ReplaceAllString(after, "...")
+		d.found = append(d.found, c)
 	}
 }
 
-// Differences compares what the client and the upstreams saw. Envoy's reasons and logs do not count, apart from Lua errors.
-func Differences(before, after *labreport.Answer, ignoredHeaders []string) []string {
+// Compare looks at what the client and the upstreams saw. Envoy's reasons and logs do not count, apart from Lua errors.
+func Compare(before, after *labreport.Answer, ignoredHeaders []string) []Change {
 	d := &differences{ignored: slices.Concat(volatile, ignoredHeaders)}
-	if before.Status != after.Status {
+	switch {
+	case before.Status != after.Status:
 		explained := func(a *labreport.Answer) string { return strings.TrimSuffix(Status(a)+" ("+a.Reason+")", " ()") }
 		d.check("status", explained(before), explained(after))
-	} else {
+	case before.Status != 0:
 		d.check("connection", cmp.Or(before.Closed, "open"), cmp.Or(after.Closed, "open"))
 		d.message("", before.Headers, after.Headers, before.Body, after.Body)
 	}
+	d.receiver = Change{ToBackend: true}
 	d.calls("backend", optional(before.Backend), optional(after.Backend))
+	d.receiver = Change{ToServer: true}
 	d.calls("other upstreams", before.Calls, after.Calls)
 	// The text of an error holds a line number, which any rewrite may move.
 	if len(before.LuaErrors) != len(after.LuaErrors) {
@@ -79,10 +113,12 @@ func (d *differences) message(to string, before, after labreport.Headers, bodyBe
 	maps.Copy(both, after)
 	for _, name := range slices.Sorted(maps.Keys(both)) {
 		if !slices.ContainsFunc(d.ignored, func(other string) bool { return strings.EqualFold(name, other) }) {
+			d.receiver.Header = name
 			d.check("header "+name+to, Values(before[name]), Values(after[name]))
 		}
 	}
+	d.receiver.Header = ""
 	if bodyBefore != bodyAfter {
-		d.found = append(d.found, fmt.Sprintf("body%s: was %s, is %s", to, Excerpt(bodyBefore), Excerpt(bodyAfter)))
+		d.found = append(d.found, Change{What: "body" + to, Was: Excerpt(bodyBefore), Is: Excerpt(bodyAfter)})
 	}
 }

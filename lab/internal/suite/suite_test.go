@@ -118,7 +118,7 @@ func TestDifferences(t *testing.T) {
 	} {
 		after := answer()
 		change(after)
-		if got := strings.Join(Differences(answer(), after, []string{"X-Mine"}), "\n"); got != want {
+		if got := strings.Join(Texts(Compare(answer(), after, []string{"X-Mine"})), "\n"); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -1,0 +1,226 @@
+package judge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/crash"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
+	"meshpatch.dev/meshpatch/internal/yaml/secret"
+	"meshpatch.dev/meshpatch/lab/internal/edits"
+	"meshpatch.dev/meshpatch/lab/internal/finding"
+	"meshpatch.dev/meshpatch/lab/internal/probe"
+	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
+	"meshpatch.dev/meshpatch/lab/internal/session"
+	"meshpatch.dev/meshpatch/lab/internal/suite"
+	"meshpatch.dev/meshpatch/lab/internal/table"
+)
+
+// generate gives an empty config for a proxy that the side lacks.
+func (s *side) generate(name string) (probe.Side, error) {
+	p := s.proxies[name]
+	if p == nil {
+		return probe.Side{Proxy: &proxyconfig.Proxy{}, Config: &proxyconfig.Config{}}, nil
+	}
+	config, err := s.Generate(p)
+	if err != nil {
+		return probe.Side{}, err
+	}
+	config.AddMarks(s.marks)
+	s.judge.standIn(p.StandIns...)
+	return probe.Side{Proxy: p, Config: config}, nil
+}
+
+func (d *clusterDiff) compareProxy(ctx context.Context, name string) error {
+	before, err := d.before.generate(name)
+	if err != nil {
+		return err
+	}
+	after, err := d.after.generate(name)
+	if err != nil {
+		return err
+	}
+	changes := proxyconfig.Changes(name, before.Config, after.Config)
+	// The same config behind the same ports gives the same answers.
+	if len(changes) == 0 && slices.Equal(before.Proxy.Ports, after.Proxy.Ports) {
+		return nil
+	}
+	d.configDiffers = true
+	for _, change := range changes {
+		text, err := change.Diff()
+		if err != nil {
+			return err
+		}
+		d.Report.ConfigDiffs = append(d.Report.ConfigDiffs, labreport.ConfigDiff{Change: change.Change, Diff: secret.Hide(text)})
+	}
+	if d.ConfigOnly {
+		return nil
+	}
+	plan := probe.Compare(before, after)
+	// Every sidecar has the routes of the whole mesh, and one of them shows how those have changed.
+	total := len(plan.Differences)
+	plan.Skip(func(each *probe.Difference) bool {
+		seen := each.Outbound && d.seen[each.ID]
+		d.seen[each.ID] = true
+		return seen
+	})
+	if total > 0 && len(plan.Differences) == 0 {
+		return nil
+	}
+	return d.try(ctx, plan, name)
+}
+
+func (d *clusterDiff) try(ctx context.Context, plan *probe.Plan, name string) error {
+	var obstacle string
+	var trials []*probe.Trial
+	var err error
+	if d.Envoy == nil {
+		obstacle = "no Envoy was found"
+	} else {
+		trials, err = d.send(ctx, plan, name)
+	}
+	if refused, ok := errors.AsType[session.RefusedError](err); ok {
+		obstacle = refused.Error()
+	} else if err != nil {
+		return err
+	}
+	causes := map[*probe.Difference]*edits.Edit{nil: nil}
+	for _, each := range plan.Differences {
+		causes[each] = edits.Cause(d.changes, each)
+	}
+	for _, t := range trials {
+		d.Report.Cases = append(d.Report.Cases, &labreport.Case{Name: t.Case.Name, Proxy: name, Before: t.Before, Answer: t.After, Failures: suite.Texts(t.Changes)})
+		if t.Changes != nil {
+			cause := cmp.Or(causes[plan.Cause(t)], &edits.Edit{})
+			d.entries = append(d.entries, &table.Entry{
+				Cluster: d.name, Proxy: name, Case: t.Case, Before: t.Before, After: t.After, Changes: t.Changes,
+				Cause: cause.Place, Removed: cause.Removed, Size: t.Size(), ByChance: t.Shared(),
+			})
+		}
+	}
+	for _, each := range plan.Differences {
+		if doubt := each.Doubt(); doubt != "" {
+			d.NotReached(finding.ChangeNotReached, d.name, causes[each], "this changes %s of %s, and no request shows how: %s",
+				each.What, name, cmp.Or(obstacle, doubt))
+		}
+	}
+	return nil
+}
+
+// send returns the trials that both sides have answered. The new config is loaded even without any, since Envoy may reject it.
+func (d *clusterDiff) send(ctx context.Context, plan *probe.Plan, name string) (done []*probe.Trial, err error) {
+	next := plan.Next(d.MaxRequests - d.sent)
+	var sessions [2]*session.Session
+	for i, s := range []*side{d.before, d.after} {
+		p := s.proxies[name]
+		if p == nil || s == d.before && len(next) == 0 {
+			continue
+		}
+		steady := *s.Deployment
+		steady.Generator = steadyGenerator{s.Generator}
+		if sessions[i], _, err = s.judge.load(ctx, &steady, p, nil); err != nil {
+			return nil, err
+		}
+		defer sessions[i].Close()
+		s.judge.reportNotRun(sessions[i], nil)
+	}
+	for ; len(next) > 0; next = plan.Next(d.MaxRequests - d.sent) {
+		cases := make([]suite.Case, len(next))
+		for i, t := range next {
+			cases[i] = t.Case
+		}
+		answers, err := sendToBoth(ctx, sessions, cases, nil)
+		if err != nil {
+			return done, err
+		}
+		for i, t := range next {
+			t.Before, t.After = probe.WithMirrors(answers[0][i]), probe.WithMirrors(answers[1][i])
+			t.Changes = suite.Compare(t.Before, t.After, d.IgnoredHeaders)
+		}
+		done, d.sent = append(done, next...), d.sent+len(next)
+	}
+	d.access.LeftOut += plan.LeftOut()
+	return done, nil
+}
+
+// steadyGenerator makes config that gives a request the same answer on every run.
+type steadyGenerator struct{ proxyconfig.Generator }
+
+func (g steadyGenerator) Generate(p *proxyconfig.Proxy, without ...*proxyconfig.Patch) (*proxyconfig.Config, error) {
+	config, err := g.Generator.Generate(p, without...)
+	return probe.Steady(config), err
+}
+
+func sendToBoth(ctx context.Context, sessions [2]*session.Session, cases []suite.Case, stubs []suite.Stub) (answers [2][]*labreport.Answer, err error) {
+	failures := make(chan error)
+	for i, s := range sessions {
+		go func() {
+			failures <- crash.Guard(func() (err error) {
+				answers[i], err = sendAll(ctx, s, cases, stubs)
+				return err
+			})
+		}()
+	}
+	err = cmp.Or(<-failures, <-failures)
+	return answers, err
+}
+
+// sendAll takes a nil session for a proxy that the input lacks.
+func sendAll(ctx context.Context, s *session.Session, cases []suite.Case, stubs []suite.Stub) ([]*labreport.Answer, error) {
+	switch {
+	case s == nil:
+		return slices.Repeat([]*labreport.Answer{{Closed: "the input has no such proxy"}}, len(cases)), nil
+	case s.Rejection != "":
+		return slices.Repeat([]*labreport.Answer{{Closed: "Envoy rejects the config"}}, len(cases)), nil
+	}
+	answers := make([]*labreport.Answer, len(cases))
+	for i, c := range cases {
+		var err error
+		if answers[i], err = send(ctx, s, c.Request, slices.Concat(c.Stubs, stubs)); err != nil {
+			return nil, fmt.Errorf("%s: %w", c.Name, err)
+		}
+	}
+	return answers, nil
+}
+
+func (d *clusterDiff) compareTest(ctx context.Context, test *suite.Test) error {
+	if test.Manifests != nil {
+		return test.Errorf(-1, "diff cannot use spec.manifests; add them to both inputs with -f")
+	}
+	var sessions [2]*session.Session
+	var upstreams []string
+	for i, s := range []*side{d.before, d.after} {
+		var err error
+		if sessions[i], err = s.judge.startTest(ctx, s.Deployment, test); err != nil {
+			return err
+		}
+		defer sessions[i].Close()
+		upstreams = append(upstreams, sessions[i].Upstreams()...)
+	}
+	// The change may add or remove an upstream.
+	if err := checkHosts(test, upstreams); err != nil {
+		return err
+	}
+	answers, err := sendToBoth(ctx, sessions, test.Cases, test.Stubs)
+	if err != nil {
+		return test.Errorf(-1, "%v", err)
+	}
+	name := sessions[1].Proxy.Name
+	for i, each := range test.Cases {
+		before, after := answers[0][i], answers[1][i]
+		changes := suite.Compare(before, after, d.IgnoredHeaders)
+		d.Report.Cases = append(d.Report.Cases, &labreport.Case{Test: test.Name, Name: each.Name, Proxy: name, Before: before, Answer: after, Failures: suite.Texts(changes)})
+		each.Stubs = slices.Concat(each.Stubs, test.Stubs)
+		switch {
+		case changes != nil:
+			d.entries = append(d.entries, &table.Entry{Cluster: d.name, Proxy: name, Case: each, Before: before, After: after, Changes: changes, Cause: test.At(i), Written: true})
+		case after.Status == 0 && strings.Contains(after.Closed, "has no listener") && !each.Expect.Closed:
+			d.NotReached(finding.ChangeNotReached, d.name, &edits.Edit{Place: test.At(i)}, "neither side takes this request, which is no agreement: %s", after.Closed)
+		}
+	}
+	return nil
+}

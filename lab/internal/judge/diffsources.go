@@ -1,0 +1,63 @@
+package judge
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/lab/internal/finding"
+	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
+)
+
+// reportUnapplied looks for changes of auth or routing that made no difference here, only because the lab lacks what they are for.
+func (d *clusterDiff) reportUnapplied() error {
+	if d.ConfigOnly {
+		return nil
+	}
+	for _, change := range d.changes {
+		if edit := change.OfEndpoints(); edit != nil && !change.Explains {
+			d.NotReached(finding.ChangeNotReached, d.name, edit, "this sends requests to other pods, for which the lab has one stub")
+		}
+		edit := change.OfAccess()
+		if edit == nil || change.Explains {
+			continue
+		}
+		applied, err := d.before.applies(change.Before)
+		if err != nil {
+			return err
+		}
+		applying, err := d.after.applies(change.After)
+		if err != nil {
+			return err
+		}
+		switch kind := change.Resource().Kind(); {
+		case !applied && !applying:
+			d.NotReached(finding.ChangeNotReached, d.name, edit, "this %s has changed, and reaches no listener of a proxy in the input on either side; "+
+				"add the workload or the Gateway that it is for with -f", kind)
+		case (kind == "Gateway" || kind == "ListenerSet") && !d.configDiffers:
+			d.NotReached(finding.ChangeNotReached, d.name, edit, "this %s has changed, and no proxy's config has; is its listener missing on both sides?", kind)
+		}
+	}
+	return nil
+}
+
+// applies reports whether some proxy would get another config without the resource, which may be nil.
+func (s *side) applies(r *manifest.Resource) (bool, error) {
+	if r == nil || !slices.Contains(s.Sources, r) {
+		return false, nil
+	}
+	if slices.ContainsFunc(proxyconfig.MarksOf(r), func(mark proxyconfig.Mark) bool { return s.marks[mark] }) {
+		return true, nil
+	}
+	without := s.Without(r)
+	for _, p := range s.Proxies {
+		whole, err := s.Generate(p)
+		if err != nil {
+			return false, err
+		}
+		rest, err := without.Generate(p)
+		if err != nil || len(proxyconfig.Changes(p.Name, whole, rest)) > 0 {
+			return true, err
+		}
+	}
+	return false, nil
+}
