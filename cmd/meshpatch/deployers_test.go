@@ -120,6 +120,7 @@ func TestTheRestOfAKustomizationIsRendered(t *testing.T) {
 		"its replicas":  {withBase + "replicas: [{name: absent, count: 2}]", lacksBase + " and the replacements, vars and replicas of a"},
 		"component":     {"resources: [f.yaml]\ncomponents: [" + base + "]", "the remote component " + noServer + "/a.git"},
 		"chart":         {"resources: [f.yaml]\nhelmCharts: [{name: c, repo: '" + noServer + "'}]", "the chart c of " + noServer},
+		"old chart":     {"resources: [f.yaml]\nhelmChartInflationGenerator: [{chartName: c, chartRepoUrl: '" + noServer + "'}]", "the chart c of " + noServer},
 		"secret":        {"resources: [f.yaml]\nsecretGenerator: [{name: s, envs: [.env]}]", "the secret's file a/.env"},
 		"generator":     {"resources: [f.yaml]\ngenerators: [plugin.yaml]", "the kustomize plugin Maker"},
 		"directory":     {"resources: [f.yaml]\ntransformers: [../plugins]", "the plugins in plugins"},
@@ -164,6 +165,7 @@ func TestAChartIsRenderedWithoutItsAbsentDependencies(t *testing.T) {
 			"- {name: lib, version: 1.0.0, repository: 'file://../lib'}\n",
 		"c/values.yaml":            "unused: {enabled: false}",
 		"c/templates/f.yaml":       oldFilter(`{{ include "lib.name" . }}`),
+		"lib/kustomization.yaml":   "resources: [absent.yaml]",
 		"lib/Chart.yaml":           "{apiVersion: v2, name: lib, version: 1.0.0, type: library}",
 		"lib/templates/_names.tpl": `{{ define "lib.name" }}from-lib{{ end }}`,
 	})

@@ -49,7 +49,8 @@ func (t *Tree) withoutUnknown(g group, findings fn.Findings) fn.Findings {
 var variable = regexp.MustCompile(`\$\{(\w+)`)
 
 func lacksValues(u *unit.Unit) bool {
-	return u.Spec.IsChart && slices.ContainsFunc(u.Missing, func(part build.Missing) bool { return part.Kind == build.MissingSetting })
+	isValues := func(part build.Missing) bool { return part.Kind == build.MissingSetting && part.Changes }
+	return u.Spec.IsChart && slices.ContainsFunc(u.Missing, isValues)
 }
 
 // sourceOf returns the line that a finding points at and those of its value, with the actions among them. It is empty if the line is unknown.

@@ -46,6 +46,8 @@ var (
 	quotedInput = regexp.MustCompile("(?s) with config: `.*`|\\[[0-9 ]+\\] | bytes : .*|\"[^\"]*\" is not a valid key name.*")
 	// quotedPatch matches an inline patch.
 	quotedPatch = regexp.MustCompile(`\[patch: ("(?:[^"\\]|\\.)*")\]`)
+	// resourceID matches the kind, name and namespace of a resource.
+	resourceID = regexp.MustCompile(`\b[A-Z]\w*\.v\w+\.[\w.\[\]]+/[\w.:\[\]-]+`)
 	// badLiteral matches the error that repeats all of a generator's literals.
 	badLiteral = regexp.MustCompile(`(?s)literal sources \[.*`)
 	// goValue matches what kustomize prints with Go's own formats: an address, which differs each time, and the id of a resource.
@@ -75,7 +77,7 @@ func (r Renderer) KustomizeError(err error, spec Spec, streams ...[]byte) error 
 		patch, _ := strconv.Unquote(quotedPatch.FindStringSubmatch(quoted)[1]) // Go quoted it.
 		return given.standIn(patch)
 	})
-	message = given.hideIn(withoutDumps(goValue.ReplaceAllString(message, "$1 $2")))
+	message = given.hideIn(withoutDumps(goValue.ReplaceAllString(message, "$1 $2")), resourceID)
 	return fmt.Errorf("kustomize: %s", r.brief(strings.Replace(message, "generator  :", "generator:", 1)))
 }
 

@@ -30,6 +30,7 @@ type givenValues struct {
 var kustomizeNames = []string{
 	"apiVersion", "kind", "group", "version", "name", "namespace", "op", "path", "from", "fieldPath", "fieldPaths", "behavior", "type",
 	"resources", "components", "bases", "files", "envs", "env", "crds", "configurations", "app", "labelSelector",
+	"patchesStrategicMerge", "generators", "transformers", "paths", "valuesFile",
 }
 
 func newGivenValues(nameFields ...string) givenValues {
@@ -119,7 +120,7 @@ func (g givenValues) addTree(n *node.Node, field string, place func(line int) st
 	}
 	switch {
 	case !node.IsScalar(n):
-	case slices.Contains(g.nameFields, field):
+	case slices.Contains(g.nameFields, field) && !strings.ContainsAny(n.Value, "\n{"):
 		g.names[n.Value] = true
 	default:
 		g.add(n.Value, place(n.Line))

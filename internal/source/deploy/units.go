@@ -132,6 +132,9 @@ func (d *declarer) addRelease(each deployment, declared *values.Release, missing
 		}
 	} else {
 		u.Lack(build.MissingChart(declared))
+		for _, text := range declared.Missing {
+			u.Lack(build.Missing{Kind: build.MissingSetting, Text: text})
+		}
 	}
 	if declared.Metadata == nil {
 		u.Name = declared.Chart

@@ -65,7 +65,11 @@ func (rd Reader) HelmCharts(file, namespace string) []*values.Release {
 	dir := filepath.Dir(file)
 	k := rd.document(dir, filepath.Base(file))
 	var all []*values.Release
-	for _, entry := range node.Items(k.Root, "helmCharts") {
+	entries, chartHome := slices.Clone(node.Items(k.Root, "helmCharts")), node.Text(k.Root, "helmGlobals", "chartHome")
+	for _, old := range node.Items(k.Root, "helmChartInflationGenerator") {
+		entries, chartHome = append(entries, fromInflationGenerator(old)), cmp.Or(chartHome, node.Text(old, "chartHome"))
+	}
+	for _, entry := range entries {
 		release := &values.Release{
 			Deployer: values.Kustomize, Resource: k.Resource, File: k.File, Node: entry, ValuesKeys: []string{"valuesInline"},
 			Options:   OptionsOf(entry),
@@ -75,7 +79,7 @@ func (rd Reader) HelmCharts(file, namespace string) []*values.Release {
 		release.WithoutCRDs = !node.IsTrue(entry, "includeCRDs")
 		setRepository(release, in(k, entry, "repo"))
 		setVersion(release, in(k, entry, "version"))
-		home, err := rd.Files.Find(dir, render.ChartPath(node.Text(k.Root, "helmGlobals", "chartHome"), RemoteOf(release)))
+		home, err := rd.Files.Find(dir, render.ChartPath(chartHome, RemoteOf(release)))
 		switch {
 		case err == nil && release.Version == "":
 			rd.useDirectory(release, home)
@@ -89,6 +93,19 @@ func (rd Reader) HelmCharts(file, namespace string) []*values.Release {
 		all = append(all, release)
 	}
 	return all
+}
+
+// fromInflationGenerator returns an entry of the deprecated field as one of helmCharts.
+func fromInflationGenerator(old *node.Node) *node.Node {
+	names := map[string]string{
+		"chartName": "name", "chartRepoUrl": "repo", "chartVersion": "version", "releaseNamespace": "namespace",
+		"values": "valuesFile", "valuesLocal": "valuesInline",
+	}
+	entry := node.Map()
+	for key, value := range node.Fields(old) {
+		node.Set(entry, cmp.Or(names[key], key), value)
+	}
+	return entry
 }
 
 func (rd Reader) addInflationValues(release *values.Release, dir string) {

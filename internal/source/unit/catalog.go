@@ -91,17 +91,28 @@ func (c *Catalog) ChartInputs(dir string) []string {
 		for _, part := range chartParts {
 			add(filepath.Join(dir, part))
 		}
-		if text, _ := c.Repository.ReadFile(filepath.Join(dir, render.ChartFile)); !bytes.Contains(text, []byte("file://")) {
-			return
-		}
-		for _, d := range (release.Reader{Files: c.Repository}).Dependencies(dir) {
-			if d.Dir != "" && !d.InPlace && !seen[filepath.Join(d.Dir, render.ChartFile)] {
-				addChart(d.Dir)
+		for _, other := range c.localDependencies(dir) {
+			if !seen[filepath.Join(other, render.ChartFile)] {
+				addChart(other)
 			}
 		}
 	}
 	addChart(dir)
 	return inputs
+}
+
+// localDependencies returns the resolved directories of the charts that a chart takes from file://.
+func (c *Catalog) localDependencies(dir string) []string {
+	if text, _ := c.Repository.ReadFile(filepath.Join(dir, render.ChartFile)); !bytes.Contains(text, []byte("file://")) {
+		return nil
+	}
+	var dirs []string
+	for _, d := range (release.Reader{Files: c.Repository}).Dependencies(dir) {
+		if d.Dir != "" && d.Dir != dir && strings.HasPrefix(d.Repository, "file://") && !d.InPlace {
+			dirs = append(dirs, d.Dir)
+		}
+	}
+	return dirs
 }
 
 // releaseName makes a name that Helm accepts from that of the chart's directory.

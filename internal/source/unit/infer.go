@@ -66,12 +66,21 @@ func (c *Catalog) Infer(all Found) []*Unit {
 			}
 		}
 	}
+	isDependency := map[string]bool{}
+	for _, dir := range all.Charts {
+		for _, other := range c.localDependencies(dir) {
+			isDependency[other] = true
+		}
+		if parent := filepath.Dir(filepath.Dir(dir)); filepath.Base(filepath.Dir(dir)) == "charts" && slices.Contains(all.Charts, parent) {
+			isDependency[dir] = true
+		}
+	}
 	var units []*Unit
 	covered := map[*render.Kustomization]bool{}
 	// The second round takes those that only include one another, which kustomize then reports.
 	for _, inCycle := range []bool{false, true} {
 		for _, root := range all.Kustomizations {
-			if covered[root] || included[root] && !inCycle {
+			if covered[root] || included[root] && !inCycle || isDependency[root.Dir()] {
 				continue
 			}
 			units = append(units, c.New(root.Dir()))
@@ -81,9 +90,7 @@ func (c *Catalog) Infer(all Found) []*Unit {
 		}
 	}
 	for _, dir := range all.Charts {
-		_, isDependency := c.Layout.At(filepath.Dir(filepath.Dir(dir)))
-		isDependency = isDependency && filepath.Base(filepath.Dir(dir)) == "charts" && slices.Contains(all.Charts, filepath.Dir(filepath.Dir(dir)))
-		if !usedCharts[dir] && !isDependency && !c.isLibrary(dir) {
+		if !usedCharts[dir] && !isDependency[dir] && !c.isLibrary(dir) {
 			units = append(units, c.chartUnits(dir)...)
 		}
 	}

@@ -21,7 +21,7 @@ var (
 	// references end like a credential, and name something.
 	references = []string{
 		"oauthsecret", "existingsecret", "pullsecret", "tlssecret", "descriptorkey", "generickey", "topologykey", "metadatakey",
-		"cachekey", "hashkey", "publickey", "labelkey", "mergekey", "valueskey",
+		"cachekey", "hashkey", "publickey", "labelkey", "mergekey", "valueskey", "runtimekey",
 	}
 )
 
