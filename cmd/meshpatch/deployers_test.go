@@ -273,3 +273,16 @@ func TestAChartWithRandomValuesTakesAFixedNumberOfRenders(t *testing.T) {
 		}
 	}
 }
+
+func TestValuesOfARemoteChartThatDoNotParseFailTheCheck(t *testing.T) {
+	for text, code := range map[string]int{"pilot: {}": exitDone, "pilot: {": exitFindings} {
+		inTree(t, map[string]string{
+			"mesh/values.yaml": text, "apps/kustomization.yaml": "resources: [mesh.yaml]",
+			"apps/mesh.yaml": strings.Replace(application("mesh", "sources: [{ref: values}, {repoURL: '"+noServer+"/istio', chart: istiod, targetRevision: 1.30.2, "+
+				"helm: {valueFiles: [$values/mesh/values.yaml]}}]"), "api}", "istio-system}", 1),
+		})
+		if got := meshpatch("", "check ."); got.code != code || code != exitDone && !strings.Contains(got.out, "mesh/values.yaml:1") {
+			t.Errorf("%s: %+v", text, got)
+		}
+	}
+}

@@ -20,7 +20,7 @@ func TestApplicationSetsAreExpanded(t *testing.T) {
 	const list, directories = "{list: {elements: [{env: dev}, {env: prod}]}}", "{git: {directories: [{path: 'env/*'}, {path: env/old, exclude: true}]}}"
 	values := func(dir string) string { return "{path: c, helm: {valueFiles: ['/" + dir + "/values.yaml']}}" }
 	const found = "filter-name-old c/templates/f.yaml:10 "
-	const both, unrendered = found + "c as dev,c as prod", "source-unrendered c/Chart.yaml: c\nsource-unrendered set.yaml:"
+	const both, unrendered = found + "c as dev,c as prod", "source-unrendered c/Chart.yaml: c\nsource-unrendered set.yaml: ApplicationSet all"
 	for name, test := range map[string]struct{ set, want string }{
 		"list":           {applicationSet("generators: ["+list+"]", "{{env}}", values("env/{{ env }}")), both},
 		"directories":    {applicationSet("generators: ["+directories+"]", "{{path.basename}}", values("{{path[0]}}/{{path[1]}}")), both},

@@ -42,6 +42,9 @@ func isMeshResource(r *manifest.Resource) bool {
 
 // failureBears reports whether a unit that cannot be rendered names Istio in a file other than its deployer's, which may list many.
 func (t *Tree) failureBears(u *unit.Unit) bool {
+	if u.IsRemote() {
+		return namesMesh([]byte(u.Name + " " + u.Err.Error()))
+	}
 	var declaredIn string
 	if u.Deployer != nil {
 		declaredIn, _ = t.Repository.Disk.Resolve(u.Deployer.Origin(u.Deployer.Line(), "").Path) // stdin is no file

@@ -43,7 +43,8 @@ func (d *declarer) fromApplications(from origin, r *manifest.Resource) {
 		return
 	}
 	each := deployment{origin: from, deployer: r, by: r.Name(), cluster: cmp.Or(from.cluster, InCluster)}
-	d.addAbsent(each, build.Missing{Kind: build.MissingSetting, Text: "what the ApplicationSet " + r.Name() + " generates"}).Unfollowed = true
+	text := "what the ApplicationSet " + r.Name() + " generates (" + unknown + ")"
+	d.addAbsent(each, build.Missing{Kind: build.MissingSetting, Text: text}).Unfollowed = true
 	if changesLocalSource(r.Peek("spec", "template", "spec")) {
 		d.Strays[r.Origin(r.Line(), "").Path] = manifest.Source{
 			Unrendered: "holds the ApplicationSet " + r.Name() + ", whose values and patches were not applied: " + unknown,

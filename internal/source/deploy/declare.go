@@ -44,7 +44,7 @@ type Input struct {
 func Declare(in Input) (declared []*unit.Unit, claimed map[string]bool, err error) {
 	d := declarer{
 		Input: in, claimed: map[string]bool{}, seen: map[string]bool{}, deployments: map[*unit.Unit]deployment{}, plainIndex: map[*unit.Unit]int{},
-		objects: objects{map[output][]*manifest.Resource{}, map[string][]byte{}, map[[2]string]map[string]bool{}, in.Renderer.Opened},
+		objects: newObjects(in.Renderer.Opened),
 	}
 	err = d.declare()
 	return d.declared, d.claimed, err
@@ -68,6 +68,7 @@ type declarer struct {
 	declared    []*unit.Unit
 	deployments map[*unit.Unit]deployment
 	joining     []joining
+	searches    map[searchKey]*search
 	// claimed holds the resolved directories and plain files of the declared units.
 	claimed map[string]bool
 	// settled holds those that .meshpatch.yaml names, which no Application overrules.
@@ -113,6 +114,7 @@ func (d *declarer) isDeployed(seed *unit.Unit) bool { return d.claimed[seedPath(
 // followAll declares all that the seeds lead to. It returns the seeds that declared something, and were not deployed by then.
 func (d *declarer) followAll(seeds []*unit.Unit) (roots []*unit.Unit) {
 	followed := 0
+	d.searches = map[searchKey]*search{}
 	// A HelmRelease waits for the units that may hold its repository and its values.
 	followDeclared := func(waiting []func()) {
 		for followed < len(d.declared) || len(waiting) > 0 {

@@ -2,8 +2,10 @@ package deploy
 
 import (
 	"bytes"
+	"cmp"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/source/release"
@@ -18,10 +20,18 @@ import (
 // objects holds what has been read. Both rounds of declare share it.
 type objects struct {
 	outputs map[output][]*manifest.Resource
+	byName  map[output]map[string][]*manifest.Resource
 	texts   map[string][]byte
 	// naming holds for a kind and a word the files that may define such an object.
 	naming map[[2]string]map[string]bool
 	opened release.Opened
+}
+
+func newObjects(opened release.Opened) objects {
+	return objects{
+		outputs: map[output][]*manifest.Resource{}, byName: map[output]map[string][]*manifest.Resource{},
+		texts: map[string][]byte{}, naming: map[[2]string]map[string]bool{}, opened: opened,
+	}
 }
 
 // output is a unit's resources, before or after it has got its variables.
@@ -35,9 +45,10 @@ func (d *declarer) reader(from origin) release.Reader {
 	var holder *unit.Unit
 	return release.Reader{
 		Files: d.Repository, Starts: d.Named, Opened: d.opened,
-		Lookup: func(ref release.Reference) (found *manifest.Resource) {
-			found, holder = d.lookup(from, ref)
-			return found
+		Lookup: func(ref release.Reference) *manifest.Resource {
+			found := d.lookup(from, ref)
+			holder = found.unit
+			return found.object
 		},
 		Clusters:      d.clusterSecrets,
 		GeneratedFrom: func(text string) string { return d.generatedFrom(holder, text) },
@@ -77,42 +88,86 @@ func (d *declarer) deployersIn(u *unit.Unit) []*manifest.Resource {
 	return d.resourcesOf(u)
 }
 
-// lookup prefers the unit that refers to the object, then its cluster. Elsewhere, all copies have to agree.
-func (d *declarer) lookup(from origin, ref release.Reference) (*manifest.Resource, *unit.Unit) {
+// search is how far the look for an object has come. Each of a cluster's deployers may ask for the same one.
+type search struct {
+	// declared is how many of the declared units have been searched.
+	declared int
+	// inCluster is from one of those. elsewhere is from a seed, once those have been searched.
+	inCluster, elsewhere *held
+}
+
+type searchKey struct {
+	cluster string
+	release.Reference
+}
+
+// held is an object with its unit. Both are nil if there is none.
+type held struct {
+	object *manifest.Resource
+	unit   *unit.Unit
+}
+
+// lookup prefers the unit that refers to the object, then its cluster.
+func (d *declarer) lookup(from origin, ref release.Reference) held {
 	if from.unit == nil || ref.Name == "" {
-		return nil, nil
+		return held{}
 	}
-	if r := ref.Among(d.resourcesOf(from.unit)); r != nil {
-		return r, from.unit
+	if r := d.find(from.unit, ref); r != nil {
+		return held{r, from.unit}
 	}
-	for _, u := range d.defining(d.declared, ref.Kind, ref.Name) {
-		if u.Cluster != from.cluster && (from.cluster != "" || u.Cluster != InCluster) {
+	key := searchKey{from.cluster, ref}
+	if d.searches[key] == nil {
+		d.searches[key] = &search{}
+	}
+	s := d.searches[key]
+	for _, u := range d.defining(d.declared[s.declared:], ref.Kind, ref.Name) {
+		if s.inCluster != nil || u.Cluster != from.cluster && (from.cluster != "" || u.Cluster != InCluster) {
 			continue
 		}
-		if r := ref.Among(d.resourcesOf(u)); r != nil {
-			return r, u
+		if r := d.find(u, ref); r != nil {
+			s.inCluster = &held{r, u}
 		}
 	}
-	for _, cluster := range slices.Compact([]string{from.cluster, ""}) {
-		var found *manifest.Resource
-		var holder *unit.Unit
+	s.declared = len(d.declared)
+	if s.inCluster == nil && s.elsewhere == nil {
+		s.elsewhere = d.amongSeeds(from.cluster, ref)
+	}
+	return *cmp.Or(s.inCluster, s.elsewhere)
+}
+
+// amongSeeds looks in the cluster's own directory, and then in what is of no cluster. All copies have to agree.
+func (d *declarer) amongSeeds(cluster string, ref release.Reference) *held {
+	found := &held{}
+	for _, cluster := range slices.Compact([]string{cluster, ""}) {
 		for _, seed := range d.defining(d.seeds, ref.Kind, ref.Name) {
 			if d.clusters[seed] != cluster {
 				continue
 			}
-			switch r := ref.Among(d.resourcesOf(seed)); {
+			switch r := d.find(seed, ref); {
 			case r == nil:
-			case found == nil:
-				found, holder = r, seed
-			case !node.Equal(content(found), content(r)):
-				return nil, nil
+			case found.object == nil:
+				found = &held{r, seed}
+			case !node.Equal(content(found.object), content(r)):
+				return &held{}
 			}
 		}
-		if found != nil {
-			return found, holder
+		if found.object != nil {
+			break
 		}
 	}
-	return nil, nil
+	return found
+}
+
+// find returns the object of a unit that a reference names, or nil.
+func (d *declarer) find(u *unit.Unit, ref release.Reference) *manifest.Resource {
+	key := output{u, u.Variables != nil}
+	if d.byName[key] == nil {
+		d.byName[key] = map[string][]*manifest.Resource{}
+		for _, r := range d.resourcesOf(u) {
+			d.byName[key][r.Name()] = append(d.byName[key][r.Name()], r)
+		}
+	}
+	return ref.Among(d.byName[key][ref.Name])
 }
 
 func content(r *manifest.Resource) *node.Node {
@@ -129,8 +184,7 @@ func (d *declarer) defining(units []*unit.Unit, kind, word string) []*unit.Unit 
 		answer, asked := d.naming[key][path]
 		if !asked {
 			text := d.textOf(path)
-			isKind := bytes.Contains(text, []byte(kind)) || (kind == "ConfigMap" || kind == "Secret") && bytes.Contains(text, []byte("Generator:"))
-			answer = isKind && bytes.Contains(text, []byte(word))
+			answer = bytes.Contains(text, []byte(word)) && mayDefine(text, kind)
 			d.naming[key][path] = answer
 		}
 		return answer
@@ -142,6 +196,17 @@ func (d *declarer) defining(units []*unit.Unit, kind, word string) []*unit.Unit 
 		}
 	}
 	return found
+}
+
+// topKind matches the kind of a document in block style, or the start of one whose kind may be anywhere.
+var topKind = regexp.MustCompile(`(?m)^\x{FEFF}?(?:kind: *["']?(\w+)|(?:--- +)?\{|items:|\w+Generator:)`)
+
+// mayDefine tells an object from a reference to one, which has its kind too.
+func mayDefine(text []byte, kind string) bool {
+	hasKind := bytes.Contains(text, []byte(kind)) || (kind == "ConfigMap" || kind == "Secret") && bytes.Contains(text, []byte("Generator"))
+	return hasKind && slices.ContainsFunc(topKind.FindAllSubmatch(text, -1), func(match [][]byte) bool {
+		return len(match[1]) == 0 || string(match[1]) == kind
+	})
 }
 
 // textOf leaves out the files of CRDs, which are large and name every kind.

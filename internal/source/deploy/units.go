@@ -91,7 +91,7 @@ func (d *declarer) isNew(each deployment, dir string, u *unit.Unit) bool {
 func (d *declarer) add(each deployment, dir string, u *unit.Unit) {
 	u.Cluster, u.Namespace = each.cluster, cmp.Or(each.namespace, d.Namespace)
 	u.Deployed, u.Deployer, u.Namespaces = true, each.deployer, each.namespaces
-	isEmpty := !u.NeedsRender() && len(u.Files)+len(u.Missing) == 0
+	isEmpty := !u.NeedsRender() && len(u.Files)+len(u.Missing) == 0 && u.Err == nil
 	if isEmpty || d.settled[dir] || dir != "" && d.Exclude.Match(dir) || !d.isNew(each, dir, u) {
 		return
 	}
@@ -133,7 +133,16 @@ func (d *declarer) addRelease(each deployment, declared *values.Release, missing
 	} else {
 		u.Lack(build.MissingChart(declared))
 		for _, text := range declared.Missing {
-			u.Lack(build.Missing{Kind: build.MissingSetting, Text: text})
+			kind := build.MissingSetting
+			if strings.Contains(strings.ToLower(text), "secret") {
+				kind = build.MissingSecret
+			}
+			u.Lack(build.Missing{Kind: kind, Text: text + " for " + declared.Chart, Remote: render.Remote{Chart: declared.Chart}})
+		}
+		if declared.Broken != nil {
+			broken := each
+			broken.by = "the values of " + each.by
+			d.add(broken, "", &unit.Unit{Name: broken.by, Err: fmt.Errorf("the chart %s: %w", declared.Chart, declared.Broken)})
 		}
 	}
 	if declared.Metadata == nil {

@@ -179,6 +179,9 @@ func (s *state) addItem(release *values.Release, dir string, item, scope *node.N
 		release.Layers = append(release.Layers, values.Layer{Resource: release.Resource, Root: withoutUnknown(item), File: release.File})
 	case isUnknown(name):
 		lack(release, "a values file whose name helmfile fills in")
+	case err != nil && !optional:
+		// A hook may write it, or Git may ignore it.
+		lack(release, "the values file %s", name)
 	case err != nil || !strings.HasSuffix(name, ".gotmpl"):
 		s.addNamed(release, dir, name, optional)
 	default:

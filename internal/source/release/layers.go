@@ -44,6 +44,11 @@ func addText(release *values.Release, r *manifest.Resource, at *node.Node, text 
 	if err != nil {
 		root, err = parseAsHelm([]byte(text))
 	}
+	// What has yet to be filled in may keep it from parsing.
+	if err != nil && (strings.Contains(text, "${") || isOpen(text)) {
+		lack(release, "the values in %s", r)
+		return
+	}
 	if err != nil {
 		fail(release, fmt.Errorf("the values in %s: %s", r, secret.HideParsed(err.Error())))
 		return

@@ -98,6 +98,9 @@ func (u *Unit) Definition() string {
 		return k.Dir()
 	case k != nil:
 		return k.File
+	case !u.NeedsRender() && len(u.Inputs) > 0:
+		// That is the file which declares it.
+		return u.Inputs[len(u.Inputs)-1]
 	}
 	return filepath.Join(u.Spec.Dir, render.ChartFile)
 }
