@@ -174,7 +174,7 @@ func TestAChartIsRenderedWithoutItsAbsentDependencies(t *testing.T) {
 	expect(t, judged(t, "1.24"), "partial c: the chart far of "+noServer)
 }
 
-func helmRelease(spec string) string {
+func localRelease(spec string) string {
 	return "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: shop, namespace: shop}\n" +
 		"spec:\n  chart: {spec: {chart: ./c, sourceRef: {kind: GitRepository, name: fleet}}}\n" + indented("  ", spec)
 }
@@ -195,7 +195,7 @@ func TestAHelmReleaseGetsItsValuesAndPostRenderers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inTree(t, map[string]string{
 				"c/Chart.yaml": chartFile, "c/values.yaml": "{name: f, hcm: " + newHCM + "}",
-				"c/templates/f.yaml": strings.Replace(oldFilter("{{ .Values.name }}"), oldHCM, "{{ .Values.hcm }} ", 1), "release.yaml": helmRelease(test.spec),
+				"c/templates/f.yaml": strings.Replace(oldFilter("{{ .Values.name }}"), oldHCM, "{{ .Values.hcm }} ", 1), "release.yaml": localRelease(test.spec),
 				"values/kustomization.yaml": "namespace: shop\ngeneratorOptions: {disableNameSuffixHash: true}\n" +
 					"configMapGenerator: [{name: given, files: [values.yaml], literals: [one=" + oldHCM + "]}]",
 				"values/values.yaml": "name: given\nhcm: " + oldHCM + "\n",
@@ -208,7 +208,7 @@ func TestAHelmReleaseGetsItsValuesAndPostRenderers(t *testing.T) {
 func TestALiteralFaultIsFoundWhateverValuesAreMissing(t *testing.T) {
 	tool(t, "helm")
 	inTree(t, map[string]string{
-		"c/Chart.yaml": chartFile, "c/templates/f.yaml": oldFilter("f"), "release.yaml": helmRelease("valuesFrom: [{kind: Secret, name: absent}]"),
+		"c/Chart.yaml": chartFile, "c/templates/f.yaml": oldFilter("f"), "release.yaml": localRelease("valuesFrom: [{kind: Secret, name: absent}]"),
 	})
 	expect(t, judged(t, "1.24"), "filter-name-old istio-system/f c/templates/f.yaml:10", "partial c as shop: the values in the Secret absent")
 }
@@ -283,6 +283,16 @@ func TestValuesOfARemoteChartThatDoNotParseFailTheCheck(t *testing.T) {
 		})
 		if got := meshpatch("", "check ."); got.code != code || code != exitDone && !strings.Contains(got.out, "mesh/values.yaml:1") {
 			t.Errorf("%s: %+v", text, got)
+		}
+	}
+}
+
+func TestTheDeployersOfTwoEnvironmentsAreNoDuplicates(t *testing.T) {
+	for other, code := range map[string]int{"staging/app.yaml": exitDone, "prod/copy.yaml": exitFindings} {
+		app := application("a", "source: {repoURL: '"+noServer+"', chart: a}")
+		inTree(t, map[string]string{"prod/app.yaml": app, other: app})
+		if got := meshpatch("", "check ."); got.code != code {
+			t.Errorf("%s: %+v", other, got)
 		}
 	}
 }

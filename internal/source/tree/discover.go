@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/source/deploy"
@@ -46,8 +47,9 @@ func (t *Tree) findUnits(all unit.Found) error {
 
 // followPlain makes a source tree of plain files if their deployers need one:
 // if they deploy a directory of it, take values from its files, or install charts on several clusters.
+// For a check it is also enough that two directories hold one deployer, as staging and production do.
 func (t *Tree) followPlain() error {
-	whole, strays := t.Units, maps.Clone(t.Strays)
+	whole, strays, problems := t.Units, maps.Clone(t.Strays), t.Problems
 	if !slices.ContainsFunc(whole[0].Set.All(), deploy.IsDeployer) {
 		return nil
 	}
@@ -60,8 +62,12 @@ func (t *Tree) followPlain() error {
 			readsFiles = readsFiles || slices.ContainsFunc(release.Layers, func(layer values.Layer) bool { return layer.File != "" })
 		}
 	}
-	if t.IsPlain = len(claimed) == 0 && !readsFiles && len(clusters) < 2; t.IsPlain || err != nil {
-		t.Units, t.Strays = whole, strays
+	hasVariants := t.Mode == Check && slices.ContainsFunc(t.Problems, func(p Problem) bool {
+		return p.CopyOf != nil && deploy.IsDeployer(p.CopyOf) && filepath.Dir(p.CopyOf.Path()) != filepath.Dir(p.Resource.Path())
+	})
+	t.IsPlain = len(claimed) == 0 && !readsFiles && len(clusters) < 2 && !hasVariants
+	if t.IsPlain || err != nil {
+		t.Units, t.Strays, t.Problems = whole, strays, problems
 		return err
 	}
 	return t.renderSelected()
