@@ -5,5 +5,5 @@ import "embed"
 
 // Pages holds the page of each function, and those on configs, on check and on its own rules.
 //
-//go:embed functions/*.md config.md check.md ambient.md idle-filters.md policies.md upgrades.md
+//go:embed functions/*.md config.md check.md ambient.md idle-filters.md installs.md policies.md upgrades.md
 var Pages embed.FS

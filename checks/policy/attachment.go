@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,7 +8,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
-	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/fieldtype"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -41,7 +38,7 @@ func (c *checker) checkAttachments() {
 		}
 		for _, ref := range a.Targets {
 			if !fieldtype.IsFilledInLater(node.Get(ref.Node, "name")) {
-				report(ref.Node, cmp.Or(attachments.WhyNot(a, ref), c.whyNoWaypoint(a, ref)))
+				report(ref.Node, attachments.WhyNot(a, ref))
 			}
 		}
 		switch {
@@ -66,25 +63,4 @@ func (c *checker) reachesAny(a *mesh.Attachment) bool {
 		guessed := selected != match.Yes && !w.SharesLabel(a.Selector)
 		return !guessed && (a.Reaches(w).Possible() || w.Ambient.Possible() && selected.Possible())
 	})
-}
-
-// whyNoWaypoint is for a Service whose pods have sidecars. The ambient check speaks for the others.
-func (c *checker) whyNoWaypoint(a *mesh.Attachment, ref mesh.TargetRef) policy.Miss {
-	for _, service := range c.Mesh.Named(mesh.ServiceKind, a.Namespace, ref.Name) {
-		use, selector := c.Mesh.WaypointUseOf(a.Namespace, service.Labels()), node.TextMap(service.Root(), "spec", "selector")
-		if ref.Kind != mesh.ServiceKind || !use.Known || use.Name != "" || len(selector) == 0 {
-			continue
-		}
-		if pods := c.Mesh.WorkloadsSelectedBy(a.Namespace, selector); len(pods) > 0 && pods[0].Proxy == workload.Sidecar {
-			// A copy by selector may be doing the job until the pods leave their sidecars.
-			copied := slices.ContainsFunc(c.Mesh.Policies(mesh.KindOf(a.Resource), pods[0]), func(other mesh.Policy) bool {
-				return policy.SaySame(a.Resource, other.Resource)
-			})
-			if !copied {
-				return policy.Miss{Cause: policy.NoProxy, Proven: true, Why: fmt.Sprintf(
-					"only a waypoint enforces a policy that names a Service, and %s has none; select %s with selector", service, pods[0].Title())}
-			}
-		}
-	}
-	return policy.Miss{}
 }

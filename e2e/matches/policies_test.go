@@ -76,7 +76,12 @@ func TestIstioAgreesOnWhatAttachesToNothing(t *testing.T) {
 			drawn[i] = w.drawAttached(i)
 			input += drawn[i].text
 		}
-		report := lab.Generate(t, input)
+		// The lab would also assume a gateway for each selector that matches none.
+		var flags []string
+		for _, name := range []string{"shop/cart", "shop/search", "bank/ledger", "istio-system/istio-ingressgateway", "edge/public-istio", "plain/waypoint"} {
+			flags = append(flags, "--workload", name)
+		}
+		report := lab.Generate(t, input, flags...)
 		var configs strings.Builder
 		for _, proxy := range report.Proxies {
 			fmt.Fprintf(&configs, "%s%s", proxy.Config.Listeners, proxy.Config.Routes)

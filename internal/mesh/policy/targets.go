@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -27,7 +28,6 @@ func (c *Attachments) whyNoTarget(a *mesh.Attachment) Miss {
 }
 
 // WhyNot tells why one of the targetRefs attaches to nothing. It follows ShouldAttachPolicy in istiod.
-// A Service that has no waypoint is left to the caller.
 func (c *Attachments) WhyNot(a *mesh.Attachment, ref mesh.TargetRef) Miss {
 	never := func(format string, args ...any) Miss {
 		return Miss{Cause: NoWorkload, Why: fmt.Sprintf(format, args...), Proven: true, Never: true}
@@ -52,7 +52,30 @@ func (c *Attachments) WhyNot(a *mesh.Attachment, ref mesh.TargetRef) Miss {
 		return never("istiod never attaches %s to a %s; select the pods with %s, or name the waypoint's Gateway",
 			kind, strings.TrimSuffix(ref.Kind.Name+"."+ref.Kind.Group, "."), field)
 	}
-	return c.whyNoResource(a, ref.Kind, ref.Name, "the input has no "+ref.Kind.Name+" "+ref.Name+" in this namespace")
+	return cmp.Or(c.whyNoWaypoint(a, ref), c.whyNoResource(a, ref.Kind, ref.Name, "the input has no "+ref.Kind.Name+" "+ref.Name+" in this namespace"))
+}
+
+// whyNoWaypoint is for a Service whose pods are not in ambient mode. The ambient check speaks for the others.
+func (c *Attachments) whyNoWaypoint(a *mesh.Attachment, ref mesh.TargetRef) Miss {
+	found := c.mesh.Named(mesh.ServiceKind, a.Namespace, ref.Name)
+	if ref.Kind != mesh.ServiceKind || len(found) == 0 {
+		return Miss{}
+	}
+	use, selector := c.mesh.WaypointUseOf(a.Namespace, found[0].Labels()), node.TextMap(found[0].Root(), "spec", "selector")
+	if !use.Known || use.Name != "" || len(selector) == 0 {
+		return Miss{}
+	}
+	pods := c.mesh.WorkloadsSelectedBy(a.Namespace, selector)
+	if len(pods) == 0 || pods[0].Ambient.Possible() {
+		return Miss{}
+	}
+	// A copy by selector may be doing the job until the pods leave their sidecars.
+	isCopy := func(other mesh.Policy) bool { return SaySame(a.Resource, other.Resource) }
+	if slices.ContainsFunc(c.mesh.Policies(mesh.KindOf(a.Resource), pods[0]), isCopy) {
+		return Miss{}
+	}
+	why := fmt.Sprintf("only a waypoint acts on what names a Service, and %s has none; select %s with selector", found[0], pods[0].Title())
+	return Miss{Cause: NoProxy, Why: why, Proven: pods[0].Proxy != workload.NoProxy}
 }
 
 func (c *Attachments) whyNoGateway(a *mesh.Attachment, name string) Miss {
