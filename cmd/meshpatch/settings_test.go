@@ -2,6 +2,7 @@ package main
 
 import (
 	"maps"
+	"os"
 	"strings"
 	"testing"
 )
@@ -167,6 +168,32 @@ func TestTopologyAndProvidersGoIntoTheValues(t *testing.T) {
 	files["istiod.yaml"] = releaseOfChart("istiod", "istiod", "  valuesFrom: [{kind: Secret, name: elsewhere}]\n")
 	inTree(t, files)
 	refused(t, replace, "a list would replace whatever is in the values in the Secret elsewhere")
+}
+
+func TestAVendoredChartKeepsItsTemplates(t *testing.T) {
+	tool(t, "helm")
+	const service = "apiVersion: v1\nkind: Service\nmetadata:\n  name: {{ .Release.Name }}\n  namespace: {{ .Release.Namespace }}\n" +
+		"  annotations:\n    {{- toYaml .Values.service.annotations | nindent 4 }}\n" +
+		"spec: {selector: {istio: ingressgateway}, ports: [{name: http2, port: 80}]}\n"
+	files := map[string]string{
+		"gateway/Chart.yaml":             "apiVersion: v2\nname: gateway\nversion: 1.30.2\nsources: ['https://github.com/istio/istio']\n",
+		"gateway/values.yaml":            "service: {annotations: {}}\n",
+		"gateway/templates/service.yaml": service, "env/a.yaml": "service:\n  annotations:\n    a: b\n",
+		"app.yaml": "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: istio-ingressgateway}\n" +
+			"spec: {destination: {name: a, namespace: istio-system}, source: {path: gateway, helm: {valueFiles: [../env/a.yaml]}}}\n",
+	}
+	inTree(t, files)
+	expect(t, written(t, enableIAP), "env/a.yaml")
+	has(t, "env/a.yaml", iapValue)
+}
+
+func TestASampleThatNothingDeploysDoesNotStopARun(t *testing.T) {
+	inCopyOf(t, "../../examples/flux-istio")
+	must(t, os.WriteFile("sample.yaml", []byte(strings.Replace(route("a"), "host: web", "host: web, port: {number: PORT}", 1)), 0o644))
+	if got := succeeds(t, "run upgrade-istio version=1.32.0 -w -f ."); !strings.Contains(got.err, "the file was left as it is") {
+		t.Errorf("%+v", got)
+	}
+	has(t, "istio/gateway.yaml", "version: 1.32.0")
 }
 
 func TestIstiodMovesByItsRelease(t *testing.T) {

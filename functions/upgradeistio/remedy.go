@@ -89,8 +89,7 @@ func (j *job) edit(impact *upgrade.Impact) error {
 	for _, e := range impact.Edits {
 		switch r := e.Setting.Resource; {
 		case setting.MayEdit(j.Pass, r):
-		case r.Source().IsInput:
-			// The run on its own unit makes the edit.
+		case j.isRunApart(r):
 			return nil
 		default:
 			return errors.New(r.String() + " is not in the input")
@@ -108,6 +107,15 @@ func (j *job) edit(impact *upgrade.Impact) error {
 	}
 	j.report(remedied, impact, "%s", fact).Changed("%s", strings.Join(made, ", and "))
 	return nil
+}
+
+// isRunApart reports whether a resource is only context here, and gets a pass of its own.
+func (j *job) isRunApart(r *manifest.Resource) bool {
+	declaration := r
+	if r.Implied() != nil {
+		declaration = r.Implied().By
+	}
+	return !j.Holds(r) && declaration.Source().IsInput
 }
 
 var errRendered = errors.New("the chart's values are not in sight; set it where Istio is rendered or installed")
@@ -137,6 +145,10 @@ func (j *job) pin(impact *upgrade.Impact) error {
 			}
 			made, at = append(made, pin.String()), fn.At(o.Files[0], nil)
 		}
+	}
+	isHere := func(in *install.Install) bool { return !j.isRunApart(in.Resource) }
+	if len(made) == 0 && len(j.istiods) > 0 && !slices.ContainsFunc(j.istiods, isHere) {
+		return nil
 	}
 	if len(made) == 0 {
 		return errRendered
@@ -175,7 +187,7 @@ func (j *job) setInOperator(o *install.Operator, keys []string, value *node.Node
 		file = cmp.Or(o.Spec.Setting(keys[:i+1]...).Resource, file)
 	}
 	switch {
-	case file.Source().IsInput && !j.Holds(file):
+	case j.isRunApart(file):
 		return nil
 	case !j.Holds(file):
 		return errRendered

@@ -69,7 +69,7 @@ func (j *job) chooseInstall() bool {
 	case j.Revision == "" && len(revisions) > 1 && j.Version != "":
 		j.Report(refused, fn.Place{}, "the input installs the revisions %s; set revision to the one to upgrade", strings.Join(revisions, " and "))
 		return false
-	case j.Version != "" && !upgrade.SeesInstall(j.Mesh):
+	case j.Version != "" && !upgrade.SeesInstall(j.Mesh) && j.Mesh.Version() == "":
 		j.Report(fn.TargetMissing, fn.Place{}, `the input declares no install of Istio; "meshpatch describe" shows what it finds`)
 		return false
 	}

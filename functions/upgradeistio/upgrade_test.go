@@ -125,6 +125,15 @@ func TestAtTheInstalledVersionOnlyLocationsMove(t *testing.T) {
 	}
 }
 
+func TestAParameterThatNothingReadsGoes(t *testing.T) {
+	const kept = "      parameters:\n      - {name: pilot.env.PILOT_TRACE_SAMPLING, value: '1'}\n"
+	const gone = "      - {name: pilot.env.METRIC_ROTATION_INTERVAL, value: 10m}\n"
+	got := fntest.Run(t, definition, "version: 1.28.0", istiod("1.27.9")+kept+gone)
+	if !strings.HasSuffix(got.Output, kept) {
+		t.Error(got.Text(), got.Output)
+	}
+}
+
 func TestItNamesWhatItCannotDo(t *testing.T) {
 	const rendered = `apiVersion: apps/v1
 kind: Deployment

@@ -36,15 +36,19 @@ func (j *job) setVersions() {
 			j.Report(manualStep, fn.At(o.Files[0], nil), "apply it with istioctl %s, which brings that version's charts", j.Version)
 		}
 	}
-	generated := map[string]bool{}
+	if len(j.istiods)+len(j.charts)+len(j.operators) == 0 && j.from != j.to {
+		j.Report(manualStep, fn.Place{}, "the input does not declare the install; give it %s where it is declared", j.Version)
+	}
+	isOutput := false
 	for _, in := range j.istiods {
 		if r := in.Resource; in.Rendered() && r.Implied() == nil && in.Chart == nil && compareVersions(in.Version, j.Version) < 0 {
-			generated[r.Origin(r.Line(), "").Path] = true
+			isOutput = true
 			j.Report(manualStep, fn.At(r, nil), "this is the output of istioctl or Helm for %s; render it again with %s", in.Version, j.Version)
 		}
 	}
 	for _, r := range j.All() {
-		if r.Implied() == nil && r.Mentions("/proxyv2:") && j.isOwnProxy(r) && !generated[r.Origin(r.Line(), "").Path] && len(generated) == 0 {
+		// No proxy may be ahead of istiod.
+		if !isOutput && r.Implied() == nil && r.Mentions("/proxyv2:") && j.isOwnProxy(r) {
 			j.setTags(values.Layer{Resource: r, Root: r.Root()}, r.Root(), "", false)
 		}
 	}

@@ -26,6 +26,10 @@ func (t *Tree) Run(job *config.Job, into string) (fn.Findings, []driver.Change, 
 		return nil, nil, err
 	}
 	wanted, err := t.desiredOf(job, groups, planner, t.Units)
+	var samples fn.Findings
+	for err == nil && t.dropMalformedSamples(wanted.findings, &samples) {
+		wanted, err = t.desiredOf(job, groups, planner, t.Units)
+	}
 	if err == nil && wanted.sharesValues && !t.IsPlain {
 		planner.Overrides = true
 		wanted, err = t.desiredOf(job, groups, planner, t.Units)
@@ -34,12 +38,30 @@ func (t *Tree) Run(job *config.Job, into string) (fn.Findings, []driver.Change, 
 		return nil, nil, unit.AtSource(t.Units, err)
 	}
 	leftOut, err := fn.Run(nil, t.leftOut())
-	findings := slices.Concat(leftOut, t.problems(), wanted.findings)
+	findings := slices.Concat(leftOut, t.problems(), samples, wanted.findings)
 	if err != nil || findings.Count(fn.Error) > 0 {
 		return findings, nil, err
 	}
 	planner.Files = wanted.files
 	return t.write(job, planner, wanted.outputs, findings)
+}
+
+// dropMalformedSamples leaves out the plain files that have a value of a wrong type, and that nothing deploys. It notes each in dropped.
+func (t *Tree) dropMalformedSamples(findings fn.Findings, dropped *fn.Findings) bool {
+	before, s := len(*dropped), t.newScale(false)
+	for _, f := range findings {
+		if f.Rule != fn.Malformed || f.Resource == nil || !s.isUndeployed(group{}, f) {
+			continue
+		}
+		u := s.byName[f.Resource.Source().Unit]
+		isOwn := func(file unit.File) bool { return file.Path == f.Resource.Path() }
+		if u != nil && !u.NeedsRender() && slices.ContainsFunc(u.Files, isOwn) {
+			u.Files = slices.DeleteFunc(slices.Clone(u.Files), isOwn)
+			f.Severity, f.Message = fn.Warning, f.Message+"; the file was left as it is"+undeployedNote
+			*dropped = append(*dropped, f)
+		}
+	}
+	return len(*dropped) > before
 }
 
 // Patch runs a job on a tree that was opened to print, and returns the patched resources.

@@ -149,21 +149,31 @@ func (d *Draft) toDocument(place values.Layer) error {
 		return errComputed
 	}
 	if place.Parameter != nil {
-		value := onlyValue(place.Root)
-		if !node.IsScalar(value) || text.Value != place.Parameter.Value {
-			return errors.New("a parameter has to change or to go")
-		}
-		node.SetText(text, value.Value)
-		return nil
+		return toParameter(document, text, place, before)
 	}
 	return toText(text, before, place.Root)
 }
 
-func onlyValue(n *node.Node) *node.Node {
-	for node.IsMap(n) && len(n.Content) == 2 {
-		n = n.Content[1]
+// toParameter changes the value of a parameter, or takes it out of its list.
+func toParameter(document, text *node.Node, place values.Layer, before *node.Node) error {
+	after := place.Root
+	for node.IsMap(before) && len(before.Content) == 2 && node.IsMap(after) && len(after.Content) == 2 {
+		before, after = before.Content[1], node.Get(after, before.Content[0].Value)
 	}
-	return n
+	if node.IsScalar(after) && text.Value == place.Parameter.Value && place.Resource.Kind() != "Secret" {
+		node.SetText(text, after.Value)
+		return nil
+	}
+	removed := 0
+	if node.IsMap(after) && len(after.Content) == 0 {
+		node.Walk(document, func(list *node.Node) {
+			removed += node.Remove(list, func(item *node.Node) bool { return node.Get(item, "value") == text })
+		})
+	}
+	if removed == 0 {
+		return errors.New("a parameter has to change in more than its value")
+	}
+	return nil
 }
 
 // Twin returns the node of a document that n is, or is a copy of, or nil.

@@ -29,18 +29,6 @@ type Change struct {
 	escapes bool
 }
 
-// Changes returns the files whose bytes differ after the run.
-func (in *Input) Changes() ([]Change, error) {
-	contents, err := in.Set.Contents()
-	var changes []Change
-	for i, data := range contents {
-		if file := in.Set.Files()[i]; !bytes.Equal(data, file.Original()) {
-			changes = append(changes, in.Change(file, data))
-		}
-	}
-	return changes, err
-}
-
 // Change returns the change that gives one of the input's files a new content.
 func (in *Input) Change(file *manifest.File, data []byte) Change {
 	real := in.realPaths[file]

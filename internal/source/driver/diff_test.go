@@ -42,12 +42,11 @@ func TestDiffOfManyEditsShowsOnlyThose(t *testing.T) {
 		fmt.Fprintf(&stream, "---\n%s  namespace: team-%d\nspec:\n  type: NodePort\n", service, i)
 	}
 	in := NewInput("")
-	must(t, in.AddStream(StdinName, strings.NewReader(stream.String())))
+	must(t, in.Set.Load(StdinName, []byte(stream.String())))
 	for _, r := range in.Set.Select("", "Service") {
 		node.SetText(node.Get(r.Root(), "spec", "type"), "ClusterIP")
 	}
-	changes, err := in.Changes()
-	must(t, err)
+	changes := changesOf(t, in)
 	if got, changed := patch(t, stream.String(), string(changes[0].Diff())); got != string(changes[0].Data) || changed != 2*3000 {
 		t.Errorf("the diff has %d changed lines; it applies: %t", changed, got == string(changes[0].Data))
 	}

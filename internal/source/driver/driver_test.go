@@ -69,8 +69,19 @@ func renameServices(t *testing.T, paths ...string) []Change {
 	for _, r := range in.Set.Select("", "Service") {
 		node.SetText(node.Get(r.Root(), "metadata", "name"), "new")
 	}
-	changes, err := in.Changes()
+	return changesOf(t, in)
+}
+
+func changesOf(t *testing.T, in *Input) []Change {
+	t.Helper()
+	contents, err := in.Set.Contents()
 	must(t, err)
+	var changes []Change
+	for i, file := range in.Set.Files() {
+		if !slices.Equal(contents[i], file.Original()) {
+			changes = append(changes, in.Change(file, contents[i]))
+		}
+	}
 	return changes
 }
 
@@ -120,7 +131,7 @@ func TestTheLimitCountsAllInputAndStopsAPipe(t *testing.T) {
 	}
 	in, pipe := NewInput(""), &endless{}
 	in.MaxBytes = 1 << 20
-	if err := in.AddStream("pipe", pipe); err == nil || pipe.read > 3<<20 {
+	if _, err := in.ReadAll("pipe", pipe); err == nil || pipe.read > 3<<20 {
 		t.Errorf("%v after %d bytes", err, pipe.read)
 	}
 }

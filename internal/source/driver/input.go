@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -59,15 +58,6 @@ func NewInput(namespace string) *Input {
 		Set: &manifest.Set{DefaultNamespace: namespace}, MaxBytes: DefaultMaxBytes,
 		visited: map[string]bool{}, realPaths: map[*manifest.File]string{}, named: map[string]bool{},
 	}
-}
-
-// AddStream adds all that a reader holds.
-func (in *Input) AddStream(name string, r io.Reader) error {
-	data, err := in.ReadAll(name, r)
-	if err != nil {
-		return err
-	}
-	return in.Set.Load(name, data)
 }
 
 // AddPath adds a file, or the manifests below a directory. A file is added once, however often it is named.

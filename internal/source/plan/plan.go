@@ -96,7 +96,9 @@ func (p *Planner) Plan(desired Outputs) (Plan, error) {
 	return Plan{Disagreements: first}, nil
 }
 
-func (p *Planner) mayList(dir string) bool { return p.Tree.IsNamed(dir) && !p.isExcluded(dir) }
+func (p *Planner) mayList(dir string) bool {
+	return p.Tree.IsNamed(dir) && !p.isExcluded(dir) && !p.Tree.Repository.IsCached(dir)
+}
 
 // isExcluded goes by the file's name too, since the working directory may be behind a symlink.
 func (p *Planner) isExcluded(path string) bool {
@@ -138,6 +140,8 @@ func (a *attempt) propose() (err error) {
 	all := a.withFiles()
 	for _, path := range slices.Sorted(maps.Keys(all)) {
 		switch name := a.Tree.Repository.Name(path); {
+		case a.Tree.Repository.IsCached(path):
+			a.disagree(a.editor(path), "needs a change in "+name+", which is a download")
 		case a.isExcluded(path):
 			a.disagree(a.editor(path), "needs a change in "+name+", which is excluded")
 		case filepath.IsAbs(path) && encrypted.Match(all[path].Original):
