@@ -28,6 +28,7 @@ func newCheckCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&f.noEnvoy, "no-envoy", false, "only generate the config")
 	cmd.Flags().BoolVar(&check.OnlyExtra, "no-rules", false, "leave out the rules of meshpatch check")
 	cmd.PreRunE = func(*cobra.Command, []string) error { return f.prepare(cmd, false) }
+	sound := map[audit.Trial]bool{}
 	check.Extra = func(ctx context.Context, t *engine.Tree, part engine.Part, own fn.Findings) (fn.Findings, error) {
 		in, err := t.InputOf(part)
 		if err != nil {
@@ -41,7 +42,8 @@ func newCheckCommand() *cobra.Command {
 		defer bar.Clear()
 		version, _ := cmd.Flags().GetString("istio") // check has registered it
 		findings, err := audit.Run(ctx, in.Mesh(mesh.Given{Version: enginecheck.WithLatest(version)}), own, audit.Options{
-			Setup: session.Setup{Envoy: f.program, Authority: authority, TrustLua: f.trustLua}, Progress: bar.Counter("judged %d proxies"),
+			Setup: session.Setup{Envoy: f.program, Authority: authority, TrustLua: f.trustLua},
+			Sound: sound, Progress: bar.Counter("judged %d proxies"),
 		})
 		return append(findings, f.newJudge().Findings...), err
 	}

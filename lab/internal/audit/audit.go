@@ -21,6 +21,8 @@ import (
 type Options struct {
 	// Setup holds what all sessions share. Without an Envoy, nothing is loaded or sent.
 	session.Setup
+	// Sound holds the configs on which Envoy has shown nothing. The overlays and clusters of a tree share many, so give each Run the same.
+	Sound map[Trial]bool
 	// Progress is told how many proxies are done.
 	Progress func(count int)
 }

@@ -19,11 +19,19 @@ import (
 	"meshpatch.dev/meshpatch/lab/internal/session"
 )
 
+// Trial is what a run on Envoy depends on.
+type Trial struct {
+	config  [4]proxyconfig.Digest
+	isWhole bool
+}
+
 // served holds what earlier proxies have shown.
 type served struct {
 	seen   map[proxyconfig.Digest]bool
 	faults map[string]bool
-	byMark map[proxyconfig.Mark]*manifest.Resource
+	// sightings counts every sign of a fault, new or not.
+	sightings int
+	byMark    map[proxyconfig.Mark]*manifest.Resource
 }
 
 func newServed(d *proxyconfig.Deployment) served {
@@ -40,6 +48,7 @@ func newServed(d *proxyconfig.Deployment) served {
 func (a *audit) isKnown(parts ...string) bool {
 	key := strings.Join(parts, "\n")
 	known := a.faults[key]
+	a.sightings++
 	a.faults[key] = true
 	return known
 }
@@ -61,10 +70,15 @@ func (a *audit) serve(ctx context.Context, p *proxyconfig.Proxy, whole *proxycon
 		return err
 	}
 	setup.Config = withSomeRoute(setup.Config)
+	trial, before := Trial{setup.Config.Digest(), a.mesh.IsWhole()}, a.sightings
+	if a.Sound[trial] {
+		return nil
+	}
 	s, err := session.Start(ctx, setup)
 	if err == nil {
 		defer s.Close()
 		err = a.judgeSession(ctx, s, whole)
+		a.Sound[trial] = err == nil && a.sightings == before
 	}
 	if errors.As(err, new(session.RefusedError)) || errors.As(err, new(*sandbox.UnsafeError)) {
 		a.report(finding.FilterNotRun, fn.Place{}, "the proxy was not run to the end: %v", err)

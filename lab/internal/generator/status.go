@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 
 	"istio.io/istio/pilot/pkg/status"
@@ -72,7 +73,7 @@ func (q *statusQueue) read(r *manifest.Resource, written *node.Node) []proxyconf
 			}
 			verdicts = append(verdicts, proxyconfig.Verdict{
 				Place: fn.At(r, at), Fatal: true, Absent: slices.Contains(absentReasons, condition.Reason),
-				Message: fmt.Sprintf("%s gets the status %s=%s (%s): %s", of, condition.Type, condition.Status, condition.Reason, condition.Message),
+				Message: fmt.Sprintf("%s gets the status %s=%s (%s): %s", of, condition.Type, condition.Status, condition.Reason, once(condition.Message)),
 			})
 			return
 		}
@@ -91,6 +92,11 @@ func (q *statusQueue) read(r *manifest.Resource, written *node.Node) []proxyconf
 		add(nil, "it", node.Items(written, "conditions"))
 	}
 	return verdicts
+}
+
+// once drops the repeats in a message that istiod has joined from those of several references.
+func once(message string) string {
+	return strings.Join(slices.Compact(strings.Split(message, "; ")), "; ")
 }
 
 // absentReasons can come of a Service, a ReferenceGrant or a Namespace's labels that the input lacks.
