@@ -2,6 +2,7 @@ package lab
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -42,6 +43,8 @@ func TestCheckTellsReportedFaultsFromTheirTwinsWithNoRule(t *testing.T) {
 		"custom-two-providers":          "error config-dropped",
 		"deny-rule-blocks-tls":          "error request-always-denied",
 		"gateway-image-auto":            "warning resource-suspect",
+		"gateway-selector-helm-label":   "warning resource-suspect",
+		"mesh-config-bool":              "error config-dropped",
 		"httpcall-arguments":            "error request-lua-error",
 		"httpcall-cluster-context":      "error request-lua-error",
 		"httproute-multiline-csp":       "error config-dropped",
@@ -126,4 +129,70 @@ func TestCheckWithoutEnvoySaysSo(t *testing.T) {
 	program, path := harness.Lab(t), filepath.Join("testdata", "reports", "custom-two-providers", "broken.yaml")
 	result := harness.Command{Env: []string{"PATH=" + os.DevNull}}.Run(t, program, "check", "--no-rules", path)
 	want(t, result, 1, "envoy-missing", "config-dropped")
+}
+
+// istiodRelease installs one revision of Istio from its chart.
+func istiodRelease(name, version, values string) string {
+	return "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: " + name + ", namespace: istio-system}\n" +
+		"spec: {chart: {spec: {chart: istiod, version: " + version + ", sourceRef: {kind: HelmRepository, name: istio}}}, values: " + values + "}\n"
+}
+
+func TestCheckFollowsTheInstallsFlagsAndRevisions(t *testing.T) {
+	const (
+		repository = "apiVersion: source.toolkit.fluxcd.io/v1\nkind: HelmRepository\nmetadata: {name: istio, namespace: istio-system}\n" +
+			"spec: {url: 'https://istio-release.storage.googleapis.com/charts'}\n"
+		providers = "meshConfig: {extensionProviders: [{name: a, envoyExtAuthzHttp: {service: app.web.svc.cluster.local, port: 80}}, " +
+			"{name: b, envoyExtAuthzHttp: {service: app.web.svc.cluster.local, port: 80}}]}"
+		flag    = ", env: {PILOT_ENABLE_MULTIPLE_CUSTOM_AUTHZ_PROVIDERS: 'true'}"
+		denied  = "error config-dropped AuthorizationPolicy/b"
+		gateway = "apiVersion: gateway.networking.k8s.io/v1\nkind: Gateway\nmetadata: {name: api, namespace: istio-system, labels: {istio.io/rev: red}}\n" +
+			"spec: {gatewayClassName: istio, listeners: [{name: http, port: 80, protocol: HTTP}]}\n"
+	)
+	policy := func(name string) string {
+		return "apiVersion: security.istio.io/v1\nkind: AuthorizationPolicy\nmetadata: {name: " + name + ", namespace: istio-system}\n" +
+			"spec: {selector: {matchLabels: {istio: ingressgateway}}, action: CUSTOM, provider: {name: " + name + "}, " +
+			"rules: [{to: [{operation: {ports: ['8080']}}]}]}\n"
+	}
+	plain, flagged := istiodRelease("istiod", "1.31.0", "{"+providers+"}"), istiodRelease("istiod", "1.31.0", "{"+providers+flag+"}")
+	blue := istiodRelease("blue", "1.31.0", "{revision: blue, "+providers+flag+"}")
+	onBlue := strings.Replace(lab.Gateway, "labels: {app:", "labels: {istio.io/rev: blue, app:", 1)
+	for name, c := range map[string]struct {
+		input []string
+		want  string
+	}{
+		"without the flag":          {[]string{plain, lab.Gateway}, denied},
+		"with the flag":             {[]string{flagged, lab.Gateway}, ""},
+		"on another revision":       {[]string{plain, blue, lab.Gateway}, denied},
+		"on the gateway's revision": {[]string{plain, blue, onBlue}, ""},
+		"a revision that is absent": {[]string{flagged, lab.Gateway, gateway}, "error config-dropped Gateway/api"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			input := append(c.input, repository, service("app", "{name: http, port: 80}"), lab.Routes, policy("a"), policy("b"))
+			if got := check(t, edgetest.Stream(input...), "--no-rules"); strings.Join(got, ", ") != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestSomethingAbsentIsAnErrorOnlyInAWholeCluster(t *testing.T) {
+	dir := t.TempDir()
+	base := read(t, "testdata", "unseen", "base.yaml")
+	for name, text := range map[string]string{
+		"mesh.yaml":          strings.Replace(base, "{host: cart}", "{host: gone}", 1),
+		"kustomization.yaml": "resources: [mesh.yaml]\n",
+		".git/HEAD":          "",
+	} {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := check(t, "", "--no-rules", dir); len(got) != 1 || !strings.HasPrefix(got[0], "error ") || !strings.HasSuffix(got[0], "VirtualService/cart") {
+		t.Errorf("the repository gets %q", got)
+	}
+	if got := check(t, read(t, dir, "mesh.yaml"), "--no-rules"); got != nil {
+		t.Errorf("a stream gets %q", got)
+	}
 }

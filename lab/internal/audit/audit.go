@@ -49,7 +49,7 @@ func Run(ctx context.Context, m *mesh.Mesh, known fn.Findings, options Options) 
 	}
 	d, err := generator.Start(m, "")
 	if err != nil {
-		return nil, err
+		return fn.Findings{finding.New(finding.NotFinished, fn.Place{}, "%v", err)}, ctx.Err()
 	}
 	defer d.Close()
 	a := &audit{Options: options, mesh: m, d: d, proxies: slices.Clone(d.Proxies), effects: newEffects(), served: newServed(d)}
@@ -57,20 +57,28 @@ func Run(ctx context.Context, m *mesh.Mesh, known fn.Findings, options Options) 
 	isSidecar := func(p *proxyconfig.Proxy) bool { return p.Kind == workload.Sidecar }
 	a.proxies = append(slices.DeleteFunc(a.proxies, isSidecar), slices.DeleteFunc(slices.Clone(d.Proxies), not(isSidecar))...)
 
-	a.addVerdicts()
-	if err := a.addLogged(nil); err != nil {
-		return nil, err
-	}
-	for i, p := range a.proxies {
-		if err := a.judgeProxy(ctx, p); err != nil {
-			return nil, err
+	// One proxy on which Istio or Envoy gives up must not cost the findings on the others.
+	goOn := func(err error) bool {
+		if err != nil && ctx.Err() == nil {
+			a.report(finding.NotFinished, fn.Place{}, "%v", err)
 		}
+		return err == nil
+	}
+	a.addVerdicts()
+	isComplete := goOn(a.addLogged(nil))
+	for i, p := range a.proxies {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		goOn(a.judgeProxy(ctx, p))
+		_, isGenerated := a.digests[p]
+		isComplete = isComplete && isGenerated
 		a.Progress(i + 1)
 	}
-	if err := a.findIdle(ctx); err != nil {
-		return nil, err
+	if isComplete {
+		goOn(a.findIdle(ctx))
 	}
-	return append(withoutRepeats(known, a.findings), a.assumptions()...), nil
+	return append(withoutRepeats(known, a.findings), a.assumptions()...), ctx.Err()
 }
 
 func not[T any](holds func(T) bool) func(T) bool { return func(item T) bool { return !holds(item) } }

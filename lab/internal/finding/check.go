@@ -39,6 +39,11 @@ var (
 		Summary: "A route has a CORS policy, but a browser's preflight is denied, since it carries no credentials.",
 		Advice:  "Allow the method OPTIONS on these paths.",
 	})
+	NotFinished = Rules.Add(fn.Rule{
+		Code: "lab-not-finished", Severity: fn.Warning,
+		Summary: "The lab could not judge all of a cluster.",
+		Advice:  "Correct what the message names, or run `meshpatch-lab inspect` on the same input.",
+	})
 	Assumed = Rules.Add(fn.Rule{
 		Code: "lab-assumed", Severity: fn.Info,
 		Summary: "The lab stood in for what the input does not show.",

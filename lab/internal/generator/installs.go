@@ -48,7 +48,7 @@ func (c *cluster) istiodNamed(revision string) *istiod {
 
 // istiodOf falls back on the default revision, and then on the first.
 func (c *cluster) istiodOf(w *mesh.Workload) *istiod {
-	return cmp.Or(c.istiodNamed(c.mesh.RevisionOf(w)), c.istiodNamed(install.DefaultRevision), c.istiods[0])
+	return cmp.Or(c.istiodNamed(c.revisionOf(w)), c.istiodNamed(install.DefaultRevision), c.istiods[0])
 }
 
 func (c *cluster) readInstall(in *install.Install) *istiod {

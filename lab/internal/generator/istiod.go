@@ -22,6 +22,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/base/crash"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -44,7 +45,7 @@ type istiod struct {
 // reads follows istiod, which passes over a resource that is labeled for another revision.
 func (d *istiod) reads(c *cluster, each config.Config) bool {
 	revision := each.Labels[install.RevisionLabel]
-	return revision == "" || slices.Contains(d.names, revision) || c.istiodNamed(revision) == nil
+	return revision == "" || slices.Contains(d.names, revision) || c.mesh.Serves(revision) == match.Unknown
 }
 
 // start keeps Istio's in-memory server running until stop.

@@ -20,10 +20,12 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/lab/internal/finding"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -57,6 +59,9 @@ func (c *cluster) addPods() error {
 		if other := last[w.String()]; other != w && mesh.KindOf(other.Resource) == mesh.KindOf(w.Resource) {
 			continue
 		}
+		if !c.isDeployed(w) {
+			continue
+		}
 		if err := c.addPod(w); err != nil {
 			return err
 		}
@@ -80,6 +85,26 @@ func (c *cluster) addPods() error {
 		}
 	}
 	return nil
+}
+
+// isDeployed is false for the pods of a Gateway that asks for a revision which no istiod has.
+func (c *cluster) isDeployed(w *mesh.Workload) bool {
+	if w.Resource == nil || mesh.KindOf(w.Resource) != mesh.KubernetesGateway {
+		return true
+	}
+	revision := c.revisionOf(w)
+	if c.mesh.DeploysGateways(revision) != match.No {
+		return true
+	}
+	c.report(finding.ConfigDropped, w.Resource, "no istiod deploys this Gateway, as none has the revision or tag %s", cmp.Or(revision, install.DefaultRevision))
+	return false
+}
+
+func (c *cluster) revisionOf(w *mesh.Workload) string {
+	if w.Resource != nil && mesh.KindOf(w.Resource) == mesh.KubernetesGateway {
+		return cmp.Or(w.Resource.Labels()[install.RevisionLabel], c.mesh.RevisionOf(w))
+	}
+	return c.mesh.RevisionOf(w)
 }
 
 // aimsAtOwnGateway reports whether something in a namespace is written for gateway pods there, which shows where the pods run.
