@@ -176,23 +176,57 @@ func TestCheckFollowsTheInstallsFlagsAndRevisions(t *testing.T) {
 	}
 }
 
-func TestSomethingAbsentIsAnErrorOnlyInAWholeCluster(t *testing.T) {
+// declaredCluster writes a repository whose settings say that the manifests are all of one cluster.
+func declaredCluster(t *testing.T, manifests string) string {
+	t.Helper()
 	dir := t.TempDir()
-	base := read(t, "testdata", "unseen", "base.yaml")
 	for name, text := range map[string]string{
-		"mesh.yaml":          strings.Replace(base, "{host: cart}", "{host: gone}", 1),
-		"kustomization.yaml": "resources: [mesh.yaml]\n",
-		".git/HEAD":          "",
+		"mesh/all.yaml":   manifests,
+		".meshpatch.yaml": "{apiVersion: meshpatch.dev/v1alpha1, kind: Repository, spec: {clusters: [{name: prod, units: [{path: mesh}]}]}}\n",
+		".git/HEAD":       "",
 	} {
 		path := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if got := check(t, "", "--no-rules", dir); len(got) != 1 || !strings.HasPrefix(got[0], "error ") || !strings.HasSuffix(got[0], "VirtualService/cart") {
-		t.Errorf("the repository gets %q", got)
+	return dir
+}
+
+func TestSomethingAbsentIsAnErrorOnlyInAWholeCluster(t *testing.T) {
+	base := read(t, "testdata", "unseen", "base.yaml")
+	const script = `function envoy_on_request(h) h:httpCall("outbound|80||gone.shop.svc.cluster.local", ` +
+		`{[":method"] = "GET", [":path"] = "/", [":authority"] = "gone"}, "", 5000) end`
+	for manifests, want := range map[string]string{
+		strings.Replace(base, "{host: cart}", "{host: gone}", 1):   "error config-dropped VirtualService/cart",
+		edgetest.Stream(base, envoyFilter(luaFilter("a", script))): "error request-call-fails EnvoyFilter/mine",
+	} {
+		if got := check(t, "", "--no-rules", declaredCluster(t, manifests)); strings.Join(got, ", ") != want {
+			t.Errorf("the repository gets %q, want %q", got, want)
+		}
+		if got := check(t, manifests, "--no-rules"); got != nil {
+			t.Errorf("a stream gets %q", got)
+		}
 	}
-	if got := check(t, read(t, dir, "mesh.yaml"), "--no-rules"); got != nil {
-		t.Errorf("a stream gets %q", got)
+}
+
+// With the rules on, each fault is still one finding.
+func TestCheckFindsReportedFaultsInAWholeCluster(t *testing.T) {
+	for number, want := range map[string]string{
+		"6335":  "error reference-unresolved VirtualService/inner, warning resource-suspect VirtualService/cart",
+		"13267": "error config-dropped VirtualService/one",
+		"27994": "error resource-rejected PeerAuthentication/default",
+		"30321": "warning resource-suspect VirtualService/two",
+		"48036": "warning resource-changes-nothing PeerAuthentication/two",
+		"53481": "warning resource-changes-nothing Telemetry/traces",
+		"54275": "error ambient-auth-lost AuthorizationPolicy/no-admin",
+	} {
+		t.Run(number, func(t *testing.T) {
+			t.Parallel()
+			manifests := edgetest.Stream(read(t, "testdata", "unseen", "base.yaml"), read(t, "testdata", "unseen", number+".yaml"))
+			if got := strings.Join(check(t, "", declaredCluster(t, manifests)), ", "); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
 	}
 }

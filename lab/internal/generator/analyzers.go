@@ -46,6 +46,11 @@ var aboutAbsence = []*diag.MessageType{
 	msg.UnknownMeshNetworksServiceRegistry, msg.GatewayPortNotDefinedOnService, msg.ServiceEntryAddressesRequired,
 }
 
+var conflicts = []*diag.MessageType{
+	msg.ConflictingMeshGatewayVirtualServiceHosts, msg.ConflictingSidecarWorkloadSelectors, msg.MultipleSidecarsWithoutWorkloadSelectors,
+	msg.ConflictingTelemetryWorkloadSelectors, msg.MultipleTelemetriesWithoutWorkloadSelectors,
+}
+
 // analysisContext gives Istio's analyzers the input, without anything that the lab assumed.
 type analysisContext struct {
 	cluster  *cluster
@@ -105,7 +110,11 @@ func (a *analysisContext) Report(kind config.GroupVersionKind, m diag.Message) {
 	case m.Parameters[0] == "selector" && a.cluster.hasRealGateway() && !a.cluster.mesh.IsPartial():
 		verdict.Absent, verdict.Fatal = false, a.cluster.mesh.IsWhole()
 	}
-	a.verdicts = append(a.verdicts, verdict)
+	// A conflict is reported on each of its sides, and names them all.
+	isRepeat := slices.ContainsFunc(a.verdicts, func(other proxyconfig.Verdict) bool { return other.Message == verdict.Message })
+	if !isRepeat || !slices.Contains(conflicts, m.Type) {
+		a.verdicts = append(a.verdicts, verdict)
+	}
 }
 
 func (a *analysisContext) Find(kind config.GroupVersionKind, name resource.FullName) *resource.Instance {

@@ -18,7 +18,8 @@ var configScopes = []string{log.DefaultScopeName, "model", "authorization", "aut
 // noise starts the warnings that a sound mesh causes too, or that another finding says better.
 var noise = []string{
 	"gateway has zero listeners", "buildGatewayRoutes: no gateways", "Gateway missing for route", "constructed http route config",
-	"no virtual service bound", "Server name ", "waiting for sync", "Failed to find any VirtualService destination ports",
+	"no virtual service bound", "Server name ", "waiting for sync", "could not find GatewayClass",
+	"Failed to find any VirtualService destination ports",
 }
 
 // lacking is part of the lines that tell of something which another unit or repository may hold.
