@@ -31,6 +31,9 @@ inputs:
   lab:
     description: '"true" runs meshpatch-lab check, which adds what Istio''s own code and Envoy say. It takes minutes to build.'
     default: "false"
+  diff:
+    description: '"true" adds to the summary which requests get another answer since the ref of since, by meshpatch-lab diff. They do not fail the step.'
+    default: "false"
   envoy:
     description: The path of the lab's Envoy. Empty means envoy on PATH.
     default: ""
@@ -45,9 +48,28 @@ runs:
       shell: bash
       run: CGO_ENABLED=0 go -C "$GITHUB_ACTION_PATH" build -o "$RUNNER_TEMP/meshpatch-bin/" ./cmd/meshpatch
     - name: Build meshpatch-lab
-      if: inputs.lab == 'true'
+      if: inputs.lab == 'true' || inputs.diff == 'true'
       shell: bash
       run: CGO_ENABLED=0 go -C "$GITHUB_ACTION_PATH/lab" build -o "$RUNNER_TEMP/meshpatch-bin/" ./cmd/meshpatch-lab
+    - name: Who gets in now
+      if: inputs.diff == 'true'
+      shell: bash
+      env:
+        DIFF_PATH: ${{ inputs.path }}
+        DIFF_SINCE: ${{ inputs.since }}
+        DIFF_CLUSTER: ${{ inputs.cluster }}
+        DIFF_DOWNLOAD: ${{ inputs.download }}
+        DIFF_EXCLUDE: ${{ inputs.exclude }}
+        DIFF_ENVOY: ${{ inputs.envoy }}
+      run: |
+        PATH="$RUNNER_TEMP/meshpatch-bin:$PATH"
+        diff=(meshpatch-lab diff --filename="$DIFF_PATH" --since="${DIFF_SINCE:?the input diff needs the input since}" --envoy="$DIFF_ENVOY")
+        diff+=(--cluster="$DIFF_CLUSTER" --download="$DIFF_DOWNLOAD")
+        while IFS= read -r glob; do
+          if [ -n "$glob" ]; then diff+=(--exclude="$glob"); fi
+        done <<< "$DIFF_EXCLUDE"
+        # Exit 1 is a change in access, which may be what the pull request is for.
+        "${diff[@]}" --output=markdown >> "$GITHUB_STEP_SUMMARY" || [ $? -eq 1 ]
     - name: Check
       shell: bash
       # The inputs reach the script as variables, so that none is read as shell.

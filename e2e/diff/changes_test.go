@@ -103,6 +103,8 @@ func TestOtherKindsOfChange(t *testing.T) {
 	}
 	with := func(setting string) string { return edited(t, shop, root, root+"\n    "+setting) }
 	behindKey := shop + gatewayScript(`if h:headers():get("x-door") ~= "open"`+refuse)
+	login := with("extensionProviders: [{name: sso, envoyExtAuthzHttp: {service: "+authServer+", port: 4180}}]") +
+		resource("security.istio.io/v1", "AuthorizationPolicy", "istio-system", "login", "action: CUSTOM, provider: {name: sso}, rules: [{}]")
 	database := resource("v1", "Service", "shop", "db", "selector: {app: web}, ports: [{name: tcp, port: 5432}]")
 	subsets := shop + resource("networking.istio.io/v1", "DestinationRule", "shop", "web", "host: web, subsets: [{name: a, labels: {version: v1}}]")
 	elsewhere := shop + resource("security.istio.io/v1", "AuthorizationPolicy", "other", "deny", "action: DENY, rules: [{to: [{operation: {paths: [/x]}}]}]")
@@ -121,6 +123,8 @@ func TestOtherKindsOfChange(t *testing.T) {
 		"a policy behind a script that wants a key": {behindKey, edited(t, behindKey, "[GET]", "[GET, PUT]"), "newly allowed: PUT ... x-door: open"},
 		"a script takes a second key":               {behindKey, edited(t, behindKey, `\"open\"`, `\"open\" and h:headers():get(\"x-debug\") ~= \"1\"`), "newly allowed ... x-debug: 1"},
 		"a token is read from a cookie":             {shop, edited(t, shop, "audiences: [shop]", "audiences: [shop]\n    fromCookies: [session]"), "newly allowed ... token in cookie/session"},
+		"a bearer token skips the login": {login, edited(t, login, "rules: [{}]", "rules: [{when: [{key: 'request.headers[authorization]', notValues: ['*']}]}]"),
+			"newly allowed ... sso.auth denies ... request.headers[authorization]"},
 		"a TCP port opens": {sidecar + database, sidecar + database + resource("security.istio.io/v1", "AuthorizationPolicy", "shop", "db", "rules: [{to: [{operation: {ports: ['5432']}}]}]"),
 			"newly allowed ... :5432"},
 		"egress is closed": {sidecar, sidecar + resource("networking.istio.io/v1", "Sidecar", "shop", "default", "outboundTrafficPolicy: {mode: REGISTRY_ONLY}"), "newly denied ... outbound ... REGISTRY_ONLY"},

@@ -1,10 +1,13 @@
 package diff
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"sigs.k8s.io/yaml"
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
@@ -105,6 +108,41 @@ func TestSinceComparesEachOverlayWithItsHistory(t *testing.T) {
 		t.Errorf("staging has not changed:\n%s", table)
 	}
 
+	wantText(t, runAction(t, dir, map[string]string{"since": "main", "exclude": "$(exit 9)\n"}), "| newly allowed | prod |")
+
 	write("staging/kustomization.yaml", "resources: [../base, gone.yaml]\n")
 	wantText(t, run(t, dir, 1, "diff", "--since", "main", ".").Stdout, "staging renders on only one side")
+}
+
+// runAction runs the Action's step for diff in bash, and returns the job's summary.
+func runAction(t *testing.T, dir string, inputs map[string]string) string {
+	t.Helper()
+	var action struct {
+		Inputs map[string]struct{ Default string }
+		Runs   struct {
+			Steps []struct {
+				If, Run string
+				Env     map[string]string
+			}
+		}
+	}
+	if err := yaml.Unmarshal([]byte(read(t, harness.Root(t), "action.yml")), &action); err != nil {
+		t.Fatal(err)
+	}
+	temp, summary := t.TempDir(), lab.File(t, "summary.md", "")
+	if err := cmp.Or(os.Mkdir(temp+"/meshpatch-bin", 0o750), os.Symlink(harness.Lab(t), temp+"/meshpatch-bin/meshpatch-lab")); err != nil {
+		t.Fatal(err)
+	}
+	for _, step := range action.Runs.Steps {
+		if step.If != "inputs.diff == 'true'" {
+			continue
+		}
+		env := []string{"RUNNER_TEMP=" + temp, "GITHUB_STEP_SUMMARY=" + summary, "ENVOY=" + lab.Envoy(t)}
+		for variable, expression := range step.Env {
+			name := strings.TrimSuffix(strings.TrimPrefix(expression, "${{ inputs."), " }}")
+			env = append(env, variable+"="+cmp.Or(inputs[name], action.Inputs[name].Default))
+		}
+		harness.Command{Dir: dir, Env: env}.Must(t, "bash", "-ec", step.Run)
+	}
+	return read(t, summary)
 }

@@ -67,6 +67,9 @@ func bench(meshpatch, corpus, only, dir string) error {
 	if err := benchLab(meshpatch, dir, corpus, wanted); err != nil {
 		return err
 	}
+	if err := benchDiff(meshpatch, dir, wanted); err != nil {
+		return err
+	}
 	return benchGrowth(meshpatch, dir, wanted)
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -106,7 +107,7 @@ func (d *diffCommand) compareWithHistory(cmd *cobra.Command, paths []string) (cl
 func (d *diffCommand) compareDeployments(cmd *cobra.Command, title string, both ...*deployment) error {
 	var versions [2]judge.Version
 	for i, each := range both {
-		in := fn.Input{Set: &manifest.Set{}}
+		in := fn.Input{Set: &manifest.Set{}, Live: cmp.Or(both...).tree.Live}
 		if each != nil {
 			var err error
 			if in, err = each.tree.InputOf(each.part); err != nil {
@@ -114,6 +115,12 @@ func (d *diffCommand) compareDeployments(cmd *cobra.Command, title string, both 
 			}
 		}
 		versions[i] = d.versionOf(in)
+		versions[i].Context = map[*manifest.Resource]bool{}
+		if in.Context != nil {
+			for _, r := range in.Context.All() {
+				versions[i].Context[r] = true
+			}
+		}
 	}
 	return d.comparison.Compare(cmd.Context(), title, versions[0], versions[1], false)
 }

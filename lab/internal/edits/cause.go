@@ -53,8 +53,8 @@ const (
 	maxForWords = 99
 )
 
-// Cause returns the edit that most likely made a difference, or nil.
-func Cause(changes []*Change, d *probe.Difference) *Edit {
+// Cause returns the edit that most likely made a difference, or nil. The issuer, which may be "", is that of a request's token.
+func Cause(changes []*Change, d *probe.Difference, issuer string) *Edit {
 	var best *Edit
 	var of *Change
 	top := 0
@@ -67,6 +67,9 @@ func Cause(changes []*Change, d *probe.Difference) *Edit {
 		isMarked := c.leaves(d.Marks)
 		if isMarked {
 			base += leavesMark
+		}
+		if d.Stage == probe.TokenCheck && issuer != "" && base > 0 && c.Resource().Mentions(issuer) {
+			base += sameRule
 		}
 		for _, edit := range c.Edits {
 			score := base + edit.mentions(words)

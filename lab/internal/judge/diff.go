@@ -43,6 +43,8 @@ type Version struct {
 	Input Input
 	// Resources are those that istiod makes config from.
 	Resources []*manifest.Resource
+	// Context holds those of them that another comparison is about.
+	Context map[*manifest.Resource]bool
 }
 
 // side is a Version with istiod running on it.
@@ -64,6 +66,7 @@ type clusterDiff struct {
 	// seen holds the differences in outbound traffic that an earlier sidecar had.
 	seen          map[string]bool
 	configDiffers bool
+	context       map[*manifest.Resource]bool
 }
 
 // Compare reports how the config of each proxy of a cluster differs, and with an Envoy how its answers do.
@@ -76,6 +79,9 @@ func (c *Comparison) Compare(ctx context.Context, cluster string, before, after 
 	if len(d.changes) == 0 && !isOnly && c.Tests == nil && c.Workloads == nil {
 		return nil
 	}
+	d.context = map[*manifest.Resource]bool{}
+	maps.Copy(d.context, before.Context)
+	maps.Copy(d.context, after.Context)
 	earlier := &Judge{Envoy: c.Envoy, TrustLua: c.TrustLua, Workloads: c.Workloads}
 	if d.before, err = earlier.readSide(before.Input); err != nil {
 		return err
@@ -130,7 +136,12 @@ func (d *clusterDiff) compare(ctx context.Context, isOnly bool) error {
 	if len(names) == 0 && isOnly {
 		return errNoProxy
 	}
+	hasOwnChange := slices.ContainsFunc(d.changes, func(c *edits.Change) bool { return !d.context[c.Resource()] })
 	for _, name := range names {
+		// What the context does to its own proxies is shown where it is compared.
+		if p := cmp.Or(d.after.proxies[name], d.before.proxies[name]); !hasOwnChange && d.context[p.Workload.Resource] {
+			continue
+		}
 		if err := d.compareProxy(ctx, name); err != nil {
 			return err
 		}

@@ -88,14 +88,22 @@ func (d *clusterDiff) try(ctx context.Context, plan *probe.Plan, name string) er
 	} else if err != nil {
 		return err
 	}
-	causes := map[*probe.Difference]*edits.Edit{nil: nil}
-	for _, each := range plan.Differences {
-		causes[each] = edits.Cause(d.changes, each)
+	type suspect struct {
+		difference *probe.Difference
+		issuer     string
+	}
+	causes := map[suspect]*edits.Edit{}
+	causeOf := func(difference *probe.Difference, issuer string) *edits.Edit {
+		s := suspect{difference, issuer}
+		if _, known := causes[s]; !known && difference != nil {
+			causes[s] = edits.Cause(d.changes, difference, issuer)
+		}
+		return causes[s]
 	}
 	for _, t := range trials {
 		d.Report.Cases = append(d.Report.Cases, &labreport.Case{Name: t.Case.Name, Proxy: name, Before: t.Before, Answer: t.After, Failures: suite.Texts(t.Changes)})
 		if t.Changes != nil {
-			cause := cmp.Or(causes[plan.Cause(t)], &edits.Edit{})
+			cause := cmp.Or(causeOf(plan.Cause(t), t.Issuer()), &edits.Edit{})
 			d.entries = append(d.entries, &table.Entry{
 				Cluster: d.name, Proxy: name, Case: t.Case, Before: t.Before, After: t.After, Changes: t.Changes,
 				Cause: cause.Place, Removed: cause.Removed, Size: t.Size(), ByChance: t.Shared(),
@@ -103,8 +111,9 @@ func (d *clusterDiff) try(ctx context.Context, plan *probe.Plan, name string) er
 		}
 	}
 	for _, each := range plan.Differences {
+		cause := causeOf(each, "")
 		if doubt := each.Doubt(); doubt != "" {
-			d.NotReached(finding.ChangeNotReached, d.name, causes[each], "this changes %s of %s, and no request shows how: %s",
+			d.NotReached(finding.ChangeNotReached, d.name, cause, "this changes %s of %s, and no request shows how: %s",
 				each.What, name, cmp.Or(obstacle, doubt))
 		}
 	}

@@ -14,6 +14,9 @@ func (d *clusterDiff) reportUnapplied() error {
 		return nil
 	}
 	for _, change := range d.changes {
+		if d.context[change.Resource()] {
+			continue
+		}
 		if edit := change.OfEndpoints(); edit != nil && !change.Explains {
 			d.NotReached(finding.ChangeNotReached, d.name, edit, "this sends requests to other pods, for which the lab has one stub")
 		}

@@ -36,7 +36,8 @@ const (
 	backendStatus attribute = ":backend-status"
 	stubHeaders   attribute = ":stub-headers"
 
-	forwardedFor attribute = "x-forwarded-for"
+	authorization attribute = "authorization"
+	forwardedFor  attribute = "x-forwarded-for"
 )
 
 // Further attributes are a prefix and a name: of a query parameter, a claim, the cluster of a server, or what cannot be chosen.

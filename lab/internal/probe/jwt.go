@@ -88,7 +88,8 @@ func meets(filter *jwt.JwtAuthentication, requirement *jwt.JwtRequirement) *cond
 	case *jwt.JwtRequirement_RequiresAll:
 		return all(each(kind.RequiresAll.GetRequirements(), read)...)
 	case *jwt.JwtRequirement_AllowMissing:
-		return is(token, "")
+		readsBearer := slices.ContainsFunc(providersOf(filter), func(p *jwt.JwtProvider) bool { return slices.Contains(placesOf(p), "") })
+		return all(is(token, ""), not(all(truth(readsBearer), textTest(authorization, byPrefix, "Bearer ", false).condition())))
 	}
 	return always
 }

@@ -109,8 +109,18 @@ func inRange(a attribute, start, end int64) *condition {
 	return t.condition()
 }
 
-//nolint:staticcheck // Envoy still reads the older fields, and EnvoyFilters use them.
+// headerCondition knows that a bearer token is an authorization header too.
 func headerCondition(m *route.HeaderMatcher) *condition {
+	c := plainHeaderCondition(m)
+	if header(m.GetName()) != authorization {
+		return c
+	}
+	bearer := all(present(token), is(tokenPlace, ""))
+	return anyOf(all(not(bearer), c), all(bearer, c.given(authorization, "Bearer eyJ.eyJ.signature")))
+}
+
+//nolint:staticcheck // Envoy still reads the older fields, and EnvoyFilters use them.
+func plainHeaderCondition(m *route.HeaderMatcher) *condition {
 	a, c := header(m.GetName()), always
 	switch specifier := m.GetHeaderMatchSpecifier().(type) {
 	case *route.HeaderMatcher_PresentMatch:

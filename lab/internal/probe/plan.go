@@ -200,6 +200,9 @@ func (t *Trial) Size() int {
 	return size
 }
 
+// Issuer returns that of the request's token, or "".
+func (t *Trial) Issuer() string { return t.request[claim("iss")] }
+
 // Shared reports whether weighted clusters share the request's route after the change, so that its backend is a matter of chance.
 func (t *Trial) Shared() bool {
 	if t.pair.after == nil {
@@ -236,7 +239,7 @@ func (plan *Plan) Cause(t *Trial) *Difference {
 }
 
 func (d *Difference) explains(t *Trial) (score int) {
-	const asked, touched, fitsStage, namesHeader = 1, 2, 4, 8
+	const asked, touched, singledOut, fitsStage, namesHeader = 1, 2, 2, 4, 8
 	if slices.Contains(d.sent, t) {
 		score += asked
 	}
@@ -245,13 +248,17 @@ func (d *Difference) explains(t *Trial) (score int) {
 		return score
 	}
 	score += touched
+	if touches != always {
+		score += singledOut
+	}
 	before, after := t.Before, t.After
 	rerouted := before.Backend != nil && after.Backend != nil && before.Backend.Cluster != after.Backend.Cluster
+	sameCalls := len(before.Calls) == len(after.Calls)
 	switch {
 	case before.Reason != after.Reason && slices.ContainsFunc(reasons[d.Stage], t.says), d.Stage == Route && rerouted,
-		d.Stage == AuthServer && len(before.Calls) != len(after.Calls), d.Stage == Script && len(before.LuaErrors) != len(after.LuaErrors):
+		d.Stage == AuthServer && !sameCalls && !rerouted, d.Stage == Script && len(before.LuaErrors) != len(after.LuaErrors):
 		score += fitsStage
-	case before.Status == after.Status && slices.ContainsFunc(d.Words, t.changesHeader):
+	case before.Status == after.Status && sameCalls && !rerouted && slices.ContainsFunc(d.Words, t.changesHeader):
 		score += namesHeader
 	}
 	return score

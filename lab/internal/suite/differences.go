@@ -112,6 +112,9 @@ func (d *differences) message(to string, before, after labreport.Headers, bodyBe
 	maps.Copy(both, before)
 	maps.Copy(both, after)
 	for _, name := range slices.Sorted(maps.Keys(both)) {
+		if name == "content-length" && bodyBefore != bodyAfter {
+			continue
+		}
 		if !slices.ContainsFunc(d.ignored, func(other string) bool { return strings.EqualFold(name, other) }) {
 			d.receiver.Header = name
 			d.check("header "+name+to, Values(before[name]), Values(after[name]))

@@ -66,6 +66,12 @@ var refusers = [][2]string{
 	{"ext_authz_error", "the auth filter"}, {"lua_response", "a script"}, {"cors_response", "the CORS filter"},
 }
 
+// refuserOf is the same however a filter says no.
+func refuserOf(a *labreport.Answer) string {
+	first, _, _ := strings.Cut(a.Reason, "_")
+	return first
+}
+
 func summary(a *labreport.Answer) string {
 	status := strconv.Itoa(a.Status)
 	switch {
@@ -92,6 +98,14 @@ func backendName(call *labreport.Call) string {
 	return name
 }
 
+func calling(a *labreport.Answer) string {
+	var names []string
+	for _, call := range a.Calls {
+		names = append(names, backendName(&call))
+	}
+	return ", calls " + cmp.Or(strings.Join(names, " and "), "no other")
+}
+
 // answers gives both sides in a few words: the outcome or, where that is the same, the first thing that differs.
 func (e *Entry) answers() (before, after string) {
 	before, after = summary(e.Before), summary(e.After)
@@ -99,6 +113,9 @@ func (e *Entry) answers() (before, after string) {
 		return before, after
 	}
 	c := e.Changes[0]
+	if c.ToServer && len(e.Before.Calls) != len(e.After.Calls) {
+		return before + calling(e.Before), after + calling(e.After)
+	}
 	what := strings.TrimSuffix(strings.TrimPrefix(c.What, "header "), ".svc.cluster.local")
 	return what + ": " + c.Was, what + ": " + c.Is
 }
@@ -130,9 +147,9 @@ func Fold(entries []*Entry) []*Row {
 		k := key{kind: e.Kind(), cluster: e.Cluster, cause: e.Cause.String() + e.Cause.Field}
 		switch before, after := summary(e.Before), summary(e.After); {
 		case k.kind == labreport.NewlyAllowed:
-			k.how = before
+			k.how = refuserOf(e.Before)
 		case k.kind == labreport.NewlyDenied:
-			k.how = after
+			k.how = refuserOf(e.After)
 		case k.kind == labreport.Rerouted && e.Before.Backend != nil && e.After.Backend != nil:
 			k.how = e.Before.Backend.Cluster + e.After.Backend.Cluster
 		case before != after:

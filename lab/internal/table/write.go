@@ -11,12 +11,13 @@ import (
 	"meshpatch.dev/meshpatch/internal/report/labreport"
 )
 
-const (
-	// maxRows is how many rows of one kind a table shows. The JSON output has all.
-	maxRows = 10
-	// maxAnswer is the width of an answer's cell.
-	maxAnswer = 60
-)
+// maxRows is how many rows of each kind a table shows. The JSON output has all.
+var maxRows = map[labreport.RowKind]int{
+	labreport.NewlyAllowed: 10, labreport.NewlyDenied: 10, labreport.Rerouted: 5, labreport.ChangedHeaders: 5, labreport.OtherAnswer: 3,
+}
+
+// maxAnswer is the width of an answer's cell.
+const maxAnswer = 70
 
 func where(s labreport.Source) string {
 	text := cmp.Or(s.File, "unknown")
@@ -53,11 +54,11 @@ func cells(rows []*labreport.Row) (table [][]string, omitted []string) {
 	add("Change", "Cluster", "Proxy", "Before", "After", "Cause", "Like it", "Request")
 	for _, kind := range labreport.RowKinds {
 		ofKind := slices.DeleteFunc(slices.Clone(rows), func(r *labreport.Row) bool { return r.Kind != kind })
-		for _, r := range ofKind[:min(len(ofKind), maxRows)] {
+		for _, r := range ofKind[:min(len(ofKind), maxRows[kind])] {
 			add(string(kind), r.Cluster, r.Proxy, cut(r.Before), cut(r.After), where(r.Source), fmt.Sprint(len(r.Like)), r.Request)
 		}
-		if len(ofKind) > maxRows {
-			omitted = append(omitted, fmt.Sprintf("%d more rows are %q. The findings and -o json have all.", len(ofKind)-maxRows, kind))
+		if more := len(ofKind) - maxRows[kind]; more > 0 {
+			omitted = append(omitted, fmt.Sprintf("Rows of the kind %q that only the findings and -o json have: %d", kind, more))
 		}
 	}
 	return table, omitted
