@@ -174,7 +174,8 @@ func (s *spans) settle(span istio.Range, groups []group) {
 	s.eachMinor(span, append(irregular, s.settleByEnds(span, steady, found)...))
 }
 
-// turnsOf gives the minors inside the span at which one of the group's faults starts or ends. regular is false if that is not known of each.
+// turnsOf gives the minors inside the span at which one of the group's faults starts or ends.
+// regular is false if that is not known of each.
 func (found faults) turnsOf(g group, span istio.Range) (turns istio.Set, hasFaults, regular bool) {
 	for _, r := range g {
 		for _, f := range found[r] {

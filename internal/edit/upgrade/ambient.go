@@ -116,7 +116,8 @@ func (t *trial) ztunnelLosesReleaseName() {
 		switch name := r.helm.Release.Name; {
 		case r.minor != t.change.Minor-1:
 		case t.trustsZtunnel(name):
-			t.reportRelease(fn.Error, r, "ztunnel no longer runs as %s, the only name that istiod trusts", name).pin(r, node.String(name), "resourceName")
+			t.reportRelease(fn.Error, r, "ztunnel no longer runs as %s, the only name that istiod trusts", name).
+				pin(r, node.String(name), "resourceName")
 		default:
 			t.reportRelease(fn.Warning, r, "the DaemonSet %s is replaced by one named ztunnel, which drops connections on every node at once", name)
 		}
@@ -129,7 +130,8 @@ func (t *trial) ambientPassthrough() {
 		return
 	}
 	for _, r := range entries {
-		t.report(fn.Warning, fn.At(r, node.Get(r.Peek(), "spec", "resolution")), "a ztunnel that is not upgraded yet refuses changes of this ServiceEntry")
+		t.report(fn.Warning, fn.At(r, node.Get(r.Peek(), "spec", "resolution")),
+			"a ztunnel that is not upgraded yet refuses changes of this ServiceEntry")
 	}
 }
 

@@ -86,7 +86,8 @@ func (t *trial) untaintFlag() {
 	const name = "PILOT_ENABLE_NODE_UNTAINT_CONTROLLERS"
 	for _, r := range t.of(settings.Istiod) {
 		if s := r.get(changes.IstiodFlag(name, "").Keys...); s.Stated() && node.IsTrue(r.get("taint", "enabled").Node) {
-			t.reportSetting(fn.Warning, s, name, "the chart sets %s too, and server-side apply refuses a variable that is there twice", name).fix(s, Delete, "")
+			t.reportSetting(fn.Warning, s, name, "the chart sets %s too, and server-side apply refuses a variable that is there twice", name).
+				fix(s, Delete, "")
 		}
 	}
 }
@@ -109,7 +110,8 @@ func (t *trial) injectionTemplates() {
 		}
 		list, _, _ := strings.Cut(text[containers[1]:], "initContainers:")
 		if proxyContainer.MatchString(list) && !strings.Contains(list, "image:") && t.injectsSidecarsWith(name) {
-			t.reportSetting(fn.Error, s, "template "+name, "istio-proxy is an init container, so the template %s adds a second one, and the pods are refused", name)
+			t.reportSetting(fn.Error, s, "template "+name,
+				"istio-proxy is an init container, so the template %s adds a second one, and the pods are refused", name)
 		}
 	}
 	keys := []string{"sidecarInjectorWebhook", "templates"}
@@ -148,7 +150,8 @@ func (t *trial) injectsSidecarsWith(template string) bool {
 	return !named
 }
 
-var rbacKinds = []mesh.Kind{{Group: "rbac.authorization.k8s.io", Name: "RoleBinding"}, {Group: "rbac.authorization.k8s.io", Name: "ClusterRoleBinding"}}
+var rbacKinds = []mesh.Kind{{Group: "rbac.authorization.k8s.io", Name: "RoleBinding"},
+	{Group: "rbac.authorization.k8s.io", Name: "ClusterRoleBinding"}}
 
 const oldAccount = "istiod-service-account"
 
@@ -163,7 +166,8 @@ func (t *trial) oldRBAC() {
 		"istio-reader-" + namespace: install.Revisioned("istio-reader-clusterrole", revision) + "-" + namespace,
 	}
 	rename := func(r *manifest.Resource, name *node.Node, successor string) {
-		t.report(fn.Error, fn.At(r, name), "the base chart no longer has %s, which is now %s", name.Value, successor).fix(in(r, name), SetText, successor)
+		t.report(fn.Error, fn.At(r, name), "the base chart no longer has %s, which is now %s", name.Value, successor).
+			fix(in(r, name), SetText, successor)
 	}
 	for _, w := range t.Workloads() {
 		if name := node.Get(w.Pod, "spec", "serviceAccountName"); node.Text(name) == oldAccount && w.Labels["app"] != install.Istiod {

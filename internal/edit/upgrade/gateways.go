@@ -78,7 +78,8 @@ func (t *trial) gatewayConcurrency() {
 	setsConcurrency := func(annotations *node.Node) bool {
 		return strings.Contains(node.Text(annotations, proxyConfigAnnotation), "concurrency")
 	}
-	if slices.ContainsFunc(t.of(settings.Istiod), func(r *release) bool { return r.get("meshConfig", "defaultConfig", "concurrency").Stated() }) {
+	setsForAll := func(r *release) bool { return r.get("meshConfig", "defaultConfig", "concurrency").Stated() }
+	if slices.ContainsFunc(t.of(settings.Istiod), setsForAll) {
 		return
 	}
 	for _, r := range t.helmReleases(settings.Gateway) {
@@ -93,7 +94,8 @@ func (t *trial) gatewayConcurrency() {
 		}
 	}
 	for _, w := range t.Workloads() {
-		if w.Proxy != workload.Gateway || w.Pod == nil || w.Resource.Implied() != nil || setsConcurrency(node.Get(w.Pod, "metadata", "annotations")) {
+		if w.Proxy != workload.Gateway || w.Pod == nil || w.Resource.Implied() != nil ||
+			setsConcurrency(node.Get(w.Pod, "metadata", "annotations")) {
 			continue
 		}
 		for _, container := range w.Containers() {
@@ -111,13 +113,15 @@ func (t *trial) managedGateways() {
 			t.report(fn.Warning, fn.At(w.Resource, nil), "%s", t.change.Harm)
 			continue
 		}
-		t.report(fn.Error, fn.At(w.Resource, nil), "the new istiod and that of %s overwrite each other's Deployment of this gateway", t.Installs()[i].Version)
+		t.report(fn.Error, fn.At(w.Resource, nil),
+			"the new istiod and that of %s overwrite each other's Deployment of this gateway", t.Installs()[i].Version)
 	}
 }
 
 func fightsOverGateways(in *install.Install) bool {
 	own, err := istio.ParseRelease(in.Version)
-	return err == nil && strings.Count(in.Version, ".") == 2 && slices.ContainsFunc(changes.SharesManagedGateways, func(fixed istio.Release) bool {
+	hasPatch := err == nil && strings.Count(in.Version, ".") == 2
+	return hasPatch && slices.ContainsFunc(changes.SharesManagedGateways, func(fixed istio.Release) bool {
 		return own.Minor == fixed.Minor && own.Patch < fixed.Patch
 	})
 }
@@ -125,7 +129,7 @@ func fightsOverGateways(in *install.Install) bool {
 // watchers select pods, and have no say over their requests.
 var watchers = []mesh.Kind{
 	{Group: "policy", Name: "PodDisruptionBudget"}, {Group: "monitoring.coreos.com", Name: "PodMonitor"},
-	{Group: "monitoring.coreos.com", Name: "ServiceMonitor"}, mesh.Telemetry,
+	{Group: "monitoring.coreos.com", Name: "ServiceMonitor"},
 }
 
 func (t *trial) oldGatewayLabel() {
@@ -134,15 +138,16 @@ func (t *trial) oldGatewayLabel() {
 	if gone := t.minors & t.change.Lasts; gone != 0 {
 		t.minors, severity, fact = gone, fn.Error, "the pods of a new gateway lack the label "+old+", so this no longer applies to them"
 	}
-	kinds := slices.Concat(mesh.RootKinds, []mesh.Kind{mesh.IstioGateway, mesh.ServiceKind, {Group: "networking.k8s.io", Name: "NetworkPolicy"}})
-	for _, r := range t.List(append(kinds, slices.DeleteFunc(slices.Clone(watchers), func(k mesh.Kind) bool { return slices.Contains(kinds, k) })...)...) {
+	kinds := slices.Concat(mesh.RootKinds,
+		[]mesh.Kind{mesh.IstioGateway, mesh.ServiceKind, {Group: "networking.k8s.io", Name: "NetworkPolicy"}})
+	for _, r := range t.List(append(kinds, watchers...)...) {
 		node.Walk(r.Peek("spec"), func(n *node.Node) {
 			name := node.Get(n, old)
 			if name == nil || slices.ContainsFunc(t.WorkloadsSelectedBy("", match.Labels{old: name.Value}), isOwnPods) {
 				return
 			}
 			weight := severity
-			if slices.Contains(watchers, mesh.KindOf(r)) {
+			if kind := mesh.KindOf(r); kind == mesh.Telemetry || slices.Contains(watchers, kind) {
 				weight = fn.Warning
 			}
 			t.report(weight, fn.At(r, name), "%s", fact).fix(in(r, name), RenameKey, workload.GatewayNameLabel)
@@ -157,113 +162,11 @@ func (t *trial) foreignGateways() {
 	for _, r := range t.Select(mesh.IstioGateway) {
 		selector := route.SelectorOf(r)
 		for _, w := range managed {
-			if len(selector) > 0 && w.SelectedOn(selector, t.to) == match.Yes && r.Namespace() != "" && w.Namespace != "" && r.Namespace() != w.Namespace {
-				t.report(fn.Error, fn.At(r, node.Get(r.Peek(), "spec", "selector")), "the pods of %s ignore this Gateway, and the routes on it", w.Resource)
+			if len(selector) > 0 && w.SelectedOn(selector, t.to) == match.Yes && r.Namespace() != "" && w.Namespace != "" &&
+				r.Namespace() != w.Namespace {
+				t.report(fn.Error, fn.At(r, node.Get(r.Peek(), "spec", "selector")),
+					"the pods of %s ignore this Gateway, and the routes on it", w.Resource)
 			}
 		}
 	}
 }
-
-func (t *trial) alphaInferencePools() {
-	for _, r := range t.List(mesh.Kind{Group: "inference.networking.x-k8s.io", Name: "InferencePool"}) {
-		t.report(fn.Error, fn.At(r, node.Get(r.Peek(), "apiVersion")), "istiod no longer reads this InferencePool, so routes to it fail")
-	}
-}
-
-const backendTLSPolicy, gatewayAPIV1 = "BackendTLSPolicy", gateway.APIGroup + "/v1"
-
-func (t *trial) alphaBackendTLSPolicies() {
-	kind := changes.GatewayAPIKinds[slices.IndexFunc(changes.GatewayAPIKinds, func(k changes.GatewayAPIKind) bool { return k.Kind == backendTLSPolicy })]
-	for _, r := range t.List(mesh.Kind{Group: gateway.APIGroup, Name: backendTLSPolicy}) {
-		if version := node.Get(r.Peek(), "apiVersion"); r.Identity().APIVersion != gatewayAPIV1 && t.servesGatewayAPI() {
-			impact := t.report(fn.Error, fn.At(r, version), "%s", t.change.Harm)
-			// v1alpha2 has other fields.
-			if api := t.GatewayAPI(); strings.HasSuffix(node.Text(version), "v1alpha3") && (!api.Known || api.Release >= kind.Release) {
-				impact.fix(in(r, version), SetText, gatewayAPIV1)
-			}
-		}
-	}
-}
-
-// servesGatewayAPI is false if every Gateway in sight is another controller's.
-func (f *finder) servesGatewayAPI() bool {
-	gateways := f.List(mesh.KubernetesGateway)
-	return len(gateways) == 0 || slices.ContainsFunc(gateways, f.isIstios)
-}
-
-func (f *finder) isIstios(g *manifest.Resource) bool {
-	class := node.Text(g.Peek("spec"), "gatewayClassName")
-	return class == gateway.WaypointClass || slices.Contains(gateway.IstioClasses(f.Select(mesh.GatewayClass)), class)
-}
-
-// findGatewayAPIVersions compares what istiod reads on each minor with the CRDs, where these are known, and with the resources.
-func (f *finder) findGatewayAPIVersions() {
-	f.findAlphaListeners()
-	for _, kind := range changes.GatewayAPIKinds {
-		for _, r := range f.List(mesh.Kind{Group: gateway.APIGroup, Name: kind.Kind}) {
-			if f.isForIstio(r) {
-				f.judgeGatewayAPIKind(kind, r)
-			}
-		}
-	}
-}
-
-// isForIstio is true for a Gateway of Istio's, for a route with one as a parent, and for a policy unless every Gateway is another's.
-func (f *finder) isForIstio(r *manifest.Resource) bool {
-	switch {
-	case mesh.KindOf(r) == mesh.KubernetesGateway:
-		return f.isIstios(r)
-	case !strings.HasSuffix(r.Kind(), "Route"):
-		return len(f.List(mesh.KubernetesGateway)) > 0 && f.servesGatewayAPI()
-	}
-	return slices.ContainsFunc(route.Read(r).Gateways(), func(p route.Parent) bool { return slices.ContainsFunc(p.In(f.Mesh), f.isIstios) })
-}
-
-func (f *finder) judgeGatewayAPIKind(kind changes.GatewayAPIKind, r *manifest.Resource) {
-	at, api := fn.At(r, node.Get(r.Peek(), "apiVersion")), f.GatewayAPI()
-	on := func(minors istio.Set) *trial { return f.on("gateway-api-version", minors&f.span) }
-	isV1 := r.Identity().APIVersion == gatewayAPIV1
-	// A v1 resource shows that the CRDs have v1, and their standard channel then serves no alpha version.
-	alphaUnserved := kind.NeedsFlag != 0 && (isV1 || api.Known && api.Release >= kind.Release) && !api.Experimental
-	flagIsOff := f.lacksAlphaFlag()
-	newer := "; use Istio " + kind.V1.First().String() + " or later"
-	switch t := on(kind.NeedsFlag); {
-	case t.minors == 0:
-	case alphaUnserved && (api.Known || flagIsOff):
-		t.report(fn.Error, at, "istiod reads only an alpha version of %s, which the standard CRDs of Gateway API 1.%d do not serve%s", kind.Kind, kind.Release, newer)
-	case flagIsOff:
-		t.report(fn.Error, at, "istiod ignores a %s unless %s is true; set that%s", kind.Kind, changes.AlphaGatewayAPI, strings.Replace(newer, ";", ", or", 1))
-	case alphaUnserved:
-		t.reportUndecided(at, "istiod reads only an alpha version of %s, so the cluster needs the experimental CRDs", kind.Kind)
-	}
-	if t := on(kind.Unread); t.minors != 0 {
-		t.report(fn.Error, at, "istiod does not read a %s%s", kind.Kind, newer)
-	}
-	switch t := on(kind.V1); {
-	case t.minors == 0 || isV1 && !api.Known || kind.Kind == backendTLSPolicy && !isV1:
-	case api.Known && api.Release < kind.Release:
-		t.report(fn.Error, at, "istiod reads a %s only as v1, which the CRDs lack; install Gateway API 1.%d or later first", kind.Kind, kind.Release)
-	case !api.Known && !kind.V1.Has(f.from):
-		t.reportUndecided(at, "istiod reads a %s only as v1; install Gateway API 1.%d or later first, if the cluster has an older one", kind.Kind, kind.Release)
-	}
-}
-
-func (f *finder) lacksAlphaFlag() bool {
-	isUnknown := len(f.Installs()) == 0 || slices.ContainsFunc(f.of(settings.Istiod), (*release).isPartial)
-	return !isUnknown && !f.istiodFlag(changes.AlphaGatewayAPI).Stated()
-}
-
-func (f *finder) findAlphaListeners() {
-	for _, r := range f.Select(mesh.KubernetesGateway) {
-		for _, listener := range node.Items(r.Peek("spec"), "listeners") {
-			protocol := node.Get(listener, "protocol")
-			t := f.on("gateway-api-version", changes.ListenersNeedFlag[node.Text(protocol)]&f.span)
-			if t.minors != 0 && f.isIstios(r) && f.lacksAlphaFlag() {
-				t.report(fn.Error, fn.At(r, protocol), "istiod refuses a %s listener unless %s is true; set that", protocol.Value, changes.AlphaGatewayAPI)
-			}
-		}
-	}
-}
-
-// isPartial reports whether values that the input lacks may set more.
-func (r *release) isPartial() bool { return r.helm != nil && !r.helm.Complete() }

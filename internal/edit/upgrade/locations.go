@@ -102,7 +102,8 @@ func (l locator) checkInjector(r *manifest.Resource) {
 		}
 	}
 	if retired != "" {
-		impact := l.add(fn.Error, fn.At(r, text), "Istio has retired "+retired+", from which each sidecar's image is pulled", "use "+Moved(retired))
+		impact := l.add(fn.Error, fn.At(r, text), "Istio has retired "+retired+", from which each sidecar's image is pulled",
+			"use "+Moved(retired))
 		impact.fix(in(r, text), SetText, edited)
 	}
 }
@@ -120,7 +121,8 @@ func (l locator) checkDefaultHubs() {
 		if r.chart == settings.Ztunnel {
 			keys = keys[1:]
 		}
-		impact := l.add(fn.Warning, r.place(), "Istio "+l.minors.String()+" pulls its images from "+changes.DefaultRetiredHub+" by default, which is retired",
+		impact := l.add(fn.Warning, r.place(),
+			"Istio "+l.minors.String()+" pulls its images from "+changes.DefaultRetiredHub+" by default, which is retired",
 			"set "+strings.Join(keys, ".")+" to "+changes.Hub)
 		impact.pin(r, node.String(changes.Hub), keys...)
 	}

@@ -38,7 +38,8 @@ func (t *trial) principalPrefixes() {
 				if meant = slices.Compact(slices.Sorted(slices.Values(meant))); len(meant) == 0 {
 					continue
 				}
-				impact := t.report(fn.Error, fn.At(r, value), "%s matches no token, since it asks for the issuer %s and not %s", value.Value, prefix[:cut], meant[0])
+				impact := t.report(fn.Error, fn.At(r, value),
+					"%s matches no token, since it asks for the issuer %s and not %s", value.Value, prefix[:cut], meant[0])
 				if len(meant) == 1 {
 					impact.fix(in(r, value), SetText, meant[0]+"/*")
 				}
@@ -74,7 +75,8 @@ func (t *trial) undiscoveredResources() {
 			t.report(fn.Error, fn.At(r, nil), "istiod ignores this %s, since discoverySelectors leave out the namespace %s", id.Kind, namespace)
 		case selected == match.Unknown && !doubted[namespace]:
 			doubted[namespace] = true
-			t.reportUndecided(fn.At(r, nil), "istiod ignores the resources of %s unless discoverySelectors pick that Namespace, which is not in the input", namespace)
+			t.reportUndecided(fn.At(r, nil),
+				"istiod ignores the resources of %s unless discoverySelectors pick that Namespace, which is not in the input", namespace)
 		}
 	}
 }
@@ -86,13 +88,15 @@ func (f *finder) patches() []*envoyfilter.Patch {
 	return envoyfilter.Read(f.Mesh, f.span).Patches()
 }
 
-var reorderedTCPFilters = []string{"istio.stats", "istio.metadata_exchange", "envoy.filters.network.rbac", "envoy.filters.network.ext_authz"}
+var reorderedTCPFilters = []string{"istio.stats", "istio.metadata_exchange", "envoy.filters.network.rbac",
+	"envoy.filters.network.ext_authz"}
 
 func (t *trial) tcpFilterOrder() {
 	for _, p := range t.patches() {
 		inserts := p.Operation() == "INSERT_BEFORE" || p.Operation() == "INSERT_AFTER"
 		if p.ApplyTo() == "NETWORK_FILTER" && inserts && p.Minors.Meets(t.minors) && slices.Contains(reorderedTCPFilters, p.CanonicalAnchor()) {
-			t.report(fn.Warning, fn.At(p.Resource, p.Anchor()), "%s has another place among the TCP filters, and this filter moves with it", p.Anchor().Value)
+			t.report(fn.Warning, fn.At(p.Resource, p.Anchor()),
+				"%s has another place among the TCP filters, and this filter moves with it", p.Anchor().Value)
 		}
 	}
 	table := route.NewTable(t.Mesh)
@@ -125,11 +129,14 @@ func (t *trial) rbacAnchors() {
 		hasTwin := func(other *envoyfilter.Patch) bool {
 			return node.Text(other.Anchor()) == renamed && node.Equal(other.Value(), p.Value())
 		}
-		if p.CanonicalAnchor() != envoy.RBACFilter || !p.HasContext(envoyfilter.Gateway) || !p.Minors.Meets(t.minors) || slices.ContainsFunc(patches, hasTwin) {
+		if p.CanonicalAnchor() != envoy.RBACFilter || !p.HasContext(envoyfilter.Gateway) || !p.Minors.Meets(t.minors) ||
+			slices.ContainsFunc(patches, hasTwin) {
 			continue
 		}
-		if picked := p.Attachment.Picked(); len(picked) == 0 || slices.ContainsFunc(picked, func(w *mesh.Workload) bool { return w.Proxy == workload.Gateway }) {
-			t.report(fn.Error, fn.At(p.Resource, p.Anchor()), "this patch no longer finds a gateway's filter for ALLOW policies, which is named %s", renamed)
+		isGateway := func(w *mesh.Workload) bool { return w.Proxy == workload.Gateway }
+		if picked := p.Attachment.Picked(); len(picked) == 0 || slices.ContainsFunc(picked, isGateway) {
+			t.report(fn.Error, fn.At(p.Resource, p.Anchor()),
+				"this patch no longer finds a gateway's filter for ALLOW policies, which is named %s", renamed)
 		}
 	}
 }

@@ -40,7 +40,8 @@ func releasesOf(m *mesh.Mesh, from istio.Minor) []*release {
 	for _, o := range m.Operators() {
 		minor := cmp.Or(istio.MinorIn(o.Version), from)
 		all = append(all, &release{chart: settings.Istiod, minor: minor, stated: o.Values, operator: o})
-		if profile := o.Spec.Text("profile"); node.IsTrue(o.Spec.Get("components", "cni", "enabled")) || slices.Contains(profilesWithCNI, profile) {
+		if profile := o.Spec.Text("profile"); node.IsTrue(o.Spec.Get("components", "cni", "enabled")) ||
+			slices.Contains(profilesWithCNI, profile) {
 			all = append(all, &release{chart: settings.CNI, minor: minor, stated: o.Values, operator: o})
 		}
 	}

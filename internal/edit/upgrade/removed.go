@@ -217,6 +217,7 @@ func (f *finder) findExpiredCompatibility(r *release) {
 	leaves(profile.Values(profile.Minors().Last()), nil, func(keys []string, value *node.Node) {
 		held = append(held, keys[len(keys)-1]+"="+textOf(value))
 	})
-	f.on("compatibility-expired", minors).reportSetting(fn.Error, s, key, "the install fails, because there is no profile for %s %s, which sets %s",
+	f.on("compatibility-expired", minors).reportSetting(fn.Error, s, key,
+		"the install fails, because there is no profile for %s %s, which sets %s",
 		key, node.Text(s.Node), cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(held))), ", "), "nothing"))
 }

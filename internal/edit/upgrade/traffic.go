@@ -17,47 +17,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-// eachOrigination visits the TLS settings with which DestinationRules open connections to a server outside the mesh's own mTLS.
-func (f *finder) eachOrigination(visit func(r *manifest.Resource, tls *node.Node)) {
-	for _, r := range f.Select(mesh.DestinationRule) {
-		node.Walk(r.Peek("spec"), func(n *node.Node) {
-			if tls := node.Get(n, "tls"); slices.Contains([]string{"SIMPLE", "MUTUAL"}, node.Text(tls, "mode")) {
-				visit(r, tls)
-			}
-		})
-	}
-}
-
-func (f *finder) hostOf(r *manifest.Resource, host *node.Node) string {
-	return strings.ToLower(route.Qualify(node.Text(host), r.Namespace(), f.ClusterDomain()))
-}
-
-func (t *trial) missingSNI() {
-	t.eachOrigination(func(r *manifest.Resource, tls *node.Node) {
-		if node.Text(tls, "sni") == "" {
-			t.report(fn.Warning, fn.At(r, tls), "the SNI for %s is each request's Host header, which the server must know", node.Text(r.Peek("spec"), "host"))
-		}
-	})
-}
-
-// privateSuffixes end the names for which no public CA issues a certificate.
-var privateSuffixes = []string{".local", ".svc", ".internal", ".lan", ".home.arpa", ".global"}
-
-func (t *trial) missingCA() {
-	t.eachOrigination(func(r *manifest.Resource, tls *node.Node) {
-		if node.Text(tls, "caCertificates")+node.Text(tls, "credentialName") != "" || node.IsTrue(tls, "insecureSkipVerify") {
-			return
-		}
-		host := t.hostOf(r, node.Get(r.Peek("spec"), "host"))
-		isPrivate := func(suffix string) bool { return strings.HasSuffix(host, suffix) }
-		if !strings.Contains(host, ".") || isPrivate(".svc."+t.ClusterDomain()) || slices.ContainsFunc(privateSuffixes, isPrivate) {
-			t.report(fn.Error, fn.At(r, tls), "connections to %s fail, since its certificate is verified against the system's roots, which sign no such name", host)
-		} else {
-			t.reportUndecided(fn.At(r, tls), "connections to %s fail unless a public CA has signed its certificate", host)
-		}
-	})
-}
-
 // definition is a Service or a ServiceEntry, at the place that gives it a host.
 type definition struct {
 	*manifest.Resource
@@ -167,7 +126,8 @@ func (t *trial) passthroughTargetPorts() {
 	for _, r := range t.passthroughEntries() {
 		for _, port := range node.Items(r.Peek("spec"), "ports") {
 			if target := node.Get(port, "targetPort"); target != nil && target.Value != "0" && target.Value != node.Text(port, "number") {
-				t.report(fn.Error, fn.At(r, target), "traffic to port %s goes to port %s", node.Text(port, "number"), target.Value).fix(in(r, target), Delete, "")
+				t.report(fn.Error, fn.At(r, target), "traffic to port %s goes to port %s", node.Text(port, "number"), target.Value).
+					fix(in(r, target), Delete, "")
 			}
 		}
 	}
@@ -223,7 +183,8 @@ func (t *trial) routesToDuplicateHosts() {
 
 func (t *trial) unreadyEntries() {
 	const networking = "networking.istio.io"
-	for _, r := range t.Select(mesh.ServiceEntry, mesh.Kind{Group: networking, Name: "WorkloadGroup"}, mesh.Kind{Group: networking, Name: "WorkloadEntry"}) {
+	for _, r := range t.Select(mesh.ServiceEntry, mesh.Kind{Group: networking, Name: "WorkloadGroup"},
+		mesh.Kind{Group: networking, Name: "WorkloadEntry"}) {
 		at := cmp.Or(node.Get(r.Peek("spec"), "workloadSelector"), node.Get(r.Peek("spec"), "probe"))
 		if at != nil || r.Annotation("proxy.istio.io/health-checks-enabled") != "" {
 			t.report(fn.Warning, fn.At(r, at), "proxies are sent this %s's unready endpoints too, marked as unhealthy", r.Kind())
@@ -238,7 +199,8 @@ func (t *trial) headerMatchNames() {
 	// A release that the user or the install names may be past the fix.
 	first, last := istio.Ends(t.Version())
 	for _, version := range []string{first, last} {
-		if r, err := istio.ParseRelease(version); err == nil && r.Minor == changes.HeaderNamesRelaxed.Minor && r.Patch >= changes.HeaderNamesRelaxed.Patch {
+		if r, err := istio.ParseRelease(version); err == nil && r.Minor == changes.HeaderNamesRelaxed.Minor &&
+			r.Patch >= changes.HeaderNamesRelaxed.Patch {
 			t.minors &^= istio.Only(r.Minor).Set()
 		}
 	}
@@ -256,7 +218,8 @@ func (t *trial) headerMatchNames() {
 				for _, headers := range []*node.Node{node.Get(m, "headers"), node.Get(m, "withoutHeaders")} {
 					for name := range node.Fields(headers) {
 						if !plainHeaderName.MatchString(name) {
-							t.add(severity, fn.At(r, node.Key(headers, name)), "Istio 1.23.0 to 1.24.3 rejects this VirtualService for its match on "+name, t.change.Remedy)
+							t.add(severity, fn.At(r, node.Key(headers, name)),
+								"Istio 1.23.0 to 1.24.3 rejects this VirtualService for its match on "+name, t.change.Remedy)
 						}
 					}
 				}
@@ -275,9 +238,11 @@ func (t *trial) excludedDNS() {
 		switch {
 		case node.Text(annotations, ports)+node.Text(annotations, ranges) == "" || !t.capturesDNS(w):
 		case excludes(ports, func(port string) bool { return port == "53" }):
-			t.report(fn.Warning, fn.At(w.Resource, node.Get(annotations, ports)), "the sidecar no longer answers DNS queries, so the hosts of ServiceEntries may not resolve")
+			t.report(fn.Warning, fn.At(w.Resource, node.Get(annotations, ports)),
+				"the sidecar no longer answers DNS queries, so the hosts of ServiceEntries may not resolve")
 		case excludes(ranges, mayHoldResolver):
-			t.reportUndecided(fn.At(w.Resource, node.Get(annotations, ranges)), "the sidecar no longer answers DNS queries if the cluster's resolver is in these ranges")
+			t.reportUndecided(fn.At(w.Resource, node.Get(annotations, ranges)),
+				"the sidecar no longer answers DNS queries if the cluster's resolver is in these ranges")
 		}
 	}
 }

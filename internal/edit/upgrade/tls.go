@@ -1,0 +1,55 @@
+package upgrade
+
+import (
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// eachOrigination visits the TLS settings with which DestinationRules open connections to a server outside the mesh's own mTLS.
+func (f *finder) eachOrigination(visit func(r *manifest.Resource, tls *node.Node)) {
+	for _, r := range f.Select(mesh.DestinationRule) {
+		node.Walk(r.Peek("spec"), func(n *node.Node) {
+			if tls := node.Get(n, "tls"); slices.Contains([]string{"SIMPLE", "MUTUAL"}, node.Text(tls, "mode")) {
+				visit(r, tls)
+			}
+		})
+	}
+}
+
+func (f *finder) hostOf(r *manifest.Resource, host *node.Node) string {
+	return strings.ToLower(route.Qualify(node.Text(host), r.Namespace(), f.ClusterDomain()))
+}
+
+func (t *trial) missingSNI() {
+	t.eachOrigination(func(r *manifest.Resource, tls *node.Node) {
+		if node.Text(tls, "sni") == "" {
+			t.report(fn.Warning, fn.At(r, tls),
+				"the SNI for %s is each request's Host header, which the server must know", node.Text(r.Peek("spec"), "host"))
+		}
+	})
+}
+
+// privateSuffixes end the names for which no public CA issues a certificate.
+var privateSuffixes = []string{".local", ".svc", ".internal", ".lan", ".home.arpa", ".global"}
+
+func (t *trial) missingCA() {
+	t.eachOrigination(func(r *manifest.Resource, tls *node.Node) {
+		if node.Text(tls, "caCertificates")+node.Text(tls, "credentialName") != "" || node.IsTrue(tls, "insecureSkipVerify") {
+			return
+		}
+		host := t.hostOf(r, node.Get(r.Peek("spec"), "host"))
+		isPrivate := func(suffix string) bool { return strings.HasSuffix(host, suffix) }
+		if !strings.Contains(host, ".") || isPrivate(".svc."+t.ClusterDomain()) || slices.ContainsFunc(privateSuffixes, isPrivate) {
+			t.report(fn.Error, fn.At(r, tls),
+				"connections to %s fail, since its certificate is verified against the system's roots, which sign no such name", host)
+		} else {
+			t.reportUndecided(fn.At(r, tls), "connections to %s fail unless a public CA has signed its certificate", host)
+		}
+	})
+}
