@@ -1,7 +1,7 @@
 # Neither hook takes file names: a changed patch or template means nothing without the units that use it.
 - id: meshpatch-check
   name: meshpatch check
-  description: Find what would break in kustomizations, Helm charts and Istio manifests. Add --istio to args, or --since=HEAD for only the changed units.
+  description: Find what would break in kustomizations, Helm charts and Istio manifests. Add --istio to args, or --since=HEAD for only the findings that are new.
   entry: meshpatch check
   args: [-f, .]
   language: golang

@@ -6,6 +6,7 @@ import (
 	"meshpatch.dev/meshpatch/checks/headers"
 	"meshpatch.dev/meshpatch/checks/idle"
 	"meshpatch.dev/meshpatch/checks/injection"
+	"meshpatch.dev/meshpatch/checks/kinds"
 	"meshpatch.dev/meshpatch/checks/policy"
 	"meshpatch.dev/meshpatch/checks/revisions"
 	"meshpatch.dev/meshpatch/checks/routing"
@@ -23,6 +24,8 @@ var All = []*fn.Check{
 	idle.Check,
 
 	injection.Check,
+
+	kinds.Check,
 
 	revisions.Check,
 

@@ -126,8 +126,10 @@ func TestDownloadFillsACacheThatLaterRunsUseOffline(t *testing.T) {
 	if o.requests.Load() != asked {
 		t.Errorf("what is pinned was asked for again")
 	}
-	if got := meshpatch("", upgrade+" -w -f git"); got.code != exitFindings || !strings.Contains(got.err, "[source-edit-refused]") {
-		t.Errorf("a download was edited: %+v", got)
+	for _, input := range []string{"git", "inflate", "umbrella", ". --exclude git --exclude inflate --exclude umbrella"} {
+		if got := meshpatch("", upgrade+" -w -f "+input); got.code != exitFindings || !strings.Contains(got.err, "[source-edit-refused]") {
+			t.Errorf("%s: a download was edited: %+v", input, got)
+		}
 	}
 	holds(t, files)
 	if entries, _ := filepath.Glob("*/*"); len(entries) != len(files)-1 {

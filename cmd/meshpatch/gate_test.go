@@ -107,3 +107,29 @@ func TestWhatNoDeployerDeploysGivesNoError(t *testing.T) {
 	become(t, with(files, "samples/bad.yaml", "", "set.yaml", applicationSet("generators: [{scmProvider: {}}]", "a", "{path: '{{repository}}'}")))
 	expect(t, verdicts(t, "--only filter-name-old"), "error filter-name-old old/all.yaml")
 }
+
+func TestAnAppOfAppsSaysNothingOfTheRest(t *testing.T) {
+	inTree(t, with(kustomizations("mesh", oldFilter("a")), "root.yaml", deploys("apps"), "apps/other.yaml", deploys("elsewhere")))
+	expect(t, verdicts(t, ""), "error filter-name-old mesh/all.yaml")
+}
+
+func TestASampleThatAFunctionFailsOnStopsNoRun(t *testing.T) {
+	sample := route("b") + "    headers: HEADERS\n"
+	inTree(t, map[string]string{"app/route.yaml": route("a"), "docs/sample.yaml": sample, "apps.yaml": deploys("app")})
+	if got := succeeds(t, setHeader+" -f . -w"); !strings.Contains(got.err, "docs/sample.yaml:10: warning: ") {
+		t.Errorf("%+v", got)
+	}
+	holds(t, map[string]string{"app/route.yaml": route("a") + header, "docs/sample.yaml": sample})
+}
+
+func TestManyPartialUnitsWithOneRemedyAreOneWarning(t *testing.T) {
+	files := map[string]string{}
+	for _, name := range []string{"a", "b", "c", "d"} {
+		files[name+"/kustomization.yaml"], files[name+"/r.yaml"] = "resources: [r.yaml, 'http://127.0.0.1:1/"+name+".yaml']", route(name)
+	}
+	inTree(t, files)
+	expect(t, places(t, "", "."), "source-unrendered a/kustomization.yaml: a,b,c,d")
+	if got := places(t, "", "--only source-unrendered ."); strings.Count(got, "source-unrendered") != 4 {
+		t.Error(got)
+	}
+}

@@ -56,6 +56,9 @@ func (t *Tree) Check(ctx context.Context, options CheckOptions) (check.Result, e
 		fresh.add(v.group, slices.DeleteFunc(slices.Clone(v.findings), func(f *fn.Finding) bool { return isOld[f] }))
 		old.add(v.group, slices.DeleteFunc(v.findings, func(f *fn.Finding) bool { return !isOld[f] }))
 	}
+	if !slices.Contains(options.Only, fn.Unrendered.Code) {
+		fresh.findings = t.foldGaps(fresh.findings)
+	}
 	result.Findings = append(fresh.findings, options.Wanted(t.failedDownloads())...)
 	result.Coverage.OldErrors, result.Coverage.OldWarnings = old.findings.Count(fn.Error), old.findings.Count(fn.Warning)
 	return result, err

@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"regexp"
@@ -111,6 +112,33 @@ func (t *Tree) gaps(all bool) fn.Input {
 	set := &manifest.Set{}
 	set.SetSources(sources)
 	return fn.Input{Set: set}
+}
+
+// foldGaps makes one warning of many partial units that have one remedy.
+func (t *Tree) foldGaps(findings fn.Findings) fn.Findings {
+	const listed = 3
+	byRemedy := map[string]fn.Findings{}
+	for _, f := range findings {
+		if f.Rule != fn.Unrendered || f.Severity != fn.Warning {
+			continue
+		}
+		if at := slices.IndexFunc(t.Units, unitNamed(f.Resource.Source().Unit)); at >= 0 && t.Units[at].State() == unit.Partial {
+			remedy := f.Resource.Source().Remedy
+			byRemedy[remedy] = append(byRemedy[remedy], f)
+		}
+	}
+	folded := map[*fn.Finding]bool{}
+	for _, alike := range byRemedy {
+		if len(alike) <= listed {
+			continue
+		}
+		first := alike[0]
+		first.Message += fmt.Sprintf(". %d more units lack a part too, which --only %s lists", len(alike)-1, fn.Unrendered.Code)
+		for _, f := range alike[1:] {
+			first.Units, folded[f] = append(first.Units, f.Units...), true
+		}
+	}
+	return slices.DeleteFunc(findings, func(f *fn.Finding) bool { return folded[f] })
 }
 
 // holdsApplicationSet reports whether a file may deploy any unit with other values than it was checked with.

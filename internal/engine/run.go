@@ -38,7 +38,7 @@ func (t *Tree) Run(job *config.Job, into string) (fn.Findings, []driver.Change, 
 		return nil, nil, unit.AtSource(t.Units, err)
 	}
 	leftOut, err := fn.Run(nil, t.leftOut())
-	findings := slices.Concat(leftOut, t.problems(), samples, wanted.findings)
+	findings := slices.Concat(t.failedDownloads(), leftOut, t.problems(), samples, wanted.findings)
 	if err != nil || findings.Count(fn.Error) > 0 {
 		return findings, nil, err
 	}
@@ -100,14 +100,15 @@ type result struct {
 // desiredOf sees to it that no release of the readers gets values that it is not meant to.
 func (t *Tree) desiredOf(job *config.Job, groups []group, planner *plan.Planner, readers []*unit.Unit) (result, error) {
 	var outcomes []outcome
+	findings, scale := newCollector(), t.newScale(false)
 	for _, g := range groups {
 		o, err := t.runOn(job, g, planner.Overrides)
 		if err != nil {
 			return result{}, err
 		}
+		o.findings = slices.DeleteFunc(o.findings, scale.isFailureApart)
 		outcomes = append(outcomes, o)
 	}
-	findings := newCollector()
 	generateOnce(outcomes)
 	for _, o := range outcomes {
 		findings.add(o.group, o.findings)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"regexp"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/engine/config"
@@ -14,6 +15,9 @@ import (
 
 // undeployedNote ends the message of a finding that was made lighter.
 const undeployedNote = " (nothing in the repository deploys it)"
+
+// deployersOwn matches the API groups of what goes with a deployer, such as its project and its source.
+var deployersOwn = regexp.MustCompile(`^argoproj\.io$|\.toolkit\.fluxcd\.io$`)
 
 // scale weighs findings by what their units are to the deployers.
 type scale struct {
@@ -58,7 +62,11 @@ func (t *Tree) newScale(allGaps bool) scale {
 // isDeployedFromHere reports whether a deployer takes a unit from the repository. A .meshpatch.yaml need not list all that is deployed.
 func (t *Tree) isDeployedFromHere(u *unit.Unit) bool {
 	listed := slices.ContainsFunc(t.settings.Clusters, func(c config.Cluster) bool { return c.Name == u.Cluster && len(c.Units) > 0 })
-	return u.Deployed && !u.IsRemote() && !t.Repository.IsCached(u.Spec.Dir) && (u.Deployer != nil || !listed)
+	// An app of apps says nothing of the rest, if what it lists is in other repositories.
+	onlyDeployers := u.Err == nil && u.Set != nil && !slices.ContainsFunc(u.Set.All(), func(r *manifest.Resource) bool {
+		return !deploy.IsDeployer(r) && !deployersOwn.MatchString(r.Identity().Group())
+	})
+	return u.Deployed && !u.IsRemote() && !onlyDeployers && !t.Repository.IsCached(u.Spec.Dir) && (u.Deployer != nil || !listed)
 }
 
 // isUndeployed reports whether it is known that nothing deploys what a finding is about. One on no resource is about its group.
@@ -120,6 +128,15 @@ func (s scale) weigh(g group, findings fn.Findings) fn.Findings {
 		kept = append(kept, f)
 	}
 	return kept
+}
+
+// isFailureApart reports whether a finding is only that a unit which does not bear on Istio cannot be rendered.
+func (s scale) isFailureApart(f *fn.Finding) bool {
+	if f.Rule != fn.Unrendered {
+		return false
+	}
+	u := s.byName[f.Resource.Source().Unit]
+	return u != nil && u.Err != nil && !s.failureBears(u)
 }
 
 func hasPatches(u *unit.Unit) bool {
