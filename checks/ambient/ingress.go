@@ -24,13 +24,21 @@ func hostsBehindGateways(m *mesh.Mesh, r *manifest.Resource) []string {
 	return hosts
 }
 
+// routesPastWaypoint lists the routes by which a gateway goes straight to the pods of a Service that is judged as ambient.
+func (c checker) routesPastWaypoint(service *manifest.Resource) []*manifest.Resource {
+	if c.minors.Within(c.Mesh.IngressUsesWaypoint(service)) || mesh.KindOf(service) != mesh.ServiceKind || !c.isAmbientService(service) {
+		return nil
+	}
+	return slices.Collect(c.Mesh.Lookup(routesByHost, "", route.Qualify(service.Name(), service.Namespace(), c.Mesh.ClusterDomain())))
+}
+
 // checkIngress reports a gateway that goes straight to a Service's pods. A policy that only tells callers of the mesh apart is not for it.
 func (c checker) checkIngress(rule *fn.Rule, a *mesh.Attachment, service *manifest.Resource) (reported bool) {
-	skipped := c.minors &^ c.Mesh.IngressUsesWaypoint(service)
-	if skipped == 0 || mesh.KindOf(service) != mesh.ServiceKind || !c.isAmbientService(service) || onlyTestsCallers(a.Resource) {
+	if onlyTestsCallers(a.Resource) {
 		return false
 	}
-	for routed := range c.Mesh.Lookup(routesByHost, "", route.Qualify(service.Name(), service.Namespace(), c.Mesh.ClusterDomain())) {
+	skipped := c.minors &^ c.Mesh.IngressUsesWaypoint(service)
+	for _, routed := range c.routesPastWaypoint(service) {
 		if c.gatewaysHaveCopy(a.Resource, route.Read(routed)) {
 			continue
 		}

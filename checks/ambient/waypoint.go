@@ -23,16 +23,16 @@ var callerHidden = rules.Add(fn.Rule{
 // checkTargets is for a resource that only a waypoint acts on.
 func (c checker) checkTargets(rule *fn.Rule, a *mesh.Attachment) {
 	for _, ref := range a.Targets {
-		services := c.servicesOf(a, ref)
-		for _, service := range services {
+		for _, service := range c.servicesOf(a, ref) {
 			if why := c.whyNoWaypoint(service); why != "" && ref.IsService() && c.Mesh.Namespace(service.Namespace()).Known {
 				c.Report(rule, fn.At(a.Resource, a.Field()), "nothing enforces this, because %s", why)
 			} else if why == "" && c.checkIngress(rule, a, service) {
 				return
 			}
 		}
-		if waypoints := a.Picked(); ref.Kind == mesh.KubernetesGateway && len(services) == 0 && len(waypoints) == 1 {
-			if why := c.askers().refused[waypoints[0].Resource]; why != "" {
+		if found := c.Mesh.Named(ref.Kind, a.Namespace, ref.Name); ref.Kind == mesh.KubernetesGateway && len(found) > 0 {
+			g := found[len(found)-1]
+			if why := c.askers().refused[g]; why != "" && !c.askers().serves[g] {
 				c.Report(rule, fn.At(a.Resource, a.Field()), "nothing enforces this, because %s", why)
 			}
 		}
@@ -41,17 +41,22 @@ func (c checker) checkTargets(rule *fn.Rule, a *mesh.Attachment) {
 
 // askers is the services of the mesh, by the Gateway of the waypoint that they ask for.
 type askers struct {
-	bound map[*manifest.Resource][]*manifest.Resource
+	serves map[*manifest.Resource]bool
+	// exposed holds those that are bound, and that an ingress gateway may reach past the waypoint.
+	exposed map[*manifest.Resource][]*manifest.Resource
 	// refused says why the first that is not bound is not.
 	refused map[*manifest.Resource]string
 }
 
 func (c checker) readAskers() askers {
-	all := askers{map[*manifest.Resource][]*manifest.Resource{}, map[*manifest.Resource]string{}}
+	all := askers{map[*manifest.Resource]bool{}, map[*manifest.Resource][]*manifest.Resource{}, map[*manifest.Resource]string{}}
 	for _, service := range c.Mesh.List(mesh.ServiceKind, mesh.ServiceEntry) {
 		use := c.Mesh.WaypointUseOf(service.Namespace(), service.Labels())
 		if use.Gateway != nil && use.Obstacle == "" {
-			all.bound[use.Gateway] = append(all.bound[use.Gateway], service)
+			all.serves[use.Gateway] = true
+			if len(c.routesPastWaypoint(service)) > 0 {
+				all.exposed[use.Gateway] = append(all.exposed[use.Gateway], service)
+			}
 		} else if use.Gateway != nil {
 			all.refused[use.Gateway] = cmp.Or(all.refused[use.Gateway], c.whyNoWaypoint(service))
 		}
@@ -59,13 +64,13 @@ func (c checker) readAskers() askers {
 	return all
 }
 
-// servicesOf returns the service that a reference names, or those of the waypoint that it names.
+// servicesOf returns the service that a reference names, or the exposed ones of the waypoint that it names.
 func (c checker) servicesOf(a *mesh.Attachment, ref mesh.TargetRef) []*manifest.Resource {
 	found := c.Mesh.Named(ref.Kind, a.Namespace, ref.Name)
 	if ref.IsService() || len(found) == 0 {
 		return found
 	}
-	return c.askers().bound[found[len(found)-1]]
+	return c.askers().exposed[found[len(found)-1]]
 }
 
 // whyNoWaypoint says why a service that is judged as ambient gets no waypoint, or gives "".

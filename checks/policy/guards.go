@@ -27,17 +27,31 @@ func (g *guard) withAction(action policy.Action) []*policy.Authorization {
 	return slices.DeleteFunc(slices.Clone(g.policies), func(p *policy.Authorization) bool { return p.Action != action })
 }
 
-// allows tells whether the ALLOW policies, of which there may be none, let some kind of request through.
-func (g *guard) allows(matches func(policy.Rule) match.Answer) match.Answer {
-	answer := match.Is(len(g.withAction(policy.Allow)) == 0)
+// guardRule is a rule of one of a guard's policies.
+type guardRule struct {
+	policy.Rule
+	of *policy.Authorization
+	// sure is true if the policy reaches the proxy for certain.
+	sure bool
+}
+
+func (g *guard) rules() []guardRule {
+	var all []guardRule
+	sure := map[*policy.Authorization]bool{}
+	for _, p := range g.policies {
+		sure[p] = true
+	}
 	for _, p := range g.possible {
 		for _, rule := range p.Rules {
-			if p.Action == policy.Allow {
-				answer = max(answer, matches(rule))
-			}
+			all = append(all, guardRule{rule, p, sure[p]})
 		}
 	}
-	return answer
+	return all
+}
+
+// mayAllow reports whether one of the ALLOW rules may match some kind of request.
+func mayAllow(rules []guardRule, matches func(policy.Rule) match.Answer) bool {
+	return slices.ContainsFunc(rules, func(rule guardRule) bool { return rule.of.Action == policy.Allow && matches(rule.Rule).Possible() })
 }
 
 func (g *guard) String() string {

@@ -118,7 +118,7 @@ func oneEdit(name string, names []string) string {
 func (c *checker) whyNoPeer(g *guard) nobody {
 	if g.Proxy == workload.Sidecar && g.seen {
 		if mtls := policy.MTLSOf(c.Mesh, g.Workload, 0); mtls.Mode == policy.Disabled {
-			return nobody{why: fmt.Sprintf("%s turns mTLS off for %s, so no caller has an identity there", mtls.SetBy, g), proven: true}
+			return nobody{why: fmt.Sprintf("%s turns mTLS off for %s, so no caller has an identity there", mtls.SetBy, g), proven: !c.Mesh.IsPartial()}
 		}
 	}
 	if g.Proxy == workload.Gateway && g.seen && !c.Mesh.IsPartial() {
@@ -181,5 +181,5 @@ func (c *checker) whyNoToken(g *guard, p *policy.Authorization, attribute policy
 		return nobody{}
 	}
 	return nobody{why: fmt.Sprintf(`%q fits no issuer that %s accepts; its RequestAuthentications have "%s"`, value, g, strings.Join(accepted, `", "`)),
-		proven: near || c.Mesh.IsWhole()}
+		proven: near && !c.Mesh.IsPartial() || c.Mesh.IsWhole()}
 }

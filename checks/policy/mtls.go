@@ -26,7 +26,7 @@ var mtlsOneSided = rules.Add(fn.Rule{
 	},
 })
 
-var mtlsMayBeOneSided = mtlsOneSided.As(fn.Warning, "if the input does not show that the pods have a sidecar")
+var mtlsMayBeOneSided = mtlsOneSided.As(fn.Warning, "if the input does not show that the pods have a sidecar, or a part of the cluster was not rendered")
 
 func (c *checker) checkMTLS() {
 	all, domain := c.Mesh.Select(mesh.DestinationRule), c.Mesh.ClusterDomain()
@@ -66,7 +66,7 @@ func (c *checker) checkEnds(r *manifest.Resource, tls *node.Node, w *mesh.Worklo
 	if w.Resource != nil {
 		pods = w.Title()
 	}
-	rule, at := either(w.Proxy == workload.Sidecar, mtlsOneSided, mtlsMayBeOneSided), cmp.Or(node.Get(tls, "mode"), tls)
+	rule, at := either(w.Proxy == workload.Sidecar && !c.Mesh.IsPartial(), mtlsOneSided, mtlsMayBeOneSided), cmp.Or(node.Get(tls, "mode"), tls)
 	// A mesh-wide STRICT says nothing of pods that may have no sidecar, for which such a rule is the usual exception.
 	enforced := w.Proxy == workload.Sidecar || w.Proxy == workload.UnknownProxy && server.SetBy != nil && server.SetBy.Namespace() == w.Namespace
 	switch {
@@ -74,7 +74,7 @@ func (c *checker) checkEnds(r *manifest.Resource, tls *node.Node, w *mesh.Worklo
 		c.report(rule, r, at, "callers get 503: with the mode %s they present no certificate, and %s demands mTLS for %s; "+
 			"delete tls here, or write ISTIO_MUTUAL", mode, server.SetBy, pods)
 	case mode == "ISTIO_MUTUAL" && server.Mode == policy.Disabled:
-		c.report(mtlsOneSided, r, at, "callers get 503: they use mTLS, and %s turns it off for %s; delete tls here", server.SetBy, pods)
+		c.report(rule, r, at, "callers get 503: they use mTLS, and %s turns it off for %s; delete tls here", server.SetBy, pods)
 	case mode == "ISTIO_MUTUAL" && w.Proxy == workload.NoProxy && !w.Ambient.Possible() && !strings.HasPrefix(node.Text(r.Root(), "spec", "host"), "*"):
 		c.report(mtlsMayBeOneSided, r, at, "callers get 503: they use mTLS, and %s has no sidecar to end it; delete tls here", pods)
 	}

@@ -45,43 +45,69 @@ func onPreflight(host string) func(policy.Condition) match.Answer {
 
 // checkPreflights is for a gateway. A sidecar answers preflights on the caller's side, ahead of the callee's policies.
 func (c *checker) checkPreflights(g *guard) {
-	if g.Proxy != workload.Gateway {
+	if g.Proxy != workload.Gateway || len(g.policies) == 0 {
 		return
+	}
+	// A gateway often has a policy for each of its many hosts.
+	byHost := map[string][]guardRule{}
+	for _, rule := range g.rules() {
+		for _, host := range hostsOf(rule.Rule) {
+			byHost[host] = append(byHost[host], rule)
+		}
 	}
 	for _, s := range c.model.Routes.SureServers(g.Workload) {
 		for _, b := range c.model.Routes.On(s) {
-			if route.Read(b.Resource).CORSPolicy() != nil {
-				c.checkPreflight(g, b)
+			switch host := b.Hosts[0]; {
+			case route.Read(b.Resource).CORSPolicy() == nil:
+			case strings.HasPrefix(host, "*"):
+				c.checkPreflight(g, b, g.rules())
+			default:
+				c.checkPreflight(g, b, slices.Concat(byHost[host], byHost[route.AnyHost]))
 			}
 		}
 	}
 }
 
-func (c *checker) checkPreflight(g *guard, b route.Binding) {
+// hostsOf lists the hosts that a rule is limited to, without their ports. It gives AnyHost alone if there is no such list.
+func hostsOf(rule policy.Rule) []string {
+	var all []string
+	for _, to := range rule.To {
+		hosts, limited := to.Find(policy.Host, false)
+		for _, value := range hosts.Values {
+			host, _, _ := strings.Cut(strings.ToLower(value), ":")
+			limited, all = limited && !strings.Contains(host, "*"), append(all, host)
+		}
+		if !limited {
+			return []string{route.AnyHost}
+		}
+	}
+	if len(all) == 0 {
+		return []string{route.AnyHost}
+	}
+	return all
+}
+
+func (c *checker) checkPreflight(g *guard, b route.Binding, rules []guardRule) {
 	const harm = "%s denies every preflight for %s, so the CORS settings of %s never answer one; %s"
 	host := b.Hosts[0]
 	matches := func(rule policy.Rule) match.Answer { return rule.Matches(onPreflight(host)) }
-	// A rule that some request for the host could meet shows that the host is meant to be open.
-	forHost := func(rule policy.Rule) bool {
-		return rule.Matches(func(c policy.Condition) match.Answer {
-			if c.Attribute == policy.Host {
-				return onPreflight(host)(c)
-			}
-			return match.Unknown
-		}) == match.Unknown
+	// A rule that tells some of the host's requests from others shows that the host is meant to be open.
+	byHostAlone := func(c policy.Condition) match.Answer {
+		if c.Attribute == policy.Host {
+			return onPreflight(host)(c)
+		}
+		return match.Unknown
 	}
-	allowed := g.allows(matches)
-	for _, p := range g.policies {
-		for _, rule := range p.Rules {
-			switch {
-			case !forHost(rule):
-			case p.Action == policy.Deny && matches(rule) == match.Yes:
-				c.report(preflightDenied, p.Resource, rule.Node, harm, g, host, b.Resource, "add notMethods: [OPTIONS] to this rule's operation")
-				return
-			case p.Action == policy.Allow && !allowed.Possible():
-				c.report(preflightDenied, p.Resource, rule.Node, harm, g, host, b.Resource, "add a rule that allows the method OPTIONS")
-				return
-			}
+	allowed := mayAllow(rules, matches)
+	for _, rule := range rules {
+		switch {
+		case !rule.sure || rule.Matches(byHostAlone) != match.Unknown:
+		case rule.of.Action == policy.Deny && matches(rule.Rule) == match.Yes:
+			c.report(preflightDenied, rule.of.Resource, rule.Node, harm, g, host, b.Resource, "add notMethods: [OPTIONS] to this rule's operation")
+			return
+		case rule.of.Action == policy.Allow && !allowed:
+			c.report(preflightDenied, rule.of.Resource, rule.Node, harm, g, host, b.Resource, "add a rule that allows the method OPTIONS")
+			return
 		}
 	}
 }

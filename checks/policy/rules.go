@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
-	"meshpatch.dev/meshpatch/internal/yaml/fieldtype"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -26,6 +25,9 @@ var unmatchable = rules.Add(fn.Rule{
 })
 
 var mayBeUnmatchable = unmatchable.As(fn.Warning, "if something outside the input could supply the value")
+
+// placeholder matches what Flux, kustomize, a template or a plugin of Argo CD fills in.
+var placeholder = regexp.MustCompile(`\$[{(]|\{\{|<.+>`)
 
 // nobody says why no request has a value.
 type nobody struct {
@@ -107,7 +109,7 @@ func (c *checker) deniesAll(g *guard, p *policy.Authorization) bool {
 
 func (c *checker) whyNobody(p *policy.Authorization, condition policy.Condition, value *node.Node) nobody {
 	attribute, text := condition.Attribute, node.Text(value)
-	if fieldtype.IsFilledInLater(value) || fieldtype.IsFilledInLater(condition.Name) || strings.Contains(text, "$(") {
+	if placeholder.MatchString(text) || placeholder.MatchString(condition.Name.Value) {
 		return nobody{}
 	}
 	if why := malformed(p.Action, condition, text); why != "" {

@@ -65,7 +65,7 @@ func firstHTTPField(rule policy.Rule) *node.Node {
 
 func (c *checker) checkTCPPorts(g *guard) {
 	for _, port := range c.opaquePorts(g) {
-		allowed := g.allows(func(rule policy.Rule) match.Answer {
+		allowed := mayAllow(g.rules(), func(rule policy.Rule) match.Answer {
 			return min(match.Is(firstHTTPField(rule) == nil), rule.Matches(onTCP(port)))
 		})
 		for _, p := range g.policies {
@@ -80,10 +80,10 @@ func (c *checker) checkTCPPorts(g *guard) {
 					}
 					c.report(either(matches == match.Yes, httpOnTCP, mayBeHTTPOnTCP), p.Resource, field,
 						"this rule also denies %s to port %d of %s, since %s cannot be tested there; add the HTTP ports to the rule", whose, port, g, field.Value)
-				case p.Action == policy.Allow && field != nil && !allowed.Possible():
+				case p.Action == policy.Allow && field != nil && !allowed:
 					c.report(mayBeHTTPOnTCP, p.Resource, field, "%s denies every connection to port %d, since %s cannot be tested there "+
 						"and no other rule allows any; add a rule for that port, or declare its protocol as HTTP", g, port, field.Value)
-					allowed = match.Unknown
+					allowed = true
 				case p.Action == policy.Custom && field == nil && c.providerOf(p).HTTP:
 					c.report(mayBeHTTPOnTCP, p.Resource, p.Provider, "connections to port %d of %s get through unchecked, "+
 						"since an HTTP provider is not asked about TCP or TLS; deny them in another policy, or use a gRPC provider", port, g)

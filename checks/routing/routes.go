@@ -86,10 +86,32 @@ func (c *checker) reportAbsent(b route.Binding) {
 	}
 }
 
+// serversIn gives none for a Gateway whose servers the input does not show in full.
+func (c *checker) serversIn(g *manifest.Resource) []route.Server {
+	servers, known := c.servers[g]
+	if !known {
+		servers = route.ServersIn(g)
+		unfilled := slices.ContainsFunc(servers, func(s route.Server) bool { return hasPlaceholder(s.Hosts) })
+		if unfilled || node.Get(g.Root(), "spec", "allowedListeners") != nil {
+			servers = nil
+		}
+		c.servers[g] = servers
+	}
+	return servers
+}
+
+// hasPlaceholder reports whether one of the hosts is no host name, as where a variable or a plugin is yet to fill it in.
+func hasPlaceholder(hosts []string) bool {
+	return slices.ContainsFunc(hosts, func(host string) bool {
+		_, err := route.NewScope(host, "")
+		return err != nil
+	})
+}
+
 // whyRefused says why no server of a Gateway takes a route, or gives "".
 func (c *checker) whyRefused(g *manifest.Resource, b route.Binding) string {
-	servers, namespace := route.ServersIn(g), b.Resource.Namespace()
-	if len(servers) == 0 || node.Get(g.Root(), "spec", "allowedListeners") != nil || strings.Contains(node.JSON(g.Root())+strings.Join(b.Hosts, ""), "${") {
+	servers, namespace := c.serversIn(g), b.Resource.Namespace()
+	if len(servers) == 0 || hasPlaceholder(b.Hosts) {
 		return ""
 	}
 	if why := c.whyNotExported(g, b.Resource); why != "" {

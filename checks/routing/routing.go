@@ -43,13 +43,14 @@ type checker struct {
 	*fn.Pass
 	filters  *envoyfilter.Set
 	model    *xds.Model
+	servers  map[*manifest.Resource][]route.Server
 	reported map[*node.Node]bool
 }
 
 func check(pass *fn.Pass, _ fn.CheckOptions) {
 	minors, _ := pass.Mesh.Minors()
 	c := &checker{Pass: pass, filters: envoyfilter.Read(pass.Mesh, minors), reported: map[*node.Node]bool{}}
-	c.model = xds.New(c.filters)
+	c.model, c.servers = xds.New(c.filters), map[*manifest.Resource][]route.Server{}
 	c.checkSelectors()
 	c.checkRoutes()
 	for _, g := range gateway.DistinctPods(pass.Mesh.Gateways()) {

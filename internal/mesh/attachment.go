@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"cmp"
+	"maps"
 	"strconv"
 	"strings"
 
@@ -165,19 +166,34 @@ func IsDryRun(r *manifest.Resource) bool {
 	return dryRun && KindOf(r) == AuthorizationPolicy
 }
 
+// targetKey is no valid label. It keeps the policies that have targetRefs from the workloads that none can name.
+const targetKey = "is a target"
+
+func (a *Attachment) indexKey() match.Labels {
+	if len(a.Targets) > 0 && len(a.Selector) == 0 && KindOf(a.Resource) != EnvoyFilter {
+		return match.Labels{targetKey: "some"}
+	}
+	return a.Selector
+}
+
 // Candidates returns, without a scan, the resources of a kind whose namespace and selector do not rule a workload out.
 func (m *Mesh) Candidates(kind Kind, w *Workload) []*Attachment {
 	if m.policies[kind] == nil {
 		m.policies[kind] = &match.Namespaced[*Attachment]{}
 		for _, r := range m.Select(kind) {
 			a := m.AttachmentOf(r)
-			m.policies[kind].Add(a.Namespace, a.Selector, a)
+			m.policies[kind].Add(a.Namespace, a.indexKey(), a)
 		}
+	}
+	labels := w.Labels
+	if minors, known := m.MinorsOf(w); w.GatewayName() == "" && w.Proxy != workload.Waypoint && (!known || minors.Within(istio.PolicyTargetRefs.Set)) {
+		labels = match.Labels{targetKey: "none"}
+		maps.Copy(labels, w.Labels)
 	}
 	var found []*Attachment
 	seen := map[*Attachment]bool{}
 	for _, namespace := range append(m.RootNamespaces(), w.Namespace) {
-		for _, a := range m.policies[kind].Compatible(namespace, w.Labels) {
+		for _, a := range m.policies[kind].Compatible(namespace, labels) {
 			if !seen[a] {
 				seen[a], found = true, append(found, a)
 			}

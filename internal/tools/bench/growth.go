@@ -37,6 +37,7 @@ var growths = []growth{
 	{"Lua functions that call one another", 2000, "run target-istio version=1.14", luaCalls, portedCall, once},
 	// LuaJIT loads no more than about 8,000 arms.
 	{"Lua elseif arms", 800, "run target-istio version=1.14", luaArms, portedCall, once},
+	{"Workloads with routes and policies", 200, "check --istio 1.31 --results json", meshOfPolicies, `"policy-unattached"`, each},
 	{"Copies of one resource", 500, "run merge-duplicates", serviceCopies, "kind: Service", once},
 	{"Parents of one delegate", 500, "run set-response-headers set.a=b", delegateParents, "a: b", each},
 	{"Parents of a delegate that is the target", 500, "run set-response-headers set.a=b targets.name=child", delegateParents, "a: b", each},
