@@ -77,8 +77,11 @@ func (c *checker) checkDescriptors(p *envoyfilter.Patch, limit *node.Node) {
 }
 
 // checkCapped is for a descriptor whose requests also take from the default bucket, as they do unless that is turned off.
+// It is silent on an Istio that lacks the field for that.
 func (c *checker) checkCapped(p *envoyfilter.Patch, limit, descriptor *node.Node) {
-	if always := envoy.Get(limit, "always_consume_default_token_bucket"); always != nil && !node.IsTrue(always) {
+	const field = "always_consume_default_token_bucket"
+	always, hasField := envoy.Get(limit, field), envoy.Lookup(localLimit).Field(field).Istiod
+	if always != nil && !node.IsTrue(always) || !p.Minors.Meets(hasField) {
 		return
 	}
 	size, rate := capacity(envoy.Get(limit, "token_bucket"))
