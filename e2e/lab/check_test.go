@@ -118,9 +118,10 @@ func TestCheckTracesEachFaultToItsResource(t *testing.T) {
 }
 
 func TestCheckSaysNoFaultTwice(t *testing.T) {
-	got := check(t, "", "--istio", "1.31", filepath.Join("testdata", "reports", "sidecar-context-on-gateway", "broken.yaml"))
-	if len(got) != 1 {
-		t.Errorf("got %q", got)
+	for _, name := range []string{"sidecar-context-on-gateway", "anchor-order-gateway-api", "mesh-config-bool", "shared-certificate-404"} {
+		if got := check(t, "", "--istio", "1.31", "--ignore", "location-retired,upgrade-changes-behavior", filepath.Join("testdata", "reports", name, "broken.yaml")); len(got) != 1 {
+			t.Errorf("%s: got %q", name, got)
+		}
 	}
 }
 
@@ -213,7 +214,7 @@ func TestSomethingAbsentIsAnErrorOnlyInAWholeCluster(t *testing.T) {
 // With the rules on, each fault is still one finding.
 func TestCheckFindsReportedFaultsInAWholeCluster(t *testing.T) {
 	for number, want := range map[string]string{
-		"6335":  "error reference-unresolved VirtualService/inner, warning resource-suspect VirtualService/cart",
+		"6335":  "error reference-unresolved VirtualService/inner",
 		"13267": "error config-dropped VirtualService/one",
 		"27994": "error resource-rejected PeerAuthentication/default",
 		"30321": "warning resource-suspect VirtualService/two",

@@ -64,7 +64,7 @@ func Run(ctx context.Context, m *mesh.Mesh, known fn.Findings, options Options) 
 		}
 		return err == nil
 	}
-	a.addVerdicts()
+	a.addVerdicts(known)
 	isComplete := goOn(a.addLogged(nil))
 	for i, p := range a.proxies {
 		if ctx.Err() != nil {

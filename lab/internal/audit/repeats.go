@@ -18,45 +18,62 @@ func withoutRepeats(known, found fn.Findings) fn.Findings {
 	}
 	var kept fn.Findings
 	for _, f := range found {
-		// Where a rule suspects the very field that the lab shows to fail, the rule's finding stays, and becomes the error.
+		// A rule's warning stays, and becomes the error that the lab shows it to be.
 		for _, other := range earlier[f.Subject] {
-			if f.Severity == fn.Error && other.Severity == fn.Warning && f.Field != "" && isSameObject(other.Field, f.Field) {
+			if f.Severity == fn.Error && other.Severity == fn.Warning && confirms(f, other) {
 				other.Severity = fn.Error
 			}
 		}
-		if f.Rule.Code == finding.ResourceChangesNothing.Code && slices.ContainsFunc(kept, namesAsRival(f.Resource)) {
-			continue
-		}
-		if !slices.ContainsFunc(earlier[f.Subject], func(other *fn.Finding) bool { return repeats(f, other) }) {
+		isRepeat := slices.ContainsFunc(earlier[f.Subject], func(other *fn.Finding) bool { return repeats(f, other) }) ||
+			slices.ContainsFunc(known, func(other *fn.Finding) bool { return covers(other, f) && namesRival(f, other) }) ||
+			changesNothing(f) && slices.ContainsFunc(kept, func(other *fn.Finding) bool { return covers(other, f) && namesRival(other, f) })
+		if !isRepeat {
 			kept, earlier[f.Subject] = append(kept, f), append(earlier[f.Subject], f)
 		}
 	}
 	return kept
 }
 
-// namesAsRival matches a conflict that is reported on another resource of the same kind. The loser of it changes nothing.
-func namesAsRival(r *manifest.Resource) func(*fn.Finding) bool {
-	return func(f *fn.Finding) bool {
-		words := strings.FieldsFunc(f.Message, func(c rune) bool { return c == ' ' || c == ',' })
-		return f.Severity == fn.Error && f.Subject.Kind == r.Kind() && slices.Contains(words, r.Namespace()+"/"+r.Name())
-	}
+func covers(other, f *fn.Finding) bool {
+	return other.Severity == f.Severity || other.Severity == fn.Error
+}
+
+func changesNothing(f *fn.Finding) bool {
+	return f.Rule.Code == finding.PatchChangesNothing.Code || f.Rule.Code == finding.ResourceChangesNothing.Code
 }
 
 func repeats(f, other *fn.Finding) bool {
 	if f.Resource == nil || f.Rule.Code == other.Rule.Code && f.Field != other.Field {
 		return f.Message == other.Message && f.Field == other.Field
 	}
-	if other.Severity != f.Severity && other.Severity != fn.Error {
-		return false
-	}
 	own, others := itemOf(f.Field), itemOf(other.Field)
-	return own == "" || others == "" || own == others
+	// A rule that cannot tell whether a patch applies knows why, where the lab has assumed one answer, such as an order of creation.
+	if changesNothing(f) && other.Rule.Verdict == fn.NotChecked && own != "" && own == others {
+		return true
+	}
+	return covers(other, f) && (own == "" || others == "" || own == others)
 }
 
-// isSameObject is true of two fields of one object, such as a destination's host and subset, and of a field and its object.
-func isSameObject(a, b string) bool {
+// confirms is true if both find that a patch is not applied, or point into one object, such as a destination's host and subset.
+func confirms(f, other *fn.Finding) bool {
+	a, b := f.Field, other.Field
 	parent := func(field string) string { return field[:max(strings.LastIndex(field, "."), 0)] }
-	return itemOf(a) != "" && (a == b || parent(a) == b || a == parent(b) || parent(a) == parent(b) && parent(a) != "spec")
+	switch {
+	case itemOf(a) == "" || itemOf(a) != itemOf(b):
+		return false
+	case changesNothing(f):
+		return other.Rule.Verdict == fn.NotApplied
+	}
+	return a != itemOf(a) && (a == b || parent(a) == b || a == parent(b) || parent(a) == parent(b))
+}
+
+// namesRival is true if f tells of a conflict with the resource of the other finding.
+func namesRival(f, other *fn.Finding) bool {
+	if other.Resource == nil || f.Subject.Kind != other.Subject.Kind || f.Subject == other.Subject {
+		return false
+	}
+	words := strings.FieldsFunc(f.Message, func(c rune) bool { return strings.ContainsRune(" ,[]", c) })
+	return slices.Contains(words, other.Resource.Namespace()+"/"+other.Subject.Name)
 }
 
 // itemOf cuts a field's path after its first list item, such as a patch, a route or a rule. It is "" outside a list.

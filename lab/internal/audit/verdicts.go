@@ -23,8 +23,13 @@ func (a *audit) isInstall(r *manifest.Resource) bool {
 	return a.d.BadMeshConfig != nil && r == a.d.BadMeshConfig.Resource
 }
 
-func (a *audit) addVerdicts() {
-	if bad := a.d.BadMeshConfig; bad != nil {
+func (a *audit) addVerdicts(known fn.Findings) {
+	bad := a.d.BadMeshConfig
+	// A rule points at the very setting, and Istio only at the whole config.
+	isSaid := func(f *fn.Finding) bool {
+		return f.Severity == fn.Error && f.Topic == fn.Install && f.Origin().Path == bad.Origin().Path
+	}
+	if bad != nil && !slices.ContainsFunc(known, isSaid) {
 		a.report(finding.ConfigDropped, bad.Place, "%s; istiod then runs on its defaults", bad.Message)
 	}
 	for _, f := range a.d.Findings {

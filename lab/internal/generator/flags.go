@@ -7,13 +7,14 @@ import (
 	"strconv"
 	"sync"
 
+	"go.uber.org/atomic"
 	"istio.io/istio/pilot/pkg/features"
 )
 
 const ambientFlag = "PILOT_ENABLE_AMBIENT"
 
 // Istio reads its flags from the environment once, into the variables of pilot/pkg/features. These tables lead to them by name.
-// They leave out the flags that only tune istiod itself. A test holds them to Istio's registry.
+// They leave out numbers and durations, which only tune. A test holds them to Istio's registry.
 var (
 	boolFlags = map[string]*bool{
 		"AMBIENT_ENABLE_BAGGAGE":                                     &features.EnableAmbientBaggage,
@@ -64,6 +65,8 @@ var (
 		"PILOT_DISABLE_MX_ALPN":                                      &features.DisableMxALPN,
 		"PILOT_ENABLE_AGENTGATEWAY":                                  &features.EnableAgentgateway,
 		"PILOT_ENABLE_ALPN_FILTER":                                   &features.ALPNFilter,
+		"PILOT_ENABLE_ABSOLUTE_FQDN_VHOST_DOMAIN":                    &features.EnableAbsoluteFqdnVhostDomain,
+		"PILOT_ENABLE_ALPHA_GATEWAY_API":                             &features.EnableAlphaGatewayAPI,
 		"PILOT_ENABLE_AMBIENT":                                       &features.EnableAmbient,
 		"PILOT_ENABLE_AMBIENT_WAYPOINTS":                             &features.EnableAmbientWaypoints,
 		"PILOT_ENABLE_ANALYSIS":                                      &features.EnableAnalysis,
@@ -158,8 +161,23 @@ var istiodFlags = sync.OnceValue(func() *flag.FlagSet {
 	for name, variable := range stringFlags {
 		set.StringVar(variable, name, *variable, "")
 	}
+	for name, variable := range map[string]*atomic.Bool{
+		"PILOT_AUTO_SEND_UNHEALTHY_ENDPOINTS":    features.DefaultSendUnhealthyEndpoints,
+		"PILOT_ENABLE_PERSISTENT_SESSION_FILTER": features.EnablePersistentSessionFilter,
+		"PILOT_SEND_UNHEALTHY_ENDPOINTS":         features.GlobalSendUnhealthyEndpoints,
+	} {
+		set.Var(atomicFlag{variable}, name, "")
+	}
 	return set
 })
+
+type atomicFlag struct{ *atomic.Bool }
+
+func (f atomicFlag) Set(text string) error {
+	on, err := strconv.ParseBool(text)
+	f.Store(on)
+	return err
+}
 
 // setFlags does what istiod's environment does when it starts. As there, a value that does not parse leaves the default.
 func setFlags(env map[string]string) {
@@ -172,7 +190,7 @@ func setFlags(env map[string]string) {
 		value, isSet := env[f.Name]
 		on, err := strconv.ParseBool(value)
 		switch {
-		case boolFlags[f.Name] == nil && isSet:
+		case stringFlags[f.Name] != nil && isSet:
 			want = value
 		case err == nil && (ambient || !slices.Contains(withAmbient, f.Name)):
 			want = strconv.FormatBool(on)
