@@ -42,6 +42,15 @@ func (t Text) excerpt(f *fn.Finding, indent string) string {
 
 // fieldLines returns the line of a number and, if it only opens a value, the first lines of that value.
 func fieldLines(text []byte, number int) []string {
+	// Counting the lines of a block is much faster than visiting them.
+	const block = 1 << 16
+	for len(text) > block {
+		count := bytes.Count(text[:block], []byte("\n"))
+		if count >= number-1 {
+			break
+		}
+		text, number = text[block:], number-count
+	}
 	var lines []string
 	for raw := range bytes.Lines(text) {
 		if number--; number > 0 {
