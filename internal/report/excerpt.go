@@ -31,7 +31,7 @@ func (t Text) excerpt(f *fn.Finding, indent string) string {
 	if len(lines) == 0 || slices.ContainsFunc(lines, unfit) {
 		return ""
 	}
-	lines = strings.Split(secret.HideInput(strings.Join(lines, "\n"), t.secrets.of(f)...), "\n")
+	lines = strings.Split(secret.HideLines(strings.Join(lines, "\n"), t.secrets.of(f)...), "\n")
 	var out strings.Builder
 	for i, line := range lines {
 		number := fmt.Sprintf("%*d |", len(fmt.Sprint(at.Line+len(lines)-1)), at.Line+i)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 )
 
 // A form is a way to give a value for a name. Its first group is the name, and each further one may hold the value.
@@ -62,7 +63,7 @@ var query = sync.OnceValue(func() *regexp.Regexp {
 var gitFields = []string{"ref", "version", "timeout", "submodules"}
 
 // hints are in each line on which a form starts.
-var hints = append([]string{"://", "sig=", "bearer ", "basic ", "eyj"}, credentials...)
+var hints = append([]string{"://", "sig=", "bearer ", "basic ", "eyj", "_pass", "-pass", "x-auth", "basic_auth", "basic-auth"}, credentials...)
 
 // find returns the credentials that a text gives. The patterns are slow, so they see only each line with a hint, and the line after it.
 func find(text string) []Span {
@@ -105,6 +106,41 @@ func findFrom(text string, start, end int) []Span {
 		}
 	}
 	return spans
+}
+
+// token matches a string, which a syntax error may leave open, a name, or a sign of code. The groups are what a string holds.
+var token = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`"((?:[^"\\]|\\.)*)"?|'([^']*)'?|\[=*\[(.*?)(?:\]=*\]|$)|\w+|[(=]`)
+})
+
+// findInCode returns the strings of each line of code that names a credential, since an expression may make it of any of them.
+func findInCode(text string) []Span {
+	var spans []Span
+	start := 0
+	for line := range strings.SplitSeq(text, "\n") {
+		var texts []Span
+		isCode, namesOne := false, false
+		for _, match := range token().FindAllStringSubmatchIndex(line, -1) {
+			from, to := max(match[2], match[4], match[6]), max(match[3], match[5], match[7])
+			switch whole := line[match[0]:match[1]]; {
+			case from < 0:
+				isCode, namesOne = isCode || whole == "(" || whole == "=", namesOne || IsName(whole)
+			case isHeaderName(line[from:to]) && IsName(line[from:to]):
+				namesOne = true
+			case from < to && line[from] != ':':
+				texts = append(texts, Span{start + from, start + to, Hidden})
+			}
+		}
+		if isCode && namesOne {
+			spans = append(spans, texts...)
+		}
+		start += len(line) + 1
+	}
+	return spans
+}
+
+func isHeaderName(text string) bool {
+	return !strings.ContainsFunc(text, func(c rune) bool { return !unicode.IsLetter(c) && c != '-' && c != '_' })
 }
 
 // findQueries returns the values in the queries of URLs, which may call a token anything.

@@ -17,7 +17,10 @@ const Hidden = "(hidden)"
 var (
 	credentials = []string{
 		"password", "passwd", "passphrase", "pwd", "token", "secret", "authorization", "key", "credential", "cookie", "signature", "jwt",
+		"xauth", "basicauth",
 	}
+	// qualifiers follow such a word, and only tell one credential from another.
+	qualifiers = []string{"v", "value", "prod", "production", "staging", "dev", "test", "old", "new", "current", "previous", "primary", "secondary"}
 	// references end like a credential, and name something.
 	references = []string{
 		"oauthsecret", "existingsecret", "pullsecret", "tlssecret", "descriptorkey", "generickey", "topologykey", "metadatakey",
@@ -27,13 +30,15 @@ var (
 
 // IsName reports whether a field, header or variable of this name holds a key, token, password or authorization.
 func IsName(name string) bool {
-	name = strings.Map(func(c rune) rune {
-		if !unicode.IsLetter(c) {
-			return -1
-		}
-		return unicode.ToLower(c)
-	}, name)
-	ends := func(word string) bool { return strings.HasSuffix(strings.TrimSuffix(name, "s"), word) }
+	words := strings.FieldsFunc(strings.ToLower(name), func(c rune) bool { return !unicode.IsLetter(c) })
+	for len(words) > 1 && slices.Contains(qualifiers, words[len(words)-1]) {
+		words = words[:len(words)-1]
+	}
+	if len(words) > 1 && words[len(words)-1] == "pass" {
+		return true
+	}
+	name = strings.TrimSuffix(strings.Join(words, ""), "s")
+	ends := func(word string) bool { return strings.HasSuffix(name, word) }
 	return slices.ContainsFunc(credentials, ends) && !slices.ContainsFunc(references, ends)
 }
 
@@ -101,6 +106,11 @@ func Hide(text string, known ...string) string { return hide(text, find(text), k
 // HideInput is Hide for a text that is quoted from the input. It also hides the values in the query of a URL.
 func HideInput(text string, known ...string) string {
 	return hide(text, append(find(text), findQueries(text)...), known)
+}
+
+// HideLines is HideInput for lines that are shown as they were written. They may be those of a script.
+func HideLines(text string, known ...string) string {
+	return hide(text, slices.Concat(find(text), findQueries(text), findInCode(text)), known)
 }
 
 func hide(text string, spans []Span, known []string) string {

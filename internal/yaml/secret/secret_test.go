@@ -59,3 +59,16 @@ script: |
 		t.Error(got)
 	}
 }
+
+func TestAScriptsLineShowsNoStringBesideACredentialsName(t *testing.T) {
+	for _, line := range []string{
+		`h:headers():add("x-api-key", "§" .. "§")`, `h:headers():add("X-Auth", "§")`, `local api_key_prod = "§"`, `SECRET_VALUE = '§'`,
+		`if "§" == h:headers():get("x-api-key"):lower() then`, `local token = os.getenv("§") or "§"`, `local keys = {"§", [[§]]}`,
+		`local password = "§`, `h:headers():add("authorization", h:base64Escape("§"))`, `DB_PASS: §`, `API_KEY_V2: §`,
+		`h:headers():add("x-user", "ada")`, `- key: "request.headers[x-user]"`, `h:respond({[":status"] = status}, token)`,
+	} {
+		if got, want := secret.HideLines(strings.ReplaceAll(line, "§", "hunter2")), strings.ReplaceAll(line, "§", secret.Hidden); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
