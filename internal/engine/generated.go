@@ -14,8 +14,10 @@ import (
 type claim int
 
 const (
+	// strayClaim is that of a unit which is not known to be deployed, such as an IstioOperator beside its output.
+	strayClaim claim = iota
 	// unplacedClaim and placedClaim are for a resource that goes with none of the group's own, without and with a known cluster.
-	unplacedClaim claim = iota
+	unplacedClaim
 	placedClaim
 	// nearClaim is for one that goes with a resource of the group, such as its gateway.
 	nearClaim
@@ -52,7 +54,7 @@ func generateOnce(outcomes []outcome) {
 			kept[key] = append(kept[key], own)
 			continue
 		}
-		if informed || sameContent(other, own.resource) {
+		if informed || own.claim == strayClaim || sameContent(other, own.resource) {
 			own.takeBack()
 			continue
 		}
@@ -78,6 +80,8 @@ func generatedIn(outcomes []outcome) []generated {
 				copies = append(copies, generated{o, r, nearClaim})
 			case o.cluster.Name != "":
 				copies = append(copies, generated{o, r, placedClaim})
+			case o.units[0].Apart:
+				copies = append(copies, generated{o, r, strayClaim})
 			default:
 				copies = append(copies, generated{o, r, unplacedClaim})
 			}
@@ -87,8 +91,13 @@ func generatedIn(outcomes []outcome) []generated {
 }
 
 func (g generated) isDeployedWith(other generated) bool {
-	// Two units that each deploy the gateway may well get it from one base, which then gives both the filter.
-	if g.claim == nearClaim && other.claim == nearClaim {
+	switch {
+	case g.claim == strayClaim && other.claim != strayClaim:
+		return true
+	case g.borrows != other.borrows, g.borrows && g.claim < nearClaim && other.claim == heldClaim:
+		return true
+	case g.claim == nearClaim && other.claim == nearClaim:
+		// Two units that each deploy the gateway may well get it from one base, which then gives both the filter.
 		return false
 	}
 	return g.outcome != other.outcome && (g.sees(other.group) || other.sees(g.group))

@@ -67,6 +67,11 @@ func (t *Tree) findOnlyInstall() onlyInstall {
 	return only
 }
 
+// hasLentGateways reports whether a group's input has its gateways from lendTo.
+func (only onlyInstall) hasLentGateways(in fn.Input, g group) bool {
+	return len(only.gateways) > 0 && in.Context != nil && in.Context != g.context && slices.Contains(in.Context.All(), only.gateways[0])
+}
+
 // lendTo adds the install to the context of an input that sees none.
 func (only onlyInstall) lendTo(in *fn.Input) {
 	own := in.Mesh(mesh.Given{})

@@ -83,6 +83,8 @@ type outcome struct {
 	order  []*manifest.Resource
 	// skipped holds, for each step that was left out, the findings that say which target the group lacks.
 	skipped map[int]fn.Findings
+	// borrows is true if the group has no gateway, and is taken to go with those of the repository's only install.
+	borrows bool
 	// edits holds those of the declarations that set does not hold.
 	edits []setting.Edit
 }
@@ -165,6 +167,7 @@ func (t *Tree) runSteps(job *config.Job, steps []fn.Step, g group, override bool
 		return outcome{}, err
 	}
 	o := outcome{group: g, set: in.Set, order: in.Set.All(), before: map[*manifest.Resource]*manifest.Resource{}}
+	o.borrows = t.onlyInstall.hasLentGateways(in, g)
 	// Only a rendered unit's changes are read from the copies.
 	pristine := o.order
 	if slices.ContainsFunc(g.units, (*unit.Unit).IsRendered) {

@@ -131,10 +131,12 @@ func (r Renderer) copyEdited(from, to string, above []string) error {
 	if err != nil || slices.Contains(above, from) {
 		return err
 	}
-	for _, name := range r.Created(from) {
-		if err := os.WriteFile(filepath.Join(to, name), r.Edits[filepath.Join(from, name)], 0o600); err != nil {
-			return err
-		}
+	if err := r.copyCreated(from, to); err != nil {
+		return err
+	}
+	// A chart of nothing but dependencies has no templates until one is generated.
+	if err := r.copyCreated(filepath.Join(from, "templates"), filepath.Join(to, "templates")); err != nil {
+		return err
 	}
 	for _, entry := range entries {
 		source, dangling := r.Resolve(filepath.Join(from, entry.Name()))
@@ -152,6 +154,18 @@ func (r Renderer) copyEdited(from, to string, above []string) error {
 			}
 		}
 		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r Renderer) copyCreated(from, to string) error {
+	for _, name := range r.Created(from) {
+		if err := os.MkdirAll(to, 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(to, name), r.Edits[filepath.Join(from, name)], 0o600); err != nil {
 			return err
 		}
 	}

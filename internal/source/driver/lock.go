@@ -47,7 +47,7 @@ func locksFor(changes []Change) []*flock.Flock {
 	}
 	var dirs []string
 	for _, change := range changes {
-		dirs = append(dirs, filepath.Dir(change.real))
+		dirs = append(dirs, nearestDir(change.real))
 	}
 	slices.Sort(dirs)
 	var locks []*flock.Flock

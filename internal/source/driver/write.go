@@ -65,7 +65,9 @@ func replace(ctx context.Context, changes []Change, staged []string, rename func
 		case change.Deletes:
 			err = os.Remove(change.real)
 		default:
-			err = rename(staged[i], change.real)
+			if err = os.MkdirAll(filepath.Dir(change.real), 0o777); err == nil {
+				err = rename(staged[i], change.real)
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w; %s", change.Path, cause(err), restore(changes[:i]))
@@ -142,17 +144,26 @@ func writable(path string) error {
 	return err
 }
 
+// nearestDir returns the directory of a file or, for the first file of a new one, the directory above that.
+func nearestDir(path string) string {
+	dir := filepath.Dir(path)
+	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
+		return filepath.Dir(dir)
+	}
+	return dir
+}
+
 // stage writes data to a new file beside target, with target's mode and owner, or for a new one with those of its directory.
 func stage(target string, data []byte, isNew bool) (string, error) {
 	model, kept := target, ^fs.FileMode(0)
 	if isNew {
-		model, kept = filepath.Dir(target), 0o666
+		model, kept = nearestDir(target), 0o666
 	}
 	info, err := os.Stat(model)
 	if err != nil {
 		return "", cause(err)
 	}
-	file, err := os.CreateTemp(filepath.Dir(target), ".meshpatch-*.tmp")
+	file, err := os.CreateTemp(nearestDir(target), ".meshpatch-*.tmp")
 	if err != nil {
 		return "", cause(err)
 	}

@@ -115,7 +115,7 @@ func (m marker) text(text, twin, path string) string {
 	marked, restored := twin, twin
 	for _, s := range m.accepted {
 		if twin != text && strings.Contains(marked, s.standIn) {
-			marked = strings.ReplaceAll(marked, s.standIn, m.add(m.nearest(s)))
+			marked = strings.ReplaceAll(marked, s.standIn, m.add(m.nearest(s, path)))
 			restored = strings.ReplaceAll(restored, s.standIn, s.value)
 		}
 	}
@@ -126,7 +126,7 @@ func (m marker) text(text, twin, path string) string {
 		if !strings.Contains(marked, s.value) || holdsWord(m.Config, s.value) {
 			continue
 		}
-		fill := m.nearest(s)
+		fill := m.nearest(s, path)
 		if !m.isNear(fill) && !fill.IsName && !fill.IsLabel {
 			fill.Expression = ""
 		}
@@ -139,7 +139,7 @@ func (m marker) text(text, twin, path string) string {
 func (m marker) derived(text, twin, path string) trace.Fill {
 	for _, s := range m.accepted {
 		if s.showsIn(twin, text) {
-			from := m.nearest(s)
+			from := m.nearest(s, path)
 			return trace.Fill{Value: text, Where: from.Where, IsName: from.IsName, IsLabel: from.IsLabel, Foreign: from.Foreign, Derived: from.Expression}
 		}
 	}
@@ -157,10 +157,12 @@ func (m marker) isNear(fill trace.Fill) bool {
 }
 
 // nearest picks, of the places that have the value, the one whose expression most likely means it.
-func (m marker) nearest(s *suspect) trace.Fill {
+func (m marker) nearest(s *suspect, path string) trace.Fill {
 	if own := s.fills[m.unit]; len(own) > 0 {
 		rank := func(fill trace.Fill) int {
-			return 4*count(m.isNear(fill)) + 2*count(fill.Expression != "") + count(fill.IsName || fill.IsLabel)
+			// A namespace is that of other resources, whatever else has its value.
+			isSameField := fill.IsName && path == "metadata.namespace"
+			return 8*count(m.isNear(fill)) + 4*count(isSameField) + 2*count(fill.Expression != "") + count(fill.IsName || fill.IsLabel)
 		}
 		return slices.MaxFunc(own, func(a, b trace.Fill) int { return rank(a) - rank(b) })
 	}

@@ -39,7 +39,14 @@ func (a *attempt) createApart(u *unit.Unit, change trace.Change) error {
 	case change.Unplaced || change.File == "" && !u.IsRendered():
 		return fmt.Errorf("has no place for the generated %s; name a directory that its cluster deploys with --into", node.Text(change.After, "kind"))
 	case !u.NeedsRender():
+		// Whoever deploys such a directory renders it, and would pass over the new file.
+		if k, isChart := a.Tree.Layout.At(filepath.Dir(change.File)); (k != nil || isChart) && !u.Deployed {
+			return fmt.Errorf("would get the generated %s beside %s, where nothing deploys it", node.Text(change.After, "kind"), a.Tree.Repository.Name(change.File))
+		}
 		return a.sources.CreateIn(filepath.Dir(change.File), nil, false, change)
+	case change.Line == 0 && u.Spec.IsChart && !u.Deployed && slices.Contains(newScalars(nil, node.Get(change.After, "spec")), u.Spec.Release.Name):
+		return fmt.Errorf("would select pods by the name of its release, which nothing declares; if that is %s, add --into %s",
+			u.Spec.Release.Name, a.Tree.Repository.Name(u.Spec.Dir))
 	case change.Line == 0:
 		dir = u.Spec.Dir
 	case u.Kustomization == nil:

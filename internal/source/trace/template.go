@@ -2,7 +2,6 @@ package trace
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -98,37 +97,18 @@ func (t *template) fit(i int, rendered string) int32 {
 
 // place returns for each rendered line its line in the template, or -1.
 func (t *template) place(rendered []string) []int {
-	placed := align(len(rendered), len(t.lines), func(i, j int) int32 { return t.fit(j, rendered[i]) })
-	// A range gives its lines again and again. Each goes to the first line that fits from where the line before it went.
-	for i, previous := 0, -1; i < len(placed) && len(placed)*len(t.lines) <= maxCells; i++ {
-		if placed[i] < 0 && previous >= 0 {
-			placed[i] = t.repeated(rendered[i], previous)
-		}
-		if placed[i] >= 0 {
-			previous = placed[i]
+	weight := func(i, j int) int32 { return t.fit(j, rendered[i]) }
+	var loops []loop
+	for _, a := range t.arms {
+		// A range around whole documents repeats no line within one.
+		if a.open.keyword == "range" && !t.hasSeparator(a) {
+			loops = append(loops, loop{a.open.line, a.close.line})
 		}
 	}
-	return placed
-}
-
-var rangeAction = regexp.MustCompile(`\{\{-?\s*range\b`)
-
-func (t *template) repeated(rendered string, previous int) int {
-	loop := slices.IndexFunc(t.lines, rangeAction.MatchString)
-	if loop < 0 {
-		return -1
+	if len(loops) == 0 || len(rendered)*len(t.lines) > maxCells {
+		return align(len(rendered), len(t.lines), weight)
 	}
-	for j := previous + 1; j < len(t.lines); j++ {
-		if j > loop && t.fit(j, rendered) > 1 {
-			return j
-		}
-	}
-	for j := previous; j > loop; j-- {
-		if t.fit(j, rendered) > 1 {
-			return j
-		}
-	}
-	return -1
+	return alignWithLoops(len(rendered), len(t.lines), loops, weight)
 }
 
 // escape keeps Helm from reading new text as an action.
