@@ -133,3 +133,22 @@ func TestManyPartialUnitsWithOneRemedyAreOneWarning(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestASlipOfOneLetterFailsTheGateWhilePartOfTheClusterIsRemote(t *testing.T) {
+	const pods = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: gw, namespace: edge}\n" +
+		"spec: {template: {metadata: {labels: {istio: public-a}}, spec: {containers: [{name: istio-proxy, image: proxyv2, args: [proxy, router]}]}}}\n"
+	policy := func(label string) string {
+		return "{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: p, namespace: edge}, " +
+			"spec: {selector: {matchLabels: {istio: " + label + "}}, action: DENY, rules: [{}]}}"
+	}
+	anchor := func(name string) string { return strings.Replace(oldFilter("a"), oldManager, name, 1) }
+	for manifest, want := range map[string]string{
+		policy("public-a"): "", policy("pubilc-a"): "policy-unattached", policy("publc-a"): "policy-unattached", policy("public-b"): "",
+		anchor("envoy.filters.network.http_conection_manager"): "anchor-unmatched", anchor("envoy.filters.network.ratelimit"): "",
+	} {
+		inTree(t, map[string]string{"kustomization.yaml": "resources: [a.yaml, gw.yaml, 'http://127.0.0.1:1/b.yaml']", "gw.yaml": pods, "a.yaml": manifest})
+		if got := verdicts(t, ""); strings.Contains(got, "error") != (want != "") || !strings.Contains(got, want) {
+			t.Errorf("%s\n%s", manifest, got)
+		}
+	}
+}

@@ -231,3 +231,17 @@ func TestSinceIsRedExactlyWhenTheFullCheckGainsAnError(t *testing.T) {
 		t.Errorf("%d of %d changes gain an error", red, steps)
 	}
 }
+
+func TestTheEarlierTreeHasEachFileThatADeployerReads(t *testing.T) {
+	tool(t, "helm")
+	files := map[string]string{
+		"c/Chart.yaml": chartFile, "c/templates/f.yaml": oldFilter("{{ .Values.name }}"), "settings/name.txt": "a",
+		"helmfile.yaml.gotmpl": `releases: [{name: c, chart: ./c, values: [{name: {{ readFile "settings/name.txt" }} }]}]`,
+	}
+	inTree(t, files)
+	commit(t)
+	become(t, with(files, "README.md", "Read me.\n"))
+	if got := succeeds(t, "check --istio 1.28 --since HEAD ."); !strings.Contains(got.out, "not new: 1 error") {
+		t.Errorf("%+v", got)
+	}
+}

@@ -1,7 +1,10 @@
 // Package spell finds the name that a misspelt one was meant to be.
 package spell
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 var separators = strings.NewReplacer("-", "", "_", "")
 
@@ -24,6 +27,18 @@ func Hint(word string, candidates []string) string {
 		return `; did you mean "` + near + `"?`
 	}
 	return ""
+}
+
+// IsSlip reports whether word is the meant one with one letter dropped, added or swapped with the next.
+// Names that people choose differ in other ways: v1 and v2, gateway-a and gateway-b, web and webs.
+func IsSlip(word, meant string) bool {
+	const shortest = 6
+	letters := func(text string) string { return string(slices.Sorted(slices.Values([]rune(text)))) }
+	digits := func(text string) int {
+		return len(strings.FieldsFunc(text, func(c rune) bool { return c < '0' || c > '9' }))
+	}
+	replaced := len(word) == len(meant) && letters(word) != letters(meant)
+	return len(meant) >= shortest && distance(word, meant) == 1 && !replaced && digits(word)+digits(meant) == 0
 }
 
 // distance counts edits, with a swap of two neighbours as one.

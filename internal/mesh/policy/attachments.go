@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -72,11 +73,34 @@ func (c *Attachments) WhyUnreached(a *mesh.Attachment, minor istio.Minor) Miss {
 	if i := slices.IndexFunc(candidates, func(w *mesh.Workload) bool { return w.ByIstiod }); i >= 0 && a.Selector[workload.GatewayNameLabel] != "" && !istio.StandardGatewayNameLabel.Has(minor) {
 		return Miss{Cause: NoWorkload, Why: fmt.Sprintf("the pods of %s have the label %s, and not yet %s", candidates[i], workload.OldGatewayNameLabel, workload.GatewayNameLabel)}
 	}
+	if w, key := c.slipOfGateway(a); w != nil {
+		why := fmt.Sprintf("the selector %s matches no workload in the input: the pods of %s have %s=%s", a.Selector, w.Title(), key, w.Labels[key])
+		return Miss{Cause: NoWorkload, Why: why, Proven: true}
+	}
 	if why, near := c.nearMiss(a); why != "" {
 		proven := near && c.mesh.IsWhole() && !c.mesh.PodsAreGenerated(a.Namespace)
 		return Miss{Cause: NoWorkload, Why: fmt.Sprintf("the selector %s matches no workload in the input: %s", a.Selector, why), Proven: proven}
 	}
 	return Miss{}
+}
+
+// slipOfGateway returns the gateway that the selector would pick but for a slip in the value of one key, or nil.
+// However much of the cluster is out of sight, nobody labels other pods so.
+func (c *Attachments) slipOfGateway(a *mesh.Attachment) (*mesh.Workload, string) {
+	for _, g := range c.mesh.Gateways() {
+		w := g.Pods()
+		if w.Namespace != a.Namespace && a.InRoot != match.Yes {
+			continue
+		}
+		for _, key := range a.Selector.Keys() {
+			meant := maps.Clone(a.Selector)
+			meant[key] = w.Labels[key]
+			if spell.IsSlip(a.Selector[key], meant[key]) && w.Labels.Includes(meant) {
+				return w, key
+			}
+		}
+	}
+	return nil, ""
 }
 
 // wordsFor gives the resource's kind with its article, and the field of its selector.

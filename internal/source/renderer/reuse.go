@@ -35,6 +35,20 @@ func (r *Renderer) After(copy string, changed []string) *Later {
 	return later
 }
 
+// Asked returns each path that was looked for, by a render or to find the units.
+func (r *Renderer) Asked() []string {
+	var paths []string
+	add := func(path, _ any) bool {
+		paths = append(paths, path.(string))
+		return true
+	}
+	r.Catalog.Repository.Asked.Range(add)
+	for _, each := range r.renders {
+		each.asked.Range(add)
+	}
+	return paths
+}
+
 func isSymlink(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.Mode()&fs.ModeSymlink != 0

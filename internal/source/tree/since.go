@@ -57,7 +57,7 @@ func (t *Tree) CopyBefore(changes []git.Change) (Past, error) {
 	for _, change := range changes {
 		c.skip[change.Path] = true
 	}
-	for _, path := range t.Files() {
+	for _, path := range slices.Concat(t.Files(), t.Renderer.Asked()) {
 		for ; filepath.IsAbs(path) && !c.needed[path]; path = filepath.Dir(path) {
 			c.needed[path] = true
 		}
@@ -91,6 +91,11 @@ func (c copier) copyDir(dir string, whole bool) error {
 		return entry.Name() == render.ChartFile || slices.Contains(render.KustomizationNames, entry.Name())
 	})
 	made := sync.OnceValue(func() error { return os.MkdirAll(filepath.Join(c.dir, dir), 0o700) })
+	if c.needed[dir] {
+		if err := made(); err != nil {
+			return err
+		}
+	}
 	for _, entry := range entries {
 		path, name := filepath.Join(dir, entry.Name()), entry.Name()
 		var err error

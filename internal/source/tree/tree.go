@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"sync"
 
 	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/driver"
@@ -124,7 +125,7 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 func (t *Tree) locate() (dirs []string) {
 	disk := render.Disk{MaxBytes: t.Input.MaxBytes}
 	here, _ := disk.Resolve(".")
-	t.Repository = render.Repository{Disk: disk, Base: here, Directories: &render.Directories{}}
+	t.Repository = render.Repository{Disk: disk, Base: here, Directories: &render.Directories{}, Asked: &sync.Map{}}
 	for _, path := range t.Paths {
 		resolved, err := disk.Resolve(path)
 		if err != nil || path == "-" {

@@ -29,6 +29,18 @@ var (
 	authSkipped = notApplied(anchorUnmatched.As(fn.Error, "under `check` for an auth filter, if the input holds its workload or the patch that takes that filter out"))
 )
 
+var anchorMisspelled = notApplied(anchorUnmatched.As(fn.Error, "under `check`, if the name is one letter off a filter of Istio's chains"))
+
+// slipOf returns the filter of Istio's chains that a name was meant for, or "".
+func slipOf(name string) string {
+	for _, meant := range []string{envoy.Router, envoy.ConnectionManager, envoy.TCPProxy, envoy.JWTFilter} {
+		if spell.IsSlip(name, meant) {
+			return meant
+		}
+	}
+	return ""
+}
+
 func notApplied(r rewrite.Rule) rewrite.Rule {
 	r.Verdict = fn.NotApplied
 	return r
@@ -107,6 +119,8 @@ func checkAnchor(p rewrite.Patch, chains *envoyfilter.Chains, fromIstio istio.Se
 	case fromIstio != 0 && !strings.HasPrefix(anchor.Value, "envoy.") && !strings.HasPrefix(anchor.Value, "istio."):
 		p.Report(anchorGone, anchor, "only Istio %s adds a filter named %s, so on %s this patch would be skipped; match another filter, such as the last of the chain",
 			fromIstio&istio.From(istio.Oldest), anchor.Value, lacking)
+	case p.Job.Checking && slipOf(anchor.Value) != "":
+		p.Report(anchorMisspelled, anchor, "no filter is named %s, so this patch would be skipped; did you mean %q?", anchor.Value, slipOf(anchor.Value))
 	default:
 		hint := spell.Hint(anchor.Value, []string{envoy.Router, envoy.ConnectionManager, envoy.TCPProxy})
 		if _, namespace, name, ok := istio.ParsePluginName(anchor.Value); ok && hint == "" && namespace != "envoy" && namespace != "istio" {
