@@ -55,6 +55,7 @@ func newRunCommand(s cli.Streams) *cobra.Command {
 		},
 	}
 	f.input.Register(cmd)
+	f.input.RegisterSince(cmd, "take only the units that render differently than at a Git `ref`")
 	f.results.Register(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.configs, "config", "c", nil, "a `file` with one function's config or a Pipeline")

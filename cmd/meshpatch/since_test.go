@@ -245,3 +245,12 @@ func TestTheEarlierTreeHasEachFileThatADeployerReads(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+// Whether a file bears on Istio is read from the disk, by the name that both trees give it.
+func TestTheEarlierTreeIsJudgedByItsOwnFiles(t *testing.T) {
+	files := with(kustomizations("app", route("a")), "bad.yaml", "apiVersion: v1\nkind: Service\n\tmetadata: {}\n")
+	inTree(t, files)
+	commit(t)
+	become(t, with(files, "bad.yaml", "apiVersion: networking.istio.io/v1\nkind: Sidecar\n\tmetadata: {}\n"))
+	expect(t, verdicts(t, "--since HEAD"), "error source-unreadable bad.yaml")
+}

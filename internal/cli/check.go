@@ -56,6 +56,7 @@ func (c *Check) Command() *cobra.Command {
 		},
 	}
 	c.input.Register(cmd)
+	c.input.RegisterSince(cmd, "report only the findings that are new since a Git `ref`")
 	c.results.Register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&c.config.Istio, "istio", "", "the Istio `version`, or a range such as 1.14-1.22 or 1.22-latest (default: that of the istiod in the input)")

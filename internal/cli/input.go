@@ -46,9 +46,13 @@ func (f *Input) Register(cmd *cobra.Command) {
 	flags.StringVar(&f.MaxInput, "max-input", "", "the largest input to read, such as 200MiB (default $MESHPATCH_MAX_INPUT, or 1GiB)")
 	flags.StringArrayVar(&f.Exclude, "exclude", nil, "a `glob` of files and directories to leave out; repeatable")
 	flags.BoolVar(&f.NoRender, "no-render", false, "read the files of kustomizations and charts as they are")
-	flags.StringVar(&f.Since, "since", "", "take only what is new since a Git `ref`: findings for check, and units for run")
 	flags.BoolVar(&f.Download, "download", false, "fetch remote charts and bases with your helm and git, into a cache that later runs use offline")
 	flags.StringVar(&f.Cluster, "cluster", "", "take only the cluster of this `name`")
+}
+
+// RegisterSince adds the flag to a command that has a use for it.
+func (f *Input) RegisterSince(cmd *cobra.Command, usage string) {
+	cmd.Flags().StringVar(&f.Since, "since", "", usage)
 }
 
 // ReadsStdin reports whether the paths take in stdin.

@@ -24,7 +24,7 @@ func (t *Tree) At(ctx context.Context, ref string) (old *Tree, cleanup func(), e
 	if err != nil {
 		return nil, func() {}, err
 	}
-	return t.before(ctx, changes)
+	return t.before(ctx, changes, func(*Tree) error { return nil })
 }
 
 // pastError is for an earlier tree that cannot be opened or judged.
@@ -32,16 +32,20 @@ type pastError struct{ cause string }
 
 func (e pastError) Error() string { return "at the ref of --since: " + e.cause }
 
-func (t *Tree) before(ctx context.Context, changes []git.Change) (old *Tree, cleanup func(), err error) {
+// before opens the earlier tree. use runs in its working directory, where the names in findings lead to its files.
+func (t *Tree) before(ctx context.Context, changes []git.Change, use func(*Tree) error) (old *Tree, cleanup func(), err error) {
 	past, err := t.CopyBefore(changes)
 	if err != nil {
 		return nil, func() {}, err
 	}
 	err = past.Open(func(options tree.Options) (err error) {
-		if old, err = Open(ctx, options, t.Catalog); err != nil {
+		if old, err = Open(ctx, options, t.Catalog); err == nil {
+			old.Live, old.copy = t.Live, past.Dir
+			err = use(old)
+		}
+		if err != nil {
 			return cmp.Or[error](ctx.Err(), pastError{strings.ReplaceAll(err.Error(), past.Dir, "")})
 		}
-		old.Live, old.copy = t.Live, past.Dir
 		return nil
 	})
 	return old, func() { _ = os.RemoveAll(past.Dir) }, err
@@ -200,14 +204,12 @@ func (t *Tree) oldFindings(ctx context.Context, options CheckOptions, changes []
 		}
 		return all, nil
 	}
-	old, cleanup, err := t.before(ctx, changes)
-	defer cleanup()
-	if err != nil || old == nil {
-		return nil, err
-	}
-	earlier, _, err := old.judge(ctx, options)
-	if err != nil {
-		return nil, cmp.Or[error](ctx.Err(), pastError{strings.ReplaceAll(err.Error(), old.copy, "")})
-	}
-	return t.alreadyThere(now, old.sightings(earlier)), nil
+	var isOld map[*fn.Finding]bool
+	_, cleanup, err := t.before(ctx, changes, func(old *Tree) error {
+		earlier, _, err := old.judge(ctx, options)
+		isOld = t.alreadyThere(now, old.sightings(earlier))
+		return err
+	})
+	cleanup()
+	return isOld, err
 }

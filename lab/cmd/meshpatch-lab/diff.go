@@ -51,10 +51,10 @@ func newDiffCommand() *cobra.Command {
 		RunE: d.run,
 	}
 	d.register(cmd)
+	d.RegisterSince(cmd, "compare each cluster with what it was where the work tree left this Git `ref`")
 	d.registerOptionalEnvoy(cmd)
 	flags := cmd.Flags()
 	flags.Lookup("output").Usage = "the `format` of the report on stdout: text, markdown or json"
-	flags.Lookup("since").Usage = "compare each cluster with what it was where the work tree left this Git `ref`"
 	flags.StringArrayVarP(&d.testFiles, "test", "t", nil, "a `file` of kind Test, whose requests are also sent to both; repeatable")
 	flags.StringSliceVar(&d.comparison.IgnoredHeaders, "ignore-header", nil, "`names` of headers that differ from one request to the next")
 	flags.IntVar(&d.comparison.MaxRequests, "max-requests", defaultMaxRequests, "the most requests to make up; what is left out is reported")
