@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,11 +22,17 @@ type release struct {
 
 func checkChart(pass *fn.Pass, chart *install.Chart) {
 	r := release{statedIn(pass, values.Merge(chart.Release.Layers), chart.Minors), chart}
-	r.checkKeys(r.values.Get(), nil)
+	accepted := r.checkSchema()
+	r.checkKeys(accepted, nil)
 	r.checkProfiles()
 	// The templates see the values after old prefixes are lifted.
 	seen := stated{pass, chart.Values, r.minors}
-	seen.checkShapes(chart.Values.Get(), chart.Name.Defaults(chart.Minor), nil)
+	defaults := chart.Name.Defaults(chart.Minor)
+	for key, value := range node.Fields(chart.Values.Get()) {
+		if r.values.Get(key) == nil || node.Get(accepted, key) != nil {
+			seen.checkShapes(value, node.Get(defaults, key), []string{key})
+		}
+	}
 	switch chart.Name {
 	case settings.Istiod:
 		if !chart.Release.Rendered {
@@ -33,6 +40,7 @@ func checkChart(pass *fn.Pass, chart *install.Chart) {
 		}
 		seen.checkFlags(chart.Values.Get(chart.Pilot("env")...), istiod)
 		seen.checkInjectorValues()
+		seen.checkRevision(chart.Values.Get("revision"))
 		for _, overlays := range node.Fields(chart.Values.Get("gatewayClasses")) {
 			for key, overlay := range node.Fields(overlays) {
 				seen.checkOverlay(key, overlay)
@@ -56,7 +64,20 @@ func (s stated) checkInjectorValues() {
 	}
 }
 
-// checkShapes finds a list in place of a map or the reverse, and a "false" that a template takes as true.
+// revisionName matches what may end the name of a Service.
+var revisionName = regexp.MustCompile(`^[-a-z0-9]*[a-z0-9]$`)
+
+func (s stated) checkRevision(value *node.Node) {
+	switch {
+	case setsNothing(value) || !node.IsScalar(value):
+	case !revisionName.MatchString(value.Value):
+		s.report(invalid, value, "the API server rejects istiod's Service, because a revision takes only lowercase letters, digits and dashes")
+	case !node.IsString(value):
+		s.report(invalid, value, "the chart fails to render, because revision takes a string; quote the value")
+	}
+}
+
+// checkShapes finds a list in place of a map or the reverse, a string in place of a list, and a "false" that a template takes as true.
 func (s stated) checkShapes(value, fallback *node.Node, path []string) {
 	name := strings.Join(path, ".")
 	switch {
@@ -69,6 +90,8 @@ func (s stated) checkShapes(value, fallback *node.Node, path []string) {
 		s.report(invalid, value, "the chart renders this wrongly or not at all, because %s takes a map, not a list", name)
 	case node.IsMap(value) && node.IsList(fallback):
 		s.report(invalid, value, "the chart renders this wrongly or not at all, because %s takes a list, not a map", name)
+	case node.IsString(value) && node.IsList(fallback):
+		s.report(invalid, value, "the chart renders this wrongly or not at all, because %s takes a list, not a string", name)
 	case node.IsString(value) && value.Value == "false" && path[0] != "global" && slices.Contains([]string{"true", "false"}, node.JSON(fallback)):
 		s.report(invalid, value, "the chart takes any string as true, so %s is on; write false without quotes", name)
 	}

@@ -41,6 +41,7 @@ var invalid = rules.Add(fn.Rule{
 	Symptoms: []string{
 		`failed to convert to proto`, `could not parse (proxy config|configuration values)`, `failed to read mesh config`,
 		`unknown (profile|compatibility version|platform) `, `Setting with \.default prefix found`, `Invalid environment variable value`,
+		`values don't meet the specifications of the schema`,
 	},
 })
 

@@ -63,9 +63,29 @@ func TestKeysOfValues(t *testing.T) {
 		"newer Istio":         {istiodOn("1.40.0", "{somethingNew: a}"), ""},
 		"umbrella's global":   {istiodOn("1.30.1", "{global: {ourDomain: a}, enabled: true, x-common: {a: b}, unset: {}}"), ""},
 		"shared values":       {istiodOn("1.30.1", "{pilot: {cpu: {targetAverageUtilization: 1}}}") + application("base", "1.30.1", "{pilot: {cpu: {targetAverageUtilization: 1}}}"), ""},
-		"wrong chart":         {istiodOn("1.30.1", "{}") + application("gateway", "1.30.1", "{meshConfig: {accessLogFile: x}}"), "error setting-unread the chart istiod"},
+		"wrong chart":         {istiodOn("1.30.1", "{}") + application("gateway", "1.30.1", "{meshConfig: {accessLogFile: x}}"), "error setting-invalid only to the chart istiod"},
 		"gateway":             {application("gateway", "1.24.0", "{service: {annotation: {a: b}}}"), "warning setting-unread did you mean annotations"},
 		"another's gateway":   {strings.Replace(application("gateway", "1.24.0", "{listeners: a}"), "blob.istio.io/istio-release", "example.com", 1), ""},
+	})
+}
+
+// Each case was rendered with Helm, on the chart of that tag.
+func TestTheSchemaOfTheGatewayChart(t *testing.T) {
+	gateway := func(values string) string { return application("gateway", "1.30.3", values) }
+	expect(t, map[string][2]string{
+		"fits": {gateway("{replicaCount: 2, terminationGracePeriodSeconds: 5, annotations: {a: 1}, enabled: true, securityContext: null," +
+			" service: {annotations: {a: b}, ports: [{name: http, port: 80}]}, resources: {limits: {cpu: '2'}}}"), ""},
+		"unknown key":         {gateway("{replicas: 2}"), "error setting-invalid has no key replicas"},
+		"unknown key, before": {application("gateway", "1.20.8", "{replicas: 2}"), "error setting-invalid has no key replicas"},
+		"open schema":         {application("gateway", "1.23.2", "{replicas: 2}"), "warning setting-unread does not read replicas"},
+		"anchors":             {gateway("{x-common: {a: b}}"), "error setting-invalid has no key x-common"},
+		"quoted number":       {gateway("{replicaCount: '2'}"), "error setting-invalid replicaCount takes a whole number, not a string"},
+		"bare cpu":            {gateway("{resources: {limits: {cpu: 2}}}"), "error setting-invalid resources.limits.cpu takes a string"},
+		"in a list":           {gateway("{service: {ports: [{port: 80, targetPort: http}]}}"), "error setting-invalid service.ports[0].targetPort"},
+		"any key":             {gateway("{annotations: {a: true}}"), "error setting-invalid annotations.a takes a string"},
+		"enum":                {gateway("{kind: StatefulSet}"), `error setting-invalid "Deployment", "DaemonSet"`},
+		"unfilled":            {gateway("{replicaCount: '${REPLICAS}'}"), ""},
+		"not validated":       {gateway("{replicaCount: '2'}\n      skipSchemaValidation: true"), ""},
 	})
 }
 
@@ -80,6 +100,10 @@ func TestTypesAndProfiles(t *testing.T) {
 		"unfilled":         {istiodOn("1.30.1", "{meshConfig: {enableTracing: '${TRACING}'}}"), ""},
 		"env as a list":    {istiodOn("1.22.1", "{pilot: {env: [{name: A, value: b}]}}"), "error setting-invalid takes a map"},
 		"list as a map":    {application("gateway", "1.30.1", "{tolerations: {key: a}}"), "error setting-invalid takes a list"},
+		"tag as a string":  {istiodOn("1.30.1", "{revisionTags: default}"), "error setting-invalid takes a list, not a string"},
+		"dotted revision":  {istiodOn("1.30.1", "{revision: 1.30.1}"), "error setting-invalid digits and dashes"},
+		"dashed revision":  {istiodOn("1.30.1", "{revision: 1-30-1}"), ""},
+		"numeric revision": {istiodOn("1.30.1", "{revision: 130}"), "error setting-invalid quote"},
 		"quoted false":     {istiodOn("1.30.1", "{autoscaleEnabled: 'false'}"), "error setting-invalid any string as true"},
 		"injector's value": {istiodOn("1.30.1", "{global: {meshID: 12}}"), "error setting-invalid injects no pod"},
 		"profile":          {istiodOn("1.30.1", "{profile: minimal}"), "error setting-invalid no profile minimal"},

@@ -12,7 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/source/unit"
 )
 
-// Description gives a table for each cluster. It lists only the units that were not checked whole, and counts the rest.
+// Description gives a table for each cluster. It lists a few of the units that were not checked whole, and counts the rest.
 func Description(d engine.Description) string {
 	var text strings.Builder
 	for i, c := range d.Clusters {
@@ -73,8 +73,28 @@ func describeCluster(text *strings.Builder, c *engine.ClusterDescription) {
 		}
 	}
 	fmt.Fprintf(text, "  Units: %s\n", cmp.Or(strings.Join(totals, ", "), "none"))
-	for _, u := range slices.DeleteFunc(slices.Clone(c.Units), func(u engine.UnitDescription) bool { return u.State == unit.Checked }) {
+	describeGaps(text, c.Units)
+}
+
+// describeGaps puts first the units that failed, and then those that name Istio.
+func describeGaps(text *strings.Builder, units []engine.UnitDescription) {
+	const most = 5
+	rank := func(u engine.UnitDescription) int {
+		switch {
+		case u.State == unit.Failed:
+			return 0
+		case strings.Contains(u.Path+u.Reason, "istio"):
+			return 1
+		}
+		return 2
+	}
+	gaps := slices.DeleteFunc(slices.Clone(units), func(u engine.UnitDescription) bool { return u.State == unit.Checked })
+	slices.SortStableFunc(gaps, func(a, b engine.UnitDescription) int { return rank(a) - rank(b) })
+	for _, u := range gaps[:min(len(gaps), most)] {
 		fmt.Fprintf(text, "    %-7s  %s: %s\n", u.State, cell(u.Path), cell(u.Reason))
+	}
+	if len(gaps) > most {
+		fmt.Fprintf(text, "    and %d more (-o json lists all)\n", len(gaps)-most)
 	}
 }
 

@@ -104,10 +104,23 @@ func (d *Draft) setOwn(o *output, keys []string, value *node.Node) error {
 			return true
 		}
 		return slices.ContainsFunc(d.charts, func(other *install.Chart) bool {
-			return other != o.chart && other.Name == o.chart.Name && other.Release.Resource != o.chart.Release.Resource &&
+			return feels(other, o.chart, keys) &&
 				slices.ContainsFunc(other.Release.Layers, func(theirs values.Layer) bool { return sameLayer(layer, theirs, keys) })
 		})
 	})
+}
+
+// feels reports whether a value that is meant for one chart would change another release that is given it too.
+func feels(other, meant *install.Chart, keys []string) bool {
+	a, b := other.Release, meant.Release
+	switch {
+	case other.Name == meant.Name:
+		return a.Resource != b.Resource || a.Name != b.Name || a.Namespace != b.Namespace || a.Alias != b.Alias
+	case keys[0] == "global" || keys[0] == "revision":
+		// The charts of one install have to agree on these.
+		return false
+	}
+	return other.Name.Reads(keys...).Has(other.Minor) || other.Name.Schema().Rejects(keys[0]).Has(other.Minor)
 }
 
 func strongest(r *values.Release, keys []string) values.Layer {
@@ -124,7 +137,10 @@ func sameLayer(a, b values.Layer, keys []string) bool {
 	y, _ := b.Whole()
 	inA, _ := a.Written(keys...)
 	inB, _ := b.Written(keys...)
-	return cmp.Or(x.Text, x.Root) == cmp.Or(y.Text, y.Root) && slices.Equal(inA, inB)
+	m, n := cmp.Or(x.Text, x.Root), cmp.Or(y.Text, y.Root)
+	// Each release of an ApplicationSet or a helmfile has its own copy of a template.
+	isCopy := m != nil && n != nil && x.Resource == y.Resource && m.Line > 0 && m.Line == n.Line && m.Column == n.Column
+	return (m == n || isCopy) && slices.Equal(inA, inB)
 }
 
 func (c change) moves() bool {

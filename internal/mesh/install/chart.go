@@ -125,7 +125,15 @@ func (c *Chart) Origin() manifest.Origin {
 	if r.Node == nil || r.Resource.Kind() == "HelmRelease" {
 		return r.Resource.Origin(r.Resource.Line(), "")
 	}
-	return values.Setting{Layer: values.Layer{Resource: r.Resource}, Node: r.Node}.Origin()
+	// What was filled into a template is a copy, which shares the fields that stayed as they are.
+	at := r.Node
+	for _, n := range slices.Concat([]*node.Node{r.Node, node.Get(r.Node, "name")}, r.Node.Content) {
+		if _, found := r.Resource.Locate(n); n != nil && found {
+			at = n
+			break
+		}
+	}
+	return values.Setting{Layer: values.Layer{Resource: r.Resource}, Node: at}.Origin()
 }
 
 // IsRange reports whether the deployer picks the version from a range.

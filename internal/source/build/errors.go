@@ -48,6 +48,8 @@ var (
 	quotedPatch = regexp.MustCompile(`\[patch: ("(?:[^"\\]|\\.)*")\]`)
 	// resourceID matches the kind, name and namespace of a resource.
 	resourceID = regexp.MustCompile(`\b[A-Z]\w*\.v\w+\.[\w.\[\]]+/[\w.:\[\]-]+`)
+	// unknownField matches a key that a kustomization may not have, which is no value even if one is spelled alike.
+	unknownField = regexp.MustCompile(`unknown field "[A-Za-z]+"`)
 	// badLiteral matches the error that repeats all of a generator's literals.
 	badLiteral = regexp.MustCompile(`(?s)literal sources \[.*`)
 	// goValue matches what kustomize prints with Go's own formats: an address, which differs each time, and the id of a resource.
@@ -77,7 +79,7 @@ func (r Renderer) KustomizeError(err error, spec Spec, streams ...[]byte) error 
 		patch, _ := strconv.Unquote(quotedPatch.FindStringSubmatch(quoted)[1]) // Go quoted it.
 		return given.standIn(patch)
 	})
-	message = given.hideIn(withoutDumps(goValue.ReplaceAllString(message, "$1 $2")), resourceID)
+	message = given.hideIn(withoutDumps(goValue.ReplaceAllString(message, "$1 $2")), resourceID, unknownField)
 	return fmt.Errorf("kustomize: %s", r.brief(strings.Replace(message, "generator  :", "generator:", 1)))
 }
 

@@ -58,9 +58,9 @@ type state struct {
 	environment string
 	// environments tells of each whether it has values.
 	environments map[string]bool
-	// values are the environment's. If open is true, some are unknown.
-	values *node.Node
-	open   bool
+	// values are the environment's. If open is true, a file of them is unknown, and if hasSecrets is, some are encrypted.
+	values           *node.Node
+	open, hasSecrets bool
 
 	repositories map[string]values.Setting
 	templates    map[string]*node.Node
@@ -135,7 +135,7 @@ func (s *state) take(dir string, part values.Layer) {
 	}
 	own := node.Get(part.Root, "environments", s.environment)
 	s.addValues(dir, slices.Concat(node.Items(part.Root, "values"), node.Items(own, "values")))
-	s.open = s.open || len(node.Items(own, "secrets")) > 0
+	s.hasSecrets = s.hasSecrets || len(node.Items(own, "secrets")) > 0
 	context := node.Map(node.Entry("kubeContext", node.Get(own, "kubeContext")))
 	s.defaults = Overlay(Overlay(s.defaults, node.Get(part.Root, "helmDefaults")), context)
 	for _, repository := range node.Items(part.Root, "repositories") {

@@ -54,7 +54,14 @@ func splitParts(text string) []part {
 	return parts
 }
 
+// installedByValue matches the line of a release that the environment's values switch on or off.
+var installedByValue = regexp.MustCompile(`(?m)^([ -]*installed: *)\{\{[^{}\n]*(Values|\$)[^{}\n]*\}\}`)
+
 func (s *state) parsePart(dir, file string, p part) (values.Layer, error) {
+	if s.open {
+		// The values that are not in sight may override a default that says no.
+		p.text = installedByValue.ReplaceAllString(p.text, `${1}{{ "`+unknown+`" }}`)
+	}
 	layer, _, err := s.parseTemplate(dir, file, p, nil)
 	return layer, err
 }
@@ -112,7 +119,7 @@ func (s *state) get(path string, args ...any) (any, error) {
 	for key := range strings.SplitSeq(path, ".") {
 		m, _ := value.(map[string]any)
 		var found bool
-		if value, found = m[key]; !found && len(args) == 2 && !s.open {
+		if value, found = m[key]; !found && len(args) == 2 && !s.open && !s.hasSecrets {
 			return args[0], nil
 		} else if !found {
 			return nil, errors.New("the value is not known")

@@ -166,7 +166,7 @@ func (k *kustomized) Trace(line int, field string) manifest.Origin {
 	r := k.resourceAt(line)
 	sources := k.sourcesOf(r)
 	if len(sources) == 0 {
-		return k.declared(r, manifest.Origin{Path: k.files.Name(k.root.File)})
+		return k.declared(r, k.inflated(r))
 	}
 	at, line := r.Root(), line-r.FileLine(1)+1
 	if field == "" && line <= at.Line {

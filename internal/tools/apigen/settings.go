@@ -38,6 +38,9 @@ func recordSettings(t *table.Table, s *sources) error {
 		if err := recordChart(t, chart, dir, first, last); err != nil {
 			return fmt.Errorf("%s: %w", dir, err)
 		}
+		if err := recordSchema(t, chart, dir, first, last); err != nil {
+			return err
+		}
 	}
 	return errors.Join(
 		recordProfiles(t, last),

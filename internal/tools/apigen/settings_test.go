@@ -49,3 +49,21 @@ func TestFlagsOfEachProgram(t *testing.T) {
 		t.Errorf("got %q (%v)", facts, err)
 	}
 }
+
+func TestASchemaLimitsWhatAllReleasesDo(t *testing.T) {
+	release := func(schema string) fstest.MapFS { return fstest.MapFS{"c/values.schema.json": {Data: []byte(schema)}} }
+	got := &table.Table{Newest: 30, Subjects: map[string][]table.Row{}}
+	err := recordSchema(got, "c", "c",
+		release(`{"additionalProperties": false, "$ref": "#/$defs/v", "$defs": {"v": {"properties":
+			{"a": {"type": "string"}, "b": {"items": {"type": "integer", "enum": [1]}}}}}}`),
+		release(`{"additionalProperties": false, "properties":
+			{"a": {"type": ["string", "null"]}, "b": {"items": {"type": "integer", "enum": [1]}}, "late": {}}}`))
+	facts := map[string]string{}
+	for _, row := range got.Subjects["schema/c"] {
+		facts[row.Item] += row.Fact + " "
+	}
+	want := map[string]string{"a": "exists ", "b": "exists ", "late": "exists ", "b []": `:["integer"] =[1] `}
+	if err != nil || !maps.Equal(facts, want) {
+		t.Errorf("got %q (%v)", facts, err)
+	}
+}

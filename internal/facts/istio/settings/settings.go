@@ -25,6 +25,9 @@ const (
 	DefaultsSubject        = "defaults/"
 	ProfileSubject         = "profile/"
 	OperatorProfileSubject = "operator-profile/"
+	// SchemaSubject has the paths of a chart's values.schema.json, each with its types and the values that it allows, as JSON lists.
+	// A key at the top also has the fact Exists, and AnyKey has Closed where no other is allowed there.
+	SchemaSubject = "schema/"
 	// FlagsSubject has environment variables, each with the programs that read it, its type and its default.
 	FlagsSubject = "flags"
 	// AnnotationsSubject and LabelsSubject list names, each with the fact Exists, and perhaps Deprecated.
@@ -40,9 +43,12 @@ const (
 	Whole = "whole"
 	// Lifted is for a key whose fields the chart moves to the top of its values.
 	Lifted = "lifted"
+	Closed = "closed"
+	// AnyKey and AnyItem stand in a path of a schema for the other keys of a map, and for the items of a list.
+	AnyKey, AnyItem = "*", "[]"
 	// ByIstiod and ByAgent name the programs that read a flag.
 	ByIstiod, ByAgent = "istiod", "agent"
-	// TypePrefix and DefaultPrefix come before a flag's type and its default.
+	// TypePrefix and DefaultPrefix come before a flag's type and its default, or a schema's types and its values.
 	TypePrefix, DefaultPrefix = ":", "="
 	// Separator stands between the keys of a path, which may hold dots and slashes.
 	Separator = " "
