@@ -75,7 +75,7 @@ func TestWhatIsJudgedIsWhatIsDeployed(t *testing.T) {
 		"helmfile-values-ignored":              {},
 		"ignore-missing-components":            {},
 		"kustomize-helmcharts-namespace": {
-			"filter-name-old istio-system/fixed prod/kustomization.yaml:", old + "rel-shop prod/kustomization.yaml:",
+			"filter-name-old istio-system/fixed base/kustomization.yaml:2", old + "rel-shop base/kustomization.yaml:2",
 		},
 		"unrendered-patch-injection": {"partial prod: the kustomize plugin SecretMaker"},
 	}

@@ -53,11 +53,15 @@ func TestAnEditStaysOutOfTheValuesOfAnotherReleaseInTheFile(t *testing.T) {
 			each("- name: gateway\n  repo: "+istioCharts+"\n  version: 1.30.2\n  releaseName: %s\n  namespace: edge\n  valuesFile: shared.yaml\n")},
 		"helmfile": {"helmfile.yaml", helmfile + "releases:\n" +
 			each("- name: %s\n  namespace: edge\n  chart: istio/gateway\n  version: 1.30.2\n  values:\n  - shared.yaml\n")},
+		"a helmfile's template": {"helmfile.yaml", helmfile +
+			"templates:\n  all: {namespace: edge, values: [shared.yaml]}\n  gateway: {inherit: [{template: all}], chart: istio/gateway, version: 1.30.2}\n" +
+			"releases:\n" + each("- name: %s\n  inherit: [{template: gateway}]\n")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inTree(t, map[string]string{test.file: test.text, "shared.yaml": shared})
 			expect(t, written(t, iapOnPublic), test.file)
-			if public, _, _ := strings.Cut(read(t, test.file), "private"); !strings.Contains(public, iapValue) {
+			_, after, _ := strings.Cut(read(t, test.file), "public")
+			if public, _, _ := strings.Cut(after, "private"); !strings.Contains(public, iapValue) {
 				t.Errorf("got\n%s", read(t, test.file))
 			}
 		})
@@ -106,6 +110,35 @@ func TestAFindingInAnInflatedChartPointsAtItsEntry(t *testing.T) {
 			"metadata: {name: '{{ .Release.Name }}-route'}\nspec: {hosts: [a], http: {route: []}}\n",
 	})
 	if got := meshpatch("", "check --istio 1.30 ."); !strings.Contains(got.out, "kustomization.yaml:3: VirtualService") {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestAHelmfileReleaseKeepsTheValuesThatItInherits(t *testing.T) {
+	inTree(t, map[string]string{"helmfile.yaml": `templates:
+  gateway:
+    chart: oci://ghcr.io/istio/release/charts/gateway
+    version: 1.30.2
+    values: [{labels: {istio: inherited, app: inherited}}]
+releases:
+- name: public
+  inherit: [{template: gateway}]
+  values: [{labels: {app: own}}]
+`})
+	if got := meshpatch("", "describe ."); !strings.Contains(got.out, "app=own,istio=inherited") {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestARepeatedKeyInAChartsOutputIsNoError(t *testing.T) {
+	tool(t, "helm")
+	inTree(t, map[string]string{
+		"app.yaml": "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: a}\n" +
+			"spec: {destination: {name: a}, source: {repoURL: 'https://example.com/own.git', path: chart}}\n",
+		"chart/Chart.yaml":       chartFile,
+		"chart/templates/a.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: istio}\ndata:\n  a: b\n  a: c\n",
+	})
+	if got := meshpatch("", "check --istio 1.30 ."); got.code != exitDone || !strings.Contains(got.out, "warning source-unrendered") {
 		t.Errorf("%+v", got)
 	}
 }

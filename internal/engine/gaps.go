@@ -74,6 +74,9 @@ func isBroken(u *unit.Unit) bool {
 		return false
 	case u.Kustomization != nil:
 		return !u.Kustomization.IsComponent()
+	case u.Spec.IsChart && strings.Contains(u.Err.Error(), " is repeated; "):
+		// Helm and Argo CD take the last of a repeated key.
+		return false
 	}
 	// Nothing tells which values an inferred chart gets, but no values mend its syntax.
 	return u.Deployed || strings.Contains(u.Err.Error(), ": parse error")

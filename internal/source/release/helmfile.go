@@ -197,13 +197,8 @@ func (s *state) addItem(release *values.Release, dir string, item, scope *node.N
 func (s *state) installed() []Installed {
 	var all []Installed
 	for _, e := range s.releases {
-		for _, inherit := range node.Items(e.Root, "inherit") {
-			template := node.Clone(s.templates[node.Text(inherit, "template")])
-			for _, key := range node.Texts(inherit, "except") {
-				node.Delete(template, key)
-			}
-			e.Root = Overlay(template, e.Root)
-		}
+		own := e.Root
+		e.Root = s.inherited(own, nil)
 		scope := node.Map(node.Entry("Release", node.Map(
 			node.Entry("Name", node.Get(e.Root, "name")), node.Entry("Namespace", node.Get(e.Root, "namespace")),
 			node.Entry("Labels", node.Get(e.Root, "labels")),
@@ -211,10 +206,43 @@ func (s *state) installed() []Installed {
 		e.Root, _ = s.lenient(e.dir, scope).fill(e.Root) // It marks what it cannot fill.
 		condition := node.Get(s.values, strings.Split(node.Text(e.Root, "condition"), ".")...)
 		if node.Text(e.Root, "installed") != "false" && node.Text(condition) != "false" && !isUnknown(node.Text(e.Root, "chart")) {
-			all = append(all, s.release(e, scope))
+			installed := s.release(e, scope)
+			if node.Get(own, "inherit") != nil {
+				// New values go into the release's own list, and not into a template's.
+				installed.Node = own
+			}
+			all = append(all, installed)
 		}
 	}
 	return all
+}
+
+// inherited lays a release or a template over those that it inherits. helmfile joins their lists, such as values.
+func (s *state) inherited(own *node.Node, above []string) *node.Node {
+	var merged *node.Node
+	for _, inherit := range node.Items(own, "inherit") {
+		if name := node.Text(inherit, "template"); !slices.Contains(above, name) && len(above) < maxInherited {
+			template := node.Clone(s.inherited(s.templates[name], append(slices.Clip(above), name)))
+			for _, key := range node.Texts(inherit, "except") {
+				node.Delete(template, key)
+			}
+			merged = joined(merged, template)
+		}
+	}
+	return joined(merged, own)
+}
+
+// maxInherited is how deep templates may inherit from one another.
+const maxInherited = 5
+
+func joined(weaker, stronger *node.Node) *node.Node {
+	both := Overlay(weaker, stronger)
+	for key, earlier := range node.Fields(weaker) {
+		if later := node.Get(stronger, key); node.IsList(earlier) && node.IsList(later) {
+			node.Set(both, key, node.List(slices.Concat(earlier.Content, later.Content)...))
+		}
+	}
+	return both
 }
 
 func (s *state) release(e entry, scope *node.Node) Installed {
