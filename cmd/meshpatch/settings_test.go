@@ -196,6 +196,15 @@ func TestASampleThatNothingDeploysDoesNotStopARun(t *testing.T) {
 	has(t, "istio/gateway.yaml", "version: 1.32.0")
 }
 
+func TestAVariableInTheValuesStaysAVariable(t *testing.T) {
+	inCopyOf(t, "../../examples/flux-istio")
+	sync := strings.Replace(read(t, "clusters/prod/sync.yaml"), "  prune:", "  postBuild: {substitute: {TEAM: hunter2}}\n  prune:", 1)
+	must(t, os.WriteFile("clusters/prod/sync.yaml", []byte(sync), 0o644))
+	must(t, os.WriteFile("istio/gateway.yaml", []byte(read(t, "istio/gateway.yaml")+"    labels:\n      app: ${TEAM}\n      istio: ${TEAM}\n"), 0o644))
+	written(t, "run set-response-headers gateways=istio-system/istio-ingressgateway name=a set.a=b -w -f .")
+	has(t, "istio/"+ownFile, "istio: ${TEAM}\n")
+}
+
 func TestIstiodMovesByItsRelease(t *testing.T) {
 	inTree(t, map[string]string{"istiod.yaml": releaseOfChart("istiod", "istiod", ""), "base.yaml": releaseOfChart("istio-base", "base", "")})
 	written(t, "run retarget-istiod istiod.namespace=mesh istiod.revision=canary -w -f .")

@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // trial runs a job with stand-ins for filled values.
@@ -50,9 +51,21 @@ func (t *trial) findSuspects(units []*unit.Unit, words map[string]bool) []*suspe
 				suspects = append(suspects, s)
 			}
 			s.fills[u], t.sets[u] = append(s.fills[u], fill), set
+			// Releases are read once, so no stand-in reaches what their charts give.
+			if fill.Expression != "" && t.givesValues(fill.Resource) && !slices.Contains(t.undecided, s) {
+				t.undecided = append(t.undecided, s)
+			}
 		}
 	}
-	return suspects
+	return slices.DeleteFunc(suspects, func(s *suspect) bool { return slices.Contains(t.undecided, s) })
+}
+
+// givesValues reports whether a rendered resource holds values of a release.
+func (t *trial) givesValues(r *manifest.Resource) bool {
+	holds := func(layer values.Layer) bool { return layer.Resource != nil && layer.Resource.Identity() == r.Identity() }
+	return slices.ContainsFunc(t.Tree.Units, func(u *unit.Unit) bool {
+		return slices.ContainsFunc(u.Releases, func(release *values.Release) bool { return slices.ContainsFunc(release.Layers, holds) })
+	})
 }
 
 // newSuspect returns nil if the value has none of the words. Its stand-in is still a host, a label or a port if the value is one.
