@@ -62,7 +62,9 @@ func (t *trial) findSuspects(units []*unit.Unit, words map[string]bool) []*suspe
 
 // givesValues reports whether a rendered resource holds values of a release.
 func (t *trial) givesValues(r *manifest.Resource) bool {
-	holds := func(layer values.Layer) bool { return layer.Resource != nil && layer.Resource.Identity() == r.Identity() }
+	holds := func(layer values.Layer) bool {
+		return layer.Resource != nil && layer.Resource.Identity() == r.Identity()
+	}
 	return slices.ContainsFunc(t.Tree.Units, func(u *unit.Unit) bool {
 		return slices.ContainsFunc(u.Releases, func(release *values.Release) bool { return slices.ContainsFunc(release.Layers, holds) })
 	})
