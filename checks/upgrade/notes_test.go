@@ -66,7 +66,8 @@ var (
 	tlsRule        = networking("DestinationRule", "shop/db", "host: db, trafficPolicy: {tls: {mode: SIMPLE}}")
 	twoEntries     = networking("ServiceEntry", "a/api", "hosts: [api.example.com], resolution: DNS") +
 		networking("ServiceEntry", "b/api", "hosts: [api.example.com], resolution: DNS, location: MESH_EXTERNAL")
-	cartService = doc("v1", "Service", "shop/cart", "spec: {}")
+	externalName = doc("v1", "Service", "edge/db", "spec: {type: ExternalName, externalName: db.example.com}")
+	cartService  = doc("v1", "Service", "shop/cart", "spec: {}")
 )
 
 // twin is an input that a change affects, and the replacement in it after which the change does not.
@@ -176,6 +177,28 @@ var twins = []twin{
 	{"retired-locations", "", fn.Error, pods("a/b", "", "name: a, image: 'registry.istio.io/release/proxyv2:1.30.0'"), "registry.istio.io", "mirror.example.com/registry.istio.io"},
 	{"retired-locations", "", fn.Error, operator("1.22.8", "hub: gcr.io/istio-release"), "gcr.io/istio-release", "gcr.io/istio-release-mirror"},
 	{"retired-locations", "", fn.Error, doc("v1", "ConfigMap", "istio-system/istio-sidecar-injector", `data: {values: '{"global": {"hub": "gcr.io/istio-release"}}'}`), "gcr.io/istio-release", "docker.io/istio"},
+	{"retired-locations", "", fn.Error, pods("a/b", "sidecar.istio.io/proxyImage: 'gcr.io/istio-release/proxyv2:1.30.0'", "name: a"), "gcr.io/istio-release", "docker.io/istio"},
+	{"retired-locations", "", fn.Error, doc("argoproj.io/v1alpha1", "AppProject", "argocd/p", "spec: {sourceRepos: ['gcr.io/istio-release/*']}"), "gcr.io/istio-release", "ghcr.io/istio/release"},
+	{"gateway-name-label", "1.23-1.24", fn.Error, doc("networking.k8s.io/v1", "NetworkPolicy", "edge/n",
+		"spec: {podSelector: {matchExpressions: [{key: istio.io/gateway-name, operator: In, values: [public]}]}}"), "istio.io/", "gateway.networking.k8s.io/"},
+	{"external-name-alias", "1.20-1.21", fn.Error, externalName + networking("DestinationRule", "edge/db",
+		"host: db, trafficPolicy: {portLevelSettings: [{tls: {mode: SIMPLE}}]}"), "tls: {mode: SIMPLE}", "loadBalancer: {}"},
+	{"external-name-alias", "1.20-1.21", fn.Error, externalName + managedGateway +
+		gatewayAPI("v1beta1", "HTTPRoute", "edge/r", "parentRefs: [{name: public}], rules: [{backendRefs: [{name: db}]}]"), "ClassName: istio", "ClassName: nginx"},
+	{"waypoint-attachment", "1.21-1.22", fn.Error, ambient + gatewayAPI("v1", "Gateway", "shop/waypoint", "gatewayClassName: istio-waypoint") +
+		"---\napiVersion: v1\nkind: Namespace\nmetadata: {name: other, labels: {istio.io/use-waypoint: waypoint}}\n",
+		"use-waypoint: waypoint", "use-waypoint: waypoint, istio.io/use-waypoint-namespace: shop"},
+	{"default-zipkin", "1.22", fn.Warning, renderedIstiod("1.21.6", "") + doc("v1", "Service", "istio-system/zipkin", "spec: {}") +
+		doc("v1", "ConfigMap", "istio-system/istio", `data: {mesh: 'defaultConfig: {tracing: {zipkin: {address: "zipkin.istio-system:9411"}}}'}`), "1.21.6", "1.22.8"},
+	{"dns-obeys-exclusions", "1.23", fn.Warning, istiod("1.22.8",
+		"global: {proxy: {excludeOutboundPorts: '25,53'}}, meshConfig: {defaultConfig: {proxyMetadata: {ISTIO_META_DNS_CAPTURE: 'true'}}}"), "25,53", "25,530"},
+	{"metric-rotation", "1.27-1.28", fn.Warning, release("edge", "gateway", "1.27.9", "env: {METRIC_ROTATION_INTERVAL: 10m}"), "METRIC_ROTATION_INTERVAL", "A"},
+	{"metric-rotation", "1.27-1.28", fn.Warning, release("edge", "gateway", "1.27.9",
+		"podAnnotations: {proxy.istio.io/config: 'proxyMetadata: {METRIC_ROTATION_INTERVAL: 10m}'}"), "METRIC_ROTATION_INTERVAL", "A"},
+	{"metric-rotation", "1.27-1.28", fn.Warning, networking("ProxyConfig", "a/b", "environmentVariables: {METRIC_ROTATION_INTERVAL: 10m}"), "METRIC_ROTATION_INTERVAL", "A"},
+	{"metric-rotation", "1.27-1.28", fn.Warning, pods("a/b", "", "name: istio-proxy, image: auto, env: [{name: METRIC_ROTATION_INTERVAL, value: 10m}]"), "istio-proxy", "app"},
+	{"cni-excluded-namespaces", "1.29-1.30", fn.Error, strings.Replace(ambient, "shop", "kube-system", 1) + release("cni", "cni", "1.29.1", "a: b"), "a: b", "excludeNamespaces: []"},
+	{"iptables-repair", "1.29", fn.Info, release("cni", "cni", "1.28.4", "profile: ambient") + istiod("1.28.3", ""), "1.28.4", "1.29.0"},
 	{"retired-locations", "", fn.Warning, istiod("1.30.3", "a: b"), "a: b", "global: {hub: docker.io/istio}"},
 }
 
@@ -259,6 +282,13 @@ func TestAChangeCanBeIgnored(t *testing.T) {
 	}
 	result := judge(t, config, annotated)
 	if got := fmt.Sprint(result.Findings.Problems(), result.Upgrades[0].Columns); got != "[] [{1.20 [works]} {1.21 [not checked]}]" {
+		t.Error(got)
+	}
+}
+
+func TestASettingThatBreaksIsNotAlsoReportedAsUnread(t *testing.T) {
+	input := istiod("1.23.6", "istio_cni: {enabled: true}")
+	if got := judge(t, check.Config{Istio: "1.24"}, input).Findings.Problems(); len(got) != 1 || got[0].IstioChange != "istio-cni-value" {
 		t.Error(got)
 	}
 }

@@ -85,7 +85,15 @@ func check(pass *fn.Pass, options fn.CheckOptions) {
 	if options.Istio == "" {
 		from = to
 	}
-	for _, impact := range upgrade.Find(pass.Mesh, from, to) {
+	impacts := upgrade.Find(pass.Mesh, from, to)
+	broken := map[fn.Place]bool{}
+	for _, impact := range impacts {
+		broken[impact.Place] = broken[impact.Place] || impact.Severity == fn.Error && impact.Setting != ""
+	}
+	for _, impact := range impacts {
+		if impact.Severity == fn.Warning && impact.Setting != "" && broken[impact.Place] && len(impact.Edits) > 0 {
+			continue // The error says what follows when this setting is no longer read.
+		}
 		finding := pass.Report(ruleFor(impact), impact.Place, "%s", impact.Message)
 		finding.IstioChange, finding.Setting, finding.Minors = impact.Change.ID, impact.Setting, impact.Minors
 		if finding.Minors.Has(istio.Newest) {

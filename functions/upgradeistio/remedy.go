@@ -8,6 +8,8 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/edit/upgrade"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -42,10 +44,13 @@ func (j *job) remedy(impacts []*upgrade.Impact) {
 			continue
 		}
 		isAccepted := slices.Contains(j.Accept, id)
+		if isAccepted {
+			impact.Edits = append(impact.Edits, impact.IfAccepted...)
+		}
 		var err error
 		switch {
 		case len(impact.Edits) > 0:
-			if err = j.edit(impact); err == nil {
+			if err = j.edit(impact); err == nil && !impact.Change.NeedsSuccessor {
 				continue
 			}
 		case len(impact.Pins) > 0 && !isAccepted:
@@ -60,7 +65,7 @@ func (j *job) remedy(impacts []*upgrade.Impact) {
 		switch {
 		case isAccepted:
 			j.report(noted, impact, "%s; you accepted that", message)
-		case errors.Is(err, errRendered) || impact.Severity == fn.Warning:
+		case errors.Is(err, errRendered) || impact.Severity == fn.Warning || impact.Severity == fn.Info && err != nil:
 			j.report(manualStep, impact, "%s", message)
 		case impact.Severity == fn.Error:
 			j.report(undecided, impact, "%s; to go on as it is, set accept=%s", message, id)
@@ -87,7 +92,9 @@ func (j *job) isOfAnotherInstall(r *manifest.Resource) bool {
 func (j *job) edit(impact *upgrade.Impact) error {
 	var made []string
 	for _, e := range impact.Edits {
-		switch r := e.Setting.Resource; {
+		switch r, other := e.Setting.Resource, j.staysWith(e.Setting); {
+		case other != nil && impact.Change.ID != upgrade.RetiredLocations:
+			return errors.New("the release " + other.Release.Name + ", which stays, reads it too")
 		case setting.MayEdit(j.Pass, r):
 		case j.isRunApart(r):
 			return nil
@@ -128,9 +135,15 @@ func (j *job) pin(impact *upgrade.Impact) error {
 			if c.Name != pin.Chart || pin.Of != nil && pin.Of != c {
 				continue
 			}
+			if c.Release.Deployer == install.Sail && !j.hasField(typedKeys(pin), pin.Value) {
+				return errNoField
+			}
+			getsPin := func(other *install.Chart) bool {
+				return other.Name == c.Name && pin.Of == nil && slices.Contains(j.charts, other)
+			}
 			spelled := pin
 			var err error
-			if spelled.Keys, err = setting.Set(c, pin.Keys, pin.Value); err != nil {
+			if spelled.Keys, err = setting.Set(c, pin.Keys, pin.Value, slices.DeleteFunc(j.Mesh.Charts(), getsPin)); err != nil {
 				return err
 			}
 			made, at = append(made, spelled.String()), placeOf(c)
@@ -139,6 +152,9 @@ func (j *job) pin(impact *upgrade.Impact) error {
 			keys := inOperator(o, pin)
 			if keys == nil || pin.Of != nil {
 				continue
+			}
+			if keys[0] == "values" && !j.hasField(keys[1:], pin.Value) {
+				return errNoField
 			}
 			if err := j.setInOperator(o, keys, pin.Value); err != nil {
 				return err
@@ -172,12 +188,29 @@ func inOperator(o *install.Operator, pin upgrade.Pin) []string {
 		return []string{"hub"}
 	case pin.Chart == settings.Istiod && isOwnField:
 		return pin.Keys
-	case pin.Chart == settings.Istiod || pin.Keys[0] == string(pin.Chart):
-		return slices.Concat([]string{"values"}, pin.Keys)
-	case pin.Chart == settings.CNI || pin.Chart == settings.Ztunnel:
-		return slices.Concat([]string{"values", string(pin.Chart)}, pin.Keys)
+	case pin.Chart == settings.Istiod || pin.Chart == settings.CNI || pin.Chart == settings.Ztunnel || pin.Keys[0] == string(pin.Chart):
+		return slices.Concat([]string{"values"}, typedKeys(pin))
 	}
 	return nil
+}
+
+// typedKeys returns a pin's keys in the values that an IstioOperator or Sail has for all charts.
+func typedKeys(pin upgrade.Pin) []string {
+	if pin.Chart == settings.Istiod || pin.Keys[0] == string(pin.Chart) {
+		return pin.Keys
+	}
+	return slices.Concat([]string{string(pin.Chart)}, pin.Keys)
+}
+
+var errNoField = errors.New("only Helm takes that value, while this install has no field for it")
+
+// hasField reports whether the new version's typed values, which lack some that the charts read, take a value.
+func (j *job) hasField(keys []string, value *node.Node) bool {
+	for _, key := range slices.Backward(keys) {
+		value = node.Map(node.Entry(key, value))
+	}
+	target := envoy.Target{Minors: istio.Only(j.to).Set()}
+	return !envoy.Lookup(envoy.ChartValues).Istiod.Has(j.to) || len(target.Verify(value, envoy.ChartValues)) == 0
 }
 
 // setInOperator edits the file that has most of the keys.

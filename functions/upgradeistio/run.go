@@ -5,12 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/edit/upgrade"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 var refused = rules.Add(fn.Rule{
@@ -37,6 +39,8 @@ type job struct {
 	charts    []*install.Chart
 	operators []*install.Operator
 	istiods   []*install.Install
+	// staying holds the charts that keep their version.
+	staying []*install.Chart
 }
 
 // Run finds what the upgrade does before it changes a version, since the mesh is judged from the installed one.
@@ -45,7 +49,7 @@ func (c *Config) Run(pass *fn.Pass) {
 	if !j.chooseInstall() || !j.chooseStep() {
 		return
 	}
-	j.remedy(upgrade.Find(pass.Mesh, j.from, j.to))
+	j.remedy(upgrade.Find(pass.Mesh, j.from, j.to, j.staying...))
 	if c.Version != "" {
 		j.setVersions()
 	}
@@ -83,9 +87,24 @@ func (j *job) chooseInstall() bool {
 		isShared := c.Name == settings.Base || c.Name == settings.CNI
 		if isShared && j.othersAdmit(c) || !isShared && isOwn(c.Revision()) {
 			j.charts = append(j.charts, c)
+		} else {
+			j.staying = append(j.staying, c)
 		}
 	}
 	return true
+}
+
+// staysWith returns a chart that keeps its version and reads a setting too, or nil.
+func (j *job) staysWith(s values.Setting) *install.Chart {
+	holds := func(l values.Layer) bool {
+		return l.Resource == s.Resource && l.Text == s.Text && setting.Twin(l.Root, s.Node) != nil
+	}
+	for _, c := range j.staying {
+		if c.Release.VersionAt.Node == s.Node || slices.ContainsFunc(c.Release.Layers, holds) {
+			return c
+		}
+	}
+	return nil
 }
 
 // othersAdmit reports whether a chart that serves every revision may get the new version beside those that stay.

@@ -8,6 +8,7 @@ import (
 
 	"meshpatch.dev/meshpatch/functions/targetistio"
 	"meshpatch.dev/meshpatch/functions/upgradeistio"
+	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
@@ -146,4 +147,59 @@ spec: {template: {metadata: {labels: {app: istiod}}, spec: {containers: [{name: 
 	}
 	got = fntest.Run(t, definition, "version: 1.31.2", release("istiod", "istiod", "1.30.2", "tag: 1.30.2-own, "+hub))
 	expect(t, got, "upgrade-step-manual", "this names a build of Istio 1.30.2")
+}
+
+func TestAValueThatWasSetAheadIsNotPinned(t *testing.T) {
+	const values = "env: {PILOT_AUTO_SEND_UNHEALTHY_ENDPOINTS: 'true'}, " + hub
+	got := fntest.Run(t, definition, "version: 1.31.2", release("istiod", "istiod", "1.30.2", values))
+	if got.Output != release("istiod", "istiod", "1.31.2", values) {
+		t.Error(got.Text(), got.Output)
+	}
+}
+
+func TestAnAcceptedCompatibilityVersionGoes(t *testing.T) {
+	input := strings.Replace(istiod("1.26.2"), "valuesObject: {"+hub+"}", "values: |\n        compatibilityVersion: '1.23'", 1)
+	expect(t, fntest.Run(t, definition, "version: 1.27.1", input), "upgrade-decision-needed", "accept=compatibility-expired")
+	got := fntest.Run(t, definition, "{version: 1.27.1, accept: [compatibility-expired]}", input)
+	if strings.Contains(got.Output, "compatibilityVersion") || !strings.Contains(got.Output, "  ENABLE_ENHANCED_DESTINATIONRULE_MERGE: \"false\"\n") {
+		t.Error(got.Text(), got.Output)
+	}
+}
+
+func operator(spec string) string {
+	return "apiVersion: install.istio.io/v1alpha1\nkind: IstioOperator\nmetadata: {name: mesh}\nspec: {" + spec + "}\n"
+}
+
+func TestOnlyIstiosOwnTagsMove(t *testing.T) {
+	const spec = "tag: %s, components: {pilot: {tag: %[1]s, k8s: {podAnnotations: {tag: 1.25.0}}}}, " +
+		"meshConfig: {defaultConfig: {proxyMetadata: {tag: 1.12.3}}}, hub: docker.io/istio"
+	if got := fntest.Run(t, definition, "version: 1.30.3", operator(fmt.Sprintf(spec, "1.30.2"))); got.Output != operator(fmt.Sprintf(spec, "1.30.3")) {
+		t.Error(got.Text(), got.Output)
+	}
+}
+
+func TestAnOperatorGetsNoValueThatIstioctlRefuses(t *testing.T) {
+	const rest = ", profile: ambient"
+	got := fntest.Run(t, definition, "version: 1.26.8", operator("tag: 1.25.5"+rest))
+	if expect(t, got, "upgrade-step-manual", "has no field for it"); got.Output != operator("tag: 1.26.8"+rest) {
+		t.Error(got.Output)
+	}
+}
+
+func TestAProjectGoesOnAdmittingTheCharts(t *testing.T) {
+	const project = "apiVersion: argoproj.io/v1alpha1\nkind: AppProject\nmetadata: {name: mesh}\nspec: {sourceRepos: [%s/*]}\n"
+	got := fntest.Run(t, definition, "{}", fmt.Sprintf(project, "gcr.io/istio-release"))
+	if got.Output != fmt.Sprintf(project, "ghcr.io/istio/release") {
+		t.Error(got.Text(), got.Output)
+	}
+}
+
+func TestAFlagThatNeedsASuccessorLeavesAStep(t *testing.T) {
+	got := fntest.Run(t, definition, "version: 1.28.0", release("edge", "gateway", "1.27.9", "env: {METRIC_ROTATION_INTERVAL: 5m}"))
+	isStep := func(f *fn.Finding) bool {
+		return f.Rule.Code == "upgrade-step-manual" && f.IstioChange == "metric-rotation"
+	}
+	if strings.Contains(got.Output, "METRIC_") || !slices.ContainsFunc(got.Findings, isStep) {
+		t.Error(got.Text(), got.Output)
+	}
 }

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/edit/upgrade"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -42,15 +44,29 @@ func (j *job) setVersions() {
 	isOutput := false
 	for _, in := range j.istiods {
 		if r := in.Resource; in.Rendered() && r.Implied() == nil && in.Chart == nil && compareVersions(in.Version, j.Version) < 0 {
-			isOutput = true
-			j.Report(manualStep, fn.At(r, nil), "this is the output of istioctl or Helm for %s; render it again with %s", in.Version, j.Version)
+			if isOutput = true; !j.isRunApart(r) {
+				j.Report(manualStep, fn.At(r, nil), "this is the output of istioctl or Helm for %s; render it again with %s", in.Version, j.Version)
+			}
 		}
 	}
+	// No proxy may be ahead of istiod.
+	if !isOutput {
+		j.setProxyImages()
+	}
+}
+
+func (j *job) setProxyImages() {
+	const image = "/proxyv2:"
+	rendersChart := slices.ContainsFunc(j.Mesh.Charts(), func(c *install.Chart) bool { return c.Release.Rendered })
 	for _, r := range j.All() {
-		// No proxy may be ahead of istiod.
-		if !isOutput && r.Implied() == nil && r.Mentions("/proxyv2:") && j.isOwnProxy(r) {
-			j.setTags(values.Layer{Resource: r, Root: r.Root()}, r.Root(), "", false)
+		if r.Implied() != nil || !r.Mentions(image) || rendersChart && upgrade.IsChartOutput(r) || !j.isOwnProxy(r) {
+			continue
 		}
+		node.Walk(r.Root(), func(n *node.Node) {
+			if strings.Contains(n.Value, image) {
+				j.setTags(values.Layer{Resource: r, Root: r.Root()}, n, "", false)
+			}
+		})
 	}
 }
 
@@ -80,6 +96,9 @@ func (j *job) setChartVersion(c *install.Chart) {
 		j.Report(undecided, placeOf(c), "a digest pins the %s chart, whatever its tag; remove it for the upgrade, and then pin that of %s", c.Name, j.Version)
 	default:
 		j.set(at, wanted, "the "+string(c.Name)+" chart")
+		if r.Repository == "" && r.Deployer != install.Sail && j.from < changes.FirstMoved && j.to >= changes.FirstMoved {
+			j.Report(noted, placeOf(c), "the input does not show where this chart comes from; the locations that Istio has retired lack %s", j.to)
+		}
 		if r.Locked || r.Parent != nil && r.Rendered {
 			j.Report(manualStep, fn.At(r.Resource, nil), `run "helm dependency update" here, which brings the lock file and charts/ up to date`)
 		}
@@ -113,13 +132,15 @@ var (
 	istioImage = regexp.MustCompile(`^(.*/(?:proxyv2|pilot|install-cni|ztunnel)):([\w.-]+)(@.*)?$`)
 )
 
-// strangers are the keys of Istio's values under which other programs' images are.
-var strangers = []string{"additionalContainers", "extraContainers", "initContainers", "addonComponents", "podLabels", "labels"}
+// tagged holds the keys of the values and of an IstioOperator that lead to the tag of one of Istio's images.
+var tagged = []string{
+	"defaults", "global", "pilot", "cni", "ztunnel", "istiodRemote", "values", "components", "ingressGateways", "egressGateways", "tag",
+}
 
 // setTags edits each image of Istio's below a node and, in values, each tag.
 func (j *job) setTags(layer values.Layer, n *node.Node, key string, inValues bool) {
 	for name, value := range node.Fields(n) {
-		j.setTags(layer, value, name, inValues && !slices.Contains(strangers, name))
+		j.setTags(layer, value, name, inValues && slices.Contains(tagged, name))
 	}
 	for _, item := range node.Items(n) {
 		j.setTags(layer, item, key, inValues)
@@ -143,6 +164,10 @@ func (j *job) setTags(layer values.Layer, n *node.Node, key string, inValues boo
 
 func (j *job) set(at values.Setting, text, what string) {
 	place, was := fn.AtSetting(at), at.Node.Value
+	if other := j.staysWith(at); other != nil {
+		j.Report(refused, place, "the release %s, which stays, reads this too; give each revision its own", other.Release.Name)
+		return
+	}
 	if i := strings.LastIndex(was, ":"); i >= 0 {
 		was = was[i+1:]
 	}

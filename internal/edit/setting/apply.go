@@ -2,6 +2,7 @@ package setting
 
 import (
 	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -31,7 +32,11 @@ func Apply(s values.Setting, edit func(root *node.Node) error) error {
 }
 
 func toText(text, before, after *node.Node) error {
-	edited, err := manifest.EditText(text.Value, func(root *node.Node) error {
+	written := text.Value
+	if strings.TrimSpace(written) == "{}" && len(after.Content) > 0 {
+		written = "" // Otherwise the new values would be JSON on one line.
+	}
+	edited, err := manifest.EditText(written, func(root *node.Node) error {
 		if !Merge(before, after, root) {
 			return errComputed
 		}

@@ -16,9 +16,14 @@ import (
 
 // Set gives a chart a value: where that is set already, or else in the layer that has most of its keys. A nil value unsets it.
 // It returns the keys as it has spelled them. Like an edit of a setting's node, it counts only during a Draft.
-func Set(c *install.Chart, keys []string, value *node.Node) ([]string, error) {
+// It stays out of the layers through which one of the others would get the value too.
+func Set(c *install.Chart, keys []string, value *node.Node, others []*install.Chart) ([]string, error) {
 	keys = spelling(Again(c), keys)
-	return keys, setIn(c, keys, value, nil)
+	return keys, setIn(c, keys, value, func(layer values.Layer) bool {
+		// Every release of a chart gets the version that it gives a dependency, so the value belongs in the chart too.
+		parent := c.Release.Parent
+		return parent != nil && parent.Dir != "" && layer.File != filepath.Join(parent.Dir, valuesFile) || reaches(layer, others, c, keys)
+	})
 }
 
 // setIn passes over the layers that avoid picks, if another can override them.

@@ -103,10 +103,15 @@ func (d *Draft) setOwn(o *output, keys []string, value *node.Node) error {
 		if d.override && !sameLayer(layer, strongest(o.chart.Release, keys), keys) {
 			return true
 		}
-		return slices.ContainsFunc(d.charts, func(other *install.Chart) bool {
-			return feels(other, o.chart, keys) &&
-				slices.ContainsFunc(other.Release.Layers, func(theirs values.Layer) bool { return sameLayer(layer, theirs, keys) })
-		})
+		return reaches(layer, d.charts, o.chart, keys)
+	})
+}
+
+// reaches reports whether a value in a layer would change one of the charts besides the one that it is meant for.
+func reaches(layer values.Layer, charts []*install.Chart, meant *install.Chart, keys []string) bool {
+	return slices.ContainsFunc(charts, func(other *install.Chart) bool {
+		return feels(other, meant, keys) &&
+			slices.ContainsFunc(other.Release.Layers, func(theirs values.Layer) bool { return sameLayer(layer, theirs, keys) })
 	})
 }
 

@@ -13,7 +13,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
-	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 const (
@@ -63,15 +62,24 @@ func (t *trial) ifCNI() {
 }
 
 func (t *trial) unusedWaypoints() {
-	used := map[string]bool{}
-	for _, r := range t.List(mesh.NamespaceKind, mesh.ServiceKind, mesh.ServiceEntry) {
-		used[r.Labels()[useWaypoint]] = true
+	usedIn := map[string][]string{}
+	use := func(labels map[string]string, namespace string) {
+		if name := labels[useWaypoint]; name != "" {
+			usedIn[name] = append(usedIn[name], cmp.Or(labels[useWaypoint+"-namespace"], namespace))
+		}
+	}
+	for _, r := range t.List(mesh.NamespaceKind) {
+		use(r.Labels(), r.Name())
+	}
+	for _, r := range t.List(mesh.ServiceKind, mesh.ServiceEntry) {
+		use(r.Labels(), r.Namespace())
 	}
 	for _, w := range t.Workloads() {
-		used[w.Labels[useWaypoint]] = true
+		use(w.Labels, w.Namespace)
 	}
 	for _, r := range t.Select(mesh.KubernetesGateway) {
-		if node.Text(r.Peek("spec"), "gatewayClassName") != gateway.WaypointClass || used[r.Name()] {
+		isOwn := func(namespace string) bool { return match.SameNamespace(namespace, r.Namespace()).Possible() }
+		if node.Text(r.Peek("spec"), "gatewayClassName") != gateway.WaypointClass || slices.ContainsFunc(usedIn[r.Name()], isOwn) {
 			continue
 		}
 		const fact = "no traffic passes this waypoint or its policies, since nothing names it"
@@ -153,21 +161,27 @@ func (t *trial) dryRunPolicies() {
 
 func (t *trial) excludedAmbient() {
 	const key = "excludeNamespaces"
-	check := func(s values.Setting, namespaces []string) {
+	check := func(at fn.Place, namespaces []string) {
 		for _, name := range namespaces {
 			pods := t.WorkloadsSelectedBy(name, nil)
 			isAmbient := func(w *mesh.Workload) bool { return w.Namespace == name && w.Ambient == match.Yes }
 			if name != "" && (t.Namespace(name).Ambient() || slices.ContainsFunc(pods, isAmbient)) {
-				t.reportSetting(fn.Error, s, key, "the pods of the excluded namespace %s leave the ambient mesh, so no policy holds for them", name)
+				const fact = "the pods of the excluded namespace %s leave the ambient mesh, so no policy holds for them"
+				t.report(fn.Error, at, fact, name).Setting = key
 			}
 		}
 	}
+	rendered := t.Named(configMapKind, "", "istio-cni-config")
 	for _, r := range t.of(settings.CNI) {
-		s := r.get(key)
-		check(s, node.Texts(s.Node))
+		if s := r.get(key); s.Stated() {
+			check(fn.AtSetting(s), node.Texts(s.Node))
+			rendered = nil
+		} else if len(rendered) == 0 && !r.isPartial() {
+			check(r.place(), node.Texts(settings.CNI.Defaults(t.to), key))
+		}
 	}
-	for _, r := range t.Named(configMapKind, "", "istio-cni-config") {
+	for _, r := range rendered {
 		list := node.Get(r.Peek(), "data", "EXCLUDE_NAMESPACES")
-		check(in(r, list), strings.Split(node.Text(list), ","))
+		check(fn.At(r, list), strings.Split(node.Text(list), ","))
 	}
 }

@@ -94,7 +94,7 @@ func changedValues(chart settings.Chart, minor istio.Minor) (optOuts []changes.O
 			keys = keys[1:]
 			value = node.Get(current, keys...)
 		}
-		if textOf(old) != "" && !node.IsMap(old) && !node.IsNull(value) && !node.Equal(old, value) &&
+		if textOf(old) != "" && !node.IsMap(old) && !node.IsNull(old) && !node.IsNull(value) && !node.Equal(old, value) &&
 			!slices.Contains(filledAtRelease, keys[len(keys)-1]) {
 			optOuts = append(optOuts, changes.OptOut{Chart: chart, Keys: keys, Value: textOf(old)})
 		}

@@ -71,6 +71,15 @@ func (f *finder) isForIstio(r *manifest.Resource) bool {
 	return slices.ContainsFunc(route.Read(r).Gateways(), func(p route.Parent) bool { return slices.ContainsFunc(p.In(f.Mesh), f.isIstios) })
 }
 
+// isForOtherControllers is true for a route whose parents are all in sight, and none of them Istio's.
+func (f *finder) isForOtherControllers(r *manifest.Resource) bool {
+	parents := route.Read(r).Parents
+	return len(parents) > 0 && !slices.ContainsFunc(parents, func(p route.Parent) bool {
+		gateways := p.In(f.Mesh)
+		return p.Kind != mesh.KubernetesGateway || len(gateways) == 0 || slices.ContainsFunc(gateways, f.isIstios)
+	})
+}
+
 func (f *finder) judgeGatewayAPIKind(kind changes.GatewayAPIKind, r *manifest.Resource) {
 	at, api := fn.At(r, node.Get(r.Peek(), "apiVersion")), f.GatewayAPI()
 	on := func(minors istio.Set) *trial { return f.on("gateway-api-version", minors&f.span) }

@@ -142,15 +142,21 @@ func (t *trial) oldGatewayLabel() {
 		[]mesh.Kind{mesh.IstioGateway, mesh.ServiceKind, {Group: "networking.k8s.io", Name: "NetworkPolicy"}})
 	for _, r := range t.List(append(kinds, watchers...)...) {
 		node.Walk(r.Peek("spec"), func(n *node.Node) {
-			name := node.Get(n, old)
-			if name == nil || slices.ContainsFunc(t.WorkloadsSelectedBy("", match.Labels{old: name.Value}), isOwnPods) {
+			at, names, op := node.Get(n, old), []string{node.Text(n, old)}, RenameKey
+			if node.Text(n, "key") == old {
+				at, names, op = node.Get(n, "key"), node.Texts(n, "values"), SetText
+			}
+			isOwnLabel := func(name string) bool {
+				return slices.ContainsFunc(t.WorkloadsSelectedBy("", match.Labels{old: name}), isOwnPods)
+			}
+			if at == nil || slices.ContainsFunc(names, isOwnLabel) {
 				return
 			}
 			weight := severity
 			if kind := mesh.KindOf(r); kind == mesh.Telemetry || slices.Contains(watchers, kind) {
 				weight = fn.Warning
 			}
-			t.report(weight, fn.At(r, name), "%s", fact).fix(in(r, name), RenameKey, workload.GatewayNameLabel)
+			t.report(weight, fn.At(r, at), "%s", fact).fix(in(r, at), op, workload.GatewayNameLabel)
 		})
 	}
 }

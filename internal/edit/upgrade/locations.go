@@ -20,7 +20,7 @@ import (
 const RetiredLocations = "retired-locations"
 
 // locationKeys are the keys under which resources and values name a chart's repository or an image.
-var locationKeys = []string{"url", "repoURL", "repository", "repo", "chart", "image", "hub", "registry"}
+var locationKeys = []string{"url", "repoURL", "repository", "repo", "chart", "image", "hub", "registry", "sidecar.istio.io/proxyImage"}
 
 // Moved returns the place that has taken over from a retired URL, hub or image, or "".
 func Moved(location string) string {
@@ -36,6 +36,15 @@ func Moved(location string) string {
 	return ""
 }
 
+// movedCharts is Moved for a place that holds charts, which a registry has below its images.
+func movedCharts(location string) string {
+	moved := Moved(location)
+	if scheme, below, found := strings.Cut(moved, changes.Hub); found {
+		return scheme + changes.ChartRegistry + below
+	}
+	return moved
+}
+
 // locator reports each retired location once, though a release and its resource may both lead to it.
 type locator struct {
 	*trial
@@ -46,11 +55,11 @@ func (f *finder) findRetiredLocations() {
 	l := locator{f.on(RetiredLocations, 0), map[string]bool{}}
 	for _, r := range f.releases {
 		if r.helm != nil {
-			l.check(r.helm.Release.RepositoryAt)
+			l.check(r.helm.Release.RepositoryAt, movedCharts)
 		}
 		leaves(r.stated.Get(), nil, func(keys []string, _ *node.Node) {
 			if slices.Contains(locationKeys, keys[len(keys)-1]) {
-				l.check(r.stated.Setting(keys...))
+				l.check(r.stated.Setting(keys...), Moved)
 			}
 		})
 	}
@@ -68,18 +77,41 @@ func (l locator) checkResource(r *manifest.Resource) {
 	// Peek spares a dry run the copy that Root makes.
 	node.Walk(r.Peek(), func(n *node.Node) {
 		for i := 1; node.IsMap(n) && i < len(n.Content); i += 2 {
-			if value := n.Content[i]; slices.Contains(locationKeys, n.Content[i-1].Value) && Moved(value.Value) != "" {
-				l.check(in(r, value))
+			if value := n.Content[i]; slices.Contains(locationKeys, n.Content[i-1].Value) && Moved(value.Value) != "" &&
+				!l.followsFromValues(r, value.Value) {
+				l.check(in(r, value), Moved)
 			}
 		}
 	})
+	// Argo CD refuses an Application whose repository its project does not list.
+	if mesh.KindOf(r) == (mesh.Kind{Group: applicationKind.Group, Name: "AppProject"}) {
+		for _, repository := range node.Items(r.Peek("spec"), "sourceRepos") {
+			l.check(in(r, repository), movedCharts)
+		}
+	}
 	if mesh.KindOf(r) == configMapKind && strings.HasPrefix(r.Name(), injectorConfigMap) {
 		l.checkInjector(r)
 	}
 }
 
-func (l locator) check(s values.Setting) {
-	moved := Moved(node.Text(s.Node))
+// IsChartOutput reports whether a resource has the labels that Istio's charts give theirs.
+func IsChartOutput(r *manifest.Resource) bool {
+	labels := r.Labels()
+	return labels["app.kubernetes.io/part-of"] == "istio" || labels["operator.istio.io/component"] != ""
+}
+
+// followsFromValues reports whether a chart in the input rendered an image's name from its hub, which is reported in its place.
+func (l locator) followsFromValues(r *manifest.Resource, image string) bool {
+	return IsChartOutput(r) && slices.ContainsFunc(l.releases, func(own *release) bool {
+		hub := cmp.Or(node.Text(own.hub().Node), changes.DefaultRetiredHub)
+		return own.helm != nil && own.helm.Release.Rendered && strings.HasPrefix(image, hub)
+	})
+}
+
+func (r *release) hub() values.Setting { return cmp.Or(r.get("hub"), r.get("global", "hub")) }
+
+func (l locator) check(s values.Setting, move func(string) string) {
+	moved := move(node.Text(s.Node))
 	if moved == "" || !isUsers(s) {
 		return
 	}
@@ -97,7 +129,7 @@ func (l locator) checkInjector(r *manifest.Resource) {
 	text := node.Get(r.Root(), "data", "values")
 	edited, retired := node.Text(text), ""
 	for _, hub := range hubInJSON.FindAllStringSubmatch(edited, -1) {
-		if moved := Moved(hub[1]); moved != "" {
+		if moved := Moved(hub[1]); moved != "" && !l.followsFromValues(r, hub[1]) {
 			edited, retired = strings.ReplaceAll(edited, hub[0], strings.Replace(hub[0], hub[1], moved, 1)), hub[1]
 		}
 	}
@@ -114,7 +146,7 @@ func (l locator) checkDefaultHubs() {
 	for _, r := range l.releases {
 		pullsImages := slices.Contains([]settings.Chart{settings.Istiod, settings.CNI, settings.Ztunnel}, r.chart)
 		isDeclared := r.helm != nil && r.helm.Complete() && r.helm.Release.Deployer != install.Sail || r.operator != nil && r.install != nil
-		if !pullsImages || !isDeclared || cmp.Or(r.get("hub"), r.get("global", "hub")).Stated() || strings.Contains(r.text("image"), "/") {
+		if !pullsImages || !isDeclared || r.hub().Stated() || strings.Contains(r.text("image"), "/") {
 			continue
 		}
 		keys := []string{"global", "hub"}

@@ -184,23 +184,38 @@ func (t *trial) applyOptOuts() {
 			releases = []*release{{chart: o.Chart}}
 		}
 		var changed istio.Set
+		isChosen := false
 		for _, r := range releases {
 			isNew := t.span &^ t.keepsOld(r, o)
-			if isNew.Has(t.from) {
+			if isNew.Has(t.start(r)) {
 				isNew &= t.change.Lasts
 			}
 			changed |= isNew
+			// Who has set the value ahead of the upgrade wants the new behavior.
+			isChosen = isChosen || isNew != 0 && r.stated != nil && r.get(o.Keys...).Stated()
 		}
 		t.minors |= changed
-		if changed != 0 && o.Minors().Has(changed.First()) {
+		if changed != 0 && !isChosen && o.Minors().Has(changed.First()) {
 			t.optOuts = append(t.optOuts, o)
 		}
 	}
 }
 
+// start returns the minor on which the upgrade begins for a release, which may have gone ahead of istiod.
+func (f *finder) start(r *release) istio.Minor {
+	isAtStart := func(istiod *release) bool { return istiod.minor == f.from }
+	if r.chart != settings.Istiod && slices.ContainsFunc(f.of(settings.Istiod), isAtStart) {
+		return max(f.from, min(r.minor, f.to))
+	}
+	return f.from
+}
+
 // keepsOld returns the minors of the upgrade on which a release has the behavior that the opt-out keeps.
 func (t *trial) keepsOld(r *release, o changes.OptOut) (old istio.Set) {
 	read := o.Minors()
+	if t.change.OldChartsOptOut && r.stated == nil && r.install != nil && r.minor < t.change.Minor {
+		read = 0
+	}
 	for _, minor := range t.span.List() {
 		isOld := minor < t.change.Minor
 		// Before the change, a flag opts in only if the old behavior is its default.

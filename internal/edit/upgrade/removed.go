@@ -38,8 +38,12 @@ func leaves(n *node.Node, keys []string, visit func(keys []string, value *node.N
 func (f *finder) findRemovedSettings() {
 	for _, r := range f.releases {
 		if r.chart == settings.Istiod {
-			f.findRemovedFlags(r)
+			f.findRemovedFlags(r, changes.IstiodEnv)
+			f.findRemovedFlags(r, changes.ProxyEnv)
 			f.findRemovedMeshFields(r)
+		}
+		if r.chart == settings.Gateway && !r.helm.Release.Rendered {
+			f.findRemovedFlags(r, []string{"env"})
 		}
 		if r.helm != nil || r.operator != nil && r.chart == settings.Istiod {
 			f.findRemovedValues(r)
@@ -47,17 +51,23 @@ func (f *finder) findRemovedSettings() {
 	}
 	for _, w := range f.Workloads() {
 		if w.Pod != nil {
+			f.findRemovedFlagsOfProxy(w)
+		}
+		if w.Pod != nil && w.Resource.Implied() == nil {
 			f.findRemovedOnPods(w)
+		}
+	}
+	for _, r := range f.Select(mesh.Kind{Group: "networking.istio.io", Name: "ProxyConfig"}) {
+		for name, value := range node.Fields(r.Peek("spec"), "environmentVariables") {
+			f.judgeFlag(name, in(r, value), f.from, false)
 		}
 	}
 }
 
-func (f *finder) findRemovedFlags(r *release) {
-	for _, env := range [][]string{changes.IstiodEnv, changes.ProxyEnv} {
-		for _, name := range r.below(env...) {
-			if s := r.get(append(slices.Clip(env), name)...); s.Stated() {
-				f.judgeFlag(name, s, r.minor, r.stated == nil)
-			}
+func (f *finder) findRemovedFlags(r *release, env []string) {
+	for _, name := range r.below(env...) {
+		if s := r.get(append(slices.Clip(env), name)...); s.Stated() {
+			f.judgeFlag(name, s, r.minor, r.stated == nil)
 		}
 	}
 }
@@ -161,9 +171,6 @@ func (f *finder) reads(r *release, keys []string) istio.Set {
 const proxyConfigAnnotation = "proxy.istio.io/config"
 
 func (f *finder) findRemovedOnPods(w *mesh.Workload) {
-	if w.Resource.Implied() != nil {
-		return
-	}
 	for field, lookUp := range map[string]func(string) settings.Name{"annotations": settings.Annotation, "labels": settings.Label} {
 		for key, value := range node.Fields(w.Pod, "metadata", field) {
 			if !strings.Contains(key, "istio.io/") {
@@ -174,6 +181,20 @@ func (f *finder) findRemovedOnPods(w *mesh.Workload) {
 			}
 		}
 	}
+	for _, container := range w.Containers() {
+		// Any other proxy's variables are those that a chart or the injector wrote.
+		if node.Text(container, "name") != "istio-proxy" || node.Text(container, "image") != "auto" {
+			continue
+		}
+		for _, variable := range node.Items(container, "env") {
+			if value := node.Get(variable, "value"); value != nil {
+				f.judgeFlag(node.Text(variable, "name"), in(w.Resource, value), f.from, false)
+			}
+		}
+	}
+}
+
+func (f *finder) findRemovedFlagsOfProxy(w *mesh.Workload) {
 	text := node.Get(w.Pod, "metadata", "annotations", proxyConfigAnnotation)
 	if config, err := manifest.ParseText(node.Text(text)); err == nil {
 		for name, value := range node.Fields(config, "proxyMetadata") {
@@ -217,7 +238,8 @@ func (f *finder) findExpiredCompatibility(r *release) {
 	leaves(profile.Values(profile.Minors().Last()), nil, func(keys []string, value *node.Node) {
 		held = append(held, keys[len(keys)-1]+"="+textOf(value))
 	})
-	f.on("compatibility-expired", minors).reportSetting(fn.Error, s, key,
+	impact := f.on("compatibility-expired", minors).reportSetting(fn.Error, s, key,
 		"the install fails, because there is no profile for %s %s, which sets %s",
 		key, node.Text(s.Node), cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(held))), ", "), "nothing"))
+	impact.IfAccepted = []Edit{{Setting: s, Op: Delete}}
 }

@@ -101,6 +101,7 @@ func (t *trial) statsCompression() {
 var queryKinds = []mesh.Kind{
 	configMapKind, {Group: "monitoring.coreos.com", Name: "PrometheusRule"}, {Group: "operator.victoriametrics.com", Name: "VMRule"},
 	{Group: "grafana.integreatly.org", Name: "GrafanaDashboard"}, {Group: "keda.sh", Name: "ScaledObject"},
+	{Group: "flagger.app", Name: "MetricTemplate"}, {Group: "argoproj.io", Name: "AnalysisTemplate"},
 }
 
 var remainingGauge = regexp.MustCompile(`circuit_breakers[\w.]*?[_.]remaining_\w+`)

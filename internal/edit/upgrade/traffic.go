@@ -10,11 +10,13 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
+	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // definition is a Service or a ServiceEntry, at the place that gives it a host.
@@ -48,6 +50,9 @@ func (f *finder) eachDestination(visit func(r *manifest.Resource, at *node.Node,
 		})
 	}
 	for _, r := range f.Select(mesh.HTTPRoute, mesh.GRPCRoute) {
+		if f.isForOtherControllers(r) {
+			continue
+		}
 		for _, rule := range node.Items(r.Peek("spec"), "rules") {
 			for _, ref := range node.Items(rule, "backendRefs") {
 				if kind := node.Text(ref, "kind"); kind == "" || kind == mesh.ServiceKind.Name {
@@ -86,9 +91,11 @@ func (t *trial) externalNames() {
 		for _, host := range append(slices.Clip(node.Items(spec, "hosts")), node.Get(spec, "host")) {
 			if target := targets[t.hostOf(r, host)]; host != nil && target != "" {
 				severity := fn.Warning
-				if node.Get(spec, "trafficPolicy", "tls") != nil {
-					severity = fn.Error
-				}
+				node.Walk(spec, func(n *node.Node) {
+					if node.Get(n, "tls", "mode") != nil {
+						severity = fn.Error
+					}
+				})
 				t.report(severity, fn.At(r, host), "this %s no longer applies, since %s is only an alias of %s", r.Kind(), host.Value, target)
 			}
 		}
@@ -228,30 +235,37 @@ func (t *trial) headerMatchNames() {
 	}
 }
 
+const dnsCapture = "ISTIO_META_DNS_CAPTURE"
+
 func (t *trial) excludedDNS() {
-	const ports, ranges = "traffic.sidecar.istio.io/excludeOutboundPorts", "traffic.sidecar.istio.io/excludeOutboundIPRanges"
-	for _, w := range t.Workloads() {
-		annotations := node.Get(w.Pod, "metadata", "annotations")
-		excludes := func(key string, matches func(string) bool) bool {
-			return slices.ContainsFunc(strings.Split(strings.ReplaceAll(node.Text(annotations, key), " ", ""), ","), matches)
+	excludes := func(list values.Setting, matches func(string) bool) bool {
+		return slices.ContainsFunc(strings.Split(strings.ReplaceAll(node.Text(list.Node), " ", ""), ","), matches)
+	}
+	check := func(ports, ranges values.Setting) {
+		if excludes(ports, func(port string) bool { return port == "53" }) {
+			t.report(fn.Warning, fn.AtSetting(ports), "the sidecar no longer answers DNS queries, so the hosts of ServiceEntries may not resolve")
+		} else if excludes(ranges, mayHoldResolver) {
+			t.reportUndecided(fn.AtSetting(ranges), "the sidecar no longer answers DNS queries if the cluster's resolver is in these ranges")
 		}
-		switch {
-		case node.Text(annotations, ports)+node.Text(annotations, ranges) == "" || !t.capturesDNS(w):
-		case excludes(ports, func(port string) bool { return port == "53" }):
-			t.report(fn.Warning, fn.At(w.Resource, node.Get(annotations, ports)),
-				"the sidecar no longer answers DNS queries, so the hosts of ServiceEntries may not resolve")
-		case excludes(ranges, mayHoldResolver):
-			t.reportUndecided(fn.At(w.Resource, node.Get(annotations, ranges)),
-				"the sidecar no longer answers DNS queries if the cluster's resolver is in these ranges")
+	}
+	for _, r := range t.of(settings.Istiod) {
+		if sameValue(r.text(changes.ProxyFlag(dnsCapture, "").Keys...), "true") {
+			check(r.get("global", "proxy", "excludeOutboundPorts"), r.get("global", "proxy", "excludeIPRanges"))
+		}
+	}
+	for _, w := range t.Workloads() {
+		ports := node.Get(w.Pod, "metadata", "annotations", "traffic.sidecar.istio.io/excludeOutboundPorts")
+		ranges := node.Get(w.Pod, "metadata", "annotations", "traffic.sidecar.istio.io/excludeOutboundIPRanges")
+		if cmp.Or(ports, ranges) != nil && t.capturesDNS(w) {
+			check(in(w.Resource, ports), in(w.Resource, ranges))
 		}
 	}
 }
 
 func (f *finder) capturesDNS(w *mesh.Workload) bool {
-	const flag = "ISTIO_META_DNS_CAPTURE"
-	own, _ := f.ProxySetting(w, "proxyMetadata", flag)
+	own, _ := f.ProxySetting(w, "proxyMetadata", dnsCapture)
 	if config := f.ConfigOf(w); own == nil && config != nil {
-		own = config.Get("defaultConfig", "proxyMetadata", flag) // Unlike other fields, proxyMetadata is merged.
+		own = config.Get("defaultConfig", "proxyMetadata", dnsCapture) // Unlike other fields, proxyMetadata is merged.
 	}
 	return sameValue(node.Text(own), "true")
 }

@@ -11,6 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
@@ -32,12 +33,16 @@ type Impact struct {
 	// Edits are the remedy, if it needs no decision. Pins keep the old behavior where there are no Edits.
 	Edits []Edit
 	Pins  []Pin
+	// IfAccepted are the edits that follow from taking the new behavior.
+	IfAccepted []Edit
 }
 
 // Find returns the impacts of an upgrade, in the order in which it meets them. With from equal to to,
 // it gives only what is wrong on that minor. With both 0, for an unknown version, it gives only the retired locations.
-func Find(m *mesh.Mesh, from, to istio.Minor) []*Impact {
+// It leaves out the charts that stay on their version.
+func Find(m *mesh.Mesh, from, to istio.Minor, staying ...*install.Chart) []*Impact {
 	f := &finder{Mesh: m, from: from, to: to, span: istio.Range{First: from, Last: to}.Set(), releases: releasesOf(m, from)}
+	f.releases = slices.DeleteFunc(f.releases, func(r *release) bool { return slices.Contains(staying, r.helm) })
 	f.findRetiredLocations()
 	if to == 0 {
 		return f.impacts

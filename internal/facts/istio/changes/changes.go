@@ -43,10 +43,14 @@ type Change struct {
 	Lasts istio.Set
 	// OptOuts are the settings that keep the old behavior, for as long as Istio reads them.
 	OptOuts []OptOut
+	// OldChartsOptOut is true if the charts before it write the opt-out by themselves, so that their output shows no choice.
+	OldChartsOptOut bool
 	// Hardens is true if the opt-outs turn a security check off, so that only a person may set them.
 	Hardens bool
 	// Removes names the flags whose removal it announces.
 	Removes []string
+	// NeedsSuccessor is true if Remedy takes the place of those flags, so that deleting them is not enough.
+	NeedsSuccessor bool
 	// NeedsInstall is true if only the install shows whether it applies.
 	NeedsInstall bool
 }

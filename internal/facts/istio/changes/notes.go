@@ -121,7 +121,7 @@ var Notes = []*Change{
 		Source:  releaseNote("delta-xds-default"),
 	},
 	{
-		ID: "default-zipkin", Minor: 22,
+		ID: "default-zipkin", Minor: 22, OldChartsOptOut: true,
 		Harm:    "proxies no longer send traces to zipkin.istio-system by default",
 		Remedy:  "add an extension provider for it, and a Telemetry that names the provider",
 		OptOuts: []OptOut{chartValue(settings.Istiod, "meshConfig.defaultConfig.tracing.zipkin.address", "zipkin.istio-system:9411")},
@@ -302,7 +302,7 @@ var Notes = []*Change{
 		Source: releaseNote("gtw-140"),
 	},
 	{
-		ID: "metric-rotation", Minor: 28, NeedsInstall: true,
+		ID: "metric-rotation", Minor: 28, NeedsSuccessor: true, NeedsInstall: true,
 		Harm:    "the flags that rotate metrics are gone, so stale series pile up in the proxies",
 		Remedy:  "give the pods the annotation sidecar.istio.io/statsEvictionInterval",
 		Removes: []string{"METRIC_ROTATION_INTERVAL", "METRIC_GRACEFUL_DELETION_INTERVAL"},

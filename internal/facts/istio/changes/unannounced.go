@@ -130,15 +130,20 @@ type Location struct{ Old, New string }
 var RetiredLocations = []Location{
 	{"istio-release.storage.googleapis.com", "blob.istio.io/istio-release"},
 	{"storage.googleapis.com/istio-release", "blob.istio.io/istio-release"},
-	{"gcr.io/istio-release/charts", "ghcr.io/istio/release/charts"},
-	{"registry.istio.io/release/charts", "ghcr.io/istio/release/charts"},
+	{"gcr.io/istio-release/charts", ChartRegistry + "/charts"},
+	{"registry.istio.io/release/charts", ChartRegistry + "/charts"},
 	{"gcr.io/istio-release", Hub},
 	{DefaultRetiredHub, Hub},
 }
 
+// FirstMoved is the oldest minor that is in none of the RetiredLocations.
+const FirstMoved istio.Minor = 31
+
 const (
 	// Hub is where Istio publishes the images of every version.
 	Hub = "docker.io/istio"
+	// ChartRegistry has the charts of every version below charts/.
+	ChartRegistry = "ghcr.io/istio/release"
 	// DefaultRetiredHub is the default of the charts and of istioctl on the minors of HubRetiredByDefault.
 	DefaultRetiredHub = "registry.istio.io/release"
 )
