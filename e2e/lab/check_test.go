@@ -105,6 +105,8 @@ func TestCheckTracesEachFaultToItsResource(t *testing.T) {
 			[]string{app, strings.NewReplacer(`"*"`, "a.example.com", "gateways", "exportTo: ['.']\n  gateways").Replace(lab.Routes)},
 			"warning resource-changes-nothing VirtualService/app",
 		},
+		"a parent out of sight": {[]string{"apiVersion: gateway.networking.k8s.io/v1\nkind: HTTPRoute\nmetadata: {name: a, namespace: web}\n" +
+			"spec: {parentRefs: [{group: '', kind: Service, name: gone}], rules: [{backendRefs: [{name: other, port: 80}]}]}\n"}, ""},
 		"a denial that is asked for": {[]string{app, lab.Routes, gatewayPolicy("DENY", "{}")}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {

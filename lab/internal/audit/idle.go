@@ -226,7 +226,8 @@ func (a *audit) reportAttached(r *manifest.Resource) {
 	switch {
 	case len(picked) == 0:
 		a.reportUnpicked(finding.ResourceChangesNothing, at, "it")
-	case len(shown) == 0 || !isGuard && len(a.mesh.Configs()) == 0:
+	case len(shown) == 0 || !isGuard && len(a.mesh.Configs()) == 0 || !selects && !a.isWhole(r.Namespace()):
+		// A default for a namespace or the mesh may be meant for pods that the input lacks.
 		a.reportAbsence(finding.Unless(true, finding.ResourceChangesNothing), at, nil, "it changes nothing in the config of %s", names(picked))
 	default:
 		doubt := !isGuard || !selects || a.mesh.IsPartial()

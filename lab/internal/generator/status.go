@@ -72,7 +72,8 @@ func (q *statusQueue) read(r *manifest.Resource, written *node.Node) []proxyconf
 				continue
 			}
 			verdicts = append(verdicts, proxyconfig.Verdict{
-				Place: fn.At(r, at), Fatal: true, Absent: slices.Contains(absentReasons, condition.Reason),
+				Place: fn.At(r, at), Fatal: true,
+				Absent:  slices.Contains(absentReasons, condition.Reason) || strings.HasPrefix(condition.Message, "parent service"),
 				Message: fmt.Sprintf("%s gets the status %s=%s (%s): %s", of, condition.Type, condition.Status, condition.Reason, once(condition.Message)),
 			})
 			return
