@@ -142,3 +142,48 @@ func TestARepeatedKeyInAChartsOutputIsNoError(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func vendoredGateway(inline string) map[string]string {
+	const metadata = "metadata:\n  name: {{ .Release.Name }}\n  namespace: edge\n  labels: {helm.sh/chart: gateway-1.30.2, part-of: '{{ \"istio\" }}'}\n"
+	return map[string]string{
+		"kustomization.yaml": "resources: [filter.yaml]\nhelmCharts:\n- name: gateway\n  releaseName: ingress\n  namespace: edge\n" + inline,
+		"filter.yaml": `apiVersion: networking.istio.io/v1alpha3
+kind: EnvoyFilter
+metadata: {name: hops, namespace: edge}
+spec:
+  workloadSelector: {labels: {istio: ingress}}
+  configPatches:
+  - applyTo: NETWORK_FILTER
+    match: {context: GATEWAY, listener: {filterChain: {filter: {name: envoy.filters.network.http_connection_manager}}}}
+    patch:
+      operation: MERGE
+      value:
+        typed_config:
+          '@type': type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+          xff_num_trusted_hops: 2
+`,
+		"charts/gateway/Chart.yaml": "apiVersion: v2\nname: gateway\nversion: 1.30.2\nsources: ['https://github.com/istio/istio']\n",
+		"charts/gateway/values.yaml": "podAnnotations: {inject.istio.io/templates: gateway}\n" +
+			"service: {annotations: {}, ports: [{name: status-port, port: 15021}, {name: http2, port: 80}]}\n",
+		"charts/gateway/templates/service.yaml": "apiVersion: v1\nkind: Service\n" + metadata + "  annotations: {{ toJson .Values.service.annotations }}\n" +
+			"spec: {selector: {app: ingress, istio: ingress}, ports: {{ toJson .Values.service.ports }}}\n",
+		"charts/gateway/templates/pods.yaml": "apiVersion: apps/v1\nkind: Deployment\n" + metadata + "spec:\n  template:\n" +
+			"    metadata: {labels: {app: ingress, istio: ingress}, annotations: {{ toJson .Values.podAnnotations }}}\n" +
+			"    spec: {containers: [{name: istio-proxy, image: auto}]}\n",
+	}
+}
+
+func TestAnEditMayCopyWhatAVendoredChartGivesByItself(t *testing.T) {
+	tool(t, "helm")
+	const generate = enableIAP + " generate=true neg=true"
+	inTree(t, vendoredGateway(""))
+	written(t, generate)
+	has(t, "kustomization.yaml", iapValue)
+	written(t, "run replace-envoy-filters version=1.30 -w -f .")
+	has(t, "kustomization.yaml", "numTrustedProxies: 2", "meshpatch.dev/replaces: edge/hops")
+
+	inTree(t, vendoredGateway("  valuesInline: {service: {ports: [{name: status-port, port: 15999}, {name: http2, port: 80}]}}\n"))
+	if got := meshpatch("", generate); got.code != exitFindings || !strings.Contains(got.err, "what rendering fills in") {
+		t.Errorf("%+v", got)
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
@@ -181,7 +182,7 @@ func (p *plan) annotate(w *mesh.Workload) error {
 	} else {
 		node.Set(annotations, proxyConfig, node.String(edited))
 	}
-	if w.Resource.Implied() != nil {
+	if w.Resource.Implied() != nil || slices.ContainsFunc(p.view.Charts(), func(c *install.Chart) bool { return c.Renders(w.Resource) }) {
 		// The gateway charts have no value for the Deployment's annotations alone.
 		return markReplaced(w.Pod, p.patch.Resource)
 	}

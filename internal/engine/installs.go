@@ -2,12 +2,15 @@ package engine
 
 import (
 	"slices"
+	"strings"
+	"sync"
 
 	"meshpatch.dev/meshpatch/internal/engine/declared"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
@@ -27,6 +30,7 @@ func (t *Tree) readCharts() {
 		}
 		t.charts[u] = declared.Charts(u.Set, u.Releases, all)
 		declared.Imply(u.Set, t.charts[u], u.Name)
+		u.IsStock = stockOf(t.charts[u])
 		for _, r := range u.Releases {
 			if _, isIstios := install.ChartOf(r, all); isIstios {
 				u.Supply(r)
@@ -34,6 +38,38 @@ func (t *Tree) readCharts() {
 		}
 	}
 	t.onlyInstall = t.findOnlyInstall()
+}
+
+// stockOf picks what vendored charts render by themselves, such as the status port: what has no part in any value that they are given.
+func stockOf(charts []*install.Chart) func(*manifest.Resource, string) bool {
+	given := sync.OnceValue(func() map[*install.Chart][]string {
+		texts := map[*install.Chart][]string{}
+		for _, c := range charts {
+			var add func(n *node.Node)
+			add = func(n *node.Node) {
+				if node.IsScalar(n) && n.Value != "" {
+					texts[c] = append(texts[c], n.Value)
+				}
+				for _, field := range node.Fields(n) {
+					add(field)
+				}
+				for _, item := range node.Items(n) {
+					add(item)
+				}
+			}
+			add(values.Merge(c.Release.Layers).Get())
+		}
+		return texts
+	})
+	return func(r *manifest.Resource, value string) bool {
+		// A short value, such as a count, is a part of any port.
+		const short = 3
+		isGiven := func(text string) bool { return text == value || len(text) > short && strings.Contains(value, text) }
+		isOwn := func(c *install.Chart) bool { return c.Renders(r) }
+		return slices.ContainsFunc(charts, isOwn) && !slices.ContainsFunc(charts, func(c *install.Chart) bool {
+			return isOwn(c) && slices.ContainsFunc(given()[c], isGiven)
+		})
+	}
 }
 
 // plainInput returns the files that are taken as they are.

@@ -136,6 +136,13 @@ func (c *Chart) Origin() manifest.Origin {
 	return values.Setting{Layer: values.Layer{Resource: r.Resource}, Node: at}.Origin()
 }
 
+// Renders reports whether a resource is in the output of this chart, which is at hand. It goes by the labels that the charts set.
+func (c *Chart) Renders(r *manifest.Resource) bool {
+	labels := node.TextMap(r.Root(), "metadata", "labels")
+	isNamed := strings.HasPrefix(labels["helm.sh/chart"], cmp.Or(c.Release.Alias, c.Release.Chart)+"-1.")
+	return c.Release.Rendered && (isNamed || labels["release"] == c.Release.Name && labels[RevisionLabel] != "")
+}
+
 // IsRange reports whether the deployer picks the version from a range.
 func (c *Chart) IsRange() bool { return c.Minors != 0 && strings.Count(c.Version, ".") < 2 }
 

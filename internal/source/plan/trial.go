@@ -39,6 +39,9 @@ func (t *trial) findSuspects(units []*unit.Unit, words map[string]bool) []*suspe
 			continue
 		}
 		for _, fill := range u.Output(t.Tree.Renderer.Sources, u.Files[0].Data).Fills(set.All()) {
+			if u.IsStock != nil && u.IsStock(fill.Resource, fill.Value) {
+				continue
+			}
 			s, known := byValue[fill.Value]
 			if !known {
 				s = newSuspect(fill.Value, words, &used)

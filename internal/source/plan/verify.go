@@ -127,12 +127,17 @@ func (a *attempt) wanted(e expectation) resources {
 
 // differs says how a render would differ from what is expected, or is "".
 func (a *attempt) differs(e expectation) string {
-	edited, unedited := map[string][]byte{}, map[string][]byte(nil)
+	edited, unedited := map[string][]byte{}, map[string][]byte{}
 	for path, edit := range a.edits {
 		edited[path] = edit.Data
+		// A file that also has new values for a chart renders otherwise by those alone.
+		if values, found := a.Files[path]; found {
+			unedited[path] = values.Data
+		}
 	}
+	hasValues := len(unedited) > 0
 	if e.variant != nil {
-		edited, unedited = a.force(e.variant, edited), a.force(e.variant, nil)
+		edited, unedited = a.force(e.variant, edited), a.force(e.variant, unedited)
 	}
 	stream, err := a.Tree.Renderer.Afresh(e.unit, edited)
 	if err != nil {
@@ -155,7 +160,7 @@ func (a *attempt) differs(e expectation) string {
 				before = resourcesOf(e.before)
 			}
 			// A chart may print random values, such as a password. They show in two renders of the same files.
-			if again == nil && e.unit.Spec.IsChart {
+			if again == nil && (e.unit.Spec.IsChart || hasValues) {
 				stream, _ := a.Tree.Renderer.Afresh(e.unit, unedited)
 				again = resourcesOf(stream)
 			}

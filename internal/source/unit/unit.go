@@ -28,6 +28,8 @@ type Unit struct {
 	Unfilled []string
 	// Releases holds the Helm releases that it is or declares, with their dependencies.
 	Releases []*values.Release
+	// IsStock, if set, picks the rendered values that an edit may copy, since they come from a well-known chart and not from its user.
+	IsStock func(in *manifest.Resource, value string) bool
 	// Inputs holds the resolved path of each file that decides what the unit is.
 	Inputs []string
 	// Deployer is the Application or Flux object that deploys the unit, or nil. It is context wherever it runs itself.
