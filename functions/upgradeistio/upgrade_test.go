@@ -94,11 +94,11 @@ kind: DestinationRule
 metadata: {name: db, namespace: shop}
 spec:
   host: db.shop.svc.cluster.local
-  trafficPolicy: {tls: {mode: SIMPLE, sni: db}}
+  trafficPolicy: {tls: {mode: SIMPLE}}
 `
 	expect(t, fntest.Run(t, definition, "version: 1.21.6", input), "upgrade-decision-needed", "accept=verify-certificate")
 	got := fntest.Run(t, definition, "{version: 1.21.6, accept: [verify-certificate]}", input)
-	if got.Failed() || strings.Contains(got.Output, "VERIFY_CERT") || strings.Contains(got.Output, "insecureSkipVerify") {
+	if got.Failed() || got.Output != strings.Replace(input, "1.20.8", "1.21.6", 1) {
 		t.Error(got.Text(), got.Output)
 	}
 }
@@ -200,6 +200,18 @@ func TestAFlagThatNeedsASuccessorLeavesAStep(t *testing.T) {
 		return f.Rule.Code == "upgrade-step-manual" && f.IstioChange == "metric-rotation"
 	}
 	if strings.Contains(got.Output, "METRIC_") || !slices.ContainsFunc(got.Findings, isStep) {
+		t.Error(got.Text(), got.Output)
+	}
+}
+
+func TestAGatewayKeepsItsNameAndItsIdentity(t *testing.T) {
+	got := fntest.Run(t, definition, "version: 1.17.8", istiod("1.16.7")+`---
+apiVersion: gateway.networking.k8s.io/v1beta1
+kind: Gateway
+metadata: {name: public, namespace: edge}
+spec: {gatewayClassName: istio}
+`)
+	if !strings.Contains(got.Output, "name-override: public") || !strings.Contains(got.Output, "service-account: default") {
 		t.Error(got.Text(), got.Output)
 	}
 }

@@ -88,12 +88,14 @@ func (j *job) setChartVersion(c *install.Chart) {
 	switch {
 	case c.Version != "" && compareVersions(c.Version, j.Version) > 0 || wanted == written && !isCopy:
 	case isCopy && compareVersions(written, j.Version) < 0:
-		j.Report(manualStep, placeOf(c), "this is a copy of the %s chart at %s; replace it with %s, as with helm pull --untar", c.Name, written, j.Version)
+		j.Report(manualStep, placeOf(c),
+			"this is a copy of the %s chart at %s; replace it with %s, as with helm pull --untar", c.Name, written, j.Version)
 	case isCopy:
 	case !at.Stated():
 		j.Report(manualStep, placeOf(c), "the input does not state the version of the %s chart; see that it gets %s", c.Name, j.Version)
 	case node.Get(at.Resource.Root(), "spec", "ref", "digest") != nil:
-		j.Report(undecided, placeOf(c), "a digest pins the %s chart, whatever its tag; remove it for the upgrade, and then pin that of %s", c.Name, j.Version)
+		j.Report(undecided, placeOf(c),
+			"a digest pins the %s chart, whatever its tag; remove it for the upgrade, and then pin that of %s", c.Name, j.Version)
 	default:
 		j.set(at, wanted, "the "+string(c.Name)+" chart")
 		if r.Repository == "" && r.Deployer != install.Sail && j.from < changes.FirstMoved && j.to >= changes.FirstMoved {

@@ -37,7 +37,7 @@ var scalers = []struct {
 }
 
 func (t *trial) renamedGateways() {
-	const override = "gateway.istio.io/name-override"
+	const override, account = "gateway.istio.io/name-override", "gateway.istio.io/service-account"
 	for _, w := range t.managed() {
 		g := w.Resource
 		if g.Annotation(override) != "" {
@@ -52,6 +52,10 @@ func (t *trial) renamedGateways() {
 			impact = t.report(fn.Warning, fn.At(g, nil), "the gateway's Deployment and Service are created anew as %s, with a new address", renamed)
 		}
 		impact.fix(in(g, g.Root()), SetBelow, g.Name(), "metadata", "annotations", override)
+		// Policies know the gateway by its service account, which is renamed too.
+		if g.Annotation(account) == "" {
+			impact.fix(in(g, g.Root()), SetBelow, "default", "metadata", "annotations", account)
+		}
 	}
 }
 

@@ -79,7 +79,8 @@ var Notes = []*Change{
 		Source: releaseNote("startupProbe"),
 	},
 	{
-		ID: "auto-sni", Minor: 21,
+		// Without the flag, setAutoSniAndAutoSanValidation does not check the certificate's name either.
+		ID: "auto-sni", Minor: 21, Hardens: true,
 		Harm: "TLS that a DestinationRule originates without sni takes it from the Host header, and the certificate must have " +
 			"that name",
 		Remedy:  "set sni",
