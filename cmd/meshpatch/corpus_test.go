@@ -68,7 +68,7 @@ func TestCorpusCheckFindsTheFiveFailuresAndItsSuggestionFixesThem(t *testing.T) 
 		"missing IAP":       {joined(t, "istio/istio-1.22.8.yaml", "kubeflow/gcp-v1.8.0-iap-ingress.yaml"), "", "", "error iap-annotation-set"},
 		"deployKF minimal":  {joined(t, "deploykf/v0.1.2-gateway-minimal.yaml"), "--istio 1.14", "", "error lua-route-key"},
 		"deployKF full":     {joined(t, "deploykf/v0.1.2-gateway-full.yaml"), "--istio 1.14", "", "error lua-route-key"},
-		"KServe":            {kserve, "", "", "error headers-edit-undone"},
+		"KServe":            {kserve, "--istio 1.28", "", "error headers-edit-undone"},
 		"Knative operator":  {joined(t, "knative/serving-v0.10.0.yaml"), "", "", "warning yield-replace-wipes"},
 		"Knative today":     {joined(t, "knative/serving-core-v1.23.0.yaml"), "", "", "warning yield-drop-has-cost"},
 		"stale validator":   {stale, "", "", "error istiod-webhook-misdirected"},
@@ -106,7 +106,11 @@ func TestCorpusCheckRaisesNoFalseAlarm(t *testing.T) {
 		var want []string
 		// Kubeflow declares a caBundle and webhook rules that cert-manager and Knative write.
 		if strings.HasPrefix(name, "kubeflow/") {
-			want = []string{"warning yield-drop-has-cost", "warning yield-field-declared"}
+			want = []string{"error location-retired", "warning yield-drop-has-cost", "warning yield-field-declared"}
+		}
+		// Both pull their images from a registry that Istio has retired.
+		if name == "istio/istio-1.30.3.yaml" {
+			want = []string{"error location-retired"}
 		}
 		if strings.HasPrefix(name, "deploykf/v0.1.5-gateway-") {
 			want = []string{"info envoyfilter-has-api"}

@@ -26,10 +26,10 @@ func TestCorpusKubeflowTree(t *testing.T) {
 	found := places(t, "", "--istio 1.16-1.31 .")
 	for _, want := range []string{
 		"filter-name-old common/oidc-authservice/base/envoy-filter.yaml:16 ",
-		"source-unrendered common/dex/overlays/github/kustomization.yaml: common/dex/overlays/github,common/dex/overlays/ldap\n",
+		"source-unrendered common/dex/overlays/github/kustomization.yaml: common/dex/overlays/github\n",
 	} {
 		if !strings.Contains(found, want) || strings.Contains(found, "merge-") || strings.Count(found, "kustomization.yaml: ") != 1 {
-			t.Fatalf("want %q, two units that do not build and no duplicate in\n%s", want, found)
+			t.Fatalf("want %q, of the units that do not build only the one that names Istio, and no duplicate in\n%s", want, found)
 		}
 	}
 	if text := meshpatch("", "check --istio 1.16-1.31 .").out; !strings.Contains(strings.SplitN(text, "\n", 3)[1], "EnvoyFilter istio-system/authn-filter") {
@@ -43,7 +43,7 @@ func TestCorpusKubeflowTree(t *testing.T) {
 	}
 	wanted := map[string]*node.Node{}
 	for _, dir := range []string{
-		"common/istio-1-16/istio-install/base", "common/istio/add-anonymous-user-filter/base", "common/oidc-authservice/base", "common/oidc-authservice/overlays/ibm-storage-config",
+		"common/istio-1-16/istio-install/base", "common/oidc-authservice/base", "common/oidc-authservice/overlays/ibm-storage-config",
 	} {
 		before := build(dir)
 		got := meshpatch(before, function)
@@ -52,14 +52,14 @@ func TestCorpusKubeflowTree(t *testing.T) {
 		}
 		wanted[dir] = values(t, got.out)
 	}
-	// docs holds kinds that Istio has removed, which no function can rewrite.
-	succeeds(t, function+" -w -f . --exclude docs")
+	// docs holds kinds that Istio has removed, which no function can rewrite. The other has been dead since Istio 1.6, and is not woken.
+	succeeds(t, function+" -w -f . --exclude docs --exclude add-anonymous-user-filter")
 	for dir, want := range wanted {
 		if !node.Equal(values(t, build(dir)), want) {
 			t.Errorf("%s renders to something else", dir)
 		}
 	}
-	succeeds(t, function+" --check -f . --exclude docs")
+	succeeds(t, function+" --check -f . --exclude docs --exclude add-anonymous-user-filter")
 }
 
 // Each fix that works on a plain file must work where the file is a base or a template.
