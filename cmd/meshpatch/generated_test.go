@@ -76,3 +76,53 @@ func TestEachRouteOfARangeAndAfterItGetsTheHeader(t *testing.T) {
 	written(t, setHeader+" -w -f .")
 	holds(t, map[string]string{"templates/r.yaml": route("a") + header + ranged + header + last + header})
 }
+
+const edgeApplication = "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: edge, namespace: argocd}\n" +
+	"spec: {destination: {name: in-cluster, namespace: edge}, source: {repoURL: 'https://git.example/repo', path: edge}}\n"
+
+func TestResourcesMayHaveTheirNamespaceFromTheDeployer(t *testing.T) {
+	without := strings.NewReplacer("  namespace: istio-system\n", "", ", namespace: istio-system", "", "${API_KEY}", "a")
+	inTree(t, map[string]string{
+		"app.yaml":                edgeApplication,
+		"edge/kustomization.yaml": "resources: [gw.yaml, f.yaml]\n",
+		"edge/gw.yaml":            without.Replace(read(t, "../../testdata/writes/flux-variable/app/gw.yaml")),
+		"edge/f.yaml":             without.Replace(read(t, "../../testdata/writes/flux-variable/app/f.yaml")),
+	})
+	expect(t, written(t, replaceAll), "edge/f.yaml")
+	has(t, "edge/f.yaml", "kind: TrafficExtension\nmetadata:\n  name: tok\n  annotations:")
+	expect(t, written(t, atGateways+" -f ."), "edge/kustomization.yaml edge/"+ownFile)
+	expect(t, written(t, atGateways+" set.c=d -f ."), "edge/"+ownFile)
+}
+
+func TestABrokenFileBesideDeployedDirectoriesStopsNoOther(t *testing.T) {
+	pods := read(t, "../../testdata/writes/flux-variable/app/gw.yaml")
+	inTree(t, map[string]string{"app.yaml": edgeApplication, "edge/gw.yaml": pods, "docs/a.yaml": route("a") + "a: [b\n"})
+	expect(t, written(t, atGateways+" -f ."), "edge/"+ownFile)
+	if got := succeeds(t, atGateways+" -f ."); !strings.Contains(got.err, "[source-unreadable]") {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestAFileOfSOPSIsNotEditedInAnyStyle(t *testing.T) {
+	const sealed = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: s}\nsops: {version: 3.9.0, mac: 'ENC[AES256_GCM,data:abc]'}\n"
+	inTree(t, map[string]string{"kustomization.yaml": "resources: [f.yaml]\n", "f.yaml": oldFilter("a") + sealed})
+	refused(t, fixAll+" -f .", "which SOPS has encrypted")
+}
+
+func TestOverlaysThatAgreeLendTheirMeshConfig(t *testing.T) {
+	files := handApplied(t)
+	files["istio/base/all.yaml"] += "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: istio, namespace: istio-system}\n" +
+		"data: {mesh: 'rootNamespace: istio-system'}\n"
+	files["apps/r.yaml"] = "apiVersion: security.istio.io/v1\nkind: AuthorizationPolicy\nmetadata: {name: login, namespace: web}\n" +
+		"spec: {action: CUSTOM, provider: {name: sso}, rules: [{}]}\n"
+	for patch, want := range map[string]bool{
+		"": true,
+		"patches: [{target: {kind: ConfigMap}, patch: '- {op: replace, path: /data/mesh, value: \"{}\"}'}]\n": false,
+	} {
+		files["istio/b/kustomization.yaml"] = "resources: [../base]\n" + patch
+		inTree(t, files)
+		if got := meshpatch("", "check --only provider-missing ."); strings.Contains(got.out, "error provider-missing") != want {
+			t.Errorf("with %q: %+v", patch, got)
+		}
+	}
+}

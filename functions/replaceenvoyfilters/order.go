@@ -46,7 +46,12 @@ func (j *job) compareChains(plans []*plan) {
 		t.byPatch[p.patch.Node] = p
 		for _, at := range p.placements {
 			at.waypointOf = nil
-			t.byResource[j.cluster.Add(p.resource(fmt.Sprintf("meshpatch-trial-%d", len(t.byResource)), at), nil)] = p
+			root := p.resource(fmt.Sprintf("meshpatch-trial-%d", len(t.byResource)), at)
+			// The EnvoyFilter may have its namespace from its unit, which the trial is not in.
+			if at.namespace != "" {
+				node.Set(node.Get(root, "metadata"), "namespace", node.String(at.namespace))
+			}
+			t.byResource[j.cluster.Add(root, nil)] = p
 		}
 	}
 	t.after = envoyfilter.Read(j.readMesh(), j.minors)

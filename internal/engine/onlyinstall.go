@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // onlyInstall is the one Istio that a repository declares, in however many units. It is empty if there is none, or several.
@@ -22,7 +23,8 @@ type onlyInstall struct {
 func (t *Tree) findOnlyInstall() onlyInstall {
 	var first *install.Install
 	var view *mesh.Mesh
-	var holders []*unit.Unit
+	var holder *unit.Unit
+	holders := map[*unit.Unit]*mesh.Mesh{}
 	for _, u := range t.Units {
 		if u.Set == nil {
 			continue
@@ -33,9 +35,9 @@ func (t *Tree) findOnlyInstall() onlyInstall {
 				return onlyInstall{}
 			}
 			if first == nil || in.Rendered() && !first.Rendered() {
-				first, view = in, own
+				first, view, holder = in, own, u
 			}
-			holders = append(holders, u)
+			holders[u] = own
 		}
 	}
 	if first == nil {
@@ -53,9 +55,14 @@ func (t *Tree) findOnlyInstall() onlyInstall {
 			only.gateways = append(only.gateways, g.Resource, g.Pods().Resource)
 		}
 	}
-	// Its settings count only if no other unit may change them.
-	if len(holders) > 1 || holders[0].Apart {
-		return only
+	// Its settings count only if the units that may be deployed agree on them.
+	sameConfig := func(a, b *install.Config) bool { return node.Equal(a.Resource.Root(), b.Resource.Root()) }
+	for u, own := range holders {
+		agrees := u == holder || u.Err == nil && len(own.Configs()) > 0 && first.Chart == nil && slices.EqualFunc(own.Configs(), view.Configs(), sameConfig)
+		isSample := u.Apart && u.Err == nil
+		if holder.Apart || !isSample && !agrees {
+			return only
+		}
 	}
 	for _, config := range view.Configs() {
 		only.resources = append(only.resources, config.Resource)

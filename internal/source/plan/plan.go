@@ -164,7 +164,7 @@ func (a *attempt) withFiles() map[string]trace.Edit {
 }
 
 // encrypted matches a file of SOPS, whose MAC covers all its documents.
-var encrypted = regexp.MustCompile(`(?m)^\s*"?mac"?: *"?ENC\[`)
+var encrypted = regexp.MustCompile(`\bmac["']?: *["']?ENC\[`)
 
 // editor returns a unit for which a file is edited.
 func (a *attempt) editor(path string) *unit.Unit {

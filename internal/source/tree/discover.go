@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/source/deploy"
+	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -26,7 +27,17 @@ func (t *Tree) findUnits(all unit.Found) error {
 			t.Input.Skip(path)
 		}
 	}
-	plain, err := t.readPlain()
+	t.Input.Holds = t.Repository.Holds
+	broken, err := t.readFiles()
+	if err != nil {
+		return err
+	}
+	return t.joinUnits(inferred, broken, all.Helmfiles)
+}
+
+// joinUnits adds to the inferred units those of the files that have been read.
+func (t *Tree) joinUnits(inferred []*unit.Unit, broken []driver.Found, helmfiles []string) error {
+	plain, err := t.plainFiles(broken)
 	if err != nil {
 		return err
 	}
@@ -36,13 +47,33 @@ func (t *Tree) findUnits(all unit.Found) error {
 			plain = append(plain, unit.File{Path: p.Resource.Path(), Real: p.real})
 		}
 	}
-	_, err = t.declareUnits(inferred, plain, all.Helmfiles)
+	_, err = t.declareUnits(inferred, plain, helmfiles)
 	for i, p := range t.Problems {
 		if at := slices.IndexFunc(t.Units, func(u *unit.Unit) bool { return u.Deployed && slices.Contains(u.Inputs, p.real) }); at >= 0 && p.real != "" {
 			t.Problems[i].IsDeployed, t.Problems[i].Cluster = true, t.Units[at].Cluster
 		}
 	}
 	return err
+}
+
+// openPlain reads files among which there is no kustomization or chart.
+func (t *Tree) openPlain(mayBeTree bool) error {
+	broken, err := t.readFiles()
+	if err != nil {
+		return err
+	}
+	// Where deployers say what is applied, a file that does not parse stops no other.
+	if mayBeTree && len(broken) > 0 && slices.ContainsFunc(t.Input.Set.All(), deploy.IsDeployer) {
+		t.IsPlain = false
+		if err := t.joinUnits(nil, broken, nil); err != nil {
+			return err
+		}
+		return t.renderSelected()
+	}
+	if err := t.takeAsTheyAre(broken); err != nil || !mayBeTree {
+		return err
+	}
+	return t.followPlain()
 }
 
 // followPlain makes a source tree of plain files if their deployers need one:
@@ -98,14 +129,9 @@ func (t *Tree) declareUnits(inferred []*unit.Unit, plain []unit.File, helmfiles 
 	return claimed, nil
 }
 
-// readPlain reads the files that no kustomization or chart uses.
-func (t *Tree) readPlain() ([]unit.File, error) {
+// plainFiles returns the manifests that no kustomization or chart uses, and notes those that do not parse.
+func (t *Tree) plainFiles(unloaded []driver.Found) ([]unit.File, error) {
 	in := t.Input
-	in.Holds = t.Repository.Holds
-	unloaded, err := t.readFiles()
-	if err != nil {
-		return nil, err
-	}
 	for _, file := range unloaded {
 		switch {
 		case file.Templated:

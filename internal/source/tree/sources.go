@@ -126,11 +126,7 @@ func (t *Tree) whyUnrendered(k *render.Kustomization, given map[*render.Kustomiz
 }
 
 // takeAsTheyAre makes the files one unit. Nothing is parsed for that, or read twice.
-func (t *Tree) takeAsTheyAre() error {
-	broken, err := t.readFiles()
-	if err != nil {
-		return err
-	}
+func (t *Tree) takeAsTheyAre(broken []driver.Found) error {
 	if len(broken) > 0 {
 		return broken[0].Err
 	}

@@ -106,10 +106,7 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 	}
 	t.IsPlain = len(found.Kustomizations)+len(found.Charts)+len(found.Helmfiles) == 0 && !t.settings.HasClusters
 	if t.IsPlain {
-		if err := t.takeAsTheyAre(); err != nil || len(dirs) == 0 {
-			return t, err
-		}
-		return t, t.followPlain()
+		return t, t.openPlain(len(dirs) > 0)
 	}
 	// kustomize makes far more garbage than it keeps.
 	if os.Getenv("GOGC") == "" {

@@ -93,8 +93,11 @@ func (s *Set) Namesake(root *node.Node) *Resource {
 	wanted := identityOf(root)
 	for _, r := range s.resources {
 		id := r.Identity()
-		if !r.removed && id.Name == wanted.Name && id.Kind == wanted.Kind && id.Group() == wanted.Group() &&
-			s.namespaceOf(id) == s.namespaceOf(wanted) {
+		if r.removed || id.Name != wanted.Name || id.Kind != wanted.Kind || id.Group() != wanted.Group() {
+			continue
+		}
+		// One that names no namespace may get it from its unit.
+		if id.Namespace == wanted.Namespace || r.Namespace() == s.namespaceOf(wanted) {
 			return r
 		}
 	}
