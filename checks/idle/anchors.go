@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -41,12 +44,15 @@ func (c *checker) checkAnchor(p *envoyfilter.Patch) bool {
 			c.report(orderUnsettled, p.Filter, anchor, "%s takes %s out of the chain, and istiod applies that first if it is the older of the two; "+
 				"set priority: %d in this EnvoyFilter's spec", loss.To.Resource, loss.To.Anchor().Value, loss.To.Priority-1)
 		}
-		return loss.Unsettled || !p.Minors.Within(loss.Minors)
+		return loss.Unsettled || loss.Partly || !p.Minors.Within(loss.Minors)
 	}
 	name, r := p.CanonicalAnchor(), c.reachOf(p)
 	policyKind := envoyfilter.KindCallingFor(name)
 	needsPolicy := p.ApplyTo() == "HTTP_FILTER" && policyKind != "" && policyKind != "Service"
 	if p.Minors.Within(c.chains().FromIstio(p)) && (!needsPolicy || c.istioGives(p, r, name)) {
+		if needsPolicy {
+			c.checkEveryChain(p, nil)
+		}
 		return true
 	}
 	inserts, _ := c.chains().InsertedBy(p)
@@ -71,7 +77,48 @@ func (c *checker) checkAnchor(p *envoyfilter.Patch) bool {
 	if len(inserts) > 0 && !p.Merges() {
 		c.checkOrder(p, anchor, inserts)
 	}
+	if needsPolicy || len(inserts) > 0 {
+		c.checkEveryChain(p, inserts)
+	}
 	return true
+}
+
+// checkEveryChain finds a workload that an auth filter leaves open, because no policy or insert puts the anchor in that one's chain.
+// Any other filter may be meant for just the workloads that have the anchor.
+func (c *checker) checkEveryChain(p *envoyfilter.Patch, inserts []*envoyfilter.Patch) {
+	isNested := func(other *envoyfilter.Patch) bool { return other.ApplyTo() != "HTTP_FILTER" }
+	if isNested(p) || slices.ContainsFunc(inserts, isNested) || !strings.HasPrefix(p.Operation(), "INSERT_") || !p.AddsAuth() || c.Mesh.IsPartial() {
+		return
+	}
+	var having, lacking *mesh.Workload
+	anchor := p.Anchor()
+	for _, w := range p.Attachment.Picked() {
+		for _, proxy := range envoyfilter.ProxiesOf(w, istio.Only(p.Minors.Last()).Set()) {
+			if proxy.Context == envoyfilter.SidecarOutbound || p.Reaches(proxy) != match.Yes {
+				continue
+			}
+			chain := c.filters.ChainOf(proxy)
+			// An insert whose own anchor comes later is a matter of order.
+			isEarly := func(other *envoyfilter.Patch) bool { return other != p && chain.Has(node.Text(other.Anchor())) }
+			if chain.Has(anchor.Value) || slices.ContainsFunc(chain.Skipped, isEarly) {
+				having = w
+			} else if slices.Contains(chain.Skipped, p) {
+				lacking = w
+			}
+		}
+		if having != nil && lacking != nil {
+			break
+		}
+	}
+	if lacking == nil {
+		return
+	}
+	rule := patchUnmatched
+	if having == nil && (!isForWholeMesh(p) || c.Mesh.IsWhole()) {
+		rule = c.weigh(rule, p)
+	}
+	c.report(rule, p.Filter, anchor, "requests reach %s without this filter, because nothing in the input puts %s in that chain; "+
+		"insert it before the router, or select only the workloads that it is for", lacking.Title(), anchor.Value)
 }
 
 func isForWholeMesh(p *envoyfilter.Patch) bool {

@@ -12,14 +12,23 @@ func TestASkippedAuthFilterIsAnError(t *testing.T) {
 	const jwt, server = "envoy.filters.http.jwt_authn", "outbound|81||login.auth.svc.cluster.local"
 	login := doc("v1", "Service", "auth/login", "spec: {ports: [{name: grpc, port: 81}]}")
 	calls := func(cluster string) string { return insert(inbound, router, "a", authz(cluster)) }
+	both := cart + strings.ReplaceAll(cartPods, "cart", "till") + filter("istio-system/f", "", insert(inbound, jwt, "a", ""))
+	tokens := func(selector string) string {
+		return meshtest.Resource("RequestAuthentication", "shop/r", selector+"jwtRules: [{issuer: a}]")
+	}
 	onWaypoint := filter("shop/f", targets("way"), calls(server))
 	meshtest.Cases{
-		"no anchor":          {Input: cart + onCart(insert(inbound, jwt, "a", "")), Want: "error patch-unmatched"},
-		"partial: no anchor": {Input: cart + onCart(insert(inbound, jwt, "a", "")), Want: "warning patch-unmatched"},
-		"another filter":     {Input: cart + onCart(insert(inbound, jwt, "a", script(""))), Want: "warning patch-unmatched"},
-		"whole: a selector":  {Input: cart + filter("shop/f", selector("app: crat"), calls(server)), Want: "error workload-unmatched"},
-		"a port in the host": {Input: cart + login + onCart(calls(server+":81")), Want: "error cluster-unknown * " + server},
-		"on a waypoint":      {Input: waypoint + login + onWaypoint, Want: "error cluster-unknown * referenced-services"},
+		"no anchor":             {Input: cart + onCart(insert(inbound, jwt, "a", "")), Want: "error patch-unmatched"},
+		"partial: no anchor":    {Input: cart + onCart(insert(inbound, jwt, "a", "")), Want: "warning patch-unmatched"},
+		"another filter":        {Input: cart + onCart(insert(inbound, jwt, "a", script(""))), Want: "warning patch-unmatched"},
+		"on one of two":         {Input: both + tokens(meshtest.OnCart), Want: "warning patch-unmatched * shop/till without this filter"},
+		"on neither":            {Input: both, Want: "warning patch-unmatched * without this filter"},
+		"whole: on neither":     {Input: both, Want: "error patch-unmatched"},
+		"its anchor is skipped": {Input: cart + onCart(insert(inbound, "none", "a", script("")), insert(inbound, "a", "b", "")), Want: "error * puts a in"},
+		"on both":               {Input: both + tokens("")},
+		"whole: a selector":     {Input: cart + filter("shop/f", selector("app: crat"), calls(server)), Want: "error workload-unmatched"},
+		"a port in the host":    {Input: cart + login + onCart(calls(server+":81")), Want: "error cluster-unknown * " + server},
+		"on a waypoint":         {Input: waypoint + login + onWaypoint, Want: "error cluster-unknown * referenced-services"},
 		"referenced": {Input: waypoint + login + strings.Replace(onWaypoint, "name: f,",
 			"name: f, annotations: {envoyfilter.istio.io/referenced-services: login.auth.svc.cluster.local},", 1)},
 	}.Run(t, idle.Check)
@@ -56,8 +65,26 @@ func TestDescriptors(t *testing.T) {
 		"one list":      {Input: limit("{actions: ["+client+", "+path+"]}", crawler, "1", ""), Want: "ratelimit-never-applies * [client]"},
 		"optional":      {Input: limit("{actions: ["+client+", {request_headers: {descriptor_key: a, skip_if_absent: true}}]}", crawler, "1", "")},
 		"another value": {Input: limit("{actions: [{generic_key: {descriptor_value: a}}]}", "key: generic_key, value: b", "1", ""), Want: "no list"},
+		"another stage": {Input: limit("{stage: 1, actions: ["+client+"]}", crawler, "1", ""), Want: "of its stage"},
 		"capped":        {Input: limit("{actions: ["+client+"]}", crawler, "100", ""), Want: "default bucket of 10"},
 		"not capped":    {Input: limit("{actions: ["+client+"]}", crawler, "100", "always_consume_default_token_bucket: false, ")},
+	}.Run(t, idle.Check)
+}
+
+func TestTheRateLimitServicesDescriptors(t *testing.T) {
+	const path, client = "{request_headers: {header_name: ':path', descriptor_key: path}}", "{remote_address: {}}"
+	config := doc("v1", "ConfigMap", "shop/limits",
+		"data: {c.yaml: '{domain: shop, descriptors: [{key: path, descriptors: [{key: remote_address, rate_limit: {unit: minute}}]}]}'}")
+	limit := func(domain, actions string) string {
+		return onCart(insert(inbound, router, "l", typed("ratelimit.v3.RateLimit", "domain: "+domain)),
+			patch("VIRTUAL_HOST", inbound, "", "MERGE", "rate_limits: [{actions: ["+actions+"]}]"))
+	}
+	meshtest.Cases{
+		"in order":       {Input: config + limit("shop", path+", "+client)},
+		"reversed":       {Input: config + limit("shop", client+", "+path), Want: "ratelimit-never-applies * no descriptor"},
+		"the first only": {Input: config + limit("shop", path), Want: "no descriptor"},
+		"a domain":       {Input: config + limit("store", path+", "+client), Want: `no domain "store"`},
+		"config unseen":  {Input: limit("store", path)},
 	}.Run(t, idle.Check)
 }
 

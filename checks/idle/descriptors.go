@@ -34,9 +34,9 @@ func produces(actions, entries []*node.Node) bool {
 		if len(entries) == 0 || node.Text(entries[0], "key") != cmp.Or(node.Text(envoy.Get(settings, "descriptor_key")), key) {
 			return false
 		}
-		// An empty value stands for any, and a value with % is filled in from the request.
+		// An empty value or a * stands for any, and a value with % is filled in from the request.
 		made, wanted := node.Text(envoy.Get(settings, "descriptor_value")), node.Text(entries[0], "value")
-		if made != "" && wanted != "" && made != wanted && !strings.Contains(made, "%") {
+		if made != "" && wanted != "" && made != wanted && !strings.Contains(made, "%") && !strings.Contains(wanted, "*") {
 			return false
 		}
 	}
@@ -49,9 +49,10 @@ const mostActions = 12
 // checkDescriptors is for a local rate limit that is switched on, and whose workloads have some actions.
 func (c *checker) checkDescriptors(p *envoyfilter.Patch, limit *node.Node) {
 	var lists [][]*node.Node
+	stage, _ := node.Number(limit, "stage")
 	for _, other := range slices.Compact(c.rateLimits().parts[hasActions].Meeting(sideScope(p))) {
 		other.Walk(func(o *envoy.Object) {
-			if o.Message == limitAction {
+			if own, _ := node.Number(o.Node, "stage"); o.Message == limitAction && own == stage {
 				lists = append(lists, node.Items(o.Node, "actions"))
 			}
 		})
@@ -70,8 +71,9 @@ func (c *checker) checkDescriptors(p *envoyfilter.Patch, limit *node.Node) {
 		for _, entry := range node.Items(idle[0], "entries") {
 			keys = append(keys, node.Text(entry, "key"))
 		}
-		c.report(rateLimitIdle, p.Filter, idle[0], "no list of actions makes this descriptor, with the keys [%s], so its bucket is never used: "+
-			"one list makes one descriptor, with an entry for each action; give each descriptor a list with just its keys, in order",
+		c.report(rateLimitIdle, p.Filter, idle[0], "no list of actions of its stage makes this descriptor, with the keys [%s], "+
+			"so its bucket is never used: one list makes one descriptor, with an entry for each action; "+
+			"give each descriptor a list with just its keys, in order",
 			strings.Join(keys, ", "))
 	}
 }

@@ -42,11 +42,12 @@ type checker struct {
 
 	attachments *policy.Attachments
 
-	gateways    func() []*gateway.Gateway
-	chains      func() *envoyfilter.Chains
-	additions   func() *additions
-	rateLimits  func() *rateLimits
-	mergedField func() envoyfilter.Indexes[*envoyfilter.Patch]
+	gateways     func() []*gateway.Gateway
+	chains       func() *envoyfilter.Chains
+	additions    func() *additions
+	rateLimits   func() *rateLimits
+	limitService func() *limitService
+	mergedField  func() envoyfilter.Indexes[*envoyfilter.Patch]
 }
 
 func check(pass *fn.Pass, _ fn.CheckOptions) {
@@ -61,6 +62,7 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 	c.filters = envoyfilter.Read(pass.Mesh, minors)
 	c.model, c.chains = xds.New(c.filters), sync.OnceValue(c.filters.Chains)
 	c.additions, c.rateLimits, c.mergedField = sync.OnceValue(c.readAdditions), sync.OnceValue(c.readRateLimits), sync.OnceValue(c.readMergedFields)
+	c.limitService = sync.OnceValue(c.readLimitService)
 	var clusters []*envoyfilter.Patch
 	for _, f := range c.filters.Filters {
 		if !pass.Mesh.InInput(f.Resource) || !c.checkFilter(f) {

@@ -298,9 +298,13 @@ func TestAnchorsThatArePatchedAway(t *testing.T) {
 		"a patch's own":        {"1.28", onCart(insert(inbound, router, "a", ""), remove("a"), insert(inbound, "a", "b", "")), "anchor-unmatched * REMOVE"},
 		"on one port":          {"1.28", cart + onCart(onPort(remove(cors)), login), ""},
 		"both on that port":    {"1.28", cart + onCart(onPort(remove(cors)), onPort(login)), "anchor-unmatched * REMOVE"},
+		"on some workloads":    {"1.28", cart + filter("istio-system/g", "priority: 1", login) + onCart(remove(cors)), "anchor-unmatched * proxies of * shop/f"},
+		"on some unseen pods":  {"1.28", filter("istio-system/g", "priority: 1", login) + onCart(remove(cors)), "anchor-unmatched * proxies of"},
+		"on some, afterwards":  {"1.28", cart + filter("istio-system/g", "", login) + onCart(remove(cors)), ""},
+		"under its own name":   {"1.28", cart + onCart(replace("mine", "mine")), "anchor-unmatched * neither Istio nor"},
 		"from the root":        {"1.28", cart + filter("istio-system/g", "", remove(cors)) + onCart(login), "anchor-unmatched * REMOVE"},
 		"by age":               {"1.28", cart + other("", remove(cors)) + onCart(login), "anchor-order-unsettled * priority: -1"},
 		"by priority":          {"1.28", cart + other(", priority: 1", remove(cors)) + onCart(login), ""},
-		"on some of its pods":  {"1.28", cart + other(", priority: -1", remove(cors)) + filter("shop/f", "", login), ""},
+		"on some of its pods":  {"1.28", cart + other(", priority: -1", remove(cors)) + filter("shop/f", "", login), "anchor-unmatched * proxies of * shop/g"},
 	}.run(t)
 }

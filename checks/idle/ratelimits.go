@@ -89,6 +89,8 @@ func (c *checker) checkRateLimits(p *envoyfilter.Patch) {
 		case o.Message == limitAction && !reportedActions && whole && lacks(hasFilter):
 			reportedActions = true
 			c.report(rateLimitIdle, p.Filter, o.Node, "%s a rate limit filter in this context, so nothing reads these actions; insert one with an HTTP_FILTER patch", nowhere)
+		case o.Message == globalLimit, o.Message == limitAction:
+			c.checkLimitService(p, o)
 		case o.Message != localLimit:
 		case envoy.Get(o.Node, "token_bucket") == nil:
 			if !p.PatchesRoutes() && whole && lacks(hasBucket) {

@@ -82,12 +82,19 @@ func (c *checker) whyNoCaller(p *policy.Authorization, attribute policy.Attribut
 		namespace = value
 	}
 	domains := []string{install.DefaultDomain}
+	allKnown := len(c.Mesh.Configs()) > 0 && len(c.Mesh.Installs()) > 0 && !c.Mesh.IsPartial()
 	for _, config := range c.Mesh.Configs() {
+		allKnown = allKnown && config.Complete && config.Get("caCertificates") == nil && !placeholder.MatchString(config.Text("trustDomain"))
 		domains = slices.Concat(domains, node.Texts(config.Get("trustDomainAliases")), []string{config.Text("trustDomain")})
 	}
 	slices.Sort(domains)
 	if meant := misspelt(domain, domains, oneEdit); meant != "" {
 		return nobody{why: fmt.Sprintf("the mesh has no trust domain %s; did you mean %q?", domain, meant)}
+	}
+	isOwn := func(own string) bool { return policy.Fits(own, domain) || policy.Fits(domain, own) }
+	if allKnown && domain != "" && !slices.ContainsFunc(domains, isOwn) {
+		return nobody{why: fmt.Sprintf("the mesh has no trust domain %s; write %s, which stands for its own, or add that to trustDomainAliases",
+			domain, install.DefaultDomain)}
 	}
 	known := c.callers()
 	if meant := misspelt(namespace, known.namespaces, oneEdit); meant != "" {

@@ -39,26 +39,45 @@ func (c *checker) checkMTLS() {
 		if !rule.SetsTLS() {
 			continue
 		}
+		check := func(w *mesh.Workload, port xds.Port) {
+			for _, tls := range rule.TLSOn(port.Number, w.Labels) {
+				c.checkEnds(r, tls, w, port.Target)
+			}
+		}
 		seen := false
 		for _, s := range c.model.ServicesIn(rule.Host) {
+			// A Service without a selector, such as an ExternalName, need not lead to the pods of its namespace.
+			seen = seen || node.Get(s.Resource.Root(), "spec", "selector") == nil
 			for _, w := range c.podsOf(s) {
 				seen = true
-				// A rule for the host itself takes the place of one for a wildcard.
 				for _, port := range xds.PortsOf(s.Resource, w) {
-					if (s.Host == rule.Host || !hosts[s.Host]) && w.Captures(port.Target) {
-						c.checkEnds(r, rule.TLSOn(port.Number), w, port.Target)
+					if narrowestFor(s.Host, hosts) == rule.Host && w.Captures(port.Target) {
+						check(w, port)
 					}
 				}
 			}
 		}
 		if _, namespace := c.model.SplitHost(rule.Host); !seen && namespace != "" {
-			c.checkEnds(r, rule.TLSOn(0), &mesh.Workload{Namespace: namespace, Proxy: workload.UnknownProxy}, 0)
+			check(&mesh.Workload{Namespace: namespace, Proxy: workload.UnknownProxy}, xds.Port{})
 		}
 	}
 }
 
+// narrowestFor gives the host of the DestinationRule that counts for a service, or "".
+func narrowestFor(host string, hosts map[string]bool) string {
+	if hosts[host] {
+		return host
+	}
+	for i := range len(host) + 1 {
+		if pattern := "*" + host[i:]; hosts[pattern] {
+			return pattern
+		}
+	}
+	return ""
+}
+
 func (c *checker) checkEnds(r *manifest.Resource, tls *node.Node, w *mesh.Workload, port int) {
-	if tls == nil || w.Ambient == match.Yes || w.Proxy == workload.Gateway || w.Proxy == workload.Waypoint {
+	if w.Ambient == match.Yes || w.Proxy == workload.Gateway || w.Proxy == workload.Waypoint {
 		return
 	}
 	mode, server := cmp.Or(node.Text(tls, "mode"), "DISABLE"), policy.MTLSOf(c.Mesh, w, port)

@@ -69,6 +69,7 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 		c.checkChain(g)
 	}
 	c.checkMTLS()
+	c.checkPeers()
 }
 
 // report gives one finding for a place, however many proxies have the fault, and none outside the input.

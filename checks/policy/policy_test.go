@@ -73,6 +73,8 @@ func TestAttachment(t *testing.T) {
 func TestValuesThatNobodyHas(t *testing.T) {
 	on := func(rules string) string { return cart + authz(onCart+rules) }
 	verified := tokens("shop/r", onCart, "audiences: [storefront]")
+	foreign := on(from("principals: [old.example/ns/shop/sa/cart]")) + resource("Deployment", "istio-system/istiod",
+		"template: {metadata: {labels: {app: istiod}}, spec: {containers: [{name: discovery, image: pilot, args: [discovery]}]}}")
 	meshtest.Cases{
 		"a principal":            {Input: on(from("principals: [cluster.local/ns/shop/sa/cart, '*/sa/cart', 'cluster.local/ns/bank/*']"))},
 		"another issuer's ID":    {Input: on(from("principals: [example.org/billing/api]"))},
@@ -87,6 +89,7 @@ func TestValuesThatNobodyHas(t *testing.T) {
 		"a method":               {Input: on(deny(to("methods: [post]"))), Want: `"POST"`},
 		"a URL as a host":        {Input: on(to("hosts: ['https://shop.example.com']")), Want: "no scheme"},
 		"the Service's port":     {Input: on(deny(to("ports: ['80']"))), Want: `error * get through * "9090"`},
+		"under ztunnel":          {Input: strings.Replace(on(deny(to("ports: ['80']"))), "istio-injection: enabled", "istio.io/dataplane-mode: ambient", 1), Want: `"9090"`},
 		"both ports":             {Input: on(deny(to("ports: ['80', '9090']")))},
 		"no address":             {Input: on(from("ipBlocks: [10.0.0/8]")), Want: "CIDR"},
 		"an unknown key":         {Input: on(deny(when("request.header[a]", "b"))), Want: "skips a rule"},
@@ -98,6 +101,10 @@ func TestValuesThatNobodyHas(t *testing.T) {
 		"another namespace":      {Input: on(from("namespaces: [bank]"))},
 		"an account":             {Input: on(from("principals: [cluster.local/ns/shop/sa/cart-sa]")), Want: `"cart"`},
 		"a trust domain":         {Input: on(from("principals: [cluster.locl/ns/shop/sa/cart]")), Want: `"cluster.local"`},
+		"both in one source":     {Input: on(from("namespaces: [bank], principals: [cluster.local/ns/shop/sa/cart]")), Want: "error * two items"},
+		"both fit":               {Input: on(from("namespaces: [bank, shop], principals: [cluster.local/ns/shop/sa/cart]"))},
+		"a foreign domain":       {Input: foreign + meshtest.Config("a: b"), Want: "warning * trustDomainAliases"},
+		"an alias":               {Input: foreign + meshtest.Config("trustDomainAliases: [old.example]")},
 		"mTLS is off": {
 			Input: on(from("namespaces: [shop]")) + resource("PeerAuthentication", "shop/off", "mtls: {mode: DISABLE}"), Want: "turns mTLS off",
 		},
@@ -121,6 +128,7 @@ func TestProviders(t *testing.T) {
 	rival := resource("AuthorizationPolicy", "shop/q", custom("keys"))
 	server := resource("Service", "auth/login", "ports: [{name: http, port: 4180}]")
 	const address = "service: login.auth.svc.cluster.local, port: 4180"
+	grpc := strings.Replace(provider(address), "AuthzHttp", "AuthzGrpc", 1)
 	flag := resource("Deployment", "istio-system/istiod", "template: {metadata: {labels: {app: istiod}}, spec: {containers: "+
 		"[{name: discovery, image: pilot, args: [discovery], env: [{name: "+severalProviders+", value: 'true'}]}]}}")
 	telemetry := func(name string) string {
@@ -141,6 +149,16 @@ func TestProviders(t *testing.T) {
 		"a misspelt server":  {Input: login + server + provider("service: logni.auth.svc.cluster.local, port: 4180"), Want: "warning * did you mean"},
 		"partial: no server": {Input: login + server + provider("service: sso.auth.svc.cluster.local, port: 4180")},
 		"another port":       {Input: login + server + provider("service: login.auth.svc.cluster.local, port: 80, failOpen: true"), Want: "unchecked * 4180"},
+		"every header":       {Input: login + provider(address+", includeRequestHeadersInCheck: ['*']"), Want: "error * includeRequestHeadersInCheck"},
+		"a prefix":           {Input: login + provider(address+", includeRequestHeadersInCheck: ['x-*'], statusOnError: '503'")},
+		"no such status":     {Input: login + provider(address+", statusOnError: '499'"), Want: "error * 499"},
+		"no port":            {Input: login + provider("service: a.example.com"), Want: "error * a port"},
+		"the last of a name": {Input: login + provider("port: 1}}, {name: login, envoyExtAuthzHttp: {"+address)},
+		"whole: no entry":    {Input: login + provider("service: a.example.com, port: 80"), Want: "warning * ServiceEntry"},
+		"gRPC on HTTP":       {Input: login + server + grpc, Want: "HTTP/1.1"},
+		"gRPC":               {Input: login + strings.Replace(server, "name: http", "name: grpc-a", 1) + grpc},
+		"upgraded": {Input: login + server + grpc +
+			resource("DestinationRule", "auth/d", "host: login, trafficPolicy: {connectionPool: {http: {h2UpgradePolicy: UPGRADE}}}")},
 		"behind a Sidecar": {
 			Input: cart + login + server + provider(address) + resource("Sidecar", "shop/s", "egress: [{hosts: [./*]}]"), Want: "egress hosts",
 		},
@@ -159,6 +177,8 @@ func TestPortsThatAreNotHTTP(t *testing.T) {
 	meshtest.Cases{
 		"only HTTP":     {Input: cart + authz(onCart+deny(to("methods: [POST]")))},
 		"DENY":          {Input: both + authz(onCart+deny(to("methods: [POST]"))), Want: "error policy-http-on-tcp * port 5432"},
+		"MySQL's port":  {Input: strings.Replace(both, "tcp-db, port: 5432", "db, port: 3306", 1) + authz(onCart+deny(to("methods: [POST]"))), Want: "3306"},
+		"detected":      {Input: strings.Replace(both, "tcp-db", "db", 1) + authz(onCart+deny(to("methods: [POST]")))},
 		"DENY by port":  {Input: both + authz(onCart+deny(to("methods: [POST], ports: ['9090']")))},
 		"a gateway":     {Input: passthrough + atGateway(deny(to("paths: [/admin]"))), Want: "error * port 8443"},
 		"ALLOW":         {Input: both + authz(onCart+to("methods: [GET]")), Want: "warning * denies every connection to port 5432"},
@@ -170,17 +190,26 @@ func TestPortsThatAreNotHTTP(t *testing.T) {
 func TestPreflights(t *testing.T) {
 	cors := strings.Replace(ingress, "{route:", "{corsPolicy: {allowOrigins: [{exact: a}]}, route:", 1) + tokens("istio-system/r", onIngress, "")
 	const token = "{from: [{source: {requestPrincipals: ['*']}}]}"
+	onV1 := strings.Replace(cors, "{corsPolicy:", "{match: [{uri: {prefix: /v1}}], corsPolicy:", 1)
 	without := func(operation string) string {
 		return atGateway(deny("rules: [{from: [{source: {notRequestPrincipals: ['*']}}], to: [{operation: {" + operation + "}}]}]"))
 	}
 	meshtest.Cases{
-		"ALLOW":        {Input: cors + atGateway("rules: ["+token+"]"), Want: "policy-preflight-denied * shop.example.com"},
-		"allowed":      {Input: cors + atGateway("rules: ["+token+", {to: [{operation: {methods: [OPTIONS]}}]}]")},
-		"by method":    {Input: cors + atGateway(to("methods: [GET, POST]")), Want: "policy-preflight-denied"},
-		"DENY":         {Input: cors + without("notPaths: [/healthz]"), Want: "notMethods"},
-		"exempt":       {Input: cors + without("notMethods: [OPTIONS]")},
-		"another host": {Input: cors + without("hosts: [bank.example.com]")},
-		"no CORS":      {Input: ingress + tokens("istio-system/r", onIngress, "") + atGateway("rules: ["+token+"]")},
+		"ALLOW":             {Input: cors + atGateway("rules: ["+token+"]"), Want: "policy-preflight-denied * shop.example.com"},
+		"allowed":           {Input: cors + atGateway("rules: ["+token+", {to: [{operation: {methods: [OPTIONS]}}]}]")},
+		"by method":         {Input: cors + atGateway(to("methods: [GET, POST]")), Want: "policy-preflight-denied"},
+		"DENY":              {Input: cors + without("notPaths: [/healthz]"), Want: "notMethods"},
+		"exempt":            {Input: cors + without("notMethods: [OPTIONS]")},
+		"another host":      {Input: cors + without("hosts: [bank.example.com]")},
+		"a health check":    {Input: cors + atGateway("rules: ["+token+", {to: [{operation: {paths: [/healthz]}}]}]"), Want: "shop.example.com/*"},
+		"DENY on a part":    {Input: cors + without("paths: ['/v1/*']"), Want: "shop.example.com/v1/*"},
+		"route exempt":      {Input: onV1 + without("notPaths: ['/v1*']")},
+		"route not denied":  {Input: onV1 + without("paths: ['/admin*']")},
+		"shut for all":      {Input: cors + atGateway(deny(to("paths: ['/admin*']")))},
+		"allowed on a part": {Input: cors + atGateway("rules: ["+token+", {to: [{operation: {methods: [OPTIONS], paths: ['/v1/*']}}]}]")},
+		"a host's case":     {Input: cors + atGateway("rules: ["+token+", {to: [{operation: {hosts: [Shop.example.com]}}]}]")},
+		"the second host":   {Input: strings.Replace(cors, "[shop.", "[www.example.com, shop.", 1) + without("hosts: [shop.example.com]"), Want: "for shop."},
+		"no CORS":           {Input: ingress + tokens("istio-system/r", onIngress, "") + atGateway("rules: ["+token+"]")},
 	}.Run(t, Check)
 }
 
@@ -201,11 +230,19 @@ func TestWhatFiltersNeedFromEachOther(t *testing.T) {
 	backend := cart + tokens("shop/r", onCart, "") + authz(onCart+from("requestPrincipals: ['*']"))
 	reads := filter("INSERT_BEFORE", router, script(`local a = h:headers():get("Authorization")`))
 	claims := script(`local a = h:streamInfo():dynamicMetadata():get("envoy.filters.http.jwt_authn")`)
+	const sessions = address + "includeRequestHeadersInCheck: [cookie], headersToDownstreamOnDeny: [set-cookie]"
+	demands := atGateway(custom("login")) + resource("AuthorizationPolicy", "istio-system/h", onIngress+from("requestPrincipals: ['*']"))
 	guarded := ingress + atGateway(deny(to("paths: [/admin]")))
 	meshtest.Cases{
-		"from the provider":    {Input: strips + passesOn, Want: "auth-token-dropped * the provider login"},
-		"forwarded":            {Input: keeps + passesOn + backend + reads},
-		"for the backend":      {Input: strips + backend, Want: "auth-token-dropped * shop/cart"},
+		"from the provider": {Input: strips + passesOn, Want: "auth-token-dropped * the provider login"},
+		"forwarded":         {Input: keeps + passesOn + backend + reads},
+		"for the backend":   {Input: strips + backend, Want: "auth-token-dropped * shop/cart"},
+		"one of two issuers": {Input: strips + backend + resource("RequestAuthentication", "istio-system/q",
+			onIngress+"jwtRules: [{issuer: other, forwardOriginalToken: true}]"), Want: "auth-token-dropped * shop/cart"},
+		"for an ALLOW rule": {Input: strips + atGateway(when("request.headers[authorization]", "'Bearer *'")) +
+			resource("AuthorizationPolicy", "istio-system/h", onIngress+deny(to("paths: [/admin]"))), Want: "tests it afterwards"},
+		"not passed on":        {Input: keeps + demands + provider(sessions), Want: "passes none on"},
+		"passed on":            {Input: keeps + demands + provider(sessions+", headersToUpstreamOnAllow: [authorization]")},
 		"for a script":         {Input: strips + reads, Want: "auth-token-dropped * the filter f"},
 		"for an auth server":   {Input: strips + filter("INSERT_BEFORE", router, "ext_authz.v3.ExtAuthz"), Want: "auth-token-dropped"},
 		"an earlier server":    {Input: strips + filter("INSERT_FIRST", "", "ext_authz.v3.ExtAuthz")},
@@ -224,15 +261,27 @@ func TestMTLS(t *testing.T) {
 	rule := func(host, mode string) string {
 		return resource("DestinationRule", "shop/d", "host: '"+host+"', trafficPolicy: {tls: {mode: "+mode+"}}")
 	}
+	subset := func(labels, mode string) string {
+		return resource("DestinationRule", "shop/d", "host: cart, subsets: [{name: a, labels: {"+labels+"}, trafficPolicy: {tls: {mode: "+mode+"}}}]")
+	}
 	strict, meshWide := peer("shop/p", "mtls: {mode: STRICT}"), peer("istio-system/p", "mtls: {mode: STRICT}")
 	meshtest.Cases{
-		"plain to STRICT":   {Input: cart + meshWide + rule("cart", "DISABLE"), Want: "error mtls-one-sided * Deployment shop/cart"},
-		"both":              {Input: cart + strict + rule("cart", "ISTIO_MUTUAL")},
-		"an exception":      {Input: cart + strict + rule("cart", "DISABLE") + peer("shop/q", onCart+"portLevelMtls: {9090: {mode: DISABLE}}")},
-		"mTLS to DISABLE":   {Input: cart + peer("shop/p", "mtls: {mode: DISABLE}") + rule("*.local", "ISTIO_MUTUAL"), Want: "turns it off"},
-		"pods unseen":       {Input: strict + rule("*.shop.svc.cluster.local", "DISABLE"), Want: "warning mtls-one-sided"},
-		"maybe no sidecar":  {Input: meshWide + rule("cart", "DISABLE")},
-		"mTLS to no proxy":  {Input: meshtest.Namespace("shop", "") + meshtest.CartPods + meshtest.CartService + rule("cart", "ISTIO_MUTUAL"), Want: "no sidecar"},
-		"plain to no proxy": {Input: meshtest.Namespace("shop", "") + meshtest.CartPods + meshtest.CartService + meshWide + rule("cart", "DISABLE")},
+		"plain to STRICT": {Input: cart + meshWide + rule("cart", "DISABLE"), Want: "error mtls-one-sided * Deployment shop/cart"},
+		"both":            {Input: cart + strict + rule("cart", "ISTIO_MUTUAL")},
+		"an exception":    {Input: cart + strict + rule("cart", "DISABLE") + peer("shop/q", onCart+"portLevelMtls: {9090: {mode: DISABLE}}")},
+		"mTLS to DISABLE": {Input: cart + peer("shop/p", "mtls: {mode: DISABLE}") + rule("*.local", "ISTIO_MUTUAL"), Want: "turns it off"},
+		"a narrower wildcard": {Input: cart + peer("shop/p", "mtls: {mode: DISABLE}") + rule("*.local", "ISTIO_MUTUAL") +
+			resource("DestinationRule", "shop/e", "host: '*.shop.svc.cluster.local'")},
+		"an ExternalName":     {Input: strict + resource("Service", "shop/bank", "type: ExternalName") + rule("bank", "SIMPLE")},
+		"a subset":            {Input: cart + strict + subset("app: cart", "DISABLE"), Want: "error mtls-one-sided"},
+		"other pods' subset":  {Input: cart + strict + subset("version: old", "DISABLE")},
+		"no automatic mTLS":   {Input: cart + strict + meshtest.Config("enableAutoMtls: false"), Want: "enableAutoMtls"},
+		"by hand":             {Input: cart + strict + meshtest.Config("enableAutoMtls: false") + rule("*.local", "ISTIO_MUTUAL")},
+		"the Service's port":  {Input: cart + peer("shop/q", onCart+"portLevelMtls: {80: {mode: STRICT}}"), Want: "error * write 9090"},
+		"two for a namespace": {Input: cart + strict + peer("shop/q", "mtls: {mode: PERMISSIVE}"), Want: "only the older"},
+		"pods unseen":         {Input: strict + rule("*.shop.svc.cluster.local", "DISABLE"), Want: "warning mtls-one-sided"},
+		"maybe no sidecar":    {Input: meshWide + rule("cart", "DISABLE")},
+		"mTLS to no proxy":    {Input: meshtest.Namespace("shop", "") + meshtest.CartPods + meshtest.CartService + rule("cart", "ISTIO_MUTUAL"), Want: "no sidecar"},
+		"plain to no proxy":   {Input: meshtest.Namespace("shop", "") + meshtest.CartPods + meshtest.CartService + meshWide + rule("cart", "DISABLE")},
 	}.Run(t, Check)
 }

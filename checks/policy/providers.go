@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
@@ -24,7 +26,7 @@ var providerMissing = rules.Add(fn.Rule{
 	Summary:  "A policy or a Telemetry names an extension provider that the mesh config lacks, or whose server the proxy cannot find.",
 	Effect:   providerEffect,
 	Advice:   "Add the provider to `meshConfig.extensionProviders` with the full host and a port of its Service, or correct the name.",
-	Symptoms: []string{`default-deny-all-due-to-bad-CUSTOM-action`, `available providers are \[.*\] but found`, `could not find service \S+ in Istio service registry`},
+	Symptoms: []string{`due-to-bad-CUSTOM-action`, `available providers are \[.*\] but found`, `could not find service \S+ in Istio service registry`},
 })
 
 var serverMayBeMissing = providerMissing.As(fn.Warning, "if the provider's Service may come from outside the input")
@@ -83,7 +85,7 @@ var providersConflict = rules.Add(fn.Rule{
 	Advice: "Use one provider for each workload. From Istio " + istio.SeveralProviders.First().String() +
 		", istiod's flag `" + severalProviders + "` allows several.",
 	Source:   istio.SeveralProviders.Source,
-	Symptoms: []string{`default-deny-all-due-to-bad-CUSTOM-action`, `only 1 provider can be used per workload`, `multiple CUSTOM authorization providers`},
+	Symptoms: []string{`due-to-bad-CUSTOM-action`, `only 1 provider can be used per workload`, `multiple CUSTOM authorization providers`},
 })
 
 const severalProviders = "PILOT_ENABLE_MULTIPLE_CUSTOM_AUTHZ_PROVIDERS"
@@ -132,24 +134,28 @@ func (c *checker) checkServer(p *policy.Authorization) {
 	hasPort := func(s *xds.Service) bool {
 		return len(s.Ports) == 0 || slices.ContainsFunc(s.Ports, func(port xds.Port) bool { return port.Number == provider.Port })
 	}
-	prefix := node.Text(provider.Settings, "pathPrefix")
 	switch missing, meant := c.model.MissingHost(provider.Host); {
 	case !fn.IsDNSLabel(name) && c.minors.Meets(istio.ProviderNameIsLabel.Set):
 		minors := c.minors & istio.ProviderNameIsLabel.Set
 		report(true, denied, "has a name that Istio %s refuses; use lower-case letters, digits and hyphens", minors).Minors = minors
-	case prefix != "" && !strings.HasPrefix(prefix, "/"):
-		report(true, denied, "has a pathPrefix that does not start with a slash")
+	case provider.Flaw() != "":
+		report(true, denied, "%s", provider.Flaw())
 	case missing && meant != "":
 		report(c.Mesh.IsWhole() || !strings.Contains(provider.Host, ".svc."), denied,
 			"names the service %s, which the input lacks; did you mean %q?", provider.Host, meant)
 	case missing:
 		report(false, denied, "names the service %s, which the input lacks", provider.Host)
+	case len(services) == 0 && c.Mesh.IsWhole() && !strings.Contains(provider.Host, ".svc."):
+		report(false, denied, "names the host %s, and no ServiceEntry in the input has it; add one, or write a Service's full host", provider.Host)
 	case len(services) == 0:
 	case services[0].Resource.Namespace() != services[len(services)-1].Resource.Namespace():
 		report(true, denied, "names a host that both %s and %s define; write it as NAMESPACE/HOST",
 			services[0].Resource, services[len(services)-1].Resource)
 	case !slices.ContainsFunc(services, hasPort):
 		report(true, unreachable, "names port %d, which %s lacks; it has %d", provider.Port, services[0].Resource, services[0].Ports[0].Number)
+	case c.lacksHTTP2(provider, services[0]):
+		report(c.Mesh.IsWhole(), unreachable, "speaks gRPC, and port %d of %s is not declared as that, so the proxy calls it over HTTP/1.1; "+
+			"name the port grpc", provider.Port, services[0].Resource)
 	default:
 		for _, g := range c.guardsOf[p.Resource] {
 			if why := c.model.Hides(g.Workload, services[0]); why != "" && g.seen && len(services) == 1 {
@@ -159,3 +165,20 @@ func (c *checker) checkServer(p *policy.Authorization) {
 		}
 	}
 }
+
+// lacksHTTP2 is false where a DestinationRule, a patch or the mesh config may upgrade the cluster.
+func (c *checker) lacksHTTP2(provider policy.Provider, s *xds.Service) bool {
+	isHTTP1 := func(p xds.Port) bool {
+		return p.Number == provider.Port && !slices.Contains([]string{"grpc", "grpc-web", "http2"}, p.Protocol)
+	}
+	if provider.HTTP || c.Mesh.IsPartial() || mesh.KindOf(s.Resource) == mesh.KubernetesGateway || !slices.ContainsFunc(s.Ports, isHTTP1) {
+		return false
+	}
+	upgrades := func(r *manifest.Resource) bool {
+		return upgradesToHTTP2.MatchString(node.JSON(node.Get(r.Root(), "spec")))
+	}
+	return !slices.ContainsFunc(c.Mesh.Select(mesh.DestinationRule, mesh.EnvoyFilter), upgrades) &&
+		!slices.ContainsFunc(c.Mesh.Configs(), func(config *install.Config) bool { return config.Text("h2UpgradePolicy") == "UPGRADE" })
+}
+
+var upgradesToHTTP2 = regexp.MustCompile(`"UPGRADE"|http2_protocol_options|http2ProtocolOptions`)

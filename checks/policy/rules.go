@@ -7,8 +7,10 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
@@ -45,6 +47,11 @@ func (c *checker) checkRules(p *policy.Authorization) {
 		c.report(unmatchable, p.Resource, node.Get(p.Root(), "spec", "action"),
 			"a %s policy without rules matches no request, so all get through; write rules: [{}] to match them all", p.Action)
 	}
+	for _, rule := range p.Rules {
+		for _, source := range rule.From {
+			c.checkSource(p, source)
+		}
+	}
 	said := map[string]bool{}
 	for _, condition := range p.Conditions() {
 		for _, value := range node.Items(condition.List) {
@@ -55,6 +62,21 @@ func (c *checker) checkRules(p *policy.Authorization) {
 			said[found.why] = true
 			c.report(either(found.proven, unmatchable, mayBeUnmatchable), p.Resource, value, "%s: %s", c.harm(p, condition), found.why)
 		}
+	}
+}
+
+// checkSource finds principals and namespaces that were meant as alternatives.
+func (c *checker) checkSource(p *policy.Authorization, source policy.Clause) {
+	principals, hasPrincipals := source.Find(policy.Principal, false)
+	namespaces, hasNamespaces := source.Find(policy.Namespace, false)
+	text := strings.Join(namespaces.Values, " ")
+	mayFit := func(principal string) bool {
+		return !wellFormedPrincipal.MatchString(principal) || placeholder.MatchString(principal) ||
+			slices.Contains(namespaces.Values, strings.Split(principal, "/")[2])
+	}
+	if hasPrincipals && hasNamespaces && !strings.Contains(text, "*") && !placeholder.MatchString(text) && !slices.ContainsFunc(principals.Values, mayFit) {
+		c.report(unmatchable, p.Resource, namespaces.Name, "%s: a caller has to meet every field of one source, "+
+			"and none of its principals is in these namespaces; make them two items of from", c.harm(p, namespaces))
 	}
 }
 
@@ -153,23 +175,42 @@ func (c *checker) isOpenEnded(p *policy.Authorization) bool {
 func (c *checker) whyNoPort(p *policy.Authorization, text string) nobody {
 	var found nobody
 	number, _ := strconv.Atoi(text)
+	if c.isOpenEnded(p) {
+		return found
+	}
+	var pods []*mesh.Workload
 	for _, g := range c.guardsOf[p.Resource] {
-		if g.Proxy == workload.Waypoint || !g.seen || c.isOpenEnded(p) || slices.Contains(slices.Collect(maps.Values(g.ContainerPorts())), number) {
-			return nobody{}
-		}
-		for _, port := range c.model.Routes.ServicePorts(g.Workload) {
-			if port.PodPort == number || port.Number == number && port.PodPort == 0 {
-				return nobody{}
-			}
-			if port.Number == number && found.why == "" {
-				found = nobody{proven: true, meant: strconv.Itoa(port.PodPort)}
-				found.why = fmt.Sprintf("port %d is the Service's, and %s gets those connections on its targetPort; write %q", number, g, found.meant)
-			}
-		}
 		// After a PROXY header a policy sees the load balancer's port.
-		if g.Proxy == workload.Gateway && c.filters.TakesProxyProtocol(g.Workload) {
+		if g.Proxy == workload.Waypoint || !g.seen || g.Proxy == workload.Gateway && c.filters.TakesProxyProtocol(g.Workload) {
+			return found
+		}
+		pods = append(pods, g.Workload)
+	}
+	// ztunnel sees the pod's port too.
+	if a := c.Mesh.AttachmentOf(p.Resource); len(a.Targets) == 0 {
+		pods = append(pods, slices.DeleteFunc(a.Picked(), func(w *mesh.Workload) bool { return w.Ambient != match.Yes })...)
+	}
+	for _, w := range pods {
+		target, mayBeOwn := c.targetOf(w, number)
+		if mayBeOwn {
 			return nobody{}
+		}
+		if target != 0 && found.why == "" {
+			found = nobody{proven: true, meant: strconv.Itoa(target)}
+			found.why = fmt.Sprintf("port %d is the Service's, and %s gets those connections on its targetPort; write %q", number, w, found.meant)
 		}
 	}
 	return found
+}
+
+// targetOf gives the pods' port that a Service's port of this number leads to, or 0. mayBeOwn is true if the pods may have that number too.
+func (c *checker) targetOf(w *mesh.Workload, number int) (target int, mayBeOwn bool) {
+	mayBeOwn = slices.Contains(slices.Collect(maps.Values(w.ContainerPorts())), number)
+	for _, port := range c.model.Routes.ServicePorts(w) {
+		mayBeOwn = mayBeOwn || port.PodPort == number || port.Number == number && port.PodPort == 0
+		if port.Number == number {
+			target = cmp.Or(target, port.PodPort)
+		}
+	}
+	return target, mayBeOwn
 }

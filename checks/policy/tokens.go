@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
@@ -45,6 +46,10 @@ func (c *checker) checkTokens(g *guard) {
 			c.report(tokenDropped, p.Resource, p.Provider, "the provider %s sets a cookie and is never sent one, so users log in again and again; "+
 				"add cookie to its includeRequestHeadersInCheck", p.Provider.Value)
 		}
+		if provider.HTTP && sessions && c.demandsTokenOf(g, provider) {
+			c.report(tokenDropped, p.Resource, p.Provider, "users who log in get 403: %s lets no request through without a token, "+
+				"and the provider %s passes none on; add %s to its headersToUpstreamOnAllow", g, p.Provider.Value, g.tokens[0].Headers[0])
+		}
 	}
 	if len(g.tokens) == 0 {
 		return
@@ -54,9 +59,36 @@ func (c *checker) checkTokens(g *guard) {
 			c.checkStripped(g, rule, header)
 		}
 	}
+	if g.Proxy == workload.Gateway {
+		c.checkBackends(g)
+	}
+}
+
+// demandsTokenOf reports whether every request needs a token, in a header that the provider does not pass on and no patch can set.
+func (c *checker) demandsTokenOf(g *guard, provider policy.Provider) bool {
+	mayGetOne := func(rule policy.JWTRule) bool {
+		return len(rule.Headers) == 0 || node.Get(rule.Node, "fromCookies") != nil ||
+			slices.ContainsFunc(rule.Headers, func(header string) bool { return provider.Lists(header, "headersToUpstreamOnAllow") })
+	}
+	if len(g.tokens) == 0 || slices.ContainsFunc(g.tokens, mayGetOne) || c.Mesh.IsPartial() || len(c.Mesh.Candidates(mesh.EnvoyFilter, g.Workload)) > 0 {
+		return false
+	}
+	withoutToken := func(rule policy.Rule) match.Answer {
+		return rule.Matches(func(c policy.Condition) match.Answer {
+			if c.Attribute.OfToken() {
+				return c.HoldsFor("")
+			}
+			return match.Unknown
+		})
+	}
+	denies := func(rule guardRule) bool {
+		return rule.sure && rule.of.Action == policy.Deny && withoutToken(rule.Rule) == match.Yes
+	}
+	return len(g.withAction(policy.Allow)) > 0 && !mayAllow(g.rules(), withoutToken) || slices.ContainsFunc(g.rules(), denies)
 }
 
 func (c *checker) checkStripped(g *guard, rule policy.JWTRule, header string) {
+	allows := len(g.withAction(policy.Allow))
 	for _, p := range g.policies {
 		if p.Action == policy.Custom && !rule.WritesClaims && c.providerOf(p).Lists(header, "headersToUpstreamOnAllow") {
 			c.reportStripped(rule, header, "the provider %s passes it on for the backend", p.Provider.Value)
@@ -64,20 +96,25 @@ func (c *checker) checkStripped(g *guard, rule policy.JWTRule, header string) {
 		needs := func(c policy.Condition) bool {
 			return c.Attribute.Header() == header && c.Negated == (p.Action == policy.Deny)
 		}
-		if (p.Action == policy.Allow || p.Action == policy.Deny) && len(g.policies) == 1 && slices.ContainsFunc(p.Conditions(), needs) {
+		decides := p.Action == policy.Deny && len(p.Conditions()) == 1 || len(g.policies) == 1 || p.Action == policy.Allow && allows == 1
+		if decides && p.Action != policy.Custom && p.Action != policy.Audit && slices.ContainsFunc(p.Conditions(), needs) {
 			c.reportStripped(rule, header, "%s tests it afterwards", p.Resource)
 		}
 	}
-	if g.Proxy != workload.Gateway {
-		return
-	}
+}
+
+// checkBackends goes by issuer, since the rule that verifies a token decides whether it stays.
+func (c *checker) checkBackends(g *guard) {
 	for _, backend := range c.backendsOf(g) {
-		verifies := slices.ContainsFunc(backend.tokens, func(own policy.JWTRule) bool {
-			return own.Issuer == rule.Issuer && slices.Contains(own.Headers, header)
+		needs := slices.IndexFunc(backend.policies, func(p *policy.Authorization) bool {
+			return slices.ContainsFunc(p.Conditions(), func(c policy.Condition) bool { return c.Attribute.OfToken() })
 		})
-		for _, p := range backend.policies {
-			if verifies && slices.ContainsFunc(p.Conditions(), func(c policy.Condition) bool { return c.Attribute.OfToken() }) {
-				c.reportStripped(rule, header, "%s needs that token at %s, behind this gateway", p.Resource, backend)
+		for _, own := range backend.tokens {
+			issuers := guard{tokens: slices.DeleteFunc(slices.Clone(g.tokens), func(rule policy.JWTRule) bool { return rule.Issuer != own.Issuer })}
+			for _, header := range own.Headers {
+				if rule, stripped := issuers.stripper(header); stripped && needs >= 0 {
+					c.reportStripped(rule, header, "%s needs that token at %s, behind this gateway", backend.policies[needs].Resource, backend)
+				}
 			}
 		}
 	}

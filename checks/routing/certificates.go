@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -24,10 +25,12 @@ var certificateShared = rules.Add(fn.Rule{
 	Symptoms: []string{`\bIST0138\b`, `Duplicate certificate in multiple gateways`, `404.*(second|another|other) (host|subdomain|domain)`},
 })
 
+var certificateKind = mesh.Kind{Group: "cert-manager.io", Name: "Certificate"}
+
 // secretKinds are the resources that stand for a Secret, each with the field that names it. The resource's own name is the default.
 var secretKinds = map[mesh.Kind][]string{
 	{Name: "Secret"}: nil, {Group: "bitnami.com", Name: "SealedSecret"}: nil,
-	{Group: "cert-manager.io", Name: "Certificate"}:        {"spec", "secretName"},
+	certificateKind: {"spec", "secretName"},
 	{Group: "external-secrets.io", Name: "ExternalSecret"}: {"spec", "target", "name"},
 }
 
@@ -55,7 +58,7 @@ func (c *checker) checkCertificates(w *mesh.Workload) {
 			continue
 		}
 		c.checkSecret(w, s)
-		key := shared{s.Port, s.Bind, s.Certificate.Value}
+		key := shared{s.Port, s.Bind, s.SecretIn + "/" + s.Certificate.Value}
 		if other, taken := first[key]; !taken && s.HTTP {
 			first[key] = s
 		} else if s.HTTP && !c.answersMisdirected(w) {
@@ -64,23 +67,52 @@ func (c *checker) checkCertificates(w *mesh.Workload) {
 	}
 }
 
-// checkSecret is for an Istio Gateway, whose Secret istiod reads from the namespace of the pods.
+// checkSecret looks where istiod does: in the namespace of the pods for an Istio Gateway, and in that of the reference for a listener.
 func (c *checker) checkSecret(w *mesh.Workload, s route.Server) {
-	name := s.Certificate.Value
-	if mesh.KindOf(s.Gateway) != mesh.IstioGateway || w.Namespace == "" || strings.Contains(name, "/") {
+	const harm = "TLS handshakes fail"
+	name, namespace, where := s.Certificate.Value, s.SecretIn, ""
+	if mesh.KindOf(s.Gateway) == mesh.IstioGateway {
+		namespace, where = w.Namespace, ", where the pods of "+w.Title()+" run"
+	}
+	if namespace == "" || strings.Contains(name, "/") {
 		return
 	}
 	var elsewhere *manifest.Resource
 	for r := range c.Mesh.Lookup(bySecretName, "", name) {
-		if match.SameNamespace(r.Namespace(), w.Namespace).Possible() || copiers.MatchString(node.JSON(r.Root())) {
+		if r.Namespace() == s.SecretIn {
+			c.checkGrant(harm, s.Gateway, s.Certificate, "Secret", s.SecretIn, name)
+		}
+		if match.SameNamespace(r.Namespace(), namespace).Possible() || copiers.MatchString(node.JSON(r.Root())) {
 			return
 		}
 		elsewhere = cmp.Or(elsewhere, r)
 	}
 	if elsewhere != nil {
-		c.reportUnresolved(false, s.Gateway, s.Certificate, "TLS handshakes fail: istiod reads the Secret %s from %s, where the pods of %s run, "+
-			"and the input has only %s; move that there", name, w.Namespace, w.Title(), elsewhere)
+		c.reportUnresolved(false, s.Gateway, s.Certificate, "%s: istiod reads the Secret %s from %s%s, and the input has only %s; move that there",
+			harm, name, namespace, where, elsewhere)
+	} else if near := spell.Nearest(name, c.unusedSecrets()[namespace]); near != "" {
+		c.reportUnresolved(false, s.Gateway, s.Certificate, "%s: the input has no Secret %s in %s, and no Gateway uses one that cert-manager writes; "+
+			"did you mean %q?", harm, name, namespace, near)
 	}
+}
+
+// mostUnused bounds the names that a Secret's is compared with.
+const mostUnused = 200
+
+// readUnusedSecrets lists, by namespace, the Secrets of the Certificates that no server names.
+func (c *checker) readUnusedSecrets() map[string][]string {
+	used, unused := map[string]bool{}, map[string][]string{}
+	for _, g := range c.Mesh.Select(mesh.IstioGateway, mesh.KubernetesGateway) {
+		for _, s := range route.ServersIn(g) {
+			used[node.Text(s.Certificate)] = true
+		}
+	}
+	for _, r := range c.Mesh.Select(certificateKind) {
+		if name := node.Text(r.Root(), "spec", "secretName"); !used[name] && len(unused[r.Namespace()]) < mostUnused {
+			unused[r.Namespace()] = append(unused[r.Namespace()], name)
+		}
+	}
+	return unused
 }
 
 // answersMisdirected looks for the usual remedy, a patch that answers 421, after which a browser opens a new connection.

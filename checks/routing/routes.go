@@ -25,6 +25,11 @@ func (c *checker) checkRoutes() {
 		}
 		for _, to := range routed.Destinations(domain) {
 			c.checkDestination(r, to)
+			// A route for a Service needs no grant.
+			namespace := node.Text(to.Node, "namespace")
+			if namespace != "" && len(routed.Gateways()) > 0 && c.model.Services(to.Host) != nil {
+				c.checkGrant("requests on this route get 500", r, to.Node, "Service", namespace, node.Text(to.Node, "name"))
+			}
 		}
 	}
 }

@@ -3,6 +3,7 @@ package routing
 
 import (
 	"strings"
+	"sync"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -32,7 +33,7 @@ var unresolved = rules.Add(fn.Rule{
 	Advice:  "Correct the name or the namespace. A Gateway's selector needs the labels of the gateway's pods, and its certificate their namespace.",
 	Symptoms: []string{
 		`\bIST01(01|32|61)\b`, `Referenced (gateway|selector|host|host\+subset in destinationrule|credentialName) not found`,
-		`route_not_found`, `cluster_not_found`, `NoMatching(Parent|ListenerHostname)|NotAllowedByListeners|InvalidCertificateRef`,
+		`route_not_found`, `cluster_not_found`, `NoMatching(Parent|ListenerHostname)|NotAllowedByListeners|InvalidCertificateRef|RefNotPermitted`,
 	},
 })
 
@@ -45,12 +46,16 @@ type checker struct {
 	model    *xds.Model
 	servers  map[*manifest.Resource][]route.Server
 	reported map[*node.Node]bool
+
+	unusedSecrets func() map[string][]string
+	grants        func() map[grant]bool
 }
 
 func check(pass *fn.Pass, _ fn.CheckOptions) {
 	minors, _ := pass.Mesh.Minors()
 	c := &checker{Pass: pass, filters: envoyfilter.Read(pass.Mesh, minors), reported: map[*node.Node]bool{}}
 	c.model, c.servers = xds.New(c.filters), map[*manifest.Resource][]route.Server{}
+	c.unusedSecrets, c.grants = sync.OnceValue(c.readUnusedSecrets), sync.OnceValue(c.readGrants)
 	c.checkSelectors()
 	c.checkRoutes()
 	for _, g := range gateway.DistinctPods(pass.Mesh.Gateways()) {

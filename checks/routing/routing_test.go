@@ -13,6 +13,10 @@ func istioGateway(id, selector, servers string) string {
 	return resource("Gateway", id, "selector: {"+selector+"}, servers: ["+servers+"]")
 }
 
+func referenceGrant(from, to string) string {
+	return resource("ReferenceGrant", "shop/g", "from: [{kind: "+from+", namespace: edge}], to: [{kind: "+to+"}]")
+}
+
 func TestSelectors(t *testing.T) {
 	istiod := resource("Deployment", "istio-system/istiod",
 		"template: {metadata: {labels: {app: istiod}}, spec: {containers: [{name: discovery, image: pilot, args: [discovery]}]}}")
@@ -36,6 +40,8 @@ func TestRoutes(t *testing.T) {
 	httpRoute := func(id, parent, host string) string {
 		return resource("HTTPRoute", id, "parentRefs: [{"+parent+"}], hostnames: ["+host+"]")
 	}
+	toShop := public + meshtest.Cart +
+		resource("HTTPRoute", "edge/r", "parentRefs: [{name: public}], rules: [{backendRefs: [{name: cart, namespace: shop, port: 80}]}]")
 	subsets := resource("DestinationRule", "shop/d", "host: cart, subsets: [{name: v1}]")
 	meshtest.Cases{
 		"served":                 {Input: base + meshtest.Route},
@@ -58,6 +64,9 @@ func TestRoutes(t *testing.T) {
 		"an HTTPRoute":           {Input: public + httpRoute("edge/r", "name: public, sectionName: web", "a.example.com")},
 		"a section":              {Input: public + httpRoute("edge/r", "name: public, sectionName: http", "a.example.com"), Want: "error * it has web"},
 		"not allowed":            {Input: public + httpRoute("shop/r", "name: public, namespace: edge", "a.example.com"), Want: "allowedRoutes"},
+		"no grant":               {Input: toShop + referenceGrant("GRPCRoute", "Service"), Want: "warning * no ReferenceGrant in shop"},
+		"granted":                {Input: toShop + referenceGrant("HTTPRoute", "Service")},
+		"partial: no grant":      {Input: toShop},
 		"the other API":          {Input: meshtest.Ingress + httpRoute("istio-system/r", "name: edge", "a.example.com"), Want: "cannot attach"},
 		"another controller":     {Input: strings.Replace(public, "istio", "cilium", 1) + httpRoute("edge/r", "name: public", "a.example.org")},
 	}.Run(t, Check)
@@ -69,13 +78,22 @@ func TestCertificates(t *testing.T) {
 			"{port: {number: 443, name: https, protocol: HTTPS}, hosts: ["+host+"], tls: {mode: SIMPLE, credentialName: "+certificate+"}}")
 	}
 	shop := server("shop/a", "shop.example.com", "wildcard")
+	listener := func(ref string) string {
+		return resource("APIGateway", "edge/public",
+			"gatewayClassName: istio, listeners: [{name: a, port: 443, protocol: HTTPS, tls: {certificateRefs: [{name: wildcard, "+ref+"}]}}]")
+	}
 	certificate := func(id string) string { return resource("Certificate", id, "secretName: wildcard") }
 	meshtest.Cases{
-		"shared":         {Input: shop + server("shop/b", "docs.example.com", "wildcard"), Want: "gateway-certificate-shared * docs.example.com"},
-		"one each":       {Input: shop + server("shop/b", "docs.example.com", "docs")},
-		"with the pods":  {Input: meshtest.IngressPods + shop + certificate("istio-system/c") + certificate("shop/c")},
-		"with a Gateway": {Input: meshtest.IngressPods + shop + certificate("shop/c"), Want: "from istio-system * Certificate shop/c"},
-		"Secret unseen":  {Input: meshtest.IngressPods + shop},
+		"shared":          {Input: shop + server("shop/b", "docs.example.com", "wildcard"), Want: "gateway-certificate-shared * docs.example.com"},
+		"one each":        {Input: shop + server("shop/b", "docs.example.com", "docs")},
+		"with the pods":   {Input: meshtest.IngressPods + shop + certificate("istio-system/c") + certificate("shop/c")},
+		"with a Gateway":  {Input: meshtest.IngressPods + shop + certificate("shop/c"), Want: "from istio-system * Certificate shop/c"},
+		"misspelt":        {Input: meshtest.IngressPods + server("shop/a", "a.example.com", "wildcrad") + certificate("istio-system/c"), Want: `"wildcard"`},
+		"a listener's":    {Input: listener("") + certificate("edge/c")},
+		"not beside it":   {Input: listener("") + certificate("shop/c"), Want: "from edge * Certificate shop/c"},
+		"whole: no grant": {Input: listener("namespace: shop") + certificate("shop/c"), Want: "error * no ReferenceGrant in shop"},
+		"granted":         {Input: listener("namespace: shop") + certificate("shop/c") + referenceGrant("Gateway", "Secret")},
+		"Secret unseen":   {Input: meshtest.IngressPods + shop},
 	}.Run(t, Check)
 }
 

@@ -44,7 +44,8 @@ func (m *Mesh) ConfigOf(w *Workload) *install.Config {
 func (m *Mesh) ExtensionProvider(name string) (*node.Node, match.Answer) {
 	answer := match.No
 	for _, c := range m.configs() {
-		for _, provider := range c.ExtensionProviders() {
+		// Of two with one name, istiod keeps the last.
+		for _, provider := range slices.Backward(c.ExtensionProviders()) {
 			if node.Text(provider, "name") == name {
 				return provider, match.Yes
 			}

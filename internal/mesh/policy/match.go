@@ -29,6 +29,9 @@ func (r Rule) Matches(holds func(Condition) match.Answer) match.Answer {
 func (c Condition) HoldsFor(value string) match.Answer {
 	listed := false
 	for _, pattern := range c.Values {
+		if c.Attribute == Host {
+			pattern, value = strings.ToLower(pattern), strings.ToLower(value)
+		}
 		listed = listed || value != "" && Fits(pattern, value)
 	}
 	return match.Is(listed != c.Negated)

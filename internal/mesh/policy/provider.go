@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,4 +38,26 @@ func (p Provider) Lists(header string, fields ...string) bool {
 	return slices.ContainsFunc(fields, func(field string) bool {
 		return slices.ContainsFunc(node.Texts(p.Settings, field), func(pattern string) bool { return Fits(strings.ToLower(pattern), header) })
 	})
+}
+
+// envoyStatus matches the values of Envoy's StatusCode.
+var envoyStatus = regexp.MustCompile(`^(|0|100|20[0-8]|226|30[0-578]|40\d|41[0-7]|42[1-4689]|431|50[0-8]|51[01])$`)
+
+// Flaw says why istiod builds no filter from the settings, or gives "". It follows buildExtAuthzHTTP and buildExtAuthzGRPC.
+func (p Provider) Flaw() string {
+	prefix, status := node.Text(p.Settings, "pathPrefix"), node.Text(p.Settings, "statusOnError")
+	switch {
+	case p.Host == "" || node.Get(p.Settings, "port") == nil:
+		return "needs both a service and a port"
+	case prefix != "" && !strings.HasPrefix(prefix, "/"):
+		return "has a pathPrefix that does not start with a slash"
+	case !envoyStatus.MatchString(status):
+		return "has the statusOnError " + status + ", which Envoy does not know"
+	}
+	for field, list := range node.Fields(p.Settings) {
+		if slices.Contains(node.Texts(list), "*") {
+			return `has "*" in ` + field + `, which istiod refuses; name the headers, or give a prefix such as "x-*"`
+		}
+	}
+	return ""
 }

@@ -202,16 +202,32 @@ func (r *Route) Destinations(domain string) []Destination {
 	return all
 }
 
-// CORSPolicy returns the first setting by which the proxy answers preflights, or nil.
-func (r *Route) CORSPolicy() *node.Node {
+// Path is what a route takes: one path, or all that start with it. Text is "" for a regex.
+type Path struct {
+	Text  string
+	Exact bool
+}
+
+// CORSPaths lists the paths for which the proxy answers preflights.
+func (r *Route) CORSPaths() []Path {
+	var paths []Path
 	for _, rule := range Rules(r.Resource) {
-		found := node.Key(rule, "corsPolicy")
-		for _, filter := range node.Items(rule, "filters") {
-			found = cmp.Or(found, node.Key(filter, "cors"))
+		isCORS := func(filter *node.Node) bool { return node.Get(filter, "cors") != nil }
+		if node.Get(rule, "corsPolicy") == nil && !slices.ContainsFunc(node.Items(rule, "filters"), isCORS) {
+			continue
 		}
-		if found != nil {
-			return found
+		matches := slices.Concat(node.Items(rule, "match"), node.Items(rule, "matches"))
+		if len(matches) == 0 {
+			matches = []*node.Node{nil}
+		}
+		for _, m := range matches {
+			exact, kind := node.Text(m, "uri", "exact"), node.Text(m, "path", "type")
+			path := Path{cmp.Or(exact, node.Text(m, "uri", "prefix"), node.Text(m, "path", "value"), "/"), exact != "" || kind == "Exact"}
+			if node.Get(m, "uri", "regex") != nil || kind == "RegularExpression" {
+				path = Path{}
+			}
+			paths = append(paths, path)
 		}
 	}
-	return nil
+	return paths
 }

@@ -28,6 +28,8 @@ type Server struct {
 	// Mutual is true if it asks clients for a certificate. Certificate names its own, or is nil.
 	Mutual      bool
 	Certificate *node.Node
+	// SecretIn is the namespace of a listener's certificate. A server's is that of the pods.
+	SecretIn string
 	// Redirects is true if it sends each request to HTTPS.
 	Redirects bool
 	// namespaces gives, for each host, the namespace whose routes may use it, or "*".
@@ -78,7 +80,7 @@ func (s *Server) readListener() {
 	s.Mutual = strings.HasSuffix(node.Text(s.Node, "tls", "options", "gateway.istio.io/tls-terminate-mode"), "MUTUAL") ||
 		node.Get(s.Node, "tls", "frontendValidation") != nil || node.Get(s.Gateway.Root(), "spec", "tls", "frontend") != nil
 	if refs := node.Items(s.Node, "tls", "certificateRefs"); len(refs) > 0 {
-		s.Certificate = node.Get(refs[0], "name")
+		s.Certificate, s.SecretIn = node.Get(refs[0], "name"), cmp.Or(node.Text(refs[0], "namespace"), s.Gateway.Namespace())
 	}
 	s.readProtocol(node.Text(s.Node, "protocol"), node.Text(s.Node, "tls", "mode") == "Passthrough")
 }

@@ -33,6 +33,7 @@ var messages = []message{
 			{"The ALLOW policy for it attaches to nothing, and another one shuts the workload.", "policy-unattached"},
 			{"The name ends in bad-CUSTOM-action: a provider is missing, or there are two.", "provider-missing policy-providers-conflict"},
 			{"The request is a browser's preflight.", "policy-preflight-denied"},
+			{"The log has no method or path: a rule about HTTP has shut a port that is declared as TCP or TLS.", "policy-http-on-tcp"},
 		},
 		commands: []string{checkPolicies, proxyLog + " | grep rbac_access_denied", "istioctl x authz check POD"},
 	},
@@ -57,7 +58,8 @@ var messages = []message{
 		commands: []string{plainCheck, proxyLog + " | grep ext_authz", "istioctl proxy-config clusters POD --fqdn HOST"},
 	},
 	{
-		pattern: `Jwt issuer is not configured|Audiences in Jwt are not allowed|Jwt (is|not yet) (expired|missing|valid|not in the form)|jwt_authn_access_denied`,
+		pattern: `Jwt issuer is not configured|Audiences in Jwt are not allowed|Jwt (is|not yet) (expired|missing|valid|not in the form)|` +
+			`Jwt (header|payload|signature) (is an invalid|\[alg\])|jwt_authn_access_denied|Origin authentication failed`,
 		meaning: "The JWT filter refused the request's token, before any ALLOW or DENY policy.",
 		causes: []cause{
 			{"The token's iss is not a RequestAuthentication's issuer to the letter, a last slash included.", ""},
@@ -106,7 +108,7 @@ var messages = []message{
 		commands: []string{endpoints, "kubectl get endpointslices -l kubernetes.io/service-name=NAME"},
 	},
 	{
-		pattern: `upstream connect error|upstream_reset_before_response|connection[ _](termination|failure)|filter_chain_not_found`, flags: "UF UC URX",
+		pattern: `upstream connect error|upstream_reset_before_response|connection[ _](termination|failure)|filter_chain_not_found`, flags: "UF UC UR LR URX",
 		meaning: "The connection to the server failed or was closed. With filter_chain_not_found, the server's proxy closed it.",
 		causes: []cause{
 			{"Only one end uses mTLS, or a caller without a sidecar meets a STRICT PeerAuthentication.", "mtls-one-sided"},
@@ -128,7 +130,8 @@ var messages = []message{
 	},
 	{
 		pattern: `CERTIFICATE_VERIFY_FAILED|certificate verify failed|(TLSV1|SSLV3)_ALERT_(UNKNOWN_CA|CERTIFICATE_\w+|BAD_CERTIFICATE)|` +
-			`verify cert failed|fail_verify_(san|error)|unable to get local issuer|certificate has expired`,
+			`verify cert failed|fail_verify_(san|error)|unable to get local issuer|certificate has expired|` +
+			`x509: certificate|tls: (unknown|bad|expired) certificate|no alternative certificate subject name|self.signed certificate|ERR_CERT_\w+`,
 		meaning: "One end of a TLS connection does not trust the other's certificate.",
 		causes: []cause{
 			{"From Istio 1.21 a DestinationRule with the mode SIMPLE verifies the server against the system's roots; give it the CA.", ""},
@@ -139,7 +142,8 @@ var messages = []message{
 	},
 	{
 		pattern: `Secret is not supplied by SDS|SSL_ERROR_SYSCALL|failed to fetch key and certificate|PR_END_OF_FILE_ERROR|` +
-			`alert certificate required|CERTIFICATE_REQUIRED|PEER_DID_NOT_RETURN_A_CERTIFICATE|Connection reset by peer`,
+			`alert certificate required|CERTIFICATE_REQUIRED|PEER_DID_NOT_RETURN_A_CERTIFICATE|Connection reset by peer|` +
+			`ALERT_HANDSHAKE_FAILURE|alert handshake failure|ERR_CONNECTION_(RESET|CLOSED)`,
 		meaning: "The server closed the connection, most often in the TLS handshake.",
 		causes: []cause{
 			{"The gateway's Secret is not in the namespace of its pods, or no Gateway selects them.", "reference-unresolved"},
@@ -149,7 +153,66 @@ var messages = []message{
 		commands: []string{checkRouting, "istioctl proxy-config secret POD", "istioctl proxy-config listeners POD"},
 	},
 	{
-		pattern: `upstream request timeout|response_timeout|stream[ _]idle[ _]timeout`, flags: "UT SI",
+		pattern: `Failed to connect to \S+ port \d+.*(Connection refused|Couldn't connect)|ERR_CONNECTION_REFUSED`,
+		meaning: "Nothing listens on that port. A gateway listens only where a Gateway has a server.",
+		causes: []cause{
+			{"No Gateway selects the gateway's pods.", "reference-unresolved"},
+			{"The gateway's Service lacks the port, or Envoy has rejected the listener.", ""},
+		},
+		commands: []string{plainCheck, "istioctl proxy-config listeners POD", proxyLog + " | grep rejected"},
+	},
+	{
+		pattern: `\b40[13] - via_upstream`,
+		meaning: "This proxy did not refuse the request. The answer came from the next one, or from the application.",
+		causes: []cause{
+			{"A policy at the backend's sidecar or waypoint denied it, and that proxy's log says which.", "policy-rule-unmatchable"},
+			{"The application needs a token that a JWT rule has removed.", "auth-token-dropped"},
+		},
+		commands: []string{checkPolicies, proxyLog + "    # on the backend's pod"},
+	},
+	{
+		pattern: `BlackHoleCluster|\bblock_all\b`,
+		meaning: "The outbound policy is REGISTRY_ONLY, and the proxy knows no service of that host and port.",
+		causes: []cause{
+			{"No ServiceEntry has the host, or it has another port or protocol.", ""},
+			{"A Sidecar resource or exportTo keeps the service from the proxy.", ""},
+		},
+		commands: []string{"istioctl proxy-config clusters POD --fqdn HOST", "kubectl get serviceentries,sidecars -A"},
+	},
+	{
+		pattern: `wasm_fail_stream|filter_config_not_found|wasm-default-deny`, flags: "NFCF",
+		meaning: "A plugin has not loaded or has crashed, and it does not fail open.",
+		causes: []cause{
+			{"The proxy cannot pull the module: a wrong url, sha256 or imagePullSecret.", ""},
+			{"The module refuses its pluginConfig, or has panicked.", ""},
+		},
+		commands: []string{proxyLog + " | grep -i wasm", "istioctl proxy-config ecds POD"},
+	},
+	{
+		pattern: `headers_too_large|too_many_headers|Request Header Fields Too Large|payload[ _]too[ _]large`,
+		meaning: "The headers or the body are over one of the proxy's limits.",
+		causes: []cause{
+			{"With 431, cookies or tokens take the headers past 60 KiB, or there are more than 100.", ""},
+			{"With 413, a filter buffers the body: a script that calls body(), or a provider with includeRequestBodyInCheck.", ""},
+		},
+		commands: []string{"istioctl proxy-config listeners POD -o json | grep -iE 'maxRequest|bufferLimit'"},
+	},
+	{
+		pattern: `upgrade_failed`,
+		meaning: "The proxy answered 403 to an Upgrade header. No policy is involved.",
+		causes: []cause{
+			{"The client asks for another upgrade than websocket, as Java's clients do with h2c or TLS/1.2, and kubectl with SPDY.", ""},
+		},
+		commands: []string{"istioctl proxy-config listeners POD -o json | grep upgradeType"},
+	},
+	{
+		pattern: `fault[ _]filter[ _]abort`, flags: "FI DI",
+		meaning:  "The proxy aborted or delayed the request on purpose.",
+		causes:   []cause{{"The route's VirtualService has a fault.", ""}},
+		commands: []string{"kubectl get virtualservices -A -o yaml | grep -A6 fault:"},
+	},
+	{
+		pattern: `upstream request timeout|response_timeout|stream[ _]idle[ _]timeout|max_duration_timeout`, flags: "UT SI DT UMSDR",
 		meaning: "The server did not answer in time.",
 		causes: []cause{
 			{"The route's timeout, or its perTryTimeout, is shorter than the request takes.", ""},

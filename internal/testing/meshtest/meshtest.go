@@ -17,6 +17,7 @@ var apiVersions = map[string]string{
 	"AuthorizationPolicy": "security.istio.io/v1", "RequestAuthentication": "security.istio.io/v1", "PeerAuthentication": "security.istio.io/v1",
 	"WasmPlugin": "extensions.istio.io/v1alpha1", "Telemetry": "telemetry.istio.io/v1", "Certificate": "cert-manager.io/v1",
 	"HTTPRoute": "gateway.networking.k8s.io/v1", "APIGateway": "gateway.networking.k8s.io/v1",
+	"ReferenceGrant": "gateway.networking.k8s.io/v1beta1",
 }
 
 // Resource takes an id of the form NAMESPACE/NAME, which further metadata may follow, and the spec's fields in flow style.

@@ -66,9 +66,13 @@ func reportLoss(p rewrite.Patch, loss envoyfilter.Loss) {
 	if loss.To.CanonicalAnchor() != p.CanonicalAnchor() {
 		what = "the filter that it needs, " + loss.To.Anchor().Value + ","
 	}
-	p.Report(weigh(anchorLost, p, true), anchor, "on Istio %s %s, because %s is not in the chain: the %s at %s takes %s out first; "+
+	where := ""
+	if loss.Partly {
+		where = " on the proxies of " + loss.To.Resource.String()
+	}
+	p.Report(weigh(anchorLost, p, true), anchor, "on Istio %s %s, because %s is not in the chain%s: the %s at %s takes %s out first; "+
 		"put this patch before that one, or match another filter",
-		loss.Minors, skipped(p), anchor.Value, loss.To.Operation(), rewrite.Where(loss.To, loss.To.Node), what).Minors = loss.Minors
+		loss.Minors, skipped(p), anchor.Value, where, loss.To.Operation(), rewrite.Where(loss.To, loss.To.Node), what).Minors = loss.Minors
 }
 
 func checkAnchors(j *rewrite.Job) {

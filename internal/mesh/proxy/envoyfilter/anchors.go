@@ -1,8 +1,10 @@
 package envoyfilter
 
 import (
+	"cmp"
 	"iter"
 	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
@@ -28,54 +30,63 @@ func (c *Chains) InsertedBy(p *Patch) (inserts []*Patch, tooLate bool) {
 	return inserts, len(inserts) > 0 && !slices.ContainsFunc(inserts, p.sees)
 }
 
-// sees reports whether istiod may have applied the other patch when it comes to p.
+// sees reports whether istiod may have applied the other patch when it comes to p, in the order that a Chain follows.
 func (p *Patch) sees(other *Patch) bool {
-	return p.Merges() || other.ApplyTo() != p.ApplyTo() || !p.Before(other)
+	return p.Merges() || other.ApplyTo() != p.ApplyTo() || p.Minors == 0 ||
+		slices.ContainsFunc(p.Minors.List(), func(minor istio.Minor) bool { return !p.appliedBefore(other, minor) })
 }
 
 // Loss is why a patch does not find an anchor that Istio or another patch provides.
 type Loss struct {
-	// Minors is where the anchor is in none of the patch's chains when istiod gets to it.
+	// Minors is where the anchor is gone when istiod gets to the patch.
 	Minors istio.Set
 	// To removes or replaces the anchor, or the filter that the anchor was to be inserted beside.
 	To *Patch
 	// Unsettled is true if that is so only where istiod applies To first, which their creation times decide.
 	Unsettled bool
+	// Partly is true if it is so only on those of the patch's proxies that To reaches.
+	Partly bool
 }
 
 // LossOf judges a patch's anchor on the chains of the proxies that it reaches.
 func (c *Chains) LossOf(p *Patch) Loss {
-	var loss Loss
-	if !c.isAtRisk(p) {
-		return loss
+	if len(c.threatsTo(p)) == 0 {
+		return Loss{}
 	}
+	var settled, unsettled Loss
 	for _, minor := range p.Minors.List() {
-		settled := c.lostOn(p, minor, func(other *Patch) bool { return other.appliedBefore(p, minor) })
-		if settled != nil {
-			if loss.Unsettled {
-				loss = Loss{}
-			}
-			loss.Minors, loss.To = loss.Minors|istio.Only(minor).Set(), settled
-		} else if loss.To == nil || loss.Unsettled {
-			if to := c.lostOn(p, minor, func(other *Patch) bool { return other != p && !p.appliedBefore(other, minor) }); to != nil {
-				loss = Loss{loss.Minors | istio.Only(minor).Set(), to, true}
-			}
+		loss := &settled
+		to, partly := c.lostOn(p, minor, func(other *Patch) bool { return other.appliedBefore(p, minor) })
+		if to == nil {
+			loss = &unsettled
+			to, partly = c.lostOn(p, minor, func(other *Patch) bool { return other != p && !p.appliedBefore(other, minor) })
+		}
+		if to != nil {
+			*loss = Loss{loss.Minors | istio.Only(minor).Set(), to, loss == &unsettled, partly}
 		}
 	}
-	return loss
+	return cmp.Or(settled, unsettled)
 }
 
-// isAtRisk reports whether some patch may take out p's anchor, or the anchor of a patch that inserts it.
-func (c *Chains) isAtRisk(p *Patch) bool {
-	risk, known := c.atRisk[p]
+// threatsTo lists the patches that may take out p's anchor, or the anchor of a patch that inserts it.
+func (c *Chains) threatsTo(p *Patch) []*Patch {
+	threats, known := c.threats[p]
 	if !known && len(c.displacing) > 0 && p.NeedsAnchor() {
-		c.atRisk[p] = false
+		c.threats[p] = nil
+		all := slices.Clone(c.displacing[p.CanonicalAnchor()].Meeting(p.Scope))
 		inserts, _ := c.InsertedBy(p)
-		risk = slices.ContainsFunc(c.displacing[p.CanonicalAnchor()].Meeting(p.Scope), func(other *Patch) bool { return other != p }) ||
-			slices.ContainsFunc(inserts, c.isAtRisk)
-		c.atRisk[p] = risk
+		for _, other := range inserts {
+			all = append(all, c.threatsTo(other)...)
+		}
+		seen := map[*Patch]bool{p: true}
+		for _, other := range all {
+			if !seen[other] {
+				seen[other], threats = true, append(threats, other)
+			}
+		}
+		c.threats[p] = threats
 	}
-	return risk
+	return threats
 }
 
 // NeedsAnchor reports whether istiod skips the patch where its anchor is missing.
@@ -83,28 +94,49 @@ func (p *Patch) NeedsAnchor() bool {
 	return node.Text(p.Anchor()) != "" && p.Operation() != "ADD" && p.Operation() != "INSERT_FIRST"
 }
 
-// lostOn returns the patch to which p loses its anchor on every chain, if only the patches that are first can take a filter out.
-func (c *Chains) lostOn(p *Patch, minor istio.Minor, first func(*Patch) bool) (to *Patch) {
-	anchor := node.Text(p.Anchor())
+// lostOn returns the patch to which p loses its anchor on all its chains or on some, if only the patches that are first can take a filter out.
+func (c *Chains) lostOn(p *Patch, minor istio.Minor, first func(*Patch) bool) (to *Patch, partly bool) {
 	for proxy := range c.proxiesOf(p, minor) {
-		chain := c.chainAround(p, proxy, func(other *Patch) match.Answer {
-			if other == p || p.appliedBefore(other, minor) {
-				return match.No
+		if to = c.lostAt(p, proxy, first); to == nil {
+			break
+		}
+	}
+	// To remove a filter from some proxies is also to spare them the patches that only change that filter.
+	if to != nil || !strings.HasPrefix(p.Operation(), "INSERT_") {
+		return to, false
+	}
+	for _, threat := range c.threatsTo(p) {
+		for proxy := range c.proxiesOf(threat, minor) {
+			if p.Reaches(proxy) != match.Yes {
+				continue
 			}
-			return max(match.Is(first(other)), match.Unknown)
-		})
-		to = chain.lostTo[p.CanonicalAnchor()]
-		if to == nil || slices.ContainsFunc(chain.Filters, chain.named(anchor)) {
-			return nil
+			if to = c.lostAt(p, proxy, first); to != nil {
+				return to, true
+			}
 		}
-		// The chain has one of the orders that istiod may choose. In another, the anchor may come back.
-		inserts, _ := c.InsertedBy(p)
-		if slices.ContainsFunc(inserts, func(other *Patch) bool {
-			return other != p && !p.appliedBefore(other, minor) && other.Filter != to.Filter &&
-				!other.appliedBefore(to, minor) && !to.appliedBefore(other, minor)
-		}) {
-			return nil
+	}
+	return nil, false
+}
+
+func (c *Chains) lostAt(p *Patch, proxy Proxy, first func(*Patch) bool) *Patch {
+	minor := proxy.Minor
+	chain := c.chainAround(p, proxy, func(other *Patch) match.Answer {
+		if other == p || p.appliedBefore(other, minor) {
+			return match.No
 		}
+		return max(match.Is(first(other)), match.Unknown)
+	})
+	to := chain.lostTo[p.CanonicalAnchor()]
+	if to == nil || chain.Has(node.Text(p.Anchor())) {
+		return nil
+	}
+	// The chain has one of the orders that istiod may choose. In another, the anchor may come back.
+	inserts, _ := c.InsertedBy(p)
+	if slices.ContainsFunc(inserts, func(other *Patch) bool {
+		return other != p && !p.appliedBefore(other, minor) && other.Filter != to.Filter &&
+			!other.appliedBefore(to, minor) && !to.appliedBefore(other, minor)
+	}) {
+		return nil
 	}
 	return to
 }
@@ -173,7 +205,7 @@ func (c *Chains) chainAround(p *Patch, proxy Proxy, counts func(*Patch) match.An
 			if reaches = min(reaches, counts(other), other.onListenersOf(p)); reaches.Possible() {
 				patches = append(patches, Applied{other, reaches})
 			}
-			if name := node.Text(other.Anchor()); c.FromIstio(other).Has(proxy.Minor) && !slices.ContainsFunc(chain.Filters, chain.named(name)) {
+			if name := node.Text(other.Anchor()); c.FromIstio(other).Has(proxy.Minor) && !chain.Has(name) {
 				chain.Filters = append(chain.Filters, &HTTPFilter{Name: other.CanonicalAnchor(), Present: match.Unknown})
 			}
 		}

@@ -158,6 +158,9 @@ func (c *Chain) named(anchor string) func(*HTTPFilter) bool {
 	return func(f *HTTPFilter) bool { return anchor != "" && namesFilter(c.kind, anchor, f.Name, c.minor) }
 }
 
+// Has reports whether an anchor may find a filter.
+func (c *Chain) Has(anchor string) bool { return slices.ContainsFunc(c.Filters, c.named(anchor)) }
+
 func (c *Chain) apply(a Applied) {
 	added, isAnchor := a.ReadHTTPFilter(a.Value()), c.named(node.Text(a.Anchor()))
 	added.Present = a.Reaches

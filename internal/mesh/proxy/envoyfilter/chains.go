@@ -24,7 +24,7 @@ type Chains struct {
 	inserting, displacing Indexes[*Patch]
 	// appending and displacingLast hold, by applyTo, the patches that may change the end of a chain.
 	appending, displacingLast Indexes[*Patch]
-	atRisk                    map[*Patch]bool
+	threats                   map[*Patch][]*Patch
 	plugins
 }
 
@@ -32,7 +32,7 @@ type Chains struct {
 func (s *Set) Chains() *Chains {
 	type patches = Indexes[*Patch]
 	c := &Chains{
-		ByName: Indexes[*HTTPFilter]{}, Merges: patches{}, set: s, withIstio: map[string]bool{}, atRisk: map[*Patch]bool{},
+		ByName: Indexes[*HTTPFilter]{}, Merges: patches{}, set: s, withIstio: map[string]bool{}, threats: map[*Patch][]*Patch{},
 		inserting: patches{}, displacing: patches{}, appending: patches{}, displacingLast: patches{},
 	}
 	for _, p := range s.Patches() {
@@ -56,7 +56,8 @@ func (c *Chains) add(p *Patch) {
 	}
 	p.Walk(func(o *envoy.Object) {
 		merged := o.Parent == nil && p.Merges()
-		if slices.Contains(envoy.FilterTypes, o.Message) && (!merged || name != anchor) {
+		keepsName := o.Parent == nil && (merged || replaces) && name == anchor
+		if slices.Contains(envoy.FilterTypes, o.Message) && !keepsName {
 			c.inserting.Add(node.Text(o.Node, "name"), p.Scope, p)
 		}
 		if p.holdsHTTPFilter(o) {

@@ -55,6 +55,9 @@ func newPort(number, target int, declared string) Port {
 // Services returns those of a host.
 func (x *Model) Services(host string) []*Service { return x.registry().byHost[host] }
 
+// neverDetected is the ports of SMTP, DNS, MySQL and MongoDB, which ConvertProtocol in istiod takes for TCP unless they are declared.
+var neverDetected = []int{25, 53, 3306, 27017}
+
 // PortsOf returns the TCP ports of a Kubernetes Service, with named target ports resolved on the pods, which may be nil.
 func PortsOf(service *manifest.Resource, pods *mesh.Workload) []Port {
 	appProtocols := map[int]string{}
@@ -64,7 +67,11 @@ func PortsOf(service *manifest.Resource, pods *mesh.Workload) []Port {
 	}
 	var ports []Port
 	for _, p := range gateway.PortsOn(service.Root(), pods) {
-		ports = append(ports, newPort(p.Number, p.PodPort, cmp.Or(appProtocols[p.Number], p.Name)))
+		port := newPort(p.Number, p.PodPort, cmp.Or(appProtocols[p.Number], p.Name))
+		if port.HTTP && port.TCP && slices.Contains(neverDetected, p.Number) {
+			port = newPort(p.Number, p.PodPort, "tcp")
+		}
+		ports = append(ports, port)
 	}
 	return ports
 }
