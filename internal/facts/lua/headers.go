@@ -13,6 +13,8 @@ type HeaderEdit struct {
 	Name, Value string
 }
 
+var editMethods = []string{"add", "remove", "replace"}
+
 // RequestEdits lists the calls that may change a request's headers.
 func (s *Script) RequestEdits() []HeaderEdit { return s.headerEdits(requestHook) }
 
@@ -34,9 +36,16 @@ func (s *Script) headerEdits(hook string) []HeaderEdit {
 	mayBeHeaders := func(o *object) bool { return o == s.flow.unknown || o.class == headers && o.hook == hook }
 	var edits []HeaderEdit
 	for _, c := range slices.Concat(s.flow.calls, s.flow.otherCalls) {
-		isEdit := slices.Contains([]string{"add", "remove", "replace"}, c.method) && (c.expr.Receiver != nil || c.receiver.class() != "")
+		isEdit := slices.Contains(editMethods, c.method) && (c.expr.Receiver != nil || c.receiver.class() != "")
 		if isEdit && c.receiver != nil && slices.ContainsFunc(c.receiver.objects, mayBeHeaders) {
 			edits = append(edits, HeaderEdit{c.line, c.method, strings.ToLower(constant(c, 1)), constant(c, 2)})
+		}
+	}
+	// A method that is handed on, as to pcall, may be called with any name.
+	isHeaders := func(o *object) bool { return o.class == headers && o.hook == hook }
+	for _, read := range s.flow.fields {
+		if slices.Contains(editMethods, read.name) && slices.ContainsFunc(read.table.objects, isHeaders) {
+			edits = append(edits, HeaderEdit{Line: read.expr.Line(), Method: read.name})
 		}
 	}
 	return edits
