@@ -19,6 +19,8 @@ const (
 	rbacKind     = "RBAC"
 )
 
+const filterOrder = "the order of the filters"
+
 var (
 	stages    = map[string]Stage{extAuthzKind: AuthServer, jwtKind: TokenCheck, luaKind: Script, "DownstreamTlsContext": Listener}
 	kindNames = map[string]string{
@@ -74,7 +76,7 @@ func (plan *Plan) compareFilters(p *pair) {
 		plan.tryFilters(p, found, byKind[kind], changed)
 	}
 	if order := orderOf(before, after); !slices.Equal(order, orderOf(after, before)) {
-		plan.tryFilters(p, Difference{Stage: OtherFilter, What: "the order of the filters", ID: fmt.Sprint(order), Item: -1,
+		plan.tryFilters(p, Difference{Stage: OtherFilter, What: filterOrder, ID: fmt.Sprint(order), Item: -1,
 			Words: []string{"priority", "phase", "operation", "name"}}, slices.Concat(before, added), nil)
 	}
 	if was, is := p.before.fixed[podPort], p.after.fixed[podPort]; was != is && was != "" && is != "" {
@@ -138,14 +140,14 @@ func (plan *Plan) tryFilters(p *pair, found Difference, filters []*filter, chang
 		d.places++
 	}
 	plan.tryVariants(d, p, slices.Concat([]*condition{checked, not(checked)}, goals), slices.Concat(changed, own))
+	if found.What == filterOrder {
+		plan.tryRefusals(d, p)
+	}
 	for _, f := range filters {
-		switch config := f.config.(type) {
-		case *jwt.JwtAuthentication:
+		if config, isJWT := f.config.(*jwt.JwtAuthentication); isJWT {
 			plan.tryTokens(d, p, providersOf(config), changed)
-		default:
-			if f.kind == managerKind && changed != nil {
-				plan.tryOddRequests(d, p)
-			}
+		} else if f.kind == managerKind && changed != nil {
+			plan.tryOddRequests(d, p)
 		}
 	}
 }
@@ -182,15 +184,55 @@ func (plan *Plan) tryVariants(d *Difference, p *pair, goals []*condition, of set
 			plan.reach(d, p, goal, variant)
 		}
 	}
-	for _, s := range scripts {
+	for _, s := range slices.Concat(scripts, p.scriptsReading(names, of)) {
 		for _, variant := range s.variants(changedTexts(scripts)) {
 			plan.reach(d, p, all(d.touches[p], p.carriesClaims(variant)), variant)
 		}
 	}
+	plan.tryPoliciesOn(d, p, names)
 	admitted, routed := anyOf(each(p.sides(), admitting)...), anyOf(each(p.sides(), routing)...)
 	for _, goal := range []*condition{all(not(admitted), routed), all(admitted, not(routed))} {
 		if refused, _ := p.find(all(d.touches[p], goal), nil); refused != nil {
 			plan.queue(d, p, refused)
+		}
+	}
+}
+
+// scriptsReading returns the scripts outside some settings that read one of the headers, and so may answer otherwise once that changes.
+func (p *pair) scriptsReading(names []string, known settings) []script {
+	all := scriptsIn(settingsOfKind(p.after.within().filters, luaKind).without(known))
+	return slices.DeleteFunc(all, func(s script) bool {
+		return !slices.ContainsFunc(names, func(name string) bool { return s.compared[header(name)] != nil })
+	})
+}
+
+// tryPoliciesOn queues requests that a policy admits or refuses only for one of the headers.
+func (plan *Plan) tryPoliciesOn(d *Difference, p *pair, names []string) {
+	admits := p.after.within().admits
+	for _, name := range names {
+		without := admits.given(header(name), "")
+		for _, goal := range []*condition{all(admits, not(without)), all(without, not(admits))} {
+			if without.hash != admits.hash {
+				plan.reach(d, p, all(d.touches[p], goal), nil)
+			}
+		}
+	}
+}
+
+// tryRefusals is for filters that have changed places. It queues requests that a script and a policy or a JWT check would both refuse.
+func (plan *Plan) tryRefusals(d *Difference, p *pair) {
+	in := p.after.within()
+	for _, s := range append(scriptsIn(settingsOfKind(in.filters, luaKind)), script{}) {
+		for _, variant := range append(s.variants(nil), request{}) {
+			if refused, _ := p.find(not(in.admits), variant.with(request{token: ""})); refused != nil {
+				plan.queue(d, p, refused)
+			}
+			if len(in.providers) == 0 {
+				continue
+			}
+			if base, _ := p.find(accepts(in.providers[0]), variant); base != nil {
+				plan.queue(d, p, base.with(request{token: forged}))
+			}
 		}
 	}
 }

@@ -100,6 +100,9 @@ func (s script) valuesFor(a attribute, first []string) []string {
 		if isCompared {
 			near = append(near, example+"x", "x"+example)
 		}
+		if isCompared && a == path {
+			near = append(near, example+"/x")
+		}
 		for _, value := range a.fit(near) {
 			values = addSome(values, value)
 		}
