@@ -56,7 +56,6 @@ func (c *checker) checkAnchor(p *envoyfilter.Patch) bool {
 		return true
 	}
 	inserts, _ := c.chains().InsertedBy(p)
-	inserts = without(inserts, p)
 	if seen := r.Selected && len(r.ContextsFor(p)) > 0 && !isForWholeMesh(p); seen && operation != "REMOVE" {
 		var why string
 		switch {

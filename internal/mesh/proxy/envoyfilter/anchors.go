@@ -23,10 +23,11 @@ func (c *Chains) FromIstio(p *Patch) istio.Set {
 	return istio.AddsFilter(p.ApplyTo(), p.CanonicalAnchor())
 }
 
-// InsertedBy lists the patches that may give p's workloads a filter of its anchor's name.
+// InsertedBy lists the other patches that may give p's workloads a filter of its anchor's name.
 // They are tooLate if istiod applies them all after p, which it never does for a MERGE.
 func (c *Chains) InsertedBy(p *Patch) (inserts []*Patch, tooLate bool) {
 	inserts = slices.Concat(c.inserting[node.Text(p.Anchor())].Meeting(p.Scope), c.inserting[p.CanonicalAnchor()].Meeting(p.Scope))
+	inserts = slices.DeleteFunc(inserts, func(other *Patch) bool { return other == p })
 	return inserts, len(inserts) > 0 && !slices.ContainsFunc(inserts, p.sees)
 }
 
@@ -133,7 +134,7 @@ func (c *Chains) lostAt(p *Patch, proxy Proxy, first func(*Patch) bool) *Patch {
 	// The chain has one of the orders that istiod may choose. In another, the anchor may come back.
 	inserts, _ := c.InsertedBy(p)
 	if slices.ContainsFunc(inserts, func(other *Patch) bool {
-		return other != p && !p.appliedBefore(other, minor) && other.Filter != to.Filter &&
+		return !p.appliedBefore(other, minor) && other.Filter != to.Filter &&
 			!other.appliedBefore(to, minor) && !to.appliedBefore(other, minor)
 	}) {
 		return nil

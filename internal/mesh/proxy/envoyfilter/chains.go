@@ -56,8 +56,7 @@ func (c *Chains) add(p *Patch) {
 	}
 	p.Walk(func(o *envoy.Object) {
 		merged := o.Parent == nil && p.Merges()
-		keepsName := o.Parent == nil && (merged || replaces) && name == anchor
-		if slices.Contains(envoy.FilterTypes, o.Message) && !keepsName {
+		if slices.Contains(envoy.FilterTypes, o.Message) && (!merged || name != anchor) {
 			c.inserting.Add(node.Text(o.Node, "name"), p.Scope, p)
 		}
 		if p.holdsHTTPFilter(o) {
