@@ -187,3 +187,12 @@ func TestAnEditMayCopyWhatAVendoredChartGivesByItself(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestTheChartsOfOneTemplateFollowIstiodTogether(t *testing.T) {
+	set := strings.NewReplacer("chart: gateway", "chart: '{{chart}}'", "{name: public}, {name: private}",
+		"{name: public, chart: gateway}, {name: private, chart: gateway}, {name: base, chart: base}, {name: istiod, chart: istiod}",
+		"namespace: edge", "namespace: istio-system").Replace(twoGatewaysOf("releaseName: '{{name}}'"))
+	inTree(t, map[string]string{"set.yaml": set})
+	written(t, "run retarget-istiod istiod.revision=canary -w -f .")
+	has(t, "set.yaml", " revision: canary\n", "defaultRevision: canary\n")
+}

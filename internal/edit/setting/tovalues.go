@@ -119,13 +119,18 @@ func reaches(layer values.Layer, charts []*install.Chart, meant *install.Chart, 
 func feels(other, meant *install.Chart, keys []string) bool {
 	a, b := other.Release, meant.Release
 	switch {
+	case keys[0] == "revision" && other.Name == settings.Gateway:
+		// Gateways that share their revision follow the same istiod.
+		return false
 	case other.Name == meant.Name:
 		return a.Resource != b.Resource || a.Name != b.Name || a.Namespace != b.Namespace || a.Alias != b.Alias
-	case keys[0] == "global" || keys[0] == "revision":
+	case other.Name.Schema().Rejects(keys[0]).Has(other.Minor):
+		return true
+	case slices.Contains([]string{"global", "revision", "defaultRevision"}, keys[0]):
 		// The charts of one install have to agree on these.
 		return false
 	}
-	return other.Name.Reads(keys...).Has(other.Minor) || other.Name.Schema().Rejects(keys[0]).Has(other.Minor)
+	return other.Name.Reads(keys...).Has(other.Minor)
 }
 
 func strongest(r *values.Release, keys []string) values.Layer {
