@@ -56,6 +56,11 @@ func TestEveryRuleHasAGoldenCase(t *testing.T) {
 	}
 }
 
+// failsARun leaves out a skipped patch that only check takes for an error, since a run is often given part of the EnvoyFilters.
+func failsARun(f *fn.Finding) bool {
+	return f.Severity == fn.Error && (f.Rule.Code != "anchor-unmatched" || f.Rule.Verdict != fn.NotApplied)
+}
+
 // What check says of a fixture on each minor is what a run then does.
 func TestCheckAgreesWithARun(t *testing.T) {
 	for _, name := range cases(t) {
@@ -64,7 +69,7 @@ func TestCheckAgreesWithARun(t *testing.T) {
 			options := fn.CheckOptions{Istio: minor.String() + "-" + minor.String()}
 			checked, run := fntest.Check(t, Definition, input, options), fntest.Run(t, Definition, "version: "+minor.String(), input)
 			needsEdit := slices.ContainsFunc(checked.Findings, func(f *fn.Finding) bool {
-				return f.Fix == nil && (f.Severity == fn.Error || f.Rule.Code == "route-key-ambiguous")
+				return f.Fix == nil && (failsARun(f) || f.Rule.Code == "route-key-ambiguous")
 			})
 			switch {
 			case checked.Err != nil || run.Err != nil || needsEdit != run.Failed():
@@ -73,7 +78,7 @@ func TestCheckAgreesWithARun(t *testing.T) {
 			case run.Output != input && len(checked.Findings) == 0:
 				t.Errorf("%s on %s: check is silent, and a run says\n%s", name, minor, run.Text())
 			default:
-				if after := fntest.Check(t, Definition, run.Output, options); after.Failed() {
+				if after := fntest.Check(t, Definition, run.Output, options); after.Err != nil || slices.ContainsFunc(after.Findings, failsARun) {
 					t.Errorf("%s on %s: after the fix, check says\n%s", name, minor, after.Text())
 				}
 				if again := fntest.Run(t, Definition, "version: "+minor.String(), run.Output); again.Output != run.Output {
