@@ -168,6 +168,9 @@ linters:
             - {pkg: meshpatch.dev/meshpatch/checks, desc: no check imports another; share answers in internal/mesh}
         no-io:
           files: ["${base-path}/{functions,checks,internal/edit,internal/fn,internal/mesh}/**", "!$test"]
+          list-mode: lax
+          # A release's post-renderers are applied in memory.
+          allow: [meshpatch.dev/meshpatch/internal/source/build]
           deny:
             - {pkg: meshpatch.dev/meshpatch/internal/source, desc: a function or check does not know where its input comes from}
             - {pkg: os$, desc: a function or check does no I/O}

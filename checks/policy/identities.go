@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -66,7 +66,7 @@ func misspelt(name string, names []string, near func(string, []string) string) s
 	return meant
 }
 
-var digits = regexp.MustCompile(`\d+`)
+var digits = lazy.NewRegexp(`\d+`)
 
 // whyNoCaller finds a near miss of a trust domain, a namespace or a service account. Callers may be in other clusters, so none is proven.
 func (c *checker) whyNoCaller(p *policy.Authorization, attribute policy.Attribute, value string) nobody {
@@ -150,7 +150,8 @@ func (c *checker) whyNoToken(g *guard, p *policy.Authorization, attribute policy
 	}
 	var accepted []string
 	for _, rule := range g.tokens {
-		own, fits := []string{rule.Issuer}, false
+		own := []string{rule.Issuer}
+		var fits bool
 		switch attribute {
 		case policy.RequestPrincipal:
 			// On Istio 1.20 and before the prefix may end anywhere. The upgrade rules speak for the later ones.

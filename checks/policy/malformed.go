@@ -3,20 +3,20 @@ package policy
 import (
 	"fmt"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
 )
 
 var (
-	wellFormedPrincipal = regexp.MustCompile(`^[^/]+/ns/[^/]+/sa/[^/]+$`)
+	wellFormedPrincipal = lazy.NewRegexp(`^[^/]+/ns/[^/]+/sa/[^/]+$`)
 	// likePrincipal leaves out the other paths that a SPIFFE ID from another issuer, such as SPIRE, may have.
-	likePrincipal = regexp.MustCompile(`^[^/]*$|^(ns|sa)/|^[^/]+/ns/[^/]+(/[^/]*)?$|^[^/]+/(sa|namespaces?)/|/serviceaccounts?/|^/|/$`)
-	dottedClaim   = regexp.MustCompile(`^request\.auth\.claims\[((realm|resource)_access\.[^\]]+)\]$`)
+	likePrincipal = lazy.NewRegexp(`^[^/]*$|^(ns|sa)/|^[^/]+/ns/[^/]+(/[^/]*)?$|^[^/]+/(sa|namespaces?)/|/serviceaccounts?/|^/|/$`)
+	dottedClaim   = lazy.NewRegexp(`^request\.auth\.claims\[((realm|resource)_access\.[^\]]+)\]$`)
 )
 
 // malformed says why no request has a value on any proxy, or gives "". It follows pilot/pkg/security/authz/model.
@@ -31,7 +31,7 @@ func malformed(action policy.Action, c policy.Condition, value string) string {
 		return fmt.Sprintf("istiod skips a rule with the key %q, which it does not know", attribute)
 	case action == policy.Custom && attribute.OfToken():
 		return "a CUSTOM policy is matched before any token is verified; test the token in an ALLOW or a DENY policy"
-	case takesOneWildcard && strings.Contains(inner, "*") && !(attribute == policy.Path && strings.Contains(value, "{*")):
+	case takesOneWildcard && strings.Contains(inner, "*") && (attribute != policy.Path || !strings.Contains(value, "{*")):
 		return fmt.Sprintf("a * is a wildcard only at one end, so %q is compared with a literal * in it%s", value, wildcardAdvice[attribute])
 	case dottedClaim.MatchString(string(attribute)):
 		nested := strings.ReplaceAll(dottedClaim.FindStringSubmatch(string(attribute))[1], ".", "][")

@@ -2,11 +2,11 @@ package policy
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -181,4 +181,4 @@ func (c *checker) lacksHTTP2(provider policy.Provider, s *xds.Service) bool {
 		!slices.ContainsFunc(c.Mesh.Configs(), func(config *install.Config) bool { return config.Text("h2UpgradePolicy") == "UPGRADE" })
 }
 
-var upgradesToHTTP2 = regexp.MustCompile(`"UPGRADE"|http2_protocol_options|http2ProtocolOptions`)
+var upgradesToHTTP2 = lazy.NewRegexp(`"UPGRADE"|http2_protocol_options|http2ProtocolOptions`)

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -29,7 +29,7 @@ var unmatchable = rules.Add(fn.Rule{
 var mayBeUnmatchable = unmatchable.As(fn.Warning, "if something outside the input could supply the value")
 
 // placeholder matches what Flux, kustomize, a template or a plugin of Argo CD fills in.
-var placeholder = regexp.MustCompile(`\$[{(]|\{\{|<.+>`)
+var placeholder = lazy.NewRegexp(`\$[{(]|\{\{|<.+>`)
 
 // nobody says why no request has a value.
 type nobody struct {

@@ -3,10 +3,10 @@ package routing
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -45,7 +45,7 @@ var bySecretName = &mesh.Index{
 }
 
 // copiers matches the annotations by which controllers copy a Secret to other namespaces.
-var copiers = regexp.MustCompile(`reflector\.v1|replicator\.v1|kubed\.appscode`)
+var copiers = lazy.NewRegexp(`reflector\.v1|replicator\.v1|kubed\.appscode`)
 
 func (c *checker) checkCertificates(w *mesh.Workload) {
 	type shared struct {

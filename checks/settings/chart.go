@@ -1,10 +1,10 @@
 package settings
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
@@ -65,7 +65,7 @@ func (s stated) checkInjectorValues() {
 }
 
 // revisionName matches what may end the name of a Service.
-var revisionName = regexp.MustCompile(`^[-a-z0-9]*[a-z0-9]$`)
+var revisionName = lazy.NewRegexp(`^[-a-z0-9]*[a-z0-9]$`)
 
 func (s stated) checkRevision(value *node.Node) {
 	switch {

@@ -1,11 +1,11 @@
 package settings
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
@@ -32,7 +32,7 @@ func (p program) reads(flag settings.Flag) istio.Set {
 const metadataPrefix = "ISTIO_META_"
 
 // istiodsOwn matches the names that only istiod would read. Any other may be for a library, such as HTTPS_PROXY.
-var istiodsOwn = regexp.MustCompile(`^(PILOT|ENABLE|AMBIENT|ISTIO)_`)
+var istiodsOwn = lazy.NewRegexp(`^(PILOT|ENABLE|AMBIENT|ISTIO)_`)
 
 // checkIstiodFlags leaves a chart's flags to checkChart. In rendered output, a flag that is not read may be the chart's own.
 func checkIstiodFlags(pass *fn.Pass) {

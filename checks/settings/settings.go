@@ -91,7 +91,7 @@ func (s stated) report(rule *fn.Rule, at *node.Node, format string, args ...any)
 	value := s.valueOf(at)
 	setting := s.values.SettingOf(value)
 	unfilled := strings.Contains(value.Value, "${") || strings.Contains(value.Value, "{{") || strings.Contains(value.Value, "$(")
-	if setting.Stated() && !s.pass.Live.Holds(setting.Resource) && !(unfilled && rule == invalid) {
+	if setting.Stated() && !s.pass.Live.Holds(setting.Resource) && (!unfilled || rule != invalid) {
 		s.pass.Report(rule, fn.AtSetting(setting), format, args...)
 	}
 }

@@ -144,7 +144,7 @@ func TestASlipOfOneLetterFailsTheGateWhilePartOfTheClusterIsRemote(t *testing.T)
 	anchor := func(name string) string { return strings.Replace(oldFilter("a"), oldManager, name, 1) }
 	for manifest, want := range map[string]string{
 		policy("public-a"): "", policy("pubilc-a"): "policy-unattached", policy("publc-a"): "policy-unattached", policy("public-b"): "",
-		anchor("envoy.filters.network.http_conection_manager"): "anchor-unmatched", anchor("envoy.filters.network.ratelimit"): "",
+		anchor("envoy.filters.network.http_connection_managr"): "anchor-unmatched", anchor("envoy.filters.network.ratelimit"): "",
 	} {
 		inTree(t, map[string]string{"kustomization.yaml": "resources: [a.yaml, gw.yaml, 'http://127.0.0.1:1/b.yaml']", "gw.yaml": pods, "a.yaml": manifest})
 		if got := verdicts(t, ""); strings.Contains(got, "error") != (want != "") || !strings.Contains(got, want) {

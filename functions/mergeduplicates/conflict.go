@@ -2,9 +2,9 @@ package mergeduplicates
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	hide "meshpatch.dev/meshpatch/internal/yaml/secret"
@@ -84,7 +84,7 @@ func (m *merger) here(own source) string {
 	return "in " + m.describe(own)
 }
 
-var listItem = regexp.MustCompile(`\[(\d+|\w+=[^\]]*)\]`)
+var listItem = lazy.NewRegexp(`\[(\d+|\w+=[^\]]*)\]`)
 
 // subject names the field in a message, unless the finding's place already does.
 func subject(what string, at fn.Place) string {

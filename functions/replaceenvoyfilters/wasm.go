@@ -2,11 +2,11 @@ package replaceenvoyfilters
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -16,8 +16,8 @@ import (
 )
 
 var (
-	sha256Text   = regexp.MustCompile(`^([a-f0-9]{64})?$`)
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	sha256Text   = lazy.NewRegexp(`^([a-f0-9]{64})?$`)
+	variableName = lazy.NewRegexp(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
 // convertWasm is the inverse of buildWasmConfig in istiod.

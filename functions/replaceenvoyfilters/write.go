@@ -2,10 +2,10 @@ package replaceenvoyfilters
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -98,7 +98,7 @@ func (p *plan) baseName() string {
 	return name
 }
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+var notInName = lazy.NewRegexp(`[^a-z0-9]+`)
 
 // freeName makes a DNS label of the words, with a number if that is taken.
 func freeName(words string, taken func(string) bool) string {
@@ -151,7 +151,7 @@ func (at placement) picker() node.Pair {
 }
 
 // syncAnnotation matches the annotations that tell a GitOps tool when and how to apply a resource, and none that identify one.
-var syncAnnotation = regexp.MustCompile(`^(argocd\.argoproj\.io/(sync-|hook|compare-options)|(kustomize|helm)\.toolkit\.fluxcd\.io/|helm\.sh/|meta\.helm\.sh/|` +
+var syncAnnotation = lazy.NewRegexp(`^(argocd\.argoproj\.io/(sync-|hook|compare-options)|(kustomize|helm)\.toolkit\.fluxcd\.io/|helm\.sh/|meta\.helm\.sh/|` +
 	`kapp\.k14s\.io/(change-|create-strategy|update-strategy|delete-strategy)|config\.kubernetes\.io/depends-on|client\.lifecycle\.config\.k8s\.io/|` +
 	`cli-utils\.sigs\.k8s\.io/on-remove|configmanagement\.gke\.io/(managed|cluster-selector|namespace-selector)|configsync\.gke\.io/cluster-name-selector)`)
 

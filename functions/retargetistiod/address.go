@@ -1,9 +1,9 @@
 package retargetistiod
 
 import (
-	"regexp"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -34,7 +34,7 @@ type address struct {
 }
 
 // addressForm does not match a public name such as istiod.example.com.
-var addressForm = regexp.MustCompile(`^([a-z]+:/{2,3})?(istiod[-a-z0-9]*)\.([-a-z0-9]+)((?:\.svc(?:\.[-a-z0-9.]+)?)?(?::\d+)?)$`)
+var addressForm = lazy.NewRegexp(`^([a-z]+:/{2,3})?(istiod[-a-z0-9]*)\.([-a-z0-9]+)((?:\.svc(?:\.[-a-z0-9.]+)?)?(?::\d+)?)$`)
 
 func parseAddress(text string) (address, bool) {
 	match := addressForm.FindStringSubmatch(text)

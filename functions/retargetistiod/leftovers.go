@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -69,7 +70,7 @@ func (t *repair) reportOrphans() {
 		t.source, advice, strings.Join(commands, "\n"))
 }
 
-var plainName = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9.:]*$`)
+var plainName = lazy.NewRegexp(`^[a-zA-Z0-9][-a-zA-Z0-9.:]*$`)
 
 // deleteCommand is safe to paste into a shell, whatever name a snapshot holds.
 func deleteCommand(o object) string { return kubectl("delete", o) }

@@ -2,9 +2,9 @@ package retargetistiod
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -32,7 +32,7 @@ var rootKept = rules.Add(fn.Rule{
 })
 
 // chartFilter matches the telemetry EnvoyFilters that the charts put in the root namespace, without their revision.
-var chartFilter = regexp.MustCompile(`^(?:tcp-)?(?:stats-filter|metadata-exchange|stackdriver-filter|stackdriver-sampling-accesslog-filter)-1\.\d+`)
+var chartFilter = lazy.NewRegexp(`^(?:tcp-)?(?:stats-filter|metadata-exchange|stackdriver-filter|stackdriver-sampling-accesslog-filter)-1\.\d+`)
 
 func (t *repair) retargetMeshConfig() {
 	meshes := t.ownData("istio", "mesh")

@@ -1,17 +1,17 @@
 package rewriteauthredirects
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/edit/header"
 	"meshpatch.dev/meshpatch/internal/facts/lua"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 )
 
-var redirectStatus = regexp.MustCompile(`^30[12378]$`)
+var redirectStatus = lazy.NewRegexp(`^30[12378]$`)
 
 // aboutRedirects parses a user's script, and returns it if it names the status of a redirect.
 func aboutRedirects(source envoyfilter.Script) (*lua.Script, bool) {

@@ -2,10 +2,10 @@ package yieldcontrollerfields
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -65,7 +65,7 @@ func convertsByWebhook(_ *surroundings, r *manifest.Resource) bool {
 	return r.Mentions("Webhook") && node.Text(r.Peek("spec", "conversion"), "strategy") == "Webhook"
 }
 
-var before017 = regexp.MustCompile(`^v?0\.(\d|1[0-6])\.`)
+var before017 = lazy.NewRegexp(`^v?0\.(\d|1[0-6])\.`)
 
 // sharesGatewayForTLS is true before Knative 0.17, which gave TLS servers Gateways of their own.
 func sharesGatewayForTLS(in *surroundings, r *manifest.Resource) bool {

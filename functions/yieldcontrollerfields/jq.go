@@ -1,15 +1,15 @@
 package yieldcontrollerfields
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // jqStep matches one step of the paths that people write in ignore rules: a key, a quoted key, an item, a test of one key, or punctuation.
-var jqStep = regexp.MustCompile(`^(?:\.(\w+)|\.?\[?"([^"\\]*)"\]?|\.?(\[\d*\])|select\(\s*\.(\w+)\s*(==|!=)\s*(\d+|"[^"\\]*")\s*\)|[?|\s]+)`)
+var jqStep = lazy.NewRegexp(`^(?:\.(\w+)|\.?\[?"([^"\\]*)"\]?|\.?(\[\d*\])|select\(\s*\.(\w+)\s*(==|!=)\s*(\d+|"[^"\\]*")\s*\)|[?|\s]+)`)
 
 var pointerUnescapes = strings.NewReplacer("~1", "/", "~0", "~")
 

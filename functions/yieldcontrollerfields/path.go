@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -24,9 +25,9 @@ type fieldPath []step
 const ownName = "$name"
 
 var (
-	pathToken = regexp.MustCompile(`^(?:\.([^.\[\]\s]+)|\[([^\[\]]+)\])`)
+	pathToken = lazy.NewRegexp(`^(?:\.([^.\[\]\s]+)|\[([^\[\]]+)\])`)
 	index     = regexp.MustCompile(`^(0|[1-9]\d*)$`)
-	plainKey  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	plainKey  = lazy.NewRegexp(`^[A-Za-z_]\w*$`)
 )
 
 func parsePath(text string) (fieldPath, error) {

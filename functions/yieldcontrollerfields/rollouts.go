@@ -2,9 +2,9 @@ package yieldcontrollerfields
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -71,7 +71,7 @@ func weightFields(ref *node.Node) []string {
 	return fields
 }
 
-var pathSafe = regexp.MustCompile(`^[-\w.]+$`)
+var pathSafe = lazy.NewRegexp(`^[-\w.]+$`)
 
 // named picks a list's item by its name, or every item if a path cannot spell that.
 func named(name string) string {

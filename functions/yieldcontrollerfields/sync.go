@@ -2,10 +2,10 @@ package yieldcontrollerfields
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -53,7 +53,7 @@ func isCustomGroup(group string) bool {
 }
 
 // listStep matches a list's key and a step into it, in a JSON pointer or a jq path.
-var listStep = regexp.MustCompile(`(\w+)(?:/\d+(?:/|$)|["\]?\s|.]*\[[-\d:\s]*\])`)
+var listStep = lazy.NewRegexp(`(\w+)(?:/\d+(?:/|$)|["\]?\s|.]*\[[-\d:\s]*\])`)
 
 // entersWholeList reports whether a path leads into a list that a merge patch can only replace whole.
 func entersWholeList(group, path string) bool {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshpatch.dev/meshpatch/functions"
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/engine"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -177,7 +177,7 @@ func downloadTimeout() (time.Duration, error) {
 	return limit, nil
 }
 
-var sizeText = regexp.MustCompile(`^(\d+) ?(?:([KMG])i?)?B?$`)
+var sizeText = lazy.NewRegexp(`^(\d+) ?(?:([KMG])i?)?B?$`)
 
 // parseSize counts in powers of 1024, with or without the "i".
 func parseSize(text string) (int64, error) {

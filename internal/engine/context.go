@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
@@ -53,7 +53,7 @@ func opensListeners(r *manifest.Resource) bool {
 }
 
 // namespaceReference matches the namespace in a Service's host name or in a reference.
-var namespaceReference = regexp.MustCompile(`\.([a-z0-9-]+)\.svc\b|amespace"?: *["']?([a-z0-9-]+)`)
+var namespaceReference = lazy.NewRegexp(`\.([a-z0-9-]+)\.svc\b|amespace"?: *["']?([a-z0-9-]+)`)
 
 // around returns what is in the namespaces that the unit names or that reach the whole mesh. It is nil if the unit itself may reach that far.
 func (c clusterContext) around(u *unit.Unit) *manifest.Set {

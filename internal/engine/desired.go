@@ -53,7 +53,7 @@ func groupsOfUnits(groups []group, units []*unit.Unit) []group {
 	for _, g := range groups {
 		clusters[g.cluster.Name] = clusters[g.cluster.Name] || hasOne(g)
 	}
-	return slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return !hasOne(g) && !(g.isCommon && clusters[g.cluster.Name]) })
+	return slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return !hasOne(g) && (!g.isCommon || !clusters[g.cluster.Name]) })
 }
 
 func (g group) everything() *manifest.Set {

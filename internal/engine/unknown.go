@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/unit"
@@ -46,7 +46,7 @@ func (t *Tree) withoutUnknown(g group, findings fn.Findings) fn.Findings {
 	})
 }
 
-var variable = regexp.MustCompile(`\$\{(\w+)`)
+var variable = lazy.NewRegexp(`\$\{(\w+)`)
 
 func lacksValues(u *unit.Unit) bool {
 	isValues := func(part build.Missing) bool { return part.Kind == build.MissingSetting && part.Changes }

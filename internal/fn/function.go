@@ -3,10 +3,11 @@ package fn
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // Function is a config struct that can run. It edits nodes and does no I/O.
@@ -54,7 +55,7 @@ type Definition struct {
 // CheckWithLive is the NextStep of a function whose faults may only show beside the cluster's own resources.
 const CheckWithLive = `meshpatch check -f DIR --live DUMP ("meshpatch explain check" shows how to make the dump)`
 
-var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
+var wordStart = lazy.NewRegexp(`([a-z])([A-Z])`)
 
 // Name is the kind in kebab case, as the command line takes it.
 func (d *Definition) Name() string { return kebab(d.Kind) }

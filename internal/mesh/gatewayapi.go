@@ -2,11 +2,11 @@ package mesh
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -18,8 +18,8 @@ var (
 	fluxGitRepository = Kind{"source.toolkit.fluxcd.io", "GitRepository"}
 	argoApplication   = Kind{"argoproj.io", "Application"}
 
-	gatewayAPIRepository = regexp.MustCompile(`github\.com[/:]kubernetes-sigs/gateway-api(\.git)?/?$`)
-	bundleVersion        = regexp.MustCompile(`^v([01])\.(\d{1,3})\.`)
+	gatewayAPIRepository = lazy.NewRegexp(`github\.com[/:]kubernetes-sigs/gateway-api(\.git)?/?$`)
+	bundleVersion        = lazy.NewRegexp(`^v([01])\.(\d{1,3})\.`)
 )
 
 // GatewayAPI returns the release and channel of the Gateway API's CRDs: those in the input or the cluster,

@@ -3,9 +3,10 @@ package header
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // connectionHeaders describe one hop. Envoy drops them from a response after all routes and filters.
@@ -43,15 +44,15 @@ func BreaksRouting(change Change) bool {
 	return change.Action == Remove && strings.EqualFold(change.Name, "x-forwarded-proto")
 }
 
-var plainASCII = regexp.MustCompile(`^[!-~]+([\t ][!-~]+)*$`)
+var plainASCII = lazy.NewRegexp(`^[!-~]+([\t ][!-~]+)*$`)
 
 // IsPlainASCII reports whether a value is words of printable ASCII, with one space or tab between them.
 func IsPlainASCII(value string) bool { return plainASCII.MatchString(value) }
 
 var (
 	// percentSequence is what Envoy reads after a %: a second one, or a variable such as %REQ(x-id):8%.
-	percentSequence = regexp.MustCompile(`%%|%[A-Z][A-Z0-9_]*(\(.*?\))?(:[0-9]+)?%`)
-	encodedByte     = regexp.MustCompile(`^%[A-F][A-F0-9]%$`)
+	percentSequence = lazy.NewRegexp(`%%|%[A-Z][A-Z0-9_]*(\(.*?\))?(:[0-9]+)?%`)
+	encodedByte     = lazy.NewRegexp(`^%[A-F][A-F0-9]%$`)
 )
 
 // ValidateInRoute accepts a value, as a route holds it, that Envoy loads. Its errors do not quote the value.

@@ -1,10 +1,10 @@
 package setheaders
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/edit/header"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
@@ -24,9 +24,9 @@ var afterAuth = fn.SharedRules.Add(fn.Rule{
 })
 
 var (
-	securityHeader = regexp.MustCompile(`(?i)^(strict-transport-security|content-security-policy(-report-only)?|(referrer|permissions|feature)-policy|` +
+	securityHeader = lazy.NewRegexp(`(?i)^(strict-transport-security|content-security-policy(-report-only)?|(referrer|permissions|feature)-policy|` +
 		`cross-origin-(opener|embedder|resource)-policy|x-(frame-options|content-type-options|xss-protection|permitted-cross-domain-policies))$`)
-	identityHeader = regexp.MustCompile(`(?i)(^|[-_])(auth|authenticated|user$|user[-_]?(id|name|email|info)|uid|subject|e?mail|groups?|roles?|admin|` +
+	identityHeader = lazy.NewRegexp(`(?i)(^|[-_])(auth|authenticated|user$|user[-_]?(id|name|email|info)|uid|subject|e?mail|groups?|roles?|admin|` +
 		`permissions?|scopes?|jwt|oidc|claims?|identity|principal|tenant)($|[-_])`)
 )
 
@@ -70,7 +70,7 @@ func (j job) adviseGateway(pass *fn.Pass) {
 	}
 }
 
-var plainWord = regexp.MustCompile(`^[\w.,=/:-]+$`)
+var plainWord = lazy.NewRegexp(`^[\w.,=/:-]+$`)
 
 func shellWord(text string) string {
 	if plainWord.MatchString(text) {

@@ -2,10 +2,10 @@ package upgrade
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
@@ -96,8 +96,8 @@ func (t *trial) untaintFlag() {
 var builtInTemplates = []string{"sidecar", "gateway", "grpc-simple", "grpc-agent", "waypoint", "kube-gateway", "agentgateway"}
 
 var (
-	containersKey  = regexp.MustCompile(`(?m)^\s*containers:`)
-	proxyContainer = regexp.MustCompile(`name: *["']?istio-proxy\b`)
+	containersKey  = lazy.NewRegexp(`(?m)^\s*containers:`)
+	proxyContainer = lazy.NewRegexp(`name: *["']?istio-proxy\b`)
 )
 
 func (t *trial) injectionTemplates() {

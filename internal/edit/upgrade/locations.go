@@ -2,10 +2,10 @@ package upgrade
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -122,7 +122,7 @@ func (l locator) check(s values.Setting, move func(string) string) {
 	}
 }
 
-var hubInJSON = regexp.MustCompile(`"hub": *"([^"]+)"`)
+var hubInJSON = lazy.NewRegexp(`"hub": *"([^"]+)"`)
 
 // checkInjector reads the values from which the injector names the image of each sidecar.
 func (l locator) checkInjector(r *manifest.Resource) {

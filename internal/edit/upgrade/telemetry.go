@@ -1,10 +1,10 @@
 package upgrade
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -53,12 +53,12 @@ func (t *trial) tracer(provider, legacy string) {
 }
 
 var (
-	wasmPeer = regexp.MustCompile(`filter_state\[["']wasm\.((?:down|up)stream_peer)["']\]`)
+	wasmPeer = lazy.NewRegexp(`filter_state\[["']wasm\.((?:down|up)stream_peer)["']\]`)
 	// bareAttribute matches outside string literals, once those are blanked.
-	bareAttribute = regexp.MustCompile(`(?:^|[^\w.])((?:down|up)stream_peer|node|istio_\w+)\b`)
-	stringLiteral = regexp.MustCompile(`"[^"]*"|'[^']*'`)
+	bareAttribute = lazy.NewRegexp(`(?:^|[^\w.])((?:down|up)stream_peer|node|istio_\w+)\b`)
+	stringLiteral = lazy.NewRegexp(`"[^"]*"|'[^']*'`)
 	// peerField is an expression that is one field which the peer has under both names.
-	peerField = regexp.MustCompile(`^` + wasmPeer.String() + `\.(namespace|name|workload|cluster|service|revision|app|version)$`)
+	peerField = lazy.NewRegexp(`^` + wasmPeer.String() + `\.(namespace|name|workload|cluster|service|revision|app|version)$`)
 )
 
 func (t *trial) wasmAttributes() {
@@ -104,7 +104,7 @@ var queryKinds = []mesh.Kind{
 	{Group: "flagger.app", Name: "MetricTemplate"}, {Group: "argoproj.io", Name: "AnalysisTemplate"},
 }
 
-var remainingGauge = regexp.MustCompile(`circuit_breakers[\w.]*?[_.]remaining_\w+`)
+var remainingGauge = lazy.NewRegexp(`circuit_breakers[\w.]*?[_.]remaining_\w+`)
 
 func (t *trial) remainingGauges() {
 	for _, r := range t.List(queryKinds...) {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
@@ -199,7 +199,7 @@ func (t *trial) unreadyEntries() {
 	}
 }
 
-var plainHeaderName = regexp.MustCompile(`^([-_A-Za-z0-9]+|@request\.auth\.claims.*)$`)
+var plainHeaderName = lazy.NewRegexp(`^([-_A-Za-z0-9]+|@request\.auth\.claims.*)$`)
 
 func (t *trial) headerMatchNames() {
 	t.minors &= t.change.Lasts

@@ -2,10 +2,10 @@ package config
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/splice"
@@ -67,7 +67,7 @@ func appendPairs(pairs []string, path string, n *node.Node) []string {
 	return pairs
 }
 
-var shellSafe = regexp.MustCompile(`^[\w./:=,@%+-]+$`)
+var shellSafe = lazy.NewRegexp(`^[\w./:=,@%+-]+$`)
 
 // ShellWords joins words so that a POSIX shell reads each back as it is.
 func ShellWords(words []string) string {

@@ -2,14 +2,14 @@ package config
 
 import (
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-var bracketIndex = regexp.MustCompile(`\[(\d+)\]`)
+var bracketIndex = lazy.NewRegexp(`\[(\d+)\]`)
 
 // setPair puts value into spec at a dotted path. The config's type says where a key ends:
 // all that follows a map is one key, dots included. In a list of structs a number picks the item,

@@ -1,9 +1,10 @@
 package envoy
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // Canonical names of filters that several rules speak of.
@@ -58,7 +59,7 @@ func Canonical(kind, name string) string {
 	return name
 }
 
-var httpFilterPackage = regexp.MustCompile(`^envoy\.extensions\.filters\.http\.(\w+)\.v3`)
+var httpFilterPackage = lazy.NewRegexp(`^envoy\.extensions\.filters\.http\.(\w+)\.v3`)
 
 // Family gives the canonical name of the HTTP filter that a message configures, or "".
 func Family(message string) string {

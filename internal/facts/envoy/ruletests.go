@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -74,7 +75,7 @@ func Duration(n *node.Node) (time.Duration, bool) {
 	return duration, err == nil
 }
 
-var ruleArgument = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\S+`)
+var ruleArgument = lazy.NewRegexp(`"(?:[^"\\]|\\.)*"|\S+`)
 
 func splitRule(fact string) (name string, args []string) {
 	words := ruleArgument.FindAllString(fact, -1)

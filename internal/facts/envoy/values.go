@@ -3,10 +3,10 @@ package envoy
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -86,8 +86,8 @@ func mismatch(typeName string, item *node.Node, opaque bool) string {
 }
 
 var (
-	base64Text  = regexp.MustCompile(`^[\w+/\r\n-]*[=\r\n]*$`)
-	secondsText = regexp.MustCompile(`^-?\d+(\.\d+)?s$`)
+	base64Text  = lazy.NewRegexp(`^[\w+/\r\n-]*[=\r\n]*$`)
+	secondsText = lazy.NewRegexp(`^-?\d+(\.\d+)?s$`)
 )
 
 func integerMismatch(typeName string, item *node.Node) string {

@@ -2,13 +2,14 @@ package istio
 
 import (
 	"path"
-	"regexp"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // releaseInTag matches an Istio release at the start of a tag. It leaves out 1.0.0, which the charts in
 // Istio's source tree carry as a placeholder, and vendors' own numbers such as 2.6.1.
-var releaseInTag = regexp.MustCompile(`^v?(1\.[1-9]\d?(?:\.\d+)?)(?:$|[-_+])`)
+var releaseInTag = lazy.NewRegexp(`^v?(1\.[1-9]\d?(?:\.\d+)?)(?:$|[-_+])`)
 
 // VersionIn returns the version, such as "1.22.8" or "1.22", that starts the first image tag or label value that has one, or "".
 func VersionIn(tags ...string) string {

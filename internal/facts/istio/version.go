@@ -3,9 +3,10 @@ package istio
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // Minor is an Istio minor release: 14 is Istio 1.14.
@@ -26,7 +27,7 @@ func (m Minor) String() string { return "1." + strconv.Itoa(int(m)) }
 func (m Minor) Envoy() string { return (m + envoyLead).String() }
 
 // The bound on digits keeps a range small enough to list.
-var versionText = regexp.MustCompile(`^v?1\.(\d{1,2})(\.(\d+|x)([-+][A-Za-z][\w.-]*)?)?$`)
+var versionText = lazy.NewRegexp(`^v?1\.(\d{1,2})(\.(\d+|x)([-+][A-Za-z][\w.-]*)?)?$`)
 
 // ParseMinor reads 1.14, 1.14.6, v1.14.6 or 1.31.0-rc.0.
 func ParseMinor(text string) (Minor, error) {
@@ -63,7 +64,7 @@ var Supported = Range{Oldest, Newest}
 // Only returns the range of one minor.
 func Only(m Minor) Range { return Range{m, m} }
 
-var rangeText = regexp.MustCompile(`^(.+?)-\s*(v?1\..+)$`)
+var rangeText = lazy.NewRegexp(`^(.+?)-\s*(v?1\..+)$`)
 
 // Ends splits the text of a range. A single version is both ends.
 func Ends(text string) (first, last string) {

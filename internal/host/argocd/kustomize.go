@@ -8,13 +8,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
@@ -80,7 +80,7 @@ func (r Repository) copyWith(k *render.Kustomization, scratch string) (string, e
 }
 
 // fileURL matches a remote base that is a Git repository on the sidecar's own disk.
-var fileURL = regexp.MustCompile(`(?i)^(git::)?file://`)
+var fileURL = lazy.NewRegexp(`(?i)^(git::)?file://`)
 
 // confine follows a kustomization, and refuses a directory outside the repository. kustomize confines only the files that it reads.
 func (r Repository) confine(k *render.Kustomization, seen map[string]bool) error {

@@ -2,8 +2,8 @@ package gateway
 
 import (
 	"fmt"
-	"regexp"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -42,7 +42,7 @@ func (g *Gateway) gatewayAnnotations(spec *node.Node, api istio.GatewayAPI) anno
 }
 
 // notForService matches the annotations of tools, and those that istiod reads but does not copy.
-var notForService = regexp.MustCompile(
+var notForService = lazy.NewRegexp(
 	`^([a-z.]*config\.(kubernetes|k8s)\.io|[a-z.]*(helm\.sh|kpt\.dev)|kubectl\.kubernetes\.io|argocd\.argoproj\.io|meshpatch\.dev)/` +
 		`|^gateway\.istio\.io/(name-override|service-account|controller-version)$`)
 

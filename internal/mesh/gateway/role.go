@@ -1,9 +1,10 @@
 package gateway
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // Role is the traffic that a gateway is for.
@@ -25,9 +26,9 @@ const (
 
 // Istio installs all of these from one chart, so only their names tell them apart.
 var (
-	egressName   = regexp.MustCompile(`\begress|egressgateway`)
-	eastWestName = regexp.MustCompile(`east-?west|cross-?network|ilbgateway`)
-	localName    = regexp.MustCompile(`(cluster|knative)-?local|\blocal-?gateway`)
+	egressName   = lazy.NewRegexp(`\begress|egressgateway`)
+	eastWestName = lazy.NewRegexp(`east-?west|cross-?network|ilbgateway`)
+	localName    = lazy.NewRegexp(`(cluster|knative)-?local|\blocal-?gateway`)
 )
 
 // meshPorts carry traffic between clusters: the tunnel, istiod, its webhook and mTLS passthrough.

@@ -1,8 +1,9 @@
 package policy
 
 import (
-	"regexp"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // Attribute is what a condition tests. It is a key of when, also for the fields that stand for one.
@@ -58,7 +59,7 @@ func (a Attribute) Header() string {
 	return strings.ToLower(strings.TrimSuffix(name, "]"))
 }
 
-var knownKey = regexp.MustCompile(`^((source|remote|destination)\.ip|source\.(namespace|principal|serviceAccount|trustDomain)|` +
+var knownKey = lazy.NewRegexp(`^((source|remote|destination)\.ip|source\.(namespace|principal|serviceAccount|trustDomain)|` +
 	`destination\.port|connection\.sni|request\.auth\.(principal|audiences|presenter)|` +
 	`request\.(headers|auth\.claims)\[.+\]|experimental\.envoy\.filters\..+\[.+\])$`)
 

@@ -2,11 +2,11 @@ package policy
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -41,7 +41,7 @@ func (p Provider) Lists(header string, fields ...string) bool {
 }
 
 // envoyStatus matches the values of Envoy's StatusCode.
-var envoyStatus = regexp.MustCompile(`^(|0|100|20[0-8]|226|30[0-578]|40\d|41[0-7]|42[1-4689]|431|50[0-8]|51[01])$`)
+var envoyStatus = lazy.NewRegexp(`^(|0|100|20[0-8]|226|30[0-578]|40\d|41[0-7]|42[1-4689]|431|50[0-8]|51[01])$`)
 
 // Flaw says why istiod builds no filter from the settings, or gives "". It follows buildExtAuthzHTTP and buildExtAuthzGRPC.
 func (p Provider) Flaw() string {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -158,7 +159,7 @@ func istioCondition(match *node.Node) condition {
 	return c
 }
 
-var anyPath = regexp.MustCompile(`^\^?/?\.\*\$?$`)
+var anyPath = lazy.NewRegexp(`^\^?/?\.\*\$?$`)
 
 // regexCondition keeps the whole segments that every match of the pattern starts with.
 func regexCondition(pattern string) condition {

@@ -3,8 +3,8 @@ package route
 import (
 	"cmp"
 	"errors"
-	"regexp"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -48,7 +48,7 @@ type kserveConfig struct {
 	domain, path *addressTemplate
 }
 
-var oldController = regexp.MustCompile(`kserve-controller:v0\.(\d|10)\.`)
+var oldController = lazy.NewRegexp(`kserve-controller:v0\.(\d|10)\.`)
 
 func (s *Serving) readKServe() (*kserveConfig, error) {
 	data, err := s.configMap(kserveConfigMap)

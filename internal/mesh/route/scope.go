@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // AnyHost is the host of a scope that takes in every host.
@@ -21,8 +22,8 @@ type Scope struct {
 }
 
 var (
-	hostPattern = regexp.MustCompile(`^(\*|(\*\.)?[a-z0-9_]([a-z0-9_-]*[a-z0-9_])?(\.[a-z0-9_]([a-z0-9_-]*[a-z0-9_])?)*)$`)
-	portSuffix  = regexp.MustCompile(`\.?(:\d+)?$`)
+	hostPattern = lazy.NewRegexp(`^(\*|(\*\.)?[a-z0-9_]([a-z0-9_-]*[a-z0-9_])?(\.[a-z0-9_]([a-z0-9_-]*[a-z0-9_])?)*)$`)
+	portSuffix  = lazy.NewRegexp(`\.?(:\d+)?$`)
 )
 
 // ParseScope reads "host" or "host/path".

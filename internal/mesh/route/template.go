@@ -3,12 +3,12 @@ package route
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"text/template"
 	"text/template/parse"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -154,7 +154,7 @@ func limited(function func(...any) string) func(...any) (string, error) {
 	}
 }
 
-var wideVerb = regexp.MustCompile(`%[^a-zA-Z%]*(\*|\d{4})`)
+var wideVerb = lazy.NewRegexp(`%[^a-zA-Z%]*(\*|\d{4})`)
 
 func limitedPrintf(format string, args ...any) (string, error) {
 	if wideVerb.MatchString(strings.ReplaceAll(format, "%%", "")) {

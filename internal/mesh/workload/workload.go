@@ -3,10 +3,10 @@ package workload
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -57,7 +57,7 @@ func (w *Workload) Annotation(key string) string {
 }
 
 // addedLabel matches the keys that Kubernetes, Istio and Argo Rollouts put on pods.
-var addedLabel = regexp.MustCompile(`^(([a-z.]+\.)?istio\.io|gateway\.networking\.k8s\.io|(topology|batch|statefulset|apps)\.kubernetes\.io)/` +
+var addedLabel = lazy.NewRegexp(`^(([a-z.]+\.)?istio\.io|gateway\.networking\.k8s\.io|(topology|batch|statefulset|apps)\.kubernetes\.io)/` +
 	`|^((rollouts-)?pod-template-hash|pod-template-generation|controller-revision-hash|controller-uid|job-name)$`)
 
 // IsAddedLabel reports whether pods may have a label that their template lacks.

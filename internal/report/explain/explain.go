@@ -4,11 +4,11 @@ package explain
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/docs"
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -71,7 +71,7 @@ func (m Manual) Answer(question string) (string, error) {
 	return "", fmt.Errorf("%q is no function, finding code or known error%s", question, spell.Hint(word, m.topics()))
 }
 
-var relativeLink = regexp.MustCompile(`\[([^\]\n]+)\]\(([\w./-]+)(#[\w-]+)?\)`)
+var relativeLink = lazy.NewRegexp(`\[([^\]\n]+)\]\(([\w./-]+)(#[\w-]+)?\)`)
 
 // withPlainLinks names each linked file from the root of the repository, since a terminal has no page for a link to start from.
 func withPlainLinks(text, page string) string {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
@@ -27,7 +28,7 @@ func (r Renderer) brief(message string) string {
 }
 
 // dump matches an object, a list or a text that a tool prints whole, perhaps after it has changed or encoded it. The groups are what to keep.
-var dump = regexp.MustCompile(`(?m) ?\(?map\[.*|(cannot parse template|during tpl function execution for) "(?:[^"\\]|\\.)*"` +
+var dump = lazy.NewRegexp(`(?m) ?\(?map\[.*|(cannot parse template|during tpl function execution for) "(?:[^"\\]|\\.)*"` +
 	`|(can't iterate over|is not a string|out of bounds for value|content summary).*` +
 	`|(?s:( for the following resource| can't be set at the same time| one of patch and path| cannot be found| possible referrals).*)`)
 
@@ -37,23 +38,23 @@ func withoutDumps(message string) string {
 
 var (
 	// accumulation matches the errors that kustomize wraps around a cause, once for each base on the way to it.
-	accumulation = regexp.MustCompile(`(?s)^.*(recursed accumulation of path '[^']*'|accumulating resources|accumulating components): `)
+	accumulation = lazy.NewRegexp(`(?s)^.*(recursed accumulation of path '[^']*'|accumulating resources|accumulating components): `)
 	// inComponent matches the error of a component, which kustomize puts in quotes.
-	inComponent = regexp.MustCompile(`(?s)^.*?accumulateDirectory: ("(?:[^"\\]|\\.)*")`)
+	inComponent = lazy.NewRegexp(`(?s)^.*?accumulateDirectory: ("(?:[^"\\]|\\.)*")`)
 	// triedAsDirectory matches the error about a file, and the one about the directory that kustomize then took it for.
-	triedAsDirectory = regexp.MustCompile(`(?s)^accumulation err='(.*)': must build at directory.*`)
+	triedAsDirectory = lazy.NewRegexp(`(?s)^accumulation err='(.*)': must build at directory.*`)
 	// quotedInput matches where kustomize repeats a plugin's config or a line of an env file.
-	quotedInput = regexp.MustCompile("(?s) with config: `.*`|\\[[0-9 ]+\\] | bytes : .*|\"[^\"]*\" is not a valid key name.*")
+	quotedInput = lazy.NewRegexp("(?s) with config: `.*`|\\[[0-9 ]+\\] | bytes : .*|\"[^\"]*\" is not a valid key name.*")
 	// quotedPatch matches an inline patch.
-	quotedPatch = regexp.MustCompile(`\[patch: ("(?:[^"\\]|\\.)*")\]`)
+	quotedPatch = lazy.NewRegexp(`\[patch: ("(?:[^"\\]|\\.)*")\]`)
 	// resourceID matches the kind, name and namespace of a resource.
 	resourceID = regexp.MustCompile(`\b[A-Z]\w*\.v\w+\.[\w.\[\]]+/[\w.:\[\]-]+`)
 	// unknownField matches a key that a kustomization may not have, which is no value even if one is spelled alike.
 	unknownField = regexp.MustCompile(`unknown field "[A-Za-z]+"`)
 	// badLiteral matches the error that repeats all of a generator's literals.
-	badLiteral = regexp.MustCompile(`(?s)literal sources \[.*`)
+	badLiteral = lazy.NewRegexp(`(?s)literal sources \[.*`)
 	// goValue matches what kustomize prints with Go's own formats: an address, which differs each time, and the id of a resource.
-	goValue = regexp.MustCompile(`&\{0x[^}]*\}|id resid\.ResId\{.*?Kind:"([^"]*)".*?Name:"([^"]*)", Namespace:"[^"]*"\}`)
+	goValue = lazy.NewRegexp(`&\{0x[^}]*\}|id resid\.ResId\{.*?Kind:"([^"]*)".*?Name:"([^"]*)", Namespace:"[^"]*"\}`)
 )
 
 // KustomizeError returns the cause of an error of kustomize. streams are what the build got beside its files.
@@ -87,7 +88,7 @@ var (
 	// helmPlace matches a place in a chart, and the expression there.
 	helmPlace = regexp.MustCompile(`[\w./-]*/templates/[\w./-]+| at <\.[\w.]*>| at '/[^']*'`)
 	// schemaValue matches the value that a schema's message starts with.
-	schemaValue = regexp.MustCompile(`(?m)(- at '[^']*': )'.*' (does not match|is not valid)( [\w-]+:.*)?`)
+	schemaValue = lazy.NewRegexp(`(?m)(- at '[^']*': )'.*' (does not match|is not valid)( [\w-]+:.*)?`)
 )
 
 func (r Renderer) helmError(stderr string, exit error, dir string, release Release) error {

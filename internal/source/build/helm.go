@@ -9,10 +9,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // helmTimeout ends a template that loops.
@@ -111,11 +112,11 @@ func (r Renderer) HelmArgs(release Release) ([]string, error) {
 
 // externalReference matches a reference of a JSON schema that is not within the schema, a dialect that is not a standard one,
 // and an escape that could hide either.
-var externalReference = regexp.MustCompile(`"\$(ref|dynamicRef|recursiveRef)"\s*:\s*"[^#]|\\u00[2-7]`)
+var externalReference = lazy.NewRegexp(`"\$(ref|dynamicRef|recursiveRef)"\s*:\s*"[^#]|\\u00[2-7]`)
 
 var (
-	dialect         = regexp.MustCompile(`"\$schema"\s*:\s*"([^"]*)`)
-	standardDialect = regexp.MustCompile(`^https?://json-schema\.org/(draft-0[467]/|draft/20(19-09|20-12)/)?schema#?$`)
+	dialect         = lazy.NewRegexp(`"\$schema"\s*:\s*"([^"]*)`)
+	standardDialect = lazy.NewRegexp(`^https?://json-schema\.org/(draft-0[467]/|draft/20(19-09|20-12)/)?schema#?$`)
 )
 
 // schemaMayDownload reports whether Helm might follow a reference when it validates the values. A packed dependency is not opened to see.

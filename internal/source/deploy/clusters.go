@@ -3,16 +3,16 @@ package deploy
 import (
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
-var clusterDirectory = regexp.MustCompile(`(?:^|/)clusters/((?:[^/]+/)+)`)
+var clusterDirectory = lazy.NewRegexp(`(?:^|/)clusters/((?:[^/]+/)+)`)
 
 // belowClusters returns the directories between "clusters" and a seed, which may be none.
 func (d *declarer) belowClusters(seed *unit.Unit) []string {

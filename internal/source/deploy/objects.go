@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/unit"
@@ -199,7 +199,7 @@ func (d *declarer) defining(units []*unit.Unit, kind, word string) []*unit.Unit 
 }
 
 // topKind matches the kind of a document in block style, or the start of one whose kind may be anywhere.
-var topKind = regexp.MustCompile(`(?m)^\x{FEFF}?(?:kind: *["']?(\w+)|(?:--- +)?\{|items:|\w+Generator:)`)
+var topKind = lazy.NewRegexp(`(?m)^\x{FEFF}?(?:kind: *["']?(\w+)|(?:--- +)?\{|items:|\w+Generator:)`)
 
 // mayDefine tells an object from a reference to one, which has its kind too.
 func mayDefine(text []byte, kind string) bool {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -54,7 +55,7 @@ func (p *Planner) mark(desired Outputs, units []*unit.Unit) {
 	}
 }
 
-var word = regexp.MustCompile(`[A-Za-z0-9]+`)
+var word = lazy.NewRegexp(`[A-Za-z0-9]+`)
 
 // newScalars returns the keys and values that a resource has in a field where it did not have them before.
 func newScalars(before, after *node.Node) []string {
@@ -206,7 +207,7 @@ func holdsWord(text, value string) bool {
 	return replaceWord(text, value, func() string { return "" }) != text
 }
 
-var fluxVariable = regexp.MustCompile(`\$\{[^}\n]+\}`)
+var fluxVariable = lazy.NewRegexp(`\$\{[^}\n]+\}`)
 
 // strayVariable refuses new text that Flux would take for a variable, and blank out.
 func strayVariable(u *unit.Unit, change trace.Change) error {

@@ -6,9 +6,9 @@ import (
 	"cmp"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/source/tree"
@@ -164,7 +164,7 @@ func (a *attempt) withFiles() map[string]trace.Edit {
 }
 
 // encrypted matches a file of SOPS, whose MAC covers all its documents.
-var encrypted = regexp.MustCompile(`\bmac["']?: *["']?ENC\[`)
+var encrypted = lazy.NewRegexp(`\bmac["']?: *["']?ENC\[`)
 
 // editor returns a unit for which a file is edited.
 func (a *attempt) editor(path string) *unit.Unit {

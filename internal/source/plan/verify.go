@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -213,7 +213,7 @@ func (c comparison) below(step func(*node.Node) *node.Node) comparison {
 }
 
 // digest matches a checksum, with which a chart restarts pods when the edited text changes.
-var digest = regexp.MustCompile(`^[0-9a-f]{8,}$`)
+var digest = lazy.NewRegexp(`^[0-9a-f]{8,}$`)
 
 // difference returns the path of the first field that is not as wanted, or "".
 // It passes over a random value and a checksum that the job left alone, and over a label or annotation that a new resource gains.

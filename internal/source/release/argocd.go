@@ -8,10 +8,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -230,7 +230,7 @@ func (rd Reader) useRemoteSource(release *values.Release, source *node.Node) {
 	rd.useCached(release)
 }
 
-var bareComma = regexp.MustCompile(`\\?,`)
+var bareComma = lazy.NewRegexp(`\\?,`)
 
 // escapeCommas is Argo CD's cleanSetParameters.
 func escapeCommas(value string) string {

@@ -3,10 +3,10 @@ package release
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -86,8 +86,8 @@ func (rd Reader) Dependencies(dir string) []Dependency {
 }
 
 var (
-	exactVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+][\w.+-]*)?$`)
-	archiveName  = regexp.MustCompile(`^(.+?)-(v?\d+\.\d+.*)\.tgz$`)
+	exactVersion = lazy.NewRegexp(`^v?\d+\.\d+\.\d+([-+][\w.+-]*)?$`)
+	archiveName  = lazy.NewRegexp(`^(.+?)-(v?\d+\.\d+.*)\.tgz$`)
 )
 
 // vendored returns the charts in charts/.

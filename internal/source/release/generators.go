@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -126,7 +127,7 @@ func matchesPath(pattern, name string, isDirectory bool) bool {
 	return MatchesAcross(path.Clean(pattern), name)
 }
 
-var globParts = regexp.MustCompile(`\*+|\?|\[[^\]]+\]|\{[^{}]*\}|[^*?\[{]+|.`)
+var globParts = lazy.NewRegexp(`\*+|\?|\[[^\]]+\]|\{[^{}]*\}|[^*?\[{]+|.`)
 
 // MatchesAcross matches a glob whose * and ? also match a slash, as Argo CD's do.
 func MatchesAcross(glob, name string) bool {

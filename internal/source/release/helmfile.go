@@ -6,17 +6,17 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // https://helmfile.readthedocs.io/en/latest/#configuration
 
-var helmfileName = regexp.MustCompile(`/(helmfile|helmfile\.d/[^/]+)\.ya?ml(\.gotmpl)?$`)
+var helmfileName = lazy.NewRegexp(`/(helmfile|helmfile\.d/[^/]+)\.ya?ml(\.gotmpl)?$`)
 
 // IsHelmfile reports whether helmfile reads a path by default.
 func IsHelmfile(path string) bool { return helmfileName.MatchString("/" + filepath.ToSlash(path)) }

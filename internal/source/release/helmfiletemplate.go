@@ -2,11 +2,11 @@ package release
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"text/template"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -55,7 +55,7 @@ func splitParts(text string) []part {
 }
 
 // installedByValue matches the line of a release that the environment's values switch on or off.
-var installedByValue = regexp.MustCompile(`(?m)^([ -]*installed: *)\{\{[^{}\n]*(Values|\$)[^{}\n]*\}\}`)
+var installedByValue = lazy.NewRegexp(`(?m)^([ -]*installed: *)\{\{[^{}\n]*(Values|\$)[^{}\n]*\}\}`)
 
 func (s *state) parsePart(dir, file string, p part) (values.Layer, error) {
 	if s.open {
@@ -129,10 +129,10 @@ func (s *state) get(path string, args ...any) (any, error) {
 }
 
 var (
-	action      = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
-	opensBlock  = regexp.MustCompile(`\{\{-?\s*(if|range|with|define)\s`)
-	closesBlock = regexp.MustCompile(`\{\{-?\s*end\s*-?\}\}`)
-	includeLine = regexp.MustCompile(`^\{\{-?\s*readFile "([^"]+)"\s*-?\}\}\s*$`)
+	action      = lazy.NewRegexp(`(?s)\{\{.*?\}\}`)
+	opensBlock  = lazy.NewRegexp(`\{\{-?\s*(if|range|with|define)\s`)
+	closesBlock = lazy.NewRegexp(`\{\{-?\s*end\s*-?\}\}`)
+	includeLine = lazy.NewRegexp(`^\{\{-?\s*readFile "([^"]+)"\s*-?\}\}\s*$`)
 )
 
 // lenient fills each action by itself, and marks one that fails.

@@ -3,11 +3,11 @@ package release
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
@@ -92,7 +92,7 @@ func addParameter(release *values.Release, r *manifest.Resource, at *node.Node, 
 // maxIndex is Helm's limit on an index of --set.
 const maxIndex = 65536
 
-var indexed = regexp.MustCompile(`^(.*)\[(\d+)\]$`)
+var indexed = lazy.NewRegexp(`^(.*)\[(\d+)\]$`)
 
 // step is a key of a map, or if that is "" an index of a list.
 type step struct {
@@ -174,7 +174,7 @@ func splitUnescaped(text string, separator byte) []string {
 	return append(parts, text[start:])
 }
 
-var escaped = regexp.MustCompile(`(?s)\\(.)`)
+var escaped = lazy.NewRegexp(`(?s)\\(.)`)
 
 func unescape(text string) string { return escaped.ReplaceAllString(text, "$1") }
 

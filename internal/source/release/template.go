@@ -2,7 +2,6 @@ package release
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	sprig "github.com/go-task/slim-sprig/v3"
 	"sigs.k8s.io/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -47,7 +47,7 @@ func (f filler) fill(n *node.Node) (*node.Node, error) {
 	return &filled, nil
 }
 
-var plainTag = regexp.MustCompile(`\{\{\s*(.*?)\s*\}\}`)
+var plainTag = lazy.NewRegexp(`\{\{\s*(.*?)\s*\}\}`)
 
 // plainTemplate knows each parameter by its dotted path, and leaves other tags as they are.
 func plainTemplate(parameters *node.Node) filler {

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/source/git"
 )
 
@@ -80,7 +81,7 @@ type base struct {
 }
 
 var (
-	gitHost = regexp.MustCompile(`(?i)^((?:ssh|https?)://[^/]+/|[a-z][a-z0-9-]*@[^/:]+[/:]|github\.com[/:])(.+)$`)
+	gitHost = lazy.NewRegexp(`(?i)^((?:ssh|https?)://[^/]+/|[a-z][a-z0-9-]*@[^/:]+[/:]|github\.com[/:])(.+)$`)
 	// repositoryEnds are the ways to tell a repository from the path in it, in the order in which kustomize tries them.
 	repositoryEnds = []*regexp.Regexp{
 		regexp.MustCompile(`^(.*?_git/[^/]*)(.*)$`), regexp.MustCompile(`^(.*?)//(.*)$`),

@@ -11,12 +11,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
@@ -80,7 +80,7 @@ type download struct {
 }
 
 // pinnedVersion matches an exact version, a commit or a digest.
-var pinnedVersion = regexp.MustCompile(`^(v?\d+\.\d+\.\d+([-+][\w.+-]+)?|(sha256:)?[0-9a-f]{40,64})$`)
+var pinnedVersion = lazy.NewRegexp(`^(v?\d+\.\d+\.\d+([-+][\w.+-]+)?|(sha256:)?[0-9a-f]{40,64})$`)
 
 // get returns the directory of a download, and whether that exists.
 func (c *Cache) get(ctx context.Context, d download) (string, bool) {
@@ -89,7 +89,7 @@ func (c *Cache) get(ctx context.Context, d download) (string, bool) {
 	}
 	dir := filepath.Join(c.Dir, fmt.Sprintf("%x", sha256.Sum256([]byte(d.name)))[:32])
 	c.onceFor(d.name).Do(func() {
-		if c.Download && !(d.pinned && exists(dir)) {
+		if c.Download && (!d.pinned || !exists(dir)) {
 			c.fetch(ctx, d, dir)
 		}
 	})

@@ -3,12 +3,12 @@ package renderer
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fluxcd/pkg/envsubst"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -18,7 +18,7 @@ import (
 const substituteKey = "kustomize.toolkit.fluxcd.io/substitute"
 
 // fluxVariable matches a reference, which may have another in its default, or an escaped dollar sign.
-var fluxVariable = regexp.MustCompile(`\$\$|\$\{#?(\w+)(?:[^{}\n]|\{[^{}\n]*\})*\}`)
+var fluxVariable = lazy.NewRegexp(`\$\$|\$\{#?(\w+)(?:[^{}\n]|\{[^{}\n]*\})*\}`)
 
 // substitute puts in the variables of a Flux Kustomization, as Flux does. It returns the names of the unknown ones, which stay as written.
 func substitute(stream []byte, variables *unit.Variables) (filled []byte, unknown []string, err error) {

@@ -6,11 +6,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/splice"
@@ -61,7 +61,7 @@ func (s *Sources) Lost() error {
 	return nil
 }
 
-var notInFileName = regexp.MustCompile(`(meshpatchfill\d+x|[^a-z0-9])+`)
+var notInFileName = lazy.NewRegexp(`(meshpatchfill\d+x|[^a-z0-9])+`)
 
 // Create plans the file of a generated resource in a directory, and returns its path. Units that need the same text share the file.
 func (s *Sources) Create(dir string, change Change, content string) string {
@@ -175,7 +175,7 @@ func (s *Sources) Apply() (map[string]Edit, error) {
 	return edits, nil
 }
 
-var skeleton = regexp.MustCompile(`^(\s|---|\{\{-?\s*(if|else|with|range|end|\$\w+\s*:=)[^}]*\}\})*$`)
+var skeleton = lazy.NewRegexp(`^(\s|---|\{\{-?\s*(if|else|with|range|end|\$\w+\s*:=)[^}]*\}\})*$`)
 
 // IsEmpty reports whether a file holds nothing but separators and the conditions that were around its documents.
 func IsEmpty(data []byte) bool { return skeleton.Match(data) }

@@ -2,10 +2,11 @@ package trace
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // action is one {{ }} of a template.
@@ -18,8 +19,8 @@ type action struct {
 }
 
 var (
-	actionText = regexp.MustCompile(`(?s)\{\{-?\s*/\*.*?\*/\s*-?\}\}|\{\{(?:"(?:\\.|[^"\\\n])*"|` + "`[^`]*`" + `|.)*?\}\}`)
-	control    = regexp.MustCompile(`(?s)^\{\{-?\s*(else\b\s*)?(?:(if|with|range|define|block|end)\b)?\s*(.*?)\s*-?\}\}$`)
+	actionText = lazy.NewRegexp(`(?s)\{\{-?\s*/\*.*?\*/\s*-?\}\}|\{\{(?:"(?:\\.|[^"\\\n])*"|` + "`[^`]*`" + `|.)*?\}\}`)
+	control    = lazy.NewRegexp(`(?s)^\{\{-?\s*(else\b\s*)?(?:(if|with|range|define|block|end)\b)?\s*(.*?)\s*-?\}\}$`)
 )
 
 func parseActions(text string, offsets []int) []action {
@@ -130,8 +131,8 @@ func (t *template) endsBlockWithSeparator(line int) bool {
 }
 
 var (
-	variable   = regexp.MustCompile(`\$\w+`)
-	assignment = regexp.MustCompile(`^(\$\w+)\s*(:?)=`)
+	variable   = lazy.NewRegexp(`\$\w+`)
+	assignment = lazy.NewRegexp(`^(\$\w+)\s*(:?)=`)
 )
 
 var errCondition = errors.New("has a condition around the origin of the generated resource that cannot be repeated; name another unit with --into")

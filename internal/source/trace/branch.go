@@ -1,9 +1,10 @@
 package trace
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // Branch is another way through the conditions of an edited document, which other values would take.
@@ -40,7 +41,7 @@ func (b Branch) Samples() []string {
 	return []string{`(dict "sample" "sample")`, `(list "sample")`, `(list (dict "name" "sample"))`, `"sample"`}
 }
 
-var declaration = regexp.MustCompile(`^\$\w+\s*(,\s*\$\w+\s*)?:?=\s*`)
+var declaration = lazy.NewRegexp(`^\$\w+\s*(,\s*\$\w+\s*)?:?=\s*`)
 
 // Force returns a template that takes the branch whatever the values. Its lines keep their numbers.
 func (b Branch) Force(data []byte, sample string) []byte {

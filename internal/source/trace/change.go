@@ -2,11 +2,11 @@ package trace
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -33,7 +33,7 @@ func (c Change) IsNew() bool { return c.Before == nil }
 // Mark stands for the fill with this index in the text of Change.Marked.
 func Mark(index int) string { return "meshpatchfill" + strconv.Itoa(index) + "x" }
 
-var mark = regexp.MustCompile(`meshpatchfill(\d+)x`)
+var mark = lazy.NewRegexp(`meshpatchfill(\d+)x`)
 
 func (c Change) fillOf(text string) (Fill, bool) {
 	index, err := strconv.Atoi(mark.FindStringSubmatch(text)[1])

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -40,10 +41,10 @@ func (f Fill) isReference() bool {
 }
 
 // placeholder matches the variables of Flux, envsubst and kustomize, and the references of Argo CD's Vault plugin.
-var placeholder = regexp.MustCompile(`\$?\$\{[^}\n]+\}|\$\(\w+\)|<path:[^>\n]+>`)
+var placeholder = lazy.NewRegexp(`\$?\$\{[^}\n]+\}|\$\(\w+\)|<path:[^>\n]+>`)
 
 // labelField matches the path of a label or of an entry of a selector.
-var labelField = regexp.MustCompile(`(^|\.)(labels|matchLabels|selector)[.\[]`)
+var labelField = lazy.NewRegexp(`(^|\.)(labels|matchLabels|selector)[.\[]`)
 
 func newFill(r *manifest.Resource, n *node.Node, path string) Fill {
 	return Fill{

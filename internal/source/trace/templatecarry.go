@@ -171,7 +171,7 @@ func (w templateWriter) remove() {
 		start--
 	}
 	w.delete(start, end)
-	w.template.generated = w.template.generated || w.change.Generated
+	w.generated = w.generated || w.change.Generated
 }
 
 // delete notes the actions that go, each of which has to turn up in the new text.

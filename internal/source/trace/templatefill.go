@@ -1,13 +1,13 @@
 package trace
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -155,7 +155,7 @@ func printed(r *manifest.Resource, on []scalar, line string, earlier []Fill) []F
 	return fills
 }
 
-var blankOrComment = regexp.MustCompile(`^\s*(#.*)?\s*$`)
+var blankOrComment = lazy.NewRegexp(`^\s*(#.*)?\s*$`)
 
 // isTaken relies on the fills of one scalar being together, and last.
 func isTaken(fills []Fill, n *node.Node, offset int) bool {

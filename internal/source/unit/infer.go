@@ -3,9 +3,9 @@ package unit
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/render"
@@ -104,7 +104,7 @@ func (c *Catalog) isLibrary(chart string) bool {
 }
 
 // valuesName matches the usual names of a chart's further values files, from its directory.
-var valuesName = regexp.MustCompile(`^(values[-._][^/]+|[^/]+[-._]values|(ci|values|env|envs|environments)/[^/]+)\.ya?ml$`)
+var valuesName = lazy.NewRegexp(`^(values[-._][^/]+|[^/]+[-._]values|(ci|values|env|envs|environments)/[^/]+)\.ya?ml$`)
 
 // chartUnits returns the chart with its defaults, and with each values file beside it.
 func (c *Catalog) chartUnits(dir string) []*Unit {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -51,7 +52,7 @@ const (
 	noBreakCause       = "this line has a no-break space, as text copied from a web page does; replace it with a space"
 )
 
-var unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+var unknownAnchor = lazy.NewRegexp(`^unknown anchor '(.*)' referenced`)
 
 // diagnose turns an error of the parser into one with the file's line and a cause that a person can act on.
 func (d *document) diagnose(err error) error {
@@ -108,8 +109,8 @@ func (d *document) locate(fault *node.Error) (line int, cause string) {
 }
 
 var (
-	opensResource = regexp.MustCompile(`^(apiVersion|kind):`)
-	opensJSON     = regexp.MustCompile(`^\s*\{\s*"`)
+	opensResource = lazy.NewRegexp(`^(apiVersion|kind):`)
+	opensJSON     = lazy.NewRegexp(`^\s*\{\s*"`)
 )
 
 // jsonFault lets the JSON decoder judge what is written as JSON, since the YAML parser stumbles elsewhere.

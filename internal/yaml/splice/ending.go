@@ -2,16 +2,16 @@ package splice
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // blockHeader has the indentation indicator, which may stand on either side of the chomping indicator, as its groups.
-var blockHeader = regexp.MustCompile(`(?:^|\s)[|>]([1-9]?)[+-]?([1-9]?)`)
+var blockHeader = lazy.NewRegexp(`(?:^|\s)[|>]([1-9]?)[+-]?([1-9]?)`)
 
 // Terminate gives a document without a final line break one, so that more text can follow it.
 // A block scalar that ends the document would take the break into its value, so it gets the chomping indicator "-".

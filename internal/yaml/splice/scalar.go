@@ -2,11 +2,11 @@ package splice
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -36,7 +36,7 @@ func plainTag(value string) string {
 }
 
 // ambiguous matches what other YAML 1.1 readers take for a date, a base-60 number or an operator.
-var ambiguous = regexp.MustCompile(`^(\d{4}-\d\d?-\d\d?([Tt ].*)?|[-+]?\d[\d_]*(:[0-5]?\d)+(\.[\d_]*)?|=|<<)$`)
+var ambiguous = lazy.NewRegexp(`^(\d{4}-\d\d?-\d\d?([Tt ].*)?|[-+]?\d[\d_]*(:[0-5]?\d)+(\.[\d_]*)?|=|<<)$`)
 
 func canBePlain(value string, inFlow bool) bool {
 	switch {

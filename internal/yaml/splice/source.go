@@ -7,12 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -74,9 +74,9 @@ func parseYAML(text []byte) (*node.Node, error) {
 }
 
 var (
-	parserMessage = regexp.MustCompile(`(?s)^yaml: line (\d+): (.*)`)
+	parserMessage = lazy.NewRegexp(`(?s)^yaml: line (\d+): (.*)`)
 	// The library numbers lines from 1 in its scanner's errors, but from 0 in its parser's.
-	countsFromZero = regexp.MustCompile(`^did not find expected (key|node|'-'|','|<doc)`)
+	countsFromZero = lazy.NewRegexp(`^did not find expected (key|node|'-'|','|<doc)`)
 )
 
 // located takes the line out of the parser's message. It is 0 where the parser gives none.

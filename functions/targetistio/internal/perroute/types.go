@@ -1,16 +1,16 @@
 package perroute
 
 import (
-	"regexp"
 	"slices"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 )
 
 // registeredName matches the names under which Envoy and Istio register HTTP filters.
-var registeredName = regexp.MustCompile(`^(envoy\.filters\.http|istio)\.\w+$`)
+var registeredName = lazy.NewRegexp(`^(envoy\.filters\.http|istio)\.\w+$`)
 
 func (c chains) checkEntryTypes(objects []*routeObject) {
 	for _, h := range objects {

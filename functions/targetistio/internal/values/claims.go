@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -97,7 +98,7 @@ func describeMove(key string, minors istio.Set, sure bool) (rewrite.Rule, string
 }
 
 // claimsInText matches the first key in a command such as %DYNAMIC_METADATA(envoy.filters.http.jwt_authn:issuer:sub)%, in its JSON form, or in CEL.
-var claimsInText = regexp.MustCompile(strings.ReplaceAll(
+var claimsInText = lazy.NewRegexp(strings.ReplaceAll(
 	`METADATA\((?:DYNAMIC:)?(?:JWT:([^:)]+)|\[?"JWT",\s*"([^"]+)")|filter_metadata\[['"]JWT['"]\](?:\[['"]([^'"]+)|\.(\w+))`, "JWT", regexp.QuoteMeta(envoy.JWTFilter)))
 
 // PortClaims finds the reads of JWT claims under a key that a target version does not write.

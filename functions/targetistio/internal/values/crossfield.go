@@ -3,13 +3,13 @@ package values
 import (
 	"fmt"
 	"net/netip"
-	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strings"
 	"time"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
@@ -82,7 +82,7 @@ func checkProviderNames(p rewrite.Patch, o *envoy.Object) {
 	})
 }
 
-var filterPackage = regexp.MustCompile(`^envoy\.extensions\.filters\.(http|network|listener)\.`)
+var filterPackage = lazy.NewRegexp(`^envoy\.extensions\.filters\.(http|network|listener)\.`)
 
 // checkFilterKind finds a type that is for another kind of filter.
 func checkFilterKind(kind string) func(rewrite.Patch, *envoy.Object) {
@@ -154,7 +154,7 @@ func checkEndpoints(p rewrite.Patch, o *envoy.Object) {
 }
 
 // formatCommand matches what may hold a "%" in a header's value: "%%", or a command such as %REQ(x-id):10%.
-var formatCommand = regexp.MustCompile(`%%|%[A-Z][A-Z0-9_]*(\(.*?\))?(:\d+)?%`)
+var formatCommand = lazy.NewRegexp(`%%|%[A-Z][A-Z0-9_]*(\(.*?\))?(:\d+)?%`)
 
 func checkHeaderEdits(p rewrite.Patch, o *envoy.Object) {
 	fixed := func(name *node.Node) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -107,7 +108,7 @@ func replaceStringMatch(p rewrite.Patch, o *envoy.Object) {
 	}
 }
 
-var letter = regexp.MustCompile(`[A-Za-z]`)
+var letter = lazy.NewRegexp(`[A-Za-z]`)
 
 // inAnyCase folds ASCII only, as ignore_case does. RE2's own flag would also take the Kelvin sign for a k.
 func inAnyCase(text string) string {

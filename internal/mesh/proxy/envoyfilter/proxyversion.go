@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 )
 
@@ -103,7 +104,7 @@ func ReadProxyVersion(text string, judged istio.Set) ProxyVersion {
 	return v
 }
 
-var minorInPattern = regexp.MustCompile(`1\\?\.\d+`)
+var minorInPattern = lazy.NewRegexp(`1\\?\.\d+`)
 
 // namedMinors is for a pattern that only a build with a suffix matches, such as 1.14.6-asm.1. If it names no minor, it may match any.
 func namedMinors(text string) istio.Set {

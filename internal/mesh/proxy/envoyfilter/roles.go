@@ -1,9 +1,9 @@
 package envoyfilter
 
 import (
-	"regexp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/lua"
@@ -54,7 +54,7 @@ var authFamilies = []string{
 	"envoy.filters.http.oauth2", "envoy.filters.http.basic_auth", "envoy.filters.http.api_key_auth",
 }
 
-var authWords = regexp.MustCompile(`(?i)auth|oidc|jwt|rbac|login|sso|waf|coraza|(^|[^a-z])opa([^a-z]|$)`)
+var authWords = lazy.NewRegexp(`(?i)auth|oidc|jwt|rbac|login|sso|waf|coraza|(^|[^a-z])opa([^a-z]|$)`)
 
 // Authorizes reports whether one of the HTTP filters that the EnvoyFilter adds or changes does.
 func (f *Filter) Authorizes() bool {
