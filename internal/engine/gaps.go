@@ -50,7 +50,8 @@ func (t *Tree) failureBears(u *unit.Unit) bool {
 	if u.Deployer != nil {
 		declaredIn, _ = t.Repository.Disk.Resolve(u.Deployer.Origin(u.Deployer.Line(), "").Path) // stdin is no file
 	}
-	return slices.ContainsFunc(u.Inputs, func(path string) bool { return path != declaredIn && t.fileNamesMesh(path) })
+	bears := func(path string) bool { return path != declaredIn && t.fileNamesMesh(path) }
+	return slices.ContainsFunc(u.Inputs, bears) || isBroken(u) && slices.ContainsFunc(t.mayBeMeant(u), bears)
 }
 
 // gapBears reports whether what a partial unit lacks names Istio, or goes with resources of Istio's.
@@ -65,12 +66,22 @@ func gapBears(u *unit.Unit) bool {
 // ownLimits are the causes for which meshpatch cannot render a unit that its deployer may.
 var ownLimits = []error{build.ErrRemote, build.ErrPlugin, build.ErrDependency, build.ErrLimit, render.ErrOutside}
 
+// localFault matches the errors of kustomize and Helm for a file of the repository that is absent or does not parse.
+var localFault = regexp.MustCompile(`^kustomize: .*(file does not exist|MalformedYAMLError|invalid Kustomization)|: parse error`)
+
+// mayMend reports whether a unit might render if it had a missing part. A plugin may write any file first.
+func mayMend(part build.Missing, err error) bool {
+	return part.Kind == build.MissingPlugin && part.Changes || part.Kind != build.MissingSecret && !localFault.MatchString(err.Error())
+}
+
 // isBroken reports whether nobody can deploy a unit that failed, or whether it takes only helm to check it.
 func isBroken(u *unit.Unit) bool {
 	switch {
 	case errors.Is(u.Err, build.ErrNoHelm):
 		return true
-	case len(u.Missing) > 0 || slices.ContainsFunc(ownLimits, func(limit error) bool { return errors.Is(u.Err, limit) }):
+	case slices.ContainsFunc(ownLimits, func(limit error) bool { return errors.Is(u.Err, limit) }):
+		return false
+	case slices.ContainsFunc(u.Missing, func(part build.Missing) bool { return mayMend(part, u.Err) }):
 		return false
 	case u.Kustomization != nil:
 		return !u.Kustomization.IsComponent()
@@ -111,6 +122,12 @@ func (t *Tree) gaps(all bool) fn.Input {
 			remedy = "--download fetches what is remote"
 		}
 		sources[t.placeOf(u)] = manifest.Source{Unit: u.Name, Unrendered: u.Gap(), Remedy: remedy}
+	}
+	for _, u := range t.Units {
+		if !u.Unchanged && t.isMislaid(u) {
+			text := "deploys " + t.Repository.Name(u.Absent) + ", which does not exist, while nothing deploys files of Istio's near it"
+			sources[t.placeOf(u)] = manifest.Source{Unit: u.Name, Unrendered: text, Remedy: "correct the path"}
+		}
 	}
 	set := &manifest.Set{}
 	set.SetSources(sources)

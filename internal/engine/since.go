@@ -98,6 +98,8 @@ type sighting struct {
 	kind    faultKind
 	in      deployedUnit
 	message string
+	// isLent is true if the resource is of a unit that the group has only as context.
+	isLent bool
 }
 
 // faultKind is what stays of a finding when its line, its list item or its file moves.
@@ -114,12 +116,17 @@ var position = regexp.MustCompile(`\S*\.(ya?ml|json|tpl|gotmpl)\b\S*|\[\d+\]|\bl
 func (t *Tree) sightings(verdicts []verdict) []sighting {
 	var all []sighting
 	for _, v := range verdicts {
+		isOwn := map[string]bool{}
+		for _, u := range v.units {
+			isOwn[u.Name] = true
+		}
 		for _, f := range v.findings {
 			s := sighting{Finding: f, kind: faultKind{code: f.Rule.Code, severity: f.Severity, field: position.ReplaceAllString(f.Field, "")}}
 			name := ""
 			if f.Resource != nil {
 				s.kind.resource, name = unit.KeyOf(f.Resource), f.Resource.Source().Unit
 			}
+			s.isLent = f.Resource != nil && len(v.units) > 0 && !isOwn[name]
 			s.in = t.deployedAs(v.cluster.Name, name)
 			s.message = position.ReplaceAllString(t.deployedAs("", f.Message).name, "")
 			all = append(all, s)
@@ -191,7 +198,29 @@ func (t *Tree) alreadyThere(now, before []sighting) map[*fn.Finding]bool {
 			}
 		}
 	}
+	pairEchoes(now, paired)
 	return paired
+}
+
+// pairEchoes takes for old what a group repeats of an old fault in its context, as of the install that it borrows.
+func pairEchoes(now []sighting, paired map[*fn.Finding]bool) {
+	type echo struct {
+		faultKind
+		path, message string
+		line          int
+	}
+	echoOf := func(s sighting) echo { return echo{s.kind, s.Origin().Path, s.Message, s.Origin().Line} }
+	isOld := map[echo]bool{}
+	for _, s := range now {
+		if paired[s.Finding] {
+			isOld[echoOf(s)] = true
+		}
+	}
+	for _, s := range now {
+		if s.isLent && isOld[echoOf(s)] {
+			paired[s.Finding] = true
+		}
+	}
 }
 
 // oldFindings returns those of the verdicts that the tree had at a Git ref too.

@@ -108,6 +108,8 @@ func (s scale) weigh(g group, findings fn.Findings) fn.Findings {
 			u = s.byName[f.Resource.Source().Unit]
 		}
 		switch failed := u != nil && u.Err != nil; {
+		case u != nil && f.Rule == fn.Unrendered && s.isMislaid(u):
+			f.Rule, f.Severity = fn.Broken, fn.Broken.Severity
 		case !failed:
 		case f.Rule == fn.Unrendered && !s.failureBears(u):
 			if !s.allGaps {

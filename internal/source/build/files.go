@@ -114,6 +114,9 @@ func (j *job) pathError(path string, err error) error {
 // remote matches all that kustomize would hand to git, and the URLs of files.
 var remote = regexp.MustCompile(`(?i)^(git::|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@|github\.com[/:])`)
 
+// IsRemote reports whether an entry of a kustomization is an address, and no path.
+func IsRemote(entry string) bool { return remote.MatchString(entry) }
+
 // vet refuses a kustomization that would make kustomize run git.
 func (j *job) vet(file string, k *types.Kustomization) error {
 	for _, entry := range slices.Concat(k.Resources, k.Components, k.Generators, k.Transformers, k.Validators) {
@@ -209,6 +212,9 @@ func Override(k *types.Kustomization, with types.Kustomization) {
 			k.CommonAnnotations = map[string]string{}
 		}
 		k.CommonAnnotations[key] = value
+	}
+	if len(with.BuildMetadata) > 0 {
+		k.BuildMetadata = with.BuildMetadata
 	}
 	k.Labels, k.Replicas = append(k.Labels, with.Labels...), append(k.Replicas, with.Replicas...)
 	k.Patches, k.Components = append(k.Patches, with.Patches...), append(k.Components, with.Components...)

@@ -39,8 +39,8 @@ type spending struct {
 	aliases    node.Budget
 	inclusions map[string]int
 	counted    bool
-	// omitted is true once a part has been left out.
-	omitted bool
+	// omitted is true once a part has been left out, and lacksResources if that is more than a Secret's data.
+	omitted, lacksResources bool
 }
 
 func newSpending() *spending { return &spending{inclusions: map[string]int{}} }

@@ -87,11 +87,11 @@ func (j *job) relax(err error) bool {
 		l.pluginDirectories = true
 	case !j.spent.omitted:
 		return false
-	case lacksTarget.MatchString(message) && !l.patches:
+	case lacksTarget.MatchString(message) && !l.patches && j.spent.lacksResources:
 		l.patches = true
 	case lacksReference.MatchString(message) && !l.references:
 		l.references = true
-	case generated != nil && !slices.Contains(l.generators, generated[1]):
+	case generated != nil && j.spent.lacksResources && !slices.Contains(l.generators, generated[1]):
 		l.generators = append(l.generators, generated[1])
 	default:
 		return false
@@ -101,6 +101,7 @@ func (j *job) relax(err error) bool {
 
 func (j *job) omit(missing Missing) {
 	j.spent.omitted = true
+	j.spent.lacksResources = j.spent.lacksResources || missing.Kind != MissingSecret
 	j.Omit(missing)
 }
 

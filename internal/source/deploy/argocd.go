@@ -72,15 +72,17 @@ func (d *declarer) fromSource(from origin, source release.Source, index int) {
 		each.cluster = cmp.Or(from.cluster, InCluster)
 	}
 	each.namespaces = managedNamespace(app, each.namespace)
+	url := node.Text(source.Declared, "repoURL")
+	at := sourcePath{url + " " + node.Text(source.Declared, "targetRevision"), node.Text(source.Declared, "path")}
+	d.roots[at.source] = cmp.Or(d.roots[at.source], source.Root)
 	var u *unit.Unit
 	switch {
 	case source.IsChart:
 		each.mayJoin = isOwn && from.cluster == ""
-		d.addRelease(each, d.reader(from).ChartOf(source), pluginOf(source)...)
+		d.addRelease(each, d.reader(from).ChartOf(source), toolsOf(source)...)
 		return
 	case source.Dir == "":
-		path := node.Text(source.Declared, "path")
-		d.addAbsent(each, remotePath(path, node.Text(source.Declared, "repoURL"))).Unfollowed = isOpenPath(path)
+		d.addElsewhere(each, at, url)
 		return
 	case source.IsKustomization:
 		spec, err := d.Renderer.Builder(nil).ArgoKustomization(source)
@@ -89,17 +91,24 @@ func (d *declarer) fromSource(from origin, source release.Source, index int) {
 	default:
 		u = d.argoDirectory(source)
 	}
-	u.Lack(pluginOf(source)...)
+	u.Lack(toolsOf(source)...)
 	d.add(each, source.Dir, u)
 }
 
-func pluginOf(source release.Source) []build.Missing {
-	plugin := node.Get(source.Node, "plugin")
-	if !node.IsMap(plugin) {
-		return nil
+// toolsOf returns the programs that Argo CD would render a source with, and that meshpatch does not have.
+func toolsOf(source release.Source) (missing []build.Missing) {
+	if plugin := node.Get(source.Node, "plugin"); node.IsMap(plugin) {
+		text := strings.Join(strings.Fields("the Argo CD plugin "+node.Text(plugin, "name")+" of "+source.App.Name), " ")
+		missing = append(missing, build.Missing{Kind: build.MissingPlugin, Text: text, Changes: true})
 	}
-	text := strings.Join(strings.Fields("the Argo CD plugin "+node.Text(plugin, "name")+" of "+source.App.Name), " ")
-	return []build.Missing{{Kind: build.MissingPlugin, Text: text, Changes: true}}
+	if version := node.Text(source.Node, "kustomize", "version"); source.IsKustomization && version != "" {
+		missing = append(missing, build.Missing{Kind: build.MissingSetting, Text: "Argo CD's kustomize " + version})
+	}
+	// v3 is the default.
+	if version := node.Text(source.Node, "helm", "version"); source.IsChart && version != "" && version != "v3" {
+		missing = append(missing, build.Missing{Kind: build.MissingSetting, Text: "Argo CD's Helm " + version})
+	}
+	return missing
 }
 
 // managedNamespace returns the Namespace that Argo CD creates with labels, which decide on sidecars.

@@ -44,7 +44,7 @@ type Input struct {
 func Declare(in Input) (declared []*unit.Unit, claimed map[string]bool, err error) {
 	d := declarer{
 		Input: in, claimed: map[string]bool{}, seen: map[string]bool{}, deployments: map[*unit.Unit]deployment{}, plainIndex: map[*unit.Unit]int{},
-		objects: newObjects(in.Renderer.Opened),
+		objects: newObjects(in.Renderer.Opened), roots: map[string]string{}, absent: map[*unit.Unit]sourcePath{},
 	}
 	err = d.declare()
 	return d.declared, d.claimed, err
@@ -75,6 +75,9 @@ type declarer struct {
 	settled map[string]bool
 	// seen holds keys for each declared unit, since an Application may deploy itself.
 	seen map[string]bool
+	// roots holds this repository's root for each source of which a path is here, and absent the paths that are not.
+	roots  map[string]string
+	absent map[*unit.Unit]sourcePath
 }
 
 func (d *declarer) declare() error {
@@ -103,6 +106,7 @@ func (d *declarer) declare() error {
 		*d = trial
 	}
 	d.join()
+	d.markAbsent()
 	d.placeEntryPoints()
 	return nil
 }
@@ -183,7 +187,7 @@ func (d *declarer) fromSettings(listed Listed) error {
 		}
 		d.add(each, dir, u)
 	default:
-		d.fromFluxDirectory(each, build.Spec{Dir: dir}, nil, func(string) bool { return false })
+		d.fromFluxDirectory(each, build.Spec{Dir: dir}, nil)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package deploy
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -42,11 +43,24 @@ func (d *declarer) fromFluxKustomization(from origin, r *manifest.Resource) {
 	}
 	path, reader := cmp.Or(node.Text(spec, "path"), "."), d.reader(from)
 	dir, root := reader.Directory(path)
+	ref := release.Reference{Kind: node.Text(spec, "sourceRef", "kind"), Name: node.Text(spec, "sourceRef", "name")}
+	ref.Namespace = cmp.Or(node.Text(spec, "sourceRef", "namespace"), r.Namespace())
+	var source *node.Node
+	if object := reader.Lookup(ref); object != nil {
+		source = object.Peek("spec")
+	}
+	at, isGit := sourcePath{dir: path}, ref.Kind == "GitRepository"
+	// What a source includes is in other repositories.
+	if isGit && len(node.Items(source, "include")) == 0 {
+		at.source = from.cluster + " " + ref.Namespace + "/" + ref.Name
+		d.roots[at.source] = cmp.Or(d.roots[at.source], root)
+	}
 	// An artifact's root is seldom that of the repository.
-	if dir == "" || dir == root && node.Text(spec, "sourceRef", "kind") != "GitRepository" {
-		d.addAbsent(each, remotePath(path, node.Text(spec, "sourceRef", "name"))).Unfollowed = isOpenPath(path)
+	if dir == "" || dir == root && !isGit {
+		d.addElsewhere(each, at, ref.Name)
 		return
 	}
+	each.ignores = d.sourceIgnore(root, node.Text(source, "ignore"))
 	overrides, err := d.fluxOverrides(dir, spec)
 	switch k, isChart := d.Layout.At(dir); {
 	case k == nil && isChart:
@@ -56,13 +70,7 @@ func (d *declarer) fromFluxKustomization(from origin, r *manifest.Resource) {
 	case k != nil:
 		d.addKustomized(each, build.Spec{Dir: dir, Overrides: overrides}, err)
 	default:
-		ref := release.Reference{Kind: node.Text(spec, "sourceRef", "kind"), Name: node.Text(spec, "sourceRef", "name")}
-		ref.Namespace = cmp.Or(node.Text(spec, "sourceRef", "namespace"), r.Namespace())
-		var more string
-		if source := reader.Lookup(ref); source != nil {
-			more = node.Text(source.Peek("spec"), "ignore")
-		}
-		d.fromFluxDirectory(each, build.Spec{Dir: dir, Overrides: overrides}, err, d.sourceIgnore(root, more))
+		d.fromFluxDirectory(each, build.Spec{Dir: dir, Overrides: overrides}, err)
 	}
 }
 
@@ -73,7 +81,7 @@ func (d *declarer) fluxOverrides(dir string, spec *node.Node) (types.Kustomizati
 	}
 	k, err := build.FluxPatches(node.JSON(release.Overlay(cmp.Or(spec, node.Map()), node.Map(node.Entry("patches", patches)))))
 	k.Namespace, k.NamePrefix, k.NameSuffix = node.Text(spec, "targetNamespace"), node.Text(spec, "namePrefix"), node.Text(spec, "nameSuffix")
-	k.Components = node.Texts(spec, "components")
+	k.Components, k.BuildMetadata = node.Texts(spec, "components"), node.Texts(spec, "buildMetadata")
 	if node.IsTrue(spec, "ignoreMissingComponents") {
 		k.Components = d.Renderer.Builder(nil).Existing(dir, k.Components)
 	}
@@ -94,17 +102,22 @@ func (d *declarer) fluxOverrides(dir string, spec *node.Node) (types.Kustomizati
 
 func (d *declarer) addKustomized(each deployment, spec build.Spec, err error) {
 	u := d.kustomized(each, spec)
+	// Flux generates the outermost kustomization if that is left out.
+	isLost := func(path string) bool { return path != u.Kustomization.File && each.isIgnored(path) }
+	if at := slices.IndexFunc(u.Inputs, isLost); at >= 0 && err == nil {
+		err = fmt.Errorf("it needs %s, which .sourceignore or the source's ignore keeps from Flux", d.Repository.Name(u.Inputs[at]))
+	}
 	u.Err = err
 	d.add(each, spec.Dir, u)
 }
 
 // fromFluxDirectory deploys the manifests of a directory without a kustomization, and the outermost kustomizations below it.
 // Flux builds them as one. They are units of their own here unless a component needs them together, so that one fault hides no other.
-func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error, ignored func(path string) bool) {
+func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error) {
 	var nested []string
 	for _, u := range d.inferredBelow(spec.Dir) {
 		dir := d.outermost(spec.Dir, u.Spec.Dir)
-		if ignored(filepath.Join(dir, "kustomization.yaml")) {
+		if each.isIgnored(filepath.Join(dir, "kustomization.yaml")) {
 			d.claimed[dir] = true
 		} else if !slices.Contains(nested, dir) {
 			nested = append(nested, dir)
@@ -115,7 +128,7 @@ func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error
 		if d.outermost(spec.Dir, filepath.Dir(f.Real)) != "" || each.deployer != nil && filepath.Ext(f.Real) == ".json" {
 			continue
 		}
-		if d.claimed[f.Real] = true; !ignored(f.Real) {
+		if d.claimed[f.Real] = true; !each.isIgnored(f.Real) {
 			plain.Add(f)
 		}
 	}

@@ -13,6 +13,9 @@ func (d *declarer) sourceIgnore(root, more string) func(path string) bool {
 	rules := map[string]string{}
 	return func(path string) bool {
 		name, _ := filepath.Rel(root, path) // Both are absolute.
+		if !filepath.IsLocal(name) {
+			return false
+		}
 		parts := strings.Split(filepath.ToSlash(name), "/")
 		ignored, dir := false, root
 		for i, part := range parts {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -42,9 +43,13 @@ type deployment struct {
 	namespaces []*manifest.Resource
 	// postBuild is that of a Flux Kustomization, or nil.
 	postBuild *node.Node
+	// ignores tells the files that Flux leaves out of its artifact, or is nil.
+	ignores func(path string) bool
 	// joins makes a remote chart a part of the unit that declares it. mayJoin does so if the cluster has no unit of this repository.
 	joins, mayJoin bool
 }
+
+func (each deployment) isIgnored(path string) bool { return each.ignores != nil && each.ignores(path) }
 
 // declaredIn returns the resolved path of the file that holds the deployer, or "".
 func (d *declarer) declaredIn(each deployment) string {
@@ -194,6 +199,24 @@ func (d *declarer) addAbsent(each deployment, missing build.Missing) *unit.Unit 
 	u.Lack(missing)
 	d.add(each, "", u)
 	return u
+}
+
+// sourcePath is a directory of a Git repository. source tells that repository and its revision from others.
+type sourcePath struct{ source, dir string }
+
+// addElsewhere declares a directory that is not in the repository. name is that of its source, for messages.
+func (d *declarer) addElsewhere(each deployment, at sourcePath, name string) {
+	u := d.addAbsent(each, remotePath(at.dir, name))
+	u.Unfollowed, d.absent[u] = isOpenPath(at.dir), at
+}
+
+// markAbsent finds the directories that are not here, while others of their source are.
+func (d *declarer) markAbsent() {
+	for u, at := range d.absent {
+		if root := d.roots[at.source]; root != "" && at.source != "" && !u.Unfollowed && !strings.ContainsAny(at.dir, "<{$") {
+			u.Absent = filepath.Join(root, at.dir)
+		}
+	}
 }
 
 func remotePath(dir, source string) build.Missing {

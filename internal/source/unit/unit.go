@@ -40,6 +40,8 @@ type Unit struct {
 	Deployed bool
 	// Unfollowed is true if it stands for what a deployer may deploy of this repository.
 	Unfollowed bool
+	// Absent is the absolute path that its deployer names, if that does not exist although its source seems to be this repository.
+	Absent string
 	// Namespaces holds those that its deployer creates.
 	Namespaces []*manifest.Resource
 	// Missing holds the parts that it lacks. With any, Err may be no fault for its deployer.

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestAKustomizationThatNobodyCanBuildFailsTheGate(t *testing.T) {
+	const secret, remote = "\nsecretGenerator: [{name: s, envs: [s.env]}]", "'" + noServer + "/a.yaml'"
+	const red = "error source-unrendered prod/kustomization.yaml"
+	for name, test := range map[string]struct{ kustomization, want string }{
+		"sound":                        {"resources: [../base]" + secret, ""},
+		"no YAML":                      {"resources: [../base\n", red},
+		"no YAML, and nothing of ours": {"resources: [map.yaml\n", ""},
+		"a misspelled base":            {"resources: [../bsae]", red},
+		"an absent file of no concern": {"resources: [gone.yaml]", ""},
+		"an absent file, and a secret": {"resources: [../base, gone.yaml]" + secret, red},
+		"an absent file, and a remote": {"resources: [../base, gone.yaml, " + remote + "]", red},
+		"a stray patch, and a secret":  {"resources: [../base]\npatches: [{path: map.yaml}]" + secret, red},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inTree(t, with(kustomizations("base", route("a")),
+				"prod/kustomization.yaml", test.kustomization, "prod/map.yaml", configMap, "clusters/prod/all.yaml", deploys("prod")))
+			expect(t, errorLines(t), test.want)
+		})
+	}
+}
+
+func errorLines(t *testing.T) (lines string) {
+	t.Helper()
+	for line := range strings.Lines(verdicts(t, "")) {
+		if strings.HasPrefix(line, "error") {
+			lines += line
+		}
+	}
+	return strings.TrimSpace(lines)
+}
+
+func argoApp(name, source string) string {
+	return "---\n{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: " + name + "}, spec: {source: {" + source + "}}}\n"
+}
+
+func fluxApp(name, source, more string) string {
+	return "---\n{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: " + name + "}, " +
+		"spec: {path: " + name + ", sourceRef: {kind: GitRepository, name: " + source + "}, " + more + "}}\n"
+}
+
+func TestADirectoryThatMovesWithoutItsDeployerFailsTheGate(t *testing.T) {
+	const red = "error source-unrendered apps.yaml"
+	flux, argo := fluxApp("shop", "own", ""), argoApp("shop", "repoURL: own, path: shop")
+	for name, test := range map[string]struct{ apps, want string }{
+		"Flux":               {flux + fluxApp("edge", "own", ""), red},
+		"another source":     {flux + fluxApp("edge", "other", ""), ""},
+		"nothing is left":    {flux + fluxApp("edge", "own", "") + fluxApp("moved", "own", ""), ""},
+		"Argo CD":            {argo + argoApp("edge", "repoURL: own, path: edge"), red},
+		"another repository": {argo + argoApp("edge", "repoURL: other, path: edge"), ""},
+		"another revision":   {argo + argoApp("edge", "repoURL: own, path: edge, targetRevision: old"), ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inTree(t, with(kustomizations("shop", configMap, "moved", route("a")), "apps.yaml", test.apps))
+			expect(t, errorLines(t), test.want)
+		})
+	}
+}
+
+func TestAKustomizationCannotListWhatFluxIgnores(t *testing.T) {
+	for rules, want := range map[string]string{"all.yaml": "error source-unrendered a/kustomization.yaml", "/*\n!/a\n": ""} {
+		inTree(t, with(kustomizations("a", route("a")), "apps.yaml", fluxApp("a", "own", ""), ".sourceignore", rules))
+		expect(t, verdicts(t, ""), want)
+	}
+}
+
+func TestFluxAddsItsBuildMetadata(t *testing.T) {
+	inTree(t, with(kustomizations("a", route("a")), "clusters/prod/apps.yaml", fluxApp("a", "own", "buildMetadata: [originAnnotations]")))
+	if got := succeeds(t, "render ."); !strings.Contains(got.out, "config.kubernetes.io/origin") {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestAnotherKustomizeMakesAUnitPartial(t *testing.T) {
+	inTree(t, with(kustomizations("a", route("a")), "apps.yaml", argoApp("a", "path: a, kustomize: {version: v3.5.4}")))
+	expect(t, judged(t, "1.30"), "partial a: Argo CD's kustomize v3.5.4")
+}
+
+func TestAnOldFaultOfTheInstallStaysOldWhenAnotherUnitBorrowsIt(t *testing.T) {
+	const istiod = "{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, metadata: {name: istio, namespace: istio-system}, " +
+		"spec: {url: 'https://istio-release.storage.googleapis.com/charts'}}\n---\n" +
+		"{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: istiod, namespace: istio-system}, " +
+		"spec: {chart: {spec: {chart: istiod, version: 1.26.2, sourceRef: {kind: HelmRepository, name: istio}}}}}\n"
+	files := map[string]string{"mesh/istiod.yaml": istiod, "clusters/prod/all.yaml": deploys("mesh")}
+	inTree(t, files)
+	commit(t)
+	become(t, with(files, "sample/kustomization.yaml", "resources: [r.yaml]", "sample/r.yaml", route("a")))
+	if got := meshpatch("", "check --since HEAD ."); got.code != exitDone || !strings.Contains(got.out, "1 error") {
+		t.Errorf("%+v", got)
+	}
+}
