@@ -49,12 +49,15 @@ func TestADirectoryThatMovesWithoutItsDeployerFailsTheGate(t *testing.T) {
 	const red = "error source-unrendered apps.yaml"
 	flux, argo := fluxApp("shop", "own", ""), argoApp("shop", "repoURL: own, path: shop")
 	for name, test := range map[string]struct{ apps, want string }{
-		"Flux":               {flux + fluxApp("edge", "own", ""), red},
-		"another source":     {flux + fluxApp("edge", "other", ""), ""},
-		"nothing is left":    {flux + fluxApp("edge", "own", "") + fluxApp("moved", "own", ""), ""},
-		"Argo CD":            {argo + argoApp("edge", "repoURL: own, path: edge"), red},
-		"another repository": {argo + argoApp("edge", "repoURL: other, path: edge"), ""},
-		"another revision":   {argo + argoApp("edge", "repoURL: own, path: edge, targetRevision: old"), ""},
+		"Flux":                 {flux + fluxApp("edge", "own", ""), red},
+		"its chart":            {flux + "---\n" + strings.NewReplacer("fleet", "own", ", namespace: shop", "").Replace(localRelease("values: {}")), red},
+		"a chart of Argo CD's": {argo + argoApp("edge", "repoURL: own, path: edge, helm: {releaseName: a}"), red},
+		"far from it":          {flux + strings.Replace(fluxApp("edge", "own", ""), "path: edge", "path: far/edge", 1), ""},
+		"another source":       {flux + fluxApp("edge", "other", ""), ""},
+		"nothing is left":      {flux + fluxApp("edge", "own", "") + fluxApp("moved", "own", ""), ""},
+		"Argo CD":              {argo + argoApp("edge", "repoURL: own, path: edge"), red},
+		"another repository":   {argo + argoApp("edge", "repoURL: other, path: edge"), ""},
+		"another revision":     {argo + argoApp("edge", "repoURL: own, path: edge, targetRevision: old"), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inTree(t, with(kustomizations("shop", configMap, "moved", route("a")), "apps.yaml", test.apps))

@@ -125,7 +125,7 @@ func (t *Tree) gaps(all bool) fn.Input {
 	}
 	for _, u := range t.Units {
 		if !u.Unchanged && t.isMislaid(u) {
-			text := "deploys " + t.Repository.Name(u.Absent) + ", which does not exist, while nothing deploys files of Istio's near it"
+			text := "deploys " + t.Repository.Name(u.Absent) + ", which does not exist, while files of Istio's that may be meant are not deployed"
 			sources[t.placeOf(u)] = manifest.Source{Unit: u.Name, Unrendered: text, Remedy: "correct the path"}
 		}
 	}

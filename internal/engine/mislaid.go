@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/render"
@@ -51,12 +52,14 @@ func (t *Tree) nearestDirectory(path string) string {
 	return ""
 }
 
-// isMislaid reports whether a deployer's path is absent, while near it are files of Istio's that nothing deploys.
+// isMislaid reports whether a deployer's path is absent, while nothing deploys files of Istio's that
+// are beside it, as after a rename, or in a directory of its name, as after a move.
 func (t *Tree) isMislaid(u *unit.Unit) bool {
 	if u.Absent == "" {
 		return false
 	}
-	dir, isOrphan := t.nearestDirectory(u.Absent), map[string]bool{}
+	beside, name := filepath.Dir(u.Absent), "/"+filepath.Base(u.Absent)+"/"
+	isOrphan := map[string]bool{}
 	for _, other := range t.Units {
 		for _, path := range other.Inputs {
 			if _, seen := isOrphan[path]; other.Deployed || !seen {
@@ -65,7 +68,7 @@ func (t *Tree) isMislaid(u *unit.Unit) bool {
 		}
 	}
 	for path, orphan := range isOrphan {
-		if orphan && dir != "" && render.Within(dir, path) && t.fileNamesMesh(path) {
+		if orphan && (render.Within(beside, path) || strings.Contains(filepath.ToSlash(path), name)) && t.fileNamesMesh(path) {
 			return true
 		}
 	}

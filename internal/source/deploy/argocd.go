@@ -73,8 +73,8 @@ func (d *declarer) fromSource(from origin, source release.Source, index int) {
 	}
 	each.namespaces = managedNamespace(app, each.namespace)
 	url := node.Text(source.Declared, "repoURL")
-	at := sourcePath{url + " " + node.Text(source.Declared, "targetRevision"), node.Text(source.Declared, "path")}
-	d.roots[at.source] = cmp.Or(d.roots[at.source], source.Root)
+	each.at = sourcePath{url + " " + node.Text(source.Declared, "targetRevision"), node.Text(source.Declared, "path")}
+	d.roots[each.at.source] = cmp.Or(d.roots[each.at.source], source.Root)
 	var u *unit.Unit
 	switch {
 	case source.IsChart:
@@ -82,7 +82,7 @@ func (d *declarer) fromSource(from origin, source release.Source, index int) {
 		d.addRelease(each, d.reader(from).ChartOf(source), toolsOf(source)...)
 		return
 	case source.Dir == "":
-		d.addElsewhere(each, at, url)
+		d.addElsewhere(each, url)
 		return
 	case source.IsKustomization:
 		spec, err := d.Renderer.Builder(nil).ArgoKustomization(source)

@@ -105,8 +105,8 @@ func (d *declarer) declare() error {
 	} else {
 		*d = trial
 	}
-	d.join()
 	d.markAbsent()
+	d.join()
 	d.placeEntryPoints()
 	return nil
 }

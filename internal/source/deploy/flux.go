@@ -32,7 +32,23 @@ func (d *declarer) fromHelmRelease(from origin, r *manifest.Resource) {
 	declared := d.reader(from).HelmRelease(r)
 	other := remoteCluster(declared.Node)
 	each := deployment{origin: from, deployer: r, by: r.Name(), cluster: cmp.Or(other, from.cluster, InCluster), joins: other == ""}
+	chart := node.Get(declared.Node, "chart", "spec")
+	_, id := d.fluxSource(from, r, node.Get(chart, "sourceRef"))
+	each.at = sourcePath{id, node.Text(chart, "chart")}
 	d.addRelease(each, declared)
+}
+
+// fluxSource returns the spec of a sourceRef's object, or nil. id is "" unless all its files are those of one Git repository.
+func (d *declarer) fluxSource(from origin, r *manifest.Resource, sourceRef *node.Node) (spec *node.Node, id string) {
+	ref := release.Reference{Kind: node.Text(sourceRef, "kind"), Name: node.Text(sourceRef, "name")}
+	ref.Namespace = cmp.Or(node.Text(sourceRef, "namespace"), r.Namespace())
+	if source := d.reader(from).Lookup(ref); source != nil {
+		spec = source.Peek("spec")
+	}
+	if ref.Kind != "GitRepository" || len(node.Items(spec, "include")) > 0 {
+		return spec, ""
+	}
+	return spec, cmp.Or(from.cluster, InCluster) + " " + ref.Namespace + "/" + ref.Name
 }
 
 func (d *declarer) fromFluxKustomization(from origin, r *manifest.Resource) {
@@ -43,21 +59,12 @@ func (d *declarer) fromFluxKustomization(from origin, r *manifest.Resource) {
 	}
 	path, reader := cmp.Or(node.Text(spec, "path"), "."), d.reader(from)
 	dir, root := reader.Directory(path)
-	ref := release.Reference{Kind: node.Text(spec, "sourceRef", "kind"), Name: node.Text(spec, "sourceRef", "name")}
-	ref.Namespace = cmp.Or(node.Text(spec, "sourceRef", "namespace"), r.Namespace())
-	var source *node.Node
-	if object := reader.Lookup(ref); object != nil {
-		source = object.Peek("spec")
-	}
-	at, isGit := sourcePath{dir: path}, ref.Kind == "GitRepository"
-	// What a source includes is in other repositories.
-	if isGit && len(node.Items(source, "include")) == 0 {
-		at.source = from.cluster + " " + ref.Namespace + "/" + ref.Name
-		d.roots[at.source] = cmp.Or(d.roots[at.source], root)
-	}
+	ref := node.Get(spec, "sourceRef")
+	source, id := d.fluxSource(from, r, ref)
+	each.at, d.roots[id] = sourcePath{id, path}, cmp.Or(d.roots[id], root)
 	// An artifact's root is seldom that of the repository.
-	if dir == "" || dir == root && !isGit {
-		d.addElsewhere(each, at, ref.Name)
+	if dir == "" || dir == root && node.Text(ref, "kind") != "GitRepository" {
+		d.addElsewhere(each, node.Text(ref, "name"))
 		return
 	}
 	each.ignores = d.sourceIgnore(root, node.Text(source, "ignore"))

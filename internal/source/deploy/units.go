@@ -43,6 +43,8 @@ type deployment struct {
 	namespaces []*manifest.Resource
 	// postBuild is that of a Flux Kustomization, or nil.
 	postBuild *node.Node
+	// at is where the deployer looks for it, if that is in Git.
+	at sourcePath
 	// ignores tells the files that Flux leaves out of its artifact, or is nil.
 	ignores func(path string) bool
 	// joins makes a remote chart a part of the unit that declares it. mayJoin does so if the cluster has no unit of this repository.
@@ -136,6 +138,7 @@ func (d *declarer) addRelease(each deployment, declared *values.Release, missing
 			}
 		}
 	} else {
+		d.absent[u] = each.at
 		u.Lack(build.MissingChart(declared))
 		for _, text := range declared.Missing {
 			kind := build.MissingSetting
@@ -205,15 +208,15 @@ func (d *declarer) addAbsent(each deployment, missing build.Missing) *unit.Unit 
 type sourcePath struct{ source, dir string }
 
 // addElsewhere declares a directory that is not in the repository. name is that of its source, for messages.
-func (d *declarer) addElsewhere(each deployment, at sourcePath, name string) {
-	u := d.addAbsent(each, remotePath(at.dir, name))
-	u.Unfollowed, d.absent[u] = isOpenPath(at.dir), at
+func (d *declarer) addElsewhere(each deployment, name string) {
+	u := d.addAbsent(each, remotePath(each.at.dir, name))
+	u.Unfollowed, d.absent[u] = isOpenPath(each.at.dir), each.at
 }
 
 // markAbsent finds the directories that are not here, while others of their source are.
 func (d *declarer) markAbsent() {
 	for u, at := range d.absent {
-		if root := d.roots[at.source]; root != "" && at.source != "" && !u.Unfollowed && !strings.ContainsAny(at.dir, "<{$") {
+		if root := d.roots[at.source]; root != "" && at.source != "" && !isOpenPath(at.dir) && !strings.ContainsAny(at.dir, "<{$") {
 			u.Absent = filepath.Join(root, at.dir)
 		}
 	}

@@ -1,6 +1,7 @@
 package unit
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -34,6 +35,7 @@ func (u *Unit) Supply(release *values.Release) {
 // Join makes a remote chart a part of the unit.
 func (u *Unit) Join(remote *Unit) {
 	u.Releases = append(slices.Clip(u.Releases), remote.Releases...)
+	u.Absent = cmp.Or(u.Absent, remote.Absent)
 	u.Lack(remote.Missing...)
 }
 
