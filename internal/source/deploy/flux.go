@@ -45,7 +45,7 @@ func (d *declarer) fluxSource(from origin, r *manifest.Resource, sourceRef *node
 	if source := d.reader(from).Lookup(ref); source != nil {
 		spec = source.Peek("spec")
 	}
-	if ref.Kind != "GitRepository" || len(node.Items(spec, "include")) > 0 {
+	if ref.Kind != "GitRepository" || ref.Name == "" || len(node.Items(spec, "include")) > 0 {
 		return spec, ""
 	}
 	return spec, cmp.Or(from.cluster, InCluster) + " " + ref.Namespace + "/" + ref.Name
