@@ -69,7 +69,10 @@ func (c *checker) checkProvider(r *manifest.Resource, name *node.Node, authorize
 		return
 	}
 	rule, harm := providerMissing, "nothing is sent to it"
-	if has == match.Unknown {
+	// Nobody gives a second provider a name that is one letter off. The digit of OAuth 2 tells no two names apart.
+	plain := strings.NewReplacer("oauth2", "oauth").Replace
+	isMeant := func(other string) bool { return spell.IsSlip(plain(name.Value), plain(other)) }
+	if has == match.Unknown && !slices.ContainsFunc(configs[0].ProviderNames(), isMeant) {
 		rule = providerUnlisted
 	}
 	if authorizes {

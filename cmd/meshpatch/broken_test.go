@@ -98,3 +98,16 @@ func TestAnOldFaultOfTheInstallStaysOldWhenAnotherUnitBorrowsIt(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestASlipInAProvidersNameFailsTheGateWhileTheMeshConfigIsKnownInPart(t *testing.T) {
+	const operator = "{apiVersion: install.istio.io/v1alpha1, kind: IstioOperator, metadata: {name: i, namespace: istio-system}, " +
+		"spec: {meshConfig: {extensionProviders: [{name: oauth2-proxy, envoyExtAuthzHttp: {service: a.example.com, port: 80}}]}}}"
+	for name, want := range map[string]string{
+		"oauth2-proyx": "error provider-missing p.yaml", "oauth2-prxy": "error provider-missing p.yaml", "oauth2-admin": "warning provider-unlisted p.yaml",
+	} {
+		policy := "{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: p, namespace: shop}, " +
+			"spec: {action: CUSTOM, provider: {name: " + name + "}, rules: [{}]}}"
+		inTree(t, map[string]string{"istio.yaml": operator, "p.yaml": policy})
+		expect(t, verdicts(t, "--only provider-missing,provider-unlisted"), want)
+	}
+}
