@@ -19,9 +19,8 @@ type template struct {
 	actions  []action
 	arms     []*arm
 
-	hunks []hunk
-	// inserted holds the hunks of new lines, with the line of their parent for a start.
-	inserted []hunk
+	hunks    []hunk
+	inserted []insertion
 	// generated is true if a generated resource was removed from it.
 	generated bool
 }
@@ -30,6 +29,12 @@ type template struct {
 type hunk struct {
 	start, end int
 	text       string
+}
+
+// insertion is new text below the line of its parent. repeat counts the earlier ones of the same text there.
+type insertion struct {
+	parent, repeat int
+	text           string
 }
 
 const byteOrderMark = "\uFEFF"
@@ -130,10 +135,10 @@ func (t *template) replace(start, end int, lines ...string) {
 }
 
 // insert plans new lines once for their parent, though other values would put them after other lines.
-func (t *template) insert(at, parent int, lines []string) {
-	if h := newHunk(parent, parent, lines); !slices.Contains(t.inserted, h) {
-		t.inserted = append(t.inserted, h)
-		t.replace(at, at, lines...)
+func (t *template) insert(at int, fresh insertion) {
+	if !slices.Contains(t.inserted, fresh) {
+		t.inserted = append(t.inserted, fresh)
+		t.replace(at, at, linesOf(fresh.text)...)
 	}
 }
 

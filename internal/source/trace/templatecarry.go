@@ -35,7 +35,7 @@ func (c *charted) Carry(changes []Change) error {
 		here := func(other Change) bool { return c.sectionAt(other.Line) == s }
 		isRemoved := slices.ContainsFunc(changes, func(other Change) bool { return here(other) && other.After == nil })
 		isReplaced := isRemoved && slices.ContainsFunc(changes, func(other Change) bool { return here(other) && other.IsNew() && !other.OwnFile })
-		w := templateWriter{c, change, s, t, e}
+		w := templateWriter{c, change, s, t, e, map[insertion]int{}}
 		var err error
 		switch {
 		case change.After == nil && !isReplaced:
@@ -62,6 +62,8 @@ type templateWriter struct {
 	section *section
 	*template
 	extent extent
+	// repeats counts each new text by the section's line of its parent, since a script may gain the same line twice.
+	repeats map[insertion]int
 }
 
 // spelling takes an expression that means the same here. Rendering again shows whether it does.
@@ -160,7 +162,7 @@ func (w templateWriter) create() error {
 func (w templateWriter) follow() error {
 	body, err := w.document()
 	if err == nil {
-		w.insert(w.extent.end, w.extent.first, linesOf("---\n"+body))
+		w.insert(w.extent.end, insertion{parent: w.extent.first, text: "---\n" + body})
 	}
 	return err
 }
@@ -256,26 +258,28 @@ func (w templateWriter) rewriteLines(start, end int, after, marked []string) err
 	if err != nil {
 		return err
 	}
-	parent := w.parentOf(start, after[0])
-	if last < 0 {
-		w.insert(w.gap(start, end, parent), parent, linesOf(text))
-	} else {
+	if last >= 0 {
 		w.replace(last+1, last+1, linesOf(text)...)
+		return nil
 	}
+	rendered, parent := w.parentOf(start, after[0])
+	here := insertion{parent: rendered, text: text}
+	w.insert(w.gap(start, end, parent), insertion{parent: parent, repeat: w.repeats[here], text: text})
+	w.repeats[here]++
 	return nil
 }
 
-// parentOf returns the template's line of the key that a new line goes under, or else the document's first.
-func (w templateWriter) parentOf(start int, line string) int {
+// parentOf returns the section's and the template's line of the key that a new line goes under, or else the document's first.
+func (w templateWriter) parentOf(start int, line string) (rendered, placed int) {
 	depth := func(line string) int { return len(line) - len(strings.TrimLeft(line, " -")) }
 	for i := start - 1; i >= 0; i-- {
 		above := w.section.lines[i]
 		isItem := strings.HasPrefix(strings.TrimSpace(above), "- ") && !strings.HasPrefix(strings.TrimSpace(line), "- ")
 		if w.section.placed[i] >= 0 && !blankOrComment.MatchString(above) && (depth(above) < depth(line) || isItem && depth(above) == depth(line)) {
-			return w.section.placed[i]
+			return i, w.section.placed[i]
 		}
 	}
-	return w.extent.first
+	return 0, w.extent.first
 }
 
 // gap returns the line of the template before which text goes that follows the section's line start-1 and precedes its line end.
