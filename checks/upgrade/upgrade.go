@@ -99,7 +99,8 @@ func check(pass *fn.Pass, options fn.CheckOptions) {
 		if finding.Minors.Has(istio.Newest) {
 			finding.Minors |= istio.From(istio.Newest)
 		}
-		if impact.Change.ID == upgrade.RetiredLocations {
+		// The fix runs at the installed version, and does not see --istio.
+		if impact.Change.ID == upgrade.RetiredLocations && (!impact.Supposed || options.Istio == "") {
 			pass.FixBy(finding, "UpgradeIstio")
 		}
 	}

@@ -157,5 +157,6 @@ func (l locator) checkDefaultHubs() {
 			"Istio "+l.minors.String()+" pulls its images from "+changes.DefaultRetiredHub+" by default, which is retired",
 			"set "+strings.Join(keys, ".")+" to "+changes.Hub)
 		impact.pin(r, node.String(changes.Hub), keys...)
+		impact.Supposed = !l.minors.Has(r.statedMinor())
 	}
 }

@@ -84,6 +84,14 @@ func (r *release) place() fn.Place {
 	return fn.At(r.helm.Release.Resource, nil)
 }
 
+// statedMinor is that of the declaration, or 0. Rendered output has none.
+func (r *release) statedMinor() istio.Minor {
+	if r.operator != nil {
+		return istio.MinorIn(r.operator.Version)
+	}
+	return istio.MinorIn(r.helm.Version)
+}
+
 // name is for a row of the upgrade table.
 func (r *release) name() string { return "release " + r.helm.Release.Name }
 

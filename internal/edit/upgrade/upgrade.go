@@ -22,6 +22,8 @@ type Impact struct {
 	Severity fn.Severity
 	// Undecided is true if only the cluster can tell whether the change applies.
 	Undecided bool
+	// Supposed is true for a default hub that is retired on the minor asked for, while the release does not state that minor.
+	Supposed bool
 	// Place is zero for a change of the whole mesh.
 	Place fn.Place
 	// Setting names the value or flag, if Place is one of an install.
