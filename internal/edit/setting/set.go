@@ -157,7 +157,7 @@ func addLayer(r *values.Release) (values.Layer, bool) {
 		if slices.ContainsFunc(r.Layers, func(other values.Layer) bool { return other.File == layer.File }) {
 			return layer, false
 		}
-		layer = layer.Below(r.Alias)
+		layer = inSubchart(r, layer.Below(r.Alias))
 		r.Layers = slices.Concat([]values.Layer{layer}, r.Layers)
 	case r.Deployer == values.Helmfile && r.Parent == nil:
 		list, err := node.EnsureList(r.Node, "values")
@@ -165,11 +165,19 @@ func addLayer(r *values.Release) (values.Layer, bool) {
 			return layer, false
 		}
 		node.Append(list, layer.Root)
+		layer = inSubchart(r, layer)
 		r.Layers = append(slices.Clip(r.Layers), layer)
 	default:
 		return layer, false
 	}
 	return layer, true
+}
+
+func inSubchart(r *values.Release, layer values.Layer) values.Layer {
+	if r.Subchart == "" {
+		return layer
+	}
+	return layer.Below(r.Subchart)
 }
 
 const valuesFile = "values.yaml"

@@ -45,14 +45,17 @@ func Charts(releases, others []*values.Release) []*Chart {
 // ambientCharts gives the dependencies of the ambient chart.
 func ambientCharts(r *values.Release) []*Chart {
 	umbrella := Read(r, settings.Ambient).Values
+	// A merge leaves out the layers that are still empty, which is where a first value goes.
+	defaults := slices.DeleteFunc(slices.Clone(umbrella.Layers), func(l values.Layer) bool { return l.Resource != nil })
+	whole := &values.Values{Layers: slices.Concat(defaults, r.Layers)}
 	var charts []*Chart
 	for _, name := range []settings.Chart{settings.Base, settings.Istiod, settings.CNI, settings.Ztunnel} {
 		if enabled := umbrella.Get(string(name), "enabled"); name == settings.Istiod && enabled != nil && !node.IsTrue(enabled) {
 			continue
 		}
 		own := *r
-		own.Layers = umbrella.Below(string(name))
-		for _, layer := range umbrella.Below("global") {
+		own.Subchart, own.Layers = string(name), whole.Below(string(name))
+		for _, layer := range whole.Below("global") {
 			own.Layers = append(own.Layers, layer.Under("global"))
 		}
 		charts = append(charts, Read(&own, name))

@@ -63,6 +63,8 @@ type Release struct {
 	// PostRenderers holds the maps of kustomize's patches and images that its output passes through, in order.
 	PostRenderers []Setting
 	Options
+	// Subchart is set where the release stands for one dependency of its chart. Layers are then seen from that key.
+	Subchart string
 }
 
 // Options are the settings of Helm that change what a chart renders to.
