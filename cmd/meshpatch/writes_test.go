@@ -270,3 +270,49 @@ func TestASaveAfterTheSourceWasReadIsNotLost(t *testing.T) {
 	}
 	has(t, "c/templates/f.yaml", oldManager, "# saved\n")
 }
+
+func TestATemplateGainsTheSameLineTwice(t *testing.T) {
+	tool(t, "helm")
+	script := "function envoy_on_response(handle)\n"
+	for _, name := range []string{"a", "b", "c"} {
+		script += "  local function " + name + "()\n    if handle then\n      handle:logWarn('" + name + "')\n    end\n  end\n\n"
+	}
+	script = "\n" + strings.Repeat(" ", 16) + strings.ReplaceAll(script+"end", "\n", "\n"+strings.Repeat(" ", 16))
+	text := filterHead("a") + `  - applyTo: HTTP_FILTER
+    match: {context: GATEWAY}
+    patch:
+        operation: INSERT_FIRST
+        value:
+          name: script
+          typed_config:
+            '@type': type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+            defaultSourceCode:
+              inlineString: |` + strings.ReplaceAll(script, strings.Repeat(" ", 16)+"\n", "\n") + "\n"
+	inTree(t, map[string]string{"Chart.yaml": chartFile, "templates/f.yaml": text})
+	succeeds(t, "run target-istio version=1.14 -w -f .")
+	has(t, "templates/f.yaml", "inline_code: |")
+	holds(t, map[string]string{"templates/f.yaml": meshpatch(text, "run target-istio version=1.14").out})
+}
+
+func TestTheAmbientChartIsPinnedBelowItsSubchart(t *testing.T) {
+	inTree(t, map[string]string{"helmfile.yaml": `repositories:
+- {name: istio, url: https://blob.istio.io/istio-release/charts}
+releases:
+- name: mesh
+  namespace: istio-system
+  chart: istio/ambient
+  version: 1.30.2
+`})
+	succeeds(t, "run upgrade-istio version=1.31.0 -w -f .")
+	has(t, "helmfile.yaml", "- istiod:\n")
+}
+
+func TestADefaultHubHasAFixOnlyAtTheInstalledVersion(t *testing.T) {
+	const operator = "apiVersion: install.istio.io/v1alpha1\nkind: IstioOperator\nmetadata: {name: mesh}\nspec: {profile: default"
+	for rest, hasFix := range map[string]bool{"}": false, ", tag: 1.29.2}": false, ", tag: 1.30.2}": true} {
+		found, fixes := meshpatch(operator+rest, "check --istio 1.30").out, meshpatch(operator+rest, "check --istio 1.30 --suggest").out
+		if !strings.Contains(found, "location-retired") || strings.Contains(fixes, "UpgradeIstio") != hasFix {
+			t.Errorf("%s: %s%s", rest, found, fixes)
+		}
+	}
+}

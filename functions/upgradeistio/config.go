@@ -52,7 +52,7 @@ func (c *Config) Validate() error {
 		return fn.Invalid("revision", "%q must be up to 63 lowercase letters, digits and inner dashes", c.Revision)
 	}
 	for i, id := range c.Accept {
-		if changes.Lookup(id) == nil {
+		if changes.Lookup(id) == nil && id != unreadSetting {
 			return fn.Invalid(fmt.Sprintf("accept[%d]", i), "%q names no change of Istio's; take the name from the finding", id)
 		}
 	}

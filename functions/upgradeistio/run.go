@@ -49,6 +49,9 @@ func (c *Config) Run(pass *fn.Pass) {
 	if !j.chooseInstall() || !j.chooseStep() {
 		return
 	}
+	if j.from != j.to {
+		j.stopAtLostSettings()
+	}
 	j.remedy(upgrade.Find(pass.Mesh, j.from, j.to, j.staying...))
 	if c.Version != "" {
 		j.setVersions()

@@ -215,3 +215,24 @@ spec: {gatewayClassName: istio}
 		t.Error(got.Text(), got.Output)
 	}
 }
+
+func TestAMeshSettingThatIsNotInForceNeedsADecision(t *testing.T) {
+	for _, lost := range []string{"outboundTrafficPolicy: {mode: REGISTRY_ONLY}", "meshConfig: {outboundTraficPolicy: {mode: REGISTRY_ONLY}}"} {
+		input := release("istiod", "istiod", "1.30.2", lost+", "+hub)
+		expect(t, fntest.Run(t, definition, "version: 1.31.2", input), "upgrade-decision-needed", "accept=setting-unread")
+		for _, spec := range []string{"{version: 1.31.2, accept: [setting-unread]}", "{}"} {
+			if got := fntest.Run(t, definition, spec, input); got.Failed() || !strings.Contains(got.Output, lost) {
+				t.Error(spec, got.Text(), got.Output)
+			}
+		}
+	}
+}
+
+func TestTheAmbientChartGetsItsFirstValue(t *testing.T) {
+	input, _, _ := strings.Cut(release("mesh", "ambient", "1.30.2", ""), "    helm:")
+	got := fntest.Run(t, definition, "version: 1.31.2", input)
+	const pin = "      valuesObject:\n        istiod:\n          env:\n            PILOT_AUTO_SEND_UNHEALTHY_ENDPOINTS: \"false\"\n"
+	if !strings.HasSuffix(got.Output, pin) {
+		t.Error(got.Text(), got.Output)
+	}
+}

@@ -68,3 +68,11 @@ func (p *Pass) FixBy(finding *Finding, kind string) {
 		}
 	}
 }
+
+// Ask returns what a check finds in the input as it is now, and reports none of it.
+func (p *Pass) Ask(check *Check) Findings {
+	apart := *p
+	apart.findings = nil
+	check.Run(&apart, CheckOptions{})
+	return apart.findings
+}
