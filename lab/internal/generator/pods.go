@@ -50,6 +50,7 @@ func (c *cluster) hasRealGateway() bool {
 }
 
 func (c *cluster) addPods() error {
+	c.deployment.Unproxied, c.deployment.RootNamespace = map[string]*mesh.Workload{}, c.istiods[0].meshConfig.GetRootNamespace()
 	// The last copy of a workload counts.
 	workloads, last := c.mesh.Workloads(), map[string]*mesh.Workload{}
 	for _, w := range workloads {
@@ -160,6 +161,7 @@ func (c *cluster) addPod(w *mesh.Workload) error {
 	}
 	c.pods, c.objects = append(c.pods, p), append(c.objects, p.Pod)
 	if w.Proxy == workload.NoProxy {
+		c.deployment.Unproxied[namespace+"/"+p.Name] = w
 		if w.Ambient == match.Yes {
 			p.Annotations[annotation.AmbientRedirection.Name] = constants.AmbientRedirectionEnabled
 		}

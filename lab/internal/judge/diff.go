@@ -123,6 +123,7 @@ func (j *Judge) readSide(input Input) (*side, error) {
 }
 
 func (d *clusterDiff) compare(ctx context.Context, isOnly bool) error {
+	d.followRenames()
 	names := slices.Concat(slices.Collect(maps.Keys(d.before.proxies)), slices.Collect(maps.Keys(d.after.proxies)))
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	for _, name := range d.Workloads {

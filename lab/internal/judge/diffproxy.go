@@ -60,6 +60,9 @@ func (d *clusterDiff) compareProxy(ctx context.Context, name string) error {
 	if d.ConfigOnly {
 		return nil
 	}
+	if d.reportSidecarSwitch(name) {
+		return nil
+	}
 	plan := probe.Compare(before, after)
 	// Every sidecar has the routes of the whole mesh, and one of them shows how those have changed.
 	total := len(plan.Differences)
@@ -102,7 +105,7 @@ func (d *clusterDiff) try(ctx context.Context, plan *probe.Plan, name string) er
 	}
 	for _, t := range trials {
 		d.Report.Cases = append(d.Report.Cases, &labreport.Case{Name: t.Case.Name, Proxy: name, Before: t.Before, Answer: t.After, Failures: suite.Texts(t.Changes)})
-		if t.Changes != nil {
+		if t.Changes != nil && !d.skipsWaypoint(name, t) {
 			cause := cmp.Or(causeOf(plan.Cause(t), t.Issuer()), &edits.Edit{})
 			d.entries = append(d.entries, &table.Entry{
 				Cluster: d.name, Proxy: name, Case: t.Case, Before: t.Before, After: t.After, Changes: t.Changes,

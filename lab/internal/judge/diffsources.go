@@ -17,6 +17,7 @@ func (d *clusterDiff) reportUnapplied() error {
 		if d.context[change.Resource()] {
 			continue
 		}
+		d.reportWorkload(change)
 		if edit := change.OfEndpoints(); edit != nil && !change.Explains {
 			d.NotReached(finding.ChangeNotReached, d.name, edit, "this sends requests to other pods, for which the lab has one stub")
 		}

@@ -56,6 +56,10 @@ type Patch struct {
 // Deployment is what Istio makes of one input.
 type Deployment struct {
 	Proxies []*Proxy
+	// Unproxied holds the workloads that run no Envoy, by the name that their proxy would have.
+	Unproxied map[string]*workload.Workload
+	// RootNamespace is where a policy for the whole mesh is.
+	RootNamespace string
 	// Patches holds those of every valid EnvoyFilter, in input order.
 	Patches []*Patch
 	// Addresses gives the address of each Service by its host name.

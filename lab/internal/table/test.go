@@ -130,11 +130,14 @@ func (e *Entry) expectation() *node.Node {
 	}
 	for _, c := range e.Changes {
 		headers, fields := a.Headers, [3]string{"headers", "presentHeaders", "absentHeaders"}
+		if c.Header == "" {
+			continue
+		}
 		if c.ToBackend {
 			headers, fields = a.Backend.Headers, [3]string{"backendHeaders", "presentBackendHeaders", "absentBackendHeaders"}
 		}
 		switch values := headers[c.Header]; {
-		case c.Header == "" || c.ToServer || e.ByChance:
+		case c.ToServer || e.ByChance:
 		case values == nil:
 			add(fields[2], node.String(c.Header))
 		case slices.ContainsFunc(values, suite.VariesByRun):
