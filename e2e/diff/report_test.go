@@ -40,6 +40,13 @@ func TestTheRowsBecomeATestThatOnlyTheNewSidePasses(t *testing.T) {
 	}
 }
 
+func TestTheTestPassesWhereRequestsAreNowRefusedOrAProxyIsGone(t *testing.T) {
+	before := read(t, "testdata", "ra-audience-dropped", "after.yaml") + "---\n" + read(t, "testdata", "side-principal-added", "before.yaml")
+	after, test := filepath.Join("testdata", "ra-audience-dropped", "before.yaml"), filepath.Join(t.TempDir(), "test.yaml")
+	wantText(t, run(t, "", 1, "diff", lab.File(t, "before.yaml", before), after, "--write-test", test).Stdout, "newly denied")
+	wantText(t, run(t, "", 0, "test", after, "-t", test).Stdout, " 0 failed")
+}
+
 func TestTheReportIsTheSameOnEveryRun(t *testing.T) {
 	shop := read(t, "testdata", "deny-policy-deleted", "before.yaml")
 	before := lab.File(t, "before.yaml", shop)

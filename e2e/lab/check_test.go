@@ -87,6 +87,9 @@ func TestCheckTracesEachFaultToItsResource(t *testing.T) {
 	app := service("app", "{name: http, port: 80}")
 	grpcAuth := envoyFilter(httpFilter("auth", "ext_authz.v3.ExtAuthz",
 		"failure_mode_allow: true, grpc_service: {envoy_grpc: {cluster_name: 'outbound|80||app.web.svc.cluster.local'}}"))
+	tokens := strings.Replace(istio("security", "RequestAuthentication", "{jwtRules: [{issuer: id, jwksUri: 'https://id.example.com/keys', "+
+		"outputClaimToHeaders: [{header: x-email, claim: email}]}]}"), "namespace: web", "namespace: istio-system", 1)
+	readsClaim := envoyFilter(httpFilter("email", "lua.v3.Lua", `inlineCode: 'function envoy_on_request(h) h:headers():get("x-email"):lower() end'`))
 	subset := strings.Replace(lab.Routes, "{host: app}", "{host: app, subset: v2}", 1)
 	for name, c := range map[string]struct {
 		input []string
@@ -107,6 +110,10 @@ func TestCheckTracesEachFaultToItsResource(t *testing.T) {
 		},
 		"a parent out of sight": {[]string{"apiVersion: gateway.networking.k8s.io/v1\nkind: HTTPRoute\nmetadata: {name: a, namespace: web}\n" +
 			"spec: {parentRefs: [{group: '', kind: Service, name: gone}], rules: [{backendRefs: [{name: other, port: 80}]}]}\n"}, ""},
+		"a script that reads a claim which the lab's token lacks": {
+			[]string{app, lab.Routes, tokens, gatewayPolicy("ALLOW", "{from: [{source: {requestPrincipals: ['*']}}]}"), readsClaim},
+			"warning request-lua-error EnvoyFilter/mine",
+		},
 		"a denial that is asked for": {[]string{app, lab.Routes, gatewayPolicy("DENY", "{}")}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -134,8 +134,9 @@ func (a *audit) judgeScripts(ctx context.Context, e exchange) error {
 			// It may count on what the server answers, and a stub's answer is empty.
 			continue
 		}
-		// Behind a gateway, a script may count on a header that the gateway sets.
-		doubt := readsNil && e.session.Proxy.Kind != workload.Gateway || strings.Contains(message, "cluster invalid") && a.mesh.IsPartial()
+		// Behind a gateway, a script may count on a header that the gateway sets. Real tokens have more claims than the lab's.
+		mayLack := e.session.Proxy.Kind != workload.Gateway || e.request.JWT != nil
+		doubt := readsNil && mayLack || strings.Contains(message, "cluster invalid") && a.mesh.IsPartial()
 		if err := a.reportScript(ctx, e, message, doubt); err != nil {
 			return err
 		}

@@ -185,7 +185,7 @@ func sendToBoth(ctx context.Context, sessions [2]*session.Session, cases []suite
 func sendAll(ctx context.Context, s *session.Session, cases []suite.Case, stubs []suite.Stub) ([]*labreport.Answer, error) {
 	switch {
 	case s == nil:
-		return slices.Repeat([]*labreport.Answer{{Closed: "the input has no such proxy"}}, len(cases)), nil
+		return slices.Repeat([]*labreport.Answer{{Closed: table.NoProxy}}, len(cases)), nil
 	case s.Rejection != "":
 		return slices.Repeat([]*labreport.Answer{{Closed: "Envoy rejects the config"}}, len(cases)), nil
 	}

@@ -37,7 +37,7 @@ func (d *clusterDiff) reportUnapplied() error {
 		case !applied && !applying:
 			d.NotReached(finding.ChangeNotReached, d.name, edit, "this %s has changed, and reaches no listener of a proxy in the input on either side; "+
 				"add the workload or the Gateway that it is for with -f", kind)
-		case (kind == "Gateway" || kind == "ListenerSet") && !d.configDiffers:
+		case (kind == "Gateway" || kind == "ListenerSet") && !d.configDiffers && change.Before != nil && change.After != nil:
 			d.NotReached(finding.ChangeNotReached, d.name, edit, "this %s has changed, and no proxy's config has; is its listener missing on both sides?", kind)
 		}
 	}

@@ -15,6 +15,9 @@ import (
 	"meshpatch.dev/meshpatch/lab/internal/suite"
 )
 
+// NoProxy is why a side that lacks the proxy gives no answer. No Test can ask it.
+const NoProxy = "the input has no such proxy"
+
 // Entry is one request with another answer.
 type Entry struct {
 	Cluster, Proxy string

@@ -24,7 +24,7 @@ func Tests(rows []*Row) ([]byte, error) {
 	cases := map[proxy]*node.Node{}
 	for _, row := range rows {
 		e := row.Entries[0]
-		if e.Written {
+		if e.Written || e.After.Closed == NoProxy {
 			continue
 		}
 		p := proxy{e.Cluster, e.Proxy}
