@@ -203,6 +203,13 @@ func TestAudienceRefusalsPreventRealFaults(t *testing.T) {
 			t.Error("IAP's token would not have opened the other port")
 		}
 	})
+	t.Run("a policy that trusts any issuer, and no issuer", func(t *testing.T) {
+		input := iapServers + iapPolicy("AuthorizationPolicy", "rules: [{from: [{source: {requestPrincipals: ['*']}}]}]")
+		refuses(t, input, "iap-token-widens-policy")
+		if statuses(t, iapService+input, user)(8080, iapUser) != http.StatusForbidden || statuses(t, ours+input, user)(8080, iapUser) != http.StatusOK {
+			t.Error("IAP's token would not have passed the policy")
+		}
+	})
 	t.Run("another audience on the port", func(t *testing.T) {
 		theirs := strings.NewReplacer(iapAudience, iapAudience+"0", "iap-token-test", "theirs", "EnableIAP/test", "EnableIAP/theirs").
 			Replace(ours[strings.Index(ours, "---\napiVersion: security.istio.io"):])

@@ -43,6 +43,7 @@ func (j *job) demandToken() {
 	j.guardOtherPolicies()
 	minors, _ := j.Mesh.PossibleMinors(j.pods())
 	filters := envoyfilter.Read(j.Mesh, minors)
+	j.guardTokenReaders(filters)
 	j.guardPatches(filters)
 	if filters.TakesProxyProtocol(j.pods()) {
 		j.guardEveryPort(ports)

@@ -75,8 +75,8 @@ func TestAudienceGuards(t *testing.T) {
 			"rules: [{when: [{key: 'request.auth.claims[email]', values: [a]}, {key: 'request.auth.claims[iss]', values: [b]}]}]"), competes},
 		"issuer named":          {"http2", base + dex + authorization(with(anyToken, "*", "https://dex.example/*")), competes},
 		"policy for other pods": {"http2", base + with(dex+authorization(anyToken), "ingressgateway", "other"), ""},
-		"no issuer in sight":    {"http2", base + authorization(anyToken), "warning iap-token-widens-policy"},
-		"IAP already accepted":  {"http2", base + authentication("https://cloud.google.com/iap") + authorization(anyToken), ""},
+		"no issuer in sight":    {"http2", base + authorization(anyToken), "error iap-token-widens-policy"},
+		"IAP already accepted":  {"http2", base + acceptsIAP("") + authorization(anyToken), ""},
 		"address partly open":   {"http2", with(base, "NodePort", "LoadBalancer"), "warning iap-bypassed"},
 		"address closed":        {"http2, https", with(base, "NodePort", "LoadBalancer") + ingress("number: 80"), ""},
 	} {
@@ -123,4 +123,77 @@ func TestAudienceOnAGatewayNeedsTargetRefs(t *testing.T) {
 	const spec = "ports: http2, generate: true, neg: true, " + audience
 	wantFaults(t, run(t, spec, apiGateway("")+istiod("istio-system", "1.21.6")), "error iap-token-unplaceable")
 	wantFaults(t, run(t, spec, apiGateway("")+istiod("istio-system", "1.22.0")), "")
+}
+
+func acceptsIAP(more string) string {
+	return with(authentication("https://cloud.google.com/iap"), "iap'", "iap', fromHeaders: [{name: X-Goog-IAP-JWT-Assertion}], "+more)
+}
+
+func TestAudienceLetsNobodyPastWhatRefusedThem(t *testing.T) {
+	const (
+		iap      = "'https://cloud.google.com/iap/*'"
+		email    = "{key: 'request.auth.claims[email]', values: [a]}"
+		notEmail = "{key: 'request.auth.claims[email]', notValues: [a]}"
+	)
+	from := func(source string) string { return "from: [{source: {" + source + "}}]" }
+	allow := func(rule string) string { return authorization("rules: [{" + rule + "}]") }
+	deny := func(rule string) string { return authorization("action: DENY, rules: [{" + rule + "}]") }
+	anyToken := allow(from("requestPrincipals: ['*']"))
+	routed := func(headers string) string {
+		return resource("networking.istio.io/v1", "Gateway", "servers", "selector: {istio: ingressgateway}, servers: [{port: {number: 80, protocol: HTTP}, hosts: ['*']}]") +
+			resource("networking.istio.io/v1", "VirtualService", "admin", "hosts: [a], gateways: [servers], http: [{match: [{headers: {"+headers+"}}]}]")
+	}
+	script := func(test string) string {
+		return resource("networking.istio.io/v1alpha3", "EnvoyFilter", "theirs", "configPatches: [{applyTo: HTTP_FILTER, patch: {operation: INSERT_FIRST, "+
+			"value: {name: own, typed_config: {'@type': type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua, inline_code: 'function envoy_on_request(h) "+
+			`local jwt = h:streamInfo():dynamicMetadata():get("envoy.filters.http.jwt_authn") if `+test+` then h:respond({[":status"] = "403"}) end end'}}}}]`)
+	}
+	for input, refused := range map[string]bool{
+		anyToken: true,
+		allow(from("requestPrincipals: ['*@example.com']")):                                      true,
+		allow("when: [" + email + "]"):                                                           true,
+		allow("when: [{key: request.auth.audiences, values: ['/projects/*']}]"):                  true,
+		allow("when: [{key: 'request.auth.claims[iss]', values: ['https://*']}]"):                true,
+		deny(from("notRequestPrincipals: ['*']")):                                                true,
+		deny("when: [" + notEmail + "]"):                                                         true,
+		deny(from("notRequestPrincipals: [a/b]") + ", when: [" + notEmail + "]"):                 true,
+		with(deny(from("notRequestPrincipals: ['*']")), "DENY", "CUSTOM, provider: {name: sso}"): true,
+		with(anyToken, "istio: ingressgateway", "app: unseen"):                                   true,
+		anyToken + acceptsIAP("audiences: [other]"):                                              true,
+		anyToken + authentication("https://cloud.google.com/iap"):                                true,
+		routed("'@request.auth.claims.email': {exact: a}"):                                       true,
+		script("not jwt"): true,
+
+		allow(from("requestPrincipals: [a/*]") + ", when: [" + email + "]"):                        false,
+		allow(from("requestPrincipals: ["+iap+"]") + ", when: [" + email + "]"):                    false,
+		allow(from("requestPrincipals: ['*'], notRequestPrincipals: [" + iap + "]")):               false,
+		allow("when: [" + notEmail + "]"):                                                          false,
+		allow("when: [{key: request.auth.audiences, values: [other]}]"):                            false,
+		deny(from("notRequestPrincipals: [a/*]")):                                                  false,
+		deny(from("requestPrincipals: ['*']") + ", when: [" + notEmail + "]"):                      false,
+		deny(from("notRequestPrincipals: ["+iap+"]") + "}, {when: [" + notEmail + "]"):             false,
+		with(anyToken, "rules:", "action: AUDIT, rules:"):                                          false,
+		anyToken + acceptsIAP(""):                                                                  false,
+		routed("'@request.auth.claims.email': {exact: a}, '@request.auth.claims.iss': {exact: b}"): false,
+		script(`not jwt or jwt.payload.iss ~= "https://cloud.google.com/iap"`):                     false,
+	} {
+		want := ""
+		if refused {
+			want = "error iap-token-widens-policy"
+		}
+		t.Run("", func(t *testing.T) {
+			t.Log(input)
+			wantFaults(t, run(t, "ports: http2, "+audience, service(withNEG)+probing("15021")+input), want)
+		})
+	}
+}
+
+func TestARerunFailsOnlyIfItWouldAcceptMoreTokens(t *testing.T) {
+	stored := run(t, "ports: http2, "+audience, service(withNEG)+probing("15021")).Output + authorization("rules: [{from: [{source: {requestPrincipals: ['*']}}]}]")
+	again := run(t, "ports: http2, "+audience, stored)
+	wantFaults(t, again, "warning iap-token-widens-policy")
+	if again.Output != stored {
+		t.Errorf("got:\n%s", again.Output)
+	}
+	wantFaults(t, run(t, "ports: http2, "+audience+"0", stored), "error iap-token-widens-policy")
 }

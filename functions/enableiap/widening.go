@@ -2,22 +2,23 @@ package enableiap
 
 import (
 	"slices"
-	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var tokenWidens = rules.Add(fn.Rule{
 	Code: "iap-token-widens-policy", Severity: fn.Error,
-	Summary: "Anyone whom IAP admits would pass an AuthorizationPolicy meant for another login.",
-	Effect:  "The policy trusts a token from any issuer, and `audience` would add IAP to the issuers.",
-	Advice:  "Name the issuers in that policy, as in `ISSUER/*` for `*`. Add `https://cloud.google.com/iap/*` if IAP's users should pass.",
+	Summary: "Anyone whom IAP admits would pass a policy, route or filter that refuses them today.",
+	Effect:  "It trusts a token from any issuer, and `audience` would add IAP to the issuers, on every port of the gateway.",
+	Advice:  "Name the issuers there, as in `ISSUER/*` for `*`, or by the claim `iss`. Name `https://cloud.google.com/iap` if IAP's users should pass.",
 })
 
-var tokenMayWiden = tokenWidens.As(fn.Warning, "if no other issuer is in sight, since the policy may be written for IAP")
+var tokenWidened = tokenWidens.As(fn.Warning, "if the input holds an earlier run's RequestAuthentication for these audiences, so that this run opens nothing")
 
 var tokenCompetes = rules.Add(fn.Rule{
 	Code: "iap-token-competes", Severity: fn.Error,
@@ -29,12 +30,10 @@ var tokenCompetes = rules.Add(fn.Rule{
 
 // guardOtherPolicies reports what accepting IAP's token would do to the gateway's existing policies.
 func (j *job) guardOtherPolicies() {
-	widens := tokenMayWiden
 	for _, rule := range j.otherJWTRules() {
 		issuer := fn.At(rule.Resource, node.Get(rule.Node, "issuer"))
 		switch {
 		case rule.Issuer != iapIssuer:
-			widens = tokenWidens
 			j.Report(tokenCompetes, issuer, "a request with IAP's token would skip this check, so a badly signed token "+
 				"or a forged claim header would pass; verify this issuer at the workloads, or leave out audience")
 		case rule.WritesClaims:
@@ -42,13 +41,47 @@ func (j *job) guardOtherPolicies() {
 				"header would then pass in place of the one that this rule writes; leave out audience, and demand this rule's token in a policy")
 		}
 	}
-	if j.alreadyAcceptsIAP() {
+}
+
+// guardTokenReaders reports what refuses a request today, and would let it through once IAP's token is verified.
+func (j *job) guardTokenReaders(filters *envoyfilter.Set) {
+	if slices.ContainsFunc(j.otherJWTRules(), j.acceptsSameTokens) {
 		return
 	}
-	for _, r := range j.securityPolicies(mesh.AuthorizationPolicy) {
-		for _, trust := range trustsInAnyIssuer(policy.ReadAuthorization(r)) {
-			j.Report(widens, fn.At(r, trust),
-				"this trusts any issuer, so IAP's token would pass it too; name the issuers, as in ISSUER/*, with %s if that is meant", iapPrincipal)
+	rule, passes := tokenWidens, "would pass"
+	for _, r := range j.securityPolicies(mesh.RequestAuthentication) {
+		if slices.ContainsFunc(policy.JWTRules(r), j.acceptsSameTokens) {
+			rule, passes = tokenWidened, "passes"
+		}
+	}
+	// A policy counts even if the input does not show that the pods have the labels which it selects.
+	for _, p := range j.Mesh.Policies(mesh.AuthorizationPolicy, j.pods()) {
+		if j.Owns(p.Resource) {
+			continue
+		}
+		for _, c := range j.trustsInAnyIssuer(policy.ReadAuthorization(p.Resource)) {
+			at, advice := c.List, "name the issuers, as in ISSUER/*, with "+iapPrincipal
+			switch {
+			case c.Item != nil && c.Negated:
+				at, advice = c.Item, "leave out audience, or add a rule for the same operations whose notRequestPrincipals is "+iapPrincipal
+			case c.Item != nil:
+				at, advice = c.Item, "name the issuers in this rule's source too, with "+iapPrincipal
+			}
+			j.Report(rule, fn.At(p.Resource, at), "this trusts any issuer, so IAP's token %s it; %s if that is meant", passes, advice)
+		}
+	}
+	for _, r := range j.Mesh.Mentioning(claimHeader, mesh.VirtualService) {
+		if route.Read(r).Reaches(j.Mesh, j.pods()).Possible() {
+			for _, at := range claimMatches(route.Rules(r)) {
+				j.Report(rule, fn.At(r, at), "this takes the claims of any issuer, so IAP's token %s it; match %s.iss exactly too, with %s if that is meant",
+					passes, claimHeader, iapIssuer)
+			}
+		}
+	}
+	for _, p := range filters.PatchesOnAnyMinor(j.pods(), envoyfilter.Gateway) {
+		if readsAnyToken(p) {
+			j.Report(rule, fn.At(p.Resource, p.Value()), "this reads the claims of whichever token is verified, so IAP's token %s for the one that it expects; "+
+				"test the issuer in it, against %s if that is meant, or leave out audience", passes, iapIssuer)
 		}
 	}
 }
@@ -66,39 +99,10 @@ func (j *job) alreadyAcceptsIAP() bool {
 	return slices.ContainsFunc(j.otherJWTRules(), func(rule policy.JWTRule) bool { return rule.Issuer == iapIssuer })
 }
 
-// trustsInAnyIssuer returns the fields of a policy that favour a request for its token, whoever issued that.
-func trustsInAnyIssuer(p *policy.Authorization) []*node.Node {
-	negated := p.Action == policy.Deny || p.Action == policy.Custom
-	var trusts []*node.Node
-	for _, rule := range p.Rules {
-		var open []*node.Node
-		// An ALLOW rule matches if any one of its sources does, so each has to name an issuer.
-		namesIssuer := len(rule.From) > 0
-		for _, from := range rule.From {
-			principals, named := from.Find(policy.RequestPrincipal, negated)
-			if slices.ContainsFunc(principals.Values, fitsIAPByChance) {
-				open = append(open, principals.List)
-			}
-			namesIssuer = namesIssuer && named
-		}
-		for _, c := range rule.When {
-			switch fits := slices.ContainsFunc(c.Values, fitsIAPByChance); {
-			case c.Negated != negated:
-			case c.Attribute == policy.IssuerClaim && !fits:
-				if !negated { // conditions are ANDed, so this one narrows the whole rule
-					open, namesIssuer = nil, true
-				}
-			case !namesIssuer && (c.Attribute.IsClaim() || c.Attribute.OfToken() && fits):
-				open = append(open, c.Item)
-			}
-		}
-		trusts = append(trusts, open...)
+// acceptsSameTokens reports whether the rule verifies every token that the generated one would.
+func (j *job) acceptsSameTokens(rule policy.JWTRule) bool {
+	unlisted := func(audience string) bool {
+		return len(rule.Audiences) > 0 && !slices.Contains(rule.Audiences, audience)
 	}
-	return trusts
-}
-
-// fitsIAPByChance is true of a pattern that matches IAP's issuer, or its users, without naming it.
-func fitsIAPByChance(pattern string) bool {
-	prefix, isPrefix := strings.CutSuffix(pattern, "*")
-	return strings.HasPrefix(pattern, "*") || isPrefix && prefix != iapIssuer && strings.HasPrefix(iapIssuer, prefix)
+	return rule.Issuer == iapIssuer && slices.Contains(rule.Headers, iapHeader) && !slices.ContainsFunc(j.config.Audience, unlisted)
 }
