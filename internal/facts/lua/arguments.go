@@ -144,6 +144,9 @@ func (in *inspector) typeOf(expr ast.Expr, v *values) valueType {
 	case *ast.FalseExpr, *ast.RelationalOpExpr, *ast.UnaryNotOpExpr:
 		return booleanType
 	case *ast.IdentExpr:
+		if in.sureType(e) == nilType {
+			return nilType
+		}
 		if in.tested[e.Value] {
 			return ""
 		}

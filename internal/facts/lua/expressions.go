@@ -123,6 +123,7 @@ func isEmptyFallback(e *ast.LogicalOpExpr) bool {
 
 func (f *flow) variable(e *ast.IdentExpr, in *scope) *values {
 	if local := in.local(e.Value); local != nil {
+		f.noteRead(e, in)
 		return f.orUnknown(local)
 	}
 	if slices.Contains(environmentGlobals, e.Value) {

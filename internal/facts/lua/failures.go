@@ -21,6 +21,7 @@ const (
 	ModuleMissing
 	AlwaysNil
 	NilResult
+	Raises
 )
 
 // Failure is a statement that goes wrong whenever it is reached.
@@ -46,12 +47,17 @@ type inspector struct {
 	tested map[string]bool
 	// constants holds the script's strings, in lower case.
 	constants map[string]bool
+	// debugs means that the script reaches the debug library, which can set locals and give nil a metatable.
+	debugs bool
+	// firstLook holds, for a local, the index of the first read that nil would not fail, or -1.
+	firstLook map[*local]int
 	found     []Failure
 }
 
 // Failures lists what goes wrong in the code that Envoy may run, by line. Methods that Envoy lacks are Port's to report.
 func (s *Script) Failures() []Failure {
-	in := &inspector{Script: s, live: s.flow.liveFunctions(), tested: s.testedNames(), constants: map[string]bool{}}
+	in := &inspector{Script: s, live: s.flow.liveFunctions(), tested: s.testedNames(), constants: map[string]bool{}, firstLook: map[*local]int{}}
+	in.debugs = slices.ContainsFunc(s.flow.escapes, func(use Use) bool { return use.Name == "debug" })
 	for _, constant := range s.Constants() {
 		in.constants[strings.ToLower(constant)] = true
 	}
@@ -60,6 +66,8 @@ func (s *Script) Failures() []Failure {
 		in.checkArguments(c)
 	}
 	in.checkOperands()
+	in.checkOperandTypes()
+	in.checkErrorCalls()
 	in.checkLibraryCalls()
 	in.checkImports()
 	slices.SortStableFunc(in.found, func(a, b Failure) int { return cmp.Compare(a.Line, b.Line) })
@@ -121,16 +129,10 @@ func (s *Script) textAt(index int) string {
 }
 
 // arguments returns the expressions after the object, and whether the last may stand for several values.
-func (c call) arguments() (exprs []ast.Expr, expands bool) {
+func (c call) arguments() (exprs []ast.Expr, open bool) {
 	exprs = c.expr.Args
-	if len(exprs) > 0 {
-		switch exprs[len(exprs)-1].(type) {
-		case *ast.FuncCallExpr, *ast.Comma3Expr:
-			expands = true
-		}
-	}
 	if c.expr.Receiver == nil && len(exprs) > 0 {
 		exprs = exprs[1:]
 	}
-	return exprs, expands
+	return exprs, expands(c.expr.Args)
 }

@@ -11,6 +11,7 @@ import (
 func TestEachSampleFailsOnceAndItsTwinNever(t *testing.T) {
 	kinds := map[string]lua.FailureKind{
 		"lua-hook-wrong": lua.WrongHook, "lua-argument-invalid": lua.BadArgument, "lua-name-undefined": lua.Undefined, "lua-module-missing": lua.ModuleMissing,
+		"lua-raises": lua.Raises,
 	}
 	for _, sample := range luatest.FailureSamples {
 		if got := parse(t, sample.Broken).Failures(); len(got) != 1 || got[0].Kind != kinds[sample.Code] {
@@ -59,6 +60,41 @@ func TestAPseudoHeaderThatDoesNotExist(t *testing.T) {
 		}
 		if got := script.Failures(); len(got) != min(len(want), 1) || want != "" && (got[0].Kind != lua.AlwaysNil || got[0].Fix != want) {
 			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestALocalThatMayHoldAValueIsNoFailure(t *testing.T) {
+	for _, source := range []string{
+		hook("local t if h:body() then t = {} end t.a = 1"),
+		hook("local t = {} if h:body() then t = nil else t.a = 1 end"),
+		hook("local t for i = 1, 2 do if i == 2 then t.a = 1 end t = {} end"),
+		hook("local t, n = nil, 0 while n == 0 or t.a do t, n = {}, 1 end"),
+		hook("local t, n = nil, 0 ::again:: if n == 1 then t.a = 1 return end t, n = {}, 1 goto again"),
+		hook("local t local function fill() t = {} end t = nil fill() t.a = 1"),
+		hook("local f local function g() f() end function f() end g()"),
+		hook("local t local function use() t.a = 1 end if t then use() end"),
+		hook("if h:body() then error('a') end"),
+		hook("if h:body() then return end error('a')"),
+		hook("local t local a = t and t.a"),
+		hook("local t while t do h:logInfo(t.a) end"),
+		hook("local t = {} t, t.a = nil, 1"),
+		hook("local t = {} do local t end t.a = 1"),
+		hook("local a, b = pcall(print) b()"),
+		hook("local t = {} setmetatable(t, {__call = print, __concat = print}) t() local a = t .. nil"),
+		hook("debug.setmetatable(nil, {__index = {}}) local t local a = t.a"),
+		"local t, seen " + hook("if seen then t.a = 1 end t, seen = {}, true"),
+	} {
+		if got := parse(t, source).Failures(); len(got) != 0 {
+			t.Errorf("%s\ngot %+v", source, got)
+		}
+	}
+}
+
+func TestAnOperandFailsAtItsLine(t *testing.T) {
+	for _, operand := range []string{"nil", "true", "{}", "function() end", "not h", "(nil)"} {
+		if got := parse(t, hook("\n\nlocal a = 'a' .. "+operand)).Failures(); len(got) != 1 || got[0].Line != 3 {
+			t.Errorf("%s: got %+v", operand, got)
 		}
 	}
 }

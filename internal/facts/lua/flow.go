@@ -43,10 +43,15 @@ type flow struct {
 	envoy      map[envoyObject]*object
 	primitives map[valueType]*object
 	// afterWalk holds the steps that need to know which globals the script assigns.
-	afterWalk []func()
-	fields    []fieldRead
-	operands  []nonNilUse
-	imports   []moduleImport
+	afterWalk  []func()
+	fields     []fieldRead
+	operands   []nonNilUse
+	isOperand  map[ast.Expr]bool
+	imports    []moduleImport
+	localReads map[ast.Expr]localRead
+	// errorCalls holds the calls of error() that are made whenever their function runs, and jumps means that there is a goto.
+	errorCalls []call
+	jumps      bool
 	// unset holds the reads of globals that neither LuaJIT nor the script defines.
 	unset map[ast.Expr]string
 	// otherCalls holds the calls of methods and fields on all but Envoy's objects.
@@ -75,6 +80,7 @@ func trace(script *Script, chunk []ast.Stmt) *flow {
 		solver: solver{unknown: &object{}}, script: script, globals: &object{}, main: &object{},
 		envoy: map[envoyObject]*object{}, primitives: map[valueType]*object{}, probed: map[string]bool{}, unset: map[ast.Expr]string{},
 		literals: map[*values]string{}, evaluated: map[ast.Expr]*values{},
+		isOperand: map[ast.Expr]bool{}, localReads: map[ast.Expr]localRead{},
 	}
 	f.add(f.globals.field("_G"), f.globals)
 	f.block(chunk, &scope{function: f.main, variadic: true})

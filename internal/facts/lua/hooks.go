@@ -35,6 +35,11 @@ func (in *inspector) checkHook(c call) {
 				fix = "write :authority"
 			}
 			in.report(AlwaysNil, c.line, c.caller, fix, "there is no pseudo-header %s, so this always gives nil", name)
+			if len(in.found) < maxAdvised {
+				if line, raises := in.raisesOnNil(c); raises {
+					in.report(Raises, line, c.caller, fix, "the script uses the nil that it gets for %s as a string", name)
+				}
+			}
 		}
 		if home, known := pseudoHeaders[name]; known && home != c.receiver.hook() {
 			fix := "read it in " + home

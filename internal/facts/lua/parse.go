@@ -99,7 +99,7 @@ func methodToken(spelling string) int {
 
 func firstToken(node ast.PositionHolder) int { return node.Line() - 1 }
 
-func (s *Script) lineOf(node ast.PositionHolder) int { return s.tokens[firstToken(node)].line }
+func (s *Script) lineOf(node ast.PositionHolder) int { return s.tokens[max(firstToken(node), 0)].line }
 
 func (s *Script) syntaxError(err error) *SyntaxError {
 	var fault *parse.Error

@@ -12,15 +12,17 @@ type scope struct {
 	outer    *scope
 	name     string
 	variable *values
+	history  *local
 	function *object
 	labels   *labels
 	variadic bool
-	inLoop   bool
 	inBranch bool
+	// block and loopBody are the first scopes of the innermost block and loop.
+	block, loopBody *scope
 }
 
 // always reports whether a statement here runs whenever its function does.
-func (s *scope) always() bool { return !s.inLoop && !s.inBranch && !s.function.hasReturn }
+func (s *scope) always() bool { return s.loopBody == nil && !s.inBranch && !s.function.hasReturn }
 
 // read notes that the function can get at the values, and so may call those that are functions.
 func (s *scope) read(v *values) *values {
@@ -44,18 +46,23 @@ func (s *scope) nested() *scope {
 
 func (s *scope) loop() *scope {
 	inner := s.nested()
-	inner.inLoop = true
+	inner.loopBody = inner
 	return inner
 }
 
 // local returns nil for a global.
 func (s *scope) local(name string) *values {
-	for ; s != nil; s = s.outer {
-		if s.name == name {
-			return s.variable
-		}
+	if declared := s.declaration(name); declared != nil {
+		return declared.variable
 	}
 	return nil
+}
+
+func (s *scope) declaration(name string) *scope {
+	for s != nil && s.name != name {
+		s = s.outer
+	}
+	return s
 }
 
 // global returns the name of the global that expr is, or "".
@@ -69,7 +76,7 @@ func (s *scope) global(expr ast.Expr) string {
 func (f *flow) declare(in *scope, names []string, initial []*values) *scope {
 	for index, name := range names {
 		in = in.nested()
-		in.name, in.variable = name, &values{}
+		in.name, in.variable, in.history = name, &values{}, &local{function: in.function}
 		if index < len(initial) {
 			f.copy(in.variable, initial[index])
 		}
@@ -80,6 +87,7 @@ func (f *flow) declare(in *scope, names []string, initial []*values) *scope {
 // block returns the scope at the block's end, which the condition of a repeat loop sees.
 func (f *flow) block(statements []ast.Stmt, in *scope) *scope {
 	in = in.nested()
+	in.block = in
 	own := &labels{names: map[string]bool{}, outer: in.labels}
 	for _, statement := range statements {
 		if label, ok := statement.(*ast.LabelStmt); ok {
@@ -102,8 +110,15 @@ func (f *flow) statement(statement ast.Stmt, in *scope) {
 		for index, value := range f.spread(s.Rhs, len(s.Lhs), in) {
 			f.assign(s.Lhs[index], value, in)
 		}
+		// The targets are read before any is assigned, and the first is assigned last.
+		for index, target := range slices.Backward(s.Lhs) {
+			in.noteWrite(target, assignedType(s.Rhs, index))
+		}
 	case *ast.FuncCallStmt:
 		f.eval(s.Expr, in)
+		if e, ok := s.Expr.(*ast.FuncCallExpr); ok && in.global(e.Func) == "error" && in.always() {
+			f.errorCalls = append(f.errorCalls, call{line: f.script.lineOf(e.Func), caller: in.function})
+		}
 	case *ast.FuncDefStmt:
 		f.definition(s, in)
 	case *ast.ReturnStmt:
@@ -140,8 +155,9 @@ func (f *flow) branches(arm *ast.IfStmt, in *scope) {
 func (f *flow) loopOrJump(statement ast.Stmt, in *scope) {
 	switch s := statement.(type) {
 	case *ast.WhileStmt:
+		in = in.loop()
 		f.eval(s.Condition, in)
-		f.block(s.Stmts, in.loop())
+		f.block(s.Stmts, in)
 	case *ast.RepeatStmt:
 		f.eval(s.Condition, f.block(s.Stmts, in.loop()))
 	case *ast.NumberForStmt:
@@ -150,10 +166,11 @@ func (f *flow) loopOrJump(statement ast.Stmt, in *scope) {
 	case *ast.GenericForStmt:
 		f.block(s.Stmts, f.declare(in.loop(), s.Names, f.items(s, in)))
 	case *ast.BreakStmt:
-		if !in.inLoop {
+		if in.loopBody == nil {
 			f.reject(s, `"break" outside a loop`)
 		}
 	case *ast.GotoStmt:
+		f.jumps = true
 		if !in.labels.has(s.Label) {
 			f.reject(s, fmt.Sprintf("no visible label %q for goto", s.Label))
 		}
@@ -180,7 +197,11 @@ func (f *flow) items(loop *ast.GenericForStmt, in *scope) []*values {
 
 func (f *flow) localAssignment(s *ast.LocalAssignStmt, in *scope) *scope {
 	if f.script.tokens[firstToken(s)+1].text != "function" {
-		return f.declare(in, s.Names, f.spread(s.Exprs, len(s.Names), in))
+		in = f.declare(in, s.Names, f.spread(s.Exprs, len(s.Names), in))
+		for index, name := range s.Names {
+			in.declaration(name).history.last = write{assignedType(s.Exprs, index), in}
+		}
+		return in
 	}
 	// A local function sees its own name.
 	in = f.declare(in, s.Names, nil)
@@ -213,6 +234,7 @@ func (f *flow) assign(target ast.Expr, value *values, in *scope) {
 		}
 	case *ast.AttrGetExpr:
 		f.noteOperands(t, in)
+		f.noteOperand(storesUnder, in, t.Key)
 		tables := f.eval(t.Object, in)
 		if name, ok := f.key(t.Key, in); ok {
 			f.store(tables, name, value)
@@ -225,8 +247,10 @@ func (f *flow) assign(target ast.Expr, value *values, in *scope) {
 func (f *flow) definition(s *ast.FuncDefStmt, in *scope) {
 	if s.Name.Func != nil {
 		f.assign(s.Name.Func, f.function(s.Func, s.Func.ParList.Names, in), in)
+		in.noteWrite(s.Name.Func, functionType)
 		return
 	}
+	f.noteOperand(indexes, in, s.Name.Receiver)
 	method := f.function(s.Func, append([]string{"self"}, s.Func.ParList.Names...), in)
 	f.store(f.eval(s.Name.Receiver, in), f.script.tokens[methodToken(s.Name.Method)].text, method)
 }

@@ -10,49 +10,10 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/spell"
 )
 
-// nonNilUse is a variable, a field or a call's result that is used in a way that fails on nil.
-type nonNilUse struct {
-	expr ast.Expr
-	// use completes "the script ...", and is "indexes" for both a field and a method.
-	use      string
-	function *object
-}
-
-const indexes = "indexes"
-
 // moduleImport is a call of require with a constant name.
 type moduleImport struct {
 	Use
 	function *object
-}
-
-func (f *flow) noteOperands(expr ast.Expr, in *scope) {
-	note := func(use string, exprs ...ast.Expr) {
-		for _, each := range exprs {
-			switch each.(type) {
-			case *ast.IdentExpr, *ast.AttrGetExpr, *ast.FuncCallExpr:
-				f.operands = append(f.operands, nonNilUse{each, use, in.function})
-			}
-		}
-	}
-	switch e := expr.(type) {
-	case *ast.AttrGetExpr:
-		note(indexes, e.Object)
-	case *ast.FuncCallExpr:
-		note(indexes, e.Receiver)
-		if name := in.global(e.Func); (name == "pairs" || name == "ipairs") && len(e.Args) > 0 {
-			note("iterates over", e.Args[0])
-		}
-		if field, _, ok := namedField(e.Func); ok {
-			note(indexes, field.Object)
-		} else {
-			note("calls", e.Func)
-		}
-	case *ast.StringConcatOpExpr:
-		note("concatenates", e.Lhs, e.Rhs)
-	case *ast.ArithmeticOpExpr:
-		note("calculates with", e.Lhs, e.Rhs)
-	}
 }
 
 // undefined returns the name of the global that expr reads, if that is certain to be nil.

@@ -25,6 +25,7 @@ const (
 	wrongHook   = "lua-hook-wrong"
 	badArgument = "lua-argument-invalid"
 	undefined   = "lua-name-undefined"
+	raises      = "lua-raises"
 )
 
 func httpCall(logged, broken, fixed string) FailureSample {
@@ -77,6 +78,23 @@ var FailureSamples = []FailureSample{
 	twins(undefined, "call method 'startswith'", "@ function envoy_on_request(h) local path = h:headers():get(':path') if path then path:lower():startswith('/') end end",
 		"", "string.startswith = function() end"),
 	twins(undefined, "a function value", onRequest, `h.headers:get("a")`, `if h.headers then h:headers():get("a") end`),
+
+	twins(raises, "index local 't'", onRequest, `local t h:logInfo(t.a)`, `local t if t then h:logInfo(t.a) end`),
+	twins(raises, "index local 't'", onRequest, `local t = nil t.a = 1 t = {}`, `local t = nil t = {} t.a = 1`),
+	twins(raises, "index local 't'", onRequest, `local t = {} t = nil t:a()`, `local t = {a = type} t:a() t = nil`),
+	twins(raises, "index local 't'", onRequest, `local a, t = 1 t.a = a`, `local a, t = unpack({1, {}}) t.a = a`),
+	twins(raises, "index local 't'", onRequest, `local t = 1 t.a = 1`, `local t = {} t.a = 1`),
+	twins(raises, "index upvalue 't'", "local t @ function envoy_on_request(h) t.a = 1 end", "", "t = {}"),
+	twins(raises, "call local 'f'", onRequest, `local f f()`, `local f function f() end f()`),
+	twins(raises, "call local 'f'", onRequest, `local f = "a" f()`, `local f = "a" f:lower()`),
+	twins(raises, "concatenate", onRequest, `h:logInfo("a" .. nil)`, `h:logInfo("a" .. tostring(nil))`),
+	twins(raises, "concatenate", onRequest, `h:logInfo("a" .. {})`, `h:logInfo("a" .. 1)`),
+	twins(raises, "arithmetic", onRequest, `local n n = n + 1`, `local n n = (n or 0) + 1`),
+	twins(raises, "length of", onRequest, `local s h:logInfo(#s)`, `local s = "" h:logInfo(#s)`),
+	twins(raises, "compare", onRequest, `local n if n > 1 then return end`, `local n if n == 1 then return end`),
+	twins(raises, "to 'pairs'", onRequest, `local t for k in pairs(t) do end`, `local t for k in pairs(t or {}) do end`),
+	twins(raises, "index is nil", onRequest, `local t, k = {} t[k] = 1`, `local t, k = {} k = t[k]`),
+	twins(badArgument, "got nil", onRequest, `local v h:headers():add("a", v)`, `local v if v then h:headers():add("a", v) end`),
 
 	twins("lua-module-missing", "module 'cjson' not found", onRequest, `require("cjson")`, `pcall(require, "cjson")`),
 	twins("lua-module-missing", "module 'socket.http' not found", onRequest, `require "socket.http"`, `require "ffi" require "jit.util" require "string.buffer"`),

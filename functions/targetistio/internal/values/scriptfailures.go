@@ -52,11 +52,21 @@ var failureRules = map[lua.FailureKind]rewrite.Rule{
 			`attempt to call (field|method) '\w+' \(a nil value\)`, `attempt to index field '\w+' \(a function value\)`,
 		},
 	}),
+	lua.Raises: rewrite.Declare(istio.Always, fn.Rule{
+		Code: "lua-raises", Severity: fn.Error,
+		Summary: "A Lua script fails at a value that it cannot use, such as nil, or always calls `error()`.",
+		Effect:  failsOpen,
+		Advice:  "Give the variable its value before that line, or test it first. Only `respond()` refuses a request.",
+		Symptoms: []string{
+			`attempt to (call|index|concatenate|perform arithmetic on|get length of) ((local|upvalue) '\w+'|an? \w+ value)`,
+			`attempt to compare \w+ with \w+`, `bad argument #1 to 'i?pairs'`, `table index is nil`,
+		},
+	}),
 	lua.ModuleMissing: rewrite.Declare(istio.Always, fn.Rule{
-		Code: "lua-module-missing", Severity: fn.Warning,
+		Code: "lua-module-missing", Severity: fn.Error,
 		Summary:  "A Lua script requires a module that Istio's proxy does not have.",
-		Effect:   "Unless you build or mount it into the proxy, the script fails. In a hook Envoy then lets the request through; at the top level it rejects the listener.",
-		Advice:   "Copy the module's code into the script, or mount it into the proxy and add its directory to `package.path`.",
+		Effect:   "The script fails. In a hook Envoy then lets the request through; at the top level it rejects the listener.",
+		Advice:   "Copy the module's code into the script, or build or mount it into the proxy and name its directory in `package.path` or `package.cpath`.",
 		Symptoms: []string{`module '[^']+' not found`, `no field package\.preload`},
 	}),
 }
@@ -67,6 +77,7 @@ const insidePcall = "inside `pcall`, where the script may handle the error"
 var lenientRules = map[lua.FailureKind]rewrite.Rule{
 	lua.WrongHook:   failureRules[lua.WrongHook].As(fn.Warning, insidePcall),
 	lua.BadArgument: failureRules[lua.BadArgument].As(fn.Warning, insidePcall+", or for the headers of an asynchronous `httpCall`, whose answer decides nothing"),
+	lua.Raises:      failureRules[lua.Raises].As(fn.Warning, insidePcall),
 	lua.Undefined:   failureRules[lua.Undefined].As(fn.Warning, insidePcall),
 }
 
