@@ -112,5 +112,5 @@ func TestRoutesOfAGatewayWhosePodsAreUnseen(t *testing.T) {
 }
 
 func TestAReadThatIsAlwaysNil(t *testing.T) {
-	expect(t, findings(t, "1.31", onCart(insert(inbound, router, "a", script(`h:logWarn("a" .. h:headers():get(":team"))`)))), "lua-read-nil * :team")
+	expect(t, findings(t, "1.31", onCart(insert(inbound, router, "a", script(`h:logWarn(tostring(h:headers():get(":team")))`)))), "lua-read-nil * :team")
 }
