@@ -59,6 +59,7 @@ func TestAnErrorOfKustomizeShowsNoValue(t *testing.T) {
 		"password in URL":  {"components: ['https://me:hun/hunter3@127.0.0.1:1/a.git']", configMap, "(hidden)@127.0.0.1"},
 		"URL of a patch":   {"patches: [{path: 'http://127.0.0.1:1/a?t=hunter3'}]", configMap, "remote"},
 		"in a component":   {"components: [../option]", configMap, "(the value at option/kustomization.yaml:2)"},
+		"value in a path":  {"patches: [{path: parts/web-2-patch.yaml}]", configMap + "spec: {prefix: /web-2}\n", "parts/web-2-patch.yaml"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inTree(t, map[string]string{

@@ -147,6 +147,14 @@ func (g givenValues) hideIn(message string, keep ...*regexp.Regexp) string {
 	for _, pattern := range append(keep, ownWords) {
 		kept = append(kept, pattern.FindAllStringIndex(message, -1)...)
 	}
+	// A file's name stays whole, though a part of it is some value too.
+	for name := range g.names {
+		if filepath.Ext(name) != "" && !strings.ContainsAny(name, ":?@") {
+			for _, span := range secret.Occurrences(message, name, "") {
+				kept = append(kept, []int{span.Start, span.End})
+			}
+		}
+	}
 	var spans []secret.Span
 	for value := range g.places {
 		if !g.names[value] {
