@@ -227,7 +227,7 @@ func TestCheckFindsReportedFaultsInAWholeCluster(t *testing.T) {
 		"13267": "error config-dropped VirtualService/one",
 		"27994": "error resource-rejected PeerAuthentication/default",
 		"30321": "warning resource-suspect VirtualService/two",
-		"48036": "warning resource-changes-nothing PeerAuthentication/two",
+		"48036": "warning policy-unattached PeerAuthentication/two",
 		"53481": "warning resource-changes-nothing Telemetry/traces",
 		"54275": "error ambient-auth-lost AuthorizationPolicy/no-admin",
 	} {

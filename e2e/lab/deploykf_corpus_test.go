@@ -51,7 +51,13 @@ func TestCorpusDeployKFAnswersTheSameWithTheDispatcher(t *testing.T) {
 			}
 			entries := edgetest.Output(t, targetistio.Definition, withEntries+"\nfrom: 1.17", input)
 			dispatcher := edgetest.Output(t, targetistio.Definition, withDispatcher+"\nfrom: 1.17", input)
-			report := lab.Diff(t, entries, dispatcher, flags...)
+			// The scripts are rewritten and no answer is meant to show it, which diff reports as not reached.
+			diff := func(after string) *labreport.Report {
+				report := lab.Diff(t, entries, after, flags...)
+				report.Findings = slices.DeleteFunc(report.Findings, func(f labreport.Finding) bool { return f.Code == "change-not-reached" })
+				return report
+			}
+			report := diff(dispatcher)
 			lab.MustPass(t, report)
 			asAda := func(c *labreport.Case) bool {
 				return c.Answer.Backend != nil && slices.Equal(c.Answer.Backend.Headers["kubeflow-userid"], []string{"ada@example.com"})
@@ -59,7 +65,7 @@ func TestCorpusDeployKFAnswersTheSameWithTheDispatcher(t *testing.T) {
 			if report.ConfigDiffs == nil || !slices.ContainsFunc(report.Cases, asAda) {
 				t.Errorf("%d resources differ, and no request reaches a backend as the user", len(report.ConfigDiffs))
 			}
-			if lab.Errors(lab.Diff(t, entries, strings.ReplaceAll(dispatcher, ":metadata()", ":headers()"), flags...)) == nil {
+			if lab.Errors(diff(strings.ReplaceAll(dispatcher, ":metadata()", ":headers()"))) == nil {
 				t.Error("a dispatcher that cannot read its flags passes too")
 			}
 		})
