@@ -3,6 +3,7 @@ package functions
 
 import (
 	"meshpatch.dev/meshpatch/checks"
+	"meshpatch.dev/meshpatch/checks/settings"
 	"meshpatch.dev/meshpatch/functions/enableiap"
 	"meshpatch.dev/meshpatch/functions/mergeduplicates"
 	"meshpatch.dev/meshpatch/functions/replaceenvoyfilters"
@@ -21,7 +22,7 @@ import (
 var Definitions = []*fn.Definition{
 	mergeduplicates.Definition,
 
-	upgradeistio.Define(targetistio.Port),
+	upgradeistio.Define(targetistio.Port, settings.Lost),
 
 	retargetistiod.Definition,
 

@@ -109,8 +109,9 @@ func (r result) faults(resource *manifest.Resource) bool {
 // untyped matches the fields without which a document is no resource, and those that MergeDuplicates
 // compares whatever their type: a CRD's schema, and the spec of the fixtures' own custom kind.
 // A function finds what it needs below a CRD's spec by a line scan, which does not see the type of the spec itself.
-// A Wasm plugin's configuration may be a string or a map.
-var untyped = regexp.MustCompile(`^\w+ (apiVersion|kind)$|\.openAPIV3Schema\.|^Pool spec|^CustomResourceDefinition spec$|\.configuration$`)
+// A Wasm plugin's configuration may be a string or a map. The types inside a release's values depend on its chart, and checks/settings has them.
+var untyped = regexp.MustCompile(
+	`^\w+ (apiVersion|kind)$|\.openAPIV3Schema\.|^Pool spec|^CustomResourceDefinition spec$|\.configuration$|^HelmRelease spec\.values\.`)
 
 var index = regexp.MustCompile(`\[\d+\]`)
 

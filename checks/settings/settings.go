@@ -3,6 +3,7 @@ package settings
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
@@ -56,6 +57,11 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 	checkIstiodFlags(pass)
 	checkProxyAnnotations(pass)
 	checkGatewayParameters(pass)
+}
+
+// Lost returns the misspelt and misplaced parts of the mesh config, and reports nothing.
+func Lost(pass *fn.Pass) fn.Findings {
+	return slices.DeleteFunc(pass.Ask(Check), func(f *fn.Finding) bool { return f.Rule != meshSettingLost })
 }
 
 // stated is settings that one program reads, on the minors that it may have.

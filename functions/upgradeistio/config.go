@@ -15,13 +15,16 @@ var rules fn.Rules
 // Port rewrites the input's resources for a range of versions. from is the one on which they work today.
 type Port func(pass *fn.Pass, versions, from string)
 
-// Define describes UpgradeIstio to the drivers. port is what TargetIstio does.
-func Define(port Port) *fn.Definition {
+// Lost finds the settings of the mesh that the install states and istiod never gets.
+type Lost func(pass *fn.Pass) fn.Findings
+
+// Define describes UpgradeIstio to the drivers. port is what TargetIstio does, and lost is from the check of settings.
+func Define(port Port, lost Lost) *fn.Definition {
 	return &fn.Definition{
 		Kind:     "UpgradeIstio",
 		Topic:    fn.Upgrade,
 		Summary:  "Upgrade an install: chart versions, tags and locations, and what keeps today's behavior",
-		New:      func() fn.Function { return &Config{port: port} },
+		New:      func() fn.Function { return &Config{port: port, lost: lost} },
 		Rules:    &rules,
 		NextStep: "meshpatch run upgrade-istio version=VERSION -f DIR --diff",
 	}
@@ -35,6 +38,7 @@ type Config struct {
 	SkipMinors bool     `json:"skipMinors,omitempty" doc:"Go up by more than one minor, which Istio does not support in place."`
 
 	port Port
+	lost Lost
 }
 
 var fullVersion = regexp.MustCompile(`^1\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?$`)

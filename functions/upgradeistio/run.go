@@ -46,6 +46,7 @@ type job struct {
 // Run finds what the upgrade does before it changes a version, since the mesh is judged from the installed one.
 func (c *Config) Run(pass *fn.Pass) {
 	j := &job{Pass: pass, Config: c}
+	j.readDeclarations()
 	if !j.chooseInstall() || !j.chooseStep() {
 		return
 	}
@@ -59,6 +60,18 @@ func (c *Config) Run(pass *fn.Pass) {
 	if j.from != j.to && !pass.Failed() {
 		// Old proxies run on until their pods restart.
 		c.port(pass, j.from.String()+"-"+j.to.String(), j.from.String())
+	}
+}
+
+// declaringGroups hold the kinds that can declare a release.
+var declaringGroups = []string{"argoproj.io", "helm.toolkit.fluxcd.io", "source.toolkit.fluxcd.io", "sailoperator.io"}
+
+// readDeclarations has the pass report a field of the wrong type in any of them, since it may hide a release that would be left behind.
+func (j *job) readDeclarations() {
+	for _, r := range j.All() {
+		if slices.Contains(declaringGroups, r.Identity().Group()) {
+			r.Peek("spec")
+		}
 	}
 }
 

@@ -1,20 +1,15 @@
 package upgradeistio
 
-import (
-	"slices"
-
-	"meshpatch.dev/meshpatch/checks/settings"
-	"meshpatch.dev/meshpatch/internal/fn"
-)
+import "slices"
 
 // unreadSetting is the code of the check's finding, and the entry of accept that leaves such a setting as it is.
 const unreadSetting = "setting-unread"
 
 // stopAtLostSettings does not move a misplaced or misspelt mesh setting, since that would turn on what has never been in force.
 func (j *job) stopAtLostSettings() {
-	for _, lost := range j.Ask(settings.Check) {
+	for _, lost := range j.lost(j.Pass) {
 		switch {
-		case lost.Rule.Code != unreadSetting || lost.Severity != fn.Error || j.isOfAnotherInstall(lost.Place.Resource):
+		case j.isOfAnotherInstall(lost.Resource):
 		case slices.Contains(j.Accept, unreadSetting):
 			j.Report(noted, lost.Place, "%s; you accepted that", lost.Message)
 		default:

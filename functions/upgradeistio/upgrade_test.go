@@ -6,13 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"meshpatch.dev/meshpatch/checks/settings"
 	"meshpatch.dev/meshpatch/functions/targetistio"
 	"meshpatch.dev/meshpatch/functions/upgradeistio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
-var definition = upgradeistio.Define(targetistio.Port)
+var definition = upgradeistio.Define(targetistio.Port, settings.Lost)
 
 func TestGolden(t *testing.T) { fntest.Golden(t, definition) }
 

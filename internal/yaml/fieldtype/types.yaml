@@ -64,7 +64,12 @@ shared:
   meshConfig: *meshConfig
   gateways: {istio-ingressgateway: {type: scalar, labels: *labels, serviceAnnotations: *labels, ports: *servicePorts}}
 - &application
-  source: &applicationSource {path: scalar, chart: scalar, helm: {releaseName: scalar}}
+  source: &applicationSource
+    repoURL: scalar
+    path: scalar
+    chart: scalar
+    targetRevision: scalar
+    helm: {releaseName: scalar, values: scalar, valuesObject: {}, valueFiles: *texts, parameters: [{name: scalar, value: scalar}]}
   sources: [*applicationSource]
   destination: {namespace: scalar}
   syncPolicy: {syncOptions: *texts, automated: {enabled: boolean, selfHeal: boolean}}
@@ -229,6 +234,7 @@ kinds:
       namespace: scalar
       defaultNamespace: scalar
       revision: scalar
+      hub: scalar
       tag: scalar
       meshConfig: *meshConfig
       values: *helmValues
@@ -255,7 +261,18 @@ kinds:
   Application.argoproj.io: {spec: *application}
   ApplicationSet.argoproj.io: {spec: {template: {spec: *application}}}
   Kustomization.kustomize.toolkit.fluxcd.io: {spec: {path: scalar, targetNamespace: scalar, suspend: boolean, ignore: &fluxIgnore [{paths: *texts, target: {"*": scalar}}]}}
-  HelmRelease.helm.toolkit.fluxcd.io: {spec: {releaseName: scalar, targetNamespace: scalar, suspend: boolean, driftDetection: {mode: scalar, ignore: *fluxIgnore}}}
+  HelmRelease.helm.toolkit.fluxcd.io:
+    spec:
+      releaseName: scalar
+      targetNamespace: scalar
+      suspend: boolean
+      chart: {spec: {chart: scalar, version: scalar, sourceRef: *reference}}
+      chartRef: *reference
+      values: {}
+      driftDetection: {mode: scalar, ignore: *fluxIgnore}
+  HelmRepository.source.toolkit.fluxcd.io OCIRepository.source.toolkit.fluxcd.io: {spec: {url: scalar, ref: {tag: scalar, semver: scalar}}}
+  Istio.sailoperator.io IstioRevision.sailoperator.io IstioCNI.sailoperator.io ZTunnel.sailoperator.io:
+    spec: {version: scalar, namespace: scalar, profile: scalar, values: {}}
   Rollout.argoproj.io:
     spec:
       strategy:
