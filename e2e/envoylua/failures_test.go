@@ -141,7 +141,8 @@ func TestNoNameThatEnvoyHasIsReported(t *testing.T) {
 	for _, use := range uses {
 		script, err := lua.Parse("function envoy_on_request() " + use + " end")
 		must(t, err)
-		if failures := script.Failures(); len(failures) > 0 {
+		// error is known, and reported for what it does.
+		if failures := script.Failures(); len(failures) > 0 && (use != "error()" || failures[0].Kind != lua.Raises) {
 			t.Errorf("%s: %+v", use, failures)
 		}
 	}

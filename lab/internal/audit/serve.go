@@ -124,7 +124,7 @@ func (a *audit) judgeSession(ctx context.Context, s *session.Session, whole *pro
 		case lacksModule(r.Reason):
 			a.report(finding.FilterNotRun, r.Place, "the script needs a module that the lab's Envoy lacks: %s", r.Reason)
 		case clashesWithAssumed(a.d, r.Reason):
-			a.unknown = append(a.unknown, r.Place.String())
+			a.unknown = append(a.unknown, r.String())
 		default:
 			a.report(finding.ConfigRejected, r.Place, "%s", sentence)
 		}

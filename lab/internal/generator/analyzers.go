@@ -97,7 +97,7 @@ func (a *analysisContext) Report(kind config.GroupVersionKind, m diag.Message) {
 	}
 	switch {
 	case m.Type == msg.ImageAutoWithoutInjectionWarning:
-		verdict.Absent = len(a.cluster.mesh.Namespace("").Injectors.Webhooks) == 0
+		verdict.Absent = len(a.cluster.mesh.Namespace("").Webhooks) == 0
 	case m.Type == msg.VirtualServiceHostNotFoundInGateway:
 		name := resource.NewShortOrFullName(from.name.Namespace, fmt.Sprint(m.Parameters[2]))
 		verdict.Absent = !a.Exists(gvk.Gateway, name)

@@ -145,7 +145,7 @@ func (a attribute) fit(texts []string) []string {
 }
 
 func (a attribute) forms(text string) []string {
-	fits := true
+	var fits bool
 	switch a {
 	case principal:
 		return identities(text)

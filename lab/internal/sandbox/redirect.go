@@ -75,7 +75,7 @@ func (r *rewriter) redirect(message proto.Message) error {
 			r.standIn("Behind the PROXY protocol, a policy's ipBlocks see " + Loopback + " as the load balancer's address.")
 		default:
 			// The direct peer is the lab. This is the address in its preamble.
-			m.Identifier = &rbac.Principal_SourceIp{SourceIp: block} //nolint:staticcheck // No newer field ignores x-forwarded-for.
+			m.Identifier = &rbac.Principal_SourceIp{SourceIp: block} // No newer field ignores x-forwarded-for.
 		}
 	}
 	return r.redirectTLS(message)
