@@ -55,7 +55,7 @@ func (t *trial) findSuspects(units []*unit.Unit, words map[string]bool) []*suspe
 			}
 			s.fills[u], t.sets[u] = append(s.fills[u], fill), set
 			// Releases are read once, so no stand-in reaches what their charts give.
-			if fill.Expression != "" && t.givesValues(fill.Resource) && !slices.Contains(t.undecided, s) {
+			if t.givesValues(fill.Resource) && !slices.Contains(t.undecided, s) {
 				t.undecided = append(t.undecided, s)
 			}
 		}
