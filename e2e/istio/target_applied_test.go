@@ -100,7 +100,7 @@ func (v *verdict) addLoad(config *generated) {
 func warnedOf(findings fn.Findings, object proxymodel.EnvoyFilter, index int) bool {
 	return slices.ContainsFunc(findings, func(f *fn.Finding) bool {
 		return (strings.HasSuffix(f.Rule.Code, "-unmatched") || f.Rule.Code == "patch-never-applies") && strings.HasSuffix(f.Subject.String(), object.Name) &&
-			strings.Contains(f.Field, fmt.Sprintf("Patches[%d]", index))
+			strings.Contains(f.Field.String(), fmt.Sprintf("Patches[%d]", index))
 	})
 }
 

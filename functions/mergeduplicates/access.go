@@ -23,10 +23,11 @@ func isAccessPolicy(id manifest.Identity) bool {
 }
 
 // guardsAccess reports whether a conflict over a field affects access control. check suggests no fix for such a conflict.
-func guardsAccess(id manifest.Identity, what string) bool {
+func guardsAccess(id manifest.Identity, field node.Path) bool {
+	isBackendConfig := func(key string) bool { return strings.Contains(key, "backend-config") }
 	return isAccessPolicy(id) || id.Group() == rbac || id.Group() == admission ||
 		slices.Contains([]string{"EnvoyFilter", "BackendConfig", "GCPBackendPolicy", "Secret"}, id.Kind) ||
-		strings.Contains(what, "backend-config") || what == "spec.loadBalancerSourceRanges"
+		slices.ContainsFunc(field.Keys(), isBackendConfig) || field.Is("spec", "loadBalancerSourceRanges")
 }
 
 // grants are the fields of a role or a binding that say who may do what.
@@ -37,11 +38,11 @@ func statesGrants(root *node.Node) bool {
 }
 
 // keysThatMustAgree returns the keys of the maps at p on which the copies must agree, even where one leaves a key out.
-func (m *merger) keysThatMustAgree(p path, ours, theirs *node.Node) []string {
+func (m *merger) keysThatMustAgree(p node.Path, ours, theirs *node.Node) []string {
 	switch {
-	case p.is() && m.id.Group() == rbac && statesGrants(ours) && statesGrants(theirs):
+	case p.Is() && m.id.Group() == rbac && statesGrants(ours) && statesGrants(theirs):
 		return grants
-	case !p.is("spec"):
+	case !p.Is("spec"):
 		return nil
 	case isAccessPolicy(m.id):
 		keys := keysOf(ours)
@@ -67,14 +68,14 @@ func (m *merger) addEmptyPolicySpec(ours, theirs *node.Node, index int) {
 	}
 }
 
-func (m *merger) resolveOmittedFields(p path, ours, theirs *node.Node) {
+func (m *merger) resolveOmittedFields(p node.Path, ours, theirs *node.Node) {
 	for _, key := range m.keysThatMustAgree(p, ours, theirs) {
 		our, their := fieldOf(ours, key), fieldOf(theirs, key)
 		fallback := m.defaultOf(p, ours, key)
 		if node.Equal(orElse(our.value, fallback), orElse(their.value, fallback)) {
 			continue
 		}
-		theirsWins := m.conflict(p.field(key).label, our, their)
+		theirsWins := m.conflict(p.Key(key), our, their)
 		node.Delete(theirs, key)
 		switch {
 		case theirsWins && their.value == nil:

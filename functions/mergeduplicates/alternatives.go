@@ -24,16 +24,16 @@ var alternatives = []struct {
 	{[]string{"consistentHash"}, []string{"ringHash", "maglev"}},
 }
 
-func (m *merger) resolveAlternatives(p path, ours, theirs *node.Node) {
+func (m *merger) resolveAlternatives(p node.Path, ours, theirs *node.Node) {
 	for _, choice := range alternatives {
-		if !p.endsIn(choice.tails...) {
+		if !endsIn(p, choice.tails...) {
 			continue
 		}
 		ourKey, theirKey := chosenKey(ours, choice.keys), chosenKey(theirs, choice.keys)
 		if ourKey == "" || theirKey == "" || ourKey == theirKey {
 			continue
 		}
-		if m.conflict(p.label, entryOf(ours, ourKey), entryOf(theirs, theirKey)) {
+		if m.conflict(p, entryOf(ours, ourKey), entryOf(theirs, theirKey)) {
 			node.Delete(ours, ourKey)
 		} else {
 			node.Delete(theirs, theirKey)

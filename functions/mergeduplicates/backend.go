@@ -23,8 +23,8 @@ var jsonAnnotations = []string{gateway.BackendConfigKey, gateway.BetaBackendConf
 // annotationPrecedence holds pairs of annotations. When both are present, GKE reads only the first.
 var annotationPrecedence = [][2]string{{gateway.BackendConfigKey, gateway.BetaBackendConfigKey}, {alphaAppProtocolsKey, appProtocolsKey}}
 
-func holdsJSON(p path) bool {
-	return slices.ContainsFunc(jsonAnnotations, func(key string) bool { return p.is("metadata", "annotations", key) })
+func holdsJSON(p node.Path) bool {
+	return slices.ContainsFunc(jsonAnnotations, func(key string) bool { return p.Is("metadata", "annotations", key) })
 }
 
 // parseJSON returns the object in a string, or nil if it holds none.
@@ -43,7 +43,7 @@ func (m *merger) parseJSON(text *node.Node) *node.Node {
 }
 
 // mergeJSON merges two annotations by key, in the layout of ours.
-func (m *merger) mergeJSON(p path, ours, theirs *node.Node) *node.Node {
+func (m *merger) mergeJSON(p node.Path, ours, theirs *node.Node) *node.Node {
 	merged, addition := m.parseJSON(ours), m.parseJSON(theirs)
 	if merged == nil || addition == nil {
 		return m.choose(p, ours, theirs)
@@ -135,7 +135,7 @@ func (m *merger) onlyAddsPorts(ours, theirs *node.Node) bool {
 			return false
 		}
 	}
-	return m.areNew(path{}.field("spec").field("ports"), node.Get(ours, "spec", "ports"), node.Get(theirs, "spec", "ports"))
+	return m.areNew(node.PathOf("spec", "ports"), node.Get(ours, "spec", "ports"), node.Get(theirs, "spec", "ports"))
 }
 
 // checkBackends finds the entries that survived the merge but no longer reach their port,

@@ -1,10 +1,9 @@
 package mergeduplicates
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
 
-	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	hide "meshpatch.dev/meshpatch/internal/yaml/secret"
@@ -42,37 +41,43 @@ func fieldOf(object *node.Node, key string) side {
 }
 
 // choose settles a conflict between two values, and returns the winner.
-func (m *merger) choose(p path, ours, theirs *node.Node) *node.Node {
+func (m *merger) choose(p node.Path, ours, theirs *node.Node) *node.Node {
 	winner := ours
-	if m.conflict(p.label, stated(ours), stated(theirs)) {
+	if m.conflict(p, stated(ours), stated(theirs)) {
 		winner = theirs
 	}
 	m.wonConflict[winner] = true
 	return winner
 }
 
-// conflict reports that the copies disagree on what, and returns whether theirs wins.
+// conflict reports that the copies disagree on a field, and returns whether theirs wins.
 // After an error the merge goes on with ours, to find the other conflicts.
-func (m *merger) conflict(what string, ours, theirs side) bool {
-	ourText, theirText := m.show(what, ours.value, theirs.value), m.show(what, theirs.value, ours.value)
+func (m *merger) conflict(field node.Path, ours, theirs side) bool {
+	return m.conflictOver(field, "", ours, theirs)
+}
+
+// conflictOver is conflict, with words for what a path does not describe.
+func (m *merger) conflictOver(field node.Path, what string, ours, theirs side) bool {
+	subject := func(at fn.Place) string { return cmp.Or(what, relative(field, at.Field)) }
+	ourText, theirText := m.show(field, ours.value, theirs.value), m.show(field, theirs.value, ours.value)
 	ourSource, theirSource := m.sourceOf(ours.at), m.sourceOf(theirs.at)
 	if m.onConflict == refuse {
-		m.failed, m.noSafeFix = true, m.noSafeFix || guardsAccess(m.id, what)
+		m.failed, m.noSafeFix = true, m.noSafeFix || guardsAccess(m.id, field)
 		at := m.place(theirSource)
 		m.conflicts = append(m.conflicts, m.pass.Report(conflicting, at,
 			"%s is %s %s, but %s in %s; make them agree, or set onConflict to first (that value) or last (this one)",
-			subject(what, at), theirText, m.here(theirSource), ourText, m.describe(ourSource)))
+			subject(at), theirText, m.here(theirSource), ourText, m.describe(ourSource)))
 		return false
 	}
 	const message = "%s was %s %s, and is now %s as in %s"
 	if m.onConflict == keepLast {
 		at := m.place(ourSource)
-		m.pass.Report(dropped, at, message, subject(what, at), ourText, m.here(ourSource), theirText, m.describe(theirSource))
+		m.pass.Report(dropped, at, message, subject(at), ourText, m.here(ourSource), theirText, m.describe(theirSource))
 		m.changed = true
 		return true
 	}
 	at := m.place(theirSource)
-	m.pass.Report(dropped, at, message, subject(what, at), theirText, m.here(theirSource), ourText, m.describe(ourSource))
+	m.pass.Report(dropped, at, message, subject(at), theirText, m.here(theirSource), ourText, m.describe(ourSource))
 	return false
 }
 
@@ -84,17 +89,15 @@ func (m *merger) here(own source) string {
 	return "in " + m.describe(own)
 }
 
-var listItem = lazy.NewRegexp(`\[(\d+|\w+=[^\]]*)\]`)
-
-// subject names the field in a message, unless the finding's place already does.
-func subject(what string, at fn.Place) string {
-	if listItem.ReplaceAllString(what, "[]") == listItem.ReplaceAllString(at.Field, "[]") {
+// relative names a field in a message, as far as the finding's place does not.
+func relative(field, place node.Path) string {
+	switch keys := field.Keys(); {
+	case place.Is(keys...) && place.IsItem() == field.IsItem():
 		return "the value"
+	case place == field.Parent() && !field.IsItem():
+		return keys[len(keys)-1]
 	}
-	if key, inside := strings.CutPrefix(what, at.Field+"."); inside {
-		return key
-	}
-	return what
+	return field.String()
 }
 
 func (m *merger) fail(rule *fn.Rule, at source, format string, args ...any) {
@@ -126,12 +129,12 @@ func (m *merger) describe(s source) string {
 // A value longer than shownLength is cut to the part where it departs from the other.
 const shownLength, shownLead = 100, 30
 
-func (m *merger) show(what string, value, other *node.Node) string {
+func (m *merger) show(field node.Path, value, other *node.Node) string {
 	if value == nil {
 		return "(unset)"
 	}
 	// Annotations count as secret, since kubectl keeps a copy of the data in one.
-	if m.kind == secret && what != "type" && !strings.HasPrefix(what, "metadata.labels") {
+	if m.kind == secret && !field.Is("type") && !field.Within(node.PathOf("metadata", "labels")) {
 		return hide.Hidden
 	}
 	// Before the cut, which could part a credential from its name.

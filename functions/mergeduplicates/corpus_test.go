@@ -41,7 +41,7 @@ func TestCorpusKubeflowDuplicate(t *testing.T) {
 			refused := fntest.Run(t, Definition, "{}", input, in)
 			var listed []string
 			for _, finding := range refused.Findings {
-				listed = append(listed, finding.Field)
+				listed = append(listed, finding.Field.String())
 			}
 			if !refused.Failed() || !slices.Equal(listed, conflicts) {
 				t.Errorf("want the conflicts %v:\n%s", conflicts, refused.Text())

@@ -127,7 +127,7 @@ func (m *merger) mergeCopy(ours *node.Node, index int) {
 	m.addEmptyPolicySpec(ours, theirs, index)
 	m.mergeHiddenKeys(ours, theirs)
 	m.mergeDataKeys(ours, theirs)
-	m.mergeMaps(path{}, ours, theirs)
+	m.mergeMaps(node.Path{}, ours, theirs)
 
 	m.resolveDependencies(ours, index)
 	m.checkBackends(ours, bindings)
@@ -182,7 +182,7 @@ func (m *merger) mergeVersions(ours, theirs *node.Node, index int) {
 		return
 	}
 	loser, losing := theirs, theirBody
-	if len(ourBody.Content) == 0 || m.conflict("the body, which these API versions spell differently,",
+	if len(ourBody.Content) == 0 || m.conflictOver(node.Path{}, "the body, which these API versions spell differently,",
 		side{value: ourBody, at: node.Get(ours, "apiVersion")}, side{value: theirBody, at: version}) {
 		loser, losing = ours, ourBody
 		node.Set(ours, "apiVersion", version)

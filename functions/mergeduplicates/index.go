@@ -64,7 +64,7 @@ func (m *merger) itemPositions(list *node.Node, key *listKey) (map[string]int, b
 }
 
 // areNew reports whether the index shows that none of their items has the key or a unique value of one of ours.
-func (m *merger) areNew(p path, ours, theirs *node.Node) bool {
+func (m *merger) areNew(p node.Path, ours, theirs *node.Node) bool {
 	if node.IsNull(theirs) {
 		return true
 	}

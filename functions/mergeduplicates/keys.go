@@ -1,6 +1,7 @@
 package mergeduplicates
 
 import (
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/openapi"
@@ -36,14 +37,14 @@ func (k *listKey) of(item *node.Node) (string, bool) {
 }
 
 // keyOf returns the key of the list at p, or nil if the list is atomic.
-func (k *kinds) keyOf(id manifest.Identity, p path) *listKey {
-	if p.keys[0] == "metadata" {
+func (k *kinds) keyOf(id manifest.Identity, p node.Path) *listKey {
+	if p.Keys()[0] == "metadata" {
 		return builtinKey(manifest.Identity{APIVersion: "v1", Kind: "ConfigMap"}, p)
 	}
 	if definition := k.definition(id); definition != nil {
 		return customKey(schemaOf(definition.Root(), id), p)
 	}
-	if kindOf(id) == apiGateway && p.is("spec", "listeners") {
+	if kindOf(id) == apiGateway && p.Is("spec", "listeners") {
 		return &listKey{fields: []string{"name"}}
 	}
 	return builtinKey(id, p)
@@ -51,14 +52,14 @@ func (k *kinds) keyOf(id manifest.Identity, p path) *listKey {
 
 var builtinDefaults = map[string]*node.Node{"protocol": node.String("TCP")}
 
-func builtinKey(id manifest.Identity, p path) *listKey {
+func builtinKey(id manifest.Identity, p node.Path) *listKey {
 	var schema *openapi.ResourceSchema
 	for _, typeMeta := range builtinTypes(id) {
 		if schema = openapi.SchemaForResourceType(typeMeta); schema != nil {
 			break
 		}
 	}
-	for _, key := range p.keys {
+	for _, key := range p.Keys() {
 		if schema != nil && schema.Schema.Type.Contains("array") {
 			schema = schema.Elements()
 		}
@@ -85,8 +86,8 @@ func schemaOf(definition *node.Node, id manifest.Identity) *node.Node {
 	return node.Get(definition, "spec", "validation", "openAPIV3Schema")
 }
 
-func customKey(schema *node.Node, p path) *listKey {
-	for _, key := range p.keys {
+func customKey(schema *node.Node, p node.Path) *listKey {
+	for _, key := range p.Keys() {
 		schema = orElse(node.Get(schema, "items"), schema)
 		schema = orElse(node.Get(schema, "properties", key), node.Get(schema, "additionalProperties"))
 	}
@@ -102,4 +103,9 @@ func customKey(schema *node.Node, p path) *listKey {
 	default:
 		return nil
 	}
+}
+
+// endsIn reports whether the last keys of a path are one of the dotted tails.
+func endsIn(p node.Path, tails ...string) bool {
+	return slices.ContainsFunc(tails, func(tail string) bool { return p.EndsIn(strings.Split(tail, ".")...) })
 }

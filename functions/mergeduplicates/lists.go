@@ -8,7 +8,7 @@ import (
 )
 
 // mergeLists merges by key. A list without one, or with an item whose key is missing or repeated, is one value.
-func (m *merger) mergeLists(p path, ours, theirs *node.Node) *node.Node {
+func (m *merger) mergeLists(p node.Path, ours, theirs *node.Node) *node.Node {
 	key := m.kinds.keyOf(m.id, p)
 	if key == nil {
 		return m.choose(p, ours, theirs)
@@ -47,7 +47,7 @@ func (m *merger) mergeLists(p path, ours, theirs *node.Node) *node.Node {
 			continue
 		}
 		name, _ := key.of(item)
-		ours.Content[at] = m.merge(p.item(name), ours.Content[at], item)
+		ours.Content[at] = m.merge(p.ItemWith(name), ours.Content[at], item)
 		shared[ours.Content[at]] = true
 		touched = append(touched, ours.Content[at])
 		if ordered && len(added) > 0 {
@@ -71,8 +71,8 @@ func (m *merger) mergeLists(p path, ours, theirs *node.Node) *node.Node {
 }
 
 // orderMatters is true of init containers, which run in turn, and of variables that refer to earlier ones.
-func orderMatters(p path, ours, theirs *node.Node) bool {
-	return p.endsIn("initContainers") || p.endsIn("env") && strings.Contains(node.JSON(ours)+node.JSON(theirs), "$(")
+func orderMatters(p node.Path, ours, theirs *node.Node) bool {
+	return endsIn(p, "initContainers") || endsIn(p, "env") && strings.Contains(node.JSON(ours)+node.JSON(theirs), "$(")
 }
 
 // uniqueField is a value, besides the key, that two items of a list may not share.
@@ -84,19 +84,19 @@ type uniqueField struct {
 
 var unnamed = map[string]*node.Node{"name": node.String(""), "hostname": node.String("")}
 
-func (m *merger) uniqueFields(p path) []uniqueField {
+func (m *merger) uniqueFields(p node.Path) []uniqueField {
 	switch {
-	case m.kind == service && p.is("spec", "ports"):
+	case m.kind == service && p.Is("spec", "ports"):
 		return []uniqueField{
 			{listKey{[]string{"name"}, unnamed}, false},
 			{listKey{[]string{"nodePort", "protocol"}, builtinDefaults}, true},
 		}
-	case p.endsIn("containers.ports", "initContainers.ports"):
+	case endsIn(p, "containers.ports", "initContainers.ports"):
 		return []uniqueField{
 			{listKey{fields: []string{"name"}}, false},
 			{listKey{[]string{"hostPort", "protocol"}, builtinDefaults}, true},
 		}
-	case m.kind == apiGateway && p.is("spec", "listeners"):
+	case m.kind == apiGateway && p.Is("spec", "listeners"):
 		return []uniqueField{{listKey{[]string{"port", "protocol", "hostname"}, unnamed}, false}}
 	default:
 		return nil
@@ -105,7 +105,7 @@ func (m *merger) uniqueFields(p path) []uniqueField {
 
 // resolveUnique treats two items from different copies that share a unique value as a conflict.
 // The losing item is removed. If the field is optional, or both copies have that item, only the field is removed.
-func (m *merger) resolveUnique(p path, fields []uniqueField, list *node.Node, shared map[*node.Node]bool) {
+func (m *merger) resolveUnique(p node.Path, fields []uniqueField, list *node.Node, shared map[*node.Node]bool) {
 	var values []map[string]*node.Node
 	conflicted := false
 	for _, unique := range fields {
@@ -125,12 +125,12 @@ func (m *merger) resolveUnique(p path, fields []uniqueField, list *node.Node, sh
 			if m.copyOf(ours, field) > m.copyOf(theirs, field) {
 				ours, theirs = theirs, ours
 			}
-			what := p.item(value).label
+			what := ""
 			if value == "" {
-				what = "the item without a " + field + " in " + p.label
+				what = "the item without a " + field + " in " + p.String()
 			}
 			winner, loser := ours, theirs
-			if m.conflict(what, side{ours, fieldOf(ours, field).at}, side{theirs, fieldOf(theirs, field).at}) {
+			if m.conflictOver(p.ItemWith(value), what, side{ours, fieldOf(ours, field).at}, side{theirs, fieldOf(theirs, field).at}) {
 				winner, loser = theirs, ours
 			}
 			itemWith[value] = winner

@@ -8,7 +8,7 @@ import (
 )
 
 // merge returns the value that takes the place of ours, which may be ours after edits.
-func (m *merger) merge(p path, ours, theirs *node.Node) *node.Node {
+func (m *merger) merge(p node.Path, ours, theirs *node.Node) *node.Node {
 	switch {
 	case node.IsNull(theirs) || node.Equal(ours, theirs):
 		return ours
@@ -31,7 +31,7 @@ func (m *merger) merge(p path, ours, theirs *node.Node) *node.Node {
 }
 
 // mergeMaps merges theirs into ours. New keys go last.
-func (m *merger) mergeMaps(p path, ours, theirs *node.Node) {
+func (m *merger) mergeMaps(p node.Path, ours, theirs *node.Node) {
 	m.resolveOmittedFields(p, ours, theirs)
 	m.resolveAlternatives(p, ours, theirs)
 	m.reportOverriddenDefaults(p, ours, theirs)
@@ -40,7 +40,7 @@ func (m *merger) mergeMaps(p path, ours, theirs *node.Node) {
 	for i := 0; i < len(theirs.Content); i += 2 {
 		key, value := theirs.Content[i], theirs.Content[i+1]
 		if slot, shared := slots[key.Value]; shared {
-			ours.Content[slot] = m.merge(p.field(key.Value), ours.Content[slot], value)
+			ours.Content[slot] = m.merge(p.Key(key.Value), ours.Content[slot], value)
 		} else {
 			ours.Content, m.changed = append(ours.Content, key, value), true
 		}
@@ -81,7 +81,7 @@ func (m *merger) mergeDataKeys(ours, theirs *node.Node) {
 				slices.Reverse(texts)
 			}
 			same := base64.StdEncoding.EncodeToString([]byte(texts[0])) == texts[1]
-			if !same && m.conflict(node.JoinPath(section, key), stated(ourValue), stated(theirValue)) {
+			if !same && m.conflict(node.PathOf(section, key), stated(ourValue), stated(theirValue)) {
 				node.Delete(ourData, key)
 			} else {
 				node.Delete(theirData, key)

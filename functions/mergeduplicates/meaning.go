@@ -14,12 +14,12 @@ var meaningChanged = rules.Add(fn.Rule{
 	Advice:  "If that is intended, state the value in the first copy too. If not, remove it from the later one.",
 })
 
-func isSelector(p path) bool {
-	return p.endsIn("selector", "workloadSelector", "podSelector", "namespaceSelector", "objectSelector")
+func isSelector(p node.Path) bool {
+	return endsIn(p, "selector", "workloadSelector", "podSelector", "namespaceSelector", "objectSelector")
 }
 
 // mergeSelectors keeps a selector that one of the copies states. The labels of both together might select nothing.
-func (m *merger) mergeSelectors(p path, ours, theirs *node.Node) *node.Node {
+func (m *merger) mergeSelectors(p node.Path, ours, theirs *node.Node) *node.Node {
 	if contains(ours, theirs) {
 		return ours
 	}
@@ -27,7 +27,7 @@ func (m *merger) mergeSelectors(p path, ours, theirs *node.Node) *node.Node {
 		return m.choose(p, ours, theirs)
 	}
 	m.pass.Report(meaningChanged, m.place(m.sourceOf(theirs)), "%s narrows the %s of %s to %s; make sure that it still selects what it should",
-		p.label, m.show(p.label, ours, theirs), m.describe(m.sourceOf(ours)), m.show(p.label, theirs, ours))
+		p, m.show(p, ours, theirs), m.describe(m.sourceOf(ours)), m.show(p, theirs, ours))
 	m.mergeMaps(p, ours, theirs)
 	return ours
 }
@@ -40,7 +40,7 @@ func (m *merger) resolveHook(ours, theirs *node.Node) {
 	if (our == nil) == (their == nil) {
 		return
 	}
-	if m.conflict(node.JoinPath("metadata.annotations", key), side{our, orElse(our, ours)}, side{their, orElse(their, theirs)}) {
+	if m.conflict(node.PathOf("metadata", "annotations", key), side{our, orElse(our, ours)}, side{their, orElse(their, theirs)}) {
 		node.Delete(ourMap, key)
 	} else {
 		node.Delete(theirMap, key)
@@ -48,34 +48,34 @@ func (m *merger) resolveHook(ours, theirs *node.Node) {
 }
 
 // defaultOf returns what Kubernetes or Istio assumes when the map at p lacks key, for the keys that steer traffic or requests.
-func (m *merger) defaultOf(p path, object *node.Node, key string) *node.Node {
+func (m *merger) defaultOf(p node.Path, object *node.Node, key string) *node.Node {
 	switch {
-	case m.kind == service && p.is("spec", "ports") && key == "targetPort":
+	case m.kind == service && p.Is("spec", "ports") && key == "targetPort":
 		return node.Get(object, "port")
-	case m.kind == service && p.is("spec") && key == "type":
+	case m.kind == service && p.Is("spec") && key == "type":
 		return node.String("ClusterIP")
-	case m.id.Kind == "AuthorizationPolicy" && p.is("spec") && key == "action":
+	case m.id.Kind == "AuthorizationPolicy" && p.Is("spec") && key == "action":
 		return node.String("ALLOW")
-	case m.id.Kind == "VirtualService" && p.is("spec") && key == "gateways":
+	case m.id.Kind == "VirtualService" && p.Is("spec") && key == "gateways":
 		return node.Strings("mesh")
-	case m.kind == apiGateway && p.is("spec", "listeners") && key == "allowedRoutes":
+	case m.kind == apiGateway && p.Is("spec", "listeners") && key == "allowedRoutes":
 		return node.Map(node.Entry("namespaces", node.Map(node.Entry("from", node.String("Same")))))
-	case m.id.Group() == admission && p.is("webhooks") && (key == "namespaceSelector" || key == "objectSelector"):
+	case m.id.Group() == admission && p.Is("webhooks") && (key == "namespaceSelector" || key == "objectSelector"):
 		return node.Map()
-	case m.id.APIVersion == admission+"/v1" && p.is("webhooks") && key == "failurePolicy":
+	case m.id.APIVersion == admission+"/v1" && p.Is("webhooks") && key == "failurePolicy":
 		return node.String("Fail")
 	default:
 		return nil
 	}
 }
 
-func (m *merger) reportOverriddenDefaults(p path, ours, theirs *node.Node) {
+func (m *merger) reportOverriddenDefaults(p node.Path, ours, theirs *node.Node) {
 	for key, value := range node.Fields(theirs) {
 		fallback := m.defaultOf(p, ours, key)
 		if fallback == nil || node.IsNull(value) || !node.IsNull(node.Get(ours, key)) || node.Equal(fallback, value) {
 			continue
 		}
 		m.pass.Report(meaningChanged, m.place(m.sourceOf(value)), "%s becomes %s, where %s relied on the default %s; make sure that is intended",
-			p.field(key).label, m.show(key, value, fallback), m.describe(m.sourceOf(ours)), node.JSON(fallback))
+			p.Key(key), m.show(p.Key(key), value, fallback), m.describe(m.sourceOf(ours)), node.JSON(fallback))
 	}
 }

@@ -108,7 +108,7 @@ func (m *merger) resolveDependent(object *node.Node, field string, decider *node
 		m.fail(invalid, from, "%s is not valid beside the %s of %s; remove one of them", field, decider.Value, m.describe(by))
 	case m.onConflict != refuse:
 		m.pass.Report(dropped, m.place(from), "%s is not valid beside the %s of %s; dropped %s from %s",
-			field, decider.Value, m.describe(by), m.show(field, value, nil), m.describe(from))
+			field, decider.Value, m.describe(by), m.show(node.PathOf(field), value, nil), m.describe(from))
 	}
 	node.Delete(object, field)
 }

@@ -174,7 +174,7 @@ func declarationOf(r *manifest.Resource) Declaration {
 	if r.Implied() != nil {
 		from = fromChart
 	}
-	origin := r.Origin(r.Line(), "")
+	origin := r.Home()
 	return Declaration{from, origin.Path, origin.Line}
 }
 

@@ -48,7 +48,7 @@ func (t *Tree) failureBears(u *unit.Unit) bool {
 	}
 	var declaredIn string
 	if u.Deployer != nil {
-		declaredIn, _ = t.Repository.Disk.Resolve(u.Deployer.Origin(u.Deployer.Line(), "").Path) // stdin is no file
+		declaredIn, _ = t.Repository.Disk.Resolve(u.Deployer.Home().Path) // stdin is no file
 	}
 	bears := func(path string) bool { return path != declaredIn && t.fileNamesMesh(path) }
 	return slices.ContainsFunc(u.Inputs, bears) || isBroken(u) && slices.ContainsFunc(t.mayBeMeant(u), bears)
@@ -177,7 +177,7 @@ func (t *Tree) placeOf(u *unit.Unit) string {
 	case len(u.Files) > 0:
 		return u.Files[0].Path
 	case u.Deployer != nil:
-		return u.Deployer.Origin(u.Deployer.Line(), "").Path
+		return u.Deployer.Home().Path
 	case len(u.Inputs) > 0:
 		return t.Repository.Name(u.Inputs[0])
 	}

@@ -110,7 +110,7 @@ type faultKind struct {
 	field    string
 }
 
-// position matches what a message or a field path says of files, lines and list items.
+// position matches what a message says of files, lines and list items.
 var position = regexp.MustCompile(`\S*\.(ya?ml|json|tpl|gotmpl)\b\S*|\[\d+\]|\blines? \d+|:\d+:`)
 
 func (t *Tree) sightings(verdicts []verdict) []sighting {
@@ -121,7 +121,7 @@ func (t *Tree) sightings(verdicts []verdict) []sighting {
 			isOwn[u.Name] = true
 		}
 		for _, f := range v.findings {
-			s := sighting{Finding: f, kind: faultKind{code: f.Rule.Code, severity: f.Severity, field: position.ReplaceAllString(f.Field, "")}}
+			s := sighting{Finding: f, kind: faultKind{code: f.Rule.Code, severity: f.Severity, field: node.PathOf(f.Field.Keys()...).String()}}
 			name := ""
 			if f.Resource != nil {
 				s.kind.resource, name = unit.KeyOf(f.Resource), f.Resource.Source().Unit

@@ -42,7 +42,7 @@ func (t *Tree) withoutUnknown(g group, findings fn.Findings) fn.Findings {
 		}
 		// A fault of a whole patch seldom lies in one of its variables.
 		const shortField = 4
-		return f.Field != "" && len(lines) <= shortField && hasVariable(strings.Join(lines, ""))
+		return !f.Field.IsTop() && len(lines) <= shortField && hasVariable(strings.Join(lines, ""))
 	})
 }
 
@@ -65,13 +65,13 @@ func (t *Tree) sourceOf(f *fn.Finding) []string {
 	lines = lines[origin.Line-1:]
 	depth := func(line string) int { return len(line) - len(strings.TrimLeft(line, " -")) }
 	opens := strings.HasSuffix(strings.TrimSpace(lines[0]), ":")
-	isItem := strings.HasPrefix(strings.TrimSpace(lines[0]), "- ") && strings.HasSuffix(f.Field, "]")
+	isItem := strings.HasPrefix(strings.TrimSpace(lines[0]), "- ") && f.Field.IsItem()
 	end := 1
-	for ; end < len(lines) && (opens || isItem || f.Field == ""); end++ {
+	for ; end < len(lines) && (opens || isItem || f.Field.IsTop()); end++ {
 		text := strings.TrimSpace(lines[end])
 		isSibling := depth(lines[end]) == depth(lines[0]) && (!isItem || strings.HasPrefix(text, "- "))
 		isAbove := depth(lines[end]) < depth(lines[0]) || isSibling
-		if text == "---" || f.Field != "" && isAbove && text != "" && !strings.HasPrefix(text, "{{") {
+		if text == "---" || !f.Field.IsTop() && isAbove && text != "" && !strings.HasPrefix(text, "{{") {
 			break
 		}
 	}

@@ -71,7 +71,7 @@ func (c *typeCheck) addTo(findings Findings) Findings {
 	}
 	type field struct {
 		resource *manifest.Resource
-		path     string
+		path     node.Path
 	}
 	reported := map[field]bool{}
 	for _, f := range findings {

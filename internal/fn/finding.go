@@ -22,8 +22,7 @@ var CommandFailed = SharedRules.Add(Rule{
 // Place is where a finding points. The zero Place is the config, or the input as a whole.
 type Place struct {
 	Resource *manifest.Resource
-	// Field is a path such as spec.http[0].headers.
-	Field string
+	Field    node.Path
 	// Line counts from the top of the resource's file. It is 0 under kpt and kustomize.
 	Line int
 }

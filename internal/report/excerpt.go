@@ -20,7 +20,7 @@ const (
 // excerpt shows the line that a finding points at, or is "". It never shows a line of a Secret, or a credential.
 func (t Text) excerpt(f *fn.Finding, indent string) string {
 	at := f.Origin()
-	if at.Line == 0 || f.Field == "" || f.Subject.Kind == "Secret" || t.Files[at.Path] == nil {
+	if at.Line == 0 || f.Field.IsTop() || f.Subject.Kind == "Secret" || t.Files[at.Path] == nil {
 		return ""
 	}
 	lines := fieldLines(t.Files[at.Path](), at.Line)

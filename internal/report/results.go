@@ -52,8 +52,8 @@ func result(finding *fn.Finding) *framework.Result {
 			NameMeta: yaml.NameMeta{Name: id.Name, Namespace: id.Namespace},
 		}
 	}
-	if finding.Field != "" {
-		out.Field = &framework.Field{Path: finding.Field}
+	if !finding.Field.IsTop() {
+		out.Field = &framework.Field{Path: finding.Field.String()}
 	}
 	origin := finding.Origin()
 	if origin.Path != "" {

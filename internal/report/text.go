@@ -78,8 +78,8 @@ func subject(f *fn.Finding, withField bool) string {
 	switch {
 	case f.Resource == nil || f.Subject.String() == "":
 		return ""
-	case f.Field == "" || !withField || strings.Contains(f.Message, f.Field+" "):
+	case f.Field.IsTop() || !withField || strings.Contains(f.Message, f.Field.String()+" "):
 		return Printable(f.Subject.String()) + ": "
 	}
-	return Printable(f.Subject.String()+": "+f.Field) + ": "
+	return Printable(f.Subject.String()+": "+f.Field.String()) + ": "
 }

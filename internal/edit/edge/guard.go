@@ -102,7 +102,7 @@ func (p *Pods) switchedOff(name string) []escape {
 		}
 	}
 	slices.SortStableFunc(escapes, func(a, b escape) int {
-		return cmp.Compare(a.place.String()+a.place.Field, b.place.String()+b.place.Field)
+		return cmp.Compare(a.place.String()+a.place.Field.String(), b.place.String()+b.place.Field.String())
 	})
 	return escapes
 }

@@ -116,7 +116,7 @@ func (l locator) check(s values.Setting, move func(string) string) {
 		return
 	}
 	at := fn.AtSetting(s)
-	if key := strings.Join([]string{at.String(), at.Resource.String(), at.Field, s.Node.Value}, " "); !l.seen[key] {
+	if key := strings.Join([]string{at.String(), at.Resource.String(), at.Field.String(), s.Node.Value}, " "); !l.seen[key] {
 		l.seen[key] = true
 		l.add(fn.Error, at, "Istio has retired "+s.Node.Value, "use "+moved).fix(s, SetText, moved)
 	}

@@ -126,7 +126,7 @@ func (c *Chart) Revision() string { return cmp.Or(c.Values.Text("revision"), Def
 func (c *Chart) Origin() manifest.Origin {
 	r := c.Release
 	if r.Node == nil || r.Resource.Kind() == "HelmRelease" {
-		return r.Resource.Origin(r.Resource.Line(), "")
+		return r.Resource.Home()
 	}
 	// What was filled into a template is a copy, which shares the fields that stayed as they are.
 	at := r.Node

@@ -23,7 +23,7 @@ type Implied struct {
 
 	chart *Chart
 	// places holds the settings by field path, and textPlaces by line of the mesh config's text.
-	places     map[string]values.Setting
+	places     map[node.Path]values.Setting
 	textPlaces map[int]values.Setting
 }
 
@@ -68,8 +68,8 @@ func (c *Chart) Implied() []*Implied {
 	}
 	var all []*Implied
 	for _, root := range roots {
-		implied := &Implied{Root: root, chart: c, places: map[string]values.Setting{}, textPlaces: b.textPlaces}
-		b.index(implied, root, nil, "")
+		implied := &Implied{Root: root, chart: c, places: map[node.Path]values.Setting{}, textPlaces: b.textPlaces}
+		b.index(implied, root, nil, node.Path{})
 		all = append(all, implied)
 	}
 	return all
@@ -88,11 +88,11 @@ func (i *Implied) AddTo(set *manifest.Set, root *node.Node, unit string) *manife
 }
 
 // trace goes to the nearest setting at or above the field, or else to the release.
-func (i *Implied) trace(field string, line int) manifest.Origin {
-	if setting, found := i.textPlaces[line]; found && field == meshField {
+func (i *Implied) trace(field node.Path, line int) manifest.Origin {
+	if setting, found := i.textPlaces[line]; found && field.Is("data", "mesh") {
 		return setting.Origin()
 	}
-	for ; field != ""; field = field[:max(strings.LastIndexAny(field, ".["), 0)] {
+	for ; !field.IsTop(); field = field.Parent() {
 		if setting, found := i.places[field]; found {
 			return setting.Origin()
 		}
@@ -108,7 +108,7 @@ type builder struct {
 	textPlaces map[int]values.Setting
 }
 
-func (b *builder) index(into *Implied, n *node.Node, path []string, field string) {
+func (b *builder) index(into *Implied, n *node.Node, path []string, field node.Path) {
 	if setting := b.settings[n]; setting.Stated() {
 		into.places[field] = setting
 	}
@@ -117,10 +117,10 @@ func (b *builder) index(into *Implied, n *node.Node, path []string, field string
 		into.Fields = append(into.Fields, f)
 	}
 	for key, value := range node.Fields(n) {
-		b.index(into, value, append(path, key), node.JoinPath(field, key))
+		b.index(into, value, append(path, key), field.Key(key))
 	}
 	for i, item := range node.Items(n) {
-		b.index(into, item, append(path, strconv.Itoa(i)), field+"["+strconv.Itoa(i)+"]")
+		b.index(into, item, append(path, strconv.Itoa(i)), field.Item(i))
 	}
 }
 

@@ -12,8 +12,6 @@ import (
 // TagLabel holds the tag on a revision tag's webhook configuration and Service.
 const TagLabel = "istio.io/tag"
 
-const meshField = "data.mesh"
-
 func (b *builder) istiod() []*node.Node {
 	scope := cmp.Or(b.Values.Text("global", "resourceScope"), "all")
 	local := !b.isOn("istiodRemote", "enabled") || b.isOn("istiodRemote", "enabledLocalInjectorIstiod")

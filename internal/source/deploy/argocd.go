@@ -46,7 +46,7 @@ func (d *declarer) fromApplications(from origin, r *manifest.Resource) {
 	text := "what the ApplicationSet " + r.Name() + " generates (" + unknown + ")"
 	d.addAbsent(each, build.Missing{Kind: build.MissingSetting, Text: text}).Unfollowed = true
 	if changesLocalSource(r.Peek("spec", "template", "spec")) {
-		d.Strays[r.Origin(r.Line(), "").Path] = manifest.Source{
+		d.Strays[r.Home().Path] = manifest.Source{
 			Unrendered: "holds the ApplicationSet " + r.Name() + ", whose values and patches were not applied: " + unknown,
 			Remedy:     "list what it deploys in .meshpatch.yaml, and leave this file out with --exclude",
 		}
@@ -120,7 +120,7 @@ func managedNamespace(app release.Application, name string) []*manifest.Resource
 	metadata := release.Overlay(node.StringMap(map[string]string{"name": name}), managed)
 	set := &manifest.Set{}
 	text := fmt.Sprintf(`{"apiVersion": "v1", "kind": "Namespace", "metadata": %s}`, node.JSON(metadata))
-	path := app.Resource.Origin(app.Resource.Line(), "").Path
+	path := app.Resource.Home().Path
 	_ = set.Load(path, []byte(text)) // It is valid JSON.
 	return set.All()
 }

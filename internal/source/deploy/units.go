@@ -58,7 +58,7 @@ func (d *declarer) declaredIn(each deployment) string {
 	if each.deployer == nil {
 		return ""
 	}
-	file, _ := d.Repository.Disk.Resolve(each.deployer.Origin(each.deployer.Line(), "").Path) // Stdin is no file.
+	file, _ := d.Repository.Disk.Resolve(each.deployer.Home().Path) // Stdin is no file.
 	return file
 }
 

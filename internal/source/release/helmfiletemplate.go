@@ -192,7 +192,7 @@ type filledLines struct {
 }
 
 // Trace implements manifest.Tracer.
-func (f filledLines) Trace(line int, _ string) manifest.Origin {
+func (f filledLines) Trace(line int, _ node.Path) manifest.Origin {
 	origin, at := manifest.Origin{Path: f.path}, line-f.source.linesBefore-1
 	if at < 0 || at >= len(f.lines) {
 		return origin

@@ -167,7 +167,7 @@ func (c *charted) templateOf(s *section) *template {
 }
 
 // Trace implements manifest.Tracer.
-func (c *charted) Trace(line int, _ string) manifest.Origin {
+func (c *charted) Trace(line int, _ node.Path) manifest.Origin {
 	s := c.sectionAt(line)
 	if s == nil || s.source == "" || line-s.start >= len(s.lines) {
 		return c.otherwise(line)

@@ -162,26 +162,26 @@ func (k *kustomized) itemSources(r *manifest.Resource, sources []sourceNode, lis
 }
 
 // Trace implements manifest.Tracer.
-func (k *kustomized) Trace(line int, field string) manifest.Origin {
+func (k *kustomized) Trace(line int, field node.Path) manifest.Origin {
 	r := k.resourceAt(line)
 	sources := k.sourcesOf(r)
 	if len(sources) == 0 {
 		return k.declared(r, k.inflated(r))
 	}
 	at, line := r.Root(), line-r.FileLine(1)+1
-	if field == "" && line <= at.Line {
+	if field.IsTop() && line <= at.Line {
 		return k.origin(sources[0], sources[0].line)
 	}
 	// A strategic merge patch only repeats these, to find its resource.
-	if slices.Contains([]string{"apiVersion", "kind", "metadata.name"}, field) {
+	if field.Is("apiVersion") || field.Is("kind") || field.Is("metadata", "name") {
 		sources = slices.DeleteFunc(slices.Clone(sources), func(h sourceNode) bool { return h != sources[0] && h.operation == nil })
 	}
 	nearest := sources[0]
-	for path := ""; path == "" || path != field; {
+	for path := (node.Path{}); path.IsTop() || path != field; {
 		if key, value := fieldAt(at, line); value != nil {
-			at, sources, path = value, fieldSources(sources, key), node.JoinPath(path, key)
+			at, sources, path = value, fieldSources(sources, key), path.Key(key)
 		} else if i := itemAt(at, line); i >= 0 {
-			at, sources, path = node.Items(at)[i], k.itemSources(r, sources, at)[i], itemPath(path, i)
+			at, sources, path = node.Items(at)[i], k.itemSources(r, sources, at)[i], path.Item(i)
 		} else {
 			break
 		}

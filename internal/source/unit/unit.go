@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
@@ -157,7 +158,7 @@ func AtSource(units []*Unit, err error) error {
 	fault, ok := errors.AsType[*manifest.Error](err)
 	for _, u := range units {
 		if ok && len(u.Files) == 1 && u.Files[0].Path == fault.Path && u.Files[0].Source.Tracer != nil {
-			origin := u.Files[0].Source.Tracer.Trace(fault.Line, "")
+			origin := u.Files[0].Source.Tracer.Trace(fault.Line, node.Path{})
 			return &manifest.Error{Path: origin.Path, Line: origin.Line, Cause: fault.Cause}
 		}
 	}

@@ -45,7 +45,7 @@ func (r Result) Text() string {
 	}
 	var out strings.Builder
 	for _, f := range r.Findings {
-		parts := []string{string(f.Severity), f.Rule.Code, f.String(), f.Subject.String(), f.Field}
+		parts := []string{string(f.Severity), f.Rule.Code, f.String(), f.Subject.String(), f.Field.String()}
 		fmt.Fprintf(&out, "%s: %s\n", strings.Join(strings.Fields(strings.Join(parts, " ")), " "), f.Text())
 	}
 	return out.String()

@@ -11,7 +11,7 @@ type Implied struct {
 	// Partial is true if the resource may have more than is known of it.
 	Partial bool
 	// Trace returns the place that sets a field. Line counts within the field's text, and is 0 for the field itself.
-	Trace func(field string, line int) Origin
+	Trace func(field node.Path, line int) Origin
 }
 
 // Imply adds a resource that is read and edited like the others, but reaches no output. Call it after all files are loaded.

@@ -10,14 +10,14 @@ type Origin struct {
 
 // Tracer finds where the lines of a rendered file were written.
 type Tracer interface {
-	// Trace takes a line of the rendered file, or 0, and the path of the field on that line, or "".
-	Trace(line int, field string) Origin
+	// Trace takes a line of the rendered file, or 0, and the field on that line, or the top.
+	Trace(line int, field node.Path) Origin
 	// Beside returns the file that takes a resource which is added beside the one on a line of the rendered file.
 	Beside(line int) string
 }
 
 // Origin returns where a line of the resource's file was written, which for a plain manifest is that line.
-func (r *Resource) Origin(line int, field string) Origin {
+func (r *Resource) Origin(line int, field node.Path) Origin {
 	switch tracer := r.Source().Tracer; {
 	case r.doc.home != "":
 		return Origin{Path: r.doc.home}
@@ -31,6 +31,9 @@ func (r *Resource) Origin(line int, field string) Origin {
 		return tracer.Trace(line, field)
 	}
 }
+
+// Home returns where the resource as a whole was written.
+func (r *Resource) Home() Origin { return r.Origin(r.Line(), node.Path{}) }
 
 // IsAdded reports whether a function added the resource, as a document of its own.
 func (r *Resource) IsAdded() bool { return r.doc.added }

@@ -1,14 +1,10 @@
 package node
 
-import (
-	"slices"
-	"strconv"
-)
+import "slices"
 
 // Location says where a node sits in a tree.
 type Location struct {
-	// Path is the field path, such as spec.http[0].headers.
-	Path string
+	Path Path
 	// Line is that of the field's key, or of its nearest ancestor that came from the input.
 	Line int
 }
@@ -112,11 +108,12 @@ func locationOf(n *Node, indexes []int) Location {
 		line := child.Line
 		if IsMap(n) {
 			key := n.Content[i&^1]
-			if at.Path = JoinPath(at.Path, key.Value); depth == len(indexes)-1 && key.Line > 0 {
+			at.Path = at.Path.Key(key.Value)
+			if depth == len(indexes)-1 && key.Line > 0 {
 				line = key.Line
 			}
 		} else {
-			at.Path += "[" + strconv.Itoa(i) + "]"
+			at.Path = at.Path.Item(i)
 		}
 		if line > 0 {
 			at.Line = line

@@ -15,12 +15,16 @@ func TestLocateGivesPathAndLine(t *testing.T) {
 	added := String("new")
 	Set(http[1], "added", added)
 	var l Locator
-	for target, want := range map[*Node]Location{
+	type printed struct {
+		path string
+		line int
+	}
+	for target, want := range map[*Node]printed{
 		root: {"", 1}, Key(root, "spec"): {"spec", 1}, Get(root, "spec", "a.b/c", "x"): {"spec[a.b/c].x", 3},
 		http[0].Content[0]: {"spec.http[0][0]", 5}, Get(http[1], "name"): {"spec.http[1].name", 6}, added: {"spec.http[1].added", 6},
 		String("elsewhere"): {},
 	} {
-		if got, found := l.Locate(root, target); got != want || found != (want != Location{}) {
+		if got, found := l.Locate(root, target); (printed{got.Path.String(), got.Line}) != want || found != (want != printed{}) {
 			t.Errorf("got %v, %v; want %v", got, found, want)
 		}
 	}
@@ -50,7 +54,7 @@ func TestLocateFollowsEditsOnceItHasAnIndex(t *testing.T) {
 		if i%2 == 0 {
 			Set(moved, "name", String("new"))
 		}
-		if got, _ := l.Locate(root, Get(moved, "name")); got.Path != fmt.Sprintf("http[%d].name", i) {
+		if got, _ := l.Locate(root, Get(moved, "name")); got.Path.String() != fmt.Sprintf("http[%d].name", i) {
 			t.Fatalf("item %d is at %s", i, got.Path)
 		}
 	}

@@ -173,10 +173,10 @@ func (s Setting) Origin() manifest.Origin {
 }
 
 // Locate returns the field of Resource that holds a stated setting, and its line in Resource's file.
-func (s Setting) Locate() (field string, line int) {
+func (s Setting) Locate() (field node.Path, line int) {
 	at, found := s.Resource.Locate(cmp.Or(s.Text, s.Node))
 	if !found {
-		return "", s.Resource.Line()
+		return field, s.Resource.Line()
 	}
 	if inText, found := new(node.Locator).Locate(s.Root, s.Node); found && s.Text != nil && node.IsLiteral(s.Text) && s.Text.Line > 0 {
 		at.Line = s.Text.Line + inText.Line

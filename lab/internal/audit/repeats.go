@@ -46,25 +46,24 @@ func repeats(f, other *fn.Finding) bool {
 	if f.Resource == nil || f.Rule.Code == other.Rule.Code && f.Field != other.Field {
 		return f.Message == other.Message && f.Field == other.Field
 	}
-	own, others := itemOf(f.Field), itemOf(other.Field)
+	own, others := f.Field.FirstItem(), other.Field.FirstItem()
 	// A rule that cannot tell whether a patch applies knows why, where the lab has assumed one answer, such as an order of creation.
-	if changesNothing(f) && other.Rule.Verdict == fn.NotChecked && own != "" && own == others {
+	if changesNothing(f) && other.Rule.Verdict == fn.NotChecked && !own.IsTop() && own == others {
 		return true
 	}
-	return covers(other, f) && (own == "" || others == "" || own == others)
+	return covers(other, f) && (own.IsTop() || others.IsTop() || own == others)
 }
 
 // confirms is true if both find that a patch is not applied, or point into one object, such as a destination's host and subset.
 func confirms(f, other *fn.Finding) bool {
 	a, b := f.Field, other.Field
-	parent := func(field string) string { return field[:max(strings.LastIndex(field, "."), 0)] }
 	switch {
-	case itemOf(a) == "" || itemOf(a) != itemOf(b):
+	case a.FirstItem().IsTop() || a.FirstItem() != b.FirstItem():
 		return false
 	case changesNothing(f):
 		return other.Rule.Verdict == fn.NotApplied
 	}
-	return a != itemOf(a) && (a == b || parent(a) == b || a == parent(b) || parent(a) == parent(b))
+	return a != a.FirstItem() && (objectOf(a) == b || a == objectOf(b) || objectOf(a) == objectOf(b))
 }
 
 // namesRival is true if f tells of a conflict with the resource of the other finding.
@@ -76,5 +75,10 @@ func namesRival(f, other *fn.Finding) bool {
 	return slices.Contains(words, other.Resource.Namespace()+"/"+other.Subject.Name)
 }
 
-// itemOf cuts a field's path after its first list item, such as a patch, a route or a rule. It is "" outside a list.
-func itemOf(field string) string { return field[:strings.Index(field, "]")+1] }
+// objectOf returns the map that holds a field, or that holds the list of an item.
+func objectOf(field node.Path) node.Path {
+	for field.IsItem() {
+		field = field.Parent()
+	}
+	return field.Parent()
+}

@@ -191,7 +191,7 @@ func (a *audit) judgeArrival(ctx context.Context, e exchange) error {
 		return nil
 	}
 	cause, err := e.search().Patch(e.trial(ctx, func(answer *labreport.Answer) bool { return outcome(answer) == got }))
-	if cause.Patch != nil && !a.isKnown("arrival", cause.String(), cause.Field) {
+	if cause.Patch != nil && !a.isKnown("arrival", cause.String(), cause.Field.String()) {
 		a.report(finding.RequestUnserved, cause.Place, "with this patch, %s %s", e, got)
 	}
 	return err

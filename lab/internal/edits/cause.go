@@ -73,7 +73,7 @@ func Cause(changes []*Change, d *probe.Difference, issuer string) *Edit {
 		}
 		for _, edit := range c.Edits {
 			score := base + edit.mentions(words)
-			if isMarked && strings.HasPrefix(edit.Field+".", fmt.Sprintf("spec.rules[%d].", d.Item)) {
+			if isMarked && edit.Field.Within(node.PathOf("spec", "rules").Item(d.Item)) {
 				score += sameRule
 			}
 			if score > top {

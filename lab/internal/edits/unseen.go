@@ -10,22 +10,21 @@ import (
 
 var (
 	// endpointFields pick the pods behind a cluster, for which the lab has one stub.
-	endpointFields = map[mesh.Kind]*regexp.Regexp{
-		mesh.ServiceKind:     regexp.MustCompile(`^spec\.(selector|externalName)`),
-		mesh.DestinationRule: regexp.MustCompile(`^spec\.subsets\[\d+\]\.labels`),
-		mesh.ServiceEntry:    regexp.MustCompile(`^spec\.(endpoints|workloadSelector)`),
+	endpointFields = map[mesh.Kind][]node.Path{
+		mesh.ServiceKind:     {node.PathOf("spec", "selector"), node.PathOf("spec", "externalName")},
+		mesh.DestinationRule: {node.PathOf("spec", "subsets", "labels")},
+		mesh.ServiceEntry:    {node.PathOf("spec", "endpoints"), node.PathOf("spec", "workloadSelector")},
 	}
 	accessKinds = []string{
 		"AuthorizationPolicy", "RequestAuthentication", "PeerAuthentication", "EnvoyFilter", "WasmPlugin", "TrafficExtension",
 		"VirtualService", "Gateway", "ListenerSet", "HTTPRoute", "GRPCRoute", "TCPRoute", "TLSRoute",
 	}
-	harmlessField = regexp.MustCompile(`^metadata\.|^spec\.infrastructure|\.name$|\.credentialName$`)
 )
 
 // OfEndpoints returns an edit that sends requests to other pods, or nil.
 func (c *Change) OfEndpoints() *Edit {
 	fields := endpointFields[mesh.KindOf(c.Resource())]
-	return c.first(func(e *Edit) bool { return fields != nil && fields.MatchString(e.Field) })
+	return c.first(func(e *Edit) bool { return slices.ContainsFunc(fields, node.PathOf(e.Field.Keys()...).Within) })
 }
 
 // captureKey matches the labels and annotations that decide whether traffic passes a proxy or ztunnel.
@@ -35,7 +34,7 @@ var captureKey = regexp.MustCompile(`traffic\.sidecar\.istio\.io/(in|ex)clude|si
 // OfCapture returns an edit that changes which traffic passes a proxy or ztunnel, or nil.
 func (c *Change) OfCapture() *Edit {
 	return c.first(func(e *Edit) bool {
-		return !e.isWhole && strings.Contains(e.Field, "metadata") && !strings.Contains(e.text, "last-applied") && captureKey.MatchString(e.text)
+		return !e.isWhole && slices.Contains(e.Field.Keys(), "metadata") && !strings.Contains(e.text, "last-applied") && captureKey.MatchString(e.text)
 	})
 }
 
@@ -48,12 +47,12 @@ func (c *Change) OfInjection() *Edit {
 
 // OfAccount returns an edit that gives pods another identity, or nil.
 func (c *Change) OfAccount() *Edit {
-	return c.first(func(e *Edit) bool { return e.Field == "spec.template.spec.serviceAccountName" })
+	return c.first(func(e *Edit) bool { return e.Field.Is("spec", "template", "spec", "serviceAccountName") })
 }
 
 // OfPodLabels returns an edit of the labels of pods, or nil.
 func (c *Change) OfPodLabels() *Edit {
-	return c.first(func(e *Edit) bool { return strings.HasPrefix(e.Field, "spec.template.metadata") })
+	return c.first(func(e *Edit) bool { return e.Field.Within(node.PathOf("spec", "template", "metadata")) })
 }
 
 // OfAccess returns an edit of auth or routing config that is more than a new name or a new order, or nil.
@@ -63,15 +62,21 @@ func (c *Change) OfAccess() *Edit {
 	}
 	isRoute := slices.Contains([]string{"VirtualService", "EnvoyFilter"}, c.Resource().Kind())
 	return c.first(func(e *Edit) bool {
-		isItemName := harmlessField.MatchString(e.Field) && !referenceField.MatchString(e.Field) && !strings.Contains(e.text, "istio.io/dry-run")
-		return !isItemName && (!e.Reorders || isRoute && orderedField.MatchString(e.Field))
+		isItemName := isHarmless(e.Field) && !strings.Contains(e.text, "istio.io/dry-run")
+		return !isItemName && (!e.Reorders || isRoute && (e.Field.Is("spec", "http") || e.Field.Is("spec", "configPatches")))
 	})
 }
 
-var (
-	referenceField = regexp.MustCompile(`(parentRefs|backendRefs|targetRefs?|provider|headers|fromHeaders|queryParams|subFilter|delegate)(\[\d+\])?\.name$`)
-	orderedField   = regexp.MustCompile(`^spec\.(http|configPatches)\[\d+\]$`)
-)
+// references are the fields whose name picks something else.
+var references = []string{
+	"parentRefs", "backendRefs", "targetRef", "targetRefs", "provider", "headers", "fromHeaders", "queryParams", "subFilter", "delegate",
+}
+
+func isHarmless(field node.Path) bool {
+	isReference := slices.ContainsFunc(references, func(key string) bool { return field.EndsIn(key, "name") })
+	return field.Within(node.PathOf("metadata")) || field.Within(node.PathOf("spec", "infrastructure")) ||
+		field.EndsIn("credentialName") || field.EndsIn("name") && !isReference
+}
 
 func (c *Change) first(fits func(*Edit) bool) *Edit {
 	if i := slices.IndexFunc(c.Edits, fits); i >= 0 {

@@ -44,7 +44,7 @@ func (j *Judge) Add(f *fn.Finding) {
 		return
 	}
 	message := report.WithoutSecrets(fn.Findings{f})[0].Message
-	entry := labreport.Finding{Code: f.Rule.Code, Severity: string(f.Severity), Message: message, Field: f.Field, Line: f.Origin().Line}
+	entry := labreport.Finding{Code: f.Rule.Code, Severity: string(f.Severity), Message: message, Field: f.Field.String(), Line: f.Origin().Line}
 	if f.Resource != nil {
 		entry.Resource, entry.File = f.Subject.String(), f.Origin().Path
 	}

@@ -147,7 +147,7 @@ func Fold(entries []*Entry) []*Row {
 	var rows []*Row
 	byKey := map[key]*Row{}
 	for _, e := range slices.SortedStableFunc(slices.Values(entries), func(a, b *Entry) int { return a.Size - b.Size }) {
-		k := key{kind: e.Kind(), cluster: e.Cluster, cause: e.Cause.String() + e.Cause.Field}
+		k := key{kind: e.Kind(), cluster: e.Cluster, cause: e.Cause.String() + e.Cause.Field.String()}
 		switch before, after := summary(e.Before), summary(e.After); {
 		case k.kind == labreport.NewlyAllowed:
 			k.how = refuserOf(e.Before)
