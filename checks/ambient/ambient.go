@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 )
@@ -101,7 +102,7 @@ func (c checker) isAmbient(namespace string) bool {
 }
 
 // lossOf is for a resource without targetRefs.
-func (c checker) lossOf(a *mesh.Attachment) (loss, bool) {
+func (c checker) lossOf(a *policy.Attachment) (loss, bool) {
 	picked := slices.DeleteFunc(slices.Clone(a.Candidates()), func(w *mesh.Workload) bool { return w.SelectedBy(a.Selector) != match.Yes })
 	// With no selector, a waypoint or another namespace's pods do not show that there are no others.
 	seen := slices.ContainsFunc(picked, func(w *mesh.Workload) bool {

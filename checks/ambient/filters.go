@@ -40,7 +40,7 @@ func contextOf(p *envoyfilter.Patch) string { return node.Text(p.Match("context"
 
 func (c checker) checkExtensions() {
 	for _, r := range c.Mesh.Editable(c.Mesh.Select(mesh.WasmPlugin, mesh.TrafficExtension)) {
-		rule, a := configLost, c.Mesh.AttachmentOf(r)
+		rule, a := configLost, policy.AttachmentOf(c.Mesh, r)
 		if (&envoyfilter.HTTPFilter{Policy: r}).Authorizes() {
 			rule = authLost
 		}
@@ -53,7 +53,7 @@ func (c checker) checkExtensions() {
 }
 
 // checkWaypointMatch follows buildWaypointHTTPFilters in istiod, which asks for extensions as a server and without a port.
-func (c checker) checkWaypointMatch(rule *fn.Rule, a *mesh.Attachment) {
+func (c checker) checkWaypointMatch(rule *fn.Rule, a *policy.Attachment) {
 	selectors := node.Items(a.Resource.Root(), "spec", "match")
 	if len(a.Targets) == 0 || len(selectors) == 0 || slices.ContainsFunc(selectors, func(s *node.Node) bool {
 		return node.Text(s, "mode") != "CLIENT" && len(node.Items(s, "ports")) == 0
@@ -81,14 +81,14 @@ func (c checker) copiedToWaypoints(r *manifest.Resource, l loss) bool {
 
 func (c checker) hasCopy(r *manifest.Resource, s *mesh.Service) bool {
 	waypoint := c.Mesh.WaypointOf(s.Resource)
-	return waypoint != nil && slices.ContainsFunc(c.Mesh.Policies(mesh.KindOf(r), waypoint), func(other mesh.Policy) bool {
+	return waypoint != nil && slices.ContainsFunc(policy.Reaching(c.Mesh, mesh.KindOf(r), waypoint), func(other policy.Attached) bool {
 		return policy.SaySame(r, other.Resource) && c.coversService(other.Resource, s)
 	})
 }
 
 // coversService is for a resource that reaches the Service's waypoint, perhaps only for another Service.
 func (c checker) coversService(r *manifest.Resource, s *mesh.Service) bool {
-	return slices.ContainsFunc(c.Mesh.AttachmentOf(r).Targets, func(ref mesh.TargetRef) bool {
+	return slices.ContainsFunc(policy.AttachmentOf(c.Mesh, r).Targets, func(ref policy.TargetRef) bool {
 		return ref.Kind == mesh.GatewayClass || ref.Kind == mesh.KubernetesGateway || ref.Name == s.Resource.Name() && r.Namespace() == s.Resource.Namespace()
 	})
 }

@@ -33,7 +33,7 @@ func (c checker) routesPastWaypoint(service *manifest.Resource) []*manifest.Reso
 }
 
 // checkIngress reports a gateway that goes straight to a Service's pods. A policy that only tells callers of the mesh apart is not for it.
-func (c checker) checkIngress(rule *fn.Rule, a *mesh.Attachment, service *manifest.Resource) (reported bool) {
+func (c checker) checkIngress(rule *fn.Rule, a *policy.Attachment, service *manifest.Resource) (reported bool) {
 	if onlyTestsCallers(a.Resource) {
 		return false
 	}
@@ -70,7 +70,7 @@ func (c checker) gatewaysHaveCopy(r *manifest.Resource, routed *route.Route) boo
 		copied := false
 		for _, g := range parent.In(c.Mesh) {
 			for _, pods := range c.Mesh.GatewaysOf(g) {
-				copied = copied || slices.ContainsFunc(c.Mesh.Policies(mesh.KindOf(r), pods.Pods()), func(other mesh.Policy) bool {
+				copied = copied || slices.ContainsFunc(policy.Reaching(c.Mesh, mesh.KindOf(r), pods.Pods()), func(other policy.Attached) bool {
 					return policy.SaySame(r, other.Resource)
 				})
 			}

@@ -11,11 +11,11 @@ import (
 func (c checker) checkPolicies() {
 	for _, r := range c.Mesh.Editable(c.Mesh.Select(mesh.AuthorizationPolicy)) {
 		if p := policy.ReadAuthorization(r); !p.DryRun {
-			c.checkAuthorization(p, c.Mesh.AttachmentOf(r))
+			c.checkAuthorization(p, policy.AttachmentOf(c.Mesh, r))
 		}
 	}
 	for _, r := range c.Mesh.Editable(c.Mesh.Select(mesh.RequestAuthentication)) {
-		a := c.Mesh.AttachmentOf(r)
+		a := policy.AttachmentOf(c.Mesh, r)
 		c.checkTargets(authLost, a)
 		if l, lost := c.lossOf(a); lost && !c.copiedToWaypoints(r, l) && len(policy.JWTRules(r)) > 0 {
 			c.report(authLost, fn.At(r, node.Key(node.Get(r.Root(), "spec"), "jwtRules")), l, len(a.Selector) == 0, "tokens are not verified")
@@ -23,7 +23,7 @@ func (c checker) checkPolicies() {
 	}
 }
 
-func (c checker) checkAuthorization(p *policy.Authorization, a *mesh.Attachment) {
+func (c checker) checkAuthorization(p *policy.Authorization, a *policy.Attachment) {
 	if p.Action != policy.Audit {
 		c.checkTargets(authLost, a)
 	}

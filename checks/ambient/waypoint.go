@@ -21,7 +21,7 @@ var callerHidden = rules.Add(fn.Rule{
 })
 
 // checkTargets is for a resource that only a waypoint acts on.
-func (c checker) checkTargets(rule *fn.Rule, a *mesh.Attachment) {
+func (c checker) checkTargets(rule *fn.Rule, a *policy.Attachment) {
 	for _, ref := range a.Targets {
 		for _, service := range c.servicesOf(a, ref) {
 			if why := c.whyNoWaypoint(service); why != "" && ref.IsService() && c.Mesh.Namespace(service.Namespace()).Known {
@@ -65,7 +65,7 @@ func (c checker) readAskers() askers {
 }
 
 // servicesOf returns the service that a reference names, or the exposed ones of the waypoint that it names.
-func (c checker) servicesOf(a *mesh.Attachment, ref mesh.TargetRef) []*manifest.Resource {
+func (c checker) servicesOf(a *policy.Attachment, ref policy.TargetRef) []*manifest.Resource {
 	found := c.Mesh.Named(ref.Kind, a.Namespace, ref.Name)
 	if ref.IsService() || len(found) == 0 {
 		return found
@@ -113,7 +113,7 @@ func (c checker) checkCallers(own *policy.Authorization, l loss) {
 			if waypoint == nil || strings.Contains(node.JSON(r.Root()), "/"+waypoint.GatewayName()+`"`) {
 				continue
 			}
-			if !slices.ContainsFunc(c.Mesh.Policies(mesh.AuthorizationPolicy, waypoint), func(p mesh.Policy) bool {
+			if !slices.ContainsFunc(policy.Reaching(c.Mesh, mesh.AuthorizationPolicy, waypoint), func(p policy.Attached) bool {
 				other := policy.ReadAuthorization(p.Resource)
 				return other.Action == action && firstCallerField(other) != nil && c.coversService(p.Resource, s)
 			}) {

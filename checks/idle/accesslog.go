@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -67,9 +68,9 @@ func (c *checker) logsTo(p *envoyfilter.Patch, path string) string {
 }
 
 // telemetryOf returns the Telemetries of the patch's first workload, or of any that has the patch's selector.
-func (c *checker) telemetryOf(p *envoyfilter.Patch) []mesh.Policy {
+func (c *checker) telemetryOf(p *envoyfilter.Patch) []policy.Attached {
 	if workloads := c.reachOf(p).Workloads; len(workloads) > 0 {
-		return c.Mesh.Policies(mesh.Telemetry, workloads[0])
+		return policy.Reaching(c.Mesh, mesh.Telemetry, workloads[0])
 	}
-	return c.Mesh.Policies(mesh.Telemetry, &mesh.Workload{Namespace: p.Attachment.Namespace, Labels: p.Attachment.Selector, AllLabels: true})
+	return policy.Reaching(c.Mesh, mesh.Telemetry, &mesh.Workload{Namespace: p.Attachment.Namespace, Labels: p.Attachment.Selector, AllLabels: true})
 }

@@ -47,7 +47,7 @@ func (c *checker) attachmentFaults(f *envoyfilter.Filter, minors istio.Set) []fa
 		if r.Selected || !r.Minors.Meets(minors) || len(r.Workloads) > 0 && !c.onlyGuessed(f, r.Workloads) {
 			continue
 		}
-		miss := c.attachments.WhyUnreached(f.Attachment, r.Minors.First())
+		miss := f.Attachment.WhyUnreached(r.Minors.First())
 		if miss.Cause == 0 || len(r.Workloads) > 0 && miss.Cause == policy.NoWorkload && !miss.Proven {
 			continue
 		}
@@ -69,7 +69,7 @@ func (c *checker) onlyGuessed(f *envoyfilter.Filter, workloads []*mesh.Workload)
 func (c *checker) checkTargetRefs(f *envoyfilter.Filter, minors istio.Set) bool {
 	a, dead := f.Attachment, 0
 	for _, ref := range a.Targets {
-		if miss := c.attachments.WhyNot(a, ref); miss.Never && minors != 0 {
+		if miss := a.WhyNot(ref); miss.Never && minors != 0 {
 			dead++
 			c.report(neverMatches, f, ref.Node, "%s", miss.Why).Minors = minors
 		}

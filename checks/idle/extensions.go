@@ -19,11 +19,11 @@ func (c *checker) checkExtension(f *envoyfilter.Filter) {
 	miss := policy.Miss{}
 	for _, r := range c.model.Reaches(f) {
 		if len(a.Targets) == 0 && !r.Selected && (len(r.Workloads) == 0 || c.onlyGuessed(f, r.Workloads)) {
-			miss = c.attachments.WhyUnreached(a, r.Minors.First())
+			miss = a.WhyUnreached(r.Minors.First())
 		}
 	}
 	if len(a.Targets) > 0 {
-		miss = c.attachments.WhyUnreached(a, c.filters.Minors.Last())
+		miss = a.WhyUnreached(c.filters.Minors.Last())
 	}
 	at := a.Field()
 	if miss.Cause == 0 {

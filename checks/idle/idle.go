@@ -9,7 +9,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
-	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -40,8 +39,6 @@ type checker struct {
 	// explained holds the patches whose fault has been reported at another.
 	explained map[*envoyfilter.Patch]bool
 
-	attachments *policy.Attachments
-
 	gateways     func() []*gateway.Gateway
 	chains       func() *envoyfilter.Chains
 	additions    func() *additions
@@ -54,7 +51,7 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 	minors, known := pass.Mesh.Minors()
 	c := &checker{
 		Pass: pass, versionKnown: known, explained: map[*envoyfilter.Patch]bool{},
-		attachments: policy.NewAttachments(pass.Mesh), gateways: sync.OnceValue(pass.Mesh.Gateways),
+		gateways: sync.OnceValue(pass.Mesh.Gateways),
 	}
 	if minors &= istio.From(istio.Oldest) & istio.UpTo(envoyfilter.Farthest); minors == 0 {
 		return

@@ -27,10 +27,9 @@ var unattached = rules.Add(fn.Rule{
 var mayBeUnattached = unattached.As(fn.Warning, "if the workload may come from outside the input")
 
 func (c *checker) checkAttachments() {
-	attachments := policy.NewAttachments(c.Mesh)
 	for _, r := range c.Mesh.Editable(c.Mesh.Select(mesh.AuthorizationPolicy, mesh.RequestAuthentication, mesh.PeerAuthentication)) {
-		a := c.Mesh.AttachmentOf(r)
-		enforces := !mesh.IsDryRun(r) && policy.ActionOf(r) != policy.Audit
+		a := policy.AttachmentOf(c.Mesh, r)
+		enforces := !policy.IsDryRun(r) && policy.ActionOf(r) != policy.Audit
 		report := func(at *node.Node, miss policy.Miss) {
 			if miss.Cause != 0 {
 				c.report(either(miss.Proven && enforces, unattached, mayBeUnattached), r, at, "%s", miss.Why)
@@ -38,7 +37,7 @@ func (c *checker) checkAttachments() {
 		}
 		for _, ref := range a.Targets {
 			if !fieldtype.IsFilledInLater(node.Get(ref.Node, "name")) {
-				report(ref.Node, attachments.WhyNot(a, ref))
+				report(ref.Node, a.WhyNot(ref))
 			}
 		}
 		switch {
@@ -48,7 +47,7 @@ func (c *checker) checkAttachments() {
 				"so the pods keep the mesh's mode; move it to their namespace, or for a gateway set the mode on its servers")
 		case !c.reachesAny(a):
 			// Pods without a sidecar take plain text as it is, so only STRICT is lost on them.
-			miss := attachments.WhyUnreached(a, c.minors.Last())
+			miss := a.WhyUnreached(c.minors.Last())
 			if miss.Cause != policy.NoProxy || mesh.KindOf(r) != mesh.PeerAuthentication || strings.Contains(node.JSON(node.Get(r.Root(), "spec")), policy.Strict) {
 				report(a.Field(), miss)
 			}
@@ -57,7 +56,7 @@ func (c *checker) checkAttachments() {
 }
 
 // reachesAny counts ambient pods, whose policies go to ztunnel. It does not count pods that share no known label with the selector.
-func (c *checker) reachesAny(a *mesh.Attachment) bool {
+func (c *checker) reachesAny(a *policy.Attachment) bool {
 	return slices.ContainsFunc(a.Candidates(), func(w *mesh.Workload) bool {
 		selected := w.SelectedBy(a.Selector)
 		guessed := selected != match.Yes && !w.SharesLabel(a.Selector)

@@ -26,7 +26,7 @@ const extProcFilter = "envoy.filters.http.ext_proc"
 
 // checkChain looks at the filters that patches put before and after Istio's own auth filters.
 func (c *checker) checkChain(g *guard) {
-	if len(c.filters.Filters) == 0 || len(c.Mesh.Candidates(mesh.EnvoyFilter, g.Workload)) == 0 {
+	if len(c.filters.Filters) == 0 || len(policy.Candidates(c.Mesh, mesh.EnvoyFilter, g.Workload)) == 0 {
 		return
 	}
 	chain := c.filters.ChainOf(envoyfilter.ProxiesOf(g.Workload, istio.Only(c.minors.Last()).Set())[0]).Filters

@@ -80,7 +80,7 @@ func (c *checker) readGuards() (policies []*policy.Authorization) {
 			}
 		}
 	}
-	var unplaced []*mesh.Attachment
+	var unplaced []*policy.Attachment
 	for _, r := range c.Mesh.Select(mesh.AuthorizationPolicy, mesh.RequestAuthentication) {
 		if mesh.KindOf(r) == mesh.AuthorizationPolicy {
 			parsed[r] = policy.ReadAuthorization(r)
@@ -88,7 +88,7 @@ func (c *checker) readGuards() (policies []*policy.Authorization) {
 				policies = append(policies, parsed[r])
 			}
 		}
-		a, placed := c.Mesh.AttachmentOf(r), false
+		a, placed := policy.AttachmentOf(c.Mesh, r), false
 		for _, w := range a.Candidates() {
 			reaches := a.Reaches(assumeSidecar(w))
 			placed = placed || reaches == match.Yes || len(a.Targets) == 0 && w.SelectedBy(a.Selector) == match.Yes
@@ -117,7 +117,7 @@ func (c *checker) readGuards() (policies []*policy.Authorization) {
 		g := &guard{Workload: w}
 		c.guards = append(c.guards, g)
 		for _, kind := range []mesh.Kind{mesh.AuthorizationPolicy, mesh.RequestAuthentication} {
-			for _, p := range c.Mesh.Policies(kind, w) {
+			for _, p := range policy.Reaching(c.Mesh, kind, w) {
 				add(g, p.Resource, p.Reaches)
 			}
 		}
@@ -134,7 +134,7 @@ func assumeSidecar(w *mesh.Workload) *mesh.Workload {
 }
 
 // servicesAt names the services of a waypoint that a policy is for, or gives "" alone for all that a proxy serves.
-func (c *checker) servicesAt(a *mesh.Attachment, w *mesh.Workload, reaches match.Answer) []string {
+func (c *checker) servicesAt(a *policy.Attachment, w *mesh.Workload, reaches match.Answer) []string {
 	var services []string
 	for _, ref := range a.Targets {
 		if !ref.IsService() {
@@ -153,7 +153,7 @@ func (c *checker) servicesAt(a *mesh.Attachment, w *mesh.Workload, reaches match
 }
 
 // standIns gives one workload for each way in which the policies pick pods that the input lacks.
-func (c *checker) standIns(unplaced []*mesh.Attachment) []*mesh.Workload {
+func (c *checker) standIns(unplaced []*policy.Attachment) []*mesh.Workload {
 	var all []*mesh.Workload
 	known := map[string]bool{}
 	for _, a := range unplaced {

@@ -139,7 +139,7 @@ func (c *checker) whyNoPeer(g *guard) nobody {
 
 // whyNoToken compares a value with what the proxy's RequestAuthentications accept.
 func (c *checker) whyNoToken(g *guard, p *policy.Authorization, attribute policy.Attribute, value string) nobody {
-	patched := slices.ContainsFunc(c.chains().OfFamily(envoy.JWTFilter, c.filters.ScopeOf(c.Mesh.AttachmentOf(p.Resource))),
+	patched := slices.ContainsFunc(c.chains().OfFamily(envoy.JWTFilter, c.filters.ScopeOf(policy.AttachmentOf(c.Mesh, p.Resource))),
 		func(f *envoyfilter.HTTPFilter) bool { return f.Patch != nil })
 	switch {
 	case patched, len(g.tokens) == 0 && (!g.seen || c.Mesh.IsPartial()):

@@ -18,7 +18,7 @@ func (c *checker) checkPeers() {
 	type reach struct{ namespace, selector, revision string }
 	first, plainText := map[reach]*manifest.Resource{}, c.callsInPlainText()
 	for _, r := range c.Mesh.Select(mesh.PeerAuthentication) {
-		a, peer := c.Mesh.AttachmentOf(r), policy.ReadPeer(r)
+		a, peer := policy.AttachmentOf(c.Mesh, r), policy.ReadPeer(r)
 		key := reach{a.Namespace, a.Selector.String(), r.Labels()["istio.io/rev"]}
 		if other := first[key]; other == nil {
 			first[key] = r
@@ -43,7 +43,7 @@ func (c *checker) callsInPlainText() bool {
 }
 
 // checkPeerPorts finds a Service's port in portLevelMtls, which goes by the pods' ports.
-func (c *checker) checkPeerPorts(a *mesh.Attachment, peer policy.Peer) {
+func (c *checker) checkPeerPorts(a *policy.Attachment, peer policy.Peer) {
 	if len(peer.Ports) == 0 || len(a.Selector) == 0 || a.InRoot.Possible() {
 		return
 	}

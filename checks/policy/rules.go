@@ -167,7 +167,7 @@ func (c *checker) onEveryProxy(p *policy.Authorization, why func(*guard) nobody)
 }
 
 func (c *checker) isOpenEnded(p *policy.Authorization) bool {
-	a := c.Mesh.AttachmentOf(p.Resource)
+	a := policy.AttachmentOf(c.Mesh, p.Resource)
 	return len(a.Selector)+len(a.Targets) == 0 && a.InRoot.Possible() && !c.Mesh.IsWhole()
 }
 
@@ -187,7 +187,7 @@ func (c *checker) whyNoPort(p *policy.Authorization, text string) nobody {
 		pods = append(pods, g.Workload)
 	}
 	// ztunnel sees the pod's port too.
-	if a := c.Mesh.AttachmentOf(p.Resource); len(a.Targets) == 0 {
+	if a := policy.AttachmentOf(c.Mesh, p.Resource); len(a.Targets) == 0 {
 		pods = append(pods, slices.DeleteFunc(a.Picked(), func(w *mesh.Workload) bool { return w.Ambient != match.Yes })...)
 	}
 	for _, w := range pods {

@@ -70,7 +70,7 @@ func (c *checker) demandsTokenOf(g *guard, provider policy.Provider) bool {
 		return len(rule.Headers) == 0 || node.Get(rule.Node, "fromCookies") != nil ||
 			slices.ContainsFunc(rule.Headers, func(header string) bool { return provider.Lists(header, "headersToUpstreamOnAllow") })
 	}
-	if len(g.tokens) == 0 || slices.ContainsFunc(g.tokens, mayGetOne) || c.Mesh.IsPartial() || len(c.Mesh.Candidates(mesh.EnvoyFilter, g.Workload)) > 0 {
+	if len(g.tokens) == 0 || slices.ContainsFunc(g.tokens, mayGetOne) || c.Mesh.IsPartial() || len(policy.Candidates(c.Mesh, mesh.EnvoyFilter, g.Workload)) > 0 {
 		return false
 	}
 	withoutToken := func(rule policy.Rule) match.Answer {

@@ -11,6 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -117,7 +118,7 @@ func (c *checker) readUnusedSecrets() map[string][]string {
 
 // answersMisdirected looks for the usual remedy, a patch that answers 421, after which a browser opens a new connection.
 func (c *checker) answersMisdirected(w *mesh.Workload) bool {
-	return slices.ContainsFunc(c.Mesh.Candidates(mesh.EnvoyFilter, w), func(a *mesh.Attachment) bool {
+	return slices.ContainsFunc(policy.Candidates(c.Mesh, mesh.EnvoyFilter, w), func(a *policy.Attachment) bool {
 		return strings.Contains(node.JSON(node.Get(a.Resource.Root(), "spec")), "421")
 	})
 }

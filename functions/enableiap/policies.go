@@ -15,8 +15,8 @@ import (
 // It leaves out one that selects a label which the pods are not known to have.
 func (j *job) securityPolicies(kind mesh.Kind) []*manifest.Resource {
 	var found []*manifest.Resource
-	for _, p := range j.Mesh.Policies(kind, j.pods()) {
-		if p.Reaches == match.Yes || j.gateway.SelectedBy(j.Mesh.AttachmentOf(p.Resource).Selector) {
+	for _, p := range policy.Reaching(j.Mesh, kind, j.pods()) {
+		if p.Reaches == match.Yes || j.gateway.SelectedBy(policy.AttachmentOf(j.Mesh, p.Resource).Selector) {
 			found = append(found, p.Resource)
 		}
 	}

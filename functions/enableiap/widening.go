@@ -55,7 +55,7 @@ func (j *job) guardTokenReaders(filters *envoyfilter.Set) {
 		}
 	}
 	// A policy counts even if the input does not show that the pods have the labels which it selects.
-	for _, p := range j.Mesh.Policies(mesh.AuthorizationPolicy, j.pods()) {
+	for _, p := range policy.Reaching(j.Mesh, mesh.AuthorizationPolicy, j.pods()) {
 		if j.Owns(p.Resource) {
 			continue
 		}

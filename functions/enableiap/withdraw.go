@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -175,7 +176,7 @@ func (j *job) reportLostPorts(before gateway.Backends, name string) {
 
 // withdrawAuthentication looks for policies that test IAP's token on pods where nothing verifies it any more.
 func withdrawAuthentication(pass *fn.Pass, removed *manifest.Resource) {
-	attachment := pass.Mesh.AttachmentOf(removed)
+	attachment := policy.AttachmentOf(pass.Mesh, removed)
 	for _, g := range gateway.DistinctPods(pass.Mesh.Gateways()) {
 		j := newJob(pass, &Config{}, g)
 		namesIAP := func(kind mesh.Kind) []*manifest.Resource {

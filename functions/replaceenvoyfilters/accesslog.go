@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -62,8 +63,8 @@ func (p *plan) readFileLog(log *node.Node) *node.Node {
 func (p *plan) checkTelemetry(w *mesh.Workload) {
 	at := p.placements[0]
 	narrow := len(at.selector) > 0 || at.targets != nil
-	for _, other := range p.view.Policies(mesh.Telemetry, w) {
-		a := p.view.AttachmentOf(other.Resource)
+	for _, other := range policy.Reaching(p.view, mesh.Telemetry, w) {
+		a := policy.AttachmentOf(p.view, other.Resource)
 		sameLevel := narrow == (len(a.Selector)+len(a.Targets) > 0) && (narrow || a.Namespace == at.namespace)
 		if sameLevel || node.Get(other.Root(), "spec", "accessLogging") != nil {
 			p.refuse(nil, "%s also applies to %s, and one Telemetry would override the other; add the log to that one by hand", other.Resource, describe(w))

@@ -203,7 +203,7 @@ func (p *plan) readAddedHeaders(list *node.Node) *node.Node {
 
 // refuseSecondProvider also counts a dry-run policy, as istiod does.
 func (p *plan) refuseSecondProvider(w *mesh.Workload) {
-	for _, a := range policy.Reaching(p.view, w) {
+	for _, a := range policy.Authorizations(p.view, w) {
 		if a.Action == policy.Custom {
 			p.refuse(nil, "%s already has the CUSTOM policy %s, and Istio denies every request to a workload with two providers", describe(w), reference(a.Resource))
 		}

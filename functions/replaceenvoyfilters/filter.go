@@ -91,7 +91,7 @@ func (p *plan) findInChain(proxy envoyfilter.Proxy) {
 // amidRBACFilters is for what the chain does not show: istiod adds an RBAC filter for each action, dry runs included, and a patch finds the first.
 func (p *plan) amidRBACFilters(proxy envoyfilter.Proxy) bool {
 	actions := map[policy.Action]bool{}
-	for _, a := range policy.Reaching(p.view, proxy.Workload) {
+	for _, a := range policy.Authorizations(p.view, proxy.Workload) {
 		if a.Action == policy.Custom && a.DryRun {
 			return true
 		}

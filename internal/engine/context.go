@@ -7,6 +7,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -97,7 +98,7 @@ func (c clusterContext) reachOf(r *manifest.Resource) (namespaces []string, boun
 			return nil, false
 		}
 	}
-	selector := c.mesh.AttachmentOf(r).Selector
+	selector := policy.AttachmentOf(c.mesh, r).Selector
 	for _, w := range c.mesh.WorkloadsSelectedBy("", selector) {
 		namespaces = append(namespaces, w.Namespace)
 	}

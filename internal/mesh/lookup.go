@@ -28,7 +28,7 @@ func (m *Mesh) Lookup(index *Index, namespace string, keys ...string) iter.Seq[*
 		namespaces = []string{anyNamespace}
 	}
 	return func(yield func(*manifest.Resource) bool) {
-		entries := m.entriesOf(index)
+		entries := Remember(m, index, func() map[indexKey][]*manifest.Resource { return m.entriesOf(index) })
 		for _, namespace := range namespaces {
 			for _, key := range keys {
 				for _, r := range entries[indexKey{namespace, key}] {
@@ -42,9 +42,6 @@ func (m *Mesh) Lookup(index *Index, namespace string, keys ...string) iter.Seq[*
 }
 
 func (m *Mesh) entriesOf(index *Index) map[indexKey][]*manifest.Resource {
-	if entries, filled := m.indexes[index]; filled {
-		return entries
-	}
 	entries := map[indexKey][]*manifest.Resource{}
 	for _, r := range m.Mentioning(index.Word, index.Kinds...) {
 		for _, key := range slices.Compact(slices.Sorted(slices.Values(index.Keys(m, r)))) {
@@ -53,10 +50,6 @@ func (m *Mesh) entriesOf(index *Index) map[indexKey][]*manifest.Resource {
 			}
 		}
 	}
-	if m.indexes == nil {
-		m.indexes = map[*Index]map[indexKey][]*manifest.Resource{}
-	}
-	m.indexes[index] = entries
 	return entries
 }
 

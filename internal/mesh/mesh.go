@@ -11,7 +11,6 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
-	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -62,16 +61,16 @@ type Mesh struct {
 	gateways    func() []*gateway.Gateway
 	workloads   func() *workloadIndex
 	services    func() *serviceIndex
-	policies    map[Kind]*match.Namespaced[*Attachment]
 	injectors   func() workload.Injectors
 	controllers func() controllers
 	configs     func() []*install.Config
-	indexes     map[*Index]map[indexKey][]*manifest.Resource
+	// answers is for Remember.
+	answers map[any]any
 }
 
 // New reads nothing.
 func New(sources Sources) *Mesh {
-	m := &Mesh{sources: sources, policies: map[Kind]*match.Namespaced[*Attachment]{}}
+	m := &Mesh{sources: sources, answers: map[any]any{}}
 	for _, set := range []*manifest.Set{sources.Input, sources.Context, sources.Live} {
 		if set != nil {
 			m.layers = append(m.layers, &layer{set: set, operators: sync.OnceValue(func() []*install.Operator { return install.Operators(set) })})
@@ -82,6 +81,16 @@ func New(sources Sources) *Mesh {
 	m.injectors, m.configs = sync.OnceValue(m.readInjectors), sync.OnceValue(m.readConfigs)
 	m.controllers = sync.OnceValue(m.readControllers)
 	return m
+}
+
+// Remember reads an answer once for each view. The question's type tells it from those that others ask.
+func Remember[Question comparable, Answer any](m *Mesh, question Question, read func() Answer) Answer {
+	answer, known := m.answers[question].(Answer)
+	if !known {
+		answer = read()
+		m.answers[question] = answer
+	}
+	return answer
 }
 
 // Of returns the mesh of one set alone.

@@ -8,6 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
@@ -124,25 +125,25 @@ func TestWhatAResourceReaches(t *testing.T) {
 		class   = "targetRefs: [{group: gateway.networking.k8s.io, kind: GatewayClass, name: istio-waypoint}]"
 		service = "targetRefs: [{kind: Service, name: cart}]"
 	)
-	policy, filter := mesh.AuthorizationPolicy, mesh.EnvoyFilter
+	authorization, filter := mesh.AuthorizationPolicy, mesh.EnvoyFilter
 	for _, c := range []struct {
 		kind                    mesh.Kind
 		version, metadata, spec string
 		// want has the answers for the sidecar, the waypoint and the gateway.
 		want string
 	}{
-		{policy, "1.28", "namespace: istio-system", "", "yes no yes"},
-		{policy, "1.28", "namespace: bank", "", "no no no"},
-		{policy, "1.28", "", "", "unknown no unknown"},
-		{policy, "1.28", "namespace: shop", "selector: {matchLabels: {app: web}}", "yes no no"},
-		{policy, "1.28", "namespace: shop", "selector: {matchLabels: {service.istio.io/canonical-name: web}}", "unknown no unknown"},
-		{policy, "1.28", "namespace: shop, annotations: {istio.io/dry-run: 'true'}", "", "no no no"},
-		{policy, "1.28", "namespace: shop", door, "no no yes"},
-		{policy, "", "namespace: shop", door, "no no yes"},
-		{policy, "1.28", "namespace: istio-system", door, "no no no"},
-		{policy, "1.28", "namespace: shop", service, "no yes no"},
-		{policy, "1.28", "namespace: istio-system", class, "no yes no"},
-		{policy, "1.24", "namespace: istio-system", class, "no no no"},
+		{authorization, "1.28", "namespace: istio-system", "", "yes no yes"},
+		{authorization, "1.28", "namespace: bank", "", "no no no"},
+		{authorization, "1.28", "", "", "unknown no unknown"},
+		{authorization, "1.28", "namespace: shop", "selector: {matchLabels: {app: web}}", "yes no no"},
+		{authorization, "1.28", "namespace: shop", "selector: {matchLabels: {service.istio.io/canonical-name: web}}", "unknown no unknown"},
+		{authorization, "1.28", "namespace: shop, annotations: {istio.io/dry-run: 'true'}", "", "no no no"},
+		{authorization, "1.28", "namespace: shop", door, "no no yes"},
+		{authorization, "", "namespace: shop", door, "no no yes"},
+		{authorization, "1.28", "namespace: istio-system", door, "no no no"},
+		{authorization, "1.28", "namespace: shop", service, "no yes no"},
+		{authorization, "1.28", "namespace: istio-system", class, "no yes no"},
+		{authorization, "1.24", "namespace: istio-system", class, "no no no"},
 		{filter, "1.28", "namespace: shop", service, "no no no"},
 		{filter, "1.28", "namespace: shop", door, "no no yes"},
 		{filter, "1.26", "namespace: shop", door, "yes yes yes"},
@@ -153,7 +154,7 @@ func TestWhatAResourceReaches(t *testing.T) {
 		var got []string
 		for _, w := range m.Workloads() {
 			answer := match.No
-			for _, p := range m.Policies(c.kind, w) {
+			for _, p := range policy.Reaching(m, c.kind, w) {
 				answer = p.Reaches
 			}
 			got = append(got, answer.String())

@@ -115,3 +115,8 @@ func (m *Mesh) Named(kind Kind, namespace, name string) []*manifest.Resource {
 	}
 	return nil
 }
+
+// SnapshotLists reports whether the cluster snapshot holds the kind, which is then taken to hold all of that kind.
+func (m *Mesh) SnapshotLists(kind Kind) bool {
+	return slices.ContainsFunc(m.layers, func(l *layer) bool { return l.set == m.sources.Live && len(l.ofKind(kind)) > 0 })
+}

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -112,3 +113,33 @@ func (m *Mesh) UsesAmbient() bool {
 	return slices.ContainsFunc(m.List(NamespaceKind), func(r *manifest.Resource) bool { return m.Namespace(r.Name()).Ambient() }) ||
 		slices.ContainsFunc(m.Workloads(), func(w *Workload) bool { return w.Ambient == match.Yes })
 }
+
+// WithSidecar returns the workload as it would be if its pods had a sidecar.
+func WithSidecar(w *Workload) *Workload {
+	injected := *w
+	injected.Proxy = workload.Sidecar
+	return &injected
+}
+
+// WorkloadsMaybeSelectedBy is WorkloadsSelectedBy, with those that may have further labels than the input shows.
+func (m *Mesh) WorkloadsMaybeSelectedBy(namespace string, selector match.Labels) []*Workload {
+	x, written := m.workloads(), maps.Clone(selector)
+	maps.DeleteFunc(written, func(key, _ string) bool { return workload.IsAddedLabel(key) })
+	for _, key := range []string{workload.GatewayNameLabel, workload.OldGatewayNameLabel} {
+		if name, has := selector[key]; has {
+			written = match.Labels{gatewayNameKey: name}
+		}
+	}
+	found := x.byLabel.SelectedBy(namespace, written)
+	if _, byName := written[gatewayNameKey]; byName {
+		found = x.byGatewayName.SelectedBy(namespace, written)
+	}
+	for _, w := range x.partlyLabelled.Compatible(namespace, selector) {
+		if !slices.Contains(found, w) {
+			found = append(found, w)
+		}
+	}
+	return found
+}
+
+const gatewayNameKey = "gateway"

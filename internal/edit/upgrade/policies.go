@@ -108,7 +108,7 @@ func (t *trial) tcpFilterOrder() {
 		if policy.ActionOf(r) != policy.Custom {
 			continue
 		}
-		a := t.AttachmentOf(r)
+		a := policy.AttachmentOf(t.Mesh, r)
 		gateways := a.Picked()
 		if len(gateways) == 0 {
 			gateways = append(gateways, a.StandIn(workload.Gateway))

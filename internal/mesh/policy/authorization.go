@@ -1,5 +1,5 @@
 // Package policy reads AuthorizationPolicies, RequestAuthentications and PeerAuthentications as istiod does.
-// mesh.Attachment tells which proxies each reaches.
+// An Attachment tells which proxies each reaches.
 package policy
 
 import (
@@ -62,7 +62,7 @@ func ActionOf(r *manifest.Resource) Action {
 // ReadAuthorization reads the resource as it is now. Like istiod, it leaves out a list that is empty.
 func ReadAuthorization(r *manifest.Resource) *Authorization {
 	spec := node.Get(r.Root(), "spec")
-	a := &Authorization{Resource: r, Action: ActionOf(r), Provider: node.Get(spec, "provider", "name"), DryRun: mesh.IsDryRun(r)}
+	a := &Authorization{Resource: r, Action: ActionOf(r), Provider: node.Get(spec, "provider", "name"), DryRun: IsDryRun(r)}
 	for _, item := range node.Items(spec, "rules") {
 		rule := Rule{Node: item}
 		for _, from := range node.Items(item, "from") {
@@ -125,10 +125,10 @@ func (a *Authorization) Conditions() []Condition {
 	return all
 }
 
-// Reaching returns the AuthorizationPolicies that may reach a workload, dry runs included.
-func Reaching(m *mesh.Mesh, w *mesh.Workload) []*Authorization {
+// Authorizations returns the AuthorizationPolicies that may reach a workload, dry runs included.
+func Authorizations(m *mesh.Mesh, w *mesh.Workload) []*Authorization {
 	var found []*Authorization
-	for _, a := range m.Candidates(mesh.AuthorizationPolicy, w) {
+	for _, a := range Candidates(m, mesh.AuthorizationPolicy, w) {
 		if a.Reaches(w).Possible() {
 			found = append(found, ReadAuthorization(a.Resource))
 		}

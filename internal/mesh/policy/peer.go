@@ -45,7 +45,7 @@ type MTLS struct {
 func MTLSOf(m *mesh.Mesh, w *mesh.Workload, port int) MTLS {
 	const meshWide, namespaceWide, selected = 0, 1, 2
 	var levels [3]MTLS
-	for _, a := range m.Candidates(mesh.PeerAuthentication, w) {
+	for _, a := range Candidates(m, mesh.PeerAuthentication, w) {
 		level, reaches := selected, w.SelectedBy(a.Selector)
 		switch {
 		case !reaches.Possible(), len(a.Selector) > 0 && a.InRoot == match.Yes:

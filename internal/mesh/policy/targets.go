@@ -15,10 +15,10 @@ import (
 )
 
 // whyNoTarget gives a cause only if each of the targetRefs has one.
-func (c *Attachments) whyNoTarget(a *mesh.Attachment) Miss {
+func (a *Attachment) whyNoTarget() Miss {
 	var first Miss
 	for _, ref := range a.Targets {
-		miss := c.WhyNot(a, ref)
+		miss := a.WhyNot(ref)
 		if miss.Cause == 0 {
 			return Miss{}
 		}
@@ -28,7 +28,7 @@ func (c *Attachments) whyNoTarget(a *mesh.Attachment) Miss {
 }
 
 // WhyNot tells why one of the targetRefs attaches to nothing. It follows ShouldAttachPolicy in istiod.
-func (c *Attachments) WhyNot(a *mesh.Attachment, ref mesh.TargetRef) Miss {
+func (a *Attachment) WhyNot(ref TargetRef) Miss {
 	never := func(format string, args ...any) Miss {
 		return Miss{Cause: NoWorkload, Why: fmt.Sprintf(format, args...), Proven: true, Never: true}
 	}
@@ -37,12 +37,12 @@ func (c *Attachments) WhyNot(a *mesh.Attachment, ref mesh.TargetRef) Miss {
 	case ref.Kind == mesh.KubernetesGateway && !match.SameNamespace(cmp.Or(ref.Namespace, a.Namespace), a.Namespace).Possible():
 		return never("istiod never attaches %s to a Gateway in another namespace; move the %s to %s", kind, a.Resource.Kind(), ref.Namespace)
 	case ref.Kind == mesh.KubernetesGateway:
-		return c.whyNoGateway(a, ref.Name)
+		return a.whyNoGateway(ref.Name)
 	case ref.Kind == mesh.GatewayClass && ref.Name != gateway.WaypointClass:
 		return never("istiod never attaches %s to a GatewayClass other than %s; name each Gateway", kind, gateway.WaypointClass)
 	case ref.Kind == mesh.GatewayClass && a.InRoot == match.No:
 		return never("istiod never attaches %s to a GatewayClass from outside the root namespace; move the %s to %s",
-			kind, a.Resource.Kind(), c.mesh.RootNamespaces()[0])
+			kind, a.Resource.Kind(), a.mesh.RootNamespaces()[0])
 	case ref.Kind == mesh.GatewayClass:
 		return Miss{}
 	case ref.Kind.Name == mesh.KubernetesGateway.Name:
@@ -52,38 +52,38 @@ func (c *Attachments) WhyNot(a *mesh.Attachment, ref mesh.TargetRef) Miss {
 		return never("istiod never attaches %s to a %s; select the pods with %s, or name the waypoint's Gateway",
 			kind, strings.TrimSuffix(ref.Kind.Name+"."+ref.Kind.Group, "."), field)
 	}
-	return cmp.Or(c.whyNoWaypoint(a, ref), c.whyNoResource(a, ref.Kind, ref.Name, "the input has no "+ref.Kind.Name+" "+ref.Name+" in this namespace"))
+	return cmp.Or(a.whyNoWaypoint(ref), a.whyNoResource(ref.Kind, ref.Name, "the input has no "+ref.Kind.Name+" "+ref.Name+" in this namespace"))
 }
 
 // whyNoWaypoint is for a Service whose pods are not in ambient mode. The ambient check speaks for the others.
-func (c *Attachments) whyNoWaypoint(a *mesh.Attachment, ref mesh.TargetRef) Miss {
-	found := c.mesh.Named(mesh.ServiceKind, a.Namespace, ref.Name)
+func (a *Attachment) whyNoWaypoint(ref TargetRef) Miss {
+	found := a.mesh.Named(mesh.ServiceKind, a.Namespace, ref.Name)
 	if ref.Kind != mesh.ServiceKind || len(found) == 0 {
 		return Miss{}
 	}
-	use, selector := c.mesh.WaypointUseOf(a.Namespace, found[0].Labels()), node.TextMap(found[0].Root(), "spec", "selector")
+	use, selector := a.mesh.WaypointUseOf(a.Namespace, found[0].Labels()), node.TextMap(found[0].Root(), "spec", "selector")
 	if !use.Known || use.Name != "" || len(selector) == 0 {
 		return Miss{}
 	}
-	pods := c.mesh.WorkloadsSelectedBy(a.Namespace, selector)
+	pods := a.mesh.WorkloadsSelectedBy(a.Namespace, selector)
 	if len(pods) == 0 || pods[0].Ambient.Possible() {
 		return Miss{}
 	}
 	// A copy by selector may be doing the job until the pods leave their sidecars.
-	isCopy := func(other mesh.Policy) bool { return SaySame(a.Resource, other.Resource) }
-	if slices.ContainsFunc(c.mesh.Policies(mesh.KindOf(a.Resource), pods[0]), isCopy) {
+	isCopy := func(other Attached) bool { return SaySame(a.Resource, other.Resource) }
+	if slices.ContainsFunc(Reaching(a.mesh, mesh.KindOf(a.Resource), pods[0]), isCopy) {
 		return Miss{}
 	}
 	why := fmt.Sprintf("only a waypoint acts on what names a Service, and %s has none; select %s with selector", found[0], pods[0].Title())
 	return Miss{Cause: NoProxy, Why: why, Proven: pods[0].Proxy != workload.NoProxy}
 }
 
-func (c *Attachments) whyNoGateway(a *mesh.Attachment, name string) Miss {
+func (a *Attachment) whyNoGateway(name string) Miss {
 	_, field := wordsFor(a)
-	if found := c.mesh.Named(mesh.KubernetesGateway, a.Namespace, name); len(found) > 0 {
+	if found := a.mesh.Named(mesh.KubernetesGateway, a.Namespace, name); len(found) > 0 {
 		r := found[0]
 		// istiod labels only the pods that it deploys.
-		for _, g := range c.mesh.GatewaysOf(r) {
+		for _, g := range a.mesh.GatewaysOf(r) {
 			if pods := g.Pods(); g.Resource != r && pods.AllLabels && pods.GatewayName() != name {
 				return Miss{Cause: NoWorkload, Proven: true, Why: fmt.Sprintf(
 					"istiod attaches it to the pods that have the label %s=%s, and those of %s lack it; add that label, or select them with %s",
@@ -93,22 +93,22 @@ func (c *Attachments) whyNoGateway(a *mesh.Attachment, name string) Miss {
 		return Miss{}
 	}
 	missing := fmt.Sprintf("the input has no Gateway API Gateway %s in this namespace", name)
-	if found := c.mesh.Named(mesh.IstioGateway, a.Namespace, name); len(found) > 0 {
+	if found := a.mesh.Named(mesh.IstioGateway, a.Namespace, name); len(found) > 0 {
 		why := fmt.Sprintf("%s; %s is one of Istio's own, so select its pods with %s", missing, found[0], field)
-		return Miss{Cause: NoWorkload, Why: why, Proven: c.mesh.IsWhole()}
+		return Miss{Cause: NoWorkload, Why: why, Proven: a.mesh.IsWhole()}
 	}
-	return c.whyNoResource(a, mesh.KubernetesGateway, name, missing)
+	return a.whyNoResource(mesh.KubernetesGateway, name, missing)
 }
 
-func (c *Attachments) whyNoResource(a *mesh.Attachment, kind mesh.Kind, name, missing string) Miss {
-	absent := c.mesh.Absent(kind, a.Namespace, name)
+func (a *Attachment) whyNoResource(kind mesh.Kind, name, missing string) Miss {
+	absent := a.mesh.Absent(kind, a.Namespace, name)
 	miss := Miss{Cause: NoWorkload, Proven: absent.Proven}
 	switch {
 	case absent.Namesake != nil:
 		miss.Why = fmt.Sprintf("%s, and targetRefs cannot reach %s; move the %s there", missing, absent.Namesake, a.Resource.Kind())
 	case absent.Near != nil:
 		miss.Why = fmt.Sprintf("%s; did you mean %q?", missing, absent.Near.Name())
-	case absent.Other != nil && (kind == mesh.KubernetesGateway || c.mesh.IsWhole()):
+	case absent.Other != nil && (kind == mesh.KubernetesGateway || a.mesh.IsWhole()):
 		miss.Why = missing + "; it has " + absent.Other.Name()
 	default:
 		return Miss{}

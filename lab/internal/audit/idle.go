@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -143,7 +144,7 @@ func (a *audit) mayBeForZtunnel(r *manifest.Resource) bool {
 	if kind := mesh.KindOf(r); kind != mesh.AuthorizationPolicy && kind != mesh.PeerAuthentication {
 		return false
 	}
-	attachment := a.mesh.AttachmentOf(r)
+	attachment := policy.AttachmentOf(a.mesh, r)
 	return len(attachment.Targets) == 0 && slices.ContainsFunc(attachment.Picked(), func(w *mesh.Workload) bool {
 		return w.Proxy == workload.NoProxy && w.Ambient.Possible()
 	})
@@ -159,7 +160,7 @@ func (a *audit) withinReach(r *manifest.Resource) []*proxyconfig.Proxy {
 }
 
 func (a *audit) picked(r *manifest.Resource) []*proxyconfig.Proxy {
-	workloads := a.mesh.AttachmentOf(r).Picked()
+	workloads := policy.AttachmentOf(a.mesh, r).Picked()
 	return slices.DeleteFunc(slices.Clone(a.proxies), func(p *proxyconfig.Proxy) bool { return !slices.Contains(workloads, p.Workload) })
 }
 
@@ -178,7 +179,7 @@ func (a *audit) reportPatch(patch *proxyconfig.Patch) {
 			"this %s %s patch changes nothing, as %s has no listener", patch.ApplyTo, patch.Operation, names(reached))
 	default:
 		// A patch without a selector also reaches the pods that the input lacks, and a controller's routes.
-		selects := len(a.mesh.AttachmentOf(patch.Resource).Selector)+len(a.mesh.AttachmentOf(patch.Resource).Targets) > 0
+		selects := len(policy.AttachmentOf(a.mesh, patch.Resource).Selector)+len(policy.AttachmentOf(a.mesh, patch.Resource).Targets) > 0
 		doubt := !slices.ContainsFunc(reached, a.isShown) || a.mesh.RoutesAreGenerated() || !selects && !a.isWhole(patch.Resource.Namespace())
 		a.report(finding.Unless(doubt, finding.PatchChangesNothing), patch.Place,
 			"this %s %s patch changes nothing in the config of %s", patch.ApplyTo, patch.Operation, names(reached))
@@ -187,7 +188,7 @@ func (a *audit) reportPatch(patch *proxyconfig.Patch) {
 
 // reportUnpicked is for what reaches no proxy. That is no error, since a namespace may get its pods later, or from elsewhere.
 func (a *audit) reportUnpicked(rule *fn.Rule, at fn.Place, what string) {
-	attachment, namespace := a.mesh.AttachmentOf(at.Resource), at.Resource.Namespace()
+	attachment, namespace := policy.AttachmentOf(a.mesh, at.Resource), at.Resource.Namespace()
 	// Pods of its own namespace, or with some of its labels, show that the selector was meant for what the input holds.
 	isNear := slices.ContainsFunc(a.proxies, func(p *proxyconfig.Proxy) bool {
 		if !a.mesh.IsRoot(namespace).Possible() {
@@ -209,7 +210,7 @@ func (a *audit) reportUnpicked(rule *fn.Rule, at fn.Place, what string) {
 }
 
 func (a *audit) reportAttached(r *manifest.Resource) {
-	attachment, at := a.mesh.AttachmentOf(r), fn.At(r, nil)
+	attachment, at := policy.AttachmentOf(a.mesh, r), fn.At(r, nil)
 	picked := a.picked(r)
 	for _, target := range attachment.Targets {
 		for _, g := range a.mesh.GatewaysNamed(target.Namespace, target.Name) {

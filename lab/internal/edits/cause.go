@@ -1,7 +1,6 @@
 package edits
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 

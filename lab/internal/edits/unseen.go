@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var (

@@ -22,6 +22,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -115,7 +116,7 @@ func (c *cluster) aimsAtOwnGateway(w *mesh.Workload) bool {
 		if namespaceOf(r) != w.Namespace {
 			return false
 		}
-		if selector := c.mesh.AttachmentOf(r).Selector; len(selector) > 0 {
+		if selector := policy.AttachmentOf(c.mesh, r).Selector; len(selector) > 0 {
 			return w.Labels.Includes(selector)
 		}
 		return slices.ContainsFunc(node.Items(r.Root(), "spec", "configPatches"), forGateway)

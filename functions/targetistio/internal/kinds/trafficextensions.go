@@ -13,6 +13,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
@@ -143,7 +144,7 @@ func readLuaExtension(j *rewrite.Job, r *manifest.Resource) *luaExtension {
 	}
 	since := istio.TrafficExtensions.First()
 	view := j.Mesh.On(since)
-	a, filters := view.AttachmentOf(r), envoyfilter.Read(view, istio.Only(since).Set())
+	a, filters := policy.AttachmentOf(view, r), envoyfilter.Read(view, istio.Only(since).Set())
 	workloads := a.Picked()
 	if len(a.Targets) == 0 && (len(workloads) == 0 || len(a.Selector) == 0) {
 		workloads = append(workloads, a.StandIn(workload.Sidecar), a.StandIn(workload.Gateway))

@@ -50,7 +50,7 @@ type claimKeys struct {
 func readClaimKeys(j *rewrite.Job) *claimKeys {
 	keys := &claimKeys{issuers: envoyfilter.Indexes[bool]{}, own: envoyfilter.Indexes[bool]{}}
 	for _, r := range j.Mesh.Select(mesh.RequestAuthentication) {
-		scope := j.EnvoyFilters.ScopeOf(j.Mesh.AttachmentOf(r))
+		scope := j.EnvoyFilters.ScopeOf(policy.AttachmentOf(j.Mesh, r))
 		for _, rule := range policy.JWTRules(r) {
 			keys.issuers.Add(rule.Issuer, scope, true)
 			keys.policies.Add(scope, true)

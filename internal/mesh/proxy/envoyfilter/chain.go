@@ -58,7 +58,7 @@ func (s *Set) IstioFilters(proxy Proxy) []*HTTPFilter {
 		case own.Need == istio.NeedsSetting:
 			f.Present = match.Unknown
 		case byPolicy && proxy.Context != SidecarOutbound:
-			for _, p := range s.Mesh.Policies(kind, proxy.Workload) {
+			for _, p := range policy.Reaching(s.Mesh, kind, proxy.Workload) {
 				if p.Reaches > f.Present && CallsFor(p.Resource, own.Need) {
 					f.Policy, f.Present = p.Resource, p.Reaches
 				}

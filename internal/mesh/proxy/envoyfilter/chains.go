@@ -6,6 +6,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -122,7 +123,7 @@ func (c *Chains) addIstioFilters(family string) {
 		case byPolicy:
 			for _, r := range c.set.Mesh.Select(kind) {
 				if CallsFor(r, own.Need) {
-					c.byFamily.Add(family, c.set.ScopeOf(c.set.Mesh.AttachmentOf(r)), &HTTPFilter{Name: family, Family: family, Policy: r})
+					c.byFamily.Add(family, c.set.ScopeOf(policy.AttachmentOf(c.set.Mesh, r)), &HTTPFilter{Name: family, Family: family, Policy: r})
 				}
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -18,7 +19,7 @@ import (
 func (s *Set) Extensions() []*Filter {
 	var extensions []*Filter
 	for _, r := range s.Mesh.Editable(s.Mesh.Select(mesh.WasmPlugin, mesh.TrafficExtension)) {
-		f := &Filter{Set: s, Resource: r, Spec: node.Get(r.Root(), "spec"), Attachment: s.Mesh.AttachmentOf(r)}
+		f := &Filter{Set: s, Resource: r, Spec: node.Get(r.Root(), "spec"), Attachment: policy.AttachmentOf(s.Mesh, r)}
 		f.Workloads = s.ScopeOf(f.Attachment)
 		if script := ExtensionScript(r); script != nil {
 			f.Patches = f.insertionsOf(script)
@@ -90,8 +91,8 @@ func ExtensionPorts(spec *node.Node, context Context) []int {
 // extensionFilters gives the HTTP filters of the WasmPlugins and TrafficExtensions that may reach a proxy, by phase.
 // Within a phase the highest priority comes first.
 func (s *Set) extensionFilters(proxy Proxy) map[string][]*HTTPFilter {
-	policies := slices.Concat(s.Mesh.Policies(mesh.WasmPlugin, proxy.Workload), s.Mesh.Policies(mesh.TrafficExtension, proxy.Workload))
-	slices.SortStableFunc(policies, func(a, b mesh.Policy) int { return RankOf(a.Resource).Compare(RankOf(b.Resource)) })
+	policies := slices.Concat(policy.Reaching(s.Mesh, mesh.WasmPlugin, proxy.Workload), policy.Reaching(s.Mesh, mesh.TrafficExtension, proxy.Workload))
+	slices.SortStableFunc(policies, func(a, b policy.Attached) int { return RankOf(a.Resource).Compare(RankOf(b.Resource)) })
 	byPhase := map[string][]*HTTPFilter{}
 	for _, p := range policies {
 		spec := node.Get(p.Root(), "spec")

@@ -6,6 +6,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -29,7 +30,7 @@ type Filter struct {
 	Set        *Set
 	Resource   *manifest.Resource
 	Spec       *node.Node
-	Attachment *mesh.Attachment
+	Attachment *policy.Attachment
 	// Workloads is the scope of the selector and the namespace alone.
 	Workloads Scope
 	Priority  int
@@ -49,7 +50,7 @@ func Read(m *mesh.Mesh, minors istio.Set) *Set {
 
 // Reread is for after an edit of the selector, a match or the list of patches.
 func (f *Filter) Reread() {
-	f.Spec, f.Attachment = node.Get(f.Resource.Root(), "spec"), f.Set.Mesh.AttachmentOf(f.Resource)
+	f.Spec, f.Attachment = node.Get(f.Resource.Root(), "spec"), policy.AttachmentOf(f.Set.Mesh, f.Resource)
 	f.Priority, _ = node.Number(f.Spec, "priority")
 	f.Workloads, f.Patches = f.Set.ScopeOf(f.Attachment), nil
 	for i, item := range node.Items(f.List()) {

@@ -7,6 +7,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -73,7 +74,7 @@ func sortOn(filters []*Filter, minor istio.Minor) {
 // filtersFor returns the EnvoyFilters whose namespace and selector do not rule a proxy out, in the order that istiod applies them.
 func (s *Set) filtersFor(proxy Proxy) []*Filter {
 	var filters []*Filter
-	for _, a := range s.Mesh.Candidates(mesh.EnvoyFilter, proxy.Workload) {
+	for _, a := range policy.Candidates(s.Mesh, mesh.EnvoyFilter, proxy.Workload) {
 		if f := s.byResource[a.Resource]; f != nil {
 			filters = append(filters, f)
 		}

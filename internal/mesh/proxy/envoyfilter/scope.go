@@ -9,8 +9,8 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
-	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -43,7 +43,7 @@ func (s Scope) With(conditions match.Labels) Scope {
 }
 
 // ScopeOf gives the workloads that a resource attaches to.
-func (s *Set) ScopeOf(a *mesh.Attachment) Scope {
+func (s *Set) ScopeOf(a *policy.Attachment) Scope {
 	conditions := match.Labels{}
 	switch a.InRoot {
 	case match.Unknown:

@@ -36,7 +36,7 @@ func (x *Model) buildInbound(w *mesh.Workload) *config {
 			also(chainName, "default").also(networkFilter, envoy.ConnectionManager))
 	c.add(routes, inboundRoute(base.also(tableName, passthroughClusters...)).also(hostName, "inbound|http|0"))
 	c.add(clusters, base.also(clusterName, passthroughClusters...))
-	for _, peer := range x.mesh.Policies(mesh.PeerAuthentication, w) {
+	for _, peer := range policy.Reaching(x.mesh, mesh.PeerAuthentication, w) {
 		for _, port := range slices.Sorted(maps.Keys(policy.ReadPeer(peer.Resource).Ports)) {
 			number := strconv.Itoa(port)
 			c.add(listeners, passthrough.with(chainPort, number).with(destinationPort, number))
@@ -105,7 +105,7 @@ func (x *Model) servicesOf(w *mesh.Workload) (services []*Service, complete bool
 		services = append(services, x.registry().readService(s.Resource, w))
 	}
 	services = append(services, x.registry().entries.Selecting(w.Namespace, w.Labels)...)
-	if sidecar := x.mesh.SidecarOf(w); sidecar != nil && len(node.Items(sidecar.Root(), "spec", "ingress")) > 0 {
+	if sidecar := policy.SidecarOf(x.mesh, w); sidecar != nil && len(node.Items(sidecar.Root(), "spec", "ingress")) > 0 {
 		return x.ingressOf(sidecar.Root(), services), true
 	}
 	return services, len(services) > 0 || x.registry().allServices
@@ -133,7 +133,7 @@ func (x *Model) ingressOf(sidecar *node.Node, services []*Service) []*Service {
 // bindsPorts reports whether the sidecar may have inbound listeners of its own, because no iptables rule captures its traffic.
 func (x *Model) bindsPorts(w *mesh.Workload) bool {
 	uncaptured := func(item *node.Node) bool { return node.Text(item, "captureMode") == "NONE" }
-	sidecar := x.mesh.SidecarOf(w)
+	sidecar := policy.SidecarOf(x.mesh, w)
 	mode, _ := x.mesh.ProxySetting(w, "interceptionMode")
 	return node.Text(w.Pod, "metadata", "annotations", "sidecar.istio.io/interceptionMode") == "NONE" || node.Text(mode) == "NONE" ||
 		sidecar != nil && slices.ContainsFunc(node.Items(sidecar.Root(), "spec", "ingress"), uncaptured)

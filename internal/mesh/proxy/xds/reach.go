@@ -7,6 +7,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 )
@@ -52,7 +53,7 @@ func (x *Model) Reaches(f *envoyfilter.Filter) []*Reach {
 	return x.reaches[key]
 }
 
-func (x *Model) readReaches(a *mesh.Attachment) []*Reach {
+func (x *Model) readReaches(a *policy.Attachment) []*Reach {
 	var reaches []*Reach
 	candidates := a.Candidates()
 	for left := x.filters.Minors; left != 0; {

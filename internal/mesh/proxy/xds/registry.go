@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -221,7 +222,7 @@ func (x *Model) viewerOf(w *mesh.Workload) viewer {
 	if w.Proxy == workload.Gateway || w.Proxy == workload.Waypoint {
 		return viewer{namespace: w.Namespace}
 	}
-	return viewer{w.Namespace, x.mesh.SidecarOf(w)}
+	return viewer{w.Namespace, policy.SidecarOf(x.mesh, w)}
 }
 
 // hides says why the proxy does not get the service, or gives "".

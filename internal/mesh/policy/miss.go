@@ -34,23 +34,13 @@ type Miss struct {
 	Never bool
 }
 
-// Attachments finds what attaches to nothing.
-type Attachments struct {
-	mesh *mesh.Mesh
-	// inNamespace holds some workloads of each namespace that a selector has missed in.
-	inNamespace map[string][]*mesh.Workload
-}
-
-// NewAttachments reads nothing.
-func NewAttachments(m *mesh.Mesh) *Attachments { return &Attachments{m, map[string][]*mesh.Workload{}} }
-
 // mostCompared bounds the workloads that one selector is compared with for a near miss.
 const mostCompared = 200
 
 // WhyUnreached gives no cause if the workload is likely to be outside the input.
-func (c *Attachments) WhyUnreached(a *mesh.Attachment, minor istio.Minor) Miss {
+func (a *Attachment) WhyUnreached(minor istio.Minor) Miss {
 	if len(a.Targets) > 0 {
-		return c.whyNoTarget(a)
+		return a.whyNoTarget()
 	}
 	if len(a.Selector) == 0 && a.InRoot.Possible() {
 		return Miss{}
@@ -65,7 +55,7 @@ func (c *Attachments) WhyUnreached(a *mesh.Attachment, minor istio.Minor) Miss {
 			"targetRefs can name its Gateway, but no patch reaches the routes of a VirtualService or HTTPRoute there", selected[i])}
 	}
 	if len(selected) > 0 {
-		return c.whyNoProxy(a, selected[0])
+		return a.whyNoProxy(selected[0])
 	}
 	if len(a.Selector) == 0 {
 		return Miss{}
@@ -73,12 +63,12 @@ func (c *Attachments) WhyUnreached(a *mesh.Attachment, minor istio.Minor) Miss {
 	if i := slices.IndexFunc(candidates, func(w *mesh.Workload) bool { return w.ByIstiod }); i >= 0 && a.Selector[workload.GatewayNameLabel] != "" && !istio.StandardGatewayNameLabel.Has(minor) {
 		return Miss{Cause: NoWorkload, Why: fmt.Sprintf("the pods of %s have the label %s, and not yet %s", candidates[i], workload.OldGatewayNameLabel, workload.GatewayNameLabel)}
 	}
-	if w, key := c.slipOfGateway(a); w != nil {
+	if w, key := a.slipOfGateway(); w != nil {
 		why := fmt.Sprintf("the selector %s matches no workload in the input: the pods of %s have %s=%s", a.Selector, w.Title(), key, w.Labels[key])
 		return Miss{Cause: NoWorkload, Why: why, Proven: true}
 	}
-	if why, near := c.nearMiss(a); why != "" {
-		proven := near && c.mesh.IsWhole() && !c.mesh.PodsAreGenerated(a.Namespace)
+	if why, near := a.nearMiss(); why != "" {
+		proven := near && a.mesh.IsWhole() && !a.mesh.PodsAreGenerated(a.Namespace)
 		return Miss{Cause: NoWorkload, Why: fmt.Sprintf("the selector %s matches no workload in the input: %s", a.Selector, why), Proven: proven}
 	}
 	return Miss{}
@@ -86,8 +76,8 @@ func (c *Attachments) WhyUnreached(a *mesh.Attachment, minor istio.Minor) Miss {
 
 // slipOfGateway returns the gateway that the selector would pick but for a slip in the value of one key, or nil.
 // However much of the cluster is out of sight, nobody labels other pods so.
-func (c *Attachments) slipOfGateway(a *mesh.Attachment) (*mesh.Workload, string) {
-	for _, g := range c.mesh.Gateways() {
+func (a *Attachment) slipOfGateway() (*mesh.Workload, string) {
+	for _, g := range a.mesh.Gateways() {
 		w := g.Pods()
 		if w.Namespace != a.Namespace && a.InRoot != match.Yes {
 			continue
@@ -104,7 +94,7 @@ func (c *Attachments) slipOfGateway(a *mesh.Attachment) (*mesh.Workload, string)
 }
 
 // wordsFor gives the resource's kind with its article, and the field of its selector.
-func wordsFor(a *mesh.Attachment) (kind, field string) {
+func wordsFor(a *Attachment) (kind, field string) {
 	if mesh.KindOf(a.Resource) == mesh.EnvoyFilter {
 		return "an EnvoyFilter", "workloadSelector"
 	}
@@ -114,13 +104,13 @@ func wordsFor(a *mesh.Attachment) (kind, field string) {
 	return "a " + a.Resource.Kind(), "selector"
 }
 
-func (c *Attachments) whyNoProxy(a *mesh.Attachment, w *mesh.Workload) Miss {
-	ns := c.mesh.Namespace(w.Namespace)
-	if len(a.Selector) == 0 && (!ns.Known || c.mesh.PodsAreGenerated(w.Namespace) || (&mesh.Workload{Namespace: w.Namespace}).Injected(ns).Possible()) {
+func (a *Attachment) whyNoProxy(w *mesh.Workload) Miss {
+	ns := a.mesh.Namespace(w.Namespace)
+	if len(a.Selector) == 0 && (!ns.Known || a.mesh.PodsAreGenerated(w.Namespace) || (&mesh.Workload{Namespace: w.Namespace}).Injected(ns).Possible()) {
 		return Miss{}
 	}
 	// A namespace is often labelled outside the repository, so only the pods themselves prove it.
-	why, proven := "its pods opt out of injection", c.mesh.IsWhole()
+	why, proven := "its pods opt out of injection", a.mesh.IsWhole()
 	switch {
 	case w.Ambient == match.Yes:
 		return Miss{} // The ambient check says what is lost.
@@ -136,38 +126,30 @@ func (c *Attachments) whyNoProxy(a *mesh.Attachment, w *mesh.Workload) Miss {
 	return Miss{Cause: NoProxy, Why: fmt.Sprintf("%s has no sidecar for %s: %s", w.Title(), what, why), Proven: proven}
 }
 
-func (c *Attachments) compared(namespace string) []*mesh.Workload {
-	if c.inNamespace[namespace] == nil {
-		all := c.mesh.WorkloadsSelectedBy(namespace, nil)
-		c.inNamespace[namespace] = all[:min(len(all), mostCompared)]
-	}
-	return c.inNamespace[namespace]
-}
-
 // nearMiss says what keeps out the workload that a selector is likely to be meant for, or gives "".
 // near is false if the selector may as well be for a workload that is gone or yet to come.
-func (c *Attachments) nearMiss(a *mesh.Attachment) (why string, near bool) {
+func (a *Attachment) nearMiss() (why string, near bool) {
 	namespace := a.Namespace
 	if a.InRoot.Possible() {
 		namespace = ""
-	} else if elsewhere := c.mesh.WorkloadsSelectedBy("", a.Selector); len(elsewhere) > 0 && !c.mesh.IsPartial() {
+	} else if elsewhere := a.mesh.WorkloadsSelectedBy("", a.Selector); len(elsewhere) > 0 && !a.mesh.IsPartial() {
 		kind, _ := wordsFor(a)
 		return fmt.Sprintf("%s has those labels, but %s in %s reaches only that namespace; move it to %s or to the root namespace, %s",
-			elsewhere[0].Title(), kind, a.Namespace, elsewhere[0].Namespace, c.mesh.RootNamespaces()[0]), len(c.compared(a.Namespace)) == 0
+			elsewhere[0].Title(), kind, a.Namespace, elsewhere[0].Namespace, a.mesh.RootNamespaces()[0]), len(a.compared(a.Namespace)) == 0
 	}
 	for _, key := range a.Selector.Keys() {
 		rest := maps.Clone(a.Selector)
 		if delete(rest, key); len(rest) == 0 {
 			break
 		}
-		if some := c.mesh.WorkloadsSelectedBy(namespace, rest); len(some) > 0 && (!c.mesh.RoutesAreGenerated() || !c.mesh.PodsAreGenerated(some[0].Namespace)) {
+		if some := a.mesh.WorkloadsSelectedBy(namespace, rest); len(some) > 0 && (!a.mesh.RoutesAreGenerated() || !a.mesh.PodsAreGenerated(some[0].Namespace)) {
 			if own, has := some[0].Labels[key]; has {
 				return fmt.Sprintf("the pods of %s have %s=%s", some[0].Title(), key, own), some[0].Resembles(a.Selector)
 			}
 			return fmt.Sprintf("the pods of %s lack the label %q", some[0].Title(), key), true
 		}
 	}
-	workloads := c.compared(namespace)
+	workloads := a.compared(namespace)
 	for _, w := range workloads {
 		if w.Pod != nil && match.Labels(w.Resource.Labels()).Includes(a.Selector) {
 			return fmt.Sprintf("%s has those labels itself, but its pods have %s", w.Title(), cmp.Or(w.Labels.String(), "none")), true
@@ -177,10 +159,19 @@ func (c *Attachments) nearMiss(a *mesh.Attachment) (why string, near bool) {
 		}
 	}
 	// The input is taken to hold all the workloads of a namespace that it defines.
-	defined := namespace != "" && (c.mesh.Namespace(namespace).Known || c.mesh.IsWhole()) && !c.mesh.IsPartial() &&
-		!c.mesh.PodsAreGenerated(namespace) && !c.mesh.RoutesAreGenerated()
-	if len(workloads) > 0 && (defined || c.mesh.SnapshotLists(mesh.Kind{Group: "apps", Name: "Deployment"})) {
+	defined := namespace != "" && (a.mesh.Namespace(namespace).Known || a.mesh.IsWhole()) && !a.mesh.IsPartial() &&
+		!a.mesh.PodsAreGenerated(namespace) && !a.mesh.RoutesAreGenerated()
+	if len(workloads) > 0 && (defined || a.mesh.SnapshotLists(mesh.Kind{Group: "apps", Name: "Deployment"})) {
 		return fmt.Sprintf("the pods of %s, for one, have %s", workloads[0].Title(), cmp.Or(workloads[0].Labels.String(), "no labels")), false
 	}
 	return "", false
+}
+
+// compared returns some workloads of a namespace that a selector has missed in.
+func (a *Attachment) compared(namespace string) []*mesh.Workload {
+	type comparedIn string
+	return mesh.Remember(a.mesh, comparedIn(namespace), func() []*mesh.Workload {
+		all := a.mesh.WorkloadsSelectedBy(namespace, nil)
+		return all[:min(len(all), mostCompared)]
+	})
 }

@@ -1,4 +1,4 @@
-package mesh
+package policy
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
@@ -25,12 +26,12 @@ type Attachment struct {
 	Targets  []TargetRef
 	// targetsRead is the minors on which istiod reads Targets.
 	targetsRead istio.Set
-	mesh        *Mesh
+	mesh        *mesh.Mesh
 }
 
 // TargetRef is an item of targetRefs, or the older targetRef.
 type TargetRef struct {
-	Kind            Kind
+	Kind            mesh.Kind
 	Namespace, Name string
 	Node            *node.Node
 }
@@ -41,22 +42,24 @@ func (ref TargetRef) String() string {
 }
 
 // IsService reports whether the target is a Service or a ServiceEntry, for which its waypoint acts.
-func (ref TargetRef) IsService() bool { return ref.Kind == ServiceKind || ref.Kind == ServiceEntry }
+func (ref TargetRef) IsService() bool {
+	return ref.Kind == mesh.ServiceKind || ref.Kind == mesh.ServiceEntry
+}
 
 // AttachmentOf reads the resource as it is now.
-func (m *Mesh) AttachmentOf(r *manifest.Resource) *Attachment {
+func AttachmentOf(m *mesh.Mesh, r *manifest.Resource) *Attachment {
 	spec := node.Get(r.Root(), "spec")
 	a := &Attachment{Resource: r, Namespace: r.Namespace(), InRoot: m.IsRoot(r.Namespace()), mesh: m}
 	refs := node.Items(spec, "targetRefs")
 	a.Selector, a.targetsRead = node.TextMap(spec, "selector", "matchLabels"), istio.PolicyTargetRefs.Set
-	if KindOf(r) == EnvoyFilter || KindOf(r) == Sidecar {
+	if mesh.KindOf(r) == mesh.EnvoyFilter || mesh.KindOf(r) == mesh.Sidecar {
 		selector := cmp.Or(node.Get(spec, "workloadSelector"), node.Get(spec, "workload_selector"))
 		a.Selector, a.targetsRead = node.TextMap(selector, "labels"), istio.EnvoyFilterAttachesAsPolicy.Set
 	} else if ref := node.Get(spec, "targetRef"); len(refs) == 0 && !node.IsNull(ref) {
 		refs, a.targetsRead = []*node.Node{ref}, istio.PolicyTargetRef.Set
 	}
 	for _, ref := range refs {
-		kind := Kind{node.Text(ref, "group"), node.Text(ref, "kind")}
+		kind := mesh.Kind{Group: node.Text(ref, "group"), Name: node.Text(ref, "kind")}
 		if kind.Group == "core" {
 			kind.Group = ""
 		}
@@ -67,7 +70,7 @@ func (m *Mesh) AttachmentOf(r *manifest.Resource) *Attachment {
 
 // Reaches tells whether istiod gives the resource to a workload's proxy on the workload's own Istio.
 // Where that is unknown, a resource is taken to run on an Istio that has the fields which it uses.
-func (a *Attachment) Reaches(w *Workload) match.Answer {
+func (a *Attachment) Reaches(w *mesh.Workload) match.Answer {
 	minors, known := a.mesh.MinorsOf(w)
 	if !known {
 		return a.ReachesOn(w, minors.Last())
@@ -80,7 +83,7 @@ func (a *Attachment) Reaches(w *Workload) match.Answer {
 }
 
 // ReachesOn is Reaches on one minor. It follows ShouldAttachPolicy in istiod.
-func (a *Attachment) ReachesOn(w *Workload, minor istio.Minor) match.Answer {
+func (a *Attachment) ReachesOn(w *mesh.Workload, minor istio.Minor) match.Answer {
 	answer := max(a.InRoot, match.SameNamespace(a.Namespace, w.Namespace))
 	switch w.Proxy {
 	case workload.NoProxy:
@@ -98,16 +101,16 @@ func (a *Attachment) ReachesOn(w *Workload, minor istio.Minor) match.Answer {
 	if w.Proxy == workload.Waypoint && a.targetsRead.Has(minor) {
 		return match.No
 	}
-	if w.GatewayName() != "" && istio.PolicyTargetRef.Has(minor) && (KindOf(a.Resource) != EnvoyFilter || a.targetsRead.Has(minor)) {
-		answer = min(answer, a.mesh.selectorsReachGatewayAPI())
+	if w.GatewayName() != "" && istio.PolicyTargetRef.Has(minor) && (mesh.KindOf(a.Resource) != mesh.EnvoyFilter || a.targetsRead.Has(minor)) {
+		answer = min(answer, selectorsReachGatewayAPI(a.mesh))
 	}
 	return min(answer, w.SelectedOn(a.Selector, minor))
 }
 
 // selectorsReachGatewayAPI is No if istiod gives a Gateway API gateway only what names it in targetRefs.
-func (m *Mesh) selectorsReachGatewayAPI() match.Answer {
+func selectorsReachGatewayAPI(m *mesh.Mesh) match.Answer {
 	off := 0
-	for _, plane := range m.installs() {
+	for _, plane := range m.Installs() {
 		if on, err := strconv.ParseBool(plane.Env("ENABLE_SELECTOR_BASED_K8S_GATEWAY_POLICY")); err == nil && !on {
 			off++
 		}
@@ -115,24 +118,24 @@ func (m *Mesh) selectorsReachGatewayAPI() match.Answer {
 	switch off {
 	case 0:
 		return match.Yes
-	case len(m.installs()):
+	case len(m.Installs()):
 		return match.No
 	}
 	return match.Unknown
 }
 
-func (a *Attachment) names(ref TargetRef, w *Workload, minor istio.Minor) match.Answer {
+func (a *Attachment) names(ref TargetRef, w *mesh.Workload, minor istio.Minor) match.Answer {
 	switch {
-	case ref.Kind == KubernetesGateway:
+	case ref.Kind == mesh.KubernetesGateway:
 		return min(match.Is(ref.Name != "" && w.GatewayName() == ref.Name),
 			match.SameNamespace(a.Namespace, w.Namespace), match.SameNamespace(cmp.Or(ref.Namespace, a.Namespace), w.Namespace))
 	case w.Proxy != workload.Waypoint:
 		return match.No
-	case ref.Kind == GatewayClass:
+	case ref.Kind == mesh.GatewayClass:
 		return min(match.Is(ref.Name == gateway.WaypointClass && istio.PolicyTargetsGatewayClass.Has(minor)), a.InRoot)
-	case KindOf(a.Resource) == EnvoyFilter:
+	case mesh.KindOf(a.Resource) == mesh.EnvoyFilter:
 		return match.No
-	case ref.Kind == ServiceKind && istio.PolicyTargetRefs.Has(minor), ref.Kind == ServiceEntry && istio.PolicyTargetsServiceEntry.Has(minor):
+	case ref.Kind == mesh.ServiceKind && istio.PolicyTargetRefs.Has(minor), ref.Kind == mesh.ServiceEntry && istio.PolicyTargetsServiceEntry.Has(minor):
 		if found := a.mesh.Named(ref.Kind, a.Namespace, ref.Name); len(found) > 0 {
 			return a.mesh.UsesWaypoint(found[0], w)
 		}
@@ -141,20 +144,20 @@ func (a *Attachment) names(ref TargetRef, w *Workload, minor istio.Minor) match.
 	return match.No
 }
 
-// Policy is a resource that may reach a workload.
-type Policy struct {
+// Attached is a resource that may reach a workload.
+type Attached struct {
 	*manifest.Resource
 	// Reaches is Yes or Unknown.
 	Reaches match.Answer
 }
 
-// Policies returns the resources of a kind that may reach a workload: those of the root namespace first.
+// Reaching returns the resources of a kind that may reach a workload: those of the root namespace first.
 // It leaves out dry-run AuthorizationPolicies, which enforce nothing.
-func (m *Mesh) Policies(kind Kind, w *Workload) []Policy {
-	var policies []Policy
-	for _, a := range m.Candidates(kind, w) {
+func Reaching(m *mesh.Mesh, kind mesh.Kind, w *mesh.Workload) []Attached {
+	var policies []Attached
+	for _, a := range Candidates(m, kind, w) {
 		if answer := a.Reaches(w); answer.Possible() && !IsDryRun(a.Resource) {
-			policies = append(policies, Policy{a.Resource, answer})
+			policies = append(policies, Attached{a.Resource, answer})
 		}
 	}
 	return policies
@@ -163,28 +166,30 @@ func (m *Mesh) Policies(kind Kind, w *Workload) []Policy {
 // IsDryRun reports whether r is an AuthorizationPolicy that enforces nothing.
 func IsDryRun(r *manifest.Resource) bool {
 	dryRun, _ := strconv.ParseBool(r.Annotation("istio.io/dry-run")) // istiod enforces a policy whose annotation does not parse.
-	return dryRun && KindOf(r) == AuthorizationPolicy
+	return dryRun && mesh.KindOf(r) == mesh.AuthorizationPolicy
 }
 
 // targetKey is no valid label. It keeps the policies that have targetRefs from the workloads that none can name.
 const targetKey = "is a target"
 
 func (a *Attachment) indexKey() match.Labels {
-	if len(a.Targets) > 0 && len(a.Selector) == 0 && KindOf(a.Resource) != EnvoyFilter {
+	if len(a.Targets) > 0 && len(a.Selector) == 0 && mesh.KindOf(a.Resource) != mesh.EnvoyFilter {
 		return match.Labels{targetKey: "some"}
 	}
 	return a.Selector
 }
 
 // Candidates returns, without a scan, the resources of a kind whose namespace and selector do not rule a workload out.
-func (m *Mesh) Candidates(kind Kind, w *Workload) []*Attachment {
-	if m.policies[kind] == nil {
-		m.policies[kind] = &match.Namespaced[*Attachment]{}
+func Candidates(m *mesh.Mesh, kind mesh.Kind, w *mesh.Workload) []*Attachment {
+	type attachmentsOf mesh.Kind
+	index := mesh.Remember(m, attachmentsOf(kind), func() *match.Namespaced[*Attachment] {
+		index := &match.Namespaced[*Attachment]{}
 		for _, r := range m.Select(kind) {
-			a := m.AttachmentOf(r)
-			m.policies[kind].Add(a.Namespace, a.indexKey(), a)
+			a := AttachmentOf(m, r)
+			index.Add(a.Namespace, a.indexKey(), a)
 		}
-	}
+		return index
+	})
 	labels := w.Labels
 	if minors, known := m.MinorsOf(w); w.GatewayName() == "" && w.Proxy != workload.Waypoint && (!known || minors.Within(istio.PolicyTargetRefs.Set)) {
 		labels = match.Labels{targetKey: "none"}
@@ -193,7 +198,7 @@ func (m *Mesh) Candidates(kind Kind, w *Workload) []*Attachment {
 	var found []*Attachment
 	seen := map[*Attachment]bool{}
 	for _, namespace := range append(m.RootNamespaces(), w.Namespace) {
-		for _, a := range m.policies[kind].Compatible(namespace, labels) {
+		for _, a := range index.Compatible(namespace, labels) {
 			if !seen[a] {
 				seen[a], found = true, append(found, a)
 			}
