@@ -3,6 +3,7 @@ package revisions
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -16,10 +17,7 @@ var skewed = rules.Add(fn.Rule{
 })
 
 func checkVersions(pass *fn.Pass) {
-	var istiods []istio.Minor
-	for _, in := range pass.Mesh.Installs() {
-		istiods = append(istiods, istio.MinorIn(in.Version))
-	}
+	istiods := lists.Map(pass.Mesh.Installs(), func(in *install.Install) istio.Minor { return istio.MinorIn(in.Version) })
 	if len(istiods) == 0 || slices.Contains(istiods, 0) {
 		return
 	}

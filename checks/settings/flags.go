@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
@@ -77,12 +78,9 @@ func (s stated) nearFlag(name string, reader program) string {
 	if len(strings.TrimPrefix(name, metadataPrefix)) < shortest {
 		return ""
 	}
-	for _, other := range settings.FlagNames() {
-		if reader.reads(settings.LookupFlag(other)).Meets(s.minors) && spell.Within(slips, name, other) {
-			return other
-		}
-	}
-	return ""
+	return lists.First(settings.FlagNames(), func(other string) bool {
+		return reader.reads(settings.LookupFlag(other)).Meets(s.minors) && spell.Within(slips, name, other)
+	})
 }
 
 // checkFlagValue reports text that parses as the flag's type on none of the minors.

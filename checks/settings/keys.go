@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
@@ -90,12 +91,7 @@ func (r release) reportKey(path []string, value *node.Node) {
 }
 
 func (r release) otherReader(path []string) settings.Chart {
-	for _, chart := range sharers {
-		if path[0] != "global" && chart.Reads(path...).Meets(r.minors) {
-			return chart
-		}
-	}
-	return ""
+	return lists.First(sharers, func(chart settings.Chart) bool { return path[0] != "global" && chart.Reads(path...).Meets(r.minors) })
 }
 
 // isSharedWith reports whether the key is also given to a chart that reads it, or may be, as none is in sight.

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"meshpatch.dev/meshpatch/functions"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/cli"
 )
@@ -99,10 +100,7 @@ func functionNames() []string {
 }
 
 func unknownCommand(root *cobra.Command, word string) error {
-	var known []string
-	for _, command := range root.Commands() {
-		known = append(known, command.Name())
-	}
+	known := lists.Map(root.Commands(), (*cobra.Command).Name)
 	if function := spell.Nearest(word, functionNames()); function != "" {
 		return fmt.Errorf("unknown command %q; did you mean %q?", word, "run "+function)
 	}

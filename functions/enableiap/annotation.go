@@ -102,10 +102,6 @@ func (j *job) write(key, text string) *node.Node {
 		j.Report(annotationBlocked, j.atGateway(), "cannot set %s: %v", key, err)
 		return nil
 	}
-	if old := node.Get(annotations, key); old != nil {
-		node.SetText(old, text)
-	} else {
-		node.Set(annotations, key, node.String(text))
-	}
+	node.SetString(annotations, key, text)
 	return annotations
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -40,11 +41,7 @@ func portsOf(g *gateway.Gateway, backends []backend) []gateway.Port {
 }
 
 var ingressesByService = &mesh.Index{Kinds: []mesh.Kind{ingressKind, oldIngressKind}, Keys: func(_ *mesh.Mesh, r *manifest.Resource) []string {
-	var names []string
-	for _, ref := range ingressRefs(r) {
-		names = append(names, serviceOf(ref))
-	}
-	return names
+	return lists.Map(ingressRefs(r), serviceOf)
 }}
 
 func ingressRefs(ingress *manifest.Resource) []*node.Node {
@@ -67,11 +64,11 @@ func ingressBackends(g *gateway.Gateway, ingress *manifest.Resource) []backend {
 	var backends []backend
 	for _, ref := range ingressRefs(ingress) {
 		port := cmp.Or(node.Get(ref, "service", "port", "number"), node.Get(ref, "service", "port", "name"), node.Get(ref, "servicePort"))
-		if serviceOf(ref) == g.Name && port != nil && !slices.ContainsFunc(backends, func(b backend) bool { return b.port.Value == port.Value }) {
+		if serviceOf(ref) == g.Name && port != nil {
 			backends = append(backends, backend{ingress, port})
 		}
 	}
-	return backends
+	return lists.UniqueBy(backends, func(b backend) string { return b.port.Value })
 }
 
 // isForGKE follows GKE's controller, which goes by the annotation and skips any spec.ingressClassName.
@@ -84,7 +81,7 @@ func isForGKE(ingress *manifest.Resource) bool {
 }
 
 // routesByService holds a route under the name of each backend, alone and with its namespace.
-var routesByService = &mesh.Index{Kinds: []mesh.Kind{httpRouteKind}, Keys: func(_ *mesh.Mesh, r *manifest.Resource) []string {
+var routesByService = &mesh.Index{Kinds: []mesh.Kind{mesh.HTTPRoute}, Keys: func(_ *mesh.Mesh, r *manifest.Resource) []string {
 	var keys []string
 	for _, ref := range routeRefs(r) {
 		name := node.Text(ref, "name")
@@ -94,11 +91,9 @@ var routesByService = &mesh.Index{Kinds: []mesh.Kind{httpRouteKind}, Keys: func(
 }}
 
 func routeRefs(route *manifest.Resource) []*node.Node {
-	var refs []*node.Node
-	for _, rule := range node.Items(route.Root(), "spec", "rules") {
-		refs = append(refs, node.Items(rule, "backendRefs")...)
-	}
-	return refs
+	return lists.FlatMap(node.Items(route.Root(), "spec", "rules"), func(rule *node.Node) []*node.Node {
+		return node.Items(rule, "backendRefs")
+	})
 }
 
 // routeBackends finds the references to the gateway, as a Service or a ServiceImport, in HTTPRoutes of any namespace.

@@ -2,7 +2,6 @@ package enableiap
 
 import (
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -10,8 +9,6 @@ var (
 	secretKind            = mesh.Kind{Name: "Secret"}
 	ingressKind           = mesh.Kind{Group: "networking.k8s.io", Name: "Ingress"}
 	oldIngressKind        = mesh.Kind{Group: "extensions", Name: "Ingress"}
-	virtualServiceKind    = mesh.Kind{Group: "networking.istio.io", Name: "VirtualService"}
-	httpRouteKind         = mesh.Kind{Group: gateway.APIGroup, Name: "HTTPRoute"}
 	backendConfigKind     = mesh.Kind{Group: "cloud.google.com", Name: "BackendConfig"}
 	backendPolicyKind     = mesh.Kind{Group: "networking.gke.io", Name: "GCPBackendPolicy"}
 	healthCheckPolicyKind = mesh.Kind{Group: "networking.gke.io", Name: "HealthCheckPolicy"}
@@ -25,12 +22,5 @@ func build(k mesh.Kind, name, namespace string, spec *node.Node) *node.Node {
 	if k.Group == mesh.AuthorizationPolicy.Group {
 		version = "v1beta1" // the one version that every Istio with these kinds serves
 	}
-	metadata := node.Map(node.Entry("name", node.String(name)))
-	if namespace != "" {
-		node.Set(metadata, "namespace", node.String(namespace))
-	}
-	return node.Map(
-		node.Entry("apiVersion", node.String(k.Group+"/"+version)), node.Entry("kind", node.String(k.Name)),
-		node.Entry("metadata", metadata), node.Entry("spec", spec),
-	)
+	return node.Resource(k.Group+"/"+version, k.Name, namespace, name, node.Entry("spec", spec))
 }

@@ -176,7 +176,8 @@ func (j *job) mayRoute(path string) bool {
 			return strings.Contains(node.JSON(node.Get(r.Root(), "spec")), text)
 		})
 	}
-	return path != "/" && holds(path, virtualServiceKind, httpRouteKind, mesh.EnvoyFilter) || holds("filters.http.health_check", mesh.EnvoyFilter)
+	return path != "/" && holds(path, mesh.VirtualService, mesh.HTTPRoute, mesh.EnvoyFilter) ||
+		holds("filters.http.health_check", mesh.EnvoyFilter)
 }
 
 // servesOnlyNamedHosts reports whether the port has servers in sight, and none takes the address that a health check gives as its host.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -135,10 +136,7 @@ func (j *job) findPorts() bool {
 }
 
 func (j *job) describeMissingPort(subject, key string) string {
-	var keys []string
-	for _, port := range j.gateway.Ports {
-		keys = append(keys, port.Key())
-	}
+	keys := lists.Map(j.gateway.Ports, gateway.Port.Key)
 	if len(keys) == 0 {
 		return subject + " has no TCP ports"
 	}
@@ -146,9 +144,5 @@ func (j *job) describeMissingPort(subject, key string) string {
 }
 
 func listPorts(ports []gateway.Port) string {
-	names := make([]string, len(ports))
-	for i, port := range ports {
-		names[i] = port.String()
-	}
-	return strings.Join(names, ", ")
+	return strings.Join(lists.Map(ports, gateway.Port.String), ", ")
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -157,9 +158,7 @@ func (j *job) authentication() *node.Node {
 func (j *job) authorization(ports []gateway.Port) *node.Node {
 	var podPorts []string
 	for _, port := range ports {
-		if number := strconv.Itoa(port.PodPort); !slices.Contains(podPorts, number) {
-			podPorts = append(podPorts, number)
-		}
+		podPorts = lists.AppendNew(podPorts, strconv.Itoa(port.PodPort))
 	}
 	one := func(key, field string, values ...string) *node.Node {
 		if len(values) == 0 {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
@@ -24,14 +25,10 @@ func (j *job) trustsInAnyIssuer(p *policy.Authorization) []policy.Condition {
 			sources = []policy.Clause{nil}
 		}
 		for _, source := range sources {
-			for _, c := range j.trustsIn(slices.Concat(source, rule.When), refuses) {
-				if !slices.ContainsFunc(trusts, func(seen policy.Condition) bool { return seen.List == c.List }) {
-					trusts = append(trusts, c)
-				}
-			}
+			trusts = append(trusts, j.trustsIn(slices.Concat(source, rule.When), refuses)...)
 		}
 	}
-	return trusts
+	return lists.UniqueBy(trusts, func(c policy.Condition) *node.Node { return c.List })
 }
 
 // isKeptToIAP reports whether the policy also refuses all but IAP's token wherever the rule applies, which shows whose claims the rule means.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -63,10 +64,7 @@ func (c *Config) Run(pass *fn.Pass) { c.foldAll(pass) }
 func (c *Config) foldAll(pass *fn.Pass) (conflicts fn.Findings, fixable bool) {
 	known := newKinds(pass)
 	groups := findGroups(pass, known, cmp.Or(c.DefaultNamespace, pass.DefaultNamespace))
-	var copies []*manifest.Resource
-	for _, g := range groups {
-		copies = append(copies, g.copies...)
-	}
+	copies := lists.FlatMap(groups, func(g *group) []*manifest.Resource { return g.copies })
 	pass.Parse(copies)
 
 	fixable = !pass.Failed()

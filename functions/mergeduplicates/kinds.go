@@ -1,12 +1,14 @@
 package mergeduplicates
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -75,9 +77,7 @@ func newKinds(pass *fn.Pass) *kinds {
 func (k *kinds) definition(id manifest.Identity) *manifest.Resource {
 	for _, r := range k.unread[id.Group()] {
 		kind := groupKind(node.Text(r.Peek("spec", "names"), "kind") + "." + id.Group())
-		if k.crds[kind] == nil {
-			k.crds[kind] = r
-		}
+		k.crds[kind] = cmp.Or(k.crds[kind], r)
 	}
 	delete(k.unread, id.Group())
 	return k.crds[kindOf(id)]
@@ -104,11 +104,7 @@ func builtinTypes(id manifest.Identity) []yaml.TypeMeta {
 	if id.Group() == "extensions" {
 		versions = append(versions, "apps/v1")
 	}
-	var types []yaml.TypeMeta
-	for _, version := range versions {
-		types = append(types, yaml.TypeMeta{APIVersion: version, Kind: id.Kind})
-	}
-	return types
+	return lists.Map(versions, func(version string) yaml.TypeMeta { return yaml.TypeMeta{APIVersion: version, Kind: id.Kind} })
 }
 
 // versionFit says whether a field of one API version can move into another.

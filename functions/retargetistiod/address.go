@@ -5,6 +5,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -18,9 +19,8 @@ var addressMisdirected = rules.Add(fn.Rule{
 })
 
 const (
-	proxyConfigAnnotation = "proxy.istio.io/config"
-	caVariable            = "CA_ADDR"
-	discoveryKey          = "discoveryAddress"
+	caVariable   = "CA_ADDR"
+	discoveryKey = "discoveryAddress"
 )
 
 // addressVariables hold istiod's address in gateways, ztunnel and istiod itself.
@@ -92,10 +92,6 @@ type proxyConfig struct {
 	path []string
 }
 
-func (c proxyConfig) discoveryAddress() (address, bool) {
-	return parseAddress(node.Text(c.read(), c.path...))
-}
-
 // proxyConfigs returns the mesh configs, and the pods' own overrides, that name a discovery address.
 func proxyConfigs(set *manifest.Set) []proxyConfig {
 	var configs []proxyConfig
@@ -108,7 +104,7 @@ func proxyConfigs(set *manifest.Set) []proxyConfig {
 		add(e, "defaultConfig", discoveryKey)
 	}
 	for _, w := range podsMentioning(set, discoveryKey) {
-		add(embedded{w.Resource, node.Get(w.Pod, "metadata", "annotations", proxyConfigAnnotation)}, discoveryKey)
+		add(embedded{w.Resource, node.Get(w.Pod, "metadata", "annotations", mesh.ProxyConfigAnnotation)}, discoveryKey)
 		for _, value := range w.env("PROXY_CONFIG") {
 			add(embedded{w.Resource, value}, discoveryKey)
 		}

@@ -3,6 +3,7 @@ package retargetistiod
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -96,11 +97,8 @@ func (a *audit) injectors() []hook {
 	if a.Live != nil {
 		hooks = append(hooks, slices.DeleteFunc(istioHooks(a.Live), func(h hook) bool { return a.settled[h.object()] })...)
 	}
-	seen := map[object]bool{}
-	return slices.DeleteFunc(hooks, func(h hook) bool {
-		repeated := seen[h.object()]
-		seen[h.object()] = true
-		return repeated || h.config.Kind() != mutating || h.isTag() || node.Get(h.entry, "objectSelector", "matchLabels", deactivatedLabel) != nil
+	return slices.DeleteFunc(lists.UniqueBy(hooks, hook.object), func(h hook) bool {
+		return h.config.Kind() != mutating || h.isTag() || node.Get(h.entry, "objectSelector", "matchLabels", deactivatedLabel) != nil
 	})
 }
 

@@ -165,7 +165,7 @@ func (t *repair) switchNamespace(r *manifest.Resource) {
 		if node.Get(labels, install.RevisionLabel) != nil || !node.Rename(labels, injectionLabel, install.RevisionLabel) {
 			node.Delete(labels, injectionLabel)
 		}
-		setText(labels, install.RevisionLabel, t.to.revision)
+		node.SetString(labels, install.RevisionLabel, t.to.revision)
 		t.Report(revisionSwitched, fn.At(r, node.Get(labels, install.RevisionLabel)),
 			"moved from revision %s to %s; restart its pods after the apply", t.fromRevision, t.to.revision)
 	case node.Text(labels, install.RevisionLabel) == t.fromRevision && node.Text(labels, injectionLabel) == "enabled":
@@ -184,13 +184,11 @@ func (t *repair) warnOfTag(r *manifest.Resource) {
 }
 
 func (t *repair) namesOldRevision(root *node.Node) bool {
-	found := false
-	node.Walk(root, func(n *node.Node) {
+	return node.Find(root, func(n *node.Node) bool {
 		values := node.Texts(n, "values")
-		found = found || node.Text(n, install.RevisionLabel) == t.fromRevision ||
+		return node.Text(n, install.RevisionLabel) == t.fromRevision ||
 			node.Text(n, "key") == install.RevisionLabel && slices.Contains(values, t.fromRevision) && !slices.Contains(values, t.to.revision)
-	})
-	return found
+	}) != nil
 }
 
 // guardRevisionedConfig finds Istio resources that the new istiod would not read. Relabelling them would take them from the pods that have not restarted yet.

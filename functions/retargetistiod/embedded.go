@@ -1,6 +1,7 @@
 package retargetistiod
 
 import (
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -63,11 +64,6 @@ func configMapData(set *manifest.Set, key string, wanted func(name string) bool)
 
 // ownData returns a key of one of the control plane's own ConfigMaps.
 func (t *repair) ownData(base, key string) []embedded {
-	var own []embedded
-	for _, e := range configMapData(t.Set, key, func(name string) bool { return name == revisioned(base, t.source) }) {
-		if t.home(e.resource) == t.source.namespace {
-			own = append(own, e)
-		}
-	}
-	return own
+	named := configMapData(t.Set, key, func(name string) bool { return name == revisioned(base, t.source) })
+	return lists.Filter(named, func(e embedded) bool { return t.home(e.resource) == t.source.namespace })
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -71,7 +72,7 @@ func (t *repair) annotateProxy(w pods, defaults *node.Node) (fn.Place, bool) {
 	var text string
 	annotations, err := node.EnsureMap(w.Pod, "metadata", "annotations")
 	if err == nil {
-		text, err = manifest.EditText(node.Text(annotations, proxyConfigAnnotation), func(config *node.Node) error {
+		text, err = manifest.EditText(node.Text(annotations, mesh.ProxyConfigAnnotation), func(config *node.Node) error {
 			addMissing(config, defaults)
 			return nil
 		})
@@ -80,8 +81,8 @@ func (t *repair) annotateProxy(w pods, defaults *node.Node) (fn.Place, bool) {
 		t.Report(fn.Malformed, fn.At(w.Resource, w.Pod), "cannot annotate the pod: %v", err)
 		return fn.Place{}, false
 	}
-	setText(annotations, proxyConfigAnnotation, text)
-	return fn.At(w.Resource, node.Get(annotations, proxyConfigAnnotation)), true
+	node.SetString(annotations, mesh.ProxyConfigAnnotation, text)
+	return fn.At(w.Resource, node.Get(annotations, mesh.ProxyConfigAnnotation)), true
 }
 
 func addMissing(config, defaults *node.Node) {

@@ -62,7 +62,7 @@ func (t *repair) addDefaultEntry(model hook, list *node.Node, name string) {
 		return
 	}
 	entry := node.Detach(model.entry)
-	setText(entry, "name", name)
+	node.SetString(entry, "name", name)
 	for _, injector := range install.DefaultInjectors() {
 		if injector.Name == name {
 			node.Set(entry, "namespaceSelector", injector.NamespaceSelector)
@@ -79,7 +79,7 @@ func (t *repair) labelDefaultClients() {
 		if labels := node.Get(r.Root(), "metadata", "labels"); node.Text(labels, injectionLabel) == "enabled" {
 			t.Report(followed, fn.At(r, node.Get(labels, injectionLabel)), "replaced with %s=%s", install.RevisionLabel, t.to.revision)
 			node.Delete(labels, injectionLabel)
-			setText(labels, install.RevisionLabel, t.to.revision)
+			node.SetString(labels, install.RevisionLabel, t.to.revision)
 		}
 	}
 	t.labelDefaultPods()

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
@@ -40,7 +41,8 @@ func TestProxiesDoNotFallBackToIstioSystem(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			result := fntest.Run(t, Definition, "istiod: {namespace: "+test.target+"}", test.input)
-			if result.Failed() || strings.Contains(result.Output, stated) != test.want || !test.want && strings.Contains(result.Output, proxyConfigAnnotation) {
+			if result.Failed() || strings.Contains(result.Output, stated) != test.want ||
+				!test.want && strings.Contains(result.Output, mesh.ProxyConfigAnnotation) {
 				t.Errorf("want a new address: %t\n%s%s", test.want, result.Text(), result.Output)
 			}
 		})

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -61,7 +62,7 @@ func (t *repair) stateAddress(e embedded, mesh *node.Node) {
 		return
 	}
 	wanted := discoveryAddressOf(t.to.service())
-	setText(defaults, discoveryKey, wanted)
+	node.SetString(defaults, discoveryKey, wanted)
 	t.Report(addressMisdirected, e.at(mesh), "without a discoveryAddress, proxies call %s, but istiod is %s",
 		discoveryAddressOf(builtIn), t.to).Changed("it is now %s", wanted)
 }
@@ -88,7 +89,7 @@ func (t *repair) retargetRoot(e embedded, mesh *node.Node) {
 	} else {
 		t.Report(rootSet, place, "changed rootNamespace from %s to %s", old, root)
 	}
-	setText(mesh, "rootNamespace", root)
+	node.SetString(mesh, "rootNamespace", root)
 	for _, record := range t.recordedValues() {
 		t.edit(record, func(values *node.Node) {
 			t.setIn(record, "meshConfig.rootNamespace", node.Get(values, "meshConfig", "rootNamespace"), root)
@@ -98,12 +99,9 @@ func (t *repair) retargetRoot(e embedded, mesh *node.Node) {
 
 // policyIn returns a resource of the input or the cluster that one of the namespaces would make mesh-wide, or nil.
 func (t *repair) policyIn(namespaces ...string) *manifest.Resource {
-	for _, r := range t.Mesh.Again().List(mesh.RootKinds...) {
-		if slices.Contains(namespaces, t.home(r)) && !t.isChartFilter(r) {
-			return r
-		}
-	}
-	return nil
+	return lists.First(t.Mesh.Again().List(mesh.RootKinds...), func(r *manifest.Resource) bool {
+		return slices.Contains(namespaces, t.home(r)) && !t.isChartFilter(r)
+	})
 }
 
 // isChartFilter is false for a user's filter whose name only starts as those of the charts do.

@@ -176,9 +176,9 @@ func (t *repair) applyMoves() {
 		}
 		t.reportMove(m)
 		metadata := node.Get(m.resource.Root(), "metadata")
-		setText(metadata, "name", m.to.name)
+		node.SetString(metadata, "name", m.to.name)
 		if m.to.namespace != m.from.namespace {
-			setText(metadata, "namespace", m.to.namespace)
+			node.SetString(metadata, "namespace", m.to.namespace)
 		}
 	}
 }

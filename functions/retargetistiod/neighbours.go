@@ -91,9 +91,7 @@ func selectsIstiod(n *node.Node) bool {
 }
 
 func holds(n *node.Node, text string) bool {
-	found := false
-	node.Walk(n, func(n *node.Node) { found = found || n.Value == text })
-	return found
+	return node.Find(n, func(n *node.Node) bool { return n.Value == text }) != nil
 }
 
 // makesSecret knows the operators that write a Secret into their own namespace.

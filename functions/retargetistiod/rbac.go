@@ -60,8 +60,8 @@ func (t *repair) retargetBindings() {
 			if ok && to != old {
 				t.Report(subjectMisdirected, fn.At(r, subject), "this binds %s, but the control plane's account is %s/%s",
 					old, to.namespace, to.name).Changed("bound that one")
-				setText(subject, "name", to.name)
-				setText(subject, "namespace", to.namespace)
+				node.SetString(subject, "name", to.name)
+				node.SetString(subject, "namespace", to.namespace)
 			}
 		}
 	}

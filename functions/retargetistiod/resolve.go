@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var ambiguous = rules.Add(fn.Rule{
@@ -69,10 +71,7 @@ func reportAmbiguous(w *world, planes []plane) {
 }
 
 func describe(planes []plane) string {
-	var names []string
-	for _, p := range planes {
-		names = append(names, "revision "+p.revision+" in "+cmp.Or(p.namespace, "no namespace"))
-	}
+	names := lists.Map(planes, func(p plane) string { return "revision " + p.revision + " in " + cmp.Or(p.namespace, "no namespace") })
 	return strings.Join(names, " and ")
 }
 
@@ -133,19 +132,19 @@ func referencedRevisions(set *manifest.Set) []string {
 			revisions[hook.service().revision()] = true
 		}
 	}
-	note := func(a address) { revisions[a.service.revision()] = true }
+	note := func(text string) {
+		if a, ok := parseAddress(text); ok {
+			revisions[a.service.revision()] = true
+		}
+	}
 	for _, w := range podsMentioning(set, istiodName, install.RevisionLabel, injectLabel) {
 		revisions[w.injectedBy()] = true
 		for _, value := range w.env(addressVariables...) {
-			if a, ok := parseAddress(value.Value); ok {
-				note(a)
-			}
+			note(value.Value)
 		}
 	}
 	for _, config := range proxyConfigs(set) {
-		if a, ok := config.discoveryAddress(); ok {
-			note(a)
-		}
+		note(node.Text(config.read(), config.path...))
 	}
 	delete(revisions, "")
 	return slices.Sorted(maps.Keys(revisions))

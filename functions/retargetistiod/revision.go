@@ -1,8 +1,6 @@
 package retargetistiod
 
 import (
-	"slices"
-
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -78,15 +76,15 @@ func (t *repair) reselectPods() {
 		t.Report(followed, fn.At(r, selector), "now selects the pods of revision %s", t.to.revision)
 		if !toDefault {
 			node.Delete(selector, "istio")
-			setText(selector, "app", istiodName)
-			setText(selector, install.RevisionLabel, t.to.revision)
+			node.SetString(selector, "app", istiodName)
+			node.SetString(selector, install.RevisionLabel, t.to.revision)
 			continue
 		}
 		node.Delete(selector, install.RevisionLabel)
 		if r.Kind() == "Deployment" {
 			node.Delete(selector, "app")
 		}
-		setText(selector, "istio", "pilot")
+		node.SetString(selector, "istio", "pilot")
 	}
 	if pod := t.istiodPod(); toDefault {
 		t.setPodLabel(pod, "istio", "pilot")
@@ -98,19 +96,18 @@ func (t *repair) reselectPods() {
 }
 
 func podSelector(r *manifest.Resource) *node.Node {
-	switch {
-	case r.Kind() == "Service":
+	switch r.Kind() {
+	case "Service":
 		return node.Get(r.Root(), "spec", "selector")
-	case slices.Contains([]string{"Deployment", "PodDisruptionBudget"}, r.Kind()):
+	case "Deployment", "PodDisruptionBudget":
 		return node.Get(r.Root(), "spec", "selector", "matchLabels")
-	default:
-		return nil
 	}
+	return nil
 }
 
 func (t *repair) setPodLabel(w pods, key, value string) {
 	if labels := w.labels(); node.IsMap(labels) && node.Text(labels, key) != value {
-		setText(labels, key, value)
+		node.SetString(labels, key, value)
 		t.Report(followed, fn.At(w.Resource, node.Get(labels, key)), "set to %q", value)
 	}
 }

@@ -64,10 +64,10 @@ func (t *repair) setRevisionValue(e embedded, values *node.Node) {
 	t.Report(followed, fn.At(e.resource, e.text), "changed revision from %q to %q", t.source.revision, t.to.revision)
 	switch {
 	case t.to.revision != install.DefaultRevision:
-		setText(values, "revision", t.to.revision)
+		node.SetString(values, "revision", t.to.revision)
 	case e.text == node.Get(e.resource.Root(), "data", originalValues):
 		node.Delete(values, "revision")
 	default:
-		setText(values, "revision", "")
+		node.SetString(values, "revision", "")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -40,11 +41,9 @@ type hook struct {
 
 // istioHooks leaves out other products' webhooks, and those that call a URL.
 func istioHooks(set *manifest.Set) []hook {
-	var hooks []hook
-	for _, r := range selectMentioning(set, isWebhookConfig, "istio.io") {
-		hooks = append(hooks, hooksIn(r, r.Root())...)
-	}
-	return hooks
+	return lists.FlatMap(selectMentioning(set, isWebhookConfig, "istio.io"), func(r *manifest.Resource) []hook {
+		return hooksIn(r, r.Root())
+	})
 }
 
 func isWebhookConfig(id manifest.Identity) bool {
@@ -88,17 +87,8 @@ func isTag(r *manifest.Resource) bool {
 }
 
 func (h hook) pointAt(to service) {
-	setText(h.serviceNode(), "namespace", to.namespace)
-	setText(h.serviceNode(), "name", to.name)
-}
-
-// setText keeps the comments and quoting of a value that is there.
-func setText(m *node.Node, key, text string) {
-	if value := node.Get(m, key); node.IsScalar(value) {
-		node.SetText(value, text)
-		return
-	}
-	node.Set(m, key, node.String(text))
+	node.SetString(h.serviceNode(), "namespace", to.namespace)
+	node.SetString(h.serviceNode(), "name", to.name)
 }
 
 func (t *repair) retargetWebhooks() {

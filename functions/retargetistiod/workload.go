@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -17,11 +18,7 @@ type pods struct{ *mesh.Workload }
 
 // podsMentioning returns the workloads that may mention one of the words.
 func podsMentioning(set *manifest.Set, words ...string) []pods {
-	var found []pods
-	for _, w := range mesh.Of(set).PodTemplates(words...) {
-		found = append(found, pods{w})
-	}
-	return found
+	return lists.Map(mesh.Of(set).PodTemplates(words...), func(w *mesh.Workload) pods { return pods{w} })
 }
 
 func (w pods) labels() *node.Node { return node.Get(w.Pod, "metadata", "labels") }

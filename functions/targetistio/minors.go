@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -108,10 +109,7 @@ type faults map[*manifest.Resource]fn.Findings
 
 // run checks some groups. It empties the specs of the other filters, which still hide the cluster's filters of their names.
 func (s *spans) run(minors istio.Range, groups []group) faults {
-	wanted := map[*manifest.Resource]bool{}
-	for _, r := range slices.Concat(groups...) {
-		wanted[r] = true
-	}
+	wanted := lists.Set(slices.Concat(groups...))
 	findings := s.pass.DryRunOn(minors, func(pass *fn.Pass) {
 		for _, filter := range pass.Select(mesh.EnvoyFilter.Group, mesh.EnvoyFilter.Name) {
 			if !wanted[filter] {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/edit/upgrade"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
@@ -104,9 +105,7 @@ func (j *job) edit(impact *upgrade.Impact) error {
 		if err := setting.Apply(e.Setting, e.Apply); err != nil {
 			return err
 		}
-		if !slices.Contains(made, e.Describe()) {
-			made = append(made, e.Describe())
-		}
+		made = lists.AppendNew(made, e.Describe())
 	}
 	fact := strings.TrimSuffix(impact.Message, "; use "+impact.Edits[0].Value)
 	if strings.Contains(impact.Edits[0].Value, "\n") {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/edit/upgrade"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
@@ -78,9 +79,7 @@ func (j *job) readDeclarations() {
 func (j *job) chooseInstall() bool {
 	var revisions []string
 	for _, in := range j.Mesh.Installs() {
-		if !slices.Contains(revisions, in.Revision) {
-			revisions = append(revisions, in.Revision)
-		}
+		revisions = lists.AppendNew(revisions, in.Revision)
 	}
 	switch {
 	case j.Revision != "" && !slices.Contains(revisions, j.Revision):
@@ -115,12 +114,9 @@ func (j *job) staysWith(s values.Setting) *install.Chart {
 	holds := func(l values.Layer) bool {
 		return l.Resource == s.Resource && l.Text == s.Text && setting.Twin(l.Root, s.Node) != nil
 	}
-	for _, c := range j.staying {
-		if c.Release.VersionAt.Node == s.Node || slices.ContainsFunc(c.Release.Layers, holds) {
-			return c
-		}
-	}
-	return nil
+	return lists.First(j.staying, func(c *install.Chart) bool {
+		return c.Release.VersionAt.Node == s.Node || slices.ContainsFunc(c.Release.Layers, holds)
+	})
 }
 
 // othersAdmit reports whether a chart that serves every revision may get the new version beside those that stay.
@@ -138,10 +134,7 @@ func (j *job) othersAdmit(c *install.Chart) bool {
 
 // installed returns the oldest version that the install has, or "".
 func (j *job) installed() string {
-	var versions []string
-	for _, in := range j.istiods {
-		versions = append(versions, in.Version)
-	}
+	versions := lists.Map(j.istiods, func(in *install.Install) string { return in.Version })
 	for _, c := range j.charts {
 		if len(j.istiods) == 0 {
 			versions = append(versions, c.Version)

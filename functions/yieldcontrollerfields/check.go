@@ -29,10 +29,9 @@ func (y *yielder) inferApplier() {
 	for _, c := range findClaims(y.pass, y.config, func(*manifest.Resource) bool { return true }) {
 		resources = append(resources, c.resource)
 	}
-	seen := map[*deployer]bool{}
 	add := func(d *deployer) {
-		if !seen[d] && d.hasIgnoreRules() && (len(y.homes) == 0 || d.applier == y.config.Applier) {
-			seen[d], y.homes, y.config.Applier = true, append(y.homes, d), d.applier
+		if !slices.Contains(y.homes, d) && d.hasIgnoreRules() && (len(y.homes) == 0 || d.applier == y.config.Applier) {
+			y.homes, y.config.Applier = append(y.homes, d), d.applier
 		}
 	}
 	for _, r := range append(resources, y.diffedWithDefaults()...) {

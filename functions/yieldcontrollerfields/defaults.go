@@ -1,9 +1,11 @@
 package yieldcontrollerfields
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -96,12 +98,9 @@ func (y *yielder) spellDefaults(r *manifest.Resource) {
 				continue
 			}
 			node.Set(at.parent, at.key, node.Clone(each.value))
-			if first == nil {
-				first = at.parent
-			}
-			if key := strings.ReplaceAll(strings.TrimPrefix(strings.TrimPrefix(each.field, "spec."), "rules[*]."), "[*]", ""); !slices.Contains(keys, key) {
-				keys = append(keys, key)
-			}
+			first = cmp.Or(first, at.parent)
+			short := strings.TrimPrefix(strings.TrimPrefix(each.field, "spec."), "rules[*].")
+			keys = lists.AppendNew(keys, strings.ReplaceAll(short, "[*]", ""))
 		}
 	}
 	if first != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -95,8 +96,8 @@ func findDeployers(pass *fn.Pass) *deployers {
 		known: map[*manifest.Resource][]*deployer{},
 	}
 	add := func(index map[string][]*deployer, key string, d *deployer) {
-		if key != "" && key != "." && !slices.Contains(index[key], d) {
-			index[key] = append(index[key], d)
+		if key != "" && key != "." {
+			index[key] = lists.AppendNew(index[key], d)
 		}
 	}
 	for _, r := range pass.Mesh.Select(deployerKinds...) {

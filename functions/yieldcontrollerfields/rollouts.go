@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -56,10 +57,7 @@ func rolloutEntries(pass *fn.Pass) []*entry {
 
 // weightFields follows Argo Rollouts, which takes the only route of a VirtualService if the Rollout names none.
 func weightFields(ref *node.Node) []string {
-	var fields []string
-	for _, route := range node.Texts(ref, "routes") {
-		fields = append(fields, "spec.http"+named(route)+".route[*].weight")
-	}
+	fields := lists.Map(node.Texts(ref, "routes"), func(route string) string { return "spec.http" + named(route) + ".route[*].weight" })
 	for _, protocol := range []string{"tls", "tcp"} {
 		if len(node.Items(ref, protocol+"Routes")) > 0 {
 			fields = append(fields, "spec."+protocol+"[*].route[*].weight")

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -60,12 +61,9 @@ func entersWholeList(group, path string) bool {
 	if strings.HasPrefix(path, "/status/") || strings.HasPrefix(path, ".status.") {
 		return false
 	}
-	for _, step := range listStep.FindAllStringSubmatch(path, -1) {
-		if isCustomGroup(group) || !slices.Contains(mergedLists, step[1]) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(listStep.FindAllStringSubmatch(path, -1), func(step []string) bool {
+		return isCustomGroup(group) || !slices.Contains(mergedLists, step[1])
+	})
 }
 
 func (c claim) inWholeList() bool { return entersWholeList(c.resource.Identity().Group(), c.pointer) }
@@ -76,12 +74,7 @@ func pathsOf(rule *node.Node) []*node.Node {
 
 // pathIntoWholeList returns the first such path of an ignore rule, or nil.
 func pathIntoWholeList(rule *node.Node) *node.Node {
-	for _, path := range pathsOf(rule) {
-		if entersWholeList(node.Text(rule, "group"), node.Text(path)) {
-			return path
-		}
-	}
-	return nil
+	return lists.First(pathsOf(rule), func(path *node.Node) bool { return entersWholeList(node.Text(rule, "group"), node.Text(path)) })
 }
 
 // ruleIntoWholeList returns an ignore rule under which respectOption freezes a list, or nil.

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshpatch.dev/meshpatch/functions"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/engine"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/engine/config"
@@ -82,11 +83,7 @@ func (c *Check) catalog() fn.Catalog {
 
 // CompleteCodes offers each code with its summary.
 func CompleteCodes(catalog fn.Catalog) []cobra.Completion {
-	var codes []cobra.Completion
-	for _, rule := range catalog.Rules() {
-		codes = append(codes, cobra.CompletionWithDesc(rule.Code, rule.Summary))
-	}
-	return codes
+	return lists.Map(catalog.Rules(), func(rule *fn.Rule) cobra.Completion { return cobra.CompletionWithDesc(rule.Code, rule.Summary) })
 }
 
 func (c *Check) run(ctx context.Context, s Streams) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/renderer"
 	"meshpatch.dev/meshpatch/internal/source/unit"
@@ -45,10 +46,7 @@ func (t *Tree) Deployment() (fn.Input, error) {
 		}
 	}
 	t.AssumeNamespace()
-	var context []*manifest.Resource
-	for _, g := range t.groups() {
-		context = append(context, g.context.All()...)
-	}
+	context := lists.FlatMap(t.groups(), func(g group) []*manifest.Resource { return g.context.All() })
 	in, err := t.input(group{units: units, isCommon: true, context: manifest.View(distinct(context))})
 	return in, unit.AtSource(t.Units, err)
 }

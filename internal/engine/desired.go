@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/driver"
@@ -57,10 +58,7 @@ func groupsOfUnits(groups []group, units []*unit.Unit) []group {
 }
 
 func (g group) everything() *manifest.Set {
-	var all []*manifest.Resource
-	for _, u := range g.units {
-		all = append(all, u.Set.All()...)
-	}
+	all := lists.FlatMap(g.units, func(u *unit.Unit) []*manifest.Resource { return u.Set.All() })
 	if g.context != nil {
 		all = append(all, g.context.All()...)
 	}
@@ -181,12 +179,9 @@ func (o outcome) originOf(r *manifest.Resource) *manifest.Resource {
 
 // installerOf returns the kustomization or chart of the group that installs an implied resource, or nil.
 func (o outcome) installerOf(r *manifest.Resource) *unit.Unit {
-	for _, u := range o.units {
-		if r != nil && r.Implied() != nil && u.Name == r.Implied().Unit && u.IsRendered() && len(u.Files) > 0 {
-			return u
-		}
-	}
-	return nil
+	return lists.First(o.units, func(u *unit.Unit) bool {
+		return r != nil && r.Implied() != nil && u.Name == r.Implied().Unit && u.IsRendered() && len(u.Files) > 0
+	})
 }
 
 // fileAt returns the group's first unit and no file if none has the path.

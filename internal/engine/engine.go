@@ -4,10 +4,10 @@ package engine
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -81,6 +81,5 @@ var meshAPIs = sync.OnceValue(func() []string {
 			add("gateway.networking.k8s.io", version, kind)
 		}
 	}
-	slices.Sort(all)
-	return slices.Compact(all)
+	return lists.Distinct(all)
 })

@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -40,11 +41,7 @@ func (t *Tree) input(g group) (fn.Input, error) {
 }
 
 func (g group) unitNames() []string {
-	var names []string
-	for _, u := range g.units {
-		names = append(names, u.Name)
-	}
-	return names
+	return lists.Map(g.units, func(u *unit.Unit) string { return u.Name })
 }
 
 // groups returns the groups of each cluster, the common one first.
@@ -197,10 +194,7 @@ func mayHoldMore(u *unit.Unit) bool {
 }
 
 func resourcesOf(units []*unit.Unit) []*manifest.Resource {
-	var resources []*manifest.Resource
-	for _, u := range units {
-		resources = append(resources, u.Set.All()...)
-	}
+	resources := lists.FlatMap(units, func(u *unit.Unit) []*manifest.Resource { return u.Set.All() })
 	return distinct(resources)
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/engine/declared"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -20,10 +21,7 @@ func (t *Tree) readCharts() {
 	if t.IsPlain {
 		return
 	}
-	var all []*values.Release
-	for _, u := range t.Units {
-		all = append(all, u.Releases...)
-	}
+	all := lists.FlatMap(t.Units, func(u *unit.Unit) []*values.Release { return u.Releases })
 	for _, u := range t.Units {
 		if u.Set == nil {
 			continue

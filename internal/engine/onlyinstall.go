@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -94,8 +95,6 @@ func (only onlyInstall) lendTo(in *fn.Input) {
 	}
 	in.Context = manifest.View(distinct(context))
 	for _, c := range only.charts {
-		if !slices.Contains(in.Charts, c) {
-			in.Charts = append(in.Charts, c)
-		}
+		in.Charts = lists.AppendNew(in.Charts, c)
 	}
 }

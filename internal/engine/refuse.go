@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/plan"
@@ -29,9 +30,7 @@ func refuse(job *config.Job, disagreements []plan.Disagreement) (*fn.Finding, er
 		if d.Spec.IsChart {
 			way = asPostRenderer
 		}
-		if !slices.Contains(ways, way) {
-			ways = append(ways, way)
-		}
+		ways = lists.AppendNew(ways, way)
 	}
 	if slices.ContainsFunc(disagreements, func(d plan.Disagreement) bool { return d.Generates }) {
 		lines = append(lines, "--into DIR gives generated resources to another unit.")

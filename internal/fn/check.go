@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -64,10 +65,7 @@ func (c Catalog) AllChecks() []*Check {
 
 // Rules returns the rules of the functions and the checks, then the shared ones.
 func (c Catalog) Rules() Rules {
-	var all Rules
-	for _, check := range c.AllChecks() {
-		all = append(all, *check.Rules...)
-	}
+	all := lists.FlatMap(c.AllChecks(), func(check *Check) Rules { return *check.Rules })
 	return append(all, SharedRules...)
 }
 

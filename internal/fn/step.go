@@ -2,6 +2,7 @@ package fn
 
 import (
 	"cmp"
+	"slices"
 
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -19,10 +20,7 @@ type Step struct {
 }
 
 func (s Step) configName() string {
-	if s.Name == "" {
-		return "default"
-	}
-	return s.Name
+	return cmp.Or(s.Name, "default")
 }
 
 // owner is the value of the generated-by annotation.
@@ -108,4 +106,24 @@ func (s Step) Guess() string {
 		return guesser.Guess()
 	}
 	return ""
+}
+
+// MeshDescriber is a Function whose config says something about the mesh, such as its Istio version.
+// That holds for the other steps of its Pipeline too.
+type MeshDescriber interface {
+	Given() mesh.Given
+}
+
+// givenTo returns what holds for one step: what its own config says, or else the next step that says it, or else the last one before.
+func givenTo(steps []Step, at int) mesh.Given {
+	earlier := slices.Clone(steps[:at])
+	slices.Reverse(earlier)
+	var given mesh.Given
+	for _, step := range slices.Concat(steps[at:], earlier) {
+		if describer, ok := step.Config.(MeshDescriber); ok {
+			said := describer.Given()
+			given.Version, given.RootNamespace = cmp.Or(given.Version, said.Version), cmp.Or(given.RootNamespace, said.RootNamespace)
+		}
+	}
+	return given
 }

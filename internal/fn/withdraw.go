@@ -3,6 +3,7 @@ package fn
 import (
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -31,11 +32,9 @@ type withdrawals map[string]*Withdrawal
 
 func (w withdrawals) changed(r *manifest.Resource, before *node.Node) *Withdrawal {
 	kind, _, _ := strings.Cut(r.Annotation(GeneratedBy), "/")
-	if w[kind] == nil {
-		w[kind] = &Withdrawal{}
-	}
-	w[kind].Before = append(w[kind].Before, before)
-	return w[kind]
+	withdrawal := lazy.Entry(w, kind, func() *Withdrawal { return &Withdrawal{} })
+	withdrawal.Before = append(withdrawal.Before, before)
+	return withdrawal
 }
 
 func (p *Pass) removeGenerated(r *manifest.Resource) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -34,10 +35,7 @@ func (m *Mesh) ConfigOf(w *Workload) *install.Config {
 	if in := m.InstallOf(revision); in != nil {
 		revision = in.Revision
 	}
-	if i := slices.IndexFunc(configs, func(c *install.Config) bool { return c.Revision == revision }); i >= 0 {
-		return configs[i]
-	}
-	return nil
+	return lists.First(configs, func(c *install.Config) bool { return c.Revision == revision })
 }
 
 // ExtensionProvider tells whether some revision has a provider of the name, and returns it unless it is built in.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -37,11 +38,7 @@ func (m *Mesh) Charts() []*install.Chart { return slices.Clone(m.sources.Charts)
 
 // Operators returns each stack of IstioOperators, those of the input first.
 func (m *Mesh) Operators() []*install.Operator {
-	var operators []*install.Operator
-	for _, l := range m.layers {
-		operators = append(operators, l.operators()...)
-	}
-	return operators
+	return lists.FlatMap(m.layers, func(l *layer) []*install.Operator { return l.operators() })
 }
 
 // Istiods returns each install that a Deployment or only a Service shows, since a snapshot may hold no Deployments.
@@ -135,9 +132,7 @@ func (m *Mesh) RootNamespaces() []string {
 	}
 	var roots []string
 	for _, in := range m.installs() {
-		if !slices.Contains(roots, in.RootNamespace) {
-			roots = append(roots, in.RootNamespace)
-		}
+		roots = lists.AppendNew(roots, in.RootNamespace)
 	}
 	return roots
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -24,8 +25,7 @@ func (m *Mesh) TagsOf(revision string) []string {
 			tags = append(tags, labels[install.TagLabel])
 		}
 	}
-	slices.Sort(tags)
-	return slices.Compact(tags)
+	return lists.Distinct(tags)
 }
 
 // Revisions returns each install's revision and its tags.
@@ -39,12 +39,9 @@ func (m *Mesh) Revisions() []string {
 
 // InstallOf returns the install that has a revision or a tag, or nil.
 func (m *Mesh) InstallOf(name string) *install.Install {
-	for _, in := range m.installs() {
-		if in.Revision == name || slices.Contains(m.TagsOf(in.Revision), name) {
-			return in
-		}
-	}
-	return nil
+	return lists.First(m.installs(), func(in *install.Install) bool {
+		return in.Revision == name || slices.Contains(m.TagsOf(in.Revision), name)
+	})
 }
 
 // ShowsAllRevisions reports whether every install is known with its tags: as a release with all its values,

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
@@ -101,12 +102,9 @@ func (m *Mesh) WaypointOf(service *manifest.Resource) *Workload {
 	if use.Gateway == nil || use.Obstacle != "" {
 		return nil
 	}
-	for _, w := range m.WorkloadsMaybeSelectedBy(use.Namespace, match.Labels{workload.GatewayNameLabel: use.Name}) {
-		if w.Proxy == workload.Waypoint && w.GatewayName() == use.Name {
-			return w
-		}
-	}
-	return nil
+	return lists.First(m.WorkloadsMaybeSelectedBy(use.Namespace, match.Labels{workload.GatewayNameLabel: use.Name}), func(w *Workload) bool {
+		return w.Proxy == workload.Waypoint && w.GatewayName() == use.Name
+	})
 }
 
 // IngressUsesWaypoint gives the minors on which ingress gateways send a Service's requests through its waypoint.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -32,38 +33,26 @@ func (p *Pods) ReportUnfiltered(pass *fn.Pass, scopes []route.Scope) {
 		return
 	}
 	table := route.NewTable(pass.Mesh)
-	var routes []route.Binding
-	for _, s := range table.SureServers(p.Workload) {
+	servers := table.SureServers(p.Workload)
+	for _, s := range servers {
 		if s.Passthrough && slices.ContainsFunc(scopes, func(scope route.Scope) bool { return s.Meets(scope.Host) }) {
 			pass.Report(passedThrough, fn.At(s.Gateway, nil), "port %d passes TLS through for %s, so %s cannot edit those requests", s.Port, strings.Join(s.Hosts, ", "), p.Title)
 		}
-		routes = append(routes, table.On(s)...)
 	}
-	warnOfOtherHosts(pass, routes, scopes)
+	warnOfOtherHosts(pass, lists.FlatMap(servers, table.On), scopes)
 }
 
 // Routers returns the resources that give the pods a route for a host of the scopes.
 func (p *Pods) Routers(pass *fn.Pass, scopes []route.Scope) []*manifest.Resource {
 	table := route.NewTable(pass.Mesh)
 	servers, _ := table.Servers(p.Workload)
-	var routes []route.Binding
-	for _, s := range servers {
-		routes = append(routes, table.On(s)...)
-	}
-	hosts := slices.Clone(scopes)
-	for i := range hosts {
-		hosts[i].Path = ""
-	}
+	routes := lists.FlatMap(servers, table.On)
+	hosts := lists.Map(scopes, func(s route.Scope) route.Scope { return route.Scope{Host: s.Host} })
 	return routesOf(routes, hosts)
 }
 
 func warnOfOtherHosts(pass *fn.Pass, routes []route.Binding, scopes []route.Scope) {
-	guarded := map[string]bool{}
-	for _, r := range routesOf(routes, scopes) {
-		for _, backend := range route.Read(r).Backends() {
-			guarded[backend] = true
-		}
-	}
+	guarded := lists.Set(lists.FlatMap(routesOf(routes, scopes), func(r *manifest.Resource) []string { return route.Read(r).Backends() }))
 	reported := map[*manifest.Resource]bool{}
 	for _, r := range routes {
 		host := slices.IndexFunc(r.Hosts, func(host string) bool { return !(route.Scope{Host: host}).Within(scopes...) })

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -129,10 +130,5 @@ func (l *Locator) reportNameUnknown(name string) {
 }
 
 func titles(gateways []*gateway.Gateway) string {
-	names := make([]string, len(gateways))
-	for i, g := range gateways {
-		names[i] = g.Title()
-	}
-	slices.Sort(names)
-	return strings.Join(slices.Compact(names), ", ")
+	return strings.Join(lists.Distinct(lists.Map(gateways, (*gateway.Gateway).Title)), ", ")
 }

@@ -15,8 +15,8 @@ import (
 // Everything here is spelled the one way that Istio 1.9 and all later versions accept.
 const (
 	istioGroup    = "networking.istio.io"
-	luaType       = "type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua"
-	managerType   = "type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager"
+	luaType       = "envoy.extensions.filters.http.lua.v3.Lua"
+	managerType   = "envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager"
 	filterPrefix  = "meshpatch."
 	httpFilter    = "HTTP_FILTER"
 	networkFilter = "NETWORK_FILTER"
@@ -48,10 +48,7 @@ func LuaAfter(anchor, name, script string) *node.Node {
 }
 
 func luaPatch(operation, anchor, name, script string) *node.Node {
-	return patch(httpFilter, operation, anchor, node.Map(
-		node.Entry("name", node.String(name)),
-		node.Entry("typed_config", node.Map(node.Entry("@type", node.String(luaType)), node.Entry("inline_code", node.String(script)))),
-	))
+	return patch(httpFilter, operation, anchor, extension(name, envoy.Typed(luaType, node.Entry("inline_code", node.String(script)))))
 }
 
 // PassServerHeader is a patch that stops Envoy from overwriting the server header of every response.
@@ -60,9 +57,7 @@ func PassServerHeader() *node.Node {
 }
 
 func mergeIntoManager(field string, value *node.Node) *node.Node {
-	return patch(networkFilter, merge, "", node.Map(node.Entry("typed_config", node.Map(
-		node.Entry("@type", node.String(managerType)), node.Entry(field, value),
-	))))
+	return patch(networkFilter, merge, "", node.Map(node.Entry("typed_config", envoy.Typed(managerType, node.Entry(field, value)))))
 }
 
 func patch(applyTo, operation, anchor string, value *node.Node) *node.Node {
@@ -83,10 +78,6 @@ func patch(applyTo, operation, anchor string, value *node.Node) *node.Node {
 // Generate puts the EnvoyFilter meshpatch-JOB-CONFIG on the pods, with -GATEWAY at its end if the config lists gateways.
 // After an error finding it returns nil.
 func (p *Pods) Generate(pass *fn.Pass, job string, patches ...*node.Node) *manifest.Resource {
-	metadata := node.Map(node.Entry("name", node.String("meshpatch-"+job+"-"+pass.ConfigName()+p.suffix)))
-	if p.namespace != "" {
-		node.Set(metadata, "namespace", node.String(p.namespace))
-	}
 	if slices.ContainsFunc(patches, func(own *node.Node) bool { return len((&envoyfilter.Patch{Node: own}).Scripts()) > 0 }) {
 		p.reportSharedKey(pass)
 	}
@@ -104,14 +95,7 @@ func (p *Pods) Generate(pass *fn.Pass, job string, patches ...*node.Node) *manif
 			node.Set(node.Get(patch, "match"), "proxy", node.Map(node.Entry("metadata", metadata)))
 		}
 	}
-	return pass.Generate(node.Map(
-		node.Entry("apiVersion", node.String(istioGroup+"/v1alpha3")),
-		node.Entry("kind", node.String("EnvoyFilter")),
-		node.Entry("metadata", metadata),
-		node.Entry("spec", node.Map(
-			attachment,
-			node.Entry("priority", priority),
-			node.Entry("configPatches", node.List(patches...)),
-		)),
-	), p.near)
+	spec := node.Map(attachment, node.Entry("priority", priority), node.Entry("configPatches", node.List(patches...)))
+	name := "meshpatch-" + job + "-" + pass.ConfigName() + p.suffix
+	return pass.Generate(node.Resource(istioGroup+"/v1alpha3", "EnvoyFilter", p.namespace, name, node.Entry("spec", spec)), p.near)
 }

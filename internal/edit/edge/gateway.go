@@ -21,9 +21,6 @@ type Gateway struct {
 	Priority  *int              `json:"priority,omitempty" doc:"The EnvoyFilter's priority (Istio 1.11 and later); 0 writes none. Omitted means above the input's filters that compete for its place."`
 }
 
-// IsNamespace reports whether Kubernetes allows a namespace of this name.
-func IsNamespace(name string) bool { return fn.IsDNSLabel(name) }
-
 // All stands for every ingress gateway in a config's gateways field.
 const All = "all"
 
@@ -35,7 +32,7 @@ func (g *Gateway) Picks() bool {
 // Validate checks a config's fields gateways, gateway and version.
 func Validate(gateways []string, g *Gateway, version string) error {
 	for i, entry := range gateways {
-		if namespace, name, _ := strings.Cut(entry, "/"); entry != All && (!IsNamespace(namespace) || !fn.IsDNSSubdomain(name)) {
+		if namespace, name, _ := strings.Cut(entry, "/"); entry != All && (!fn.IsDNSLabel(namespace) || !fn.IsDNSSubdomain(name)) {
 			return fn.Invalid(fmt.Sprintf("gateways[%d]", i), "%q is neither all nor NAMESPACE/NAME", entry)
 		}
 	}
@@ -55,7 +52,7 @@ func (g *Gateway) validate() error {
 	if g.Name != "" && !fn.IsDNSSubdomain(g.Name) {
 		return fn.Invalid("gateway.name", "%q is not a valid name; a namespace goes in gateway.namespace", g.Name)
 	}
-	if g.Namespace != "" && !IsNamespace(g.Namespace) {
+	if g.Namespace != "" && !fn.IsDNSLabel(g.Namespace) {
 		return fn.Invalid("gateway.namespace", "%q is not a valid namespace", g.Namespace)
 	}
 	for _, key := range slices.Sorted(maps.Keys(g.Selector)) {
@@ -67,4 +64,12 @@ func (g *Gateway) validate() error {
 		return fn.Invalid("gateway.priority", "%d does not fit in 32 bits", *g.Priority)
 	}
 	return nil
+}
+
+// Guess returns what a gateway from Locator.Suggest assumes. It is nil, and no guess, when the input has only one.
+func (g *Gateway) Guess() string {
+	if g == nil {
+		return ""
+	}
+	return "the gateway that it names serves these hosts; if another does, change gateway"
 }

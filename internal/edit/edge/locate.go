@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -15,6 +16,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var gatewayUnknown = fn.SharedRules.Add(fn.Rule{
@@ -38,7 +40,7 @@ type Locator struct {
 
 // NewLocator reads the gateways.
 func NewLocator(pass *fn.Pass) *Locator {
-	onlyLive := keep(pass.Mesh.Gateways(), func(g *gateway.Gateway) bool { return !pass.Mesh.InInput(g.Resource) })
+	onlyLive := lists.Filter(pass.Mesh.Gateways(), func(g *gateway.Gateway) bool { return !pass.Mesh.InInput(g.Resource) })
 	return &Locator{
 		pass: pass, gateways: [2][]*gateway.Gateway{pass.Mesh.InputGateways(), onlyLive},
 		unseen:  sync.OnceValue(func() []*gateway.Gateway { return route.UnseenGateways(pass.Mesh) }),
@@ -86,7 +88,7 @@ func (l *Locator) unnamed(wanted *Gateway, addresses route.Addresses) []*gateway
 	if wanted.Picks() && len(found) > 0 || wanted.Namespace != "" && len(wanted.Selector) > 0 {
 		return found
 	}
-	others := keep(gateway.Ingress(l.unseen()), func(g *gateway.Gateway) bool {
+	others := lists.Filter(gateway.Ingress(l.unseen()), func(g *gateway.Gateway) bool {
 		mayBe := func(known *gateway.Gateway) bool {
 			return known.Shape != gateway.GatewayAPI && known.Pods().SelectedBy(g.Selector).Possible()
 		}
@@ -119,16 +121,12 @@ func overlap(hosts []string, addresses route.Addresses) bool {
 	})
 }
 
-func keep(gateways []*gateway.Gateway, fits func(*gateway.Gateway) bool) []*gateway.Gateway {
-	return slices.DeleteFunc(slices.Clone(gateways), func(g *gateway.Gateway) bool { return !fits(g) })
-}
-
 func (l *Locator) candidates(gateways []*gateway.Gateway, wanted *Gateway, via []route.Parent) []*gateway.Gateway {
-	found := keep(gateways, func(g *gateway.Gateway) bool { return match.SameNamespace(wanted.Namespace, g.Namespace).Possible() })
+	found := lists.Filter(gateways, func(g *gateway.Gateway) bool { return match.SameNamespace(wanted.Namespace, g.Namespace).Possible() })
 	if len(wanted.Selector) > 0 {
-		return gateway.DistinctPods(keep(found, func(g *gateway.Gateway) bool { return g.SelectedBy(wanted.Selector) }))
+		return gateway.DistinctPods(lists.Filter(found, func(g *gateway.Gateway) bool { return g.SelectedBy(wanted.Selector) }))
 	}
-	found = keep(found, func(g *gateway.Gateway) bool { return g.Role == gateway.RoleIngress })
+	found = lists.Filter(found, func(g *gateway.Gateway) bool { return g.Role == gateway.RoleIngress })
 	if len(via) == 0 {
 		return gateway.DistinctPods(found)
 	}
@@ -146,14 +144,14 @@ func (l *Locator) candidates(gateways []*gateway.Gateway, wanted *Gateway, via [
 // serving keeps the gateways that may serve the binding.
 func (l *Locator) serving(b route.Parent, gateways []*gateway.Gateway) []*gateway.Gateway {
 	if b.Kind == mesh.KubernetesGateway {
-		return keep(gateways, func(g *gateway.Gateway) bool { return g.Shape == gateway.GatewayAPI && b.Names(g.Resource) })
+		return lists.Filter(gateways, func(g *gateway.Gateway) bool { return g.Shape == gateway.GatewayAPI && b.Names(g.Resource) })
 	}
 	named := b.In(l.pass.Mesh)
 	if len(named) == 0 {
 		return gateways
 	}
 	selector := route.SelectorOf(named[0])
-	return keep(gateways, func(g *gateway.Gateway) bool { return g.SelectedBy(selector) })
+	return lists.Filter(gateways, func(g *gateway.Gateway) bool { return g.SelectedBy(selector) })
 }
 
 // Suggest returns the gateway field for a config that check suggests, which must run on the input alone.
@@ -173,4 +171,27 @@ func (l *Locator) Suggest(via []route.Parent) (suggested *Gateway, note string) 
 	}
 	return &Gateway{Namespace: install.DefaultNamespace, Selector: map[string]string{"istio": "ingressgateway"}},
 		" (the input does not tell which gateway: confirm the one in the suggested config)"
+}
+
+// Unrouted reports whether an Istio Gateway takes the addresses only by a wildcard, and nothing in the input routes them there.
+func (l *Locator) Unrouted(g *gateway.Gateway, addresses route.Addresses) bool {
+	m := l.pass.Mesh
+	named := slices.DeleteFunc(route.HTTPHosts(g.Resource), func(host string) bool { return strings.HasPrefix(host, "*") })
+	everyHost := slices.ContainsFunc(addresses.Scopes, func(s route.Scope) bool { return s.Host == route.AnyHost })
+	if len(addresses.Via) > 0 || everyHost || overlap(named, addresses) || m.RoutesAreGenerated() {
+		return false
+	}
+	return !slices.ContainsFunc(m.Select(mesh.VirtualService), func(r *manifest.Resource) bool {
+		return overlap(node.Texts(r.Root(), "spec", "hosts"), addresses) && route.Read(r).Reaches(m, g.Pods()) == match.Yes
+	})
+}
+
+// WithoutLogin reports whether the input gives a gateway no auth filter.
+func (l *Locator) WithoutLogin(g *gateway.Gateway, _ route.Addresses) bool {
+	minors, _ := l.pass.Mesh.PossibleMinors(g.Pods())
+	filters := l.filtersOn(minors)
+	return !slices.ContainsFunc(minors.List(), func(minor istio.Minor) bool {
+		chain := filters.ChainOf(envoyfilter.Proxy{Workload: g.Pods(), Context: envoyfilter.Gateway, Minor: minor})
+		return slices.ContainsFunc(chain.Filters, func(f *envoyfilter.HTTPFilter) bool { return f.Authorizes() && f.Present == match.Yes })
+	})
 }

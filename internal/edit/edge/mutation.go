@@ -3,6 +3,7 @@ package edge
 import (
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/header"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -35,11 +36,7 @@ var appendActions = map[header.Action]string{
 }
 
 func mutations(changes []header.Change) *node.Node {
-	list := node.List()
-	for _, change := range changes {
-		node.Append(list, mutation(change))
-	}
-	return list
+	return node.List(lists.Map(changes, mutation)...)
 }
 
 func mutation(change header.Change) *node.Node {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -103,10 +105,7 @@ func (l *Locator) podsOf(g *gateway.Gateway, wanted *Gateway) *Pods {
 }
 
 func (l *Locator) filtersOn(minors istio.Set) *envoyfilter.Set {
-	if l.filters[minors] == nil {
-		l.filters[minors] = envoyfilter.Read(l.pass.Mesh, minors)
-	}
-	return l.filters[minors]
+	return lazy.Entry(l.filters, minors, func() *envoyfilter.Set { return envoyfilter.Read(l.pass.Mesh, minors) })
 }
 
 // besides returns the other gateway pods that the selector picks. They may run another Istio, and have EnvoyFilters of their own.
@@ -117,8 +116,8 @@ func (l *Locator) besides(p *Pods) []*mesh.Workload {
 			continue
 		}
 		for _, w := range g.AllPods() {
-			if w.Pod != nil && w.Pod != p.Workload.Pod && w.Labels.Includes(p.selector) && !slices.Contains(others, w) {
-				others = append(others, w)
+			if w.Pod != nil && w.Pod != p.Workload.Pod && w.Labels.Includes(p.selector) {
+				others = lists.AppendNew(others, w)
 			}
 		}
 	}
@@ -217,14 +216,13 @@ func (p *Pods) Extensions() []*envoyfilter.HTTPFilter {
 	for _, w := range append([]*mesh.Workload{p.Workload}, p.others...) {
 		for _, minor := range p.Minors().List() {
 			for _, f := range p.filters.IstioFilters(envoyfilter.Proxy{Workload: w, Context: p.contexts()[0], Minor: minor}) {
-				_, isExtension := f.Rank()
-				if isExtension && !slices.ContainsFunc(found, func(known *envoyfilter.HTTPFilter) bool { return known.Name == f.Name }) {
+				if _, isExtension := f.Rank(); isExtension {
 					found = append(found, f)
 				}
 			}
 		}
 	}
-	return found
+	return lists.UniqueBy(found, func(f *envoyfilter.HTTPFilter) string { return f.Name })
 }
 
 // MayRun reports whether the pods may have an HTTP filter of one of the families, on any of their minors.

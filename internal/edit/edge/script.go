@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/header"
 	"meshpatch.dev/meshpatch/internal/facts/lua"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -21,12 +22,7 @@ const scopesOpening = "local scopes = {\n"
 // ScopeScript returns Lua that defines in_scope(request headers) for the scopes.
 // A filter must ask it on the request path, before the router rewrites the host and the path.
 func ScopeScript(scopes []route.Scope) string {
-	var script strings.Builder
-	script.WriteString(scopesOpening)
-	for _, scope := range scopes {
-		script.WriteString(scopeLine(scope))
-	}
-	return script.String() + "}\n\n" + scopeFunctions
+	return scopesOpening + strings.Join(lists.Map(scopes, scopeLine), "") + "}\n\n" + scopeFunctions
 }
 
 func scopeLine(s route.Scope) string { return "  " + lua.Quote(s.String()) + ",\n" }

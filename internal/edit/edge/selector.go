@@ -3,6 +3,7 @@ package edge
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -31,7 +32,7 @@ func (l *Locator) checkSelector(p *Pods, g *gateway.Gateway) {
 		}
 		return !slices.ContainsFunc(minors.List(), func(minor istio.Minor) bool { return other.Pods().SelectedOn(p.selector, minor) == match.No })
 	}
-	related := keep(m.Gateways(), func(other *gateway.Gateway) bool {
+	related := lists.Filter(m.Gateways(), func(other *gateway.Gateway) bool {
 		if g.Shape == gateway.Unseen {
 			return other.Shape != gateway.GatewayAPI && other.Role == g.Role
 		}

@@ -3,6 +3,7 @@ package edge
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
@@ -13,12 +14,7 @@ import (
 // Withdraw refuses to take away a generated HTTP filter that another EnvoyFilter names, as an anchor or a per-route key.
 // istiod skips a patch whose anchor is missing, so an auth filter inserted there would be gone too.
 func Withdraw(pass *fn.Pass, w fn.Withdrawal) {
-	gone := map[string]bool{}
-	for _, root := range w.Before {
-		for _, name := range insertedBy(root) {
-			gone[name] = true
-		}
-	}
+	gone := lists.Set(lists.FlatMap(w.Before, insertedBy))
 	// The cluster's generated filters are about to be replaced or pruned.
 	filters := slices.DeleteFunc(pass.Mesh.Mentioning(filterPrefix, mesh.EnvoyFilter), func(r *manifest.Resource) bool {
 		return !pass.Mesh.InInput(r) && r.Annotation(fn.GeneratedBy) != ""

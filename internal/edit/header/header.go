@@ -4,8 +4,11 @@ package header
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // MaxValueBytes is the longest value that Envoy takes in its configuration.
@@ -60,4 +63,72 @@ func Escape(value string) string { return strings.ReplaceAll(value, "%", "%%") }
 func Unescape(value string) (string, bool) {
 	text := strings.ReplaceAll(value, "%%", "%")
 	return text, Escape(text) == value
+}
+
+// connectionHeaders describe one hop. Envoy drops them from a response after all routes and filters.
+var connectionHeaders = []string{"connection", "proxy-connection", "transfer-encoding"}
+
+// IsFraming reports whether a header describes the connection or the body, and so is Envoy's to write.
+func IsFraming(name string) bool {
+	name = strings.ToLower(name)
+	return slices.Contains(connectionHeaders, name) || slices.Contains([]string{"content-length", "keep-alive", "upgrade"}, name)
+}
+
+// Undone says why a change has no effect on any gateway or sidecar, or returns nil. It leaves out server, which depends on the proxy.
+func Undone(direction Direction, change Change) error {
+	name, removal := strings.ToLower(change.Name), change.Action == Remove
+	switch {
+	case direction == Request:
+	case removal && name == "date":
+		return errors.New("date cannot be removed: Envoy adds it after all routes and filters")
+	case !removal && slices.Contains(connectionHeaders, name):
+		return fmt.Errorf("%s cannot be given a value: it describes the connection, and is Envoy's to write", name)
+	}
+	return nil
+}
+
+// MustFollowEnvoy reports whether a change of a request has to wait for the connection manager, which works out the client's address
+// from x-forwarded-for, and overwrites or drops the other headers here.
+func MustFollowEnvoy(change Change) bool {
+	name := strings.ToLower(change.Name)
+	overwritten := strings.HasPrefix(name, "x-envoy-") || slices.Contains([]string{"x-forwarded-proto", "x-forwarded-client-cert", "x-request-id"}, name)
+	return name == "x-forwarded-for" || overwritten && change.Action != Remove
+}
+
+// BreaksRouting reports whether a change takes from a request what Envoy needs to pick its route.
+func BreaksRouting(change Change) bool {
+	return change.Action == Remove && strings.EqualFold(change.Name, "x-forwarded-proto")
+}
+
+var plainASCII = lazy.NewRegexp(`^[!-~]+([\t ][!-~]+)*$`)
+
+// IsPlainASCII reports whether a value is words of printable ASCII, with one space or tab between them.
+func IsPlainASCII(value string) bool { return plainASCII.MatchString(value) }
+
+var (
+	// percentSequence is what Envoy reads after a %: a second one, or a variable such as %REQ(x-id):8%.
+	percentSequence = lazy.NewRegexp(`%%|%[A-Z][A-Z0-9_]*(\(.*?\))?(:[0-9]+)?%`)
+	encodedByte     = lazy.NewRegexp(`^%[A-F][A-F0-9]%$`)
+)
+
+// ValidateInRoute accepts a value, as a route holds it, that Envoy loads. Its errors do not quote the value.
+func ValidateInRoute(value string) error {
+	rest := percentSequence.ReplaceAllStringFunc(value, func(sequence string) string { return encodedByte.FindString(sequence) })
+	if strings.Contains(rest, "%") {
+		return errors.New("the value holds a % that starts no variable; write it as %%")
+	}
+	if len(value) > MaxValueBytes {
+		return fmt.Errorf("the value is longer than Envoy's limit of %d bytes", MaxValueBytes)
+	}
+	return validateCharacters(value)
+}
+
+func validateCharacters(value string) error {
+	switch {
+	case strings.ContainsAny(value, "\r\n"):
+		return errors.New("the value holds a line break; for a long value in YAML use >- instead of | or >")
+	case strings.ContainsFunc(value, func(char rune) bool { return char < ' ' && char != '\t' || char == 0x7f }):
+		return errors.New("the value holds a control character")
+	}
+	return nil
 }

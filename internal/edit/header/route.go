@@ -154,7 +154,7 @@ func (r *Route) overwrite(block *Block, change Change) {
 // addValue joins values with a comma where the API has one slot for them, which HTTP reads as two fields.
 func addValue(block *Block, change Change) error {
 	added, overwritten := block.Find(Add, change.Name), block.Find(Set, change.Name)
-	if slices.ContainsFunc(slices.Concat(added, overwritten), func(e Entry) bool { return lists(e.Value.Value, change.Value) }) {
+	if slices.ContainsFunc(slices.Concat(added, overwritten), func(e Entry) bool { return hasItem(e.Value.Value, change.Value) }) {
 		return nil
 	}
 	slot := added
@@ -174,8 +174,8 @@ func addValue(block *Block, change Change) error {
 	return nil
 }
 
-// lists reports whether a comma-separated value holds item.
-func lists(value, item string) bool {
+// hasItem reports whether a comma-separated value holds item.
+func hasItem(value, item string) bool {
 	tight := func(text string) string { return "," + strings.ReplaceAll(text, ", ", ",") + "," }
 	return strings.Contains(tight(value), tight(item))
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -80,10 +81,7 @@ func (a Aim) Resolve(pass *fn.Pass) route.Addresses {
 }
 
 func below(scopes []route.Scope, path string) []route.Scope {
-	for i, scope := range scopes {
-		scopes[i] = scope.Below(path)
-	}
-	return scopes
+	return lists.Map(scopes, func(s route.Scope) route.Scope { return s.Below(path) })
 }
 
 // narrowed takes the prefix as a path of the request for a route. For a service it is a path of the

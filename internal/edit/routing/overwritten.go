@@ -1,10 +1,11 @@
 package routing
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/header"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
@@ -74,12 +75,8 @@ func changesOf(blocks *header.Route) (changes []header.Change, first *node.Node)
 		for _, action := range header.Actions {
 			for _, entry := range block.Entries(action) {
 				change := header.Change{Action: action, Name: entry.Name.Value, Value: node.Text(entry.Value)}
-				if first == nil {
-					first = entry.Name
-				}
-				if !slices.Contains(changes, change) {
-					changes = append(changes, change)
-				}
+				first = cmp.Or(first, entry.Name)
+				changes = lists.AppendNew(changes, change)
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
@@ -90,11 +91,7 @@ func EveryRoute(pass *fn.Pass, optional bool) []*Match {
 		pass.Report(fn.TargetMissing, fn.Place{}, "the input holds no VirtualService or HTTPRoute; "+
 			"for generated routes set targets (kind InferenceService or Service) or hosts, or set optional: true")
 	}
-	matches := make([]*Match, len(resources))
-	for i, r := range resources {
-		matches[i] = &Match{Resource: r}
-	}
-	return matches
+	return lists.Map(resources, func(r *manifest.Resource) *Match { return &Match{Resource: r} })
 }
 
 // Find returns what the targets match, each resource once. Unless optional, it reports an error

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/header"
 	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
@@ -172,15 +173,10 @@ func (t outcome) String() string {
 		text = fmt.Sprintf("%d routes", t.routes)
 	}
 	if len(t.overrode) > 0 {
-		text += ", in place of what was there for " + strings.Join(distinct(t.overrode), ", ")
+		text += ", in place of what was there for " + strings.Join(lists.Distinct(t.overrode), ", ")
 	}
-	for _, note := range distinct(t.notes) {
+	for _, note := range lists.Distinct(t.notes) {
 		text += "; " + note
 	}
 	return text
-}
-
-func distinct(texts []string) []string {
-	slices.Sort(texts)
-	return slices.Compact(texts)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -60,10 +61,7 @@ func (d *Draft) trySet(o *output, c change, wanted []change) error {
 	if keys == nil {
 		return errNoValue
 	}
-	var undo []func()
-	for _, place := range placesOf(o.chart.Release) {
-		undo = append(undo, save(place.Root))
-	}
+	undo := lists.Map(placesOf(o.chart.Release), func(place values.Layer) func() { return save(place.Root) })
 	layers := slices.Clone(o.chart.Release.Layers)
 	err := d.setOwn(o, keys, value)
 	if err == nil {

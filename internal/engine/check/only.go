@@ -5,17 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
 // TopicNames lists the topics that Only takes.
 func TopicNames() []string {
-	var names []string
-	for _, topic := range fn.Topics {
-		names = append(names, string(topic))
-	}
-	return names
+	return lists.Map(fn.Topics, func(topic fn.Topic) string { return string(topic) })
 }
 
 func (c *Config) validateOnly(codes []string) error {

@@ -6,16 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 func (l *loader) names() []string {
-	var names []string
-	for _, definition := range l.job.catalog.Functions {
-		names = append(names, definition.Name())
-	}
-	return names
+	return lists.Map(l.job.catalog.Functions, (*fn.Definition).Name)
 }
 
 // resolve takes a kind or a function's name.

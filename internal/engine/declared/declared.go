@@ -5,6 +5,7 @@ package declared
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/source/build"
@@ -51,10 +52,7 @@ func sameName(a, b *node.Node) bool {
 // postRendered leaves the patches out, and says so, if they need a field that is not implied.
 func postRendered(r *values.Release, implied []*install.Implied) []*node.Node {
 	const unapplied = "its post-render patches"
-	var roots []*node.Node
-	for _, i := range implied {
-		roots = append(roots, i.Root)
-	}
+	roots := lists.Map(implied, func(i *install.Implied) *node.Node { return i.Root })
 	if len(r.PostRenderers) == 0 {
 		return roots
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 )
 
@@ -69,21 +70,12 @@ func (f *Field) Element() (string, Shape) {
 
 // Field finds a field by either spelling of its name, or an enum value by its name.
 func (t *Type) Field(key string) *Field {
-	for _, field := range t.Fields {
-		if field.Name == key || !t.Enum && isCamelOf(key, field.Name) {
-			return field
-		}
-	}
-	return nil
+	return lists.First(t.Fields, func(field *Field) bool { return field.Name == key || !t.Enum && isCamelOf(key, field.Name) })
 }
 
 // FieldNames lists the names of the fields or values, as users write them.
 func (t *Type) FieldNames() []string {
-	var names []string
-	for _, field := range t.Fields {
-		names = append(names, t.written(field))
-	}
-	return names
+	return lists.Map(t.Fields, t.written)
 }
 
 // ofInstall tells the messages of mesh.txt from those that a patch can hold.

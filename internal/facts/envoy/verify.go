@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -184,12 +185,9 @@ func withPackage(name string) string {
 // nearType suggests a v3 type with the same last word or, failing that, the same package.
 func nearType(name string) string {
 	dot := strings.LastIndexByte(name, '.')
-	var candidates []string
-	for _, other := range TypeNames() {
-		if strings.Contains(other, ".v3") && (strings.HasSuffix(other, name[dot:]) || strings.HasPrefix(other, name[:dot+1])) {
-			candidates = append(candidates, other)
-		}
-	}
+	candidates := lists.Filter(TypeNames(), func(other string) bool {
+		return strings.Contains(other, ".v3") && (strings.HasSuffix(other, name[dot:]) || strings.HasPrefix(other, name[:dot+1]))
+	})
 	return spell.Hint(name, candidates)
 }
 

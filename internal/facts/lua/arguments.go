@@ -61,7 +61,7 @@ var signatures = map[class]map[string][]parameter{
 }
 
 func signature(of class, method string) []parameter {
-	if slices.Contains(strings.Fields(logMethods), method) {
+	if isLogMethod(method) {
 		return []parameter{text("message")}
 	}
 	return signatures[of][method]

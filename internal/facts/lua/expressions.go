@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/yuin/gopher-lua/ast"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 var (
@@ -13,11 +15,7 @@ var (
 )
 
 func (f *flow) evalAll(exprs []ast.Expr, in *scope) []*values {
-	list := make([]*values, len(exprs))
-	for index, expr := range exprs {
-		list[index] = f.eval(expr, in)
-	}
-	return list
+	return lists.Map(exprs, func(expr ast.Expr) *values { return f.eval(expr, in) })
 }
 
 // eval loops over left operands, because LuaJIT puts no limit on a series such as a + b + c or a.b.c().

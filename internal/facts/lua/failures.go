@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/yuin/gopher-lua/ast"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 // FailureKind is a way in which a script that parses goes wrong on every Envoy.
@@ -56,11 +58,9 @@ type inspector struct {
 
 // Failures lists what goes wrong in the code that Envoy may run, by line. Methods that Envoy lacks are Port's to report.
 func (s *Script) Failures() []Failure {
-	in := &inspector{Script: s, live: s.flow.liveFunctions(), tested: s.testedNames(), constants: map[string]bool{}, firstLook: map[*local]int{}}
+	in := &inspector{Script: s, live: s.flow.liveFunctions(), tested: s.testedNames(), firstLook: map[*local]int{}}
 	in.debugs = slices.ContainsFunc(s.flow.escapes, func(use Use) bool { return use.Name == "debug" })
-	for _, constant := range s.Constants() {
-		in.constants[strings.ToLower(constant)] = true
-	}
+	in.constants = lists.Set(lists.Map(s.Constants(), strings.ToLower))
 	for _, c := range s.flow.calls {
 		in.checkHook(c)
 		in.checkArguments(c)

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/yuin/gopher-lua/ast"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 const (
@@ -120,17 +122,11 @@ func (f *flow) instance(of class, hook string) *object {
 		return f.unknown
 	}
 	key := envoyObject{of, hook}
-	if f.envoy[key] == nil {
-		f.envoy[key] = &object{class: of, hook: hook}
-	}
-	return f.envoy[key]
+	return lazy.Entry(f.envoy, key, func() *object { return &object{class: of, hook: hook} })
 }
 
 func (f *flow) primitive(of valueType) *values {
-	if f.primitives[of] == nil {
-		f.primitives[of] = &object{primitive: of}
-	}
-	return &values{objects: []*object{f.primitives[of]}}
+	return &values{objects: []*object{lazy.Entry(f.primitives, of, func() *object { return &object{primitive: of} })}}
 }
 
 // member is what the tables, or those that they inherit from, hold under a name.

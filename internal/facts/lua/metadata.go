@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/yuin/gopher-lua/ast"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 // tableRead is a place where a script reads from a table, by any key.
@@ -61,8 +63,7 @@ func (s *Script) KeyReads(namespace string) (reads []KeyRead, iterated bool) {
 				read.Keys = append(read.Keys, text)
 			}
 		}
-		slices.Sort(read.Keys)
-		read.Keys = slices.Compact(read.Keys)
+		read.Keys = lists.Distinct(read.Keys)
 		reads = append(reads, read)
 	}
 	slices.SortStableFunc(reads, func(a, b KeyRead) int { return a.start - b.start })
@@ -110,19 +111,15 @@ func (s *Script) placeOf(e *ast.AttrGetExpr) KeyRead {
 
 // WithKeys returns the source with each read's key replaced by an expression, on the same lines. The reads are in order, and each has a Table.
 func (s *Script) WithKeys(reads []KeyRead, key func(KeyRead) string) string {
-	var text strings.Builder
-	done := 0
-	for _, r := range reads {
-		text.WriteString(s.source[done:r.start] + "[" + key(r) + strings.Join(lineBreak.FindAllString(s.source[r.start:r.end], -1), "") + "]")
-		done = r.end
-	}
-	return text.String() + s.source[done:]
+	return applyEdits(s.source, lists.Map(reads, func(r KeyRead) edit {
+		return edit{r.start, r.end, "[" + key(r) + strings.Join(lineBreak.FindAllString(s.source[r.start:r.end], -1), "") + "]"}
+	}))
 }
 
 // Mentions reports whether a name or a string of the script is exactly text. Comments do not count.
 func (s *Script) Mentions(text string) bool {
 	_, found := s.Literal(text)
-	return found || slices.ContainsFunc(s.tokens, func(t token) bool { return t.kind == word && t.text == text })
+	return found || s.hasWord(text)
 }
 
 // ReadsField reports whether the script reads a field of the name from any table.

@@ -6,8 +6,6 @@ import (
 	"strings"
 )
 
-var keywords = strings.Fields("and break do else elseif end false for function goto if in local nil not or repeat return then true until while")
-
 // Outline lists the script's tokens so that two scripts have the same if they differ only in comments, layout,
 // the names of variables and the constant texts that they log. A string is in Go's quotes.
 func (s *Script) Outline() []string {

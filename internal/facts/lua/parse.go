@@ -3,6 +3,7 @@ package lua
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -82,14 +83,10 @@ func plainLua(tokens []token) string {
 	return text.String()
 }
 
-func isKeyword(text string) bool {
-	switch text {
-	case "and", "break", "do", "else", "elseif", "end", "false", "for", "function", "goto", "if", "in",
-		"local", "nil", "not", "or", "repeat", "return", "then", "true", "until", "while":
-		return true
-	}
-	return false
-}
+var keywords = strings.Fields(`and break do else elseif end false for function goto if in
+	local nil not or repeat return then true until while`)
+
+func isKeyword(text string) bool { return slices.Contains(keywords, text) }
 
 // methodToken is the position of the method name that plainLua wrote.
 func methodToken(spelling string) int {

@@ -3,6 +3,8 @@ package lua
 import (
 	"slices"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 // Use is a place where a script uses a name.
@@ -47,9 +49,7 @@ func (s *Script) LibraryWrite() (Use, bool) {
 }
 
 // DefinesFunctions tells a script that tries to do something from one that is empty on purpose.
-func (s *Script) DefinesFunctions() bool {
-	return slices.ContainsFunc(s.tokens, func(t token) bool { return t.kind == word && t.text == "function" })
-}
+func (s *Script) DefinesFunctions() bool { return s.hasWord("function") }
 
 // Literal returns the first string in the script that is exactly text.
 func (s *Script) Literal(text string) (Use, bool) {
@@ -62,16 +62,9 @@ func (s *Script) Literal(text string) (Use, bool) {
 }
 
 // MetadataReads lists the calls that read the route's metadata for the Lua filter.
-func (s *Script) MetadataReads() []Use { return s.uses(handle, "metadata") }
-
-func (s *Script) uses(of class, methods ...string) []Use {
-	var uses []Use
-	for _, c := range s.flow.calls {
-		if c.receiver.class() == of && slices.Contains(methods, c.method) {
-			uses = append(uses, Use{c.line, qualified(of, c.method)})
-		}
-	}
-	return uses
+func (s *Script) MetadataReads() []Use {
+	reads := lists.Filter(s.flow.calls, func(c call) bool { return c.receiver.class() == handle && c.method == "metadata" })
+	return lists.Map(reads, func(c call) Use { return Use{c.line, qualified(handle, c.method)} })
 }
 
 func qualified(of class, method string) string { return string(of) + ":" + method + "()" }

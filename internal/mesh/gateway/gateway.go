@@ -2,10 +2,11 @@
 package gateway
 
 import (
-	"slices"
+	"cmp"
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
@@ -87,16 +88,11 @@ func (p Port) String() string {
 }
 
 // Key is the name of the port, or its number if it has none.
-func (p Port) Key() string {
-	if p.Name == "" {
-		return strconv.Itoa(p.Number)
-	}
-	return p.Name
-}
+func (p Port) Key() string { return cmp.Or(p.Name, strconv.Itoa(p.Number)) }
 
 // Port finds a port by its name or its number on the Service.
 func (g *Gateway) Port(key string) (Port, bool) {
-	return g.findPort(func(p Port) bool { return key != "" && (p.Name == key || strconv.Itoa(p.Number) == key) })
+	return lists.Find(g.Ports, func(p Port) bool { return key != "" && (p.Name == key || strconv.Itoa(p.Number) == key) })
 }
 
 // StatusPort returns the port that answers health checks.
@@ -104,33 +100,16 @@ func (g *Gateway) StatusPort() (Port, bool) {
 	if port, ok := g.Port(statusPortName); ok {
 		return port, true
 	}
-	return g.findPort(Port.IsStatus)
-}
-
-func (g *Gateway) findPort(matches func(Port) bool) (Port, bool) {
-	if i := slices.IndexFunc(g.Ports, matches); i >= 0 {
-		return g.Ports[i], true
-	}
-	return Port{}, false
+	return lists.Find(g.Ports, Port.IsStatus)
 }
 
 // SelectedBy reports whether the gateway's pods are known to have every label of selector.
 func (g *Gateway) SelectedBy(selector match.Labels) bool { return g.PodLabels.Includes(selector) }
 
 // String gives "namespace/name", or the name alone.
-func (g *Gateway) String() string {
-	if g.Namespace == "" {
-		return g.Name
-	}
-	return g.Namespace + "/" + g.Name
-}
+func (g *Gateway) String() string { return strings.TrimPrefix(g.Namespace+"/"+g.Name, "/") }
 
 // Names lists the gateways for a message, each once.
 func Names(gateways []*Gateway) string {
-	names := make([]string, len(gateways))
-	for i, g := range gateways {
-		names[i] = g.String()
-	}
-	slices.Sort(names)
-	return strings.Join(slices.Compact(names), ", ")
+	return strings.Join(lists.Distinct(lists.Map(gateways, (*Gateway).String)), ", ")
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -70,7 +71,7 @@ func isLoadBalancerBackend(service *manifest.Resource) bool {
 // servesTraffic is false for a Service that exposes only the gateway's metrics.
 func (g *Gateway) servesTraffic() bool {
 	const metricsPort = 15090
-	_, found := g.findPort(func(p Port) bool { return !p.IsStatus() && p.PodPort != metricsPort })
+	_, found := lists.Find(g.Ports, func(p Port) bool { return !p.IsStatus() && p.PodPort != metricsPort })
 	return found || len(g.Ports) == 0
 }
 

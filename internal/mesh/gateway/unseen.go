@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -34,16 +35,14 @@ func Covering(gateways []*Gateway) []*Gateway {
 	slices.SortStableFunc(widestFirst, func(a, b *Gateway) int { return len(a.Selector) - len(b.Selector) })
 	selectors, kept := map[string]*match.Index[*Gateway]{}, map[*Gateway]bool{}
 	for _, g := range widestFirst {
-		if selectors[g.Namespace] == nil {
-			selectors[g.Namespace] = &match.Index[*Gateway]{}
-		}
+		inNamespace := lazy.Entry(selectors, g.Namespace, func() *match.Index[*Gateway] { return &match.Index[*Gateway]{} })
 		// A Service may have more pods than those whose labels are known.
 		labels := g.PodLabels
 		if g.Shape == Service {
 			labels = g.Selector
 		}
-		if len(selectors[g.Namespace].Selecting(labels)) == 0 {
-			selectors[g.Namespace].Add(g.Selector, g)
+		if len(inNamespace.Selecting(labels)) == 0 {
+			inNamespace.Add(g.Selector, g)
 			kept[g] = true
 		}
 	}

@@ -3,6 +3,7 @@ package gateway
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -92,10 +93,7 @@ func DistinctPods(gateways []*Gateway) []*Gateway {
 	type kept struct{ byPodLabels, bySelector match.Index[*Gateway] }
 	byNamespace := map[string]*kept{}
 	return slices.DeleteFunc(slices.Clone(gateways), func(g *Gateway) bool {
-		if byNamespace[g.Namespace] == nil {
-			byNamespace[g.Namespace] = &kept{}
-		}
-		k := byNamespace[g.Namespace]
+		k := lazy.Entry(byNamespace, g.Namespace, func() *kept { return &kept{} })
 		if len(k.byPodLabels.SelectedBy(g.Selector)) > 0 || len(k.bySelector.Selecting(g.PodLabels)) > 0 {
 			return true
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -52,11 +53,7 @@ func (c *Config) ExtensionProviders() []*node.Node { return node.Items(c.Get("ex
 
 // ProviderNames returns the names of ExtensionProviders.
 func (c *Config) ProviderNames() []string {
-	var names []string
-	for _, provider := range c.ExtensionProviders() {
-		names = append(names, node.Text(provider, "name"))
-	}
-	return names
+	return lists.Map(c.ExtensionProviders(), func(provider *node.Node) string { return node.Text(provider, "name") })
 }
 
 // Holder returns the resource in which a setting counts: the one that sets it, or else Resource.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -78,11 +79,7 @@ func (o *Operator) impliedGateways() []*Gateway {
 	if len(files) == 0 {
 		files = append(files, cmp.Or(o.Spec.Setting("profile").Resource, o.Files[0]))
 	}
-	var gateways []*Gateway
-	for _, r := range files {
-		gateways = append(gateways, &Gateway{Resource: r, Name: DefaultGateway, Operator: o})
-	}
-	return gateways
+	return lists.Map(files, func(r *manifest.Resource) *Gateway { return &Gateway{Resource: r, Name: DefaultGateway, Operator: o} })
 }
 
 func (g *Gateway) merge(listed []*Gateway) {

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -57,10 +58,7 @@ func List(set *manifest.Set, kinds ...string) []*manifest.Resource {
 
 // Deployed returns, unparsed, the resources of a kind that the cluster will have once the input is applied.
 func Deployed(m *mesh.Mesh, kind string) []*manifest.Resource {
-	var kinds []mesh.Kind
-	for _, group := range groupsOf[kind] {
-		kinds = append(kinds, mesh.Kind{Group: group, Name: kind})
-	}
+	kinds := lists.Map(groupsOf[kind], func(group string) mesh.Kind { return mesh.Kind{Group: group, Name: kind} })
 	return m.List(kinds...)
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 // AnyHost is the host of a scope that takes in every host.
@@ -97,10 +98,7 @@ func (s Scope) Within(scopes ...Scope) bool {
 
 // Simplify sorts the scopes, and leaves out those that another takes in.
 func Simplify(scopes []Scope) []Scope {
-	known := map[Scope]bool{}
-	for _, scope := range scopes {
-		known[scope] = true
-	}
+	known := lists.Set(scopes)
 	var kept []Scope
 	for scope := range known {
 		if !slices.ContainsFunc(scope.Enclosing(), func(outer Scope) bool { return outer != scope && known[outer] }) {
@@ -113,11 +111,7 @@ func Simplify(scopes []Scope) []Scope {
 
 // ScopeTexts spells the scopes as a config's hosts field takes them.
 func ScopeTexts(scopes []Scope) []string {
-	texts := make([]string, len(scopes))
-	for i, scope := range scopes {
-		texts[i] = scope.String()
-	}
-	return texts
+	return lists.Map(scopes, Scope.String)
 }
 
 // DescribeScopes lists the scopes for a message, up to a handful.
@@ -131,4 +125,52 @@ func DescribeScopes(scopes []Scope) string {
 	default:
 		return strings.Join(ScopeTexts(scopes), ", ")
 	}
+}
+
+// HostWithin reports whether every host that a name stands for is one that the pattern does. Either may start with "*".
+func HostWithin(name, pattern string) bool {
+	if suffix, wild := strings.CutPrefix(pattern, "*"); wild {
+		return strings.HasSuffix(name, suffix)
+	}
+	return name == pattern
+}
+
+// Narrower returns the one of two hosts that the other takes in, or "".
+func Narrower(a, b string) string {
+	switch {
+	case HostWithin(a, b):
+		return a
+	case HostWithin(b, a):
+		return b
+	}
+	return ""
+}
+
+// SplitNamespace reads a host of a Gateway's server or a Sidecar's egress, such as "./shop.example.com". The namespace "*" is any.
+func SplitNamespace(text, own string) (namespace, host string) {
+	namespace, host, found := strings.Cut(text, "/")
+	switch {
+	case !found:
+		return "*", text
+	case namespace == ".":
+		return cmp.Or(own, "*"), host
+	}
+	return namespace, host
+}
+
+// IsHTTP reports whether a port of the protocol carries plain HTTP.
+func IsHTTP(protocol string) bool {
+	switch strings.ToLower(protocol) {
+	case "http", "http2", "grpc", "grpc-web", "http_proxy":
+		return true
+	}
+	return false
+}
+
+// Qualify completes a host without dots, as istiod does for a VirtualService or a DestinationRule.
+func Qualify(host, namespace, domain string) string {
+	if host == AnyHost || strings.Contains(host, ".") {
+		return host
+	}
+	return host + "." + namespace + ".svc." + domain
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -54,11 +55,7 @@ func (r *Route) Bindings(domain string) []Binding {
 	} else if len(hosts) == 0 {
 		hosts = []string{AnyHost}
 	}
-	var all []Binding
-	for _, p := range r.Parents {
-		all = append(all, Binding{r.Resource, p, hosts})
-	}
-	return all
+	return lists.Map(r.Parents, func(p Parent) Binding { return Binding{r.Resource, p, hosts} })
 }
 
 func (t *Table) readBindings() bindings {
@@ -169,10 +166,7 @@ func (t *Table) apiGatewaysOf(w *mesh.Workload) []*manifest.Resource {
 
 // ServicePorts returns the ports of a gateway's Services, those that istiod or istioctl creates included.
 func (t *Table) ServicePorts(w *mesh.Workload) []gateway.Port {
-	var ports []gateway.Port
-	for _, s := range t.mesh.ServicesOf(w) {
-		ports = append(ports, s.Ports(w)...)
-	}
+	ports := lists.FlatMap(t.mesh.ServicesOf(w), func(s *mesh.Service) []gateway.Port { return s.Ports(w) })
 	return append(ports, t.deployedPorts()[w]...)
 }
 
@@ -203,8 +197,7 @@ func podPorts(ports []gateway.Port, number int) []int {
 	if len(found) == 0 && len(ports) > 0 {
 		return []int{number}
 	}
-	slices.Sort(found)
-	return slices.Compact(found)
+	return lists.Distinct(found)
 }
 
 // UnseenGateways returns the pods that Istio Gateways with an HTTP server select, and that the mesh does not define.

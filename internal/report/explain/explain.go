@@ -9,6 +9,7 @@ import (
 
 	"meshpatch.dev/meshpatch/docs"
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -97,10 +98,7 @@ func (m Manual) Index() string {
 	var out strings.Builder
 	section := func(name, summary string, rules fn.Rules) {
 		fmt.Fprintf(&out, "%s: %s\n", name, summary)
-		var codes []string
-		for _, rule := range byCode(rules) {
-			codes = append(codes, rule.Code)
-		}
+		codes := lists.Map(byCode(rules), func(rule *fn.Rule) string { return rule.Code })
 		if len(codes) > 0 {
 			fmt.Fprintln(&out, wrap(strings.Join(codes, ", "), "    "))
 		}

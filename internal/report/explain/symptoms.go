@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/report"
 )
 
@@ -48,9 +49,7 @@ func diagnosis(matches []entry) string {
 	var steps []string
 	for _, e := range matches {
 		fmt.Fprintln(&out, e.text())
-		if step := e.nextStep(); !slices.Contains(steps, step) {
-			steps = append(steps, step)
-		}
+		steps = lists.AppendNew(steps, e.nextStep())
 	}
 	return out.String() + "To find the place in your manifests, and the fix:\n  " + strings.Join(steps, "\n  ") + "\n"
 }
@@ -88,10 +87,7 @@ func (m message) text() string {
 
 // answer explains the messages, and then each rule with that symptom that they do not name.
 func answer(known []message, matches []entry) string {
-	var parts []string
-	for _, m := range known {
-		parts = append(parts, m.text())
-	}
+	parts := lists.Map(known, message.text)
 	named := strings.Join(parts, "")
 	matches = slices.DeleteFunc(matches, func(e entry) bool { return strings.Contains(named, "["+e.Code+"]") })
 	if len(matches) > 0 {

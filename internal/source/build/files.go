@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
@@ -178,9 +179,7 @@ func (j *job) generated() []byte {
 	resources := slices.Clone(j.spec.Listed)
 	dirs := []string{"."}
 	for _, entry := range resources {
-		if !slices.Contains(dirs, filepath.Dir(entry)) {
-			dirs = append(dirs, filepath.Dir(entry))
-		}
+		dirs = lists.AppendNew(dirs, filepath.Dir(entry))
 	}
 	for _, dir := range dirs {
 		for _, name := range slices.Sorted(slices.Values(j.Created(filepath.Join(j.spec.Dir, dir)))) {

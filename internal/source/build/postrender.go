@@ -10,6 +10,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -17,11 +18,7 @@ import (
 )
 
 func postRenderersOf(release *values.Release) []string {
-	var renderers []string
-	for _, renderer := range release.PostRenderers {
-		renderers = append(renderers, node.JSON(renderer.Node))
-	}
-	return renderers
+	return lists.Map(release.PostRenderers, func(renderer values.Setting) string { return node.JSON(renderer.Node) })
 }
 
 // PostRender applies a release's post-renderers to some of the resources of its chart, and returns new trees.

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 // A lock is held only while files are compared and renamed, so a longer wait means that its holder hangs.
@@ -45,16 +47,9 @@ func locksFor(changes []Change) []*flock.Flock {
 	if runtime.GOOS == "windows" {
 		return []*flock.Flock{flock.New(filepath.Join(os.TempDir(), "meshpatch.lock"))}
 	}
-	var dirs []string
-	for _, change := range changes {
-		dirs = append(dirs, nearestDir(change.real))
-	}
+	dirs := lists.Map(changes, func(change Change) string { return nearestDir(change.real) })
 	slices.Sort(dirs)
-	var locks []*flock.Flock
-	for _, dir := range slices.Compact(dirs) {
-		locks = append(locks, flock.New(dir, flock.SetFlag(os.O_RDONLY)))
-	}
-	return locks
+	return lists.Map(slices.Compact(dirs), func(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) })
 }
 
 func lockError(path string, err error) error {

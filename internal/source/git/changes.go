@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 // The modes of a Git tree that are no regular file.
@@ -43,10 +45,7 @@ func changesFrom(ctx context.Context, root, commit string) ([]Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	var changes []Change
-	for _, name := range records(untracked) {
-		changes = append(changes, Change{Path: filepath.Join(root, name), mode: absent})
-	}
+	changes := lists.Map(records(untracked), func(name string) Change { return Change{Path: filepath.Join(root, name), mode: absent} })
 	// Each change is ":OLDMODE NEWMODE OLDOBJECT NEWOBJECT STATUS", and then its path.
 	for rest := records(tracked); len(rest) >= 2; rest = rest[2:] {
 		fields := strings.Fields(strings.TrimPrefix(rest[0], ":"))

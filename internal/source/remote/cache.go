@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
@@ -62,11 +63,9 @@ func resolved(path string) string {
 func (c *Cache) Failures() []error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	var all []error
-	for _, name := range slices.Sorted(maps.Keys(c.failures)) {
-		all = append(all, fmt.Errorf("%s: %s", name, secret.Hide(c.failures[name].Error())))
-	}
-	return all
+	return lists.Map(slices.Sorted(maps.Keys(c.failures)), func(name string) error {
+		return fmt.Errorf("%s: %s", name, secret.Hide(c.failures[name].Error()))
+	})
 }
 
 // download is one entry of the cache.
@@ -102,10 +101,7 @@ func (c *Cache) onceFor(name string) *sync.Once {
 	if c.once == nil {
 		c.once, c.failures = map[string]*sync.Once{}, map[string]error{}
 	}
-	if c.once[name] == nil {
-		c.once[name] = &sync.Once{}
-	}
-	return c.once[name]
+	return lazy.Entry(c.once, name, func() *sync.Once { return &sync.Once{} })
 }
 
 func (c *Cache) fetch(ctx context.Context, d download, dir string) {

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
@@ -186,10 +187,5 @@ func (k *Kustomization) IncludedMoreThan(limit int) *Kustomization {
 		}
 		return times[base]
 	}
-	for _, base := range closure {
-		if count(base) > limit {
-			return base
-		}
-	}
-	return nil
+	return lists.First(closure, func(base *Kustomization) bool { return count(base) > limit })
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
@@ -130,8 +131,7 @@ func (l *Layout) Source(file string, templated bool) manifest.Source {
 	}
 	switch {
 	case len(listedBy) > 0:
-		slices.Sort(listedBy)
-		source.Owner = "a resource of " + strings.Join(slices.Compact(listedBy), " and ")
+		source.Owner = "a resource of " + strings.Join(lists.Distinct(listedBy), " and ")
 	case owner.isChart:
 		chart := l.files.Name(filepath.Join(dir, ChartFile))
 		source.Owner = "part of " + chart

@@ -8,6 +8,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -59,11 +60,9 @@ func ChartPath(chartHome string, chart Remote) string {
 
 // ChartPaths returns the ChartPath of each of its helmCharts.
 func (k *Kustomization) ChartPaths() []string {
-	var paths []string
-	for _, chart := range k.HelmCharts {
-		paths = append(paths, ChartPath(cmp.Or(k.HelmGlobals, &types.HelmGlobals{}).ChartHome, Remote{chart.Repo, chart.Name, chart.Version}))
-	}
-	return paths
+	return lists.Map(k.HelmCharts, func(chart types.HelmChart) string {
+		return ChartPath(cmp.Or(k.HelmGlobals, &types.HelmGlobals{}).ChartHome, Remote{chart.Repo, chart.Name, chart.Version})
+	})
 }
 
 // Deployed returns the kustomization of a directory as a GitOps tool changes it before the build. file is where that is written.

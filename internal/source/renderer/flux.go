@@ -3,12 +3,12 @@ package renderer
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/fluxcd/pkg/envsubst"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -44,8 +44,7 @@ func substitute(stream []byte, variables *unit.Variables) (filled []byte, unknow
 		}
 		filled = append(filled, text...)
 	}
-	slices.Sort(unknown)
-	return filled, slices.Compact(unknown), nil
+	return filled, lists.Distinct(unknown), nil
 }
 
 func resourceIn(document []byte) *manifest.Resource {

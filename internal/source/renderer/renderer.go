@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"meshpatch.dev/meshpatch/internal/base/crash"
+	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/render"
@@ -89,10 +91,7 @@ func (r *Renderer) builder(edits map[string][]byte, notes *rendering) build.Rend
 
 func (r *Renderer) renderingOf(u *unit.Unit) *rendering {
 	key := Key(u.Spec)
-	if r.renders[key] == nil {
-		r.renders[key] = cmp.Or(r.Later.renderingOf(u, key), &rendering{})
-	}
-	return r.renders[key]
+	return lazy.Entry(r.renders, key, func() *rendering { return cmp.Or(r.Later.renderingOf(u, key), &rendering{}) })
 }
 
 var errComponent = errors.New("it is a component that no kustomization lists")
@@ -169,10 +168,7 @@ func (r *Renderer) Render(units []*unit.Unit) {
 		r.readReleases(u)
 	}
 	units = slices.DeleteFunc(slices.Clone(units), func(u *unit.Unit) bool { return !u.IsRendered() })
-	renderings := make([]*rendering, len(units))
-	for i, u := range units {
-		renderings[i] = r.renderingOf(u)
-	}
+	renderings := lists.Map(units, r.renderingOf)
 	r.InParallel(units, func(i int, u *unit.Unit) {
 		u.Err = crash.Guard(func() error {
 			stream, unfilled, err := renderings[i].run(r, u, nil)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 // template is a file of a chart, as lines of literal text and actions.
@@ -129,9 +131,7 @@ func newHunk(start, end int, lines []string) hunk {
 
 // replace plans to put lines, which have no ends, in the place of those from start up to end.
 func (t *template) replace(start, end int, lines ...string) {
-	if h := newHunk(start, end, lines); !slices.Contains(t.hunks, h) {
-		t.hunks = append(t.hunks, h)
-	}
+	t.hunks = lists.AppendNew(t.hunks, newHunk(start, end, lines))
 }
 
 // insert plans new lines once for their parent, though other values would put them after other lines.

@@ -9,6 +9,7 @@ import (
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/splice"
@@ -28,9 +29,7 @@ func (c *charted) Carry(changes []Change) error {
 			return fmt.Errorf("would have to change what a helper prints for %s", c.files.Name(t.file))
 		}
 		c.addsOrRemoves = c.addsOrRemoves || change.IsNew() || change.After == nil
-		if !slices.Contains(c.edited, s) {
-			c.edited = append(c.edited, s)
-		}
+		c.edited = lists.AppendNew(c.edited, s)
 		// What takes the place of a resource is written over it, and so keeps its condition and the lines that they share.
 		here := func(other Change) bool { return c.sectionAt(other.Line) == s }
 		isRemoved := slices.ContainsFunc(changes, func(other Change) bool { return here(other) && other.After == nil })
@@ -304,10 +303,5 @@ func (w templateWriter) gap(start, end, parent int) int {
 }
 
 func (t *template) armAround(gap, without int) *arm {
-	for _, a := range t.arms {
-		if a.holdsGap(gap) && !a.holds(without) {
-			return a
-		}
-	}
-	return nil
+	return lists.First(t.arms, func(a *arm) bool { return a.holdsGap(gap) && !a.holds(without) })
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/git"
 	"meshpatch.dev/meshpatch/internal/source/render"
@@ -184,9 +185,5 @@ func (p Past) paths(here string) []string {
 }
 
 func (p Past) changed() []string {
-	var paths []string
-	for _, change := range p.changes {
-		paths = append(paths, change.Path)
-	}
-	return paths
+	return lists.Map(p.changes, func(change git.Change) string { return change.Path })
 }

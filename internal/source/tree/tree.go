@@ -2,6 +2,7 @@
 package tree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/remote"
@@ -136,12 +138,8 @@ func (t *Tree) locate() (dirs []string) {
 			t.Repository.Base = ""
 		}
 		root, home := rootOf(resolved, here)
-		if !slices.Contains(t.Repository.Roots, root) {
-			t.Repository.Roots = append(t.Repository.Roots, root)
-		}
-		if t.home == "" {
-			t.home = home
-		}
+		t.Repository.Roots = lists.AppendNew(t.Repository.Roots, root)
+		t.home = cmp.Or(t.home, home)
 	}
 	return dirs
 }

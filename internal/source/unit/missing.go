@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
@@ -42,10 +43,7 @@ func (u *Unit) Join(remote *Unit) {
 // Gap names the parts that the unit lacks, or is "".
 func (u *Unit) Gap() string {
 	const named = 3
-	var texts []string
-	for _, part := range u.Missing {
-		texts = append(texts, part.Text)
-	}
+	texts := lists.Map(u.Missing, func(part build.Missing) string { return part.Text })
 	if len(texts) > named+1 {
 		texts = append(texts[:named], "more")
 	}

@@ -69,6 +69,16 @@ func StringMap(texts map[string]string) *Node {
 	return m
 }
 
+// Resource returns a Kubernetes resource with the entries after its metadata. The namespace may be "".
+func Resource(apiVersion, kind, namespace, name string, entries ...Pair) *Node {
+	metadata := Map(Entry("name", String(name)))
+	if namespace != "" {
+		Set(metadata, "namespace", String(namespace))
+	}
+	head := []Pair{Entry("apiVersion", String(apiVersion)), Entry("kind", String(kind)), Entry("metadata", metadata)}
+	return Map(append(head, entries...)...)
+}
+
 // Clone returns a deep copy that keeps lines and comments, for use in the same resource.
 func Clone(n *Node) *Node {
 	if n == nil {
@@ -98,4 +108,14 @@ func Walk(n *Node, visit func(*Node)) {
 	for _, child := range n.Content {
 		Walk(child, visit)
 	}
+}
+
+// Find returns the first wanted node in the order of Walk, or nil.
+func Find(n *Node, wanted func(*Node) bool) (found *Node) {
+	Walk(n, func(n *Node) {
+		if found == nil && wanted(n) {
+			found = n
+		}
+	})
+	return found
 }

@@ -40,6 +40,15 @@ func SetText(n *Node, text string) bool {
 	return true
 }
 
+// SetString puts a string under key, and keeps the comments and quoting of a scalar that is there.
+func SetString(m *Node, key, text string) {
+	if value := Get(m, key); IsScalar(value) {
+		SetText(value, text)
+	} else {
+		Set(m, key, String(text))
+	}
+}
+
 // Delete removes key from m and returns its value, or nil if it was not there.
 func Delete(m *Node, key string) *Node {
 	i := indexOf(m, key)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
@@ -99,10 +100,7 @@ func (g *group) checkKeys() bool {
 }
 
 func (g *group) nearName(e *entry) string {
-	var names []string
-	for _, i := range g.instances(e.in) {
-		names = append(names, i.Name)
-	}
+	names := lists.Map(g.instances(e.in), func(i *envoyfilter.HTTPFilter) string { return i.Name })
 	if len(names) == 0 {
 		return ""
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
@@ -33,12 +34,9 @@ var anchorMisspelled = notApplied(anchorUnmatched.As(fn.Error, "under `check`, i
 
 // slipOf returns the filter of Istio's chains that a name was meant for, or "".
 func slipOf(name string) string {
-	for _, meant := range []string{envoy.Router, envoy.ConnectionManager, envoy.TCPProxy, envoy.JWTFilter} {
-		if spell.IsSlip(name, meant) {
-			return meant
-		}
-	}
-	return ""
+	return lists.First([]string{envoy.Router, envoy.ConnectionManager, envoy.TCPProxy, envoy.JWTFilter}, func(meant string) bool {
+		return spell.IsSlip(name, meant)
+	})
 }
 
 func notApplied(r rewrite.Rule) rewrite.Rule {

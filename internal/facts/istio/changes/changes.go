@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 )
@@ -107,21 +108,12 @@ func All() []*Change { return slices.Concat(Notes, Unannounced) }
 
 // Lookup returns the change with an ID, or nil.
 func Lookup(id string) *Change {
-	for _, c := range All() {
-		if c.ID == id {
-			return c
-		}
-	}
-	return nil
+	return lists.First(All(), func(c *Change) bool { return c.ID == id })
 }
 
 // IDs lists those of All.
 func IDs() []string {
-	var ids []string
-	for _, c := range All() {
-		ids = append(ids, c.ID)
-	}
-	return ids
+	return lists.Map(All(), func(c *Change) string { return c.ID })
 }
 
 // NotesOf returns the notes that an upgrade from the first minor of a range to its last passes.

@@ -1,10 +1,12 @@
 package settings
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/table"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -29,11 +31,7 @@ const (
 
 // Charts lists the charts that any of the minors has.
 func Charts(minors istio.Set) []Chart {
-	var charts []Chart
-	for _, name := range namesOn(ChartsSubject, minors) {
-		charts = append(charts, Chart(name))
-	}
-	return charts
+	return lists.Map(namesOn(ChartsSubject, minors), func(name string) Chart { return Chart(name) })
 }
 
 // Minors is where Istio's source has the chart.
@@ -63,9 +61,7 @@ var keysOf = table.Lazy(text, func(rows []table.Row) *Key {
 			if key.Fields == nil {
 				key.Fields = map[string]*Key{}
 			}
-			if key.Fields[name] == nil {
-				key.Fields[name] = &Key{}
-			}
+			key.Fields[name] = cmp.Or(key.Fields[name], &Key{})
 			key = key.Fields[name]
 		}
 		key.Minors |= row.Minors

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 )
 
@@ -29,11 +30,7 @@ func (s Schema) Types(minors istio.Set, path []string) []string {
 func (s Schema) Allowed(minors istio.Set, path []string) []string {
 	var list []json.RawMessage
 	_ = json.Unmarshal([]byte(s.fact(DefaultPrefix, minors, path)), &list) // Without the fact it stays nil.
-	var allowed []string
-	for _, value := range list {
-		allowed = append(allowed, string(value))
-	}
-	return allowed
+	return lists.Map(list, func(value json.RawMessage) string { return string(value) })
 }
 
 func (s Schema) fact(prefix string, minors istio.Set, path []string) string {

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -59,10 +60,7 @@ func allScripts(config *node.Node) []Script {
 
 // Scripts lists the readable scripts of the patch's Lua filters and per-route configs.
 func (p *Patch) Scripts() []Script {
-	var scripts []Script
-	for _, f := range p.HTTPFilters() {
-		scripts = append(scripts, Scripts(f.Config)...)
-	}
+	scripts := lists.FlatMap(p.HTTPFilters(), func(f *HTTPFilter) []Script { return Scripts(f.Config) })
 	for _, r := range p.RouteObjects() {
 		for _, c := range r.Configs {
 			scripts = append(scripts, Scripts(c.Config)...)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
@@ -185,8 +186,7 @@ func (s search) realValues(outer []clause, failing clause, minors istio.Set) []s
 			values = append(values, o.listed(failing.field)...)
 		}
 	}
-	slices.Sort(values)
-	values = slices.DeleteFunc(slices.Compact(values), func(value string) bool { return value == "" || value == failing.value })
+	values = slices.DeleteFunc(lists.Distinct(values), func(value string) bool { return value == "" || value == failing.value })
 	if i := slices.Index(values, spell.Nearest(failing.value, values)); i > 0 {
 		values = slices.Concat(values[i:i+1], values[:i], values[i+1:])
 	}
