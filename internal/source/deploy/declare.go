@@ -130,7 +130,8 @@ func (d *declarer) followAll(seeds []*unit.Unit) (roots []*unit.Unit) {
 			u := d.declared[followed]
 			each := d.deployments[u]
 			if followed++; each.postBuild != nil {
-				u.Variables = d.variables(each)
+				u.VariablesFrom = d.variablesFrom(each)
+				u.Variables = Variables(u.VariablesFrom)
 			}
 			waiting = append(waiting, d.follow(origin{u, u.Cluster, each.root, each.through})...)
 		}

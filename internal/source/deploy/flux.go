@@ -171,23 +171,34 @@ func (d *declarer) outermost(above, dir string) (found string) {
 	return found
 }
 
-// variables returns those of a Flux Kustomization's postBuild.
-func (d *declarer) variables(each deployment) *unit.Variables {
-	all := &unit.Variables{Known: map[string]string{}}
+// variablesFrom returns the objects that a Flux Kustomization's postBuild names, and then the Kustomization.
+func (d *declarer) variablesFrom(each deployment) []unit.Object {
+	var all []unit.Object
 	for _, from := range node.Items(each.postBuild, "substituteFrom") {
 		ref := release.Reference{Kind: node.Text(from, "kind"), Namespace: each.deployer.Namespace(), Name: node.Text(from, "name")}
-		holder := d.reader(each.origin).Lookup(ref)
-		if holder == nil {
-			all.AreOpen = true
-			continue
-		}
-		for name, entry := range release.Data(holder) {
-			all.Set(name, entry.Text, !entry.Encrypted)
-		}
+		found := d.lookup(each.origin, ref)
+		all = append(all, unit.Object{Resource: found.object, Unit: found.unit})
 	}
-	for name, value := range node.TextMap(each.postBuild, "substitute") {
-		// The Kustomization above has not filled it in.
-		all.Set(name, value, !strings.Contains(value, "${"))
+	return append(all, unit.Object{Resource: each.deployer, Unit: each.unit})
+}
+
+// Variables returns those that a unit gets from its VariablesFrom.
+func Variables(objects []unit.Object) *unit.Variables {
+	all := &unit.Variables{Known: map[string]string{}}
+	for _, from := range objects {
+		switch r := from.Resource; {
+		case r == nil:
+			all.AreOpen = true
+		case isFluxKustomization(r):
+			for name, value := range node.TextMap(r.Peek("spec"), "postBuild", "substitute") {
+				// The Kustomization above has not filled it in.
+				all.Set(name, value, !strings.Contains(value, "${"))
+			}
+		default:
+			for name, entry := range release.Data(r) {
+				all.Set(name, entry.Text, !entry.Encrypted)
+			}
+		}
 	}
 	return all
 }

@@ -25,6 +25,8 @@ type Unit struct {
 	Kustomization *render.Kustomization
 	// Variables are what Flux substitutes after the build, or nil.
 	Variables *Variables
+	// VariablesFrom holds the objects that give them, the weakest first.
+	VariablesFrom []Object
 	// Unfilled names those that its stream still has, since their values are unknown.
 	Unfilled []string
 	// Releases holds the Helm releases that it is or declares, with their dependencies.
@@ -57,6 +59,12 @@ type Unit struct {
 	Files []File
 	// Set holds the files. It is the context of other units, and is never edited.
 	Set *manifest.Set
+}
+
+// Object is a resource with the unit that holds it. Resource is nil for one that is not in the repository.
+type Object struct {
+	Resource *manifest.Resource
+	Unit     *Unit
 }
 
 // File is a plain manifest, or the stream that a unit rendered to.
