@@ -64,7 +64,7 @@ func findGroups(pass *fn.Pass, known *kinds, defaultNamespace string) []*group {
 	for _, r := range pass.All() {
 		id := r.Identity()
 		switch key := (name{kindOf(id), id.Name}); {
-		case annotation(r, mergeInto) != "" && !r.Source().InComponent:
+		case r.Annotation(mergeInto) != "" && !r.Source().InComponent:
 			renamed = append(renamed, r)
 		case id.Name != "" && id.Kind != "":
 			if g.byName[key] == nil {
@@ -115,18 +115,18 @@ func (g *grouper) groupsOf(key name) []*group {
 // isNeverMerged reports whether r is never applied as it stands, or is applied in a phase of its own.
 func isNeverMerged(r *manifest.Resource) bool {
 	group := r.Identity().Group()
-	return r.LocalConfig() || annotation(r, "helm.sh/hook") != "" || group == "kpt.dev" || group == "kustomize.config.k8s.io" ||
+	return r.LocalConfig() || r.Annotation("helm.sh/hook") != "" || group == "kpt.dev" || group == "kustomize.config.k8s.io" ||
 		r.Source().InComponent || hasPatchDirective(r)
 }
 
 func (g *grouper) destinationOf(r *manifest.Resource) destination {
-	clusters := commaList(annotation(r, clusterNamesKey))
+	clusters := commaList(r.Annotation(clusterNamesKey))
 	slices.Sort(clusters)
 	to := destination{
 		owner:             r.Source().Owner,
 		clusterNames:      strings.Join(clusters, ","),
-		clusterSelector:   annotation(r, "configmanagement.gke.io/cluster-selector"),
-		namespaceSelector: annotation(r, "configmanagement.gke.io/namespace-selector"),
+		clusterSelector:   r.Annotation("configmanagement.gke.io/cluster-selector"),
+		namespaceSelector: r.Annotation("configmanagement.gke.io/namespace-selector"),
 	}
 	if id := r.Identity(); !g.kinds.isClusterScoped(id) {
 		to.namespace = cmp.Or(id.Namespace, g.defaultNamespace)
@@ -172,14 +172,6 @@ func (d destination) overlaps(other destination) bool {
 	}
 	theirs := commaList(other.clusterNames)
 	return slices.ContainsFunc(commaList(d.clusterNames), func(cluster string) bool { return slices.Contains(theirs, cluster) })
-}
-
-// annotation parses nothing when the key is absent, as it nearly always is.
-func annotation(r *manifest.Resource, key string) string {
-	if !r.Mentions(key) {
-		return ""
-	}
-	return r.Annotation(key)
 }
 
 func commaList(text string) []string {

@@ -51,7 +51,7 @@ func (g *grouper) formerNames(names []name) map[name][]name {
 	formerly := map[name][]name{}
 	for _, key := range names {
 		for _, r := range g.byName[key] {
-			for _, former := range commaList(annotation(r, previousNames)) {
+			for _, former := range commaList(r.Annotation(previousNames)) {
 				if old := (name{key.kind, former}); !slices.Contains(formerly[old], key) {
 					formerly[old] = append(formerly[old], key)
 				}

@@ -18,7 +18,7 @@ const (
 
 // asksForReplace reports whether a resource tells Argo CD to replace it.
 func asksForReplace(r *manifest.Resource) bool {
-	return r.Mentions(syncOptions) && strings.Contains(r.Annotation(syncOptions), replaceOption)
+	return strings.Contains(r.Annotation(syncOptions), replaceOption)
 }
 
 // argoRules indexes ignoreDifferences by the name that each rule is for, or "".

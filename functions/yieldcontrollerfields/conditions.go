@@ -74,8 +74,7 @@ func sharesGatewayForTLS(in *surroundings, r *manifest.Resource) bool {
 
 func injectsCA(_ *surroundings, r *manifest.Resource) bool {
 	const prefix = "cert-manager.io/inject-"
-	return r.Mentions(prefix) && (r.Annotation(prefix+"ca-from") != "" || r.Annotation(prefix+"ca-from-secret") != "" ||
-		r.Annotation(prefix+"apiserver-ca") == "true")
+	return r.Annotation(prefix+"ca-from") != "" || r.Annotation(prefix+"ca-from-secret") != "" || r.Annotation(prefix+"apiserver-ca") == "true"
 }
 
 func aggregates(_ *surroundings, r *manifest.Resource) bool {

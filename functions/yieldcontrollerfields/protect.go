@@ -51,7 +51,7 @@ var freezeMarks = map[string]freezeMark{
 
 // isOn is also true of Flux's "Ignore", under which the object is never applied.
 func (m freezeMark) isOn(r *manifest.Resource) bool {
-	if m.key == "" || !r.Mentions(m.key) {
+	if m.key == "" {
 		return false
 	}
 	value := r.Annotation(m.key)

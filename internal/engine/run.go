@@ -191,7 +191,7 @@ func (o outcome) onlyLacksTargets() bool {
 // holdsOutputOf reports whether the group has something that such a step generated, which a Pipeline without the step would remove.
 func (o outcome) holdsOutputOf(step fn.Step) bool {
 	return slices.ContainsFunc(o.order, func(r *manifest.Resource) bool {
-		return r.Mentions(fn.GeneratedBy) && strings.HasPrefix(r.Annotation(fn.GeneratedBy), step.Definition.Kind+"/")
+		return strings.HasPrefix(r.Annotation(fn.GeneratedBy), step.Definition.Kind+"/")
 	})
 }
 

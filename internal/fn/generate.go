@@ -57,7 +57,7 @@ var generatedTooLarge = SharedRules.Add(Rule{
 
 // Owns reports whether this config generated r, now or earlier.
 func (p *Pass) Owns(r *manifest.Resource) bool {
-	return r.Mentions(GeneratedBy) && r.Annotation(GeneratedBy) == p.step.owner()
+	return r.Annotation(GeneratedBy) == p.step.owner()
 }
 
 // Generate puts the resource root into the output and reports it. A new one goes in the file of near,
@@ -144,7 +144,7 @@ func (p *Pass) removeStale() {
 // removeOrphans removes what steps that have left the Pipeline generated.
 func (p *Pass) removeOrphans(steps []Step) {
 	for _, r := range p.All() {
-		if !r.Mentions(generatedIn) || r.Annotation(generatedIn) != p.step.Pipeline {
+		if name := r.Annotation(generatedIn); name == "" || name != p.step.Pipeline {
 			continue
 		}
 		owner := r.Annotation(GeneratedBy)

@@ -6,5 +6,5 @@ const guardAnnotation = Group + "/guard"
 
 // IsGuard reports whether a resource is the marker that fails a kustomize build in which meshpatch was skipped.
 func IsGuard(r *manifest.Resource) bool {
-	return r.Mentions(guardAnnotation) && r.Annotation(guardAnnotation) != ""
+	return r.Annotation(guardAnnotation) != ""
 }

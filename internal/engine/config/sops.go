@@ -16,7 +16,7 @@ type sealed struct {
 func sealedIn(set *manifest.Set) []sealed {
 	var all []sealed
 	for _, r := range set.All() {
-		if r.Mentions("sops") && r.Peek("sops", "mac") != nil {
+		if r.Peek("sops", "mac") != nil {
 			all = append(all, sealed{r, fn.At(r, nil), node.Clone(r.Root())})
 		}
 	}

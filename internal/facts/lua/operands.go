@@ -1,10 +1,11 @@
 package lua
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/yuin/gopher-lua/ast"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // The uses of a value that fail on nil. Each completes "the script ...".
@@ -30,7 +31,7 @@ var refusedTypes = map[string][]valueType{
 	iterates:     {booleanType, numberType, stringType, functionType},
 }
 
-var metamethod = regexp.MustCompile(`__(call|concat|add|sub|mul|div|mod|pow|unm|lt|le)\b`)
+var metamethod = lazy.NewRegexp(`__(call|concat|add|sub|mul|div|mod|pow|unm|lt|le)\b`)
 
 // nonNilUse is an expression that is used in a way that fails on nil.
 type nonNilUse struct {

@@ -2,10 +2,11 @@ package lua
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 type tokenKind int
@@ -33,13 +34,13 @@ const shortSymbols = "-+*/%^#<>=(){}[];:,."
 var longSymbols = []string{"...", "..", "::", "==", "~=", "<=", ">="}
 
 var (
-	lineBreak   = regexp.MustCompile(`\r\n|\n\r|\r|\n`)
-	longBracket = regexp.MustCompile(`^\[=*\[`)
+	lineBreak   = lazy.NewRegexp(`\r\n|\n\r|\r|\n`)
+	longBracket = lazy.NewRegexp(`^\[=*\[`)
 	// As in LuaJIT, a number takes every letter that follows it and is judged afterwards.
-	numberText  = regexp.MustCompile(`(?i)^(0x(p[-+]|[\w.])*|\.?\d(e[-+]|[\w.])*)`)
-	validNumber = regexp.MustCompile(`(?i)^((\d+|0x[\da-f]+|0b[01]+)(u?ll|llu)?|` +
+	numberText  = lazy.NewRegexp(`(?i)^(0x(p[-+]|[\w.])*|\.?\d(e[-+]|[\w.])*)`)
+	validNumber = lazy.NewRegexp(`(?i)^((\d+|0x[\da-f]+|0b[01]+)(u?ll|llu)?|` +
 		`((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|0x([\da-f]+\.?[\da-f]*|\.[\da-f]+)(p[-+]?\d+)?)i?)$`)
-	escapeText = regexp.MustCompile(`^\\([abfnrtv\\"']|\r\n|\n\r|\r|\n|z[\s\v]*|x[[:xdigit:]]{2}|(\d{1,3})|u\{([[:xdigit:]]+)\})`)
+	escapeText = lazy.NewRegexp(`^\\([abfnrtv\\"']|\r\n|\n\r|\r|\n|z[\s\v]*|x[[:xdigit:]]{2}|(\d{1,3})|u\{([[:xdigit:]]+)\})`)
 )
 
 // scanner splits a script by LuaJIT's lexical rules, which allow more than Lua 5.1's.

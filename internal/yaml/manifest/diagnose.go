@@ -31,19 +31,19 @@ func (e *Error) Error() string {
 
 // usualCauses are mistakes that the parser's messages hide.
 var usualCauses = []struct {
-	line  *regexp.Regexp
+	line  *lazy.Regexp
 	cause string
 }{
-	{regexp.MustCompile(`^[^#]*\{\{`), "this is a template that has not been rendered; run it through helm template first"},
-	{regexp.MustCompile(`^ *\t`), "a tab indents this line; YAML allows only spaces"},
-	{regexp.MustCompile(`^` + byteOrderMark), byteOrderMarkCause},
-	{regexp.MustCompile(`^(---[^\s]| +---\s*$|--\s*$)`), "a document separator is exactly --- at the start of a line of its own"},
-	{regexp.MustCompile(`^//`), "neither YAML nor JSON has // comments; remove this one"},
-	{regexp.MustCompile(`^ *[a-zA-Z]+:[a-zA-Z][-./\w]*\s*$`), "the colon on this line needs a space after it"},
-	{regexp.MustCompile(`^(WARNING|Warning|Error): `), "this is a tool's message, not a manifest; keep its stderr out of the input"},
-	{regexp.MustCompile(`^(<{7}|={7}|>{7})`), "this is a merge conflict marker; resolve the conflict first"},
-	{regexp.MustCompile("^ *```"), "this is a Markdown code fence; remove it"},
-	{regexp.MustCompile(`^[ -]*([^\s:]+:)?` + noBreakSpace), noBreakCause},
+	{lazy.NewRegexp(`^[^#]*\{\{`), "this is a template that has not been rendered; run it through helm template first"},
+	{lazy.NewRegexp(`^ *\t`), "a tab indents this line; YAML allows only spaces"},
+	{lazy.NewRegexp(`^` + byteOrderMark), byteOrderMarkCause},
+	{lazy.NewRegexp(`^(---[^\s]| +---\s*$|--\s*$)`), "a document separator is exactly --- at the start of a line of its own"},
+	{lazy.NewRegexp(`^//`), "neither YAML nor JSON has // comments; remove this one"},
+	{lazy.NewRegexp(`^ *[a-zA-Z]+:[a-zA-Z][-./\w]*\s*$`), "the colon on this line needs a space after it"},
+	{lazy.NewRegexp(`^(WARNING|Warning|Error): `), "this is a tool's message, not a manifest; keep its stderr out of the input"},
+	{lazy.NewRegexp(`^(<{7}|={7}|>{7})`), "this is a merge conflict marker; resolve the conflict first"},
+	{lazy.NewRegexp("^ *```"), "this is a Markdown code fence; remove it"},
+	{lazy.NewRegexp(`^[ -]*([^\s:]+:)?` + noBreakSpace), noBreakCause},
 }
 
 const (

@@ -33,8 +33,6 @@ type document struct {
 	source *splice.Source
 
 	added, removed bool
-	// isApplied is true once text is known not to mark local config.
-	isApplied bool
 	// dropped holds the items of its Lists that were removed.
 	dropped []*Resource
 	// near is the document that an added one copies its layout from.

@@ -74,9 +74,14 @@ func FuzzOutline(f *testing.F) {
 			if want := identityOf(parsed.tree); d.outline.identity != want {
 				t.Errorf("scanned %#v, parsed %#v", d.outline.identity, want)
 			}
-			for _, keys := range [][]string{{"metadata"}, {"spec", "names"}} {
+			for _, keys := range [][]string{{"metadata"}, {"spec", "names"}, {"data"}} {
 				if got, sure := d.peek(keys); sure && !node.Equal(got, node.Get(parsed.tree, keys...)) {
 					t.Errorf("peeking at %v gave %s", keys, node.JSON(got))
+				}
+			}
+			for key, want := range node.TextMap(parsed.tree, "metadata", "annotations") {
+				if got := (&Resource{set: &set, doc: d}).Annotation(key); got != want && !strings.ContainsAny(key, " \t\r\n'\"\\") {
+					t.Errorf("the annotation %q is %q, not %q", key, got, want)
 				}
 			}
 			node.Walk(parsed.tree, func(n *node.Node) {

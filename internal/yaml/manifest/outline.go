@@ -15,16 +15,22 @@ type outline struct {
 	firstLine int
 	escapes   bool
 	hasItems  bool
+	// isUsual is true if the root has only usualKeys.
+	isUsual bool
+	// metadata holds the lines of that field.
+	metadata []byte
 	// sure is false if only the parser can tell. stop is then the line that the scan did not understand.
 	sure        bool
 	stop        int
 	misindented bool
 }
 
+var usualKeys = []string{"apiVersion", "kind", "metadata", "spec", "status"}
+
 // outlineOf scans a document whose root map is at depth top.
 func outlineOf(text []byte, top int) outline {
 	var (
-		o          outline
+		o          = outline{isUsual: true}
 		seen       [5]bool
 		inMetadata bool
 		clear      = true
@@ -41,7 +47,10 @@ func outlineOf(text []byte, top int) outline {
 		}
 		switch {
 		case f.depth == top && s.open[0].list == (top > 1):
-			inMetadata = false
+			if inMetadata {
+				o.metadata = o.metadata[:len(o.metadata)-len(text[f.offset:])]
+			}
+			inMetadata, o.isUsual = false, o.isUsual && slices.Contains(usualKeys, string(f.key))
 			switch string(f.key) {
 			case "apiVersion":
 				read(0, f, &o.identity.APIVersion)
@@ -51,7 +60,7 @@ func outlineOf(text []byte, top int) outline {
 				o.hasItems = true
 			case "metadata":
 				inMetadata, clear = true, f.nested && !seen[2]
-				seen[2] = true
+				seen[2], o.metadata = true, text[f.offset:]
 			}
 		case inMetadata && f.depth == top+1 && string(f.key) == "name":
 			read(3, f, &o.identity.Name)
@@ -95,6 +104,9 @@ func (d *document) peek(keys []string) (value *node.Node, sure bool) {
 func (d *document) parseField(keys []string) (value *node.Node, sure bool) {
 	if len(keys) == 0 {
 		return nil, false
+	}
+	if d.outline.isUsual && !slices.Contains(usualKeys, keys[0]) {
+		return nil, true
 	}
 	top, matched := d.top(), 0
 	var found field

@@ -84,6 +84,9 @@ func (r *Resource) Locate(n *node.Node) (node.Location, bool) { return r.locator
 // which matters for a CRD.
 func (r *Resource) Peek(keys ...string) *node.Node {
 	if r.doc.packed != "" {
+		if len(keys) > 0 && !r.Mentions(keys[0]) {
+			return nil
+		}
 		return r.handOut(keys, node.Get(r.doc.packed.Unpack(), keys...))
 	}
 	if !r.doc.parsed() {
@@ -116,15 +119,19 @@ func (r *Resource) Identity() Identity {
 }
 
 // Kind returns the kind.
-func (r *Resource) Kind() string { return r.Identity().Kind }
+func (r *Resource) Kind() string {
+	if r.doc.parsed() && r.implied == nil {
+		return node.Text(r.root(), "kind")
+	}
+	return r.Identity().Kind
+}
 
 // Name returns metadata.name, which may be "".
 func (r *Resource) Name() string { return r.Identity().Name }
 
 // Is reports whether the resource has this API group and kind, in any version.
 func (r *Resource) Is(group, kind string) bool {
-	id := r.Identity()
-	return id.Kind == kind && id.Group() == group
+	return r.Kind() == kind && r.Identity().Group() == group
 }
 
 // Namespace returns metadata.namespace or else the set's default, which may be "".
@@ -149,9 +156,16 @@ func namespaceIn(id Identity, fallback string) string {
 	return fallback
 }
 
-// Annotation returns one annotation, or "".
-func (r *Resource) Annotation(key string) string {
-	return node.Text(r.Peek("metadata"), "annotations", key)
+// Annotation returns one annotation, or "". It parses nothing to find that a resource has none.
+func (r *Resource) Annotation(key string) string { return node.Text(r.annotation(key)) }
+
+func (r *Resource) annotation(key string) *node.Node {
+	d := r.doc
+	onlyScanned := !d.parsed() && d.packed == ""
+	if onlyScanned && !d.outline.escapes && !bytes.Contains(d.outline.metadata, []byte(key)) || !onlyScanned && !r.Mentions(key) {
+		return nil
+	}
+	return node.Get(r.Peek("metadata"), "annotations", key)
 }
 
 // Labels returns a copy of the labels.
@@ -161,15 +175,7 @@ const localConfig = "config.kubernetes.io/local-config"
 
 // LocalConfig reports whether the resource is meant for tools, and is never applied.
 func (r *Resource) LocalConfig() bool {
-	// Each listing asks, and a CRD's text is long.
-	if !r.doc.parsed() && r.doc.packed == "" && (r.doc.isApplied || !r.Mentions(localConfig)) {
-		r.doc.isApplied = true
-		return false
-	}
-	if !r.Mentions(localConfig) {
-		return false
-	}
-	value := node.Get(r.Peek("metadata"), "annotations", localConfig)
+	value := r.annotation(localConfig)
 	return value != nil && node.Text(value) != "false"
 }
 

@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -10,9 +12,11 @@ import (
 // At anything else, valid or not, it stops, and the caller turns to the parser.
 type scanner struct {
 	text []byte
-	// at is the start of the next line, and line the number of the current one.
-	at, line int
-	open     []level
+	// start and line are the offset and the number of the current line, and at is the offset of the next.
+	start, line, at int
+	// tab and hash are where the next of each is, since few lines have one. They lag until isBare asks.
+	tab, hash int
+	open      []level
 	// pending is true after a key or dash whose value has not come yet.
 	pending bool
 	// escapes is true once a quoted string has an escape that could hide a word.
@@ -46,12 +50,11 @@ func (s *scanner) scan(visit func(*field) bool) bool {
 	var f field
 	s.pending = true
 	for s.at < len(s.text) {
-		start := s.at
 		line, column := s.next()
 		if column == len(line) || line[column] == '#' {
 			continue
 		}
-		f = field{offset: start, line: s.line}
+		f = field{offset: s.start, line: s.line}
 		if !s.entry(line, column, &f) || s.tree != nil && s.tree.failed {
 			return false
 		}
@@ -65,16 +68,38 @@ func (s *scanner) scan(visit func(*field) bool) bool {
 // next returns the next line without its break, and its indentation.
 func (s *scanner) next() (line []byte, column int) {
 	line = lineAt(s.text, s.at)
-	s.at, s.line = s.at+len(line), s.line+1
+	s.start, s.at, s.line = s.at, s.at+len(line), s.line+1
 	for len(line) > 0 && (line[len(line)-1] == '\n' || line[len(line)-1] == '\r') {
 		line = line[:len(line)-1]
 	}
 	return line, skipSpaces(line, 0)
 }
 
+// isBare reports whether the current line has no tab and no "#".
+func (s *scanner) isBare() bool {
+	if s.tab <= s.start {
+		s.tab = s.find('\t')
+	}
+	if s.hash <= s.start {
+		s.hash = s.find('#')
+	}
+	return min(s.tab, s.hash) >= s.at
+}
+
+// find searches from the start of the current line, and gives the end of the text for a byte that does not come.
+func (s *scanner) find(c byte) int {
+	if i := bytes.IndexByte(s.text[s.start:], c); i >= 0 {
+		return s.start + i
+	}
+	return len(s.text)
+}
+
 func skipSpaces(line []byte, at int) int {
-	for at+8 <= len(line) && string(line[at:at+8]) == "        " {
-		at += 8
+	const spaces = 0x2020202020202020
+	for ; at+8 <= len(line); at += 8 {
+		if others := binary.LittleEndian.Uint64(line[at:]) ^ spaces; others != 0 {
+			return at + bits.TrailingZeros64(others)/8
+		}
 	}
 	for at < len(line) && line[at] == ' ' {
 		at++
@@ -91,7 +116,7 @@ func (s *scanner) entry(line []byte, column int, f *field) bool {
 			return true
 		}
 	}
-	key, rest, isKey := cutKey(line[column:])
+	key, rest, isKey := s.cutKey(line[column:])
 	if !isKey {
 		return s.pending && len(s.open) > 0 && column > s.column() && s.valueAt(line, column, f)
 	}
@@ -143,7 +168,7 @@ var indicator = func() (table [256]bool) {
 }()
 
 // cutKey splits "key: rest".
-func cutKey(text []byte) (key, rest []byte, found bool) {
+func (s *scanner) cutKey(text []byte) (key, rest []byte, found bool) {
 	if quote := text[0]; quote == '"' || quote == '\'' {
 		end := bytes.IndexByte(text[1:], quote) + 1
 		if end == 0 || bytes.IndexByte(text[:end], '\\') >= 0 || !isColon(text, end+1) {
@@ -154,15 +179,31 @@ func cutKey(text []byte) (key, rest []byte, found bool) {
 	if indicator[text[0]] {
 		return nil, nil, false
 	}
-	for i, c := range text {
-		if c == '\t' || c == '#' && text[i-1] == ' ' {
-			break
+	colon := firstColon(text)
+	if colon < 0 || !s.isBare() && (bytes.IndexByte(text[:colon], '\t') >= 0 || bytes.Contains(text[:colon], []byte(" #"))) {
+		return nil, nil, false
+	}
+	return trimSpaces(text[:colon]), text[colon+1:], true
+}
+
+// firstColon finds the colon that would end a plain key, or returns -1.
+func firstColon(text []byte) int {
+	for at := 0; ; at++ {
+		i := bytes.IndexByte(text[at:], ':')
+		if at += i; i < 0 {
+			return -1
 		}
-		if c == ':' && isColon(text, i) {
-			return bytes.TrimRight(text[:i], " "), text[i+1:], true
+		if isColon(text, at) {
+			return at
 		}
 	}
-	return nil, nil, false
+}
+
+func trimSpaces(text []byte) []byte {
+	for len(text) > 0 && text[len(text)-1] == ' ' {
+		text = text[:len(text)-1]
+	}
+	return text
 }
 
 func isColon(text []byte, at int) bool {

@@ -17,7 +17,7 @@ func (s *scanner) value(text []byte, f *field) bool {
 	case '[', '{':
 		return isSimpleFlow(text)
 	}
-	value, ok := plainLine(text)
+	value, ok := s.plainLine(text)
 	if !ok || indicator[text[0]] || text[0] == '-' && (len(text) == 1 || isBlank(text[1])) {
 		return false
 	}
@@ -36,7 +36,7 @@ func (s *scanner) value(text []byte, f *field) bool {
 			return true
 		}
 		f.value = nil
-		if _, ok := plainLine(line[column:]); !ok {
+		if _, ok := s.plainLine(line[column:]); !ok {
 			s.misindented = true
 			return false
 		}
@@ -46,47 +46,46 @@ func (s *scanner) value(text []byte, f *field) bool {
 // nextDeeper moves to the next line that is not blank, if it is indented below the current entry.
 func (s *scanner) nextDeeper() (line []byte, column int, deeper bool) {
 	for s.at < len(s.text) {
-		at, number := s.at, s.line
-		if line, column = s.next(); column == len(line) {
-			continue
+		first := skipSpaces(s.text, s.at)
+		end := first
+		for end < len(s.text) && s.text[end] == '\r' {
+			end++
 		}
-		if column > s.column() {
+		blank := end == len(s.text) || s.text[end] == '\n'
+		if !blank && first-s.at <= s.column() {
+			break
+		}
+		if line, column = s.next(); !blank {
 			return line, column, true
 		}
-		s.at, s.line = at, number
-		break
 	}
 	return nil, 0, false
 }
 
 // plainLine returns one line of a plain scalar without its comment.
-func plainLine(text []byte) ([]byte, bool) {
-	if bytes.IndexByte(text, '\t') >= 0 {
-		return nil, false
-	}
-	if bytes.IndexByte(text, '#') >= 0 {
-		text, _, _ = bytes.Cut(text, []byte(" #"))
-	}
-	for rest := text; ; {
-		colon := bytes.IndexByte(rest, ':')
-		if colon < 0 {
-			return bytes.TrimRight(text, " "), true
-		}
-		if isColon(rest, colon) {
+func (s *scanner) plainLine(text []byte) ([]byte, bool) {
+	if !s.isBare() {
+		if bytes.IndexByte(text, '\t') >= 0 {
 			return nil, false
 		}
-		rest = rest[colon+1:]
+		text, _, _ = bytes.Cut(text, []byte(" #"))
 	}
+	return trimSpaces(text), firstColon(text) < 0
 }
 
 func (s *scanner) blockScalar(header []byte) bool {
 	if !endsLine(bytes.TrimLeft(header[1:], "+-123456789")) {
 		return false
 	}
-	if s.strict && !slices.Contains([]string{"", "-", "+"}, string(header[1:])) {
+	// first is the column of the scalar's text, which the header may give.
+	first, flags := 0, header[1:]
+	if len(flags) > 0 && flags[0] >= '1' && flags[0] <= '9' {
+		first, flags = s.column()+int(flags[0]-'0'), flags[1:]
+	}
+	if s.strict && !slices.Contains([]string{"", "-", "+"}, string(flags)) {
 		return false
 	}
-	for first := 0; ; {
+	for {
 		_, column, deeper := s.nextDeeper()
 		if first = cmp.Or(first, column); !deeper || s.strict && column < first {
 			return !deeper

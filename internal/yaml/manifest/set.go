@@ -68,7 +68,7 @@ func (s *Set) List(group string, kinds ...string) []*Resource {
 func (s *Set) ofKinds(group string, kinds []string) []*Resource {
 	var selected []*Resource
 	for _, r := range s.resources {
-		if id := r.Identity(); !r.removed && slices.Contains(kinds, id.Kind) && id.Group() == group {
+		if !r.removed && slices.Contains(kinds, r.Kind()) && r.Identity().Group() == group {
 			selected = append(selected, r)
 		}
 	}

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"unicode"
 	"unicode/utf8"
@@ -41,6 +42,9 @@ func surelyValid(text []byte) bool {
 // isOrdinaryText is false for tabs, characters that do not print, and lines of nothing but spaces.
 func isOrdinaryText(text []byte) bool {
 	for at := 0; at < len(text); at++ {
+		for at+8 < len(text) && arePrintable(binary.LittleEndian.Uint64(text[at:])) {
+			at += 8
+		}
 		switch c := text[at]; {
 		case c >= ' ' && c <= '~':
 		case c == '\n':
@@ -58,6 +62,12 @@ func isOrdinaryText(text []byte) bool {
 		}
 	}
 	return true
+}
+
+// arePrintable reports whether eight bytes are all from space to tilde.
+func arePrintable(eight uint64) bool {
+	const each = 0x0101010101010101
+	return (eight|(eight-each*' ')|(eight+each))&(each*0x80) == 0
 }
 
 // isWord is true for a key that can only be a string, and has only one spelling.

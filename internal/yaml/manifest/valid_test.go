@@ -14,6 +14,10 @@ spec:
       description: |-
         One # line
           and another
+      note: |2-
+
+          indented
+        less
       title: a long text
         that goes on
       pattern: '^[a-z]#
@@ -41,7 +45,7 @@ func TestSurelyValidAgreesWithTheParser(t *testing.T) {
 	if !holdValidToParser(t, validSchema) {
 		t.Fatal("the scan does not accept an ordinary schema")
 	}
-	pieces := []string{" ", "  ", "\n", "- ", ": ", " #", "#", "'", `"`, `\`, "|", ">", "[", "]", "{", "*a", "&a ", "!", "? ", "\t", "%", "`", "<<", ".nan", "name: x\n", "\n  - ", "\n      title: b", "---"}
+	pieces := []string{" ", "  ", "\n", "- ", ": ", " #", "#", "'", `"`, `\`, "|", "|1", "|3-", ">", "[", "]", "{", "*a", "&a ", "!", "? ", "\t", "%", "`", "<<", ".nan", "name: x\n", "\n  - ", "\n      title: b", "---"}
 	random, accepted := rand.New(rand.NewPCG(1, 0)), 0
 	for range 30000 {
 		text := validSchema

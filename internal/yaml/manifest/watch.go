@@ -21,6 +21,9 @@ func (s *Set) Watch(watcher Watcher) {
 }
 
 func (r *Resource) handOut(keys []string, value *node.Node) *node.Node {
+	if value == nil && len(keys) == 1 {
+		return nil
+	}
 	includes := func(seen []string) bool { return len(seen) <= len(keys) && slices.Equal(seen, keys[:len(seen)]) }
 	if r.set.watcher != nil && !slices.ContainsFunc(r.watched, includes) {
 		r.watched = append(r.watched, slices.Clone(keys))
