@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"meshpatch.dev/meshpatch/internal/base/collector"
 	"meshpatch.dev/meshpatch/internal/cli"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 )
@@ -25,6 +26,7 @@ const grace = time.Second
 var writing atomic.Bool
 
 func main() {
+	collector.StartLate()
 	// A closed pipe then is a write error, and the exit code stays ours to choose.
 	signal.Ignore(syscall.SIGPIPE)
 	// The signals stay caught until the process ends: one that came after the last rename would fake a failure.

@@ -42,6 +42,11 @@ func SourceChange(path, real string, original, data []byte) Change {
 
 // WritePieces writes output that has been prepared in full.
 func WritePieces(w io.Writer, pieces [][]byte) error {
+	size := 0
+	for _, piece := range pieces {
+		size += len(piece)
+	}
+	hintPipe(w, size)
 	out := bufio.NewWriterSize(w, 1<<16)
 	for _, piece := range pieces {
 		_, _ = out.Write(piece) // Flush returns the first error

@@ -15,7 +15,9 @@ func (in *Input) ReadAll(name string, r io.Reader) ([]byte, error) {
 	if size > left {
 		return nil, in.tooLarge(name)
 	}
-	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	buffer := make([]byte, size+bytes.MinRead)
+	hintBuffer(buffer)
+	data := bytes.NewBuffer(buffer[:0])
 	read, err := data.ReadFrom(io.LimitReader(r, left+1))
 	switch {
 	case err != nil:

@@ -9,10 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/base/collector"
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/driver"
@@ -110,10 +110,7 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 	if t.IsPlain {
 		return t, t.openPlain(len(dirs) > 0)
 	}
-	// kustomize makes far more garbage than it keeps.
-	if os.Getenv("GOGC") == "" {
-		defer debug.SetGCPercent(debug.SetGCPercent(400))
-	}
+	defer collector.Relax()() // for kustomize
 	if err := t.findUnits(found); err != nil {
 		return nil, err
 	}

@@ -61,7 +61,7 @@ func printGoals(results map[string]result) {
 		ratio := of(theirWork, tool).milliseconds / of(work, ours).milliseconds
 		row(work, fmt.Sprintf("%.0fx %s", goal, tool), "%.1fx", ratio, ratio >= goal)
 	}
-	faster(iap, 20, iap, "yq")
+	faster(iap, 25, iap, "yq")
 	faster(iap, 80, iap, "kustomize")
 	row(iap, "under 50 MiB", "%.0f MiB", of(iap, ours).mebibytes, of(iap, ours).mebibytes < 50)
 	faster(three, 15, iap, "yq")

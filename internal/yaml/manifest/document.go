@@ -69,7 +69,7 @@ func (d *document) parse() error {
 		d.tree, d.packed, d.edited = d.packed.Unpack(), "", nil
 		return nil
 	}
-	source, tree, err := d.read()
+	source, tree, err := read(d.text, &d.file.set.aliases)
 	if err == nil {
 		err = invisibleKey(tree)
 	}
@@ -86,15 +86,15 @@ func (d *document) parse() error {
 	return nil
 }
 
-func (d *document) read() (*splice.Source, *node.Node, error) {
-	if tree := plainTree(d.text); tree != nil {
+func read(text []byte, aliases *node.Budget) (*splice.Source, *node.Node, error) {
+	if tree := plainTree(text); tree != nil {
 		return nil, tree, nil
 	}
-	source, err := splice.Parse(d.text)
+	source, err := splice.Parse(text)
 	if err != nil {
 		return nil, nil, err
 	}
-	tree, err := source.Value(&d.file.set.aliases)
+	tree, err := source.Value(aliases)
 	return source, tree, err
 }
 

@@ -18,7 +18,7 @@ func mentionsType(text []byte) bool {
 // refuseHidden fails on what was meant as a resource, but would pass every function unseen.
 func (d *document) refuseHidden() error {
 	id := (&Resource{doc: d}).Identity()
-	hasItems := d.outline.hasItems || node.Get(d.tree, "items") != nil
+	hasItems := slices.Contains(d.outline.otherKeys, "items") || node.Get(d.tree, "items") != nil
 	if id.APIVersion != "" && id.Kind != "" && !isList(id) && !hasItems || !bytes.Contains(d.text, []byte("metadata")) {
 		return nil
 	}

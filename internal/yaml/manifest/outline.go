@@ -6,7 +6,6 @@ import (
 	"unicode/utf8"
 
 	"meshpatch.dev/meshpatch/internal/yaml/node"
-	"meshpatch.dev/meshpatch/internal/yaml/splice"
 )
 
 // outline is what a line scan learns about a document.
@@ -14,9 +13,8 @@ type outline struct {
 	identity  Identity
 	firstLine int
 	escapes   bool
-	hasItems  bool
-	// isUsual is true if the root has only usualKeys.
-	isUsual bool
+	// otherKeys holds the root's keys besides usualKeys.
+	otherKeys []string
 	// metadata holds the lines of that field.
 	metadata []byte
 	// sure is false if only the parser can tell. stop is then the line that the scan did not understand.
@@ -30,7 +28,7 @@ var usualKeys = []string{"apiVersion", "kind", "metadata", "spec", "status"}
 // outlineOf scans a document whose root map is at depth top.
 func outlineOf(text []byte, top int) outline {
 	var (
-		o          = outline{isUsual: true}
+		o          outline
 		seen       [5]bool
 		inMetadata bool
 		clear      = true
@@ -50,14 +48,14 @@ func outlineOf(text []byte, top int) outline {
 			if inMetadata {
 				o.metadata = o.metadata[:len(o.metadata)-len(text[f.offset:])]
 			}
-			inMetadata, o.isUsual = false, o.isUsual && slices.Contains(usualKeys, string(f.key))
+			if inMetadata = false; !slices.Contains(usualKeys, string(f.key)) {
+				o.otherKeys = append(o.otherKeys, string(f.key))
+			}
 			switch string(f.key) {
 			case "apiVersion":
 				read(0, f, &o.identity.APIVersion)
 			case "kind":
 				read(1, f, &o.identity.Kind)
-			case "items":
-				o.hasItems = true
 			case "metadata":
 				inMetadata, clear = true, f.nested && !seen[2]
 				seen[2], o.metadata = true, text[f.offset:]
@@ -105,7 +103,7 @@ func (d *document) parseField(keys []string) (value *node.Node, sure bool) {
 	if len(keys) == 0 {
 		return nil, false
 	}
-	if d.outline.isUsual && !slices.Contains(usualKeys, keys[0]) {
+	if !slices.Contains(usualKeys, keys[0]) && !slices.Contains(d.outline.otherKeys, keys[0]) {
 		return nil, true
 	}
 	top, matched := d.top(), 0
@@ -126,11 +124,7 @@ func (d *document) parseField(keys []string) (value *node.Node, sure bool) {
 	if matched < len(keys) {
 		return nil, true
 	}
-	source, err := splice.Parse(d.text[found.offset:end])
-	if err != nil {
-		return nil, false
-	}
-	tree, err := source.Value(&node.Budget{})
+	_, tree, err := read(d.text[found.offset:end], &node.Budget{})
 	if err != nil {
 		return nil, false
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 )
 
 // split cuts a file's text into documents, whose bytes in order are the text.
@@ -21,7 +22,7 @@ func split(text []byte) []*document {
 		}
 		start, body = next, next
 	}
-	for at := 0; at < len(text); {
+	for _, at := range linesStarting(text, func(first byte) bool { return first == '-' || first == '.' }) {
 		line := lineAt(text, at)
 		switch {
 		case isMarker(line, "---"):
@@ -37,10 +38,32 @@ func split(text []byte) []*document {
 		case isMarker(line, "...") && isBlankOrComment(line[3:]):
 			finish(at, at+len(line))
 		}
-		at += len(line)
 	}
 	finish(len(text), len(text))
 	return docs
+}
+
+// linesStarting returns the offsets of the lines whose first byte is wanted. It searches a long text on all cores.
+func linesStarting(text []byte, wanted func(first byte) bool) []int {
+	const size = 1 << 18
+	found := make([][]int, len(text)/size+1)
+	parts := make([]int, len(found))
+	for i := range parts {
+		parts[i] = i
+	}
+	_ = inParallel(parts, func(part int) error { // which returns no error
+		at, end := part*size, min(len(text), (part+1)*size)
+		if at > 0 {
+			at += len(lineAt(text[:end], at-1)) - 1
+		}
+		for ; at < end; at += len(lineAt(text[:end], at)) {
+			if wanted(text[at]) {
+				found[part] = append(found[part], at)
+			}
+		}
+		return nil
+	})
+	return slices.Concat(found...)
 }
 
 // lineAt returns the line that starts at an offset, with its line break.
