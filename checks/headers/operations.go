@@ -13,7 +13,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
-	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var rules fn.Rules
@@ -50,12 +49,9 @@ var operationUndone = rules.Add(fn.Rule{
 func check(pass *fn.Pass, _ fn.CheckOptions) {
 	c := operations{pass: pass, server: sync.OnceValue(func() *serverHeader { return readServerHeader(pass.Mesh) })}
 	for _, r := range slices.Concat(route.List(pass.Set, route.VirtualService, route.HTTPRoute), pass.List(gateway.APIGroup, "GRPCRoute")) {
-		gatewayAPI, routes := r.Kind() != route.VirtualService, route.Rules(r)
-		if gatewayAPI {
-			routes = node.Items(r.Root(), "spec", "rules")
-		}
+		gatewayAPI := r.Kind() != route.VirtualService
 		c.reported = map[string]bool{}
-		for _, rule := range routes {
+		for _, rule := range route.Rules(r) {
 			for _, direction := range []header.Direction{header.Request, header.Response} {
 				// A block of the wrong shape is reported with the other fields of the wrong type.
 				if blocks, err := header.ReadRoute(rule, gatewayAPI, direction); err == nil {
@@ -74,19 +70,15 @@ type operations struct {
 }
 
 func (c operations) checkRoute(r *manifest.Resource, blocks *header.Route, direction header.Direction) {
-	for _, block := range blocks.Blocks() {
-		for _, action := range header.Actions {
-			for _, entry := range block.Entries(action) {
-				change := header.Change{Action: action, Name: entry.Name.Value, Value: node.Text(entry.Value)}
-				rule, cause := operationRejected, c.rejected(r, direction, change)
-				if cause == "" {
-					rule, cause = operationUndone, c.ignored(r, direction, change)
-				}
-				if cause != "" && (rule == operationRejected && entry.Value != nil || !c.reported[cause]) {
-					c.reported[cause] = true
-					c.pass.Report(rule, fn.At(r, cmp.Or(entry.Value, entry.Name)), "%s", cause)
-				}
-			}
+	for _, entry := range blocks.Entries() {
+		change := entry.Change()
+		rule, cause := operationRejected, c.rejected(r, direction, change)
+		if cause == "" {
+			rule, cause = operationUndone, c.ignored(r, direction, change)
+		}
+		if cause != "" && (rule == operationRejected && entry.Value != nil || !c.reported[cause]) {
+			c.reported[cause] = true
+			c.pass.Report(rule, fn.At(r, cmp.Or(entry.Value, entry.Name)), "%s", cause)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/header"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -39,10 +40,8 @@ func (s *serverHeader) fault(routed *manifest.Resource, change header.Change) st
 	var proxies []envoyfilter.Proxy
 	bindings := route.Read(routed).Gateways()
 	for _, b := range bindings {
-		for _, r := range b.In(s.mesh) {
-			for _, g := range s.mesh.GatewaysOf(r) {
-				proxies = append(proxies, envoyfilter.Proxy{Workload: g.Pods(), Context: envoyfilter.Gateway})
-			}
+		for _, g := range lists.FlatMap(b.In(s.mesh), s.mesh.GatewaysOf) {
+			proxies = append(proxies, envoyfilter.Proxy{Workload: g.Pods(), Context: envoyfilter.Gateway})
 		}
 	}
 	advice := "use: meshpatch run set-response-headers gateways=all remove=server"

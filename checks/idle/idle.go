@@ -42,7 +42,7 @@ type checker struct {
 	gateways     func() []*gateway.Gateway
 	chains       func() *envoyfilter.Chains
 	additions    func() *additions
-	rateLimits   func() *rateLimits
+	rateLimits   func() rateLimits
 	limitService func() *limitService
 	mergedField  func() envoyfilter.Indexes[*envoyfilter.Patch]
 }

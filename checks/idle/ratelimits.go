@@ -34,9 +34,7 @@ const (
 var limitSwitches = []string{"filter_enabled", "filter_enforced"}
 
 // rateLimits holds the patches by the parts of a rate limit that they give.
-type rateLimits struct {
-	parts envoyfilter.Indexes[*envoyfilter.Patch]
-}
+type rateLimits = envoyfilter.Indexes[*envoyfilter.Patch]
 
 // sideScope leaves out what a patch matches within one side of a proxy.
 func sideScope(p *envoyfilter.Patch) envoyfilter.Scope {
@@ -46,25 +44,25 @@ func sideScope(p *envoyfilter.Patch) envoyfilter.Scope {
 	return p.Workloads
 }
 
-func (c *checker) readRateLimits() *rateLimits {
-	l := &rateLimits{envoyfilter.Indexes[*envoyfilter.Patch]{}}
+func (c *checker) readRateLimits() rateLimits {
+	l := rateLimits{}
 	for _, p := range c.filters.Patches() {
 		p.Walk(func(o *envoy.Object) {
 			switch {
 			case o.Message == limitAction:
-				l.parts.Add(hasActions, sideScope(p), p)
+				l.Add(hasActions, sideScope(p), p)
 			case o.Message == globalLimit, o.Message == localLimit && !p.PatchesRoutes():
-				l.parts.Add(hasFilter, sideScope(p), p)
+				l.Add(hasFilter, sideScope(p), p)
 			}
 			if o.Message != localLimit {
 				return
 			}
 			if envoy.Get(o.Node, "token_bucket") != nil {
-				l.parts.Add(hasBucket, sideScope(p), p)
+				l.Add(hasBucket, sideScope(p), p)
 			}
 			for _, name := range limitSwitches {
 				if mergesIntoFilter(p) && envoy.Get(o.Node, name) != nil {
-					l.parts.Add(name, sideScope(p), p)
+					l.Add(name, sideScope(p), p)
 				}
 			}
 		})
@@ -78,7 +76,7 @@ func (c *checker) checkRateLimits(p *envoyfilter.Patch) {
 	if mergesIntoFilter(p) {
 		return
 	}
-	lacks := func(part string) bool { return !c.rateLimits().parts[part].Any(sideScope(p)) }
+	lacks := func(part string) bool { return !c.rateLimits()[part].Any(sideScope(p)) }
 	// The other half of a rate limit is often in another file, so it is missed only where the input holds the workload.
 	whole, reportedActions := c.reachOf(p).Selected, false
 	p.Walk(func(o *envoy.Object) {

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -37,10 +39,7 @@ type guardRule struct {
 
 func (g *guard) rules() []guardRule {
 	var all []guardRule
-	sure := map[*policy.Authorization]bool{}
-	for _, p := range g.policies {
-		sure[p] = true
-	}
+	sure := lists.Set(g.policies)
 	for _, p := range g.possible {
 		for _, rule := range p.Rules {
 			all = append(all, guardRule{rule, p, sure[p]})
@@ -173,4 +172,9 @@ func (c *checker) standIns(unplaced []*policy.Attachment) []*mesh.Workload {
 		known[key], all = true, append(all, w)
 	}
 	return all
+}
+
+// routesOf returns the HTTP routes of a gateway.
+func (c *checker) routesOf(g *guard) []route.Binding {
+	return lists.FlatMap(c.model.Routes.SureServers(g.Workload), c.model.Routes.On)
 }

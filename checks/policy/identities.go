@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -46,7 +47,7 @@ func (c *checker) readCallers() callers {
 		all.accounts[w.Namespace] = append(all.accounts[w.Namespace], account)
 	}
 	for namespace, accounts := range all.accounts {
-		all.accounts[namespace] = slices.Compact(slices.Sorted(slices.Values(accounts)))
+		all.accounts[namespace] = lists.Distinct(accounts)
 	}
 	all.namespaces = slices.Sorted(maps.Keys(all.accounts))
 	return all
@@ -115,10 +116,7 @@ func (c *checker) whyNoCaller(p *policy.Authorization, attribute policy.Attribut
 
 // oneEdit is for names of which the input often has only some, so that a wider search would find siblings.
 func oneEdit(name string, names []string) string {
-	if i := slices.IndexFunc(names, func(other string) bool { return spell.Within(1, name, other) }); i >= 0 {
-		return names[i]
-	}
-	return ""
+	return lists.First(names, func(other string) bool { return spell.Within(1, name, other) })
 }
 
 // whyNoPeer is for a proxy that never sees a caller's certificate.
@@ -170,7 +168,7 @@ func (c *checker) whyNoToken(g *guard, p *policy.Authorization, attribute policy
 		}
 		accepted = append(accepted, own...)
 	}
-	accepted = slices.Compact(slices.Sorted(slices.Values(accepted)))
+	accepted = lists.Distinct(accepted)
 	if attribute != policy.RequestPrincipal && attribute != policy.IssuerClaim {
 		if meant := misspelt(value, accepted, oneEdit); meant != "" {
 			return nobody{why: fmt.Sprintf("no RequestAuthentication of %s accepts the audience %q; did you mean %q?", g, value, meant)}

@@ -88,16 +88,14 @@ func (c *checker) checkPreflights(g *guard) {
 			byHost[host] = append(byHost[host], rule)
 		}
 	}
-	for _, s := range c.model.Routes.SureServers(g.Workload) {
-		for _, b := range c.model.Routes.On(s) {
-			for _, path := range route.Read(b.Resource).CORSPaths() {
-				for _, host := range b.Hosts {
-					rules := slices.Concat(byHost[host], byHost[route.AnyHost])
-					if strings.HasPrefix(host, "*") {
-						rules = g.rules()
-					}
-					c.checkPreflight(g, b, host, pathsIn(path, rules), rules)
+	for _, b := range c.routesOf(g) {
+		for _, path := range route.Read(b.Resource).CORSPaths() {
+			for _, host := range b.Hosts {
+				rules := slices.Concat(byHost[host], byHost[route.AnyHost])
+				if strings.HasPrefix(host, "*") {
+					rules = g.rules()
 				}
+				c.checkPreflight(g, b, host, pathsIn(path, rules), rules)
 			}
 		}
 	}

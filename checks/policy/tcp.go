@@ -3,6 +3,7 @@ package policy
 import (
 	"strconv"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
@@ -55,12 +56,7 @@ func onTCP(port int) func(policy.Condition) match.Answer {
 }
 
 func firstHTTPField(rule policy.Rule) *node.Node {
-	for _, c := range rule.Conditions() {
-		if c.Attribute.NeedsHTTP() {
-			return c.Name
-		}
-	}
-	return nil
+	return lists.First(rule.Conditions(), func(c policy.Condition) bool { return c.Attribute.NeedsHTTP() }).Name
 }
 
 func (c *checker) checkTCPPorts(g *guard) {

@@ -123,13 +123,11 @@ func (c *checker) checkBackends(g *guard) {
 // backendsOf lists the guards of the pods that a gateway's routes lead to.
 func (c *checker) backendsOf(g *guard) []*guard {
 	var backends []*guard
-	for _, s := range c.model.Routes.SureServers(g.Workload) {
-		for _, b := range c.model.Routes.On(s) {
-			for _, to := range route.Read(b.Resource).Destinations(c.Mesh.ClusterDomain()) {
-				for _, w := range c.podsOf(c.model.Services(to.Host)...) {
-					if c.own[w] != nil && c.own[w] != g {
-						backends = append(backends, c.own[w])
-					}
+	for _, b := range c.routesOf(g) {
+		for _, to := range route.Read(b.Resource).Destinations(c.Mesh.ClusterDomain()) {
+			for _, w := range c.podsOf(c.model.Services(to.Host)...) {
+				if c.own[w] != nil && c.own[w] != g {
+					backends = append(backends, c.own[w])
 				}
 			}
 		}

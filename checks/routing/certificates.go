@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -141,10 +142,7 @@ func (c *checker) unroutedOn(reused, meant route.Server) string {
 		return ""
 	}
 	if len(known) > 0 {
-		hosts = nil
-	}
-	for _, b := range known {
-		hosts = append(hosts, b.Hosts...)
+		hosts = lists.FlatMap(known, func(b route.Binding) []string { return b.Hosts })
 	}
 	for _, host := range hosts {
 		if !reused.Serves(host) {

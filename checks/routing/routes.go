@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -93,16 +95,14 @@ func (c *checker) reportAbsent(b route.Binding) {
 
 // serversIn gives none for a Gateway whose servers the input does not show in full.
 func (c *checker) serversIn(g *manifest.Resource) []route.Server {
-	servers, known := c.servers[g]
-	if !known {
-		servers = route.ServersIn(g)
+	return lazy.Entry(c.servers, g, func() []route.Server {
+		servers := route.ServersIn(g)
 		unfilled := slices.ContainsFunc(servers, func(s route.Server) bool { return hasPlaceholder(s.Hosts) })
 		if unfilled || node.Get(g.Root(), "spec", "allowedListeners") != nil {
-			servers = nil
+			return nil
 		}
-		c.servers[g] = servers
-	}
-	return servers
+		return servers
+	})
 }
 
 // hasPlaceholder reports whether one of the hosts is no host name, as where a variable or a plugin is yet to fill it in.
@@ -144,7 +144,7 @@ func (c *checker) whyRefused(g *manifest.Resource, b route.Binding) string {
 	case admitted:
 		return fmt.Sprintf("%s does not offer their host to routes of the namespace %s; widen its allowedRoutes or its hosts", g, namespace)
 	}
-	hosts = slices.Compact(slices.Sorted(slices.Values(hosts)))
+	hosts = lists.Distinct(hosts)
 	return fmt.Sprintf("%s offers none of their hosts, such as %s%s", g, b.Hosts[0],
 		cmp.Or(spell.Hint(b.Hosts[0], hosts), "; it has "+strings.Join(hosts[:min(len(hosts), 4)], ", ")))
 }
@@ -196,4 +196,34 @@ func having(names []string) string {
 		return ""
 	}
 	return "; it has " + strings.Join(names, ", ")
+}
+
+// grant is one pair of a ReferenceGrant's from and to. The name is "" for every one.
+type grant struct{ fromKind, fromNamespace, kind, namespace, name string }
+
+func (c *checker) readGrants() map[grant]bool {
+	all := map[grant]bool{}
+	for _, r := range c.Mesh.Select(mesh.Kind{Group: gateway.APIGroup, Name: "ReferenceGrant"}) {
+		for _, from := range node.Items(r.Root(), "spec", "from") {
+			for _, to := range node.Items(r.Root(), "spec", "to") {
+				all[grant{node.Text(from, "kind"), node.Text(from, "namespace"), node.Text(to, "kind"), r.Namespace(), node.Text(to, "name")}] = true
+			}
+		}
+	}
+	return all
+}
+
+// checkGrant is for a reference of the Gateway API to something that the input holds.
+func (c *checker) checkGrant(harm string, r *manifest.Resource, at *node.Node, kind, namespace, name string) {
+	if namespace == "" || r.Namespace() == "" || namespace == r.Namespace() || c.Mesh.IsPartial() {
+		return
+	}
+	// A grant whose own namespace is unknown may be the one.
+	for _, in := range []string{namespace, ""} {
+		if c.grants()[grant{r.Kind(), r.Namespace(), kind, in, name}] || c.grants()[grant{r.Kind(), r.Namespace(), kind, in, ""}] {
+			return
+		}
+	}
+	c.reportUnresolved(c.Mesh.IsWhole() && !c.Mesh.PodsAreGenerated(namespace), r, at,
+		"%s: no ReferenceGrant in %s lets a %s of %s name the %s %s; add one there", harm, namespace, r.Kind(), r.Namespace(), kind, name)
 }

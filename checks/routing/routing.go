@@ -2,6 +2,7 @@
 package routing
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -58,10 +59,7 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 	c.unusedSecrets, c.grants = sync.OnceValue(c.readUnusedSecrets), sync.OnceValue(c.readGrants)
 	c.checkSelectors()
 	c.checkRoutes()
-	for _, g := range gateway.DistinctPods(pass.Mesh.Gateways()) {
-		c.checkCertificates(g.Pods())
-	}
-	for _, g := range gateway.Covering(route.UnseenGateways(pass.Mesh)) {
+	for _, g := range slices.Concat(gateway.DistinctPods(pass.Mesh.Gateways()), gateway.Covering(route.UnseenGateways(pass.Mesh))) {
 		c.checkCertificates(g.Pods())
 	}
 	c.checkProxyProtocol()

@@ -38,9 +38,7 @@ func (j *job) policies(k mesh.Kind) []*manifest.Resource {
 // generatePolicies reuses a policy of any name, because GKE attaches only one of each kind to a Service.
 func (j *job) generatePolicies() {
 	name := j.gateway.Name + "-iap"
-	target := setting{path: []string{"targetRef"}, value: node.Map(
-		node.Entry("group", node.String("")), node.Entry("kind", node.String("Service")), node.Entry("name", node.String(j.gateway.Name)),
-	)}
+	target := setting{path: []string{"targetRef"}, value: mesh.ServiceKind.Reference(j.gateway.Name)}
 	j.provide(backendPolicyKind, name, j.Mesh.Editable(j.policies(backendPolicyKind)), func(usersOwn *node.Node) []setting {
 		settings := []setting{
 			{path: []string{"default", "iap", "enabled"}, value: node.Bool(true)},

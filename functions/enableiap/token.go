@@ -135,10 +135,7 @@ func (j *job) attachment() node.Pair {
 	if j.gateway.Shape != gateway.GatewayAPI {
 		return node.Entry("selector", node.Map(node.Entry("matchLabels", node.StringMap(j.gateway.Selector))))
 	}
-	return node.Entry("targetRefs", node.List(node.Map(
-		node.Entry("group", node.String(mesh.KubernetesGateway.Group)), node.Entry("kind", node.String(mesh.KubernetesGateway.Name)),
-		node.Entry("name", node.String(j.gateway.Resource.Name())),
-	)))
+	return node.Entry("targetRefs", node.List(mesh.KubernetesGateway.Reference(j.gateway.Resource.Name())))
 }
 
 func (j *job) authentication() *node.Node {

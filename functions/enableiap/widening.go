@@ -3,6 +3,7 @@ package enableiap
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
@@ -88,11 +89,7 @@ func (j *job) guardTokenReaders(filters *envoyfilter.Set) {
 
 // otherJWTRules returns the rules by which the gateway accepts tokens without this config.
 func (j *job) otherJWTRules() []policy.JWTRule {
-	var others []policy.JWTRule
-	for _, r := range j.surviving(j.securityPolicies(mesh.RequestAuthentication), false) {
-		others = append(others, policy.JWTRules(r)...)
-	}
-	return others
+	return lists.FlatMap(j.surviving(j.securityPolicies(mesh.RequestAuthentication), false), policy.JWTRules)
 }
 
 func (j *job) alreadyAcceptsIAP() bool {

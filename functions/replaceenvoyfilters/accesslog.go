@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -111,10 +112,7 @@ func (p *plan) inheritedLogs() *node.Node {
 		case config.Get("accessLogFile") == nil && node.Text(config.Resource.Root(), "spec", "profile") == "demo":
 			names = []string{"envoy"}
 		}
-		list := node.List()
-		for _, name := range names {
-			node.Append(list, node.Map(node.Entry("name", node.String(name))))
-		}
+		list := node.List(lists.Map(names, func(name string) *node.Node { return node.Map(node.Entry("name", node.String(name))) })...)
 		if i > 0 && !node.Equal(inherited, filled(list)) {
 			p.refuse(nil, "the revisions' mesh configs set up different logs, which one Telemetry cannot keep")
 		}

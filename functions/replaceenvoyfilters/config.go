@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -48,10 +49,7 @@ func (c *Config) Validate() error {
 	if _, err := istio.ParseRange(c.Version); err != nil && c.Version != "" {
 		return fn.Invalid("version", "%v", err)
 	}
-	var names []string
-	for _, d := range differences {
-		names = append(names, string(d))
-	}
+	names := lists.Map(differences, func(d difference) string { return string(d) })
 	for i, name := range c.Accept {
 		if !slices.Contains(names, name) {
 			return fn.Invalid(fmt.Sprintf("accept[%d]", i), "no difference has the name %q%s", name, spell.Hint(name, names))

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
@@ -73,7 +74,7 @@ func authorities(hosts ...string) *node.Node {
 func (p *plan) commonPaths(host string, byPort map[int][]string) (paths, podPorts []string) {
 	w, ports := p.workloads()[0], slices.Sorted(maps.Keys(byPort))
 	for i, port := range ports {
-		some := slices.Compact(slices.Sorted(slices.Values(byPort[port])))
+		some := lists.Distinct(byPort[port])
 		if i > 0 && !slices.Equal(paths, some) {
 			p.refuse(nil, "other paths of %s are exempt on port %d than on port %d", host, port, ports[0])
 		}
@@ -99,11 +100,8 @@ func (p *plan) serversFor(w *mesh.Workload, host string) []route.Server {
 }
 
 func (p *plan) portsServing(w *mesh.Workload, host string) []int {
-	var ports []int
-	for _, s := range p.serversFor(w, host) {
-		ports = append(ports, s.Port)
-	}
-	return slices.Compact(slices.Sorted(slices.Values(ports)))
+	ports := lists.Map(p.serversFor(w, host), func(s route.Server) int { return s.Port })
+	return lists.Distinct(ports)
 }
 
 // podPortOf returns the one port of the pods that takes a host for the Gateway's port and for no other, or 0.

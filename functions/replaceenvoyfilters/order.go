@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -59,14 +60,8 @@ func (j *job) compareChains(plans []*plan) {
 	for _, f := range t.after.Filters {
 		f.Patches = slices.DeleteFunc(f.Patches, func(p *envoyfilter.Patch) bool { return leaving[p.Node] })
 	}
-	compared := map[envoyfilter.Proxy]bool{}
-	for _, p := range plans {
-		for _, proxy := range p.proxies {
-			if !compared[proxy] {
-				compared[proxy] = true
-				t.compare(proxy)
-			}
-		}
+	for _, proxy := range lists.Unique(lists.FlatMap(plans, func(p *plan) []envoyfilter.Proxy { return p.proxies })) {
+		t.compare(proxy)
 	}
 	for r := range t.byResource {
 		j.cluster.Remove(r)
@@ -109,13 +104,7 @@ func (t *trial) compare(proxy envoyfilter.Proxy) {
 		will[key] = i + 1
 	}
 	staying := func(chain []*envoyfilter.HTTPFilter) []filterKey {
-		var keys []filterKey
-		for _, f := range chain {
-			if key := t.keyOf(f); t.byPatch[key.patch] == nil {
-				keys = append(keys, key)
-			}
-		}
-		return keys
+		return lists.Filter(lists.Map(chain, t.keyOf), func(key filterKey) bool { return t.byPatch[key.patch] == nil })
 	}
 	othersMove := !slices.Equal(staying(before), staying(after))
 	for i, f := range before {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -182,9 +183,7 @@ func (p *plan) attachTo(s *mesh.Service, w *mesh.Workload, pods []*mesh.Workload
 			p.refuse(nil, "%s also leads to %s, which the patch is not for", s.Resource, other)
 		}
 	}
-	if !slices.Contains(at.waypointOf, s.Resource.Name()) {
-		at.waypointOf = append(at.waypointOf, s.Resource.Name())
-	}
+	at.waypointOf = lists.AppendNew(at.waypointOf, s.Resource.Name())
 }
 
 // noPortAtWaypoint follows buildWaypointHTTPFilters in istiod, which looks extensions up without a port.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -92,10 +93,7 @@ func (p *plan) differs(name difference, format string, args ...any) {
 // described lists the differences that are accepted, or those that are not.
 func (p *plan) described(accepted bool) (names, texts []string) {
 	for _, name := range differences {
-		var parts []string
-		for _, each := range slices.Concat(p.differences[name], p.inChain[name]) {
-			parts = append(parts, each.text)
-		}
+		parts := lists.Map(slices.Concat(p.differences[name], p.inChain[name]), func(each instance) string { return each.text })
 		if len(parts) > 0 && slices.Contains(p.config.Accept, string(name)) == accepted {
 			names = append(names, string(name))
 			texts = append(texts, fmt.Sprintf("%s (%s)", strings.Join(parts, ", and "), name))
@@ -156,16 +154,9 @@ func (p *plan) take(other *envoyfilter.Patch) {
 
 // neighbours lists, each once, the other patches that may reach one of the proxies.
 func (p *plan) neighbours(proxies []envoyfilter.Proxy) []*envoyfilter.Patch {
-	var patches []*envoyfilter.Patch
-	seen := map[*envoyfilter.Patch]bool{p.patch: true}
-	for _, proxy := range proxies {
-		for _, applied := range p.filters.PatchesOf(proxy) {
-			if !seen[applied.Patch] {
-				seen[applied.Patch], patches = true, append(patches, applied.Patch)
-			}
-		}
-	}
-	return patches
+	applied := lists.FlatMap(proxies, p.filters.PatchesOf)
+	others := lists.Filter(applied, func(a envoyfilter.Applied) bool { return a.Patch != p.patch })
+	return lists.Unique(lists.Map(others, func(a envoyfilter.Applied) *envoyfilter.Patch { return a.Patch }))
 }
 
 // followsEverywhere reports whether another patch reaches every proxy that this one does.
@@ -175,10 +166,7 @@ func (p *plan) followsEverywhere(other *envoyfilter.Patch) bool {
 
 // workloads lists, each once, those that the patch reaches.
 func (p *plan) workloads() []*mesh.Workload {
-	var all []*mesh.Workload
-	for _, proxy := range p.reached {
-		all = append(all, proxy.Workload)
-	}
+	all := lists.Map(p.reached, func(proxy envoyfilter.Proxy) *mesh.Workload { return proxy.Workload })
 	return slices.Compact(all)
 }
 
@@ -222,4 +210,35 @@ func describe(w *mesh.Workload) string {
 		return "a " + string(w.Proxy) + " that is not in the input"
 	}
 	return w.String()
+}
+
+// difference names a way in which a replacement behaves otherwise than its patch. The config's accept lists those that may pass.
+type difference string
+
+// The function's page explains each.
+const (
+	authOrder         difference = "auth-order"
+	authRewrite       difference = "auth-rewrite"
+	filterOrder       difference = "filter-order"
+	corsOrder         difference = "cors-order"
+	anchorPresence    difference = "anchor-presence"
+	unseenWorkloads   difference = "unseen-workloads"
+	unseenServer      difference = "unseen-server"
+	unseenRevision    difference = "unseen-revision"
+	inputGatewaysOnly difference = "input-gateways-only"
+	atWaypoint        difference = "waypoint"
+	clusterStays      difference = "cluster-stays"
+	meshCluster       difference = "mesh-cluster"
+	headerCase        difference = "header-case"
+	tcpChecked        difference = "tcp-checked"
+	tcpLogged         difference = "tcp-logged"
+	logNewline        difference = "log-newline"
+	statNames         difference = "stat-names"
+	wasmVM            difference = "wasm-vm"
+	wasmFetch         difference = "wasm-fetch"
+)
+
+var differences = []difference{
+	authOrder, authRewrite, filterOrder, corsOrder, anchorPresence, unseenWorkloads, unseenServer, unseenRevision,
+	inputGatewaysOnly, atWaypoint, clusterStays, meshCluster, headerCase, tcpChecked, tcpLogged, logNewline, statNames, wasmVM, wasmFetch,
 }

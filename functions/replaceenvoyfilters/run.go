@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -75,10 +77,7 @@ func clusterWithoutReplaced(pass *fn.Pass) *manifest.Set {
 	if pass.Live == nil {
 		return &manifest.Set{DefaultNamespace: pass.DefaultNamespace}
 	}
-	inInput := map[string]bool{}
-	for _, r := range pass.Mesh.Editable(pass.Mesh.List(mesh.EnvoyFilter)) {
-		inInput[reference(r)] = true
-	}
+	inInput := lists.Set(lists.Map(pass.Mesh.Editable(pass.Mesh.List(mesh.EnvoyFilter)), reference))
 	cluster := pass.Live.Copy()
 	for _, r := range cluster.All() {
 		if mesh.KindOf(r) == mesh.EnvoyFilter && inInput[reference(r)] ||
@@ -217,15 +216,8 @@ func (j *job) settle(plans []*plan) []*plan {
 	return nil
 }
 
-func going(plans []*plan) []*plan {
-	return slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return !p.goes() })
+func (j *job) chainOf(proxy envoyfilter.Proxy) envoyfilter.Chain {
+	return lazy.Entry(j.chains, proxy, func() envoyfilter.Chain { return j.filters.ChainOf(proxy) })
 }
 
-func (j *job) chainOf(proxy envoyfilter.Proxy) envoyfilter.Chain {
-	chain, known := j.chains[proxy]
-	if !known {
-		chain = j.filters.ChainOf(proxy)
-		j.chains[proxy] = chain
-	}
-	return chain
-}
+func going(plans []*plan) []*plan { return lists.Filter(plans, (*plan).goes) }

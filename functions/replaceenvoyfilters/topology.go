@@ -19,7 +19,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-const proxyConfig = "proxy.istio.io/config"
+const proxyConfig = mesh.ProxyConfigAnnotation
 
 // connectionManager returns the settings that a patch merges into each HTTP connection manager.
 func (p *plan) connectionManager() *node.Node {
@@ -177,11 +177,7 @@ func (p *plan) annotate(w *mesh.Workload) error {
 	if err != nil {
 		return err
 	}
-	if current := node.Get(annotations, proxyConfig); node.IsString(current) {
-		node.SetText(current, edited)
-	} else {
-		node.Set(annotations, proxyConfig, node.String(edited))
-	}
+	node.SetString(annotations, proxyConfig, edited)
 	if w.Resource.Implied() != nil || slices.ContainsFunc(p.view.Charts(), func(c *install.Chart) bool { return c.Renders(w.Resource) }) {
 		// The gateway charts have no value for the Deployment's annotations alone.
 		return markReplaced(w.Pod, p.patch.Resource)

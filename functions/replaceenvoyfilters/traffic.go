@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
@@ -86,12 +87,9 @@ func (p *plan) checkListener() {
 }
 
 func (j *job) gatewayOf(w *mesh.Workload) *gateway.Gateway {
-	for _, g := range j.view.Gateways() {
-		if g.Pods() == w || g.Namespace == w.Namespace && len(g.Selector) > 0 && w.Labels.Includes(g.Selector) {
-			return g
-		}
-	}
-	return nil
+	return lists.First(j.view.Gateways(), func(g *gateway.Gateway) bool {
+		return g.Pods() == w || g.Namespace == w.Namespace && len(g.Selector) > 0 && w.Labels.Includes(g.Selector)
+	})
 }
 
 // refuseRewrittenPorts is for a policy that tests the port. After a PROXY header it sees the load balancer's port, and not the listener's.

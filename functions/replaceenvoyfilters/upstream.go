@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
@@ -45,9 +46,7 @@ func (p *plan) readCluster(cluster *node.Node, grpc bool) (host string, port int
 func (p *plan) checkLookup(at *node.Node, host string) {
 	var namespaces []string
 	for _, s := range p.served.Services(host) {
-		if !slices.Contains(namespaces, s.Resource.Namespace()) {
-			namespaces = append(namespaces, s.Resource.Namespace())
-		}
+		namespaces = lists.AppendNew(namespaces, s.Resource.Namespace())
 	}
 	switch {
 	case len(namespaces) > 1:

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -103,11 +104,7 @@ func (p *plan) asBlock(value, at *node.Node) *node.Node {
 		}
 		return block
 	case node.IsList(value):
-		block := node.List()
-		for _, item := range node.Items(value) {
-			node.Append(block, p.asBlock(item, at))
-		}
-		return block
+		return node.List(lists.Map(value.Content, func(item *node.Node) *node.Node { return p.asBlock(item, at) })...)
 	case node.IsString(value):
 		return node.String(value.Value)
 	}

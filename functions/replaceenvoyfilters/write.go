@@ -6,8 +6,11 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -86,13 +89,9 @@ func (p *plan) writeResources(taken map[string]bool) (written []string) {
 
 // baseName is the EnvoyFilter's name. If that inserts several filters, the last word of the filter's name follows.
 func (p *plan) baseName() string {
-	name, inserts := p.patch.Resource.Name(), 0
-	for _, sibling := range p.patch.Patches {
-		if sibling.Inserts() != "" {
-			inserts++
-		}
-	}
-	if own := p.patch.Inserts(); inserts > 1 && own != "" {
+	name := p.patch.Resource.Name()
+	inserts := lists.Filter(p.patch.Patches, func(sibling *envoyfilter.Patch) bool { return sibling.Inserts() != "" })
+	if own := p.patch.Inserts(); len(inserts) > 1 && own != "" {
 		return name + "-" + own[strings.LastIndex(own, ".")+1:]
 	}
 	return name
@@ -139,11 +138,8 @@ func (p *plan) resource(name string, at placement) *node.Node {
 func (at placement) picker() node.Pair {
 	switch {
 	case len(at.waypointOf) > 0:
-		services := node.List()
-		for _, name := range at.waypointOf {
-			node.Append(services, node.Map(node.Entry("group", node.String("")), node.Entry("kind", node.String("Service")), node.Entry("name", node.String(name))))
-		}
-		return node.Entry("targetRefs", services)
+		services := lists.Map(at.waypointOf, func(name string) *node.Node { return mesh.ServiceKind.Reference(name) })
+		return node.Entry("targetRefs", node.List(services...))
 	case at.targets != nil:
 		return node.Entry("targetRefs", node.Detach(at.targets))
 	}

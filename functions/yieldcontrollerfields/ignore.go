@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -251,9 +252,5 @@ func addMissing(m *node.Node, key string, texts []string) (bool, error) {
 }
 
 func namesOf(resources []*deployer) []string {
-	var names []string
-	for _, r := range resources {
-		names = append(names, r.Name())
-	}
-	return names
+	return lists.Map(resources, (*deployer).Name)
 }

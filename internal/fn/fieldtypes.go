@@ -3,6 +3,7 @@ package fn
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/fieldtype"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -79,11 +80,6 @@ func (c *typeCheck) addTo(findings Findings) Findings {
 			reported[field{f.Resource, f.Field}] = true
 		}
 	}
-	var all Findings
-	for _, f := range mistyped {
-		if !reported[field{f.Resource, f.Field}] {
-			all = append(all, f)
-		}
-	}
+	all := lists.Filter(mistyped, func(f *Finding) bool { return !reported[field{f.Resource, f.Field}] })
 	return append(all, findings...)
 }

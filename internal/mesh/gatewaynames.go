@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -13,20 +14,16 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-func (m *Mesh) gatewaysThat(fit func(*gateway.Gateway) bool) []*gateway.Gateway {
-	return slices.DeleteFunc(m.Gateways(), func(g *gateway.Gateway) bool { return !fit(g) })
-}
-
 // GatewaysNamed returns the gateways and waypoints that go by a name in a namespace, or for "" in any: that of an Istio Gateway,
 // a Gateway API Gateway, a Service, a Deployment or a DaemonSet.
 func (m *Mesh) GatewaysNamed(namespace, name string) []*gateway.Gateway {
-	found := m.gatewaysThat(func(g *gateway.Gateway) bool {
+	found := lists.Filter(m.gateways(), func(g *gateway.Gateway) bool {
 		return g.Name == name && match.SameNamespace(cmp.Or(namespace, g.Namespace), g.Namespace).Possible()
 	})
 	if len(found) == 0 {
 		for _, r := range slices.Concat(m.Named(Kind{"apps", "Deployment"}, namespace, name), m.Named(Kind{"apps", "DaemonSet"}, namespace, name)) {
 			if pods := workload.Read(r); pods != nil {
-				found = append(found, m.gatewaysThat(func(g *gateway.Gateway) bool {
+				found = append(found, lists.Filter(m.gateways(), func(g *gateway.Gateway) bool {
 					return match.SameNamespace(g.Namespace, pods.Namespace).Possible() && pods.Labels.Includes(g.Selector)
 				})...)
 			}
@@ -43,7 +40,7 @@ func (m *Mesh) GatewaysNamed(namespace, name string) []*gateway.Gateway {
 func (m *Mesh) GatewaysOf(r *manifest.Resource) []*gateway.Gateway {
 	if KindOf(r) == IstioGateway {
 		unseen := gateway.FromSelector(r)
-		found := m.gatewaysThat(func(g *gateway.Gateway) bool { return g.SelectedBy(unseen.Selector) })
+		found := lists.Filter(m.gateways(), func(g *gateway.Gateway) bool { return g.SelectedBy(unseen.Selector) })
 		if len(found) == 0 && len(unseen.Selector) > 0 {
 			return []*gateway.Gateway{unseen}
 		}
@@ -57,7 +54,8 @@ func (m *Mesh) GatewaysOf(r *manifest.Resource) []*gateway.Gateway {
 			services[[2]string{parts[1], parts[0]}] = true
 		}
 	}
-	return append(found, m.gatewaysThat(func(g *gateway.Gateway) bool { return g.Resource == r || services[[2]string{g.Namespace, g.Name}] })...)
+	serves := func(g *gateway.Gateway) bool { return g.Resource == r || services[[2]string{g.Namespace, g.Name}] }
+	return append(found, lists.Filter(m.gateways(), serves)...)
 }
 
 // PossibleMinors is MinorsOf, less the minors that cannot be meant where the version is unknown: those that do not serve

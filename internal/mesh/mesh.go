@@ -9,8 +9,10 @@ import (
 	"slices"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -60,7 +62,7 @@ type Mesh struct {
 	installs    func() []*install.Install
 	gateways    func() []*gateway.Gateway
 	workloads   func() *workloadIndex
-	services    func() *serviceIndex
+	services    func() *match.Namespaced[*Service]
 	injectors   func() workload.Injectors
 	controllers func() controllers
 	configs     func() []*install.Config
@@ -120,4 +122,31 @@ func (m *Mesh) readGateways() []*gateway.Gateway {
 		}
 	}
 	return gateways
+}
+
+// WithSnapshot returns a new view in which another set stands for the cluster.
+func (m *Mesh) WithSnapshot(live *manifest.Set) *Mesh {
+	sources := m.sources
+	sources.Live = live
+	return New(sources)
+}
+
+// On returns a new view of the same resources on another Istio.
+func (m *Mesh) On(minor istio.Minor) *Mesh { return m.Across(minor.String()) }
+
+// Across is On for a version or a range.
+func (m *Mesh) Across(versions string) *Mesh {
+	sources := m.sources
+	sources.Version = versions
+	return New(sources)
+}
+
+// DeployedGateways returns the gateways and waypoints whose Deployment and Service istiod makes.
+func (m *Mesh) DeployedGateways() []*gateway.Gateway {
+	resources := m.List(KubernetesGateway)
+	if len(resources) == 0 {
+		return nil
+	}
+	gateways := slices.DeleteFunc(m.Gateways(), func(g *gateway.Gateway) bool { return g.Shape != gateway.GatewayAPI })
+	return append(gateways, gateway.WaypointGateways(resources, m.gatewayVersions())...)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -135,11 +136,36 @@ func (m *Mesh) WorkloadsMaybeSelectedBy(namespace string, selector match.Labels)
 		found = x.byGatewayName.SelectedBy(namespace, written)
 	}
 	for _, w := range x.partlyLabelled.Compatible(namespace, selector) {
-		if !slices.Contains(found, w) {
-			found = append(found, w)
-		}
+		found = lists.AppendNew(found, w)
 	}
 	return found
 }
 
 const gatewayNameKey = "gateway"
+
+// Service is a Kubernetes Service.
+type Service struct {
+	Resource *manifest.Resource
+	// Selector is empty if the Service picks no pods.
+	Selector match.Labels
+}
+
+// Ports returns the TCP ports, with named target ports resolved on the pods, which may be nil.
+func (s *Service) Ports(pods *Workload) []gateway.Port {
+	return gateway.PortsOn(s.Resource.Root(), pods)
+}
+
+// ServicesOf returns the Services that are known to select a workload.
+func (m *Mesh) ServicesOf(w *Workload) []*Service {
+	return m.services().Selecting(w.Namespace, w.Labels)
+}
+
+func (m *Mesh) readServices() *match.Namespaced[*Service] {
+	x := &match.Namespaced[*Service]{}
+	for _, r := range m.List(ServiceKind) {
+		if s := (&Service{r, node.TextMap(r.Peek("spec", "selector"))}); len(s.Selector) > 0 {
+			x.Add(r.Namespace(), s.Selector, s)
+		}
+	}
+	return x
+}

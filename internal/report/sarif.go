@@ -64,11 +64,7 @@ type sarifLocation struct {
 var sarifLevels = map[fn.Severity]string{fn.Error: "error", fn.Warning: "warning", fn.Info: "note"}
 
 // SARIF writes the findings as SARIF 2.1.0, for code scanning.
-func SARIF(w io.Writer, findings fn.Findings, version string) error {
-	return Text{}.SARIF(w, findings, version)
-}
-
-// SARIF gives each result a location, since GitHub rejects the whole file otherwise. One that has none gets the first of Inputs.
+// It gives each result a location, since GitHub rejects the whole file otherwise. One that has none gets the first of Inputs.
 func (t Text) SARIF(w io.Writer, findings fn.Findings, version string) error {
 	repository := currentRepository()
 	standIn := manifest.Origin{Path: repository.standIn(t.Inputs)}

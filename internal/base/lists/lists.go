@@ -49,6 +49,11 @@ func First[Item any](items []Item, wanted func(Item) bool) Item {
 	return item
 }
 
+// All reports whether every item passes the test.
+func All[Item any](items []Item, passes func(Item) bool) bool {
+	return !slices.ContainsFunc(items, func(item Item) bool { return !passes(item) })
+}
+
 // AppendNew appends the items that the list lacks.
 func AppendNew[List ~[]Item, Item comparable](list List, items ...Item) List {
 	for _, item := range items {
@@ -62,6 +67,11 @@ func AppendNew[List ~[]Item, Item comparable](list List, items ...Item) List {
 // Distinct returns the items sorted, each once.
 func Distinct[Item cmp.Ordered](items []Item) []Item {
 	return slices.Compact(slices.Sorted(slices.Values(items)))
+}
+
+// Unique keeps the first of equal items.
+func Unique[List ~[]Item, Item comparable](items List) List {
+	return UniqueBy(items, func(item Item) Item { return item })
 }
 
 // UniqueBy keeps the first item of each key.

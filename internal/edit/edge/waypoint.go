@@ -75,8 +75,5 @@ func (p *Pods) attachToWaypoint(patches []*node.Node) node.Pair {
 		node.Delete(node.Get(patch, "match"), "context")
 		node.SetFirst(node.Get(patch, "match", "listener"), "name", node.String(waypointListener))
 	}
-	return node.Entry("targetRefs", node.List(node.Map(
-		node.Entry("group", node.String(gateway.APIGroup)), node.Entry("kind", node.String("Gateway")),
-		node.Entry("name", node.String(p.Workload.GatewayName())),
-	)))
+	return node.Entry("targetRefs", node.List(mesh.KubernetesGateway.Reference(p.Workload.GatewayName())))
 }

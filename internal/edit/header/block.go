@@ -29,6 +29,9 @@ type Entry struct {
 	Name, Value *node.Node
 }
 
+// Change gives the value as the route holds it: escaped.
+func (e Entry) Change() Change { return Change{e.Action, e.Name.Value, node.Text(e.Value)} }
+
 // modifierType and modifierField name the Gateway API's filter for the direction.
 func (d Direction) modifierType() string {
 	if d == Request {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -46,6 +47,11 @@ func ReadRoute(route *node.Node, gatewayAPI bool, d Direction) (*Route, error) {
 
 // Blocks returns the route's own block and those of its destinations.
 func (r *Route) Blocks() []*Block { return append([]*Block{r.Own}, r.Destinations...) }
+
+// Entries returns the operations of all its blocks.
+func (r *Route) Entries() []Entry {
+	return lists.FlatMap(r.Blocks(), func(b *Block) []Entry { return lists.FlatMap(Actions, b.Entries) })
+}
 
 // Changed reports whether an edit has made a difference.
 func (r *Route) Changed() bool {

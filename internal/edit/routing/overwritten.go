@@ -1,7 +1,6 @@
 package routing
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -52,13 +51,14 @@ func editsOf(pass *fn.Pass, r *manifest.Resource, owner *route.Owner) []*Overwri
 			pass.Report(fn.Malformed, fn.At(r, shape.Node), "%v; correct it", shape)
 			continue
 		}
-		changes, first := changesOf(blocks)
-		if len(changes) == 0 {
+		entries := blocks.Entries()
+		if len(entries) == 0 {
 			continue
 		}
+		changes := lists.Unique(lists.Map(entries, header.Entry.Change))
 		key := fmt.Sprintf("%#v", changes)
 		if byChanges[key] == nil {
-			byChanges[key] = &OverwrittenHeaderEdit{Place: fn.At(r, first), Owner: owner, Changes: changes}
+			byChanges[key] = &OverwrittenHeaderEdit{Place: fn.At(r, entries[0].Name), Owner: owner, Changes: changes}
 			edits = append(edits, byChanges[key])
 		}
 		byChanges[key].routes = append(byChanges[key].routes, rule)
@@ -67,18 +67,4 @@ func editsOf(pass *fn.Pass, r *manifest.Resource, owner *route.Owner) []*Overwri
 		edit.Addresses, _ = route.AddressesOf(r, edit.routes)
 	}
 	return edits
-}
-
-// changesOf also returns the node of the first name. The values are as the route holds them: escaped.
-func changesOf(blocks *header.Route) (changes []header.Change, first *node.Node) {
-	for _, block := range blocks.Blocks() {
-		for _, action := range header.Actions {
-			for _, entry := range block.Entries(action) {
-				change := header.Change{Action: action, Name: entry.Name.Value, Value: node.Text(entry.Value)}
-				first = cmp.Or(first, entry.Name)
-				changes = lists.AppendNew(changes, change)
-			}
-		}
-	}
-	return changes, first
 }

@@ -63,8 +63,8 @@ func writtenByRoutes(pass *fn.Pass) []written {
 			if err != nil {
 				continue // check reports it.
 			}
-			for _, block := range blocks.Blocks() {
-				for _, entry := range slices.Concat(block.Entries(header.Set), block.Entries(header.Add)) {
+			for _, entry := range blocks.Entries() {
+				if entry.Action != header.Remove {
 					value, _ := header.Unescape(entry.Value.Value)
 					all = append(all, written{fn.At(r, entry.Name), entry.Name.Value, value})
 				}

@@ -2,11 +2,13 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
+	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -67,4 +69,90 @@ func (d *decoder) decodeSpec(spec *node.Node, into Spec, path string) error {
 		return &fault{path, err.Error()}
 	}
 	return nil
+}
+
+const checkRunsAlone = "a Check runs alone; give it a config of its own"
+
+// isCheck takes the kind, or the word that stands in the place of a function's name.
+func isCheck(word string) bool { return word == CheckKind || word == "check" }
+
+func (l *loader) check(spec *node.Node, path string) error {
+	if l.job.Check != nil || len(l.job.Steps) > 0 {
+		return faultf(path, checkRunsAlone)
+	}
+	l.job.Check = &check.Config{}
+	return l.decodeSpec(spec, &checkSpec{l.job.Check, l.job.catalog}, path)
+}
+
+// checkSpec is a Check with the catalog whose codes it may name.
+type checkSpec struct {
+	*check.Config
+	catalog fn.Catalog
+}
+
+func (s *checkSpec) Validate() error { return s.Config.Validate(s.catalog) }
+
+func (l *loader) checkFromPairs(data *node.Node) error {
+	node.Delete(data, "name")
+	spec, err := l.specFromPairs(data, reflect.TypeFor[check.Config]())
+	if err != nil {
+		return err
+	}
+	return l.check(spec, "")
+}
+
+type pipeline struct {
+	Steps []struct {
+		Kind string     `json:"kind"`
+		Name string     `json:"name"`
+		Spec *node.Node `json:"spec"`
+	} `json:"steps"`
+}
+
+func (p *pipeline) Validate() error {
+	if len(p.Steps) == 0 {
+		return fn.Invalid("steps", "a Pipeline needs at least one step")
+	}
+	return nil
+}
+
+func (l *loader) pipeline(name string, spec *node.Node) error {
+	var p pipeline
+	if err := l.decodeSpec(spec, &p, "spec"); err != nil {
+		return err
+	}
+	unnamed := map[string]int{}
+	for i, written := range p.Steps {
+		path := fmt.Sprintf("spec.steps[%d]", i)
+		if isCheck(written.Kind) {
+			if err := l.check(written.Spec, path+".spec"); err != nil {
+				return err
+			}
+			continue
+		}
+		step, err := l.resolve(written.Kind, path+".kind")
+		if err != nil {
+			return err
+		}
+		step.Pipeline, step.Name = name, written.Name
+		if step.Name == "" {
+			unnamed[step.Definition.Kind]++
+			step.Name = stepName(name, unnamed[step.Definition.Kind])
+		}
+		if err := l.add(step, written.Spec, path+".spec", path+".name"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stepName names the nth step of one kind that has no name of its own.
+func stepName(pipeline string, nth int) string {
+	switch {
+	case nth == 1:
+		return pipeline
+	case pipeline == "":
+		return fmt.Sprintf("step-%d", nth)
+	}
+	return fmt.Sprintf("%s-%d", pipeline, nth)
 }

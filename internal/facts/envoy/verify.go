@@ -175,11 +175,11 @@ func (v *verifier) typeURL(o *Object) {
 
 // withPackage suggests the first v3 type that has a bare message name.
 func withPackage(name string) string {
-	found := slices.DeleteFunc(TypeNames(), func(full string) bool { return !strings.HasSuffix(full, ".v3."+name) })
-	if len(found) == 0 {
+	found := lists.First(TypeNames(), func(full string) bool { return strings.HasSuffix(full, ".v3."+name) })
+	if found == "" {
 		return ""
 	}
-	return "; write it in full, such as " + TypeURL(found[0])
+	return "; write it in full, such as " + TypeURL(found)
 }
 
 // nearType suggests a v3 type with the same last word or, failing that, the same package.

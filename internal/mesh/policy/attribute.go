@@ -37,9 +37,6 @@ var attributeOfField = map[string]Attribute{
 // OfToken reports whether the attribute comes from a JWT that a RequestAuthentication has verified.
 func (a Attribute) OfToken() bool { return strings.HasPrefix(string(a), "request.auth.") }
 
-// IsClaim reports whether the attribute is one of a token's claims, by name.
-func (a Attribute) IsClaim() bool { return strings.HasPrefix(string(a), "request.auth.claims[") }
-
 // OfPeer reports whether the attribute comes from the caller's certificate.
 func (a Attribute) OfPeer() bool {
 	return a == Namespace || a == Principal || a == ServiceAccount || a == TrustDomain

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -103,12 +104,7 @@ func (clause Clause) with(c Condition, list *node.Node) Clause {
 
 // Find returns the first condition on an attribute that is, or is not, negated.
 func (clause Clause) Find(attribute Attribute, negated bool) (Condition, bool) {
-	for _, c := range clause {
-		if c.Attribute == attribute && c.Negated == negated {
-			return c, true
-		}
-	}
-	return Condition{}, false
+	return lists.Find(clause, func(c Condition) bool { return c.Attribute == attribute && c.Negated == negated })
 }
 
 // Conditions lists those of From, To and When.
@@ -118,11 +114,7 @@ func (r Rule) Conditions() []Condition {
 
 // Conditions lists those of every rule.
 func (a *Authorization) Conditions() []Condition {
-	var all []Condition
-	for _, rule := range a.Rules {
-		all = append(all, rule.Conditions()...)
-	}
-	return all
+	return lists.FlatMap(a.Rules, Rule.Conditions)
 }
 
 // Authorizations returns the AuthorizationPolicies that may reach a workload, dry runs included.

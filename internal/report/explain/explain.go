@@ -42,8 +42,7 @@ func (m Manual) entries() []entry {
 func (m Manual) pages() map[string]string {
 	pages := map[string]string{"pipeline": "config.md", "config": "config.md", "check": "check.md"}
 	for _, owner := range m.AllChecks() {
-		page := owner.Page
-		pages[owner.Name()], pages[strings.ToLower(owner.Title)] = page, page
+		pages[owner.Name()], pages[strings.ToLower(owner.Title)] = owner.Page, owner.Page
 	}
 	return pages
 }
@@ -84,13 +83,8 @@ func withPlainLinks(text, page string) string {
 
 func (m Manual) topics() []string {
 	topics := append(changes.IDs(), "pipeline", "check")
-	for _, owner := range m.AllChecks() {
-		topics = append(topics, owner.Name())
-	}
-	for _, e := range m.entries() {
-		topics = append(topics, e.Code)
-	}
-	return topics
+	codes := lists.Map(m.Rules(), func(rule *fn.Rule) string { return rule.Code })
+	return slices.Concat(topics, lists.Map(m.AllChecks(), (*fn.Check).Name), codes)
 }
 
 // Index lists the functions, each with its codes.

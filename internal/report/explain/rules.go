@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
@@ -46,4 +48,30 @@ func (e entry) text() string {
 		paragraph("More: ", "meshpatch explain "+e.owner.Name())
 	}
 	return out.String()
+}
+
+func optOutsOf(c *changes.Change) string {
+	var texts []string
+	for _, o := range c.OptOuts {
+		text := o.String()
+		if minors := o.Minors(); !minors.Has(istio.Newest) {
+			text += " (read up to " + minors.Last().String() + ")"
+		}
+		texts = append(texts, text)
+	}
+	return strings.Join(texts, ", ")
+}
+
+// changeText is a change for a terminal.
+func changeText(c *changes.Change) string {
+	text := c.ID + " (a change in Istio)\n"
+	if c.Minor != 0 {
+		text = fmt.Sprintf("%s (a change in Istio %s)\n", c.ID, c.Minor)
+	}
+	for _, part := range [][2]string{{"What changes", c.Harm}, {"Fix", c.Remedy}, {"Opt-out", optOutsOf(c)}, {"Source", c.Source}} {
+		if part[1] != "" {
+			text += wrap(part[0]+": "+part[1], "  ") + "\n"
+		}
+	}
+	return text + "  More: meshpatch explain upgrade\n"
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -48,8 +47,7 @@ func locksFor(changes []Change) []*flock.Flock {
 		return []*flock.Flock{flock.New(filepath.Join(os.TempDir(), "meshpatch.lock"))}
 	}
 	dirs := lists.Map(changes, func(change Change) string { return nearestDir(change.real) })
-	slices.Sort(dirs)
-	return lists.Map(slices.Compact(dirs), func(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) })
+	return lists.Map(lists.Distinct(dirs), func(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) })
 }
 
 func lockError(path string, err error) error {

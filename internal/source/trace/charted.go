@@ -8,6 +8,7 @@ import (
 	"sort"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -156,10 +157,7 @@ func (c *charted) templateOf(s *section) *template {
 		return s.template
 	}
 	if file, _ := c.locate(s.source); file != "" {
-		trimmed := make([]string, len(s.lines))
-		for i, line := range s.lines {
-			trimmed[i] = trimEnd(line)
-		}
+		trimmed := lists.Map(s.lines, trimEnd)
 		s.template = c.template(file)
 		s.placed = s.template.place(trimmed)
 	}

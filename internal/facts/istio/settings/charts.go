@@ -2,10 +2,12 @@ package settings
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/table"
@@ -61,8 +63,7 @@ var keysOf = table.Lazy(text, func(rows []table.Row) *Key {
 			if key.Fields == nil {
 				key.Fields = map[string]*Key{}
 			}
-			key.Fields[name] = cmp.Or(key.Fields[name], &Key{})
-			key = key.Fields[name]
+			key = lazy.Entry(key.Fields, name, func() *Key { return &Key{} })
 		}
 		key.Minors |= row.Minors
 		switch row.Fact {
@@ -76,12 +77,7 @@ var keysOf = table.Lazy(text, func(rows []table.Row) *Key {
 })
 
 // Keys returns the top of the chart's values. It is shared, and has no fields for a chart that is not Istio's.
-func (c Chart) Keys() *Key {
-	if top := keysOf(KeysSubject + string(c)); top != nil {
-		return top
-	}
-	return &Key{}
-}
+func (c Chart) Keys() *Key { return cmp.Or(keysOf(KeysSubject+string(c)), &Key{}) }
 
 // Names lists the fields that any of the minors has.
 func (k *Key) Names(minors istio.Set) []string {
@@ -149,4 +145,51 @@ func (p OperatorProfile) Minors() istio.Set {
 // Spec returns a new copy of the profile's spec, without hub and tag, which a release fills in.
 func (p OperatorProfile) Spec(minor istio.Minor) *node.Node {
 	return valuesOn(OperatorProfileSubject+string(p), minor)
+}
+
+// The fields that istioctl takes in an IstioOperator, on any minor: operator/pkg/apis/types.go in istio/istio,
+// and before 1.24 operator/v1alpha1/operator.proto in istio/api.
+var (
+	OperatorFields = strings.Fields(`addonComponents compatibilityVersion components defaultRevision hub installPackagePath meshConfig
+		namespace profile resourceSuffix revision tag unvalidatedValues values`)
+	OperatorComponents = strings.Fields(`base cni egressGateways ingressGateways istiodRemote pilot ztunnel`)
+	ComponentFields    = strings.Fields(`enabled hub k8s label name namespace spec tag`)
+	KubernetesFields   = strings.Fields(`affinity env hpaSpec imagePullPolicy nodeSelector overlays podAnnotations podDisruptionBudget
+		priorityClassName readinessProbe replicaCount resources securityContext service serviceAnnotations strategy tolerations
+		volumeMounts volumes`)
+)
+
+// Schema is what Helm holds a chart's values to, in both the first and the last release of a minor.
+type Schema struct{ subject string }
+
+// Schema allows anything for a chart without a values.schema.json.
+func (c Chart) Schema() Schema { return Schema{SchemaSubject + string(c)} }
+
+// Rejects returns the minors that do not allow a key at the top of the values.
+func (s Schema) Rejects(key string) istio.Set {
+	return minorsOf(s.subject, AnyKey, Closed) &^ minorsOf(s.subject, key, Exists)
+}
+
+// Types returns the JSON types that a path takes on all the minors alike, or nil.
+func (s Schema) Types(minors istio.Set, path []string) []string {
+	var types []string
+	_ = json.Unmarshal([]byte(s.fact(TypePrefix, minors, path)), &types) // Without the fact it stays nil.
+	return types
+}
+
+// Allowed returns as JSON each value that a path takes on all the minors alike, or nil if it takes any.
+func (s Schema) Allowed(minors istio.Set, path []string) []string {
+	var list []json.RawMessage
+	_ = json.Unmarshal([]byte(s.fact(DefaultPrefix, minors, path)), &list) // Without the fact it stays nil.
+	return lists.Map(list, func(value json.RawMessage) string { return string(value) })
+}
+
+func (s Schema) fact(prefix string, minors istio.Set, path []string) string {
+	item := strings.Join(path, Separator)
+	for _, row := range rowsOf(s.subject) {
+		if fact, found := strings.CutPrefix(row.Fact, prefix); found && row.Item == item && minors.Within(row.Minors) {
+			return fact
+		}
+	}
+	return ""
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/table"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -70,12 +71,7 @@ var Read = sync.OnceValue(func() istio.Set {
 })
 
 func minorsOf(subject, item, fact string) istio.Set {
-	for _, row := range rowsOf(subject) {
-		if row.Item == item && row.Fact == fact {
-			return row.Minors
-		}
-	}
-	return 0
+	return lists.First(rowsOf(subject), func(row table.Row) bool { return row.Item == item && row.Fact == fact }).Minors
 }
 
 func namesOn(subject string, minors istio.Set) []string {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
@@ -57,4 +58,29 @@ func section(rule *fn.Rule) string {
 		text += " [Source](" + rule.Source + ")."
 	}
 	return text + "\n"
+}
+
+var scopes = map[changes.Scope]string{
+	changes.Some: "manifests show it", changes.Everyone: "everyone", changes.Cluster: "only the cluster can tell", changes.Nobody: "nobody",
+}
+
+// ChangesMarkdown returns the page that lists Istio's changes.
+func ChangesMarkdown() string {
+	text := "# Istio's changes\n\n<!-- Generated from internal/facts/istio/changes by \"make generate\". -->\n\n" +
+		"What [`check`](../upgrades.md) looks for. `meshpatch explain ID` adds the remedy and the opt-out.\n"
+	for _, list := range []struct {
+		title string
+		all   []*changes.Change
+	}{{"Upgrade notes", changes.Notes}, {"Changes without a note", changes.Unannounced}} {
+		text += "\n## " + list.title + "\n\n| Istio | ID | What changes | Affects |\n|---|---|---|---|\n"
+		for _, c := range list.all {
+			minor := "any"
+			if c.Minor != 0 {
+				minor = c.Minor.String()
+			}
+			harm := strings.NewReplacer("*", `\*`, "_", `\_`).Replace(c.Harm)
+			text += fmt.Sprintf("| %s | [`%s`](%s) | %s | %s |\n", minor, c.ID, c.Source, harm, scopes[c.Scope])
+		}
+	}
+	return text
 }
