@@ -46,12 +46,8 @@ func (c *checker) checkProviders(policies []*policy.Authorization) {
 		}
 	}
 	for _, r := range c.Mesh.Editable(c.Mesh.Mentioning("providers", mesh.Telemetry)) {
-		for _, signal := range []string{"tracing", "metrics", "accessLogging"} {
-			for _, item := range node.Items(r.Root(), "spec", signal) {
-				for _, provider := range node.Items(item, "providers") {
-					c.checkProvider(r, node.Get(provider, "name"), false)
-				}
-			}
+		for _, name := range policy.ProvidersOf(r) {
+			c.checkProvider(r, name, false)
 		}
 	}
 }

@@ -51,7 +51,7 @@ func (c *checker) reportSelector(r *manifest.Resource, gateways []*mesh.Workload
 			return
 		}
 	}
-	if len(gateways) > 0 && c.Mesh.IsWhole() && !c.Mesh.RoutesAreGenerated() {
+	if len(gateways) > 0 && c.Mesh.HasAllGateways() && !c.Mesh.RoutesAreGenerated() {
 		c.reportUnresolved(false, r, at, harm, selector, gateways[0].Title(), shown(gateways[0].Labels, selector))
 	}
 }

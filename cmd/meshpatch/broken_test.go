@@ -26,9 +26,9 @@ func TestAKustomizationThatNobodyCanBuildFailsTheGate(t *testing.T) {
 	}
 }
 
-func errorLines(t *testing.T) (lines string) {
+func errorLines(t *testing.T, flags ...string) (lines string) {
 	t.Helper()
-	for line := range strings.Lines(verdicts(t, "")) {
+	for line := range strings.Lines(verdicts(t, strings.Join(flags, " "))) {
 		if strings.HasPrefix(line, "error") {
 			lines += line
 		}
@@ -70,6 +70,23 @@ func TestAKustomizationCannotListWhatFluxIgnores(t *testing.T) {
 	for rules, want := range map[string]string{"all.yaml": "error source-unrendered a/kustomization.yaml", "/*\n!/a\n": ""} {
 		inTree(t, with(kustomizations("a", route("a")), "apps.yaml", fluxApp("a", "own", ""), ".sourceignore", rules))
 		expect(t, verdicts(t, ""), want)
+	}
+}
+
+func TestFluxGeneratesAKustomizationInPlaceOfOneThatItIgnores(t *testing.T) {
+	files := map[string]string{
+		"a/kustomization.yaml": "resources: [listed.yaml, inner]\nnamePrefix: unused-", "a/listed.yaml": route("listed"), "a/other.yaml": route("other"),
+		"a/inner/kustomization.yaml": "resources: [r.yaml]\nnamePrefix: inner-", "a/inner/r.yaml": route("r"),
+		".sourceignore": "/a/kustomization.yaml\n",
+	}
+	for _, settings := range []string{"", "targetNamespace: shop"} {
+		inTree(t, with(files, "clusters/prod/apps.yaml", fluxApp("a", "own", settings)))
+		got := succeeds(t, "render .").out
+		for _, name := range []string{"listed", "other", "inner-r"} {
+			if strings.Count(got, "name: "+name+"\n") != 1 || strings.Contains(got, "unused-") {
+				t.Errorf("%q: %s is not deployed once in\n%s", settings, name, got)
+			}
+		}
 	}
 }
 

@@ -158,3 +158,24 @@ func TestADownloadThatFailsIsNamedWithoutItsPassword(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestAVersionThatDoesNotExistFailsTheGate(t *testing.T) {
+	o := newOrigin(t)
+	const red = "error source-download-failed a/kustomization.yaml"
+	for name, remote := range map[string]string{
+		"index": "resources: [r.yaml]\nhelmCharts: [{name: c, version: 0.2.0, repo: '" + o.URL + "/charts'}]",
+		"OCI":   "resources: [r.yaml]\nhelmCharts: [{name: c, version: 0.2.0, repo: 'oci://" + strings.TrimPrefix(o.URL, "https://") + "/oci'}]",
+		"Git":   "resources: [r.yaml, '" + o.URL + "/org/repo//base?ref=v2.0.0']",
+	} {
+		t.Run(name, func(t *testing.T) {
+			files := map[string]string{"a/kustomization.yaml": remote, "a/r.yaml": configMap}
+			inTree(t, files)
+			expect(t, verdicts(t, "--download"), "warning source-download-failed")
+			become(t, with(files, "a/r.yaml", route("a")))
+			expect(t, verdicts(t, "--download"), red)
+			commit(t)
+			become(t, with(files, "a/r.yaml", route("b")))
+			expect(t, verdicts(t, "--download --since HEAD"), "")
+		})
+	}
+}

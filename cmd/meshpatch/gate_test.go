@@ -53,13 +53,17 @@ const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}} # Not 
 
 func TestAGapCountsByWhetherItBearsOnIstio(t *testing.T) {
 	const failed, remote = "resources: [all.yaml, gone.yaml]", "resources: [all.yaml, 'http://127.0.0.1:1/base.yaml']"
+	const warning = "warning source-unrendered a/kustomization.yaml"
 	for name, test := range map[string]struct {
 		kustomization, manifest, want, counted string
 	}{
 		"failed":                 {failed, configMap, "", "1 unit could not be rendered."},
 		"failed, with a route":   {failed, route("a"), "error source-unrendered a/kustomization.yaml", "1 unit could not be rendered."},
 		"partial":                {remote, configMap, "", "1 unit could be rendered only in part. --download fetches 1 remote part."},
-		"partial, with a route":  {remote, route("a"), "warning source-unrendered a/kustomization.yaml", "1 unit could be rendered only in part."},
+		"partial, with a route":  {remote, route("a"), "", "1 unit could be rendered only in part."},
+		"a base of Istio's":      {strings.Replace(remote, "base", "istio", 1), configMap, warning, "only in part."},
+		"Istio's CRDs":           {strings.Replace(remote, "base", "istio/crd-all.gen", 1), route("a"), "", "only in part."},
+		"a patch of a route":     {"resources: [all.yaml]\npatches: [{path: 'http://127.0.0.1:1/p.yaml'}]", route("a"), warning, "only in part."},
 		"without a secret":       {"resources: [all.yaml]\nsecretGenerator: [{name: s, envs: [s.env]}]", route("a"), "", "only in part."},
 		"outside the repository": {"resources: [all.yaml, ../../b]", route("a"), "warning source-unrendered a/kustomization.yaml", "could not be"},
 	} {
@@ -125,7 +129,7 @@ func TestASampleThatAFunctionFailsOnStopsNoRun(t *testing.T) {
 func TestManyPartialUnitsWithOneRemedyAreOneWarning(t *testing.T) {
 	files := map[string]string{}
 	for _, name := range []string{"a", "b", "c", "d"} {
-		files[name+"/kustomization.yaml"], files[name+"/r.yaml"] = "resources: [r.yaml, 'http://127.0.0.1:1/"+name+".yaml']", route(name)
+		files[name+"/kustomization.yaml"], files[name+"/r.yaml"] = "resources: [r.yaml, 'http://127.0.0.1:1/istio-"+name+".yaml']", route(name)
 	}
 	inTree(t, files)
 	expect(t, places(t, "", "."), "source-unrendered a/kustomization.yaml: a,b,c,d")
@@ -151,4 +155,17 @@ func TestASlipOfOneLetterFailsTheGateWhilePartOfTheClusterIsRemote(t *testing.T)
 			t.Errorf("%s\n%s", manifest, got)
 		}
 	}
+}
+
+func TestOneKindOfDriftInManyPlacesIsOneWarning(t *testing.T) {
+	var all string
+	for _, name := range []string{"a", "b", "c", "d"} {
+		all += "---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: " + name + "}, spec: {replicas: 2}}\n" +
+			"---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: " + name + "}, " +
+			"spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: " + name + "}}}\n"
+	}
+	inTree(t, kustomizations("app", all))
+	const warning = "warning yield-drop-has-cost app/all.yaml"
+	expect(t, verdicts(t, ""), warning)
+	expect(t, verdicts(t, "--only drift"), warning, warning, warning, warning)
 }

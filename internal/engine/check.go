@@ -7,9 +7,10 @@ import (
 	"reflect"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/source/git"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -30,22 +31,28 @@ type CheckOptions struct {
 type verdict struct {
 	group
 	findings fn.Findings
+	// The others are for --since. unweighed holds copies of the findings as the checks gave them.
+	digest    digest
+	mesh      *mesh.Mesh
+	unweighed []fn.Finding
 }
 
 // Check judges each unit in the context of its cluster.
 func (t *Tree) Check(ctx context.Context, options CheckOptions) (check.Result, error) {
-	var changes []git.Change
+	var since *comparison
 	err := t.RequireManifests()
 	if err == nil && options.Since != "" {
-		changes, err = t.ChangesSince(options.Since)
+		since, err = t.newComparison(options)
 	}
 	if err != nil {
 		return check.Result{}, err
 	}
-	verdicts, result, err := t.judge(ctx, options)
+	// The earlier tree has downloads of its own.
+	downloads := options.Wanted(t.failedDownloads(t.absentDownloads()))
+	verdicts, result, err := t.judge(ctx, options, since)
 	var isOld map[*fn.Finding]bool
-	if err == nil && options.Since != "" {
-		isOld, err = t.oldFindings(ctx, options, changes, verdicts)
+	if err == nil && since != nil {
+		isOld, err = since.run(ctx, verdicts)
 	}
 	// The change may well be what corrects the earlier tree.
 	if unreadable, ok := errors.AsType[pastError](err); ok {
@@ -56,26 +63,35 @@ func (t *Tree) Check(ctx context.Context, options CheckOptions) (check.Result, e
 		fresh.add(v.group, slices.DeleteFunc(slices.Clone(v.findings), func(f *fn.Finding) bool { return isOld[f] }))
 		old.add(v.group, slices.DeleteFunc(v.findings, func(f *fn.Finding) bool { return !isOld[f] }))
 	}
-	if !slices.Contains(options.Only, fn.Unrendered.Code) {
-		fresh.findings = t.foldGaps(fresh.findings)
-	}
-	result.Findings = append(fresh.findings, options.Wanted(t.failedDownloads())...)
+	result.Findings = append(t.fold(fresh.findings, options.Only), downloads...)
 	result.Coverage.OldErrors, result.Coverage.OldWarnings = old.findings.Count(fn.Error), old.findings.Count(fn.Warning)
 	return result, err
 }
 
-// judge returns the findings of each group, and a result that has all else.
-func (t *Tree) judge(ctx context.Context, options CheckOptions) ([]verdict, check.Result, error) {
+// judge returns the findings of each group and last those of none, and a result that has all else. since may be nil.
+func (t *Tree) judge(ctx context.Context, options CheckOptions, since *comparison) ([]verdict, check.Result, error) {
 	var verdicts []verdict
 	all := check.Result{Coverage: t.coverage()}
 	all.Coverage.Only = options.Only
 	scale := t.newScale(slices.Contains(options.Only, fn.Unrendered.Code))
 	for _, g := range t.groups() {
-		result, err := t.judgeGroup(ctx, options, g)
+		in, err := t.input(g)
+		if err = cmp.Or(ctx.Err(), err); err != nil {
+			return nil, all, err
+		}
+		v := verdict{group: g}
+		if since != nil {
+			v.digest, v.mesh = since.digestOf(t, g, in), in.Mesh(mesh.Given{})
+		}
+		result, err := t.judgeGroup(ctx, options, v, in, since)
 		if err != nil {
 			return nil, all, err
 		}
-		verdicts = append(verdicts, verdict{g, scale.weigh(g, result.Findings)})
+		if since != nil {
+			v.unweighed = lists.Map(result.Findings, func(f *fn.Finding) fn.Finding { return *f })
+		}
+		v.findings = scale.weigh(g, result.Findings)
+		verdicts = append(verdicts, v)
 		all.Coverage.Resources += result.Coverage.Resources
 		all.Coverage.UncheckedEnvoyFilters += result.Coverage.UncheckedEnvoyFilters
 		for _, table := range result.Upgrades {
@@ -86,23 +102,29 @@ func (t *Tree) judge(ctx context.Context, options CheckOptions) ([]verdict, chec
 		all.Upgrades[0].Of = nil
 	}
 	leftOut, err := options.Judge(fn.Catalog{}, t.gaps(scale.allGaps))
-	rest := append(leftOut.Findings, options.Wanted(t.looseFaults(slices.Contains(options.Only, fn.Unreadable.Code)))...)
+	faults := slices.Concat(t.looseFaults(slices.Contains(options.Only, fn.Unreadable.Code)), t.absentDownloads().findings)
+	rest := append(leftOut.Findings, options.Wanted(faults)...)
 	return append(verdicts, verdict{findings: scale.weigh(group{}, rest)}), all, err
 }
 
-func (t *Tree) judgeGroup(ctx context.Context, options CheckOptions, g group) (check.Result, error) {
-	in, err := t.input(g)
-	if err = cmp.Or(ctx.Err(), err); err != nil {
-		return check.Result{}, err
+func (t *Tree) judgeGroup(ctx context.Context, options CheckOptions, v verdict, in fn.Input, since *comparison) (check.Result, error) {
+	var result check.Result
+	var err error
+	options.Istio = cmp.Or(options.Istio, v.cluster.Istio)
+	if since == nil || since.now == t {
+		result, err = options.Judge(t.Catalog, in)
+	} else if known, isKnown := since.known(v.digest); isKnown {
+		return check.Result{Findings: known}, nil
+	} else {
+		// The upgrade table is that of today's tree.
+		result.Findings, err = options.Run(t.Catalog, in)
 	}
-	options.Istio = cmp.Or(options.Istio, g.cluster.Istio)
-	result, err := options.Judge(t.Catalog, in)
-	result.Findings = t.withoutUnknown(g, result.Findings)
+	result.Findings = t.withoutUnknown(v.group, result.Findings)
 	if err != nil || options.Extra == nil {
 		return result, unit.AtSource(t.Units, err)
 	}
-	more, err := options.Extra(ctx, t, Part{g.units, g}, result.Findings)
-	result.Findings = append(result.Findings, t.withoutUnknown(g, options.Wanted(more))...)
+	more, err := options.Extra(ctx, t, Part{v.units, v.group}, result.Findings)
+	result.Findings = append(result.Findings, t.withoutUnknown(v.group, options.Wanted(more))...)
 	return result, err
 }
 

@@ -1,16 +1,19 @@
 package engine
 
 import (
+	"bytes"
+	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
-	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // clusterContext is the resources that a cluster's units have as context, indexed so that each unit reads only what can bear on it.
@@ -19,7 +22,7 @@ type clusterContext struct {
 	mesh *mesh.Mesh
 	// forEdit is true for a run, in which a function may ask for every route of a gateway.
 	forEdit bool
-	// meshWide holds the namespaces of the control planes and gateways, and "".
+	// meshWide holds the namespaces of the control planes, gateways and extension providers, and "".
 	meshWide    []string
 	byNamespace map[string][]*manifest.Resource
 }
@@ -44,6 +47,9 @@ func newContext(resources []*manifest.Resource, forEdit bool) clusterContext {
 			c.byNamespace[key.Namespace] = append(c.byNamespace[key.Namespace], r)
 		}
 	}
+	for _, config := range c.mesh.Configs() {
+		c.meshWide = append(c.meshWide, c.namedIn([]byte(node.JSON(config.Get("extensionProviders"))))...)
+	}
 	return c
 }
 
@@ -53,8 +59,16 @@ func opensListeners(r *manifest.Resource) bool {
 		mesh.KindOf(r) == mesh.VirtualService && (r.Mentions("tcp") || r.Mentions("tls"))
 }
 
-// namespaceReference matches the namespace in a Service's host name or in a reference.
-var namespaceReference = lazy.NewRegexp(`\.([a-z0-9-]+)\.svc\b|amespace"?: *["']?([a-z0-9-]+)`)
+// namedIn returns the context's namespaces that are a word of a text. However a resource refers to another namespace, it has to spell it out.
+func (c clusterContext) namedIn(text []byte) []string {
+	named := map[string]bool{}
+	for word := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		if c.byNamespace[string(word)] != nil {
+			named[string(word)] = true
+		}
+	}
+	return slices.Collect(maps.Keys(named))
+}
 
 // around returns what is in the namespaces that the unit names or that reach the whole mesh. It is nil if the unit itself may reach that far.
 func (c clusterContext) around(u *unit.Unit) *manifest.Set {
@@ -72,9 +86,7 @@ func (c clusterContext) around(u *unit.Unit) *manifest.Set {
 		namespaces = append(namespaces, selected...)
 	}
 	for _, f := range u.Files {
-		for _, found := range namespaceReference.FindAllSubmatch(f.Data, -1) {
-			namespaces = append(namespaces, string(found[1])+string(found[2]))
-		}
+		namespaces = append(namespaces, c.namedIn(f.Data)...)
 	}
 	slices.Sort(namespaces)
 	var resources []*manifest.Resource

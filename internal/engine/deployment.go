@@ -8,6 +8,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/renderer"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -35,7 +36,8 @@ func (t *Tree) Deployment() (fn.Input, error) {
 		return fn.Input{}, err
 	}
 	for _, u := range units {
-		if gapBears(u) {
+		lacksBase := slices.ContainsFunc(u.Missing, func(part build.Missing) bool { return mayAdd(part) && part.Remote.Chart == "" })
+		if gapBears(u) || lacksBase && hasMeshResource(u) {
 			return fn.Input{}, fmt.Errorf("%s %s; add --download, or pipe in what your GitOps tool renders", u.Name, u.Gap())
 		}
 	}
@@ -60,7 +62,7 @@ func (t *Tree) Stream() ([][]byte, fn.Findings, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	set, findings := &manifest.Set{}, t.failedDownloads()
+	set, findings := &manifest.Set{}, t.failedDownloads(absences{})
 	for _, u := range units {
 		for _, f := range u.Files {
 			err = cmp.Or(err, set.Load(f.Path, f.Data))

@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"regexp"
@@ -54,13 +53,17 @@ func (t *Tree) failureBears(u *unit.Unit) bool {
 	return slices.ContainsFunc(u.Inputs, bears) || isBroken(u) && slices.ContainsFunc(t.mayBeMeant(u), bears)
 }
 
-// gapBears reports whether what a partial unit lacks names Istio, or goes with resources of Istio's.
-// A secret is left out on purpose, and a remote chart does not change the resources beside it.
+// gapBears reports whether what a partial unit lacks names Istio, or may change its resources of Istio's.
+// A secret is left out on purpose, and a remote chart or base does not change the resources beside it.
 func gapBears(u *unit.Unit) bool {
-	hasMesh := u.Set != nil && slices.ContainsFunc(u.Set.All(), func(r *manifest.Resource) bool { return isMeshResource(r) && r.Implied() == nil })
 	return slices.ContainsFunc(u.Missing, func(part build.Missing) bool {
-		return part.Kind != build.MissingSecret && (strings.Contains(part.Text, "istio") || hasMesh && part.Remote.Chart == "")
+		onlyAdds := part.Kind == build.MissingRemote && !part.Changes || part.Remote.Chart != ""
+		return mayAdd(part) && (strings.Contains(part.Text, "istio") || !onlyAdds && hasMeshResource(u))
 	})
+}
+
+func hasMeshResource(u *unit.Unit) bool {
+	return u.Set != nil && slices.ContainsFunc(u.Set.All(), func(r *manifest.Resource) bool { return isMeshResource(r) && r.Implied() == nil })
 }
 
 // ownLimits are the causes for which meshpatch cannot render a unit that its deployer may.
@@ -134,33 +137,6 @@ func (t *Tree) gaps(all bool) fn.Input {
 	return fn.Input{Set: set}
 }
 
-// foldGaps makes one warning of many partial units that have one remedy.
-func (t *Tree) foldGaps(findings fn.Findings) fn.Findings {
-	const listed = 3
-	byRemedy := map[string]fn.Findings{}
-	for _, f := range findings {
-		if f.Rule != fn.Unrendered || f.Severity != fn.Warning {
-			continue
-		}
-		if at := slices.IndexFunc(t.Units, unitNamed(f.Resource.Source().Unit)); at >= 0 && t.Units[at].State() == unit.Partial {
-			remedy := f.Resource.Source().Remedy
-			byRemedy[remedy] = append(byRemedy[remedy], f)
-		}
-	}
-	folded := map[*fn.Finding]bool{}
-	for _, alike := range byRemedy {
-		if len(alike) <= listed {
-			continue
-		}
-		first := alike[0]
-		first.Message += fmt.Sprintf(". %d more units lack a part too, which --only %s lists", len(alike)-1, fn.Unrendered.Code)
-		for _, f := range alike[1:] {
-			first.Units, folded[f] = append(first.Units, f.Units...), true
-		}
-	}
-	return slices.DeleteFunc(findings, func(f *fn.Finding) bool { return folded[f] })
-}
-
 // holdsApplicationSet reports whether a file may deploy any unit with other values than it was checked with.
 func (t *Tree) holdsApplicationSet(path string) bool {
 	data, _ := t.Repository.Disk.ReadFile(path) // fileNamesMesh has seen to one that cannot be read
@@ -215,15 +191,6 @@ func (t *Tree) problemBears(p tree.Problem) bool {
 	return p.Resource == nil || p.IsOutside || t.fileNamesMesh(p.Resource.Path())
 }
 
-// failedDownloads reports what --download did not get.
-func (t *Tree) failedDownloads() fn.Findings {
-	var findings fn.Findings
-	for _, err := range t.Remote.Failures() {
-		findings = append(findings, &fn.Finding{Rule: fn.DownloadFailed, Severity: fn.DownloadFailed.Severity, Message: err.Error()})
-	}
-	return findings
-}
-
 func (t *Tree) coverage() check.Coverage {
 	c := check.Coverage{UnrenderedFiles: len(t.strays()) + len(t.plainSources())}
 	for _, p := range t.Problems {
@@ -237,7 +204,7 @@ func (t *Tree) coverage() check.Coverage {
 			continue
 		}
 		switch state := u.State(); {
-		case state == unit.Failed || state == unit.Partial && u.IsRemote():
+		case state == unit.Failed:
 			c.UnrenderedUnits++
 		case state == unit.Partial:
 			c.Units, c.PartialUnits = c.Units+1, c.PartialUnits+1

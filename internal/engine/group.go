@@ -7,7 +7,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/tree"
 	"meshpatch.dev/meshpatch/internal/source/unit"
@@ -20,9 +19,9 @@ type group struct {
 	cluster config.Cluster
 	units   []*unit.Unit
 	// around holds the units that give it its context. It may include the group's own.
-	around   []*unit.Unit
-	context  *manifest.Set
-	coverage mesh.Coverage
+	around  []*unit.Unit
+	context *manifest.Set
+	coverage
 	// isCommon is true for the units that share nothing.
 	isCommon bool
 }
@@ -35,7 +34,7 @@ func (t *Tree) input(g group) (fn.Input, error) {
 	if err != nil {
 		return fn.Input{}, err
 	}
-	in := fn.Input{Set: set, Context: g.context, Live: t.Live, Charts: t.imply(set, g), Coverage: g.coverage}
+	in := fn.Input{Set: set, Context: g.context, Live: t.Live, Charts: t.imply(set, g), Coverage: g.extent, Gaps: g.gaps}
 	t.onlyInstall.lendTo(&in)
 	return in, nil
 }
@@ -135,7 +134,7 @@ func (g *group) addDeployers(argoSettings []*manifest.Resource) {
 func (t *Tree) groupsOf(cluster config.Cluster, units, unplaced []*unit.Unit) []group {
 	shares := sharing(units, cluster.Name != "")
 	together := isOneCluster(cluster)
-	common := group{cluster: cluster, isCommon: true}
+	common, gaps := group{cluster: cluster, isCommon: true}, t.gapsOf(cluster.Name)
 	var alone, around []*unit.Unit
 	for _, u := range units {
 		isCommon := !u.Apart && !shares[u]
@@ -158,13 +157,13 @@ func (t *Tree) groupsOf(cluster config.Cluster, units, unplaced []*unit.Unit) []
 	around, common.around = append(around, unplaced...), append(common.around, unplaced...)
 	var groups []group
 	if len(common.units) > 0 {
-		common.coverage = t.coverageOf(cluster, units, together || len(alone) == 0)
+		common.coverage = t.coverageOf(cluster, gaps, together || len(alone) == 0)
 		common.context = manifest.View(resourcesOf(common.around))
 		groups = append(groups, common)
 	}
 	if len(alone) > 0 {
 		context := newContext(resourcesOf(around), t.Mode == tree.Edit)
-		inPart, inFull := t.coverageOf(cluster, units, false), t.coverageOf(cluster, units, together || len(alone) == 1)
+		inPart, inFull := t.coverageOf(cluster, gaps, false), t.coverageOf(cluster, gaps, together || len(alone) == 1)
 		for _, u := range alone {
 			g := group{cluster: cluster, units: []*unit.Unit{u}, around: around, context: context.around(u), coverage: inPart}
 			if g.context == nil {
@@ -176,21 +175,21 @@ func (t *Tree) groupsOf(cluster config.Cluster, units, unplaced []*unit.Unit) []
 	return groups
 }
 
-// coverageOf says how much of a cluster a group knows, given whether it sees all of the cluster's units.
-// Nothing says that the units without a cluster are all of one.
-func (t *Tree) coverageOf(cluster config.Cluster, units []*unit.Unit, seesAll bool) mesh.Coverage {
-	switch {
-	case slices.ContainsFunc(units, mayHoldMore):
-		return mesh.Partial
-	case cluster.Name != "" && seesAll && len(t.Exclude) == 0:
-		return mesh.Whole
-	}
-	return 0
+// coverage is how much of its cluster a group knows.
+type coverage struct {
+	extent mesh.Coverage
+	gaps   *mesh.Gaps
 }
 
-// mayHoldMore reports whether a unit may have resources that are not in its Set. A missing secret hides none.
-func mayHoldMore(u *unit.Unit) bool {
-	return u.Err != nil || slices.ContainsFunc(u.Missing, func(part build.Missing) bool { return part.Kind != build.MissingSecret })
+// coverageOf takes whether the group sees all of the cluster's units. Nothing says that the units without a cluster are all of one.
+func (t *Tree) coverageOf(cluster config.Cluster, gaps mesh.Gaps, seesAll bool) coverage {
+	if cluster.Name != "" && seesAll && len(t.Exclude) == 0 {
+		gaps.Elsewhere = mesh.Whole
+	}
+	if len(gaps.Namespaces) == 0 {
+		return coverage{extent: gaps.Elsewhere}
+	}
+	return coverage{mesh.Partial, &gaps}
 }
 
 func resourcesOf(units []*unit.Unit) []*manifest.Resource {

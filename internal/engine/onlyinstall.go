@@ -8,6 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/source/tree"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -56,20 +57,31 @@ func (t *Tree) findOnlyInstall() onlyInstall {
 			only.gateways = append(only.gateways, g.Resource, g.Pods().Resource)
 		}
 	}
-	// Its settings count only if the units that may be deployed agree on them.
-	sameConfig := func(a, b *install.Config) bool { return node.Equal(a.Resource.Root(), b.Resource.Root()) }
+	// Its settings count only if the units that may be deployed agree on them. An edit needs one place for them.
+	isCheck, copies := t.Mode == tree.Check, 0
+	sameConfig := func(a, b *install.Config) bool {
+		// An IstioOperator is often kept beside what it rendered, which has the defaults too.
+		if a.Source == nil && b.Source != nil && isCheck {
+			return a.RootNamespace() == b.RootNamespace() && slices.Equal(a.ProviderNames(), b.ProviderNames())
+		}
+		return node.Equal(a.Resource.Root(), b.Resource.Root())
+	}
 	for u, own := range holders {
-		agrees := u == holder || u.Err == nil && len(own.Configs()) > 0 && first.Chart == nil && slices.EqualFunc(own.Configs(), view.Configs(), sameConfig)
+		mayAgree := u.Err == nil && len(own.Configs()) > 0 && (first.Chart == nil || isCheck)
+		agrees := u == holder || mayAgree && slices.EqualFunc(own.Configs(), view.Configs(), sameConfig)
 		isSample := u.Apart && u.Err == nil
 		if holder.Apart || !isSample && !agrees {
 			return only
+		}
+		if !isSample {
+			copies++
 		}
 	}
 	for _, config := range view.Configs() {
 		only.resources = append(only.resources, config.Resource)
 	}
 	only.resources = append(only.resources, view.Mentioning(install.InjectorSuffix, mesh.MutatingWebhooks)...)
-	if first.Chart != nil {
+	if first.Chart != nil && copies == 1 {
 		only.charts = append(only.charts, first.Chart)
 	}
 	return only

@@ -38,7 +38,7 @@ func (t *Tree) Run(job *config.Job, into string) (fn.Findings, []driver.Change, 
 		return nil, nil, unit.AtSource(t.Units, err)
 	}
 	leftOut, err := fn.Run(nil, t.leftOut())
-	findings := slices.Concat(t.failedDownloads(), leftOut, t.problems(), samples, wanted.findings)
+	findings := slices.Concat(t.failedDownloads(absences{}), leftOut, t.problems(), samples, wanted.findings)
 	if err != nil || findings.Count(fn.Error) > 0 {
 		return findings, nil, err
 	}

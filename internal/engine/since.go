@@ -86,10 +86,15 @@ func declaration(u *unit.Unit) string {
 type deployedUnit struct{ cluster, name string }
 
 func (t *Tree) deployedAs(cluster, name string) deployedUnit {
-	if t.copy != "" {
-		name = strings.ReplaceAll(name, t.copy, "")
+	return deployedUnit{cluster, t.withoutCopy(name)}
+}
+
+// withoutCopy gives a text of the earlier tree the paths of today's.
+func (t *Tree) withoutCopy(text string) string {
+	if t.copy == "" {
+		return text
 	}
-	return deployedUnit{cluster, name}
+	return strings.ReplaceAll(text, t.copy, "")
 }
 
 // sighting is a finding in one unit.
@@ -128,7 +133,7 @@ func (t *Tree) sightings(verdicts []verdict) []sighting {
 			}
 			s.isLent = f.Resource != nil && len(v.units) > 0 && !isOwn[name]
 			s.in = t.deployedAs(v.cluster.Name, name)
-			s.message = position.ReplaceAllString(t.deployedAs("", f.Message).name, "")
+			s.message = position.ReplaceAllString(t.withoutCopy(f.Message), "")
 			all = append(all, s)
 		}
 	}
@@ -221,24 +226,4 @@ func pairEchoes(now []sighting, paired map[*fn.Finding]bool) {
 			paired[s.Finding] = true
 		}
 	}
-}
-
-// oldFindings returns those of the verdicts that the tree had at a Git ref too.
-func (t *Tree) oldFindings(ctx context.Context, options CheckOptions, changes []git.Change, verdicts []verdict) (map[*fn.Finding]bool, error) {
-	now := t.sightings(verdicts)
-	if len(now) == 0 || len(changes) == 0 {
-		all := map[*fn.Finding]bool{}
-		for _, s := range now {
-			all[s.Finding] = true
-		}
-		return all, nil
-	}
-	var isOld map[*fn.Finding]bool
-	_, cleanup, err := t.before(ctx, changes, func(old *Tree) error {
-		earlier, _, err := old.judge(ctx, options)
-		isOld = t.alreadyThere(now, old.sightings(earlier))
-		return err
-	})
-	cleanup()
-	return isOld, err
 }

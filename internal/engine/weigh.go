@@ -120,16 +120,21 @@ func (s scale) weigh(g group, findings fn.Findings) fn.Findings {
 		case f.Severity == fn.Error && f.Topic != fn.Duplicates && hasPatches(u):
 			f.Severity, f.Message = fn.Warning, f.Message+" (unless a patch that was not applied changes that)"
 		}
-		if s.isUndeployed(g, f) {
-			if f.Severity == fn.Info {
-				continue
-			}
-			f.Severity = map[fn.Severity]fn.Severity{fn.Error: fn.Warning, fn.Warning: fn.Info}[f.Severity]
-			f.Message += undeployedNote
+		if s.lighten(g, f) {
+			kept = append(kept, f)
 		}
-		kept = append(kept, f)
 	}
 	return kept
+}
+
+// lighten takes a finding on what nothing deploys one step down, and reports whether anything is left of it.
+func (s scale) lighten(g group, f *fn.Finding) bool {
+	if !s.isUndeployed(g, f) {
+		return true
+	}
+	f.Severity = map[fn.Severity]fn.Severity{fn.Error: fn.Warning, fn.Warning: fn.Info}[f.Severity]
+	f.Message += undeployedNote
+	return f.Severity != ""
 }
 
 // isFailureApart reports whether a finding is only that a unit which does not bear on Istio cannot be rendered.

@@ -88,3 +88,16 @@ var DownloadFailed = SharedRules.Add(Rule{
 	Effect:   "Its units are checked with the copy of an earlier download, or else without it.",
 	Advice:   "Correct its URL or version, or give your `helm` and `git` the credentials for it.",
 })
+
+// DownloadAbsent is for one that its server does not have.
+var DownloadAbsent = DownloadFailed.As(Error, "if its server has no such version, and it or its unit mentions Istio")
+
+// ReferenceLost is for what only a comparison with an earlier tree can prove.
+var ReferenceLost = SharedRules.Add(Rule{
+	Code:     "reference-lost",
+	Severity: Error,
+	Summary:  "A selector, or the name of a provider, Gateway or Service, leads nowhere since this change.",
+	Effect:   "A policy or filter no longer protects its pods, or requests fail. Istio reports no error. Only `check --since` can tell.",
+	Advice: "Change the reference and its target together. If the target now comes from outside the repository, " +
+		"list this code in the resource's annotation `meshpatch.dev/ignore`.",
+})

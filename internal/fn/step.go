@@ -37,6 +37,7 @@ type Input struct {
 	Charts []*install.Chart
 	// Coverage tells whether Set and Context are all of a cluster.
 	Coverage mesh.Coverage
+	Gaps     *mesh.Gaps
 	// Version is the Istio version or range of the cluster, for steps whose configs name none, or "".
 	Version string
 	// Definitions lists every function, since a resource may come from one that no step runs any more.
@@ -55,7 +56,9 @@ func (in Input) Err() error {
 // Mesh returns a new view of the input, its context and the snapshot.
 func (in Input) Mesh(given mesh.Given) *mesh.Mesh {
 	given.Version = cmp.Or(given.Version, in.Version)
-	return mesh.New(mesh.Sources{Input: in.Set, Context: in.Context, Live: in.Live, Charts: in.Charts, Coverage: in.Coverage, Given: given})
+	return mesh.New(mesh.Sources{
+		Input: in.Set, Context: in.Context, Live: in.Live, Charts: in.Charts, Coverage: in.Coverage, Gaps: in.Gaps, Given: given,
+	})
 }
 
 func (in Input) pass(step Step, given mesh.Given) *Pass {

@@ -25,26 +25,12 @@ type Sources struct {
 	// Live is the cluster snapshot, or nil. A resource of the input or the context replaces the one of its name there.
 	Live     *manifest.Set
 	Coverage Coverage
+	// Gaps narrows a Coverage of Partial. If it is nil, what is missing may hold anything.
+	Gaps *Gaps
 	// Charts holds the releases of Istio's charts that the input and the context declare. What they imply is in those sets.
 	Charts []*install.Chart
 	Given
 }
-
-// Coverage tells how much of a cluster the input and its context hold. The zero value is for files of which that is unknown.
-type Coverage int
-
-const (
-	// Whole means that every unit of the cluster was rendered in full, so what is not there is missing.
-	Whole Coverage = iota + 1
-	// Partial means that a unit failed or lacks a remote part, which may hold anything.
-	Partial
-)
-
-// IsWhole reports whether the coverage is Whole.
-func (m *Mesh) IsWhole() bool { return m.sources.Coverage == Whole }
-
-// IsPartial reports whether the coverage is Partial.
-func (m *Mesh) IsPartial() bool { return m.sources.Coverage == Partial }
 
 // Given is what the user has said about the mesh. It wins over what the resources show.
 type Given struct {

@@ -159,10 +159,19 @@ func (a *Attachment) nearMiss() (why string, near bool) {
 		}
 	}
 	// The input is taken to hold all the workloads of a namespace that it defines.
-	defined := namespace != "" && (a.mesh.Namespace(namespace).Known || a.mesh.IsWhole()) && !a.mesh.IsPartial() &&
+	coverage := a.mesh.CoverageIn(namespace)
+	defined := namespace != "" && (a.mesh.Namespace(namespace).Known || coverage == mesh.Whole) && coverage != mesh.Partial &&
 		!a.mesh.PodsAreGenerated(namespace) && !a.mesh.RoutesAreGenerated()
 	if len(workloads) > 0 && (defined || a.mesh.SnapshotLists(mesh.Kind{Group: "apps", Name: "Deployment"})) {
 		return fmt.Sprintf("the pods of %s, for one, have %s", workloads[0].Title(), cmp.Or(workloads[0].Labels.String(), "no labels")), false
+	}
+	// Only gateways have the label istio.
+	if a.Selector["istio"] != "" && a.mesh.HasAllGateways() && !a.mesh.RoutesAreGenerated() {
+		for _, g := range a.mesh.Gateways() {
+			if w := g.Pods(); w.Labels["istio"] != "" && match.SameNamespace(w.Namespace, namespace).Possible() {
+				return fmt.Sprintf("the pods of %s have istio=%s", w.Title(), w.Labels["istio"]), false
+			}
+		}
 	}
 	return "", false
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -60,4 +62,22 @@ func (p Provider) Flaw() string {
 		}
 	}
 	return ""
+}
+
+// ProvidersOf returns the names of the extension providers that a CUSTOM policy or a Telemetry uses.
+func ProvidersOf(r *manifest.Resource) []*node.Node {
+	var names []*node.Node
+	switch kind := mesh.KindOf(r); {
+	case kind == mesh.AuthorizationPolicy && ActionOf(r) == Custom:
+		names = append(names, node.Get(r.Root(), "spec", "provider", "name"))
+	case kind == mesh.Telemetry:
+		for _, signal := range []string{"tracing", "metrics", "accessLogging"} {
+			for _, item := range node.Items(r.Root(), "spec", signal) {
+				for _, provider := range node.Items(item, "providers") {
+					names = append(names, node.Get(provider, "name"))
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(names, func(name *node.Node) bool { return node.Text(name) == "" })
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/unit"
@@ -27,6 +28,7 @@ func (d *declarer) fromApplications(from origin, r *manifest.Resource) {
 	reader := d.reader(from)
 	apps, err := reader.Applications(r)
 	var unknown string
+	var clusters []string
 	if err != nil {
 		unknown = secret.HideInput(err.Error())
 	}
@@ -34,6 +36,7 @@ func (d *declarer) fromApplications(from origin, r *manifest.Resource) {
 		for i, source := range reader.Sources(app) {
 			if app.Unknown != "" && node.Text(source.Declared, "chart") == "" {
 				unknown = cmp.Or(unknown, "the repository does not tell "+app.Unknown)
+				clusters = lists.AppendNew(clusters, destinationOf(from, app))
 			} else {
 				d.fromSource(from, source, i)
 			}
@@ -43,8 +46,13 @@ func (d *declarer) fromApplications(from origin, r *manifest.Resource) {
 		return
 	}
 	each := deployment{origin: from, deployer: r, by: r.Name(), cluster: cmp.Or(from.cluster, InCluster)}
+	isPlaced := err == nil && len(clusters) == 1 && clusters[0] != ""
+	if isPlaced {
+		each.cluster = clusters[0]
+	}
 	text := "what the ApplicationSet " + r.Name() + " generates (" + unknown + ")"
-	d.addAbsent(each, build.Missing{Kind: build.MissingSetting, Text: text}).Unfollowed = true
+	u := d.addAbsent(each, build.Missing{Kind: build.MissingSetting, Text: text})
+	u.Unfollowed, u.AnyCluster = true, !isPlaced
 	if changesLocalSource(r.Peek("spec", "template", "spec")) {
 		d.Strays[r.Home().Path] = manifest.Source{
 			Unrendered: "holds the ApplicationSet " + r.Name() + ", whose values and patches were not applied: " + unknown,
@@ -60,16 +68,21 @@ func changesLocalSource(spec *node.Node) bool {
 	})
 }
 
+// destinationOf returns the cluster of an Application, or "" if that is unknown.
+func destinationOf(from origin, app release.Application) string {
+	cluster := cmp.Or(node.Text(app.Spec, "destination", "name"), node.Text(app.Spec, "destination", "server"))
+	if cluster == InCluster || strings.HasPrefix(cluster, "https://kubernetes.default") {
+		return cmp.Or(from.cluster, InCluster)
+	}
+	return cluster
+}
+
 func (d *declarer) fromSource(from origin, source release.Source, index int) {
 	app := source.App
 	each := deployment{
 		origin: from, deployer: app.Resource, by: app.Name, index: index, inputs: slices.Concat(app.Inputs, source.Inputs),
-		cluster:   cmp.Or(node.Text(app.Spec, "destination", "name"), node.Text(app.Spec, "destination", "server")),
+		cluster:   cmp.Or(destinationOf(from, app), from.cluster, InCluster),
 		namespace: node.Text(app.Spec, "destination", "namespace"),
-	}
-	isOwn := each.cluster == "" || each.cluster == InCluster || strings.HasPrefix(each.cluster, "https://kubernetes.default")
-	if isOwn {
-		each.cluster = cmp.Or(from.cluster, InCluster)
 	}
 	each.namespaces = managedNamespace(app, each.namespace)
 	url := node.Text(source.Declared, "repoURL")
@@ -78,7 +91,7 @@ func (d *declarer) fromSource(from origin, source release.Source, index int) {
 	var u *unit.Unit
 	switch {
 	case source.IsChart:
-		each.mayJoin = isOwn && from.cluster == ""
+		each.mayJoin = each.cluster == InCluster && from.cluster == ""
 		d.addRelease(each, d.reader(from).ChartOf(source), toolsOf(source)...)
 		return
 	case source.Dir == "":

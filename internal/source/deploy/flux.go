@@ -10,8 +10,10 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/release"
+	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -74,7 +76,7 @@ func (d *declarer) fromFluxKustomization(from origin, r *manifest.Resource) {
 		u := d.NewChart(dir)
 		u.Err = errors.New("a Flux Kustomization deploys it, and would not render the chart")
 		d.add(each, dir, u)
-	case k != nil:
+	case k != nil && (!each.isIgnored(k.File) || len(d.leftBeside(each, dir)) == 0):
 		d.addKustomized(each, build.Spec{Dir: dir, Overrides: overrides}, err)
 	default:
 		d.fromFluxDirectory(each, build.Spec{Dir: dir, Overrides: overrides}, err)
@@ -109,8 +111,9 @@ func (d *declarer) fluxOverrides(dir string, spec *node.Node) (types.Kustomizati
 
 func (d *declarer) addKustomized(each deployment, spec build.Spec, err error) {
 	u := d.kustomized(each, spec)
-	// Flux generates the outermost kustomization if that is left out.
-	isLost := func(path string) bool { return path != u.Kustomization.File && each.isIgnored(path) }
+	isLost := func(path string) bool {
+		return each.isIgnored(path) && (path != u.Kustomization.File || !u.Kustomization.Generated)
+	}
 	if at := slices.IndexFunc(u.Inputs, isLost); at >= 0 && err == nil {
 		err = fmt.Errorf("it needs %s, which .sourceignore or the source's ignore keeps from Flux", d.Repository.Name(u.Inputs[at]))
 	}
@@ -122,17 +125,27 @@ func (d *declarer) addKustomized(each deployment, spec build.Spec, err error) {
 // Flux builds them as one. They are units of their own here unless a component needs them together, so that one fault hides no other.
 func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error) {
 	var nested []string
-	for _, u := range d.inferredBelow(spec.Dir) {
-		dir := d.outermost(spec.Dir, u.Spec.Dir)
-		if each.isIgnored(filepath.Join(dir, "kustomization.yaml")) {
-			d.claimed[dir] = true
-		} else if !slices.Contains(nested, dir) {
+	var uncovered []unit.File
+	found := append(lists.Map(d.inferredBelow(spec.Dir), func(u *unit.Unit) string { return d.outermost(spec.Dir, u.Spec.Dir, nil) }), spec.Dir)
+	for _, dir := range lists.AppendNew([]string(nil), found...) {
+		switch k, _ := d.Layout.At(dir); {
+		case k == nil:
+		case each.isIgnored(k.File):
+			d.claimed[dir], uncovered = true, append(uncovered, d.leftBeside(each, dir)...)
+		default:
 			nested = append(nested, dir)
 		}
 	}
 	plain := &unit.Unit{Name: d.Repository.Name(spec.Dir)}
-	for _, f := range d.plainBelow(spec.Dir) {
-		if d.outermost(spec.Dir, filepath.Dir(f.Real)) != "" || each.deployer != nil && filepath.Ext(f.Real) == ".json" {
+	for _, f := range lists.UniqueBy(slices.Concat(d.plainBelow(spec.Dir), uncovered), func(f unit.File) string { return f.Real }) {
+		if dir := d.outermost(spec.Dir, filepath.Dir(f.Real), each.ignores); dir != "" {
+			// Only an ignored kustomization may have listed it.
+			if slices.ContainsFunc(uncovered, func(other unit.File) bool { return other.Real == f.Real }) {
+				nested = lists.AppendNew(nested, dir)
+			}
+			continue
+		}
+		if each.deployer != nil && filepath.Ext(f.Real) == ".json" || slices.Contains(render.KustomizationNames, filepath.Base(f.Real)) {
 			continue
 		}
 		if d.claimed[f.Real] = true; !each.isIgnored(f.Real) {
@@ -161,10 +174,28 @@ func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error
 	}
 }
 
+// leftBeside returns the manifests and kustomizations that Flux still gets of a directory whose own kustomization it does not get.
+func (d *declarer) leftBeside(each deployment, dir string) []unit.File {
+	var files []unit.File
+	for _, path := range d.Repository.Glob(dir, "**/*.{yaml,yml}") {
+		if each.isIgnored(path) || d.Exclude.Match(path) {
+			continue
+		}
+		data, _ := d.Repository.ReadFile(path) // Then it is no manifest.
+		f := unit.File{Path: d.Repository.Name(path), Real: path, Data: data}
+		isManifest := manifest.LooksLikeManifest(data) && new(manifest.Set).Load(f.Path, data) == nil
+		if isManifest || slices.Contains(render.KustomizationNames, filepath.Base(path)) {
+			files = append(files, f)
+		}
+	}
+	return files
+}
+
 // outermost returns the first directory with a kustomization on the way from below one directory down to another, or "".
-func (d *declarer) outermost(above, dir string) (found string) {
+// It passes over those that are ignored, if that test is not nil.
+func (d *declarer) outermost(above, dir string, ignores func(path string) bool) (found string) {
 	for ; len(dir) > len(above); dir = filepath.Dir(dir) {
-		if k, _ := d.Layout.At(dir); k != nil {
+		if k, _ := d.Layout.At(dir); k != nil && (ignores == nil || !ignores(k.File)) {
 			found = dir
 		}
 	}

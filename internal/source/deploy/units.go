@@ -105,6 +105,9 @@ func (d *declarer) add(each deployment, dir string, u *unit.Unit) {
 	if u.NeedsRender() && len(u.Spec.Listed) == 0 {
 		d.claimed[dir] = true
 	}
+	if dir != "" {
+		u.From = each.sought()
+	}
 	if each.unit != nil && each.unit.NeedsRender() {
 		u.DeclaredIn = each.unit
 	}
@@ -138,7 +141,7 @@ func (d *declarer) addRelease(each deployment, declared *values.Release, missing
 			}
 		}
 	} else {
-		d.absent[u] = each.at
+		d.noteAbsent(each, u)
 		u.Lack(build.MissingChart(declared))
 		for _, text := range declared.Missing {
 			kind := build.MissingSetting
@@ -210,13 +213,28 @@ type sourcePath struct{ source, dir string }
 // addElsewhere declares a directory that is not in the repository. name is that of its source, for messages.
 func (d *declarer) addElsewhere(each deployment, name string) {
 	u := d.addAbsent(each, remotePath(each.at.dir, name))
-	u.Unfollowed, d.absent[u] = isOpenPath(each.at.dir), each.at
+	u.Unfollowed = isOpenPath(each.at.dir)
+	d.noteAbsent(each, u)
+}
+
+// sought is zero unless the deployer names a directory of a Git repository.
+func (each deployment) sought() unit.SourcePath {
+	if each.at.source == "" || isOpenPath(each.at.dir) || strings.ContainsAny(each.at.dir, "<{$") {
+		return unit.SourcePath{}
+	}
+	return unit.SourcePath{By: each.by, Source: each.at.source, Dir: path.Join(".", each.at.dir)}
+}
+
+func (d *declarer) noteAbsent(each deployment, u *unit.Unit) {
+	if sought := each.sought(); sought.Source != "" {
+		u.NotFound, d.absent[u] = []unit.SourcePath{sought}, each.at
+	}
 }
 
 // markAbsent finds the directories that are not here, while others of their source are.
 func (d *declarer) markAbsent() {
 	for u, at := range d.absent {
-		if root := d.roots[at.source]; root != "" && at.source != "" && !isOpenPath(at.dir) && !strings.ContainsAny(at.dir, "<{$") {
+		if root := d.roots[at.source]; root != "" {
 			u.Absent = filepath.Join(root, at.dir)
 		}
 	}

@@ -35,7 +35,7 @@ func (c *Cache) Base(ctx context.Context, entry string) (string, bool) {
 		return "", false
 	}
 	dir, found := c.get(ctx, download{
-		name:   base.repository + " at " + base.ref,
+		name:   base.name(),
 		pinned: pinnedVersion.MatchString(base.ref),
 		fill: func(ctx context.Context, dir string) error {
 			err := git.Checkout(ctx, dir, base.repository, base.ref, base.submodules)
@@ -79,6 +79,8 @@ type base struct {
 	repository, ref, path string
 	submodules            bool
 }
+
+func (b base) name() string { return b.repository + " at " + b.ref }
 
 var (
 	gitHost = lazy.NewRegexp(`(?i)^((?:ssh|https?)://[^/]+/|[a-z][a-z0-9-]*@[^/:]+[/:]|github\.com[/:])(.+)$`)

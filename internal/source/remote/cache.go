@@ -18,6 +18,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/lists"
+	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
@@ -59,13 +60,32 @@ func resolved(path string) string {
 	return filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
 }
 
+// ErrAbsent is among the causes of a download whose server says that it has no such version.
+var ErrAbsent = errors.New("it does not exist")
+
+// absentVersion matches how helm and git say so. A repository that is not found may only be private, so that does not count.
+var absentVersion = lazy.NewRegexp(`chart "[^"]*"( version "[^"]*"| matching \S*)? not found in|no chart version found|` +
+	`[:@][\w.:+-]+: not found$|couldn't find remote ref|not our ref`)
+
 // Failures returns the error of each download that failed.
 func (c *Cache) Failures() []error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	return lists.Map(slices.Sorted(maps.Keys(c.failures)), func(name string) error {
-		return fmt.Errorf("%s: %s", name, secret.Hide(c.failures[name].Error()))
-	})
+	return lists.Map(slices.Sorted(maps.Keys(c.failures)), func(name string) error { return c.failures[name] })
+}
+
+// Failure returns the one of those that is for a part, or nil.
+func (c *Cache) Failure(part render.Remote) error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if len(c.failures) == 0 {
+		return nil
+	}
+	name := chartName(part.URL, part.Chart, part.Version)
+	if base, valid := parseBase(part.URL); valid && part.Chart == "" {
+		name = base.name()
+	}
+	return c.failures[name]
 }
 
 // download is one entry of the cache.
@@ -120,9 +140,13 @@ func (c *Cache) fetch(ctx context.Context, d download, dir string) {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("it did not arrive in %v; MESHPATCH_DOWNLOAD_TIMEOUT sets the limit", c.Timeout)
 	}
+	failure := fmt.Errorf("%s: %s", name, secret.Hide(err.Error()))
+	if absentVersion.MatchString(err.Error()) {
+		failure = fmt.Errorf("%s: %w: %s", name, ErrAbsent, secret.Hide(err.Error()))
+	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	c.failures[name] = err
+	c.failures[d.name] = failure
 }
 
 // store renames a complete download into place, so that no run reads half of one.

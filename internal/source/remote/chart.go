@@ -18,7 +18,7 @@ import (
 func (c *Cache) Chart(ctx context.Context, repository, name, version string) (string, bool) {
 	repository = strings.TrimSuffix(repository, "/")
 	dir, found := c.get(ctx, download{
-		name:   strings.TrimSpace(fmt.Sprintf("the chart %s/%s %s", repository, name, version)),
+		name:   chartName(repository, name, version),
 		pinned: pinnedVersion.MatchString(version),
 		fill:   func(ctx context.Context, dir string) error { return pull(ctx, dir, repository, name, version) },
 	})
@@ -29,6 +29,10 @@ func (c *Cache) Chart(ctx context.Context, repository, name, version string) (st
 		}
 	}
 	return "", false
+}
+
+func chartName(repository, name, version string) string {
+	return strings.TrimSpace(fmt.Sprintf("the chart %s/%s %s", strings.TrimSuffix(repository, "/"), name, version))
 }
 
 func pull(ctx context.Context, dir, repository, name, version string) error {

@@ -69,7 +69,7 @@ func (k *Kustomization) ChartPaths() []string {
 // If the directory has none, it lists the resources, as the one that Flux generates does.
 func (l *Layout) Deployed(dir string, resources []string, with types.Kustomization, file string) *Kustomization {
 	var k Kustomization
-	if own := l.read(dir).kustomization; own != nil {
+	if own := l.read(dir).kustomization; own != nil && resources == nil {
 		k = *own
 	} else {
 		k = Kustomization{File: filepath.Join(dir, KustomizationNames[0]), Name: l.files.Name(dir), Generated: true}

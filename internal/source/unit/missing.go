@@ -37,6 +37,7 @@ func (u *Unit) Supply(release *values.Release) {
 func (u *Unit) Join(remote *Unit) {
 	u.Releases = append(slices.Clip(u.Releases), remote.Releases...)
 	u.Absent = cmp.Or(u.Absent, remote.Absent)
+	u.NotFound = slices.Concat(u.NotFound, remote.NotFound)
 	u.Lack(remote.Missing...)
 }
 

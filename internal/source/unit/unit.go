@@ -45,6 +45,11 @@ type Unit struct {
 	Unfollowed bool
 	// Absent is the absolute path that its deployer names, if that does not exist although its source seems to be this repository.
 	Absent string
+	// From is where its deployer found it. NotFound holds the paths that deployers name in it or for it, and that are not here.
+	From     SourcePath
+	NotFound []SourcePath
+	// AnyCluster is true if it stands for what a deployer may put on any cluster.
+	AnyCluster bool
 	// Namespaces holds those that its deployer creates.
 	Namespaces []*manifest.Resource
 	// Missing holds the parts that it lacks. With any, Err may be no fault for its deployer.
@@ -66,6 +71,9 @@ type Object struct {
 	Resource *manifest.Resource
 	Unit     *Unit
 }
+
+// SourcePath is a directory of a Git repository, as the deployer By names it. Source tells that repository and its revision from others.
+type SourcePath struct{ By, Source, Dir string }
 
 // File is a plain manifest, or the stream that a unit rendered to.
 type File struct {

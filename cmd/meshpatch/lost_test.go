@@ -1,0 +1,164 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+)
+
+func document(apiVersion, kind, namespace, name, spec string) string {
+	return fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {name: %s, namespace: %s}, spec: {%s}}\n", apiVersion, kind, name, namespace, spec)
+}
+
+func remoteRelease(namespace, name, chart, values string) string {
+	spec := "chart: {spec: {chart: " + chart + ", version: 1.30.2, sourceRef: {kind: HelmRepository, name: istio}}}, values: {" + values + "}"
+	if chart != "istiod" && chart != "gateway" {
+		spec = strings.Replace(spec, "name: istio", "name: other", 1)
+	}
+	return document("helm.toolkit.fluxcd.io/v2", "HelmRelease", namespace, name, spec)
+}
+
+func podsAndService(name string) string {
+	return document("apps/v1", "Deployment", "shop", name, "template: {metadata: {labels: {app: "+name+"}}}") +
+		document("v1", "Service", "shop", name, "selector: {app: "+name+"}, ports: [{name: http, port: 80}]")
+}
+
+// partialCluster is sound. Each namespace has a remote chart, so that nothing is known to be missing from it.
+func partialCluster() map[string]string {
+	const operator = "tag: 1.30.2, profile: minimal, meshConfig: {extensionProviders: " +
+		"[{name: sso, envoyExtAuthzHttp: {service: login.shop.svc.cluster.local, port: 80}}]}"
+	const security, networking = "security.istio.io/v1", "networking.istio.io/v1"
+	return map[string]string{
+		"clusters/prod/all.yaml": fluxApp("mesh", "own", "") + fluxApp("edge", "own", "") + fluxApp("shop", "own", "") + fluxApp("rules", "own", ""),
+		"mesh/istio.yaml":        document("install.istio.io/v1alpha1", "IstioOperator", "istio-system", "mesh", operator),
+		"edge/pods.yaml":         remoteRelease("edge", "public", "gateway", ""),
+		"shop/web.yaml":          podsAndService("web"),
+		"shop/login.yaml":        podsAndService("login"),
+		"shop/cache.yaml":        remoteRelease("shop", "cache", "redis", "") + remoteRelease("edge", "certificates", "cert-manager", ""),
+		"rules/gateway.yaml": document(networking, "Gateway", "edge", "front",
+			"selector: {istio: public}, servers: [{port: {number: 80, name: http, protocol: HTTP}, hosts: ['*']}]"),
+		"rules/route.yaml": document(networking, "VirtualService", "shop", "r",
+			"hosts: [a.example.com], gateways: [edge/front], http: [{route: [{destination: {host: web}}]}]"),
+		"rules/policy.yaml": document(security, "AuthorizationPolicy", "shop", "p",
+			"selector: {matchLabels: {app: web}}, action: CUSTOM, provider: {name: sso}, rules: [{to: [{operation: {ports: ['80']}}]}]"),
+	}
+}
+
+// edited takes a path, an old text and a new one for each edit. Without an old text the new one is the file, and without either it is deleted.
+func edited(files map[string]string, edits ...string) map[string]string {
+	files = maps.Clone(files)
+	for ; len(edits) > 0; edits = edits[3:] {
+		switch path, old, text := edits[0], edits[1], edits[2]; {
+		case old != "":
+			files[path] = strings.ReplaceAll(files[path], old, text)
+		case text != "":
+			files[path] = text
+		default:
+			delete(files, path)
+		}
+	}
+	return files
+}
+
+func TestSinceIsRedIfAReferenceLosesItsTargetInAPartialCluster(t *testing.T) {
+	const policy, route, gateway, apps = "rules/policy.yaml", "rules/route.yaml", "rules/gateway.yaml", "clusters/prod/all.yaml"
+	for name, test := range map[string]struct {
+		edits []string
+		lost  string
+	}{
+		"a comment":                       {[]string{policy, "---", "# Note.\n---"}, ""},
+		"another selector":                {[]string{policy, "app: web", "app: zebra"}, policy},
+		"another label of the pods":       {[]string{"shop/web.yaml", "app: web", "app: zebra"}, policy},
+		"both":                            {[]string{policy, "app: web", "app: zebra", "shop/web.yaml", "app: web", "app: zebra"}, ""},
+		"the policy's namespace":          {[]string{policy, "namespace: shop", "namespace: store"}, policy},
+		"the pods of a remote chart":      {[]string{policy, "app: web", "app: cache-master"}, ""},
+		"a variable":                      {[]string{policy, "app: web", "app: '${APP}'"}, ""},
+		"pods under a new name":           {[]string{"shop/web.yaml", "web", "zebra", route, "host: web", "host: zebra"}, policy},
+		"a policy outlives its pods":      {[]string{"shop/web.yaml", "", "", route, "", ""}, ""},
+		"a route outlives its Service":    {[]string{"shop/web.yaml", "", ""}, route},
+		"a chart takes the pods' place":   {[]string{"shop/web.yaml", "", remoteRelease("shop", "front", "app", "")}, ""},
+		"a chart elsewhere does not":      {[]string{"shop/web.yaml", "", remoteRelease("other", "front", "app", "")}, route},
+		"a Service out of sight":          {[]string{route, "host: web", "host: zebra"}, ""},
+		"another provider":                {[]string{policy, "name: sso", "name: zebra"}, policy},
+		"the provider is renamed":         {[]string{"mesh/istio.yaml", "name: sso", "name: zebra"}, policy},
+		"the provider's server is gone":   {[]string{"shop/login.yaml", "", ""}, policy},
+		"another gateway":                 {[]string{gateway, "istio: public", "istio: zebra"}, gateway},
+		"the only gateway is deleted":     {[]string{"edge/pods.yaml", "", configMap}, gateway},
+		"nothing deploys the gateway":     {[]string{apps, fluxApp("edge", "own", ""), ""}, gateway},
+		"the Gateway is deleted":          {[]string{gateway, "", ""}, route},
+		"the pods move to another unit":   {[]string{"shop/web.yaml", "", "", "edge/web.yaml", "", podsAndService("web")}, ""},
+		"the user knows better":           {[]string{policy, "app: web", "app: zebra", policy, "name: p,", "name: p, annotations: {meshpatch.dev/ignore: reference-lost},"}, ""},
+		"the gateway's directory is gone": {[]string{"edge/pods.yaml", "", ""}, apps},
+		"and its deployer too":            {[]string{"edge/pods.yaml", "", "", apps, fluxApp("edge", "own", ""), "", gateway, "", "", route, "", ""}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inTree(t, partialCluster())
+			commit(t)
+			become(t, edited(partialCluster(), test.edits...))
+			want := map[string]string{"": "", apps: "error source-unrendered " + apps}
+			if _, has := want[test.lost]; !has {
+				want[test.lost] = "error reference-lost " + test.lost
+			}
+			expect(t, errorLines(t, "--since HEAD"), want[test.lost])
+			// Alone, the later tree proves nothing.
+			expect(t, errorLines(t), "")
+		})
+	}
+}
+
+func TestASecondOverlayTakesNoTargetAway(t *testing.T) {
+	cluster := partialCluster()
+	files := with(kustomizations("base", cluster["shop/web.yaml"], "rules", cluster["rules/policy.yaml"]+cluster["rules/route.yaml"]),
+		"prod/kustomization.yaml", "resources: [../base]")
+	inTree(t, files)
+	commit(t)
+	become(t, with(files, "test/kustomization.yaml", "resources: [../base]"))
+	expect(t, errorLines(t, "--since HEAD"), "")
+	become(t, with(files, "prod/kustomization.yaml", "resources: [../base]\nnameSuffix: -prod"))
+	expect(t, errorLines(t, "--since HEAD"), "error reference-lost rules/all.yaml")
+}
+
+func TestAnotherSelectorShowsPodsThatAreOutOfSight(t *testing.T) {
+	cluster := partialCluster()
+	policy := strings.NewReplacer("shop", "edge", "app: web", "istio: public").Replace(cluster["rules/policy.yaml"])
+	files := kustomizations("rules", cluster["rules/gateway.yaml"], "policies", policy)
+	inTree(t, files)
+	commit(t)
+	become(t, edited(files, "policies/all.yaml", "istio: public", "istio: zebra"))
+	expect(t, errorLines(t, "--since HEAD"), "error reference-lost policies/all.yaml")
+	become(t, edited(files, "policies/all.yaml", "istio: public", "istio: zebra", "rules/all.yaml", "istio: public", "istio: zebra"))
+	expect(t, errorLines(t, "--since HEAD"), "")
+	// The same pods may have this label too.
+	become(t, edited(files, "policies/all.yaml", "istio: public", "app: public"))
+	expect(t, errorLines(t, "--since HEAD"), "")
+}
+
+func TestSinceIsRedIfAUnitNoLongerRendersItsResourcesOfIstio(t *testing.T) {
+	files := with(kustomizations("far/away/base", route("a"), "far/away/maps", configMap), "a/kustomization.yaml", "resources: [../far/away/base]",
+		"b/kustomization.yaml", "resources: [../far/away/maps]")
+	inTree(t, files)
+	commit(t)
+	become(t, edited(files, "far/away/base/all.yaml", "", "", "far/away/base/kustomization.yaml", "", "", "far/away/maps/all.yaml", "", ""))
+	expect(t, errorLines(t, "--since HEAD"), "error source-unrendered a/kustomization.yaml")
+}
+
+func TestARemoteChartHidesOnlyWhatItCouldHold(t *testing.T) {
+	const policy, gateway = "rules/policy.yaml", "rules/gateway.yaml"
+	const unattached, unresolved = "warning policy-unattached " + policy, "warning reference-unresolved " + gateway
+	const flags = "--only policy-unattached,reference-unresolved"
+	broken := edited(partialCluster(), policy, "app: web", "app: zebra", gateway, "istio: public", "istio: zebra")
+	set := applicationSet("generators: [{clusters: {}}]", "a", "{path: 'sites/{{metadata.labels.site}}'}")
+	for name, test := range map[string]struct{ missing, want string }{
+		"in the namespace":            {remoteRelease("shop", "cache", "redis", ""), unresolved},
+		"in another":                  {remoteRelease("other", "cache", "redis", ""), unattached + "\n" + unresolved},
+		"CRDs":                        {remoteRelease("shop", "gateway-crds", "gateway-api-crds", ""), unattached + "\n" + unresolved},
+		"perhaps a gateway":           {remoteRelease("other", "in", "our-ingress", ""), unattached},
+		"a path that a label decides": {"---\n" + set, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inTree(t, with(broken, "shop/cache.yaml", test.missing))
+			expect(t, verdicts(t, flags), test.want)
+		})
+	}
+}

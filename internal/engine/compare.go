@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/git"
+)
+
+// comparison is one "check --since": today's tree beside the earlier one.
+type comparison struct {
+	options  CheckOptions
+	changes  []git.Change
+	now, old *Tree
+
+	digesters map[*Tree]digester
+	// judged holds today's findings for each input, and isSame the inputs that the earlier tree has too.
+	judged      map[digest][]fn.Finding
+	isSame      map[digest]bool
+	hasFindings bool
+
+	// holds is of today's tree, and held of the earlier one.
+	holds, held    holdings
+	deployersKnown bool
+	sights         map[string]*sight
+}
+
+func (t *Tree) newComparison(options CheckOptions) (*comparison, error) {
+	changes, err := t.ChangesSince(options.Since)
+	return &comparison{
+		options: options, changes: changes, now: t,
+		digesters: map[*Tree]digester{}, judged: map[digest][]fn.Finding{}, isSame: map[digest]bool{}, sights: map[string]*sight{},
+	}, err
+}
+
+func (c *comparison) digestOf(t *Tree, g group, in fn.Input) digest {
+	return lazy.Entry(c.digesters, t, func() digester {
+		return t.newDigester(lists.Set(lists.Map(c.changes, func(change git.Change) string { return change.Path })))
+	}).of(g, in)
+}
+
+// known returns the findings of an earlier input, if it need not be judged: today's tree has the same, or has no finding to pair.
+func (c *comparison) known(input digest) (findings fn.Findings, isKnown bool) {
+	judged, isSame := c.judged[input]
+	c.isSame[input] = isSame
+	return lists.Map(judged, func(f fn.Finding) *fn.Finding { return &f }), isSame || !c.hasFindings
+}
+
+// run returns those of today's findings that the earlier tree had too. It adds to the verdicts what only the earlier tree can prove.
+func (c *comparison) run(ctx context.Context, verdicts []verdict) (isOld map[*fn.Finding]bool, err error) {
+	now := c.now.sightings(verdicts)
+	if len(c.changes) == 0 {
+		return lists.Set(lists.Map(now, func(s sighting) *fn.Finding { return s.Finding })), nil
+	}
+	for _, v := range verdicts {
+		c.judged[v.digest], c.hasFindings = v.unweighed, c.hasFindings || len(v.findings) > 0
+	}
+	var earlier []verdict
+	old, cleanup, err := c.now.before(ctx, c.changes, func(old *Tree) (err error) {
+		earlier, _, err = old.judge(ctx, c.options, c)
+		isOld = c.now.alreadyThere(now, old.sightings(earlier))
+		return err
+	})
+	defer cleanup()
+	if c.old = old; err == nil && old != nil {
+		c.addLosses(verdicts, earlier, isOld)
+	}
+	return isOld, err
+}
+
+func (c *comparison) addLosses(verdicts, earlier []verdict, isOld map[*fn.Finding]bool) {
+	scale := c.now.newScale(false)
+	c.holds, c.held, c.deployersKnown = sync.OnceValue(c.now.holdings), sync.OnceValue(c.old.holdings), scale.deployersKnown
+	losses := c.lostReferences(verdicts, earlier)
+	// A unit that fails has its error in its own verdict, and one whose path is absent in the last.
+	isReported := map[string]bool{}
+	for _, v := range verdicts {
+		for _, f := range v.findings {
+			if f.Rule == fn.Broken && !isOld[f] {
+				isReported[f.Resource.Source().Unit] = true
+			}
+		}
+	}
+	losses[len(losses)-1] = slices.DeleteFunc(c.lostUnits(), func(f *fn.Finding) bool { return isReported[f.Resource.Source().Unit] })
+	for i := range verdicts {
+		v := &verdicts[i]
+		for _, loss := range c.options.Wanted(c.now.withoutUnknown(v.group, losses[i])) {
+			if scale.lighten(v.group, loss) {
+				v.add(loss, isOld)
+			}
+		}
+	}
+}
+
+// add keeps the weightier of a loss and a new finding that the checks have for the same field.
+func (v *verdict) add(loss *fn.Finding, isOld map[*fn.Finding]bool) {
+	at := slices.IndexFunc(v.findings, func(f *fn.Finding) bool {
+		return !isOld[f] && f.Resource != nil && f.Subject == loss.Subject && f.Resource.Path() == loss.Resource.Path() && f.Field == loss.Field
+	})
+	if at < 0 {
+		v.findings = append(v.findings, loss)
+	} else if weights[loss.Severity] > weights[v.findings[at].Severity] {
+		v.findings[at] = loss
+	}
+}

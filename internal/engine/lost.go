@@ -1,0 +1,221 @@
+package engine
+
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/reference"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+// This file finds the breaks that only the earlier tree can prove: what was there, is still needed, and is gone.
+
+// referrer is a resource with references, in one group.
+type referrer struct {
+	*manifest.Resource
+	in   deployedUnit
+	mesh *mesh.Mesh
+}
+
+// referrerName is what stays of a referrer that moves to another unit or namespace.
+type referrerName struct {
+	cluster string
+	kind    mesh.Kind
+	name    string
+}
+
+func (c *comparison) referrers(t *Tree, verdicts []verdict) map[referrerName][]referrer {
+	all := map[referrerName][]referrer{}
+	for _, v := range verdicts {
+		if v.mesh == nil || c.isSame[v.digest] {
+			continue
+		}
+		for _, r := range reference.Holders(v.mesh) {
+			name := referrerName{v.cluster.Name, mesh.KindOf(r), r.Name()}
+			all[name] = append(all[name], referrer{r, t.deployedAs(v.cluster.Name, r.Source().Unit), v.mesh})
+		}
+	}
+	return all
+}
+
+// forerunner returns what a referrer was: the one in its place, or else one that has left its own.
+func (r referrer) forerunner(before, now []referrer) (referrer, bool) {
+	isAt := func(place referrer) func(referrer) bool {
+		return func(other referrer) bool { return other.in == place.in && other.Namespace() == place.Namespace() }
+	}
+	at := slices.IndexFunc(before, isAt(r))
+	if at < 0 {
+		at = slices.IndexFunc(before, func(was referrer) bool {
+			return (was.in == r.in || was.Namespace() == r.Namespace()) && !slices.ContainsFunc(now, isAt(was))
+		})
+	}
+	if at < 0 {
+		return referrer{}, false
+	}
+	return before[at], true
+}
+
+// lostReferences takes the verdicts of both trees, and returns further findings for each of today's.
+func (c *comparison) lostReferences(now, before []verdict) []fn.Findings {
+	losses := make([]fn.Findings, len(now))
+	later, earlier := c.referrers(c.now, now), c.referrers(c.old, before)
+	for i, v := range now {
+		if v.mesh == nil || c.isSame[v.digest] {
+			continue
+		}
+		sight := c.sightOf(v.cluster.Name)
+		for _, r := range reference.Holders(v.mesh) {
+			name := referrerName{v.cluster.Name, mesh.KindOf(r), r.Name()}
+			was, found := referrer{r, deployedUnit{v.cluster.Name, r.Source().Unit}, v.mesh}.forerunner(earlier[name], later[name])
+			if !found {
+				continue
+			}
+			references, former := reference.In(v.mesh, r), reference.In(was.mesh, was.Resource)
+			for _, ref := range references {
+				if harm := ref.Lost(former, references, sight); harm != "" {
+					f := findingAt(fn.ReferenceLost, fn.At(r, ref.Node), harm)
+					f.Topic = topicOf(ref)
+					losses[i] = append(losses[i], f)
+				}
+			}
+		}
+	}
+	return losses
+}
+
+func topicOf(ref *reference.Reference) fn.Topic {
+	switch {
+	case mesh.KindOf(ref.Resource) == mesh.EnvoyFilter:
+		return fn.EnvoyFilters
+	case ref.Role == reference.Attaches || ref.Role == reference.Asks:
+		return fn.Policy
+	}
+	return fn.Routing
+}
+
+func findingAt(rule *fn.Rule, at fn.Place, message string) *fn.Finding {
+	return &fn.Finding{Rule: rule, Severity: rule.Severity, Place: at, Subject: at.Resource.Identity(), Message: message}
+}
+
+// lostUnits reports the units that had resources of Istio's, and that their deployers still want but can no longer get.
+// What such a unit has today may not mention Istio at all.
+func (c *comparison) lostUnits() fn.Findings {
+	type sought struct{ cluster, source, by string }
+	type found struct{ cluster, source, dir string }
+	hadPath, hadDir, hadMesh := map[sought]string{}, map[found]bool{}, map[deployedUnit]bool{}
+	for _, u := range c.old.Units {
+		if u.Err != nil || !c.old.holdsMesh(u) {
+			continue
+		}
+		hadMesh[c.old.deployedAs(u.Cluster, u.Name)] = true
+		if p := u.From; p.Source != "" {
+			hadPath[sought{u.Cluster, p.Source, p.By}], hadDir[found{u.Cluster, p.Source, p.Dir}] = p.Dir, true
+		}
+	}
+	wasAbsent := map[found]bool{}
+	for _, u := range c.old.Units {
+		for _, p := range u.NotFound {
+			wasAbsent[found{u.Cluster, p.Source, p.Dir}] = true
+		}
+	}
+	sources := map[string]manifest.Source{}
+	for _, u := range c.now.Units {
+		if u.Unchanged {
+			continue
+		}
+		if u.Err != nil && hadMesh[deployedUnit{u.Cluster, u.Name}] && isBroken(u) {
+			sources[c.now.placeOf(u)] = manifest.Source{
+				Unit: u.Name, Unrendered: "cannot be rendered: " + u.Err.Error(), Remedy: "before the change it had resources of Istio's",
+			}
+		}
+		for _, p := range u.NotFound {
+			at := found{u.Cluster, p.Source, p.Dir}
+			if !wasAbsent[at] && (hadDir[at] || hadPath[sought{u.Cluster, p.Source, p.By}] != "") {
+				sources[c.now.placeOf(u)] = manifest.Source{
+					Unit: u.Name, Unrendered: "deploys " + p.Dir + ", which does not exist, where before the change it got resources of Istio's",
+					Remedy: "correct the path, or remove " + p.By + " too",
+				}
+			}
+		}
+	}
+	set := &manifest.Set{}
+	set.SetSources(sources)
+	var findings fn.Findings
+	for _, file := range set.Unrendered() {
+		findings = append(findings, findingAt(fn.Broken, fn.Place{Resource: file}, file.Source().Unrendered+"; "+file.Source().Remedy))
+	}
+	return findings
+}
+
+// holdsMesh reports whether a unit has resources of Istio's, an install or a gateway.
+func (t *Tree) holdsMesh(u *unit.Unit) bool {
+	if u.Set == nil {
+		return false
+	}
+	own := mesh.Of(u.Set)
+	return len(t.charts[u]) > 0 || slices.ContainsFunc(u.Set.All(), isMeshResource) || len(own.Installs())+len(own.Gateways()) > 0
+}
+
+// sight answers for one cluster what its meshes cannot.
+type sight struct {
+	*comparison
+	cluster string
+	// parts holds those that the cluster lacks today, and lacked the identities of those that it lacked before.
+	parts  []absentPart
+	lacked map[string]bool
+}
+
+func (c *comparison) sightOf(cluster string) *sight {
+	if c.sights[cluster] == nil {
+		s := &sight{comparison: c, cluster: cluster, parts: c.now.absentParts(cluster), lacked: map[string]bool{}}
+		for _, part := range c.old.absentParts(cluster) {
+			s.lacked[c.old.withoutCopy(part.identity)] = true
+		}
+		c.sights[cluster] = s
+	}
+	return c.sights[cluster]
+}
+
+// holders returns the units that deploy a resource to the cluster, or that may.
+func (s *sight) holders(all holdings, r *manifest.Resource) []*unit.Unit {
+	return slices.DeleteFunc(slices.Clone(all()[unit.KeyOf(r)]), func(u *unit.Unit) bool { return u.Cluster != "" && u.Cluster != s.cluster })
+}
+
+func isDeployed(u *unit.Unit) bool { return u.Deployed }
+
+func (s *sight) IsWithdrawn(r *manifest.Resource) bool {
+	return s.deployersKnown && slices.ContainsFunc(s.holders(s.held, r), isDeployed) && !slices.ContainsFunc(s.holders(s.holds, r), isDeployed)
+}
+
+func (s *sight) StillHolds(r *manifest.Resource) bool {
+	own := s.old.withoutCopy(r.Source().Unit)
+	return !s.IsWithdrawn(r) && slices.ContainsFunc(s.holders(s.holds, r), func(u *unit.Unit) bool {
+		// Another overlay that always had its own copy stands in for nothing.
+		hadIt := slices.ContainsFunc(s.held()[unit.KeyOf(r)], func(was *unit.Unit) bool { return s.old.NameOf(was) == u.Name })
+		return !u.Apart && (u.Name == own || !hadIt)
+	})
+}
+
+func (s *sight) MayHold(namespace string, words []string) bool {
+	return slices.ContainsFunc(s.parts, func(part absentPart) bool {
+		return part.reaches(namespace) && (!s.lacked[part.identity] || slices.ContainsFunc(words, part.isNamedLike))
+	})
+}
+
+// holdings gives the units that have each resource.
+type holdings func() map[unit.Key][]*unit.Unit
+
+func (t *Tree) holdings() map[unit.Key][]*unit.Unit {
+	all := map[unit.Key][]*unit.Unit{}
+	for _, u := range t.Units {
+		if u.Set == nil {
+			continue
+		}
+		for _, r := range u.Set.All() {
+			all[unit.KeyOf(r)] = append(all[unit.KeyOf(r)], u)
+		}
+	}
+	return all
+}
