@@ -68,11 +68,8 @@ func describeOwner(owner string) string { return cmp.Or(owner, "a plain manifest
 
 // hasPatchDirective recognises a strategic merge patch whose kustomization is not at hand.
 func hasPatchDirective(r *manifest.Resource) bool {
-	found := false
-	if r.Mentions("$patch") && kindOf(r.Identity()) != crd {
-		node.Walk(r.Root(), func(n *node.Node) { found = found || node.IsMap(n) && node.Key(n, "$patch") != nil })
-	}
-	return found
+	isDirective := func(n *node.Node) bool { return node.Key(n, "$patch") != nil }
+	return r.Mentions("$patch") && kindOf(r.Identity()) != crd && node.Find(r.Root(), isDirective) != nil
 }
 
 // partition splits groups by a key, and keeps their order.

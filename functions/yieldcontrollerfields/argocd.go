@@ -1,9 +1,11 @@
 package yieldcontrollerfields
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -75,32 +77,8 @@ func clusterWideRules(pass *fn.Pass) []*node.Node {
 	return found
 }
 
-// argoIgnorer returns a function that adds the fields of one resource to an Application's spec.
-func argoIgnorer(spec *node.Node) ignorer {
-	known := argoRules{}
-	known.add(node.Items(spec, "ignoreDifferences")...)
-	return func(claims []claim) (bool, error) {
-		var expressions []string
-		for _, c := range claims {
-			if !known.ignores(c) {
-				expressions = append(expressions, c.jq)
-			}
-		}
-		if len(expressions) == 0 {
-			return false, nil
-		}
-		list, err := node.EnsureList(spec, "ignoreDifferences")
-		if err != nil {
-			return false, err
-		}
-		rule := target(claims[0].resource, func(text string) string { return text })
-		sameName := known[claims[0].resource.Name()]
-		if i := slices.IndexFunc(sameName, func(other *node.Node) bool { return targetKey(other) == targetKey(rule) }); i >= 0 {
-			rule = sameName[i]
-		} else {
-			node.Append(list, rule)
-			known.add(rule)
-		}
-		return addMissing(rule, "jqPathExpressions", expressions)
-	}
+func (known argoRules) ruleFor(r *manifest.Resource) (rule *node.Node, isNew bool) {
+	rule = target(r, func(text string) string { return text })
+	existing := lists.First(known[r.Name()], func(other *node.Node) bool { return targetKey(other) == targetKey(rule) })
+	return cmp.Or(existing, rule), existing == nil
 }

@@ -1,16 +1,15 @@
 package yieldcontrollerfields
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
-
-// fluxTarget quotes each part, since Flux reads it as a regular expression.
-func fluxTarget(r *manifest.Resource) *node.Node { return target(r, regexp.QuoteMeta) }
 
 // fluxRules indexes ignore rules by the name that each is for, or by "" if that is a pattern or absent.
 type fluxRules map[string][]*node.Node
@@ -44,32 +43,9 @@ func fluxSelects(target *node.Node, r *manifest.Resource) bool {
 	return true
 }
 
-// fluxIgnorer returns a function that adds the fields of one resource to a Kustomization's spec, or a HelmRelease's driftDetection.
-func fluxIgnorer(spec *node.Node) ignorer {
-	known := fluxRules{}
-	known.add(node.Items(spec, "ignore")...)
-	return func(claims []claim) (bool, error) {
-		var pointers []string
-		for _, c := range claims {
-			if !known.ignores(c) {
-				pointers = append(pointers, c.pointer)
-			}
-		}
-		if len(pointers) == 0 {
-			return false, nil
-		}
-		list, err := node.EnsureList(spec, "ignore")
-		if err != nil {
-			return false, err
-		}
-		rule := node.Map(node.Entry("target", fluxTarget(claims[0].resource)))
-		sameName := known[claims[0].resource.Name()]
-		if i := slices.IndexFunc(sameName, func(other *node.Node) bool { return node.Equal(node.Get(other, "target"), node.Get(rule, "target")) }); i >= 0 {
-			rule = sameName[i]
-		} else {
-			node.Append(list, rule)
-			known.add(rule)
-		}
-		return addMissing(rule, "paths", pointers)
-	}
+// ruleFor quotes each part of the target, since Flux reads it as a regular expression.
+func (known fluxRules) ruleFor(r *manifest.Resource) (rule *node.Node, isNew bool) {
+	wanted := target(r, regexp.QuoteMeta)
+	existing := lists.First(known[r.Name()], func(other *node.Node) bool { return node.Equal(node.Get(other, "target"), wanted) })
+	return cmp.Or(existing, node.Map(node.Entry("target", wanted))), existing == nil
 }

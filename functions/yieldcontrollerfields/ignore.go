@@ -147,14 +147,38 @@ func (y *yielder) writeHelmIgnores() {
 	}
 }
 
-// ignorer adds an ignore rule for the fields of one resource, and reports whether any was new.
-type ignorer func([]claim) (bool, error)
+// ignoreRules is the rules of one object, in the form of Argo CD or Flux.
+type ignoreRules interface {
+	add(rules ...*node.Node)
+	ignores(claim) bool
+	// ruleFor returns the rule that is for just this resource, or a new one.
+	ruleFor(*manifest.Resource) (rule *node.Node, isNew bool)
+}
 
-func (y *yielder) ignorerFor(spec *node.Node) ignorer {
+// ignorerFor returns a function that adds the fields of one resource to the ignore rules in spec, and reports whether any was new.
+func (y *yielder) ignorerFor(spec *node.Node) func([]claim) (bool, error) {
+	var known ignoreRules = fluxRules{}
+	rulesKey, pathsKey, pathOf := "ignore", "paths", func(c claim) string { return c.pointer }
 	if y.config.applier() == argoCD {
-		return argoIgnorer(spec)
+		known, rulesKey, pathsKey, pathOf = argoRules{}, "ignoreDifferences", "jqPathExpressions", func(c claim) string { return c.jq }
 	}
-	return fluxIgnorer(spec)
+	known.add(node.Items(spec, rulesKey)...)
+	return func(claims []claim) (bool, error) {
+		unignored := slices.DeleteFunc(slices.Clone(claims), known.ignores)
+		if len(unignored) == 0 {
+			return false, nil
+		}
+		list, err := node.EnsureList(spec, rulesKey)
+		if err != nil {
+			return false, err
+		}
+		rule, isNew := known.ruleFor(claims[0].resource)
+		if isNew {
+			node.Append(list, rule)
+			known.add(rule)
+		}
+		return addMissing(rule, pathsKey, lists.Map(unignored, pathOf))
+	}
 }
 
 func (y *yielder) writeInto(home *deployer, ignored []claim) {
@@ -251,6 +275,4 @@ func addMissing(m *node.Node, key string, texts []string) (bool, error) {
 	return len(list.Content) > before, nil
 }
 
-func namesOf(resources []*deployer) []string {
-	return lists.Map(resources, (*deployer).Name)
-}
+func namesOf(deployers []*deployer) []string { return lists.Map(deployers, (*deployer).Name) }

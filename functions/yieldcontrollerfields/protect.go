@@ -1,9 +1,11 @@
 package yieldcontrollerfields
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -202,10 +204,7 @@ func (y *yielder) finish() {
 }
 
 func (y *yielder) waysOut(c claim) string {
-	way := c.otherwise
-	if way == "" {
-		way = "give it the value that the cluster has"
-	}
+	way := cmp.Or(c.otherwise, "give it the value that the cluster has")
 	if y.config.applier() == configSync && slices.Contains(freezable, c.resource.Kind()) {
 		way += ", or stop all updates to the object with freeze: true"
 	}
@@ -232,22 +231,11 @@ func (y *yielder) reportOldKnative() {
 	}
 }
 
-// byResource splits claims, which come in input order, into one run per resource.
 func byResource(claims []claim) [][]claim {
-	var runs [][]claim
-	for i, c := range claims {
-		if i == 0 || claims[i-1].resource != c.resource {
-			runs = append(runs, nil)
-		}
-		runs[len(runs)-1] = append(runs[len(runs)-1], c)
-	}
-	return runs
+	return lists.GroupBy(claims, func(c claim) *manifest.Resource { return c.resource })
 }
 
 func labelsOf(claims []claim) string {
-	var labels []string
-	for _, c := range claims {
-		labels = append(labels, c.label)
-	}
+	labels := lists.Map(claims, func(c claim) string { return c.label })
 	return strings.Join(labels, ", ")
 }

@@ -3,10 +3,13 @@ package config
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/engine/declared"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // Job is a loaded config: steps to run, or a check.
@@ -55,4 +58,44 @@ func (j *Job) InputFiles() []string {
 		}
 	}
 	return files
+}
+
+// sealed is a resource that SOPS has encrypted, as it was read. Its MAC covers the plain values too.
+type sealed struct {
+	resource *manifest.Resource
+	place    fn.Place
+	root     *node.Node
+}
+
+func sealedIn(set *manifest.Set) []sealed {
+	var all []sealed
+	for _, r := range set.All() {
+		if r.Peek("sops", "mac") != nil {
+			all = append(all, sealed{r, fn.At(r, nil), node.Clone(r.Root())})
+		}
+	}
+	return all
+}
+
+// refuseEdits reports each of them that was changed or removed.
+func refuseEdits(all []sealed, set *manifest.Set) fn.Findings {
+	if len(all) == 0 {
+		return nil
+	}
+	var findings fn.Findings
+	present := lists.Set(set.All())
+	for _, s := range all {
+		if !present[s.resource] || !node.Equal(s.root, s.resource.Root()) {
+			findings = append(findings, fn.Refusal(s.place,
+				"SOPS could no longer decrypt it after the change; decrypt the file, run meshpatch and encrypt it again"))
+		}
+	}
+	return findings
+}
+
+const guardAnnotation = Group + "/guard"
+
+// IsGuard reports whether a resource is the marker that fails a kustomize build in which meshpatch was skipped.
+func IsGuard(r *manifest.Resource) bool {
+	return r.Annotation(guardAnnotation) != ""
 }

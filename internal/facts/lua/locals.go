@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/yuin/gopher-lua/ast"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // local is what the script does with one local variable. Unlike the flow's values, it heeds the order of statements, and nil.
@@ -119,10 +121,8 @@ func (r localRead) followsWrite() bool {
 
 // mayBeGuarded trusts a script that has looked at the variable, or passed it on, since that may keep it from the read.
 func (in *inspector) mayBeGuarded(r localRead) bool {
-	first, known := in.firstLook[r.local]
-	if !known {
-		first = slices.IndexFunc(r.reads, func(e ast.Expr) bool { return !in.flow.isOperand[e] })
-		in.firstLook[r.local] = first
-	}
+	first := lazy.Entry(in.firstLook, r.local, func() int {
+		return slices.IndexFunc(r.reads, func(e ast.Expr) bool { return !in.flow.isOperand[e] })
+	})
 	return first >= 0 && (first < r.earlier || r.in.function != r.function)
 }

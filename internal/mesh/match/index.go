@@ -5,6 +5,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // Index holds items under their labels or selectors. Its queries return items in the order they were added,
@@ -36,10 +38,7 @@ func (x *Index[Item]) Add(labels Labels, item Item) {
 	at, keys := len(x.items), labels.Keys()
 	x.labels, x.items = append(x.labels, labels), append(x.items, item)
 	name := strings.Join(keys, "\n")
-	if x.byKeys[name] == nil {
-		x.byKeys[name] = &keyGroup{keys: keys, having: map[label][]int{}}
-	}
-	group := x.byKeys[name]
+	group := lazy.Entry(x.byKeys, name, func() *keyGroup { return &keyGroup{keys: keys, having: map[label][]int{}} })
 	group.positions = append(group.positions, at)
 	var rarest label
 	for i, key := range keys {
@@ -139,10 +138,7 @@ func (n *Namespaced[Item]) Add(namespace string, labels Labels, item Item) {
 	if n.each == nil {
 		n.each = map[string]*Index[Item]{}
 	}
-	if n.each[namespace] == nil {
-		n.each[namespace] = &Index[Item]{}
-	}
-	n.each[namespace].Add(labels, item)
+	lazy.Entry(n.each, namespace, func() *Index[Item] { return &Index[Item]{} }).Add(labels, item)
 	n.all.Add(labels, item)
 }
 

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -169,11 +170,7 @@ func stage(target string, data []byte, isNew bool) (string, error) {
 	}
 	keepOwner(file, info)
 	_, err = file.Write(data)
-	for _, later := range []error{file.Chmod(info.Mode() & kept), file.Sync(), file.Close()} {
-		if err == nil {
-			err = later
-		}
-	}
+	err = cmp.Or(err, file.Chmod(info.Mode()&kept), file.Sync(), file.Close())
 	if err != nil {
 		_ = os.Remove(file.Name())
 		return "", cause(err)

@@ -43,9 +43,11 @@ type Kustomization struct {
 	// Plugins holds the kustomizations whose resources configure its generators and transformers.
 	Plugins []*Kustomization
 
-	includedBy      []*Kustomization
-	transformations []string
-	text            []byte
+	// Transformations holds the fields by which it generates or changes resources, in name order.
+	Transformations []string
+
+	includedBy []*Kustomization
+	text       []byte
 }
 
 // Read is a file that a kustomization names.
@@ -98,7 +100,7 @@ func readKustomization(files Files, dir string) *Kustomization {
 			continue
 		}
 		k.FixKustomization()
-		k.Name, k.transformations = files.Name(k.File), transformationsOf(k.Kustomization)
+		k.Name, k.Transformations = files.Name(k.File), transformationsOf(k.Kustomization)
 		return k
 	}
 	return nil
@@ -130,11 +132,6 @@ func (k *Kustomization) allPatches() []types.Patch {
 	return slices.Concat(patches, k.Patches, k.PatchesJson6902)
 }
 
-// Transformations returns the fields by which it generates or changes resources, in name order.
-func (k *Kustomization) Transformations() []string {
-	return k.transformations
-}
-
 func transformationsOf(k types.Kustomization) []string {
 	inert := []string{"apiVersion", "kind", "metadata", "resources", "sortOptions", "buildMetadata", "validators"}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(node.TextMap(node.From(k)))), func(field string) bool {
@@ -148,7 +145,7 @@ func (k *Kustomization) addBuilds(names []string) []string {
 		return names
 	}
 	names = append(names, k.Name)
-	if len(k.transformations) == 0 {
+	if len(k.Transformations) == 0 {
 		for _, parent := range k.includedBy {
 			names = parent.addBuilds(names)
 		}

@@ -8,10 +8,7 @@ const maxCells = 16 << 20
 // align pairs the lines of two texts in order, for the greatest total weight. A weight of 0 keeps two lines apart.
 // It returns for each line of the first text its line in the second, or -1.
 func align(first, second int, weight func(i, j int) int32) []int {
-	paired := make([]int, first)
-	for i := range paired {
-		paired[i] = -1
-	}
+	paired := slices.Repeat([]int{-1}, first)
 	if (first+1)*(second+1) > maxCells {
 		for i := 0; i < min(first, second) && weight(i, i) > 0; i++ {
 			paired[i] = i

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -111,19 +112,15 @@ func (c *carrier) index(rendered *node.Node, sources []sourceNode) {
 
 // forSource copies an edited node, with the parts that only moved as the source wrote them.
 func (c *carrier) forSource(n *node.Node) *node.Node {
-	hasMarks := false
-	node.Walk(n, func(below *node.Node) { hasMarks = hasMarks || c.marked[below] != "" })
+	hasMarks := node.Find(n, func(below *node.Node) bool { return c.marked[below] != "" }) != nil
 	for _, source := range c.asWritten[n.Line] {
 		if !hasMarks && node.Equal(source, n) {
 			return node.Detach(source)
 		}
 	}
 	copied := *n
-	copied.Line, copied.Column, copied.Content = 0, 0, nil
+	copied.Line, copied.Column, copied.Content = 0, 0, lists.Map(n.Content, c.forSource)
 	copied.Value = cmp.Or(c.marked[n], n.Value)
-	for _, child := range n.Content {
-		copied.Content = append(copied.Content, c.forSource(child))
-	}
 	return &copied
 }
 
@@ -198,7 +195,7 @@ func (c *carrier) carryFields(before, after *node.Node, sources []sourceNode) {
 }
 
 func (c *carrier) addField(sources []sourceNode, name, value *node.Node, first bool) {
-	maps := slices.DeleteFunc(written(sources), func(h sourceNode) bool { return !node.IsMap(h.node) })
+	maps := lists.Filter(written(sources), func(h sourceNode) bool { return node.IsMap(h.node) })
 	if len(maps) == 0 {
 		return
 	}

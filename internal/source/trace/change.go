@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 
@@ -43,12 +44,7 @@ func (c Change) fillOf(text string) (Fill, bool) {
 	return c.Fills[index], true
 }
 
-func (c Change) marked() *node.Node {
-	if c.Marked == nil {
-		return c.After
-	}
-	return c.Marked
-}
+func (c Change) marked() *node.Node { return cmp.Or(c.Marked, c.After) }
 
 // spelling returns the source text for a fill at one destination, or false if there is none.
 type spelling func(Fill) (string, bool)

@@ -157,9 +157,8 @@ func (c *charted) templateOf(s *section) *template {
 		return s.template
 	}
 	if file, _ := c.locate(s.source); file != "" {
-		trimmed := lists.Map(s.lines, trimEnd)
 		s.template = c.template(file)
-		s.placed = s.template.place(trimmed)
+		s.placed = s.template.place(lists.Map(s.lines, trimEnd))
 	}
 	return s.template
 }

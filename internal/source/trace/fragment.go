@@ -1,10 +1,12 @@
 package trace
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -33,9 +35,7 @@ type sourceNode struct {
 // isWritten is false for the wrapping of a JSON patch's value.
 func (h sourceNode) isWritten() bool { return h.node.Line > 0 }
 
-func written(sources []sourceNode) []sourceNode {
-	return slices.DeleteFunc(slices.Clone(sources), func(h sourceNode) bool { return !h.isWritten() })
-}
+func written(sources []sourceNode) []sourceNode { return lists.Filter(sources, sourceNode.isWritten) }
 
 // fileLine turns a line of the source node's document into one of its file.
 func (h sourceNode) fileLine(line int) int {
@@ -75,10 +75,7 @@ func fieldSources(sources []sourceNode, key string) []sourceNode {
 	var found []sourceNode
 	for _, h := range sources {
 		if value := node.Get(h.node, key); value != nil {
-			line := node.Key(h.node, key).Line
-			if line == 0 {
-				line = value.Line
-			}
+			line := cmp.Or(node.Key(h.node, key).Line, value.Line)
 			found = append(found, sourceNode{fragment: h.fragment, node: value, line: line})
 		}
 	}

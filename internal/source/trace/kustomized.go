@@ -9,6 +9,8 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -95,7 +97,7 @@ func (k *kustomized) listedAs(r *manifest.Resource) (listed, bool) {
 		// A patch, a replacement or a variable has changed the name.
 		func(l listed) bool { return likeness(l.resource.Root(), r.Root()) > 2 },
 	} {
-		if fitting := slices.DeleteFunc(slices.Clone(candidates), func(l listed) bool { return !fits(l) }); len(fitting) > 0 {
+		if fitting := lists.Filter(candidates, fits); len(fitting) > 0 {
 			return slices.MaxFunc(fitting, func(a, b listed) int {
 				return likeness(a.resource.Root(), r.Root()) - likeness(b.resource.Root(), r.Root())
 			}), true
@@ -154,11 +156,10 @@ func (l listed) patchSources(t *text, targeted bool) []sourceNode {
 }
 
 func (k *kustomized) itemSources(r *manifest.Resource, sources []sourceNode, list *node.Node) [][]sourceNode {
-	if k.items[list] == nil {
+	return lazy.Entry(k.items, list, func() [][]sourceNode {
 		group := r.Identity().Group()
-		k.items[list] = itemSources(sources, list, !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io"))
-	}
-	return k.items[list]
+		return itemSources(sources, list, !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io"))
+	})
 }
 
 // Trace implements manifest.Tracer.
@@ -240,4 +241,38 @@ func fieldAt(m *node.Node, line int) (key string, value *node.Node) {
 func itemAt(list *node.Node, line int) int {
 	items := node.Items(list)
 	return sort.Search(len(items), func(i int) bool { return items[i].Line > line }) - 1
+}
+
+// inflated points at the entry of helmCharts that a resource comes from, or at the list if its names do not tell which.
+// Without helmCharts it names the kustomization.
+func (k *kustomized) inflated(r *manifest.Resource) manifest.Origin {
+	origin := manifest.Origin{Path: k.files.Name(k.root.File)}
+	if r == nil {
+		return origin
+	}
+	signs, longest := r.Name()+node.JSON(node.Get(r.Root(), "metadata", "labels")), -1
+	for _, each := range k.root.Closure() {
+		t := k.open(each.File)
+		for _, document := range t.documents {
+			entries := node.Items(document.Root(), "helmCharts")
+			at := func(n *node.Node) manifest.Origin {
+				return k.origin(sourceNode{fragment: &fragment{text: t, document: document}}, n.Line)
+			}
+			switch {
+			case longest >= 0 || len(entries) == 0:
+			case len(entries) == 1:
+				origin, longest = at(entries[0]), 0
+			default:
+				origin, longest = at(node.Key(document.Root(), "helmCharts")), 0
+			}
+			for _, entry := range entries {
+				for _, name := range []string{node.Text(entry, "releaseName"), node.Text(entry, "name")} {
+					if len(name) > max(longest, 0) && strings.Contains(signs, name) {
+						origin, longest = at(entry), len(name)
+					}
+				}
+			}
+		}
+	}
+	return origin
 }

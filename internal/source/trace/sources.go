@@ -3,6 +3,8 @@
 package trace
 
 import (
+	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -67,11 +69,10 @@ type text struct {
 
 // open returns a text without documents if the file cannot be read.
 func (s *Sources) open(file string) *text {
-	if s.texts[file] == nil {
+	return lazy.Entry(s.texts, file, func() *text {
 		data, _ := s.files.ReadFile(file)
-		s.texts[file] = parseText(file, data)
-	}
-	return s.texts[file]
+		return parseText(file, data)
+	})
 }
 
 func parseText(file string, data []byte) *text {
@@ -85,12 +86,7 @@ func parseText(file string, data []byte) *text {
 
 // root returns the first map of the text, or nil.
 func (t *text) root() *node.Node {
-	for _, document := range t.documents {
-		if node.IsMap(document.Root()) {
-			return document.Root()
-		}
-	}
-	return nil
+	return lists.First(lists.Map(t.documents, (*manifest.Resource).Root), node.IsMap)
 }
 
 // find returns the strings of the text that have a value.

@@ -108,7 +108,7 @@ func (t *Tree) layoutAround(files []driver.Found) *render.Layout {
 // whyUnrendered returns what a kustomization does that the files of the input do not show, or "".
 func (t *Tree) whyUnrendered(k *render.Kustomization, given map[*render.Kustomization]bool) string {
 	absent := slices.IndexFunc(k.Includes, func(included *render.Kustomization) bool { return !given[included] })
-	switch fields := k.Transformations(); {
+	switch fields := k.Transformations; {
 	case k.Err != nil:
 		return "cannot be read as a kustomization (" + k.Err.Error() + ")"
 	case k.HasInlinePatch():

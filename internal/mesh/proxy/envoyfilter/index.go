@@ -1,6 +1,7 @@
 package envoyfilter
 
 import (
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 )
@@ -42,8 +43,5 @@ type Indexes[Item any] map[string]*Index[Item]
 
 // Add files an item under a name and its scope.
 func (x Indexes[Item]) Add(name string, s Scope, item Item) {
-	if x[name] == nil {
-		x[name] = &Index[Item]{}
-	}
-	x[name].Add(s, item)
+	lazy.Entry(x, name, func() *Index[Item] { return &Index[Item]{} }).Add(s, item)
 }

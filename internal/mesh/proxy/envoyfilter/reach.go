@@ -3,6 +3,7 @@ package envoyfilter
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -76,14 +77,6 @@ func (s *Set) PatchesOf(proxy Proxy) []Applied {
 
 // PatchesOnAnyMinor returns the patches that may reach one side of a workload's proxy on some minor of the set, each once.
 func (s *Set) PatchesOnAnyMinor(w *mesh.Workload, context Context) []*Patch {
-	var patches []*Patch
-	seen := map[*Patch]bool{}
-	for _, minor := range s.Minors.List() {
-		for _, a := range s.PatchesOf(Proxy{w, context, minor}) {
-			if !seen[a.Patch] {
-				seen[a.Patch], patches = true, append(patches, a.Patch)
-			}
-		}
-	}
-	return patches
+	applied := lists.FlatMap(s.Minors.List(), func(minor istio.Minor) []Applied { return s.PatchesOf(Proxy{w, context, minor}) })
+	return lists.Unique(lists.Map(applied, func(a Applied) *Patch { return a.Patch }))
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -41,16 +43,11 @@ var attachmentChanges = []istio.Fact{istio.EnvoyFilterAttachesAsPolicy, istio.St
 
 // Reaches returns a Reach for each part of the set's minors, oldest first.
 func (x *Model) Reaches(f *envoyfilter.Filter) []*Reach {
-	if reaches, known := x.byFilter[f]; known {
-		return reaches
-	}
-	a := f.Attachment
-	key := fmt.Sprintf("%s %q %q %q", f.Resource.Kind(), a.Namespace, map[string]string(a.Selector), a.Targets)
-	if x.reaches[key] == nil {
-		x.reaches[key] = x.readReaches(a)
-	}
-	x.byFilter[f] = x.reaches[key]
-	return x.reaches[key]
+	return lazy.Entry(x.byFilter, f, func() []*Reach {
+		a := f.Attachment
+		key := fmt.Sprintf("%s %q %q %q", f.Resource.Kind(), a.Namespace, map[string]string(a.Selector), a.Targets)
+		return lazy.Entry(x.reaches, key, func() []*Reach { return x.readReaches(a) })
+	})
 }
 
 func (x *Model) readReaches(a *policy.Attachment) []*Reach {
@@ -146,12 +143,7 @@ func (r *Reach) sees(s *Service) bool {
 		return true
 	}
 	if r.viewers == nil {
-		seen := map[viewer]bool{}
-		for _, w := range r.Workloads {
-			if v := r.model.viewerOf(w); !seen[v] {
-				seen[v], r.viewers = true, append(r.viewers, v)
-			}
-		}
+		r.viewers = lists.Unique(lists.Map(r.Workloads, r.model.viewerOf))
 	}
 	return slices.ContainsFunc(r.viewers, func(v viewer) bool { return v.hides(s) == "" })
 }
