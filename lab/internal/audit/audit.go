@@ -118,7 +118,7 @@ func (a *audit) report(rule *fn.Rule, at fn.Place, format string, args ...any) {
 func (a *audit) reportAbsence(rule *fn.Rule, at fn.Place, others []string, format string, args ...any) {
 	switch {
 	case at.Resource == nil:
-	case !slices.ContainsFunc(append(others, at.Resource.Namespace()), not(a.isWhole)):
+	case a.areWhole(append(others, at.Resource.Namespace())):
 		a.report(rule, at, format, args...)
 	case a.mesh.InInput(at.Resource):
 		a.unknown = append(a.unknown, at.Resource.String())
@@ -128,6 +128,10 @@ func (a *audit) reportAbsence(rule *fn.Rule, at fn.Place, others []string, forma
 // isWhole reports whether what the input lacks in a namespace is missing on the cluster too.
 func (a *audit) isWhole(namespace string) bool {
 	return namespace != "" && a.mesh.IsWhole() && len(a.mesh.Installs()) > 0 && !a.mesh.PodsAreGenerated(namespace)
+}
+
+func (a *audit) areWhole(namespaces []string) bool {
+	return !slices.ContainsFunc(namespaces, not(a.isWhole))
 }
 
 func (a *audit) assumptions() fn.Findings {

@@ -224,10 +224,13 @@ func (a *audit) reportAttached(r *manifest.Resource) {
 		return !a.isShown(p) || (r.Namespace() == "") != (p.Workload.Namespace == "")
 	})
 	isGuard, selects := slices.Contains(guards, mesh.KindOf(r)), len(attachment.Selector)+len(attachment.Targets) > 0
+	// Any sidecar has both directions of traffic, so a Telemetry does to others what it does to one.
+	isSidecar := func(p *proxyconfig.Proxy) bool { return p.Kind == workload.Sidecar }
+	standsForAll := mesh.KindOf(r) == mesh.Telemetry && a.d.ShowsProviders && slices.ContainsFunc(shown, isSidecar)
 	switch {
 	case len(picked) == 0:
 		a.reportUnpicked(finding.ResourceChangesNothing, at, "it")
-	case len(shown) == 0 || !isGuard && len(a.mesh.Configs()) == 0 || !selects && !a.isWhole(r.Namespace()):
+	case len(shown) == 0 || !isGuard && len(a.mesh.Configs()) == 0 || !selects && !standsForAll && !a.isWhole(r.Namespace()):
 		// A default for a namespace or the mesh may be meant for pods that the input lacks.
 		a.reportAbsence(finding.Unless(true, finding.ResourceChangesNothing), at, nil, "it changes nothing in the config of %s", names(picked))
 	default:

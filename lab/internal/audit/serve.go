@@ -96,7 +96,7 @@ func (a *audit) withoutAssumed(config *proxyconfig.Config) *proxyconfig.Config {
 
 func (a *audit) isMadeUp(cluster string) bool {
 	host := hostOf(cluster)
-	return slices.Contains(a.d.AssumedHosts, host) && !slices.ContainsFunc(namespacesIn(host), not(a.isWhole))
+	return slices.Contains(a.d.AssumedHosts, host) && a.areWhole(namespacesIn(host))
 }
 
 func (a *audit) judgeSession(ctx context.Context, s *session.Session, whole *proxyconfig.Config) error {

@@ -20,7 +20,7 @@ func declaredIn(m *mesh.Mesh) func(*install.Install) bool {
 
 // isInstall is true of a file of values, which is in no input.
 func (a *audit) isInstall(r *manifest.Resource) bool {
-	return a.d.BadMeshConfig != nil && r == a.d.BadMeshConfig.Resource
+	return a.d.BadMeshConfig != nil && r == a.d.BadMeshConfig.Resource || slices.Contains(a.d.InstallFiles, r)
 }
 
 func (a *audit) addVerdicts(known fn.Findings) {
@@ -60,10 +60,13 @@ func (a *audit) addVerdict(v proxyconfig.Verdict, by string) {
 	if v.Fatal {
 		rule = finding.ConfigDropped
 	}
-	if v.Absent {
-		a.reportAbsence(rule, v.Place, namespacesIn(v.Message), "%s%s", by, v.Message)
-	} else {
+	switch others := namespacesIn(v.Message); {
+	case !v.Absent:
 		a.report(rule, v.Place, "%s%s", by, v.Message)
+	case v.InSight && !a.areWhole(append(others, v.Resource.Namespace())):
+		a.report(finding.Unless(true, rule), v.Place, "%s%s", by, v.Message)
+	default:
+		a.reportAbsence(rule, v.Place, others, "%s%s", by, v.Message)
 	}
 }
 

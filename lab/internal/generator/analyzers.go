@@ -109,6 +109,9 @@ func (a *analysisContext) Report(kind config.GroupVersionKind, m diag.Message) {
 		verdict.Absent = false
 	case m.Parameters[0] == "selector" && a.cluster.hasRealGateway() && !a.cluster.mesh.IsPartial():
 		verdict.Absent, verdict.Fatal = false, a.cluster.mesh.IsWhole()
+	case m.Parameters[0] == "selector":
+		// The part that is out of sight may hold the pods, but hardly those of another of Istio's gateways.
+		verdict.InSight = a.cluster.hasRealGateway()
 	}
 	// A conflict is reported on each of its sides, and names them all.
 	isRepeat := slices.ContainsFunc(a.verdicts, func(other proxyconfig.Verdict) bool { return other.Message == verdict.Message })
@@ -162,7 +165,7 @@ func (a *analysisContext) of(kind config.GroupVersionKind) *instances {
 	case kind == gvk.Pod:
 		for _, p := range c.pods {
 			if p.workload.Resource != nil {
-				addObject(p.Pod, p.workload.Resource)
+				addObject(p.written, p.workload.Resource)
 			}
 		}
 	case kind == gvk.Service:

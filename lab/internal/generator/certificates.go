@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/lab/internal/identity"
 )
 
@@ -107,22 +106,4 @@ func clientRoots(tls *gatewayv1.GatewayTLSConfig) []gatewayv1.ObjectReference {
 		}
 	}
 	return refs
-}
-
-// addParameters creates the ConfigMap that a Gateway's parametersRef names, without which istiod does not accept the Gateway.
-// It can be empty, since only the controller that deploys the pods reads it.
-func (c *cluster) addParameters() {
-	added := map[string]bool{}
-	for _, object := range c.objects {
-		g, ok := object.(*gatewayv1.Gateway)
-		if !ok || g.Spec.Infrastructure == nil || g.Spec.Infrastructure.ParametersRef == nil {
-			continue
-		}
-		name := g.Spec.Infrastructure.ParametersRef.Name
-		exists := len(c.mesh.Named(mesh.Kind{Name: "ConfigMap"}, g.Namespace, name)) > 0
-		if key := g.Namespace + "/" + name; !added[key] && (exists || !c.mesh.IsWhole()) {
-			added[key] = true
-			c.objects = append(c.objects, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: g.Namespace}})
-		}
-	}
 }

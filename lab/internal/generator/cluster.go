@@ -44,11 +44,14 @@ type cluster struct {
 	mesh         *mesh.Mesh
 	istiods      []*istiod
 	proxyVersion string
-	configs      []config.Config
-	objects      []runtime.Object
-	crds         map[schema.GroupVersionResource]bool
-	pods         []*pod
-	podOf        map[*proxyconfig.Proxy]*pod
+	// outputs holds the installs that the lab has rendered, and refusals what Helm, the injector or the API server would not take.
+	outputs  []*output
+	refusals []proxyconfig.Verdict
+	configs  []config.Config
+	objects  []runtime.Object
+	crds     map[schema.GroupVersionResource]bool
+	pods     []*pod
+	podOf    map[*proxyconfig.Proxy]*pod
 	// sources holds the resource behind each config and object, and ownServices those that the lab did not assume.
 	sources     map[sourceKey]*manifest.Resource
 	ownServices []*corev1.Service
@@ -65,6 +68,9 @@ func readCluster(m *mesh.Mesh) (*cluster, error) {
 		patches: map[string][]*proxyconfig.Patch{}, deployment: &proxyconfig.Deployment{Addresses: map[string]netip.Addr{}},
 	}
 	c.readInstalls()
+	if m.ClusterDomain() != domain {
+		c.standIn("The cluster's domain %s is shown as %s.", m.ClusterDomain(), domain)
+	}
 	for _, kind := range collections.All.All() {
 		if isConfig(kind) || isWatched(kind) {
 			for _, r := range c.lastCopies(m.Select(mesh.Kind{Group: kind.Group(), Name: kind.Kind()})) {
@@ -72,22 +78,18 @@ func readCluster(m *mesh.Mesh) (*cluster, error) {
 			}
 		}
 	}
+	c.addParameters()
+	c.addNamespaces()
 	if err := c.addPods(); err != nil {
 		return nil, err
 	}
 	if err := c.addCertificates(); err != nil {
 		return nil, err
 	}
-	c.addParameters()
 	c.ownServices = slices.SortedFunc(maps.Values(c.services), func(a, b *corev1.Service) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	c.assumeServices()
-	if c.hasWaypoint() {
-		for _, d := range c.istiods {
-			d.flags[ambientFlag] = cmp.Or(d.flags[ambientFlag], "true")
-		}
-	}
 	c.addNamespaces()
 	return c, nil
 }
@@ -110,9 +112,13 @@ func (c *cluster) admit(kind resource.Schema, r *manifest.Resource) {
 	if unfilled {
 		c.deployment.Unfilled = append(c.deployment.Unfilled, r)
 	}
-	err := add(r.Root())
+	root := c.realRoot(r)
+	if suffix := c.mesh.ClusterDomain(); suffix != domain && r.Mentions(suffix) {
+		root, _ = node.ParseJSON([]byte(c.inOwnDomain(node.JSON(root)))) // only text has changed
+	}
+	err := add(root)
 	if err != nil && unfilled {
-		root, _ := node.ParseJSON([]byte(variable.ReplaceAllStringFunc(node.JSON(r.Root()), standInValue))) // only text has changed
+		root, _ = node.ParseJSON([]byte(variable.ReplaceAllStringFunc(node.JSON(root), standInValue))) // only text has changed
 		if err = add(root); err == nil {
 			c.standIn("%s holds a variable, for which its default or its name stands in.", r)
 		}
@@ -128,6 +134,11 @@ func (c *cluster) admit(kind resource.Schema, r *manifest.Resource) {
 	default:
 		c.report(finding.ResourceRejected, r, "Istio %s rejects it: %s", Minor, oneLine(err))
 	}
+}
+
+// inOwnDomain rewrites the hosts of Services, since Istio's in-memory server has no other domain.
+func (c *cluster) inOwnDomain(text string) string {
+	return strings.ReplaceAll(text, ".svc."+c.mesh.ClusterDomain(), ".svc."+domain)
 }
 
 func standInValue(reference string) string {

@@ -2,19 +2,25 @@ package generator
 
 import (
 	"flag"
+	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"go.uber.org/atomic"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+	"istio.io/istio/pilot/pkg/config/kube/gatewaycommon"
 	"istio.io/istio/pilot/pkg/features"
+	sharedfeatures "istio.io/istio/pkg/features"
 )
 
 const ambientFlag = "PILOT_ENABLE_AMBIENT"
 
 // Istio reads its flags from the environment once, into the variables of pilot/pkg/features. These tables lead to them by name.
-// They leave out numbers and durations, which only tune. A test holds them to Istio's registry.
+// They leave out those that only tune istiod itself. A test holds them to Istio's registry.
 var (
 	boolFlags = map[string]*bool{
 		"AMBIENT_ENABLE_BAGGAGE":                                     &features.EnableAmbientBaggage,
@@ -41,6 +47,8 @@ var (
 		"ENABLE_LEADER_ELECTION":                                     &features.EnableLeaderElection,
 		"ENABLE_LOCALITY_WEIGHTED_LB_CONFIG":                         &features.EnableLocalityWeightedLbConfig,
 		"ENABLE_MCS_AUTO_EXPORT":                                     &features.EnableMCSAutoExport,
+		"ENABLE_MCS_CLUSTER_LOCAL":                                   &features.EnableMCSClusterLocal,
+		"ENABLE_MCS_HOST":                                            &features.EnableMCSHost,
 		"ENABLE_MCS_SERVICE_DISCOVERY":                               &features.EnableMCSServiceDiscovery,
 		"ENABLE_MULTICLUSTER_HEADLESS":                               &features.MulticlusterHeadlessEnabled,
 		"ENABLE_PROXY_FIND_POD_BY_IP":                                &features.EnableProxyFindPodByIP,
@@ -53,6 +61,8 @@ var (
 		"EXTERNAL_ISTIOD":                                            &features.ExternalIstiod,
 		"ISTIO_AGENT_ENABLE_WASM_REMOTE_LOAD_CONVERSION":             &features.WasmRemoteLoadConversion,
 		"ISTIO_DELTA_XDS":                                            &features.DeltaXds,
+		"ISTIO_DUAL_STACK":                                           &features.EnableDualStack,
+		"ISTIO_ENABLE_IPV4_OUTBOUND_LISTENER_FOR_IPV6_CLUSTERS":      &features.EnableAdditionalIpv4OutboundListenerForIpv6Only,
 		"ISTIO_ENABLE_CONTROLLER_QUEUE_METRICS":                      &features.EnableControllerQueueMetrics,
 		"ISTIO_MULTIROOT_MESH":                                       &features.MultiRootMesh,
 		"ISTIO_WORKLOAD_ENTRY_VALIDATE_IDENTITY":                     &features.ValidateWorkloadEntryIdentity,
@@ -81,6 +91,7 @@ var (
 		"PILOT_ENABLE_GATEWAY_API_GATEWAYCLASS_CONTROLLER":           &features.EnableGatewayAPIGatewayClassController,
 		"PILOT_ENABLE_GATEWAY_API_STATUS":                            &features.EnableGatewayAPIStatus,
 		"PILOT_ENABLE_IP_AUTOALLOCATE":                               &features.EnableIPAutoallocate,
+		"PILOT_ENABLE_K8S_SELECT_WORKLOAD_ENTRIES":                   &features.EnableK8SServiceSelectWorkloadEntries,
 		"PILOT_ENABLE_METADATA_EXCHANGE":                             &features.MetadataExchange,
 		"PILOT_ENABLE_MONGO_FILTER":                                  &features.EnableMongoFilter,
 		"PILOT_ENABLE_MULTIPLE_CUSTOM_AUTHZ_PROVIDERS":               &features.EnableMultipleCustomAuthzProviders,
@@ -119,6 +130,7 @@ var (
 		"XDS_AUTH":                                                   &features.XDSAuth,
 	}
 	stringFlags = map[string]*string{
+		"COMPLIANCE_POLICY":                           &sharedfeatures.CompliancePolicy,
 		"INJECTION_WEBHOOK_CONFIG_NAME":               &features.InjectionWebhookConfigName,
 		"ISTIOD_CUSTOM_HOST":                          &features.IstiodServiceCustomHost,
 		"ISTIO_KUBE_CLIENT_CONTENT_TYPE":              &features.KubernetesClientContentType,
@@ -166,38 +178,108 @@ var istiodFlags = sync.OnceValue(func() *flag.FlagSet {
 		"PILOT_ENABLE_PERSISTENT_SESSION_FILTER": features.EnablePersistentSessionFilter,
 		"PILOT_SEND_UNHEALTHY_ENDPOINTS":         features.GlobalSendUnhealthyEndpoints,
 	} {
-		set.Var(atomicFlag{variable}, name, "")
+		set.Var(convertedFlag(variable.Load(), strconv.ParseBool, variable.Store), name, "")
 	}
+	for name, variable := range map[string]*int{
+		"MAX_CONNECTIONS_PER_SOCKET_EVENT_LOOP": &features.MaxConnectionsToAcceptPerSocketEvent,
+		"PILOT_ALLOW_ANY_DYNAMIC_DNS_MAX_HOSTS": &features.AllowAnyDynamicDNSMaxHosts,
+	} {
+		set.IntVar(variable, name, *variable, "")
+	}
+	for name, variable := range map[string]*time.Duration{
+		"PILOT_DNS_JITTER_DURATION":                      &features.PilotDNSJitterDurationEnv,
+		"PILOT_GATEWAY_TRANSPORT_SOCKET_CONNECT_TIMEOUT": &features.GatewayTransportSocketConnectTimeout,
+	} {
+		set.DurationVar(variable, name, *variable, "")
+	}
+	for name, variable := range map[string]**wrapperspb.UInt32Value{
+		"PILOT_HBONE_INITIAL_CONNECTION_WINDOW_SIZE": &features.HBONEInitialConnectionWindowSize,
+		"PILOT_HBONE_INITIAL_STREAM_WINDOW_SIZE":     &features.HBONEInitialStreamWindowSize,
+	} {
+		set.Var(convertedFlag(0, parseUint32, func(size uint32) {
+			*variable = nil
+			if size > 0 {
+				*variable = wrapperspb.UInt32(size)
+			}
+		}), name, "")
+	}
+	queries := &features.PilotDNSCaresUDPMaxQueries
+	set.Var(convertedFlag(*queries, parseUint32, func(count uint32) { *queries = count }), "PILOT_DNS_CARES_UDP_MAX_QUERIES", "")
+	set.Var(convertedFlag(features.TraceSampling, parsePercent, func(share float64) { features.TraceSampling = share }), "PILOT_TRACE_SAMPLING", "")
+	set.Var(convertedFlag("", func(text string) (string, error) { return text, nil }, setNativeSidecars), "ENABLE_NATIVE_SIDECARS", "")
+	setNativeSidecars("")
 	return set
 })
 
-type atomicFlag struct{ *atomic.Bool }
-
-func (f atomicFlag) Set(text string) error {
-	on, err := strconv.ParseBool(text)
-	f.Store(on)
-	return err
+// setNativeSidecars takes "auto" for yes, as on nodes with Kubernetes 1.33 or later.
+func setNativeSidecars(mode string) {
+	features.EnableNativeSidecars = features.NativeSidecarModeDisabled
+	if mode == "" || mode == "auto" || mode == "true" {
+		features.EnableNativeSidecars = features.NativeSidecarModeEnabled
+	}
 }
+
+func parseUint32(text string) (uint32, error) {
+	number, err := strconv.ParseUint(text, 10, 32)
+	return uint32(number), err
+}
+
+func parsePercent(text string) (float64, error) {
+	share, err := strconv.ParseFloat(text, 64)
+	if share < 0 || share > 100 {
+		return 0, strconv.ErrRange
+	}
+	return share, err
+}
+
+// converted is a flag.Value for a variable of a type that the package flag lacks.
+type converted struct {
+	text string
+	set  func(string) error
+}
+
+func convertedFlag[T bool | uint32 | float64 | string](initial T, parse func(string) (T, error), store func(T)) flag.Value {
+	return &converted{fmt.Sprint(initial), func(text string) error {
+		value, err := parse(text)
+		if err == nil {
+			store(value)
+		}
+		return err
+	}}
+}
+
+func (f *converted) String() string { return f.text }
+
+func (f *converted) Set(text string) error {
+	f.text = text
+	return f.set(text)
+}
+
+// currentFlags is the environment that Istio's variables now reflect.
+var currentFlags map[string]string
 
 // setFlags does what istiod's environment does when it starts. As there, a value that does not parse leaves the default.
 func setFlags(env map[string]string) {
+	if currentFlags != nil && maps.Equal(env, currentFlags) {
+		return
+	}
+	currentFlags = merged(map[string]string{}, env)
 	ambient, _ := strconv.ParseBool(env[ambientFlag])
 	istiodFlags().VisitAll(func(f *flag.Flag) {
-		want := f.DefValue
-		if ambient && slices.Contains(withAmbient, f.Name) {
-			want = "true"
+		fallback, needsAmbient := f.DefValue, slices.Contains(withAmbient, f.Name)
+		if ambient && needsAmbient {
+			fallback = "true"
 		}
-		value, isSet := env[f.Name]
-		on, err := strconv.ParseBool(value)
-		switch {
-		case stringFlags[f.Name] != nil && isSet:
-			want = value
-		case err == nil && (ambient || !slices.Contains(withAmbient, f.Name)):
-			want = strconv.FormatBool(on)
+		want, isSet := env[f.Name]
+		if !isSet || needsAmbient && !ambient {
+			want = fallback
 		}
 		// Another deployment's controllers may be reading it.
-		if f.Value.String() != want {
-			_ = f.Value.Set(want) // it has been parsed
+		if f.Value.String() != want && f.Value.Set(want) != nil {
+			_ = f.Value.Set(fallback) // it is Istio's own
 		}
 	})
+	// Istio derives these from the flags when it starts.
+	gatewaycommon.ClassInfos, gatewaycommon.BuiltinGatewayClasses = gatewaycommon.GetClassInfos(), gatewaycommon.GetBuiltinGatewayClasses()
+	gatewaycommon.AgentgatewayClasses, gatewaycommon.AllClasses = gatewaycommon.GetAgentGatewayClasses(), gatewaycommon.GetAllClasses()
 }

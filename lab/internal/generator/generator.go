@@ -44,8 +44,9 @@ type view struct {
 // Start loads a deployment into an istiod for each of its revisions. A patch's proxyVersion is matched against the given one,
 // or for "" that of the install. Istio's flags and log are global, so no two deployments may be used at the same moment.
 func Start(m *mesh.Mesh, proxyVersion string) (*proxyconfig.Deployment, error) {
-	istiodLog().take()
+	logbook := istiodLog()
 	c, err := readCluster(m)
+	logbook.take() // the injector has logged what it also returns
 	if err != nil {
 		return nil, err
 	}
@@ -97,12 +98,18 @@ var Kinds = sync.OnceValue(func() []mesh.Kind {
 	return kinds
 })
 
-func (v *view) Logged() []proxyconfig.Verdict { return istiodLog().take() }
+func (v *view) Logged() []proxyconfig.Verdict {
+	lines := istiodLog().take()
+	for i, line := range lines {
+		lines[i].Absent = line.Absent || isAboutProvider(line) && !v.cluster.deployment.ShowsProviders
+	}
+	return lines
+}
 
 func (v *view) Verdicts() (statuses, analyses []proxyconfig.Verdict) {
 	c := v.cluster
 	d := cmp.Or(c.istiodNamed(install.DefaultRevision), c.istiods[0])
-	return d.statuses(c), d.analyze(c)
+	return slices.Concat(c.refusals, d.statuses(c)), d.analyze(c)
 }
 
 // connect does what istiod does when a pod's proxy connects.

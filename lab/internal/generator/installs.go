@@ -2,32 +2,31 @@ package generator
 
 import (
 	"cmp"
-	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 
 	meshconfig "istio.io/api/mesh/v1alpha1"
 	"istio.io/istio/manifests"
-	"istio.io/istio/operator/pkg/helm"
-	operatorvalues "istio.io/istio/operator/pkg/values"
 	istiomesh "istio.io/istio/pkg/config/mesh"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
-	"meshpatch.dev/meshpatch/internal/yaml/values"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
 )
 
-const istiodChart = "istio-control/istio-discovery"
+var ownMinor = istio.MinorIn(Minor)
 
 // readInstalls makes an istiod for each revision, or one of a default install.
 func (c *cluster) readInstalls() {
+	c.renderInstalls()
 	installs := c.mesh.Installs()
 	if len(installs) == 0 {
 		installs = []*install.Install{{Revision: install.DefaultRevision, RootNamespace: c.mesh.RootNamespaces()[0]}}
@@ -37,6 +36,8 @@ func (c *cluster) readInstalls() {
 			c.istiods = append(c.istiods, c.readInstall(in))
 		}
 	}
+	_, hasUnnamed := c.mesh.ExtensionProvider("")
+	c.deployment.ShowsProviders = hasUnnamed == match.No && c.deployment.BadMeshConfig == nil
 }
 
 func (c *cluster) istiodNamed(revision string) *istiod {
@@ -52,7 +53,7 @@ func (c *cluster) istiodOf(w *mesh.Workload) *istiod {
 }
 
 func (c *cluster) readInstall(in *install.Install) *istiod {
-	d := &istiod{names: append([]string{in.Revision}, c.mesh.TagsOf(in.Revision)...), version: c.versionOf(in)}
+	d := &istiod{install: in, output: c.outputOf(in), names: append([]string{in.Revision}, c.mesh.TagsOf(in.Revision)...), version: c.versionOf(in)}
 	d.flags = c.compatibilityFlags(d.version)
 	maps.Copy(d.flags, node.TextMap(in.Flags.Get()))
 	var at fn.Place
@@ -64,11 +65,17 @@ func (c *cluster) readInstall(in *install.Install) *istiod {
 			break
 		}
 	}
-	if rendered, err := renderChart(in); err != nil {
-		c.standIn("The values of revision %s do not fit istiod's chart of Istio %s, so they were read without it.", in.Revision, Minor)
-	} else if rendered != nil {
-		at, text, complete = cmp.Or(at, fn.At(in.Resource, nil)), rendered.meshConfig, true
-		maps.Copy(d.flags, rendered.flags)
+	shown := c.mesh
+	if d.output != nil {
+		shown = d.output.Mesh
+		at, text, complete = cmp.Or(at, fn.At(in.Resource, nil)), node.Text(shown.Configs()[0].Source), true
+		maps.Copy(d.flags, node.TextMap(shown.Installs()[0].Flags.Get()))
+	}
+	if found := shown.Named(configMapKind, in.Namespace, install.Revisioned(injectorConfigMap, in.Revision)); len(found) > 0 {
+		d.injectorConfig = found[0]
+	}
+	if slices.ContainsFunc(c.mesh.Workloads(), func(w *mesh.Workload) bool { return w.Proxy == workload.Waypoint }) {
+		d.flags[ambientFlag] = cmp.Or(d.flags[ambientFlag], "true")
 	}
 	if at.Resource == nil {
 		c.standIn("The input has no mesh config, so that of a default install is assumed.")
@@ -80,7 +87,7 @@ func (c *cluster) readInstall(in *install.Install) *istiod {
 		defaults.DefaultProviders = &meshconfig.MeshConfig_DefaultProviders{Metrics: []string{"prometheus"}}
 	}
 	var err error
-	if d.meshConfig, err = istiomesh.ApplyMeshConfig(text, defaults); err != nil {
+	if d.meshConfig, err = istiomesh.ApplyMeshConfig(c.inOwnDomain(text), defaults); err != nil {
 		d.meshConfig = istiomesh.DefaultMeshConfig()
 		c.deployment.BadMeshConfig = finding.New(finding.ResourceRejected, at, "Istio %s rejects the mesh config: %s", Minor, oneLine(err))
 	}
@@ -91,70 +98,52 @@ func (c *cluster) readInstall(in *install.Install) *istiod {
 func (c *cluster) versionOf(in *install.Install) string {
 	minors, known := c.mesh.Minors()
 	own, err := istio.ParseMinor(in.Version)
-	lab, _ := istio.ParseMinor(Minor) // it is a constant
 	switch {
 	case !known:
 		return in.Version
 	case err == nil && minors.Has(own) && (len(c.mesh.Installs()) > 1 || minors.First() == minors.Last()):
 		return in.Version
-	case minors.Has(lab):
+	case minors.Has(ownMinor):
 		return Minor
 	}
 	return minors.Last().String()
 }
 
-// compatibilityFlags makes this Istio behave as an older one, as far as Istio's own profile for that minor does.
+// compatibilityFlags makes this Istio behave as an older one, as far as Istio's own profiles do.
 func (c *cluster) compatibilityFlags(version string) map[string]string {
 	flags := map[string]string{}
-	parts := strings.SplitN(version, ".", 3)
-	if len(parts) < 2 || parts[0]+"."+parts[1] == Minor {
+	minor := istio.MinorIn(version)
+	if minor == 0 || minor == ownMinor {
 		return flags
 	}
-	minor := parts[0] + "." + parts[1]
-	c.deployment.OtherMinor = minor
-	text, err := fs.ReadFile(manifests.FS, "charts/"+istiodChart+"/files/profile-compatibility-version-"+minor+".yaml")
-	if err != nil {
-		c.deployment.Distant = true
+	c.deployment.OtherMinor = minor.String()
+	nearest, text := nearestProfile(minor)
+	c.deployment.Distant = c.deployment.Distant || nearest != minor.String()
+	if nearest == "" {
 		c.standIn("The input is for Istio %s, but this is what Istio %s makes of it.", minor, Minor)
 		return flags
 	}
-	profile, _ := manifest.ParseText(string(text)) // it is Istio's own
+	profile, _ := manifest.ParseText(text) // it is Istio's own
 	maps.Copy(flags, node.TextMap(profile, "pilot", "env"))
-	c.standIn("The input is for Istio %s, but this is what Istio %s makes of it with its compatibility profile for %[1]s.", minor, Minor)
+	c.standIn("The input is for Istio %s, but this is what Istio %s makes of it with its compatibility profile for %s.", minor, Minor, nearest)
 	return flags
 }
 
-type renderedChart struct {
-	meshConfig string
-	flags      map[string]string
+// nearestProfile returns the compatibility profile of an older minor or, if that has been dropped, the oldest one.
+func nearestProfile(minor istio.Minor) (version, text string) {
+	for ; minor < ownMinor; minor++ {
+		name := "charts/" + chartDirs[settings.Istiod] + "/files/profile-" + settings.CompatibilityPrefix + minor.String() + ".yaml"
+		if data, err := fs.ReadFile(manifests.FS, name); err == nil {
+			return minor.String(), string(data)
+		}
+	}
+	return "", ""
 }
 
-// renderChart gives a release's values to istiod's chart in Istio's module. It returns nil for any other install.
-func renderChart(in *install.Install) (*renderedChart, error) {
-	if in.Chart == nil || in.Resource.Implied() == nil {
-		return nil, nil //nolint:nilnil // Nothing is to be rendered.
+// showsAllValues is false for IstioOperators, since istioctl may be given more of them.
+func (d *istiod) showsAllValues() bool {
+	if d.install.Chart != nil {
+		return d.install.Chart.Complete()
 	}
-	root := node.Map(node.Entry("values", cmp.Or(values.Merge(in.Chart.Release.Layers).Get(), node.Map())))
-	operator, err := operatorvalues.MapFromJSON([]byte(node.JSON(node.Map(node.Entry("spec", root)))))
-	if err != nil {
-		return nil, err
-	}
-	resources, _, err := helm.Render("istiod", cmp.Or(in.Namespace, install.DefaultNamespace), istiodChart, operator, nil)
-	if err != nil {
-		return nil, err
-	}
-	var stream strings.Builder
-	for _, r := range resources {
-		fmt.Fprintf(&stream, "---\n%s\n", r.Content)
-	}
-	var set manifest.Set
-	if err := set.Load("istiod", []byte(stream.String())); err != nil {
-		return nil, err
-	}
-	output := mesh.Of(&set)
-	installs, configs := output.Installs(), output.Configs()
-	if len(installs) == 0 || len(configs) == 0 {
-		return nil, nil //nolint:nilnil // The values leave istiod to another cluster.
-	}
-	return &renderedChart{node.Text(configs[0].Source), node.TextMap(installs[0].Flags.Get())}, nil
+	return d.output == nil
 }

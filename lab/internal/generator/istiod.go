@@ -23,6 +23,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/crash"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -34,6 +35,14 @@ type istiod struct {
 	version    string
 	meshConfig *meshconfig.MeshConfig
 	flags      map[string]string
+
+	install *install.Install
+	// output is nil unless the lab has rendered the install. injectorConfig is nil unless that or the input has the ConfigMap.
+	output         *output
+	injectorConfig *manifest.Resource
+	// injector is made when the first pod needs it.
+	injector    *injector
+	hasInjector bool
 
 	server *xds.FakeDiscoveryServer
 	// env is the server's, but for what a view hides. The server goes on using its own in the background.

@@ -23,7 +23,12 @@ var noise = []string{
 }
 
 // lacking is part of the lines that tell of something which another unit or repository may hold.
-var lacking = []string{"not found", "could not find", "cannot find", "Failed to look up", "missed network filter", "available providers", "lookup failed"}
+var lacking = []string{"not found", "could not find", "cannot find", "Failed to look up", "missed network filter"}
+
+// isAboutProvider is true of the lines on a provider that the mesh config lacks.
+func isAboutProvider(line proxyconfig.Verdict) bool {
+	return strings.Contains(line.Message, "available providers") || strings.Contains(line.Message, "Provider lookup failed")
+}
 
 // logbook keeps what istiod would log.
 type logbook struct {
@@ -60,6 +65,7 @@ func (b *logbook) Write(entry zapcore.Entry, _ []zapcore.Field) error {
 		Message: text, Absent: slices.ContainsFunc(lacking, has),
 		Fatal: entry.Level >= zapcore.ErrorLevel || has("skipping server") || has("discarded") || has("privileged gateway port"),
 	}
+	line.Absent = line.Absent && !isAboutProvider(line)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !slices.Contains(b.lines, line) {
@@ -74,4 +80,19 @@ func (b *logbook) take() []proxyconfig.Verdict {
 	lines := b.lines
 	b.lines = nil
 	return lines
+}
+
+// errorsOf returns the last error that a logger, which is otherwise off, gets during a call.
+func (b *logbook) errorsOf(name string, call func()) (last string) {
+	scope := log.FindScope(name)
+	b.take()
+	scope.SetOutputLevel(log.ErrorLevel)
+	call()
+	scope.SetOutputLevel(log.NoneLevel)
+	for _, line := range b.take() {
+		if line.Fatal {
+			last, _, _ = strings.Cut(line.Message, " gateway=")
+		}
+	}
+	return last
 }

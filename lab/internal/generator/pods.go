@@ -30,18 +30,21 @@ import (
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
-const hbonePort = 15008
+// The ports that every proxy keeps for itself.
+const (
+	hbonePort           = 15008
+	envoyStatusPort     = 15021
+	envoyPrometheusPort = 15090
+)
 
 // pod is the one running pod of a workload. Its proxy is nil if it runs none.
 type pod struct {
 	*corev1.Pod
+	// written is the pod before injection, but with the labels that it has after.
+	written  *corev1.Pod
 	proxy    *proxyconfig.Proxy
 	workload *mesh.Workload
 	istiod   *istiod
-}
-
-func (c *cluster) hasWaypoint() bool {
-	return slices.ContainsFunc(c.deployment.Proxies, func(p *proxyconfig.Proxy) bool { return p.Kind == workload.Waypoint })
 }
 
 func (c *cluster) hasRealGateway() bool {
@@ -57,16 +60,24 @@ func (c *cluster) addPods() error {
 	for _, w := range workloads {
 		last[w.String()] = w
 	}
-	for _, w := range workloads {
-		if other := last[w.String()]; other != w && mesh.KindOf(other.Resource) == mesh.KindOf(w.Resource) {
-			continue
+	workloads = slices.DeleteFunc(workloads, func(w *mesh.Workload) bool {
+		other := last[w.String()]
+		return other != w && mesh.KindOf(other.Resource) == mesh.KindOf(w.Resource) || !c.isDeployed(w)
+	})
+	templates, err := c.deploy(workloads)
+	if err != nil {
+		return err
+	}
+	for _, w := range c.withOperatorGateways(workloads, templates) {
+		if templates[w] == nil {
+			if templates[w], err = c.templateOf(w); err != nil {
+				return err
+			}
+		} else if w.ByIstiod {
+			// An older istiod also puts the Gateway's name into a label of its own.
+			templates[w].Labels = merged(maps.Clone(w.Labels), templates[w].Labels)
 		}
-		if !c.isDeployed(w) {
-			continue
-		}
-		if err := c.addPod(w); err != nil {
-			return err
-		}
+		c.addPod(w, templates[w])
 	}
 	for _, config := range c.configs {
 		spec, ok := config.Spec.(*networking.Gateway)
@@ -82,9 +93,7 @@ func (c *cluster) addPods() error {
 			}
 		}
 		c.standIn("No workload in the input serves Gateway %s/%s, so the gateway %s is assumed.", config.Namespace, config.Name, w)
-		if err := c.addPod(w); err != nil {
-			return err
-		}
+		c.addPod(w, standInTemplate(w))
 	}
 	return nil
 }
@@ -132,18 +141,79 @@ func (p *pod) has(selector map[string]string) bool {
 	return p.proxy != nil && (&mesh.Workload{Labels: p.Labels, AllLabels: true}).SelectedBy(selector) == match.Yes
 }
 
-func (c *cluster) addPod(w *mesh.Workload) error {
-	var template corev1.PodTemplateSpec
-	if w.Pod != nil {
-		if err := node.Decode(w.Pod, &template); err != nil {
-			return &manifest.Error{Path: w.Resource.Path(), Line: w.Resource.Line(), Cause: fmt.Sprintf("cannot read the pods of %s: %v", w.Resource, err)}
+// withOperatorGateways takes the pods and Services of the gateways that istioctl installs from its output, and adds those that are missing.
+func (c *cluster) withOperatorGateways(workloads []*mesh.Workload, templates map[*mesh.Workload]*corev1.PodTemplateSpec) []*mesh.Workload {
+	for _, o := range c.outputs {
+		if o.operator == nil {
+			continue
+		}
+		for _, g := range o.Gateways() {
+			rendered := g.Pods()
+			i := slices.IndexFunc(workloads, func(w *mesh.Workload) bool {
+				return w.Proxy == workload.Gateway && w.Name == rendered.Name && match.SameNamespace(w.Namespace, rendered.Namespace).Possible()
+			})
+			template, service := &corev1.PodTemplateSpec{}, &corev1.Service{}
+			isWritten := i >= 0 && (workloads[i].Pod != nil || workloads[i].ByIstiod)
+			if isWritten || rendered.Pod == nil || node.Decode(rendered.Pod, template) != nil {
+				continue
+			}
+			// Of the gateways that only a profile brings, the input may show that they are off.
+			if i < 0 && g.Role == gateway.RoleIngress {
+				continue
+			}
+			if i < 0 {
+				i, workloads = len(workloads), append(workloads, &mesh.Workload{
+					Resource: o.operator.Files[0], Name: rendered.Name, Namespace: rendered.Namespace, Labels: rendered.Labels, Proxy: workload.Gateway,
+				})
+			}
+			templates[workloads[i]] = template
+			if g.Shape == gateway.Service && workloads[i].Namespace != "" && node.Decode(g.Resource.Root(), service) == nil {
+				c.addGenerated(service)
+			}
 		}
 	}
+	return workloads
+}
+
+// templateOf takes that of a release's pods from its chart.
+func (c *cluster) templateOf(w *mesh.Workload) (*corev1.PodTemplateSpec, error) {
+	if w.Pod == nil {
+		return standInTemplate(w), nil
+	}
+	written, labels := w.Pod, w.Labels
+	if rendered, o := c.renderedFor(w.Resource); rendered != nil {
+		own := workload.Read(rendered)
+		written = own.Pod
+		// Charts label their pods differently from one minor to the next, and those in the module have no version.
+		if o.chart.Minor == ownMinor {
+			labels = own.Labels
+			for _, key := range []string{"helm.sh/chart", "app.kubernetes.io/version"} {
+				if labels[key] != "" {
+					labels[key] = cmp.Or(w.Labels[key], labels[key])
+				}
+			}
+		}
+	}
+	template := &corev1.PodTemplateSpec{}
+	if err := node.Decode(written, template); err != nil {
+		return nil, &manifest.Error{Path: w.Resource.Path(), Line: w.Resource.Line(), Cause: fmt.Sprintf("cannot read the pods of %s: %v", w.Resource, err)}
+	}
+	template.Labels = labels
+	return template, nil
+}
+
+// standInTemplate is for pods that no template at hand gives.
+func standInTemplate(w *mesh.Workload) *corev1.PodTemplateSpec {
+	return &corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: w.Labels, Annotations: node.TextMap(w.Annotations)}}
+}
+
+func (c *cluster) addPod(w *mesh.Workload, template *corev1.PodTemplateSpec) {
 	namespace := cmp.Or(w.Namespace, metav1.NamespaceDefault)
 	address := addressOf(podRange, namespace+"/"+w.Name)
 	p := &pod{workload: w, istiod: c.istiodOf(w), Pod: &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: w.Name, Namespace: namespace, Labels: merged(map[string]string{}, w.Labels), Annotations: merged(map[string]string{}, template.Annotations),
+			Name: w.Name, Namespace: namespace,
+			Labels: merged(map[string]string{}, template.Labels), Annotations: merged(map[string]string{}, template.Annotations),
 		},
 		Spec: template.Spec,
 		Status: corev1.PodStatus{
@@ -155,24 +225,27 @@ func (c *cluster) addPod(w *mesh.Workload) error {
 		p.Name += fmt.Sprint("-", len(c.pods))
 	}
 	p.Spec.ServiceAccountName = cmp.Or(p.Spec.ServiceAccountName, "default")
+	p.written = p.Pod
+	kind := c.injectPod(p)
+	p.written.Labels = p.Labels
 	for _, container := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers) {
 		for i := range container.Ports {
 			container.Ports[i].Protocol = cmp.Or(container.Ports[i].Protocol, corev1.ProtocolTCP)
 		}
 	}
 	c.pods, c.objects = append(c.pods, p), append(c.objects, p.Pod)
-	if w.Proxy == workload.NoProxy {
+	if kind == workload.NoProxy {
 		c.deployment.Unproxied[namespace+"/"+p.Name] = w
 		if w.Ambient == match.Yes {
 			p.Annotations[annotation.AmbientRedirection.Name] = constants.AmbientRedirectionEnabled
 		}
-		return nil
+		return
 	}
-	p.proxy = &proxyconfig.Proxy{Name: namespace + "/" + p.Name, Kind: w.Proxy, Address: address, Workload: w}
+	p.proxy = &proxyconfig.Proxy{Name: namespace + "/" + p.Name, Kind: kind, Address: address, Workload: w}
 	c.podOf[p.proxy] = p
 	c.deployment.Proxies = append(c.deployment.Proxies, p.proxy)
 	p.Labels[model.IstioCanonicalServiceLabelName], p.Labels[model.IstioCanonicalServiceRevisionLabelName] = istiolabels.CanonicalService(p.Labels, w.Name)
-	switch w.Proxy {
+	switch kind {
 	case workload.Gateway:
 		c.deployGateway(p, w)
 	case workload.Waypoint:
@@ -182,12 +255,11 @@ func (c *cluster) addPod(w *mesh.Workload) error {
 		p.proxy.StandIns = append(p.proxy.StandIns, fmt.Sprintf("Namespace %s is not in the input, so its pods are assumed to get sidecars.", namespace))
 		fallthrough
 	default:
-		p.Labels[label.SecurityTlsMode.Name] = model.IstioMutualTLSModeLabel
+		p.Labels[label.SecurityTlsMode.Name] = cmp.Or(p.Labels[label.SecurityTlsMode.Name], model.IstioMutualTLSModeLabel)
 	}
-	return nil
 }
 
-// deployGateway adds the Service that istiod or istioctl would create.
+// deployGateway stands in for the Service if istiod or istioctl could not give one.
 func (c *cluster) deployGateway(p *pod, w *mesh.Workload) {
 	p.proxy.Ingress = w.Resource == nil
 	for _, g := range c.mesh.Gateways() {
@@ -198,8 +270,6 @@ func (c *cluster) deployGateway(p *pod, w *mesh.Workload) {
 		if g.Shape == gateway.GatewayAPI {
 			p.Labels[label.GatewayManaged.Name] = constants.ManagedGatewayControllerLabel
 			p.Labels[gatewayClassLabel] = node.Text(g.Resource.Root(), "spec", "gatewayClassName")
-			own := merged(map[string]string{}, node.TextMap(g.Resource.Root(), "metadata", "annotations"))
-			p.Annotations = merged(own, node.TextMap(g.Resource.Root(), "spec", "infrastructure", "annotations"))
 		}
 		if g.Shape != gateway.Service && g.Shape != gateway.Workload {
 			c.deployService(p.Namespace, g.Name, g.Selector, g.Ports)
@@ -237,7 +307,8 @@ func (p *pod) node(push *model.PushContext, version string) (*model.Proxy, error
 	}
 	fields := map[string]*structpb.Value{"INTERCEPTION_MODE": structpb.NewStringValue(string(model.InterceptionRedirect))}
 	for name, value := range env {
-		if key, ok := strings.CutPrefix(name, "ISTIO_META_"); ok {
+		// The agent reads the pods' ports as JSON, and istiod has no use for them.
+		if key, ok := strings.CutPrefix(name, "ISTIO_META_"); ok && key != "POD_PORTS" {
 			fields[key] = structpb.NewStringValue(value)
 		}
 	}
@@ -251,6 +322,7 @@ func (p *pod) node(push *model.PushContext, version string) (*model.Proxy, error
 	if err != nil {
 		return nil, err
 	}
+	metadata.EnvoyStatusPort, metadata.EnvoyPrometheusPort = envoyStatusPort, envoyPrometheusPort
 	metadata.Labels, metadata.Annotations, metadata.ProxyConfig = p.Labels, p.Annotations, (*model.NodeMetaProxyConfig)(config)
 	kinds := map[workload.Proxy]model.NodeType{workload.Gateway: model.Router, workload.Waypoint: model.Waypoint, workload.Sidecar: model.SidecarProxy}
 	return &model.Proxy{

@@ -22,6 +22,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
 )
 
@@ -52,6 +53,15 @@ func (c *cluster) addService(service *corev1.Service) {
 		port.TargetPort = cmp.Or(port.TargetPort, intstr.FromInt32(port.Port))
 	}
 	c.services[host], c.objects = service, append(c.objects, service)
+}
+
+// addGenerated adds a Service that istioctl or istiod creates, unless the input has one of its name. It may be nil.
+func (c *cluster) addGenerated(service *corev1.Service) {
+	if service != nil && c.services[hostOf(service.Namespace, service.Name)] == nil {
+		service.CreationTimestamp = metav1.NewTime(created)
+		delete(service.Labels, install.RevisionLabel)
+		c.addService(service)
+	}
 }
 
 // deployService returns the Service of that name, and creates it unless the input has it.

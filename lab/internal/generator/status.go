@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
@@ -74,6 +76,7 @@ func (q *statusQueue) read(r *manifest.Resource, written *node.Node) []proxyconf
 			verdicts = append(verdicts, proxyconfig.Verdict{
 				Place: fn.At(r, at), Fatal: true,
 				Absent:  slices.Contains(absentReasons, condition.Reason) || strings.HasPrefix(condition.Message, "parent service"),
+				InSight: condition.Reason == string(gatewayv1.RouteReasonRefNotPermitted) && q.showsTarget(condition.Message),
 				Message: fmt.Sprintf("%s gets the status %s=%s (%s): %s", of, condition.Type, condition.Status, condition.Reason, once(condition.Message)),
 			})
 			return
@@ -93,6 +96,20 @@ func (q *statusQueue) read(r *manifest.Resource, written *node.Node) []proxyconf
 		add(nil, "it", node.Items(written, "conditions"))
 	}
 	return verdicts
+}
+
+// refusedTarget matches the namespace and the name that a grant would be for. istiod gives them in either order.
+var refusedTarget = regexp.MustCompile(`Ref (\S+)/(\S+) not accessible`)
+
+// showsTarget reports whether the input holds the Service or Secret, or another grant, beside which the ReferenceGrant would be.
+func (q *statusQueue) showsTarget(message string) bool {
+	found, m := refusedTarget.FindStringSubmatch(message), q.cluster.mesh
+	holds := func(namespace, name string) bool {
+		isThere := func(r *manifest.Resource) bool { return r.Namespace() == namespace }
+		return len(m.Named(mesh.ServiceKind, namespace, name))+len(m.Named(mesh.Kind{Name: "Secret"}, namespace, name)) > 0 ||
+			slices.ContainsFunc(m.List(mesh.Kind{Group: gateway.APIGroup, Name: "ReferenceGrant"}), isThere)
+	}
+	return found != nil && (holds(found[1], found[2]) || holds(found[2], found[1]))
 }
 
 // once drops the repeats in a message that istiod has joined from those of several references.

@@ -68,6 +68,10 @@ type Deployment struct {
 	Findings fn.Findings
 	// BadMeshConfig is set if Istio rejects a mesh config, and so runs on its defaults.
 	BadMeshConfig *fn.Finding
+	// ShowsProviders is true if a provider that the mesh configs lack is missing on the cluster too.
+	ShowsProviders bool
+	// InstallFiles holds the files of values that a verdict points into. They are in no input.
+	InstallFiles []*manifest.Resource
 	// Sources holds the resources of Istio and the Gateway API that istiod got. Unfilled holds those with a variable in them.
 	Sources, Unfilled []*manifest.Resource
 	// AssumedHosts are those of the Services that the input lacks.
@@ -85,6 +89,8 @@ type Verdict struct {
 	Message string
 	// Fatal means that config is dropped. Absent means that the cause may only be that the input lacks something.
 	Fatal, Absent bool
+	// InSight means that the input holds the place where what is absent would be, so it is likely missing on the cluster too.
+	InSight bool
 }
 
 // Generator makes the config of a Deployment's proxies.
@@ -95,7 +101,7 @@ type Generator interface {
 	Without(sources ...*manifest.Resource) Generator
 	// Logged returns the warnings and errors that istiod has logged since the last call.
 	Logged() []Verdict
-	// Verdicts returns the bad conditions of the Gateway API's resources, and the messages of Istio's analyzers.
+	// Verdicts returns what would not be created and the bad conditions of the Gateway API's resources, and then the messages of Istio's analyzers.
 	Verdicts() (statuses, analyses []Verdict)
 	// HasHost reports whether a Service or a ServiceEntry has the host.
 	HasHost(host string) bool
