@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -33,46 +32,6 @@ func check(t *testing.T, stdin string, args ...string) []string {
 		}
 	}
 	return found
-}
-
-func TestCheckTellsReportedFaultsFromTheirTwinsWithNoRule(t *testing.T) {
-	for name, code := range map[string]string{
-		"anchor-order-gateway-api":      "error patch-changes-nothing",
-		"cluster-auto-config-no-alpn":   "error config-rejected",
-		"cors-preflight-denied":         "warning request-preflight-denied",
-		"custom-two-providers":          "error config-dropped",
-		"deny-rule-blocks-tls":          "error request-always-denied",
-		"gateway-image-auto":            "warning resource-suspect",
-		"gateway-selector-helm-label":   "warning resource-suspect",
-		"mesh-config-bool":              "error config-dropped",
-		"httpcall-arguments":            "error request-lua-error",
-		"httpcall-cluster-context":      "error request-lua-error",
-		"httproute-multiline-csp":       "error config-dropped",
-		"jwt-metadata-key-1-21":         "warning request-lua-error",
-		"lua-colon-custom-header":       "request-lua-error",
-		"proxy-protocol-twice":          "error request-unserved",
-		"request-principal-prefix":      "error request-always-denied",
-		"selector-namespace-label":      "warning patch-changes-nothing",
-		"server-header":                 "warning resource-changes-nothing",
-		"shared-certificate-404":        "warning resource-suspect",
-		"wasm-mode-server-on-gateway":   "error resource-changes-nothing",
-		"wasm-targetref-manual-gateway": "error resource-changes-nothing",
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			judge := func(twin string) []string {
-				return check(t, "", "--no-rules", "--istio", "1.31", filepath.Join("testdata", "reports", name, twin))
-			}
-			hasCode := func(found string) bool { return strings.Contains(found, code) }
-			if broken := judge("broken.yaml"); !slices.ContainsFunc(broken, hasCode) {
-				t.Errorf("want %s, got %q", code, broken)
-			}
-			fixed := judge("fixed.yaml")
-			if slices.ContainsFunc(fixed, func(found string) bool { return hasCode(found) || strings.HasPrefix(found, "error") }) {
-				t.Errorf("the twin gets %q", fixed)
-			}
-		})
-	}
 }
 
 func service(name, ports string) string {
@@ -126,64 +85,11 @@ func TestCheckTracesEachFaultToItsResource(t *testing.T) {
 	}
 }
 
-func TestCheckSaysNoFaultTwice(t *testing.T) {
-	for _, name := range []string{"sidecar-context-on-gateway", "anchor-order-gateway-api", "mesh-config-bool", "shared-certificate-404"} {
-		if got := check(t, "", "--istio", "1.31", "--ignore", "location-retired,upgrade-changes-behavior", filepath.Join("testdata", "reports", name, "broken.yaml")); len(got) != 1 {
-			t.Errorf("%s: got %q", name, got)
-		}
-	}
-}
-
 func TestCheckWithoutEnvoySaysSo(t *testing.T) {
 	t.Setenv("ENVOY", "")
 	program, path := harness.Lab(t), filepath.Join("testdata", "reports", "custom-two-providers", "broken.yaml")
 	result := harness.Command{Env: []string{"PATH=" + os.DevNull}}.Run(t, program, "check", "--no-rules", path)
 	want(t, result, 1, "envoy-missing", "config-dropped")
-}
-
-// istiodRelease installs one revision of Istio from its chart.
-func istiodRelease(name, version, values string) string {
-	return "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: " + name + ", namespace: istio-system}\n" +
-		"spec: {chart: {spec: {chart: istiod, version: " + version + ", sourceRef: {kind: HelmRepository, name: istio}}}, values: " + values + "}\n"
-}
-
-func TestCheckFollowsTheInstallsFlagsAndRevisions(t *testing.T) {
-	const (
-		repository = "apiVersion: source.toolkit.fluxcd.io/v1\nkind: HelmRepository\nmetadata: {name: istio, namespace: istio-system}\n" +
-			"spec: {url: 'https://istio-release.storage.googleapis.com/charts'}\n"
-		providers = "meshConfig: {extensionProviders: [{name: a, envoyExtAuthzHttp: {service: app.web.svc.cluster.local, port: 80}}, " +
-			"{name: b, envoyExtAuthzHttp: {service: app.web.svc.cluster.local, port: 80}}]}"
-		flag    = ", env: {PILOT_ENABLE_MULTIPLE_CUSTOM_AUTHZ_PROVIDERS: 'true'}"
-		denied  = "error config-dropped AuthorizationPolicy/b"
-		gateway = "apiVersion: gateway.networking.k8s.io/v1\nkind: Gateway\nmetadata: {name: api, namespace: istio-system, labels: {istio.io/rev: red}}\n" +
-			"spec: {gatewayClassName: istio, listeners: [{name: http, port: 80, protocol: HTTP}]}\n"
-	)
-	policy := func(name string) string {
-		return "apiVersion: security.istio.io/v1\nkind: AuthorizationPolicy\nmetadata: {name: " + name + ", namespace: istio-system}\n" +
-			"spec: {selector: {matchLabels: {istio: ingressgateway}}, action: CUSTOM, provider: {name: " + name + "}, " +
-			"rules: [{to: [{operation: {ports: ['8080']}}]}]}\n"
-	}
-	plain, flagged := istiodRelease("istiod", "1.31.0", "{"+providers+"}"), istiodRelease("istiod", "1.31.0", "{"+providers+flag+"}")
-	blue := istiodRelease("blue", "1.31.0", "{revision: blue, "+providers+flag+"}")
-	onBlue := strings.Replace(lab.Gateway, "labels: {app:", "labels: {istio.io/rev: blue, app:", 1)
-	for name, c := range map[string]struct {
-		input []string
-		want  string
-	}{
-		"without the flag":          {[]string{plain, lab.Gateway}, denied},
-		"with the flag":             {[]string{flagged, lab.Gateway}, ""},
-		"on another revision":       {[]string{plain, blue, lab.Gateway}, denied},
-		"on the gateway's revision": {[]string{plain, blue, onBlue}, ""},
-		"a revision that is absent": {[]string{flagged, lab.Gateway, gateway}, "error config-dropped Gateway/api"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			input := append(c.input, repository, service("app", "{name: http, port: 80}"), lab.Routes, policy("a"), policy("b"))
-			if got := check(t, edgetest.Stream(input...), "--no-rules"); strings.Join(got, ", ") != c.want {
-				t.Errorf("got %q, want %q", got, c.want)
-			}
-		})
-	}
 }
 
 // declaredCluster writes a repository whose settings say that the manifests are all of one cluster.

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -52,7 +53,21 @@ func repeats(f, other *fn.Finding) bool {
 	if changesNothing(f) && other.Rule.Verdict == fn.NotChecked && !own.IsTop() && own == others {
 		return true
 	}
-	return covers(other, f) && (own.IsTop() || others.IsTop() || own == others)
+	return covers(other, f) && (own.IsTop() || others.IsTop() || own == others || citesPatch(other, f))
+}
+
+// citesPatch is true if other gives a line of the patch of which f says that it changes nothing.
+func citesPatch(other, f *fn.Finding) (cites bool) {
+	for _, patch := range node.Items(f.Resource.Root(), "spec", "configPatches") {
+		if !changesNothing(f) || fn.At(f.Resource, patch).Field != f.Field {
+			continue
+		}
+		node.Walk(patch, func(n *node.Node) {
+			origin := fn.At(f.Resource, n).Origin()
+			cites = cites || strings.Contains(other.Message+" ", fmt.Sprintf("%s:%d ", origin.Path, origin.Line))
+		})
+	}
+	return cites
 }
 
 // confirms is true if both find that a patch is not applied, or point into one object, such as a destination's host and subset.
