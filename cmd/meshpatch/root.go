@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"runtime/debug"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/cli"
+	"meshpatch.dev/meshpatch/internal/engine/config"
 )
 
 const rootHelp = `meshpatch patches generated Istio manifests in the pipeline, so that a GitOps tool
@@ -130,4 +132,26 @@ func buildVersion() string {
 		return info.Main.Version
 	}
 	return version
+}
+
+// completeRun offers the functions, and after one its keys.
+func completeRun(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return completeFunctions(), cobra.ShellCompDirectiveNoFileComp
+	}
+	var keys []cobra.Completion
+	for _, definition := range functions.Definitions {
+		if definition.Name() == args[0] {
+			keys = config.PairStarts(reflect.TypeOf(definition.New()))
+		}
+	}
+	return keys, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+}
+
+func completeFunctions() []cobra.Completion {
+	var names []cobra.Completion
+	for _, definition := range functions.Definitions {
+		names = append(names, cobra.CompletionWithDesc(definition.Name(), definition.Summary))
+	}
+	return names
 }

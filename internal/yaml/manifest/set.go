@@ -156,3 +156,51 @@ func (d *document) sweep() {
 		node.Remove(list, func(item *node.Node) bool { return items[item] })
 	}
 }
+
+// Holds reports whether r was loaded into this set or added to it.
+func (s *Set) Holds(r *Resource) bool { return r != nil && r.set == s }
+
+// Texts gives, by path, a way to get each file's text in UTF-8 as it was loaded, for showing its lines.
+// It leaves out what kpt or kustomize sent, whose lines are not those of the user's files.
+func (s *Set) Texts() map[string]func() []byte {
+	texts := map[string]func() []byte{}
+	for _, f := range s.files {
+		if !f.hosted {
+			texts[f.Path] = sync.OnceValue(func() []byte {
+				text, _, _ := decode(f.original) // It was decoded once, to be loaded.
+				return text
+			})
+		}
+	}
+	return texts
+}
+
+// Copy returns a set whose edits never reach s. The two share their text, so only parsed documents cost memory.
+func (s *Set) Copy() *Set {
+	copied := &Set{DefaultNamespace: s.DefaultNamespace, holdsConfigs: s.holdsConfigs, err: s.Err()}
+	for _, original := range s.files {
+		file := *original
+		file.set, file.docs = copied, make([]*document, len(original.docs))
+		for i, d := range original.docs {
+			file.docs[i] = d.copyTo(&file)
+			if !d.removed {
+				copied.resources = (&Resource{set: copied, doc: file.docs[i]}).flatten(copied.resources)
+			}
+		}
+		copied.files = append(copied.files, &file)
+	}
+	copied.SetSources(s.sources)
+	for _, r := range s.resources {
+		if r.Implied() != nil && !r.removed {
+			copied.Imply(node.Clone(r.doc.tree), r.Implied())
+		}
+	}
+	return copied
+}
+
+func (d *document) copyTo(file *File) *document {
+	d.sweep()
+	copied := *d
+	copied.file, copied.tree, copied.dropped = file, node.Clone(d.tree), nil
+	return &copied
+}
