@@ -1,17 +1,16 @@
 package idle
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
-	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -35,74 +34,81 @@ func (c *checker) checkAnchor(p *envoyfilter.Patch) bool {
 		}
 		return true
 	}
-	anchor := p.Anchor()
 	if !p.NeedsAnchor() {
 		return true
 	}
-	if loss := c.chains().LossOf(p); loss.To != nil && operation != "REMOVE" {
-		if loss.Unsettled {
-			c.report(orderUnsettled, p.Filter, anchor, "%s takes %s out of the chain, and istiod applies that first if it is the older of the two; "+
-				"set priority: %d in this EnvoyFilter's spec", loss.To.Resource, loss.To.Anchor().Value, loss.To.Priority-1)
-		}
-		return loss.Unsettled || loss.Partly || !p.Minors.Within(loss.Minors)
-	}
-	name, r := p.CanonicalAnchor(), c.reachOf(p)
-	policyKind := envoyfilter.KindCallingFor(name)
-	needsPolicy := p.ApplyTo() == "HTTP_FILTER" && policyKind != "" && policyKind != "Service"
-	if p.Minors.Within(c.chains().FromIstio(p)) && (!needsPolicy || c.istioGives(p, r, name)) {
-		if needsPolicy {
-			c.checkEveryChain(p, nil)
-		}
-		return true
-	}
-	inserts, _ := c.chains().InsertedBy(p)
-	if seen := r.Selected && len(r.ContextsFor(p)) > 0 && !isForWholeMesh(p); seen && operation != "REMOVE" {
-		var why string
+	var lost istio.Set
+	var inserts []*envoyfilter.Patch
+	for _, a := range c.chains().Anchorings(p) {
 		switch {
-		case len(inserts) == 0 && needsPolicy:
-			why = fmt.Sprintf("istiod adds that only for a fitting %s, and the input has none for it", policyKind)
-			if !p.HasContext(envoyfilter.Gateway) && !p.HasContext(envoyfilter.SidecarInbound) {
-				why = "istiod adds that only to gateways and to the inbound side"
-			}
-		case len(inserts) > 0 && !slices.ContainsFunc(inserts, func(other *envoyfilter.Patch) bool { return other.ApplyTo() != p.ApplyTo() || r.Together(p, other) }):
-			why = fmt.Sprintf("%s inserts it, but only elsewhere", inserts[0].Resource)
-		}
-		if why != "" {
-			text := fmt.Sprintf("no matched filter chain has the filter %q on %s: %s", anchor.Value, proxies(r, r.ContextsFor(p)), why)
-			return c.reportFaults(p.Filter, []fault{{c.weigh(patchUnmatched, p), anchor, p.Minors, text}}, p.Minors)
+		case a.State == envoyfilter.MayBeLate || a.State == envoyfilter.TooLate:
+			inserts = append(inserts, a.By...)
+		case operation == "REMOVE":
+		case a.State == envoyfilter.MayBeTakenOut:
+			c.report(orderUnsettled, p.Filter, p.Anchor(), "%s takes %s out of the chain, and istiod applies that first if it is the older of the two; "+
+				"set priority: %d in this EnvoyFilter's spec", a.By[0].Resource, a.By[0].Anchor().Value, a.By[0].Priority-1)
+			return true
+		case a.State == envoyfilter.TakenOut && !a.Partly, a.State == envoyfilter.InsertSkipped && a.IsMissing():
+			lost |= a.Minors
 		}
 	}
-	// istiod merges into filters after it has inserted them all.
-	if len(inserts) > 0 && !p.Merges() {
-		c.checkOrder(p, anchor, inserts)
+	if lost != 0 {
+		return lost != p.Minors
 	}
-	if needsPolicy || len(inserts) > 0 {
-		c.checkEveryChain(p, inserts)
+	if why := c.whyNoChainHasAnchor(p); why != "" {
+		r := c.reachOf(p)
+		text := fmt.Sprintf("no matched filter chain has the filter %q on %s: %s", p.Anchor().Value, proxies(r, r.ContextsFor(p)), why)
+		return c.reportFaults(p.Filter, []fault{{c.weigh(patchUnmatched, p), p.Anchor(), p.Minors, text}}, p.Minors)
 	}
+	if len(inserts) > 0 {
+		c.checkOrder(p, p.Anchor(), inserts)
+	}
+	c.checkEveryChain(p)
 	return true
+}
+
+// whyNoChainHasAnchor is for workloads that the input holds, with all their policies and listeners.
+func (c *checker) whyNoChainHasAnchor(p *envoyfilter.Patch) (why string) {
+	r := c.reachOf(p)
+	if !r.Selected || isForWholeMesh(p) || p.Operation() == "REMOVE" {
+		return ""
+	}
+	together := func(other *envoyfilter.Patch) bool { return other.ApplyTo() != p.ApplyTo() || r.Together(p, other) }
+	for _, context := range r.ContextsFor(p) {
+		for _, w := range r.In(context) {
+			switch a := c.chains().AnchoringAt(p, envoyfilter.Proxy{Workload: w, Context: context, Minor: p.Minors.Last()}); {
+			case a.State == envoyfilter.Absent && a.UnlessPolicy && context == envoyfilter.SidecarOutbound:
+				why = cmp.Or(why, "istiod adds that only to gateways and to the inbound side")
+			case a.State == envoyfilter.Absent && a.UnlessPolicy:
+				why = fmt.Sprintf("istiod adds that only for a fitting %s, and the input has none for it", p.PolicyForAnchor())
+			case len(a.By) == 0 || a.State == envoyfilter.TakenOut || slices.ContainsFunc(a.By, together):
+				return ""
+			default:
+				why = fmt.Sprintf("%s inserts it, but only elsewhere", a.By[0].Resource)
+			}
+		}
+	}
+	return why
 }
 
 // checkEveryChain finds a workload that an auth filter leaves open, because no policy or insert puts the anchor in that one's chain.
 // Any other filter may be meant for just the workloads that have the anchor.
-func (c *checker) checkEveryChain(p *envoyfilter.Patch, inserts []*envoyfilter.Patch) {
-	isNested := func(other *envoyfilter.Patch) bool { return other.ApplyTo() != "HTTP_FILTER" }
-	if isNested(p) || slices.ContainsFunc(inserts, isNested) || !strings.HasPrefix(p.Operation(), "INSERT_") || !p.AddsAuth() || c.Mesh.IsPartial() {
+func (c *checker) checkEveryChain(p *envoyfilter.Patch) {
+	alwaysThere := p.PolicyForAnchor() == "" && p.Minors.Within(c.chains().FromIstio(p))
+	if alwaysThere || p.Inserts() == "" || !p.AddsAuth() || c.Mesh.IsPartial() {
 		return
 	}
 	var having, lacking *mesh.Workload
-	anchor := p.Anchor()
 	for _, w := range p.Attachment.Picked() {
 		for _, proxy := range envoyfilter.ProxiesOf(w, istio.Only(p.Minors.Last()).Set()) {
 			if proxy.Context == envoyfilter.SidecarOutbound || p.Reaches(proxy) != match.Yes {
 				continue
 			}
-			chain := c.filters.ChainOf(proxy)
-			// An insert whose own anchor comes later is a matter of order.
-			isEarly := func(other *envoyfilter.Patch) bool { return other != p && chain.Has(node.Text(other.Anchor())) }
-			if chain.Has(anchor.Value) || slices.ContainsFunc(chain.Skipped, isEarly) {
-				having = w
-			} else if slices.Contains(chain.Skipped, p) {
+			switch a := c.chains().AnchoringAt(p, proxy); {
+			case a.UnlessPolicy || a.State == envoyfilter.InsertSkipped || a.State == envoyfilter.Elsewhere:
 				lacking = w
+			case a.State != envoyfilter.Absent:
+				having = w
 			}
 		}
 		if having != nil && lacking != nil {
@@ -116,33 +122,13 @@ func (c *checker) checkEveryChain(p *envoyfilter.Patch, inserts []*envoyfilter.P
 	if having == nil && (!isForWholeMesh(p) || c.Mesh.IsWhole()) {
 		rule = c.weigh(rule, p)
 	}
-	c.report(rule, p.Filter, anchor, "requests reach %s without this filter, because nothing in the input puts %s in that chain; "+
-		"insert it before the router, or select only the workloads that it is for", lacking.Title(), anchor.Value)
+	c.report(rule, p.Filter, p.Anchor(), "requests reach %s without this filter, because nothing in the input puts %s in that chain; "+
+		"insert it before the router, or select only the workloads that it is for", lacking.Title(), p.Anchor().Value)
 }
 
 func isForWholeMesh(p *envoyfilter.Patch) bool {
 	a := p.Attachment
 	return len(a.Selector) == 0 && len(a.Targets) == 0 && a.InRoot.Possible()
-}
-
-// istioGives reports whether a policy makes istiod give one of the patch's proxies the filter, or may.
-func (c *checker) istioGives(p *envoyfilter.Patch, r *xds.Reach, name string) bool {
-	if len(r.ContextsFor(p)) == 0 {
-		return c.policiesCallFor(name, p.Workloads)
-	}
-	for _, context := range r.ContextsFor(p) {
-		for _, w := range r.In(context) {
-			own := c.filters.IstioFilters(envoyfilter.Proxy{Workload: w, Context: context, Minor: p.Minors.Last()})
-			if slices.ContainsFunc(own, func(f *envoyfilter.HTTPFilter) bool { return f.Name == name }) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func (c *checker) policiesCallFor(name string, scope envoyfilter.Scope) bool {
-	return slices.ContainsFunc(c.chains().OfFamily(name, scope), func(f *envoyfilter.HTTPFilter) bool { return f.Policy != nil })
 }
 
 // checkOrder is for a patch that needs one of the inserts to come first.

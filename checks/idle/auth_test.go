@@ -18,17 +18,21 @@ func TestASkippedAuthFilterIsAnError(t *testing.T) {
 	}
 	onWaypoint := filter("shop/f", targets("way"), calls(server))
 	meshtest.Cases{
-		"no anchor":             {Input: cart + onCart(insert(inbound, jwt, "a", "")), Want: "error patch-unmatched"},
-		"partial: no anchor":    {Input: cart + onCart(insert(inbound, jwt, "a", "")), Want: "warning patch-unmatched"},
-		"another filter":        {Input: cart + onCart(insert(inbound, jwt, "a", script(""))), Want: "warning patch-unmatched"},
-		"on one of two":         {Input: both + tokens(meshtest.OnCart), Want: "warning patch-unmatched * shop/till without this filter"},
-		"on neither":            {Input: both, Want: "warning patch-unmatched * without this filter"},
-		"whole: on neither":     {Input: both, Want: "error patch-unmatched"},
-		"its anchor is skipped": {Input: cart + onCart(insert(inbound, "none", "a", script("")), insert(inbound, "a", "b", "")), Want: "error * puts a in"},
-		"on both":               {Input: both + tokens("")},
-		"whole: a selector":     {Input: cart + filter("shop/f", selector("app: crat"), calls(server)), Want: "error workload-unmatched"},
-		"a port in the host":    {Input: cart + login + onCart(calls(server+":81")), Want: "error cluster-unknown * " + server},
-		"on a waypoint":         {Input: waypoint + login + onWaypoint, Want: "error cluster-unknown * referenced-services"},
+		"no anchor":          {Input: cart + onCart(insert(inbound, jwt, "a", "")), Want: "error patch-unmatched"},
+		"partial: no anchor": {Input: cart + onCart(insert(inbound, jwt, "a", "")), Want: "warning patch-unmatched"},
+		"another filter":     {Input: cart + onCart(insert(inbound, jwt, "a", script(""))), Want: "warning patch-unmatched"},
+		"on one of two":      {Input: both + tokens(meshtest.OnCart), Want: "warning patch-unmatched * shop/till without this filter"},
+		"on neither":         {Input: both, Want: "warning patch-unmatched * without this filter"},
+		"whole: on neither":  {Input: both, Want: "error patch-unmatched"},
+		"its anchor is skipped on one": {
+			Input: cart + strings.ReplaceAll(cartPods, "cart", "till") + filter("shop/g", selector("app: cart")+", priority: -1", insert(inbound, router, "z", script(""))) +
+				filter("shop/f", "", insert(inbound, "z", "a", script("")), insert(inbound, "a", "b", "")),
+			Want: "warning * shop/till without this filter, because nothing in the input puts a in",
+		},
+		"on both":            {Input: both + tokens("")},
+		"whole: a selector":  {Input: cart + filter("shop/f", selector("app: crat"), calls(server)), Want: "error workload-unmatched"},
+		"a port in the host": {Input: cart + login + onCart(calls(server+":81")), Want: "error cluster-unknown * " + server},
+		"on a waypoint":      {Input: waypoint + login + onWaypoint, Want: "error cluster-unknown * referenced-services"},
 		"referenced": {Input: waypoint + login + strings.Replace(onWaypoint, "name: f,",
 			"name: f, annotations: {envoyfilter.istio.io/referenced-services: login.auth.svc.cluster.local},", 1)},
 	}.Run(t, idle.Check)

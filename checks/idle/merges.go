@@ -174,8 +174,7 @@ func (c *checker) whyZeroIsLost(p *envoyfilter.Patch, f mergedField, setting *is
 	if p.ApplyTo() != "HTTP_FILTER" {
 		return ""
 	}
-	inserts, _ := c.chains().InsertedBy(p)
-	for _, other := range without(inserts, p) {
+	for _, other := range c.chains().Suppliers(p) {
 		own := f
 		own.value = envoy.Get(envoy.Unpack(envoy.Get(other.Value(), "typed_config")).Body, strings.Split(f.path, ".")...)
 		if own.value != nil && !own.isZero() {

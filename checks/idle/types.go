@@ -53,8 +53,7 @@ func (c *checker) typesOfAnchor(p *envoyfilter.Patch) []string {
 	if name == envoy.ConnectionManager || name == envoy.TCPProxy || envoyfilter.IstioMayAdd(name) {
 		types = append(types, envoy.ConfigOf(name))
 	}
-	inserts, _ := c.chains().InsertedBy(p)
-	for _, other := range inserts {
+	for _, other := range c.chains().Suppliers(p) {
 		switch {
 		case other.ApplyTo() != p.ApplyTo():
 			return nil

@@ -17,8 +17,7 @@ var Definition = &fn.Definition{
 	Rules:   &rewrite.Rules,
 	Check:   check,
 
-	EachMinor: eachMinor,
-	NextStep:  "meshpatch check --istio VERSION -f DIR",
+	NextStep: "meshpatch check --istio VERSION -f DIR",
 }
 
 // Config is the spec of a TargetIstio.

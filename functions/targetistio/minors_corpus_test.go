@@ -7,14 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-
-	"meshpatch.dev/meshpatch/internal/facts/istio"
 )
 
-func TestSpansGiveWhatEachMinorDoesOnTheCorpus(t *testing.T) {
+func TestARangeGivesWhatEachMinorDoesOnTheCorpus(t *testing.T) {
 	corpus := cmp.Or(os.Getenv("MESHPATCH_CORPUS"), "../../../shared/corpus")
 	for _, pattern := range []string{"wild/*/*.yaml", "envoyfilters/*.yaml", "deploykf/*gateway*.yaml"} {
-		compareWithEachMinor(t, filepath.Join(corpus, pattern), istio.Supported)
-		compareWithEachMinor(t, filepath.Join(corpus, pattern), istio.Range{First: 16, Last: 24})
+		compareFiles(t, filepath.Join(corpus, pattern))
 	}
 }

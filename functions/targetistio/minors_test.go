@@ -1,64 +1,98 @@
 package targetistio
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/testing/proxymodel"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
-type cell struct {
-	resource *manifest.Resource
-	minor    istio.Minor
+// eachMinor gives compare the findings on a range beside those of a check of each of its minors alone.
+func eachMinor(t *testing.T, data []byte, compare func(in *manifest.Set, minor istio.Minor, whole, alone fn.Findings)) {
+	in := fn.Input{Set: &manifest.Set{}}
+	if in.Set.Load("input.yaml", data) != nil || in.Set.ParseAll() != nil {
+		return
+	}
+	checked := map[istio.Range]fn.Findings{}
+	check := func(minors istio.Range) fn.Findings {
+		if _, known := checked[minors]; !known {
+			findings, err := fn.Catalog{Functions: []*fn.Definition{Definition}}.Check(in, fn.CheckOptions{Istio: minors.String()})
+			if err != nil {
+				t.Fatal(err)
+			}
+			// Only a range shows that a patch stops applying.
+			checked[minors] = slices.DeleteFunc(findings, func(f *fn.Finding) bool { return f.Rule.Code == "patch-stops-applying" })
+		}
+		return checked[minors]
+	}
+	for _, minors := range []istio.Range{istio.Supported, {First: 14, Last: 22}, {First: 16, Last: 24}, {First: 20, Last: istio.Newest}} {
+		for _, minor := range minors.Minors() {
+			compare(in.Set, minor, check(minors), check(istio.Only(minor)))
+		}
+	}
 }
 
-// compareWithEachMinor holds the shortcuts to a run of the rules on all the resources for each minor.
-func compareWithEachMinor(t *testing.T, pattern string, minors istio.Range) {
+// fold gives the verdict on a resource, or with nil on all.
+func fold(findings fn.Findings, r *manifest.Resource, minor istio.Minor) (verdict fn.Verdict) {
+	for _, f := range findings {
+		if r == nil || f.Resource == r {
+			verdict = max(verdict, f.VerdictOn(minor))
+		}
+	}
+	return verdict
+}
+
+// onlyOnARange holds the verdicts that a range gives, and a minor alone does not.
+var onlyOnARange = map[string]fn.Verdict{
+	// The dispatcher that older minors need takes the place of an entry that newer ones reject.
+	"EnvoyFilter web/switches": fn.Fixable,
+	// The script of an extension that cannot be ported is not read.
+	"TrafficExtension shop/token": fn.NotChecked,
+}
+
+func compareFiles(t *testing.T, pattern string) {
 	paths, _ := filepath.Glob(pattern)
 	if len(paths) == 0 {
 		t.Fatalf("nothing matches %s", pattern)
 	}
-	catalog := fn.Catalog{Functions: []*fn.Definition{Definition}}
 	for _, path := range paths {
-		in := fn.Input{Set: &manifest.Set{}}
-		if data, err := os.ReadFile(path); err != nil || in.Set.Load(path, data) != nil || in.Set.ParseAll() != nil {
-			continue
-		}
-		got, want := map[cell]fn.Verdict{}, map[cell]fn.Verdict{}
-		raise := func(cells map[cell]fn.Verdict, f *fn.Finding, minor istio.Minor) {
-			// A finding without a code is a verdict on how the filter is written, and one without a topic is not from these rules.
-			if at := (cell{f.Resource, minor}); f.Resource != nil && f.Rule.Code != "" && f.Topic != "" && f.Verdict() != fn.Works {
-				cells[at] = max(cells[at], f.Verdict())
-			}
-		}
-		spanned, err := catalog.EachMinor(in, minors)
+		data, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, minor := range minors.Minors() {
-			for _, f := range spanned {
-				if f.Minors.Has(minor) {
-					raise(got, f, minor)
+		eachMinor(t, data, func(in *manifest.Set, minor istio.Minor, whole, alone fn.Findings) {
+			for _, r := range in.All() {
+				got, want := fold(whole, r, minor), fold(alone, r, minor)
+				if allowed, listed := onlyOnARange[r.String()]; got != want && (!listed || got != allowed) {
+					t.Errorf("%s: %s on %s: a range gives %q, and the minor alone %q", path, r, minor, got, want)
 				}
 			}
-			alone, err := catalog.Check(in, fn.CheckOptions{Istio: minor.String()})
-			if err != nil {
-				t.Fatal(err)
-			}
-			for _, f := range alone {
-				raise(want, f, minor)
-			}
-		}
-		if !maps.Equal(got, want) {
-			t.Errorf("%s:\n got %v\nwant %v", path, got, want)
-		}
+		})
 	}
 }
 
-func TestSpansGiveWhatEachMinorDoes(t *testing.T) {
-	compareWithEachMinor(t, "../../testdata/target-istio/*/input.yaml", istio.Supported)
+func TestARangeGivesWhatEachMinorDoes(t *testing.T) {
+	compareFiles(t, "../../testdata/target-istio/*/input.yaml")
+}
+
+// A refusal names one of the EnvoyFilters that share a route, and for a range it may be another, so this compares whole inputs.
+func TestARangeFailsWhereEachMinorDoes(t *testing.T) {
+	seeds, _ := strconv.Atoi(os.Getenv("RANGE_SEEDS"))
+	for seed := range uint64(max(seeds, 20)) {
+		var differing istio.Set
+		eachMinor(t, []byte(proxymodel.Generate(seed).Stream), func(_ *manifest.Set, minor istio.Minor, whole, alone fn.Findings) {
+			if (fold(whole, nil, minor) >= fn.Fixable) != (fold(alone, nil, minor) >= fn.Fixable) {
+				differing |= istio.Only(minor).Set()
+			}
+		})
+		if differing != 0 {
+			t.Errorf("seed %d: a range and the minor alone differ on %s", seed, differing)
+		}
+	}
 }

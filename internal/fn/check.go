@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
-	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -24,9 +23,6 @@ type Check struct {
 	// Rules holds every rule that it reports.
 	Rules *Rules
 	Run   func(*Pass, CheckOptions)
-	// EachMinor is for rules that judge a range of minors as a whole, so that their findings cannot name minors.
-	// It returns what they find on each minor by itself, for the upgrade table alone.
-	EachMinor func(*Pass) Findings
 	// NextStep is the command that "meshpatch explain" gives for finding its faults, if a plain "meshpatch check" does not.
 	NextStep string
 
@@ -57,7 +53,7 @@ func (c Catalog) AllChecks() []*Check {
 	for _, d := range c.Functions {
 		all = append(all, &Check{
 			Title: d.Kind, Summary: d.Summary, Page: "functions/" + d.Name() + ".md", Topic: d.Topic, Rules: d.Rules,
-			Run: d.Check, EachMinor: d.EachMinor, NextStep: d.NextStep, function: d,
+			Run: d.Check, NextStep: d.NextStep, function: d,
 		})
 	}
 	return append(all, c.Checks...)
@@ -82,7 +78,7 @@ func (c Catalog) Check(in Input, options CheckOptions) (Findings, error) {
 		if check.Run == nil {
 			continue
 		}
-		pass := check.pass(in, given)
+		pass := in.pass(Step{Definition: cmp.Or(check.function, &Definition{Topic: check.Topic})}, given)
 		pass.Checking = check.function != nil
 		run := func() { check.Run(pass, options) }
 		// The cluster holds one copy of a resource, so a repeat is a fault of its own and causes no other.
@@ -117,29 +113,6 @@ func exactRepeats(set *manifest.Set) []*manifest.Resource {
 		}
 	}
 	return repeats
-}
-
-// EachMinor returns the findings of every Check.EachMinor.
-func (c Catalog) EachMinor(in Input, minors istio.Range) (Findings, error) {
-	var findings Findings
-	for _, check := range c.AllChecks() {
-		if check.EachMinor != nil {
-			findings = append(findings, check.EachMinor(check.pass(in, mesh.Given{Version: minors.String()}))...)
-		}
-	}
-	return findings, in.Err()
-}
-
-func (c *Check) pass(in Input, given mesh.Given) *Pass {
-	return in.pass(Step{Definition: cmp.Or(c.function, &Definition{Topic: c.Topic})}, given)
-}
-
-// DryRunOn runs a function on other minors, takes its edits back, and returns the faults that it found.
-func (p *Pass) DryRunOn(minors istio.Range, run func(*Pass)) Findings {
-	pass := p.in.pass(p.step, mesh.Given{Version: minors.String()})
-	pass.Checking = true
-	pass.Try(func() { run(pass) })
-	return pass.faults()
 }
 
 // faults gives the findings as check shows them: as faults that nothing has repaired, without the records of changes.

@@ -109,13 +109,21 @@ type Finding struct {
 	// Units names the units of a source tree that have the fault.
 	Units []string
 
-	absent bool
-	by     *Definition
+	// exceptions holds the minors for each verdict that But gave.
+	exceptions [NeedsEdit + 1]istio.Set
+	absent     bool
+	by         *Definition
 }
 
 // Changed records what the function did about the fault that the message states.
 func (f *Finding) Changed(format string, args ...any) *Finding {
 	f.Change = fmt.Sprintf(format, args...)
+	return f
+}
+
+// On records the minors on which the finding holds.
+func (f *Finding) On(minors istio.Set) *Finding {
+	f.Minors = minors
 	return f
 }
 

@@ -42,8 +42,6 @@ type Definition struct {
 	// Check is the function's dry run, or nil. It reports the faults that the function can repair without a config,
 	// by running the rules that Run does. Its edits are taken back before anything else sees the resources.
 	Check func(*Pass, CheckOptions)
-	// EachMinor is Check.EachMinor.
-	EachMinor func(*Pass) Findings
 	// Withdraw removes or reports whatever refers to something that the function no longer generates.
 	// It may be nil if nothing can refer to what the function generates.
 	Withdraw func(*Pass, Withdrawal)

@@ -1,10 +1,6 @@
 package fn
 
-import (
-	"sigs.k8s.io/kustomize/kyaml/fn/framework"
-
-	"meshpatch.dev/meshpatch/internal/facts/istio"
-)
+import "sigs.k8s.io/kustomize/kyaml/fn/framework"
 
 // Severity is the weight of a finding.
 type Severity = framework.Severity
@@ -47,9 +43,6 @@ type Rule struct {
 	IstioChange string
 	// Versions names the Istio versions on which the fault can arise, or is "" for all.
 	Versions string
-	// Throughout is set if a fault that shows on two of these minors also shows on those between them.
-	// It lets the upgrade table judge many minors at once.
-	Throughout istio.Set
 	// Source links the upstream release note or code that shows it, for a rule about a version.
 	Source string
 	// Variants holds what As returned. When is set on each of them.

@@ -1,5 +1,11 @@
 package fn
 
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+)
+
 // Verdict is how a resource fares on one Istio minor.
 type Verdict int
 
@@ -29,4 +35,23 @@ func (f *Finding) Verdict() Verdict {
 	default:
 		return NeedsEdit
 	}
+}
+
+// But gives some minors another verdict than the finding's own, as when a rewrite suits each of them, and not the whole range.
+func (f *Finding) But(verdict Verdict, minors istio.Set) *Finding {
+	f.exceptions[verdict] |= minors
+	return f
+}
+
+// VerdictOn is what the finding means on one minor.
+func (f *Finding) VerdictOn(minor istio.Minor) Verdict {
+	for verdict, minors := range slices.Backward(f.exceptions[:]) {
+		if minors.Has(minor) {
+			return Verdict(verdict)
+		}
+	}
+	if !f.Minors.Has(minor) {
+		return Works
+	}
+	return f.Verdict()
 }

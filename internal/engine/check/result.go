@@ -22,14 +22,14 @@ func (c *Config) Judge(catalog fn.Catalog, in fn.Input) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	upgrade, err := c.upgrade(catalog, in, version, findings)
+	upgrade := c.upgrade(in, version, findings)
 	result := Result{Coverage: c.coverageOf(in, findings)}
 	if len(upgrade.Columns) > 0 {
 		result.Upgrades = []Upgrade{upgrade}
 	}
 	result.Findings = c.Wanted(findings)
 	markAuth(result.Findings, in)
-	return result, err
+	return result, nil
 }
 
 func markAuth(findings fn.Findings, in fn.Input) {

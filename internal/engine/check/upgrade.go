@@ -38,17 +38,16 @@ type Column struct {
 }
 
 // upgrade folds the findings that name minors into a table, which is empty if the version is not a range.
-func (c *Config) upgrade(catalog fn.Catalog, in fn.Input, version string, findings fn.Findings) (Upgrade, error) {
+func (c *Config) upgrade(in fn.Input, version string, findings fn.Findings) Upgrade {
 	versions, err := istio.ParseRange(version)
 	if err != nil || versions.First == versions.Last {
-		return Upgrade{}, nil //nolint:nilerr // Validate reports a version that is none.
+		return Upgrade{}
 	}
-	onEachMinor, err := catalog.EachMinor(in, versions)
 	var table Upgrade
 	if c.wantsTopic(fn.Upgrade) {
 		table.Notes = answers(versions, findings, upgrade.SeesInstall(in.Mesh(mesh.Given{})))
 	}
-	rows := c.rowsOf(in, slices.Concat(findings, onEachMinor))
+	rows := c.rowsOf(in, slices.Concat(findings, asWritten(in, versions)))
 	for _, row := range rows {
 		subject := row[0].Resource.Identity()
 		if subject.Kind == "" {
@@ -64,7 +63,38 @@ func (c *Config) upgrade(catalog fn.Catalog, in fn.Input, version string, findin
 		}
 		table.add(minor, verdicts)
 	}
-	return table, err
+	return table
+}
+
+// asWritten gives each EnvoyFilter its row, with the verdicts that are no fault and so have no finding in the report.
+func asWritten(in fn.Input, versions istio.Range) fn.Findings {
+	var findings fn.Findings
+	minors := istio.Range{First: min(versions.First, envoyfilter.Farthest), Last: min(versions.Last, envoyfilter.Farthest)}.Set()
+	set := envoyfilter.Read(in.Mesh(mesh.Given{Version: versions.String()}), minors)
+	gaps, unrendered := set.Gaps(), len(in.Set.Unrendered()) > 0
+	for _, f := range set.Filters {
+		if !set.Mesh.InInput(f.Resource) {
+			continue
+		}
+		var applied, open istio.Set
+		unseen := minors & istio.From(istio.Newest+1)
+		for _, p := range f.Patches {
+			applied, open = applied|p.Minors, open|gaps[p].Open
+			if p.ProxyVersion.Partial || !p.FullyReadable() {
+				unseen |= p.Minors
+			}
+		}
+		if len(f.Patches) > 0 {
+			open |= minors &^ applied
+		}
+		if unrendered && f.Resource.Source().Owner != "" {
+			unseen = minors
+		}
+		for verdict, on := range map[fn.Verdict]istio.Set{fn.Works: minors, fn.NotChecked: unseen, fn.NotApplied: open} {
+			findings = append(findings, &fn.Finding{Rule: &fn.Rule{Verdict: verdict}, Topic: fn.EnvoyFilters, Place: fn.At(f.Resource, nil), Minors: on})
+		}
+	}
+	return findings
 }
 
 // NotesOf tells whether each upgrade note applies to the input of any of the tables.
@@ -127,8 +157,8 @@ func (c *Config) rowsOf(in fn.Input, findings fn.Findings) []fn.Findings {
 func (c *Config) verdictOn(minor istio.Minor, findings fn.Findings) fn.Verdict {
 	verdict := fn.Works
 	for _, f := range findings {
-		switch own := f.Verdict(); {
-		case !f.Minors.Has(minor) || own <= verdict:
+		switch own := f.VerdictOn(minor); {
+		case own <= verdict:
 		case c.ignores(f):
 			verdict = max(verdict, min(own, fn.NotChecked))
 		default:

@@ -33,9 +33,15 @@ func (t Target) usable(s Support, istiod istio.Set, opaque bool) istio.Set {
 }
 
 // HasField reports whether a field of the object can be used in the whole target.
-func (t Target) HasField(o *Object, name string) bool {
+func (t Target) HasField(o *Object, name string) bool { return t.Lacks(o, name) == 0 }
+
+// Lacks gives the minors of the target in which a field of the object cannot be used.
+func (t Target) Lacks(o *Object, name string) istio.Set {
 	field := Lookup(o.Message).Field(name)
-	return field != nil && t.Minors.Within(t.usable(field.Support, field.Istiod, o.Opaque))
+	if field == nil {
+		return t.Minors
+	}
+	return t.Minors &^ t.usable(field.Support, field.Istiod, o.Opaque)
 }
 
 // HasType reports whether an Any can hold the message in the whole target.
@@ -72,6 +78,8 @@ type Fault struct {
 	Text string
 	// Within is the value of a lacking field or type. Faults inside it say nothing new.
 	Within *node.Node
+	// Minors is those of the target that do not accept it.
+	Minors istio.Set
 	// Since is the first minor that has a lacking item, or 0.
 	Since istio.Minor
 	// Undecodable is true if the fault stops even a decoder that skips unknown fields.
@@ -99,7 +107,7 @@ type verifier struct {
 }
 
 func (v *verifier) add(kind FaultKind, at *node.Node, format string, args ...any) {
-	v.faults = append(v.faults, Fault{Kind: kind, Node: at, Text: fmt.Sprintf(format, args...)})
+	v.faults = append(v.faults, Fault{Kind: kind, Node: at, Minors: v.Minors, Text: fmt.Sprintf(format, args...)})
 }
 
 func (v *verifier) support(at, within *node.Node, item string, s Support, usable istio.Set) {
@@ -117,7 +125,7 @@ func (v *verifier) support(at, within *node.Node, item string, s Support, usable
 		}
 	}
 	if len(v.faults) > count {
-		v.faults[count].Within = within
+		v.faults[count].Within, v.faults[count].Minors = within, lacking|v.Minors&s.Inert
 	}
 }
 

@@ -25,7 +25,7 @@ func severity(rule *fn.Rule) string {
 		text += "; warning under `check`"
 	}
 	for _, variant := range rule.Variants {
-		text += fmt.Sprintf("; %s %s", variant.Severity, variant.When)
+		text += fmt.Sprintf("; %s %s", cmp.Or(variant.UnderCheck, variant.Severity), variant.When)
 	}
 	return text
 }

@@ -49,9 +49,10 @@ func portAPIVersions(j *rewrite.Job) {
 		case instead == "" && versions == nil:
 		case slices.ContainsFunc(usable, func(s istio.ServedVersion) bool { return id.Group()+"/"+s.Version == id.APIVersion }) || r.LocalConfig():
 		case instead != "":
-			j.Report(kindUnserved.Rule, fn.At(r, nil), "Istio %s no longer has %s; use %s", oldest, id.Group(), instead)
+			j.Report(kindUnserved, fn.At(r, nil), "Istio %s no longer has %s; use %s", oldest, id.Group(), instead)
 		case len(usable) == 0:
-			j.Report(kindUnserved.Rule, fn.At(r, nil), "%s came in Istio %s; remove it, or upgrade first", id.Kind, versions[len(versions)-1].First())
+			j.Report(kindUnserved, fn.At(r, nil), "%s came in Istio %s; remove it, or upgrade first", id.Kind, versions[len(versions)-1].First()).
+				On(j.Target.Minors &^ versions[len(versions)-1].Set)
 		default:
 			wanted := id.Group() + "/" + usable[0].Version
 			unserved := j.Target.Minors
@@ -60,7 +61,7 @@ func portAPIVersions(j *rewrite.Job) {
 					unserved &^= s.Set
 				}
 			}
-			j.Report(apiVersionChanged.Rule, fn.At(r, node.Get(r.Root(), "apiVersion")), "Istio %s does not serve %s in %s", unserved, id.Kind, id.APIVersion).
+			j.Report(apiVersionChanged, fn.At(r, node.Get(r.Root(), "apiVersion")), "Istio %s does not serve %s in %s", unserved, id.Kind, id.APIVersion).
 				Changed("it is now %s", wanted)
 			if current := node.Get(r.Root(), "apiVersion"); current != nil {
 				node.SetText(current, wanted)

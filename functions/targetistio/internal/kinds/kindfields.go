@@ -49,17 +49,17 @@ func checkKindFields(j *rewrite.Job) {
 func reportFault(j *rewrite.Job, r *manifest.Resource, fault crd.Fault) {
 	at := fn.At(r, fault.Node)
 	switch later := fault.Has & istio.From(j.Target.Minors.First()); {
-	case fieldtype.IsFilledInLater(fault.Node) || fault.Node.Value == "$patch" || j.Explained[fault.Node]:
+	case fieldtype.IsFilledInLater(fault.Node) || fault.Node.Value == "$patch" || j.Explains(fault.Node):
 	case fault.Kind == crd.Malformed:
-		j.Report(fn.Malformed, at, "%s", fault.Text)
+		j.Report(rewrite.Malformed, at, "%s", fault.Text)
 	case fault.Kind == crd.Unknown:
-		j.Report(rewrite.SpecInvalid.Rule, at, "%s", fault.Text)
+		j.Report(rewrite.SpecInvalid, at, "%s", fault.Text)
 	default:
 		instead := cmp.Or(fieldAdvice[fault.Text], "do without it")
 		if later != 0 {
 			instead += ", or use Istio " + later.First().String() + " or later"
 		}
-		j.Report(kindFieldLacking.Rule, at, "Istio %s lacks %s, so it would reject the %s or act without that; %s", j.Target.Minors&^fault.Has, fault.Text, r.Kind(), instead)
+		j.Report(kindFieldLacking, at, "Istio %s lacks %s, so it would reject the %s or act without that; %s", j.Target.Minors&^fault.Has, fault.Text, r.Kind(), instead)
 	}
 }
 
@@ -67,7 +67,7 @@ func checkPathTemplates(j *rewrite.Job, r *manifest.Resource) {
 	for _, c := range policy.ReadAuthorization(r).Conditions() {
 		for _, path := range node.Items(c.List) {
 			if c.Attribute == policy.Path && (strings.Contains(path.Value, "{*}") || strings.Contains(path.Value, "{**}")) {
-				j.Report(kindFieldLacking.Rule, fn.At(r, path), "Istio %s reads this path template as plain text, which no request matches; "+
+				j.Report(kindFieldLacking, fn.At(r, path), "Istio %s reads this path template as plain text, which no request matches; "+
 					"use a * at the start or the end, or use Istio %s or later", j.Target.Minors&^istio.PathTemplates.Set, istio.PathTemplates.First())
 			}
 		}

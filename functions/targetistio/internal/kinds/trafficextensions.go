@@ -57,21 +57,27 @@ func PortTrafficExtensions(j *rewrite.Job) {
 	after := envoyfilter.Read(j.Mesh, j.Target.Minors)
 	for _, e := range scripts {
 		e.compareChains(after)
-		reportExtension(j, e.resource, e.subject, e.refusal)
+		// A script that is refused is not read.
+		if finding := reportExtension(j, e.resource, e.subject, e.refusal); e.refusal != "" {
+			finding.But(fn.Fixable, finding.Minors&^e.refusedOn).But(fn.NotChecked, j.Target.Minors&^finding.Minors)
+		}
 	}
 	j.Mesh = j.Mesh.Again()
 	*j = *rewrite.New(j.Pass, j.Target, j.From)
 }
 
 // reportExtension takes a refused resource out, so that no later rule reports it again. After an error nothing is written.
-func reportExtension(j *rewrite.Job, r *manifest.Resource, subject manifest.Identity, refusal string) {
+func reportExtension(j *rewrite.Job, r *manifest.Resource, subject manifest.Identity, refusal string) (finding *fn.Finding) {
 	oldest := j.Target.Minors.First()
 	if refusal != "" {
-		j.Report(kindUnserved.Rule, fn.At(r, nil), "Istio %s has no TrafficExtension, and %s; write it by hand, or use Istio %s", oldest, refusal, istio.TrafficExtensions.First()).Subject = subject
+		finding = j.Report(kindUnserved, fn.At(r, nil), "Istio %s has no TrafficExtension, and %s; write it by hand, or use Istio %s",
+			oldest, refusal, istio.TrafficExtensions.First())
 		j.Remove(r)
-		return
+	} else {
+		finding = j.Report(extensionPorted, fn.At(r, nil), "Istio %s has no TrafficExtension", oldest).Changed("it is now %s", r)
 	}
-	j.Report(extensionPorted.Rule, fn.At(r, nil), "Istio %s has no TrafficExtension", oldest).Changed("it is now %s", r).Subject = subject
+	finding.Subject = subject
+	return finding.On(j.Target.Minors & extensionPorted.Targets)
 }
 
 // changeKind keeps the resource's metadata, and its name unless that is taken.
@@ -131,10 +137,13 @@ type luaExtension struct {
 	proxies         []envoyfilter.Proxy
 	builtIn, chains map[envoyfilter.Proxy][]*envoyfilter.HTTPFilter
 	refusal         string
+	refusedOn       istio.Set
 }
 
-func (e *luaExtension) refuse(format string, args ...any) {
-	e.refusal = cmp.Or(e.refusal, fmt.Sprintf(format, args...))
+func (e *luaExtension) refuse(format string, args ...any) { e.refuseOn(istio.Always, format, args...) }
+
+func (e *luaExtension) refuseOn(minors istio.Set, format string, args ...any) {
+	e.refusal, e.refusedOn = cmp.Or(e.refusal, fmt.Sprintf(format, args...)), e.refusedOn|minors
 }
 
 func readLuaExtension(j *rewrite.Job, r *manifest.Resource) *luaExtension {
@@ -297,11 +306,11 @@ func (e *luaExtension) compareChains(after *envoyfilter.Set) {
 		for _, proxy.Minor = range e.Target.Minors.List() {
 			will := e.precedingFilters(after.ChainOf(proxy).Filters)
 			if (was == nil) != (will == nil) {
-				e.refuse("on Istio %s an EnvoyFilter would not reach the same workloads", proxy.Minor)
+				e.refuseOn(istio.Only(proxy.Minor).Set(), "on Istio %s an EnvoyFilter would not reach the same workloads", proxy.Minor)
 			}
 			for _, name := range slices.Sorted(maps.Keys(was)) {
 				if precedes, has := will[name]; has && precedes != was[name] && e.passingShows(name) {
-					e.refuse("on Istio %s an EnvoyFilter would change its order with %s", proxy.Minor, name)
+					e.refuseOn(istio.Only(proxy.Minor).Set(), "on Istio %s an EnvoyFilter would change its order with %s", proxy.Minor, name)
 				}
 			}
 		}

@@ -43,7 +43,7 @@ func portVirtualServices(j *rewrite.Job) {
 		}
 		for _, route := range node.Items(r.Root(), "spec", "http") {
 			if key := node.Key(route, websocketUpgrade); key != nil {
-				j.Report(legacyHeaders.Rule, fn.At(r, key), "Istio 1.5 removed %s", websocketUpgrade).Changed("removed it, as upgrades are always allowed")
+				j.Report(legacyHeaders, fn.At(r, key), "Istio 1.5 removed %s", websocketUpgrade).Changed("removed it, as upgrades are always allowed")
 				node.Delete(route, websocketUpgrade)
 			}
 			for _, each := range append([]*node.Node{route}, node.Items(route, "route")...) {
@@ -64,18 +64,18 @@ func moveLegacyHeaders(j *rewrite.Job, r *manifest.Resource, route *node.Node) {
 			ensure = node.EnsureList
 		}
 		if !node.IsNull(old) {
-			j.Explained[node.Key(route, field.name)] = true
+			j.Explained[node.Key(route, field.name)] = istio.Always
 			current, err := ensure(route, "headers", field.direction, field.action)
 			if err != nil || current.Kind != old.Kind {
-				j.Report(fn.Malformed, at, "%s is %s, and cannot be joined with headers.%s.%s", field.name, node.Describe(old), field.direction, field.action)
+				j.Report(rewrite.Malformed, at, "%s is %s, and cannot be joined with headers.%s.%s", field.name, node.Describe(old), field.direction, field.action)
 				continue
 			}
 			if twice := joinHeaders(current, old); twice != "" {
-				j.Report(legacyHeaderTwice.Rule, at, "Istio 1.5 removed %s, and headers.%s.add has %s already; keep one value", field.name, field.direction, twice)
+				j.Report(legacyHeaderTwice, at, "Istio 1.5 removed %s, and headers.%s.add has %s already; keep one value", field.name, field.direction, twice)
 				continue
 			}
 		}
-		j.Report(legacyHeaders.Rule, at, "Istio 1.5 removed %s", field.name).Changed("it is now headers.%s.%s", field.direction, field.action)
+		j.Report(legacyHeaders, at, "Istio 1.5 removed %s", field.name).Changed("it is now headers.%s.%s", field.direction, field.action)
 		node.Delete(route, field.name)
 	}
 }

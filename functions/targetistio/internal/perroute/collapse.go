@@ -45,7 +45,7 @@ func (g *group) collapseOn(h *routeObject) bool {
 		case !sure:
 			return false
 		case g.unread(e):
-			e.reportRevived()
+			e.reportRevived(byCanonicalName | g.wrongOn(e))
 			continue
 		case kept == nil:
 			kept, e.oldKeys = e, []string{g.family}

@@ -1,8 +1,10 @@
 package perroute
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
@@ -40,37 +42,44 @@ var luaNotDispatched = rewrite.Declare(istio.Always, fn.Rule{
 	Source: istio.KeyIsCanonicalName.Source,
 })
 
-// needsDispatcher gives the Lua entries that no choice of keys makes right, each with the cause.
-func (g *group) needsDispatcher() map[*entry]string {
-	causes := map[*entry]string{}
-	spreads := len(g.wrongOn(byEitherName))+len(g.wrongOn(byInstanceName)) > 0
+// cause is why no choice of keys makes a Lua entry right on some minors.
+type cause struct {
+	text   string
+	minors istio.Set
+}
+
+// needsDispatcher gives the Lua entries that have a cause, and all the minors on which one has.
+func (g *group) needsDispatcher() (causes map[*entry]cause, needed istio.Set) {
+	causes = map[*entry]cause{}
+	spreads := g.wrongOn() &^ byCanonicalName
 	for _, e := range g.entries {
-		minors, text := e.patch.Minors, ""
+		add := func(holds bool, minors istio.Set, format string, named istio.Set) {
+			if minors &= e.patch.Minors; holds && minors != 0 {
+				text := strings.Replace(format, "%s", (named & e.patch.Minors).String(), 1)
+				causes[e], needed = cause{cmp.Or(causes[e].text, text), causes[e].minors | minors}, needed|minors
+			}
+		}
 		readers, sure := g.readers(e, e.written)
-		switch {
-		case e.Key != g.family && minors.Meets(byCanonicalName):
-			text = "Istio " + (minors & byCanonicalName).String() + " rejects all routes over the per-route key " + e.Key
-		case !g.rightOn(e, byCanonicalName) || g.leaks(e) && len(readers) > 0:
-			text = "on Istio " + (minors &^ byInstanceName).String() + " this entry would reach every Lua filter"
-		case spreads && !sure:
-			text = "from Istio 1.21 no filter falls back to this entry"
-		case len(readers) == 0:
-		case e.Config == nil && minors.Meets(wrapperRemoved.Targets):
-			text = "Istio " + e.patch.On(wrapperRemoved).String() + " does not implement FilterConfig"
-		case e.Level == envoyfilter.RouteTableLevel && !e.patch.Target().HasField(e.Object, envoyfilter.PerRouteField):
-			text = "Istio " + minors.First().String() + " has no per-route entries on a RouteConfiguration"
-		case g.usesGlobal(e) && !e.meansDefault() && minors.Meets(byCanonicalName):
-			text = "on Istio " + (minors & byCanonicalName).String() + " the name GLOBAL would run the default script"
-		case slices.ContainsFunc(g.instances(e.in), func(i *envoyfilter.HTTPFilter) bool {
+		add(e.Key != g.family, byCanonicalName, "Istio %s rejects all routes over the per-route key "+e.Key, byCanonicalName)
+		add(!g.rightOn(e, byCanonicalName), byCanonicalName, "on Istio %s this entry would reach every Lua filter", ^byInstanceName)
+		add(g.leaks(e) && len(readers) > 0, byEitherName, "on Istio %s this entry would reach every Lua filter", ^byInstanceName)
+		add(!sure, spreads, "from Istio 1.21 no filter falls back to this entry", 0)
+		if len(readers) == 0 {
+			continue
+		}
+		add(e.Config == nil, wrapperRemoved.Targets, "Istio %s does not implement FilterConfig", wrapperRemoved.Targets)
+		if e.Level == envoyfilter.RouteTableLevel {
+			lacking := e.patch.Target().Lacks(e.Object, envoyfilter.PerRouteField)
+			add(true, lacking, "Istio %s has no per-route entries on a RouteConfiguration", istio.Only(lacking.First()).Set())
+		}
+		add(g.usesGlobal(e) && !e.meansDefault(), byCanonicalName, "on Istio %s the name GLOBAL would run the default script", byCanonicalName)
+		isDisabled := func(i *envoyfilter.HTTPFilter) bool {
 			return i.Name == e.Key && i.Disabled() && !i.Patch.Minors.Within(istio.DisabledByDefault.Set)
-		}):
-			text = "Istio " + (minors &^ istio.DisabledByDefault.Set).String() + " lacks HttpFilter.disabled, which this entry overrides"
 		}
-		if text != "" {
-			causes[e] = text
-		}
+		lacking := ^istio.DisabledByDefault.Set
+		add(slices.ContainsFunc(g.instances(e.in), isDisabled), lacking, "Istio %s lacks HttpFilter.disabled, which this entry overrides", lacking)
 	}
-	return causes
+	return causes, needed
 }
 
 // dispatcher is the plan for one group. Nothing is edited until all of it is known to work.
@@ -82,24 +91,29 @@ type dispatcher struct {
 	overlaps []*overlap
 }
 
-func (g *group) dispatch(causes map[*entry]string) {
+func (g *group) dispatch(causes map[*entry]cause, needed istio.Set) bool {
 	d := &dispatcher{group: g, instances: g.allInstances()}
-	if !d.admissible() || !d.planOverlaps() {
+	var scripts []*dispatchScript
+	var ok bool
+	g.job.On(needed, func() {
+		if d.admissible() && d.planOverlaps() {
+			scripts, ok = d.planScripts()
+			ok = ok && d.redirectsPossible()
+		}
+	})
+	if !ok {
 		d.muteLaterRules()
-		return
-	}
-	scripts, ok := d.planScripts()
-	if !ok || !d.redirectsPossible() {
-		d.muteLaterRules()
-		return
+		return false
 	}
 	for _, e := range g.entries {
 		const change = "it is now a flag in the route's metadata"
 		switch cause, caused := causes[e]; {
 		case g.unread(e) && !slices.ContainsFunc(g.instances(e.in), (*envoyfilter.HTTPFilter).Disabled):
-			e.reportRevived()
+			e.reportRevived(needed | g.wrongOn(e))
 		case caused:
-			e.report(luaDispatched, "%s", cause).Changed(change)
+			e.report(luaDispatched, "%s", cause.text).Changed(change).On(cause.minors | g.failsOn(e))
+		case g.failsOn(e)&^needed != 0:
+			e.report(luaDispatched, "on Istio %s this entry would not do what it was written for", g.failsOn(e)&^needed).Changed(change)
 		default:
 			e.report(luaAlongside, "this entry shares a filter or a route with one that needs the dispatcher").Changed(change)
 		}
@@ -110,12 +124,13 @@ func (g *group) dispatch(causes map[*entry]string) {
 	for _, s := range scripts {
 		s.install()
 	}
+	return true
 }
 
 // muteLaterRules keeps the API check from reporting again what the dispatcher would have removed.
 func (d *dispatcher) muteLaterRules() {
 	for _, e := range d.entries {
-		d.job.Explained[envoy.Key(e.Object.Node, envoyfilter.PerRouteField)] = true
+		d.job.Explained[envoy.Key(e.Object.Node, envoyfilter.PerRouteField)] = istio.Always
 		e.mute()
 	}
 }

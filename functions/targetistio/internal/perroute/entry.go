@@ -51,7 +51,7 @@ func (e *entry) report(r rewrite.Rule, format string, args ...any) *fn.Finding {
 // mute keeps the API check off a FilterConfig that a refusal has explained.
 func (e *entry) mute() {
 	if e.Config == nil {
-		node.Walk(e.Value, func(n *node.Node) { e.patch.Job.Explained[n] = true })
+		node.Walk(e.Value, func(n *node.Node) { e.patch.Job.Explained[n] = istio.Always })
 	}
 }
 

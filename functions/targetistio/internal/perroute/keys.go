@@ -37,42 +37,60 @@ var keyUnmatched = rewrite.Declare(istio.Always, fn.Rule{
 	Advice:  "Correct the name, or add the EnvoyFilter that inserts the filter to the input.",
 })
 
+// port reports, where a refusal holds only on some minors, the entries that are wrong on the others.
 func (g *group) port() {
-	if !g.settleSource() || !g.checkKeys() {
+	var ported bool
+	refused := g.job.On(istio.Always, func() { ported = g.settleSource() && g.checkKeys() && g.chooseKeys() })
+	if ported || refused == 0 {
 		return
 	}
-	wrong := slices.Concat(g.wrongOn(byCanonicalName), g.wrongOn(byEitherName), g.wrongOn(byInstanceName))
+	for _, e := range g.entries {
+		if wrong := g.wrongOn(e) &^ refused; wrong != 0 {
+			rule := keyToInstance
+			if wrong.Meets(byCanonicalName) {
+				rule = keyToCanonical
+			}
+			e.report(rule, "on Istio %s this entry would not do what it was written for", wrong)
+		}
+	}
+}
+
+func (g *group) chooseKeys() bool {
+	wrong := g.wrongOn()
 	for _, i := range g.allInstances() {
-		if i.RenamedBy != nil && len(wrong) > 0 {
-			wrong[0].report(rewrite.KeyRefused, "this key has to change for Istio %s, but the MERGE at %s renames a filter of its type; "+
-				"give the filter that name where it is inserted", g.job.Target.Minors, rewrite.Where(i.RenamedBy, i.RenamedBy.Node))
-			return
+		if i.RenamedBy != nil && wrong != 0 {
+			e := lists.First(g.entries, func(e *entry) bool { return g.wrongOn(e).Has(wrong.First()) })
+			g.job.On(wrong, func() {
+				e.report(rewrite.KeyRefused, "this key has to change for Istio %s, but the MERGE at %s renames a filter of its type; "+
+					"give the filter that name where it is inserted", g.job.Target.Minors, rewrite.Where(i.RenamedBy, i.RenamedBy.Node))
+			})
+			return false
 		}
 	}
 	if g.isLua() {
-		if causes := g.needsDispatcher(); len(causes) > 0 {
-			g.dispatch(causes)
-			return
+		if causes, needed := g.needsDispatcher(); needed != 0 {
+			return g.dispatch(causes, needed)
 		}
 		g.keepGlobal()
 	} else if !g.replaceSwitches() {
-		return
+		return false
 	}
-	collapsed := len(g.wrongOn(byCanonicalName)) > 0
+	collapsed := wrong.Meets(byCanonicalName)
 	if collapsed && !g.collapse() {
-		return
+		return false
 	}
 	switch {
 	case collapsed && !g.job.Target.Minors.Meets(byInstanceName):
 		for _, e := range g.entries {
 			e.newKeys = e.oldKeys
 		}
-	case len(g.wrongOn(byEitherName))+len(g.wrongOn(byInstanceName)) > 0:
+	case !wrong.Within(byCanonicalName):
 		g.spread()
 	case !collapsed:
-		return
+		return true
 	}
 	g.recordTarget()
+	return true
 }
 
 // checkKeys reports the entries that are for no filter in the input, and fails if Envoy would reject one.
@@ -84,12 +102,13 @@ func (g *group) checkKeys() bool {
 		case len(readers) > 0:
 			g.checkScriptName(e, readers)
 		case e.Key == g.family && len(g.instances(e.in)) == 0 && e.written.Within(^byInstanceName) && e.patch.Minors.Meets(byInstanceName):
-			e.report(keyUnmatched, "the input gives the workload no filter of this type; from Istio 1.21 the entry reaches one from elsewhere only if that is named %s", e.Key)
+			e.patch.Only(byInstanceName).Report(keyUnmatched, e.KeyNode, "the input gives the workload no filter of this type; from Istio 1.21 the entry reaches one from elsewhere only if that is named %s", e.Key)
 		case e.Key == g.family && (envoyfilter.IstioMayAdd(g.family) || e.fallsBack(e.written) && len(g.instances(e.in)) > 0):
 		case e.Key != g.family && e.patch.Minors.Meets(byCanonicalName):
 			ok = false
 			e.report(rewrite.KeyRefused, "Istio %s rejects all routes over this key, and the input gives the workload no filter of this type named %s%s; "+
-				"add the EnvoyFilter that inserts it to the input, or remove the entry", e.patch.Minors&byCanonicalName, e.Key, g.nearName(e))
+				"add the EnvoyFilter that inserts it to the input, or remove the entry", e.patch.Minors&byCanonicalName, e.Key, g.nearName(e)).
+				But(fn.NotChecked, e.patch.Minors&^byCanonicalName)
 		case !slices.ContainsFunc(g.chains.ByName[e.Key].Meeting(e.patch.Scope), func(i *envoyfilter.HTTPFilter) bool {
 			return i.Family != g.family || generated(i.Patch) || i.Patch.Merges()
 		}):
@@ -123,8 +142,9 @@ func (g *group) unread(e *entry) bool {
 	return len(names) == 0 && !envoyfilter.IstioMayAdd(g.family) && len(g.instances(e.in)) > 0
 }
 
-func (e *entry) reportRevived() {
-	e.report(keyRevived, "no filter reads this entry on the Istio that it was written for, but on Istio %s some would", e.patch.Minors).Changed("removed it")
+func (e *entry) reportRevived(minors istio.Set) {
+	e.report(keyRevived, "no filter reads this entry on the Istio that it was written for, but on Istio %s some would", e.patch.Minors).
+		Changed("removed it").On(e.patch.Minors & minors)
 }
 
 // leaks reports whether a canonical entry that has to stay would be a fallback for more filters than it was.
@@ -141,7 +161,7 @@ func (g *group) spread() {
 		switch {
 		case !sure:
 		case g.leaks(e) && g.unread(e):
-			e.reportRevived()
+			e.reportRevived(byEitherName)
 			e.newKeys = nil
 		case g.leaks(e):
 			e.report(rewrite.KeyRefused, "on Istio %s this entry also reaches the workload's other filters of its type%s; "+

@@ -156,7 +156,11 @@ func (g *group) infer(e *entry, evidence istio.Set) bool {
 		return true
 	}
 	all, _ := g.readers(e, byEitherName)
-	e.report(sourceAmbiguous, "up to Istio 1.20 this entry also reaches %s, and from 1.21 only a filter named %s; "+
+	patch := e.patch
+	if len(named) == 0 {
+		patch = patch.Only(byInstanceName)
+	}
+	patch.Report(sourceAmbiguous, e.KeyNode, "up to Istio 1.20 this entry also reaches %s, and from 1.21 only a filter named %s; "+
 		"set from to the version that it was written for, such as from=1.20",
 		strings.Join(keep(all, func(name string) bool { return name != e.Key }), " and "), e.Key)
 	return false
@@ -173,6 +177,29 @@ func (g *group) rightOn(e *entry, lookup istio.Set) bool {
 	return e.written.Meets(lookup) || g.sameReaders(e, e.written, lookup)
 }
 
-func (g *group) wrongOn(lookup istio.Set) []*entry {
-	return keep(g.entries, func(e *entry) bool { return !g.rightOn(e, lookup) })
+// wrongOn gives the minors on which one of the entries, or else of all the group's, does not reach the filters that it was written for.
+func (g *group) wrongOn(entries ...*entry) (wrong istio.Set) {
+	if entries == nil {
+		entries = g.entries
+	}
+	for _, e := range entries {
+		for _, lookup := range []istio.Set{byCanonicalName, byEitherName, byInstanceName} {
+			if !g.rightOn(e, lookup) {
+				wrong |= e.patch.Minors & lookup
+			}
+		}
+	}
+	return wrong
+}
+
+// failsOn adds to wrongOn the minors on which the entry's value fails, which no later rule sees once a flag has taken its place.
+func (g *group) failsOn(e *entry) istio.Set {
+	minors := g.wrongOn(e)
+	if g.usesGlobal(e) && e.meansDefault() {
+		minors |= e.patch.On(luaGlobal)
+	}
+	for _, fault := range e.patch.Target().Verify(e.Value, envoy.AnyType) {
+		minors |= fault.Minors
+	}
+	return minors
 }

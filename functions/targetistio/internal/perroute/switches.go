@@ -47,8 +47,7 @@ func PortSwitches(j *rewrite.Job) {
 // only the canonical key, where the entry would switch off every filter of the type on the whole workload, seen in the input or not.
 func disableOnHosts(j *rewrite.Job) {
 	disabled := keep(j.Patches(), func(p rewrite.Patch) bool {
-		return p.On(disabledOnHosts) != 0 && !p.Minors.Meets(byCanonicalName) &&
-			p.ApplyTo() == "HTTP_FILTER" && !p.Merges() && node.IsTrue(p.Value(), "disabled")
+		return p.On(disabledOnHosts) != 0 && p.ApplyTo() == "HTTP_FILTER" && !p.Merges() && node.IsTrue(p.Value(), "disabled")
 	})
 	if len(disabled) == 0 {
 		return
@@ -61,7 +60,8 @@ func disableOnHosts(j *rewrite.Job) {
 		name, family := node.Text(p.Value(), "name"), envoy.Family(envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name)
 		entry := switchOff(family)
 		if _, expressible := p.MatchNode(); entry == nil || !expressible || family == envoy.LuaFilter || name == family ||
-			len(c.ByName[name].Meeting(p.Scope)) > 1 || !onlyRoutesEnable(name, objects.Meeting(p.Scope)) {
+			len(c.ByName[name].Meeting(p.Scope)) > 1 || !onlyRoutesEnable(name, objects.Meeting(p.Scope)) ||
+			!p.CanRewrite(node.Key(p.Value(), "disabled"), ^byCanonicalName) {
 			continue
 		}
 		p.Report(disabledOnHosts, node.Key(p.Value(), "disabled"), "Istio %s lacks HttpFilter.disabled", p.On(disabledOnHosts)).

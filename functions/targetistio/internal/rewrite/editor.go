@@ -38,20 +38,43 @@ type Patch struct {
 
 // Report records a finding at a node of the EnvoyFilter, once.
 func (e *Editor) Report(r Rule, at *node.Node, format string, args ...any) *fn.Finding {
+	return e.report(e.Job.Target.Minors, r, at, format, args)
+}
+
+// Report records a finding that holds only where the patch applies.
+func (p Patch) Report(r Rule, at *node.Node, format string, args ...any) *fn.Finding {
+	return p.report(p.Minors, r, at, format, args)
+}
+
+// Only returns the patch as it is on some of its minors.
+func (p Patch) Only(minors istio.Set) Patch {
+	if p.Minors.Within(minors) {
+		return p
+	}
+	narrowed := *p.Patch
+	narrowed.Minors &= minors
+	return Patch{&narrowed, p.Editor}
+}
+
+func (e *Editor) report(applied istio.Set, r Rule, at *node.Node, format string, args []any) *fn.Finding {
 	j, key := e.Job, reportKey{r.Rule, at, fmt.Sprintf(format, args...)}
 	if j.reported[key] == nil {
-		j.reported[key] = j.Report(r.Rule, fn.At(e.of.Resource, at), "%s", key.message)
-		j.Explained[at] = j.Explained[at] || r.Severity == fn.Error
+		j.reported[key] = j.Pass.Report(r.Rule, fn.At(e.of.Resource, at), "%s", key.message)
+	}
+	finding, minors := j.reported[key], j.holdsOn(applied, r, args)
+	if r.Severity == fn.Error {
+		j.Explained[at] |= minors
+		finding.But(fn.Fixable, j.Fixable[at]&minors)
 	}
 	if e.stale = true; !slices.Contains(e.reported, r) {
 		e.reported = append(e.reported, r)
 	}
-	return j.reported[key]
+	return finding.On(finding.Minors | minors)
 }
 
 // Malformed reports a field of the wrong shape.
 func (e *Editor) Malformed(at *node.Node, format string, args ...any) {
-	e.Report(Rule{Rule: fn.Malformed}, at, format, args...)
+	e.Report(Malformed, at, format, args...)
 }
 
 // InsertAfter puts items into configPatches.

@@ -2,6 +2,8 @@
 package rewrite
 
 import (
+	"cmp"
+
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -22,8 +24,13 @@ type Job struct {
 	EnvoyFilters *envoyfilter.Set
 	// Filters is those of the input.
 	Filters []Filter
-	// Explained holds the nodes with an error, which later rules need not explain again.
-	Explained map[*node.Node]bool
+	// Explained holds the minors on which a node has an error, which later rules need not explain again.
+	Explained map[*node.Node]istio.Set
+	// Fixable holds, for a node that a rule cannot rewrite for all target versions, those for which it could.
+	Fixable map[*node.Node]istio.Set
+
+	// judged is the minors that findings are about, and refused those of them that have had an error.
+	judged, refused istio.Set
 
 	editors   map[*envoyfilter.Filter]*Editor
 	reported  map[reportKey]*fn.Finding
@@ -40,7 +47,8 @@ type reportKey struct {
 func New(pass *fn.Pass, target envoy.Target, from istio.Set) *Job {
 	j := &Job{
 		Pass: pass, Target: target, From: from, EnvoyFilters: envoyfilter.Read(pass.Mesh, target.Minors),
-		Explained: map[*node.Node]bool{}, editors: map[*envoyfilter.Filter]*Editor{}, reported: map[reportKey]*fn.Finding{},
+		judged: target.Minors, Explained: map[*node.Node]istio.Set{}, Fixable: map[*node.Node]istio.Set{},
+		editors: map[*envoyfilter.Filter]*Editor{}, reported: map[reportKey]*fn.Finding{},
 		inScripts: map[scriptKey]scriptFinding{},
 	}
 	for _, f := range j.EnvoyFilters.Filters {
@@ -64,6 +72,27 @@ func (j *Job) RunPhase(phase func(*Job)) {
 			f.Reread()
 		}
 	}
+}
+
+// CanRewrite reports whether a rewrite that is right on some minors suits all those of a patch.
+func (p Patch) CanRewrite(at *node.Node, right istio.Set) bool {
+	if !p.Minors.Within(right) {
+		p.Job.Fixable[at] = right
+	}
+	return p.Minors.Within(right)
+}
+
+// Explains reports whether a node has an error on some minor.
+func (j *Job) Explains(n *node.Node) bool { return j.Explained[n] != 0 }
+
+// On runs rules whose findings hold only on some minors. It returns those on which they found an error.
+func (j *Job) On(minors istio.Set, rules func()) (refused istio.Set) {
+	judged, earlier := j.judged, j.refused
+	j.judged, j.refused = judged&minors, 0
+	rules()
+	refused = j.refused
+	j.judged, j.refused = judged, earlier|refused
+	return refused
 }
 
 // Patch gives a patch of the mesh its Editor.
@@ -100,4 +129,23 @@ func (j *Job) EachPatch(r Rule, visit func(Patch)) {
 			visit(p)
 		}
 	}
+}
+
+// Report records a finding about a resource of any kind. It holds on the target versions that the rule is about.
+func (j *Job) Report(r Rule, at fn.Place, format string, args ...any) *fn.Finding {
+	return j.Pass.Report(r.Rule, at, format, args...).On(j.holdsOn(j.judged, r, args))
+}
+
+// holdsOn goes by the last set of minors that a message names, so that the upgrade table says what the message does.
+func (j *Job) holdsOn(applied istio.Set, r Rule, args []any) istio.Set {
+	minors := cmp.Or(applied&r.Targets, applied)
+	for _, arg := range args {
+		if named, ok := arg.(istio.Set); ok {
+			minors = named
+		}
+	}
+	if r.Severity == fn.Error {
+		j.refused |= minors & j.judged
+	}
+	return minors & j.judged
 }

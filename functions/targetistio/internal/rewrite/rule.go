@@ -1,8 +1,6 @@
 package rewrite
 
 import (
-	"cmp"
-
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
@@ -48,10 +46,6 @@ type Rule struct {
 func Declare(targets istio.Set, described fn.Rule) Rule {
 	if !istio.Supported.Set().Within(targets) {
 		described.Versions = (targets & istio.From(istio.Oldest)).String()
-		// A plugin's filter has had several names, so one of them is right only in the middle of the rule's targets.
-		if targets != istio.From(istio.PluginNames[0].First()) {
-			described.Throughout = targets
-		}
 	}
 	return Rule{Rule: Rules.Add(described), Targets: targets}
 }
@@ -65,7 +59,7 @@ func (r Rule) As(severity fn.Severity, when string) Rule {
 // DeclareOldForm is Declare for a rule whose findings show that an EnvoyFilter was written for Istio 1.18 or earlier.
 func DeclareOldForm(targets istio.Set, described fn.Rule) Rule {
 	r := Declare(targets, described)
-	r.oldForm, r.Throughout = true, cmp.Or(r.Throughout, ^istio.V2TypesAdmitted.Set)
+	r.oldForm = true
 	return r
 }
 
@@ -102,3 +96,6 @@ var AfterLast = Declare(istio.Always, fn.Rule{
 	Advice:   "Use `INSERT_BEFORE` with a match on that filter, such as the subFilter `envoy.filters.http.router`.",
 	Symptoms: []string{`terminal filter named \S+ of type \S+ must be the last filter`, `non-terminal filter named \S+ of type \S+ is the last filter`},
 })
+
+// Malformed is the shared rule for a field of the wrong shape.
+var Malformed = Rule{Rule: fn.Malformed}

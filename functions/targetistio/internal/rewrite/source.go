@@ -48,8 +48,8 @@ func (s Script) Report(r Rule, line int, format string, args ...any) *fn.Finding
 	}
 	j, key := s.Patch.Job, scriptKey{r.Rule, s.Patch.Resource, s.Node.Line, s.Node.Column, line, fmt.Sprintf(format, args...)}
 	if first, seen := j.inScripts[key]; seen && first.script != s.Node && s.Node.Line != 0 {
-		return first.Finding
+		return first.On(first.Minors | j.holdsOn(s.Patch.Minors, r, args))
 	}
-	j.inScripts[key] = scriptFinding{j.Report(r.Rule, place, "%s", key.message), s.Node}
+	j.inScripts[key] = scriptFinding{j.Pass.Report(r.Rule, place, "%s", key.message).On(j.holdsOn(s.Patch.Minors, r, args)), s.Node}
 	return j.inScripts[key].Finding
 }

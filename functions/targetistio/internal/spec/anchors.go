@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -25,12 +26,19 @@ var anchorUnmatched = rewrite.Declare(istio.Always, fn.Rule{
 
 var anchorGone = anchorUnmatched.As(fn.Error, "if it is one of Istio's own filters, which this version does not add")
 
+var anchorLost = notApplied(anchorUnmatched.As(fn.Warning, "if another patch takes that filter out"))
+
+// A run only warns of these, since it is often given part of a workload's EnvoyFilters.
 var (
-	anchorLost  = notApplied(anchorUnmatched.As(fn.Warning, "if another patch takes that filter out"))
-	authSkipped = notApplied(anchorUnmatched.As(fn.Error, "under `check` for an auth filter, if the input holds its workload or the patch that takes that filter out"))
+	authSkipped      = underCheck("under `check` for an auth filter, if the input holds its workload or the patch that takes that filter out")
+	anchorMisspelled = underCheck("under `check`, if the name is one letter off a filter of Istio's chains")
 )
 
-var anchorMisspelled = notApplied(anchorUnmatched.As(fn.Error, "under `check`, if the name is one letter off a filter of Istio's chains"))
+func underCheck(when string) rewrite.Rule {
+	r := notApplied(anchorUnmatched.As(fn.Warning, when))
+	r.UnderCheck = fn.Error
+	return r
+}
 
 // slipOf returns the filter of Istio's chains that a name was meant for, or "".
 func slipOf(name string) string {
@@ -44,9 +52,9 @@ func notApplied(r rewrite.Rule) rewrite.Rule {
 	return r
 }
 
-// weigh raises the rule for a skipped auth filter. A run only warns, since it is often given part of a workload's EnvoyFilters.
+// weigh raises the rule for a skipped auth filter.
 func weigh(rule rewrite.Rule, p rewrite.Patch, proven bool) rewrite.Rule {
-	if proven && p.Job.Checking && p.AddsAuth() {
+	if proven && p.AddsAuth() {
 		return authSkipped
 	}
 	return rule
@@ -59,20 +67,6 @@ func holdsWorkload(p rewrite.Patch) bool {
 	})
 }
 
-func reportLoss(p rewrite.Patch, loss envoyfilter.Loss) {
-	anchor, what := p.Anchor(), "it"
-	if loss.To.CanonicalAnchor() != p.CanonicalAnchor() {
-		what = "the filter that it needs, " + loss.To.Anchor().Value + ","
-	}
-	where := ""
-	if loss.Partly {
-		where = " on the proxies of " + loss.To.Resource.String()
-	}
-	p.Report(weigh(anchorLost, p, true), anchor, "on Istio %s %s, because %s is not in the chain%s: the %s at %s takes %s out first; "+
-		"put this patch before that one, or match another filter",
-		loss.Minors, skipped(p), anchor.Value, where, loss.To.Operation(), rewrite.Where(loss.To, loss.To.Node), what).Minors = loss.Minors
-}
-
 func checkAnchors(j *rewrite.Job) {
 	chains := j.EnvoyFilters.Chains()
 	for _, p := range j.Patches() {
@@ -80,10 +74,10 @@ func checkAnchors(j *rewrite.Job) {
 		if !p.NeedsAnchor() || p.Operation() == "REMOVE" {
 			continue
 		}
-		if loss := chains.LossOf(p.Patch); loss.To != nil && !loss.Unsettled {
-			reportLoss(p, loss)
-		} else if fromIstio := chains.FromIstio(p.Patch); !p.Minors.Within(fromIstio) {
-			checkAnchor(p, chains, fromIstio)
+		for _, a := range chains.Anchorings(p.Patch) {
+			if a.IsMissing() {
+				reportAnchor(p.Only(a.Minors), a, chains.FromIstio(p.Patch))
+			}
 		}
 	}
 }
@@ -92,7 +86,7 @@ func checkAnchors(j *rewrite.Job) {
 func checkLastFilter(p rewrite.Patch, chains *envoyfilter.Chains) {
 	operation := node.Get(p.Node, "patch", "operation")
 	switch added := envoy.FilterOf(envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name); {
-	case p.Job.Explained[envoy.Get(p.Node, "patch", "filter_class")]:
+	case p.Job.Explains(envoy.Get(p.Node, "patch", "filter_class")):
 	case chains.AfterLast(p.Patch) && p.ApplyTo() == "HTTP_FILTER":
 		p.Report(rewrite.AfterLast, operation, "%s puts this filter after the router, and Envoy rejects that; use INSERT_BEFORE with the subFilter %s", p.Operation(), envoy.Router)
 	case chains.AfterLast(p.Patch):
@@ -105,29 +99,42 @@ func checkLastFilter(p rewrite.Patch, chains *envoyfilter.Chains) {
 	}
 }
 
-// checkAnchor is for an anchor that Istio adds only on other minors, or never.
-func checkAnchor(p rewrite.Patch, chains *envoyfilter.Chains, fromIstio istio.Set) {
-	anchor, lacking := p.Anchor(), p.Minors&^fromIstio
-	switch inserts, tooLate := chains.InsertedBy(p.Patch); {
-	case p.Job.Explained[anchor]:
-	case tooLate:
+// reportAnchor takes the patch on those minors that lack its anchor. The check of idle filters reports one that is only elsewhere.
+func reportAnchor(p rewrite.Patch, a envoyfilter.Anchoring, fromIstio istio.Set) {
+	anchor := p.Anchor()
+	switch {
+	case a.State == envoyfilter.TakenOut:
+		by, what, where := a.By[0], "it", ""
+		if by.CanonicalAnchor() != p.CanonicalAnchor() {
+			what = "the filter that it needs, " + by.Anchor().Value + ","
+		}
+		if a.Partly {
+			where = " on the proxies of " + by.Resource.String()
+		}
+		p.Report(weigh(anchorLost, p, true), anchor, "on Istio %s %s, because %s is not in the chain%s: the %s at %s takes %s out first; "+
+			"put this patch before that one, or match another filter", a.Minors, skipped(p), anchor.Value, where, by.Operation(), rewrite.Where(by, by.Node), what)
+	case p.Job.Explains(anchor) || a.State == envoyfilter.Elsewhere:
+	case a.State == envoyfilter.TooLate:
 		p.Report(weigh(anchorUnmatched, p, true), anchor, "%s is inserted only later, at %s, so this patch would be skipped; put it after that one",
-			anchor.Value, rewrite.Where(inserts[0], inserts[0].Node))
-	case len(inserts) > 0:
+			anchor.Value, rewrite.Where(a.By[0], a.By[0].Node))
+	case a.State == envoyfilter.InsertSkipped:
+		p.Report(weigh(anchorUnmatched, p, holdsWorkload(p)), anchor, "the patch at %s, which inserts %s, would be skipped, and so would this one; correct that one",
+			rewrite.Where(a.By[0], a.By[0].Node), anchor.Value)
 	case anchor.Value == envoy.IstioAuthn && p.ApplyTo() == "HTTP_FILTER":
 		p.Report(rewrite.AuthnGone, anchor, "Istio %s has no filter %s, so this patch would be skipped; anchor on %s, or insert before the router",
-			lacking, envoy.IstioAuthn, envoy.JWTFilter)
+			a.Minors, envoy.IstioAuthn, envoy.JWTFilter)
 	// A filter of Envoy's, or one that Istio's charts once inserted, may come from an EnvoyFilter that the input lacks.
 	case fromIstio != 0 && !strings.HasPrefix(anchor.Value, "envoy.") && !strings.HasPrefix(anchor.Value, "istio."):
 		p.Report(anchorGone, anchor, "only Istio %s adds a filter named %s, so on %s this patch would be skipped; match another filter, such as the last of the chain",
-			fromIstio&istio.From(istio.Oldest), anchor.Value, lacking)
-	case p.Job.Checking && slipOf(anchor.Value) != "":
-		p.Report(anchorMisspelled, anchor, "no filter is named %s, so this patch would be skipped; did you mean %q?", anchor.Value, slipOf(anchor.Value))
+			fromIstio&istio.From(istio.Oldest), anchor.Value, a.Minors)
 	default:
-		hint := spell.Hint(anchor.Value, []string{envoy.Router, envoy.ConnectionManager, envoy.TCPProxy})
+		rule, hint := weigh(anchorUnmatched, p, holdsWorkload(p)), spell.Hint(anchor.Value, []string{envoy.Router, envoy.ConnectionManager, envoy.TCPProxy})
 		if _, namespace, name, ok := istio.ParsePluginName(anchor.Value); ok && hint == "" && namespace != "envoy" && namespace != "istio" {
 			hint = "; if it is the WasmPlugin " + namespace + "/" + name + ", add that to the input"
 		}
-		p.Report(weigh(anchorUnmatched, p, holdsWorkload(p)), anchor, "neither Istio nor the input gives the workload a filter named %s, so this patch would be skipped%s", anchor.Value, hint)
+		if meant := slipOf(anchor.Value); meant != "" {
+			rule, hint = anchorMisspelled, fmt.Sprintf("; did you mean %q?", meant)
+		}
+		p.Report(rule, anchor, "neither Istio nor the input gives the workload a filter named %s, so this patch would be skipped%s", anchor.Value, hint)
 	}
 }

@@ -70,7 +70,7 @@ var features = []feature{
 func checkFeatures(p rewrite.Patch) {
 	for _, f := range features {
 		switch at, lacking := f.find(p), p.Minors&^f.works; {
-		case at == nil || lacking == 0 || p.Job.Explained[at]:
+		case at == nil || lacking == 0 || p.Job.Explains(at):
 		case f.works == 0:
 			p.Report(featureIgnored, at, "no Istio acts on %s, so %s", f.name, f.instead)
 		default:

@@ -68,7 +68,7 @@ func convertFilters(f rewrite.Filter, items *node.Node, labels map[string]string
 	}
 	key := node.Key(f.Spec, "filters")
 	if !checkShape(f, items, "filters", legacyFilters()) {
-		f.Job.Explained[key] = true
+		f.Job.Explained[key] = istio.Always
 		return
 	}
 	var patches []*node.Node
@@ -76,11 +76,11 @@ func convertFilters(f rewrite.Filter, items *node.Node, labels map[string]string
 		converted, err := legacyPatch(f, item, labels)
 		if err != nil {
 			f.Report(legacyRefused, item, "Istio 1.6 removed spec.filters, and %v", err)
-			f.Job.Explained[key] = true
+			f.Job.Explained[key] = istio.Always
 		}
 		patches = append(patches, converted)
 	}
-	if f.Job.Explained[key] {
+	if f.Job.Explains(key) {
 		return
 	}
 	f.RefuseIfDead(key, "spec.filters", istio.LegacySpec.Set)

@@ -40,12 +40,12 @@ var matchPaths = func() (paths [][]string) {
 // checkMatchFields reports the conditions that istiod passes over, so that the patch reaches more than it says.
 func checkMatchFields(p rewrite.Patch) {
 	applyTo, operation := p.ApplyTo(), istio.OperationAs(p.ApplyTo(), p.Operation())
-	if objectNames[applyTo] == "" || p.Job.Explained[p.Node] {
+	if objectNames[applyTo] == "" || p.Job.Explains(p.Node) {
 		return
 	}
 	for i, field := range istio.MatchFields {
 		at := p.Match(matchPaths[i]...)
-		if at == nil || slices.Contains([]string{"", "0", "ANY"}, at.Value) || p.Job.Explained[at] {
+		if at == nil || slices.Contains([]string{"", "0", "ANY"}, at.Value) || p.Job.Explains(at) {
 			continue
 		}
 		_, name, _ := strings.Cut(field.Path, ".")

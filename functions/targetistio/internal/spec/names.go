@@ -90,7 +90,7 @@ func UseCanonicalNames(j *rewrite.Job) {
 	for _, use := range names.inserted {
 		if minors := use.patch.Minors & istio.OldNamesRejected.Set; use.bare && minors != 0 {
 			use.patch.RefuseIfDead(use.node, "a filter with only its old name", ^istio.OldNamesRejected.Set&istio.FiltersFoundByName.Set)
-			use.rename(nameOld, "Istio "+minors.String()+" finds no filter by the old name")
+			use.rename(nameOld, "Istio %s finds no filter by the old name", minors)
 		} else if use.inOldFilter {
 			use.rename(nameAlongside, "this is the old name")
 		}
@@ -118,7 +118,7 @@ func UseCanonicalNames(j *rewrite.Job) {
 				harm = skipped(use.patch) + ", because "
 				use.patch.RefuseIfDead(use.node, "a match on the old name", istio.OldNamesMatch.Set)
 			}
-			use.rename(nameOld, "on Istio "+minors.String()+" "+harm+"no filter goes by the old name")
+			use.rename(nameOld, "on Istio %s %sno filter goes by the old name", minors, harm)
 		} else if anyRenamed(filters) {
 			use.rename(nameAlongside, "a filter that this refers to had the old name")
 			for _, other := range filters {
@@ -145,13 +145,13 @@ func anyRenamed(uses []*nameUse) bool {
 	return slices.ContainsFunc(uses, func(use *nameUse) bool { return use.renamed })
 }
 
-func (use *nameUse) rename(r rewrite.Rule, cause string) {
+func (use *nameUse) rename(r rewrite.Rule, cause string, args ...any) {
 	switch {
 	case use.renamed:
 	case node.Get(use.entries, use.canonical) != nil:
 		use.patch.Report(rewrite.KeyRefused, use.node, "this key is the old name of %s, which has an entry here too; keep one", use.canonical)
 	default:
-		use.patch.Report(r, use.node, "%s %s", cause, use.node.Value).Changed("it is now %s", use.canonical)
+		use.patch.Report(r, use.node, cause+" %s", append(args, use.node.Value)...).Changed("it is now %s", use.canonical)
 		use.renamed = node.SetText(use.node, use.canonical)
 	}
 }

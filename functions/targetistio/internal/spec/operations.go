@@ -20,7 +20,7 @@ var otherOperations = map[string]string{
 // checkOperation reports a patch that istiod admits and never applies.
 func checkOperation(p rewrite.Patch) {
 	applyTo, operation := p.ApplyTo(), p.Operation()
-	if envoy.ValueTypes[applyTo] == "" || p.Job.Explained[p.Node] || p.Job.Explained[node.Get(p.Node, "patch", "operation")] {
+	if envoy.ValueTypes[applyTo] == "" || p.Job.Explains(p.Node) || p.Job.Explains(node.Get(p.Node, "patch", "operation")) {
 		return
 	}
 	instead := cmp.Or(otherOperations[applyTo+" "+operation], otherOperations[applyTo], otherOperations[operation], "use another operation")

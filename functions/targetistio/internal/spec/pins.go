@@ -18,7 +18,7 @@ var pinnedAway = rewrite.Declare(istio.Always, fn.Rule{
 })
 
 var patchStops = rewrite.Declare(istio.Always, fn.Rule{
-	Code: "patch-stops-applying", Severity: fn.Error,
+	Code: "patch-stops-applying", Severity: fn.Error, Verdict: fn.NotApplied,
 	Summary: "The upgrade drops this patch: `proxyVersion` stops matching, and no other patch takes its place.",
 	Effect:  "istiod reports no error. If the patch adds an auth filter, requests skip it.",
 	Advice:  "Widen `proxyVersion`, or add a patch for the other versions. If they do not need it, delete it once no older proxy is left.",

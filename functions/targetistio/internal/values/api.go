@@ -34,7 +34,7 @@ func verifyShapes(p rewrite.Patch) {
 	for _, fault := range p.Target().Verify(p.Value(), envoy.ValueTypes[p.ApplyTo()]) {
 		// An empty map loses nothing. A FilterConfig has one as its config to switch a filter on.
 		empty := node.IsMap(fault.Node) && len(fault.Node.Content) == 0
-		if fault.Kind == envoy.Malformed && !empty && p.Operation() != "REMOVE" && !p.Job.Explained[fault.Node] {
+		if fault.Kind == envoy.Malformed && !empty && p.Operation() != "REMOVE" && !p.Job.Explains(fault.Node) {
 			p.Report(rewrite.ValueMalformed, fault.Node, "%s", fault.Text)
 		}
 	}
@@ -45,17 +45,17 @@ func verifyValue(p rewrite.Patch) {
 	if p.Operation() == "REMOVE" {
 		return
 	}
-	explained := map[*node.Node]bool{}
+	explained := map[*node.Node]istio.Set{}
 	for _, fault := range p.Target().Verify(p.Value(), envoy.ValueTypes[p.ApplyTo()]) {
-		if p.Job.Explained[fault.Node] || explained[fault.Node] {
+		if fault.Minors.Within(p.Job.Explained[fault.Node] | explained[fault.Node]) {
 			continue
 		}
 		advice := ""
 		if fault.Since > p.Minors.First() {
 			advice = fmt.Sprintf("; do without it, or use Istio %s or later", fault.Since)
 		}
-		p.Report(faultRules[fault.Kind], fault.Node, "%s%s", fault.Text, advice)
-		node.Walk(fault.Within, func(n *node.Node) { explained[n] = true })
+		p.Only(fault.Minors).Report(faultRules[fault.Kind], fault.Node, "%s%s", fault.Text, advice)
+		node.Walk(fault.Within, func(n *node.Node) { explained[n] |= fault.Minors })
 	}
 }
 
@@ -75,7 +75,7 @@ func verifyPinnedTypes(f rewrite.Filter) {
 		}
 		p.Walk(func(o *envoy.Object) {
 			url := node.Get(o.Node, "@type")
-			if o.Message != envoy.AnyType || o.Opaque || f.Job.Explained[url] {
+			if o.Message != envoy.AnyType || o.Opaque || f.Job.Explains(url) {
 				return
 			}
 			if t := envoy.Lookup(envoy.TypeName(node.Text(url))); t != nil && !(envoy.Target{Minors: elsewhere, Oldest: f.Job.Target.Oldest}).Links(t) {

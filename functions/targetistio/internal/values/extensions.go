@@ -52,6 +52,9 @@ func requireV3Transport(p rewrite.Patch, o *envoy.Object) {
 	// A filter that is merged into has the field already.
 	case mergesInto(p, o) || o.Parent != nil && mergesInto(p, o.Parent) && o.Parent.Message != envoy.AnyType:
 	case !p.Minors.Within(istio.TransportV3ByDefault.Set) || p.HadOldForm():
+		if !p.HadOldForm() {
+			p = p.Only(^istio.TransportV3ByDefault.Set)
+		}
 		p.Report(transportVersion, service, "without transport_api_version, Istio before 1.9 called the server's v2 service, and 1.9 to 1.22 reject the config").
 			Changed("set it to V3, which the server must speak")
 		envoy.Put(o.Node, field, node.String("V3"))

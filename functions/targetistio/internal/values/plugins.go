@@ -58,7 +58,7 @@ func insertedPlugin(p rewrite.Patch) (config, name *node.Node) {
 
 func useNativeStats(p rewrite.Patch) {
 	config, name := insertedPlugin(p)
-	if node.Text(name) != statsPlugin || !p.Minors.Within(istio.NativeStats.Set) {
+	if node.Text(name) != statsPlugin {
 		return
 	}
 	settings, err := manifest.ParseText(node.Text(config, "configuration", "value"))
@@ -69,7 +69,8 @@ func useNativeStats(p rewrite.Patch) {
 	for _, field := range []string{"debug", "stat_prefix", "max_peer_cache_size"} {
 		envoy.Delete(settings, field)
 	}
-	if rewrite.OnlyFields(settings, "disable_host_header_fallback", "tcp_reporting_duration", "metrics", "definitions") != nil {
+	if rewrite.OnlyFields(settings, "disable_host_header_fallback", "tcp_reporting_duration", "metrics", "definitions") != nil ||
+		!p.CanRewrite(name, istio.NativeStats.Set) {
 		return
 	}
 	unquoteBool(settings, "disable_host_header_fallback")
@@ -90,7 +91,8 @@ func unquoteBool(m *node.Node, field string) {
 }
 
 func removeMetadataExchange(p rewrite.Patch) {
-	if _, name := insertedPlugin(p); node.Text(name) == exchangePlugin && p.Minors.Within(istio.IstiodAddsMetadataExchange.Set) && p.Operation() != "REPLACE" {
+	if _, name := insertedPlugin(p); node.Text(name) == exchangePlugin && p.Operation() != "REPLACE" &&
+		p.CanRewrite(name, istio.IstiodAddsMetadataExchange.Set) {
 		p.Report(exchangeRemoved, name, "from Istio %s the proxy has no plugin %s", exchangeRemoved.Targets.First(), exchangePlugin).
 			Changed("removed the patch, as istiod adds the exchange itself")
 		p.Remove(p.Node)
@@ -100,6 +102,6 @@ func removeMetadataExchange(p rewrite.Patch) {
 func refuseGonePlugin(p rewrite.Patch, o *envoy.Object) {
 	name := pluginName(o.Node)
 	if plugin, known := builtInPlugins[node.Text(name)]; known && !p.Minors.Within(plugin.built.Set) {
-		p.Report(extensionGone, name, "from Istio %s the proxy has no plugin %s; %s", plugin.built.Last()+1, name.Value, plugin.instead)
+		p.Only(^plugin.built.Set).Report(extensionGone, name, "from Istio %s the proxy has no plugin %s; %s", plugin.built.Last()+1, name.Value, plugin.instead)
 	}
 }

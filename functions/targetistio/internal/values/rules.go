@@ -15,15 +15,22 @@ import (
 var optionalExtensionGone = extensionGone.As(fn.Warning, "for a filter with `is_optional`, which Envoy skips")
 
 // checkValue reports what fits Envoy's API, and is rejected all the same. It passes over what another rule has explained.
-func checkValue(p rewrite.Patch) {
-	explained := map[*envoy.Object]bool{}
-	p.Walk(func(o *envoy.Object) {
-		if explained[o] = explained[o.Parent] || p.Job.Explained[o.Node] && o.Parent != nil; explained[o] {
+func checkValue(whole rewrite.Patch) {
+	explained := map[*envoy.Object]istio.Set{}
+	whole.Walk(func(o *envoy.Object) {
+		if o.Parent != nil {
+			explained[o] = explained[o.Parent] | whole.Job.Explained[o.Node]
+		}
+		if o.Message == envoy.AnyType {
+			explained[o] |= whole.Job.Explained[envoy.Unpack(o.Node).URL]
+			explained[o] |= refuseUnbuilt(whole.Only(^explained[o]), o)
+		}
+		p := whole.Only(^explained[o])
+		if p.Minors == 0 {
 			return
 		}
 		if o.Message == envoy.AnyType {
-			explained[o] = p.Job.Explained[envoy.Unpack(o.Node).URL] || refuseUnbuilt(p, o)
-			if packed := envoy.Unpack(o.Node); !explained[o] && packed.Body == nil {
+			if packed := envoy.Unpack(o.Node); packed.Body == nil {
 				checkEmptyValue(p, o, packed.Name)
 			}
 			return
@@ -39,7 +46,7 @@ func checkValue(p rewrite.Patch) {
 
 // checkEmptyValue is for a TypedStruct without a value, which Envoy reads as a message with no field set.
 func checkEmptyValue(p rewrite.Patch, o *envoy.Object, message string) {
-	misplaced := slices.ContainsFunc(o.Node.Content, func(n *node.Node) bool { return p.Job.Explained[n] })
+	misplaced := slices.ContainsFunc(o.Node.Content, func(n *node.Node) bool { return p.Job.Explains(n) })
 	if envoy.Lookup(message) == nil || completes(p, o) || misplaced {
 		return
 	}
@@ -60,12 +67,12 @@ func fetchedByAgent(p rewrite.Patch, o *envoy.Object) bool {
 
 func applyValidationRules(p rewrite.Patch, o *envoy.Object) {
 	// A misspelt field is the likely cause of a missing one.
-	misspelt := p.Job.Explained[o.Node]
+	misspelt := p.Job.Explains(o.Node)
 	for i := 0; i < len(o.Node.Content); i += 2 {
-		misspelt = misspelt || p.Job.Explained[o.Node.Content[i]]
+		misspelt = misspelt || p.Job.Explains(o.Node.Content[i])
 	}
 	for _, v := range p.Target().Violations(o, completes(p, o)) {
-		if v.Missing && !misspelt || !v.Missing && !p.Job.Explained[v.Node] {
+		if v.Missing && !misspelt || !v.Missing && !p.Job.Explains(v.Node) {
 			reject(p, v.Node, v.Minors, v.Text)
 		}
 	}
@@ -81,12 +88,12 @@ func reject(p rewrite.Patch, at *node.Node, minors istio.Set, cause string) {
 	}
 }
 
-// refuseUnbuilt reports whether the Any configures an extension that the proxy is built without.
-func refuseUnbuilt(p rewrite.Patch, o *envoy.Object) bool {
+// refuseUnbuilt returns the minors on which the Any configures an extension that the proxy is built without.
+func refuseUnbuilt(p rewrite.Patch, o *envoy.Object) istio.Set {
 	packed := envoy.Unpack(o.Node)
 	minors := p.Minors & envoy.Unbuilt(packed.Name)
 	if minors == 0 {
-		return false
+		return 0
 	}
 	r, effect := extensionGone, "Envoy would reject the config"
 	if o.Parent != nil && node.IsTrue(envoy.Get(o.Parent.Node, "is_optional")) {
@@ -98,5 +105,5 @@ func refuseUnbuilt(p rewrite.Patch, o *envoy.Object) bool {
 	}
 	name := strings.TrimPrefix(cmp.Or(envoy.Family(packed.Name), packed.Name), "envoy.extensions.")
 	p.Report(r, packed.URL, "the proxy of Istio %s is built without %s, so %s; %s", minors, name, effect, instead)
-	return true
+	return minors
 }

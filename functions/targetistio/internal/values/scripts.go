@@ -1,6 +1,7 @@
 package values
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -85,19 +86,34 @@ func checkScripts(p rewrite.Patch, o *envoy.Object) {
 			if use.Guarded {
 				rule = luaMethodGuarded
 			}
-			script.Report(rule, use.Line, "%s", describeMissing(use, p.Minors))
+			lacking := p.Minors &^ istio.From(cmp.Or(use.Since, envoyfilter.Farthest+1))
+			replaced := portsOf(parsed, lacking, func(port lua.Port) bool {
+				return !slices.ContainsFunc(port.Missing, func(other lua.Missing) bool { return other.Line == use.Line && other.Name == use.Name })
+			})
+			script.Report(rule, use.Line, "%s", describeMissing(use, p.Minors)).On(lacking).But(fn.Fixable, replaced)
 		}
 		reportFailures(script, parsed)
 		if len(ported.Changes) > 0 && !loadsAs(script, ported.Source) {
 			continue
 		}
 		for _, change := range ported.Changes {
-			script.Report(luaMethodReplaced, change.Line, "Istio %s lacks %s", p.Minors.First(), change.Old).Changed("wrote %s", change.New)
+			script.Report(luaMethodReplaced, change.Line, "Istio %s lacks %s", p.Minors.First(), change.Old).Changed("wrote %s", change.New).
+				On(portsOf(parsed, p.Minors, func(port lua.Port) bool { return slices.Contains(port.Changes, change) }))
 			script.Set(ported.Source)
 		}
 		checkAuthnReads(script, parsed)
 		warnOfIdleParts(script, parsed)
 	}
+}
+
+// portsOf gives the minors for which the port of a script passes a test.
+func portsOf(script *lua.Script, minors istio.Set, test func(lua.Port) bool) (passing istio.Set) {
+	for _, minor := range minors.List() {
+		if test(script.Port(minor)) {
+			passing |= istio.Only(minor).Set()
+		}
+	}
+	return passing
 }
 
 // loadsAs refuses a rewritten script that is past a limit of LuaJIT.
@@ -194,7 +210,7 @@ func followInlineCode(p rewrite.Patch, o *envoy.Object, inlined *envoyfilter.Ind
 		p.Report(rewrite.ValueMalformed, key, "%s; write this script as inline_code", cause)
 		return
 	}
-	p.Report(luaInlineCode, key, "%s", cause).Changed("moved the script to inline_code")
+	p.Report(luaInlineCode, key, "%s", cause).Changed("moved the script to inline_code").On(0)
 	moveInline(script, o.Node)
 }
 

@@ -91,7 +91,7 @@ func typeConfigs(p rewrite.Patch, o *envoy.Object) (untyped bool) {
 }
 
 func typeEntries(p rewrite.Patch, o *envoy.Object) {
-	p.Job.Explained[envoy.Key(o.Node, "per_filter_config")] = true
+	p.Job.Explained[envoy.Key(o.Node, "per_filter_config")] = istio.Always
 	untyped := envoy.Get(o.Node, "per_filter_config")
 	entries, err := envoy.Ensure(o.Node, envoyfilter.PerRouteField)
 	if err != nil || !node.IsMap(untyped) {
@@ -188,7 +188,10 @@ func addTypedConfig(p rewrite.Patch, o *envoy.Object) {
 		return
 	}
 	p.RefuseIfDead(name, what+" without typed_config", istio.FiltersFoundByName.Set)
-	p.Report(configMissing, name, "Istio %s rejects %s without typed_config", p.On(configMissing), what).Changed("added one of the type %s", message)
+	finding := p.Report(configMissing, name, "Istio %s rejects %s without typed_config", p.On(configMissing), what).Changed("added one of the type %s", message)
+	if envoy.Canonical(o.Message, name.Value) != name.Value {
+		finding.Minors |= p.Minors & istio.OldNamesRejected.Set
+	}
 	envoy.Put(o.Node, "typed_config", pack(p, message, node.Map()))
 }
 
@@ -205,6 +208,8 @@ func useV3Type(p rewrite.Patch, o *envoy.Object) {
 	p.RefuseIfDead(packed.URL, "a type of Envoy's v2 API", works.Set)
 	if p.Minors.Within(typeV2Merged.Targets) && mergesInto(p, o) {
 		r = typeV2Merged
+	} else if mergesInto(p, o) {
+		p = p.Only(^works.Set)
 	}
 	p.Report(r, packed.URL, "%s is of Envoy's v2 API, which is gone", packed.Name).Changed("it is now %s", successor)
 	node.SetText(packed.URL, envoy.TypeURL(successor))

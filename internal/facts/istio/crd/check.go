@@ -133,6 +133,9 @@ func (c *checker) unknownField(key, value *node.Node, at place, s *Schema, minor
 		c.value(value, place{parent: at.name, name: key.Value}, s.Parts[names[respelt]], minors)
 	default:
 		c.add(Unknown, key, "the API server drops or rejects %s, because Istio's CRD spells it %s", key.Value, names[respelt])
+		if strings.Contains(key.Value, "_") {
+			c.faults[len(c.faults)-1].Has = c.unpruned
+		}
 	}
 }
 

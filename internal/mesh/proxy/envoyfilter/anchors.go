@@ -2,7 +2,6 @@ package envoyfilter
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"strings"
 
@@ -14,6 +13,40 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
+// AnchorState is what a patch finds of its anchor when istiod gets to it. A later state is a worse one.
+type AnchorState int
+
+// In the first three the anchor is there, or may be. In MayBeLate and MayBeTakenOut the creation times of EnvoyFilters decide.
+const (
+	Found AnchorState = iota
+	MayBeLate
+	MayBeTakenOut
+	TakenOut
+	TooLate
+	// InsertSkipped is for an anchor whose own patch finds no anchor.
+	InsertSkipped
+	// Elsewhere is for an anchor that patches insert only on other proxies.
+	Elsewhere
+	Absent
+)
+
+// Anchoring is how a patch's anchor fares on some minors.
+type Anchoring struct {
+	State  AnchorState
+	Minors istio.Set
+	// By holds the patches that insert the anchor, or the one that takes out either it or the filter that it was to be inserted beside.
+	By []*Patch
+	// UnlessPolicy is true if a policy outside the input would make istiod add what is missing.
+	UnlessPolicy bool
+	// Partly is true if the anchor is taken out only on those of the patch's proxies that By reaches.
+	Partly bool
+}
+
+// IsMissing reports whether istiod skips the patch, in any order and with any policies.
+func (a Anchoring) IsMissing() bool { return a.State >= TakenOut && !a.UnlessPolicy }
+
+func (a Anchoring) isTakenOut() bool { return a.State == TakenOut || a.State == MayBeTakenOut }
+
 // FromIstio gives the minors on which Istio may put the patch's anchor in a chain. For a plugin's filter it adds those
 // on which a copy of the patch, for the same workloads, has the name that the filter has there.
 func (c *Chains) FromIstio(p *Patch) istio.Set {
@@ -23,120 +56,174 @@ func (c *Chains) FromIstio(p *Patch) istio.Set {
 	return istio.AddsFilter(p.ApplyTo(), p.CanonicalAnchor())
 }
 
-// InsertedBy lists the other patches that may give p's workloads a filter of its anchor's name.
-// They are tooLate if istiod applies them all after p, which it never does for a MERGE.
-func (c *Chains) InsertedBy(p *Patch) (inserts []*Patch, tooLate bool) {
-	inserts = slices.Concat(c.inserting[node.Text(p.Anchor())].Meeting(p.Scope), c.inserting[p.CanonicalAnchor()].Meeting(p.Scope))
-	inserts = slices.DeleteFunc(inserts, func(other *Patch) bool { return other == p })
-	return inserts, len(inserts) > 0 && !slices.ContainsFunc(inserts, p.sees)
-}
-
-// sees reports whether istiod may have applied the other patch when it comes to p, in the order that a Chain follows.
-func (p *Patch) sees(other *Patch) bool {
-	return p.Merges() || other.ApplyTo() != p.ApplyTo() || p.Minors == 0 ||
-		slices.ContainsFunc(p.Minors.List(), func(minor istio.Minor) bool { return !p.appliedBefore(other, minor) })
-}
-
-// Loss is why a patch does not find an anchor that Istio or another patch provides.
-type Loss struct {
-	// Minors is where the anchor is gone when istiod gets to the patch.
-	Minors istio.Set
-	// To removes or replaces the anchor, or the filter that the anchor was to be inserted beside.
-	To *Patch
-	// Unsettled is true if that is so only where istiod applies To first, which their creation times decide.
-	Unsettled bool
-	// Partly is true if it is so only on those of the patch's proxies that To reaches.
-	Partly bool
-}
-
-// LossOf judges a patch's anchor on the chains of the proxies that it reaches.
-func (c *Chains) LossOf(p *Patch) Loss {
-	if len(c.threatsTo(p)) == 0 {
-		return Loss{}
-	}
-	var settled, unsettled Loss
-	for _, minor := range p.Minors.List() {
-		loss := &settled
-		to, partly := c.lostOn(p, minor, func(other *Patch) bool { return other.appliedBefore(p, minor) })
-		if to == nil {
-			loss = &unsettled
-			to, partly = c.lostOn(p, minor, func(other *Patch) bool { return other != p && !p.appliedBefore(other, minor) })
-		}
-		if to != nil {
-			*loss = Loss{loss.Minors | istio.Only(minor).Set(), to, loss == &unsettled, partly}
-		}
-	}
-	return cmp.Or(settled, unsettled)
-}
-
-// threatsTo lists the patches that may take out p's anchor, or the anchor of a patch that inserts it.
-func (c *Chains) threatsTo(p *Patch) []*Patch {
-	threats, known := c.threats[p]
-	if !known && len(c.displacing) > 0 && p.NeedsAnchor() {
-		c.threats[p] = nil
-		all := slices.Clone(c.displacing[p.CanonicalAnchor()].Meeting(p.Scope))
-		inserts, _ := c.InsertedBy(p)
-		for _, other := range inserts {
-			all = append(all, c.threatsTo(other)...)
-		}
-		seen := map[*Patch]bool{p: true}
-		for _, other := range all {
-			if !seen[other] {
-				seen[other], threats = true, append(threats, other)
-			}
-		}
-		c.threats[p] = threats
-	}
-	return threats
-}
-
 // NeedsAnchor reports whether istiod skips the patch where its anchor is missing.
 func (p *Patch) NeedsAnchor() bool {
 	return node.Text(p.Anchor()) != "" && p.Operation() != "ADD" && p.Operation() != "INSERT_FIRST"
 }
 
-// lostOn returns the patch to which p loses its anchor on all its chains or on some, if only the patches that are first can take a filter out.
-func (c *Chains) lostOn(p *Patch, minor istio.Minor, first func(*Patch) bool) (to *Patch, partly bool) {
-	for proxy := range c.proxiesOf(p, minor) {
-		if to = c.lostAt(p, proxy, first); to == nil {
-			break
+// Anchorings judges a patch's anchor on the chains of the proxies that it reaches. Minors that fare alike share an item.
+func (c *Chains) Anchorings(p *Patch) []Anchoring {
+	bearing := c.bearingOn(p, p.CanonicalAnchor())
+	if len(bearing) == 0 && p.Minors.Within(c.FromIstio(p)) {
+		return []Anchoring{{Minors: p.Minors}}
+	}
+	var all []Anchoring
+	for _, minor := range p.Minors.List() {
+		a := c.anchoringOn(p, minor, bearing)
+		alike := func(other Anchoring) bool {
+			return other.State == a.State && other.UnlessPolicy == a.UnlessPolicy && slices.Equal(other.By, a.By)
+		}
+		if i := slices.IndexFunc(all, alike); i >= 0 {
+			all[i].Minors |= a.Minors
+		} else {
+			all = append(all, a)
+		}
+	}
+	return all
+}
+
+// AnchoringAt judges a patch's anchor on the chain of one proxy.
+func (c *Chains) AnchoringAt(p *Patch, proxy Proxy) Anchoring {
+	return c.anchoringAt(p, proxy, c.bearingOn(p, p.CanonicalAnchor()))
+}
+
+// Suppliers lists the patches whose filter p may find as its anchor.
+func (c *Chains) Suppliers(p *Patch) []*Patch {
+	var all []*Patch
+	for _, a := range c.Anchorings(p) {
+		if a.State <= MayBeLate {
+			all = append(all, a.By...)
+		}
+	}
+	return all
+}
+
+// mostLinks bounds how many anchors of anchors are followed. One further away is taken to be there.
+const mostLinks = 8
+
+// bearingOn lists the other patches that may put a filter of a name in p's chains or take it out, and those that they need in turn.
+// No other patch changes whether the chain has that filter.
+func (c *Chains) bearingOn(p *Patch, name string) []*Patch {
+	var bearing []*Patch
+	names, seen := []string{name}, map[*Patch]bool{p: true}
+	for i := 0; i < len(names) && i < mostLinks; i++ {
+		for _, other := range slices.Concat(c.inserting[names[i]].Meeting(p.Scope), c.displacing[names[i]].Meeting(p.Scope)) {
+			if !seen[other] {
+				seen[other], bearing = true, append(bearing, other)
+			}
+			if other.NeedsAnchor() && !slices.Contains(names, other.CanonicalAnchor()) {
+				names = append(names, other.CanonicalAnchor())
+			}
+		}
+	}
+	return bearing
+}
+
+// anchoringOn gives the best that any of p's proxies offers, unless a patch takes the anchor of an insert from some of them.
+func (c *Chains) anchoringOn(p *Patch, minor istio.Minor, bearing []*Patch) Anchoring {
+	var all []Anchoring
+	for _, proxy := range p.proxiesOn(minor) {
+		all = append(all, c.anchoringAt(p, proxy, bearing))
+	}
+	best := slices.MinFunc(all, func(a, b Anchoring) int {
+		return cmp.Or(cmp.Compare(match.Is(a.IsMissing()), match.Is(b.IsMissing())), cmp.Compare(a.State, b.State))
+	})
+	for _, a := range all {
+		if a.State == Found && slices.ContainsFunc(a.By, func(by *Patch) bool { return !slices.Contains(best.By, by) }) {
+			best.By = slices.Concat(best.By, a.By)
 		}
 	}
 	// To remove a filter from some proxies is also to spare them the patches that only change that filter.
-	if to != nil || !strings.HasPrefix(p.Operation(), "INSERT_") {
-		return to, false
+	if best.IsMissing() || best.isTakenOut() || !strings.HasPrefix(p.Operation(), "INSERT_") {
+		return best
 	}
-	for _, threat := range c.threatsTo(p) {
-		for proxy := range c.proxiesOf(threat, minor) {
+	for _, other := range bearing {
+		if !other.displaces() {
+			continue
+		}
+		for _, proxy := range other.proxiesOn(minor) {
 			if p.Reaches(proxy) != match.Yes {
 				continue
 			}
-			if to = c.lostAt(p, proxy, first); to != nil {
-				return to, true
+			if a := c.anchoringAt(p, proxy, bearing); a.isTakenOut() && best.State != TakenOut {
+				best, best.Partly = a, true
 			}
 		}
 	}
-	return nil, false
+	return best
 }
 
-func (c *Chains) lostAt(p *Patch, proxy Proxy, first func(*Patch) bool) *Patch {
-	minor := proxy.Minor
-	chain := c.chainAround(p, proxy, func(other *Patch) match.Answer {
-		if other == p || p.appliedBefore(other, minor) {
-			return match.No
+func (c *Chains) anchoringAt(p *Patch, proxy Proxy, bearing []*Patch) Anchoring {
+	minor, anchor := proxy.Minor, node.Text(p.Anchor())
+	isFirst := func(other *Patch) bool {
+		return other.ApplyTo() != p.ApplyTo() || p.Merges() || other.appliedBefore(p, minor)
+	}
+	isLate := func(other *Patch) bool { return !isFirst(other) && p.appliedBefore(other, minor) }
+	// ifUnsettled tells whether to apply a patch that istiod may get to before p or after it.
+	chainWith := func(ifUnsettled match.Answer) Chain {
+		return c.chainAround(p, proxy, bearing, func(other *Patch) match.Answer {
+			return min(match.Is(!isLate(other)), max(match.Is(isFirst(other)), ifUnsettled))
+		})
+	}
+	chain := chainWith(match.Unknown)
+	a := Anchoring{State: Absent, Minors: istio.Only(minor).Set()}
+	for _, f := range chain.named(anchor) {
+		switch {
+		case f.needsPolicy:
+			a.UnlessPolicy = true
+			continue
+		case f.Patch == nil || isFirst(f.Patch):
+			a.State = Found
+		default:
+			a.State = min(a.State, MayBeLate)
 		}
-		return max(match.Is(first(other)), match.Unknown)
-	})
-	to := chain.lostTo[p.CanonicalAnchor()]
-	if to == nil || chain.Has(node.Text(p.Anchor())) {
+		if f.Patch != nil {
+			a.By = append(a.By, f.Patch)
+		}
+	}
+	if a.State != Absent {
+		a.UnlessPolicy = false
+	}
+	if to := chain.lossOf(p, bearing); to != nil {
+		return Anchoring{State: TakenOut, Minors: a.Minors, By: []*Patch{to}}
+	}
+	if slices.ContainsFunc(bearing, func(other *Patch) bool { return other.displaces() && !isFirst(other) && !isLate(other) }) {
+		worst := chainWith(match.Yes)
+		if to := worst.lossOf(p, bearing); to != nil {
+			return Anchoring{State: MayBeTakenOut, Minors: a.Minors, By: []*Patch{to}}
+		}
+	}
+	for _, other := range bearing {
+		if a.State <= MayBeLate || !other.Minors.Has(minor) || !c.inserts(other, p.CanonicalAnchor()) {
+			continue
+		}
+		state := InsertSkipped
+		switch {
+		case !other.reachesBeside(p, proxy).Possible():
+			state = Elsewhere
+		case isLate(other):
+			state = TooLate
+		case chain.lostTo[p.CanonicalAnchor()] != nil:
+			state = MayBeLate
+		}
+		if state < a.State {
+			a.State, a.By = state, []*Patch{other}
+		}
+	}
+	return a
+}
+
+// lossOf returns the patch to which p has lost its anchor, or nil.
+func (c *Chain) lossOf(p *Patch, bearing []*Patch) *Patch {
+	to := c.lostTo[p.CanonicalAnchor()]
+	if to == nil || c.Has(node.Text(p.Anchor())) {
 		return nil
 	}
 	// The chain has one of the orders that istiod may choose. In another, the anchor may come back.
-	inserts, _ := c.InsertedBy(p)
-	if slices.ContainsFunc(inserts, func(other *Patch) bool {
-		return !p.appliedBefore(other, minor) && other.Filter != to.Filter &&
-			!other.appliedBefore(to, minor) && !to.appliedBefore(other, minor)
-	}) {
+	comesBack := func(other *Patch) bool {
+		return other.isUnorderedWith(to, c.minor) && !p.appliedBefore(other, c.minor) && node.Text(other.Value(), "name") == p.Anchor().Value
+	}
+	if slices.ContainsFunc(bearing, comesBack) {
 		return nil
 	}
 	return to
@@ -148,95 +235,89 @@ func (c *Chains) isTakenOut(f *HTTPFilter) bool {
 	if p.ApplyTo() != "HTTP_FILTER" || !c.displacing[name].Any(p.Scope) {
 		return false
 	}
-	taken := false
+	bearing := append(c.bearingOn(p, name), p)
 	for _, minor := range p.Minors.List() {
-		for proxy := range c.proxiesOf(p, minor) {
-			chain := c.chainAround(p, proxy, func(*Patch) match.Answer { return match.Yes })
-			to := chain.lostTo[name]
-			taken = to != nil && p.appliedBefore(to, minor) &&
-				!slices.ContainsFunc(chain.Filters, func(other *HTTPFilter) bool { return other.Patch == p })
-			if !taken {
+		for _, proxy := range p.proxiesOn(minor) {
+			chain := c.chainAround(p, proxy, bearing, func(*Patch) match.Answer { return match.Yes })
+			to, stays := chain.lostTo[name], slices.ContainsFunc(chain.Filters, func(other *HTTPFilter) bool { return other.Patch == p })
+			if stays || to == nil || !p.appliedBefore(to, minor) {
 				return false
 			}
 		}
 	}
-	return taken
+	return true
 }
 
-// proxiesOf yields the proxies that a patch may reach. A stand-in takes the place of pods that the input lacks or need not show.
-func (c *Chains) proxiesOf(p *Patch, minor istio.Minor) iter.Seq[Proxy] {
-	return func(yield func(Proxy) bool) {
-		var workloads []*mesh.Workload
-		if a := p.Attachment; len(a.Selector)+len(a.Targets) > 0 {
-			workloads = slices.DeleteFunc(a.Picked(), func(w *mesh.Workload) bool { return !a.ReachesOn(w, minor).Possible() })
+// proxiesOn lists the proxies that a patch may reach, at least one. Stand-ins take the place of pods that the input lacks or need not show.
+func (p *Patch) proxiesOn(minor istio.Minor) []Proxy {
+	var proxies []Proxy
+	add := func(w *mesh.Workload) {
+		if w.Proxy == workload.UnknownProxy {
+			w = mesh.WithSidecar(w)
 		}
-		if len(workloads) == 0 {
-			workloads = []*mesh.Workload{p.Attachment.StandIn(workload.Gateway), p.Attachment.StandIn(workload.Sidecar)}
-		}
-		for _, w := range workloads {
-			if w.Proxy == workload.UnknownProxy {
-				w = mesh.WithSidecar(w)
-			}
-			for _, proxy := range ProxiesOf(w, istio.Only(minor).Set()) {
-				if p.HasContext(proxy.Context) && !yield(proxy) {
-					return
-				}
+		proxies = append(proxies, slices.DeleteFunc(ProxiesOf(w, istio.Only(minor).Set()), func(each Proxy) bool { return !p.HasContext(each.Context) })...)
+	}
+	a := p.Attachment
+	if len(a.Selector)+len(a.Targets) > 0 {
+		for _, w := range a.Picked() {
+			if a.ReachesOn(w, minor).Possible() {
+				add(w)
 			}
 		}
 	}
+	if len(proxies) == 0 {
+		add(a.StandIn(workload.Gateway))
+		add(a.StandIn(workload.Sidecar))
+	}
+	if len(proxies) == 0 {
+		return []Proxy{{a.StandIn(workload.Waypoint), Context(node.Text(p.Match("context"))), minor}}
+	}
+	return proxies
+}
+
+// reachesBeside tells whether p gets to a proxy of the other patch, on all the listeners that the other matches.
+func (p *Patch) reachesBeside(other *Patch, proxy Proxy) match.Answer {
+	if !p.Minors.Has(proxy.Minor) || !p.HasContext(proxy.Context) {
+		return match.No
+	}
+	reaches := max(p.Reaches(proxy), match.Is(p.Covers(other.Scope)))
+	if proxy.Workload.Resource == nil {
+		reaches = max(reaches, match.Unknown)
+	}
+	return min(reaches, p.onListenersOf(other))
 }
 
 // chainAround gives the chain of p's kind of filter, on those of a proxy's listeners that p matches. counts tells whether to apply a patch.
-// It starts with each anchor that Istio may add, whether or not the input shows the cause.
-func (c *Chains) chainAround(p *Patch, proxy Proxy, counts func(*Patch) match.Answer) Chain {
+// It starts with each anchor that Istio may add, whether or not the input shows the cause, and each that a patch of a whole listener holds.
+func (c *Chains) chainAround(p *Patch, proxy Proxy, bearing []*Patch, counts func(*Patch) match.Answer) Chain {
 	chain := Chain{minor: proxy.Minor, kind: envoy.ValueTypes[p.ApplyTo()]}
 	if p.ApplyTo() == "HTTP_FILTER" {
 		chain.Filters = c.set.IstioFilters(proxy)
 	}
 	var patches []Applied
-	for _, f := range c.set.filtersFor(proxy) {
-		for _, other := range f.Patches {
-			if other.ApplyTo() != p.ApplyTo() || !other.Minors.Has(proxy.Minor) || !other.HasContext(proxy.Context) {
-				continue
-			}
-			reaches := max(other.Reaches(proxy), match.Is(other.Covers(p.Scope)))
-			if proxy.Workload.Resource == nil && other.Meets(p.Scope) {
-				reaches = max(reaches, match.Unknown)
-			}
-			if reaches = min(reaches, counts(other), other.onListenersOf(p)); reaches.Possible() {
-				patches = append(patches, Applied{other, reaches})
-			}
-			if name := node.Text(other.Anchor()); c.FromIstio(other).Has(proxy.Minor) && !chain.Has(name) {
-				chain.Filters = append(chain.Filters, &HTTPFilter{Name: other.CanonicalAnchor(), Present: match.Unknown})
+	for _, other := range bearing {
+		if reaches := min(other.reachesBeside(p, proxy), counts(other)); reaches.Possible() {
+			patches = append(patches, Applied{other, reaches})
+		}
+	}
+	for _, user := range append(slices.Clip(bearing), p) {
+		name := user.CanonicalAnchor()
+		if user.ApplyTo() != p.ApplyTo() || !user.NeedsAnchor() {
+			continue
+		}
+		if c.FromIstio(user).Has(proxy.Minor) && !chain.Has(name) {
+			chain.Filters = append(chain.Filters, &HTTPFilter{Name: name, Present: match.Unknown, needsPolicy: user.PolicyForAnchor() != ""})
+		}
+		for _, other := range c.inserting[name].Meeting(p.Scope) {
+			// Where the order is open, the chain is that of the order in which the insert finds its anchor.
+			mayPrecede := name != p.CanonicalAnchor() && (other.isUnorderedWith(user, proxy.Minor) || other != p && !slices.Contains(bearing, other))
+			if (other.ApplyTo() != p.ApplyTo() || mayPrecede) && other.reachesBeside(p, proxy).Possible() {
+				chain.Filters = append(chain.Filters, &HTTPFilter{Name: user.Anchor().Value, Present: match.Unknown, Patch: other})
 			}
 		}
 	}
+	patches = slices.DeleteFunc(patches, func(a Applied) bool { return a.ApplyTo() != p.ApplyTo() })
+	slices.SortFunc(patches, func(a, b Applied) int { return cmp.Or(a.compareAsApplied(b.Filter, proxy.Minor), a.Index-b.Index) })
 	chain.patch(patches)
 	return chain
-}
-
-// KeepsLast reports whether the patch is for chains of HTTP or network filters that still end as Istio made them.
-func (c *Chains) KeepsLast(p *Patch) bool {
-	switch p.ApplyTo() {
-	case "HTTP_FILTER":
-		if !p.InConnectionManager() {
-			return false
-		}
-	case "NETWORK_FILTER":
-	default:
-		return false
-	}
-	return len(c.displacingLast[p.ApplyTo()].Meeting(p.Scope)) == 0
-}
-
-// AfterLast reports whether the patch puts a filter after the one that has to end its chain: the router, the HTTP
-// connection manager or the TCP proxy.
-func (c *Chains) AfterLast(p *Patch) bool {
-	slot := p.Slot()
-	return slot.After && (slot.Anchor == "" || envoy.IsTerminal(slot.Anchor)) && c.KeepsLast(p)
-}
-
-// ReplacesLast reports whether the patch's filter takes the place of the one that ends its chain, and nothing is put after it.
-func (c *Chains) ReplacesLast(p *Patch) bool {
-	return p.Operation() == "REPLACE" && envoy.IsTerminal(p.CanonicalAnchor()) && len(c.appending[p.ApplyTo()].Meeting(p.Scope)) == 0
 }

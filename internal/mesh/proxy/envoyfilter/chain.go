@@ -138,6 +138,10 @@ func (p *Patch) appliedBefore(other *Patch, minor istio.Minor) bool {
 	return p.compareOn(other.Filter, minor) < 0
 }
 
+func (p *Patch) isUnorderedWith(other *Patch, minor istio.Minor) bool {
+	return p != other && !p.appliedBefore(other, minor) && !other.appliedBefore(p, minor)
+}
+
 // patch takes the patches in the order of their EnvoyFilters.
 func (c *Chain) patch(patches []Applied) {
 	c.lostTo = map[string]*Patch{}
@@ -153,16 +157,20 @@ func (c *Chain) patch(patches []Applied) {
 	}
 }
 
-// named returns the test of whether an anchor finds a filter.
-func (c *Chain) named(anchor string) func(*HTTPFilter) bool {
+// finds returns the test of whether an anchor finds a filter.
+func (c *Chain) finds(anchor string) func(*HTTPFilter) bool {
 	return func(f *HTTPFilter) bool { return anchor != "" && namesFilter(c.kind, anchor, f.Name, c.minor) }
 }
 
+func (c *Chain) named(anchor string) []*HTTPFilter {
+	return slices.DeleteFunc(slices.Clone(c.Filters), func(f *HTTPFilter) bool { return !c.finds(anchor)(f) })
+}
+
 // Has reports whether an anchor may find a filter.
-func (c *Chain) Has(anchor string) bool { return slices.ContainsFunc(c.Filters, c.named(anchor)) }
+func (c *Chain) Has(anchor string) bool { return slices.ContainsFunc(c.Filters, c.finds(anchor)) }
 
 func (c *Chain) apply(a Applied) {
-	added, isAnchor := a.ReadHTTPFilter(a.Value()), c.named(node.Text(a.Anchor()))
+	added, isAnchor := a.ReadHTTPFilter(a.Value()), c.finds(node.Text(a.Anchor()))
 	added.Present = a.Reaches
 	at, slot, operation := slices.IndexFunc(c.Filters, isAnchor), a.Slot(), a.Operation()
 	inserts := operation != "REMOVE" && operation != "REPLACE"
@@ -179,6 +187,7 @@ func (c *Chain) apply(a Applied) {
 			c.lostTo[envoy.Canonical(c.kind, added.Name)] = to
 		}
 	case inserts:
+		added.needsPolicy = !slices.ContainsFunc(c.Filters, func(f *HTTPFilter) bool { return isAnchor(f) && !f.needsPolicy })
 		added.Present = min(added.Present, c.Filters[at].Present)
 		if slot.After {
 			at++
@@ -216,7 +225,7 @@ func (c *Chain) displace(isAnchor func(*HTTPFilter) bool, first int, by *HTTPFil
 func (c *Chain) merge(p *Patch) {
 	anchor, merged := node.Text(p.Anchor()), false
 	for _, f := range c.Filters {
-		if anchor == "" || c.named(anchor)(f) {
+		if anchor == "" || c.finds(anchor)(f) {
 			f.Name, f.Merges, merged = cmp.Or(node.Text(p.Value(), "name"), f.Name), append(f.Merges, p), true
 		}
 	}

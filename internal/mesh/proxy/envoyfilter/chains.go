@@ -10,8 +10,8 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-// Chains finds the patches that bear on a filter, by its name or its type, so that a rule need not build the chain of every proxy.
-// It needs no workload in the input. Where a patch may take a filter away, the Chain decides.
+// Chains finds the patches that bear on a filter, by its name or its type. It needs no workload in the input.
+// Whether a filter is there is not for it to say: it gives those patches to a Chain.
 type Chains struct {
 	// ByName has every HTTP filter that a patch holds, and also what a MERGE holds.
 	ByName Indexes[*HTTPFilter]
@@ -21,11 +21,10 @@ type Chains struct {
 	set       *Set
 	byFamily  Indexes[*HTTPFilter]
 	withIstio map[string]bool
-	// inserting and displacing hold, by the filter's name, the patches that put a filter of any kind in a chain or take it out.
+	// inserting and displacing hold, by the filter's canonical name, the patches that put a filter of any kind in a chain or take it out.
 	inserting, displacing Indexes[*Patch]
 	// appending and displacingLast hold, by applyTo, the patches that may change the end of a chain.
 	appending, displacingLast Indexes[*Patch]
-	threats                   map[*Patch][]*Patch
 	plugins
 }
 
@@ -33,7 +32,7 @@ type Chains struct {
 func (s *Set) Chains() *Chains {
 	type patches = Indexes[*Patch]
 	c := &Chains{
-		ByName: Indexes[*HTTPFilter]{}, Merges: patches{}, set: s, withIstio: map[string]bool{}, threats: map[*Patch][]*Patch{},
+		ByName: Indexes[*HTTPFilter]{}, Merges: patches{}, set: s, withIstio: map[string]bool{},
 		inserting: patches{}, displacing: patches{}, appending: patches{}, displacingLast: patches{},
 	}
 	for _, p := range s.Patches() {
@@ -46,7 +45,7 @@ func (s *Set) Chains() *Chains {
 func (c *Chains) add(p *Patch) {
 	anchor, name := node.Text(p.Anchor()), node.Text(p.Value(), "name")
 	removes, replaces := p.Operation() == "REMOVE", p.Operation() == "REPLACE"
-	if anchor != "" && (removes || replaces && name != anchor) {
+	if p.displaces() {
 		c.displacing.Add(p.CanonicalAnchor(), p.Scope, p)
 	}
 	if (removes || replaces) && envoy.IsTerminal(p.CanonicalAnchor()) {
@@ -58,7 +57,7 @@ func (c *Chains) add(p *Patch) {
 	p.Walk(func(o *envoy.Object) {
 		merged := o.Parent == nil && p.Merges()
 		if slices.Contains(envoy.FilterTypes, o.Message) && (!merged || name != anchor) {
-			c.inserting.Add(node.Text(o.Node, "name"), p.Scope, p)
+			c.inserting.Add(envoy.Canonical(o.Message, node.Text(o.Node, "name")), p.Scope, p)
 		}
 		if p.holdsHTTPFilter(o) {
 			f := p.ReadHTTPFilter(o.Node)
@@ -68,6 +67,23 @@ func (c *Chains) add(p *Patch) {
 			}
 		}
 	})
+}
+
+// displaces reports whether the patch leaves no filter of its anchor's name.
+func (p *Patch) displaces() bool {
+	return p.NeedsAnchor() && (p.Operation() == "REMOVE" || p.Operation() == "REPLACE" && node.Text(p.Value(), "name") != p.Anchor().Value)
+}
+
+func (c *Chains) inserts(p *Patch, name string) bool {
+	return slices.Contains(c.inserting[name].Meeting(p.Scope), p)
+}
+
+// PolicyForAnchor names the kind of policy without which istiod does not add the patch's anchor, or gives "".
+func (p *Patch) PolicyForAnchor() string {
+	if kind := KindCallingFor(p.CanonicalAnchor()); p.ApplyTo() == "HTTP_FILTER" && kind != mesh.ServiceKind.Name {
+		return kind
+	}
+	return ""
 }
 
 // OfFamily lists the HTTP filters of one type that may be in the chains of a scope, Istio's own included.
@@ -147,4 +163,30 @@ func KindCallingFor(name string) string {
 		}
 	}
 	return ""
+}
+
+// KeepsLast reports whether the patch is for chains of HTTP or network filters that still end as Istio made them.
+func (c *Chains) KeepsLast(p *Patch) bool {
+	switch p.ApplyTo() {
+	case "HTTP_FILTER":
+		if !p.InConnectionManager() {
+			return false
+		}
+	case "NETWORK_FILTER":
+	default:
+		return false
+	}
+	return len(c.displacingLast[p.ApplyTo()].Meeting(p.Scope)) == 0
+}
+
+// AfterLast reports whether the patch puts a filter after the one that has to end its chain: the router, the HTTP
+// connection manager or the TCP proxy.
+func (c *Chains) AfterLast(p *Patch) bool {
+	slot := p.Slot()
+	return slot.After && (slot.Anchor == "" || envoy.IsTerminal(slot.Anchor)) && c.KeepsLast(p)
+}
+
+// ReplacesLast reports whether the patch's filter takes the place of the one that ends its chain, and nothing is put after it.
+func (c *Chains) ReplacesLast(p *Patch) bool {
+	return p.Operation() == "REPLACE" && envoy.IsTerminal(p.CanonicalAnchor()) && len(c.appending[p.ApplyTo()].Meeting(p.Scope)) == 0
 }

@@ -23,6 +23,9 @@ type HTTPFilter struct {
 	Merges []*Patch
 	// RenamedBy is, in Chains, the MERGE that may give the filter another name. It is then listed under both.
 	RenamedBy *Patch
+
+	// needsPolicy is true, where an anchor is judged, for a filter that is there only with a policy that the input lacks.
+	needsPolicy bool
 }
 
 // Disabled reports whether the filter is off unless a route switches it on.

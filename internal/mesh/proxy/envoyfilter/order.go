@@ -59,16 +59,14 @@ func (p *Patch) Before(other *Patch) bool {
 	return p.Precedes(other.Filter)
 }
 
-// sortOn puts the filters of one proxy in the order that istiod applies them on a minor. Where creation time decides,
+// compareAsApplied puts the filters of one proxy in the order that istiod applies them on a minor. Where creation time decides,
 // those that the cluster shows as older come first, and those that are applied together go by name, as istiod breaks a tie.
-func sortOn(filters []*Filter, minor istio.Minor) {
+func (f *Filter) compareAsApplied(other *Filter, minor istio.Minor) int {
 	created := func(f *Filter) string {
 		const notYet = "9999"
 		return cmp.Or(node.Text(f.Resource.Root(), "metadata", "creationTimestamp"), notYet)
 	}
-	slices.SortStableFunc(filters, func(a, b *Filter) int {
-		return cmp.Or(a.compareOn(b, minor), cmp.Compare(created(a), created(b)), cmp.Compare(a.Resource.Name(), b.Resource.Name()))
-	})
+	return cmp.Or(f.compareOn(other, minor), cmp.Compare(created(f), created(other)), cmp.Compare(f.Resource.Name(), other.Resource.Name()))
 }
 
 // filtersFor returns the EnvoyFilters whose namespace and selector do not rule a proxy out, in the order that istiod applies them.
@@ -79,6 +77,6 @@ func (s *Set) filtersFor(proxy Proxy) []*Filter {
 			filters = append(filters, f)
 		}
 	}
-	sortOn(filters, proxy.Minor)
+	slices.SortStableFunc(filters, func(a, b *Filter) int { return a.compareAsApplied(b, proxy.Minor) })
 	return filters
 }

@@ -116,3 +116,9 @@ func (p *Patch) asAlternative(plugin Plugin) alternative {
 		scope: scope, listener: node.JSON(rest.Match("listener")), name: node.Text(p.Value(), "name"), value: node.JSON(p.Value()),
 	}
 }
+
+// sees reports whether istiod may have applied the other patch when it comes to p, in the order that a Chain follows.
+func (p *Patch) sees(other *Patch) bool {
+	return p.Merges() || other.ApplyTo() != p.ApplyTo() || p.Minors == 0 ||
+		slices.ContainsFunc(p.Minors.List(), func(minor istio.Minor) bool { return !p.appliedBefore(other, minor) })
+}
