@@ -53,7 +53,7 @@ func reportFault(j *rewrite.Job, r *manifest.Resource, fault crd.Fault) {
 	case fault.Kind == crd.Malformed:
 		j.Report(rewrite.Malformed, at, "%s", fault.Text)
 	case fault.Kind == crd.Unknown:
-		j.Report(rewrite.SpecInvalid, at, "%s", fault.Text)
+		j.Report(rewrite.SpecInvalid, at, "%s", fault.Text).Minors &^= fault.Has
 	default:
 		instead := cmp.Or(fieldAdvice[fault.Text], "do without it")
 		if later != 0 {

@@ -19,7 +19,7 @@ func checkOperators(j *rewrite.Job) {
 	minors := j.Target.Minors & operatorGone.Targets
 	for _, r := range j.All() {
 		if minors != 0 && r.Is("install.istio.io", "IstioOperator") && r.Name() != "" && !r.LocalConfig() {
-			j.Report(operatorGone, fn.At(r, nil), "Istio %s has no in-cluster operator, so applying this does nothing; give it to istioctl, or install with Helm", minors)
+			j.Pass.Report(operatorGone.Rule, fn.At(r, nil), "Istio %s has no in-cluster operator, so applying this does nothing; give it to istioctl, or install with Helm", minors)
 		}
 	}
 }

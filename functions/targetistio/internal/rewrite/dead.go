@@ -26,7 +26,8 @@ var startsToRun = Declare(istio.Always, fn.Rule{
 func (e *Editor) RefuseIfDead(at *node.Node, form string, works istio.Set) {
 	if e.From != 0 && !e.From.Meets(works) {
 		e.Report(deadOnSource, at, "%s does not work on Istio %s, so rewriting it would switch on what is off there; "+
-			"delete it or, if it should run, set from to a version on which it did, such as from=%s", form, e.From, nearest(works, e.From))
+			"delete it or, if it should run, set from to a version on which it did, such as from=%s", form, e.From, nearest(works, e.From)).
+			On(e.Job.Target.Minors &^ works)
 	}
 }
 

@@ -111,7 +111,7 @@ func PortClaims(j *rewrite.Job) {
 		check := func(at *node.Node, key string) {
 			if minors, sure := known().emptyOn(p, key); minors != 0 {
 				r, text := describeMove(key, minors, sure)
-				p.Report(r, at, "%s", text)
+				p.Only(minors).Report(r, at, "%s", text)
 			}
 		}
 		p.Walk(func(o *envoy.Object) {

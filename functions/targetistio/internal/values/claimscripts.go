@@ -51,7 +51,7 @@ func (r claimReader) checkPayloadReads() {
 	for _, read := range r.reads {
 		if mayReadPayload(read) {
 			rule, text := describeMove(istio.ClaimsKey, minors, sure)
-			r.Report(rule, read.Line, "%s", text)
+			r.Report(rule, read.Line, "%s", text).On(minors)
 		}
 	}
 }
@@ -87,9 +87,10 @@ func (r claimReader) portIssuerReads() (found bool) {
 		rule, text := describeMove(key, minors, sure)
 		switch {
 		case !sure || read.Table == "":
-			r.Report(rule, read.Line, "%s", text)
+			r.Report(rule, read.Line, "%s", text).On(minors)
 		case read.Iterated || slices.ContainsFunc(istio.ListClaims, r.parsed.Mentions):
-			r.Report(rule, read.Line, "%s. The claims %s and %s are lists there, not strings", text, istio.ListClaims[0], istio.ListClaims[1])
+			r.Report(rule, read.Line, "%s. The claims %s and %s are lists there, not strings", text, istio.ListClaims[0], istio.ListClaims[1]).
+				On(minors)
 		default:
 			r.Patch.RefuseIfDead(r.Node, "reading JWT claims under the issuer", ^istio.ClaimsUnderPayload.Set)
 			r.Report(claimsKeyPorted, read.Line, "on Istio %s the claims are under %s, so this reads nil", minors, istio.ClaimsKey).
