@@ -52,8 +52,6 @@ func fold(findings fn.Findings, r *manifest.Resource, minor istio.Minor) (verdic
 var onlyOnARange = map[string]fn.Verdict{
 	// The dispatcher that older minors need takes the place of an entry that newer ones reject.
 	"EnvoyFilter web/switches": fn.Fixable,
-	// The script of an extension that cannot be ported is not read.
-	"TrafficExtension shop/token": fn.NotChecked,
 }
 
 func compareFiles(t *testing.T, pattern string) {

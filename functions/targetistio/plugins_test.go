@@ -42,6 +42,8 @@ func TestEveryPatchFollowsItsPlugin(t *testing.T) {
 		"a pinned variant":         {"1.20-1.22", loginPlugin + withPatches(after(`proxy: {proxyVersion: '^1\.20'}, `, name120, "x = 1"), after(`proxy: {proxyVersion: '^1\.2[1-9]'}, `, name121, "x = 2")), [3]int{1, 1, 0}},
 		"down without the plugin":  {"1.20-1.22", withPatches(after("", name126, "x = 1")), [3]int{1, 1, 0}},
 		"replaced under its name":  {"1.22", loginPlugin + withPatches(anchored("", name120, "REPLACE", own), after("", name120, "x = 1")), [3]int{1, 1, 0}},
+		"removed in a range":       {"1.14-1.22", loginPlugin + withPatches(anchored("", name120, "REMOVE", ""), insert("", name120, script("x = 0"))), [3]int{1, 1, 0}},
+		"replaced in a range":      {"1.14-1.22", loginPlugin + withPatches(anchored("", name121, "REPLACE", own), after("", name120, "x = 1")), [3]int{2, 1, 0}},
 		"removed, then put back":   {"1.22", loginPlugin + withPatches(anchored("", name120, "REMOVE", ""), insert("", name120, script("x = 0"))), [3]int{0, 1, 0}},
 		"a patch's filter, not it": {"1.22", loginPlugin + withPatches(insert("", name120, script("x = 0")), after("", name120, "x = 1")), [3]int{1, 0, 0}},
 	} {

@@ -57,22 +57,23 @@ func PortTrafficExtensions(j *rewrite.Job) {
 	after := envoyfilter.Read(j.Mesh, j.Target.Minors)
 	for _, e := range scripts {
 		e.compareChains(after)
-		// A script that is refused is not read.
-		if finding := reportExtension(j, e.resource, e.subject, e.refusal); e.refusal != "" {
-			finding.But(fn.Fixable, finding.Minors&^e.refusedOn).But(fn.NotChecked, j.Target.Minors&^finding.Minors)
+		finding := reportExtension(j, e.resource, e.subject, e.refusal)
+		finding.But(fn.Fixable, finding.Minors&^e.refusedOn)
+		// What is refused on every version is taken out, so that no later rule reports it again. Its script is then not read.
+		if j.Target.Minors.Within(e.refusedOn) {
+			finding.But(fn.NotChecked, j.Target.Minors&^finding.Minors)
+			j.Remove(e.resource)
 		}
 	}
 	j.Mesh = j.Mesh.Again()
 	*j = *rewrite.New(j.Pass, j.Target, j.From)
 }
 
-// reportExtension takes a refused resource out, so that no later rule reports it again. After an error nothing is written.
 func reportExtension(j *rewrite.Job, r *manifest.Resource, subject manifest.Identity, refusal string) (finding *fn.Finding) {
 	oldest := j.Target.Minors.First()
 	if refusal != "" {
 		finding = j.Report(kindUnserved, fn.At(r, nil), "Istio %s has no TrafficExtension, and %s; write it by hand, or use Istio %s",
 			oldest, refusal, istio.TrafficExtensions.First())
-		j.Remove(r)
 	} else {
 		finding = j.Report(extensionPorted, fn.At(r, nil), "Istio %s has no TrafficExtension", oldest).Changed("it is now %s", r)
 	}
@@ -106,9 +107,11 @@ func becomeWasmPlugin(j *rewrite.Job, r *manifest.Resource) {
 	switch {
 	case !node.IsMap(node.Get(spec, "wasm")):
 		reportExtension(j, r, subject, "this one has neither lua nor wasm")
+		j.Remove(r)
 		return
 	case onGatewayPort && !j.Target.Minors.Within(istio.PluginMatchesGatewayPorts.Set):
 		reportExtension(j, r, subject, "there a WasmPlugin that is limited to a port never runs on a gateway")
+		j.Remove(r)
 		return
 	}
 	for key, value := range node.Fields(node.Delete(spec, "wasm")) {

@@ -49,11 +49,19 @@ func (c *Chains) PluginNamed(filter string, s Scope) (Plugin, bool) {
 	return plugin, ok && len(c.inserting[filter].Meeting(s)) == 0
 }
 
-// PluginAnchor is PluginOf for a patch's anchor, unless another patch may have inserted a filter of that name by then.
+// PluginAnchor is PluginOf for a patch's anchor, unless another patch may have inserted a filter of that name by then, on every minor.
 func (c *Chains) PluginAnchor(p *Patch) (Plugin, bool) {
 	anchor := node.Text(p.Anchor())
 	plugin, ok := c.PluginOf(anchor)
-	return plugin, ok && !slices.ContainsFunc(c.inserting[anchor].Meeting(p.Scope), func(other *Patch) bool { return other != p && p.sees(other) })
+	isFirst := func(other *Patch) bool {
+		isLate := func(minor istio.Minor) bool {
+			return other.ApplyTo() == p.ApplyTo() && !p.Merges() && p.appliedBefore(other, minor)
+		}
+		// Of the copies of a patch for each name of the filter, only one is applied.
+		isCopy := other.Operation() == p.Operation() && node.Equal(other.Value(), p.Value())
+		return !isCopy && !slices.ContainsFunc(p.Minors.List(), isLate)
+	}
+	return plugin, ok && !slices.ContainsFunc(c.inserting[anchor].Meeting(p.Scope), isFirst)
 }
 
 // Cover records that copies of a patch, which is anchored on a plugin's filter, now find it on more minors.
@@ -115,10 +123,4 @@ func (p *Patch) asAlternative(plugin Plugin) alternative {
 		applyTo: p.ApplyTo(), operation: p.Operation(), plugin: plugin.Form.Kind + " " + plugin.Namespace + "." + plugin.Name,
 		scope: scope, listener: node.JSON(rest.Match("listener")), name: node.Text(p.Value(), "name"), value: node.JSON(p.Value()),
 	}
-}
-
-// sees reports whether istiod may have applied the other patch when it comes to p, in the order that a Chain follows.
-func (p *Patch) sees(other *Patch) bool {
-	return p.Merges() || other.ApplyTo() != p.ApplyTo() || p.Minors == 0 ||
-		slices.ContainsFunc(p.Minors.List(), func(minor istio.Minor) bool { return !p.appliedBefore(other, minor) })
 }
