@@ -56,6 +56,10 @@ func httpFilter(anchor, value string) string {
 		"{name: envoy.filters.network.http_connection_manager, subFilter: {name: "+anchor+"}}}}}, patch: {operation: INSERT_BEFORE, value: {"+value+"}}}]")
 }
 
+func routeTo(host string) string {
+	return networking("VirtualService", "edge/v", "hosts: [www], http: [{route: [{destination: {host: "+host+"}}]}]")
+}
+
 const (
 	ambient = "---\napiVersion: v1\nkind: Namespace\nmetadata: {name: shop, labels: {istio.io/dataplane-mode: ambient}}\n"
 	grpcWeb = "name: envoy.filters.http.grpc_web, typed_config: {'@type': type.googleapis.com/envoy.extensions.filters.http.grpc_web.v3.GrpcWeb}"
@@ -67,6 +71,7 @@ var (
 	twoEntries     = networking("ServiceEntry", "a/api", "hosts: [api.example.com], resolution: DNS") +
 		networking("ServiceEntry", "b/api", "hosts: [api.example.com], resolution: DNS, location: MESH_EXTERNAL")
 	externalName = doc("v1", "Service", "edge/db", "spec: {type: ExternalName, externalName: db.example.com}")
+	ingress      = doc("networking.k8s.io/v1", "Ingress", "edge/i", "spec: {ingressClassName: istio, defaultBackend: {service: {name: db}}}")
 	cartService  = doc("v1", "Service", "shop/cart", "spec: {}")
 )
 
@@ -199,6 +204,37 @@ var twins = []twin{
 	{"metric-rotation", "1.27-1.28", fn.Warning, pods("a/b", "", "name: istio-proxy, image: auto, env: [{name: METRIC_ROTATION_INTERVAL, value: 10m}]"), "istio-proxy", "app"},
 	{"cni-excluded-namespaces", "1.29-1.30", fn.Error, strings.Replace(ambient, "shop", "kube-system", 1) + release("cni", "cni", "1.29.1", "a: b"), "a: b", "excludeNamespaces: []"},
 	{"iptables-repair", "1.29", fn.Info, release("cni", "cni", "1.28.4", "profile: ambient") + istiod("1.28.3", ""), "1.28.4", "1.29.0"},
+	{"gateway-renamed", "1.16-1.17", fn.Error, managedGateway + routeTo("public"), "host: public", "host: other"},
+	{"gateway-concurrency", "1.18", fn.Warning, release("edge", "gateway", "1.17.8", "") + istiod("1.17.8", "") +
+		networking("ProxyConfig", "istio-system/p", "image: {}"), "image: {}", "concurrency: 4"},
+	{"gateway-chart-replicas", "1.19", fn.Warning, release("edge", "gateway", "1.18.7", "kind: Deployment, autoscaling: {enabled: false}"), "Deployment", "DaemonSet"},
+	{"base-chart-rbac", "1.18-1.19", fn.Error, doc("rbac.authorization.k8s.io/v1", "RoleBinding", "edge/b",
+		"subjects: [{name: istiod-service-account, namespace: istio-system}]"), "istio-system", "tools"},
+	{"base-chart-rbac", "1.18-1.19", fn.Error, "{apiVersion: v1, kind: Secret, metadata: {name: a, annotations: " +
+		"{kubernetes.io/service-account.name: istiod-service-account}}}", "istiod-service-account", "istiod"},
+	{"external-name-alias", "1.20-1.21", fn.Error, externalName + ingress, "istio", "nginx"},
+	{"external-name-alias", "1.20-1.21", fn.Error, externalName + strings.Replace(ingress, "istio", "mesh", 1) +
+		doc("networking.k8s.io/v1", "IngressClass", "/mesh", "spec: {controller: istio.io/ingress-controller}"), "istio.io", "example.com"},
+	{"external-name-alias", "1.20-1.21", fn.Error, externalName + gatewayAPI("v1alpha2", "TCPRoute", "edge/r", "rules: [{backendRefs: [{name: db}]}]"), "[{name: db", "[{name: a"},
+	{"external-name-alias", "1.20-1.21", fn.Error, externalName + networking("VirtualService", "edge/v", "http: [{mirror: {host: db}}]"), "host: db", "host: a"},
+	{"external-name-alias", "1.20-1.21", fn.Error, externalName + routeTo("a") + cartService +
+		doc("v1", "Service", "edge/a", "spec: {type: ExternalName, externalName: db.edge.svc.cluster.local}"), "db.edge", "cart.shop"},
+	{"external-name-alias", "1.21", fn.Error, externalName + istiod("1.20.8",
+		"meshConfig: {extensionProviders: [{name: a, envoyExtAuthzHttp: {service: db.edge.svc.cluster.local}}]}"), "db.edge", "a.edge"},
+	{"gateway-name-label", "1.23-1.24", fn.Error, doc("cilium.io/v2", "CiliumNetworkPolicy", "edge/n",
+		"spec: {endpointSelector: {matchLabels: {istio.io/gateway-name: a}}}"), "istio.io/", "gateway.networking.k8s.io/"},
+	{"wildcard-host-order", "1.20-1.21", fn.Warning, networking("VirtualService", "a/all", "hosts: ['*.com'], exportTo: [., b]") +
+		networking("VirtualService", "b/eu", "hosts: ['*.eu.com'], exportTo: [.]"), "[., b]", "[.]"},
+	{"duplicate-host-order", "1.24", fn.Warning, istiod("1.23.6", "a: b") + twoEntries, "a: b", "meshConfig: {defaultServiceExportTo: [.]}"},
+	{"service-namespace-order", "1.29-1.30", fn.Warning, twoEntries + routeTo("api.example.com"), "http:", "gateways: [g], http:"},
+	{"dns-obeys-exclusions", "1.22-1.23", fn.Warning, networking("ProxyConfig", "shop/p", "environmentVariables: {ISTIO_META_DNS_CAPTURE: 'true'}") +
+		pods("shop/a", "traffic.sidecar.istio.io/excludeOutboundPorts: '53'", "name: a"), "annotations: {", "annotations: {sidecar.istio.io/inject: 'false', "},
+	{"stats-compression", "1.29", fn.Warning, istiod("1.28.3", "sidecarInjectorWebhook: {injectedAnnotations: {sidecar.istio.io/statsCompression: gzip}}"), "statsCompression", "a"},
+	{"stats-compression", "1.28-1.29", fn.Warning, strings.Replace(managedGateway, "listeners",
+		"infrastructure: {annotations: {sidecar.istio.io/statsCompression: gzip}}, listeners", 1), "statsCompression", "a"},
+	{"debug-endpoint-auth", "1.28-1.29", fn.Warning, release("kiali", "kiali-operator", "2.0.0", "cr: {create: true, namespace: tools}"), "tools", "istio-system"},
+	{"gateway-allow-filter", "1.32", fn.Error, istiod("1.31.2", "env: {ENABLE_GATEWAY_API_HTTPROUTE_AUTH: 'true'}") +
+		strings.Replace(httpFilter("envoy.filters.http.rbac", grpcWeb), "web", "istio-system", 1), "'true'", "'false'"},
 	{"retired-locations", "", fn.Warning, istiod("1.30.3", "a: b"), "a: b", "global: {hub: docker.io/istio}"},
 }
 

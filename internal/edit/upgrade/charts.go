@@ -12,6 +12,8 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
+	sources "meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -39,7 +41,8 @@ func (t *trial) reportRelease(severity fn.Severity, r *release, format string, a
 
 func (t *trial) gatewayReplicas() {
 	for _, r := range t.helmReleases(settings.Gateway) {
-		if s := r.get("autoscaling", "enabled"); s.Stated() && !node.IsTrue(s.Node) && !r.get("replicaCount").Stated() {
+		s := r.get("autoscaling", "enabled")
+		if s.Stated() && !node.IsTrue(s.Node) && !r.get("replicaCount").Stated() && r.text("kind") != "DaemonSet" {
 			t.reportSetting(fn.Warning, s, "replicaCount", "nothing says how many pods the gateway %s has", r.helm.Release.Name).
 				pin(r, node.Int(1), "replicaCount")
 		}
@@ -169,9 +172,18 @@ func (t *trial) oldRBAC() {
 		t.report(fn.Error, fn.At(r, name), "the base chart no longer has %s, which is now %s", name.Value, successor).
 			fix(in(r, name), SetText, successor)
 	}
+	isOld := func(name *node.Node, in string) bool {
+		return node.Text(name) == oldAccount && match.SameNamespace(in, namespace).Possible()
+	}
 	for _, w := range t.Workloads() {
-		if name := node.Get(w.Pod, "spec", "serviceAccountName"); node.Text(name) == oldAccount && w.Labels["app"] != install.Istiod {
+		if name := node.Get(w.Pod, "spec", "serviceAccountName"); isOld(name, w.Namespace) && w.Labels["app"] != install.Istiod {
 			rename(w.Resource, name, account)
+		}
+	}
+	for _, r := range t.Select(mesh.Kind{Name: "Secret"}) {
+		// Kubernetes deletes the token of an account that is gone, so whoever holds it needs the new one.
+		if name := node.Get(r.Peek("metadata"), "annotations", "kubernetes.io/service-account.name"); isOld(name, r.Namespace()) {
+			t.report(fn.Error, fn.At(r, name), "the base chart no longer has %s, which is now %s", name.Value, account)
 		}
 	}
 	for _, r := range t.Select(rbacKinds...) {
@@ -183,7 +195,7 @@ func (t *trial) oldRBAC() {
 			t.report(fn.Error, fn.At(r, role), "the base chart no longer has %s, which is now %s", role.Value, roles[role.Value])
 		}
 		for _, subject := range node.Items(r.Peek(), "subjects") {
-			if name := node.Get(subject, "name"); node.Text(name) == oldAccount {
+			if name := node.Get(subject, "name"); isOld(name, node.Text(subject, "namespace")) {
 				rename(r, name, account)
 			}
 		}
@@ -215,11 +227,13 @@ func (t *trial) debugClients() {
 	for _, r := range t.Select(mesh.Kind{Group: "kiali.io", Name: "Kiali"}) {
 		check(r, cmp.Or(node.Text(r.Peek(), "spec", "deployment", "namespace"), r.Namespace()))
 	}
-	const chart = "kiali-server"
-	for _, r := range t.Select(mesh.Kind{Group: "helm.toolkit.fluxcd.io", Name: "HelmRelease"}, applicationKind) {
-		spec := r.Peek("spec")
-		if node.Text(spec, "chart", "spec", "chart") == chart || node.Text(spec, "source", "chart") == chart {
-			check(r, cmp.Or(node.Text(spec, "targetNamespace"), node.Text(spec, "destination", "namespace"), r.Namespace()))
+	declarations := t.Select(mesh.Kind{Group: "helm.toolkit.fluxcd.io", Name: "HelmRelease"}, applicationKind)
+	for _, r := range sources.In(slices.DeleteFunc(declarations, func(r *manifest.Resource) bool { return !r.Mentions("kiali") })) {
+		switch given := values.Merge(r.Layers); {
+		case r.Chart == "kiali-server":
+			check(r.Resource, r.Namespace)
+		case r.Chart == "kiali-operator" && node.IsTrue(given.Get("cr", "create")):
+			check(r.Resource, cmp.Or(given.Text("cr", "spec", "deployment", "namespace"), given.Text("cr", "namespace"), r.Namespace))
 		}
 	}
 }

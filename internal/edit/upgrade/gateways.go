@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -74,6 +75,11 @@ func (f *finder) usersOf(g *manifest.Resource) (places []fn.Place) {
 	for _, r := range f.Select(mesh.Kind{Group: "networking.k8s.io", Name: "Ingress"}) {
 		node.Walk(r.Peek(), func(n *node.Node) { add(r, node.Get(n, "service", "name")) })
 	}
+	f.eachDestination(func(r *manifest.Resource, at *node.Node, host string) {
+		if r.Kind() != "Ingress" && host == route.Qualify(g.Name(), g.Namespace(), f.ClusterDomain()) {
+			places = append(places, fn.At(r, at))
+		}
+	})
 	return places
 }
 
@@ -83,7 +89,11 @@ func (t *trial) gatewayConcurrency() {
 		return strings.Contains(node.Text(annotations, proxyConfigAnnotation), "concurrency")
 	}
 	setsForAll := func(r *release) bool { return r.get("meshConfig", "defaultConfig", "concurrency").Stated() }
-	if slices.ContainsFunc(t.of(settings.Istiod), setsForAll) {
+	isMeshWide := func(r *manifest.Resource) bool {
+		a := policy.AttachmentOf(t.Mesh, r)
+		return a.InRoot == match.Yes && len(a.Selector) == 0 && node.Get(r.Peek("spec"), "concurrency") != nil
+	}
+	if slices.ContainsFunc(t.of(settings.Istiod), setsForAll) || slices.ContainsFunc(t.List(proxyConfigKind), isMeshWide) {
 		return
 	}
 	for _, r := range t.helmReleases(settings.Gateway) {
@@ -99,7 +109,7 @@ func (t *trial) gatewayConcurrency() {
 	}
 	for _, w := range t.Workloads() {
 		if w.Proxy != workload.Gateway || w.Pod == nil || w.Resource.Implied() != nil ||
-			setsConcurrency(node.Get(w.Pod, "metadata", "annotations")) {
+			setsConcurrency(node.Get(w.Pod, "metadata", "annotations")) || t.fromProxyConfig(w, "concurrency") != nil {
 			continue
 		}
 		for _, container := range w.Containers() {
@@ -136,6 +146,11 @@ var watchers = []mesh.Kind{
 	{Group: "monitoring.coreos.com", Name: "ServiceMonitor"},
 }
 
+var networkPolicies = []mesh.Kind{
+	{Group: "networking.k8s.io", Name: "NetworkPolicy"},
+	{Group: "cilium.io", Name: "CiliumNetworkPolicy"}, {Group: "cilium.io", Name: "CiliumClusterwideNetworkPolicy"},
+}
+
 func (t *trial) oldGatewayLabel() {
 	const old = workload.OldGatewayNameLabel
 	severity, fact := fn.Warning, "the label "+old+" is deprecated, and the pods of a new gateway lack it from 1.24"
@@ -143,7 +158,7 @@ func (t *trial) oldGatewayLabel() {
 		t.minors, severity, fact = gone, fn.Error, "the pods of a new gateway lack the label "+old+", so this no longer applies to them"
 	}
 	kinds := slices.Concat(mesh.RootKinds,
-		[]mesh.Kind{mesh.IstioGateway, mesh.ServiceKind, {Group: "networking.k8s.io", Name: "NetworkPolicy"}})
+		networkPolicies, []mesh.Kind{mesh.IstioGateway, mesh.ServiceKind})
 	for _, r := range t.List(append(kinds, watchers...)...) {
 		node.Walk(r.Peek("spec"), func(n *node.Node) {
 			at, names, op := node.Get(n, old), []string{node.Text(n, old)}, RenameKey

@@ -134,7 +134,9 @@ func (t *trial) rbacAnchors() {
 			continue
 		}
 		isGateway := func(w *mesh.Workload) bool { return w.Proxy == workload.Gateway }
-		if picked := p.Attachment.Picked(); len(picked) == 0 || slices.ContainsFunc(picked, isGateway) {
+		// One for the whole mesh reaches gateways that are out of sight too.
+		isMeshWide := p.Attachment.InRoot.Possible() && len(p.Attachment.Selector)+len(p.Attachment.Targets) == 0
+		if picked := p.Attachment.Picked(); isMeshWide || len(picked) == 0 || slices.ContainsFunc(picked, isGateway) {
 			t.report(fn.Error, fn.At(p.Resource, p.Anchor()),
 				"this patch no longer finds a gateway's filter for ALLOW policies, which is named %s", renamed)
 		}

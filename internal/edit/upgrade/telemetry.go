@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 func (t *trial) defaultZipkin() {
@@ -29,15 +31,24 @@ func (t *trial) defaultZipkin() {
 	}
 }
 
-// tracer takes the tracer's key in an extension provider, and that in the proxy's config.
-func (t *trial) tracer(provider, legacy string) {
-	for _, r := range t.of(settings.Istiod) {
+// eachProvider visits the extension providers of each revision, with the values that hold them.
+func (f *finder) eachProvider(visit func(providers *values.Values, item *node.Node)) {
+	for _, r := range f.of(settings.Istiod) {
 		from, keys := r.source([]string{"meshConfig", "extensionProviders"})
 		for _, item := range node.Items(from.Get(keys...)) {
-			if s := from.SettingOf(node.Get(item, provider)); isUsers(s) {
-				t.reportSetting(fn.Error, s, "provider "+node.Text(item, "name"), "%s", t.change.Harm)
-			}
+			visit(from, item)
 		}
+	}
+}
+
+// tracer takes the tracer's key in an extension provider, and that in the proxy's config.
+func (t *trial) tracer(provider, legacy string) {
+	t.eachProvider(func(providers *values.Values, item *node.Node) {
+		if s := providers.SettingOf(node.Get(item, provider)); isUsers(s) {
+			t.reportSetting(fn.Error, s, "provider "+node.Text(item, "name"), "%s", t.change.Harm)
+		}
+	})
+	for _, r := range t.of(settings.Istiod) {
 		if s := r.get("meshConfig", "defaultConfig", "tracing", legacy); s.Stated() {
 			t.reportSetting(fn.Error, s, "meshConfig.defaultConfig.tracing", "%s", t.change.Harm)
 		} else if s := r.get("global", "proxy", "tracer"); node.Text(s.Node) == legacy {
@@ -90,9 +101,23 @@ func (t *trial) wasmAttributes() {
 }
 
 func (t *trial) statsCompression() {
+	const key = "sidecar.istio.io/statsCompression"
 	for _, w := range t.Workloads() {
-		if value := node.Get(w.Pod, "metadata", "annotations", "sidecar.istio.io/statsCompression"); value != nil {
+		annotations := cmp.Or(node.Get(w.Pod, "metadata", "annotations"), w.Annotations)
+		value := node.Get(annotations, key)
+		if value == nil {
+			continue
+		}
+		// An IstioOperator's gateway may have it from another file.
+		if _, isOwn := w.Resource.Locate(value); isOwn {
 			t.report(fn.Warning, fn.At(w.Resource, value), "%s", t.change.Harm).fix(in(w.Resource, value), Delete, "")
+		} else {
+			t.report(fn.Warning, fn.At(w.Resource, nil), "%s", t.change.Harm)
+		}
+	}
+	for _, r := range t.of(settings.Istiod) {
+		if s := r.get("sidecarInjectorWebhook", "injectedAnnotations", key); s.Stated() {
+			t.reportSetting(fn.Warning, s, key, "%s", t.change.Harm).fix(s, Delete, "")
 		}
 	}
 }

@@ -13,7 +13,10 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -40,26 +43,27 @@ func (f *finder) definitions() map[string][]definition {
 	return hosts
 }
 
-// eachDestination visits the hosts that routes send traffic to.
+var routeKinds = []mesh.Kind{
+	mesh.VirtualService, mesh.HTTPRoute, mesh.GRPCRoute,
+	{Group: gateway.APIGroup, Name: "TLSRoute"}, {Group: gateway.APIGroup, Name: "TCPRoute"},
+}
+
+// eachDestination visits the hosts that routes and Ingresses send traffic to.
 func (f *finder) eachDestination(visit func(r *manifest.Resource, at *node.Node, host string)) {
-	for _, r := range f.Select(mesh.VirtualService) {
-		node.Walk(r.Peek("spec"), func(n *node.Node) {
-			if host := node.Get(n, "destination", "host"); host != nil {
-				visit(r, host, f.hostOf(r, host))
-			}
-		})
-	}
-	for _, r := range f.Select(mesh.HTTPRoute, mesh.GRPCRoute) {
-		if f.isForOtherControllers(r) {
+	for _, r := range f.Select(routeKinds...) {
+		if mesh.KindOf(r) != mesh.VirtualService && f.isForOtherControllers(r) {
 			continue
 		}
-		for _, rule := range node.Items(r.Peek("spec"), "rules") {
-			for _, ref := range node.Items(rule, "backendRefs") {
-				if kind := node.Text(ref, "kind"); kind == "" || kind == mesh.ServiceKind.Name {
-					visit(r, ref, route.Qualify(node.Text(ref, "name"), cmp.Or(node.Text(ref, "namespace"), r.Namespace()), f.ClusterDomain()))
-				}
-			}
+		for _, to := range route.Read(r).Destinations(f.ClusterDomain()) {
+			visit(r, cmp.Or(node.Get(to.Node, "host"), to.Node), strings.ToLower(to.Host))
 		}
+	}
+	for _, r := range route.Ingresses(f.Mesh) {
+		node.Walk(r.Peek("spec"), func(n *node.Node) {
+			if name := node.Get(n, "service", "name"); name != nil {
+				visit(r, name, f.hostOf(r, name))
+			}
+		})
 	}
 }
 
@@ -76,11 +80,23 @@ func (t *trial) externalNames() {
 	t.eachDestination(func(r *manifest.Resource, at *node.Node, host string) {
 		const fact = "this route fails, since %s is only an alias of %s, which no Service or ServiceEntry"
 		switch target := targets[host]; {
+		case targets[target] != "":
+			t.report(fn.Error, fn.At(r, at), "this route fails, since %s is only an alias of %s, which is an alias too", host, target)
 		case target == "" || len(hosts[target]) > 0:
 		case strings.HasSuffix(target, ".svc."+t.ClusterDomain()):
 			t.reportUndecided(fn.At(r, at), fact+" in the input defines", host, target)
 		default:
 			t.report(fn.Error, fn.At(r, at), fact+" defines", host, target)
+		}
+	})
+	t.eachProvider(func(providers *values.Values, item *node.Node) {
+		for _, provider := range node.Fields(item) {
+			s := providers.SettingOf(node.Get(provider, "service"))
+			host := node.Text(s.Node)
+			if target := targets[host[strings.Index(host, "/")+1:]]; target != "" && isUsers(s) {
+				t.reportSetting(fn.Error, s, "provider "+node.Text(item, "name"),
+					"proxies cannot reach this provider, since %s is only an alias of %s and gets no cluster", host, target)
+			}
 		}
 	})
 	for _, r := range t.Select(mesh.VirtualService, mesh.DestinationRule) {
@@ -114,7 +130,8 @@ func (t *trial) overlappingWildcards() {
 	for _, host := range slices.Sorted(maps.Keys(wildcards)) {
 		own := wildcards[host]
 		for i := 2; i <= len(host); i++ {
-			if wider, found := wildcards["*"+host[i:]]; found && wider.Resource != own.Resource {
+			if wider, found := wildcards["*"+host[i:]]; found && wider.Resource != own.Resource &&
+				t.seenTogether(own.Resource, wider.Resource, "defaultVirtualServiceExportTo") {
 				t.report(fn.Warning, fn.At(own.Resource, own.host), "%s wins over %s of %s, even if that is older", host, wider.host.Value, wider)
 				break
 			}
@@ -140,13 +157,45 @@ func (t *trial) passthroughTargetPorts() {
 	}
 }
 
-// contenders returns two definitions of a host that one proxy may see, from different namespaces, or nil.
-func contenders(all []definition) []definition {
+// exportedTo returns the namespaces whose proxies see a resource, or nil for all. fallback is the mesh config's key for its kind.
+func (f *finder) exportedTo(r *manifest.Resource, fallback string) []string {
+	namespaces := node.Texts(r.Peek("spec"), "exportTo")
+	if list := r.Annotation("networking.istio.io/exportTo"); list != "" {
+		namespaces = strings.Split(strings.ReplaceAll(list, " ", ""), ",")
+	}
+	if configs := f.Configs(); len(namespaces) == 0 && len(configs) > 0 {
+		namespaces = node.Texts(configs[0].Get(fallback))
+	}
+	if len(namespaces) == 0 || slices.Contains(namespaces, "*") {
+		return nil
+	}
+	if i := slices.Index(namespaces, "."); i >= 0 {
+		namespaces[i] = r.Namespace()
+	}
+	return namespaces
+}
+
+// seenTogether reports whether the proxies of some namespace see both resources.
+func (f *finder) seenTogether(a, b *manifest.Resource, fallback string) bool {
+	first, second := f.exportedTo(a, fallback), f.exportedTo(b, fallback)
+	return first == nil || second == nil || slices.ContainsFunc(first, func(namespace string) bool { return slices.Contains(second, namespace) })
+}
+
+// contenders returns two definitions of a host that one proxy may see, from other namespaces than one another's, or nil.
+func (f *finder) contenders(all []definition) []definition {
+	if len(all) < 2 {
+		return nil
+	}
+	const fallback = "defaultServiceExportTo"
 	exported := slices.DeleteFunc(slices.Clone(all), func(d definition) bool {
-		return slices.Equal(node.Texts(d.Peek("spec"), "exportTo"), []string{"."}) || d.Annotation("networking.istio.io/exportTo") == "."
+		return slices.Equal(f.exportedTo(d.Resource, fallback), []string{d.Namespace()})
 	})
-	if i := slices.IndexFunc(exported, func(d definition) bool { return d.Namespace() != exported[0].Namespace() }); i >= 0 {
-		return []definition{exported[0], exported[i]}
+	for i, a := range exported {
+		for _, b := range exported[i+1:] {
+			if a.Namespace() != b.Namespace() && f.seenTogether(a.Resource, b.Resource, fallback) {
+				return []definition{a, b}
+			}
+		}
 	}
 	return nil
 }
@@ -154,7 +203,7 @@ func contenders(all []definition) []definition {
 func (t *trial) duplicateHosts() {
 	hosts := t.definitions()
 	for _, host := range slices.Sorted(maps.Keys(hosts)) {
-		pair := contenders(hosts[host])
+		pair := t.contenders(hosts[host])
 		// Services come first, so this is a Service beside a ServiceEntry.
 		if all := hosts[host]; pair == nil && all[0].host == nil && all[len(all)-1].host != nil {
 			pair = []definition{all[0], all[len(all)-1]}
@@ -181,7 +230,11 @@ func (t *trial) duplicateHosts() {
 func (t *trial) routesToDuplicateHosts() {
 	hosts, seen := t.definitions(), map[string]bool{}
 	t.eachDestination(func(r *manifest.Resource, at *node.Node, host string) {
-		if pair := contenders(hosts[host]); pair != nil && !seen[host] {
+		// istiod looks for a destination's namespace only on behalf of a sidecar's route.
+		if own := route.Read(r); !own.ForSidecars() && !own.IsDelegate() {
+			return
+		}
+		if pair := t.contenders(hosts[host]); pair != nil && !seen[host] {
 			seen[host] = true
 			t.report(fn.Warning, fn.At(r, at), "sidecars of other namespaces may change between %s and %s for this destination", pair[0], pair[1])
 		}
@@ -256,7 +309,7 @@ func (t *trial) excludedDNS() {
 	for _, w := range t.Workloads() {
 		ports := node.Get(w.Pod, "metadata", "annotations", "traffic.sidecar.istio.io/excludeOutboundPorts")
 		ranges := node.Get(w.Pod, "metadata", "annotations", "traffic.sidecar.istio.io/excludeOutboundIPRanges")
-		if cmp.Or(ports, ranges) != nil && t.capturesDNS(w) {
+		if cmp.Or(ports, ranges) != nil && w.Proxy != workload.NoProxy && t.capturesDNS(w) {
 			check(in(w.Resource, ports), in(w.Resource, ranges))
 		}
 	}
@@ -264,10 +317,29 @@ func (t *trial) excludedDNS() {
 
 func (f *finder) capturesDNS(w *mesh.Workload) bool {
 	own, _ := f.ProxySetting(w, "proxyMetadata", dnsCapture)
+	own = cmp.Or(f.fromProxyConfig(w, "environmentVariables", dnsCapture), own)
 	if config := f.ConfigOf(w); own == nil && config != nil {
 		own = config.Get("defaultConfig", "proxyMetadata", dnsCapture) // Unlike other fields, proxyMetadata is merged.
 	}
 	return sameValue(node.Text(own), "true")
+}
+
+var proxyConfigKind = mesh.Kind{Group: "networking.istio.io", Name: "ProxyConfig"}
+
+// fromProxyConfig returns a field of the narrowest ProxyConfig that reaches a workload and sets it, or nil.
+func (f *finder) fromProxyConfig(w *mesh.Workload, keys ...string) (value *node.Node) {
+	best := -1
+	for _, r := range f.List(proxyConfigKind) {
+		a, own := policy.AttachmentOf(f.Mesh, r), node.Get(r.Peek("spec"), keys...)
+		rank := len(a.Selector)
+		if a.Namespace == w.Namespace {
+			rank++
+		}
+		if own != nil && rank > best && a.Reaches(w).Possible() {
+			value, best = own, rank
+		}
+	}
+	return value
 }
 
 // mayHoldResolver is true for a network, and for the addresses that kube-dns and NodeLocal DNS usually have.

@@ -1,7 +1,6 @@
 package route
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -133,12 +132,7 @@ func (t *Table) readSelectors() *match.Index[*manifest.Resource] {
 
 // serversAreGenerated looks for an Ingress, which istiod turns into a Gateway, and for Knative's operator, which writes its own.
 func (t *Table) serversAreGenerated() bool {
-	return len(t.mesh.List(operatorKind)) > 0 ||
-		slices.ContainsFunc(t.mesh.List(mesh.Kind{Group: "networking.k8s.io", Name: "Ingress"}), isForIstio)
-}
-
-func isForIstio(ingress *manifest.Resource) bool {
-	return cmp.Or(ingress.Annotation("kubernetes.io/ingress.class"), node.Text(ingress.Root(), "spec", "ingressClassName")) == "istio"
+	return len(t.mesh.List(operatorKind)) > 0 || len(Ingresses(t.mesh)) > 0
 }
 
 // byAddress finds the Gateways that name an existing Service, by that Service's name.
