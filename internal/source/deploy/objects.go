@@ -3,8 +3,6 @@ package deploy
 import (
 	"bytes"
 	"cmp"
-	"net/url"
-	"path/filepath"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
@@ -64,8 +62,7 @@ func (d *declarer) resourcesOf(u *unit.Unit) []*manifest.Resource {
 	files := u.Files
 	if u.NeedsRender() {
 		stream, _ := d.Renderer.Stream(u)
-		path := filepath.Join(u.Spec.Dir, "<"+url.PathEscape(u.Name)+">")
-		files = []unit.File{{Path: path, Data: stream, Source: manifest.Source{Tracer: u.Output(d.Renderer.Sources, stream)}}}
+		files = []unit.File{{Path: u.StreamPath(), Data: stream, Source: manifest.Source{Tracer: u.Output(d.Renderer.Sources, stream)}}}
 	}
 	var resources []*manifest.Resource
 	for _, f := range files {

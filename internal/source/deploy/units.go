@@ -108,6 +108,13 @@ func (d *declarer) add(each deployment, dir string, u *unit.Unit) {
 	if dir != "" {
 		u.From = each.sought()
 	}
+	for earlier := 0; u.NeedsRender(); earlier++ {
+		u.NameStream(earlier)
+		if !d.seen[u.StreamPath()] {
+			d.seen[u.StreamPath()] = true
+			break
+		}
+	}
 	if each.unit != nil && each.unit.NeedsRender() {
 		u.DeclaredIn = each.unit
 	}

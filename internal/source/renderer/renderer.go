@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -175,8 +173,8 @@ func (r *Renderer) Render(units []*unit.Unit) {
 			if noteMissing(u, renderings[i].omitted, unfilled); err != nil {
 				return err
 			}
-			// Findings go by the tracer. The path differs from that of every other file, and tells by its directory which Application deploys it.
-			path := filepath.Join(u.Spec.Dir, "<"+url.PathEscape(u.Name)+">")
+			// Findings go by the tracer.
+			path := u.StreamPath()
 			u.Files = []unit.File{{Path: path, Data: stream, Source: manifest.Source{Owner: "part of " + u.Name, Tracer: u.Output(r.Sources, stream)}}}
 			// Helm prints some YAML that kubectl would reject, and kustomize none.
 			if u.Set, err = r.Load(u); err == nil && u.Spec.IsChart {

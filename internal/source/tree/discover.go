@@ -90,7 +90,8 @@ func (t *Tree) followPlain() error {
 	for _, u := range t.Units {
 		for _, release := range u.Releases {
 			clusters[u.Cluster] = true
-			readsFiles = readsFiles || slices.ContainsFunc(release.Layers, func(layer values.Layer) bool { return layer.File != "" })
+			readsFiles = readsFiles || len(release.Inputs) > 0 ||
+				slices.ContainsFunc(release.Layers, func(layer values.Layer) bool { return layer.File != "" })
 		}
 	}
 	hasVariants := t.Mode == Check && slices.ContainsFunc(t.Problems, func(p Problem) bool {

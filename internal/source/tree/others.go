@@ -40,7 +40,12 @@ func (t *Tree) OtherUnits(files []string) []*unit.Unit {
 		Helmfiles: found.Helmfiles,
 		Plain:     slices.DeleteFunc(deployers, func(f unit.File) bool { return used[f.Real] }), Strays: map[string]manifest.Source{},
 	})
-	key := func(u *unit.Unit) string { return renderer.Key(u.Spec) + fmt.Sprint(u.Variables) }
+	key := func(u *unit.Unit) string {
+		// This search reads only some of the manifests that Flux would list for a directory without a kustomization.
+		spec := u.Spec
+		spec.Listed = nil
+		return renderer.Key(spec) + fmt.Sprint(u.Variables)
+	}
 	known := map[string]bool{}
 	for _, u := range t.Units {
 		known[key(u)] = true
@@ -71,7 +76,9 @@ func (t *Tree) addRepositories(files []string) {
 	}
 }
 
-// searchEverywhere also returns the files that may hold an Argo CD or Flux object.
+var deployerWords = []string{"argoproj.io/", "toolkit.fluxcd.io/", "kind: ConfigMap", "kind: Secret"}
+
+// searchEverywhere also returns the files that may hold an Argo CD or Flux object, or its variables.
 func (t *Tree) searchEverywhere() (found unit.Found, deployers []unit.File) {
 	seen := map[string]bool{}
 	visit := func(path string, entry fs.DirEntry, _ error) error {
@@ -95,7 +102,7 @@ func (t *Tree) searchEverywhere() (found unit.Found, deployers []unit.File) {
 		}
 		if extension == ".yaml" || extension == ".yml" || extension == ".json" {
 			data, _ := t.Repository.ReadFile(path)
-			if bytes.Contains(data, []byte("argoproj.io/")) || bytes.Contains(data, []byte("toolkit.fluxcd.io/")) {
+			if slices.ContainsFunc(deployerWords, func(word string) bool { return bytes.Contains(data, []byte(word)) }) {
 				deployers = append(deployers, unit.File{Path: t.Repository.Name(path), Real: path, Data: data})
 			}
 		}

@@ -2,9 +2,12 @@
 package unit
 
 import (
+	"cmp"
 	"errors"
+	"net/url"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/render"
@@ -17,6 +20,8 @@ import (
 // Unit is what one render gives, or some manifests that need none.
 type Unit struct {
 	Name string
+	// streamName is the name that it was declared under, before that was made unique, or "".
+	streamName string
 	// Cluster is "" if nothing says where the unit goes.
 	Cluster   string
 	Namespace string
@@ -83,6 +88,19 @@ type File struct {
 	Source     manifest.Source
 	// Remote holds the remote charts that a plain manifest declares.
 	Remote []*Unit
+}
+
+// NameStream keeps the path of its stream when the unit is renamed. earlier is how many units of the directory have had its name.
+func (u *Unit) NameStream(earlier int) {
+	u.streamName = u.Name
+	if earlier > 0 {
+		u.streamName += " #" + strconv.Itoa(earlier+1)
+	}
+}
+
+// StreamPath differs from the path of every other file, and tells by its directory which Application deploys it.
+func (u *Unit) StreamPath() string {
+	return filepath.Join(u.Spec.Dir, "<"+url.PathEscape(cmp.Or(u.streamName, u.Name))+">")
 }
 
 // NeedsRender reports whether the unit is a kustomization or a chart.
