@@ -31,7 +31,7 @@ var pinned = rules.Add(fn.Rule{
 
 var undecided = rules.Add(fn.Rule{
 	Code: "upgrade-decision-needed", Severity: fn.Error,
-	Summary: "The upgrade would lose auth or traffic, and no setting may prevent that without your decision.",
+	Summary: "The upgrade would lose auth or traffic, or change behavior that cannot be pinned here, and needs your decision.",
 	Effect:  "Nothing changes.",
 	Advice:  "Do what the message says and run it again, or add the change's name to `accept`.",
 })
@@ -49,6 +49,7 @@ func (j *job) remedy(impacts []*upgrade.Impact) {
 			impact.Edits = append(impact.Edits, impact.IfAccepted...)
 		}
 		var err error
+		lacksPin := false
 		switch {
 		case len(impact.Edits) > 0:
 			if err = j.edit(impact); err == nil && !impact.Change.NeedsSuccessor {
@@ -58,6 +59,7 @@ func (j *job) remedy(impacts []*upgrade.Impact) {
 			if err = j.pin(impact); err == nil {
 				continue
 			}
+			lacksPin = !errors.Is(err, errRendered) && !errors.Is(err, errNoField)
 		}
 		message := impact.Message
 		if err != nil {
@@ -66,6 +68,8 @@ func (j *job) remedy(impacts []*upgrade.Impact) {
 		switch {
 		case isAccepted:
 			j.report(noted, impact, "%s; you accepted that", message)
+		case lacksPin:
+			j.report(undecided, impact, "%s; make room for it, or to go on without it, set accept=%s", message, id)
 		case errors.Is(err, errRendered) || impact.Severity == fn.Warning || impact.Severity == fn.Info && err != nil:
 			j.report(manualStep, impact, "%s", message)
 		case impact.Severity == fn.Error:
@@ -128,7 +132,6 @@ var errRendered = errors.New("the chart's values are not in sight; set it where 
 
 func (j *job) pin(impact *upgrade.Impact) error {
 	var made []string
-	var at fn.Place
 	for _, pin := range impact.Pins {
 		for _, c := range j.charts {
 			if c.Name != pin.Chart || pin.Of != nil && pin.Of != c {
@@ -141,11 +144,12 @@ func (j *job) pin(impact *upgrade.Impact) error {
 				return other.Name == c.Name && pin.Of == nil && slices.Contains(j.charts, other)
 			}
 			spelled := pin
+			impact.Place = cmp.Or(impact.Place, placeOf(c))
 			var err error
 			if spelled.Keys, err = setting.Set(c, pin.Keys, pin.Value, slices.DeleteFunc(j.Mesh.Charts(), getsPin)); err != nil {
 				return err
 			}
-			made, at = append(made, spelled.String()), placeOf(c)
+			made = append(made, spelled.String())
 		}
 		for _, o := range j.operators {
 			keys := inOperator(o, pin)
@@ -158,10 +162,12 @@ func (j *job) pin(impact *upgrade.Impact) error {
 			if err := j.setInOperator(o, keys, pin.Value); err != nil {
 				return err
 			}
-			made, at = append(made, pin.String()), fn.At(o.Files[0], nil)
+			made, impact.Place = append(made, pin.String()), cmp.Or(impact.Place, fn.At(o.Files[0], nil))
 		}
 	}
-	isHere := func(in *install.Install) bool { return !j.isRunApart(in.Resource) }
+	isHere := func(in *install.Install) bool {
+		return j.Holds(in.Resource) || in.Resource.Implied() == nil && !j.isRunApart(in.Resource)
+	}
 	if len(made) == 0 && len(j.istiods) > 0 && !slices.ContainsFunc(j.istiods, isHere) {
 		return nil
 	}
@@ -169,7 +175,6 @@ func (j *job) pin(impact *upgrade.Impact) error {
 		return errRendered
 	}
 	fact, _, _ := strings.Cut(impact.Message, "; to keep the old behavior")
-	impact.Place = cmp.Or(impact.Place, at)
 	finding := j.report(pinned, impact, "%s", fact).Changed("set %s", strings.Join(slices.Compact(made), ", "))
 	if impact.Change.ID != upgrade.RetiredLocations {
 		finding.Change += ", which keeps the old behavior; accept=" + impact.Change.ID + " takes the new one"

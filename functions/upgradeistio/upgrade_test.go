@@ -167,6 +167,15 @@ func TestAnAcceptedCompatibilityVersionGoes(t *testing.T) {
 	}
 }
 
+func TestValuesInAStringTakeAPinAndThenARemedy(t *testing.T) {
+	input := strings.Replace(istiod("1.23.6"), "valuesObject: {"+hub+"}", "values: |\n        defaults: {pilot: {replicaCount: 2}}", 1)
+	got := fntest.Run(t, definition, "version: 1.24.6", input)
+	if got.Failed() || strings.Contains(got.Output, "defaults") || !strings.Contains(got.Output, "replicaCount: 2") ||
+		!strings.Contains(got.Output, "ENABLE_INBOUND_RETRY_POLICY") {
+		t.Error(got.Text(), got.Output)
+	}
+}
+
 func operator(spec string) string {
 	return "apiVersion: install.istio.io/v1alpha1\nkind: IstioOperator\nmetadata: {name: mesh}\nspec: {" + spec + "}\n"
 }

@@ -67,15 +67,22 @@ func (g group) everything() *manifest.Set {
 
 // write plans the edits, and adds to the findings what came of that.
 func (t *Tree) write(job *config.Job, p *plan.Planner, desired plan.Outputs, findings fn.Findings) (fn.Findings, []driver.Change, error) {
+	lines := newReviser(job)
+	if lines != nil {
+		p.Reviser = lines
+	}
 	planned, err := p.Plan(desired)
 	if len(planned.Disagreements) > 0 {
-		refusal, err := refuse(job, planned.Disagreements)
+		refusal, err := refuse(job, planned)
 		return append(findings, refusal), nil, err
 	}
 	for _, f := range findings {
 		if f.Resource != nil && f.Resource.IsAdded() && planned.Homes[f.Resource.Root()] != "" {
 			f.Resource.MoveTo(planned.Homes[f.Resource.Root()])
 		}
+	}
+	if lines != nil {
+		findings = append(findings, lines.beside(findings)...)
 	}
 	if err != nil || len(planned.Unverified) == 0 {
 		return findings, planned.Changes, err

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,13 +15,17 @@ import (
 )
 
 const (
-	asTransformer  = `For a kustomization, list meshpatch.yaml under transformers, and build with "kustomize build --enable-alpha-plugins --enable-exec".`
+	asTransformer = `For a kustomization, list meshpatch.yaml under transformers, and build with "kustomize build --enable-alpha-plugins --enable-exec".`
+	unstated      = "No line of the named files, changed by itself, gives that"
+	byHand        = "Give the install a value of its own among the inputs, and run again. To upgrade by hand, first see what " +
+		`"meshpatch check --istio VERSION" lists, since a run at the new version pins nothing.`
 	asPostRenderer = `For a chart, give Helm 3 "--post-renderer meshpatch --post-renderer-args run --post-renderer-args --config=meshpatch.yaml".` + "\n" +
 		`For Helm 4, install meshpatch's plugins/helm, and leave out "--post-renderer-args run".`
 )
 
 // refuse names the units that disagree, and shows how to patch their output instead.
-func refuse(job *config.Job, disagreements []plan.Disagreement) (*fn.Finding, error) {
+func refuse(job *config.Job, planned plan.Plan) (*fn.Finding, error) {
+	disagreements := planned.Disagreements
 	finding := &fn.Finding{Rule: fn.EditRefused, Severity: fn.EditRefused.Severity}
 	lines := []string{"no edit of the sources gives the right result in every unit:"}
 	var ways []string
@@ -34,6 +39,10 @@ func refuse(job *config.Job, disagreements []plan.Disagreement) (*fn.Finding, er
 	}
 	if slices.ContainsFunc(disagreements, func(d plan.Disagreement) bool { return d.Generates }) {
 		lines = append(lines, "--into DIR gives generated resources to another unit.")
+	}
+	if newReviser(job) != nil {
+		finding.Message = strings.Join(append(lines, cmp.Or(planned.Shared, unstated)+".", byHand), "\n")
+		return finding, nil
 	}
 	pipeline, err := config.Pipeline("fixes", job.Steps)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/plan"
 	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -132,6 +133,9 @@ func (t *Tree) editFile(files map[string]trace.Edit, edit setting.Edit) error {
 		file = trace.Edit{Original: data, Data: data, Creates: err != nil}
 	}
 	data, err := withDocument(file.Data, edit.Before, edit.After)
+	if err != nil && edit.Resource.Source().Tracer != nil || errors.As(err, new(*manifest.Error)) {
+		data, err = plan.EditTemplate(file.Data, edit.Resource, edit.Before, edit.After)
+	}
 	if err == nil && !bytes.Equal(data, file.Original) {
 		file.Data = data
 		files[edit.File] = file

@@ -27,6 +27,15 @@ type FileReader interface {
 	InputFiles() []string
 }
 
+// Reviser is a Function that replaces pieces of text, such as a version. In a source tree, one that rendering fills in
+// is edited where it is stated.
+type Reviser interface {
+	// Successors returns the pieces of a value that the function may replace, each with its successor.
+	Successors(value string) map[string]string
+	// Revise takes a line of a source file, after all other edits. It may change a comment. The finding has no place, or is nil.
+	Revise(line string) (string, *Finding)
+}
+
 // Definition describes a function to the drivers.
 type Definition struct {
 	// Kind is the kind of its config.

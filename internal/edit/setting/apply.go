@@ -24,8 +24,12 @@ func Apply(s values.Setting, edit func(root *node.Node) error) error {
 	if whole.Text == nil || whole.Parameter != nil {
 		return edit(node.List(whole.Root, s.Resource.Root()))
 	}
-	before := node.Clone(whole.Root)
-	if err := edit(whole.Root); err != nil {
+	// The tree may have values already that the string has yet to get.
+	before, err := manifest.ParseText(whole.Text.Value)
+	if err == nil {
+		err = edit(whole.Root)
+	}
+	if err != nil {
 		return err
 	}
 	return toText(whole.Text, before, whole.Root)

@@ -59,7 +59,7 @@ func Begin(in fn.Input, override bool) *Draft {
 // placesOf returns the whole layers and the other parts of a release's declaration.
 func placesOf(r *values.Release) []values.Layer {
 	places := []values.Layer{{Resource: r.Resource, Root: r.Node, File: r.File}}
-	for _, at := range []values.Setting{r.VersionAt, r.RepositoryAt} {
+	for _, at := range append([]values.Setting{r.VersionAt, r.RepositoryAt}, r.Parameters...) {
 		places = append(places, values.Layer{Resource: at.Resource, Root: at.Node, File: at.File})
 	}
 	for _, layer := range r.Layers {
@@ -105,7 +105,7 @@ func (d *Draft) End() ([]Edit, fn.Findings) {
 				continue
 			}
 			done[place.Root] = true
-			if err := d.toDocument(place); err != nil {
+			if err := d.toDocument(place, c.Release.Parameters); err != nil {
 				d.refuse(fn.AtSetting(values.Setting{Layer: place, Node: place.Root}), "%v; make the change by hand", err)
 			}
 			if !d.set.Holds(place.Resource) && !slices.ContainsFunc(documents, func(l values.Layer) bool { return l.Resource == place.Resource }) {
@@ -130,8 +130,8 @@ func (d *Draft) refuse(at fn.Place, format string, args ...any) {
 var errComputed = errors.New("a setting that has to change here is filled in by a template or a generator")
 
 // toDocument makes the edits of a tree that was parsed from a string of a document, or copied from a part of it, in that document.
-func (d *Draft) toDocument(place values.Layer) error {
-	before, document := d.before[place.Root], place.Resource.Root()
+func (d *Draft) toDocument(place values.Layer, parameters []values.Setting) error {
+	before, document := withParameters(d.before[place.Root], place.Root, parameters), place.Resource.Root()
 	switch {
 	case before == nil && place.Resource.Line() == 0:
 		document.Content = place.Root.Content
@@ -139,7 +139,7 @@ func (d *Draft) toDocument(place values.Layer) error {
 	case before == nil || node.Equal(before, place.Root):
 		return nil
 	case place.Text == nil:
-		if !Merge(before, place.Root, Twin(document, place.Root)) {
+		if twin := Twin(document, place.Root); twin != place.Root && !Merge(before, place.Root, twin) {
 			return errComputed
 		}
 		return nil
@@ -152,6 +152,27 @@ func (d *Draft) toDocument(place values.Layer) error {
 		return toParameter(document, text, place, before)
 	}
 	return toText(text, before, place.Root)
+}
+
+// withParameters returns before with the parameters that after has. They are edited where they are given, and not in the template.
+func withParameters(before, after *node.Node, parameters []values.Setting) *node.Node {
+	if before == nil || after == nil || len(parameters) == 0 {
+		return before
+	}
+	if slices.ContainsFunc(parameters, func(p values.Setting) bool { return p.Node == after }) {
+		return after
+	}
+	copied := *before
+	copied.Content = slices.Clone(before.Content)
+	for i, child := range before.Content {
+		switch {
+		case node.IsMap(before) && i%2 == 1:
+			copied.Content[i] = withParameters(child, node.Get(after, before.Content[i-1].Value), parameters)
+		case node.IsList(before) && i < len(after.Content):
+			copied.Content[i] = withParameters(child, after.Content[i], parameters)
+		}
+	}
+	return &copied
 }
 
 // toParameter changes the value of a parameter, or takes it out of its list.

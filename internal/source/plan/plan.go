@@ -41,16 +41,24 @@ type Planner struct {
 	Config string
 	// Run runs the job again on some units, as their files are now, and on those that go with them. It returns nil if the job fails.
 	Run func([]*unit.Unit) Outputs
+	// Reviser is nil for a job that may edit only what the sources hold as it stands.
+	Reviser Reviser
 
 	// variants and readers are kept between attempts.
 	variants map[variantKey]*variant
 	readers  []*unit.Unit
+	// fills holds the files from which rendering fills in what the job replaces, with only that edit.
+	// shared says why such an edit was not made, or is "".
+	fills  map[string][]byte
+	shared string
 }
 
 // Plan is the edits of the source files, or else the reasons why there are none.
 type Plan struct {
 	Changes       []driver.Change
 	Disagreements []Disagreement
+	// Shared says that a value could not be edited where it is stated, since something else takes it from there too, or is "".
+	Shared string
 	// Unverified holds the units that read an edited file, and that did not render before either.
 	Unverified []*unit.Unit
 	// Homes holds the name of the file of each generated resource that gets one.
@@ -68,8 +76,22 @@ type Disagreement struct {
 
 // Plan returns the source edits after which each unit renders to its desired output.
 func (p *Planner) Plan(desired Outputs) (Plan, error) {
-	p.variants = map[variantKey]*variant{}
 	p.mark(desired, p.Tree.Units)
+	planned, err := p.place(desired)
+	if err != nil || len(planned.Disagreements) == 0 || p.Reviser == nil {
+		return planned, err
+	}
+	if left, restore := p.editFills(desired); left != nil {
+		defer restore()
+		planned, err = p.place(left)
+	}
+	planned.Shared = p.shared
+	return planned, err
+}
+
+// place puts each change into the source that holds its field.
+func (p *Planner) place(desired Outputs) (Plan, error) {
+	p.variants = map[variantKey]*variant{}
 	// Further edits of those files start from these.
 	repository := p.Tree.Repository
 	repository.Edits = map[string][]byte{}
@@ -248,6 +270,9 @@ func (a *attempt) changes() []driver.Change {
 	}
 	var changes []driver.Change
 	all := a.withFiles()
+	if a.Reviser != nil {
+		a.reviseLines(all)
+	}
 	for _, path := range slices.Sorted(maps.Keys(all)) {
 		edit := all[path]
 		change := driver.SourceChange(a.Tree.Repository.Name(path), path, edit.Original, edit.Data)

@@ -72,7 +72,7 @@ func (p *Planner) variantOf(u *unit.Unit, branch trace.Branch) *variant {
 		if err != nil {
 			continue
 		}
-		if bytes.Equal(stream, u.Files[0].Data) {
+		if bytes.Equal(stream, u.Files[0].Data) && p.fills == nil {
 			v.stream = stream
 			break
 		}
@@ -83,6 +83,10 @@ func (p *Planner) variantOf(u *unit.Unit, branch trace.Branch) *variant {
 			v.stream, v.desired = stream, desired
 		}
 		restore()
+		if ran && p.fills != nil {
+			v.stream, _ = p.Tree.Renderer.Afresh(u, p.force(v, p.fills)) // Then it is a variant that does not render.
+			v.desired = rebased(desired, stream, v.stream)
+		}
 		if ran {
 			break
 		}

@@ -128,6 +128,8 @@ func (a *attempt) wanted(e expectation) resources {
 // differs says how a render would differ from what is expected, or is "".
 func (a *attempt) differs(e expectation) string {
 	edited, unedited := map[string][]byte{}, map[string][]byte{}
+	maps.Copy(edited, a.fills)
+	maps.Copy(unedited, a.fills)
 	for path, edit := range a.edits {
 		edited[path] = edit.Data
 		// A file that also has new values for a chart renders otherwise by those alone.

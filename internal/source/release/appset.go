@@ -8,6 +8,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // This file expands an ApplicationSet, as far as the repository tells what it generates.
@@ -24,11 +25,14 @@ type applicationSet struct {
 	read []string
 	// asksServer names a generator that does. It stands for one Application, whose parameters are unknown.
 	asksServer string
+	// documents gives, for each string of the generator and of its files, the document that holds it.
+	documents map[*node.Node]values.Layer
 }
 
 func (rd Reader) expand(r *manifest.Resource) (apps []Application, failure error) {
 	for _, generator := range node.Items(r.Root(), "spec", "generators") {
 		set := &applicationSet{Reader: rd, resource: r, spec: node.Get(r.Root(), "spec")}
+		set.noteStrings(values.Layer{Resource: r}, generator)
 		all, err := set.generate(generator)
 		for _, parameters := range all {
 			var app Application
@@ -59,6 +63,7 @@ func (s *applicationSet) application(generator, parameters *node.Node) (Applicat
 	if err != nil {
 		return Application{}, err
 	}
+	given := s.passOn(template, filled, parameters)
 	patch, err := fill(patchText)
 	if err != nil {
 		return Application{}, err
@@ -68,6 +73,7 @@ func (s *applicationSet) application(generator, parameters *node.Node) (Applicat
 		filled = Overlay(filled, patch)
 	}
 	app := Application{Resource: s.resource, Name: node.Text(filled, "metadata", "name"), Spec: node.Get(filled, "spec"), Inputs: s.read}
+	app.parameters = given
 	if s.asksServer == "" {
 		return app, err
 	}
@@ -171,9 +177,12 @@ func (s *applicationSet) fromMatrix(generators []*node.Node) ([]*node.Node, erro
 		return nil, err
 	}
 	// A generator's values are filled in later, with its own parameters too.
-	bare := node.Clone(generators[1])
-	for _, settings := range node.Fields(bare) {
-		node.Delete(settings, "values")
+	bare := node.Map()
+	for kind, settings := range node.Fields(generators[1]) {
+		own := *settings
+		own.Content = slices.Clone(own.Content)
+		node.Delete(&own, "values")
+		node.Set(bare, kind, &own)
 	}
 	var all []*node.Node
 	for _, first := range firsts {

@@ -29,6 +29,8 @@ type Application struct {
 	Unknown string
 	// Inputs holds the resolved paths of the files that it was generated from.
 	Inputs []string
+	// parameters holds those of the generator that stand in Spec as their own nodes.
+	parameters []values.Setting
 }
 
 // Applications returns those that a resource is or generates. After an error there may be more.
@@ -159,6 +161,7 @@ func (rd Reader) ChartOf(source Source) *values.Release {
 		Name:      cmp.Or(node.Text(helm, "releaseName"), source.App.Name),
 		Namespace: cmp.Or(node.Text(helm, "namespace"), node.Text(source.App.Spec, "destination", "namespace")),
 		Options:   OptionsOf(helm),
+		Inputs:    slices.Clone(source.App.Inputs),
 	}
 	if source.Dir != "" {
 		rd.useDirectory(release, source.Dir)
@@ -198,6 +201,7 @@ func (rd Reader) ChartOf(source Source) *values.Release {
 			addAt(release, values.Layer{Resource: r}, node.Text(parameter, "name"), node.String(string(data)))
 		}
 	}
+	useParameters(release, source.App.parameters)
 	return release
 }
 

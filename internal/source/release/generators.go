@@ -77,6 +77,7 @@ func (s *applicationSet) parametersIn(file string) ([]*node.Node, error) {
 		return nil, err
 	}
 	for _, layer := range layers {
+		s.noteStrings(layer, layer.Root)
 		if node.IsList(layer.Root) {
 			return node.Items(layer.Root), nil
 		}

@@ -81,10 +81,9 @@ func (s *state) parseTemplate(dir, file string, p part, scope *node.Node) (layer
 		return values.Layer{}, false, err
 	}
 	layer = layers[len(layers)-1]
+	layer.File = file
 	if text != p.text {
 		layer.Resource.TraceBy(filledLines{name, p, strings.Split(text, "\n")})
-	} else {
-		layer.File = file
 	}
 	return layer, whole && !isUnknown(text), nil
 }

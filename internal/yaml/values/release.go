@@ -44,6 +44,8 @@ type Release struct {
 	Locked bool
 	// RepositoryAt and VersionAt are the places that state them, or zero.
 	RepositoryAt, VersionAt Setting
+	// Parameters holds those of a generator that stand in Node as the very nodes that give them, so that an edit goes there.
+	Parameters []Setting
 	// Dir is the resolved directory of a chart that is at hand, and Packed its archive in a parent's charts/.
 	Dir, Packed string
 	// Metadata is its Chart.yaml, if it is in the repository.

@@ -1,0 +1,69 @@
+package upgradeistio
+
+import (
+	"fmt"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/edit/upgrade"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
+	"meshpatch.dev/meshpatch/internal/fn"
+)
+
+// This file is about the text of the sources, which no resource shows.
+
+var anyVersion = lazy.NewRegexp(`1\.\d+(\.\d+(-(alpha|beta|rc)\.\d+)?)?`)
+
+// Successors implements fn.Reviser.
+func (c *Config) Successors(value string) map[string]string {
+	successors := map[string]string{}
+	for _, found := range anyVersion.FindAllStringSubmatch(value, -1) {
+		switch {
+		case c.Version == "":
+		case found[1] == "":
+			successors[found[0]] = istio.MinorIn(c.Version).String()
+		default:
+			successors[found[0]] = c.Version
+		}
+	}
+	for _, l := range changes.RetiredLocations {
+		if strings.Contains(value, l.Old) {
+			successors[l.Old], value = l.New, strings.ReplaceAll(value, l.Old, "")
+		}
+	}
+	return successors
+}
+
+var (
+	renovateComment = lazy.NewRegexp(`(?:^|\s)#\s*renovate:`)
+	address         = lazy.NewRegexp(`(?:\w+://)?[\w-]+(?:\.[\w-]+)+/?[\w./-]*`)
+	// inIstioSource matches a file or a directory of Istio's Git repository at a release.
+	inIstioSource = lazy.NewRegexp(`github(?:usercontent)?\.com[/:]istio/istio\b\S*?[/=](?:release-)?(1\.\d+(?:\.\d+)?)\b`)
+)
+
+// Revise implements fn.Reviser. It moves the location in which Renovate looks for new versions, and names an address that stays behind.
+func (c *Config) Revise(line string) (string, *fn.Finding) {
+	if !strings.Contains(line, "istio") {
+		return line, nil
+	}
+	finding := func(rule *fn.Rule, format string, args ...any) *fn.Finding {
+		return &fn.Finding{Rule: rule, Severity: rule.Severity, Topic: fn.Upgrade, Message: fmt.Sprintf(format, args...)}
+	}
+	code, _, _ := strings.Cut(" "+line, " #")
+	for _, at := range address.FindAllStringIndex(line, -1) {
+		location := line[at[0]:at[1]]
+		switch moved := upgrade.Moved(location); {
+		case moved == "":
+		case renovateComment.MatchString(line[:at[0]]):
+			rest, _ := c.Revise(line[:at[0]] + moved + line[at[1]:])
+			return rest, finding(remedied, "Renovate looks for new versions in %s, which Istio has retired", location).Changed("it is now %s", moved)
+		case at[0] < len(code) && strings.Contains(location, "://"):
+			return line, finding(manualStep, "Istio has retired %s, which this line still names; use %s", location, moved)
+		}
+	}
+	if found := inIstioSource.FindStringSubmatch(code); found != nil && istio.MinorIn(found[1]) < istio.MinorIn(c.Version) {
+		return line, finding(manualStep, "this names a file of Istio %s; see whether it needs that of %s", found[1], c.Version)
+	}
+	return line, nil
+}

@@ -1,0 +1,58 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/engine/config"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+)
+
+// reviser joins the steps of a job that are Revisers, and keeps what they say of lines.
+type reviser struct {
+	steps    []fn.Reviser
+	findings fn.Findings
+}
+
+// newReviser returns nil for a job without such a step.
+func newReviser(job *config.Job) *reviser {
+	r := &reviser{}
+	for _, step := range job.Steps {
+		if own, ok := step.Config.(fn.Reviser); ok {
+			r.steps = append(r.steps, own)
+		}
+	}
+	if len(r.steps) == 0 {
+		return nil
+	}
+	return r
+}
+
+// Successors implements plan.Reviser.
+func (r *reviser) Successors(value string) map[string]string {
+	all := map[string]string{}
+	for _, step := range r.steps {
+		maps.Copy(all, step.Successors(value))
+	}
+	return all
+}
+
+// Revise implements plan.Reviser.
+func (r *reviser) Revise(file string, number int, line string) string {
+	for _, step := range r.steps {
+		var finding *fn.Finding
+		if line, finding = step.Revise(line); finding != nil {
+			finding.Place = fn.Place{Resource: manifest.StandIn(file), Line: number}
+			r.findings = append(r.findings, finding)
+		}
+	}
+	return line
+}
+
+// beside returns the findings on lines of which no other finding speaks.
+func (r *reviser) beside(others fn.Findings) fn.Findings {
+	return slices.DeleteFunc(r.findings, func(own *fn.Finding) bool {
+		return own.Change == "" && slices.ContainsFunc(others, func(other *fn.Finding) bool { return other.Origin() == own.Origin() })
+	})
+}

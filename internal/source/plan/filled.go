@@ -1,0 +1,249 @@
+package plan
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/source/deploy"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+)
+
+// A version is often stated once and filled in elsewhere: by a Flux variable, kustomize's images or replacements, or a chart's values.
+// To find that place, each line that has the old text gets the new one in turn, and the units are rendered again.
+
+// replacement is a piece of text that the job replaces, such as a version.
+type replacement struct{ old, new string }
+
+// lineEdit is a replacement in one line. The line is known by its text and by how many equal ones precede it, since other edits move it.
+type lineEdit struct {
+	path, line string
+	ordinal    int
+	replacement
+}
+
+// maxLineEdits bounds the lines that are tried.
+const maxLineEdits = 200
+
+// editFills edits the lines from which rendering fills in what the job replaces, and returns what then is left to do.
+// The units render as after those edits, until restore is called. left is nil if there is no such line.
+func (p *Planner) editFills(desired Outputs) (left Outputs, restore func()) {
+	f := &fillSearch{Planner: p, desired: desired}
+	for _, r := range p.replacementsIn(desired) {
+		var rest []lineEdit
+		for _, edit := range f.candidates(r) {
+			if !f.try(edit) {
+				rest = append(rest, edit)
+			}
+		}
+		// An entry of kustomize's images works only while its name is that of the image.
+		if len(rest) > 1 {
+			f.try(rest...)
+		}
+	}
+	if len(f.accepted) == 0 {
+		return nil, nil
+	}
+	return f.settle()
+}
+
+// replacementsIn returns those that the job made in rendered units.
+func (p *Planner) replacementsIn(desired Outputs) []replacement {
+	var all []replacement
+	for _, u := range p.Tree.Units {
+		for _, change := range desired[u].Changes {
+			if !u.IsRendered() {
+				break
+			}
+			for _, s := range changedScalars(change.Before, change.After) {
+				successors := p.Reviser.Successors(s.before.Value)
+				for _, old := range slices.Sorted(maps.Keys(successors)) {
+					r := replacement{old, successors[old]}
+					if strings.Count(s.after.Value, r.new) > strings.Count(s.before.Value, r.new) && !slices.Contains(all, r) {
+						all = append(all, r)
+					}
+				}
+			}
+		}
+	}
+	return all
+}
+
+type fillSearch struct {
+	*Planner
+	desired  Outputs
+	accepted []lineEdit
+	// gained counts the values that come out as desired with those, and tried the lines.
+	gained, tried int
+}
+
+func (f *fillSearch) candidates(r replacement) []lineEdit {
+	var paths []string
+	for _, u := range f.Tree.Units {
+		if u.IsRendered() && len(f.desired[u].Changes) > 0 {
+			paths = append(paths, inputsOf(u, maxVariableDepth)...)
+		}
+	}
+	var edits []lineEdit
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+		data, _ := f.Tree.Repository.ReadFile(path) // What cannot be read fills nothing in.
+		if !bytes.Contains(data, []byte(r.old)) || !f.mayList(path) {
+			continue
+		}
+		seen := map[string]int{}
+		for line := range strings.Lines(string(data)) {
+			if r.apply(line) != line && !strings.HasPrefix(strings.TrimSpace(line), "#") && f.tried < maxLineEdits {
+				edits = append(edits, lineEdit{path, line, seen[line], r})
+				seen[line]++
+				f.tried++
+			}
+		}
+	}
+	return edits
+}
+
+// apply leaves alone a longer number that only starts or ends alike.
+func (r replacement) apply(text string) string {
+	const digits = "0123456789"
+	pieces := strings.Split(text, r.old)
+	out := pieces[0]
+	for _, piece := range pieces[1:] {
+		before, after := out[max(len(out)-1, 0):], strings.TrimPrefix(piece, ".")
+		if strings.ContainsAny(before, digits+".") || strings.IndexAny(after, digits) == 0 {
+			out += r.old + piece
+		} else {
+			out += r.new + piece
+		}
+	}
+	return out
+}
+
+// withLines returns a file with those of the edits that are for it.
+func withLines(path string, data []byte, edits []lineEdit) []byte {
+	var out []byte
+	seen := map[string]int{}
+	for line := range strings.Lines(string(data)) {
+		text := line
+		for _, edit := range edits {
+			if edit.path == path && edit.line == line && edit.ordinal == seen[line] {
+				text = edit.apply(text)
+			}
+		}
+		seen[line]++
+		out = append(out, text...)
+	}
+	return out
+}
+
+func (p *Planner) contentsAfter(edits []lineEdit) map[string][]byte {
+	contents := map[string][]byte{}
+	for _, edit := range edits {
+		if contents[edit.path] == nil {
+			data, _ := p.Tree.Repository.ReadFile(edit.path) // It has been read.
+			contents[edit.path] = withLines(edit.path, data, edits)
+		}
+	}
+	return contents
+}
+
+// try keeps some edits if more comes out as desired with them, and nothing else changes in any unit of the repository.
+func (f *fillSearch) try(edits ...lineEdit) bool {
+	edits = slices.Concat(f.accepted, edits)
+	contents, gained := f.contentsAfter(edits), 0
+	var stray string
+	for _, u := range f.readersOf(contents) {
+		stream, err := f.renderAfter(u, contents, maxVariableDepth)
+		if err != nil {
+			return false
+		}
+		own, other := f.compare(u, stream, edits)
+		if gained += own; other != "" {
+			stray = other + " in " + u.Name
+		}
+	}
+	switch last := edits[len(edits)-1]; {
+	case gained <= f.gained:
+		return false
+	case stray != "" && len(edits) == len(f.accepted)+1:
+		f.shared = "The " + last.old + " in " + f.Tree.Repository.Name(last.path) + " also gives " + stray + ", which is not to change"
+		return false
+	case stray != "":
+		return false
+	}
+	f.accepted, f.gained = edits, gained
+	return true
+}
+
+// readersOf returns the rendered units of the repository that some files bear on.
+func (p *Planner) readersOf(contents map[string][]byte) []*unit.Unit {
+	if p.readers == nil {
+		p.readers = p.Tree.OtherUnits(slices.Collect(maps.Keys(contents)))
+	}
+	var units []*unit.Unit
+	for _, u := range slices.Concat(p.Tree.Units, p.readers) {
+		if !u.NeedsRender() || !readsAny(u, contents, maxVariableDepth) {
+			continue
+		}
+		if len(u.Files) == 0 {
+			p.Tree.Renderer.Render([]*unit.Unit{u})
+		}
+		if u.IsRendered() {
+			units = append(units, u)
+		}
+	}
+	return units
+}
+
+// maxVariableDepth is how many Flux Kustomizations may hand a variable on.
+const maxVariableDepth = 3
+
+// inputsOf returns the files of a unit and of those that give its variables.
+func inputsOf(u *unit.Unit, depth int) []string {
+	paths := slices.Clone(u.Inputs)
+	for _, from := range u.VariablesFrom {
+		if from.Unit != nil && depth > 0 {
+			paths = append(paths, inputsOf(from.Unit, depth-1)...)
+		}
+	}
+	return paths
+}
+
+func readsAny(u *unit.Unit, contents map[string][]byte, depth int) bool {
+	return slices.ContainsFunc(inputsOf(u, depth), func(path string) bool { return contents[path] != nil })
+}
+
+func (p *Planner) renderAfter(u *unit.Unit, contents map[string][]byte, depth int) ([]byte, error) {
+	own := *u
+	own.Variables = p.variablesAfter(u, contents, depth)
+	return p.Tree.Renderer.Afresh(&own, contents)
+}
+
+// variablesAfter reads a unit's variables again from the objects that give them.
+func (p *Planner) variablesAfter(u *unit.Unit, contents map[string][]byte, depth int) *unit.Variables {
+	if u.Variables == nil || depth == 0 {
+		return u.Variables
+	}
+	all := slices.Clone(u.VariablesFrom)
+	for i, from := range all {
+		if from.Unit == nil || !readsAny(from.Unit, contents, depth-1) {
+			continue
+		}
+		var texts [][]byte
+		if from.Unit.NeedsRender() {
+			stream, _ := p.renderAfter(from.Unit, contents, depth-1) // Then the variables stay as they are.
+			texts = append(texts, stream)
+		}
+		for _, file := range from.Unit.Files {
+			if file.Path == from.Resource.Path() {
+				texts = append(texts, contents[file.Real])
+			}
+		}
+		for _, r := range parseAll(texts...) {
+			if r.Identity() == from.Resource.Identity() {
+				all[i].Resource = r
+			}
+		}
+	}
+	return deploy.Variables(all)
+}

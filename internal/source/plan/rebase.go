@@ -1,0 +1,184 @@
+package plan
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"strings"
+
+	"meshpatch.dev/meshpatch/internal/source/trace"
+	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
+
+// This file compares what a unit renders after some edits of lines with what is desired of it, and works out what is left.
+
+// scalarChange is a value that differs between two trees, with the same field of each of some further ones, or nil.
+type scalarChange struct {
+	path          string
+	before, after *node.Node
+	others        []*node.Node
+}
+
+// changedScalars returns the scalars that two trees have with different values.
+func changedScalars(before, after *node.Node, others ...*node.Node) []scalarChange {
+	var found []scalarChange
+	below := func(path string, step func(*node.Node) *node.Node) {
+		var theirs []*node.Node
+		for _, other := range others {
+			theirs = append(theirs, step(other))
+		}
+		for _, change := range changedScalars(step(before), step(after), theirs...) {
+			change.path = strings.TrimSuffix(path+"."+change.path, ".")
+			found = append(found, change)
+		}
+	}
+	if node.IsScalar(before) && node.IsScalar(after) && before.Value != after.Value {
+		return []scalarChange{{before: before, after: after, others: others}}
+	}
+	for key := range node.Fields(before) {
+		below(key, func(n *node.Node) *node.Node { return node.Get(n, key) })
+	}
+	for i := range node.Items(before) {
+		below("*", func(n *node.Node) *node.Node { return itemAt(n, i) })
+	}
+	return found
+}
+
+// parseAll returns nothing for a text that cannot be read.
+func parseAll(texts ...[]byte) []*manifest.Resource {
+	var all []*manifest.Resource
+	for _, text := range texts {
+		if set := (&manifest.Set{}); set.Load("", text) == nil {
+			all = append(all, set.All()...)
+		}
+	}
+	return all
+}
+
+// compare counts the values that a unit's new stream has as they are desired, and names one that differs otherwise.
+func (f *fillSearch) compare(u *unit.Unit, stream []byte, edits []lineEdit) (gained int, stray string) {
+	before := u.Files[0].Data
+	if bytes.Equal(stream, before) {
+		return 0, ""
+	}
+	old, now := parseAll(before), parseAll(stream)
+	if len(old) != len(now) || bytes.Count(before, []byte("\n")) != bytes.Count(stream, []byte("\n")) {
+		return 0, "other resources or fields"
+	}
+	var wanted, again resources
+	if desired, ran := f.desired[u]; ran {
+		wanted = resourcesOf(desired.Contents[0])
+	}
+	if u.Spec.IsChart {
+		// A chart may print random values.
+		second, _ := f.Tree.Renderer.Afresh(u, nil)
+		again = resourcesOf(second)
+	}
+	for i, r := range old {
+		for _, c := range changedScalars(r.Root(), now[i].Root(), wanted.at(r.String(), 0), again.at(r.String(), 0)) {
+			want, second := c.others[0], c.others[1]
+			brings := func(edit lineEdit) bool {
+				return strings.Count(c.after.Value, edit.new) > strings.Count(c.before.Value, edit.new) &&
+					strings.Count(node.Text(want), edit.new) >= strings.Count(c.after.Value, edit.new)
+			}
+			switch {
+			case slices.ContainsFunc(edits, brings):
+				gained += len(slices.CompactFunc(slices.DeleteFunc(slices.Clone(edits), func(e lineEdit) bool { return !brings(e) }), sameReplacement))
+			case second != nil && second.Value != c.before.Value, f.statesValue(r, c, edits):
+			default:
+				stray = c.path + " of " + r.String()
+			}
+		}
+	}
+	return gained, stray
+}
+
+func sameReplacement(a, b lineEdit) bool { return a.replacement == b.replacement }
+
+// statesValue reports whether a changed field is the place that others take the value from.
+func (f *fillSearch) statesValue(r *manifest.Resource, c scalarChange, edits []lineEdit) bool {
+	isValue := func(edit lineEdit) bool { return strings.TrimPrefix(c.before.Value, "v") == edit.old }
+	return strings.HasPrefix(c.path, "spec.postBuild.substitute.") || r.Is("", "ConfigMap") && slices.ContainsFunc(edits, isValue)
+}
+
+// settle makes the accepted edits the planner's own.
+func (f *fillSearch) settle() (left Outputs, restore func()) {
+	f.fills = f.contentsAfter(f.accepted)
+	streams, variables := map[*unit.Unit][]byte{}, map[*unit.Unit]*unit.Variables{}
+	for _, u := range f.readersOf(f.fills) {
+		streams[u], _ = f.renderAfter(u, f.fills, maxVariableDepth) // It has been rendered so.
+		variables[u] = f.variablesAfter(u, f.fills, maxVariableDepth)
+	}
+	left = maps.Clone(f.desired)
+	files := map[string]trace.Edit{}
+	maps.Copy(files, f.Files)
+	for path, data := range f.fills {
+		edit, found := files[path]
+		if found {
+			data = withLines(path, edit.Data, f.accepted)
+		} else {
+			edit.Original, _ = f.Tree.Repository.ReadFile(path) // It has been read.
+		}
+		edit.Data = data
+		files[path] = edit
+	}
+	f.Files = files
+	for u, d := range f.desired {
+		if stream, found := streams[u]; found {
+			left[u] = rebased(d, u.Files[0].Data, stream)
+		} else if !u.IsRendered() {
+			d.Contents = slices.Clone(d.Contents)
+			for i, data := range d.Contents {
+				d.Contents[i] = withLines(u.Files[i].Real, data, f.accepted)
+			}
+			left[u] = d
+		}
+	}
+	swap := func() {
+		for u := range variables {
+			u.Variables, variables[u] = variables[u], u.Variables
+		}
+	}
+	swap()
+	restoreStreams := setStreams(streams)
+	return left, func() {
+		swap()
+		restoreStreams()
+	}
+}
+
+// rebased returns what is left to do for a unit that renders to another stream, which differs only in some values.
+func rebased(d Desired, before, stream []byte) Desired {
+	old, now, wanted := parseAll(before), parseAll(stream), &manifest.Set{}
+	if len(old) != len(now) || wanted.Load("", d.Contents[0]) != nil {
+		return d
+	}
+	changes := slices.Clone(d.Changes)
+	for i, r := range old {
+		var twins []*node.Node
+		if twin := wanted.Namesake(r.Root()); twin != nil {
+			twins = append(twins, twin.Root())
+		}
+		for j := range changes {
+			if c := &changes[j]; c.Before != nil && c.Line == r.Line() {
+				c.Before, c.After, c.Marked = now[i].Root(), node.Clone(c.After), node.Clone(c.Marked)
+				twins = append(twins, c.After, c.Marked)
+			}
+		}
+		// The place that states a value has the new one, though the job did not ask for that.
+		for _, c := range changedScalars(r.Root(), now[i].Root(), twins...) {
+			for _, twin := range c.others {
+				if node.Equal(twin, c.before) {
+					node.SetText(twin, c.after.Value)
+				}
+			}
+		}
+	}
+	contents, err := wanted.Contents()
+	if err != nil {
+		return d
+	}
+	return Desired{contents, slices.DeleteFunc(changes, func(c trace.Change) bool { return node.Equal(c.Before, c.After) })}
+}
