@@ -26,7 +26,8 @@ func istioSet(elements, source string) string {
 }
 
 const (
-	fromVars = "substituteFrom: [{kind: ConfigMap, name: vars}]"
+	fromVars  = "substituteFrom: [{kind: ConfigMap, name: vars}]"
+	fluxPatch = "{}\n  patches:\n  - target: {kind: HelmRelease}\n    patch: |\n      - {op: replace, path: /spec/chart/spec/version, value: 1.30.2}"
 	// Another program's version is the same by chance.
 	vars     = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: vars, namespace: flux-system}\ndata:\n  OTHER: 1.30.2 # stays\n  ISTIO: 1.30.2\n"
 	ownProxy = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: edge, namespace: edge}\nspec:\n  template:\n    spec:\n" +
@@ -59,6 +60,20 @@ func TestAnUpgradeEditsAVersionWhereItIsStated(t *testing.T) {
 		"one directory for two clusters": {
 			"mesh/istiod.yaml": istiodAt("1.30.2"), "mesh/kustomization.yaml": "resources: [istiod.yaml]\n",
 			"clusters/a/mesh.yaml": deploysMesh("{}"), "clusters/b/mesh.yaml": deploysMesh("{}"),
+		},
+		"a Flux patch": {
+			"mesh/istiod.yaml": istiodAt("1.0.0"), "clusters/a/mesh.yaml": deploysMesh(fluxPatch), "clusters/b/mesh.yaml": deploysMesh(fluxPatch),
+			"clusters/b/kustomization.yaml": "resources: [mesh.yaml]\n",
+		},
+		"Flux's images": {
+			"mesh/istiod.yaml": istiodAt("1.30.2"), "mesh/edge.yaml": ownProxy,
+			"clusters/a/mesh.yaml": deploysMesh("{}\n  images:\n  - name: gcr.io/istio-release/proxyv2\n    newTag: 1.30.2"),
+		},
+		"a post-renderer": {"istiod.yaml": istiodAt("1.30.2") + "  values: {global: {hub: gcr.io/istio-release}}\n  postRenderers:\n" +
+			"  - kustomize: {images: [{name: gcr.io/istio-release/pilot, newName: example.com/pilot, newTag: 1.30.2}]}\n"},
+		"images above helmCharts": {
+			"base/kustomization.yaml": "helmCharts:\n- {name: istiod, repo: 'https://blob.istio.io/istio-release/charts', version: 1.30.2, namespace: istio-system}\n",
+			"prod/kustomization.yaml": "resources: [../base]\nimages: [{name: docker.io/istio/pilot, newName: gcr.io/istio-release/pilot, newTag: 1.30.2}]\n",
 		},
 		"a default": {"mesh/istiod.yaml": istiodAt("${ISTIO:=1.30.2}"), "clusters/a/mesh.yaml": deploysMesh("substitute: {A: b}")},
 		"a replacement": {

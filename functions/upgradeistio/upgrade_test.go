@@ -176,6 +176,20 @@ func TestValuesInAStringTakeAPinAndThenARemedy(t *testing.T) {
 	}
 }
 
+func TestWhatNamesARevisionOfSailsFollowsIt(t *testing.T) {
+	const input = `apiVersion: sailoperator.io/v1
+kind: Istio
+metadata: {name: default}
+spec: {version: v1.29.2, updateStrategy: {type: RevisionBased}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {istio.io/rev: default-v1-29-2}}}
+`
+	got := fntest.Run(t, definition, "version: 1.29.3", input)
+	if expect(t, got, "upgrade-step-manual", "restart the pods"); got.Output != strings.NewReplacer("29.2", "29.3", "29-2", "29-3").Replace(input) {
+		t.Error(got.Output)
+	}
+}
+
 func operator(spec string) string {
 	return "apiVersion: install.istio.io/v1alpha1\nkind: IstioOperator\nmetadata: {name: mesh}\nspec: {" + spec + "}\n"
 }

@@ -24,6 +24,7 @@ var versionSet = rules.Add(fn.Rule{
 func (j *job) setVersions() {
 	for _, c := range j.charts {
 		j.setChartVersion(c)
+		j.setPatchedImages(c)
 		for _, layer := range c.Release.Layers {
 			j.setTags(layer, layer.Root, "", true)
 		}
@@ -80,6 +81,52 @@ func (j *job) isOwnProxy(r *manifest.Resource) bool {
 	return false
 }
 
+var patchedImage = regexp.MustCompile(`/(?:proxyv2|pilot|install-cni|ztunnel):(1\.\d+\.\d+)`)
+
+// setPatchedImages sees to it that no post-renderer holds an image back.
+func (j *job) setPatchedImages(c *install.Chart) {
+	for _, entry := range c.Release.Images {
+		if !istioImage.MatchString(node.Text(entry.Node, "name") + ":tag") {
+			continue
+		}
+		if node.Get(entry.Node, "digest") != nil && j.from != j.to {
+			j.Report(manualStep, fn.AtSetting(entry), "a digest pins this image; give it that of %s", j.Version)
+		} else if tag := node.Get(entry.Node, "newTag"); tag != nil {
+			j.setTags(entry.Layer, tag, "tag", true)
+		}
+	}
+	for _, renderer := range c.Release.PostRenderers {
+		found := patchedImage.FindStringSubmatch(node.JSON(node.Get(renderer.Node, "patches")))
+		if found != nil && compareVersions(found[1], j.Version) < 0 {
+			j.Report(manualStep, fn.At(renderer.Resource, nil), "a patch names an image of Istio %s; see that it gets %s", found[1], j.Version)
+		}
+	}
+}
+
+// followRevision moves what names a revision that the Sail operator names after its version.
+func (j *job) followRevision(old, successor string) {
+	rename := func(layer values.Layer) {
+		node.Walk(layer.Root, func(n *node.Node) {
+			if node.IsScalar(n) && n.Value == old {
+				node.SetText(n, successor)
+				j.Report(remedied, fn.AtSetting(values.Setting{Layer: layer, Node: n}), "this names the revision %s", old).Changed("it is now %s", successor)
+			}
+		})
+	}
+	for _, c := range j.charts {
+		for _, layer := range c.Release.Layers {
+			if layer.Resource != nil {
+				rename(layer)
+			}
+		}
+	}
+	for _, r := range j.All() {
+		if r.Implied() == nil && r.Mentions(old) {
+			rename(values.Layer{Resource: r, Root: r.Root()})
+		}
+	}
+}
+
 func (j *job) setChartVersion(c *install.Chart) {
 	r := c.Release
 	at, isCopy := r.VersionAt, r.Dir != "" && filepath.Dir(r.VersionAt.File) == r.Dir
@@ -98,6 +145,10 @@ func (j *job) setChartVersion(c *install.Chart) {
 			"a digest pins the %s chart, whatever its tag; remove it for the upgrade, and then pin that of %s", c.Name, j.Version)
 	default:
 		j.set(at, wanted, "the "+string(c.Name)+" chart")
+		if node.Text(r.Resource.Root(), "spec", "updateStrategy", "type") == "RevisionBased" {
+			j.Report(manualStep, placeOf(c), "the operator starts a new revision; restart the pods, after which it removes %s", c.Revision())
+			j.followRevision(c.Revision(), r.Resource.Name()+"-"+strings.ReplaceAll(wanted, ".", "-"))
+		}
 		if r.Repository == "" && r.Deployer != install.Sail && j.from < changes.FirstMoved && j.to >= changes.FirstMoved {
 			j.Report(noted, placeOf(c), "the input does not show where this chart comes from; the locations that Istio has retired lack %s", j.to)
 		}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,9 +15,9 @@ import (
 
 const (
 	asTransformer = `For a kustomization, list meshpatch.yaml under transformers, and build with "kustomize build --enable-alpha-plugins --enable-exec".`
-	unstated      = "No line of the named files, changed by itself, gives that"
-	byHand        = "Give the install a value of its own among the inputs, and run again. To upgrade by hand, first see what " +
-		`"meshpatch check --istio VERSION" lists, since a run at the new version pins nothing.`
+	byHand        = "Name all the files that state the version, and all the clusters that share them. Or give this install its own version and values, " +
+		"in a patch of its overlay. A change in accept needs no value.\n" +
+		`To upgrade by hand, first see what "meshpatch check --istio VERSION" lists, since a run at the new version pins nothing.`
 	asPostRenderer = `For a chart, give Helm 3 "--post-renderer meshpatch --post-renderer-args run --post-renderer-args --config=meshpatch.yaml".` + "\n" +
 		`For Helm 4, install meshpatch's plugins/helm, and leave out "--post-renderer-args run".`
 )
@@ -41,7 +40,10 @@ func refuse(job *config.Job, planned plan.Plan) (*fn.Finding, error) {
 		lines = append(lines, "--into DIR gives generated resources to another unit.")
 	}
 	if newReviser(job) != nil {
-		finding.Message = strings.Join(append(lines, cmp.Or(planned.Shared, unstated)+".", byHand), "\n")
+		if planned.Shared != "" {
+			lines = append(lines, planned.Shared+".")
+		}
+		finding.Message = strings.Join(append(lines, byHand), "\n")
 		return finding, nil
 	}
 	pipeline, err := config.Pipeline("fixes", job.Steps)

@@ -59,7 +59,7 @@ func Begin(in fn.Input, override bool) *Draft {
 // placesOf returns the whole layers and the other parts of a release's declaration.
 func placesOf(r *values.Release) []values.Layer {
 	places := []values.Layer{{Resource: r.Resource, Root: r.Node, File: r.File}}
-	for _, at := range append([]values.Setting{r.VersionAt, r.RepositoryAt}, r.Parameters...) {
+	for _, at := range slices.Concat([]values.Setting{r.VersionAt, r.RepositoryAt}, r.Parameters, r.Images) {
 		places = append(places, values.Layer{Resource: at.Resource, Root: at.Node, File: at.File})
 	}
 	for _, layer := range r.Layers {

@@ -56,6 +56,7 @@ func (f *finder) findRetiredLocations() {
 	for _, r := range f.releases {
 		if r.helm != nil {
 			l.check(r.helm.Release.RepositoryAt, movedCharts)
+			l.checkImages(r)
 		}
 		leaves(r.stated.Get(), nil, func(keys []string, _ *node.Node) {
 			if slices.Contains(locationKeys, keys[len(keys)-1]) {
@@ -70,6 +71,23 @@ func (f *finder) findRetiredLocations() {
 	}
 	if changes.HubRetiredByDefault.Has(f.to) {
 		l.checkDefaultHubs()
+	}
+}
+
+// checkImages reads the entries of kustomize's images that a release passes through. One that finds an image by its hub has to follow that.
+func (l locator) checkImages(r *release) {
+	for _, entry := range r.helm.Release.Images {
+		field := func(key string) values.Setting {
+			return values.Setting{Layer: entry.Layer, Node: node.Get(entry.Node, key)}
+		}
+		hub := node.Text(r.hub().Node)
+		if hub == "" && changes.HubRetiredByDefault.Has(r.minor) {
+			hub = changes.DefaultRetiredHub
+		}
+		if strings.HasPrefix(node.Text(entry.Node, "name"), hub+"/") {
+			l.check(field("name"), Moved)
+		}
+		l.check(field("newName"), Moved)
 	}
 }
 

@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 )
 
-// A version is often stated once and filled in elsewhere: by a Flux variable, kustomize's images or replacements, or a chart's values.
+// A version is often stated once and filled in elsewhere: by a Flux variable or patch, kustomize's images or replacements, or a chart's values.
 // To find that place, each line that has the old text gets the new one in turn, and the units are rendered again.
 
 // replacement is a piece of text that the job replaces, such as a version.
@@ -153,7 +152,7 @@ func (f *fillSearch) try(edits ...lineEdit) bool {
 	contents, gained := f.contentsAfter(edits), 0
 	var stray string
 	for _, u := range f.readersOf(contents) {
-		stream, err := f.renderAfter(u, contents, maxVariableDepth)
+		stream, err := f.Tree.Renderer.Afresh(f.redeclared(u, contents, maxVariableDepth), contents)
 		if err != nil {
 			return false
 		}
@@ -193,57 +192,4 @@ func (p *Planner) readersOf(contents map[string][]byte) []*unit.Unit {
 		}
 	}
 	return units
-}
-
-// maxVariableDepth is how many Flux Kustomizations may hand a variable on.
-const maxVariableDepth = 3
-
-// inputsOf returns the files of a unit and of those that give its variables.
-func inputsOf(u *unit.Unit, depth int) []string {
-	paths := slices.Clone(u.Inputs)
-	for _, from := range u.VariablesFrom {
-		if from.Unit != nil && depth > 0 {
-			paths = append(paths, inputsOf(from.Unit, depth-1)...)
-		}
-	}
-	return paths
-}
-
-func readsAny(u *unit.Unit, contents map[string][]byte, depth int) bool {
-	return slices.ContainsFunc(inputsOf(u, depth), func(path string) bool { return contents[path] != nil })
-}
-
-func (p *Planner) renderAfter(u *unit.Unit, contents map[string][]byte, depth int) ([]byte, error) {
-	own := *u
-	own.Variables = p.variablesAfter(u, contents, depth)
-	return p.Tree.Renderer.Afresh(&own, contents)
-}
-
-// variablesAfter reads a unit's variables again from the objects that give them.
-func (p *Planner) variablesAfter(u *unit.Unit, contents map[string][]byte, depth int) *unit.Variables {
-	if u.Variables == nil || depth == 0 {
-		return u.Variables
-	}
-	all := slices.Clone(u.VariablesFrom)
-	for i, from := range all {
-		if from.Unit == nil || !readsAny(from.Unit, contents, depth-1) {
-			continue
-		}
-		var texts [][]byte
-		if from.Unit.NeedsRender() {
-			stream, _ := p.renderAfter(from.Unit, contents, depth-1) // Then the variables stay as they are.
-			texts = append(texts, stream)
-		}
-		for _, file := range from.Unit.Files {
-			if file.Path == from.Resource.Path() {
-				texts = append(texts, contents[file.Real])
-			}
-		}
-		for _, r := range parseAll(texts...) {
-			if r.Identity() == from.Resource.Identity() {
-				all[i].Resource = r
-			}
-		}
-	}
-	return deploy.Variables(all)
 }

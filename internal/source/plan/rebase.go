@@ -47,14 +47,12 @@ func changedScalars(before, after *node.Node, others ...*node.Node) []scalarChan
 }
 
 // parseAll returns nothing for a text that cannot be read.
-func parseAll(texts ...[]byte) []*manifest.Resource {
-	var all []*manifest.Resource
-	for _, text := range texts {
-		if set := (&manifest.Set{}); set.Load("", text) == nil {
-			all = append(all, set.All()...)
-		}
+func parseAll(text []byte) []*manifest.Resource {
+	set := &manifest.Set{}
+	if set.Load("", text) != nil {
+		return nil
 	}
-	return all
+	return set.All()
 }
 
 // compare counts the values that a unit's new stream has as they are desired, and names one that differs otherwise.
@@ -100,16 +98,21 @@ func sameReplacement(a, b lineEdit) bool { return a.replacement == b.replacement
 // statesValue reports whether a changed field is the place that others take the value from.
 func (f *fillSearch) statesValue(r *manifest.Resource, c scalarChange, edits []lineEdit) bool {
 	isValue := func(edit lineEdit) bool { return strings.TrimPrefix(c.before.Value, "v") == edit.old }
-	return strings.HasPrefix(c.path, "spec.postBuild.substitute.") || r.Is("", "ConfigMap") && slices.ContainsFunc(edits, isValue)
+	// What a Flux Kustomization hands on is judged in the unit that it deploys.
+	isHandedOn := func(prefix string) bool { return strings.HasPrefix(c.path, prefix) }
+	if r.Is("kustomize.toolkit.fluxcd.io", "Kustomization") {
+		return slices.ContainsFunc([]string{"spec.postBuild.substitute.", "spec.patches.", "spec.images."}, isHandedOn)
+	}
+	return r.Is("", "ConfigMap") && slices.ContainsFunc(edits, isValue)
 }
 
 // settle makes the accepted edits the planner's own.
 func (f *fillSearch) settle() (left Outputs, restore func()) {
 	f.fills = f.contentsAfter(f.accepted)
-	streams, variables := map[*unit.Unit][]byte{}, map[*unit.Unit]*unit.Variables{}
+	streams, others := map[*unit.Unit][]byte{}, map[*unit.Unit]*unit.Unit{}
 	for _, u := range f.readersOf(f.fills) {
-		streams[u], _ = f.renderAfter(u, f.fills, maxVariableDepth) // It has been rendered so.
-		variables[u] = f.variablesAfter(u, f.fills, maxVariableDepth)
+		others[u] = f.redeclared(u, f.fills, maxVariableDepth)
+		streams[u], _ = f.Tree.Renderer.Afresh(others[u], f.fills) // It has been rendered so.
 	}
 	left = maps.Clone(f.desired)
 	files := map[string]trace.Edit{}
@@ -137,8 +140,9 @@ func (f *fillSearch) settle() (left Outputs, restore func()) {
 		}
 	}
 	swap := func() {
-		for u := range variables {
-			u.Variables, variables[u] = variables[u], u.Variables
+		for u, other := range others {
+			u.Variables, other.Variables = other.Variables, u.Variables
+			u.Spec, other.Spec = other.Spec, u.Spec
 		}
 	}
 	swap()

@@ -134,7 +134,7 @@ func (rd Reader) WithDependencies(release *values.Release) []*values.Release {
 		}
 		child := d.Release
 		child.Deployer, child.Parent, child.Name, child.Namespace = release.Deployer, release, release.Name, release.Namespace
-		child.Missing, child.PostRenderers = slices.Clip(release.Missing), release.PostRenderers
+		child.Missing, child.PostRenderers, child.Images = slices.Clip(release.Missing), release.PostRenderers, release.Images
 		for _, layer := range layers {
 			child.Layers = append(child.Layers, layer.Below(d.Alias))
 		}

@@ -60,6 +60,7 @@ func (rd Reader) HelmRelease(r *manifest.Resource) *values.Release {
 	}
 	for _, renderer := range node.Items(spec, "postRenderers") {
 		addPostRenderer(release, r, node.Get(renderer, "kustomize"))
+		addImages(release, values.Layer{Resource: r, Root: r.Root()}, node.Get(renderer, "kustomize"))
 	}
 	if patch := MetadataPatch(node.Get(spec, "commonMetadata")); patch != nil {
 		addPostRenderer(release, r, node.Map(node.Entry("patches", node.List(patch))))
@@ -70,6 +71,12 @@ func (rd Reader) HelmRelease(r *manifest.Resource) *values.Release {
 func addPostRenderer(release *values.Release, r *manifest.Resource, kustomization *node.Node) {
 	if node.IsMap(kustomization) {
 		release.PostRenderers = append(release.PostRenderers, values.Setting{Layer: values.Layer{Resource: r}, Node: kustomization})
+	}
+}
+
+func addImages(release *values.Release, document values.Layer, kustomization *node.Node) {
+	for _, image := range node.Items(kustomization, "images") {
+		release.Images = append(release.Images, values.Setting{Layer: document, Node: image})
 	}
 }
 

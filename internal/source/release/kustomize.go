@@ -54,8 +54,9 @@ func (rd Reader) addPatches(release *values.Release, through []*render.Kustomiza
 			node.Append(patches, node.Map(node.Entry("patch", node.String(text)), node.Entry("target", node.From(patch.Target))))
 		}
 		if len(k.Applies)+len(k.Images) > 0 {
-			r := rd.document(k.Dir(), filepath.Base(k.File)).Resource
-			addPostRenderer(release, r, node.Map(node.Entry("patches", patches), node.Entry("images", node.From(k.Images))))
+			document := rd.document(k.Dir(), filepath.Base(k.File))
+			addPostRenderer(release, document.Resource, node.Map(node.Entry("patches", patches), node.Entry("images", node.From(k.Images))))
+			addImages(release, document, document.Root)
 		}
 	}
 }

@@ -64,6 +64,8 @@ type Release struct {
 
 	// PostRenderers holds the maps of kustomize's patches and images that its output passes through, in order.
 	PostRenderers []Setting
+	// Images holds the entries of their images, as they are written.
+	Images []Setting
 	Options
 	// Subchart is set where the release stands for one dependency of its chart. Layers are then seen from that key.
 	Subchart string
