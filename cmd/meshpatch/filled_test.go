@@ -161,6 +161,18 @@ func TestAnUpgradeOfOneClusterEditsItsOwnVariable(t *testing.T) {
 	holds(t, files)
 }
 
+func TestAnUpgradeOfOneOverlayPinsInItsPatch(t *testing.T) {
+	const overlay = "resources: [../base]\npatches: [{path: istiod.yaml}]\n"
+	files := map[string]string{
+		"base/istiod.yaml": istiodAt("1.30.2") + "  values:\n    env: {PILOT_TRACE_SAMPLING: '1'}\n", "base/kustomization.yaml": "resources: [istiod.yaml]\n",
+		"dev/kustomization.yaml": overlay, "dev/istiod.yaml": istiodAt("1.30.2"), "prod/kustomization.yaml": overlay, "prod/istiod.yaml": istiodAt("1.30.2"),
+	}
+	inTree(t, files)
+	written(t, "run upgrade-istio version=1.31.2 -w -f dev")
+	files["dev/istiod.yaml"] = istiodAt("1.31.2") + "  values:\n    env:\n      " + pinned + ": \"false\"\n"
+	holds(t, files)
+}
+
 func TestAPinWithoutAPlaceStopsTheUpgrade(t *testing.T) {
 	set := istioSet("list: {elements: [{chart: istiod}, {chart: gateway}]}", "targetRevision: 1.30.2")
 	inTree(t, map[string]string{"set.yaml": set})

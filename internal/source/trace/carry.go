@@ -170,6 +170,9 @@ func (c *carrier) carryFields(before, after *node.Node, sources []sourceNode) {
 				c.replace(h, c.forSource(kept))
 			}
 			continue
+		} else if more := c.additionsForPatch(sources, key, value, kept); more != nil {
+			c.addField(sources, node.String(key), c.forSource(more), false)
+			continue
 		} else if kept != nil {
 			c.carry(value, kept, fieldSources(sources, key))
 			continue
@@ -192,6 +195,44 @@ func (c *carrier) carryFields(before, after *node.Node, sources []sourceNode) {
 			c.addField(sources, c.forSource(node.Key(after, key)), c.forSource(value), after.Content[0].Value == key)
 		}
 	}
+}
+
+// additionsForPatch returns the fields that a map only gains, if they are to go into the last patch, which does not have the map yet.
+func (c *carrier) additionsForPatch(sources []sourceNode, key string, before, after *node.Node) *node.Node {
+	own := written(sources)
+	if !c.Late || len(own) < 2 || node.Equal(before, after) {
+		return nil
+	}
+	if last := own[len(own)-1]; last.operation != nil || !node.IsMap(last.node) || node.Get(last.node, key) != nil {
+		return nil
+	}
+	return additions(before, after)
+}
+
+// additions returns the fields that a map gains at any depth, or nil if it changes in another way too.
+func additions(before, after *node.Node) *node.Node {
+	if !node.IsMap(before) || !node.IsMap(after) {
+		return nil
+	}
+	gained, kept := node.Map(), 0
+	for key, value := range node.Fields(after) {
+		old := node.Get(before, key)
+		if old != nil {
+			kept++
+			if node.Equal(old, value) {
+				continue
+			}
+			value = additions(old, value)
+		}
+		if value == nil {
+			return nil
+		}
+		gained.Content = append(gained.Content, node.Key(after, key), value)
+	}
+	if 2*kept != len(before.Content) {
+		return nil
+	}
+	return gained
 }
 
 func (c *carrier) addField(sources []sourceNode, name, value *node.Node, first bool) {
