@@ -69,10 +69,7 @@ func check(pass *fn.Pass, options fn.CheckOptions) {
 	if !options.Ambient && !usesAmbient(pass.Mesh) {
 		return
 	}
-	minors, known := pass.Mesh.Minors()
-	if !known {
-		minors = istio.Only(istio.Newest).Set()
-	}
+	minors := pass.Mesh.MinorsOrNewest()
 	c := checker{Pass: pass, everywhere: options.Ambient, minors: minors}
 	c.askers = sync.OnceValue(c.readAskers)
 	c.checkEnvoyFilters(envoyfilter.Read(pass.Mesh, minors))

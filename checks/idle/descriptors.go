@@ -118,7 +118,7 @@ const mostDescriptors = 1000
 
 func (c *checker) readLimitService() *limitService {
 	s := &limitService{}
-	for _, r := range c.Mesh.Mentioning("descriptors", mesh.Kind{Name: "ConfigMap"}) {
+	for _, r := range c.Mesh.Mentioning("descriptors", mesh.ConfigMap) {
 		for _, text := range node.Fields(r.Root(), "data") {
 			if !strings.Contains(node.Text(text), "descriptors") {
 				continue

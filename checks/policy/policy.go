@@ -49,10 +49,7 @@ type reportKey struct {
 }
 
 func check(pass *fn.Pass, _ fn.CheckOptions) {
-	minors, known := pass.Mesh.Minors()
-	if !known {
-		minors = istio.Only(istio.Newest).Set()
-	}
+	minors := pass.Mesh.MinorsOrNewest()
 	c := &checker{Pass: pass, minors: minors, filters: envoyfilter.Read(pass.Mesh, minors), reported: map[reportKey]bool{}}
 	c.model, c.chains, c.callers = xds.New(c.filters), sync.OnceValue(c.filters.Chains), sync.OnceValue(c.readCallers)
 	c.checkAttachments()

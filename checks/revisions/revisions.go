@@ -12,7 +12,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -97,10 +96,9 @@ func checkPods(pass *fn.Pass) {
 }
 
 func checkGateways(pass *fn.Pass) {
-	classes := append(gateway.IstioClasses(pass.Mesh.Select(mesh.GatewayClass)), gateway.WaypointClass)
 	for _, r := range pass.Mesh.Editable(pass.Mesh.List(mesh.KubernetesGateway)) {
 		own, ns := label(r, install.RevisionLabel), pass.Mesh.Namespace(r.Namespace())
-		if !slices.Contains(classes, node.Text(r.Root(), "spec", "gatewayClassName")) || own == nil && !ns.Known {
+		if !pass.Mesh.ServesClass(node.Text(r.Root(), "spec", "gatewayClassName")) || own == nil && !ns.Known {
 			continue
 		}
 		if name := cmp.Or(node.Text(own), ns.Labels[install.RevisionLabel]); pass.Mesh.DeploysGateways(name) == match.No {

@@ -70,7 +70,7 @@ func (c *checker) checkParents(bindings []route.Binding) (forIstio bool) {
 
 func (c *checker) isIstios(g *manifest.Resource) bool {
 	class := node.Text(g.Root(), "spec", "gatewayClassName")
-	return class == "" || class == gateway.WaypointClass || slices.Contains(gateway.IstioClasses(c.Mesh.List(mesh.GatewayClass)), class)
+	return class == "" || c.Mesh.ServesClass(class)
 }
 
 func (c *checker) reportAbsent(b route.Binding) {

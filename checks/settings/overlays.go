@@ -31,8 +31,6 @@ var overlayKinds = map[string]yaml.TypeMeta{
 	"podDisruptionBudget":     {APIVersion: "policy/v1", Kind: "PodDisruptionBudget"},
 }
 
-var configMapKind = mesh.Kind{Name: "ConfigMap"}
-
 func checkGatewayParameters(pass *fn.Pass) {
 	var configMaps []*manifest.Resource
 	for _, g := range pass.Mesh.DeployedGateways() {
@@ -40,7 +38,7 @@ func checkGatewayParameters(pass *fn.Pass) {
 			configMaps = append(configMaps, parametersOf(pass, g, ref)...)
 		}
 	}
-	for _, r := range pass.Mesh.Mentioning(gateway.ClassDefaultsLabel, configMapKind) {
+	for _, r := range pass.Mesh.Mentioning(gateway.ClassDefaultsLabel, mesh.ConfigMap) {
 		if r.Labels()[gateway.ClassDefaultsLabel] != "" && r.Implied() == nil {
 			configMaps = append(configMaps, r)
 		}
@@ -66,12 +64,12 @@ func checkGatewayParameters(pass *fn.Pass) {
 // parametersOf returns the ConfigMap that a Gateway names, if it is in sight.
 func parametersOf(pass *fn.Pass, g *gateway.Gateway, ref *node.Node) []*manifest.Resource {
 	at, name := fn.At(g.Resource, ref), node.Text(ref, "name")
-	found := pass.Mesh.Named(configMapKind, g.Namespace, name)
+	found := pass.Mesh.Named(mesh.ConfigMap, g.Namespace, name)
 	switch {
 	case g.Minors != 0 && !g.Minors.Meets(istio.GatewayParameters.Set):
 		pass.Report(unread, at, "Istio %s ignores parametersRef, which it reads from %s", g.Minors, istio.GatewayParameters.First())
 		return nil
-	case node.Text(ref, "kind") != configMapKind.Name || node.Text(ref, "group") != "":
+	case node.Text(ref, "kind") != mesh.ConfigMap.Name || node.Text(ref, "group") != "":
 		pass.Report(invalid, at, `%s, because its parameters must be of kind ConfigMap and group ""`, notDeployed)
 		return nil
 	case len(found) == 0 && pass.Mesh.IsWhole():

@@ -16,6 +16,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/cli"
 	"meshpatch.dev/meshpatch/internal/engine/config"
+	"meshpatch.dev/meshpatch/internal/fn"
 )
 
 const rootHelp = `meshpatch patches generated Istio manifests in the pipeline, so that a GitOps tool
@@ -93,13 +94,7 @@ func functionTable() string {
 	return table.String()
 }
 
-func functionNames() []string {
-	var names []string
-	for _, definition := range functions.Definitions {
-		names = append(names, definition.Name())
-	}
-	return names
-}
+func functionNames() []string { return lists.Map(functions.Definitions, (*fn.Definition).Name) }
 
 func unknownCommand(root *cobra.Command, word string) error {
 	known := lists.Map(root.Commands(), (*cobra.Command).Name)
@@ -149,9 +144,5 @@ func completeRun(_ *cobra.Command, args []string, _ string) ([]cobra.Completion,
 }
 
 func completeFunctions() []cobra.Completion {
-	var names []cobra.Completion
-	for _, definition := range functions.Definitions {
-		names = append(names, cobra.CompletionWithDesc(definition.Name(), definition.Summary))
-	}
-	return names
+	return lists.Map(functions.Definitions, func(d *fn.Definition) cobra.Completion { return cobra.CompletionWithDesc(d.Name(), d.Summary) })
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -81,7 +82,7 @@ func findGroups(pass *fn.Pass, known *kinds, defaultNamespace string) []*group {
 			continue
 		}
 		groups := g.groupsOf(key)
-		for _, owned := range partition(groups, func(each *group) string { return each.owner }) {
+		for _, owned := range lists.GroupBy(groups, func(each *group) string { return each.owner }) {
 			g.reportPossibleDuplicates(owned)
 		}
 		g.reportOtherOwners(groups)

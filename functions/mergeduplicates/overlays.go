@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -33,7 +34,7 @@ func (g *grouper) reportOtherOwners(groups []*group) {
 		to.owner = ""
 		return to
 	}
-	for _, alike := range partition(groups, withoutOwner) {
+	for _, alike := range lists.GroupBy(groups, withoutOwner) {
 		builtBy := map[string]*manifest.Resource{}
 		for i, each := range alike {
 			r, builds := each.copies[0], each.copies[0].Source().Builds
@@ -70,18 +71,4 @@ func describeOwner(owner string) string { return cmp.Or(owner, "a plain manifest
 func hasPatchDirective(r *manifest.Resource) bool {
 	isDirective := func(n *node.Node) bool { return node.Key(n, "$patch") != nil }
 	return r.Mentions("$patch") && kindOf(r.Identity()) != crd && node.Find(r.Root(), isDirective) != nil
-}
-
-// partition splits groups by a key, and keeps their order.
-func partition[K comparable](groups []*group, keyOf func(*group) K) [][]*group {
-	var parts [][]*group
-	index := map[K]int{}
-	for _, each := range groups {
-		key := keyOf(each)
-		if _, known := index[key]; !known {
-			index[key], parts = len(parts), append(parts, nil)
-		}
-		parts[index[key]] = append(parts[index[key]], each)
-	}
-	return parts
 }

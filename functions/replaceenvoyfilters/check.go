@@ -16,10 +16,8 @@ var supportedAPI = rules.Add(fn.Rule{
 })
 
 func check(pass *fn.Pass, options fn.CheckOptions) {
-	minors, known := pass.Mesh.Minors()
-	if !known {
-		minors = istio.Only(istio.Newest).Set()
-	}
+	_, known := pass.Mesh.Minors()
+	minors := pass.Mesh.MinorsOrNewest()
 	filters := envoyfilter.Read(pass.Mesh, minors)
 	for _, f := range filters.Filters {
 		if !pass.Mesh.InInput(f.Resource) || writtenByAnother(f.Resource) != "" {

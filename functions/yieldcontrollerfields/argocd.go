@@ -48,12 +48,10 @@ func argoSelects(rule *node.Node, r *manifest.Resource) bool {
 		(name == "" || name == r.Name()) && (namespace == "" || namespace == liveNamespace(r))
 }
 
-var configMapKind = mesh.Kind{Name: "ConfigMap"}
-
 // clusterWideRules returns the ignore rules in Argo CD's own settings, which hold for every Application.
 func clusterWideRules(pass *fn.Pass) []*node.Node {
 	var found []*node.Node
-	for _, r := range pass.Mesh.Named(configMapKind, "", "argocd-cm") {
+	for _, r := range pass.Mesh.Named(mesh.ConfigMap, "", "argocd-cm") {
 		for key, text := range node.Fields(r.Root(), "data") {
 			subject, isRule := strings.CutPrefix(key, "resource.customizations.ignoreDifferences.")
 			if !isRule {

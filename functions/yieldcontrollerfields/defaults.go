@@ -64,7 +64,7 @@ var gatewayDefaults = map[string][]crdDefault{
 // diffedWithDefaults returns the Gateway API resources that Argo CD applies server-side and compares by itself.
 // After a client-side apply it leaves out what the last apply did not hold, and a server-side diff has the defaults on both sides.
 func (y *yielder) diffedWithDefaults() []*manifest.Resource {
-	if len(y.deployers.all) == 0 || slices.ContainsFunc(y.pass.Mesh.Named(configMapKind, "", "argocd-cmd-params-cm"), func(r *manifest.Resource) bool {
+	if len(y.deployers.all) == 0 || slices.ContainsFunc(y.pass.Mesh.Named(mesh.ConfigMap, "", "argocd-cmd-params-cm"), func(r *manifest.Resource) bool {
 		return node.Text(r.Root(), "data", "controller.diff.server.side") == "true"
 	}) {
 		return nil

@@ -48,7 +48,7 @@ func (t *Tree) Clusters() []Cluster {
 
 // RequireCluster refuses a name for --cluster that the tree does not have.
 func (t *Tree) RequireCluster() error {
-	names := t.clusterNames()
+	names := clusterNames(t.Units)
 	switch {
 	case t.Cluster == "" || slices.Contains(names, t.Cluster):
 		return nil
@@ -56,16 +56,6 @@ func (t *Tree) RequireCluster() error {
 		return fmt.Errorf("--cluster %s: no Argo CD or Flux object, and no %s, names a cluster", t.Cluster, unit.SettingsFile)
 	}
 	return fmt.Errorf("--cluster %s: the clusters are %s", t.Cluster, strings.Join(names, ", "))
-}
-
-func (t *Tree) clusterNames() []string {
-	var names []string
-	for _, u := range t.Units {
-		if u.Cluster != "" && !slices.Contains(names, u.Cluster) {
-			names = append(names, u.Cluster)
-		}
-	}
-	return names
 }
 
 // InputOf returns the resources of a part, with its context, the snapshot and the cluster's version.

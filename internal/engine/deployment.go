@@ -124,11 +124,6 @@ func (t *Tree) oneDeployment() ([]*unit.Unit, error) {
 }
 
 func clusterNames(units []*unit.Unit) []string {
-	var names []string
-	for _, u := range units {
-		if u.Cluster != "" && !slices.Contains(names, u.Cluster) {
-			names = append(names, u.Cluster)
-		}
-	}
-	return names
+	placed := lists.Filter(units, func(u *unit.Unit) bool { return u.Cluster != "" })
+	return lists.Unique(lists.Map(placed, func(u *unit.Unit) string { return u.Cluster }))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/remote"
@@ -43,9 +44,7 @@ func remotesOf(u *unit.Unit) []render.Remote {
 		all = append(all, part.Remote)
 	}
 	for _, r := range u.Releases {
-		if part := release.RemoteOf(r); !slices.Contains(all, part) {
-			all = append(all, part)
-		}
+		all = lists.AppendNew(all, release.RemoteOf(r))
 	}
 	return all
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/reference"
@@ -142,11 +143,9 @@ func (c *comparison) lostUnits() fn.Findings {
 	}
 	set := &manifest.Set{}
 	set.SetSources(sources)
-	var findings fn.Findings
-	for _, file := range set.Unrendered() {
-		findings = append(findings, findingAt(fn.Broken, fn.Place{Resource: file}, file.Source().Unrendered+"; "+file.Source().Remedy))
-	}
-	return findings
+	return lists.Map(set.Unrendered(), func(file *manifest.Resource) *fn.Finding {
+		return findingAt(fn.Broken, fn.Place{Resource: file}, file.Source().Unrendered+"; "+file.Source().Remedy)
+	})
 }
 
 // holdsMesh reports whether a unit has resources of Istio's, an install or a gateway.

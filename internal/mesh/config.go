@@ -75,7 +75,7 @@ func (m *Mesh) ProxySetting(w *Workload, field string, below ...string) (value *
 
 func (m *Mesh) readConfigs() []*install.Config {
 	var configs []*install.Config
-	for _, r := range m.List(Kind{"", "ConfigMap"}) {
+	for _, r := range m.List(ConfigMap) {
 		if config := install.ConfigIn(r); config != nil {
 			config.Complete = config.Complete && m.IstiodFlag("SHARED_MESH_CONFIG") == ""
 			// A vendored chart is rendered without the values that the input lacks.

@@ -110,6 +110,14 @@ func (m *Mesh) Minors() (minors istio.Set, known bool) {
 	return istio.Range{First: first, Last: last}.Set(), true
 }
 
+// MinorsOrNewest is Minors, but takes an unknown version for the newest.
+func (m *Mesh) MinorsOrNewest() istio.Set {
+	if minors, known := m.Minors(); known {
+		return minors
+	}
+	return istio.Only(istio.Newest).Set()
+}
+
 // MinorsOf is Minors for one proxy, whose own image counts unless the user gave a version.
 func (m *Mesh) MinorsOf(w *Workload) (minors istio.Set, known bool) {
 	if w.Minor != 0 && m.sources.Version == "" {

@@ -21,6 +21,7 @@ type Kind struct{ Group, Name string }
 var (
 	NamespaceKind         = Kind{"", "Namespace"}
 	ServiceKind           = Kind{"", "Service"}
+	ConfigMap             = Kind{"", "ConfigMap"}
 	KubernetesGateway     = Kind{gateway.APIGroup, "Gateway"}
 	GatewayClass          = Kind{gateway.APIGroup, "GatewayClass"}
 	IstioGateway          = Kind{"networking.istio.io", "Gateway"}

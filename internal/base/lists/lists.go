@@ -3,7 +3,9 @@ package lists
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 )
 
 // Map returns what each item converts to.
@@ -106,4 +108,12 @@ func Set[Item comparable](items []Item) map[Item]bool {
 		set[item] = true
 	}
 	return set
+}
+
+// Abridge joins the first few texts with commas, and counts the rest.
+func Abridge(texts []string, shown int) string {
+	if len(texts) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(texts[:shown], ", "), len(texts)-shown)
+	}
+	return strings.Join(texts, ", ")
 }

@@ -19,6 +19,7 @@ func TestLists(t *testing.T) {
 		"Filter to none": {Filter(words[:3], long), []string(nil)},
 		"Find none":      {found, false},
 		"All":            {[]bool{All(words, long), All(words[3:4], long), All(nil, long)}, []bool{false, true, true}},
+		"Abridge":        {[]string{Abridge(words, 2), Abridge(words[:2], 2)}, []string{"to, be and 3 more", "to, be"}},
 		"First":          {First(words, long), "not"},
 		"AppendNew":      {AppendNew([]string{"be"}, words...), []string{"be", "to", "or", "not"}},
 		"Distinct":       {Distinct(words), []string{"be", "not", "or", "to"}},

@@ -44,8 +44,7 @@ func (f *finder) servesGatewayAPI() bool {
 }
 
 func (f *finder) isIstios(g *manifest.Resource) bool {
-	class := node.Text(g.Peek("spec"), "gatewayClassName")
-	return class == gateway.WaypointClass || slices.Contains(gateway.IstioClasses(f.Select(mesh.GatewayClass)), class)
+	return f.ServesClass(node.Text(g.Peek("spec"), "gatewayClassName"))
 }
 
 // findGatewayAPIVersions compares what istiod reads on each minor with the CRDs, where these are known, and with the resources.

@@ -119,11 +119,6 @@ func (a *Authorization) Conditions() []Condition {
 
 // Authorizations returns the AuthorizationPolicies that may reach a workload, dry runs included.
 func Authorizations(m *mesh.Mesh, w *mesh.Workload) []*Authorization {
-	var found []*Authorization
-	for _, a := range Candidates(m, mesh.AuthorizationPolicy, w) {
-		if a.Reaches(w).Possible() {
-			found = append(found, ReadAuthorization(a.Resource))
-		}
-	}
-	return found
+	reaching := lists.Filter(Candidates(m, mesh.AuthorizationPolicy, w), func(a *Attachment) bool { return a.Reaches(w).Possible() })
+	return lists.Map(reaching, func(a *Attachment) *Authorization { return ReadAuthorization(a.Resource) })
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
@@ -62,11 +63,7 @@ func (t Target) isSame(other Target) bool {
 }
 
 func targetsOf(resources []*manifest.Resource) []Target {
-	var targets []Target
-	for _, r := range resources {
-		targets = append(targets, Target{r, r.Namespace(), r.Name()})
-	}
-	return targets
+	return lists.Map(resources, func(r *manifest.Resource) Target { return Target{r, r.Namespace(), r.Name()} })
 }
 
 func podsOf(w *mesh.Workload) Target { return Target{w.Resource, w.Namespace, w.Name} }

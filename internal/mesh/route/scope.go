@@ -117,14 +117,10 @@ func ScopeTexts(scopes []Scope) []string {
 // DescribeScopes lists the scopes for a message, up to a handful.
 func DescribeScopes(scopes []Scope) string {
 	const shown = 8
-	switch {
-	case len(scopes) == 1 && scopes[0] == Scope{Host: AnyHost}:
+	if slices.Equal(scopes, []Scope{{Host: AnyHost}}) {
 		return "every host"
-	case len(scopes) > shown:
-		return fmt.Sprintf("%s and %d more", strings.Join(ScopeTexts(scopes[:shown]), ", "), len(scopes)-shown)
-	default:
-		return strings.Join(ScopeTexts(scopes), ", ")
 	}
+	return lists.Abridge(ScopeTexts(scopes), shown)
 }
 
 // HostWithin reports whether every host that a name stands for is one that the pattern does. Either may start with "*".

@@ -39,15 +39,12 @@ func (s *Serving) Addresses(service *manifest.Resource) (Addresses, error) {
 	return s.kserveAddresses(service)
 }
 
-var (
-	configMapKind = mesh.Kind{Name: "ConfigMap"}
-	operatorKind  = mesh.Kind{Group: "operator.knative.dev", Name: "KnativeServing"}
-)
+var operatorKind = mesh.Kind{Group: "operator.knative.dev", Name: "KnativeServing"}
 
 // configMap returns the data of a ConfigMap with what the Knative operator writes into it, or nil.
 func (s *Serving) configMap(name string) (map[string]string, error) {
 	keys := []string{strings.TrimPrefix(name, "config-"), name}
-	sources := s.mesh.Named(configMapKind, "", name)
+	sources := s.mesh.Named(mesh.ConfigMap, "", name)
 	for _, r := range s.mesh.Select(operatorKind) {
 		if slices.ContainsFunc(keys, func(key string) bool { return node.IsMap(node.Get(r.Root(), "spec", "config", key)) }) {
 			sources = append(sources, r)

@@ -10,6 +10,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/report"
 	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/lab/internal/suite"
@@ -26,12 +27,7 @@ func (p *printer) line(format string, args ...any) {
 	p.WriteString(report.Printable(fmt.Sprintf(format, args...)) + "\n")
 }
 
-func list(names []string) string {
-	if len(names) > maxListed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
-	}
-	return strings.Join(names, ", ")
-}
+func list(names []string) string { return lists.Abridge(names, maxListed) }
 
 func (p *printer) standIns(r *labreport.Report) {
 	p.line("")
@@ -92,9 +88,7 @@ func (p *printer) chains(chains []labreport.Chain) {
 		if places[layout] == nil {
 			layouts = append(layouts, layout)
 		}
-		if !slices.Contains(places[layout], place) {
-			places[layout] = append(places[layout], place)
-		}
+		places[layout] = lists.AppendNew(places[layout], place)
 	}
 	for _, layout := range layouts {
 		p.line("  listener %s", list(places[layout]))

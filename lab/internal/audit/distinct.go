@@ -10,6 +10,7 @@ import (
 	route "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	"google.golang.org/protobuf/proto"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -46,10 +47,7 @@ func (a *audit) newPart(whole *proxyconfig.Config) *proxyconfig.Config {
 			}
 		}
 	}
-	var text []byte
-	for _, l := range part.Listeners {
-		text = append(text, proxyconfig.Bytes(l)...)
-	}
+	text := lists.FlatMap(part.Listeners, func(l *listener.Listener) []byte { return proxyconfig.Bytes(l) })
 	for _, table := range part.Routes {
 		text = append(text, proxyconfig.Bytes(table)...)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -255,9 +256,5 @@ func (a *audit) reportRouting(r *manifest.Resource) {
 }
 
 func names(proxies []*proxyconfig.Proxy) string {
-	var all []string
-	for _, p := range proxies {
-		all = append(all, p.Name)
-	}
-	return finding.Some(all)
+	return finding.Some(lists.Map(proxies, func(p *proxyconfig.Proxy) string { return p.Name }))
 }

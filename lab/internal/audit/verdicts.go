@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -48,11 +49,7 @@ func (a *audit) addVerdicts(known fn.Findings) {
 var namedNamespace = regexp.MustCompile(`\.([a-z0-9-]+)\.svc\b|"([a-z0-9-]+)/`)
 
 func namespacesIn(text string) []string {
-	var namespaces []string
-	for _, found := range namedNamespace.FindAllStringSubmatch(text, -1) {
-		namespaces = append(namespaces, found[1]+found[2])
-	}
-	return namespaces
+	return lists.Map(namedNamespace.FindAllStringSubmatch(text, -1), func(found []string) string { return found[1] + found[2] })
 }
 
 func (a *audit) addVerdict(v proxyconfig.Verdict, by string) {

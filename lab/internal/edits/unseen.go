@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -80,8 +81,5 @@ func isHarmless(field node.Path) bool {
 }
 
 func (c *Change) first(fits func(*Edit) bool) *Edit {
-	if i := slices.IndexFunc(c.Edits, fits); i >= 0 {
-		return c.Edits[i]
-	}
-	return nil
+	return lists.First(c.Edits, fits)
 }

@@ -3,8 +3,8 @@ package finding
 
 import (
 	"fmt"
-	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
@@ -72,9 +72,6 @@ func New(rule *fn.Rule, at fn.Place, format string, args ...any) *fn.Finding {
 
 // Some keeps a list short enough for a message.
 func Some(names []string) string {
-	const limit = 5
-	if len(names) > limit {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
-	}
-	return strings.Join(names, ", ")
+	const shown = 5
+	return lists.Abridge(names, shown)
 }

@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -229,11 +230,7 @@ func warnings(warning error) []string {
 	case nil:
 		return nil
 	case interface{ WrappedErrors() []error }:
-		var all []string
-		for _, each := range several.WrappedErrors() {
-			all = append(all, warnings(each)...)
-		}
-		return all
+		return lists.FlatMap(several.WrappedErrors(), warnings)
 	}
 	if strings.Contains(warning.Error(), "exposes internal implementation details") {
 		return nil

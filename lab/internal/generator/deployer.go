@@ -33,8 +33,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-var configMapKind = mesh.Kind{Name: "ConfigMap"}
-
 // deployed is what istiod's deployment controller has applied for one Gateway.
 type deployed struct {
 	pods    *corev1.PodTemplateSpec
@@ -156,7 +154,7 @@ func (result *deployed) apply(patch clienttesting.PatchAction) error {
 // refuseGateway points at the overlay that may be at fault, or else at the Gateway.
 func (c *cluster) refuseGateway(d *istiod, r *manifest.Resource, kind string, cause error) {
 	name := node.Text(gateway.ParametersRef(r), "name")
-	overlays := c.mesh.Named(configMapKind, namespaceOf(r), name)
+	overlays := c.mesh.Named(mesh.ConfigMap, namespaceOf(r), name)
 	if name != "" && len(overlays) == 0 {
 		return // The Gateway's status says so.
 	}
@@ -181,9 +179,9 @@ func (c *cluster) refuseGateway(d *istiod, r *manifest.Resource, kind string, ca
 
 // classDefaults returns the ConfigMaps whose overlays apply to each Gateway of a class.
 func (c *cluster) classDefaults(d *istiod) []*manifest.Resource {
-	found := c.mesh.Mentioning(gateway.ClassDefaultsLabel, configMapKind)
+	found := c.mesh.Mentioning(gateway.ClassDefaultsLabel, mesh.ConfigMap)
 	if d.output != nil {
-		found = append(found, d.output.Select(configMapKind)...)
+		found = append(found, d.output.Select(mesh.ConfigMap)...)
 	}
 	return slices.DeleteFunc(found, func(r *manifest.Resource) bool { return r.Labels()[gateway.ClassDefaultsLabel] == "" })
 }
@@ -204,7 +202,7 @@ func (c *cluster) addParameters() {
 			continue
 		}
 		configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: g.Spec.Infrastructure.ParametersRef.Name, Namespace: g.Namespace}}
-		stated := c.mesh.Named(configMapKind, g.Namespace, configMap.Name)
+		stated := c.mesh.Named(mesh.ConfigMap, g.Namespace, configMap.Name)
 		if len(stated) > 0 {
 			configMap.Labels, configMap.Data = stated[0].Labels(), node.TextMap(stated[0].Root(), "data")
 		}

@@ -27,6 +27,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"meshpatch.dev/meshpatch/internal/base/crash"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -282,7 +283,5 @@ func (c *cluster) lacksInjector(w *mesh.Workload) bool {
 // refuse notes something that istiod or the API server would not create. The templates of a distant minor may differ in just that.
 func (c *cluster) refuse(at fn.Place, isSure bool, format string, args ...any) {
 	verdict := proxyconfig.Verdict{Place: at, Fatal: isSure && !c.deployment.Distant, Message: fmt.Sprintf(format, args...)}
-	if !slices.Contains(c.refusals, verdict) {
-		c.refusals = append(c.refusals, verdict)
-	}
+	c.refusals = lists.AppendNew(c.refusals, verdict)
 }

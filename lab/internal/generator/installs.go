@@ -10,6 +10,7 @@ import (
 	"istio.io/istio/manifests"
 	istiomesh "istio.io/istio/pkg/config/mesh"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -41,10 +42,7 @@ func (c *cluster) readInstalls() {
 }
 
 func (c *cluster) istiodNamed(revision string) *istiod {
-	if i := slices.IndexFunc(c.istiods, func(d *istiod) bool { return revision != "" && slices.Contains(d.names, revision) }); i >= 0 {
-		return c.istiods[i]
-	}
-	return nil
+	return lists.First(c.istiods, func(d *istiod) bool { return revision != "" && slices.Contains(d.names, revision) })
 }
 
 // istiodOf falls back on the default revision, and then on the first.
@@ -71,7 +69,7 @@ func (c *cluster) readInstall(in *install.Install) *istiod {
 		at, text, complete = cmp.Or(at, fn.At(in.Resource, nil)), node.Text(shown.Configs()[0].Source), true
 		maps.Copy(d.flags, node.TextMap(shown.Installs()[0].Flags.Get()))
 	}
-	if found := shown.Named(configMapKind, in.Namespace, install.Revisioned(injectorConfigMap, in.Revision)); len(found) > 0 {
+	if found := shown.Named(mesh.ConfigMap, in.Namespace, install.Revisioned(injectorConfigMap, in.Revision)); len(found) > 0 {
 		d.injectorConfig = found[0]
 	}
 	if slices.ContainsFunc(c.mesh.Workloads(), func(w *mesh.Workload) bool { return w.Proxy == workload.Waypoint }) {

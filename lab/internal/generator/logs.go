@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap/zapcore"
 	"istio.io/istio/pkg/log"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -68,9 +69,7 @@ func (b *logbook) Write(entry zapcore.Entry, _ []zapcore.Field) error {
 	line.Absent = line.Absent && !isAboutProvider(line)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !slices.Contains(b.lines, line) {
-		b.lines = append(b.lines, line)
-	}
+	b.lines = lists.AppendNew(b.lines, line)
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
@@ -64,9 +65,7 @@ func (j *Judge) chooseProxies(d *proxyconfig.Deployment) ([]*proxyconfig.Proxy, 
 		if err != nil {
 			return nil, err
 		}
-		if !slices.Contains(chosen, p) {
-			chosen = append(chosen, p)
-		}
+		chosen = lists.AppendNew(chosen, p)
 	}
 	if chosen != nil {
 		return chosen, nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/report"
@@ -57,9 +58,7 @@ func (j *Judge) report(rule *fn.Rule, at fn.Place, format string, args ...any) {
 
 func (j *Judge) standIn(texts ...string) {
 	for _, text := range texts {
-		if !slices.Contains(j.Report.StandIns, text) {
-			j.Report.StandIns = append(j.Report.StandIns, text)
-		}
+		j.Report.StandIns = lists.AppendNew(j.Report.StandIns, text)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	route "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	"google.golang.org/protobuf/proto"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -218,10 +219,7 @@ func (plan *Plan) tryShared(p *pair, what string, within *condition, changed set
 
 // tryOrigins queues a request and a preflight from each origin that a CORS policy names, and from those near it.
 func (plan *Plan) tryOrigins(d *Difference, p *pair, goal *condition, origins []*test) {
-	var samples []string
-	for _, t := range origins {
-		samples = append(samples, t.samples...)
-	}
+	samples := lists.FlatMap(origins, func(t *test) []string { return t.samples })
 	for _, sample := range origin.fit(samples) {
 		if strings.Contains(sample, "://") {
 			plan.reach(d, p, goal, request{origin: sample})

@@ -5,6 +5,8 @@ import (
 	"iter"
 	"math/bits"
 	"slices"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 type operator int
@@ -183,12 +185,7 @@ func (c *condition) walk(attributes uint64, yield func(*condition) bool) bool {
 	if c.operator == leaf {
 		return yield(c)
 	}
-	for _, part := range c.parts {
-		if !part.walk(attributes, yield) {
-			return false
-		}
-	}
-	return true
+	return lists.All(c.parts, func(part *condition) bool { return part.walk(attributes, yield) })
 }
 
 // newLeaves lists, each once, the tests that only one of the two conditions has.

@@ -6,14 +6,14 @@ import (
 	"strings"
 
 	jwt "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/jwt_authn/v3"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 func providersOf(filter *jwt.JwtAuthentication) []*jwt.JwtProvider {
-	var providers []*jwt.JwtProvider
-	for _, name := range slices.Sorted(maps.Keys(filter.GetProviders())) {
-		providers = append(providers, filter.GetProviders()[name])
-	}
-	return providers
+	return lists.Map(slices.Sorted(maps.Keys(filter.GetProviders())), func(name string) *jwt.JwtProvider {
+		return filter.GetProviders()[name]
+	})
 }
 
 // placesOf lists where a provider looks for its token, as values of tokenPlace.

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"sigs.k8s.io/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/report/labreport"
 )
 
@@ -36,10 +37,7 @@ func Changes(proxy string, before, after *Config) []Change {
 func changesOf[R Resource](kind string, before, after []R) []Change {
 	byName := map[string]*Change{}
 	entry := func(name string) *Change {
-		if byName[name] == nil {
-			byName[name] = &Change{Change: labreport.Change{Type: kind, Name: name}}
-		}
-		return byName[name]
+		return lazy.Entry(byName, name, func() *Change { return &Change{Change: labreport.Change{Type: kind, Name: name}} })
 	}
 	// A patch can add a second resource of the same name.
 	for _, r := range before {

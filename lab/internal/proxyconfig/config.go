@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/report/labreport"
 )
 
@@ -36,13 +37,7 @@ func (c *Config) Clone() *Config {
 	return &Config{cloneAll(c.Listeners), cloneAll(c.Routes), cloneAll(c.Clusters), cloneAll(c.Extensions)}
 }
 
-func cloneAll[R Resource](resources []R) []R {
-	clones := make([]R, len(resources))
-	for i, r := range resources {
-		clones[i] = proto.CloneOf(r)
-	}
-	return clones
-}
+func cloneAll[R Resource](resources []R) []R { return lists.Map(resources, proto.CloneOf) }
 
 // Named returns the first resource of that name, or nil.
 func Named[R Resource](resources []R, name string) (found R) {
@@ -124,13 +119,7 @@ func chainName(chain *listener.FilterChain) string {
 	return chain.GetName()
 }
 
-func names[R Resource](resources []R) []string {
-	var found []string
-	for _, r := range resources {
-		found = append(found, r.GetName())
-	}
-	return found
-}
+func names[R Resource](resources []R) []string { return lists.Map(resources, R.GetName) }
 
 // Dump returns the config as JSON.
 func (c *Config) Dump() (*labreport.Config, error) {

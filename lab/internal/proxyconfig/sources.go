@@ -11,6 +11,7 @@ import (
 	route "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	"google.golang.org/protobuf/proto"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -41,11 +42,7 @@ func MarksOf(r *manifest.Resource) []Mark {
 	case mesh.AuthorizationPolicy:
 		return []Mark{Mark("ns[" + NamespaceOf(r) + "]-policy[" + r.Name() + "]")}
 	case mesh.HTTPRoute, mesh.GRPCRoute:
-		var marks []Mark
-		for _, name := range RouteNames(r) {
-			marks = append(marks, Mark(name))
-		}
-		return marks
+		return lists.Map(RouteNames(r), func(name string) Mark { return Mark(name) })
 	}
 	return nil
 }

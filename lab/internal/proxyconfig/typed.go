@@ -10,6 +10,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 // typedStruct is a config as JSON beside the name of its type. Envoy reads two messages of this shape.
@@ -20,12 +22,9 @@ type typedStruct interface {
 }
 
 func asTypedStruct(config *anypb.Any) typedStruct {
-	for _, wrapper := range []typedStruct{&udpa.TypedStruct{}, &xds.TypedStruct{}} {
-		if config.MessageIs(wrapper) && config.UnmarshalTo(wrapper) == nil {
-			return wrapper
-		}
-	}
-	return nil
+	return lists.First([]typedStruct{&udpa.TypedStruct{}, &xds.TypedStruct{}}, func(wrapper typedStruct) bool {
+		return config.MessageIs(wrapper) && config.UnmarshalTo(wrapper) == nil
+	})
 }
 
 // TypeName returns the full name of the type that a typed config holds, directly or in a TypedStruct.

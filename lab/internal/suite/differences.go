@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/report/labreport"
 )
 
@@ -36,11 +37,7 @@ func (c Change) String() string { return fmt.Sprintf("%s: was %s, is %s", c.What
 
 // Texts gives each change as a line.
 func Texts(changes []Change) []string {
-	var texts []string
-	for _, c := range changes {
-		texts = append(texts, c.String())
-	}
-	return texts
+	return lists.Map(changes, Change.String)
 }
 
 type differences struct {
@@ -89,10 +86,7 @@ func optional(call *labreport.Call) []labreport.Call {
 
 func (d *differences) calls(what string, before, after []labreport.Call) {
 	clusters := func(calls []labreport.Call) string {
-		var names []string
-		for _, call := range calls {
-			names = append(names, call.Cluster)
-		}
+		names := lists.Map(calls, func(call labreport.Call) string { return call.Cluster })
 		return cmp.Or(strings.Join(names, ", "), NoBackend)
 	}
 	if clusters(before) != clusters(after) || len(before) != len(after) {

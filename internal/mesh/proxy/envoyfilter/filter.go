@@ -3,6 +3,7 @@
 package envoyfilter
 
 import (
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -66,13 +67,6 @@ func (f *Filter) List() *node.Node { return envoy.Get(f.Spec, "config_patches") 
 
 // Patches lists the patches whose proxyVersion admits one of the set's minors.
 func (s *Set) Patches() []*Patch {
-	var active []*Patch
-	for _, f := range s.Filters {
-		for _, p := range f.Patches {
-			if p.Minors != 0 {
-				active = append(active, p)
-			}
-		}
-	}
-	return active
+	all := lists.FlatMap(s.Filters, func(f *Filter) []*Patch { return f.Patches })
+	return lists.Filter(all, func(p *Patch) bool { return p.Minors != 0 })
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -91,13 +92,9 @@ func (p *Patch) RouteObjects() []*RouteObject {
 
 // PerRouteConfigs returns the per-route configs of the patches under one key.
 func PerRouteConfigs(patches []*Patch, key string) []*PerRouteConfig {
-	var configs []*PerRouteConfig
-	for _, p := range patches {
-		for _, r := range p.RouteObjects() {
-			configs = append(configs, slices.DeleteFunc(r.Configs, func(c *PerRouteConfig) bool { return c.Key != key })...)
-		}
-	}
-	return configs
+	objects := lists.FlatMap(patches, (*Patch).RouteObjects)
+	configs := lists.FlatMap(objects, func(r *RouteObject) []*PerRouteConfig { return r.Configs })
+	return lists.Filter(configs, func(c *PerRouteConfig) bool { return c.Key == key })
 }
 
 // ConfigMap returns typed_per_filter_config.
