@@ -70,9 +70,11 @@ func meantFor(group, kind string) (key, meant string) {
 	}
 	groups := slices.Sorted(maps.Keys(known()))
 	for _, other := range groups {
-		isIstios := strings.HasSuffix(other, ".istio.io")
-		nearby := isKnown || group == "istio.io" || spell.Nearest(group, groups) == other && len(group) <= len(other)+2
-		if slices.Contains(known()[other], kind) && nearby && (isIstios || isKnown) {
+		if !slices.Contains(known()[other], kind) {
+			continue
+		}
+		nearby := group == "istio.io" || spell.Nearest(group, groups) == other && len(group) <= len(other)+2
+		if isKnown || nearby && strings.HasSuffix(other, ".istio.io") {
 			return "apiVersion", "the group " + other
 		}
 	}

@@ -107,7 +107,8 @@ func (m *matcher) claimsOn(r *manifest.Resource, absentToo bool) []claim {
 	m.selected = true
 	var claims []claim
 	for i, steps := range m.paths {
-		if !absentToo && !r.Mentions(steps[0].key) {
+		// A dry run copies each tree that Root hands out, and that of a CRD is large.
+		if !absentToo && (!r.Mentions(steps[0].key) || r.Peek(steps.leadingKeys()...) == nil) {
 			continue
 		}
 		for _, at := range steps.find(r.Root()) {
