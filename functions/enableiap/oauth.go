@@ -35,8 +35,12 @@ func (j *job) auditSecret(backendConfig *manifest.Resource) {
 // Check does not: a policy that is already in use has settled that.
 func (j *job) auditPolicyClient(policy *manifest.Resource, iap *node.Node) {
 	hasID, hasSecret := node.Text(iap, "clientID") != "", node.Text(iap, "oauth2ClientSecret", "name") != ""
-	if hasID != hasSecret || !hasID && !j.Checking {
-		j.Report(clientIncomplete, fn.At(policy, iap),
+	rule := clientIncomplete
+	if !hasID && !hasSecret {
+		rule = rule.OnlyInRun()
+	}
+	if !hasID || !hasSecret {
+		j.Report(rule, fn.At(policy, iap),
 			"GKE's Gateway controller may need both clientID and oauth2ClientSecret; set oauthClientID and oauthSecret in EnableIAP")
 	}
 }

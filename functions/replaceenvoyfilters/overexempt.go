@@ -1,7 +1,6 @@
 package replaceenvoyfilters
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -72,16 +71,17 @@ func (p *plan) refuseUnseenPorts(virtualService *manifest.Resource, virtualHost 
 
 // refuseDelegated is for an exempt route that a delegate may define. istiod joins the names of both routes with a hyphen.
 func (p *plan) refuseDelegated(virtualService *manifest.Resource, name string) {
-	for _, route := range node.Items(virtualService.Root(), "spec", "http") {
-		parent, delegate := node.Text(route, "name"), node.Get(route, "delegate")
-		if name == "" || delegate == nil || !strings.HasPrefix(name, parent) {
+	for _, rule := range route.Rules(virtualService) {
+		parent := node.Text(rule, "name")
+		delegate, delegates := route.DelegateOf(virtualService, rule)
+		if name == "" || !delegates || !strings.HasPrefix(name, parent) {
 			continue
 		}
-		found := p.view.Named(mesh.VirtualService, cmp.Or(node.Text(delegate, "namespace"), virtualService.Namespace()), node.Text(delegate, "name"))
-		if len(found) == 0 || slices.ContainsFunc(node.Items(found[0].Root(), "spec", "http"), func(child *node.Node) bool {
+		found := p.view.Named(mesh.VirtualService, delegate.Namespace, delegate.Name)
+		if len(found) == 0 || slices.ContainsFunc(route.Rules(found[0]), func(child *node.Node) bool {
 			return strings.HasPrefix(name+".", strings.Trim(parent+"-"+node.Text(child, "name"), "-")+".")
 		}) {
-			p.refuse(nil, "the exempt route %s may be in the delegate %s of %s, which a policy would not exempt", name, node.Text(delegate, "name"), virtualService)
+			p.refuse(nil, "the exempt route %s may be in the delegate %s of %s, which a policy would not exempt", name, delegate.Name, virtualService)
 		}
 	}
 }

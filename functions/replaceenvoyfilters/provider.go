@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -114,9 +115,7 @@ func addToMeshConfig(config *install.Config, item *node.Node) error {
 		items = append(node.Items(node.Detach(config.Get("extensionProviders"))), item)
 		return add(config.Resource.Root(), "spec", "meshConfig", "extensionProviders")
 	}
-	edited, err := manifest.EditText(config.Source.Value, func(root *node.Node) error { return add(root, "extensionProviders") })
-	node.SetText(config.Source, edited)
-	return err
+	return setting.InString(config.Source, func(root *node.Node) error { return add(root, "extensionProviders") })
 }
 
 func (p *plan) reportMeshConfigMissing(at fn.Place) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -15,7 +16,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
-	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -157,11 +157,7 @@ func (p *plan) writeTopology() (edited []string) {
 
 func (p *plan) annotate(w *mesh.Workload) error {
 	from, keys, _ := p.podAnnotations(w) // checkGateways has seen that there are some.
-	annotations, err := node.EnsureMap(from, keys...)
-	if err != nil {
-		return err
-	}
-	edited, err := manifest.EditText(node.Text(annotations, proxyConfig), func(root *node.Node) error {
+	_, err := setting.OfProxy(from, keys, func(root *node.Node) error {
 		// The annotation's gatewayTopology replaces that of the mesh's defaultConfig, so it starts as a copy.
 		if config := p.view.ConfigOf(w); config != nil && node.Get(root, "gatewayTopology") == nil && node.IsMap(root) {
 			node.Set(root, "gatewayTopology", cmp.Or(node.Detach(config.Get("defaultConfig", "gatewayTopology")), node.Map()))
@@ -177,7 +173,6 @@ func (p *plan) annotate(w *mesh.Workload) error {
 	if err != nil {
 		return err
 	}
-	node.SetString(annotations, proxyConfig, edited)
 	if w.Resource.Implied() != nil || slices.ContainsFunc(p.view.Charts(), func(c *install.Chart) bool { return c.Renders(w.Resource) }) {
 		// The gateway charts have no value for the Deployment's annotations alone.
 		return markReplaced(w.Pod, p.patch.Resource)

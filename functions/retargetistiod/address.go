@@ -6,6 +6,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -100,8 +101,8 @@ func proxyConfigs(set *manifest.Set) []proxyConfig {
 			configs = append(configs, proxyConfig{e, path})
 		}
 	}
-	for _, e := range configMapData(set, "mesh", func(name string) bool { return strings.HasPrefix(name, "istio") }) {
-		add(e, "defaultConfig", discoveryKey)
+	for _, c := range install.ConfigsIn(set) {
+		add(embedded{c.Resource, c.Source}, "defaultConfig", discoveryKey)
 	}
 	for _, w := range podsMentioning(set, discoveryKey) {
 		add(embedded{w.Resource, node.Get(w.Pod, "metadata", "annotations", mesh.ProxyConfigAnnotation)}, discoveryKey)

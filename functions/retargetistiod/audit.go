@@ -31,7 +31,7 @@ var injectorDuplicate = rules.Add(fn.Rule{
 	Symptoms: []string{`found multiple canonical webhooks`},
 })
 
-// target is a control plane that stale webhooks may be handed to, and the config that aims at it.
+// target is a control plane that stale webhooks may be handed to. Under check it has the config to suggest for that.
 type target struct {
 	plane
 	config *Config
@@ -51,7 +51,7 @@ type audit struct {
 func newAudit(pass *fn.Pass, repaired *repair, adopt bool) *audit {
 	a := &audit{world: &world{Pass: pass}, adopt: adopt, settled: map[object]bool{}}
 	if repaired != nil {
-		a.targets, a.moves = []target{{repaired.to, repaired.config}}, repaired.moves
+		a.targets, a.moves = []target{{plane: repaired.to}}, repaired.moves
 	}
 	return a
 }

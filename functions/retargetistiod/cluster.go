@@ -133,7 +133,7 @@ func (a *audit) reportStale(h hook, inInput *manifest.Resource) {
 	}
 	finding := a.Report(webhookStale, h.place(), "this webhook is left in the cluster and calls Service %s, which does not exist; %s:\n%s",
 		h.service(), remedy, a.removal(h))
-	if adoptable && a.Checking {
+	if adoptable && to.config != nil {
 		to.config.AdoptStale = true
 		finding.FixWith(to.config)
 	}

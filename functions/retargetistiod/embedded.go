@@ -2,7 +2,9 @@ package retargetistiod
 
 import (
 	"meshpatch.dev/meshpatch/internal/base/lists"
+	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -30,16 +32,14 @@ func (t *repair) edit(e embedded, change func(root *node.Node)) {
 	if node.Text(e.text) == "" || t.unreadable[e.text] {
 		return
 	}
-	text, err := manifest.EditText(e.text.Value, func(root *node.Node) error {
+	err := setting.InString(e.text, func(root *node.Node) error {
 		change(root)
 		return nil
 	})
 	if err != nil {
 		t.unreadable[e.text] = true
 		t.Report(fn.Malformed, fn.At(e.resource, e.text), "cannot edit the YAML or JSON in this string: %v", err)
-		return
 	}
-	node.SetText(e.text, text)
 }
 
 // setIn is set for a node of an embedded tree.
@@ -50,20 +50,21 @@ func (t *repair) setIn(e embedded, field string, n *node.Node, text string) {
 	}
 }
 
-// configMapData returns a key of the ConfigMaps for which wanted is true.
-func configMapData(set *manifest.Set, key string, wanted func(name string) bool) []embedded {
+// ownData returns a key of one of the control plane's own ConfigMaps.
+func (t *repair) ownData(base, key string) []embedded {
 	var found []embedded
-	isWanted := func(id manifest.Identity) bool { return id.Kind == "ConfigMap" && id.Group() == "" && wanted(id.Name) }
-	for _, r := range selectMentioning(set, isWanted, key) {
-		if text := node.Get(r.Root(), "data", key); node.IsScalar(text) {
-			found = append(found, embedded{r, text})
+	for _, r := range t.List("", "ConfigMap") {
+		if t.isOwn(r, base) && node.IsScalar(r.Peek("data", key)) {
+			found = append(found, embedded{r, node.Get(r.Root(), "data", key)})
 		}
 	}
 	return found
 }
 
-// ownData returns a key of one of the control plane's own ConfigMaps.
-func (t *repair) ownData(base, key string) []embedded {
-	named := configMapData(t.Set, key, func(name string) bool { return name == revisioned(base, t.source) })
-	return lists.Filter(named, func(e embedded) bool { return t.home(e.resource) == t.source.namespace })
+func (t *repair) ownMeshConfigs() []*install.Config {
+	return lists.Filter(install.ConfigsIn(t.Set), func(c *install.Config) bool { return t.isOwn(c.Resource, "istio") })
+}
+
+func (t *repair) isOwn(r *manifest.Resource, base string) bool {
+	return r.Name() == revisioned(base, t.source) && t.home(r) == t.source.namespace && !r.LocalConfig()
 }

@@ -3,8 +3,8 @@ package retargetistiod
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -19,11 +19,11 @@ var gatewayConfigured = rules.Add(fn.Rule{
 
 // keepGatewaysConfigured is for gateways that are not injected: they mount the mesh ConfigMap, and it is leaving.
 func (t *repair) keepGatewaysConfigured() {
-	meshes := t.ownData("istio", "mesh")
+	meshes := t.ownMeshConfigs()
 	if t.source.namespace == t.to.namespace || len(meshes) == 0 {
 		return
 	}
-	defaults := node.Get(meshes[0].read(), "defaultConfig")
+	defaults := meshes[0].Get("defaultConfig")
 	isMesh := func(name *node.Node) bool { return name.Value == revisioned("istio", t.to) }
 	for _, w := range podsMentioning(t.Set, "istio-proxy") {
 		if node.IsMap(defaults) && t.home(w.Resource) == t.source.namespace && w.runsProxy() && slices.ContainsFunc(w.configMaps(), isMesh) {
@@ -69,20 +69,14 @@ func (t *repair) overrideBuiltInAddress() {
 
 // annotateProxy copies the settings that the pod does not override, and returns where they are.
 func (t *repair) annotateProxy(w pods, defaults *node.Node) (fn.Place, bool) {
-	var text string
-	annotations, err := node.EnsureMap(w.Pod, "metadata", "annotations")
-	if err == nil {
-		text, err = manifest.EditText(node.Text(annotations, mesh.ProxyConfigAnnotation), func(config *node.Node) error {
-			addMissing(config, defaults)
-			return nil
-		})
-	}
+	text, err := setting.OfProxy(w.Pod, []string{"metadata", "annotations"}, func(config *node.Node) error {
+		addMissing(config, defaults)
+		return nil
+	})
 	if err != nil {
 		t.Report(fn.Malformed, fn.At(w.Resource, w.Pod), "cannot annotate the pod: %v", err)
-		return fn.Place{}, false
 	}
-	node.SetString(annotations, mesh.ProxyConfigAnnotation, text)
-	return fn.At(w.Resource, node.Get(annotations, mesh.ProxyConfigAnnotation)), true
+	return fn.At(w.Resource, text), err == nil
 }
 
 func addMissing(config, defaults *node.Node) {

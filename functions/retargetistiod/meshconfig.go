@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -32,19 +31,17 @@ var rootKept = rules.Add(fn.Rule{
 	Advice:  "Set `rootNamespace` in the config: to the old namespace to keep it, or to the new one once the policies are where they belong.",
 })
 
-// chartFilter matches the telemetry EnvoyFilters that the charts put in the root namespace, without their revision.
-var chartFilter = lazy.NewRegexp(`^(?:tcp-)?(?:stats-filter|metadata-exchange|stackdriver-filter|stackdriver-sampling-accesslog-filter)-1\.\d+`)
-
 func (t *repair) retargetMeshConfig() {
-	meshes := t.ownData("istio", "mesh")
+	meshes := t.ownMeshConfigs()
 	if len(meshes) == 0 && t.config.RootNamespace != "" && !t.config.Optional {
 		t.Report(fn.TargetMissing, fn.Place{}, "rootNamespace is set, but the input lacks the mesh config of %s", t.source)
 	}
-	for _, e := range meshes {
+	for _, config := range meshes {
+		e := embedded{config.Resource, config.Source}
 		t.edit(e, func(mesh *node.Node) {
 			if node.IsMap(mesh) {
 				t.stateAddress(e, mesh)
-				t.retargetRoot(e, mesh)
+				t.retargetRoot(e, mesh, config.RootNamespace())
 				t.followZipkin(e, node.Get(mesh, "defaultConfig", "tracing", "zipkin", "address"))
 			}
 		})
@@ -67,9 +64,8 @@ func (t *repair) stateAddress(e embedded, mesh *node.Node) {
 		discoveryAddressOf(builtIn), t.to).Changed("it is now %s", wanted)
 }
 
-func (t *repair) retargetRoot(e embedded, mesh *node.Node) {
+func (t *repair) retargetRoot(e embedded, mesh *node.Node, old string) {
 	n := node.Get(mesh, "rootNamespace")
-	old := cmp.Or(node.Text(n), install.DefaultNamespace)
 	root, place := cmp.Or(t.config.RootNamespace, old), e.at(cmp.Or(n, mesh))
 	if t.config.RootNamespace == "" && node.Text(n) != "" && t.renderedFor[old] {
 		if policy := t.policyIn(old, t.to.namespace); policy != nil {
@@ -106,7 +102,7 @@ func (t *repair) policyIn(namespaces ...string) *manifest.Resource {
 
 // isChartFilter is false for a user's filter whose name only starts as those of the charts do.
 func (t *repair) isChartFilter(r *manifest.Resource) bool {
-	base := chartFilter.FindString(r.Name())
+	base := install.ChartFilter(r.Name())
 	return base != "" && r.Kind() == "EnvoyFilter" &&
 		(r.Name() == revisioned(base, t.source) || r.Name() == install.Revisioned(base, r.Labels()[install.RevisionLabel]))
 }
@@ -117,7 +113,7 @@ func (t *repair) planChartFilters(oldRoot, root string) {
 		if !r.Is("networking.istio.io", "EnvoyFilter") {
 			continue
 		}
-		switch base := chartFilter.FindString(r.Name()); {
+		switch base := install.ChartFilter(r.Name()); {
 		case base == "" || r.Name() != revisioned(base, t.source):
 		case t.home(r) == oldRoot:
 			t.plan(r, object{r.Kind(), root, revisioned(base, t.to)})

@@ -2,10 +2,14 @@
 package targetistio
 
 import (
+	"slices"
+
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // Definition describes TargetIstio to the drivers.
@@ -40,12 +44,8 @@ func (c *Config) Validate() error {
 
 // Run applies the rule table.
 func (c *Config) Run(pass *fn.Pass) {
-	j, ok := c.start(pass)
-	if !ok {
-		return
-	}
-	for _, p := range phases {
-		j.RunPhase(p.run)
+	if err := c.port(pass); err != nil {
+		pass.Report(versionUnknown.Rule, fn.Place{}, "%v; set version, such as version=%s", err, istio.Newest)
 	}
 }
 
@@ -59,7 +59,12 @@ func Port(pass *fn.Pass, versions, from string) {
 
 func check(pass *fn.Pass, options fn.CheckOptions) {
 	config := &Config{Version: options.Istio}
-	config.Run(pass)
+	needsVersion := func(r *manifest.Resource) bool {
+		return mesh.KindOf(r) == mesh.EnvoyFilter || envoyfilter.ExtensionScript(r) != nil
+	}
+	if err := config.port(pass); err != nil && slices.ContainsFunc(pass.Mesh.Editable(pass.Mesh.List(mesh.EnvoyFilter, mesh.TrafficExtension)), needsVersion) {
+		pass.Report(versionUnknown.Rule, fn.Place{}, "%v", err)
+	}
 	pass.Suggest(config)
 }
 

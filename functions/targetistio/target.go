@@ -1,15 +1,14 @@
 package targetistio
 
 import (
-	"slices"
+	"errors"
+	"fmt"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
-	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 var versionUnknown = rewrite.Declare(istio.Always, fn.Rule{
@@ -26,13 +25,15 @@ var versionNewer = rewrite.Declare(istio.From(istio.Newest+1), fn.Rule{
 	Advice:  "Use a newer meshpatch.",
 })
 
-// start fails if the target versions are not known.
-func (c *Config) start(pass *fn.Pass) (*rewrite.Job, bool) {
+// port applies the rule table. It fails if the target versions are not known.
+func (c *Config) port(pass *fn.Pass) error {
 	version := pass.Mesh.Version()
 	minors, err := istio.ParseRange(version)
+	if version == "" {
+		return errors.New("no istiod in the input tells the Istio version")
+	}
 	if err != nil {
-		reportNoTarget(pass, version, err)
-		return nil, false
+		return fmt.Errorf("the version of the istiod in the input will not do: %w", err)
 	}
 	if minors.Last > istio.Newest {
 		pass.Report(versionNewer.Rule, fn.Place{}, "Istio %s is newer than this meshpatch, so it gets the rules of %s", minors.Last, istio.Newest)
@@ -44,19 +45,9 @@ func (c *Config) start(pass *fn.Pass) (*rewrite.Job, bool) {
 	if minor, err := istio.ParseMinor(c.From); err == nil {
 		from = istio.Only(min(minor, envoyfilter.Farthest)).Set()
 	}
-	return rewrite.New(pass, envoy.Target{Minors: target.Set(), Oldest: oldest}, from), true
-}
-
-func reportNoTarget(pass *fn.Pass, version string, err error) {
-	cause := "no istiod in the input tells the Istio version"
-	if version != "" {
-		cause = "the version of the istiod in the input will not do: " + err.Error()
+	j := rewrite.New(pass, envoy.Target{Minors: target.Set(), Oldest: oldest}, from)
+	for _, phase := range phases {
+		j.RunPhase(phase)
 	}
-	switch {
-	case !pass.Checking:
-		pass.Report(versionUnknown.Rule, fn.Place{}, "%s; set version, such as version=%s", cause, istio.Newest)
-	case len(pass.Select(mesh.EnvoyFilter.Group, mesh.EnvoyFilter.Name)) > 0,
-		slices.ContainsFunc(pass.Select(mesh.TrafficExtension.Group, mesh.TrafficExtension.Name), func(r *manifest.Resource) bool { return envoyfilter.ExtensionScript(r) != nil }):
-		pass.Report(versionUnknown.Rule, fn.Place{}, "%s", cause)
-	}
+	return nil
 }

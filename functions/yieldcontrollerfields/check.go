@@ -12,7 +12,7 @@ import (
 func check(pass *fn.Pass, _ fn.CheckOptions) {
 	y := newYielder(pass, &Config{})
 	y.inferApplier()
-	y.run()
+	y.run(y.isFault)
 	pass.Suggest(y.config)
 }
 
@@ -54,14 +54,19 @@ func (y *yielder) inferApplier() {
 	}
 }
 
-// worthProtecting tells which of the fields that have to stay check reports. Projects ship them on purpose,
-// so it takes an applier that is known to undo the controller's work.
-func (y *yielder) worthProtecting(c claim) bool {
-	homes := y.homesOf(c.resource)
+// isFault tells which claims check reports.
+func (y *yielder) isFault(c claim) bool {
+	stays := (c.Action == ignore || c.Action == freeze) && (c.value != nil || c.addsField)
 	switch {
-	case y.replaces(c.resource) || c.Action == ignoreOrDrop:
+	case y.alreadyProtected(c):
+		return false
+	// An empty field that the controller fills again at once troubles only an applier that keeps reconciling.
+	case c.healsAtOnce && c.Action == drop && isPlaceholder(c.value):
+		return y.reconciles
+	case !stays || y.replaces(c.resource):
 		return true
-	case !every(homes, func(d *deployer) bool { return d.heals }):
+	// Projects ship such a field on purpose, so it takes an applier that is known to undo the controller's work.
+	case !every(y.homesOf(c.resource), func(d *deployer) bool { return d.heals }):
 		return false
 	}
 	// A rule without RespectIgnoreDifferences ends the self-healing. What is left is the sync of a commit.

@@ -76,6 +76,6 @@ func (c *Config) EditsDeployers() bool { return c.Applier == argoCD || c.Applier
 // Run yields every field that a rule or the catalogue names.
 func (c *Config) Run(pass *fn.Pass) {
 	y := newYielder(pass, c)
-	y.homes = y.findHomes()
-	y.run()
+	y.homes, y.appliesAll = y.findHomes(), true
+	y.run(func(claim) bool { return true })
 }

@@ -83,7 +83,7 @@ func (y *yielder) homesOf(r *manifest.Resource) []*deployer {
 		return nil
 	}
 	own := slices.DeleteFunc(slices.Clone(y.deployers.of(r)), func(d *deployer) bool { return !slices.Contains(y.homes, d) })
-	if len(own) == 0 && !y.pass.Checking && !y.helmApplies(r) {
+	if len(own) == 0 && y.appliesAll && !y.helmApplies(r) {
 		return y.homes
 	}
 	return own

@@ -120,7 +120,7 @@ func (y *yielder) freezes(c claim) bool {
 
 // canProtect reports whether the field can stay without being reverted.
 func (y *yielder) canProtect(c claim) bool {
-	return y.config.applier() == argoCD && !y.pass.Checking || len(y.homesOf(c.resource)) > 0 || y.freezes(c) ||
+	return y.config.applier() == argoCD && y.appliesAll || len(y.homesOf(c.resource)) > 0 || y.freezes(c) ||
 		y.config.applier() == flux && y.helmCorrectsDrift(c.resource)
 }
 
@@ -131,7 +131,7 @@ func (y *yielder) protect(c claim) {
 		y.freeze(c, freezeMarks[applier])
 	case applier == flux && y.helmApplies(c.resource):
 		y.protectFromHelm(c)
-	case (applier == argoCD || applier == flux) && (!y.pass.Checking || len(y.homesOf(c.resource)) > 0):
+	case (applier == argoCD || applier == flux) && (y.appliesAll || len(y.homesOf(c.resource)) > 0):
 		y.ignored = append(y.ignored, c)
 	default:
 		y.exposed = append(y.exposed, c)

@@ -136,10 +136,13 @@ func (y *yielder) addSyncOption(app *deployer, option, harm string) {
 	switch {
 	case err != nil:
 		y.pass.Report(fn.Malformed, fn.At(app.Resource, app.spec), "cannot add %s: %v", option, err)
-	case y.pass.Checking && len(app.argoRules)+len(y.sharedRules) == 0:
-		// It ignores nothing yet, and the missing rule has been reported.
 	case changed:
-		y.pass.Report(syncOptionAdded, syncOptionsOf(app), "without %s, %s", option, harm).Changed("set it, for the whole Application")
+		rule := syncOptionAdded
+		// If it ignores nothing yet, the missing rule is the fault.
+		if len(app.argoRules)+len(y.sharedRules) == 0 {
+			rule = rule.OnlyInRun()
+		}
+		y.pass.Report(rule, syncOptionsOf(app), "without %s, %s", option, harm).Changed("set it, for the whole Application")
 	}
 }
 
@@ -149,7 +152,7 @@ func (y *yielder) thaw(app *deployer, rule *node.Node, ignored []claim) {
 	path, kind := node.Text(pathIntoWholeList(rule)), node.Text(rule, "kind")
 	if other := y.ruleThatNeedsRespect(app); other != nil {
 		outcome := listFrozen
-		if !y.pass.Checking && slices.ContainsFunc(ignored, claim.inWholeList) {
+		if slices.ContainsFunc(ignored, claim.inWholeList) {
 			outcome = listFrozenRefused
 		}
 		y.pass.Report(outcome, syncOptionsOf(app),

@@ -58,6 +58,8 @@ type yielder struct {
 	// homes are the deployers that get the ignore rules.
 	deployers *deployers
 	homes     []*deployer
+	// appliesAll means that the user has named the applier, which then applies even what no home is seen to deploy.
+	appliesAll bool
 	// sharedRules are those of Argo CD's own settings.
 	sharedRules argoRules
 	// reconciles means that the input shows an applier which keeps applying.
@@ -77,7 +79,8 @@ func newYielder(pass *fn.Pass, config *Config) *yielder {
 	return y
 }
 
-func (y *yielder) run() {
+// run settles the claims that are wanted.
+func (y *yielder) run(wanted func(claim) bool) {
 	// Defaults come first, since a Rollout may claim a weight that is written here.
 	if y.config.applier() == argoCD {
 		for _, r := range y.diffedWithDefaults() {
@@ -86,15 +89,14 @@ func (y *yielder) run() {
 	}
 	y.claims = findClaims(y.pass, y.config, y.replaces)
 	for _, each := range y.claims {
-		y.yield(each)
+		if each.Action != keep && wanted(each) {
+			y.yield(each)
+		}
 	}
 	y.finish()
 }
 
 func (y *yielder) yield(c claim) {
-	if c.Action == keep || y.pass.Checking && (y.alreadyProtected(c) || y.isHarmless(c)) {
-		return
-	}
 	if c.entry == istioFailurePolicy && y.config.IstioFailurePolicy == "fail" {
 		y.setFail(c)
 		return
@@ -107,9 +109,7 @@ func (y *yielder) yield(c claim) {
 		y.pass.Report(valueKept, c.place(), "%s may write this field, but it holds a real value, so it stays", c.Writer)
 		return
 	case c.Action == ignore || c.Action == freeze || c.Action == ignoreOrDrop && y.canProtect(c):
-		if !y.pass.Checking || y.worthProtecting(c) {
-			y.protect(c)
-		}
+		y.protect(c)
 		return
 	default:
 		y.drop(c)
@@ -118,11 +118,6 @@ func (y *yielder) yield(c claim) {
 	if c.Action == freeze || y.replaces(c.resource) {
 		y.protect(c)
 	}
-}
-
-// isHarmless is true of an empty field that the controller fills again at once. It troubles only an applier that keeps reconciling.
-func (y *yielder) isHarmless(c claim) bool {
-	return c.healsAtOnce && c.Action == drop && isPlaceholder(c.value) && !y.reconciles
 }
 
 func (y *yielder) setFail(c claim) {
@@ -141,24 +136,17 @@ func (y *yielder) drop(c claim) {
 	if c.cost == "" {
 		y.pass.Report(fieldDropped, c.place(), fault, c.Writer).Changed("dropped it")
 	} else {
-		y.pass.Report(droppedAtCost, c.place(), fault+"%s", c.Writer, y.beforeDropping(c)).Changed("dropped it; %s", c.cost)
+		finding := y.pass.Report(droppedAtCost, c.place(), fault, c.Writer).Changed("dropped it; %s", c.cost)
+		if c.Action == ignoreOrDrop {
+			finding.Caution = "; under Argo CD, add applier=argocd to keep it"
+		}
+		finding.Caution += "; the cost of dropping it: " + c.cost
 	}
 	if node.Get(c.resource.Root(), "metadata", "annotations") == c.parent {
 		deleteAnnotation(c.resource, c.key)
 	} else {
 		node.Delete(c.parent, c.key)
 	}
-}
-
-// beforeDropping is what to know before running the fix that check prints, which assumes kubectl.
-func (y *yielder) beforeDropping(c claim) string {
-	switch {
-	case !y.pass.Checking:
-		return ""
-	case c.Action == ignoreOrDrop:
-		return "; under Argo CD, add applier=argocd to keep it; the cost of dropping it: " + c.cost
-	}
-	return "; the cost of dropping it: " + c.cost
 }
 
 // requiredContent names what must never be dropped, if the field is or holds such a thing.

@@ -118,6 +118,7 @@ func exactRepeats(set *manifest.Set) []*manifest.Resource {
 // faults gives the findings as check shows them: as faults that nothing has repaired, without the records of changes.
 func (p *Pass) faults() Findings {
 	for _, f := range p.findings {
+		f.Message += f.Caution
 		f.Change, f.Severity = "", cmp.Or(f.Rule.Unfixed, f.Severity)
 	}
 	return slices.DeleteFunc(p.findings, func(f *Finding) bool { return f.Severity == Info && f.Rule.Unfixed != Info })

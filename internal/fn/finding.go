@@ -91,6 +91,8 @@ type Finding struct {
 	Message string
 	// Change says what the function did about a fault. Check leaves it out, since it changes nothing.
 	Change string
+	// Caution says what to know before making the change. Only check shows it, at the end of the message.
+	Caution string
 	// Fix is the step that repairs the fault. Only check sets it.
 	Fix *Step
 	// Try is a step that check shows with --diff and never suggests, since nothing is broken without it.

@@ -59,6 +59,13 @@ func (r *Rule) As(severity Severity, when string) *Rule {
 	return &variant
 }
 
+// OnlyInRun returns the rule to report where check has nothing to say.
+func (r *Rule) OnlyInRun() *Rule {
+	variant := *r
+	variant.Unfixed, variant.UnderCheck = "", Info
+	return &variant
+}
+
 // With returns the rule to report for the same code with another verdict.
 func (r *Rule) With(verdict Verdict) *Rule {
 	variant := *r

@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -80,4 +81,10 @@ func (m *Mesh) minorsOfRevision(revision string) istio.Set {
 
 func (m *Mesh) gatewayVersions() gateway.Versions {
 	return gateway.Versions{Istio: m.minorsOfRevision, API: m.GatewayAPI}
+}
+
+// IsIstios reports whether istiod is the controller of a Gateway API Gateway, which may be a waypoint.
+func (m *Mesh) IsIstios(g *manifest.Resource) bool {
+	class := gateway.ClassOf(g)
+	return class == gateway.WaypointClass || slices.Contains(gateway.IstioClasses(m.Select(GatewayClass)), class)
 }

@@ -11,7 +11,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
-	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -86,16 +85,12 @@ func RefuseSharedPods(pass *fn.Pass, gateways []*Pods) {
 func (l *Locator) ingress() []*gateway.Gateway {
 	m := l.pass.Mesh
 	for _, r := range m.Select(mesh.KubernetesGateway) {
-		if spec := node.Get(r.Root(), "spec"); l.isIstios(node.Text(spec, "gatewayClassName")) && len(m.GatewaysOf(r)) == 0 {
+		if spec := node.Get(r.Root(), "spec"); m.IsIstios(r) && gateway.ClassOf(r) != gateway.WaypointClass && len(m.GatewaysOf(r)) == 0 {
 			l.pass.Report(selectorUnmatched, fn.At(r, node.Get(spec, "addresses")),
 				"this Gateway gets no filter, since the Service that its addresses name is not in the input; add that Service to the input or to --live")
 		}
 	}
 	return gateway.Ingress(slices.Concat(m.Gateways(), l.unseen()))
-}
-
-func (l *Locator) isIstios(class string) bool {
-	return slices.Contains(gateway.IstioClasses(l.pass.Mesh.Select(mesh.GatewayClass)), class)
 }
 
 // leftOut names, for the end of a sentence, the gateways whose pods the chosen ones do not take in.
@@ -108,9 +103,9 @@ func (l *Locator) leftOut(chosen []*gateway.Gateway) string {
 	}
 	for _, r := range l.pass.Mesh.Select(mesh.KubernetesGateway) {
 		// Without its GatewayClass, the input does not show whether istiod serves it.
-		class := node.Text(r.Root(), "spec", "gatewayClassName")
-		known := slices.ContainsFunc(l.pass.Mesh.Select(mesh.GatewayClass), func(c *manifest.Resource) bool { return c.Name() == class })
-		if !known && !l.isIstios(class) && len(l.pass.Mesh.GatewaysOf(r)) == 0 {
+		class := gateway.ClassOf(r)
+		known := len(l.pass.Mesh.Named(mesh.GatewayClass, "", class)) > 0
+		if !known && !l.pass.Mesh.IsIstios(r) && len(l.pass.Mesh.GatewaysOf(r)) == 0 {
 			others = append(others, strings.TrimPrefix(r.Namespace()+"/"+r.Name(), "/")+" (its GatewayClass "+class+" is not in the input)")
 		}
 	}

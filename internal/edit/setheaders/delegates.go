@@ -1,7 +1,6 @@
 package setheaders
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -62,7 +61,7 @@ func findDelegation(pass *fn.Pass, owners *route.Owners) *delegation {
 		}
 	}
 	for _, p := range parents {
-		key := p.delegate()
+		key, _ := route.DelegateOf(p.resource, p.route)
 		if byKey[key] == nil {
 			key.Namespace = "" // It may get its namespace when it is applied.
 		}
@@ -88,11 +87,6 @@ func parentsIn(services []*manifest.Resource) []parent {
 		}
 	}
 	return parents
-}
-
-func (p parent) delegate() route.Key {
-	namespace := cmp.Or(node.Text(p.route, "delegate", "namespace"), p.resource.Namespace())
-	return route.Key{Kind: route.VirtualService, Namespace: namespace, Name: node.Text(p.route, "delegate", "name")}
 }
 
 func (d *delegation) link(p parent, child *manifest.Resource) {

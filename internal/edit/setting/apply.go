@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -48,4 +49,22 @@ func toText(text, before, after *node.Node) error {
 	})
 	node.SetText(text, edited)
 	return err
+}
+
+// InString edits the YAML or JSON in a string, such as a ConfigMap's mesh config, and keeps the layout of the text.
+func InString(text *node.Node, edit func(root *node.Node) error) error {
+	edited, err := manifest.EditText(text.Value, edit)
+	node.SetText(text, edited)
+	return err
+}
+
+// OfProxy edits the ProxyConfig in the annotations at some keys, and returns its string. It adds what is missing.
+func OfProxy(holder *node.Node, keys []string, edit func(config *node.Node) error) (*node.Node, error) {
+	annotations, err := node.EnsureMap(holder, keys...)
+	if err != nil {
+		return nil, err
+	}
+	text, err := manifest.EditText(node.Text(annotations, mesh.ProxyConfigAnnotation), edit)
+	node.SetString(annotations, mesh.ProxyConfigAnnotation, text)
+	return node.Get(annotations, mesh.ProxyConfigAnnotation), err
 }

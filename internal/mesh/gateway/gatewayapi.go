@@ -28,6 +28,9 @@ type Versions struct {
 	API   func() istio.GatewayAPI
 }
 
+// ClassOf returns the gatewayClassName of a Gateway API Gateway.
+func ClassOf(g *manifest.Resource) string { return node.Text(g.Peek("spec"), "gatewayClassName") }
+
 // IstioClasses names IstioClass, and those of the GatewayClasses whose controller is istiod.
 func IstioClasses(classes []*manifest.Resource) []string {
 	names := []string{IstioClass}

@@ -45,6 +45,17 @@ func ConfigIn(r *manifest.Resource) *Config {
 	}
 }
 
+// ConfigsIn returns the mesh configs of a set's ConfigMaps.
+func ConfigsIn(set *manifest.Set) []*Config {
+	var configs []*Config
+	for _, r := range set.List("", "ConfigMap") {
+		if config := ConfigIn(r); config != nil && !r.LocalConfig() {
+			configs = append(configs, config)
+		}
+	}
+	return configs
+}
+
 // RootNamespace is istio-system unless the config names another, wherever istiod runs.
 func (c *Config) RootNamespace() string { return cmp.Or(c.Text("rootNamespace"), DefaultNamespace) }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -113,3 +114,8 @@ func FromService(r *manifest.Resource) (*Install, bool) {
 	return &Install{Resource: r, Namespace: r.Namespace(), Revision: revision},
 		named && labelled && node.Text(r.Peek("spec"), "type") != "ExternalName"
 }
+
+var chartFilter = lazy.NewRegexp(`^(?:tcp-)?(?:stats-filter|metadata-exchange|stackdriver-filter|stackdriver-sampling-accesslog-filter)-1\.\d+`)
+
+// ChartFilter returns the name, without its revision, of a telemetry EnvoyFilter of the charts. It gives "" for any other name.
+func ChartFilter(name string) string { return chartFilter.FindString(name) }

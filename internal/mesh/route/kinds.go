@@ -1,6 +1,8 @@
 package route
 
 import (
+	"cmp"
+
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -84,3 +86,20 @@ type Key struct{ Kind, Namespace, Name string }
 
 // KeyOf returns the key of r.
 func KeyOf(r *manifest.Resource) Key { return Key{r.Kind(), r.Namespace(), r.Name()} }
+
+// ActionOf names what a VirtualService's route does, as the match of an EnvoyFilter has it.
+func ActionOf(rule *node.Node) string {
+	switch {
+	case node.Get(rule, "redirect") != nil:
+		return "REDIRECT"
+	case node.Get(rule, "directResponse") != nil:
+		return "DIRECT_RESPONSE"
+	}
+	return "ROUTE"
+}
+
+// DelegateOf returns the VirtualService that a route of r hands its requests to, and reports whether there is one.
+func DelegateOf(r *manifest.Resource, rule *node.Node) (Key, bool) {
+	delegate := node.Get(rule, "delegate")
+	return Key{VirtualService, cmp.Or(node.Text(delegate, "namespace"), r.Namespace()), node.Text(delegate, "name")}, node.IsMap(delegate)
+}

@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -52,17 +54,9 @@ func (c chains) actionsWithoutMetadata(o *overlap) []string {
 // readRouteActions gives the actions of the named routes in the mesh's VirtualServices.
 func readRouteActions(m *mesh.Mesh) map[string][]string {
 	actions := map[string][]string{}
-	for _, r := range m.Select(mesh.Kind{Group: "networking.istio.io", Name: "VirtualService"}) {
-		for _, route := range node.Items(r.Root(), "spec", "http") {
-			action := "ROUTE"
-			if node.Get(route, "redirect") != nil {
-				action = "REDIRECT"
-			} else if node.Get(route, "directResponse") != nil {
-				action = "DIRECT_RESPONSE"
-			}
-			if name := node.Text(route, "name"); name != "" && node.Get(route, "delegate") == nil {
-				actions[name] = append(actions[name], action)
-			}
+	for _, rule := range lists.FlatMap(m.Select(mesh.VirtualService), route.Rules) {
+		if name := node.Text(rule, "name"); name != "" && node.Get(rule, "delegate") == nil {
+			actions[name] = append(actions[name], route.ActionOf(rule))
 		}
 	}
 	return actions

@@ -2,11 +2,11 @@ package spec
 
 import (
 	"errors"
-	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 )
 
@@ -47,7 +47,7 @@ func checkPins(j *rewrite.Job) {
 			switch later := gap.Open & istio.From(version.Minors.First()); {
 			case errors.Is(version.Err, envoyfilter.ErrTooLarge):
 				f.Report(proxyVersionTooLarge, at, "%v; write a shorter one", version.Err)
-			case fromIstioChart(f):
+			case install.ChartFilter(f.Resource.Name()) != "":
 			case gap.Certain != 0 && version.Minors.Meets(start):
 				f.Report(patchStops, at, "this patch applies on Istio %s and not on %s, where no other takes its place; widen proxyVersion, or add a patch for those versions",
 					(version.Minors & start).First(), gap.Certain)
@@ -57,9 +57,4 @@ func checkPins(j *rewrite.Job) {
 			}
 		}
 	}
-}
-
-func fromIstioChart(f rewrite.Filter) bool {
-	name := strings.TrimPrefix(f.Resource.Name(), "tcp-")
-	return strings.HasPrefix(name, "stats-filter-1.") || strings.HasPrefix(name, "metadata-exchange-1.") || strings.HasPrefix(name, "stackdriver-")
 }

@@ -21,8 +21,6 @@ type Service struct {
 	Resource *manifest.Resource
 	Host     string
 	Ports    []Port
-	// exportTo is empty for every namespace.
-	exportTo []string
 	// isDestination is true if a VirtualService routes to it, which can bring it into a Sidecar's scope.
 	isDestination bool
 	// isRouted is true if any route leads to it.
@@ -168,9 +166,7 @@ func (r *registry) add(s *Service) {
 
 // readService resolves named target ports on the pods, which may be nil.
 func (r *registry) readService(resource *manifest.Resource, pods *mesh.Workload) *Service {
-	s := &Service{Resource: resource, Host: resource.Name() + "." + resource.Namespace() + ".svc." + r.domain, Ports: PortsOf(resource, pods)}
-	s.exportTo = strings.Fields(strings.ReplaceAll(resource.Annotation("networking.istio.io/exportTo"), ",", " "))
-	return s
+	return &Service{Resource: resource, Host: resource.Name() + "." + resource.Namespace() + ".svc." + r.domain, Ports: PortsOf(resource, pods)}
 }
 
 func (r *registry) readEntry(resource *manifest.Resource) {
@@ -182,7 +178,7 @@ func (r *registry) readEntry(resource *manifest.Resource) {
 		ports = append(ports, newPort(number, cmp.Or(target, number), node.Text(item, "protocol")))
 	}
 	for _, host := range node.Texts(spec, "hosts") {
-		s := &Service{Resource: resource, Host: host, Ports: ports, exportTo: node.Texts(spec, "exportTo")}
+		s := &Service{Resource: resource, Host: host, Ports: ports}
 		r.add(s)
 		if selector := node.Get(spec, "workloadSelector"); selector != nil {
 			r.entries.Add(resource.Namespace(), node.TextMap(selector, "labels"), s)
@@ -231,8 +227,7 @@ func (v viewer) hides(s *Service) string {
 	if v.namespace == "" || home == "" {
 		return ""
 	}
-	exported := func(to string) bool { return to == "*" || to == v.namespace || to == "." && home == v.namespace }
-	if len(s.exportTo) > 0 && !slices.ContainsFunc(s.exportTo, exported) {
+	if !route.IsExported(s.Resource, v.namespace) {
 		return fmt.Sprintf("%s is not exported to the namespace %s; add that to its exportTo", s.Resource, v.namespace)
 	}
 	if v.sidecar == nil {

@@ -19,7 +19,7 @@ func routesOf(b route.Binding, host object) []object {
 	name := b.Resource.Name()
 	host = host.mistakenFor(routeName, fmt.Sprintf("that is the name of %s, and routes take theirs from its http[].name", b.Resource), name)
 	for _, rule := range route.Rules(b.Resource) {
-		o, own, conditions := host.with(routeAction, actionOf(rule)), node.Text(rule, "name"), node.Items(rule, "match")
+		o, own, conditions := host.with(routeAction, route.ActionOf(rule)), node.Text(rule, "name"), node.Items(rule, "match")
 		if node.Get(rule, "delegate") != nil {
 			objects = append(objects, host.unknown(routeAction).admitting(routeName, func(name string) bool { return strings.HasPrefix(name, own) }))
 			continue
@@ -38,16 +38,6 @@ func routesOf(b route.Binding, host object) []object {
 		}
 	}
 	return objects
-}
-
-func actionOf(rule *node.Node) string {
-	switch {
-	case node.Get(rule, "redirect") != nil:
-		return "REDIRECT"
-	case node.Get(rule, "directResponse") != nil:
-		return "DIRECT_RESPONSE"
-	}
-	return "ROUTE"
 }
 
 func rulesOf(b route.Binding, host object) []object {
