@@ -1,9 +1,13 @@
 package main
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 )
+
+// intoBase matches a diff that adds the overlay's value to a file of the base.
+var intoBase = regexp.MustCompile(`\+\+\+ b/base/.*\n(?:[ @+-][^+].*\n)*\+.*onlyinprod`)
 
 func TestWhatAnOverlayPutsIntoAReleaseStaysOutOfItsBase(t *testing.T) {
 	const release = `apiVersion: source.toolkit.fluxcd.io/v1
@@ -38,6 +42,11 @@ replacements:
 				"base/kustomization.yaml": "resources: [release.yaml]\n", "base/release.yaml": release,
 				"prod/kustomization.yaml": "resources: [../base]\n" + overlay, "prod/v.env": "LABEL=onlyinprod\n",
 			})
+			for _, job := range markedJobs {
+				if got := meshpatch("", "run "+job+" -f . --diff"); intoBase.MatchString(got.out) {
+					t.Errorf("%s gave\n%s", job, got.out)
+				}
+			}
 			got := meshpatch("", "run set-response-headers gateways=all set.a=b version=1.30 -f . --diff")
 			refused := got.out == "" && strings.Contains(got.err, "source-edit-refused")
 			inOverlay := name == "patch" && strings.Contains(got.out, "+++ b/prod/") && !strings.Contains(got.out, "+++ b/base/")

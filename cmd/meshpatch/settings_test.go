@@ -126,6 +126,15 @@ func TestWhatAValueCannotGiveIsPatchedOrRefused(t *testing.T) {
 	}
 }
 
+func TestHelmChartsGetAPatchWhereAValueDoesNotArrive(t *testing.T) {
+	const before = "helmCharts:\n- {name: gateway, repo: '" + istioCharts + "', version: 1.30.2, releaseName: istio-ingressgateway, namespace: istio-system}\n" +
+		"patches:\n- target: {kind: Service}\n  patch: |\n" +
+		`    {apiVersion: v1, kind: Service, metadata: {name: any, annotations: {cloud.google.com/backend-config: '{}'}}}` + "\n"
+	inTree(t, map[string]string{"kustomization.yaml": before})
+	written(t, enableIAP)
+	has(t, "kustomization.yaml", before+"- target:\n    kind: Service\n    name: istio-ingressgateway\n", iapValue)
+}
+
 func TestAGeneratedResourceGoesWithTheRelease(t *testing.T) {
 	inCopyOf(t, "../../examples/flux-istio")
 	expect(t, written(t, "run -c meshpatch.yaml -w -f ."), "istio/gateway.yaml istio/iap-backendconfig.yaml istio/kustomization.yaml "+
@@ -168,6 +177,11 @@ func TestTopologyAndProvidersGoIntoTheValues(t *testing.T) {
 	files["istiod.yaml"] = releaseOfChart("istiod", "istiod", "  valuesFrom: [{kind: Secret, name: elsewhere}]\n")
 	inTree(t, files)
 	refused(t, replace, "a list would replace whatever is in the values in the Secret elsewhere")
+	files["istiod.yaml"] = "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: istiod}\nspec:\n  destination: {namespace: istio-system}\n" +
+		"  source: {repoURL: '" + istioCharts + "', chart: istiod, targetRevision: 1.30.2, helm: {parameters: [\n" +
+		"    {name: 'meshConfig.extensionProviders[0].name', value: own}, {name: 'meshConfig.extensionProviders[0].envoyFileAccessLog.path', value: /a}]}}\n"
+	inTree(t, files)
+	refused(t, replace, `meshConfig.extensionProviders: [{"name":"own","envoyFileAccessLog":{"path":"/a"}},{"name":"login"`)
 }
 
 func TestAVendoredChartKeepsItsTemplates(t *testing.T) {
@@ -185,6 +199,14 @@ func TestAVendoredChartKeepsItsTemplates(t *testing.T) {
 	inTree(t, files)
 	expect(t, written(t, enableIAP), "env/a.yaml")
 	has(t, "env/a.yaml", iapValue)
+	files["own/a.yaml"] = "apiVersion: v1\nkind: Namespace\nmetadata: {name: shop}\n"
+	files["app.yaml"] += "---\napiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: own}\nspec: {destination: {name: a}, source: {path: own}}\n"
+	inTree(t, files)
+	const generate = "run set-response-headers gateways=all set.a=b -w -f ."
+	refused(t, generate, "with --into")
+	if path := written(t, generate+" --into own"); !strings.HasPrefix(path, "own/") {
+		t.Error(path)
+	}
 }
 
 func TestASampleThatNothingDeploysDoesNotStopARun(t *testing.T) {

@@ -9,12 +9,15 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/plan"
+	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // newPlanner returns the planner for a job. into is the path that gets generated resources, or "".
@@ -163,8 +166,23 @@ func (o outcome) place(r *manifest.Resource, p *plan.Planner) (*unit.Unit, trace
 	change.File = f.Real
 	if change.OwnFile = change.Generated && (f.Path == "" || p.GetsOwnFile(u, f)); change.OwnFile {
 		o.set.Remove(r)
+		if isIstiosChart(u, origin, p) {
+			change.Line, change.Unplaced = 0, true
+		}
 	}
 	return u, change
+}
+
+// isIstiosChart reports whether a new file would go into a copy of one of Istio's charts, which the next upgrade replaces. origin may be nil.
+func isIstiosChart(u *unit.Unit, origin *manifest.Resource, p *plan.Planner) bool {
+	home := u.Spec.Dir
+	if origin != nil && u.Spec.IsChart {
+		home, _ = p.Tree.Repository.Disk.Resolve(origin.Home().Path) // A packed chart has no place for it either.
+	}
+	return p.Into == "" && u.Spec.IsChart && slices.ContainsFunc(u.Releases, func(r *values.Release) bool {
+		_, isIstios := install.ChartOf(r, nil)
+		return isIstios && r.Dir != "" && render.Within(r.Dir, home)
+	})
 }
 
 // originOf returns the resource of the group's files that a new one comes from, or that declares what it is for, or nil.

@@ -17,7 +17,11 @@ func (d *Draft) patch(o *output, resource int, changes []change, why error) {
 	field := strings.Join(changes[0].path, ".")
 	text, ok := o.strategicMerge(resource, changes)
 	if !ok {
-		d.refuse(fn.At(r, nil), "%s has to change, but %v; make the change by hand", field, why)
+		way := "make the change by hand"
+		if keys, value := o.value(changes[0]); value != nil && o.chart.Complete() {
+			way = "give the release this value in place of what sets it now:\n" + strings.Join(keys, ".") + ": " + node.JSON(value)
+		}
+		d.refuse(fn.At(r, nil), "%s has to change, but %v; %s", field, why, way)
 		return
 	}
 	entry := node.Map(

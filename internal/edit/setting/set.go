@@ -33,7 +33,9 @@ func setIn(c *install.Chart, keys []string, value *node.Node, avoid func(values.
 	if node.IsList(value) && !c.Values.Setting(keys...).Stated() && !c.Complete() {
 		return fmt.Errorf("a list would replace whatever is in %s", c.Release.Missing[0])
 	}
-	layer, err := layerFor(c.Release, keys, avoid)
+	layer, err := layerFor(c.Release, keys, func(layer values.Layer) bool {
+		return layer.Parameter != nil && value != nil && !node.IsScalar(value) || avoid(layer)
+	})
 	if err != nil {
 		return err
 	}
@@ -120,7 +122,7 @@ func layerFor(r *values.Release, keys []string, avoid func(values.Layer) bool) (
 		whole, _ := layer.Whole()
 		_, fits := layer.Written(keys...)
 		fits = fits && layer.Resource != nil && node.IsMap(whole.Root) && !isEncoded(whole) && (layer.Parameter == nil || depth == len(keys))
-		switch fits = fits && (avoid == nil || !avoid(layer)) && (len(r.Missing) == 0 || isInline(r, whole) || depth == len(keys)); {
+		switch fits = fits && !avoid(layer) && (len(r.Missing) == 0 || isInline(r, whole) || depth == len(keys)); {
 		case fits && depth >= bestDepth:
 			best, bestDepth = layer, depth
 		case !fits && depth == len(keys):
