@@ -35,7 +35,7 @@ func TestLayoutsGiveNoFalseError(t *testing.T) {
 		"duplicate-of-itself":         "error merge-duplicate charts/store/templates/crd.yaml",
 		"headers-all-with-flux":       "",
 		"helmfile-values-ignored":     "",
-		"undeployed-template-error":   "warning field-malformed docs/sample.yaml",
+		"undeployed-template-error":   "",
 		"unrendered-patch-injection":  "warning source-unrendered prod/kustomization.yaml",
 		"version-istiod-outside-flux": "error filter-name-old edge/filter.yaml",
 	} {

@@ -117,7 +117,7 @@ func (t *Tree) judgeGroup(ctx context.Context, options CheckOptions, v verdict, 
 		return check.Result{Findings: known}, nil
 	} else {
 		// The upgrade table is that of today's tree.
-		result.Findings, err = options.Run(t.Catalog, in)
+		result.Findings, err = options.Run(since.catalogFor(in), in)
 	}
 	result.Findings = t.withoutUnknown(v.group, result.Findings)
 	if err != nil || options.Extra == nil {

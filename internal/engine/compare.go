@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/git"
+	"meshpatch.dev/meshpatch/internal/source/unit"
 )
 
 // comparison is one "check --since": today's tree beside the earlier one.
@@ -19,9 +20,11 @@ type comparison struct {
 
 	digesters map[*Tree]digester
 	// judged holds today's findings for each input, and isSame the inputs that the earlier tree has too.
-	judged      map[digest][]fn.Finding
-	isSame      map[digest]bool
-	hasFindings bool
+	judged map[digest][]fn.Finding
+	isSame map[digest]bool
+	// onResource holds today's findings again, but for those on no resource or on the context, which any input may give.
+	onResource map[unit.Key]fn.Findings
+	unplaced   fn.Findings
 
 	// holds is of today's tree, and held of the earlier one.
 	holds, held    holdings
@@ -43,11 +46,40 @@ func (c *comparison) digestOf(t *Tree, g group, in fn.Input) digest {
 	}).of(g, in)
 }
 
-// known returns the findings of an earlier input, if it need not be judged: today's tree has the same, or has no finding to pair.
+// known returns today's findings for an earlier input, if today's tree has the same.
 func (c *comparison) known(input digest) (findings fn.Findings, isKnown bool) {
 	judged, isSame := c.judged[input]
 	c.isSame[input] = isSame
-	return lists.Map(judged, func(f fn.Finding) *fn.Finding { return &f }), isSame || !c.hasFindings
+	return lists.Map(judged, func(f fn.Finding) *fn.Finding { return &f }), isSame
+}
+
+// catalogFor leaves out the checks whose findings on an earlier input could be paired with none of today's.
+func (c *comparison) catalogFor(in fn.Input) fn.Catalog {
+	toPair := slices.Clone(c.unplaced)
+	for _, r := range in.Set.All() {
+		toPair = append(toPair, c.onResource[unit.KeyOf(r)]...)
+	}
+	catalog, topics := c.now.Catalog, map[fn.Topic]bool{}
+	for _, f := range toPair {
+		topics[f.Topic] = true
+	}
+	// A program's own judge takes the findings of all checks.
+	if c.options.Extra != nil {
+		return catalog
+	}
+	isWanted := func(topic fn.Topic, rules *fn.Rules) bool {
+		return topics[topic] || slices.ContainsFunc(*rules, func(rule *fn.Rule) bool { return rule.Topic != "" && topics[rule.Topic] })
+	}
+	catalog.Checks = lists.Filter(catalog.Checks, func(check *fn.Check) bool { return isWanted(check.Topic, check.Rules) })
+	catalog.Functions = lists.Map(catalog.Functions, func(d *fn.Definition) *fn.Definition {
+		if isWanted(d.Topic, d.Rules) {
+			return d
+		}
+		idle := *d
+		idle.Check = nil
+		return &idle
+	})
+	return catalog
 }
 
 // run returns those of today's findings that the earlier tree had too. It adds to the verdicts what only the earlier tree can prove.
@@ -57,7 +89,15 @@ func (c *comparison) run(ctx context.Context, verdicts []verdict) (isOld map[*fn
 		return lists.Set(lists.Map(now, func(s sighting) *fn.Finding { return s.Finding })), nil
 	}
 	for _, v := range verdicts {
-		c.judged[v.digest], c.hasFindings = v.unweighed, c.hasFindings || len(v.findings) > 0
+		c.judged[v.digest] = v.unweighed
+	}
+	c.onResource = map[unit.Key]fn.Findings{}
+	for _, s := range now {
+		if key := s.kind.resource; s.isLent || key == (unit.Key{}) {
+			c.unplaced = append(c.unplaced, s.Finding)
+		} else {
+			c.onResource[key] = append(c.onResource[key], s.Finding)
+		}
 	}
 	var earlier []verdict
 	old, cleanup, err := c.now.before(ctx, c.changes, func(old *Tree) (err error) {

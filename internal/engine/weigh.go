@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/source/tree"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -133,6 +134,10 @@ func (s scale) lighten(g group, f *fn.Finding) bool {
 		return true
 	}
 	f.Severity = map[fn.Severity]fn.Severity{fn.Error: fn.Warning, fn.Warning: fn.Info}[f.Severity]
+	// That is a template to fill in. Whoever applies it by hand is told at once.
+	if f.Rule == fn.Malformed && f.Severity == fn.Warning && s.Mode == tree.Check {
+		f.Severity = fn.Info
+	}
 	f.Message += undeployedNote
 	return f.Severity != ""
 }

@@ -138,8 +138,8 @@ func (g givenValues) standIn(value string) string {
 	return secret.Hidden
 }
 
-// ownWords matches what a message already shows for a value.
-var ownWords = regexp.MustCompile(`\(the value at [^)]*\)|\(hidden\)`)
+// ownWords matches what a message already shows for a value, and the path of a manifest that is absent.
+var ownWords = regexp.MustCompile(`\(the value at [^)]*\)|\(hidden\)|[\w./-]+\.ya?ml: file does not exist`)
 
 // hideIn returns a message without the values, but for those within a match of a pattern to keep.
 func (g givenValues) hideIn(message string, keep ...*regexp.Regexp) string {

@@ -44,7 +44,7 @@ func (u *Unit) Join(remote *Unit) {
 // Gap names the parts that the unit lacks, or is "".
 func (u *Unit) Gap() string {
 	const named = 3
-	texts := lists.Map(u.Missing, func(part build.Missing) string { return part.Text })
+	texts := lists.AppendNew([]string(nil), lists.Map(u.Missing, func(part build.Missing) string { return part.Text })...)
 	if len(texts) > named+1 {
 		texts = append(texts[:named], "more")
 	}

@@ -74,7 +74,7 @@ func benchKubeflowTree(meshpatch, corpus, root string) error {
 	}
 	var errs bytes.Buffer
 	const commit = "git init -q && git add . && git -c user.name=bench -c user.email=bench@example.com commit -qm tree && " +
-		"printf '\\n# changed\\n' >> " + changedOverlay + "/kustomization.yaml"
+		"printf '\\ncommonAnnotations: {changed: today}\\n' >> " + changedOverlay + "/kustomization.yaml"
 	if err := command(root, []string{"sh", "-c", commit}, nil, &errs, &errs).Run(); err != nil {
 		return fmt.Errorf("%w: %s", err, &errs)
 	}
