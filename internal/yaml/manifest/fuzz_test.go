@@ -51,6 +51,8 @@ func FuzzSplit(f *testing.F) {
 		got, err := ParseFile("f", []byte(text))
 		_, form, _ := decode([]byte(text))
 		want, ok := parseStream(text)
+		// A document that is one plain scalar, and so no resource, takes in the directive of the next.
+		ok = ok && !slices.ContainsFunc(want, func(root *node.Node) bool { return strings.Contains(node.Text(root), "%") })
 		// kubectl splits before it parses, so it drops a byte order mark after "---". The parser alone does not.
 		if err == nil && ok && form == (encoding{}) && !strings.Contains(text, byteOrderMark) && !slices.EqualFunc(got, want, node.Equal) {
 			t.Errorf("split into %s, parsed into %s", node.JSON(node.List(got...)), node.JSON(node.List(want...)))
