@@ -254,3 +254,18 @@ func TestTheEarlierTreeIsJudgedByItsOwnFiles(t *testing.T) {
 	become(t, with(files, "bad.yaml", "apiVersion: networking.istio.io/v1\nkind: Sidecar\n\tmetadata: {}\n"))
 	expect(t, verdicts(t, "--since HEAD"), "error source-unreadable bad.yaml")
 }
+
+// Each unit is judged again, with only the checks that have findings today.
+func TestACommentInEveryFileMakesNothingNew(t *testing.T) {
+	for _, dir := range []string{"../../examples/shop", "../../testdata/since/ambient-context/after", "../../testdata/trees/inline-patch"} {
+		t.Run(dir, func(t *testing.T) {
+			inCopyOf(t, dir)
+			commit(t)
+			must(t, shell(t, `find . -name '*.yaml' -exec sh -c 'printf "\n# Changed.\n" >> "$0"' {} \;`).Run())
+			got := meshpatch("", "check --ambient --strict --istio 1.28 --since HEAD .")
+			if got.code != exitDone || !strings.Contains(got.out, "they are not new") {
+				t.Errorf("%+v", got)
+			}
+		})
+	}
+}

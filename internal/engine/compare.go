@@ -59,16 +59,17 @@ func (c *comparison) catalogFor(in fn.Input) fn.Catalog {
 	for _, r := range in.Set.All() {
 		toPair = append(toPair, c.onResource[unit.KeyOf(r)]...)
 	}
-	catalog, topics := c.now.Catalog, map[fn.Topic]bool{}
+	catalog, topics, codes := c.now.Catalog, map[fn.Topic]bool{}, map[string]bool{}
 	for _, f := range toPair {
-		topics[f.Topic] = true
+		topics[f.Topic], codes[f.Rule.Code] = true, true
 	}
 	// A program's own judge takes the findings of all checks.
 	if c.options.Extra != nil {
 		return catalog
 	}
+	// A finding is from the check that declares its rule, or has the topic of the check that borrows it.
 	isWanted := func(topic fn.Topic, rules *fn.Rules) bool {
-		return topics[topic] || slices.ContainsFunc(*rules, func(rule *fn.Rule) bool { return rule.Topic != "" && topics[rule.Topic] })
+		return topics[topic] || slices.ContainsFunc(*rules, func(rule *fn.Rule) bool { return codes[rule.Code] })
 	}
 	catalog.Checks = lists.Filter(catalog.Checks, func(check *fn.Check) bool { return isWanted(check.Topic, check.Rules) })
 	catalog.Functions = lists.Map(catalog.Functions, func(d *fn.Definition) *fn.Definition {

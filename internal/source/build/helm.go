@@ -45,8 +45,8 @@ func (r Renderer) helm(ctx context.Context, dir string, release Release) ([]byte
 	stdout := limitedBuffer{limit: r.MaxBytes}
 	cmd := exec.CommandContext(ctx, "helm", args...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = chart.dir, strings.NewReader(release.Values), &stdout, &stderr
-	// A fifth of a small chart's time is collecting the garbage of helm's own start. The user's settings come later, and win.
-	cmd.Env = append([]string{"GOGC=800", "GOMEMLIMIT=512MiB"}, cmd.Environ()...)
+	// helm renders on one core, and a quarter of a small chart's time goes to the collector. The user's settings come later, and win.
+	cmd.Env = append([]string{"GOMAXPROCS=1", "GOGC=800", "GOMEMLIMIT=512MiB"}, cmd.Environ()...)
 	switch err := cmd.Run(); {
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, ErrNoHelm
