@@ -98,7 +98,7 @@ func checkPods(pass *fn.Pass) {
 func checkGateways(pass *fn.Pass) {
 	for _, r := range pass.Mesh.Editable(pass.Mesh.List(mesh.KubernetesGateway)) {
 		own, ns := label(r, install.RevisionLabel), pass.Mesh.Namespace(r.Namespace())
-		if !pass.Mesh.ServesClass(node.Text(r.Root(), "spec", "gatewayClassName")) || own == nil && !ns.Known {
+		if !pass.Mesh.IsIstios(r) || own == nil && !ns.Known {
 			continue
 		}
 		if name := cmp.Or(node.Text(own), ns.Labels[install.RevisionLabel]); pass.Mesh.DeploysGateways(name) == match.No {

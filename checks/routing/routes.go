@@ -69,8 +69,7 @@ func (c *checker) checkParents(bindings []route.Binding) (forIstio bool) {
 }
 
 func (c *checker) isIstios(g *manifest.Resource) bool {
-	class := node.Text(g.Root(), "spec", "gatewayClassName")
-	return class == "" || c.Mesh.ServesClass(class)
+	return gateway.ClassOf(g) == "" || c.Mesh.IsIstios(g)
 }
 
 func (c *checker) reportAbsent(b route.Binding) {
@@ -151,14 +150,11 @@ func (c *checker) whyRefused(g *manifest.Resource, b route.Binding) string {
 
 // whyNotExported is for a VirtualService that the gateway's pods cannot see.
 func (c *checker) whyNotExported(g, r *manifest.Resource) string {
-	exportTo := node.Texts(r.Root(), "spec", "exportTo")
-	if len(exportTo) == 0 || slices.Contains(exportTo, "*") || r.Namespace() == "" {
+	if c.Mesh.ExportedTo(r) == nil {
 		return ""
 	}
 	pods := c.Mesh.WorkloadsSelectedBy("", route.SelectorOf(g))
-	if len(pods) == 0 || slices.ContainsFunc(pods, func(w *mesh.Workload) bool {
-		return w.Namespace == "" || slices.Contains(exportTo, w.Namespace) || w.Namespace == r.Namespace() && slices.Contains(exportTo, ".")
-	}) {
+	if len(pods) == 0 || slices.ContainsFunc(pods, func(w *mesh.Workload) bool { return c.Mesh.IsExported(r, w.Namespace) }) {
 		return ""
 	}
 	return fmt.Sprintf("exportTo keeps them from the namespace %s, where the gateway's pods run; add it", pods[0].Namespace)

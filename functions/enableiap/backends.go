@@ -131,5 +131,5 @@ func parentsOf(r *manifest.Resource, m *mesh.Mesh) (gke, unseen bool) {
 }
 
 func isGKEGateway(r *manifest.Resource) bool {
-	return strings.HasPrefix(node.Text(r.Root(), "spec", "gatewayClassName"), gkeClassPrefix)
+	return strings.HasPrefix(gateway.ClassOf(r), gkeClassPrefix)
 }

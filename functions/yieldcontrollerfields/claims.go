@@ -107,8 +107,7 @@ func (m *matcher) claimsOn(r *manifest.Resource, absentToo bool) []claim {
 	m.selected = true
 	var claims []claim
 	for i, steps := range m.paths {
-		// A dry run copies each tree that Root hands out, and that of a CRD is large.
-		if !absentToo && (!r.Mentions(steps[0].key) || r.Peek(steps.leadingKeys()...) == nil) {
+		if !absentToo && (!r.Mentions(steps[0].key) || isSurelyAbsent(r, steps)) {
 			continue
 		}
 		for _, at := range steps.find(r.Root()) {
@@ -121,6 +120,14 @@ func (m *matcher) claimsOn(r *manifest.Resource, absentToo bool) []claim {
 		}
 	}
 	return claims
+}
+
+// isSurelyAbsent spares a CRD the parse of its schemas, and under check their copy.
+func isSurelyAbsent(r *manifest.Resource, steps fieldPath) bool {
+	if r.Kind() != crd || len(steps) < 2 || slices.ContainsFunc(steps, func(each step) bool { return each.items }) {
+		return false
+	}
+	return steps[2:].find(r.Peek(steps[0].key, steps[1].key))[0].value == nil
 }
 
 func reportUnused(pass *fn.Pass, own []*matcher, optional bool) {

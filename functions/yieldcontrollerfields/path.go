@@ -81,17 +81,6 @@ type spot struct {
 	label, jq, pointer string
 }
 
-// leadingKeys returns the keys before the first choice.
-func (p fieldPath) leadingKeys() (keys []string) {
-	for _, each := range p {
-		if each.items {
-			break
-		}
-		keys = append(keys, each.key)
-	}
-	return keys
-}
-
 // find returns the spots that the path leads to in the resource root.
 func (p fieldPath) find(root *node.Node) []spot {
 	spots := []spot{{value: root}}

@@ -3,6 +3,7 @@ package mesh
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -91,4 +92,34 @@ func (m *Mesh) readConfigs() []*install.Config {
 		}
 	}
 	return configs
+}
+
+// defaultExports gives the mesh config's key for the resources of each kind that have no exportTo.
+var defaultExports = map[Kind]string{
+	ServiceKind: "defaultServiceExportTo", ServiceEntry: "defaultServiceExportTo",
+	VirtualService: "defaultVirtualServiceExportTo", DestinationRule: "defaultDestinationRuleExportTo",
+}
+
+// ExportedTo returns the namespaces whose proxies see a resource, or nil for all.
+func (m *Mesh) ExportedTo(r *manifest.Resource) []string {
+	namespaces := strings.Fields(strings.ReplaceAll(r.Annotation("networking.istio.io/exportTo"), ",", " "))
+	if KindOf(r) != ServiceKind {
+		namespaces = node.Texts(r.Peek("spec"), "exportTo")
+	}
+	if configs := m.configs(); len(namespaces) == 0 && len(configs) > 0 {
+		// What one revision shows to a namespace is not hidden from it.
+		for _, c := range configs {
+			namespaces = append(namespaces, node.Texts(cmp.Or(c.Get(defaultExports[KindOf(r)]), node.Strings("*")))...)
+		}
+	}
+	if len(namespaces) == 0 || slices.Contains(namespaces, "*") {
+		return nil
+	}
+	return lists.Distinct(lists.Map(namespaces, func(to string) string { return cmp.Or(strings.TrimPrefix(to, "."), r.Namespace()) }))
+}
+
+// IsExported reports whether the proxies of a namespace, which may be "", may see a resource.
+func (m *Mesh) IsExported(r *manifest.Resource, namespace string) bool {
+	to := m.ExportedTo(r)
+	return to == nil || namespace == "" || r.Namespace() == "" || slices.Contains(to, namespace)
 }

@@ -35,11 +35,6 @@ func (m *Mesh) GatewaysNamed(namespace, name string) []*gateway.Gateway {
 	return found
 }
 
-// ServesClass reports whether istiod deploys the Gateways of a class, as gateways or as waypoints.
-func (m *Mesh) ServesClass(class string) bool {
-	return class == gateway.WaypointClass || slices.Contains(gateway.IstioClasses(m.Select(GatewayClass)), class)
-}
-
 // GatewaysOf returns the pods that serve a Gateway of either API. For an Istio Gateway whose selector picks none that the mesh has,
 // it returns one gateway of the shape Unseen.
 func (m *Mesh) GatewaysOf(r *manifest.Resource) []*gateway.Gateway {

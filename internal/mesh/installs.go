@@ -13,7 +13,7 @@ import (
 // RootKinds are the kinds that reach the whole mesh from the root namespace.
 var RootKinds = []Kind{
 	AuthorizationPolicy, RequestAuthentication, PeerAuthentication,
-	EnvoyFilter, Sidecar, DestinationRule, {"networking.istio.io", "ProxyConfig"}, Telemetry, WasmPlugin, TrafficExtension,
+	EnvoyFilter, Sidecar, DestinationRule, ProxyConfig, Telemetry, WasmPlugin, TrafficExtension,
 }
 
 // Installs returns the revisions of Istio that the input declares or, if it declares none, those of the cluster.

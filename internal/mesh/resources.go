@@ -35,6 +35,7 @@ var (
 	VirtualService        = Kind{"networking.istio.io", "VirtualService"}
 	DestinationRule       = Kind{"networking.istio.io", "DestinationRule"}
 	PeerAuthentication    = Kind{"security.istio.io", "PeerAuthentication"}
+	ProxyConfig           = Kind{"networking.istio.io", "ProxyConfig"}
 	Telemetry             = Kind{"telemetry.istio.io", "Telemetry"}
 	HTTPRoute             = Kind{gateway.APIGroup, "HTTPRoute"}
 	GRPCRoute             = Kind{gateway.APIGroup, "GRPCRoute"}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
@@ -110,16 +111,7 @@ func (t Text) writePlace(out io.Writer, f *fn.Finding) {
 func groups(findings fn.Findings) []fn.Findings { return secrets{}.groups(findings) }
 
 func (s secrets) groups(findings fn.Findings) []fn.Findings {
-	var all []fn.Findings
-	for _, f := range inReadingOrder(s.hideIn(findings)) {
-		i := slices.IndexFunc(all, func(group fn.Findings) bool {
-			return group[0].Rule.Code == f.Rule.Code && group[0].Severity == f.Severity
-		})
-		if i < 0 {
-			i, all = len(all), append(all, nil)
-		}
-		all[i] = append(all[i], f)
-	}
+	all := lists.GroupBy(inReadingOrder(s.hideIn(findings)), func(f *fn.Finding) string { return f.Rule.Code + " " + string(f.Severity) })
 	severities := []fn.Severity{fn.Error, fn.Warning, fn.Info}
 	slices.SortStableFunc(all, func(a, b fn.Findings) int {
 		return cmp.Or(slices.Index(severities, a[0].Severity)-slices.Index(severities, b[0].Severity), authFirst(a[0], b[0]),

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -44,10 +45,8 @@ func (t Text) plan(findings fn.Findings) (parts []string, rest fn.Findings) {
 // changeItems gives each change a paragraph with its places. What breaks comes first.
 func changeItems(findings fn.Findings) (items []string) {
 	for _, group := range groups(findings) {
-		for len(group) > 0 {
-			first := group[0]
-			own := slices.DeleteFunc(slices.Clone(group), func(f *fn.Finding) bool { return f.IstioChange != first.IstioChange })
-			group = slices.DeleteFunc(group, func(f *fn.Finding) bool { return f.IstioChange == first.IstioChange })
+		for _, own := range lists.GroupBy(group, func(f *fn.Finding) string { return f.IstioChange }) {
+			first := own[0]
 			items = append(items, fmt.Sprintf("**%s** [`%s`](%s): %s\n\n%s",
 				first.Severity, first.IstioChange, changes.Lookup(first.IstioChange).Source, first.Rule.Summary, markdownPlaces(own)))
 		}

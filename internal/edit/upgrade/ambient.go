@@ -79,7 +79,7 @@ func (t *trial) unusedWaypoints() {
 	}
 	for _, r := range t.Select(mesh.KubernetesGateway) {
 		isOwn := func(namespace string) bool { return match.SameNamespace(namespace, r.Namespace()).Possible() }
-		if node.Text(r.Peek("spec"), "gatewayClassName") != gateway.WaypointClass || slices.ContainsFunc(usedIn[r.Name()], isOwn) {
+		if gateway.ClassOf(r) != gateway.WaypointClass || slices.ContainsFunc(usedIn[r.Name()], isOwn) {
 			continue
 		}
 		const fact = "no traffic passes this waypoint or its policies, since nothing names it"

@@ -40,11 +40,7 @@ func (t *trial) alphaBackendTLSPolicies() {
 // servesGatewayAPI is false if every Gateway in sight is another controller's.
 func (f *finder) servesGatewayAPI() bool {
 	gateways := f.List(mesh.KubernetesGateway)
-	return len(gateways) == 0 || slices.ContainsFunc(gateways, f.isIstios)
-}
-
-func (f *finder) isIstios(g *manifest.Resource) bool {
-	return f.ServesClass(node.Text(g.Peek("spec"), "gatewayClassName"))
+	return len(gateways) == 0 || slices.ContainsFunc(gateways, f.IsIstios)
 }
 
 // findGatewayAPIVersions compares what istiod reads on each minor with the CRDs, where these are known, and with the resources.
@@ -63,11 +59,11 @@ func (f *finder) findGatewayAPIVersions() {
 func (f *finder) isForIstio(r *manifest.Resource) bool {
 	switch {
 	case mesh.KindOf(r) == mesh.KubernetesGateway:
-		return f.isIstios(r)
+		return f.IsIstios(r)
 	case !strings.HasSuffix(r.Kind(), "Route"):
 		return len(f.List(mesh.KubernetesGateway)) > 0 && f.servesGatewayAPI()
 	}
-	return slices.ContainsFunc(route.Read(r).Gateways(), func(p route.Parent) bool { return slices.ContainsFunc(p.In(f.Mesh), f.isIstios) })
+	return slices.ContainsFunc(route.Read(r).Gateways(), func(p route.Parent) bool { return slices.ContainsFunc(p.In(f.Mesh), f.IsIstios) })
 }
 
 // isForOtherControllers is true for a route whose parents are all in sight, and none of them Istio's.
@@ -75,7 +71,7 @@ func (f *finder) isForOtherControllers(r *manifest.Resource) bool {
 	parents := route.Read(r).Parents
 	return len(parents) > 0 && !slices.ContainsFunc(parents, func(p route.Parent) bool {
 		gateways := p.In(f.Mesh)
-		return p.Kind != mesh.KubernetesGateway || len(gateways) == 0 || slices.ContainsFunc(gateways, f.isIstios)
+		return p.Kind != mesh.KubernetesGateway || len(gateways) == 0 || slices.ContainsFunc(gateways, f.IsIstios)
 	})
 }
 
@@ -122,7 +118,7 @@ func (f *finder) findAlphaListeners() {
 		for _, listener := range node.Items(r.Peek("spec"), "listeners") {
 			protocol := node.Get(listener, "protocol")
 			t := f.on("gateway-api-version", changes.ListenersNeedFlag[node.Text(protocol)]&f.span)
-			if t.minors != 0 && f.isIstios(r) && f.lacksAlphaFlag() {
+			if t.minors != 0 && f.IsIstios(r) && f.lacksAlphaFlag() {
 				t.report(fn.Error, fn.At(r, protocol),
 					"istiod refuses a %s listener unless %s is true; set that", protocol.Value, changes.AlphaGatewayAPI)
 			}

@@ -44,7 +44,7 @@ func (t *trial) renamedGateways() {
 		if g.Annotation(override) != "" {
 			continue
 		}
-		renamed := g.Name() + "-" + node.Text(g.Peek("spec"), "gatewayClassName")
+		renamed := g.Name() + "-" + gateway.ClassOf(g)
 		var impact *Impact
 		for _, user := range t.usersOf(g) {
 			impact = t.report(fn.Error, user, "this names nothing, since the Deployment and Service of %s are named %s", g, renamed)
@@ -93,7 +93,7 @@ func (t *trial) gatewayConcurrency() {
 		a := policy.AttachmentOf(t.Mesh, r)
 		return a.InRoot == match.Yes && len(a.Selector) == 0 && node.Get(r.Peek("spec"), "concurrency") != nil
 	}
-	if slices.ContainsFunc(t.of(settings.Istiod), setsForAll) || slices.ContainsFunc(t.List(proxyConfigKind), isMeshWide) {
+	if slices.ContainsFunc(t.of(settings.Istiod), setsForAll) || slices.ContainsFunc(t.List(mesh.ProxyConfig), isMeshWide) {
 		return
 	}
 	for _, r := range t.helmReleases(settings.Gateway) {
@@ -109,7 +109,7 @@ func (t *trial) gatewayConcurrency() {
 	}
 	for _, w := range t.Workloads() {
 		if w.Proxy != workload.Gateway || w.Pod == nil || w.Resource.Implied() != nil ||
-			setsConcurrency(node.Get(w.Pod, "metadata", "annotations")) || t.fromProxyConfig(w, "concurrency") != nil {
+			setsConcurrency(node.Get(w.Pod, "metadata", "annotations")) || policy.FromProxyConfig(t.Mesh, w, "concurrency") != nil {
 			continue
 		}
 		for _, container := range w.Containers() {

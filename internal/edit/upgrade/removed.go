@@ -57,7 +57,7 @@ func (f *finder) findRemovedSettings() {
 			f.findRemovedOnPods(w)
 		}
 	}
-	for _, r := range f.Select(proxyConfigKind) {
+	for _, r := range f.Select(mesh.ProxyConfig) {
 		for name, value := range node.Fields(r.Peek("spec"), "environmentVariables") {
 			f.judgeFlag(name, in(r, value), f.from, false)
 		}

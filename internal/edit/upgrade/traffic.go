@@ -131,7 +131,7 @@ func (t *trial) overlappingWildcards() {
 		own := wildcards[host]
 		for i := 2; i <= len(host); i++ {
 			if wider, found := wildcards["*"+host[i:]]; found && wider.Resource != own.Resource &&
-				t.seenTogether(own.Resource, wider.Resource, "defaultVirtualServiceExportTo") {
+				t.seenTogether(own.Resource, wider.Resource) {
 				t.report(fn.Warning, fn.At(own.Resource, own.host), "%s wins over %s of %s, even if that is older", host, wider.host.Value, wider)
 				break
 			}
@@ -157,27 +157,9 @@ func (t *trial) passthroughTargetPorts() {
 	}
 }
 
-// exportedTo returns the namespaces whose proxies see a resource, or nil for all. fallback is the mesh config's key for its kind.
-func (f *finder) exportedTo(r *manifest.Resource, fallback string) []string {
-	namespaces := node.Texts(r.Peek("spec"), "exportTo")
-	if list := r.Annotation("networking.istio.io/exportTo"); list != "" {
-		namespaces = strings.Split(strings.ReplaceAll(list, " ", ""), ",")
-	}
-	if configs := f.Configs(); len(namespaces) == 0 && len(configs) > 0 {
-		namespaces = node.Texts(configs[0].Get(fallback))
-	}
-	if len(namespaces) == 0 || slices.Contains(namespaces, "*") {
-		return nil
-	}
-	if i := slices.Index(namespaces, "."); i >= 0 {
-		namespaces[i] = r.Namespace()
-	}
-	return namespaces
-}
-
 // seenTogether reports whether the proxies of some namespace see both resources.
-func (f *finder) seenTogether(a, b *manifest.Resource, fallback string) bool {
-	first, second := f.exportedTo(a, fallback), f.exportedTo(b, fallback)
+func (f *finder) seenTogether(a, b *manifest.Resource) bool {
+	first, second := f.ExportedTo(a), f.ExportedTo(b)
 	return first == nil || second == nil || slices.ContainsFunc(first, func(namespace string) bool { return slices.Contains(second, namespace) })
 }
 
@@ -186,13 +168,10 @@ func (f *finder) contenders(all []definition) []definition {
 	if len(all) < 2 {
 		return nil
 	}
-	const fallback = "defaultServiceExportTo"
-	exported := slices.DeleteFunc(slices.Clone(all), func(d definition) bool {
-		return slices.Equal(f.exportedTo(d.Resource, fallback), []string{d.Namespace()})
-	})
+	exported := slices.DeleteFunc(slices.Clone(all), func(d definition) bool { return slices.Equal(f.ExportedTo(d.Resource), []string{d.Namespace()}) })
 	for i, a := range exported {
 		for _, b := range exported[i+1:] {
-			if a.Namespace() != b.Namespace() && f.seenTogether(a.Resource, b.Resource, fallback) {
+			if a.Namespace() != b.Namespace() && f.seenTogether(a.Resource, b.Resource) {
 				return []definition{a, b}
 			}
 		}
@@ -317,29 +296,11 @@ func (t *trial) excludedDNS() {
 
 func (f *finder) capturesDNS(w *mesh.Workload) bool {
 	own, _ := f.ProxySetting(w, "proxyMetadata", dnsCapture)
-	own = cmp.Or(f.fromProxyConfig(w, "environmentVariables", dnsCapture), own)
+	own = cmp.Or(policy.FromProxyConfig(f.Mesh, w, "environmentVariables", dnsCapture), own)
 	if config := f.ConfigOf(w); own == nil && config != nil {
 		own = config.Get("defaultConfig", "proxyMetadata", dnsCapture) // Unlike other fields, proxyMetadata is merged.
 	}
 	return sameValue(node.Text(own), "true")
-}
-
-var proxyConfigKind = mesh.Kind{Group: "networking.istio.io", Name: "ProxyConfig"}
-
-// fromProxyConfig returns a field of the narrowest ProxyConfig that reaches a workload and sets it, or nil.
-func (f *finder) fromProxyConfig(w *mesh.Workload, keys ...string) (value *node.Node) {
-	best := -1
-	for _, r := range f.List(proxyConfigKind) {
-		a, own := policy.AttachmentOf(f.Mesh, r), node.Get(r.Peek("spec"), keys...)
-		rank := len(a.Selector)
-		if a.Namespace == w.Namespace {
-			rank++
-		}
-		if own != nil && rank > best && a.Reaches(w).Possible() {
-			value, best = own, rank
-		}
-	}
-	return value
 }
 
 // mayHoldResolver is true for a network, and for the addresses that kube-dns and NodeLocal DNS usually have.

@@ -3,6 +3,7 @@ package check
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/upgrade"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
@@ -130,19 +131,8 @@ func (c *Config) rowsOf(in fn.Input, findings fn.Findings) []fn.Findings {
 		resource *manifest.Resource
 		setting  string
 	}
-	var rows []fn.Findings
-	index := map[key]int{}
-	for _, f := range findings {
-		if f.Resource == nil || !c.wantsTopicOf(f) {
-			continue
-		}
-		i, seen := index[key{f.Resource, f.Setting}]
-		if !seen {
-			i, rows = len(rows), append(rows, nil)
-			index[key{f.Resource, f.Setting}] = i
-		}
-		rows[i] = append(rows[i], f)
-	}
+	findings = lists.Filter(findings, func(f *fn.Finding) bool { return f.Resource != nil && c.wantsTopicOf(f) })
+	rows := lists.GroupBy(findings, func(f *fn.Finding) key { return key{f.Resource, f.Setting} })
 	rows = slices.DeleteFunc(rows, func(row fn.Findings) bool {
 		return !slices.ContainsFunc(row, func(f *fn.Finding) bool { return f.Minors != 0 })
 	})

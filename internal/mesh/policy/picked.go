@@ -91,3 +91,19 @@ func SidecarOf(m *mesh.Mesh, w *mesh.Workload) *manifest.Resource {
 	}
 	return best
 }
+
+// FromProxyConfig returns a field of the narrowest ProxyConfig that reaches a workload and sets it, or nil.
+func FromProxyConfig(m *mesh.Mesh, w *mesh.Workload, keys ...string) (value *node.Node) {
+	best := -1
+	for _, r := range m.List(mesh.ProxyConfig) {
+		a, own := AttachmentOf(m, r), node.Get(r.Peek("spec"), keys...)
+		rank := len(a.Selector)
+		if a.Namespace == w.Namespace {
+			rank++
+		}
+		if own != nil && rank > best && a.Reaches(w).Possible() {
+			value, best = own, rank
+		}
+	}
+	return value
+}

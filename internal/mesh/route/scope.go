@@ -9,9 +9,6 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/lists"
-	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/yaml/manifest"
-	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // AnyHost is the host of a scope that takes in every host.
@@ -172,18 +169,4 @@ func Qualify(host, namespace, domain string) string {
 		return host
 	}
 	return host + "." + namespace + ".svc." + domain
-}
-
-// ExportTo returns the exportTo of a Service or of one of Istio's resources.
-func ExportTo(r *manifest.Resource) []string {
-	if mesh.KindOf(r) == mesh.ServiceKind {
-		return strings.Fields(strings.ReplaceAll(r.Annotation("networking.istio.io/exportTo"), ",", " "))
-	}
-	return node.Texts(r.Peek("spec"), "exportTo")
-}
-
-// IsExported reports whether exportTo may let the proxies of a namespace see the resource.
-func IsExported(r *manifest.Resource, namespace string) bool {
-	admits := func(to string) bool { return to == "*" || to == namespace || to == "." && r.Namespace() == namespace }
-	return len(ExportTo(r)) == 0 || namespace == "" || r.Namespace() == "" || slices.ContainsFunc(ExportTo(r), admits)
 }

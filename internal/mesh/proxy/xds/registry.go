@@ -210,15 +210,16 @@ func (s *Service) shortNames() []string {
 
 // viewer is all that decides which services istiod tells a proxy of.
 type viewer struct {
+	mesh      *mesh.Mesh
 	namespace string
 	sidecar   *manifest.Resource
 }
 
 func (x *Model) viewerOf(w *mesh.Workload) viewer {
 	if w.Proxy == workload.Gateway || w.Proxy == workload.Waypoint {
-		return viewer{namespace: w.Namespace}
+		return viewer{mesh: x.mesh, namespace: w.Namespace}
 	}
-	return viewer{w.Namespace, policy.SidecarOf(x.mesh, w)}
+	return viewer{x.mesh, w.Namespace, policy.SidecarOf(x.mesh, w)}
 }
 
 // hides says why the proxy does not get the service, or gives "".
@@ -227,7 +228,7 @@ func (v viewer) hides(s *Service) string {
 	if v.namespace == "" || home == "" {
 		return ""
 	}
-	if !route.IsExported(s.Resource, v.namespace) {
+	if !v.mesh.IsExported(s.Resource, v.namespace) {
 		return fmt.Sprintf("%s is not exported to the namespace %s; add that to its exportTo", s.Resource, v.namespace)
 	}
 	if v.sidecar == nil {
