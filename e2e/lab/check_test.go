@@ -49,6 +49,9 @@ func TestCheckTracesEachFaultToItsResource(t *testing.T) {
 	tokens := strings.Replace(istio("security", "RequestAuthentication", "{jwtRules: [{issuer: id, jwksUri: 'https://id.example.com/keys', "+
 		"outputClaimToHeaders: [{header: x-email, claim: email}]}]}"), "namespace: web", "namespace: istio-system", 1)
 	readsClaim := envoyFilter(httpFilter("email", "lua.v3.Lua", `inlineCode: 'function envoy_on_request(h) h:headers():get("x-email"):lower() end'`))
+	sidecar := strings.ReplaceAll(injectedApp(""), "port: 80", "port: 8000")
+	manyPorts := service("db", "{name: http, port: 9080}, {name: grpc, port: 9090}")
+	failsLate := envoyFilter(luaFilter("a", `function envoy_on_request(h) error("no") end`))
 	subset := strings.Replace(lab.Routes, "{host: app}", "{host: app, subset: v2}", 1)
 	for name, c := range map[string]struct {
 		input []string
@@ -72,6 +75,16 @@ func TestCheckTracesEachFaultToItsResource(t *testing.T) {
 		"a script that reads a claim which the lab's token lacks": {
 			[]string{app, lab.Routes, tokens, gatewayPolicy("ALLOW", "{from: [{source: {requestPrincipals: ['*']}}]}"), readsClaim},
 			"warning request-lua-error EnvoyFilter/mine",
+		},
+		"a mesh route for a Service without port 80": {[]string{sidecar, manyPorts, istio("networking", "VirtualService",
+			"{hosts: [db], http: [{route: [{destination: {host: db}}]}]}")}, ""},
+		"a gateway's route to a port that is missing": {
+			[]string{manyPorts, strings.Replace(lab.Routes, "{host: app}", "{host: db}", 1)}, "error request-unserved VirtualService/app",
+		},
+		"a DENY rule for HTTP, and no TCP port": {[]string{app, lab.Routes, gatewayPolicy("DENY", "{to: [{operation: {paths: [/a]}}]}")}, ""},
+		"a script behind an injected abort": {
+			[]string{app, failsLate, strings.Replace(lab.Routes, "name: app, route", "fault: {abort: {httpStatus: 500, percentage: {value: 100}}}, route", 1)},
+			"error request-lua-error EnvoyFilter/mine",
 		},
 		"a denial that is asked for": {[]string{app, lab.Routes, gatewayPolicy("DENY", "{}")}, ""},
 	} {

@@ -60,6 +60,7 @@ func TestProxiesGetWhatTheRealInstallGives(t *testing.T) {
 	)
 	plain, server := istiodRelease("istiod", "1.31.0", "{}"), serverOn("istio: ingressgateway")
 	gateway := release("gateway", "istio-ingressgateway", "1.31.0", "{}")
+	selective := istiodRelease("istiod", "1.31.0", "{meshConfig: {discoverySelectors: [{matchLabels: {mesh: watched}}]}}")
 	mirrored := edgetest.Stream(server, istio("networking", "VirtualService", mirror))
 	cases := map[string]struct {
 		input       []string
@@ -98,6 +99,11 @@ func TestProxiesGetWhatTheRealInstallGives(t *testing.T) {
 		"an older release": {
 			input: []string{istiodRelease("istiod", "1.27.1", "{}"), gateway, mirrored}, proxy: ingress, text: "disable_shadow_host_suffix_append", lacks: true,
 		},
+		"a namespace that istiod does not watch": {
+			input: []string{selective, gateway, mirrored, "{apiVersion: v1, kind: Namespace, metadata: {name: web}}\n"},
+			proxy: ingress, text: "0.0.0.0_80", lacks: true,
+		},
+		"one whose labels are out of sight": {input: []string{selective, gateway, mirrored}, proxy: ingress, text: `"name":"outbound|80||` + lab.App},
 		"a pod's interception mode": {
 			input: []string{plain, injectedApp("sidecar.istio.io/interceptionMode: TPROXY")}, proxy: "web/app", text: "envoy.filters.listener.original_src",
 		},
@@ -164,9 +170,11 @@ func TestCheckReportsWhatTheRealInstallRefuses(t *testing.T) {
 		"the same with its Service elsewhere":  {[]string{plain, gatewayWith(""), route}, ""},
 		"a misspelled provider of logs": {
 			[]string{plain, injectedApp(""), istio("telemetry", "Telemetry", "{accessLogging: [{providers: [{name: envoi}]}]}")},
-			"warning resource-changes-nothing Telemetry/mine",
+			"error config-dropped Telemetry/mine",
 		},
-		"its twin": {[]string{plain, injectedApp(""), istio("telemetry", "Telemetry", "{accessLogging: [{providers: [{name: envoy}]}]}")}, ""},
+		"the same without the mesh config": {[]string{injectedApp(""), istio("telemetry", "Telemetry", "{tracing: [{providers: [{name: otel}]}]}")}, ""},
+		"a sidecar under TPROXY":           {[]string{plain, injectedApp("sidecar.istio.io/interceptionMode: TPROXY")}, ""},
+		"a provider that is built in":      {[]string{plain, injectedApp(""), istio("telemetry", "Telemetry", "{accessLogging: [{providers: [{name: envoy}]}]}")}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -67,6 +67,12 @@ func TestLuaReachesNoFileOrProgram(t *testing.T) {
 		want(t, run(t, onGateway(luaFilter("a", script)), "test", "-t", suite), 2, name, "--trust-lua")
 	}
 	want(t, run(t, onGateway(luaFilter("a", "io.open"+write)), "inspect"), 0, "filter-not-run", "io.open")
+	hidden := onGateway(luaFilter("a", `local lib = io; lib.open`+write+" "+hook("")))
+	want(t, run(t, hidden, "check", "--no-rules"), 0, "filter-not-run", "io.open")
+	result := run(t, "", "diff", lab.File(t, "before.yaml", hidden), lab.File(t, "after.yaml", strings.Replace(hidden, "(h) ", "(h) h:headers():remove('a')", 1)))
+	if !strings.Contains(result.Stdout+result.Stderr, "io.open") {
+		t.Errorf("diff does not say that the script was not run:\n%s%s", result.Stdout, result.Stderr)
+	}
 	if _, err := os.Stat(file); err == nil {
 		t.Fatal("a script wrote the file")
 	}

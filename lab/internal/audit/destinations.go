@@ -54,6 +54,9 @@ func deadEnds(part, whole *proxyconfig.Config) []destination {
 	}
 	for _, table := range tables {
 		for _, host := range table.GetVirtualHosts() {
+			if isForMissingPort(table, host, whole) {
+				continue
+			}
 			for _, r := range host.GetRoutes() {
 				add(r.GetRoute().GetCluster(), r)
 				for _, share := range r.GetRoute().GetWeightedClusters().GetClusters() {
@@ -63,6 +66,16 @@ func deadEnds(part, whole *proxyconfig.Config) []destination {
 		}
 	}
 	return missing
+}
+
+// isForMissingPort is true of the virtual host that istiod gives each VirtualService on a sidecar's port 80, even if its Service
+// has no such port. No client calls it.
+func isForMissingPort(table *route.RouteConfiguration, host *route.VirtualHost, whole *proxyconfig.Config) bool {
+	name, isOn80 := strings.CutSuffix(host.GetName(), ":80")
+	if !isOn80 || table.GetName() != "80" || proxyconfig.Named(whole.Clusters, "outbound|80||"+name) != nil {
+		return false
+	}
+	return slices.ContainsFunc(whole.Clusters, func(c *clusterv3.Cluster) bool { return hostOf(c.GetName()) == name })
 }
 
 // invalidBackend is the cluster of a Gateway API backend that istiod cannot resolve. The route's status says why.

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -225,13 +227,12 @@ func (a *audit) reportAttached(r *manifest.Resource) {
 		return !a.isShown(p) || (r.Namespace() == "") != (p.Workload.Namespace == "")
 	})
 	isGuard, selects := slices.Contains(guards, mesh.KindOf(r)), len(attachment.Selector)+len(attachment.Targets) > 0
-	// Any sidecar has both directions of traffic, so a Telemetry does to others what it does to one.
-	isSidecar := func(p *proxyconfig.Proxy) bool { return p.Kind == workload.Sidecar }
-	standsForAll := mesh.KindOf(r) == mesh.Telemetry && a.d.ShowsProviders && slices.ContainsFunc(shown, isSidecar)
+	// A gateway whose servers are out of sight, or were rejected, may be the one that it is for.
+	waits := slices.ContainsFunc(picked, func(p *proxyconfig.Proxy) bool { return !a.listens[p] })
 	switch {
 	case len(picked) == 0:
 		a.reportUnpicked(finding.ResourceChangesNothing, at, "it")
-	case len(shown) == 0 || !isGuard && len(a.mesh.Configs()) == 0 || !selects && !standsForAll && !a.isWhole(r.Namespace()):
+	case len(shown) == 0 || waits || !isGuard && len(a.mesh.Configs()) == 0 || !selects && !a.isWhole(r.Namespace()):
 		// A default for a namespace or the mesh may be meant for pods that the input lacks.
 		a.reportAbsence(finding.Unless(true, finding.ResourceChangesNothing), at, nil, "it changes nothing in the config of %s", names(picked))
 	default:
@@ -243,10 +244,11 @@ func (a *audit) reportAttached(r *manifest.Resource) {
 func (a *audit) reportRouting(r *manifest.Resource) {
 	rule, at := finding.Unless(true, finding.ResourceChangesNothing), fn.At(r, nil)
 	const message = "no proxy's config has anything of it; check its hosts, its gateways or parents, and exportTo"
-	gateways := node.Texts(r.Root(), "spec", "gateways")
-	isServed := func(name string) bool { return a.gateways[name] || a.gateways[proxyconfig.NamespaceOf(r)+"/"+name] }
+	isServed := func(p route.Parent) bool {
+		return p.Kind == mesh.IstioGateway && a.gateways[cmp.Or(p.Namespace, proxyconfig.NamespaceOf(r))+"/"+p.Name]
+	}
 	switch {
-	case len(gateways) > 0 && !slices.ContainsFunc(gateways, not(isServed)):
+	case mesh.KindOf(r) == mesh.VirtualService && !slices.ContainsFunc(route.Read(r).Parents, not(isServed)):
 		a.report(rule, at, message)
 	case a.mesh.RoutesAreGenerated() || len(a.proxies) == 0:
 		a.unknown = append(a.unknown, r.String())

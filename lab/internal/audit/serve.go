@@ -56,7 +56,7 @@ func (a *audit) isKnown(parts ...string) bool {
 // serve has Envoy load a proxy's config, and sends it requests.
 func (a *audit) serve(ctx context.Context, p *proxyconfig.Proxy, whole *proxyconfig.Config) error {
 	setup := a.Setup
-	setup.Proxy, setup.Config = p, whole
+	setup.Proxy, setup.Config, setup.WithoutFaults = p, whole, true
 	if p.Kind == workload.Sidecar {
 		if setup.Config = a.newPart(whole); setup.Config == nil {
 			return nil

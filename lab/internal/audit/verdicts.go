@@ -34,7 +34,10 @@ func (a *audit) addVerdicts(known fn.Findings) {
 		a.report(finding.ConfigDropped, bad.Place, "%s; istiod then runs on its defaults", bad.Message)
 	}
 	for _, f := range a.d.Findings {
-		a.report(f.Rule, f.Place, "%s", f.Message)
+		// Istio warns of each such rule. The requests show whether there is a TCP port to deny.
+		if !strings.Contains(f.Message, "will deny all traffic to TCP ports") {
+			a.report(f.Rule, f.Place, "%s", f.Message)
+		}
 	}
 	statuses, analyses := a.d.Verdicts()
 	for _, v := range statuses {

@@ -34,10 +34,12 @@ var leftOut = []*diag.MessageType{
 	// The generated config shows whether these do anything.
 	msg.EnvoyFilterUsesRelativeOperation, msg.EnvoyFilterUsesRelativeOperationWithProxyVersion, msg.EnvoyFilterUsesAddOperationIncorrectly,
 	msg.EnvoyFilterUsesRemoveOperationIncorrectly, msg.EnvoyFilterUsesReplaceOperationIncorrectly, msg.NoMatchingWorkloadsFound,
-	msg.UnknownDestinationRuleHost, msg.IneffectiveSelector, msg.IneffectivePolicy,
-	// These fire on sound meshes: on plain HTTP servers that istiod merges, on a subset that waits for a canary, on the system's CAs.
+	msg.UnknownDestinationRuleHost, msg.IneffectiveSelector, msg.IneffectivePolicy, msg.VirtualServiceDestinationPortSelectorRequired,
+	// These fire on sound meshes: on plain HTTP servers that istiod merges, on a subset that waits for a canary, on the system's CAs,
+	// on the ports of an ExternalName, which is only an alias.
 	msg.ConflictingGateways, msg.DestinationRuleSubsetNotSelectPods, msg.NoServerCertificateVerificationDestinationLevel,
 	msg.NoServerCertificateVerificationPortLevel, msg.JwksUriFetchUnrestricted, msg.MisplacedAnnotation,
+	msg.ExternalNameServiceTypeInvalidPortName,
 }
 
 // aboutAbsence holds those that something outside the input could answer.

@@ -109,7 +109,7 @@ func (v *view) Logged() []proxyconfig.Verdict {
 func (v *view) Verdicts() (statuses, analyses []proxyconfig.Verdict) {
 	c := v.cluster
 	d := cmp.Or(c.istiodNamed(install.DefaultRevision), c.istiods[0])
-	return slices.Concat(c.refusals, d.statuses(c)), d.analyze(c)
+	return slices.Concat(c.refusals, d.statuses(c), c.unknownProviders()), d.analyze(c)
 }
 
 // connect does what istiod does when a pod's proxy connects.

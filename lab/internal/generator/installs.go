@@ -9,6 +9,8 @@ import (
 	meshconfig "istio.io/api/mesh/v1alpha1"
 	"istio.io/istio/manifests"
 	istiomesh "istio.io/istio/pkg/config/mesh"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
@@ -89,7 +91,29 @@ func (c *cluster) readInstall(in *install.Install) *istiod {
 		d.meshConfig = istiomesh.DefaultMeshConfig()
 		c.deployment.BadMeshConfig = finding.New(finding.ResourceRejected, at, "Istio %s rejects the mesh config: %s", Minor, oneLine(err))
 	}
+	c.settleDiscovery(d)
 	return d
+}
+
+// settleDiscovery turns the discoverySelectors into the namespaces that they are known to leave out,
+// since those that the input lacks would otherwise be left out too.
+func (c *cluster) settleDiscovery(d *istiod) {
+	selectors := d.meshConfig.GetDiscoverySelectors()
+	for _, r := range c.mesh.List(mesh.NamespaceKind) {
+		picks := func(selector *meshconfig.LabelSelector) bool {
+			return c.mesh.Namespace(r.Name()).SelectedBy(node.From(selector), r.Name()).Possible()
+		}
+		if len(selectors) > 0 && !r.Partial() && !slices.ContainsFunc(selectors, picks) {
+			d.undiscovered = append(d.undiscovered, r.Name())
+		}
+	}
+	d.meshConfig.DiscoverySelectors = nil
+	if d.undiscovered != nil {
+		d.meshConfig.DiscoverySelectors = []*meshconfig.LabelSelector{{MatchExpressions: []*meshconfig.LabelSelectorRequirement{
+			{Key: corev1.LabelMetadataName, Operator: string(metav1.LabelSelectorOpNotIn), Values: d.undiscovered},
+		}}}
+		c.standIn("The discoverySelectors of revision %s leave out these namespaces: %s.", d.names[0], finding.Some(d.undiscovered))
+	}
 }
 
 // versionOf is that of the install, unless the user asks about another. Of a range it takes the lab's own minor, or else the last.

@@ -35,6 +35,8 @@ type istiod struct {
 	version    string
 	meshConfig *meshconfig.MeshConfig
 	flags      map[string]string
+	// undiscovered holds the namespaces that it does not watch.
+	undiscovered []string
 
 	install *install.Install
 	// output is nil unless the lab has rendered the install. injectorConfig is nil unless that or the input has the ConfigMap.
@@ -51,8 +53,11 @@ type istiod struct {
 	stop    func()
 }
 
-// reads follows istiod, which passes over a resource that is labeled for another revision.
+// reads follows istiod, which passes over a resource that is labeled for another revision, or in a namespace that it does not watch.
 func (d *istiod) reads(c *cluster, each config.Config) bool {
+	if slices.Contains(d.undiscovered, each.Namespace) {
+		return false
+	}
 	revision := each.Labels[install.RevisionLabel]
 	return revision == "" || slices.Contains(d.names, revision) || c.mesh.Serves(revision) == match.Unknown
 }

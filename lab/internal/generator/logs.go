@@ -10,6 +10,9 @@ import (
 	"istio.io/istio/pkg/log"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -94,4 +97,35 @@ func (b *logbook) errorsOf(name string, call func()) (last string) {
 		}
 	}
 	return last
+}
+
+// unknownProviders returns those of a Telemetry that istiod drops with a line at the level debug, which is too costly to turn on.
+func (c *cluster) unknownProviders() []proxyconfig.Verdict {
+	var verdicts []proxyconfig.Verdict
+	for _, r := range c.deployment.Sources {
+		if mesh.KindOf(r) != mesh.Telemetry || !c.deployment.ShowsProviders {
+			continue
+		}
+		node.Walk(r.Root(), func(n *node.Node) {
+			for _, provider := range node.Items(n, "providers") {
+				if name := node.Text(provider, "name"); !c.hasProvider(name) {
+					verdicts = append(verdicts, proxyconfig.Verdict{
+						Place: fn.At(r, provider), Fatal: true, Message: "istiod drops the provider " + name + ", which its mesh config lacks",
+					})
+				}
+			}
+		})
+	}
+	return verdicts
+}
+
+func (c *cluster) hasProvider(name string) bool {
+	for _, d := range c.istiods {
+		for _, provider := range d.meshConfig.GetExtensionProviders() {
+			if strings.EqualFold(provider.GetName(), name) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -51,7 +51,11 @@ var confinedElsewhere = []string{
 	"envoy.config.trace.v3.ZipkinConfig", "envoy.config.trace.v3.OpenTelemetryConfig", "envoy.config.trace.v3.DatadogConfig", "envoy.config.trace.v3.SkyWalkingConfig",
 }
 
-var errForwardProxy = &UnsafeError{reason: "The dynamic forward proxy looks up no names: its filter is left out, and its cluster is a stub."}
+// Without these filters, a request gets the same answer from its stub.
+var (
+	errForwardProxy   = &UnsafeError{reason: "The dynamic forward proxy looks up no names: its filter is left out, and its cluster is a stub."}
+	errOriginalSource = &UnsafeError{reason: "Connections to the stubs come from loopback, and not from the client's address as under TPROXY."}
+)
 
 func checkType(name string) error {
 	starts := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
@@ -60,6 +64,8 @@ func checkType(name string) error {
 		return &UnsafeError{reason: "only Istio's build of Envoy has " + name, istios: true}
 	case starts("envoy.extensions.filters.") && strings.Contains(name, "dynamic_forward_proxy."):
 		return errForwardProxy
+	case starts("envoy.extensions.filters.") && strings.Contains(name, ".original_src."):
+		return errOriginalSource
 	case strings.HasSuffix(name, ".TypedStruct"):
 		return unsafef("its config is a TypedStruct inside a TypedStruct")
 	case !starts("envoy.") || slices.ContainsFunc(confinedElsewhere, starts):

@@ -106,7 +106,7 @@ func (r *rewriter) leaveOut(name string, err error) bool {
 		return false
 	case unsafe.istios:
 		r.IstioFilters = addOnce(r.IstioFilters, name)
-	case unsafe == errForwardProxy:
+	case unsafe == errForwardProxy, unsafe == errOriginalSource:
 		r.standIn(unsafe.reason)
 	case !slices.ContainsFunc(r.NotRun, func(other NotRun) bool { return other.Name == name }):
 		r.NotRun = append(r.NotRun, NotRun{name, unsafe.reason})

@@ -29,6 +29,8 @@ type Setup struct {
 	Files map[string][]byte
 	// TrustLua lets scripts reach files, programs and sockets.
 	TrustLua bool
+	// WithoutFaults turns off the delays and aborts that routes inject.
+	WithoutFaults bool
 }
 
 // Session is a confined config and, unless it was rejected, the Envoy that serves it.
@@ -67,7 +69,7 @@ func Start(ctx context.Context, setup Setup) (*Session, error) {
 		Port: s.upstreams.Port, Authority: setup.Authority, AccessLog: s.accessLog.path, Files: setup.Files, TrustLua: setup.TrustLua,
 	})
 	if err == nil {
-		s.process, err = setup.Envoy.Start(ctx, dir, s.Plan, setup.Proxy.Runtime)
+		s.process, err = setup.Envoy.Start(ctx, dir, s.Plan, setup.runtime())
 	}
 	if log, _ := os.ReadFile(filepath.Join(dir, envoy.LogName)); sandbox.RefusedCall(string(log)) != "" {
 		err = RefusedError{sandbox.RefusedCall(string(log))}
@@ -82,6 +84,15 @@ func Start(ctx context.Context, setup Setup) (*Session, error) {
 	}
 	s.envoyLog.path = s.process.Log
 	return s, nil
+}
+
+func (setup Setup) runtime() map[string]string {
+	values := map[string]string{}
+	maps.Copy(values, setup.Proxy.Runtime)
+	if setup.WithoutFaults {
+		values["fault.http.max_active_faults"] = "0"
+	}
+	return values
 }
 
 // Rejecter returns a function that gives Envoy's reason for rejecting another config of the proxy, or "".
