@@ -72,7 +72,7 @@ func check(pass *fn.Pass, options fn.CheckOptions) {
 	minors := pass.Mesh.MinorsOrNewest()
 	c := checker{Pass: pass, everywhere: options.Ambient, minors: minors}
 	c.askers = sync.OnceValue(c.readAskers)
-	c.checkEnvoyFilters(envoyfilter.Read(pass.Mesh, minors))
+	c.checkEnvoyFilters(envoyfilter.Shared(pass.Mesh, minors))
 	c.checkExtensions()
 	c.checkPolicies()
 	c.checkRoutes()

@@ -25,7 +25,7 @@ type serverHeader struct {
 func readServerHeader(m *mesh.Mesh) *serverHeader {
 	s := &serverHeader{m, map[*envoyfilter.Patch]string{}}
 	minors, _ := m.Minors()
-	for _, p := range envoyfilter.Read(m, minors).Patches() {
+	for _, p := range envoyfilter.Shared(m, minors).Patches() {
 		p.Walk(func(o *envoy.Object) {
 			if value := node.Text(envoy.Get(o.Node, "server_header_transformation")); value != "" {
 				s.transformations[p] = value

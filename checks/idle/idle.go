@@ -56,7 +56,7 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 	if minors &= istio.From(istio.Oldest) & istio.UpTo(envoyfilter.Farthest); minors == 0 {
 		return
 	}
-	c.filters = envoyfilter.Read(pass.Mesh, minors)
+	c.filters = envoyfilter.Shared(pass.Mesh, minors)
 	c.model, c.chains = xds.New(c.filters), sync.OnceValue(c.filters.Chains)
 	c.additions, c.rateLimits, c.mergedField = sync.OnceValue(c.readAdditions), sync.OnceValue(c.readRateLimits), sync.OnceValue(c.readMergedFields)
 	c.limitService = sync.OnceValue(c.readLimitService)

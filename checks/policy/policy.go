@@ -50,7 +50,7 @@ type reportKey struct {
 
 func check(pass *fn.Pass, _ fn.CheckOptions) {
 	minors := pass.Mesh.MinorsOrNewest()
-	c := &checker{Pass: pass, minors: minors, filters: envoyfilter.Read(pass.Mesh, minors), reported: map[reportKey]bool{}}
+	c := &checker{Pass: pass, minors: minors, filters: envoyfilter.Shared(pass.Mesh, minors), reported: map[reportKey]bool{}}
 	c.model, c.chains, c.callers = xds.New(c.filters), sync.OnceValue(c.filters.Chains), sync.OnceValue(c.readCallers)
 	c.checkAttachments()
 	policies := c.readGuards()

@@ -54,7 +54,7 @@ type checker struct {
 
 func check(pass *fn.Pass, _ fn.CheckOptions) {
 	minors, _ := pass.Mesh.Minors()
-	c := &checker{Pass: pass, filters: envoyfilter.Read(pass.Mesh, minors), reported: map[*node.Node]bool{}}
+	c := &checker{Pass: pass, filters: envoyfilter.Shared(pass.Mesh, minors), reported: map[*node.Node]bool{}}
 	c.model, c.servers = xds.New(c.filters), map[*manifest.Resource][]route.Server{}
 	c.unusedSecrets, c.grants = sync.OnceValue(c.readUnusedSecrets), sync.OnceValue(c.readGrants)
 	c.checkSelectors()

@@ -8,7 +8,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/facts/lua"
 	"meshpatch.dev/meshpatch/internal/fn"
-	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 )
@@ -22,12 +21,12 @@ var rewriteUndone = rules.Add(fn.Rule{
 })
 
 func check(pass *fn.Pass, _ fn.CheckOptions) {
-	scripts := rewritingScripts(pass)
-	if len(scripts) == 0 {
+	edits := routing.OverwrittenHeaderEdits(pass)
+	if len(edits) == 0 {
 		return
 	}
-	generated, gateways := edge.ScriptsOf(pass, kind), edge.NewLocator(pass)
-	for _, edit := range routing.OverwrittenHeaderEdits(pass) {
+	scripts, generated, gateways := rewritingScripts(pass), edge.ScriptsOf(pass, kind), edge.NewLocator(pass)
+	for _, edit := range edits {
 		scopes := edit.Addresses.Scopes
 		for _, script := range scripts {
 			at := slices.IndexFunc(edit.Changes, func(change header.Change) bool { return reads(script.lua, change) })
@@ -51,9 +50,6 @@ type rewritingScript struct {
 }
 
 func rewritingScripts(pass *fn.Pass) []rewritingScript {
-	if len(pass.Mesh.List(mesh.EnvoyFilter)) == 0 {
-		return nil
-	}
 	var scripts []rewritingScript
 	minors, _ := pass.Mesh.Minors()
 	for _, p := range envoyfilter.Read(pass.Mesh, minors).Patches() {

@@ -22,7 +22,25 @@ func Camel(name string) string {
 }
 
 func isCamelOf(key, name string) bool {
-	return key != "" && len(key) < len(name) && key[0] == name[0] && key == Camel(name)
+	return key != "" && len(key) < len(name) && key[0] == name[0] && len(key)+strings.Count(name, "_") == len(name) && spells(key, name)
+}
+
+// spells is key == Camel(name), for a key of the right length, without building the text.
+func spells(key, name string) bool {
+	for at, i := 0, 0; i < len(name); i++ {
+		c := name[i]
+		if c == '_' {
+			continue
+		}
+		if i > 0 && name[i-1] == '_' {
+			c = byte(unicode.ToUpper(rune(c)))
+		}
+		if key[at] != c {
+			return false
+		}
+		at++
+	}
+	return true
 }
 
 // Spelling returns the key under which m holds the field, or else the name itself.

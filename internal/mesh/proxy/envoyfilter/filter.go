@@ -49,6 +49,12 @@ func Read(m *mesh.Mesh, minors istio.Set) *Set {
 	return s
 }
 
+// Shared is Read for those who edit nothing. It reads once for each view.
+func Shared(m *mesh.Mesh, minors istio.Set) *Set {
+	type filtersOn istio.Set
+	return mesh.Remember(m, filtersOn(minors), func() *Set { return Read(m, minors) })
+}
+
 // Reread is for after an edit of the selector, a match or the list of patches.
 func (f *Filter) Reread() {
 	f.Spec, f.Attachment = node.Get(f.Resource.Root(), "spec"), policy.AttachmentOf(f.Set.Mesh, f.Resource)
