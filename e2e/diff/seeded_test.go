@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"sigs.k8s.io/yaml"
@@ -20,7 +21,8 @@ import (
 
 const (
 	changesPerMesh = 3
-	drawnRequests  = 1000
+	// The judge draws so many requests for a change without a row. Where a row proves the change, fewer look for a kind of row that is missing.
+	drawnWithoutRow, drawnWithRow = 1000, 250
 )
 
 // The verdicts on one change.
@@ -30,6 +32,7 @@ const (
 	silent      = "missed in silence"
 	quiet       = "changes no answer, and is quiet"
 	needless    = "changes no answer, and is flagged"
+	unreachable = "changes no answer, and is flagged as out of reach"
 	falseRow    = "has a false row"
 )
 
@@ -43,41 +46,70 @@ func TestASeededChangeIsShownOrFlaggedAndNoOtherIsReported(t *testing.T) {
 		}
 		return value
 	}
-	counts, requests := map[string]int{}, 0
+	var mutex sync.Mutex
+	counts := map[string]int{}
+	t.Cleanup(func() {
+		t.Log(counts)
+		if counts[shown]*100 < (counts[shown]+counts[onlyFlagged]+counts[silent])*98 || counts[shown] == 0 {
+			t.Error("fewer than 98% of the real changes were shown")
+		}
+	})
 	first, seeds := number("MESHPATCH_FIRST_SEED", "0"), number("MESHPATCH_SEEDS", "4")
 	for seed := first; seed < first+seeds; seed++ {
-		p, mesh, changes := seededMesh(seed, changesPerMesh)
-		cases, meshes := drawnCases(p, seed, drawnRequests), []string{mesh}
-		var trials []trial
-		for _, c := range changes {
-			report, rows := diffWithRows(t, mesh, c.mesh)
-			trials = append(trials, trial{access: report.Access, firstRow: len(cases)})
-			cases, meshes = append(cases, rows...), append(meshes, c.mesh)
-			requests += len(report.Cases)
-		}
-		answers := answersOf(t, p, meshes, cases)
-		for i, each := range trials {
-			verdict, at := each.judge(answers[0], answers[1+i])
-			counts[verdict]++
-			line := fmt.Sprintf("seed %d, %s: %s: %s", seed, p.name, changes[i].what, verdict)
-			if at >= 0 {
-				line += fmt.Sprintf("\n%s\nwas %s\nis  %s", cases[at], outcome(answers[0][at]), outcome(answers[1+i][at]))
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			verdicts, requests := trySeed(t, seed)
+			mutex.Lock()
+			defer mutex.Unlock()
+			counts["requests of diff"] += requests
+			for _, verdict := range verdicts {
+				counts[verdict]++
 			}
-			switch verdict {
-			case shown, quiet:
-				t.Log(line)
-			case onlyFlagged:
-				t.Log(line, "\n", each.access.NotReached)
-			default:
-				t.Error(line, "\n", each.access.NotReached)
-			}
-		}
-	}
-	t.Logf("%v; diff sent %d requests", counts, requests)
-	if counts[shown]*100 < (counts[shown]+counts[onlyFlagged]+counts[silent])*98 || counts[shown] == 0 {
-		t.Error("fewer than 98% of the real changes were shown")
+		})
 	}
 }
+
+func trySeed(t *testing.T, seed uint64) (verdicts []string, requests int) {
+	p, mesh, changes := seededMesh(seed, changesPerMesh)
+	var trials []trial
+	var cases []string
+	for _, c := range changes {
+		report, rows := diffWithRows(t, mesh, c.mesh)
+		trials, cases = append(trials, trial{access: report.Access, firstRow: len(cases)}), append(cases, rows...)
+		requests += len(report.Cases)
+	}
+	meshes, counts := []string{mesh}, []int{0}
+	for i, each := range trials {
+		drawn := drawnWithRow
+		if each.access.Rows == nil {
+			drawn = drawnWithoutRow
+		}
+		meshes, counts = append(meshes, changes[i].mesh), append(counts, len(cases)+drawn)
+	}
+	counts[0] = slices.Max(counts)
+	cases = append(cases, drawnCases(p, seed, drawnWithoutRow)...)
+	answers := answersOf(t, p, meshes, cases, counts)
+	for i, each := range trials {
+		verdict, at := each.judge(answers[0], answers[1+i])
+		verdicts = append(verdicts, verdict)
+		line := fmt.Sprintf("%s: %s: %s", p.name, changes[i].what, verdict)
+		if at >= 0 {
+			line += fmt.Sprintf("\n%s\nwas %s\nis  %s", cases[at], outcome(answers[0][at]), outcome(answers[1+i][at]))
+		}
+		switch verdict {
+		case shown, quiet:
+			t.Log(line)
+		case onlyFlagged, unreachable:
+			t.Log(line, "\n", each.access.NotReached)
+		default:
+			t.Error(line, "\n", each.access.NotReached)
+		}
+	}
+	return verdicts, requests
+}
+
+// outOfReach matches the flags that no request can clear: for a changed script, and for config behind a filter that refuses or alters them all.
+var outOfReach = regexp.MustCompile(`all that a script looks at|no request got that far|something before it changes what it sees`)
 
 // trial is what diff said of a change. The judge also sends the request of each row, from its case firstRow on.
 type trial struct {
@@ -97,8 +129,8 @@ func (each trial) judge(before, after []*labreport.Answer) (verdict string, at i
 	lacks := func(kind labreport.RowKind) bool {
 		return !slices.ContainsFunc(rows, func(r *labreport.Row) bool { return r.Kind == kind })
 	}
-	for i, was := range before {
-		is := after[i]
+	for i, is := range after {
+		was := before[i]
 		allowed := was.Backend == nil && is.Backend != nil
 		denied := was.Backend != nil && is.Backend == nil && (is.Status == 0 || is.Status >= 400)
 		if allowed && lacks(labreport.NewlyAllowed) || denied && lacks(labreport.NewlyDenied) || rows == nil && outcome(was) != outcome(is) {
@@ -111,8 +143,10 @@ func (each trial) judge(before, after []*labreport.Answer) (verdict string, at i
 	switch {
 	case rows != nil:
 		return shown, -1
-	case each.access.NotReached != nil:
+	case slices.ContainsFunc(each.access.NotReached, func(n labreport.NotReached) bool { return !outOfReach.MatchString(n.Message) }):
 		return needless, -1
+	case each.access.NotReached != nil:
+		return unreachable, -1
 	}
 	return quiet, -1
 }
@@ -146,23 +180,24 @@ func diffWithRows(t *testing.T, before, after string) (report *labreport.Report,
 	return report, cases
 }
 
-// answersOf sends every case to each mesh, in one run of the lab.
-func answersOf(t *testing.T, p proxy, meshes, cases []string) (answers [][]*labreport.Answer) {
+// answersOf sends each mesh the first so many cases, in one run of the lab.
+func answersOf(t *testing.T, p proxy, meshes, cases []string, counts []int) (answers [][]*labreport.Answer) {
 	t.Helper()
 	var tests string
-	for _, mesh := range meshes {
-		tests += lab.Suite(fmt.Sprintf("workload: %s, manifests: [%q]", p.workload, lab.File(t, "mesh.yaml", mesh)), cases...)
+	for i, mesh := range meshes {
+		tests += lab.Suite(fmt.Sprintf("workload: %s, manifests: [%q]", p.workload, lab.File(t, "mesh.yaml", mesh)), cases[:counts[i]]...)
 	}
 	report := lab.Test(t, "", tests)
-	if faults := lab.Errors(report); faults != nil || len(report.Cases) != len(meshes)*len(cases) {
-		t.Fatalf("the lab sent %d requests: %q", len(report.Cases), faults)
+	if faults := lab.Errors(report); faults != nil {
+		t.Fatal(faults)
 	}
-	for results := range slices.Chunk(report.Cases, len(cases)) {
+	results := report.Cases
+	for _, count := range counts {
 		var each []*labreport.Answer
-		for _, result := range results {
+		for _, result := range results[:count] {
 			each = append(each, result.Answer)
 		}
-		answers = append(answers, each)
+		answers, results = append(answers, each), results[count:]
 	}
 	return answers
 }
