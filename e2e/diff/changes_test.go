@@ -29,7 +29,11 @@ func rowsOf(t *testing.T, report *labreport.Report) []string {
 		if s.Line == 0 {
 			return "unknown"
 		}
-		return strings.TrimSpace(strings.Split(read(t, s.File), "\n")[s.Line-1])
+		line := strings.TrimSpace(strings.Split(read(t, s.File), "\n")[s.Line-1])
+		if s.Unproven {
+			return "one of several: " + line
+		}
+		return line
 	}
 	var rows []string
 	for _, r := range report.Access.Rows {
@@ -108,7 +112,18 @@ func TestOtherKindsOfChange(t *testing.T) {
 	database := resource("v1", "Service", "shop", "db", "selector: {app: web}, ports: [{name: tcp, port: 5432}]")
 	subsets := shop + resource("networking.istio.io/v1", "DestinationRule", "shop", "web", "host: web, subsets: [{name: a, labels: {version: v1}}]")
 	elsewhere := shop + resource("security.istio.io/v1", "AuthorizationPolicy", "other", "deny", "action: DENY, rules: [{to: [{operation: {paths: [/x]}}]}]")
+	proxied := shop + resource("networking.istio.io/v1alpha3", "EnvoyFilter", "istio-system", "proxied", "configPatches: [{applyTo: LISTENER_FILTER, "+
+		"patch: {operation: INSERT_FIRST, value: {name: a, typed_config: {'@type': type.googleapis.com/envoy.extensions.filters.listener.proxy_protocol.v3.ProxyProtocol}}}}]")
+	unfilled := strings.NewReplacer("shop.example.com", "'shop.${DOMAIN}'", "login.example.com", "'login.${DOMAIN}'").Replace(shop)
+	onStatus := func(test string) string {
+		return shop + resource("extensions.istio.io/v1alpha1", "TrafficExtension", "istio-system", "script", fmt.Sprintf("phase: AUTHN, lua: {inlineCode: %q}",
+			`function envoy_on_response(h) local s = h:headers():get(":status") if `+test+` then h:headers():add("x-failed", "yes") end end`))
+	}
 	for name, c := range map[string]struct{ before, after, want string }{
+		"hosts hold a variable":                    {unfilled, edited(t, unfilled, "hosts: ['login.${DOMAIN}']\n  - from", "hosts: ['shop.${DOMAIN}']\n  - from"), "newly allowed: GET http://shop.domain/"},
+		"a script looks at a class of statuses":    {onStatus(`s:find("^4")`), onStatus(`s:find("^[45]")`), "changed headers ... the backend answers 500"},
+		"a script moves a bound on the status":     {onStatus("tonumber(s) > 501"), onStatus("tonumber(s) > 502"), "changed headers ... the backend answers 502"},
+		"the PROXY header names the client":        {edited(t, proxied, "notRemoteIpBlocks", "notIpBlocks"), proxied, "newly allowed ... /internal/ ... PROXY header"},
 		"a client certificate is no longer needed": {edited(t, shop, "SIMPLE", "MUTUAL"), shop, "newly allowed: GET https ... by tls:"},
 		"plain text gets in":                       {sidecar, edited(t, sidecar, "STRICT", "PERMISSIVE", "principals: [", "notPrincipals: ["), "newly allowed ... no answer to 200"},
 		"the redirect to HTTPS is gone": {edited(t, shop, "login.example.com]\n  - port", "login.example.com]\n    tls: {httpsRedirect: true}\n  - port"), shop,
@@ -132,7 +147,8 @@ func TestOtherKindsOfChange(t *testing.T) {
 		"another key set":                       {shop, edited(t, shop, "/keys", "/other"), "not reached ... trusts the same key, by jwksUri:"},
 		"a script compares a hash":              {shop + gatewayScript(`if #(h:headers():get("x-a") or "") == 977`+refuse), shop + gatewayScript(`if #(h:headers():get("x-a") or "") == 978`+refuse), "not reached ... Lua script"},
 		"a subset picks other pods":             {subsets, edited(t, subsets, "version: v1", "version: v2"), "not reached ... other pods"},
-		"a policy for no workload in the input": {elsewhere, edited(t, elsewhere, "[/x]", "[/y]"), "not reached ... reaches no listener ... [/y]"},
+		"a policy for no workload in the input": {elsewhere, edited(t, elsewhere, "[/x]", "[/y]"), "not reached ... selects no workload ... [/y]"},
+		"a claim that nothing verifies":         {sidecar, edited(t, sidecar, "  rules:\n", "  rules:\n  - from: [{source: {requestPrincipals: ['*']}}]\n"), "not reached ... no RequestAuthentication ... requestPrincipals"},
 
 		"a policy is renamed":                  {shop, edited(t, shop, "name: deny,", "name: block,"), ""},
 		"a route is renamed":                   {shop, edited(t, shop, "name: api\n", "name: rest\n", "{name: shop, namespace: shop}", "{name: store, namespace: shop}"), ""},
@@ -152,4 +168,57 @@ func TestOtherKindsOfChange(t *testing.T) {
 			}
 		})
 	}
+}
+
+// wantRows takes all the rows, and all that was not reached, in their order.
+func wantRows(t *testing.T, before, after string, want ...string) {
+	t.Helper()
+	rows := rowsOf(t, lab.Diff(t, before, after))
+	if len(rows) != len(want) {
+		t.Fatalf("want %d rows, got\n%s", len(want), strings.Join(rows, "\n"))
+	}
+	for i := range want {
+		wantRow(t, rows[i:i+1], want[i])
+	}
+}
+
+func TestWhatARowShowsIsNotAlsoFlagged(t *testing.T) {
+	shop, sidecar := read(t, "testdata", "deny-policy-deleted", "before.yaml"), read(t, "testdata", "side-principal-added", "before.yaml")
+	wantRows(t, edited(t, shop, "SIMPLE", "MUTUAL"), edited(t, shop, "SIMPLE", "OPTIONAL_MUTUAL"), "newly allowed: GET https ... OPTIONAL_MUTUAL")
+
+	closed := sidecar + resource("networking.istio.io/v1", "Sidecar", "shop", "default", "outboundTrafficPolicy: {mode: REGISTRY_ONLY}")
+	entry := resource("networking.istio.io/v1", "ServiceEntry", "shop", "api",
+		"hosts: [api.example.com], resolution: DNS, ports: [{number: 443, name: tls, protocol: TLS}]")
+	wantRows(t, closed, closed+entry, "newly allowed: GET https://api.example.com/")
+}
+
+func TestTheCauseIsProvenByPuttingOneLineBack(t *testing.T) {
+	shop := read(t, "testdata", "deny-policy-deleted", "before.yaml")
+	const deny = `  if h:headers():get("x-%s") == "1" then h:respond({[":status"] = "%d"}, "") end`
+	script := func(name string, first, second int) string {
+		return "---\napiVersion: extensions.istio.io/v1alpha1\nkind: TrafficExtension\nmetadata: {name: " + name + ", namespace: istio-system}\n" +
+			fmt.Sprintf("spec:\n  phase: AUTHN\n  lua:\n    inlineCode: |\n      function envoy_on_request(h)\n      "+deny+"\n        -- and\n      "+deny+"\n      end\n",
+				name+"1", first, name+"2", second)
+	}
+	// No word tells these four lines apart.
+	wantRows(t, shop+script("a", 401, 401)+script("b", 401, 401), shop+script("a", 429, 429)+script("b", 429, 429),
+		`x-a1: 1 ... by if h:headers():get("x-a1")`, `x-a2: 1 ... by if h:headers():get("x-a2")`,
+		`x-b1: 1 ... by if h:headers():get("x-b1")`, `x-b2: 1 ... by if h:headers():get("x-b2")`)
+
+	closed := func(name string) string {
+		return resource("security.istio.io/v1", "AuthorizationPolicy", "istio-system", name, "action: DENY, rules: [{to: [{operation: {paths: [/healthz]}}]}]")
+	}
+	wantRows(t, shop, shop+closed("a")+closed("b"), "newly denied ... /healthz ... by one of several")
+	wantRows(t, shop+closed("a"), edited(t, shop, "image: auto", "image: other"), "newly allowed ... /healthz ... by spec: {action: DENY")
+}
+
+func TestWhatSelectsNoWorkloadIsTriedOnAnAssumedOne(t *testing.T) {
+	policy := resource("security.istio.io/v1", "AuthorizationPolicy", "ci", "open",
+		"selector: {matchLabels: {app: board}}, rules: [{to: [{operation: {methods: [GET]}}]}]")
+	wantRows(t, policy, edited(t, policy, "[GET]", "[GET, PUT]"),
+		"newly allowed: PUT http://assumed-board.ci.", "not reached ... selects no workload ... ci/assumed-board")
+
+	filter := resource("networking.istio.io/v1alpha3", "EnvoyFilter", "edge", "mark", "workloadSelector: {labels: {app: door}}, configPatches: ["+
+		"{applyTo: VIRTUAL_HOST, match: {context: GATEWAY}, patch: {operation: MERGE, value: {request_headers_to_remove: [x-user]}}}]")
+	wantRows(t, policy+filter, policy, `changed headers ... x-user: forged ... "forged"`, "not reached ... edge/assumed-door")
 }

@@ -31,6 +31,8 @@ type Row struct {
 	Kind    RowKind `json:"kind"`
 	Cluster string  `json:"cluster,omitempty"`
 	Proxy   string  `json:"proxy"`
+	// Assumed is true if the lab has made the proxy up, for a resource that selects none in the input.
+	Assumed bool `json:"assumed,omitempty"`
 	// Request is the smallest of them, and Like holds the others.
 	Request string   `json:"request"`
 	Like    []string `json:"like,omitempty"`
@@ -52,4 +54,6 @@ type Source struct {
 	Line int    `json:"line,omitempty"`
 	// Removed is true if the line is one of the first input.
 	Removed bool `json:"removed,omitempty"`
+	// Unproven is true if several lines have changed, and none that was put back alone gave the row's old answer.
+	Unproven bool `json:"unproven,omitempty"`
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -15,7 +14,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/report"
 	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/internal/source/driver"
-	"meshpatch.dev/meshpatch/lab/internal/edits"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
 	"meshpatch.dev/meshpatch/lab/internal/generator"
 	"meshpatch.dev/meshpatch/lab/internal/judge"
@@ -89,6 +87,7 @@ func (d *diffCommand) run(cmd *cobra.Command, paths []string) (err error) {
 	}
 	c := &d.comparison
 	c.Judge, c.ConfigOnly = d.newJudge(), d.noEnvoy
+	c.Start = func(m *mesh.Mesh) (*proxyconfig.Deployment, error) { return generator.Start(m, d.proxyVersion) }
 	if c.Tests, err = loadTests(d.testFiles); err != nil {
 		return d.finish(cmd, c.Findings, err)
 	}
@@ -120,20 +119,9 @@ func (d *diffCommand) comparePaths(cmd *cobra.Command, paths ...string) error {
 		if err != nil {
 			return err
 		}
-		versions[i] = d.versionOf(in)
+		versions[i].Input = in
 	}
 	return d.comparison.Compare(cmd.Context(), "", versions[0], versions[1], true)
-}
-
-func (d *diffCommand) versionOf(in fn.Input) judge.Version {
-	m := in.Mesh(mesh.Given{})
-	return judge.Version{Resources: edits.Resources(m), Input: func(...string) (*proxyconfig.Deployment, error) {
-		deployment, err := generator.Start(m, d.proxyVersion)
-		if err == nil && in.Err() != nil {
-			deployment.Close()
-		}
-		return deployment, cmp.Or(in.Err(), err)
-	}}
 }
 
 func (d *diffCommand) deliver(cmd *cobra.Command, asMarkdown bool) error {

@@ -114,8 +114,7 @@ func (d *diffCommand) compareDeployments(cmd *cobra.Command, title string, both 
 				return err
 			}
 		}
-		versions[i] = d.versionOf(in)
-		versions[i].Context = map[*manifest.Resource]bool{}
+		versions[i] = judge.Version{Input: in, Context: map[*manifest.Resource]bool{}}
 		if in.Context != nil {
 			for _, r := range in.Context.All() {
 				versions[i].Context[r] = true

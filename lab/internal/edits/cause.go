@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -55,7 +54,6 @@ const (
 // Cause returns the edit that most likely made a difference, or nil. The issuer, which may be "", is that of a request's token.
 func Cause(changes []*Change, d *probe.Difference, issuer string) *Edit {
 	var best *Edit
-	var of *Change
 	top := 0
 	words := distinctWords(d.Words)
 	for _, c := range changes {
@@ -76,15 +74,11 @@ func Cause(changes []*Change, d *probe.Difference, issuer string) *Edit {
 				score += sameRule
 			}
 			if score > top {
-				best, of, top = edit, c, score
+				best, top = edit, score
 			}
 		}
 	}
-	if best == nil {
-		return nil
-	}
-	of.Explains = true
-	return best.narrowed(d, words)
+	return best
 }
 
 func (c *Change) leaves(marks []proxyconfig.Mark) bool {
@@ -118,24 +112,4 @@ func (e *Edit) mentions(words []string) (points int) {
 		}
 	}
 	return min(points, maxForWords)
-}
-
-// narrowed points, in a resource that has come or gone, at the rule, route or patch.
-func (e *Edit) narrowed(d *probe.Difference, words []string) *Edit {
-	if !e.isWhole {
-		return e
-	}
-	best, top := *e, 0
-	for _, list := range []string{"rules", "http", "configPatches", "jwtRules"} {
-		for i, item := range node.Items(e.Resource.Root(), "spec", list) {
-			score := (&Edit{text: node.JSON(item)}).mentions(words)
-			if list == "rules" && i == d.Item {
-				score += sameRule
-			}
-			if score > top {
-				best.Place, top = fn.At(e.Resource, item), score
-			}
-		}
-	}
-	return &best
 }

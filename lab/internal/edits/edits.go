@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aymanbagabas/go-udiff"
+
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -19,7 +21,7 @@ type Change struct {
 	Edits         []*Edit
 	// Renamed is true if the other input has the same spec under another name.
 	Renamed bool
-	// Explains is set once Cause has named one of its edits.
+	// Explains is set once one of its edits is named as a cause.
 	Explains bool
 }
 
@@ -35,7 +37,12 @@ type Edit struct {
 	isWhole bool
 	// text is what was there and what is, and around the list items that hold it.
 	text, around string
+	change       *Change
+	site         site
 }
+
+// Blame notes that the edit is named as a cause.
+func (e *Edit) Blame() { e.change.Explains = true }
 
 type key struct {
 	kind            mesh.Kind
@@ -91,84 +98,114 @@ func noteRenames(changes []*Change) {
 func (c *Change) compare() {
 	if c.Before == nil || c.After == nil {
 		r := c.Resource()
-		c.Edits = []*Edit{{Place: fn.At(r, node.Get(r.Root(), "spec")), isWhole: true, Removed: c.After == nil, text: node.JSON(r.Root())}}
+		c.add(&Edit{Place: fn.At(r, node.Get(r.Root(), "spec")), isWhole: true, Removed: c.After == nil, text: node.JSON(r.Root())})
 		return
 	}
 	for _, path := range [][]string{{"spec"}, {"data"}, {"metadata", "labels"}, {"metadata", "annotations"}} {
-		c.compareNodes(node.Get(c.Before.Root(), path...), node.Get(c.After.Root(), path...), "", "")
+		last, root := len(path)-1, c.After.Root()
+		at := site{parent: node.Get(root, path[:last]...), key: path[last], before: node.Get(c.Before.Root(), path...), after: node.Get(root, path...)}
+		c.compareAt(at, "")
 	}
 }
 
-func (c *Change) compareNodes(before, after *node.Node, name, around string) {
+func (c *Change) add(e *Edit) {
+	e.change = c
+	c.Edits = append(c.Edits, e)
+}
+
+func (c *Change) compareAt(at site, around string) {
+	before, after := at.before, at.after
 	add := func(r *manifest.Resource, n *node.Node) {
-		text := name + " " + node.JSON(before) + " " + node.JSON(after)
-		c.Edits = append(c.Edits, &Edit{Place: fn.At(r, n), Removed: r != c.After, text: text, around: around})
+		text := at.key + " " + node.JSON(before) + " " + node.JSON(after)
+		c.add(&Edit{Place: fn.At(r, n), Removed: r != c.After, text: text, around: around, site: at})
 	}
 	switch {
 	case before == nil && after == nil, before != nil && after != nil && node.Equal(before, after):
 	case after == nil:
 		add(c.Before, before)
 	case node.IsMap(before) && node.IsMap(after):
-		for field, value := range node.Fields(after) {
-			c.compareNodes(node.Get(before, field), value, field, around)
-		}
-		for field, value := range node.Fields(before) {
-			if node.Get(after, field) == nil {
-				c.compareNodes(value, nil, field, around)
-			}
-		}
+		c.compareMaps(before, after, around)
 	case node.IsList(before) && node.IsList(after):
-		c.compareLists(before, after, name, around)
+		c.compareLists(at, around)
 	case strings.Contains(node.Text(before), "\n") && node.IsString(after):
-		c.compareTexts(before, after, around)
+		c.compareTexts(at, around)
 	default:
 		add(c.After, after)
 	}
 }
 
+// compareMaps pairs the fields that only one map has, since one often takes the place of another, as regex does that of exact.
+func (c *Change) compareMaps(before, after *node.Node, around string) {
+	var gone, added []site
+	for field, value := range node.Fields(before) {
+		if node.Get(after, field) == nil {
+			gone = append(gone, site{parent: after, key: field, before: value})
+		}
+	}
+	for field, value := range node.Fields(after) {
+		at := site{parent: after, key: field, before: node.Get(before, field), after: value}
+		if at.before == nil {
+			added = append(added, at)
+		} else {
+			c.compareAt(at, around)
+		}
+	}
+	if len(gone) == 1 && len(added) == 1 {
+		added[0].replaces = &gone[0]
+	}
+	for _, at := range slices.Concat(added, gone) {
+		c.compareAt(at, around)
+	}
+}
+
 // compareLists pairs, in their order, the items that only one list has.
-func (c *Change) compareLists(before, after *node.Node, name, around string) {
-	gone, added := onlyIn(before.Content, after.Content, node.JSON), onlyIn(after.Content, before.Content, node.JSON)
+func (c *Change) compareLists(at site, around string) {
+	before, after := at.before.Content, at.after.Content
+	gone, added := onlyIn(before, after), onlyIn(after, before)
 	if len(gone)+len(added) == 0 {
-		for i, item := range after.Content {
-			if !node.Equal(item, before.Content[i]) {
-				c.Edits = append(c.Edits, &Edit{Place: fn.At(c.After, item), Reorders: true, text: node.JSON(item), around: node.JSON(after)})
+		for i, item := range after {
+			if !node.Equal(item, before[i]) {
+				c.add(&Edit{Place: fn.At(c.After, item), Reorders: true, text: node.JSON(item), around: node.JSON(at.after), site: at})
 				return
 			}
 		}
 	}
 	for i := range max(len(gone), len(added)) {
-		var was, is *node.Node
+		item := site{parent: at.after, key: at.key}
 		if i < len(gone) {
-			was = gone[i]
+			item.before, item.index = gone[i], slices.Index(before, gone[i])
 		}
 		if i < len(added) {
-			is = added[i]
+			item.after = added[i]
 		}
-		c.compareNodes(was, is, name, cmp.Or(around, node.JSON(was)+node.JSON(is)))
+		c.compareAt(item, cmp.Or(around, node.JSON(item.before)+node.JSON(item.after)))
 	}
 }
 
-// compareTexts is for a script or a mesh config. It points at the first line that is new, or else at the first that is gone.
-func (c *Change) compareTexts(before, after *node.Node, around string) {
-	was, is := strings.Split(before.Value, "\n"), strings.Split(after.Value, "\n")
-	gone, added := onlyIn(was, is, strings.TrimSpace), onlyIn(is, was, strings.TrimSpace)
-	edit := &Edit{Place: fn.At(c.After, after), text: strings.Join(slices.Concat(gone, added), "\n"), around: around + after.Value}
-	if len(added) > 0 {
-		edit.Place = fn.InText(c.After, after, slices.Index(is, added[0])+1)
-	} else if len(gone) > 0 {
-		edit.Place, edit.Removed = fn.InText(c.Before, before, slices.Index(was, gone[0])+1), true
+// compareTexts is for a script or a mesh config. Each run of lines that differ is an edit.
+func (c *Change) compareTexts(at site, around string) {
+	was, is := at.before.Value, at.after.Value
+	// shift is how many more lines the old text has in front of a run.
+	shift := 0
+	for _, run := range udiff.Lines(is, was) {
+		added, line := is[run.Start:run.End], strings.Count(is[:run.Start], "\n")+1
+		edit := &Edit{Place: fn.InText(c.After, at.after, line), text: run.New + added, around: around + is, site: at}
+		edit.site.before = node.String(is[:run.Start] + run.New + is[run.End:])
+		if added == "" {
+			edit.Place, edit.Removed = fn.InText(c.Before, at.before, line+shift), true
+		}
+		shift += strings.Count(run.New, "\n") - strings.Count(added, "\n")
+		c.add(edit)
 	}
-	c.Edits = append(c.Edits, edit)
 }
 
-func onlyIn[T any](items, others []T, text func(T) string) []T {
+func onlyIn(items, others []*node.Node) []*node.Node {
 	left := map[string]int{}
 	for _, other := range others {
-		left[text(other)]++
+		left[node.JSON(other)]++
 	}
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool {
-		k := text(item)
+	return slices.DeleteFunc(slices.Clone(items), func(item *node.Node) bool {
+		k := node.JSON(item)
 		left[k]--
 		return left[k] >= 0
 	})

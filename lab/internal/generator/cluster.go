@@ -117,8 +117,13 @@ func (c *cluster) admit(kind resource.Schema, r *manifest.Resource) {
 	if suffix := c.mesh.ClusterDomain(); suffix != domain && r.Mentions(suffix) {
 		root, _ = node.ParseJSON([]byte(c.inOwnDomain(node.JSON(root)))) // only text has changed
 	}
-	err := add(root)
-	if err != nil && unfilled {
+	// Istio would accept one in a policy, whose hosts would then miss those of the routes.
+	isPolicy := kind.Group() == mesh.AuthorizationPolicy.Group
+	var err error
+	if !unfilled || !isPolicy {
+		err = add(root)
+	}
+	if unfilled && (isPolicy || err != nil) {
 		root, _ = node.ParseJSON([]byte(variable.ReplaceAllStringFunc(node.JSON(root), standInValue))) // only text has changed
 		if err = add(root); err == nil {
 			c.standIn("%s holds a variable, for which its default or its name stands in.", r)

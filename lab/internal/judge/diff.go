@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
@@ -22,6 +23,8 @@ import (
 // Comparison is the work of diff, over one cluster or several.
 type Comparison struct {
 	*Judge
+	// Start runs istiod on a mesh.
+	Start func(*mesh.Mesh) (*proxyconfig.Deployment, error)
 	Tests []*suite.Test
 	// IgnoredHeaders differ from one request to the next.
 	IgnoredHeaders []string
@@ -40,16 +43,15 @@ type Comparison struct {
 
 // Version is one input of a cluster.
 type Version struct {
-	Input Input
-	// Resources are those that istiod makes config from.
-	Resources []*manifest.Resource
-	// Context holds those of them that another comparison is about.
+	Input fn.Input
+	// Context holds the resources that another comparison is about.
 	Context map[*manifest.Resource]bool
 }
 
 // side is a Version with istiod running on it.
 type side struct {
 	*proxyconfig.Deployment
+	input   fn.Input
 	proxies map[string]*proxyconfig.Proxy
 	// marks holds those of the configs so far.
 	marks map[proxyconfig.Mark]bool
@@ -67,6 +69,8 @@ type clusterDiff struct {
 	seen          map[string]bool
 	configDiffers bool
 	context       map[*manifest.Resource]bool
+	assumed       assumptions
+	suspected     []*suspicion
 }
 
 // Compare reports how the config of each proxy of a cluster differs, and with an Envoy how its answers do.
@@ -75,22 +79,28 @@ func (c *Comparison) Compare(ctx context.Context, cluster string, before, after 
 	if c.named == nil {
 		c.named, c.tested = map[string]bool{}, map[*suite.Test]bool{}
 	}
-	d := &clusterDiff{Comparison: c, name: cluster, changes: edits.Compare(before.Resources, after.Resources), seen: map[string]bool{}}
+	d := &clusterDiff{Comparison: c, name: cluster, seen: map[string]bool{}}
+	d.changes = edits.Compare(edits.Resources(before.Input.Mesh(mesh.Given{})), edits.Resources(after.Input.Mesh(mesh.Given{})))
 	if len(d.changes) == 0 && !isOnly && c.Tests == nil && c.Workloads == nil {
 		return nil
 	}
 	d.context = map[*manifest.Resource]bool{}
 	maps.Copy(d.context, before.Context)
 	maps.Copy(d.context, after.Context)
-	earlier := &Judge{Envoy: c.Envoy, TrustLua: c.TrustLua, Workloads: c.Workloads}
-	if d.before, err = earlier.readSide(before.Input); err != nil {
+	earlier := &Judge{Envoy: c.Envoy, TrustLua: c.TrustLua}
+	defer d.close()
+	if err := d.open(earlier, before.Input, after.Input); err != nil {
 		return err
 	}
-	defer d.before.Close()
-	if d.after, err = c.readSide(after.Input); err != nil {
+	if err := d.assumeWorkloads(); err != nil {
 		return err
 	}
-	defer d.after.Close()
+	if len(d.assumed.resources) > 0 {
+		d.close()
+		if err := d.open(earlier, before.Input, after.Input); err != nil {
+			return err
+		}
+	}
 	if err := d.compare(ctx, isOnly); err != nil {
 		return err
 	}
@@ -108,17 +118,47 @@ func (c *Comparison) Compare(ctx context.Context, cluster string, before, after 
 	return nil
 }
 
-func (j *Judge) readSide(input Input) (*side, error) {
-	d, err := j.open(input)
+func (d *clusterDiff) open(earlier *Judge, before, after fn.Input) (err error) {
+	if d.before, err = d.readSide(earlier, before); err != nil {
+		return err
+	}
+	d.after, err = d.readSide(d.Judge, after)
+	return err
+}
+
+func (d *clusterDiff) close() {
+	for _, s := range []*side{d.before, d.after} {
+		if s != nil {
+			s.Close()
+		}
+	}
+	d.before, d.after = nil, nil
+}
+
+// readSide starts istiod on an input, with the assumed resources and any others added.
+func (d *clusterDiff) readSide(j *Judge, in fn.Input, more ...*manifest.Resource) (*side, error) {
+	whole := in
+	if more = slices.Concat(more, d.assumed.resources); len(more) > 0 {
+		whole.Context = manifest.View(slices.Concat(cmp.Or(in.Context, &manifest.Set{}).All(), more))
+	}
+	deployment, err := j.open(func(...string) (*proxyconfig.Deployment, error) {
+		deployment, err := d.Start(whole.Mesh(mesh.Given{}))
+		if err == nil && in.Err() != nil {
+			deployment.Close()
+		}
+		return deployment, cmp.Or(in.Err(), err)
+	})
 	if err != nil {
 		return nil, err
 	}
-	s := &side{Deployment: d, proxies: map[string]*proxyconfig.Proxy{}, marks: map[proxyconfig.Mark]bool{}, judge: j}
-	for _, p := range d.Proxies {
-		if j.Workloads == nil || slices.ContainsFunc(j.Workloads, func(name string) bool { return isNamed(p.Name, name) }) {
+	s := &side{Deployment: deployment, input: in, proxies: map[string]*proxyconfig.Proxy{}, marks: map[proxyconfig.Mark]bool{}, judge: j}
+	for _, p := range s.Proxies {
+		if d.Workloads == nil || slices.ContainsFunc(d.Workloads, func(name string) bool { return isNamed(p.Name, name) }) {
 			s.proxies[p.Name] = p
 		}
 	}
+	// No Test is meant for an assumed proxy.
+	s.Proxies = slices.DeleteFunc(slices.Clone(s.Proxies), func(p *proxyconfig.Proxy) bool { return d.assumed.has(p.Name) })
 	return s, nil
 }
 
@@ -126,6 +166,8 @@ func (d *clusterDiff) compare(ctx context.Context, isOnly bool) error {
 	d.followRenames()
 	names := slices.Concat(slices.Collect(maps.Keys(d.before.proxies)), slices.Collect(maps.Keys(d.after.proxies)))
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	// A difference in outbound routes is shown on the first sidecar that has it, which had better be a real one.
+	names = slices.Concat(slices.DeleteFunc(names, d.assumed.has), d.assumed.proxies)
 	for _, name := range d.Workloads {
 		if slices.ContainsFunc(names, func(found string) bool { return isNamed(found, name) }) {
 			d.named[name] = true
@@ -140,12 +182,15 @@ func (d *clusterDiff) compare(ctx context.Context, isOnly bool) error {
 	hasOwnChange := slices.ContainsFunc(d.changes, func(c *edits.Change) bool { return !d.context[c.Resource()] })
 	for _, name := range names {
 		// What the context does to its own proxies is shown where it is compared.
-		if p := cmp.Or(d.after.proxies[name], d.before.proxies[name]); !hasOwnChange && d.context[p.Workload.Resource] {
+		if p := cmp.Or(d.after.proxies[name], d.before.proxies[name]); p == nil || !hasOwnChange && d.context[p.Workload.Resource] {
 			continue
 		}
 		if err := d.compareProxy(ctx, name); err != nil {
 			return err
 		}
+	}
+	if err := d.proveCauses(ctx); err != nil {
+		return err
 	}
 	for _, test := range d.Tests {
 		if _, err := findProxy(d.after.Deployment, test.Workload); err != nil && !isOnly {
@@ -198,6 +243,9 @@ func (c *Comparison) Finish() ([]*table.Row, error) {
 		lines := []string{fmt.Sprintf("%s: %s, on %s", row.Kind, first.Case.Name, strings.TrimSuffix(first.Proxy+" in "+first.Cluster, " in "))}
 		for _, change := range first.Changes {
 			lines = append(lines, change.String())
+		}
+		if first.Unproven {
+			lines = append(lines, "this is one of several changes, and none that was put back alone gave the old answer")
 		}
 		for _, like := range row.Entries[1:min(len(row.Entries), 1+maxLike)] {
 			lines = append(lines, "like it: "+like.Case.Name)

@@ -106,15 +106,20 @@ func (d *clusterDiff) try(ctx context.Context, plan *probe.Plan, name string) er
 	for _, t := range trials {
 		d.Report.Cases = append(d.Report.Cases, &labreport.Case{Name: t.Case.Name, Proxy: name, Before: t.Before, Answer: t.After, Failures: suite.Texts(t.Changes)})
 		if t.Changes != nil && !d.skipsWaypoint(name, t) {
-			cause := cmp.Or(causeOf(plan.Cause(t), t.Issuer()), &edits.Edit{})
-			d.entries = append(d.entries, &table.Entry{
+			entry := &table.Entry{
 				Cluster: d.name, Proxy: name, Case: t.Case, Before: t.Before, After: t.After, Changes: t.Changes,
-				Cause: cause.Place, Removed: cause.Removed, Size: t.Size(), ByChance: t.Shared(),
-			})
+				Size: t.Size(), ByChance: t.Shared(), Assumed: d.assumed.has(name),
+			}
+			difference := plan.Cause(t)
+			d.entries, d.suspected = append(d.entries, entry), append(d.suspected, &suspicion{entry, difference, causeOf(difference, t.Issuer())})
 		}
 	}
 	for _, each := range plan.Differences {
-		cause := causeOf(each, "")
+		var cause *edits.Edit
+		if edit := causeOf(each, ""); edit != nil {
+			edit.Blame()
+			cause = &edits.Edit{Place: edit.PlaceFor(each), Removed: edit.Removed}
+		}
 		if doubt := each.Doubt(); doubt != "" {
 			d.NotReached(finding.ChangeNotReached, d.name, cause, "this changes %s of %s, and no request shows how: %s",
 				each.What, name, cmp.Or(obstacle, doubt))
@@ -132,9 +137,7 @@ func (d *clusterDiff) send(ctx context.Context, plan *probe.Plan, name string) (
 		if p == nil || s == d.before && len(next) == 0 {
 			continue
 		}
-		steady := *s.Deployment
-		steady.Generator = steadyGenerator{s.Generator}
-		if sessions[i], _, err = s.judge.load(ctx, &steady, p, nil); err != nil {
+		if sessions[i], err = s.loadSteady(ctx, p); err != nil {
 			return nil, err
 		}
 		defer sessions[i].Close()
@@ -157,6 +160,13 @@ func (d *clusterDiff) send(ctx context.Context, plan *probe.Plan, name string) (
 	}
 	d.access.LeftOut += plan.LeftOut()
 	return done, nil
+}
+
+func (s *side) loadSteady(ctx context.Context, p *proxyconfig.Proxy) (*session.Session, error) {
+	steady := *s.Deployment
+	steady.Generator = steadyGenerator{s.Generator}
+	loaded, _, err := s.judge.load(ctx, &steady, p, nil)
+	return loaded, err
 }
 
 // steadyGenerator makes config that gives a request the same answer on every run.

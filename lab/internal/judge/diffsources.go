@@ -22,6 +22,11 @@ func (d *clusterDiff) reportUnapplied() error {
 			d.NotReached(finding.ChangeNotReached, d.name, edit, "this sends requests to other pods, for which the lab has one stub")
 		}
 		edit := change.OfAccess()
+		if names := d.assumed.byChange[change]; names != nil {
+			d.NotReached(finding.ChangeNotReached, d.name, edit, "this %s has changed, and selects no workload in the input on either side, "+
+				"so it was only tried on %s, which the lab made up; check its selector, or add the workload with -f", change.Resource().Kind(), some(names))
+			continue
+		}
 		if edit == nil || change.Explains {
 			continue
 		}

@@ -29,12 +29,17 @@ const (
 	body      attribute = ":body"
 	// proxyHeader is set if the connection starts with a PROXY header.
 	proxyHeader attribute = ":proxy"
+	// claimedFrom and claimedPort are the client and the port that it names, if they are not those of the connection.
+	claimedFrom attribute = ":proxy-from"
+	claimedPort attribute = ":proxy-port"
 	// token is valid, forged or expired. tokenPlace is "" for a bearer token, "?NAME" for a parameter, or "HEADER PREFIX".
 	token      attribute = ":token"
 	tokenPlace attribute = ":token-place"
 	// backendStatus is what the backend answers. stubHeaders lists the headers that it and the other servers send back.
 	backendStatus attribute = ":backend-status"
 	stubHeaders   attribute = ":stub-headers"
+	// serversAllow is set on a request that is not sent again with each server refusing.
+	serversAllow attribute = ":servers-allow"
 
 	authorization attribute = "authorization"
 	forwardedFor  attribute = "x-forwarded-for"
@@ -115,6 +120,10 @@ func (a attribute) others() []string {
 		return []string{"198.51.100.7"}
 	case podPort:
 		return []string{"61000"}
+	case claimedFrom:
+		return []string{"", "198.51.100.7"}
+	case claimedPort:
+		return []string{"", "61000"}
 	case principal:
 		return []string{"", spiffe + "cluster.local/ns/" + anyWord + "/sa/" + anyWord}
 	case token:
@@ -159,9 +168,9 @@ func (a attribute) forms(text string) []string {
 		fits = hostForm.MatchString(text)
 	case method:
 		fits = methodForm.MatchString(text)
-	case from:
+	case from, claimedFrom:
 		address, err := netip.ParseAddr(text)
-		fits = err == nil && address.Is4() && address.IsGlobalUnicast()
+		fits = err == nil && address.Is4() && address.IsGlobalUnicast() || a == claimedFrom && text == ""
 	default:
 		fits = !a.isHeader() || httpguts.ValidHeaderFieldValue(text) && text == strings.TrimSpace(text)
 	}

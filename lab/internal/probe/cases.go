@@ -137,12 +137,27 @@ func addPeer(to *suite.Request, r request) (notes []string) {
 		notes = append(notes, fmt.Sprintf("a body of %d bytes", len(to.Body)))
 	}
 	if to.ProxyProtocol {
-		notes = append(notes, "PROXY header")
+		notes = append(notes, addProxyHeader(to, r))
 	}
 	if to.Outbound {
 		notes = append(notes, "outbound")
 	}
 	return notes
+}
+
+func addProxyHeader(to *suite.Request, r request) (note string) {
+	var claimed suite.ProxyHeader
+	note = "PROXY header"
+	if source, err := netip.ParseAddrPort(r[claimedFrom] + ":40000"); err == nil {
+		claimed.Source, note = source, note+" from "+r[claimedFrom]
+	}
+	if destination, err := netip.ParseAddrPort("192.0.2.1:" + r[claimedPort]); err == nil {
+		claimed.Destination, note = destination, note+" for port "+r[claimedPort]
+	}
+	if claimed != (suite.ProxyHeader{}) {
+		to.ProxyProtocol, to.ProxyHeader = false, &claimed
+	}
+	return note
 }
 
 // Short gives the host of a cluster that istiod named, or else the cluster's name.

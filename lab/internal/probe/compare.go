@@ -65,6 +65,8 @@ type pair struct {
 	// entrance is one of the two, with only the shared requests.
 	*entrance
 	before, after *entrance
+	// oldKeys and newKeys stand for the names of the filters, once the routes are compared.
+	oldKeys, newKeys map[string]string
 }
 
 // Side is a proxy with its config. It is empty if that input lacks the proxy.
@@ -109,7 +111,7 @@ func pairUp(before, after *side) []*pair {
 			shared.defaults = b.defaults.with(a.defaults)
 		}
 		if found, _ := shared.find(always, nil); found != nil {
-			pairs = append(pairs, &pair{&shared, b, a})
+			pairs = append(pairs, &pair{entrance: &shared, before: b, after: a})
 		}
 	}
 	for _, b := range before.entrances {
@@ -183,7 +185,12 @@ func (p *pair) witness(goal *condition, pinned request) (found request, passes b
 	if admitted == nil {
 		return last, !proven
 	}
-	for _, further := range []*condition{all(admits...), anyOf(admits...)} {
+	surely := each(p.sides(), func(in *inside) *condition { return in.surely })
+	ways := []*condition{all(surely...), all(admits...), anyOf(surely...), anyOf(admits...)}
+	if all(surely...).hash == all(admits...).hash {
+		ways = ways[1:3]
+	}
+	for _, further := range ways {
 		if found, _ := p.find(all(goal, further, routed), pinned); found != nil {
 			return found, true
 		}
@@ -260,7 +267,13 @@ func (plan *Plan) compareAbsent(p *pair) {
 	for _, goal := range append(someRoutes(p.sides()[0].table, always, p), always) {
 		plan.reach(d, p, goal, nil)
 	}
+	// Such a chain drops what it gets, and so does a proxy without it.
+	if hosts := p.sides()[0].table.hosts; len(hosts) == 1 && len(hosts[0].GetRoutes()) == 1 && clusterOf(hosts[0].GetRoutes()[0]) == blackHole {
+		d.doubted = false
+	}
 }
+
+const blackHole = "BlackHoleCluster"
 
 func (plan *Plan) compareShut(before, after *side) {
 	equal := func(a, b *listener.FilterChain) bool { return proto.Equal(a, b) }

@@ -17,15 +17,16 @@ const (
 	jwtKind      = "JwtAuthentication"
 	luaKind      = "Lua"
 	rbacKind     = "RBAC"
+	tlsKind      = "DownstreamTlsContext"
 )
 
 const filterOrder = "the order of the filters"
 
 var (
-	stages    = map[string]Stage{extAuthzKind: AuthServer, jwtKind: TokenCheck, luaKind: Script, "DownstreamTlsContext": Listener}
+	stages    = map[string]Stage{extAuthzKind: AuthServer, jwtKind: TokenCheck, luaKind: Script, tlsKind: Listener}
 	kindNames = map[string]string{
 		extAuthzKind: "the ext_authz filter", jwtKind: "the JWT filter", luaKind: "a Lua script", managerKind: "the HTTP connection manager",
-		"DownstreamTlsContext": "the TLS settings",
+		tlsKind: "the TLS settings",
 	}
 )
 
@@ -63,6 +64,10 @@ func (plan *Plan) compareFilters(p *pair) {
 	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
 		was, is := settingsOfKind(gone, kind), settingsOfKind(added, kind)
 		changed := changedSettings(was, is)
+		// Where a certificate is needed on one side only, the requests without one are a pair of their own.
+		if kind == tlsKind && p.before.label != p.after.label {
+			changed = slices.DeleteFunc(changed, func(s setting) bool { return strings.HasPrefix(s.path, ".require_client_certificate") })
+		}
 		found := Difference{
 			Stage: OtherFilter, What: cmp.Or(kindNames[kind], "the "+kind+" filter"), ID: was.String() + is.String(), Item: -1,
 			Words: slices.Concat(changed.words(), changedTexts(scriptsIn(changed)), []string{kind}), hidden: whyHidden(changed),
@@ -155,14 +160,7 @@ func (plan *Plan) tryFilters(p *pair, found Difference, filters []*filter, chang
 // tryVariants queues each goal with and without the headers that the settings name, and with what their scripts look for.
 // It adds requests that the policies refuse, and one that no route takes.
 func (plan *Plan) tryVariants(d *Difference, p *pair, goals []*condition, of settings) {
-	names, scripts := of.headers(), scriptsIn(of)
-	for _, s := range scripts {
-		for _, name := range s.headers {
-			if isPlainHeader(name) {
-				names = addSome(names, name)
-			}
-		}
-	}
+	names, scripts := of.allHeaders(), scriptsIn(of)
 	variants := []request{{}}
 	for _, name := range names {
 		sent := listOf(name)

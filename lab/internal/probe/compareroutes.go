@@ -20,7 +20,8 @@ var noHost = &host{VirtualHost: &route.VirtualHost{}}
 // compareRoutes pairs the virtual hosts by the domains that lead to them.
 func (plan *Plan) compareRoutes(p *pair) {
 	old, now := p.before.within(), p.after.within()
-	if changed := changedSettings(settingsWith(old.table.RouteConfiguration, old.filterKeys), settingsWith(now.table.RouteConfiguration, now.filterKeys)); len(changed) > 0 {
+	p.oldKeys, p.newKeys = old.keysBeside(now), now.keysBeside(old)
+	if changed := changedSettings(settingsWith(old.table.RouteConfiguration, p.oldKeys), settingsWith(now.table.RouteConfiguration, p.newKeys)); len(changed) > 0 {
 		plan.tryShared(p, "the route table "+now.table.GetName(), always, changed, nil)
 	}
 	seen := map[[2]*host]bool{}
@@ -49,10 +50,10 @@ type action struct {
 	identity string
 }
 
-func (e *entrance) actionsOf(h *host) []action {
+func (e *entrance) actionsOf(h *host, filterKeys map[string]string) []action {
 	actions := make([]action, len(h.GetRoutes()))
 	for i, r := range h.GetRoutes() {
-		all := settingsWith(r, e.within().filterKeys)
+		all := settingsWith(r, filterKeys)
 		if cluster := clusterOf(r); cluster != "" && !e.side.hasCluster(cluster) {
 			all = append(all, setting{"missing", "missing", cluster, true})
 		}
@@ -68,7 +69,7 @@ func (p *pair) unchanged(before, after *host) bool {
 		return p.before.side.hasCluster(clusterOf(r)) != p.after.side.hasCluster(clusterOf(r))
 	}
 	return slices.EqualFunc(before.matches, after.matches, sameMatch) && proto.Equal(before.VirtualHost, after.VirtualHost) &&
-		maps.Equal(p.before.within().filterKeys, p.after.within().filterKeys) && !slices.ContainsFunc(before.GetRoutes(), clusterChanges)
+		maps.Equal(p.oldKeys, p.newKeys) && !slices.ContainsFunc(before.GetRoutes(), clusterChanges)
 }
 
 func (plan *Plan) compareHosts(p *pair, before, after *host, domain string) {
@@ -77,11 +78,11 @@ func (plan *Plan) compareHosts(p *pair, before, after *host, domain string) {
 	}
 	old, now := p.before.within(), p.after.within()
 	within := all(old.table.picks(before), now.table.picks(after))
-	changed := changedSettings(settingsWith(before.VirtualHost, old.filterKeys), settingsWith(after.VirtualHost, now.filterKeys))
+	changed := changedSettings(settingsWith(before.VirtualHost, p.oldKeys), settingsWith(after.VirtualHost, p.newKeys))
 	if len(changed) > 0 && before != noHost && after != noHost {
 		plan.tryShared(p, "the virtual host for "+domain, within, changed, slices.Concat(allowedOrigins(nil, before.VirtualHost), allowedOrigins(nil, after.VirtualHost)))
 	}
-	hosts, actions := [2]*host{before, after}, [2][]action{p.before.actionsOf(before), p.after.actionsOf(after)}
+	hosts, actions := [2]*host{before, after}, [2][]action{p.before.actionsOf(before, p.oldKeys), p.after.actionsOf(after, p.newKeys)}
 	for side, indexes := range movedRoutes(hosts, actions) {
 		own, other, others := hosts[side], hosts[1-side], actions[1-side]
 		for _, index := range indexes {
@@ -180,7 +181,7 @@ func (plan *Plan) compareRoute(p *pair, c routeChange) {
 	}
 	// A rewrite may show only on a longer path.
 	plan.reach(d, p, c.decides, request{path: strings.TrimSuffix(found.get(path), "/") + "/x"})
-	plan.tryVariants(d, p, []*condition{c.decides}, slices.Concat(changed, p.scriptsSwitchedBy(changed)))
+	plan.tryVariants(d, p, []*condition{c.decides}, slices.Concat(changed, p.filtersSwitchedBy(changed)))
 	plan.tryOrigins(d, p, c.decides, origins)
 }
 
@@ -190,16 +191,19 @@ func switchesFilters(of settings) bool {
 	})
 }
 
-// scriptsSwitchedBy returns the scripts of the chain, if a route's settings for one have changed.
-func (p *pair) scriptsSwitchedBy(changed settings) (scripts settings) {
-	if slices.ContainsFunc(changed, func(s setting) bool {
-		return strings.Contains(s.path, "["+luaKind+" ") || strings.Contains(s.path, "metadata")
-	}) {
-		for _, in := range p.sides() {
-			scripts = append(scripts, settingsOfKind(in.filters, luaKind)...)
+// filtersSwitchedBy returns the settings of each filter for which a route's settings have changed. Any script may read a route's metadata.
+func (p *pair) filtersSwitchedBy(changed settings) (own settings) {
+	for side, in := range p.sides() {
+		keys := []map[string]string{p.oldKeys, p.newKeys}[side]
+		for _, f := range in.named {
+			if slices.ContainsFunc(changed, func(s setting) bool {
+				return strings.Contains(s.path, "["+keys[f.name]+"]") || f.kind == luaKind && strings.Contains(s.path, "metadata")
+			}) {
+				own = append(own, f.settings.without(own)...)
+			}
 		}
 	}
-	return scripts
+	return own
 }
 
 // tryShared is for a setting of a route table or a virtual host, which holds for all its routes.
@@ -213,7 +217,7 @@ func (plan *Plan) tryShared(p *pair, what string, within *condition, changed set
 	d.places++
 	d.switchesFilters = switchesFilters(changed)
 	goals := append(someRoutes(p.after.within().table, within, p), within)
-	plan.tryVariants(d, p, goals, slices.Concat(changed, p.scriptsSwitchedBy(changed)))
+	plan.tryVariants(d, p, goals, slices.Concat(changed, p.filtersSwitchedBy(changed)))
 	plan.tryOrigins(d, p, within, origins)
 }
 

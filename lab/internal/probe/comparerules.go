@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,6 +44,7 @@ func (plan *Plan) compareRules(p *pair) {
 	before, after := rulesByAction(p.before.within()), rulesByAction(p.after.within())
 	actions := slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after)))
 	for _, action := range slices.Compact(slices.Sorted(slices.Values(actions))) {
+		plan.compareClaims(p, strings.TrimSpace(action), before[action], after[action])
 		gone, common := lacking(before[action], after[action])
 		added, _ := lacking(after[action], before[action])
 		was, is := matchesAny(gone), matchesAny(added)
@@ -78,21 +80,49 @@ func (plan *Plan) compareRules(p *pair) {
 	}
 }
 
+// compareClaims is for rules that test a token's claims where no filter verifies one. The filter may only be missing from the input.
+func (plan *Plan) compareClaims(p *pair, action string, before, after []rule) {
+	trusted := func(rules []rule) (read []rule) {
+		for _, r := range rules {
+			read = append(read, rule{r.name, cmp.Or(r.withClaims, r.matches), r.withClaims})
+		}
+		return read
+	}
+	gone, common := lacking(trusted(before), trusted(after))
+	added, _ := lacking(trusted(after), trusted(before))
+	changed := slices.Concat(added, gone)
+	at := slices.IndexFunc(changed, func(r rule) bool { return r.withClaims != nil })
+	if at < 0 || len(p.providers()) > 0 {
+		return
+	}
+	unseen := all(differ(matchesAny(gone), matchesAny(added)), not(matchesAny(common)), not(differ(matchesAny(before), matchesAny(after))))
+	if found, _ := p.find(unseen, nil); found != nil {
+		d := ruleDifference(action, changed[at].name, newLeaves(matchesAny(gone), matchesAny(added)))
+		d.ID, d.hidden = "claims", "it tests the claims of a token, and no RequestAuthentication in the input applies there"
+		plan.note(p, never, d)
+	}
+}
+
+func ruleDifference(action, name string, changed []*condition) Difference {
+	d := Difference{Stage: Policy, What: fmt.Sprintf("the %s rule %s", action, name), Item: -1, Words: wordsOf(changed)}
+	if parts := istioRule.FindStringSubmatch(name); parts != nil {
+		d.Marks = []proxyconfig.Mark{proxyconfig.Mark(proxyconfig.PolicyMark.FindString(name))}
+		d.Item, _ = strconv.Atoi(parts[4])
+		d.What = fmt.Sprintf("rule %d of the %s policy %s/%s", d.Item, strings.Fields(action)[0], parts[2], parts[3])
+	}
+	if strings.HasPrefix(action, custom) {
+		d.Stage = AuthServer
+	}
+	return d
+}
+
 // maxLeaves is how many of a rule's or a route's changed tests get requests of their own.
 const maxLeaves = 24
 
 // compareRule takes a rule as it was and as it is, and the requests on which that decides.
 func (plan *Plan) compareRule(p *pair, action, name string, was, is, decides *condition) {
 	changed := newLeaves(was, is)
-	found := Difference{Stage: Policy, What: fmt.Sprintf("the %s rule %s", action, name), Item: -1, Words: wordsOf(changed)}
-	if parts := istioRule.FindStringSubmatch(name); parts != nil {
-		found.Marks = []proxyconfig.Mark{proxyconfig.Mark(proxyconfig.PolicyMark.FindString(name))}
-		found.Item, _ = strconv.Atoi(parts[4])
-		found.What = fmt.Sprintf("rule %d of the %s policy %s/%s", found.Item, strings.Fields(action)[0], parts[2], parts[3])
-	}
-	if strings.HasPrefix(action, custom) {
-		found.Stage = AuthServer
-	}
+	found := ruleDifference(action, name, changed)
 	d, isWanted := plan.note(p, decides, found)
 	if !isWanted {
 		return

@@ -19,14 +19,16 @@ import (
 type inside struct {
 	// filters is in order, from the listener's to the last before the router.
 	filters []*filter
-	// filterKeys gives, for an HTTP filter's name, its type and its place among those of that type.
-	filterKeys map[string]string
-	ruleSets   []ruleSet
-	providers  []*jwt.JwtProvider
+	// named holds the HTTP filters, with the names by which a route can mean them.
+	named     []namedFilter
+	ruleSets  []ruleSet
+	providers []*jwt.JwtProvider
 	// servers holds the clusters that the filters call.
 	servers []string
 	// admits holds for the requests that the JWT and RBAC filters let by.
 	admits *condition
+	// surely is admits, whether or not the other filters remove the headers that they name.
+	surely *condition
 	table  *table
 }
 
@@ -37,6 +39,28 @@ type filter struct {
 	config   proto.Message
 	settings settings
 	identity string
+	// headers lists those that its settings or its script name.
+	headers []string
+}
+
+type namedFilter struct {
+	name string
+	*filter
+}
+
+// keysBeside gives each HTTP filter's name the key that its counterpart on the other side gets too.
+// That is the filter with the same config, or else the one in the same place among the rest of its kind.
+func (in *inside) keysBeside(other *inside) map[string]string {
+	keys, counts := map[string]string{}, map[string]int{}
+	for _, f := range in.named {
+		group := f.kind + " "
+		if slices.ContainsFunc(other.named, func(twin namedFilter) bool { return twin.identity == f.identity }) {
+			group += fmt.Sprintf("%x-", uint32(hashOf(f.identity)))
+		}
+		counts[group]++
+		keys[f.name] = cmp.Or(keys[f.name], fmt.Sprint(group, counts[group]))
+	}
+	return keys
 }
 
 // cache holds what the filter chains of a config have in common.
@@ -83,7 +107,7 @@ func (s *side) readFilter(name string, config *anypb.Any, disabled bool) *filter
 		if disabled {
 			f.settings = append(f.settings, setting{"disabled", "disabled", "true", true})
 		}
-		f.identity = f.kind + "\n" + f.settings.String()
+		f.identity, f.headers = f.kind+"\n"+f.settings.String(), f.settings.allHeaders()
 	}
 	s.filters[key] = f
 	return f
@@ -110,7 +134,7 @@ func (e *entrance) within() *inside {
 	if e.inside != nil {
 		return e.inside
 	}
-	in := &inside{filterKeys: map[string]string{}}
+	in := &inside{}
 	e.inside = in
 	routes, r := e.readFilters(), reader{}
 	var passing []*condition
@@ -120,6 +144,7 @@ func (e *entrance) within() *inside {
 			passing = append(passing, passes(config).givenAll(e.fixed))
 		}
 		in.addServers(e.side, f.settings)
+		r.readsProxyHeader = r.readsProxyHeader || f.kind == "ProxyProtocol"
 	}
 	r.verified = anyOf(each(in.providers, accepts)...)
 	if manager := proxyconfig.Manager(e.chain); manager != nil {
@@ -128,13 +153,21 @@ func (e *entrance) within() *inside {
 			r.forwardedCopies++
 		}
 	}
-	context := fmt.Sprint(r.verified.hash, r.forwardedCopies, e.fixed)
+	context := fmt.Sprint(r.verified.hash, r.forwardedCopies, r.readsProxyHeader, e.fixed)
 	for _, f := range in.filters {
 		if config, isRBAC := f.config.(rbacFilter); isRBAC {
 			in.ruleSets = append(in.ruleSets, e.readRules(r, config, readKey{f.config, context})...)
 		}
 	}
 	in.admits = all(append(passing, each(in.ruleSets, ruleSet.admits)...)...)
+	in.surely = in.admits
+	for _, f := range in.filters {
+		for _, name := range f.headers {
+			if without := in.admits.given(header(name), ""); without.hash != in.admits.hash {
+				in.surely = all(in.surely, without)
+			}
+		}
+	}
 	key := readKey{routes, context}
 	if e.side.tables[key] == nil {
 		e.side.tables[key] = r.table(routes, e.side.name, e.fixed)
@@ -148,8 +181,11 @@ func (e *entrance) readRules(r reader, config rbacFilter, key readKey) []ruleSet
 	if !known {
 		sets = r.ruleSets(config)
 		for _, set := range sets {
-			for i := range set.rules {
-				set.rules[i].matches = set.rules[i].matches.givenAll(e.fixed)
+			for i, each := range set.rules {
+				set.rules[i].matches = each.matches.givenAll(e.fixed)
+				if each.withClaims != nil {
+					set.rules[i].withClaims = each.withClaims.givenAll(e.fixed)
+				}
 			}
 		}
 		e.side.ruleSets[key] = sets
@@ -159,7 +195,7 @@ func (e *entrance) readRules(r reader, config rbacFilter, key readKey) []ruleSet
 
 // readFilters returns the chain's route table. A TCP proxy gets one with a single route, since it carries the lab's requests too.
 func (e *entrance) readFilters() *route.RouteConfiguration {
-	in, counts := e.inside, map[string]int{}
+	in := e.inside
 	add := func(name string, config *anypb.Any, disabled bool) *filter {
 		f := e.side.readFilter(name, config, disabled)
 		if f != nil {
@@ -184,8 +220,7 @@ func (e *entrance) readFilters() *route.RouteConfiguration {
 	manager := proxyconfig.Manager(e.chain)
 	for _, each := range manager.GetHttpFilters() {
 		if f := add(each.GetName(), each.GetTypedConfig(), each.GetDisabled()); f != nil {
-			counts[f.kind]++
-			in.filterKeys[each.GetName()] = cmp.Or(in.filterKeys[each.GetName()], fmt.Sprint(f.kind, " ", counts[f.kind]))
+			in.named = append(in.named, namedFilter{each.GetName(), f})
 		}
 	}
 	return cmp.Or(manager.GetRouteConfig(), proxyconfig.Named(e.side.config.Routes, manager.GetRds().GetRouteConfigName()), routes)

@@ -102,7 +102,7 @@ func inRange(a attribute, start, end int64) *condition {
 		return err == nil && start <= number && number < end
 	}}
 	for _, number := range []int64{start, end - 1, end, start - 1} {
-		if a != podPort && a != drawHeader || number > 0 && number < 1<<16 {
+		if a != podPort && a != claimedPort && a != drawHeader || number > 0 && number < 1<<16 {
 			t.samples = append(t.samples, strconv.FormatInt(number, 10))
 		}
 	}
@@ -166,8 +166,8 @@ func templateCondition(extension *core.TypedExtensionConfig) *condition {
 	return textTest(path, byRegex, expression, false).condition()
 }
 
-// addressCondition tests the client's address. With copies, it tests the one that x-forwarded-for repeats so often.
-func addressCondition(block *core.CidrRange, copies int) *condition {
+// addressCondition tests an attribute that holds an address. With copies, the attribute repeats it so often.
+func addressCondition(a attribute, block *core.CidrRange, copies int) *condition {
 	address, err := netip.ParseAddr(block.GetAddressPrefix())
 	if err != nil || !address.Is4() {
 		return unknown(settingsOf(block).String()) // The lab's clients have IPv4 addresses.
@@ -177,14 +177,13 @@ func addressCondition(block *core.CidrRange, copies int) *condition {
 	var end [4]byte
 	binary.BigEndian.PutUint32(end[:], binary.BigEndian.Uint32(first.AsSlice())|^uint32(0)>>prefix.Bits())
 	last := netip.AddrFrom4(end)
-	t := &test{attribute: from, key: fmt.Sprint(prefix, copies), holds: func(value string) bool {
+	t := &test{attribute: a, key: fmt.Sprint(prefix, copies), holds: func(value string) bool {
 		client, _, _ := strings.Cut(value, ",")
 		parsed, err := netip.ParseAddr(client)
 		return err == nil && prefix.Contains(parsed)
 	}}
 	t.samples = from.fit([]string{first.String(), first.Next().String(), last.String(), last.Next().String(), first.Prev().String()})
 	if copies > 0 {
-		t.attribute = forwardedFor
 		t.samples = append(t.samples, from.others()...)
 		for i, sample := range t.samples {
 			t.samples[i] = strings.Join(slices.Repeat([]string{sample}, copies), ",")

@@ -35,7 +35,7 @@ type Trial struct {
 func (plan *Plan) queue(d *Difference, p *pair, r request) {
 	plan.add(d, p, r)
 	// Whatever a server does there, it does before and after the change.
-	if d.Stage == Policy || d.Stage == TokenCheck || d.Stage == Listener || d.Stage == Route && !d.switchesFilters {
+	if d.Stage == Policy || d.Stage == TokenCheck || d.Stage == Listener || d.Stage == Route && !d.switchesFilters || r[serversAllow] != "" {
 		return
 	}
 	states := []string{denies, redirects, fails}
@@ -186,7 +186,8 @@ func (t *Trial) says(reason string) bool {
 
 // arrived reports whether the request got past every filter on one side.
 func (t *Trial) arrived() bool {
-	return t.Before.Backend != nil || t.After.Backend != nil || t.says("direct_response") || t.says("route_not_found") || t.says("cluster_not_found")
+	byRoute := []string{"direct_response", "route_not_found", "cluster_not_found", "fault_filter"}
+	return t.Before.Backend != nil || t.After.Backend != nil || slices.ContainsFunc(byRoute, t.says)
 }
 
 // Size is smaller for the request that is easier to read.

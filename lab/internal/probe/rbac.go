@@ -1,13 +1,17 @@
 package probe
 
 import (
+	"bytes"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	core "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	rbac "github.com/envoyproxy/go-control-plane/envoy/config/rbac/v3"
 	matcher "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
+
+	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
 // The actions of policies. That of a CUSTOM policy is followed by its provider.
@@ -21,6 +25,8 @@ const (
 type rule struct {
 	name    string
 	matches *condition
+	// withClaims is what a rule that tests claims would match behind a JWT filter. It is nil if the chain has one.
+	withClaims *condition
 }
 
 // ruleSet is the rules of one RBAC filter.
@@ -45,6 +51,25 @@ type reader struct {
 	verified *condition
 	// forwardedCopies is the place of the client's address in x-forwarded-for, from the right, or 0 if that header does not count.
 	forwardedCopies int
+	// readsProxyHeader is true if the listener believes a PROXY header.
+	readsProxyHeader bool
+}
+
+// believed tests a port or an address of the connection, or the one that a PROXY header claims in its place.
+func (r reader) believed(own, claimed attribute, holds func(attribute) *condition) *condition {
+	if !r.readsProxyHeader {
+		return holds(own)
+	}
+	isClaimed := all(present(proxyHeader), present(claimed))
+	return anyOf(all(not(isClaimed), holds(own)), all(isClaimed, holds(claimed)))
+}
+
+func (r reader) ports(start, end int64) *condition {
+	return r.believed(podPort, claimedPort, func(a attribute) *condition { return inRange(a, start, end) })
+}
+
+func (r reader) client(block *core.CidrRange) *condition {
+	return r.believed(from, claimedFrom, func(a attribute) *condition { return addressCondition(a, block, 0) })
 }
 
 // ruleSets leaves out what decides nothing: AUDIT policies and dry runs.
@@ -73,13 +98,23 @@ func (r reader) rules(config *rbac.RBAC) []rule {
 	var rules []rule
 	for _, name := range slices.Sorted(maps.Keys(config.GetPolicies())) {
 		policy := config.GetPolicies()[name]
-		matches := all(anyOf(each(policy.GetPermissions(), r.permission)...), anyOf(each(policy.GetPrincipals(), r.principal)...))
-		if policy.GetCondition() != nil {
-			matches = all(matches, unknown(settingsOf(policy.GetCondition()).String()))
+		read := rule{name: name, matches: r.policy(policy)}
+		if r.verified == never && bytes.Contains(proxyconfig.Bytes(policy), []byte(jwtFilter)) {
+			trusting := r
+			trusting.verified = is(token, valid)
+			read.withClaims = trusting.policy(policy)
 		}
-		rules = append(rules, rule{name, matches})
+		rules = append(rules, read)
 	}
 	return rules
+}
+
+func (r reader) policy(p *rbac.Policy) *condition {
+	matches := all(anyOf(each(p.GetPermissions(), r.permission)...), anyOf(each(p.GetPrincipals(), r.principal)...))
+	if p.GetCondition() != nil {
+		return all(matches, unknown(settingsOf(p.GetCondition()).String()))
+	}
+	return matches
 }
 
 func matchesAny(rules []rule) *condition {
@@ -120,9 +155,9 @@ func (r reader) permission(p *rbac.Permission) *condition {
 	case *rbac.Permission_UriTemplate:
 		return templateCondition(rule.UriTemplate)
 	case *rbac.Permission_DestinationPort:
-		return inRange(podPort, int64(rule.DestinationPort), int64(rule.DestinationPort)+1)
+		return r.ports(int64(rule.DestinationPort), int64(rule.DestinationPort)+1)
 	case *rbac.Permission_DestinationPortRange:
-		return inRange(podPort, int64(rule.DestinationPortRange.GetStart()), int64(rule.DestinationPortRange.GetEnd()))
+		return r.ports(int64(rule.DestinationPortRange.GetStart()), int64(rule.DestinationPortRange.GetEnd()))
 	case *rbac.Permission_RequestedServerName:
 		return serverName(rule.RequestedServerName)
 	case *rbac.Permission_Metadata:
@@ -156,24 +191,26 @@ func (r reader) principal(p *rbac.Principal) *condition {
 			return stringTest(principal, id.FilterState.GetStringMatch()).condition()
 		}
 	case *rbac.Principal_DirectRemoteIp:
-		return addressCondition(id.DirectRemoteIp, 0)
+		return addressCondition(from, id.DirectRemoteIp, 0)
 	case *rbac.Principal_SourceIp:
-		return addressCondition(id.SourceIp, 0)
+		return r.client(id.SourceIp)
 	case *rbac.Principal_RemoteIp:
 		if r.forwardedCopies == 0 {
-			return addressCondition(id.RemoteIp, 0)
+			return r.client(id.RemoteIp)
 		}
-		forwarded := addressCondition(id.RemoteIp, r.forwardedCopies)
-		return anyOf(all(addressCondition(id.RemoteIp, 0), is(forwardedFor, "")), forwarded)
+		forwarded := addressCondition(forwardedFor, id.RemoteIp, r.forwardedCopies)
+		return anyOf(all(r.client(id.RemoteIp), is(forwardedFor, "")), forwarded)
 	case *rbac.Principal_Metadata:
 		return r.metadata(id.Metadata)
 	}
 	return unknown(settingsOf(p).String())
 }
 
+const jwtFilter = "envoy.filters.http.jwt_authn"
+
 // metadata reads a test of a claim. The first key is the one under which the JWT filter keeps the payload.
 func (r reader) metadata(m *matcher.MetadataMatcher) *condition {
-	if m.GetFilter() != "envoy.filters.http.jwt_authn" || len(m.GetPath()) < 2 {
+	if m.GetFilter() != jwtFilter || len(m.GetPath()) < 2 {
 		return unknown(settingsOf(m).String())
 	}
 	var keys []string

@@ -86,25 +86,39 @@ func readScript(outline string) script {
 	return s
 }
 
-// valuesFor returns the texts that the script compares an attribute with, and then its other texts, such as the keys of a table.
+// maxGuesses is how many texts are tried for an attribute that the script is not seen to compare them with.
+const maxGuesses = 6
+
+var (
+	// valueForm tells a key or a path from a piece of a pattern, and domainForm a host or its end from a dot.
+	valueForm  = regexp.MustCompile(`^/?\w[\w./@:=+ -]*$`)
+	domainForm = regexp.MustCompile(`\w`)
+)
+
+// valuesFor returns the texts that the script compares an attribute with, and then some of its others, such as the keys of a table.
 func (s script) valuesFor(a attribute, first []string) []string {
 	var values []string
-	for _, text := range slices.Concat(s.compared[a], first, s.texts) {
+	for _, text := range s.compared[a] {
 		example := patternParts.Replace(text)
-		isCompared := slices.Contains(s.compared[a], text)
-		if a == path && !strings.HasPrefix(example, "/") && !isCompared || a == authority && !strings.Contains(example, ".") && !isCompared ||
-			(a.isHeader() && !isCompared && (strings.HasPrefix(text, ":") || statusForm.MatchString(text))) {
-			continue
-		}
-		near := []string{example, text}
-		if isCompared {
-			near = append(near, example+"x", "x"+example)
-		}
-		if isCompared && a == path {
+		near := []string{example, text, example + "x", "x" + example}
+		if a == path {
 			near = append(near, example+"/x")
 		}
 		for _, value := range a.fit(near) {
-			values = addSome(values, value)
+			if a != authority || domainForm.MatchString(example) {
+				values = addSome(values, value)
+			}
+		}
+	}
+	limit := len(values) + maxGuesses
+	for _, text := range slices.Concat(first, s.texts) {
+		example := patternParts.Replace(text)
+		misfits := a == path && !strings.HasPrefix(example, "/") || a == authority && !strings.Contains(example, ".") ||
+			a.isHeader() && statusForm.MatchString(text) || !valueForm.MatchString(strings.TrimPrefix(example, "."))
+		for _, value := range a.fit([]string{example, text}) {
+			if !misfits && len(values) < limit && !slices.Contains(values, value) {
+				values = append(values, value)
+			}
 		}
 	}
 	if a != path && a != authority && a != method {
@@ -125,31 +139,63 @@ func (s script) variants(first []string) []request {
 		if a == path || a == authority || a == method || isPlainHeader(string(a)) || strings.HasPrefix(string(a), claimPrefix) {
 			attributes = append(attributes, a)
 			values[a] = s.valuesFor(a, first)
-			keys[a] = values[a][0]
+			// A host that the script does not name would only miss the routes.
+			if a != authority || slices.ContainsFunc(s.compared[a], domainForm.MatchString) {
+				keys[a] = values[a][0]
+			}
 		}
 	}
 	var alone, together, pairs, responses []request
 	for i, a := range attributes {
 		for rank, value := range values[a] {
-			alone = append(alone, request{a: value})
-			together = append(together, keys.with(request{a: value}))
+			// One value of each is also sent while the servers refuse.
+			own := request{a: value}
+			if rank > 0 {
+				own[serversAllow] = valid
+			}
+			alone, together = append(alone, own), append(together, keys.with(own))
 			for _, other := range attributes[:i] {
 				for _, second := range values[other][:max(min(len(values[other]), maxBlended-rank*2), 0)] {
-					pairs = append(pairs, request{a: value, other: second})
+					pairs = append(pairs, request{a: value, other: second, serversAllow: valid})
 				}
 			}
 			if a.isHeader() && value != "" {
-				responses = append(responses, request{stubHeaders: listOf(string(a) + "=" + value)})
+				responses = append(responses, request{stubHeaders: listOf(string(a) + "=" + value), serversAllow: own[serversAllow]})
 			}
 		}
 	}
-	for _, text := range s.texts {
-		if statusForm.MatchString(text) && s.compared[":status"] != nil {
-			alone = append(alone, request{backendStatus: text}, keys.with(request{backendStatus: text}))
+	for _, status := range s.statuses() {
+		answered := request{backendStatus: status, serversAllow: valid}
+		alone = append(alone, answered, keys.with(answered))
+		for _, response := range responses[:min(len(responses), maxRoutes)] {
+			pairs = append(pairs, response.with(answered))
 		}
 	}
 	variants := slices.Concat(alone, together, responses, pairs)
 	return variants[:min(len(variants), maxScriptVariants)]
+}
+
+// statuses returns, for a script that reads the response's, those that it names, those beside them, and the usual ones of each class.
+func (s script) statuses() []string {
+	texts, reads := s.compared[":status"]
+	if !reads {
+		return nil
+	}
+	var found []string
+	for _, text := range slices.Concat(texts, s.texts) {
+		if statusForm.MatchString(text) {
+			found = addSome(found, text)
+		}
+	}
+	near := []int{302, 401, 403, 404, 500, 503}
+	for _, text := range found {
+		status, _ := strconv.Atoi(text) // It has three digits.
+		near = append(near, max(status-1, 200), status+1)
+	}
+	for _, status := range near {
+		found = addSome(found, strconv.Itoa(status))
+	}
+	return found
 }
 
 // scriptsIn returns the scripts among settings.

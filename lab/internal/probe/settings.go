@@ -43,7 +43,7 @@ var ignoredFields = fieldSet(`
 	Route.name Route.match Route.decorator VirtualHost.name VirtualHost.domains VirtualHost.routes VirtualHost.virtual_clusters
 	RouteConfiguration.name RouteConfiguration.virtual_hosts RouteConfiguration.validate_clusters
 	HttpConnectionManager.http_filters HttpConnectionManager.rds HttpConnectionManager.route_config
-	TcpProxy.cluster HttpUri.uri RBAC.shadow_rules_stat_prefix RBAC.rules_stat_prefix PluginConfig.name
+	TcpProxy.cluster HttpUri.uri RBAC.shadow_rules_stat_prefix RBAC.rules_stat_prefix PluginConfig.name FilterConfig.is_optional
 	CommonTlsContext.tls_certificate_sds_secret_configs`)
 
 // shownFields are those whose effect shows on any request that passes, or on those that variantsFor makes.
@@ -217,6 +217,19 @@ func (s settings) headers() []string {
 		name = strings.ToLower(cmp.Or(name, each.value))
 		if isPlainHeader(name) && !strings.HasPrefix(name, labHeaders) {
 			names = addSome(names, name)
+		}
+	}
+	return names
+}
+
+// allHeaders adds those that scripts read or write.
+func (s settings) allHeaders() []string {
+	names := s.headers()
+	for _, script := range scriptsIn(s) {
+		for _, name := range script.headers {
+			if isPlainHeader(name) {
+				names = addSome(names, name)
+			}
 		}
 	}
 	return names

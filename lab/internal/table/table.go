@@ -27,6 +27,10 @@ type Entry struct {
 	// Cause is the line behind it, which is in the first input if Removed is set.
 	Cause   fn.Place
 	Removed bool
+	// Unproven is true if several lines have changed, and Cause only fits best.
+	Unproven bool
+	// Assumed is true if the lab has made the proxy up.
+	Assumed bool
 	// Size is smaller for the request that is easier to read. ByChance is true if weights pick its backend.
 	Size     int
 	ByChance bool
@@ -143,11 +147,12 @@ func Fold(entries []*Entry) []*Row {
 	type key struct {
 		kind                labreport.RowKind
 		cluster, cause, how string
+		assumed             bool
 	}
 	var rows []*Row
 	byKey := map[key]*Row{}
 	for _, e := range slices.SortedStableFunc(slices.Values(entries), func(a, b *Entry) int { return a.Size - b.Size }) {
-		k := key{kind: e.Kind(), cluster: e.Cluster, cause: e.Cause.String() + e.Cause.Field.String()}
+		k := key{kind: e.Kind(), assumed: e.Assumed, cluster: e.Cluster, cause: e.Cause.String() + e.Cause.Field.String()}
 		switch before, after := summary(e.Before), summary(e.After); {
 		case k.kind == labreport.NewlyAllowed:
 			k.how = refuserOf(e.Before)
@@ -191,6 +196,7 @@ func (r *Row) Report() *labreport.Row {
 		Kind: r.Kind, Cluster: e.Cluster, Proxy: e.Proxy, Request: secret.Hide(e.Case.Name, known...),
 		Before: secret.Hide(before, known...), After: secret.Hide(after, known...), Source: SourceAt(e.Cause, e.Removed),
 	}
+	row.Unproven, row.Assumed = e.Unproven, e.Assumed
 	for _, like := range r.Entries[1:] {
 		row.Like = append(row.Like, secret.Hide(like.Case.Name, known...))
 	}

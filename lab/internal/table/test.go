@@ -3,6 +3,7 @@ package table
 import (
 	"cmp"
 	"encoding/json"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,7 +25,7 @@ func Tests(rows []*Row) ([]byte, error) {
 	cases := map[proxy]*node.Node{}
 	for _, row := range rows {
 		e := row.Entries[0]
-		if e.Written || e.After.Closed == NoProxy {
+		if e.Written || e.Assumed || e.After.Closed == NoProxy {
 			continue
 		}
 		p := proxy{e.Cluster, e.Proxy}
@@ -81,8 +82,18 @@ func status(code int) *node.Node {
 	return node.Int(code)
 }
 
+func address(a netip.AddrPort) *node.Node {
+	if !a.IsValid() {
+		return nil
+	}
+	return node.String(a.String())
+}
+
 func requestNode(r suite.Request) *node.Node {
-	var token, from *node.Node
+	var token, from, claimed *node.Node
+	if h := r.ProxyHeader; h != nil {
+		claimed = node.Map(node.Entry("source", address(h.Source)), node.Entry("destination", address(h.Destination)))
+	}
 	if t := r.JWT; t != nil {
 		token = node.Map(node.Entry("claims", t.Claims), node.Entry("header", text(t.Header)), node.Entry("prefix", text(t.Prefix)),
 			node.Entry("query", text(t.Query)), node.Entry("forged", flag(t.Forged)))
@@ -93,7 +104,7 @@ func requestNode(r suite.Request) *node.Node {
 	return node.Map(
 		node.Entry("url", text(r.URL)), node.Entry("method", text(r.Method)), node.Entry("headers", filled(r.Headers)),
 		node.Entry("body", text(r.Body)), node.Entry("jwt", token), node.Entry("from", from), node.Entry("principal", text(r.Principal)),
-		node.Entry("outbound", flag(r.Outbound)), node.Entry("proxyProtocol", flag(r.ProxyProtocol)),
+		node.Entry("outbound", flag(r.Outbound)), node.Entry("proxyProtocol", flag(r.ProxyProtocol)), node.Entry("proxyHeader", claimed),
 	)
 }
 

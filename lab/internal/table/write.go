@@ -27,6 +27,9 @@ func where(s labreport.Source) string {
 	if s.Removed {
 		text += " (removed)"
 	}
+	if s.Unproven && s.File != "" {
+		text += " (one of several)"
+	}
 	return text
 }
 
@@ -40,7 +43,7 @@ func cut(text string) string {
 // cells returns the head and the rows, with the request last, and how many rows of each kind are not among them.
 func cells(rows []*labreport.Row) (table [][]string, omitted []string) {
 	severalClusters := slices.ContainsFunc(rows, func(r *labreport.Row) bool { return r.Cluster != "" })
-	severalProxies := slices.ContainsFunc(rows, func(r *labreport.Row) bool { return r.Proxy != rows[0].Proxy })
+	severalProxies := slices.ContainsFunc(rows, func(r *labreport.Row) bool { return r.Proxy != rows[0].Proxy || r.Assumed })
 	add := func(kind, cluster, proxy string, rest ...string) {
 		line := []string{kind}
 		if severalClusters {
