@@ -13,7 +13,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
-// In each case of testdata/access, release 081978d wrote unsafe.yaml, which fails test.yaml on Envoy. The end-to-end tests run both outputs.
+// In each case of testdata/access, release 081978d wrote unsafe.yaml, which changes who gets in. The end-to-end tests run both outputs on Envoy.
 func TestAccessStaysAsItWas(t *testing.T) {
 	// No rerun can bring back an EnvoyFilter that was deleted.
 	lost := []string{"lua-reads-metadata", "exemption-after-rewrite"}

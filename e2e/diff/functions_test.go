@@ -1,41 +1,58 @@
 package diff
 
 import (
-	"regexp"
-	"strings"
+	"path/filepath"
 	"testing"
+
+	"sigs.k8s.io/yaml"
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
 )
 
-// Every request that diff makes up keeps its answer, or changes as the function was asked to change it.
-func TestEachFunctionChangesOnlyWhatItWasAsked(t *testing.T) {
-	const audience = "/projects/1/global/backendServices/2"
-	for command, c := range map[string]struct{ input, requests, changes string }{
-		"set-response-headers gateways=all set.x-frame-options=DENY":                                 {"deny-policy-deleted", "", `^header x-frame-options: was .*, is "DENY"$`},
-		"set-request-headers gateways=all remove=x-user":                                             {"ef-upstream-header", "x-user: ", `^header x-user to .*, is none$`},
-		"rewrite-auth-redirects":                                                                     {"custom-fail-open", "authorization: .* redirects", `^status: was 302 .*, is 401 `},
-		"replace-envoy-filters accept=cors-order":                                                    {"ef-upstream-header", "", ""},
-		"enable-iap ports=80,443 generate=true neg=true audience=" + audience + "," + audience + "0": {"custom-fail-open", "", `, is 40[13] |^backend: .*, is none$`},
+// headerNames lists those that the config of a header function names.
+func headerNames(t *testing.T, config string) []string {
+	t.Helper()
+	var parsed struct {
+		Spec struct {
+			Set, Add, SetIfAbsent map[string]any
+			Remove                []string
+		}
+	}
+	if err := yaml.Unmarshal([]byte(config), &parsed); err != nil {
+		t.Fatal(err)
+	}
+	names := parsed.Spec.Remove
+	for _, values := range []map[string]any{parsed.Spec.Set, parsed.Spec.Add, parsed.Spec.SetIfAbsent} {
+		for name := range values {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// The unit tests hold each function to its expected.yaml. Some cases have only routes, and get a gateway for them on both sides.
+func TestEachGoldenOutputChangesOnlyWhatWasAsked(t *testing.T) {
+	gatewayAPIGateway := resource(gatewayAPI, "Gateway", "web", "public", "gatewayClassName: istio, listeners: [{name: http, port: 80, protocol: HTTP}]")
+	for name, world := range map[string]string{
+		"set-response-headers/every-gateway":           "",
+		"set-response-headers/named-routes":            lab.Gateway,
+		"set-response-headers/delegate-through-parent": lab.Gateway,
+		"set-response-headers/delegate-of-two-parents": lab.Gateway,
+		"set-response-headers/httproute":               gatewayAPIGateway,
+		"set-request-headers/every-gateway":            "",
+		"enable-iap/gateway-api":                       "",
 	} {
-		t.Run(strings.Fields(command)[0], func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			before := read(t, "testdata", c.input, "before.yaml")
-			if !strings.HasPrefix(command, "enable-iap") {
-				command += " version=1.31"
-			}
-			after := harness.Command{Stdin: before}.Must(t, harness.Binary(t), strings.Fields("run "+command)...).Stdout
-			report := lab.Diff(t, before, after)
-			if len(report.Cases) == 0 || (c.changes == "") != (report.Access.Rows == nil) || report.Access.NotReached != nil {
-				t.Errorf("%d requests give\n%s", len(report.Cases), strings.Join(rowsOf(t, report), "\n"))
-			}
-			for _, each := range report.Cases {
-				for _, change := range each.Failures {
-					if !regexp.MustCompile(c.requests).MatchString(each.Name) || !regexp.MustCompile(c.changes).MatchString(change) {
-						t.Fatalf("%s: %s", each.Name, change)
-					}
-				}
+			dir := filepath.Join(harness.Root(t), "testdata", name)
+			names := headerNames(t, read(t, dir, "config.yaml"))
+			asked := map[string]lab.Asked{
+				"set-response-headers": lab.ResponseHeaders(names...), "set-request-headers": lab.RequestHeaders(names...), "enable-iap": lab.IAP,
+			}[filepath.Dir(name)]
+			report := lab.OnlyAsked(t, world+"---\n"+read(t, dir, "input.yaml"), world+"---\n"+read(t, dir, "expected.yaml"), asked)
+			if report.Access.Rows == nil {
+				t.Error("no answer has changed")
 			}
 		})
 	}

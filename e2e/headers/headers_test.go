@@ -11,6 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 )
 
 // gateways are those of testdata/edge.yaml.
@@ -115,6 +116,7 @@ func TestEveryResponseHasEachHeaderOnce(t *testing.T) {
 		if scripted := strings.Contains(output, "envoy_on_response"); scripted != (version == "1.18") {
 			t.Errorf("on %s there is a script: %t", version, scripted)
 		}
+		lab.OnlyAsked(t, input, output, lab.ResponseHeaders("x-frame-options", "content-security-policy", "x-added", "x-powered-by", "server"))
 		overTLS := suite(gateways[:1], []exchange{{"over TLS", "url: 'https://shop.example.com/app'", "", "status: 200"}}, want)
 		lab.MustPass(t, lab.Test(t, output, suite(workloads, all, want)+overTLS+suite(workloads, ownPolicy, "headers: {content-security-policy: theirs}")))
 	}
@@ -153,6 +155,10 @@ func TestAForgedHeaderGoesAndTheRealOneStays(t *testing.T) {
 		if early := strings.Contains(output, "early_header_mutation"); early != (pair == "version=1.22") {
 			t.Errorf("with %s there is an early mutation: %t", pair, early)
 		}
+		// A forged header no longer picks a route or passes a policy.
+		lab.OnlyAsked(t, input, output, func(c *labreport.Case, _ string) bool {
+			return strings.Contains(c.Name, "x-user: ") || strings.Contains(c.Name, "x-subject: ")
+		})
 		// The other functions must not get ahead of it.
 		output = patch(t, output, "set-response-headers", "gateways=all", "set.a=b")
 		output = patch(t, output, "rewrite-auth-redirects", "gateways=all")

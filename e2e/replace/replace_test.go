@@ -70,11 +70,20 @@ func sameAnswers(t *testing.T, before, after, requests string) {
 }
 
 func TestReplacementsAnswerAsTheirFiltersDid(t *testing.T) {
-	for _, name := range casesWith(t, "requests.yaml") {
+	for _, name := range []string{"exempt-on-one-port", "ext-authz-grpc", "ext-authz-http", "lua-phases", "lua-sidecar", "operator-providers", "topology"} {
 		t.Run(name, func(t *testing.T) {
-			sameAnswers(t, golden(t, name, "input.yaml"), golden(t, name, "expected.yaml"), golden(t, name, "requests.yaml"))
+			t.Parallel()
+			if report := lab.OnlyAsked(t, golden(t, name, "input.yaml"), golden(t, name, "expected.yaml")); report.ConfigDiffs != nil && report.Envoy == "" {
+				t.Error("the config differs, and no Envoy ran")
+			}
 		})
 	}
+}
+
+// diff does not wait for timeouts.
+func TestASlowAuthServerStillTimesOut(t *testing.T) {
+	const name = "ext-authz-default-timeout"
+	sameAnswers(t, golden(t, name, "input.yaml"), golden(t, name, "expected.yaml"), golden(t, name, "requests.yaml"))
 }
 
 func loginExample(t *testing.T) (before, after string) {
@@ -101,7 +110,7 @@ func TestLuaAnswersTheSameAfterTheWayBack(t *testing.T) {
 			if strings.Contains(back, "kind: TrafficExtension") {
 				t.Fatal(back)
 			}
-			sameAnswers(t, golden(t, name, "input.yaml"), back, golden(t, name, "requests.yaml"))
+			lab.OnlyAsked(t, golden(t, name, "input.yaml"), back)
 		})
 	}
 }
