@@ -48,6 +48,22 @@ func (s Set) List() []Minor {
 	return minors
 }
 
+// Split divides the set into parts that each of the others holds whole or not at all. The oldest comes first.
+func (s Set) Split(others ...Set) []Set {
+	var parts []Set
+	for s != 0 {
+		part := s
+		for _, other := range others {
+			if !other.Has(s.First()) {
+				other = ^other
+			}
+			part &= other
+		}
+		parts, s = append(parts, part), s&^part
+	}
+	return parts
+}
+
 // Ranges returns the unbroken runs of the set, oldest first.
 func (s Set) Ranges() []Range {
 	var runs []Range

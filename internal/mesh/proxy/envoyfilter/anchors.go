@@ -32,7 +32,8 @@ const (
 
 // Anchoring is how a patch's anchor fares on some minors.
 type Anchoring struct {
-	State  AnchorState
+	State AnchorState
+	// Minors is empty for one proxy.
 	Minors istio.Set
 	// By holds the patches that insert the anchor, or the one that takes out either it or the filter that it was to be inserted beside.
 	By []*Patch
@@ -61,15 +62,26 @@ func (p *Patch) NeedsAnchor() bool {
 	return node.Text(p.Anchor()) != "" && p.Operation() != "ADD" && p.Operation() != "INSERT_FIRST"
 }
 
+// chainChanges holds the facts by which the same patches give another chain on another minor.
+var chainChanges = []istio.Set{
+	istio.PriorityOrders.Set, istio.PrioritySpansRoot.Set, istio.RemovesFirst.Set, istio.RemovesInOrder.Set, istio.InsertFirstOfHTTPFilter.Set,
+	istio.OldNamesMatch.Set, istio.EnvoyFilterAttachesAsPolicy.Set, istio.StandardGatewayNameLabel.Set, istio.PolicyTargetRef.Set,
+}
+
 // Anchorings judges a patch's anchor on the chains of the proxies that it reaches. Minors that fare alike share an item.
 func (c *Chains) Anchorings(p *Patch) []Anchoring {
 	bearing := c.bearingOn(p, p.CanonicalAnchor())
 	if len(bearing) == 0 && p.Minors.Within(c.FromIstio(p)) {
 		return []Anchoring{{Minors: p.Minors}}
 	}
+	var sets []istio.Set
+	for _, each := range append(slices.Clip(bearing), p) {
+		sets = append(sets, each.Minors, c.FromIstio(each))
+	}
 	var all []Anchoring
-	for _, minor := range p.Minors.List() {
-		a := c.anchoringOn(p, minor, bearing)
+	for _, minors := range p.Minors.Split(append(sets, chainChanges...)...) {
+		a := c.anchoringOn(p, minors.First(), bearing)
+		a.Minors = minors
 		alike := func(other Anchoring) bool {
 			return other.State == a.State && other.UnlessPolicy == a.UnlessPolicy && slices.Equal(other.By, a.By)
 		}
@@ -166,7 +178,7 @@ func (c *Chains) anchoringAt(p *Patch, proxy Proxy, bearing []*Patch) Anchoring 
 		})
 	}
 	chain := chainWith(match.Unknown)
-	a := Anchoring{State: Absent, Minors: istio.Only(minor).Set()}
+	a := Anchoring{State: Absent}
 	for _, f := range chain.named(anchor) {
 		switch {
 		case f.needsPolicy:
@@ -185,12 +197,12 @@ func (c *Chains) anchoringAt(p *Patch, proxy Proxy, bearing []*Patch) Anchoring 
 		a.UnlessPolicy = false
 	}
 	if to := chain.lossOf(p, bearing); to != nil {
-		return Anchoring{State: TakenOut, Minors: a.Minors, By: []*Patch{to}}
+		return Anchoring{State: TakenOut, By: []*Patch{to}}
 	}
 	if slices.ContainsFunc(bearing, func(other *Patch) bool { return other.displaces() && !isFirst(other) && !isLate(other) }) {
 		worst := chainWith(match.Yes)
 		if to := worst.lossOf(p, bearing); to != nil {
-			return Anchoring{State: MayBeTakenOut, Minors: a.Minors, By: []*Patch{to}}
+			return Anchoring{State: MayBeTakenOut, By: []*Patch{to}}
 		}
 	}
 	for _, other := range bearing {

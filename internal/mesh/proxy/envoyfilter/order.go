@@ -42,13 +42,8 @@ func (f *Filter) Precedes(other *Filter) bool { return f.PrecedesOn(other, f.Set
 
 // PrecedesOn is Precedes on other minors than the set's.
 func (f *Filter) PrecedesOn(other *Filter, minors istio.Set) bool {
-	// Each rule holds from some minor on, so these three show every answer.
-	for _, some := range []istio.Set{minors &^ istio.PriorityOrders.Set, minors & istio.PriorityOrders.Set &^ istio.PrioritySpansRoot.Set, minors & istio.PrioritySpansRoot.Set} {
-		if some != 0 && f.compareOn(other, some.First()) >= 0 {
-			return false
-		}
-	}
-	return true
+	parts := minors.Split(istio.PriorityOrders.Set, istio.PrioritySpansRoot.Set)
+	return !slices.ContainsFunc(parts, func(part istio.Set) bool { return f.compareOn(other, part.First()) >= 0 })
 }
 
 // Before reports whether istiod applies p before other on every minor of the set, whichever was created first.

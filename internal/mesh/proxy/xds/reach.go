@@ -38,9 +38,6 @@ func ContextsOf(w *mesh.Workload) []envoyfilter.Context {
 	return Contexts[1:]
 }
 
-// attachmentChanges are the facts by which an EnvoyFilter reaches other workloads on other minors.
-var attachmentChanges = []istio.Fact{istio.EnvoyFilterAttachesAsPolicy, istio.StandardGatewayNameLabel}
-
 // Reaches returns a Reach for each part of the set's minors, oldest first.
 func (x *Model) Reaches(f *envoyfilter.Filter) []*Reach {
 	return lazy.Entry(x.byFilter, f, func() []*Reach {
@@ -53,14 +50,9 @@ func (x *Model) Reaches(f *envoyfilter.Filter) []*Reach {
 func (x *Model) readReaches(a *policy.Attachment) []*Reach {
 	var reaches []*Reach
 	candidates := a.Candidates()
-	for left := x.filters.Minors; left != 0; {
-		first, minors := left.First(), left
-		for _, fact := range attachmentChanges {
-			if !fact.Has(first) {
-				minors &^= fact.Set
-			}
-		}
-		left &^= minors
+	// By these facts an EnvoyFilter reaches other workloads on other minors.
+	for _, minors := range x.filters.Minors.Split(istio.EnvoyFilterAttachesAsPolicy.Set, istio.StandardGatewayNameLabel.Set) {
+		first := minors.First()
 		if len(a.Targets) > 0 && !istio.EnvoyFilterAttachesAsPolicy.Has(first) {
 			continue // TargetIstio refuses this.
 		}
