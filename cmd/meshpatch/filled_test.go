@@ -173,6 +173,21 @@ func TestAnUpgradeOfOneOverlayPinsInItsPatch(t *testing.T) {
 	holds(t, files)
 }
 
+func TestAnUpgradeGoesPastAChartThatLacksItsValues(t *testing.T) {
+	tool(t, "helm")
+	inTree(t, map[string]string{
+		"helmfile.yaml": istioRepository + "releases:\n- {name: istiod, namespace: istio-system, chart: istio/istiod, version: 1.30.2}\n" +
+			"- {name: shop, chart: ./shop, secrets: [own.yaml]}\n",
+		"shop/Chart.yaml": chartFile,
+		"shop/templates/route.yaml": "apiVersion: gateway.networking.k8s.io/v1\nkind: HTTPRoute\nmetadata: {name: shop}\n" +
+			"spec:\n  hostnames:\n  - {{ .Values.host }}\n",
+	})
+	if got := succeeds(t, upgradeIstio); !strings.Contains(got.err, "needs values that are not in the repository") {
+		t.Error(got.err)
+	}
+	has(t, "helmfile.yaml", "1.31.2", pinned)
+}
+
 func TestAPinWithoutAPlaceStopsTheUpgrade(t *testing.T) {
 	set := istioSet("list: {elements: [{chart: istiod}, {chart: gateway}]}", "targetRevision: 1.30.2")
 	inTree(t, map[string]string{"set.yaml": set})

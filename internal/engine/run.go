@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -27,7 +28,7 @@ func (t *Tree) Run(job *config.Job, into string) (fn.Findings, []driver.Change, 
 	}
 	wanted, err := t.desiredOf(job, groups, planner, t.Units)
 	var samples fn.Findings
-	for err == nil && t.dropMalformedSamples(wanted.findings, &samples) {
+	for err == nil && (t.dropMalformedSamples(wanted.findings, &samples) || t.dropUnfilledCharts(job, wanted.findings)) {
 		wanted, err = t.desiredOf(job, groups, planner, t.Units)
 	}
 	if err == nil && wanted.sharesValues && !t.IsPlain {
@@ -62,6 +63,28 @@ func (t *Tree) dropMalformedSamples(findings fn.Findings, dropped *fn.Findings) 
 		}
 	}
 	return len(*dropped) > before
+}
+
+// dropUnfilledCharts keeps an upgrade from stopping at a field that a chart leaves empty for want of its values.
+// Such a chart then counts as one that cannot be rendered.
+func (t *Tree) dropUnfilledCharts(job *config.Job, findings fn.Findings) (dropped bool) {
+	if slices.ContainsFunc(job.Steps, func(step fn.Step) bool { return step.Definition.Topic != fn.Upgrade }) {
+		return false
+	}
+	for _, f := range findings {
+		if f.Rule != fn.Malformed || f.Resource == nil {
+			continue
+		}
+		i := slices.IndexFunc(t.Units, unitNamed(f.Resource.Source().Unit))
+		if i < 0 || !t.Units[i].IsRendered() || !lacksValues(t.Units[i]) {
+			continue
+		}
+		if u := t.Units[i]; len(t.withoutUnknown(group{units: []*unit.Unit{u}}, fn.Findings{f})) == 0 {
+			u.Err, u.Files = fmt.Errorf("%s of %s needs values that are not in the repository", f.Field, f.Resource), nil
+			dropped = true
+		}
+	}
+	return dropped
 }
 
 // Patch runs a job on a tree that was opened to print, and returns the patched resources.

@@ -32,7 +32,7 @@ func EditTemplate(data []byte, document *manifest.Resource, before, after *node.
 		node.SetText(c.others[0], c.after.Value)
 	}
 	if !node.Equal(made, after) {
-		return nil, errors.New("it is a template, which gets no new fields; give the release a values file, or make the change by hand")
+		return nil, errors.New("it is a template, which gets no new fields; give the release a plain values file, or accept the change")
 	}
 	return []byte(strings.Join(lines, "")), nil
 }
