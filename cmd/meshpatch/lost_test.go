@@ -80,6 +80,8 @@ func TestSinceIsRedIfAReferenceLosesItsTargetInAPartialCluster(t *testing.T) {
 		"a chart takes the pods' place":   {[]string{"shop/web.yaml", "", remoteRelease("shop", "front", "app", "")}, ""},
 		"a chart elsewhere does not":      {[]string{"shop/web.yaml", "", remoteRelease("other", "front", "app", "")}, route},
 		"a Service out of sight":          {[]string{route, "host: web", "host: zebra"}, ""},
+		"an operator takes their place":   {[]string{"shop/web.yaml", "", document("example.com/v1", "Site", "shop", "web", "")}, ""},
+		"a provider, beside a new chart":  {[]string{policy, "name: sso", "name: zebra", "shop/db.yaml", "", remoteRelease("shop", "db", "db", "")}, policy},
 		"another provider":                {[]string{policy, "name: sso", "name: zebra"}, policy},
 		"the provider is renamed":         {[]string{"mesh/istio.yaml", "name: sso", "name: zebra"}, policy},
 		"the provider's server is gone":   {[]string{"shop/login.yaml", "", ""}, policy},

@@ -71,9 +71,9 @@ func releaseText(r *values.Release) string {
 }
 
 // absentParts includes those of an ApplicationSet that does not tell its clusters.
-func (t *Tree) absentParts(cluster string) []absentPart {
+func absentParts(units []*unit.Unit, cluster string) []absentPart {
 	var parts []absentPart
-	for _, u := range t.Units {
+	for _, u := range units {
 		if u.Cluster == cluster || u.AnyCluster {
 			parts = append(parts, absentPartsOf(u)...)
 		}
@@ -98,13 +98,14 @@ var gatewayWords = lazy.NewRegexp(`istio|gateway|ingress|egress|mesh`)
 
 // mayHoldGateway is false for a chart such as cert-manager's. A base does not tell.
 func (part absentPart) mayHoldGateway() bool {
-	return len(part.names) == 0 || slices.ContainsFunc(part.names, gatewayWords.MatchString) || strings.Contains(part.identity, "inject.istio.io")
+	isInjected := strings.Contains(part.identity, "inject.istio.io")
+	return len(part.names) == 0 || isInjected || slices.ContainsFunc(part.names, gatewayWords.MatchString)
 }
 
 // gapsOf returns what a cluster may lack.
-func (t *Tree) gapsOf(cluster string) mesh.Gaps {
+func gapsOf(units []*unit.Unit, cluster string) mesh.Gaps {
 	gaps := mesh.Gaps{Namespaces: map[string]bool{}}
-	for _, part := range t.absentParts(cluster) {
+	for _, part := range absentParts(units, cluster) {
 		gaps.Namespaces[part.namespace] = true
 		gaps.Gateways = gaps.Gateways || part.mayHoldGateway()
 	}

@@ -42,13 +42,13 @@ func (t *Tree) Check(ctx context.Context, options CheckOptions) (check.Result, e
 	var since *comparison
 	err := t.RequireManifests()
 	if err == nil && options.Since != "" {
-		since, err = t.newComparison(options)
+		since, err = newComparison(t, options)
 	}
 	if err != nil {
 		return check.Result{}, err
 	}
 	// The earlier tree has downloads of its own.
-	downloads := options.Wanted(t.failedDownloads(t.absentDownloads()))
+	downloads := options.Wanted(t.failedDownloads(absentDownloads(t)))
 	verdicts, result, err := t.judge(ctx, options, since)
 	var isOld map[*fn.Finding]bool
 	if err == nil && since != nil {
@@ -63,7 +63,10 @@ func (t *Tree) Check(ctx context.Context, options CheckOptions) (check.Result, e
 		fresh.add(v.group, slices.DeleteFunc(slices.Clone(v.findings), func(f *fn.Finding) bool { return isOld[f] }))
 		old.add(v.group, slices.DeleteFunc(v.findings, func(f *fn.Finding) bool { return !isOld[f] }))
 	}
-	result.Findings = append(t.fold(fresh.findings, options.Only), downloads...)
+	if !t.IsPlain {
+		fresh.findings = fold(fresh.findings, options.Only)
+	}
+	result.Findings = append(fresh.findings, downloads...)
 	result.Coverage.OldErrors, result.Coverage.OldWarnings = old.findings.Count(fn.Error), old.findings.Count(fn.Warning)
 	return result, err
 }
@@ -102,7 +105,7 @@ func (t *Tree) judge(ctx context.Context, options CheckOptions, since *compariso
 		all.Upgrades[0].Of = nil
 	}
 	leftOut, err := options.Judge(fn.Catalog{}, t.gaps(scale.allGaps))
-	faults := slices.Concat(t.looseFaults(slices.Contains(options.Only, fn.Unreadable.Code)), t.absentDownloads().findings)
+	faults := slices.Concat(t.looseFaults(slices.Contains(options.Only, fn.Unreadable.Code)), absentDownloads(t).findings)
 	rest := append(leftOut.Findings, options.Wanted(faults)...)
 	return append(verdicts, verdict{findings: scale.weigh(group{}, rest)}), all, err
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/lists"
@@ -32,7 +31,7 @@ type comparison struct {
 	sights         map[string]*sight
 }
 
-func (t *Tree) newComparison(options CheckOptions) (*comparison, error) {
+func newComparison(t *Tree, options CheckOptions) (*comparison, error) {
 	changes, err := t.ChangesSince(options.Since)
 	return &comparison{
 		options: options, changes: changes, now: t,
@@ -42,7 +41,7 @@ func (t *Tree) newComparison(options CheckOptions) (*comparison, error) {
 
 func (c *comparison) digestOf(t *Tree, g group, in fn.Input) digest {
 	return lazy.Entry(c.digesters, t, func() digester {
-		return t.newDigester(lists.Set(lists.Map(c.changes, func(change git.Change) string { return change.Path })))
+		return newDigester(t, lists.Set(lists.Map(c.changes, func(change git.Change) string { return change.Path })))
 	}).of(g, in)
 }
 
@@ -85,7 +84,7 @@ func (c *comparison) catalogFor(in fn.Input) fn.Catalog {
 
 // run returns those of today's findings that the earlier tree had too. It adds to the verdicts what only the earlier tree can prove.
 func (c *comparison) run(ctx context.Context, verdicts []verdict) (isOld map[*fn.Finding]bool, err error) {
-	now := c.now.sightings(verdicts)
+	now := sightingsOf(c.now, verdicts)
 	if len(c.changes) == 0 {
 		return lists.Set(lists.Map(now, func(s sighting) *fn.Finding { return s.Finding })), nil
 	}
@@ -103,7 +102,7 @@ func (c *comparison) run(ctx context.Context, verdicts []verdict) (isOld map[*fn
 	var earlier []verdict
 	old, cleanup, err := c.now.before(ctx, c.changes, func(old *Tree) (err error) {
 		earlier, _, err = old.judge(ctx, c.options, c)
-		isOld = c.now.alreadyThere(now, old.sightings(earlier))
+		isOld = alreadyThere(now, sightingsOf(old, earlier), hasLeft(c.now.Units))
 		return err
 	})
 	defer cleanup()
@@ -115,7 +114,7 @@ func (c *comparison) run(ctx context.Context, verdicts []verdict) (isOld map[*fn
 
 func (c *comparison) addLosses(verdicts, earlier []verdict, isOld map[*fn.Finding]bool) {
 	scale := c.now.newScale(false)
-	c.holds, c.held, c.deployersKnown = sync.OnceValue(c.now.holdings), sync.OnceValue(c.old.holdings), scale.deployersKnown
+	c.holds, c.held, c.deployersKnown = holdingsOf(c.now.Units), holdingsOf(c.old.Units), scale.deployersKnown
 	losses := c.lostReferences(verdicts, earlier)
 	// A unit that fails has its error in its own verdict, and one whose path is absent in the last.
 	isReported := map[string]bool{}

@@ -59,7 +59,8 @@ func opensListeners(r *manifest.Resource) bool {
 		mesh.KindOf(r) == mesh.VirtualService && (r.Mentions("tcp") || r.Mentions("tls"))
 }
 
-// namedIn returns the context's namespaces that are a word of a text. However a resource refers to another namespace, it has to spell it out.
+// namedIn returns the context's namespaces that are a word of a text.
+// However a resource refers to another namespace, it has to spell it out.
 func (c clusterContext) namedIn(text []byte) []string {
 	named := map[string]bool{}
 	for word := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {

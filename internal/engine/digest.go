@@ -24,7 +24,7 @@ type digester struct {
 	holder  map[*manifest.Resource]*unit.Unit
 }
 
-func (t *Tree) newDigester(changed map[string]bool) digester {
+func newDigester(t *Tree, changed map[string]bool) digester {
 	d := digester{t, changed, map[*unit.Unit]digest{}, map[*manifest.Resource]*unit.Unit{}}
 	for _, u := range t.Units {
 		if u.Set == nil {

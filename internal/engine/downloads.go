@@ -20,12 +20,15 @@ type absences struct {
 	findings fn.Findings
 }
 
-func (t *Tree) absentDownloads() absences {
+func absentDownloads(t *Tree) absences {
 	var all absences
 	for _, u := range t.Units {
 		for _, part := range remotesOf(u) {
 			err := t.Remote.Failure(part)
-			if u.Unchanged || !errors.Is(err, remote.ErrAbsent) || !strings.Contains(part.URL+part.Chart, "istio") && !t.holdsMesh(u) {
+			if u.Unchanged || !errors.Is(err, remote.ErrAbsent) {
+				continue
+			}
+			if !strings.Contains(part.URL+part.Chart, "istio") && !holdsMesh(u, t.charts[u]) {
 				continue
 			}
 			set := &manifest.Set{}

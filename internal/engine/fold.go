@@ -10,14 +10,14 @@ import (
 
 // fold makes one warning of many that call for one decision: units that were not rendered whole and have one remedy,
 // and one kind of drift, which one run repairs everywhere. A code or a topic that the user asked for is listed in full.
-func (t *Tree) fold(findings fn.Findings, only []string) fn.Findings {
+func fold(findings fn.Findings, only []string) fn.Findings {
 	const listed = 3
 	type decision struct{ code, remedy string }
 	alike := map[decision]fn.Findings{}
 	for _, f := range findings {
 		key := decision{f.Rule.Code, f.Message}
 		switch {
-		case t.IsPlain || f.Severity != fn.Warning || slices.Contains(only, f.Rule.Code) || slices.Contains(only, string(f.Topic)):
+		case f.Severity != fn.Warning || slices.Contains(only, f.Rule.Code) || slices.Contains(only, string(f.Topic)):
 			continue
 		case f.Rule == fn.Unrendered && f.Resource.Source().Unit != "":
 			key.remedy = f.Resource.Source().Remedy

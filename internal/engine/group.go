@@ -134,7 +134,7 @@ func (g *group) addDeployers(argoSettings []*manifest.Resource) {
 func (t *Tree) groupsOf(cluster config.Cluster, units, unplaced []*unit.Unit) []group {
 	shares := sharing(units, cluster.Name != "")
 	together := isOneCluster(cluster)
-	common, gaps := group{cluster: cluster, isCommon: true}, t.gapsOf(cluster.Name)
+	common, gaps := group{cluster: cluster, isCommon: true}, gapsOf(t.Units, cluster.Name)
 	var alone, around []*unit.Unit
 	for _, u := range units {
 		isCommon := !u.Apart && !shares[u]

@@ -6,6 +6,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/reference"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -103,37 +104,28 @@ func findingAt(rule *fn.Rule, at fn.Place, message string) *fn.Finding {
 // lostUnits reports the units that had resources of Istio's, and that their deployers still want but can no longer get.
 // What such a unit has today may not mention Istio at all.
 func (c *comparison) lostUnits() fn.Findings {
-	type sought struct{ cluster, source, by string }
-	type found struct{ cluster, source, dir string }
-	hadPath, hadDir, hadMesh := map[sought]string{}, map[found]bool{}, map[deployedUnit]bool{}
+	earlier := map[string][]*unit.Unit{}
 	for _, u := range c.old.Units {
-		if u.Err != nil || !c.old.holdsMesh(u) {
-			continue
-		}
-		hadMesh[c.old.deployedAs(u.Cluster, u.Name)] = true
-		if p := u.From; p.Source != "" {
-			hadPath[sought{u.Cluster, p.Source, p.By}], hadDir[found{u.Cluster, p.Source, p.Dir}] = p.Dir, true
-		}
-	}
-	wasAbsent := map[found]bool{}
-	for _, u := range c.old.Units {
-		for _, p := range u.NotFound {
-			wasAbsent[found{u.Cluster, p.Source, p.Dir}] = true
-		}
+		earlier[u.Cluster] = append(earlier[u.Cluster], u)
 	}
 	sources := map[string]manifest.Source{}
 	for _, u := range c.now.Units {
-		if u.Unchanged {
-			continue
+		hadMesh := func(isSame func(was *unit.Unit) bool) bool {
+			return !u.Unchanged && slices.ContainsFunc(earlier[u.Cluster], func(was *unit.Unit) bool {
+				return was.Err == nil && isSame(was) && holdsMesh(was, c.old.charts[was])
+			})
 		}
-		if u.Err != nil && hadMesh[deployedUnit{u.Cluster, u.Name}] && isBroken(u) {
+		if u.Err != nil && isBroken(u) && hadMesh(func(was *unit.Unit) bool { return c.old.NameOf(was) == u.Name }) {
 			sources[c.now.placeOf(u)] = manifest.Source{
 				Unit: u.Name, Unrendered: "cannot be rendered: " + u.Err.Error(), Remedy: "before the change it had resources of Istio's",
 			}
 		}
 		for _, p := range u.NotFound {
-			at := found{u.Cluster, p.Source, p.Dir}
-			if !wasAbsent[at] && (hadDir[at] || hadPath[sought{u.Cluster, p.Source, p.By}] != "") {
+			wasFound := func(was *unit.Unit) bool {
+				return was.From.Source == p.Source && (was.From.Dir == p.Dir || was.From.By == p.By)
+			}
+			wasAbsent := func(was *unit.Unit) bool { return slices.Contains(was.NotFound, p) }
+			if hadMesh(wasFound) && !slices.ContainsFunc(earlier[u.Cluster], wasAbsent) {
 				sources[c.now.placeOf(u)] = manifest.Source{
 					Unit: u.Name, Unrendered: "deploys " + p.Dir + ", which does not exist, where before the change it got resources of Istio's",
 					Remedy: "correct the path, or remove " + p.By + " too",
@@ -149,12 +141,12 @@ func (c *comparison) lostUnits() fn.Findings {
 }
 
 // holdsMesh reports whether a unit has resources of Istio's, an install or a gateway.
-func (t *Tree) holdsMesh(u *unit.Unit) bool {
+func holdsMesh(u *unit.Unit, charts []*install.Chart) bool {
 	if u.Set == nil {
 		return false
 	}
 	own := mesh.Of(u.Set)
-	return len(t.charts[u]) > 0 || slices.ContainsFunc(u.Set.All(), isMeshResource) || len(own.Installs())+len(own.Gateways()) > 0
+	return len(charts) > 0 || slices.ContainsFunc(u.Set.All(), isMeshResource) || len(own.Installs())+len(own.Gateways()) > 0
 }
 
 // sight answers for one cluster what its meshes cannot.
@@ -168,8 +160,8 @@ type sight struct {
 
 func (c *comparison) sightOf(cluster string) *sight {
 	if c.sights[cluster] == nil {
-		s := &sight{comparison: c, cluster: cluster, parts: c.now.absentParts(cluster), lacked: map[string]bool{}}
-		for _, part := range c.old.absentParts(cluster) {
+		s := &sight{comparison: c, cluster: cluster, parts: absentParts(c.now.Units, cluster), lacked: map[string]bool{}}
+		for _, part := range absentParts(c.old.Units, cluster) {
 			s.lacked[c.old.withoutCopy(part.identity)] = true
 		}
 		c.sights[cluster] = s
@@ -179,7 +171,7 @@ func (c *comparison) sightOf(cluster string) *sight {
 
 // holders returns the units that deploy a resource to the cluster, or that may.
 func (s *sight) holders(all holdings, r *manifest.Resource) []*unit.Unit {
-	return slices.DeleteFunc(slices.Clone(all()[unit.KeyOf(r)]), func(u *unit.Unit) bool { return u.Cluster != "" && u.Cluster != s.cluster })
+	return slices.DeleteFunc(slices.Clone(all[unit.KeyOf(r)]), func(u *unit.Unit) bool { return u.Cluster != "" && u.Cluster != s.cluster })
 }
 
 func isDeployed(u *unit.Unit) bool { return u.Deployed }
@@ -192,23 +184,26 @@ func (s *sight) StillHolds(r *manifest.Resource) bool {
 	own := s.old.withoutCopy(r.Source().Unit)
 	return !s.IsWithdrawn(r) && slices.ContainsFunc(s.holders(s.holds, r), func(u *unit.Unit) bool {
 		// Another overlay that always had its own copy stands in for nothing.
-		hadIt := slices.ContainsFunc(s.held()[unit.KeyOf(r)], func(was *unit.Unit) bool { return s.old.NameOf(was) == u.Name })
+		hadIt := slices.ContainsFunc(s.held[unit.KeyOf(r)], func(was *unit.Unit) bool { return s.old.NameOf(was) == u.Name })
 		return !u.Apart && (u.Name == own || !hadIt)
 	})
 }
 
-func (s *sight) MayHold(namespace string, words []string) bool {
+func (s *sight) MayHold(namespace string, words []string, ofIstio bool) bool {
 	return slices.ContainsFunc(s.parts, func(part absentPart) bool {
-		return part.reaches(namespace) && (!s.lacked[part.identity] || slices.ContainsFunc(words, part.isNamedLike))
+		if !part.reaches(namespace) || ofIstio && !part.mayHoldGateway() {
+			return false
+		}
+		return !s.lacked[part.identity] || slices.ContainsFunc(words, part.isNamedLike)
 	})
 }
 
 // holdings gives the units that have each resource.
-type holdings func() map[unit.Key][]*unit.Unit
+type holdings map[unit.Key][]*unit.Unit
 
-func (t *Tree) holdings() map[unit.Key][]*unit.Unit {
-	all := map[unit.Key][]*unit.Unit{}
-	for _, u := range t.Units {
+func holdingsOf(units []*unit.Unit) holdings {
+	all := holdings{}
+	for _, u := range units {
 		if u.Set == nil {
 			continue
 		}

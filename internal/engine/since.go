@@ -118,7 +118,7 @@ type faultKind struct {
 // position matches what a message says of files, lines and list items.
 var position = regexp.MustCompile(`\S*\.(ya?ml|json|tpl|gotmpl)\b\S*|\[\d+\]|\blines? \d+|:\d+:`)
 
-func (t *Tree) sightings(verdicts []verdict) []sighting {
+func sightingsOf(t *Tree, verdicts []verdict) []sighting {
 	var all []sighting
 	for _, v := range verdicts {
 		isOwn := map[string]bool{}
@@ -149,13 +149,13 @@ func (s sighting) content() string {
 }
 
 // hasLeft reports whether a unit of the earlier tree no longer holds the resource, which may then be in another.
-func (t *Tree) hasLeft() func(sighting) bool {
+func hasLeft(units []*unit.Unit) func(sighting) bool {
 	type held struct {
 		deployedUnit
 		unit.Key
 	}
 	holds := map[held]bool{}
-	for _, u := range t.Units {
+	for _, u := range units {
 		in := deployedUnit{u.Cluster, u.Name}
 		holds[held{in, unit.Key{}}], holds[held{deployedUnit{cluster: u.Cluster}, unit.Key{}}] = true, true
 		if u.Set == nil {
@@ -170,13 +170,13 @@ func (t *Tree) hasLeft() func(sighting) bool {
 
 // alreadyThere pairs today's findings with the earlier ones, each once, and returns those that have a partner.
 // A message may differ only if the resource does not: it then tells of the same fault in other surroundings.
-func (t *Tree) alreadyThere(now, before []sighting) map[*fn.Finding]bool {
+func alreadyThere(now, before []sighting, hasLeft func(sighting) bool) map[*fn.Finding]bool {
 	type pairing struct {
 		faultKind
 		in     deployedUnit
 		detail string
 	}
-	paired, hasLeft := map[*fn.Finding]bool{}, t.hasLeft()
+	paired := map[*fn.Finding]bool{}
 	for _, moved := range []bool{false, true} {
 		for _, detail := range []func(sighting) string{func(s sighting) string { return s.message }, sighting.content} {
 			keyOf := func(s sighting) pairing {
@@ -203,7 +203,9 @@ func (t *Tree) alreadyThere(now, before []sighting) map[*fn.Finding]bool {
 			}
 		}
 	}
-	pairEchoes(now, paired)
+	if slices.ContainsFunc(now, func(s sighting) bool { return s.isLent && !paired[s.Finding] }) {
+		pairEchoes(now, paired)
+	}
 	return paired
 }
 

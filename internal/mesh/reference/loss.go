@@ -6,10 +6,13 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // Sight is what a source tree knows beyond the two meshes.
@@ -19,7 +22,8 @@ type Sight interface {
 	// StillHolds reports whether some unit deploys a resource of the earlier mesh yet.
 	StillHolds(earlier *manifest.Resource) bool
 	// MayHold reports whether a part that is missing from a namespace has come with the change, or is named like one of the words.
-	MayHold(namespace string, words []string) bool
+	// With ofIstio it takes only the parts that may install Istio or a gateway.
+	MayHold(namespace string, words []string, ofIstio bool) bool
 }
 
 // Lost says what harm a change has done if it left the reference without a target, or gives "".
@@ -30,7 +34,11 @@ func (ref *Reference) Lost(before, now []*Reference, sight Sight) string {
 	}
 	for _, was := range ref.forerunners(before, now) {
 		added := slices.DeleteFunc(ref.words(), func(word string) bool { return slices.Contains(was.words(), word) })
-		if ref.mayBeMet(was) || sight.MayHold(ref.namespace, added) {
+		namespace, ofIstio := ref.namespace, ref.Role == Asks || ref.Role == Listens
+		if namespace == "" && !ofIstio && len(was.Targets) > 0 {
+			namespace = was.Targets[0].Namespace
+		}
+		if ref.mayBeMet(was) || sight.MayHold(namespace, added, ofIstio) {
 			continue
 		}
 		if len(was.Targets) == 0 {
@@ -78,17 +86,34 @@ func (ref *Reference) misses(was *Reference, sight Sight) bool {
 	switch m := ref.mesh; {
 	case ref.Role == Attaches:
 		return ref.leavesExposed(was, sight)
-	case ref.Role == Listens || ref.Role == Asks:
+	case ref.Role == Listens:
 		return true
-	case m.RoutesAreGenerated() && ref.Role == Sends && ref.name == was.name:
-		// Flagger and Knative make the Service of a workload that they take over.
-		return !m.PodsAreGenerated(ref.namespace)
+	case ref.Role == Asks:
+		// The providers may have moved into values that the input lacks.
+		isInPart := func(config *install.Config) bool { return !config.Complete }
+		return slices.ContainsFunc(was.mesh.Configs(), isInPart) || !slices.ContainsFunc(m.Configs(), isInPart)
+	case ref.Role == Sends && ref.isServedOtherwise(was):
+		return false
 	case ref.String() == was.String() || spell.IsSlip(ref.name, was.name) || spell.IsSlip(ref.namespace, was.namespace):
 		return true
 	default:
 		// Routes are often pointed at what another repository or a controller deploys.
 		return m.CoverageIn(ref.namespace) == mesh.Whole && !m.RoutesAreGenerated() && !m.PodsAreGenerated(ref.namespace)
 	}
+}
+
+// isServedOtherwise reports whether something other than a Service in the input may now answer for the host.
+func (ref *Reference) isServedOtherwise(was *Reference) bool {
+	m, host := ref.mesh, route.Qualify(ref.name, ref.namespace, ref.mesh.ClusterDomain())
+	// An operator, Flagger or Knative makes the Service of a workload that it takes over.
+	if m.PodsAreGenerated(ref.namespace) && (m.RoutesAreGenerated() || !was.mesh.PodsAreGenerated(ref.namespace)) {
+		return true
+	}
+	isGateway := func(g *gateway.Gateway) bool {
+		return g.Shape != gateway.Service && g.Name == ref.name && match.SameNamespace(g.Namespace, ref.namespace).Possible()
+	}
+	isEntry := func(r *manifest.Resource) bool { return slices.Contains(node.Texts(r.Root(), "spec", "hosts"), host) }
+	return slices.ContainsFunc(m.Gateways(), isGateway) || slices.ContainsFunc(m.List(mesh.ServiceEntry), isEntry)
 }
 
 // leavesExposed reports whether a former target is still there, or may be under a new name. A policy that outlives its pods does no harm.
@@ -106,7 +131,8 @@ func (ref *Reference) peers(m *mesh.Mesh, namespace string) []Target {
 	if ref.isToPods() {
 		return toPods(m, ref.Role, nil, namespace, nil).Targets
 	}
-	return slices.DeleteFunc(targetsOf(m.List(ref.kind)), func(t Target) bool { return !match.SameNamespace(t.Namespace, namespace).Possible() })
+	isElsewhere := func(t Target) bool { return !match.SameNamespace(t.Namespace, namespace).Possible() }
+	return slices.DeleteFunc(targetsOf(m.List(ref.kind)), isElsewhere)
 }
 
 // witnessOf is for pods that are not in the input. It returns a resource that still selects those which the reference has left,
