@@ -1,6 +1,7 @@
 package idle
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -22,10 +23,7 @@ var typeMismatched = rules.Add(fn.Rule{
 // typeOf names the message in a filter's typed_config as istiod sees it, which does not look into a TypedStruct.
 func typeOf(filter *node.Node) string {
 	name := envoy.TypeName(node.Text(envoy.Get(filter, "typed_config"), "@type"))
-	if successor := envoy.Successor(name); successor != "" {
-		return successor
-	}
-	return name
+	return cmp.Or(envoy.Successor(name), name)
 }
 
 // checkMergedType returns false if a MERGE into a filter cannot be carried out.

@@ -117,3 +117,16 @@ func Abridge(texts []string, shown int) string {
 	}
 	return strings.Join(texts, ", ")
 }
+
+// Surplus returns the items that have no equal among the others. Each of those stands for one item only.
+func Surplus[List ~[]Item, Item any, Key comparable](items, others List, keyOf func(Item) Key) List {
+	left := map[Key]int{}
+	for _, other := range others {
+		left[keyOf(other)]++
+	}
+	return Filter(items, func(item Item) bool {
+		key := keyOf(item)
+		left[key]--
+		return left[key] < 0
+	})
+}

@@ -26,6 +26,7 @@ func TestLists(t *testing.T) {
 		"Unique":         {Unique(words), words[:4]},
 		"UniqueBy":       {UniqueBy(words, length), []string{"to", "not"}},
 		"GroupBy":        {GroupBy(words[2:], length), [][]string{{"or", "to"}, {"not"}}},
+		"Surplus":        {Surplus(words, []string{"to", "or"}, strings.ToLower), []string{"be", "not", "to"}},
 		"Set":            {Set(words[:2]), map[string]bool{"to": true, "be": true}},
 		"the input":      {words, []string{"to", "be", "or", "not", "to"}},
 	} {

@@ -171,7 +171,7 @@ func (t *trial) excludedAmbient() {
 			}
 		}
 	}
-	rendered := t.Named(configMapKind, "", "istio-cni-config")
+	rendered := t.Named(mesh.ConfigMap, "", "istio-cni-config")
 	for _, r := range t.of(settings.CNI) {
 		if s := r.get(key); s.Stated() {
 			check(fn.AtSetting(s), node.Texts(s.Node))

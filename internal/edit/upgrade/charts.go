@@ -19,8 +19,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
-var configMapKind = mesh.Kind{Name: "ConfigMap"}
-
 const (
 	defaultsKey       = "defaults"
 	injectorConfigMap = "istio-sidecar-injector"
@@ -123,7 +121,7 @@ func (t *trial) injectionTemplates() {
 			check(name, r.get(append(keys, name)...))
 		}
 	}
-	for _, r := range t.List(configMapKind) {
+	for _, r := range t.List(mesh.ConfigMap) {
 		if !strings.HasPrefix(r.Name(), injectorConfigMap) || r.Implied() != nil {
 			continue
 		}

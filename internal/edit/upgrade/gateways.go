@@ -86,7 +86,7 @@ func (f *finder) usersOf(g *manifest.Resource) (places []fn.Place) {
 func (t *trial) gatewayConcurrency() {
 	const fact = "the gateway %s runs as many worker threads as its CPU limit, not one for each core of the node"
 	setsConcurrency := func(annotations *node.Node) bool {
-		return strings.Contains(node.Text(annotations, proxyConfigAnnotation), "concurrency")
+		return strings.Contains(node.Text(annotations, mesh.ProxyConfigAnnotation), "concurrency")
 	}
 	setsForAll := func(r *release) bool { return r.get("meshConfig", "defaultConfig", "concurrency").Stated() }
 	isMeshWide := func(r *manifest.Resource) bool {

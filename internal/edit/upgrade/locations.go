@@ -107,7 +107,7 @@ func (l locator) checkResource(r *manifest.Resource) {
 			l.check(in(r, repository), movedCharts)
 		}
 	}
-	if mesh.KindOf(r) == configMapKind && strings.HasPrefix(r.Name(), injectorConfigMap) {
+	if mesh.KindOf(r) == mesh.ConfigMap && strings.HasPrefix(r.Name(), injectorConfigMap) {
 		l.checkInjector(r)
 	}
 }

@@ -168,8 +168,6 @@ func (f *finder) reads(r *release, keys []string) istio.Set {
 	return minors
 }
 
-const proxyConfigAnnotation = "proxy.istio.io/config"
-
 func (f *finder) findRemovedOnPods(w *mesh.Workload) {
 	for field, lookUp := range map[string]func(string) settings.Name{"annotations": settings.Annotation, "labels": settings.Label} {
 		for key, value := range node.Fields(w.Pod, "metadata", field) {
@@ -195,7 +193,7 @@ func (f *finder) findRemovedOnPods(w *mesh.Workload) {
 }
 
 func (f *finder) findRemovedFlagsOfProxy(w *mesh.Workload) {
-	text := node.Get(w.Pod, "metadata", "annotations", proxyConfigAnnotation)
+	text := node.Get(w.Pod, "metadata", "annotations", mesh.ProxyConfigAnnotation)
 	if config, err := manifest.ParseText(node.Text(text)); err == nil {
 		for name, value := range node.Fields(config, "proxyMetadata") {
 			f.judgeFlag(name, values.Setting{Layer: values.Layer{Resource: w.Resource, Root: config, Text: text}, Node: value}, f.from, false)

@@ -56,7 +56,7 @@ func (t *trial) tracer(provider, legacy string) {
 		}
 	}
 	for _, w := range t.Workloads() {
-		annotation := node.Get(w.Pod, "metadata", "annotations", proxyConfigAnnotation)
+		annotation := node.Get(w.Pod, "metadata", "annotations", mesh.ProxyConfigAnnotation)
 		if config, err := manifest.ParseText(node.Text(annotation)); err == nil && node.Get(config, "tracing", legacy) != nil {
 			t.report(fn.Error, fn.At(w.Resource, annotation), "%s", t.change.Harm)
 		}
@@ -124,7 +124,7 @@ func (t *trial) statsCompression() {
 
 // queryKinds hold alerts and dashboards.
 var queryKinds = []mesh.Kind{
-	configMapKind, {Group: "monitoring.coreos.com", Name: "PrometheusRule"}, {Group: "operator.victoriametrics.com", Name: "VMRule"},
+	mesh.ConfigMap, {Group: "monitoring.coreos.com", Name: "PrometheusRule"}, {Group: "operator.victoriametrics.com", Name: "VMRule"},
 	{Group: "grafana.integreatly.org", Name: "GrafanaDashboard"}, {Group: "keda.sh", Name: "ScaledObject"},
 	{Group: "flagger.app", Name: "MetricTemplate"}, {Group: "argoproj.io", Name: "AnalysisTemplate"},
 }

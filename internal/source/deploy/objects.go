@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/unit"
@@ -20,15 +21,15 @@ type objects struct {
 	outputs map[output][]*manifest.Resource
 	byName  map[output]map[string][]*manifest.Resource
 	texts   map[string][]byte
-	// naming holds for a kind and a word the files that may define such an object.
-	naming map[[2]string]map[string]bool
+	// naming holds for a file, a kind and a word whether the file may define such an object.
+	naming map[[3]string]bool
 	opened release.Opened
 }
 
 func newObjects(opened release.Opened) objects {
 	return objects{
 		outputs: map[output][]*manifest.Resource{}, byName: map[output]map[string][]*manifest.Resource{},
-		texts: map[string][]byte{}, naming: map[[2]string]map[string]bool{}, opened: opened,
+		texts: map[string][]byte{}, naming: map[[3]string]bool{}, opened: opened,
 	}
 }
 
@@ -173,26 +174,13 @@ func content(r *manifest.Resource) *node.Node {
 
 // defining returns the units with a file that holds a kind and a word. Only those are rendered to look for an object.
 func (d *declarer) defining(units []*unit.Unit, kind, word string) []*unit.Unit {
-	key := [2]string{kind, word}
-	if d.naming[key] == nil {
-		d.naming[key] = map[string]bool{}
-	}
 	defines := func(path string) bool {
-		answer, asked := d.naming[key][path]
-		if !asked {
+		return lazy.Entry(d.naming, [3]string{path, kind, word}, func() bool {
 			text := d.textOf(path)
-			answer = bytes.Contains(text, []byte(word)) && mayDefine(text, kind)
-			d.naming[key][path] = answer
-		}
-		return answer
+			return bytes.Contains(text, []byte(word)) && mayDefine(text, kind)
+		})
 	}
-	var found []*unit.Unit
-	for _, u := range units {
-		if !u.Spec.IsChart && slices.ContainsFunc(u.Inputs, defines) {
-			found = append(found, u)
-		}
-	}
-	return found
+	return lists.Filter(units, func(u *unit.Unit) bool { return !u.Spec.IsChart && slices.ContainsFunc(u.Inputs, defines) })
 }
 
 // topKind matches the kind of a document in block style, or the start of one whose kind may be anywhere.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/renderer"
@@ -256,22 +257,12 @@ func isOpenPath(dir string) bool { return strings.Contains(dir, "${") || path.Jo
 
 // plainBelow returns the manifests below a directory that no kustomization or chart uses, and that .meshpatch.yaml does not name.
 func (d *declarer) plainBelow(dir string) []unit.File {
-	var files []unit.File
-	for _, f := range d.Plain {
-		if render.Within(dir, f.Real) && !d.settled[f.Real] {
-			files = append(files, f)
-		}
-	}
-	return files
+	return lists.Filter(d.Plain, func(f unit.File) bool { return render.Within(dir, f.Real) && !d.settled[f.Real] })
 }
 
 // inferredBelow returns the kustomizations below a directory that no other includes.
 func (d *declarer) inferredBelow(dir string) []*unit.Unit {
-	var units []*unit.Unit
-	for _, u := range d.Inferred {
-		if u.Kustomization != nil && u.Spec.Dir != dir && render.Within(dir, u.Spec.Dir) {
-			units = append(units, u)
-		}
-	}
-	return units
+	return lists.Filter(d.Inferred, func(u *unit.Unit) bool {
+		return u.Kustomization != nil && u.Spec.Dir != dir && render.Within(dir, u.Spec.Dir)
+	})
 }

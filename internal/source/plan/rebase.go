@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -25,10 +26,7 @@ type scalarChange struct {
 func changedScalars(before, after *node.Node, others ...*node.Node) []scalarChange {
 	var found []scalarChange
 	below := func(path string, step func(*node.Node) *node.Node) {
-		var theirs []*node.Node
-		for _, other := range others {
-			theirs = append(theirs, step(other))
-		}
+		theirs := lists.Map(others, step)
 		for _, change := range changedScalars(step(before), step(after), theirs...) {
 			change.path = strings.TrimSuffix(path+"."+change.path, ".")
 			found = append(found, change)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -161,7 +162,7 @@ func (c *Change) compareMaps(before, after *node.Node, around string) {
 // compareLists pairs, in their order, the items that only one list has.
 func (c *Change) compareLists(at site, around string) {
 	before, after := at.before.Content, at.after.Content
-	gone, added := onlyIn(before, after), onlyIn(after, before)
+	gone, added := lists.Surplus(before, after, node.JSON), lists.Surplus(after, before, node.JSON)
 	if len(gone)+len(added) == 0 {
 		for i, item := range after {
 			if !node.Equal(item, before[i]) {
@@ -197,16 +198,4 @@ func (c *Change) compareTexts(at site, around string) {
 		shift += strings.Count(run.New, "\n") - strings.Count(added, "\n")
 		c.add(edit)
 	}
-}
-
-func onlyIn(items, others []*node.Node) []*node.Node {
-	left := map[string]int{}
-	for _, other := range others {
-		left[node.JSON(other)]++
-	}
-	return slices.DeleteFunc(slices.Clone(items), func(item *node.Node) bool {
-		k := node.JSON(item)
-		left[k]--
-		return left[k] >= 0
-	})
 }

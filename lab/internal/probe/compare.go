@@ -8,6 +8,7 @@ import (
 	listener "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	"google.golang.org/protobuf/proto"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -176,7 +177,7 @@ func routing(in *inside) *condition   { return in.table.routed }
 // witness returns a request that meets the goal and gets as far as it can: to a route on both sides, past the policies of one, or nowhere.
 // passes is false only if it is proven that the policies of both sides refuse every such request.
 func (p *pair) witness(goal *condition, pinned request) (found request, passes bool) {
-	admits, routed := each(p.sides(), admitting), anyOf(each(p.sides(), routing)...)
+	admits, routed := lists.Map(p.sides(), admitting), anyOf(lists.Map(p.sides(), routing)...)
 	last, proven := p.find(goal, pinned)
 	if last == nil {
 		return nil, !proven
@@ -185,7 +186,7 @@ func (p *pair) witness(goal *condition, pinned request) (found request, passes b
 	if admitted == nil {
 		return last, !proven
 	}
-	surely := each(p.sides(), func(in *inside) *condition { return in.surely })
+	surely := lists.Map(p.sides(), func(in *inside) *condition { return in.surely })
 	ways := []*condition{all(surely...), all(admits...), anyOf(surely...), anyOf(admits...)}
 	if all(surely...).hash == all(admits...).hash {
 		ways = ways[1:3]
@@ -241,7 +242,7 @@ func someRoutes(t *table, within *condition, p *pair) []*condition {
 				continue
 			}
 			goal := all(within, h.picked, h.takes(i))
-			if found, _ := p.find(all(goal, anyOf(each(p.sides(), admitting)...)), nil); found == nil {
+			if found, _ := p.find(all(goal, anyOf(lists.Map(p.sides(), admitting)...)), nil); found == nil {
 				continue
 			}
 			if seen[kind] {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	jwt "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/jwt_authn/v3"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 // The kinds of filter that get requests of their own.
@@ -30,18 +32,6 @@ var (
 	}
 )
 
-// onlyIn returns the filters that have no equal among the others.
-func onlyIn(filters, others []*filter) []*filter {
-	left := map[string]int{}
-	for _, other := range others {
-		left[other.identity]++
-	}
-	return slices.DeleteFunc(slices.Clone(filters), func(f *filter) bool {
-		left[f.identity]--
-		return left[f.identity] >= 0
-	})
-}
-
 func settingsOfKind(filters []*filter, kind string) (all settings) {
 	for _, f := range filters {
 		if f.kind == kind {
@@ -53,7 +43,8 @@ func settingsOfKind(filters []*filter, kind string) (all settings) {
 
 func (plan *Plan) compareFilters(p *pair) {
 	before, after := p.before.within().filters, p.after.within().filters
-	gone, added := onlyIn(before, after), onlyIn(after, before)
+	identity := func(f *filter) string { return f.identity }
+	gone, added := lists.Surplus(before, after, identity), lists.Surplus(after, before, identity)
 	byKind := map[string][]*filter{}
 	for _, f := range slices.Concat(gone, added) {
 		// Its rules are compared one by one.
@@ -139,7 +130,7 @@ func (plan *Plan) tryFilters(p *pair, found Difference, filters []*filter, chang
 			own = append(own, f.settings...)
 		}
 	}
-	checked := anyOf(each(p.sides(), (*inside).checked)...)
+	checked := anyOf(lists.Map(p.sides(), (*inside).checked)...)
 	goals := someRoutes(p.after.within().table, always, p)
 	if len(goals) > 0 {
 		d.places++
@@ -188,7 +179,7 @@ func (plan *Plan) tryVariants(d *Difference, p *pair, goals []*condition, of set
 		}
 	}
 	plan.tryPoliciesOn(d, p, names)
-	admitted, routed := anyOf(each(p.sides(), admitting)...), anyOf(each(p.sides(), routing)...)
+	admitted, routed := anyOf(lists.Map(p.sides(), admitting)...), anyOf(lists.Map(p.sides(), routing)...)
 	for _, goal := range []*condition{all(not(admitted), routed), all(admitted, not(routed))} {
 		if refused, _ := p.find(all(d.touches[p], goal), nil); refused != nil {
 			plan.queue(d, p, refused)
@@ -239,7 +230,7 @@ func (plan *Plan) tryRefusals(d *Difference, p *pair) {
 func (p *pair) carriesClaims(variant request) *condition {
 	for a := range variant {
 		if strings.HasPrefix(string(a), claimPrefix) {
-			return anyOf(each(p.providers(), accepts)...)
+			return anyOf(lists.Map(p.providers(), accepts)...)
 		}
 	}
 	return always

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -146,7 +147,7 @@ func (e *entrance) within() *inside {
 		in.addServers(e.side, f.settings)
 		r.readsProxyHeader = r.readsProxyHeader || f.kind == "ProxyProtocol"
 	}
-	r.verified = anyOf(each(in.providers, accepts)...)
+	r.verified = anyOf(lists.Map(in.providers, accepts)...)
 	if manager := proxyconfig.Manager(e.chain); manager != nil {
 		r.forwardedCopies = int(manager.GetXffNumTrustedHops())
 		if !manager.GetUseRemoteAddress().GetValue() {
@@ -159,7 +160,7 @@ func (e *entrance) within() *inside {
 			in.ruleSets = append(in.ruleSets, e.readRules(r, config, readKey{f.config, context})...)
 		}
 	}
-	in.admits = all(append(passing, each(in.ruleSets, ruleSet.admits)...)...)
+	in.admits = all(append(passing, lists.Map(in.ruleSets, ruleSet.admits)...)...)
 	in.surely = in.admits
 	for _, f := range in.filters {
 		for _, name := range f.headers {

@@ -45,7 +45,7 @@ func accepts(p *jwt.JwtProvider) *condition {
 		issuer = is(claim("iss"), p.GetIssuer())
 	}
 	if len(p.GetAudiences()) > 0 {
-		audience = anyOf(each(p.GetAudiences(), func(name string) *condition {
+		audience = anyOf(lists.Map(p.GetAudiences(), func(name string) *condition {
 			c := is(claim("aud"), name)
 			c.test.holds = func(value string) bool {
 				items, _ := itemsOf(value)
@@ -54,7 +54,7 @@ func accepts(p *jwt.JwtProvider) *condition {
 			return c
 		})...)
 	}
-	place := anyOf(each(placesOf(p), func(place string) *condition { return is(tokenPlace, place) })...)
+	place := anyOf(lists.Map(placesOf(p), func(place string) *condition { return is(tokenPlace, place) })...)
 	return all(is(token, valid), issuer, audience, place)
 }
 
@@ -84,9 +84,9 @@ func meets(filter *jwt.JwtAuthentication, requirement *jwt.JwtRequirement) *cond
 			FromHeaders: provider.GetFromHeaders(), FromParams: provider.GetFromParams(), FromCookies: provider.GetFromCookies(),
 		})
 	case *jwt.JwtRequirement_RequiresAny:
-		return anyOf(each(kind.RequiresAny.GetRequirements(), read)...)
+		return anyOf(lists.Map(kind.RequiresAny.GetRequirements(), read)...)
 	case *jwt.JwtRequirement_RequiresAll:
-		return all(each(kind.RequiresAll.GetRequirements(), read)...)
+		return all(lists.Map(kind.RequiresAll.GetRequirements(), read)...)
 	case *jwt.JwtRequirement_AllowMissing:
 		readsBearer := slices.ContainsFunc(providersOf(filter), func(p *jwt.JwtProvider) bool { return slices.Contains(placesOf(p), "") })
 		return all(is(token, ""), not(all(truth(readsBearer), textTest(authorization, byPrefix, "Bearer ", false).condition())))

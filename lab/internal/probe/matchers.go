@@ -224,11 +224,3 @@ func valueCondition(a attribute, m *matcher.ValueMatcher, inList bool) *conditio
 	}
 	return unknown(string(a) + settingsOf(m).String())
 }
-
-func each[T any](items []T, read func(T) *condition) []*condition {
-	conditions := make([]*condition, len(items))
-	for i, item := range items {
-		conditions[i] = read(item)
-	}
-	return conditions
-}

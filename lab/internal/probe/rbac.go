@@ -11,6 +11,7 @@ import (
 	rbac "github.com/envoyproxy/go-control-plane/envoy/config/rbac/v3"
 	matcher "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -110,7 +111,7 @@ func (r reader) rules(config *rbac.RBAC) []rule {
 }
 
 func (r reader) policy(p *rbac.Policy) *condition {
-	matches := all(anyOf(each(p.GetPermissions(), r.permission)...), anyOf(each(p.GetPrincipals(), r.principal)...))
+	matches := all(anyOf(lists.Map(p.GetPermissions(), r.permission)...), anyOf(lists.Map(p.GetPrincipals(), r.principal)...))
 	if p.GetCondition() != nil {
 		return all(matches, unknown(settingsOf(p.GetCondition()).String()))
 	}
@@ -118,7 +119,7 @@ func (r reader) policy(p *rbac.Policy) *condition {
 }
 
 func matchesAny(rules []rule) *condition {
-	return anyOf(each(rules, func(r rule) *condition { return r.matches })...)
+	return anyOf(lists.Map(rules, func(r rule) *condition { return r.matches })...)
 }
 
 // admits is true of every request for a CUSTOM policy, whose server decides.
@@ -143,9 +144,9 @@ func (r reader) permission(p *rbac.Permission) *condition {
 	case *rbac.Permission_Any:
 		return always
 	case *rbac.Permission_AndRules:
-		return all(each(rule.AndRules.GetRules(), r.permission)...)
+		return all(lists.Map(rule.AndRules.GetRules(), r.permission)...)
 	case *rbac.Permission_OrRules:
-		return anyOf(each(rule.OrRules.GetRules(), r.permission)...)
+		return anyOf(lists.Map(rule.OrRules.GetRules(), r.permission)...)
 	case *rbac.Permission_NotRule:
 		return not(r.permission(rule.NotRule))
 	case *rbac.Permission_Header:
@@ -172,9 +173,9 @@ func (r reader) principal(p *rbac.Principal) *condition {
 	case *rbac.Principal_Any:
 		return always
 	case *rbac.Principal_AndIds:
-		return all(each(id.AndIds.GetIds(), r.principal)...)
+		return all(lists.Map(id.AndIds.GetIds(), r.principal)...)
 	case *rbac.Principal_OrIds:
-		return anyOf(each(id.OrIds.GetIds(), r.principal)...)
+		return anyOf(lists.Map(id.OrIds.GetIds(), r.principal)...)
 	case *rbac.Principal_NotId:
 		return not(r.principal(id.NotId))
 	case *rbac.Principal_Header:

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	route "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 func (r reader) routeMatch(m *route.RouteMatch) *condition {
@@ -26,8 +28,8 @@ func (r reader) routeMatch(m *route.RouteMatch) *condition {
 	case *route.RouteMatch_PathMatchPolicy:
 		parts[0] = templateCondition(specifier.PathMatchPolicy)
 	}
-	parts = append(parts, each(m.GetHeaders(), headerCondition)...)
-	parts = append(parts, each(m.GetDynamicMetadata(), r.metadata)...)
+	parts = append(parts, lists.Map(m.GetHeaders(), headerCondition)...)
+	parts = append(parts, lists.Map(m.GetDynamicMetadata(), r.metadata)...)
 	for _, parameter := range m.GetQueryParameters() {
 		a := attribute(queryPrefix + parameter.GetName())
 		if parameter.GetStringMatch() != nil {

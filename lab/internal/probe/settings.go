@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/anypb"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -176,14 +177,7 @@ func (s settings) String() string {
 
 // without returns the settings that the others lack.
 func (s settings) without(others settings) settings {
-	left := map[setting]int{}
-	for _, each := range others {
-		left[each]++
-	}
-	return slices.DeleteFunc(slices.Clone(s), func(each setting) bool {
-		left[each]--
-		return left[each] >= 0
-	})
+	return lists.Surplus(s, others, func(each setting) setting { return each })
 }
 
 // changedSettings returns those that only one of the two has.

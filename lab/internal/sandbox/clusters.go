@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -111,7 +112,7 @@ func (r *rewriter) upstreamsOf(c *cluster.Cluster) (hosts []string, stubbed bool
 			address := each.GetEndpoint().GetAddress()
 			stubbed = stubbed || address.GetEnvoyInternalAddress() == nil
 			if socket := address.GetSocketAddress(); socket != nil {
-				hosts = addOnce(hosts, socket.GetAddress())
+				hosts = lists.AppendNew(hosts, socket.GetAddress())
 				if _, err := netip.ParseAddr(socket.GetAddress()); err != nil && c.GetClusterType() == nil && c.GetType() == cluster.Cluster_STATIC {
 					r.reject("cluster %s is STATIC, but %s is no IP address; use STRICT_DNS or LOGICAL_DNS", c.GetName(), socket.GetAddress())
 				}

@@ -14,6 +14,7 @@ import (
 	wasm "github.com/envoyproxy/go-control-plane/envoy/extensions/wasm/v3"
 	"google.golang.org/protobuf/proto"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -50,7 +51,7 @@ func (r *rewriter) redirect(message proto.Message) error {
 		}
 	case *core.GrpcService:
 		if google := m.GetGoogleGrpc(); google != nil {
-			r.targets = addOnce(r.targets, google.GetTargetUri())
+			r.targets = lists.AppendNew(r.targets, google.GetTargetUri())
 			m.TargetSpecifier = &core.GrpcService_EnvoyGrpc_{EnvoyGrpc: &core.GrpcService_EnvoyGrpc{ClusterName: targetCluster(google.GetTargetUri())}}
 		}
 	case *wasm.VmConfig:

@@ -12,6 +12,7 @@ import (
 	core "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	tls "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/lab/internal/identity"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
@@ -105,14 +106,7 @@ func refusal(kind string, resource proxyconfig.Resource, err error) error {
 	return err
 }
 
-func (r *rewriter) standIn(text string) { r.StandIns = addOnce(r.StandIns, text) }
-
-func addOnce[T comparable](list []T, item T) []T {
-	if slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
-}
+func (r *rewriter) standIn(text string) { r.StandIns = lists.AppendNew(r.StandIns, text) }
 
 func socketAddress(port int) *core.Address {
 	return &core.Address{Address: &core.Address_SocketAddress{SocketAddress: &core.SocketAddress{

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -105,7 +106,7 @@ func (r *rewriter) leaveOut(name string, err error) bool {
 	case !ok || name == "":
 		return false
 	case unsafe.istios:
-		r.IstioFilters = addOnce(r.IstioFilters, name)
+		r.IstioFilters = lists.AppendNew(r.IstioFilters, name)
 	case unsafe == errForwardProxy, unsafe == errOriginalSource:
 		r.standIn(unsafe.reason)
 	case !slices.ContainsFunc(r.NotRun, func(other NotRun) bool { return other.Name == name }):

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -36,7 +37,7 @@ func (d *dispatcher) decide(c *overlap) bool {
 			c.flags[i.Name] = flag
 		}
 	}
-	own, ok := last(keep(c.objects, func(h *routeObject) bool { return h.Metadata(d.family) != nil }),
+	own, ok := last(lists.Filter(c.objects, func(h *routeObject) bool { return h.Metadata(d.family) != nil }),
 		func(h *routeObject) *node.Node { return h.Metadata(d.family) })
 	if own != nil {
 		c.own = own.Metadata(d.family)
@@ -56,7 +57,7 @@ func (d *dispatcher) flagOf(i *envoyfilter.HTTPFilter, c *overlap) (string, bool
 	case len(own) > 0 && own[0].SwitchedOff:
 		return flagOff, true
 	}
-	for _, e := range slices.Concat(own, keep(shared, func(e *entry) bool { return e.fallsBack(e.written) })) {
+	for _, e := range slices.Concat(own, lists.Filter(shared, func(e *entry) bool { return e.fallsBack(e.written) })) {
 		if e.Config != nil {
 			return d.flagFor(e, i)
 		}
@@ -93,7 +94,7 @@ func (d *dispatcher) standing(key string, c *overlap) ([]*entry, bool) {
 		for _, e := range d.under(key, c.objects) {
 			byObject[e.in] = e
 		}
-		winner, ok := last(keep(c.objects, func(h *routeObject) bool { return h.Level == at && byObject[h] != nil }),
+		winner, ok := last(lists.Filter(c.objects, func(h *routeObject) bool { return h.Level == at && byObject[h] != nil }),
 			func(h *routeObject) *node.Node { return byObject[h].Value })
 		if !ok {
 			return nil, false

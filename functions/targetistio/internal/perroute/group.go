@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 )
@@ -57,7 +58,7 @@ func PortKeys(j *rewrite.Job) {
 
 func groups(j *rewrite.Job, family string, objects []*routeObject, c chains) []*group {
 	near, sharing := &envoyfilter.Index[*routeObject]{}, map[*envoyfilter.HTTPFilter][]*routeObject{}
-	members := keep(objects, func(h *routeObject) bool {
+	members := lists.Filter(objects, func(h *routeObject) bool {
 		return len(h.entriesOf(family)) > 0 || h.Level == envoyfilter.RouteLevel && h.Origin == envoyfilter.AddedByPatch || family == envoy.LuaFilter && h.Metadata(family) != nil
 	})
 	instancesOf := map[*routeObject][]*envoyfilter.HTTPFilter{}
@@ -72,7 +73,7 @@ func groups(j *rewrite.Job, family string, objects []*routeObject, c chains) []*
 	}
 	var groups []*group
 	for _, linked := range rewrite.Connected(members, func(h *routeObject) []*routeObject {
-		neighbours := keep(near.Meeting(h.patch.Scope), h.meets)
+		neighbours := lists.Filter(near.Meeting(h.patch.Scope), h.meets)
 		for _, i := range instancesOf[h] {
 			neighbours = append(neighbours, sharing[i]...)
 			delete(sharing, i)
@@ -91,7 +92,7 @@ func groups(j *rewrite.Job, family string, objects []*routeObject, c chains) []*
 }
 
 func (h *routeObject) entriesOf(family string) []*entry {
-	return keep(h.entries, func(e *entry) bool { return e.Family == family })
+	return lists.Filter(h.entries, func(e *entry) bool { return e.Family == family })
 }
 
 // instances lists the filters of the family that may be on a route object's workloads.
@@ -100,34 +101,18 @@ func (g *group) instances(h *routeObject) []*envoyfilter.HTTPFilter {
 }
 
 func (g *group) allInstances() []*envoyfilter.HTTPFilter {
-	var all []*envoyfilter.HTTPFilter
-	seen := map[*envoyfilter.HTTPFilter]bool{}
-	for _, e := range g.entries {
-		for _, i := range g.instances(e.in) {
-			if !seen[i] {
-				seen[i], all = true, append(all, i)
-			}
-		}
-	}
-	return all
+	return lists.Unique(lists.FlatMap(g.entries, func(e *entry) []*envoyfilter.HTTPFilter { return g.instances(e.in) }))
 }
 
 // meeting lists the objects that may share a request with h, h among them.
 func (g *group) meeting(h *routeObject) []*routeObject {
-	return keep(g.near.Meeting(h.patch.Scope), h.meets)
+	return lists.Filter(g.near.Meeting(h.patch.Scope), h.meets)
 }
 
 // under lists the entries of the objects that have one key.
 func (g *group) under(key string, objects []*routeObject) []*entry {
-	var found []*entry
-	for _, h := range objects {
-		for _, e := range h.entries {
-			if e.Key == key && e.Family == g.family {
-				found = append(found, e)
-			}
-		}
-	}
-	return found
+	entries := lists.FlatMap(objects, func(h *routeObject) []*entry { return h.entriesOf(g.family) })
+	return lists.Filter(entries, func(e *entry) bool { return e.Key == key })
 }
 
 func (g *group) isLua() bool { return g.family == envoy.LuaFilter }

@@ -131,7 +131,8 @@ func (g *group) explicit(e *entry) ([]string, bool) {
 	names, sure := g.readers(e, e.written)
 	if !sure {
 		e.report(rewrite.KeyRefused, "whether %s falls back to this entry differs from route to route, as it also has entries under its own name; "+
-			"write every entry under the filter's own name", strings.Join(keep(names, func(name string) bool { return name != e.Key }), " or "))
+			"write every entry under the filter's own name",
+			strings.Join(lists.Filter(names, func(name string) bool { return name != e.Key }), " or "))
 	}
 	return names, sure
 }
@@ -157,7 +158,7 @@ func (g *group) spread() {
 			continue
 		}
 		names, sure := g.explicit(e)
-		others := keep(names, func(name string) bool { return name != e.Key })
+		others := lists.Filter(names, func(name string) bool { return name != e.Key })
 		switch {
 		case !sure:
 		case g.leaks(e) && g.unread(e):

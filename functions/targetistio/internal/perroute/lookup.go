@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -162,7 +163,7 @@ func (g *group) infer(e *entry, evidence istio.Set) bool {
 	}
 	patch.Report(sourceAmbiguous, e.KeyNode, "up to Istio 1.20 this entry also reaches %s, and from 1.21 only a filter named %s; "+
 		"set from to the version that it was written for, such as from=1.20",
-		strings.Join(keep(all, func(name string) bool { return name != e.Key }), " and "), e.Key)
+		strings.Join(lists.Filter(all, func(name string) bool { return name != e.Key }), " and "), e.Key)
 	return false
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/lua"
@@ -74,7 +75,9 @@ func (g *group) checkScriptName(e *entry, readers []string) {
 func (c chains) checkOwnMetadata(objects []*routeObject) {
 	for _, h := range objects {
 		for name := range node.Fields(envoy.Get(h.Object.Node, "metadata", "filter_metadata")) {
-			named := keep(c.ByName[name].Meeting(h.patch.Scope), func(i *envoyfilter.HTTPFilter) bool { return i.Family == envoy.LuaFilter })
+			named := lists.Filter(c.ByName[name].Meeting(h.patch.Scope), func(i *envoyfilter.HTTPFilter) bool {
+				return i.Family == envoy.LuaFilter
+			})
 			if name == envoy.LuaFilter || len(named) == 0 || h.Metadata(name) == nil {
 				continue
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -30,9 +31,9 @@ type overlap struct {
 const maxExtraOverlaps = 1000
 
 func (d *dispatcher) planOverlaps() bool {
-	merges := keep(d.objects, func(h *routeObject) bool { return h.Origin == envoyfilter.MergedIntoMatch })
+	merges := lists.Filter(d.objects, func(h *routeObject) bool { return h.Origin == envoyfilter.MergedIntoMatch })
 	for _, overlapping := range rewrite.Connected(merges, func(h *routeObject) []*routeObject {
-		return keep(d.meeting(h), func(other *routeObject) bool { return other.Origin == envoyfilter.MergedIntoMatch })
+		return lists.Filter(d.meeting(h), func(other *routeObject) bool { return other.Origin == envoyfilter.MergedIntoMatch })
 	}) {
 		overlaps, ok := intersections(overlapping)
 		if !ok {
@@ -78,7 +79,7 @@ func intersections(objects []*routeObject) ([]*overlap, bool) {
 		}
 	}
 	for _, c := range overlaps {
-		c.objects = keep(objects, func(h *routeObject) bool { return h.patch.Covers(c.scope) })
+		c.objects = lists.Filter(objects, func(h *routeObject) bool { return h.patch.Covers(c.scope) })
 	}
 	slices.SortStableFunc(overlaps, func(a, b *overlap) int { return cmp.Compare(len(a.scope.Conditions), len(b.scope.Conditions)) })
 	return overlaps, true

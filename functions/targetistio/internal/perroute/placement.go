@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -13,14 +14,14 @@ import (
 // held the entries. Given objects to gather, it uses only the first of their EnvoyFilters for each workload.
 func place(overlaps []*overlap, gather []*routeObject) bool {
 	for n, c := range overlaps {
-		broader := keep(overlaps[:n], func(other *overlap) bool { return other.scope.Covers(c.scope) })
+		broader := lists.Filter(overlaps[:n], func(other *overlap) bool { return other.scope.Covers(c.scope) })
 		workload := c.scope.WorkloadsOnly()
 		selects := func(h *routeObject) bool { return h.patch.Workloads.Equal(workload) }
-		candidates := keep(c.objects, selects)
+		candidates := lists.Filter(c.objects, selects)
 		if gather != nil {
-			if candidates = keep(gather, selects); len(candidates) > 0 {
+			if candidates = lists.Filter(gather, selects); len(candidates) > 0 {
 				first := candidates[0].patch.Filter
-				candidates = keep(candidates, func(h *routeObject) bool { return h.patch.Filter == first })
+				candidates = lists.Filter(candidates, func(h *routeObject) bool { return h.patch.Filter == first })
 			}
 		}
 		if !c.placeAmong(candidates, broader, n) {

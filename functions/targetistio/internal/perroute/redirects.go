@@ -42,10 +42,10 @@ func (c chains) actionsWithoutMetadata(o *overlap) []string {
 			return nil
 		}
 	case action != "":
-		return keep(actions, func(each string) bool { return each == action })
+		return lists.Filter(actions, func(each string) bool { return each == action })
 	default:
 		if known, ok := c.routeActions()[o.scope.Conditions[envoyfilter.RouteNameKey]]; ok {
-			return keep(actions, func(each string) bool { return slices.Contains(known, each) })
+			return lists.Filter(actions, func(each string) bool { return slices.Contains(known, each) })
 		}
 	}
 	return actions

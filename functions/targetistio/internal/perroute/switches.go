@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -46,7 +47,7 @@ func PortSwitches(j *rewrite.Job) {
 // disableOnHosts leaves Lua to the dispatcher, and what it cannot do to refuseDisabled. That includes any patch for an Envoy with
 // only the canonical key, where the entry would switch off every filter of the type on the whole workload, seen in the input or not.
 func disableOnHosts(j *rewrite.Job) {
-	disabled := keep(j.Patches(), func(p rewrite.Patch) bool {
+	disabled := lists.Filter(j.Patches(), func(p rewrite.Patch) bool {
 		return p.On(disabledOnHosts) != 0 && p.ApplyTo() == "HTTP_FILTER" && !p.Merges() && node.IsTrue(p.Value(), "disabled")
 	})
 	if len(disabled) == 0 {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -133,10 +134,7 @@ func (c *Chains) bearingOn(p *Patch, name string) []*Patch {
 
 // anchoringOn gives the best that any of p's proxies offers, unless a patch takes the anchor of an insert from some of them.
 func (c *Chains) anchoringOn(p *Patch, minor istio.Minor, bearing []*Patch) Anchoring {
-	var all []Anchoring
-	for _, proxy := range p.proxiesOn(minor) {
-		all = append(all, c.anchoringAt(p, proxy, bearing))
-	}
+	all := lists.Map(p.proxiesOn(minor), func(proxy Proxy) Anchoring { return c.anchoringAt(p, proxy, bearing) })
 	best := slices.MinFunc(all, func(a, b Anchoring) int {
 		return cmp.Or(cmp.Compare(match.Is(a.IsMissing()), match.Is(b.IsMissing())), cmp.Compare(a.State, b.State))
 	})
