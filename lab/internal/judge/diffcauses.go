@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/lab/internal/edits"
 	"meshpatch.dev/meshpatch/lab/internal/probe"
@@ -97,10 +98,7 @@ func (d *clusterDiff) resend(ctx context.Context, without *side, edit *edits.Edi
 		}
 		defer loaded.Close()
 	}
-	var cases []suite.Case
-	for _, s := range suspected {
-		cases = append(cases, s.Case)
-	}
+	cases := lists.Map(suspected, func(s *suspicion) suite.Case { return s.Case })
 	answers, err := sendAll(ctx, loaded, cases, nil)
 	for i, answer := range answers {
 		if s := suspected[i]; s.isUndone(suite.Compare(s.Before, probe.WithMirrors(answer), d.IgnoredHeaders)) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/crash"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
 	"meshpatch.dev/meshpatch/lab/internal/edits"
@@ -144,10 +145,7 @@ func (d *clusterDiff) send(ctx context.Context, plan *probe.Plan, name string) (
 		s.judge.reportNotRun(sessions[i], nil)
 	}
 	for ; len(next) > 0; next = plan.Next(d.MaxRequests - d.sent) {
-		cases := make([]suite.Case, len(next))
-		for i, t := range next {
-			cases[i] = t.Case
-		}
+		cases := lists.Map(next, func(t *probe.Trial) suite.Case { return t.Case })
 		answers, err := sendToBoth(ctx, sessions, cases, nil)
 		if err != nil {
 			return done, err

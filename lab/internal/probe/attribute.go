@@ -9,10 +9,11 @@ import (
 	"maps"
 	"net/netip"
 	"regexp"
-	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 // attribute is something about a request that a client, or a server which the proxy calls, can choose. Most are names of headers.
@@ -145,9 +146,7 @@ func (a attribute) fit(texts []string) []string {
 	var values []string
 	for _, text := range texts {
 		for _, value := range a.forms(text) {
-			if !slices.Contains(values, value) {
-				values = append(values, value)
-			}
+			values = lists.AppendNew(values, value)
 		}
 	}
 	return values

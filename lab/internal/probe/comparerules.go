@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
@@ -175,9 +176,7 @@ func (plan *Plan) queueNearby(d *Difference, p *pair, base request, tests []*con
 }
 
 func wordsOf(tests []*condition) []string {
-	var words []string
-	for _, c := range tests {
-		words = append(words, strings.Fields(strings.TrimPrefix(c.test.key, string(c.test.attribute)))...)
-	}
-	return words
+	return lists.FlatMap(tests, func(c *condition) []string {
+		return strings.Fields(strings.TrimPrefix(c.test.key, string(c.test.attribute)))
+	})
 }

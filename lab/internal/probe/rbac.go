@@ -214,9 +214,6 @@ func (r reader) metadata(m *matcher.MetadataMatcher) *condition {
 	if m.GetFilter() != jwtFilter || len(m.GetPath()) < 2 {
 		return unknown(settingsOf(m).String())
 	}
-	var keys []string
-	for _, segment := range m.GetPath()[1:] {
-		keys = append(keys, segment.GetKey())
-	}
+	keys := lists.Map(m.GetPath()[1:], (*matcher.MetadataMatcher_PathSegment).GetKey)
 	return differ(all(valueCondition(claim(keys...), m.GetValue(), false), r.verified), truth(m.GetInvert()))
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/report/labreport"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
@@ -106,10 +107,7 @@ func backendName(call *labreport.Call) string {
 }
 
 func calling(a *labreport.Answer) string {
-	var names []string
-	for _, call := range a.Calls {
-		names = append(names, backendName(&call))
-	}
+	names := lists.Map(a.Calls, func(call labreport.Call) string { return backendName(&call) })
 	return ", calls " + cmp.Or(strings.Join(names, " and "), "no other")
 }
 
