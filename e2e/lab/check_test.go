@@ -86,6 +86,10 @@ func TestCheckTracesEachFaultToItsResource(t *testing.T) {
 			[]string{app, failsLate, strings.Replace(lab.Routes, "name: app, route", "fault: {abort: {httpStatus: 500, percentage: {value: 100}}}, route", 1)},
 			"error request-lua-error EnvoyFilter/mine",
 		},
+		"a Service whose namespace is a variable": {
+			[]string{sidecar, failsLate, strings.Replace(service("db", "{name: http, port: 7000}"), "web", "'${PREFIX}web'", 1)},
+			"error request-lua-error EnvoyFilter/mine",
+		},
 		"a denial that is asked for": {[]string{app, lab.Routes, gatewayPolicy("DENY", "{}")}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -157,5 +161,18 @@ func TestCheckFindsReportedFaultsInAWholeCluster(t *testing.T) {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})
+	}
+}
+
+func TestTheGatewaysOfAnotherControllerAreNoFault(t *testing.T) {
+	const foreign = "{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: other, namespace: shop}, " +
+		"spec: {gatewayClassName: envoy, listeners: [{name: http, port: 80, protocol: HTTP}]}}\n"
+	const route = "{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: a, namespace: shop}, " +
+		"spec: {parentRefs: [{name: other}], rules: [{backendRefs: [{name: cart, port: 80}]}]}}\n"
+	if got := check(t, foreign, "--no-rules"); got != nil {
+		t.Errorf("without any Service, got %q", got)
+	}
+	if got := check(t, "", "--no-rules", declaredCluster(t, edgetest.Stream(read(t, "testdata", "unseen", "base.yaml"), foreign, route))); got != nil {
+		t.Errorf("in a whole cluster, got %q", got)
 	}
 }

@@ -100,7 +100,7 @@ func (a *audit) findIdle(ctx context.Context) error {
 	for _, r := range slices.Backward(a.d.Sources) {
 		switch kind := mesh.KindOf(r); {
 		case !a.mesh.InInput(r) || a.leftMark(r):
-		case slices.Contains(routing, kind):
+		case slices.Contains(routing, kind) && !a.isForAnotherController(r):
 			routes = append(routes, r)
 		case slices.Contains(attached, kind) && !a.mayBeForZtunnel(r):
 			same, err := a.sameWithout(ctx, a.withinReach(r), append(slices.Clip(out), r))
@@ -122,6 +122,19 @@ func (a *audit) findIdle(ctx context.Context) error {
 		a.reportRouting(r)
 	}
 	return err
+}
+
+// isForAnotherController is true of a route whose parents are all Gateways of a class that istiod does not serve.
+func (a *audit) isForAnotherController(r *manifest.Resource) bool {
+	if r.Identity().Group() != gateway.APIGroup {
+		return false
+	}
+	isForeign := func(p route.Parent) bool {
+		found := p.In(a.mesh)
+		return p.Kind == mesh.KubernetesGateway && len(found) > 0 && !a.mesh.IsIstios(found[0])
+	}
+	parents := route.Read(r).Parents
+	return len(parents) > 0 && !slices.ContainsFunc(parents, not(isForeign))
 }
 
 func (a *audit) leftMark(r *manifest.Resource) bool {

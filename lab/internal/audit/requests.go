@@ -81,6 +81,10 @@ func (a *audit) sendRequests(ctx context.Context, s *session.Session) error {
 		if each.Shadowed || request.Outbound && virtualService == "" && (sentOn[each.Listener.GetName()] || len(s.Proxy.Patches) == 0) {
 			continue
 		}
+		// No request can name a host that still holds a variable.
+		if _, _, err := request.Target(); err != nil {
+			continue
+		}
 		sentOn[each.Listener.GetName()] = true
 		try := func(request suite.Request, judges ...func(context.Context, exchange) error) error {
 			answer, err := send(ctx, s, request)

@@ -322,7 +322,7 @@ func (c *cluster) addObject(kind resource.Schema, r *manifest.Resource, root *no
 // addNamespaces creates those that the input uses but does not define, and labels each with its name, as Kubernetes does.
 func (c *cluster) addNamespaces() {
 	namespaces := map[string]*corev1.Namespace{}
-	var used []string
+	used := []string{firstPushNamespace}
 	for _, object := range c.objects {
 		if namespace, ok := object.(*corev1.Namespace); ok {
 			namespaces[namespace.Name] = namespace

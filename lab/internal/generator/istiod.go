@@ -5,15 +5,18 @@ import (
 	"slices"
 	"sync"
 
+	"istio.io/api/annotation"
 	meshconfig "istio.io/api/mesh/v1alpha1"
 	networking "istio.io/api/networking/v1alpha3"
 	"istio.io/istio/pilot/pkg/model"
 	"istio.io/istio/pilot/test/xds"
 	"istio.io/istio/pkg/config"
 	"istio.io/istio/pkg/config/schema/gvk"
+	"istio.io/istio/pkg/config/visibility"
 	"istio.io/istio/pkg/kube"
 	"istio.io/istio/pkg/kube/kclient/clienttest"
 	"istio.io/istio/pkg/test"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	metadatafake "k8s.io/client-go/metadata/fake"
@@ -67,7 +70,7 @@ func (d *istiod) start(c *cluster) error {
 	setFlags(d.flags)
 	options := xds.FakeOptions{
 		Configs:           slices.DeleteFunc(slices.Clone(c.configs), func(each config.Config) bool { return !d.reads(c, each) }),
-		KubernetesObjects: c.objects, MeshConfig: d.meshConfig,
+		KubernetesObjects: append(slices.Clip(c.objects), firstPush()), MeshConfig: d.meshConfig,
 	}
 	ready, closed, done := make(chan struct{}), make(chan struct{}), make(chan error, 1)
 	go func() {
@@ -99,6 +102,16 @@ func (d *istiod) start(c *cluster) error {
 	}
 	return nil
 }
+
+// firstPush is a Service that no proxy sees. The Gateway API's controller waits for a push, and without any Service there would be none.
+func firstPush() *corev1.Service {
+	return &corev1.Service{ObjectMeta: metav1.ObjectMeta{
+		Name: "first-push", Namespace: firstPushNamespace,
+		Annotations: map[string]string{annotation.NetworkingExportTo.Name: string(visibility.Private)},
+	}}
+}
+
+const firstPushNamespace = "meshpatch-lab"
 
 // installCRDs gives each CRD its release, without which istiod passes over GRPCRoutes, TLSRoutes and TCPRoutes.
 // Istio's in-memory server would then overwrite them with CRDs that have none.
