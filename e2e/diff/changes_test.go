@@ -115,12 +115,16 @@ func TestOtherKindsOfChange(t *testing.T) {
 	proxied := shop + resource("networking.istio.io/v1alpha3", "EnvoyFilter", "istio-system", "proxied", "configPatches: [{applyTo: LISTENER_FILTER, "+
 		"patch: {operation: INSERT_FIRST, value: {name: a, typed_config: {'@type': type.googleapis.com/envoy.extensions.filters.listener.proxy_protocol.v3.ProxyProtocol}}}}]")
 	unfilled := strings.NewReplacer("shop.example.com", "'shop.${DOMAIN}'", "login.example.com", "'login.${DOMAIN}'").Replace(shop)
+	twoAtOnce := shop + gatewayScript(`local a, b = h:headers():get(":path"), h:headers():get("x-team") if a:find("^/static/a") and b == "ops"`+refuse)
+	claimed := edited(t, shop, "audiences: [shop]", "audiences: [shop]\n    outputClaimToHeaders: [{header: x-user, claim: sub}]")
 	onStatus := func(test string) string {
 		return shop + resource("extensions.istio.io/v1alpha1", "TrafficExtension", "istio-system", "script", fmt.Sprintf("phase: AUTHN, lua: {inlineCode: %q}",
 			`function envoy_on_response(h) local s = h:headers():get(":status") if `+test+` then h:headers():add("x-failed", "yes") end end`))
 	}
 	for name, c := range map[string]struct{ before, after, want string }{
 		"hosts hold a variable":                    {unfilled, edited(t, unfilled, "hosts: ['login.${DOMAIN}']\n  - from", "hosts: ['shop.${DOMAIN}']\n  - from"), "newly allowed: GET http://shop.domain/"},
+		"a script reads two values at once":        {twoAtOnce, edited(t, twoAtOnce, "^/static/a", "^/static/b"), "newly allowed ... /static/a ... x-team: ops"},
+		"a preflight keeps a forged claim":         {claimed + gatewayScript(`h:headers():remove("x-user")`), claimed, "changed headers: OPTIONS ... x-user: forged"},
 		"a script looks at a class of statuses":    {onStatus(`s:find("^4")`), onStatus(`s:find("^[45]")`), "changed headers ... the backend answers 500"},
 		"a script moves a bound on the status":     {onStatus("tonumber(s) > 501"), onStatus("tonumber(s) > 502"), "changed headers ... the backend answers 502"},
 		"the PROXY header names the client":        {edited(t, proxied, "notRemoteIpBlocks", "notIpBlocks"), proxied, "newly allowed ... /internal/ ... PROXY header"},

@@ -131,8 +131,7 @@ func (each trial) judge(before, after []*labreport.Answer) (verdict string, at i
 	}
 	for i, is := range after {
 		was := before[i]
-		allowed := was.Backend == nil && is.Backend != nil
-		denied := was.Backend != nil && is.Backend == nil && (is.Status == 0 || is.Status >= 400)
+		allowed, denied := isRefusal(was) && is.Backend != nil, was.Backend != nil && isRefusal(is)
 		if allowed && lacks(labreport.NewlyAllowed) || denied && lacks(labreport.NewlyDenied) || rows == nil && outcome(was) != outcome(is) {
 			if each.access.NotReached != nil {
 				return onlyFlagged, i
@@ -149,6 +148,11 @@ func (each trial) judge(before, after []*labreport.Answer) (verdict string, at i
 		return unreachable, -1
 	}
 	return quiet, -1
+}
+
+// isRefusal is false of a redirect, and of the answer to a preflight.
+func isRefusal(a *labreport.Answer) bool {
+	return a.Backend == nil && (a.Status == 0 || a.Status >= 400)
 }
 
 // diffWithRows also returns the request of each row, as a case that expects nothing.

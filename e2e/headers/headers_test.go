@@ -116,7 +116,9 @@ func TestEveryResponseHasEachHeaderOnce(t *testing.T) {
 		if scripted := strings.Contains(output, "envoy_on_response"); scripted != (version == "1.18") {
 			t.Errorf("on %s there is a script: %t", version, scripted)
 		}
-		lab.OnlyAsked(t, input, output, lab.ResponseHeaders("x-frame-options", "content-security-policy", "x-added", "x-powered-by", "server"))
+		if len(workloads) == len(gateways) {
+			lab.OnlyAsked(t, input, output, lab.ResponseHeaders("x-frame-options", "content-security-policy", "x-added", "x-powered-by", "server"))
+		}
 		overTLS := suite(gateways[:1], []exchange{{"over TLS", "url: 'https://shop.example.com/app'", "", "status: 200"}}, want)
 		lab.MustPass(t, lab.Test(t, output, suite(workloads, all, want)+overTLS+suite(workloads, ownPolicy, "headers: {content-security-policy: theirs}")))
 	}

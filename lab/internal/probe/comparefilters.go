@@ -162,6 +162,8 @@ func (plan *Plan) tryVariants(d *Difference, p *pair, goals []*condition, of set
 		for _, copied := range provider.GetClaimToHeaders() {
 			if slices.Contains(names, strings.ToLower(copied.GetHeaderName())) {
 				plan.reach(d, p, all(d.touches[p], accepts(provider), present(claim(strings.Split(copied.GetClaimName(), ".")...))), nil)
+				// A preflight skips the JWT filter, which then leaves the client's own header.
+				plan.reach(d, p, d.touches[p], preflight("https://"+anyWord+".example").with(request{header(copied.GetHeaderName()): Forged}))
 			}
 		}
 	}
@@ -178,8 +180,10 @@ func (plan *Plan) tryVariants(d *Difference, p *pair, goals []*condition, of set
 			plan.reach(d, p, all(d.touches[p], p.carriesClaims(variant)), variant)
 		}
 	}
-	plan.tryPoliciesOn(d, p, names)
 	admitted, routed := anyOf(lists.Map(p.sides(), admitting)...), anyOf(lists.Map(p.sides(), routing)...)
+	for _, goal := range slices.Concat(goals, []*condition{always, not(routed)}) {
+		plan.tryPoliciesOn(d, p, goal, names)
+	}
 	for _, goal := range []*condition{all(not(admitted), routed), all(admitted, not(routed))} {
 		if refused, _ := p.find(all(d.touches[p], goal), nil); refused != nil {
 			plan.queue(d, p, refused)
@@ -196,13 +200,13 @@ func (p *pair) scriptsReading(names []string, known settings) []script {
 }
 
 // tryPoliciesOn queues requests that a policy admits or refuses only for one of the headers.
-func (plan *Plan) tryPoliciesOn(d *Difference, p *pair, names []string) {
+func (plan *Plan) tryPoliciesOn(d *Difference, p *pair, within *condition, names []string) {
 	admits := p.after.within().admits
 	for _, name := range names {
 		without := admits.given(header(name), "")
 		for _, goal := range []*condition{all(admits, not(without)), all(without, not(admits))} {
 			if without.hash != admits.hash {
-				plan.reach(d, p, all(d.touches[p], goal), nil)
+				plan.reach(d, p, all(d.touches[p], within, goal), nil)
 			}
 		}
 	}

@@ -45,7 +45,9 @@ func readScript(outline string) script {
 	}
 	readsClaims := strings.Contains(outline, "jwt_authn")
 	var subject attribute
-	var assigned string
+	// assigned holds the variables of an assignment that are yet to get their values, and depth counts the brackets in a value.
+	var assigned []string
+	var depth int
 	variables := map[string]attribute{}
 	for i, word := range tokens {
 		text, err := strconv.Unquote(word)
@@ -68,19 +70,33 @@ func readScript(outline string) script {
 			}
 			continue
 		case at(i+1) == "=":
-			assigned = word
+			assigned, depth = []string{word}, 0
+			for before := i - 1; at(before) == "," && strings.HasPrefix(at(before-1), "$"); before -= 2 {
+				assigned = slices.Insert(assigned, 0, at(before-1))
+			}
+			continue
+		case word == "(", word == "{":
+			depth++
+			continue
+		case word == ")", word == "}":
+			depth--
+			continue
+		case word == "," && depth == 0 && len(assigned) > 0:
+			assigned = assigned[1:]
 			continue
 		case variables[word] != "":
 			subject = variables[word]
 		case word == "then", word == "end":
-			subject, assigned = "", ""
+			subject, assigned = "", nil
 			continue
 		default:
 			continue
 		}
 		if subject != "" {
 			s.compared[subject] = append(s.compared[subject], []string{}...)
-			variables[assigned], assigned = subject, ""
+			if len(assigned) > 0 {
+				variables[assigned[0]], assigned[0] = subject, ""
+			}
 		}
 	}
 	return s
