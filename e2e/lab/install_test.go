@@ -69,7 +69,8 @@ func TestProxiesGetWhatTheRealInstallGives(t *testing.T) {
 		lacks bool
 	}{
 		"the gateway chart with a post-renderer": {
-			input: []string{plain, release("gateway", "istio-ingressgateway", "1.31.0", http10), server}, proxy: ingress, text: `"accept_http_10":true`,
+			input: []string{plain, release("gateway", "istio-ingressgateway", "1.31.0", http10), server},
+			proxy: ingress, text: `"accept_http_10":true`,
 		},
 		"istioctl's overlay of a gateway": {
 			input: []string{server, operator("{components: {ingressGateways: [{name: istio-ingressgateway, enabled: true, " +
@@ -77,7 +78,8 @@ func TestProxiesGetWhatTheRealInstallGives(t *testing.T) {
 			proxy: ingress, text: `"accept_http_10":true`,
 		},
 		"istioctl's egress gateway": {
-			input: []string{operator("{profile: demo}"), serverOn("istio: egressgateway")}, proxy: "istio-system/istio-egressgateway", text: "0.0.0.0_8080",
+			input: []string{operator("{profile: demo}"), serverOn("istio: egressgateway")},
+			proxy: "istio-system/istio-egressgateway", text: "0.0.0.0_8080",
 		},
 		"the old egress chart": {
 			input: []string{plain, release("istio-egress", "egress", "1.31.0", "{}"), serverOn("istio: egressgateway")},
@@ -94,18 +96,27 @@ func TestProxiesGetWhatTheRealInstallGives(t *testing.T) {
 		},
 		"no compatibilityVersion": {input: []string{operator("{}"), mirrored}, proxy: ingress, text: `"disable_shadow_host_suffix_append":true`},
 		"istioctl's compatibilityVersion": {
-			input: []string{operator("{values: {compatibilityVersion: '1.27'}}"), mirrored}, proxy: ingress, text: "disable_shadow_host_suffix_append", lacks: true,
+			input: []string{operator("{values: {compatibilityVersion: '1.27'}}"), mirrored},
+			proxy: ingress, text: "disable_shadow_host_suffix_append", lacks: true,
 		},
 		"an older release": {
-			input: []string{istiodRelease("istiod", "1.27.1", "{}"), gateway, mirrored}, proxy: ingress, text: "disable_shadow_host_suffix_append", lacks: true,
+			input: []string{istiodRelease("istiod", "1.27.1", "{}"), gateway, mirrored},
+			proxy: ingress, text: "disable_shadow_host_suffix_append", lacks: true,
 		},
 		"a namespace that istiod does not watch": {
 			input: []string{selective, gateway, mirrored, "{apiVersion: v1, kind: Namespace, metadata: {name: web}}\n"},
 			proxy: ingress, text: "0.0.0.0_80", lacks: true,
 		},
-		"one whose labels are out of sight": {input: []string{selective, gateway, mirrored}, proxy: ingress, text: `"name":"outbound|80||` + lab.App},
+		"one whose labels are out of sight": {
+			input: []string{selective, gateway, mirrored}, proxy: ingress, text: `"name":"outbound|80||` + lab.App,
+		},
+		"the root namespace of an istiod elsewhere": {
+			input: []string{strings.Replace(plain, "spec: {", "spec: {targetNamespace: mesh, ", 1), injectedApp("")},
+			proxy: "web/app", text: "envoy_on_request",
+		},
 		"a pod's interception mode": {
-			input: []string{plain, injectedApp("sidecar.istio.io/interceptionMode: TPROXY")}, proxy: "web/app", text: "envoy.filters.listener.original_src",
+			input: []string{plain, injectedApp("sidecar.istio.io/interceptionMode: TPROXY")},
+			proxy: "web/app", text: "envoy.filters.listener.original_src",
 		},
 		"a template of the install": {
 			input: []string{injectedApp("inject.istio.io/templates: 'sidecar,old'"), istiodRelease("istiod", "1.31.0", "{sidecarInjectorWebhook: "+
@@ -118,7 +129,8 @@ func TestProxiesGetWhatTheRealInstallGives(t *testing.T) {
 			proxy: "web/app", lacks: true,
 		},
 		"a Gateway's overlay of its Service": {
-			input: []string{plain, gatewayWith("service: 'spec: {ports: [{port: 80, targetPort: 8000}]}'")}, proxy: "web/api-istio", text: "0.0.0.0_8000",
+			input: []string{plain, gatewayWith("service: 'spec: {ports: [{port: 80, targetPort: 8000}]}'")},
+			proxy: "web/api-istio", text: "0.0.0.0_8000",
 		},
 		"the overlay of a Gateway's class": {
 			input: []string{gatewayWith(""), istiodRelease("istiod", "1.31.0", "{gatewayClasses: {istio: {deployment: "+
@@ -155,14 +167,19 @@ func TestCheckReportsWhatTheRealInstallRefuses(t *testing.T) {
 		input []string
 		want  string
 	}{
-		"values against the schema":   {[]string{plain, release("gateway", "edge", "1.31.0", "{replicas: 2}")}, "error config-dropped HelmRelease/edge"},
+		"values against the schema": {
+			[]string{plain, release("gateway", "edge", "1.31.0", "{replicas: 2}")}, "error config-dropped HelmRelease/edge",
+		},
 		"the same for an older chart": {[]string{plain, release("gateway", "edge", "1.24.0", "{replicas: 2}")}, ""},
 		"a selector that misses the pods": {
-			[]string{plain, release("gateway", "istio-ingress", "1.31.0", "{}"), serverOn("istio: ingressgateway")}, "warning resource-suspect Gateway/public",
+			[]string{plain, release("gateway", "istio-ingress", "1.31.0", "{}"), serverOn("istio: ingressgateway")},
+			"warning resource-suspect Gateway/public",
 		},
-		"a template that the install lacks":    {[]string{plain, regional}, "error config-dropped Deployment/app"},
-		"the same without the install":         {[]string{regional, serverOn("istio: ingressgateway")}, ""},
-		"a second proxy beside a native one":   {[]string{istiodRelease("istiod", "1.27.0", second), regional}, "error config-dropped HelmRelease/istiod"},
+		"a template that the install lacks": {[]string{plain, regional}, "error config-dropped Deployment/app"},
+		"the same without the install":      {[]string{regional, serverOn("istio: ingressgateway")}, ""},
+		"a second proxy beside a native one": {
+			[]string{istiodRelease("istiod", "1.27.0", second), regional}, "error config-dropped HelmRelease/istiod",
+		},
 		"the same before native sidecars":      {[]string{istiodRelease("istiod", "1.26.0", second), regional}, ""},
 		"the same without a profile":           {[]string{istiodRelease("istiod", "1.22.0", second), regional}, ""},
 		"an overlay that istiod does not know": {[]string{plain, gatewayWith("daemonSet: 'spec: {}'")}, "error config-dropped ConfigMap/options"},
@@ -172,9 +189,13 @@ func TestCheckReportsWhatTheRealInstallRefuses(t *testing.T) {
 			[]string{plain, injectedApp(""), istio("telemetry", "Telemetry", "{accessLogging: [{providers: [{name: envoi}]}]}")},
 			"error config-dropped Telemetry/mine",
 		},
-		"the same without the mesh config": {[]string{injectedApp(""), istio("telemetry", "Telemetry", "{tracing: [{providers: [{name: otel}]}]}")}, ""},
-		"a sidecar under TPROXY":           {[]string{plain, injectedApp("sidecar.istio.io/interceptionMode: TPROXY")}, ""},
-		"a provider that is built in":      {[]string{plain, injectedApp(""), istio("telemetry", "Telemetry", "{accessLogging: [{providers: [{name: envoy}]}]}")}, ""},
+		"the same without the mesh config": {
+			[]string{injectedApp(""), istio("telemetry", "Telemetry", "{tracing: [{providers: [{name: otel}]}]}")}, "",
+		},
+		"a sidecar under TPROXY": {[]string{plain, injectedApp("sidecar.istio.io/interceptionMode: TPROXY")}, ""},
+		"a provider that is built in": {
+			[]string{plain, injectedApp(""), istio("telemetry", "Telemetry", "{accessLogging: [{providers: [{name: envoy}]}]}")}, "",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

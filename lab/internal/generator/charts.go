@@ -88,9 +88,6 @@ func renderRelease(chart *install.Chart) (*mesh.Mesh, error) {
 			stated = values.Merge([]values.Layer{{Root: defaults}, {Root: stated}}).Get()
 		}
 	}
-	if chart.Name == settings.Istiod {
-		stated = values.Merge([]values.Layer{values.Layer{Root: node.String(chart.Namespace)}.Under("global", "istioNamespace"), {Root: stated}}).Get()
-	}
 	roots, err := renderChart(chart.Name, chart.Release.Name, chart.Namespace, stated)
 	if err == nil {
 		roots, err = build.PostRender(chart.Release, roots)

@@ -205,7 +205,8 @@ var istiodFlags = sync.OnceValue(func() *flag.FlagSet {
 	}
 	queries := &features.PilotDNSCaresUDPMaxQueries
 	set.Var(convertedFlag(*queries, parseUint32, func(count uint32) { *queries = count }), "PILOT_DNS_CARES_UDP_MAX_QUERIES", "")
-	set.Var(convertedFlag(features.TraceSampling, parsePercent, func(share float64) { features.TraceSampling = share }), "PILOT_TRACE_SAMPLING", "")
+	sampling := &features.TraceSampling
+	set.Var(convertedFlag(*sampling, parsePercent, func(share float64) { *sampling = share }), "PILOT_TRACE_SAMPLING", "")
 	set.Var(convertedFlag("", func(text string) (string, error) { return text, nil }, setNativeSidecars), "ENABLE_NATIVE_SIDECARS", "")
 	setNativeSidecars("")
 	return set

@@ -53,7 +53,8 @@ func (c *cluster) istiodOf(w *mesh.Workload) *istiod {
 }
 
 func (c *cluster) readInstall(in *install.Install) *istiod {
-	d := &istiod{install: in, output: c.outputOf(in), names: append([]string{in.Revision}, c.mesh.TagsOf(in.Revision)...), version: c.versionOf(in)}
+	d := &istiod{install: in, output: c.outputOf(in), version: c.versionOf(in)}
+	d.names = append([]string{in.Revision}, c.mesh.TagsOf(in.Revision)...)
 	d.flags = c.compatibilityFlags(d.version)
 	maps.Copy(d.flags, node.TextMap(in.Flags.Get()))
 	var at fn.Place
@@ -90,6 +91,10 @@ func (c *cluster) readInstall(in *install.Install) *istiod {
 	if d.meshConfig, err = istiomesh.ApplyMeshConfig(c.inOwnDomain(text), defaults); err != nil {
 		d.meshConfig = istiomesh.DefaultMeshConfig()
 		c.deployment.BadMeshConfig = finding.New(finding.ResourceRejected, at, "Istio %s rejects the mesh config: %s", Minor, oneLine(err))
+	}
+	// Older charts pick the root namespace in another way.
+	if err == nil && d.output != nil && in.Chart != nil && in.Chart.Minor < ownMinor {
+		d.meshConfig.RootNamespace = in.RootNamespace
 	}
 	c.settleDiscovery(d)
 	return d

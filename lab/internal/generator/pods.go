@@ -196,7 +196,8 @@ func (c *cluster) templateOf(w *mesh.Workload) (*corev1.PodTemplateSpec, error) 
 	}
 	template := &corev1.PodTemplateSpec{}
 	if err := node.Decode(written, template); err != nil {
-		return nil, &manifest.Error{Path: w.Resource.Path(), Line: w.Resource.Line(), Cause: fmt.Sprintf("cannot read the pods of %s: %v", w.Resource, err)}
+		cause := fmt.Sprintf("cannot read the pods of %s: %v", w.Resource, err)
+		return nil, &manifest.Error{Path: w.Resource.Path(), Line: w.Resource.Line(), Cause: cause}
 	}
 	template.Labels = labels
 	return template, nil
