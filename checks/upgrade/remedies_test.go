@@ -61,7 +61,7 @@ func TestAnEditEndsItsFinding(t *testing.T) {
 		}
 	}
 	got := strings.Join(slices.Compact(slices.Sorted(slices.Values(remedied))), " ")
-	const want = "backend-tls-policy-v1 base-chart-rbac defaults-prefix gateway-name-label gateway-renamed " +
+	const want = "backend-tls-policy-v1 base-chart-rbac defaults-prefix gateway-concurrency gateway-name-label gateway-renamed " +
 		"metric-rotation passthrough-target-port request-principal-split retired-locations setting-removed stats-compression telemetry-cel " +
 		"untaint-flag waypoint-attachment"
 	if got != want {

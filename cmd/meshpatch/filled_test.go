@@ -75,7 +75,16 @@ func TestAnUpgradeEditsAVersionWhereItIsStated(t *testing.T) {
 			"base/kustomization.yaml": "helmCharts:\n- {name: istiod, repo: 'https://blob.istio.io/istio-release/charts', version: 1.30.2, namespace: istio-system}\n",
 			"prod/kustomization.yaml": "resources: [../base]\nimages: [{name: docker.io/istio/pilot, newName: gcr.io/istio-release/pilot, newTag: 1.30.2}]\n",
 		},
-		"a default": {"mesh/istiod.yaml": istiodAt("${ISTIO:=1.30.2}"), "clusters/a/mesh.yaml": deploysMesh("substitute: {A: b}")},
+		"a line with another value": {
+			"mesh/istiod.yaml": variable, "clusters/a/mesh.yaml": deploysMesh("substitute: {ISTIO: 1.30.2, KUBERNETES: 1.30.2 # stays\n      }"),
+		},
+		"a comment": {"mesh/istiod.yaml": variable, "clusters/a/mesh.yaml": deploysMesh("substitute: {ISTIO: 1.30.2} # 1.30.2 # stays")},
+		"a label that follows": {
+			"mesh/istiod.yaml":     strings.Replace(variable, "{name: istiod,", "{labels: {app.kubernetes.io/version: '${ISTIO}'}, name: istiod,", 1),
+			"clusters/a/mesh.yaml": deploysMesh("substitute: {ISTIO: 1.30.2}"),
+		},
+		"a parameter whose name is in another": {"set.yaml": istioSet("list: {elements: [{chart: istiod, art: 1.30.2}]}", "targetRevision: '{{art}}'")},
+		"a default":                            {"mesh/istiod.yaml": istiodAt("${ISTIO:=1.30.2}"), "clusters/a/mesh.yaml": deploysMesh("substitute: {A: b}")},
 		"a replacement": {
 			"istiod.yaml": istiodAt("0.0.0"), "vars.yaml": vars,
 			"kustomization.yaml": "resources: [istiod.yaml, vars.yaml]\nreplacements:\n- source: {name: vars, fieldPath: data.ISTIO}\n" +
@@ -139,6 +148,8 @@ func TestAnUpgradeLeavesAValueThatOthersRead(t *testing.T) {
 			"clusters/a/vars.yaml also gives spec.chart.spec.version of HelmRelease istio-system/kiali"},
 		"another revision": {"mesh/old.yaml", strings.Replace(istiodAt("${ISTIO}"), "name: istiod", "name: old", 1) + "  values: {revision: old}\n",
 			"revision=default -f .", "HelmRelease istio-system/old"},
+		"a ConfigMap that takes it": {"mesh/tools.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: tools}\ndata:\n  kubectl: ${ISTIO}\n", "-f .",
+			"also gives data.kubectl of ConfigMap tools"},
 		"a Secret": {"clusters/a/vars.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: vars, namespace: flux-system}\n" +
 			"data: {ISTIO: 1.30.2}\nsops: {mac: 'ENC[AES256_GCM,data:a]'}\n", "-f .", "SOPS"},
 		"a file that was not named": {"mesh/README.md", "", "-f mesh", ""},

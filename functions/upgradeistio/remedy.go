@@ -3,6 +3,7 @@ package upgradeistio
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -45,6 +46,9 @@ func (j *job) remedy(impacts []*upgrade.Impact) {
 			continue
 		}
 		isAccepted := slices.Contains(j.Accept, id)
+		if isAccepted && impact.EditsKeepOld {
+			impact.Edits = nil
+		}
 		if isAccepted {
 			impact.Edits = append(impact.Edits, impact.IfAccepted...)
 		}
@@ -115,9 +119,15 @@ func (j *job) edit(impact *upgrade.Impact) error {
 	if strings.Contains(impact.Edits[0].Value, "\n") {
 		made = []string{"changed that in the text"}
 	}
+	if impact.EditsKeepOld {
+		j.report(pinned, impact, "%s", fact).Changed("%s"+keepsOld, strings.Join(made, ", and "), impact.Change.ID)
+		return nil
+	}
 	j.report(remedied, impact, "%s", fact).Changed("%s", strings.Join(made, ", and "))
 	return nil
 }
+
+const keepsOld = ", which keeps the old behavior; accept=%s takes the new one"
 
 // isRunApart reports whether a resource is only context here, and gets a pass of its own.
 func (j *job) isRunApart(r *manifest.Resource) bool {
@@ -177,7 +187,7 @@ func (j *job) pin(impact *upgrade.Impact) error {
 	fact, _, _ := strings.Cut(impact.Message, "; to keep the old behavior")
 	finding := j.report(pinned, impact, "%s", fact).Changed("set %s", strings.Join(slices.Compact(made), ", "))
 	if impact.Change.ID != upgrade.RetiredLocations {
-		finding.Change += ", which keeps the old behavior; accept=" + impact.Change.ID + " takes the new one"
+		finding.Change += fmt.Sprintf(keepsOld, impact.Change.ID)
 	}
 	return nil
 }

@@ -36,6 +36,8 @@ type job struct {
 	*Config
 	// from is 0 if the installed version is unknown.
 	from, to istio.Minor
+	// moves is true if the version is newer than the installed one, if only by a patch.
+	moves bool
 	// charts and operators declare the install, and istiods are its control planes in the input.
 	charts    []*install.Chart
 	operators []*install.Operator
@@ -161,6 +163,7 @@ func (j *job) chooseStep() bool {
 	installed := j.installed()
 	j.from = istio.MinorIn(installed)
 	j.to = cmp.Or(istio.MinorIn(j.Version), j.from)
+	j.moves = j.from != j.to || strings.Count(installed, ".") == 2 && compareVersions(j.Version, installed) > 0
 	var at fn.Place
 	if len(j.istiods) > 0 {
 		at = fn.At(j.istiods[0].Resource, nil)

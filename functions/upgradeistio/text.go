@@ -38,25 +38,33 @@ func (c *Config) Successors(value string) map[string]string {
 var (
 	renovateComment = lazy.NewRegexp(`(?:^|\s)#\s*renovate:`)
 	address         = lazy.NewRegexp(`(?:\w+://)?[\w-]+(?:\.[\w-]+)+/?[\w./-]*`)
+	versionField    = lazy.NewRegexp(`[\s{,](?:version|targetRevision): *["']?[v~^]?(1\.\d+(?:\.\d+)?)`)
 	// inIstioSource matches a file or a directory of Istio's Git repository at a release.
 	inIstioSource = lazy.NewRegexp(`github(?:usercontent)?\.com[/:]istio/istio\b\S*?[/=](?:release-)?(1\.\d+(?:\.\d+)?)\b`)
 )
 
-// Revise implements fn.Reviser. It moves the location in which Renovate looks for new versions, and names an address that stays behind.
-func (c *Config) Revise(line string) (string, *fn.Finding) {
-	if !strings.Contains(line, "istio") {
-		return line, nil
-	}
+// Revise implements fn.Reviser. It moves the location in which Renovate looks for new versions, and names what stays behind.
+func (c *Config) Revise(line string, isEdited bool) (string, *fn.Finding) {
 	finding := func(rule *fn.Rule, format string, args ...any) *fn.Finding {
 		return &fn.Finding{Rule: rule, Severity: rule.Severity, Topic: fn.Upgrade, Message: fmt.Sprintf(format, args...)}
 	}
 	code, _, _ := strings.Cut(" "+line, " #")
+	// No render shows a release that is switched off, or is in another branch of a template.
+	var left *fn.Finding
+	if isEdited && c.Revision == "" && strings.Contains(code, "sion:") {
+		if found := versionField.FindStringSubmatch(code); found != nil && c.follows(found[1]) {
+			left = finding(manualStep, "this is still at %s; if it is a part of this install, give it %s", found[1], c.Version)
+		}
+	}
+	if !strings.Contains(line, "istio") {
+		return line, left
+	}
 	for _, at := range address.FindAllStringIndex(line, -1) {
 		location := line[at[0]:at[1]]
 		switch moved := upgrade.Moved(location); {
 		case moved == "":
 		case renovateComment.MatchString(line[:at[0]]):
-			rest, _ := c.Revise(line[:at[0]] + moved + line[at[1]:])
+			rest, _ := c.Revise(line[:at[0]]+moved+line[at[1]:], false)
 			return rest, finding(remedied, "Renovate looks for new versions in %s, which Istio has retired", location).Changed("it is now %s", moved)
 		case at[0] < len(code) && strings.Contains(location, "://"):
 			return line, finding(manualStep, "Istio has retired %s, which this line still names; use %s", location, moved)
@@ -65,5 +73,11 @@ func (c *Config) Revise(line string) (string, *fn.Finding) {
 	if found := inIstioSource.FindStringSubmatch(code); found != nil && istio.MinorIn(found[1]) < istio.MinorIn(c.Version) {
 		return line, finding(manualStep, "this names a file of Istio %s; see whether it needs that of %s", found[1], c.Version)
 	}
-	return line, nil
+	return line, left
+}
+
+// follows reports whether a version is of the minor before the new one, or is an earlier patch of that.
+func (c *Config) follows(version string) bool {
+	own, to := istio.MinorIn(version), istio.MinorIn(c.Version)
+	return own+1 == to || own == to && strings.Count(version, ".") == 2 && compareVersions(version, c.Version) < 0
 }

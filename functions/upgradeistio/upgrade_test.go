@@ -260,3 +260,45 @@ func TestTheAmbientChartGetsItsFirstValue(t *testing.T) {
 		t.Error(got.Text(), got.Output)
 	}
 }
+
+func TestEachImageOfIstioMovesAndNoOther(t *testing.T) {
+	const retired, moved = "gcr.io/istio-release/proxyv2:1.30.2", "docker.io/istio/proxyv2:1.31.2"
+	inString := func(values string) string {
+		return strings.Replace(istiod("1.30.2"), "valuesObject: {"+hub+"}", "values: |\n        "+strings.ReplaceAll(values, "\n", "\n        "), 1)
+	}
+	for input, want := range map[string]string{
+		inString("global: {proxy: {image: '" + retired + "'}}"): moved,
+		inString("sidecarInjectorWebhook:\n  templates:\n    own: |\n      spec:\n        initContainers:\n        - name: istio-proxy\n" +
+			"          image: " + retired + " # own"): moved + " # own",
+		istiod("1.30.2") + "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: edge}\ndata:\n  deployment: |\n" +
+			"    spec: {template: {spec: {containers: [{name: istio-proxy, image: '" + retired + "'}]}}}\n": moved,
+		istiod("1.30.2") + "---\napiVersion: batch/v1\nkind: Job\nmetadata: {name: install}\n" +
+			"spec: {template: {spec: {containers: [{name: a, image: 'istio/istioctl:1.30.2'}]}}}\n": "istio/istioctl:1.31.2",
+		inString("extraContainers: [{image: 'example.com/pilot:1.2.0'}]"): "example.com/pilot:1.2.0",
+		inString("image: example.com/pilot:1.30.2"):                       "example.com/pilot:1.31.2",
+	} {
+		if got := fntest.Run(t, definition, "version: 1.31.2", input); got.Failed() || !strings.Contains(got.Output, want) {
+			t.Errorf("want %s in\n%s%s", want, got.Output, got.Text())
+		}
+	}
+}
+
+func TestAGatewayKeepsAWorkerForEachCore(t *testing.T) {
+	const operator = "apiVersion: install.istio.io/v1alpha1\nkind: IstioOperator\nmetadata: {name: mesh}\nspec:\n  tag: 1.17.8\n"
+	const pin = `proxy.istio.io/config: "concurrency: 0"`
+	for input, want := range map[string]string{
+		istiod("1.17.8") + release("edge", "gateway", "1.17.8", ""):                                                                   "podAnnotations:\n          " + pin,
+		istiod("1.17.8") + release("edge", "gateway", "1.17.8", `podAnnotations: {proxy.istio.io/config: '{"drainDuration": "9s"}'}`): `{"drainDuration": "9s", "concurrency": 0}`,
+		operator: "istio-ingressgateway:\n        podAnnotations:\n          " + pin,
+		operator + "  profile: minimal\n  components:\n    ingressGateways:\n    - name: in\n      enabled: true\n": "k8s:\n        podAnnotations:\n          " + pin,
+		operator + "  profile: minimal\n  components:\n    egressGateways:\n    - name: out\n      enabled: true\n": "k8s:\n        podAnnotations:\n          " + pin,
+	} {
+		got := fntest.Run(t, definition, "version: 1.18.7", input)
+		if expect(t, got, "upgrade-pinned", "accept=gateway-concurrency"); !strings.Contains(got.Output, want) {
+			t.Errorf("want %s in\n%s", want, got.Output)
+		}
+		if got = fntest.Run(t, definition, "{version: 1.18.7, accept: [gateway-concurrency]}", input); strings.Contains(got.Output, "concurrency") {
+			t.Error(got.Output)
+		}
+	}
+}

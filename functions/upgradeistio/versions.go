@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/edit/upgrade"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
+	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -28,6 +30,9 @@ func (j *job) setVersions() {
 		for _, layer := range c.Release.Layers {
 			j.setTags(layer, layer.Root, "", true)
 		}
+		if !c.Complete() && j.moves && c.Name != settings.Base && c.Name != settings.Gateway {
+			j.Report(noted, placeOf(c), "the input lacks %s; if that sets a tag, give it %s", c.Release.Missing[0], j.Version)
+		}
 	}
 	for _, o := range j.operators {
 		for _, file := range o.Files {
@@ -46,7 +51,8 @@ func (j *job) setVersions() {
 	for _, in := range j.istiods {
 		if r := in.Resource; in.Rendered() && r.Implied() == nil && in.Chart == nil && compareVersions(in.Version, j.Version) < 0 {
 			if isOutput = true; !j.isRunApart(r) {
-				j.Report(manualStep, fn.At(r, nil), "this is the output of istioctl or Helm for %s; render it again with %s", in.Version, j.Version)
+				j.Report(manualStep, fn.At(r, nil),
+					"this is the output of istioctl or Helm for %s; render it again with %s in the same change, or the cluster stays on %[1]s", in.Version, j.Version)
 			}
 		}
 	}
@@ -57,14 +63,20 @@ func (j *job) setVersions() {
 }
 
 func (j *job) setProxyImages() {
-	const image = "/proxyv2:"
+	const proxy, istioctl = "/proxyv2:", "/istioctl:"
 	rendersChart := slices.ContainsFunc(j.Mesh.Charts(), func(c *install.Chart) bool { return c.Release.Rendered })
 	for _, r := range j.All() {
-		if r.Implied() != nil || !r.Mentions(image) || rendersChart && upgrade.IsChartOutput(r) || !j.isOwnProxy(r) {
+		if r.Implied() != nil || !r.Mentions(proxy) && !r.Mentions(istioctl) || rendersChart && upgrade.IsChartOutput(r) {
+			continue
+		}
+		if patch := upgrade.GatewayPatch(r); patch.Stated() && j.Revision == "" {
+			j.setTagsInText(patch)
+		}
+		if !j.isOwnProxy(r) {
 			continue
 		}
 		node.Walk(r.Root(), func(n *node.Node) {
-			if strings.Contains(n.Value, image) {
+			if strings.Contains(n.Value, proxy) || strings.Contains(n.Value, istioctl) {
 				j.setTags(values.Layer{Resource: r, Root: r.Root()}, n, "", false)
 			}
 		})
@@ -138,7 +150,7 @@ func (j *job) setChartVersion(c *install.Chart) {
 		j.Report(manualStep, placeOf(c),
 			"this is a copy of the %s chart at %s; replace it with %s, as with helm pull --untar", c.Name, written, j.Version)
 	case isCopy:
-	case !at.Stated():
+	case !at.Stated() || strings.ContainsAny(written, "{$"):
 		j.Report(manualStep, placeOf(c), "the input does not state the version of the %s chart; see that it gets %s", c.Name, j.Version)
 	case node.Get(at.Resource.Root(), "spec", "ref", "digest") != nil:
 		j.Report(undecided, placeOf(c),
@@ -182,7 +194,10 @@ func (j *job) chartVersion(written string) string {
 var (
 	// istioTag matches a release with the variant of its image.
 	istioTag   = regexp.MustCompile(`^(1\.\d+\.\d+)(?:-(?:alpha|beta|rc)\.\d+)?(-distroless|-debug)?$`)
-	istioImage = regexp.MustCompile(`^(.*/(?:proxyv2|pilot|install-cni|ztunnel)):([\w.-]+)(@.*)?$`)
+	istioImage = regexp.MustCompile(`^(.*/(?:proxyv2|pilot|install-cni|ztunnel|istioctl)):([^@\s]+)(@.*)?$`)
+	// commonImage matches the names that other programs have too.
+	commonImage = regexp.MustCompile(`/(pilot|install-cni):$`)
+	proxyInText = regexp.MustCompile(`(?m)(\bimage: *["']?\S+/proxyv2:)(1\.\d+\.\d+)((?:-distroless|-debug)?(?:["'\s,}]|$))`)
 )
 
 // tagged holds the keys of the values and of an IstioOperator that lead to the tag of one of Istio's images.
@@ -199,6 +214,10 @@ func (j *job) setTags(layer values.Layer, n *node.Node, key string, inValues boo
 		j.setTags(layer, item, key, inValues)
 	}
 	at, tag := values.Setting{Layer: layer, Node: n}, node.Text(n)
+	if strings.Contains(tag, "\n") && at.Stated() {
+		j.setTagsInText(at)
+		return
+	}
 	prefix, digest := "", ""
 	if image := istioImage.FindStringSubmatch(tag); image != nil {
 		prefix, tag, digest = image[1]+":", image[2], image[3]
@@ -206,8 +225,12 @@ func (j *job) setTags(layer values.Layer, n *node.Node, key string, inValues boo
 		return
 	}
 	parts := istioTag.FindStringSubmatch(tag)
-	switch {
-	case !at.Stated() || istio.MinorIn(tag) == 0 || compareVersions(tag, j.Version) >= 0:
+	switch minor := istio.MinorIn(tag); {
+	case !at.Stated() || tag == "" || node.IsNull(n):
+	case commonImage.MatchString(prefix) && !strings.Contains(prefix, "istio") && minor+2 < j.from:
+	case minor == 0 && j.moves:
+		j.Report(manualStep, fn.AtSetting(at), "this tag does not show its version of Istio; see that it gets %s", j.Version)
+	case minor == 0 || compareVersions(tag, j.Version) >= 0:
 	case parts == nil || digest != "":
 		j.Report(manualStep, fn.AtSetting(at), "this names a build of Istio %s; name its like for %s", istio.VersionIn(tag), j.Version)
 	default:
@@ -215,15 +238,37 @@ func (j *job) setTags(layer values.Layer, n *node.Node, key string, inValues boo
 	}
 }
 
+// setTagsInText edits the proxy's image in an injection template, or in a patch for a gateway's Deployment.
+func (j *job) setTagsInText(at values.Setting) {
+	was := ""
+	text := proxyInText.ReplaceAllStringFunc(at.Node.Value, func(image string) string {
+		parts := proxyInText.FindStringSubmatch(image)
+		if compareVersions(parts[2], j.Version) >= 0 {
+			return image
+		}
+		was = parts[2]
+		return parts[1] + j.Version + parts[3]
+	})
+	if was != "" {
+		j.replace(at, text, "the image in this text", was, j.Version)
+	}
+}
+
 func (j *job) set(at values.Setting, text, what string) {
-	place, was := fn.AtSetting(at), at.Node.Value
+	tagOf := func(image string) string { return image[strings.LastIndex(image, ":")+1:] }
+	j.replace(at, text, what, tagOf(at.Node.Value), tagOf(text))
+}
+
+func (j *job) replace(at values.Setting, text, what, was, now string) {
+	place := fn.AtSetting(at)
 	if other := j.staysWith(at); other != nil {
 		j.Report(refused, place, "the release %s, which stays, reads this too; give each revision its own", other.Release.Name)
 		return
 	}
-	if i := strings.LastIndex(was, ":"); i >= 0 {
-		was = was[i+1:]
+	// A remedy may have rewritten the string that holds the node.
+	if err := setting.Apply(at, upgrade.Edit{Setting: at, Op: upgrade.SetText, Value: text}.Apply); err != nil {
+		j.Report(refused, place, "%s cannot get %s, since %v", what, now, err)
+		return
 	}
-	node.SetText(at.Node, text)
-	j.Report(versionSet, place, "%s was at %s", what, was).Changed("it is now at %s", text[strings.LastIndex(text, ":")+1:])
+	j.Report(versionSet, place, "%s was at %s", what, was).Changed("it is now at %s", now)
 }

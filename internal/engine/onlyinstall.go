@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
@@ -20,6 +21,8 @@ type onlyInstall struct {
 	charts    []*install.Chart
 	// gateways holds the resources of those that are installed with it.
 	gateways []*manifest.Resource
+	// rivals names two installs whose versions differ.
+	rivals string
 }
 
 func (t *Tree) findOnlyInstall() onlyInstall {
@@ -33,6 +36,10 @@ func (t *Tree) findOnlyInstall() onlyInstall {
 		}
 		own := mesh.New(mesh.Sources{Input: u.Set, Charts: t.charts[u]})
 		for _, in := range own.Installs() {
+			if first != nil && in.Version != first.Version && in.Version != "" && first.Version != "" {
+				return onlyInstall{rivals: fmt.Sprintf("Istio %s in %s and %s in %s",
+					first.Version, first.Resource.Home().Path, in.Version, in.Resource.Home().Path)}
+			}
 			if first != nil && (!in.Is(first) || in.Version != first.Version) {
 				return onlyInstall{}
 			}
@@ -95,6 +102,7 @@ func (only onlyInstall) hasLentGateways(in fn.Input, g group) bool {
 // lendTo adds the install to the context of an input that sees none.
 func (only onlyInstall) lendTo(in *fn.Input) {
 	own := in.Mesh(mesh.Given{})
+	in.Rivals = only.rivals
 	if len(only.resources) == 0 || len(own.Installs()) > 0 {
 		return
 	}

@@ -39,10 +39,10 @@ func (r *reviser) Successors(value string) map[string]string {
 }
 
 // Revise implements plan.Reviser.
-func (r *reviser) Revise(file string, number int, line string) string {
+func (r *reviser) Revise(file string, number int, line string, isEdited bool) string {
 	for _, step := range r.steps {
 		var finding *fn.Finding
-		if line, finding = step.Revise(line); finding != nil {
+		if line, finding = step.Revise(line, isEdited); finding != nil {
 			finding.Place = fn.Place{Resource: manifest.StandIn(file), Line: number}
 			r.findings = append(r.findings, finding)
 		}

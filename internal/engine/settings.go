@@ -17,18 +17,13 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-// sameDocument holds for two readings of one document.
-func sameDocument(a, b *manifest.Resource) bool {
-	return a == b || a.Path() == b.Path() && a.FileLine(1) == b.FileLine(1) && a.Identity() == b.Identity()
-}
-
 // joinEdits makes one edit of those that the groups have for a declaration or a values file.
 // It refuses one that a release of the readers would read otherwise than its own group wants.
 func joinEdits(outcomes []outcome, readers []*unit.Unit) ([]setting.Edit, *fn.Finding) {
 	var joined []setting.Edit
 	for _, o := range outcomes {
 		for _, edit := range o.edits {
-			i := slices.IndexFunc(joined, func(other setting.Edit) bool { return sameDocument(other.Resource, edit.Resource) })
+			i := slices.IndexFunc(joined, func(other setting.Edit) bool { return setting.SameDocument(other.Resource, edit.Resource) })
 			if i < 0 {
 				edit.After = node.Clone(edit.After)
 				joined = append(joined, edit)
@@ -44,7 +39,7 @@ func joinEdits(outcomes []outcome, readers []*unit.Unit) ([]setting.Edit, *fn.Fi
 		}
 	}
 	for _, edit := range joined {
-		isDocument := func(r *manifest.Resource) bool { return sameDocument(r, edit.Resource) }
+		isDocument := func(r *manifest.Resource) bool { return setting.SameDocument(r, edit.Resource) }
 		for _, u := range readers {
 			wanted := edit.Before
 			if i := slices.IndexFunc(own[u], func(other setting.Edit) bool { return isDocument(other.Resource) }); i >= 0 {
@@ -116,7 +111,7 @@ func editManifest(outcomes []outcome, edit setting.Edit) error {
 func (o outcome) twinOf(r *manifest.Resource) *manifest.Resource {
 	var twin *manifest.Resource
 	for _, own := range o.order {
-		if own.Implied() == nil && own.Path() == r.Path() && o.before[own].Identity() == r.Identity() && (twin == nil || sameDocument(own, r)) {
+		if own.Implied() == nil && own.Path() == r.Path() && o.before[own].Identity() == r.Identity() && (twin == nil || setting.SameDocument(own, r)) {
 			twin = own
 		}
 	}

@@ -33,7 +33,8 @@ type Reviser interface {
 	// Successors returns the pieces of a value that the function may replace, each with its successor.
 	Successors(value string) map[string]string
 	// Revise takes a line of a source file, after all other edits. It may change a comment. The finding has no place, or is nil.
-	Revise(line string) (string, *Finding)
+	// isEdited is true if those edits change the file.
+	Revise(line string, isEdited bool) (string, *Finding)
 }
 
 // Definition describes a function to the drivers.

@@ -31,6 +31,9 @@ type Pass struct {
 // It is a valid DNS subdomain, and differs between two steps of one kind in a Pipeline.
 func (p *Pass) ConfigName() string { return p.step.configName() }
 
+// Rivals names two installs of the repository that differ, of which either may serve the input, or is "".
+func (p *Pass) Rivals() string { return p.in.Rivals }
+
 // Report records a finding. The message must not hold a Secret's values.
 func (p *Pass) Report(rule *Rule, at Place, format string, args ...any) *Finding {
 	finding := &Finding{

@@ -40,6 +40,8 @@ type Input struct {
 	Gaps     *mesh.Gaps
 	// Version is the Istio version or range of the cluster, for steps whose configs name none, or "".
 	Version string
+	// Rivals names two installs of the repository whose versions differ, or is "".
+	Rivals string
 	// Definitions lists every function, since a resource may come from one that no step runs any more.
 	Definitions []*Definition
 }

@@ -47,6 +47,9 @@ func toText(text, before, after *node.Node) error {
 		}
 		return nil
 	})
+	if err != nil && strings.Contains(written, "{{") {
+		return errComputed
+	}
 	node.SetText(text, edited)
 	return err
 }

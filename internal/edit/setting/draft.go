@@ -108,7 +108,7 @@ func (d *Draft) End() ([]Edit, fn.Findings) {
 			if err := d.toDocument(place, c.Release.Parameters); err != nil {
 				d.refuse(fn.AtSetting(values.Setting{Layer: place, Node: place.Root}), "%v; make the change by hand", err)
 			}
-			if !d.set.Holds(place.Resource) && !slices.ContainsFunc(documents, func(l values.Layer) bool { return l.Resource == place.Resource }) {
+			if !slices.ContainsFunc(documents, func(l values.Layer) bool { return l.Resource == place.Resource }) {
 				documents = append(documents, place)
 			}
 		}
@@ -116,11 +116,34 @@ func (d *Draft) End() ([]Edit, fn.Findings) {
 	var edits []Edit
 	for _, place := range documents {
 		root := place.Resource.Root()
-		if before := cmp.Or(d.before[root], node.Map()); !node.Equal(before, root) {
+		before := cmp.Or(d.before[root], node.Map())
+		if node.Equal(before, root) {
+			continue
+		}
+		d.spareUnrelated(place.Resource, before)
+		if !d.set.Holds(place.Resource) {
 			edits = append(edits, Edit{place.Resource, place.File, before, node.Clone(root)})
 		}
 	}
 	return edits, d.findings
+}
+
+// spareUnrelated refuses the edit of a document that would give a chart that is not Istio's another version or other values.
+func (d *Draft) spareUnrelated(document *manifest.Resource, before *node.Node) {
+	isDocument := func(r *manifest.Resource) bool { return SameDocument(r, document) }
+	// A Sail resource knows no releases.
+	i := slices.IndexFunc(d.charts, func(c *install.Chart) bool { return c.Release.Deployer != install.Sail })
+	for _, r := range d.charts[max(i, 0)].Unrelated() {
+		if !ReadsAlike(r, isDocument, before, document.Root()) {
+			d.refuse(fn.At(document, nil), "the release %s, which is no part of Istio, would change too; give Istio's charts their own version and values", r.Name)
+			return
+		}
+	}
+}
+
+// SameDocument holds for two readings of one document.
+func SameDocument(a, b *manifest.Resource) bool {
+	return a == b || a.Path() == b.Path() && a.FileLine(1) == b.FileLine(1) && a.Identity() == b.Identity()
 }
 
 func (d *Draft) refuse(at fn.Place, format string, args ...any) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -16,7 +17,7 @@ import (
 
 // Set gives a chart a value: where that is set already, or else in the layer that has most of its keys. A nil value unsets it.
 // It returns the keys as it has spelled them. Like an edit of a setting's node, it counts only during a Draft.
-// It stays out of the layers through which one of the others would get the value too.
+// It stays out of the layers through which one of the others, or a chart that is not Istio's, would get the value too.
 func Set(c *install.Chart, keys []string, value *node.Node, others []*install.Chart) ([]string, error) {
 	keys = spelling(Again(c), keys)
 	return keys, setIn(c, keys, value, func(layer values.Layer) bool {
@@ -28,13 +29,15 @@ func Set(c *install.Chart, keys []string, value *node.Node, others []*install.Ch
 
 // setIn passes over the layers that avoid picks, if another can override them.
 func setIn(c *install.Chart, keys []string, value *node.Node, avoid func(values.Layer) bool) error {
+	unrelated := lists.FlatMap(c.Unrelated(), func(r *values.Release) []values.Layer { return r.Layers })
 	c = Again(c)
 	keys = spelling(c, keys)
 	if node.IsList(value) && !c.Values.Setting(keys...).Stated() && !c.Complete() {
 		return fmt.Errorf("a list would replace whatever is in %s", c.Release.Missing[0])
 	}
 	layer, err := layerFor(c.Release, keys, func(layer values.Layer) bool {
-		return layer.Parameter != nil && value != nil && !node.IsScalar(value) || avoid(layer)
+		isShared := slices.ContainsFunc(unrelated, func(theirs values.Layer) bool { return sameLayer(layer, theirs, keys) })
+		return layer.Parameter != nil && value != nil && !node.IsScalar(value) || isShared || avoid(layer)
 	})
 	if err != nil {
 		return err

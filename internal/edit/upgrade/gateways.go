@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
@@ -17,6 +18,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // managed returns the gateways that istiod deploys for Gateway API Gateways.
@@ -98,13 +100,28 @@ func (t *trial) gatewayConcurrency() {
 	}
 	for _, r := range t.helmReleases(settings.Gateway) {
 		if v := r.helm.Values; v.Get("resources", "limits", "cpu") != nil && !setsConcurrency(v.Get("podAnnotations")) {
-			t.reportRelease(fn.Warning, r, fact, r.helm.Release.Name)
+			impact := t.reportRelease(fn.Warning, r, fact, r.helm.Release.Name)
+			if text, ok := onAllCores(v.Get("podAnnotations")); ok && r.helm.Complete() {
+				impact.pin(r, node.String(text), "podAnnotations", mesh.ProxyConfigAnnotation)
+			}
 		}
 	}
 	for _, g := range t.Gateways() {
 		// istioctl's gateways have a limit unless the profile is changed.
 		if g.Shape == gateway.Operator && !setsConcurrency(g.Pods().Annotations) {
-			t.report(fn.Warning, fn.At(g.Resource, g.Node), fact, g.Name)
+			impact, annotations := t.report(fn.Warning, fn.At(g.Resource, g.Node), fact, g.Name), g.Pods().Annotations
+			if node.Get(g.Node, "name") != nil {
+				impact.keepAllCores(in(g.Resource, g.Node), annotations, "k8s", "podAnnotations")
+			} else if g.Name == install.DefaultGateway {
+				impact.keepAllCores(in(g.Resource, g.Resource.Root()), annotations, install.GatewayValues("podAnnotations")...)
+			}
+		}
+	}
+	for _, file := range lists.FlatMap(t.Operators(), func(o *install.Operator) []*manifest.Resource { return o.Files }) {
+		for _, entry := range node.Items(file.Root(), "spec", "components", "egressGateways") {
+			if annotations := node.Get(entry, "k8s", "podAnnotations"); node.IsTrue(entry, "enabled") && !setsConcurrency(annotations) {
+				t.report(fn.Warning, fn.At(file, entry), fact, node.Text(entry, "name")).keepAllCores(in(file, entry), annotations, "k8s", "podAnnotations")
+			}
 		}
 	}
 	for _, w := range t.Workloads() {
@@ -114,10 +131,49 @@ func (t *trial) gatewayConcurrency() {
 		}
 		for _, container := range w.Containers() {
 			if limit := node.Get(container, "resources", "limits", "cpu"); limit != nil && node.Text(container, "name") == "istio-proxy" {
-				t.report(fn.Warning, fn.At(w.Resource, limit), fact, w.Name)
+				impact := t.report(fn.Warning, fn.At(w.Resource, limit), fact, w.Name)
+				// Output is rendered anew for the upgrade.
+				if !IsChartOutput(w.Resource) && !slices.ContainsFunc(t.Charts(), func(c *install.Chart) bool { return c.Renders(w.Resource) }) {
+					impact.keepAllCores(in(w.Resource, w.Pod), node.Get(w.Pod, "metadata", "annotations"), "metadata", "annotations")
+				}
 			}
 		}
 	}
+}
+
+// onAllCores returns the proxy config of some annotations with the concurrency that stands for one worker for each core.
+func onAllCores(annotations *node.Node) (text string, ok bool) {
+	text = node.Text(annotations, mesh.ProxyConfigAnnotation)
+	if text == "" {
+		return "concurrency: 0", true
+	}
+	text, err := manifest.EditText(text, func(config *node.Node) error {
+		node.Set(config, "concurrency", node.Int(0))
+		return nil
+	})
+	return text, err == nil
+}
+
+// keepAllCores edits the annotations at some keys, unless the pods get their proxy config from another place.
+func (i *Impact) keepAllCores(holder values.Setting, inForce *node.Node, keys ...string) {
+	keys = append(keys, mesh.ProxyConfigAnnotation)
+	text, ok := onAllCores(inForce)
+	switch own := node.Get(holder.Node, keys...); {
+	case !ok || node.Text(own) != node.Text(inForce, mesh.ProxyConfigAnnotation):
+	case node.IsString(own):
+		i.fix(in(holder.Resource, own), SetText, text)
+	default:
+		i.fix(holder, SetBelow, text, keys...)
+	}
+	i.EditsKeepOld = true
+}
+
+// GatewayPatch returns the text with which a ConfigMap patches the Deployment of a Gateway API Gateway, or the zero Setting.
+func GatewayPatch(r *manifest.Resource) values.Setting {
+	if mesh.KindOf(r) != mesh.ConfigMap || !node.IsString(node.Get(r.Peek(), "data", "deployment")) {
+		return values.Setting{}
+	}
+	return in(r, node.Get(r.Root(), "data", "deployment"))
 }
 
 func (t *trial) managedGateways() {

@@ -62,6 +62,9 @@ func (f *finder) findRetiredLocations() {
 			if slices.Contains(locationKeys, keys[len(keys)-1]) {
 				l.check(r.stated.Setting(keys...), Moved)
 			}
+			if len(keys) == 3 && keys[0] == "sidecarInjectorWebhook" && keys[1] == "templates" && r.chart == settings.Istiod {
+				l.checkText(r.stated.Setting(keys...), imageInYAML, "this template's")
+			}
 		})
 	}
 	for _, r := range f.Input() {
@@ -108,8 +111,9 @@ func (l locator) checkResource(r *manifest.Resource) {
 		}
 	}
 	if mesh.KindOf(r) == mesh.ConfigMap && strings.HasPrefix(r.Name(), injectorConfigMap) {
-		l.checkInjector(r)
+		l.checkText(in(r, node.Get(r.Root(), "data", "values")), hubInJSON, "each sidecar's")
 	}
+	l.checkText(GatewayPatch(r), imageInYAML, "a gateway's")
 }
 
 // IsChartOutput reports whether a resource has the labels that Istio's charts give theirs.
@@ -140,21 +144,25 @@ func (l locator) check(s values.Setting, move func(string) string) {
 	}
 }
 
-var hubInJSON = lazy.NewRegexp(`"hub": *"([^"]+)"`)
+var (
+	hubInJSON   = lazy.NewRegexp(`"hub": *"([^"]+)"`)
+	imageInYAML = lazy.NewRegexp(`\bimage: *["']?([^\s"',}]+)`)
+)
 
-// checkInjector reads the values from which the injector names the image of each sidecar.
-func (l locator) checkInjector(r *manifest.Resource) {
-	text := node.Get(r.Root(), "data", "values")
-	edited, retired := node.Text(text), ""
-	for _, hub := range hubInJSON.FindAllStringSubmatch(edited, -1) {
-		if moved := Moved(hub[1]); moved != "" && !l.followsFromValues(r, hub[1]) {
-			edited, retired = strings.ReplaceAll(edited, hub[0], strings.Replace(hub[0], hub[1], moved, 1)), hub[1]
+// checkText reads the hubs or images that a pattern finds in a string, such as the values from which the injector names each sidecar's.
+func (l locator) checkText(s values.Setting, pattern *lazy.Regexp, user string) {
+	edited, retired := node.Text(s.Node), ""
+	if !isUsers(s) {
+		return
+	}
+	for _, found := range pattern.FindAllStringSubmatch(edited, -1) {
+		if moved := Moved(found[1]); moved != "" && !l.followsFromValues(s.Resource, found[1]) {
+			edited, retired = strings.ReplaceAll(edited, found[0], strings.Replace(found[0], found[1], moved, 1)), found[1]
 		}
 	}
 	if retired != "" {
-		impact := l.add(fn.Error, fn.At(r, text), "Istio has retired "+retired+", from which each sidecar's image is pulled",
-			"use "+Moved(retired))
-		impact.fix(in(r, text), SetText, edited)
+		impact := l.add(fn.Error, fn.AtSetting(s), "Istio has retired "+retired+", from which "+user+" image is pulled", "use "+Moved(retired))
+		impact.fix(s, SetText, edited)
 	}
 }
 

@@ -146,7 +146,7 @@ func (i *Impact) pin(r *release, value *node.Node, keys ...string) {
 
 // String gives the value as Helm's --set takes it, and says how long it lasts.
 func (p Pin) String() string {
-	text := strings.Join(p.Keys, ".") + "=" + textOf(p.Value)
+	text := strings.Join(p.Keys, ".") + "=" + strings.ReplaceAll(strings.TrimSpace(textOf(p.Value)), "\n", `\n`)
 	if p.Chart != settings.Istiod {
 		text += " in the " + string(p.Chart) + " chart"
 	}

@@ -35,6 +35,8 @@ type Impact struct {
 	// Edits are the remedy, if it needs no decision. Pins keep the old behavior where there are no Edits.
 	Edits []Edit
 	Pins  []Pin
+	// EditsKeepOld is true if the Edits are pins outside the values, and so are not for one who takes the new behavior.
+	EditsKeepOld bool
 	// IfAccepted are the edits that follow from taking the new behavior.
 	IfAccepted []Edit
 }

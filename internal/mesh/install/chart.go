@@ -26,6 +26,8 @@ type Chart struct {
 	Minor istio.Minor
 	// Values is what the templates see: the defaults, the profiles and the release's values.
 	Values *values.Values
+	// all holds the releases of the repository.
+	all []*values.Release
 }
 
 // Charts reads the releases that install Istio's charts. The others are all releases of the repository, which may show a mirror.
@@ -39,7 +41,31 @@ func Charts(releases, others []*values.Release) []*Chart {
 			charts = append(charts, Read(r, name))
 		}
 	}
+	for _, c := range charts {
+		c.all = others
+	}
 	return charts
+}
+
+// Unrelated returns the repository's releases but those of Istio's charts, of the charts that depend on one, and of their other dependencies.
+func (c *Chart) Unrelated() []*values.Release {
+	all := c.all
+	outermost := func(r *values.Release) *values.Release {
+		for r.Parent != nil {
+			r = r.Parent
+		}
+		return r
+	}
+	var related []*values.Release
+	for _, r := range all {
+		if _, isIstios := ChartOf(r, all); isIstios {
+			related = append(related, outermost(r))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(r *values.Release) bool {
+		own := outermost(r)
+		return slices.ContainsFunc(related, func(other *values.Release) bool { return other == own || own.Dir != "" && own.Dir == other.Dir })
+	})
 }
 
 // ambientCharts gives the dependencies of the ambient chart.

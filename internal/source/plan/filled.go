@@ -10,19 +10,25 @@ import (
 )
 
 // A version is often stated once and filled in elsewhere: by a Flux variable or patch, kustomize's images or replacements, or a chart's values.
-// To find that place, each line that has the old text gets the new one in turn, and the units are rendered again.
+// To find that place, each place that has the old text gets the new one in turn, and the units are rendered again.
 
 // replacement is a piece of text that the job replaces, such as a version.
 type replacement struct{ old, new string }
 
-// lineEdit is a replacement in one line. The line is known by its text and by how many equal ones precede it, since other edits move it.
-type lineEdit struct {
+// linePlace knows a line by its text and by how many equal ones precede it, since other edits move it.
+type linePlace struct {
 	path, line string
 	ordinal    int
+}
+
+// lineEdit is a replacement at one offset of a line.
+type lineEdit struct {
+	linePlace
+	offset int
 	replacement
 }
 
-// maxLineEdits bounds the lines that are tried.
+// maxLineEdits bounds the places that are tried.
 const maxLineEdits = 200
 
 // editFills edits the lines from which rendering fills in what the job replaces, and returns what then is left to do.
@@ -37,8 +43,8 @@ func (p *Planner) editFills(desired Outputs) (left Outputs, restore func()) {
 			}
 		}
 		// An entry of kustomize's images works only while its name is that of the image.
-		if len(rest) > 1 {
-			f.try(rest...)
+		if len(rest) > 1 && f.try(rest...) {
+			f.dropNeedless(rest)
 		}
 	}
 	if len(f.accepted) == 0 {
@@ -92,47 +98,53 @@ func (f *fillSearch) candidates(r replacement) []lineEdit {
 		}
 		seen := map[string]int{}
 		for line := range strings.Lines(string(data)) {
-			if r.apply(line) != line && !strings.HasPrefix(strings.TrimSpace(line), "#") && f.tried < maxLineEdits {
-				edits = append(edits, lineEdit{path, line, seen[line], r})
-				seen[line]++
-				f.tried++
+			code, _, _ := strings.Cut(" "+line, " # ")
+			for _, offset := range r.offsetsIn(line) {
+				if offset < len(code) && !strings.HasPrefix(strings.TrimSpace(line), "#") && f.tried < maxLineEdits {
+					edits = append(edits, lineEdit{linePlace{path, line, seen[line]}, offset, r})
+					f.tried++
+				}
 			}
+			seen[line]++
 		}
 	}
 	return edits
 }
 
-// apply leaves alone a longer number that only starts or ends alike.
-func (r replacement) apply(text string) string {
+// offsetsIn leaves out a longer number that only starts or ends alike.
+func (r replacement) offsetsIn(line string) (offsets []int) {
 	const digits = "0123456789"
-	pieces := strings.Split(text, r.old)
-	out := pieces[0]
-	for _, piece := range pieces[1:] {
-		before, after := out[max(len(out)-1, 0):], strings.TrimPrefix(piece, ".")
-		if strings.ContainsAny(before, digits+".") || strings.IndexAny(after, digits) == 0 {
-			out += r.old + piece
-		} else {
-			out += r.new + piece
+	for at := range len(line) {
+		rest, found := strings.CutPrefix(line[at:], r.old)
+		if found && !strings.ContainsAny(line[max(at-1, 0):at], digits+".") && strings.IndexAny(strings.TrimPrefix(rest, "."), digits) != 0 {
+			offsets = append(offsets, at)
 		}
 	}
-	return out
+	return offsets
 }
 
-// withLines returns a file with those of the edits that are for it.
-func withLines(path string, data []byte, edits []lineEdit) []byte {
-	var out []byte
+// result returns the edit's line with all of the edits that are for it.
+func (e lineEdit) result(edits []lineEdit) string {
+	text := e.line
+	for _, edit := range slices.SortedStableFunc(slices.Values(edits), func(a, b lineEdit) int { return b.offset - a.offset }) {
+		if edit.linePlace == e.linePlace && strings.HasPrefix(text[edit.offset:], edit.old) {
+			text = text[:edit.offset] + edit.new + text[edit.offset+len(edit.old):]
+		}
+	}
+	return text
+}
+
+// withLines returns a file with those of the edits that are for it. complete is false if another edit has changed one of their lines.
+func withLines(path string, data []byte, edits []lineEdit) (out []byte, complete bool) {
 	seen := map[string]int{}
 	for line := range strings.Lines(string(data)) {
-		text := line
-		for _, edit := range edits {
-			if edit.path == path && edit.line == line && edit.ordinal == seen[line] {
-				text = edit.apply(text)
-			}
-		}
+		out = append(out, lineEdit{linePlace: linePlace{path, line, seen[line]}}.result(edits)...)
 		seen[line]++
-		out = append(out, text...)
 	}
-	return out
+	isLost := func(e lineEdit) bool {
+		return e.path == path && !bytes.Contains(out, []byte(strings.TrimSpace(e.result(edits))))
+	}
+	return out, !slices.ContainsFunc(edits, isLost)
 }
 
 func (p *Planner) contentsAfter(edits []lineEdit) map[string][]byte {
@@ -140,7 +152,7 @@ func (p *Planner) contentsAfter(edits []lineEdit) map[string][]byte {
 	for _, edit := range edits {
 		if contents[edit.path] == nil {
 			data, _ := p.Tree.Repository.ReadFile(edit.path) // It has been read.
-			contents[edit.path] = withLines(edit.path, data, edits)
+			contents[edit.path], _ = withLines(edit.path, data, edits)
 		}
 	}
 	return contents
@@ -172,6 +184,17 @@ func (f *fillSearch) try(edits ...lineEdit) bool {
 	}
 	f.accepted, f.gained = edits, gained
 	return true
+}
+
+// dropNeedless takes back each of some accepted edits without which as much comes out as desired.
+func (f *fillSearch) dropNeedless(edits []lineEdit) {
+	for _, edit := range edits {
+		accepted, gained := f.accepted, f.gained
+		f.accepted, f.gained = nil, gained-1
+		if len(accepted) == 1 || !f.try(slices.DeleteFunc(slices.Clone(accepted), func(other lineEdit) bool { return other == edit })...) {
+			f.accepted, f.gained = accepted, gained
+		}
+	}
 }
 
 // readersOf returns the rendered units of the repository that some files bear on.

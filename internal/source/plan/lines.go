@@ -17,7 +17,8 @@ type Reviser interface {
 	// Successors returns the pieces of a value that the job may replace, each with its successor.
 	Successors(value string) map[string]string
 	// Revise is given each line of the sources, as it is after all other edits. It may change a comment.
-	Revise(file string, number int, line string) string
+	// isEdited is true if those change the file.
+	Revise(file string, number int, line string, isEdited bool) string
 }
 
 // EditTemplate makes the edit of a document in the template that it was filled from. Only values that the template spells out may change.
@@ -53,10 +54,10 @@ func (p *Planner) reviseLines(edits map[string]trace.Edit) {
 			edit.Data = edit.Original
 		}
 		var revised []byte
-		name, number := p.Tree.Repository.Name(path), 0
+		name, number, isEdited := p.Tree.Repository.Name(path), 0, !bytes.Equal(edit.Data, edit.Original)
 		for line := range strings.Lines(string(edit.Data)) {
 			number++
-			revised = append(revised, p.Reviser.Revise(name, number, line)...)
+			revised = append(revised, p.Reviser.Revise(name, number, line, isEdited)...)
 		}
 		if !bytes.Equal(revised, edit.Data) && !encrypted.Match(revised) {
 			edit.Data = revised

@@ -53,6 +53,9 @@ func parseAll(text []byte) []*manifest.Resource {
 	return set.All()
 }
 
+// versionLabel only tells of a version, and so may follow it.
+const versionLabel = "metadata.labels.app.kubernetes.io/version"
+
 // compare counts the values that a unit's new stream has as they are desired, and names one that differs otherwise.
 func (f *fillSearch) compare(u *unit.Unit, stream []byte, edits []lineEdit) (gained int, stray string) {
 	before := u.Files[0].Data
@@ -82,7 +85,7 @@ func (f *fillSearch) compare(u *unit.Unit, stream []byte, edits []lineEdit) (gai
 			switch {
 			case slices.ContainsFunc(edits, brings):
 				gained += len(slices.CompactFunc(slices.DeleteFunc(slices.Clone(edits), func(e lineEdit) bool { return !brings(e) }), sameReplacement))
-			case second != nil && second.Value != c.before.Value, f.statesValue(r, c, edits):
+			case second != nil && second.Value != c.before.Value, f.statesValue(u, r, c, edits), c.path == versionLabel:
 			default:
 				stray = c.path + " of " + r.String()
 			}
@@ -94,8 +97,13 @@ func (f *fillSearch) compare(u *unit.Unit, stream []byte, edits []lineEdit) (gai
 func sameReplacement(a, b lineEdit) bool { return a.replacement == b.replacement }
 
 // statesValue reports whether a changed field is the place that others take the value from.
-func (f *fillSearch) statesValue(r *manifest.Resource, c scalarChange, edits []lineEdit) bool {
-	isValue := func(edit lineEdit) bool { return strings.TrimPrefix(c.before.Value, "v") == edit.old }
+func (f *fillSearch) statesValue(u *unit.Unit, r *manifest.Resource, c scalarChange, edits []lineEdit) bool {
+	givesVariables := slices.ContainsFunc(f.Tree.Units, func(reader *unit.Unit) bool {
+		return slices.ContainsFunc(reader.VariablesFrom, func(o unit.Object) bool { return o.Unit == u && o.Resource != nil && o.Resource.Name() == r.Name() })
+	})
+	isValue := func(edit lineEdit) bool {
+		return strings.TrimPrefix(c.before.Value, "v") == edit.old && (givesVariables || !u.Spec.IsChart && slices.Contains(u.Inputs, edit.path))
+	}
 	// What a Flux Kustomization hands on is judged in the unit that it deploys.
 	isHandedOn := func(prefix string) bool { return strings.HasPrefix(c.path, prefix) }
 	if r.Is("kustomize.toolkit.fluxcd.io", "Kustomization") {
@@ -104,9 +112,15 @@ func (f *fillSearch) statesValue(r *manifest.Resource, c scalarChange, edits []l
 	return r.Is("", "ConfigMap") && slices.ContainsFunc(edits, isValue)
 }
 
-// settle makes the accepted edits the planner's own.
+// settle makes the accepted edits the planner's own. left is nil if the job has changed one of their lines in another way.
 func (f *fillSearch) settle() (left Outputs, restore func()) {
 	f.fills = f.contentsAfter(f.accepted)
+	collides := false
+	withAccepted := func(path string, data []byte) []byte {
+		edited, complete := withLines(path, data, f.accepted)
+		collides = collides || !complete
+		return edited
+	}
 	streams, others := map[*unit.Unit][]byte{}, map[*unit.Unit]*unit.Unit{}
 	for _, u := range f.readersOf(f.fills) {
 		others[u] = f.redeclared(u, f.fills, maxVariableDepth)
@@ -118,7 +132,7 @@ func (f *fillSearch) settle() (left Outputs, restore func()) {
 	for path, data := range f.fills {
 		edit, found := files[path]
 		if found {
-			data = withLines(path, edit.Data, f.accepted)
+			data = withAccepted(path, edit.Data)
 		} else {
 			edit.Original, _ = f.Tree.Repository.ReadFile(path) // It has been read.
 		}
@@ -132,10 +146,14 @@ func (f *fillSearch) settle() (left Outputs, restore func()) {
 		} else if !u.IsRendered() {
 			d.Contents = slices.Clone(d.Contents)
 			for i, data := range d.Contents {
-				d.Contents[i] = withLines(u.Files[i].Real, data, f.accepted)
+				d.Contents[i] = withAccepted(u.Files[i].Real, data)
 			}
 			left[u] = d
 		}
+	}
+	if collides {
+		f.shared = "A line that states the version needs another change too; give each value a line of its own"
+		return nil, nil
 	}
 	swap := func() {
 		for u, other := range others {

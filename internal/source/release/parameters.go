@@ -14,7 +14,10 @@ import (
 // passedKeys are the fields whose parameter may be edited.
 var passedKeys = []string{"repoURL", "targetRevision", "values", "hub", "tag"}
 
-var onlyParameter = lazy.NewRegexp(`^\{\{\s*\.?([\w.]+)\s*\}\}$`)
+var (
+	onlyParameter = lazy.NewRegexp(`^\{\{\s*\.?([\w.]+)\s*\}\}$`)
+	dottedWord    = lazy.NewRegexp(`\w+(\.\w+){0,9}`)
+)
 
 func (s *applicationSet) noteStrings(document values.Layer, root *node.Node) {
 	if s.documents == nil {
@@ -30,6 +33,8 @@ func (s *applicationSet) noteStrings(document values.Layer, root *node.Node) {
 // passOn puts into a filled template the very node of each parameter that is used only as the whole value of passedKeys.
 func (s *applicationSet) passOn(template, filled, parameters *node.Node) (given []values.Setting) {
 	slots, otherUses := map[string][]**node.Node{}, node.Text(s.spec, "templatePatch")
+	// A source without a chart may be of any repository.
+	inGitSource := map[string]bool{}
 	var walk func(template, filled *node.Node)
 	walk = func(template, filled *node.Node) {
 		for i := 0; template != filled && i < len(template.Content); i++ {
@@ -37,6 +42,7 @@ func (s *applicationSet) passOn(template, filled, parameters *node.Node) (given 
 			name := onlyParameter.FindStringSubmatch(own.Value)
 			if name != nil && node.IsMap(template) && i%2 == 1 && slices.Contains(passedKeys, template.Content[i-1].Value) {
 				slots[name[1]] = append(slots[name[1]], &filled.Content[i])
+				inGitSource[name[1]] = inGitSource[name[1]] || node.Get(template, "repoURL") != nil && node.Get(template, "chart") == nil
 			} else if strings.Contains(own.Value, "{{") {
 				otherUses += own.Value
 			}
@@ -44,11 +50,11 @@ func (s *applicationSet) passOn(template, filled, parameters *node.Node) (given 
 		}
 	}
 	walk(template, filled)
-	otherUses = strings.Join(action.FindAllString(otherUses, -1), "")
+	others := namesIn(otherUses)
 	for name, places := range slots {
 		parameter := node.Get(parameters, strings.Split(name, ".")...)
 		document, isWritten := s.documents[parameter]
-		if !isWritten || parameter.Value != (*places[0]).Value || strings.Contains(otherUses, name) {
+		if !isWritten || parameter.Value != (*places[0]).Value || slices.Contains(others, name) || inGitSource[name] && len(places) > 1 {
 			continue
 		}
 		for _, place := range places {
@@ -58,6 +64,19 @@ func (s *applicationSet) passOn(template, filled, parameters *node.Node) (given 
 	}
 	slices.SortFunc(given, func(a, b values.Setting) int { return strings.Compare(a.Node.Value, b.Node.Value) })
 	return given
+}
+
+// namesIn returns the words in the actions of a template, and each run of the keys of a dotted one.
+func namesIn(template string) (names []string) {
+	for _, word := range dottedWord.FindAllString(strings.Join(action.FindAllString(template, -1), " "), -1) {
+		keys := strings.Split(word, ".")
+		for first := range keys {
+			for last := first; last < len(keys); last++ {
+				names = append(names, strings.Join(keys[first:last+1], "."))
+			}
+		}
+	}
+	return names
 }
 
 // useParameters gives each place of a release that is a parameter the document of that.

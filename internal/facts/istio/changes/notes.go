@@ -22,7 +22,7 @@ var Notes = []*Change{
 	{
 		ID: "gateway-concurrency", Minor: 18,
 		Harm:   "a gateway with a CPU limit runs as many worker threads as the limit, not one for each core of the node",
-		Remedy: "set concurrency in its proxy.istio.io/config annotation, or drop the limit",
+		Remedy: "set concurrency in its proxy.istio.io/config annotation, where 0 stands for all cores, or drop the limit",
 		Source: releaseNote("fix-concurrency"),
 	},
 	{
@@ -177,8 +177,9 @@ var Notes = []*Change{
 	},
 	{
 		ID: "istiod-remote-chart", Minor: 24, NeedsInstall: true,
-		Harm:   "the istiod-remote chart is no longer published",
-		Remedy: "install the base chart, and the istiod chart with profile: remote",
+		Harm: "the istiod-remote chart is no longer published",
+		Remedy: "install the base chart, and the istiod chart with profile: remote; hand istio-reader-service-account over to base first, " +
+			"since the primary cluster's remote secret stops working if Helm deletes that",
 		Source: releaseNote("53294"),
 	},
 	{
@@ -286,8 +287,9 @@ var Notes = []*Change{
 	},
 	{
 		ID: "inference-pool-v1", Minor: 28, Lasts: istio.From(28),
-		Harm:   "istiod no longer reads the alpha InferencePool",
-		Remedy: "convert it to inference.networking.k8s.io/v1, and change the routes that name it",
+		Harm: "istiod no longer reads the alpha InferencePool",
+		Remedy: "install the CRD and an endpoint picker for inference.networking.k8s.io/v1, add the pool in that group, " +
+			"and switch its routes over with the upgrade",
 		Source: releaseNote("57219"),
 	},
 	{
