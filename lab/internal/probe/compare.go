@@ -174,7 +174,7 @@ func (p *pair) sides() []*inside {
 func admitting(in *inside) *condition { return in.admits }
 func routing(in *inside) *condition   { return in.table.routed }
 
-// witness returns a request that meets the goal and gets as far as it can: to a route on both sides, past the policies of one, or nowhere.
+// witness returns a request that meets the goal and gets as far as it can: to a backend, to a route, past the policies of one side, or nowhere.
 // passes is false only if it is proven that the policies of both sides refuse every such request.
 func (p *pair) witness(goal *condition, pinned request) (found request, passes bool) {
 	admits, routed := lists.Map(p.sides(), admitting), anyOf(lists.Map(p.sides(), routing)...)
@@ -191,9 +191,12 @@ func (p *pair) witness(goal *condition, pinned request) (found request, passes b
 	if all(surely...).hash == all(admits...).hash {
 		ways = ways[1:3]
 	}
-	for _, further := range ways {
-		if found, _ := p.find(all(goal, further, routed), pinned); found != nil {
-			return found, true
+	ends := []*condition{anyOf(lists.Map(p.sides(), func(in *inside) *condition { return in.table.forwarded })...), routed}
+	for _, end := range slices.CompactFunc(ends, func(a, b *condition) bool { return a.hash == b.hash }) {
+		for _, further := range ways {
+			if found, _ := p.find(all(goal, further, end), pinned); found != nil {
+				return found, true
+			}
 		}
 	}
 	return admitted, true

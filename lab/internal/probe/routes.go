@@ -155,14 +155,14 @@ type table struct {
 	*route.RouteConfiguration
 	hosts    []*host
 	byDomain domains[*host]
-	// routed holds for the requests that some route takes.
-	routed *condition
+	// routed holds for the requests that some route takes, and forwarded for those that it sends to a backend.
+	routed, forwarded *condition
 }
 
 func (r reader) table(config *route.RouteConfiguration, side string, fixed request) *table {
 	t := &table{RouteConfiguration: config}
 	t.byDomain.ignoresPort = config.GetIgnorePortInHostMatching()
-	var routed []*condition
+	var routed, forwarded []*condition
 	for _, virtual := range config.GetVirtualHosts() {
 		h := &host{VirtualHost: virtual}
 		for _, domain := range virtual.GetDomains() {
@@ -176,10 +176,21 @@ func (r reader) table(config *route.RouteConfiguration, side string, fixed reque
 		// A host that only redirects to HTTPS shows nothing of the filters.
 		if virtual.GetRequireTls() == route.VirtualHost_NONE || fixed[scheme] == "https" {
 			routed = append(routed, all(h.picked, anyOf(h.matches...)))
+			forwarded = append(forwarded, all(h.picked, h.forwards()))
 		}
 	}
-	t.routed = anyOf(routed...)
+	t.routed, t.forwarded = anyOf(routed...), anyOf(forwarded...)
 	return t
+}
+
+func (h *host) forwards() *condition {
+	answers := func(r *route.Route) bool {
+		return r.GetRoute() == nil || r.GetTypedPerFilterConfig()["envoy.filters.http.fault"] != nil
+	}
+	if !slices.ContainsFunc(h.GetRoutes(), answers) {
+		return anyOf(h.matches...)
+	}
+	return h.takesAny(func(index int) bool { return !answers(h.GetRoutes()[index]) })
 }
 
 // routeFor returns nil if no route takes the request.
