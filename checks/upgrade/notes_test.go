@@ -136,6 +136,8 @@ var twins = []twin{
 	{"native-sidecars", "1.27", fn.Info, istiod("1.26.8", "a: b"), "a: b", "env: {ENABLE_NATIVE_SIDECARS: 'false'}"},
 	{"native-sidecar-template", "1.26-1.27", fn.Error, doc("v1", "ConfigMap", "istio-system/istio-sidecar-injector",
 		`data: {config: 'templates: {own: "spec:\n  containers:\n  - name: istio-proxy"}'}`), "containers", "initContainers"},
+	{"inference-pool-v1", "1.27-1.28", fn.Error, "apiVersion: gateway.networking.k8s.io/v1\nkind: HTTPRoute\nmetadata: {name: chat}\n" +
+		"spec: {rules: [{backendRefs: [{group: inference.networking.x-k8s.io, kind: InferencePool, name: chat}]}]}\n", "x-k8s", "k8s"},
 	{"inference-pool-v1", "1.27-1.28", fn.Error, doc("inference.networking.x-k8s.io/v1alpha2", "InferencePool", "a/p", ""), "x-k8s.io/v1alpha2", "k8s.io/v1"},
 	{"ztunnel-passthrough", "1.27-1.28", fn.Warning, ambient + networking("ServiceEntry", "shop/a", "hosts: [a.example.com], resolution: NONE"), "NONE", "DNS"},
 	{"metric-rotation", "1.27-1.28", fn.Warning, pods("a/b", "proxy.istio.io/config: 'proxyMetadata: {METRIC_ROTATION_INTERVAL: 10m}'", "name: a"), "METRIC_ROTATION_INTERVAL", "A"},

@@ -30,7 +30,8 @@ func (c *Config) port(pass *fn.Pass) error {
 	version := pass.Mesh.Version()
 	minors, err := istio.ParseRange(version)
 	if version == "" && pass.Rivals() != "" {
-		return fmt.Errorf("the repository has %s, and does not tell which serves this; if one is rendered from the other, render it again", pass.Rivals())
+		return fmt.Errorf("the repository has %s, and does not tell which serves this; if one is rendered from the other, render it again",
+			pass.Rivals())
 	}
 	if version == "" {
 		return errors.New("no istiod in the input tells the Istio version")

@@ -52,7 +52,8 @@ func (j *job) setVersions() {
 		if r := in.Resource; in.Rendered() && r.Implied() == nil && in.Chart == nil && compareVersions(in.Version, j.Version) < 0 {
 			if isOutput = true; !j.isRunApart(r) {
 				j.Report(manualStep, fn.At(r, nil),
-					"this is the output of istioctl or Helm for %s; render it again with %s in the same change, or the cluster stays on %[1]s", in.Version, j.Version)
+					"this is the output of istioctl or Helm for %s; render it again with %s in the same change, or the cluster stays on %[1]s",
+					in.Version, j.Version)
 			}
 		}
 	}

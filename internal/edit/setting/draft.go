@@ -135,7 +135,8 @@ func (d *Draft) spareUnrelated(document *manifest.Resource, before *node.Node) {
 	i := slices.IndexFunc(d.charts, func(c *install.Chart) bool { return c.Release.Deployer != install.Sail })
 	for _, r := range d.charts[max(i, 0)].Unrelated() {
 		if !ReadsAlike(r, isDocument, before, document.Root()) {
-			d.refuse(fn.At(document, nil), "the release %s, which is no part of Istio, would change too; give Istio's charts their own version and values", r.Name)
+			d.refuse(fn.At(document, nil),
+				"the release %s, which is no part of Istio, would change too; give Istio's charts their own version and values", r.Name)
 			return
 		}
 	}

@@ -16,8 +16,21 @@ import (
 )
 
 func (t *trial) alphaInferencePools() {
-	for _, r := range t.List(mesh.Kind{Group: "inference.networking.x-k8s.io", Name: "InferencePool"}) {
-		t.report(fn.Error, fn.At(r, node.Get(r.Peek(), "apiVersion")), "istiod no longer reads this InferencePool, so routes to it fail")
+	pool := mesh.Kind{Group: "inference.networking.x-k8s.io", Name: "InferencePool"}
+	for _, r := range t.List(pool) {
+		if t.servesGatewayAPI() {
+			t.report(fn.Error, fn.At(r, node.Get(r.Peek(), "apiVersion")), "istiod no longer reads this InferencePool, so routes to it fail")
+		}
+	}
+	// The pool often comes from a chart that is not at hand.
+	for _, r := range t.Mentioning(pool.Group, mesh.HTTPRoute) {
+		for _, rule := range node.Items(r.Peek("spec"), "rules") {
+			for _, backend := range node.Items(rule, "backendRefs") {
+				if group := node.Get(backend, "group"); node.Text(group) == pool.Group && !t.isForOtherControllers(r) {
+					t.report(fn.Error, fn.At(r, group), "istiod no longer reads an InferencePool of this group, so the route fails")
+				}
+			}
+		}
 	}
 }
 

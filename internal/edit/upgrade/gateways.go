@@ -120,7 +120,8 @@ func (t *trial) gatewayConcurrency() {
 	for _, file := range lists.FlatMap(t.Operators(), func(o *install.Operator) []*manifest.Resource { return o.Files }) {
 		for _, entry := range node.Items(file.Root(), "spec", "components", "egressGateways") {
 			if annotations := node.Get(entry, "k8s", "podAnnotations"); node.IsTrue(entry, "enabled") && !setsConcurrency(annotations) {
-				t.report(fn.Warning, fn.At(file, entry), fact, node.Text(entry, "name")).keepAllCores(in(file, entry), annotations, "k8s", "podAnnotations")
+				impact := t.report(fn.Warning, fn.At(file, entry), fact, node.Text(entry, "name"))
+				impact.keepAllCores(in(file, entry), annotations, "k8s", "podAnnotations")
 			}
 		}
 	}

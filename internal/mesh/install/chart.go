@@ -47,7 +47,8 @@ func Charts(releases, others []*values.Release) []*Chart {
 	return charts
 }
 
-// Unrelated returns the repository's releases but those of Istio's charts, of the charts that depend on one, and of their other dependencies.
+// Unrelated returns the repository's releases that are no part of Istio.
+// A chart that depends on one of Istio's counts as a part, with its other dependencies.
 func (c *Chart) Unrelated() []*values.Release {
 	all := c.all
 	outermost := func(r *values.Release) *values.Release {

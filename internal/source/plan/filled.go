@@ -9,8 +9,9 @@ import (
 	"meshpatch.dev/meshpatch/internal/source/unit"
 )
 
-// A version is often stated once and filled in elsewhere: by a Flux variable or patch, kustomize's images or replacements, or a chart's values.
-// To find that place, each place that has the old text gets the new one in turn, and the units are rendered again.
+// A version is often stated once and filled in elsewhere: by a Flux variable or patch, kustomize's images or replacements,
+// or a chart's values. To find that place, each place that has the old text gets the new one in turn,
+// and the units are rendered again.
 
 // replacement is a piece of text that the job replaces, such as a version.
 type replacement struct{ old, new string }

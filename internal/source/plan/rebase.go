@@ -98,9 +98,8 @@ func sameReplacement(a, b lineEdit) bool { return a.replacement == b.replacement
 
 // statesValue reports whether a changed field is the place that others take the value from.
 func (f *fillSearch) statesValue(u *unit.Unit, r *manifest.Resource, c scalarChange, edits []lineEdit) bool {
-	givesVariables := slices.ContainsFunc(f.Tree.Units, func(reader *unit.Unit) bool {
-		return slices.ContainsFunc(reader.VariablesFrom, func(o unit.Object) bool { return o.Unit == u && o.Resource != nil && o.Resource.Name() == r.Name() })
-	})
+	isIt := func(o unit.Object) bool { return o.Unit == u && o.Resource != nil && o.Resource.Name() == r.Name() }
+	givesVariables := slices.ContainsFunc(f.Tree.Units, func(reader *unit.Unit) bool { return slices.ContainsFunc(reader.VariablesFrom, isIt) })
 	isValue := func(edit lineEdit) bool {
 		return strings.TrimPrefix(c.before.Value, "v") == edit.old && (givesVariables || !u.Spec.IsChart && slices.Contains(u.Inputs, edit.path))
 	}
