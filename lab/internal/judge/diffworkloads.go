@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -86,25 +88,27 @@ func (d *clusterDiff) reportWorkload(change *edits.Change) {
 	name := namespace + "/" + change.After.Name()
 	was, is := d.before.Unproxied[name], d.after.Unproxied[name]
 	isAmbient := was != nil && is != nil && is.Resource == change.After && is.Ambient == match.Yes
-	for _, policy := range d.after.Sources {
-		if policy.Kind() != "AuthorizationPolicy" && policy.Kind() != "PeerAuthentication" {
+	m := d.after.input.Mesh(mesh.Given{})
+	for _, r := range d.after.Sources {
+		if kind := mesh.KindOf(r); kind != mesh.AuthorizationPolicy && kind != mesh.PeerAuthentication {
 			continue
 		}
-		if edit := change.OfAccount(); edit != nil && namesAccount(policy, change.Before) != namesAccount(policy, change.After) {
-			d.NotReached(finding.ChangeNotReached, d.name, edit, "%s calls others under another identity, and %s names only one of the two", name, policy)
+		if edit := change.OfAccount(); edit != nil && namesAccount(r, change.Before) != namesAccount(r, change.After) {
+			d.NotReached(finding.ChangeNotReached, d.name, edit, "%s calls others under another identity, and %s names only one of the two", name, r)
 		}
-		selector := node.TextMap(policy.Root(), "spec", "selector", "matchLabels")
-		inScope := slices.Contains([]string{namespace, d.after.RootNamespace}, proxyconfig.NamespaceOf(policy))
-		if isAmbient && inScope && was.Labels.Includes(selector) != is.Labels.Includes(selector) {
-			d.NotReached(finding.ChangeNotReached, d.name, change.OfPodLabels(), "%s selects %s on only one side, and ztunnel enforces it", policy, name)
+		if !isAmbient || !slices.Contains([]string{namespace, d.after.RootNamespace}, proxyconfig.NamespaceOf(r)) {
+			continue
+		}
+		if selector := policy.AttachmentOf(m, r).Selector; was.SelectedBy(selector) != is.SelectedBy(selector) {
+			d.NotReached(finding.ChangeNotReached, d.name, change.OfPodLabels(), "%s selects %s on only one side, and ztunnel enforces it", r, name)
 		}
 	}
 }
 
 // namesAccount reports whether a policy has the service account of a workload among its principals or serviceAccounts.
-func namesAccount(policy, of *manifest.Resource) bool {
+func namesAccount(r, of *manifest.Resource) bool {
 	account := cmp.Or(node.Text(of.Root(), "spec", "template", "spec", "serviceAccountName"), "default")
-	namespace, rules := proxyconfig.NamespaceOf(of), node.JSON(node.Get(policy.Root(), "spec", "rules"))
+	namespace, rules := proxyconfig.NamespaceOf(of), node.JSON(node.Get(r.Root(), "spec", "rules"))
 	return strings.Contains(rules, namespace+"/sa/"+account+`"`) || strings.Contains(rules, `*/sa/`+account+`"`) ||
 		strings.Contains(rules, `"`+namespace+"/"+account+`"`)
 }
