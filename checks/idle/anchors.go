@@ -30,7 +30,7 @@ func (c *checker) checkAnchor(p *envoyfilter.Patch) bool {
 	if name := p.Match("route_configuration", "vhost", "route", "name"); p.ApplyTo() == "HTTP_ROUTE" && adds(p) && operation != "ADD" && node.Text(name) != "" {
 		r, scope := c.reachOf(p), p.Workloads
 		if inserts := without(c.additions().routes[name.Value].Meeting(scope), p); len(inserts) > 0 && !r.Matches(p, r.ContextsFor(p)...) {
-			c.checkOrder(p, name, inserts)
+			c.checkOrder(p, name, inserts, p.Minors)
 		}
 		return true
 	}
@@ -38,30 +38,31 @@ func (c *checker) checkAnchor(p *envoyfilter.Patch) bool {
 		return true
 	}
 	var lost istio.Set
-	var inserts []*envoyfilter.Patch
+	var late []envoyfilter.Anchoring
 	for _, a := range c.chains().Anchorings(p) {
 		switch {
 		case a.State == envoyfilter.MayBeLate || a.State == envoyfilter.TooLate:
-			inserts = append(inserts, a.By...)
+			late = append(late, a)
 		case operation == "REMOVE":
 		case a.State == envoyfilter.MayBeTakenOut:
 			c.report(orderUnsettled, p.Filter, p.Anchor(), "%s takes %s out of the chain, and istiod applies that first if it is the older of the two; "+
-				"set priority: %d in this EnvoyFilter's spec", a.By[0].Resource, a.By[0].Anchor().Value, a.By[0].Priority-1)
-			return true
+				"set priority: %d in this EnvoyFilter's spec", a.By[0].Resource, a.By[0].Anchor().Value, a.By[0].Priority-1).On(a.Minors)
+			c.judged &^= a.Minors
 		case a.State == envoyfilter.TakenOut && !a.Partly, a.State == envoyfilter.InsertSkipped && a.IsMissing():
 			lost |= a.Minors
 		}
 	}
-	if lost != 0 {
+	defer func() { c.judged = p.Minors &^ lost }()
+	if c.judged &^= lost; c.judged == 0 {
 		return lost != p.Minors
 	}
 	if why := c.whyNoChainHasAnchor(p); why != "" {
 		r := c.reachOf(p)
 		text := fmt.Sprintf("no matched filter chain has the filter %q on %s: %s", p.Anchor().Value, proxies(r, r.ContextsFor(p)), why)
-		return c.reportFaults(p.Filter, []fault{{c.weigh(patchUnmatched, p), p.Anchor(), p.Minors, text}}, p.Minors)
+		return c.reportFaults(p.Filter, []fault{{c.weigh(patchUnmatched, p), p.Anchor(), c.judged, text}}, p.Minors)
 	}
-	if len(inserts) > 0 {
-		c.checkOrder(p, p.Anchor(), inserts)
+	for _, a := range late {
+		c.checkOrder(p, p.Anchor(), a.By, a.Minors)
 	}
 	c.checkEveryChain(p)
 	return true
@@ -76,7 +77,7 @@ func (c *checker) whyNoChainHasAnchor(p *envoyfilter.Patch) (why string) {
 	together := func(other *envoyfilter.Patch) bool { return other.ApplyTo() != p.ApplyTo() || r.Together(p, other) }
 	for _, context := range r.ContextsFor(p) {
 		for _, w := range r.In(context) {
-			switch a := c.chains().AnchoringAt(p, envoyfilter.Proxy{Workload: w, Context: context, Minor: p.Minors.Last()}); {
+			switch a := c.chains().AnchoringAt(p, envoyfilter.Proxy{Workload: w, Context: context, Minor: c.judged.Last()}); {
 			case a.State == envoyfilter.Absent && a.UnlessPolicy && context == envoyfilter.SidecarOutbound:
 				why = cmp.Or(why, "istiod adds that only to gateways and to the inbound side")
 			case a.State == envoyfilter.Absent && a.UnlessPolicy:
@@ -100,7 +101,7 @@ func (c *checker) checkEveryChain(p *envoyfilter.Patch) {
 	}
 	var having, lacking *mesh.Workload
 	for _, w := range p.Attachment.Picked() {
-		for _, proxy := range envoyfilter.ProxiesOf(w, istio.Only(p.Minors.Last()).Set()) {
+		for _, proxy := range envoyfilter.ProxiesOf(w, istio.Only(c.judged.Last()).Set()) {
 			if proxy.Context == envoyfilter.SidecarOutbound || p.Reaches(proxy) != match.Yes {
 				continue
 			}
@@ -132,12 +133,11 @@ func isForWholeMesh(p *envoyfilter.Patch) bool {
 }
 
 // checkOrder is for a patch that needs one of the inserts to come first.
-func (c *checker) checkOrder(p *envoyfilter.Patch, anchor *node.Node, inserts []*envoyfilter.Patch) {
-	minors := p.Minors
+func (c *checker) checkOrder(p *envoyfilter.Patch, anchor *node.Node, inserts []*envoyfilter.Patch, minors istio.Set) {
 	if !c.versionKnown {
-		minors = istio.Only(minors.Last()).Set()
+		minors &= istio.Only(p.Minors.Last()).Set()
 	}
-	if slices.ContainsFunc(inserts, func(other *envoyfilter.Patch) bool {
+	if minors == 0 || slices.ContainsFunc(inserts, func(other *envoyfilter.Patch) bool {
 		return other.ApplyTo() != p.ApplyTo() || other.Filter == p.Filter && other.Index < p.Index || other.Filter != p.Filter && other.PrecedesOn(p.Filter, minors)
 	}) {
 		return
@@ -154,5 +154,5 @@ func (c *checker) checkOrder(p *envoyfilter.Patch, anchor *node.Node, inserts []
 	case rootFirst || !minors.Within(istio.PriorityOrders.Set) || other.Priority >= math.MaxInt32:
 		fix = "move this patch there, as no priority can settle the order"
 	}
-	c.report(orderUnsettled, p.Filter, anchor, "%s comes from %s, %s; %s", anchor.Value, other.Resource, when, fix)
+	c.report(orderUnsettled, p.Filter, anchor, "%s comes from %s, %s; %s", anchor.Value, other.Resource, when, fix).On(minors)
 }

@@ -1,10 +1,13 @@
 package idle_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"meshpatch.dev/meshpatch/checks/idle"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 	"meshpatch.dev/meshpatch/internal/testing/meshtest"
 )
 
@@ -117,4 +120,17 @@ func TestRoutesOfAGatewayWhosePodsAreUnseen(t *testing.T) {
 
 func TestAReadThatIsAlwaysNil(t *testing.T) {
 	expect(t, findings(t, "1.31", onCart(insert(inbound, router, "a", script(`h:logWarn(tostring(h:headers():get(":team")))`)))), "lua-read-nil * :team")
+}
+
+func TestEachOfManyAlikeEnvoyFiltersKeepsItsOwnOrder(t *testing.T) {
+	first, second := insert(inbound, router, "a", ""), insert(inbound, "a", "b", "")
+	var ordered, reversed string
+	for i := range 20 {
+		ordered += filter(fmt.Sprint("shop/f", i), "", first, second)
+		reversed += filter(fmt.Sprint("shop/g", i), "", second, first)
+	}
+	got := fntest.Check(t, idle.Check, ordered+reversed, fn.CheckOptions{Istio: "1.31"}).Text()
+	if strings.Count(got, "anchor-order-unsettled") != 20 || strings.Count(got, "EnvoyFilter shop/g") < 20 {
+		t.Errorf("want a warning for each reversed one alone, got\n%s", got)
+	}
 }

@@ -36,6 +36,8 @@ type checker struct {
 	model   *xds.Model
 	// versionKnown is false if the set has every supported minor for that reason. Only what holds on all of them is then a fault.
 	versionKnown bool
+	// judged is the minors on which a finding holds, unless its rule says otherwise.
+	judged istio.Set
 	// explained holds the patches whose fault has been reported at another.
 	explained map[*envoyfilter.Patch]bool
 
@@ -56,7 +58,7 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 	if minors &= istio.From(istio.Oldest) & istio.UpTo(envoyfilter.Farthest); minors == 0 {
 		return
 	}
-	c.filters = envoyfilter.Shared(pass.Mesh, minors)
+	c.filters, c.judged = envoyfilter.Shared(pass.Mesh, minors), minors
 	c.model, c.chains = xds.New(c.filters), sync.OnceValue(c.filters.Chains)
 	c.additions, c.rateLimits, c.mergedField = sync.OnceValue(c.readAdditions), sync.OnceValue(c.readRateLimits), sync.OnceValue(c.readMergedFields)
 	c.limitService = sync.OnceValue(c.readLimitService)
@@ -95,6 +97,8 @@ func (c *checker) checkPatch(p *envoyfilter.Patch) {
 	if p.Minors == 0 || c.explained[p] || istio.Applies(p.ApplyTo(), p.Operation()).Set == 0 {
 		return
 	}
+	c.judged = p.Minors
+	defer func() { c.judged = c.filters.Minors }()
 	// What is in a patch that is never applied does no harm yet.
 	if c.checkMatch(p) && c.checkAnchor(p) {
 		c.checkClusters(p)
@@ -105,9 +109,7 @@ func (c *checker) checkPatch(p *envoyfilter.Patch) {
 }
 
 func (c *checker) report(rule *fn.Rule, f *envoyfilter.Filter, at *node.Node, format string, args ...any) *fn.Finding {
-	finding := c.Report(rule, fn.At(f.Resource, at), format, args...)
-	finding.Minors = c.filters.Minors
-	return finding
+	return c.Report(rule, fn.At(f.Resource, at), format, args...).On(c.judged)
 }
 
 // fault is a reason why a filter or a patch is not applied on some minors.

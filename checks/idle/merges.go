@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -174,7 +175,7 @@ func (c *checker) whyZeroIsLost(p *envoyfilter.Patch, f mergedField, setting *is
 	if p.ApplyTo() != "HTTP_FILTER" {
 		return ""
 	}
-	for _, other := range c.chains().Suppliers(p) {
+	for _, other := range lists.FlatMap(c.chains().Anchorings(p), envoyfilter.Anchoring.Suppliers) {
 		own := f
 		own.value = envoy.Get(envoy.Unpack(envoy.Get(other.Value(), "typed_config")).Body, strings.Split(f.path, ".")...)
 		if own.value != nil && !own.isZero() {

@@ -32,26 +32,35 @@ func (c *checker) checkMergedType(p *envoyfilter.Patch) bool {
 	if own == "" || p.ApplyTo() != "HTTP_FILTER" && p.ApplyTo() != "NETWORK_FILTER" {
 		return true
 	}
+	at, failing := node.Get(envoy.Get(p.Value(), "typed_config"), "@type"), istio.Set(0)
+	if p.CanonicalAnchor() == "" {
+		why := c.whyEveryFilterDiffers(p)
+		if why != "" {
+			c.report(typeMismatched, p.Filter, at, "%s", why).On(p.Minors &^ istio.V2TypesAdmitted.Set)
+		}
+		return why == ""
+	}
 	var why string
-	if name := p.CanonicalAnchor(); name == "" {
-		why = c.whyEveryFilterDiffers(p)
-	} else if types := c.typesOfAnchor(p); len(types) > 0 && !slices.Contains(types, own) {
-		why = fmt.Sprintf("%s has a config of the type %s, so istiod cannot merge %s into it", name, types[0], own)
+	for _, a := range c.chains().Anchorings(p) {
+		if types := typesOfAnchor(p, a); len(types) > 0 && !slices.Contains(types, own) {
+			failing |= a.Minors
+			why = fmt.Sprintf("%s has a config of the type %s, so istiod cannot merge %s into it", p.CanonicalAnchor(), types[0], own)
+		}
 	}
-	if why != "" {
-		c.report(typeMismatched, p.Filter, node.Get(envoy.Get(p.Value(), "typed_config"), "@type"), "%s", why)
+	if failing != 0 {
+		c.report(typeMismatched, p.Filter, at, "%s", why).On(failing)
 	}
-	return why == ""
+	return failing != p.Minors
 }
 
 // typesOfAnchor returns nothing if one of the types that the filter may have is unknown.
-func (c *checker) typesOfAnchor(p *envoyfilter.Patch) []string {
+func typesOfAnchor(p *envoyfilter.Patch, a envoyfilter.Anchoring) []string {
 	var types []string
 	name := p.CanonicalAnchor()
 	if name == envoy.ConnectionManager || name == envoy.TCPProxy || envoyfilter.IstioMayAdd(name) {
 		types = append(types, envoy.ConfigOf(name))
 	}
-	for _, other := range c.chains().Suppliers(p) {
+	for _, other := range a.Suppliers() {
 		switch {
 		case other.ApplyTo() != p.ApplyTo():
 			return nil

@@ -41,3 +41,47 @@ func TestAnAnchorIsJudgedOnTheChainOfEachMinor(t *testing.T) {
 		}
 	}
 }
+
+func TestTheEndOfAChainIsJudgedOnTheChain(t *testing.T) {
+	const router = "envoy.filters.http.router"
+	lua, second := "name: a, typed_config: "+script("x = 1"), `typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router}`
+	add := func(value string) string {
+		return "{applyTo: HTTP_FILTER, patch: {operation: ADD, value: {" + value + "}}}"
+	}
+	remove, same := anchored("", router, "REMOVE", ""), "name: "+router+", "+second
+	for name, test := range map[string]struct{ input, want string }{
+		"after a new router":   {withPatches(anchored("", router, "REPLACE", same)) + envoyFilter("g", "{configPatches: ["+add(lua)+"]}"), "1.26-1.28: ADD puts"},
+		"after a renamed one":  {withPatches(anchored("", router, "REPLACE", "name: b, "+second), add(lua)), "1.26-1.28: ADD puts"},
+		"removed":              {withPatches(remove), "1.26-1.28: on Istio 1.26-1.28 no router is left"},
+		"replaced":             {withPatches(anchored("", router, "REPLACE", lua), add(lua)), "1.26-1.28: envoy.filters.http.lua cannot end"},
+		"put back":             {withPatches(anchored("", router, "REPLACE", lua), add(same)), ""},
+		"put back on one":      {withPatches(anchored(`proxy: {proxyVersion: '^1\.26\.'}, `, router, "REPLACE", lua), add(same)), "1.27-1.28: envoy.filters.http.router has to be last"},
+		"added, then removed":  {withPatches(add(lua), anchored("", "a", "REMOVE", "")), ""},
+		"in an order not seen": {withPatches(anchored("", router, "REPLACE", lua), add(same)) + envoyFilter("g", "{configPatches: ["+add(lua)+"]}"), ""},
+	} {
+		if got := minorsAndMessages(t, test.input, "filter-after-router"); !strings.HasPrefix(got, test.want) || (got == "") != (test.want == "") {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestAnEntryIsJudgedByTheFilterThatStaysInTheChain(t *testing.T) {
+	cors := `name: a, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.cors.v3.Cors}`
+	input := withPatches(insert("", "a", script("x = 1")), anchored("", "a", "REPLACE", cors), switchOffOn("{}", "a"))
+	if got := minorsAndMessages(t, input, "envoy-value-malformed"); !strings.Contains(got, "a is a filter of the type envoy.filters.http.cors") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func minorsAndMessages(t *testing.T, input, code string) (text string) {
+	findings, err := fn.Catalog{Functions: []*fn.Definition{Definition}}.Check(fn.Input{Set: fntest.Load(t, input)}, fn.CheckOptions{Istio: "1.26-1.28"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, f := range findings {
+		if f.Rule.Code == code {
+			text += fmt.Sprintln(f.Minors.String()+":", f.Message)
+		}
+	}
+	return text
+}

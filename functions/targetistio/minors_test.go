@@ -1,6 +1,7 @@
 package targetistio
 
 import (
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,8 +10,10 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/testing/fntest"
 	"meshpatch.dev/meshpatch/internal/testing/proxymodel"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // eachMinor gives compare the findings on a range beside those of a check of each of its minors alone.
@@ -92,5 +95,53 @@ func TestARangeFailsWhereEachMinorDoes(t *testing.T) {
 		if differing != 0 {
 			t.Errorf("seed %d: a range and the minor alone differ on %s", seed, differing)
 		}
+	}
+}
+
+// neverWorksWhereItFails holds each EnvoyFilter that has an error on one minor alone to some verdict there on a range.
+func neverWorksWhereItFails(t *testing.T, name, input string) {
+	eachMinor(t, []byte(input), func(_ *manifest.Set, minor istio.Minor, whole, alone fn.Findings) {
+		for _, f := range alone {
+			if f.Severity == fn.Error && fold(whole, f.Resource, minor) == fn.Works {
+				t.Errorf("%s: %s works on %s, despite %s: %s", name, f.Resource, minor, f.Rule.Code, f.Message)
+			}
+		}
+	})
+}
+
+func TestARefusalOrARepairHidesNoFaultOnOtherMinors(t *testing.T) {
+	after := func(anchor, code string) string {
+		return anchored("", anchor, "INSERT_AFTER", "name: lua, typed_config: "+script(code))
+	}
+	for name, input := range map[string]string{
+		"an entry for a plugin": loginPlugin + withPatches(switchOffOn("{}", name121)),
+		"a variant":             loginPlugin + withPatches(after(name120, "x = 1")) + envoyFilter("g", "{configPatches: ["+after(name121, "x = 2")+"]}"),
+		"a pinned v2 type": withPatches(insert(`proxy: {proxyVersion: '^1\.1[0-4]\.'}`, "a",
+			`{"@type": type.googleapis.com/envoy.config.filter.http.lua.v2.Lua, inline_code: x = 1}`)),
+		"an entry of another EnvoyFilter": withPatches(insert("", "a", script("_G.x = 1")), insert("", "b", script("x = 1"))) +
+			envoyFilter("g", "{configPatches: ["+switchOffOn("{}", "a")+"]}"),
+	} {
+		neverWorksWhereItFails(t, name, input)
+	}
+}
+
+func TestNoMixOfPatchesWorksOnARangeWhereItFailsAlone(t *testing.T) {
+	var patches []*node.Node
+	for _, name := range cases(t) {
+		for _, r := range fntest.Load(t, fixture(t, name, "input.yaml")).All() {
+			patches = append(patches, slices.DeleteFunc(slices.Clone(node.Items(r.Root(), "spec", "configPatches")), func(n *node.Node) bool { return !node.IsMap(n) })...)
+		}
+	}
+	seeds, _ := strconv.Atoi(os.Getenv("RANGE_SEEDS"))
+	for seed := range uint64(max(seeds, 20)) {
+		random, input := rand.New(rand.NewPCG(seed, 0)), loginPlugin
+		for _, name := range []string{"f", "g", "h"} {
+			patch := node.Detach(patches[random.IntN(len(patches))])
+			if proxy, err := node.EnsureMap(patch, "match", "proxy"); err == nil {
+				node.Set(proxy, "proxyVersion", node.String([]string{"", "", `^1\.1[0-9]\.`, `^1\.2[0-5]\.`}[random.IntN(4)]))
+			}
+			input += envoyFilter(name, "{configPatches: ["+node.JSON(patch)+"]}")
+		}
+		neverWorksWhereItFails(t, "seed "+strconv.FormatUint(seed, 10), input)
 	}
 }

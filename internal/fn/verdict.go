@@ -43,14 +43,14 @@ func (f *Finding) But(verdict Verdict, minors istio.Set) *Finding {
 	return f
 }
 
-// VerdictOn is what the finding means on one minor.
+// VerdictOn is what the finding means on one minor. An error that names no minors holds on all.
 func (f *Finding) VerdictOn(minor istio.Minor) Verdict {
 	for verdict, minors := range slices.Backward(f.exceptions[:]) {
 		if minors.Has(minor) {
 			return Verdict(verdict)
 		}
 	}
-	if !f.Minors.Has(minor) {
+	if !f.Minors.Has(minor) && (f.Minors != 0 || f.Severity != Error) {
 		return Works
 	}
 	return f.Verdict()

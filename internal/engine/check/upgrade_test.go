@@ -2,6 +2,7 @@ package check_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -70,5 +71,17 @@ spec:
 	result, err := (&check.Config{Istio: "1.22-1.26"}).Judge(functions.All(), fn.Input{Set: set})
 	if got, want := fmt.Sprint(result.Upgrades[0].Columns), "[{1.22-1.23 [works]} {1.24-1.26 [not applied]}]"; got != want || err != nil {
 		t.Errorf("got %s and %v, want %s", got, err, want)
+	}
+}
+
+func TestAnErrorThatNamesNoMinorsHoldsOnAll(t *testing.T) {
+	const gateway = "---\n{apiVersion: networking.istio.io/v1, kind: Gateway, metadata: {name: a, namespace: web}, spec: {selector: {app: %s}}}\n"
+	config := check.Config{Istio: "1.21-1.23"}
+	result, err := config.Judge(functions.All(), fn.Input{Set: fntest.Load(t, fmt.Sprintf(gateway+gateway, "a", "b"))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if columns := result.Upgrades[0].Columns; !slices.Contains(columns[len(columns)-1].Verdicts, fn.Fixable) {
+		t.Errorf("two copies of a Gateway gave %v", columns)
 	}
 }

@@ -38,6 +38,7 @@ var growths = []growth{
 	// LuaJIT loads no more than about 8,000 arms.
 	{"Lua elseif arms", 800, "run target-istio version=1.14", luaArms, portedCall, once},
 	{"Workloads with routes and policies", 200, "check --istio 1.31 --results json", meshOfPolicies, `"policy-unattached"`, each},
+	{"EnvoyFilters that share an anchor", 100, "check --istio 1.31 --results json", sharedAnchor, `"anchor-order-unsettled"`, each},
 	{"Copies of one resource", 500, "run merge-duplicates", serviceCopies, "kind: Service", once},
 	{"Parents of one delegate", 500, "run set-response-headers set.a=b", delegateParents, "a: b", each},
 	{"Parents of a delegate that is the target", 500, "run set-response-headers set.a=b targets.name=child", delegateParents, "a: b", each},
@@ -84,6 +85,14 @@ func perRouteEntries(size int) string {
             "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.LuaPerRoute
             disabled: true
 `)
+}
+
+// sharedAnchor gives one gateway many filters of one name, and for each an EnvoyFilter that needs one of them to come first.
+func sharedAnchor(size int) string {
+	first := luaFilter("function envoy_on_request(h) end")
+	second := strings.NewReplacer("name: lua,", "name: after-#,", "name: custom.lua", "name: after-#", "INSERT_FIRST", "INSERT_AFTER", "{context: GATEWAY}",
+		"{context: GATEWAY, listener: {filterChain: {filter: {name: envoy.filters.network.http_connection_manager, subFilter: {name: custom.lua}}}}}")
+	return repeat(size, "---\n"+strings.Replace(first, "name: lua,", "name: lua-#,", 1)+"---\n"+second.Replace(first))
 }
 
 // luaCalls writes each function ahead of its caller.

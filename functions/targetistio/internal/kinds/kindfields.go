@@ -49,7 +49,7 @@ func checkKindFields(j *rewrite.Job) {
 func reportFault(j *rewrite.Job, r *manifest.Resource, fault crd.Fault) {
 	at := fn.At(r, fault.Node)
 	switch later := fault.Has & istio.From(j.Target.Minors.First()); {
-	case fieldtype.IsFilledInLater(fault.Node) || fault.Node.Value == "$patch" || j.Explains(fault.Node):
+	case fieldtype.IsFilledInLater(fault.Node) || fault.Node.Value == "$patch" || j.Explained[fault.Node] != 0:
 	case fault.Kind == crd.Malformed:
 		j.Report(rewrite.Malformed, at, "%s", fault.Text)
 	case fault.Kind == crd.Unknown:

@@ -167,7 +167,7 @@ func (d *dispatcher) admissible() bool {
 		if !d.job.Mesh.InInput(i.Patch.Resource) {
 			refuse(i.Patch, i.Node, "this filter is only on the cluster; add its EnvoyFilter to the input")
 		}
-		for _, p := range d.chains.Merges[d.family].Meeting(i.Patch.Scope) {
+		for _, p := range d.chains.MergesInto(d.family, i.Patch.Scope) {
 			refuse(p, p.Value(), "this MERGE would overwrite it; put the change into the patch that inserts the filter")
 		}
 		for _, h := range d.chains.ownMetadata[i.Name].Meeting(i.Patch.Scope) {
@@ -179,7 +179,7 @@ func (d *dispatcher) admissible() bool {
 		if i.Config == nil {
 			refuse(i.Patch, i.Node, "this filter has no config to put it in; give it a script")
 		}
-		if i.Patch.ApplyTo() == "EXTENSION_CONFIG" && slices.ContainsFunc(d.chains.ByName[i.Name].Meeting(i.Patch.Scope), (*envoyfilter.HTTPFilter).Disabled) {
+		if i.Patch.ApplyTo() == "EXTENSION_CONFIG" && slices.ContainsFunc(d.chains.Named(i.Name, i.Patch.Scope), (*envoyfilter.HTTPFilter).Disabled) {
 			refuse(i.Patch, i.Node, "this filter is disabled where it is inserted; insert it with its typed_config instead")
 		}
 	}

@@ -33,7 +33,7 @@ func PortKeys(j *rewrite.Job) {
 	families := map[string]bool{}
 	for _, h := range objects {
 		for _, e := range h.entries {
-			if named := c.ByName[e.Key].Meeting(h.patch.Scope); e.Config == nil && len(named) > 0 {
+			if named := c.Named(e.Key, h.patch.Scope); e.Config == nil && len(named) > 0 {
 				e.Family = named[0].Family
 			} else if e.Config == nil && envoy.ConfigOf(e.Key) != "" {
 				e.Family = e.Key

@@ -37,17 +37,17 @@ var keyUnmatched = rewrite.Declare(istio.Always, fn.Rule{
 	Advice:  "Correct the name, or add the EnvoyFilter that inserts the filter to the input.",
 })
 
-// port reports, where a refusal holds only on some minors, the entries that are wrong on the others.
+// port reports, after a refusal, the entries that are wrong on other minors or in other EnvoyFilters.
 func (g *group) port() {
-	var ported bool
-	refused := g.job.On(istio.Always, func() { ported = g.settleSource() && g.checkKeys() && g.chooseKeys() })
-	if ported || refused == 0 {
+	if g.settleSource() && g.checkKeys() && g.chooseKeys() {
 		return
 	}
 	for _, e := range g.entries {
-		if wrong := g.wrongOn(e) &^ refused; wrong != 0 {
+		if wrong := g.wrongOn(e) &^ e.patch.Refused; wrong != 0 {
 			rule := keyToInstance
-			if wrong.Meets(byCanonicalName) {
+			if wrong.Meets(byCanonicalName) && g.isLua() {
+				rule = luaDispatched
+			} else if wrong.Meets(byCanonicalName) {
 				rule = keyToCanonical
 			}
 			e.report(rule, "on Istio %s this entry would not do what it was written for", wrong)
@@ -101,6 +101,7 @@ func (g *group) checkKeys() bool {
 		switch {
 		case len(readers) > 0:
 			g.checkScriptName(e, readers)
+			g.checkPinned(e, readers)
 		case e.Key == g.family && len(g.instances(e.in)) == 0 && e.written.Within(^byInstanceName) && e.patch.Minors.Meets(byInstanceName):
 			e.patch.Only(byInstanceName).Report(keyUnmatched, e.KeyNode, "the input gives the workload no filter of this type; from Istio 1.21 the entry reaches one from elsewhere only if that is named %s", e.Key)
 		case e.Key == g.family && (envoyfilter.IstioMayAdd(g.family) || e.fallsBack(e.written) && len(g.instances(e.in)) > 0):
@@ -109,13 +110,26 @@ func (g *group) checkKeys() bool {
 			e.report(rewrite.KeyRefused, "Istio %s rejects all routes over this key, and the input gives the workload no filter of this type named %s%s; "+
 				"add the EnvoyFilter that inserts it to the input, or remove the entry", e.patch.Minors&byCanonicalName, e.Key, g.nearName(e)).
 				But(fn.NotChecked, e.patch.Minors&^byCanonicalName)
-		case !slices.ContainsFunc(g.chains.ByName[e.Key].Meeting(e.patch.Scope), func(i *envoyfilter.HTTPFilter) bool {
+		case !slices.ContainsFunc(g.chains.Named(e.Key, e.patch.Scope), func(i *envoyfilter.HTTPFilter) bool {
 			return i.Family != g.family || generated(i.Patch) || i.Patch.Merges()
 		}):
 			e.report(keyUnmatched, "the input gives the workload no filter named %s%s", e.Key, g.nearName(e))
 		}
 	}
 	return ok
+}
+
+// checkPinned reports the minors on which proxyVersion keeps off all the filters that read an entry.
+func (g *group) checkPinned(e *entry, readers []string) {
+	lacking := e.patch.Minors
+	for _, i := range g.instances(e.in) {
+		if i.Patch != nil && slices.Contains(readers, i.Name) {
+			lacking &^= i.Patch.Minors
+		}
+	}
+	if lacking != 0 && !envoyfilter.IstioMayAdd(e.Key) {
+		e.report(keyUnmatched, "on Istio %s the input gives the workload no filter that reads this entry", lacking)
+	}
 }
 
 func (g *group) nearName(e *entry) string {

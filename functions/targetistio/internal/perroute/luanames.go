@@ -63,7 +63,7 @@ func (g *group) keepGlobal() {
 func (g *group) checkScriptName(e *entry, readers []string) {
 	name := node.Text(e.Config, "name")
 	if !g.isLua() || name == "" || name == globalName && e.meansDefault() || strings.HasPrefix(name, profilePrefix) ||
-		len(g.chains.Merges[g.family].Meeting(e.patch.Scope)) > 0 {
+		len(g.chains.MergesInto(g.family, e.patch.Scope)) > 0 {
 		return
 	}
 	if !slices.ContainsFunc(g.instances(e.in), func(i *envoyfilter.HTTPFilter) bool { return slices.Contains(readers, i.Name) && hasScript(i, name) }) {
@@ -75,7 +75,7 @@ func (g *group) checkScriptName(e *entry, readers []string) {
 func (c chains) checkOwnMetadata(objects []*routeObject) {
 	for _, h := range objects {
 		for name := range node.Fields(envoy.Get(h.Object.Node, "metadata", "filter_metadata")) {
-			named := lists.Filter(c.ByName[name].Meeting(h.patch.Scope), func(i *envoyfilter.HTTPFilter) bool {
+			named := lists.Filter(c.Named(name, h.patch.Scope), func(i *envoyfilter.HTTPFilter) bool {
 				return i.Family == envoy.LuaFilter
 			})
 			if name == envoy.LuaFilter || len(named) == 0 || h.Metadata(name) == nil {
@@ -147,7 +147,7 @@ func (c chains) checkFlagsSurvive(objects []*routeObject) {
 			around := writers.Meeting(flagged.patch.Scope)
 			for _, h := range around {
 				both := flagged.patch.And(h.patch.Scope)
-				if !hasFlag(h) && slices.ContainsFunc(c.ByName[name].Meeting(both), dispatches) &&
+				if !hasFlag(h) && slices.ContainsFunc(c.Named(name, both), dispatches) &&
 					!slices.ContainsFunc(around, func(later *routeObject) bool {
 						return hasFlag(later) && later.patch.Covers(both) && later.Replaces(h.RouteObject)
 					}) {

@@ -129,7 +129,7 @@ func (c chains) checkRedirectsCovered(objects []*routeObject) {
 	for _, h := range objects {
 		flagged := &overlap{scope: h.patch.Scope, home: h, flags: node.TextMap(h.Metadata(envoy.LuaFilter))}
 		maps.DeleteFunc(flagged.flags, func(name, _ string) bool {
-			return !slices.ContainsFunc(c.ByName[name].Meeting(flagged.scope), dispatches)
+			return !slices.ContainsFunc(c.Named(name, flagged.scope), dispatches)
 		})
 		if len(c.actionsWithoutMetadata(flagged)) > 0 && len(profiles.Meeting(flagged.scope)) == 0 {
 			h.patch.Report(luaNotDispatched, h.Metadata(envoy.LuaFilter), "on Istio %s the dispatcher that is already here cannot see this flag on a route "+

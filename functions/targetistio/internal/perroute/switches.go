@@ -61,7 +61,7 @@ func disableOnHosts(j *rewrite.Job) {
 		name, family := node.Text(p.Value(), "name"), envoy.Family(envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name)
 		entry := switchOff(family)
 		if _, expressible := p.MatchNode(); entry == nil || !expressible || family == envoy.LuaFilter || name == family ||
-			len(c.ByName[name].Meeting(p.Scope)) > 1 || !onlyRoutesEnable(name, objects.Meeting(p.Scope)) ||
+			len(c.Named(name, p.Scope)) > 1 || !onlyRoutesEnable(name, objects.Meeting(p.Scope)) ||
 			!p.CanRewrite(node.Key(p.Value(), "disabled"), ^byCanonicalName) {
 			continue
 		}

@@ -15,7 +15,7 @@ var registeredName = lazy.NewRegexp(`^(envoy\.filters\.http|istio)\.\w+$`)
 func (c chains) checkEntryTypes(objects []*routeObject) {
 	for _, h := range objects {
 		for _, e := range h.entries {
-			packed, named := envoy.Unpack(e.Value), c.ByName[e.Key].Meeting(h.patch.Scope)
+			packed, named := envoy.Unpack(e.Value), c.Named(e.Key, h.patch.Scope)
 			switch wanted := envoy.RouteConfigOf(e.Family); {
 			case e.Config == nil:
 			case e.Family == "" && h.patch.Minors.Meets(byCanonicalName) && !registeredName.MatchString(e.Key):

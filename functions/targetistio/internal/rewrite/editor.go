@@ -17,6 +17,8 @@ type Editor struct {
 	Job *Job
 	// From is the minors on which the EnvoyFilter does what it should, or empty if nothing says.
 	From istio.Set
+	// Refused is the minors on which it has had an error.
+	Refused istio.Set
 
 	of *envoyfilter.Filter
 	// reported holds the rules that have had a finding in it. It is stale if one had since it was last read.
@@ -42,8 +44,13 @@ func (e *Editor) Report(r Rule, at *node.Node, format string, args ...any) *fn.F
 }
 
 // Report records a finding that holds only where the patch applies.
+// The exception is a type that it repairs, which istiod has to resolve on every minor.
 func (p Patch) Report(r Rule, at *node.Node, format string, args ...any) *fn.Finding {
-	return p.report(p.Minors, r, at, format, args)
+	finding := p.report(p.Minors, r, at, format, args)
+	if t := envoy.Lookup(envoy.TypeName(node.Text(at))); t != nil && r.Unfixed != "" {
+		finding.Minors |= p.Job.Target.Minors &^ p.ProxyVersion.Minors &^ t.Linked
+	}
+	return finding
 }
 
 // Only returns the patch as it is on some of its minors.
@@ -64,6 +71,7 @@ func (e *Editor) report(applied istio.Set, r Rule, at *node.Node, format string,
 	finding, minors := j.reported[key], j.holdsOn(applied, r, args)
 	if r.Severity == fn.Error {
 		j.Explained[at] |= minors
+		e.Refused |= minors
 		finding.But(fn.Fixable, j.Fixable[at]&minors)
 	}
 	if e.stale = true; !slices.Contains(e.reported, r) {

@@ -29,8 +29,8 @@ type Job struct {
 	// Fixable holds, for a node that a rule cannot rewrite for all target versions, those for which it could.
 	Fixable map[*node.Node]istio.Set
 
-	// judged is the minors that findings are about, and refused those of them that have had an error.
-	judged, refused istio.Set
+	// judged is the minors that findings are about.
+	judged istio.Set
 
 	editors   map[*envoyfilter.Filter]*Editor
 	reported  map[reportKey]*fn.Finding
@@ -82,17 +82,15 @@ func (p Patch) CanRewrite(at *node.Node, right istio.Set) bool {
 	return p.Minors.Within(right)
 }
 
-// Explains reports whether a node has an error on some minor.
-func (j *Job) Explains(n *node.Node) bool { return j.Explained[n] != 0 }
+// Explains reports whether a node has an error on each of the patch's minors. An error on some must not hide a fault on the others.
+func (p Patch) Explains(n *node.Node) bool { return p.Minors.Within(p.Job.Explained[n]) }
 
-// On runs rules whose findings hold only on some minors. It returns those on which they found an error.
-func (j *Job) On(minors istio.Set, rules func()) (refused istio.Set) {
-	judged, earlier := j.judged, j.refused
-	j.judged, j.refused = judged&minors, 0
+// On runs rules whose findings hold only on some minors.
+func (j *Job) On(minors istio.Set, rules func()) {
+	judged := j.judged
+	j.judged &= minors
 	rules()
-	refused = j.refused
-	j.judged, j.refused = judged, earlier|refused
-	return refused
+	j.judged = judged
 }
 
 // Patch gives a patch of the mesh its Editor.
@@ -143,9 +141,6 @@ func (j *Job) holdsOn(applied istio.Set, r Rule, args []any) istio.Set {
 		if named, ok := arg.(istio.Set); ok {
 			minors = named
 		}
-	}
-	if r.Severity == fn.Error {
-		j.refused |= minors & j.judged
 	}
 	return minors & j.judged
 }

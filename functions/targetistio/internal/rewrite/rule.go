@@ -91,7 +91,7 @@ var SpecInvalid = Declare(istio.Always, fn.Rule{
 // AfterLast is for a chain that does not end with its one terminal filter.
 var AfterLast = Declare(istio.Always, fn.Rule{
 	Code: "filter-after-router", Severity: fn.Error,
-	Summary:  "Envoy rejects the listener: a filter comes after the one that has to be last.",
+	Summary:  "Envoy rejects the listener: its filters do not end with the one that has to be last.",
 	Effect:   "The router ends the HTTP filters, and the HTTP connection manager or the TCP proxy ends the network filters. The proxy keeps its old listener, and a new proxy gets none.",
 	Advice:   "Use `INSERT_BEFORE` with a match on that filter, such as the subFilter `envoy.filters.http.router`.",
 	Symptoms: []string{`terminal filter named \S+ of type \S+ must be the last filter`, `non-terminal filter named \S+ of type \S+ is the last filter`},

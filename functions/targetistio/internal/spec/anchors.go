@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -84,18 +85,25 @@ func checkAnchors(j *rewrite.Job) {
 
 // checkLastFilter reports a patch that leaves a terminal filter anywhere but at the end of its chain.
 func checkLastFilter(p rewrite.Patch, chains *envoyfilter.Chains) {
-	operation := node.Get(p.Node, "patch", "operation")
+	operation, broken := node.Get(p.Node, "patch", "operation"), chains.BreaksEnd(p.Patch)
+	if broken == 0 {
+		return
+	}
+	p = p.Only(broken)
 	switch added := envoy.FilterOf(envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name); {
-	case p.Job.Explains(envoy.Get(p.Node, "patch", "filter_class")):
-	case chains.AfterLast(p.Patch) && p.ApplyTo() == "HTTP_FILTER":
+	case p.Explains(envoy.Get(p.Node, "patch", "filter_class")):
+	case p.Operation() == "REMOVE":
+		p.Report(rewrite.AfterLast, operation, "on Istio %s no router is left to end the chain, and Envoy rejects that; use REPLACE or MERGE", broken)
+	case p.Operation() == "REPLACE":
+		p.Report(rewrite.AfterLast, operation, "%s cannot end the chain in place of %s, and Envoy rejects that; use INSERT_BEFORE",
+			cmp.Or(added, node.Text(p.Value(), "name")), p.CanonicalAnchor())
+	case !p.Slot().After || envoy.IsTerminal(added):
+		p.Report(rewrite.AfterLast, operation, "%s has to be last, and the chain ends with such a filter already; REPLACE that one, or MERGE into it", added)
+	case p.ApplyTo() == "HTTP_FILTER":
 		p.Report(rewrite.AfterLast, operation, "%s puts this filter after the router, and Envoy rejects that; use INSERT_BEFORE with the subFilter %s", p.Operation(), envoy.Router)
-	case chains.AfterLast(p.Patch):
+	default:
 		p.Report(rewrite.AfterLast, operation, "%s puts this filter after the HTTP connection manager or the TCP proxy, and Envoy rejects that; "+
 			"use INSERT_FIRST, or INSERT_BEFORE with that filter's name", p.Operation())
-	case added != "" && !envoy.IsTerminal(added) && chains.ReplacesLast(p.Patch):
-		p.Report(rewrite.AfterLast, operation, "%s cannot end the chain in place of %s, and Envoy rejects that; use INSERT_BEFORE", added, p.CanonicalAnchor())
-	case envoy.IsTerminal(added) && strings.HasPrefix(p.Operation(), "INSERT_") && chains.KeepsLast(p.Patch):
-		p.Report(rewrite.AfterLast, operation, "%s has to be last, and the chain ends with such a filter already; REPLACE that one, or MERGE into it", added)
 	}
 }
 
@@ -113,7 +121,7 @@ func reportAnchor(p rewrite.Patch, a envoyfilter.Anchoring, fromIstio istio.Set)
 		}
 		p.Report(weigh(anchorLost, p, true), anchor, "on Istio %s %s, because %s is not in the chain%s: the %s at %s takes %s out first; "+
 			"put this patch before that one, or match another filter", a.Minors, skipped(p), anchor.Value, where, by.Operation(), rewrite.Where(by, by.Node), what)
-	case p.Job.Explains(anchor) || a.State == envoyfilter.Elsewhere:
+	case p.Explains(anchor) || a.State == envoyfilter.Elsewhere:
 	case a.State == envoyfilter.TooLate:
 		p.Report(weigh(anchorUnmatched, p, true), anchor, "%s is inserted only later, at %s, so this patch would be skipped; put it after that one",
 			anchor.Value, rewrite.Where(a.By[0], a.By[0].Node))

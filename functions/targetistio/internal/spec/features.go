@@ -69,8 +69,9 @@ var features = []feature{
 
 func checkFeatures(p rewrite.Patch) {
 	for _, f := range features {
-		switch at, lacking := f.find(p), p.Minors&^f.works; {
-		case at == nil || lacking == 0 || p.Job.Explains(at):
+		at := f.find(p)
+		switch lacking := p.Minors &^ f.works &^ p.Job.Explained[at]; {
+		case at == nil || lacking == 0:
 		case f.works == 0:
 			p.Report(featureIgnored, at, "no Istio acts on %s, so %s", f.name, f.instead)
 		default:
@@ -111,7 +112,8 @@ func mergeListenerFilter(p rewrite.Patch) {
 		return
 	}
 	p.RefuseIfDead(applyTo, "LISTENER_FILTER", istio.ListenerFilterPatches.Set)
-	p.Report(listenerFilterMerged, applyTo, "Istio %s lacks LISTENER_FILTER", p.On(listenerFilterMerged)).Changed("the patch now merges into the listener")
+	p.Report(listenerFilterMerged, applyTo, "Istio %s lacks LISTENER_FILTER", p.On(listenerFilterMerged)).Changed("the patch now merges into the listener").
+		On(p.Job.Target.Minors & listenerFilterMerged.Targets)
 	node.SetText(applyTo, "LISTENER")
 	node.SetText(node.Get(p.Node, "patch", "operation"), "MERGE")
 	node.Set(node.Get(p.Node, "patch"), "value", node.Map(node.Entry("listener_filters", filters)))

@@ -80,7 +80,7 @@ func convertFilters(f rewrite.Filter, items *node.Node, labels map[string]string
 		}
 		patches = append(patches, converted)
 	}
-	if f.Job.Explains(key) {
+	if f.Job.Explained[key] != 0 {
 		return
 	}
 	f.RefuseIfDead(key, "spec.filters", istio.LegacySpec.Set)

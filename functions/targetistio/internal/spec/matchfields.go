@@ -40,18 +40,18 @@ var matchPaths = func() (paths [][]string) {
 // checkMatchFields reports the conditions that istiod passes over, so that the patch reaches more than it says.
 func checkMatchFields(p rewrite.Patch) {
 	applyTo, operation := p.ApplyTo(), istio.OperationAs(p.ApplyTo(), p.Operation())
-	if objectNames[applyTo] == "" || p.Job.Explains(p.Node) {
+	if objectNames[applyTo] == "" || p.Explains(p.Node) {
 		return
 	}
 	for i, field := range istio.MatchFields {
 		at := p.Match(matchPaths[i]...)
-		if at == nil || slices.Contains([]string{"", "0", "ANY"}, at.Value) || p.Job.Explains(at) {
+		if at == nil || slices.Contains([]string{"", "0", "ANY"}, at.Value) || p.Explains(at) {
 			continue
 		}
 		_, name, _ := strings.Cut(field.Path, ".")
 		reach, anywhere := "the patch would reach every "+objectNames[field.Of], field
 		anywhere.Set = istio.Always
-		switch lacking := p.Minors &^ field.Set; {
+		switch lacking := p.Minors &^ field.Set &^ p.Job.Explained[p.Node] &^ p.Job.Explained[at]; {
 		case anywhere.ReadOn(applyTo, operation) == 0:
 			checkUnreadField(p, at, field, name)
 		case field.Set == 0:

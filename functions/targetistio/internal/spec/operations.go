@@ -20,7 +20,8 @@ var otherOperations = map[string]string{
 // checkOperation reports a patch that istiod admits and never applies.
 func checkOperation(p rewrite.Patch) {
 	applyTo, operation := p.ApplyTo(), p.Operation()
-	if envoy.ValueTypes[applyTo] == "" || p.Job.Explains(p.Node) || p.Job.Explains(node.Get(p.Node, "patch", "operation")) {
+	p = p.Only(^p.Job.Explained[p.Node] &^ p.Job.Explained[node.Get(p.Node, "patch", "operation")])
+	if envoy.ValueTypes[applyTo] == "" || p.Minors == 0 {
 		return
 	}
 	instead := cmp.Or(otherOperations[applyTo+" "+operation], otherOperations[applyTo], otherOperations[operation], "use another operation")

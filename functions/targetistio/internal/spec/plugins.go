@@ -69,17 +69,22 @@ func renamePluginAnchor(p rewrite.Patch, chains *envoyfilter.Chains) {
 		return
 	}
 	skipped := p.On(pluginRenamed) &^ chains.FromIstio(p.Patch)
-	names := plugin.NamesOn(skipped)
+	taken := skipped & chains.Variants(p.Patch, plugin)
+	if taken != 0 {
+		p.Report(pluginMissed, anchor, "on Istio %s this patch would be skipped, and another one puts a filter of the same name there with other settings; "+
+			"delete this one, pin it with proxyVersion, or rename its filter if both should run", taken)
+		p.Job.Explained[anchor] |= skipped
+	}
+	names := plugin.NamesOn(skipped &^ taken)
 	if len(names) == 0 {
 		return
 	}
-	if taken := skipped & chains.Variants(p.Patch, plugin); taken != 0 {
-		p.Report(pluginMissed, anchor, "on Istio %s this patch would be skipped, and another one puts a filter of the same name there with other settings; "+
-			"delete this one, pin it with proxyVersion, or rename its filter if both should run", taken)
+	p.RefuseIfDead(anchor, "a match on "+anchor.Value, chains.FromIstio(p.Patch))
+	finding := p.Report(pluginRenamed, anchor, "on Istio %s the filter of the WasmPlugin %s/%s has another name, so this patch would be skipped",
+		skipped&^taken, plugin.Namespace, plugin.Name)
+	if taken != 0 {
 		return
 	}
-	p.RefuseIfDead(anchor, "a match on "+anchor.Value, chains.FromIstio(p.Patch))
-	finding := p.Report(pluginRenamed, anchor, "on Istio %s the filter of the WasmPlugin %s/%s has another name, so this patch would be skipped", skipped, plugin.Namespace, plugin.Name)
 	chains.Cover(p.Patch, plugin, skipped)
 	var changes []string
 	if !plugin.Form.Meets(p.Minors) {
@@ -104,14 +109,18 @@ func renamePluginKey(p rewrite.Patch, chains *envoyfilter.Chains, config *envoyf
 	}
 	if lacking := p.Minors &^ plugin.Served(); lacking != 0 {
 		p.Report(pluginMissed, config.KeyNode, "Istio %s has no %s, so no filter would read this per-route config; key it by the filter that takes its place", lacking, plugin.Form.Kind)
-		return
 	}
-	entries := config.ConfigMap()
-	names := slices.DeleteFunc(plugin.NamesOn(p.Minors), func(name string) bool { return node.Get(entries, name) != nil })
+	entries, unread := config.ConfigMap(), p.Minors&plugin.Served()
+	absent := func(name string) bool { return node.Get(entries, name) == nil }
+	for _, form := range istio.PluginNames {
+		if form.Kind == plugin.Form.Kind && !absent(form.Of(plugin.Namespace, plugin.Name)) {
+			unread &^= form.Set
+		}
+	}
+	names := plugin.NamesOn(unread)
 	if len(names) == 0 {
 		return
 	}
-	absent := func(name string) bool { return node.Get(entries, name) == nil }
 	sources := slices.DeleteFunc(plugin.NamesOn(p.From), absent)
 	if len(sources) == 0 {
 		p.RefuseIfDead(config.KeyNode, "a per-route config under "+config.Key, plugin.Form.Set)
@@ -121,11 +130,12 @@ func renamePluginKey(p rewrite.Patch, chains *envoyfilter.Chains, config *envoyf
 		return
 	}
 	if at := slices.IndexFunc(sources, func(name string) bool { return !node.Equal(node.Get(entries, name), config.Value) }); at >= 0 {
-		p.Report(pluginMissed, config.KeyNode, "this per-route config and the one under %s differ; write the one that should hold under %s, or set from", sources[at], strings.Join(names, " and "))
+		p.Only(unread).Report(pluginMissed, config.KeyNode, "this per-route config and the one under %s differ; write the one that should hold under %s, or set from",
+			sources[at], strings.Join(names, " and "))
 		return
 	}
 	p.Report(pluginRenamed, config.KeyNode, "on Istio %s the filter of the WasmPlugin %s/%s has another name, so it would not read this per-route config",
-		p.On(pluginRenamed)&^plugin.Form.Set, plugin.Namespace, plugin.Name).Changed("wrote it under %s", strings.Join(names, " and "))
+		unread, plugin.Namespace, plugin.Name).Changed("wrote it under %s", strings.Join(names, " and "))
 	if !plugin.Form.Meets(p.Minors) {
 		node.SetText(config.KeyNode, names[0])
 		names = names[1:]

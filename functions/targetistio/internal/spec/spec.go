@@ -53,7 +53,7 @@ func checkShape(f rewrite.Filter, value *node.Node, name string, kind *crd.Kind)
 		switch {
 		case fault.Kind == crd.Malformed:
 			f.Malformed(fault.Node, "%s", fault.Text)
-		case fault.Kind == crd.Unknown && !f.Job.Explains(fault.Node):
+		case fault.Kind == crd.Unknown && f.Job.Explained[fault.Node] == 0:
 			f.Report(rewrite.SpecInvalid, fault.Node, "%s", fault.Text).Minors &^= fault.Has
 		default:
 			continue
@@ -71,7 +71,7 @@ func checkPinnedValues(f rewrite.Filter) {
 			continue
 		}
 		for _, fault := range envoyFilterCRD().Check(node.Map(node.Entry("configPatches", node.List(p.Node))), "spec", elsewhere) {
-			if fault.Kind == crd.LackingValue && !f.Job.Explains(fault.Node) && !f.Job.Explains(p.Node) {
+			if fault.Kind == crd.LackingValue && !elsewhere.Within(f.Job.Explained[fault.Node]|f.Job.Explained[p.Node]|fault.Has) {
 				f.Report(featureIgnored, fault.Node, "the CRD of Istio %s lacks %s, so the API server rejects the whole EnvoyFilter, whatever proxyVersion says; "+
 					"move this patch to an EnvoyFilter that is applied only from Istio %s", elsewhere&^fault.Has, fault.Node.Value, fault.Has.First())
 			}

@@ -34,7 +34,7 @@ func verifyShapes(p rewrite.Patch) {
 	for _, fault := range p.Target().Verify(p.Value(), envoy.ValueTypes[p.ApplyTo()]) {
 		// An empty map loses nothing. A FilterConfig has one as its config to switch a filter on.
 		empty := node.IsMap(fault.Node) && len(fault.Node.Content) == 0
-		if fault.Kind == envoy.Malformed && !empty && p.Operation() != "REMOVE" && !p.Job.Explains(fault.Node) {
+		if fault.Kind == envoy.Malformed && !empty && p.Operation() != "REMOVE" && !p.Explains(fault.Node) {
 			p.Report(rewrite.ValueMalformed, fault.Node, "%s", fault.Text)
 		}
 	}
@@ -75,7 +75,7 @@ func verifyPinnedTypes(f rewrite.Filter) {
 		}
 		p.Walk(func(o *envoy.Object) {
 			url := node.Get(o.Node, "@type")
-			if o.Message != envoy.AnyType || o.Opaque || f.Job.Explains(url) {
+			if o.Message != envoy.AnyType || o.Opaque || elsewhere.Within(f.Job.Explained[url]) {
 				return
 			}
 			if t := envoy.Lookup(envoy.TypeName(node.Text(url))); t != nil && !(envoy.Target{Minors: elsewhere, Oldest: f.Job.Target.Oldest}).Links(t) {

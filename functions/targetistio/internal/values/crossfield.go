@@ -89,7 +89,7 @@ func checkFilterKind(kind string) func(rewrite.Patch, *envoy.Object) {
 	return func(p rewrite.Patch, o *envoy.Object) {
 		packed := envoy.Unpack(envoy.Get(o.Node, "typed_config"))
 		switch parts := filterPackage.FindStringSubmatch(packed.Name); {
-		case completes(p, o) || p.Job.Explains(packed.URL):
+		case completes(p, o) || p.Explains(packed.URL):
 		case strings.HasPrefix(packed.Name, "envoy.extensions.transport_sockets.") || strings.HasPrefix(packed.Name, "envoy.extensions.access_loggers."):
 			reject(p, packed.URL, istio.Always, "this is not the type of a filter")
 		case parts != nil && parts[1] != kind:
@@ -203,14 +203,14 @@ func checkRegex(p rewrite.Patch, o *envoy.Object) {
 
 func checkAppend(p rewrite.Patch, o *envoy.Object) {
 	action := node.Text(envoy.Get(o.Node, "append_action"))
-	if key := envoy.Key(o.Node, "append_action"); envoy.Get(o.Node, "append") != nil && action != "" && action != "APPEND_IF_EXISTS_OR_ADD" && !p.Job.Explains(key) {
+	if key := envoy.Key(o.Node, "append_action"); envoy.Get(o.Node, "append") != nil && action != "" && action != "APPEND_IF_EXISTS_OR_ADD" && !p.Explains(key) {
 		reject(p, key, istio.AppendAction.Set, "append and append_action are both set; keep append_action")
 	}
 }
 
 func checkAllowedHeaders(p rewrite.Patch, o *envoy.Object) {
 	const field = "allowed_headers"
-	if key := envoy.Key(o.Node, field); envoy.Get(o.Node, field) != nil && envoy.Get(o.Node, "http_service", "authorization_request", field) != nil && !p.Job.Explains(key) {
+	if key := envoy.Key(o.Node, field); envoy.Get(o.Node, field) != nil && envoy.Get(o.Node, "http_service", "authorization_request", field) != nil && !p.Explains(key) {
 		reject(p, key, istio.Always, "authorization_request has allowed_headers too; keep one")
 	}
 }

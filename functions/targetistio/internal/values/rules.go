@@ -46,7 +46,7 @@ func checkValue(whole rewrite.Patch) {
 
 // checkEmptyValue is for a TypedStruct without a value, which Envoy reads as a message with no field set.
 func checkEmptyValue(p rewrite.Patch, o *envoy.Object, message string) {
-	misplaced := slices.ContainsFunc(o.Node.Content, func(n *node.Node) bool { return p.Job.Explains(n) })
+	misplaced := slices.ContainsFunc(o.Node.Content, p.Explains)
 	if envoy.Lookup(message) == nil || completes(p, o) || misplaced {
 		return
 	}
@@ -67,14 +67,15 @@ func fetchedByAgent(p rewrite.Patch, o *envoy.Object) bool {
 
 func applyValidationRules(p rewrite.Patch, o *envoy.Object) {
 	// A misspelt field is the likely cause of a missing one.
-	misspelt := p.Job.Explains(o.Node)
+	misspelt := p.Job.Explained[o.Node]
 	for i := 0; i < len(o.Node.Content); i += 2 {
-		misspelt = misspelt || p.Job.Explains(o.Node.Content[i])
+		misspelt |= p.Job.Explained[o.Node.Content[i]]
 	}
 	for _, v := range p.Target().Violations(o, completes(p, o)) {
-		if v.Missing && !misspelt || !v.Missing && !p.Job.Explains(v.Node) {
-			reject(p, v.Node, v.Minors, v.Text)
+		if v.Missing {
+			v.Minors &^= misspelt
 		}
+		reject(p, v.Node, v.Minors&^p.Job.Explained[v.Node], v.Text)
 	}
 }
 

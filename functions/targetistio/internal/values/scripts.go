@@ -210,7 +210,7 @@ func followInlineCode(p rewrite.Patch, o *envoy.Object, inlined *envoyfilter.Ind
 		p.Report(rewrite.ValueMalformed, key, "%s; write this script as inline_code", cause)
 		return
 	}
-	p.Report(luaInlineCode, key, "%s", cause).Changed("moved the script to inline_code").On(0)
+	p.Report(rewrite.Rule{Rule: luaInlineCode.OnlyInRun()}, key, "%s", cause).Changed("moved the script to inline_code")
 	moveInline(script, o.Node)
 }
 

@@ -47,6 +47,14 @@ type Anchoring struct {
 // IsMissing reports whether istiod skips the patch, in any order and with any policies.
 func (a Anchoring) IsMissing() bool { return a.State >= TakenOut && !a.UnlessPolicy }
 
+// Suppliers lists the patches whose filter may be the anchor.
+func (a Anchoring) Suppliers() []*Patch {
+	if a.State > MayBeLate {
+		return nil
+	}
+	return a.By
+}
+
 func (a Anchoring) isTakenOut() bool { return a.State == TakenOut || a.State == MayBeTakenOut }
 
 // FromIstio gives the minors on which Istio may put the patch's anchor in a chain. For a plugin's filter it adds those
@@ -69,18 +77,20 @@ var chainChanges = []istio.Set{
 	istio.OldNamesMatch.Set, istio.EnvoyFilterAttachesAsPolicy.Set, istio.StandardGatewayNameLabel.Set, istio.PolicyTargetRef.Set,
 }
 
+// partsOf divides a patch's minors into those on which it and the others give one chain.
+func (c *Chains) partsOf(p *Patch, bearing []*Patch) []istio.Set {
+	sets := lists.FlatMap(append(slices.Clip(bearing), p), func(each *Patch) []istio.Set { return []istio.Set{each.Minors, c.FromIstio(each)} })
+	return p.Minors.Split(append(sets, chainChanges...)...)
+}
+
 // Anchorings judges a patch's anchor on the chains of the proxies that it reaches. Minors that fare alike share an item.
 func (c *Chains) Anchorings(p *Patch) []Anchoring {
 	bearing := c.bearingOn(p, p.CanonicalAnchor())
 	if len(bearing) == 0 && p.Minors.Within(c.FromIstio(p)) {
 		return []Anchoring{{Minors: p.Minors}}
 	}
-	var sets []istio.Set
-	for _, each := range append(slices.Clip(bearing), p) {
-		sets = append(sets, each.Minors, c.FromIstio(each))
-	}
 	var all []Anchoring
-	for _, minors := range p.Minors.Split(append(sets, chainChanges...)...) {
+	for _, minors := range c.partsOf(p, bearing) {
 		a := c.anchoringOn(p, minors.First(), bearing)
 		a.Minors = minors
 		alike := func(other Anchoring) bool {
@@ -100,17 +110,6 @@ func (c *Chains) AnchoringAt(p *Patch, proxy Proxy) Anchoring {
 	return c.anchoringAt(p, proxy, c.bearingOn(p, p.CanonicalAnchor()))
 }
 
-// Suppliers lists the patches whose filter p may find as its anchor.
-func (c *Chains) Suppliers(p *Patch) []*Patch {
-	var all []*Patch
-	for _, a := range c.Anchorings(p) {
-		if a.State <= MayBeLate {
-			all = append(all, a.By...)
-		}
-	}
-	return all
-}
-
 // mostLinks bounds how many anchors of anchors are followed. One further away is taken to be there.
 const mostLinks = 8
 
@@ -118,9 +117,9 @@ const mostLinks = 8
 // No other patch changes whether the chain has that filter.
 func (c *Chains) bearingOn(p *Patch, name string) []*Patch {
 	var bearing []*Patch
-	names, seen := []string{name}, map[*Patch]bool{p: true}
+	names, seen, scope := []string{name}, map[*Patch]bool{p: true}, p.seeing()
 	for i := 0; i < len(names) && i < mostLinks; i++ {
-		for _, other := range slices.Concat(c.inserting[names[i]].Meeting(p.Scope), c.displacing[names[i]].Meeting(p.Scope)) {
+		for _, other := range slices.Concat(c.inserting[names[i]].Meeting(scope), c.displacing[names[i]].Meeting(scope)) {
 			if !seen[other] {
 				seen[other], bearing = true, append(bearing, other)
 			}
@@ -203,8 +202,8 @@ func (c *Chains) anchoringAt(p *Patch, proxy Proxy, bearing []*Patch) Anchoring 
 			return Anchoring{State: MayBeTakenOut, By: []*Patch{to}}
 		}
 	}
-	for _, other := range bearing {
-		if a.State <= MayBeLate || !other.Minors.Has(minor) || !c.inserts(other, p.CanonicalAnchor()) {
+	for _, other := range c.inserting[p.CanonicalAnchor()].Meeting(p.seeing()) {
+		if a.State <= MayBeLate || !other.Minors.Has(minor) || other == p {
 			continue
 		}
 		state := InsertSkipped
@@ -246,11 +245,11 @@ func (c *Chains) isTakenOut(f *HTTPFilter) bool {
 		return false
 	}
 	bearing := append(c.bearingOn(p, name), p)
-	for _, minor := range p.Minors.List() {
-		for _, proxy := range p.proxiesOn(minor) {
+	for _, part := range c.partsOf(p, bearing) {
+		for _, proxy := range p.proxiesOn(part.First()) {
 			chain := c.chainAround(p, proxy, bearing, func(*Patch) match.Answer { return match.Yes })
 			to, stays := chain.lostTo[name], slices.ContainsFunc(chain.Filters, func(other *HTTPFilter) bool { return other.Patch == p })
-			if stays || to == nil || !p.appliedBefore(to, minor) {
+			if stays || to == nil || !p.appliedBefore(to, proxy.Minor) {
 				return false
 			}
 		}
@@ -299,17 +298,14 @@ func (p *Patch) reachesBeside(other *Patch, proxy Proxy) match.Answer {
 
 // chainAround gives the chain of p's kind of filter, on those of a proxy's listeners that p matches. counts tells whether to apply a patch.
 // It starts with each anchor that Istio may add, whether or not the input shows the cause, and each that a patch of a whole listener holds.
-func (c *Chains) chainAround(p *Patch, proxy Proxy, bearing []*Patch, counts func(*Patch) match.Answer) Chain {
+// A chain of another kind than HTTP filters also has those of start.
+func (c *Chains) chainAround(p *Patch, proxy Proxy, bearing []*Patch, counts func(*Patch) match.Answer, start ...string) Chain {
 	chain := Chain{minor: proxy.Minor, kind: envoy.ValueTypes[p.ApplyTo()]}
+	chain.Filters = lists.Map(start, func(name string) *HTTPFilter { return &HTTPFilter{Name: name, Present: match.Yes} })
 	if p.ApplyTo() == "HTTP_FILTER" {
 		chain.Filters = c.set.IstioFilters(proxy)
 	}
-	var patches []Applied
-	for _, other := range bearing {
-		if reaches := min(other.reachesBeside(p, proxy), counts(other)); reaches.Possible() {
-			patches = append(patches, Applied{other, reaches})
-		}
-	}
+	scope, given := p.seeing(), map[string]bool{}
 	for _, user := range append(slices.Clip(bearing), p) {
 		name := user.CanonicalAnchor()
 		if user.ApplyTo() != p.ApplyTo() || !user.NeedsAnchor() {
@@ -318,15 +314,21 @@ func (c *Chains) chainAround(p *Patch, proxy Proxy, bearing []*Patch, counts fun
 		if c.FromIstio(user).Has(proxy.Minor) && !chain.Has(name) {
 			chain.Filters = append(chain.Filters, &HTTPFilter{Name: name, Present: match.Unknown, needsPolicy: user.PolicyForAnchor() != ""})
 		}
-		for _, other := range c.inserting[name].Meeting(p.Scope) {
+		if given[user.Anchor().Value] {
+			continue
+		}
+		for _, other := range c.inserting[name].Meeting(scope) {
 			// Where the order is open, the chain is that of the order in which the insert finds its anchor.
 			mayPrecede := name != p.CanonicalAnchor() && (other.isUnorderedWith(user, proxy.Minor) || other != p && !slices.Contains(bearing, other))
 			if (other.ApplyTo() != p.ApplyTo() || mayPrecede) && other.reachesBeside(p, proxy).Possible() {
 				chain.Filters = append(chain.Filters, &HTTPFilter{Name: user.Anchor().Value, Present: match.Unknown, Patch: other})
+				given[user.Anchor().Value] = true
+				break
 			}
 		}
 	}
-	patches = slices.DeleteFunc(patches, func(a Applied) bool { return a.ApplyTo() != p.ApplyTo() })
+	patches := lists.Map(bearing, func(other *Patch) Applied { return Applied{other, min(other.reachesBeside(p, proxy), counts(other))} })
+	patches = lists.Filter(patches, func(a Applied) bool { return a.Reaches.Possible() && a.ApplyTo() == p.ApplyTo() })
 	slices.SortFunc(patches, func(a, b Applied) int { return cmp.Or(a.compareAsApplied(b.Filter, proxy.Minor), a.Index-b.Index) })
 	chain.patch(patches)
 	return chain

@@ -1,11 +1,14 @@
 package envoyfilter
 
 import (
+	"fmt"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -13,58 +16,67 @@ import (
 // Chains finds the patches that bear on a filter, by its name or its type. It needs no workload in the input.
 // Whether a filter is there is not for it to say: it gives those patches to a Chain.
 type Chains struct {
-	// ByName has every HTTP filter that a patch holds, and also what a MERGE holds.
-	ByName Indexes[*HTTPFilter]
-	// Merges holds, by family, the patches that merge into an HTTP filter's config.
-	Merges Indexes[*Patch]
-
-	set       *Set
-	byFamily  Indexes[*HTTPFilter]
-	withIstio map[string]bool
+	set              *Set
+	byName, byFamily Indexes[*HTTPFilter]
+	merges           Indexes[*Patch]
+	withIstio        map[string]bool
 	// inserting and displacing hold, by the filter's canonical name, the patches that put a filter of any kind in a chain or take it out.
-	inserting, displacing Indexes[*Patch]
-	// appending and displacingLast hold, by applyTo, the patches that may change the end of a chain.
-	appending, displacingLast Indexes[*Patch]
+	// ending holds, by applyTo, those that do so to a filter that may end a chain. Query them with Patch.seeing.
+	inserting, displacing, ending Indexes[*Patch]
 	plugins
 }
+
+// mostAlike bounds how many EnvoyFilters that do the same to the anchors of the same proxies go into the chain of another.
+// Further ones do not change which anchors it has, and each would cost time for every patch.
+const mostAlike = 8
 
 // Chains reads the patches as they are now.
 func (s *Set) Chains() *Chains {
 	type patches = Indexes[*Patch]
-	c := &Chains{
-		ByName: Indexes[*HTTPFilter]{}, Merges: patches{}, set: s, withIstio: map[string]bool{},
-		inserting: patches{}, displacing: patches{}, appending: patches{}, displacingLast: patches{},
-	}
+	c := &Chains{set: s, withIstio: map[string]bool{}, inserting: patches{}, displacing: patches{}, ending: patches{}}
+	isAnchor, alike := map[string]bool{}, map[string]int{}
 	for _, p := range s.Patches() {
-		c.add(p)
+		isAnchor[p.CanonicalAnchor()] = true
+	}
+	delete(isAnchor, "")
+	for _, all := range lists.GroupBy(s.Patches(), func(p *Patch) *Filter { return p.Filter }) {
+		bearing := lists.Filter(all, func(p *Patch) bool {
+			return p.displaces() || isAnchor[envoy.Canonical(envoy.ValueTypes[p.ApplyTo()], node.Text(p.Value(), "name"))]
+		})
+		effect := fmt.Sprint(lists.Map(bearing, (*Patch).effect))
+		alike[effect]++
+		for _, p := range all {
+			if alike[effect] > mostAlike && slices.Contains(bearing, p) {
+				c.add(p, p.seeing())
+			} else {
+				c.add(p, p.Scope)
+			}
+		}
 	}
 	c.readPlugins()
 	return c
 }
 
-func (c *Chains) add(p *Patch) {
-	anchor, name := node.Text(p.Anchor()), node.Text(p.Value(), "name")
-	removes, replaces := p.Operation() == "REMOVE", p.Operation() == "REPLACE"
-	if p.displaces() {
-		c.displacing.Add(p.CanonicalAnchor(), p.Scope, p)
+// effect is the same for two patches that put a filter of one name and type in one place.
+func (p *Patch) effect() string {
+	return fmt.Sprintln(p.Conditions, p.Attachment.Namespace, p.Priority, p.ApplyTo(), p.Operation(), node.JSON(p.Match()),
+		node.Text(p.Value(), "name"), envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name)
+}
+
+// seeing is the patch's scope in an index. A patch that is filed under it is found only by those of its own EnvoyFilter.
+func (p *Patch) seeing() Scope { return p.With(match.Labels{"own": p.Resource.String()}) }
+
+func (c *Chains) add(p *Patch, s Scope) {
+	if p.Operation() == "REMOVE" || p.Operation() == "REPLACE" {
+		c.displacing.Add(p.CanonicalAnchor(), s, p)
 	}
-	if (removes || replaces) && envoy.IsTerminal(p.CanonicalAnchor()) {
-		c.displacingLast.Add(p.ApplyTo(), p.Scope, p)
+	if p.changesEnd() {
+		c.ending.Add(p.ApplyTo(), s, p)
 	}
-	if p.Slot().After {
-		c.appending.Add(p.ApplyTo(), p.Scope, p)
-	}
+	keepsName := p.Merges() && node.Text(p.Value(), "name") == node.Text(p.Anchor())
 	p.Walk(func(o *envoy.Object) {
-		merged := o.Parent == nil && p.Merges()
-		if slices.Contains(envoy.FilterTypes, o.Message) && (!merged || name != anchor) {
-			c.inserting.Add(envoy.Canonical(o.Message, node.Text(o.Node, "name")), p.Scope, p)
-		}
-		if p.holdsHTTPFilter(o) {
-			f := p.ReadHTTPFilter(o.Node)
-			c.ByName.Add(f.Name, p.Scope, f)
-			if merged {
-				c.Merges.Add(f.Family, p.Scope, p)
-			}
+		if slices.Contains(envoy.FilterTypes, o.Message) && (o.Parent != nil || !keepsName) {
+			c.inserting.Add(envoy.Canonical(o.Message, node.Text(o.Node, "name")), s, p)
 		}
 	})
 }
@@ -72,10 +84,6 @@ func (c *Chains) add(p *Patch) {
 // displaces reports whether the patch leaves no filter of its anchor's name.
 func (p *Patch) displaces() bool {
 	return p.NeedsAnchor() && (p.Operation() == "REMOVE" || p.Operation() == "REPLACE" && node.Text(p.Value(), "name") != p.Anchor().Value)
-}
-
-func (c *Chains) inserts(p *Patch, name string) bool {
-	return slices.Contains(c.inserting[name].Meeting(p.Scope), p)
 }
 
 // PolicyForAnchor names the kind of policy without which istiod does not add the patch's anchor, or gives "".
@@ -88,9 +96,7 @@ func (p *Patch) PolicyForAnchor() string {
 
 // OfFamily lists the HTTP filters of one type that may be in the chains of a scope, Istio's own included.
 func (c *Chains) OfFamily(family string, s Scope) []*HTTPFilter {
-	if c.byFamily == nil {
-		c.readFamilies()
-	}
+	c.readFilters()
 	if !c.withIstio[family] {
 		c.withIstio[family] = true
 		c.addIstioFilters(family)
@@ -98,13 +104,34 @@ func (c *Chains) OfFamily(family string, s Scope) []*HTTPFilter {
 	return c.byFamily[family].Meeting(s)
 }
 
-func (c *Chains) readFamilies() {
-	c.byFamily = Indexes[*HTTPFilter]{}
+// Named lists the HTTP filters of one name that patches may leave in the chains of a scope, and also what a MERGE holds.
+func (c *Chains) Named(name string, s Scope) []*HTTPFilter {
+	c.readFilters()
+	return c.byName[name].Meeting(s)
+}
+
+// MergesInto lists the patches that merge into the config of an HTTP filter of one type.
+func (c *Chains) MergesInto(family string, s Scope) []*Patch {
+	c.readFilters()
+	return c.merges[family].Meeting(s)
+}
+
+func (c *Chains) readFilters() {
+	if c.byFamily != nil {
+		return
+	}
+	c.byName, c.byFamily, c.merges = Indexes[*HTTPFilter]{}, Indexes[*HTTPFilter]{}, Indexes[*Patch]{}
 	for _, p := range c.set.Patches() {
 		for _, f := range p.HTTPFilters() {
-			if f.Node != p.Value() || !p.Merges() && !c.isTakenOut(f) {
+			switch {
+			case f.Node == p.Value() && p.Merges():
+				c.merges.Add(f.Family, p.Scope, p)
+			case f.Node == p.Value() && c.isTakenOut(f):
+				continue
+			default:
 				c.byFamily.Add(f.Family, p.Scope, f)
 			}
+			c.byName.Add(f.Name, p.Scope, f)
 		}
 	}
 	for _, p := range c.set.Patches() {
@@ -163,30 +190,4 @@ func KindCallingFor(name string) string {
 		}
 	}
 	return ""
-}
-
-// KeepsLast reports whether the patch is for chains of HTTP or network filters that still end as Istio made them.
-func (c *Chains) KeepsLast(p *Patch) bool {
-	switch p.ApplyTo() {
-	case "HTTP_FILTER":
-		if !p.InConnectionManager() {
-			return false
-		}
-	case "NETWORK_FILTER":
-	default:
-		return false
-	}
-	return len(c.displacingLast[p.ApplyTo()].Meeting(p.Scope)) == 0
-}
-
-// AfterLast reports whether the patch puts a filter after the one that has to end its chain: the router, the HTTP
-// connection manager or the TCP proxy.
-func (c *Chains) AfterLast(p *Patch) bool {
-	slot := p.Slot()
-	return slot.After && (slot.Anchor == "" || envoy.IsTerminal(slot.Anchor)) && c.KeepsLast(p)
-}
-
-// ReplacesLast reports whether the patch's filter takes the place of the one that ends its chain, and nothing is put after it.
-func (c *Chains) ReplacesLast(p *Patch) bool {
-	return p.Operation() == "REPLACE" && envoy.IsTerminal(p.CanonicalAnchor()) && len(c.appending[p.ApplyTo()].Meeting(p.Scope)) == 0
 }

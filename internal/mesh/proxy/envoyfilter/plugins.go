@@ -46,7 +46,7 @@ func (c *Chains) PluginOf(filter string) (Plugin, bool) {
 // PluginNamed is PluginOf, unless a patch in the scope inserts a filter of that name.
 func (c *Chains) PluginNamed(filter string, s Scope) (Plugin, bool) {
 	plugin, ok := c.PluginOf(filter)
-	return plugin, ok && len(c.inserting[filter].Meeting(s)) == 0
+	return plugin, ok && !c.inserting[filter].Any(s)
 }
 
 // PluginAnchor is PluginOf for a patch's anchor, unless another patch may have inserted a filter of that name by then, on every minor.
@@ -61,7 +61,7 @@ func (c *Chains) PluginAnchor(p *Patch) (Plugin, bool) {
 		isCopy := other.Operation() == p.Operation() && node.Equal(other.Value(), p.Value())
 		return !isCopy && !slices.ContainsFunc(p.Minors.List(), isLate)
 	}
-	return plugin, ok && !slices.ContainsFunc(c.inserting[anchor].Meeting(p.Scope), isFirst)
+	return plugin, ok && !slices.ContainsFunc(c.inserting[anchor].Meeting(p.seeing()), isFirst)
 }
 
 // Cover records that copies of a patch, which is anchored on a plugin's filter, now find it on more minors.
