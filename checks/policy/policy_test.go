@@ -53,7 +53,7 @@ func TestAttachment(t *testing.T) {
 		"pods unseen":         {Input: typo},
 		"misspelt":            {Input: cart + typo, Want: "warning policy-unattached * app=cart"},
 		"whole: misspelt":     {Input: cart + typo, Want: "error policy-unattached * app=cart"},
-		"whole: unrelated":    {Input: cart + authz("selector: {matchLabels: {app: ledger}}"), Want: "warning policy-unattached"},
+		"whole: unrelated":    {Input: cart + authz("selector: {matchLabels: {app: ledger}}"), Want: "error policy-unattached"},
 		"partial: unrelated":  {Input: cart + authz("selector: {matchLabels: {app: ledger}}")},
 		"another namespace":   {Input: cart + resource("AuthorizationPolicy", "bank/p", onCart), Want: "move it to shop"},
 		"no sidecar":          {Input: plain + authz(onCart), Want: "does not turn injection on"},

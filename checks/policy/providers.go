@@ -67,8 +67,13 @@ func (c *checker) checkProvider(r *manifest.Resource, name *node.Node, authorize
 	rule, harm := providerMissing, "nothing is sent to it"
 	// Nobody gives a second provider a name that is one letter off. The digit of OAuth 2 tells no two names apart.
 	plain := strings.NewReplacer("oauth2", "oauth").Replace
-	isMeant := func(other string) bool { return spell.IsSlip(plain(name.Value), plain(other)) }
-	if has == match.Unknown && !slices.ContainsFunc(configs[0].ProviderNames(), isMeant) {
+	isMeant := func(other string) bool { return spell.IsOneOff(plain(name.Value), plain(other)) }
+	// A whole cluster has all overlays of its IstioOperator.
+	isOpen := func(config *install.Config) bool {
+		return !config.Complete && (config.Source != nil || !c.Mesh.IsWhole())
+	}
+	mayBeAdded := slices.ContainsFunc(configs, isOpen) || c.Mesh.IstiodFlag("SHARED_MESH_CONFIG") != ""
+	if has == match.Unknown && mayBeAdded && !slices.ContainsFunc(configs[0].ProviderNames(), isMeant) {
 		rule = providerUnlisted
 	}
 	if authorizes {
@@ -143,7 +148,8 @@ func (c *checker) checkServer(p *policy.Authorization) {
 		report(c.Mesh.IsWhole() || !strings.Contains(provider.Host, ".svc."), denied,
 			"names the service %s, which the input lacks; did you mean %q?", provider.Host, meant)
 	case missing:
-		report(false, denied, "names the service %s, which the input lacks", provider.Host)
+		_, namespace := c.model.SplitHost(provider.Host)
+		report(c.Mesh.Owns(namespace), denied, "names the service %s, which the input lacks", provider.Host)
 	case len(services) == 0 && c.Mesh.IsWhole() && !strings.Contains(provider.Host, ".svc."):
 		report(false, denied, "names the host %s, and no ServiceEntry in the input has it; add one, or write a Service's full host", provider.Host)
 	case len(services) == 0:

@@ -88,7 +88,9 @@ func (c *checker) reportAbsent(b route.Binding) {
 	case absent.Namesake != nil:
 		c.reportUnresolved(proven, b.Resource, p.Node, "%s, but has %s; give that namespace", missing, absent.Namesake)
 	case absent.Other != nil && p.IsGateway() && c.Mesh.IsWhole() && !c.Mesh.RoutesAreGenerated():
-		c.reportUnresolved(false, b.Resource, p.Node, "%s, but has %s", missing, absent.Other)
+		c.reportUnresolved(proven, b.Resource, p.Node, "%s, but has %s", missing, absent.Other)
+	case proven && p.IsGateway():
+		c.reportUnresolved(true, b.Resource, p.Node, "%s", missing)
 	}
 }
 
@@ -164,6 +166,9 @@ func (c *checker) checkDestination(r *manifest.Resource, to route.Destination) {
 	const harm = "requests on this route get 503"
 	if missing, meant := c.model.MissingHost(to.Host); missing && meant != "" {
 		c.reportUnresolved(c.Mesh.IsWhole(), r, to.Node, "%s: the input has no service %s; did you mean %q?", harm, to.Host, meant)
+		return
+	} else if name, namespace := c.model.SplitHost(to.Host); missing && c.Mesh.Owns(namespace) && name != "kubernetes" {
+		c.reportUnresolved(true, r, to.Node, "%s: the input has no service %s", harm, to.Host)
 		return
 	}
 	if subsets, known := c.model.Subsets(to.Host); to.Subset != "" && !slices.Contains(subsets, to.Subset) {

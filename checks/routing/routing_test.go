@@ -25,8 +25,9 @@ func TestSelectors(t *testing.T) {
 	meshtest.Cases{
 		"served":          {Input: meshtest.Ingress},
 		"pods unseen":     {Input: selects("ingressgateway")},
-		"misspelt":        {Input: meshtest.Ingress + selects("ingresgateway"), Want: "warning * istio=ingressgateway"},
-		"whole: misspelt": {Input: meshtest.Ingress + selects("ingresgateway"), Want: "error"},
+		"misspelt":        {Input: meshtest.Ingress + selects("imgressgateway"), Want: "warning * istio=ingressgateway"},
+		"a slip":          {Input: meshtest.Ingress + selects("ingresgateway"), Want: "error * istio=ingressgateway"},
+		"whole: misspelt": {Input: meshtest.Ingress + selects("imgressgateway"), Want: "error"},
 		"Helm's label":    {Input: istiod + helm + selects("ingressgateway"), Want: "error * have istio=ingress"},
 		"another gateway": {Input: meshtest.IngressPods + selects("egressgateway")},
 		"a second one":    {Input: meshtest.Ingress + selects("ingressgateway-internal-only")},

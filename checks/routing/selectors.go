@@ -46,13 +46,15 @@ func (c *checker) reportSelector(r *manifest.Resource, gateways []*mesh.Workload
 			return spell.Related(selector[key], []string{w.Labels[key]}) != "" && !workload.OtherGateway(selector[key], w.Labels[key])
 		})
 		if idle || w.Resembles(selector) {
-			proven := c.Mesh.IsWhole() || idle && len(c.Mesh.Installs()) > 0 && !c.Mesh.IsPartial()
+			proven := c.Mesh.IsWhole() || selector.SlipOf(w.Labels) != "" || idle && len(c.Mesh.Installs()) > 0 && !c.Mesh.IsPartial()
 			c.reportUnresolved(proven, r, at, harm, selector, w.Title(), shown(w.Labels, selector))
 			return
 		}
 	}
 	if len(gateways) > 0 && c.Mesh.HasAllGateways() && !c.Mesh.RoutesAreGenerated() {
-		c.reportUnresolved(false, r, at, harm, selector, gateways[0].Title(), shown(gateways[0].Labels, selector))
+		c.reportUnresolved(c.Mesh.OwnsGateways(), r, at, harm, selector, gateways[0].Title(), shown(gateways[0].Labels, selector))
+	} else if c.Mesh.OwnsGateways() && !c.Mesh.PodsAreGenerated(r.Namespace()) {
+		c.reportUnresolved(true, r, at, "nothing listens for this Gateway: the selector %s matches no pods, and the cluster has no gateway for it", selector)
 	}
 }
 

@@ -36,7 +36,7 @@ func TestLayoutsGiveNoFalseError(t *testing.T) {
 		"headers-all-with-flux":       "",
 		"helmfile-values-ignored":     "",
 		"undeployed-template-error":   "",
-		"unrendered-patch-injection":  "warning source-unrendered prod/kustomization.yaml",
+		"unrendered-patch-injection":  "",
 		"version-istiod-outside-flux": "error filter-name-old edge/filter.yaml",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -65,6 +65,7 @@ func TestAGapCountsByWhetherItBearsOnIstio(t *testing.T) {
 		"Istio's CRDs":           {strings.Replace(remote, "base", "istio/crd-all.gen", 1), route("a"), "", "only in part."},
 		"a patch of a route":     {"resources: [all.yaml]\npatches: [{path: 'http://127.0.0.1:1/p.yaml'}]", route("a"), warning, "only in part."},
 		"without a secret":       {"resources: [all.yaml]\nsecretGenerator: [{name: s, envs: [s.env]}]", route("a"), "", "only in part."},
+		"without ksops":          {"resources: [all.yaml]\ngenerators: ['{apiVersion: viaduct.ai/v1, kind: ksops, metadata: {name: s}}']", route("a"), "", "only in part."},
 		"outside the repository": {"resources: [all.yaml, ../../b]", route("a"), "warning source-unrendered a/kustomization.yaml", "could not be"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,8 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -27,7 +32,7 @@ func podsAndService(name string) string {
 // partialCluster is sound. Each namespace has a remote chart, so that nothing is known to be missing from it.
 func partialCluster() map[string]string {
 	const operator = "tag: 1.30.2, profile: minimal, meshConfig: {extensionProviders: " +
-		"[{name: sso, envoyExtAuthzHttp: {service: login.shop.svc.cluster.local, port: 80}}]}"
+		"[{name: sso, " + loginServer + "}]}"
 	const security, networking = "security.istio.io/v1", "networking.istio.io/v1"
 	return map[string]string{
 		"clusters/prod/all.yaml": fluxApp("mesh", "own", "") + fluxApp("edge", "own", "") + fluxApp("shop", "own", "") + fluxApp("rules", "own", ""),
@@ -116,9 +121,9 @@ func TestASecondOverlayTakesNoTargetAway(t *testing.T) {
 	inTree(t, files)
 	commit(t)
 	become(t, with(files, "test/kustomization.yaml", "resources: [../base]"))
-	expect(t, errorLines(t, "--since HEAD"), "")
+	expect(t, verdicts(t, "--since HEAD --only reference-lost"), "")
 	become(t, with(files, "prod/kustomization.yaml", "resources: [../base]\nnameSuffix: -prod"))
-	expect(t, errorLines(t, "--since HEAD"), "error reference-lost rules/all.yaml")
+	expect(t, verdicts(t, "--since HEAD --only reference-lost"), "warning reference-lost rules/all.yaml")
 }
 
 func TestAnotherSelectorShowsPodsThatAreOutOfSight(t *testing.T) {
@@ -128,12 +133,14 @@ func TestAnotherSelectorShowsPodsThatAreOutOfSight(t *testing.T) {
 	inTree(t, files)
 	commit(t)
 	become(t, edited(files, "policies/all.yaml", "istio: public", "istio: zebra"))
-	expect(t, errorLines(t, "--since HEAD"), "error reference-lost policies/all.yaml")
+	expect(t, verdicts(t, "--since HEAD"), "warning reference-lost policies/all.yaml")
+	become(t, edited(files, "policies/all.yaml", "istio: public", "istio: publc"))
+	expect(t, verdicts(t, "--since HEAD"), "error policy-unattached policies/all.yaml")
 	become(t, edited(files, "policies/all.yaml", "istio: public", "istio: zebra", "rules/all.yaml", "istio: public", "istio: zebra"))
-	expect(t, errorLines(t, "--since HEAD"), "")
+	expect(t, verdicts(t, "--since HEAD"), "")
 	// The same pods may have this label too.
 	become(t, edited(files, "policies/all.yaml", "istio: public", "app: public"))
-	expect(t, errorLines(t, "--since HEAD"), "")
+	expect(t, verdicts(t, "--since HEAD --only reference-lost"), "")
 }
 
 func TestSinceIsRedIfAUnitNoLongerRendersItsResourcesOfIstio(t *testing.T) {
@@ -154,7 +161,7 @@ func TestARemoteChartHidesOnlyWhatItCouldHold(t *testing.T) {
 	for name, test := range map[string]struct{ missing, want string }{
 		"in the namespace":            {remoteRelease("shop", "cache", "redis", ""), unresolved},
 		"in another":                  {remoteRelease("other", "cache", "redis", ""), unattached + "\n" + unresolved},
-		"CRDs":                        {remoteRelease("shop", "gateway-crds", "gateway-api-crds", ""), unattached + "\n" + unresolved},
+		"CRDs":                        {remoteRelease("shop", "gateway-crds", "gateway-api-crds", ""), strings.ReplaceAll(unattached+"\n"+unresolved, "warning", "error")},
 		"perhaps a gateway":           {remoteRelease("other", "in", "our-ingress", ""), unattached},
 		"a path that a label decides": {"---\n" + set, ""},
 	} {
@@ -163,4 +170,117 @@ func TestARemoteChartHidesOnlyWhatItCouldHold(t *testing.T) {
 			expect(t, verdicts(t, flags), test.want)
 		})
 	}
+}
+
+// wholeCluster is partialCluster without the charts that meshpatch knows nothing of.
+func wholeCluster() map[string]string {
+	return edited(partialCluster(), "shop/cache.yaml", "", podsAndService("frontend"), "edge/notes.yaml", "", configMap,
+		"rules/front.yaml", "", document("security.istio.io/v1", "AuthorizationPolicy", "shop", "q",
+			"selector: {matchLabels: {app: frontend}}, rules: [{from: [{source: {namespaces: [edge]}}]}]"))
+}
+
+// cuts are the changes that leave a reference of wholeCluster without its target. Those with isSlip prove themselves.
+var cuts = []struct {
+	name   string
+	edits  []string
+	isSlip bool
+}{
+	{"a Service is deleted", []string{"shop/web.yaml", "kind: Service", "kind: ConfigMap"}, false},
+	{"a Service is renamed", []string{"shop/web.yaml", "Service, metadata: {name: web", "Service, metadata: {name: zebra"}, false},
+	{"a Deployment is deleted", []string{"shop/cache.yaml", "", configMap}, false},
+	{"a Deployment is renamed", []string{"shop/cache.yaml", "frontend", "zebra"}, false},
+	{"a Gateway is deleted", []string{"rules/gateway.yaml", "", ""}, false},
+	{"a Gateway is renamed", []string{"rules/gateway.yaml", "name: front", "name: zebra"}, false},
+	{"a provider is deleted", []string{"mesh/istio.yaml", "extensionProviders: [{name: sso, " + loginServer + "}]", ""}, false},
+	{"a provider is renamed", []string{"mesh/istio.yaml", "name: sso", "name: zebra"}, false},
+	{"a provider's server is deleted", []string{"shop/login.yaml", "", ""}, false},
+	{"a HelmRelease is renamed", []string{"edge/pods.yaml", "name: public", "name: zebra"}, false},
+	{"a HelmRelease is deleted", []string{"edge/pods.yaml", "", ""}, false},
+	{"another label", []string{"shop/web.yaml", "app: web", "app: okapi"}, false},
+	{"another selector", []string{"rules/policy.yaml", "app: web", "app: llama"}, false},
+	{"another gateway", []string{"rules/gateway.yaml", "istio: public", "istio: llama"}, false},
+	{"another provider", []string{"rules/policy.yaml", "name: sso", "name: llama"}, false},
+	{"a slip in a label", []string{"shop/cache.yaml", "app: frontend", "app: frontned"}, true},
+	{"a slip in a selector", []string{"rules/front.yaml", "app: frontend", "app: fronted"}, true},
+	{"a slip in a Gateway's selector", []string{"rules/gateway.yaml", "istio: public", "istio: publc"}, true},
+	{"a slip in a provider", []string{"rules/policy.yaml", "name: sso", "name: so"}, true},
+}
+
+const loginServer = "envoyExtAuthzHttp: {service: login.shop.svc.cluster.local, port: 80}"
+
+// sameVerdict checks that --since gives the errors that the full check has gained, and returns all of the latter's.
+func sameVerdict(t *testing.T, before []string, change any) []string {
+	t.Helper()
+	after := errorsOf(t, "")
+	gained := slices.Clone(after)
+	for _, old := range before {
+		if at := slices.Index(gained, old); at >= 0 {
+			gained = slices.Delete(gained, at, at+1)
+		}
+	}
+	if got := errorsOf(t, "--since HEAD"); !slices.Equal(got, gained) {
+		t.Errorf("%v gains %q, and --since says %q", change, gained, got)
+	}
+	return after
+}
+
+func TestWhereNothingIsMissingTheFullCheckJudgesALostReference(t *testing.T) {
+	for name, sound := range map[string]map[string]string{
+		"with deployers": wholeCluster(), "without": edited(wholeCluster(), "clusters/prod/all.yaml", "", "", "apps/kustomization.yaml", "", "resources: [../edge/notes.yaml]"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			inTree(t, sound)
+			commit(t)
+			expect(t, errorLines(t), "")
+			for _, cut := range cuts {
+				become(t, edited(sound, cut.edits...))
+				if isRed := len(sameVerdict(t, nil, cut.name)) > 0; !isRed && (cut.isSlip || name == "with deployers") {
+					t.Errorf("%s is no error", cut.name)
+				}
+				if verdicts(t, "--since HEAD") == "" {
+					t.Errorf("%s is not reported", cut.name)
+				}
+			}
+			// Each step cuts a reference or mends one, beside the faults that are left.
+			steps, _ := strconv.Atoi(cmp.Or(os.Getenv("MESHPATCH_SINCE_STEPS"), "16"))
+			random, files, before := rand.New(rand.NewPCG(1, 2)), sound, []string(nil)
+			for range steps {
+				cut := cuts[random.IntN(len(cuts))]
+				if path := cut.edits[0]; files[path] == sound[path] {
+					files = edited(files, cut.edits...)
+				} else {
+					files, cut.name = with(files, path, sound[path]), "mending "+path
+				}
+				become(t, files)
+				before = sameVerdict(t, before, cut.name)
+				commit(t)
+			}
+		})
+	}
+}
+
+func TestAWholeClusterProvesNothingOfWhatOthersMayDeploy(t *testing.T) {
+	const route, policy = "rules/route.yaml", "rules/front.yaml"
+	for name, edits := range map[string][]string{
+		"a Service in a namespace without pods": {route, "host: web", "host: zebra.far.svc.cluster.local"},
+		"an add-on of Istio's":                  {route, "host: web", "host: kiali.istio-system.svc.cluster.local"},
+		"a Gateway in a namespace without pods": {route, "edge/front", "far/zebra"},
+		"a Gateway of another install":          {route, "edge/front", "edge/zebra", "mesh/istio.yaml", "", configMap + "---\n"},
+		"an operator's pods":                    {policy, "app: frontend", "app: zebra", "shop/db.yaml", "", document("example.com/v1", "Base", "shop", "a", "")},
+		"a plural, without deployers":           {policy, "app: frontend", "app: frontends", "clusters/prod/all.yaml", "", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inTree(t, edited(wholeCluster(), edits...))
+			expect(t, errorLines(t), "")
+		})
+	}
+}
+
+func TestAMissingPartElsewhereMakesNoErrorOfALostReference(t *testing.T) {
+	const policy = "rules/policy.yaml"
+	files := edited(wholeCluster(), "clusters/prod/all.yaml", "", "", "far/kustomization.yaml", "", "{namespace: far, resources: ['http://127.0.0.1:1/a.yaml']}")
+	inTree(t, files)
+	commit(t)
+	become(t, edited(files, policy, "app: web", "app: zebra"))
+	expect(t, verdicts(t, "--since HEAD"), "warning reference-lost "+policy)
 }

@@ -54,7 +54,7 @@ func (d digester) ofUnit(u *unit.Unit) digest {
 
 func (d digester) of(g group, in fn.Input) digest {
 	hash := sha256.New()
-	fmt.Fprintln(hash, g.cluster.Name, g.cluster.Istio, in.Coverage, in.Gaps)
+	fmt.Fprintln(hash, g.cluster.Name, g.cluster.Istio, in.Coverage, in.Gaps, in.Rivals)
 	for _, u := range g.units {
 		fmt.Fprintln(hash, d.units[u])
 		// Which findings count depends on the sources too, so a unit with a changed file is like no other.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -53,11 +54,15 @@ func (t *Tree) failureBears(u *unit.Unit) bool {
 	return slices.ContainsFunc(u.Inputs, bears) || isBroken(u) && slices.ContainsFunc(t.mayBeMeant(u), bears)
 }
 
+// secretWords matches the name of a generator such as ksops.
+var secretWords = lazy.NewRegexp(`(?i)sops|secret`)
+
 // gapBears reports whether what a partial unit lacks names Istio, or may change its resources of Istio's.
 // A secret is left out on purpose, and a remote chart or base does not change the resources beside it.
 func gapBears(u *unit.Unit) bool {
 	return slices.ContainsFunc(u.Missing, func(part build.Missing) bool {
-		onlyAdds := part.Kind == build.MissingRemote && !part.Changes || part.Remote.Chart != ""
+		addsSecrets := part.Kind == build.MissingPlugin && secretWords.MatchString(part.Text)
+		onlyAdds := (part.Kind == build.MissingRemote || addsSecrets) && !part.Changes || part.Remote.Chart != ""
 		return mayAdd(part) && (strings.Contains(part.Text, "istio") || !onlyAdds && hasMeshResource(u))
 	})
 }

@@ -12,7 +12,8 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
-// This file finds the breaks that only the earlier tree can prove: what was there, is still needed, and is gone.
+// This file finds what was there in the earlier tree, is still needed, and is gone.
+// That is an error only where a missing part makes the checks hold theirs back. Elsewhere they are the judge.
 
 // referrer is a resource with references, in one group.
 type referrer struct {
@@ -77,7 +78,11 @@ func (c *comparison) lostReferences(now, before []verdict) []fn.Findings {
 			references, former := reference.In(v.mesh, r), reference.In(was.mesh, was.Resource)
 			for _, ref := range references {
 				if harm := ref.Lost(former, references, sight); harm != "" {
-					f := findingAt(fn.ReferenceLost, fn.At(r, ref.Node), harm)
+					rule := fn.ReferenceMayBeLost
+					if ref.IsHeldBack() {
+						rule = fn.ReferenceLost
+					}
+					f := findingAt(rule, fn.At(r, ref.Node), harm)
 					f.Topic = topicOf(ref)
 					losses[i] = append(losses[i], f)
 				}

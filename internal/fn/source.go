@@ -92,12 +92,15 @@ var DownloadFailed = SharedRules.Add(Rule{
 // DownloadAbsent is for one that its server does not have.
 var DownloadAbsent = DownloadFailed.As(Error, "if its server has no such version, and it or its unit mentions Istio")
 
-// ReferenceLost is for what only a comparison with an earlier tree can prove.
+// ReferenceLost is for what only an earlier tree can prove, since a part of today's cluster is missing.
 var ReferenceLost = SharedRules.Add(Rule{
 	Code:     "reference-lost",
 	Severity: Error,
 	Summary:  "A selector, or the name of a provider, Gateway or Service, leads nowhere since this change.",
-	Effect:   "A policy or filter no longer protects its pods, or requests fail. Istio reports no error. Only `check --since` can tell.",
+	Effect:   "A policy or filter no longer protects its pods, or requests fail. Istio reports no error.",
 	Advice: "Change the reference and its target together. If the target now comes from outside the repository, " +
 		"list this code in the resource's annotation `meshpatch.dev/ignore`.",
 })
+
+// ReferenceMayBeLost leaves it to the other checks whether --since fails.
+var ReferenceMayBeLost = ReferenceLost.As(Warning, "unless a missing chart, base or unit keeps a full check from judging the reference")

@@ -1,5 +1,7 @@
 package mesh
 
+import "slices"
+
 // Coverage tells how much of a cluster the input and its context hold. The zero value is for files of which that is unknown.
 type Coverage int
 
@@ -38,4 +40,30 @@ func (m *Mesh) CoverageIn(namespace string) Coverage {
 func (m *Mesh) HasAllGateways() bool {
 	gaps := m.sources.Gaps
 	return m.IsWhole() || gaps != nil && !gaps.Gateways && gaps.Elsewhere == Whole
+}
+
+// HoldsBack reports whether a missing part keeps the checks from proving that something is absent from a namespace, or for "" from all.
+func (m *Mesh) HoldsBack(namespace string) bool { return m.IsPartial() && m.CoverageIn(namespace) != 0 }
+
+// bootstrapped are the namespaces that get pods and Services before any deployer runs.
+var bootstrapped = []string{"kube-system", "argocd"}
+
+// Owns reports whether what a namespace lacks in the input is missing from the cluster: the cluster is whole, and runs pods there.
+// Istio's own namespace often gets add-ons by hand.
+func (m *Mesh) Owns(namespace string) bool {
+	if !m.IsWhole() || m.RoutesAreGenerated() || m.PodsAreGenerated(namespace) {
+		return false
+	}
+	if namespace == "" || slices.Contains(bootstrapped, namespace) || slices.Contains(m.RootNamespaces(), namespace) {
+		return false
+	}
+	type owned string
+	return Remember(m, owned(namespace), func() bool {
+		return slices.ContainsFunc(m.WorkloadsSelectedBy(namespace, nil), func(w *Workload) bool { return w.Namespace == namespace })
+	})
+}
+
+// OwnsGateways is Owns for Gateways and their pods. Who installs Istio in another way, as with Terraform, may well install those too.
+func (m *Mesh) OwnsGateways() bool {
+	return m.IsWhole() && len(m.Installs()) > 0 && !m.RoutesAreGenerated() && !slices.ContainsFunc(m.RootNamespaces(), m.PodsAreGenerated)
 }

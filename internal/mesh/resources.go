@@ -138,7 +138,7 @@ func (m *Mesh) SnapshotLists(kind Kind) bool {
 type Absence struct {
 	// Namesake has the name in another namespace, Near has nearly that name, and Other is any of the kind in that namespace.
 	Namesake, Near, Other *manifest.Resource
-	// Proven is true if one of the first two is set, and nothing outside the input is likely to supply the resource.
+	// Proven is true if nothing outside the input is likely to supply the resource.
 	Proven bool
 }
 
@@ -168,6 +168,13 @@ func (m *Mesh) Absent(kind Kind, namespace, name string) Absence {
 		absent.Namesake = namesakes[0]
 	}
 	absent.Proven = m.IsWhole() && !m.PodsAreGenerated(namespace) && cmp.Or(absent.Near, absent.Namesake) != nil
+	if kind == IstioGateway || kind == KubernetesGateway {
+		runsThere := func(w *Workload) bool { return w.Namespace == namespace }
+		isInUse := absent.Other != nil || slices.ContainsFunc(m.WorkloadsSelectedBy(namespace, nil), runsThere)
+		absent.Proven = absent.Proven || m.OwnsGateways() && !m.PodsAreGenerated(namespace) && isInUse
+	} else {
+		absent.Proven = absent.Proven || m.Owns(namespace)
+	}
 	return absent
 }
 

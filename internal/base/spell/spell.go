@@ -33,12 +33,17 @@ func Hint(word string, candidates []string) string {
 // Names that people choose differ in other ways: v1 and v2, gateway-a and gateway-b, web and webs.
 func IsSlip(word, meant string) bool {
 	const shortest = 6
+	return len(meant) >= shortest && IsOneOff(word, meant)
+}
+
+// IsOneOff is IsSlip for names of any length. It is for those of which a cluster has only a few.
+func IsOneOff(word, meant string) bool {
 	letters := func(text string) string { return string(slices.Sorted(slices.Values([]rune(text)))) }
 	digits := func(text string) int {
 		return len(strings.FieldsFunc(text, func(c rune) bool { return c < '0' || c > '9' }))
 	}
 	replaced := len(word) == len(meant) && letters(word) != letters(meant)
-	return len(meant) >= shortest && distance(word, meant) == 1 && !replaced && digits(word)+digits(meant) == 0
+	return distance(word, meant) == 1 && !replaced && digits(word)+digits(meant) == 0
 }
 
 // distance counts edits, with a swap of two neighbours as one.

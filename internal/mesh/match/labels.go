@@ -5,10 +5,26 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/spell"
 )
 
 // Labels is the labels of an object, or a selector that asks for all of them.
 type Labels map[string]string
+
+// SlipOf returns the one key whose value keeps the selector l from matching the labels, if that is a slip, or "".
+func (l Labels) SlipOf(labels Labels) string {
+	for key, value := range l {
+		if own, has := labels[key]; !has || !spell.IsSlip(value, own) {
+			continue
+		}
+		meant := maps.Clone(l)
+		if meant[key] = labels[key]; labels.Includes(meant) {
+			return key
+		}
+	}
+	return ""
+}
 
 // Includes reports whether l has every label of the selector.
 func (l Labels) Includes(selector Labels) bool {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
-	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -63,34 +63,45 @@ func (a *Attachment) WhyUnreached(minor istio.Minor) Miss {
 	if i := slices.IndexFunc(candidates, func(w *mesh.Workload) bool { return w.ByIstiod }); i >= 0 && a.Selector[workload.GatewayNameLabel] != "" && !istio.StandardGatewayNameLabel.Has(minor) {
 		return Miss{Cause: NoWorkload, Why: fmt.Sprintf("the pods of %s have the label %s, and not yet %s", candidates[i], workload.OldGatewayNameLabel, workload.GatewayNameLabel)}
 	}
-	if w, key := a.slipOfGateway(); w != nil {
-		why := fmt.Sprintf("the selector %s matches no workload in the input: the pods of %s have %s=%s", a.Selector, w.Title(), key, w.Labels[key])
-		return Miss{Cause: NoWorkload, Why: why, Proven: true}
+	const unmatched = "the selector %s matches no workload in the input: %s"
+	if why := a.slip(); why != "" {
+		return Miss{Cause: NoWorkload, Why: fmt.Sprintf(unmatched, a.Selector, why), Proven: true}
 	}
 	if why, near := a.nearMiss(); why != "" {
-		proven := near && a.mesh.IsWhole() && !a.mesh.PodsAreGenerated(a.Namespace)
-		return Miss{Cause: NoWorkload, Why: fmt.Sprintf("the selector %s matches no workload in the input: %s", a.Selector, why), Proven: proven}
+		proven := near && a.mesh.IsWhole() && !a.mesh.PodsAreGenerated(a.Namespace) || a.mesh.Owns(a.Namespace)
+		return Miss{Cause: NoWorkload, Why: fmt.Sprintf(unmatched, a.Selector, why), Proven: proven}
 	}
 	return Miss{}
 }
 
-// slipOfGateway returns the gateway that the selector would pick but for a slip in the value of one key, or nil.
+// slip names the pods that the selector would pick but for a slip in the value of one key, or gives "".
 // However much of the cluster is out of sight, nobody labels other pods so.
-func (a *Attachment) slipOfGateway() (*mesh.Workload, string) {
+func (a *Attachment) slip() string {
+	namespace := a.Namespace
+	if a.InRoot == match.Yes {
+		namespace = ""
+	}
 	for _, g := range a.mesh.Gateways() {
-		w := g.Pods()
-		if w.Namespace != a.Namespace && a.InRoot != match.Yes {
-			continue
-		}
-		for _, key := range a.Selector.Keys() {
-			meant := maps.Clone(a.Selector)
-			meant[key] = w.Labels[key]
-			if spell.IsSlip(a.Selector[key], meant[key]) && w.Labels.Includes(meant) {
-				return w, key
+		if w := g.Pods(); namespace == "" || w.Namespace == namespace {
+			if key := a.Selector.SlipOf(w.Labels); key != "" {
+				return fmt.Sprintf("the pods of %s have %s=%s", w.Title(), key, w.Labels[key])
 			}
 		}
 	}
-	return nil, ""
+	for _, w := range a.compared(namespace) {
+		// Two programs may be named order and orders.
+		if key := a.Selector.SlipOf(w.Labels); key != "" && strings.TrimSuffix(a.Selector[key], "s") != strings.TrimSuffix(w.Labels[key], "s") {
+			return fmt.Sprintf("the pods of %s have %s=%s", w.Title(), key, w.Labels[key])
+		}
+	}
+	// An Istio Gateway tells the labels of pods that are out of sight.
+	for _, r := range a.mesh.List(mesh.IstioGateway) {
+		selector := match.Labels(node.TextMap(r.Root(), "spec", "selector"))
+		if key := a.Selector.SlipOf(selector); key != "" && len(a.mesh.WorkloadsSelectedBy("", a.Selector)) == 0 {
+			return fmt.Sprintf("%s selects pods with %s=%s", r, key, selector[key])
+		}
+	}
+	return ""
 }
 
 // wordsFor gives the resource's kind with its article, and the field of its selector.
@@ -144,7 +155,11 @@ func (a *Attachment) nearMiss() (why string, near bool) {
 		}
 		if some := a.mesh.WorkloadsSelectedBy(namespace, rest); len(some) > 0 && (!a.mesh.RoutesAreGenerated() || !a.mesh.PodsAreGenerated(some[0].Namespace)) {
 			if own, has := some[0].Labels[key]; has {
-				return fmt.Sprintf("the pods of %s have %s=%s", some[0].Title(), key, own), some[0].Resembles(a.Selector)
+				// An operator's pods share labels with their neighbours, as Prometheus's do with its adapter.
+				if near = some[0].Resembles(a.Selector); !near && a.mesh.PodsAreGenerated(some[0].Namespace) {
+					continue
+				}
+				return fmt.Sprintf("the pods of %s have %s=%s", some[0].Title(), key, own), near
 			}
 			return fmt.Sprintf("the pods of %s lack the label %q", some[0].Title(), key), true
 		}
@@ -169,7 +184,7 @@ func (a *Attachment) nearMiss() (why string, near bool) {
 	if a.Selector["istio"] != "" && a.mesh.HasAllGateways() && !a.mesh.RoutesAreGenerated() {
 		for _, g := range a.mesh.Gateways() {
 			if w := g.Pods(); w.Labels["istio"] != "" && match.SameNamespace(w.Namespace, namespace).Possible() {
-				return fmt.Sprintf("the pods of %s have istio=%s", w.Title(), w.Labels["istio"]), false
+				return fmt.Sprintf("the pods of %s have istio=%s", w.Title(), w.Labels["istio"]), a.mesh.OwnsGateways()
 			}
 		}
 	}

@@ -110,6 +110,8 @@ func (a *Attachment) whyNoResource(kind mesh.Kind, name, missing string) Miss {
 		miss.Why = fmt.Sprintf("%s; did you mean %q?", missing, absent.Near.Name())
 	case absent.Other != nil && (kind == mesh.KubernetesGateway || a.mesh.IsWhole()):
 		miss.Why = missing + "; it has " + absent.Other.Name()
+	case absent.Proven:
+		miss.Why = missing
 	default:
 		return Miss{}
 	}

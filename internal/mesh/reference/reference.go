@@ -171,6 +171,9 @@ func toService(m *mesh.Mesh, at *node.Node, host string) []*Reference {
 	return []*Reference{toResource(m, Sends, at, mesh.ServiceKind, namespace, name)}
 }
 
+// IsHeldBack reports whether a missing part keeps the checks from saying that the reference leads nowhere.
+func (ref *Reference) IsHeldBack() bool { return ref.mesh.HoldsBack(ref.namespace) }
+
 func (ref *Reference) isToPods() bool { return ref.name == "" }
 
 // String says what it names.

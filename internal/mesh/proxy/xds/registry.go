@@ -92,7 +92,7 @@ type registry struct {
 	byHost, byNamespace map[string][]*Service
 	// entries holds the ServiceEntries that select pods.
 	entries match.Namespaced[*Service]
-	// whole is true for the namespaces that have Services in the input, which are taken to be all that they have.
+	// whole is true for the namespaces whose Services in the input are taken to be all that they have.
 	whole map[string]bool
 	// unplaced holds the names of the Services whose namespace is unknown, and those of waypoints.
 	unplaced   map[string]bool
@@ -117,6 +117,11 @@ func (x *Model) readRegistry() *registry {
 		s := r.readService(resource, nil)
 		r.add(s)
 		r.whole[resource.Namespace()] = !x.mesh.IsPartial() && !x.mesh.RoutesAreGenerated() && !x.mesh.PodsAreGenerated(resource.Namespace())
+	}
+	if x.mesh.IsWhole() {
+		for _, w := range x.mesh.Workloads() {
+			r.whole[w.Namespace] = r.whole[w.Namespace] || x.mesh.Owns(w.Namespace)
+		}
 	}
 	for _, resource := range x.mesh.Select(mesh.ServiceEntry) {
 		r.readEntry(resource)
