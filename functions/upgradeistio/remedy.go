@@ -101,6 +101,11 @@ func (j *job) isOfAnotherInstall(r *manifest.Resource) bool {
 func (j *job) edit(impact *upgrade.Impact) error {
 	var made []string
 	for _, e := range impact.Edits {
+		if err := j.sharedGlobal(e.Setting); err != nil {
+			return err
+		}
+	}
+	for _, e := range impact.Edits {
 		switch r, other := e.Setting.Resource, j.staysWith(e.Setting); {
 		case other != nil && impact.Change.ID != upgrade.RetiredLocations:
 			return errors.New("the release " + other.Release.Name + ", which stays, reads it too")

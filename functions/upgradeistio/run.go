@@ -13,6 +13,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
@@ -119,6 +120,31 @@ func (j *job) staysWith(s values.Setting) *install.Chart {
 	return lists.First(j.staying, func(c *install.Chart) bool {
 		return c.Release.VersionAt.Node == s.Node || slices.ContainsFunc(c.Release.Layers, holds)
 	})
+}
+
+// sharedGlobal says which chart around or beside Istio's reads a setting too, or is nil.
+func (j *job) sharedGlobal(s values.Setting) error {
+	whole, _ := s.Whole()
+	keys, _ := keysTo(whole.Root, s.Node)
+	holds := func(l values.Layer) bool { return l.Resource == s.Resource && l.Text == s.Text }
+	for _, c := range j.charts {
+		if !slices.ContainsFunc(c.Release.Layers, holds) {
+			continue
+		}
+		if err := c.SharedGlobal(whole, keys); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func keysTo(root, n *node.Node) ([]string, bool) {
+	for key, value := range node.Fields(root) {
+		if keys, found := keysTo(value, n); found {
+			return slices.Insert(keys, 0, key), true
+		}
+	}
+	return nil, root == n
 }
 
 // othersAdmit reports whether a chart that serves every revision may get the new version beside those that stay.

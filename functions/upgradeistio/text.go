@@ -35,6 +35,21 @@ func (c *Config) Successors(value string) map[string]string {
 	return successors
 }
 
+// Owns implements fn.Reviser.
+func (*Config) Owns(variable, value string) bool {
+	return strings.Contains(strings.ToLower(variable+" "+value), "istio")
+}
+
+// Unseen implements fn.Reviser.
+func (*Config) Unseen(variable string, readers []string) *fn.Finding {
+	return finding(manualStep, "${%s} changes too for what Flux deploys from out of sight with %s; see that only Istio's parts read it there",
+		variable, strings.Join(readers, ", "))
+}
+
+func finding(rule *fn.Rule, format string, args ...any) *fn.Finding {
+	return &fn.Finding{Rule: rule, Severity: rule.Severity, Topic: fn.Upgrade, Message: fmt.Sprintf(format, args...)}
+}
+
 var (
 	renovateComment = lazy.NewRegexp(`(?:^|\s)#\s*renovate:`)
 	address         = lazy.NewRegexp(`(?:\w+://)?[\w-]+(?:\.[\w-]+)+/?[\w./-]*`)
@@ -45,9 +60,6 @@ var (
 
 // Revise implements fn.Reviser. It moves the location in which Renovate looks for new versions, and names what stays behind.
 func (c *Config) Revise(line string, isEdited bool) (string, *fn.Finding) {
-	finding := func(rule *fn.Rule, format string, args ...any) *fn.Finding {
-		return &fn.Finding{Rule: rule, Severity: rule.Severity, Topic: fn.Upgrade, Message: fmt.Sprintf(format, args...)}
-	}
 	code, _, _ := strings.Cut(" "+line, " #")
 	// No render shows a release that is switched off, or is in another branch of a template.
 	var left *fn.Finding

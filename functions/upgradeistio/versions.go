@@ -266,6 +266,10 @@ func (j *job) replace(at values.Setting, text, what, was, now string) {
 		j.Report(refused, place, "the release %s, which stays, reads this too; give each revision its own", other.Release.Name)
 		return
 	}
+	if err := j.sharedGlobal(at); err != nil {
+		j.Report(refused, place, "%v", err)
+		return
+	}
 	// A remedy may have rewritten the string that holds the node.
 	if err := setting.Apply(at, upgrade.Edit{Setting: at, Op: upgrade.SetText, Value: text}.Apply); err != nil {
 		j.Report(refused, place, "%s cannot get %s, since %v", what, now, err)

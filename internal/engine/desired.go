@@ -86,6 +86,7 @@ func (t *Tree) write(job *config.Job, p *plan.Planner, desired plan.Outputs, fin
 	}
 	if lines != nil {
 		findings = append(findings, lines.beside(findings)...)
+		findings = append(findings, lists.Map(planned.Unseen, lines.nameReaders)...)
 	}
 	if err != nil || len(planned.Unverified) == 0 {
 		return findings, planned.Changes, err

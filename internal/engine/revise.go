@@ -4,8 +4,10 @@ import (
 	"maps"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/plan"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
@@ -48,6 +50,17 @@ func (r *reviser) Revise(file string, number int, line string, isEdited bool) st
 		}
 	}
 	return line
+}
+
+// Owns implements plan.Reviser.
+func (r *reviser) Owns(variable, value string) bool {
+	return slices.ContainsFunc(r.steps, func(step fn.Reviser) bool { return step.Owns(variable, value) })
+}
+
+func (r *reviser) nameReaders(unseen plan.Unseen) *fn.Finding {
+	finding := r.steps[0].Unseen(unseen.Variable, lists.Map(unseen.Readers, (*manifest.Resource).String))
+	finding.Place = fn.At(unseen.Readers[0], nil)
+	return finding
 }
 
 // beside returns the findings on lines of which no other finding speaks.

@@ -35,6 +35,10 @@ type Reviser interface {
 	// Revise takes a line of a source file, after all other edits. It may change a comment. The finding has no place, or is nil.
 	// isEdited is true if those edits change the file.
 	Revise(line string, isEdited bool) (string, *Finding)
+	// Owns reports whether a Flux variable is plainly for what the function replaces, so that it may change for readers out of sight.
+	Owns(variable, value string) bool
+	// Unseen returns the finding that names those readers. It has no place.
+	Unseen(variable string, readers []string) *Finding
 }
 
 // Definition describes a function to the drivers.

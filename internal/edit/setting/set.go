@@ -21,6 +21,9 @@ import (
 func Set(c *install.Chart, keys []string, value *node.Node, others []*install.Chart) ([]string, error) {
 	keys = spelling(Again(c), keys)
 	return keys, setIn(c, keys, value, func(layer values.Layer) bool {
+		if written, _ := layer.Written(keys...); c.SharedGlobal(layer, written) != nil {
+			return true
+		}
 		// Every release of a chart gets the version that it gives a dependency, so the value belongs in the chart too.
 		parent := c.Release.Parent
 		return parent != nil && parent.Dir != "" && layer.File != filepath.Join(parent.Dir, valuesFile) || reaches(layer, others, c, keys)

@@ -48,7 +48,7 @@ func Charts(releases, others []*values.Release) []*Chart {
 }
 
 // Unrelated returns the repository's releases that are no part of Istio.
-// A chart that depends on one of Istio's counts as a part, with its other dependencies.
+// A chart that depends on one of Istio's counts as a part, with its other dependencies. SharedGlobal is for those.
 func (c *Chart) Unrelated() []*values.Release {
 	all := c.all
 	outermost := func(r *values.Release) *values.Release {

@@ -174,16 +174,21 @@ func (f *fillSearch) try(edits ...lineEdit) bool {
 			stray = other + " in " + u.Name
 		}
 	}
-	switch last := edits[len(edits)-1]; {
-	case gained <= f.gained:
-		return false
-	case stray != "" && len(edits) == len(f.accepted)+1:
-		f.shared = "The " + last.old + " in " + f.Tree.Repository.Name(last.path) + " also gives " + stray + ", which is not to change"
-		return false
-	case stray != "":
+	if gained <= f.gained {
 		return false
 	}
-	f.accepted, f.gained = edits, gained
+	unseen, hidden := f.unseenReaders(contents)
+	if stray != "" || hidden != "" {
+		why := stray + ", which is not to change"
+		if stray == "" {
+			why = hidden + ". Give Istio a variable of its own, such as ISTIO_VERSION, that only its parts read"
+		}
+		if last := edits[len(edits)-1]; len(edits) == len(f.accepted)+1 {
+			f.shared = "The " + last.old + " in " + f.Tree.Repository.Name(last.path) + " also gives " + why
+		}
+		return false
+	}
+	f.accepted, f.gained, f.unseen = edits, gained, unseen
 	return true
 }
 

@@ -19,6 +19,8 @@ type Reviser interface {
 	// Revise is given each line of the sources, as it is after all other edits. It may change a comment.
 	// isEdited is true if those change the file.
 	Revise(file string, number int, line string, isEdited bool) string
+	// Owns reports whether a Flux variable is plainly for what the job replaces.
+	Owns(variable, value string) bool
 }
 
 // EditTemplate makes the edit of a document in the template that it was filled from. Only values that the template spells out may change.

@@ -51,6 +51,7 @@ type Planner struct {
 	// shared says why such an edit was not made, or is "".
 	fills  map[string][]byte
 	shared string
+	unseen []Unseen
 }
 
 // Plan is the edits of the source files, or else the reasons why there are none.
@@ -59,6 +60,8 @@ type Plan struct {
 	Disagreements []Disagreement
 	// Shared says that a value could not be edited where it is stated, since something else takes it from there too, or is "".
 	Shared string
+	// Unseen holds the variables that also change where no render shows what reads them.
+	Unseen []Unseen
 	// Unverified holds the units that read an edited file, and that did not render before either.
 	Unverified []*unit.Unit
 	// Homes holds the name of the file of each generated resource that gets one.
@@ -84,6 +87,7 @@ func (p *Planner) Plan(desired Outputs) (Plan, error) {
 	if left, restore := p.editFills(desired); left != nil {
 		defer restore()
 		planned, err = p.place(left)
+		planned.Unseen = p.unseen
 	}
 	planned.Shared = p.shared
 	return planned, err

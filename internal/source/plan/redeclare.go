@@ -34,7 +34,7 @@ func readsAny(u *unit.Unit, contents map[string][]byte, depth int) bool {
 // redeclared returns a copy of a unit with the variables, patches and images that it gets once some files have new contents.
 func (p *Planner) redeclared(u *unit.Unit, contents map[string][]byte, depth int) *unit.Unit {
 	own := *u
-	if depth == 0 || u.Deployer == nil || !u.Deployer.Is("kustomize.toolkit.fluxcd.io", "Kustomization") {
+	if depth == 0 || !isDeployedByFlux(u) {
 		return &own
 	}
 	if u.Variables != nil {

@@ -123,6 +123,7 @@ func (rd Reader) WithDependencies(release *values.Release) []*values.Release {
 	if len(dependencies) == 0 {
 		return all
 	}
+	rd.offerTemplates(release)
 	layers := release.Layers
 	if defaults := rd.document(release.Dir, "values.yaml"); !release.WithoutDefaults && defaults.Root != nil {
 		layers = slices.Concat([]values.Layer{defaults}, layers)
@@ -133,6 +134,7 @@ func (rd Reader) WithDependencies(release *values.Release) []*values.Release {
 			continue
 		}
 		child := d.Release
+		rd.offerTemplates(&child)
 		child.Deployer, child.Parent, child.Name, child.Namespace = release.Deployer, release, release.Name, release.Namespace
 		child.Missing, child.PostRenderers, child.Images = slices.Clip(release.Missing), release.PostRenderers, release.Images
 		for _, layer := range layers {

@@ -17,6 +17,7 @@ import (
 
 // OtherUnits returns the kustomizations and charts of the repository that the tree lacks, unrendered: those outside the named paths,
 // in hidden directories or excluded, and those that a deployer in such a place declares. Files that were named bring their repositories.
+// It adds every remote unit that gets variables, which the tree may have too.
 func (t *Tree) OtherUnits(files []string) []*unit.Unit {
 	others := []*unit.Unit{}
 	if t.NoRender {
@@ -56,7 +57,7 @@ func (t *Tree) OtherUnits(files []string) []*unit.Unit {
 		}
 	}
 	for _, u := range slices.Concat(declared, slices.DeleteFunc(inferred, func(u *unit.Unit) bool { return claimed[u.Spec.Dir] })) {
-		if u.NeedsRender() && !known[key(u)] {
+		if u.IsRemote() && u.Variables != nil || u.NeedsRender() && !known[key(u)] {
 			known[key(u)], others = true, append(others, u)
 		}
 	}
@@ -78,7 +79,7 @@ func (t *Tree) addRepositories(files []string) {
 
 var deployerWords = []string{"argoproj.io/", "toolkit.fluxcd.io/", "kind: ConfigMap", "kind: Secret"}
 
-// searchEverywhere also returns the files that may hold an Argo CD or Flux object, or its variables.
+// searchEverywhere also returns the files that may hold an Argo CD or Flux object, or that may give or read its variables.
 func (t *Tree) searchEverywhere() (found unit.Found, deployers []unit.File) {
 	seen := map[string]bool{}
 	visit := func(path string, entry fs.DirEntry, _ error) error {
@@ -102,7 +103,8 @@ func (t *Tree) searchEverywhere() (found unit.Found, deployers []unit.File) {
 		}
 		if extension == ".yaml" || extension == ".yml" || extension == ".json" {
 			data, _ := t.Repository.ReadFile(path)
-			if slices.ContainsFunc(deployerWords, func(word string) bool { return bytes.Contains(data, []byte(word)) }) {
+			has := func(word string) bool { return bytes.Contains(data, []byte(word)) }
+			if slices.ContainsFunc(deployerWords, has) || has("${") && manifest.LooksLikeManifest(data) {
 				deployers = append(deployers, unit.File{Path: t.Repository.Name(path), Real: path, Data: data})
 			}
 		}

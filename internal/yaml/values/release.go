@@ -50,6 +50,8 @@ type Release struct {
 	Dir, Packed string
 	// Metadata is its Chart.yaml, if it is in the repository.
 	Metadata *node.Node
+	// Templates returns the text of the chart's files. It is set only for a chart with dependencies, and for those.
+	Templates func() (string, error)
 	// Rendered is true if its output is among the resources.
 	Rendered bool
 
