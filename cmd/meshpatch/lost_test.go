@@ -85,6 +85,7 @@ func TestSinceIsRedIfAReferenceLosesItsTargetInAPartialCluster(t *testing.T) {
 		"a chart takes the pods' place":   {[]string{"shop/web.yaml", "", remoteRelease("shop", "front", "app", "")}, ""},
 		"a chart elsewhere does not":      {[]string{"shop/web.yaml", "", remoteRelease("other", "front", "app", "")}, route},
 		"a Service out of sight":          {[]string{route, "host: web", "host: zebra"}, ""},
+		"a Service put there by hand":     {[]string{route, "host: web", "host: argocd-server.argocd.svc.cluster.local"}, ""},
 		"an operator takes their place":   {[]string{"shop/web.yaml", "", document("example.com/v1", "Site", "shop", "web", "")}, ""},
 		"a provider, beside a new chart":  {[]string{policy, "name: sso", "name: zebra", "shop/db.yaml", "", remoteRelease("shop", "db", "db", "")}, policy},
 		"another provider":                {[]string{policy, "name: sso", "name: zebra"}, policy},
@@ -162,6 +163,7 @@ func TestARemoteChartHidesOnlyWhatItCouldHold(t *testing.T) {
 		"in the namespace":            {remoteRelease("shop", "cache", "redis", ""), unresolved},
 		"in another":                  {remoteRelease("other", "cache", "redis", ""), unattached + "\n" + unresolved},
 		"CRDs":                        {remoteRelease("shop", "gateway-crds", "gateway-api-crds", ""), strings.ReplaceAll(unattached+"\n"+unresolved, "warning", "error")},
+		"more than CRDs":              {remoteRelease("shop", "app", "app-with-crds", ""), unresolved},
 		"perhaps a gateway":           {remoteRelease("other", "in", "our-ingress", ""), unattached},
 		"a path that a label decides": {"---\n" + set, ""},
 	} {
@@ -267,7 +269,10 @@ func TestAWholeClusterProvesNothingOfWhatOthersMayDeploy(t *testing.T) {
 		"a Gateway in a namespace without pods": {route, "edge/front", "far/zebra"},
 		"a Gateway of another install":          {route, "edge/front", "edge/zebra", "mesh/istio.yaml", "", configMap + "---\n"},
 		"an operator's pods":                    {policy, "app: frontend", "app: zebra", "shop/db.yaml", "", document("example.com/v1", "Base", "shop", "a", "")},
-		"a plural, without deployers":           {policy, "app: frontend", "app: frontends", "clusters/prod/all.yaml", "", ""},
+		"a Service of another cluster":          {route, "host: web", "host: zebra", "edge/far.yaml", "", remoteRelease("edge", "eastwest", "gateway", "")},
+		"a canary's label": {policy, "app: frontend", "role: canary", "shop/new.yaml", "", document("argoproj.io/v1alpha1", "Rollout", "shop", "new",
+			"template: {metadata: {labels: {app: new}}}, strategy: {canary: {canaryMetadata: {labels: {role: canary}}}}")},
+		"a plural, without deployers": {policy, "app: frontend", "app: frontends", "clusters/prod/all.yaml", "", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inTree(t, edited(wholeCluster(), edits...))

@@ -28,9 +28,15 @@ type absentPart struct {
 // onlyCRDs matches the address of a file or a directory of CustomResourceDefinitions, and the name of such a chart.
 var onlyCRDs = lazy.NewRegexp(`(?i)(\b|_)(crds?|customresourcedefinitions?)(\b|_)|/gateway-api/releases/download/`)
 
+// besideCRDs matches such an address or name if it has more, as install-with-crds.yaml has.
+var besideCRDs = lazy.NewRegexp(`(?i)(\b|_)((with|without|no|and)[-_]crds?|crds?[-_](and|with))(\b|_)`)
+
 // mayAdd reports whether a missing part may have resources that matter to the mesh.
 func mayAdd(part build.Missing) bool {
-	return part.Kind != build.MissingSecret && (part.Kind != build.MissingRemote || part.Changes || !onlyCRDs.MatchString(part.Text))
+	if part.Kind != build.MissingRemote || part.Changes {
+		return part.Kind != build.MissingSecret
+	}
+	return !onlyCRDs.MatchString(part.Text) || besideCRDs.MatchString(part.Text)
 }
 
 func absentPartsOf(u *unit.Unit) []absentPart {

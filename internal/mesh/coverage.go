@@ -1,6 +1,10 @@
 package mesh
 
-import "slices"
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+)
 
 // Coverage tells how much of a cluster the input and its context hold. The zero value is for files of which that is unknown.
 type Coverage int
@@ -48,18 +52,31 @@ func (m *Mesh) HoldsBack(namespace string) bool { return m.IsPartial() && m.Cove
 // bootstrapped are the namespaces that get pods and Services before any deployer runs.
 var bootstrapped = []string{"kube-system", "argocd"}
 
-// Owns reports whether what a namespace lacks in the input is missing from the cluster: the cluster is whole, and runs pods there.
-// Istio's own namespace often gets add-ons by hand.
-func (m *Mesh) Owns(namespace string) bool {
-	if !m.IsWhole() || m.RoutesAreGenerated() || m.PodsAreGenerated(namespace) {
+// Owns reports whether what a namespace lacks in the input is missing from the mesh.
+func (m *Mesh) Owns(namespace string) bool { return m.IsWhole() && m.Fills(namespace) }
+
+// Fills reports whether the input runs pods in a namespace, and nothing else is likely to. It takes a missing part to keep to its own.
+func (m *Mesh) Fills(namespace string) bool {
+	if namespace == "" || m.CoverageIn(namespace) != Whole || m.RoutesAreGenerated() || m.PodsAreGenerated(namespace) {
 		return false
 	}
-	if namespace == "" || slices.Contains(bootstrapped, namespace) || slices.Contains(m.RootNamespaces(), namespace) {
-		return false
-	}
-	type owned string
-	return Remember(m, owned(namespace), func() bool {
-		return slices.ContainsFunc(m.WorkloadsSelectedBy(namespace, nil), func(w *Workload) bool { return w.Namespace == namespace })
+	type filled string
+	return Remember(m, filled(namespace), func() bool {
+		// Istio's own namespace often gets add-ons by hand.
+		return !slices.Contains(bootstrapped, namespace) && !slices.Contains(m.RootNamespaces(), namespace) &&
+			!m.spansClusters() && m.runsPodsIn(namespace)
+	})
+}
+
+func (m *Mesh) runsPodsIn(namespace string) bool {
+	return slices.ContainsFunc(m.WorkloadsSelectedBy(namespace, nil), func(w *Workload) bool { return w.Namespace == namespace })
+}
+
+// spansClusters reports whether other clusters may have further pods and Services of the same namespaces.
+func (m *Mesh) spansClusters() bool {
+	type spans struct{}
+	return Remember(m, spans{}, func() bool {
+		return slices.ContainsFunc(m.Gateways(), func(g *gateway.Gateway) bool { return g.Role == gateway.RoleEastWest })
 	})
 }
 

@@ -169,9 +169,7 @@ func (m *Mesh) Absent(kind Kind, namespace, name string) Absence {
 	}
 	absent.Proven = m.IsWhole() && !m.PodsAreGenerated(namespace) && cmp.Or(absent.Near, absent.Namesake) != nil
 	if kind == IstioGateway || kind == KubernetesGateway {
-		runsThere := func(w *Workload) bool { return w.Namespace == namespace }
-		isInUse := absent.Other != nil || slices.ContainsFunc(m.WorkloadsSelectedBy(namespace, nil), runsThere)
-		absent.Proven = absent.Proven || m.OwnsGateways() && !m.PodsAreGenerated(namespace) && isInUse
+		absent.Proven = absent.Proven || m.OwnsGateways() && !m.PodsAreGenerated(namespace) && (absent.Other != nil || m.runsPodsIn(namespace))
 	} else {
 		absent.Proven = absent.Proven || m.Owns(namespace)
 	}

@@ -68,7 +68,7 @@ func (a *Attachment) WhyUnreached(minor istio.Minor) Miss {
 		return Miss{Cause: NoWorkload, Why: fmt.Sprintf(unmatched, a.Selector, why), Proven: true}
 	}
 	if why, near := a.nearMiss(); why != "" {
-		proven := near && a.mesh.IsWhole() && !a.mesh.PodsAreGenerated(a.Namespace) || a.mesh.Owns(a.Namespace)
+		proven := near && a.mesh.IsWhole() && !a.mesh.PodsAreGenerated(a.Namespace) || a.mesh.Owns(a.Namespace) && len(candidates) == 0
 		return Miss{Cause: NoWorkload, Why: fmt.Sprintf(unmatched, a.Selector, why), Proven: proven}
 	}
 	return Miss{}

@@ -96,8 +96,10 @@ func (ref *Reference) misses(was *Reference, sight Sight) bool {
 		return false
 	case ref.String() == was.String() || spell.IsSlip(ref.name, was.name) || spell.IsSlip(ref.namespace, was.namespace):
 		return true
+	// Routes are often pointed at what another repository or a controller deploys.
+	case ref.Role == Sends:
+		return m.Fills(ref.namespace)
 	default:
-		// Routes are often pointed at what another repository or a controller deploys.
 		return m.CoverageIn(ref.namespace) == mesh.Whole && !m.RoutesAreGenerated() && !m.PodsAreGenerated(ref.namespace)
 	}
 }

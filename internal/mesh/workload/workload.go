@@ -116,7 +116,7 @@ func Read(r *manifest.Resource) *Workload {
 	}
 	w := &Workload{
 		Resource: r, Name: id.Name, Namespace: r.Namespace(), Pod: pod,
-		Labels: node.TextMap(pod, "metadata", "labels"), AllLabels: !r.Partial(),
+		Labels: node.TextMap(pod, "metadata", "labels"), AllLabels: !r.Partial() && !labelsByStage(r),
 	}
 	var container *node.Node
 	w.Proxy, container = w.ownProxy()
@@ -124,6 +124,14 @@ func Read(r *manifest.Resource) *Workload {
 		w.Minor = istio.MinorIn(tag)
 	}
 	return w
+}
+
+// labelsByStage reports whether a Rollout gives its pods further labels while they are the canary, the preview or the stable ones.
+func labelsByStage(r *manifest.Resource) bool {
+	has := func(strategy, stage string) bool {
+		return node.Get(r.Root(), "spec", "strategy", strategy, stage+"Metadata", "labels") != nil
+	}
+	return has("canary", "canary") || has("canary", "stable") || has("blueGreen", "active") || has("blueGreen", "preview")
 }
 
 // Containers lists the pods' containers, and the init containers that keep running.
