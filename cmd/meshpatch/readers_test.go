@@ -59,6 +59,9 @@ func TestAnUpgradeLeavesAGlobalValueThatAnotherChartReads(t *testing.T) {
 		"an absent one":  {umbrella("mesh/Chart.yaml", umbrellaFile+shopDependency), shop + " gets global.tag too and may read it"},
 		"a retired hub":  {umbrella("mesh/values.yaml", "global: {hub: gcr.io/istio-release}\n", own, printing("{{ .Values.global.hub }}/shop")), platform + "hub"},
 		"a value in tpl": {umbrella("mesh/values.yaml", "global: {tag: 1.30.2}\nimage: 'shop:{{ .Values.global.tag }}'\n", own, printing("{{ tpl .Values.image . }}")), platform},
+		"a HelmRelease's values": {umbrella(own, reads, "mesh/values.yaml", "global: {tag: a}\n", "release.yaml",
+			strings.NewReplacer("chart: istiod", "chart: ./mesh", "HelmRepository", "GitRepository").Replace(istiodAt("1.0.0"))+
+				"  values: {global: {tag: 1.30.2}}\n"), platform},
 		"an Application's values": {umbrella(own, reads, "mesh/values.yaml", "global: {}\n", "app.yaml", application("mesh",
 			"source: {repoURL: 'https://git.example.com/a', path: mesh, helm: {values: 'global: {tag: 1.30.2}'}}")), platform},
 	} {
@@ -174,4 +177,47 @@ func TestAVariableThatNoUnseenReaderGetsIsEdited(t *testing.T) {
 		}
 		has(t, "clusters/a/vars.yaml", "VERSION: 1.30.3")
 	}
+}
+
+func TestAnUpgradeSparesAChartOutsideTheNamedPaths(t *testing.T) {
+	const mesh = istioRepository + "releases:\n" + istiodRelease + ", values: [all.yaml]}\n"
+	for path, text := range map[string]string{
+		"shop/helmfile.yaml": "releases:\n" + shopRelease + ", values: [../mesh/all.yaml]}\n",
+		"kustomization.yaml": "helmCharts: [{name: shop, repo: 'https://example.com', version: 1.0.0, valuesFile: mesh/all.yaml}]\n",
+	} {
+		inTree(t, map[string]string{".git/HEAD": "", "mesh/helmfile.yaml": mesh, "mesh/all.yaml": "global: {tag: 1.30.2}\n", path: text})
+		refused(t, "run upgrade-istio version=1.30.3 -w -f mesh", "the chart shop in "+path+", which is no part of Istio")
+	}
+}
+
+func TestAnUpgradeOnlyNamesAnImageThatMayBeAStrangers(t *testing.T) {
+	const image = "example.com/calico/install-cni:1.29.0"
+	inTree(t, map[string]string{"istiod.yaml": istiodAt("1.30.2") + "  values: {extraContainers: [{name: a, image: '" + image + "'}]}\n"})
+	if got := succeeds(t, upgradeIstio); !strings.Contains(got.err, "if it is a copy of Istio's image") {
+		t.Error(got.err)
+	}
+	has(t, "istiod.yaml", image)
+}
+
+func TestAnUpgradeMovesACustomCommentForRenovate(t *testing.T) {
+	const comment = " # datasource=helm depName=istiod repository=https://"
+	inTree(t, map[string]string{"istiod.yaml": istiodAt("1.30.2" + comment + "istio-release.storage.googleapis.com/charts")})
+	written(t, upgradeIstio)
+	has(t, "istiod.yaml", "1.31.2"+comment+"blob.istio.io/istio-release/charts")
+}
+
+func TestAnUpgradePinsAVendoredGatewayWithoutAWarning(t *testing.T) {
+	tool(t, "helm")
+	inTree(t, map[string]string{
+		"Chart.yaml":                strings.ReplaceAll(umbrellaFile, "1.30.2", "1.17.8"),
+		"values.yaml":               "gateway:\n  replicaCount: 2\n",
+		"charts/gateway/Chart.yaml": "apiVersion: v2\nname: gateway\nversion: 1.17.8\nsources: ['https://github.com/istio/istio']\n",
+		"charts/gateway/templates/edge.yaml": "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: edge, labels: {helm.sh/chart: gateway-1.17.8}}\n" +
+			"spec:\n  template:\n    metadata: {labels: {istio: edge}, annotations: {inject.istio.io/templates: gateway}}\n" +
+			"    spec: {containers: [{name: istio-proxy, image: auto, resources: {limits: {cpu: 2}}}]}\n",
+	})
+	if got := succeeds(t, "run upgrade-istio version=1.18.7 -w -f ."); strings.Count(got.err, "worker threads") != 1 {
+		t.Error(got.err)
+	}
+	has(t, "values.yaml", "concurrency: 0")
 }

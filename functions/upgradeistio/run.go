@@ -114,11 +114,13 @@ func (j *job) chooseInstall() bool {
 
 // staysWith returns a chart that keeps its version and reads a setting too, or nil.
 func (j *job) staysWith(s values.Setting) *install.Chart {
-	holds := func(l values.Layer) bool {
+	return lists.First(j.staying, func(c *install.Chart) bool { return c.Release.VersionAt.Node == s.Node || reads(c, s) })
+}
+
+// reads reports whether a setting is among the values of a chart.
+func reads(c *install.Chart, s values.Setting) bool {
+	return slices.ContainsFunc(c.Release.Layers, func(l values.Layer) bool {
 		return l.Resource == s.Resource && l.Text == s.Text && setting.Twin(l.Root, s.Node) != nil
-	}
-	return lists.First(j.staying, func(c *install.Chart) bool {
-		return c.Release.VersionAt.Node == s.Node || slices.ContainsFunc(c.Release.Layers, holds)
 	})
 }
 
@@ -126,9 +128,8 @@ func (j *job) staysWith(s values.Setting) *install.Chart {
 func (j *job) sharedGlobal(s values.Setting) error {
 	whole, _ := s.Whole()
 	keys, _ := keysTo(whole.Root, s.Node)
-	holds := func(l values.Layer) bool { return l.Resource == s.Resource && l.Text == s.Text }
 	for _, c := range j.charts {
-		if !slices.ContainsFunc(c.Release.Layers, holds) {
+		if !reads(c, s) {
 			continue
 		}
 		if err := c.SharedGlobal(whole, keys); err != nil {

@@ -51,7 +51,7 @@ func finding(rule *fn.Rule, format string, args ...any) *fn.Finding {
 }
 
 var (
-	renovateComment = lazy.NewRegexp(`(?:^|\s)#\s*renovate:`)
+	renovateComment = lazy.NewRegexp(`(?:^|\s)#\s*(?:renovate:|datasource=)`)
 	address         = lazy.NewRegexp(`(?:\w+://)?[\w-]+(?:\.[\w-]+)+/?[\w./-]*`)
 	versionField    = lazy.NewRegexp(`[\s{,](?:version|targetRevision): *["']?[v~^]?(1\.\d+(?:\.\d+)?)`)
 	// inIstioSource matches a file or a directory of Istio's Git repository at a release.

@@ -228,7 +228,10 @@ func (j *job) setTags(layer values.Layer, n *node.Node, key string, inValues boo
 	parts := istioTag.FindStringSubmatch(tag)
 	switch minor := istio.MinorIn(tag); {
 	case !at.Stated() || tag == "" || node.IsNull(n):
-	case commonImage.MatchString(prefix) && !strings.Contains(prefix, "istio") && minor+2 < j.from:
+	case commonImage.MatchString(prefix) && !strings.Contains(prefix, "istio") && minor != j.from:
+		if minor < j.from && minor+2 >= j.from {
+			j.Report(manualStep, fn.AtSetting(at), "this is at %s; if it is a copy of Istio's image, give it %s", tag, j.Version)
+		}
 	case minor == 0 && j.moves:
 		j.Report(manualStep, fn.AtSetting(at), "this tag does not show its version of Istio; see that it gets %s", j.Version)
 	case minor == 0 || compareVersions(tag, j.Version) >= 0:

@@ -43,6 +43,9 @@ func (t *Tree) Run(job *config.Job, into string) (fn.Findings, []driver.Change, 
 	if err != nil || findings.Count(fn.Error) > 0 {
 		return findings, nil, err
 	}
+	if refusal := t.spareOthers(job, wanted.files); refusal != nil {
+		return append(findings, refusal), nil, nil
+	}
 	planner.Files = wanted.files
 	return t.write(job, planner, wanted.outputs, findings)
 }

@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"maps"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/source/plan"
 	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/source/unit"
@@ -53,6 +55,24 @@ func joinEdits(outcomes []outcome, readers []*unit.Unit) ([]setting.Edit, *fn.Fi
 		}
 	}
 	return joined, nil
+}
+
+// spareOthers refuses an upgrade's edit of a values file that a chart outside the run reads too, unless that is a part of Istio.
+func (t *Tree) spareOthers(job *config.Job, files map[string]trace.Edit) *fn.Finding {
+	if len(files) == 0 || newReviser(job) == nil {
+		return nil
+	}
+	for _, r := range install.Unrelated(t.ReleasesAround(slices.Sorted(maps.Keys(files)))) {
+		for _, layer := range r.Layers {
+			// Values in a declaration or a generator's file may stand beside Istio's.
+			whole, _ := layer.Whole()
+			if _, edited := files[layer.File]; edited && whole.Resource != nil && whole.Root == whole.Resource.Root() {
+				return fn.Refusal(fn.At(layer.Resource, nil),
+					"the chart %s in %s, which is no part of Istio, would change too; give Istio's charts their own values", r.Chart, r.Resource.Home().Path)
+			}
+		}
+	}
+	return nil
 }
 
 // withDeclarers adds an outcome without changes for each named unit that was not run, but declares a release that was.

@@ -130,11 +130,16 @@ func (t *trial) gatewayConcurrency() {
 			setsConcurrency(node.Get(w.Pod, "metadata", "annotations")) || policy.FromProxyConfig(t.Mesh, w, "concurrency") != nil {
 			continue
 		}
+		isRendered := func(c *install.Chart) bool { return c.Renders(w.Resource) }
+		// The gateway chart's release has been reported.
+		if slices.ContainsFunc(t.Charts(), func(c *install.Chart) bool { return c.Name == settings.Gateway && isRendered(c) }) {
+			continue
+		}
 		for _, container := range w.Containers() {
 			if limit := node.Get(container, "resources", "limits", "cpu"); limit != nil && node.Text(container, "name") == "istio-proxy" {
 				impact := t.report(fn.Warning, fn.At(w.Resource, limit), fact, w.Name)
 				// Output is rendered anew for the upgrade.
-				if !IsChartOutput(w.Resource) && !slices.ContainsFunc(t.Charts(), func(c *install.Chart) bool { return c.Renders(w.Resource) }) {
+				if !IsChartOutput(w.Resource) && !slices.ContainsFunc(t.Charts(), isRendered) {
 					impact.keepAllCores(in(w.Resource, w.Pod), node.Get(w.Pod, "metadata", "annotations"), "metadata", "annotations")
 				}
 			}

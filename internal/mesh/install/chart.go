@@ -49,8 +49,10 @@ func Charts(releases, others []*values.Release) []*Chart {
 
 // Unrelated returns the repository's releases that are no part of Istio.
 // A chart that depends on one of Istio's counts as a part, with its other dependencies. SharedGlobal is for those.
-func (c *Chart) Unrelated() []*values.Release {
-	all := c.all
+func (c *Chart) Unrelated() []*values.Release { return Unrelated(c.all) }
+
+// Unrelated is Chart.Unrelated for some releases.
+func Unrelated(all []*values.Release) []*values.Release {
 	outermost := func(r *values.Release) *values.Release {
 		for r.Parent != nil {
 			r = r.Parent

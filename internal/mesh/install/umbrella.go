@@ -17,22 +17,29 @@ import (
 
 // SharedGlobal says which chart that is not Istio's reads a value too, or is nil. The keys are those in the whole of one of c's layers.
 func (c *Chart) SharedGlobal(layer values.Layer, keys []string) error {
-	var above []*values.Release
-	for r := c.Release.Parent; r != nil; r = r.Parent {
-		above = slices.Insert(above, 0, r)
-	}
-	depth := slices.Index(keys, "global")
-	if depth < 0 || depth >= len(above) {
+	at := slices.Index(keys, "global")
+	if at < 0 {
 		return nil
 	}
-	umbrella, below := above[depth], keys[depth+1:]
+	// The keys before it lead to a release's values, and from there down through the aliases of its dependencies.
+	umbrella, aliases := c.Release, []string(nil)
+	for r := c.Release; r.Parent != nil; r = r.Parent {
+		if slices.Contains(keys[:at], r.Alias) {
+			break
+		}
+		umbrella, aliases = r.Parent, slices.Insert(aliases, 0, r.Alias)
+	}
+	if umbrella == c.Release {
+		return nil
+	}
+	below := keys[at+1:]
 	isUmbrella := func(r *values.Release) bool {
 		return r == umbrella || r.Dir == umbrella.Dir && layer.File == filepath.Join(r.Dir, "values.yaml")
 	}
-	name := strings.Join(keys, ".")
+	name := strings.Join(keys[at:], ".")
 	// The other global values that an upgrade changes have names that only Istio uses.
 	isCommonName := slices.Equal(below, []string{"tag"}) || slices.Equal(below, []string{"hub"})
-	way := fmt.Sprintf("give Istio's charts their own, as in %s.%s, and take it out of global", c.Release.Alias, strings.Join(keys[depth:], "."))
+	way := fmt.Sprintf("give Istio's charts their own, as in %s.%s, and take it out of global", strings.Join(aliases, "."), name)
 	for _, r := range c.all {
 		if _, isIstios := ChartOf(r, c.all); isIstios || r.Templates == nil || !isWithin(r, isUmbrella) {
 			continue

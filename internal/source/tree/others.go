@@ -7,12 +7,14 @@ import (
 	"path/filepath"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/renderer"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // OtherUnits returns the kustomizations and charts of the repository that the tree lacks, unrendered: those outside the named paths,
@@ -23,24 +25,7 @@ func (t *Tree) OtherUnits(files []string) []*unit.Unit {
 	if t.NoRender {
 		return others
 	}
-	t.addRepositories(files)
-	exclude := t.Exclude
-	t.Exclude = nil
-	defer func() { t.Exclude = exclude }()
-	found, deployers := t.searchEverywhere()
-	inferred := t.Infer(found)
-	used := map[string]bool{}
-	for _, u := range inferred {
-		for _, path := range u.Inputs {
-			used[path] = true
-		}
-	}
-	// What is wrong with the settings has been reported.
-	declared, claimed, _ := deploy.Declare(deploy.Input{
-		Catalog: t.Catalog, Renderer: t.Renderer, Listed: t.settings.Units, Home: t.home, Inferred: inferred,
-		Helmfiles: found.Helmfiles,
-		Plain:     slices.DeleteFunc(deployers, func(f unit.File) bool { return used[f.Real] }), Strays: map[string]manifest.Source{},
-	})
+	declared, inferred, _ := t.everyUnit(files)
 	key := func(u *unit.Unit) string {
 		// This search reads only some of the manifests that Flux would list for a directory without a kustomization.
 		spec := u.Spec
@@ -56,12 +41,49 @@ func (t *Tree) OtherUnits(files []string) []*unit.Unit {
 			u.Name += " as " + u.Deployer.Name()
 		}
 	}
-	for _, u := range slices.Concat(declared, slices.DeleteFunc(inferred, func(u *unit.Unit) bool { return claimed[u.Spec.Dir] })) {
+	for _, u := range slices.Concat(declared, inferred) {
 		if u.IsRemote() && u.Variables != nil || u.NeedsRender() && !known[key(u)] {
 			known[key(u)], others = true, append(others, u)
 		}
 	}
 	return others
+}
+
+// ReleasesAround returns the releases of the whole repository, named or not, among which are all that take values from some files.
+func (t *Tree) ReleasesAround(files []string) []*values.Release {
+	if t.NoRender {
+		return nil
+	}
+	declared, inferred, plain := t.everyUnit(files)
+	units := slices.Concat(declared, inferred, lists.FlatMap(plain, func(f unit.File) []*unit.Unit { return f.Remote }))
+	// A render finds the helmCharts of a kustomization.
+	t.Renderer.Render(lists.Filter(units, func(u *unit.Unit) bool {
+		return u.NeedsRender() && slices.ContainsFunc(files, func(file string) bool { return slices.Contains(u.Inputs, file) })
+	}))
+	return lists.FlatMap(units, func(u *unit.Unit) []*values.Release { return u.Releases })
+}
+
+// everyUnit searches the repositories of some files anew. plain holds the manifests that may matter, and that no inferred unit uses.
+func (t *Tree) everyUnit(files []string) (declared, inferred []*unit.Unit, plain []unit.File) {
+	t.addRepositories(files)
+	exclude := t.Exclude
+	t.Exclude = nil
+	defer func() { t.Exclude = exclude }()
+	found, deployers := t.searchEverywhere()
+	inferred = t.Infer(found)
+	used := map[string]bool{}
+	for _, u := range inferred {
+		for _, path := range u.Inputs {
+			used[path] = true
+		}
+	}
+	plain = slices.DeleteFunc(deployers, func(f unit.File) bool { return used[f.Real] })
+	// What is wrong with the settings has been reported.
+	declared, claimed, _ := deploy.Declare(deploy.Input{
+		Catalog: t.Catalog, Renderer: t.Renderer, Listed: t.settings.Units, Home: t.home, Inferred: inferred,
+		Helmfiles: found.Helmfiles, Plain: plain, Strays: map[string]manifest.Source{},
+	})
+	return declared, slices.DeleteFunc(inferred, func(u *unit.Unit) bool { return claimed[u.Spec.Dir] }), plain
 }
 
 func (t *Tree) addRepositories(files []string) {
