@@ -89,6 +89,7 @@ var twins = []twin{
 	{"gateway-concurrency", "1.17-1.18", fn.Warning, pods("edge/gw", "", "name: istio-proxy, args: [proxy, router], resources: {limits: {cpu: 2}}"), "limits", "requests"},
 	{"managed-gateway-restarts", "1.18", fn.Error, istiod("1.17.2", "") + managedGateway, "1.17.2", "1.17.3"},
 	{"gateway-chart-replicas", "1.19", fn.Warning, release("edge", "gateway", "1.18.7", "autoscaling: {enabled: false}"), "autoscaling", "replicaCount: 2, autoscaling"},
+	{"in-cluster-operator", "1.24", fn.Warning, operator("1.23.6", "profile: default"), "name: mesh, ", ""},
 	{"envoy-filter-names", "1.18-1.19", fn.Error, httpFilter("envoy.router", grpcWeb), "envoy.router", "envoy.filters.http.router"},
 	{"extension-type-url", "1.18-1.19", fn.Error, httpFilter("envoy.filters.http.router", "name: envoy.filters.http.grpc_web"), "name: envoy.filters.http.grpc_web", grpcWeb},
 	{"base-chart-rbac", "1.18-1.19", fn.Error, doc("rbac.authorization.k8s.io/v1", "RoleBinding", "edge/secrets",

@@ -74,6 +74,14 @@ var locationRetired = rules.Add(fn.Rule{
 	},
 })
 
+var operatorGone = rules.Add(fn.Rule{
+	Code: "operator-gone", Severity: fn.Warning, Verdict: fn.NotChecked,
+	Summary: "From Istio 1.24 nothing in the cluster acts on an IstioOperator.",
+	Effect:  "Applying it installs and changes nothing. Only istioctl still reads it.",
+	Advice: "Install with Helm, or with `istioctl install -f`. " +
+		"Mark a file that is only for istioctl with the annotation `config.kubernetes.io/local-config: \"true\"`.",
+})
+
 var hubRetired = locationRetired.As(fn.Warning, "for a chart's default hub").With(fn.Fixable)
 
 func check(pass *fn.Pass, options fn.CheckOptions) {
@@ -113,6 +121,8 @@ func ruleFor(impact *upgrade.Impact) *fn.Rule {
 		return locationRetired
 	case isLocation:
 		return hubRetired
+	case impact.Change.ID == upgrade.InClusterOperator:
+		return operatorGone
 	case impact.Severity == fn.Error && len(impact.Edits)+len(impact.Pins) > 0:
 		return breaksFixably
 	case impact.Severity == fn.Error:

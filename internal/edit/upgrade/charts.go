@@ -63,6 +63,18 @@ func (t *trial) remoteChart() {
 	}
 }
 
+// InClusterOperator is the ID of the change that leaves only istioctl to read an IstioOperator.
+const InClusterOperator = "in-cluster-operator"
+
+// appliedOperators passes over an IstioOperator without a name, which cannot be meant for a cluster.
+func (t *trial) appliedOperators() {
+	for _, r := range t.Editable(t.List(mesh.Kind{Group: "install.istio.io", Name: "IstioOperator"})) {
+		if r.Name() != "" && !r.LocalConfig() {
+			t.reportUndecided(fn.At(r, nil), "%s", t.change.Harm)
+		}
+	}
+}
+
 func (t *trial) defaultsPrefix() {
 	for _, r := range t.releases {
 		if s := r.stated.Setting(defaultsKey); r.helm != nil && r.minor < t.change.Minor && isUsers(s) && len(s.Node.Content) > 0 {

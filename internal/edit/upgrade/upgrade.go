@@ -112,6 +112,7 @@ var triggers = map[string]func(*trial){
 	"header-match-names":       (*trial).headerMatchNames,
 	"base-chart-crds":          (*trial).baseChartCRDs,
 	"istiod-remote-chart":      (*trial).remoteChart,
+	InClusterOperator:          (*trial).appliedOperators,
 	"duplicate-host-order":     (*trial).duplicateHosts,
 	"telemetry-cel":            (*trial).wasmAttributes,
 	"defaults-prefix":          (*trial).defaultsPrefix,

@@ -10,8 +10,6 @@ var (
 	OperatorNamespace = Fact{UpTo(23), istioSource("1.24.0", "operator/pkg/render/manifest.go")}
 	// OverlaysMergeByName is where istioctl merges the extension providers of several IstioOperators. Later, the last list counts.
 	OverlaysMergeByName = Fact{UpTo(23), istioSource("1.23.0", "operator/pkg/util/merge_iop.go")}
-	// InClusterOperator is where Istio has a controller that acts on the IstioOperators in a cluster.
-	InClusterOperator = Fact{UpTo(23), istioSource("1.23.0", "manifests/charts/istio-operator/Chart.yaml")}
 	// GatewayInfrastructure is where istiod reads a Gateway API Gateway's spec.infrastructure.
 	GatewayInfrastructure = Fact{From(21), istioSource("1.21.0", "pilot/pkg/config/kube/gateway/deploymentcontroller.go")}
 	// GatewayParameters is where istiod patches what it deploys with the ConfigMap that infrastructure.parametersRef names.

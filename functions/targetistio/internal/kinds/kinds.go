@@ -8,5 +8,4 @@ func Port(j *rewrite.Job) {
 	portAPIVersions(j)
 	portVirtualServices(j)
 	checkKindFields(j)
-	checkOperators(j)
 }

@@ -30,6 +30,12 @@ var Unannounced = []*Change{
 		Source: inIstio("1.24.0", "manifests/charts/istio-control/istio-discovery/files/injection-template.yaml"),
 	},
 	{
+		ID: "in-cluster-operator", Minor: 24, Lasts: istio.From(24),
+		Harm:   "there is no in-cluster operator, so applying an IstioOperator does nothing",
+		Remedy: "give it to istioctl, or install with Helm",
+		Source: inIstio("1.23.0", "manifests/charts/istio-operator/Chart.yaml"),
+	},
+	{
 		ID: "native-sidecar-template", Minor: 27, Lasts: istio.From(27),
 		Harm: "an injection template that patches istio-proxy under containers makes a second container of that name, and the " +
 			"pod is refused",
