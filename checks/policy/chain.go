@@ -32,10 +32,10 @@ func (c *checker) checkChain(g *guard) {
 	chain := c.filters.ChainOf(envoyfilter.ProxiesOf(g.Workload, istio.Only(c.minors.Last()).Set())[0]).Filters
 	jwt, rbac := -1, -1
 	for i, f := range chain {
-		if f.Patch == nil && f.Present == match.Yes && f.Name == envoy.JWTFilter {
+		if f.Patch == nil && f.Present == match.Yes && f.Family == envoy.JWTFilter {
 			jwt = i
 		}
-		if f.Patch == nil && f.Present == match.Yes && f.Name == envoy.RBACFilter && policy.ActionOf(f.Policy) != policy.Audit {
+		if f.Patch == nil && f.Present == match.Yes && f.Family == envoy.RBACFilter && policy.ActionOf(f.Policy) != policy.Audit {
 			rbac = i
 		}
 	}

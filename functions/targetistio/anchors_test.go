@@ -20,13 +20,25 @@ func TestAnAnchorIsJudgedOnTheChainOfEachMinor(t *testing.T) {
 		return "---\napiVersion: networking.istio.io/v1alpha3\nkind: EnvoyFilter\nmetadata: {name: " + name + ", namespace: web}\n" +
 			"spec: {configPatches: [" + strings.Join(patches, "") + "]}\n"
 	}
+	change := func(operation, anchor, match string) string {
+		return strings.Replace(strings.Replace(insert(anchor, "a", ""), "INSERT_BEFORE", operation, 1), "listener: {", "listener: {"+match, 1)
+	}
+	const rbac = "envoy.filters.http.rbac"
+	policy := func(action string) string {
+		return "---\n{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: " + strings.ToLower(action) +
+			", namespace: web}, spec: {action: " + action + ", rules: [{}]}}\n"
+	}
+	replacesRBAC := filter("z", change("REPLACE", rbac, ""), insert(rbac, "b", ""))
 	last := filter("z", insert("a", "b", ""))
 	for name, test := range map[string]struct{ input, want string }{
-		"inserted":           {filter("f", insert(router, "a", "")) + last, ""},
-		"on one minor":       {filter("f", insert(router, "a", `proxy: {proxyVersion: '^1\.26\.'},`)) + last, "1.27-1.28: neither Istio nor"},
-		"by a skipped patch": {filter("f", insert("none", "a", "")) + last, "1.26-1.28: the patch at"},
-		"in some order":      {filter("f", insert("c", "a", "")) + filter("g", insert(router, "c", "")) + last, ""},
-		"too late":           {filter("z", insert("a", "b", ""), insert(router, "a", "")), "1.26-1.28: a is inserted only later"},
+		"inserted":            {filter("f", insert(router, "a", "")) + last, ""},
+		"on one minor":        {filter("f", insert(router, "a", `proxy: {proxyVersion: '^1\.26\.'},`)) + last, "1.27-1.28: neither Istio nor"},
+		"by a skipped patch":  {filter("f", insert("none", "a", "")) + last, "1.26-1.28: the patch at"},
+		"in some order":       {filter("f", insert("c", "a", "")) + filter("g", insert(router, "c", "")) + last, ""},
+		"removed on one port": {filter("z", insert(router, "a", ""), change("REMOVE", "a", "portNumber: 80, "), insert("a", "b", "")), "1.26-1.28: on Istio"},
+		"one RBAC filter":     {policy("DENY") + replacesRBAC, "1.26-1.28: on Istio"},
+		"two RBAC filters":    {policy("DENY") + policy("ALLOW") + replacesRBAC, ""},
+		"too late":            {filter("z", insert("a", "b", ""), insert(router, "a", "")), "1.26-1.28: a is inserted only later"},
 	} {
 		in := fn.Input{Set: fntest.Load(t, test.input)}
 		findings, err := fn.Catalog{Functions: []*fn.Definition{Definition}}.Check(in, fn.CheckOptions{Istio: "1.26-1.28"})

@@ -117,7 +117,7 @@ func reportAnchor(p rewrite.Patch, a envoyfilter.Anchoring, fromIstio istio.Set)
 			what = "the filter that it needs, " + by.Anchor().Value + ","
 		}
 		if a.Partly {
-			where = " on the proxies of " + by.Resource.String()
+			where = " where " + by.Resource.String() + " applies"
 		}
 		p.Report(weigh(anchorLost, p, true), anchor, "on Istio %s %s, because %s is not in the chain%s: the %s at %s takes %s out first; "+
 			"put this patch before that one, or match another filter", a.Minors, skipped(p), anchor.Value, where, by.Operation(), rewrite.Where(by, by.Node), what)

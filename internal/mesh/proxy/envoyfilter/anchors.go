@@ -2,6 +2,7 @@ package envoyfilter
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -40,7 +41,7 @@ type Anchoring struct {
 	By []*Patch
 	// UnlessPolicy is true if a policy outside the input would make istiod add what is missing.
 	UnlessPolicy bool
-	// Partly is true if the anchor is taken out only on those of the patch's proxies that By reaches.
+	// Partly is true if the anchor is taken out only on those of the patch's proxies or listeners that By reaches.
 	Partly bool
 }
 
@@ -131,7 +132,7 @@ func (c *Chains) bearingOn(p *Patch, name string) []*Patch {
 	return bearing
 }
 
-// anchoringOn gives the best that any of p's proxies offers, unless a patch takes the anchor of an insert from some of them.
+// anchoringOn gives the best that any of p's proxies offers, unless a patch takes the anchor of an insert from some of them, or of their listeners.
 func (c *Chains) anchoringOn(p *Patch, minor istio.Minor, bearing []*Patch) Anchoring {
 	all := lists.Map(p.proxiesOn(minor), func(proxy Proxy) Anchoring { return c.anchoringAt(p, proxy, bearing) })
 	best := slices.MinFunc(all, func(a, b Anchoring) int {
@@ -146,15 +147,22 @@ func (c *Chains) anchoringOn(p *Patch, minor istio.Minor, bearing []*Patch) Anch
 	if best.IsMissing() || best.isTakenOut() || !strings.HasPrefix(p.Operation(), "INSERT_") {
 		return best
 	}
-	for _, other := range bearing {
-		if !other.displaces() {
+	tried := map[string]bool{}
+	for _, other := range lists.Filter(bearing, (*Patch).displaces) {
+		narrowed := *p
+		if p.onListenersOf(other) == match.Yes {
+			narrowed.onlyOn = other
+		}
+		place := fmt.Sprint(other.Conditions, other.Attachment.Namespace, node.JSON(cmp.Or(narrowed.onlyOn, p).Match("listener")))
+		if tried[place] {
 			continue
 		}
+		tried[place] = true
 		for _, proxy := range other.proxiesOn(minor) {
 			if p.Reaches(proxy) != match.Yes {
 				continue
 			}
-			if a := c.anchoringAt(p, proxy, bearing); a.isTakenOut() && best.State != TakenOut {
+			if a := c.anchoringAt(&narrowed, proxy, bearing); a.isTakenOut() && best.State != TakenOut {
 				best, best.Partly = a, true
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -58,11 +59,13 @@ func (s *Set) IstioFilters(proxy Proxy) []*HTTPFilter {
 		case own.Need == istio.NeedsSetting:
 			f.Present = match.Unknown
 		case byPolicy && proxy.Context != SidecarOutbound:
-			for _, p := range policy.Reaching(s.Mesh, kind, proxy.Workload) {
-				if p.Reaches > f.Present && CallsFor(p.Resource, own.Need) {
+			policies := lists.Filter(policy.Reaching(s.Mesh, kind, proxy.Workload), func(p policy.Attached) bool { return CallsFor(p.Resource, own.Need) })
+			for _, p := range policies {
+				if p.Reaches > f.Present {
 					f.Policy, f.Present = p.Resource, p.Reaches
 				}
 			}
+			f.alone = !slices.ContainsFunc(policies, func(p policy.Attached) bool { return policy.ActionOf(p.Resource) != policy.ActionOf(f.Policy) })
 		}
 		if f.Present.Possible() {
 			filters = append(filters, f)
@@ -106,7 +109,7 @@ func (p *Patch) onListenersOf(other *Patch) match.Answer {
 		for key, value := range node.Fields(p.Match(path...)) {
 			key = envoy.Snake(key)
 			isAnchor := key == "filter" || key == "listener_filter" && p.ApplyTo() == "LISTENER_FILTER"
-			theirs := envoy.Get(other.Match(path...), key)
+			theirs := envoy.Get(cmp.Or(other.onlyOn, other).Match(path...), key)
 			if key != "filter_chain" && !isAnchor && (theirs == nil || !node.Equal(value, theirs)) {
 				return match.Unknown
 			}
@@ -174,6 +177,7 @@ func (c *Chain) apply(a Applied) {
 	added.Present = a.Reaches
 	at, slot, operation := slices.IndexFunc(c.Filters, isAnchor), a.Slot(), a.Operation()
 	inserts := operation != "REMOVE" && operation != "REPLACE"
+	needsPolicy := !slices.ContainsFunc(c.Filters, func(f *HTTPFilter) bool { return isAnchor(f) && !f.needsPolicy })
 	switch {
 	case operation == "INSERT_FIRST" && c.kind == envoy.HTTPFilter && !istio.InsertFirstOfHTTPFilter.Has(c.minor):
 		c.Skipped = append(c.Skipped, a.Patch)
@@ -187,13 +191,14 @@ func (c *Chain) apply(a Applied) {
 			c.lostTo[envoy.Canonical(c.kind, added.Name)] = to
 		}
 	case inserts:
-		added.needsPolicy = !slices.ContainsFunc(c.Filters, func(f *HTTPFilter) bool { return isAnchor(f) && !f.needsPolicy })
+		added.needsPolicy = needsPolicy
 		added.Present = min(added.Present, c.Filters[at].Present)
 		if slot.After {
 			at++
 		}
 		c.Filters = slices.Insert(c.Filters, at, added)
 	default:
+		added.needsPolicy = needsPolicy
 		c.displace(isAnchor, at, added, operation == "REPLACE")
 		if a.Reaches == match.Yes {
 			c.lostTo[a.CanonicalAnchor()] = a.Patch
@@ -207,8 +212,7 @@ func (c *Chain) displace(isAnchor func(*HTTPFilter) bool, first int, by *HTTPFil
 	if replaces {
 		old := c.Filters[first]
 		by.Present, old.Present = min(by.Present, old.Present), min(old.Present, left)
-		// istiod adds an RBAC filter for each action, and the chain shows them as one.
-		if old.Patch == nil && old.Name == envoy.RBACFilter {
+		if old.Patch == nil && old.Name == envoy.RBACFilter && !old.alone {
 			old.Present = max(old.Present, match.Unknown)
 		}
 		c.Filters = slices.Insert(c.Filters, first, by)

@@ -26,6 +26,8 @@ type HTTPFilter struct {
 
 	// needsPolicy is true, where an anchor is judged, for a filter that is there only with a policy that the input lacks.
 	needsPolicy bool
+	// alone is true for Istio's filter of policies that all have one action. It adds an RBAC filter for each, and a Chain shows them as one.
+	alone bool
 }
 
 // Disabled reports whether the filter is off unless a route switches it on.

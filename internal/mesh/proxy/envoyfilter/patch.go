@@ -16,6 +16,8 @@ type Patch struct {
 	ProxyVersion ProxyVersion
 	// Scope is all that the patch matches. Its minors are those of the set that ProxyVersion admits.
 	Scope
+	// onlyOn narrows a copy of the patch to the listeners of another, where its anchor is judged.
+	onlyOn *Patch
 }
 
 // ApplyTo returns the field of that name.
