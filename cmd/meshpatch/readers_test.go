@@ -221,3 +221,13 @@ func TestAnUpgradePinsAVendoredGatewayWithoutAWarning(t *testing.T) {
 	}
 	has(t, "values.yaml", "concurrency: 0")
 }
+
+func TestAnUpgradeNamesARetiredHubThatIsOverridden(t *testing.T) {
+	inTree(t, map[string]string{
+		"helmfile.yaml": istioRepository + "releases:\n" + istiodRelease + ", values: [all.yaml, own.yaml]}\n",
+		"all.yaml":      "global:\n  hub: gcr.io/istio-release\n", "own.yaml": "global:\n  hub: example.com/istio\n",
+	})
+	if got := succeeds(t, upgradeIstio); !strings.Contains(got.err, "all.yaml:2: warning: Istio has retired gcr.io/istio-release") {
+		t.Error(got.err)
+	}
+}

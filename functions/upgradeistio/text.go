@@ -78,7 +78,8 @@ func (c *Config) Revise(line string, isEdited bool) (string, *fn.Finding) {
 		case renovateComment.MatchString(line[:at[0]]):
 			rest, _ := c.Revise(line[:at[0]]+moved+line[at[1]:], false)
 			return rest, finding(remedied, "Renovate looks for new versions in %s, which Istio has retired", location).Changed("it is now %s", moved)
-		case at[0] < len(code) && strings.Contains(location, "://"):
+		// A hub that stronger values override is in force for no release today.
+		case at[0] < len(code) && (strings.Contains(location, "://") || strings.Contains(line[:at[0]], "hub:")):
 			return line, finding(manualStep, "Istio has retired %s, which this line still names; use %s", location, moved)
 		}
 	}

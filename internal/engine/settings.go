@@ -68,7 +68,8 @@ func (t *Tree) spareOthers(job *config.Job, files map[string]trace.Edit) *fn.Fin
 			whole, _ := layer.Whole()
 			if _, edited := files[layer.File]; edited && whole.Resource != nil && whole.Root == whole.Resource.Root() {
 				return fn.Refusal(fn.At(layer.Resource, nil),
-					"the chart %s in %s, which is no part of Istio, would change too; give Istio's charts their own values", r.Chart, r.Resource.Home().Path)
+					"the chart %s in %s, which is no part of Istio, would change too; give Istio's charts their own values",
+					r.Chart, r.Resource.Home().Path)
 			}
 		}
 	}

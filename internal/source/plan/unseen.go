@@ -37,7 +37,8 @@ func (f *fillSearch) unseenReaders(contents map[string][]byte) (unseen []Unseen,
 		reader := "the Flux " + u.Deployer.String() + ", whose content is out of sight"
 		deployer := f.reread(unit.Object{Resource: u.Deployer, Unit: u.DeclaredIn}, contents, maxVariableDepth-1)
 		for _, field := range []string{"patches", "images"} {
-			if !node.Equal(node.Get(u.Deployer.Peek("spec"), field), node.Get(deployer.Peek("spec"), field)) && !slices.ContainsFunc(changing, isIt) {
+			before, after := node.Get(u.Deployer.Peek("spec"), field), node.Get(deployer.Peek("spec"), field)
+			if !node.Equal(before, after) && !slices.ContainsFunc(changing, isIt) {
 				return nil, "spec." + field + " of " + reader
 			}
 		}
