@@ -54,7 +54,7 @@ func (c *checker) reportSelector(r *manifest.Resource, gateways []*mesh.Workload
 	if len(gateways) > 0 && c.Mesh.HasAllGateways() && !c.Mesh.RoutesAreGenerated() {
 		c.reportUnresolved(c.Mesh.OwnsGateways(), r, at, harm, selector, gateways[0].Title(), shown(gateways[0].Labels, selector))
 	} else if c.Mesh.OwnsGateways() && !c.Mesh.PodsAreGenerated(r.Namespace()) {
-		c.reportUnresolved(true, r, at, "nothing listens for this Gateway: the selector %s matches no pods, and the cluster has no gateway for it", selector)
+		c.reportUnresolved(true, r, at, "nothing listens for this Gateway: the selector %s matches no pods of the cluster", selector)
 	}
 }
 

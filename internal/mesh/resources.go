@@ -169,7 +169,8 @@ func (m *Mesh) Absent(kind Kind, namespace, name string) Absence {
 	}
 	absent.Proven = m.IsWhole() && !m.PodsAreGenerated(namespace) && cmp.Or(absent.Near, absent.Namesake) != nil
 	if kind == IstioGateway || kind == KubernetesGateway {
-		absent.Proven = absent.Proven || m.OwnsGateways() && !m.PodsAreGenerated(namespace) && (absent.Other != nil || m.runsPodsIn(namespace))
+		isOwn := m.OwnsGateways() && !m.PodsAreGenerated(namespace) && (absent.Other != nil || m.runsPodsIn(namespace))
+		absent.Proven = absent.Proven || isOwn
 	} else {
 		absent.Proven = absent.Proven || m.Owns(namespace)
 	}

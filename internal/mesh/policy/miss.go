@@ -90,7 +90,8 @@ func (a *Attachment) slip() string {
 	}
 	for _, w := range a.compared(namespace) {
 		// Two programs may be named order and orders.
-		if key := a.Selector.SlipOf(w.Labels); key != "" && strings.TrimSuffix(a.Selector[key], "s") != strings.TrimSuffix(w.Labels[key], "s") {
+		key := a.Selector.SlipOf(w.Labels)
+		if key != "" && strings.TrimSuffix(a.Selector[key], "s") != strings.TrimSuffix(w.Labels[key], "s") {
 			return fmt.Sprintf("the pods of %s have %s=%s", w.Title(), key, w.Labels[key])
 		}
 	}
