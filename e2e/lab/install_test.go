@@ -162,6 +162,14 @@ func TestCheckReportsWhatTheRealInstallRefuses(t *testing.T) {
 	regional := injectedApp("inject.istio.io/templates: 'sidecar,region'")
 	route := "apiVersion: gateway.networking.k8s.io/v1\nkind: HTTPRoute\nmetadata: {name: a, namespace: web}\n" +
 		"spec: {parentRefs: [{name: api}], rules: [{backendRefs: [{name: cart, namespace: shop, port: 80}]}]}\n"
+	const waypoint = "apiVersion: gateway.networking.k8s.io/v1\nkind: Gateway\nmetadata: {name: waypoint, namespace: web}\n" +
+		"spec: {gatewayClassName: istio-waypoint, listeners: [{name: mesh, port: 15008, protocol: HBONE}]}\n"
+	with := func(values string, more ...string) []string {
+		return append(more, istiodRelease("istiod", "1.31.0", values))
+	}
+	proxyCPU := func(amount string) string {
+		return "{global: {proxy: {resources: {requests: {cpu: '" + amount + "'}}}}}"
+	}
 	cart := strings.Replace(service("cart", "{name: http, port: 80}"), "web", "shop", 1)
 	for name, c := range map[string]struct {
 		input []string
@@ -178,7 +186,49 @@ func TestCheckReportsWhatTheRealInstallRefuses(t *testing.T) {
 		"a template that the install lacks": {[]string{plain, regional}, "error config-dropped Deployment/app"},
 		"the same without the install":      {[]string{regional, serverOn("istio: ingressgateway")}, ""},
 		"a second proxy beside a native one": {
-			[]string{istiodRelease("istiod", "1.27.0", second), regional}, "error config-dropped HelmRelease/istiod",
+			with("{env: {ENABLE_NATIVE_SIDECARS: 'true'}, "+second[1:], regional), "error config-dropped HelmRelease/istiod",
+		},
+		"the same if the nodes decide": {with(second, regional), "warning resource-suspect HelmRelease/istiod"},
+		"values that break every pod": {
+			with(proxyCPU("10mm"), injectedApp(""), gatewayWith("")), "error config-dropped Deployment/istiod",
+		},
+		"a variable in their place": {with(proxyCPU("${CPU}"), injectedApp(""), gatewayWith("")), ""},
+		"the same with values out of sight": {
+			with(proxyCPU("10mm")+", valuesFrom: [{kind: Secret, name: more}]", injectedApp("")), "warning resource-suspect Deployment/istiod",
+		},
+		"a template that does not parse": {
+			with("{sidecarInjectorWebhook: {templates: {a: '{{ nothing }}'}}}", injectedApp("")), "error config-dropped Deployment/istiod",
+		},
+		"a request above the proxy's limit": {
+			with("{}", injectedApp("sidecar.istio.io/proxyCPU: '2', sidecar.istio.io/proxyCPULimit: '1'")), "error config-dropped Deployment/app",
+		},
+		"variables wherever a number or a revision goes": {
+			with("{meshConfig: {defaultConfig: {concurrency: '${CORES}'}}}", serverOn("istio: ingressgateway"),
+				release("gateway", "istio-ingressgateway", "1.31.0", "{resources: {limits: {cpu: '${CPU}'}}}"),
+				strings.Replace(injectedApp("sidecar.istio.io/proxyCPU: '$(CPU)'"), "image:", "ports: [{containerPort: '${PORT}'}], image:", 1),
+				strings.Replace(gatewayWith(""), "name: api,", "name: api, labels: {istio.io/rev: '${REVISION}'},", 1)), "",
+		},
+		"a variable for a node port, and for a gateway's label": {
+			with("{}", serverOn("istio: ingressgateway"),
+				strings.Replace(serverOn("istio: inner"), "public", "inner", 1),
+				release("gateway", "edge", "1.31.0", "{labels: {istio: '${NAME}'}}"),
+				release("istio-ingress", "old", "1.31.0",
+					"{gateways: {istio-ingressgateway: {ports: [{name: http, port: 80, targetPort: 8080, nodePort: '${PORT}'}]}}}")), "",
+		},
+		"a number for a pod's annotation": {
+			with("{}", release("gateway", "edge", "1.31.0", "{podAnnotations: {prometheus.io/port: 80}}")), "error config-dropped HelmRelease/edge",
+		},
+		"a gateway's limit that is no quantity": {
+			with("{}", release("gateway", "edge", "1.31.0", "{resources: {limits: {cpu: 1mm}}}")), "error config-dropped Deployment/edge",
+		},
+		"a revision that only a Gateway's pods name": {
+			with("{}", strings.Replace(gatewayWith(""), "infrastructure: {", "infrastructure: {labels: {istio.io/rev: red}, ", 1)), "",
+		},
+		"a waypoint without ambient": {with("{}", waypoint), "error config-dropped Gateway/waypoint"},
+		"the same with it":           {with("{profile: ambient}", waypoint), ""},
+		"a log format that Envoy rejects": {
+			with("{meshConfig: {accessLogFile: /dev/stdout, accessLogFormat: '%NOTHING%'}}", injectedApp(""), gatewayWith("")),
+			"error config-rejected ConfigMap/istio",
 		},
 		"the same before native sidecars":      {[]string{istiodRelease("istiod", "1.26.0", second), regional}, ""},
 		"the same without a profile":           {[]string{istiodRelease("istiod", "1.22.0", second), regional}, ""},
@@ -203,6 +253,16 @@ func TestCheckReportsWhatTheRealInstallRefuses(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestAProviderWhosePortIsAVariableIsNoFault(t *testing.T) {
+	const values = "{meshConfig: {extensionProviders: [{name: a, envoyExtAuthzHttp: {service: app.web.svc.cluster.local, port: '${PORT}'}}]}}"
+	app := strings.NewReplacer("image:", "ports: [{name: web, containerPort: '${PORT}'}], image:", "port: 80", "port: 80, targetPort: web")
+	manifests := edgetest.Stream(repository, istiodRelease("istiod", "1.31.0", values), app.Replace(injectedApp("")), gatewayWith(""),
+		istio("security", "AuthorizationPolicy", "{action: CUSTOM, provider: {name: a}, rules: [{}]}"))
+	if got := check(t, "", "--no-rules", declaredCluster(t, manifests)); got != nil {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -232,6 +292,31 @@ func TestAnInjectionTemplateCannotReadTheEnvironment(t *testing.T) {
 	input := edgetest.Stream(repository, istiodRelease("istiod", "1.31.0", template), injectedApp(""))
 	result := harness.Command{Stdin: input, Env: []string{"PRIVATE=hunter2"}}.Run(t, harness.Lab(t), "check", "--no-rules", "--no-envoy")
 	if !strings.Contains(result.Stdout, "$PRIVATEran") || strings.Contains(result.Stdout+result.Stderr, "hunter2") {
+		t.Error(result.Stdout, result.Stderr)
+	}
+}
+
+func TestValuesThatARuleRefusesAreReportedOnce(t *testing.T) {
+	istiod := istiodRelease("istiod", "1.31.0", "{global: {proxy: {resources: {requests: {cpu: 1}}}}}")
+	input := edgetest.Stream(repository, istiod, injectedApp(""))
+	for flag, want := range map[string]string{
+		"--no-rules": "error config-dropped Deployment/istiod", "--no-envoy": "error setting-invalid HelmRelease/istiod",
+	} {
+		if got := check(t, input, flag, "--ignore=location-retired"); strings.Join(got, ", ") != want {
+			t.Errorf("with %s, got %q, want %q", flag, got, want)
+		}
+	}
+}
+
+func TestARefusalShowsNoSecret(t *testing.T) {
+	const (
+		values  = "{apiVersion: v1, kind: Secret, metadata: {name: more, namespace: istio-system}, stringData: {values.yaml: 'profile: hunter2'}}\n"
+		overlay = "deployment: 'spec: {template: {spec: {containers: [{env: [{name: DSN, value: hunter3}]}]}}}'"
+	)
+	istiod := istiodRelease("istiod", "1.31.0", "{}, valuesFrom: [{kind: Secret, name: more}]")
+	result := run(t, edgetest.Stream(repository, values, istiod, gatewayWith(overlay)), "check", "--no-rules", "--no-envoy", "--results", "json")
+	want(t, result, 1, "unknown profile (hidden)", "merge key")
+	if strings.Contains(result.Stdout+result.Stderr, "hunter") {
 		t.Error(result.Stdout, result.Stderr)
 	}
 }

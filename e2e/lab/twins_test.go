@@ -40,7 +40,7 @@ var reportedFaults = map[string]struct{ istio, rule, lab string }{
 	"merge-appends-access-log":      {"1.26", "merge-list-appended", ""},
 	"merge-false-ignored":           {"1.24", "merge-zero-ignored", "error patch-changes-nothing"},
 	"mesh-config-bool":              {"1.20", "setting-invalid", "error config-dropped"},
-	"native-sidecar-template":       {"1.26-1.27", "upgrade-breaks", "error config-dropped"},
+	"native-sidecar-template":       {"1.26-1.27", "upgrade-breaks", "warning resource-suspect"},
 	"proxy-protocol-twice":          {"1.20", "filter-installed-twice", "error request-unserved"},
 	"pseudo-header-match-upgrade":   {"1.16-1.24", "upgrade-breaks", gone},
 	"ratelimit-actions-one-list":    {"1.18", "ratelimit-never-applies", ""},

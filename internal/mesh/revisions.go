@@ -3,6 +3,7 @@ package mesh
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
@@ -60,7 +61,8 @@ func (m *Mesh) Serves(name string) match.Answer {
 	injects := slices.ContainsFunc(m.Mentioning(install.InjectorSuffix, MutatingWebhooks), func(r *manifest.Resource) bool {
 		return cmp.Or(r.Labels()[install.TagLabel], r.Labels()[install.RevisionLabel], install.DefaultRevision) == name
 	})
-	if injects || len(m.Named(Kind{"sailoperator.io", "IstioRevisionTag"}, "", name)) > 0 || !m.ShowsAllRevisions() {
+	unfilled := strings.ContainsAny(name, "${<")
+	if injects || unfilled || len(m.Named(Kind{"sailoperator.io", "IstioRevisionTag"}, "", name)) > 0 || !m.ShowsAllRevisions() {
 		return match.Unknown
 	}
 	return match.No

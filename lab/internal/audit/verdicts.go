@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 	"meshpatch.dev/meshpatch/lab/internal/blame"
 	"meshpatch.dev/meshpatch/lab/internal/finding"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
@@ -21,7 +22,8 @@ func declaredIn(m *mesh.Mesh) func(*install.Install) bool {
 
 // isInstall is true of a file of values, which is in no input.
 func (a *audit) isInstall(r *manifest.Resource) bool {
-	return a.d.BadMeshConfig != nil && r == a.d.BadMeshConfig.Resource || slices.Contains(a.d.InstallFiles, r)
+	isMeshConfig := slices.ContainsFunc(a.d.Proxies, func(p *proxyconfig.Proxy) bool { return p.MeshConfig.Resource == r })
+	return isMeshConfig || a.d.BadMeshConfig != nil && r == a.d.BadMeshConfig.Resource || slices.Contains(a.d.InstallFiles, r)
 }
 
 func (a *audit) addVerdicts(known fn.Findings) {
@@ -41,11 +43,21 @@ func (a *audit) addVerdicts(known fn.Findings) {
 	}
 	statuses, analyses := a.d.Verdicts()
 	for _, v := range statuses {
-		a.addVerdict(v, "")
+		if !slices.ContainsFunc(known, func(f *fn.Finding) bool { return isErrorIn(v.Values, f) }) {
+			a.addVerdict(v, "")
+		}
 	}
 	for _, v := range analyses {
 		a.addVerdict(v, "Istio's analyzer says ")
 	}
+}
+
+// isErrorIn is true if a rule points at a setting in values, which may be nil. Helm and istiod refuse them only as a whole.
+func isErrorIn(refused *values.Values, f *fn.Finding) bool {
+	if refused == nil || f.Severity != fn.Error || f.Topic != fn.Install || f.Resource == nil {
+		return false
+	}
+	return slices.ContainsFunc(refused.Layers, func(l values.Layer) bool { return l.Resource == f.Resource })
 }
 
 // namedNamespace matches the namespace in a Service's host, or before a name.

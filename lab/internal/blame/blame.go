@@ -49,7 +49,8 @@ func Sources(d *proxyconfig.Deployment) []*manifest.Resource {
 // Cause is a patch or another resource. The zero Cause means that the fault shows without any.
 type Cause struct {
 	fn.Place
-	Patch *proxyconfig.Patch
+	Patch        *proxyconfig.Patch
+	IsMeshConfig bool
 }
 
 // Trial tells whether a config has the fault.
@@ -92,7 +93,7 @@ func (s *Search) Patch(trial Trial) (Cause, error) {
 	if patch == nil {
 		return Cause{}, err
 	}
-	return Cause{patch.Place, patch}, err
+	return Cause{Place: patch.Place, Patch: patch}, err
 }
 
 // Any looks among the patches first, and then among the other resources.
@@ -123,6 +124,9 @@ func (s *Search) Rejections(reason string, reasonFor func(*proxyconfig.Config) (
 			got, err := reasonFor(config)
 			return got == reason, err
 		})
+		if err == nil {
+			cause, err = s.meshConfigOr(cause, reasonFor)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -144,11 +148,29 @@ func (s *Search) Rejections(reason string, reasonFor func(*proxyconfig.Config) (
 	return found, nil
 }
 
+// meshConfigOr blames the mesh config if Envoy has no objection without it. A Gateway only gives such a fault a listener to show on.
+func (s *Search) meshConfigOr(cause Cause, reasonFor func(*proxyconfig.Config) (string, error)) (Cause, error) {
+	at := s.Proxy.MeshConfig
+	if at.Resource == nil || cause.Resource != nil && cause.Resource.Kind() != "Gateway" {
+		return cause, nil
+	}
+	config, err := s.Config(nil, []*manifest.Resource{at.Resource})
+	if err != nil {
+		return cause, err
+	}
+	if reason, err := reasonFor(config); err != nil || reason != "" {
+		return cause, err
+	}
+	return Cause{Place: at, IsMeshConfig: true}, nil
+}
+
 // Sentence says what is rejected, for a finding at the cause.
 func (r Rejection) Sentence(envoyVersion, proxy string) string {
 	switch {
 	case r.Patch != nil:
 		return "this patch makes Envoy " + envoyVersion + " reject the config of " + proxy + ": " + r.Reason
+	case r.IsMeshConfig:
+		return "the mesh config makes Envoy " + envoyVersion + " reject the config of " + proxy + ": " + r.Reason
 	case r.Resource != nil:
 		return "this resource makes Envoy " + envoyVersion + " reject the config of " + proxy + ": " + r.Reason
 	}

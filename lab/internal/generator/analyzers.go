@@ -98,6 +98,8 @@ func (a *analysisContext) Report(kind config.GroupVersionKind, m diag.Message) {
 		Message: m.Type.Code() + ": " + fmt.Sprintf(m.Type.Template(), m.Parameters...),
 	}
 	switch {
+	case m.Type == msg.InvalidAnnotation && placeholder.MatchString(m.Resource.Metadata.Annotations[fmt.Sprint(m.Parameters[0])]):
+		return
 	case m.Type == msg.ImageAutoWithoutInjectionWarning:
 		verdict.Absent = len(a.cluster.mesh.Namespace("").Webhooks) == 0
 	case m.Type == msg.VirtualServiceHostNotFoundInGateway:
@@ -106,6 +108,8 @@ func (a *analysisContext) Report(kind config.GroupVersionKind, m diag.Message) {
 	case m.Type != msg.ReferencedResourceNotFound:
 	case m.Parameters[0] == "credentialName", m.Parameters[0] == "namespace", m.Parameters[0] == "selector" && kind != gvk.Gateway:
 		// Secrets and callers' namespaces are seldom in Git, and a selector that picks nothing changes nothing.
+		return
+	case m.Parameters[0] == "selector" && a.cluster.hasUnfilledGateway():
 		return
 	case m.Parameters[0] == "host:port":
 		verdict.Absent = false

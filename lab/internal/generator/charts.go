@@ -23,7 +23,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
-	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
 // chartDirs leads to the charts in Istio's module whose output changes a proxy's config.
@@ -52,9 +51,10 @@ func (c *cluster) renderInstalls() {
 			c.outputs = append(c.outputs, &output{Mesh: rendered, chart: chart})
 		case chart.Minors == istio.Only(ownMinor).Set() && isAllKnown(chart):
 			at := fn.At(chart.Release.Resource, chart.Release.Node)
-			c.refusals = append(c.refusals, proxyconfig.Verdict{
-				Place: at, Fatal: true, Message: fmt.Sprintf("the release %s cannot be installed: %s", chart.Release.Name, oneLine(err)),
-			})
+			if c.isDeclaredInInput(chart) {
+				c.deployment.InstallFiles = append(c.deployment.InstallFiles, at.Resource)
+			}
+			c.refuseValues(chart.Values, at, true, "the release %s cannot be installed: %s", chart.Release.Name, oneLine(err))
 			fallthrough
 		default:
 			c.standIn("The release %s does not render with the chart of Istio %s, so its values were read without it.", chart.Release.Name, Minor)
@@ -69,10 +69,23 @@ func (c *cluster) renderInstalls() {
 	}
 }
 
+// isDeclaredInInput goes by what a release implies, since a kustomization or a helmfile is in no input.
+func (c *cluster) isDeclaredInInput(chart *install.Chart) bool {
+	return slices.ContainsFunc(c.mesh.Workloads(), func(w *mesh.Workload) bool {
+		r := w.Resource
+		return r != nil && r.Implied() != nil && r.Implied().By == chart.Release.Resource && c.mesh.InInput(r)
+	})
+}
+
 // isAllKnown is false if the deployer gives Helm other values than those at hand, or has it skip the schema.
 func isAllKnown(chart *install.Chart) bool {
 	text := node.JSON(statedValues(chart))
-	return chart.Complete() && !chart.Release.WithoutSchema && !strings.Contains(text, "${") && !strings.Contains(text, "{{")
+	return chart.Complete() && !chart.Release.WithoutSchema && !isSails(chart) && !placeholder.MatchString(text)
+}
+
+// isSails is true if the values pass through the Sail operator's own types, which convert some and drop others. The chart may be nil.
+func isSails(chart *install.Chart) bool {
+	return chart != nil && chart.Release.Deployer == install.Sail
 }
 
 func statedValues(chart *install.Chart) *node.Node {

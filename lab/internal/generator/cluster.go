@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -95,9 +94,6 @@ func readCluster(m *mesh.Mesh) (*cluster, error) {
 	return c, nil
 }
 
-// variable is what Flux or envsubst fills in before a resource is applied.
-var variable = regexp.MustCompile(`\$\{\w+(:?[-=][^}"\\]*)?\}`)
-
 // admit does not blame a resource for a variable that is still to be filled in.
 func (c *cluster) admit(kind resource.Schema, r *manifest.Resource) {
 	add := func(root *node.Node) (err error) {
@@ -109,11 +105,14 @@ func (c *cluster) admit(kind resource.Schema, r *manifest.Resource) {
 		}
 		return err
 	}
-	unfilled := r.Mentions("${") && variable.MatchString(node.JSON(r.Root()))
+	root := c.realRoot(r)
+	unfilled := (r.Mentions("${") || r.Implied() != nil) && variable.MatchString(node.JSON(root))
 	if unfilled {
 		c.deployment.Unfilled = append(c.deployment.Unfilled, r)
 	}
-	root := c.realRoot(r)
+	if unfilled && mesh.KindOf(r) == mesh.ServiceKind {
+		root = readableService(root)
+	}
 	if suffix := c.mesh.ClusterDomain(); suffix != domain && r.Mentions(suffix) {
 		root, _ = node.ParseJSON([]byte(c.inOwnDomain(node.JSON(root)))) // only text has changed
 	}
@@ -147,14 +146,6 @@ func (c *cluster) inOwnDomain(text string) string {
 	return strings.ReplaceAll(text, ".svc."+c.mesh.ClusterDomain(), ".svc."+domain)
 }
 
-func standInValue(reference string) string {
-	name := strings.Trim(reference, "${}")
-	if i := strings.IndexAny(name, "-="); i >= 0 {
-		return name[i+1:]
-	}
-	return strings.ToLower(strings.ReplaceAll(name, "_", "-"))
-}
-
 func isConfig(kind resource.Schema) bool {
 	return strings.HasSuffix(kind.Group(), ".istio.io") && isPilots(kind)
 }
@@ -171,7 +162,7 @@ func isWatched(kind resource.Schema) bool {
 }
 
 func (c *cluster) standIn(format string, args ...any) {
-	c.deployment.StandIns = append(c.deployment.StandIns, fmt.Sprintf(format, args...))
+	c.deployment.StandIns = lists.AppendNew(c.deployment.StandIns, fmt.Sprintf(format, args...))
 }
 
 func (c *cluster) report(rule *fn.Rule, r *manifest.Resource, format string, args ...any) {

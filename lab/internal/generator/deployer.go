@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"istio.io/istio/pilot/pkg/config/kube/gatewaycommon"
 	"istio.io/istio/pkg/config/constants"
@@ -29,6 +28,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -54,6 +54,10 @@ func (c *cluster) deploy(workloads []*mesh.Workload) (map[*mesh.Workload]*corev1
 			panicked = crash.Guard(func() error {
 				reconcile := c.startDeployer(t, d)
 				for _, w := range own {
+					if w.Proxy == workload.Waypoint && d.lacksAmbient {
+						c.refuse(fn.At(w.Resource, nil), d.showsAllValues(),
+							"no istiod deploys this waypoint, as the install lacks the profile ambient")
+					}
 					result, err := reconcile(w.Resource)
 					if err != nil {
 						c.refuseGateway(d, w.Resource, result.refusedKind, err)
@@ -149,32 +153,6 @@ func (result *deployed) apply(patch clienttesting.PatchAction) error {
 		result.refusedKind = applied.GetKind()
 	}
 	return err
-}
-
-// refuseGateway points at the overlay that may be at fault, or else at the Gateway.
-func (c *cluster) refuseGateway(d *istiod, r *manifest.Resource, kind string, cause error) {
-	name := node.Text(gateway.ParametersRef(r), "name")
-	overlays := c.mesh.Named(mesh.ConfigMap, namespaceOf(r), name)
-	if name != "" && len(overlays) == 0 {
-		return // The Gateway's status says so.
-	}
-	for _, defaults := range c.classDefaults(d) {
-		if defaults.Labels()[gateway.ClassDefaultsLabel] == node.Text(r.Root(), "spec", "gatewayClassName") {
-			overlays = append(overlays, defaults)
-		}
-	}
-	at := fn.At(r, nil)
-	for _, overlay := range slices.Backward(overlays) {
-		if variable.MatchString(node.JSON(overlay.Root())) {
-			return
-		}
-		for key, text := range node.Fields(overlay.Root(), "data") {
-			if c.mesh.InInput(overlay) && (strings.EqualFold(key, kind) || kind == "") {
-				at = fn.At(overlay, text)
-			}
-		}
-	}
-	c.refuse(at, true, "istiod cannot deploy %s: %s", r, oneLine(cause))
 }
 
 // classDefaults returns the ConfigMaps whose overlays apply to each Gateway of a class.

@@ -17,7 +17,10 @@ import (
 	sharedfeatures "istio.io/istio/pkg/features"
 )
 
-const ambientFlag = "PILOT_ENABLE_AMBIENT"
+const (
+	ambientFlag        = "PILOT_ENABLE_AMBIENT"
+	nativeSidecarsFlag = "ENABLE_NATIVE_SIDECARS"
+)
 
 // Istio reads its flags from the environment once, into the variables of pilot/pkg/features. These tables lead to them by name.
 // They leave out those that only tune istiod itself. A test holds them to Istio's registry.
@@ -207,7 +210,7 @@ var istiodFlags = sync.OnceValue(func() *flag.FlagSet {
 	set.Var(convertedFlag(*queries, parseUint32, func(count uint32) { *queries = count }), "PILOT_DNS_CARES_UDP_MAX_QUERIES", "")
 	sampling := &features.TraceSampling
 	set.Var(convertedFlag(*sampling, parsePercent, func(share float64) { *sampling = share }), "PILOT_TRACE_SAMPLING", "")
-	set.Var(convertedFlag("", func(text string) (string, error) { return text, nil }, setNativeSidecars), "ENABLE_NATIVE_SIDECARS", "")
+	set.Var(convertedFlag("", func(text string) (string, error) { return text, nil }, setNativeSidecars), nativeSidecarsFlag, "")
 	setNativeSidecars("")
 	return set
 })

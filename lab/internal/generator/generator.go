@@ -100,6 +100,9 @@ var Kinds = sync.OnceValue(func() []mesh.Kind {
 
 func (v *view) Logged() []proxyconfig.Verdict {
 	lines := istiodLog().take()
+	if v.cluster.hasUnfilledConfig() {
+		lines = slices.DeleteFunc(lines, func(line proxyconfig.Verdict) bool { return strings.Contains(line.Message, "provider") })
+	}
 	for i, line := range lines {
 		lines[i].Absent = line.Absent || isAboutProvider(line) && !v.cluster.deployment.ShowsProviders
 	}

@@ -6,14 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strings"
 	"text/template"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
-	"istio.io/api/annotation"
 	"istio.io/istio/pilot/pkg/config/memory"
 	"istio.io/istio/pilot/pkg/model"
 	"istio.io/istio/pkg/config/mesh/meshwatcher"
@@ -27,7 +26,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"meshpatch.dev/meshpatch/internal/base/crash"
-	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -37,7 +35,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
-	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
 const injectorConfigMap = "istio-sidecar-injector"
@@ -62,13 +59,14 @@ func (c *cluster) injectorOf(d *istiod) *injector {
 		own, err := c.newInjector(d, d.injectorConfig.Root())
 		// The templates that another minor has rendered may need that minor's injector.
 		if err == nil && d.output == nil && istio.MinorIn(d.install.Version) != ownMinor {
-			_, err = own.inject(&corev1.Pod{
-				ObjectMeta: metav1.ObjectMeta{Name: "app", Namespace: "default"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app"}}},
-			})
+			_, err = own.inject(plainPod())
 		}
 		if err == nil {
 			d.injector, own.isOwn = own, true
 			return own
+		}
+		if d.output != nil && istio.MinorIn(d.install.Version) == ownMinor && !isSails(d.install.Chart) {
+			c.refuseInstall(d, nil, d.showsAllValues(), "istiod cannot start its injector", err)
 		}
 		c.standIn("The injector of Istio %s cannot use the templates of revision %s, so the default ones stand in.", Minor, d.names[0])
 	}
@@ -177,26 +175,38 @@ func (i *injector) inject(pod *corev1.Pod) (*corev1.Pod, error) {
 	return injected, json.Unmarshal(after, injected)
 }
 
+// admit is inject, and then the API server's validation. A pod that is invalid as it is written may be the base of a patch.
+func (i *injector) admit(pod *corev1.Pod) (*corev1.Pod, error) {
+	injected, err := i.inject(pod)
+	if err == nil && validateContainers(pod) == nil {
+		err = validateContainers(injected)
+	}
+	return injected, err
+}
+
+// plainPod has nothing of its own that the injector could refuse.
+func plainPod() *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "app", Namespace: metav1.NamespaceDefault, Annotations: map[string]string{}},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}},
+	}
+}
+
 // injectPod gives the pod what the injector would, and returns the proxy that it then runs.
 // A pod that would be refused stays as it is, so that the rest can be judged.
 func (c *cluster) injectPod(p *pod) workload.Proxy {
 	w := p.workload
 	own := inject.FindSidecar(p.Pod)
-	if w.Pod == nil || w.Proxy == workload.NoProxy || own != nil && slices.Contains(own.Args, "proxy") || c.lacksInjector(w) {
+	isInjected := own != nil && slices.Contains(own.Args, "proxy")
+	if len(p.Spec.Containers) == 0 || w.Pod == nil || w.Proxy == workload.NoProxy || isInjected || c.lacksInjector(w) {
 		return w.Proxy
 	}
 	i := c.injectorOf(p.istiod)
 	if i == nil {
 		return w.Proxy
 	}
-	injected, err := i.inject(p.Pod)
-	isUnknown := err != nil && strings.Contains(err.Error(), "requested template") && !(i.isOwn && p.istiod.showsAllValues())
-	if err == nil && validateContainers(p.Pod) == nil {
-		err = validateContainers(injected)
-	}
+	injected, err := i.admit(p.Pod)
 	switch {
-	case isUnknown:
-		c.standIn("The pods of %s ask for an injection template that the input does not show, and are judged without it.", w.Resource)
 	case err != nil:
 		c.refusePod(p, i, err)
 	case injected != p.Pod:
@@ -230,35 +240,13 @@ func validateContainers(pod *corev1.Pod) error {
 		if container.Image == "" {
 			return fmt.Errorf("their container %s has no image", container.Name)
 		}
+		for _, name := range slices.Sorted(maps.Keys(container.Resources.Limits)) {
+			if request := container.Resources.Requests[name]; request.Cmp(container.Resources.Limits[name]) > 0 {
+				return fmt.Errorf("their container %s requests more %s than its limit", container.Name, name)
+			}
+		}
 	}
 	return nil
-}
-
-// refusePod blames the install's own template if the pod gets by without it, or else the pod.
-func (c *cluster) refusePod(p *pod, i *injector, cause error) {
-	w, d := p.workload, p.istiod
-	if w.Resource.Partial() || variable.MatchString(node.JSON(w.Pod)) {
-		c.standIn("The injector cannot read the pods of %s until all of their values are known.", w.Resource)
-		return
-	}
-	at, whose := fn.At(w.Resource, nil), "its pods"
-	names := i.Config.DefaultTemplates
-	if asked, found := p.Annotations[annotation.InjectTemplates.Name]; found {
-		names = strings.Split(strings.ReplaceAll(asked, " ", ""), ",")
-	}
-	for _, name := range names {
-		setting := d.install.Values.Setting("sidecarInjectorWebhook", "templates", name)
-		if !setting.Stated() {
-			continue
-		}
-		plain := p.DeepCopy()
-		plain.Annotations[annotation.InjectTemplates.Name] = inject.SidecarTemplateName
-		if injected, err := i.inject(plain); err == nil && validateContainers(injected) == nil {
-			at, whose = fn.AtSetting(setting), "the pods that use the template "+name
-			c.deployment.InstallFiles = append(c.deployment.InstallFiles, setting.Resource)
-		}
-	}
-	c.refuse(at, w.Proxy != workload.UnknownProxy, "%s are refused at injection, and never start: %s", whose, oneLine(cause))
 }
 
 // lacksInjector finds pods that ask for a revision or a tag which no webhook of the install serves.
@@ -278,10 +266,4 @@ func (c *cluster) lacksInjector(w *mesh.Workload) bool {
 	}
 	c.refuse(fn.At(asking[0], nil), true, "its pods get no sidecar: %s", injection.Obstacle)
 	return true
-}
-
-// refuse notes something that istiod or the API server would not create. The templates of a distant minor may differ in just that.
-func (c *cluster) refuse(at fn.Place, isSure bool, format string, args ...any) {
-	verdict := proxyconfig.Verdict{Place: at, Fatal: isSure && !c.deployment.Distant, Message: fmt.Sprintf(format, args...)}
-	c.refusals = lists.AppendNew(c.refusals, verdict)
 }

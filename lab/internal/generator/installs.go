@@ -40,7 +40,7 @@ func (c *cluster) readInstalls() {
 		}
 	}
 	_, hasUnnamed := c.mesh.ExtensionProvider("")
-	c.deployment.ShowsProviders = hasUnnamed == match.No && c.deployment.BadMeshConfig == nil
+	c.deployment.ShowsProviders = hasUnnamed == match.No && c.deployment.BadMeshConfig == nil && !c.hasUnfilledConfig()
 }
 
 func (c *cluster) istiodNamed(revision string) *istiod {
@@ -76,19 +76,34 @@ func (c *cluster) readInstall(in *install.Install) *istiod {
 		d.injectorConfig = found[0]
 	}
 	if slices.ContainsFunc(c.mesh.Workloads(), func(w *mesh.Workload) bool { return w.Proxy == workload.Waypoint }) {
+		// With the flag, the rest can be judged. The chart's envVarFrom may set it too.
+		d.lacksAmbient = d.output != nil && d.flags[ambientFlag] == "" && (in.Chart == nil || in.Chart.Complete()) &&
+			len(node.Items(in.Values.Get("envVarFrom"))) == 0
 		d.flags[ambientFlag] = cmp.Or(d.flags[ambientFlag], "true")
 	}
 	if at.Resource == nil {
 		c.standIn("The input has no mesh config, so that of a default install is assumed.")
 	}
-	defaults := istiomesh.DefaultMeshConfig()
-	defaults.RootNamespace = in.RootNamespace
-	if !complete {
-		// Istio's chart writes this into the ConfigMap. It puts istio.stats into the chain.
-		defaults.DefaultProviders = &meshconfig.MeshConfig_DefaultProviders{Metrics: []string{"prometheus"}}
+	apply := func(text string) (err error) {
+		defaults := istiomesh.DefaultMeshConfig()
+		defaults.RootNamespace = in.RootNamespace
+		if !complete {
+			// Istio's chart writes this into the ConfigMap. It puts istio.stats into the chain.
+			defaults.DefaultProviders = &meshconfig.MeshConfig_DefaultProviders{Metrics: []string{"prometheus"}}
+		}
+		d.meshConfig, err = istiomesh.ApplyMeshConfig(c.inOwnDomain(text), defaults)
+		return err
 	}
-	var err error
-	if d.meshConfig, err = istiomesh.ApplyMeshConfig(c.inOwnDomain(text), defaults); err != nil {
+	d.meshConfigAt = at
+	err := apply(text)
+	if err != nil && placeholder.MatchString(text) {
+		// A placeholder may also keep the text from parsing.
+		root, _ := manifest.ParseText(text)
+		read := func(root *node.Node) error { return apply(node.JSON(root)) }
+		err, d.hasUnfilledConfig = read(readable(cmp.Or(root, node.Map()), read)), true
+		c.standIn("The mesh config of revision %s is read without the settings that are still to be filled in.", in.Revision)
+	}
+	if err != nil {
 		d.meshConfig = istiomesh.DefaultMeshConfig()
 		c.deployment.BadMeshConfig = finding.New(finding.ResourceRejected, at, "Istio %s rejects the mesh config: %s", Minor, oneLine(err))
 	}

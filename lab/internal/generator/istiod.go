@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/gateway-api/pkg/consts"
 
 	"meshpatch.dev/meshpatch/internal/base/crash"
+	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -38,6 +39,11 @@ type istiod struct {
 	version    string
 	meshConfig *meshconfig.MeshConfig
 	flags      map[string]string
+	// meshConfigAt is zero if the input has none. hasUnfilledConfig means that some of its settings were left out.
+	meshConfigAt      fn.Place
+	hasUnfilledConfig bool
+	// lacksAmbient means that the flag is only on because the input has a waypoint.
+	lacksAmbient bool
 	// undiscovered holds the namespaces that it does not watch.
 	undiscovered []string
 

@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -113,7 +114,7 @@ func (c *cluster) isDeployed(w *mesh.Workload) bool {
 
 func (c *cluster) revisionOf(w *mesh.Workload) string {
 	if w.Resource != nil && mesh.KindOf(w.Resource) == mesh.KubernetesGateway {
-		return cmp.Or(w.Resource.Labels()[install.RevisionLabel], c.mesh.RevisionOf(w))
+		return cmp.Or(w.Resource.Labels()[install.RevisionLabel], c.mesh.Namespace(w.Namespace).Labels[install.RevisionLabel])
 	}
 	return c.mesh.RevisionOf(w)
 }
@@ -183,6 +184,10 @@ func (c *cluster) templateOf(w *mesh.Workload) (*corev1.PodTemplateSpec, error) 
 	written, labels := w.Pod, w.Labels
 	if rendered, o := c.renderedFor(w.Resource); rendered != nil {
 		own := workload.Read(rendered)
+		if _, err := decodeTemplate(own.Pod); err != nil {
+			c.refuse(fn.At(w.Resource, nil), o.chart.Minor == ownMinor && isAllKnown(o.chart), "the API server refuses its pods: %s", oneLine(err))
+			return standInTemplate(w), nil
+		}
 		written = own.Pod
 		// Charts label their pods differently from one minor to the next, and those in the module have no version.
 		if o.chart.Minor == ownMinor {
@@ -194,13 +199,32 @@ func (c *cluster) templateOf(w *mesh.Workload) (*corev1.PodTemplateSpec, error) 
 			}
 		}
 	}
-	template := &corev1.PodTemplateSpec{}
-	if err := node.Decode(written, template); err != nil {
+	template, err := decodeTemplate(written)
+	if err != nil && w.Resource.Implied() != nil {
+		return standInTemplate(w), nil // Its chart has refused the same values.
+	}
+	if err != nil {
 		cause := fmt.Sprintf("cannot read the pods of %s: %v", w.Resource, err)
 		return nil, &manifest.Error{Path: w.Resource.Path(), Line: w.Resource.Line(), Cause: cause}
 	}
 	template.Labels = labels
 	return template, nil
+}
+
+// decodeTemplate leaves out a number or a quantity that is still to be filled in.
+func decodeTemplate(written *node.Node) (template *corev1.PodTemplateSpec, err error) {
+	read := func(root *node.Node) error {
+		template = &corev1.PodTemplateSpec{}
+		return node.Decode(root, template)
+	}
+	if err = read(written); err != nil {
+		err = read(readable(written, read))
+		for i, container := range template.Spec.Containers {
+			isUnknown := func(port corev1.ContainerPort) bool { return port.ContainerPort == 0 }
+			template.Spec.Containers[i].Ports = slices.DeleteFunc(container.Ports, isUnknown)
+		}
+	}
+	return template, err
 }
 
 // standInTemplate is for pods that no template at hand gives.
@@ -242,7 +266,7 @@ func (c *cluster) addPod(w *mesh.Workload, template *corev1.PodTemplateSpec) {
 		}
 		return
 	}
-	p.proxy = &proxyconfig.Proxy{Name: namespace + "/" + p.Name, Kind: kind, Address: address, Workload: w}
+	p.proxy = &proxyconfig.Proxy{Name: namespace + "/" + p.Name, Kind: kind, Address: address, Workload: w, MeshConfig: p.istiod.meshConfigAt}
 	c.podOf[p.proxy] = p
 	c.deployment.Proxies = append(c.deployment.Proxies, p.proxy)
 	p.Labels[model.IstioCanonicalServiceLabelName], p.Labels[model.IstioCanonicalServiceRevisionLabelName] = istiolabels.CanonicalService(p.Labels, w.Name)

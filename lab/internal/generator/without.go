@@ -10,6 +10,8 @@ import (
 	"istio.io/istio/pilot/pkg/model"
 	"istio.io/istio/pkg/config"
 	"istio.io/istio/pkg/config/constants"
+	istiomesh "istio.io/istio/pkg/config/mesh"
+	"istio.io/istio/pkg/config/mesh/meshwatcher"
 	"istio.io/istio/pkg/kube/krt"
 
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -88,6 +90,12 @@ func parentKey(text string) sourceKey {
 func (d *istiod) pushWithout(hidden map[sourceKey]*manifest.Resource) *model.PushContext {
 	store := hidingStore{d.server.Store(), hidden}
 	d.env.ConfigStore, d.env.VirtualServiceController = store, d.server.Env().VirtualServiceController
+	d.env.Watcher = d.server.Env().Watcher
+	if r := d.meshConfigAt.Resource; r != nil && hidden[keyOf(r)] != nil {
+		defaults := istiomesh.DefaultMeshConfig()
+		defaults.RootNamespace = d.meshConfig.GetRootNamespace()
+		d.env.Watcher = meshwatcher.NewTestWatcher(defaults)
+	}
 	for key := range hidden {
 		if key.kind == mesh.VirtualService || strings.HasSuffix(key.kind.Name, "Route") {
 			stop := make(chan struct{})

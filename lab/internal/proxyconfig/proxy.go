@@ -6,6 +6,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // Proxy is the Envoy of one workload, and the way that requests reach it.
@@ -27,6 +28,8 @@ type Proxy struct {
 	// StandIns says what was assumed about it.
 	StandIns []string
 	Workload *workload.Workload
+	// MeshConfig is the place of that of its istiod, or zero. A generator without its resource uses the default one.
+	MeshConfig fn.Place
 }
 
 // Assumed reports whether the input does not show that this proxy runs.
@@ -91,6 +94,8 @@ type Verdict struct {
 	Fatal, Absent bool
 	// InSight means that the input holds the place where what is absent would be, so it is likely missing on the cluster too.
 	InSight bool
+	// Values is set for a fault somewhere in those of a release or an install.
+	Values *values.Values
 }
 
 // Generator makes the config of a Deployment's proxies.
