@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
@@ -114,8 +115,9 @@ func TestARefusalOrARepairHidesNoFaultOnOtherMinors(t *testing.T) {
 		return anchored("", anchor, "INSERT_AFTER", "name: lua, typed_config: "+script(code))
 	}
 	for name, input := range map[string]string{
-		"an entry for a plugin": loginPlugin + withPatches(switchOffOn("{}", name121)),
-		"a variant":             loginPlugin + withPatches(after(name120, "x = 1")) + envoyFilter("g", "{configPatches: ["+after(name121, "x = 2")+"]}"),
+		"an entry for a plugin": loginPlugin + withPatches(strings.Replace(switchOffOn("{}", name121), luaURL+"PerRoute",
+			"type.googleapis.com/envoy.config.route.v3.FilterConfig", 1)),
+		"a variant": loginPlugin + withPatches(after(name120, "x = 1")) + envoyFilter("g", "{configPatches: ["+after(name121, "x = 2")+"]}"),
 		"a pinned v2 type": withPatches(insert(`proxy: {proxyVersion: '^1\.1[0-4]\.'}`, "a",
 			`{"@type": type.googleapis.com/envoy.config.filter.http.lua.v2.Lua, inline_code: x = 1}`)),
 		"an entry of another EnvoyFilter": withPatches(insert("", "a", script("_G.x = 1")), insert("", "b", script("x = 1"))) +

@@ -76,7 +76,10 @@ func checkAnchors(j *rewrite.Job) {
 			continue
 		}
 		for _, a := range chains.Anchorings(p.Patch) {
-			if a.IsMissing() {
+			if a.State != envoyfilter.TakenOut {
+				a.Minors &^= j.Explained[p.Anchor()]
+			}
+			if a.IsMissing() && a.Minors != 0 {
 				reportAnchor(p.Only(a.Minors), a, chains.FromIstio(p.Patch))
 			}
 		}
@@ -121,7 +124,7 @@ func reportAnchor(p rewrite.Patch, a envoyfilter.Anchoring, fromIstio istio.Set)
 		}
 		p.Report(weigh(anchorLost, p, true), anchor, "on Istio %s %s, because %s is not in the chain%s: the %s at %s takes %s out first; "+
 			"put this patch before that one, or match another filter", a.Minors, skipped(p), anchor.Value, where, by.Operation(), rewrite.Where(by, by.Node), what)
-	case p.Explains(anchor) || a.State == envoyfilter.Elsewhere:
+	case a.State == envoyfilter.Elsewhere:
 	case a.State == envoyfilter.TooLate:
 		p.Report(weigh(anchorUnmatched, p, true), anchor, "%s is inserted only later, at %s, so this patch would be skipped; put it after that one",
 			anchor.Value, rewrite.Where(a.By[0], a.By[0].Node))
