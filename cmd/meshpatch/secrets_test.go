@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/base64"
 	"os"
 	"path/filepath"
 	"strings"
@@ -37,6 +38,38 @@ func TestNoFormatPrintsASecret(t *testing.T) {
 			t.Chdir(dir)
 			printsNoSecret(t, shown)
 		})
+	}
+}
+
+func TestAFaultInValuesFromASecretShowsNoValue(t *testing.T) {
+	const (
+		release = `apiVersion: source.toolkit.fluxcd.io/v1
+kind: HelmRepository
+metadata: {name: istio, namespace: istio-system}
+spec: {url: "https://blob.istio.io/istio-release/charts"}
+---
+apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata: {name: istiod, namespace: istio-system}
+spec:
+  chart: {spec: {chart: istiod, version: 1.24.1, sourceRef: {kind: HelmRepository, name: istio}}}
+  valuesFrom: [{kind: Secret, name: v}]
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: v, namespace: istio-system}
+`
+		given = "{profile: hunter2, compatibilityVersion: hunter3, meshConfig: {accessLogEncoding: hunter4}}"
+	)
+	for _, held := range []string{
+		"stringData: {values.yaml: '" + given + "'}\n",
+		"data: {values.yaml: " + base64.StdEncoding.EncodeToString([]byte(given)) + "}\n",
+	} {
+		t.Chdir(t.TempDir())
+		must(t, os.WriteFile("a.yaml", []byte(release+held), 0o600))
+		printsNoSecret(t, "has no profile (hidden)")
+		must(t, os.WriteFile("kustomization.yaml", []byte("resources: [a.yaml]\n"), 0o600))
+		printsNoSecret(t, "has no profile (hidden)")
 	}
 }
 

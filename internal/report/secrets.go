@@ -4,7 +4,9 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
 
@@ -20,7 +22,7 @@ func (s secrets) hideIn(findings fn.Findings) fn.Findings {
 	for i, f := range findings {
 		var known []string
 		// A run notes a change for each of thousands of resources, and puts any value in quotes.
-		if f.Severity != fn.Info || strings.Contains(f.Text(), `"`) {
+		if f.Severity != fn.Info || f.Subject.Kind == "Secret" || strings.Contains(f.Text(), `"`) {
 			known = s.of(f)
 		}
 		hidden := *f
@@ -35,7 +37,22 @@ func (s secrets) of(f *fn.Finding) []string {
 		return nil
 	}
 	if _, searched := s[f.Resource]; !searched {
-		s[f.Resource] = secret.Of(f.Resource.Root())
+		s[f.Resource] = append(secret.Of(f.Resource.Root()), heldBy(f.Resource)...)
 	}
 	return s[f.Resource]
+}
+
+// heldBy returns all that a Secret holds, and each value in the YAML among it, such as a release's values.
+func heldBy(r *manifest.Resource) []string {
+	if !r.Is("", "Secret") {
+		return nil
+	}
+	var texts []string
+	for _, entry := range release.Data(r) {
+		texts = append(texts, entry.Text)
+		if root, err := manifest.ParseText(entry.Text); err == nil {
+			texts = append(texts, node.Scalars(root)...)
+		}
+	}
+	return texts
 }

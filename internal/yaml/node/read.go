@@ -146,3 +146,18 @@ func Describe(n *Node) string {
 
 // IsLiteral reports whether n was written as a "|" block.
 func IsLiteral(n *Node) bool { return n != nil && n.Style&yaml.LiteralStyle != 0 }
+
+// Scalars returns the text of each value and item below n that is not empty. It leaves out keys.
+func Scalars(n *Node) []string {
+	if IsScalar(n) && n.Value != "" {
+		return []string{n.Value}
+	}
+	var texts []string
+	for _, field := range Fields(n) {
+		texts = append(texts, Scalars(field)...)
+	}
+	for _, item := range Items(n) {
+		texts = append(texts, Scalars(item)...)
+	}
+	return texts
+}

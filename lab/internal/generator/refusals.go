@@ -40,15 +40,9 @@ func (c *cluster) secretValues() []string {
 	var texts []string
 	for _, chart := range c.mesh.Charts() {
 		for _, layer := range chart.Release.Layers {
-			if layer.Resource == nil || layer.Resource.Kind() != "Secret" {
-				continue
+			if layer.Resource != nil && layer.Resource.Kind() == "Secret" {
+				texts = append(texts, node.Scalars(layer.Root)...)
 			}
-			node.Walk(layer.Root, func(n *node.Node) {
-				for _, value := range node.Fields(n) {
-					texts = append(texts, node.Text(value))
-				}
-				texts = append(texts, node.Texts(n)...)
-			})
 		}
 	}
 	return texts
