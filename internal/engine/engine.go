@@ -28,9 +28,10 @@ type Tree struct {
 	Live *manifest.Set
 	// copy is the scratch directory of a tree at an earlier commit, or "".
 	copy string
-	// charts holds the releases of Istio's charts that each unit deploys, and plainCharts those of plain files.
-	charts      map[*unit.Unit][]*install.Chart
-	plainCharts []*install.Chart
+	// charts holds the releases of Istio's charts that each unit deploys.
+	charts map[*unit.Unit][]*install.Chart
+	// plain is the input of plain files, once their charts have been read.
+	plain       fn.Input
 	onlyInstall onlyInstall
 }
 

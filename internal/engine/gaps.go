@@ -208,10 +208,10 @@ func (t *Tree) coverage() check.Coverage {
 		if u.Elsewhere || t.IsPlain {
 			continue
 		}
-		switch state := u.State(); {
-		case state == unit.Failed:
+		switch u.State() {
+		case unit.Failed:
 			c.UnrenderedUnits++
-		case state == unit.Partial:
+		case unit.Partial:
 			c.Units, c.PartialUnits = c.Units+1, c.PartialUnits+1
 		default:
 			c.Units++

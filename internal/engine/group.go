@@ -11,6 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/source/tree"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // group is what functions run on at once. The units of a cluster that share nothing form one group, which keeps the cost of
@@ -35,6 +36,7 @@ func (t *Tree) input(g group) (fn.Input, error) {
 		return fn.Input{}, err
 	}
 	in := fn.Input{Set: set, Context: g.context, Live: t.Live, Charts: t.imply(set, g), Coverage: g.extent, Gaps: g.gaps}
+	in.Releases = lists.FlatMap(g.units, func(u *unit.Unit) []*values.Release { return u.Releases })
 	t.onlyInstall.lendTo(&in)
 	return in, nil
 }

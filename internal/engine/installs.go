@@ -43,19 +43,7 @@ func stockOf(charts []*install.Chart) func(*manifest.Resource, string) bool {
 	given := sync.OnceValue(func() map[*install.Chart][]string {
 		texts := map[*install.Chart][]string{}
 		for _, c := range charts {
-			var add func(n *node.Node)
-			add = func(n *node.Node) {
-				if node.IsScalar(n) && n.Value != "" {
-					texts[c] = append(texts[c], n.Value)
-				}
-				for _, field := range node.Fields(n) {
-					add(field)
-				}
-				for _, item := range node.Items(n) {
-					add(item)
-				}
-			}
-			add(values.Merge(c.Release.Layers).Get())
+			texts[c] = node.Scalars(values.Merge(c.Release.Layers).Get())
 		}
 		return texts
 	})
@@ -72,10 +60,9 @@ func stockOf(charts []*install.Chart) func(*manifest.Resource, string) bool {
 
 // plainInput returns the files that are taken as they are.
 func (t *Tree) plainInput() fn.Input {
-	in := fn.Input{Set: t.Input.Set, Live: t.Live, Charts: t.plainCharts}
-	declared.Read(&in)
-	t.plainCharts = in.Charts
-	return in
+	t.plain.Set, t.plain.Live = t.Input.Set, t.Live
+	declared.Read(&t.plain)
+	return t.plain
 }
 
 // imply adds to a new set of the group's units what their charts imply. It returns those charts, and then the context's.

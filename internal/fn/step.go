@@ -7,6 +7,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // Step is a function with its config.
@@ -35,6 +36,8 @@ type Input struct {
 	Live *manifest.Set
 	// Charts holds the releases of Istio's charts that Set and Context declare. It is nil until they have been read.
 	Charts []*install.Chart
+	// Releases holds those that Set declares, of any chart.
+	Releases []*values.Release
 	// Coverage tells whether Set and Context are all of a cluster.
 	Coverage mesh.Coverage
 	Gaps     *mesh.Gaps
@@ -59,7 +62,8 @@ func (in Input) Err() error {
 func (in Input) Mesh(given mesh.Given) *mesh.Mesh {
 	given.Version = cmp.Or(given.Version, in.Version)
 	return mesh.New(mesh.Sources{
-		Input: in.Set, Context: in.Context, Live: in.Live, Charts: in.Charts, Coverage: in.Coverage, Gaps: in.Gaps, Given: given,
+		Input: in.Set, Context: in.Context, Live: in.Live, Charts: in.Charts, Releases: in.Releases,
+		Coverage: in.Coverage, Gaps: in.Gaps, Given: given,
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // Sources is what a mesh is read from.
@@ -29,6 +30,8 @@ type Sources struct {
 	Gaps *Gaps
 	// Charts holds the releases of Istio's charts that the input and the context declare. What they imply is in those sets.
 	Charts []*install.Chart
+	// Releases holds those that the input declares, of any chart.
+	Releases []*values.Release
 	Given
 }
 
@@ -86,6 +89,9 @@ func Of(set *manifest.Set) *Mesh { return New(Sources{Input: set}) }
 
 // Again returns a view that has forgotten its answers.
 func (m *Mesh) Again() *Mesh { return New(m.sources) }
+
+// Releases returns the Helm releases that the input declares, of any chart.
+func (m *Mesh) Releases() []*values.Release { return m.sources.Releases }
 
 // Workload is a set of pods that get the same config from istiod.
 type Workload = workload.Workload

@@ -13,7 +13,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
-	sources "meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -237,8 +236,10 @@ func (t *trial) debugClients() {
 	for _, r := range t.Select(mesh.Kind{Group: "kiali.io", Name: "Kiali"}) {
 		check(r, cmp.Or(node.Text(r.Peek(), "spec", "deployment", "namespace"), r.Namespace()))
 	}
-	declarations := t.Select(mesh.Kind{Group: "helm.toolkit.fluxcd.io", Name: "HelmRelease"}, applicationKind)
-	for _, r := range sources.In(slices.DeleteFunc(declarations, func(r *manifest.Resource) bool { return !r.Mentions("kiali") })) {
+	for _, r := range t.Releases() {
+		if !strings.HasPrefix(r.Chart, "kiali") {
+			continue
+		}
 		switch given := values.Merge(r.Layers); {
 		case r.Chart == "kiali-server":
 			check(r.Resource, r.Namespace)

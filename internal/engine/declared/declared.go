@@ -18,8 +18,8 @@ import (
 // Read is for a stream. It does nothing to an input whose charts have been read.
 func Read(in *fn.Input) {
 	if in.Charts == nil {
-		releases := release.In(in.Set.All())
-		in.Charts = Charts(in.Set, releases, releases)
+		in.Releases = release.In(in.Set.All())
+		in.Charts = Charts(in.Set, in.Releases, in.Releases)
 		Imply(in.Set, in.Charts, "")
 	}
 }
