@@ -11,11 +11,13 @@ import (
 )
 
 var (
+	workloadEntry = mesh.Kind{Group: "networking.istio.io", Name: "WorkloadEntry"}
 	// endpointFields pick the pods behind a cluster, for which the lab has one stub.
 	endpointFields = map[mesh.Kind][]node.Path{
-		mesh.ServiceKind:     {node.PathOf("spec", "selector"), node.PathOf("spec", "externalName")},
+		mesh.ServiceKind:     {node.PathOf("spec", "selector"), node.PathOf("spec", "externalName"), node.PathOf("spec", "ports", "targetPort")},
 		mesh.DestinationRule: {node.PathOf("spec", "subsets", "labels")},
 		mesh.ServiceEntry:    {node.PathOf("spec", "endpoints"), node.PathOf("spec", "workloadSelector")},
+		workloadEntry:        {node.PathOf("spec", "address"), node.PathOf("spec", "ports"), node.PathOf("spec", "labels")},
 	}
 	accessKinds = []string{
 		"AuthorizationPolicy", "RequestAuthentication", "PeerAuthentication", "EnvoyFilter", "WasmPlugin", "TrafficExtension",
@@ -23,10 +25,39 @@ var (
 	}
 )
 
-// OfEndpoints returns an edit that sends requests to other pods, or nil.
+// OfEndpoints returns an edit that sends requests to other pods or to another port of theirs, or nil.
 func (c *Change) OfEndpoints() *Edit {
 	fields := endpointFields[mesh.KindOf(c.Resource())]
+	if c.relabelsSubset() {
+		fields = []node.Path{node.PathOf("spec", "subsets")}
+	}
 	return c.first(func(e *Edit) bool { return slices.ContainsFunc(fields, node.PathOf(e.Field.Keys()...).Within) })
+}
+
+// relabelsSubset also finds two subsets that have traded names, where no edit is of a label.
+func (c *Change) relabelsSubset() bool {
+	if c.Before == nil || c.After == nil {
+		return false
+	}
+	for _, was := range node.Items(c.Before.Root(), "spec", "subsets") {
+		for _, is := range node.Items(c.After.Root(), "spec", "subsets") {
+			if node.Text(was, "name") == node.Text(is, "name") && !node.Equal(node.Get(was, "labels"), node.Get(is, "labels")) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// bootstrapKey matches the settings of Envoy's bootstrap that can change what its filters do.
+var bootstrapKey = regexp.MustCompile(`runtimeValues|envoy\.(reloadable|restart)_features\.` +
+	`|sidecar\.istio\.io/bootstrapOverride|customConfigFile|proxyBootstrapTemplatePath`)
+
+// OfBootstrap returns an edit of a proxy's runtime flags or bootstrap, or nil.
+func (c *Change) OfBootstrap() *Edit {
+	return c.first(func(e *Edit) bool {
+		return !e.isWhole && !strings.Contains(e.text, "last-applied") && bootstrapKey.MatchString(e.text)
+	})
 }
 
 // captureKey matches the labels and annotations that decide whether traffic passes a proxy or ztunnel.

@@ -18,6 +18,7 @@ import (
 // suspicion is a request with another answer, and the edit that fits it best. The difference and the edit may be nil.
 type suspicion struct {
 	*table.Entry
+	trial      *probe.Trial
 	difference *probe.Difference
 	edit       *edits.Edit
 }
@@ -101,7 +102,7 @@ func (d *clusterDiff) resend(ctx context.Context, without *side, edit *edits.Edi
 	cases := lists.Map(suspected, func(s *suspicion) suite.Case { return s.Case })
 	answers, err := sendAll(ctx, loaded, cases, nil)
 	for i, answer := range answers {
-		if s := suspected[i]; s.isUndone(suite.Compare(s.Before, probe.WithMirrors(answer), d.IgnoredHeaders)) {
+		if s := suspected[i]; s.isUndone(suite.Compare(s.Before, s.trial.Comparable(answer), d.IgnoredHeaders)) {
 			s.edit, s.Unproven = edit, false
 		}
 	}

@@ -112,7 +112,8 @@ func (d *clusterDiff) try(ctx context.Context, plan *probe.Plan, name string) er
 				Size: t.Size(), ByChance: t.Shared(), Assumed: d.assumed.has(name),
 			}
 			difference := plan.Cause(t)
-			d.entries, d.suspected = append(d.entries, entry), append(d.suspected, &suspicion{entry, difference, causeOf(difference, t.Issuer())})
+			d.entries = append(d.entries, entry)
+			d.suspected = append(d.suspected, &suspicion{entry, t, difference, causeOf(difference, t.Issuer())})
 		}
 	}
 	for _, each := range plan.Differences {
@@ -151,7 +152,7 @@ func (d *clusterDiff) send(ctx context.Context, plan *probe.Plan, name string) (
 			return done, err
 		}
 		for i, t := range next {
-			t.Before, t.After = probe.WithMirrors(answers[0][i]), probe.WithMirrors(answers[1][i])
+			t.SetAnswers(answers[0][i], answers[1][i])
 			t.Changes = suite.Compare(t.Before, t.After, d.IgnoredHeaders)
 		}
 		done, d.sent = append(done, next...), d.sent+len(next)

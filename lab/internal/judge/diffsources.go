@@ -19,7 +19,10 @@ func (d *clusterDiff) reportUnapplied() error {
 		}
 		d.reportWorkload(change)
 		if edit := change.OfEndpoints(); edit != nil && !change.Explains {
-			d.NotReached(finding.ChangeNotReached, d.name, edit, "this sends requests to other pods, for which the lab has one stub")
+			d.NotReached(finding.ChangeNotReached, d.name, edit, "this sends requests to other pods or ports, for which the lab has one stub")
+		}
+		if edit := change.OfBootstrap(); edit != nil && !change.Explains {
+			d.NotReached(finding.ChangeNotReached, d.name, edit, "this changes Envoy's runtime flags or bootstrap, for which the lab makes no requests")
 		}
 		edit := change.OfAccess()
 		if names := d.assumed.byChange[change]; names != nil {

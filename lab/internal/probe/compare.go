@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	cluster "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	listener "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	"google.golang.org/protobuf/proto"
 
@@ -88,6 +87,7 @@ func Compare(before, after Side) *Plan {
 		plan.compareRules(p)
 		plan.compareFilters(p)
 		plan.compareRoutes(p)
+		plan.compareServers(p)
 	}
 	plan.compareShut(old, now)
 	plan.compareClusters(old, now)
@@ -285,31 +285,5 @@ func (plan *Plan) compareShut(before, after *side) {
 		plan.note(nil, never, Difference{
 			Stage: Listener, What: "a filter chain for QUIC or for Istio's own protocols", Item: -1, hidden: "the lab's requests are HTTP/1.1",
 		})
-	}
-}
-
-// compareClusters looks at where and how the proxy connects to an upstream that both sides have, which the stubs hide.
-func (plan *Plan) compareClusters(before, after *side) {
-	old := map[string]proto.Message{}
-	for _, c := range before.config.Clusters {
-		old[c.GetName()] = upstreamOf(c)
-	}
-	for _, c := range after.config.Clusters {
-		now := upstreamOf(c)
-		if old[c.GetName()] == nil || proto.Equal(old[c.GetName()], now) {
-			continue
-		}
-		if changed := changedSettings(settingsOf(old[c.GetName()]), settingsOf(now)); len(changed) > 0 {
-			plan.note(nil, never, Difference{
-				Stage: Upstream, What: "the TLS settings or addresses of " + Short(c.GetName()), Item: -1, Outbound: true,
-				Words: append(changed.words(), Short(c.GetName())), hidden: "every upstream is a stub that is reached without TLS",
-			})
-		}
-	}
-}
-
-func upstreamOf(c *cluster.Cluster) proto.Message {
-	return &cluster.Cluster{
-		TransportSocket: c.GetTransportSocket(), TransportSocketMatches: c.GetTransportSocketMatches(), LoadAssignment: c.GetLoadAssignment(),
 	}
 }

@@ -71,7 +71,8 @@ func (plan *Plan) compareFilters(p *pair) {
 		}
 		plan.tryFilters(p, found, byKind[kind], changed)
 	}
-	if order := orderOf(before, after); !slices.Equal(order, orderOf(after, before)) {
+	order := orderOf(before, after)
+	if !slices.Equal(order, orderOf(after, before)) || !slices.Equal(unchangedOf(before, after), unchangedOf(after, before)) {
 		plan.tryFilters(p, Difference{Stage: OtherFilter, What: filterOrder, ID: fmt.Sprint(order), Item: -1,
 			Words: []string{"priority", "phase", "operation", "name"}}, slices.Concat(before, added), nil)
 	}
@@ -98,6 +99,16 @@ func orderOf(filters, others []*filter) []string {
 		order = slices.DeleteFunc(order, func(kind string) bool { return kind == rbacKind })
 	}
 	return slices.Compact(order)
+}
+
+// unchangedOf lists the filters that the other side has with the same config, since two of one kind can change places too.
+func unchangedOf(filters, others []*filter) (identities []string) {
+	for _, f := range filters {
+		if f.kind != rbacKind && slices.ContainsFunc(others, func(other *filter) bool { return other.identity == f.identity }) {
+			identities = lists.AppendNew(identities, f.identity)
+		}
+	}
+	return identities
 }
 
 func decidesByRules(f *filter) bool {

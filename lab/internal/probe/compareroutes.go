@@ -55,7 +55,7 @@ func (e *entrance) actionsOf(h *host, filterKeys map[string]string) []action {
 	for i, r := range h.GetRoutes() {
 		all := settingsWith(r, filterKeys)
 		if cluster := clusterOf(r); cluster != "" && !e.side.hasCluster(cluster) {
-			all = append(all, setting{"missing", "missing", cluster, true})
+			all = append(all, shown("missing", cluster))
 		}
 		actions[i] = action{all, all.String()}
 	}
@@ -181,6 +181,9 @@ func (plan *Plan) compareRoute(p *pair, c routeChange) {
 	}
 	// A rewrite may show only on a longer path.
 	plan.reach(d, p, c.decides, request{path: strings.TrimSuffix(found.get(path), "/") + "/x"})
+	for _, example := range path.fit(regexExamples(r.GetRoute().GetRegexRewrite().GetPattern().GetRegex())) {
+		plan.reach(d, p, c.decides, request{path: example})
+	}
 	plan.tryVariants(d, p, []*condition{c.decides}, slices.Concat(changed, p.filtersSwitchedBy(changed)))
 	plan.tryOrigins(d, p, c.decides, origins)
 }

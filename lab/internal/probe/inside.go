@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	cluster "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	route "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	jwt "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/jwt_authn/v3"
 	tcpproxy "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/tcp_proxy/v3"
@@ -42,6 +43,8 @@ type filter struct {
 	identity string
 	// headers lists those that its settings or its script name.
 	headers []string
+	// servers holds the clusters that it calls.
+	servers []string
 }
 
 type namedFilter struct {
@@ -69,7 +72,7 @@ type cache struct {
 	filters  map[string]*filter
 	ruleSets map[readKey][]ruleSet
 	tables   map[readKey]*table
-	clusters map[string]bool
+	clusters map[string]*cluster.Cluster
 }
 
 type readKey struct {
@@ -78,7 +81,10 @@ type readKey struct {
 }
 
 func newCache() cache {
-	return cache{filters: map[string]*filter{}, ruleSets: map[readKey][]ruleSet{}, tables: map[readKey]*table{}, clusters: map[string]bool{}}
+	return cache{
+		filters: map[string]*filter{}, ruleSets: map[readKey][]ruleSet{}, tables: map[readKey]*table{},
+		clusters: map[string]*cluster.Cluster{},
+	}
 }
 
 // observers decide nothing about a request. The other filters are compared.
@@ -88,12 +94,12 @@ var observers = []string{
 	"envoy.extensions.filters.listener.original_dst.",
 }
 
-// readFilter returns nil for an observer.
-func (s *side) readFilter(name string, config *anypb.Any, disabled bool) *filter {
+// readFilter returns nil for an observer. disabled says when the filter is off, and is "" if it never is.
+func (s *side) readFilter(name string, config *anypb.Any, disabled string) *filter {
 	if config == nil {
 		config = proxyconfig.Named(s.config.Extensions, name).GetTypedConfig()
 	}
-	key := fmt.Sprint(disabled, config.GetTypeUrl()) + string(config.GetValue())
+	key := disabled + config.GetTypeUrl() + string(config.GetValue())
 	if f, known := s.filters[key]; known {
 		return f
 	}
@@ -105,9 +111,11 @@ func (s *side) readFilter(name string, config *anypb.Any, disabled bool) *filter
 		if _, isRBAC := f.config.(rbacFilter); !isRBAC || usesMatcher(f.config) {
 			f.settings = settingsOf(config)
 		}
-		if disabled {
-			f.settings = append(f.settings, setting{"disabled", "disabled", "true", true})
+		if disabled != "" {
+			f.settings = append(f.settings, shown("disabled", disabled))
 		}
+		f.servers = s.serversIn(f.settings)
+		f.settings = append(f.settings, s.waysTo(f.servers)...)
 		f.identity, f.headers = f.kind+"\n"+f.settings.String(), f.settings.allHeaders()
 	}
 	s.filters[key] = f
@@ -119,15 +127,6 @@ func usesMatcher(config proto.Message) bool {
 	m := config.ProtoReflect()
 	field := m.Descriptor().Fields().ByName("matcher")
 	return field != nil && m.Has(field)
-}
-
-func (s *side) hasCluster(name string) bool {
-	if len(s.clusters) == 0 {
-		for _, c := range s.config.Clusters {
-			s.clusters[c.GetName()] = true
-		}
-	}
-	return s.clusters[name]
 }
 
 // within reads the entrance's filters and routes, once.
@@ -144,7 +143,9 @@ func (e *entrance) within() *inside {
 			in.providers = append(in.providers, providersOf(config)...)
 			passing = append(passing, passes(config).givenAll(e.fixed))
 		}
-		in.addServers(e.side, f.settings)
+		for _, server := range f.servers {
+			in.servers = addSome(in.servers, server)
+		}
 		r.readsProxyHeader = r.readsProxyHeader || f.kind == "ProxyProtocol"
 	}
 	r.verified = anyOf(lists.Map(in.providers, accepts)...)
@@ -197,7 +198,7 @@ func (e *entrance) readRules(r reader, config rbacFilter, key readKey) []ruleSet
 // readFilters returns the chain's route table. A TCP proxy gets one with a single route, since it carries the lab's requests too.
 func (e *entrance) readFilters() *route.RouteConfiguration {
 	in := e.inside
-	add := func(name string, config *anypb.Any, disabled bool) *filter {
+	add := func(name string, config *anypb.Any, disabled string) *filter {
 		f := e.side.readFilter(name, config, disabled)
 		if f != nil {
 			in.filters = append(in.filters, f)
@@ -205,14 +206,14 @@ func (e *entrance) readFilters() *route.RouteConfiguration {
 		return f
 	}
 	for _, each := range e.listener.GetListenerFilters() {
-		add(each.GetName(), each.GetTypedConfig(), false)
+		add(each.GetName(), each.GetTypedConfig(), settingsOf(each.GetFilterDisabled()).String())
 	}
 	if socket := e.chain.GetTransportSocket(); socket != nil {
-		add(socket.GetName(), socket.GetTypedConfig(), false)
+		add(socket.GetName(), socket.GetTypedConfig(), "")
 	}
 	routes := &route.RouteConfiguration{}
 	for _, each := range e.chain.GetFilters() {
-		if f := add(each.GetName(), each.GetTypedConfig(), false); f != nil {
+		if f := add(each.GetName(), each.GetTypedConfig(), ""); f != nil {
 			if proxy, isTCP := f.config.(*tcpproxy.TcpProxy); isTCP {
 				routes = tcpRoutes(proxy)
 			}
@@ -220,7 +221,11 @@ func (e *entrance) readFilters() *route.RouteConfiguration {
 	}
 	manager := proxyconfig.Manager(e.chain)
 	for _, each := range manager.GetHttpFilters() {
-		if f := add(each.GetName(), each.GetTypedConfig(), each.GetDisabled()); f != nil {
+		disabled := ""
+		if each.GetDisabled() {
+			disabled = "true"
+		}
+		if f := add(each.GetName(), each.GetTypedConfig(), disabled); f != nil {
 			in.named = append(in.named, namedFilter{each.GetName(), f})
 		}
 	}
@@ -228,34 +233,14 @@ func (e *entrance) readFilters() *route.RouteConfiguration {
 }
 
 func tcpRoutes(proxy *tcpproxy.TcpProxy) *route.RouteConfiguration {
-	cluster := proxy.GetCluster()
+	name := proxy.GetCluster()
 	if weighted := proxy.GetWeightedClusters().GetClusters(); len(weighted) > 0 {
-		cluster = weighted[0].GetName()
+		name = weighted[0].GetName()
 	}
 	return &route.RouteConfiguration{VirtualHosts: []*route.VirtualHost{{Domains: []string{"*"}, Routes: []*route.Route{{
 		Match:  &route.RouteMatch{PathSpecifier: &route.RouteMatch_Prefix{Prefix: "/"}},
-		Action: &route.Route_Route{Route: &route.RouteAction{ClusterSpecifier: &route.RouteAction_Cluster{Cluster: cluster}}},
+		Action: &route.Route_Route{Route: &route.RouteAction{ClusterSpecifier: &route.RouteAction_Cluster{Cluster: name}}},
 	}}}}}
-}
-
-// addServers notes the clusters that a filter's config or its script names.
-func (in *inside) addServers(s *side, of settings) {
-	for _, each := range of {
-		switch each.field {
-		case "cluster", "cluster_name":
-			if !strings.Contains(each.path, "jwks") && !strings.Contains(each.path, "sds") {
-				in.servers = addSome(in.servers, each.value)
-			}
-		case "target_uri":
-			in.servers = addSome(in.servers, "google_grpc|"+each.value)
-		case scriptField:
-			for _, text := range readScript(each.value).texts {
-				if s.hasCluster(text) {
-					in.servers = addSome(in.servers, text)
-				}
-			}
-		}
-	}
 }
 
 // checked holds for the requests that a CUSTOM policy sends to its server, or for all if there is no such policy.

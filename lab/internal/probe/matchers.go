@@ -49,6 +49,10 @@ func textTest(a attribute, how comparison, text string, ignoreCase bool) *test {
 		expression, err := regexp.Compile(`^(?:` + text + `)$`)
 		t.holds = func(value string) bool { return value != "" && err == nil && expression.MatchString(value) }
 		t.samples = regexExamples(text)
+		// For serviceAccounts, istiod allows any trust domain, and no sidecar would trust a made-up one.
+		if account, found := strings.CutPrefix(text, spiffe+".+/"); found && a == principal {
+			t.samples = regexExamples(spiffe + `cluster\.local/` + account)
+		}
 		if len(t.samples) > 0 {
 			t.samples = append(t.samples, nearby(a, t.samples[0])...)
 		}

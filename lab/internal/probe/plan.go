@@ -29,6 +29,8 @@ type Trial struct {
 	request request
 	pair    *pair
 	handed  bool
+	// renamed holds the second side's call for each cluster by which the first side calls the same server.
+	renamed map[string]labreport.Call
 }
 
 // queue adds a request, and where a filter calls a server, the same with that server refusing and down.
@@ -44,7 +46,7 @@ func (plan *Plan) queue(d *Difference, p *pair, r request) {
 	}
 	for _, server := range p.servers() {
 		for _, state := range states {
-			plan.add(d, p, r.with(request{serverPrefix + attribute(server): state}))
+			plan.add(d, p, p.withServer(r, server, state))
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -180,6 +181,9 @@ func (s script) variants(first []string) []request {
 			}
 		}
 	}
+	for _, site := range s.sites(first) {
+		together = append(together, site, keys.with(site))
+	}
 	for _, status := range s.statuses() {
 		answered := request{backendStatus: status, serversAllow: valid}
 		alone = append(alone, answered, keys.with(answered))
@@ -189,6 +193,27 @@ func (s script) variants(first []string) []request {
 	}
 	variants := slices.Concat(alone, together, responses, pairs)
 	return variants[:min(len(variants), maxScriptVariants)]
+}
+
+var siteForm = regexp.MustCompile(`^(\*?[\w.-]*\.[a-z]+)(/[\w./-]*)?$`)
+
+// sites returns, for a script that reads the host, the hosts that it names anywhere, each with its path: "api.example.com/v1".
+func (s script) sites(first []string) (sites []request) {
+	if _, reads := s.compared[authority]; !reads {
+		return nil
+	}
+	seen := map[string]bool{}
+	for _, text := range slices.Concat(first, s.texts) {
+		parts := siteForm.FindStringSubmatch(text)
+		if parts == nil || seen[text] || len(sites) >= maxGuesses {
+			continue
+		}
+		seen[text] = true
+		for _, name := range authority.forms(strings.TrimPrefix(parts[1], "*")) {
+			sites = append(sites, request{authority: name, path: cmp.Or(parts[2], "/")})
+		}
+	}
+	return sites
 }
 
 // statuses returns, for a script that reads the response's, those that it names, those beside them, and the usual ones of each class.

@@ -25,6 +25,13 @@ type setting struct {
 	path, field, value string
 	// shows is true if the requests that are made for a change of this setting are sure to show its effect.
 	shows bool
+	// item stands for the whole list item that it is a part of.
+	item uint64
+}
+
+// shown is a setting that no field holds, and whose effect requests show.
+func shown(name, value string) setting {
+	return setting{path: name, field: name, value: value, shows: true}
 }
 
 // settings is a piece of config, without what cannot change who gets through or where to.
@@ -87,7 +94,7 @@ func settingsOfConfigs(byFilter map[string]*anypb.Any) settings {
 
 func (f *flattener) add(path, value string, shows bool) {
 	field := path[strings.LastIndex(path, ".")+1:]
-	f.found = append(f.found, setting{path, field, value, shows && field != "regex"})
+	f.found = append(f.found, setting{path: path, field: field, value: value, shows: shows && field != "regex"})
 }
 
 func (f *flattener) message(m protoreflect.Message, path string, shows bool) {
@@ -131,7 +138,9 @@ func (f *flattener) field(field protoreflect.FieldDescriptor, value protoreflect
 	switch {
 	case field.IsList():
 		for i := range value.List().Len() {
+			start := len(f.found)
 			f.value(field, value.List().Get(i), path, shows)
+			f.found[start:].joinAsItem()
 		}
 	case field.IsMap():
 		var keys []protoreflect.MapKey
@@ -175,13 +184,43 @@ func (s settings) String() string {
 	return text.String()
 }
 
-// without returns the settings that the others lack.
-func (s settings) without(others settings) settings {
-	return lists.Surplus(s, others, func(each setting) setting { return each })
+// joinAsItem ties the settings to each other, whatever the order of the lists among them.
+func (s settings) joinAsItem() {
+	var item uint64
+	for _, each := range s {
+		item += hashOf(fmt.Sprint(each))
+	}
+	for i := range s {
+		s[i].item = item
+	}
 }
 
-// changedSettings returns those that only one of the two has.
-func changedSettings(a, b settings) settings { return append(a.without(b), b.without(a)...) }
+// without returns the settings that the others lack.
+func (s settings) without(others settings) settings {
+	return lists.Surplus(s, others, func(each setting) setting {
+		each.item = 0
+		return each
+	})
+}
+
+// changedSettings returns those that only one of the two has. Failing that, it returns the list items that have traded values,
+// such as the weights of two clusters, and then those in another order where requests can tell whether that matters.
+func changedSettings(a, b settings) settings {
+	if changed := append(a.without(b), b.without(a)...); len(changed) > 0 {
+		return changed
+	}
+	whole := func(each setting) setting { return each }
+	if traded := append(lists.Surplus(a, b, whole), lists.Surplus(b, a, whole)...); len(traded) > 0 {
+		return traded
+	}
+	var moved settings
+	for i, each := range a {
+		if each != b[i] && each.shows {
+			moved = append(moved, each)
+		}
+	}
+	return moved
+}
 
 // hidden names a setting whose effect no request is sure to show, or gives "".
 func (s settings) hidden() string {

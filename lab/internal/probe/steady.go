@@ -33,8 +33,8 @@ const (
 // Steady returns the config for Envoy to run. A request picks among weighted clusters, and no rate limit, delay or random fault applies.
 func Steady(config *proxyconfig.Config) *proxyconfig.Config { return rewrite(config, true) }
 
-// WithMirrors turns what Steady did with a route's mirrors back into calls.
-func WithMirrors(a *labreport.Answer) *labreport.Answer {
+// withMirrors turns what Steady did with a route's mirrors back into calls.
+func withMirrors(a *labreport.Answer) *labreport.Answer {
 	if a.Backend == nil {
 		return a
 	}

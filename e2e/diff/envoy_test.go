@@ -1,0 +1,94 @@
+package diff
+
+import (
+	"testing"
+
+	"meshpatch.dev/meshpatch/e2e/internal/lab"
+)
+
+const (
+	networking  = "networking.istio.io/v1"
+	filterTypes = "'@type': type.googleapis.com/envoy.extensions.filters."
+	authCluster = "outbound|80||" + authServer
+)
+
+func patched(patches string) string {
+	return resource("networking.istio.io/v1alpha3", "EnvoyFilter", "istio-system", "own", "configPatches: ["+patches+"]")
+}
+
+func httpFilter(name, config string) string {
+	return "{applyTo: HTTP_FILTER, patch: {operation: INSERT_FIRST, value: {name: " + name + ", typed_config: {" + filterTypes + "http." + config + "}}}}, "
+}
+
+func authFilter(cluster string) string {
+	return httpFilter("login", "ext_authz.v3.ExtAuthz, failure_mode_allow: true, "+
+		"http_service: {server_uri: {uri: 'http://sso', timeout: 5s, cluster: '"+cluster+"'}}")
+}
+
+func routed(routes string) string {
+	return resource(networking, "VirtualService", "shop", "shop", "hosts: ['*'], gateways: [web/public], "+routes)
+}
+
+var smallShop = lab.Gateway + service("shop", "web") + service("shop", "cart") + routed("http: [{route: [{"+to("web")+"}]}]")
+
+func TestAChangeInWhatAFilterOrARouteReliesOnIsNotSilent(t *testing.T) {
+	mutation := func(change string) string {
+		return "header_mutation.v3.HeaderMutation, mutations: {request_mutations: [" + change + "]}"
+	}
+	strip, grant := httpFilter("a", mutation("{remove: x-admin}")), httpFilter("b", mutation("{append: {header: {key: x-admin, value: all}}}"))
+	login := smallShop + service("auth", "sso") + patched(authFilter(authCluster))
+	roles := smallShop + patched("{applyTo: VIRTUAL_HOST, patch: {operation: MERGE, value: {request_headers_to_add: ["+
+		"{header: {key: x-role, value: user}}, {header: {key: x-team, value: admin}}]}}}")
+	proxied := smallShop + patched("{applyTo: LISTENER_FILTER, patch: {operation: INSERT_FIRST, value: {name: a, "+
+		"typed_config: {"+filterTypes+"listener.proxy_protocol.v3.ProxyProtocol}}}}")
+	const options = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions"
+	upstream := smallShop + patched("{applyTo: CLUSTER, match: {cluster: {service: "+web+"}}, patch: {operation: MERGE, value: {"+
+		"typed_extension_protocol_options: {"+options+": {'@type': type.googleapis.com/"+options+", explicit_http_config: {http_protocol_options: {}}, "+
+		"http_filters: [{name: a, typed_config: {"+filterTypes+"http."+mutation("{remove: x-user}")+"}}, "+
+		"{name: b, typed_config: {"+filterTypes+"http.upstream_codec.v3.UpstreamCodec}}]}}}}}")
+	tcp := edited(t, lab.Gateway, "protocol: HTTP", "protocol: TCP") + routed("tcp: [{route: [{"+to("web")+", weight: 90}, {"+to("cart")+", weight: 10}]}]")
+	subsets := smallShop + resource(networking, "DestinationRule", "shop", "web", "host: web, subsets: [{name: a, labels: {v: one}}, {name: b, labels: {v: two}}]")
+	machine := smallShop + resource(networking, "WorkloadEntry", "shop", "vm", "address: 10.0.0.1, labels: {app: web}")
+	rewritten := edited(t, smallShop, "http: [{", "http: [{rewrite: {uriRegexRewrite: {match: '^/api/v1/(.*)$', rewrite: '/public/\\1'}}, ")
+	flags := smallShop + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: istio, namespace: istio-system}, data: {mesh: 'defaultConfig: {}'}}\n"
+	for name, c := range map[string]struct{ before, after, want string }{
+		"the auth server's Service is hidden": {login, edited(t, login, "namespace: auth", "namespace: auth, annotations: {networking.istio.io/exportTo: .}"),
+			"newly allowed ... sso.auth denies ... exportTo"},
+		"two filters of a kind change places": {smallShop + patched(strip+grant), smallShop + patched(grant+strip), "changed headers ... x-admin"},
+		"two headers trade values": {roles, edited(t, roles, "value: admin", "value: user", "value: user", "value: admin"),
+			`changed headers ... "user" to ... "admin"`},
+		"a listener filter is switched off": {proxied, edited(t, proxied, "name: a, ", "name: a, filter_disabled: {any_match: true}, "),
+			"newly denied ... PROXY header"},
+		"an expression rewrites otherwise": {rewritten, edited(t, rewritten, "/public/", "/internal/"), "rerouted ... /api/v1/ ... /internal/"},
+		"an upstream filter changes":       {upstream, edited(t, upstream, "x-user", "x-other"), "not reached ... upstream HTTP filters of web.shop"},
+		"TCP weights are traded":           {tcp, edited(t, tcp, "weight: 10", "weight: 90", "weight: 90", "weight: 10"), "not reached ... weighted_clusters"},
+		"two subsets trade names":          {subsets, edited(t, subsets, "name: b,", "name: a,", "name: a,", "name: b,"), "not reached ... other pods"},
+		"a Service leads to another port": {smallShop, edited(t, smallShop, "name: http, port: 80, targetPort: 8080", "name: http, port: 80, targetPort: 9901"),
+			"not reached ... other pods or ports ... 9901"},
+		"a machine has another address": {machine, edited(t, machine, "10.0.0.1", "10.0.0.2"), "not reached ... other pods"},
+		"a runtime flag is set":         {flags, edited(t, flags, "defaultConfig: {}", "defaultConfig: {runtimeValues: {a: b}}"), "not reached ... runtime flags"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			wantRow(t, rowsOf(t, lab.Diff(t, c.before, c.after)), c.want)
+		})
+	}
+}
+
+func TestAServerIsTheSameThroughAnyCluster(t *testing.T) {
+	through := func(name, host string) string {
+		return smallShop + patched(authFilter(name)+"{applyTo: CLUSTER, patch: {operation: ADD, value: {name: "+name+", type: STRICT_DNS, "+
+			"load_assignment: {cluster_name: "+name+", endpoints: [{lb_endpoints: [{endpoint: {address: {socket_address: {address: "+host+", port_value: 80}}}}]}]}}}}")
+	}
+	own := through("own", authServer)
+	wantRows(t, own, through("renamed", "sso.auth"))
+	wantRows(t, own, smallShop+patched(authFilter(authCluster)), "not reached ... the TLS settings for sso.auth")
+	wantRow(t, rowsOf(t, lab.Diff(t, own, through("other", "other.auth"))), "newly allowed ... own denies")
+}
+
+func TestAServiceAccountIsTriedInTheTrustDomainOfTheMesh(t *testing.T) {
+	sidecar := resource("apps/v1", "Deployment", "shop", "web",
+		"template: {metadata: {labels: {app: web, sidecar.istio.io/inject: 'true'}}, spec: {containers: [{name: app, image: app}]}}") + service("shop", "web") +
+		resource("security.istio.io/v1", "AuthorizationPolicy", "shop", "callers", "rules: [{from: [{source: {serviceAccounts: [shop/cart]}}]}]")
+	wantRows(t, sidecar, edited(t, sidecar, "shop/cart", "shop/cart, dev/shell"), "newly allowed ... as cluster.local/ns/dev/sa/shell")
+}
