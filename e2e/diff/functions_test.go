@@ -2,12 +2,14 @@ package diff
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"sigs.k8s.io/yaml"
 
 	"meshpatch.dev/meshpatch/e2e/internal/harness"
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
+	"meshpatch.dev/meshpatch/internal/report/labreport"
 )
 
 // headerNames lists those that the config of a header function names.
@@ -52,6 +54,40 @@ func TestEachGoldenOutputChangesOnlyWhatWasAsked(t *testing.T) {
 			}[filepath.Dir(name)]
 			report := lab.OnlyAsked(t, world+"---\n"+read(t, dir, "input.yaml"), world+"---\n"+read(t, dir, "expected.yaml"), asked)
 			if report.Access.Rows == nil {
+				t.Error("no answer has changed")
+			}
+		})
+	}
+}
+
+// These cases lack the gateway's pods, its routes or a login, which both sides get.
+func TestEachGoldenOutputOfRewriteAuthRedirectsChangesOnlyRedirects(t *testing.T) {
+	pods := func(namespace, label string) string {
+		return resource("apps/v1", "Deployment", namespace, "pods",
+			"template: {metadata: {labels: {istio: "+label+"}}, spec: {containers: [{name: istio-proxy, args: [proxy, router]}]}}")
+	}
+	gateway := pods("istio-system", "ingressgateway") + routed("http: [{route: [{"+to("web")+"}]}]") +
+		resource(networking, "Gateway", "web", "public", "selector: {istio: ingressgateway}, servers: [{hosts: ['*'], port: {name: http, number: 80, protocol: HTTP}}]")
+	login := edited(t, patched(authFilter(authCluster)), "patch: {operation: INSERT_FIRST", "match: {listener: {filterChain: {filter: "+
+		"{name: envoy.filters.network.http_connection_manager, subFilter: {name: envoy.filters.http.cors}}}}}, patch: {operation: INSERT_BEFORE")
+	onOneAPI := func(c *labreport.Case, change string) bool {
+		hasKey := strings.Contains(c.Name, "authorization: ") || strings.Contains(c.Name, "x-api-key: ")
+		return hasKey && strings.Contains(c.Name, "//api.example.com/v1") && strings.HasPrefix(change, "status: was 302 (ext_authz_denied), is 403 ")
+	}
+	for name, c := range map[string]struct {
+		world string
+		asked lab.Asked
+	}{
+		"whole-gateway":            {gateway + login, lab.AuthRedirects},
+		"every-gateway":            {pods("istio-ingress", "ingress") + login, lab.AuthRedirects},
+		"gateway-named-by-host":    {pods("shop", "shop-ingress") + login, lab.AuthRedirects},
+		"auth-filter-at-the-front": {gateway, onOneAPI},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := filepath.Join(harness.Root(t), "testdata", "rewrite-auth-redirects", name)
+			world := c.world + "---\n"
+			if lab.OnlyAsked(t, world+read(t, dir, "input.yaml"), world+read(t, dir, "expected.yaml"), c.asked).Access.Rows == nil {
 				t.Error("no answer has changed")
 			}
 		})
