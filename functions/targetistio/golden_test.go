@@ -45,7 +45,8 @@ func cases(t *testing.T) []string {
 }
 
 func TestEveryRuleHasAGoldenCase(t *testing.T) {
-	var findings string
+	// This input is too long to keep as a file.
+	findings := fntest.Run(t, Definition, "version: 1.31", unlikeCrowd()).Text()
 	for _, name := range cases(t) {
 		findings += fixture(t, name, "findings.txt")
 	}

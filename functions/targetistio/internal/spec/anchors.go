@@ -25,6 +25,13 @@ var anchorUnmatched = rewrite.Declare(istio.Always, fn.Rule{
 	Advice:  "Correct the name, or add the EnvoyFilter that inserts the filter to the input.",
 })
 
+var anchorNotJudged = rewrite.Declare(istio.Always, fn.Rule{
+	Code: "anchor-not-checked", Severity: fn.Warning, Verdict: fn.NotChecked,
+	Summary: "Too many patches insert or remove the filter that a patch matches, so it was not checked whether istiod finds it.",
+	Effect:  "If that filter is not in the chain by then, istiod skips the patch and reports no error.",
+	Advice:  "Give the filters names of their own, or look at the chain with `meshpatch-lab inspect`.",
+})
+
 var anchorGone = anchorUnmatched.As(fn.Error, "if it is one of Istio's own filters, which this version does not add")
 
 var anchorLost = notApplied(anchorUnmatched.As(fn.Warning, "if another patch takes that filter out"))
@@ -72,6 +79,9 @@ func checkAnchors(j *rewrite.Job) {
 	chains := j.EnvoyFilters.Chains()
 	for _, p := range j.Patches() {
 		checkLastFilter(p, chains)
+		if p.NeedsAnchor() && !chains.CanJudge(p.Patch) {
+			p.Report(anchorNotJudged, p.Anchor(), "too many patches insert or remove %s to tell whether it is in the chain", p.Anchor().Value)
+		}
 		if !p.NeedsAnchor() || p.Operation() == "REMOVE" {
 			continue
 		}

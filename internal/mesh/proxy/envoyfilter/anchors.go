@@ -85,9 +85,10 @@ func (c *Chains) partsOf(p *Patch, bearing []*Patch) []istio.Set {
 }
 
 // Anchorings judges a patch's anchor on the chains of the proxies that it reaches. Minors that fare alike share an item.
+// An anchor that it cannot judge is taken to be there.
 func (c *Chains) Anchorings(p *Patch) []Anchoring {
-	bearing := c.bearingOn(p, p.CanonicalAnchor())
-	if len(bearing) == 0 && p.Minors.Within(c.FromIstio(p)) {
+	bearing, ok := c.bearingOnAnchor(p)
+	if !ok || len(bearing) == 0 && p.Minors.Within(c.FromIstio(p)) {
 		return []Anchoring{{Minors: p.Minors}}
 	}
 	var all []Anchoring
@@ -108,7 +109,11 @@ func (c *Chains) Anchorings(p *Patch) []Anchoring {
 
 // AnchoringAt judges a patch's anchor on the chain of one proxy.
 func (c *Chains) AnchoringAt(p *Patch, proxy Proxy) Anchoring {
-	return c.anchoringAt(p, proxy, c.bearingOn(p, p.CanonicalAnchor()))
+	bearing, ok := c.bearingOnAnchor(p)
+	if !ok {
+		return Anchoring{}
+	}
+	return c.anchoringAt(p, proxy, bearing)
 }
 
 // mostLinks bounds how many anchors of anchors are followed. One further away is taken to be there.
@@ -119,13 +124,13 @@ const mostLinks = 8
 func (c *Chains) bearingOn(p *Patch, name string) []*Patch {
 	var bearing []*Patch
 	names, seen, scope := []string{name}, map[*Patch]bool{p: true}, p.seeing()
-	for i := 0; i < len(names) && i < mostLinks; i++ {
+	for i := 0; i < len(names); i++ {
 		for _, other := range slices.Concat(c.inserting[names[i]].Meeting(scope), c.displacing[names[i]].Meeting(scope)) {
 			if !seen[other] {
 				seen[other], bearing = true, append(bearing, other)
 			}
-			if other.NeedsAnchor() && !slices.Contains(names, other.CanonicalAnchor()) {
-				names = append(names, other.CanonicalAnchor())
+			if anchor := other.CanonicalAnchor(); len(names) < mostLinks && !slices.Contains(names, anchor) && other.NeedsAnchor() {
+				names = append(names, anchor)
 			}
 		}
 	}
@@ -158,11 +163,15 @@ func (c *Chains) anchoringOn(p *Patch, minor istio.Minor, bearing []*Patch) Anch
 			continue
 		}
 		tried[place] = true
+		there := bearing
+		if p.listenerPort() == "" && narrowed.onlyOn != nil {
+			there = slices.DeleteFunc(c.bearingOn(&narrowed, p.CanonicalAnchor()), func(each *Patch) bool { return each == p })
+		}
 		for _, proxy := range other.proxiesOn(minor) {
 			if p.Reaches(proxy) != match.Yes {
 				continue
 			}
-			if a := c.anchoringAt(&narrowed, proxy, bearing); a.isTakenOut() && best.State != TakenOut {
+			if a := c.anchoringAt(&narrowed, proxy, there); a.isTakenOut() && best.State != TakenOut {
 				best, best.Partly = a, true
 			}
 		}
@@ -210,6 +219,9 @@ func (c *Chains) anchoringAt(p *Patch, proxy Proxy, bearing []*Patch) Anchoring 
 			return Anchoring{State: MayBeTakenOut, By: []*Patch{to}}
 		}
 	}
+	if a.State <= MayBeLate {
+		return a
+	}
 	for _, other := range c.inserting[p.CanonicalAnchor()].Meeting(p.seeing()) {
 		if a.State <= MayBeLate || !other.Minors.Has(minor) || other == p {
 			continue
@@ -252,7 +264,13 @@ func (c *Chains) isTakenOut(f *HTTPFilter) bool {
 	if p.ApplyTo() != "HTTP_FILTER" || !c.displacing[name].Any(p.Scope) {
 		return false
 	}
+	if common := c.commonTo(p, name); isTooCrowded(common, len(common)) {
+		return false
+	}
 	bearing := append(c.bearingOn(p, name), p)
+	if isTooCrowded(bearing, len(bearing)) {
+		return false
+	}
 	for _, part := range c.partsOf(p, bearing) {
 		for _, proxy := range p.proxiesOn(part.First()) {
 			chain := c.chainAround(p, proxy, bearing, func(*Patch) match.Answer { return match.Yes })
@@ -333,6 +351,10 @@ func (c *Chains) chainAround(p *Patch, proxy Proxy, bearing []*Patch, counts fun
 				given[user.Anchor().Value] = true
 				break
 			}
+		}
+		// For p's own anchor, every user would find the same.
+		if name == p.CanonicalAnchor() {
+			given[user.Anchor().Value] = true
 		}
 	}
 	patches := lists.Map(bearing, func(other *Patch) Applied { return Applied{other, min(other.reachesBeside(p, proxy), counts(other))} })

@@ -107,10 +107,13 @@ func namesFilter(kind, matched, name string, minor istio.Minor) bool {
 func (p *Patch) onListenersOf(other *Patch) match.Answer {
 	for _, path := range [][]string{{"listener"}, {"listener", "filter_chain"}} {
 		for key, value := range node.Fields(p.Match(path...)) {
+			if key == "filter" || key == "filterChain" || key == "filter_chain" {
+				continue
+			}
 			key = envoy.Snake(key)
-			isAnchor := key == "filter" || key == "listener_filter" && p.ApplyTo() == "LISTENER_FILTER"
+			isAnchor := key == "listener_filter" && p.ApplyTo() == "LISTENER_FILTER"
 			theirs := envoy.Get(cmp.Or(other.onlyOn, other).Match(path...), key)
-			if key != "filter_chain" && !isAnchor && (theirs == nil || !node.Equal(value, theirs)) {
+			if !isAnchor && (theirs == nil || !node.Equal(value, theirs)) {
 				return match.Unknown
 			}
 		}
@@ -166,7 +169,7 @@ func (c *Chain) finds(anchor string) func(*HTTPFilter) bool {
 }
 
 func (c *Chain) named(anchor string) []*HTTPFilter {
-	return slices.DeleteFunc(slices.Clone(c.Filters), func(f *HTTPFilter) bool { return !c.finds(anchor)(f) })
+	return lists.Filter(c.Filters, c.finds(anchor))
 }
 
 // Has reports whether an anchor may find a filter.

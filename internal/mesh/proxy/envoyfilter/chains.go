@@ -1,14 +1,11 @@
 package envoyfilter
 
 import (
-	"fmt"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -23,48 +20,35 @@ type Chains struct {
 	// inserting and displacing hold, by the filter's canonical name, the patches that put a filter of any kind in a chain or take it out.
 	// ending holds, by applyTo, those that do so to a filter that may end a chain. Query them with Patch.seeing.
 	inserting, displacing, ending Indexes[*Patch]
+	// users counts the patches that name each anchor.
+	users  map[string]int
+	common map[string][]*Patch
 	plugins
 }
-
-// mostAlike bounds how many EnvoyFilters that do the same to the anchors of the same proxies go into the chain of another.
-// Further ones do not change which anchors it has, and each would cost time for every patch.
-const mostAlike = 8
 
 // Chains reads the patches as they are now.
 func (s *Set) Chains() *Chains {
 	type patches = Indexes[*Patch]
-	c := &Chains{set: s, withIstio: map[string]bool{}, inserting: patches{}, displacing: patches{}, ending: patches{}}
-	isAnchor, alike := map[string]bool{}, map[string]int{}
-	for _, p := range s.Patches() {
-		isAnchor[p.CanonicalAnchor()] = true
+	c := &Chains{
+		set: s, withIstio: map[string]bool{}, inserting: patches{}, displacing: patches{}, ending: patches{},
+		users: map[string]int{}, common: map[string][]*Patch{},
 	}
-	delete(isAnchor, "")
-	for _, all := range lists.GroupBy(s.Patches(), func(p *Patch) *Filter { return p.Filter }) {
-		bearing := lists.Filter(all, func(p *Patch) bool {
-			return p.displaces() || isAnchor[envoy.Canonical(envoy.ValueTypes[p.ApplyTo()], node.Text(p.Value(), "name"))]
-		})
-		effect := fmt.Sprint(lists.Map(bearing, (*Patch).effect))
-		alike[effect]++
-		for _, p := range all {
-			if alike[effect] > mostAlike && slices.Contains(bearing, p) {
-				c.add(p, p.seeing())
-			} else {
-				c.add(p, p.Scope)
-			}
+	all := s.Patches()
+	for _, p := range all {
+		c.users[p.CanonicalAnchor()]++
+	}
+	delete(c.users, "")
+	crowded := readCrowds(all, c.users)
+	for _, p := range all {
+		scope := p.Scope
+		if crowded[p] != nil {
+			scope = p.With(crowded[p])
 		}
+		c.add(p, scope)
 	}
 	c.readPlugins()
 	return c
 }
-
-// effect is the same for two patches that put a filter of one name and type in one place.
-func (p *Patch) effect() string {
-	return fmt.Sprintln(p.Conditions, p.Attachment.Namespace, p.Priority, p.ApplyTo(), p.Operation(), node.JSON(p.Match()),
-		node.Text(p.Value(), "name"), envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name)
-}
-
-// seeing is the patch's scope in an index. A patch that is filed under it is found only by those of its own EnvoyFilter.
-func (p *Patch) seeing() Scope { return p.With(match.Labels{"own": p.Resource.String()}) }
 
 func (c *Chains) add(p *Patch, s Scope) {
 	if p.Operation() == "REMOVE" || p.Operation() == "REPLACE" {
