@@ -47,7 +47,7 @@ func (s *side) serversIn(of settings) (servers []string) {
 	return servers
 }
 
-// waysTo counts as part of a filter's config. Its calls fail once a cluster is gone or speaks another protocol, and it may then let all pass.
+// waysTo counts as part of a filter's config. Its calls fail once a cluster is gone or speaks another protocol, and it may fail open.
 func (s *side) waysTo(servers []string) (ways settings) {
 	for _, name := range servers {
 		if c := s.cluster(name); c != nil {
