@@ -51,7 +51,16 @@ func TestAChangeInWhatAFilterOrARouteReliesOnIsNotSilent(t *testing.T) {
 	machine := smallShop + resource(networking, "WorkloadEntry", "shop", "vm", "address: 10.0.0.1, labels: {app: web}")
 	rewritten := edited(t, smallShop, "http: [{", "http: [{rewrite: {uriRegexRewrite: {match: '^/api/v1/(.*)$', rewrite: '/public/\\1'}}, ")
 	flags := smallShop + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: istio, namespace: istio-system}, data: {mesh: 'defaultConfig: {}'}}\n"
+	custom := edited(t, flags, "defaultConfig: {}", "extensionProviders: [{name: sso, envoyExtAuthzHttp: {service: "+authServer+", port: 80}}]") +
+		resource("security.istio.io/v1", "AuthorizationPolicy", "istio-system", "login",
+			"action: CUSTOM, provider: {name: sso}, rules: [{to: [{operation: {paths: [/private/*]}}]}]")
+	exempt := func(where string) string {
+		return custom + patched("{applyTo: "+where+", patch: {operation: MERGE, value: {typed_per_filter_config: {envoy.filters.http.ext_authz: "+
+			"{'@type': type.googleapis.com/envoy.config.route.v3.FilterConfig, disabled: true}}}}}")
+	}
 	for name, c := range map[string]struct{ before, after, want string }{
+		"a route skips the login for some paths": {custom, exempt("HTTP_ROUTE"), "newly allowed ... /private/ ... sso.auth denies"},
+		"a host skips the login for some paths":  {custom, exempt("VIRTUAL_HOST"), "newly allowed ... /private/ ... sso.auth denies"},
 		"the auth server's Service is hidden": {login, edited(t, login, "namespace: auth", "namespace: auth, annotations: {networking.istio.io/exportTo: .}"),
 			"newly allowed ... sso.auth denies ... exportTo"},
 		"two filters of a kind change places": {smallShop + patched(strip+grant), smallShop + patched(grant+strip), "changed headers ... x-admin"},

@@ -186,6 +186,14 @@ func (plan *Plan) compareRoute(p *pair, c routeChange) {
 	}
 	plan.tryVariants(d, p, []*condition{c.decides}, slices.Concat(changed, p.filtersSwitchedBy(changed)))
 	plan.tryOrigins(d, p, c.decides, origins)
+	plan.tryChecked(d, p, c.decides)
+}
+
+// tryChecked is for a route that may switch the auth filter, which shows only on a request that a CUSTOM policy sends to its server.
+func (plan *Plan) tryChecked(d *Difference, p *pair, goal *condition) {
+	if d.switchesFilters {
+		plan.reach(d, p, all(goal, anyOf(lists.Map(p.sides(), (*inside).checked)...)), nil)
+	}
 }
 
 func switchesFilters(of settings) bool {
@@ -222,6 +230,7 @@ func (plan *Plan) tryShared(p *pair, what string, within *condition, changed set
 	goals := append(someRoutes(p.after.within().table, within, p), within)
 	plan.tryVariants(d, p, goals, slices.Concat(changed, p.filtersSwitchedBy(changed)))
 	plan.tryOrigins(d, p, within, origins)
+	plan.tryChecked(d, p, within)
 }
 
 // tryOrigins queues a request and a preflight from each origin that a CORS policy names, and from those near it.
