@@ -55,11 +55,17 @@ spec:
   chart: {spec: {chart: istiod, version: 1.24.1, sourceRef: {kind: HelmRepository, name: istio}}}
   valuesFrom: [{kind: Secret, name: v}]
 ---
+apiVersion: security.istio.io/v1
+kind: AuthorizationPolicy
+metadata: {name: a, namespace: istio-system}
+spec: {action: CUSTOM, provider: {name: hunte}, rules: [{}]}
+---
 apiVersion: v1
 kind: Secret
 metadata: {name: v, namespace: istio-system}
 `
-		given = "{profile: hunter2, compatibilityVersion: hunter3, meshConfig: {accessLogEncoding: hunter4}}"
+		given = "{profile: hunter2, compatibilityVersion: hunter3, global: {hub: gcr.io/istio-release/hunter5}, " +
+			"meshConfig: {accessLogEncoding: hunter4, extensionProviders: [{name: hunter, envoyExtAuthzHttp: {service: a.b.svc.cluster.local, port: 80}}]}}"
 	)
 	for _, held := range []string{
 		"stringData: {values.yaml: '" + given + "'}\n",
@@ -69,7 +75,7 @@ metadata: {name: v, namespace: istio-system}
 		must(t, os.WriteFile("a.yaml", []byte(release+held), 0o600))
 		printsNoSecret(t, "has no profile (hidden)")
 		must(t, os.WriteFile("kustomization.yaml", []byte("resources: [a.yaml]\n"), 0o600))
-		printsNoSecret(t, "has no profile (hidden)")
+		printsNoSecret(t, "did you mean (hidden)?")
 	}
 }
 

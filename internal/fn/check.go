@@ -97,7 +97,7 @@ func (c Catalog) Check(in Input, options CheckOptions) (Findings, error) {
 		}
 		findings = append(findings, pass.faults()...)
 	}
-	return types.addTo(findings), nil
+	return in.hideSecrets(types.addTo(findings)), nil
 }
 
 // exactRepeats returns the resources that say just what an earlier one of the same origin does.

@@ -3,10 +3,13 @@ package fn
 import (
 	"cmp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/secret"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
@@ -94,13 +97,23 @@ func Run(steps []Step, in Input) (Findings, error) {
 		}
 		for _, finding := range pass.findings {
 			finding.Fix = nil
-			findings = append(findings, finding)
 		}
+		findings = append(findings, in.hideSecrets(pass.findings)...)
 		if pass.Failed() {
 			return findings, nil
 		}
 	}
 	return types.addTo(append(findings, in.withdraw(withdrawn, steps)...)), in.Err()
+}
+
+// hideSecrets hides what a message quotes of the values that Secrets give to the install. A report hides the rest, which it can see.
+func (in Input) hideSecrets(findings Findings) Findings {
+	for _, value := range install.SecretValues(in.Charts) {
+		for _, f := range findings {
+			f.Message = strings.ReplaceAll(f.Message, strconv.Quote(value), secret.Hidden)
+		}
+	}
+	return findings
 }
 
 // Guesser is a Function whose config, when check suggests it, may rest on something that the input does not show.

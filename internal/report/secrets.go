@@ -54,5 +54,11 @@ func heldBy(r *manifest.Resource) []string {
 			texts = append(texts, node.Scalars(root)...)
 		}
 	}
+	// The address that replaces a retired one ends as that does.
+	for _, text := range texts {
+		if _, rest, found := strings.Cut(text, "/istio-release/"); found {
+			texts = append(texts, rest)
+		}
+	}
 	return texts
 }

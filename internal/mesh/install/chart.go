@@ -229,3 +229,16 @@ var Skews = map[settings.Chart]Skew{
 	settings.Egress:  {Behind: 1, Harm: untested},
 	settings.Gateway: {Behind: 1, Ahead: 1, Harm: "the gateway's manifests are not those that this istiod's injector was tested with"},
 }
+
+// SecretValues returns the texts that Secrets give to the charts.
+func SecretValues(charts []*Chart) []string {
+	var texts []string
+	for _, c := range charts {
+		for _, layer := range c.Release.Layers {
+			if layer.Resource != nil && layer.Resource.Is("", "Secret") {
+				texts = append(texts, node.Scalars(layer.Root)...)
+			}
+		}
+	}
+	return texts
+}

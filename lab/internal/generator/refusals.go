@@ -14,6 +14,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -31,21 +32,8 @@ func (c *cluster) refuse(at fn.Place, isSure bool, format string, args ...any) {
 }
 
 func (c *cluster) refuseValues(faulty *values.Values, at fn.Place, isSure bool, format string, args ...any) {
-	message := secret.Hide(dump.ReplaceAllString(fmt.Sprintf(format, args...), secret.Hidden), c.secretValues()...)
+	message := secret.Hide(dump.ReplaceAllString(fmt.Sprintf(format, args...), secret.Hidden), install.SecretValues(c.mesh.Charts())...)
 	c.refusals = lists.AppendNew(c.refusals, proxyconfig.Verdict{Place: at, Fatal: isSure && !c.deployment.Distant, Message: message, Values: faulty})
-}
-
-// secretValues returns the texts that Secrets give to Istio's charts, whose errors quote them.
-func (c *cluster) secretValues() []string {
-	var texts []string
-	for _, chart := range c.mesh.Charts() {
-		for _, layer := range chart.Release.Layers {
-			if layer.Resource != nil && layer.Resource.Kind() == "Secret" {
-				texts = append(texts, node.Scalars(layer.Root)...)
-			}
-		}
-	}
-	return texts
 }
 
 // refusePod blames the install if any pod would be refused for that cause, or else the pod.
