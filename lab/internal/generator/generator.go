@@ -222,6 +222,7 @@ func (d *istiod) build(node *model.Proxy, config *proxyconfig.Config, listeners,
 		if clusters {
 			resources, _ := builder.BuildClusters(node, request)
 			config.Clusters, err = unpack[*clusterv3.Cluster](resources)
+			config.Subsets = subsetsOf(node, config.Clusters)
 		}
 		return err
 	})

@@ -55,6 +55,8 @@ type side struct {
 	proxies map[string]*proxyconfig.Proxy
 	// marks holds those of the configs so far.
 	marks map[proxyconfig.Mark]bool
+	// renames gives, by proxy, the names that the first input's subsets have in the second.
+	renames map[string]proxyconfig.Renames
 	// judge takes the findings. Those on the first input are no fault of the change.
 	judge *Judge
 }
@@ -152,6 +154,7 @@ func (d *clusterDiff) readSide(j *Judge, in fn.Input, more ...*manifest.Resource
 		return nil, err
 	}
 	s := &side{Deployment: deployment, input: in, proxies: map[string]*proxyconfig.Proxy{}, marks: map[proxyconfig.Mark]bool{}, judge: j}
+	s.renames = map[string]proxyconfig.Renames{}
 	for _, p := range s.Proxies {
 		if d.Workloads == nil || slices.ContainsFunc(d.Workloads, func(name string) bool { return isNamed(p.Name, name) }) {
 			s.proxies[p.Name] = p

@@ -64,6 +64,8 @@ func (d *clusterDiff) compareProxy(ctx context.Context, name string) error {
 	if d.reportSidecarSwitch(name) {
 		return nil
 	}
+	d.before.renames[name] = proxyconfig.RenamedSubsets(before.Config, after.Config)
+	before.Config = d.before.renames[name].Apply(before.Config)
 	plan := probe.Compare(before, after)
 	// Every sidecar has the routes of the whole mesh, and one of them shows how those have changed.
 	total := len(plan.Differences)
@@ -162,10 +164,27 @@ func (d *clusterDiff) send(ctx context.Context, plan *probe.Plan, name string) (
 }
 
 func (s *side) loadSteady(ctx context.Context, p *proxyconfig.Proxy) (*session.Session, error) {
-	steady := *s.Deployment
-	steady.Generator = steadyGenerator{s.Generator}
-	loaded, _, err := s.judge.load(ctx, &steady, p, nil)
+	steady := s.renamed()
+	steady.Generator = steadyGenerator{steady.Generator}
+	loaded, _, err := s.judge.load(ctx, steady, p, nil)
 	return loaded, err
+}
+
+// renamed returns a copy of the deployment in which a subset has the name that it has after the change.
+func (s *side) renamed() *proxyconfig.Deployment {
+	deployment := *s.Deployment
+	deployment.Generator = renamingGenerator{s.Generator, s.renames}
+	return &deployment
+}
+
+type renamingGenerator struct {
+	proxyconfig.Generator
+	renames map[string]proxyconfig.Renames
+}
+
+func (g renamingGenerator) Generate(p *proxyconfig.Proxy, without ...*proxyconfig.Patch) (*proxyconfig.Config, error) {
+	config, err := g.Generator.Generate(p, without...)
+	return g.renames[p.Name].Apply(config), err
 }
 
 // steadyGenerator makes config that gives a request the same answer on every run.
@@ -216,7 +235,7 @@ func (d *clusterDiff) compareTest(ctx context.Context, test *suite.Test) error {
 	var upstreams []string
 	for i, s := range []*side{d.before, d.after} {
 		var err error
-		if sessions[i], err = s.judge.startTest(ctx, s.Deployment, test); err != nil {
+		if sessions[i], err = s.judge.startTest(ctx, s.renamed(), test); err != nil {
 			return err
 		}
 		defer sessions[i].Close()

@@ -4,6 +4,7 @@ package proxyconfig
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	cluster "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
@@ -24,6 +25,8 @@ type Config struct {
 	Routes     []*route.RouteConfiguration
 	Clusters   []*cluster.Cluster
 	Extensions []*core.TypedExtensionConfig
+	// Subsets gives, for the cluster of each subset, a text that is the same for those that lead to the same pods and port.
+	Subsets map[string]string
 }
 
 // Resource is a listener, route table, cluster or extension config, or a named part of one.
@@ -34,7 +37,7 @@ type Resource interface {
 
 // Clone returns a config that shares nothing with c.
 func (c *Config) Clone() *Config {
-	return &Config{cloneAll(c.Listeners), cloneAll(c.Routes), cloneAll(c.Clusters), cloneAll(c.Extensions)}
+	return &Config{cloneAll(c.Listeners), cloneAll(c.Routes), cloneAll(c.Clusters), cloneAll(c.Extensions), maps.Clone(c.Subsets)}
 }
 
 func cloneAll[R Resource](resources []R) []R { return lists.Map(resources, proto.CloneOf) }
