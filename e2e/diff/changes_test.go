@@ -196,6 +196,22 @@ func TestWhatARowShowsIsNotAlsoFlagged(t *testing.T) {
 	wantRows(t, closed, closed+entry, "newly allowed: GET https://api.example.com/")
 }
 
+func TestAScriptIsReachedThroughAHeaderThatAClaimOverwrites(t *testing.T) {
+	const security = "security.istio.io/v1"
+	mesh := func(rules, body string) string {
+		return smallShop + strings.Replace(gatewayScript(body), "AUTHN", "STATS", 1) +
+			resource(security, "RequestAuthentication", "istio-system", "jwt",
+				"jwtRules: [{issuer: '"+issuer+"', jwksUri: '"+issuer+"/keys', outputClaimToHeaders: [{header: x-user, claim: sub}]}]") +
+			resource(security, "AuthorizationPolicy", "istio-system", "allow", "rules: ["+rules+"]")
+	}
+	const tokens = "{from: [{source: {requestPrincipals: ['*']}}]}"
+	compares := mesh(tokens, `if h:headers():get("x-user") == "ops" then h:respond({[":status"] = "401"}, "") end`)
+	wantRow(t, rowsOf(t, lab.Diff(t, compares, edited(t, compares, `\"ops`, `\"dev`))), "newly allowed: GET ... sub=ops")
+
+	const open = tokens + ", {to: [{operation: {paths: [/open], methods: [OPTIONS]}}]}"
+	wantRow(t, rowsOf(t, lab.Diff(t, mesh(open, `h:headers():remove("x-user")`), mesh(open, ""))), "changed headers: OPTIONS ... /open ... x-user: forged")
+}
+
 func TestTheCauseIsProvenByPuttingOneLineBack(t *testing.T) {
 	shop := read(t, "testdata", "deny-policy-deleted", "before.yaml")
 	const deny = `  if h:headers():get("x-%s") == "1" then h:respond({[":status"] = "%d"}, "") end`

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"strings"
 	"testing"
 
 	"meshpatch.dev/meshpatch/e2e/internal/lab"
@@ -80,6 +81,64 @@ func TestAChangeInWhatAFilterOrARouteReliesOnIsNotSilent(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			wantRow(t, rowsOf(t, lab.Diff(t, c.before, c.after)), c.want)
+		})
+	}
+}
+
+func TestATimeoutIsFlaggedWhereItDecidesAccess(t *testing.T) {
+	login := smallShop + service("auth", "sso") + patched(authFilter(authCluster))
+	wantRows(t, login, edited(t, login, "timeout: 5s", "timeout: 0.001s"), "not reached ... ext_authz ... server_uri.timeout ... 0.001s")
+	wantRows(t, login, login+resource(networking, "DestinationRule", "auth", "sso",
+		"host: sso, trafficPolicy: {connectionPool: {tcp: {connectTimeout: 3s}}}"), "not reached ... connect timeout for sso.auth")
+	wantRows(t, login, edited(t, login, "http: [{", "http: [{timeout: 3s, ")+resource(networking, "DestinationRule", "shop", "web",
+		"host: web, trafficPolicy: {connectionPool: {tcp: {connectTimeout: 3s}}}"))
+
+	provided := smallShop + edited(t, service("auth", "sso"), "name: http", "name: grpc") +
+		"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: istio, namespace: istio-system}, " +
+		"data: {mesh: 'extensionProviders: [{name: sso, envoyExtAuthzGrpc: {service: " + authServer + ", port: 80, failOpen: true, timeout: 5s}}]'}}\n" +
+		resource("security.istio.io/v1", "AuthorizationPolicy", "istio-system", "login", "action: CUSTOM, provider: {name: sso}, rules: [{}]")
+	wantRows(t, provided, edited(t, provided, "timeout: 5s", "timeout: 1s"), "not reached ... grpc_service.timeout ... timeout: 1s")
+
+	byGRPC := func(timeout string) string {
+		return provided + patched(httpFilter("own", "ext_authz.v3.ExtAuthz, grpc_service: {envoy_grpc: {cluster_name: '"+authCluster+"'}"+timeout+"}"))
+	}
+	wantRows(t, byGRPC(""), byGRPC(", timeout: 0.2s"))
+	wantRows(t, byGRPC(""), byGRPC(", timeout: 2s"), "not reached ... grpc_service.timeout")
+}
+
+func TestASubsetIsKnownByItsLabels(t *testing.T) {
+	subset := func(name string) string {
+		return "destination: {host: " + web + ", port: {number: 80}, subset: " + name + "}"
+	}
+	rule := func(subsets string) string {
+		return resource(networking, "DestinationRule", "shop", "web", "host: web, subsets: ["+subsets+", {name: m, labels: {v: two}}]")
+	}
+	routes := func(name string) string {
+		return "http: [{route: [{" + subset(name) + ", weight: 90}, {" + subset("m") + ", weight: 10}]}]"
+	}
+	shop := func(name, subsets string) string {
+		return lab.Gateway + service("shop", "web") + routed(routes(name)) + rule(subsets)
+	}
+	waypoint := func(name, subsets string) string {
+		ambient, _, _ := strings.Cut(proxies[3].manifests, "---\napiVersion: networking.istio.io")
+		return ambient + service("shop", "web") + resource(networking, "VirtualService", "shop", "shop", "hosts: ["+web+"], "+routes(name)) + rule(subsets)
+	}
+	const a, z = "{name: a, labels: {v: one}}", "{name: z, labels: {v: one}}"
+	for name, c := range map[string]struct{ before, after, want string }{
+		"renamed":               {shop("a", a), shop("z", z), ""},
+		"renamed at a waypoint": {waypoint("a", a), waypoint("z", z), ""},
+		"a twin takes over":     {shop("a", a+", "+z), shop("z", a+", "+z), ""},
+		"other labels":          {shop("a", a), shop("z", "{name: z, labels: {v: three}}"), "rerouted ... web.shop (a) to"},
+		"the route is left":     {shop("a", a), shop("a", z), "newly denied ... 503"},
+		"renamed, without TLS":  {shop("a", a), shop("z", "{name: z, labels: {v: one}, trafficPolicy: {tls: {mode: DISABLE}}}"), "not reached ... TLS"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if c.want == "" {
+				wantRows(t, c.before, c.after)
+			} else {
+				wantRow(t, rowsOf(t, lab.Diff(t, c.before, c.after)), c.want)
+			}
 		})
 	}
 }

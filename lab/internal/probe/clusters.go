@@ -131,10 +131,13 @@ func (t *Trial) Comparable(a *labreport.Answer) *labreport.Answer {
 
 const byStub = "every upstream is a stub that is reached without TLS"
 
-// compareServers is for a server that the filters now call through another cluster.
+// compareServers is for a server that the filters now call through another cluster, or wait for longer or less long.
 func (plan *Plan) compareServers(p *pair) {
 	old, now := p.before.within().servers, p.after.within().servers
 	for _, was := range old {
+		if then, still := p.before.side.cluster(was), p.after.side.cluster(was); then != nil && still != nil && slices.Contains(now, was) {
+			plan.compareUpstream("the connect timeout for ", was, "it "+byTime, then.GetConnectTimeout(), still.GetConnectTimeout())
+		}
 		is := lists.First(now, func(name string) bool { return p.sameServer(was, name) })
 		if is != "" && !slices.Contains(now, was) {
 			plan.compareUpstream("the TLS settings for ", is, byStub, tlsOf(p.before.side.cluster(was)), tlsOf(p.after.side.cluster(is)))

@@ -59,6 +59,10 @@ func (plan *Plan) compareFilters(p *pair) {
 		if kind == tlsKind && p.before.label != p.after.label {
 			changed = slices.DeleteFunc(changed, func(s setting) bool { return strings.HasPrefix(s.path, ".require_client_certificate") })
 		}
+		// A filter that comes or goes has no other timeout than before.
+		if len(was) == 0 || len(is) == 0 {
+			changed = slices.DeleteFunc(changed, setting.isTimeout)
+		}
 		found := Difference{
 			Stage: OtherFilter, What: cmp.Or(kindNames[kind], "the "+kind+" filter"), ID: was.String() + is.String(), Item: -1,
 			Words: slices.Concat(changed.words(), changedTexts(scriptsIn(changed)), []string{kind}), hidden: whyHidden(changed),
@@ -116,12 +120,16 @@ func decidesByRules(f *filter) bool {
 	return isRBAC && config.GetRules() != nil
 }
 
+const byTime = "decides when a slow server counts as down, and the lab's stubs answer at once"
+
 func whyHidden(changed settings) string {
 	switch name := changed.hidden(); {
 	case name == "":
 		return ""
 	case strings.HasSuffix(name, scriptField):
 		return "the lab cannot tell all that a script looks at"
+	case strings.HasSuffix(name, "timeout"):
+		return name + " " + byTime
 	case strings.Contains(name, "jwks"):
 		return "every JWT provider in the lab trusts the same key"
 	default:
@@ -168,15 +176,8 @@ func (plan *Plan) tryVariants(d *Difference, p *pair, goals []*condition, of set
 		sent := listOf(name)
 		variants = append(variants, request{header(name): Forged}, request{stubHeaders: sent}, request{header(name): Forged, stubHeaders: sent})
 	}
-	// A header may come from a claim, too.
-	for _, provider := range p.providers() {
-		for _, copied := range provider.GetClaimToHeaders() {
-			if slices.Contains(names, strings.ToLower(copied.GetHeaderName())) {
-				plan.reach(d, p, all(d.touches[p], accepts(provider), present(claim(strings.Split(copied.GetClaimName(), ".")...))), nil)
-				// A preflight skips the JWT filter, which then leaves the client's own header.
-				plan.reach(d, p, d.touches[p], preflight("https://"+anyWord+".example").with(request{header(copied.GetHeaderName()): Forged}))
-			}
-		}
+	for _, name := range names {
+		plan.tryClaimed(d, p, request{header(name): Forged})
 	}
 	if strings.Contains(of.String(), "body") {
 		variants = append(variants, request{method: "POST", body: anyWord})
@@ -189,6 +190,7 @@ func (plan *Plan) tryVariants(d *Difference, p *pair, goals []*condition, of set
 	for _, s := range slices.Concat(scripts, p.scriptsReading(names, of)) {
 		for _, variant := range s.variants(changedTexts(scripts)) {
 			plan.reach(d, p, all(d.touches[p], p.carriesClaims(variant)), variant)
+			plan.tryClaimed(d, p, variant)
 		}
 	}
 	admitted, routed := anyOf(lists.Map(p.sides(), admitting)...), anyOf(lists.Map(p.sides(), routing)...)
@@ -198,6 +200,25 @@ func (plan *Plan) tryVariants(d *Difference, p *pair, goals []*condition, of set
 	for _, goal := range []*condition{all(not(admitted), routed), all(admitted, not(routed))} {
 		if refused, _ := p.find(all(d.touches[p], goal), nil); refused != nil {
 			plan.queue(d, p, refused)
+		}
+	}
+}
+
+// tryClaimed is for a request with a header that the JWT filter overwrites with a claim. The value is sent in two other ways.
+func (plan *Plan) tryClaimed(d *Difference, p *pair, r request) {
+	for _, provider := range p.providers() {
+		for _, copied := range provider.GetClaimToHeaders() {
+			name, source := header(copied.GetHeaderName()), claim(strings.Split(copied.GetClaimName(), ".")...)
+			if r[name] == "" {
+				continue
+			}
+			if r[name] == Forged {
+				plan.reach(d, p, all(d.touches[p], accepts(provider), present(source)), nil)
+			} else {
+				plan.reach(d, p, all(d.touches[p], accepts(provider)), r.with(request{name: "", source: r[name]}))
+			}
+			// A preflight skips the filter, so the client's header stays and no token counts. Few CORS policies answer this origin.
+			plan.reach(d, p, d.touches[p], r.with(preflight("https://"+anyWord+".invalid")).with(request{token: ""}))
 		}
 	}
 }

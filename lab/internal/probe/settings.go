@@ -6,14 +6,17 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	core "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	route "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	extauthz "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_authz/v3"
 	luafilter "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/lua/v3"
 	"golang.org/x/net/http/httpguts"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/anypb"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
@@ -71,12 +74,25 @@ var shownFields = fieldSet(`
 // scriptField holds the outline of a Lua script.
 const scriptField = "script"
 
+// defaultAuthTimeout is how long Envoy waits for a gRPC auth server.
+const defaultAuthTimeout = 200 * time.Millisecond
+
+func (s setting) isTimeout() bool { return strings.HasSuffix(s.field, "timeout") }
+
 // flattener lists the settings of messages.
 type flattener struct {
 	found settings
 	// filterKeys renames the keys that stand for filters, so that a filter's name does not count.
 	filterKeys map[string]string
+	// inGuard is true within the config of a filter that may refuse a request.
+	inGuard bool
 }
+
+var (
+	filterPackage = regexp.MustCompile(`^envoy\.extensions\.filters\.(http|network)\.`)
+	// forwarder matches the filters that only carry traffic. Their timeouts decide nothing about access.
+	forwarder = regexp.MustCompile(`\.(http_connection_manager|router|\w+_proxy)\.`)
+)
 
 func settingsOf(m proto.Message) settings { return settingsWith(m, nil) }
 
@@ -100,6 +116,10 @@ func (f *flattener) add(path, value string, shows bool) {
 func (f *flattener) message(m protoreflect.Message, path string, shows bool) {
 	name := string(m.Descriptor().Name())
 	shows = shows || shownFields[name]
+	if full := string(m.Descriptor().FullName()); filterPackage.MatchString(full) {
+		defer func(outer bool) { f.inGuard = outer }(f.inGuard)
+		f.inGuard = !forwarder.MatchString(full)
+	}
 	switch typed := m.Interface().(type) {
 	case *anypb.Any:
 		if inner, err := proxyconfig.Unpack(typed); err == nil {
@@ -110,6 +130,15 @@ func (f *flattener) message(m protoreflect.Message, path string, shows bool) {
 		//nolint:staticcheck // Envoy still reads inline_code.
 		source := cmp.Or(typed.GetInlineCode(), sourceText(typed.GetDefaultSourceCode()))
 		f.add(path+"."+scriptField, outline(source), false)
+	case *extauthz.ExtAuthz:
+		if service := typed.GetGrpcService(); service != nil && service.GetTimeout() == nil {
+			typed = proto.CloneOf(typed)
+			typed.GetGrpcService().Timeout = durationpb.New(defaultAuthTimeout)
+			m = typed.ProtoReflect()
+		}
+	case *durationpb.Duration:
+		f.add(path, typed.AsDuration().String(), shows)
+		return
 	case *core.DataSource:
 		if strings.Contains(path, ".source_code") {
 			f.add(path+"."+scriptField, outline(sourceText(typed)), false)
@@ -125,8 +154,13 @@ func (f *flattener) message(m protoreflect.Message, path string, shows bool) {
 		empty = false
 		short, full := string(field.Name()), name+"."+string(field.Name())
 		isScript := full == "Lua.inline_code" || full == "Lua.default_source_code"
-		if !isScript && !ignoredFields[short] && !ignoredFields[full] && !strings.HasSuffix(short, "timeout") {
+		switch {
+		case isScript, ignoredFields[short], ignoredFields[full]:
+		case !strings.HasSuffix(short, "timeout"):
 			f.field(field, m.Get(field), path+"."+short, shows || shownFields[short] || shownFields[full])
+		case f.inGuard:
+			// It decides when the filter fails, open or closed, and the stubs answer at once.
+			f.field(field, m.Get(field), path+"."+short, false)
 		}
 	}
 	if empty && path != "" {
@@ -215,7 +249,7 @@ func changedSettings(a, b settings) settings {
 	}
 	var moved settings
 	for i, each := range a {
-		if each != b[i] && each.shows {
+		if each != b[i] && (each.shows || each.isTimeout()) {
 			moved = append(moved, each)
 		}
 	}

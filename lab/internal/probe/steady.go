@@ -4,15 +4,18 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	core "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listener "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	route "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	extauthz "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_authz/v3"
 	fault "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/fault/v3"
 	hcm "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	tcpproxy "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/tcp_proxy/v3"
 	envoytype "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"meshpatch.dev/meshpatch/internal/report/labreport"
@@ -73,6 +76,11 @@ func steadyFilter(f *listener.Filter, drop bool) {
 	case *hcm.HttpConnectionManager:
 		steadyRoutes(typed.GetRouteConfig(), drop)
 		typed.HttpFilters = slices.DeleteFunc(typed.HttpFilters, func(f *hcm.HttpFilter) bool { return drop && isRateLimit(proxyconfig.TypeName(f.GetTypedConfig())) })
+		if drop {
+			for _, each := range typed.GetHttpFilters() {
+				steadyAuth(each)
+			}
+		}
 	case *tcpproxy.TcpProxy:
 		if weighted := typed.GetWeightedClusters(); drop && len(weighted.GetClusters()) > 0 {
 			weighted.Clusters = weighted.Clusters[:1]
@@ -81,6 +89,23 @@ func steadyFilter(f *listener.Filter, drop bool) {
 		return
 	}
 	f.ConfigType = &listener.Filter_TypedConfig{TypedConfig: proxyconfig.Pack(config)}
+}
+
+// steadyAuth waits for an auth server's stub, which a short timeout would race with.
+func steadyAuth(f *hcm.HttpFilter) {
+	config, _ := proxyconfig.Unpack(f.GetTypedConfig()) // Envoy says what is wrong with it.
+	auth, isAuth := config.(*extauthz.ExtAuthz)
+	if !isAuth {
+		return
+	}
+	if service := auth.GetGrpcService(); service != nil {
+		service.Timeout = durationpb.New(time.Minute)
+	}
+	// Envoy rejects a server without one.
+	if server := auth.GetHttpService().GetServerUri(); server.GetTimeout() != nil {
+		server.Timeout = durationpb.New(time.Minute)
+	}
+	f.ConfigType = &hcm.HttpFilter_TypedConfig{TypedConfig: proxyconfig.Pack(auth)}
 }
 
 func steadyRoutes(table *route.RouteConfiguration, drop bool) {
