@@ -1,15 +1,11 @@
 package main
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"time"
 )
 
 // meshOfWorkloads gives each workload a Service, a host on the gateway and three patches, of which one matches nothing.
@@ -135,17 +131,15 @@ spec:
 		strings.NewReplacer("KIND", "old", "ROUTER", "envoy.router").Replace(filter))
 }
 
-// analysis is a command that reports findings. It may exit with an error because of them.
-type analysis struct {
-	command []string
-	// marker must be in what it prints.
-	marker string
+// analysis is a command that reports findings.
+func analysis(marker string, command ...string) run {
+	return run{tool: filepath.Base(command[0]), command: command, marker: marker, count: anyFindings}
 }
 
 // comparison is two commands, of which the second may take at most or at least so many times the CPU time of the first.
 type comparison struct {
 	name          string
-	first, second analysis
+	first, second run
 	goal          float64
 	atLeast       bool
 }
@@ -164,14 +158,14 @@ func benchCheck(meshpatch, dir, corpus string, wanted *regexp.Regexp) error {
 			return err
 		}
 	}
-	check := func(marker string, args ...string) analysis {
-		return analysis{append([]string{meshpatch, "check"}, args...), marker}
+	check := func(marker string, args ...string) run {
+		return analysis(marker, append([]string{meshpatch, "check"}, args...)...)
 	}
-	labCheck := func(args ...string) analysis {
-		return analysis{append([]string{filepath.Join(filepath.Dir(meshpatch), "meshpatch-lab"), "check"}, args...), "resources"}
+	labCheck := func(file string) run {
+		return analysis("resources", filepath.Join(filepath.Dir(meshpatch), "meshpatch-lab"), "check", file)
 	}
-	analyze := analysis{[]string{"istioctl", "analyze", "--use-kube=false", "--all-namespaces", kubeflow}, "IST0"}
-	heading := "\n| Comparison | Time | CPU | Ratio of CPU | Goal |\n|---|--:|--:|--:|--:|\n"
+	analyze := analysis("IST0", "istioctl", "analyze", "--use-kube=false", "--all-namespaces", kubeflow)
+	heading := "\n| Comparison | Time | CPU | Peak memory | Ratio of CPU | Goal |\n|---|--:|--:|--:|--:|--:|\n"
 	for _, c := range []comparison{
 		{"check and istioctl analyze on Kubeflow", check("resources", "-f", kubeflow), analyze, 12, true},
 		{"istioctl analyze and the lab's check on Kubeflow", analyze, labCheck(kubeflow), 5, false},
@@ -185,11 +179,11 @@ func benchCheck(meshpatch, dir, corpus string, wanted *regexp.Regexp) error {
 		if !wanted.MatchString("Check: " + c.name) {
 			continue
 		}
-		first, firstErr := c.first.measure(dir)
-		second, secondErr := c.second.measure(dir)
-		if err := errors.Join(firstErr, secondErr); err != nil {
+		results, err := measure(dir, c.first, c.second)
+		if err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
+		first, second := results[0], results[1]
 		ratio, goal := second.cpuMilliseconds/first.cpuMilliseconds, fmt.Sprintf("at most %.0fx", c.goal)
 		if c.atLeast {
 			goal = fmt.Sprintf("at least %.0fx", c.goal)
@@ -197,28 +191,9 @@ func benchCheck(meshpatch, dir, corpus string, wanted *regexp.Regexp) error {
 		if (ratio < c.goal) == c.atLeast {
 			goal += ", missed"
 		}
-		fmt.Printf("%s| %s | %.0f and %.0f ms | %.0f and %.0f ms | %.1fx | %s |\n", heading, c.name,
-			first.milliseconds, second.milliseconds, first.cpuMilliseconds, second.cpuMilliseconds, ratio, goal)
+		fmt.Printf("%s| %s | %.0f and %.0f ms | %.0f and %.0f ms | %.0f and %.0f MiB | %.1fx | %s |\n", heading, c.name,
+			first.milliseconds, second.milliseconds, first.cpuMilliseconds, second.cpuMilliseconds, first.mebibytes, second.mebibytes, ratio, goal)
 		heading = ""
 	}
 	return nil
-}
-
-func (r analysis) measure(dir string) (result, error) {
-	const repeats = 3
-	var walls, cpus []float64
-	for range repeats {
-		var out bytes.Buffer
-		cmd, start := command(dir, r.command, nil, &out, &out), time.Now()
-		err := cmd.Run()
-		if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
-			return result{}, err
-		}
-		if !bytes.Contains(out.Bytes(), []byte(r.marker)) {
-			return result{}, fmt.Errorf("%s did not print %q: %.1000s", r.command[0], r.marker, &out)
-		}
-		walls = append(walls, time.Since(start).Seconds()*1000)
-		cpus = append(cpus, (cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()).Seconds()*1000)
-	}
-	return result{milliseconds: median(walls), cpuMilliseconds: median(cpus)}, nil
 }

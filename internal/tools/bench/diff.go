@@ -30,9 +30,9 @@ func benchDiff(meshpatch, dir string, wanted *regexp.Regexp) error {
 				return err
 			}
 		}
-		measured, err := each.measure(dir)
+		measured, err := measure(dir, each)
 		if err != nil {
-			return fmt.Errorf("%s: %w", each.name(), err)
+			return err
 		}
 		var output bytes.Buffer
 		var report labreport.Report
@@ -42,7 +42,7 @@ func benchDiff(meshpatch, dir string, wanted *regexp.Regexp) error {
 		if err := json.Unmarshal(output.Bytes(), &report); err != nil {
 			return err
 		}
-		fmt.Printf("%s| %s | %.0f ms | %.0f ms | %d | 15 s |\n", heading, work, measured.milliseconds, measured.cpuMilliseconds, len(report.Cases))
+		fmt.Printf("%s| %s | %.0f ms | %.0f ms | %d | 15 s |\n", heading, work, measured[0].milliseconds, measured[0].cpuMilliseconds, len(report.Cases))
 		heading = ""
 	}
 	return nil

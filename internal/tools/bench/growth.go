@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -168,38 +167,21 @@ func benchGrowth(meshpatch, dir string, wanted *regexp.Regexp) error {
 		if !wanted.MatchString("Growth: " + g.name) {
 			continue
 		}
-		small, err := g.cpuMilliseconds(meshpatch, dir, g.size)
+		var runs []run
+		for _, size := range []int{g.size, 10 * g.size} {
+			file := fmt.Sprintf("%s-%d.yaml", strings.ToLower(strings.ReplaceAll(g.name, " ", "-")), size)
+			if err := os.WriteFile(filepath.Join(dir, file), []byte(g.input(size)), 0o644); err != nil {
+				return err
+			}
+			runs = append(runs, run{file, ours, append([]string{meshpatch}, strings.Fields(g.arguments+" -f "+file)...), "", g.marker, g.count(size)})
+		}
+		results, err := measure(dir, runs...)
 		if err != nil {
 			return err
 		}
-		large, err := g.cpuMilliseconds(meshpatch, dir, 10*g.size)
-		if err != nil {
-			return err
-		}
-		verdict := ""
-		if large > mostGrowth*small {
-			verdict = ", missed"
-		}
-		fmt.Printf("%s| %s | %d and %d | %.0f and %.0f ms | %.1fx%s |\n", heading, g.name, g.size, 10*g.size, small, large, large/small, verdict)
+		small, large := results[0].cpuMilliseconds, results[1].cpuMilliseconds
+		fmt.Printf("%s| %s | %d and %d | %.0f and %.0f ms | %.1fx%s |\n", heading, g.name, g.size, 10*g.size, small, large, large/small, missed(large <= mostGrowth*small))
 		heading = ""
 	}
 	return nil
-}
-
-func (g growth) cpuMilliseconds(meshpatch, dir string, size int) (float64, error) {
-	file := fmt.Sprintf("%s-%d.yaml", strings.ToLower(strings.ReplaceAll(g.name, " ", "-")), size)
-	if err := os.WriteFile(filepath.Join(dir, file), []byte(g.input(size)), 0o644); err != nil {
-		return 0, err
-	}
-	r := run{command: append([]string{meshpatch}, strings.Fields(g.arguments+" -f "+file)...), marker: g.marker, count: g.count(size)}
-	var out, errs bytes.Buffer
-	err := command(dir, r.command, nil, &out, &errs).Run()
-	if err == nil {
-		err = r.checkOutput(out.Bytes())
-	}
-	if err != nil {
-		return 0, fmt.Errorf("%s: %w: %.1000s", file, err, &errs)
-	}
-	measured, err := r.time(dir, nil)
-	return measured.cpuMilliseconds, err
 }

@@ -31,11 +31,11 @@ func benchLab(meshpatch, dir, corpus string, wanted *regexp.Regexp) error {
 		if err := writeKServeTest(meshpatch, dir); err != nil {
 			return err
 		}
-		measured, err := each.measure(dir)
+		measured, err := measure(dir, each.run)
 		if err != nil {
-			return fmt.Errorf("%s: %w", each.name(), err)
+			return err
 		}
-		fmt.Printf("%s| %s | %.0f ms | %.0f ms | %s |\n", heading, each.work, measured.milliseconds, measured.cpuMilliseconds, each.goal)
+		fmt.Printf("%s| %s | %.0f ms | %.0f ms | %s |\n", heading, each.work, measured[0].milliseconds, measured[0].cpuMilliseconds, each.goal)
 		heading = ""
 	}
 	return nil

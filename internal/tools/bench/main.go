@@ -77,15 +77,15 @@ func benchRuns(selected []run, dir, corpus string) error {
 	if err := writeInputs(dir, corpus); err != nil {
 		return err
 	}
+	measured, err := measure(dir, selected...)
+	if err != nil {
+		return err
+	}
 	results := map[string]result{}
 	fmt.Println("| Work | Tool | Time | CPU | Peak memory |\n|---|---|--:|--:|--:|")
-	for _, r := range selected {
-		measured, err := r.measure(dir)
-		if err != nil {
-			return fmt.Errorf("%s: %w", r.name(), err)
-		}
-		results[r.name()] = measured
-		fmt.Printf("| %s | %s | %.0f ms | %.0f ms | %.0f MiB |\n", r.work, r.tool, measured.milliseconds, measured.cpuMilliseconds, measured.mebibytes)
+	for i, r := range selected {
+		results[r.name()] = measured[i]
+		fmt.Printf("| %s | %s | %s |\n", r.work, r.tool, measured[i])
 	}
 	printGoals(results)
 	return nil

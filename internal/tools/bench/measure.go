@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -24,52 +25,71 @@ type run struct {
 	count  int
 }
 
+// anyFindings is the count of a run that must print its marker at least once, and may exit with an error for what it found.
+const anyFindings = -1
+
 func (r run) name() string { return r.work + ": " + r.tool }
 
 type result struct{ milliseconds, cpuMilliseconds, mebibytes float64 }
 
-const (
-	leastRuns, mostRuns = 5, 51
-	leastTime           = 3 * time.Second
-)
-
-// measure returns the medians of several runs, after one that warms the caches.
-func (r run) measure(dir string) (result, error) {
-	var stdin []byte
-	var err error
-	if r.stdin != "" {
-		if stdin, err = os.ReadFile(filepath.Join(dir, r.stdin)); err != nil {
-			return result{}, err
-		}
-	}
-	mebibytes, err := r.verify(dir, stdin)
-	if err != nil {
-		return result{}, err
-	}
-	measured, err := r.time(dir, stdin)
-	measured.mebibytes = mebibytes
-	return measured, err
+func (r result) String() string {
+	return fmt.Sprintf("%.0f ms | %.0f ms | %.0f MiB", r.milliseconds, r.cpuMilliseconds, r.mebibytes)
 }
 
-func (r run) time(dir string, stdin []byte) (result, error) {
-	var wall, cpu []float64
-	for began := time.Now(); len(wall) < leastRuns || len(wall) < mostRuns && time.Since(began) < leastTime; {
-		cmd := command(dir, r.command, stdin, io.Discard, io.Discard)
-		start := time.Now()
-		if err := cmd.Run(); err != nil {
-			return result{}, err
+const (
+	rounds = 5
+	// In each round, a run is repeated until it has had this long, or this many tries.
+	turn, mostInTurn = 600 * time.Millisecond, 10
+)
+
+// measure returns the medians of several tries of each run, after one that warms the caches.
+// The runs take turns, so that a slow minute of the machine falls on all of them.
+func measure(dir string, runs ...run) ([]result, error) {
+	results, stdins := make([]result, len(runs)), make([][]byte, len(runs))
+	for i, r := range runs {
+		var err error
+		if r.stdin != "" {
+			stdins[i], err = os.ReadFile(filepath.Join(dir, r.stdin))
 		}
-		wall = append(wall, 1000*time.Since(start).Seconds())
-		cpu = append(cpu, 1000*(cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()).Seconds())
+		if err == nil {
+			results[i].mebibytes, err = r.verify(dir, stdins[i])
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", r.name(), err)
+		}
 	}
-	return result{milliseconds: median(wall), cpuMilliseconds: median(cpu)}, nil
+	wall, cpu := make([][]float64, len(runs)), make([][]float64, len(runs))
+	for range rounds {
+		for i, r := range runs {
+			for began, tries := time.Now(), 0; tries < mostInTurn && time.Since(began) < turn; tries++ {
+				cmd, start := command(dir, r.command, stdins[i], io.Discard, io.Discard), time.Now()
+				if err := cmd.Run(); r.failed(err) {
+					return nil, fmt.Errorf("%s: %w", r.name(), err)
+				}
+				wall[i] = append(wall[i], 1000*time.Since(start).Seconds())
+				cpu[i] = append(cpu[i], 1000*(cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()).Seconds())
+			}
+		}
+	}
+	for i := range results {
+		results[i].milliseconds, results[i].cpuMilliseconds = median(wall[i]), median(cpu[i])
+	}
+	return results, nil
+}
+
+func (r run) failed(err error) bool {
+	_, exited := errors.AsType[*exec.ExitError](err)
+	return err != nil && (!exited || r.count != anyFindings)
 }
 
 // verify checks the output, and returns the peak memory. GNU time reads that: a child of ours would inherit our own peak.
 func (r run) verify(dir string, stdin []byte) (mebibytes float64, err error) {
 	var out, errs bytes.Buffer
-	if err := command(dir, append([]string{"time", "-f", "%M"}, r.command...), stdin, &out, &errs).Run(); err != nil {
+	if err := command(dir, append([]string{"time", "-f", "%M"}, r.command...), stdin, &out, &errs).Run(); r.failed(err) {
 		return 0, fmt.Errorf("%w: %.1000s", err, &errs)
+	}
+	if r.count == anyFindings {
+		out.Write(errs.Bytes())
 	}
 	if err := r.checkOutput(out.Bytes()); err != nil {
 		return 0, err
@@ -81,7 +101,7 @@ func (r run) verify(dir string, stdin []byte) (mebibytes float64, err error) {
 
 func (r run) checkOutput(output []byte) error {
 	items, _, _ := bytes.Cut(output, []byte("\nfunctionConfig:"))
-	if got := bytes.Count(items, []byte(r.marker)); got != r.count {
+	if got := bytes.Count(items, []byte(r.marker)); got != r.count && (got == 0 || r.count != anyFindings) {
 		return fmt.Errorf("the output holds %q %d times, not %d", r.marker, got, r.count)
 	}
 	return nil

@@ -48,11 +48,11 @@ func benchTrees(meshpatch, corpus, dir string, wanted *regexp.Regexp) error {
 			if err := writeFiles(root, shape.files(size)); err != nil {
 				return err
 			}
-			measured, err := checkRun(meshpatch, "", "filter-name-old\"", size+shape.found).measure(root)
+			measured, err := measure(root, checkRun(meshpatch, "", "filter-name-old\"", size+shape.found))
 			if err != nil {
 				return fmt.Errorf("%s: %w", shape.name, err)
 			}
-			cpu = append(cpu, measured.cpuMilliseconds)
+			cpu = append(cpu, measured[0].cpuMilliseconds)
 		}
 		fmt.Printf("%s| %s | 50 and 500 | %.0f and %.0f ms | %.1fx%s |\n", heading, shape.name, cpu[0], cpu[1], cpu[1]/cpu[0], missed(cpu[1] <= mostGrowth*cpu[0]))
 		heading = ""
@@ -210,17 +210,12 @@ func benchCharts(meshpatch, root string) error {
 
 // measureAll prints a table with a row for each run.
 func measureAll(title, root string, runs []run) ([]result, error) {
-	var results []result
+	results, err := measure(root, runs...)
 	fmt.Printf("\n| %s | Time | CPU | Peak memory |\n|---|--:|--:|--:|\n", title)
-	for _, r := range runs {
-		measured, err := r.measure(root)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", r.tool, err)
-		}
-		results = append(results, measured)
-		fmt.Printf("| %s | %.0f ms | %.0f ms | %.0f MiB |\n", r.tool, measured.milliseconds, measured.cpuMilliseconds, measured.mebibytes)
+	for i, measured := range results {
+		fmt.Printf("| %s | %s |\n", runs[i].tool, measured)
 	}
-	return results, nil
+	return results, err
 }
 
 func writeFiles(root string, files map[string]string) error {
