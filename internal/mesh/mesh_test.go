@@ -116,6 +116,15 @@ func TestServicesOfAWorkload(t *testing.T) {
 	}
 }
 
+func TestALabelNamedGatewayIsLikeAnyOther(t *testing.T) {
+	m := view(t, deployment("web", "shop", "gateway: door", "")+apiGateway("door", "istio"), "", mesh.Given{})
+	for key, want := range map[string]string{"gateway": "[shop/web]", "gateway.networking.k8s.io/gateway-name": "[shop/door-istio]"} {
+		if got := fmt.Sprint(m.WorkloadsMaybeSelectedBy("shop", match.Labels{key: "door"})); got != want {
+			t.Errorf("%s: got %s, want %s", key, got, want)
+		}
+	}
+}
+
 func TestWhatAResourceReaches(t *testing.T) {
 	world := deployment("web", "shop", "app: web", "") + namespace("shop", "istio-injection: enabled") +
 		apiGateway("way", "istio-waypoint") + apiGateway("door", "istio") +

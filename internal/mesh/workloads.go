@@ -126,19 +126,13 @@ func WithSidecar(w *Workload) *Workload {
 func (m *Mesh) WorkloadsMaybeSelectedBy(namespace string, selector match.Labels) []*Workload {
 	x, written := m.workloads(), maps.Clone(selector)
 	maps.DeleteFunc(written, func(key, _ string) bool { return workload.IsAddedLabel(key) })
+	index := &x.byLabel
 	for _, key := range []string{workload.GatewayNameLabel, workload.OldGatewayNameLabel} {
 		if name, has := selector[key]; has {
-			written = match.Labels{gatewayNameKey: name}
+			index, written = &x.byGatewayName, match.Labels{gatewayNameKey: name}
 		}
 	}
-	found := x.byLabel.SelectedBy(namespace, written)
-	if _, byName := written[gatewayNameKey]; byName {
-		found = x.byGatewayName.SelectedBy(namespace, written)
-	}
-	for _, w := range x.partlyLabelled.Compatible(namespace, selector) {
-		found = lists.AppendNew(found, w)
-	}
-	return found
+	return lists.AppendNew(index.SelectedBy(namespace, written), x.partlyLabelled.Compatible(namespace, selector)...)
 }
 
 const gatewayNameKey = "gateway"
