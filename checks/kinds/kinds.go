@@ -84,7 +84,7 @@ func meantFor(group, kind string) (key, meant string) {
 // isDefined reports whether the input brings a CRD for the resource.
 func isDefined(m *mesh.Mesh, r *manifest.Resource) bool {
 	group := r.Identity().Group()
-	return slices.ContainsFunc(m.List(mesh.Kind{Group: "apiextensions.k8s.io", Name: "CustomResourceDefinition"}), func(crd *manifest.Resource) bool {
+	return slices.ContainsFunc(m.List(mesh.CRD), func(crd *manifest.Resource) bool {
 		return strings.HasSuffix(crd.Name(), "."+group) && node.Text(crd.Peek("spec", "names", "kind")) == r.Kind()
 	})
 }

@@ -14,7 +14,6 @@ import (
 )
 
 var (
-	crdKind           = Kind{"apiextensions.k8s.io", "CustomResourceDefinition"}
 	fluxKustomization = Kind{"kustomize.toolkit.fluxcd.io", "Kustomization"}
 	fluxGitRepository = Kind{"source.toolkit.fluxcd.io", "GitRepository"}
 	argoApplication   = Kind{"argoproj.io", "Application"}
@@ -27,7 +26,7 @@ var (
 // or else those that Flux or Argo CD takes from the project's repository.
 func (m *Mesh) GatewayAPI() istio.GatewayAPI {
 	for _, plural := range []string{"gateways", "httproutes"} {
-		for _, crd := range m.Named(crdKind, "", plural+"."+gateway.APIGroup) {
+		for _, crd := range m.Named(CRD, "", plural+"."+gateway.APIGroup) {
 			if api := gatewayAPIAt(crd.Annotation(gateway.APIGroup+"/bundle-version"), crd.Annotation(gateway.APIGroup+"/channel")); api.Known {
 				return api
 			}

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
@@ -44,7 +45,7 @@ func (m *Mesh) Lookup(index *Index, namespace string, keys ...string) iter.Seq[*
 func (m *Mesh) entriesOf(index *Index) map[indexKey][]*manifest.Resource {
 	entries := map[indexKey][]*manifest.Resource{}
 	for _, r := range m.Mentioning(index.Word, index.Kinds...) {
-		for _, key := range slices.Compact(slices.Sorted(slices.Values(index.Keys(m, r)))) {
+		for _, key := range lists.Distinct(index.Keys(m, r)) {
 			for _, at := range []indexKey{{r.Namespace(), key}, {anyNamespace, key}} {
 				entries[at] = append(entries[at], r)
 			}

@@ -2,7 +2,6 @@ package mesh
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"slices"
 
@@ -22,6 +21,7 @@ var (
 	NamespaceKind         = Kind{"", "Namespace"}
 	ServiceKind           = Kind{"", "Service"}
 	ConfigMap             = Kind{"", "ConfigMap"}
+	CRD                   = Kind{"apiextensions.k8s.io", "CustomResourceDefinition"}
 	KubernetesGateway     = Kind{gateway.APIGroup, "Gateway"}
 	GatewayClass          = Kind{gateway.APIGroup, "GatewayClass"}
 	IstioGateway          = Kind{"networking.istio.io", "Gateway"}
@@ -72,14 +72,18 @@ func (l *layer) ofKind(kind Kind) []*manifest.Resource {
 	return l.byKind[kind]
 }
 
-func (l *layer) named(kind Kind, namespace, name string) []*manifest.Resource {
+func (l *layer) names(kind Kind) *match.Namespaced[*manifest.Resource] {
 	if resources := l.ofKind(kind); l.byName[kind] == nil {
 		l.byName[kind] = &match.Namespaced[*manifest.Resource]{}
 		for _, r := range resources {
 			l.byName[kind].Add(r.Namespace(), match.Labels{"name": r.Name()}, r)
 		}
 	}
-	return slices.DeleteFunc(l.byName[kind].SelectedBy(namespace, match.Labels{"name": name}), (*manifest.Resource).LocalConfig)
+	return l.byName[kind]
+}
+
+func (l *layer) named(kind Kind, namespace, name string) []*manifest.Resource {
+	return slices.DeleteFunc(l.names(kind).SelectedBy(namespace, match.Labels{"name": name}), (*manifest.Resource).LocalConfig)
 }
 
 // hidden reports whether a layer before the given one holds a resource of r's name.
@@ -153,7 +157,7 @@ func (m *Mesh) Absent(kind Kind, namespace, name string) Absence {
 	}
 	byName := map[string]*manifest.Resource{}
 	for _, l := range m.layers {
-		for r := range l.inNamespace(kind, namespace) {
+		for r := range l.names(kind).In(namespace) {
 			if len(byName) == mostNames {
 				break
 			}
@@ -175,9 +179,4 @@ func (m *Mesh) Absent(kind Kind, namespace, name string) Absence {
 		absent.Proven = absent.Proven || m.Owns(namespace)
 	}
 	return absent
-}
-
-func (l *layer) inNamespace(kind Kind, namespace string) iter.Seq[*manifest.Resource] {
-	l.named(kind, namespace, "")
-	return l.byName[kind].In(namespace)
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -22,11 +23,12 @@ func Find(set *manifest.Set, operators []*install.Operator, versions Versions) [
 			gateways = append(gateways, g)
 		}
 	}
-	gateways = append(gateways, pods.withoutService()...)
-	for _, declared := range install.Gateways(operators) {
-		gateways = append(gateways, fromOperator(declared))
+	for _, d := range pods.all {
+		if !d.served {
+			gateways = append(gateways, &d.Gateway)
+		}
 	}
-	return append(gateways, fromGatewayAPI(found, versions)...)
+	return slices.Concat(gateways, lists.Map(install.Gateways(operators), fromOperator), fromGatewayAPI(found, versions))
 }
 
 // Ingress keeps the gateways that take traffic from outside the mesh.

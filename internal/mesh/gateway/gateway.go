@@ -51,7 +51,7 @@ type Gateway struct {
 	Ports []Port
 	// IstioMinor is 0 if the manifests do not tell.
 	IstioMinor istio.Minor
-	// Minors holds, for a Gateway API Gateway, each Istio that may deploy it. IstioMinor is the oldest.
+	// Minors holds, for a Gateway API Gateway, each Istio that may deploy it. IstioMinor is 0 if there are several.
 	Minors istio.Set
 
 	pods *workload.Workload

@@ -101,7 +101,7 @@ func readGateway(r *manifest.Resource, spec *node.Node, versions Versions) *Gate
 		Type:   cmp.Or(r.Annotation("networking.istio.io/service-type"), LoadBalancer),
 		Minors: versions.Istio(cmp.Or(r.Labels()[install.RevisionLabel], install.DefaultRevision)),
 	}
-	if g.Minors != 0 {
+	if len(g.Minors.List()) == 1 {
 		g.IstioMinor = g.Minors.First()
 	}
 	if g.Minors == 0 || g.Minors.Meets(istio.GatewayNamedWithClass.Set) {

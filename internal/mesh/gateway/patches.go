@@ -2,9 +2,11 @@ package gateway
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -22,23 +24,16 @@ func (p patch) touches(field string) bool {
 	return strings.HasPrefix(p.path, field) || strings.HasPrefix(field, p.path+".")
 }
 
-func (g *Gateway) findPatch(matches func(patch) bool) (string, bool) {
-	if i := slices.IndexFunc(g.patches, matches); i >= 0 {
-		return g.patches[i].String(), true
-	}
-	return "", false
-}
-
 // PortPatch describes a patch after which the names and numbers in Ports may be wrong.
-func (g *Gateway) PortPatch() (string, bool) {
-	return g.findPatch(func(p patch) bool { return p.touches("spec.ports") && !strings.HasSuffix(p.path, ".nodePort") })
+func (g *Gateway) PortPatch() (fmt.Stringer, bool) {
+	return lists.Find(g.patches, func(p patch) bool { return p.touches("spec.ports") && !strings.HasSuffix(p.path, ".nodePort") })
 }
 
 // annotationPatch goes by the end of the key, since a path escapes the dots before it in several ways.
-func (g *Gateway) annotationPatch(key string) (string, bool) {
+func (g *Gateway) annotationPatch(key string) (patch, bool) {
 	const field = "metadata.annotations"
 	_, name, _ := strings.Cut(key, "/")
-	return g.findPatch(func(p patch) bool {
+	return lists.Find(g.patches, func(p patch) bool {
 		return p.touches(field) && (len(p.path) <= len(field) || strings.Contains(p.path, name))
 	})
 }
@@ -66,9 +61,7 @@ func (g *Gateway) applyParameters(configMap *manifest.Resource) {
 	for key := range node.Fields(service, "metadata", "annotations") {
 		g.patches = append(g.patches, patch{"metadata.annotations." + key, source})
 	}
-	if stated := node.Text(service, "spec", "type"); stated != "" {
-		g.Type = stated
-	}
+	g.Type = cmp.Or(node.Text(service, "spec", "type"), g.Type)
 	for _, item := range node.Items(service, "spec", "ports") {
 		if node.Get(item, "$patch") != nil {
 			g.patches = append(g.patches, patch{"spec.ports", source})

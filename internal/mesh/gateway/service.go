@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -54,8 +53,7 @@ func hasGatewayLabels(g *Gateway, labels map[string]string) bool {
 }
 
 func serviceRole(g *Gateway, labels map[string]string) Role {
-	role := roleOf(g, labels)
-	if role != RoleIngress {
+	if role := roleOf(g, labels); role != RoleIngress {
 		return role
 	}
 	if !g.servesTraffic() || g.Type == ClusterIP && !isNamedIngress(g) && !isLoadBalancerBackend(g.Resource) {
@@ -71,8 +69,7 @@ func isLoadBalancerBackend(service *manifest.Resource) bool {
 // servesTraffic is false for a Service that exposes only the gateway's metrics.
 func (g *Gateway) servesTraffic() bool {
 	const metricsPort = 15090
-	_, found := lists.Find(g.Ports, func(p Port) bool { return !p.IsStatus() && p.PodPort != metricsPort })
-	return found || len(g.Ports) == 0
+	return len(g.Ports) == 0 || slices.ContainsFunc(g.Ports, func(p Port) bool { return !p.IsStatus() && p.PodPort != metricsPort })
 }
 
 // PortsOf returns the TCP ports of a Service, the only ones that GKE's load balancers use.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -46,9 +47,5 @@ func Covering(gateways []*Gateway) []*Gateway {
 			kept[g] = true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(gateways), func(g *Gateway) bool {
-		first := kept[g]
-		delete(kept, g)
-		return !first
-	})
+	return lists.Filter(lists.Unique(gateways), func(g *Gateway) bool { return kept[g] })
 }

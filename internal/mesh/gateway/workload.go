@@ -56,25 +56,12 @@ func (ds *deployments) areSelectedBy(service *manifest.Resource) bool {
 	return ds.byLabel.Has(service.Namespace()) && len(ds.selectedBy(service.Namespace(), node.TextMap(service.Peek("spec", "selector")))) > 0
 }
 
-func (ds *deployments) withoutService() []*Gateway {
-	var gateways []*Gateway
-	for _, d := range ds.all {
-		if !d.served {
-			gateways = append(gateways, &d.Gateway)
-		}
-	}
-	return gateways
-}
-
 // Pods returns the gateway as a workload.
 func (g *Gateway) Pods() *workload.Workload {
 	if g.pods == nil {
 		g.pods = &workload.Workload{
 			Resource: g.Resource, Name: g.Name, Namespace: g.Namespace, Labels: g.PodLabels, Proxy: workload.Gateway, Minor: g.IstioMinor,
 			AllLabels: g.Shape == GatewayAPI && ParametersRef(g.Resource) == nil, ByIstiod: g.Shape == GatewayAPI, Annotations: g.podAnnotations,
-		}
-		if len(g.Minors.List()) > 1 {
-			g.pods.Minor = 0
 		}
 	}
 	return g.pods

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 )
 
 const (
-	injectKey      = "sidecar.istio.io/inject"
+	injectKey      = install.InjectLabel
 	injectionLabel = install.InjectionLabel
 	nameLabel      = "kubernetes.io/metadata.name"
 )
@@ -115,9 +116,7 @@ func (ns Namespace) SelectedBy(selector *node.Node, name string) match.Answer {
 	if name != "" {
 		labels[nameLabel] = name
 	}
-	for key, value := range ns.Labels {
-		labels[key] = value
-	}
+	maps.Copy(labels, ns.Labels)
 	return selects(selector, labels, func(key string) bool { return !ns.Known && (key != nameLabel || name == "") })
 }
 
