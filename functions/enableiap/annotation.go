@@ -32,45 +32,50 @@ type jsonAnnotation[T any] struct {
 	gateway.Annotation
 	key   string
 	value T
+	// err says why GKE cannot decode it. The value is then empty.
+	err error
 }
 
 func (a jsonAnnotation[T]) exists() bool { return a.Value != nil }
 
 func (a jsonAnnotation[T]) place() fn.Place { return fn.At(a.Resource, a.Value) }
 
-// readJSON decodes the first of the keys that is present, and reports it if GKE could not.
-func readJSON[T any](j *job, keys ...string) (a jsonAnnotation[T], valid bool) {
+// readJSON decodes the first of the keys that is present.
+func readJSON[T any](g *gateway.Gateway, keys ...string) jsonAnnotation[T] {
 	for _, key := range keys {
-		found, ok := j.gateway.Annotation(key)
-		if !ok {
-			continue
+		if found, ok := g.Annotation(key); ok {
+			value, err := decode[T](found.Value)
+			return jsonAnnotation[T]{found, key, value, err}
 		}
-		a.Annotation, a.key = found, key
-		if err := decode(found.Value, &a.value); err != nil {
-			j.Report(annotationInvalid, a.place(), "GKE cannot read this annotation: %v", err)
-			return a, false
-		}
-		break
 	}
-	return a, true
+	return jsonAnnotation[T]{}
+}
+
+// validate reports an annotation that GKE cannot decode, and then returns false.
+func (a jsonAnnotation[T]) validate(j *job) bool {
+	if a.err != nil {
+		j.Report(annotationInvalid, a.place(), "GKE cannot read this annotation: %v", a.err)
+	}
+	return a.err == nil
 }
 
 // decode uses encoding/json, as GKE does.
-func decode[T any](value *node.Node, into *T) error {
+func decode[T any](value *node.Node) (T, error) {
+	var decoded, empty T
 	if !node.IsString(value) {
-		return fmt.Errorf("it is %s, not a string; write the JSON in single quotes", node.Describe(value))
+		return empty, fmt.Errorf("it is %s, not a string; write the JSON in single quotes", node.Describe(value))
 	}
-	err := json.Unmarshal([]byte(value.Value), into)
+	err := json.Unmarshal([]byte(value.Value), &decoded)
 	wrongType, isWrongType := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
 	case isWrongType && wrongType.Field != "":
-		return fmt.Errorf("%s must not be a JSON %s", wrongType.Field, wrongType.Value)
+		return empty, fmt.Errorf("%s must not be a JSON %s", wrongType.Field, wrongType.Value)
 	case isWrongType || err == nil && !strings.HasPrefix(strings.TrimSpace(value.Value), "{"):
-		return errors.New("it is not a JSON object")
+		return empty, errors.New("it is not a JSON object")
 	case err != nil:
-		return fmt.Errorf("invalid JSON: %w", err)
+		return empty, fmt.Errorf("invalid JSON: %w", err)
 	}
-	return nil
+	return decoded, nil
 }
 
 // edited returns the text of the annotation after edit, in the layout that it had.
@@ -88,14 +93,13 @@ func (a jsonAnnotation[T]) edited(edit func(root *node.Node) error, isDone func(
 	if err != nil {
 		return "", err
 	}
-	var after T
-	if err := decode(node.String(text), &after); err != nil || !isDone(after) {
+	if after, err := decode[T](node.String(text)); err != nil || !isDone(after) {
 		return "", errors.New("another spelling of one of its keys overrides the edit; remove the repeated key")
 	}
 	return text, nil
 }
 
-// write gives the gateway's Service the annotation, and returns the map that holds it, or nil.
+// write gives the gateway's Service the annotation, and returns its value, or nil.
 func (j *job) write(key, text string) *node.Node {
 	annotations, err := j.gateway.EditAnnotations(key)
 	if err != nil {
@@ -103,5 +107,5 @@ func (j *job) write(key, text string) *node.Node {
 		return nil
 	}
 	node.SetString(annotations, key, text)
-	return annotations
+	return node.Get(annotations, key)
 }

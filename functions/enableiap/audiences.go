@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -20,56 +21,45 @@ var audienceMissing = rules.Add(fn.Rule{
 
 var audienceInDoubt = audienceMissing.As(fn.Warning, "if no Ingress or route proves that the other backend service exists")
 
-// iapBackend is a backend service with IAP, whose tokens have an audience of their own.
-type iapBackend struct {
-	service *gateway.Gateway
-	port    gateway.Port
-	// presumed means that the annotation names the port, and no Ingress is at hand to show whether one uses it.
-	presumed bool
-}
-
-// iapBackends takes the default entry to stand for every port only if withDefault is set.
-func (j *job) iapBackends(withDefault bool) []iapBackend {
-	g := j.gateway
-	var backends []iapBackend
-	bound, used := bindingOf(g), portsOf(g, j.front.ingresses)
-	for _, port := range g.Ports {
+// iapBackends returns the port of each backend service with IAP, whose tokens have an audience of their own.
+// Where no Ingress is at hand, it presumes one for each port that the annotation names. The default entry names all only if withDefault is set.
+func (j *job) iapBackends(withDefault bool) (presumed, certain []gateway.Port) {
+	bound, used := bindingOf(j.gateway).value, portsOf(j.gateway, j.front.ingresses)
+	for _, port := range j.gateway.Ports {
 		_, isNamed := bound.EntryFor(port)
-		isNamed = isNamed || slices.Contains(j.ports, port) || withDefault && !port.IsStatus()
-		if j.front.viaIngress && j.isMeantForIAP(bound.Resolve(port)) && (slices.Contains(used, port) || len(used) == 0 && isNamed) {
-			backends = append(backends, iapBackend{g, port, len(used) == 0})
+		switch {
+		case !j.front.viaIngress || !j.isMeantForIAP(bound.Resolve(port)):
+		case slices.Contains(used, port):
+			certain = append(certain, port)
+		case len(used) == 0 && (isNamed || slices.Contains(j.ports, port) || withDefault && !port.IsStatus()):
+			presumed = append(presumed, port)
 		}
 	}
 	if j.hasIAPPolicy() {
-		for _, port := range portsOf(g, j.front.routes) {
-			backends = append(backends, iapBackend{g, port, false})
-		}
+		certain = append(certain, portsOf(j.gateway, j.front.routes)...)
 	}
-	return backends
+	return presumed, certain
 }
 
 // guardOtherBackends counts the backend services that send tokens, since the manifests do not hold their IDs.
 func (j *job) guardOtherBackends(ports []gateway.Port, services []*job) {
 	// Another RequestAuthentication can admit the tokens on other ports, but not past this config's policy.
-	othersAccepted := j.alreadyAcceptsIAP()
+	othersAccepted := slices.ContainsFunc(j.otherJWTRules(), func(rule policy.JWTRule) bool { return rule.Issuer == iapIssuer })
+	counts := func(port gateway.Port) bool { return !othersAccepted || sharesPodPort(ports, port) }
 	var names []string
-	certain := 0
+	proven := 0
 	for _, service := range services {
-		for _, b := range service.iapBackends(service != j) {
-			if othersAccepted && !sharesPodPort(ports, b.port) {
-				continue
-			}
-			names = append(names, b.service.Name+" port "+b.port.String())
-			if !b.presumed {
-				certain++
-			}
+		presumed, certain := service.iapBackends(service != j)
+		proven += len(lists.Filter(certain, counts))
+		for _, port := range lists.Filter(append(presumed, certain...), counts) {
+			names = append(names, service.gateway.Name+" port "+port.String())
 		}
 	}
 	if len(names) <= len(j.config.Audience) {
 		return
 	}
 	rule := audienceMissing
-	if certain <= len(j.config.Audience) {
+	if proven <= len(j.config.Audience) {
 		rule = audienceInDoubt
 	}
 	j.Report(rule, j.atGateway(), "%d backend services have IAP (%s), but audience lists %d; add the ID of each that is in use",

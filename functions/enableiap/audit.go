@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 )
@@ -18,8 +19,8 @@ var entryIgnored = rules.Add(fn.Rule{
 
 // audit reports what would leave IAP off or bypassed on a gateway as it now stands.
 func (j *job) audit() {
-	bound, valid := j.readBinding()
-	if !valid {
+	bound := bindingOf(j.gateway)
+	if !bound.validate(j) {
 		return
 	}
 	hasBackendConfig := slices.ContainsFunc(j.gateway.Ports, func(p gateway.Port) bool { return j.turnsIAPOn(bound.value.Resolve(p)) })
@@ -49,16 +50,12 @@ func (j *job) auditEntries(bound jsonAnnotation[gateway.Backends]) {
 			j.Report(entryIgnored, bound.place(), "GKE ignores the entry for %s: %s", bound.value.Ports[key], j.describeMissingPort("the gateway", key))
 		}
 	}
-	beta, hasBeta := j.gateway.Annotation(gateway.BetaBackendConfigKey)
-	var hidden gateway.Backends
-	if !hasBeta || bound.key == gateway.BetaBackendConfigKey || decode(beta.Value, &hidden) != nil {
-		return
-	}
-	lost := slices.DeleteFunc(slices.Clone(j.gateway.Ports), func(p gateway.Port) bool {
-		return hidden.Resolve(p) == "" || hidden.Resolve(p) == bound.value.Resolve(p)
+	beta := readJSON[gateway.Backends](j.gateway, gateway.BetaBackendConfigKey)
+	lost := lists.Filter(j.gateway.Ports, func(p gateway.Port) bool {
+		return beta.value.Resolve(p) != "" && beta.value.Resolve(p) != bound.value.Resolve(p)
 	})
 	if len(lost) > 0 {
-		j.Report(entryIgnored, fn.At(beta.Resource, beta.Value),
+		j.Report(entryIgnored, beta.place(),
 			"GKE ignores what this says for %s, because %s is present; move what you need there and remove this key", listPorts(lost), gateway.BackendConfigKey)
 	}
 }

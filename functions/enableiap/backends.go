@@ -33,8 +33,8 @@ func (b backend) place() fn.Place { return fn.At(b.resource, b.port) }
 func portsOf(g *gateway.Gateway, backends []backend) []gateway.Port {
 	var ports []gateway.Port
 	for _, b := range backends {
-		if port, ok := g.Port(node.Text(b.port)); ok && !slices.Contains(ports, port) {
-			ports = append(ports, port)
+		if port, ok := g.Port(node.Text(b.port)); ok {
+			ports = lists.AppendNew(ports, port)
 		}
 	}
 	return ports

@@ -29,21 +29,8 @@ var betaMoved = rules.Add(fn.Rule{
 	Summary: "The entries of `beta.cloud.google.com/backend-config` moved to the current key, which would hide them.",
 })
 
-func (j *job) readBinding() (jsonAnnotation[gateway.Backends], bool) {
-	return readJSON[gateway.Backends](j, gateway.BackendConfigKey, gateway.BetaBackendConfigKey)
-}
-
-// bindingOf is for a Service other than the job's own, whose faults are not the job's to report.
-func bindingOf(g *gateway.Gateway) gateway.Backends {
-	var bound gateway.Backends
-	found, ok := g.Annotation(gateway.BackendConfigKey)
-	if !ok {
-		found, _ = g.Annotation(gateway.BetaBackendConfigKey)
-	}
-	if decode(found.Value, &bound) != nil {
-		return gateway.Backends{}
-	}
-	return bound
+func bindingOf(g *gateway.Gateway) jsonAnnotation[gateway.Backends] {
+	return readJSON[gateway.Backends](g, gateway.BackendConfigKey, gateway.BetaBackendConfigKey)
 }
 
 // gap is a requested port, or the default entry, that does not resolve to the config's BackendConfig.
@@ -81,8 +68,8 @@ func (j *job) keyFor(b gateway.Backends, port gateway.Port) string {
 
 // annotate makes each requested port resolve to the config's BackendConfig.
 func (j *job) annotate() {
-	old, valid := j.readBinding()
-	if !valid {
+	old := bindingOf(j.gateway)
+	if !old.validate(j) {
 		return
 	}
 	gaps := j.gaps(old.value)
@@ -128,7 +115,7 @@ func (j *job) writeBinding(old jsonAnnotation[gateway.Backends], text string) *n
 			node.SetText(beta, text)
 		}
 	}
-	return node.Get(j.write(gateway.BackendConfigKey, text), gateway.BackendConfigKey)
+	return j.write(gateway.BackendConfigKey, text)
 }
 
 func (j *job) reportBinding(at fn.Place, old jsonAnnotation[gateway.Backends], gaps []gap) {
@@ -154,8 +141,8 @@ func (j *job) reportBinding(at fn.Place, old jsonAnnotation[gateway.Backends], g
 func (j *job) guardOtherCopies() {
 	for _, r := range j.Mesh.Editable(j.Mesh.Named(mesh.ServiceKind, j.gateway.Namespace, j.gateway.Name)) {
 		other := gateway.FromService(r)
-		if found, ok := other.Annotation(gateway.BackendConfigKey); ok && j.front.viaIngress && len(other.Selector) == 0 && len(j.gaps(bindingOf(other))) > 0 {
-			j.Report(annotationBlocked, fn.At(r, found.Value),
+		if bound := bindingOf(other); bound.key == gateway.BackendConfigKey && j.front.viaIngress && len(other.Selector) == 0 && len(j.gaps(bound.value)) > 0 {
+			j.Report(annotationBlocked, bound.place(),
 				"this partial copy could overwrite the gateway's annotation; run MergeDuplicates first, or EnableIAP on the rendered manifests")
 		}
 	}

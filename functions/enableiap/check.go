@@ -1,7 +1,6 @@
 package enableiap
 
 import (
-	"maps"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -24,8 +23,8 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 			continue
 		}
 		j := newJob(pass, &Config{}, g)
-		bound, valid := j.readBinding()
-		if !valid {
+		bound := bindingOf(g)
+		if !bound.validate(j) {
 			continue
 		}
 		if repair := j.repairFor(bound.value); repair != nil {
@@ -79,8 +78,7 @@ var iapConfigsByUser = &mesh.Index{Kinds: []mesh.Kind{backendConfigKind}, Keys: 
 }}
 
 var servicesByBackendConfig = &mesh.Index{Kinds: []mesh.Kind{mesh.ServiceKind}, Word: gateway.BackendConfigKey, Keys: func(_ *mesh.Mesh, r *manifest.Resource) []string {
-	bound := bindingOf(gateway.FromService(r))
-	return append(slices.Collect(maps.Values(bound.Ports)), bound.Default)
+	return configNames(bindingOf(gateway.FromService(r)).value)
 }}
 
 func (j *job) serviceRef() *ServiceRef {

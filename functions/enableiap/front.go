@@ -77,9 +77,8 @@ func (j *job) doubtFront() {
 		j.Report(frontHinted, fn.At(gkeGateways[i], nil),
 			"if this Gateway leads to %s, IAP is still off; set loadBalancer to gateway or ingress", g)
 	}
-	var stated neg
-	if found, ok := g.Annotation(gateway.NEGKey); ok && decode(found.Value, &stated) == nil && len(stated.ExposedPorts) > 0 && !stated.Ingress {
-		j.Report(frontHinted, fn.At(found.Resource, found.Value),
+	if stated := negOf(g); len(stated.value.ExposedPorts) > 0 && !stated.value.Ingress {
+		j.Report(frontHinted, stated.place(),
 			"a load balancer built on these standalone NEGs ignores BackendConfigs; turn IAP on in its backend service, or set loadBalancer: ingress")
 	}
 }

@@ -38,27 +38,25 @@ func (j *job) policies(k mesh.Kind) []*manifest.Resource {
 // generatePolicies reuses a policy of any name, because GKE attaches only one of each kind to a Service.
 func (j *job) generatePolicies() {
 	name := j.gateway.Name + "-iap"
-	target := setting{path: []string{"targetRef"}, value: mesh.ServiceKind.Reference(j.gateway.Name)}
+	target := func(usersOwn *node.Node) setting {
+		if usersOwn != nil {
+			return setting{}
+		}
+		return setting{path: []string{"targetRef"}, value: mesh.ServiceKind.Reference(j.gateway.Name)}
+	}
 	j.provide(backendPolicyKind, name, j.Mesh.Editable(j.policies(backendPolicyKind)), func(usersOwn *node.Node) []setting {
-		settings := []setting{
+		return []setting{
 			{path: []string{"default", "iap", "enabled"}, value: node.Bool(true)},
 			clientSetting(j.config.OAuthClientID, "default", "iap", "clientID"),
 			clientSetting(j.config.OAuthSecret, "default", "iap", "oauth2ClientSecret", "name"),
+			target(usersOwn),
 		}
-		if usersOwn == nil {
-			settings = append(settings, target)
-		}
-		return settings
 	})
 	j.provide(healthCheckPolicyKind, name, j.Mesh.Editable(j.policies(healthCheckPolicyKind)), func(usersOwn *node.Node) []setting {
 		if node.Get(usersOwn, "default", "config") != nil {
 			return nil
 		}
-		settings := []setting{{path: []string{"default", "config"}, value: j.healthCheckConfig()}}
-		if usersOwn == nil {
-			settings = append(settings, setting{path: target.path, value: node.Clone(target.value)})
-		}
-		return settings
+		return []setting{{path: []string{"default", "config"}, value: j.healthCheckConfig()}, target(usersOwn)}
 	})
 }
 

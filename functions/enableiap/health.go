@@ -40,8 +40,8 @@ func probePort(g *gateway.Gateway, throughNEG bool) (int, error) {
 
 // healthCheck derives the healthCheck of a BackendConfig, or reports why it cannot and returns nil.
 func (j *job) healthCheck() *node.Node {
-	stated, valid := j.readNEG()
-	if !valid {
+	stated := negOf(j.gateway)
+	if !stated.validate(j) {
 		return nil
 	}
 	// A ClusterIP Service has no node ports, so only NEGs can work.

@@ -27,7 +27,13 @@ var tokenShared = rules.Add(fn.Rule{
 // guardOtherTraffic reports traffic that would be denied although it does not come through IAP.
 func (j *job) guardOtherTraffic(ports []gateway.Port) {
 	j.guardOtherGateways()
-	services := j.servicesOfPods()
+	config := *j.config
+	config.LoadBalancer = ""
+	// services holds a job for each Service that leads to the gateway's pods.
+	services := []*job{j}
+	for _, other := range j.otherServices() {
+		services = append(services, newJob(j.Pass, &config, other))
+	}
 	j.guardOtherServices(ports, services)
 	j.guardOtherBackends(ports, services)
 	j.guardOtherAudiences(ports)
@@ -57,20 +63,9 @@ func sharesPodPort(ports []gateway.Port, port gateway.Port) bool {
 	return slices.ContainsFunc(ports, func(p gateway.Port) bool { return p.PodPort == port.PodPort })
 }
 
-// servicesOfPods returns a job for each Service that leads to the gateway's pods, this one first.
-func (j *job) servicesOfPods() []*job {
-	jobs := []*job{j}
-	for _, other := range j.otherServices() {
-		config := *j.config
-		config.LoadBalancer = ""
-		jobs = append(jobs, newJob(j.Pass, &config, other))
-	}
-	return jobs
-}
-
 func (j *job) guardOtherServices(ports []gateway.Port, services []*job) {
 	for _, service := range services {
-		bound := bindingOf(service.gateway)
+		bound := bindingOf(service.gateway).value
 		for _, port := range service.gateway.Ports {
 			hasIAP := service.isMeantForIAP(bound.Resolve(port)) || service.hasIAPPolicy()
 			if sharesPodPort(ports, port) && !hasIAP && (service != j || !slices.Contains(ports, port)) {
@@ -81,11 +76,15 @@ func (j *job) guardOtherServices(ports []gateway.Port, services []*job) {
 	}
 }
 
+// leadsTo reports whether one of the ports reaches a server, which may name the Service's port or the pods'.
+func leadsTo(serverPort int, ports ...gateway.Port) bool {
+	return slices.ContainsFunc(ports, func(p gateway.Port) bool { return p.Number == serverPort || p.PodPort == serverPort })
+}
+
 // guardOpaquePorts looks for servers that pass bytes through. There a DENY policy on tokens matches everything.
 func (j *job) guardOpaquePorts(ports []gateway.Port) {
 	for _, s := range route.NewTable(j.Mesh).SureServers(j.pods()) {
-		isProtected := slices.ContainsFunc(ports, func(p gateway.Port) bool { return p.Number == s.Port || p.PodPort == s.Port })
-		if isProtected && !s.HTTP {
+		if leadsTo(s.Port, ports...) && !s.HTTP {
 			j.Report(tokenLocksOut, fn.At(s.Gateway, s.Node), "Istio cannot read tokens in this server's traffic, so it would deny all of it; leave port %d out of ports", s.Port)
 		}
 	}

@@ -27,13 +27,13 @@ type neg struct {
 	ExposedPorts map[string]struct{} `json:"exposed_ports"`
 }
 
-func (j *job) readNEG() (jsonAnnotation[neg], bool) { return readJSON[neg](j, gateway.NEGKey) }
+func negOf(g *gateway.Gateway) jsonAnnotation[neg] { return readJSON[neg](g, gateway.NEGKey) }
 
 // setNEG keeps the annotation's other keys: exposed_ports makes NEGs that something else uses.
 func (j *job) setNEG(wanted bool) {
-	old, valid := j.readNEG()
+	old := negOf(j.gateway)
 	isDone := func(value neg) bool { return value.Ingress == wanted }
-	if !valid || old.Resource == j.gateway.Resource && isDone(old.value) {
+	if !old.validate(j) || old.Resource == j.gateway.Resource && isDone(old.value) {
 		return
 	}
 	text, err := old.edited(func(root *node.Node) error {
@@ -42,13 +42,14 @@ func (j *job) setNEG(wanted bool) {
 	}, isDone)
 	if err != nil {
 		j.Report(annotationInvalid, old.place(), "cannot edit the NEG annotation: %v", err)
-	} else if annotations := j.write(gateway.NEGKey, text); annotations != nil {
-		j.Report(negSet, fn.At(j.gateway.Resource, node.Get(annotations, gateway.NEGKey)), "set ingress to %t", wanted)
+	} else if written := j.write(gateway.NEGKey, text); written != nil {
+		j.Report(negSet, fn.At(j.gateway.Resource, written), "set ingress to %t", wanted)
 	}
 }
 
-func (j *job) auditNEG(stated jsonAnnotation[neg]) {
-	if j.gateway.Type != gateway.ClusterIP || stated.value.Ingress {
+func (j *job) auditNEG() {
+	stated := negOf(j.gateway)
+	if !stated.validate(j) || j.gateway.Type != gateway.ClusterIP || stated.value.Ingress {
 		return
 	}
 	rule := negMissing

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -12,13 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 )
 
-// guardPatches looks for patches that act on the two filters which the token's policies put into the chain.
-func (j *job) guardPatches(filters *envoyfilter.Set) {
-	patches := filters.PatchesOnAnyMinor(j.pods(), envoyfilter.Gateway)
-	j.guardFilter(patches, envoy.JWTFilter, mesh.RequestAuthentication)
-	j.guardFilter(patches, envoy.RBACFilter, mesh.AuthorizationPolicy)
-}
-
+// guardFilter looks for patches that act on the filter which the token's policy of a kind puts into the chain.
 func (j *job) guardFilter(patches []*envoyfilter.Patch, name string, kind mesh.Kind) {
 	for _, c := range envoyfilter.PerRouteConfigs(patches, name) {
 		j.Report(tokenRefused, fn.At(c.Patch.Resource, c.Value),
@@ -57,7 +50,7 @@ func (j *job) guardEveryPort(ports []gateway.Port) {
 		}
 	}
 	for _, s := range route.NewTable(j.Mesh).SureServers(j.pods()) {
-		if !slices.ContainsFunc(ports, func(p gateway.Port) bool { return p.Number == s.Port || p.PodPort == s.Port }) {
+		if !leadsTo(s.Port, ports...) {
 			refuse(fn.At(s.Gateway, s.Node), fmt.Sprint(s.Port))
 			return
 		}

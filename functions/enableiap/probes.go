@@ -56,10 +56,9 @@ func (j *job) ingressProbes(bound gateway.Backends) []probe {
 	if !j.front.viaIngress {
 		return nil
 	}
-	var stated neg
 	toPods := match.Unknown
-	if found, ok := j.gateway.Annotation(gateway.NEGKey); ok && decode(found.Value, &stated) == nil {
-		toPods = match.Is(stated.Ingress)
+	if stated := negOf(j.gateway); stated.exists() && stated.err == nil {
+		toPods = match.Is(stated.value.Ingress)
 	}
 	ports := portsOf(j.gateway, j.front.ingresses)
 	if len(ports) == 0 {
@@ -184,7 +183,7 @@ func (j *job) mayRoute(path string) bool {
 func (j *job) servesOnlyNamedHosts(port gateway.Port) bool {
 	var hosts []string
 	for _, s := range route.NewTable(j.Mesh).SureServers(j.pods()) {
-		if s.Port == port.Number || s.Port == port.PodPort {
+		if leadsTo(s.Port, port) {
 			hosts = append(hosts, s.Hosts...)
 		}
 	}

@@ -2,9 +2,9 @@ package enableiap
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -57,22 +57,15 @@ func (j *job) turnsIAPOn(name string) bool {
 
 // auditBackendConfigs looks at each BackendConfig that a port resolves to.
 func (j *job) auditBackendConfigs(bound jsonAnnotation[gateway.Backends]) {
-	portsByName := map[string][]gateway.Port{}
-	for _, port := range j.gateway.Ports {
-		if name := bound.value.Resolve(port); name != "" {
-			portsByName[name] = append(portsByName[name], port)
-		}
-	}
-	names := slices.Sorted(maps.Keys(portsByName))
+	names := lists.Distinct(lists.Map(j.gateway.Ports, bound.value.Resolve))
 	if j.wanted != "" || slices.ContainsFunc(names, j.turnsIAPOn) {
-		if stated, valid := j.readNEG(); valid {
-			j.auditNEG(stated)
-		}
+		j.auditNEG()
 	}
+	used := lists.Map(portsOf(j.gateway, j.front.ingresses), bound.value.Resolve)
 	for _, name := range names {
 		found := j.backendConfigs(name)
-		if len(found) == 0 {
-			j.reportMissing(name, portsByName[name], bound.place())
+		if name != "" && len(found) == 0 {
+			j.reportMissing(name, slices.Contains(used, name), bound.place())
 		}
 		for _, r := range found {
 			j.doubtNamespace(r)
@@ -83,9 +76,8 @@ func (j *job) auditBackendConfigs(bound jsonAnnotation[gateway.Backends]) {
 
 // reportMissing stays quiet about a BackendConfig that is none of the config's business, unless the
 // input holds the Ingress that needs it: the gateway and the load balancer often sit in different packages.
-func (j *job) reportMissing(name string, ports []gateway.Port, at fn.Place) {
+func (j *job) reportMissing(name string, isUsed bool, at fn.Place) {
 	isOurs := name == j.wanted
-	isUsed := slices.ContainsFunc(portsOf(j.gateway, j.front.ingresses), func(p gateway.Port) bool { return slices.Contains(ports, p) })
 	if !isOurs && !isUsed && !j.isMeantForIAP(name) {
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -44,8 +45,10 @@ func (j *job) demandToken() {
 	j.guardOtherPolicies()
 	minors, _ := j.Mesh.PossibleMinors(j.pods())
 	filters := envoyfilter.Read(j.Mesh, minors)
-	j.guardTokenReaders(filters)
-	j.guardPatches(filters)
+	patches := filters.PatchesOnAnyMinor(j.pods(), envoyfilter.Gateway)
+	j.guardTokenReaders(patches)
+	j.guardFilter(patches, envoy.JWTFilter, mesh.RequestAuthentication)
+	j.guardFilter(patches, envoy.RBACFilter, mesh.AuthorizationPolicy)
 	if filters.TakesProxyProtocol(j.pods()) {
 		j.guardEveryPort(ports)
 		ports = nil
@@ -62,7 +65,7 @@ func (j *job) demandToken() {
 func (j *job) tokenPorts() []gateway.Port {
 	ports := slices.Clone(j.ports)
 	if len(ports) == 0 && j.front.viaIngress {
-		bound, _ := j.readBinding()
+		bound := bindingOf(j.gateway)
 		ports = slices.DeleteFunc(portsOf(j.gateway, j.front.ingresses), func(p gateway.Port) bool {
 			return bound.value.Resolve(p) != j.config.backendConfig()
 		})
@@ -153,10 +156,7 @@ func (j *job) authentication() *node.Node {
 // further one would admit what the others refuse. The audience is tested again because another
 // RequestAuthentication may accept IAP tokens for any backend. Without ports, it holds for all.
 func (j *job) authorization(ports []gateway.Port) *node.Node {
-	var podPorts []string
-	for _, port := range ports {
-		podPorts = lists.AppendNew(podPorts, strconv.Itoa(port.PodPort))
-	}
+	podPorts := lists.Unique(lists.Map(ports, func(p gateway.Port) string { return strconv.Itoa(p.PodPort) }))
 	one := func(key, field string, values ...string) *node.Node {
 		if len(values) == 0 {
 			return nil

@@ -45,15 +45,13 @@ func (j *job) guardOtherPolicies() {
 }
 
 // guardTokenReaders reports what refuses a request today, and would let it through once IAP's token is verified.
-func (j *job) guardTokenReaders(filters *envoyfilter.Set) {
+func (j *job) guardTokenReaders(patches []*envoyfilter.Patch) {
 	if slices.ContainsFunc(j.otherJWTRules(), j.acceptsSameTokens) {
 		return
 	}
 	rule, passes := tokenWidens, "would pass"
-	for _, r := range j.securityPolicies(mesh.RequestAuthentication) {
-		if slices.ContainsFunc(policy.JWTRules(r), j.acceptsSameTokens) {
-			rule, passes = tokenWidened, "passes"
-		}
+	if slices.ContainsFunc(lists.FlatMap(j.securityPolicies(mesh.RequestAuthentication), policy.JWTRules), j.acceptsSameTokens) {
+		rule, passes = tokenWidened, "passes"
 	}
 	// A policy counts even if the input does not show that the pods have the labels which it selects.
 	for _, p := range policy.Reaching(j.Mesh, mesh.AuthorizationPolicy, j.pods()) {
@@ -79,7 +77,7 @@ func (j *job) guardTokenReaders(filters *envoyfilter.Set) {
 			}
 		}
 	}
-	for _, p := range filters.PatchesOnAnyMinor(j.pods(), envoyfilter.Gateway) {
+	for _, p := range patches {
 		if readsAnyToken(p) {
 			j.Report(rule, fn.At(p.Resource, p.Value()), "this reads the claims of whichever token is verified, so IAP's token %s for the one that it expects; "+
 				"test the issuer in it, against %s if that is meant, or leave out audience", passes, iapIssuer)
@@ -92,14 +90,10 @@ func (j *job) otherJWTRules() []policy.JWTRule {
 	return lists.FlatMap(j.surviving(j.securityPolicies(mesh.RequestAuthentication), false), policy.JWTRules)
 }
 
-func (j *job) alreadyAcceptsIAP() bool {
-	return slices.ContainsFunc(j.otherJWTRules(), func(rule policy.JWTRule) bool { return rule.Issuer == iapIssuer })
-}
-
 // acceptsSameTokens reports whether the rule verifies every token that the generated one would.
 func (j *job) acceptsSameTokens(rule policy.JWTRule) bool {
-	unlisted := func(audience string) bool {
-		return len(rule.Audiences) > 0 && !slices.Contains(rule.Audiences, audience)
+	listed := func(audience string) bool {
+		return len(rule.Audiences) == 0 || slices.Contains(rule.Audiences, audience)
 	}
-	return rule.Issuer == iapIssuer && slices.Contains(rule.Headers, iapHeader) && !slices.ContainsFunc(j.config.Audience, unlisted)
+	return rule.Issuer == iapIssuer && slices.Contains(rule.Headers, iapHeader) && lists.All(j.config.Audience, listed)
 }

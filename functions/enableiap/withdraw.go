@@ -43,7 +43,9 @@ func withdraw(pass *fn.Pass, w fn.Withdrawal) {
 				pass.Report(protectionRemoved, fn.At(r, nil), "without this policy, a GKE Gateway reaches Service %s without IAP", target)
 			}
 		case mesh.AuthorizationPolicy:
-			if !slices.ContainsFunc(pass.Mesh.Editable(pass.Mesh.Mentioning(iapIssuer, mesh.AuthorizationPolicy)), hasSpecOf(r)) {
+			if !slices.ContainsFunc(pass.Mesh.Editable(pass.Mesh.Mentioning(iapIssuer, mesh.AuthorizationPolicy)), func(other *manifest.Resource) bool {
+				return other.Namespace() == r.Namespace() && node.Equal(node.Get(other.Root(), "spec"), node.Get(r.Root(), "spec"))
+			}) {
 				pass.Report(protectionRemoved, fn.At(r, nil), "without this policy, the gateway admits requests that went around IAP")
 			}
 		case mesh.RequestAuthentication:
@@ -56,12 +58,6 @@ func withdraw(pass *fn.Pass, w fn.Withdrawal) {
 func outlives(pass *fn.Pass, removed *manifest.Resource) func(*manifest.Resource) bool {
 	return func(r *manifest.Resource) bool {
 		return pass.Mesh.InInput(r) || r.Annotation(fn.GeneratedBy) != removed.Annotation(fn.GeneratedBy)
-	}
-}
-
-func hasSpecOf(r *manifest.Resource) func(*manifest.Resource) bool {
-	return func(other *manifest.Resource) bool {
-		return other.Namespace() == r.Namespace() && node.Equal(node.Get(other.Root(), "spec"), node.Get(r.Root(), "spec"))
 	}
 }
 
@@ -85,7 +81,7 @@ func withdrawBackendConfig(pass *fn.Pass, removed *manifest.Resource, steps []fn
 				"%s would name a BackendConfig that is gone; set generate: true, or delete this one yourself if another package now holds it", g)
 			return
 		case pass.Mesh.InInput(g.Resource):
-			before := bindingOf(g)
+			before := bindingOf(g).value
 			j.clearEntries(name)
 			j.reportLostPorts(before, name)
 		case !slices.ContainsFunc(gateways, func(own *gateway.Gateway) bool { return own.String() == g.String() }):
@@ -110,16 +106,15 @@ func (j *job) isAskedFor(name string, steps []fn.Step) bool {
 
 func (j *job) annotationNaming(name string) (jsonAnnotation[gateway.Backends], bool) {
 	for _, key := range []string{gateway.BackendConfigKey, gateway.BetaBackendConfigKey} {
-		a := jsonAnnotation[gateway.Backends]{key: key}
-		if a.Annotation, _ = j.gateway.Annotation(key); decode(a.Value, &a.value) == nil && names(a.value, name) {
+		if a := readJSON[gateway.Backends](j.gateway, key); a.exists() && a.err == nil && slices.Contains(configNames(a.value), name) {
 			return a, true
 		}
 	}
 	return jsonAnnotation[gateway.Backends]{}, false
 }
 
-func names(b gateway.Backends, name string) bool {
-	return b.Default == name || slices.Contains(slices.Collect(maps.Values(b.Ports)), name)
+func configNames(b gateway.Backends) []string {
+	return append(slices.Collect(maps.Values(b.Ports)), b.Default)
 }
 
 // clearEntries loops, since removing one overlay's annotation can uncover that of another.
@@ -128,15 +123,15 @@ func (j *job) clearEntries(name string) {
 		text, err := a.edited(func(root *node.Node) error {
 			deleteWhere(root, func(value *node.Node) bool { return node.Text(value) == name })
 			return nil
-		}, func(after gateway.Backends) bool { return !names(after, name) })
+		}, func(after gateway.Backends) bool { return !slices.Contains(configNames(after), name) })
 		if err != nil {
 			j.Report(annotationInvalid, a.place(), "cannot take %s out of this annotation: %v", name, err)
 			return
 		}
 		j.Report(annotationCleared, a.place(), "removed the entries for BackendConfig %s, which is no longer generated", name)
+		node.SetText(a.Value, text)
 		// GKE rejects an annotation without entries.
-		var rest gateway.Backends
-		if node.SetText(a.Value, text); decode(a.Value, &rest) == nil && rest.Default == "" && len(rest.Ports) == 0 {
+		if rest, err := decode[gateway.Backends](a.Value); err == nil && rest.Default == "" && len(rest.Ports) == 0 {
 			for _, section := range node.Fields(a.Resource.Root()) {
 				deleteWhere(section, func(value *node.Node) bool { return value == a.Value })
 			}
@@ -165,7 +160,7 @@ func (j *job) reportLostPorts(before gateway.Backends, name string) {
 	if !j.front.viaIngress && j.hasIAPPolicy() {
 		return
 	}
-	after := bindingOf(j.gateway)
+	after := bindingOf(j.gateway).value
 	lost := slices.DeleteFunc(slices.Clone(j.gateway.Ports), func(p gateway.Port) bool {
 		return before.Resolve(p) != name || j.turnsIAPOn(after.Resolve(p))
 	})
