@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -45,8 +46,7 @@ func (m *merger) keysThatMustAgree(p node.Path, ours, theirs *node.Node) []strin
 	case !p.Is("spec"):
 		return nil
 	case isAccessPolicy(m.id):
-		keys := keysOf(ours)
-		return append(keys, slices.DeleteFunc(keysOf(theirs), func(key string) bool { return slices.Contains(keys, key) })...)
+		return lists.AppendNew(keysOf(ours), keysOf(theirs)...)
 	case strings.HasSuffix(m.id.Group(), ".istio.io") && m.id.Kind != "Gateway":
 		return []string{"selector", "workloadSelector", "targetRef", "targetRefs"}
 	default:

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	hide "meshpatch.dev/meshpatch/internal/yaml/secret"
 )
@@ -138,10 +140,7 @@ func (m *merger) show(field node.Path, value, other *node.Node) string {
 		return hide.Hidden
 	}
 	// Before the cut, which could part a credential from its name.
-	var known []string
-	for _, r := range m.copies {
-		known = append(known, hide.Of(r.Root())...)
-	}
+	known := lists.FlatMap(m.copies, func(r *manifest.Resource) []string { return hide.Of(r.Root()) })
 	text, otherText := []rune(hide.Hide(node.JSON(value), known...)), []rune(hide.Hide(node.JSON(other), known...))
 	if len(text) <= shownLength {
 		return string(text)

@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -171,11 +172,11 @@ func (m *merger) keepIdentity(theirs *node.Node) {
 func (m *merger) mergeVersions(ours, theirs *node.Node, index int) {
 	version := node.Delete(theirs, "apiVersion")
 	ourBody, theirBody := body(ours), body(theirs)
-	fit := m.kinds.fit(m.copies[0].Identity(), m.copies[index].Identity())
-	if fit == sameFields || contains(ourBody, theirBody) {
+	fit := m.kinds.shareFields(m.copies[0].Identity(), m.copies[index].Identity())
+	if fit == match.Yes || contains(ourBody, theirBody) {
 		return
 	}
-	if fit == unknownFields {
+	if fit == match.Unknown {
 		m.pass.Report(versionsMixed, m.place(m.sourceOf(version)),
 			"fields of %s go into a resource of %s; make sure that it has them, or write both copies in one version",
 			node.Text(version), node.Text(ours, "apiVersion"))

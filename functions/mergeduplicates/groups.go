@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -93,24 +94,12 @@ func findGroups(pass *fn.Pass, known *kinds, defaultNamespace string) []*group {
 
 // groupsOf sorts the applied resources of one name by destination.
 func (g *grouper) groupsOf(key name) []*group {
-	if groups, done := g.groups[key]; done {
-		return groups
-	}
-	var groups []*group
-	index := map[destination]*group{}
-	for _, r := range g.byName[key] {
-		if isNeverMerged(r) {
-			continue
-		}
-		to := g.destinationOf(r)
-		if index[to] == nil {
-			index[to] = &group{destination: to}
-			groups = append(groups, index[to])
-		}
-		index[to].copies = append(index[to].copies, r)
-	}
-	g.groups[key] = groups
-	return groups
+	return lazy.Entry(g.groups, key, func() []*group {
+		applied := slices.DeleteFunc(slices.Clone(g.byName[key]), isNeverMerged)
+		return lists.Map(lists.GroupBy(applied, g.destinationOf), func(copies []*manifest.Resource) *group {
+			return &group{g.destinationOf(copies[0]), copies}
+		})
+	})
 }
 
 // isNeverMerged reports whether r is never applied as it stands, or is applied in a phase of its own.
@@ -140,20 +129,16 @@ const clusterNamesKey = "configsync.gke.io/cluster-name-selector"
 // reportPossibleDuplicates warns of resources of one name that are not merged, but may be applied to the same cluster and namespace.
 func (g *grouper) reportPossibleDuplicates(groups []*group) {
 	byNamespace := map[string][]*group{}
-	var placed *group
 	for _, each := range groups {
-		first := each.copies[0]
 		peers := byNamespace[each.namespace]
 		if i := slices.IndexFunc(peers, func(peer *group) bool { return peer.overlaps(each.destination) }); i >= 0 {
-			g.pass.Report(clustersOverlap, fn.At(first, nil),
+			g.pass.Report(clustersOverlap, fn.At(each.copies[0], nil),
 				"some cluster gets both this copy and the one at %s; aim them at separate clusters, or give both one selector",
 				fn.At(peers[i].copies[0], nil))
 		}
 		byNamespace[each.namespace] = append(peers, each)
-		if placed == nil && each.namespace != "" {
-			placed = each
-		}
 	}
+	placed := lists.First(groups, func(each *group) bool { return each.namespace != "" })
 	for _, each := range byNamespace[""] {
 		if placed != nil && each.namespaceSelector == "" {
 			g.pass.Report(namespaceUnknown, fn.At(each.copies[0], nil),

@@ -8,9 +8,11 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -63,10 +65,9 @@ func newKinds(pass *fn.Pass) *kinds {
 	k := &kinds{
 		unread: map[string][]*manifest.Resource{}, crds: map[groupKind]*manifest.Resource{}, scopes: map[groupKind]bool{},
 	}
-	kind := mesh.Kind{Group: "apiextensions.k8s.io", Name: "CustomResourceDefinition"}
 	// A kpt package may hold a CRD as local config, only to describe a kind that is installed separately.
-	local := slices.DeleteFunc(pass.All(), func(r *manifest.Resource) bool { return mesh.KindOf(r) != kind || !r.LocalConfig() })
-	for _, r := range append(pass.Mesh.List(kind), local...) {
+	local := slices.DeleteFunc(pass.All(), func(r *manifest.Resource) bool { return mesh.KindOf(r) != mesh.CRD || !r.LocalConfig() })
+	for _, r := range append(pass.Mesh.List(mesh.CRD), local...) {
 		_, group, _ := strings.Cut(r.Name(), ".")
 		k.unread[group] = append(k.unread[group], r)
 	}
@@ -84,18 +85,12 @@ func (k *kinds) definition(id manifest.Identity) *manifest.Resource {
 }
 
 func (k *kinds) isClusterScoped(id manifest.Identity) bool {
-	kind := kindOf(id)
-	scoped, cached := k.scopes[kind]
-	if cached {
-		return scoped
-	}
-	if definition := k.definition(id); definition != nil {
-		scoped = node.Text(definition.Peek("spec", "scope")) == "Cluster"
-	} else {
-		scoped = slices.Contains(clusterScoped, kind) || slices.ContainsFunc(builtinTypes(id), openapi.IsCertainlyClusterScoped)
-	}
-	k.scopes[kind] = scoped
-	return scoped
+	return lazy.Entry(k.scopes, kindOf(id), func() bool {
+		if definition := k.definition(id); definition != nil {
+			return node.Text(definition.Peek("spec", "scope")) == "Cluster"
+		}
+		return slices.Contains(clusterScoped, kindOf(id)) || slices.ContainsFunc(builtinTypes(id), openapi.IsCertainlyClusterScoped)
+	})
 }
 
 // builtinTypes lists the names under which kyaml may know a kind, since it holds the versions of one Kubernetes release.
@@ -107,28 +102,17 @@ func builtinTypes(id manifest.Identity) []yaml.TypeMeta {
 	return lists.Map(versions, func(version string) yaml.TypeMeta { return yaml.TypeMeta{APIVersion: version, Kind: id.Kind} })
 }
 
-// versionFit says whether a field of one API version can move into another.
-type versionFit int
-
-const (
-	sameFields versionFit = iota
-	otherFields
-	unknownFields
-)
-
-func (k *kinds) fit(a, b manifest.Identity) versionFit {
+// shareFields tells whether a field of one API version can move into another.
+func (k *kinds) shareFields(a, b manifest.Identity) match.Answer {
 	if a.APIVersion == b.APIVersion || slices.Contains(stableFieldGroups, a.Group()) {
-		return sameFields
+		return match.Yes
 	}
 	definition := k.definition(a)
 	switch {
 	case slices.Contains(versionedFieldKinds, kindOf(a)):
-		return otherFields
+		return match.No
 	case definition == nil:
-		return unknownFields
-	case node.Text(definition.Peek("spec", "conversion"), "strategy") == "Webhook":
-		return otherFields
-	default:
-		return sameFields
+		return match.Unknown
 	}
+	return match.Is(node.Text(definition.Peek("spec", "conversion"), "strategy") != "Webhook")
 }

@@ -14,18 +14,15 @@ func (m *merger) mergeLists(p node.Path, ours, theirs *node.Node) *node.Node {
 		return m.choose(p, ours, theirs)
 	}
 	ourKeys, oursKeyed := m.itemPositions(ours, key)
-	_, theirsKeyed := m.itemPositions(theirs, key)
+	theirKeys, theirsKeyed := m.itemPositions(theirs, key)
 	if !oursKeyed || !theirsKeyed {
 		return m.choose(p, ours, theirs)
 	}
 	// partners holds the index in ours of each of their items, or -1.
-	partners := make([]int, len(theirs.Content))
-	for i, item := range theirs.Content {
-		name, _ := key.of(item)
+	partners := slices.Repeat([]int{-1}, len(theirs.Content))
+	for name, i := range theirKeys {
 		if at, shared := ourKeys[name]; shared {
 			partners[i] = at
-		} else {
-			partners[i] = -1
 		}
 	}
 	inBoth := slices.DeleteFunc(slices.Clone(partners), func(i int) bool { return i < 0 })

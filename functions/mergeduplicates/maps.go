@@ -2,7 +2,6 @@ package mergeduplicates
 
 import (
 	"encoding/base64"
-	"slices"
 
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -76,10 +75,8 @@ func (m *merger) mergeDataKeys(ours, theirs *node.Node) {
 			if ourValue == nil || node.Get(theirs, section, key) != nil && node.Get(ours, sections[1-i], key) != nil {
 				continue
 			}
-			texts := []string{node.Text(ourValue), node.Text(theirValue)}
-			if i == 1 {
-				slices.Reverse(texts)
-			}
+			var texts [2]string // in the order of sections
+			texts[i], texts[1-i] = node.Text(ourValue), node.Text(theirValue)
 			same := base64.StdEncoding.EncodeToString([]byte(texts[0])) == texts[1]
 			if !same && m.conflict(node.PathOf(section, key), stated(ourValue), stated(theirValue)) {
 				node.Delete(ourData, key)

@@ -1,8 +1,7 @@
 package mergeduplicates
 
 import (
-	"slices"
-
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -52,9 +51,8 @@ func (g *grouper) formerNames(names []name) map[name][]name {
 	for _, key := range names {
 		for _, r := range g.byName[key] {
 			for _, former := range commaList(r.Annotation(previousNames)) {
-				if old := (name{key.kind, former}); !slices.Contains(formerly[old], key) {
-					formerly[old] = append(formerly[old], key)
-				}
+				old := name{key.kind, former}
+				formerly[old] = lists.AppendNew(formerly[old], key)
 			}
 		}
 	}
@@ -63,21 +61,10 @@ func (g *grouper) formerNames(names []name) map[name][]name {
 
 // targetsFor returns the groups with r's destination. A copy that states none fits any.
 func (g *grouper) targetsFor(r *manifest.Resource, names []name) []*group {
-	to := g.destinationOf(r)
-	var all, exact []*group
-	for _, key := range names {
-		for _, candidate := range g.groupsOf(key) {
-			if candidate.owner != to.owner {
-				continue
-			}
-			all = append(all, candidate)
-			if candidate.destination == to {
-				exact = append(exact, candidate)
-			}
-		}
-	}
+	to, all := g.destinationOf(r), lists.FlatMap(names, g.groupsOf)
+	exact := lists.Filter(all, func(each *group) bool { return each.destination == to })
 	if len(exact) == 0 && to == (destination{owner: to.owner}) {
-		return all
+		return lists.Filter(all, func(each *group) bool { return each.owner == to.owner })
 	}
 	return exact
 }

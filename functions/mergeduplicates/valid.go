@@ -60,10 +60,8 @@ func (m *merger) resolveDependencies(root *node.Node, index int) {
 			}
 		}
 	}
-	if m.kind == service {
-		if kind := node.Get(spec, "type"); node.Text(spec, "clusterIP") == "None" && slices.Contains(exposed, node.Text(kind)) {
-			m.resolveDependent(spec, "clusterIP", kind)
-		}
+	if m.kind == service && node.Text(spec, "clusterIP") == "None" && slices.Contains(exposed, node.Text(spec, "type")) {
+		m.resolveDependent(spec, "clusterIP", node.Get(spec, "type"))
 	}
 }
 
