@@ -51,7 +51,7 @@ func (a address) String() string {
 
 // followAddress corrects the address in n, and returns the namespace that it named, or "" if it stays.
 // The place is a function because finding it walks the resource.
-func (t *repair) followAddress(n *node.Node, what string, place func() fn.Place) string {
+func (t *repair) followAddress(n *node.Node, what string, place func(*node.Node) fn.Place) string {
 	a, ok := parseAddress(node.Text(n))
 	if !ok {
 		return ""
@@ -61,9 +61,9 @@ func (t *repair) followAddress(n *node.Node, what string, place func() fn.Place)
 		return ""
 	}
 	if t.canary {
-		t.Report(followed, place(), "changed %s from %s to %s", what, n.Value, a)
+		t.Report(followed, place(n), "changed %s from %s to %s", what, n.Value, a)
 	} else {
-		t.Report(addressMisdirected, place(), "%s is %s, but istiod is %s", what, n.Value, a.service).Changed("changed it to %s", a)
+		t.Report(addressMisdirected, place(n), "%s is %s, but istiod is %s", what, n.Value, a.service).Changed("changed it to %s", a)
 	}
 	node.SetText(n, a.String())
 	return old.namespace
@@ -77,7 +77,7 @@ func (t *repair) retargetEnvironment() {
 		for _, name := range addressVariables {
 			for _, value := range w.env(name) {
 				_, isIstiod := parseAddress(value.Value)
-				changed := t.followAddress(value, name, func() fn.Place { return fn.At(w.Resource, value) }) != ""
+				changed := t.followAddress(value, name, func(n *node.Node) fn.Place { return fn.At(w.Resource, n) }) != ""
 				// A proxy with a CA of its own is ours if it may rely on the built-in address, and that istiod moves.
 				if name == caVariable && (changed || !isIstiod && t.leavesBuiltIn()) {
 					t.clients = append(t.clients, w)
@@ -91,6 +91,14 @@ func (t *repair) retargetEnvironment() {
 type proxyConfig struct {
 	embedded
 	path []string
+}
+
+// address is "" if the text is not valid, which editing reports.
+func (c proxyConfig) address() string {
+	if root, err := manifest.ParseText(node.Text(c.text)); err == nil {
+		return node.Text(root, c.path...)
+	}
+	return ""
 }
 
 // proxyConfigs returns the mesh configs, and the pods' own overrides, that name a discovery address.
@@ -119,8 +127,7 @@ func (t *repair) retargetProxyConfigs() {
 			continue
 		}
 		t.edit(config.embedded, func(root *node.Node) {
-			n := node.Get(root, config.path...)
-			old := t.followAddress(n, discoveryKey, func() fn.Place { return config.at(n) })
+			old := t.followAddress(node.Get(root, config.path...), discoveryKey, config.at)
 			if r := config.resource; t.former[old] && r.Kind() == "ConfigMap" && t.home(r) == t.source.namespace {
 				t.renderedFor[old] = true
 			}

@@ -14,11 +14,8 @@ var webhookAdopted = rules.Add(fn.Rule{
 	Advice:  "Apply it first. A server-side apply must force conflicts, since another manager owns the fields.",
 })
 
-const (
-	defaultValidator = "istiod-default-validator"
-	// deactivatedLabel is how istioctl switches an injector off: it selects a label that no pod has.
-	deactivatedLabel = "istio.io/deactivated"
-)
+// deactivatedLabel is how istioctl switches an injector off: it selects a label that no pod has.
+const deactivatedLabel = "istio.io/deactivated"
 
 // adopter returns the control plane that can take over a stale webhook. That of another revision has none,
 // since which revision a workload runs is the user's choice. The default validator serves whichever there is.
@@ -26,7 +23,7 @@ func (a *audit) adopter(h hook) (target, bool) {
 	if i := slices.IndexFunc(a.targets, func(t target) bool { return t.revision == h.revision() }); i >= 0 {
 		return a.targets[i], !a.targets[i].isPilot()
 	}
-	if h.config.Name() == defaultValidator && len(a.targets) == 1 {
+	if h.config.Name() == install.DefaultValidator && len(a.targets) == 1 {
 		return a.targets[0], true
 	}
 	return target{}, false
@@ -38,12 +35,8 @@ func (a *audit) adoptStale(h hook, to target) {
 	live := h.config.Root()
 	labels := h.config.Labels()
 	labels[install.RevisionLabel] = to.revision
-	root := node.Map(
-		node.Entry("apiVersion", node.String(node.Text(live, "apiVersion"))),
-		node.Entry("kind", node.String(h.config.Kind())),
-		node.Entry("metadata", node.Map(node.Entry("name", node.String(h.config.Name())), node.Entry("labels", node.StringMap(labels)))),
-		node.Entry("webhooks", node.Detach(node.Get(live, "webhooks"))),
-	)
+	root := node.Resource(node.Text(live, "apiVersion"), h.config.Kind(), "", h.config.Name(), node.Entry("webhooks", node.Detach(node.Get(live, "webhooks"))))
+	node.Set(node.Get(root, "metadata"), "labels", node.StringMap(labels))
 	redundant := h.config.Kind() == mutating && !h.isTag() &&
 		slices.ContainsFunc(a.injectors(), func(other hook) bool { return other.revision() == to.revision && a.isServed(other.service()) })
 	for _, entry := range hooksIn(nil, root) {

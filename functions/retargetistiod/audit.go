@@ -48,17 +48,9 @@ type audit struct {
 	settled map[object]bool
 }
 
-func newAudit(pass *fn.Pass, repaired *repair, adopt bool) *audit {
-	a := &audit{world: &world{Pass: pass}, adopt: adopt, settled: map[object]bool{}}
-	if repaired != nil {
-		a.targets, a.moves = []target{{plane: repaired.to}}, repaired.moves
-	}
-	return a
-}
-
-func (a *audit) run() {
-	// The repair may have moved Services.
-	a.world = survey(a.Pass)
+func (a *audit) run(pass *fn.Pass) {
+	// The repair may have moved Services, so the survey is a new one.
+	a.world, a.settled = survey(pass), map[object]bool{}
 	a.keepAdopted()
 	a.judgeInput()
 	if a.Live != nil {

@@ -78,7 +78,7 @@ func (t *repair) switchWorkloads() {
 			t.switchNamespace(r)
 		case isWebhookConfig(r.Identity()):
 			t.warnOfTag(r)
-		case kind.Group == "install.istio.io" || strings.HasSuffix(kind.Group, ".istio.io") || !t.covers(r):
+		case strings.HasSuffix(kind.Group, ".istio.io") || !t.covers(r):
 		case workload.RunsPods(r) && t.namesOldRevision(node.Get(r.Root(), "spec", "selector")):
 			t.Report(cannotMove, fn.At(r, node.Get(r.Root(), "spec", "selector")),
 				"this selector names revision %s and cannot be updated; add a second %s for revision %s, or leave this namespace out of namespaces", t.fromRevision, r.Kind(), t.to.revision)
@@ -145,7 +145,7 @@ func (t *repair) requireNamespaces() {
 // isDefault reports whether a revision answers to istio-injection=enabled without the help of a tag.
 func (t *repair) isDefault(revision string) bool {
 	return revision == install.DefaultRevision && !slices.ContainsFunc(istioHooks(t.Set), func(h hook) bool {
-		return h.config.Labels()[tagLabel] == install.DefaultRevision && h.revision() != revision
+		return h.config.Labels()[install.TagLabel] == install.DefaultRevision && h.revision() != revision
 	})
 }
 

@@ -67,7 +67,7 @@ func (a *audit) judgeCluster() {
 		case a.leaves(s):
 			a.reportStranded(h, inInput)
 		case a.liveServices[s] != nil:
-			if ready != nil && !ready[s] && !isExternal(a.liveServices[s]) {
+			if ready != nil && !ready[s] && node.Text(a.liveServices[s].Peek("spec"), "type") != "ExternalName" {
 				a.Report(webhookUnserved, h.place(), "this webhook calls Service %s, which has no ready endpoint; start that istiod, or if it is gone for good:\n%s",
 					s, a.removal(h))
 			}
@@ -86,9 +86,9 @@ func (a *audit) removal(h hook) string {
 		return kubectl("edit", h.object()) + "  # remove only the entries that call that Service"
 	}
 	if h.isTag() {
-		return "# Pods that use this tag then start without a sidecar, until istioctl tag set creates it again.\n" + deleteCommand(h.object())
+		return "# Pods that use this tag then start without a sidecar, until istioctl tag set creates it again.\n" + kubectl("delete", h.object())
 	}
-	return deleteCommand(h.object())
+	return kubectl("delete", h.object())
 }
 
 // goesWith reports whether an entry shares the fate of h, in the same configuration.
@@ -108,13 +108,10 @@ func (a *audit) judgeReplaced(h hook, inInput *manifest.Resource) {
 	if !a.provesAbsent(s) || a.installs(s) || a.isTarget(s) || inInput.Annotation(fn.GeneratedBy) != "" {
 		return
 	}
-	for _, rendered := range hooksIn(inInput, inInput.Root()) {
-		if rendered.service() == s {
-			return
-		}
+	if !slices.ContainsFunc(hooksIn(inInput, inInput.Root()), func(rendered hook) bool { return rendered.service() == s }) {
+		a.Report(webhookOutdated, h.place(), "this webhook calls Service %s, which does not exist; apply its copy in the input before anything else, or run:\n%s",
+			s, a.removal(h))
 	}
-	a.Report(webhookOutdated, h.place(), "this webhook calls Service %s, which does not exist; apply its copy in the input before anything else, or run:\n%s",
-		s, a.removal(h))
 }
 
 func (a *audit) reportStale(h hook, inInput *manifest.Resource) {

@@ -70,24 +70,23 @@ func (c *Config) Run(pass *fn.Pass) {
 	if c.AdoptStale && pass.Live == nil {
 		pass.Report(snapshotMissing, fn.Place{}, "adoptStale finds nothing new without --live; dump the cluster with: %s", snapshotCommand)
 	}
-	world := survey(pass)
-	repair := c.resolve(world)
-	if pass.Failed() {
-		return
-	}
-	if repair != nil {
+	audit := &audit{adopt: c.AdoptStale}
+	if repair := c.resolve(survey(pass)); repair != nil && !pass.Failed() {
 		repair.run()
+		audit.targets, audit.moves = []target{{plane: repair.to}}, repair.moves
 	}
 	if !pass.Failed() {
-		newAudit(pass, repair, c.AdoptStale).run()
+		audit.run(pass)
 	}
 }
 
 // check repairs the references to each revision that has exactly one istiod.
 func check(pass *fn.Pass, _ fn.CheckOptions) {
 	world := survey(pass)
-	candidates := world.candidates()
-	audit := newAudit(pass, nil, false)
+	candidates, audit := world.planes, &audit{}
+	if len(candidates) == 0 {
+		candidates = world.livePlanes
+	}
 	for _, candidate := range candidates {
 		if candidate.namespace == "" || len(matching(candidates, Istiod{Revision: candidate.revision})) > 1 {
 			continue
@@ -100,7 +99,7 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 		pass.Suggest(config)
 		audit.targets = append(audit.targets, target{candidate, config})
 	}
-	audit.run()
+	audit.run(pass)
 }
 
 // Guess implements fn.Guesser.

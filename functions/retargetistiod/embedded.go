@@ -15,15 +15,6 @@ type embedded struct {
 	text     *node.Node
 }
 
-// read returns the tree, or nil if the text is absent or not valid. Editing reports the latter.
-func (e embedded) read() *node.Node {
-	root, err := manifest.ParseText(node.Text(e.text))
-	if err != nil {
-		return nil
-	}
-	return root
-}
-
 // at points at a node of the embedded tree.
 func (e embedded) at(n *node.Node) fn.Place { return fn.InText(e.resource, e.text, n.Line) }
 

@@ -49,7 +49,7 @@ func (t *repair) overrideBuiltInAddress() {
 	told := map[*manifest.Resource]bool{}
 	meshes := map[object]bool{{"ConfigMap", t.to.namespace, revisioned("istio", t.to)}: true}
 	for _, config := range proxyConfigs(t.Set) {
-		if node.Text(config.read(), config.path...) != "" {
+		if config.address() != "" {
 			told[config.resource], meshes[t.objectOf(config.resource)] = true, true
 		}
 	}

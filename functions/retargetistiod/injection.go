@@ -30,14 +30,6 @@ func (t *repair) injectors() []hook {
 	})
 }
 
-// revisionFixed says why the revision cannot change, or is "".
-func (t *repair) revisionFixed() string {
-	if t.crossesDefault() && slices.ContainsFunc(t.injectors(), func(h hook) bool { return node.Text(h.entry, "name") == injectorSuffix }) {
-		return "before Istio 1.10 the injector of the default revision has another form"
-	}
-	return ""
-}
-
 // reshapeInjector adds or removes the two entries that only the default revision has.
 func (t *repair) reshapeInjector() {
 	for _, h := range t.injectors() {
@@ -86,7 +78,7 @@ func (t *repair) labelDefaultClients() {
 }
 
 func (t *repair) labelDefaultPods() {
-	for _, w := range podsMentioning(t.Set, injectLabel) {
+	for _, w := range podsMentioning(t.Set, install.InjectLabel) {
 		if w.injectedBy() == install.DefaultRevision && t.covers(w.Resource) {
 			t.setPodLabel(w, install.RevisionLabel, t.to.revision)
 		}

@@ -56,7 +56,7 @@ func (t *repair) reportOrphans() {
 	var commands []string
 	for _, m := range t.moves {
 		if m.from.namespace == "" {
-			commands = append(commands, deleteCommand(m.from))
+			commands = append(commands, kubectl("delete", m.from))
 		}
 	}
 	if len(commands) == 0 {
@@ -72,9 +72,7 @@ func (t *repair) reportOrphans() {
 
 var plainName = lazy.NewRegexp(`^[a-zA-Z0-9][-a-zA-Z0-9.:]*$`)
 
-// deleteCommand is safe to paste into a shell, whatever name a snapshot holds.
-func deleteCommand(o object) string { return kubectl("delete", o) }
-
+// kubectl returns a command that is safe to paste into a shell, whatever name a snapshot holds.
 func kubectl(verb string, o object) string {
 	name := o.name
 	if !plainName.MatchString(name) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -101,31 +102,27 @@ func (t *repair) immovable() string {
 		return "it is from before Istio 1.5, when the control plane was many programs"
 	case t.source.resource.Name() != t.source.service().name:
 		return "its name is not " + t.source.service().name + ", so its other parts cannot be told by theirs"
-	default:
-		return t.revisionFixed()
+	case t.crossesDefault() && slices.ContainsFunc(t.injectors(), func(h hook) bool { return node.Text(h.entry, "name") == injectorSuffix }):
+		return "before Istio 1.10 the injector of the default revision has another form"
 	}
+	return ""
 }
 
 // planStrays finds the parts that the charts put in global.istioNamespace when istiod went elsewhere.
 func (t *repair) planStrays() {
 	for _, namespace := range slices.Sorted(maps.Keys(t.former)) {
-		if namespace != t.source.namespace {
-			t.planStraysIn(plane{namespace: namespace, revision: t.source.revision})
-		}
-	}
-}
-
-func (t *repair) planStraysIn(from plane) {
-	present := map[object]bool{}
-	for _, kind := range localRBAC {
-		maps.Copy(present, t.objectsOf(kind))
-	}
-	for _, r := range t.All() {
-		if !slices.Contains(localRBAC, r.Kind()) || t.home(r) != from.namespace {
+		if namespace == t.source.namespace {
 			continue
 		}
-		if name, ok := t.memberName(r, from); ok && !present[object{r.Kind(), t.to.namespace, name}] {
-			t.plan(r, object{r.Kind(), t.to.namespace, name})
+		present := t.objectsOf(localRBAC...)
+		for _, r := range t.All() {
+			if !slices.Contains(localRBAC, r.Kind()) || t.home(r) != namespace {
+				continue
+			}
+			name, isMember := t.memberName(r, plane{namespace: namespace, revision: t.source.revision})
+			if to := (object{r.Kind(), t.to.namespace, name}); isMember && !present[to] {
+				t.plan(r, to)
+			}
 		}
 	}
 }
@@ -162,10 +159,7 @@ func (t *repair) applyMoves() {
 	if len(t.moves) == 0 {
 		return
 	}
-	taken := map[object]bool{}
-	for _, r := range t.All() {
-		taken[t.objectOf(r)] = true
-	}
+	taken := lists.Set(lists.Map(t.All(), t.objectOf))
 	for _, m := range t.moves {
 		delete(taken, m.from)
 	}

@@ -36,8 +36,10 @@ func (t *repair) reportNeighbours() {
 	t.reportIsolation()
 	selects := func(id manifest.Identity) bool { return slices.Contains(selectingKinds, id.Kind) }
 	for _, r := range selectMentioning(t.Set, selects, istiodName, "pilot", xdsPort) {
-		concernsOld := t.home(r) == t.source.namespace || holds(node.Get(r.Root(), "spec"), t.source.namespace)
-		if concernsOld && !slices.Contains(t.parts, r) && aimsAtIstiod(r) && !t.keepsAnotherPlane(t.source.namespace) {
+		spec := node.Get(r.Root(), "spec")
+		concernsOld := t.home(r) == t.source.namespace || holds(spec, t.source.namespace)
+		aimsAtIstiod := selectsIstiod(spec) || holds(node.Get(spec, "egress"), xdsPort)
+		if concernsOld && !slices.Contains(t.parts, r) && aimsAtIstiod && !t.keepsAnotherPlane(t.source.namespace) {
 			t.Report(neighbourLeft, fn.At(r, nil), "this looks for istiod in %s, which it leaves for %s", t.source.namespace, t.to.namespace)
 		}
 	}
@@ -73,21 +75,13 @@ func admitsProxies(rule *node.Node) bool {
 	return holds(rule, xdsPort) || len(node.Items(rule, "from"))+len(node.Items(rule, "ports")) == 0
 }
 
-func aimsAtIstiod(r *manifest.Resource) bool {
-	spec := node.Get(r.Root(), "spec")
-	return selectsIstiod(spec) || holds(node.Get(spec, "egress"), xdsPort)
-}
-
 // selectsIstiod reports whether a selector at or below n names the labels of istiod's pods.
 func selectsIstiod(n *node.Node) bool {
-	found := false
-	node.Walk(n, func(n *node.Node) {
-		for key, value := range map[string]string{"app": istiodName, "istio": "pilot"} {
-			found = found || node.Text(n, key) == value ||
-				node.Text(n, "key") == key && node.Text(n, "operator") == "In" && slices.Contains(node.Texts(n, "values"), value)
-		}
-	})
-	return found
+	names := func(n *node.Node, key, value string) bool {
+		return node.Text(n, key) == value ||
+			node.Text(n, "key") == key && node.Text(n, "operator") == "In" && slices.Contains(node.Texts(n, "values"), value)
+	}
+	return node.Find(n, func(n *node.Node) bool { return names(n, "app", istiodName) || names(n, "istio", "pilot") }) != nil
 }
 
 func holds(n *node.Node, text string) bool {

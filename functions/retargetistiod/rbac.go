@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -109,10 +110,10 @@ func (t *repair) retargetTrustedNodes() {
 	if len(t.renderedFor) == 0 {
 		return
 	}
-	accounts, daemons := t.objectsOf(serviceAccount), t.objectsOf("DaemonSet")
+	present := t.objectsOf(serviceAccount, "DaemonSet")
 	ambient := slices.ContainsFunc(t.istiodPod().env("PILOT_ENABLE_AMBIENT"), func(n *node.Node) bool { return n.Value == "true" })
 	runs := func(namespace, name string) bool {
-		return accounts[object{serviceAccount, namespace, name}] || daemons[object{"DaemonSet", namespace, name}]
+		return present[object{serviceAccount, namespace, name}] || present[object{"DaemonSet", namespace, name}]
 	}
 	for _, value := range t.istiodPod().env("CA_TRUSTED_NODE_ACCOUNTS") {
 		trusted := strings.Split(value.Value, ",")
@@ -129,13 +130,8 @@ func (t *repair) retargetTrustedNodes() {
 	}
 }
 
-// objectsOf returns the input's resources of one namespaced kind.
-func (t *repair) objectsOf(kind string) map[object]bool {
-	objects := map[object]bool{}
-	for _, r := range t.All() {
-		if r.Kind() == kind {
-			objects[t.objectOf(r)] = true
-		}
-	}
-	return objects
+// objectsOf returns the input's resources of some kinds.
+func (t *repair) objectsOf(kinds ...string) map[object]bool {
+	resources := lists.Filter(t.All(), func(r *manifest.Resource) bool { return slices.Contains(kinds, r.Kind()) })
+	return lists.Set(lists.Map(resources, t.objectOf))
 }

@@ -10,7 +10,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
-	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 var ambiguous = rules.Add(fn.Rule{
@@ -28,8 +27,7 @@ func (c *Config) resolve(w *world) *repair {
 	if len(w.planes) == 0 {
 		return c.resolveOutside(w)
 	}
-	matches := matching(w.planes, c.Istiod)
-	sources := c.sources(w.planes, matches)
+	sources := c.sources(w.planes)
 	if len(sources) != 1 {
 		reportAmbiguous(w, sources)
 		return nil
@@ -46,11 +44,11 @@ func (c *Config) resolve(w *world) *repair {
 }
 
 // sources returns the control planes in the input that the config may be about.
-func (c *Config) sources(planes, matches []plane) []plane {
+func (c *Config) sources(planes []plane) []plane {
 	if from := matching(planes, Istiod{Revision: c.From}); c.From != "" && len(from) > 0 {
 		return from
 	}
-	if len(matches) > 0 {
+	if matches := matching(planes, c.Istiod); len(matches) > 0 {
 		return matches
 	}
 	if same := matching(planes, Istiod{Revision: c.Istiod.Revision}); len(same) > 0 {
@@ -90,7 +88,7 @@ func (c *Config) resolveOutside(w *world) *repair {
 			return nil
 		default:
 			// A cluster without any istiod can still hold its webhooks, and the audit is what names them.
-			newAudit(w.Pass, nil, false).run()
+			new(audit).run(w.Pass)
 			w.Report(fn.TargetMissing, fn.Place{}, "found no istiod to point at; name it with istiod.namespace")
 			return nil
 		}
@@ -137,14 +135,14 @@ func referencedRevisions(set *manifest.Set) []string {
 			revisions[a.service.revision()] = true
 		}
 	}
-	for _, w := range podsMentioning(set, istiodName, install.RevisionLabel, injectLabel) {
+	for _, w := range podsMentioning(set, istiodName, install.RevisionLabel, install.InjectLabel) {
 		revisions[w.injectedBy()] = true
 		for _, value := range w.env(addressVariables...) {
 			note(value.Value)
 		}
 	}
 	for _, config := range proxyConfigs(set) {
-		note(node.Text(config.read(), config.path...))
+		note(config.address())
 	}
 	delete(revisions, "")
 	return slices.Sorted(maps.Keys(revisions))

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
@@ -41,7 +42,7 @@ webhooks:
 }
 
 func validator(namespace, service string) string {
-	return webhook(validating, defaultValidator, namespace, service)
+	return webhook(validating, install.DefaultValidator, namespace, service)
 }
 
 func endpointSlice(namespace string, ready bool) string {
@@ -140,7 +141,7 @@ func TestRun(t *testing.T) {
 }
 
 func TestDeleteCommandQuotesOddNames(t *testing.T) {
-	got := deleteCommand(object{kind: validating, name: "it's $HOME"})
+	got := kubectl("delete", object{kind: validating, name: "it's $HOME"})
 	if want := `kubectl delete validatingwebhookconfiguration -- 'it'\''s $HOME'`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

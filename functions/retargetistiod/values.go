@@ -50,10 +50,8 @@ func (t *repair) followValues(e embedded, values *node.Node) {
 			t.setIn(e, "global."+key, n, t.to.namespace)
 		}
 	}
-	for _, path := range [][]string{{"global", "caAddress"}, {"meshConfig", "defaultConfig", discoveryKey}} {
-		n := node.Get(values, path...)
-		t.followAddress(n, path[len(path)-1], func() fn.Place { return e.at(n) })
-	}
+	t.followAddress(node.Get(values, "global", "caAddress"), "caAddress", e.at)
+	t.followAddress(node.Get(values, "meshConfig", "defaultConfig", discoveryKey), discoveryKey, e.at)
 	if t.source.revision != t.to.revision && node.IsMap(values) {
 		t.setRevisionValue(e, values)
 	}

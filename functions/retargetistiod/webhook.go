@@ -83,7 +83,7 @@ func (h hook) revision() string {
 func (h hook) isTag() bool { return isTag(h.config) }
 
 func isTag(r *manifest.Resource) bool {
-	return strings.HasPrefix(r.Name(), "istio-revision-tag-") || r.Labels()[tagLabel] != ""
+	return strings.HasPrefix(r.Name(), "istio-revision-tag-") || r.Labels()[install.TagLabel] != ""
 }
 
 func (h hook) pointAt(to service) {

@@ -11,8 +11,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-const injectLabel = "sidecar.istio.io/inject"
-
 // pods is a workload of the input, with the fields of its template that name istiod.
 type pods struct{ *mesh.Workload }
 
@@ -61,7 +59,7 @@ func (w pods) runsProxy() bool {
 // injectedBy returns the revision that the pod's own labels ask for, or "".
 func (w pods) injectedBy() string {
 	revision := node.Text(w.labels(), install.RevisionLabel)
-	if node.Text(w.labels(), injectLabel) == "true" {
+	if node.Text(w.labels(), install.InjectLabel) == "true" {
 		return cmp.Or(revision, install.DefaultRevision)
 	}
 	return revision

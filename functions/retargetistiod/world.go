@@ -11,10 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-const (
-	istiodName = install.Istiod
-	tagLabel   = install.TagLabel
-)
+const istiodName = install.Istiod
 
 // service names a Service.
 type service struct{ namespace, name string }
@@ -52,7 +49,8 @@ type world struct {
 	*fn.Pass
 	planes, livePlanes     []plane
 	services, liveServices map[service]*manifest.Resource
-	listed                 coverage
+	// withServices holds the namespaces of the snapshot's Services, and namespaces its Namespace objects.
+	withServices, namespaces map[string]bool
 }
 
 func survey(pass *fn.Pass) *world {
@@ -64,21 +62,20 @@ func survey(pass *fn.Pass) *world {
 		}
 	}
 	if pass.Live != nil {
-		w.listed = coverageOf(pass.Live)
+		w.withServices, w.namespaces = map[string]bool{}, map[string]bool{}
+		for _, r := range pass.Live.All() {
+			if r.Is("", "Service") {
+				w.withServices[r.Namespace()] = true
+			} else if r.Is("", "Namespace") {
+				w.namespaces[r.Name()] = true
+			}
+		}
 		w.livePlanes, w.liveServices = installed(pass.Live)
 		for i := range w.livePlanes {
 			w.livePlanes[i].resource = nil
 		}
 	}
 	return w
-}
-
-// candidates are the control planes that an empty config could mean.
-func (w *world) candidates() []plane {
-	if len(w.planes) > 0 {
-		return w.planes
-	}
-	return w.livePlanes
 }
 
 // installed returns the control planes and Services of the input alone, or of the cluster alone.
@@ -92,10 +89,6 @@ func installed(set *manifest.Set) ([]plane, map[service]*manifest.Resource) {
 	return planes, services
 }
 
-func isExternal(r *manifest.Resource) bool {
-	return node.Text(r.Peek("spec"), "type") == "ExternalName"
-}
-
 // selectMentioning returns the resources of some kinds that may hold one of the words, and parses no others.
 func selectMentioning(set *manifest.Set, wanted func(manifest.Identity) bool, words ...string) []*manifest.Resource {
 	return slices.DeleteFunc(set.All(), func(r *manifest.Resource) bool {
@@ -107,38 +100,16 @@ func notCRD(id manifest.Identity) bool { return id.Kind != "CustomResourceDefini
 
 func revisioned(base string, p plane) string { return install.Revisioned(base, p.revision) }
 
-// coverage is what a snapshot lists, from which follows what it leaves out.
-type coverage struct {
-	// withServices holds the namespaces of its Services, and namespaces its Namespace objects.
-	withServices, namespaces map[string]bool
-}
-
-func coverageOf(live *manifest.Set) coverage {
-	c := coverage{map[string]bool{}, map[string]bool{}}
-	for _, r := range live.All() {
-		if r.Is("", "Service") {
-			c.withServices[r.Namespace()] = true
-		} else if r.Is("", "Namespace") {
-			c.namespaces[r.Name()] = true
-		}
-	}
-	return c
-}
-
-// includes reports whether the snapshot would show a Service of the namespace. Without -A, kubectl prints the Services
+// provesAbsent reports whether the snapshot would show the Service if it existed. Without -A, kubectl prints the Services
 // of one namespace, and the default one is never empty.
-func (c coverage) includes(namespace string) bool {
-	switch {
-	case c.withServices[namespace], len(c.withServices) > 1, len(c.namespaces) > 0 && !c.namespaces[namespace]:
-		return true
-	default:
-		return len(c.withServices) == 1 && !c.withServices["default"] && !c.namespaces["default"]
-	}
-}
-
-// provesAbsent reports whether the snapshot would show the Service if it existed.
 func (w *world) provesAbsent(s service) bool {
-	return w.Live != nil && w.liveServices[s] == nil && w.listed.includes(s.namespace)
+	switch {
+	case w.liveServices[s] != nil:
+		return false
+	case w.withServices[s.namespace], len(w.withServices) > 1, len(w.namespaces) > 0 && !w.namespaces[s.namespace]:
+		return true
+	}
+	return len(w.withServices) == 1 && !w.withServices["default"] && !w.namespaces["default"]
 }
 
 // readyServices returns the Services with a ready endpoint, or nil if the snapshot holds no EndpointSlices.
