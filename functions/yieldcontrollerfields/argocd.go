@@ -18,11 +18,6 @@ const (
 	replaceOption    = "Replace=true"
 )
 
-// asksForReplace reports whether a resource tells Argo CD to replace it.
-func asksForReplace(r *manifest.Resource) bool {
-	return strings.Contains(r.Annotation(syncOptions), replaceOption)
-}
-
 // argoRules indexes ignoreDifferences by the name that each rule is for, or "".
 type argoRules map[string][]*node.Node
 
@@ -77,6 +72,8 @@ func clusterWideRules(pass *fn.Pass) []*node.Node {
 
 func (known argoRules) ruleFor(r *manifest.Resource) (rule *node.Node, isNew bool) {
 	rule = target(r, func(text string) string { return text })
-	existing := lists.First(known[r.Name()], func(other *node.Node) bool { return targetKey(other) == targetKey(rule) })
+	existing := lists.First(known[r.Name()], func(other *node.Node) bool {
+		return lists.All(targetKeys, func(key string) bool { return node.Text(other, key) == node.Text(rule, key) })
+	})
 	return cmp.Or(existing, rule), existing == nil
 }

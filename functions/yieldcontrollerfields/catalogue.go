@@ -96,7 +96,7 @@ var catalogue = []*entry{
 	{kinds: webhookKinds, when: injectsCA, Rule: Rule{
 		Group: admission, Writer: caInjector, Action: dropEmpty, Fields: []string{"webhooks[*].clientConfig.caBundle"},
 	}},
-	{when: all(injectsCA, convertsByWebhook), Rule: Rule{
+	{when: injectsConversionCA, Rule: Rule{
 		Group: "apiextensions.k8s.io", Kind: crd, Writer: caInjector, Action: dropEmpty, Fields: conversionBundle,
 	}},
 	{when: injectsCA, Rule: Rule{
@@ -110,7 +110,7 @@ var catalogue = []*entry{
 	{kinds: []string{"Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Rollout"}, when: autoscaled, manager: "kube-controller-manager", Rule: Rule{
 		Writer: "the autoscaler", Action: drop, Fields: []string{"spec.replicas"},
 	}, cost: "the next apply may scale it to 1 until the autoscaler reacts, so after client-side applies first remove replicas with `kubectl apply edit-last-applied`"},
-	{when: mentions("cloud.google.com/neg"), Rule: Rule{
+	{when: asksForNEGs, Rule: Rule{
 		Kind: "Service", Writer: "GKE's NEG controller", Action: drop,
 		Fields: []string{"metadata.annotations[cloud.google.com/neg-status]"},
 	}},

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -25,19 +26,15 @@ func (y *yielder) inferApplier() {
 		}
 		return
 	}
-	var resources []*manifest.Resource
-	for _, c := range findClaims(y.pass, y.config, func(*manifest.Resource) bool { return true }) {
-		resources = append(resources, c.resource)
-	}
+	claims := findClaims(y.pass, y.config, func(*manifest.Resource) bool { return true })
+	resources := lists.Map(claims, func(c claim) *manifest.Resource { return c.resource })
 	add := func(d *deployer) {
 		if !slices.Contains(y.homes, d) && d.hasIgnoreRules() && (len(y.homes) == 0 || d.applier == y.config.Applier) {
 			y.homes, y.config.Applier = append(y.homes, d), d.applier
 		}
 	}
-	for _, r := range append(resources, y.diffedWithDefaults()...) {
-		for _, d := range y.deployers.of(r) {
-			add(d)
-		}
+	for _, d := range lists.FlatMap(append(resources, y.diffedWithDefaults()...), y.deployers.of) {
+		add(d)
 	}
 	for _, d := range y.deployers.all {
 		if y.freezesList(d) && y.pass.Mesh.InInput(d.Resource) {

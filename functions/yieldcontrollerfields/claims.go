@@ -37,19 +37,17 @@ func fieldsOf(claims []claim) string {
 	return "this field and " + labelsOf(claims[1:])
 }
 
-// matcher is an entry made ready for one kind.
+// matcher is an entry with its paths parsed.
 type matcher struct {
 	*entry
-	rule  Rule
 	paths []fieldPath
 	// selected is whether it has matched a resource, and found holds the fields that one had.
 	selected bool
 	found    map[int]bool
 }
 
-func newMatcher(e *entry, kind string) *matcher {
-	m := &matcher{entry: e, rule: e.Rule, found: map[int]bool{}}
-	m.rule.Kind = kind
+func newMatcher(e *entry) *matcher {
+	m := &matcher{entry: e, found: map[int]bool{}}
 	for _, field := range e.Fields {
 		steps, _ := parsePath(field) // Validate has passed the user's, and a test the catalogue's
 		m.paths = append(m.paths, steps)
@@ -64,17 +62,17 @@ func findClaims(pass *fn.Pass, config *Config, replaces func(*manifest.Resource)
 	byKind := map[string][]*matcher{}
 	for _, rule := range config.Rules {
 		rule.Action, rule.Writer = cmp.Or(rule.Action, drop), cmp.Or(rule.Writer, "a controller")
-		m := newMatcher(&entry{Rule: rule, configured: true}, rule.Kind)
+		m := newMatcher(&entry{Rule: rule, configured: true})
 		own, byKind[rule.Kind] = append(own, m), append(byKind[rule.Kind], m)
 	}
 	for _, e := range catalogue {
 		for _, kind := range e.allKinds() {
-			byKind[kind] = append(byKind[kind], newMatcher(e, kind))
+			byKind[kind] = append(byKind[kind], newMatcher(e))
 		}
 	}
 	byName := map[[2]string][]*matcher{}
 	for _, e := range rolloutEntries(pass) {
-		byName[[2]string{e.Kind, e.Name}] = append(byName[[2]string{e.Kind, e.Name}], newMatcher(e, e.Kind))
+		byName[[2]string{e.Kind, e.Name}] = append(byName[[2]string{e.Kind, e.Name}], newMatcher(e))
 	}
 
 	in := survey(pass)
@@ -82,7 +80,7 @@ func findClaims(pass *fn.Pass, config *Config, replaces func(*manifest.Resource)
 	for _, r := range pass.All() {
 		id, claimed := r.Identity(), map[string]bool{}
 		for _, m := range slices.Concat(byKind[id.Kind], byName[[2]string{id.Kind, id.Name}]) {
-			if !m.rule.selects(r, id) || m.when != nil && !m.when(in, r) {
+			if !m.selects(r, id) || m.when != nil && !m.when(in, r) {
 				continue
 			}
 			for _, each := range m.claimsOn(r, m.Action == freeze || m.addsField || replaces(r)) {

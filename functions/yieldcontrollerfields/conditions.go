@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -37,15 +38,7 @@ func survey(pass *fn.Pass) *surroundings {
 	return in
 }
 
-func all(conditions ...condition) condition {
-	return func(in *surroundings, r *manifest.Resource) bool {
-		return !slices.ContainsFunc(conditions, func(holds condition) bool { return !holds(in, r) })
-	}
-}
-
-func mentions(word string) condition {
-	return func(_ *surroundings, r *manifest.Resource) bool { return r.Mentions(word) }
-}
+func asksForNEGs(_ *surroundings, r *manifest.Resource) bool { return r.Mentions(gateway.NEGKey) }
 
 // patchedByIstiod follows istiod, which finds its validators by label, and up to 1.10 by name.
 func patchedByIstiod(_ *surroundings, r *manifest.Resource) bool {
@@ -75,6 +68,10 @@ func sharesGatewayForTLS(in *surroundings, r *manifest.Resource) bool {
 func injectsCA(_ *surroundings, r *manifest.Resource) bool {
 	const prefix = "cert-manager.io/inject-"
 	return r.Annotation(prefix+"ca-from") != "" || r.Annotation(prefix+"ca-from-secret") != "" || r.Annotation(prefix+"apiserver-ca") == "true"
+}
+
+func injectsConversionCA(in *surroundings, r *manifest.Resource) bool {
+	return injectsCA(in, r) && convertsByWebhook(in, r)
 }
 
 func aggregates(_ *surroundings, r *manifest.Resource) bool {

@@ -128,7 +128,9 @@ func (x *deployers) of(r *manifest.Resource) []*deployer {
 		x.byNamespace[servedNamespace(r)],
 	}
 	if r.Implied() != nil {
-		signs = slices.Insert(signs, 0, x.declaring(r.Implied().By))
+		// The best sign of all is to be the declaration of the release that implies r.
+		by := r.Implied().By.Identity()
+		signs = slices.Insert(signs, 0, lists.Filter(x.byRelease[by.Name], func(d *deployer) bool { return d.Identity() == by }))
 	}
 	if len(x.all) == 1 {
 		signs = append(signs, x.all)
@@ -142,13 +144,6 @@ func (x *deployers) of(r *manifest.Resource) []*deployer {
 	}
 	x.known[r] = found
 	return found
-}
-
-// declaring returns the deployer that is the declaration of a release, if that is one.
-func (x *deployers) declaring(declaration *manifest.Resource) []*deployer {
-	return slices.DeleteFunc(slices.Clone(x.byRelease[declaration.Name()]), func(d *deployer) bool {
-		return d.Identity() != declaration.Identity()
-	})
 }
 
 // ofDirectory finds the deepest path in Git that the directory lies in. The input's paths may start above the repository.
@@ -176,5 +171,5 @@ func servedNamespace(r *manifest.Resource) string {
 
 // every reports whether there are deployers, and all of them pass the test.
 func every(list []*deployer, test func(*deployer) bool) bool {
-	return len(list) > 0 && !slices.ContainsFunc(list, func(d *deployer) bool { return !test(d) })
+	return len(list) > 0 && lists.All(list, test)
 }

@@ -33,7 +33,7 @@ func (known fluxRules) ignores(c claim) bool {
 
 // fluxSelects reads each part of a target as a regular expression. It takes a selector of labels or annotations to fit.
 func fluxSelects(target *node.Node, r *manifest.Resource) bool {
-	for i, part := range (targetParts{r.Identity().Group(), r.Kind(), r.Name(), liveNamespace(r)}) {
+	for i, part := range targetParts(r) {
 		if pattern := node.Text(target, targetKeys[i]); pattern != "" && pattern != part {
 			if matched, _ := regexp.MatchString("^(?:"+pattern+")$", part); !matched {
 				return false

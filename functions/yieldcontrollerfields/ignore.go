@@ -50,9 +50,7 @@ var applicationUnclear = rules.Add(fn.Rule{
 
 // editable returns the applier's objects that are in the input.
 func (y *yielder) editable() []*deployer {
-	return slices.DeleteFunc(slices.Clone(y.deployers.all), func(d *deployer) bool {
-		return d.applier != y.config.applier() || !y.pass.Mesh.InInput(d.Resource)
-	})
+	return lists.Filter(y.deployers.all, func(d *deployer) bool { return d.applier == y.config.applier() && y.pass.Mesh.InInput(d.Resource) })
 }
 
 // findHomes returns the objects that are to hold the ignore rules.
@@ -66,9 +64,7 @@ func (y *yielder) findHomes() []*deployer {
 	}
 	var homes []*deployer
 	for _, name := range y.config.Applications {
-		named := slices.DeleteFunc(slices.Clone(candidates), func(d *deployer) bool {
-			return name != d.Name() && name != d.Namespace()+"/"+d.Name()
-		})
+		named := lists.Filter(candidates, func(d *deployer) bool { return name == d.Name() || name == d.Namespace()+"/"+d.Name() })
 		if len(named) == 0 && !y.config.Optional {
 			y.pass.Report(fn.TargetMissing, fn.Place{}, "the input has no %s named %q%s", kind, name, spell.Hint(name, namesOf(candidates)))
 		}
@@ -82,7 +78,7 @@ func (y *yielder) homesOf(r *manifest.Resource) []*deployer {
 	if len(y.homes) == 0 {
 		return nil
 	}
-	own := slices.DeleteFunc(slices.Clone(y.deployers.of(r)), func(d *deployer) bool { return !slices.Contains(y.homes, d) })
+	own := lists.Filter(y.deployers.of(r), func(d *deployer) bool { return slices.Contains(y.homes, d) })
 	if len(own) == 0 && y.appliesAll && !y.helmApplies(r) {
 		return y.homes
 	}
@@ -130,7 +126,7 @@ func (y *yielder) writeHelmIgnores() {
 		if y.config.applier() != flux || !y.helmApplies(c.resource) || len(y.homesOf(c.resource)) > 0 {
 			return false
 		}
-		for _, release := range slices.DeleteFunc(slices.Clone(y.deployers.of(c.resource)), func(d *deployer) bool { return !d.heals }) {
+		for _, release := range lists.Filter(y.deployers.of(c.resource), func(d *deployer) bool { return d.heals }) {
 			if byRelease[release] == nil {
 				releases = append(releases, release)
 			}
@@ -182,12 +178,11 @@ func (y *yielder) ignorerFor(spec *node.Node) func([]claim) (bool, error) {
 }
 
 func (y *yielder) writeInto(home *deployer, ignored []claim) {
-	spec := home.spec
-	add := y.ignorerFor(spec)
+	add := y.ignorerFor(home.spec)
 	for _, claims := range byResource(ignored) {
 		changed, err := add(claims)
 		if err != nil {
-			y.pass.Report(fn.Malformed, fn.At(home.Resource, spec), "cannot add an ignore rule: %v", err)
+			y.pass.Report(fn.Malformed, fn.At(home.Resource, home.spec), "cannot add an ignore rule: %v", err)
 			return
 		}
 		if changed {
@@ -236,28 +231,22 @@ func liveNamespace(r *manifest.Resource) string {
 	return id.Namespace
 }
 
-var targetKeys = [...]string{"group", "kind", "name", "namespace"}
+var targetKeys = []string{"group", "kind", "name", "namespace"}
 
-// targetParts holds the value of each of targetKeys.
-type targetParts [len(targetKeys)]string
+// targetParts returns r's value for each of targetKeys.
+func targetParts(r *manifest.Resource) []string {
+	return []string{r.Identity().Group(), r.Kind(), r.Name(), liveNamespace(r)}
+}
 
 // target names r in an ignore rule, with each part passed through quote.
 func target(r *manifest.Resource, quote func(string) string) *node.Node {
 	m := node.Map()
-	for i, part := range (targetParts{r.Identity().Group(), r.Kind(), r.Name(), liveNamespace(r)}) {
+	for i, part := range targetParts(r) {
 		if part != "" {
 			node.Set(m, targetKeys[i], node.String(quote(part)))
 		}
 	}
 	return m
-}
-
-func targetKey(target *node.Node) targetParts {
-	var parts targetParts
-	for i, key := range targetKeys {
-		parts[i] = node.Text(target, key)
-	}
-	return parts
 }
 
 // addMissing appends to the list under key the texts that it lacks, and reports whether there were any.

@@ -53,9 +53,6 @@ var freezeMarks = map[string]freezeMark{
 
 // isOn is also true of Flux's "Ignore", under which the object is never applied.
 func (m freezeMark) isOn(r *manifest.Resource) bool {
-	if m.key == "" {
-		return false
-	}
 	value := r.Annotation(m.key)
 	return strings.EqualFold(value, m.value) || strings.EqualFold(value, "ignore")
 }
@@ -65,7 +62,8 @@ var freezable = []string{mutating, validating, "Secret", "ClusterRole", "APIServ
 
 // replaces reports whether r is applied whole, so that leaving a field out does not protect it.
 func (y *yielder) replaces(r *manifest.Resource) bool {
-	return y.config.CreateOnly || asksForReplace(r) || slices.ContainsFunc(y.homesOf(r), func(d *deployer) bool { return d.hasOption(replaceOption) })
+	return y.config.CreateOnly || strings.Contains(r.Annotation(syncOptions), replaceOption) ||
+		slices.ContainsFunc(y.homesOf(r), func(d *deployer) bool { return d.hasOption(replaceOption) })
 }
 
 func (y *yielder) alreadyProtected(c claim) bool {
@@ -191,13 +189,9 @@ func (y *yielder) finish() {
 				claims[0].Writer, labelsOf(claims))
 			continue
 		}
-		for rest := claims; len(rest) > 0; {
-			c, count := rest[0], 1
-			for count < len(rest) && rest[count].entry == c.entry {
-				count++
-			}
-			y.pass.Report(stillReverted, c.place(), "each apply reverts what %s writes to %s, which cannot be dropped; %s", c.Writer, fieldsOf(rest[:count]), y.waysOut(c))
-			rest = rest[count:]
+		for _, fields := range lists.GroupBy(claims, func(c claim) *entry { return c.entry }) {
+			c := fields[0]
+			y.pass.Report(stillReverted, c.place(), "each apply reverts what %s writes to %s, which cannot be dropped; %s", c.Writer, fieldsOf(fields), y.waysOut(c))
 		}
 	}
 	y.reportOldKnative()
@@ -236,6 +230,5 @@ func byResource(claims []claim) [][]claim {
 }
 
 func labelsOf(claims []claim) string {
-	labels := lists.Map(claims, func(c claim) string { return c.label })
-	return strings.Join(labels, ", ")
+	return strings.Join(lists.Map(claims, func(c claim) string { return c.label }), ", ")
 }

@@ -59,9 +59,9 @@ func (r *Rule) validate(at string) error {
 	return nil
 }
 
-// selects parses the resource only if the rule has labels and the rest fits.
+// selects takes a resource of the right kind, and parses it only if the rule has labels and the rest fits.
 func (r *Rule) selects(resource *manifest.Resource, id manifest.Identity) bool {
-	if r.Kind != id.Kind || r.Group != "" && r.Group != id.Group() || r.Name != "" && !matches(r.Name, id.Name) ||
+	if r.Group != "" && r.Group != id.Group() || r.Name != "" && !matches(r.Name, id.Name) ||
 		r.Namespace != "" && r.Namespace != resource.Namespace() {
 		return false
 	}

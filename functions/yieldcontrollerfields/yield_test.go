@@ -37,7 +37,9 @@ func wantCodes(t *testing.T, result fntest.Result, codes string) {
 func TestCatalogueIsValid(t *testing.T) {
 	for _, e := range catalogue {
 		for _, kind := range e.allKinds() {
-			if err := newMatcher(e, kind).rule.validate(kind); err != nil || e.Writer == "" || e.Action == "" {
+			rule := e.Rule
+			rule.Kind = kind
+			if err := rule.validate(kind); err != nil || e.Writer == "" || e.Action == "" {
 				t.Errorf("%s %v: %v", kind, e.Fields, err)
 			}
 		}
