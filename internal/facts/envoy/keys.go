@@ -143,6 +143,9 @@ type Packed struct {
 	Opaque bool
 }
 
+// ConfigIn reads the typed_config of a filter or another extension.
+func ConfigIn(extension *node.Node) Packed { return Unpack(Get(extension, "typed_config")) }
+
 // Unpack reads an Any.
 func Unpack(n *node.Node) Packed {
 	url := node.Get(n, "@type")

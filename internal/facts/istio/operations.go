@@ -3,6 +3,8 @@ package istio
 import (
 	"slices"
 	"strings"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 const (
@@ -138,10 +140,5 @@ func (f MatchField) ReadOn(applyTo, operation string) Set {
 
 // ReadsMatch is ReadOn for the field of a path.
 func ReadsMatch(path, applyTo, operation string) Set {
-	for _, f := range MatchFields {
-		if f.Path == path {
-			return f.ReadOn(applyTo, operation)
-		}
-	}
-	return 0
+	return lists.First(MatchFields, func(f MatchField) bool { return f.Path == path }).ReadOn(applyTo, operation)
 }

@@ -231,12 +231,8 @@ func (e *luaExtension) patch(context envoyfilter.Context, port int, slot envoyfi
 		node.SetFirst(listener, "portNumber", node.Int(port))
 	}
 	config := envoy.Typed(envoy.LuaType, node.Entry("default_source_code", node.Map(node.Entry("inline_string", script))))
-	return node.Map(
-		node.Entry("applyTo", node.String("HTTP_FILTER")),
-		node.Entry("match", node.Map(node.Entry("context", node.String(string(context))), node.Entry("listener", listener))),
-		node.Entry("patch", node.Map(node.Entry("operation", node.String(operation)),
-			node.Entry("value", node.Map(node.Entry("name", node.String(e.filter)), node.Entry("typed_config", config))))),
-	)
+	where := node.Map(node.Entry("context", node.String(string(context))), node.Entry("listener", listener))
+	return envoyfilter.NewPatch("HTTP_FILTER", operation, where, node.Map(node.Entry("name", node.String(e.filter)), node.Entry("typed_config", config)))
 }
 
 // chooseSlots finds, for each context in which the extension runs, a slot that is its place in all of that context's chains.

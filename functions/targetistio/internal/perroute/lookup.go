@@ -132,7 +132,7 @@ func (g *group) evidence() istio.Set {
 	}
 	oldest := envoy.Target{Minors: istio.Only(istio.Oldest).Set()}
 	for _, p := range slices.Compact(patches) {
-		for _, fault := range oldest.Verify(p.Value(), envoy.ValueTypes[p.ApplyTo()]) {
+		for _, fault := range oldest.Verify(p.Value(), p.Message()) {
 			possible = narrowed(possible, istio.From(fault.Since))
 		}
 		if p.HadOldForm() {

@@ -100,9 +100,5 @@ func mergePatch(applyTo string, s envoyfilter.Scope, value *node.Node) *node.Nod
 	if len(match.Content) == 0 {
 		match = nil
 	}
-	return node.Map(
-		node.Entry("applyTo", node.String(applyTo)),
-		node.Entry("match", match),
-		node.Entry("patch", node.Map(node.Entry("operation", node.String("MERGE")), node.Entry("value", value))),
-	)
+	return envoyfilter.NewPatch(applyTo, "MERGE", match, value)
 }

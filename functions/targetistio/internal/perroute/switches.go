@@ -58,7 +58,7 @@ func disableOnHosts(j *rewrite.Job) {
 		objects.Add(h.patch.Scope, h)
 	}
 	for _, p := range disabled {
-		name, family := node.Text(p.Value(), "name"), envoy.Family(envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name)
+		name, family := node.Text(p.Value(), "name"), envoy.Family(p.Config().Name)
 		entry := switchOff(family)
 		if _, expressible := p.MatchNode(); entry == nil || !expressible || family == envoy.LuaFilter || name == family ||
 			len(c.Named(name, p.Scope)) > 1 || !onlyRoutesEnable(name, objects.Meeting(p.Scope)) ||

@@ -103,7 +103,7 @@ func checkLastFilter(p rewrite.Patch, chains *envoyfilter.Chains) {
 		return
 	}
 	p = p.Only(broken)
-	switch added := envoy.FilterOf(envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name); {
+	switch added := envoy.FilterOf(p.Config().Name); {
 	case p.Explains(envoy.Get(p.Node, "patch", "filter_class")):
 	case p.Operation() == "REMOVE":
 		p.Report(rewrite.AfterLast, operation, "on Istio %s no router is left to end the chain, and Envoy rejects that; use REPLACE or MERGE", broken)

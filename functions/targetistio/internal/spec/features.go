@@ -97,7 +97,7 @@ func mergeListenerFilter(p rewrite.Patch) {
 	}
 	applyTo, filters, anchored := envoy.Get(p.Node, "apply_to"), node.List(p.Value()), p.Anchor() != nil
 	first := p.Operation() == "INSERT_FIRST" || p.Operation() == "INSERT_BEFORE" && !anchored
-	proxyProtocol := envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name == envoy.ConfigOf(envoy.ProxyProtocol)
+	proxyProtocol := p.Config().Name == envoy.ConfigOf(envoy.ProxyProtocol)
 	last := p.Operation() == "ADD" || p.Operation() == "INSERT_AFTER" && !anchored
 	// A sidecar's virtual listeners match every port for a listener filter, and only their own for a MERGE.
 	switch gateway := node.Text(p.Match("context")) == "GATEWAY"; {

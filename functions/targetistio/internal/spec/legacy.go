@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -122,23 +123,11 @@ func legacyPatch(f rewrite.Filter, item *node.Node, labels map[string]string) (*
 	if chain != nil {
 		chain = node.Map(node.Entry("filter", chain))
 	}
-	config := envoy.Get(item, "filter_config")
-	if config == nil {
-		config = node.Map()
-	}
+	config := cmp.Or(envoy.Get(item, "filter_config"), node.Map())
 	value := node.Map(node.Entry("name", envoy.Get(item, "filter_name")), node.Entry("config", config))
 	node.Key(value, "config").Line = cmp.Or(envoy.Key(item, "filter_config"), item).Line
-	return node.Map(
-		node.Entry("applyTo", node.String(kind+"_FILTER")),
-		node.Entry("match", node.Map(
-			node.Entry("context", context),
-			node.Entry("listener", node.Map(node.Entry("portNumber", port), node.Entry("filterChain", chain))),
-		)),
-		node.Entry("patch", node.Map(
-			node.Entry("operation", node.String(operation)),
-			node.Entry("value", value),
-		)),
-	), nil
+	where := node.Map(node.Entry("context", context), node.Entry("listener", node.Map(node.Entry("portNumber", port), node.Entry("filterChain", chain))))
+	return envoyfilter.NewPatch(kind+"_FILTER", operation, where, value), nil
 }
 
 // legacyPosition gives the operation, and the match for the filter that it is relative to, if any.

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
-	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -29,22 +28,14 @@ var otherMatches = map[string]string{
 	"routeConfiguration.vhost.domainName":       "match vhost.name, such as example.com:443",
 }
 
-// matchPaths holds the path of each of istio.MatchFields, as Patch.Match takes it.
-var matchPaths = func() (paths [][]string) {
-	for _, field := range istio.MatchFields {
-		paths = append(paths, strings.Split(envoy.Snake(field.Path), "."))
-	}
-	return paths
-}()
-
 // checkMatchFields reports the conditions that istiod passes over, so that the patch reaches more than it says.
 func checkMatchFields(p rewrite.Patch) {
 	applyTo, operation := p.ApplyTo(), istio.OperationAs(p.ApplyTo(), p.Operation())
 	if objectNames[applyTo] == "" || p.Explains(p.Node) {
 		return
 	}
-	for i, field := range istio.MatchFields {
-		at := p.Match(matchPaths[i]...)
+	for _, field := range istio.MatchFields {
+		at := p.MatchAt(field.Path)
 		if at == nil || slices.Contains([]string{"", "0", "ANY"}, at.Value) || p.Explains(at) {
 			continue
 		}

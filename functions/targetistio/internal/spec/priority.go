@@ -87,7 +87,7 @@ func checkPriority(f rewrite.Filter, neighbors []*envoyfilter.Filter) {
 // dependsOnOrder reports whether two patches with one applyTo give another result when they are swapped.
 func dependsOnOrder(p, other *envoyfilter.Patch) bool {
 	if p.Merges() || other.Merges() {
-		return p.Merges() && other.Merges() && clash(p.Value(), other.Value(), envoy.ValueTypes[p.ApplyTo()])
+		return p.Merges() && other.Merges() && clash(p.Value(), other.Value(), p.Message())
 	}
 	return strings.HasSuffix(p.ApplyTo(), "_FILTER") || p.ApplyTo() == "HTTP_ROUTE"
 }

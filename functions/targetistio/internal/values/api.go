@@ -31,7 +31,7 @@ var faultRules = map[envoy.FaultKind]rewrite.Rule{
 
 // verifyShapes runs before the rewrites that would drop or overwrite a value of the wrong shape.
 func verifyShapes(p rewrite.Patch) {
-	for _, fault := range p.Target().Verify(p.Value(), envoy.ValueTypes[p.ApplyTo()]) {
+	for _, fault := range p.Target().Verify(p.Value(), p.Message()) {
 		// An empty map loses nothing. A FilterConfig has one as its config to switch a filter on.
 		empty := node.IsMap(fault.Node) && len(fault.Node.Content) == 0
 		if fault.Kind == envoy.Malformed && !empty && p.Operation() != "REMOVE" && !p.Explains(fault.Node) {
@@ -46,7 +46,7 @@ func verifyValue(p rewrite.Patch) {
 		return
 	}
 	explained := map[*node.Node]istio.Set{}
-	for _, fault := range p.Target().Verify(p.Value(), envoy.ValueTypes[p.ApplyTo()]) {
+	for _, fault := range p.Target().Verify(p.Value(), p.Message()) {
 		if fault.Minors.Within(p.Job.Explained[fault.Node] | explained[fault.Node]) {
 			continue
 		}

@@ -87,7 +87,7 @@ var filterPackage = lazy.NewRegexp(`^envoy\.extensions\.filters\.(http|network|l
 // checkFilterKind finds a type that is for another kind of filter.
 func checkFilterKind(kind string) func(rewrite.Patch, *envoy.Object) {
 	return func(p rewrite.Patch, o *envoy.Object) {
-		packed := envoy.Unpack(envoy.Get(o.Node, "typed_config"))
+		packed := envoy.ConfigIn(o.Node)
 		switch parts := filterPackage.FindStringSubmatch(packed.Name); {
 		case completes(p, o) || p.Explains(packed.URL):
 		case strings.HasPrefix(packed.Name, "envoy.extensions.transport_sockets.") || strings.HasPrefix(packed.Name, "envoy.extensions.access_loggers."):
@@ -100,7 +100,7 @@ func checkFilterKind(kind string) func(rewrite.Patch, *envoy.Object) {
 
 // checkSocketType finds the TLS settings of a server in a cluster, and those of a client in a filter chain.
 func checkSocketType(p rewrite.Patch, o *envoy.Object) {
-	packed := envoy.Unpack(envoy.Get(o.Node, "typed_config"))
+	packed := envoy.ConfigIn(o.Node)
 	switch {
 	case packed.Name == envoy.DownstreamTLS && p.ApplyTo() == "CLUSTER":
 		reject(p, packed.URL, istio.Always, "a cluster's transport socket takes "+envoy.UpstreamTLS)
@@ -114,7 +114,7 @@ func checkFilterList(field string) func(rewrite.Patch, *envoy.Object) {
 	return func(p rewrite.Patch, o *envoy.Object) {
 		filters := node.Items(envoy.Get(o.Node, field))
 		for i, filter := range filters {
-			name := envoy.FilterOf(envoy.Unpack(envoy.Get(filter, "typed_config")).Name)
+			name := envoy.FilterOf(envoy.ConfigIn(filter).Name)
 			switch last := i == len(filters)-1; {
 			case completes(p, o) && p.Operation() == "MERGE":
 				p.Report(rewrite.AfterLast, envoy.Key(o.Node, field), "MERGE appends to %s, after the filter that has to be last; insert each filter with a patch of its own", field)

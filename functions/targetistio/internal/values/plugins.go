@@ -49,10 +49,10 @@ func pluginName(vm *node.Node) *node.Node { return envoy.Get(vm, "code", "local"
 
 // insertedPlugin gives the PluginConfig of the filter that the patch inserts, and the node that names its plugin.
 func insertedPlugin(p rewrite.Patch) (config, name *node.Node) {
-	if p.Merges() || p.Operation() == "REMOVE" || !slices.Contains(envoy.FilterTypes, envoy.ValueTypes[p.ApplyTo()]) {
+	if p.Merges() || p.Operation() == "REMOVE" || !slices.Contains(envoy.FilterTypes, p.Message()) {
 		return nil, nil
 	}
-	config = node.Get(envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Body, "config")
+	config = node.Get(p.Config().Body, "config")
 	return config, pluginName(envoy.Get(config, "vm_config"))
 }
 

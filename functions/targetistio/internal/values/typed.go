@@ -66,7 +66,7 @@ var typeV2Merged = rewrite.DeclareOldForm(istio.V2TypesAdmitted.Set, fn.Rule{
 
 // mergesInto reports whether the object is the config that the patch merges into a filter, and so need not be complete.
 func mergesInto(p rewrite.Patch, o *envoy.Object) bool {
-	return p.Merges() && strings.HasSuffix(p.ApplyTo(), "_FILTER") && envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Body == o.Node
+	return p.Merges() && strings.HasSuffix(p.ApplyTo(), "_FILTER") && p.Config().Body == o.Node
 }
 
 // typeConfigs reports whether the object had untyped settings.

@@ -326,7 +326,7 @@ func (p *Patch) reachesBeside(other *Patch, proxy Proxy) match.Answer {
 // It starts with each anchor that Istio may add, whether or not the input shows the cause, and each that a patch of a whole listener holds.
 // A chain of another kind than HTTP filters also has those of start.
 func (c *Chains) chainAround(p *Patch, proxy Proxy, bearing []*Patch, counts func(*Patch) match.Answer, start ...string) Chain {
-	chain := Chain{minor: proxy.Minor, kind: envoy.ValueTypes[p.ApplyTo()]}
+	chain := Chain{minor: proxy.Minor, kind: p.Message()}
 	chain.Filters = lists.Map(start, func(name string) *HTTPFilter { return &HTTPFilter{Name: name, Present: match.Yes} })
 	if p.ApplyTo() == "HTTP_FILTER" {
 		chain.Filters = c.set.IstioFilters(proxy)

@@ -85,7 +85,7 @@ func (p *Patch) listenerPort() string {
 
 // valueName is the canonical name of the filter in the value.
 func (p *Patch) valueName() string {
-	return envoy.Canonical(envoy.ValueTypes[p.ApplyTo()], node.Text(p.Value(), "name"))
+	return envoy.Canonical(p.Message(), node.Text(p.Value(), "name"))
 }
 
 // effect is the same for two patches that put a filter of one name and type in one place, whatever their priority.
@@ -99,7 +99,7 @@ func (p *Patch) effectOnAnyPort() string {
 
 func (p *Patch) effectWith(matched *node.Node) string {
 	return fmt.Sprintln(p.Conditions, p.Attachment.Namespace, p.ApplyTo(), p.Operation(), node.JSON(matched),
-		node.Text(p.Value(), "name"), envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name)
+		node.Text(p.Value(), "name"), p.Config().Name)
 }
 
 // crowds holds further conditions for the patches that others like them can stand for.

@@ -13,7 +13,7 @@ import (
 
 // isTerminal tells by its type whether a filter has to be last, as the router, the HTTP connection manager and the TCP proxy do.
 func isTerminal(filter *node.Node) match.Answer {
-	message := envoy.Unpack(envoy.Get(filter, "typed_config")).Name
+	message := envoy.ConfigIn(filter).Name
 	if envoy.FilterOf(message) == "" && envoy.Family(message) == "" {
 		return match.Unknown
 	}

@@ -54,10 +54,8 @@ func (f *Filter) insertionsOf(script *node.Node) []*Patch {
 		if port != 0 {
 			node.Set(where, "listener", node.Map(node.Entry("portNumber", node.Int(port))))
 		}
-		p := &Patch{Filter: f, Index: i, ProxyVersion: f.Set.proxyVersion(""), Node: node.Map(
-			node.Entry("applyTo", node.String("HTTP_FILTER")), node.Entry("match", where),
-			node.Entry("patch", node.Map(node.Entry("operation", node.String("INSERT_FIRST")), node.Entry("value", node.Map(node.Entry("typed_config", config))))),
-		)}
+		item := NewPatch("HTTP_FILTER", "INSERT_FIRST", where, node.Map(node.Entry("typed_config", config)))
+		p := &Patch{Filter: f, Node: item, Index: i, ProxyVersion: f.Set.proxyVersion("")}
 		p.Scope = p.readScope()
 		p.Minors &= istio.TrafficExtensions.Set
 		patches = append(patches, p)

@@ -6,7 +6,6 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
-	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // Gap is the minors of the set on which proxyVersion keeps a patch off.
@@ -61,9 +60,9 @@ func (p *Patch) gap(pinned Indexes[*Patch]) Gap {
 
 // purposes gives keys, one of which a patch shares with another that does its job on other versions.
 func (p *Patch) purposes() []string {
-	name := cmp.Or(envoy.Canonical(envoy.ValueTypes[p.ApplyTo()], node.Text(p.Value(), "name")), p.CanonicalAnchor())
+	name := cmp.Or(p.valueName(), p.CanonicalAnchor())
 	purposes := []string{p.ApplyTo() + " " + name}
-	if message := envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name; message != "" {
+	if message := p.Config().Name; message != "" {
 		purposes = append(purposes, p.ApplyTo()+" "+cmp.Or(envoy.Successor(message), message))
 	}
 	return purposes

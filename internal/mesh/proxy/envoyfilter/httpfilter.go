@@ -50,7 +50,7 @@ func (p *Patch) holdsHTTPFilter(o *envoy.Object) bool {
 
 // ReadHTTPFilter reads a filter that the patch's value holds.
 func (p *Patch) ReadHTTPFilter(n *node.Node) *HTTPFilter {
-	packed := envoy.Unpack(envoy.Get(n, "typed_config"))
+	packed := envoy.ConfigIn(n)
 	f := &HTTPFilter{Name: node.Text(n, "name"), Family: envoy.Family(packed.Name), Patch: p, Node: n, Config: packed.Body}
 	// Old Envoys find a filter that has no type by its name.
 	if canonical := envoy.Canonical(envoy.HTTPFilter, f.Name); packed.Name == "" && envoy.ConfigOf(canonical) != "" {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -20,6 +21,12 @@ type Patch struct {
 	onlyOn *Patch
 }
 
+// NewPatch builds an item of configPatches. The match may be nil.
+func NewPatch(applyTo, operation string, match, value *node.Node) *node.Node {
+	patch := node.Map(node.Entry("operation", node.String(operation)), node.Entry("value", value))
+	return node.Map(node.Entry("applyTo", node.String(applyTo)), node.Entry("match", match), node.Entry("patch", patch))
+}
+
 // ApplyTo returns the field of that name.
 func (p *Patch) ApplyTo() string { return node.Text(envoy.Get(p.Node, "apply_to")) }
 
@@ -32,15 +39,32 @@ func (p *Patch) Merges() bool { return strings.HasPrefix(p.Operation(), "MERGE")
 // Value returns patch.value.
 func (p *Patch) Value() *node.Node { return envoy.Get(p.Node, "patch", "value") }
 
+// Message is the type of the value.
+func (p *Patch) Message() string { return envoy.ValueTypes[p.ApplyTo()] }
+
+// Config reads the value's typed_config.
+func (p *Patch) Config() envoy.Packed { return envoy.ConfigIn(p.Value()) }
+
 // Match follows field names below match.
 func (p *Patch) Match(names ...string) *node.Node {
 	return envoy.Get(envoy.Get(p.Node, "match"), names...)
 }
 
+// MatchAt is Match for the path of one of istio.MatchFields.
+func (p *Patch) MatchAt(path string) *node.Node { return p.Match(matchNames[path]...) }
+
+var matchNames = func() map[string][]string {
+	names := map[string][]string{}
+	for _, field := range istio.MatchFields {
+		names[field.Path] = strings.Split(envoy.Snake(field.Path), ".")
+	}
+	return names
+}()
+
 // Walk visits each object in the value.
 func (p *Patch) Walk(visit func(*envoy.Object)) {
 	if p.Operation() != "REMOVE" {
-		envoy.Walk(p.Value(), envoy.ValueTypes[p.ApplyTo()], visit)
+		envoy.Walk(p.Value(), p.Message(), visit)
 	}
 }
 
@@ -59,7 +83,7 @@ func (p *Patch) Anchor() *node.Node {
 
 // CanonicalAnchor is the text of Anchor, with a name from before Envoy 1.14 replaced by the canonical one.
 func (p *Patch) CanonicalAnchor() string {
-	return envoy.Canonical(envoy.ValueTypes[p.ApplyTo()], node.Text(p.Anchor()))
+	return envoy.Canonical(p.Message(), node.Text(p.Anchor()))
 }
 
 // Inserts returns the name of the HTTP filter that the patch inserts, or "".

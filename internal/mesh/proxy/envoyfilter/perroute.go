@@ -146,7 +146,7 @@ func (r *RouteObject) Meets(other *RouteObject) bool {
 
 // OpenTo reports whether other's configs can reach the routes of r, which istiod may add after it has merged other.
 func (r *RouteObject) OpenTo(other *RouteObject) bool {
-	return r.Origin != AddedByPatch || other.Origin != AddedByPatch && other.Level < levels[envoy.ValueTypes[r.Patch.ApplyTo()]]
+	return r.Origin != AddedByPatch || other.Origin != AddedByPatch && other.Level < levels[r.Patch.Message()]
 }
 
 // Covers reports whether r's configs apply to every request that other's do.

@@ -63,7 +63,7 @@ func (f *HTTPFilter) RewritesTarget() match.Answer {
 
 // IsListenerFilter reports whether a listener filter is of the canonical name's type.
 func IsListenerFilter(filter *node.Node, canonical string) bool {
-	if config := envoy.Unpack(envoy.Get(filter, "typed_config")); config.Name != "" {
+	if config := envoy.ConfigIn(filter); config.Name != "" {
 		return config.Name == envoy.ConfigOf(canonical)
 	}
 	return envoy.Canonical(envoy.ListenerFilter, node.Text(filter, "name")) == canonical

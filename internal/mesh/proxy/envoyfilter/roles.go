@@ -80,7 +80,7 @@ var networkAuthFilters = []string{"envoy.filters.network.rbac", "envoy.filters.n
 
 // AddsAuth reports whether the patch adds an HTTP or a network filter that decides who gets through.
 func (p *Patch) AddsAuth() bool {
-	message := envoy.Unpack(envoy.Get(p.Value(), "typed_config")).Name
+	message := p.Config().Name
 	if slices.ContainsFunc(networkAuthFilters, func(name string) bool { return message != "" && envoy.ConfigOf(name) == message }) {
 		return true
 	}

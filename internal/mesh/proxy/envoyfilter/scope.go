@@ -3,7 +3,6 @@ package envoyfilter
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -60,28 +59,18 @@ func (s *Set) ScopeOf(a *policy.Attachment) Scope {
 	return Scope{conditions, s.Minors}
 }
 
-// routeMatches gives the fields of a match that istiod reads for each applyTo.
-var routeMatches = func() map[string][]string {
-	table := []string{"name", "port_number", "port_name", "gateway"}
-	host := append(slices.Clip(table), "vhost name", "vhost domain_name")
-	return map[string][]string{
-		"ROUTE_CONFIGURATION": table, "VIRTUAL_HOST": host,
-		"HTTP_ROUTE": append(slices.Clip(host), "vhost route name", "vhost route action"),
-	}
-}()
-
 // PatchesRoutes reports whether the patch applies to a route table, a virtual host or a route.
-func (p *Patch) PatchesRoutes() bool { return routeMatches[p.ApplyTo()] != nil }
+func (p *Patch) PatchesRoutes() bool { return levels[p.Message()] != 0 }
 
 func (p *Patch) readScope() Scope {
-	conditions := match.Labels{}
-	read := func(path string) {
-		key, value := "match "+envoy.Camel(path), node.Text(p.Match(strings.Fields(path)...))
+	conditions, applyTo := match.Labels{}, p.ApplyTo()
+	read := func(path string, at *node.Node) {
+		key, value := "match "+strings.ReplaceAll(path, ".", " "), node.Text(at)
 		switch {
 		case value == "" || value == "ANY" && (path == "context" || key == RouteActionKey):
-		case key == ProxyVersionKey || strings.HasSuffix(path, "domain_name"):
+		case key == ProxyVersionKey || strings.HasSuffix(path, "domainName"):
 			conditions[Overlapping(key, value)] = value
-		case strings.HasSuffix(path, "port_number"):
+		case strings.HasSuffix(path, "portNumber"):
 			conditions[Overlapping(key, value)] = value
 			if class, known := p.portClass(value); known {
 				conditions["matched port"] = class
@@ -90,10 +79,12 @@ func (p *Patch) readScope() Scope {
 			conditions[key] = value
 		}
 	}
-	read("context")
-	read("proxy proxy_version")
-	for _, path := range routeMatches[p.ApplyTo()] {
-		read("route_configuration " + path)
+	read("context", p.Match("context"))
+	read("proxy.proxyVersion", p.Match("proxy", "proxy_version"))
+	for _, field := range istio.MatchFields {
+		if strings.HasPrefix(field.Path, "routeConfiguration.") && field.ReadOn(applyTo, "MERGE") != 0 {
+			read(field.Path, p.MatchAt(field.Path))
+		}
 	}
 	for key, value := range node.Fields(p.Match("proxy", "metadata")) {
 		conditions["match proxy metadata "+key] = node.Text(value)

@@ -64,20 +64,12 @@ var matchFields = []struct {
 	{"cluster.subset", clusterSubset, "cluster", "subset"},
 }
 
-// snakePaths holds the field names of each of matchFields.
-var snakePaths = func() (paths [][]string) {
-	for _, f := range matchFields {
-		paths = append(paths, strings.Split(envoy.Snake(f.path), "."))
-	}
-	return paths
-}()
-
 // clausesOf returns the conditions that istiod tests on all of the patch's minors, less those on filters that the model does not hold.
 func clausesOf(p *envoyfilter.Patch) []clause {
 	var clauses []clause
-	applyTo, operation, hasFilter, conditions := p.ApplyTo(), p.Operation(), false, p.Match()
-	for i, f := range matchFields {
-		at := envoy.Get(conditions, snakePaths[i]...)
+	applyTo, operation, hasFilter := p.ApplyTo(), p.Operation(), false
+	for _, f := range matchFields {
+		at := p.MatchAt(f.path)
 		c := clause{f.field, node.Text(at), at, f.noun, f.trait}
 		if c.value == "" || !p.Minors.Within(istio.ReadsMatch(f.path, applyTo, operation)) {
 			continue
