@@ -16,7 +16,7 @@ func (p *plan) convertLua() {
 	p.only(config, "inline_code", "default_source_code", "stat_prefix")
 	p.only(envoy.Get(config, "default_source_code"), "inline_string", "inline_bytes")
 	p.noteStatPrefix()
-	source, _ := envoyfilter.DefaultScript(config)
+	source := envoyfilter.DefaultScript(config)
 	switch {
 	case envoy.Get(config, "inline_code") != nil && envoy.Get(config, "default_source_code") != nil:
 		p.refuse(config, "it has both inline_code and default_source_code, so Envoy rejects it today")

@@ -67,7 +67,10 @@ func (g *group) collapseOn(h *routeObject) bool {
 		if e.Key != g.family {
 			e.report(keyToCanonical, "Istio %s rejects all routes over the per-route key %s", h.patch.Minors&byCanonicalName, e.Key).
 				Changed("it is %s there", g.family)
-			g.warnOfSharing(e)
+			// This warns once for each EnvoyFilter and family.
+			if kind := envoyfilter.KindCallingFor(g.family); kind != "" {
+				e.patch.Report(keyShared, nil, "the key %s also reaches the filter that Istio generates for any %s of this workload that is not in the input", g.family, kind)
+			}
 		}
 	}
 	return true
@@ -77,11 +80,4 @@ func (e *entry) refuseSharing(other string) {
 	e.report(rewrite.KeyRefused, "Istio %s has one per-route key for all filters of this type, so this entry would also reach %s; "+
 		"give both the same entry here, or make the filter depend on metadata that an earlier Lua filter sets (filter_enabled_metadata)",
 		e.patch.Minors&byCanonicalName, other)
-}
-
-// warnOfSharing warns once for each EnvoyFilter and family.
-func (g *group) warnOfSharing(e *entry) {
-	if kind := envoyfilter.KindCallingFor(g.family); kind != "" {
-		e.patch.Report(keyShared, nil, "the key %s also reaches the filter that Istio generates for any %s of this workload that is not in the input", g.family, kind)
-	}
 }

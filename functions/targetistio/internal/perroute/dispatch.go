@@ -102,7 +102,11 @@ func (g *group) dispatch(causes map[*entry]cause, needed istio.Set) bool {
 		}
 	})
 	if !ok {
-		d.muteLaterRules()
+		// The API check need not report again what the dispatcher would have removed.
+		for _, e := range g.entries {
+			g.job.Explained[envoy.Key(e.Object.Node, envoyfilter.PerRouteField)] = istio.Always
+			e.mute()
+		}
 		return false
 	}
 	for _, e := range g.entries {
@@ -125,14 +129,6 @@ func (g *group) dispatch(causes map[*entry]cause, needed istio.Set) bool {
 		s.install()
 	}
 	return true
-}
-
-// muteLaterRules keeps the API check from reporting again what the dispatcher would have removed.
-func (d *dispatcher) muteLaterRules() {
-	for _, e := range d.entries {
-		d.job.Explained[envoy.Key(e.Object.Node, envoyfilter.PerRouteField)] = istio.Always
-		e.mute()
-	}
 }
 
 // admissible refuses the shapes that a flag on a route cannot express.

@@ -42,6 +42,14 @@ func readRouteObjects(j *rewrite.Job) []*routeObject {
 	return objects
 }
 
+func indexOf(objects []*routeObject) *envoyfilter.Index[*routeObject] {
+	index := &envoyfilter.Index[*routeObject]{}
+	for _, h := range objects {
+		index.Add(h.patch.Scope, h)
+	}
+	return index
+}
+
 func (h *routeObject) meets(other *routeObject) bool { return h.Meets(other.RouteObject) }
 
 func (e *entry) report(r rewrite.Rule, format string, args ...any) *fn.Finding {

@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/base/lists"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -70,11 +71,11 @@ func (d *dispatcher) flagOf(i *envoyfilter.HTTPFilter, c *overlap) (string, bool
 
 func (d *dispatcher) flagFor(e *entry, i *envoyfilter.HTTPFilter) (string, bool) {
 	name := node.Text(e.Config, "name")
-	script, brought := e.patch.ScriptAt(e.Config, "source_code")
+	script := e.patch.Script(envoyfilter.ScriptOf(envoy.Get(e.Config, "source_code")))
 	switch {
 	case node.IsTrue(e.Config, "disabled"):
 		return flagOff, true
-	case name == globalName && e.meansDefault() && !hasScript(i, name), name == "" && !brought:
+	case name == globalName && e.meansDefault() && !hasScript(i, name), name == "" && script.Node == nil:
 		return flagDefault, true
 	case name != "":
 		return flagNamed + name, true

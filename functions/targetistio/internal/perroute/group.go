@@ -2,8 +2,6 @@
 package perroute
 
 import (
-	"maps"
-	"slices"
 	"sync"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
@@ -30,7 +28,7 @@ func PortKeys(j *rewrite.Job) {
 		return
 	}
 	c := chains{j.EnvoyFilters.Chains(), envoyfilter.Indexes[*routeObject]{}, sync.OnceValue(func() map[string][]string { return readRouteActions(j.Mesh) })}
-	families := map[string]bool{}
+	var families []string
 	for _, h := range objects {
 		for _, e := range h.entries {
 			if named := c.Named(e.Key, h.patch.Scope); e.Config == nil && len(named) > 0 {
@@ -38,32 +36,32 @@ func PortKeys(j *rewrite.Job) {
 			} else if e.Config == nil && envoy.ConfigOf(e.Key) != "" {
 				e.Family = e.Key
 			}
-			families[e.Family] = true
+			if e.Family != "" {
+				families = append(families, e.Family)
+			}
 		}
 	}
 	c.checkOwnMetadata(objects)
 	c.checkFlagsSurvive(objects)
 	c.checkRedirectsCovered(objects)
 	c.checkEntryTypes(objects)
-	for _, family := range slices.Sorted(maps.Keys(families)) {
-		if family == "" {
-			continue
-		}
+	for _, family := range lists.Distinct(families) {
 		for _, g := range groups(j, family, objects, c) {
 			g.port()
 		}
 	}
-	writeKeys(objects)
+	for _, own := range lists.GroupBy(objects, func(h *routeObject) rewrite.Patch { return h.patch }) {
+		writeKeys(own[0].patch, own)
+	}
 }
 
 func groups(j *rewrite.Job, family string, objects []*routeObject, c chains) []*group {
-	near, sharing := &envoyfilter.Index[*routeObject]{}, map[*envoyfilter.HTTPFilter][]*routeObject{}
 	members := lists.Filter(objects, func(h *routeObject) bool {
 		return len(h.entriesOf(family)) > 0 || h.Level == envoyfilter.RouteLevel && h.Origin == envoyfilter.AddedByPatch || family == envoy.LuaFilter && h.Metadata(family) != nil
 	})
+	near, sharing := indexOf(members), map[*envoyfilter.HTTPFilter][]*routeObject{}
 	instancesOf := map[*routeObject][]*envoyfilter.HTTPFilter{}
 	for _, h := range members {
-		near.Add(h.patch.Scope, h)
 		if len(h.entriesOf(family)) > 0 {
 			instancesOf[h] = c.OfFamily(family, h.patch.Scope)
 		}
@@ -80,12 +78,8 @@ func groups(j *rewrite.Job, family string, objects []*routeObject, c chains) []*
 		}
 		return neighbours
 	}) {
-		g := &group{job: j, chains: c, family: family, objects: linked, near: near}
-		for _, h := range linked {
-			g.entries = append(g.entries, h.entriesOf(family)...)
-		}
-		if len(g.entries) > 0 {
-			groups = append(groups, g)
+		if entries := entriesIn(linked, family); len(entries) > 0 {
+			groups = append(groups, &group{job: j, chains: c, family: family, objects: linked, entries: entries, near: near})
 		}
 	}
 	return groups
@@ -93,6 +87,10 @@ func groups(j *rewrite.Job, family string, objects []*routeObject, c chains) []*
 
 func (h *routeObject) entriesOf(family string) []*entry {
 	return lists.Filter(h.entries, func(e *entry) bool { return e.Family == family })
+}
+
+func entriesIn(objects []*routeObject, family string) []*entry {
+	return lists.FlatMap(objects, func(h *routeObject) []*entry { return h.entriesOf(family) })
 }
 
 // instances lists the filters of the family that may be on a route object's workloads.
@@ -111,8 +109,7 @@ func (g *group) meeting(h *routeObject) []*routeObject {
 
 // under lists the entries of the objects that have one key.
 func (g *group) under(key string, objects []*routeObject) []*entry {
-	entries := lists.FlatMap(objects, func(h *routeObject) []*entry { return h.entriesOf(g.family) })
-	return lists.Filter(entries, func(e *entry) bool { return e.Key == key })
+	return lists.Filter(entriesIn(objects, g.family), func(e *entry) bool { return e.Key == key })
 }
 
 func (g *group) isLua() bool { return g.family == envoy.LuaFilter }

@@ -47,8 +47,8 @@ func (g *group) keepGlobal() {
 			continue
 		}
 		for _, i := range g.instances(e.in) {
-			switch script, exists := envoyfilter.DefaultScript(i.Config); {
-			case !exists || hasScript(i, globalName):
+			switch script := envoyfilter.DefaultScript(i.Config); {
+			case script.Node == nil || hasScript(i, globalName):
 			case !g.job.Mesh.InInput(i.Patch.Resource):
 				e.report(rewrite.KeyRefused, "from Istio 1.15 %s needs a script named GLOBAL, and is only on the cluster; add its EnvoyFilter to the input", i.Name)
 			default:
@@ -86,7 +86,7 @@ func (c chains) checkOwnMetadata(objects []*routeObject) {
 			if from := h.patch.From; from != 0 && !from.Meets(istio.LuaMetadataByFilterName.Set) {
 				differing = h.patch.Minors & istio.LuaMetadataByFilterName.Set
 			}
-			if differing != 0 && (slices.ContainsFunc(named, filterReadsMetadata) || entryScriptReadsMetadata(objects)) {
+			if differing != 0 && anyReadsMetadata(named, objects) {
 				h.patch.Report(luaOwnNamespace, h.Metadata(name), "scripts of %s read this namespace from Istio 1.27 and not before, so they would see other values on %s; "+
 					"keep what they should read under %s", name, differing, envoy.LuaFilter)
 			}
@@ -94,21 +94,15 @@ func (c chains) checkOwnMetadata(objects []*routeObject) {
 	}
 }
 
-func filterReadsMetadata(i *envoyfilter.HTTPFilter) bool {
-	return slices.ContainsFunc(envoyfilter.Scripts(i.Config), readsMetadata)
-}
-
-func entryScriptReadsMetadata(objects []*routeObject) bool {
-	return slices.ContainsFunc(objects, func(h *routeObject) bool {
-		return slices.ContainsFunc(h.entriesOf(envoy.LuaFilter), func(e *entry) bool {
-			return slices.ContainsFunc(envoyfilter.Scripts(e.Config), readsMetadata)
-		})
-	})
+// anyReadsMetadata looks at the scripts of the filters, and at those that entries bring along.
+func anyReadsMetadata(filters []*envoyfilter.HTTPFilter, objects []*routeObject) bool {
+	reads := func(config *node.Node) bool { return slices.ContainsFunc(envoyfilter.Scripts(config), readsMetadata) }
+	return slices.ContainsFunc(filters, func(i *envoyfilter.HTTPFilter) bool { return reads(i.Config) }) ||
+		slices.ContainsFunc(entriesIn(objects, envoy.LuaFilter), func(e *entry) bool { return reads(e.Config) })
 }
 
 func hasScript(i *envoyfilter.HTTPFilter, name string) bool {
-	_, exists := envoyfilter.NamedScript(i.Config, name)
-	return exists
+	return envoyfilter.NamedScript(i.Config, name).Node != nil
 }
 
 func (g *group) addScript(i *envoyfilter.HTTPFilter, name string, script envoyfilter.Script) {
@@ -134,13 +128,10 @@ func readsMetadata(s envoyfilter.Script) bool {
 
 // checkFlagsSurvive refuses a patch, added after a dispatcher was written, that replaces the metadata with its flag.
 func (c chains) checkFlagsSurvive(objects []*routeObject) {
-	writers, all := &envoyfilter.Index[*routeObject]{}, []*routeObject{}
-	for _, h := range objects {
-		if h.Origin == envoyfilter.MergedIntoMatch && h.Metadata(envoy.LuaFilter) != nil {
-			writers.Add(h.patch.Scope, h)
-			all = append(all, h)
-		}
-	}
+	all := lists.Filter(objects, func(h *routeObject) bool {
+		return h.Origin == envoyfilter.MergedIntoMatch && h.Metadata(envoy.LuaFilter) != nil
+	})
+	writers := indexOf(all)
 	for _, flagged := range all {
 		for name := range node.Fields(flagged.Metadata(envoy.LuaFilter)) {
 			hasFlag := func(h *routeObject) bool { return node.Get(h.Metadata(envoy.LuaFilter), name) != nil }

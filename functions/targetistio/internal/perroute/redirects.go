@@ -104,7 +104,7 @@ func (d *dispatcher) coverRedirects() {
 			c.position.InsertAfter(c.item, item)
 		}
 		for _, i := range d.chains.OfFamily(d.family, c.scope) {
-			if script, exists := d.script(i, c.flags[i.Name]); exists {
+			if script := d.script(i, c.flags[i.Name]); script.Node != nil {
 				d.addScript(i, profile, script.Script)
 			}
 		}
@@ -113,25 +113,20 @@ func (d *dispatcher) coverRedirects() {
 	}
 }
 
-// coversRedirects reports whether coverRedirects wrote the patch.
-func coversRedirects(p rewrite.Patch) bool {
-	return strings.HasPrefix(node.Text(envoy.Get(p.Value(), envoyfilter.PerRouteField), envoy.LuaFilter, "name"), profilePrefix)
+// coversRedirects reports whether coverRedirects wrote the object's patch.
+func coversRedirects(h *routeObject) bool {
+	return strings.HasPrefix(node.Text(envoy.Get(h.patch.Value(), envoyfilter.PerRouteField), envoy.LuaFilter, "name"), profilePrefix)
 }
 
 // checkRedirectsCovered refuses a dispatcher that TargetIstio wrote earlier for newer proxies only.
 func (c chains) checkRedirectsCovered(objects []*routeObject) {
-	profiles := &envoyfilter.Index[rewrite.Patch]{}
-	for _, h := range objects {
-		if coversRedirects(h.patch) {
-			profiles.Add(h.patch.Scope, h.patch)
-		}
-	}
+	profiles := indexOf(lists.Filter(objects, coversRedirects))
 	for _, h := range objects {
 		flagged := &overlap{scope: h.patch.Scope, home: h, flags: node.TextMap(h.Metadata(envoy.LuaFilter))}
 		maps.DeleteFunc(flagged.flags, func(name, _ string) bool {
 			return !slices.ContainsFunc(c.Named(name, flagged.scope), dispatches)
 		})
-		if len(c.actionsWithoutMetadata(flagged)) > 0 && len(profiles.Meeting(flagged.scope)) == 0 {
+		if len(c.actionsWithoutMetadata(flagged)) > 0 && !profiles.Any(flagged.scope) {
 			h.patch.Report(luaNotDispatched, h.Metadata(envoy.LuaFilter), "on Istio %s the dispatcher that is already here cannot see this flag on a route "+
 				"that does not forward; run TargetIstio on the original manifests", h.patch.On(luaRedirectProfile))
 		}

@@ -44,38 +44,34 @@ func (d *dispatcher) planScripts() ([]*dispatchScript, bool) {
 	ok := true
 	for _, i := range d.instances {
 		s := &dispatchScript{instance: i, patch: d.job.Patch(i.Patch), scripts: map[string]rewrite.Script{}}
-		flags := map[string]bool{}
 		for _, c := range d.overlaps {
 			if flag := c.flags[i.Name]; flag != "" && c.scope.Meets(i.Patch.Scope) {
-				flags[flag], flags[flagDefault] = true, true
+				s.scripts[flag], s.scripts[flagDefault] = d.script(i, flag), d.script(i, flagDefault)
 			}
 		}
-		for flag := range flags {
-			if script, exists := d.script(i, flag); exists {
-				s.scripts[flag] = script
-			}
+		if len(s.scripts) == 0 {
+			continue
 		}
+		maps.DeleteFunc(s.scripts, func(_ string, script rewrite.Script) bool { return script.Node == nil })
 		for _, flag := range slices.Sorted(maps.Keys(s.scripts)) {
 			ok = s.admit(s.scripts[flag]) && ok
 		}
-		if len(flags) > 0 {
-			ok = ok && s.loads()
-			planned = append(planned, s)
-		}
+		ok = ok && s.loads()
+		planned = append(planned, s)
 	}
 	return planned, ok
 }
 
-// script gives what a filter runs for a flag.
-func (d *dispatcher) script(i *envoyfilter.HTTPFilter, flag string) (rewrite.Script, bool) {
+// script gives what a filter runs for a flag, which may be no script.
+func (d *dispatcher) script(i *envoyfilter.HTTPFilter, flag string) rewrite.Script {
 	if name, named := strings.CutPrefix(flag, flagNamed); named {
 		return d.job.Patch(i.Patch).Script(envoyfilter.NamedScript(i.Config, name))
 	}
 	if number, err := strconv.Atoi(strings.TrimPrefix(flag, flagInline)); err == nil {
-		return d.inline[number-1], true
+		return d.inline[number-1]
 	}
 	if flag == flagOff || flag == "" && i.Disabled() {
-		return rewrite.Script{}, false
+		return rewrite.Script{}
 	}
 	return d.job.Patch(i.Patch).Script(envoyfilter.DefaultScript(i.Config))
 }
@@ -112,7 +108,7 @@ func (s *dispatchScript) admit(script rewrite.Script) bool {
 // loads refuses a dispatcher that is past a limit of LuaJIT, which its scripts alone were not.
 func (s *dispatchScript) loads() bool {
 	_, err := lua.Parse(s.String())
-	if syntax := (*lua.SyntaxError)(nil); errors.As(err, &syntax) {
+	if syntax, ok := errors.AsType[*lua.SyntaxError](err); ok {
 		s.patch.Report(luaNotDispatched, s.instance.Node, "Envoy could not load this filter's scripts from inside a dispatcher: %s; simplify the script", syntax.Message)
 	}
 	return err == nil
@@ -144,7 +140,7 @@ func (s *dispatchScript) install() {
 	i, text := s.instance, s.String()
 	s.patch.Report(luaAlongside, node.Get(i.Node, "name"), "%s has to choose its script by route", i.Name).
 		Changed("its script is now a dispatcher, with the original ones inside")
-	if current, exists := envoyfilter.DefaultScript(i.Config); exists {
+	if current := envoyfilter.DefaultScript(i.Config); current.Node != nil {
 		current.Set(text)
 	} else {
 		envoy.Put(i.Config, "inline_code", node.String(text))
@@ -163,6 +159,5 @@ func (s *dispatchScript) install() {
 
 // dispatches reports whether TargetIstio has already given the filter a dispatcher.
 func dispatches(i *envoyfilter.HTTPFilter) bool {
-	script, _ := envoyfilter.DefaultScript(i.Config)
-	return strings.HasPrefix(script.Text, dispatcherHeading)
+	return strings.HasPrefix(envoyfilter.DefaultScript(i.Config).Text, dispatcherHeading)
 }

@@ -16,19 +16,8 @@ var patchSplit = rewrite.Declare(istio.Always, fn.Rule{
 	Summary: "A patch became two that `proxyVersion` tells apart, since no one form is right on the whole range.",
 })
 
-// writeKeys puts each entry under the keys chosen for it, and splits a patch that needs both the old and the new ones.
-func writeKeys(objects []*routeObject) {
-	for len(objects) > 0 {
-		p, count := objects[0].patch, 1
-		for count < len(objects) && objects[count].patch == p {
-			count++
-		}
-		writePatchKeys(p, objects[:count])
-		objects = objects[count:]
-	}
-}
-
-func writePatchKeys(p rewrite.Patch, objects []*routeObject) {
+// writeKeys puts each entry of a patch under the keys chosen for it, and splits the patch if it needs both the old and the new ones.
+func writeKeys(p rewrite.Patch, objects []*routeObject) {
 	var changed, differs bool
 	for _, h := range objects {
 		for _, e := range h.entries {

@@ -53,10 +53,7 @@ func disableOnHosts(j *rewrite.Job) {
 	if len(disabled) == 0 {
 		return
 	}
-	c, objects := j.EnvoyFilters.Chains(), &envoyfilter.Index[*routeObject]{}
-	for _, h := range readRouteObjects(j) {
-		objects.Add(h.patch.Scope, h)
-	}
+	c, objects := j.EnvoyFilters.Chains(), indexOf(readRouteObjects(j))
 	for _, p := range disabled {
 		name, family := node.Text(p.Value(), "name"), envoy.Family(p.Config().Name)
 		entry := switchOff(family)

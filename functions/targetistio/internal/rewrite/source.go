@@ -3,7 +3,6 @@ package rewrite
 import (
 	"fmt"
 
-	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -16,15 +15,8 @@ type Script struct {
 	Patch Patch
 }
 
-// Script pairs what envoyfilter.DefaultScript and its like return with the patch.
-func (p Patch) Script(script envoyfilter.Script, exists bool) (Script, bool) {
-	return Script{script, p}, exists
-}
-
-// ScriptAt reads the DataSource in a field.
-func (p Patch) ScriptAt(message *node.Node, field string) (Script, bool) {
-	return p.Script(envoyfilter.ScriptOf(envoy.Get(message, field)))
-}
+// Script pairs a script in the patch's value with the patch.
+func (p Patch) Script(script envoyfilter.Script) Script { return Script{script, p} }
 
 // scriptKey is the same for a finding in each copy that a rewrite has made of one script of the file.
 type scriptKey struct {

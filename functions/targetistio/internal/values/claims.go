@@ -126,7 +126,7 @@ func PortClaims(j *rewrite.Job) {
 		})
 		for _, script := range p.Scripts() {
 			if strings.Contains(script.Text, envoy.JWTFilter) {
-				portClaimReads(rewrite.Script{Script: script, Patch: p}, known())
+				portClaimReads(p.Script(script), known())
 			}
 		}
 	}

@@ -74,9 +74,9 @@ var luaInlineCode = rewrite.Declare(^istio.LuaDefaultSourceCode.Set, fn.Rule{
 
 func checkScripts(p rewrite.Patch, o *envoy.Object) {
 	for _, each := range envoyfilter.Scripts(o.Node) {
-		script := rewrite.Script{Script: each, Patch: p}
+		script := p.Script(each)
 		parsed, err := lua.Parse(script.Text)
-		if syntax := (*lua.SyntaxError)(nil); errors.As(err, &syntax) {
+		if syntax, ok := errors.AsType[*lua.SyntaxError](err); ok {
 			script.Report(luaSyntax, syntax.Line, "%s", syntax.Message)
 			continue
 		}
@@ -119,7 +119,7 @@ func portsOf(script *lua.Script, minors istio.Set, test func(lua.Port) bool) (pa
 // loadsAs refuses a rewritten script that is past a limit of LuaJIT.
 func loadsAs(s rewrite.Script, rewritten string) bool {
 	_, err := lua.Parse(rewritten)
-	if syntax := (*lua.SyntaxError)(nil); errors.As(err, &syntax) {
+	if syntax, ok := errors.AsType[*lua.SyntaxError](err); ok {
 		s.Report(luaMethodMissing, syntax.Line, "Istio %s lacks a method that this script calls, and Envoy could not load it with the older equivalent: %s; simplify the script",
 			s.Patch.Minors.First(), syntax.Message)
 	}
@@ -181,10 +181,10 @@ func describeMissing(use lua.Missing, minors istio.Set) string {
 // useInlineCode adds the patch to inlined if its default script becomes inline_code.
 func useInlineCode(p rewrite.Patch, o *envoy.Object, inlined *envoyfilter.Index[rewrite.Patch]) {
 	minors, key := p.On(luaInlineCode), envoy.Key(o.Node, "default_source_code")
-	script, exists := p.ScriptAt(o.Node, "default_source_code")
+	script := envoyfilter.ScriptOf(envoy.Get(o.Node, "default_source_code"))
 	switch hasInline := node.Text(envoy.Get(o.Node, "inline_code")) != ""; {
-	case hasInline || !exists && mergesInto(p, o):
-	case exists && !script.Readable:
+	case hasInline || script.Node == nil && mergesInto(p, o):
+	case script.Node != nil && !script.Readable:
 		p.Report(rewrite.ApiLacking, key, "Istio %s takes the default script only as inline_code; put its text there", minors)
 	case script.Text != "":
 		inlined.Add(p.Scope, p)
@@ -200,7 +200,7 @@ func useInlineCode(p rewrite.Patch, o *envoy.Object, inlined *envoyfilter.Index[
 
 // followInlineCode keeps a filter and a MERGE into it from ending up with one field each, where only one of them is pinned.
 func followInlineCode(p rewrite.Patch, o *envoy.Object, inlined *envoyfilter.Index[rewrite.Patch]) {
-	script, _ := p.ScriptAt(o.Node, "default_source_code")
+	script := envoyfilter.ScriptOf(envoy.Get(o.Node, "default_source_code"))
 	if script.Node == nil || !slices.ContainsFunc(inlined.Meeting(p.Scope), func(other rewrite.Patch) bool { return other.Merges() != p.Merges() }) {
 		return
 	}
@@ -214,7 +214,7 @@ func followInlineCode(p rewrite.Patch, o *envoy.Object, inlined *envoyfilter.Ind
 	moveInline(script, o.Node)
 }
 
-func moveInline(s rewrite.Script, config *node.Node) {
+func moveInline(s envoyfilter.Script, config *node.Node) {
 	node.SetText(s.Node, s.Text)
 	envoy.Replace(config, "default_source_code", "inline_code", s.Node)
 }

@@ -122,7 +122,7 @@ func (p *Patch) FullyReadable() bool {
 			name := envoy.Unpack(o.Node).Name
 			readable = readable && (name == "" || strings.HasPrefix(name, "google.protobuf.") || envoy.Lookup(name) != nil)
 		case envoy.LuaType, envoy.LuaPerRouteType:
-			readable = readable && len(Scripts(o.Node)) == len(allScripts(o.Node))
+			readable = readable && !hasUnreadableScript(o.Node)
 		}
 	})
 	return readable

@@ -41,7 +41,7 @@ func (f *HTTPFilter) RewritesTarget() match.Answer {
 		return match.No
 	}
 	answer := match.No
-	if slices.Contains(opaqueFamilies, f.Family) || len(allScripts(f.Config)) > len(Scripts(f.Config)) {
+	if slices.Contains(opaqueFamilies, f.Family) || hasUnreadableScript(f.Config) {
 		answer = match.Unknown
 	}
 	for _, source := range f.Scripts() {

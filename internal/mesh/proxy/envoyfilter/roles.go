@@ -38,7 +38,7 @@ func (f *HTTPFilter) OnlyObserves() bool {
 
 // LuaScript returns the default script of a Lua filter, whether a patch or a TrafficExtension holds it. It is nil if there is none that parses.
 func (f *HTTPFilter) LuaScript() *lua.Script {
-	source, _ := DefaultScript(f.Config)
+	source := DefaultScript(f.Config)
 	if f.Patch == nil && f.Policy != nil {
 		source.Text = node.Text(ExtensionScript(f.Policy))
 	}
