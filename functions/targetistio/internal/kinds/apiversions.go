@@ -1,10 +1,10 @@
 package kinds
 
 import (
-	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -43,25 +43,19 @@ func portAPIVersions(j *rewrite.Job) {
 			continue
 		}
 		versions := istio.ServedVersions[id.Group()+"/"+id.Kind]
-		usable := slices.DeleteFunc(slices.Clone(versions), func(s istio.ServedVersion) bool { return !s.Has(oldest) })
+		served := lists.First(versions, func(s istio.ServedVersion) bool { return id.Group()+"/"+s.Version == id.APIVersion }).Set
+		wanted := istio.NewestServed(id.Group(), id.Kind, istio.Only(oldest).Set())
 		instead := removedGroups[id.Group()]
 		switch {
 		case instead == "" && versions == nil:
-		case slices.ContainsFunc(usable, func(s istio.ServedVersion) bool { return id.Group()+"/"+s.Version == id.APIVersion }) || r.LocalConfig():
+		case served.Has(oldest) || r.LocalConfig():
 		case instead != "":
 			j.Report(kindUnserved, fn.At(r, nil), "Istio %s no longer has %s; use %s", oldest, id.Group(), instead)
-		case len(usable) == 0:
+		case wanted == "":
 			j.Report(kindUnserved, fn.At(r, nil), "%s came in Istio %s; remove it, or upgrade first", id.Kind, versions[len(versions)-1].First()).
 				On(j.Target.Minors &^ versions[len(versions)-1].Set)
 		default:
-			wanted := id.Group() + "/" + usable[0].Version
-			unserved := j.Target.Minors
-			for _, s := range versions {
-				if id.Group()+"/"+s.Version == id.APIVersion {
-					unserved &^= s.Set
-				}
-			}
-			j.Report(apiVersionChanged, fn.At(r, node.Get(r.Root(), "apiVersion")), "Istio %s does not serve %s in %s", unserved, id.Kind, id.APIVersion).
+			j.Report(apiVersionChanged, fn.At(r, node.Get(r.Root(), "apiVersion")), "Istio %s does not serve %s in %s", j.Target.Minors&^served, id.Kind, id.APIVersion).
 				Changed("it is now %s", wanted)
 			if current := node.Get(r.Root(), "apiVersion"); current != nil {
 				node.SetText(current, wanted)

@@ -158,5 +158,5 @@ func (use *nameUse) rename(r rewrite.Rule, cause string, args ...any) {
 
 // ignoresAnchor reports whether name is the patch's anchor, and its operation does the same without one.
 func ignoresAnchor(p rewrite.Patch, name *node.Node) bool {
-	return name == p.Anchor() && p.ApplyTo() == "HTTP_FILTER" && (p.Operation() == "ADD" || p.Operation() == "INSERT_FIRST")
+	return name == p.Anchor() && p.ApplyTo() == "HTTP_FILTER" && !p.NeedsAnchor()
 }

@@ -61,7 +61,7 @@ func refuseMovedPlugin(p rewrite.Patch, chains *envoyfilter.Chains, served map[s
 func renamePluginAnchor(p rewrite.Patch, chains *envoyfilter.Chains) {
 	anchor := p.Anchor()
 	plugin, ok := chains.PluginAnchor(p.Patch)
-	if !ok || p.Operation() == "ADD" || p.Operation() == "INSERT_FIRST" {
+	if !ok || !p.NeedsAnchor() {
 		return
 	}
 	if p.Operation() == "MERGE" && plugin.Form.Kind == "WasmPlugin" {
@@ -107,16 +107,14 @@ func renamePluginKey(p rewrite.Patch, chains *envoyfilter.Chains, config *envoyf
 	if !ok {
 		return
 	}
-	if lacking := p.Minors &^ plugin.Served(); lacking != 0 {
+	served := plugin.NamedOn(plugin.NamesOn(istio.Always))
+	if lacking := p.Minors &^ served; lacking != 0 {
 		p.Report(pluginMissed, config.KeyNode, "Istio %s has no %s, so no filter would read this per-route config; key it by the filter that takes its place", lacking, plugin.Form.Kind)
 	}
-	entries, unread := config.ConfigMap(), p.Minors&plugin.Served()
+	entries := config.ConfigMap()
 	absent := func(name string) bool { return node.Get(entries, name) == nil }
-	for _, form := range istio.PluginNames {
-		if form.Kind == plugin.Form.Kind && !absent(form.Of(plugin.Namespace, plugin.Name)) {
-			unread &^= form.Set
-		}
-	}
+	given := slices.DeleteFunc(plugin.NamesOn(istio.Always), absent)
+	unread := p.Minors & served &^ plugin.NamedOn(given)
 	names := plugin.NamesOn(unread)
 	if len(names) == 0 {
 		return
@@ -124,7 +122,7 @@ func renamePluginKey(p rewrite.Patch, chains *envoyfilter.Chains, config *envoyf
 	sources := slices.DeleteFunc(plugin.NamesOn(p.From), absent)
 	if len(sources) == 0 {
 		p.RefuseIfDead(config.KeyNode, "a per-route config under "+config.Key, plugin.Form.Set)
-		sources = slices.DeleteFunc(plugin.NamesOn(istio.Always), absent)
+		sources = given
 	}
 	if !slices.Contains(sources, config.Key) {
 		return

@@ -72,10 +72,10 @@ func readClaimKeys(j *rewrite.Job) *claimKeys {
 // emptyOn gives the patch's minors on which nothing writes a key that Istio writes on others. It is sure if a policy shows that.
 func (keys *claimKeys) emptyOn(p rewrite.Patch, key string) (minors istio.Set, sure bool) {
 	switch {
-	case len(keys.own[key].Meeting(p.Scope)) > 0:
+	case keys.own[key].Any(p.Scope):
 	case key == istio.ClaimsKey:
-		return p.Minors &^ istio.ClaimsUnderPayload.Set, len(keys.policies.Meeting(p.Scope)) > 0
-	case len(keys.issuers[key].Meeting(p.Scope)) > 0:
+		return p.Minors &^ istio.ClaimsUnderPayload.Set, keys.policies.Any(p.Scope)
+	case keys.issuers[key].Any(p.Scope):
 		return p.Minors & istio.ClaimsUnderPayload.Set, true
 	// An issuer is a URL, a host or an email address.
 	case strings.ContainsAny(key, ".@"):

@@ -38,7 +38,7 @@ func mayReadPayload(read lua.KeyRead) bool { return slices.Contains(read.Keys, i
 // mayReadIssuer leaves out the keys of a JWT filter that a patch configures.
 func (r claimReader) mayReadIssuer(read lua.KeyRead) bool {
 	return read.Computed && (len(read.Keys) == 0 || read.Key == "") || slices.ContainsFunc(read.Keys, func(key string) bool {
-		return key != istio.ClaimsKey && len(r.keys.own[key].Meeting(r.Patch.Scope)) == 0
+		return key != istio.ClaimsKey && !r.keys.own[key].Any(r.Patch.Scope)
 	})
 }
 
@@ -58,8 +58,8 @@ func (r claimReader) checkPayloadReads() {
 
 // emptyOn is claimKeys.emptyOn for the issuer that a read is surest to be of.
 func (r claimReader) emptyOn(read lua.KeyRead) (key string, minors istio.Set, sure bool) {
-	if len(read.Keys) == 0 && !r.iterates && !r.parsed.Mentions(istio.ClaimsKey) && len(r.keys.policies.Meeting(r.Patch.Scope)) > 0 {
-		return "", r.Patch.Minors & istio.ClaimsUnderPayload.Set, len(r.keys.ownFilters.Meeting(r.Patch.Scope)) == 0
+	if len(read.Keys) == 0 && !r.iterates && !r.parsed.Mentions(istio.ClaimsKey) && r.keys.policies.Any(r.Patch.Scope) {
+		return "", r.Patch.Minors & istio.ClaimsUnderPayload.Set, !r.keys.ownFilters.Any(r.Patch.Scope)
 	}
 	for _, each := range read.Keys {
 		if empty, known := r.keys.emptyOn(r.Patch, each); empty != 0 && !sure {

@@ -1,6 +1,7 @@
 package values
 
 import (
+	"cmp"
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
@@ -41,10 +42,7 @@ var transportTypes = []string{
 func requireV3Transport(p rewrite.Patch, o *envoy.Object) {
 	const field = "transport_api_version"
 	version := envoy.Get(o.Node, field)
-	service := envoy.Key(o.Node, "grpc_service")
-	if service == nil {
-		service = envoy.Key(o.Node, "grpc_services")
-	}
+	service := cmp.Or(envoy.Key(o.Node, "grpc_service"), envoy.Key(o.Node, "grpc_services"))
 	switch {
 	case node.Text(version) == "V2":
 		p.Report(extensionGone, version, "Envoy no longer speaks the v2 protocol; make the server speak v3, and write V3")

@@ -193,7 +193,7 @@ func (c *Chains) anchoringAt(p *Patch, proxy Proxy, bearing []*Patch) Anchoring 
 	}
 	chain := chainWith(match.Unknown)
 	a := Anchoring{State: Absent}
-	for _, f := range chain.named(anchor) {
+	for _, f := range lists.Filter(chain.Filters, chain.finds(anchor)) {
 		switch {
 		case f.needsPolicy:
 			a.UnlessPolicy = true

@@ -168,10 +168,6 @@ func (c *Chain) finds(anchor string) func(*HTTPFilter) bool {
 	return func(f *HTTPFilter) bool { return anchor != "" && namesFilter(c.kind, anchor, f.Name, c.minor) }
 }
 
-func (c *Chain) named(anchor string) []*HTTPFilter {
-	return lists.Filter(c.Filters, c.finds(anchor))
-}
-
 // Has reports whether an anchor may find a filter.
 func (c *Chain) Has(anchor string) bool { return slices.ContainsFunc(c.Filters, c.finds(anchor)) }
 

@@ -3,6 +3,7 @@ package envoyfilter
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -23,7 +24,12 @@ type Chains struct {
 	// users counts the patches that name each anchor.
 	users  map[string]int
 	common map[string][]*Patch
-	plugins
+	// wasmPlugins gives the namespaces of those of each name that the mesh has, or that a patch is anchored on.
+	wasmPlugins map[string][]string
+	// copies gives the minors on which one of the patches that differ only in the form of a plugin's name finds its anchor.
+	// variants does so for patches whose settings may differ too.
+	copies   map[alternative]istio.Set
+	variants map[string]istio.Set
 }
 
 // Chains reads the patches as they are now.
@@ -164,14 +170,9 @@ func IstioMayAdd(name string) bool {
 
 // KindCallingFor names the kind of resource that makes istiod add a filter, or gives "" if it adds it always or never.
 func KindCallingFor(name string) string {
-	for _, own := range istio.HTTPFilters {
-		switch {
-		case own.Name != name:
-		case own.Need == istio.NeedsSetting:
-			return mesh.ServiceKind.Name
-		default:
-			return policyKinds[own.Need].Name
-		}
+	need := lists.First(istio.HTTPFilters, func(own istio.HTTPFilter) bool { return own.Name == name }).Need
+	if need == istio.NeedsSetting {
+		return mesh.ServiceKind.Name
 	}
-	return ""
+	return policyKinds[need].Name
 }

@@ -106,10 +106,7 @@ func (p *Patch) effectWith(matched *node.Node) string {
 type crowds map[*Patch]match.Labels
 
 func (c crowds) confine(p *Patch, key, value string) {
-	if c[p] == nil {
-		c[p] = match.Labels{}
-	}
-	c[p][key] = value
+	lazy.Entry(c, p, func() match.Labels { return match.Labels{} })[key] = value
 }
 
 // bearer is the patches of one EnvoyFilter that put in an anchor or take one out.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -43,7 +44,7 @@ func (f *Filter) insertionsOf(script *node.Node) []*Patch {
 	if len(asClient) == 0 {
 		context = string(SidecarInbound)
 	}
-	ports := slices.Compact(slices.Sorted(slices.Values(append(asClient, ExtensionPorts(f.Spec, SidecarInbound)...))))
+	ports := lists.Distinct(append(asClient, ExtensionPorts(f.Spec, SidecarInbound)...))
 	if len(ports) == 0 || ports[0] == 0 {
 		ports = []int{0}
 	}
@@ -83,7 +84,7 @@ func ExtensionPorts(spec *node.Node, context Context) []int {
 	if len(node.Items(spec, "match")) == 0 {
 		return []int{0}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(ports)))
+	return lists.Distinct(ports)
 }
 
 // extensionFilters gives the HTTP filters of the WasmPlugins and TrafficExtensions that may reach a proxy, by phase.

@@ -37,15 +37,11 @@ func (f *HTTPFilter) Disabled() bool { return node.IsTrue(f.Node, "disabled") }
 func (p *Patch) HTTPFilters() []*HTTPFilter {
 	var filters []*HTTPFilter
 	p.Walk(func(o *envoy.Object) {
-		if p.holdsHTTPFilter(o) {
+		if o.Message == envoy.HTTPFilter || o.Parent == nil && p.ApplyTo() == "EXTENSION_CONFIG" {
 			filters = append(filters, p.ReadHTTPFilter(o.Node))
 		}
 	})
 	return filters
-}
-
-func (p *Patch) holdsHTTPFilter(o *envoy.Object) bool {
-	return o.Message == envoy.HTTPFilter || o.Parent == nil && p.ApplyTo() == "EXTENSION_CONFIG"
 }
 
 // ReadHTTPFilter reads a filter that the patch's value holds.

@@ -37,10 +37,7 @@ func (f *Filter) compareOn(other *Filter, minor istio.Minor) int {
 	}
 }
 
-// Precedes reports whether istiod applies f before other on every minor of the set, whichever was created first.
-func (f *Filter) Precedes(other *Filter) bool { return f.PrecedesOn(other, f.Set.Minors) }
-
-// PrecedesOn is Precedes on other minors than the set's.
+// PrecedesOn reports whether istiod applies f before other on each of the minors, whichever was created first.
 func (f *Filter) PrecedesOn(other *Filter, minors istio.Set) bool {
 	parts := minors.Split(istio.PriorityOrders.Set, istio.PrioritySpansRoot.Set)
 	return !slices.ContainsFunc(parts, func(part istio.Set) bool { return f.compareOn(other, part.First()) >= 0 })
@@ -51,7 +48,7 @@ func (p *Patch) Before(other *Patch) bool {
 	if p.Filter == other.Filter {
 		return p.Index < other.Index
 	}
-	return p.Precedes(other.Filter)
+	return p.PrecedesOn(other.Filter, p.Set.Minors)
 }
 
 // compareAsApplied puts the filters of one proxy in the order that istiod applies them on a minor. Where creation time decides,

@@ -1,6 +1,7 @@
 package envoyfilter
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -111,9 +112,7 @@ func (r *RouteObject) ReadConfig(key string, value *node.Node) *PerRouteConfig {
 		packed = envoy.Unpack(node.Get(packed.Body, "config"))
 	}
 	if c.Family = envoy.Family(packed.Name); packed.Name != "" {
-		if c.Config = packed.Body; c.Config == nil {
-			c.Config = node.Map()
-		}
+		c.Config = cmp.Or(packed.Body, node.Map())
 	}
 	return c
 }

@@ -27,10 +27,10 @@ func (plugin Plugin) NamesOn(minors istio.Set) []string {
 	return names
 }
 
-// Served gives the minors on which the plugin has a filter, by any name.
-func (plugin Plugin) Served() (minors istio.Set) {
+// NamedOn gives the minors on which the plugin's filter has one of the names.
+func (plugin Plugin) NamedOn(names []string) (minors istio.Set) {
 	for _, form := range istio.PluginNames {
-		if form.Kind == plugin.Form.Kind {
+		if slices.Contains(names, form.Of(plugin.Namespace, plugin.Name)) && form.Kind == plugin.Form.Kind {
 			minors |= form.Set
 		}
 	}
@@ -72,20 +72,11 @@ func (c *Chains) Cover(p *Patch, plugin Plugin, minors istio.Set) {
 // Variants gives the minors on which a patch finds the plugin's filter that is like p but for its anchor and its settings.
 // The input does not show whether that one takes the place of p.
 func (c *Chains) Variants(p *Patch, plugin Plugin) istio.Set {
-	return c.variants[p.asAlternative(plugin).withoutValue()]
-}
-
-// plugins is what Chains knows of the filters of WasmPlugins.
-type plugins struct {
-	// wasmPlugins gives the namespaces of those of each name that the mesh has, or that a patch is anchored on.
-	wasmPlugins map[string][]string
-	// copies gives the minors on which one of the patches that differ only in the form of a plugin's name finds its anchor.
-	// variants does so for patches whose settings may differ too.
-	copies, variants map[alternative]istio.Set
+	return c.variants[p.asAlternative(plugin).variant]
 }
 
 func (c *Chains) readPlugins() {
-	c.plugins = plugins{map[string][]string{}, map[alternative]istio.Set{}, map[alternative]istio.Set{}}
+	c.wasmPlugins, c.copies, c.variants = map[string][]string{}, map[alternative]istio.Set{}, map[string]istio.Set{}
 	for _, r := range c.set.Mesh.List(mesh.WasmPlugin) {
 		c.wasmPlugins[r.Name()] = append(c.wasmPlugins[r.Name()], r.Namespace())
 	}
@@ -99,28 +90,21 @@ func (c *Chains) readPlugins() {
 		if plugin, ok := c.PluginAnchor(p); ok {
 			key := p.asAlternative(plugin)
 			c.copies[key] |= plugin.Form.Set & p.Minors
-			c.variants[key.withoutValue()] |= plugin.Form.Set & p.Minors
+			c.variants[key.variant] |= plugin.Form.Set & p.Minors
 		}
 	}
 }
 
-// alternative is what the copies of a patch for each name of a plugin's filter have in common.
-type alternative struct {
-	applyTo, operation, plugin, scope, listener, name, value string
-}
-
-func (key alternative) withoutValue() alternative {
-	key.value = ""
-	return key
-}
+// alternative is what the copies of a patch for each name of a plugin's filter have in common. Variants share all but the value.
+type alternative struct{ variant, value string }
 
 func (p *Patch) asAlternative(plugin Plugin) alternative {
 	rest := &Patch{Node: node.Detach(p.Node)}
 	node.SetText(rest.Anchor(), "")
 	// Each revision has an istiod of its own, which sees only its EnvoyFilters.
 	scope := fmt.Sprint(p.Resource.Labels()[install.RevisionLabel], p.Workloads.Conditions, node.Text(p.Match("context")), node.JSON(p.Match("proxy", "metadata")))
-	return alternative{
-		applyTo: p.ApplyTo(), operation: p.Operation(), plugin: plugin.Form.Kind + " " + plugin.Namespace + "." + plugin.Name,
-		scope: scope, listener: node.JSON(rest.Match("listener")), name: node.Text(p.Value(), "name"), value: node.JSON(p.Value()),
+	variant := []string{
+		p.ApplyTo(), p.Operation(), plugin.Form.Kind, plugin.Namespace, plugin.Name, scope, node.JSON(rest.Match("listener")), node.Text(p.Value(), "name"),
 	}
+	return alternative{fmt.Sprintf("%q", variant), node.JSON(p.Value())}
 }

@@ -42,14 +42,12 @@ func (s *Set) proxyVersion(text string) ProxyVersion {
 	if text == "" {
 		return ProxyVersion{Minors: istio.Always}
 	}
-	if _, known := s.proxyVersions[text]; !known {
+	return lazy.Entry(s.proxyVersions, text, func() ProxyVersion {
 		if err := s.admit(text); err != nil {
-			s.proxyVersions[text] = ProxyVersion{Text: text, Minors: istio.Always, Err: err}
-		} else {
-			s.proxyVersions[text] = ReadProxyVersion(text, s.Minors)
+			return ProxyVersion{Text: text, Minors: istio.Always, Err: err}
 		}
-	}
-	return s.proxyVersions[text]
+		return ReadProxyVersion(text, s.Minors)
+	})
 }
 
 // admit counts a pattern against the limits.

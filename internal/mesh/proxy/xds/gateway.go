@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -172,11 +173,7 @@ type virtualHost struct {
 func (x *Model) virtualHosts(servers []route.Server) (hosts []*virtualHost, unrouted []route.Server) {
 	byHost := map[string]*virtualHost{}
 	get := func(host string) *virtualHost {
-		if byHost[host] == nil {
-			byHost[host] = &virtualHost{host: host}
-			hosts = append(hosts, byHost[host])
-		}
-		return byHost[host]
+		return lazy.Entry(byHost, host, func() *virtualHost { return &virtualHost{host: host} })
 	}
 	for _, s := range servers {
 		routed := false
@@ -199,8 +196,7 @@ func (x *Model) virtualHosts(servers []route.Server) (hosts []*virtualHost, unro
 			unrouted = append(unrouted, s)
 		}
 	}
-	slices.SortFunc(hosts, func(a, b *virtualHost) int { return bySpecificity(a.host, b.host) })
-	return hosts, unrouted
+	return slices.SortedFunc(maps.Values(byHost), func(a, b *virtualHost) int { return bySpecificity(a.host, b.host) }), unrouted
 }
 
 func (x *Model) gatewayRoutes(w *mesh.Workload, servers []route.Server) []object {

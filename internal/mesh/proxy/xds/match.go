@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -53,7 +54,7 @@ func (s search) objects(clauses []clause) iter.Seq[object] {
 }
 
 // minorsMeeting returns those of the minors on which an object meets the clauses at least that well.
-func (s search) minorsMeeting(clauses []clause, least fit, minors istio.Set) istio.Set {
+func (s search) minorsMeeting(clauses []clause, least match.Answer, minors istio.Set) istio.Set {
 	var found istio.Set
 	for o := range s.objects(clauses) {
 		if o.minors.Meets(minors&^found) && o.fit(clauses) >= least && s.reach.sees(o.service) {
@@ -79,17 +80,17 @@ func (r *Reach) Miss(p *envoyfilter.Patch, contexts []envoyfilter.Context) *Miss
 	if len(clauses) == 0 {
 		return nil
 	}
-	if minors &^= s.minorsMeeting(clauses, fits, minors); minors == 0 {
+	if minors &^= s.minorsMeeting(clauses, match.Yes, minors); minors == 0 {
 		return nil
 	}
 	for i, c := range clauses {
-		met := s.minorsMeeting(clauses[:i+1], fits, minors)
+		met := s.minorsMeeting(clauses[:i+1], match.Yes, minors)
 		if met == minors {
 			continue
 		}
 		miss := &Miss{Clause: c.node, Lacks: fmt.Sprintf("%s has the %s %s", c.noun, c.trait, c.quoted())}
 		if miss.Mistake, miss.Minors = s.mistake(clauses[:i], c, minors&^met); miss.Minors == 0 {
-			miss.Minors = minors &^ s.minorsMeeting(clauses[:i+1], mayFit, minors)
+			miss.Minors = minors &^ s.minorsMeeting(clauses[:i+1], match.Unknown, minors)
 		}
 		if miss.Minors == 0 {
 			continue
@@ -109,7 +110,7 @@ func (r *Reach) Miss(p *envoyfilter.Patch, contexts []envoyfilter.Context) *Miss
 // Matches reports whether the input shows something that the patch matches in the contexts.
 func (r *Reach) Matches(p *envoyfilter.Patch, contexts ...envoyfilter.Context) bool {
 	f, hasObjects := families[p.ApplyTo()]
-	return hasObjects && search{r, r.tables(f, contexts)}.minorsMeeting(clausesOf(p), fits, p.Minors&r.Minors) != 0
+	return hasObjects && search{r, r.tables(f, contexts)}.minorsMeeting(clausesOf(p), match.Yes, p.Minors&r.Minors) != 0
 }
 
 // MatchesOn is Matches for one of the workloads.
@@ -128,7 +129,7 @@ func (r *Reach) Together(p, other *envoyfilter.Patch) bool {
 		}
 		shared := r.In(context)
 		for o := range (search{r, r.tables(families[p.ApplyTo()], []envoyfilter.Context{context})}).objects(clauses) {
-			if o.fit(clauses) == misfit {
+			if o.fit(clauses) == match.No {
 				continue
 			}
 			if o.workload != nil && other.Attachment.ReachesOn(o.workload, minor).Possible() {
@@ -155,11 +156,11 @@ func (c clause) quoted() string {
 func (s search) mistake(outer []clause, failing clause, minors istio.Set) (why string, on istio.Set) {
 	all := append(slices.Clip(outer), failing)
 	for o := range s.objects(all) {
-		if !o.minors.Meets(minors&^on) || o.fit(outer) != fits {
+		if !o.minors.Meets(minors&^on) || o.fit(outer) != match.Yes {
 			continue
 		}
 		reason := o.mistake(failing)
-		if reason == "" && o.fit(all) == fits && !s.reach.sees(o.service) {
+		if reason == "" && o.fit(all) == match.Yes && !s.reach.sees(o.service) {
 			reason = s.reach.viewers[0].hides(o.service)
 		}
 		if reason != "" {
@@ -182,7 +183,7 @@ func (s search) realValues(outer []clause, failing clause, minors istio.Set) []s
 		if tried++; tried > mostTried {
 			break
 		}
-		if o.minors.Meets(minors) && o.fit(outer) != misfit && s.reach.sees(o.service) {
+		if o.minors.Meets(minors) && o.fit(outer) != match.No && s.reach.sees(o.service) {
 			values = append(values, o.listed(failing.field)...)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 )
 
 // field is something of an object that a match can ask for.
@@ -101,30 +102,21 @@ func (o object) on(minors istio.Set) object {
 	return o
 }
 
-// fit says how well an object meets some clauses. The values are in order.
-type fit int
-
-const (
-	misfit fit = iota
-	// mayFit rests on something that the input does not show.
-	mayFit
-	fits
-)
-
-func (o object) fit(clauses []clause) fit {
-	all := fits
+// fit is Unknown if the object meets the clauses only by something that the input does not show.
+func (o object) fit(clauses []clause) match.Answer {
+	all := match.Yes
 	for _, c := range clauses {
-		best := misfit
-		for a := o.attributes; a != nil && best != fits; a = a.next {
+		best := match.No
+		for a := o.attributes; a != nil && best != match.Yes; a = a.next {
 			switch {
 			case a.field != c.field || a.mistake != "":
 			case slices.Contains(a.values, c.value):
-				best = fits
+				best = match.Yes
 			case a.admits != nil && a.admits(c.value):
-				best = mayFit
+				best = match.Unknown
 			}
 		}
-		if all = min(all, best); all == misfit {
+		if all = min(all, best); all == match.No {
 			break
 		}
 	}
@@ -204,13 +196,8 @@ func (t *table) index(f field) *fieldIndex {
 
 // bySpecificity orders hosts as host.Names in Istio does: wildcards last, and otherwise the longest first.
 func bySpecificity(a, b string) int {
-	if wildA, wildB := strings.HasPrefix(a, "*"), strings.HasPrefix(b, "*"); wildA != wildB {
-		if wildA {
-			return 1
-		}
-		return -1
-	}
-	return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b))
+	wild := func(host string) match.Answer { return match.Is(strings.HasPrefix(host, "*")) }
+	return cmp.Or(cmp.Compare(wild(a), wild(b)), cmp.Compare(len(b), len(a)), cmp.Compare(a, b))
 }
 
 func withPort(host string, port int) string { return host + ":" + strconv.Itoa(port) }

@@ -9,6 +9,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 )
 
@@ -167,14 +168,14 @@ func (r *Reach) MissingCluster(name string) *Miss {
 		return nil
 	}
 	s, c := search{r, []*table{&r.model.outbound()[clusters]}}, clause{field: clusterName, value: name}
-	if s.minorsMeeting([]clause{c}, fits, r.Minors) != 0 {
+	if s.minorsMeeting([]clause{c}, match.Yes, r.Minors) != 0 {
 		if why := r.filteredCluster(name); why != "" {
 			return &Miss{Mistake: why}
 		}
 		return nil
 	}
 	miss := &Miss{}
-	if miss.Mistake, _ = s.mistake(nil, c, r.Minors); miss.Mistake == "" && s.minorsMeeting([]clause{c}, mayFit, r.Minors) != 0 {
+	if miss.Mistake, _ = s.mistake(nil, c, r.Minors); miss.Mistake == "" && s.minorsMeeting([]clause{c}, match.Unknown, r.Minors) != 0 {
 		return nil
 	}
 	if host := name[strings.LastIndex(name, "|")+1:]; r.model.registry().byHost[host] != nil {

@@ -56,7 +56,7 @@ func (x *Model) readReaches(a *policy.Attachment) []*Reach {
 		if len(a.Targets) > 0 && !istio.EnvoyFilterAttachesAsPolicy.Has(first) {
 			continue // TargetIstio refuses this.
 		}
-		reached := slices.DeleteFunc(slices.Clone(candidates), func(w *mesh.Workload) bool { return !a.ReachesOn(w, first).Possible() })
+		reached := lists.Filter(candidates, func(w *mesh.Workload) bool { return a.ReachesOn(w, first).Possible() })
 		if last := len(reaches) - 1; last >= 0 && len(reached) > 0 && slices.Equal(reaches[last].Workloads, reached) {
 			reaches[last].Minors |= minors
 			continue
@@ -81,7 +81,7 @@ func (r *Reach) In(context envoyfilter.Context) []*mesh.Workload { return r.byCo
 
 // ContextsFor lists the contexts of the patch that one of the workloads has.
 func (r *Reach) ContextsFor(p *envoyfilter.Patch) []envoyfilter.Context {
-	return slices.DeleteFunc(slices.Clone(Contexts), func(c envoyfilter.Context) bool { return !p.HasContext(c) || len(r.In(c)) == 0 })
+	return lists.Filter(Contexts, func(c envoyfilter.Context) bool { return p.HasContext(c) && len(r.In(c)) > 0 })
 }
 
 // tables returns the objects of a family that the proxies have in the contexts.
@@ -116,17 +116,15 @@ func (r *Reach) ownConfig(context envoyfilter.Context) *config {
 
 // configOf returns what a proxy has for itself: a gateway's listeners and routes, or the inbound side of another.
 func (x *Model) configOf(w *mesh.Workload) *config {
-	if x.own[w] == nil {
+	return lazy.Entry(x.own, w, func() *config {
 		switch w.Proxy {
 		case workload.Gateway:
-			x.own[w] = x.buildGateway(w)
+			return x.buildGateway(w)
 		case workload.Waypoint:
-			x.own[w] = x.buildWaypoint(w)
-		default:
-			x.own[w] = x.buildInbound(w)
+			return x.buildWaypoint(w)
 		}
-	}
-	return x.own[w]
+		return x.buildInbound(w)
+	})
 }
 
 // sees reports whether istiod tells one of the proxies of a service, which may be nil.

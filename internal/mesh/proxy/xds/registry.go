@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -77,12 +78,8 @@ func PortsOf(service *manifest.Resource, pods *mesh.Workload) []Port {
 
 // InboundPorts returns the ports that Services or a Sidecar give a workload.
 func (x *Model) InboundPorts(w *mesh.Workload) []Port {
-	var ports []Port
 	services, _ := x.servicesOf(w)
-	for _, s := range services {
-		ports = append(ports, s.Ports...)
-	}
-	return ports
+	return lists.FlatMap(services, func(s *Service) []Port { return s.Ports })
 }
 
 // registry is the services that the input shows.

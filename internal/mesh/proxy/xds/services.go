@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -25,7 +26,7 @@ func (x *Model) ServicesIn(pattern string) []*Service {
 	if _, namespace := x.SplitHost(pattern); namespace != "" {
 		services = x.registry().byNamespace[namespace]
 	}
-	return slices.DeleteFunc(slices.Clone(services), func(s *Service) bool { return !route.HostWithin(s.Host, pattern) })
+	return lists.Filter(services, func(s *Service) bool { return route.HostWithin(s.Host, pattern) })
 }
 
 // SplitHost gives the name and the namespace in the full host of a Kubernetes Service, or neither.

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -30,15 +31,12 @@ func (x *Model) buildWaypoint(w *mesh.Workload) *config {
 
 // RoutedBy returns a VirtualService or an HTTPRoute whose routes a waypoint serves, or nil. istiod applies no patch to those.
 func (x *Model) RoutedBy(waypoint *mesh.Workload) *manifest.Resource {
-	routed, known := x.routedBy[waypoint]
-	for _, s := range x.registry().services {
-		if known || routed != nil {
-			break
+	return lazy.Entry(x.routedBy, waypoint, func() *manifest.Resource {
+		for _, s := range x.registry().services {
+			if bound := x.Routes.InMesh()[s.Host]; len(bound) > 0 && x.mesh.UsesWaypoint(s.Resource, waypoint) == match.Yes {
+				return bound[0].Resource
+			}
 		}
-		if bound := x.Routes.InMesh()[s.Host]; len(bound) > 0 && x.mesh.UsesWaypoint(s.Resource, waypoint) == match.Yes {
-			routed = bound[0].Resource
-		}
-	}
-	x.routedBy[waypoint] = routed
-	return routed
+		return nil
+	})
 }
