@@ -21,12 +21,11 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-var extensionPorted = rewrite.Declare(^istio.TrafficExtensions.Set, fn.Rule{
+var extensionPorted = rewrite.DeclareWithout(istio.TrafficExtensions, fn.Rule{
 	Code: "trafficextension-unserved", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "Before Istio 1.30 a TrafficExtension cannot be applied, so its filter does not run.",
 	Effect:  "The API server rejects the resource.",
 	Advice:  "Run `TargetIstio`, which writes a WasmPlugin, or a Lua EnvoyFilter at the same place in the chain.",
-	Source:  istio.TrafficExtensions.Source,
 })
 
 // PortTrafficExtensions turns each TrafficExtension into what older versions have, or refuses it.

@@ -19,13 +19,12 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-var luaRedirectProfile = rewrite.Declare(^istio.LuaMetadataOnRedirects.Set, fn.Rule{
+var luaRedirectProfile = rewrite.DeclareWithout(istio.LuaMetadataOnRedirects, fn.Rule{
 	Code: "lua-redirect-profile", Severity: fn.Warning, UnderCheck: fn.Info,
 	Summary: "Some Lua filters are skipped on redirect and direct-response routes.",
 	Effect: "Up to Istio 1.11 scripts see no metadata there, so the dispatcher picks a script by a `LuaPerRoute` name. A Lua filter from outside the input, " +
 		"or one that meshpatch generated, lacks that name. Those routes reach no backend.",
 	Advice: "Add the VirtualServices to the input, so that routes which forward are left out.",
-	Source: istio.LuaMetadataOnRedirects.Source,
 })
 
 const profilePrefix = "meshpatch-"

@@ -12,12 +12,11 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-var wrapperRemoved = rewrite.Declare(^istio.FilterConfigWrapper.Set, fn.Rule{
+var wrapperRemoved = rewrite.DeclareWithout(istio.FilterConfigWrapper, fn.Rule{
 	Code: "route-config-wrapper", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "Up to Istio 1.18 a per-route `FilterConfig` does not work.",
 	Effect:  "Envoy rejects the routes, or ignores `disabled`.",
 	Advice:  "Run `target-istio`, which writes the filter's own per-route message.",
-	Source:  istio.FilterConfigWrapper.Source,
 })
 
 var disabledOnHosts = rewrite.Declare(^istio.DisabledByDefault.Set&^byCanonicalName, fn.Rule{

@@ -26,12 +26,11 @@ var ValueMalformed = Declare(istio.Always, fn.Rule{
 
 var Rules fn.Rules
 
-var AuthnGone = Declare(^istio.AuthnFilter.Set, fn.Rule{
+var AuthnGone = DeclareWithout(istio.AuthnFilter, fn.Rule{
 	Code: "istio-authn-gone", Severity: fn.Error,
 	Summary: "From Istio 1.21 a patch that depends on `istio_authn` stops working.",
 	Effect:  "A filter that is anchored on it is not inserted, and a rule on its metadata never matches, so a DENY lets the request through.",
 	Advice:  "Anchor on `envoy.filters.http.jwt_authn`, and read claims from that filter's metadata.",
-	Source:  istio.AuthnFilter.Source,
 })
 
 // Rule is a kind of finding, with the targets on which it can arise.
@@ -48,6 +47,12 @@ func Declare(targets istio.Set, described fn.Rule) Rule {
 		described.Versions = (targets & istio.From(istio.Oldest)).String()
 	}
 	return Rule{Rule: Rules.Add(described), Targets: targets}
+}
+
+// DeclareWithout is Declare for a rule about the minors on which a fact does not hold. The fact's source is the rule's.
+func DeclareWithout(fact istio.Fact, described fn.Rule) Rule {
+	described.Source = fact.Source
+	return Declare(^fact.Set, described)
 }
 
 // As is fn.Rule.As.

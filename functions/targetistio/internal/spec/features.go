@@ -16,30 +16,27 @@ var featureIgnored = rewrite.Declare(istio.Always, fn.Rule{
 	Symptoms: []string{`spec\.configPatches\S*\.(applyTo|operation|context): Unsupported value`},
 })
 
-var insertFirst = rewrite.Declare(^istio.InsertFirstOfHTTPFilter.Set, fn.Rule{
+var insertFirst = rewrite.DeclareWithout(istio.InsertFirstOfHTTPFilter, fn.Rule{
 	Code: "insert-first", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "Istio 1.9 does not install an HTTP filter with `INSERT_FIRST`.",
 	Effect:  "Requests skip the filter, and istiod reports no error.",
 	Advice:  "Run `target-istio`, which writes `INSERT_BEFORE` without an anchor. That does the same.",
-	Source:  istio.InsertFirstOfHTTPFilter.Source,
 })
 
-var listenerFilterMerged = rewrite.Declare(^istio.ListenerFilterPatches.Set, fn.Rule{
+var listenerFilterMerged = rewrite.DeclareWithout(istio.ListenerFilterPatches, fn.Rule{
 	Code: "listener-filter", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "Up to Istio 1.16 an EnvoyFilter with `LISTENER_FILTER` is rejected.",
 	Effect:   "None of its patches is applied.",
 	Advice:   "Run `target-istio`. It merges into the listener, if the patch appends a filter or puts the PROXY protocol first on a gateway.",
 	Symptoms: []string{`Unsupported value: \\?"LISTENER_FILTER`, `unknown value \S*LISTENER_FILTER`},
-	Source:   istio.ListenerFilterPatches.Source,
 })
 
-var inspectorRepeated = rewrite.Declare(^istio.ListenerFilterPatches.Set, fn.Rule{
+var inspectorRepeated = rewrite.DeclareWithout(istio.ListenerFilterPatches, fn.Rule{
 	Code: "listener-filter-inspector", Severity: fn.Warning, UnderCheck: fn.Info,
 	Summary: "A port where the server speaks first, such as MySQL's, would stall.",
 	Effect: "The PROXY protocol filter can only be appended, so a TLS inspector is appended after it, as in Istio's own guide. " +
 		"The inspector waits for the client's first bytes.",
 	Advice: "If the gateway has such a port, match the other ports by `portNumber`.",
-	Source: istio.ListenerFilterPatches.Source,
 })
 
 // feature is a part of the spec that works only on some minors.

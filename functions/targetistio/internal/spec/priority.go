@@ -12,12 +12,11 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-var priorityIgnored = rewrite.Declare(^istio.PriorityOrders.Set, fn.Rule{
+var priorityIgnored = rewrite.DeclareWithout(istio.PriorityOrders, fn.Rule{
 	Code: "priority-ignored", Severity: fn.Error,
 	Summary: "EnvoyFilters may apply in the wrong order: Istio 1.9 and 1.10 ignore `priority`.",
 	Effect:  "They apply in the order of their creation: a filter may miss its anchor, or run before the one that it depends on.",
 	Advice:  "Put the patches in one EnvoyFilter, in order.",
-	Source:  istio.PriorityOrders.Source,
 })
 
 var (

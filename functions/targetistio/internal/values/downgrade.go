@@ -12,48 +12,43 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-var allowedHeaders = rewrite.Declare(^istio.ExtAuthzAllowedHeaders.Set, fn.Rule{
+var allowedHeaders = rewrite.DeclareWithout(istio.ExtAuthzAllowedHeaders, fn.Rule{
 	Code: "ext-authz-allowed-headers", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "Up to Istio 1.16 the auth server does not get the headers in `allowed_headers`.",
 	Effect:   "istiod drops the field. Without the cookie or token, the server denies everyone.",
 	Advice:   "Run `target-istio`, which moves it to `http_service.authorization_request`. For a gRPC service there is no older form.",
 	Symptoms: []string{`unknown field \\?"(allowed_headers|allowedHeaders)`},
-	Source:   istio.ExtAuthzAllowedHeaders.Source,
 })
 
-var stringMatch = rewrite.Declare(^istio.HeaderStringMatch.Set, fn.Rule{
+var stringMatch = rewrite.DeclareWithout(istio.HeaderStringMatch, fn.Rule{
 	Code: "header-string-match", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "Up to Istio 1.11 a header's `string_match` matches any value.",
 	Effect:   "istiod drops the field.",
 	Advice:   "Run `target-istio`, which writes `exact_match`, `prefix_match` or the like, or for `ignore_case` a regular expression.",
 	Symptoms: []string{`unknown field \\?"(string_match|stringMatch)`},
-	Source:   istio.HeaderStringMatch.Source,
 })
 
-var appendAction = rewrite.Declare(^istio.AppendAction.Set, fn.Rule{
+var appendAction = rewrite.DeclareWithout(istio.AppendAction, fn.Rule{
 	Code: "header-append-action", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "Up to Istio 1.15 a header that should be overwritten keeps the client's value.",
 	Effect:  "`append_action` is dropped or ignored.",
 	Advice:  "Run `target-istio`, which writes `append`. `ADD_IF_ABSENT` and `OVERWRITE_IF_EXISTS` have no older form.",
-	Source:  istio.AppendAction.Source,
 })
 
-var regexEngine = rewrite.Declare(^istio.DefaultRegexEngine.Set, fn.Rule{
+var regexEngine = rewrite.DeclareWithout(istio.DefaultRegexEngine, fn.Rule{
 	Code: "regex-engine", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "Up to Istio 1.14 Envoy rejects a regular expression that names no engine.",
 	Effect:   "The listener or the routes are not loaded.",
 	Advice:   "Run `target-istio`, which adds `google_re2: {}`.",
 	Symptoms: []string{`field: "engine_type", reason: is required`},
-	Source:   istio.DefaultRegexEngine.Source,
 })
 
-var typedStruct = rewrite.Declare(^istio.XDSTypedStruct.Set, fn.Rule{
+var typedStruct = rewrite.DeclareWithout(istio.XDSTypedStruct, fn.Rule{
 	Code: "typed-struct", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "Up to Istio 1.13 istiod rejects `xds.type.v3.TypedStruct`.",
 	Effect:   "None of the EnvoyFilter's patches is applied.",
 	Advice:   "Run `target-istio`, which writes `udpa.type.v1.TypedStruct`. Every version reads that.",
 	Symptoms: []string{`could not resolve Any message type.*xds\.type\.v3\.TypedStruct`},
-	Source:   istio.XDSTypedStruct.Source,
 })
 
 const (
@@ -146,12 +141,11 @@ func useUDPATypedStruct(p rewrite.Patch, o *envoy.Object) {
 	}
 }
 
-var disabledByDefault = rewrite.Declare(^istio.DisabledByDefault.Set, fn.Rule{
+var disabledByDefault = rewrite.DeclareWithout(istio.DisabledByDefault, fn.Rule{
 	Code: "filter-disabled-by-default", Severity: fn.Error,
 	Summary: "Up to Istio 1.19 this filter runs on every route, and `disabled: true` has no older form here.",
 	Effect:  "istiod drops the field.",
 	Advice:  "Remove `disabled`, and switch the filter off with its own per-route entry on each virtual host.",
-	Source:  istio.DisabledByDefault.Source,
 })
 
 // refuseDisabled runs after the dispatcher has taken over what it can.

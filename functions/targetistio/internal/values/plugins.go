@@ -11,21 +11,19 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-var statsNative = rewrite.Declare(^istio.StatsPlugin.Set, fn.Rule{
+var statsNative = rewrite.DeclareWithout(istio.StatsPlugin, fn.Rule{
 	Code: "wasm-stats", Severity: fn.Warning, Unfixed: fn.Error,
 	Summary: "From Istio 1.18 Envoy rejects the listener: the Wasm plugin `envoy.wasm.stats` is gone.",
 	Effect:  "The proxy keeps its old listener, and a new proxy gets none.",
 	Advice: "Run `target-istio`, which writes Istio's native stats filter with the same settings. If Telemetry also turns on metrics, " +
 		"requests count twice: prefer Telemetry alone.",
-	Source: istio.StatsPlugin.Source,
 })
 
-var exchangeRemoved = rewrite.Declare(^istio.MetadataExchangePlugin.Set, fn.Rule{
+var exchangeRemoved = rewrite.DeclareWithout(istio.MetadataExchangePlugin, fn.Rule{
 	Code: "wasm-metadata-exchange", Severity: fn.Info, Unfixed: fn.Error,
 	Summary: "From Istio 1.20 Envoy rejects the listener: the Wasm plugin `envoy.wasm.metadata_exchange` is gone.",
 	Effect:  "The proxy keeps its old listener, and a new proxy gets none.",
 	Advice:  "Run `target-istio`, which removes the patch. istiod adds the exchange itself.",
-	Source:  istio.MetadataExchangePlugin.Source,
 })
 
 const (

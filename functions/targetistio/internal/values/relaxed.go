@@ -8,13 +8,12 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-var fieldRequired = rewrite.Declare(^istio.RuntimeKeyOptional.Set, fn.Rule{
+var fieldRequired = rewrite.DeclareWithout(istio.RuntimeKeyOptional, fn.Rule{
 	Code: "envoy-field-required", Severity: fn.Info, Unfixed: fn.Error,
 	Summary:  "Envoy rejects the config: a field that older versions require is missing.",
 	Effect:   "The listener or the routes are not loaded without a Wasm `runtime`, a `total_weight` or a `runtime_key`.",
 	Advice:   "Run `target-istio`, which adds the value that newer Envoys assume.",
 	Symptoms: []string{`VmConfigValidationError\.Runtime`, `ValidationError\.RuntimeKey`, `Sum of weights in the weighted_cluster should add up to`},
-	Source:   istio.RuntimeKeyOptional.Source,
 })
 
 // requirement is a field that Envoy demanded up to some minor.

@@ -45,9 +45,8 @@ var luaMethodReplaced = rewrite.Declare(^istio.LuaSendXFF.Set, fn.Rule{
 	Advice:  "Run `meshpatch run target-istio`, which writes the exact equivalent in the older API.",
 })
 
-var luaMetadataHidden = rewrite.Declare(^istio.LuaMetadataOnRedirects.Set, fn.Rule{
+var luaMetadataHidden = rewrite.DeclareWithout(istio.LuaMetadataOnRedirects, fn.Rule{
 	Code: "lua-metadata-on-redirects", Severity: fn.Warning,
-	Source:  istio.LuaMetadataOnRedirects.Source,
 	Summary: "A Lua script finds no route metadata on redirect and direct-response routes.",
 	Effect:  "The Envoy of this Istio version hides the metadata on those routes, so a check that depends on it is skipped.",
 	Advice:  "Make the script deny the request when `metadata():get()` returns nil.",
@@ -63,9 +62,8 @@ var luaNoHook = rewrite.Declare(istio.Always, fn.Rule{
 	Symptoms: []string{`envoy_on_request\(\) function not found`},
 })
 
-var luaInlineCode = rewrite.Declare(^istio.LuaDefaultSourceCode.Set, fn.Rule{
+var luaInlineCode = rewrite.DeclareWithout(istio.LuaDefaultSourceCode, fn.Rule{
 	Code: "lua-default-source-code", Severity: fn.Info, Unfixed: fn.Error,
-	Source:   istio.LuaDefaultSourceCode.Source,
 	Summary:  "An older Istio rejects a Lua filter that has no `inline_code`.",
 	Effect:   "istiod drops `default_source_code`, and Envoy rejects the listener.",
 	Advice:   "Run `meshpatch run target-istio`, which moves the script to `inline_code`, or adds an empty one.",
