@@ -15,7 +15,7 @@ var filterRepeated = rules.Add(fn.Rule{
 	Summary:  "A patch adds a filter that the proxy already has.",
 	Effect:   "The filter runs twice. A second PROXY protocol filter waits for a second preamble, so every connection fails.",
 	Advice:   "Delete the patch, or turn off the setting that makes Istio add the filter.",
-	Source:   istio.TopologyAddsProxyProtocol.Source,
+	Source:   istio.TopologyProxyProtocol.Source,
 	Symptoms: []string{`failed to read proxy protocol`, `proxy[- _]?protocol.*\btwice`},
 })
 
@@ -44,7 +44,7 @@ func (c *checker) checkRepeats(p *envoyfilter.Patch) {
 func (c *checker) checkProxyProtocol(p *envoyfilter.Patch, filter *node.Node) {
 	const harm = "so it expects the PROXY preamble twice"
 	r := c.reachOf(p)
-	if r.Selected && p.HasContext(envoyfilter.Gateway) && p.Minors.Meets(istio.TopologyAddsProxyProtocol.Set) {
+	if r.Selected && p.HasContext(envoyfilter.Gateway) && p.Minors.Meets(istio.TopologyProxyProtocol.Set) {
 		for _, w := range r.In(envoyfilter.Gateway) {
 			if setting, from := c.Mesh.ProxySetting(w, "gatewayTopology", "proxyProtocol"); !node.IsNull(setting) {
 				c.report(filterRepeated, p.Filter, filter, "%s already gets this filter from gatewayTopology.proxyProtocol in %s, %s; keep one of the two", w, from, harm)

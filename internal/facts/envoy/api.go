@@ -11,6 +11,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/table"
 )
 
 // Support says in which Istio minors a type, field or enum value can be used.
@@ -114,30 +115,18 @@ const (
 //go:embed mesh.txt
 var meshText string
 
-// index finds the text of each type, which is parsed only when it is first looked up.
-var index = sync.OnceValue(func() map[string]func() *Type {
-	types := map[string]func() *Type{}
-	for _, text := range []string{apiText, ownText, meshText} {
-		for name, block := range blocks(text) {
-			types[name] = sync.OnceValue(func() *Type {
-				parsed, err := parseType(block)
-				if err != nil {
-					panic(err) // A test parses the whole embedded table.
-				}
-				return parsed
-			})
-		}
-	}
-	return types
-})
+var (
+	typeBlocks = blocks(apiText, ownText, meshText)
+	lookup     = table.OnDemand(typeBlocks, parseType)
+)
 
 // Lookup returns the message or enum of a full name, or nil if no Envoy has it.
-func Lookup(name string) *Type {
-	if load := index()[name]; load != nil {
-		return load()
-	}
-	return nil
-}
+func Lookup(name string) *Type { return lookup(name) }
 
-// TypeNames lists every type in the table.
-func TypeNames() []string { return slices.Sorted(maps.Keys(index())) }
+// TypeNames lists every type in the table. Callers share the list.
+var TypeNames = sync.OnceValue(func() []string { return slices.Sorted(maps.Keys(maps.Collect(typeBlocks))) })
+
+func isEnum(name string) bool {
+	t := Lookup(name)
+	return t != nil && t.Enum
+}

@@ -1,6 +1,7 @@
 package envoy
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -144,12 +145,7 @@ var otherConfigs = map[string]string{
 }
 
 // ConfigOf gives the message that configures the extension of a canonical name, or "".
-func ConfigOf(name string) string {
-	if message, ok := otherConfigs[name]; ok {
-		return message
-	}
-	return filterMessage(name, 0)
-}
+func ConfigOf(name string) string { return cmp.Or(otherConfigs[name], filterMessage(name, 0)) }
 
 // FilterOf gives the canonical name of the filter that a message configures, if ConfigOf knows it, or "".
 func FilterOf(message string) string {

@@ -127,7 +127,7 @@ func (t Target) Violations(o *Object, partial bool) []Violation {
 				applies &= present
 			}
 			switch {
-			case given == nil && (r.name == "required" || r.name == "nonzero" || implicit && r.test != nil && !v.isEnum() && r.test(v) != ""):
+			case given == nil && (r.name == "required" || r.name == "nonzero" || implicit && r.test != nil && !isEnum(v.typeName) && r.test(v) != ""):
 				missing(field.Name, applies)
 			case given == nil || r.test == nil || partial && strings.HasPrefix(r.name, "min_") && shape != Single && r.part == "":
 			case r.test(v) != "":
@@ -147,8 +147,7 @@ func oneOf(fields []string) string {
 
 // hasPresence reports whether a field of the type can be absent, rather than have its default value.
 func hasPresence(typeName string) bool {
-	t := Lookup(typeName)
-	return strings.Contains(typeName, ".") && (t == nil || !t.Enum)
+	return strings.Contains(typeName, ".") && !isEnum(typeName)
 }
 
 // valuesFor lists what a rule on a part of a field is about. It leaves out values of the wrong shape, which Verify reports.
@@ -166,7 +165,7 @@ func valuesFor(part string, field *Field, given *node.Node, opaque bool) []value
 		}
 	case given != nil:
 		for _, item := range field.Values(given) {
-			if v := (value{item, element}); !node.IsNull(item) && mismatch(element, item, opaque) == "" || v.isEnum() {
+			if v := (value{item, element}); !node.IsNull(item) && mismatch(element, item, opaque) == "" || isEnum(v.typeName) {
 				values = append(values, v)
 			}
 		}

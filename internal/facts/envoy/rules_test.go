@@ -88,7 +88,7 @@ func TestViolationsAgreeWithEnvoysGeneratedValidation(t *testing.T) {
 func numbersAnEnum(message string, object *node.Node) bool {
 	for key, given := range node.Fields(object) {
 		element, _ := Lookup(message).Field(key).Element()
-		return value{given, element}.isEnum()
+		return isEnum(element)
 	}
 	return false
 }

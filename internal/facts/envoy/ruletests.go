@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -18,11 +19,6 @@ import (
 type value struct {
 	*node.Node
 	typeName string
-}
-
-func (v value) isEnum() bool {
-	t := Lookup(v.typeName)
-	return t != nil && t.Enum
 }
 
 func (v value) text() string {
@@ -46,10 +42,7 @@ func (v value) number() float64 {
 		duration, _ := Duration(v.Node)
 		return duration.Seconds()
 	}
-	if whole, ok := node.Number(v.Node); ok {
-		return float64(whole)
-	}
-	number, _ := strconv.ParseFloat(v.text(), 64) // Verify reports what is no number.
+	number, _ := parseNumber(v.Node) // Verify reports what is no number.
 	return number
 }
 
@@ -152,7 +145,7 @@ func compileRule(name string, args []string) func(value) string {
 		return demand(matches(known.pattern), "%s", known.wanted)
 	}
 	// The table has no numbers for an enum's values, so one that is given by number passes.
-	numbered := func(v value) bool { return v.isEnum() && !node.IsString(v.Node) }
+	numbered := func(v value) bool { return isEnum(v.typeName) && !node.IsString(v.Node) }
 	switch name {
 	case "const":
 		return demand(func(v value) bool {
@@ -171,7 +164,7 @@ func compileRule(name string, args []string) func(value) string {
 	case "unique":
 		return demand(func(v value) bool {
 			texts := node.Texts(v.Node)
-			return len(slices.Compact(slices.Sorted(slices.Values(texts)))) == len(texts)
+			return len(lists.Distinct(texts)) == len(texts)
 		}, "cannot have an item twice")
 	}
 	return nil

@@ -43,11 +43,13 @@ func ParseTable(text string) (*Table, error) {
 	return table, nil
 }
 
-func blocks(text string) iter.Seq2[string, string] {
+func blocks(texts ...string) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
-		for block := range strings.SplitSeq(text, "\n\n") {
-			if name, _, isType := strings.Cut(block, "\t"); isType && !yield(expand(name), block) {
-				return
+		for _, text := range texts {
+			for block := range strings.SplitSeq(text, "\n\n") {
+				if name, _, isType := strings.Cut(block, "\t"); isType && !yield(expand(name), block) {
+					return
+				}
 			}
 		}
 	}

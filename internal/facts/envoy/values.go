@@ -64,9 +64,8 @@ func mismatch(typeName string, item *node.Node, opaque bool) string {
 		ok = node.IsScalar(item) && item.Tag == node.Bool(true).Tag || opaque && (item.Value == "true" || item.Value == "false")
 		wanted = "true or false, without quotes"
 	case "float", "double", "FloatValue", "DoubleValue":
-		_, isInteger := node.Number(item)
-		_, err := strconv.ParseFloat(node.Text(item), 64)
-		ok, wanted = isInteger || err == nil, "a number"
+		_, ok = parseNumber(item)
+		wanted = "a number"
 	case "int32", "int64", "Int32Value", "Int64Value", "uint32", "uint64", "UInt32Value", "UInt64Value":
 		return integerMismatch(strings.ToLower(typeName), item)
 	case "Duration":
@@ -90,11 +89,17 @@ var (
 	secondsText = lazy.NewRegexp(`^-?\d+(\.\d+)?s$`)
 )
 
-func integerMismatch(typeName string, item *node.Node) string {
-	number, err := strconv.ParseFloat(node.Text(item), 64)
-	if whole, isInteger := node.Number(item); isInteger {
-		number, err = float64(whole), nil
+// parseNumber also reads a quoted number, as protobuf's JSON does.
+func parseNumber(n *node.Node) (float64, bool) {
+	if whole, ok := node.Number(n); ok {
+		return float64(whole), true
 	}
+	number, err := strconv.ParseFloat(node.Text(n), 64)
+	return number, err == nil
+}
+
+func integerMismatch(typeName string, item *node.Node) string {
+	number, isNumber := parseNumber(item)
 	least, most := float64(math.MinInt64), float64(math.MaxUint64)
 	if strings.Contains(typeName, "32") {
 		least, most = math.MinInt32, math.MaxInt32
@@ -103,7 +108,7 @@ func integerMismatch(typeName string, item *node.Node) string {
 		least, most = 0, 2*most+1
 	}
 	switch {
-	case err != nil:
+	case !isNumber:
 		return "a number"
 	case number != math.Trunc(number):
 		return "a whole number"

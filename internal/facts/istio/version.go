@@ -32,12 +32,8 @@ var versionText = lazy.NewRegexp(`^v?1\.(\d{1,2})(\.(\d+|x)([-+][A-Za-z][\w.-]*)
 
 // ParseMinor reads 1.14, 1.14.6, v1.14.6 or 1.31.0-rc.0.
 func ParseMinor(text string) (Minor, error) {
-	parts := versionText.FindStringSubmatch(strings.TrimSpace(text))
-	if parts == nil {
-		return 0, fmt.Errorf("%q is not an Istio version such as 1.14 or 1.14.6", text)
-	}
-	minor, err := strconv.Atoi(parts[1])
-	return Minor(minor), err
+	release, err := ParseRelease(text)
+	return release.Minor, err
 }
 
 // Release is a patch release of Istio.
@@ -48,12 +44,13 @@ type Release struct {
 
 // ParseRelease reads what ParseMinor does. Without a patch number, it gives the minor's first release.
 func ParseRelease(text string) (Release, error) {
-	minor, err := ParseMinor(text)
-	if err != nil {
-		return Release{}, err
+	parts := versionText.FindStringSubmatch(strings.TrimSpace(text))
+	if parts == nil {
+		return Release{}, fmt.Errorf("%q is not an Istio version such as 1.14 or 1.14.6", text)
 	}
-	patch, _ := strconv.Atoi(versionText.FindStringSubmatch(strings.TrimSpace(text))[3]) // "" and "x" give 0.
-	return Release{minor, patch}, nil
+	minor, err := strconv.Atoi(parts[1])
+	patch, _ := strconv.Atoi(parts[3]) // "" and "x" give 0.
+	return Release{Minor(minor), patch}, err
 }
 
 // Range is the minors from First to Last, both included.

@@ -16,6 +16,4 @@ var (
 	HTTPRouteRuleNames = Fact{From(24), istioSource("1.24.0", gatewayConversion)}
 	// TildeInGatewayNames is where a tilde, and no longer a hyphen, joins the parts of the name that istiod gives a Gateway API listener.
 	TildeInGatewayNames = Fact{From(28), istioSource("1.28.0", "pkg/config/gateway/kube/gatewayapi.go")}
-	// TopologyAddsProxyProtocol is where gatewayTopology.proxyProtocol gives a gateway's listeners that filter.
-	TopologyAddsProxyProtocol = Fact{From(20), istioSource("1.20.0", "pilot/pkg/networking/core/v1alpha3/gateway.go")}
 )

@@ -7,6 +7,7 @@ package table
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -55,13 +56,14 @@ func NewestOf(text string) (newest istio.Minor, err error) {
 	return newest, nil
 }
 
-func blocks(text string) map[string]string {
-	bySubject := map[string]string{}
-	for _, block := range strings.Split(text, "\n\n")[1:] {
-		subject, rows, _ := strings.Cut(block, "\n")
-		bySubject[subject] = rows
+func blocks(text string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for _, block := range strings.Split(text, "\n\n")[1:] {
+			if subject, rows, _ := strings.Cut(block, "\n"); !yield(subject, rows) {
+				return
+			}
+		}
 	}
-	return bySubject
 }
 
 // ParseRows reads the rows of one block.
@@ -78,18 +80,25 @@ func ParseRows(block string) ([]Row, error) {
 	return rows, nil
 }
 
-// Lazy returns a lookup by subject, which gives the zero T for one that the table lacks. A subject's rows are parsed,
-// and given to build, only when it is first looked up.
+// Lazy is OnDemand for the subjects of a table, each built from its rows.
 func Lazy[T any](text string, build func([]Row) T) func(subject string) T {
+	return OnDemand(blocks(text), func(block string) (T, error) {
+		rows, err := ParseRows(block)
+		return build(rows), err
+	})
+}
+
+// OnDemand returns a lookup by subject, which gives the zero T for one that has no block. A block is parsed only when it is first looked up.
+func OnDemand[T any](blocks iter.Seq2[string, string], parse func(block string) (T, error)) func(subject string) T {
 	index := sync.OnceValue(func() map[string]func() T {
 		loaders := map[string]func() T{}
-		for subject, block := range blocks(text) {
+		for subject, block := range blocks {
 			loaders[subject] = sync.OnceValue(func() T {
-				rows, err := ParseRows(block)
+				parsed, err := parse(block)
 				if err != nil {
 					panic(err) // A test parses each embedded table whole.
 				}
-				return build(rows)
+				return parsed
 			})
 		}
 		return loaders
