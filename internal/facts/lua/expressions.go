@@ -120,9 +120,10 @@ func isEmptyFallback(e *ast.LogicalOpExpr) bool {
 }
 
 func (f *flow) variable(e *ast.IdentExpr, in *scope) *values {
-	if local := in.local(e.Value); local != nil {
-		f.noteRead(e, in)
-		return f.orUnknown(local)
+	if l := in.local(e.Value); l != nil {
+		f.localReads[e] = localRead{l, l.last, in, len(l.reads)}
+		l.reads = append(l.reads, e)
+		return f.orUnknown(l.holds)
 	}
 	if slices.Contains(environmentGlobals, e.Value) {
 		f.escapes = append(f.escapes, Use{f.script.lineOf(e), e.Value})
@@ -155,20 +156,20 @@ func namedField(expr ast.Expr) (field *ast.AttrGetExpr, name string, ok bool) {
 }
 
 func (f *flow) attribute(e *ast.AttrGetExpr, tables *values, in *scope) *values {
-	before := len(f.indexes)
-	key, result := f.eval(e.Key, in), f.anything()
-	for i := before; i < len(f.indexes); i++ {
-		f.indexes[i].inKey = true
+	before := len(f.fields)
+	name, named := f.key(e.Key, in)
+	for i := before; i < len(f.fields); i++ {
+		f.fields[i].inKey = true
 	}
-	if name, ok := constantString(e.Key); ok {
-		f.fields = append(f.fields, fieldRead{tables, name, e})
-		if in.global(e.Object) == resolutionTable {
-			f.resolutions = append(f.resolutions, e)
-		}
-		result = f.member(tables, name)
+	read := fieldRead{table: tables, name: name, named: named, expr: e}
+	f.fields = append(f.fields, read)
+	if !named {
+		return f.anything()
 	}
-	f.indexes = append(f.indexes, tableRead{expr: e, table: tables, key: key, result: result})
-	return result
+	if in.global(e.Object) == resolutionTable {
+		f.resolutions = append(f.resolutions, read)
+	}
+	return f.member(tables, name)
 }
 
 func (f *flow) table(e *ast.TableExpr, in *scope) *values {
@@ -214,9 +215,6 @@ func (f *flow) call(e *ast.FuncCallExpr, left *values, in *scope) *values {
 func (f *flow) method(c call) *values {
 	f.calls = append(f.calls, c)
 	result, lookedUp := f.orUnknown(nil), false
-	if c.method == "get" && len(c.args) == 2 {
-		f.gets = append(f.gets, link{result, c.args[1]})
-	}
 	f.each(c.receiver, func(receiver *object) {
 		switch {
 		case returnsString(receiver, c.method):

@@ -7,6 +7,7 @@ import (
 	"github.com/yuin/gopher-lua/ast"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 const (
@@ -29,8 +30,12 @@ type call struct {
 // fieldRead is a place where a field is read without being called.
 type fieldRead struct {
 	table *values
-	name  string
 	expr  *ast.AttrGetExpr
+	// name is the key, if that is a constant string.
+	name  string
+	named bool
+	// inKey means that the read is a part of another one's key.
+	inKey bool
 }
 
 // flow follows Envoy's objects from the hooks through variables, table fields, arguments and results.
@@ -58,11 +63,9 @@ type flow struct {
 	unset map[ast.Expr]string
 	// otherCalls holds the calls of methods and fields on all but Envoy's objects.
 	otherCalls []call
-	indexes    []tableRead
 	// literals gives the text of each string that the script writes out.
 	literals map[*values]string
-	// gets links the result of each call of a method named get to its argument, and iterated holds what pairs and next are given.
-	gets     []link
+	// iterated holds what pairs and next are given.
 	iterated []*values
 	// evaluated gives the values of each expression, and fallbacks holds those of each "or".
 	evaluated map[ast.Expr]*values
@@ -72,7 +75,7 @@ type flow struct {
 	calls []call
 	// probed holds the methods that are read as fields, which is how a script tests for one.
 	probed      map[string]bool
-	resolutions []*ast.AttrGetExpr
+	resolutions []fieldRead
 	escapes     []Use
 	fault       *SyntaxError
 }
@@ -95,11 +98,11 @@ func trace(script *Script, chunk []ast.Stmt) *flow {
 	}
 	f.solve()
 
-	f.otherCalls = slices.DeleteFunc(slices.Clone(f.calls), func(c call) bool { return c.receiver.class() != "" })
+	f.otherCalls = lists.Filter(f.calls, func(c call) bool { return c.receiver.class() == "" })
 	maps.DeleteFunc(f.unset, func(_ ast.Expr, name string) bool { return f.globals.field(name).assigned })
 	f.calls = slices.DeleteFunc(f.calls, func(c call) bool { return c.receiver.class() == "" })
 	for _, read := range f.fields {
-		if of := read.table.class(); of != "" {
+		if of := read.table.class(); of != "" && read.named {
 			f.probed[qualified(of, read.name)] = true
 		}
 	}

@@ -35,10 +35,8 @@ func (in *inspector) checkHook(c call) {
 				fix = "write :authority"
 			}
 			in.report(AlwaysNil, c.line, c.caller, fix, "there is no pseudo-header %s, so this always gives nil", name)
-			if len(in.found) < maxAdvised {
-				if line, raises := in.raisesOnNil(c); raises {
-					in.report(Raises, line, c.caller, fix, "the script uses the nil that it gets for %s as a string", name)
-				}
+			if line, raises := in.raisesOnNil(c); raises {
+				in.report(Raises, line, c.caller, fix, "the script uses the nil that it gets for %s as a string", name)
 			}
 		}
 		if home, known := pseudoHeaders[name]; known && home != c.receiver.hook() {
@@ -46,14 +44,11 @@ func (in *inspector) checkHook(c call) {
 			if home == requestHook {
 				fix += ", and pass it on with streamInfo():dynamicMetadata():set()"
 			}
-			// Each search reads the whole script.
-			if len(in.found) < maxAdvised {
-				if line, raises := in.raisesOnNil(c); raises {
-					in.report(NilResult, line, c.caller, fix, "the header %s is always nil in %s, and the script uses it as a string", name, c.receiver.hook())
-					return
-				}
+			if line, raises := in.raisesOnNil(c); raises {
+				in.report(NilResult, line, c.caller, fix, "the header %s is always nil in %s, and the script uses it as a string", name, c.receiver.hook())
+			} else {
+				in.report(NoEffect, c.line, c.caller, fix, "the header %s is always nil in %s", name, c.receiver.hook())
 			}
-			in.report(NoEffect, c.line, c.caller, fix, "the header %s is always nil in %s", name, c.receiver.hook())
 		}
 	}
 }

@@ -8,8 +8,9 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
-// local is what the script does with one local variable. Unlike the flow's values, it heeds the order of statements, and nil.
+// local is a local variable, and what the script does with it. Unlike the values that it holds, the rest heeds the order of statements, and nil.
 type local struct {
+	holds    *values
 	function *object
 	// last is the latest assignment that the walk has passed.
 	last write
@@ -38,16 +39,10 @@ func (s *scope) noteWrite(target ast.Expr, of valueType) {
 	if !ok || s.local(variable.Value) == nil {
 		return
 	}
-	l := s.declaration(variable.Value).history
+	l := s.local(variable.Value)
 	l.varies = l.varies || of != l.last.of
 	l.shared = l.shared || s.function != l.function
 	l.last = write{of, s}
-}
-
-func (f *flow) noteRead(e *ast.IdentExpr, in *scope) {
-	l := in.declaration(e.Value).history
-	f.localReads[e] = localRead{l, l.last, in, len(l.reads)}
-	l.reads = append(l.reads, e)
 }
 
 // writtenType is the type of a value that is written out, or "".

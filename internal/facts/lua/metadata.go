@@ -9,14 +9,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
-// tableRead is a place where a script reads from a table, by any key.
-type tableRead struct {
-	expr               *ast.AttrGetExpr
-	table, key, result *values
-	// inKey means that the read is a part of another one's key.
-	inKey bool
-}
-
 // KeyRead is a place where a script reads a key of one namespace of the dynamic metadata.
 type KeyRead struct {
 	Line int
@@ -46,19 +38,19 @@ func (s *Script) KeyReads(namespace string) (reads []KeyRead, iterated bool) {
 		}
 	}
 	named := targets.reach(names...)
-	for _, get := range f.gets {
-		if named[get.from] {
-			tables = append(tables, get.to)
+	for _, c := range slices.Concat(f.calls, f.otherCalls) {
+		if c.method == "get" && len(c.args) == 2 && named[c.args[1]] {
+			tables = append(tables, f.evaluated[c.expr])
 		}
 	}
 	holders, looped := targets.reach(tables...), sources.reach(f.iterated...)
-	for _, at := range f.indexes {
+	for _, at := range f.fields {
 		if !holders[at.table] {
 			continue
 		}
 		read := s.placeOf(at.expr)
-		read.InKey, read.Iterated = at.inKey, looped[at.result]
-		for v := range sources.reach(at.key) {
+		read.Computed, read.InKey, read.Iterated = !at.named, at.inKey, looped[f.evaluated[at.expr]]
+		for v := range sources.reach(f.evaluated[at.expr.Key]) {
 			if text, is := f.literals[v]; is {
 				read.Keys = append(read.Keys, text)
 			}
@@ -95,8 +87,7 @@ func (l links) reach(from ...*values) map[*values]bool {
 
 func (s *Script) placeOf(e *ast.AttrGetExpr) KeyRead {
 	at := firstToken(e.Key)
-	_, constant := constantString(e.Key)
-	read := KeyRead{Line: s.tokens[at].line, Computed: !constant, start: s.tokens[at-1].offset}
+	read := KeyRead{Line: s.tokens[at].line, start: s.tokens[at-1].offset}
 	if _, variable := e.Object.(*ast.IdentExpr); !variable || firstToken(e.Object) != at-2 {
 		return read
 	}

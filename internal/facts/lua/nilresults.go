@@ -28,6 +28,10 @@ func (s *Script) RaisesWithout(namespace string) (line int, raises bool) {
 
 // raisesOnNil finds a use of a call's result that fails on nil, where the script has no test, fallback or pcall for that.
 func (in *inspector) raisesOnNil(c call) (line int, raises bool) {
+	// Each search reads the whole script.
+	if len(in.found) >= maxAdvised {
+		return 0, false
+	}
 	f := in.flow
 	targets, sources := f.copyLinks()
 	result := f.evaluated[c.expr]

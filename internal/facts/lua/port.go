@@ -60,15 +60,13 @@ type porter struct {
 func (s *Script) Port(minor istio.Minor) Port {
 	p := porter{Script: s, minor: minor, rebindsString: s.rebinds("string"), milliseconds: map[ast.Expr]bool{}}
 	for _, member := range s.flow.resolutions {
-		name, _ := constantString(member.Key)
-		p.milliseconds[member] = name == "MILLISECOND"
+		p.milliseconds[member.expr] = member.name == "MILLISECOND"
 	}
 	for _, c := range s.flow.calls {
 		p.portCall(c)
 	}
 	for _, member := range s.flow.resolutions {
-		name, _ := constantString(member.Key)
-		p.require(Missing{Line: s.lineOf(member.Key), Name: resolutionTable + "." + name, Method: name}, resolutions)
+		p.require(Missing{Line: s.lineOf(member.expr.Key), Name: resolutionTable + "." + member.name, Method: member.name}, resolutions)
 	}
 	slices.SortStableFunc(p.result.Missing, func(a, b Missing) int { return cmp.Compare(a.Line, b.Line) })
 	p.result.Source = applyEdits(s.source, p.edits)
@@ -123,7 +121,7 @@ func (p *porter) inMilliseconds(args []ast.Expr) bool {
 // rebinds tells whether the name of a library appears other than to reach one of its functions.
 func (s *Script) rebinds(library string) bool {
 	for index, token := range s.tokens {
-		if token.text == library && (index+1 == len(s.tokens) || s.tokens[index+1].text != ".") {
+		if token.text == library && s.textAt(index+1) != "." {
 			return true
 		}
 	}

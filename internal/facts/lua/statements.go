@@ -11,8 +11,7 @@ import (
 type scope struct {
 	outer    *scope
 	name     string
-	variable *values
-	history  *local
+	variable *local
 	function *object
 	labels   *labels
 	variadic bool
@@ -51,18 +50,13 @@ func (s *scope) loop() *scope {
 }
 
 // local returns nil for a global.
-func (s *scope) local(name string) *values {
-	if declared := s.declaration(name); declared != nil {
-		return declared.variable
+func (s *scope) local(name string) *local {
+	for ; s != nil; s = s.outer {
+		if s.name == name {
+			return s.variable
+		}
 	}
 	return nil
-}
-
-func (s *scope) declaration(name string) *scope {
-	for s != nil && s.name != name {
-		s = s.outer
-	}
-	return s
 }
 
 // global returns the name of the global that expr is, or "".
@@ -76,9 +70,9 @@ func (s *scope) global(expr ast.Expr) string {
 func (f *flow) declare(in *scope, names []string, initial []*values) *scope {
 	for index, name := range names {
 		in = in.nested()
-		in.name, in.variable, in.history = name, &values{}, &local{function: in.function}
+		in.name, in.variable = name, &local{holds: &values{}, function: in.function}
 		if index < len(initial) {
-			f.copy(in.variable, initial[index])
+			f.copy(in.variable.holds, initial[index])
 		}
 	}
 	return in
@@ -128,32 +122,6 @@ func (f *flow) statement(statement ast.Stmt, in *scope) {
 		f.block(s.Stmts, in)
 	case *ast.IfStmt:
 		f.branches(s, in)
-	default:
-		f.loopOrJump(statement, in)
-	}
-}
-
-// branches loops over the elseif arms, each of which the parser nests in the else block of the one before.
-func (f *flow) branches(arm *ast.IfStmt, in *scope) {
-	for arm != nil {
-		f.eval(arm.Condition, in)
-		if !in.inBranch {
-			in = in.nested()
-			in.inBranch = true
-		}
-		f.block(arm.Then, in)
-		rest := arm.Else
-		if arm = nil; len(rest) == 1 {
-			arm, _ = rest[0].(*ast.IfStmt)
-		}
-		if arm == nil {
-			f.block(rest, in)
-		}
-	}
-}
-
-func (f *flow) loopOrJump(statement ast.Stmt, in *scope) {
-	switch s := statement.(type) {
 	case *ast.WhileStmt:
 		in = in.loop()
 		f.eval(s.Condition, in)
@@ -173,6 +141,25 @@ func (f *flow) loopOrJump(statement ast.Stmt, in *scope) {
 		f.jumps = true
 		if !in.labels.has(s.Label) {
 			f.reject(s, fmt.Sprintf("no visible label %q for goto", s.Label))
+		}
+	}
+}
+
+// branches loops over the elseif arms, each of which the parser nests in the else block of the one before.
+func (f *flow) branches(arm *ast.IfStmt, in *scope) {
+	for arm != nil {
+		f.eval(arm.Condition, in)
+		if !in.inBranch {
+			in = in.nested()
+			in.inBranch = true
+		}
+		f.block(arm.Then, in)
+		rest := arm.Else
+		if arm = nil; len(rest) == 1 {
+			arm, _ = rest[0].(*ast.IfStmt)
+		}
+		if arm == nil {
+			f.block(rest, in)
 		}
 	}
 }
@@ -199,14 +186,14 @@ func (f *flow) localAssignment(s *ast.LocalAssignStmt, in *scope) *scope {
 	if f.script.tokens[firstToken(s)+1].text != "function" {
 		in = f.declare(in, s.Names, f.spread(s.Exprs, len(s.Names), in))
 		for index, name := range s.Names {
-			in.declaration(name).history.last = write{assignedType(s.Exprs, index), in}
+			in.local(name).last = write{assignedType(s.Exprs, index), in}
 		}
 		return in
 	}
 	// A local function sees its own name.
 	in = f.declare(in, s.Names, nil)
 	if function, ok := s.Exprs[0].(*ast.FunctionExpr); ok {
-		f.copy(in.variable, f.function(function, function.ParList.Names, in))
+		f.copy(in.variable.holds, f.function(function, function.ParList.Names, in))
 	}
 	return in
 }
@@ -228,7 +215,7 @@ func (f *flow) assign(target ast.Expr, value *values, in *scope) {
 	switch t := target.(type) {
 	case *ast.IdentExpr:
 		if local := in.local(t.Value); local != nil {
-			f.copy(local, value)
+			f.copy(local.holds, value)
 		} else {
 			f.storeField(f.globals, t.Value, value)
 		}
@@ -261,7 +248,7 @@ func (f *flow) function(expr *ast.FunctionExpr, params []string, in *scope) *val
 	body := &scope{outer: in, function: function, variadic: expr.ParList.HasVargs}
 	for _, name := range params {
 		body = f.declare(body, []string{name}, nil)
-		function.params = append(function.params, body.variable)
+		function.params = append(function.params, body.variable.holds)
 	}
 	f.block(expr.Stmts, body)
 	return &values{objects: []*object{function}}
