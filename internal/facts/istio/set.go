@@ -1,6 +1,7 @@
 package istio
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"strconv"
@@ -110,19 +111,16 @@ func ParseCompact(text string) (Set, error) {
 	var s Set
 	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
 		firstText, lastText, _ := strings.Cut(run, "-")
-		first, err := strconv.Atoi(firstText)
-		if err != nil {
+		first, firstErr := strconv.Atoi(firstText)
+		last, lastErr := strconv.Atoi(cmp.Or(lastText, "0"))
+		switch {
+		case firstErr != nil || lastErr != nil:
 			return 0, fmt.Errorf("bad minors %q", text)
-		}
-		if lastText == "" {
+		case lastText == "":
 			s |= From(Minor(first))
-			continue
+		default:
+			s |= Range{Minor(first), Minor(last)}.Set()
 		}
-		last, err := strconv.Atoi(lastText)
-		if err != nil {
-			return 0, fmt.Errorf("bad minors %q", text)
-		}
-		s |= Range{Minor(first), Minor(last)}.Set()
 	}
 	return s, nil
 }

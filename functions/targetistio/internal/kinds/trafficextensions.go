@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -267,7 +268,7 @@ func (e *luaExtension) chooseSlots() map[envoyfilter.Context]envoyfilter.Slot {
 func (e *luaExtension) slotsBetween(before, after []*envoyfilter.HTTPFilter) []envoyfilter.Slot {
 	// Other scripts become patches too, and their priorities order them.
 	fixed := func(chain []*envoyfilter.HTTPFilter) []*envoyfilter.HTTPFilter {
-		return slices.DeleteFunc(slices.Clone(chain), func(f *envoyfilter.HTTPFilter) bool { return f.Policy == nil || f.Family == envoy.LuaFilter })
+		return lists.Filter(chain, func(f *envoyfilter.HTTPFilter) bool { return f.Policy != nil && f.Family != envoy.LuaFilter })
 	}
 	before, after = fixed(before), fixed(after)
 	var slots []envoyfilter.Slot

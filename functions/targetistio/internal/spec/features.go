@@ -39,42 +39,26 @@ var inspectorRepeated = rewrite.DeclareWithout(istio.ListenerFilterPatches, fn.R
 	Advice: "If the gateway has such a port, match the other ports by `portNumber`.",
 })
 
-// feature is a part of the spec that works only on some minors.
-type feature struct {
-	name    string
-	works   istio.Set
-	find    func(rewrite.Patch) *node.Node
-	instead string
-}
-
-var features = []feature{
-	{"targetRefs", istio.EnvoyFilterAttachesAsPolicy.Set, func(p rewrite.Patch) *node.Node { return envoy.Key(p.Spec, "target_refs") },
-		"the patches would reach the whole namespace; use a workloadSelector"},
-	{"filterClass", 0, func(p rewrite.Patch) *node.Node {
-		if class := envoy.Get(p.Node, "patch", "filter_class"); p.Operation() == "ADD" && node.Text(class) != "UNSPECIFIED" {
-			return class
-		}
-		return nil
-	}, "the filter would go last in the chain; use INSERT_BEFORE with a subFilter"},
-	{"the context WAYPOINT", 0, func(p rewrite.Patch) *node.Node {
-		if context := p.Match("context"); node.Text(context) == "WAYPOINT" {
-			return context
-		}
-		return p.Match("waypoint")
-	}, "the patch would not be applied; select the waypoint with targetRefs, and leave out context and waypoint"},
-}
-
+// checkFeatures reports the parts of the spec that work only on some minors, or on none.
 func checkFeatures(p rewrite.Patch) {
-	for _, f := range features {
-		at := f.find(p)
-		switch lacking := p.Minors &^ f.works &^ p.Job.Explained[at]; {
+	check := func(at *node.Node, name string, works istio.Set, instead string) {
+		switch lacking := p.Minors &^ works &^ p.Job.Explained[at]; {
 		case at == nil || lacking == 0:
-		case f.works == 0:
-			p.Report(featureIgnored, at, "no Istio acts on %s, so %s", f.name, f.instead)
+		case works == 0:
+			p.Report(featureIgnored, at, "no Istio acts on %s, so %s", name, instead)
 		default:
-			p.Report(featureIgnored, at, "%s works on Istio %s, so on %s %s", f.name, f.works, lacking, f.instead)
+			p.Report(featureIgnored, at, "%s works on Istio %s, so on %s %s", name, works, lacking, instead)
 		}
 	}
+	check(envoy.Key(p.Spec, "target_refs"), "targetRefs", istio.EnvoyFilterAttachesAsPolicy.Set, "the patches would reach the whole namespace; use a workloadSelector")
+	if class := envoy.Get(p.Node, "patch", "filter_class"); p.Operation() == "ADD" && node.Text(class) != "UNSPECIFIED" {
+		check(class, "filterClass", 0, "the filter would go last in the chain; use INSERT_BEFORE with a subFilter")
+	}
+	waypoint := p.Match("context")
+	if node.Text(waypoint) != "WAYPOINT" {
+		waypoint = p.Match("waypoint")
+	}
+	check(waypoint, "the context WAYPOINT", 0, "the patch would not be applied; select the waypoint with targetRefs, and leave out context and waypoint")
 }
 
 func replaceInsertFirst(p rewrite.Patch) {

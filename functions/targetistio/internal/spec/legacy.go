@@ -50,14 +50,14 @@ func convertLegacySpec(f rewrite.Filter) {
 		return
 	}
 	convertFilters(f, items, node.TextMap(labels))
-	switch selector := envoy.Get(f.Spec, "workload_selector", "labels"); {
+	switch key, selector := envoy.Key(f.Spec, "workload_labels"), envoy.Get(f.Spec, "workload_selector", "labels"); {
 	case labels == nil:
 	case selector != nil && !node.Equal(selector, labels):
-		f.Report(legacyRefused, envoy.Key(f.Spec, "workload_labels"), "workloadLabels and workloadSelector differ; make one EnvoyFilter for each")
+		f.Report(legacyRefused, key, "workloadLabels and workloadSelector differ; make one EnvoyFilter for each")
 	default:
-		f.RefuseIfDead(envoy.Key(f.Spec, "workload_labels"), "workloadLabels", istio.LegacySpec.Set)
-		f.RefuseUnlessAsked(envoy.Key(f.Spec, "workload_labels"), "workloadLabels", istio.LegacySpec.Set)
-		f.Report(legacySpec, envoy.Key(f.Spec, "workload_labels"), "Istio 1.6 removed workloadLabels").Changed("it is now workloadSelector")
+		f.RefuseIfDead(key, "workloadLabels", istio.LegacySpec.Set)
+		f.RefuseUnlessAsked(key, "workloadLabels", istio.LegacySpec.Set)
+		f.Report(legacySpec, key, "Istio 1.6 removed workloadLabels").Changed("it is now workloadSelector")
 		envoy.Delete(f.Spec, "workload_selector")
 		envoy.Replace(f.Spec, "workload_labels", "workloadSelector", node.Map(node.Entry("labels", labels)))
 	}

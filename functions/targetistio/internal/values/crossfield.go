@@ -28,7 +28,7 @@ var crossFieldRules = map[string][]func(rewrite.Patch, *envoy.Object){
 	envoy.RouteConfiguration: {checkHeaderEdits}, envoy.VirtualHost: {checkHeaderEdits}, envoy.Route: {checkHeaderEdits},
 
 	"envoy.config.route.v3.WeightedCluster.ClusterWeight": {checkHeaderEdits},
-	"envoy.config.route.v3.RouteAction":                   {notBoth("prefix_rewrite", "regex_rewrite")},
+	"envoy.config.route.v3.RouteAction":                   {checkRewrites},
 	"envoy.config.route.v3.WeightedCluster":               {checkWeights},
 
 	regexType: {checkRegex}, headerOptionType: {checkAppend}, extAuthzType: {checkAllowedHeaders}, transportSocketType: {checkSocketType},
@@ -175,11 +175,9 @@ func checkHeaderEdits(p rewrite.Patch, o *envoy.Object) {
 	}
 }
 
-func notBoth(one, other string) func(rewrite.Patch, *envoy.Object) {
-	return func(p rewrite.Patch, o *envoy.Object) {
-		if node.Text(envoy.Get(o.Node, one)) != "" && envoy.Get(o.Node, other) != nil {
-			reject(p, envoy.Key(o.Node, other), istio.Always, one+" and "+other+" are both set; keep one")
-		}
+func checkRewrites(p rewrite.Patch, o *envoy.Object) {
+	if node.Text(envoy.Get(o.Node, "prefix_rewrite")) != "" && envoy.Get(o.Node, "regex_rewrite") != nil {
+		reject(p, envoy.Key(o.Node, "regex_rewrite"), istio.Always, "prefix_rewrite and regex_rewrite are both set; keep one")
 	}
 }
 
