@@ -209,3 +209,11 @@ func TestMergesThatSwapPlacesAreRefusedOnlyIfTheLaterReplacesTheEarlier(t *testi
 		}
 	}
 }
+
+func TestAQuotedTrueInAV2FieldStaysTrue(t *testing.T) {
+	const cluster = `{applyTo: CLUSTER, patch: {operation: MERGE, value: {health_checks: [{timeout: 1s, interval: 1s, healthy_threshold: 1, unhealthy_threshold: 1, http_health_check: {path: /, use_http2: "true"}}]}}}`
+	got := fntest.Run(t, Definition, "version: 1.22\nfrom: 1.6", withPatches(cluster))
+	if !strings.Contains(got.Output, "HTTP2") {
+		t.Errorf("%s\n%s", got.Text(), got.Output)
+	}
+}

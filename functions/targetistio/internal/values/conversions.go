@@ -12,10 +12,11 @@ func same(value, _ *node.Node) *node.Node { return value }
 
 func either(yes, no *node.Node) conversion {
 	return func(value, _ *node.Node) *node.Node {
-		if _, isBool := node.ParseBool(node.Text(value)); !isBool {
+		isTrue, isBool := node.ParseBool(node.Text(value))
+		if !isBool {
 			return nil
 		}
-		if node.IsTrue(value) {
+		if isTrue {
 			return node.Clone(yes)
 		}
 		return node.Clone(no)
