@@ -217,3 +217,11 @@ func TestAQuotedTrueInAV2FieldStaysTrue(t *testing.T) {
 		t.Errorf("%s\n%s", got.Text(), got.Output)
 	}
 }
+
+func TestAScriptInAFileIsNotTakenForAnEmptyOne(t *testing.T) {
+	runs := func(host, source string) string {
+		return strings.Replace(switchOffOn("{name: "+host+"}", "a"), "disabled: true", "source_code: "+source, 1)
+	}
+	input := withPatches(insert("", "a", script("x = 1")), runs("g", `{inline_string: ""}`), runs("h", "{filename: /auth.lua}"))
+	wantRefusal(t, "version: 1.14", input, "lua-dispatch-refused", "is not in the manifest")
+}

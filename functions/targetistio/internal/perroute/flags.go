@@ -80,7 +80,7 @@ func (d *dispatcher) flagFor(e *entry, i *envoyfilter.HTTPFilter) (string, bool)
 	case name != "":
 		return flagNamed + name, true
 	}
-	at := slices.IndexFunc(d.inline, func(known rewrite.Script) bool { return known.Readable && known.Text == script.Text })
+	at := slices.IndexFunc(d.inline, func(known rewrite.Script) bool { return known.Readable && script.Readable && known.Text == script.Text })
 	if at < 0 {
 		at, d.inline = len(d.inline), append(d.inline, script)
 	}
