@@ -44,8 +44,8 @@ func (s *Script) headerEdits(hook string) []HeaderEdit {
 	// A method that is handed on, as to pcall, may be called with any name.
 	isHeaders := func(o *object) bool { return o.class == headers && o.hook == hook }
 	for _, read := range s.flow.fields {
-		if slices.Contains(editMethods, read.name) && slices.ContainsFunc(read.table.objects, isHeaders) {
-			edits = append(edits, HeaderEdit{Line: read.expr.Line(), Method: read.name})
+		if slices.Contains(editMethods, read.name) && read.table != nil && slices.ContainsFunc(read.table.objects, isHeaders) {
+			edits = append(edits, HeaderEdit{Line: s.lineOf(read.expr.Key), Method: read.name})
 		}
 	}
 	return edits

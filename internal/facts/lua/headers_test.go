@@ -13,3 +13,10 @@ func TestAMethodThatIsHandedOnMayEditAnyHeader(t *testing.T) {
 		}
 	}
 }
+
+func TestAMethodThatIsHandedOnIsFoundAtItsLine(t *testing.T) {
+	const source = "function envoy_on_request(h)\n  if false then return (nil).add end\n  pcall(h:headers().add)\nend"
+	if got := parse(t, source).RequestEdits(); len(got) != 1 || got[0].Line != 3 {
+		t.Errorf("%+v", got)
+	}
+}
