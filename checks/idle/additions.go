@@ -1,8 +1,6 @@
 package idle
 
 import (
-	"slices"
-
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
@@ -55,8 +53,4 @@ func listenerFiltersOf(p *envoyfilter.Patch) []*node.Node {
 		return []*node.Node{p.Value()}
 	}
 	return nil
-}
-
-func without(patches []*envoyfilter.Patch, p *envoyfilter.Patch) []*envoyfilter.Patch {
-	return slices.DeleteFunc(patches, func(other *envoyfilter.Patch) bool { return other == p })
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -28,8 +29,8 @@ var orderUnsettled = rules.Add(fn.Rule{
 func (c *checker) checkAnchor(p *envoyfilter.Patch) bool {
 	operation := p.Operation()
 	if name := p.Match("route_configuration", "vhost", "route", "name"); p.ApplyTo() == "HTTP_ROUTE" && adds(p) && operation != "ADD" && node.Text(name) != "" {
-		r, scope := c.reachOf(p), p.Workloads
-		if inserts := without(c.additions().routes[name.Value].Meeting(scope), p); len(inserts) > 0 && !r.Matches(p, r.ContextsFor(p)...) {
+		inserts := lists.Filter(c.additions().routes[name.Value].Meeting(p.Workloads), func(other *envoyfilter.Patch) bool { return other != p })
+		if r := c.reachOf(p); len(inserts) > 0 && !r.Matches(p, r.ContextsFor(p)...) {
 			c.checkOrder(p, name, inserts, p.Minors)
 		}
 		return true
@@ -71,7 +72,7 @@ func (c *checker) checkAnchor(p *envoyfilter.Patch) bool {
 // whyNoChainHasAnchor is for workloads that the input holds, with all their policies and listeners.
 func (c *checker) whyNoChainHasAnchor(p *envoyfilter.Patch) (why string) {
 	r := c.reachOf(p)
-	if !r.Selected || isForWholeMesh(p) || p.Operation() == "REMOVE" {
+	if !r.Selected || p.Attachment.MayBeMeshWide() || p.Operation() == "REMOVE" {
 		return ""
 	}
 	together := func(other *envoyfilter.Patch) bool { return other.ApplyTo() != p.ApplyTo() || r.Together(p, other) }
@@ -120,16 +121,11 @@ func (c *checker) checkEveryChain(p *envoyfilter.Patch) {
 		return
 	}
 	rule := patchUnmatched
-	if having == nil && (!isForWholeMesh(p) || c.Mesh.IsWhole()) {
+	if having == nil && (!p.Attachment.MayBeMeshWide() || c.Mesh.IsWhole()) {
 		rule = c.weigh(rule, p)
 	}
 	c.report(rule, p.Filter, p.Anchor(), "requests reach %s without this filter, because nothing in the input puts %s in that chain; "+
 		"insert it before the router, or select only the workloads that it is for", lacking.Title(), p.Anchor().Value)
-}
-
-func isForWholeMesh(p *envoyfilter.Patch) bool {
-	a := p.Attachment
-	return len(a.Selector) == 0 && len(a.Targets) == 0 && a.InRoot.Possible()
 }
 
 // checkOrder is for a patch that needs one of the inserts to come first.

@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/xds"
 )
 
 var workloadUnmatched = rules.Add(fn.Rule{
@@ -37,15 +38,18 @@ var waypointUnsupported = rules.Add(fn.Rule{
 
 var missRules = map[policy.Cause]*fn.Rule{policy.NoWorkload: workloadUnmatched, policy.NoProxy: proxyMissing, policy.OnWaypoint: waypointUnsupported}
 
-// checkAttachment returns false if the filter reaches nothing on any of the minors.
-func (c *checker) checkAttachment(f *envoyfilter.Filter, minors istio.Set) bool {
-	return c.checkTargetRefs(f, minors&istio.EnvoyFilterAttachesAsPolicy.Set) && c.reportFaults(f, c.attachmentFaults(f, minors), minors)
-}
-
-func (c *checker) attachmentFaults(f *envoyfilter.Filter, minors istio.Set) []fault {
+// checkAttachment returns false if the filter reaches nothing on any of the minors of its patches.
+func (c *checker) checkAttachment(f *envoyfilter.Filter) bool {
+	var minors istio.Set
+	for _, p := range f.Patches {
+		minors |= p.Minors
+	}
+	if minors == 0 || !c.checkTargetRefs(f, minors&istio.EnvoyFilterAttachesAsPolicy.Set) {
+		return false
+	}
 	var faults []fault
 	for _, r := range c.model.Reaches(f) {
-		if r.Selected || !r.Minors.Meets(minors) || len(r.Workloads) > 0 && !c.onlyGuessed(f, r.Workloads) {
+		if !r.Minors.Meets(minors) || !onlyGuessed(f, r) {
 			continue
 		}
 		miss := f.Attachment.WhyUnreached(r.Minors.First())
@@ -58,12 +62,12 @@ func (c *checker) attachmentFaults(f *envoyfilter.Filter, minors istio.Set) []fa
 		}
 		faults = append(faults, fault{rule, f.Attachment.Field(), r.Minors & minors, miss.Why})
 	}
-	return faults
+	return c.reportFaults(f, faults, minors)
 }
 
-// onlyGuessed reports whether the workloads share no label with the selector, and are reached only because theirs are not all known.
-func (c *checker) onlyGuessed(f *envoyfilter.Filter, workloads []*mesh.Workload) bool {
-	return !slices.ContainsFunc(workloads, func(w *mesh.Workload) bool { return w.SharesLabel(f.Attachment.Selector) })
+// onlyGuessed reports whether the workloads, if any, share no label with the selector, and are reached only because theirs are not all known.
+func onlyGuessed(f *envoyfilter.Filter, r *xds.Reach) bool {
+	return !r.Selected && !slices.ContainsFunc(r.Workloads, func(w *mesh.Workload) bool { return w.SharesLabel(f.Attachment.Selector) })
 }
 
 // checkTargetRefs reports the references that istiod never follows for an EnvoyFilter, and returns false if all are such.

@@ -18,7 +18,7 @@ func (c *checker) checkExtension(f *envoyfilter.Filter) {
 	a := f.Attachment
 	miss := policy.Miss{}
 	for _, r := range c.model.Reaches(f) {
-		if len(a.Targets) == 0 && !r.Selected && (len(r.Workloads) == 0 || c.onlyGuessed(f, r.Workloads)) {
+		if len(a.Targets) == 0 && onlyGuessed(f, r) {
 			miss = a.WhyUnreached(r.Minors.First())
 		}
 	}
@@ -45,7 +45,7 @@ func (c *checker) checkExtension(f *envoyfilter.Filter) {
 func (c *checker) whyNoTraffic(f *envoyfilter.Filter) policy.Miss {
 	a := f.Attachment
 	asClient, asServer := envoyfilter.ExtensionPorts(f.Spec, envoyfilter.Gateway), envoyfilter.ExtensionPorts(f.Spec, envoyfilter.SidecarInbound)
-	if slices.Contains(asClient, 0) || len(a.Selector)+len(a.Targets) == 0 {
+	if slices.Contains(asClient, 0) || !a.Selects() {
 		return policy.Miss{}
 	}
 	var first policy.Miss

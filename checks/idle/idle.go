@@ -51,20 +51,17 @@ type checker struct {
 
 func check(pass *fn.Pass, _ fn.CheckOptions) {
 	minors, known := pass.Mesh.Minors()
-	c := &checker{
-		Pass: pass, versionKnown: known, explained: map[*envoyfilter.Patch]bool{},
-		gateways: sync.OnceValue(pass.Mesh.Gateways),
-	}
 	if minors &= istio.From(istio.Oldest) & istio.UpTo(envoyfilter.Farthest); minors == 0 {
 		return
 	}
+	c := &checker{Pass: pass, versionKnown: known, explained: map[*envoyfilter.Patch]bool{}}
 	c.filters, c.judged = envoyfilter.Shared(pass.Mesh, minors), minors
 	c.model, c.chains = xds.New(c.filters), sync.OnceValue(c.filters.Chains)
 	c.additions, c.rateLimits, c.mergedField = sync.OnceValue(c.readAdditions), sync.OnceValue(c.readRateLimits), sync.OnceValue(c.readMergedFields)
-	c.limitService = sync.OnceValue(c.readLimitService)
+	c.limitService, c.gateways = sync.OnceValue(c.readLimitService), sync.OnceValue(pass.Mesh.Gateways)
 	var clusters []*envoyfilter.Patch
 	for _, f := range c.filters.Filters {
-		if !pass.Mesh.InInput(f.Resource) || !c.checkFilter(f) {
+		if !pass.Mesh.InInput(f.Resource) || !c.checkAttachment(f) {
 			continue
 		}
 		for _, p := range f.Patches {
@@ -82,15 +79,6 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 	for _, p := range clusters {
 		c.checkPatch(p)
 	}
-}
-
-// checkFilter returns false if there is nothing to say about the filter's patches.
-func (c *checker) checkFilter(f *envoyfilter.Filter) bool {
-	var applied istio.Set
-	for _, p := range f.Patches {
-		applied |= p.Minors
-	}
-	return applied != 0 && c.checkAttachment(f, applied)
 }
 
 func (c *checker) checkPatch(p *envoyfilter.Patch) {

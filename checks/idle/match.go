@@ -86,29 +86,28 @@ func hasMatchingTwin(p *envoyfilter.Patch, r *xds.Reach) bool {
 
 func (c *checker) whyUnmatched(p *envoyfilter.Patch, r *xds.Reach) fault {
 	a, contexts := p.Attachment, r.ContextsFor(p)
-	unselective := len(a.Selector) == 0 && len(a.Targets) == 0
 	// A filter for the whole mesh is also for the workloads that the input lacks.
-	openEnded := unselective && a.InRoot.Possible() && !c.Mesh.SnapshotLists(mesh.Kind{Group: "apps", Name: "Deployment"})
+	openEnded := a.MayBeMeshWide() && !c.Mesh.SnapshotLists(mesh.Kind{Group: "apps", Name: "Deployment"})
 	switch {
 	case !slices.ContainsFunc(xds.Contexts, p.HasContext):
 		return fault{}
 	case openEnded && slices.ContainsFunc(xds.Contexts, func(each envoyfilter.Context) bool { return p.HasContext(each) && len(r.In(each)) == 0 }):
 		return fault{}
 	case len(contexts) == 0:
-		return c.wrongContext(p, r, unselective)
+		return c.wrongContext(p, r)
 	}
 	if found := c.onWaypoints(p, r); found.rule != nil {
 		return found
 	}
 	miss := r.Miss(p, contexts)
 	// A patch for every TCP or HTTP filter chain, such as Istio's own for telemetry, waits for the first port of that kind.
-	if miss == nil || unselective && miss.ProtocolOnly || openEnded && miss.Mistake == "" && p.HasContext(envoyfilter.SidecarInbound) {
+	if miss == nil || !a.Selects() && miss.ProtocolOnly || openEnded && miss.Mistake == "" && p.HasContext(envoyfilter.SidecarInbound) {
 		return fault{}
 	}
 	return fault{patchUnmatched, miss.Clause, miss.Minors, fmt.Sprintf("no %s on %s%s", miss.Lacks, proxies(r, contexts), advice(miss, p, r))}
 }
 
-func (c *checker) wrongContext(p *envoyfilter.Patch, r *xds.Reach, unselective bool) fault {
+func (c *checker) wrongContext(p *envoyfilter.Patch, r *xds.Reach) fault {
 	w, context := r.Workloads[0], p.Match("context")
 	is, meant := "has a sidecar", "SIDECAR_INBOUND or SIDECAR_OUTBOUND"
 	switch w.Proxy {
@@ -119,7 +118,7 @@ func (c *checker) wrongContext(p *envoyfilter.Patch, r *xds.Reach, unselective b
 	case workload.UnknownProxy:
 		is = "is no gateway"
 	}
-	if !unselective {
+	if p.Attachment.Selects() {
 		rule := neverMatches
 		if w.SelectedOn(p.Attachment.Selector, r.Minors.First()) != match.Yes || w.Proxy == workload.UnknownProxy || w.Pod == nil && !w.ByIstiod {
 			rule = patchUnmatched

@@ -41,7 +41,7 @@ func (c *checker) checkAttachments() {
 			}
 		}
 		switch {
-		case len(a.Targets) > 0 || len(a.Selector) == 0 && a.InRoot.Possible() || strings.Contains(a.Selector.String(), "${"):
+		case len(a.Targets) > 0 || a.MayBeMeshWide() || strings.Contains(a.Selector.String(), "${"):
 		case mesh.KindOf(r) == mesh.PeerAuthentication && len(a.Selector) > 0 && a.InRoot == match.Yes:
 			c.report(mayBeUnattached, r, a.Field(), "istiod ignores a PeerAuthentication with a selector in the root namespace, "+
 				"so the pods keep the mesh's mode; move it to their namespace, or for a gateway set the mode on its servers")

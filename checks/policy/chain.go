@@ -53,8 +53,8 @@ func (c *checker) checkChain(g *guard) {
 		}
 		const header = "authorization"
 		reads := f.Family == envoy.ExtAuthzFilter || script != nil && slices.Contains(script.RequestHeaderReads(), header)
-		if rule, stripped := g.stripper(header); stripped && reads && jwt >= 0 && i > jwt && !rule.WritesClaims {
-			c.reportStripped(rule, header, "the filter %s of %s comes later on %s, and reads it", f.Name, f.Patch.Resource, g)
+		if allStrip(g.tokens, header) && reads && jwt >= 0 && i > jwt && !g.tokens[0].WritesClaims {
+			c.reportStripped(g.tokens[0], header, "the filter %s of %s comes later on %s, and reads it", f.Name, f.Patch.Resource, g)
 		}
 	}
 }

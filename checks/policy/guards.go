@@ -26,7 +26,7 @@ type guard struct {
 
 // withAction lists the policies of one action that reach the proxy for certain.
 func (g *guard) withAction(action policy.Action) []*policy.Authorization {
-	return slices.DeleteFunc(slices.Clone(g.policies), func(p *policy.Authorization) bool { return p.Action != action })
+	return lists.Filter(g.policies, func(p *policy.Authorization) bool { return p.Action == action })
 }
 
 // guardRule is a rule of one of a guard's policies.
@@ -91,7 +91,7 @@ func (c *checker) readGuards() (policies []*policy.Authorization) {
 		for _, w := range a.Candidates() {
 			reaches := a.Reaches(assumeSidecar(w))
 			placed = placed || reaches == match.Yes || len(a.Targets) == 0 && w.SelectedBy(a.Selector) == match.Yes
-			for _, service := range c.servicesAt(a, w, reaches) {
+			for _, service := range servicesAt(a, w, reaches) {
 				key := guardKey{w, service}
 				if byKey[key] == nil {
 					byKey[key] = &guard{Workload: assumeSidecar(w), seen: true}
@@ -133,22 +133,14 @@ func assumeSidecar(w *mesh.Workload) *mesh.Workload {
 }
 
 // servicesAt names the services of a waypoint that a policy is for, or gives "" alone for all that a proxy serves.
-func (c *checker) servicesAt(a *policy.Attachment, w *mesh.Workload, reaches match.Answer) []string {
-	var services []string
-	for _, ref := range a.Targets {
-		if !ref.IsService() {
-			services = nil
-			break
-		}
-		services = append(services, a.Namespace+" "+ref.String())
-	}
+func servicesAt(a *policy.Attachment, w *mesh.Workload, reaches match.Answer) []string {
 	switch {
 	case !reaches.Possible():
 		return nil
-	case w.Proxy != workload.Waypoint || len(services) == 0:
+	case w.Proxy != workload.Waypoint || len(a.Targets) == 0 || !lists.All(a.Targets, policy.TargetRef.IsService):
 		return []string{""}
 	}
-	return services
+	return lists.Map(a.Targets, func(ref policy.TargetRef) string { return a.Namespace + " " + ref.String() })
 }
 
 // standIns gives one workload for each way in which the policies pick pods that the input lacks.

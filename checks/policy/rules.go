@@ -137,16 +137,15 @@ func (c *checker) whyNobody(p *policy.Authorization, condition policy.Condition,
 	if why := malformed(p.Action, condition, text); why != "" {
 		return nobody{why: why, proven: true}
 	}
-	var found nobody
 	switch {
 	case attribute.OfToken():
-		found = c.onEveryProxy(p, func(g *guard) nobody { return c.whyNoToken(g, p, attribute, text) })
+		return c.onEveryProxy(p, func(g *guard) nobody { return c.whyNoToken(g, p, attribute, text) })
 	case attribute == policy.Port:
-		found = c.whyNoPort(p, text)
+		return c.whyNoPort(p, text)
 	case attribute.OfPeer():
-		found = cmp.Or(c.onEveryProxy(p, c.whyNoPeer), c.whyNoCaller(p, attribute, text))
+		return cmp.Or(c.onEveryProxy(p, c.whyNoPeer), c.whyNoCaller(p, attribute, text))
 	}
-	return found
+	return nobody{}
 }
 
 // onEveryProxy gives the first proxy's reason if each that the policy reaches has one.
@@ -167,8 +166,7 @@ func (c *checker) onEveryProxy(p *policy.Authorization, why func(*guard) nobody)
 }
 
 func (c *checker) isOpenEnded(p *policy.Authorization) bool {
-	a := policy.AttachmentOf(c.Mesh, p.Resource)
-	return len(a.Selector)+len(a.Targets) == 0 && a.InRoot.Possible() && !c.Mesh.IsWhole()
+	return policy.AttachmentOf(c.Mesh, p.Resource).MayBeMeshWide() && !c.Mesh.IsWhole()
 }
 
 // whyNoPort finds a Service's port in place of the pod's. A waypoint sees the Service's.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -24,13 +25,9 @@ var tokenDropped = rules.Add(fn.Rule{
 	Symptoms: []string{`authorization header.*\b(missing|removed|stripped|not (forwarded|passed))`, `redirect loop|ERR_TOO_MANY_REDIRECTS`},
 })
 
-// stripper returns a JWT rule that removes a header, if every rule that the proxy may have does.
-func (g *guard) stripper(header string) (policy.JWTRule, bool) {
-	keeps := func(rule policy.JWTRule) bool { return !slices.Contains(rule.Strips, header) }
-	if len(g.tokens) == 0 || slices.ContainsFunc(g.tokens, keeps) {
-		return policy.JWTRule{}, false
-	}
-	return g.tokens[0], true
+// allStrip reports whether there are JWT rules, and each of them removes a header.
+func allStrip(tokens []policy.JWTRule, header string) bool {
+	return len(tokens) > 0 && lists.All(tokens, func(rule policy.JWTRule) bool { return slices.Contains(rule.Strips, header) })
 }
 
 func (c *checker) reportStripped(rule policy.JWTRule, header, format string, args ...any) {
@@ -55,8 +52,8 @@ func (c *checker) checkTokens(g *guard) {
 		return
 	}
 	for _, header := range g.tokens[0].Strips {
-		if rule, stripped := g.stripper(header); stripped {
-			c.checkStripped(g, rule, header)
+		if allStrip(g.tokens, header) {
+			c.checkStripped(g, g.tokens[0], header)
 		}
 	}
 	if g.Proxy == workload.Gateway {
@@ -110,10 +107,10 @@ func (c *checker) checkBackends(g *guard) {
 			return slices.ContainsFunc(p.Conditions(), func(c policy.Condition) bool { return c.Attribute.OfToken() })
 		})
 		for _, own := range backend.tokens {
-			issuers := guard{tokens: slices.DeleteFunc(slices.Clone(g.tokens), func(rule policy.JWTRule) bool { return rule.Issuer != own.Issuer })}
+			ofIssuer := lists.Filter(g.tokens, func(rule policy.JWTRule) bool { return rule.Issuer == own.Issuer })
 			for _, header := range own.Headers {
-				if rule, stripped := issuers.stripper(header); stripped && needs >= 0 {
-					c.reportStripped(rule, header, "%s needs that token at %s, behind this gateway", backend.policies[needs].Resource, backend)
+				if allStrip(ofIssuer, header) && needs >= 0 {
+					c.reportStripped(ofIssuer[0], header, "%s needs that token at %s, behind this gateway", backend.policies[needs].Resource, backend)
 				}
 			}
 		}

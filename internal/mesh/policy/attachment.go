@@ -6,9 +6,11 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -68,6 +70,12 @@ func AttachmentOf(m *mesh.Mesh, r *manifest.Resource) *Attachment {
 	return a
 }
 
+// Selects reports whether the resource has a selector or targetRefs.
+func (a *Attachment) Selects() bool { return len(a.Selector)+len(a.Targets) > 0 }
+
+// MayBeMeshWide reports whether the resource may be for every workload, and so for those that the input lacks too.
+func (a *Attachment) MayBeMeshWide() bool { return !a.Selects() && a.InRoot.Possible() }
+
 // Reaches tells whether istiod gives the resource to a workload's proxy on the workload's own Istio.
 // Where that is unknown, a resource is taken to run on an Istio that has the fields which it uses.
 func (a *Attachment) Reaches(w *mesh.Workload) match.Answer {
@@ -109,13 +117,11 @@ func (a *Attachment) ReachesOn(w *mesh.Workload, minor istio.Minor) match.Answer
 
 // selectorsReachGatewayAPI is No if istiod gives a Gateway API gateway only what names it in targetRefs.
 func selectorsReachGatewayAPI(m *mesh.Mesh) match.Answer {
-	off := 0
-	for _, plane := range m.Installs() {
-		if on, err := strconv.ParseBool(plane.Env("ENABLE_SELECTOR_BASED_K8S_GATEWAY_POLICY")); err == nil && !on {
-			off++
-		}
+	isOff := func(in *install.Install) bool {
+		on, err := strconv.ParseBool(in.Env("ENABLE_SELECTOR_BASED_K8S_GATEWAY_POLICY"))
+		return err == nil && !on
 	}
-	switch off {
+	switch len(lists.Filter(m.Installs(), isOff)) {
 	case 0:
 		return match.Yes
 	case len(m.Installs()):
@@ -195,14 +201,6 @@ func Candidates(m *mesh.Mesh, kind mesh.Kind, w *mesh.Workload) []*Attachment {
 		labels = match.Labels{targetKey: "none"}
 		maps.Copy(labels, w.Labels)
 	}
-	var found []*Attachment
-	seen := map[*Attachment]bool{}
-	for _, namespace := range append(m.RootNamespaces(), w.Namespace) {
-		for _, a := range index.Compatible(namespace, labels) {
-			if !seen[a] {
-				seen[a], found = true, append(found, a)
-			}
-		}
-	}
-	return found
+	in := func(namespace string) []*Attachment { return index.Compatible(namespace, labels) }
+	return lists.Unique(lists.FlatMap(append(m.RootNamespaces(), w.Namespace), in))
 }

@@ -3,6 +3,7 @@ package policy
 import (
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -37,10 +38,7 @@ func JWTRules(r *manifest.Resource) []JWTRule {
 }
 
 func tokenHeaders(rule *node.Node) []string {
-	var headers []string
-	for _, header := range node.Items(rule, "fromHeaders") {
-		headers = append(headers, strings.ToLower(node.Text(header, "name")))
-	}
+	headers := lists.Map(node.Items(rule, "fromHeaders"), func(header *node.Node) string { return strings.ToLower(node.Text(header, "name")) })
 	if len(headers)+len(node.Items(rule, "fromParams"))+len(node.Items(rule, "fromCookies")) == 0 {
 		return []string{"authorization"}
 	}

@@ -65,13 +65,7 @@ func ReadAuthorization(r *manifest.Resource) *Authorization {
 	spec := node.Get(r.Root(), "spec")
 	a := &Authorization{Resource: r, Action: ActionOf(r), Provider: node.Get(spec, "provider", "name"), DryRun: IsDryRun(r)}
 	for _, item := range node.Items(spec, "rules") {
-		rule := Rule{Node: item}
-		for _, from := range node.Items(item, "from") {
-			rule.From = append(rule.From, readFields(node.Get(from, "source")))
-		}
-		for _, to := range node.Items(item, "to") {
-			rule.To = append(rule.To, readFields(node.Get(to, "operation")))
-		}
+		rule := Rule{Node: item, From: readClauses(item, "from", "source"), To: readClauses(item, "to", "operation")}
 		for _, when := range node.Items(item, "when") {
 			c := Condition{Attribute: Attribute(node.Text(when, "key")), Name: cmp.Or(node.Get(when, "key"), when), Item: when}
 			rule.When = rule.When.with(c, node.Get(when, "values"))
@@ -81,6 +75,10 @@ func ReadAuthorization(r *manifest.Resource) *Authorization {
 		a.Rules = append(a.Rules, rule)
 	}
 	return a
+}
+
+func readClauses(rule *node.Node, list, key string) []Clause {
+	return lists.Map(node.Items(rule, list), func(item *node.Node) Clause { return readFields(node.Get(item, key)) })
 }
 
 func readFields(fields *node.Node) Clause {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -42,11 +43,11 @@ func (a *Attachment) WhyUnreached(minor istio.Minor) Miss {
 	if len(a.Targets) > 0 {
 		return a.whyNoTarget()
 	}
-	if len(a.Selector) == 0 && a.InRoot.Possible() {
+	if a.MayBeMeshWide() {
 		return Miss{}
 	}
 	candidates := a.Candidates()
-	selected := slices.DeleteFunc(slices.Clone(candidates), func(w *mesh.Workload) bool { return w.SelectedOn(a.Selector, minor) != match.Yes })
+	selected := lists.Filter(candidates, func(w *mesh.Workload) bool { return w.SelectedOn(a.Selector, minor) == match.Yes })
 	if i := slices.IndexFunc(selected, func(w *mesh.Workload) bool { return w.Proxy == workload.Waypoint }); i >= 0 {
 		if mesh.KindOf(a.Resource) != mesh.EnvoyFilter {
 			return Miss{Cause: OnWaypoint, Why: fmt.Sprintf("%s is a waypoint, and takes only what names it in targetRefs", selected[i])}
@@ -107,10 +108,10 @@ func (a *Attachment) slip() string {
 
 // wordsFor gives the resource's kind with its article, and the field of its selector.
 func wordsFor(a *Attachment) (kind, field string) {
-	if mesh.KindOf(a.Resource) == mesh.EnvoyFilter {
+	switch mesh.KindOf(a.Resource) {
+	case mesh.EnvoyFilter:
 		return "an EnvoyFilter", "workloadSelector"
-	}
-	if mesh.KindOf(a.Resource) == mesh.AuthorizationPolicy {
+	case mesh.AuthorizationPolicy:
 		return "an AuthorizationPolicy", "selector"
 	}
 	return "a " + a.Resource.Kind(), "selector"

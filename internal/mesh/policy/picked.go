@@ -3,6 +3,7 @@ package policy
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
@@ -13,11 +14,11 @@ import (
 // Picked returns the workloads that the resource's namespace and selector may pick, even those that run no proxy,
 // or else the gateways and waypoints that its targetRefs may name.
 func (a *Attachment) Picked() []*mesh.Workload {
-	return slices.DeleteFunc(slices.Clone(a.Candidates()), func(w *mesh.Workload) bool {
+	return lists.Filter(a.Candidates(), func(w *mesh.Workload) bool {
 		if len(a.Targets) > 0 || w.Proxy == workload.Waypoint {
-			return !a.Reaches(w).Possible()
+			return a.Reaches(w).Possible()
 		}
-		return !w.SelectedBy(a.Selector).Possible()
+		return w.SelectedBy(a.Selector).Possible()
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -16,15 +17,11 @@ import (
 
 // whyNoTarget gives a cause only if each of the targetRefs has one.
 func (a *Attachment) whyNoTarget() Miss {
-	var first Miss
-	for _, ref := range a.Targets {
-		miss := a.WhyNot(ref)
-		if miss.Cause == 0 {
-			return Miss{}
-		}
-		first = cmp.Or(first, miss)
+	misses := lists.Map(a.Targets, a.WhyNot)
+	if slices.Contains(misses, Miss{}) {
+		return Miss{}
 	}
-	return first
+	return misses[0]
 }
 
 // WhyNot tells why one of the targetRefs attaches to nothing. It follows ShouldAttachPolicy in istiod.
@@ -126,9 +123,7 @@ func SaySame(a, b *manifest.Resource) bool {
 func withoutAttachment(r *manifest.Resource) *node.Node {
 	spec := node.Clone(node.Get(r.Root(), "spec"))
 	for _, key := range []string{"selector", "targetRef", "targetRefs", "match"} {
-		if node.IsMap(spec) {
-			node.Delete(spec, key)
-		}
+		node.Delete(spec, key)
 	}
 	return spec
 }
