@@ -99,7 +99,7 @@ func (s stated) checkShapes(value, fallback *node.Node, path []string) {
 
 // checkProfiles reports the names that zzz_profile.yaml fails on.
 func (r release) checkProfiles() {
-	if r.values.Get("defaults") != nil && r.minors.Within(r.chart.Name.Reads("defaults")&^r.lifted("defaults")) {
+	if r.values.Get("defaults") != nil && r.minors.Within(r.chart.Name.Reads("defaults")&^r.chart.Name.Lifts("defaults")) {
 		r.report(invalid, r.values.Get("defaults"), "the chart fails to render, because it takes no values under defaults; move them to the top")
 	}
 	if r.chart.Release.Deployer != install.Sail {
@@ -112,13 +112,6 @@ func (r release) checkProfiles() {
 		r.checkProfile("platform", settings.PlatformPrefix, r.values.Get("platform"))
 		r.checkProfile("platform", settings.PlatformPrefix, r.values.Get("global", "platform"))
 	}
-}
-
-func (r release) lifted(key string) istio.Set {
-	if field := r.chart.Name.Keys().Fields[key]; field != nil {
-		return field.Lifted
-	}
-	return 0
 }
 
 func (s stated) checkProfile(key, prefix string, value *node.Node) {

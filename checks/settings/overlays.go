@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -43,12 +44,10 @@ func checkGatewayParameters(pass *fn.Pass) {
 			configMaps = append(configMaps, r)
 		}
 	}
-	checked := map[*manifest.Resource]bool{}
-	for _, r := range configMaps {
-		if checked[r] || pass.Live.Holds(r) {
+	for _, r := range lists.Unique(configMaps) {
+		if pass.Live.Holds(r) {
 			continue
 		}
-		checked[r] = true
 		for key, text := range node.Fields(r.Root(), "data") {
 			root, err := manifest.ParseText(text.Value)
 			if err != nil {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -30,7 +31,7 @@ func (r release) checkSchema() *node.Node {
 	for key, value := range node.Fields(r.values.Get()) {
 		switch {
 		case !r.hasSchema():
-		case r.minors.Within(r.chart.Name.Schema().Rejects(key)):
+		case r.minors.Within(r.chart.Name.SchemaRejects(key)):
 			r.report(invalid, value, "%s has no key %s on Istio %s%s", schemaRejects, key, r.minors, r.remedyFor(key))
 			continue
 		case !r.checkType(value, key, []string{key}):
@@ -56,13 +57,13 @@ func (r release) remedyFor(key string) string {
 
 // checkType reports whether a value fits the schema. name is the path as the user has it.
 func (r release) checkType(value *node.Node, name string, path []string) bool {
-	schema := r.chart.Name.Schema()
-	types, allowed := schema.Types(r.minors, path), schema.Allowed(r.minors, path)
+	types, allowed := r.chart.Name.Schema(r.minors, path)
 	switch own := jsonType(value); {
 	case node.IsNull(value):
 		return true
 	case types != nil && !slices.Contains(types, own) && (own != "integer" || !slices.Contains(types, "number")):
-		r.report(invalid, value, "%s says that %s takes %s, not %s", schemaRejects, name, typeWords[firstType(types)], typeWords[own])
+		wanted := lists.First(types, func(name string) bool { return name != "null" })
+		r.report(invalid, value, "%s says that %s takes %s, not %s", schemaRejects, name, typeWords[wanted], typeWords[own])
 		return false
 	case allowed != nil && !slices.Contains(allowed, node.JSON(value)):
 		r.report(invalid, value, "%s says that %s takes one of %s", schemaRejects, name, strings.Join(allowed, ", "))
@@ -71,7 +72,7 @@ func (r release) checkType(value *node.Node, name string, path []string) bool {
 	fits := true
 	for key, field := range node.Fields(value) {
 		below := append(slices.Clip(path), key)
-		if schema.Types(r.minors, below) == nil {
+		if own, _ := r.chart.Name.Schema(r.minors, below); own == nil {
 			below[len(path)] = settings.AnyKey
 		}
 		fits = r.checkType(field, name+"."+key, below) && fits
@@ -84,10 +85,6 @@ func (r release) checkType(value *node.Node, name string, path []string) bool {
 
 var typeWords = map[string]string{
 	"object": "a map", "array": "a list", "string": "a string", "boolean": "true or false", "integer": "a whole number", "number": "a number",
-}
-
-func firstType(types []string) string {
-	return types[max(slices.IndexFunc(types, func(name string) bool { return name != "null" }), 0)]
 }
 
 func jsonType(value *node.Node) string {

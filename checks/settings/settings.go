@@ -107,13 +107,8 @@ func (s stated) valueOf(n *node.Node) *node.Node {
 	if s.values.SettingOf(n).Node != nil {
 		return n
 	}
-	value := n
-	node.Walk(s.values.Get(), func(m *node.Node) {
-		if node.IsMap(m) && node.Key(m, n.Value) == n {
-			value = node.Get(m, n.Value)
-		}
-	})
-	return value
+	holder := node.Find(s.values.Get(), func(m *node.Node) bool { return node.Key(m, n.Value) == n })
+	return cmp.Or(node.Get(holder, n.Value), n)
 }
 
 // setsNothing is true for a null, and for an empty string, list or map.

@@ -17,6 +17,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 var remedied = rules.Add(fn.Rule{
@@ -159,7 +160,7 @@ func (j *job) pin(impact *upgrade.Impact) error {
 				return other.Name == c.Name && pin.Of == nil && slices.Contains(j.charts, other)
 			}
 			spelled := pin
-			impact.Place = cmp.Or(impact.Place, placeOf(c))
+			impact.Place = cmp.Or(impact.Place, upgrade.PlaceOf(c))
 			var err error
 			if spelled.Keys, err = setting.Set(c, pin.Keys, pin.Value, slices.DeleteFunc(j.Mesh.Charts(), getsPin)); err != nil {
 				return err
@@ -225,9 +226,7 @@ var errNoField = errors.New("only Helm takes that value, while this install has 
 
 // hasField reports whether the new version's typed values, which lack some that the charts read, take a value.
 func (j *job) hasField(keys []string, value *node.Node) bool {
-	for _, key := range slices.Backward(keys) {
-		value = node.Map(node.Entry(key, value))
-	}
+	value = values.Layer{Root: value}.Under(keys...).Root
 	target := envoy.Target{Minors: istio.Only(j.to).Set()}
 	return !envoy.Lookup(envoy.ChartValues).Istiod.Has(j.to) || len(target.Verify(value, envoy.ChartValues)) == 0
 }

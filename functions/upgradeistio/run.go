@@ -80,10 +80,7 @@ func (j *job) readDeclarations() {
 }
 
 func (j *job) chooseInstall() bool {
-	var revisions []string
-	for _, in := range j.Mesh.Installs() {
-		revisions = lists.AppendNew(revisions, in.Revision)
-	}
+	revisions := lists.Unique(lists.Map(j.Mesh.Installs(), func(in *install.Install) string { return in.Revision }))
 	switch {
 	case j.Revision != "" && !slices.Contains(revisions, j.Revision):
 		j.Report(fn.TargetMissing, fn.Place{}, "the input installs no revision %s", j.Revision)
@@ -95,10 +92,7 @@ func (j *job) chooseInstall() bool {
 		j.Report(fn.TargetMissing, fn.Place{}, `the input declares no install of Istio; "meshpatch describe" shows what it finds`)
 		return false
 	}
-	isOwn := func(revision string) bool {
-		in := j.Mesh.InstallOf(revision)
-		return len(revisions) < 2 || j.Revision == "" || in != nil && in.Revision == j.Revision
-	}
+	isOwn := func(revision string) bool { return len(revisions) < 2 || j.isChosen(revision) }
 	j.istiods = slices.DeleteFunc(j.Mesh.Installs(), func(in *install.Install) bool { return !isOwn(in.Revision) })
 	j.operators = slices.DeleteFunc(j.Mesh.Operators(), func(o *install.Operator) bool { return !isOwn(o.Revision()) })
 	for _, c := range j.Mesh.Charts() {
@@ -110,6 +104,12 @@ func (j *job) chooseInstall() bool {
 		}
 	}
 	return true
+}
+
+// isChosen reports whether the config leaves a revision or a tag in the upgrade.
+func (j *job) isChosen(revision string) bool {
+	in := j.Mesh.InstallOf(revision)
+	return j.Revision == "" || in != nil && in.Revision == j.Revision
 }
 
 // staysWith returns a chart that keeps its version and reads a setting too, or nil.
@@ -127,25 +127,16 @@ func reads(c *install.Chart, s values.Setting) bool {
 // sharedGlobal says which chart around or beside Istio's reads a setting too, or is nil.
 func (j *job) sharedGlobal(s values.Setting) error {
 	whole, _ := s.Whole()
-	keys, _ := keysTo(whole.Root, s.Node)
-	for _, c := range j.charts {
-		if !reads(c, s) {
-			continue
-		}
-		if err := c.SharedGlobal(whole, keys); err != nil {
+	at, _ := new(node.Locator).Locate(whole.Root, s.Node)
+	if !at.Path.FirstItem().IsTop() {
+		return nil // No keys lead to an item of a list.
+	}
+	for _, c := range lists.Filter(j.charts, func(c *install.Chart) bool { return reads(c, s) }) {
+		if err := c.SharedGlobal(whole, at.Path.Keys()); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func keysTo(root, n *node.Node) ([]string, bool) {
-	for key, value := range node.Fields(root) {
-		if keys, found := keysTo(value, n); found {
-			return slices.Insert(keys, 0, key), true
-		}
-	}
-	return nil, root == n
 }
 
 // othersAdmit reports whether a chart that serves every revision may get the new version beside those that stay.
@@ -153,7 +144,7 @@ func (j *job) othersAdmit(c *install.Chart) bool {
 	for _, in := range j.Mesh.Installs() {
 		minor := istio.MinorIn(in.Version)
 		if !slices.Contains(j.istiods, in) && minor != 0 && j.Version != "" && !install.Skews[c.Name].Admits(istio.MinorIn(j.Version), minor) {
-			j.Report(manualStep, placeOf(c), "the %s chart stays, since it also serves the revision %s on %s; upgrade it once that is gone",
+			j.Report(manualStep, upgrade.PlaceOf(c), "the %s chart stays, since it also serves the revision %s on %s; upgrade it once that is gone",
 				c.Name, in.Revision, in.Version)
 			return false
 		}
@@ -164,10 +155,8 @@ func (j *job) othersAdmit(c *install.Chart) bool {
 // installed returns the oldest version that the install has, or "".
 func (j *job) installed() string {
 	versions := lists.Map(j.istiods, func(in *install.Install) string { return in.Version })
-	for _, c := range j.charts {
-		if len(j.istiods) == 0 {
-			versions = append(versions, c.Version)
-		}
+	if len(j.istiods) == 0 {
+		versions = lists.Map(j.charts, func(c *install.Chart) string { return c.Version })
 	}
 	versions = slices.DeleteFunc(versions, func(version string) bool { return version == "" })
 	if len(versions) > 0 {
@@ -195,7 +184,7 @@ func (j *job) chooseStep() bool {
 	if len(j.istiods) > 0 {
 		at = fn.At(j.istiods[0].Resource, nil)
 		if c := j.istiods[0].Chart; c != nil {
-			at = placeOf(c)
+			at = upgrade.PlaceOf(c)
 		}
 	}
 	switch {
@@ -211,13 +200,6 @@ func (j *job) chooseStep() bool {
 		j.Report(manualStep, at, "meshpatch knows Istio's upgrade notes from %s on; read the earlier ones", changes.FirstWithNotes)
 	}
 	return !j.Failed()
-}
-
-func placeOf(c *install.Chart) fn.Place {
-	if c.Release.VersionAt.Stated() {
-		return fn.AtSetting(c.Release.VersionAt)
-	}
-	return fn.At(c.Release.Resource, nil)
 }
 
 // unreadSetting is the code of the check's finding, and the entry of accept that leaves such a setting as it is.

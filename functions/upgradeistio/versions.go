@@ -6,12 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/edit/upgrade"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -31,7 +33,7 @@ func (j *job) setVersions() {
 			j.setTags(layer, layer.Root, "", true)
 		}
 		if !c.Complete() && j.moves && c.Name != settings.Base && c.Name != settings.Gateway {
-			j.Report(noted, placeOf(c), "the input lacks %s; if that sets a tag, give it %s", c.Release.Missing[0], j.Version)
+			j.Report(noted, upgrade.PlaceOf(c), "the input lacks %s; if that sets a tag, give it %s", c.Release.Missing[0], j.Version)
 		}
 	}
 	for _, o := range j.operators {
@@ -86,12 +88,8 @@ func (j *job) setProxyImages() {
 
 // isOwnProxy leaves out the pods of another revision.
 func (j *job) isOwnProxy(r *manifest.Resource) bool {
-	for _, w := range j.Mesh.Workloads() {
-		if in := j.Mesh.InstallOf(j.Mesh.RevisionOf(w)); w.Resource == r {
-			return j.Revision == "" || in != nil && in.Revision == j.Revision
-		}
-	}
-	return false
+	w := lists.First(j.Mesh.Workloads(), func(w *mesh.Workload) bool { return w.Resource == r })
+	return w != nil && j.isChosen(j.Mesh.RevisionOf(w))
 }
 
 var patchedImage = regexp.MustCompile(`/(?:proxyv2|pilot|install-cni|ztunnel):(1\.\d+\.\d+)`)
@@ -148,22 +146,22 @@ func (j *job) setChartVersion(c *install.Chart) {
 	switch {
 	case c.Version != "" && compareVersions(c.Version, j.Version) > 0 || wanted == written && !isCopy:
 	case isCopy && compareVersions(written, j.Version) < 0:
-		j.Report(manualStep, placeOf(c),
+		j.Report(manualStep, upgrade.PlaceOf(c),
 			"this is a copy of the %s chart at %s; replace it with %s, as with helm pull --untar", c.Name, written, j.Version)
 	case isCopy:
 	case !at.Stated() || strings.ContainsAny(written, "{$"):
-		j.Report(manualStep, placeOf(c), "the input does not state the version of the %s chart; see that it gets %s", c.Name, j.Version)
+		j.Report(manualStep, upgrade.PlaceOf(c), "the input does not state the version of the %s chart; see that it gets %s", c.Name, j.Version)
 	case node.Get(at.Resource.Root(), "spec", "ref", "digest") != nil:
-		j.Report(undecided, placeOf(c),
+		j.Report(undecided, upgrade.PlaceOf(c),
 			"a digest pins the %s chart, whatever its tag; remove it for the upgrade, and then pin that of %s", c.Name, j.Version)
 	default:
 		j.set(at, wanted, "the "+string(c.Name)+" chart")
 		if node.Text(r.Resource.Root(), "spec", "updateStrategy", "type") == "RevisionBased" {
-			j.Report(manualStep, placeOf(c), "the operator starts a new revision; restart the pods, after which it removes %s", c.Revision())
+			j.Report(manualStep, upgrade.PlaceOf(c), "the operator starts a new revision; restart the pods, after which it removes %s", c.Revision())
 			j.followRevision(c.Revision(), r.Resource.Name()+"-"+strings.ReplaceAll(wanted, ".", "-"))
 		}
 		if r.Repository == "" && r.Deployer != install.Sail && j.from < changes.FirstMoved && j.to >= changes.FirstMoved {
-			j.Report(noted, placeOf(c), "the input does not show where this chart comes from; the locations that Istio has retired lack %s", j.to)
+			j.Report(noted, upgrade.PlaceOf(c), "the input does not show where this chart comes from; the locations that Istio has retired lack %s", j.to)
 		}
 		if r.Locked || r.Parent != nil && r.Rendered {
 			j.Report(manualStep, fn.At(r.Resource, nil), `run "helm dependency update" here, which brings the lock file and charts/ up to date`)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -49,8 +50,7 @@ func Begin(in fn.Input, override bool) *Draft {
 				}
 			}
 		}
-		layers := slices.Clone(c.Release.Layers)
-		d.restore = append(d.restore, func() { c.Release.Layers = layers })
+		d.restore = append(d.restore, saveRelease(c.Release))
 		d.outputs = append(d.outputs, newOutput(c, in.Set))
 	}
 	return d
@@ -84,6 +84,12 @@ func save(root *node.Node) (restore func()) {
 	}
 }
 
+// saveRelease is save for the fields of a release that a draft changes.
+func saveRelease(r *values.Release) (restore func()) {
+	layers, namespace, renderers := slices.Clone(r.Layers), r.Namespace, r.PostRenderers
+	return func() { r.Layers, r.Namespace, r.PostRenderers = layers, namespace, renderers }
+}
+
 // Discard ends a draft whose functions failed.
 func (d *Draft) Discard() {
 	for _, restore := range d.restore {
@@ -97,7 +103,7 @@ func (d *Draft) End() ([]Edit, fn.Findings) {
 	for _, o := range d.outputs {
 		d.toValues(o)
 	}
-	var documents []values.Layer
+	var places []values.Layer
 	done := map[*node.Node]bool{}
 	for _, c := range d.charts {
 		for _, place := range placesOf(c.Release) {
@@ -108,13 +114,11 @@ func (d *Draft) End() ([]Edit, fn.Findings) {
 			if err := d.toDocument(place, c.Release.Parameters); err != nil {
 				d.refuse(fn.AtSetting(values.Setting{Layer: place, Node: place.Root}), "%v; make the change by hand", err)
 			}
-			if !slices.ContainsFunc(documents, func(l values.Layer) bool { return l.Resource == place.Resource }) {
-				documents = append(documents, place)
-			}
+			places = append(places, place)
 		}
 	}
 	var edits []Edit
-	for _, place := range documents {
+	for _, place := range lists.UniqueBy(places, func(l values.Layer) *manifest.Resource { return l.Resource }) {
 		root := place.Resource.Root()
 		before := cmp.Or(d.before[root], node.Map())
 		if node.Equal(before, root) {

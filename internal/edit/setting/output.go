@@ -13,21 +13,18 @@ import (
 // output is the resources of an input that one chart gives, by their place in the chart's Implied.
 type output struct {
 	chart *install.Chart
-	// resources has nil for one that the input lacks. before holds them as they were, and implied as the chart's values imply them.
-	resources       []*manifest.Resource
-	before, implied []*node.Node
-	fields          [][]install.Field
+	// resources has nil for one that the input lacks. before holds them as they were.
+	resources []*manifest.Resource
+	before    []*node.Node
+	fields    [][]install.Field
 }
 
 func newOutput(c *install.Chart, set *manifest.Set) *output {
-	o := &output{chart: c}
-	o.implied, o.fields = render(c)
-	for _, root := range o.implied {
-		r := set.Namesake(root)
-		if r == nil || r.Implied() == nil && !c.Release.Rendered || r.Implied() != nil && r.Implied().By != c.Release.Resource {
-			o.resources, o.before = append(o.resources, nil), append(o.before, nil)
-		} else {
-			o.resources, o.before = append(o.resources, r), append(o.before, node.Clone(r.Root()))
+	roots, fields := render(c)
+	o := &output{c, make([]*manifest.Resource, len(roots)), make([]*node.Node, len(roots)), fields}
+	for i, root := range roots {
+		if r := set.Namesake(root); r != nil && (r.Implied() == nil && c.Release.Rendered || r.Implied() != nil && r.Implied().By == c.Release.Resource) {
+			o.resources[i], o.before[i] = r, node.Clone(r.Root())
 		}
 	}
 	return o
@@ -95,7 +92,7 @@ func (o *output) changes(resource int, from, to *node.Node) []change {
 func (o *output) parsed(resource int, root *node.Node) *node.Node {
 	root = node.Clone(root)
 	for _, field := range o.fields[resource] {
-		if text := field.In(root); field.Text && node.IsScalar(text) {
+		if text := install.At(root, field.Path); field.Text && node.IsScalar(text) {
 			if tree, err := manifest.ParseText(text.Value); err == nil {
 				*text = *tree
 			}
@@ -104,11 +101,9 @@ func (o *output) parsed(resource int, root *node.Node) *node.Node {
 	return root
 }
 
-func at(root *node.Node, path []string) *node.Node { return install.Field{Path: path}.In(root) }
-
 // holds reports whether some versions of the resources have a change.
 func (o *output) holds(roots []*node.Node, c change) bool {
-	return c.resource < len(roots) && node.Equal(at(o.parsed(c.resource, roots[c.resource]), c.path), c.value)
+	return c.resource < len(roots) && node.Equal(install.At(o.parsed(c.resource, roots[c.resource]), c.path), c.value)
 }
 
 // value returns the keys of the value that gives a change, and what it is to be.
@@ -121,7 +116,7 @@ func (o *output) value(c change) (keys []string, value *node.Node) {
 			continue
 		}
 		// A list replaces the chart's own, so it is given whole, with the items that it has by default.
-		keys, value = field.Keys, field.In(o.parsed(c.resource, o.resources[c.resource].Root()))
+		keys, value = field.Keys, install.At(o.parsed(c.resource, o.resources[c.resource].Root()), field.Path)
 		for _, key := range c.path[len(field.Path):] {
 			if node.IsList(value) {
 				break

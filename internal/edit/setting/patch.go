@@ -5,7 +5,9 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -27,35 +29,31 @@ func (d *Draft) patch(o *output, resource int, changes []change, why error) {
 	entry := node.Map(
 		node.Entry("target", node.Map(node.Entry("kind", node.String(r.Kind())), node.Entry("name", node.String(r.Name())))),
 		node.Entry("patch", node.String(text)))
-	if release.PostRenderers = slices.Clip(release.PostRenderers); addPatch(release, entry) {
-		renderers := release.PostRenderers
-		d.restore = append([]func(){func() { release.PostRenderers = renderers }}, d.restore...)
+	if addPatch(release, entry) {
 		added := values.Setting{Node: node.Map(node.Entry("patches", node.List(entry)))}
-		release.PostRenderers = append(renderers, added)
+		release.PostRenderers = append(slices.Clip(release.PostRenderers), added)
 		now, _ := render(Again(o.chart))
-		if !slices.ContainsFunc(changes, func(c change) bool { return !o.arrived(now[resource], c) }) {
+		if lists.All(changes, func(c change) bool { return c.arrivedIn(now[resource]) }) {
 			return
 		}
 	}
 	d.refuse(fn.At(r, nil), "%s has to change, but %v; patch what %s renders with this:\n%s", field, why, release.Deployer, strings.TrimSpace(text))
 }
 
-// arrived takes the items of a list in any order, since a patch puts new ones first.
-func (o *output) arrived(root *node.Node, c change) bool {
-	now := at(root, c.path)
+// arrivedIn takes the items of a list in any order, since a patch puts new ones first.
+func (c change) arrivedIn(root *node.Node) bool {
+	now := install.At(root, c.path)
 	if !node.IsList(c.value) {
 		return node.Equal(now, c.value)
 	}
-	return len(node.Items(now)) == len(c.value.Content) && !slices.ContainsFunc(c.value.Content, func(item *node.Node) bool {
-		return !slices.ContainsFunc(now.Content, func(own *node.Node) bool { return node.Equal(own, item) })
+	return len(node.Items(now)) == len(c.value.Content) && lists.All(c.value.Content, func(item *node.Node) bool {
+		return slices.ContainsFunc(now.Content, func(own *node.Node) bool { return node.Equal(own, item) })
 	})
 }
 
 // addPatch reports false if the deployer has no place for one.
 func addPatch(r *values.Release, entry *node.Node) bool {
-	for r.Parent != nil {
-		r = r.Parent
-	}
+	r = install.Outermost(r)
 	in, key := r.Resource.Root(), "patches"
 	switch r.Deployer {
 	case values.Flux:
@@ -83,13 +81,13 @@ func (o *output) strategicMerge(resource int, changes []change) (string, bool) {
 	for _, c := range changes {
 		in, last := patch, len(c.path)-1
 		for i := 0; i < last; i++ {
-			own := at(root, c.path[:i+1])
+			own := install.At(root, c.path[:i+1])
 			switch _, notIndex := strconv.Atoi(c.path[i+1]); {
 			case node.IsScalar(own) || node.IsList(own) && (notIndex != nil || !slices.Contains(mergedByName, c.path[i])):
 				return "", false
 			case node.IsList(own):
 				list, _ := node.EnsureList(in, c.path[i]) // It is the patch's own.
-				in = itemNamed(list, node.Text(at(root, c.path[:i+2]), "name"))
+				in = itemNamed(list, node.Text(install.At(root, c.path[:i+2]), "name"))
 				i++
 			default:
 				in, _ = node.EnsureMap(in, c.path[i])

@@ -62,7 +62,7 @@ func (d *Draft) trySet(o *output, c change, wanted []change) error {
 		return errNoValue
 	}
 	undo := lists.Map(placesOf(o.chart.Release), func(place values.Layer) func() { return save(place.Root) })
-	layers := slices.Clone(o.chart.Release.Layers)
+	undo = append(undo, saveRelease(o.chart.Release))
 	err := d.setOwn(o, keys, value)
 	if err == nil {
 		err = o.judge(before, c, wanted, strings.Join(keys, "."))
@@ -71,7 +71,6 @@ func (d *Draft) trySet(o *output, c change, wanted []change) error {
 		for _, restore := range undo {
 			restore()
 		}
-		o.chart.Release.Layers = layers
 	}
 	return err
 }
@@ -122,7 +121,7 @@ func feels(other, meant *install.Chart, keys []string) bool {
 		return false
 	case other.Name == meant.Name:
 		return a.Resource != b.Resource || a.Name != b.Name || a.Namespace != b.Namespace || a.Alias != b.Alias
-	case other.Name.Schema().Rejects(keys[0]).Has(other.Minor):
+	case other.Name.SchemaRejects(keys[0]).Has(other.Minor):
 		return true
 	case slices.Contains([]string{"global", "revision", "defaultRevision"}, keys[0]):
 		// The charts of one install have to agree on these.
@@ -185,7 +184,6 @@ func (d *Draft) moveRelease(o *output, namespace, revision string) error {
 			return err
 		}
 		release.Namespace = namespace
-		d.restore = append(d.restore, func() { release.Namespace = from })
 	}
 	// The other charts of the install call istiod by these values.
 	for _, other := range d.outputs {

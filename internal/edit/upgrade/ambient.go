@@ -36,7 +36,7 @@ func (f *finder) runs(image string) (found bool, oldest istio.Minor) {
 func (f *finder) isAmbient() bool {
 	runsZtunnel, _ := f.runs(ztunnel)
 	return runsZtunnel || f.UsesAmbient() || slices.ContainsFunc(f.releases, func(r *release) bool {
-		profile := node.Text(r.profileSetting("profile").Node)
+		profile := node.Text(r.ownOrGlobal("profile").Node)
 		if r.operator != nil {
 			profile += r.operator.Spec.Text("profile")
 		}
@@ -149,11 +149,11 @@ func (t *trial) dryRunPolicies() {
 	for _, r := range t.of(settings.Ztunnel) {
 		minor = r.minor
 	}
-	if minor >= t.change.Minor || !t.istiodFlag(flag).Stated() {
+	if minor >= t.change.Minor || !t.turnsOn(flag) {
 		return
 	}
 	for _, r := range t.Select(mesh.AuthorizationPolicy) {
-		if policy.ReadAuthorization(r).DryRun {
+		if policy.IsDryRun(r) {
 			t.report(fn.Error, fn.At(r, nil), "istiod sends this dry-run policy to ztunnel, which enforces it until it is upgraded too")
 		}
 	}

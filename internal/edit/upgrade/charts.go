@@ -32,7 +32,7 @@ func (t *trial) helmReleases(chart settings.Chart) []*release {
 
 func (t *trial) reportRelease(severity fn.Severity, r *release, format string, args ...any) *Impact {
 	impact := t.report(severity, r.place(), format, args...)
-	impact.Setting = r.name()
+	impact.Setting = "release " + r.helm.Release.Name
 	return impact
 }
 
@@ -126,11 +126,8 @@ func (t *trial) injectionTemplates() {
 				"istio-proxy is an init container, so the template %s adds a second one, and the pods are refused", name)
 		}
 	}
-	keys := []string{"sidecarInjectorWebhook", "templates"}
 	for _, r := range t.of(settings.Istiod) {
-		for _, name := range r.below(keys...) {
-			check(name, r.get(append(keys, name)...))
-		}
+		r.eachBelow([]string{"sidecarInjectorWebhook", "templates"}, check)
 	}
 	for _, r := range t.List(mesh.ConfigMap) {
 		if !strings.HasPrefix(r.Name(), injectorConfigMap) || r.Implied() != nil {
@@ -177,22 +174,21 @@ func (t *trial) oldRBAC() {
 		"istiod-" + namespace:       install.Revisioned("istiod-clusterrole", revision) + "-" + namespace,
 		"istio-reader-" + namespace: install.Revisioned("istio-reader-clusterrole", revision) + "-" + namespace,
 	}
-	rename := func(r *manifest.Resource, name *node.Node, successor string) {
-		t.report(fn.Error, fn.At(r, name), "the base chart no longer has %s, which is now %s", name.Value, successor).
-			fix(in(r, name), SetText, successor)
+	gone := func(r *manifest.Resource, name *node.Node, successor string) *Impact {
+		return t.report(fn.Error, fn.At(r, name), "the base chart no longer has %s, which is now %s", name.Value, successor)
 	}
 	isOld := func(name *node.Node, in string) bool {
 		return node.Text(name) == oldAccount && match.SameNamespace(in, namespace).Possible()
 	}
 	for _, w := range t.Workloads() {
 		if name := node.Get(w.Pod, "spec", "serviceAccountName"); isOld(name, w.Namespace) && w.Labels["app"] != install.Istiod {
-			rename(w.Resource, name, account)
+			gone(w.Resource, name, account).fix(in(w.Resource, name), SetText, account)
 		}
 	}
 	for _, r := range t.Select(mesh.Kind{Name: "Secret"}) {
 		// Kubernetes deletes the token of an account that is gone, so whoever holds it needs the new one.
 		if name := node.Get(r.Peek("metadata"), "annotations", "kubernetes.io/service-account.name"); isOld(name, r.Namespace()) {
-			t.report(fn.Error, fn.At(r, name), "the base chart no longer has %s, which is now %s", name.Value, account)
+			gone(r, name, account)
 		}
 	}
 	for _, r := range t.Select(rbacKinds...) {
@@ -201,11 +197,11 @@ func (t *trial) oldRBAC() {
 		}
 		if role := node.Get(r.Peek(), "roleRef", "name"); roles[node.Text(role)] != "" {
 			// The API server refuses a change of roleRef, so the binding has to be made anew.
-			t.report(fn.Error, fn.At(r, role), "the base chart no longer has %s, which is now %s", role.Value, roles[role.Value])
+			gone(r, role, roles[role.Value])
 		}
 		for _, subject := range node.Items(r.Peek(), "subjects") {
 			if name := node.Get(subject, "name"); isOld(name, node.Text(subject, "namespace")) {
-				rename(r, name, account)
+				gone(r, name, account).fix(in(r, name), SetText, account)
 			}
 		}
 	}
@@ -248,5 +244,3 @@ func (t *trial) debugClients() {
 		}
 	}
 }
-
-var applicationKind = mesh.Kind{Group: "argoproj.io", Name: "Application"}

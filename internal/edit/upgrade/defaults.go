@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
@@ -44,7 +45,7 @@ func (f *finder) findChangedDefaults() {
 			if name := nameOf(o); !seen[name] && o.Minors().Has(minor) {
 				seen[name] = true
 				// A flag may have to be set for istiod and for the proxies.
-				pinned := slices.DeleteFunc(slices.Clone(held), func(other changes.OptOut) bool { return nameOf(other) != name })
+				pinned := lists.Filter(held, func(other changes.OptOut) bool { return nameOf(other) == name })
 				f.judgeDefault(o, minor, pinned)
 			}
 		}
@@ -129,8 +130,6 @@ func (f *finder) judgeDefault(o changes.OptOut, minor istio.Minor, pinned []chan
 	})
 }
 
-var nodeKind = mesh.Kind{Name: "Node"}
-
 // findKubernetesVersion goes by the oldest Node of a snapshot, if there is one.
 func (f *finder) findKubernetesVersion() {
 	var oldest *manifest.Resource
@@ -139,7 +138,7 @@ func (f *finder) findKubernetesVersion() {
 	}
 	// Kubernetes numbers its releases as Istio does.
 	minorOf := func(r *manifest.Resource) int { return int(istio.MinorIn(node.Text(kubelet(r)))) }
-	for _, r := range f.Select(nodeKind) {
+	for _, r := range f.Select(mesh.Kind{Name: "Node"}) {
 		if minorOf(r) != 0 && (oldest == nil || minorOf(r) < minorOf(oldest)) {
 			oldest = r
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
@@ -37,8 +38,7 @@ func (t *trial) alphaInferencePools() {
 const backendTLSPolicy, gatewayAPIV1 = "BackendTLSPolicy", gateway.APIGroup + "/v1"
 
 func (t *trial) alphaBackendTLSPolicies() {
-	kinds := changes.GatewayAPIKinds
-	kind := kinds[slices.IndexFunc(kinds, func(k changes.GatewayAPIKind) bool { return k.Kind == backendTLSPolicy })]
+	kind := lists.First(changes.GatewayAPIKinds, func(k changes.GatewayAPIKind) bool { return k.Kind == backendTLSPolicy })
 	for _, r := range t.List(mesh.Kind{Group: gateway.APIGroup, Name: backendTLSPolicy}) {
 		if version := node.Get(r.Peek(), "apiVersion"); r.Identity().APIVersion != gatewayAPIV1 && t.servesGatewayAPI() {
 			impact := t.report(fn.Error, fn.At(r, version), "%s", t.change.Harm)
@@ -123,7 +123,7 @@ func (f *finder) judgeGatewayAPIKind(kind changes.GatewayAPIKind, r *manifest.Re
 
 func (f *finder) lacksAlphaFlag() bool {
 	isUnknown := len(f.Installs()) == 0 || slices.ContainsFunc(f.of(settings.Istiod), (*release).isPartial)
-	return !isUnknown && !f.istiodFlag(changes.AlphaGatewayAPI).Stated()
+	return !isUnknown && !f.turnsOn(changes.AlphaGatewayAPI)
 }
 
 func (f *finder) findAlphaListeners() {

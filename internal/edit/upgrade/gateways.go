@@ -26,7 +26,7 @@ func (f *finder) managed() []*mesh.Workload {
 	if len(f.List(mesh.KubernetesGateway)) == 0 {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(f.Workloads()), func(w *mesh.Workload) bool { return !w.ByIstiod || w.Proxy != workload.Gateway })
+	return lists.Filter(f.Workloads(), func(w *mesh.Workload) bool { return w.ByIstiod && w.Proxy == workload.Gateway })
 }
 
 // scalers holds, for each kind that names a Deployment, the field below spec that does.
@@ -184,13 +184,12 @@ func GatewayPatch(r *manifest.Resource) values.Setting {
 
 func (t *trial) managedGateways() {
 	for _, w := range t.managed() {
-		i := slices.IndexFunc(t.Installs(), fightsOverGateways)
-		if i < 0 {
+		if rival := lists.First(t.Installs(), fightsOverGateways); rival != nil {
+			t.report(fn.Error, fn.At(w.Resource, nil),
+				"the new istiod and that of %s overwrite each other's Deployment of this gateway", rival.Version)
+		} else {
 			t.report(fn.Warning, fn.At(w.Resource, nil), "%s", t.change.Harm)
-			continue
 		}
-		t.report(fn.Error, fn.At(w.Resource, nil),
-			"the new istiod and that of %s overwrite each other's Deployment of this gateway", t.Installs()[i].Version)
 	}
 }
 

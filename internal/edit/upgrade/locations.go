@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -83,7 +84,7 @@ func (l locator) checkImages(r *release) {
 		field := func(key string) values.Setting {
 			return values.Setting{Layer: entry.Layer, Node: node.Get(entry.Node, key)}
 		}
-		hub := node.Text(r.hub().Node)
+		hub := node.Text(r.ownOrGlobal("hub").Node)
 		if hub == "" && changes.HubRetiredByDefault.Has(r.minor) {
 			hub = changes.DefaultRetiredHub
 		}
@@ -105,7 +106,7 @@ func (l locator) checkResource(r *manifest.Resource) {
 		}
 	})
 	// Argo CD refuses an Application whose repository its project does not list.
-	if mesh.KindOf(r) == (mesh.Kind{Group: applicationKind.Group, Name: "AppProject"}) {
+	if r.Is("argoproj.io", "AppProject") {
 		for _, repository := range node.Items(r.Peek("spec"), "sourceRepos") {
 			l.check(in(r, repository), movedCharts)
 		}
@@ -125,12 +126,10 @@ func IsChartOutput(r *manifest.Resource) bool {
 // followsFromValues reports whether a chart in the input rendered an image's name from its hub, which is reported in its place.
 func (l locator) followsFromValues(r *manifest.Resource, image string) bool {
 	return IsChartOutput(r) && slices.ContainsFunc(l.releases, func(own *release) bool {
-		hub := cmp.Or(node.Text(own.hub().Node), changes.DefaultRetiredHub)
+		hub := cmp.Or(node.Text(own.ownOrGlobal("hub").Node), changes.DefaultRetiredHub)
 		return own.helm != nil && own.helm.Release.Rendered && strings.HasPrefix(image, hub)
 	})
 }
-
-func (r *release) hub() values.Setting { return cmp.Or(r.get("hub"), r.get("global", "hub")) }
 
 func (l locator) check(s values.Setting, move func(string) string) {
 	moved := move(node.Text(s.Node))
@@ -172,7 +171,7 @@ func (l locator) checkDefaultHubs() {
 	for _, r := range l.releases {
 		pullsImages := slices.Contains([]settings.Chart{settings.Istiod, settings.CNI, settings.Ztunnel}, r.chart)
 		isDeclared := r.helm != nil && r.helm.Complete() && r.helm.Release.Deployer != install.Sail || r.operator != nil && r.install != nil
-		if !pullsImages || !isDeclared || r.hub().Stated() || strings.Contains(r.text("image"), "/") {
+		if !pullsImages || !isDeclared || r.ownOrGlobal("hub").Stated() || strings.Contains(r.text("image"), "/") {
 			continue
 		}
 		keys := []string{"global", "hub"}
@@ -183,6 +182,6 @@ func (l locator) checkDefaultHubs() {
 			"Istio "+l.minors.String()+" pulls its images from "+changes.DefaultRetiredHub+" by default, which is retired",
 			"set "+strings.Join(keys, ".")+" to "+changes.Hub)
 		impact.pin(r, node.String(changes.Hub), keys...)
-		impact.Supposed = !l.minors.Has(r.statedMinor())
+		impact.Supposed = !l.minors.Has(istio.MinorIn(r.version))
 	}
 }

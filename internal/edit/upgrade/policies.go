@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -17,12 +18,8 @@ import (
 )
 
 func (t *trial) principalPrefixes() {
-	var issuers []string
-	for _, r := range t.Select(mesh.RequestAuthentication) {
-		for _, rule := range policy.JWTRules(r) {
-			issuers = append(issuers, rule.Issuer)
-		}
-	}
+	rules := lists.FlatMap(t.Select(mesh.RequestAuthentication), policy.JWTRules)
+	issuers := lists.Distinct(lists.Map(rules, func(rule policy.JWTRule) string { return rule.Issuer }))
 	if len(issuers) == 0 {
 		return
 	}
@@ -34,8 +31,8 @@ func (t *trial) principalPrefixes() {
 				if condition.Attribute != policy.RequestPrincipal || !isPrefix || cut < 0 || slices.Contains(issuers, prefix[:cut]) {
 					continue
 				}
-				meant := slices.DeleteFunc(slices.Clone(issuers), func(issuer string) bool { return !strings.HasPrefix(issuer, prefix) })
-				if meant = slices.Compact(slices.Sorted(slices.Values(meant))); len(meant) == 0 {
+				meant := lists.Filter(issuers, func(issuer string) bool { return strings.HasPrefix(issuer, prefix) })
+				if len(meant) == 0 {
 					continue
 				}
 				impact := t.report(fn.Error, fn.At(r, value),
@@ -121,7 +118,7 @@ func (t *trial) tcpFilterOrder() {
 
 func (t *trial) rbacAnchors() {
 	const renamed = "istio.authorization.allow"
-	if !t.istiodFlag("ENABLE_GATEWAY_API_HTTPROUTE_AUTH").Stated() {
+	if !t.turnsOn("ENABLE_GATEWAY_API_HTTPROUTE_AUTH") {
 		return
 	}
 	patches := t.patches()
@@ -135,8 +132,7 @@ func (t *trial) rbacAnchors() {
 		}
 		isGateway := func(w *mesh.Workload) bool { return w.Proxy == workload.Gateway }
 		// One for the whole mesh reaches gateways that are out of sight too.
-		isMeshWide := p.Attachment.InRoot.Possible() && len(p.Attachment.Selector)+len(p.Attachment.Targets) == 0
-		if picked := p.Attachment.Picked(); isMeshWide || len(picked) == 0 || slices.ContainsFunc(picked, isGateway) {
+		if picked := p.Attachment.Picked(); p.Attachment.MayBeMeshWide() || len(picked) == 0 || slices.ContainsFunc(picked, isGateway) {
 			t.report(fn.Error, fn.At(p.Resource, p.Anchor()),
 				"this patch no longer finds a gateway's filter for ALLOW policies, which is named %s", renamed)
 		}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
@@ -20,8 +21,9 @@ import (
 // which are those of its version, it keeps apart what the user states, since the rest differs on another minor.
 type release struct {
 	chart settings.Chart
-	// minor is the one that is installed, or else the first of the upgrade.
-	minor istio.Minor
+	// version is "" if it is unknown. minor is that of the version, or else the first of the upgrade.
+	version string
+	minor   istio.Minor
 	// stated holds the user's values. It is nil for rendered output.
 	stated *values.Values
 	// helm or operator declares it, unless it is rendered output.
@@ -35,14 +37,13 @@ type release struct {
 func releasesOf(m *mesh.Mesh, from istio.Minor) []*release {
 	var all []*release
 	for _, c := range m.Charts() {
-		all = append(all, &release{chart: c.Name, minor: cmp.Or(istio.MinorIn(c.Version), from), stated: values.Merge(c.Release.Layers), helm: c})
+		all = append(all, &release{chart: c.Name, version: c.Version, stated: values.Merge(c.Release.Layers), helm: c})
 	}
 	for _, o := range m.Operators() {
-		minor := cmp.Or(istio.MinorIn(o.Version), from)
-		all = append(all, &release{chart: settings.Istiod, minor: minor, stated: o.Values, operator: o})
+		all = append(all, &release{chart: settings.Istiod, version: o.Version, stated: o.Values, operator: o})
 		if profile := o.Spec.Text("profile"); node.IsTrue(o.Spec.Get("components", "cni", "enabled")) ||
 			slices.Contains(profilesWithCNI, profile) {
-			all = append(all, &release{chart: settings.CNI, minor: minor, stated: o.Values, operator: o})
+			all = append(all, &release{chart: settings.CNI, version: o.Version, stated: o.Values, operator: o})
 		}
 	}
 	for _, in := range m.Installs() {
@@ -50,16 +51,19 @@ func releasesOf(m *mesh.Mesh, from istio.Minor) []*release {
 			return r.chart == settings.Istiod && (in.Chart != nil && r.helm == in.Chart || r.stated == in.Values)
 		})
 		if i < 0 {
-			i, all = len(all), append(all, &release{chart: settings.Istiod, minor: cmp.Or(istio.MinorIn(in.Version), from)})
+			i, all = len(all), append(all, &release{chart: settings.Istiod, version: in.Version})
 		}
 		all[i].install = in
 	}
 	for _, c := range m.Configs() {
 		i := slices.IndexFunc(all, func(r *release) bool { return r.install != nil && r.install.Revision == c.Revision })
 		if i < 0 {
-			i, all = len(all), append(all, &release{chart: settings.Istiod, minor: from})
+			i, all = len(all), append(all, &release{chart: settings.Istiod})
 		}
 		all[i].config = c
+	}
+	for _, r := range all {
+		r.minor = cmp.Or(istio.MinorIn(r.version), from)
 	}
 	return all
 }
@@ -68,8 +72,8 @@ var profilesWithCNI = []string{"ambient", "openshift", "openshift-ambient"}
 
 // of returns the releases of a chart. Those of istiod leave out the files that install only a gateway.
 func (f *finder) of(chart settings.Chart) []*release {
-	return slices.DeleteFunc(slices.Clone(f.releases), func(r *release) bool {
-		return r.chart != chart || chart == settings.Istiod && r.operator != nil && !r.operator.InstallsIstiod()
+	return lists.Filter(f.releases, func(r *release) bool {
+		return r.chart == chart && (chart != settings.Istiod || r.operator == nil || r.operator.InstallsIstiod())
 	})
 }
 
@@ -78,22 +82,16 @@ func (r *release) place() fn.Place {
 	if r.operator != nil {
 		return fn.At(r.operator.Files[0], nil)
 	}
-	if r.helm.Release.VersionAt.Stated() {
-		return fn.AtSetting(r.helm.Release.VersionAt)
-	}
-	return fn.At(r.helm.Release.Resource, nil)
+	return PlaceOf(r.helm)
 }
 
-// statedMinor is that of the declaration, or 0. Rendered output has none.
-func (r *release) statedMinor() istio.Minor {
-	if r.operator != nil {
-		return istio.MinorIn(r.operator.Version)
+// PlaceOf returns the place that states a chart's version, or else its declaration.
+func PlaceOf(c *install.Chart) fn.Place {
+	if c.Release.VersionAt.Stated() {
+		return fn.AtSetting(c.Release.VersionAt)
 	}
-	return istio.MinorIn(r.helm.Version)
+	return fn.At(c.Release.Resource, nil)
 }
-
-// name is for a row of the upgrade table.
-func (r *release) name() string { return "release " + r.helm.Release.Name }
 
 func isUsers(s values.Setting) bool { return s.Stated() && s.Resource.Implied() == nil }
 
@@ -132,18 +130,18 @@ func (r *release) get(keys ...string) values.Setting {
 
 func (r *release) text(keys ...string) string { return node.Text(r.get(keys...).Node) }
 
-// below returns the names of the fields of a map, whichever layers set them.
-func (r *release) below(keys ...string) []string {
-	from, keys := r.source(keys)
-	var names []string
-	for name := range node.Fields(from.Get(keys...)) {
-		names = append(names, name)
+// eachBelow visits the fields of a map that the user sets, in whichever layers.
+func (r *release) eachBelow(keys []string, visit func(name string, s values.Setting)) {
+	from, at := r.source(keys)
+	for name := range node.Fields(from.Get(at...)) {
+		if s := r.get(append(slices.Clip(keys), name)...); s.Stated() {
+			visit(name, s)
+		}
 	}
-	return names
 }
 
-// profileSetting returns the value that picks a profile, a platform or a compatibility version.
-func (r *release) profileSetting(key string) values.Setting {
+// ownOrGlobal returns a value that a chart also takes from global, such as its hub or its profile.
+func (r *release) ownOrGlobal(key string) values.Setting {
 	return cmp.Or(r.get(key), r.get("global", key))
 }
 
@@ -153,9 +151,9 @@ func (r *release) valueOn(minor istio.Minor, keys []string) *node.Node {
 		return s.Node
 	}
 	for _, name := range []string{
-		settings.PlatformPrefix + node.Text(r.profileSetting("platform").Node),
-		settings.CompatibilityPrefix + node.Text(r.profileSetting("compatibilityVersion").Node),
-		node.Text(r.profileSetting("profile").Node),
+		settings.PlatformPrefix + node.Text(r.ownOrGlobal("platform").Node),
+		settings.CompatibilityPrefix + node.Text(r.ownOrGlobal("compatibilityVersion").Node),
+		node.Text(r.ownOrGlobal("profile").Node),
 	} {
 		if profile := settings.Profile(name); profile.Minors().Has(minor) {
 			set := profile.Values(minor)
@@ -239,12 +237,8 @@ func (t *trial) keepsOld(r *release, o changes.OptOut) (old istio.Set) {
 	return old
 }
 
-// istiodFlag returns the first place at which the user turns a flag of istiod on.
-func (f *finder) istiodFlag(name string) values.Setting {
-	for _, r := range f.of(settings.Istiod) {
-		if s := r.get(changes.IstiodFlag(name, "").Keys...); sameValue(node.Text(s.Node), "true") {
-			return s
-		}
-	}
-	return values.Setting{}
+// turnsOn reports whether the user turns a flag of some istiod on.
+func (f *finder) turnsOn(flag string) bool {
+	keys := changes.IstiodFlag(flag, "").Keys
+	return slices.ContainsFunc(f.of(settings.Istiod), func(r *release) bool { return sameValue(r.text(keys...), "true") })
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
@@ -37,13 +38,15 @@ func leaves(n *node.Node, keys []string, visit func(keys []string, value *node.N
 
 func (f *finder) findRemovedSettings() {
 	for _, r := range f.releases {
+		judgeFlag := func(name string, s values.Setting) { f.judgeFlag(name, s, r.minor, r.stated == nil) }
 		if r.chart == settings.Istiod {
-			f.findRemovedFlags(r, changes.IstiodEnv)
-			f.findRemovedFlags(r, changes.ProxyEnv)
-			f.findRemovedMeshFields(r)
+			r.eachBelow(changes.IstiodEnv, judgeFlag)
+			r.eachBelow(changes.ProxyEnv, judgeFlag)
+			f.findRemovedFields(r, envoy.MeshConfig, "meshConfig")
+			f.findRemovedFields(r, envoy.ProxyConfig, "meshConfig", "defaultConfig")
 		}
 		if r.chart == settings.Gateway && !r.helm.Release.Rendered {
-			f.findRemovedFlags(r, []string{"env"})
+			r.eachBelow([]string{"env"}, judgeFlag)
 		}
 		if r.helm != nil || r.operator != nil && r.chart == settings.Istiod {
 			f.findRemovedValues(r)
@@ -60,14 +63,6 @@ func (f *finder) findRemovedSettings() {
 	for _, r := range f.Select(mesh.ProxyConfig) {
 		for name, value := range node.Fields(r.Peek("spec"), "environmentVariables") {
 			f.judgeFlag(name, in(r, value), f.from, false)
-		}
-	}
-}
-
-func (f *finder) findRemovedFlags(r *release, env []string) {
-	for _, name := range r.below(env...) {
-		if s := r.get(append(slices.Clip(env), name)...); s.Stated() {
-			f.judgeFlag(name, s, r.minor, r.stated == nil)
 		}
 	}
 }
@@ -106,18 +101,12 @@ func (f *finder) judgeFlag(name string, s values.Setting, installed istio.Minor,
 	}
 }
 
-func (f *finder) findRemovedMeshFields(r *release) {
-	for _, part := range []struct {
-		message string
-		keys    []string
-	}{{envoy.MeshConfig, []string{"meshConfig"}}, {envoy.ProxyConfig, []string{"meshConfig", "defaultConfig"}}} {
-		for _, name := range r.below(part.keys...) {
-			keys := append(slices.Clip(part.keys), name)
-			if field, s := envoy.Lookup(part.message).Field(name), r.get(keys...); field != nil && s.Stated() {
-				f.reportRemoved(f.lost(field.Istiod, r.minor), s, strings.Join(keys, "."))
-			}
+func (f *finder) findRemovedFields(r *release, message string, keys ...string) {
+	r.eachBelow(keys, func(name string, s values.Setting) {
+		if field := envoy.Lookup(message).Field(name); field != nil {
+			f.reportRemoved(f.lost(field.Istiod, r.minor), s, strings.Join(keys, ".")+"."+name)
 		}
-	}
+	})
 }
 
 func (f *finder) reportRemoved(minors istio.Set, s values.Setting, name string) {
@@ -169,12 +158,12 @@ func (f *finder) reads(r *release, keys []string) istio.Set {
 }
 
 func (f *finder) findRemovedOnPods(w *mesh.Workload) {
-	for field, lookUp := range map[string]func(string) settings.Name{"annotations": settings.Annotation, "labels": settings.Label} {
+	for field, lookUp := range map[string]func(string) istio.Set{"annotations": settings.Annotation, "labels": settings.Label} {
 		for key, value := range node.Fields(w.Pod, "metadata", field) {
 			if !strings.Contains(key, "istio.io/") {
 				continue
 			}
-			if minors := f.lost(lookUp(key).Minors, f.from); minors != 0 {
+			if minors := f.lost(lookUp(key), f.from); minors != 0 {
 				f.on("setting-removed", minors).report(fn.Warning, fn.At(w.Resource, value), "%s is no longer read", key)
 			}
 		}
@@ -207,7 +196,7 @@ func (f *finder) findRemovedProfiles() {
 			continue
 		}
 		for _, kind := range []struct{ key, prefix string }{{"profile", ""}, {"platform", settings.PlatformPrefix}} {
-			s := r.profileSetting(kind.key)
+			s := r.ownOrGlobal(kind.key)
 			f.reportGone(settings.Profile(kind.prefix+node.Text(s.Node)).Minors(), r, s, kind.key)
 		}
 		if r.operator != nil {
@@ -226,7 +215,7 @@ func (f *finder) reportGone(has istio.Set, r *release, s values.Setting, key str
 
 func (f *finder) findExpiredCompatibility(r *release) {
 	const key = "compatibilityVersion"
-	s := r.profileSetting(key)
+	s := r.ownOrGlobal(key)
 	profile := settings.Profile(settings.CompatibilityPrefix + node.Text(s.Node))
 	minors := f.lost(profile.Minors(), r.minor)
 	if minors == 0 {
@@ -238,6 +227,6 @@ func (f *finder) findExpiredCompatibility(r *release) {
 	})
 	impact := f.on("compatibility-expired", minors).reportSetting(fn.Error, s, key,
 		"the install fails, because there is no profile for %s %s, which sets %s",
-		key, node.Text(s.Node), cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(held))), ", "), "nothing"))
+		key, node.Text(s.Node), cmp.Or(strings.Join(lists.Distinct(held), ", "), "nothing"))
 	impact.IfAccepted = []Edit{{Setting: s, Op: Delete}}
 }

@@ -133,12 +133,8 @@ var remainingGauge = lazy.NewRegexp(`circuit_breakers[\w.]*?[_.]remaining_\w+`)
 
 func (t *trial) remainingGauges() {
 	for _, r := range t.List(queryKinds...) {
-		found := false
-		node.Walk(r.Peek(), func(n *node.Node) {
-			if gauge := remainingGauge.FindString(n.Value); gauge != "" && !found {
-				found = true
-				t.report(fn.Warning, fn.At(r, n), "proxies no longer report %s", gauge)
-			}
-		})
+		if n := node.Find(r.Peek(), func(n *node.Node) bool { return remainingGauge.MatchString(n.Value) }); n != nil {
+			t.report(fn.Warning, fn.At(r, n), "proxies no longer report %s", remainingGauge.FindString(n.Value))
+		}
 	}
 }

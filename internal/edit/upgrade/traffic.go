@@ -107,11 +107,9 @@ func (t *trial) externalNames() {
 		for _, host := range append(slices.Clip(node.Items(spec, "hosts")), node.Get(spec, "host")) {
 			if target := targets[t.hostOf(r, host)]; host != nil && target != "" {
 				severity := fn.Warning
-				node.Walk(spec, func(n *node.Node) {
-					if node.Get(n, "tls", "mode") != nil {
-						severity = fn.Error
-					}
-				})
+				if node.Find(spec, func(n *node.Node) bool { return node.Get(n, "tls", "mode") != nil }) != nil {
+					severity = fn.Error
+				}
 				t.report(severity, fn.At(r, host), "this %s no longer applies, since %s is only an alias of %s", r.Kind(), host.Value, target)
 			}
 		}

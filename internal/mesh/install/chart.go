@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -53,22 +54,24 @@ func (c *Chart) Unrelated() []*values.Release { return Unrelated(c.all) }
 
 // Unrelated is Chart.Unrelated for some releases.
 func Unrelated(all []*values.Release) []*values.Release {
-	outermost := func(r *values.Release) *values.Release {
-		for r.Parent != nil {
-			r = r.Parent
-		}
-		return r
-	}
 	var related []*values.Release
 	for _, r := range all {
 		if _, isIstios := ChartOf(r, all); isIstios {
-			related = append(related, outermost(r))
+			related = append(related, Outermost(r))
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(r *values.Release) bool {
-		own := outermost(r)
+		own := Outermost(r)
 		return slices.ContainsFunc(related, func(other *values.Release) bool { return other == own || own.Dir != "" && own.Dir == other.Dir })
 	})
+}
+
+// Outermost returns the release that installs r, which is r unless that is a dependency.
+func Outermost(r *values.Release) *values.Release {
+	for r.Parent != nil {
+		r = r.Parent
+	}
+	return r
 }
 
 // ambientCharts gives the dependencies of the ambient chart.
@@ -121,10 +124,7 @@ func Read(r *values.Release, name settings.Chart) *Chart {
 	return c
 }
 
-func (c *Chart) lifts(key string) bool {
-	field := c.Name.Keys().Fields[key]
-	return field != nil && field.Lifted.Has(c.Minor)
-}
+func (c *Chart) lifts(key string) bool { return c.Name.Lifts(key).Has(c.Minor) }
 
 func (c *Chart) profiles(stated *values.Values) []values.Layer {
 	profile, platform := stated.Text("profile"), stated.Text("global", "platform")
@@ -158,14 +158,11 @@ func (c *Chart) Origin() manifest.Origin {
 		return r.Resource.Home()
 	}
 	// What was filled into a template is a copy, which shares the fields that stayed as they are.
-	at := r.Node
-	for _, n := range slices.Concat([]*node.Node{r.Node, node.Get(r.Node, "name")}, r.Node.Content) {
-		if _, found := r.Resource.Locate(n); n != nil && found {
-			at = n
-			break
-		}
-	}
-	return values.Setting{Layer: values.Layer{Resource: r.Resource}, Node: at}.Origin()
+	at := lists.First(slices.Concat([]*node.Node{r.Node, node.Get(r.Node, "name")}, r.Node.Content), func(n *node.Node) bool {
+		_, found := r.Resource.Locate(n)
+		return found
+	})
+	return values.Setting{Layer: values.Layer{Resource: r.Resource}, Node: cmp.Or(at, r.Node)}.Origin()
 }
 
 // Renders reports whether a resource is in the output of this chart, which is at hand. It goes by the labels that the charts set.

@@ -8,6 +8,7 @@ import (
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -37,9 +38,9 @@ type Field struct {
 	Text bool
 }
 
-// In returns the field in a copy of the resource, or nil.
-func (f Field) In(root *node.Node) *node.Node {
-	for _, key := range f.Path {
+// At returns the node at a Field's Path in a copy of the resource, or nil.
+func At(root *node.Node, path []string) *node.Node {
+	for _, key := range path {
 		if i, err := strconv.Atoi(key); err == nil && i < len(node.Items(root)) {
 			root = node.Items(root)[i]
 		} else {
@@ -136,10 +137,7 @@ func (b *builder) copyOf(value *node.Node) *node.Node {
 			node.Set(copied, key, b.copyOf(field))
 		}
 	case node.IsList(value):
-		copied = node.List()
-		for _, item := range node.Items(value) {
-			node.Append(copied, b.copyOf(item))
-		}
+		copied = node.List(lists.Map(value.Content, b.copyOf)...)
 	default:
 		copied = node.Detach(value)
 	}

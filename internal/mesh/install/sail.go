@@ -73,9 +73,6 @@ func sailOverrides(r *manifest.Resource, release *values.Release, set *manifest.
 	if revision == DefaultRevision {
 		revision = ""
 	}
-	return values.Layer{Root: node.Map(
-		node.Entry("revision", node.String(revision)),
-		node.Entry("revisionTags", node.Strings(tags...)),
-		node.Entry("global", node.Map(node.Entry("istioNamespace", node.String(release.Namespace)))),
-	)}
+	global := nested("global", text("istioNamespace", release.Namespace))
+	return values.Layer{Root: node.Map(text("revision", revision), node.Entry("revisionTags", node.Strings(tags...)), global)}
 }

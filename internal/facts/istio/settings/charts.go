@@ -79,6 +79,9 @@ var keysOf = table.Lazy(text, func(rows []table.Row) *Key {
 // Keys returns the top of the chart's values. It is shared, and has no fields for a chart that is not Istio's.
 func (c Chart) Keys() *Key { return cmp.Or(keysOf(KeysSubject+string(c)), &Key{}) }
 
+// Lifts returns the minors on which the chart takes the fields of a key as if they were at the top of its values.
+func (c Chart) Lifts(key string) istio.Set { return cmp.Or(c.Keys().Fields[key], &Key{}).Lifted }
+
 // Names lists the fields that any of the minors has.
 func (k *Key) Names(minors istio.Set) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(k.Fields)), func(name string) bool { return !k.Fields[name].Minors.Meets(minors) })
@@ -159,37 +162,22 @@ var (
 		volumeMounts volumes`)
 )
 
-// Schema is what Helm holds a chart's values to, in both the first and the last release of a minor.
-type Schema struct{ subject string }
-
-// Schema allows anything for a chart without a values.schema.json.
-func (c Chart) Schema() Schema { return Schema{SchemaSubject + string(c)} }
-
-// Rejects returns the minors that do not allow a key at the top of the values.
-func (s Schema) Rejects(key string) istio.Set {
-	return minorsOf(s.subject, AnyKey, Closed) &^ minorsOf(s.subject, key, Exists)
+// SchemaRejects returns the minors whose values.schema.json, in both the first and the last release, does not allow a key at the top.
+// A chart without one allows anything.
+func (c Chart) SchemaRejects(key string) istio.Set {
+	return minorsOf(SchemaSubject+string(c), AnyKey, Closed) &^ minorsOf(SchemaSubject+string(c), key, Exists)
 }
 
-// Types returns the JSON types that a path takes on all the minors alike, or nil.
-func (s Schema) Types(minors istio.Set, path []string) []string {
-	var types []string
-	_ = json.Unmarshal([]byte(s.fact(TypePrefix, minors, path)), &types) // Without the fact it stays nil.
-	return types
-}
-
-// Allowed returns as JSON each value that a path takes on all the minors alike, or nil if it takes any.
-func (s Schema) Allowed(minors istio.Set, path []string) []string {
-	var list []json.RawMessage
-	_ = json.Unmarshal([]byte(s.fact(DefaultPrefix, minors, path)), &list) // Without the fact it stays nil.
-	return lists.Map(list, func(value json.RawMessage) string { return string(value) })
-}
-
-func (s Schema) fact(prefix string, minors istio.Set, path []string) string {
+// Schema returns the JSON types that a path takes on all the minors alike, and the values that it allows, as JSON.
+// Each is nil if it takes any.
+func (c Chart) Schema(minors istio.Set, path []string) (types, allowed []string) {
 	item := strings.Join(path, Separator)
-	for _, row := range rowsOf(s.subject) {
-		if fact, found := strings.CutPrefix(row.Fact, prefix); found && row.Item == item && minors.Within(row.Minors) {
-			return fact
-		}
-	}
-	return ""
+	rows := lists.Filter(rowsOf(SchemaSubject+string(c)), func(row table.Row) bool { return row.Item == item })
+	typesText, _ := factIn(rows, TypePrefix, minors)
+	allowedText, _ := factIn(rows, DefaultPrefix, minors)
+	var list []json.RawMessage
+	// Without its fact, each stays nil.
+	_ = json.Unmarshal([]byte(typesText), &types)
+	_ = json.Unmarshal([]byte(allowedText), &list)
+	return types, lists.Map(list, func(value json.RawMessage) string { return string(value) })
 }

@@ -3,7 +3,6 @@ package settings
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/table"
@@ -53,21 +52,12 @@ func FlagNames() []string { return slices.Sorted(maps.Keys(flagsOf(FlagsSubject)
 
 // Type is "" if the minor lacks the flag, or its source does not show the type.
 func (f Flag) Type(minor istio.Minor) FlagType {
-	name, _ := f.fact(TypePrefix, minor)
+	name, _ := factIn(f.facts, TypePrefix, istio.Only(minor).Set())
 	return FlagType(name)
 }
 
 // Default is the value in the minor's first release that has the flag, as a user would write it.
 // It is unknown where Istio computes it, as for a flag that is on in ambient mode only.
 func (f Flag) Default(minor istio.Minor) (value string, known bool) {
-	return f.fact(DefaultPrefix, minor)
-}
-
-func (f Flag) fact(prefix string, minor istio.Minor) (string, bool) {
-	for _, row := range f.facts {
-		if value, ok := strings.CutPrefix(row.Fact, prefix); ok && row.Minors.Has(minor) {
-			return value, true
-		}
-	}
-	return "", false
+	return factIn(f.facts, DefaultPrefix, istio.Only(minor).Set())
 }

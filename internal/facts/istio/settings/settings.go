@@ -74,6 +74,12 @@ func minorsOf(subject, item, fact string) istio.Set {
 	return lists.First(rowsOf(subject), func(row table.Row) bool { return row.Item == item && row.Fact == fact }).Minors
 }
 
+// factIn returns the rest of the first fact that has a prefix and holds on all the minors.
+func factIn(rows []table.Row, prefix string, minors istio.Set) (string, bool) {
+	row, found := lists.Find(rows, func(row table.Row) bool { return strings.HasPrefix(row.Fact, prefix) && minors.Within(row.Minors) })
+	return strings.TrimPrefix(row.Fact, prefix), found
+}
+
 func namesOn(subject string, minors istio.Set) []string {
 	var names []string
 	for _, row := range rowsOf(subject) {
@@ -103,15 +109,8 @@ func valuesOn(subject string, minor istio.Minor) *node.Node {
 	return values
 }
 
-// Name is an annotation or a label in istio/api's lists.
-type Name struct{ Minors, Deprecated istio.Set }
+// Annotation returns the minors on which istio/api lists an annotation.
+func Annotation(name string) istio.Set { return minorsOf(AnnotationsSubject, name, Exists) }
 
-// Annotation gives the zero Name for one that no Istio lists.
-func Annotation(name string) Name {
-	return Name{minorsOf(AnnotationsSubject, name, Exists), minorsOf(AnnotationsSubject, name, Deprecated)}
-}
-
-// Label gives the zero Name for one that no Istio lists.
-func Label(name string) Name {
-	return Name{minorsOf(LabelsSubject, name, Exists), minorsOf(LabelsSubject, name, Deprecated)}
-}
+// Label returns the minors on which istio/api lists a label.
+func Label(name string) istio.Set { return minorsOf(LabelsSubject, name, Exists) }
