@@ -48,7 +48,7 @@ func (t *Tree) Check(ctx context.Context, options CheckOptions) (check.Result, e
 		return check.Result{}, err
 	}
 	// The earlier tree has downloads of its own.
-	downloads := options.Wanted(t.failedDownloads(absentDownloads(t)))
+	downloads := options.Wanted(t.failedDownloads(t.absentDownloads()))
 	verdicts, result, err := t.judge(ctx, options, since)
 	var isOld map[*fn.Finding]bool
 	if err == nil && since != nil {
@@ -104,10 +104,8 @@ func (t *Tree) judge(ctx context.Context, options CheckOptions, since *compariso
 	if len(t.Units) == 1 && len(all.Upgrades) == 1 && t.Units[0].Cluster == "" {
 		all.Upgrades[0].Of = nil
 	}
-	leftOut, err := options.Judge(fn.Catalog{}, t.gaps(scale.allGaps))
-	faults := slices.Concat(t.looseFaults(slices.Contains(options.Only, fn.Unreadable.Code)), absentDownloads(t).findings)
-	rest := append(leftOut.Findings, options.Wanted(faults)...)
-	return append(verdicts, verdict{findings: scale.weigh(group{}, rest)}), all, err
+	rest := slices.Concat(t.leftOut(scale.allGaps), t.looseFaults(slices.Contains(options.Only, fn.Unreadable.Code)), t.absentDownloads())
+	return append(verdicts, verdict{findings: scale.weigh(group{}, options.Wanted(rest))}), all, nil
 }
 
 func (t *Tree) judgeGroup(ctx context.Context, options CheckOptions, v verdict, in fn.Input, since *comparison) (check.Result, error) {

@@ -62,14 +62,13 @@ func (t *Tree) Stream() ([][]byte, fn.Findings, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	set, findings := &manifest.Set{}, t.failedDownloads(absences{})
+	set, findings := &manifest.Set{}, t.failedDownloads(nil)
 	for _, u := range units {
 		for _, f := range u.Files {
 			err = cmp.Or(err, set.Load(f.Path, f.Data))
 		}
 		if u.State() == unit.Partial {
-			findings = append(findings, &fn.Finding{Rule: fn.Unrendered, Severity: fn.Unrendered.Severity,
-				Message: u.Name + " " + strings.Replace(u.Gap(), "checked", "rendered", 1)})
+			findings = append(findings, fn.Unrendered.At(fn.Place{}, "%s %s", u.Name, strings.Replace(u.Gap(), "checked", "rendered", 1)))
 		}
 	}
 	if err = cmp.Or(err, set.ParseAll()); err != nil {

@@ -88,19 +88,17 @@ func (t *Tree) write(job *config.Job, p *plan.Planner, desired plan.Outputs, fin
 		findings = append(findings, lines.beside(findings)...)
 		findings = append(findings, lists.Map(planned.Unseen, lines.nameReaders)...)
 	}
-	if err != nil || len(planned.Unverified) == 0 {
+	if err != nil {
 		return findings, planned.Changes, err
 	}
-	sources, set := map[string]manifest.Source{}, &manifest.Set{}
+	sources := map[string]manifest.Source{}
 	for _, u := range planned.Unverified {
 		sources[t.Repository.Name(u.Definition())] = manifest.Source{
 			Unit: u.Name, Unrendered: "reads an edited file, and cannot be rendered with or without the edit: " + u.Err.Error(),
 			Remedy: "see for yourself that it still works",
 		}
 	}
-	set.SetSources(sources)
-	unverified, err := fn.Run(nil, fn.Input{Set: set})
-	return append(findings, unverified...), planned.Changes, err
+	return append(findings, fn.Unrendered.AtUnrendered(unrenderedSet(sources))...), planned.Changes, nil
 }
 
 // addDesired takes the generated resources that get files of their own out of the set.

@@ -14,14 +14,9 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
-// absences is the remote parts that their servers do not have, and that bear on Istio. No deployer can get them either.
-type absences struct {
-	causes   []error
-	findings fn.Findings
-}
-
-func absentDownloads(t *Tree) absences {
-	var all absences
+// absentDownloads reports the remote parts that their servers do not have, and that bear on Istio. No deployer can get them either.
+func (t *Tree) absentDownloads() fn.Findings {
+	var findings fn.Findings
 	for _, u := range t.Units {
 		for _, part := range remotesOf(u) {
 			err := t.Remote.Failure(part)
@@ -31,13 +26,11 @@ func absentDownloads(t *Tree) absences {
 			if !strings.Contains(part.URL+part.Chart, "istio") && !holdsMesh(u, t.charts[u]) {
 				continue
 			}
-			set := &manifest.Set{}
-			set.AddSource(t.placeOf(u), manifest.Source{Unit: u.Name, Unrendered: err.Error()})
-			all.causes = append(all.causes, err)
-			all.findings = append(all.findings, findingAt(fn.DownloadAbsent, fn.Place{Resource: set.Unrendered()[0]}, err.Error()))
+			file := unrenderedSet(map[string]manifest.Source{t.placeOf(u): {Unit: u.Name, Unrendered: err.Error()}}).Unrendered()[0]
+			findings = append(findings, fn.DownloadAbsent.At(fn.Place{Resource: file}, "%v", err))
 		}
 	}
-	return all
+	return findings
 }
 
 // remotesOf includes Istio's own charts, which a unit does not count as missing.
@@ -53,11 +46,11 @@ func remotesOf(u *unit.Unit) []render.Remote {
 }
 
 // failedDownloads reports what else --download did not get.
-func (t *Tree) failedDownloads(reported absences) fn.Findings {
+func (t *Tree) failedDownloads(reported fn.Findings) fn.Findings {
 	var findings fn.Findings
 	for _, err := range t.Remote.Failures() {
-		if !slices.Contains(reported.causes, err) {
-			findings = append(findings, &fn.Finding{Rule: fn.DownloadFailed, Severity: fn.DownloadFailed.Severity, Message: err.Error()})
+		if !slices.ContainsFunc(reported, func(f *fn.Finding) bool { return f.Message == err.Error() }) {
+			findings = append(findings, fn.DownloadFailed.At(fn.Place{}, "%v", err))
 		}
 	}
 	return findings

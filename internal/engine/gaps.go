@@ -112,11 +112,8 @@ func (t *Tree) strays() map[string]manifest.Source {
 	return strays
 }
 
-// leftOut returns an input without resources, whose findings name what bears on Istio and what no group covers.
-func (t *Tree) leftOut() fn.Input { return t.gaps(false) }
-
-// gaps is leftOut, or with all also what does not bear on Istio.
-func (t *Tree) gaps(all bool) fn.Input {
+// leftOut reports what no group covers, if that bears on Istio or all is set.
+func (t *Tree) leftOut(all bool) fn.Findings {
 	sources := t.strays()
 	maps.DeleteFunc(sources, func(path string, _ manifest.Source) bool {
 		return !all && !t.fileNamesMesh(path) && !t.holdsApplicationSet(path)
@@ -137,9 +134,14 @@ func (t *Tree) gaps(all bool) fn.Input {
 			sources[t.placeOf(u)] = manifest.Source{Unit: u.Name, Unrendered: text, Remedy: "correct the path"}
 		}
 	}
+	return fn.Unrendered.AtUnrendered(unrenderedSet(sources))
+}
+
+// unrenderedSet returns a set of nothing but files for findings to point at.
+func unrenderedSet(sources map[string]manifest.Source) *manifest.Set {
 	set := &manifest.Set{}
 	set.SetSources(sources)
-	return fn.Input{Set: set}
+	return set
 }
 
 // holdsApplicationSet reports whether a file may deploy any unit with other values than it was checked with.
@@ -165,26 +167,20 @@ func (t *Tree) placeOf(u *unit.Unit) string {
 	return u.Name
 }
 
-// problems reports the loose files that bear on Istio, and that cannot be read or were taken for alternatives.
-func (t *Tree) problems() fn.Findings { return t.looseFaults(false) }
-
-// looseFaults is problems, or with all also those that do not bear on Istio.
+// looseFaults reports the loose files that cannot be read or were taken for alternatives, if they bear on Istio or all is set.
 func (t *Tree) looseFaults(all bool) fn.Findings {
 	var findings fn.Findings
 	for _, p := range t.Problems {
 		if t.Cluster != "" && p.Cluster != t.Cluster || !all && !t.problemBears(p) {
 			continue
 		}
-		f := &fn.Finding{Rule: fn.Unreadable, Place: fn.Place{Resource: p.Resource, Line: p.Line}, Message: p.Cause}
-		if t.Mode == tree.Edit {
-			f.Rule = fn.LeftUnread
-		}
+		rule, message := fn.Unreadable, p.Cause
 		if p.CopyOf != nil {
-			f.Rule, f.Subject = fn.LooseCopies, p.Resource.Identity()
-			f.Message = "is also at " + fn.At(p.CopyOf, nil).String() + ", so the two files were judged apart"
+			rule, message = fn.LooseCopies, "is also at "+fn.At(p.CopyOf, nil).String()+", so the two files were judged apart"
+		} else if t.Mode == tree.Edit {
+			rule = fn.LeftUnread
 		}
-		f.Severity = f.Rule.Severity
-		findings = append(findings, f)
+		findings = append(findings, rule.At(fn.Place{Resource: p.Resource, Line: p.Line}, "%s", message))
 	}
 	return findings
 }

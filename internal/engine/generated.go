@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -44,25 +45,21 @@ func generateOnce(outcomes []outcome) {
 			kept[key] = append(kept[key], own)
 			continue
 		}
-		var other *manifest.Resource
-		informed := false
-		if i := slices.IndexFunc(kept[key], own.isDeployedWith); i >= 0 {
-			other, informed = kept[key][i].resource, kept[key][i].sees(own.group) && !own.sees(kept[key][i].group)
-		} else if held := own.heldByContext(); held != nil {
-			other = held
-		} else {
+		rival, hasRival := lists.Find(kept[key], own.isDeployedWith)
+		other := rival.resource
+		if !hasRival {
+			other = own.heldByContext()
+		}
+		switch informed := hasRival && rival.sees(own.group) && !own.sees(rival.group); {
+		case other == nil:
 			kept[key] = append(kept[key], own)
-			continue
-		}
-		if informed || own.claim == strayClaim || sameContent(other, own.resource) {
+		case informed || own.claim == strayClaim || sameContent(other, own.resource):
 			own.takeBack()
-			continue
+		default:
+			own.findings = append(own.findings, fn.EditRefused.At(fn.At(own.resource, nil),
+				"would differ from its copy in %s, which goes to the same cluster; name both units with -f, and list the cluster's units in %s",
+				other.Source().Unit, unit.SettingsFile))
 		}
-		own.findings = append(own.findings, &fn.Finding{
-			Rule: fn.EditRefused, Severity: fn.EditRefused.Severity, Place: fn.At(own.resource, nil), Subject: own.resource.Identity(),
-			Message: "would differ from its copy in " + other.Source().Unit + ", which goes to the same cluster; " +
-				"name both units with -f, and list the cluster's units in " + unit.SettingsFile,
-		})
 	}
 }
 

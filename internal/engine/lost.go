@@ -3,7 +3,6 @@ package engine
 import (
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -82,7 +81,7 @@ func (c *comparison) lostReferences(now, before []verdict) []fn.Findings {
 					if ref.IsHeldBack() {
 						rule = fn.ReferenceLost
 					}
-					f := findingAt(rule, fn.At(r, ref.Node), harm)
+					f := rule.At(fn.At(r, ref.Node), "%s", harm)
 					f.Topic = topicOf(ref)
 					losses[i] = append(losses[i], f)
 				}
@@ -100,10 +99,6 @@ func topicOf(ref *reference.Reference) fn.Topic {
 		return fn.Policy
 	}
 	return fn.Routing
-}
-
-func findingAt(rule *fn.Rule, at fn.Place, message string) *fn.Finding {
-	return &fn.Finding{Rule: rule, Severity: rule.Severity, Place: at, Subject: at.Resource.Identity(), Message: message}
 }
 
 // lostUnits reports the units that had resources of Istio's, and that their deployers still want but can no longer get.
@@ -138,11 +133,7 @@ func (c *comparison) lostUnits() fn.Findings {
 			}
 		}
 	}
-	set := &manifest.Set{}
-	set.SetSources(sources)
-	return lists.Map(set.Unrendered(), func(file *manifest.Resource) *fn.Finding {
-		return findingAt(fn.Broken, fn.Place{Resource: file}, file.Source().Unrendered+"; "+file.Source().Remedy)
-	})
+	return fn.Broken.AtUnrendered(unrenderedSet(sources))
 }
 
 // holdsMesh reports whether a unit has resources of Istio's, an install or a gateway.

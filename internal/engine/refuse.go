@@ -25,8 +25,8 @@ const (
 // refuse names the units that disagree, and shows how to patch their output instead.
 func refuse(job *config.Job, planned plan.Plan) (*fn.Finding, error) {
 	disagreements := planned.Disagreements
-	finding := &fn.Finding{Rule: fn.EditRefused, Severity: fn.EditRefused.Severity}
-	lines := []string{"no edit of the sources gives the right result in every unit:"}
+	finding := fn.EditRefused.At(fn.Place{}, "no edit of the sources gives the right result in every unit:")
+	lines := []string{finding.Message}
 	var ways []string
 	for _, d := range disagreements {
 		finding.Units, lines = append(finding.Units, d.Name), append(lines, "  "+d.Name+" "+d.Why)

@@ -38,10 +38,9 @@ func (t *Tree) Run(job *config.Job, into string) (fn.Findings, []driver.Change, 
 	if err != nil {
 		return nil, nil, unit.AtSource(t.Units, err)
 	}
-	leftOut, err := fn.Run(nil, t.leftOut())
-	findings := slices.Concat(t.failedDownloads(absences{}), leftOut, t.problems(), samples, wanted.findings)
-	if err != nil || findings.Count(fn.Error) > 0 {
-		return findings, nil, err
+	findings := slices.Concat(t.failedDownloads(nil), t.leftOut(false), t.looseFaults(false), samples, wanted.findings)
+	if findings.Count(fn.Error) > 0 {
+		return findings, nil, nil
 	}
 	if refusal := t.spareOthers(job, wanted.files); refusal != nil {
 		return append(findings, refusal), nil, nil
@@ -245,8 +244,8 @@ func skippedSteps(job *config.Job, outcomes []outcome) fn.Findings {
 			missing[0].Message += "; in a source tree it is in another unit, so run " + step.Definition.Kind + " by itself and not in this Pipeline"
 			findings = append(findings, missing[0])
 		case missing != nil:
-			findings = append(findings, &fn.Finding{Rule: fn.UnitSkipped, Severity: fn.UnitSkipped.Severity, Units: units,
-				Message: step.Definition.Kind + " left some units as they are. For them: " + missing[0].Message})
+			note := fn.UnitSkipped.At(fn.Place{}, "%s left some units as they are. For them: %s", step.Definition.Kind, missing[0].Message)
+			note.Units, findings = units, append(findings, note)
 		}
 	}
 	return findings

@@ -30,7 +30,7 @@ func joinEdits(outcomes []outcome, readers []*unit.Unit) ([]setting.Edit, *fn.Fi
 				edit.After = node.Clone(edit.After)
 				joined = append(joined, edit)
 			} else if !setting.Merge(edit.Before, edit.After, joined[i].After) {
-				return nil, fn.Refusal(fn.At(edit.Resource, nil), "two clusters or overlays need different settings here; give each values of its own")
+				return nil, fn.EditRefused.At(fn.At(edit.Resource, nil), "two clusters or overlays need different settings here; give each values of its own")
 			}
 		}
 	}
@@ -49,7 +49,7 @@ func joinEdits(outcomes []outcome, readers []*unit.Unit) ([]setting.Edit, *fn.Fi
 			}
 			for _, release := range u.Releases {
 				if !setting.ReadsAlike(release, isDocument, wanted, edit.After) {
-					return nil, fn.Refusal(fn.At(edit.Resource, nil), "%s reads this too, and is not to get the change; include it in the run, or give it values of its own", u.Name)
+					return nil, fn.EditRefused.At(fn.At(edit.Resource, nil), "%s reads this too, and is not to get the change; include it in the run, or give it values of its own", u.Name)
 				}
 			}
 		}
@@ -67,7 +67,7 @@ func (t *Tree) spareOthers(job *config.Job, files map[string]trace.Edit) *fn.Fin
 			// Values in a declaration or a generator's file may stand beside Istio's.
 			whole, _ := layer.Whole()
 			if _, edited := files[layer.File]; edited && whole.Resource != nil && whole.Root == whole.Resource.Root() {
-				return fn.Refusal(fn.At(layer.Resource, nil),
+				return fn.EditRefused.At(fn.At(layer.Resource, nil),
 					"the chart %s in %s, which is no part of Istio, would change too; give Istio's charts their own values",
 					r.Chart, r.Resource.Home().Path)
 			}
@@ -105,7 +105,7 @@ func (t *Tree) takeEdits(outcomes []outcome, edits []setting.Edit) (map[string]t
 			err = editManifest(outcomes, edit)
 		}
 		if err != nil {
-			return nil, fn.Refusal(fn.At(edit.Resource, nil), "this has to change, but %v", err)
+			return nil, fn.EditRefused.At(fn.At(edit.Resource, nil), "this has to change, but %v", err)
 		}
 	}
 	return files, nil

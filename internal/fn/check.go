@@ -68,7 +68,7 @@ func (c Catalog) Rules() Rules {
 // Check reports each fault as it stands unrepaired, and leaves the input as it was.
 func (c Catalog) Check(in Input, options CheckOptions) (Findings, error) {
 	in.Definitions = c.Functions
-	findings := in.unrendered()
+	findings := Unrendered.AtUnrendered(in.Set)
 	types := in.checkAllTypes()
 	repeats := exactRepeats(in.Set)
 	given := mesh.Given{Version: options.Istio}

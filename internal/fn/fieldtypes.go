@@ -11,7 +11,7 @@ import (
 
 // typeCheck collects the values of the wrong type in the input and the snapshot.
 type typeCheck struct {
-	reporter Pass
+	mistyped Findings
 	checked  map[*manifest.Resource]bool
 }
 
@@ -59,15 +59,14 @@ func (c *typeCheck) check(r *manifest.Resource) {
 		return
 	}
 	for _, m := range mismatches {
-		c.reporter.Report(Malformed, At(r, m.Node), "%s, so meshpatch cannot read it; correct it", m.Cause)
+		c.mistyped = append(c.mistyped, Malformed.At(At(r, m.Node), "%s, so meshpatch cannot read it; correct it", m.Cause))
 	}
 }
 
 // addTo puts the values of the wrong type first, since they may be the cause of other findings.
 // It leaves out one that a function has already reported as an error, in its own words.
 func (c *typeCheck) addTo(findings Findings) Findings {
-	mistyped := c.reporter.findings
-	if len(mistyped) == 0 {
+	if len(c.mistyped) == 0 {
 		return findings
 	}
 	type field struct {
@@ -80,6 +79,6 @@ func (c *typeCheck) addTo(findings Findings) Findings {
 			reported[field{f.Resource, f.Field}] = true
 		}
 	}
-	all := lists.Filter(mistyped, func(f *Finding) bool { return !reported[field{f.Resource, f.Field}] })
+	all := lists.Filter(c.mistyped, func(f *Finding) bool { return !reported[field{f.Resource, f.Field}] })
 	return append(all, findings...)
 }

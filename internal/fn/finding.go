@@ -117,6 +117,15 @@ type Finding struct {
 	by         *Definition
 }
 
+// At returns a finding of the rule, for what reports outside a pass.
+func (r *Rule) At(at Place, format string, args ...any) *Finding {
+	f := &Finding{Rule: r, Severity: r.Severity, Place: at, Message: fmt.Sprintf(format, args...)}
+	if at.Resource != nil {
+		f.Subject = at.Resource.Identity()
+	}
+	return f
+}
+
 // Changed records what the function did about the fault that the message states.
 func (f *Finding) Changed(format string, args ...any) *Finding {
 	f.Change = fmt.Sprintf(format, args...)

@@ -2,7 +2,6 @@ package fn
 
 import (
 	"cmp"
-	"fmt"
 
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -20,7 +19,6 @@ type Pass struct {
 	Checking bool
 
 	in        Input
-	topic     Topic
 	step      Step
 	findings  Findings
 	generated map[*manifest.Resource]bool
@@ -36,15 +34,10 @@ func (p *Pass) Rivals() string { return p.in.Rivals }
 
 // Report records a finding. The message must not hold a Secret's values.
 func (p *Pass) Report(rule *Rule, at Place, format string, args ...any) *Finding {
-	finding := &Finding{
-		Rule: rule, Severity: rule.Severity, Place: at,
-		Message: fmt.Sprintf(format, args...), Topic: cmp.Or(rule.Topic, p.topic), IstioChange: rule.IstioChange, by: p.step.Definition,
-	}
+	finding := rule.At(at, format, args...)
+	finding.Topic, finding.IstioChange, finding.by = cmp.Or(rule.Topic, p.step.Definition.Topic), rule.IstioChange, p.step.Definition
 	if p.Checking {
 		finding.Severity = cmp.Or(rule.UnderCheck, rule.Severity)
-	}
-	if at.Resource != nil {
-		finding.Subject = at.Resource.Identity()
 	}
 	p.findings = append(p.findings, finding)
 	return finding

@@ -1,9 +1,10 @@
 package fn
 
 import (
-	"fmt"
-
 	"cmp"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // EditRefused is for a change that cannot be written into a source tree.
@@ -14,11 +15,6 @@ var EditRefused = SharedRules.Add(Rule{
 	Effect:   "No file was changed.",
 	Advice:   "Patch the rendered output with the transformer or post-renderer that the message shows.",
 })
-
-// Refusal returns a finding of EditRefused for a place in a resource.
-func Refusal(at Place, format string, args ...any) *Finding {
-	return &Finding{Rule: EditRefused, Severity: EditRefused.Severity, Place: at, Subject: at.Resource.Identity(), Message: fmt.Sprintf(format, args...)}
-}
 
 // UnitSkipped is for the units of a source tree that lack a target which others have.
 var UnitSkipped = SharedRules.Add(Rule{
@@ -68,13 +64,12 @@ var Unrendered = SharedRules.Add(Rule{
 	Advice:   "Name the directory of its kustomization or chart. If that cannot be rendered, pipe in the output, as in `kustomize build DIR | meshpatch check`.",
 })
 
-func (in Input) unrendered() Findings {
-	pass := &Pass{}
-	for _, file := range in.Set.Unrendered() {
-		pass.Report(Unrendered, Place{Resource: file}, "%s; %s", file.Source().Unrendered,
-			cmp.Or(file.Source().Remedy, "render it and give meshpatch the result"))
-	}
-	return pass.findings
+// AtUnrendered returns a finding of the rule for each unrendered file of a set.
+func (r *Rule) AtUnrendered(set *manifest.Set) Findings {
+	return lists.Map(set.Unrendered(), func(file *manifest.Resource) *Finding {
+		source := file.Source()
+		return r.At(Place{Resource: file}, "%s; %s", source.Unrendered, cmp.Or(source.Remedy, "render it and give meshpatch the result"))
+	})
 }
 
 // Broken is for a unit of a source tree that keeps Istio's resources from being deployed, or from being checked at all.

@@ -73,13 +73,13 @@ func (in Input) Mesh(given mesh.Given) *mesh.Mesh {
 func (in Input) pass(step Step, given mesh.Given) *Pass {
 	return &Pass{
 		Set: in.Set, Live: in.Live, Mesh: in.Mesh(given),
-		in: in, step: step, topic: step.Definition.Topic, generated: map[*manifest.Resource]bool{}, withdrawn: withdrawals{},
+		in: in, step: step, generated: map[*manifest.Resource]bool{}, withdrawn: withdrawals{},
 	}
 }
 
 // Run runs the steps in order, and stops after the first that reports an error.
 func Run(steps []Step, in Input) (Findings, error) {
-	findings := in.unrendered()
+	findings := Unrendered.AtUnrendered(in.Set)
 	types, withdrawn := in.checkTypesOnRead(), withdrawals{}
 	for i, step := range steps {
 		pass := in.pass(step, givenTo(steps, i))

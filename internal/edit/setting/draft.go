@@ -152,7 +152,7 @@ func SameDocument(a, b *manifest.Resource) bool {
 }
 
 func (d *Draft) refuse(at fn.Place, format string, args ...any) {
-	d.findings = append(d.findings, fn.Refusal(at, format, args...))
+	d.findings = append(d.findings, fn.EditRefused.At(at, format, args...))
 }
 
 var errComputed = errors.New("a setting that has to change here is filled in by a template or a generator")

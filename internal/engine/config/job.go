@@ -25,7 +25,7 @@ type Job struct {
 func (j *Job) Run(in fn.Input) (fn.Findings, error) {
 	findings, edits, err := j.Edit(in, false)
 	for _, edit := range edits {
-		findings = append(findings, fn.Refusal(fn.At(edit.Resource, nil), "this has to change too, which needs -w or --diff on its directory"))
+		findings = append(findings, fn.EditRefused.At(fn.At(edit.Resource, nil), "this has to change too, which needs -w or --diff on its directory"))
 	}
 	return findings, err
 }
@@ -86,7 +86,7 @@ func refuseEdits(all []sealed, set *manifest.Set) fn.Findings {
 	present := lists.Set(set.All())
 	for _, s := range all {
 		if !present[s.resource] || !node.Equal(s.root, s.resource.Root()) {
-			findings = append(findings, fn.Refusal(s.place,
+			findings = append(findings, fn.EditRefused.At(s.place,
 				"SOPS could no longer decrypt it after the change; decrypt the file, run meshpatch and encrypt it again"))
 		}
 	}

@@ -47,8 +47,11 @@ func (s *Set) fail(err error) {
 	}
 }
 
-// All returns every resource in input order, local config included, and parses none.
+// All returns every resource in input order, local config included, and parses none. A nil Set has none.
 func (s *Set) All() []*Resource {
+	if s == nil {
+		return nil
+	}
 	return slices.DeleteFunc(slices.Clone(s.resources), func(r *Resource) bool { return r.removed })
 }
 
