@@ -77,6 +77,10 @@ func (t *Tree) judge(ctx context.Context, options CheckOptions, since *compariso
 	all := check.Result{Coverage: t.coverage()}
 	all.Coverage.Only = options.Only
 	scale := t.newScale(slices.Contains(options.Only, fn.Unrendered.Code))
+	var digests digester
+	if since != nil {
+		digests = newDigester(t, since.changes)
+	}
 	for _, g := range t.groups() {
 		in, err := t.input(g)
 		if err = cmp.Or(ctx.Err(), err); err != nil {
@@ -84,7 +88,7 @@ func (t *Tree) judge(ctx context.Context, options CheckOptions, since *compariso
 		}
 		v := verdict{group: g}
 		if since != nil {
-			v.digest, v.mesh = since.digestOf(t, g, in), in.Mesh(mesh.Given{})
+			v.digest, v.mesh = digests.of(g, in), in.Mesh(mesh.Given{})
 		}
 		result, err := t.judgeGroup(ctx, options, v, in, since)
 		if err != nil {
@@ -124,7 +128,7 @@ func (t *Tree) judgeGroup(ctx context.Context, options CheckOptions, v verdict, 
 	if err != nil || options.Extra == nil {
 		return result, unit.AtSource(t.Units, err)
 	}
-	more, err := options.Extra(ctx, t, Part{v.units, v.group}, result.Findings)
+	more, err := options.Extra(ctx, t, v.part(), result.Findings)
 	result.Findings = append(result.Findings, t.withoutUnknown(v.group, options.Wanted(more))...)
 	return result, err
 }
@@ -142,10 +146,7 @@ func (g group) title(table check.Upgrade) []string {
 	if g.isCommon && g.cluster.Name != "" {
 		return []string{"cluster " + g.cluster.Name}
 	}
-	subjects := map[manifest.Identity]bool{}
-	for _, row := range table.Rows {
-		subjects[row.Subject] = true
-	}
+	subjects := lists.Set(lists.Map(table.Rows, func(row check.Row) manifest.Identity { return row.Subject }))
 	var names []string
 	for _, u := range g.units {
 		if slices.ContainsFunc(u.Set.All(), func(r *manifest.Resource) bool { return subjects[r.Identity()] }) {

@@ -5,46 +5,25 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 )
 
-// Cluster is the units that are deployed together. Those that nothing places are one cluster without a name.
-type Cluster struct {
-	Name string
-	// Istio is the version or range that .meshpatch.yaml gives it, or "".
-	Istio string
-	Units []*unit.Unit
-	// Parts holds each unit once: first those that share no resource, as one part, and then each of the others by itself.
-	Parts []Part
-}
-
 // Part is some units of a cluster that are judged at once, with the rest of the cluster as their context.
 type Part struct {
-	Units []*unit.Unit
-	group group
+	// Cluster is "" for the units that nothing places.
+	Cluster string
+	Units   []*unit.Unit
+	// IsCommon is true for the units that share nothing, and false for one of several overlays.
+	IsCommon bool
+	group    group
 }
 
-// Cluster returns the name of the part's cluster, and the version that .meshpatch.yaml gives it. Either may be "".
-func (p Part) Cluster() (name, istio string) { return p.group.cluster.Name, p.group.cluster.Istio }
+func (g group) part() Part { return Part{g.cluster.Name, g.units, g.isCommon, g} }
 
-// IsWhole reports whether all of the part and of its context is known.
-func (p Part) IsWhole() bool {
-	return !slices.ContainsFunc(slices.Concat(p.Units, p.group.around), func(u *unit.Unit) bool { return u.State() != unit.Checked })
-}
-
-// Clusters returns the clusters in the order in which they were found. Plain files are one cluster with one unit.
-func (t *Tree) Clusters() []Cluster {
-	var clusters []Cluster
-	for _, g := range t.groups() {
-		if len(clusters) == 0 || clusters[len(clusters)-1].Name != g.cluster.Name {
-			clusters = append(clusters, Cluster{Name: g.cluster.Name, Istio: g.cluster.Istio})
-		}
-		c := &clusters[len(clusters)-1]
-		c.Units, c.Parts = append(c.Units, g.units...), append(c.Parts, Part{g.units, g})
-	}
-	return clusters
-}
+// Parts returns those of each cluster, the common one first. Plain files are one part with one unit.
+func (t *Tree) Parts() []Part { return lists.Map(t.groups(), group.part) }
 
 // RequireCluster refuses a name for --cluster that the tree does not have.
 func (t *Tree) RequireCluster() error {
@@ -65,8 +44,5 @@ func (t *Tree) InputOf(part Part) (fn.Input, error) {
 	return in, unit.AtSource(t.Units, err)
 }
 
-// IsCommon reports whether the part is the units that share nothing, and not one of several overlays.
-func (p Part) IsCommon() bool { return p.group.isCommon }
-
 // NameOf returns the name of a unit, which is the same in the tree that At gives.
-func (t *Tree) NameOf(u *unit.Unit) string { return t.deployedAs(u.Cluster, u.Name).name }
+func (t *Tree) NameOf(u *unit.Unit) string { return t.withoutCopy(u.Name) }

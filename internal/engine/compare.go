@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/git"
 	"meshpatch.dev/meshpatch/internal/source/unit"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 // comparison is one "check --since": today's tree beside the earlier one.
@@ -17,7 +17,6 @@ type comparison struct {
 	changes  []git.Change
 	now, old *Tree
 
-	digesters map[*Tree]digester
 	// judged holds today's findings for each input, and isSame the inputs that the earlier tree has too.
 	judged map[digest][]fn.Finding
 	isSame map[digest]bool
@@ -35,14 +34,8 @@ func newComparison(t *Tree, options CheckOptions) (*comparison, error) {
 	changes, err := t.ChangesSince(options.Since)
 	return &comparison{
 		options: options, changes: changes, now: t,
-		digesters: map[*Tree]digester{}, judged: map[digest][]fn.Finding{}, isSame: map[digest]bool{}, sights: map[string]*sight{},
+		judged: map[digest][]fn.Finding{}, isSame: map[digest]bool{}, sights: map[string]*sight{},
 	}, err
-}
-
-func (c *comparison) digestOf(t *Tree, g group, in fn.Input) digest {
-	return lazy.Entry(c.digesters, t, func() digester {
-		return newDigester(t, lists.Set(lists.Map(c.changes, func(change git.Change) string { return change.Path })))
-	}).of(g, in)
 }
 
 // known returns today's findings for an earlier input, if today's tree has the same.
@@ -54,17 +47,15 @@ func (c *comparison) known(input digest) (findings fn.Findings, isKnown bool) {
 
 // catalogFor leaves out the checks whose findings on an earlier input could be paired with none of today's.
 func (c *comparison) catalogFor(in fn.Input) fn.Catalog {
-	toPair := slices.Clone(c.unplaced)
-	for _, r := range in.Set.All() {
-		toPair = append(toPair, c.onResource[unit.KeyOf(r)]...)
-	}
-	catalog, topics, codes := c.now.Catalog, map[fn.Topic]bool{}, map[string]bool{}
-	for _, f := range toPair {
-		topics[f.Topic], codes[f.Rule.Code] = true, true
-	}
+	catalog := c.now.Catalog
 	// A program's own judge takes the findings of all checks.
 	if c.options.Extra != nil {
 		return catalog
+	}
+	toPair := lists.FlatMap(in.Set.All(), func(r *manifest.Resource) fn.Findings { return c.onResource[unit.KeyOf(r)] })
+	topics, codes := map[fn.Topic]bool{}, map[string]bool{}
+	for _, f := range append(toPair, c.unplaced...) {
+		topics[f.Topic], codes[f.Rule.Code] = true, true
 	}
 	// A finding is from the check that declares its rule, or has the topic of the check that borrows it.
 	isWanted := func(topic fn.Topic, rules *fn.Rules) bool {

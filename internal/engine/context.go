@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
@@ -27,8 +28,8 @@ type clusterContext struct {
 	byNamespace map[string][]*manifest.Resource
 }
 
-func newContext(resources []*manifest.Resource, forEdit bool) clusterContext {
-	c := clusterContext{all: manifest.View(resources), forEdit: forEdit, byNamespace: map[string][]*manifest.Resource{}}
+func newContext(all *manifest.Set, forEdit bool) clusterContext {
+	c := clusterContext{all: all, forEdit: forEdit, byNamespace: map[string][]*manifest.Resource{}}
 	c.mesh = mesh.Of(c.all)
 	c.meshWide = append(c.mesh.RootNamespaces(), "")
 	for _, plane := range c.mesh.Installs() {
@@ -37,7 +38,7 @@ func newContext(resources []*manifest.Resource, forEdit bool) clusterContext {
 	for _, gateway := range c.mesh.Gateways() {
 		c.meshWide = append(c.meshWide, gateway.Namespace)
 	}
-	for _, r := range resources {
+	for _, r := range all.All() {
 		switch key := unit.KeyOf(r); {
 		case mesh.KindOf(r) == mesh.NamespaceKind:
 			c.byNamespace[key.Name] = append(c.byNamespace[key.Name], r)
@@ -89,12 +90,7 @@ func (c clusterContext) around(u *unit.Unit) *manifest.Set {
 	for _, f := range u.Files {
 		namespaces = append(namespaces, c.namedIn(f.Data)...)
 	}
-	slices.Sort(namespaces)
-	var resources []*manifest.Resource
-	for _, namespace := range slices.Compact(namespaces) {
-		resources = append(resources, c.byNamespace[namespace]...)
-	}
-	return manifest.View(resources)
+	return manifest.View(lists.FlatMap(lists.Distinct(namespaces), func(namespace string) []*manifest.Resource { return c.byNamespace[namespace] }))
 }
 
 // chainParts are the values of applyTo for which it does not matter what routes and services a proxy has.

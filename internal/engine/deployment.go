@@ -14,8 +14,8 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
-// AssumeNamespace puts the resources that name no namespace into "default", as kubectl would, unless the user gave another.
-func (t *Tree) AssumeNamespace() {
+// assumeNamespace puts the resources that name no namespace into "default", as kubectl would, unless the user gave another.
+func (t *Tree) assumeNamespace() {
 	t.Namespace = cmp.Or(t.Namespace, "default")
 	sets := []*manifest.Set{t.Input.Set, t.Live}
 	for _, u := range t.Units {
@@ -47,9 +47,9 @@ func (t *Tree) Deployment() (fn.Input, error) {
 			units = append(units, u)
 		}
 	}
-	t.AssumeNamespace()
+	t.assumeNamespace()
 	context := lists.FlatMap(t.groups(), func(g group) []*manifest.Resource { return g.context.All() })
-	in, err := t.input(group{units: units, isCommon: true, context: manifest.View(distinct(context))})
+	in, err := t.input(group{units: units, isCommon: true, context: viewOf(context)})
 	return in, unit.AtSource(t.Units, err)
 }
 

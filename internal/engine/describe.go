@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -86,15 +87,13 @@ type UnitDescription struct {
 // Describe tells what each cluster runs, as the checks and functions see it.
 func (t *Tree) Describe() (Description, error) {
 	description := Description{Clusters: []*ClusterDescription{}}
-	for _, cluster := range t.Clusters() {
+	for _, parts := range lists.GroupBy(t.Parts(), func(part Part) string { return part.Cluster }) {
+		units := lists.FlatMap(parts, func(part Part) []*unit.Unit { return part.Units })
 		d := &ClusterDescription{
-			Name: cluster.Name, Given: cluster.Istio,
-			Istio: []InstallDescription{}, Charts: []ChartDescription{}, Gateways: []GatewayDescription{}, Units: []UnitDescription{},
+			Name: parts[0].Cluster, Given: parts[0].group.cluster.Istio, Units: lists.Map(units, t.describeUnit),
+			Istio: []InstallDescription{}, Charts: []ChartDescription{}, Gateways: []GatewayDescription{},
 		}
-		for _, u := range cluster.Units {
-			d.Units = append(d.Units, t.describeUnit(u))
-		}
-		for _, part := range cluster.Parts {
+		for _, part := range parts {
 			in, err := t.InputOf(part)
 			if err == nil {
 				d.add(in.Mesh(mesh.Given{}))

@@ -39,7 +39,8 @@ func (t *Tree) newPlanner(job *config.Job, groups []group, into string) (*plan.P
 		if desired := run([]group{{units: units}}); desired != nil {
 			return desired
 		}
-		return run([]group{{units: units, cluster: groups[0].cluster, context: groups[0].everything()}})
+		first := groups[0]
+		return run([]group{{units: units, cluster: first.cluster, context: viewOf(resourcesOf(first.units), first.context.All())}})
 	}
 	if into == "" {
 		return p, nil
@@ -49,23 +50,12 @@ func (t *Tree) newPlanner(job *config.Job, groups []group, into string) (*plan.P
 
 // groupsOfUnits returns the groups that have one of the units, and the common ones of their clusters.
 func groupsOfUnits(groups []group, units []*unit.Unit) []group {
-	wanted, clusters := map[*unit.Unit]bool{}, map[string]bool{}
-	for _, u := range units {
-		wanted[u] = true
-	}
+	wanted, clusters := lists.Set(units), map[string]bool{}
 	hasOne := func(g group) bool { return slices.ContainsFunc(g.units, func(u *unit.Unit) bool { return wanted[u] }) }
 	for _, g := range groups {
 		clusters[g.cluster.Name] = clusters[g.cluster.Name] || hasOne(g)
 	}
 	return slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return !hasOne(g) && (!g.isCommon || !clusters[g.cluster.Name]) })
-}
-
-func (g group) everything() *manifest.Set {
-	all := lists.FlatMap(g.units, func(u *unit.Unit) []*manifest.Resource { return u.Set.All() })
-	if g.context != nil {
-		all = append(all, g.context.All()...)
-	}
-	return manifest.View(distinct(all))
 }
 
 // write plans the edits, and adds to the findings what came of that.

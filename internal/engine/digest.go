@@ -3,10 +3,11 @@ package engine
 import (
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/git"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -24,12 +25,10 @@ type digester struct {
 	holder  map[*manifest.Resource]*unit.Unit
 }
 
-func newDigester(t *Tree, changed map[string]bool) digester {
+func newDigester(t *Tree, changes []git.Change) digester {
+	changed := lists.Set(lists.Map(changes, func(change git.Change) string { return change.Path }))
 	d := digester{t, changed, map[*unit.Unit]digest{}, map[*manifest.Resource]*unit.Unit{}}
 	for _, u := range t.Units {
-		if u.Set == nil {
-			continue
-		}
 		d.units[u] = d.ofUnit(u)
 		for _, r := range u.Set.All() {
 			d.holder[r] = u
@@ -62,22 +61,15 @@ func (d digester) of(g group, in fn.Input) digest {
 			fmt.Fprintln(hash, d.copy)
 		}
 	}
-	if in.Context != nil {
-		for _, r := range in.Context.All() {
-			d.writeContext(hash, r)
+	for _, r := range in.Context.All() {
+		if u := d.holder[r]; u != nil {
+			fmt.Fprintf(hash, "%s %x\n", r, d.units[u])
+		} else {
+			fmt.Fprintln(hash, r.Namespace(), node.JSON(r.Root()))
 		}
 	}
 	for _, c := range in.Charts {
 		fmt.Fprintln(hash, releaseText(c.Release))
 	}
 	return digest(hash.Sum(nil))
-}
-
-func (d digester) writeContext(hash io.Writer, r *manifest.Resource) {
-	u := d.holder[r]
-	if u == nil {
-		fmt.Fprintln(hash, r.Namespace(), node.JSON(r.Root()))
-		return
-	}
-	fmt.Fprintf(hash, "%s %x\n", r, d.units[u])
 }

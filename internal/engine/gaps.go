@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/engine/check"
@@ -24,10 +23,10 @@ import (
 // This file says what was left unchecked, where that bears on Istio.
 
 // meshWords matches a line that names Istio or the Gateway API outside a comment.
-var meshWords = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[^#\n]*(istio|gateway\.networking\.k8s\.io)`) })
+var meshWords = lazy.NewRegexp(`(?m)^[^#\n]*(istio|gateway\.networking\.k8s\.io)`)
 
 func namesMesh(text []byte) bool {
-	return (bytes.Contains(text, []byte("istio")) || bytes.Contains(text, []byte("gateway.networking"))) && meshWords().Match(text)
+	return (bytes.Contains(text, []byte("istio")) || bytes.Contains(text, []byte("gateway.networking"))) && meshWords.Match(text)
 }
 
 func (t *Tree) fileNamesMesh(path string) bool {
@@ -68,7 +67,7 @@ func gapBears(u *unit.Unit) bool {
 }
 
 func hasMeshResource(u *unit.Unit) bool {
-	return u.Set != nil && slices.ContainsFunc(u.Set.All(), func(r *manifest.Resource) bool { return isMeshResource(r) && r.Implied() == nil })
+	return slices.ContainsFunc(u.Set.All(), func(r *manifest.Resource) bool { return isMeshResource(r) && r.Implied() == nil })
 }
 
 // ownLimits are the causes for which meshpatch cannot render a unit that its deployer may.

@@ -53,22 +53,14 @@ func (t *Tree) groups() []group {
 	if t.IsPlain {
 		return []group{{units: t.Units[:1], context: manifest.View(nil), isCommon: true}}
 	}
-	var names []string
-	byCluster := map[string][]*unit.Unit{}
-	for _, u := range t.Units {
-		if byCluster[u.Cluster] == nil {
-			names = append(names, u.Cluster)
-		}
-		byCluster[u.Cluster] = append(byCluster[u.Cluster], u)
-	}
 	forAll := t.contextForAll()
 	var groups []group
-	for _, name := range names {
+	for _, units := range lists.GroupBy(t.Units, func(u *unit.Unit) string { return u.Cluster }) {
 		var unplaced []*unit.Unit
-		if name != "" {
+		if units[0].Cluster != "" {
 			unplaced = forAll
 		}
-		groups = append(groups, t.groupsOf(t.clusterNamed(name), byCluster[name], unplaced)...)
+		groups = append(groups, t.groupsOf(t.clusterNamed(units[0].Cluster), units, unplaced)...)
 	}
 	settings := t.argoSettings()
 	for i := range groups {
@@ -78,10 +70,9 @@ func (t *Tree) groups() []group {
 }
 
 func (t *Tree) clusterNamed(name string) config.Cluster {
-	if i := slices.IndexFunc(t.settings.Clusters, func(c config.Cluster) bool { return c.Name == name }); i >= 0 {
-		return t.settings.Clusters[i]
-	}
-	return config.Cluster{Name: name}
+	cluster := lists.First(t.settings.Clusters, func(c config.Cluster) bool { return c.Name == name })
+	cluster.Name = name
+	return cluster
 }
 
 // isOneCluster reports whether a cluster's units go together whatever they share. Several Argo CDs all name their own cluster alike.
@@ -106,18 +97,9 @@ func (g group) sees(other group) bool {
 
 // argoSettings returns Argo CD's own ConfigMaps, which hold ignore rules for every Application.
 func (t *Tree) argoSettings() []*manifest.Resource {
-	var settings []*manifest.Resource
-	for _, u := range t.Units {
-		if u.Set == nil {
-			continue
-		}
-		for _, r := range u.Set.All() {
-			if r.Is("", "ConfigMap") && (r.Name() == "argocd-cm" || r.Name() == "argocd-cmd-params-cm") {
-				settings = append(settings, r)
-			}
-		}
-	}
-	return settings
+	return lists.Filter(resourcesOf(t.Units), func(r *manifest.Resource) bool {
+		return r.Is("", "ConfigMap") && (r.Name() == "argocd-cm" || r.Name() == "argocd-cmd-params-cm")
+	})
 }
 
 // addDeployers lets functions see how the group's units are applied.
@@ -129,7 +111,7 @@ func (g *group) addDeployers(argoSettings []*manifest.Resource) {
 		}
 	}
 	if len(deployers) > 0 {
-		g.context = manifest.View(distinct(slices.Concat(g.context.All(), deployers, argoSettings)))
+		g.context = viewOf(g.context.All(), deployers, argoSettings)
 	}
 }
 
@@ -160,11 +142,11 @@ func (t *Tree) groupsOf(cluster config.Cluster, units, unplaced []*unit.Unit) []
 	var groups []group
 	if len(common.units) > 0 {
 		common.coverage = t.coverageOf(cluster, gaps, together || len(alone) == 0)
-		common.context = manifest.View(resourcesOf(common.around))
+		common.context = viewOf(resourcesOf(common.around))
 		groups = append(groups, common)
 	}
 	if len(alone) > 0 {
-		context := newContext(resourcesOf(around), t.Mode == tree.Edit)
+		context := newContext(viewOf(resourcesOf(around)), t.Mode == tree.Edit)
 		inPart, inFull := t.coverageOf(cluster, gaps, false), t.coverageOf(cluster, gaps, together || len(alone) == 1)
 		for _, u := range alone {
 			g := group{cluster: cluster, units: []*unit.Unit{u}, around: around, context: context.around(u), coverage: inPart}
@@ -195,18 +177,12 @@ func (t *Tree) coverageOf(cluster config.Cluster, gaps mesh.Gaps, seesAll bool) 
 }
 
 func resourcesOf(units []*unit.Unit) []*manifest.Resource {
-	resources := lists.FlatMap(units, func(u *unit.Unit) []*manifest.Resource { return u.Set.All() })
-	return distinct(resources)
+	return lists.FlatMap(units, func(u *unit.Unit) []*manifest.Resource { return u.Set.All() })
 }
 
-func distinct(resources []*manifest.Resource) []*manifest.Resource {
-	seen := map[unit.Key]bool{}
-	return slices.DeleteFunc(resources, func(r *manifest.Resource) bool {
-		key := unit.KeyOf(r)
-		repeated := seen[key]
-		seen[key] = true
-		return repeated
-	})
+// viewOf returns a set of the first resource of each key.
+func viewOf(resources ...[]*manifest.Resource) *manifest.Set {
+	return manifest.View(lists.UniqueBy(slices.Concat(resources...), unit.KeyOf))
 }
 
 // sharing tells which units have a resource that another has too. Unless they are known to be deployed together,
@@ -252,7 +228,6 @@ func (t *Tree) groupsFor(job *config.Job) []group {
 		return groups
 	}
 	var joint group
-	var context []*manifest.Resource
 	var apart []group
 	taken := map[string]bool{}
 	for _, g := range groups {
@@ -268,12 +243,11 @@ func (t *Tree) groupsFor(job *config.Job) []group {
 			}
 			joint.units = append(joint.units, u)
 		}
-		context = distinct(append(context, g.context.All()...))
+		joint.context = viewOf(joint.context.All(), g.context.All())
 		if g.units = again; len(again) > 0 {
 			apart = append(apart, g)
 		}
 	}
-	joint.context = manifest.View(context)
 	return append([]group{joint}, apart...)
 }
 

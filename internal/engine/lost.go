@@ -3,6 +3,8 @@ package engine
 import (
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -47,16 +49,12 @@ func (r referrer) forerunner(before, now []referrer) (referrer, bool) {
 	isAt := func(place referrer) func(referrer) bool {
 		return func(other referrer) bool { return other.in == place.in && other.Namespace() == place.Namespace() }
 	}
-	at := slices.IndexFunc(before, isAt(r))
-	if at < 0 {
-		at = slices.IndexFunc(before, func(was referrer) bool {
-			return (was.in == r.in || was.Namespace() == r.Namespace()) && !slices.ContainsFunc(now, isAt(was))
-		})
+	if was, found := lists.Find(before, isAt(r)); found {
+		return was, true
 	}
-	if at < 0 {
-		return referrer{}, false
-	}
-	return before[at], true
+	return lists.Find(before, func(was referrer) bool {
+		return (was.in == r.in || was.Namespace() == r.Namespace()) && !slices.ContainsFunc(now, isAt(was))
+	})
 }
 
 // lostReferences takes the verdicts of both trees, and returns further findings for each of today's.
@@ -155,14 +153,13 @@ type sight struct {
 }
 
 func (c *comparison) sightOf(cluster string) *sight {
-	if c.sights[cluster] == nil {
+	return lazy.Entry(c.sights, cluster, func() *sight {
 		s := &sight{comparison: c, cluster: cluster, parts: absentParts(c.now.Units, cluster), lacked: map[string]bool{}}
 		for _, part := range absentParts(c.old.Units, cluster) {
 			s.lacked[c.old.withoutCopy(part.identity)] = true
 		}
-		c.sights[cluster] = s
-	}
-	return c.sights[cluster]
+		return s
+	})
 }
 
 // holders returns the units that deploy a resource to the cluster, or that may.
@@ -200,9 +197,6 @@ type holdings map[unit.Key][]*unit.Unit
 func holdingsOf(units []*unit.Unit) holdings {
 	all := holdings{}
 	for _, u := range units {
-		if u.Set == nil {
-			continue
-		}
 		for _, r := range u.Set.All() {
 			all[unit.KeyOf(r)] = append(all[unit.KeyOf(r)], u)
 		}

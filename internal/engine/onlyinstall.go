@@ -96,7 +96,7 @@ func (t *Tree) findOnlyInstall() onlyInstall {
 
 // hasLentGateways reports whether a group's input has its gateways from lendTo.
 func (only onlyInstall) hasLentGateways(in fn.Input, g group) bool {
-	return len(only.gateways) > 0 && in.Context != nil && in.Context != g.context && slices.Contains(in.Context.All(), only.gateways[0])
+	return len(only.gateways) > 0 && in.Context != g.context && slices.Contains(in.Context.All(), only.gateways[0])
 }
 
 // lendTo adds the install to the context of an input that sees none.
@@ -106,15 +106,9 @@ func (only onlyInstall) lendTo(in *fn.Input) {
 	if len(only.resources) == 0 || len(own.Installs()) > 0 {
 		return
 	}
-	context := slices.Clone(only.resources)
+	in.Context = viewOf(in.Context.All(), only.resources)
 	if len(only.gateways) > 0 && len(own.Gateways()) == 0 {
-		context = append(context, only.gateways...)
+		in.Context = viewOf(in.Context.All(), only.gateways)
 	}
-	if in.Context != nil {
-		context = append(in.Context.All(), context...)
-	}
-	in.Context = manifest.View(distinct(context))
-	for _, c := range only.charts {
-		in.Charts = lists.AppendNew(in.Charts, c)
-	}
+	in.Charts = lists.AppendNew(in.Charts, only.charts...)
 }

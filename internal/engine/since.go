@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/git"
 	"meshpatch.dev/meshpatch/internal/source/tree"
@@ -121,10 +122,7 @@ var position = regexp.MustCompile(`\S*\.(ya?ml|json|tpl|gotmpl)\b\S*|\[\d+\]|\bl
 func sightingsOf(t *Tree, verdicts []verdict) []sighting {
 	var all []sighting
 	for _, v := range verdicts {
-		isOwn := map[string]bool{}
-		for _, u := range v.units {
-			isOwn[u.Name] = true
-		}
+		isOwn := lists.Set(v.unitNames())
 		for _, f := range v.findings {
 			s := sighting{Finding: f, kind: faultKind{code: f.Rule.Code, severity: f.Severity, field: node.PathOf(f.Field.Keys()...).String()}}
 			name := ""
@@ -158,9 +156,6 @@ func hasLeft(units []*unit.Unit) func(sighting) bool {
 	for _, u := range units {
 		in := deployedUnit{u.Cluster, u.Name}
 		holds[held{in, unit.Key{}}], holds[held{deployedUnit{cluster: u.Cluster}, unit.Key{}}] = true, true
-		if u.Set == nil {
-			continue
-		}
 		for _, r := range u.Set.All() {
 			holds[held{in, unit.KeyOf(r)}] = true
 		}

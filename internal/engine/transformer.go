@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/render"
@@ -32,8 +32,8 @@ func (t *Tree) applyConfig(repository render.Repository, root *node.Node, dir st
 	if err == nil && job.Check == nil {
 		findings, err = job.Run(fn.Input{Set: set})
 	}
-	if i := slices.IndexFunc(findings, func(f *fn.Finding) bool { return f.Severity == fn.Error }); i >= 0 {
-		err = fmt.Errorf("its %s fails with %s: %s", node.Text(root, "kind"), findings[i].Rule.Code, secret.Hide(findings[i].Message))
+	if f, failed := lists.Find(findings, func(f *fn.Finding) bool { return f.Severity == fn.Error }); failed {
+		err = fmt.Errorf("its %s fails with %s: %s", node.Text(root, "kind"), f.Rule.Code, secret.Hide(f.Message))
 	}
 	if err != nil {
 		return nil, err

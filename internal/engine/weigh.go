@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"slices"
 
-	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/driver"
@@ -62,7 +61,7 @@ func (t *Tree) newScale(allGaps bool) scale {
 
 // isDeployedFromHere reports whether a deployer takes a unit from the repository. A .meshpatch.yaml need not list all that is deployed.
 func (t *Tree) isDeployedFromHere(u *unit.Unit) bool {
-	listed := slices.ContainsFunc(t.settings.Clusters, func(c config.Cluster) bool { return c.Name == u.Cluster && len(c.Units) > 0 })
+	listed := len(t.clusterNamed(u.Cluster).Units) > 0
 	// An app of apps says nothing of the rest, if what it lists is in other repositories.
 	onlyDeployers := u.Err == nil && u.Set != nil && !slices.ContainsFunc(u.Set.All(), func(r *manifest.Resource) bool {
 		return !deploy.IsDeployer(r) && !deployersOwn.MatchString(r.Identity().Group())

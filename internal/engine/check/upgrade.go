@@ -161,8 +161,8 @@ func (c *Config) verdictOn(minor istio.Minor, findings fn.Findings) fn.Verdict {
 func (c *Config) supportedAPIs(findings fn.Findings) []string {
 	var apis []string
 	for _, f := range findings {
-		if f.SupportedAPI != "" && !slices.Contains(apis, f.SupportedAPI) && !c.ignores(f) {
-			apis = append(apis, f.SupportedAPI)
+		if f.SupportedAPI != "" && !c.ignores(f) {
+			apis = lists.AppendNew(apis, f.SupportedAPI)
 		}
 	}
 	return apis

@@ -30,21 +30,19 @@ func deploymentsOf(t *engine.Tree) []*deployment {
 		return nil
 	}
 	var all []*deployment
-	for _, c := range t.Clusters() {
-		for _, part := range c.Parts {
-			d := &deployment{tree: t, part: part, cluster: c.Name}
-			for _, u := range part.Units {
-				d.units = append(d.units, t.NameOf(u))
-			}
-			all = append(all, d)
+	for _, part := range t.Parts() {
+		d := &deployment{tree: t, part: part, cluster: part.Cluster}
+		for _, u := range part.Units {
+			d.units = append(d.units, t.NameOf(u))
 		}
+		all = append(all, d)
 	}
 	return all
 }
 
 // title tells a deployment from the others of its tree: by its cluster and, for one of several overlays, by its unit.
 func (d *deployment) title() string {
-	if !d.part.IsCommon() {
+	if !d.part.IsCommon {
 		return strings.TrimPrefix(d.cluster+": "+d.units[0], ": ")
 	}
 	return d.cluster
@@ -55,7 +53,7 @@ func (d *deployment) counterpart(others []*deployment) *deployment {
 	for _, fits := range []func(*deployment) bool{
 		func(other *deployment) bool { return other.title() == d.title() && other.shares(d) },
 		func(other *deployment) bool { return other.cluster == d.cluster && other.shares(d) },
-		func(other *deployment) bool { return other.cluster == d.cluster && other.part.IsCommon() },
+		func(other *deployment) bool { return other.cluster == d.cluster && other.part.IsCommon },
 		d.shares,
 	} {
 		if i := slices.IndexFunc(others, fits); i >= 0 {
