@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -156,22 +155,14 @@ func (c *Check) requireInput(coverage check.Coverage) error {
 }
 
 func suggest(findings fn.Findings, s Streams) error {
-	var steps []fn.Step
-	var commands []string
-	for _, finding := range findings {
-		if finding.Fix == nil {
-			continue
-		}
-		if command := config.Command(*finding.Fix); !slices.Contains(commands, command) {
-			steps, commands = append(steps, *finding.Fix), append(commands, command)
-		}
-	}
+	fixable := lists.Filter(findings, func(f *fn.Finding) bool { return f.Fix != nil })
+	steps := lists.UniqueBy(lists.Map(fixable, func(f *fn.Finding) fn.Step { return *f.Fix }), config.Command)
 	if len(steps) == 0 {
 		return s.Write([]byte("# meshpatch check found nothing that a function can fix.\n"))
 	}
 	text, err := config.Pipeline("fixes", steps)
 	if err != nil {
-		return fmt.Errorf("cannot write the Pipeline: %w", err)
+		return err
 	}
 	return s.Write([]byte(report.Guesses(steps)), text)
 }

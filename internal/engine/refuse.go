@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -9,7 +8,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/plan"
-	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -24,11 +22,10 @@ const (
 
 // refuse names the units that disagree, and shows how to patch their output instead.
 func refuse(job *config.Job, planned plan.Plan) (*fn.Finding, error) {
-	disagreements := planned.Disagreements
 	finding := fn.EditRefused.At(fn.Place{}, "no edit of the sources gives the right result in every unit:")
 	lines := []string{finding.Message}
 	var ways []string
-	for _, d := range disagreements {
+	for _, d := range planned.Disagreements {
 		finding.Units, lines = append(finding.Units, d.Name), append(lines, "  "+d.Name+" "+d.Why)
 		way := asTransformer
 		if d.Spec.IsChart {
@@ -36,7 +33,7 @@ func refuse(job *config.Job, planned plan.Plan) (*fn.Finding, error) {
 		}
 		ways = lists.AppendNew(ways, way)
 	}
-	if slices.ContainsFunc(disagreements, func(d plan.Disagreement) bool { return d.Generates }) {
+	if slices.ContainsFunc(planned.Disagreements, func(d plan.Disagreement) bool { return d.Generates }) {
 		lines = append(lines, "--into DIR gives generated resources to another unit.")
 	}
 	if newReviser(job) != nil {
@@ -46,18 +43,9 @@ func refuse(job *config.Job, planned plan.Plan) (*fn.Finding, error) {
 		finding.Message = strings.Join(append(lines, byHand), "\n")
 		return finding, nil
 	}
-	pipeline, err := config.Pipeline("fixes", job.Steps)
-	if err != nil {
-		return nil, fmt.Errorf("cannot write the Pipeline: %w", err)
-	}
-	text, err := manifest.EditText(string(pipeline), func(root *node.Node) error {
-		annotations, err := node.EnsureMap(root, "metadata", "annotations")
-		if err == nil {
-			node.Set(annotations, "config.kubernetes.io/function", node.String("exec: {path: meshpatch}\n"))
-		}
-		return err
-	})
-	lines = append(lines, "To patch the rendered output instead, save this as meshpatch.yaml:", "  "+strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n  "))
+	pipeline, err := config.Pipeline("fixes", job.Steps, node.Entry("config.kubernetes.io/function", node.String("exec: {path: meshpatch}\n")))
+	indented := "  " + strings.ReplaceAll(strings.TrimSpace(string(pipeline)), "\n", "\n  ")
+	lines = append(lines, "To patch the rendered output instead, save this as meshpatch.yaml:", indented)
 	finding.Message = strings.Join(append(lines, ways...), "\n")
 	return finding, err
 }

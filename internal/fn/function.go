@@ -82,12 +82,17 @@ func IsDNSSubdomain(text string) bool { return len(validation.IsDNS1123Subdomain
 
 // FieldError is a fault in one field of a config.
 type FieldError struct {
-	// Field is the path below spec, such as targets[0].kind.
+	// Field is the path below spec, such as targets[0].kind, or "" for the whole.
 	Field string
 	Cause string
 }
 
-func (e *FieldError) Error() string { return e.Field + ": " + e.Cause }
+func (e *FieldError) Error() string {
+	if e.Field == "" {
+		return e.Cause
+	}
+	return e.Field + ": " + e.Cause
+}
 
 // Invalid returns the error for Validate to give. The message will name the field's line.
 func Invalid(field, format string, args ...any) error {

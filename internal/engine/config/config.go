@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/spell"
+	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -56,11 +57,7 @@ func Load(path string, data []byte, catalog fn.Catalog) (*Job, error) {
 	for _, root := range roots {
 		l.lines = map[string]int{"": root.Line}
 		if err := l.document(root); err != nil {
-			line, f := root.Line, (*fault)(nil)
-			if errors.As(err, &f) {
-				line = l.line(f.path)
-			}
-			return nil, &manifest.Error{Path: path, Line: line, Cause: err.Error()}
+			return nil, l.inFile(path, err)
 		}
 	}
 	return l.job, nil
@@ -100,7 +97,7 @@ func (l *loader) document(root *node.Node) error {
 		return l.configMap(root, name)
 	}
 	if version := node.Text(root, "apiVersion"); version != APIVersion {
-		return faultf("", "this is no meshpatch config: apiVersion must be %s, not %q", APIVersion, version)
+		return fn.Invalid("", "this is no meshpatch config: apiVersion must be %s, not %q", APIVersion, version)
 	}
 	var e envelope
 	if err := l.decode(root, reflect.ValueOf(&e).Elem(), "", nil); err != nil {
@@ -131,12 +128,12 @@ var metadataKeys = []string{
 // metadata refuses what Kubernetes does not have there, such as a spec that is indented too far.
 func (l *loader) metadata(metadata *node.Node) error {
 	if !node.IsNull(metadata) && !node.IsMap(metadata) {
-		return faultf("metadata", "must be a map, not %s", node.Describe(metadata))
+		return fn.Invalid("metadata", "must be a map, not %s", node.Describe(metadata))
 	}
 	for key := range node.Fields(metadata) {
 		path := node.JoinPath("metadata", key)
 		if l.lines[path] = node.Key(metadata, key).Line; !slices.Contains(metadataKeys, key) {
-			return faultf(path, "unknown key%s", cmp.Or(spell.Hint(key, metadataKeys), "; check its indentation"))
+			return fn.Invalid(path, "unknown key%s", cmp.Or(spell.Hint(key, metadataKeys), "; check its indentation"))
 		}
 	}
 	return nil
@@ -146,7 +143,7 @@ func (l *loader) configMap(root *node.Node, name string) error {
 	data := node.Clone(node.Get(root, "data"))
 	function := node.Delete(data, "function")
 	if node.Text(function) == "" {
-		return faultf("", "the ConfigMap needs the key \"function\" under data%s", hintOrList("", l.names()))
+		return fn.Invalid("", "the ConfigMap needs the key \"function\" under data%s", hintOrList("", l.names()))
 	}
 	l.lines["function"] = function.Line
 	if name == kptName {
@@ -156,16 +153,21 @@ func (l *loader) configMap(root *node.Node, name string) error {
 }
 
 func (l *loader) pairs(function, name string, data *node.Node) error {
+	if given := node.Delete(data, "name"); given != nil {
+		name = node.Text(given)
+	}
 	if isCheck(function) {
-		return l.checkFromPairs(data)
+		spec, err := l.specFromPairs(data, reflect.TypeFor[check.Config]())
+		if err != nil {
+			return err
+		}
+		return l.check(spec, "")
 	}
 	step, err := l.resolve(function, "function")
 	if err != nil {
 		return err
 	}
-	if step.Name = name; node.Get(data, "name") != nil {
-		step.Name = node.Text(node.Delete(data, "name"))
-	}
+	step.Name = name
 	spec, err := l.specFromPairs(data, reflect.TypeOf(step.Config).Elem())
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/spell"
+	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -19,22 +21,6 @@ import (
 type decoder struct {
 	// lines holds the line of each field, by its path.
 	lines map[string]int
-}
-
-// fault is an error in the field at path.
-type fault struct {
-	path, cause string
-}
-
-func (f *fault) Error() string {
-	if f.path == "" {
-		return f.cause
-	}
-	return f.path + ": " + f.cause
-}
-
-func faultf(path, format string, args ...any) error {
-	return &fault{path, fmt.Sprintf(format, args...)}
 }
 
 // Field is a key of a config struct.
@@ -70,17 +56,15 @@ func findField(structType reflect.Type, path, key string) (Field, error) {
 		}
 		keys = append(keys, field.Key)
 	}
+	hint := hintOrList(key, keys)
 	if slices.Contains(keys, "spec") && spell.Hint(key, keys) == "" {
-		return Field{}, faultf(node.JoinPath(path, key), "unknown key%s, and put the function's fields under spec", hintOrList(key, keys))
+		hint += ", and put the function's fields under spec"
 	}
-	return Field{}, faultf(node.JoinPath(path, key), "unknown key%s", hintOrList(key, keys))
+	return Field{}, fn.Invalid(node.JoinPath(path, key), "unknown key%s", hint)
 }
 
 func hintOrList(word string, known []string) string {
-	if hint := spell.Hint(word, known); hint != "" {
-		return hint
-	}
-	return "; use one of " + strings.Join(known, ", ")
+	return cmp.Or(spell.Hint(word, known), "; use one of "+strings.Join(known, ", "))
 }
 
 // IsText reports whether a value of the type is written as one string.
@@ -107,7 +91,7 @@ func (d *decoder) decode(n *node.Node, into reflect.Value, path string, enum []s
 	case into.Kind() == reflect.Slice:
 		return d.decodeList(n, into, path, enum)
 	case !node.IsMap(n):
-		return faultf(path, "must be a map, not %s", node.Describe(n))
+		return fn.Invalid(path, "must be a map, not %s", node.Describe(n))
 	case into.Kind() == reflect.Map:
 		return d.decodeMap(n, into, path)
 	}
@@ -151,7 +135,7 @@ func (d *decoder) decodeList(n *node.Node, into reflect.Value, path string, enum
 			item.Line, items = n.Line, append(items, item)
 		}
 	case !node.IsList(n):
-		return faultf(path, "must be a list, not %s", node.Describe(n))
+		return fn.Invalid(path, "must be a list, not %s", node.Describe(n))
 	}
 	into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
 	for i, item := range items {
@@ -166,17 +150,17 @@ func (d *decoder) decodeList(n *node.Node, into reflect.Value, path string, enum
 
 func decodeScalar(n *node.Node, into reflect.Value, path string, enum []string) error {
 	if node.IsMap(n) || node.IsList(n) {
-		return faultf(path, "must be a single value, not %s; put it in quotes if it is text", node.Describe(n))
+		return fn.Invalid(path, "must be a single value, not %s; put it in quotes if it is text", node.Describe(n))
 	}
 	if node.IsNull(n) && n.Value != "" {
-		return faultf(path, "%s means no value; leave the entry out, or put it in quotes if it is text", n.Value)
+		return fn.Invalid(path, "%s means no value; leave the entry out, or put it in quotes if it is text", n.Value)
 	}
 	if enum != nil && !slices.Contains(enum, n.Value) {
-		return faultf(path, "%q is not allowed%s", n.Value, hintOrList(n.Value, enum))
+		return fn.Invalid(path, "%q is not allowed%s", n.Value, hintOrList(n.Value, enum))
 	}
 	if text, ok := reflect.TypeAssert[encoding.TextUnmarshaler](into.Addr()); ok {
 		if err := text.UnmarshalText([]byte(n.Value)); err != nil {
-			return faultf(path, "%v", err)
+			return fn.Invalid(path, "%v", err)
 		}
 		return nil
 	}
@@ -186,13 +170,13 @@ func decodeScalar(n *node.Node, into reflect.Value, path string, enum []string) 
 	case into.CanInt():
 		number, err := strconv.ParseInt(n.Value, 10, into.Type().Bits())
 		if err != nil {
-			return faultf(path, "must be a whole number, not %q", n.Value)
+			return fn.Invalid(path, "must be a whole number, not %q", n.Value)
 		}
 		into.SetInt(number)
 	default:
 		value, ok := node.ParseBool(n.Value)
 		if !ok {
-			return faultf(path, "must be true or false, not %q", n.Value)
+			return fn.Invalid(path, "must be true or false, not %q", n.Value)
 		}
 		into.SetBool(value)
 	}
@@ -215,16 +199,20 @@ type Spec interface{ Validate() error }
 // DecodeSpec reads one document of a file as the kind, as strictly as a function's config.
 func DecodeSpec(path string, root *node.Node, kind string, spec Spec) error {
 	d := decoder{lines: map[string]int{"": root.Line}}
-	err := d.decodeKind(root, kind, spec)
-	if f, ok := errors.AsType[*fault](err); ok {
-		return &manifest.Error{Path: path, Line: d.line(f.path), Cause: err.Error()}
+	return d.inFile(path, d.decodeKind(root, kind, spec))
+}
+
+// inFile gives the fault of a field its file and line.
+func (d *decoder) inFile(path string, err error) error {
+	if fault, ok := errors.AsType[*fn.FieldError](err); ok {
+		return &manifest.Error{Path: path, Line: d.line(fault.Field), Cause: err.Error()}
 	}
 	return err
 }
 
 func (d *decoder) decodeKind(root *node.Node, kind string, spec Spec) error {
 	if node.Text(root, "apiVersion") != APIVersion || node.Text(root, "kind") != kind {
-		return faultf("", "this is no %s: apiVersion must be %s and kind %[1]s", kind, APIVersion)
+		return fn.Invalid("", "this is no %s: apiVersion must be %s and kind %[1]s", kind, APIVersion)
 	}
 	var e envelope
 	if err := d.decode(root, reflect.ValueOf(&e).Elem(), "", nil); err != nil {

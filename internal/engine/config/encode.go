@@ -12,20 +12,19 @@ import (
 )
 
 // Pipeline returns the config file that runs the steps.
-func Pipeline(name string, steps []fn.Step) ([]byte, error) {
+func Pipeline(name string, steps []fn.Step, annotations ...node.Pair) ([]byte, error) {
 	list := node.List()
 	for _, step := range steps {
 		node.Append(list, node.Map(node.Entry("kind", node.String(step.Definition.Kind)), node.Entry("spec", specOf(step))))
 	}
-	return splice.Write(node.Map(
-		node.Entry("apiVersion", node.String(APIVersion)),
-		node.Entry("kind", node.String(PipelineKind)),
-		node.Entry("metadata", node.Map(
-			node.Entry("name", node.String(name)),
-			node.Entry("annotations", node.StringMap(map[string]string{"config.kubernetes.io/local-config": "true"})),
-		)),
-		node.Entry("spec", node.Map(node.Entry("steps", list))),
-	), splice.Form{Newline: "\n"})
+	root := node.Resource(APIVersion, PipelineKind, "", name, node.Entry("spec", node.Map(node.Entry("steps", list))))
+	annotations = slices.Insert(annotations, 0, node.Entry("config.kubernetes.io/local-config", node.String("true")))
+	node.Set(node.Get(root, "metadata"), "annotations", node.Map(annotations...))
+	text, err := splice.Write(root, splice.Form{Newline: "\n"})
+	if err != nil {
+		return nil, fmt.Errorf("cannot write the Pipeline: %w", err)
+	}
+	return text, nil
 }
 
 // specOf returns the fields that a step sets, or nil if it sets none.

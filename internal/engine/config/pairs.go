@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -29,10 +30,10 @@ func setPair(spec *node.Node, specType reflect.Type, key string, value *node.Nod
 		owner := t
 		if t = element(field.Type); isScalar(t) {
 			if more {
-				return faultf(inner, "has no key %q; write %s=VALUE", after, inner)
+				return fn.Invalid(inner, "has no key %q; write %s=VALUE", after, inner)
 			}
 			if value.Value == "" {
-				return faultf(inner, "has no value")
+				return fn.Invalid(inner, "has no value")
 			}
 			return setOnce(parent, path, name, value)
 		}
@@ -42,13 +43,13 @@ func setPair(spec *node.Node, specType reflect.Type, key string, value *node.Nod
 			parent, err = node.EnsureMap(parent, name)
 		}
 		if err != nil {
-			return faultf(inner, "%v", err)
+			return fn.Invalid(inner, "%v", err)
 		}
 		if after == "" {
 			if plural, err := findField(owner, path, name+"s"); err == nil && isScalar(element(plural.Type)) {
-				return faultf(inner, "has keys of its own; write %s.KEY=VALUE, or did you mean %q?", key, key+"s")
+				return fn.Invalid(inner, "has keys of its own; write %s.KEY=VALUE, or did you mean %q?", key, key+"s")
 			}
-			return faultf(inner, "has keys of its own; write %s.KEY=VALUE", key)
+			return fn.Invalid(inner, "has keys of its own; write %s.KEY=VALUE", key)
 		}
 		path, rest = inner, after
 	}
@@ -86,7 +87,7 @@ func listItem(parent *node.Node, name, rest string) (item *node.Node, after stri
 
 func setOnce(m *node.Node, path, key string, value *node.Node) error {
 	if node.Get(m, key) != nil {
-		return faultf(node.JoinPath(path, key), "is given twice; for a list, separate the values with commas")
+		return fn.Invalid(node.JoinPath(path, key), "is given twice; for a list, separate the values with commas")
 	}
 	node.Set(m, key, value)
 	node.Key(m, key).Line = value.Line

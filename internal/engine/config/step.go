@@ -28,11 +28,11 @@ func (l *loader) resolve(word, path string) (fn.Step, error) {
 	}
 	switch path {
 	case "function":
-		return fn.Step{}, faultf("", "unknown function %q%s", word, hintOrList(word, l.names()))
+		return fn.Step{}, fn.Invalid("", "unknown function %q%s", word, hintOrList(word, l.names()))
 	case "kind":
 		kinds = slices.Concat([]string{PipelineKind}, kinds, []string{CheckKind})
 	}
-	return fn.Step{}, faultf(path, "unknown kind %q%s", word, hintOrList(word, kinds))
+	return fn.Step{}, fn.Invalid(path, "unknown kind %q%s", word, hintOrList(word, kinds))
 }
 
 // maxName leaves room for the prefixes of generated resources.
@@ -40,16 +40,16 @@ const maxName = 200
 
 func (l *loader) add(step fn.Step, spec *node.Node, path, namePath string) error {
 	if step.Name != "" && (!fn.IsDNSSubdomain(step.Name) || len(step.Name) > maxName) {
-		return faultf(namePath, "%q must be a Kubernetes name: lower-case letters, digits, - and .", step.Name)
+		return fn.Invalid(namePath, "%q must be a Kubernetes name: lower-case letters, digits, - and .", step.Name)
 	}
 	if err := l.decodeSpec(spec, step.Config, path); err != nil {
 		return err
 	}
 	if l.job.Check != nil {
-		return faultf(path, checkRunsAlone)
+		return fn.Invalid(path, checkRunsAlone)
 	}
 	if slices.ContainsFunc(l.job.Steps, func(other fn.Step) bool { return other.Definition == step.Definition && other.Name == step.Name }) {
-		return faultf(namePath, "two %s steps have the name %q; give each its own", step.Definition.Kind, step.Name)
+		return fn.Invalid(namePath, "two %s steps have the name %q; give each its own", step.Definition.Kind, step.Name)
 	}
 	l.job.Steps = append(l.job.Steps, step)
 	return nil
@@ -64,9 +64,9 @@ func (d *decoder) decodeSpec(spec *node.Node, into Spec, path string) error {
 	}
 	err := into.Validate()
 	if invalid, ok := errors.AsType[*fn.FieldError](err); ok {
-		return &fault{strings.Trim(path+"."+invalid.Field, "."), invalid.Cause}
+		return fn.Invalid(strings.Trim(path+"."+invalid.Field, "."), "%s", invalid.Cause)
 	} else if err != nil {
-		return &fault{path, err.Error()}
+		return fn.Invalid(path, "%v", err)
 	}
 	return nil
 }
@@ -78,7 +78,7 @@ func isCheck(word string) bool { return word == CheckKind || word == "check" }
 
 func (l *loader) check(spec *node.Node, path string) error {
 	if l.job.Check != nil || len(l.job.Steps) > 0 {
-		return faultf(path, checkRunsAlone)
+		return fn.Invalid(path, checkRunsAlone)
 	}
 	l.job.Check = &check.Config{}
 	return l.decodeSpec(spec, &checkSpec{l.job.Check, l.job.catalog}, path)
@@ -91,15 +91,6 @@ type checkSpec struct {
 }
 
 func (s *checkSpec) Validate() error { return s.Config.Validate(s.catalog) }
-
-func (l *loader) checkFromPairs(data *node.Node) error {
-	node.Delete(data, "name")
-	spec, err := l.specFromPairs(data, reflect.TypeFor[check.Config]())
-	if err != nil {
-		return err
-	}
-	return l.check(spec, "")
-}
 
 type pipeline struct {
 	Steps []struct {
