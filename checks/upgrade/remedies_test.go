@@ -72,9 +72,5 @@ func TestAnEditEndsItsFinding(t *testing.T) {
 func TestTheMarkdownPlanHasAStepForEachMinor(t *testing.T) {
 	input := istiod("1.18.7", "global: {hub: gcr.io/istio-release}") + tlsRule + httpFilter("envoy.router", grpcWeb)
 	result := judge(t, check.Config{Istio: "1.21"}, input)
-	var out strings.Builder
-	if err := (report.Text{Upgrades: result.Upgrades}).Markdown(&out, result.Findings, &result.Coverage); err != nil {
-		t.Fatal(err)
-	}
-	fntest.Compare(t, "testdata/plan.md", out.String())
+	fntest.Compare(t, "testdata/plan.md", report.Text{Upgrades: result.Upgrades, Coverage: &result.Coverage}.Markdown(result.Findings))
 }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -41,14 +39,7 @@ func newDescribeCommand(s cli.Streams) *cobra.Command {
 			if output == "text" {
 				return s.Write([]byte(report.Description(description)))
 			}
-			var text bytes.Buffer
-			encoder := json.NewEncoder(&text)
-			encoder.SetIndent("", "  ")
-			encoder.SetEscapeHTML(false)
-			if err := encoder.Encode(description); err != nil {
-				return err
-			}
-			return s.Write(text.Bytes())
+			return s.Write([]byte(report.JSON(description)))
 		},
 	}
 	input.Register(cmd)

@@ -27,7 +27,7 @@ func runResourceList(s cli.Streams) error {
 	// kpt prints both the results and stderr, and kustomize only stderr.
 	processor, showsResults := krm.Processor{Catalog: functions.All(), ReadFile: in.ReadFile}, krm.SentByKpt(data)
 	if !showsResults {
-		processor.Report = func(findings fn.Findings) { _ = report.Text{}.Lines(s.Err, findings.Problems()) }
+		processor.Report = func(findings fn.Findings) { fmt.Fprint(s.Err, report.Text{}.Lines(findings.Problems())) }
 	}
 	pieces, runErr := processor.Execute(data)
 	if err := s.Write(pieces...); err != nil {

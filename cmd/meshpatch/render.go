@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshpatch.dev/meshpatch/internal/cli"
+	"meshpatch.dev/meshpatch/internal/report"
 	"meshpatch.dev/meshpatch/internal/source/tree"
 )
 
@@ -33,10 +34,7 @@ func newRenderCommand(s cli.Streams) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if results.Failed(findings) {
-				return results.Around(func() error { return cli.ErrFindings }, s, findings)
-			}
-			return results.Around(func() error { return s.Write(pieces...) }, s, findings)
+			return results.Around(func() error { return s.Write(pieces...) }, s, findings, report.Text.Lines)
 		},
 	}
 	input.Register(cmd)

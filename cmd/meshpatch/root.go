@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -101,10 +102,7 @@ func unknownCommand(root *cobra.Command, word string) error {
 	if function := spell.Nearest(word, functionNames()); function != "" {
 		return fmt.Errorf("unknown command %q; did you mean %q?", word, "run "+function)
 	}
-	if hint := spell.Hint(word, known); hint != "" {
-		return fmt.Errorf("unknown command %q%s", word, hint)
-	}
-	return fmt.Errorf("unknown command %q; see %q", word, "meshpatch --help")
+	return fmt.Errorf("unknown command %q%s", word, cmp.Or(spell.Hint(word, known), `; see "meshpatch --help"`))
 }
 
 func isFile(path string) bool {

@@ -131,9 +131,9 @@ func (f *runFlags) run(ctx context.Context, job *config.Job, s cli.Streams) erro
 		return err
 	}
 	if !f.results.Failed(findings) {
-		return f.results.Around(deliver, s, findings)
+		return f.results.Around(deliver, s, findings, report.Text.Lines)
 	}
-	err = f.results.Around(func() error { return cli.ErrFindings }, s, findings.Problems())
+	err = f.results.Report(s, findings.Problems(), report.Text.Lines)
 	// Any other format is for a program, which may be reading stderr.
 	if f.write && errors.Is(err, cli.ErrFindings) && (f.results.Format == "text" || f.results.File != "") {
 		fmt.Fprintln(s.Err, "Nothing was written.")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -106,21 +105,21 @@ func (c *Check) run(ctx context.Context, s Streams) error {
 	if err != nil {
 		return err
 	}
-	findings, coverage := result.Findings, result.Coverage
-	if err := c.requireInput(coverage); err != nil {
+	findings := result.Findings
+	if err := c.requireInput(result.Coverage); err != nil {
 		return err
 	}
-	style := report.Text{
+	c.results.Style = report.Text{
 		InputFlags: c.input.Flags(), InPlace: !c.input.ReadsStdin(), Piped: c.input.ReadsStdin(),
-		Upgrades: result.Upgrades, Files: texts(t, findings),
+		Upgrades: result.Upgrades, Coverage: &result.Coverage, Files: texts(t, findings),
 	}
-	c.results.Style, c.results.Coverage = style, &coverage
-	grouped := func(text report.Text, w io.Writer, findings fn.Findings) error {
-		style.Colour, style.Width = text.Colour, cmp.Or(text.Width, report.LogWidth)
+	grouped := func(text report.Text, findings fn.Findings) string {
 		if c.results.Quiet && len(findings) == 0 {
-			return nil
+			return ""
 		}
-		return style.Grouped(w, findings, coverage)
+		style := c.results.Style
+		style.Colour, style.Width = text.Colour, cmp.Or(text.Width, report.LogWidth)
+		return style.Grouped(findings)
 	}
 	err = c.results.Report(s, findings, grouped)
 	if c.suggest && (err == nil || errors.Is(err, ErrFindings)) {

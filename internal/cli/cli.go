@@ -61,7 +61,7 @@ func Execute(ctx context.Context, root *cobra.Command, args []string, s Streams)
 		err = errors.New("interrupted")
 	}
 	if cmd, _, unknown := root.Find(args); unknown == nil {
-		saveFailure(cmd, s, err)
+		saveFailure(cmd, err)
 	}
 	for line := range strings.SplitSeq(root.Name()+": "+err.Error(), "\n") {
 		fmt.Fprintln(s.Err, report.Printable(secret.Hide(line)))

@@ -25,7 +25,7 @@ func (f *PartialError) Unwrap() error { return f.Err }
 
 // saveFailure makes the failure the only result in the command's results file, which would otherwise
 // tell of changes that were not made, or hold older results. It reads the flags itself, since the command may not have run.
-func saveFailure(cmd *cobra.Command, s Streams, failure error) {
+func saveFailure(cmd *cobra.Command, failure error) {
 	f := Results{cmd: cmd}
 	f.File, _ = cmd.Flags().GetString("results-file") // "" for a command without the flag
 	f.Format, _ = cmd.Flags().GetString("results")
@@ -36,7 +36,7 @@ func saveFailure(cmd *cobra.Command, s Streams, failure error) {
 	if partial, ok := errors.AsType[*PartialError](failure); ok {
 		findings = slices.Concat(partial.Findings, findings)
 	}
-	if f.save(s, findings, report.Text.Lines) != nil {
+	if f.save(findings, report.Text.Lines) != nil {
 		// A full disk, perhaps. No results are better than wrong ones, and stderr has the failure.
 		_ = os.Truncate(f.File, 0)
 	}
@@ -54,11 +54,5 @@ func namedPaths(flags *pflag.FlagSet) []string {
 // mayOverwrite spares what could be an input, since the failure may have come before all input was known.
 func mayOverwrite(path string, named []string) bool {
 	target, err := os.Stat(path)
-	if err != nil {
-		return true
-	}
-	return target.Mode().IsRegular() && !driver.MayBeInput(path) && !slices.ContainsFunc(named, func(other string) bool {
-		info, err := os.Stat(other)
-		return err == nil && os.SameFile(info, target)
-	})
+	return err != nil || target.Mode().IsRegular() && !driver.MayBeInput(path) && !slices.ContainsFunc(named, leadsTo(target))
 }

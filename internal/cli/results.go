@@ -1,19 +1,17 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/engine"
-	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/report"
 	"meshpatch.dev/meshpatch/internal/source/driver"
@@ -26,9 +24,8 @@ var ResultFormats = []string{"text", "json", "sarif", "markdown", "github"}
 type Results struct {
 	Format, File  string
 	Strict, Quiet bool
-	// Style holds what every format may need to know about the input, and Coverage is set by check.
-	Style    report.Text
-	Coverage *check.Coverage
+	// Style holds what every format may need to know about the input.
+	Style report.Text
 
 	cmd *cobra.Command
 	// inputs holds the paths of the files that were read.
@@ -59,20 +56,23 @@ func (f *Results) Validate(stdoutTaken bool) error {
 
 // Spare notes the files that were read, those of the tree and some more, and refuses one of them as the results file.
 func (f *Results) Spare(t *engine.Tree, more ...string) error {
-	target, missing := os.Stat(f.File)
-	paths := slices.Concat(t.Files(), more)
+	f.inputs = slices.Concat(t.Files(), more)
 	for i := 0; t.Live != nil && i < len(t.Live.Files()); i++ {
-		paths = append(paths, t.Live.Files()[i].Path)
+		f.inputs = append(f.inputs, t.Live.Files()[i].Path)
 	}
-	if f.inputs = paths; missing != nil {
-		return nil //nolint:nilerr // A file that does not exist is no input.
-	}
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && os.SameFile(info, target) {
+	if target, err := os.Stat(f.File); err == nil && target.Mode().IsRegular() {
+		if path, found := lists.Find(f.inputs, leadsTo(target)); found {
 			return fmt.Errorf("--results-file would overwrite %s, which is an input", path)
 		}
 	}
 	return nil
+}
+
+func leadsTo(target os.FileInfo) func(path string) bool {
+	return func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && os.SameFile(info, target)
+	}
 }
 
 // Failed reports whether the findings fail the command.
@@ -80,86 +80,60 @@ func (f *Results) Failed(findings fn.Findings) bool {
 	return findings.Count(fn.Error) > 0 || f.Strict && findings.Count(fn.Warning) > 0
 }
 
-// TextWriter writes findings in one of the text layouts.
-type TextWriter func(report.Text, io.Writer, fn.Findings) error
+// Layout is one of the ways to write findings as text.
+type Layout func(report.Text, fn.Findings) string
 
-func (f *Results) write(w io.Writer, style report.Text, findings fn.Findings, text TextWriter) error {
+func (f *Results) format(style report.Text, findings fn.Findings, layout Layout) string {
 	if f.Quiet {
 		findings = findings.Problems()
 	}
 	switch f.Format {
 	case "json":
-		return report.JSON(w, findings)
+		return report.JSON(report.Results(findings))
 	case "sarif":
 		version, _, _ := strings.Cut(f.cmd.Root().Version, " ")
-		return report.Text{Inputs: f.inputs}.SARIF(w, findings, version)
+		return report.SARIF(findings, f.inputs, version)
 	case "markdown":
-		return f.Style.Markdown(w, findings, f.Coverage)
+		return f.Style.Markdown(findings)
 	case "github":
-		return f.Style.GitHub(w, findings)
+		return f.Style.GitHub(findings)
 	}
-	return text(style, w, findings)
+	return layout(style, findings)
 }
 
-// save writes the results file, if there is one. It comes before any output, since it can fail.
-func (f *Results) save(s Streams, findings fn.Findings, text TextWriter) error {
+// save writes the results file.
+func (f *Results) save(findings fn.Findings, layout Layout) error {
+	return driver.Plain(os.WriteFile(f.File, []byte(f.format(textFor(nil), findings, layout)), 0o666))
+}
+
+// Report writes the findings, and returns ErrFindings if they fail the command.
+func (f *Results) Report(s Streams, findings fn.Findings, layout Layout) error {
+	return f.Around(func() error { return nil }, s, findings, layout)
+}
+
+// Around is Report for a command that has something to deliver, unless the findings fail it.
+// All that can fail comes before the delivery, and nothing is printed if that fails. A stderr that cannot be written is no reason to fail.
+func (f *Results) Around(deliver func() error, s Streams, findings fn.Findings, layout Layout) error {
+	var stdout, stderr string
 	switch f.File {
 	case "":
-		return nil
+		stderr = f.format(textFor(s.Err), findings, layout)
 	case "-":
-		var data bytes.Buffer
-		return cmp.Or(f.write(&data, textFor(s.Out), findings, text), s.Write(data.Bytes()))
+		stdout = f.format(textFor(s.Out), findings, layout)
+	default:
+		if err := f.save(findings, layout); err != nil {
+			return err
+		}
+		// The problems are still shown, so that a failure is never mute.
+		stderr = layout(textFor(s.Err), findings.Problems())
 	}
-	var data bytes.Buffer
-	if err := f.write(&data, textFor(&data), findings, text); err != nil {
+	err := ErrFindings
+	if !f.Failed(findings) {
+		err = deliver()
+	}
+	if err != nil && !errors.Is(err, ErrFindings) {
 		return err
 	}
-	return driver.Plain(os.WriteFile(f.File, data.Bytes(), 0o666))
-}
-
-// Report writes the findings, and returns ErrFindings if they fail the command. A stderr that cannot be written is no reason to fail.
-func (f *Results) Report(s Streams, findings fn.Findings, text TextWriter) error {
-	if err := f.save(s, findings, text); err != nil {
-		return err
-	}
-	_, _ = s.Err.Write(f.forStderr(s, findings, text))
-	if f.Failed(findings) {
-		return ErrFindings
-	}
-	return nil
-}
-
-// forStderr still shows the problems beside a results file, so that a failure is never mute.
-func (f *Results) forStderr(s Streams, findings fn.Findings, text TextWriter) []byte {
-	var data bytes.Buffer
-	switch style := textFor(s.Err); {
-	case f.File == "":
-		_ = f.write(&data, style, findings, text)
-	case f.File != "-":
-		_ = text(style, &data, findings.Problems())
-	}
-	return data.Bytes()
-}
-
-// Around reports the findings of a delivery. All that can fail comes before it, and nothing is printed unless it succeeds.
-func (f *Results) Around(deliver func() error, s Streams, findings fn.Findings) error {
-	var stdout bytes.Buffer
-	var err error
-	if f.File == "-" {
-		err = f.write(&stdout, textFor(s.Out), findings, report.Text.Lines)
-	} else {
-		err = f.save(s, findings, report.Text.Lines)
-	}
-	if err != nil {
-		return err
-	}
-	stderr := f.forStderr(s, findings, report.Text.Lines)
-	if err = deliver(); err != nil && !errors.Is(err, ErrFindings) {
-		return err
-	}
-	_, _ = s.Err.Write(stderr)
-	if unwritten := s.Write(stdout.Bytes()); unwritten != nil {
-		return unwritten
-	}
-	return err
+	fmt.Fprint(s.Err, stderr)
+	return cmp.Or(s.Write([]byte(stdout)), err)
 }

@@ -19,13 +19,9 @@ func IsTerminal[Stream any](stream Stream) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-func wantsColour(w io.Writer) bool {
-	return IsTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-}
-
 // textFor suits findings to where they go. They are wrapped at $COLUMNS, or else at a terminal's width, and elsewhere not at all.
 func textFor(w io.Writer) report.Text {
-	text := report.Text{Colour: wantsColour(w)}
+	text := report.Text{Colour: IsTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 	if file, ok := w.(*os.File); ok {
 		text.Width, _, _ = term.GetSize(int(file.Fd())) // It fails for what is no terminal.
 	}

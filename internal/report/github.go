@@ -1,9 +1,7 @@
 package report
 
 import (
-	"bufio"
 	"fmt"
-	"io"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -17,8 +15,8 @@ var (
 )
 
 // GitHub writes the findings as workflow commands, which GitHub Actions shows on the lines of a pull request.
-func (t Text) GitHub(w io.Writer, findings fn.Findings) error {
-	out, repository := bufio.NewWriter(w), currentRepository()
+func (t Text) GitHub(findings fn.Findings) string {
+	out, repository := &strings.Builder{}, currentRepository()
 	for _, group := range groups(findings) {
 		for _, f := range group {
 			properties, origin := "title="+githubProperty.Replace("meshpatch "+f.Rule.Code), repository.origin(f)
@@ -31,7 +29,7 @@ func (t Text) GitHub(w io.Writer, findings fn.Findings) error {
 			fmt.Fprintf(out, "::%s %s::%s\n", githubLevels[f.Severity], properties, githubData.Replace(t.annotation(f, origin.Path != "")))
 		}
 	}
-	return out.Flush()
+	return out.String()
 }
 
 // annotation is all that there is to say about one finding. It names the place unless the host shows it there.

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -22,27 +21,24 @@ const (
 
 // Grouped writes the findings by code, each with its places, its effect and its fix, and ends with a count.
 // Errors come first, and within a severity what can break traffic or auth.
-func (t Text) Grouped(w io.Writer, findings fn.Findings, coverage check.Coverage) error {
-	out := bufio.NewWriter(w)
+func (t Text) Grouped(findings fn.Findings) string {
+	out := &strings.Builder{}
 	t.secrets = secrets{}
 	all := t.secrets.groups(findings)
 	for _, group := range all {
 		t.writeGroup(out, group, len(all) == 1)
 	}
 	hasRows := slices.ContainsFunc(t.Upgrades, func(upgrade check.Upgrade) bool { return len(upgrade.Rows) > 0 })
-	if hasRows && coverage.UnrenderedFiles > 0 && coverage.Units == 0 {
+	if hasRows && t.Coverage.UnrenderedFiles > 0 && t.Coverage.Units == 0 {
 		fmt.Fprintln(out, "This table shows each EnvoyFilter before any kustomize patch, and none from a Helm template.")
 	}
 	for _, upgrade := range t.Upgrades {
-		if err := writeUpgrade(out, upgrade); err != nil {
-			return err
-		}
+		writeUpgrade(out, upgrade)
 	}
 	if line := notesLine(t.Upgrades); line != "" {
 		fmt.Fprint(out, Wrap(line, t.Width, "", ""))
 	}
-	fmt.Fprint(out, Wrap(t.tally(findings, coverage), t.Width, "", ""))
-	return out.Flush()
+	return out.String() + Wrap(t.tally(findings), t.Width, "", "")
 }
 
 func (t Text) writeGroup(out io.Writer, group fn.Findings, alone bool) {

@@ -1,10 +1,8 @@
 package report
 
 import (
-	"bufio"
 	"fmt"
 	"html"
-	"io"
 	"slices"
 	"strings"
 	"unicode"
@@ -18,13 +16,12 @@ const maxMarkdownBytes = 60_000
 
 // Markdown writes the summary of a pull request: the count, the upgrade table of each cluster, the steps of the upgrade,
 // and the other findings folded by cause.
-// coverage is nil for a command that is no check.
-func (t Text) Markdown(w io.Writer, findings fn.Findings, coverage *check.Coverage) error {
+func (t Text) Markdown(findings fn.Findings) string {
 	t.Colour, t.Width = false, 0
 	count := fmt.Sprintf("%s, %s and %s.",
 		Count(findings.Count(fn.Error), "error"), Count(findings.Count(fn.Warning), "warning"), Count(findings.Count(fn.Info), "note"))
-	if coverage != nil {
-		count = t.tally(findings, *coverage)
+	if t.Coverage != nil {
+		count = t.tally(findings)
 	}
 	parts := []string{"## meshpatch\n\n" + literal(count) + "\n\n"}
 	for _, upgrade := range t.Upgrades {
@@ -37,19 +34,18 @@ func (t Text) Markdown(w io.Writer, findings fn.Findings, coverage *check.Covera
 	for _, group := range groups(findings) {
 		parts = append(parts, t.markdownGroup(group))
 	}
-	out, size, omitted := bufio.NewWriter(w), 0, 0
+	out, omitted := &strings.Builder{}, 0
 	for _, part := range parts {
-		if size+len(part) > maxMarkdownBytes {
+		if out.Len()+len(part) > maxMarkdownBytes {
 			omitted++
 			continue
 		}
-		size += len(part)
 		fmt.Fprint(out, part)
 	}
 	if omitted > 0 {
 		fmt.Fprintf(out, "%s did not fit here. `--results text` has them.\n", Count(omitted, "more section"))
 	}
-	return out.Flush()
+	return out.String()
 }
 
 func markdownTable(upgrade check.Upgrade) string {

@@ -3,7 +3,6 @@ package report
 
 import (
 	"encoding/json"
-	"io"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -68,12 +67,14 @@ func result(finding *fn.Finding) *framework.Result {
 	return out
 }
 
-// JSON writes the findings as an array of KRM results.
-func JSON(w io.Writer, findings fn.Findings) error { return writeJSON(w, Results(findings)) }
-
-func writeJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
+// JSON gives a report as indented JSON. Those of this program are all of types that JSON can hold.
+func JSON[T any](value T) string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		panic(err)
+	}
+	return out.String()
 }

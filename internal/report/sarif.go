@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"io"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -20,15 +19,13 @@ type sarifLog struct {
 
 type sarifRun struct {
 	Tool struct {
-		Driver sarifDriver `json:"driver"`
+		Driver struct {
+			Name    string      `json:"name"`
+			Version string      `json:"version"`
+			Rules   []sarifRule `json:"rules,omitempty"`
+		} `json:"driver"`
 	} `json:"tool"`
 	Results []sarifResult `json:"results"`
-}
-
-type sarifDriver struct {
-	Name    string      `json:"name"`
-	Version string      `json:"version"`
-	Rules   []sarifRule `json:"rules,omitempty"`
 }
 
 type sarifRule struct {
@@ -64,12 +61,13 @@ type sarifLocation struct {
 var sarifLevels = map[fn.Severity]string{fn.Error: "error", fn.Warning: "warning", fn.Info: "note"}
 
 // SARIF writes the findings as SARIF 2.1.0, for code scanning.
-// It gives each result a location, since GitHub rejects the whole file otherwise. One that has none gets the first of Inputs.
-func (t Text) SARIF(w io.Writer, findings fn.Findings, version string) error {
+// It gives each result a location, since GitHub rejects the whole file otherwise. One that has none gets the first of the input files.
+func SARIF(findings fn.Findings, inputs []string, version string) string {
 	repository := currentRepository()
-	standIn := manifest.Origin{Path: repository.standIn(t.Inputs)}
+	standIn := manifest.Origin{Path: repository.standIn(inputs)}
 	run := sarifRun{Results: []sarifResult{}}
-	driver := sarifDriver{Name: "meshpatch", Version: version}
+	driver := &run.Tool.Driver
+	driver.Name, driver.Version = "meshpatch", version
 	for _, finding := range WithoutSecrets(findings) {
 		rule := finding.Rule
 		index := slices.IndexFunc(driver.Rules, func(known sarifRule) bool { return known.ID == rule.Code })
@@ -80,17 +78,15 @@ func (t Text) SARIF(w io.Writer, findings fn.Findings, version string) error {
 			})
 		}
 		origin := repository.origin(finding)
-		text := t.annotation(finding, origin.Path != "")
+		text := Text{}.annotation(finding, origin.Path != "")
 		run.Results = append(run.Results, sarifResult{rule.Code, index, sarifLevels[finding.Severity], sarifText{text}, locations(cmp.Or(origin, standIn))})
 	}
-	run.Tool.Driver = driver
-	return writeJSON(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
+	return JSON(sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }
 
 func locations(origin manifest.Origin) []sarifLocation {
-	path := origin.Path
-	uri := url.URL{Path: filepath.ToSlash(path)}
-	if filepath.IsAbs(path) {
+	uri := url.URL{Path: filepath.ToSlash(origin.Path)}
+	if filepath.IsAbs(origin.Path) {
 		uri.Scheme, uri.Path = "file", "/"+strings.TrimPrefix(uri.Path, "/")
 	}
 	var location sarifLocation

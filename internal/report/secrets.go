@@ -3,6 +3,7 @@ package report
 import (
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -36,10 +37,7 @@ func (s secrets) of(f *fn.Finding) []string {
 	if f.Resource == nil || f.Subject.Kind == "" || f.Subject.Kind == "CustomResourceDefinition" {
 		return nil
 	}
-	if _, searched := s[f.Resource]; !searched {
-		s[f.Resource] = append(secret.Of(f.Resource.Root()), heldBy(f.Resource)...)
-	}
-	return s[f.Resource]
+	return lazy.Entry(s, f.Resource, func() []string { return append(secret.Of(f.Resource.Root()), heldBy(f.Resource)...) })
 }
 
 // heldBy returns all that a Secret holds, and each value in the YAML among it, such as a release's values.

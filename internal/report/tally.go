@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -11,7 +12,8 @@ import (
 )
 
 // tally is the last line of check. It says "No problems" only if everything was checked.
-func (t Text) tally(findings fn.Findings, coverage check.Coverage) string {
+func (t Text) tally(findings fn.Findings) string {
+	coverage := *t.Coverage
 	resources, gaps := Count(coverage.Resources, "resource"), unchecked(coverage)
 	if notes := countNotes(t.Upgrades)[match.Unknown]; notes > 0 {
 		gaps = append(gaps, wereNotChecked(notes, "upgrade note")+": the install is not in the input.")
@@ -23,13 +25,7 @@ func (t Text) tally(findings fn.Findings, coverage check.Coverage) string {
 		return "No problems in " + resources + "."
 	}
 	text := fmt.Sprintf("%s and %s in %s.", Count(findings.Count(fn.Error), "error"), Count(findings.Count(fn.Warning), "warning"), resources)
-	fixable := 0
-	for _, f := range findings {
-		if f.Fix != nil {
-			fixable++
-		}
-	}
-	if fixable > 0 {
+	if fixable := len(lists.Filter(findings, func(f *fn.Finding) bool { return f.Fix != nil })); fixable > 0 {
 		text += fmt.Sprintf(" meshpatch can fix %d; check --suggest prints the config.", fixable)
 	}
 	return strings.Join(append([]string{text}, gaps...), " ")

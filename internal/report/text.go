@@ -1,9 +1,7 @@
 package report
 
 import (
-	"bufio"
 	"fmt"
-	"io"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/engine/check"
@@ -17,14 +15,14 @@ type Text struct {
 	Width int
 	// Files gives the text of each file that findings point into, by path.
 	Files map[string]func() []byte
-	// Inputs holds the paths of the files that were read.
-	Inputs []string
 	// InputFlags follows each command that fixes a fault, such as "-f manifests".
 	InputFlags string
 	// InPlace is true if the input is files, which a fix can rewrite. Piped is true if it came from stdin.
 	InPlace, Piped bool
 	// Upgrades go before the count.
 	Upgrades []check.Upgrade
+	// Coverage is nil for a command that is no check.
+	Coverage *check.Coverage
 
 	secrets secrets
 }
@@ -44,8 +42,8 @@ func (t Text) labelled(colour, indent, label, text string) string {
 }
 
 // Lines starts each finding with its file and line, in the form that editors link to.
-func (t Text) Lines(w io.Writer, findings fn.Findings) error {
-	out := bufio.NewWriter(w)
+func (t Text) Lines(findings fn.Findings) string {
+	out := &strings.Builder{}
 	for _, f := range WithoutSecrets(findings) {
 		first, block, _ := strings.Cut(f.Text()+scope(f), "\n")
 		text := fmt.Sprintf("%s: %s%s [%s]\n%s", f.Severity, subject(f, true), first, f.Rule.Code, block)
@@ -55,7 +53,7 @@ func (t Text) Lines(w io.Writer, findings fn.Findings) error {
 			fmt.Fprint(out, t.fix(f, "    "))
 		}
 	}
-	return out.Flush()
+	return out.String()
 }
 
 // Count returns a number with its noun.

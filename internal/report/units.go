@@ -1,10 +1,10 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
 
@@ -15,7 +15,7 @@ func some(names []string) string {
 	if len(names) <= namedUnits+1 {
 		return strings.Join(names, ", ")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:namedUnits], ", "), len(names)-namedUnits)
+	return lists.Abridge(names, namedUnits)
 }
 
 // lineUnknown reports whether a finding on a rendered resource could be traced only to a file.

@@ -42,9 +42,9 @@ func upgradeRows(upgrade check.Upgrade) [][]string {
 	return rows
 }
 
-func writeUpgrade(w io.Writer, upgrade check.Upgrade) error {
+func writeUpgrade(w io.Writer, upgrade check.Upgrade) {
 	if len(upgrade.Rows) == 0 {
-		return nil
+		return
 	}
 	if len(upgrade.Of) > 0 {
 		fmt.Fprintf(w, "In %s:\n", Printable(some(upgrade.Of)))
@@ -54,7 +54,7 @@ func writeUpgrade(w io.Writer, upgrade check.Upgrade) error {
 		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
 	fmt.Fprintln(table)
-	return table.Flush()
+	_ = table.Flush() // It writes to memory.
 }
 
 func countNotes(upgrades []check.Upgrade) map[match.Answer]int {

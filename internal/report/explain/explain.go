@@ -94,7 +94,7 @@ func (m Manual) Index() string {
 		fmt.Fprintf(&out, "%s: %s\n", name, summary)
 		codes := lists.Map(byCode(rules), func(rule *fn.Rule) string { return rule.Code })
 		if len(codes) > 0 {
-			fmt.Fprintln(&out, wrap(strings.Join(codes, ", "), "    "))
+			out.WriteString(wrap(strings.Join(codes, ", "), "    "))
 		}
 		fmt.Fprintln(&out)
 	}
@@ -106,6 +106,4 @@ func (m Manual) Index() string {
 }
 
 // wrap breaks text at spaces, and indents each line.
-func wrap(text, indent string) string {
-	return strings.TrimSuffix(report.Wrap(text, report.LogWidth, indent, indent), "\n")
-}
+func wrap(text, indent string) string { return report.Wrap(text, report.LogWidth, indent, indent) }

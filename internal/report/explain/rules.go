@@ -32,22 +32,20 @@ func severity(rule *fn.Rule) string {
 
 // text is the rule for a terminal.
 func (e entry) text() string {
-	var out strings.Builder
-	paragraph := func(label, text string) {
-		if text != "" {
-			fmt.Fprintln(&out, wrap(label+text, "  "))
-		}
-	}
-	fmt.Fprintf(&out, "%s (%s)\n", e.Code, severity(e.Rule))
-	paragraph("", e.Summary)
-	paragraph("", e.Effect)
-	paragraph("Fix: ", e.Advice)
-	paragraph("Istio: ", e.Versions)
-	paragraph("Source: ", e.Source)
+	text := fmt.Sprintf("%s (%s)\n", e.Code, severity(e.Rule)) + paragraph("", e.Summary) + paragraph("", e.Effect) +
+		paragraph("Fix: ", e.Advice) + paragraph("Istio: ", e.Versions) + paragraph("Source: ", e.Source)
 	if e.owner != nil {
-		paragraph("More: ", "meshpatch explain "+e.owner.Name())
+		text += paragraph("More: ", "meshpatch explain "+e.owner.Name())
 	}
-	return out.String()
+	return text
+}
+
+// paragraph is "" if there is no text.
+func paragraph(label, text string) string {
+	if text == "" {
+		return ""
+	}
+	return wrap(label+text, "  ")
 }
 
 func optOutsOf(c *changes.Change) string {
@@ -68,10 +66,6 @@ func changeText(c *changes.Change) string {
 	if c.Minor != 0 {
 		text = fmt.Sprintf("%s (a change in Istio %s)\n", c.ID, c.Minor)
 	}
-	for _, part := range [][2]string{{"What changes", c.Harm}, {"Fix", c.Remedy}, {"Opt-out", optOutsOf(c)}, {"Source", c.Source}} {
-		if part[1] != "" {
-			text += wrap(part[0]+": "+part[1], "  ") + "\n"
-		}
-	}
-	return text + "  More: meshpatch explain upgrade\n"
+	return text + paragraph("What changes: ", c.Harm) + paragraph("Fix: ", c.Remedy) + paragraph("Opt-out: ", optOutsOf(c)) +
+		paragraph("Source: ", c.Source) + paragraph("More: ", "meshpatch explain upgrade")
 }

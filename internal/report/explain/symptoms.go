@@ -74,7 +74,7 @@ func recognize(text string) []message {
 
 func (m message) text() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s\n\nLikely causes:\n", wrap(m.meaning, ""))
+	fmt.Fprintf(&out, "%s\nLikely causes:\n", wrap(m.meaning, ""))
 	for _, c := range m.causes {
 		text := c.text
 		if c.codes != "" {

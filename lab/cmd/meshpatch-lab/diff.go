@@ -106,10 +106,7 @@ func (d *diffCommand) run(cmd *cobra.Command, paths []string) (err error) {
 	}
 	// In Markdown the results are the table.
 	d.results.Format = "text"
-	return d.results.Report(cli.StreamsOf(cmd), c.Findings, func(_ report.Text, w io.Writer, _ fn.Findings) error {
-		_, err := io.WriteString(w, markdownOf(&c.Report))
-		return err
-	})
+	return d.results.Report(cli.StreamsOf(cmd), c.Findings, func(report.Text, fn.Findings) string { return markdownOf(&c.Report) })
 }
 
 func (d *diffCommand) comparePaths(cmd *cobra.Command, paths ...string) error {
