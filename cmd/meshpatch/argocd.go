@@ -15,7 +15,7 @@ import (
 )
 
 func newArgoCDCommand(s cli.Streams) *cobra.Command {
-	var options argocd.Options
+	var enableHelm bool
 	cmd := &cobra.Command{
 		Use:   "argocd",
 		Short: "Render and patch an Application, as an Argo CD plugin",
@@ -24,9 +24,9 @@ meshpatch.yaml and print the cluster objects. The destination namespace, the Kub
 the plugin's parameters come from the environment that Argo CD sets.`,
 		Example: "  cd examples/demo && ARGOCD_APP_NAMESPACE=portal meshpatch argocd",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runArgoCD(cmd.Context(), options, s) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runArgoCD(cmd.Context(), enableHelm, s) },
 	}
-	cmd.Flags().BoolVar(&options.EnableHelm, "enable-helm", false, "let a kustomization inflate Helm charts")
+	cmd.Flags().BoolVar(&enableHelm, "enable-helm", false, "let a kustomization inflate Helm charts")
 	cmd.AddCommand(&cobra.Command{
 		Use:     "install DIRECTORY",
 		Short:   "Copy this program into a directory, as the sidecar's init container does",
@@ -37,7 +37,7 @@ the plugin's parameters come from the environment that Argo CD sets.`,
 	return cmd
 }
 
-func runArgoCD(ctx context.Context, options argocd.Options, s cli.Streams) error {
+func runArgoCD(ctx context.Context, enableHelm bool, s cli.Streams) error {
 	app, err := argocd.Open(".", os.Getenv)
 	if err != nil {
 		return err
@@ -46,7 +46,7 @@ func runArgoCD(ctx context.Context, options argocd.Options, s cli.Streams) error
 	if err != nil {
 		return err
 	}
-	rendered, err := app.Render(ctx, options)
+	rendered, err := app.Render(ctx, enableHelm)
 	if err != nil {
 		return err
 	}

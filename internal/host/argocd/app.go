@@ -61,12 +61,6 @@ func Open(dir string, getenv func(string) string) (*App, error) {
 	}, nil
 }
 
-// Options are the choices of whoever installs the plugin. An Application cannot change them.
-type Options struct {
-	// EnableHelm lets a kustomization inflate charts.
-	EnableHelm bool
-}
-
 // Rendered is an Application's manifests before the patch.
 type Rendered struct {
 	// Plain is true if the directory's own files are the manifests. Otherwise Stream holds them.
@@ -96,7 +90,8 @@ func (r Repository) kindOf(dir string) sourceKind {
 }
 
 // Render finds out what the Application's directory holds, and renders it.
-func (a *App) Render(ctx context.Context, options Options) (Rendered, error) {
+// enableHelm lets a kustomization inflate charts. That is the choice of whoever installs the plugin, which an Application cannot change.
+func (a *App) Render(ctx context.Context, enableHelm bool) (Rendered, error) {
 	kind := a.kindOf(a.dir)
 	if err := a.suit(kind); err != nil {
 		return Rendered{}, err
@@ -112,9 +107,9 @@ func (a *App) Render(ctx context.Context, options Options) (Rendered, error) {
 		return Rendered{}, err
 	}
 	rendered.Stream, err = renderer.Render(ctx, spec)
-	refused := errors.Is(err, build.ErrPlugin) || errors.Is(err, build.ErrLimit) || errors.Is(err, build.ErrNoInflate) && !options.EnableHelm
+	refused := errors.Is(err, build.ErrPlugin) || errors.Is(err, build.ErrLimit) || errors.Is(err, build.ErrNoInflate) && !enableHelm
 	if err != nil && kind == kustomization && !refused {
-		rendered, err = a.kustomize(ctx, spec.Overrides, options, err)
+		rendered, err = a.kustomize(ctx, spec.Overrides, enableHelm, err)
 	}
 	return rendered, withRemedy(err)
 }

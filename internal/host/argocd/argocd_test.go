@@ -95,7 +95,7 @@ func TestRender(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			app, err := open(t, test.tree, map[string]string{"ARGOCD_APP_PARAMETERS": test.parameters})
 			if err == nil {
-				_, err = app.Render(t.Context(), Options{EnableHelm: strings.HasPrefix(name, "chart ")})
+				_, err = app.Render(t.Context(), strings.HasPrefix(name, "chart "))
 			}
 			if (err == nil) != (test.want == "") || err != nil && !strings.Contains(err.Error(), test.want) {
 				t.Errorf("got %v, want %q", err, test.want)
@@ -147,7 +147,7 @@ func TestAnOverrideFileSetsTheImageOfAKustomization(t *testing.T) {
 		".argocd-source.yaml": "kustomize: {images: ['shop=registry.example.com:5000/shop:v2'], namePrefix: b-}",
 	}, nil)
 	must(t, err)
-	rendered, err := app.Render(t.Context(), Options{})
+	rendered, err := app.Render(t.Context(), false)
 	must(t, err)
 	if got := string(rendered.Stream); !strings.Contains(got, "image: registry.example.com:5000/shop:v2\n") || !strings.Contains(got, "name: b-a\n") {
 		t.Error(got)

@@ -22,14 +22,14 @@ import (
 
 // kustomize hands a kustomization to the sidecar's program, as Argo CD would. That fetches remote bases and inflates charts,
 // and may be of a version that takes what the library rejects. cause is why the library could not render it.
-func (a *App) kustomize(ctx context.Context, overrides types.Kustomization, options Options, cause error) (Rendered, error) {
+func (a *App) kustomize(ctx context.Context, overrides types.Kustomization, enableHelm bool, cause error) (Rendered, error) {
 	k, _ := a.layout.At(a.dir)
 	build.Override(&k.Kustomization, overrides)
 	if err := a.confine(k, map[string]bool{}); err != nil {
 		return Rendered{}, err
 	}
 	var stderr strings.Builder
-	cmd := exec.CommandContext(ctx, "kustomize", a.kustomizeArgs(options)...)
+	cmd := exec.CommandContext(ctx, "kustomize", a.kustomizeArgs(enableHelm)...)
 	cmd.Dir, cmd.Stderr = a.dir, &stderr
 	if cmd.Err != nil {
 		return Rendered{}, fmt.Errorf("%v; Argo CD's kustomize may render it, but is not on PATH; run the sidecar from Argo CD's image", cause) //nolint:errorlint // The cause's own remedy does not apply.
@@ -51,8 +51,8 @@ func (a *App) kustomize(ctx context.Context, overrides types.Kustomization, opti
 	return Rendered{Stream: stream, Warnings: secret.HideInput(stderr.String())}, nil
 }
 
-func (a *App) kustomizeArgs(options Options) []string {
-	if !options.EnableHelm {
+func (a *App) kustomizeArgs(enableHelm bool) []string {
+	if !enableHelm {
 		return []string{"build"}
 	}
 	args := []string{"build", "--enable-helm"}

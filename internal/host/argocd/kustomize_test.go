@@ -43,7 +43,7 @@ func TestTheSidecarsProgramsGetWhatNeedsADownload(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			app, err := open(t, test.tree, map[string]string{"KUBE_VERSION": "1.31", "KUBE_API_VERSIONS": "v1"})
 			must(t, err)
-			rendered, err := app.Render(t.Context(), Options{EnableHelm: test.enableHelm})
+			rendered, err := app.Render(t.Context(), test.enableHelm)
 			must(t, err)
 			if !strings.Contains(string(rendered.Stream), test.want) || strings.Contains(rendered.Warnings, "deprecated") == (test.want == "kind: Pod") {
 				t.Errorf("got %s with the warnings %q, want %q", rendered.Stream, rendered.Warnings, test.want)
@@ -67,7 +67,7 @@ func TestTheSidecarsKustomizeFails(t *testing.T) {
 	} {
 		app, err := open(t, tree, nil)
 		must(t, err)
-		if rendered, err := app.Render(t.Context(), Options{}); err == nil || !strings.Contains(err.Error(), want) || len(rendered.Stream) > 0 {
+		if rendered, err := app.Render(t.Context(), false); err == nil || !strings.Contains(err.Error(), want) || len(rendered.Stream) > 0 {
 			t.Errorf("got %q and %v, want %q", rendered.Stream, err, want)
 		}
 	}

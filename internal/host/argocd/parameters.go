@@ -1,6 +1,7 @@
 package argocd
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,16 +39,17 @@ type parameter struct {
 
 // known holds the parameters that plugin.yaml announces.
 var known = map[string]struct {
+	// form is the field of a parameter that holds its value.
+	form string
 	// only is the one kind of source that the parameter means something for, or "".
 	only sourceKind
-	read func(parameter, *Parameters) error
 }{
-	"config":       {"", func(p parameter, to *Parameters) error { return p.text(&to.Config) }},
-	"strict":       {"", func(p parameter, to *Parameters) error { return p.boolean(&to.Strict) }},
-	"release-name": {chart, func(p parameter, to *Parameters) error { return p.text(&to.releaseName) }},
-	"values":       {chart, func(p parameter, to *Parameters) error { return p.text(&to.values) }},
-	"values-files": {chart, func(p parameter, to *Parameters) error { return p.list(&to.valuesFiles) }},
-	"set":          {chart, func(p parameter, to *Parameters) error { return p.pairs(&to.set) }},
+	"config":       {"string", ""},
+	"strict":       {"string", ""},
+	"release-name": {"string", chart},
+	"values":       {"string", chart},
+	"values-files": {"array", chart},
+	"set":          {"map", chart},
 }
 
 func parseParameters(text string) (Parameters, error) {
@@ -67,15 +69,34 @@ func parseParameters(text string) (Parameters, error) {
 }
 
 func (p *Parameters) add(entry parameter) error {
-	definition, ok := known[entry.Name]
-	switch {
-	case !ok:
+	switch form := known[entry.Name].form; {
+	case form == "":
 		return fmt.Errorf("unknown%s", spell.Hint(entry.Name, slices.Sorted(maps.Keys(known))))
 	case slices.Contains(p.given, entry.Name):
 		return errors.New("given twice")
+	case entry.String != nil && form != "string", entry.Array != nil && form != "array", entry.Map != nil && form != "map":
+		return fmt.Errorf(`give it as "%s:"`, form)
 	}
 	p.given = append(p.given, entry.Name)
-	return definition.read(entry, p)
+	// An empty string leaves the default in place. That is what a cleared field in the UI sends.
+	switch text := *cmp.Or(entry.String, new("")); entry.Name {
+	case "config":
+		p.Config = cmp.Or(text, p.Config)
+	case "strict":
+		var err error
+		if p.Strict, err = strconv.ParseBool(cmp.Or(text, "false")); err != nil {
+			return fmt.Errorf("%q is neither true nor false", text)
+		}
+	case "release-name":
+		p.releaseName = text
+	case "values":
+		p.values = text
+	case "values-files":
+		p.valuesFiles = entry.Array
+	case "set":
+		p.set = entry.Map
+	}
+	return nil
 }
 
 // suit refuses a parameter that would have no effect on this kind of source.
@@ -85,45 +106,5 @@ func (p *Parameters) suit(kind sourceKind) error {
 			return fmt.Errorf("plugin parameter %q is for %s, and this Application is %s", name, only, kind)
 		}
 	}
-	return nil
-}
-
-// text leaves the default in place for an empty string, which is what a cleared field in the UI sends.
-func (p parameter) text(to *string) error {
-	if p.Array != nil || p.Map != nil {
-		return errors.New(`give it as "string:"`)
-	}
-	if p.String != nil && *p.String != "" {
-		*to = *p.String
-	}
-	return nil
-}
-
-func (p parameter) boolean(to *bool) error {
-	text := strconv.FormatBool(*to)
-	if err := p.text(&text); err != nil {
-		return err
-	}
-	value, err := strconv.ParseBool(text)
-	if err != nil {
-		return fmt.Errorf("%q is neither true nor false", text)
-	}
-	*to = value
-	return nil
-}
-
-func (p parameter) list(to *[]string) error {
-	if p.String != nil || p.Map != nil {
-		return errors.New(`give it as "array:"`)
-	}
-	*to = p.Array
-	return nil
-}
-
-func (p parameter) pairs(to *map[string]string) error {
-	if p.String != nil || p.Array != nil {
-		return errors.New(`give it as "map:"`)
-	}
-	*to = p.Map
 	return nil
 }
