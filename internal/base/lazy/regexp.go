@@ -51,6 +51,10 @@ func (r *Regexp) FindAllStringSubmatch(text string, n int) [][]string {
 	return r.compiled().FindAllStringSubmatch(text, n)
 }
 
+func (r *Regexp) FindAllStringSubmatchIndex(text string, n int) [][]int {
+	return r.compiled().FindAllStringSubmatchIndex(text, n)
+}
+
 func (r *Regexp) FindAllSubmatch(text []byte, n int) [][][]byte {
 	return r.compiled().FindAllSubmatch(text, n)
 }

@@ -2,10 +2,8 @@ package manifest
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -118,20 +116,12 @@ func jsonFault(text []byte) (line int, cause string) {
 	if !opensJSON.Match(text) || bytes.Contains(text, []byte("{{")) {
 		return 0, ""
 	}
-	lineOf := func(offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
-	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
-		start := int(decoder.InputOffset())
-		err := decoder.Decode(new(skipped))
-		if errors.Is(err, io.EOF) {
-			return 0, ""
-		}
-		// Unmarshal counts its offset from a known place, which the decoder does not.
-		if syntax := (*json.SyntaxError)(nil); err != nil && errors.As(json.Unmarshal(text[start:], new(skipped)), &syntax) {
-			return lineOf(start + max(int(syntax.Offset), 1) - 1), "invalid JSON: " + syntax.Error()
-		} else if err != nil {
-			return 0, ""
-		}
+	_, rest := cutJSON(text)
+	_, err := node.ParseJSON(rest)
+	if fault, failed := errors.AsType[*node.Error](err); failed && len(rest) > 0 {
+		return bytes.Count(text[:len(text)-len(rest)], []byte("\n")) + fault.Line, fault.Cause
 	}
+	return 0, ""
 }
 
 func firstBadByte(text []byte) int {

@@ -1,6 +1,10 @@
 package manifest
 
-import "meshpatch.dev/meshpatch/internal/yaml/node"
+import (
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
 
 // Implied says how a resource that no file holds follows from a declaration, such as the release of a remote chart.
 type Implied struct {
@@ -17,8 +21,8 @@ type Implied struct {
 // Imply adds a resource that is read and edited like the others, but reaches no output. Call it after all files are loaded.
 // A literal string has the line 1, on its key too, if findings are to point into it. No other node has a line.
 func (s *Set) Imply(root *node.Node, implied *Implied) *Resource {
-	file := &File{Path: implied.By.Path(), set: s}
-	r := &Resource{set: s, doc: &document{file: file, tree: root, line: 1, implied: implied}}
+	r := s.standIn(implied.By.Path())
+	r.doc.tree, r.doc.line, r.doc.implied = root, 1, implied
 	s.resources = append(s.resources, r)
 	return r
 }
@@ -36,9 +40,9 @@ func (r *Resource) Partial() bool {
 
 // lastInFile returns the last resource that is not implied, or nil.
 func (s *Set) lastInFile() *Resource {
-	for i := len(s.resources) - 1; i >= 0; i-- {
-		if s.resources[i].Implied() == nil {
-			return s.resources[i]
+	for _, r := range slices.Backward(s.resources) {
+		if r.Implied() == nil {
+			return r
 		}
 	}
 	return nil

@@ -58,9 +58,7 @@ func (n *Nodes) Items() ([]*yaml.RNode, error) {
 }
 
 func isUnchanged(original, tree *node.Node) bool {
-	aliased := false
-	node.Walk(original, func(n *node.Node) { aliased = aliased || n.Alias != nil })
-	if aliased {
+	if node.Find(original, func(n *node.Node) bool { return n.Alias != nil }) != nil {
 		return false
 	}
 	before, err := node.Expand(original, &node.Budget{})

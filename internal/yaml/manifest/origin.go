@@ -1,6 +1,9 @@
 package manifest
 
-import "meshpatch.dev/meshpatch/internal/yaml/node"
+import (
+	"meshpatch.dev/meshpatch/internal/base/lists"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
+)
 
 // Origin is a place in a file that people edit. Line is 0 if it is unknown.
 type Origin struct {
@@ -74,17 +77,14 @@ func OpenSource(path string, data []byte) (*Set, []*Resource, error) {
 	if err := s.Load(path, data); err != nil {
 		return nil, nil, err
 	}
-	var documents []*Resource
-	for _, d := range s.files[0].docs {
-		documents = append(documents, &Resource{set: s, doc: d})
-	}
-	return s, documents, nil
+	return s, lists.Map(s.files[0].docs, func(d *document) *Resource { return &Resource{set: s, doc: d} }), nil
 }
 
 // StandIn returns an empty resource by which to point at a file.
-func StandIn(path string) *Resource {
-	set := &Set{}
-	return &Resource{set: set, doc: &document{file: &File{Path: path, set: set}, tree: node.Map()}}
+func StandIn(path string) *Resource { return new(Set).standIn(path) }
+
+func (s *Set) standIn(path string) *Resource {
+	return &Resource{set: s, doc: &document{file: &File{Path: path, set: s}, tree: node.Map()}}
 }
 
 // TraceBy says that the resource's file was rendered.

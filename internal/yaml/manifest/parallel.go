@@ -1,8 +1,8 @@
 package manifest
 
 import (
+	"cmp"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -31,8 +31,5 @@ func inParallel[T any](items []T, work func(T) error) error {
 	}
 	worker()
 	workers.Wait()
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return errs[i]
-	}
-	return nil
+	return cmp.Or(errs...)
 }

@@ -144,8 +144,6 @@ func (r *Resource) Namespace() string {
 	return namespaceIn(id, cmp.Or(r.Source().Namespace, r.set.DefaultNamespace))
 }
 
-func (s *Set) namespaceOf(id Identity) string { return namespaceIn(id, s.DefaultNamespace) }
-
 func namespaceIn(id Identity, fallback string) string {
 	if id.Namespace != "" || fallback == "" {
 		return id.Namespace
@@ -184,10 +182,7 @@ func (r *Resource) Path() string {
 	if !r.doc.file.hosted {
 		return r.doc.file.Path
 	}
-	if path := r.Annotation(kioutil.PathAnnotation); path != "" {
-		return path
-	}
-	return r.Annotation(legacyPath)
+	return cmp.Or(r.Annotation(kioutil.PathAnnotation), r.Annotation(legacyPath))
 }
 
 const legacyPath = "config.kubernetes.io/path"

@@ -5,9 +5,11 @@
 package manifest
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -42,9 +44,7 @@ func (s *Set) Err() error {
 func (s *Set) fail(err error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.err == nil {
-		s.err = err
-	}
+	s.err = cmp.Or(s.err, err)
 }
 
 // All returns every resource in input order, local config included, and parses none. A nil Set has none.
@@ -69,13 +69,9 @@ func (s *Set) List(group string, kinds ...string) []*Resource {
 }
 
 func (s *Set) ofKinds(group string, kinds []string) []*Resource {
-	var selected []*Resource
-	for _, r := range s.resources {
-		if !r.removed && slices.Contains(kinds, r.Kind()) && r.Identity().Group() == group {
-			selected = append(selected, r)
-		}
-	}
-	return selected
+	return lists.Filter(s.resources, func(r *Resource) bool {
+		return !r.removed && slices.Contains(kinds, r.Kind()) && r.Identity().Group() == group
+	})
 }
 
 // Parse parses the resources on all cores, which is faster than one Root call after another.
@@ -100,7 +96,7 @@ func (s *Set) Namesake(root *node.Node) *Resource {
 			continue
 		}
 		// One that names no namespace may get it from its unit.
-		if id.Namespace == wanted.Namespace || r.Namespace() == s.namespaceOf(wanted) {
+		if id.Namespace == wanted.Namespace || r.Namespace() == namespaceIn(wanted, s.DefaultNamespace) {
 			return r
 		}
 	}
@@ -151,11 +147,11 @@ func (s *Set) Remove(r *Resource) {
 
 // sweep takes the removed items out of their Lists, each List in one pass.
 func (d *document) sweep() {
-	items, lists := map[*node.Node]bool{}, map[*node.Node]bool{}
+	items, holders := map[*node.Node]bool{}, map[*node.Node]bool{}
 	for _, r := range d.dropped {
-		items[r.item], lists[r.list] = true, true
+		items[r.item], holders[r.list] = true, true
 	}
-	for list := range lists {
+	for list := range holders {
 		node.Remove(list, func(item *node.Node) bool { return items[item] })
 	}
 }

@@ -3,8 +3,6 @@ package manifest
 import (
 	"maps"
 	"slices"
-
-	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // Source says what a file is to the kustomizations and charts around it. It is zero for a plain manifest.
@@ -60,7 +58,7 @@ func (s *Set) Unrendered() []*Resource {
 	var files []*Resource
 	for _, path := range slices.Sorted(maps.Keys(s.sources)) {
 		if s.sources[path].Unrendered != "" {
-			files = append(files, &Resource{set: s, doc: &document{file: &File{Path: path, set: s}, tree: node.Map()}})
+			files = append(files, s.standIn(path))
 		}
 	}
 	return files

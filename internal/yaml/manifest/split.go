@@ -3,16 +3,16 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"io"
 	"slices"
 )
 
 // split cuts a file's text into documents, whose bytes in order are the text.
 // YAML lets no scalar hold a marker at the start of a line, so this needs no parser.
 func split(text []byte) []*document {
-	if docs := splitJSON(text); docs != nil {
-		return docs
+	if bytes.HasPrefix(bytes.TrimLeft(text, blanks), []byte("{")) {
+		if docs, rest := cutJSON(text); len(rest) == 0 {
+			return docs
+		}
 	}
 	var docs []*document
 	start, body := 0, 0
@@ -118,24 +118,16 @@ func isDirective(line []byte) bool {
 }
 
 // splitJSON cuts concatenated JSON objects apart. It returns nil for any other text.
-func splitJSON(text []byte) []*document {
-	if !bytes.HasPrefix(bytes.TrimLeft(text, " \t\r\n"), []byte("{")) {
-		return nil
+const blanks = " \t\r\n"
+
+// cutJSON cuts concatenated JSON values apart. rest starts at the first that is not valid.
+func cutJSON(text []byte) (docs []*document, rest []byte) {
+	rest = text
+	for decoder := json.NewDecoder(bytes.NewReader(text)); decoder.Decode(new(skipped)) == nil; {
+		after := bytes.TrimLeft(text[decoder.InputOffset():], blanks)
+		docs, rest = append(docs, &document{text: rest[:len(rest)-len(after)], json: true}), after
 	}
-	var docs []*document
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	for start := 0; ; {
-		if err := decoder.Decode(new(skipped)); errors.Is(err, io.EOF) {
-			return docs
-		} else if err != nil {
-			return nil
-		}
-		end := int(decoder.InputOffset())
-		for end < len(text) && isBlank(text[end]) {
-			end++
-		}
-		docs, start = append(docs, &document{text: text[start:end], json: true}), end
-	}
+	return docs, rest
 }
 
 type skipped struct{}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 // String returns a scalar that stays a string, whatever it looks like.
@@ -52,13 +54,7 @@ func List(items ...*Node) *Node {
 }
 
 // Strings returns a sequence of strings.
-func Strings(texts ...string) *Node {
-	list := List()
-	for _, text := range texts {
-		list.Content = append(list.Content, String(text))
-	}
-	return list
-}
+func Strings(texts ...string) *Node { return List(lists.Map(texts, String)...) }
 
 // StringMap returns a mapping of strings, sorted by key.
 func StringMap(texts map[string]string) *Node {
@@ -85,10 +81,7 @@ func Clone(n *Node) *Node {
 		return nil
 	}
 	clone := *n
-	clone.Content = nil
-	for _, child := range n.Content {
-		clone.Content = append(clone.Content, Clone(child))
-	}
+	clone.Content = lists.Map(n.Content, Clone)
 	return &clone
 }
 

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,7 +19,7 @@ var booleans = map[string]bool{
 // Equal reports whether kubectl reads a and b as the same value. Key order and style do not count.
 // An absent node equals only another absent node.
 func Equal(a, b *Node) bool {
-	if a == nil || b == nil {
+	if a == b || a == nil || b == nil {
 		return a == b
 	}
 	if a.Kind != b.Kind || len(a.Content) != len(b.Content) {
@@ -28,12 +29,7 @@ func Equal(a, b *Node) bool {
 	case yaml.MappingNode:
 		return equalMaps(a, b)
 	case yaml.SequenceNode:
-		for i := range a.Content {
-			if !Equal(a.Content[i], b.Content[i]) {
-				return false
-			}
-		}
-		return true
+		return slices.EqualFunc(a.Content, b.Content, Equal)
 	default:
 		return equalScalars(a, b)
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
 // A form is a way to give a value for a name. Its first group is the name, and each further one may hold the value.
@@ -56,9 +58,7 @@ func isToken(_, word string) bool {
 	return len(word) > longestWord || strings.ContainsAny(word, "0123456789")
 }
 
-var query = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:://|\w\.git|github\.com)[^\s"'?]*\?([^\s"']*[^\s"',.;:])`)
-})
+var query = lazy.NewRegexp(`(?:://|\w\.git|github\.com)[^\s"'?]*\?([^\s"']*[^\s"',.;:])`)
 
 var gitFields = []string{"ref", "version", "timeout", "submodules"}
 
@@ -109,9 +109,7 @@ func findFrom(text string, start, end int) []Span {
 }
 
 // token matches a string, which a syntax error may leave open, a name, or a sign of code. The groups are what a string holds.
-var token = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`"((?:[^"\\]|\\.)*)"?|'([^']*)'?|\[=*\[(.*?)(?:\]=*\]|$)|\w+|[(=]`)
-})
+var token = lazy.NewRegexp(`"((?:[^"\\]|\\.)*)"?|'([^']*)'?|\[=*\[(.*?)(?:\]=*\]|$)|\w+|[(=]`)
 
 // findInCode returns the strings of each line of code that names a credential, since an expression may make it of any of them.
 func findInCode(text string) []Span {
@@ -120,7 +118,7 @@ func findInCode(text string) []Span {
 	for line := range strings.SplitSeq(text, "\n") {
 		var texts []Span
 		isCode, namesOne := false, false
-		for _, match := range token().FindAllStringSubmatchIndex(line, -1) {
+		for _, match := range token.FindAllStringSubmatchIndex(line, -1) {
 			from, to := max(match[2], match[4], match[6]), max(match[3], match[5], match[7])
 			switch whole := line[match[0]:match[1]]; {
 			case from < 0:
@@ -146,7 +144,7 @@ func isHeaderName(text string) bool {
 // findQueries returns the values in the queries of URLs, which may call a token anything.
 func findQueries(text string) []Span {
 	var spans []Span
-	for _, match := range query().FindAllStringSubmatchIndex(text, -1) {
+	for _, match := range query.FindAllStringSubmatchIndex(text, -1) {
 		start := match[2]
 		for field := range strings.SplitSeq(text[match[2]:match[3]], "&") {
 			key, value, given := strings.Cut(field, "=")
@@ -163,10 +161,8 @@ func findQueries(text string) []Span {
 }
 
 // parsed matches where the YAML and JSON libraries repeat their input. The first group is what to keep.
-var parsed = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?s)(unknown anchor) '[^']*'|(anchor) '[^']*'|(!!\w+) ` + "`[^`]*`" + `|(invalid character) '.{1,6}?'` +
-		`|(invalid map key|unsupported map key|invalid document separator|invalid Yaml document separator).*`)
-})
+var parsed = lazy.NewRegexp(`(?s)(unknown anchor) '[^']*'|(anchor) '[^']*'|(!!\w+) ` + "`[^`]*`" + `|(invalid character) '.{1,6}?'` +
+	`|(invalid map key|unsupported map key|invalid document separator|invalid Yaml document separator).*`)
 
 // HideParsed returns the error of a parser without the input that it quotes.
-func HideParsed(message string) string { return parsed().ReplaceAllString(message, "$1$2$3$4$5") }
+func HideParsed(message string) string { return parsed.ReplaceAllString(message, "$1$2$3$4$5") }

@@ -61,10 +61,7 @@ func (w *splicer) forget(old *node.Node) {
 // it brings is still wanted; those wanted with another value are then overridden after it.
 func (w *splicer) alignMerged(old, want []entry) []change {
 	at := slices.IndexFunc(old, func(e entry) bool { return node.IsMergeKey(e.key) })
-	if at < 0 {
-		return alignKeys(old, want)
-	}
-	if !w.anchorsStand(old[:at], want) {
+	if at < 0 || !w.anchorsStand(old[:at], want) {
 		return alignKeys(old, want)
 	}
 	merge := node.Map()
@@ -108,8 +105,7 @@ func (w *splicer) anchorsStand(earlier, want []entry) bool {
 		wanted.Content = append(wanted.Content, e.key, e.value)
 	}
 	return !slices.ContainsFunc(earlier, func(e entry) bool {
-		anchored := false
-		node.Walk(e.value, func(n *node.Node) { anchored = anchored || n.Anchor != "" })
+		anchored := node.Find(e.value, func(n *node.Node) bool { return n.Anchor != "" }) != nil
 		value := node.Get(wanted, keyName(e.key))
 		return anchored && (value == nil || !w.stands(e.value, value))
 	})

@@ -1,6 +1,7 @@
 package splice
 
 import (
+	"cmp"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -9,12 +10,7 @@ import (
 // entry is a key with its value, or with a nil key an item of a list.
 type entry struct{ key, value *node.Node }
 
-func (e entry) first() *node.Node {
-	if e.key != nil {
-		return e.key
-	}
-	return e.value
-}
+func (e entry) first() *node.Node { return cmp.Or(e.key, e.value) }
 
 func entriesOf(n *node.Node) []entry {
 	entries := make([]entry, 0, len(n.Content))
@@ -72,12 +68,7 @@ func alignKeys(old, want []entry) []change {
 	return changes
 }
 
-func keyName(key *node.Node) string {
-	if key.Alias != nil {
-		return key.Alias.Value
-	}
-	return key.Value
-}
+func keyName(key *node.Node) string { return cmp.Or(key.Alias, key).Value }
 
 // maxPairs bounds the search for equal items among lists that share no positions.
 const maxPairs = 1 << 16

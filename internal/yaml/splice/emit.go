@@ -1,6 +1,7 @@
 package splice
 
 import (
+	"cmp"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
@@ -53,9 +54,7 @@ func (e emitter) entry(entry entry, column int) string {
 	lead, comment := "-", value.LineComment
 	if entry.key != nil {
 		lead = scalarText(node.String(entry.key.Value), entry.key.Style, false) + ":"
-		if comment == "" {
-			comment = entry.key.LineComment
-		}
+		comment = cmp.Or(comment, entry.key.LineComment)
 	}
 	if comment != "" {
 		comment = " " + strings.TrimSuffix(e.comment(strings.ReplaceAll(comment, "\n", " "), 0), e.newline)

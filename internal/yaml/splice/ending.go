@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	"sigs.k8s.io/kustomize/kyaml/yaml"
-
 	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -74,7 +72,7 @@ func finalBlock(text []byte) *node.Node {
 	for last != nil && len(last.Content) > 0 {
 		last = last.Content[len(last.Content)-1]
 	}
-	if last == nil || last.Style&(yaml.LiteralStyle|yaml.FoldedStyle) == 0 {
+	if last == nil || !isBlockScalar(last) {
 		return nil
 	}
 	return last

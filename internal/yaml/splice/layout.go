@@ -1,6 +1,7 @@
 package splice
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -33,9 +34,7 @@ func (t *text) layoutAround(ancestors []*node.Node) layout {
 		found.dash = found.step
 	}
 	found.dash, found.item = max(found.dash, 0), max(found.item, defaultLayout.item)
-	if found.unit == "" {
-		found.unit = defaultLayout.unit
-	}
+	found.unit = cmp.Or(found.unit, defaultLayout.unit)
 	return found
 }
 

@@ -168,7 +168,7 @@ func (t *text) end(n *node.Node) int {
 		return t.properties(n)
 	case isBlockScalar(n):
 		return t.blockScalarEnd(n)
-	case n.Style&(yaml.DoubleQuotedStyle|yaml.SingleQuotedStyle) != 0:
+	case n.Style&quoteStyles != 0:
 		return t.quotedEnd(t.content(n))
 	case n.Kind == yaml.ScalarNode:
 		return t.skipVisible(t.content(n), n.Value)

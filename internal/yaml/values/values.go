@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -93,7 +94,7 @@ func (v *Values) overlay(base, top *node.Node, layer Layer, key string) *node.No
 			if node.IsNull(merged) {
 				node.Delete(base, name)
 			} else {
-				put(base, name, merged)
+				node.Set(base, name, merged)
 			}
 		}
 	case node.IsList(top):
@@ -121,17 +122,6 @@ func (v *Values) overlayList(base, top *node.Node, layer Layer, byName bool) *no
 	return node.List(append(items, earlier...)...)
 }
 
-// put differs from node.Set in that it takes the very node, even if the old one is equal.
-func put(m *node.Node, key string, value *node.Node) {
-	for i := 0; i < len(m.Content); i += 2 {
-		if m.Content[i].Value == key {
-			m.Content[i+1] = value
-			return
-		}
-	}
-	m.Content = append(m.Content, node.String(key), value)
-}
-
 // Get returns the merged value at the keys, or nil. It is for reading only: edit a Setting's Node.
 func (v *Values) Get(keys ...string) *node.Node {
 	if v == nil {
@@ -156,11 +146,7 @@ func (v *Values) SettingOf(n *node.Node) Setting {
 
 // Below returns the layers as they are seen from the keys.
 func (v *Values) Below(keys ...string) []Layer {
-	var layers []Layer
-	for _, layer := range v.Layers {
-		layers = append(layers, layer.Below(keys...))
-	}
-	return layers
+	return lists.Map(v.Layers, func(layer Layer) Layer { return layer.Below(keys...) })
 }
 
 // Origin returns the file and line that a person would edit. It is zero for a default.
