@@ -58,18 +58,9 @@ func (c *comparison) catalogFor(in fn.Input) fn.Catalog {
 		topics[f.Topic], codes[f.Rule.Code] = true, true
 	}
 	// A finding is from the check that declares its rule, or has the topic of the check that borrows it.
-	isWanted := func(topic fn.Topic, rules *fn.Rules) bool {
-		return topics[topic] || slices.ContainsFunc(*rules, func(rule *fn.Rule) bool { return codes[rule.Code] })
+	catalog.Skips = func(check *fn.Check) bool {
+		return !topics[check.Topic] && !slices.ContainsFunc(*check.Rules, func(rule *fn.Rule) bool { return codes[rule.Code] })
 	}
-	catalog.Checks = lists.Filter(catalog.Checks, func(check *fn.Check) bool { return isWanted(check.Topic, check.Rules) })
-	catalog.Functions = lists.Map(catalog.Functions, func(d *fn.Definition) *fn.Definition {
-		if isWanted(d.Topic, d.Rules) {
-			return d
-		}
-		idle := *d
-		idle.Check = nil
-		return &idle
-	})
 	return catalog
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -46,11 +47,11 @@ func (c *collector) add(g group, findings fn.Findings) {
 			words := strings.FieldsFunc(key.message, func(c rune) bool { return strings.ContainsRune(" /,;:\"", c) })
 			key.message = strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == f.Subject.Name || word == f.Resource.Namespace() }), " ")
 		}
-		if i := slices.IndexFunc(g.units, unitNamed(name)); i >= 0 && (f.Rule == fn.Unrendered || f.Rule == fn.Broken) {
-			key = c.sameBreak(key, g.units[i])
-		}
 		// A finding on the context is its own unit's, however many others see it.
-		if slices.ContainsFunc(g.units, unitNamed(name)) {
+		if u, isOwn := lists.Find(g.units, unitNamed(name)); isOwn {
+			if f.Rule == fn.Unrendered || f.Rule == fn.Broken {
+				key = c.sameBreak(key, u)
+			}
 			counter := faultInUnit{key, name}
 			key.ordinal = c.inUnit[counter]
 			c.inUnit[counter]++
@@ -63,8 +64,8 @@ func (c *collector) add(g group, findings fn.Findings) {
 		if weights[f.Severity] > weights[first.Severity] {
 			first.Severity, first.Message = f.Severity, f.Message
 		}
-		if name != "" && !slices.Contains(first.Units, name) {
-			first.Units = append(first.Units, name)
+		if name != "" {
+			first.Units = lists.AppendNew(first.Units, name)
 		}
 	}
 }

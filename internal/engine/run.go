@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/engine/config"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -77,11 +78,8 @@ func (t *Tree) dropUnfilledCharts(job *config.Job, findings fn.Findings) (droppe
 		if f.Rule != fn.Malformed || f.Resource == nil {
 			continue
 		}
-		i := slices.IndexFunc(t.Units, unitNamed(f.Resource.Source().Unit))
-		if i < 0 || !t.Units[i].IsRendered() || !lacksValues(t.Units[i]) {
-			continue
-		}
-		if u := t.Units[i]; len(t.withoutUnknown(group{units: []*unit.Unit{u}}, fn.Findings{f})) == 0 {
+		u := lists.First(t.Units, unitNamed(f.Resource.Source().Unit))
+		if u != nil && u.IsRendered() && lacksValues(u) && len(t.withoutUnknown(group{units: []*unit.Unit{u}}, fn.Findings{f})) == 0 {
 			u.Err, u.Files = fmt.Errorf("%s of %s needs values that are not in the repository", f.Field, f.Resource), nil
 			dropped = true
 		}

@@ -45,6 +45,8 @@ type CheckOptions struct {
 type Catalog struct {
 	Functions []*Definition
 	Checks    []*Check
+	// Skips, if set, picks the checks and dry runs that Check leaves out.
+	Skips func(*Check) bool
 }
 
 // AllChecks returns the dry run of each function, and then the checks.
@@ -75,7 +77,7 @@ func (c Catalog) Check(in Input, options CheckOptions) (Findings, error) {
 	// The checks come after the dry runs and edit nothing, so they can share the answers of one view.
 	shared := in.Mesh(given)
 	for _, check := range c.AllChecks() {
-		if check.Run == nil {
+		if check.Run == nil || c.Skips != nil && c.Skips(check) {
 			continue
 		}
 		pass := in.pass(Step{Definition: cmp.Or(check.function, &Definition{Topic: check.Topic})}, given)
