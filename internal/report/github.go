@@ -16,10 +16,10 @@ var (
 
 // GitHub writes the findings as workflow commands, which GitHub Actions shows on the lines of a pull request.
 func (t Text) GitHub(findings fn.Findings) string {
-	out, repository := &strings.Builder{}, currentRepository()
+	out := &strings.Builder{}
 	for _, group := range groups(findings) {
 		for _, f := range group {
-			properties, origin := "title="+githubProperty.Replace("meshpatch "+f.Rule.Code), repository.origin(f)
+			properties, origin := "title="+githubProperty.Replace("meshpatch "+f.Rule.Code), hostOrigin(f)
 			if origin.Path != "" {
 				properties += ",file=" + Printable(githubProperty.Replace(origin.Path))
 			}

@@ -157,8 +157,8 @@ func (t Text) fixes(group fn.Findings) []string {
 		case f.Rule.Advice != "":
 			fix = t.labelled("1", "  ", "Fix:", f.Rule.Advice)
 		}
-		if fix != "" && len(fixes) < placesOfOnlyCode && !slices.Contains(fixes, fix) {
-			fixes = append(fixes, fix)
+		if fix != "" && len(fixes) < placesOfOnlyCode {
+			fixes = lists.AppendNew(fixes, fix)
 		}
 	}
 	return fixes

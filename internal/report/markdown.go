@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
@@ -87,8 +88,8 @@ func (t Text) markdownGroup(group fn.Findings) string {
 	}
 	var commands []string
 	for _, f := range group {
-		if f.Fix != nil && len(commands) < placesOfOnlyCode && !slices.Contains(commands, t.fix(f, "")) {
-			commands = append(commands, t.fix(f, ""))
+		if f.Fix != nil && len(commands) < placesOfOnlyCode {
+			commands = lists.AppendNew(commands, t.fix(f, ""))
 		}
 	}
 	if len(commands) > 0 {

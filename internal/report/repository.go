@@ -11,45 +11,39 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
-// repository names files as a code host does: from the root of the Git work tree, or else from the working directory.
-type repository struct{ here string }
-
-func currentRepository() repository {
-	here, _ := render.Disk{}.Resolve(".") // without it every path stays as it is
-	return repository{here}
-}
-
-// path returns "" for what is no file, such as stdin.
-func (r repository) path(name string) string {
+// hostPath names a file as a code host does: from the root of the Git work tree, or else from the working directory.
+// It returns "" for what is no file, such as stdin.
+func hostPath(name string) string {
 	resolved, err := render.Disk{}.Resolve(name)
 	if info, _ := os.Stat(resolved); err != nil || info == nil || !info.Mode().IsRegular() {
 		return ""
 	}
-	root := cmp.Or(render.GitRoot(resolved), r.here)
+	here, _ := render.Disk{}.Resolve(".") // without it every path stays as it is
+	root := cmp.Or(render.GitRoot(resolved), here)
 	if relative, err := filepath.Rel(root, resolved); err == nil && filepath.IsLocal(relative) {
 		resolved = relative
 	}
 	return filepath.ToSlash(resolved)
 }
 
-// origin has no Path if the finding is in no file.
-func (r repository) origin(f *fn.Finding) manifest.Origin {
+// hostOrigin has no Path if the finding is in no file.
+func hostOrigin(f *fn.Finding) manifest.Origin {
 	origin := f.Origin()
-	if origin.Path = r.path(origin.Path); origin.Path == "" {
+	if origin.Path = hostPath(origin.Path); origin.Path == "" {
 		origin.Line = 0
 	}
 	return origin
 }
 
 // standIn returns the file at which to show a finding that has none: an input, or else any file of the working directory.
-func (r repository) standIn(inputs []string) string {
+func standIn(inputs []string) string {
 	candidates := slices.Concat(inputs, render.KustomizationNames, []string{render.ChartFile, "README.md"})
 	entries, _ := os.ReadDir(".")
 	for _, entry := range entries {
 		candidates = append(candidates, entry.Name())
 	}
 	for _, name := range candidates {
-		if path := r.path(name); path != "" {
+		if path := hostPath(name); path != "" {
 			return path
 		}
 	}

@@ -3,6 +3,7 @@ package report
 
 import (
 	"encoding/json"
+	"maps"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -26,21 +27,12 @@ func Results(findings fn.Findings) framework.Results {
 }
 
 func result(finding *fn.Finding) *framework.Result {
-	out := &framework.Result{
-		Message: finding.Text(), Severity: finding.Severity, Tags: map[string]string{"code": finding.Rule.Code},
-	}
+	tags := map[string]string{"code": finding.Rule.Code, "change": finding.IstioChange, "unit": strings.Join(finding.Units, ",")}
 	if finding.Fix != nil {
-		out.Tags["fix"] = secret.Hide(config.Command(*finding.Fix))
-		if guess := finding.Fix.Guess(); guess != "" {
-			out.Tags["guess"] = guess
-		}
+		tags["fix"], tags["guess"] = secret.Hide(config.Command(*finding.Fix)), finding.Fix.Guess()
 	}
-	if finding.IstioChange != "" {
-		out.Tags["change"] = finding.IstioChange
-	}
-	if len(finding.Units) > 0 {
-		out.Tags["unit"] = strings.Join(finding.Units, ",")
-	}
+	maps.DeleteFunc(tags, func(_, value string) bool { return value == "" })
+	out := &framework.Result{Message: finding.Text(), Severity: finding.Severity, Tags: tags}
 	r, id := finding.Resource, finding.Subject
 	if r == nil {
 		return out

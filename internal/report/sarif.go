@@ -63,8 +63,7 @@ var sarifLevels = map[fn.Severity]string{fn.Error: "error", fn.Warning: "warning
 // SARIF writes the findings as SARIF 2.1.0, for code scanning.
 // It gives each result a location, since GitHub rejects the whole file otherwise. One that has none gets the first of the input files.
 func SARIF(findings fn.Findings, inputs []string, version string) string {
-	repository := currentRepository()
-	standIn := manifest.Origin{Path: repository.standIn(inputs)}
+	fallback := manifest.Origin{Path: standIn(inputs)}
 	run := sarifRun{Results: []sarifResult{}}
 	driver := &run.Tool.Driver
 	driver.Name, driver.Version = "meshpatch", version
@@ -77,9 +76,9 @@ func SARIF(findings fn.Findings, inputs []string, version string) string {
 				rule.Code, sarifText{rule.Summary}, sarifText{strings.TrimSpace(rule.Summary + " " + rule.Effect)}, sarifText{rule.Advice},
 			})
 		}
-		origin := repository.origin(finding)
+		origin := hostOrigin(finding)
 		text := Text{}.annotation(finding, origin.Path != "")
-		run.Results = append(run.Results, sarifResult{rule.Code, index, sarifLevels[finding.Severity], sarifText{text}, locations(cmp.Or(origin, standIn))})
+		run.Results = append(run.Results, sarifResult{rule.Code, index, sarifLevels[finding.Severity], sarifText{text}, locations(cmp.Or(origin, fallback))})
 	}
 	return JSON(sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }

@@ -31,37 +31,27 @@ func (t Text) tally(findings fn.Findings) string {
 	return strings.Join(append([]string{text}, gaps...), " ")
 }
 
-func unchecked(coverage check.Coverage) []string {
+func unchecked(c check.Coverage) []string {
 	var gaps []string
-	if coverage.UnrenderedUnits > 0 {
-		gaps = append(gaps, Count(coverage.UnrenderedUnits, "unit")+" could not be rendered.")
-	}
-	if coverage.PartialUnits > 0 {
-		gaps = append(gaps, Count(coverage.PartialUnits, "unit")+" could be rendered only in part.")
-	}
-	if coverage.Downloads > 0 {
-		gaps = append(gaps, "--download fetches "+Count(coverage.Downloads, "remote part")+".")
-	}
-	if coverage.OldErrors+coverage.OldWarnings > 0 {
-		gaps = append(gaps, fmt.Sprintf("Not shown, since they are not new: %s and %s.",
-			Count(coverage.OldErrors, "error"), Count(coverage.OldWarnings, "warning")))
-	}
-	if coverage.UnreadablePast != "" {
-		gaps = append(gaps, "All count as new, since the earlier tree cannot be read: "+Printable(secret.Hide(coverage.UnreadablePast))+".")
-	}
-	if len(coverage.Only) > 0 {
-		gaps = append(gaps, "Only "+strings.Join(coverage.Only, ", ")+" is reported.")
-	}
-	if coverage.UnrenderedFiles > 0 {
-		noun, advice := "kustomize or Helm file", ": render first."
-		if coverage.Units+coverage.UnrenderedUnits > 0 {
-			noun, advice = "other file", "."
+	ifAny := func(count int, gap string) {
+		if count > 0 {
+			gaps = append(gaps, gap)
 		}
-		gaps = append(gaps, wereNotChecked(coverage.UnrenderedFiles, noun)+advice)
 	}
-	if coverage.UncheckedEnvoyFilters > 0 {
-		gaps = append(gaps, wereNotChecked(coverage.UncheckedEnvoyFilters, "EnvoyFilter")+": add --istio VERSION.")
+	files, advice := "kustomize or Helm file", ": render first."
+	if c.Units+c.UnrenderedUnits > 0 {
+		files, advice = "other file", "."
 	}
+	ifAny(c.UnrenderedUnits, Count(c.UnrenderedUnits, "unit")+" could not be rendered.")
+	ifAny(c.PartialUnits, Count(c.PartialUnits, "unit")+" could be rendered only in part.")
+	ifAny(c.Downloads, "--download fetches "+Count(c.Downloads, "remote part")+".")
+	ifAny(c.OldErrors+c.OldWarnings, "Not shown, since they are not new: "+Count(c.OldErrors, "error")+" and "+Count(c.OldWarnings, "warning")+".")
+	if c.UnreadablePast != "" {
+		gaps = append(gaps, "All count as new, since the earlier tree cannot be read: "+Printable(secret.Hide(c.UnreadablePast))+".")
+	}
+	ifAny(len(c.Only), "Only "+strings.Join(c.Only, ", ")+" is reported.")
+	ifAny(c.UnrenderedFiles, wereNotChecked(c.UnrenderedFiles, files)+advice)
+	ifAny(c.UncheckedEnvoyFilters, wereNotChecked(c.UncheckedEnvoyFilters, "EnvoyFilter")+": add --istio VERSION.")
 	return gaps
 }
 
