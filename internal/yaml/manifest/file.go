@@ -45,7 +45,7 @@ func (f *File) add(root *node.Node, near *document) *document {
 
 // Contents returns each of the Files with all edits, in the encoding that it came in.
 func (s *Set) Contents() ([][]byte, error) {
-	docs, err := renderDocuments(s.files)
+	docs, err := s.render()
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,8 @@ func (s *Set) Contents() ([][]byte, error) {
 // Stream returns all files as one stream, in pieces that share the input's memory.
 // A single file keeps its encoding, and several become UTF-8.
 func (s *Set) Stream() ([][]byte, error) {
-	pieces, err := render(s.files)
+	docs, err := s.render()
+	pieces := join(docs, len(s.files) > 1)
 	if err != nil || len(s.files) != 1 || s.files[0].encoding == (encoding{}) {
 		return pieces, err
 	}
@@ -77,14 +78,9 @@ type rendered struct {
 
 func (d *rendered) changed() bool { return d.edited != nil || d.removed && !d.added }
 
-func render(files []*File) ([][]byte, error) {
-	docs, err := renderDocuments(files)
-	return join(docs, len(files) > 1), err
-}
-
-func renderDocuments(files []*File) ([]*rendered, error) {
+func (s *Set) render() ([]*rendered, error) {
 	var docs []*rendered
-	for _, file := range files {
+	for _, file := range s.files {
 		for _, d := range file.docs {
 			docs = append(docs, &rendered{document: d})
 		}

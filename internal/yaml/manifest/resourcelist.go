@@ -74,7 +74,7 @@ func (l *ResourceList) split(data []byte) bool {
 
 // Render returns the ResourceList with its edits and the results, which may be nil.
 func (l *ResourceList) Render(results *node.Node) ([][]byte, error) {
-	items, err := render([]*File{l.file})
+	items, err := l.Set.Stream()
 	if err != nil {
 		return nil, err
 	}
