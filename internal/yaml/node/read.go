@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 // Node is kyaml's node.
@@ -96,13 +98,7 @@ func Items(n *Node, keys ...string) []*Node {
 
 // Texts returns the scalars of the sequence at keys.
 func Texts(n *Node, keys ...string) []string {
-	var texts []string
-	for _, item := range Items(n, keys...) {
-		if IsScalar(item) {
-			texts = append(texts, item.Value)
-		}
-	}
-	return texts
+	return lists.Map(lists.Filter(Items(n, keys...), IsScalar), func(item *Node) string { return item.Value })
 }
 
 // Fields yields the entries of the mapping at keys, in order. The loop may edit the mapping.
