@@ -54,7 +54,7 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 		for _, rule := range route.Rules(r) {
 			for _, direction := range []header.Direction{header.Request, header.Response} {
 				// A block of the wrong shape is reported with the other fields of the wrong type.
-				if blocks, err := header.ReadRoute(rule, gatewayAPI, direction); err == nil {
+				if blocks, fault := header.ReadRoute(rule, gatewayAPI, direction); fault == nil {
 					c.checkRoute(r, blocks, direction)
 				}
 			}

@@ -42,7 +42,7 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 			advice = "do it on the gateway instead" + advice
 		}
 		finding := pass.Report(editUndone, edit.Place, "the controller of %s rewrites this route, and will undo its response headers (%s); %s",
-			edit.Owner, header.Describe(edit.Changes), advice)
+			edit.Owner, header.Describe(edit.Changes, " and "), advice)
 		if config != nil {
 			finding.FixWith(config)
 		}

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
+	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -42,47 +45,55 @@ func (d Direction) modifierType() string {
 
 func (d Direction) modifierField() string { return string(d) + "HeaderModifier" }
 
-// ShapeError points at a field that a block cannot be read from.
-type ShapeError struct {
-	Node  *node.Node
-	Cause string
+// Fault is why the headers of a route cannot be read or edited.
+type Fault struct {
+	Rule    *fn.Rule
+	Node    *node.Node
+	Message string
 }
 
-func (e *ShapeError) Error() string { return e.Cause }
+// Report takes the resource that holds the route.
+func (f *Fault) Report(pass *fn.Pass, r *manifest.Resource) {
+	pass.Report(f.Rule, fn.At(r, f.Node), "%s", f.Message)
+}
 
-// Expect returns a ShapeError unless n is null or fits. The shape is "a map", "a list" or "a single value".
-func Expect(n *node.Node, what, shape string) error {
+func malformed(n *node.Node, cause string) *Fault {
+	return &Fault{fn.Malformed, n, cause + "; correct it"}
+}
+
+// Expect returns a fault unless n is null or fits. The shape is "a map", "a list" or "a single value".
+func Expect(n *node.Node, what, shape string) *Fault {
 	if node.IsNull(n) || node.Describe(n) == shape {
 		return nil
 	}
-	return &ShapeError{n, fmt.Sprintf("%s is %s, not %s", what, node.Describe(n), shape)}
+	return malformed(n, fmt.Sprintf("%s is %s, not %s", what, node.Describe(n), shape))
 }
 
 // IstioBlock returns the block of a VirtualService's route or destination.
-func IstioBlock(parent *node.Node, d Direction) (*Block, error) {
+func IstioBlock(parent *node.Node, d Direction) (*Block, *Fault) {
 	headers := node.Get(parent, "headers")
-	if err := Expect(headers, "headers", "a map"); err != nil {
-		return nil, err
+	if fault := Expect(headers, "headers", "a map"); fault != nil {
+		return nil, fault
 	}
 	block := &Block{parent: parent, operations: node.Get(headers, string(d)), direction: d}
 	return block, block.checkShape("headers."+string(d), "a map")
 }
 
 // GatewayAPIBlock returns the block of an HTTPRoute's rule or backend.
-func GatewayAPIBlock(parent *node.Node, d Direction) (*Block, error) {
-	if err := Expect(node.Get(parent, "filters"), "filters", "a list"); err != nil {
-		return nil, err
+func GatewayAPIBlock(parent *node.Node, d Direction) (*Block, *Fault) {
+	if fault := Expect(node.Get(parent, "filters"), "filters", "a list"); fault != nil {
+		return nil, fault
 	}
 	block, found := &Block{parent: parent, gatewayAPI: true, direction: d}, false
 	for _, filter := range node.Items(parent, "filters") {
-		if err := cmp.Or(Expect(filter, "this filter", "a map"), Expect(node.Get(filter, "type"), "type", "a single value")); err != nil {
-			return nil, err
+		if fault := cmp.Or(Expect(filter, "this filter", "a map"), Expect(node.Get(filter, "type"), "type", "a single value")); fault != nil {
+			return nil, fault
 		}
 		if !d.isModifier(filter) {
 			continue
 		}
 		if found {
-			return nil, &ShapeError{filter, "this is a second " + d.modifierType() + ", and the API allows one"}
+			return nil, malformed(filter, "this is a second "+d.modifierType()+", and the API allows one")
 		}
 		block.operations, found = node.Get(filter, d.modifierField()), true
 	}
@@ -93,24 +104,24 @@ func (d Direction) isModifier(filter *node.Node) bool {
 	return node.Text(filter, "type") == d.modifierType()
 }
 
-func (b *Block) checkShape(what, valuesShape string) error {
+func (b *Block) checkShape(what, valuesShape string) *Fault {
 	if !node.IsMap(b.parent) {
-		return &ShapeError{b.parent, "this item is " + node.Describe(b.parent) + ", not a map"}
+		return malformed(b.parent, "this item is "+node.Describe(b.parent)+", not a map")
 	}
-	if err := Expect(b.operations, what, "a map"); err != nil || b.operations == nil {
-		return err
+	if fault := Expect(b.operations, what, "a map"); fault != nil || b.operations == nil {
+		return fault
 	}
 	for _, action := range Actions {
 		shape := valuesShape
 		if action == Remove {
 			shape = "a list"
 		}
-		if err := Expect(node.Get(b.operations, string(action)), string(action), shape); err != nil {
-			return err
+		if fault := Expect(node.Get(b.operations, string(action)), string(action), shape); fault != nil {
+			return fault
 		}
 		for _, entry := range b.Entries(action) {
 			if !node.IsScalar(entry.Name) || action != Remove && (entry.Value == nil || len(entry.Value.Content) > 0) {
-				return &ShapeError{node.Get(b.operations, string(action)), string(action) + " has an entry without a single name or value"}
+				return malformed(node.Get(b.operations, string(action)), string(action)+" has an entry without a single name or value")
 			}
 		}
 	}
@@ -137,14 +148,9 @@ func (b *Block) Entries(action Action) []Entry {
 	return entries
 }
 
-// Find returns the operations of one action on one header.
-func (b *Block) Find(action Action, name string) []Entry {
-	return slices.DeleteFunc(b.Entries(action), func(entry Entry) bool { return !strings.EqualFold(entry.Name.Value, name) })
-}
-
-// Mentions reports whether any operation is on the header.
-func (b *Block) Mentions(name string) bool {
-	return slices.ContainsFunc(Actions, func(action Action) bool { return len(b.Find(action, name)) > 0 })
+// Find returns the operations of some actions on one header.
+func (b *Block) Find(name string, actions ...Action) []Entry {
+	return lists.Filter(lists.FlatMap(actions, b.Entries), func(entry Entry) bool { return strings.EqualFold(entry.Name.Value, name) })
 }
 
 // Append adds an operation, and the block itself if it is not there yet.
@@ -223,13 +229,16 @@ func (b *Block) Prune() {
 	}
 }
 
-// LimitError points at a field that has no room for a change.
-type LimitError struct {
-	Node  *node.Node
-	Cause string
-}
+var noRoom = fn.SharedRules.Add(fn.Rule{
+	Code: "headers-no-room", Severity: fn.Error,
+	Summary: "A route has no room for the header.",
+	Effect:  "The API server would reject the route, or one of two cookies would be lost.",
+	Advice:  "Use `hosts` in place of this target. The gateway filter has no such limit.",
+})
 
-func (e *LimitError) Error() string { return e.Cause }
+func full(n *node.Node, format string, args ...any) *Fault {
+	return &Fault{noRoom, n, fmt.Sprintf(format, args...) + "; use hosts in place of this target"}
+}
 
 // The Gateway API's limits on a rule.
 const (
@@ -237,22 +246,21 @@ const (
 	maxValueCharacters = 4096
 )
 
-func (b *Block) checkLimits() error {
+func (b *Block) checkLimits() *Fault {
 	if !b.Changed || !b.gatewayAPI {
 		return nil
 	}
 	if filters := node.Get(b.parent, "filters"); len(node.Items(filters)) > maxListItems {
-		return &LimitError{filters, fmt.Sprintf("the rule would have more than the %d filters that the API allows", maxListItems)}
+		return full(filters, "the rule would have more than the %d filters that the API allows", maxListItems)
 	}
 	for _, action := range Actions {
 		entries := b.Entries(action)
 		if len(entries) > maxListItems {
-			return &LimitError{b.operations, fmt.Sprintf("%s would have %d headers, and the API allows %d", action, len(entries), maxListItems)}
+			return full(b.operations, "%s would have %d headers, and the API allows %d", action, len(entries), maxListItems)
 		}
 		for _, entry := range entries {
 			if utf8.RuneCountInString(node.Text(entry.Value)) > maxValueCharacters {
-				return &LimitError{entry.Value, fmt.Sprintf(
-					"the value of %s would have more than the %d characters that the API allows", entry.Name.Value, maxValueCharacters)}
+				return full(entry.Value, "the value of %s would have more than the %d characters that the API allows", entry.Name.Value, maxValueCharacters)
 			}
 		}
 	}

@@ -33,11 +33,8 @@ type Change struct {
 	Name, Value string
 }
 
-// Describe gives the likes of "set a, b and remove c". It leaves the values out.
-func Describe(changes []Change) string { return strings.Join(Phrases(changes), " and ") }
-
-// Phrases gives one phrase for each action of the changes, such as "set a, b".
-func Phrases(changes []Change) []string {
+// Describe joins one phrase for each action of the changes, such as "set a, b". It leaves the values out.
+func Describe(changes []Change, separator string) string {
 	var parts []string
 	for _, action := range []Action{Set, SetIfAbsent, Add, Remove} {
 		var names []string
@@ -54,5 +51,5 @@ func Phrases(changes []Change) []string {
 			parts = append(parts, string(action)+" "+list)
 		}
 	}
-	return parts
+	return strings.Join(parts, separator)
 }

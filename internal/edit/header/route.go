@@ -19,23 +19,23 @@ type Route struct {
 }
 
 // ReadRoute reads a VirtualService's route or, with gatewayAPI, an HTTPRoute's rule.
-func ReadRoute(route *node.Node, gatewayAPI bool, d Direction) (*Route, error) {
+func ReadRoute(route *node.Node, gatewayAPI bool, d Direction) (*Route, *Fault) {
 	read, destinations := IstioBlock, "route"
 	if gatewayAPI {
 		read, destinations = GatewayAPIBlock, "backendRefs"
 	}
-	own, err := read(route, d)
-	if err != nil {
-		return nil, err
+	own, fault := read(route, d)
+	if fault != nil {
+		return nil, fault
 	}
-	if err := Expect(node.Get(route, destinations), destinations, "a list"); err != nil {
-		return nil, err
+	if fault := Expect(node.Get(route, destinations), destinations, "a list"); fault != nil {
+		return nil, fault
 	}
 	result := &Route{Own: own}
 	for _, destination := range node.Items(route, destinations) {
-		block, err := read(destination, d)
-		if err != nil {
-			return nil, err
+		block, fault := read(destination, d)
+		if fault != nil {
+			return nil, fault
 		}
 		result.Destinations = append(result.Destinations, block)
 		if weight, stated := node.Number(destination, "weight"); weight > 0 || gatewayAPI && !stated || len(node.Items(route, destinations)) == 1 {
@@ -55,7 +55,7 @@ func (r *Route) Entries() []Entry {
 
 // Changed reports whether an edit has made a difference.
 func (r *Route) Changed() bool {
-	return r.Own.Changed || slices.ContainsFunc(r.Destinations, func(b *Block) bool { return b.Changed })
+	return slices.ContainsFunc(r.Blocks(), func(b *Block) bool { return b.Changed })
 }
 
 // Level says where Apply writes.
@@ -71,12 +71,12 @@ const (
 )
 
 // Apply makes the changes hold for every response of the route, whatever its blocks said before.
-func (r *Route) Apply(changes []Change, level Level) error {
+func (r *Route) Apply(changes []Change, level Level) *Fault {
 	for _, change := range changes {
 		change.Value = Escape(change.Value)
 		for _, block := range r.clearConflicts(change, level) {
-			if err := r.write(block, change); err != nil {
-				return err
+			if fault := r.write(block, change); fault != nil {
+				return fault
 			}
 		}
 	}
@@ -84,8 +84,8 @@ func (r *Route) Apply(changes []Change, level Level) error {
 		if block != r.Own {
 			block.Prune()
 		}
-		if err := block.checkLimits(); err != nil {
-			return err
+		if fault := block.checkLimits(); fault != nil {
+			return fault
 		}
 	}
 	return nil
@@ -94,10 +94,10 @@ func (r *Route) Apply(changes []Change, level Level) error {
 // clearConflicts clears what would undo or double the change, and returns the blocks to write it to.
 func (r *Route) clearConflicts(change Change, level Level) []*Block {
 	// Istio puts a lone destination's operations after the route's, so its set would wipe an added value.
-	wiped := change.Action == Add && len(r.weighted) == 1 && len(r.weighted[0].Find(Set, change.Name)) > 0
+	wiped := change.Action == Add && len(r.weighted) == 1 && len(r.weighted[0].Find(change.Name, Set)) > 0
 	if wiped && len(r.Destinations) > 1 && level == OnRoute {
 		// Newer Istios keep a weighted list of one, where the route's value would be a second copy.
-		r.Own.Drop(slices.DeleteFunc(r.Own.Find(Add, change.Name), func(e Entry) bool { return e.Value.Value != change.Value })...)
+		r.Own.Drop(slices.DeleteFunc(r.Own.Find(change.Name, Add), func(e Entry) bool { return e.Value.Value != change.Value })...)
 	}
 	if level == OnDestinations || wiped {
 		return r.Destinations
@@ -107,7 +107,7 @@ func (r *Route) clearConflicts(change Change, level Level) []*Block {
 			r.override(block, change.Name, Actions...)
 			continue
 		}
-		block.Drop(slices.DeleteFunc(block.Find(Add, change.Name), func(e Entry) bool { return e.Value.Value != change.Value })...)
+		block.Drop(slices.DeleteFunc(block.Find(change.Name, Add), func(e Entry) bool { return e.Value.Value != change.Value })...)
 	}
 	if level == Inherited {
 		return nil
@@ -116,27 +116,25 @@ func (r *Route) clearConflicts(change Change, level Level) []*Block {
 }
 
 func (r *Route) override(block *Block, name string, actions ...Action) {
-	for _, action := range actions {
-		if entries := block.Find(action, name); len(entries) > 0 {
-			block.Drop(entries...)
-			r.Overrode = append(r.Overrode, name)
-		}
+	for _, entry := range block.Find(name, actions...) {
+		block.Drop(entry)
+		r.Overrode = append(r.Overrode, name)
 	}
 }
 
-func (r *Route) write(block *Block, change Change) error {
+func (r *Route) write(block *Block, change Change) *Fault {
 	switch {
 	case change.Action == Remove:
 		r.override(block, change.Name, Set, Add)
-		if len(block.Find(Remove, change.Name)) == 0 {
+		if len(block.Find(change.Name, Remove)) == 0 {
 			block.Append(Remove, change.Name, "")
 		}
 	case change.Action == Set:
 		r.override(block, change.Name, Add, Remove)
 		r.overwrite(block, change)
-	case len(block.Find(Remove, change.Name)) > 0 && len(block.Find(Add, change.Name))+len(block.Find(Set, change.Name)) == 0:
+	case len(block.Find(change.Name, Remove)) > 0 && len(block.Find(change.Name, Add, Set)) == 0:
 		// To remove a header and then add a value is to set it.
-		block.Drop(block.Find(Remove, change.Name)...)
+		block.Drop(block.Find(change.Name, Remove)...)
 		block.Append(Set, change.Name, change.Value)
 	default:
 		return addValue(block, change)
@@ -145,7 +143,7 @@ func (r *Route) write(block *Block, change Change) error {
 }
 
 func (r *Route) overwrite(block *Block, change Change) {
-	entries := block.Find(Set, change.Name)
+	entries := block.Find(change.Name, Set)
 	if len(entries) == 0 {
 		block.Append(Set, change.Name, change.Value)
 		return
@@ -158,20 +156,19 @@ func (r *Route) overwrite(block *Block, change Change) {
 }
 
 // addValue joins values with a comma where the API has one slot for them, which HTTP reads as two fields.
-func addValue(block *Block, change Change) error {
-	added, overwritten := block.Find(Add, change.Name), block.Find(Set, change.Name)
-	if slices.ContainsFunc(slices.Concat(added, overwritten), func(e Entry) bool { return hasItem(e.Value.Value, change.Value) }) {
+func addValue(block *Block, change Change) *Fault {
+	slot := block.Find(change.Name, Add, Set)
+	if slices.ContainsFunc(slot, func(e Entry) bool { return hasItem(e.Value.Value, change.Value) }) {
 		return nil
 	}
-	slot := added
-	if block.gatewayAPI {
-		slot = append(slot, overwritten...)
+	if !block.gatewayAPI {
+		slot = block.Find(change.Name, Add)
 	}
 	switch {
 	case len(slot) == 0:
 		block.Append(Add, change.Name, change.Value)
 	case strings.EqualFold(change.Name, "set-cookie"):
-		return &LimitError{slot[0].Name, "the route already sends a set-cookie, it has room for one, and cookies cannot be joined with a comma"}
+		return full(slot[0].Name, "the route already sends a set-cookie, it has room for one, and cookies cannot be joined with a comma")
 	case node.Text(slot[0].Value) == "":
 		block.SetValue(slot[0], change.Value)
 	default:

@@ -1,7 +1,6 @@
 package routing
 
 import (
-	"errors"
 	"fmt"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
@@ -46,9 +45,9 @@ func editsOf(pass *fn.Pass, r *manifest.Resource, owner *route.Owner) []*Overwri
 	var edits []*OverwrittenHeaderEdit
 	byChanges := map[string]*OverwrittenHeaderEdit{}
 	for _, rule := range route.Rules(r) {
-		blocks, err := header.ReadRoute(rule, r.Kind() == route.HTTPRoute, header.Response)
-		if shape, ok := errors.AsType[*header.ShapeError](err); ok {
-			pass.Report(fn.Malformed, fn.At(r, shape.Node), "%v; correct it", shape)
+		blocks, fault := header.ReadRoute(rule, r.Kind() == route.HTTPRoute, header.Response)
+		if fault != nil {
+			fault.Report(pass, r)
 			continue
 		}
 		entries := blocks.Entries()

@@ -5,8 +5,10 @@ import (
 	"slices"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/header"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -26,75 +28,39 @@ var delegateUnsafe = fn.SharedRules.Add(fn.Rule{
 	Advice:  "Put every parent in the input and among the targets, or use `hosts`.",
 })
 
-type delegateError struct {
-	route *node.Node
-	cause string
-}
-
-func (e *delegateError) Error() string { return e.cause }
-
 // parent is a route that delegates.
 type parent struct {
 	resource *manifest.Resource
 	route    *node.Node
 }
 
-// delegation links the delegates of the input that can be edited with their parents.
-type delegation struct {
-	children []*manifest.Resource
-	parents  map[*manifest.Resource][]parent
-	linked   map[*node.Node]bool
-}
-
-// findDelegation also takes parents from the cluster snapshot, where the input lacks them.
-func findDelegation(pass *fn.Pass, owners *route.Owners) *delegation {
-	d := &delegation{parents: map[*manifest.Resource][]parent{}, linked: map[*node.Node]bool{}}
-	services := route.Deployed(pass.Mesh, route.VirtualService)
-	parents := parentsIn(services)
-	if len(parents) == 0 {
-		return d
-	}
-	byKey := map[route.Key][]*manifest.Resource{}
-	for _, r := range services {
-		if pass.Mesh.InInput(r) {
-			byKey[route.KeyOf(r)] = append(byKey[route.KeyOf(r)], r)
-		}
-	}
-	for _, p := range parents {
-		key, _ := route.DelegateOf(p.resource, p.route)
-		if byKey[key] == nil {
-			key.Namespace = "" // It may get its namespace when it is applied.
-		}
-		for _, child := range byKey[key] {
-			if route.Read(child).IsDelegate() && owners.Of(child) == nil {
-				d.link(p, child)
-			}
-		}
-	}
-	return d
-}
-
-func parentsIn(services []*manifest.Resource) []parent {
-	var parents []parent
-	for _, r := range services {
-		if !r.Mentions("delegate") {
-			continue
-		}
+// linkDelegates also takes parents from the cluster snapshot, where the input lacks them.
+func (e *editor) linkDelegates(owners *route.Owners) {
+	for _, r := range e.pass.Mesh.Mentioning("delegate", mesh.VirtualService) {
 		for _, rule := range route.Rules(r) {
-			if node.IsMap(node.Get(rule, "delegate")) {
-				parents = append(parents, parent{r, rule})
+			for _, child := range delegatesOf(e.pass.Mesh, r, rule) {
+				if route.Read(child).IsDelegate() && owners.Of(child) == nil {
+					e.parents[child] = append(e.parents[child], parent{r, rule})
+					e.children, e.linked[rule] = append(e.children, child), true
+				}
 			}
 		}
 	}
-	return parents
+	e.children = lists.Unique(e.children)
 }
 
-func (d *delegation) link(p parent, child *manifest.Resource) {
-	if d.parents[child] == nil {
-		d.children = append(d.children, child)
+// delegatesOf returns the input's copies of the VirtualService that a route of r hands its requests to.
+func delegatesOf(m *mesh.Mesh, r *manifest.Resource, rule *node.Node) []*manifest.Resource {
+	key, delegates := route.DelegateOf(r, rule)
+	if !delegates {
+		return nil
 	}
-	d.parents[child] = append(d.parents[child], p)
-	d.linked[p.route] = true
+	named := m.Editable(m.Named(mesh.VirtualService, key.Namespace, key.Name))
+	hasKey := func(child *manifest.Resource) bool { return route.KeyOf(child) == key }
+	if !slices.ContainsFunc(named, hasKey) {
+		key.Namespace = "" // It may get its namespace when it is applied.
+	}
+	return lists.Filter(named, hasKey)
 }
 
 func (e *editor) isSelected(p parent) bool { return e.matches[p.resource].Has(p.route) }
@@ -126,7 +92,7 @@ func (e *editor) checkDelegateReached(r *manifest.Resource, route *node.Node) {
 }
 
 // editDelegated edits one route of a delegate, which inherits its parent's headers only while it has none.
-func (e *editor) editDelegated(d *delegate, route *node.Node, done *outcome) error {
+func (e *editor) editDelegated(d *delegate, route *node.Node, done *outcome) *header.Fault {
 	child, selected := d.resource, len(d.parents)-len(d.unselected)
 	level := header.OnRoute
 	if node.IsNull(node.Get(route, "headers")) {
@@ -141,16 +107,16 @@ func (e *editor) editDelegated(d *delegate, route *node.Node, done *outcome) err
 		return e.stopInheriting(d, route, done)
 	}
 	before := done.routes
-	if err := e.apply(child, route, level, done); err != nil || done.routes == before {
-		return err
+	if fault := e.apply(child, route, level, done); fault != nil || done.routes == before {
+		return fault
 	}
 	other := d.unselected[0]
-	return &delegateError{route, fmt.Sprintf("this route needs the change too, but it also serves %s, which is not a target; "+
+	return &header.Fault{Rule: delegateUnsafe, Node: route, Message: fmt.Sprintf("this route needs the change too, but it also serves %s, which is not a target; "+
 		"add that route or this delegate to the targets, or use hosts", fn.At(other.resource, other.route))}
 }
 
 // stopInheriting gives a route changes that its parents do not all get, and keeps what it had from them.
-func (e *editor) stopInheriting(d *delegate, route *node.Node, done *outcome) error {
+func (e *editor) stopInheriting(d *delegate, route *node.Node, done *outcome) *header.Fault {
 	child, parents, before := d.resource, d.parents, done.routes
 	level, note := header.OnRoute, ""
 	switch {
@@ -163,14 +129,14 @@ func (e *editor) stopInheriting(d *delegate, route *node.Node, done *outcome) er
 	case len(node.Items(route, "route")) > 0 && !d.competes():
 		level, note = header.OnDestinations, "wrote to the destinations, so that each parent's headers are still inherited"
 	case len(parents) == 0:
-		return &delegateError{route, "a headers block here would hide those of this delegate's parent, which is not in the input; " +
+		return &header.Fault{Rule: delegateUnsafe, Node: route, Message: "a headers block here would hide those of this delegate's parent, which is not in the input; " +
 			"add the parent to the input or to --live, or use hosts"}
 	default:
-		return &delegateError{route, "this route inherits different headers from different parents, and a block of its own would hide them; " +
+		return &header.Fault{Rule: delegateUnsafe, Node: route, Message: "this route inherits different headers from different parents, and a block of its own would hide them; " +
 			"make all of its parents targets, or use hosts"}
 	}
-	if err := e.apply(child, route, level, done); err != nil || done.routes == before {
-		return err
+	if fault := e.apply(child, route, level, done); fault != nil || done.routes == before {
+		return fault
 	}
 	done.routes = before + 1
 	if note != "" {
@@ -184,8 +150,8 @@ func (e *editor) commonHeaders(parents []parent) *node.Node {
 	var common *node.Node
 	for _, p := range parents {
 		route := node.Clone(p.route)
-		blocks, err := header.ReadRoute(route, false, e.direction)
-		if err != nil || blocks.Apply(e.changes, header.OnRoute) != nil {
+		blocks, fault := header.ReadRoute(route, false, e.direction)
+		if fault != nil || blocks.Apply(e.changes, header.OnRoute) != nil {
 			return nil
 		}
 		headers := node.Get(route, "headers")
@@ -199,7 +165,7 @@ func (e *editor) commonHeaders(parents []parent) *node.Node {
 
 // competes reports whether the parent acts on a header that the config does.
 func (e *editor) competes(p parent) bool {
-	block, err := header.IstioBlock(p.route, e.direction)
-	return err != nil || e.isSelected(p) ||
-		slices.ContainsFunc(e.changes, func(change header.Change) bool { return block.Mentions(change.Name) })
+	block, fault := header.IstioBlock(p.route, e.direction)
+	return fault != nil || e.isSelected(p) ||
+		slices.ContainsFunc(e.changes, func(change header.Change) bool { return len(block.Find(change.Name, header.Actions...)) > 0 })
 }

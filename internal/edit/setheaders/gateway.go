@@ -94,7 +94,7 @@ func (j job) generate(pass *fn.Pass, addresses route.Addresses) {
 		}
 		r := pods.Generate(pass, j.name(), patches...)
 		if r != nil && len(scopes) > 0 {
-			pass.Report(onTheGateway, fn.At(r, nil), "%s edits %s (%s)%s%s", pods.Title, reach, strings.Join(header.Phrases(j.changes), "; "), note, pods.Notes())
+			pass.Report(onTheGateway, fn.At(r, nil), "%s edits %s (%s)%s%s", pods.Title, reach, header.Describe(j.changes, "; "), note, pods.Notes())
 		}
 		if r != nil && server && !slices.Equal(scopes, everything) {
 			pass.Report(serverGatewayWide, fn.At(r, nil),

@@ -59,8 +59,8 @@ func writtenByRoutes(pass *fn.Pass) []written {
 	var all []written
 	for _, r := range pass.Mesh.Mentioning(string(header.Response), mesh.VirtualService, mesh.HTTPRoute) {
 		for _, item := range route.Rules(r) {
-			blocks, err := header.ReadRoute(item, r.Kind() == route.HTTPRoute, header.Response)
-			if err != nil {
+			blocks, fault := header.ReadRoute(item, r.Kind() == route.HTTPRoute, header.Response)
+			if fault != nil {
 				continue // check reports it.
 			}
 			for _, entry := range blocks.Entries() {

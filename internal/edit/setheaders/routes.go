@@ -1,7 +1,6 @@
 package setheaders
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,13 +29,6 @@ var noHTTPRoutes = fn.SharedRules.Add(fn.Rule{
 	Advice:  "Aim at the VirtualService that holds the HTTP routes, or set `optional: true`.",
 })
 
-var noRoom = fn.SharedRules.Add(fn.Rule{
-	Code: "headers-no-room", Severity: fn.Error,
-	Summary: "A route has no room for the header.",
-	Effect:  "The API server would reject the route, or one of two cookies would be lost.",
-	Advice:  "Use `hosts` in place of this target. The gateway filter has no such limit.",
-})
-
 var routeUnsupported = fn.SharedRules.Add(fn.Rule{
 	Code: "headers-route-unsupported", Severity: fn.Error,
 	Summary: "The edited HTTPRoute would be rejected on this Istio or Gateway API.",
@@ -55,7 +47,11 @@ type editor struct {
 	// checkHTTPRoutes reports once what no HTTPRoute can take.
 	checkHTTPRoutes sync.Once
 	matches         map[*manifest.Resource]*routing.Match
-	*delegation
+
+	// children lists the delegates of the input that can be edited, and linked marks the routes that lead to one.
+	children []*manifest.Resource
+	parents  map[*manifest.Resource][]parent
+	linked   map[*node.Node]bool
 }
 
 // outcome is what happened to one resource, which gets one finding however many routes it has.
@@ -68,14 +64,15 @@ type outcome struct {
 // editRoutes edits the matches, and the delegates that they lead to. It holds the trees of no other resources than those.
 func (j job) editRoutes(pass *fn.Pass, matches []*routing.Match, owners *route.Owners) {
 	e := &editor{
-		pass: pass, job: j, summary: header.Describe(j.changes),
+		pass: pass, job: j, summary: header.Describe(j.changes, " and "),
 		matches: make(map[*manifest.Resource]*routing.Match, len(matches)),
+		parents: map[*manifest.Resource][]parent{}, linked: map[*node.Node]bool{},
 	}
 	resources := make([]*manifest.Resource, len(matches))
 	for i, match := range matches {
 		e.matches[match.Resource], resources[i] = match, match.Resource
 	}
-	e.delegation = findDelegation(pass, owners)
+	e.linkDelegates(owners)
 	pass.Each(resources, e.editResource)
 	for _, child := range e.children {
 		if e.matches[child] == nil && slices.ContainsFunc(e.parents[child], e.isSelected) {
@@ -88,8 +85,8 @@ func (j job) editRoutes(pass *fn.Pass, matches []*routing.Match, owners *route.O
 }
 
 func (e *editor) editResource(r *manifest.Resource) {
-	if err := header.Expect(route.RuleList(r), "the list of routes", "a list"); err != nil {
-		e.fail(r, err)
+	if fault := header.Expect(route.RuleList(r), "the list of routes", "a list"); fault != nil {
+		fault.Report(e.pass, r)
 		return
 	}
 	if r.Kind() == route.HTTPRoute && len(route.Rules(r)) > 0 {
@@ -101,16 +98,16 @@ func (e *editor) editResource(r *manifest.Resource) {
 		delegate = e.readDelegate(r)
 	}
 	for _, rule := range route.Rules(r) {
-		var err error
+		var fault *header.Fault
 		switch {
 		case delegate != nil:
-			err = e.editDelegated(delegate, rule, &done)
+			fault = e.editDelegated(delegate, rule, &done)
 		case e.matches[r].Has(rule):
 			e.checkDelegateReached(r, rule)
-			err = e.apply(r, rule, header.OnRoute, &done)
+			fault = e.apply(r, rule, header.OnRoute, &done)
 		}
-		if err != nil {
-			e.fail(r, err)
+		if fault != nil {
+			fault.Report(e.pass, r)
 			return
 		}
 	}
@@ -142,29 +139,19 @@ func HTTPRouteFault(m *mesh.Mesh, direction header.Direction, change header.Chan
 	return ""
 }
 
-func (e *editor) apply(r *manifest.Resource, rule *node.Node, level header.Level, done *outcome) error {
-	blocks, err := header.ReadRoute(rule, r.Kind() == route.HTTPRoute, e.direction)
-	if err != nil {
-		return err
+func (e *editor) apply(r *manifest.Resource, rule *node.Node, level header.Level, done *outcome) *header.Fault {
+	blocks, fault := header.ReadRoute(rule, r.Kind() == route.HTTPRoute, e.direction)
+	if fault != nil {
+		return fault
 	}
-	if err := blocks.Apply(e.changes, level); err != nil {
-		return err
+	if fault := blocks.Apply(e.changes, level); fault != nil {
+		return fault
 	}
 	if blocks.Changed() {
 		done.routes++
 		done.overrode = append(done.overrode, blocks.Overrode...)
 	}
 	return nil
-}
-
-func (e *editor) fail(r *manifest.Resource, err error) {
-	if shape, ok := errors.AsType[*header.ShapeError](err); ok {
-		e.pass.Report(fn.Malformed, fn.At(r, shape.Node), "%v; correct it", err)
-	} else if limit, ok := errors.AsType[*header.LimitError](err); ok {
-		e.pass.Report(noRoom, fn.At(r, limit.Node), "%v; use hosts in place of this target", err)
-	} else if refusal, ok := errors.AsType[*delegateError](err); ok {
-		e.pass.Report(delegateUnsafe, fn.At(r, refusal.route), "%v", err)
-	}
 }
 
 func (t outcome) String() string {
