@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"meshpatch.dev/meshpatch/functions/setresponseheaders"
+	"meshpatch.dev/meshpatch/internal/edit/setheaders"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
@@ -23,7 +24,7 @@ func TestRemovingIAPSaysThatTheAnnotationWent(t *testing.T) {
 
 func TestOneUnnamedConfigWarnsWhenItReplacesAnother(t *testing.T) {
 	run := func(value, input string) fntest.Result {
-		config := &setresponseheaders.Config{}
+		config := setresponseheaders.Definition.New().(*setheaders.Config)
 		config.Set, config.Hosts = map[string]string{"a": value}, []string{"shop.example"}
 		return fntest.RunSteps(t, []fn.Step{{Definition: setresponseheaders.Definition, Config: config}}, input)
 	}

@@ -35,7 +35,7 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 		config, advice := replacement(edit), "no gateway filter says the same, so move them to the application or to a route of your own"
 		if config != nil {
 			missing := func(change header.Change) bool { return !setheaders.Made(generated, change, edit.Addresses.Scopes) }
-			if !slices.ContainsFunc(config.shared().Changes(), missing) {
+			if !slices.ContainsFunc(config.Changes(), missing) {
 				continue
 			}
 			config.Gateway, advice = gateways.Suggest(edit.Addresses.Via)
@@ -50,8 +50,8 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 }
 
 // replacement returns the config that does on the gateway what the edit does, or nil if there is none.
-func replacement(edit *routing.OverwrittenHeaderEdit) *Config {
-	config := &Config{Hosts: route.ScopeTexts(edit.Addresses.Scopes), Set: map[string]string{}, Add: map[string]string{}}
+func replacement(edit *routing.OverwrittenHeaderEdit) *setheaders.Config {
+	config := &setheaders.Config{Direction: header.Response, Hosts: route.ScopeTexts(edit.Addresses.Scopes), Set: map[string]string{}, Add: map[string]string{}}
 	for _, change := range edit.Changes {
 		value, plain := header.Unescape(change.Value)
 		switch {
@@ -65,7 +65,7 @@ func replacement(edit *routing.OverwrittenHeaderEdit) *Config {
 			config.Remove = append(config.Remove, change.Name)
 		}
 	}
-	if len(config.Hosts) == 0 || len(config.shared().Changes()) != len(edit.Changes) || config.Validate() != nil {
+	if len(config.Hosts) == 0 || len(config.Changes()) != len(edit.Changes) || config.Validate() != nil {
 		return nil
 	}
 	return config

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"meshpatch.dev/meshpatch/internal/edit/setheaders"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/testing/edgetest"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
@@ -32,7 +33,7 @@ func TestCheckFindsAnEditAndItsFixIsClean(t *testing.T) {
 			continue
 		}
 		fix := *result.Findings[0].Fix
-		if hosts := fix.Config.(*Config).Hosts; !slices.Equal(hosts, []string{"example.com/serving/models/iris", "iris.models.example.com"}) {
+		if hosts := fix.Config.(*setheaders.Config).Hosts; !slices.Equal(hosts, []string{"example.com/serving/models/iris", "iris.models.example.com"}) {
 			t.Errorf("%s: the fix is for %v", name, hosts)
 		}
 		fixed := fntest.RunSteps(t, []fn.Step{fix}, c.input)

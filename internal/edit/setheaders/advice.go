@@ -37,13 +37,13 @@ func dropsIdentity(change header.Change) bool {
 
 // stopsForgery reports whether a client would gain by getting around the changes.
 func (j job) stopsForgery() bool {
-	return j.direction == header.Request && (len(j.Remove) > 0 || slices.ContainsFunc(j.changes, dropsIdentity))
+	return j.Direction == header.Request && (len(j.Remove) > 0 || slices.ContainsFunc(j.changes, dropsIdentity))
 }
 
 // adviseGateway is for after routes were edited, if the headers are of a kind that belongs on the gateway.
 func (j job) adviseGateway(pass *fn.Pass) {
 	belongs := func(change header.Change) bool {
-		if j.direction == header.Request {
+		if j.Direction == header.Request {
 			return dropsIdentity(change)
 		}
 		return change.Action != header.Remove && securityHeader.MatchString(change.Name)
@@ -61,7 +61,7 @@ func (j job) adviseGateway(pass *fn.Pass) {
 	}
 	switch {
 	case len(names) == 0:
-	case j.direction == header.Request:
+	case j.Direction == header.Request:
 		pass.Report(afterAuth, fn.Place{}, "auth filters still see a forged %s, and a route also drops the value that they add; "+
 			"to edit it before them, use: meshpatch run set-request-headers gateways=all %s", strings.Join(names, ", "), strings.Join(pairs, " "))
 	default:

@@ -13,6 +13,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/edit/header"
 	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -29,14 +30,23 @@ type Config struct {
 	Gateway     *edge.Gateway     `json:"gateway,omitempty" doc:"The one gateway that gets the filter. Omitted means the ingress gateway in the input."`
 	Version     string            `json:"version,omitempty" doc:"The Istio version or range, such as 1.24. Omitted means that of the gateway or istiod in the input."`
 	Optional    bool              `json:"optional,omitempty" doc:"Whether a target may match nothing."`
+
+	// Direction is set by the function, not by the user.
+	Direction header.Direction `json:"-"`
 }
 
+// Given implements fn.MeshDescriber.
+func (c *Config) Given() mesh.Given { return mesh.Given{Version: c.Version} }
+
+// Guess implements fn.Guesser.
+func (c *Config) Guess() string { return c.Gateway.Guess() }
+
 // Validate refuses what Istio or Envoy would reject, and two actions on one header.
-func Validate(c *Config, direction header.Direction) error {
+func (c *Config) Validate() error {
 	changes := c.Changes()
 	if len(changes) == 0 {
 		example := "set.x-frame-options=DENY"
-		if direction == header.Request {
+		if c.Direction == header.Request {
 			example = "remove=x-user"
 		}
 		return fn.Invalid("set", "name at least one header in set, setIfAbsent, add or remove, as in %s", example)
@@ -48,7 +58,7 @@ func Validate(c *Config, direction header.Direction) error {
 		if err == nil && change.Action != header.Remove {
 			field, err = node.JoinPath(field, change.Name), header.ValidateValue(change.Value)
 		}
-		if err = cmp.Or(err, header.Undone(direction, change), keepsFraming(direction, change)); err != nil {
+		if err = cmp.Or(err, header.Undone(c.Direction, change), c.keepsFraming(change)); err != nil {
 			return fn.Invalid(field, "%v", err)
 		}
 		if other, twice := seen[strings.ToLower(change.Name)]; twice {
@@ -63,8 +73,8 @@ func Validate(c *Config, direction header.Direction) error {
 }
 
 // keepsFraming refuses a change after which the two sides could disagree on where a message ends.
-func keepsFraming(direction header.Direction, change header.Change) error {
-	if header.IsFraming(change.Name) && (change.Action != header.Remove || direction == header.Request) {
+func (c *Config) keepsFraming(change header.Change) error {
+	if header.IsFraming(change.Name) && (change.Action != header.Remove || c.Direction == header.Request) {
 		return fmt.Errorf("%s cannot be changed: it describes the connection or the body, and is Envoy's to write", strings.ToLower(change.Name))
 	}
 	return nil

@@ -150,7 +150,7 @@ func (e *editor) commonHeaders(parents []parent) *node.Node {
 	var common *node.Node
 	for _, p := range parents {
 		route := node.Clone(p.route)
-		blocks, fault := header.ReadRoute(route, false, e.direction)
+		blocks, fault := header.ReadRoute(route, false, e.Direction)
 		if fault != nil || blocks.Apply(e.changes, header.OnRoute) != nil {
 			return nil
 		}
@@ -165,7 +165,7 @@ func (e *editor) commonHeaders(parents []parent) *node.Node {
 
 // competes reports whether the parent acts on a header that the config does.
 func (e *editor) competes(p parent) bool {
-	block, fault := header.IstioBlock(p.route, e.direction)
+	block, fault := header.IstioBlock(p.route, e.Direction)
 	return fault != nil || e.isSelected(p) ||
 		slices.ContainsFunc(e.changes, func(change header.Change) bool { return len(block.Find(change.Name, header.Actions...)) > 0 })
 }

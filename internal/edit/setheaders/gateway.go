@@ -42,12 +42,12 @@ var neededForRouting = fn.SharedRules.Add(fn.Rule{
 var everything = []route.Scope{{Host: route.AnyHost}}
 
 // name is part of the names of the EnvoyFilter and of the filter in it.
-func (j job) name() string { return string(j.direction) + "-headers" }
+func (j job) name() string { return string(j.Direction) + "-headers" }
 
 // generate writes an EnvoyFilter for each gateway, if the config needs one: for the addresses, and for the server header.
 func (j job) generate(pass *fn.Pass, addresses route.Addresses) {
 	scopes := addresses.Scopes
-	server := j.direction == header.Response &&
+	server := j.Direction == header.Response &&
 		slices.ContainsFunc(j.changes, func(change header.Change) bool { return strings.EqualFold(change.Name, "server") })
 	if len(scopes) == 0 && !server {
 		return
@@ -57,7 +57,7 @@ func (j job) generate(pass *fn.Pass, addresses route.Addresses) {
 			"edit it for the whole host with hosts, or with gateways alone", scopes[i])
 		return
 	}
-	if i := slices.IndexFunc(j.changes, header.BreaksRouting); i >= 0 && j.direction == header.Request {
+	if i := slices.IndexFunc(j.changes, header.BreaksRouting); i >= 0 && j.Direction == header.Request {
 		pass.Report(neededForRouting, fn.Place{}, "%s cannot be removed on a gateway; set it, or remove it in the routes with targets", j.changes[i].Name)
 		return
 	}
@@ -65,7 +65,7 @@ func (j job) generate(pass *fn.Pass, addresses route.Addresses) {
 		addresses.Scopes = everything
 	}
 	locator := edge.NewLocator(pass)
-	if j.direction == header.Response {
+	if j.Direction == header.Response {
 		locator.MaySkip = locator.Unrouted
 	}
 	gateways := locator.Choose(j.Gateways, j.Gateway, addresses)
@@ -89,7 +89,7 @@ func (j job) generate(pass *fn.Pass, addresses route.Addresses) {
 		if j.stopsForgery() {
 			pods.ReportUnfiltered(pass, scopes)
 		}
-		if j.direction == header.Response {
+		if j.Direction == header.Response {
 			j.reportReplaced(pass, pods, scopes)
 		}
 		r := pods.Generate(pass, j.name(), patches...)
@@ -108,17 +108,17 @@ func (j job) filter(pass *fn.Pass, pods *edge.Pods, scopes []route.Scope) (patch
 	name, whole := edge.FilterName(pass, j.name()), slices.Equal(scopes, everything)
 	managed := slices.IndexFunc(j.changes, header.MustFollowEnvoy)
 	switch {
-	case j.direction == header.Request && whole && managed >= 0:
+	case j.Direction == header.Request && whole && managed >= 0:
 		pods.GuardFirst(pass, name)
 		return edge.LuaFirst(name, j.wholeScript()), "every request, before any other filter",
 			"; this takes a Lua filter, since Envoy reads and writes " + j.changes[managed].Name + " before the filters run"
-	case j.direction == header.Request && whole && pods.Minors().Within(istio.EarlyHeaderMutation.Set):
+	case j.Direction == header.Request && whole && pods.Minors().Within(istio.EarlyHeaderMutation.Set):
 		pods.GuardEarlyMutation(pass)
 		return edge.MutateEarly(name, j.changes), "every request, before routing and before any filter", pods.Inferred()
-	case j.direction == header.Request && whole:
+	case j.Direction == header.Request && whole:
 		pods.GuardFirst(pass, name)
 		return edge.LuaFirst(name, j.wholeScript()), "every request, before any other filter", whyLua(pods, istio.EarlyHeaderMutation)
-	case j.direction == header.Request:
+	case j.Direction == header.Request:
 		pods.GuardFirst(pass, name)
 		return edge.LuaFirst(name, j.scopedScript(name, scopes)), "requests for " + route.DescribeScopes(scopes) + ", before any other filter",
 			"; a request for another host keeps its headers, even if it reaches the same backend"

@@ -120,7 +120,7 @@ func (e *editor) editResource(r *manifest.Resource) {
 // refuseUnsupported heeds the versions of Istio and the Gateway API. It points at the first HTTPRoute.
 func (e *editor) refuseUnsupported(r *manifest.Resource) {
 	for _, change := range e.changes {
-		if cause := HTTPRouteFault(e.pass.Mesh, e.direction, change); cause != "" {
+		if cause := HTTPRouteFault(e.pass.Mesh, e.Direction, change); cause != "" {
 			e.pass.Report(routeUnsupported, fn.At(r, nil), "%s; use gateways or hosts in place of HTTPRoutes", cause)
 			return
 		}
@@ -140,7 +140,7 @@ func HTTPRouteFault(m *mesh.Mesh, direction header.Direction, change header.Chan
 }
 
 func (e *editor) apply(r *manifest.Resource, rule *node.Node, level header.Level, done *outcome) *header.Fault {
-	blocks, fault := header.ReadRoute(rule, r.Kind() == route.HTTPRoute, e.direction)
+	blocks, fault := header.ReadRoute(rule, r.Kind() == route.HTTPRoute, e.Direction)
 	if fault != nil {
 		return fault
 	}

@@ -22,18 +22,17 @@ var prefixOnRoute = fn.SharedRules.Add(fn.Rule{
 	Advice:  "Pick routes by name with `targets[].routes`, or use `hosts` with `pathPrefix` and no target.",
 })
 
-// job is a config, for one direction.
+// job is a config with its changes.
 type job struct {
 	*Config
-	direction header.Direction
-	changes   []header.Change
+	changes []header.Change
 }
 
 // Run edits the routes that it may, and leaves the rest to a filter on the gateway.
-func Run(pass *fn.Pass, c *Config, direction header.Direction) {
-	j := job{c, direction, c.Changes()}
+func (c *Config) Run(pass *fn.Pass) {
+	j := job{c, c.Changes()}
 	// A route would edit the request after the auth filters, which one who names a gateway's pods does not mean.
-	if c.wholeGateway() || direction == header.Request && !c.scoped() && c.Gateway.Picks() {
+	if c.wholeGateway() || c.Direction == header.Request && !c.scoped() && c.Gateway.Picks() {
 		j.generate(pass, route.Addresses{Scopes: everything})
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/edge"
 	"meshpatch.dev/meshpatch/internal/edit/header"
 	"meshpatch.dev/meshpatch/internal/facts/lua"
@@ -24,7 +25,7 @@ var (
 // scopedScript edits the traffic of some hosts and paths. It misses the replies that Envoy makes before any filter sees the request.
 func (j job) scopedScript(filterName string, scopes []route.Scope) string {
 	parts, hooks := []string{"local filter_name = " + lua.Quote(filterName) + "\n", edge.ScopeScript(scopes)}, responseHooks
-	if j.direction == header.Request {
+	if j.Direction == header.Request {
 		parts, hooks = []string{edge.StrictScopeScript(scopes)}, requestHooks
 	}
 	if slices.ContainsFunc(j.changes, func(change header.Change) bool { return change.Action == header.Add }) {
@@ -35,15 +36,11 @@ func (j job) scopedScript(filterName string, scopes []route.Scope) string {
 
 // wholeScript does what Envoy's header mutation does, for an Istio that lacks it.
 func (j job) wholeScript() string {
-	return "function envoy_on_" + string(j.direction) + "(handle)\n  local headers = handle:headers()\n" + statements(j.changes, false) + "end\n"
+	return "function envoy_on_" + string(j.Direction) + "(handle)\n  local headers = handle:headers()\n" + statements(j.changes, false) + "end\n"
 }
 
 func statements(changes []header.Change, scoped bool) string {
-	var script strings.Builder
-	for _, change := range changes {
-		script.WriteString(statement(change, scoped))
-	}
-	return script.String()
+	return strings.Join(lists.Map(changes, func(change header.Change) string { return statement(change, scoped) }), "")
 }
 
 func statement(change header.Change, scoped bool) string {
