@@ -3,6 +3,7 @@
 package rewriteauthredirects
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -71,13 +72,7 @@ func (c *Config) Validate() error {
 	case c.AllClients && len(c.Targets)+len(c.Hosts) == 0 && c.PathPrefix == "":
 		return fn.Invalid("allClients", "on the whole gateway it would end every browser login; add targets, hosts or pathPrefix")
 	}
-	if err := routing.ValidateTargets(c.Targets); err != nil {
-		return err
-	}
-	if err := routing.ValidateScope(c.Hosts, c.PathPrefix); err != nil {
-		return err
-	}
-	return edge.Validate(c.Gateways, c.Gateway, c.Version)
+	return cmp.Or(routing.ValidateTargets(c.Targets), routing.ValidateScope(c.Hosts, c.PathPrefix), edge.Validate(c.Gateways, c.Gateway, c.Version))
 }
 
 // Given implements fn.MeshDescriber.

@@ -1,9 +1,10 @@
 package rewriteauthredirects
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/edge"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -28,14 +29,8 @@ const oauth2Filter = "envoy.filters.http.oauth2"
 
 // keptFilters returns the names of the filters whose redirects stay.
 func (c *Config) keptFilters(pass *fn.Pass, pods *edge.Pods) []string {
-	inserts := map[string][]*envoyfilter.Patch{}
-	for _, p := range pods.Patches {
-		if name := p.Inserts(); name != "" {
-			inserts[name] = append(inserts[name], p)
-		}
-	}
 	if c.KeepFrom == nil {
-		return applicationFilters(pass, pods, inserts)
+		return applicationFilters(pass, pods)
 	}
 	// Of several gateways, each gets the markers of the filters that it has. A name that none has may come from outside the input.
 	return slices.DeleteFunc(slices.Clone(c.KeepFrom), func(name string) bool { return !hasFilter(pods, name) && !c.Optional })
@@ -58,14 +53,16 @@ func (c *Config) checkKeepFrom(pass *fn.Pass, gateways []*edge.Pods) {
 }
 
 // applicationFilters finds the Lua filters that redirect although something else does the login.
-func applicationFilters(pass *fn.Pass, pods *edge.Pods, inserts map[string][]*envoyfilter.Patch) []string {
+func applicationFilters(pass *fn.Pass, pods *edge.Pods) []string {
 	if !pods.MayRun(envoy.ExtAuthzFilter, oauth2Filter) {
 		return nil
 	}
 	const kept = "the redirects of %s count as the application's, and stay; if they lead to a login, set keepFrom"
 	var names []string
-	for _, name := range slices.Sorted(maps.Keys(inserts)) {
-		sameName := inserts[name]
+	inserts := lists.Filter(pods.Patches, func(p *envoyfilter.Patch) bool { return p.Inserts() != "" })
+	slices.SortStableFunc(inserts, func(a, b *envoyfilter.Patch) int { return cmp.Compare(a.Inserts(), b.Inserts()) })
+	for _, sameName := range lists.GroupBy(inserts, (*envoyfilter.Patch).Inserts) {
+		name := sameName[0].Inserts()
 		own := slices.DeleteFunc(slices.Clone(sameName), func(p *envoyfilter.Patch) bool { return !slices.ContainsFunc(p.Scripts(), redirects) })
 		// A MERGE or an EXTENSION_CONFIG may bring the script.
 		configured := slices.ContainsFunc(pods.Patches, func(p *envoyfilter.Patch) bool {

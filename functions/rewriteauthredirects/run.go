@@ -8,6 +8,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/edit/edge"
 	"meshpatch.dev/meshpatch/internal/edit/routing"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/lua"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
@@ -57,7 +58,8 @@ func (c *Config) generate(pass *fn.Pass, pods *edge.Pods, scopes []route.Scope) 
 	prelude := "local filter_name = " + lua.Quote(name) + "\n"
 	patches := []*node.Node{
 		edge.LuaFirst(name, strings.Join([]string{prelude + c.settings(), edge.ScopeScript(scopes), c.clientTest(), rewriteHooks}, "\n")),
-		edge.LuaLast(edge.FilterName(pass, "auth-admitted"), prelude+marker(true)),
+		// Only admitted requests get as far as the router.
+		edge.LuaBefore(envoy.Router, edge.FilterName(pass, "auth-admitted"), prelude+marker(true)),
 	}
 	for i, kept := range c.keptFilters(pass, pods) {
 		patches = append(patches,
@@ -68,7 +70,7 @@ func (c *Config) generate(pass *fn.Pass, pods *edge.Pods, scopes []route.Scope) 
 		return
 	}
 	if r := pods.Generate(pass, job, patches...); r != nil {
-		pass.Report(rewritten, fn.At(r, nil), "%s%s", c.describe(route.DescribeScopes(scopes)), pods.Notes())
+		pass.Report(rewritten, fn.At(r, nil), "%s%s", c.describe(route.DescribeScopes(scopes)), pods.Notes)
 	}
 }
 

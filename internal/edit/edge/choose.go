@@ -25,7 +25,7 @@ var gatewaysChosen = fn.SharedRules.Add(fn.Rule{
 func (l *Locator) Choose(names []string, wanted *Gateway, addresses route.Addresses) []*Pods {
 	wanted = cmp.Or(wanted, &Gateway{})
 	if len(names) == 0 {
-		if pods := l.Locate(wanted, addresses); pods != nil {
+		if pods := l.locate(wanted, addresses); pods != nil {
 			return []*Pods{pods}
 		}
 		return nil
@@ -70,7 +70,7 @@ func (l *Locator) Choose(names []string, wanted *Gateway, addresses route.Addres
 func RefuseSharedPods(pass *fn.Pass, gateways []*Pods) {
 	reachedBy := map[*node.Node]*Pods{}
 	for _, p := range gateways {
-		for _, w := range append([]*mesh.Workload{p.Workload}, p.others...) {
+		for _, w := range p.selected {
 			if earlier := reachedBy[w.Pod]; earlier != nil && earlier != p && w.Pod != nil {
 				pass.Report(gatewayUnknown, fn.At(w.Resource, nil),
 					"these pods would add each header twice, as both %s and %s select them; list one of the two in gateways", earlier.Title, p.Title)

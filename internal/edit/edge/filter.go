@@ -14,9 +14,6 @@ import (
 
 // Everything here is spelled the one way that Istio 1.9 and all later versions accept.
 const (
-	istioGroup    = "networking.istio.io"
-	luaType       = "envoy.extensions.filters.http.lua.v3.Lua"
-	managerType   = "envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager"
 	filterPrefix  = "meshpatch."
 	httpFilter    = "HTTP_FILTER"
 	networkFilter = "NETWORK_FILTER"
@@ -34,9 +31,6 @@ func FilterName(pass *fn.Pass, job string) string {
 // INSERT_BEFORE without an anchor does what INSERT_FIRST does, and works on Istio 1.9 too.
 func LuaFirst(name, script string) *node.Node { return LuaBefore("", name, script) }
 
-// LuaLast is a patch that puts a script before the router, where only admitted requests arrive.
-func LuaLast(name, script string) *node.Node { return LuaBefore(envoy.Router, name, script) }
-
 // LuaBefore is a patch that puts a script just before the filter named anchor.
 func LuaBefore(anchor, name, script string) *node.Node {
 	return luaPatch(insertBefore, anchor, name, script)
@@ -48,7 +42,7 @@ func LuaAfter(anchor, name, script string) *node.Node {
 }
 
 func luaPatch(operation, anchor, name, script string) *node.Node {
-	return patch(httpFilter, operation, anchor, extension(name, envoy.Typed(luaType, node.Entry("inline_code", node.String(script)))))
+	return patch(httpFilter, operation, anchor, extension(name, envoy.Typed(envoy.LuaType, node.Entry("inline_code", node.String(script)))))
 }
 
 // PassServerHeader is a patch that stops Envoy from overwriting the server header of every response.
@@ -57,7 +51,7 @@ func PassServerHeader() *node.Node {
 }
 
 func mergeIntoManager(field string, value *node.Node) *node.Node {
-	return patch(networkFilter, merge, "", node.Map(node.Entry("typed_config", envoy.Typed(managerType, node.Entry(field, value)))))
+	return patch(networkFilter, merge, "", node.Map(node.Entry("typed_config", envoy.Typed(envoy.ConfigOf(envoy.ConnectionManager), node.Entry(field, value)))))
 }
 
 func patch(applyTo, operation, anchor string, value *node.Node) *node.Node {
@@ -97,5 +91,5 @@ func (p *Pods) Generate(pass *fn.Pass, job string, patches ...*node.Node) *manif
 	}
 	spec := node.Map(attachment, node.Entry("priority", priority), node.Entry("configPatches", node.List(patches...)))
 	name := "meshpatch-" + job + "-" + pass.ConfigName() + p.suffix
-	return pass.Generate(node.Resource(istioGroup+"/v1alpha3", "EnvoyFilter", p.namespace, name, node.Entry("spec", spec)), p.near)
+	return pass.Generate(node.Resource("networking.istio.io/v1alpha3", "EnvoyFilter", p.namespace, name, node.Entry("spec", spec)), p.near)
 }

@@ -42,10 +42,6 @@ func Validate(gateways []string, g *Gateway, version string) error {
 	if _, err := istio.ParseRange(version); version != "" && err != nil {
 		return fn.Invalid("version", "%v", err)
 	}
-	return g.validate()
-}
-
-func (g *Gateway) validate() error {
 	if g == nil {
 		return nil
 	}

@@ -64,7 +64,7 @@ func (p *Pods) GuardFirst(pass *fn.Pass, name string) {
 	p.priority = cmp.Or(p.priority, new(math.MaxInt32))
 	escapes := slices.Concat(p.ownManagers(true), p.switchedOff(name))
 	switch minors := p.Minors(); {
-	case p.versionKnown && !minors.Within(istio.PriorityOrders.Set):
+	case p.VersionKnown && !minors.Within(istio.PriorityOrders.Set):
 		escapes = append(escapes, escape{cause: "before Istio " + istio.PriorityOrders.First().String() + " any newer EnvoyFilter can go ahead of the generated one; upgrade Istio"})
 	case p.Workload.Namespace != p.namespace && !minors.Within(istio.PrioritySpansRoot.Set):
 		escapes = append(escapes, escape{cause: "the input does not show the namespace of its pods, and before Istio " + istio.PrioritySpansRoot.First().String() +

@@ -1,7 +1,6 @@
 package edge
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -48,10 +47,9 @@ func NewLocator(pass *fn.Pass) *Locator {
 	}
 }
 
-// Locate returns the one set of pods that fits the config's gateway field and serves the addresses.
+// locate returns the one set of pods that fits the config's gateway field and serves the addresses.
 // After an error finding it returns nil.
-func (l *Locator) Locate(wanted *Gateway, addresses route.Addresses) *Pods {
-	wanted = cmp.Or(wanted, &Gateway{})
+func (l *Locator) locate(wanted *Gateway, addresses route.Addresses) *Pods {
 	var found []*gateway.Gateway
 	if wanted.Name != "" {
 		found = gateway.Covering(l.pass.Mesh.GatewaysNamed(wanted.Namespace, wanted.Name))

@@ -31,16 +31,17 @@ type Pods struct {
 	Workload *mesh.Workload
 	// Patches is the patches of the user's own EnvoyFilters that may reach the pods.
 	Patches []*envoyfilter.Patch
+	// VersionKnown is false if neither the config nor the input states the pods' Istio, so that Minors has each one that may be meant.
+	VersionKnown bool
+	// Inferred says why Minors leaves some out although the version is unknown, and Notes what the filter rests on
+	// where the input does not show it. Both are for the end of a finding, and may be "".
+	Inferred, Notes string
 
-	others []*mesh.Workload
+	// selected holds Workload, and then the other gateway pods that get the filter.
+	selected []*mesh.Workload
 	// foreign also has the patches that other functions than those of this package generated.
 	foreign []*envoyfilter.Patch
 	filters *envoyfilter.Set
-	// versionKnown is false if the filters are judged on every minor that may be meant.
-	versionKnown bool
-	// notes says what the filter rests on, where the input does not show it.
-	notes    []string
-	inferred string
 	// labelAssumed is true if the selector rests on a version that the input does not show.
 	labelAssumed bool
 	// namespace is that of the EnvoyFilter, and suffix the end of its name.
@@ -82,15 +83,16 @@ func (l *Locator) podsOf(g *gateway.Gateway, wanted *Gateway) *Pods {
 	if g.Shape == gateway.Unseen && namespace == "" {
 		// From there a selector reaches every namespace, as that of an Istio Gateway does.
 		p.namespace = l.pass.Mesh.RootNamespaces()[0]
-		p.notes = append(p.notes, "its pods are not in the input, so the filter selects them from the root namespace, "+p.namespace)
+		p.Notes += "; its pods are not in the input, so the filter selects them from the root namespace, " + p.namespace
 	}
-	p.others = l.besides(p)
+	beside, elsewhere := l.alsoSelected(p)
+	p.selected = append([]*mesh.Workload{p.Workload}, beside...)
 	// A selector in the config means every gateway that has those labels.
-	if elsewhere := l.elsewhere(p); len(wanted.Selector) > 0 {
-		p.others = append(p.others, elsewhere...)
+	if len(wanted.Selector) > 0 {
+		p.selected = append(p.selected, elsewhere...)
 	} else if len(elsewhere) > 0 {
 		p.ownNamespace = true
-		p.notes = append(p.notes, "the patches match the namespace too, since "+elsewhere[0].String()+" has the same labels")
+		p.Notes += "; the patches match the namespace too, since " + elsewhere[0].String() + " has the same labels"
 	}
 	minors := l.minorsOf(p, g)
 	if minors == 0 {
@@ -108,64 +110,40 @@ func (l *Locator) filtersOn(minors istio.Set) *envoyfilter.Set {
 	return lazy.Entry(l.filters, minors, func() *envoyfilter.Set { return envoyfilter.Read(l.pass.Mesh, minors) })
 }
 
-// besides returns the other gateway pods that the selector picks. They may run another Istio, and have EnvoyFilters of their own.
-func (l *Locator) besides(p *Pods) []*mesh.Workload {
-	var others []*mesh.Workload
-	for _, g := range slices.Concat(l.gateways[:]...) {
-		if !match.SameNamespace(g.Namespace, p.Workload.Namespace).Possible() {
-			continue
-		}
-		for _, w := range g.AllPods() {
-			if w.Pod != nil && w.Pod != p.Workload.Pod && w.Labels.Includes(p.selector) {
-				others = lists.AppendNew(others, w)
-			}
-		}
-	}
-	return others
-}
-
-// elsewhere returns the gateway pods of other namespaces that the selector may pick from the root namespace.
-func (l *Locator) elsewhere(p *Pods) []*mesh.Workload {
-	if p.isWaypoint() || p.Workload.Namespace == "" || !l.pass.Mesh.IsRoot(p.namespace).Possible() {
-		return nil
-	}
-	var found []*mesh.Workload
+// alsoSelected returns the other gateway pods that the selector picks in the pods' namespace, and those of other namespaces
+// that it may pick from the root namespace. They may run another Istio, and have EnvoyFilters of their own.
+func (l *Locator) alsoSelected(p *Pods) (beside, elsewhere []*mesh.Workload) {
+	fromRoot := !p.isWaypoint() && p.Workload.Namespace != "" && l.pass.Mesh.IsRoot(p.namespace).Possible()
 	for _, g := range l.pass.Mesh.Gateways() {
-		if match.SameNamespace(g.Namespace, p.namespace).Possible() {
-			continue
-		}
+		near := match.SameNamespace(g.Namespace, p.Workload.Namespace).Possible()
 		for _, w := range g.AllPods() {
-			if w.SelectedBy(p.selector).Possible() && !slices.Contains(found, w) {
-				found = append(found, w)
+			switch {
+			case near && w.Pod != nil && w.Pod != p.Workload.Pod && w.Labels.Includes(p.selector):
+				beside = lists.AppendNew(beside, w)
+			case !near && fromRoot && w.SelectedBy(p.selector).Possible():
+				elsewhere = lists.AppendNew(elsewhere, w)
 			}
 		}
 	}
-	return found
+	return beside, elsewhere
 }
 
 func (p *Pods) readPatches() {
-	seen := map[*envoyfilter.Patch]bool{}
-	for _, w := range append([]*mesh.Workload{p.Workload}, p.others...) {
+	var all []*envoyfilter.Patch
+	for _, w := range p.selected {
 		for _, context := range p.contexts() {
-			for _, patch := range p.filters.PatchesOnAnyMinor(w, context) {
-				if seen[patch] || isEdgeFilter(patch.Resource) {
-					continue
-				}
-				seen[patch] = true
-				p.foreign = append(p.foreign, patch)
-				if patch.Resource.Annotation(fn.GeneratedBy) == "" {
-					p.Patches = append(p.Patches, patch)
-				}
-			}
+			all = append(all, p.filters.PatchesOnAnyMinor(w, context)...)
 		}
 	}
+	p.foreign = lists.Filter(lists.Unique(all), func(patch *envoyfilter.Patch) bool { return !isEdgeFilter(patch.Resource) })
+	p.Patches = lists.Filter(p.foreign, func(patch *envoyfilter.Patch) bool { return patch.Resource.Annotation(fn.GeneratedBy) == "" })
 }
 
 // minorsOf returns the minors that the filter must work on. If it cannot, it reports an error and returns none.
 func (l *Locator) minorsOf(p *Pods, g *gateway.Gateway) istio.Set {
-	_, p.versionKnown = l.pass.Mesh.MinorsOf(p.Workload)
+	_, p.VersionKnown = l.pass.Mesh.MinorsOf(p.Workload)
 	minors, proof := l.pass.Mesh.PossibleMinors(p.Workload)
-	for _, w := range p.others {
+	for _, w := range p.selected {
 		if theirs, known := l.pass.Mesh.MinorsOf(w); known {
 			minors |= theirs
 		}
@@ -178,31 +156,22 @@ func (l *Locator) minorsOf(p *Pods, g *gateway.Gateway) istio.Set {
 		return 0
 	case p.isWaypoint() || p.selector[managedLabel] == managedAsWaypoint:
 		return l.waypointMinors(p, g, minors)
-	case byName && p.versionKnown:
+	case byName && p.VersionKnown:
 		l.pass.Report(gatewayUnknown, fn.At(g.Resource, nil), "no filter would reach this gateway on all of Istio %s: its pods have the label %s up to %s, and %s from %s; "+
 			"set a version that one of them covers, and no selector", minors, workload.OldGatewayNameLabel, istio.IstioGatewayNameLabel.Last(), workload.GatewayNameLabel, labelled.First())
 		return 0
 	case byName:
 		p.labelAssumed = true
-		p.notes = append(p.notes, "the selector needs Istio "+labelled.First().String()+" or later, so set version for an older one")
+		p.Notes += "; the selector needs Istio " + labelled.First().String() + " or later, so set version for an older one"
 		return minors & labelled
 	case proof != nil:
-		p.inferred = "; the input uses " + proof.Identity().APIVersion + ", so this is written for Istio " + minors.First().String() + " or later"
+		p.Inferred = "; the input uses " + proof.Identity().APIVersion + ", so this is written for Istio " + minors.First().String() + " or later"
 	}
 	return minors
 }
 
 // Minors returns the minors that the filter must work on.
 func (p *Pods) Minors() istio.Set { return p.filters.Minors }
-
-// VersionKnown reports whether the config or the input states the pods' Istio.
-func (p *Pods) VersionKnown() bool { return p.versionKnown }
-
-// Inferred says, for the end of a finding, why Minors leaves some out although the version is unknown. It may be "".
-func (p *Pods) Inferred() string { return p.inferred }
-
-// Notes says, for the end of a finding, what the filter rests on.
-func (p *Pods) Notes() string { return strings.Join(append([]string{""}, p.notes...), "; ") }
 
 // OtherPatches returns the patches that may reach the pods, apart from those of this config.
 func (p *Pods) OtherPatches(pass *fn.Pass) []*envoyfilter.Patch {
@@ -213,7 +182,7 @@ func (p *Pods) OtherPatches(pass *fn.Pass) []*envoyfilter.Patch {
 // Extensions returns the filters of the WasmPlugins and TrafficExtensions that may reach the pods, under each name that they have.
 func (p *Pods) Extensions() []*envoyfilter.HTTPFilter {
 	var found []*envoyfilter.HTTPFilter
-	for _, w := range append([]*mesh.Workload{p.Workload}, p.others...) {
+	for _, w := range p.selected {
 		for _, minor := range p.Minors().List() {
 			for _, f := range p.filters.IstioFilters(envoyfilter.Proxy{Workload: w, Context: p.contexts()[0], Minor: minor}) {
 				if _, isExtension := f.Rank(); isExtension {

@@ -41,7 +41,7 @@ func (p *Pods) priorityFor(pass *fn.Pass, patches []*node.Node) int {
 		return *p.priority
 	case other == nil || theirs < 0:
 		return 0
-	case p.versionKnown && !p.filters.Minors.Within(istio.PriorityOrders.Set):
+	case p.VersionKnown && !p.filters.Minors.Within(istio.PriorityOrders.Set):
 		pass.Report(orderUnsure, fn.At(other, nil), "Istio %s has no priority, so the generated filter must be created after this one; "+
 			"see to that, then set gateway.priority: 0", p.filters.Minors.First())
 		return 0

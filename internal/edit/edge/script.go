@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/edit/header"
 	"meshpatch.dev/meshpatch/internal/facts/lua"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -42,7 +43,7 @@ func MutationKey(change header.Change) string { return node.JSON(mutation(change
 // ScriptsOf returns those that configs of one kind generated.
 func ScriptsOf(pass *fn.Pass, kind string) Scripts {
 	var scripts Scripts
-	for _, r := range pass.Select(istioGroup, "EnvoyFilter") {
+	for _, r := range pass.Select(mesh.EnvoyFilter.Group, mesh.EnvoyFilter.Name) {
 		if !strings.HasPrefix(r.Annotation(fn.GeneratedBy), kind+"/") {
 			continue
 		}
@@ -64,14 +65,10 @@ func ScriptsOf(pass *fn.Pass, kind string) Scripts {
 
 // Cover reports whether, for each scope, a filter that has this line takes the scope in. One that lists no scopes takes in all.
 func (s Scripts) Cover(line string, scopes []route.Scope) bool {
-	for _, scope := range scopes {
-		covers := func(lines map[string]bool) bool {
+	return lists.All(scopes, func(scope route.Scope) bool {
+		return slices.ContainsFunc(s, func(lines map[string]bool) bool {
 			return lines[line] && (!lines[scopesOpening] ||
 				slices.ContainsFunc(scope.Enclosing(), func(outer route.Scope) bool { return lines[scopeLine(outer)] }))
-		}
-		if !slices.ContainsFunc(s, covers) {
-			return false
-		}
-	}
-	return true
+		})
+	})
 }

@@ -60,7 +60,7 @@ func (l *Locator) waypointMinors(p *Pods, g *gateway.Gateway, minors istio.Set) 
 		l.pass.Report(waypointUnsupported, place, "waypoints ignore selectors; put the waypoint's Gateway in the input and name it in gateways, or %s", instead)
 	case minors.Within(since.Set):
 		return minors
-	case p.versionKnown:
+	case p.VersionKnown:
 		l.pass.Report(waypointUnsupported, place, "an EnvoyFilter can name a waypoint only from Istio %s, not on %s; %s", since.First(), minors&^since.Set, instead)
 	default:
 		l.pass.Report(waypointUnsupported, place, "an EnvoyFilter can name a waypoint only from Istio %s, and the input shows no version; "+

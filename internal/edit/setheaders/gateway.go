@@ -94,7 +94,7 @@ func (j job) generate(pass *fn.Pass, addresses route.Addresses) {
 		}
 		r := pods.Generate(pass, j.name(), patches...)
 		if r != nil && len(scopes) > 0 {
-			pass.Report(onTheGateway, fn.At(r, nil), "%s edits %s (%s)%s%s", pods.Title, reach, header.Describe(j.changes, "; "), note, pods.Notes())
+			pass.Report(onTheGateway, fn.At(r, nil), "%s edits %s (%s)%s%s", pods.Title, reach, header.Describe(j.changes, "; "), note, pods.Notes)
 		}
 		if r != nil && server && !slices.Equal(scopes, everything) {
 			pass.Report(serverGatewayWide, fn.At(r, nil),
@@ -114,7 +114,7 @@ func (j job) filter(pass *fn.Pass, pods *edge.Pods, scopes []route.Scope) (patch
 			"; this takes a Lua filter, since Envoy reads and writes " + j.changes[managed].Name + " before the filters run"
 	case j.Direction == header.Request && whole && pods.Minors().Within(istio.EarlyHeaderMutation.Set):
 		pods.GuardEarlyMutation(pass)
-		return edge.MutateEarly(name, j.changes), "every request, before routing and before any filter", pods.Inferred()
+		return edge.MutateEarly(name, j.changes), "every request, before routing and before any filter", pods.Inferred
 	case j.Direction == header.Request && whole:
 		pods.GuardFirst(pass, name)
 		return edge.LuaFirst(name, j.wholeScript()), "every request, before any other filter", whyLua(pods, istio.EarlyHeaderMutation)
@@ -131,14 +131,14 @@ func (j job) filter(pass *fn.Pass, pods *edge.Pods, scopes []route.Scope) (patch
 	}
 	pods.WarnOfOwnManagers(pass)
 	if pods.Minors().Within(istio.HeaderMutationFilter.Set) {
-		return edge.MutateResponses(name, j.changes), "every response", pods.Inferred()
+		return edge.MutateResponses(name, j.changes), "every response", pods.Inferred
 	}
 	// A route that switches every Lua filter off gets a finding of its own.
 	return edge.LuaFirst(name, j.wholeScript()), "every response", whyLua(pods, istio.HeaderMutationFilter)
 }
 
 func whyLua(pods *edge.Pods, native istio.Fact) string {
-	if pods.VersionKnown() {
+	if pods.VersionKnown {
 		return "; before Istio " + native.First().String() + " this takes a Lua filter"
 	}
 	return "; on Istio " + native.First().String() + " or later, set version to do this without Lua"
