@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -38,55 +39,43 @@ type UnexposedError string
 
 func (u UnexposedError) Error() string { return string(u) }
 
-// routeScopes collects what the match conditions of some routes take in.
-type routeScopes struct {
-	Addresses
-	// partial holds, for each condition that takes in less than a scope, the smallest scope around it.
-	partial []Scope
-}
-
-// condition is one match condition, apart from its hosts.
+// condition is what one match of a route takes in on ingress gateways.
 type condition struct {
-	path string
+	via   []Parent
+	hosts []string
+	path  string
 	// whole is true if it takes in everything at and below the path.
 	whole bool
-}
-
-func (r *routeScopes) add(hosts []string, c condition) error {
-	for _, host := range hosts {
-		scope, err := NewScope(host, c.path)
-		switch {
-		case err != nil:
-			return err
-		case c.whole:
-			r.Scopes = append(r.Scopes, scope)
-		default:
-			r.partial = append(r.partial, scope)
-		}
-	}
-	return nil
 }
 
 // AddressesOf returns where the ingress gateway serves some routes of a VirtualService or HTTPRoute.
 // It fails if hosts and path prefixes cannot express that.
 func AddressesOf(r *manifest.Resource, routes []*node.Node) (Addresses, error) {
-	var all routeScopes
-	read, add, field := Read(r), all.addIstioMatch, "match"
+	read, readMatch := Read(r), (*Route).readIstioMatch
 	if r.Kind() == HTTPRoute {
-		add, field = all.addGatewayAPIMatch, "matches"
+		readMatch = (*Route).readGatewayAPIMatch
 	}
-	for _, route := range routes {
-		matches := node.Items(route, field)
-		if len(matches) == 0 {
-			matches = []*node.Node{nil}
+	var all Addresses
+	// partial holds, for each condition that takes in less than a scope, the smallest scope around it.
+	var partial []Scope
+	for _, match := range lists.FlatMap(routes, read.Matches) {
+		c, err := readMatch(read, match)
+		if err != nil {
+			return Addresses{}, err
 		}
-		for _, match := range matches {
-			if err := add(read, match); err != nil {
+		all.Via = append(all.Via, c.via...)
+		for _, host := range c.hosts {
+			switch scope, err := NewScope(host, c.path); {
+			case err != nil:
 				return Addresses{}, err
+			case c.whole:
+				all.Scopes = append(all.Scopes, scope)
+			default:
+				partial = append(partial, scope)
 			}
 		}
 	}
-	for _, scope := range all.partial {
+	for _, scope := range partial {
 		if !scope.Within(all.Scopes...) {
 			return Addresses{}, fmt.Errorf("a route for %s matches on more than a host and a path prefix", scope)
 		}
@@ -94,35 +83,33 @@ func AddressesOf(r *manifest.Resource, routes []*node.Node) (Addresses, error) {
 	if all.Scopes = Simplify(all.Scopes); len(all.Scopes) == 0 {
 		return Addresses{}, UnexposedError("it has no HTTP route for a public host on an ingress gateway")
 	}
-	return all.Addresses, nil
+	return all, nil
 }
 
-func (r *routeScopes) addIstioMatch(service *Route, match *node.Node) error {
-	if service.IsDelegate() {
-		return errors.New("it is a delegate, whose hosts are those of its parents")
+func (r *Route) readIstioMatch(match *node.Node) (condition, error) {
+	if r.IsDelegate() {
+		return condition{}, errors.New("it is a delegate, whose hosts are those of its parents")
 	}
-	picked := istioParents(match, service.Namespace())
-	gateways := slices.DeleteFunc(service.Gateways(), func(p Parent) bool {
+	c, picked := istioCondition(match), istioParents(match, r.Namespace())
+	c.via = slices.DeleteFunc(r.Gateways(), func(p Parent) bool {
 		return isLocalGateway(p.Name) || len(picked) > 0 && !slices.ContainsFunc(picked, p.sameGateway)
 	})
-	if len(gateways) == 0 {
-		return nil
+	if len(c.via) == 0 {
+		return condition{}, nil
 	}
-	r.Via = append(r.Via, gateways...)
 	authority := node.Get(match, "authority")
-	c := istioCondition(match)
 	admits, err := stringMatch(authority)
 	if err != nil {
-		return fmt.Errorf("the regex for an authority is not valid: %w", err)
+		return condition{}, fmt.Errorf("the regex for an authority is not valid: %w", err)
 	}
-	hosts := slices.DeleteFunc(slices.Clone(service.Hosts), func(host string) bool {
+	for _, host := range r.Hosts {
 		if authority != nil && strings.HasPrefix(host, "*") {
-			c.whole = false
-			return false
+			c.hosts, c.whole = append(c.hosts, host), false
+		} else if !strings.HasSuffix(host, "."+clusterDomain) && !strings.HasSuffix(host, ".svc") && admits(host) {
+			c.hosts = append(c.hosts, host)
 		}
-		return strings.HasSuffix(host, "."+clusterDomain) || strings.HasSuffix(host, ".svc") || !admits(host)
-	})
-	return r.add(hosts, c)
+	}
+	return c, nil
 }
 
 // maxRegexBytes is Istio's own limit for a regex in a route.
@@ -186,20 +173,18 @@ func hasOnly(match *node.Node, keys ...string) bool {
 	return true
 }
 
-func (r *routeScopes) addGatewayAPIMatch(route *Route, match *node.Node) error {
-	gateways, hosts := route.Gateways(), route.Hosts
-	r.Via = append(r.Via, gateways...)
+func (r *Route) readGatewayAPIMatch(match *node.Node) (condition, error) {
+	gateways := r.Gateways()
 	switch {
 	case len(gateways) == 0:
-		return nil
-	case len(hosts) == 0:
-		return errors.New("it has no hostnames")
+		return condition{}, nil
+	case len(r.Hosts) == 0:
+		return condition{}, errors.New("it has no hostnames")
 	}
 	kind := cmp.Or(node.Text(match, "path", "type"), "PathPrefix")
 	c := condition{path: node.Text(match, "path", "value"), whole: kind == "PathPrefix"}
 	if kind == "RegularExpression" {
 		c = regexCondition(c.path)
 	}
-	c.whole = c.whole && hasOnly(match, "path")
-	return r.add(hosts, c)
+	return condition{gateways, r.Hosts, c.path, c.whole && hasOnly(match, "path")}, nil
 }

@@ -3,8 +3,6 @@ package route
 import (
 	"cmp"
 
-	"meshpatch.dev/meshpatch/internal/base/lists"
-	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -56,12 +54,6 @@ func List(set *manifest.Set, kinds ...string) []*manifest.Resource {
 		}
 	}
 	return resources
-}
-
-// Deployed returns, unparsed, the resources of a kind that the cluster will have once the input is applied.
-func Deployed(m *mesh.Mesh, kind string) []*manifest.Resource {
-	kinds := lists.Map(groupsOf[kind], func(group string) mesh.Kind { return mesh.Kind{Group: group, Name: kind} })
-	return m.List(kinds...)
 }
 
 // IsRoute reports whether r holds routes, as opposed to a service that a controller generates routes for.

@@ -53,17 +53,17 @@ func (s *Serving) readKnative() (*knativeConfig, error) {
 		var rule struct {
 			Selector map[string]string `json:"selector"`
 		}
-		if err := decodeYAML("config-domain", domain, domains[domain], &rule); err != nil {
-			return nil, err
+		if err := yaml.Unmarshal([]byte(domains[domain]), &rule); err != nil {
+			return nil, keyError("config-domain", domain, err)
 		}
 		config.domains[domain] = rule.Selector
 	}
 	return config, nil
 }
 
-// decodeYAML reads one key of a ConfigMap as Knative does.
-func decodeYAML[T any](configMap, key, text string, into *T) error {
-	if err := yaml.Unmarshal([]byte(text), into); err != nil {
+// keyError names the key of a ConfigMap that could not be decoded. It is nil if err is.
+func keyError(configMap, key string, err error) error {
+	if err != nil {
 		return fmt.Errorf("the key %s of ConfigMap %s is not valid: %w", key, configMap, err)
 	}
 	return nil
@@ -81,14 +81,14 @@ func knativeGateways(istio map[string]string) ([]Parent, error) {
 		Namespace string `json:"namespace"`
 		Name      string `json:"name"`
 	}
-	err := decodeYAML("config-istio", "external-gateways", istio["external-gateways"], &external)
+	err := yaml.Unmarshal([]byte(istio["external-gateways"]), &external)
 	for _, gateway := range external {
 		bindings = append(bindings, Parent{Kind: mesh.IstioGateway, Namespace: gateway.Namespace, Name: gateway.Name})
 	}
 	if len(bindings) == 0 {
 		bindings = []Parent{{Name: "knative-ingress-gateway"}}
 	}
-	return bindings, err
+	return bindings, keyError("config-istio", "external-gateways", err)
 }
 
 // domainFor follows Knative: the longest selector that fits wins, and then the first name.
@@ -144,8 +144,6 @@ func (c *knativeConfig) checkIngress(service templateValues) error {
 	return nil
 }
 
-const errNoPublicDomain = UnexposedError("it is cluster-local, or config-domain gives it no public domain")
-
 func (s *Serving) knativeAddresses(r *manifest.Resource) (Addresses, error) {
 	config, err := s.knative()
 	if err != nil {
@@ -164,10 +162,7 @@ func (s *Serving) knativeAddresses(r *manifest.Resource) (Addresses, error) {
 	if err != nil {
 		return Addresses{}, err
 	}
-	if hosts = append(hosts, s.mappedDomains()[KeyOf(r)]...); len(hosts) == 0 {
-		return Addresses{}, errNoPublicDomain
-	}
-	return ParseAddresses(hosts, config.gateways)
+	return publicAddresses(append(hosts, s.mappedDomains()[KeyOf(r)]...), config.gateways)
 }
 
 // readMappedDomains returns the hosts that DomainMappings give to each Knative Service.

@@ -87,7 +87,7 @@ func (c *kserveConfig) knativeModeAddresses(r *manifest.Resource, knative *knati
 
 func publicAddresses(addresses []string, via []Parent) (Addresses, error) {
 	if len(addresses) == 0 {
-		return Addresses{}, errNoPublicDomain
+		return Addresses{}, UnexposedError("it is cluster-local, or config-domain gives it no public domain")
 	}
 	return ParseAddresses(addresses, via)
 }

@@ -48,7 +48,7 @@ func NewOwners(m *mesh.Mesh, live *manifest.Set) *Owners {
 	for _, r := range Select(live, Kinds...) {
 		o.live[KeyOf(r)] = declaredOwner(r)
 	}
-	for _, r := range Deployed(m, InferenceService) {
+	for _, r := range m.List(mesh.Kind{Group: kserveGroup, Name: InferenceService}, mesh.Kind{Group: kfservingGroup, Name: InferenceService}) {
 		o.services[Key{VirtualService, r.Namespace(), r.Name()}] = r
 	}
 	return o

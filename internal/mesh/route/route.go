@@ -147,6 +147,18 @@ func (r *Route) Reaches(m *mesh.Mesh, w *mesh.Workload) match.Answer {
 	return answer
 }
 
+// Matches returns the conditions of one of the Rules. A rule without any has the one condition nil, which takes every request.
+func (r *Route) Matches(rule *node.Node) []*node.Node {
+	field := "matches"
+	if r.Kind() == VirtualService {
+		field = "match"
+	}
+	if matches := node.Items(rule, field); len(matches) > 0 {
+		return matches
+	}
+	return []*node.Node{nil}
+}
+
 // Backends names what the HTTP routes lead to: a Service or a delegate as NAME.NAMESPACE, or else a host.
 func (r *Route) Backends() []string {
 	var backends []string
@@ -216,11 +228,7 @@ func (r *Route) CORSPaths() []Path {
 		if node.Get(rule, "corsPolicy") == nil && !slices.ContainsFunc(node.Items(rule, "filters"), isCORS) {
 			continue
 		}
-		matches := slices.Concat(node.Items(rule, "match"), node.Items(rule, "matches"))
-		if len(matches) == 0 {
-			matches = []*node.Node{nil}
-		}
-		for _, m := range matches {
+		for _, m := range r.Matches(rule) {
 			exact, kind := node.Text(m, "uri", "exact"), node.Text(m, "path", "type")
 			path := Path{cmp.Or(exact, node.Text(m, "uri", "prefix"), node.Text(m, "path", "value"), "/"), exact != "" || kind == "Exact"}
 			if node.Get(m, "uri", "regex") != nil || kind == "RegularExpression" {

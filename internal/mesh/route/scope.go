@@ -99,12 +99,9 @@ func (s Scope) Within(scopes ...Scope) bool {
 // Simplify sorts the scopes, and leaves out those that another takes in.
 func Simplify(scopes []Scope) []Scope {
 	known := lists.Set(scopes)
-	var kept []Scope
-	for scope := range known {
-		if !slices.ContainsFunc(scope.Enclosing(), func(outer Scope) bool { return outer != scope && known[outer] }) {
-			kept = append(kept, scope)
-		}
-	}
+	kept := lists.Filter(lists.Unique(scopes), func(scope Scope) bool {
+		return !slices.ContainsFunc(scope.Enclosing(), func(outer Scope) bool { return outer != scope && known[outer] })
+	})
 	slices.SortFunc(kept, func(a, b Scope) int { return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Path, b.Path)) })
 	return kept
 }

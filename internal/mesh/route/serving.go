@@ -76,8 +76,5 @@ func (s *Serving) configMap(name string) (map[string]string, error) {
 }
 
 func decodeJSON[T kserveIngress | kserveDeploy](data map[string]string, key string, into *T) error {
-	if err := json.Unmarshal([]byte(cmp.Or(data[key], "{}")), into); err != nil {
-		return fmt.Errorf("the key %s of ConfigMap %s is not valid: %w", key, kserveConfigMap, err)
-	}
-	return nil
+	return keyError(kserveConfigMap, key, json.Unmarshal([]byte(cmp.Or(data[key], "{}")), into))
 }
