@@ -107,9 +107,7 @@ func (p *plan) inheritedLogs() *node.Node {
 		case len(names) > 0:
 		case node.IsTrue(config.Get("enableEnvoyAccessLogService")) || file != "" && file != "/dev/stdout":
 			p.refuse(nil, "a Telemetry would end the logs that %s sets up with accessLogFile or enableEnvoyAccessLogService", config.Resource)
-		case file != "":
-			names = []string{"envoy"}
-		case config.Get("accessLogFile") == nil && node.Text(config.Resource.Root(), "spec", "profile") == "demo":
+		case file != "" || config.Get("accessLogFile") == nil && node.Text(config.Resource.Root(), "spec", "profile") == "demo":
 			names = []string{"envoy"}
 		}
 		list := node.List(lists.Map(names, func(name string) *node.Node { return node.Map(node.Entry("name", node.String(name))) })...)

@@ -27,7 +27,7 @@ func check(pass *fn.Pass, options fn.CheckOptions) {
 		for _, p := range f.Patches {
 			if job := purposeOf(p, minors); !seen[job] {
 				seen[job] = true
-				if finding := reportSupported(pass, p, job, minors); known && job.converter() != nil && (job.on == 0 || minors.Within(job.on)) {
+				if finding := reportSupported(pass, p, job, minors); known && job.converts() && minors.Within(job.on) {
 					finding.TryWith(&Config{Version: options.Istio})
 				}
 			}
@@ -36,14 +36,14 @@ func check(pass *fn.Pass, options fn.CheckOptions) {
 }
 
 func reportSupported(pass *fn.Pass, p *envoyfilter.Patch, job *purpose, minors istio.Set) *fn.Finding {
-	short, since, how := job.short, "", ""
-	if job.on != 0 && !minors.Within(job.on) {
-		short, since = fmt.Sprintf("%s from %s", short, job.on.First()), " from Istio "+job.on.First().String()
+	short, note := job.short, ""
+	switch {
+	case !job.converts():
+		note = "; rewrite it by hand"
+	case !minors.Within(job.on):
+		short, note = fmt.Sprintf("%s from %s", short, job.on.First()), " from Istio "+job.on.First().String()
 	}
-	if job.converter() == nil {
-		how = "; rewrite it by hand"
-	}
-	finding := pass.Report(supportedAPI, fn.At(p.Resource, p.Node), "%s can take the place of this %s%s%s", job.api, job.what, since, how)
+	finding := pass.Report(supportedAPI, fn.At(p.Resource, p.Node), "%s can take the place of this %s%s", job.api, job.what, note)
 	finding.SupportedAPI = short
 	return finding
 }

@@ -10,10 +10,10 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
-	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -142,7 +142,7 @@ func (p *plan) readExemptions() exemptions {
 	if len(exempt) > 0 && changesRoutes != nil {
 		p.refuse(nil, "%s changes the routes, so the hosts and paths of the exempt ones are unknown", changesRoutes.Resource)
 	}
-	if p.refusal != nil {
+	if p.refusal != "" {
 		return nil
 	}
 	return exempt
@@ -167,7 +167,7 @@ func (p *plan) readExemption(c *envoyfilter.PerRouteConfig, exempt exemptions) {
 	case len(workloads) != 1 || workloads[0].Proxy != workload.Gateway || workloads[0].Resource == nil || !p.followsEverywhere(patch):
 		p.refuse(nil, "%s exempts routes from it, which meshpatch can turn into hosts and paths only for a single gateway that is in the input", patch.Resource)
 	}
-	if p.refusal != nil {
+	if p.refusal != "" {
 		return
 	}
 	p.take(patch)
@@ -191,20 +191,20 @@ func (p *plan) readExemption(c *envoyfilter.PerRouteConfig, exempt exemptions) {
 
 // addExemptions reports whether anything has the names. "" stands for every virtual host, or every route.
 func (p *plan) addExemptions(w *mesh.Workload, virtualHost, routeName string, exempt exemptions) (found bool) {
-	routers := slices.DeleteFunc(p.view.Select(mesh.VirtualService), func(r *manifest.Resource) bool { return !route.Read(r).Reaches(p.view, w).Possible() })
+	routers := lists.Filter(lists.Map(p.view.Select(mesh.VirtualService), route.Read), func(r *route.Route) bool { return r.Reaches(p.view, w).Possible() })
 	for _, r := range routers {
-		for _, host := range route.Read(r).Hosts {
+		for _, host := range r.Hosts {
 			for _, port := range p.portsServing(w, host) {
 				if virtualHost != "" && virtualHost != net.JoinHostPort(host, strconv.Itoa(port)) {
 					continue
 				}
-				p.refuseDelegated(r, routeName)
+				p.refuseDelegated(r.Resource, routeName)
 				paths := p.pathsOf(r, routeName)
 				if len(paths) == 0 {
 					continue
 				}
 				// istiod joins the hosts that have the same routes into one virtual host, under the name of one of them.
-				if virtualHost != "" && len(route.Read(r).Hosts) > 1 {
+				if virtualHost != "" && len(r.Hosts) > 1 {
 					p.refuse(nil, "%s has several hosts, so the exempt virtual host %s may stand for all of them or for none", r, virtualHost)
 				}
 				if virtualHost != "" {
@@ -222,27 +222,23 @@ func (p *plan) addExemptions(w *mesh.Workload, virtualHost, routeName string, ex
 }
 
 // pathsOf gives the paths of the routes of a name, as a policy writes them.
-func (p *plan) pathsOf(virtualService *manifest.Resource, name string) []string {
+func (p *plan) pathsOf(virtualService *route.Route, name string) []string {
 	if name == "" {
 		return []string{everyPath}
 	}
 	var paths, earlier []string
-	for _, route := range node.Items(virtualService.Root(), "spec", "http") {
-		conditions := node.Items(route, "match")
-		if len(conditions) == 0 {
-			conditions = []*node.Node{nil}
-		}
-		for _, condition := range conditions {
+	for _, rule := range route.Rules(virtualService.Resource) {
+		for _, condition := range virtualService.Matches(rule) {
 			path, exact := pathOf(condition)
 			// istiod names a route after its match too.
-			if strings.TrimSuffix(node.Text(route, "name")+"."+node.Text(condition, "name"), ".") != name {
+			if strings.TrimSuffix(node.Text(rule, "name")+"."+node.Text(condition, "name"), ".") != name {
 				earlier = append(earlier, path)
 				continue
 			}
-			if !exact || node.Get(route, "delegate") != nil {
+			if !exact || node.Get(rule, "delegate") != nil {
 				p.refuse(nil, "the exempt route %s of %s matches by more than an exact path or a prefix", name, virtualService)
 			}
-			if slices.ContainsFunc(earlier, func(other string) bool { return overlap(path, other) }) {
+			if slices.ContainsFunc(earlier, func(other string) bool { return policy.Fits(path, other) || policy.Fits(other, path) }) {
 				p.refuse(nil, "an earlier route of %s takes some of the requests for %s, which a policy would exempt along with the route %s", virtualService, path, name)
 			}
 			paths = append(paths, path)
@@ -267,12 +263,4 @@ func pathOf(condition *node.Node) (path string, exact bool) {
 		return prefix + "*", exact
 	}
 	return whole, exact
-}
-
-func overlap(a, b string) bool {
-	holds := func(outer, inner string) bool {
-		prefix, isPrefix := strings.CutSuffix(outer, "*")
-		return outer == inner || isPrefix && strings.HasPrefix(inner, prefix)
-	}
-	return holds(a, b) || holds(b, a)
 }

@@ -67,12 +67,16 @@ func (p *plan) readCommonSettings(config *node.Node) {
 	).Content...)
 }
 
+// readSwitch gives true, or for false nothing.
 func (p *plan) readSwitch(message *node.Node, name string) *node.Node {
 	value := envoy.Get(message, name)
 	if _, isBool := node.ParseBool(node.Text(value)); value != nil && (!isBool || node.IsString(value)) {
 		p.refuse(value, "%s is neither true nor false", name)
 	}
-	return flag(node.IsTrue(value))
+	if !node.IsTrue(value) {
+		return nil
+	}
+	return node.Bool(true)
 }
 
 // readStatus turns a name of Envoy's StatusCode, such as GatewayTimeout, into its number.

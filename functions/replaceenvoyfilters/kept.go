@@ -30,7 +30,7 @@ var noAPI = rules.Add(fn.Rule{
 // reportKept says why each of the remaining patches stays.
 func (j *job) reportKept(plans []*plan) {
 	// A patch that stays for a difference of its own has not been tried in its chain. Its finding should name every difference at once.
-	j.compareChains(slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.refusal != nil || len(p.inChain) > 0 }))
+	j.compareChains(slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.refusal != "" || len(p.inChain) > 0 }))
 	explained, mentioned := map[*envoyfilter.Patch]bool{}, map[*envoyfilter.Filter]bool{}
 	for _, p := range plans {
 		p.reportKept()
@@ -53,11 +53,11 @@ func (j *job) reportKept(plans []*plan) {
 
 func (p *plan) reportKept() {
 	at := fn.At(p.patch.Resource, p.patch.Node)
-	if p.refusal != nil {
-		if _, inside := p.patch.Resource.Locate(p.refusal.at); inside && p.refusal.at != nil {
-			at = fn.At(p.patch.Resource, p.refusal.at)
+	if p.refusal != "" {
+		if _, inside := p.patch.Resource.Locate(p.refusedAt); inside {
+			at = fn.At(p.patch.Resource, p.refusedAt)
 		}
-		p.pass.Report(replacementRefused, at, "the %s stays, because %s", p.purpose.what, p.refusal.reason)
+		p.pass.Report(replacementRefused, at, "the %s stays, because %s", p.purpose.what, p.refusal)
 		return
 	}
 	if names, texts := p.described(false); len(names) > 0 {

@@ -14,21 +14,20 @@ import (
 // A policy exempts hosts and paths, and a patch exempts routes. This file finds the requests for which the two would differ.
 
 // refuseOtherRoutes is for routes that could take a request which the policy takes for exempt.
-func (p *plan) refuseOtherRoutes(w *mesh.Workload, owner *manifest.Resource, host string, byRoute bool, routers []*manifest.Resource) {
-	if route.Read(owner).Reaches(p.view, w) != match.Yes {
+func (p *plan) refuseOtherRoutes(w *mesh.Workload, owner *route.Route, host string, byRoute bool, routers []*route.Route) {
+	if owner.Reaches(p.view, w) != match.Yes {
 		p.refuse(nil, "the input does not show for certain which routes of %s come from %s", w, owner)
 	}
 	for _, r := range routers {
-		hosts := route.Read(r).Hosts
-		isOnlyHost := host == "*" && len(hosts) == 1 && len(routers) == 1 && !slices.ContainsFunc(p.serversOf(w), func(s route.Server) bool {
+		isOnlyHost := host == "*" && len(r.Hosts) == 1 && len(routers) == 1 && !slices.ContainsFunc(p.serversOf(w), func(s route.Server) bool {
 			return !slices.Equal(s.Hosts, []string{"*"})
 		})
 		switch {
-		case !isOnlyHost && slices.ContainsFunc(hosts, func(other string) bool { return strings.HasPrefix(other, "*") }):
+		case !isOnlyHost && slices.ContainsFunc(r.Hosts, func(other string) bool { return strings.HasPrefix(other, "*") }):
 			p.refuse(nil, "%s has a wildcard host, whose routes a request could reach unchecked under the name of an exempt host", r)
 		case r == owner && host != "*" && (host != strings.ToLower(host) || !strings.Contains(host, ".")):
 			p.refuse(nil, "the exempt host %s of %s is not a full name in lower case", host, r)
-		case byRoute && r != owner && slices.ContainsFunc(hosts, func(other string) bool { return strings.EqualFold(other, host) }):
+		case byRoute && r != owner && slices.ContainsFunc(r.Hosts, func(other string) bool { return strings.EqualFold(other, host) }):
 			p.refuse(nil, "%s also routes %s, and could take requests for an exempt path", r, host)
 		}
 	}
@@ -60,8 +59,8 @@ func (p *plan) refuseUnseenRoutes(w *mesh.Workload) {
 }
 
 // refuseUnseenPorts is for an exemption on one port. The policy tests no port unless the input shows the host on another.
-func (p *plan) refuseUnseenPorts(virtualService *manifest.Resource, virtualHost string) {
-	for _, b := range route.Read(virtualService).Gateways() {
+func (p *plan) refuseUnseenPorts(virtualService *route.Route, virtualHost string) {
+	for _, b := range virtualService.Gateways() {
 		if len(b.In(p.view)) == 0 {
 			p.refuse(nil, "only %s is exempt, and a policy would also exempt that host on the ports of the Gateway %s/%s; add that Gateway to the input or to --live",
 				virtualHost, b.Namespace, b.Name)

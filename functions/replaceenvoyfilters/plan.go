@@ -40,7 +40,9 @@ type plan struct {
 	phase    envoyfilter.Phase
 	priority int
 
-	refusal *refusal
+	// refusal says why the patch stays, or is "".
+	refusal   string
+	refusedAt *node.Node
 	// differences holds what the patch alone shows, and inChain what the last comparison of chains showed.
 	differences, inChain instances
 	// exempts is true if the policy leaves out some hosts or paths.
@@ -58,15 +60,10 @@ type placement struct {
 	waypointOf []string
 }
 
-type refusal struct {
-	at     *node.Node
-	reason string
-}
-
 // refuse keeps the first reason. at may be nil, for the patch as a whole.
 func (p *plan) refuse(at *node.Node, format string, args ...any) {
-	if p.refusal == nil {
-		p.refusal = &refusal{at, fmt.Sprintf(format, args...)}
+	if p.refusal == "" {
+		p.refusal, p.refusedAt = fmt.Sprintf(format, args...), at
 	}
 }
 
@@ -105,7 +102,7 @@ func (p *plan) described(accepted bool) (names, texts []string) {
 // goes reports whether nothing stands in the way so far.
 func (p *plan) goes() bool {
 	open, _ := p.described(false)
-	return p.refusal == nil && len(open) == 0 && (p.provider == nil || !p.provider.configMissing)
+	return p.refusal == "" && len(open) == 0 && (p.provider == nil || !p.provider.configMissing)
 }
 
 // only refuses each field of a message that is set and is not among those that the caller carries over.
@@ -187,14 +184,6 @@ func text(value string) *node.Node {
 		return nil
 	}
 	return node.String(value)
-}
-
-// flag gives true, or for false nothing.
-func flag(on bool) *node.Node {
-	if !on {
-		return nil
-	}
-	return node.Bool(true)
 }
 
 // filled gives a list or a map, or nothing if that is empty.

@@ -16,7 +16,7 @@ type purpose struct {
 	what, api string
 	// short is the API's name in the upgrade table.
 	short string
-	// on is where the API exists. 0 stands for every minor.
+	// on is where the API exists. It is 0 for a purpose that is left to the user, whose API every minor has.
 	on istio.Set
 }
 
@@ -31,23 +31,12 @@ var (
 	accessLog     = &purpose{"access log", "a Telemetry", "Telemetry", istio.TelemetryLogsByMode.Set}
 )
 
-// converter returns nil for a purpose that the function does not convert.
-func (job *purpose) converter() func(*plan) {
-	switch job {
-	case luaFilter:
-		return (*plan).convertLua
-	case wasmFilter, olderWasm:
-		return (*plan).convertWasm
-	case extAuthz:
-		return (*plan).convertExtAuthz
-	case trustedHops:
-		return (*plan).convertTrustedHops
-	case proxyProtocol:
-		return (*plan).convertProxyProtocol
-	case accessLog:
-		return (*plan).convertAccessLog
-	}
-	return nil
+// converts is false for nil too.
+func (job *purpose) converts() bool { return job != nil && job.on != 0 }
+
+var converters = map[*purpose]func(*plan){
+	luaFilter: (*plan).convertLua, wasmFilter: (*plan).convertWasm, olderWasm: (*plan).convertWasm, extAuthz: (*plan).convertExtAuthz,
+	trustedHops: (*plan).convertTrustedHops, proxyProtocol: (*plan).convertProxyProtocol, accessLog: (*plan).convertAccessLog,
 }
 
 func byHand(what, field, kind string) *purpose {
@@ -121,7 +110,7 @@ func purposeOf(p *envoyfilter.Patch, minors istio.Set) *purpose {
 	p.Walk(func(o *envoy.Object) {
 		for key := range node.Fields(o.Node) {
 			some := fieldPurposes[o.Message[strings.LastIndex(o.Message, ".")+1:]+"."+envoy.Snake(key)]
-			if some != nil && (found == nil || some.converter() != nil) && (some != trustedHops || mayReachGateway(p)) {
+			if some != nil && (found == nil || some.converts()) && (some != trustedHops || mayReachGateway(p)) {
 				found = some
 			}
 		}

@@ -177,7 +177,7 @@ func (j *job) propose() []*plan {
 	var plans []*plan
 	for _, f := range j.targets() {
 		for _, patch := range f.Patches {
-			if job := purposeOf(patch, j.minors); job.converter() != nil {
+			if job := purposeOf(patch, j.minors); job.converts() {
 				plans = append(plans, j.plan(patch, job))
 			}
 		}
@@ -195,8 +195,8 @@ func (j *job) plan(patch *envoyfilter.Patch, job *purpose) *plan {
 	if patch.ApplyTo() == "HTTP_FILTER" {
 		p.filter = patch.ReadHTTPFilter(patch.Value())
 	}
-	for _, step := range []func(*plan){(*plan).readMatch, (*plan).place, (*plan).checkListener, (*plan).readFilter, job.converter()} {
-		if p.refusal == nil {
+	for _, step := range []func(*plan){(*plan).readMatch, (*plan).place, (*plan).checkListener, (*plan).readFilter, converters[job]} {
+		if p.refusal == "" {
 			step(p)
 		}
 	}

@@ -133,15 +133,13 @@ func (j *job) podAnnotations(w *mesh.Workload) (from *node.Node, keys []string, 
 		return g.Node, []string{"k8s", "podAnnotations"}, nil
 	case g == nil || g.Shape != gateway.GatewayAPI:
 		return nil, nil, errors.New("their template is not in the input")
-	}
 	// istiod copies a Gateway's own annotations to its pods, unless it has infrastructure annotations.
-	if node.Get(w.Resource.Root(), "spec", "infrastructure", "annotations") != nil && j.minors.Within(istio.GatewayInfrastructure.Set) {
+	case node.Get(w.Resource.Root(), "spec", "infrastructure", "annotations") == nil:
+		return w.Resource.Root(), []string{"metadata", "annotations"}, nil
+	case j.minors.Within(istio.GatewayInfrastructure.Set):
 		return w.Resource.Root(), []string{"spec", "infrastructure", "annotations"}, nil
 	}
-	if node.Get(w.Resource.Root(), "spec", "infrastructure", "annotations") != nil {
-		return nil, nil, errors.New("not every one of the Istio versions reads its infrastructure annotations")
-	}
-	return w.Resource.Root(), []string{"metadata", "annotations"}, nil
+	return nil, nil, errors.New("not every one of the Istio versions reads its infrastructure annotations")
 }
 
 // writeTopology returns the gateways that it has edited.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
-	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -91,28 +90,14 @@ func (p *plan) readPluginConfig(configuration *node.Node) *node.Node {
 		p.refuse(configuration, "%s gives a module its configuration as a JSON object in a string, and this one is in another form", p.purpose.api)
 		return nil
 	}
-	return p.asBlock(settings, configuration)
-}
-
-// asBlock rebuilds JSON in YAML's block style, and refuses a value that would change on its way to the module.
-func (p *plan) asBlock(value, at *node.Node) *node.Node {
-	switch {
-	case node.IsMap(value):
-		block := node.Map()
-		for key, field := range node.Fields(value) {
-			node.Set(block, key, p.asBlock(field, at))
+	node.Walk(settings, func(n *node.Node) {
+		n.Style = 0 // YAML's block style, and not JSON's
+		number, err := strconv.ParseFloat(n.Value, 64)
+		if node.IsNull(n) || !node.IsString(n) && err == nil && strconv.FormatFloat(number, 'f', -1, 64) != n.Value {
+			p.refuse(configuration, "the value %s in its configuration would not reach the module as it is written", n.Value)
 		}
-		return block
-	case node.IsList(value):
-		return node.List(lists.Map(value.Content, func(item *node.Node) *node.Node { return p.asBlock(item, at) })...)
-	case node.IsString(value):
-		return node.String(value.Value)
-	}
-	number, err := strconv.ParseFloat(value.Value, 64)
-	if node.IsNull(value) || err == nil && strconv.FormatFloat(number, 'f', -1, 64) != value.Value {
-		p.refuse(at, "the value %s in its configuration would not reach the module as it is written", value.Value)
-	}
-	return node.Detach(value)
+	})
+	return settings
 }
 
 func (p *plan) readFailStrategy(plugin *node.Node) string {

@@ -47,11 +47,8 @@ func (j *job) write(plans []*plan) {
 		j.pass.Report(replaced, at, "replaced the %s%s with %s%s", p.purpose.what, p.companionNote(), strings.Join(written, " and "), note)
 	}
 	leaving := leavingWith(plans)
-	for _, f := range j.filters.Filters {
-		if !slices.ContainsFunc(node.Items(f.List()), func(item *node.Node) bool { return leaving[item] }) {
-			continue
-		}
-		if node.Remove(f.List(), func(item *node.Node) bool { return leaving[item] }); len(node.Items(f.List())) == 0 {
+	for _, f := range j.targets() {
+		if node.Remove(f.List(), func(item *node.Node) bool { return leaving[item] }) > 0 && len(node.Items(f.List())) == 0 {
 			j.pass.Report(removed, fn.At(f.Resource, nil), "removed, since it has no patch left; if your applier does not prune, delete it from the cluster too")
 			j.pass.Remove(f.Resource)
 		}
