@@ -13,6 +13,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
 var rules fn.Rules
@@ -62,7 +63,7 @@ type checker struct {
 	// everywhere is true if pods that have a sidecar are judged as if they had lost it.
 	everywhere bool
 	minors     istio.Set
-	askers     func() askers
+	askers     func() map[*manifest.Resource]askers
 }
 
 func check(pass *fn.Pass, options fn.CheckOptions) {
@@ -86,8 +87,8 @@ func usesAmbient(m *mesh.Mesh) bool {
 // loss is the pods without a sidecar that a resource picks.
 type loss struct {
 	pods []*mesh.Workload
-	// unseen is true if the input holds none of the resource's pods, and their namespace is judged as ambient.
-	unseen bool
+	// certain is true if pods that the input lacks cannot all be gateways.
+	certain bool
 }
 
 func (c checker) lacksSidecar(w *mesh.Workload) bool {
@@ -105,9 +106,8 @@ func (c checker) lossOf(a *policy.Attachment) (loss, bool) {
 	seen := slices.ContainsFunc(picked, func(w *mesh.Workload) bool {
 		return len(a.Selector) > 0 || a.InRoot != match.Yes && w.Proxy != workload.Waypoint
 	})
-	l := loss{unseen: !seen && c.isAmbient(a.Namespace)}
-	l.pods = slices.DeleteFunc(picked, func(w *mesh.Workload) bool { return !c.lacksSidecar(w) })
-	return l, len(a.Targets) == 0 && (len(l.pods) > 0 || l.unseen)
+	l := loss{slices.DeleteFunc(picked, func(w *mesh.Workload) bool { return !c.lacksSidecar(w) }), len(a.Selector) == 0}
+	return l, len(a.Targets) == 0 && (len(l.pods) > 0 || !seen && c.isAmbient(a.Namespace))
 }
 
 // Report files a finding under the topic of its resource.
@@ -125,14 +125,14 @@ func (c checker) Report(rule *fn.Rule, at fn.Place, format string, args ...any) 
 }
 
 // report gives the rule's finding if the pods are known, and otherwise says that the resource was not checked.
-func (c checker) report(rule *fn.Rule, at fn.Place, l loss, certain bool, format string, args ...any) {
+func (c checker) report(rule *fn.Rule, at fn.Place, l loss, format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
 	switch {
 	case len(l.pods) > 1:
 		c.Report(rule, at, "without a sidecar on %s and %d more, %s", l.pods[0], len(l.pods)-1, message)
 	case len(l.pods) == 1:
 		c.Report(rule, at, "without a sidecar on %s, %s", l.pods[0], message)
-	case certain:
+	case l.certain:
 		c.Report(rule, at, "without sidecars, %s", message)
 	default:
 		c.Report(unchecked, at, "its pods are not in the input; unless they are a gateway, in ambient mode %s", message)

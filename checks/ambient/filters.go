@@ -3,8 +3,8 @@ package ambient
 import (
 	"cmp"
 	"slices"
-	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
@@ -18,25 +18,21 @@ import (
 func (c checker) checkEnvoyFilters(filters *envoyfilter.Set) {
 	for _, f := range filters.Filters {
 		l, lost := c.lossOf(f.Attachment)
-		forSidecars := slices.DeleteFunc(slices.Clone(f.Patches), func(p *envoyfilter.Patch) bool {
-			return p.Minors == 0 || !slices.Contains([]string{"", "ANY", string(envoyfilter.SidecarInbound), string(envoyfilter.SidecarOutbound)}, contextOf(p))
+		forSidecars := lists.Filter(f.Patches, func(p *envoyfilter.Patch) bool {
+			return p.Minors != 0 && (p.HasContext(envoyfilter.SidecarInbound) || p.HasContext(envoyfilter.SidecarOutbound))
 		})
 		if !lost || len(forSidecars) == 0 || !c.Mesh.InInput(f.Resource) {
 			continue
 		}
-		certain := func(p *envoyfilter.Patch) bool {
-			return len(f.Attachment.Selector) == 0 || strings.HasPrefix(contextOf(p), "SIDECAR")
-		}
+		certain := func(p *envoyfilter.Patch) bool { return l.certain || !p.HasContext(envoyfilter.Gateway) }
 		if i := slices.IndexFunc(forSidecars, (*envoyfilter.Patch).AddsAuth); i >= 0 {
 			p := forSidecars[i]
-			c.report(authLost, fn.At(f.Resource, p.Node), l, certain(p), "the auth filter %s does not run", cmp.Or(node.Text(p.Value(), "name"), "of this patch"))
+			c.report(authLost, fn.At(f.Resource, p.Node), loss{l.pods, certain(p)}, "the auth filter %s does not run", cmp.Or(node.Text(p.Value(), "name"), "of this patch"))
 		} else {
-			c.report(configLost, fn.At(f.Resource, forSidecars[0].Node), l, slices.ContainsFunc(forSidecars, certain), "this EnvoyFilter's patches do not apply")
+			c.report(configLost, fn.At(f.Resource, forSidecars[0].Node), loss{l.pods, slices.ContainsFunc(forSidecars, certain)}, "this EnvoyFilter's patches do not apply")
 		}
 	}
 }
-
-func contextOf(p *envoyfilter.Patch) string { return node.Text(p.Match("context")) }
 
 func (c checker) checkExtensions() {
 	for _, r := range c.Mesh.Editable(c.Mesh.Select(mesh.WasmPlugin, mesh.TrafficExtension)) {
@@ -45,7 +41,7 @@ func (c checker) checkExtensions() {
 			rule = authLost
 		}
 		if l, lost := c.lossOf(a); lost && !c.copiedToWaypoints(r, l) {
-			c.report(rule, fn.At(r, nil), l, len(a.Selector) == 0, "this extension does not run")
+			c.report(rule, fn.At(r, nil), l, "this extension does not run")
 		}
 		c.checkTargets(rule, a)
 		c.checkWaypointMatch(rule, a)
@@ -70,13 +66,10 @@ func (c checker) checkWaypointMatch(rule *fn.Rule, a *policy.Attachment) {
 
 // copiedToWaypoints reports whether the waypoint of each of the pods' Services has a resource that says the same.
 func (c checker) copiedToWaypoints(r *manifest.Resource, l loss) bool {
-	for _, w := range l.pods {
+	return len(l.pods) > 0 && lists.All(l.pods, func(w *mesh.Workload) bool {
 		services := c.Mesh.ServicesOf(w)
-		if len(services) == 0 || slices.ContainsFunc(services, func(s *mesh.Service) bool { return !c.hasCopy(r, s) }) {
-			return false
-		}
-	}
-	return len(l.pods) > 0
+		return len(services) > 0 && lists.All(services, func(s *mesh.Service) bool { return c.hasCopy(r, s) })
+	})
 }
 
 func (c checker) hasCopy(r *manifest.Resource, s *mesh.Service) bool {

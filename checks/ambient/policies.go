@@ -18,7 +18,7 @@ func (c checker) checkPolicies() {
 		a := policy.AttachmentOf(c.Mesh, r)
 		c.checkTargets(authLost, a)
 		if l, lost := c.lossOf(a); lost && !c.copiedToWaypoints(r, l) && len(policy.JWTRules(r)) > 0 {
-			c.report(authLost, fn.At(r, node.Key(node.Get(r.Root(), "spec"), "jwtRules")), l, len(a.Selector) == 0, "tokens are not verified")
+			c.report(authLost, fn.At(r, node.Key(node.Get(r.Root(), "spec"), "jwtRules")), l, "tokens are not verified")
 		}
 	}
 }
@@ -31,23 +31,23 @@ func (c checker) checkAuthorization(p *policy.Authorization, a *policy.Attachmen
 	if !lost {
 		return
 	}
-	r, certain := p.Resource, len(a.Selector) == 0
+	r := p.Resource
 	action := fn.At(r, node.Get(r.Root(), "spec", "action"))
 	switch {
 	case p.Action == policy.Allow || p.Action == policy.Deny:
-		if c.checkOnZtunnel(p, l, certain) {
+		if c.checkOnZtunnel(p, l) {
 			c.checkCallers(p, l)
 		}
 	case c.copiedToWaypoints(r, l):
 	case p.Action == policy.Custom:
-		c.report(authLost, action, l, certain, "the provider %s is not asked", node.Text(p.Provider))
+		c.report(authLost, action, l, "the provider %s is not asked", node.Text(p.Provider))
 	case p.Action == policy.Audit:
-		c.report(configLost, action, l, certain, "no request is audited")
+		c.report(configLost, action, l, "no request is audited")
 	}
 }
 
 // checkOnZtunnel reports the first rule that lets more through, and the first that lets less. It returns false if it found either.
-func (c checker) checkOnZtunnel(p *policy.Authorization, l loss, certain bool) bool {
+func (c checker) checkOnZtunnel(p *policy.Authorization, l loss) bool {
 	reported := map[*fn.Rule]bool{}
 	for _, item := range p.Rules {
 		lost, dead := item.OnZtunnel(p.Action)
@@ -65,7 +65,7 @@ func (c checker) checkOnZtunnel(p *policy.Authorization, l loss, certain bool) b
 		}
 		if !reported[rule] && (rule != authLost || !c.copiedToWaypoints(p.Resource, l)) {
 			reported[rule] = true
-			c.report(rule, fn.At(p.Resource, lost.Name), l, certain, "this rule %s, because ztunnel cannot test %s", harm, lost.Name.Value)
+			c.report(rule, fn.At(p.Resource, lost.Name), l, "this rule %s, because ztunnel cannot test %s", harm, lost.Name.Value)
 		}
 	}
 	return len(reported) == 0

@@ -23,54 +23,52 @@ var callerHidden = rules.Add(fn.Rule{
 // checkTargets is for a resource that only a waypoint acts on.
 func (c checker) checkTargets(rule *fn.Rule, a *policy.Attachment) {
 	for _, ref := range a.Targets {
-		for _, service := range c.servicesOf(a, ref) {
+		var waypoint askers
+		services := c.Mesh.Named(ref.Kind, a.Namespace, ref.Name)
+		if !ref.IsService() && len(services) > 0 {
+			waypoint = c.askers()[services[len(services)-1]]
+			services = waypoint.exposed
+		}
+		for _, service := range services {
 			if why := c.whyNoWaypoint(service); why != "" && ref.IsService() && c.Mesh.Namespace(service.Namespace()).Known {
 				c.Report(rule, fn.At(a.Resource, a.Field()), "nothing enforces this, because %s", why)
 			} else if why == "" && c.checkIngress(rule, a, service) {
 				return
 			}
 		}
-		if found := c.Mesh.Named(ref.Kind, a.Namespace, ref.Name); ref.Kind == mesh.KubernetesGateway && len(found) > 0 {
-			g := found[len(found)-1]
-			if why := c.askers().refused[g]; why != "" && !c.askers().serves[g] {
-				c.Report(rule, fn.At(a.Resource, a.Field()), "nothing enforces this, because %s", why)
-			}
+		if waypoint.refused != "" && !waypoint.bound {
+			c.Report(rule, fn.At(a.Resource, a.Field()), "nothing enforces this, because %s", waypoint.refused)
 		}
 	}
 }
 
-// askers is the services of the mesh, by the Gateway of the waypoint that they ask for.
+// askers is the services of the mesh that ask for one waypoint.
 type askers struct {
-	serves map[*manifest.Resource]bool
-	// exposed holds those that are bound, and that an ingress gateway may reach past the waypoint.
-	exposed map[*manifest.Resource][]*manifest.Resource
+	// bound is true if one of them gets it. exposed holds those that do, and that an ingress gateway may reach past it.
+	bound   bool
+	exposed []*manifest.Resource
 	// refused says why the first that is not bound is not.
-	refused map[*manifest.Resource]string
+	refused string
 }
 
-func (c checker) readAskers() askers {
-	all := askers{map[*manifest.Resource]bool{}, map[*manifest.Resource][]*manifest.Resource{}, map[*manifest.Resource]string{}}
+func (c checker) readAskers() map[*manifest.Resource]askers {
+	byGateway := map[*manifest.Resource]askers{}
 	for _, service := range c.Mesh.List(mesh.ServiceKind, mesh.ServiceEntry) {
 		use := c.Mesh.WaypointUseOf(service.Namespace(), service.Labels())
-		if use.Gateway != nil && use.Obstacle == "" {
-			all.serves[use.Gateway] = true
-			if len(c.routesPastWaypoint(service)) > 0 {
-				all.exposed[use.Gateway] = append(all.exposed[use.Gateway], service)
-			}
-		} else if use.Gateway != nil {
-			all.refused[use.Gateway] = cmp.Or(all.refused[use.Gateway], c.whyNoWaypoint(service))
+		own := byGateway[use.Gateway]
+		switch {
+		case use.Gateway == nil:
+			continue
+		case use.Obstacle != "":
+			own.refused = cmp.Or(own.refused, c.whyNoWaypoint(service))
+		case len(c.routesPastWaypoint(service)) > 0:
+			own.bound, own.exposed = true, append(own.exposed, service)
+		default:
+			own.bound = true
 		}
+		byGateway[use.Gateway] = own
 	}
-	return all
-}
-
-// servicesOf returns the service that a reference names, or the exposed ones of the waypoint that it names.
-func (c checker) servicesOf(a *policy.Attachment, ref policy.TargetRef) []*manifest.Resource {
-	found := c.Mesh.Named(ref.Kind, a.Namespace, ref.Name)
-	if ref.IsService() || len(found) == 0 {
-		return found
-	}
-	return c.askers().exposed[found[len(found)-1]]
+	return byGateway
 }
 
 // whyNoWaypoint says why a service that is judged as ambient gets no waypoint, or gives "".

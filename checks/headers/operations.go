@@ -11,6 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/edit/setheaders"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -47,7 +48,7 @@ var operationUndone = rules.Add(fn.Rule{
 })
 
 func check(pass *fn.Pass, _ fn.CheckOptions) {
-	c := operations{pass: pass, server: sync.OnceValue(func() *serverHeader { return readServerHeader(pass.Mesh) })}
+	c := operations{Pass: pass, transformations: sync.OnceValue(func() map[*envoyfilter.Patch]string { return readTransformations(pass.Mesh) })}
 	for _, r := range slices.Concat(route.List(pass.Set, route.VirtualService, route.HTTPRoute), pass.List(gateway.APIGroup, "GRPCRoute")) {
 		gatewayAPI := r.Kind() != route.VirtualService
 		c.reported = map[string]bool{}
@@ -63,8 +64,8 @@ func check(pass *fn.Pass, _ fn.CheckOptions) {
 }
 
 type operations struct {
-	pass   *fn.Pass
-	server func() *serverHeader
+	*fn.Pass
+	transformations func() map[*envoyfilter.Patch]string
 	// reported holds the faults of one resource, which often repeats a block on each route.
 	reported map[string]bool
 }
@@ -78,7 +79,7 @@ func (c operations) checkRoute(r *manifest.Resource, blocks *header.Route, direc
 		}
 		if cause != "" && (rule == operationRejected && entry.Value != nil || !c.reported[cause]) {
 			c.reported[cause] = true
-			c.pass.Report(rule, fn.At(r, cmp.Or(entry.Value, entry.Name)), "%s", cause)
+			c.Report(rule, fn.At(r, cmp.Or(entry.Value, entry.Name)), "%s", cause)
 		}
 	}
 }
@@ -95,7 +96,7 @@ func (c operations) rejected(r *manifest.Resource, direction header.Direction, c
 		return "this route is rejected over " + change.Name + ": " + err.Error()
 	}
 	if r.Kind() == route.HTTPRoute {
-		return setheaders.HTTPRouteFault(c.pass.Mesh, direction, change)
+		return setheaders.HTTPRouteFault(c.Mesh, direction, change)
 	}
 	return ""
 }
@@ -112,7 +113,7 @@ func (c operations) ignored(r *manifest.Resource, direction header.Direction, ch
 	case !removal && change.Value == "":
 		return "this has no effect, since Envoy skips an empty value; to take " + name + " away, list it under remove"
 	case direction == header.Response && name == "server":
-		return c.server().fault(r, change)
+		return c.serverFault(r, change)
 	}
 	return ""
 }

@@ -15,32 +15,26 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
-// serverHeader tells which proxies leave a response's server header as the route made it.
-type serverHeader struct {
-	mesh *mesh.Mesh
-	// transformations holds the patches that set server_header_transformation, with its value.
-	transformations map[*envoyfilter.Patch]string
-}
-
-func readServerHeader(m *mesh.Mesh) *serverHeader {
-	s := &serverHeader{m, map[*envoyfilter.Patch]string{}}
+// readTransformations finds the patches that set server_header_transformation, with its value.
+func readTransformations(m *mesh.Mesh) map[*envoyfilter.Patch]string {
+	found := map[*envoyfilter.Patch]string{}
 	minors, _ := m.Minors()
 	for _, p := range envoyfilter.Shared(m, minors).Patches() {
 		p.Walk(func(o *envoy.Object) {
 			if value := node.Text(envoy.Get(o.Node, "server_header_transformation")); value != "" {
-				s.transformations[p] = value
+				found[p] = value
 			}
 		})
 	}
-	return s
+	return found
 }
 
-// fault says that Envoy undoes a route's change of server, or returns "" if a proxy that serves the route may not.
-func (s *serverHeader) fault(routed *manifest.Resource, change header.Change) string {
+// serverFault says that Envoy undoes a route's change of server, or returns "" if a proxy that serves the route may not.
+func (c operations) serverFault(routed *manifest.Resource, change header.Change) string {
 	var proxies []envoyfilter.Proxy
 	bindings := route.Read(routed).Gateways()
 	for _, b := range bindings {
-		for _, g := range lists.FlatMap(b.In(s.mesh), s.mesh.GatewaysOf) {
+		for _, g := range lists.FlatMap(b.In(c.Mesh), c.Mesh.GatewaysOf) {
 			proxies = append(proxies, envoyfilter.Proxy{Workload: g.Pods(), Context: envoyfilter.Gateway})
 		}
 	}
@@ -55,21 +49,21 @@ func (s *serverHeader) fault(routed *manifest.Resource, change header.Change) st
 	case len(proxies) == 0:
 		proxies = []envoyfilter.Proxy{{Workload: anyPods, Context: envoyfilter.Gateway}}
 	}
-	if slices.ContainsFunc(proxies, func(proxy envoyfilter.Proxy) bool { return s.mayKeep(proxy, change) }) {
+	if slices.ContainsFunc(proxies, func(proxy envoyfilter.Proxy) bool { return c.mayKeep(proxy, change) }) {
 		return ""
 	}
 	return "this has no effect, since Envoy writes server again after all routes and filters, and nothing in the input tells it not to; " + advice
 }
 
-func (s *serverHeader) mayKeep(proxy envoyfilter.Proxy, change header.Change) bool {
-	if disabled, _ := s.mesh.ProxySetting(proxy.Workload, "proxyHeaders", "server", "disabled"); node.IsTrue(disabled) {
+func (c operations) mayKeep(proxy envoyfilter.Proxy, change header.Change) bool {
+	if disabled, _ := c.Mesh.ProxySetting(proxy.Workload, "proxyHeaders", "server", "disabled"); node.IsTrue(disabled) {
 		return true
 	}
-	name, _ := s.mesh.ProxySetting(proxy.Workload, "proxyHeaders", "server", "value")
+	name, _ := c.Mesh.ProxySetting(proxy.Workload, "proxyHeaders", "server", "value")
 	if change.Action == header.Set && node.Text(name) == change.Value {
 		return true
 	}
-	for p, value := range s.transformations {
+	for p, value := range c.transformations() {
 		proxy.Minor = p.Minors.Last()
 		keeps := strings.EqualFold(value, "PASS_THROUGH") || strings.EqualFold(value, "APPEND_IF_ABSENT") && change.Action != header.Remove
 		if keeps && p.Reaches(proxy).Possible() {

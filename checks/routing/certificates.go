@@ -127,7 +127,7 @@ func (c *checker) answersMisdirected(w *mesh.Workload) bool {
 func (c *checker) checkShared(a, b route.Server) {
 	for _, pair := range [][2]route.Server{{a, b}, {b, a}} {
 		reused, meant := pair[0], pair[1]
-		if host := c.unroutedOn(reused, meant); host != "" && !slices.Equal(reused.Hosts, meant.Hosts) {
+		if host := c.unroutedOn(reused, meant); host != "" && len(reused.Hosts) > 0 && !slices.Equal(reused.Hosts, meant.Hosts) {
 			c.report(certificateShared, b.Gateway, b.Certificate, "a browser that has visited %s gets 404 for %s: this server shares port %d "+
 				"and the certificate %s with one of %s; serve both from one server", reused.Hosts[0], host, b.Port, b.Certificate.Value, a.Gateway)
 			return
@@ -137,22 +137,12 @@ func (c *checker) checkShared(a, b route.Server) {
 
 // unroutedOn returns a host of one server that the other has no route for, or "".
 func (c *checker) unroutedOn(reused, meant route.Server) string {
-	hosts, known := meant.Hosts, c.model.Routes.On(meant)
-	if len(reused.Hosts) == 0 {
-		return ""
+	routedOn := func(s route.Server) []string {
+		return lists.FlatMap(c.model.Routes.On(s), func(b route.Binding) []string { return b.Hosts })
 	}
-	if len(known) > 0 {
-		hosts = lists.FlatMap(known, func(b route.Binding) []string { return b.Hosts })
+	hosts := meant.Hosts
+	if known := routedOn(meant); len(known) > 0 {
+		hosts, reused.Hosts = known, routedOn(reused)
 	}
-	for _, host := range hosts {
-		if !reused.Serves(host) {
-			return host
-		}
-		if len(known) > 0 && !slices.ContainsFunc(c.model.Routes.On(reused), func(b route.Binding) bool {
-			return slices.ContainsFunc(b.Hosts, func(own string) bool { return route.HostWithin(host, own) })
-		}) {
-			return host
-		}
-	}
-	return ""
+	return lists.First(hosts, func(host string) bool { return !reused.Serves(host) })
 }

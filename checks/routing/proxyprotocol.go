@@ -18,21 +18,15 @@ var proxyProtocolOneSided = rules.Add(fn.Rule{
 	Symptoms: []string{`failed to read proxy protocol`, `HPE_INVALID_METHOD`, `broken header`},
 })
 
-// loadBalancer is the annotations by which one provider's controller is told to send PROXY headers.
-type loadBalancer struct {
-	// prefix starts all of that provider's annotations, and switches are the ends of those that turn the protocol on.
-	prefix   string
-	switches []string
-}
-
-var loadBalancers = []loadBalancer{
-	{"service.beta.kubernetes.io/aws-load-balancer-", []string{"proxy-protocol", "proxy-protocol-per-target-group", "target-group-attributes"}},
-	{"service.beta.kubernetes.io/do-loadbalancer-", []string{"enable-proxy-protocol"}},
-	{"service.beta.kubernetes.io/scw-loadbalancer-", []string{"proxy-protocol-v1", "proxy-protocol-v2"}},
-	{"service.beta.kubernetes.io/linode-loadbalancer-", []string{"default-proxy-protocol", "proxy-protocol"}},
-	{"service.beta.kubernetes.io/vultr-loadbalancer-", []string{"proxy-protocol"}},
-	{"load-balancer.hetzner.cloud/", []string{"uses-proxyprotocol"}},
-	{"loadbalancer.openstack.org/", []string{"proxy-protocol"}},
+// loadBalancers has the start of all of a provider's annotations, and the ends of those that tell its controller to send PROXY headers.
+var loadBalancers = map[string][]string{
+	"service.beta.kubernetes.io/aws-load-balancer-":   {"proxy-protocol", "proxy-protocol-per-target-group", "target-group-attributes"},
+	"service.beta.kubernetes.io/do-loadbalancer-":     {"enable-proxy-protocol"},
+	"service.beta.kubernetes.io/scw-loadbalancer-":    {"proxy-protocol-v1", "proxy-protocol-v2"},
+	"service.beta.kubernetes.io/linode-loadbalancer-": {"default-proxy-protocol", "proxy-protocol"},
+	"service.beta.kubernetes.io/vultr-loadbalancer-":  {"proxy-protocol"},
+	"load-balancer.hetzner.cloud/":                    {"uses-proxyprotocol"},
+	"loadbalancer.openstack.org/":                     {"proxy-protocol"},
 }
 
 func turnsOn(key, value string) bool {
@@ -50,11 +44,11 @@ func (c *checker) checkProxyProtocol() {
 	gateways := c.Mesh.Gateways()
 	for _, g := range gateways {
 		for key, annotation := range g.Annotations() {
-			for _, lb := range loadBalancers {
-				name, own := strings.CutPrefix(key, lb.prefix)
+			for prefix, switches := range loadBalancers {
+				name, own := strings.CutPrefix(key, prefix)
 				switch {
 				case !own || g.Type != gateway.LoadBalancer:
-				case slices.Contains(lb.switches, name) && turnsOn(key, node.Text(annotation.Value)):
+				case slices.Contains(switches, name) && turnsOn(key, node.Text(annotation.Value)):
 					sends[g.Pods()] = true
 					c.checkTaken(g, annotation)
 				case silent[g].Value == nil:
