@@ -145,9 +145,7 @@ func writtenByAnother(r *manifest.Resource) string {
 }
 
 func (j *job) targets() []*envoyfilter.Filter {
-	return slices.DeleteFunc(slices.Clone(j.filters.Filters), func(f *envoyfilter.Filter) bool {
-		return !j.view.InInput(f.Resource) || !j.targeted(f.Resource)
-	})
+	return lists.Filter(j.filters.Filters, func(f *envoyfilter.Filter) bool { return j.view.InInput(f.Resource) && j.targeted(f.Resource) })
 }
 
 // reportMalformed is for values of the wrong type, in which a patch's purpose cannot be read.

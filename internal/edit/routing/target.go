@@ -100,7 +100,7 @@ func Find(pass *fn.Pass, targets []Target, optional bool) []*Match {
 	var matches []*Match
 	known := map[*manifest.Resource]*Match{}
 	for i, target := range targets {
-		found := slices.DeleteFunc(route.List(pass.Set, target.kinds()...), func(r *manifest.Resource) bool { return !target.matches(r) })
+		found := lists.Filter(route.List(pass.Set, target.kinds()...), target.matches)
 		if !optional {
 			target.reportMissing(pass, i, found)
 		}
@@ -112,23 +112,17 @@ func Find(pass *fn.Pass, targets []Target, optional bool) []*Match {
 					continue
 				}
 			}
-			if earlier := known[r]; earlier != nil {
-				earlier.widen(wanted)
-				continue
+			switch earlier := known[r]; {
+			case earlier == nil:
+				known[r], matches = wanted, append(matches, wanted)
+			case earlier.RouteNames == nil || wanted.RouteNames == nil:
+				earlier.RouteNames = nil
+			default:
+				earlier.RouteNames = slices.Concat(earlier.RouteNames, wanted.RouteNames)
 			}
-			known[r] = wanted
-			matches = append(matches, wanted)
 		}
 	}
 	return matches
-}
-
-func (m *Match) widen(other *Match) {
-	if m.RouteNames == nil || other.RouteNames == nil {
-		m.RouteNames = nil
-		return
-	}
-	m.RouteNames = slices.Concat(m.RouteNames, other.RouteNames)
 }
 
 func (t Target) reportMissing(pass *fn.Pass, index int, found []*manifest.Resource) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/header"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
@@ -49,7 +50,7 @@ func (j job) adviseGateway(pass *fn.Pass) {
 		return change.Action != header.Remove && securityHeader.MatchString(change.Name)
 	}
 	var names, removed, pairs []string
-	for _, change := range slices.DeleteFunc(slices.Clone(j.changes), func(change header.Change) bool { return !belongs(change) }) {
+	for _, change := range lists.Filter(j.changes, belongs) {
 		if names = append(names, change.Name); change.Action == header.Remove {
 			removed = append(removed, change.Name)
 		} else {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
@@ -114,9 +115,7 @@ func (p Parent) In(m *mesh.Mesh) []*manifest.Resource { return m.Named(p.Kind, p
 func (p Parent) String() string { return strings.TrimPrefix(p.Namespace+"/"+p.Name, "/") }
 
 // Gateways returns the parents that are Gateways.
-func (r *Route) Gateways() []Parent {
-	return slices.DeleteFunc(slices.Clone(r.Parents), func(p Parent) bool { return !p.IsGateway() })
-}
+func (r *Route) Gateways() []Parent { return lists.Filter(r.Parents, Parent.IsGateway) }
 
 // IsDelegate reports whether the route is a VirtualService that takes its hosts and gateways from those that delegate to it.
 func (r *Route) IsDelegate() bool { return r.Kind() == VirtualService && len(r.Hosts) == 0 }
