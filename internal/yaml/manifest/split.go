@@ -117,7 +117,6 @@ func isDirective(line []byte) bool {
 	return (bytes.HasPrefix(line, []byte("%YAML ")) || bytes.HasPrefix(line, []byte("%TAG "))) && !hasOddBreak(line)
 }
 
-// splitJSON cuts concatenated JSON objects apart. It returns nil for any other text.
 const blanks = " \t\r\n"
 
 // cutJSON cuts concatenated JSON values apart. rest starts at the first that is not valid.
