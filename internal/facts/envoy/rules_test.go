@@ -86,7 +86,7 @@ func TestViolationsAgreeWithEnvoysGeneratedValidation(t *testing.T) {
 
 // The table has no numbers for the values of enums.
 func numbersAnEnum(message string, object *node.Node) bool {
-	for key, given := range node.Fields(object) {
+	for key := range node.Fields(object) {
 		element, _ := Lookup(message).Field(key).Element()
 		return isEnum(element)
 	}
