@@ -21,12 +21,12 @@ func (p *plan) convertAccessLog() {
 	config := p.connectionManager()
 	p.only(config, "access_log")
 	logs := node.Items(envoy.Get(config, "access_log"))
-	if len(logs) != 1 || envoy.Unpack(envoy.Get(logs[0], "typed_config")).Name != "envoy.extensions.access_loggers.file.v3.FileAccessLog" {
+	if len(logs) != 1 || envoy.ConfigIn(logs[0]).Name != "envoy.extensions.access_loggers.file.v3.FileAccessLog" {
 		p.refuse(envoy.Key(config, "access_log"), "meshpatch replaces only a patch that adds one log to a file")
 		return
 	}
 	p.only(logs[0], "name", "typed_config")
-	p.provider = &provider{kind: "envoyFileAccessLog", settings: p.readFileLog(envoy.Unpack(envoy.Get(logs[0], "typed_config")).Body)}
+	p.provider = &provider{kind: "envoyFileAccessLog", settings: p.readFileLog(envoy.ConfigIn(logs[0]).Body)}
 	for _, w := range p.workloads() {
 		p.checkTelemetry(w)
 	}
@@ -66,7 +66,7 @@ func (p *plan) checkTelemetry(w *mesh.Workload) {
 	narrow := len(at.selector) > 0 || at.targets != nil
 	for _, other := range policy.Reaching(p.view, mesh.Telemetry, w) {
 		a := policy.AttachmentOf(p.view, other.Resource)
-		sameLevel := narrow == (len(a.Selector)+len(a.Targets) > 0) && (narrow || a.Namespace == at.namespace)
+		sameLevel := narrow == a.Selects() && (narrow || a.Namespace == at.namespace)
 		if sameLevel || node.Get(other.Root(), "spec", "accessLogging") != nil {
 			p.refuse(nil, "%s also applies to %s, and one Telemetry would override the other; add the log to that one by hand", other.Resource, describe(w))
 		}

@@ -30,7 +30,7 @@ func (p *plan) readFilter() {
 	case envoy.Get(value, "typed_config") == nil:
 		p.refuse(nil, "the filter has no typed_config; run TargetIstio first")
 	}
-	if message := envoy.Unpack(envoy.Get(p.filter.Node, "typed_config")).Name; envoy.Successor(message) != "" {
+	if message := envoy.ConfigIn(p.filter.Node).Name; envoy.Successor(message) != "" {
 		p.refuse(nil, "the filter's type is of Envoy's v2 API; run TargetIstio first")
 	}
 	for _, proxy := range p.reached {
@@ -59,7 +59,7 @@ func (p *plan) discoverConfig(discovery *node.Node) {
 	}
 	p.take(configs[0])
 	p.filter = configs[0].ReadHTTPFilter(configs[0].Value())
-	if !slices.Contains(node.Texts(envoy.Get(discovery, "type_urls")), envoy.TypeURL(envoy.Unpack(envoy.Get(p.filter.Node, "typed_config")).Name)) {
+	if !slices.Contains(node.Texts(envoy.Get(discovery, "type_urls")), envoy.TypeURL(envoy.ConfigIn(p.filter.Node).Name)) {
 		p.refuse(discovery, "the config %s is not of a type that type_urls lists", p.filter.Name)
 	}
 }

@@ -167,7 +167,7 @@ func (j *job) faultsOf(patch *envoyfilter.Patch) []envoy.Fault {
 		return nil
 	}
 	target := envoy.Target{Minors: j.minors, Oldest: istio.Release{Minor: j.minors.First()}}
-	return target.Verify(patch.Value(), envoy.ValueTypes[patch.ApplyTo()])
+	return target.Verify(patch.Value(), patch.Message())
 }
 
 // propose makes a plan for each patch that has a purpose which the function converts.

@@ -31,7 +31,7 @@ func (p *plan) connectionManager() *node.Node {
 	if p.port != 0 {
 		p.refuse(p.patch.Match("listener", "port_number"), "%s cannot be limited to one port", p.purpose.api)
 	}
-	config := envoy.Unpack(envoy.Get(p.patch.Value(), "typed_config"))
+	config := p.patch.Config()
 	if config.Opaque || config.Name != envoy.ConfigOf(envoy.ConnectionManager) {
 		p.refuse(config.URL, "istiod merges only a config of the connection manager's own v3 type; run TargetIstio first")
 	}
@@ -67,7 +67,7 @@ func (p *plan) convertProxyProtocol() {
 	}
 	for _, filter := range filters {
 		p.only(filter, "name", "typed_config")
-		p.only(envoy.Unpack(envoy.Get(filter, "typed_config")).Body)
+		p.only(envoy.ConfigIn(filter).Body)
 		if envoy.Get(filter, "typed_config") == nil && !p.minors.Within(istio.FiltersFoundByName.Set) {
 			p.refuse(filter, "the filter has no typed_config; run TargetIstio first")
 		}

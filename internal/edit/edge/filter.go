@@ -59,14 +59,9 @@ func patch(applyTo, operation, anchor string, value *node.Node) *node.Node {
 	if anchor != "" {
 		node.Set(filter, "subFilter", node.Map(node.Entry("name", node.String(anchor))))
 	}
-	return node.Map(
-		node.Entry("applyTo", node.String(applyTo)),
-		node.Entry("match", node.Map(
-			node.Entry("context", node.String("GATEWAY")),
-			node.Entry("listener", node.Map(node.Entry("filterChain", node.Map(node.Entry("filter", filter))))),
-		)),
-		node.Entry("patch", node.Map(node.Entry("operation", node.String(operation)), node.Entry("value", value))),
-	)
+	listener := node.Map(node.Entry("filterChain", node.Map(node.Entry("filter", filter))))
+	where := node.Map(node.Entry("context", node.String("GATEWAY")), node.Entry("listener", listener))
+	return envoyfilter.NewPatch(applyTo, operation, where, value)
 }
 
 // Generate puts the EnvoyFilter meshpatch-JOB-CONFIG on the pods, with -GATEWAY at its end if the config lists gateways.

@@ -50,7 +50,7 @@ func (p *Pods) GuardEarlyMutation(pass *fn.Pass) {
 	escapes := p.ownManagers(false)
 	for _, theirs := range p.foreign {
 		if theirs.ApplyTo() == networkFilter && theirs.Merges() && theirs.Operation() != merge {
-			if list := envoy.Get(envoy.Unpack(envoy.Get(theirs.Value(), "typed_config")).Body, earlyMutations); list != nil {
+			if list := envoy.Get(theirs.Config().Body, earlyMutations); list != nil {
 				escapes = append(escapes, escape{fn.At(theirs.Resource, list), "this replaces the list that holds the generated edit; use MERGE"})
 			}
 		}
