@@ -39,7 +39,7 @@ func (r Renderer) ArgoKustomization(source release.Source) (Spec, error) {
 		CommonAnnotations: from.CommonAnnotations, Patches: from.Patches, Components: from.Components,
 	}
 	if from.IgnoreMissingComponents {
-		k.Components = r.Existing(source.Dir, k.Components)
+		k.Components = slices.DeleteFunc(k.Components, func(name string) bool { return !r.Has(source.Dir, name) })
 	}
 	for key, value := range from.CommonAnnotations {
 		if from.CommonAnnotationsEnvsubst {
@@ -63,14 +63,6 @@ func (r Renderer) ArgoKustomization(source release.Source) (Spec, error) {
 	}
 	spec.Overrides = k
 	return spec, nil
-}
-
-// Existing returns the names that lead from a directory to something.
-func (r Renderer) Existing(dir string, names []string) []string {
-	return slices.DeleteFunc(names, func(name string) bool {
-		_, err := r.Find(dir, name)
-		return err != nil
-	})
 }
 
 // parseImage reads [NAME=]IMAGE[:TAG][@DIGEST], as "kustomize edit set image" does.

@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 // stagedChart is a chart as helm gets it. It is a copy if it differs from what is on the disk.
 type stagedChart struct {
+	// scratch is the directory that the caller removes, even after an error, or "".
 	dir, scratch string
 	valuesFiles  []string
 	// added holds the dependencies that are elsewhere than in charts/.
@@ -22,12 +24,6 @@ type stagedChart struct {
 	lacks string
 	// isEmpty is true if all that it would render was left out.
 	isEmpty bool
-}
-
-func (c stagedChart) remove() {
-	if c.scratch != "" {
-		_ = os.RemoveAll(c.scratch) // The system clears what is left.
-	}
 }
 
 func (r Renderer) prepareChart(dir string, settings Release) (stagedChart, error) {
@@ -52,19 +48,13 @@ func (r Renderer) prepareChart(dir string, settings Release) (stagedChart, error
 	}
 	chart.dir, chart.valuesFiles = filepath.Join(chart.scratch, "chart"), nil
 	for i, file := range settings.ValuesFiles {
-		if data, edited := r.Edits[file]; edited && err == nil {
+		if data, edited := r.Edits[file]; edited {
 			file = filepath.Join(chart.scratch, fmt.Sprint(i, ".yaml"))
-			err = os.WriteFile(file, data, 0o600)
+			err = cmp.Or(err, os.WriteFile(file, data, 0o600))
 		}
 		chart.valuesFiles = append(chart.valuesFiles, file)
 	}
-	if err == nil {
-		err = own.copyChart(dir, chart.dir, chart.added, nil)
-	}
-	if err != nil {
-		chart.remove()
-	}
-	return chart, err
+	return chart, cmp.Or(err, own.copyChart(dir, chart.dir, chart.added, nil))
 }
 
 // settleDependencies notes those that are at hand elsewhere, and takes those that are not out of the chart's list, by an edit.
@@ -107,9 +97,6 @@ func (r Renderer) copyChart(from, to string, dependencies []release.Dependency, 
 	if slices.Contains(above, from) {
 		return fmt.Errorf("%s depends on itself", r.Name(from))
 	}
-	if err := os.MkdirAll(to, 0o700); err != nil {
-		return err
-	}
 	if err := r.copyEdited(from, to, nil); err != nil {
 		return err
 	}
@@ -128,15 +115,14 @@ func (r Renderer) copyChart(from, to string, dependencies []release.Dependency, 
 // copyEdited copies a resolved directory with the repository's edits, and with files in the place of symlinks.
 func (r Renderer) copyEdited(from, to string, above []string) error {
 	entries, err := os.ReadDir(from)
-	if err != nil || slices.Contains(above, from) {
-		return err
-	}
-	if err := r.copyCreated(from, to); err != nil {
+	if err = cmp.Or(os.MkdirAll(to, 0o700), err); err != nil || slices.Contains(above, from) {
 		return err
 	}
 	// A chart of nothing but dependencies has no templates until one is generated.
-	if err := r.copyCreated(filepath.Join(from, "templates"), filepath.Join(to, "templates")); err != nil {
-		return err
+	for _, below := range []string{"", "templates"} {
+		if err := r.copyCreated(filepath.Join(from, below), filepath.Join(to, below)); err != nil {
+			return err
+		}
 	}
 	for _, entry := range entries {
 		source, dangling := r.Resolve(filepath.Join(from, entry.Name()))
@@ -144,9 +130,7 @@ func (r Renderer) copyEdited(from, to string, above []string) error {
 		switch target := filepath.Join(to, entry.Name()); {
 		case dangling != nil || info == nil || entry.Name() == ".git":
 		case info.IsDir():
-			if err = os.MkdirAll(target, 0o700); err == nil {
-				err = r.copyEdited(source, target, append(above, from))
-			}
+			err = r.copyEdited(source, target, append(above, from))
 		case info.Mode().IsRegular():
 			var data []byte
 			if data, err = r.ReadFile(source); err == nil {
@@ -162,10 +146,8 @@ func (r Renderer) copyEdited(from, to string, above []string) error {
 
 func (r Renderer) copyCreated(from, to string) error {
 	for _, name := range r.Created(from) {
-		if err := os.MkdirAll(to, 0o700); err != nil {
-			return err
-		}
-		if err := os.WriteFile(filepath.Join(to, name), r.Edits[filepath.Join(from, name)], 0o600); err != nil {
+		data := r.Edits[filepath.Join(from, name)]
+		if err := cmp.Or(os.MkdirAll(to, 0o700), os.WriteFile(filepath.Join(to, name), data, 0o600)); err != nil {
 			return err
 		}
 	}

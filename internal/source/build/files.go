@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -31,10 +30,10 @@ func (j *job) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
 		if err != nil {
 			return "", "", j.pathError(path, err)
 		}
-		if info, err := os.Stat(resolved); err == nil && info.IsDir() {
+		if j.Repository.IsDir(resolved) {
 			return filesys.ConfirmedDir(resolved), "", nil
 		}
-		if slices.Contains(render.KustomizationNames, filepath.Base(path)) {
+		if render.HasKustomizationName(path) {
 			j.linkedFrom[resolved] = filepath.Dir(path)
 		}
 		path = resolved
@@ -72,7 +71,7 @@ func (j *job) read(path string) ([]byte, error) {
 	// With RootOnly, kustomize asks for the file that a symlink leads to, whatever its name.
 	dir, isKustomization := j.linkedFrom[path]
 	if !isKustomization {
-		dir, isKustomization = filepath.Dir(path), slices.Contains(render.KustomizationNames, filepath.Base(path))
+		dir, isKustomization = filepath.Dir(path), render.HasKustomizationName(path)
 	}
 	if !isKustomization && j.listed[path] {
 		delete(j.listed, path)
@@ -177,11 +176,7 @@ func (j *job) isGenerated(path string) bool {
 // generated returns the kustomization that Flux would write into the root.
 func (j *job) generated() []byte {
 	resources := slices.Clone(j.spec.Listed)
-	dirs := []string{"."}
-	for _, entry := range resources {
-		dirs = lists.AppendNew(dirs, filepath.Dir(entry))
-	}
-	for _, dir := range dirs {
+	for _, dir := range lists.AppendNew([]string{"."}, lists.Map(resources, filepath.Dir)...) {
 		for _, name := range slices.Sorted(slices.Values(j.Created(filepath.Join(j.spec.Dir, dir)))) {
 			resources = append(resources, filepath.Join(dir, name))
 		}
@@ -198,11 +193,8 @@ func (j *job) addVirtual(dir string, stream []byte) string {
 
 // Override sets fields as "kustomize edit" does for Argo CD, and as Flux does.
 func Override(k *types.Kustomization, with types.Kustomization) {
-	for field, value := range map[*string]string{&k.Namespace: with.Namespace, &k.NamePrefix: with.NamePrefix, &k.NameSuffix: with.NameSuffix} {
-		if value != "" {
-			*field = value
-		}
-	}
+	k.Namespace = cmp.Or(with.Namespace, k.Namespace)
+	k.NamePrefix, k.NameSuffix = cmp.Or(with.NamePrefix, k.NamePrefix), cmp.Or(with.NameSuffix, k.NameSuffix)
 	for _, image := range with.Images {
 		k.Images = append(slices.DeleteFunc(k.Images, func(old types.Image) bool { return old.Name == image.Name }), image)
 	}

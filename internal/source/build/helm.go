@@ -25,10 +25,10 @@ func (r Renderer) helm(ctx context.Context, dir string, release Release) ([]byte
 		return nil, err
 	}
 	chart, err := r.prepareChart(dir, release)
+	defer os.RemoveAll(chart.scratch)
 	if err != nil || chart.isEmpty {
 		return nil, err
 	}
-	defer chart.remove()
 	release.WithoutSchema = release.WithoutSchema || !r.ToDeploy && (len(chart.added) > 0 || r.schemaMayDownload(dir, map[string]bool{}))
 	staged := release
 	staged.ValuesFiles = chart.valuesFiles

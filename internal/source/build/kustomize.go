@@ -61,7 +61,7 @@ func (r Renderer) kustomize(ctx context.Context, spec Spec) ([]byte, error) {
 func (r Renderer) newJob(ctx context.Context, spec Spec, above []string, alone bool) *job {
 	return &job{FileSystem: filesys.MakeEmptyDirInMemory(), Renderer: r, ctx: ctx, spec: spec, above: above, alone: alone,
 		virtual: map[string][]byte{}, listed: map[string]bool{}, linkedFrom: map[string]string{},
-		namespaces: map[string]string{}, spent: newSpending()}
+		namespaces: map[string]string{}, spent: &spending{inclusions: map[string]int{}}}
 }
 
 func (j *job) run() ([]byte, error) {

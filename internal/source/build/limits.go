@@ -43,8 +43,6 @@ type spending struct {
 	omitted, lacksResources bool
 }
 
-func newSpending() *spending { return &spending{inclusions: map[string]int{}} }
-
 // spend counts a file that kustomize is about to get.
 func (j *job) spend(path string, data []byte) error {
 	j.spent.bytes += int64(len(data))

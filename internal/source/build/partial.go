@@ -10,6 +10,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -226,13 +227,11 @@ func (j *job) targeted(dir, entry string, patch types.Patch) []types.Patch {
 	if patch.Target != nil || len(documents) == 0 || !node.IsMap(documents[0]) {
 		return []types.Patch{patch}
 	}
-	var patches []types.Patch
-	for _, document := range documents {
+	return lists.Map(documents, func(document *node.Node) types.Patch {
 		id := manifest.Identity{APIVersion: node.Text(document, "apiVersion")}
 		target := &types.Selector{}
 		target.Group, target.Kind = regexp.QuoteMeta(id.Group()), node.Text(document, "kind")
 		target.Name, target.Namespace = regexp.QuoteMeta(node.Text(document, "metadata", "name")), node.Text(document, "metadata", "namespace")
-		patches = append(patches, types.Patch{Patch: node.JSON(document), Target: target, Options: patch.Options})
-	}
-	return patches
+		return types.Patch{Patch: node.JSON(document), Target: target, Options: patch.Options}
+	})
 }

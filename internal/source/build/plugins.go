@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -41,7 +42,7 @@ func (j *job) takeOwnConfigs(dir string, entries *[]string) []*node.Node {
 	var taken []*node.Node
 	*entries = slices.DeleteFunc(*entries, func(entry string) bool {
 		configs := j.configsOf(dir, entry)
-		if len(configs) == 0 || slices.ContainsFunc(configs, func(config *node.Node) bool { return !isOwnConfig(config) }) {
+		if len(configs) == 0 || !lists.All(configs, isOwnConfig) {
 			return false
 		}
 		taken = append(taken, configs...)

@@ -50,15 +50,15 @@ func (r Renderer) kustomizationValues(spec Spec, streams [][]byte) givenValues {
 			}
 		}
 	}
-	given.addTree(node.From(spec.Overrides), "", func(int) string { return "" }, 0)
+	given.addTree(node.From(spec.Overrides), "", nowhere, 0)
 	for _, stream := range streams {
-		given.addText(stream, func(int) string { return "" }, 0)
+		given.addText(stream, nowhere, 0)
 	}
 	return given
 }
 
 func (r Renderer) chartValues(dir string, release Release) givenValues {
-	given, nowhere := newGivenValues(), func(int) string { return "" }
+	given := newGivenValues()
 	for _, setting := range release.Set {
 		given.add(setting.Value, "")
 	}
@@ -75,6 +75,9 @@ func (r Renderer) chartValues(dir string, release Release) givenValues {
 	})
 	return given
 }
+
+// nowhere is the place of a value that is in no file.
+func nowhere(int) string { return "" }
 
 func (g givenValues) add(value, place string) {
 	value = strings.TrimSpace(value)

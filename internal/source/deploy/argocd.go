@@ -86,8 +86,8 @@ func (d *declarer) fromSource(from origin, source release.Source, index int) {
 	}
 	each.namespaces = managedNamespace(app, each.namespace)
 	url := node.Text(source.Declared, "repoURL")
-	each.at = sourcePath{url + " " + node.Text(source.Declared, "targetRevision"), node.Text(source.Declared, "path")}
-	d.roots[each.at.source] = cmp.Or(d.roots[each.at.source], source.Root)
+	each.at = unit.SourcePath{Source: url + " " + node.Text(source.Declared, "targetRevision"), Dir: node.Text(source.Declared, "path")}
+	d.roots[each.at.Source] = cmp.Or(d.roots[each.at.Source], source.Root)
 	var u *unit.Unit
 	switch {
 	case source.IsChart:
@@ -98,7 +98,7 @@ func (d *declarer) fromSource(from origin, source release.Source, index int) {
 		d.addElsewhere(each, url)
 		return
 	case source.IsKustomization:
-		spec, err := d.Renderer.Builder(nil).ArgoKustomization(source)
+		spec, err := build.Renderer{Repository: d.Repository}.ArgoKustomization(source)
 		u = d.kustomized(each, spec)
 		u.Err = cmp.Or(source.Err, err)
 	default:

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/renderer"
@@ -44,7 +45,7 @@ type Input struct {
 func Declare(in Input) (declared []*unit.Unit, claimed map[string]bool, err error) {
 	d := declarer{
 		Input: in, claimed: map[string]bool{}, seen: map[string]bool{}, deployments: map[*unit.Unit]deployment{}, plainIndex: map[*unit.Unit]int{},
-		objects: newObjects(in.Renderer.Opened), roots: map[string]string{}, absent: map[*unit.Unit]sourcePath{},
+		objects: newObjects(), roots: map[string]string{}, absent: map[*unit.Unit]unit.SourcePath{},
 	}
 	err = d.declare()
 	return d.declared, d.claimed, err
@@ -77,7 +78,7 @@ type declarer struct {
 	seen map[string]bool
 	// roots holds this repository's root for each source of which a path is here, and absent the paths that are not.
 	roots  map[string]string
-	absent map[*unit.Unit]sourcePath
+	absent map[*unit.Unit]unit.SourcePath
 }
 
 func (d *declarer) declare() error {
@@ -100,7 +101,7 @@ func (d *declarer) declare() error {
 	trial := *d
 	trial.declared, trial.claimed, trial.seen = slices.Clone(d.declared), maps.Clone(d.claimed), maps.Clone(d.seen)
 	roots := trial.followAll(d.seeds)
-	if early := slices.DeleteFunc(roots, func(seed *unit.Unit) bool { return !trial.isDeployed(seed) }); len(early) > 0 {
+	if early := lists.Filter(roots, trial.isDeployed); len(early) > 0 {
 		d.followAll(append(slices.DeleteFunc(slices.Clone(d.seeds), func(seed *unit.Unit) bool { return slices.Contains(early, seed) }), early...))
 	} else {
 		*d = trial

@@ -36,15 +36,14 @@ func (d *declarer) fromHelmRelease(from origin, r *manifest.Resource) {
 	each := deployment{origin: from, deployer: r, by: r.Name(), cluster: cmp.Or(other, from.cluster, InCluster), joins: other == ""}
 	chart := node.Get(declared.Node, "chart", "spec")
 	_, id := d.fluxSource(from, r, node.Get(chart, "sourceRef"))
-	each.at = sourcePath{id, node.Text(chart, "chart")}
+	each.at = unit.SourcePath{Source: id, Dir: node.Text(chart, "chart")}
 	d.addRelease(each, declared)
 }
 
 // fluxSource returns the spec of a sourceRef's object, or nil. id is "" unless all its files are those of one Git repository.
 func (d *declarer) fluxSource(from origin, r *manifest.Resource, sourceRef *node.Node) (spec *node.Node, id string) {
-	ref := release.Reference{Kind: node.Text(sourceRef, "kind"), Name: node.Text(sourceRef, "name")}
-	ref.Namespace = cmp.Or(node.Text(sourceRef, "namespace"), r.Namespace())
-	if source := d.reader(from).Lookup(ref); source != nil {
+	ref := release.ReferenceIn(r, sourceRef)
+	if source := d.lookup(from, ref).Resource; source != nil {
 		spec = source.Peek("spec")
 	}
 	if ref.Kind != "GitRepository" || ref.Name == "" || len(node.Items(spec, "include")) > 0 {
@@ -63,7 +62,7 @@ func (d *declarer) fromFluxKustomization(from origin, r *manifest.Resource) {
 	dir, root := reader.Directory(path)
 	ref := node.Get(spec, "sourceRef")
 	source, id := d.fluxSource(from, r, ref)
-	each.at, d.roots[id] = sourcePath{id, path}, cmp.Or(d.roots[id], root)
+	each.at, d.roots[id] = unit.SourcePath{Source: id, Dir: path}, cmp.Or(d.roots[id], root)
 	// An artifact's root is seldom that of the repository.
 	if dir == "" || dir == root && node.Text(ref, "kind") != "GitRepository" {
 		d.addElsewhere(each, node.Text(ref, "name"))
@@ -92,17 +91,16 @@ func (d *declarer) fluxOverrides(dir string, spec *node.Node) (types.Kustomizati
 	k.Namespace, k.NamePrefix, k.NameSuffix = node.Text(spec, "targetNamespace"), node.Text(spec, "namePrefix"), node.Text(spec, "nameSuffix")
 	k.Components, k.BuildMetadata = node.Texts(spec, "components"), node.Texts(spec, "buildMetadata")
 	if node.IsTrue(spec, "ignoreMissingComponents") {
-		k.Components = d.Renderer.Builder(nil).Existing(dir, k.Components)
+		k.Components = lists.Filter(k.Components, func(name string) bool { return d.Repository.Has(dir, name) })
 	}
 	// Flux keeps the fields of an image that it does not set.
 	if own, _ := d.Layout.At(dir); own != nil {
 		for i := range k.Images {
 			image := &k.Images[i]
-			if at := slices.IndexFunc(own.Images, func(old types.Image) bool { return old.Name == image.Name }); at >= 0 {
-				image.NewName = cmp.Or(image.NewName, own.Images[at].NewName)
-				if image.NewTag == "" && image.Digest == "" {
-					image.NewTag, image.Digest = own.Images[at].NewTag, own.Images[at].Digest
-				}
+			old := lists.First(own.Images, func(old types.Image) bool { return old.Name == image.Name })
+			image.NewName = cmp.Or(image.NewName, old.NewName)
+			if image.NewTag == "" && image.Digest == "" {
+				image.NewTag, image.Digest = old.NewTag, old.Digest
 			}
 		}
 	}
@@ -127,7 +125,7 @@ func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error
 	var nested []string
 	var uncovered []unit.File
 	found := append(lists.Map(d.inferredBelow(spec.Dir), func(u *unit.Unit) string { return d.outermost(spec.Dir, u.Spec.Dir, nil) }), spec.Dir)
-	for _, dir := range lists.AppendNew([]string(nil), found...) {
+	for _, dir := range lists.Unique(found) {
 		switch k, _ := d.Layout.At(dir); {
 		case k == nil:
 		case each.isIgnored(k.File):
@@ -145,7 +143,7 @@ func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error
 			}
 			continue
 		}
-		if each.deployer != nil && filepath.Ext(f.Real) == ".json" || slices.Contains(render.KustomizationNames, filepath.Base(f.Real)) {
+		if each.deployer != nil && filepath.Ext(f.Real) == ".json" || render.HasKustomizationName(f.Real) {
 			continue
 		}
 		if d.claimed[f.Real] = true; !each.isIgnored(f.Real) {
@@ -184,7 +182,7 @@ func (d *declarer) leftBeside(each deployment, dir string) []unit.File {
 		data, _ := d.Repository.ReadFile(path) // Then it is no manifest.
 		f := unit.File{Path: d.Repository.Name(path), Real: path, Data: data}
 		isManifest := manifest.LooksLikeManifest(data) && new(manifest.Set).Load(f.Path, data) == nil
-		if isManifest || slices.Contains(render.KustomizationNames, filepath.Base(path)) {
+		if isManifest || render.HasKustomizationName(path) {
 			files = append(files, f)
 		}
 	}
@@ -207,15 +205,14 @@ func (d *declarer) variablesFrom(each deployment) []unit.Object {
 	var all []unit.Object
 	for _, from := range node.Items(each.postBuild, "substituteFrom") {
 		ref := release.Reference{Kind: node.Text(from, "kind"), Namespace: each.deployer.Namespace(), Name: node.Text(from, "name")}
-		found := d.lookup(each.origin, ref)
-		all = append(all, unit.Object{Resource: found.object, Unit: found.unit})
+		all = append(all, d.lookup(each.origin, ref))
 	}
 	return append(all, unit.Object{Resource: each.deployer, Unit: each.unit})
 }
 
 // Variables returns those that a unit gets from its VariablesFrom.
 func Variables(objects []unit.Object) *unit.Variables {
-	all := &unit.Variables{Known: map[string]string{}}
+	all := &unit.Variables{Known: map[string]string{}, Hidden: map[string]bool{}}
 	for _, from := range objects {
 		switch r := from.Resource; {
 		case r == nil:

@@ -23,13 +23,12 @@ type objects struct {
 	texts   map[string][]byte
 	// naming holds for a file, a kind and a word whether the file may define such an object.
 	naming map[[3]string]bool
-	opened release.Opened
 }
 
-func newObjects(opened release.Opened) objects {
+func newObjects() objects {
 	return objects{
 		outputs: map[output][]*manifest.Resource{}, byName: map[output]map[string][]*manifest.Resource{},
-		texts: map[string][]byte{}, naming: map[[3]string]bool{}, opened: opened,
+		texts: map[string][]byte{}, naming: map[[3]string]bool{},
 	}
 }
 
@@ -43,11 +42,11 @@ type output struct {
 func (d *declarer) reader(from origin) release.Reader {
 	var holder *unit.Unit
 	return release.Reader{
-		Files: d.Repository, Starts: d.Named, Opened: d.opened,
+		Files: d.Repository, Starts: d.Named, Opened: d.Renderer.Opened,
 		Lookup: func(ref release.Reference) *manifest.Resource {
 			found := d.lookup(from, ref)
-			holder = found.unit
-			return found.object
+			holder = found.Unit
+			return found.Resource
 		},
 		Clusters:      d.clusterSecrets,
 		GeneratedFrom: func(text string) string { return d.generatedFrom(holder, text) },
@@ -91,7 +90,7 @@ type search struct {
 	// declared is how many of the declared units have been searched.
 	declared int
 	// inCluster is from one of those. elsewhere is from a seed, once those have been searched.
-	inCluster, elsewhere *held
+	inCluster, elsewhere *unit.Object
 }
 
 type searchKey struct {
@@ -99,31 +98,21 @@ type searchKey struct {
 	release.Reference
 }
 
-// held is an object with its unit. Both are nil if there is none.
-type held struct {
-	object *manifest.Resource
-	unit   *unit.Unit
-}
-
-// lookup prefers the unit that refers to the object, then its cluster.
-func (d *declarer) lookup(from origin, ref release.Reference) held {
+// lookup prefers the unit that refers to the object, then its cluster. It returns the zero Object if there is none.
+func (d *declarer) lookup(from origin, ref release.Reference) unit.Object {
 	if from.unit == nil || ref.Name == "" {
-		return held{}
+		return unit.Object{}
 	}
 	if r := d.find(from.unit, ref); r != nil {
-		return held{r, from.unit}
+		return unit.Object{Resource: r, Unit: from.unit}
 	}
-	key := searchKey{from.cluster, ref}
-	if d.searches[key] == nil {
-		d.searches[key] = &search{}
-	}
-	s := d.searches[key]
+	s := lazy.Entry(d.searches, searchKey{from.cluster, ref}, func() *search { return &search{} })
 	for _, u := range d.defining(d.declared[s.declared:], ref.Kind, ref.Name) {
 		if s.inCluster != nil || u.Cluster != from.cluster && (from.cluster != "" || u.Cluster != InCluster) {
 			continue
 		}
 		if r := d.find(u, ref); r != nil {
-			s.inCluster = &held{r, u}
+			s.inCluster = &unit.Object{Resource: r, Unit: u}
 		}
 	}
 	s.declared = len(d.declared)
@@ -134,8 +123,8 @@ func (d *declarer) lookup(from origin, ref release.Reference) held {
 }
 
 // amongSeeds looks in the cluster's own directory, and then in what is of no cluster. All copies have to agree.
-func (d *declarer) amongSeeds(cluster string, ref release.Reference) *held {
-	found := &held{}
+func (d *declarer) amongSeeds(cluster string, ref release.Reference) *unit.Object {
+	found := &unit.Object{}
 	for _, cluster := range slices.Compact([]string{cluster, ""}) {
 		for _, seed := range d.defining(d.seeds, ref.Kind, ref.Name) {
 			if d.clusters[seed] != cluster {
@@ -143,13 +132,13 @@ func (d *declarer) amongSeeds(cluster string, ref release.Reference) *held {
 			}
 			switch r := d.find(seed, ref); {
 			case r == nil:
-			case found.object == nil:
-				found = &held{r, seed}
-			case !node.Equal(content(found.object), content(r)):
-				return &held{}
+			case found.Resource == nil:
+				found = &unit.Object{Resource: r, Unit: seed}
+			case !node.Equal(content(found.Resource), content(r)):
+				return &unit.Object{}
 			}
 		}
-		if found.object != nil {
+		if found.Resource != nil {
 			break
 		}
 	}
@@ -196,28 +185,21 @@ func mayDefine(text []byte, kind string) bool {
 
 // textOf leaves out the files of CRDs, which are large and name every kind.
 func (d *declarer) textOf(path string) []byte {
-	text, read := d.texts[path]
-	if !read {
-		text, _ = d.Repository.ReadFile(path) // It is reported with its unit.
+	return lazy.Entry(d.texts, path, func() []byte {
+		text, _ := d.Repository.ReadFile(path) // It is reported with its unit.
 		if bytes.Contains(text, []byte("openAPIV3Schema")) {
-			text = nil
+			return nil
 		}
-		d.texts[path] = text
-	}
-	return text
+		return text
+	})
 }
 
 func (d *declarer) clusterSecrets() []*manifest.Resource {
-	var secrets []*manifest.Resource
-	seen := map[string]bool{}
-	for _, seed := range d.defining(d.seeds, "Secret", release.SecretType) {
-		for _, r := range d.resourcesOf(seed) {
-			if r.Is("", "Secret") && r.Labels()[release.SecretType] == "cluster" && !seen[r.Name()] {
-				secrets, seen[r.Name()] = append(secrets, r), true
-			}
-		}
+	all := lists.FlatMap(d.defining(d.seeds, "Secret", release.SecretType), d.resourcesOf)
+	isCluster := func(r *manifest.Resource) bool {
+		return r.Is("", "Secret") && r.Labels()[release.SecretType] == "cluster"
 	}
-	return secrets
+	return lists.UniqueBy(lists.Filter(all, isCluster), (*manifest.Resource).Name)
 }
 
 // generatedFrom returns the file of a unit's generator that holds a text, or "".
@@ -225,14 +207,8 @@ func (d *declarer) generatedFrom(u *unit.Unit, text string) string {
 	if u == nil || u.Kustomization == nil {
 		return ""
 	}
-	var found []string
-	for _, k := range u.Kustomization.Closure() {
-		for _, read := range k.Reads {
-			if read.Role == render.GeneratorSource && string(d.textOf(read.Path)) == text && !slices.Contains(found, read.Path) {
-				found = append(found, read.Path)
-			}
-		}
-	}
+	sources := lists.Unique(u.Kustomization.FilesUsedAs(render.GeneratorSource))
+	found := lists.Filter(sources, func(path string) bool { return string(d.textOf(path)) == text })
 	if len(found) != 1 {
 		return ""
 	}

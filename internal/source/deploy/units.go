@@ -45,7 +45,7 @@ type deployment struct {
 	// postBuild is that of a Flux Kustomization, or nil.
 	postBuild *node.Node
 	// at is where the deployer looks for it, if that is in Git.
-	at sourcePath
+	at unit.SourcePath
 	// ignores tells the files that Flux leaves out of its artifact, or is nil.
 	ignores func(path string) bool
 	// joins makes a remote chart a part of the unit that declares it. mayJoin does so if the cluster has no unit of this repository.
@@ -72,7 +72,7 @@ const (
 
 // isNew reports whether a deployment has yet to be declared. dir is "" for what is not in the repository.
 func (d *declarer) isNew(each deployment, dir string, u *unit.Unit) bool {
-	rounds := len(slices.DeleteFunc(slices.Clone(each.through), func(other string) bool { return other != dir }))
+	rounds := len(lists.Filter(each.through, func(other string) bool { return other == dir }))
 	if len(d.declared) >= maxDeclared || rounds >= maxRounds {
 		return false
 	}
@@ -109,12 +109,12 @@ func (d *declarer) add(each deployment, dir string, u *unit.Unit) {
 	if dir != "" {
 		u.From = each.sought()
 	}
-	for earlier := 0; u.NeedsRender(); earlier++ {
-		u.NameStream(earlier)
-		if !d.seen[u.StreamPath()] {
-			d.seen[u.StreamPath()] = true
-			break
+	if u.NeedsRender() {
+		u.StreamName = u.Name
+		for number := 2; d.seen[u.StreamPath()]; number++ {
+			u.StreamName = fmt.Sprintf("%s #%d", u.Name, number)
 		}
+		d.seen[u.StreamPath()] = true
 	}
 	if each.unit != nil && each.unit.NeedsRender() {
 		u.DeclaredIn = each.unit
@@ -215,22 +215,20 @@ func (d *declarer) addAbsent(each deployment, missing build.Missing) *unit.Unit 
 	return u
 }
 
-// sourcePath is a directory of a Git repository. source tells that repository and its revision from others.
-type sourcePath struct{ source, dir string }
-
 // addElsewhere declares a directory that is not in the repository. name is that of its source, for messages.
 func (d *declarer) addElsewhere(each deployment, name string) {
-	u := d.addAbsent(each, remotePath(each.at.dir, name))
-	u.Unfollowed = isOpenPath(each.at.dir)
+	text := strings.TrimSuffix("the path "+each.at.Dir+" of "+secret.HideInput(name), " of ")
+	u := d.addAbsent(each, build.Missing{Kind: build.MissingRemote, Text: text})
+	u.Unfollowed = isOpenPath(each.at.Dir)
 	d.noteAbsent(each, u)
 }
 
 // sought is zero unless the deployer names a directory of a Git repository.
 func (each deployment) sought() unit.SourcePath {
-	if each.at.source == "" || isOpenPath(each.at.dir) || strings.ContainsAny(each.at.dir, "<{$") {
+	if each.at.Source == "" || isOpenPath(each.at.Dir) || strings.ContainsAny(each.at.Dir, "<{$") {
 		return unit.SourcePath{}
 	}
-	return unit.SourcePath{By: each.by, Source: each.at.source, Dir: path.Join(".", each.at.dir)}
+	return unit.SourcePath{By: each.by, Source: each.at.Source, Dir: path.Join(".", each.at.Dir)}
 }
 
 func (d *declarer) noteAbsent(each deployment, u *unit.Unit) {
@@ -242,14 +240,10 @@ func (d *declarer) noteAbsent(each deployment, u *unit.Unit) {
 // markAbsent finds the directories that are not here, while others of their source are.
 func (d *declarer) markAbsent() {
 	for u, at := range d.absent {
-		if root := d.roots[at.source]; root != "" {
-			u.Absent = filepath.Join(root, at.dir)
+		if root := d.roots[at.Source]; root != "" {
+			u.Absent = filepath.Join(root, at.Dir)
 		}
 	}
-}
-
-func remotePath(dir, source string) build.Missing {
-	return build.Missing{Kind: build.MissingRemote, Text: strings.TrimSuffix("the path "+dir+" of "+secret.HideInput(source), " of ")}
 }
 
 // isOpenPath reports whether a path that was not found may yet be of this repository.

@@ -107,7 +107,7 @@ func (w walker) entry(path, real string, mode fs.FileMode) error {
 	switch {
 	case mode.IsDir() && !hidden:
 		return w.directory(path, real)
-	case mode.IsRegular() && (named || filepath.Ext(path) == ".gotmpl" || slices.Contains(render.KustomizationNames, filepath.Base(path))):
+	case mode.IsRegular() && (named || filepath.Ext(path) == ".gotmpl" || render.HasKustomizationName(path)):
 		return w.visit(path, real)
 	}
 	return nil

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -106,8 +108,8 @@ func (in *Input) refuseLink(path string) error {
 	return nil
 }
 
-// Skip keeps AddPath from adding a file, given without symlinks.
-func (in *Input) Skip(real string) { in.visited[real] = true }
+// Skip keeps AddPath from adding some files, given without symlinks.
+func (in *Input) Skip(reals []string) { maps.Copy(in.visited, lists.Set(reals)) }
 
 // RealPath returns the path without symlinks of a file that can be written back, or "".
 func (in *Input) RealPath(file *manifest.File) string { return in.realPaths[file] }
@@ -153,7 +155,7 @@ func (in *Input) wasNamed(real string) bool {
 
 // Plain drops the name of the system call from a file error.
 func Plain(err error) error {
-	if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("%s: %w", pathErr.Path, pathErr.Err)
 	}
 	return err

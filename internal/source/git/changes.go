@@ -68,15 +68,10 @@ func records(out []byte) []string {
 
 // Restore writes each changed file as the commit has it, at its absolute path below a directory.
 func Restore(ctx context.Context, changes []Change, dir string) error {
-	byRoot := map[string][]Change{}
-	for _, change := range changes {
-		if change.mode != absent {
-			byRoot[change.root] = append(byRoot[change.root], change)
-		}
-	}
+	existed := lists.Filter(changes, func(change Change) bool { return change.mode != absent })
 	links := map[string]string{}
-	for root, changes := range byRoot {
-		contents, err := read(ctx, root, changes)
+	for _, changes := range lists.GroupBy(existed, func(change Change) string { return change.root }) {
+		contents, err := read(ctx, changes[0].root, changes)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 )
 
@@ -92,7 +93,7 @@ func (f *fillSearch) candidates(r replacement) []lineEdit {
 		}
 	}
 	var edits []lineEdit
-	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+	for _, path := range lists.Distinct(paths) {
 		data, _ := f.Tree.Repository.ReadFile(path) // What cannot be read fills nothing in.
 		if !bytes.Contains(data, []byte(r.old)) || !f.mayList(path) {
 			continue

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/trace"
+	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -42,11 +44,7 @@ func EditTemplate(data []byte, document *manifest.Resource, before, after *node.
 
 // reviseLines adds the reviser's edits of the named files.
 func (p *Planner) reviseLines(edits map[string]trace.Edit) {
-	var paths []string
-	for _, u := range p.Tree.Units {
-		paths = append(paths, u.Inputs...)
-	}
-	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+	for _, path := range lists.Distinct(unit.InputsOf(p.Tree.Units)) {
 		edit, found := edits[path]
 		if !filepath.IsAbs(path) || !p.mayList(path) || edit.Deletes {
 			continue

@@ -217,7 +217,7 @@ func (a *attempt) carry(u *unit.Unit) error {
 		case u.IsRendered():
 			inPlace, err = append(inPlace, change), strayVariable(u, change)
 		default:
-			err = change.CheckLiteral()
+			_, err = change.Literal()
 		}
 		if err != nil {
 			return err
@@ -256,12 +256,8 @@ func (a *attempt) takePlain(u *unit.Unit) {
 
 func (a *attempt) homes() map[*node.Node]string {
 	homes := map[*node.Node]string{}
-	for _, desired := range a.desired {
-		for _, change := range desired.Changes {
-			if path := a.sources.Home(change.After); path != "" {
-				homes[change.After] = a.Tree.Repository.Name(path)
-			}
-		}
+	for root, path := range a.sources.Homes {
+		homes[root] = a.Tree.Repository.Name(path)
 	}
 	return homes
 }

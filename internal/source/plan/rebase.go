@@ -84,7 +84,7 @@ func (f *fillSearch) compare(u *unit.Unit, stream []byte, edits []lineEdit) (gai
 			}
 			switch {
 			case slices.ContainsFunc(edits, brings):
-				gained += len(slices.CompactFunc(slices.DeleteFunc(slices.Clone(edits), func(e lineEdit) bool { return !brings(e) }), sameReplacement))
+				gained += len(slices.CompactFunc(lists.Filter(edits, brings), sameReplacement))
 			case second != nil && second.Value != c.before.Value, f.statesValue(u, r, c, edits), c.path == versionLabel:
 			default:
 				stray = c.path + " of " + r.String()

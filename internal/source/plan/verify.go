@@ -116,7 +116,7 @@ func (a *attempt) wanted(e expectation) resources {
 	added := map[string]bool{}
 	for _, desired := range a.desired {
 		for _, change := range desired.Changes {
-			if home := a.sources.Home(change.After); home != "" && !added[home] && a.readsInto(e.unit) {
+			if home := a.sources.Homes[change.After]; home != "" && !added[home] && a.readsInto(e.unit) {
 				added[home] = true
 				want.add(change.After)
 			}
@@ -185,11 +185,9 @@ type resources map[string][]*node.Node
 
 // resourcesOf returns nothing for a stream that cannot be read.
 func resourcesOf(stream []byte) resources {
-	all, set := resources{}, &manifest.Set{}
-	if set.Load("", stream) == nil {
-		for _, r := range set.All() {
-			all[r.String()] = append(all[r.String()], r.Root())
-		}
+	all := resources{}
+	for _, r := range parseAll(stream) {
+		all[r.String()] = append(all[r.String()], r.Root())
 	}
 	return all
 }
@@ -200,12 +198,7 @@ func (all resources) add(root *node.Node) {
 	all[id.String()] = append(all[id.String()], root)
 }
 
-func (all resources) at(id string, i int) *node.Node {
-	if i >= len(all[id]) {
-		return nil
-	}
-	return all[id][i]
-}
+func (all resources) at(id string, i int) *node.Node { return itemAt(node.List(all[id]...), i) }
 
 // comparison is one field as it is wanted, as it renders after the edits, and as it rendered without them, twice.
 type comparison struct{ want, got, before, again *node.Node }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -31,7 +32,7 @@ type applicationSet struct {
 
 func (rd Reader) expand(r *manifest.Resource) (apps []Application, failure error) {
 	for _, generator := range node.Items(r.Root(), "spec", "generators") {
-		set := &applicationSet{Reader: rd, resource: r, spec: node.Get(r.Root(), "spec")}
+		set := &applicationSet{Reader: rd, resource: r, spec: node.Get(r.Root(), "spec"), documents: map[*node.Node]values.Layer{}}
 		set.noteStrings(values.Layer{Resource: r}, generator)
 		all, err := set.generate(generator)
 		for _, parameters := range all {
@@ -212,12 +213,8 @@ func (s *applicationSet) fromMatrix(generators []*node.Node) ([]*node.Node, erro
 // fromMerge lays the parameters of each later generator over those of the first that have the same merge keys.
 func (s *applicationSet) fromMerge(merge *node.Node) (all []*node.Node, err error) {
 	key := func(parameters *node.Node) string {
-		var key []string
 		flat := flatten(parameters)
-		for _, name := range node.Texts(merge, "mergeKeys") {
-			key = append(key, flat[name])
-		}
-		return strings.Join(key, "\x00")
+		return strings.Join(lists.Map(node.Texts(merge, "mergeKeys"), func(name string) string { return flat[name] }), "\x00")
 	}
 	for i, generator := range node.Items(merge, "generators") {
 		generated, err := s.generate(generator)

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -250,20 +251,20 @@ func (rd Reader) locate(source Source, name string) (dir, rest string) {
 	isRef := func(other *node.Node) bool {
 		return node.Text(other, "ref") != "" && "$"+node.Text(other, "ref") == first
 	}
-	i := slices.IndexFunc(declaredSources(source.App.Spec), isRef)
-	if i < 0 {
+	ref := lists.First(declaredSources(source.App.Spec), isRef)
+	if ref == nil {
 		if name = source.Expand(name); strings.HasPrefix(name, "/") {
 			return source.Root, name[1:]
 		}
 		return source.Dir, name
 	}
 	rest = source.Expand(rest)
-	if source.Root != "" && node.Text(declaredSources(source.App.Spec)[i], "repoURL") == node.Text(source.Declared, "repoURL") {
+	if source.Root != "" && node.Text(ref, "repoURL") == node.Text(source.Declared, "repoURL") {
 		return source.Root, rest
 	}
 	// The repository is taken for this one if the file's first directory is here.
 	for _, root := range rd.roots() {
-		if top, _, _ := strings.Cut(path.Clean(rest), "/"); rd.has(root, top) {
+		if top, _, _ := strings.Cut(path.Clean(rest), "/"); rd.Files.Has(root, top) {
 			return root, rest
 		}
 	}
@@ -284,7 +285,7 @@ func (rd Reader) addValueFiles(release *values.Release, source Source) {
 		switch isGlob := strings.ContainsAny(rest, "*?[") && !strings.Contains(rest, "://"); {
 		case dir == "" && name == "values.yaml":
 			// These are the remote chart's defaults.
-		case strings.HasPrefix(name, "$") && dir != source.Root && !isGlob && !rd.has(dir, rest) && !optional:
+		case strings.HasPrefix(name, "$") && dir != source.Root && !isGlob && !rd.Files.Has(dir, rest) && !optional:
 			lack(release, "the values file %s", name)
 		case dir == "" || !isGlob:
 			rd.addNamed(release, dir, rest, optional)

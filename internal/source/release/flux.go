@@ -32,17 +32,16 @@ func (rd Reader) HelmRelease(r *manifest.Resource) *values.Release {
 			WithoutSchema: node.IsTrue(spec, "install", "disableSchemaValidation"),
 		},
 	}
-	switch ref := referenceIn(r, node.Get(spec, "chartRef")); {
+	switch ref := ReferenceIn(r, node.Get(spec, "chartRef")); {
 	case ref.Name == "":
 		rd.fromHelmChart(release, r, node.Get(spec, "chart", "spec"))
-	case rd.lookup(ref) == nil:
+	case rd.Lookup(ref) == nil:
 		release.Chart, release.RepositoryName = ref.Name, ref.Name
 	case ref.Kind == "HelmChart":
-		chart := rd.lookup(ref)
+		chart := rd.Lookup(ref)
 		rd.fromHelmChart(release, chart, node.Get(chart.Root(), "spec"))
 	default:
-		source := rd.lookup(ref)
-		useSource(release, source)
+		useSource(release, rd.Lookup(ref))
 		release.Repository, release.Chart = splitAddress(release.Repository)
 		rd.useCached(release)
 	}
@@ -100,16 +99,16 @@ func shorten(name string) string {
 	return name[:longest-hashed-1] + "-" + fmt.Sprintf("%x", sha256.Sum256([]byte(name)))[:hashed]
 }
 
-// referenceIn reads a reference that r holds.
-func referenceIn(r *manifest.Resource, ref *node.Node) Reference {
+// ReferenceIn reads a reference that r holds.
+func ReferenceIn(r *manifest.Resource, ref *node.Node) Reference {
 	return Reference{node.Text(ref, "kind"), cmp.Or(node.Text(ref, "namespace"), r.Namespace()), node.Text(ref, "name")}
 }
 
 // fromHelmChart reads the spec of a HelmChart, or a HelmRelease's template of one.
 func (rd Reader) fromHelmChart(release *values.Release, r *manifest.Resource, spec *node.Node) {
-	ref, chart := referenceIn(r, node.Get(spec, "sourceRef")), node.Text(spec, "chart")
+	ref, chart := ReferenceIn(r, node.Get(spec, "sourceRef")), node.Text(spec, "chart")
 	release.Chart, release.RepositoryName = path.Base(chart), ref.Name
-	if source := rd.lookup(ref); source != nil {
+	if source := rd.Lookup(ref); source != nil {
 		useSource(release, source)
 	}
 	var root string
@@ -151,7 +150,7 @@ func splitAddress(address string) (repository, chart string) {
 // addReferenced adds an entry of valuesFrom.
 func (rd Reader) addReferenced(release *values.Release, from *node.Node) {
 	ref := Reference{node.Text(from, "kind"), release.Resource.Namespace(), node.Text(from, "name")}
-	key, holder := cmp.Or(node.Text(from, "valuesKey"), "values.yaml"), rd.lookup(ref)
+	key, holder := cmp.Or(node.Text(from, "valuesKey"), "values.yaml"), rd.Lookup(ref)
 	if holder == nil {
 		lack(release, "the values in the %s %s", ref.Kind, ref.Name)
 		return

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -146,10 +147,7 @@ func globPattern(glob string) string {
 		case part[0] == '[' && len(part) > 1:
 			return strings.Replace(part, "[!", "[^", 1)
 		case part[0] == '{' && len(part) > 1:
-			choices := strings.Split(part[1:len(part)-1], ",")
-			for i := range choices {
-				choices[i] = globPattern(choices[i])
-			}
+			choices := lists.Map(strings.Split(part[1:len(part)-1], ","), globPattern)
 			return "(" + strings.Join(choices, "|") + ")"
 		}
 		return regexp.QuoteMeta(part)

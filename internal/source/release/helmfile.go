@@ -141,9 +141,7 @@ func (s *state) take(dir string, part values.Layer) {
 	for _, repository := range node.Items(part.Root, "repositories") {
 		s.repositories[node.Text(repository, "name")] = in(part, repository, "url")
 	}
-	for name, template := range node.Fields(part.Root, "templates") {
-		s.templates[name] = template
-	}
+	maps.Insert(s.templates, node.Fields(part.Root, "templates"))
 	for _, release := range node.Items(part.Root, "releases") {
 		s.releases = append(s.releases, entry{values.Layer{Resource: part.Resource, Root: release, File: part.File}, dir})
 	}

@@ -7,6 +7,7 @@ import (
 	"text/template"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -68,8 +69,7 @@ func (s *state) parsePart(dir, file string, p part) (values.Layer, error) {
 
 // parseTemplate fills in a part and parses it. whole is false if something in it is unknown.
 func (s *state) parseTemplate(dir, file string, p part, scope *node.Node) (layer values.Layer, whole bool, err error) {
-	text := p.text
-	whole = true
+	text, whole := p.text, true
 	if strings.Contains(text, "{{") {
 		if text, err = s.strict(dir, scope)(p.text); err != nil {
 			text, whole = s.fillLines(dir, p.text, scope), false
@@ -197,7 +197,7 @@ func (f filledLines) Trace(line int, _ node.Path) manifest.Origin {
 		return origin
 	}
 	// Of equal lines, it is the one with as many before it.
-	earlier := len(slices.DeleteFunc(slices.Clone(f.lines[:at]), func(other string) bool { return other != f.lines[at] }))
+	earlier := len(lists.Filter(f.lines[:at], func(other string) bool { return other == f.lines[at] }))
 	for i, written := range strings.Split(f.source.text, "\n") {
 		if written != f.lines[at] {
 			continue

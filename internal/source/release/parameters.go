@@ -20,9 +20,6 @@ var (
 )
 
 func (s *applicationSet) noteStrings(document values.Layer, root *node.Node) {
-	if s.documents == nil {
-		s.documents = map[*node.Node]values.Layer{}
-	}
 	node.Walk(root, func(n *node.Node) {
 		if node.IsString(n) && n.Line > 0 {
 			s.documents[n] = document

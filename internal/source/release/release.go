@@ -10,6 +10,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -22,7 +23,7 @@ type Reader struct {
 	Files render.Repository
 	// Starts holds further directories at which a deployer's paths may start.
 	Starts []string
-	// Lookup returns an object that a declaration refers to, such as a HelmRepository or a ConfigMap, or nil.
+	// Lookup returns an object that a declaration refers to, such as a HelmRepository or a ConfigMap, or nil. HelmRelease needs it.
 	Lookup func(Reference) *manifest.Resource
 	// Clusters returns Argo CD's cluster Secrets.
 	Clusters func() []*manifest.Resource
@@ -53,18 +54,16 @@ func (ref Reference) Among(resources []*manifest.Resource) *manifest.Resource {
 	return unplaced
 }
 
-// In returns the releases that some resources declare. What they refer to may be in the context too.
-func In(resources []*manifest.Resource, context ...[]*manifest.Resource) []*values.Release {
-	return Reader{}.In(resources, context...)
-}
+// In returns the releases that some resources declare.
+func In(resources []*manifest.Resource) []*values.Release { return Reader{}.In(resources) }
 
 // In is the function In, with the reader's files.
-func (rd Reader) In(resources []*manifest.Resource, context ...[]*manifest.Resource) []*values.Release {
+func (rd Reader) In(resources []*manifest.Resource) []*values.Release {
 	var byName map[string][]*manifest.Resource
 	rd.Lookup = func(ref Reference) *manifest.Resource {
 		if byName == nil {
 			byName = map[string][]*manifest.Resource{}
-			for _, r := range slices.Concat(resources, slices.Concat(context...)) {
+			for _, r := range resources {
 				byName[r.Name()] = append(byName[r.Name()], r)
 			}
 		}
@@ -87,13 +86,6 @@ func (rd Reader) In(resources []*manifest.Resource, context ...[]*manifest.Resou
 	return all
 }
 
-func (rd Reader) lookup(ref Reference) *manifest.Resource {
-	if rd.Lookup == nil {
-		return nil
-	}
-	return rd.Lookup(ref)
-}
-
 func (rd Reader) roots() []string { return slices.Concat(rd.Files.Roots, rd.Starts) }
 
 // Directory finds a path that starts at the root of a repository. Nothing offline tells which repository a URL names,
@@ -108,12 +100,7 @@ func (rd Reader) Directory(path string) (dir, root string) {
 	return "", ""
 }
 
-func (rd Reader) has(dir, name string) bool {
-	_, err := rd.Files.Find(dir, name)
-	return dir != "" && err == nil
-}
-
-func (rd Reader) isChart(dir string) bool { return rd.has(dir, render.ChartFile) }
+func (rd Reader) isChart(dir string) bool { return rd.Files.Has(dir, render.ChartFile) }
 
 func (rd Reader) isKustomization(dir string) bool { return render.HasKustomization(rd.Files, dir) }
 
@@ -170,31 +157,26 @@ func parseAsHelm(data []byte) (*node.Node, error) {
 
 // document returns the first document of a file, or the zero Layer.
 func (rd Reader) document(dir, name string) values.Layer {
-	if path, err := rd.Files.Find(dir, name); err == nil && dir != "" {
-		layers, _ := rd.open(path) // The tool that owns the file reports it.
-		if i := slices.IndexFunc(layers, func(layer values.Layer) bool { return node.IsMap(layer.Root) }); i >= 0 {
-			return layers[i]
-		}
+	path, err := rd.Files.Find(dir, name)
+	if err != nil || dir == "" {
+		return values.Layer{}
 	}
-	return values.Layer{}
+	layers, _ := rd.open(path) // The tool that owns the file reports it.
+	return lists.First(layers, func(layer values.Layer) bool { return node.IsMap(layer.Root) })
 }
 
 // at returns the place of a value below n, which is in r.
 func at(r *manifest.Resource, n *node.Node, keys ...string) values.Setting {
-	value := node.Get(n, keys...)
-	if !node.IsScalar(value) {
-		return values.Setting{}
-	}
-	return values.Setting{Layer: values.Layer{Resource: r, Root: n}, Node: value}
+	return in(values.Layer{Resource: r}, n, keys...)
 }
 
 // in returns the place of a value below n, which is in a document of a file.
 func in(document values.Layer, n *node.Node, keys ...string) values.Setting {
-	place := at(document.Resource, n, keys...)
-	if place.Stated() {
-		place.File = document.File
+	value := node.Get(n, keys...)
+	if !node.IsScalar(value) {
+		return values.Setting{}
 	}
-	return place
+	return values.Setting{Layer: values.Layer{Resource: document.Resource, Root: n, File: document.File}, Node: value}
 }
 
 func setVersion(release *values.Release, place values.Setting) {

@@ -90,8 +90,8 @@ data:
 {apiVersion: v1, kind: Secret, metadata: {name: given, namespace: flux}, data: {count: Mw==}}
 `+flux("HelmRelease", "two", "spec: {releaseName: named, chartRef: {kind: OCIRepository, name: image}}")+
 		flux("HelmRelease", "three", "spec: {chartRef: {kind: OCIRepository, name: elsewhere}}")+
-		flux("OCIRepository", "image", "spec: {url: 'oci://registry.example/charts/edge', ref: {tag: 2.0.0}}")),
-		load(t, flux("HelmRepository", "charts", "spec: {url: 'https://charts.example'}"))),
+		flux("OCIRepository", "image", "spec: {url: 'oci://registry.example/charts/edge', ref: {tag: 2.0.0}}")+
+		flux("HelmRepository", "charts", "spec: {url: 'https://charts.example'}"))),
 		`mesh/mesh-one https://charts.example/pilot:1.x {"b":"inline","a":1,"list":["x",{"m":1,"n":3}]} at in.yaml:20`+
 			" without the values in the ConfigMap absent",
 		"flux/named oci://registry.example/charts/edge:2.0.0 {}",

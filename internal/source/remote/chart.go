@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 // Chart returns the directory of an unpacked chart. repository is a URL, an OCI registry, or "@" and a name from "helm repo add".
@@ -43,6 +45,7 @@ func pull(ctx context.Context, dir, repository, name, version string) error {
 	} else if version != "" {
 		args = append(args, "--version="+version)
 	}
+	chart := []string{"--repo=" + repository, "--", name}
 	alias, isAlias := strings.CutPrefix(strings.Replace(repository, "alias:", "@", 1), "@")
 	switch {
 	case isAlias:
@@ -50,33 +53,27 @@ func pull(ctx context.Context, dir, repository, name, version string) error {
 		return errors.New("a file: URL is not downloaded")
 	// Argo CD writes a registry without its scheme.
 	case strings.HasPrefix(repository, "oci://") || !strings.Contains(repository, "://"):
-		_, err := helm(ctx, dir, append(args, "--", "oci://"+strings.TrimPrefix(repository, "oci://")+"/"+name+digest)...)
-		return err
+		alias, chart = "", []string{"--", "oci://" + strings.TrimPrefix(repository, "oci://") + "/" + name + digest}
 	default:
 		alias = aliasOf(ctx, dir, repository)
 	}
-	if alias == "" {
-		_, err := helm(ctx, dir, append(args, "--repo="+repository, "--", name)...)
-		return err
+	if alias != "" {
+		if _, err := helm(ctx, dir, "repo", "update", "--", alias); err != nil {
+			return err
+		}
+		chart = []string{"--", alias + "/" + name}
 	}
-	if _, err := helm(ctx, dir, "repo", "update", "--", alias); err != nil {
-		return err
-	}
-	_, err := helm(ctx, dir, append(args, "--", alias+"/"+name)...)
+	_, err := helm(ctx, dir, append(args, chart...)...)
 	return err
 }
 
 // aliasOf returns the name under which the user has added a repository, or "". Only by that name does helm use its credentials.
 func aliasOf(ctx context.Context, dir, url string) string {
 	out, _ := helm(ctx, dir, "repo", "list", "--output=json") // it fails if there is none
-	var added []struct{ Name, URL string }
+	type repository struct{ Name, URL string }
+	var added []repository
 	_ = json.Unmarshal(out, &added)
-	for _, repository := range added {
-		if strings.TrimSuffix(repository.URL, "/") == url {
-			return repository.Name
-		}
-	}
-	return ""
+	return lists.First(added, func(r repository) bool { return strings.TrimSuffix(r.URL, "/") == url }).Name
 }
 
 func helm(ctx context.Context, dir string, args ...string) ([]byte, error) {

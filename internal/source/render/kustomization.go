@@ -20,6 +20,11 @@ import (
 // KustomizationNames are the file names that kustomize looks for in a directory.
 var KustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
 
+// HasKustomizationName reports whether a path ends in one of those.
+func HasKustomizationName(path string) bool {
+	return slices.Contains(KustomizationNames, filepath.Base(path))
+}
+
 const kustomizeGroup = "kustomize.config.k8s.io"
 
 // Kustomization is a kustomization or a component, as kustomize loads it: bases count as resources.
@@ -75,6 +80,13 @@ func (k *Kustomization) Closure() []*Kustomization {
 		}
 	}
 	return all
+}
+
+// FilesUsedAs returns the files that its closure uses in a role.
+func (k *Kustomization) FilesUsedAs(role Role) []string {
+	reads := lists.FlatMap(k.Closure(), func(each *Kustomization) []Read { return each.Reads })
+	reads = lists.Filter(reads, func(read Read) bool { return read.Role == role })
+	return lists.Map(reads, func(read Read) string { return read.Path })
 }
 
 // HasKustomization reports whether a directory holds one.
@@ -172,7 +184,6 @@ func isInline(entry string) bool {
 
 // IncludedMoreThan returns a kustomization that a build of k includes more often than the limit, on all ways together, or nil.
 func (k *Kustomization) IncludedMoreThan(limit int) *Kustomization {
-	closure := k.Closure()
 	times := map[*Kustomization]int{k: 1}
 	var count func(base *Kustomization) int
 	count = func(base *Kustomization) int {
@@ -184,5 +195,5 @@ func (k *Kustomization) IncludedMoreThan(limit int) *Kustomization {
 		}
 		return times[base]
 	}
-	return lists.First(closure, func(base *Kustomization) bool { return count(base) > limit })
+	return lists.First(k.Closure(), func(base *Kustomization) bool { return count(base) > limit })
 }

@@ -68,15 +68,9 @@ func (l *Layout) AddParents(file string) {
 
 // AddRepositories reads every kustomization in the Git work trees that hold the files, which must be on the disk.
 func (l *Layout) AddRepositories(files []string) {
-	asked, walked := map[string]bool{}, map[string]bool{"": true}
-	for _, file := range files {
-		dir := filepath.Dir(file)
-		if asked[dir] {
-			continue
-		}
-		asked[dir] = true
-		if root := GitRoot(dir); !walked[root] {
-			walked[root] = true
+	dirs := lists.Unique(lists.Map(files, filepath.Dir))
+	for _, root := range lists.Unique(lists.Map(dirs, GitRoot)) {
+		if root != "" {
 			l.addBelow(root)
 		}
 	}
@@ -89,7 +83,7 @@ func (l *Layout) addBelow(root string) {
 		case entry == nil:
 		case entry.IsDir() && path != root && strings.HasPrefix(entry.Name(), "."):
 			return fs.SkipDir
-		case slices.Contains(KustomizationNames, entry.Name()):
+		case HasKustomizationName(path):
 			l.read(filepath.Dir(path))
 		}
 		return nil
@@ -156,12 +150,11 @@ func (l *Layout) IsPatch(file string) bool {
 // KustomizationAt returns the kustomization that the file holds, or nil.
 // The path need not be resolved: a kustomization that is a symlink belongs to the directory of the link.
 func (l *Layout) KustomizationAt(file string) *Kustomization {
-	name := filepath.Base(file)
-	if !slices.Contains(KustomizationNames, name) {
+	if !HasKustomizationName(file) {
 		return nil
 	}
 	dir, _ := l.files.Resolve(filepath.Dir(file))
-	if k := l.directories[dir].kustomization; k != nil && filepath.Base(k.File) == name {
+	if k := l.directories[dir].kustomization; k != nil && filepath.Base(k.File) == filepath.Base(file) {
 		return k
 	}
 	return nil

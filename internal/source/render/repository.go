@@ -23,8 +23,8 @@ type Repository struct {
 	Roots []string
 	// Base is the resolved directory from which messages name files.
 	Base string
-	// Directories may be nil.
-	Directories *Directories
+	// Directories, if set, remembers what directories resolve to, which saves a look at each element of each path.
+	Directories *sync.Map
 	// Edits holds the new content of files, by resolved path. Such a file need not exist yet.
 	Edits map[string][]byte
 	// Asked, if set, gets each path that is looked for, and what that resolves to.
@@ -92,7 +92,7 @@ func (r Repository) Resolve(path string) (string, error) {
 	if !r.Holds(filepath.Clean(path)) {
 		return "", ErrOutside
 	}
-	resolved, err := r.Directories.evalSymlinks(path)
+	resolved, err := r.evalSymlinks(path)
 	if r.Asked != nil {
 		r.Asked.Store(filepath.Clean(path), true)
 		r.Asked.Store(resolved, true)
@@ -119,21 +119,18 @@ func (r Repository) Created(dir string) []string {
 	return names
 }
 
-// Directories remembers what directories resolve to, which saves a look at each element of each path.
-type Directories struct{ resolved sync.Map }
-
-func (d *Directories) evalSymlinks(path string) (string, error) {
+func (r Repository) evalSymlinks(path string) (string, error) {
 	dir, name := filepath.Split(path)
-	if d == nil || name == "" || name == "." || name == ".." {
+	if r.Directories == nil || name == "" || name == "." || name == ".." {
 		return filepath.EvalSymlinks(path)
 	}
-	parent, known := d.resolved.Load(dir)
+	parent, known := r.Directories.Load(dir)
 	if !known {
 		resolved, err := filepath.EvalSymlinks(dir)
 		if err != nil {
 			return "", err
 		}
-		parent, _ = d.resolved.LoadOrStore(dir, resolved)
+		parent, _ = r.Directories.LoadOrStore(dir, resolved)
 	}
 	path = filepath.Join(parent.(string), name)
 	if info, err := os.Lstat(path); err != nil || info.Mode()&fs.ModeSymlink == 0 {
@@ -153,6 +150,12 @@ func (r Repository) Find(dir, name string) (string, error) {
 		return "", fmt.Errorf("%q does not exist in the repository", name)
 	}
 	return resolved, nil
+}
+
+// Has reports whether a name leads from a directory, which may be "", to something.
+func (r Repository) Has(dir, name string) bool {
+	_, err := r.Find(dir, name)
+	return dir != "" && err == nil
 }
 
 // ReadFile implements Files.

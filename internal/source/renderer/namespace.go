@@ -2,9 +2,8 @@ package renderer
 
 import (
 	"bytes"
-	"regexp"
-	"sync"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 )
 
@@ -13,10 +12,8 @@ const standIn = "default"
 
 var (
 	// metadataField matches a resource's own metadata, in block or flow style.
-	metadataField = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^metadata:.*(\n([ #].*)?$)*`) })
-	standInField  = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?m)([ {,]namespace: +)["']?` + standIn + `["']?(\s|[,}]|$)`)
-	})
+	metadataField = lazy.NewRegexp(`(?m)^metadata:.*(\n([ #].*)?$)*`)
+	standInField  = lazy.NewRegexp(`(?m)([ {,]namespace: +)["']?` + standIn + `["']?(\s|[,}]|$)`)
 )
 
 // withoutStandIn leaves open the namespace of a chart's resources, so that nothing is reported or generated for one that was only guessed.
@@ -25,7 +22,7 @@ func (r *Renderer) withoutStandIn(u *unit.Unit, stream []byte) []byte {
 	if !bytes.Contains(stream, []byte(standIn)) || r.Catalog.Mentions(u, " namespace: "+standIn+"\n", "\nnamespace: "+standIn+"\n") {
 		return stream
 	}
-	return metadataField().ReplaceAllFunc(stream, func(metadata []byte) []byte {
-		return standInField().ReplaceAll(metadata, []byte(`$1""$2`))
+	return metadataField.ReplaceAllFunc(stream, func(metadata []byte) []byte {
+		return []byte(standInField.ReplaceAllString(string(metadata), `$1""$2`))
 	})
 }

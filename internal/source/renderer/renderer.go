@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 	"sync"
 
 	"meshpatch.dev/meshpatch/internal/base/crash"
@@ -71,22 +70,6 @@ func New(ctx context.Context, catalog *unit.Catalog, options Options) *Renderer 
 // Key is the same for two Specs that render alike.
 func Key(spec build.Spec) string { return node.JSON(node.From(spec)) }
 
-// Builder builds the repository as it would be after some edits, which may be nil.
-func (r *Renderer) Builder(edits map[string][]byte) build.Renderer {
-	return r.builder(edits, &rendering{})
-}
-
-// builder notes in a rendering what it asks for and leaves out.
-func (r *Renderer) builder(edits map[string][]byte, notes *rendering) build.Renderer {
-	b := build.Renderer{Repository: r.Catalog.Repository, APIVersions: r.APIVersions, InflateCharts: true, KeepSchemaText: true}
-	b.Edits, b.Asked = edits, &notes.asked
-	b.Omit = func(part build.Missing) { notes.omitted = append(notes.omitted, part) }
-	b.Apply = func(config *node.Node, dir string, stream []byte) ([]byte, error) {
-		return r.Apply(b.Repository, config, dir, stream)
-	}
-	return b
-}
-
 func (r *Renderer) renderingOf(u *unit.Unit) *rendering {
 	key := Key(u.Spec)
 	return lazy.Entry(r.renders, key, func() *rendering { return cmp.Or(r.Later.renderingOf(u, key), &rendering{}) })
@@ -115,6 +98,7 @@ func (r *Renderer) Afresh(u *unit.Unit, edits map[string][]byte) ([]byte, error)
 	return stream, err
 }
 
+// build notes in a rendering what it asks for and leaves out.
 func (r *Renderer) build(u *unit.Unit, edits map[string][]byte, notes *rendering) (stream []byte, err error) {
 	switch k := u.Kustomization; {
 	case k != nil && k.Err != nil:
@@ -122,13 +106,19 @@ func (r *Renderer) build(u *unit.Unit, edits map[string][]byte, notes *rendering
 	case k != nil && k.IsComponent():
 		return nil, errComponent
 	}
+	b := build.Renderer{Repository: r.Catalog.Repository, APIVersions: r.APIVersions, InflateCharts: true, KeepSchemaText: true}
+	b.Edits, b.Asked = edits, &notes.asked
+	b.Omit = func(part build.Missing) { notes.omitted = append(notes.omitted, part) }
+	b.Apply = func(config *node.Node, dir string, stream []byte) ([]byte, error) {
+		return r.Apply(b.Repository, config, dir, stream)
+	}
 	spec := u.Spec
 	guessed := spec.IsChart && spec.Release.Namespace == ""
 	if guessed {
 		spec.Release.Namespace = standIn
 	}
 	err = crash.Guard(func() error {
-		stream, err = r.builder(edits, notes).Render(r.ctx, spec)
+		stream, err = b.Render(r.ctx, spec)
 		return err
 	})
 	if guessed {
@@ -139,7 +129,7 @@ func (r *Renderer) build(u *unit.Unit, edits map[string][]byte, notes *rendering
 
 // InParallel does some work for each unit, on all cores.
 func (r *Renderer) InParallel(units []*unit.Unit, work func(i int, u *unit.Unit)) {
-	if len(slices.DeleteFunc(slices.Clone(units), func(u *unit.Unit) bool { return u.Kustomization == nil })) > 1 {
+	if len(lists.Filter(units, func(u *unit.Unit) bool { return u.Kustomization != nil })) > 1 {
 		build.PrepareConcurrent()
 	}
 	var workers sync.WaitGroup
@@ -165,7 +155,7 @@ func (r *Renderer) Render(units []*unit.Unit) {
 	for _, u := range units {
 		r.readReleases(u)
 	}
-	units = slices.DeleteFunc(slices.Clone(units), func(u *unit.Unit) bool { return !u.IsRendered() })
+	units = lists.Filter(units, (*unit.Unit).IsRendered)
 	renderings := lists.Map(units, r.renderingOf)
 	r.InParallel(units, func(i int, u *unit.Unit) {
 		u.Err = crash.Guard(func() error {

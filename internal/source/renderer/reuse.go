@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 )
@@ -22,12 +23,11 @@ type Later struct {
 
 // After returns the renders for the copy of an earlier state. It is nil if a symlink has changed, which may lead any path elsewhere.
 func (r *Renderer) After(copy string, changed []string) *Later {
-	later := &Later{renders: r.renders, copy: copy, changed: map[string]bool{}, above: map[string]bool{}}
+	later := &Later{renders: r.renders, copy: copy, changed: lists.Set(changed), above: map[string]bool{}}
 	for _, path := range changed {
 		if isSymlink(path) || isSymlink(filepath.Join(copy, path)) {
 			return nil
 		}
-		later.changed[path] = true
 		for ; !later.above[path]; path = filepath.Dir(path) {
 			later.above[path] = true
 		}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/splice"
@@ -40,11 +41,7 @@ func (s *Sources) drop(file string, expressions []string) {
 	}
 }
 
-func (s *Sources) wrote(expressions []string) {
-	for _, expression := range expressions {
-		s.carried[expression] = true
-	}
-}
+func (s *Sources) wrote(expressions []string) { maps.Copy(s.carried, lists.Set(expressions)) }
 
 // Lost names an expression that the edits since its last call remove, and that their new text does not take over.
 func (s *Sources) Lost() error {
@@ -74,7 +71,7 @@ func (s *Sources) Create(dir string, change Change, content string) string {
 	for number := 2; s.created[path] != content && (s.created[path] != "" || exists(path)); number++ {
 		path = filepath.Join(dir, name+"-"+strconv.Itoa(number)+".yaml")
 	}
-	s.created[path], s.homes[change.After] = content, path
+	s.created[path], s.Homes[change.After] = content, path
 	return path
 }
 
@@ -83,12 +80,9 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// Home returns the file that was planned for a generated resource, or "".
-func (s *Sources) Home(after *node.Node) string { return s.homes[after] }
-
 // CreateIn plans the file of a generated resource that is apart from its origin, in a kustomization, which may be nil, or a chart.
 func (s *Sources) CreateIn(dir string, k *render.Kustomization, isChart bool, change Change) error {
-	root, err := change.literal()
+	root, err := change.Literal()
 	if err != nil {
 		return err
 	}

@@ -78,15 +78,9 @@ func (c Change) spellTree(root *node.Node, as spelling) (err error) {
 	return err
 }
 
-// literal returns a changed resource for a file that is apart from the source of its filled values.
+// Literal returns a changed resource for a file that is apart from the source of its filled values.
 // It may refer to other resources by their names and labels, and may hold no other such value.
-func (c Change) literal() (*node.Node, error) {
+func (c Change) Literal() (*node.Node, error) {
 	root := node.Detach(c.marked())
 	return root, c.spellTree(root, func(fill Fill) (string, bool) { return fill.Value, fill.isReference() })
-}
-
-// CheckLiteral refuses a change of a plain manifest that holds what was filled into another unit.
-func (c Change) CheckLiteral() error {
-	_, err := c.literal()
-	return err
 }

@@ -29,15 +29,16 @@ type Sources struct {
 	Late bool
 	// MayList reports whether the kustomization in a directory may get a new file.
 	MayList func(dir string) bool
+	// Homes gets the file that is planned for each generated resource.
+	Homes map[*node.Node]string
 
 	files     render.Files
 	texts     map[string]*text
 	templates map[string]*template
 	planned   map[editKey]bool
 	edits     []func()
-	// created holds the content of each new file, and homes the file of each generated resource.
+	// created holds the content of each new file.
 	created map[string]string
-	homes   map[*node.Node]string
 	// dropped holds the file of each expression that an edit removes, and carried the expressions in new text.
 	dropped map[string]string
 	carried map[string]bool
@@ -47,7 +48,7 @@ type Sources struct {
 func NewSources(files render.Files) *Sources {
 	return &Sources{
 		files: files, texts: map[string]*text{}, templates: map[string]*template{}, planned: map[editKey]bool{},
-		created: map[string]string{}, homes: map[*node.Node]string{}, dropped: map[string]string{}, carried: map[string]bool{},
+		created: map[string]string{}, Homes: map[*node.Node]string{}, dropped: map[string]string{}, carried: map[string]bool{},
 	}
 }
 

@@ -121,17 +121,13 @@ func (t *template) place(rendered []string) []int {
 // escape keeps Helm from reading new text as an action.
 func escape(text string) string { return strings.ReplaceAll(text, "{{", `{{"{{"}}`) }
 
-func newHunk(start, end int, lines []string) hunk {
+// replace plans to put lines, which have no ends, in the place of those from start up to end.
+func (t *template) replace(start, end int, lines ...string) {
 	h := hunk{start: start, end: end}
 	for _, line := range lines {
 		h.text += line + "\n"
 	}
-	return h
-}
-
-// replace plans to put lines, which have no ends, in the place of those from start up to end.
-func (t *template) replace(start, end int, lines ...string) {
-	t.hunks = lists.AppendNew(t.hunks, newHunk(start, end, lines))
+	t.hunks = lists.AppendNew(t.hunks, h)
 }
 
 // insert plans new lines once for their parent, though other values would put them after other lines.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/unit"
@@ -17,16 +18,8 @@ import (
 
 func (t *Tree) findUnits(all unit.Found) error {
 	inferred := t.Infer(all)
-	for _, u := range inferred {
-		for _, path := range u.Inputs {
-			t.Input.Skip(path)
-		}
-	}
-	for _, chart := range all.Charts {
-		for _, path := range t.ChartInputs(chart) {
-			t.Input.Skip(path)
-		}
-	}
+	t.Input.Skip(unit.InputsOf(inferred))
+	t.Input.Skip(lists.FlatMap(all.Charts, t.ChartInputs))
 	t.Input.Holds = t.Repository.Holds
 	broken, err := t.readFiles()
 	if err != nil {
@@ -49,8 +42,8 @@ func (t *Tree) joinUnits(inferred []*unit.Unit, broken []driver.Found, helmfiles
 	}
 	_, err = t.declareUnits(inferred, plain, helmfiles)
 	for i, p := range t.Problems {
-		if at := slices.IndexFunc(t.Units, func(u *unit.Unit) bool { return u.Deployed && slices.Contains(u.Inputs, p.real) }); at >= 0 && p.real != "" {
-			t.Problems[i].IsDeployed, t.Problems[i].Cluster = true, t.Units[at].Cluster
+		if u := lists.First(t.Units, func(u *unit.Unit) bool { return u.Deployed && slices.Contains(u.Inputs, p.real) }); u != nil && p.real != "" {
+			t.Problems[i].IsDeployed, t.Problems[i].Cluster = true, u.Cluster
 		}
 	}
 	return err
@@ -143,31 +136,34 @@ func (t *Tree) plainFiles(unloaded []driver.Found) ([]unit.File, error) {
 			t.noteUnreadable(file.Real, file.Err)
 		}
 	}
-	// Each file by itself, so that one that does not parse stops no other.
-	broken := map[*manifest.File]bool{}
-	for _, f := range in.Set.Files() {
-		if f.Source().Unrendered != "" || in.RealPath(f) == "" || t.IsNamedFile(in.RealPath(f)) {
-			continue
-		}
-		set := &manifest.Set{}
-		if err := cmp.Or(set.Load(f.Path, f.Original()), set.ParseAll()); err == nil {
-			continue
-		} else if broken[f] = true; bytes.Contains(f.Original(), []byte("{{")) {
-			t.Strays[f.Path] = strayTemplate
-		} else {
-			t.noteUnreadable(in.RealPath(f), err)
-		}
-	}
 	for _, stray := range in.Set.Unrendered() {
 		t.Strays[stray.Path()] = stray.Source()
 	}
 	var files []unit.File
-	for _, f := range in.Set.Files() {
-		if f.Source().Unrendered == "" && !broken[f] {
-			files = append(files, t.fileOf(f))
+	for _, f := range lists.Map(in.Set.Files(), t.fileOf) {
+		if f.Source.Unrendered != "" {
+			continue
+		}
+		var err error
+		if f.Real != "" && !t.IsNamedFile(f.Real) {
+			err = parses(f)
+		}
+		switch {
+		case err == nil:
+			files = append(files, f)
+		case bytes.Contains(f.Data, []byte("{{")):
+			t.Strays[f.Path] = strayTemplate
+		default:
+			t.noteUnreadable(f.Real, err)
 		}
 	}
 	return files, nil
+}
+
+// parses reads a file by itself, so that one that does not parse stops no other.
+func parses(f unit.File) error {
+	set := &manifest.Set{}
+	return cmp.Or(set.Load(f.Path, f.Data), set.ParseAll())
 }
 
 func (t *Tree) giveUniqueNames() {

@@ -32,10 +32,7 @@ func (t *Tree) OtherUnits(files []string) []*unit.Unit {
 		spec.Listed = nil
 		return renderer.Key(spec) + fmt.Sprint(u.Variables)
 	}
-	known := map[string]bool{}
-	for _, u := range t.Units {
-		known[key(u)] = true
-	}
+	known := lists.Set(lists.Map(t.Units, key))
 	for _, u := range declared {
 		if u.Deployer != nil && !u.Spec.IsChart {
 			u.Name += " as " + u.Deployer.Name()
@@ -71,12 +68,7 @@ func (t *Tree) everyUnit(files []string) (declared, inferred []*unit.Unit, plain
 	defer func() { t.Exclude = exclude }()
 	found, deployers := t.searchEverywhere()
 	inferred = t.Infer(found)
-	used := map[string]bool{}
-	for _, u := range inferred {
-		for _, path := range u.Inputs {
-			used[path] = true
-		}
-	}
+	used := lists.Set(unit.InputsOf(inferred))
 	plain = slices.DeleteFunc(deployers, func(f unit.File) bool { return used[f.Real] })
 	// What is wrong with the settings has been reported.
 	declared, claimed, _ := deploy.Declare(deploy.Input{
@@ -103,27 +95,19 @@ var deployerWords = []string{"argoproj.io/", "toolkit.fluxcd.io/", "kind: Config
 
 // searchEverywhere also returns the files that may hold an Argo CD or Flux object, or that may give or read its variables.
 func (t *Tree) searchEverywhere() (found unit.Found, deployers []unit.File) {
-	seen := map[string]bool{}
+	var homes, helmfiles []string
 	visit := func(path string, entry fs.DirEntry, _ error) error {
-		dir, extension := filepath.Dir(path), filepath.Ext(path)
 		switch {
 		case entry == nil:
 		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules"):
 			return fs.SkipDir
-		case (entry.Name() == render.ChartFile || slices.Contains(render.KustomizationNames, entry.Name())) && !seen[dir]:
-			seen[dir] = true
-			k, isChart := t.Layout.At(dir)
-			if k != nil {
-				found.Kustomizations = append(found.Kustomizations, k)
-			}
-			if isChart {
-				found.Charts = append(found.Charts, dir)
-			}
+		case unit.IsDefinition(path):
+			homes = append(homes, filepath.Dir(path))
 		}
 		if release.IsHelmfile(path) {
-			found.Helmfiles = append(found.Helmfiles, path)
+			helmfiles = append(helmfiles, path)
 		}
-		if extension == ".yaml" || extension == ".yml" || extension == ".json" {
+		if extension := filepath.Ext(path); extension == ".yaml" || extension == ".yml" || extension == ".json" {
 			data, _ := t.Repository.ReadFile(path)
 			has := func(word string) bool { return bytes.Contains(data, []byte(word)) }
 			if slices.ContainsFunc(deployerWords, has) || has("${") && manifest.LooksLikeManifest(data) {
@@ -136,5 +120,5 @@ func (t *Tree) searchEverywhere() (found unit.Found, deployers []unit.File) {
 		// The user did not name these directories, so one that cannot be listed is passed over.
 		_ = filepath.WalkDir(root, visit)
 	}
-	return found, deployers
+	return t.FoundIn(homes, helmfiles), deployers
 }

@@ -2,9 +2,9 @@ package tree
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -18,7 +18,7 @@ func (t *Tree) renderSelected() (err error) {
 		}
 		wanted[u.Cluster] = wanted[u.Cluster] || !u.Elsewhere
 	}
-	t.Renderer.Render(slices.DeleteFunc(slices.Clone(t.Units), func(u *unit.Unit) bool { return !wanted[u.Cluster] }))
+	t.Renderer.Render(lists.Filter(t.Units, func(u *unit.Unit) bool { return wanted[u.Cluster] }))
 	t.dropUnusableDefaults()
 	t.readUnrendered()
 	for _, u := range t.Units {
@@ -50,12 +50,7 @@ func (t *Tree) dropUnusableDefaults() {
 
 // readUnrendered gives each unit that did not render those of its files that are manifests as they stand, unless another unit covers them.
 func (t *Tree) readUnrendered() {
-	covered := map[string]bool{}
-	for _, u := range t.Units {
-		for _, path := range u.Inputs {
-			covered[path] = covered[path] || u.Err == nil
-		}
-	}
+	covered := lists.Set(unit.InputsOf(lists.Filter(t.Units, func(u *unit.Unit) bool { return u.Err == nil })))
 	for _, u := range t.Units {
 		if u.Err == nil {
 			continue
@@ -73,9 +68,8 @@ func (t *Tree) readUnrendered() {
 			}
 			covered[path] = true
 			f := unit.File{Path: t.Repository.Name(path), Real: path, Data: data, Source: source}
-			set := &manifest.Set{}
 			// The unit's own error tells of a file that does not parse.
-			if cmp.Or(set.Load(f.Path, data), set.ParseAll()) == nil {
+			if parses(f) == nil {
 				u.Files = append(u.Files, f)
 			}
 		}

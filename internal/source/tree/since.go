@@ -15,6 +15,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/git"
 	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/source/unit"
 )
 
 // Past is a tree as Git has it at an earlier commit, in a scratch directory.
@@ -22,7 +23,7 @@ type Past struct {
 	// Dir holds each file at its absolute path.
 	Dir     string
 	now     *Tree
-	changes []git.Change
+	changed []string
 }
 
 // ChangesSince lists what differs between the tree and the commit at which it left a ref.
@@ -51,13 +52,10 @@ func (t *Tree) CopyBefore(changes []git.Change) (Past, error) {
 	if err != nil {
 		return Past{}, err
 	}
-	past := Past{now: t, changes: changes}
+	past := Past{now: t, changed: lists.Map(changes, func(change git.Change) string { return change.Path })}
 	past.Dir, err = filepath.EvalSymlinks(dir)
 	// Not a hard link, which would change the ctime of the user's file.
-	c := copier{dir: past.Dir, skip: map[string]bool{past.Dir: true}, needed: map[string]bool{}, limit: t.Input.MaxBytes}
-	for _, change := range changes {
-		c.skip[change.Path] = true
-	}
+	c := copier{dir: past.Dir, skip: lists.Set(past.changed), needed: map[string]bool{}, disk: t.Repository.Disk}
 	for _, path := range slices.Concat(t.Files(), t.Renderer.Asked()) {
 		for ; filepath.IsAbs(path) && !c.needed[path]; path = filepath.Dir(path) {
 			c.needed[path] = true
@@ -80,7 +78,7 @@ type copier struct {
 	dir string
 	// skip holds the paths that have changed, and needed those that the units read, with the directories above.
 	skip, needed map[string]bool
-	limit        int64
+	disk         render.Disk
 }
 
 var settingExtensions = []string{".yaml", ".yml", ".json", ".gotmpl", ".env", ".sourceignore"}
@@ -88,9 +86,7 @@ var settingExtensions = []string{".yaml", ".yml", ".json", ".gotmpl", ".env", ".
 // copyDir copies every file if the directory is, or is below, a kustomization or a chart.
 func (c copier) copyDir(dir string, whole bool) error {
 	entries, _ := os.ReadDir(dir) // what cannot be listed was no input
-	whole = whole || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		return entry.Name() == render.ChartFile || slices.Contains(render.KustomizationNames, entry.Name())
-	})
+	whole = whole || slices.ContainsFunc(lists.Map(entries, fs.DirEntry.Name), unit.IsDefinition)
 	made := sync.OnceValue(func() error { return os.MkdirAll(filepath.Join(c.dir, dir), 0o700) })
 	if c.needed[dir] {
 		if err := made(); err != nil {
@@ -101,7 +97,7 @@ func (c copier) copyDir(dir string, whole bool) error {
 		path, name := filepath.Join(dir, entry.Name()), entry.Name()
 		var err error
 		switch {
-		case c.skip[path] || name == ".git":
+		case c.skip[path] || path == c.dir || name == ".git":
 		case entry.IsDir() && (c.needed[path] || !strings.HasPrefix(name, ".")):
 			err = c.copyDir(path, whole && name != "node_modules")
 		case entry.Type() == fs.ModeSymlink:
@@ -125,7 +121,7 @@ func (c copier) copyLink(path string) error {
 }
 
 func (c copier) copyFile(path string) error {
-	data, unreadable := render.Disk{MaxBytes: c.limit}.ReadFile(path)
+	data, unreadable := c.disk.ReadFile(path)
 	if unreadable != nil {
 		return nil //nolint:nilerr // It cannot be read in today's tree either.
 	}
@@ -152,7 +148,7 @@ func (p Past) Open(open func(Options) error) error {
 	}
 	options.Input = driver.NewInput(t.Input.Set.DefaultNamespace)
 	options.Input.MaxBytes = t.Input.MaxBytes
-	options.Render.Progress, options.Render.Later = nil, t.Renderer.After(p.Dir, p.changed())
+	options.Render.Progress, options.Render.Later = nil, t.Renderer.After(p.Dir, p.changed)
 	copied := filepath.Join(p.Dir, here)
 	if err := cmp.Or(os.MkdirAll(copied, 0o700), os.Chdir(copied)); err != nil {
 		return err
@@ -182,8 +178,4 @@ func (p Past) paths(here string) []string {
 		paths = append(paths, path)
 	}
 	return paths
-}
-
-func (p Past) changed() []string {
-	return lists.Map(p.changes, func(change git.Change) string { return change.Path })
 }

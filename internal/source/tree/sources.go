@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/trace"
@@ -57,10 +58,7 @@ func (t *Tree) readFiles() (broken []driver.Found, err error) {
 		return nil, err
 	}
 	layout := t.layoutAround(files)
-	given := map[*render.Kustomization]bool{}
-	for _, file := range files {
-		given[layout.KustomizationAt(file.Path)] = true
-	}
+	given := lists.Set(lists.Map(files, func(file driver.Found) *render.Kustomization { return layout.KustomizationAt(file.Path) }))
 	sources := map[string]manifest.Source{}
 	for _, file := range t.Input.Set.Files() {
 		if file.Source().Tracer != nil {
@@ -90,17 +88,15 @@ func (t *Tree) readFiles() (broken []driver.Found, err error) {
 // layoutAround reads the kustomizations and charts that may use the files.
 func (t *Tree) layoutAround(files []driver.Found) *render.Layout {
 	layout := render.NewLayout(t.Repository.Disk)
-	var reals []string
 	for _, file := range files {
 		// A symlink may be listed by a kustomization above either of its ends.
 		if absolute, err := filepath.Abs(file.Path); err == nil {
 			layout.AddParents(absolute)
 		}
 		layout.AddParents(file.Real)
-		reals = append(reals, file.Real)
 	}
 	if t.Mode == Edit && t.IsPlain {
-		layout.AddRepositories(reals)
+		layout.AddRepositories(lists.Map(files, func(file driver.Found) string { return file.Real }))
 	}
 	return layout
 }

@@ -121,14 +121,14 @@ func Open(ctx context.Context, options Options) (*Tree, error) {
 func (t *Tree) locate() (dirs []string) {
 	disk := render.Disk{MaxBytes: t.Input.MaxBytes}
 	here, _ := disk.Resolve(".")
-	t.Repository = render.Repository{Disk: disk, Base: here, Directories: &render.Directories{}, Asked: &sync.Map{}}
+	t.Repository = render.Repository{Disk: disk, Base: here, Directories: &sync.Map{}, Asked: &sync.Map{}}
 	for _, path := range t.Paths {
 		resolved, err := disk.Resolve(path)
 		if err != nil || path == "-" {
 			continue
 		}
 		t.named = append(t.named, resolved)
-		if info, err := os.Stat(resolved); err != nil || !info.IsDir() || t.NoRender || t.Mode == Print {
+		if !t.Repository.IsDir(resolved) || t.NoRender || t.Mode == Print {
 			continue
 		}
 		if dirs = append(dirs, path); filepath.IsAbs(path) && !render.Within(here, resolved) {
@@ -173,15 +173,10 @@ func rootOf(dir, here string) (root, home string) {
 			break
 		}
 	}
-	switch {
-	case root != "":
-		return root, home
-	case home != "":
-		return home, home
-	case render.Within(here, dir):
-		return here, ""
+	if render.Within(here, dir) {
+		dir = here
 	}
-	return dir, ""
+	return cmp.Or(root, home, dir), home
 }
 
 func (t *Tree) readSettings() error {
@@ -195,15 +190,14 @@ func (t *Tree) readSettings() error {
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", t.Repository.Name(file), err)
 	}
-	settings, err := t.ReadSettings(t.Repository.Name(file), data, func(path string) error {
+	t.settings, err = t.ReadSettings(t.Repository.Name(file), data, func(path string) error {
 		_, err := t.Repository.Find(t.home, path)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	t.settings = settings
-	if err := t.Input.Exclude.Add(settings.Exclude, t.home); err != nil {
+	if err := t.Input.Exclude.Add(t.settings.Exclude, t.home); err != nil {
 		return fmt.Errorf("%s: spec.exclude: %w", t.Repository.Name(file), err)
 	}
 	return nil
@@ -220,10 +214,8 @@ func (t *Tree) IsNamedFile(path string) bool { return slices.Contains(t.named, p
 // Files returns the path of each file that the tree is made of.
 func (t *Tree) Files() []string {
 	var paths []string
-	for _, u := range t.Units {
-		if !t.IsPlain {
-			paths = append(paths, u.Inputs...)
-		}
+	if !t.IsPlain {
+		paths = unit.InputsOf(t.Units)
 	}
 	for _, f := range t.Input.Set.Files() {
 		paths = append(paths, f.Path)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/release"
@@ -39,9 +40,8 @@ func (c *Catalog) New(dir string) *Unit {
 
 // NewChart returns the unit for a chart with its default values.
 func (c *Catalog) NewChart(dir string) *Unit {
-	namespace := c.Namespace
-	settings := build.Release{Name: releaseName(dir), Namespace: namespace}
-	return &Unit{Name: c.Repository.Name(dir), Namespace: namespace, Spec: build.Spec{Dir: dir, IsChart: true, Release: settings}, Inputs: c.ChartInputs(dir)}
+	spec := build.Spec{Dir: dir, IsChart: true, Release: build.Release{Name: releaseName(dir), Namespace: c.Namespace}}
+	return &Unit{Name: c.Repository.Name(dir), Namespace: c.Namespace, Spec: spec, Inputs: c.ChartInputs(dir)}
 }
 
 // KustomizationInputs returns the resolved path of each file that a kustomization is built from.
@@ -55,9 +55,7 @@ func (c *Catalog) KustomizationInputs(root *render.Kustomization) []string {
 		for _, read := range k.Reads {
 			inputs = append(inputs, read.Path)
 		}
-		for _, chart := range k.Charts {
-			inputs = append(inputs, c.ChartInputs(chart)...)
-		}
+		inputs = append(inputs, lists.FlatMap(k.Charts, c.ChartInputs)...)
 	}
 	return inputs
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/render"
@@ -21,38 +22,47 @@ type Found struct {
 	Helmfiles []string
 }
 
+// IsDefinition reports whether a file has the name of a kustomization, or of that which makes a chart.
+func IsDefinition(path string) bool {
+	return filepath.Base(path) == render.ChartFile || render.HasKustomizationName(path)
+}
+
 // Search finds the kustomizations and charts below some directories.
 func (c *Catalog) Search(dirs []string) (Found, error) {
-	var all Found
-	seen := map[string]bool{}
+	var homes, helmfiles []string
 	for _, dir := range dirs {
 		err := driver.Walk(dir, c.Exclude, nil, func(path, real string) error {
 			if release.IsHelmfile(real) {
-				all.Helmfiles = append(all.Helmfiles, real)
+				helmfiles = append(helmfiles, real)
 			}
-			if name := filepath.Base(path); real == "" || name != render.ChartFile && !slices.Contains(render.KustomizationNames, name) {
+			if real == "" || !IsDefinition(path) {
 				return nil
 			}
 			// Not the file's own resolved path: a kustomization that is a symlink belongs to the directory of the link.
 			parent, err := c.Repository.Disk.Resolve(filepath.Dir(path))
-			if err != nil || seen[parent] {
-				return driver.Plain(err)
-			}
-			seen[parent] = true
-			k, isChart := c.Layout.At(parent)
-			if k != nil {
-				all.Kustomizations = append(all.Kustomizations, k)
-			}
-			if isChart {
-				all.Charts = append(all.Charts, parent)
-			}
-			return nil
+			homes = append(homes, parent)
+			return driver.Plain(err)
 		})
 		if err != nil {
-			return all, err
+			return Found{}, err
 		}
 	}
-	return all, nil
+	return c.FoundIn(homes, helmfiles), nil
+}
+
+// FoundIn returns what some resolved directories hold, with the helmfiles.
+func (c *Catalog) FoundIn(dirs, helmfiles []string) Found {
+	all := Found{Helmfiles: helmfiles}
+	for _, dir := range lists.Unique(dirs) {
+		k, isChart := c.Layout.At(dir)
+		if k != nil {
+			all.Kustomizations = append(all.Kustomizations, k)
+		}
+		if isChart {
+			all.Charts = append(all.Charts, dir)
+		}
+	}
+	return all
 }
 
 // Infer returns a unit for each kustomization that no other includes, and for each chart with each of its values files.

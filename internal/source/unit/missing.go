@@ -20,11 +20,7 @@ func (u *Unit) MayChange() bool {
 
 // Lack notes parts that the unit is without.
 func (u *Unit) Lack(parts ...build.Missing) {
-	for _, part := range parts {
-		if !slices.Contains(u.Missing, part) {
-			u.Missing = append(slices.Clip(u.Missing), part)
-		}
-	}
+	u.Missing = lists.AppendNew(slices.Clip(u.Missing), parts...)
 }
 
 // Supply says that something stands in for the chart of one of its releases, which is then no longer missing.
@@ -44,7 +40,7 @@ func (u *Unit) Join(remote *Unit) {
 // Gap names the parts that the unit lacks, or is "".
 func (u *Unit) Gap() string {
 	const named = 3
-	texts := lists.AppendNew([]string(nil), lists.Map(u.Missing, func(part build.Missing) string { return part.Text })...)
+	texts := lists.Unique(lists.Map(u.Missing, func(part build.Missing) string { return part.Text }))
 	if len(texts) > named+1 {
 		texts = append(texts[:named], "more")
 	}
@@ -61,7 +57,7 @@ func (u *Unit) Gap() string {
 type Variables struct {
 	Known map[string]string
 	// Hidden names those that are set, but to what is unknown.
-	Hidden []string
+	Hidden map[string]bool
 	// AreOpen is true if any other may be set too, by a ConfigMap or Secret that is not in the repository.
 	AreOpen bool
 }
@@ -71,13 +67,13 @@ func (v *Variables) Set(name, value string, known bool) {
 	delete(v.Known, name)
 	if known {
 		v.Known[name] = strings.ReplaceAll(value, "\n", "")
-	} else if at, found := slices.BinarySearch(v.Hidden, name); !found {
-		v.Hidden = slices.Insert(v.Hidden, at, name)
+	} else {
+		v.Hidden[name] = true
 	}
 }
 
 // IsUnknown reports whether the repository does not tell what Flux puts in for a variable.
 func (v *Variables) IsUnknown(name string) bool {
 	_, known := v.Known[name]
-	return !known && (v.AreOpen || slices.Contains(v.Hidden, name))
+	return !known && (v.AreOpen || v.Hidden[name])
 }

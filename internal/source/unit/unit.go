@@ -6,9 +6,8 @@ import (
 	"errors"
 	"net/url"
 	"path/filepath"
-	"slices"
-	"strconv"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/trace"
@@ -20,8 +19,8 @@ import (
 // Unit is what one render gives, or some manifests that need none.
 type Unit struct {
 	Name string
-	// streamName is the name that it was declared under, before that was made unique, or "".
-	streamName string
+	// StreamName keeps the path of its stream when the unit is renamed. It is the name that it was declared under, or "".
+	StreamName string
 	// Cluster is "" if nothing says where the unit goes.
 	Cluster   string
 	Namespace string
@@ -90,17 +89,9 @@ type File struct {
 	Remote []*Unit
 }
 
-// NameStream keeps the path of its stream when the unit is renamed. earlier is how many units of the directory have had its name.
-func (u *Unit) NameStream(earlier int) {
-	u.streamName = u.Name
-	if earlier > 0 {
-		u.streamName += " #" + strconv.Itoa(earlier+1)
-	}
-}
-
 // StreamPath differs from the path of every other file, and tells by its directory which Application deploys it.
 func (u *Unit) StreamPath() string {
-	return filepath.Join(u.Spec.Dir, "<"+url.PathEscape(cmp.Or(u.streamName, u.Name))+">")
+	return filepath.Join(u.Spec.Dir, "<"+url.PathEscape(cmp.Or(u.StreamName, u.Name))+">")
 }
 
 // NeedsRender reports whether the unit is a kustomization or a chart.
@@ -154,20 +145,17 @@ func (u *Unit) Output(sources *trace.Sources, stream []byte) trace.Output {
 
 // Manifests returns the files that hold the unit's resources before any patch.
 func (u *Unit) Manifests() []string {
-	if u.Kustomization == nil {
-		return slices.DeleteFunc(slices.Clone(u.Inputs), func(path string) bool {
-			return !render.Within(filepath.Join(u.Spec.Dir, "templates"), path) && !render.Within(filepath.Join(u.Spec.Dir, "crds"), path)
-		})
+	if u.Kustomization != nil {
+		return u.Kustomization.FilesUsedAs(render.Resource)
 	}
-	var paths []string
-	for _, k := range u.Kustomization.Closure() {
-		for _, read := range k.Reads {
-			if read.Role == render.Resource {
-				paths = append(paths, read.Path)
-			}
-		}
-	}
-	return paths
+	return lists.Filter(u.Inputs, func(path string) bool {
+		return render.Within(filepath.Join(u.Spec.Dir, "templates"), path) || render.Within(filepath.Join(u.Spec.Dir, "crds"), path)
+	})
+}
+
+// InputsOf joins the Inputs of some units.
+func InputsOf(units []*Unit) []string {
+	return lists.FlatMap(units, func(u *Unit) []string { return u.Inputs })
 }
 
 // Add gives the unit a plain manifest.
