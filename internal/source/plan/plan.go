@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/source/tree"
@@ -160,9 +161,7 @@ func (a *attempt) propose() (err error) {
 	if a.edits, err = a.sources.Apply(); err != nil {
 		return err
 	}
-	for _, u := range a.Tree.Units {
-		a.takePlain(u)
-	}
+	a.takePlain()
 	all := a.withFiles()
 	for _, path := range slices.Sorted(maps.Keys(all)) {
 		switch name := a.Tree.Repository.Name(path); {
@@ -233,23 +232,25 @@ func (a *attempt) carry(u *unit.Unit) error {
 	return a.carryBranches(u, output.Branches())
 }
 
-// takePlain adds the edits of the files that are manifests as they stand.
-func (a *attempt) takePlain(u *unit.Unit) {
-	for i, data := range a.desired[u].Contents {
-		f := u.Files[i]
-		if u.IsRendered() || bytes.Equal(data, f.Data) {
-			continue
+// takePlain adds the edits of the files that are manifests as they stand. Of units that share one, the first to change it decides.
+func (a *attempt) takePlain() {
+	plain := lists.Filter(a.Tree.Units, func(u *unit.Unit) bool { return !u.IsRendered() })
+	for _, u := range plain {
+		for i, data := range a.desired[u].Contents {
+			f := u.Files[i]
+			path := cmp.Or(f.Real, f.Path)
+			if other, found := a.edits[path]; !bytes.Equal(data, f.Data) && (!found || bytes.Equal(data, other.Data)) {
+				a.edits[path] = trace.Edit{Original: f.Data, Data: data, Deletes: a.wasOwnFile(u, f, data)}
+			}
 		}
-		path := cmp.Or(f.Real, f.Path)
-		if other, found := a.edits[path]; found && !bytes.Equal(data, other.Data) {
-			a.disagree(u, "needs other changes in "+f.Path+" than another unit does")
-		}
-		a.edits[path] = trace.Edit{Original: f.Data, Data: data, Deletes: a.wasOwnFile(u, f, data)}
 	}
-	for i, data := range a.desired[u].Contents {
-		f := u.Files[i]
-		if edit, found := a.edits[f.Real]; found && !u.IsRendered() && !bytes.Equal(data, edit.Data) {
-			a.disagree(u, "needs other changes in "+f.Path+" than another unit does")
+	// Only now, since a unit may want a file to stay that a later one changes.
+	for _, u := range plain {
+		for i, data := range a.desired[u].Contents {
+			f := u.Files[i]
+			if edit, found := a.edits[cmp.Or(f.Real, f.Path)]; found && !bytes.Equal(data, edit.Data) {
+				a.disagree(u, "needs other changes in "+f.Path+" than another unit does")
+			}
 		}
 	}
 }
