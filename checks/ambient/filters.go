@@ -68,20 +68,20 @@ func (c checker) checkWaypointMatch(rule *fn.Rule, a *policy.Attachment) {
 func (c checker) copiedToWaypoints(r *manifest.Resource, l loss) bool {
 	return len(l.pods) > 0 && lists.All(l.pods, func(w *mesh.Workload) bool {
 		services := c.Mesh.ServicesOf(w)
-		return len(services) > 0 && lists.All(services, func(s *mesh.Service) bool { return c.hasCopy(r, s) })
+		return len(services) > 0 && lists.All(services, func(s *manifest.Resource) bool { return c.hasCopy(r, s) })
 	})
 }
 
-func (c checker) hasCopy(r *manifest.Resource, s *mesh.Service) bool {
-	waypoint := c.Mesh.WaypointOf(s.Resource)
+func (c checker) hasCopy(r, s *manifest.Resource) bool {
+	waypoint := c.Mesh.WaypointOf(s)
 	return waypoint != nil && slices.ContainsFunc(policy.Reaching(c.Mesh, mesh.KindOf(r), waypoint), func(other policy.Attached) bool {
 		return policy.SaySame(r, other.Resource) && c.coversService(other.Resource, s)
 	})
 }
 
 // coversService is for a resource that reaches the Service's waypoint, perhaps only for another Service.
-func (c checker) coversService(r *manifest.Resource, s *mesh.Service) bool {
+func (c checker) coversService(r, s *manifest.Resource) bool {
 	return slices.ContainsFunc(policy.AttachmentOf(c.Mesh, r).Targets, func(ref policy.TargetRef) bool {
-		return ref.Kind == mesh.GatewayClass || ref.Kind == mesh.KubernetesGateway || ref.Name == s.Resource.Name() && r.Namespace() == s.Resource.Namespace()
+		return ref.Kind == mesh.GatewayClass || ref.Kind == mesh.KubernetesGateway || ref.Name == s.Name() && r.Namespace() == s.Namespace()
 	})
 }

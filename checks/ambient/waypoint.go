@@ -91,10 +91,8 @@ func (c checker) whyNoWaypoint(service *manifest.Resource) string {
 }
 
 func (c checker) isAmbientService(service *manifest.Resource) bool {
-	if selector := node.TextMap(service.Root(), "spec", "selector"); len(selector) > 0 && mesh.KindOf(service) == mesh.ServiceKind && !c.everywhere {
-		if pods := c.Mesh.WorkloadsSelectedBy(service.Namespace(), selector); len(pods) > 0 {
-			return slices.ContainsFunc(pods, c.lacksSidecar)
-		}
+	if pods := c.Mesh.PodsOf(service); len(pods) > 0 && !c.everywhere {
+		return slices.ContainsFunc(pods, c.lacksSidecar)
 	}
 	return c.isAmbient(service.Namespace())
 }
@@ -107,7 +105,7 @@ func (c checker) checkCallers(own *policy.Authorization, l loss) {
 	}
 	for _, w := range l.pods {
 		for _, s := range c.Mesh.ServicesOf(w) {
-			waypoint := c.Mesh.WaypointOf(s.Resource)
+			waypoint := c.Mesh.WaypointOf(s)
 			if waypoint == nil || strings.Contains(node.JSON(r.Root()), "/"+waypoint.GatewayName()+`"`) {
 				continue
 			}
@@ -115,7 +113,7 @@ func (c checker) checkCallers(own *policy.Authorization, l loss) {
 				other := policy.ReadAuthorization(p.Resource)
 				return other.Action == action && firstCallerField(other) != nil && c.coversService(p.Resource, s)
 			}) {
-				c.Report(callerHidden, fn.At(r, field), "%s sees the waypoint %s in place of each caller, and no %s policy for %s tests the callers there", w, waypoint, action, s.Resource)
+				c.Report(callerHidden, fn.At(r, field), "%s sees the waypoint %s in place of each caller, and no %s policy for %s tests the callers there", w, waypoint, action, s)
 				return
 			}
 		}

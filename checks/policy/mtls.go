@@ -49,7 +49,7 @@ func (c *checker) checkMTLS() {
 		for _, s := range c.model.ServicesIn(rule.Host) {
 			// A Service without a selector, such as an ExternalName, need not lead to the pods of its namespace.
 			seen = seen || node.Get(s.Resource.Root(), "spec", "selector") == nil
-			for _, w := range c.podsOf(s) {
+			for _, w := range c.Mesh.PodsOf(s.Resource) {
 				seen = true
 				for _, port := range xds.PortsOf(s.Resource, w) {
 					if narrowestFor(s.Host, hosts) == rule.Host && w.Captures(port.Target) {

@@ -120,9 +120,10 @@ func (c *checker) checkBackends(g *guard) {
 // backendsOf lists the guards of the pods that a gateway's routes lead to.
 func (c *checker) backendsOf(g *guard) []*guard {
 	var backends []*guard
+	podsOf := func(s *xds.Service) []*mesh.Workload { return c.Mesh.PodsOf(s.Resource) }
 	for _, b := range c.routesOf(g) {
 		for _, to := range route.Read(b.Resource).Destinations(c.Mesh.ClusterDomain()) {
-			for _, w := range c.podsOf(c.model.Services(to.Host)...) {
+			for _, w := range lists.FlatMap(c.model.Services(to.Host), podsOf) {
 				if c.own[w] != nil && c.own[w] != g {
 					backends = append(backends, c.own[w])
 				}
@@ -130,14 +131,4 @@ func (c *checker) backendsOf(g *guard) []*guard {
 		}
 	}
 	return backends
-}
-
-func (c *checker) podsOf(services ...*xds.Service) []*mesh.Workload {
-	var pods []*mesh.Workload
-	for _, s := range services {
-		if selector := node.TextMap(s.Resource.Root(), "spec", "selector"); len(selector) > 0 && mesh.KindOf(s.Resource) == mesh.ServiceKind {
-			pods = append(pods, c.Mesh.WorkloadsSelectedBy(s.Resource.Namespace(), selector)...)
-		}
-	}
-	return pods
 }

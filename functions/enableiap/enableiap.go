@@ -93,8 +93,8 @@ func (j *job) pods() *mesh.Workload {
 func (j *job) otherServices() []*gateway.Gateway {
 	var others []*gateway.Gateway
 	for _, service := range j.Mesh.ServicesOf(j.pods()) {
-		if service.Resource.Name() != j.gateway.Name {
-			others = append(others, gateway.FromService(service.Resource))
+		if service.Name() != j.gateway.Name {
+			others = append(others, gateway.FromService(service))
 		}
 	}
 	return others

@@ -116,7 +116,7 @@ func (m *merger) backendBindings(ours, theirs *node.Node) []binding {
 		if annotation == nil {
 			continue
 		}
-		for _, port := range slices.Concat(gateway.PortsOf(pair[0]), gateway.PortsOf(pair[1])) {
+		for _, port := range slices.Concat(gateway.PortsOf(pair[0], nil), gateway.PortsOf(pair[1], nil)) {
 			if r := m.bindingOf(annotation, port); r.config != "" && !seen[r.port] {
 				seen[r.port] = true
 				bindings = append(bindings, r)
@@ -144,7 +144,7 @@ func (m *merger) checkBackends(root *node.Node, bindings []binding) {
 	if len(bindings) == 0 || m.stopped() {
 		return
 	}
-	annotation, ports := m.backendAnnotation(root), gateway.PortsOf(root)
+	annotation, ports := m.backendAnnotation(root), gateway.PortsOf(root, nil)
 	for _, was := range bindings {
 		i := slices.IndexFunc(ports, func(port gateway.Port) bool { return port.Number == was.port })
 		if i < 0 && was.keys[0] == "default" || node.Text(annotation, was.keys...) != was.config {

@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -164,26 +165,26 @@ func (p *plan) moveToWaypoint(pods []*mesh.Workload) {
 		"which ingress gateways skip unless the Service has the label %s", pods[0], mesh.IngressLabel)
 }
 
-func (p *plan) attachTo(s *mesh.Service, w *mesh.Workload, pods []*mesh.Workload) {
-	at, waypoint := &p.placements[0], p.view.WaypointOf(s.Resource)
-	if use := p.view.WaypointUseOf(s.Resource.Namespace(), s.Resource.Labels()); use.Obstacle != "" {
+func (p *plan) attachTo(s *manifest.Resource, w *mesh.Workload, pods []*mesh.Workload) {
+	at, waypoint := &p.placements[0], p.view.WaypointOf(s)
+	if use := p.view.WaypointUseOf(s.Namespace(), s.Labels()); use.Obstacle != "" {
 		p.refuse(nil, "%s is in ambient mode, and a replacement would never run, because %s", w, use.Obstacle)
 		return
 	}
 	if waypoint == nil {
-		p.refuse(nil, "%s is in ambient mode, and %s uses no waypoint that is in the input", w, s.Resource)
+		p.refuse(nil, "%s is in ambient mode, and %s uses no waypoint that is in the input", w, s)
 		return
 	}
 	p.needs(istio.PolicyTargetRefs, "attaching to a Service")
 	if p.purpose == extAuthz {
 		p.refuseSecondProvider(waypoint)
 	}
-	for _, other := range p.view.WorkloadsSelectedBy(w.Namespace, s.Selector) {
+	for _, other := range p.view.WorkloadsSelectedBy(w.Namespace, route.SelectorOf(s)) {
 		if !slices.Contains(pods, other) {
-			p.refuse(nil, "%s also leads to %s, which the patch is not for", s.Resource, other)
+			p.refuse(nil, "%s also leads to %s, which the patch is not for", s, other)
 		}
 	}
-	at.waypointOf = lists.AppendNew(at.waypointOf, s.Resource.Name())
+	at.waypointOf = lists.AppendNew(at.waypointOf, s.Name())
 }
 
 // noPortAtWaypoint follows buildWaypointHTTPFilters in istiod, which looks extensions up without a port.

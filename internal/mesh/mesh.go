@@ -51,7 +51,7 @@ type Mesh struct {
 	installs    func() []*install.Install
 	gateways    func() []*gateway.Gateway
 	workloads   func() *workloadIndex
-	services    func() *match.Namespaced[*Service]
+	services    func() *match.Namespaced[*manifest.Resource]
 	injectors   func() workload.Injectors
 	controllers func() controllers
 	configs     func() []*install.Config

@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
@@ -111,7 +112,7 @@ func TestServicesOfAWorkload(t *testing.T) {
 	m := view(t, deployment("web", "shop", "app: web, v: '1'", "containers: [{ports: [{name: web, containerPort: 9090}]}]")+
 		service("own", "shop", "app: web")+service("far", "bank", "app: web")+service("other", "shop", "app: web, v: '2'")+service("none", "shop", ""), "", mesh.Given{})
 	w := m.WorkloadsSelectedBy("shop", match.Labels{"app": "web"})[0]
-	if services := m.ServicesOf(w); len(services) != 1 || services[0].Resource.Name() != "own" || services[0].Ports(w)[0].PodPort != 9090 {
+	if services := m.ServicesOf(w); len(services) != 1 || services[0].Name() != "own" || gateway.PortsOf(services[0].Root(), w)[0].PodPort != 9090 {
 		t.Errorf("%+v", services)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -54,7 +55,7 @@ func (m *Mesh) WaypointUseOf(namespace string, labels match.Labels) WaypointUse 
 
 func (m *Mesh) waypointObstacle(g *manifest.Resource, namespace string) string {
 	traffic := g.Labels()[trafficLabel]
-	for _, class := range m.Named(GatewayClass, "", node.Text(g.Root(), "spec", "gatewayClassName")) {
+	for _, class := range m.Named(GatewayClass, "", gateway.ClassOf(g)) {
 		traffic = cmp.Or(traffic, class.Labels()[trafficLabel])
 	}
 	if traffic != "" && traffic != "service" && traffic != "all" {

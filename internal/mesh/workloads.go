@@ -137,28 +137,24 @@ func (m *Mesh) WorkloadsMaybeSelectedBy(namespace string, selector match.Labels)
 
 const gatewayNameKey = "gateway"
 
-// Service is a Kubernetes Service.
-type Service struct {
-	Resource *manifest.Resource
-	// Selector is empty if the Service picks no pods.
-	Selector match.Labels
-}
-
-// Ports returns the TCP ports, with named target ports resolved on the pods, which may be nil.
-func (s *Service) Ports(pods *Workload) []gateway.Port {
-	return gateway.PortsOn(s.Resource.Root(), pods)
-}
-
 // ServicesOf returns the Services that are known to select a workload.
-func (m *Mesh) ServicesOf(w *Workload) []*Service {
+func (m *Mesh) ServicesOf(w *Workload) []*manifest.Resource {
 	return m.services().Selecting(w.Namespace, w.Labels)
 }
 
-func (m *Mesh) readServices() *match.Namespaced[*Service] {
-	x := &match.Namespaced[*Service]{}
+// PodsOf returns the workloads that a resource is known to select, if it is a Service.
+func (m *Mesh) PodsOf(service *manifest.Resource) []*Workload {
+	if selector := node.TextMap(service.Root(), "spec", "selector"); len(selector) > 0 && KindOf(service) == ServiceKind {
+		return m.WorkloadsSelectedBy(service.Namespace(), selector)
+	}
+	return nil
+}
+
+func (m *Mesh) readServices() *match.Namespaced[*manifest.Resource] {
+	x := &match.Namespaced[*manifest.Resource]{}
 	for _, r := range m.List(ServiceKind) {
-		if s := (&Service{r, node.TextMap(r.Peek("spec", "selector"))}); len(s.Selector) > 0 {
-			x.Add(r.Namespace(), s.Selector, s)
+		if selector := node.TextMap(r.Peek("spec", "selector")); len(selector) > 0 {
+			x.Add(r.Namespace(), selector, r)
 		}
 	}
 	return x

@@ -67,7 +67,7 @@ func (g *Gateway) applyParameters(configMap *manifest.Resource) {
 			g.patches = append(g.patches, patch{"spec.ports", source})
 		}
 	}
-	for _, port := range PortsOf(service) {
+	for _, port := range PortsOf(service, nil) {
 		i := slices.IndexFunc(g.Ports, func(p Port) bool { return p.Number == port.Number })
 		if i < 0 {
 			g.Ports = append(g.Ports, port)

@@ -34,7 +34,7 @@ func fromService(r *manifest.Resource, all *deployments) (*Gateway, bool) {
 		own := pods[max(0, slices.IndexFunc(pods, func(w *deployment) bool { return w.Name == g.Name }))]
 		g.PodLabels, g.IstioMinor, g.pods = own.PodLabels, own.IstioMinor, own.pods
 	}
-	g.Ports = PortsOn(root, g.pods)
+	g.Ports = PortsOf(root, g.pods)
 	g.Role = serviceRole(g, labels)
 	for _, w := range pods {
 		g.selected = append(g.selected, w.pods)
@@ -73,18 +73,16 @@ func (g *Gateway) servesTraffic() bool {
 }
 
 // PortsOf returns the TCP ports of a Service, the only ones that GKE's load balancers use.
-func PortsOf(service *node.Node) []Port { return PortsOn(service, nil) }
+// It resolves named target ports on the pods, which may be nil.
+func PortsOf(service *node.Node, pods *workload.Workload) []Port {
+	return readPorts(node.Items(service, "spec", "ports"), pods)
+}
 
-// PortsOn is PortsOf with named target ports resolved on the pods, which may be nil.
-func PortsOn(service *node.Node, pods *workload.Workload) []Port {
+func readPorts(items []*node.Node, pods *workload.Workload) []Port {
 	var containerPorts map[string]int
 	if pods != nil {
 		containerPorts = pods.ContainerPorts()
 	}
-	return readPorts(node.Items(service, "spec", "ports"), containerPorts)
-}
-
-func readPorts(items []*node.Node, containerPorts map[string]int) []Port {
 	var ports []Port
 	for _, item := range items {
 		if protocol := node.Text(item, "protocol"); protocol != "" && protocol != "TCP" {

@@ -36,9 +36,9 @@ type Server struct {
 	namespaces []string
 }
 
-// SelectorOf returns the labels of the pods that serve an Istio Gateway.
-func SelectorOf(gateway *manifest.Resource) match.Labels {
-	return node.TextMap(gateway.Root(), "spec", "selector")
+// SelectorOf returns the labels of the pods that serve an Istio Gateway, or a Service.
+func SelectorOf(r *manifest.Resource) match.Labels {
+	return node.TextMap(r.Root(), "spec", "selector")
 }
 
 // ServersIn reads a Gateway of either API. Table.Servers also knows the pods' ports.

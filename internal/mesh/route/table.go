@@ -153,14 +153,14 @@ func (t *Table) apiGatewaysOf(w *mesh.Workload) []*manifest.Resource {
 		found = t.mesh.Named(mesh.KubernetesGateway, w.Namespace, name)
 	}
 	for _, s := range t.mesh.ServicesOf(w) {
-		found = slices.AppendSeq(found, t.mesh.Lookup(byAddress, "", s.Resource.Name()))
+		found = slices.AppendSeq(found, t.mesh.Lookup(byAddress, "", s.Name()))
 	}
 	return found
 }
 
 // ServicePorts returns the ports of a gateway's Services, those that istiod or istioctl creates included.
 func (t *Table) ServicePorts(w *mesh.Workload) []gateway.Port {
-	ports := lists.FlatMap(t.mesh.ServicesOf(w), func(s *mesh.Service) []gateway.Port { return s.Ports(w) })
+	ports := lists.FlatMap(t.mesh.ServicesOf(w), func(s *manifest.Resource) []gateway.Port { return gateway.PortsOf(s.Root(), w) })
 	return append(ports, t.deployedPorts()[w]...)
 }
 

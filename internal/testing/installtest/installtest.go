@@ -10,6 +10,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -131,7 +132,7 @@ func answers(m *mesh.Mesh) map[string]string {
 		topology, _ := m.ProxySetting(w, "gatewayTopology")
 		var ports []string
 		for _, s := range m.ServicesOf(w) {
-			ports = append(ports, fmt.Sprint(s.Resource.Name(), s.Ports(w)))
+			ports = append(ports, fmt.Sprint(s.Name(), gateway.PortsOf(s.Root(), w)))
 		}
 		slices.Sort(ports)
 		all["pods "+w.String()] = fmt.Sprintln(w.Proxy, labels, w.Injected(m.Namespace(w.Namespace)), show(topology), ports)

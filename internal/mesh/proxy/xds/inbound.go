@@ -102,7 +102,7 @@ func addInboundPort(c *config, listener object, s *Service, p Port) {
 // servicesOf returns the services that give a sidecar its inbound ports, and whether those are known to be all.
 func (x *Model) servicesOf(w *mesh.Workload) (services []*Service, complete bool) {
 	for _, s := range x.mesh.ServicesOf(w) {
-		services = append(services, x.registry().readService(s.Resource, w))
+		services = append(services, x.registry().readService(s, w))
 	}
 	services = append(services, x.registry().entries.Selecting(w.Namespace, w.Labels)...)
 	if sidecar := policy.SidecarOf(x.mesh, w); sidecar != nil && len(node.Items(sidecar.Root(), "spec", "ingress")) > 0 {

@@ -66,7 +66,7 @@ func PortsOf(service *manifest.Resource, pods *mesh.Workload) []Port {
 		appProtocols[number] = cmp.Or(appProtocols[number], node.Text(item, "appProtocol"))
 	}
 	var ports []Port
-	for _, p := range gateway.PortsOn(service.Root(), pods) {
+	for _, p := range gateway.PortsOf(service.Root(), pods) {
 		port := newPort(p.Number, p.PodPort, cmp.Or(appProtocols[p.Number], p.Name))
 		if port.HTTP && port.TCP && slices.Contains(neverDetected, p.Number) {
 			port = newPort(p.Number, p.PodPort, "tcp")
@@ -137,7 +137,7 @@ func (x *Model) readRegistry() *registry {
 		}
 	}
 	for _, g := range x.mesh.List(mesh.KubernetesGateway) {
-		if node.Text(g.Root(), "spec", "gatewayClassName") == gateway.WaypointClass {
+		if gateway.ClassOf(g) == gateway.WaypointClass {
 			r.unplaced[g.Name()] = true
 		}
 	}
