@@ -34,7 +34,6 @@ type Locator struct {
 	// gateways has those of the input, and then those that only the cluster has.
 	gateways [2][]*gateway.Gateway
 	unseen   func() []*gateway.Gateway
-	filters  map[istio.Set]*envoyfilter.Set
 }
 
 // NewLocator reads the gateways.
@@ -42,8 +41,7 @@ func NewLocator(pass *fn.Pass) *Locator {
 	onlyLive := lists.Filter(pass.Mesh.Gateways(), func(g *gateway.Gateway) bool { return !pass.Mesh.InInput(g.Resource) })
 	return &Locator{
 		pass: pass, gateways: [2][]*gateway.Gateway{pass.Mesh.InputGateways(), onlyLive},
-		unseen:  sync.OnceValue(func() []*gateway.Gateway { return route.UnseenGateways(pass.Mesh) }),
-		filters: map[istio.Set]*envoyfilter.Set{},
+		unseen: sync.OnceValue(func() []*gateway.Gateway { return route.UnseenGateways(pass.Mesh) }),
 	}
 }
 
@@ -111,11 +109,7 @@ func serves(r *manifest.Resource, addresses route.Addresses) bool {
 
 func overlap(hosts []string, addresses route.Addresses) bool {
 	return slices.ContainsFunc(hosts, func(host string) bool {
-		served := route.Scope{Host: strings.ToLower(host)}
-		return slices.ContainsFunc(addresses.Scopes, func(scope route.Scope) bool {
-			asked := route.Scope{Host: scope.Host}
-			return asked.Within(served) || served.Within(asked)
-		})
+		return slices.ContainsFunc(addresses.Scopes, func(s route.Scope) bool { return route.Narrower(strings.ToLower(host), s.Host) != "" })
 	})
 }
 
@@ -187,7 +181,7 @@ func (l *Locator) Unrouted(g *gateway.Gateway, addresses route.Addresses) bool {
 // WithoutLogin reports whether the input gives a gateway no auth filter.
 func (l *Locator) WithoutLogin(g *gateway.Gateway, _ route.Addresses) bool {
 	minors, _ := l.pass.Mesh.PossibleMinors(g.Pods())
-	filters := l.filtersOn(minors)
+	filters := envoyfilter.Shared(l.pass.Mesh, minors)
 	return !slices.ContainsFunc(minors.List(), func(minor istio.Minor) bool {
 		chain := filters.ChainOf(envoyfilter.Proxy{Workload: g.Pods(), Context: envoyfilter.Gateway, Minor: minor})
 		return slices.ContainsFunc(chain.Filters, func(f *envoyfilter.HTTPFilter) bool { return f.Authorizes() && f.Present == match.Yes })

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -101,13 +100,9 @@ func (l *Locator) podsOf(g *gateway.Gateway, wanted *Gateway) *Pods {
 	if !p.isWaypoint() && (g.Shape == gateway.Unseen || len(wanted.Selector) > 0) {
 		l.checkSelector(p, g)
 	}
-	p.filters = l.filtersOn(minors)
+	p.filters = envoyfilter.Shared(l.pass.Mesh, minors)
 	p.readPatches()
 	return p
-}
-
-func (l *Locator) filtersOn(minors istio.Set) *envoyfilter.Set {
-	return lazy.Entry(l.filters, minors, func() *envoyfilter.Set { return envoyfilter.Read(l.pass.Mesh, minors) })
 }
 
 // alsoSelected returns the other gateway pods that the selector picks in the pods' namespace, and those of other namespaces
