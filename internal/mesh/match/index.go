@@ -9,8 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/lazy"
 )
 
-// Index holds items under their labels or selectors. Its queries return items in the order they were added,
-// and accept a nil Index.
+// Index holds items under their labels or selectors. Its queries return items in the order they were added.
 type Index[Item any] struct {
 	labels []Labels
 	items  []Item
@@ -53,9 +52,6 @@ func (x *Index[Item]) Add(labels Labels, item Item) {
 
 // SelectedBy returns the items whose labels include the selector.
 func (x *Index[Item]) SelectedBy(selector Labels) []Item {
-	if x == nil {
-		return nil
-	}
 	if len(selector) == 0 {
 		return slices.Clone(x.items)
 	}
@@ -74,9 +70,6 @@ func (x *Index[Item]) SelectedBy(selector Labels) []Item {
 
 // Selecting returns the items whose selectors pick an object with these labels.
 func (x *Index[Item]) Selecting(labels Labels) []Item {
-	if x == nil {
-		return nil
-	}
 	positions := slices.Clone(x.byRarest[label{}])
 	for key, value := range labels {
 		positions = append(positions, x.byRarest[label{key, value}]...)
@@ -86,9 +79,6 @@ func (x *Index[Item]) Selecting(labels Labels) []Item {
 
 // Compatible returns the items that have none of these keys with another value.
 func (x *Index[Item]) Compatible(labels Labels) []Item {
-	if x == nil {
-		return nil
-	}
 	var positions []int
 	for _, group := range x.byKeys {
 		positions = append(positions, group.fewestFor(labels)...)
@@ -129,8 +119,8 @@ func (x *Index[Item]) pick(positions []int, fits func(Labels) bool) []Item {
 
 // Namespaced is an Index for each namespace. A query takes in the items that may be in its namespace.
 type Namespaced[Item any] struct {
-	all  Index[Item]
-	each map[string]*Index[Item]
+	all, none Index[Item]
+	each      map[string]*Index[Item]
 }
 
 // Add takes "" for an unknown namespace.
@@ -166,10 +156,14 @@ func (n *Namespaced[Item]) query(namespace string, labels Labels, ask func(*Inde
 	if namespace == "" {
 		return ask(&n.all, labels)
 	}
-	return append(ask(n.each[namespace], labels), ask(n.each[""], labels)...)
+	return append(ask(n.in(namespace), labels), ask(n.in(""), labels)...)
+}
+
+func (n *Namespaced[Item]) in(namespace string) *Index[Item] {
+	return cmp.Or(n.each[namespace], &n.none)
 }
 
 // In yields the items of one namespace.
 func (n *Namespaced[Item]) In(namespace string) iter.Seq[Item] {
-	return slices.Values(cmp.Or(n.each[namespace], &Index[Item]{}).items)
+	return slices.Values(n.in(namespace).items)
 }

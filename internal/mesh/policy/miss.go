@@ -142,10 +142,8 @@ func (a *Attachment) whyNoProxy(w *mesh.Workload) Miss {
 // nearMiss says what keeps out the workload that a selector is likely to be meant for, or gives "".
 // near is false if the selector may as well be for a workload that is gone or yet to come.
 func (a *Attachment) nearMiss() (why string, near bool) {
-	namespace := a.Namespace
-	if a.InRoot.Possible() {
-		namespace = ""
-	} else if elsewhere := a.mesh.WorkloadsSelectedBy("", a.Selector); len(elsewhere) > 0 && !a.mesh.IsPartial() {
+	namespace := a.PodNamespace()
+	if elsewhere := a.mesh.WorkloadsSelectedBy("", a.Selector); namespace != "" && len(elsewhere) > 0 && !a.mesh.IsPartial() {
 		kind, _ := wordsFor(a)
 		return fmt.Sprintf("%s has those labels, but %s in %s reaches only that namespace; move it to %s or to the root namespace, %s",
 			elsewhere[0].Title(), kind, a.Namespace, elsewhere[0].Namespace, a.mesh.RootNamespaces()[0]), len(a.compared(a.Namespace)) == 0

@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"slices"
-
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -43,13 +41,18 @@ func (a *Attachment) Field() *node.Node {
 	return nil
 }
 
+// PodNamespace returns the namespace whose pods the resource may pick, or "" for any.
+func (a *Attachment) PodNamespace() string {
+	if a.InRoot.Possible() {
+		return ""
+	}
+	return a.Namespace
+}
+
 // Candidates returns, without a scan, the workloads that the namespace, selector and targetRefs do not rule out on every minor.
 // They include those without a proxy. ReachesOn gives the answer for each.
 func (a *Attachment) Candidates() []*mesh.Workload {
-	namespace := a.Namespace
-	if a.InRoot.Possible() {
-		namespace = ""
-	}
+	namespace := a.PodNamespace()
 	if len(a.Targets) == 0 {
 		return a.mesh.WorkloadsMaybeSelectedBy(namespace, a.Selector)
 	}
@@ -57,8 +60,8 @@ func (a *Attachment) Candidates() []*mesh.Workload {
 	for _, ref := range a.Targets {
 		if services := a.mesh.Named(ref.Kind, a.Namespace, ref.Name); ref.IsService() && len(services) > 0 && mesh.KindOf(a.Resource) != mesh.EnvoyFilter {
 			if use := a.mesh.WaypointUseOf(a.Namespace, services[0].Labels()); use.Known {
-				if w := a.mesh.WaypointOf(services[0]); w != nil && !slices.Contains(found, w) {
-					found = append(found, w)
+				if w := a.mesh.WaypointOf(services[0]); w != nil {
+					found = lists.AppendNew(found, w)
 				}
 				continue
 			}

@@ -122,13 +122,10 @@ func ofAttachment(m *mesh.Mesh, a *policy.Attachment) []*Reference {
 			all = append(all, toResource(m, Attaches, ref.Node, ref.Kind, a.Namespace, ref.Name))
 		}
 	}
-	switch {
-	case len(a.Targets) > 0 || len(a.Selector) == 0 && a.InRoot.Possible():
+	if len(a.Targets) > 0 || a.MayBeMeshWide() {
 		return all
-	case a.InRoot.Possible():
-		return []*Reference{toPods(m, Attaches, a.Field(), "", a.Selector)}
 	}
-	return []*Reference{toPods(m, Attaches, a.Field(), a.Namespace, a.Selector)}
+	return []*Reference{toPods(m, Attaches, a.Field(), a.PodNamespace(), a.Selector)}
 }
 
 func ofProviders(m *mesh.Mesh, r *manifest.Resource) []*Reference {
