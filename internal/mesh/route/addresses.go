@@ -1,7 +1,6 @@
 package route
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -90,7 +89,7 @@ func (r *Route) readIstioMatch(match *node.Node) (condition, error) {
 	if r.IsDelegate() {
 		return condition{}, errors.New("it is a delegate, whose hosts are those of its parents")
 	}
-	c, picked := istioCondition(match), istioParents(match, r.Namespace())
+	c, picked := conditionOf(match, "name", "uri", "authority", "gateways", "statPrefix"), istioParents(match, r.Namespace())
 	c.via = slices.DeleteFunc(r.Gateways(), func(p Parent) bool {
 		return isLocalGateway(p.Name) || len(picked) > 0 && !slices.ContainsFunc(picked, p.sameGateway)
 	})
@@ -134,15 +133,16 @@ func stringMatch(matcher *node.Node) (func(string) bool, error) {
 	return compiled.MatchString, nil
 }
 
-func istioCondition(match *node.Node) condition {
-	uri := node.Get(match, "uri")
-	c := condition{path: node.Text(uri, "prefix"), whole: true}
-	if exact := node.Text(uri, "exact"); exact != "" {
-		c = condition{path: exact}
-	} else if pattern := node.Text(uri, "regex"); pattern != "" {
-		c = regexCondition(pattern)
+// conditionOf reads the path of a match. plain lists the fields that ask for no more than a path and a host.
+func conditionOf(match *node.Node, plain ...string) condition {
+	path := pathOf(match)
+	c := condition{path: path.Text, whole: !path.Exact}
+	if path.Text == "" {
+		c = regexCondition(path.regex)
 	}
-	c.whole = c.whole && hasOnly(match, "name", "uri", "authority", "gateways", "statPrefix")
+	for key, value := range node.Fields(match) {
+		c.whole = c.whole && (slices.Contains(plain, key) || node.IsNull(value))
+	}
 	return c
 }
 
@@ -164,15 +164,6 @@ func regexCondition(pattern string) condition {
 	return condition{path: prefix[:strings.LastIndex(prefix, "/")+1]}
 }
 
-func hasOnly(match *node.Node, keys ...string) bool {
-	for key, value := range node.Fields(match) {
-		if !slices.Contains(keys, key) && !node.IsNull(value) {
-			return false
-		}
-	}
-	return true
-}
-
 func (r *Route) readGatewayAPIMatch(match *node.Node) (condition, error) {
 	gateways := r.Gateways()
 	switch {
@@ -181,10 +172,6 @@ func (r *Route) readGatewayAPIMatch(match *node.Node) (condition, error) {
 	case len(r.Hosts) == 0:
 		return condition{}, errors.New("it has no hostnames")
 	}
-	kind := cmp.Or(node.Text(match, "path", "type"), "PathPrefix")
-	c := condition{path: node.Text(match, "path", "value"), whole: kind == "PathPrefix"}
-	if kind == "RegularExpression" {
-		c = regexCondition(c.path)
-	}
-	return condition{gateways, r.Hosts, c.path, c.whole && hasOnly(match, "path")}, nil
+	c := conditionOf(match, "path")
+	return condition{gateways, r.Hosts, c.path, c.whole}, nil
 }

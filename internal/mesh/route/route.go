@@ -213,10 +213,20 @@ func (r *Route) Destinations(domain string) []Destination {
 	return all
 }
 
-// Path is what a route takes: one path, or all that start with it. Text is "" for a regex.
+// Path is what a match takes: one path, or all that start with it. Text is "" for a regex.
 type Path struct {
-	Text  string
-	Exact bool
+	Text, regex string
+	Exact       bool
+}
+
+// pathOf reads a match of either API.
+func pathOf(match *node.Node) Path {
+	uri, kind, value := node.Get(match, "uri"), node.Text(match, "path", "type"), node.Text(match, "path", "value")
+	if node.Text(uri, "regex") != "" || kind == "RegularExpression" {
+		return Path{regex: cmp.Or(node.Text(uri, "regex"), value)}
+	}
+	exact := node.Text(uri, "exact")
+	return Path{Text: cmp.Or(exact, node.Text(uri, "prefix"), value, "/"), Exact: exact != "" || kind != "" && kind != "PathPrefix"}
 }
 
 // CORSPaths lists the paths for which the proxy answers preflights.
@@ -224,16 +234,8 @@ func (r *Route) CORSPaths() []Path {
 	var paths []Path
 	for _, rule := range Rules(r.Resource) {
 		isCORS := func(filter *node.Node) bool { return node.Get(filter, "cors") != nil }
-		if node.Get(rule, "corsPolicy") == nil && !slices.ContainsFunc(node.Items(rule, "filters"), isCORS) {
-			continue
-		}
-		for _, m := range r.Matches(rule) {
-			exact, kind := node.Text(m, "uri", "exact"), node.Text(m, "path", "type")
-			path := Path{cmp.Or(exact, node.Text(m, "uri", "prefix"), node.Text(m, "path", "value"), "/"), exact != "" || kind == "Exact"}
-			if node.Get(m, "uri", "regex") != nil || kind == "RegularExpression" {
-				path = Path{}
-			}
-			paths = append(paths, path)
+		if node.Get(rule, "corsPolicy") != nil || slices.ContainsFunc(node.Items(rule, "filters"), isCORS) {
+			paths = append(paths, lists.Map(r.Matches(rule), pathOf)...)
 		}
 	}
 	return paths
