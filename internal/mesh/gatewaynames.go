@@ -11,7 +11,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
-	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // GatewaysNamed returns the gateways and waypoints that go by a name in a namespace, or for "" in any: that of an Istio Gateway,
@@ -47,14 +46,10 @@ func (m *Mesh) GatewaysOf(r *manifest.Resource) []*gateway.Gateway {
 		return found
 	}
 	found := gateway.WaypointGateways([]*manifest.Resource{r}, m.gatewayVersions())
-	// A Gateway that istiod does not deploy names the Service of its pods.
-	services := map[[2]string]bool{}
-	for _, address := range node.Items(r.Root(), "spec", "addresses") {
-		if parts := append(strings.Split(node.Text(address, "value"), "."), r.Namespace()); node.Text(address, "type") == "Hostname" {
-			services[[2]string{parts[1], parts[0]}] = true
-		}
+	services := gateway.AddressedServices(r)
+	serves := func(g *gateway.Gateway) bool {
+		return g.Resource == r || slices.Contains(services, manifest.Identity{Namespace: g.Namespace, Name: g.Name})
 	}
-	serves := func(g *gateway.Gateway) bool { return g.Resource == r || services[[2]string{g.Namespace, g.Name}] }
 	return append(found, lists.Filter(m.gateways(), serves)...)
 }
 

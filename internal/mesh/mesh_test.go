@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
+	"meshpatch.dev/meshpatch/internal/mesh/route"
 	"meshpatch.dev/meshpatch/internal/testing/fntest"
 )
 
@@ -114,6 +115,27 @@ func TestServicesOfAWorkload(t *testing.T) {
 	w := m.WorkloadsSelectedBy("shop", match.Labels{"app": "web"})[0]
 	if services := m.ServicesOf(w); len(services) != 1 || services[0].Name() != "own" || gateway.PortsOf(services[0].Root(), w)[0].PodPort != 9090 {
 		t.Errorf("%+v", services)
+	}
+}
+
+func TestAGatewaysAddressNamesOneService(t *testing.T) {
+	pods := deployment("door", "shop", "app: door", "") +
+		resource("v1", "Service", "name: door, namespace: shop", "spec: {selector: {app: door}}")
+	for _, c := range []struct {
+		namespace, address string
+		servers            int
+	}{
+		{"shop", "door", 1},
+		{"shop", "door.shop.svc.cluster.local", 1},
+		{"bank", "door", 0},
+		{"bank", "door.bank.svc.cluster.local", 0},
+	} {
+		m := view(t, pods+resource("gateway.networking.k8s.io/v1", "Gateway", "name: manual, namespace: "+c.namespace,
+			"spec: {gatewayClassName: istio, addresses: [{type: Hostname, value: "+c.address+"}], listeners: [{port: 80, protocol: TCP}]}"),
+			"", mesh.Given{})
+		if got := route.NewTable(m).SureServers(m.Workloads()[0]); len(got) != c.servers {
+			t.Errorf("%s in %s: got %d servers, want %d", c.address, c.namespace, len(got), c.servers)
+		}
 	}
 }
 

@@ -94,6 +94,18 @@ func isDeployedByIstiod(spec *node.Node) bool {
 		len(addresses) == 1 && cmp.Or(node.Text(addresses[0], "type"), "IPAddress") == "IPAddress"
 }
 
+// AddressedServices returns the namespace and name of each Service that the addresses of a Gateway API Gateway name.
+// Their pods serve a Gateway that istiod does not deploy. It follows extractGatewayServices in istiod.
+func AddressedServices(g *manifest.Resource) []manifest.Identity {
+	var services []manifest.Identity
+	for _, address := range node.Items(g.Root(), "spec", "addresses") {
+		if parts := append(strings.Split(node.Text(address, "value"), "."), g.Namespace()); node.Text(address, "type") == "Hostname" {
+			services = append(services, manifest.Identity{Namespace: parts[1], Name: parts[0]})
+		}
+	}
+	return services
+}
+
 func readGateway(r *manifest.Resource, spec *node.Node, versions Versions) *Gateway {
 	g := &Gateway{
 		Shape: GatewayAPI, Resource: r, Name: r.Name(), Namespace: r.Namespace(), PodLabels: r.Labels(),

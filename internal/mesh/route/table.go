@@ -136,15 +136,10 @@ func (t *Table) serversAreGenerated() bool {
 }
 
 // byAddress finds the Gateways that name an existing Service, by that Service's name.
-var byAddress = &mesh.Index{Kinds: []mesh.Kind{mesh.KubernetesGateway}, Word: "addresses", Keys: addressedServices}
+var byAddress = &mesh.Index{Kinds: []mesh.Kind{mesh.KubernetesGateway}, Word: "addresses", Keys: addressedNames}
 
-func addressedServices(_ *mesh.Mesh, g *manifest.Resource) []string {
-	var names []string
-	for _, address := range node.Items(g.Root(), "spec", "addresses") {
-		name, _, _ := strings.Cut(node.Text(address, "value"), ".")
-		names = append(names, name)
-	}
-	return names
+func addressedNames(_ *mesh.Mesh, g *manifest.Resource) []string {
+	return lists.Map(gateway.AddressedServices(g), func(id manifest.Identity) string { return id.Name })
 }
 
 func (t *Table) apiGatewaysOf(w *mesh.Workload) []*manifest.Resource {
@@ -153,7 +148,14 @@ func (t *Table) apiGatewaysOf(w *mesh.Workload) []*manifest.Resource {
 		found = t.mesh.Named(mesh.KubernetesGateway, w.Namespace, name)
 	}
 	for _, s := range t.mesh.ServicesOf(w) {
-		found = slices.AppendSeq(found, t.mesh.Lookup(byAddress, "", s.Name()))
+		isIt := func(id manifest.Identity) bool {
+			return id.Name == s.Name() && match.SameNamespace(id.Namespace, s.Namespace()).Possible()
+		}
+		for g := range t.mesh.Lookup(byAddress, "", s.Name()) {
+			if slices.ContainsFunc(gateway.AddressedServices(g), isIt) {
+				found = append(found, g)
+			}
+		}
 	}
 	return found
 }
