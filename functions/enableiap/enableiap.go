@@ -94,7 +94,9 @@ func (j *job) otherServices() []*gateway.Gateway {
 	var others []*gateway.Gateway
 	for _, service := range j.Mesh.ServicesOf(j.pods()) {
 		if service.Name() != j.gateway.Name {
-			others = append(others, gateway.FromService(service))
+			other := gateway.FromService(service)
+			other.Ports = gateway.PortsOf(service.Root(), j.pods())
+			others = append(others, other)
 		}
 	}
 	return others
