@@ -149,10 +149,7 @@ func (d *declarer) argoDirectory(source release.Source) *unit.Unit {
 			(include == "" || release.MatchesAcross(include, name)) && (exclude == "" || !release.MatchesAcross(exclude, name))
 	}
 	u := &unit.Unit{Name: d.Repository.Name(source.Dir), Err: source.Err}
-	for _, f := range slices.Concat(d.plainBelow(source.Dir), d.listedBelow(source.Dir, wanted)) {
-		if !wanted(f.Real) {
-			continue
-		}
+	for _, f := range d.manifestsBelow(source.Dir, wanted) {
 		if d.claimed[f.Real] = true; !bytes.Contains(f.Data, []byte(SkipMarker)) {
 			u.Add(f)
 		}
@@ -167,20 +164,4 @@ func (d *declarer) argoDirectory(source release.Source) *unit.Unit {
 		}
 	}
 	return u
-}
-
-// listedBelow returns the wanted files that the kustomizations below a directory list, as they stand.
-func (d *declarer) listedBelow(dir string, wanted func(path string) bool) []unit.File {
-	var files []unit.File
-	seen := map[string]bool{}
-	for _, nested := range d.inferredBelow(dir) {
-		for _, path := range nested.Manifests() {
-			data, err := d.Repository.ReadFile(path)
-			f := unit.File{Path: d.Repository.Name(path), Real: path, Data: data}
-			if !seen[path] && wanted(path) && err == nil && !d.Exclude.Match(path) && new(manifest.Set).Load(f.Path, data) == nil {
-				files, seen[path], d.claimed[nested.Spec.Dir] = append(files, f), true, true
-			}
-		}
-	}
-	return files
 }

@@ -63,6 +63,8 @@ type declarer struct {
 	// seeds holds the inferred units, and one for each plain file, whose place in Plain is in plainIndex.
 	seeds      []*unit.Unit
 	plainIndex map[*unit.Unit]int
+	// kustomizations and manifests hold those that the inferred units are made of.
+	kustomizations, manifests []use
 	// clusters holds the cluster of each seed that is an entry point of Flux.
 	clusters map[*unit.Unit]string
 
@@ -82,6 +84,7 @@ type declarer struct {
 }
 
 func (d *declarer) declare() error {
+	d.findUses()
 	for _, listed := range d.Listed {
 		if err := d.fromSettings(listed); err != nil {
 			return err

@@ -124,8 +124,8 @@ func (d *declarer) addKustomized(each deployment, spec build.Spec, err error) {
 func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error) {
 	var nested []string
 	var uncovered []unit.File
-	found := append(lists.Map(d.inferredBelow(spec.Dir), func(u *unit.Unit) string { return d.outermost(spec.Dir, u.Spec.Dir, nil) }), spec.Dir)
-	for _, dir := range lists.Unique(found) {
+	found := lists.Map(d.kustomizationsBelow(spec.Dir), func(dir string) string { return d.outermost(spec.Dir, dir, nil) })
+	for _, dir := range lists.Unique(append(found, spec.Dir)) {
 		switch k, _ := d.Layout.At(dir); {
 		case k == nil:
 		case each.isIgnored(k.File):
@@ -135,12 +135,11 @@ func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error
 		}
 	}
 	plain := &unit.Unit{Name: d.Repository.Name(spec.Dir)}
-	for _, f := range lists.UniqueBy(slices.Concat(d.plainBelow(spec.Dir), uncovered), func(f unit.File) string { return f.Real }) {
+	loose := d.manifestsBelow(spec.Dir, func(path string) bool { return d.outermost(spec.Dir, filepath.Dir(path), each.ignores) == "" })
+	for _, f := range lists.UniqueBy(slices.Concat(loose, uncovered), func(f unit.File) string { return f.Real }) {
 		if dir := d.outermost(spec.Dir, filepath.Dir(f.Real), each.ignores); dir != "" {
 			// Only an ignored kustomization may have listed it.
-			if slices.ContainsFunc(uncovered, func(other unit.File) bool { return other.Real == f.Real }) {
-				nested = lists.AppendNew(nested, dir)
-			}
+			nested = lists.AppendNew(nested, dir)
 			continue
 		}
 		if each.deployer != nil && filepath.Ext(f.Real) == ".json" || render.HasKustomizationName(f.Real) {

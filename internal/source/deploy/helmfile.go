@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"cmp"
+	"path/filepath"
 
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/release"
@@ -26,7 +27,9 @@ func (d *declarer) fromHelmfile(file string) {
 			d.add(each, installed.Directory, d.New(installed.Directory))
 		default:
 			u := &unit.Unit{Name: d.Repository.Name(installed.Directory)}
-			for _, f := range d.plainBelow(installed.Directory) {
+			for _, f := range d.manifestsBelow(installed.Directory, func(path string) bool {
+				return d.outermost(installed.Directory, filepath.Dir(path), nil) == ""
+			}) {
 				u.Add(f)
 				d.claimed[f.Real] = true
 			}

@@ -248,15 +248,3 @@ func (d *declarer) markAbsent() {
 
 // isOpenPath reports whether a path that was not found may yet be of this repository.
 func isOpenPath(dir string) bool { return strings.Contains(dir, "${") || path.Join(".", dir) == "." }
-
-// plainBelow returns the manifests below a directory that no kustomization or chart uses, and that .meshpatch.yaml does not name.
-func (d *declarer) plainBelow(dir string) []unit.File {
-	return lists.Filter(d.Plain, func(f unit.File) bool { return render.Within(dir, f.Real) && !d.settled[f.Real] })
-}
-
-// inferredBelow returns the kustomizations below a directory that no other includes.
-func (d *declarer) inferredBelow(dir string) []*unit.Unit {
-	return lists.Filter(d.Inferred, func(u *unit.Unit) bool {
-		return u.Kustomization != nil && u.Spec.Dir != dir && render.Within(dir, u.Spec.Dir)
-	})
-}
