@@ -2,14 +2,126 @@ package main
 
 import (
 	"fmt"
+	"maps"
+	"strings"
 	"testing"
 )
 
+// twoClusters takes the version and the units of each.
+const twoClusters = "apiVersion: meshpatch.dev/v1alpha1\nkind: Repository\nspec:\n  clusters:\n" +
+	"  - {name: a, istio: '%s', units: [%s]}\n  - {name: b, istio: '%s', units: [%s]}\n"
+
 func TestAPlainFileThatOneClusterWantsUnchangedStaysInEitherOrder(t *testing.T) {
-	const settings = "apiVersion: meshpatch.dev/v1alpha1\nkind: Repository\nspec:\n  clusters:\n" +
-		"  - {name: a, istio: '%s', units: [{path: shared}]}\n  - {name: b, istio: '%s', units: [{path: shared}]}\n"
-	for older, text := range map[string]string{"a": fmt.Sprintf(settings, "1.16", "1.22"), "b": fmt.Sprintf(settings, "1.22", "1.16")} {
+	const shared = "{path: shared}"
+	for older, text := range map[string]string{"a": fmt.Sprintf(twoClusters, "1.16", shared, "1.22", shared), "b": fmt.Sprintf(twoClusters, "1.22", shared, "1.16", shared)} {
 		inTree(t, map[string]string{".meshpatch.yaml": text, "shared/a.yaml": oldFilter("a")})
 		refused(t, "run target-istio -w -f .", "shared on "+older+" needs other changes in shared/a.yaml")
 	}
+}
+
+var overlaysOfShared = map[string]string{
+	"shared/kustomization.yaml": "resources: [a.yaml]\n",
+	"a/kustomization.yaml":      "resources: [../shared]\nnameSuffix: -a\n",
+	"b/kustomization.yaml":      "resources: [../shared]\nnameSuffix: -b\n",
+}
+
+func TestARunOnOneClusterChangesNoOther(t *testing.T) {
+	for name, c := range map[string]struct {
+		a, b  string
+		files map[string]string
+	}{
+		"plain files":               {"shared", "shared", nil},
+		"one kustomization":         {"shared", "shared", map[string]string{"shared/kustomization.yaml": "resources: [a.yaml]\n"}},
+		"overlays":                  {"a", "b", overlaysOfShared},
+		"an overlay and plain file": {"a", "shared", map[string]string{"a/kustomization.yaml": "resources: [../shared/a.yaml]\n"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			files := map[string]string{
+				".meshpatch.yaml": fmt.Sprintf(twoClusters, "1.22", "{path: "+c.a+"}", "1.22", "{path: "+c.b+"}"), "shared/a.yaml": oldFilter("a"),
+			}
+			maps.Copy(files, c.files)
+			inTree(t, files)
+			refused(t, "run target-istio --cluster a -w -f .", "leave out --cluster")
+			refused(t, "run target-istio --cluster b -w -f .", "leave out --cluster")
+			if got := written(t, "run target-istio -w -f ."); got != "shared/a.yaml" {
+				t.Errorf("wrote %q", got)
+			}
+		})
+	}
+}
+
+func TestAnOverlayThatWasNotNamedIsHeldToItsOwnClustersVersion(t *testing.T) {
+	istiod := func(version string) string {
+		return "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: istiod, namespace: istio-system, labels: {app: istiod}}\n" +
+			"spec: {template: {spec: {containers: [{name: discovery, image: 'docker.io/istio/pilot:" + version + ".0'}]}}}\n"
+	}
+	for name, world := range map[string]func(b string) map[string]string{
+		"in the settings": func(b string) map[string]string {
+			return map[string]string{".meshpatch.yaml": fmt.Sprintf(twoClusters, "1.22", "{path: a}", b, "{path: b}")}
+		},
+		"of its istiod": func(b string) map[string]string {
+			return map[string]string{
+				".meshpatch.yaml": "apiVersion: meshpatch.dev/v1alpha1\nkind: Repository\nspec:\n  clusters:\n" +
+					"  - {name: a, units: [{path: a}, {path: istio-a}]}\n  - {name: b, units: [{path: b}, {path: istio-b}]}\n",
+				"istio-a/kustomization.yaml": "resources: [istiod.yaml]\n", "istio-a/istiod.yaml": istiod("1.22"),
+				"istio-b/kustomization.yaml": "resources: [istiod.yaml]\n", "istio-b/istiod.yaml": istiod(b),
+			}
+		},
+		"of its release": func(b string) map[string]string {
+			return map[string]string{
+				"clusters/a/all.yaml": fluxKustomization("own", "path: a") + "---\n" + istiodAt("1.22.0"),
+				"clusters/b/all.yaml": fluxKustomization("own", "path: b") + "---\n" + istiodAt(b+".0"),
+			}
+		},
+	} {
+		for _, paths := range []string{"-f a -f shared", "-f shared -f a"} {
+			if name == "of its release" {
+				paths += " -f clusters"
+			}
+			t.Run(name+" "+paths, func(t *testing.T) {
+				on := func(b string) {
+					files := world(b)
+					maps.Copy(files, overlaysOfShared)
+					files["shared/a.yaml"] = oldFilter("a")
+					inTree(t, files)
+				}
+				on("1.16")
+				refused(t, "run target-istio -w "+paths, "b would have another")
+				on("1.22")
+				if got := written(t, "run target-istio -w "+paths); got != "shared/a.yaml" {
+					t.Errorf("wrote %q", got)
+				}
+			})
+		}
+	}
+}
+
+func TestADeployerGetsWhatAnOverlayElsewhereUsesToo(t *testing.T) {
+	for deployer, declaration := range map[string]string{
+		"Flux":    fluxKustomization("shared", "path: shared"),
+		"Argo CD": application("shared", "source: {path: shared, directory: {recurse: true}}"),
+	} {
+		for used, files := range map[string]map[string]string{
+			"a file": {"shared/x/a.yaml": oldFilter("a"), "a/kustomization.yaml": "resources: [../shared/x/a.yaml]\nnameSuffix: -a\n"},
+			"a base": {"shared/x/a.yaml": oldFilter("a"), "shared/x/kustomization.yaml": "resources: [a.yaml]\n", "a/kustomization.yaml": "resources: [../shared/x]\nnameSuffix: -a\n"},
+		} {
+			t.Run(deployer+" "+used, func(t *testing.T) {
+				files = maps.Clone(files)
+				files["clusters/b/shared.yaml"] = declaration
+				inTree(t, files)
+				if got := meshpatch("", "render . --cluster b"); !strings.Contains(got.out, "name: a\n") && !strings.Contains(got.out, "name: a,") {
+					t.Errorf("%+v", got)
+				}
+			})
+		}
+	}
+}
+
+func TestAClusterOutsideTheNamedPathsBorrowsNoVersion(t *testing.T) {
+	files := maps.Clone(overlaysOfShared)
+	files["shared/a.yaml"] = oldFilter("a")
+	files["clusters/a/all.yaml"] = fluxKustomization("own", "path: a") + "---\n" + istiodAt("1.22.0")
+	files["clusters/b/all.yaml"] = fluxKustomization("own", "path: b") + "---\n" + istiodAt("1.16.0")
+	inTree(t, files)
+	refused(t, "run target-istio -w -f shared -f a -f clusters/a", "would have another")
 }

@@ -31,21 +31,38 @@ func (t *Tree) newPlanner(job *config.Job, groups []group, into string) (*plan.P
 		}
 		return r.outputs
 	}
-	p.Run = func(units []*unit.Unit) plan.Outputs {
+	p.Run = func(units ...*unit.Unit) plan.Outputs {
 		if own := groupsOfUnits(groups, units); len(own) > 0 {
 			return run(own)
 		}
-		// A unit that was not run may need the others to tell its version or its gateway.
-		if desired := run([]group{{units: units}}); desired != nil {
-			return desired
-		}
-		first := groups[0]
-		return run([]group{{units: units, cluster: first.cluster, context: viewOf(resourcesOf(first.units), first.context.All())}})
+		return t.runApart(units[0], groups[0], run)
 	}
 	if into == "" {
 		return p, nil
 	}
 	return p, p.SetInto(into)
+}
+
+// runApart is for a unit that was not run. It may need others to tell its version or its gateway, which those of another cluster cannot.
+func (t *Tree) runApart(u *unit.Unit, first group, run func([]group) plan.Outputs) plan.Outputs {
+	g := group{units: []*unit.Unit{u}, cluster: t.clusterNamed(u.Cluster)}
+	if u.Cluster != "" {
+		own := lists.Filter(t.Units, func(other *unit.Unit) bool { return other != u && other.Cluster == u.Cluster && other.Set != nil })
+		g.around = append(own, t.contextForAll()...)
+		g.context = viewOf(resourcesOf(g.around))
+	}
+	bothPlaced := u.Cluster != "" && first.cluster.Name != ""
+	if bothPlaced && !slices.Contains(clusterNames(t.Units), u.Cluster) {
+		// Its own istiod may be outside the named paths.
+		defer func(only onlyInstall) { t.onlyInstall = only }(t.onlyInstall)
+		t.onlyInstall = onlyInstall{}
+	}
+	if desired := run([]group{g}); desired != nil || bothPlaced {
+		return desired
+	}
+	g.cluster = t.clusterNamed(cmp.Or(u.Cluster, first.cluster.Name))
+	g.context = viewOf(g.context.All(), resourcesOf(first.units), first.context.All())
+	return run([]group{g})
 }
 
 // groupsOfUnits returns the groups that have one of the units, and the common ones of their clusters.
@@ -66,7 +83,7 @@ func (t *Tree) write(job *config.Job, p *plan.Planner, desired plan.Outputs, fin
 	}
 	planned, err := p.Plan(desired)
 	if len(planned.Disagreements) > 0 {
-		refusal, err := refuse(job, planned)
+		refusal, err := t.refuse(job, planned)
 		return append(findings, refusal), nil, err
 	}
 	for _, f := range findings {

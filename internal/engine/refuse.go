@@ -21,7 +21,7 @@ const (
 )
 
 // refuse names the units that disagree, and shows how to patch their output instead.
-func refuse(job *config.Job, planned plan.Plan) (*fn.Finding, error) {
+func (t *Tree) refuse(job *config.Job, planned plan.Plan) (*fn.Finding, error) {
 	finding := fn.EditRefused.At(fn.Place{}, "no edit of the sources gives the right result in every unit:")
 	lines := []string{finding.Message}
 	var ways []string
@@ -35,6 +35,9 @@ func refuse(job *config.Job, planned plan.Plan) (*fn.Finding, error) {
 	}
 	if slices.ContainsFunc(planned.Disagreements, func(d plan.Disagreement) bool { return d.Generates }) {
 		lines = append(lines, "--into DIR gives generated resources to another unit.")
+	}
+	if slices.ContainsFunc(planned.Disagreements, func(d plan.Disagreement) bool { return t.LeavesOut(d.Unit) }) {
+		lines = append(lines, "To change the other clusters too, leave out --cluster.")
 	}
 	if newReviser(job) != nil {
 		if planned.Shared != "" {

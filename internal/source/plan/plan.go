@@ -40,8 +40,8 @@ type Planner struct {
 	Overrides bool
 	// Config is the text of the job's config.
 	Config string
-	// Run runs the job again on some units, as their files are now, and on those that go with them. It returns nil if the job fails.
-	Run func([]*unit.Unit) Outputs
+	// Run runs the job again on some units that it ran on, or on one other, as their files are now. It returns nil if the job fails.
+	Run func(...*unit.Unit) Outputs
 	// Reviser is nil for a job that may edit only what the sources hold as it stands.
 	Reviser Reviser
 
@@ -246,7 +246,11 @@ func (a *attempt) takePlain() {
 	}
 	// Only now, since a unit may want a file to stay that a later one changes.
 	for _, u := range plain {
-		for i, data := range a.desired[u].Contents {
+		desired, ran := a.desired[u]
+		if paths := a.editedInputs(u); !ran && len(paths) > 0 {
+			desired = a.allowed(u, paths)
+		}
+		for i, data := range desired.Contents {
 			f := u.Files[i]
 			if edit, found := a.edits[cmp.Or(f.Real, f.Path)]; found && !bytes.Equal(data, edit.Data) {
 				a.disagree(u, "needs other changes in "+f.Path+" than another unit does")

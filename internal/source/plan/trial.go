@@ -150,7 +150,7 @@ func (t *trial) runWith(suspects []*suspect) Outputs {
 		streams[u] = contents[0]
 	}
 	defer setStreams(streams)()
-	return t.Run(slices.Collect(maps.Keys(t.desired)))
+	return t.Run(slices.Collect(maps.Keys(t.desired))...)
 }
 
 // isAlike reports whether the job did the same as at first, apart from where the stand-ins show.

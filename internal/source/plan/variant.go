@@ -77,7 +77,7 @@ func (p *Planner) variantOf(u *unit.Unit, branch trace.Branch) *variant {
 			break
 		}
 		restore := setStreams(map[*unit.Unit][]byte{u: stream})
-		desired, ran := p.Run([]*unit.Unit{u})[u]
+		desired, ran := p.Run(u)[u]
 		if ran {
 			p.mark(Outputs{u: desired}, []*unit.Unit{u})
 			v.stream, v.desired = stream, desired

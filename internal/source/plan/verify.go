@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -58,7 +59,6 @@ func (a *attempt) verify() {
 }
 
 // expect returns false for a unit that the edits cannot reach, or that does not render.
-// A unit that was not run is to get the job's change too if the user named the edited file, and otherwise to stay as it is.
 func (a *attempt) expect(u *unit.Unit) (expectation, bool) {
 	paths := a.editedInputs(u)
 	desired, ran := a.desired[u]
@@ -74,13 +74,21 @@ func (a *attempt) expect(u *unit.Unit) (expectation, bool) {
 		}
 		return expectation{}, false
 	}
-	if !ran && slices.ContainsFunc(paths, a.Tree.IsNamed) {
-		desired, ran = a.Run([]*unit.Unit{u})[u]
-	}
 	if !ran {
-		desired = Desired{Contents: [][]byte{u.Files[0].Data}}
+		desired = a.allowed(u, paths)
 	}
 	return expectation{unit: u, before: u.Files[0].Data, desired: desired}, true
+}
+
+// allowed returns what may become of a unit that was not run, and that reads some edited files.
+// It is to get the job's change too if the user named one of them, and otherwise to stay as it is, as is a cluster that the user left out.
+func (a *attempt) allowed(u *unit.Unit, paths []string) Desired {
+	if !a.Tree.LeavesOut(u) && slices.ContainsFunc(paths, a.Tree.IsNamed) {
+		if desired, ran := a.Run(u)[u]; ran {
+			return desired
+		}
+	}
+	return Desired{Contents: lists.Map(u.Files, func(f unit.File) []byte { return f.Data })}
 }
 
 func (a *attempt) editedInputs(u *unit.Unit) []string {

@@ -9,14 +9,14 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
 
-// renderSelected renders the units that the user asked for, and all that can be their context.
+// renderSelected renders the units that the user asked for, and all that can be their context. An edit may reach any cluster.
 func (t *Tree) renderSelected() (err error) {
 	wanted := map[string]bool{"": true}
 	for _, u := range t.Units {
 		if t.Cluster != "" && u.Cluster != t.Cluster {
 			u.Unchanged, u.Elsewhere = true, true
 		}
-		wanted[u.Cluster] = wanted[u.Cluster] || !u.Elsewhere
+		wanted[u.Cluster] = wanted[u.Cluster] || !u.Elsewhere || t.Mode == Edit
 	}
 	t.Renderer.Render(lists.Filter(t.Units, func(u *unit.Unit) bool { return wanted[u.Cluster] }))
 	t.dropUnusableDefaults()

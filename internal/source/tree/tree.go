@@ -208,6 +208,11 @@ func (t *Tree) IsNamed(path string) bool {
 	return slices.ContainsFunc(t.named, func(named string) bool { return render.Within(named, path) })
 }
 
+// LeavesOut reports whether a unit goes to another cluster than the one that the user chose.
+func (t *Tree) LeavesOut(u *unit.Unit) bool {
+	return t.Cluster != "" && u.Cluster != "" && u.Cluster != t.Cluster
+}
+
 // IsNamedFile reports whether the user named a resolved path itself.
 func (t *Tree) IsNamedFile(path string) bool { return slices.Contains(t.named, path) }
 
