@@ -105,6 +105,8 @@ var twins = []twin{
 	{"auto-sni", "1.20-1.21", fn.Warning, tlsRule, "SIMPLE", "SIMPLE, sni: db"},
 	{"verify-certificate", "1.21", fn.Error, istiod("1.20.8", "a: b") + tlsRule, "a: b", "compatibilityVersion: '1.20'"},
 	{"verify-certificate", "1.21", fn.Error, renderedIstiod("1.20.8", "{name: A, value: 'false'}") + tlsRule, "name: A", "name: VERIFY_CERTIFICATE_AT_CLIENT"},
+	{"verify-certificate", "1.21", fn.Error, istiod("1.20.8", "global: {compatibilityVersion: '1.20'}") + tlsRule,
+		"global: {compatibilityVersion: '1.20'}", "compatibilityVersion: '1.20'"},
 	{"verify-certificate", "1.24", fn.Error, operator("1.23.6", "compatibilityVersion: '1.20'") + tlsRule, "compatibilityVersion: '1.20'", ""},
 	{"verify-certificate", "1.20-1.21", fn.Warning, networking("DestinationRule", "shop/a", "host: api.example.com, "+
 		"subsets: [{trafficPolicy: {portLevelSettings: [{tls: {mode: MUTUAL}}]}}]"), "MUTUAL", "ISTIO_MUTUAL"},

@@ -150,16 +150,9 @@ func (r *release) valueOn(minor istio.Minor, keys []string) *node.Node {
 	if s := r.get(keys...); s.Stated() {
 		return s.Node
 	}
-	for _, name := range []string{
-		settings.PlatformPrefix + node.Text(r.ownOrGlobal("platform").Node),
-		settings.CompatibilityPrefix + node.Text(r.ownOrGlobal("compatibilityVersion").Node),
-		node.Text(r.ownOrGlobal("profile").Node),
-	} {
-		if profile := settings.Profile(name); profile.Minors().Has(minor) {
-			set := profile.Values(minor)
-			if value := cmp.Or(node.Get(node.Get(set, legacyPrefixes[r.chart]), keys...), node.Get(set, keys...)); value != nil {
-				return value
-			}
+	for _, profile := range slices.Backward(install.Profiles(r.stated, minor)) {
+		if value := cmp.Or(node.Get(node.Get(profile.Root, legacyPrefixes[r.chart]), keys...), node.Get(profile.Root, keys...)); value != nil {
+			return value
 		}
 	}
 	if r.operator != nil {

@@ -215,7 +215,7 @@ func (f *finder) reportGone(has istio.Set, r *release, s values.Setting, key str
 
 func (f *finder) findExpiredCompatibility(r *release) {
 	const key = "compatibilityVersion"
-	s := r.ownOrGlobal(key)
+	s := r.stated.Setting(key)
 	profile := settings.Profile(settings.CompatibilityPrefix + node.Text(s.Node))
 	minors := f.lost(profile.Minors(), r.minor)
 	if minors == 0 {

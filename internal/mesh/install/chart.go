@@ -106,7 +106,10 @@ func Read(r *values.Release, name settings.Chart) *Chart {
 			layers = append(layers, stated.Below(wrapper)...)
 		}
 	}
-	profiles := c.profiles(stated)
+	var profiles []values.Layer
+	if name != settings.Ambient {
+		profiles = Profiles(stated, c.Minor)
+	}
 	layers = append(layers, profiles...)
 	if name == settings.Gateway && istio.GatewayFlattensGlobal.Has(c.Minor) {
 		layers = append(layers, values.Merge(slices.Concat(profiles, r.Layers)).Below("global")...)
@@ -126,15 +129,16 @@ func Read(r *values.Release, name settings.Chart) *Chart {
 
 func (c *Chart) lifts(key string) bool { return c.Name.Lifts(key).Has(c.Minor) }
 
-func (c *Chart) profiles(stated *values.Values) []values.Layer {
+// Profiles returns those that the user's values pick on a minor, the weakest first.
+func Profiles(stated *values.Values, minor istio.Minor) []values.Layer {
 	profile, platform := stated.Text("profile"), stated.Text("global", "platform")
-	if istio.GlobalPicksProfile.Has(c.Minor) {
+	if istio.GlobalPicksProfile.Has(minor) {
 		profile, platform = cmp.Or(profile, stated.Text("global", "profile")), cmp.Or(stated.Text("platform"), platform)
 	}
 	var layers []values.Layer
 	for _, name := range []string{profile, settings.CompatibilityPrefix + stated.Text("compatibilityVersion"), settings.PlatformPrefix + platform} {
-		if p := settings.Profile(name); p.Minors().Has(c.Minor) && c.Name != settings.Ambient {
-			layers = append(layers, values.Layer{Root: p.Values(c.Minor)})
+		if p := settings.Profile(name); p.Minors().Has(minor) {
+			layers = append(layers, values.Layer{Root: p.Values(minor)})
 		}
 	}
 	return layers
