@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 const helmRelease = "HelmRelease"
@@ -58,7 +59,7 @@ func readDeployer(r *manifest.Resource) *deployer {
 		}
 		automated := node.Get(d.spec, "syncPolicy", "automated")
 		d.heals, d.namespace = node.IsTrue(automated, "selfHeal") && node.Text(automated, "enabled") != "false", node.Text(d.spec, "destination", "namespace")
-		for _, source := range append([]*node.Node{node.Get(d.spec, "source")}, node.Items(d.spec, "sources")...) {
+		for _, source := range values.ArgoSources(d.spec) {
 			d.onlyCharts = d.onlyCharts || node.Text(source, "chart") != ""
 			d.releases = append(d.releases, node.Text(source, "helm", "releaseName"))
 			if directory := node.Text(source, "path"); directory != "" {

@@ -126,6 +126,8 @@ func TestCheckFindsDriftAndItsFixEndsIt(t *testing.T) {
 
 		"weights":             {canary + application("shop", "shop", healing, ""), newRule, ""},
 		"someone's chart":     {canary + application("redis", "shop", healing, "source: {chart: redis}"), "", ""},
+		"a hydrated chart":    {canary + application("redis", "shop", healing, "sourceHydrator: {drySource: {chart: redis}}"), "", ""},
+		"an overruled path":   {canary + application("redis", "shop", healing, "source: {path: shop}, sources: [{chart: redis}]"), "", ""},
 		"all weights ignored": {weights("jqPathExpressions: ['.spec.http[].route[].weight']"), "", ""},
 		"route ignored":       {weights(`jqPathExpressions: ['.spec.http[] | select(.name=="main")']`), "", ""},
 		"other route ignored": {weights(`jqPathExpressions: ['.spec.http[] | select(.name != "main") | .route[].weight']`), "yield-ignore-added", ""},

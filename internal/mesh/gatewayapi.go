@@ -11,6 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 var (
@@ -42,7 +43,7 @@ func (m *Mesh) GatewayAPI() istio.GatewayAPI {
 		}
 	}
 	for _, r := range m.List(argoApplication) {
-		for _, source := range append(slices.Clip(node.Items(r.Peek("spec"), "sources")), r.Peek("spec", "source")) {
+		for _, source := range values.ArgoSources(r.Peek("spec")) {
 			if gatewayAPIRepository.MatchString(node.Text(source, "repoURL")) {
 				return gatewayAPIAt(node.Text(source, "targetRevision"), node.Text(source, "path"))
 			}

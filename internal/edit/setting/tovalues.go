@@ -224,9 +224,9 @@ func setNamespace(r *values.Release, namespace string) error {
 		in = node.Get(r.Node, "helm")
 	case r.Deployer == values.ArgoCD:
 		spec := node.Get(r.Resource.Root(), "spec")
-		if in = node.Get(spec, "destination"); len(node.Items(spec, "sources")) > 1 && slices.ContainsFunc(node.Items(spec, "sources"), func(source *node.Node) bool {
-			return source != r.Node && node.Get(source, "ref") == nil
-		}) {
+		in = node.Get(spec, "destination")
+		isOther := func(source *node.Node) bool { return source != r.Node && node.Get(source, "ref") == nil }
+		if sources := values.ArgoSources(spec); len(sources) > 1 && slices.ContainsFunc(sources, isOther) {
 			return errors.New("its Application has other sources, which would move too")
 		}
 	}

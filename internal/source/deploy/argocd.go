@@ -15,6 +15,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // InCluster is Argo CD's name for the cluster that it runs in.
@@ -63,7 +64,7 @@ func (d *declarer) fromApplications(from origin, r *manifest.Resource) {
 
 // changesLocalSource reports whether an Application makes of a directory something other than its inferred unit.
 func changesLocalSource(spec *node.Node) bool {
-	return slices.ContainsFunc(slices.Concat(node.Items(spec, "sources"), []*node.Node{node.Get(spec, "source")}), func(source *node.Node) bool {
+	return slices.ContainsFunc(values.ArgoSources(spec), func(source *node.Node) bool {
 		return node.Text(source, "path") != "" && cmp.Or(node.Get(source, "helm"), node.Get(source, "kustomize")) != nil
 	})
 }

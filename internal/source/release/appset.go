@@ -97,7 +97,7 @@ func (s *applicationSet) application(generator, parameters *node.Node) (Applicat
 // settingsOf returns the fields of an Application's sources that say what to render of a repository, and how.
 func settingsOf(spec *node.Node) string {
 	var text string
-	for _, source := range declaredSources(spec) {
+	for _, source := range values.ArgoSources(spec) {
 		for key, value := range node.Fields(source) {
 			if key != "repoURL" && key != "targetRevision" {
 				text += node.JSON(value)

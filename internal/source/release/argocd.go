@@ -61,20 +61,10 @@ type Source struct {
 	Err    error
 }
 
-func declaredSources(spec *node.Node) []*node.Node {
-	if dry := node.Get(spec, "sourceHydrator", "drySource"); dry != nil {
-		return []*node.Node{dry}
-	}
-	if sources := node.Items(spec, "sources"); len(sources) > 0 {
-		return sources
-	}
-	return []*node.Node{node.Get(spec, "source")}
-}
-
 // Sources returns those that give manifests.
 func (rd Reader) Sources(app Application) []Source {
 	var sources []Source
-	for _, declared := range declaredSources(app.Spec) {
+	for _, declared := range values.ArgoSources(app.Spec) {
 		dir, chart, url := node.Text(declared, "path"), node.Text(declared, "chart"), node.Text(declared, "repoURL")
 		isImage := strings.HasPrefix(url, "oci://") && path.Clean(dir) == "."
 		if dir == "" && chart == "" && !isImage {
@@ -251,7 +241,7 @@ func (rd Reader) locate(source Source, name string) (dir, rest string) {
 	isRef := func(other *node.Node) bool {
 		return node.Text(other, "ref") != "" && "$"+node.Text(other, "ref") == first
 	}
-	ref := lists.First(declaredSources(source.App.Spec), isRef)
+	ref := lists.First(values.ArgoSources(source.App.Spec), isRef)
 	if ref == nil {
 		if name = source.Expand(name); strings.HasPrefix(name, "/") {
 			return source.Root, name[1:]

@@ -82,3 +82,14 @@ type Options struct {
 	// WithoutDefaults leaves out the chart's values.yaml.
 	WithoutDefaults bool
 }
+
+// ArgoSources returns the sources that count in the spec of an Argo CD Application.
+func ArgoSources(spec *node.Node) []*node.Node {
+	if dry := node.Get(spec, "sourceHydrator", "drySource"); dry != nil {
+		return []*node.Node{dry}
+	}
+	if sources := node.Items(spec, "sources"); len(sources) > 0 {
+		return sources
+	}
+	return []*node.Node{node.Get(spec, "source")}
+}
