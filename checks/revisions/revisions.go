@@ -14,6 +14,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
+	"meshpatch.dev/meshpatch/internal/mesh/workload"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -64,15 +65,8 @@ func report(pass *fn.Pass, at fn.Place, harm, name string) {
 
 func checkNamespaces(pass *fn.Pass) {
 	for _, r := range pass.Mesh.Editable(pass.Mesh.Mentioning("istio", mesh.NamespaceKind)) {
-		asking, name := label(r, install.RevisionLabel), r.Labels()[install.RevisionLabel]
-		if injection := label(r, install.InjectionLabel); injection != nil {
-			if injection.Value != "enabled" {
-				continue
-			}
-			asking, name = injection, install.DefaultRevision
-		}
-		if name != "" && pass.Mesh.Serves(name) == match.No {
-			report(pass, fn.At(r, asking), "the pods of this namespace get no sidecar", name)
+		if name, key := (workload.Namespace{Labels: r.Labels()}).Revision(); name != "" && pass.Mesh.Serves(name) == match.No {
+			report(pass, fn.At(r, label(r, key)), "the pods of this namespace get no sidecar", name)
 		}
 	}
 }
@@ -81,16 +75,11 @@ func checkNamespaces(pass *fn.Pass) {
 func checkPods(pass *fn.Pass) {
 	for _, w := range pass.Mesh.PodTemplates(install.RevisionLabel, install.InjectLabel) {
 		ns := pass.Mesh.Namespace(w.Namespace)
-		if ns.Labels[install.InjectionLabel] != "" || ns.Labels[install.RevisionLabel] != "" || w.Labels[install.InjectLabel] == "false" {
+		if _, key := ns.Revision(); key != "" || w.Labels[install.InjectLabel] == "false" {
 			continue
 		}
-		labels := node.Get(w.Pod, "metadata", "labels")
-		asking, name := node.Get(labels, install.RevisionLabel), w.Labels[install.RevisionLabel]
-		if name == "" && w.Labels[install.InjectLabel] == "true" && ns.Known {
-			asking, name = node.Get(labels, install.InjectLabel), install.DefaultRevision
-		}
-		if name != "" && pass.Mesh.Serves(name) == match.No {
-			report(pass, fn.At(w.Resource, asking), "no proxy is injected into these pods", name)
+		if name, key := w.Revision(); name != "" && (key == install.RevisionLabel || ns.Known) && pass.Mesh.Serves(name) == match.No {
+			report(pass, fn.At(w.Resource, node.Get(w.Pod, "metadata", "labels", key)), "no proxy is injected into these pods", name)
 		}
 	}
 }

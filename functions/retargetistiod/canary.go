@@ -150,11 +150,8 @@ func (t *repair) isDefault(revision string) bool {
 }
 
 func (t *repair) injectsFromOld(namespace *manifest.Resource) bool {
-	labels := namespace.Labels()
-	if injection, labelled := labels[injectionLabel]; labelled {
-		return injection == "enabled" && t.isDefault(t.fromRevision)
-	}
-	return labels[install.RevisionLabel] == t.fromRevision
+	revision, label := workload.Namespace{Labels: namespace.Labels()}.Revision()
+	return revision == t.fromRevision && (label != injectionLabel || t.isDefault(revision))
 }
 
 func (t *repair) switchNamespace(r *manifest.Resource) {

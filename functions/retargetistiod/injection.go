@@ -79,7 +79,7 @@ func (t *repair) labelDefaultClients() {
 
 func (t *repair) labelDefaultPods() {
 	for _, w := range podsMentioning(t.Set, install.InjectLabel) {
-		if w.injectedBy() == install.DefaultRevision && t.covers(w.Resource) {
+		if revision, _ := w.Revision(); revision == install.DefaultRevision && t.covers(w.Resource) {
 			t.setPodLabel(w, install.RevisionLabel, t.to.revision)
 		}
 	}

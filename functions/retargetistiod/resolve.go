@@ -136,7 +136,8 @@ func referencedRevisions(set *manifest.Set) []string {
 		}
 	}
 	for _, w := range podsMentioning(set, istiodName, install.RevisionLabel, install.InjectLabel) {
-		revisions[w.injectedBy()] = true
+		revision, _ := w.Revision()
+		revisions[revision] = true
 		for _, value := range w.env(addressVariables...) {
 			note(value.Value)
 		}

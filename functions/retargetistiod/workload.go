@@ -1,12 +1,10 @@
 package retargetistiod
 
 import (
-	"cmp"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
-	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -54,13 +52,4 @@ func (w pods) volumes(path ...string) []*node.Node {
 // runsProxy reports whether the manifest itself holds Istio's proxy, as the gateways that are not injected do.
 func (w pods) runsProxy() bool {
 	return slices.ContainsFunc(w.containers(), func(c *node.Node) bool { return node.Text(c, "name") == "istio-proxy" })
-}
-
-// injectedBy returns the revision that the pod's own labels ask for, or "".
-func (w pods) injectedBy() string {
-	revision := node.Text(w.labels(), install.RevisionLabel)
-	if node.Text(w.labels(), install.InjectLabel) == "true" {
-		return cmp.Or(revision, install.DefaultRevision)
-	}
-	return revision
 }

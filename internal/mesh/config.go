@@ -21,9 +21,17 @@ const ProxyConfigAnnotation = "proxy.istio.io/config"
 // Configs returns the mesh config of each revision. It is empty if neither the input nor the snapshot holds one.
 func (m *Mesh) Configs() []*install.Config { return slices.Clone(m.configs()) }
 
-// RevisionOf returns the revision or the tag that the pods or their namespace ask for, or "".
+// RevisionOf returns the revision or the tag that the pods or their namespace name, or "".
 func (m *Mesh) RevisionOf(w *Workload) string {
-	return cmp.Or(w.Labels[install.RevisionLabel], m.Namespace(w.Namespace).Labels[install.RevisionLabel])
+	ns := m.Namespace(w.Namespace)
+	// The injector's webhooks go by a pod's label only in a namespace that has none.
+	if revision, label := ns.Revision(); revision != "" && w.Pod != nil && w.Injected(ns) != match.No {
+		if label == install.InjectionLabel {
+			return ""
+		}
+		return revision
+	}
+	return cmp.Or(w.Labels[install.RevisionLabel], ns.Labels[install.RevisionLabel])
 }
 
 // ConfigOf returns the mesh config of the revision that serves a workload, or nil if that is unknown.

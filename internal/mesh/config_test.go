@@ -52,3 +52,17 @@ func TestProxySettingPrefersThePodsAnnotation(t *testing.T) {
 		}
 	}
 }
+
+func TestANamespacesRevisionWinsOverThatOfInjectedPods(t *testing.T) {
+	for _, c := range []struct{ namespace, pods, want string }{
+		{"", "", "own"},
+		{"istio.io/rev: stable", "", "stable"},
+		{"istio-injection: enabled, istio.io/rev: stable", "", ""},
+		{"istio.io/rev: stable", ", sidecar.istio.io/inject: 'false'", "own"},
+	} {
+		m := view(t, namespace("shop", c.namespace)+deployment("cart", "shop", "istio.io/rev: own"+c.pods, ""), "", mesh.Given{})
+		if got := m.RevisionOf(m.Workloads()[0]); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}

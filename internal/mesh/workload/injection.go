@@ -47,6 +47,28 @@ func (ns Namespace) Ambient() bool {
 	return ns.Labels[dataplaneLabel] == "ambient" && (&Workload{}).Injected(ns) == match.No
 }
 
+// Revision returns the revision or tag that the namespace's labels ask to be injected by, or "".
+// label is the key that decides, or "" if the namespace leaves that to each pod.
+func (ns Namespace) Revision() (revision, label string) {
+	switch injection, labelled := ns.Labels[injectionLabel]; {
+	case injection == "enabled":
+		return install.DefaultRevision, injectionLabel
+	case labelled:
+		return "", injectionLabel
+	case ns.Labels[install.RevisionLabel] != "":
+		return ns.Labels[install.RevisionLabel], install.RevisionLabel
+	}
+	return "", ""
+}
+
+// Revision is that of Namespace for the pods' own labels.
+func (w *Workload) Revision() (revision, label string) {
+	if w.Labels[install.RevisionLabel] == "" && w.Labels[injectKey] == "true" {
+		return install.DefaultRevision, injectKey
+	}
+	return w.Labels[install.RevisionLabel], install.RevisionLabel
+}
+
 // Injected tells whether Istio's injector takes the pods.
 func (w *Workload) Injected(ns Namespace) match.Answer { return w.Injection(ns).Answer }
 
@@ -84,10 +106,8 @@ func (w *Workload) injectionAsSeen(ns Namespace) Injection {
 		usual.Presumed = false
 		return usual
 	}
-	revision := cmp.Or(ns.Labels[install.RevisionLabel], w.Labels[install.RevisionLabel])
-	if revision == "" || ns.Labels[injectionLabel] != "" {
-		revision = install.DefaultRevision
-	}
+	revision, _ := ns.Revision()
+	revision = cmp.Or(revision, w.Labels[install.RevisionLabel], install.DefaultRevision)
 	unselected := Injection{Answer: match.Unknown, Obstacle: "the pods ask for the revision or tag " + revision + ", and no injector's webhook selects them"}
 	if ns.Complete {
 		unselected.Answer = match.No
