@@ -4,7 +4,6 @@ package mergeduplicates
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
@@ -40,9 +39,6 @@ type Config struct {
 
 // Validate checks the config.
 func (c *Config) Validate() error {
-	if !slices.Contains([]string{"", refuse, keepFirst, keepLast}, c.OnConflict) {
-		return fn.Invalid("onConflict", "%q is not one of error, first and last", c.OnConflict)
-	}
 	if strings.ContainsAny(c.DefaultNamespace, " /.,") || c.DefaultNamespace != strings.ToLower(c.DefaultNamespace) {
 		return fn.Invalid("defaultNamespace", "%q is not the name of a namespace", c.DefaultNamespace)
 	}

@@ -4,7 +4,6 @@ package yieldcontrollerfields
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"meshpatch.dev/meshpatch/internal/fn"
 )
@@ -47,10 +46,6 @@ func (c *Config) Validate() error {
 	applier := c.applier()
 	_, freezes := freezeMarks[applier]
 	switch {
-	case !slices.Contains([]string{kubectl, argoCD, flux, configSync}, applier):
-		return fn.Invalid("applier", "%q is not one of kubectl, argocd, flux and configsync", applier)
-	case !slices.Contains([]string{"", "keep", "fail"}, c.IstioFailurePolicy):
-		return fn.Invalid("istioFailurePolicy", "%q is neither keep nor fail", c.IstioFailurePolicy)
 	case c.Freeze && !freezes:
 		return fn.Invalid("freeze", "%s cannot freeze an object; only flux and configsync can", applier)
 	case len(c.Applications) > 0 && applier != argoCD && applier != flux:

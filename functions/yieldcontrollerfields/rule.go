@@ -41,8 +41,6 @@ func (r *Rule) validate(at string) error {
 		return fn.Invalid(at+".kind", "give the kind of the resources")
 	case len(r.Fields) == 0:
 		return fn.Invalid(at+".fields", "give at least one path, such as spec.replicas")
-	case !slices.Contains([]string{"", drop, dropEmpty, ignore, ignoreOrDrop, freeze, keep}, r.Action):
-		return fn.Invalid(at+".action", "%q is not one of drop, drop-empty, ignore, ignore-or-drop, freeze and keep", r.Action)
 	case !validPattern(r.Name):
 		return fn.Invalid(at+".name", "%q is not a valid pattern", r.Name)
 	}

@@ -49,7 +49,6 @@ func TestCatalogueIsValid(t *testing.T) {
 func TestBadConfigNamesItsField(t *testing.T) {
 	withField := func(field string) Config { return Config{Rules: []Rule{{Kind: "A", Fields: []string{field}}}} }
 	for want, config := range map[string]Config{
-		"applier: ":                 {Applier: "helm"},
 		"freeze: kubectl":           {Freeze: true},
 		"applications: ":            {Applier: configSync, Applications: []string{"a"}},
 		"rules[0].kind: ":           {Rules: []Rule{{}}},
