@@ -129,11 +129,8 @@ func checkVersions(pass *fn.Pass) {
 			against = []istio.Minor{slices.Max(istiods)}
 		}
 		if !slices.ContainsFunc(against, func(istiod istio.Minor) bool { return skew.Admits(own, istiod) }) {
-			at := fn.At(c.Release.Resource, nil)
-			if c.Release.VersionAt.Stated() {
-				at = fn.AtSetting(c.Release.VersionAt)
-			}
-			pass.Report(skewed, at, "%s: the chart %s is at %s, and istiod at %s; give it istiod's version", skew.Harm, c.Name, c.Version, slices.Max(against))
+			pass.Report(skewed, fn.AtVersion(c.Release),
+				"%s: the chart %s is at %s, and istiod at %s; give it istiod's version", skew.Harm, c.Name, c.Version, slices.Max(against))
 		}
 	}
 }

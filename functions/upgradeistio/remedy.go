@@ -160,7 +160,7 @@ func (j *job) pin(impact *upgrade.Impact) error {
 				return other.Name == c.Name && pin.Of == nil && slices.Contains(j.charts, other)
 			}
 			spelled := pin
-			impact.Place = cmp.Or(impact.Place, upgrade.PlaceOf(c))
+			impact.Place = cmp.Or(impact.Place, fn.AtVersion(c.Release))
 			var err error
 			if spelled.Keys, err = setting.Set(c, pin.Keys, pin.Value, slices.DeleteFunc(j.Mesh.Charts(), getsPin)); err != nil {
 				return err

@@ -144,7 +144,7 @@ func (j *job) othersAdmit(c *install.Chart) bool {
 	for _, in := range j.Mesh.Installs() {
 		minor := istio.MinorIn(in.Version)
 		if !slices.Contains(j.istiods, in) && minor != 0 && j.Version != "" && !install.Skews[c.Name].Admits(istio.MinorIn(j.Version), minor) {
-			j.Report(manualStep, upgrade.PlaceOf(c), "the %s chart stays, since it also serves the revision %s on %s; upgrade it once that is gone",
+			j.Report(manualStep, fn.AtVersion(c.Release), "the %s chart stays, since it also serves the revision %s on %s; upgrade it once that is gone",
 				c.Name, in.Revision, in.Version)
 			return false
 		}
@@ -160,7 +160,7 @@ func (j *job) installed() string {
 	}
 	versions = slices.DeleteFunc(versions, func(version string) bool { return version == "" })
 	if len(versions) > 0 {
-		return slices.MinFunc(versions, compareVersions)
+		return slices.MinFunc(versions, istio.Compare)
 	}
 	first, last := istio.Ends(j.Mesh.Version())
 	if istio.MinorIn(first) != istio.MinorIn(last) {
@@ -169,29 +169,23 @@ func (j *job) installed() string {
 	return first
 }
 
-func compareVersions(a, b string) int {
-	x, _ := istio.ParseRelease(istio.VersionIn(a)) // What does not parse is the oldest.
-	y, _ := istio.ParseRelease(istio.VersionIn(b))
-	return cmp.Or(cmp.Compare(x.Minor, y.Minor), cmp.Compare(x.Patch, y.Patch))
-}
-
 func (j *job) chooseStep() bool {
 	installed := j.installed()
 	j.from = istio.MinorIn(installed)
 	j.to = cmp.Or(istio.MinorIn(j.Version), j.from)
-	j.moves = j.from != j.to || strings.Count(installed, ".") == 2 && compareVersions(j.Version, installed) > 0
+	j.moves = j.from != j.to || strings.Count(installed, ".") == 2 && istio.Compare(j.Version, installed) > 0
 	var at fn.Place
 	if len(j.istiods) > 0 {
 		at = fn.At(j.istiods[0].Resource, nil)
 		if c := j.istiods[0].Chart; c != nil {
-			at = upgrade.PlaceOf(c)
+			at = fn.AtVersion(c.Release)
 		}
 	}
 	switch {
 	case j.Version == "":
 	case j.from == 0:
 		j.Report(refused, at, "nothing says which minor is installed; pin its version or tag, or give the cluster's istio in .meshpatch.yaml")
-	case j.to < j.from || strings.Count(installed, ".") == 2 && compareVersions(j.Version, installed) < 0:
+	case j.to < j.from || strings.Count(installed, ".") == 2 && istio.Compare(j.Version, installed) < 0:
 		j.Report(refused, at, "%s is older than the installed %s; to go back, revert the upgrade", j.Version, installed)
 	case j.to > j.from+1 && !j.SkipMinors:
 		j.Report(refused, at, "Istio does not support going from %s to %s in place; take the last release of %s first, or set skipMinors",

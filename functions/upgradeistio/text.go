@@ -92,5 +92,5 @@ func (c *Config) Revise(line string, isEdited bool) (string, *fn.Finding) {
 // follows reports whether a version is of the minor before the new one, or is an earlier patch of that.
 func (c *Config) follows(version string) bool {
 	own, to := istio.MinorIn(version), istio.MinorIn(c.Version)
-	return own+1 == to || own == to && strings.Count(version, ".") == 2 && compareVersions(version, c.Version) < 0
+	return own+1 == to || own == to && strings.Count(version, ".") == 2 && istio.Compare(version, c.Version) < 0
 }

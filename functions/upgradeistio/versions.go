@@ -33,7 +33,7 @@ func (j *job) setVersions() {
 			j.setTags(layer, layer.Root, "", true)
 		}
 		if !c.Complete() && j.moves && c.Name != settings.Base && c.Name != settings.Gateway {
-			j.Report(noted, upgrade.PlaceOf(c), "the input lacks %s; if that sets a tag, give it %s", c.Release.Missing[0], j.Version)
+			j.Report(noted, fn.AtVersion(c.Release), "the input lacks %s; if that sets a tag, give it %s", c.Release.Missing[0], j.Version)
 		}
 	}
 	for _, o := range j.operators {
@@ -51,7 +51,7 @@ func (j *job) setVersions() {
 	}
 	isOutput := false
 	for _, in := range j.istiods {
-		if r := in.Resource; in.Rendered() && r.Implied() == nil && in.Chart == nil && compareVersions(in.Version, j.Version) < 0 {
+		if r := in.Resource; in.Rendered() && r.Implied() == nil && in.Chart == nil && istio.Compare(in.Version, j.Version) < 0 {
 			if isOutput = true; !j.isRunApart(r) {
 				j.Report(manualStep, fn.At(r, nil),
 					"this is the output of istioctl or Helm for %s; render it again with %s in the same change, or the cluster stays on %[1]s",
@@ -108,7 +108,7 @@ func (j *job) setPatchedImages(c *install.Chart) {
 	}
 	for _, renderer := range c.Release.PostRenderers {
 		found := patchedImage.FindStringSubmatch(node.JSON(node.Get(renderer.Node, "patches")))
-		if found != nil && compareVersions(found[1], j.Version) < 0 {
+		if found != nil && istio.Compare(found[1], j.Version) < 0 {
 			j.Report(manualStep, fn.At(renderer.Resource, nil), "a patch names an image of Istio %s; see that it gets %s", found[1], j.Version)
 		}
 	}
@@ -144,24 +144,24 @@ func (j *job) setChartVersion(c *install.Chart) {
 	written := node.Text(at.Node)
 	wanted := j.chartVersion(written)
 	switch {
-	case c.Version != "" && compareVersions(c.Version, j.Version) > 0 || wanted == written && !isCopy:
-	case isCopy && compareVersions(written, j.Version) < 0:
-		j.Report(manualStep, upgrade.PlaceOf(c),
+	case c.Version != "" && istio.Compare(c.Version, j.Version) > 0 || wanted == written && !isCopy:
+	case isCopy && istio.Compare(written, j.Version) < 0:
+		j.Report(manualStep, fn.AtVersion(c.Release),
 			"this is a copy of the %s chart at %s; replace it with %s, as with helm pull --untar", c.Name, written, j.Version)
 	case isCopy:
 	case !at.Stated() || strings.ContainsAny(written, "{$"):
-		j.Report(manualStep, upgrade.PlaceOf(c), "the input does not state the version of the %s chart; see that it gets %s", c.Name, j.Version)
+		j.Report(manualStep, fn.AtVersion(c.Release), "the input does not state the version of the %s chart; see that it gets %s", c.Name, j.Version)
 	case node.Get(at.Resource.Root(), "spec", "ref", "digest") != nil:
-		j.Report(undecided, upgrade.PlaceOf(c),
+		j.Report(undecided, fn.AtVersion(c.Release),
 			"a digest pins the %s chart, whatever its tag; remove it for the upgrade, and then pin that of %s", c.Name, j.Version)
 	default:
 		j.set(at, wanted, "the "+string(c.Name)+" chart")
 		if node.Text(r.Resource.Root(), "spec", "updateStrategy", "type") == "RevisionBased" {
-			j.Report(manualStep, upgrade.PlaceOf(c), "the operator starts a new revision; restart the pods, after which it removes %s", c.Revision())
+			j.Report(manualStep, fn.AtVersion(c.Release), "the operator starts a new revision; restart the pods, after which it removes %s", c.Revision())
 			j.followRevision(c.Revision(), r.Resource.Name()+"-"+strings.ReplaceAll(wanted, ".", "-"))
 		}
 		if r.Repository == "" && r.Deployer != install.Sail && j.from < changes.FirstMoved && j.to >= changes.FirstMoved {
-			j.Report(noted, upgrade.PlaceOf(c), "the input does not show where this chart comes from; the locations that Istio has retired lack %s", j.to)
+			j.Report(noted, fn.AtVersion(c.Release), "the input does not show where this chart comes from; the locations that Istio has retired lack %s", j.to)
 		}
 		if r.Locked || r.Parent != nil && r.Rendered {
 			j.Report(manualStep, fn.At(r.Resource, nil), `run "helm dependency update" here, which brings the lock file and charts/ up to date`)
@@ -232,7 +232,7 @@ func (j *job) setTags(layer values.Layer, n *node.Node, key string, inValues boo
 		}
 	case minor == 0 && j.moves:
 		j.Report(manualStep, fn.AtSetting(at), "this tag does not show its version of Istio; see that it gets %s", j.Version)
-	case minor == 0 || compareVersions(tag, j.Version) >= 0:
+	case minor == 0 || istio.Compare(tag, j.Version) >= 0:
 	case parts == nil || digest != "":
 		j.Report(manualStep, fn.AtSetting(at), "this names a build of Istio %s; name its like for %s", istio.VersionIn(tag), j.Version)
 	default:
@@ -245,7 +245,7 @@ func (j *job) setTagsInText(at values.Setting) {
 	was := ""
 	text := proxyInText.ReplaceAllStringFunc(at.Node.Value, func(image string) string {
 		parts := proxyInText.FindStringSubmatch(image)
-		if compareVersions(parts[2], j.Version) >= 0 {
+		if istio.Compare(parts[2], j.Version) >= 0 {
 			return image
 		}
 		was = parts[2]

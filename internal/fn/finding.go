@@ -46,6 +46,14 @@ func AtSetting(s values.Setting) Place {
 	return Place{Resource: s.Resource, Field: field, Line: line}
 }
 
+// AtVersion points at the place that states the version of a release, or else at its declaration.
+func AtVersion(r *values.Release) Place {
+	if r.VersionAt.Stated() {
+		return AtSetting(r.VersionAt)
+	}
+	return At(r.Resource, nil)
+}
+
 // InText points at a line, counted from 1, inside the string n, such as a Lua script.
 // Only a literal block keeps its lines in the file; for other styles it points at the string.
 func InText(r *manifest.Resource, n *node.Node, line int) Place {

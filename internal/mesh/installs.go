@@ -1,7 +1,6 @@
 package mesh
 
 import (
-	"cmp"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
@@ -91,12 +90,7 @@ func (m *Mesh) Version() string {
 	if len(versions) == 0 || slices.Contains(versions, "") {
 		return ""
 	}
-	byRelease := func(a, b string) int {
-		x, _ := istio.ParseRelease(a) // An install has only versions that parse.
-		y, _ := istio.ParseRelease(b)
-		return cmp.Or(cmp.Compare(x.Minor, y.Minor), cmp.Compare(x.Patch, y.Patch))
-	}
-	return slices.MinFunc(versions, byRelease) + "-" + slices.MaxFunc(versions, byRelease)
+	return slices.MinFunc(versions, istio.Compare) + "-" + slices.MaxFunc(versions, istio.Compare)
 }
 
 // Minors returns the minors of Version. If that is unknown, it returns every supported minor and false.

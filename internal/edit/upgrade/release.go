@@ -82,15 +82,7 @@ func (r *release) place() fn.Place {
 	if r.operator != nil {
 		return fn.At(r.operator.Files[0], nil)
 	}
-	return PlaceOf(r.helm)
-}
-
-// PlaceOf returns the place that states a chart's version, or else its declaration.
-func PlaceOf(c *install.Chart) fn.Place {
-	if c.Release.VersionAt.Stated() {
-		return fn.AtSetting(c.Release.VersionAt)
-	}
-	return fn.At(c.Release.Resource, nil)
+	return fn.AtVersion(r.helm.Release)
 }
 
 func isUsers(s values.Setting) bool { return s.Stated() && s.Resource.Implied() == nil }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
@@ -138,6 +139,11 @@ func pinOf(o changes.OptOut) Pin {
 		pin.Until = minors.Last()
 	}
 	return pin
+}
+
+// SpellOut lists some opt-outs for a message.
+func SpellOut(optOuts []changes.OptOut) string {
+	return strings.Join(lists.Map(optOuts, func(o changes.OptOut) string { return pinOf(o).String() }), ", ")
 }
 
 func (i *Impact) pin(r *release, value *node.Node, keys ...string) {

@@ -186,16 +186,13 @@ func (t *trial) report(severity fn.Severity, at fn.Place, format string, args ..
 // add takes the clauses of the message, and adds the opt-outs.
 func (t *trial) add(severity fn.Severity, at fn.Place, clauses ...string) *Impact {
 	impact := &Impact{Change: t.change, Severity: severity, Place: at, Minors: t.minors}
-	var optOuts []string
 	for _, o := range t.optOuts {
-		pin := pinOf(o)
-		optOuts = append(optOuts, pin.String())
 		if !t.change.Hardens && o.Minors().Has(t.to) {
-			impact.Pins = append(impact.Pins, pin)
+			impact.Pins = append(impact.Pins, pinOf(o))
 		}
 	}
-	if len(optOuts) > 0 {
-		clauses = append(clauses, "to keep the old behavior, set "+strings.Join(optOuts, ", "))
+	if len(t.optOuts) > 0 {
+		clauses = append(clauses, "to keep the old behavior, set "+SpellOut(t.optOuts))
 	}
 	impact.Message = strings.Join(slices.DeleteFunc(clauses, func(clause string) bool { return clause == "" }), "; ")
 	t.impacts = append(t.impacts, impact)

@@ -2,6 +2,7 @@
 package istio
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"strconv"
@@ -128,6 +129,13 @@ func VersionIn(tags ...string) string {
 func MinorIn(tags ...string) Minor {
 	minor, _ := ParseMinor(VersionIn(tags...)) // The error is for "".
 	return minor
+}
+
+// Compare orders two versions or tags by their release. One that shows none is the oldest.
+func Compare(a, b string) int {
+	x, _ := ParseRelease(VersionIn(a)) // The error is for "".
+	y, _ := ParseRelease(VersionIn(b))
+	return cmp.Or(cmp.Compare(x.Minor, y.Minor), cmp.Compare(x.Patch, y.Patch))
 }
 
 // SplitImage returns "pilot" and "1.22.8" for registry:5000/istio/pilot:1.22.8@sha256:abc.

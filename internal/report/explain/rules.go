@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
-	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/edit/upgrade"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/fn"
 )
@@ -48,24 +47,12 @@ func paragraph(label, text string) string {
 	return wrap(label+text, "  ")
 }
 
-func optOutsOf(c *changes.Change) string {
-	var texts []string
-	for _, o := range c.OptOuts {
-		text := o.String()
-		if minors := o.Minors(); !minors.Has(istio.Newest) {
-			text += " (read up to " + minors.Last().String() + ")"
-		}
-		texts = append(texts, text)
-	}
-	return strings.Join(texts, ", ")
-}
-
 // changeText is a change for a terminal.
 func changeText(c *changes.Change) string {
 	text := c.ID + " (a change in Istio)\n"
 	if c.Minor != 0 {
 		text = fmt.Sprintf("%s (a change in Istio %s)\n", c.ID, c.Minor)
 	}
-	return text + paragraph("What changes: ", c.Harm) + paragraph("Fix: ", c.Remedy) + paragraph("Opt-out: ", optOutsOf(c)) +
+	return text + paragraph("What changes: ", c.Harm) + paragraph("Fix: ", c.Remedy) + paragraph("Opt-out: ", upgrade.SpellOut(c.OptOuts)) +
 		paragraph("Source: ", c.Source) + paragraph("More: ", "meshpatch explain upgrade")
 }

@@ -100,9 +100,6 @@ func (o OptOut) Minors() istio.Set {
 	return o.Chart.Reads(o.Keys...)
 }
 
-// String gives the form that Helm's --set takes.
-func (o OptOut) String() string { return strings.Join(o.Keys, ".") + "=" + o.Value }
-
 // All returns the notes, and then the changes that have none.
 func All() []*Change { return slices.Concat(Notes, Unannounced) }
 
