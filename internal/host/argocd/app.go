@@ -18,6 +18,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/source/driver"
 	releases "meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/render"
+	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
 
 // App is an Application, as Argo CD describes it to a plugin.
@@ -118,6 +119,9 @@ func (a *App) renderer() build.Renderer {
 	return build.Renderer{Repository: a.files, KubeVersion: a.kubeVersion, APIVersions: a.apiVersions, RootOnly: true, ToDeploy: true}
 }
 
+// setEscaper keeps --set from reading a value as a list or as further keys.
+var setEscaper = strings.NewReplacer(`\`, `\\`, `,`, `\,`, `{`, `\{`)
+
 // spec has the plugin's parameters, and over them the .argocd-source files.
 func (a *App) spec(renderer build.Renderer, kind sourceKind) (build.Spec, error) {
 	release := build.Release{Name: cmp.Or(a.releaseName, a.name), Namespace: a.Namespace, Values: a.values}
@@ -129,7 +133,7 @@ func (a *App) spec(renderer build.Renderer, kind sourceKind) (build.Spec, error)
 		release.ValuesFiles = append(release.ValuesFiles, file)
 	}
 	for _, key := range slices.Sorted(maps.Keys(a.set)) {
-		release.Set = append(release.Set, build.Setting{Key: key, Value: a.set[key]})
+		release.Set = append(release.Set, values.Parameter{Name: key, Value: setEscaper.Replace(a.set[key])})
 	}
 	reader := releases.Reader{Files: a.files}
 	source := reader.WithOverrides(releases.Source{Dir: a.dir, Root: a.root, Getenv: a.getenv}, a.instance)

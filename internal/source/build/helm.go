@@ -67,9 +67,6 @@ func (r Renderer) helm(ctx context.Context, dir string, release Release) ([]byte
 	return stdout.data.Bytes(), nil
 }
 
-// setEscaper keeps --set from reading a value as a list or as further keys.
-var setEscaper = strings.NewReplacer(`\`, `\\`, `,`, `\,`, `{`, `\{`)
-
 // HelmArgs joins each value to its flag, so that none can be read as a flag of its own.
 func (r Renderer) HelmArgs(release Release) ([]string, error) {
 	args := []string{"template"}
@@ -97,17 +94,14 @@ func (r Renderer) HelmArgs(release Release) ([]string, error) {
 		args = append(args, "--values=-")
 	}
 	for _, setting := range release.Set {
-		if setting.Key == "" || strings.ContainsAny(setting.Key, ",=") {
-			return nil, fmt.Errorf("the Helm value %q is not a key such as gateway.replicas", setting.Key)
+		if setting.Name == "" || strings.ContainsAny(setting.Name, ",=") {
+			return nil, fmt.Errorf("the Helm value %q is not a key such as gateway.replicas", setting.Name)
 		}
 		flag := "--set="
 		if setting.IsString {
 			flag = "--set-string="
 		}
-		if !setting.IsEscaped {
-			setting.Value = setEscaper.Replace(setting.Value)
-		}
-		args = append(args, flag+setting.Key+"="+setting.Value)
+		args = append(args, flag+setting.Name+"="+setting.Value)
 	}
 	return append(args, "--", release.Name, "."), nil
 }

@@ -228,10 +228,10 @@ func (j *job) targeted(dir, entry string, patch types.Patch) []types.Patch {
 		return []types.Patch{patch}
 	}
 	return lists.Map(documents, func(document *node.Node) types.Patch {
-		id := manifest.Identity{APIVersion: node.Text(document, "apiVersion")}
+		id := manifest.IdentityOf(document)
 		target := &types.Selector{}
-		target.Group, target.Kind = regexp.QuoteMeta(id.Group()), node.Text(document, "kind")
-		target.Name, target.Namespace = regexp.QuoteMeta(node.Text(document, "metadata", "name")), node.Text(document, "metadata", "namespace")
+		target.Group, target.Kind = regexp.QuoteMeta(id.Group()), id.Kind
+		target.Name, target.Namespace = regexp.QuoteMeta(id.Name), id.Namespace
 		return types.Patch{Patch: node.JSON(document), Target: target, Options: patch.Options}
 	})
 }

@@ -96,10 +96,7 @@ func (r Renderer) postRenderStream(ctx context.Context, renderers []string, stre
 		return nil, err
 	}
 	for _, root := range roots {
-		id := manifest.Identity{
-			APIVersion: node.Text(root, "apiVersion"), Kind: node.Text(root, "kind"),
-			Name: node.Text(root, "metadata", "name"), Namespace: node.Text(root, "metadata", "namespace"),
-		}
+		id := manifest.IdentityOf(root)
 		if old := before[id]; old != nil {
 			update(old.Root(), root)
 			delete(before, id)

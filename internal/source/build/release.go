@@ -15,19 +15,10 @@ type Release struct {
 	// ValuesFiles are resolved paths. Values is YAML that applies after them, and Set applies last.
 	ValuesFiles []string
 	Values      string
-	Set         []Setting
+	Set         []values.Parameter
 	// PostRenderers holds kustomizations as JSON, of which the patches and images count.
 	PostRenderers []string
 	values.Options
-}
-
-// Setting is one value, as --set gives it.
-type Setting struct {
-	Key, Value string
-	// IsString keeps Helm from reading the value as a number or a boolean.
-	IsString bool
-	// IsEscaped is true if Value is in the syntax of --set, and may be a list.
-	IsEscaped bool
 }
 
 // With returns the release with what a declaration adds.
@@ -38,7 +29,7 @@ func (r Release) With(declared *values.Release) Release {
 	for _, layer := range declared.Layers {
 		switch p := layer.Parameter; {
 		case p != nil:
-			r.Set = append(r.Set, Setting{Key: p.Name, Value: p.Value, IsString: p.IsString, IsEscaped: true})
+			r.Set = append(r.Set, *p)
 		case layer.File != "" && layer.File != declared.File && inline == nil:
 			// Each document of a file is a layer.
 			if layer.File != last {

@@ -12,6 +12,7 @@ import (
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
@@ -57,13 +58,14 @@ func (r Renderer) kustomizationValues(spec Spec, streams [][]byte) givenValues {
 	return given
 }
 
-func (r Renderer) chartValues(dir string, release Release) givenValues {
+func (r Renderer) chartValues(dir string, settings Release) givenValues {
 	given := newGivenValues()
-	for _, setting := range release.Set {
+	for _, setting := range settings.Set {
 		given.add(setting.Value, "")
+		given.add(release.Unescape(setting.Value), "")
 	}
-	given.addText([]byte(release.Values), nowhere, 0)
-	for _, file := range slices.Backward(release.ValuesFiles) {
+	given.addText([]byte(settings.Values), nowhere, 0)
+	for _, file := range slices.Backward(settings.ValuesFiles) {
 		given.addFile(r.Repository, file)
 	}
 	// helm has reported what cannot be listed.

@@ -19,7 +19,7 @@ import (
 // objects holds what has been read. Both rounds of declare share it.
 type objects struct {
 	outputs map[output][]*manifest.Resource
-	byName  map[output]map[string][]*manifest.Resource
+	byName  map[output]release.Index
 	texts   map[string][]byte
 	// naming holds for a file, a kind and a word whether the file may define such an object.
 	naming map[[3]string]bool
@@ -27,7 +27,7 @@ type objects struct {
 
 func newObjects() objects {
 	return objects{
-		outputs: map[output][]*manifest.Resource{}, byName: map[output]map[string][]*manifest.Resource{},
+		outputs: map[output][]*manifest.Resource{}, byName: map[output]release.Index{},
 		texts: map[string][]byte{}, naming: map[[3]string]bool{},
 	}
 }
@@ -147,14 +147,8 @@ func (d *declarer) amongSeeds(cluster string, ref release.Reference) *unit.Objec
 
 // find returns the object of a unit that a reference names, or nil.
 func (d *declarer) find(u *unit.Unit, ref release.Reference) *manifest.Resource {
-	key := output{u, u.Variables != nil}
-	if d.byName[key] == nil {
-		d.byName[key] = map[string][]*manifest.Resource{}
-		for _, r := range d.resourcesOf(u) {
-			d.byName[key][r.Name()] = append(d.byName[key][r.Name()], r)
-		}
-	}
-	return ref.Among(d.byName[key][ref.Name])
+	index := func() release.Index { return release.IndexOf(d.resourcesOf(u)) }
+	return lazy.Entry(d.byName, output{u, u.Variables != nil}, index).Find(ref)
 }
 
 func content(r *manifest.Resource) *node.Node {

@@ -113,7 +113,7 @@ func addAt(release *values.Release, layer values.Layer, path string, value *node
 			}
 			part, indexes = match[1], slices.Insert(indexes, 0, step{index: index})
 		}
-		steps = append(append(steps, step{key: unescape(part)}), indexes...)
+		steps = append(append(steps, step{key: Unescape(part)}), indexes...)
 	}
 	var before *node.Node
 	if strings.Contains(path, "[") {
@@ -146,7 +146,7 @@ func place(before *node.Node, steps []step, value *node.Node, inList bool) *node
 
 // scalar types a value as Helm's strvals does.
 func scalar(text string, isString bool) *node.Node {
-	text = unescape(text)
+	text = Unescape(text)
 	number, err := strconv.Atoi(text)
 	switch lower := strings.ToLower(text); {
 	case isString:
@@ -176,7 +176,8 @@ func splitUnescaped(text string, separator byte) []string {
 
 var escaped = lazy.NewRegexp(`(?s)\\(.)`)
 
-func unescape(text string) string { return escaped.ReplaceAllString(text, "$1") }
+// Unescape returns the text that a key or a value of --set stands for.
+func Unescape(text string) string { return escaped.ReplaceAllString(text, "$1") }
 
 // Overlay returns weaker with stronger merged over it, and changes neither. It shares their nodes, so that each keeps its place.
 // A null stays, for Helm to unset a default by.

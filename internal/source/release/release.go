@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"sigs.k8s.io/yaml"
 
@@ -39,12 +40,23 @@ type Opened map[string][]values.Layer
 // Reference names an object. Namespace is "" if it is unknown.
 type Reference struct{ Kind, Namespace, Name string }
 
-// Among returns the object that the reference names, or nil. One whose namespace is not stated may be in any.
-func (ref Reference) Among(resources []*manifest.Resource) *manifest.Resource {
-	var unplaced *manifest.Resource
+// Index holds resources by their names.
+type Index map[string][]*manifest.Resource
+
+// IndexOf keeps their order.
+func IndexOf(resources []*manifest.Resource) Index {
+	index := Index{}
 	for _, r := range resources {
+		index[r.Name()] = append(index[r.Name()], r)
+	}
+	return index
+}
+
+// Find returns the object that a reference names, or nil. One whose namespace is not stated may be in any.
+func (index Index) Find(ref Reference) (unplaced *manifest.Resource) {
+	for _, r := range index[ref.Name] {
 		switch {
-		case r.Kind() != ref.Kind || r.Name() != ref.Name:
+		case r.Kind() != ref.Kind:
 		case r.Namespace() == ref.Namespace:
 			return r
 		case r.Namespace() == "" || ref.Namespace == "":
@@ -59,16 +71,8 @@ func In(resources []*manifest.Resource) []*values.Release { return Reader{}.In(r
 
 // In is the function In, with the reader's files.
 func (rd Reader) In(resources []*manifest.Resource) []*values.Release {
-	var byName map[string][]*manifest.Resource
-	rd.Lookup = func(ref Reference) *manifest.Resource {
-		if byName == nil {
-			byName = map[string][]*manifest.Resource{}
-			for _, r := range resources {
-				byName[r.Name()] = append(byName[r.Name()], r)
-			}
-		}
-		return ref.Among(byName[ref.Name])
-	}
+	index := sync.OnceValue(func() Index { return IndexOf(resources) })
+	rd.Lookup = func(ref Reference) *manifest.Resource { return index().Find(ref) }
 	var all []*values.Release
 	for _, r := range resources {
 		if IsHelmRelease(r) {

@@ -131,7 +131,7 @@ func (d *document) render() (text []byte, err error) {
 	}
 	if err != nil {
 		return nil, &Error{d.file.Path, d.line, fmt.Sprintf(
-			"cannot write %s: %v; write it in plain block style, without anchors or explicit keys", identityOf(d.tree), err)}
+			"cannot write %s: %v; write it in plain block style, without anchors or explicit keys", IdentityOf(d.tree), err)}
 	}
 	return text, nil
 }

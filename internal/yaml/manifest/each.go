@@ -35,7 +35,7 @@ func (s *Set) Each(resources []*Resource, visit func(*Resource)) {
 func (r *Resource) release() error {
 	d := r.doc
 	if edited, err := d.render(); err == nil && d.parsed() {
-		d.outline.identity, d.outline.firstLine = identityOf(d.tree), d.tree.Line
+		d.outline.identity, d.outline.firstLine = IdentityOf(d.tree), d.tree.Line
 		d.packed, d.edited = node.Pack(d.tree), edited
 		d.tree, d.source, d.metadata, r.locator = nil, nil, nil, node.Locator{}
 	}

@@ -73,7 +73,7 @@ func FuzzOutline(f *testing.F) {
 			if d.parsed() || parsed.parse() != nil {
 				continue
 			}
-			if want := identityOf(parsed.tree); d.outline.identity != want {
+			if want := IdentityOf(parsed.tree); d.outline.identity != want {
 				t.Errorf("scanned %#v, parsed %#v", d.outline.identity, want)
 			}
 			for _, keys := range [][]string{{"metadata"}, {"spec", "names"}, {"data"}} {

@@ -33,7 +33,7 @@ func (d *document) refuseHidden() error {
 }
 
 func hiddenResource(n *node.Node) (at *node.Node, cause string) {
-	id := identityOf(n)
+	id := IdentityOf(n)
 	key, items := itemsOf(n)
 	holdsResources := isResource(items) || slices.ContainsFunc(node.Items(items), isResource)
 	switch {
@@ -65,7 +65,7 @@ func hiddenItem(list Identity, items *node.Node) (at *node.Node, cause string) {
 			return at, cause
 		}
 		// Only a typed list, such as ServiceList, gives its items a kind.
-		if list.Kind == "List" && isNamed(item) && identityOf(item).Kind == "" {
+		if list.Kind == "List" && isNamed(item) && IdentityOf(item).Kind == "" {
 			return lacks(item, "kind", fmt.Sprintf("the resource %q has no kind", nameOf(item)))
 		}
 	}
@@ -87,7 +87,7 @@ func nameOf(n *node.Node) string {
 func isNamed(n *node.Node) bool { return nameOf(n) != "" }
 
 func isResource(n *node.Node) bool {
-	id := identityOf(n)
+	id := IdentityOf(n)
 	return id.APIVersion != "" && id.Kind != "" && isNamed(n)
 }
 

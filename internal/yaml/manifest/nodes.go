@@ -26,7 +26,7 @@ func FromNodes(items []*yaml.RNode) (*Nodes, error) {
 		}
 		tree, err := node.Expand(item.YNode(), &n.Set.aliases)
 		if err != nil {
-			return nil, fmt.Errorf("item %d, %s: %w", i, identityOf(item.YNode()), err)
+			return nil, fmt.Errorf("item %d, %s: %w", i, IdentityOf(item.YNode()), err)
 		}
 		d := &document{file: file, tree: tree}
 		file.docs, n.originals[d] = append(file.docs, d), item

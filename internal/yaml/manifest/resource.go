@@ -34,7 +34,8 @@ func (id Identity) String() string {
 	return id.Kind + " " + id.Namespace + "/" + id.Name
 }
 
-func identityOf(root *node.Node) Identity {
+// IdentityOf returns what a tree states.
+func IdentityOf(root *node.Node) Identity {
 	metadata := node.Get(root, "metadata")
 	return Identity{
 		APIVersion: node.Text(root, "apiVersion"), Kind: node.Text(root, "kind"),
@@ -111,7 +112,7 @@ func (r *Resource) Identity() Identity {
 	if !r.doc.parsed() {
 		return r.doc.outline.identity
 	}
-	id := identityOf(r.root())
+	id := IdentityOf(r.root())
 	if id.Kind == "" && id.APIVersion == "" && r.implied != nil {
 		id.APIVersion, id.Kind = r.implied.APIVersion, r.implied.Kind
 	}

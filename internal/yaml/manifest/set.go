@@ -89,7 +89,7 @@ func (s *Set) Parse(resources []*Resource) {
 
 // Namesake returns the resource with the same group, kind, namespace and name as root, or nil.
 func (s *Set) Namesake(root *node.Node) *Resource {
-	wanted := identityOf(root)
+	wanted := IdentityOf(root)
 	for _, r := range s.resources {
 		id := r.Identity()
 		if r.removed || id.Name != wanted.Name || id.Kind != wanted.Kind || id.Group() != wanted.Group() {
