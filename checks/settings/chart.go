@@ -86,12 +86,9 @@ func (s stated) checkShapes(value, fallback *node.Node, path []string) {
 		for key, field := range node.Fields(value) {
 			s.checkShapes(field, node.Get(fallback, key), append(slices.Clone(path), key))
 		}
-	case node.IsList(value) && node.IsMap(fallback):
-		s.report(invalid, value, "the chart renders this wrongly or not at all, because %s takes a map, not a list", name)
-	case node.IsMap(value) && node.IsList(fallback):
-		s.report(invalid, value, "the chart renders this wrongly or not at all, because %s takes a list, not a map", name)
-	case node.IsString(value) && node.IsList(fallback):
-		s.report(invalid, value, "the chart renders this wrongly or not at all, because %s takes a list, not a string", name)
+	case node.IsList(value) && node.IsMap(fallback), (node.IsMap(value) || node.IsString(value)) && node.IsList(fallback):
+		s.report(invalid, value, "the chart renders this wrongly or not at all, because %s takes %s, not %s",
+			name, typeWords[jsonType(fallback)], typeWords[jsonType(value)])
 	case node.IsString(value) && value.Value == "false" && path[0] != "global" && slices.Contains([]string{"true", "false"}, node.JSON(fallback)):
 		s.report(invalid, value, "the chart takes any string as true, so %s is on; write false without quotes", name)
 	}

@@ -44,7 +44,7 @@ func (t *repair) reportNeighbours() {
 		}
 	}
 	for _, r := range selectMentioning(t.Set, notCRD, pluggedCA) {
-		if t.home(r) == t.source.namespace && makesSecret(r, pluggedCA) {
+		if t.home(r) == t.source.namespace && makesCA(r) {
 			t.Report(neighbourLeft, fn.At(r, nil), "this makes istiod's CA in %s; move it to %s, or istiod makes a new root certificate there", t.source.namespace, t.to.namespace)
 		}
 	}
@@ -88,13 +88,13 @@ func holds(n *node.Node, text string) bool {
 	return node.Find(n, func(n *node.Node) bool { return n.Value == text }) != nil
 }
 
-// makesSecret knows the operators that write a Secret into their own namespace.
-func makesSecret(r *manifest.Resource, name string) bool {
+// makesCA knows the operators that write a Secret into their own namespace.
+func makesCA(r *manifest.Resource) bool {
 	switch r.Kind() {
 	case "Certificate":
-		return node.Text(r.Root(), "spec", "secretName") == name
+		return node.Text(r.Root(), "spec", "secretName") == pluggedCA
 	case "ExternalSecret", "SealedSecret":
-		return r.Name() == name || node.Text(r.Root(), "spec", "target", "name") == name
+		return r.Name() == pluggedCA || node.Text(r.Root(), "spec", "target", "name") == pluggedCA
 	}
 	return false
 }

@@ -106,7 +106,7 @@ func podSelector(r *manifest.Resource) *node.Node {
 }
 
 func (t *repair) setPodLabel(w pods, key, value string) {
-	if labels := w.labels(); node.IsMap(labels) && node.Text(labels, key) != value {
+	if labels := node.Get(w.Pod, "metadata", "labels"); node.IsMap(labels) && node.Text(labels, key) != value {
 		node.SetString(labels, key, value)
 		t.Report(followed, fn.At(w.Resource, node.Get(labels, key)), "set to %q", value)
 	}

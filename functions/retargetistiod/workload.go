@@ -17,8 +17,6 @@ func podsMentioning(set *manifest.Set, words ...string) []pods {
 	return lists.Map(mesh.Of(set).PodTemplates(words...), func(w *mesh.Workload) pods { return pods{w} })
 }
 
-func (w pods) labels() *node.Node { return node.Get(w.Pod, "metadata", "labels") }
-
 func (w pods) containers() []*node.Node {
 	return slices.Concat(node.Items(w.Pod, "spec", "initContainers"), node.Items(w.Pod, "spec", "containers"))
 }

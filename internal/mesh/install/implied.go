@@ -77,15 +77,15 @@ func (c *Chart) Implied() []*Implied {
 }
 
 // AddTo puts the resource into a set as root, which is Root or what a post-renderer made of it.
-// It returns nil if the set holds a resource of that name, which is then the chart's real output.
-func (i *Implied) AddTo(set *manifest.Set, root *node.Node, unit string) *manifest.Resource {
+// It does nothing if the set holds a resource of that name, which is then the chart's real output.
+func (i *Implied) AddTo(set *manifest.Set, root *node.Node, unit string) {
 	if namesake := set.Namesake(root); namesake != nil && namesake.Implied() == nil {
-		return nil
+		return
 	}
 	if mesh := node.Get(root, "data", "mesh"); mesh != nil && node.Equal(mesh, node.Get(i.Root, "data", "mesh")) {
 		mesh.Style, mesh.Line, node.Key(node.Get(root, "data"), "mesh").Line = yaml.LiteralStyle, 1, 1
 	}
-	return set.Imply(root, &manifest.Implied{By: i.chart.Release.Resource, Unit: unit, Partial: !i.chart.Complete(), Trace: i.trace})
+	set.Imply(root, &manifest.Implied{By: i.chart.Release.Resource, Unit: unit, Partial: !i.chart.Complete(), Trace: i.trace})
 }
 
 // trace goes to the nearest setting at or above the field, or else to the release.
