@@ -35,10 +35,10 @@ func (p *plan) convertLua() {
 // Only handle:metadata() falls back on the canonical name. Whatever sets the metadata need not be in the input.
 func (p *plan) refuseMetadataByName() {
 	script := p.filter.LuaScript()
-	if script == nil || len(script.ConstantArguments("metadata")) == 0 && len(script.MetadataReads()) == 0 {
+	if script == nil || !script.Calls("metadata") {
 		return
 	}
-	fallsBack := len(script.ConstantArguments("route")) == 0 && !script.Mentions("virtualHost")
+	fallsBack := !script.Calls("route") && !script.Mentions("virtualHost")
 	if name := p.patch.Inserts(); name != envoy.LuaFilter || !fallsBack {
 		p.refuse(nil, "its script reads the metadata under the filter's name, %s, and %s has another name", name, p.purpose.api)
 	}

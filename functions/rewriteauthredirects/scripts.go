@@ -22,7 +22,7 @@ func aboutRedirects(source envoyfilter.Script) (*lua.Script, bool) {
 // redirects reports whether the script may answer a request with a redirect.
 func redirects(source envoyfilter.Script) bool {
 	script, is := aboutRedirects(source)
-	return is && len(script.ConstantArguments("respond")) > 0
+	return is && script.Calls("respond")
 }
 
 // errorStatus returns the 4xx status that the script puts on a response.

@@ -1,10 +1,22 @@
 package lua
 
-import "strings"
+import (
+	"slices"
+	"strings"
 
-// constant returns a number as it is written, or a string without its quotes.
+	"meshpatch.dev/meshpatch/internal/base/lists"
+)
+
+// constant returns a number as it is written, or a string without its quotes or brackets. Escapes stay as they are written.
 func (t token) constant() (string, bool) {
-	return strings.Trim(t.text, `"'`), t.kind == number || t.kind == literal
+	if t.kind != literal {
+		return t.text, t.kind == number
+	}
+	quotes := 1
+	if t.text[0] == '[' {
+		quotes = len(longBracket.FindString(t.text))
+	}
+	return t.text[quotes : len(t.text)-quotes], true
 }
 
 // Constants lists the script's numbers and strings. Comments do not count.
@@ -18,55 +30,46 @@ func (s *Script) Constants() []string {
 	return constants
 }
 
-// ConstantArguments has, for each call of a method on any object, the arguments up to the first that is not a number or a string.
-func (s *Script) ConstantArguments(method string) [][]string {
-	var calls [][]string
-	for i := 1; i < len(s.tokens); i++ {
-		if s.tokens[i].kind != word || s.tokens[i].text != method || s.tokens[i-1].text != ":" {
-			continue
-		}
-		var arguments []string
-		for rest := s.tokens[i+1:]; len(rest) > 2 && (rest[0].text == "(" || rest[0].text == ","); rest = rest[2:] {
-			text, is := rest[1].constant()
-			if !is || rest[2].text != "," && rest[2].text != ")" {
-				break
-			}
-			arguments = append(arguments, text)
-		}
-		calls = append(calls, arguments)
+// argument returns the one number or string that a call is ever given at an index, where 0 is the object.
+// It is "" if the script computes it, or spells it with an escape or a line break.
+func (s *Script) argument(c call, index int) string {
+	if index >= len(c.args) {
+		return ""
 	}
-	return calls
+	if text := s.flow.literals[onlyOrigin(c.args[index], nil)]; !strings.ContainsAny(text, "\\\r\n") {
+		return text
+	}
+	return ""
 }
 
-// CalledClusters lists the clusters that the script gives to httpCall, as a string or in a variable that only ever holds one.
+// callsOf lists the calls of some methods on any object. With a dot, only a call on one of Envoy's objects counts.
+func (s *Script) callsOf(methods ...string) []call {
+	return lists.Filter(slices.Concat(s.flow.calls, s.flow.otherCalls), func(c call) bool {
+		return slices.Contains(methods, c.method) && (c.expr.Receiver != nil || c.receiver.class() != "")
+	})
+}
+
+// Calls reports whether the script calls a method of the name.
+func (s *Script) Calls(method string) bool { return len(s.callsOf(method)) > 0 }
+
+// ConstantArguments has the arguments of each call of a method. One that is not a known number or string is "".
+func (s *Script) ConstantArguments(method string) [][]string {
+	return lists.Map(s.callsOf(method), func(c call) (arguments []string) {
+		for index := 1; index < len(c.args); index++ {
+			arguments = append(arguments, s.argument(c, index))
+		}
+		return arguments
+	})
+}
+
+// CalledClusters lists, by line, the clusters that the script is known to give to httpCall.
 func (s *Script) CalledClusters() []Use {
 	var uses []Use
-	for i, t := range s.tokens {
-		if rest := s.tokens[i:]; t.kind == word && t.text == "httpCall" && i > 0 && s.tokens[i-1].text == ":" && len(rest) > 3 && rest[1].text == "(" && rest[3].text == "," {
-			if name, known := s.stringAt(i + 2); known {
-				uses = append(uses, Use{rest[2].line, name})
-			}
+	for _, c := range s.callsOf("httpCall") {
+		if exprs, _ := c.arguments(); len(exprs) > 1 && s.argument(c, 1) != "" {
+			uses = append(uses, Use{s.lineOf(exprs[0]), s.argument(c, 1)})
 		}
 	}
+	slices.SortStableFunc(uses, func(a, b Use) int { return a.Line - b.Line })
 	return uses
-}
-
-// stringAt follows a name only if the script has it in no other place than one assignment of a string and calls of httpCall.
-func (s *Script) stringAt(index int) (text string, known bool) {
-	at := s.tokens[index]
-	if at.kind != word {
-		return strings.Trim(at.text, `"'`), at.kind == literal && !strings.ContainsAny(at.text, `\[`)
-	}
-	for i, t := range s.tokens {
-		switch rest := s.tokens[i:]; {
-		case t.kind != word || t.text != at.text || i > 1 && s.tokens[i-2].text == "httpCall":
-		case known || len(rest) < 4 || rest[1].text != "=" || rest[2].kind != literal || rest[3].kind != word && rest[3].text != ";" || rest[3].text == "and" || i > 0 && s.tokens[i-1].text == ",":
-			return "", false
-		default:
-			if text, known = s.stringAt(i + 2); !known {
-				return "", false
-			}
-		}
-	}
-	return text, known
 }

@@ -68,11 +68,9 @@ func (f *flow) apply(expr ast.Expr, left *values, in *scope) *values {
 	f.noteOperands(expr, in)
 	switch e := expr.(type) {
 	case *ast.StringExpr:
-		text := f.primitive(stringType)
-		f.literals[text] = e.Value
-		return text
+		return f.literal(stringType, e.Value)
 	case *ast.NumberExpr:
-		return f.primitive(numberType)
+		return f.literal(numberType, f.script.tokens[tokenOf(e.Value)].text)
 	case *ast.TrueExpr:
 		return f.primitive(booleanType)
 	case *ast.NilExpr, *ast.FalseExpr:
@@ -110,6 +108,12 @@ func (f *flow) apply(expr ast.Expr, left *values, in *scope) *values {
 		}
 	}
 	return f.anything()
+}
+
+func (f *flow) literal(of valueType, text string) *values {
+	v := f.primitive(of)
+	f.literals[v] = text
+	return v
 }
 
 // isEmptyFallback recognises "handle:headers() or {}", where the table has no methods to call.
@@ -188,7 +192,7 @@ func (f *flow) table(e *ast.TableExpr, in *scope) *values {
 func (f *flow) call(e *ast.FuncCallExpr, left *values, in *scope) *values {
 	args := f.evalAll(e.Args, in)
 	if e.Receiver != nil {
-		name := f.script.tokens[methodToken(e.Method)]
+		name := f.script.tokens[tokenOf(e.Method)]
 		return f.method(call{e, left, name.text, name.line, slices.Insert(args, 0, left), in.function, in.always()})
 	}
 	if field, name, ok := namedField(e.Func); ok {

@@ -63,7 +63,7 @@ type flow struct {
 	unset map[ast.Expr]string
 	// otherCalls holds the calls of methods and fields on all but Envoy's objects.
 	otherCalls []call
-	// literals gives the text of each string that the script writes out.
+	// literals gives the text of each string and number that the script writes out.
 	literals map[*values]string
 	// iterated holds what pairs and next are given.
 	iterated []*values

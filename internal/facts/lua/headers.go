@@ -26,19 +26,11 @@ func (s *Script) headerEdits(hook string) []HeaderEdit {
 	if !s.flow.globals.defines(hook) {
 		return nil
 	}
-	_, sources := s.flow.copyLinks()
-	constant := func(c call, argument int) string {
-		if argument >= len(c.args) {
-			return ""
-		}
-		return s.flow.literals[sources.onlyOrigin(c.args[argument])]
-	}
 	mayBeHeaders := func(o *object) bool { return o == s.flow.unknown || o.class == headers && o.hook == hook }
 	var edits []HeaderEdit
-	for _, c := range slices.Concat(s.flow.calls, s.flow.otherCalls) {
-		isEdit := slices.Contains(editMethods, c.method) && (c.expr.Receiver != nil || c.receiver.class() != "")
-		if isEdit && c.receiver != nil && slices.ContainsFunc(c.receiver.objects, mayBeHeaders) {
-			edits = append(edits, HeaderEdit{c.line, c.method, strings.ToLower(constant(c, 1)), constant(c, 2)})
+	for _, c := range s.callsOf(editMethods...) {
+		if c.receiver != nil && slices.ContainsFunc(c.receiver.objects, mayBeHeaders) {
+			edits = append(edits, HeaderEdit{c.line, c.method, strings.ToLower(s.argument(c, 1)), s.argument(c, 2)})
 		}
 	}
 	// A method that is handed on, as to pcall, may be called with any name.

@@ -30,28 +30,27 @@ func (s *Script) KeyReads(namespace string) (reads []KeyRead, iterated bool) {
 		return nil, false
 	}
 	f := s.flow
-	targets, sources := f.copyLinks()
 	var names, tables []*values
 	for v, text := range f.literals {
 		if text == namespace {
 			names = append(names, v)
 		}
 	}
-	named := targets.reach(names...)
+	named := reach(targets, names...)
 	for _, c := range slices.Concat(f.calls, f.otherCalls) {
 		if c.method == "get" && len(c.args) == 2 && named[c.args[1]] {
 			tables = append(tables, f.evaluated[c.expr])
 		}
 	}
-	holders, looped := targets.reach(tables...), sources.reach(f.iterated...)
+	holders, looped := reach(targets, tables...), reach(sources, f.iterated...)
 	for _, at := range f.fields {
 		if !holders[at.table] {
 			continue
 		}
 		read := s.placeOf(at.expr)
 		read.Computed, read.InKey, read.Iterated = !at.named, at.inKey, looped[f.evaluated[at.expr]]
-		for v := range sources.reach(f.evaluated[at.expr.Key]) {
-			if text, is := f.literals[v]; is {
+		for v := range reach(sources, f.evaluated[at.expr.Key]) {
+			if text, is := f.literals[v]; is && v.valueType() == stringType {
 				read.Keys = append(read.Keys, text)
 			}
 		}
@@ -62,24 +61,15 @@ func (s *Script) KeyReads(namespace string) (reads []KeyRead, iterated bool) {
 	return reads, slices.ContainsFunc(tables, func(v *values) bool { return looped[v] })
 }
 
-// links leads from values to those that they are copied to, or from.
-type links map[*values][]*values
+func sources(v *values) []*values { return v.sources }
+func targets(v *values) []*values { return v.targets }
 
-// copyLinks returns where each set of values is copied to, and where from.
-func (f *flow) copyLinks() (targets, sources links) {
-	targets, sources = links{}, links{}
-	for _, c := range f.copies {
-		targets[c.from] = append(targets[c.from], c.to)
-		sources[c.to] = append(sources[c.to], c.from)
-	}
-	return targets, sources
-}
-
-func (l links) reach(from ...*values) map[*values]bool {
+// reach follows the copies of some values in one direction.
+func reach(next func(*values) []*values, from ...*values) map[*values]bool {
 	reached := map[*values]bool{}
 	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
 		if v := queue[0]; v != nil && !reached[v] {
-			reached[v], queue = true, append(queue, l[v]...)
+			reached[v], queue = true, append(queue, next(v)...)
 		}
 	}
 	return reached

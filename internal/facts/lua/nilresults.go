@@ -12,12 +12,8 @@ func (s *Script) RaisesWithout(namespace string) (line int, raises bool) {
 		return 0, false
 	}
 	in := &inspector{Script: s, live: s.flow.liveFunctions(), tested: s.testedNames()}
-	_, sources := s.flow.copyLinks()
 	for _, c := range s.flow.calls {
-		if c.method != "get" || c.receiver.class() != dynamicMetadata || len(c.args) != 2 {
-			continue
-		}
-		if origin := sources.onlyOrigin(c.args[1]); origin != nil && s.flow.literals[origin] == namespace {
+		if c.method == "get" && c.receiver.class() == dynamicMetadata && len(c.args) == 2 && s.argument(c, 1) == namespace {
 			if line, raises = in.raisesOnNil(c); raises {
 				return line, true
 			}
@@ -33,19 +29,17 @@ func (in *inspector) raisesOnNil(c call) (line int, raises bool) {
 		return 0, false
 	}
 	f := in.flow
-	targets, sources := f.copyLinks()
 	result := f.evaluated[c.expr]
-	delete(sources, result) // What it would be otherwise does not count.
-	holders := targets.reach(result)
+	holders := reach(targets, result)
 	for expr, v := range f.evaluated {
 		if holders[v] && in.mayTest(expr) {
 			return 0, false
 		}
 	}
-	replaced := targets.reach(f.fallbacks...)
+	replaced := reach(targets, f.fallbacks...)
 	for _, o := range f.operands {
 		v := f.evaluated[o.expr]
-		if holders[v] && !replaced[v] && sources.onlyOrigin(v) == result && in.live[o.function] && !o.function.guarded() {
+		if holders[v] && !replaced[v] && onlyOrigin(v, result) == result && in.live[o.function] && !o.function.guarded() {
 			return max(in.lineOf(o.expr), c.line), true
 		}
 	}
@@ -72,17 +66,20 @@ func (in *inspector) mayTest(expr ast.Expr) bool {
 	return in.tested[name]
 }
 
-// onlyOrigin returns the one place that all the values are copied from, or nil.
-func (l links) onlyOrigin(v *values) *values {
-	var origin *values
-	for each := range l.reach(v) {
-		if slices.ContainsFunc(l[each], func(from *values) bool { return from != nil }) {
-			continue
-		}
-		if origin != nil {
+// onlyOrigin returns the one place that all the values are copied from, or nil. It looks no further back than last, which may be nil.
+func onlyOrigin(v, last *values) (origin *values) {
+	seen := map[*values]bool{nil: true}
+	for queue := []*values{v}; len(queue) > 0; queue = queue[1:] {
+		switch each := queue[0]; {
+		case seen[each]:
+		case each != last && len(each.sources) > 0:
+			queue = append(queue, each.sources...)
+		case origin != nil:
 			return nil
+		default:
+			origin = each
 		}
-		origin = each
+		seen[queue[0]] = true
 	}
 	return origin
 }

@@ -29,7 +29,8 @@ func (s *Script) Outline() []string {
 		case t.kind == literal && logDepth == 1:
 			outline = append(outline, `""`)
 		case t.kind == literal:
-			outline = append(outline, strconv.Quote(t.content()))
+			text, _ := t.constant()
+			outline = append(outline, strconv.Quote(text))
 		case t.kind == word && !isField:
 			if names[t.text] == "" {
 				variables++
@@ -53,10 +54,4 @@ func isLogMethod(name string) bool { return slices.Contains(strings.Fields(logMe
 // logsConstant reports whether the tokens from a name on are such as handle:logInfo("text").
 func (s *Script) logsConstant(at int) bool {
 	return s.textAt(at+1) == ":" && isLogMethod(s.textAt(at+2)) && s.textAt(at+3) == "(" && s.textAt(at+5) == ")" && s.tokens[at+4].kind == literal
-}
-
-// content returns a string without its quotes or brackets. Escapes stay as they are written.
-func (t token) content() string {
-	quotes := max(len(longBracket.FindString(t.text)), 1)
-	return t.text[quotes : len(t.text)-quotes]
 }

@@ -59,15 +59,15 @@ func Parse(source string) (*Script, error) {
 }
 
 // plainLua spells the tokens in Lua 5.1 for gopher-lua's parser, whose tree keeps only line numbers. With a
-// token to a line, a node's line is the position of its first token; a method's name carries its own position.
+// token to a line, a node's line is the position of its first token; a number and a method's name carry their own.
 func plainLua(tokens []token) string {
 	var text strings.Builder
 	for index, token := range tokens {
-		switch {
+		switch content, _ := token.constant(); {
 		case token.kind == number:
-			text.WriteString("0")
+			text.WriteString(strconv.Itoa(index))
 		case token.kind == literal:
-			text.WriteString(Quote(token.text[1 : len(token.text)-1]))
+			text.WriteString(Quote(content))
 		case token.kind == word && index > 0 && tokens[index-1].text == ":" && !isKeyword(token.text):
 			text.WriteString("_" + strconv.Itoa(index))
 		case token.text == "break":
@@ -88,8 +88,8 @@ var keywords = strings.Fields(`and break do else elseif end false for function g
 
 func isKeyword(text string) bool { return slices.Contains(keywords, text) }
 
-// methodToken is the position of the method name that plainLua wrote.
-func methodToken(spelling string) int {
+// tokenOf is the position of the method name or the number that plainLua wrote.
+func tokenOf(spelling string) int {
 	index, _ := strconv.Atoi(strings.TrimPrefix(spelling, "_"))
 	return index
 }

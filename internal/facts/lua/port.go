@@ -102,7 +102,7 @@ func (p *porter) portTimestampString(c call) bool {
 	if !named || p.minor >= since["timestampString"] || p.minor < since["timestamp"] || !p.inMilliseconds(c.expr.Args) {
 		return false
 	}
-	method := methodToken(c.expr.Method)
+	method := tokenOf(c.expr.Method)
 	receiver, name := p.tokens[method-2], p.tokens[method]
 	if receiver.kind != word || p.tokens[method+1].text != "(" || p.rebindsString {
 		return false

@@ -239,7 +239,7 @@ func (f *flow) definition(s *ast.FuncDefStmt, in *scope) {
 	}
 	f.noteOperand(indexes, in, s.Name.Receiver)
 	method := f.function(s.Func, append([]string{"self"}, s.Func.ParList.Names...), in)
-	f.store(f.eval(s.Name.Receiver, in), f.script.tokens[methodToken(s.Name.Method)].text, method)
+	f.store(f.eval(s.Name.Receiver, in), f.script.tokens[tokenOf(s.Name.Method)].text, method)
 }
 
 func (f *flow) function(expr *ast.FunctionExpr, params []string, in *scope) *values {

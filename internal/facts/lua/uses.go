@@ -54,7 +54,7 @@ func (s *Script) DefinesFunctions() bool { return s.hasWord("function") }
 // Literal returns the first string in the script that is exactly text.
 func (s *Script) Literal(text string) (Use, bool) {
 	for _, token := range s.tokens {
-		if token.kind == literal && token.text[1:len(token.text)-1] == text {
+		if content, _ := token.constant(); token.kind == literal && content == text {
 			return Use{token.line, text}, true
 		}
 	}
@@ -79,7 +79,7 @@ func (s *Script) LibraryUse(names []string) (Use, bool) {
 		name := ""
 		switch {
 		case token.kind == literal && (before == "require" || text(index-2) == "require"):
-			name = token.text[1 : len(token.text)-1]
+			name, _ = token.constant()
 		case token.kind != word || before == "." || before == ":" || defined[token.text]:
 		case before == "function" || before == "local" && text(index+2) != token.text:
 			defined[token.text] = true
@@ -103,10 +103,9 @@ func (s *Script) RequestMetadataReads() []string { return s.requestReads(dynamic
 
 func (s *Script) requestReads(of class) []string {
 	var names []string
-	for _, c := range s.flow.calls {
-		if exprs, _ := c.arguments(); c.receiver.class() == of && c.receiver.hook() == requestHook && c.method == "get" && len(exprs) > 0 {
-			name, _ := constantString(exprs[0])
-			names = append(names, strings.ToLower(name))
+	for _, c := range s.callsOf("get") {
+		if c.receiver.class() == of && c.receiver.hook() == requestHook {
+			names = append(names, strings.ToLower(s.argument(c, 1)))
 		}
 	}
 	return names

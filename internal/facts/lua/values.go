@@ -59,6 +59,8 @@ type values struct {
 	// assigned tells a field that the script writes from one that it only reads.
 	assigned bool
 	watchers []func(*object)
+	// sources and targets hold the values that these are copied from, and to.
+	sources, targets []*values
 }
 
 func (v *values) only() *object {
@@ -129,11 +131,7 @@ type solver struct {
 	reads []*values
 	// dropped is the first object that was past MaxValues.
 	dropped *object
-	copies  []link
 }
-
-// link says that one set of values comes from another.
-type link struct{ to, from *values }
 
 type delivery struct {
 	watcher func(*object)
@@ -168,7 +166,10 @@ func (s *solver) each(v *values, watcher func(*object)) {
 }
 
 func (s *solver) copy(to, from *values) {
-	s.copies = append(s.copies, link{to, from})
+	if from == nil {
+		return
+	}
+	to.sources, from.targets = append(to.sources, from), append(from.targets, to)
 	s.each(from, func(o *object) { s.add(to, o) })
 }
 

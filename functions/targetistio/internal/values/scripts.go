@@ -132,7 +132,7 @@ func checkAuthnReads(s rewrite.Script, parsed *lua.Script) {
 		return
 	}
 	line, raises := parsed.RaisesWithout(envoy.IstioAuthn)
-	decides := len(parsed.ConstantArguments("respond")) > 0 || len(parsed.RequestEdits()) > 0
+	decides := parsed.Calls("respond") || len(parsed.RequestEdits()) > 0
 	readsSuccessor := slices.ContainsFunc([]string{envoy.JWTFilter, "uriSanPeerCertificate", "x-forwarded-client-cert"}, parsed.Mentions)
 	const advice = "read claims under " + envoy.JWTFilter + ", and the peer from uriSanPeerCertificate()"
 	switch {

@@ -68,7 +68,7 @@ func (f *HTTPFilter) Authorizes() bool {
 		return true
 	}
 	if script := f.LuaScript(); script != nil {
-		return len(script.ConstantArguments("respond")) > 0
+		return script.Calls("respond")
 	}
 	if f.Patch == nil && f.Policy != nil {
 		return authWords.MatchString(node.Text(f.Policy.Root(), "spec", "phase") + " " + f.Policy.Name())
