@@ -50,15 +50,13 @@ func (c checker) checkExtensions() {
 
 // checkWaypointMatch follows buildWaypointHTTPFilters in istiod, which asks for extensions as a server and without a port.
 func (c checker) checkWaypointMatch(rule *fn.Rule, a *policy.Attachment) {
-	selectors := node.Items(a.Resource.Root(), "spec", "match")
-	if len(a.Targets) == 0 || len(selectors) == 0 || slices.ContainsFunc(selectors, func(s *node.Node) bool {
-		return node.Text(s, "mode") != "CLIENT" && len(node.Items(s, "ports")) == 0
-	}) {
+	spec := node.Get(a.Resource.Root(), "spec")
+	if len(a.Targets) == 0 || slices.Contains(envoyfilter.ExtensionPorts(spec, envoyfilter.SidecarInbound), 0) {
 		return
 	}
 	for _, w := range a.Picked() {
 		if w.Proxy == workload.Waypoint {
-			c.Report(rule, fn.At(a.Resource, selectors[0]), "the waypoint %s does not run this extension, since a match with ports or the mode CLIENT never holds there; remove it", w)
+			c.Report(rule, fn.At(a.Resource, node.Items(spec, "match")[0]), "the waypoint %s does not run this extension, since a match with ports or the mode CLIENT never holds there; remove it", w)
 			return
 		}
 	}

@@ -28,7 +28,7 @@ var orderUnsettled = rules.Add(fn.Rule{
 // or that a patch takes out.
 func (c *checker) checkAnchor(p *envoyfilter.Patch) bool {
 	operation := p.Operation()
-	if name := p.Match("route_configuration", "vhost", "route", "name"); p.ApplyTo() == "HTTP_ROUTE" && adds(p) && operation != "ADD" && node.Text(name) != "" {
+	if name := p.Match("route_configuration", "vhost", "route", "name"); p.ApplyTo() == "HTTP_ROUTE" && p.Adds() && operation != "ADD" && node.Text(name) != "" {
 		inserts := lists.Filter(c.additions().routes[name.Value].Meeting(p.Workloads), func(other *envoyfilter.Patch) bool { return other != p })
 		if r := c.reachOf(p); len(inserts) > 0 && !r.Matches(p, r.ContextsFor(p)...) {
 			c.checkOrder(p, name, inserts, p.Minors)

@@ -126,7 +126,7 @@ func (c *checker) whyNoCluster(p *envoyfilter.Patch, name string) (*fn.Rule, str
 			meant = "GATEWAY"
 		}
 		return clusterElsewhere, fmt.Sprintf("%s has no cluster %q: %s adds it only in the context %s; write %s there",
-			lacking, name, fn.At(reaching[i].Resource, reaching[i].Match("context")), node.Text(reaching[i].Match("context")), meant)
+			lacking, name, fn.At(reaching[i].Resource, reaching[i].Match("context")), reaching[i].Context(), meant)
 	}
 	fix := "add it in this EnvoyFilter too"
 	if mesh.KindOf(p.Resource) != mesh.EnvoyFilter {

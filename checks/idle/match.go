@@ -59,7 +59,7 @@ func (c *checker) checkMatch(p *envoyfilter.Patch) bool {
 
 // onUnseenGateways is for a patch of routes whose gateway the input shows only by its Gateways. It takes a near miss to be a fault.
 func (c *checker) onUnseenGateways(p *envoyfilter.Patch) []fault {
-	if !p.PatchesRoutes() || node.Text(p.Match("context")) != string(envoyfilter.Gateway) {
+	if !p.PatchesRoutes() || p.Context() != envoyfilter.Gateway {
 		return nil
 	}
 	r := c.model.Unseen(p.Filter)
@@ -79,7 +79,7 @@ func (c *checker) onUnseenGateways(p *envoyfilter.Patch) []fault {
 func hasMatchingTwin(p *envoyfilter.Patch, r *xds.Reach) bool {
 	const within = 8
 	return slices.ContainsFunc(p.Patches[max(0, p.Index-within):min(len(p.Patches), p.Index+within)], func(other *envoyfilter.Patch) bool {
-		return other.ApplyTo() == p.ApplyTo() && node.Text(other.Match("context")) != node.Text(p.Match("context")) && len(r.ContextsFor(p)) == 0 &&
+		return other.ApplyTo() == p.ApplyTo() && other.Context() != p.Context() && len(r.ContextsFor(p)) == 0 &&
 			node.Equal(other.Value(), p.Value()) && r.Matches(other, r.ContextsFor(other)...)
 	})
 }

@@ -67,7 +67,7 @@ func mergedFields(p *envoyfilter.Patch) []mergedField {
 			}
 		}
 	}
-	if root := envoy.Lookup(envoy.ValueTypes[p.ApplyTo()]); p.Merges() {
+	if root := envoy.Lookup(p.Message()); p.Merges() {
 		visit(root, root, "", p.Value())
 	}
 	return fields
@@ -177,7 +177,7 @@ func (c *checker) whyZeroIsLost(p *envoyfilter.Patch, f mergedField, setting *is
 	}
 	for _, other := range lists.FlatMap(c.chains().Anchorings(p), envoyfilter.Anchoring.Suppliers) {
 		own := f
-		own.value = envoy.Get(envoy.Unpack(envoy.Get(other.Value(), "typed_config")).Body, strings.Split(f.path, ".")...)
+		own.value = envoy.Get(other.Config().Body, strings.Split(f.path, ".")...)
 		if own.value != nil && !own.isZero() {
 			return fmt.Sprintf("the value from %s stays; change it there, or REPLACE the filter", other.Resource)
 		}

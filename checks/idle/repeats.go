@@ -21,13 +21,12 @@ var filterRepeated = rules.Add(fn.Rule{
 
 // checkRepeats looks for the filters that do harm or nothing the second time. A second Lua or RBAC filter has work of its own.
 func (c *checker) checkRepeats(p *envoyfilter.Patch) {
-	isRemoved := func(name string) bool { return c.additions().removedFilters[name].Any(p.Workloads) }
-	for _, filter := range listenerFiltersOf(p) {
-		if envoyfilter.IsListenerFilter(filter, envoy.ProxyProtocol) && !isRemoved(envoy.ProxyProtocol) {
+	for _, filter := range addedProxyProtocol(p) {
+		if !c.chains().TakeOut(envoy.ProxyProtocol, p.Workloads) {
 			c.checkProxyProtocol(p, filter)
 		}
 	}
-	if p.ApplyTo() != "HTTP_FILTER" || !adds(p) || p.Operation() == "REPLACE" {
+	if p.ApplyTo() != "HTTP_FILTER" || p.Merges() || p.TakesOut() {
 		return
 	}
 	added := p.ReadHTTPFilter(p.Value())
@@ -36,7 +35,7 @@ func (c *checker) checkRepeats(p *envoyfilter.Patch) {
 		hasSettings = hasSettings || key != "@type"
 	}
 	always := slices.ContainsFunc(istio.HTTPFilters, func(own istio.HTTPFilter) bool { return own.Name == added.Family && own.Need == istio.NeedsNothing })
-	if always && !hasSettings && !isRemoved(added.Family) {
+	if always && !hasSettings && !c.chains().TakeOut(added.Family, p.Workloads) {
 		c.report(filterRepeated, p.Filter, p.Value(), "istiod already puts %s in every HTTP filter chain; delete this patch", added.Family)
 	}
 }
@@ -52,7 +51,7 @@ func (c *checker) checkProxyProtocol(p *envoyfilter.Patch, filter *node.Node) {
 			}
 		}
 	}
-	for _, other := range c.additions().listenerFilters[envoy.ProxyProtocol].Meeting(p.Workloads) {
+	for _, other := range c.additions().proxyProtocol.Meeting(p.Workloads) {
 		if other == p {
 			return // The later of the two is reported.
 		}

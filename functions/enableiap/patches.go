@@ -25,7 +25,7 @@ func (j *job) guardFilter(patches []*envoyfilter.Patch, name string, kind mesh.K
 			continue
 		}
 		switch place := fn.At(p.Resource, p.Anchor()); {
-		case p.Operation() == "REMOVE" || p.Operation() == "REPLACE":
+		case p.TakesOut():
 			j.Report(tokenRefused, place, "this would also take away the filter that checks IAP's token; remove it, or leave out audience")
 		case !isThere:
 			j.Report(tokenRefused, place, "this patch is skipped today, and would start to apply once audience adds the filter %s; "+

@@ -79,14 +79,9 @@ func (p *plan) checkSharing(companion *envoyfilter.Patch, leaving map[*node.Node
 
 // obeys reports whether a filter that one patch adds may read the per-route configs of another.
 func (p *plan) obeys(adding, configuring *envoyfilter.Patch) bool {
-	for _, f := range adding.HTTPFilters() {
-		for _, route := range configuring.RouteObjects() {
-			if slices.ContainsFunc(route.Configs, func(c *envoyfilter.PerRouteConfig) bool { return p.isKeyOf(f.Name, f.Family, c.Key) }) {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(adding.HTTPFilters(), func(f *envoyfilter.HTTPFilter) bool {
+		return slices.ContainsFunc(configuring.RouteConfigs(), func(c *envoyfilter.PerRouteConfig) bool { return p.isKeyOf(f.Name, f.Family, c.Key) })
+	})
 }
 
 func (p *plan) mayShareWorkload(a, b *envoyfilter.Patch) bool {

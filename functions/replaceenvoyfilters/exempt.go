@@ -128,14 +128,12 @@ func (p *plan) readExemptions() exemptions {
 		})) {
 			changesRoutes = other
 		}
-		for _, object := range other.RouteObjects() {
-			for _, c := range object.Configs {
-				switch key := envoy.Canonical(envoy.HTTPFilter, c.Key); {
-				case p.readsKey(c.Key):
-					p.readExemption(c, exempt)
-				case key == envoy.ExtAuthzFilter || key == envoy.RBACFilter:
-					p.refuse(nil, "the per-route config %s in %s would also reach the filters of a CUSTOM policy, and could switch the check off", c.Key, other.Resource)
-				}
+		for _, c := range other.RouteConfigs() {
+			switch key := envoy.Canonical(envoy.HTTPFilter, c.Key); {
+			case p.readsKey(c.Key):
+				p.readExemption(c, exempt)
+			case key == envoy.ExtAuthzFilter || key == envoy.RBACFilter:
+				p.refuse(nil, "the per-route config %s in %s would also reach the filters of a CUSTOM policy, and could switch the check off", c.Key, other.Resource)
 			}
 		}
 	}

@@ -81,7 +81,7 @@ func (p *plan) findInChain(proxy envoyfilter.Proxy) {
 		p.differs(authOrder, "on %s it runs among the RBAC filters of several kinds of policy, and would run before or after them all", describe(proxy.Workload))
 	case anchor != "" && p.patch.Operation() != "INSERT_FIRST" && named(anchor) >= 0:
 		f := chain[named(anchor)]
-		onSameListeners := f.Patch != nil && portOf(f.Patch) == p.port && f.Patch.Reaches(proxy) == match.Yes
+		onSameListeners := f.Patch != nil && f.Patch.Port() == p.port && f.Patch.Reaches(proxy) == match.Yes
 		if f.Present < p.patch.Reaches(proxy) && !onSameListeners {
 			p.differs(anchorPresence, "it would also run where %s lacks the filter %s, and so skips the patch today", describe(proxy.Workload), anchor)
 		}
@@ -102,11 +102,6 @@ func (p *plan) amidRBACFilters(proxy envoyfilter.Proxy) bool {
 
 func (p *plan) indexIn(chain []*envoyfilter.HTTPFilter) int {
 	return slices.IndexFunc(chain, func(f *envoyfilter.HTTPFilter) bool { return f.Patch == p.patch })
-}
-
-func portOf(p *envoyfilter.Patch) int {
-	port, _ := node.Number(p.Match("listener", "port_number"))
-	return port
 }
 
 // readsKey reports whether the per-route configs under a key may be meant for the filter.

@@ -190,7 +190,7 @@ func (p *plan) orderShows(other *envoyfilter.HTTPFilter, proxy envoyfilter.Proxy
 	}
 	own := other.Patch == nil && other.Policy == nil
 	switch {
-	case other.Patch != nil && portOf(other.Patch) != 0 && p.port != 0 && portOf(other.Patch) != p.port:
+	case other.Patch != nil && other.Patch.Port() != 0 && p.port != 0 && other.Patch.Port() != p.port:
 		return name, false
 	case own && other.Name == metadataExchange:
 		return name, strings.Contains(strings.ToLower(node.JSON(p.filter.Node)), "x-envoy-peer-metadata")

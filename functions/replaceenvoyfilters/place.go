@@ -61,7 +61,7 @@ func (p *plan) place() {
 		}
 	}
 	p.reach(picked)
-	switch onGateways := p.context() == envoyfilter.Gateway; {
+	switch onGateways := p.patch.Context() == envoyfilter.Gateway; {
 	case len(p.reached) == 0 && len(sidecarless) > 0 && !onGateways:
 		p.moveToWaypoint(sidecarless)
 	case len(a.Targets) > 0:
@@ -95,7 +95,7 @@ func (p *plan) reach(workloads []*mesh.Workload) {
 
 // reachUnseen adds stand-ins for the pods that the input lacks.
 func (p *plan) reachUnseen(bySelector bool) {
-	a, context := p.patch.Attachment, p.context()
+	a, context := p.patch.Attachment, p.patch.Context()
 	if context != envoyfilter.Gateway {
 		p.reach([]*mesh.Workload{a.StandIn(workload.Sidecar)})
 	}
@@ -157,7 +157,7 @@ func (p *plan) moveToWaypoint(pods []*mesh.Workload) {
 		}
 		p.reach([]*mesh.Workload{mesh.WithSidecar(w)})
 	}
-	if p.context() == envoyfilter.SidecarOutbound || p.filter == nil {
+	if p.patch.Context() == envoyfilter.SidecarOutbound || p.filter == nil {
 		p.refuse(nil, "its pods are in ambient mode, and only a filter on inbound requests can move to their waypoint")
 	}
 	p.noPortAtWaypoint()

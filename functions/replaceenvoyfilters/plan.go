@@ -171,11 +171,7 @@ func (p *plan) workloads() []*mesh.Workload {
 func (p *plan) mode() string {
 	return map[envoyfilter.Context]string{
 		envoyfilter.Gateway: "CLIENT", envoyfilter.SidecarOutbound: "CLIENT", envoyfilter.SidecarInbound: "SERVER",
-	}[p.context()]
-}
-
-func (p *plan) context() envoyfilter.Context {
-	return envoyfilter.Context(node.Text(p.patch.Match("context")))
+	}[p.patch.Context()]
 }
 
 // text gives a string, or for "" nothing, which node.Map leaves out.

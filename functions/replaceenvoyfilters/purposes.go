@@ -1,7 +1,6 @@
 package replaceenvoyfilters
 
 import (
-	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
@@ -93,12 +92,12 @@ var addedCluster = byHand("added cluster", "", "a ServiceEntry")
 func purposeOf(p *envoyfilter.Patch, minors istio.Set) *purpose {
 	switch p.ApplyTo() {
 	case "HTTP_FILTER":
-		if p.Merges() || p.Operation() == "REMOVE" {
+		if !p.Adds() {
 			return nil
 		}
 		return purposeOfFilter(p, minors)
 	case "LISTENER", "LISTENER_FILTER":
-		if slices.ContainsFunc(append(node.Items(envoy.Get(p.Value(), "listener_filters")), p.Value()), isProxyProtocol) && mayReachGateway(p) {
+		if p.ProxyProtocolFilters() != nil && mayReachGateway(p) {
 			return proxyProtocol
 		}
 	case "CLUSTER":
@@ -145,8 +144,4 @@ func purposeOfFilter(p *envoyfilter.Patch, minors istio.Set) *purpose {
 
 func mayReachGateway(p *envoyfilter.Patch) bool {
 	return !strings.HasPrefix(node.Text(p.Match("context")), "SIDECAR")
-}
-
-func isProxyProtocol(filter *node.Node) bool {
-	return envoyfilter.IsListenerFilter(filter, envoy.ProxyProtocol)
 }

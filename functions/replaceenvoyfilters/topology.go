@@ -56,13 +56,13 @@ func (p *plan) convertTrustedHops() {
 // convertProxyProtocol also takes the form that Istio's docs once gave, which appends the filter and then a second TLS inspector.
 func (p *plan) convertProxyProtocol() {
 	filters := []*node.Node{p.patch.Value()}
-	first := p.patch.Operation() == "INSERT_FIRST" || p.patch.Operation() == "INSERT_BEFORE" && p.patch.Anchor() == nil
+	first := p.patch.InsertsAt(envoyfilter.Slot{})
 	if p.patch.ApplyTo() == "LISTENER" {
 		p.only(p.patch.Value(), "listener_filters")
 		filters = node.Items(envoy.Get(p.patch.Value(), "listener_filters"))
 		first = p.patch.Operation() == "MERGE" && len(filters) == 2 && envoyfilter.IsListenerFilter(filters[1], envoy.TLSInspector)
 	}
-	if !first || !isProxyProtocol(filters[0]) {
+	if !first || !envoyfilter.IsListenerFilter(filters[0], envoy.ProxyProtocol) {
 		p.refuse(nil, "gatewayTopology reads the PROXY header ahead of the TLS inspector, and this patch does not put the filter there")
 	}
 	for _, filter := range filters {

@@ -55,13 +55,7 @@ func mergeIntoManager(field string, value *node.Node) *node.Node {
 }
 
 func patch(applyTo, operation, anchor string, value *node.Node) *node.Node {
-	filter := node.Map(node.Entry("name", node.String(envoy.ConnectionManager)))
-	if anchor != "" {
-		node.Set(filter, "subFilter", node.Map(node.Entry("name", node.String(anchor))))
-	}
-	listener := node.Map(node.Entry("filterChain", node.Map(node.Entry("filter", filter))))
-	where := node.Map(node.Entry("context", node.String("GATEWAY")), node.Entry("listener", listener))
-	return envoyfilter.NewPatch(applyTo, operation, where, value)
+	return envoyfilter.NewPatch(applyTo, operation, envoyfilter.ManagerMatch(envoyfilter.Gateway, 0, anchor), value)
 }
 
 // Generate puts the EnvoyFilter meshpatch-JOB-CONFIG on the pods, with -GATEWAY at its end if the config lists gateways.

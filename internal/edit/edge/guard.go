@@ -80,7 +80,7 @@ func (p *Pods) GuardFirst(pass *fn.Pass, name string) {
 			escapes = append(escapes, escape{place, "this " + operation + " acts on the generated filter; give it another anchor"})
 		case anchor == "" && theirs.Merges():
 			escapes = append(escapes, escape{place, "this merges into every HTTP filter, the generated one too; name its filter in subFilter"})
-		case strings.HasPrefix(operation, "INSERT_") && theirs.Slot() == envoyfilter.Slot{} && theirs.Priority >= *p.priority:
+		case theirs.InsertsAt(envoyfilter.Slot{}) && theirs.Priority >= *p.priority:
 			escapes = append(escapes, escape{place, "this filter may run before the generated one; lower its priority, and leave gateway.priority out"})
 		}
 	}

@@ -14,8 +14,6 @@ var (
 	FilterConfigWrapper = Fact{From(19), envoyChangelog("1.27.0")}
 	// DisabledByDefault is where an HTTP filter can have "disabled: true", for routes to override.
 	DisabledByDefault = Fact{From(20), envoyChangelog("1.28.0")}
-	// ExtAuthzEnabledPerRoute is where an ExtAuthzPerRoute can have "disabled: false".
-	ExtAuthzEnabledPerRoute = Fact{From(26), envoyChangelog("1.34.0")}
 )
 
 // What Envoy accepts, beyond the fields and types that internal/facts/envoy's table lists.

@@ -221,18 +221,13 @@ func (e *luaExtension) picker(spec *node.Node) node.Pair {
 }
 
 func (e *luaExtension) patch(context envoyfilter.Context, port int, slot envoyfilter.Slot, script *node.Node) *node.Node {
-	operation, manager := "INSERT_FIRST", node.Map(node.Entry("name", node.String(envoy.ConnectionManager)))
+	operation := "INSERT_FIRST"
 	if slot.Anchor != "" {
 		operation = map[bool]string{true: "INSERT_AFTER", false: "INSERT_BEFORE"}[slot.After]
-		node.Set(manager, "subFilter", node.Map(node.Entry("name", node.String(slot.Anchor))))
-	}
-	listener := node.Map(node.Entry("filterChain", node.Map(node.Entry("filter", manager))))
-	if port != 0 {
-		node.SetFirst(listener, "portNumber", node.Int(port))
 	}
 	config := envoy.Typed(envoy.LuaType, node.Entry("default_source_code", node.Map(node.Entry("inline_string", script))))
-	where := node.Map(node.Entry("context", node.String(string(context))), node.Entry("listener", listener))
-	return envoyfilter.NewPatch("HTTP_FILTER", operation, where, node.Map(node.Entry("name", node.String(e.filter)), node.Entry("typed_config", config)))
+	filter := node.Map(node.Entry("name", node.String(e.filter)), node.Entry("typed_config", config))
+	return envoyfilter.NewPatch("HTTP_FILTER", operation, envoyfilter.ManagerMatch(context, port, slot.Anchor), filter)
 }
 
 // chooseSlots finds, for each context in which the extension runs, a slot that is its place in all of that context's chains.

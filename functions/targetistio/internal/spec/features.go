@@ -5,6 +5,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -76,12 +77,11 @@ func mergeListenerFilter(p rewrite.Patch) {
 	if p.ApplyTo() != "LISTENER_FILTER" || p.Operation() == "" {
 		return
 	}
-	applyTo, filters, anchored := envoy.Get(p.Node, "apply_to"), node.List(p.Value()), p.Anchor() != nil
-	first := p.Operation() == "INSERT_FIRST" || p.Operation() == "INSERT_BEFORE" && !anchored
+	applyTo, filters := envoy.Get(p.Node, "apply_to"), node.List(p.Value())
+	first, last := p.InsertsAt(envoyfilter.Slot{}), p.InsertsAt(envoyfilter.Slot{After: true})
 	proxyProtocol := p.Config().Name == envoy.ConfigOf(envoy.ProxyProtocol)
-	last := p.Operation() == "ADD" || p.Operation() == "INSERT_AFTER" && !anchored
 	// A sidecar's virtual listeners match every port for a listener filter, and only their own for a MERGE.
-	switch gateway := node.Text(p.Match("context")) == "GATEWAY"; {
+	switch gateway := p.Context() == envoyfilter.Gateway; {
 	case last && p.Value() != nil && (gateway || p.Match("listener", "port_number") == nil):
 	case first && proxyProtocol && gateway:
 		node.Append(filters, node.Map(

@@ -38,10 +38,8 @@ func UsePluginNames(j *rewrite.Job) {
 		}
 	}
 	for _, p := range j.Patches() {
-		for _, r := range p.RouteObjects() {
-			for _, config := range r.Configs {
-				renamePluginKey(p, chains, config)
-			}
+		for _, config := range p.RouteConfigs() {
+			renamePluginKey(p, chains, config)
 		}
 		refuseMovedPlugin(p, chains, served)
 		renamePluginAnchor(p, chains)

@@ -3,7 +3,6 @@ package values
 import (
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
-	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -16,16 +15,5 @@ func checkFilter(p rewrite.Patch, o *envoy.Object) {
 	packed := envoy.ConfigIn(o.Node)
 	if family := envoy.Family(packed.Name); family != "" && packed.Name == envoy.RouteConfigOf(family) && packed.Name != envoy.ConfigOf(family) {
 		p.Report(rewrite.ValueMalformed, packed.URL, "this is the type of a per-route entry; the filter takes %s", envoy.ConfigOf(family))
-	}
-}
-
-func checkDisabledIsTrue(p rewrite.Patch, o *envoy.Object) {
-	minors := p.Minors
-	if o.Message != envoy.LuaPerRouteType {
-		minors &^= istio.ExtAuthzEnabledPerRoute.Set
-	}
-	if disabled := envoy.Get(o.Node, "disabled"); node.Text(disabled) == "false" && minors != 0 {
-		p.Report(rewrite.ValueMalformed, disabled, "the Envoy of Istio %s takes only true here, and rejects the routes; "+
-			"remove the entry, or give it other settings to switch the filter on", minors)
 	}
 }

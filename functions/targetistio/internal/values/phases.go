@@ -87,7 +87,6 @@ var olderFields = []valueRule{
 	{fieldRequired, slices.Collect(maps.Keys(requirements)), addRequiredField},
 	{rewrite.AuthnGone, nil, refuseAuthnReferences},
 	{rewrite.ValueMalformed, []string{envoy.HTTPFilter, envoy.NetworkFilter}, checkFilter},
-	{rewrite.ValueMalformed, []string{envoy.LuaPerRouteType, extAuthzType + "PerRoute"}, checkDisabledIsTrue},
 	{extensionGone, []string{gzipType}, refuseGzip},
 	{extensionGone, []string{vmConfigType}, refuseGonePlugin},
 	{typedStruct, []string{envoy.AnyType}, useUDPATypedStruct},

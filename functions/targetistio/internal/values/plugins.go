@@ -47,7 +47,7 @@ func pluginName(vm *node.Node) *node.Node { return envoy.Get(vm, "code", "local"
 
 // insertedPlugin gives the PluginConfig of the filter that the patch inserts, and the node that names its plugin.
 func insertedPlugin(p rewrite.Patch) (config, name *node.Node) {
-	if p.Merges() || p.Operation() == "REMOVE" || !slices.Contains(envoy.FilterTypes, p.Message()) {
+	if !p.Adds() || !slices.Contains(envoy.FilterTypes, p.Message()) {
 		return nil, nil
 	}
 	config = node.Get(p.Config().Body, "config")

@@ -261,7 +261,7 @@ func (c *Chain) lossOf(p *Patch, bearing []*Patch) *Patch {
 // isTakenOut reports whether a later patch removes or replaces a patch's filter, on every chain that it is inserted in.
 func (c *Chains) isTakenOut(f *HTTPFilter) bool {
 	p, name := f.Patch, envoy.Canonical(envoy.HTTPFilter, f.Name)
-	if p.ApplyTo() != "HTTP_FILTER" || !c.displacing[name].Any(p.Scope) {
+	if p.ApplyTo() != "HTTP_FILTER" || !c.TakeOut(name, p.Scope) {
 		return false
 	}
 	if common := c.commonTo(p, name); isTooCrowded(common, len(common)) {
@@ -305,7 +305,7 @@ func (p *Patch) proxiesOn(minor istio.Minor) []Proxy {
 		add(a.StandIn(workload.Sidecar))
 	}
 	if len(proxies) == 0 {
-		return []Proxy{{a.StandIn(workload.Waypoint), Context(node.Text(p.Match("context"))), minor}}
+		return []Proxy{{a.StandIn(workload.Waypoint), p.Context(), minor}}
 	}
 	return proxies
 }

@@ -175,7 +175,7 @@ func (c *Chain) apply(a Applied) {
 	added, isAnchor := a.ReadHTTPFilter(a.Value()), c.finds(node.Text(a.Anchor()))
 	added.Present = a.Reaches
 	at, slot, operation := slices.IndexFunc(c.Filters, isAnchor), a.Slot(), a.Operation()
-	inserts := operation != "REMOVE" && operation != "REPLACE"
+	inserts := !a.TakesOut()
 	needsPolicy := !slices.ContainsFunc(c.Filters, func(f *HTTPFilter) bool { return isAnchor(f) && !f.needsPolicy })
 	switch {
 	case operation == "INSERT_FIRST" && c.kind == envoy.HTTPFilter && !istio.InsertFirstOfHTTPFilter.Has(c.minor):

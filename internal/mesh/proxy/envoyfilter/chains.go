@@ -57,7 +57,7 @@ func (s *Set) Chains() *Chains {
 }
 
 func (c *Chains) add(p *Patch, s Scope) {
-	if p.Operation() == "REMOVE" || p.Operation() == "REPLACE" {
+	if p.TakesOut() {
 		c.displacing.Add(p.CanonicalAnchor(), s, p)
 	}
 	if p.changesEnd() {
@@ -70,6 +70,9 @@ func (c *Chains) add(p *Patch, s Scope) {
 		}
 	})
 }
+
+// TakeOut reports whether a patch removes or replaces the filter of a canonical name somewhere in a scope.
+func (c *Chains) TakeOut(name string, s Scope) bool { return c.displacing[name].Any(s) }
 
 // displaces reports whether the patch leaves no filter of its anchor's name.
 func (p *Patch) displaces() bool {

@@ -76,11 +76,10 @@ func (p *Patch) seeing() Scope {
 
 // listenerPort gives the port to which a patch of filters is confined, or "".
 func (p *Patch) listenerPort() string {
-	port, _ := strconv.Atoi(node.Text(p.Match("listener", "port_number")))
-	if port == 0 || !strings.HasSuffix(p.ApplyTo(), "_FILTER") {
+	if p.Port() == 0 || !strings.HasSuffix(p.ApplyTo(), "_FILTER") {
 		return ""
 	}
-	return strconv.Itoa(port)
+	return strconv.Itoa(p.Port())
 }
 
 // valueName is the canonical name of the filter in the value.

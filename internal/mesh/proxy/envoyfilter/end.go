@@ -22,10 +22,10 @@ func isTerminal(filter *node.Node) match.Answer {
 
 // changesEnd reports whether the patch takes out the filter that ends a chain, or adds one that may.
 func (p *Patch) changesEnd() bool {
-	if (p.Operation() == "REMOVE" || p.Operation() == "REPLACE") && envoy.IsTerminal(p.CanonicalAnchor()) {
+	if p.TakesOut() && envoy.IsTerminal(p.CanonicalAnchor()) {
 		return p.displaces() || isTerminal(p.Value()) != match.Yes
 	}
-	return !p.Merges() && p.Operation() != "REMOVE" && isTerminal(p.Value()).Possible()
+	return p.Adds() && isTerminal(p.Value()).Possible()
 }
 
 // BreaksEnd gives the minors on which the patch keeps a chain of HTTP or network filters from ending with its one terminal filter.

@@ -40,9 +40,9 @@ func ExtensionScript(r *manifest.Resource) *node.Node {
 
 func (f *Filter) insertionsOf(script *node.Node) []*Patch {
 	// No one context stands for the clients, which are gateways and the outbound side of sidecars.
-	context, asClient := "ANY", ExtensionPorts(f.Spec, Gateway)
+	context, asClient := Context("ANY"), ExtensionPorts(f.Spec, Gateway)
 	if len(asClient) == 0 {
-		context = string(SidecarInbound)
+		context = SidecarInbound
 	}
 	ports := lists.Distinct(append(asClient, ExtensionPorts(f.Spec, SidecarInbound)...))
 	if len(ports) == 0 || ports[0] == 0 {
@@ -51,11 +51,7 @@ func (f *Filter) insertionsOf(script *node.Node) []*Patch {
 	config := envoy.Typed(envoy.LuaType, node.Entry("default_source_code", node.Map(node.Entry("inline_string", script))))
 	var patches []*Patch
 	for i, port := range ports {
-		where := node.Map(node.Entry("context", node.String(context)))
-		if port != 0 {
-			node.Set(where, "listener", node.Map(node.Entry("portNumber", node.Int(port))))
-		}
-		item := NewPatch("HTTP_FILTER", "INSERT_FIRST", where, node.Map(node.Entry("typed_config", config)))
+		item := NewPatch("HTTP_FILTER", "INSERT_FIRST", ManagerMatch(context, port, ""), node.Map(node.Entry("typed_config", config)))
 		p := &Patch{Filter: f, Node: item, Index: i, ProxyVersion: f.Set.proxyVersion("")}
 		p.Scope = p.readScope()
 		p.Minors &= istio.TrafficExtensions.Set

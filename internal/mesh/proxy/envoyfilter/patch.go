@@ -27,6 +27,19 @@ func NewPatch(applyTo, operation string, match, value *node.Node) *node.Node {
 	return node.Map(node.Entry("applyTo", node.String(applyTo)), node.Entry("match", match), node.Entry("patch", patch))
 }
 
+// ManagerMatch builds the match for the HTTP connection managers of a context. The port may be 0, and the anchor "".
+func ManagerMatch(context Context, port int, anchor string) *node.Node {
+	manager := node.Map(node.Entry("name", node.String(envoy.ConnectionManager)))
+	if anchor != "" {
+		node.Set(manager, "subFilter", node.Map(node.Entry("name", node.String(anchor))))
+	}
+	listener := node.Map(node.Entry("filterChain", node.Map(node.Entry("filter", manager))))
+	if port != 0 {
+		node.SetFirst(listener, "portNumber", node.Int(port))
+	}
+	return node.Map(node.Entry("context", node.String(string(context))), node.Entry("listener", listener))
+}
+
 // ApplyTo returns the field of that name.
 func (p *Patch) ApplyTo() string { return node.Text(envoy.Get(p.Node, "apply_to")) }
 
@@ -35,6 +48,21 @@ func (p *Patch) Operation() string { return node.Text(p.Node, "patch", "operatio
 
 // Merges is true for MERGE and its variants.
 func (p *Patch) Merges() bool { return strings.HasPrefix(p.Operation(), "MERGE") }
+
+// Adds reports whether the value is a whole object, which the patch inserts or puts in the place of another.
+func (p *Patch) Adds() bool { return !p.Merges() && p.Operation() != "REMOVE" }
+
+// TakesOut is true for REMOVE and REPLACE.
+func (p *Patch) TakesOut() bool { return p.Operation() == "REMOVE" || p.Operation() == "REPLACE" }
+
+// Context returns match.context.
+func (p *Patch) Context() Context { return Context(node.Text(p.Match("context"))) }
+
+// Port returns match.listener.portNumber, or 0.
+func (p *Patch) Port() int {
+	port, _ := node.Number(p.Match("listener", "port_number"))
+	return port
+}
 
 // Value returns patch.value.
 func (p *Patch) Value() *node.Node { return envoy.Get(p.Node, "patch", "value") }
@@ -111,6 +139,11 @@ func (p *Patch) Slot() Slot {
 	default:
 		return Slot{operation == "INSERT_AFTER", p.CanonicalAnchor()}
 	}
+}
+
+// InsertsAt reports whether the patch adds a filter in a slot.
+func (p *Patch) InsertsAt(slot Slot) bool {
+	return (p.Operation() == "ADD" || strings.HasPrefix(p.Operation(), "INSERT_")) && p.Slot() == slot
 }
 
 // FullyReadable is false if the value has a script in a file, or a config of a type that is not in Envoy's API.

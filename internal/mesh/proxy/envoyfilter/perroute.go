@@ -91,11 +91,14 @@ func (p *Patch) RouteObjects() []*RouteObject {
 	return objects
 }
 
+// RouteConfigs lists the configs of all the patch's RouteObjects.
+func (p *Patch) RouteConfigs() []*PerRouteConfig {
+	return lists.FlatMap(p.RouteObjects(), func(r *RouteObject) []*PerRouteConfig { return r.Configs })
+}
+
 // PerRouteConfigs returns the per-route configs of the patches under one key.
 func PerRouteConfigs(patches []*Patch, key string) []*PerRouteConfig {
-	objects := lists.FlatMap(patches, (*Patch).RouteObjects)
-	configs := lists.FlatMap(objects, func(r *RouteObject) []*PerRouteConfig { return r.Configs })
-	return lists.Filter(configs, func(c *PerRouteConfig) bool { return c.Key == key })
+	return lists.Filter(lists.FlatMap(patches, (*Patch).RouteConfigs), func(c *PerRouteConfig) bool { return c.Key == key })
 }
 
 // ConfigMap returns typed_per_filter_config.

@@ -40,7 +40,7 @@ type Applied struct {
 
 // HasContext reports whether the patch's match takes in the context.
 func (p *Patch) HasContext(context Context) bool {
-	return slices.Contains([]string{"", "ANY", string(context)}, node.Text(p.Match("context")))
+	return slices.Contains([]Context{"", "ANY", context}, p.Context())
 }
 
 // Reaches tells whether istiod gives the patch to the proxy, by namespace, selector, targetRefs, context and proxyVersion.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/lua"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -69,16 +70,21 @@ func IsListenerFilter(filter *node.Node, canonical string) bool {
 	return envoy.Canonical(envoy.ListenerFilter, node.Text(filter, "name")) == canonical
 }
 
+// ProxyProtocolFilters lists the listener filters in the patch's value that read PROXY headers.
+func (p *Patch) ProxyProtocolFilters() []*node.Node {
+	filters := append([]*node.Node{p.Value()}, node.Items(envoy.Get(p.Value(), "listener_filters"))...)
+	return lists.Filter(filters, func(filter *node.Node) bool {
+		return p.Operation() != "REMOVE" && IsListenerFilter(filter, envoy.ProxyProtocol)
+	})
+}
+
 // TakesProxyProtocol reports whether a setting or a patch has a gateway read PROXY headers.
 // A policy then sees the port that the header names, and not the listener's.
 func (s *Set) TakesProxyProtocol(w *mesh.Workload) bool {
 	if setting, _ := s.Mesh.ProxySetting(w, "gatewayTopology", "proxyProtocol"); setting != nil {
 		return true
 	}
-	reads := func(filter *node.Node) bool { return IsListenerFilter(filter, envoy.ProxyProtocol) }
-	return slices.ContainsFunc(s.PatchesOnAnyMinor(w, Gateway), func(p *Patch) bool {
-		return p.Operation() != "REMOVE" && (reads(p.Value()) || slices.ContainsFunc(node.Items(envoy.Get(p.Value(), "listener_filters")), reads))
-	})
+	return slices.ContainsFunc(s.PatchesOnAnyMinor(w, Gateway), func(p *Patch) bool { return p.ProxyProtocolFilters() != nil })
 }
 
 // DemandsProxyProtocol reports whether every listener of a gateway refuses a connection that has no PROXY header.

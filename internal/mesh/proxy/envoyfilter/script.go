@@ -58,12 +58,7 @@ func placesOfScripts(config *node.Node) []Script {
 // Scripts lists the readable scripts of the patch's Lua filters and per-route configs.
 func (p *Patch) Scripts() []Script {
 	scripts := lists.FlatMap(p.HTTPFilters(), func(f *HTTPFilter) []Script { return Scripts(f.Config) })
-	for _, r := range p.RouteObjects() {
-		for _, c := range r.Configs {
-			scripts = append(scripts, Scripts(c.Config)...)
-		}
-	}
-	return scripts
+	return append(scripts, lists.FlatMap(p.RouteConfigs(), func(c *PerRouteConfig) []Script { return Scripts(c.Config) })...)
 }
 
 // Set replaces the script, in the encoding that it has.
