@@ -19,7 +19,12 @@ func TestAReplacementThatWouldChangeWhoGetsThroughIsRefused(t *testing.T) {
 		behind = func(filter string) string {
 			return stream(byRoute, strings.Replace(onTheGateway("b", first(filter)), "name: b,", "name: b, ownerReferences: [{kind: Operator}],", 1))
 		}
-		reading = func(name, object string) string {
+		behindRouteScript = func(key, source string) string {
+			entry := "{'@type': type.googleapis.com/envoy.extensions.filters.http.lua.v3.LuaPerRoute, source_code: {" + source + "}}"
+			return stream(behind(stamp("s")), onTheGateway("c", patch("HTTP_ROUTE", "", "MERGE", "typed_per_filter_config: {"+key+": "+entry+"}")))
+		}
+		rewriting = `inline_string: "function envoy_on_request(h) h:headers():replace(':path', '/admin') end"`
+		reading   = func(name, object string) string {
 			return onTheGateway("a", last(script(name, "function envoy_on_request(h) h:logInfo("+object+":metadata():get('k')) end")))
 		}
 		delegating = func(parent, child string) string {
@@ -49,31 +54,33 @@ func TestAReplacementThatWouldChangeWhoGetsThroughIsRefused(t *testing.T) {
 		}
 	)
 	for name, c := range map[string]struct{ version, safe, unsafe, reason string }{
-		"an exemption behind a rewrite":            {"", behind(stamp("s")), behind(unversion), "may rewrite the host or path"},
-		"an exemption behind a module":             {"", behind(stamp("s")), behind(module("fail_open: true", "")), "may rewrite the host or path"},
-		"a script that reads its host's metadata":  {"", reading("envoy.filters.http.lua", "h"), reading("envoy.filters.http.lua", "h:virtualHost()"), "under the filter's name"},
-		"a script that reads its route's metadata": {"", reading("envoy.filters.http.lua", "h"), reading("envoy.filters.http.lua", "h:route()"), "under the filter's name"},
-		"metadata under a name of its own":         {"", reading("envoy.filters.http.lua", "h"), reading("staff", "h"), "under the filter's name"},
-		"a key that Envoy no longer reads":         {"1.18", keyed(canonical), keyed("envoy.ext_authz"), "does not read"},
-		"a key that only older versions read":      {"1.20-1.21", keyed("authz"), keyed(canonical), "Istio 1.21"},
-		"a key that only newer versions read":      {"1.14-1.15", keyed(canonical), keyed("authz"), "1.14"},
-		"an exemption that two filters share":      {"1.18", keyed(canonical), keyed(canonical, last(strings.Replace(authz(httpService+", clear_route_cache: true"), "name: authz", "name: second", 1))), "shares a patch"},
-		"an exemption for some of the pods":        {"", byRoute, stream(filterIn("istio-system", "a", "workloadSelector: {labels: {tier: edge}}, ", login), filterIn("istio-system", "b", "workloadSelector: {labels: {tier: edge, app: public}}, ", exemptPublic), pods("istio-system", "edge", "tier: edge, app: public", "router"), strings.NewReplacer("istio: ingressgateway", "app: public", "name: public,", "name: edge,").Replace(servers), strings.Replace(shop, "/public]", "/edge]", 1)), "only some of its pods"},
-		"a Gateway that is not in the input":       {"", byHost, strings.Replace(byHost, "istio-system/public]", "istio-system/public, istio-system/tls]", 1), "istio-system/tls"},
-		"an Ingress beside the exempt route":       {"", byRoute, stream(byRoute, resource("networking.k8s.io/v1", "Ingress", "shop", "admin", "ingressClassName: istio")), "are not in the input"},
-		"routes that a controller writes":          {"", byRoute, stream(byRoute, resource("serving.knative.dev/v1", "Service", "shop", "model", "")), "are not in the input"},
-		"a Gateway API Gateway on the pods":        {"", stream(byRoute, service), stream(byRoute, service, resource("gateway.networking.k8s.io/v1", "Gateway", "istio-system", "api", "gatewayClassName: istio, addresses: [{type: Hostname, value: gateway.istio-system.svc.cluster.local}], listeners: [{name: a, port: 80, protocol: HTTP}]")), "Gateway API"},
-		"an exempt route in a delegate":            {"", delegating("", "private"), delegating("", "public"), "delegate"},
-		"a delegate under another name":            {"", delegating("other", "public"), delegating("", "public"), "delegate"},
-		"virtual hosts picked by a header":         {"", merging("validate_clusters: false"), merging("vhost_header: x-host"), "changes the routes"},
-		"routes that ignore path parameters":       {"", merging("validate_clusters: false"), merging("ignore_path_parameters_in_path_matching: true"), "changes the routes"},
-		"the Service's port, not the pods'":        {"", stream(onTheGateway("a", onPort(8080, login)), service), stream(onTheGateway("a", onPort(80, login)), service), "targetPort"},
-		"the same for a script":                    {"", stream(onTheGateway("a", onPort(8080, last(stamp("a")))), service), stream(onTheGateway("a", onPort(80, last(stamp("a")))), service), "targetPort"},
-		"a port that a Sidecar leaves out":         {"", ingressOn("80"), ingressOn("81"), "does nothing today"},
-		"a gateway that only a Gateway shows":      {"", filterIn("istio-system", "a", "", login), stream(filterIn("istio-system", "a", "", login), strings.NewReplacer("ingressgateway", "inner", "public", "inner").Replace(servers)), "istio-system/inner"},
-		"a server's host in two namespaces":        {"", stream(onTheGateway("a", login), entry("x")), stream(onTheGateway("a", login), entry("x"), entry("y")), "x and y"},
-		"an istiod that ignores selectors":         {"1.24", istiod("true"), istiod("false"), "would not run"},
-		"pods that cannot read the annotation":     {"", inner("{name: a, downwardAPI: {items: [{path: annotations, fieldRef: {fieldPath: metadata.annotations}}]}}"), inner(""), "downwardAPI"},
+		"an exemption behind a rewrite":             {"", behind(stamp("s")), behind(unversion), "may rewrite the host or path"},
+		"an exemption behind a module":              {"", behind(stamp("s")), behind(module("fail_open: true", "")), "may rewrite the host or path"},
+		"a route's rewrite under the canonical key": {"1.20", behindRouteScript("other", rewriting), behindRouteScript("envoy.filters.http.lua", rewriting), "may rewrite the host or path"},
+		"a route's script in a file":                {"", behindRouteScript("other", "filename: /a.lua"), behindRouteScript("s", "filename: /a.lua"), "may rewrite the host or path"},
+		"a script that reads its host's metadata":   {"", reading("envoy.filters.http.lua", "h"), reading("envoy.filters.http.lua", "h:virtualHost()"), "under the filter's name"},
+		"a script that reads its route's metadata":  {"", reading("envoy.filters.http.lua", "h"), reading("envoy.filters.http.lua", "h:route()"), "under the filter's name"},
+		"metadata under a name of its own":          {"", reading("envoy.filters.http.lua", "h"), reading("staff", "h"), "under the filter's name"},
+		"a key that Envoy no longer reads":          {"1.18", keyed(canonical), keyed("envoy.ext_authz"), "does not read"},
+		"a key that only older versions read":       {"1.20-1.21", keyed("authz"), keyed(canonical), "Istio 1.21"},
+		"a key that only newer versions read":       {"1.14-1.15", keyed(canonical), keyed("authz"), "1.14"},
+		"an exemption that two filters share":       {"1.18", keyed(canonical), keyed(canonical, last(strings.Replace(authz(httpService+", clear_route_cache: true"), "name: authz", "name: second", 1))), "shares a patch"},
+		"an exemption for some of the pods":         {"", byRoute, stream(filterIn("istio-system", "a", "workloadSelector: {labels: {tier: edge}}, ", login), filterIn("istio-system", "b", "workloadSelector: {labels: {tier: edge, app: public}}, ", exemptPublic), pods("istio-system", "edge", "tier: edge, app: public", "router"), strings.NewReplacer("istio: ingressgateway", "app: public", "name: public,", "name: edge,").Replace(servers), strings.Replace(shop, "/public]", "/edge]", 1)), "only some of its pods"},
+		"a Gateway that is not in the input":        {"", byHost, strings.Replace(byHost, "istio-system/public]", "istio-system/public, istio-system/tls]", 1), "istio-system/tls"},
+		"an Ingress beside the exempt route":        {"", byRoute, stream(byRoute, resource("networking.k8s.io/v1", "Ingress", "shop", "admin", "ingressClassName: istio")), "are not in the input"},
+		"routes that a controller writes":           {"", byRoute, stream(byRoute, resource("serving.knative.dev/v1", "Service", "shop", "model", "")), "are not in the input"},
+		"a Gateway API Gateway on the pods":         {"", stream(byRoute, service), stream(byRoute, service, resource("gateway.networking.k8s.io/v1", "Gateway", "istio-system", "api", "gatewayClassName: istio, addresses: [{type: Hostname, value: gateway.istio-system.svc.cluster.local}], listeners: [{name: a, port: 80, protocol: HTTP}]")), "Gateway API"},
+		"an exempt route in a delegate":             {"", delegating("", "private"), delegating("", "public"), "delegate"},
+		"a delegate under another name":             {"", delegating("other", "public"), delegating("", "public"), "delegate"},
+		"virtual hosts picked by a header":          {"", merging("validate_clusters: false"), merging("vhost_header: x-host"), "changes the routes"},
+		"routes that ignore path parameters":        {"", merging("validate_clusters: false"), merging("ignore_path_parameters_in_path_matching: true"), "changes the routes"},
+		"the Service's port, not the pods'":         {"", stream(onTheGateway("a", onPort(8080, login)), service), stream(onTheGateway("a", onPort(80, login)), service), "targetPort"},
+		"the same for a script":                     {"", stream(onTheGateway("a", onPort(8080, last(stamp("a")))), service), stream(onTheGateway("a", onPort(80, last(stamp("a")))), service), "targetPort"},
+		"a port that a Sidecar leaves out":          {"", ingressOn("80"), ingressOn("81"), "does nothing today"},
+		"a gateway that only a Gateway shows":       {"", filterIn("istio-system", "a", "", login), stream(filterIn("istio-system", "a", "", login), strings.NewReplacer("ingressgateway", "inner", "public", "inner").Replace(servers)), "istio-system/inner"},
+		"a server's host in two namespaces":         {"", stream(onTheGateway("a", login), entry("x")), stream(onTheGateway("a", login), entry("x"), entry("y")), "x and y"},
+		"an istiod that ignores selectors":          {"1.24", istiod("true"), istiod("false"), "would not run"},
+		"pods that cannot read the annotation":      {"", inner("{name: a, downwardAPI: {items: [{path: annotations, fieldRef: {fieldPath: metadata.annotations}}]}}"), inner(""), "downwardAPI"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			spec := acceptingEverything

@@ -150,10 +150,10 @@ func (p *plan) readExemptions() exemptions {
 func (p *plan) readExemption(c *envoyfilter.PerRouteConfig, exempt exemptions) {
 	patch, workloads := c.Patch, p.workloads()
 	off := c.SwitchedOff || c.Family == envoy.ExtAuthzFilter && node.IsTrue(c.Config, "disabled")
-	switch {
-	case !p.minors.Within(p.readsKeyOn(c.Key)):
+	switch reading := envoyfilter.KeyReaches(c.Key, p.patch.Inserts(), p.filter.Family); {
+	case !p.minors.Within(reading):
 		p.refuse(nil, "on Istio %s it does not read the per-route config %s in %s, and a policy would exempt those routes; run TargetIstio first",
-			p.minors&^p.readsKeyOn(c.Key), c.Key, patch.Resource)
+			p.minors&^reading, c.Key, patch.Resource)
 	case !off:
 		p.refuse(nil, "%s gives it other settings on some routes, which a policy cannot do", patch.Resource)
 	case c.Origin != envoyfilter.MergedIntoMatch || len(patch.Value().Content) != 2 || len(c.Configs) != 1 || c.Level == envoyfilter.RouteTableLevel:

@@ -111,20 +111,6 @@ func (j *job) isKeyOf(name, family, key string) bool {
 	return key == name || envoy.Canonical(envoy.HTTPFilter, key) == family && !j.minors.Within(istio.KeyIsFilterName.Set)
 }
 
-// readsKeyOn gives the minors on which the filter does read them.
-func (p *plan) readsKeyOn(key string) (minors istio.Set) {
-	if key == p.patch.Inserts() {
-		minors = ^istio.KeyIsCanonicalName.Set
-	}
-	switch p.filter.Family {
-	case key:
-		minors |= ^istio.KeyIsFilterName.Set
-	case envoy.Canonical(envoy.HTTPFilter, key):
-		minors |= istio.OldNamesAsKeys.Set
-	}
-	return minors
-}
-
 // refusePerRouteConfigs is for a filter that becomes an extension, whose name no route knows.
 func (p *plan) refusePerRouteConfigs() {
 	name := p.patch.Inserts()

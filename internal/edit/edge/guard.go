@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -90,15 +91,12 @@ func (p *Pods) GuardFirst(pass *fn.Pass, name string) {
 // switchedOff finds the per-route configs that the Lua filter of this name obeys.
 func (p *Pods) switchedOff(name string) []escape {
 	var escapes []escape
-	for _, c := range envoyfilter.PerRouteConfigs(p.foreign, name) {
-		escapes = append(escapes, escape{fn.At(c.Patch.Resource, c.Value), "this switches the generated filter off on its routes; remove it"})
-	}
-	for key, minors := range map[string]istio.Set{envoy.LuaFilter: ^istio.KeyIsFilterName.Set, "envoy.lua": istio.OldNamesAsKeys.Set} {
-		for _, c := range envoyfilter.PerRouteConfigs(p.foreign, key) {
-			if c.Patch.Minors.Meets(minors) {
-				escapes = append(escapes, escape{fn.At(c.Patch.Resource, c.Value), "on Istio " + (c.Patch.Minors & minors).String() +
-					" this also switches the generated Lua filter off on its routes; key it by its own filter's name, or set version"})
-			}
+	for _, c := range lists.FlatMap(p.foreign, (*envoyfilter.Patch).RouteConfigs) {
+		if c.Key == name {
+			escapes = append(escapes, escape{fn.At(c.Patch.Resource, c.Value), "this switches the generated filter off on its routes; remove it"})
+		} else if minors := c.Patch.Minors & envoyfilter.KeyReaches(c.Key, name, envoy.LuaFilter); minors != 0 {
+			escapes = append(escapes, escape{fn.At(c.Patch.Resource, c.Value), "on Istio " + minors.String() +
+				" this also switches the generated Lua filter off on its routes; key it by its own filter's name, or set version"})
 		}
 	}
 	slices.SortStableFunc(escapes, func(a, b escape) int {

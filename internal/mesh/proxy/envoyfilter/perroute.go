@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
+	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -99,6 +100,20 @@ func (p *Patch) RouteConfigs() []*PerRouteConfig {
 // PerRouteConfigs returns the per-route configs of the patches under one key.
 func PerRouteConfigs(patches []*Patch, key string) []*PerRouteConfig {
 	return lists.Filter(lists.FlatMap(patches, (*Patch).RouteConfigs), func(c *PerRouteConfig) bool { return c.Key == key })
+}
+
+// KeyReaches gives the minors on which the filter of a name and a family reads the per-route configs under a key.
+func KeyReaches(key, name, family string) (minors istio.Set) {
+	if key == name {
+		minors = ^istio.KeyIsCanonicalName.Set
+	}
+	switch family {
+	case key:
+		minors |= ^istio.KeyIsFilterName.Set
+	case envoy.Canonical(envoy.HTTPFilter, key):
+		minors |= istio.OldNamesAsKeys.Set
+	}
+	return minors
 }
 
 // ConfigMap returns typed_per_filter_config.

@@ -14,23 +14,32 @@ import (
 
 // This file tells which filters change what a policy goes by: a request's host, path and method, and a connection's port.
 
-// Scripts lists the readable scripts that a Lua filter may run: its own, and those that routes give it.
-func (f *HTTPFilter) Scripts() []Script {
+// configs lists the filter's own config, and those that merges and routes give it.
+func (f *HTTPFilter) configs() []*node.Node {
 	if f.Patch == nil {
-		if f.Policy == nil || ExtensionScript(f.Policy) == nil {
-			return nil
+		return nil
+	}
+	configs := []*node.Node{f.Config}
+	for _, merge := range f.Merges {
+		configs = append(configs, merge.ReadHTTPFilter(merge.Value()).Config)
+	}
+	for _, c := range lists.FlatMap(f.Patch.Set.Patches(), (*Patch).RouteConfigs) {
+		if c.Key == f.Name || c.Patch.Meets(Scope{f.Patch.Workloads.Conditions, KeyReaches(c.Key, f.Name, f.Family)}) {
+			configs = append(configs, c.Config)
 		}
-		script := ExtensionScript(f.Policy)
+	}
+	return configs
+}
+
+// Scripts lists the readable scripts that a Lua filter may run.
+func (f *HTTPFilter) Scripts() []Script {
+	if f.Patch != nil || f.Policy == nil {
+		return lists.FlatMap(f.configs(), Scripts)
+	}
+	if script := ExtensionScript(f.Policy); script != nil {
 		return []Script{{Node: script, Text: script.Value, Readable: true}}
 	}
-	scripts := Scripts(f.Config)
-	for _, merge := range f.Merges {
-		scripts = append(scripts, merge.Scripts()...)
-	}
-	for _, c := range PerRouteConfigs(f.Patch.Set.Patches(), f.Name) {
-		scripts = append(scripts, Scripts(c.Config)...)
-	}
-	return scripts
+	return nil
 }
 
 // opaqueFamilies run code, or call a server, that may rewrite a request. "" is a filter of unknown type.
@@ -42,7 +51,7 @@ func (f *HTTPFilter) RewritesTarget() match.Answer {
 		return match.No
 	}
 	answer := match.No
-	if slices.Contains(opaqueFamilies, f.Family) || hasUnreadableScript(f.Config) {
+	if slices.Contains(opaqueFamilies, f.Family) || slices.ContainsFunc(f.configs(), hasUnreadableScript) {
 		answer = match.Unknown
 	}
 	for _, source := range f.Scripts() {
