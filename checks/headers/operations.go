@@ -84,12 +84,8 @@ func (c operations) checkRoute(r *manifest.Resource, blocks *header.Route, direc
 	}
 }
 
-func isReserved(name string) bool {
-	return strings.HasPrefix(name, ":") || strings.EqualFold(name, "host")
-}
-
 func (c operations) rejected(r *manifest.Resource, direction header.Direction, change header.Change) string {
-	if !isReserved(change.Name) && len(change.Name) <= header.MaxNameBytes && strings.ContainsAny(change.Name, " :\r\n") || change.Name == "" {
+	if !header.IsReserved(change.Name) && len(change.Name) <= header.MaxNameBytes && strings.ContainsAny(change.Name, " :\r\n") || change.Name == "" {
 		return "this route is rejected: " + header.ValidateName(change.Name).Error()
 	}
 	if err := header.ValidateInRoute(change.Value); err != nil {
@@ -108,7 +104,7 @@ func (c operations) ignored(r *manifest.Resource, direction header.Direction, ch
 		return "this has no effect, since " + err.Error() + "; remove the operation"
 	case direction == header.Request && !removal && (name == "host" || name == ":authority"):
 		return "" // istiod makes a rewrite of it.
-	case isReserved(name):
+	case header.IsReserved(name):
 		return "this has no effect, since a route cannot change " + name + " of a " + string(direction) + "; remove the operation"
 	case !removal && change.Value == "":
 		return "this has no effect, since Envoy skips an empty value; to take " + name + " away, list it under remove"

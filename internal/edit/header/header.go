@@ -19,12 +19,17 @@ const MaxNameBytes = 256
 
 const namePunctuation = "!#$%&'*+-.^_`|~"
 
+// IsReserved reports whether a header is the host or a pseudo-header, which no route can add or remove.
+func IsReserved(name string) bool {
+	return strings.HasPrefix(name, ":") || strings.EqualFold(name, "host")
+}
+
 // ValidateName accepts an HTTP token other than host.
 func ValidateName(name string) error {
 	switch {
 	case name == "":
 		return errors.New("a header name cannot be empty")
-	case name[0] == ':' || strings.EqualFold(name, "host"):
+	case IsReserved(name):
 		return fmt.Errorf("%q cannot be used: Istio and Envoy reserve host and names that start with a colon", name)
 	case len(name) > MaxNameBytes:
 		return fmt.Errorf("a header name has at most %d characters", MaxNameBytes)
@@ -111,10 +116,14 @@ var (
 	encodedByte     = lazy.NewRegexp(`^%[A-F][A-F0-9]%$`)
 )
 
+// HasStrayPercent reports whether a value in a route has a % that Envoy rejects.
+func HasStrayPercent(value string) bool {
+	return strings.Contains(percentSequence.ReplaceAllStringFunc(value, encodedByte.FindString), "%")
+}
+
 // ValidateInRoute accepts a value, as a route holds it, that Envoy loads. Its errors do not quote the value.
 func ValidateInRoute(value string) error {
-	rest := percentSequence.ReplaceAllStringFunc(value, func(sequence string) string { return encodedByte.FindString(sequence) })
-	if strings.Contains(rest, "%") {
+	if HasStrayPercent(value) {
 		return errors.New("the value holds a % that starts no variable; write it as %%")
 	}
 	if len(value) > MaxValueBytes {

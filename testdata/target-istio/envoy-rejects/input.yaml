@@ -120,3 +120,10 @@ spec:
               is_optional: true
               config:
                 "@type": type.googleapis.com/istio.acme.PerRoute
+    - applyTo: VIRTUAL_HOST
+      patch:
+        operation: MERGE
+        value:
+          response_headers_to_add:
+            - header: {key: x-place, value: "caf%C3%A9"}
+            - header: {key: x-share, value: "100%% of %REQ(x-id)%"}

@@ -10,6 +10,7 @@ import (
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/edit/header"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
@@ -153,12 +154,9 @@ func checkEndpoints(p rewrite.Patch, o *envoy.Object) {
 	}
 }
 
-// formatCommand matches what may hold a "%" in a header's value: "%%", or a command such as %REQ(x-id):10%.
-var formatCommand = lazy.NewRegexp(`%%|%[A-Z][A-Z0-9_]*(\(.*?\))?(:\d+)?%`)
-
 func checkHeaderEdits(p rewrite.Patch, o *envoy.Object) {
 	fixed := func(name *node.Node) {
-		if text := node.Text(name); strings.HasPrefix(text, ":") || strings.EqualFold(text, "host") {
+		if text := node.Text(name); header.IsReserved(text) {
 			reject(p, name, istio.Always, "a route cannot add or remove the header "+text+"; for the host or the path, use a rewrite")
 		}
 	}
@@ -168,7 +166,7 @@ func checkHeaderEdits(p rewrite.Patch, o *envoy.Object) {
 		}
 		for _, option := range node.Items(envoy.Get(o.Node, direction+"_headers_to_add")) {
 			fixed(node.Get(option, "header", "key"))
-			if value := node.Get(option, "header", "value"); strings.Contains(formatCommand.ReplaceAllString(node.Text(value), ""), "%") {
+			if value := node.Get(option, "header", "value"); header.HasStrayPercent(node.Text(value)) {
 				reject(p, value, istio.Always, `a "%" in a header's value starts a command such as %REQ(x-id)%; write "%%" for the character itself`)
 			}
 		}
