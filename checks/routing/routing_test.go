@@ -105,12 +105,17 @@ func TestProxyProtocol(t *testing.T) {
 		return strings.Replace(meshtest.IngressPods, "ingress}\nspec: {type",
 			"ingress, annotations: {service.beta.kubernetes.io/aws-load-balancer-"+annotation+"}}\nspec: {type", 1)
 	}
+	annotated := func(value string) string {
+		return strings.Replace(behind("type: nlb"), "{labels:", "{annotations: {proxy.istio.io/config: 'gatewayTopology: {proxyProtocol: "+value+"}'}, labels:", 1)
+	}
 	reads := meshtest.Config("defaultConfig: {gatewayTopology: {proxyProtocol: {}}}")
 	meshtest.Cases{
 		"both":                 {Input: behind("proxy-protocol: '*'") + reads},
 		"neither":              {Input: behind("type: nlb")},
 		"the load balancer":    {Input: behind("target-group-attributes: proxy_protocol_v2.enabled=true"), Want: "starts each connection"},
 		"the gateway":          {Input: behind("type: nlb") + reads, Want: "waits for a PROXY header"},
+		"a null setting":       {Input: annotated("null")},
+		"an annotation":        {Input: annotated("{}"), Want: "waits for a PROXY header"},
 		"load balancer unseen": {Input: meshtest.IngressPods + reads},
 	}.Run(t, Check)
 }

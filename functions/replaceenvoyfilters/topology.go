@@ -76,7 +76,7 @@ func (p *plan) convertProxyProtocol() {
 		p.refuse(p.patch.Match("listener"), "gatewayTopology cannot be limited to some listeners")
 	}
 	for _, w := range p.workloads() {
-		if setting, from := p.view.ProxySetting(w, "gatewayTopology", "proxyProtocol"); setting != nil {
+		if setting, from := p.view.ProxySetting(w, "gatewayTopology", "proxyProtocol"); !node.IsNull(setting) {
 			p.refuse(nil, "%s already switches the PROXY protocol on for %s, which so expects two headers today", from, describe(w))
 		}
 	}

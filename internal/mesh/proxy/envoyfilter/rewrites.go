@@ -90,7 +90,7 @@ func (p *Patch) ProxyProtocolFilters() []*node.Node {
 // TakesProxyProtocol reports whether a setting or a patch has a gateway read PROXY headers.
 // A policy then sees the port that the header names, and not the listener's.
 func (s *Set) TakesProxyProtocol(w *mesh.Workload) bool {
-	if setting, _ := s.Mesh.ProxySetting(w, "gatewayTopology", "proxyProtocol"); setting != nil {
+	if setting, _ := s.Mesh.ProxySetting(w, "gatewayTopology", "proxyProtocol"); !node.IsNull(setting) {
 		return true
 	}
 	return slices.ContainsFunc(s.PatchesOnAnyMinor(w, Gateway), func(p *Patch) bool { return p.ProxyProtocolFilters() != nil })

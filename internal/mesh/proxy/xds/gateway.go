@@ -12,13 +12,14 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // buildGateway follows buildGatewayListeners and buildGatewayHTTPRouteConfig in istiod.
 func (x *Model) buildGateway(w *mesh.Workload) *config {
 	c, base := &config{}, newObject(w)
 	servers, incomplete := x.Routes.Servers(w)
-	if setting, _ := x.mesh.ProxySetting(w, "gatewayTopology", "proxyProtocol"); setting != nil {
+	if setting, _ := x.mesh.ProxySetting(w, "gatewayTopology", "proxyProtocol"); !node.IsNull(setting) {
 		base = base.with(listenerFilter, envoy.ProxyProtocol)
 	} else if x.mesh.ConfigOf(w) == nil {
 		base = base.admitting(listenerFilter, func(name string) bool { return name == envoy.ProxyProtocol })
