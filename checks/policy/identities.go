@@ -61,7 +61,7 @@ func misspelt(name string, names []string, near func(string, []string) string) s
 		return ""
 	}
 	meant := near(name, names[max(0, at-mostCompared/2):min(len(names), at+mostCompared/2)])
-	if digits.ReplaceAllString(meant, "0") == digits.ReplaceAllString(name, "0") {
+	if digits().ReplaceAllString(meant, "0") == digits().ReplaceAllString(name, "0") {
 		return ""
 	}
 	return meant
@@ -85,7 +85,7 @@ func (c *checker) whyNoCaller(p *policy.Authorization, attribute policy.Attribut
 	domains := []string{install.DefaultDomain}
 	allKnown := len(c.Mesh.Configs()) > 0 && len(c.Mesh.Installs()) > 0 && !c.Mesh.IsPartial()
 	for _, config := range c.Mesh.Configs() {
-		allKnown = allKnown && config.Complete && config.Get("caCertificates") == nil && !placeholder.MatchString(config.Text("trustDomain"))
+		allKnown = allKnown && config.Complete && config.Get("caCertificates") == nil && !placeholder().MatchString(config.Text("trustDomain"))
 		domains = slices.Concat(domains, node.Texts(config.Get("trustDomainAliases")), []string{config.Text("trustDomain")})
 	}
 	slices.Sort(domains)

@@ -33,8 +33,8 @@ func malformed(action policy.Action, c policy.Condition, value string) string {
 		return "a CUSTOM policy is matched before any token is verified; test the token in an ALLOW or a DENY policy"
 	case takesOneWildcard && strings.Contains(inner, "*") && (attribute != policy.Path || !strings.Contains(value, "{*")):
 		return fmt.Sprintf("a * is a wildcard only at one end, so %q is compared with a literal * in it%s", value, wildcardAdvice[attribute])
-	case dottedClaim.MatchString(string(attribute)):
-		nested := strings.ReplaceAll(dottedClaim.FindStringSubmatch(string(attribute))[1], ".", "][")
+	case dottedClaim().MatchString(string(attribute)):
+		nested := strings.ReplaceAll(dottedClaim().FindStringSubmatch(string(attribute))[1], ".", "][")
 		return fmt.Sprintf("a dot does not lead into a nested claim; write request.auth.claims[%s]", nested)
 	}
 	switch wild := inner != value; attribute {
@@ -42,7 +42,7 @@ func malformed(action policy.Action, c policy.Condition, value string) string {
 		if rest, found := strings.CutPrefix(value, "spiffe://"); found {
 			return fmt.Sprintf("istiod puts spiffe:// before a principal itself; write %q", rest)
 		}
-		if !wild && !wellFormedPrincipal.MatchString(value) && likePrincipal.MatchString(value) {
+		if !wild && !wellFormedPrincipal().MatchString(value) && likePrincipal().MatchString(value) {
 			return fmt.Sprintf("%q is no identity of Istio's; write cluster.local/ns/NAMESPACE/sa/ACCOUNT", value)
 		}
 	case policy.RequestPrincipal:

@@ -180,7 +180,7 @@ func (c *checker) lacksHTTP2(provider policy.Provider, s *xds.Service) bool {
 		return false
 	}
 	upgrades := func(r *manifest.Resource) bool {
-		return upgradesToHTTP2.MatchString(node.JSON(node.Get(r.Root(), "spec")))
+		return upgradesToHTTP2().MatchString(node.JSON(node.Get(r.Root(), "spec")))
 	}
 	return !slices.ContainsFunc(c.Mesh.Select(mesh.DestinationRule, mesh.EnvoyFilter), upgrades) &&
 		!slices.ContainsFunc(c.Mesh.Configs(), func(config *install.Config) bool { return config.Text("h2UpgradePolicy") == "UPGRADE" })

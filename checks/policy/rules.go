@@ -71,10 +71,10 @@ func (c *checker) checkSource(p *policy.Authorization, source policy.Clause) {
 	namespaces, hasNamespaces := source.Find(policy.Namespace, false)
 	text := strings.Join(namespaces.Values, " ")
 	mayFit := func(principal string) bool {
-		return !wellFormedPrincipal.MatchString(principal) || placeholder.MatchString(principal) ||
+		return !wellFormedPrincipal().MatchString(principal) || placeholder().MatchString(principal) ||
 			slices.Contains(namespaces.Values, strings.Split(principal, "/")[2])
 	}
-	if hasPrincipals && hasNamespaces && !strings.Contains(text, "*") && !placeholder.MatchString(text) && !slices.ContainsFunc(principals.Values, mayFit) {
+	if hasPrincipals && hasNamespaces && !strings.Contains(text, "*") && !placeholder().MatchString(text) && !slices.ContainsFunc(principals.Values, mayFit) {
 		c.report(unmatchable, p.Resource, namespaces.Name, "%s: a caller has to meet every field of one source, "+
 			"and none of its principals is in these namespaces; make them two items of from", c.harm(p, namespaces))
 	}
@@ -131,7 +131,7 @@ func (c *checker) deniesAll(g *guard, p *policy.Authorization) bool {
 
 func (c *checker) whyNobody(p *policy.Authorization, condition policy.Condition, value *node.Node) nobody {
 	attribute, text := condition.Attribute, node.Text(value)
-	if placeholder.MatchString(text) || placeholder.MatchString(condition.Name.Value) {
+	if placeholder().MatchString(text) || placeholder().MatchString(condition.Name.Value) {
 		return nobody{}
 	}
 	if why := malformed(p.Action, condition, text); why != "" {

@@ -84,7 +84,7 @@ func (c *checker) checkSecret(w *mesh.Workload, s route.Server) {
 		if r.Namespace() == s.SecretIn {
 			c.checkGrant(harm, s.Gateway, s.Certificate, "Secret", s.SecretIn, name)
 		}
-		if match.SameNamespace(r.Namespace(), namespace).Possible() || copiers.MatchString(node.JSON(r.Root())) {
+		if match.SameNamespace(r.Namespace(), namespace).Possible() || copiers().MatchString(node.JSON(r.Root())) {
 			return
 		}
 		elsewhere = cmp.Or(elsewhere, r)

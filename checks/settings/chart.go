@@ -70,7 +70,7 @@ var revisionName = lazy.NewRegexp(`^[-a-z0-9]*[a-z0-9]$`)
 func (s stated) checkRevision(value *node.Node) {
 	switch {
 	case setsNothing(value) || !node.IsScalar(value):
-	case !revisionName.MatchString(value.Value):
+	case !revisionName().MatchString(value.Value):
 		s.report(invalid, value, "the API server rejects istiod's Service, because a revision takes only lowercase letters, digits and dashes")
 	case !node.IsString(value):
 		s.report(invalid, value, "the chart fails to render, because revision takes a string; quote the value")

@@ -66,7 +66,7 @@ func (s stated) checkFlags(flags *node.Node, reader program) {
 			s.report(unread, value, "a proxy does not read %s; it is for istiod, and belongs under pilot.env", name)
 		case s.nearFlag(name, reader) != "":
 			s.report(unread, value, "%s does not read %s; did you mean %s?", reader, name, s.nearFlag(name, reader))
-		case reader == istiod && istiodsOwn.MatchString(name) && s.planned().Within(settings.Read()):
+		case reader == istiod && istiodsOwn().MatchString(name) && s.planned().Within(settings.Read()):
 			s.report(unread, value, "istiod has no flag %s on any Istio", name)
 		}
 	}

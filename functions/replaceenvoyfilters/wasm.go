@@ -63,7 +63,7 @@ func (p *plan) readModule(code *node.Node) (address, sum string) {
 	remote := envoy.Get(code, "remote")
 	p.only(remote, "http_uri", "sha256")
 	address, sum = node.Text(envoy.Get(remote, "http_uri", "uri")), node.Text(remote, "sha256")
-	if parsed, err := url.Parse(address); err != nil || !slices.Contains([]string{"http", "https", "oci"}, parsed.Scheme) || !sha256Text.MatchString(sum) {
+	if parsed, err := url.Parse(address); err != nil || !slices.Contains([]string{"http", "https", "oci"}, parsed.Scheme) || !sha256Text().MatchString(sum) {
 		p.refuse(code, "%s needs an http, https or oci address for the module, and a sha256 in lower case or none", p.purpose.api)
 	}
 	// The Istio agent already fetches the modules of EXTENSION_CONFIG patches.
@@ -120,7 +120,7 @@ func (p *plan) readFailStrategy(plugin *node.Node) string {
 func (p *plan) readVariables(variables *node.Node) *node.Node {
 	list := node.List()
 	add := func(name, key, value string) {
-		if !variableName.MatchString(name) || len(name) > 256 || strings.HasPrefix(name, "ISTIO_META_WASM_") || len(value) > 2048 {
+		if !variableName().MatchString(name) || len(name) > 256 || strings.HasPrefix(name, "ISTIO_META_WASM_") || len(value) > 2048 {
 			p.refuse(variables, "%s cannot set the variable %s", p.purpose.api, name)
 		}
 		node.Append(list, node.Map(node.Entry("name", node.String(name)), node.Entry(key, node.String(value))))

@@ -99,7 +99,7 @@ var notInName = lazy.NewRegexp(`[^a-z0-9]+`)
 // freeName makes a DNS label of the words, with a number if that is taken.
 func freeName(words string, taken func(string) bool) string {
 	const room = 58
-	base := notInName.ReplaceAllString(strings.ToLower(words), "-")
+	base := notInName().ReplaceAllString(strings.ToLower(words), "-")
 	if base = strings.Trim(base[:min(len(base), room)], "-"); base == "" {
 		base = "filter"
 	}
@@ -151,7 +151,7 @@ var syncAnnotation = lazy.NewRegexp(`^(argocd\.argoproj\.io/(sync-|hook|compare-
 func syncAnnotations(r *manifest.Resource) *node.Node {
 	kept := node.Map()
 	for key, value := range node.Fields(r.Root(), "metadata", "annotations") {
-		if syncAnnotation.MatchString(key) {
+		if syncAnnotation().MatchString(key) {
 			node.Set(kept, key, node.Detach(value))
 		}
 	}

@@ -38,7 +38,7 @@ type address struct {
 var addressForm = lazy.NewRegexp(`^([a-z]+:/{2,3})?(istiod[-a-z0-9]*)\.([-a-z0-9]+)((?:\.svc(?:\.[-a-z0-9.]+)?)?(?::\d+)?)$`)
 
 func parseAddress(text string) (address, bool) {
-	match := addressForm.FindStringSubmatch(text)
+	match := addressForm().FindStringSubmatch(text)
 	if match == nil {
 		return address{}, false
 	}

@@ -75,7 +75,7 @@ var plainName = lazy.NewRegexp(`^[a-zA-Z0-9][-a-zA-Z0-9.:]*$`)
 // kubectl returns a command that is safe to paste into a shell, whatever name a snapshot holds.
 func kubectl(verb string, o object) string {
 	name := o.name
-	if !plainName.MatchString(name) {
+	if !plainName().MatchString(name) {
 		name = "-- '" + strings.ReplaceAll(name, "'", `'\''`) + "'"
 	}
 	return "kubectl " + verb + " " + strings.ToLower(o.kind) + " " + name

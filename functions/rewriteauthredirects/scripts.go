@@ -16,7 +16,7 @@ var redirectStatus = lazy.NewRegexp(`^30[12378]$`)
 // aboutRedirects parses a user's script, and returns it if it names the status of a redirect.
 func aboutRedirects(source envoyfilter.Script) (*lua.Script, bool) {
 	script, err := lua.Parse(source.Text)
-	return script, err == nil && slices.ContainsFunc(script.Constants(), redirectStatus.MatchString)
+	return script, err == nil && slices.ContainsFunc(script.Constants(), redirectStatus().MatchString)
 }
 
 // redirects reports whether the script may answer a request with a redirect.

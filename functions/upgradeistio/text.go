@@ -18,7 +18,7 @@ var anyVersion = lazy.NewRegexp(`1\.\d+(\.\d+(-(alpha|beta|rc)\.\d+)?)?`)
 // Successors implements fn.Reviser.
 func (c *Config) Successors(value string) map[string]string {
 	successors := map[string]string{}
-	for _, found := range anyVersion.FindAllStringSubmatch(value, -1) {
+	for _, found := range anyVersion().FindAllStringSubmatch(value, -1) {
 		switch {
 		case c.Version == "":
 		case found[1] == "":
@@ -64,18 +64,18 @@ func (c *Config) Revise(line string, isEdited bool) (string, *fn.Finding) {
 	// No render shows a release that is switched off, or is in another branch of a template.
 	var left *fn.Finding
 	if isEdited && c.Revision == "" && strings.Contains(code, "sion:") {
-		if found := versionField.FindStringSubmatch(code); found != nil && c.follows(found[1]) {
+		if found := versionField().FindStringSubmatch(code); found != nil && c.follows(found[1]) {
 			left = finding(manualStep, "this is still at %s; if it is a part of this install, give it %s", found[1], c.Version)
 		}
 	}
 	if !strings.Contains(line, "istio") {
 		return line, left
 	}
-	for _, at := range address.FindAllStringIndex(line, -1) {
+	for _, at := range address().FindAllStringIndex(line, -1) {
 		location := line[at[0]:at[1]]
 		switch moved := upgrade.Moved(location); {
 		case moved == "":
-		case renovateComment.MatchString(line[:at[0]]):
+		case renovateComment().MatchString(line[:at[0]]):
 			rest, _ := c.Revise(line[:at[0]]+moved+line[at[1]:], false)
 			return rest, finding(remedied, "Renovate looks for new versions in %s, which Istio has retired", location).Changed("it is now %s", moved)
 		// A hub that stronger values override is in force for no release today.
@@ -83,7 +83,7 @@ func (c *Config) Revise(line string, isEdited bool) (string, *fn.Finding) {
 			return line, finding(manualStep, "Istio has retired %s, which this line still names; use %s", location, moved)
 		}
 	}
-	if found := inIstioSource.FindStringSubmatch(code); found != nil && istio.MinorIn(found[1]) < istio.MinorIn(c.Version) {
+	if found := inIstioSource().FindStringSubmatch(code); found != nil && istio.MinorIn(found[1]) < istio.MinorIn(c.Version) {
 		return line, finding(manualStep, "this names a file of Istio %s; see whether it needs that of %s", found[1], c.Version)
 	}
 	return line, left

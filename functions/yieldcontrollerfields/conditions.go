@@ -62,7 +62,7 @@ var before017 = lazy.NewRegexp(`^v?0\.(\d|1[0-6])\.`)
 
 // sharesGatewayForTLS is true before Knative 0.17, which gave TLS servers Gateways of their own.
 func sharesGatewayForTLS(in *surroundings, r *manifest.Resource) bool {
-	return in.autoTLS && before017.MatchString(r.Labels()["serving.knative.dev/release"])
+	return in.autoTLS && before017().MatchString(r.Labels()["serving.knative.dev/release"])
 }
 
 func injectsCA(_ *surroundings, r *manifest.Resource) bool {

@@ -17,7 +17,7 @@ type fluxRules map[string][]*node.Node
 func (known fluxRules) add(rules ...*node.Node) {
 	for _, rule := range rules {
 		name := strings.ReplaceAll(node.Text(rule, "target", "name"), `\.`, ".")
-		if !pathSafe.MatchString(name) {
+		if !pathSafe().MatchString(name) {
 			name = ""
 		}
 		known[name] = append(known[name], rule)

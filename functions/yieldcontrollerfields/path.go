@@ -36,7 +36,7 @@ func parsePath(text string) (fieldPath, error) {
 	}
 	var steps fieldPath
 	for rest := "." + strings.TrimPrefix(text, "."); rest != ""; {
-		token := pathToken.FindStringSubmatch(rest)
+		token := pathToken().FindStringSubmatch(rest)
 		if token == nil {
 			return nil, fmt.Errorf("cannot read the path from %q on", rest)
 		}
@@ -128,7 +128,7 @@ func (s spot) items(choice step, name string) []spot {
 }
 
 func jqField(before, key string) string {
-	if plainKey.MatchString(key) {
+	if plainKey().MatchString(key) {
 		return before + "." + key
 	}
 	return before + "." + node.JSON(node.String(key))
@@ -147,7 +147,7 @@ func (c claim) isNamedBy(expression string) bool {
 	}
 	rest, at := strings.Split(c.pointer, "/")[1:], c.resource.Root()
 	for text := expression; text != ""; {
-		step := jqStep.FindStringSubmatch(text)
+		step := jqStep().FindStringSubmatch(text)
 		if step == nil {
 			return strings.Contains(expression, c.key)
 		}

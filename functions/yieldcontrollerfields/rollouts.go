@@ -73,7 +73,7 @@ var pathSafe = lazy.NewRegexp(`^[-\w.]+$`)
 
 // named picks a list's item by its name, or every item if a path cannot spell that.
 func named(name string) string {
-	if !pathSafe.MatchString(name) {
+	if !pathSafe().MatchString(name) {
 		return "[*]"
 	}
 	return "[name=" + name + "]"

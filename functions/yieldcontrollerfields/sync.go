@@ -61,7 +61,7 @@ func entersWholeList(group, path string) bool {
 	if strings.HasPrefix(path, "/status/") || strings.HasPrefix(path, ".status.") {
 		return false
 	}
-	return slices.ContainsFunc(listStep.FindAllStringSubmatch(path, -1), func(step []string) bool {
+	return slices.ContainsFunc(listStep().FindAllStringSubmatch(path, -1), func(step []string) bool {
 		return isCustomGroup(group) || !slices.Contains(mergedLists, step[1])
 	})
 }

@@ -181,7 +181,7 @@ var sizeText = lazy.NewRegexp(`^(\d+) ?(?:([KMG])i?)?B?$`)
 
 // parseSize counts in powers of 1024, with or without the "i".
 func parseSize(text string) (int64, error) {
-	if parts := sizeText.FindStringSubmatch(text); parts != nil {
+	if parts := sizeText().FindStringSubmatch(text); parts != nil {
 		shift := map[string]int{"K": 10, "M": 20, "G": 30}[parts[2]]
 		if number, err := strconv.ParseInt(parts[1], 10, 64); err == nil && number > 0 && number < math.MaxInt64>>shift {
 			return number << shift, nil

@@ -36,7 +36,7 @@ func mayAdd(part build.Missing) bool {
 	if part.Kind != build.MissingRemote || part.Changes {
 		return part.Kind != build.MissingSecret
 	}
-	return !onlyCRDs.MatchString(part.Text) || besideCRDs.MatchString(part.Text)
+	return !onlyCRDs().MatchString(part.Text) || besideCRDs().MatchString(part.Text)
 }
 
 func absentPartsOf(u *unit.Unit) []absentPart {
@@ -105,7 +105,7 @@ var gatewayWords = lazy.NewRegexp(`istio|gateway|ingress|egress|mesh`)
 // mayHoldGateway is false for a chart such as cert-manager's. A base does not tell.
 func (part absentPart) mayHoldGateway() bool {
 	isInjected := strings.Contains(part.identity, "inject.istio.io")
-	return len(part.names) == 0 || isInjected || slices.ContainsFunc(part.names, gatewayWords.MatchString)
+	return len(part.names) == 0 || isInjected || slices.ContainsFunc(part.names, gatewayWords().MatchString)
 }
 
 // gapsOf returns what a cluster may lack.

@@ -26,7 +26,7 @@ import (
 var meshWords = lazy.NewRegexp(`(?m)^[^#\n]*(istio|gateway\.networking\.k8s\.io)`)
 
 func namesMesh(text []byte) bool {
-	return (bytes.Contains(text, []byte("istio")) || bytes.Contains(text, []byte("gateway.networking"))) && meshWords.Match(text)
+	return (bytes.Contains(text, []byte("istio")) || bytes.Contains(text, []byte("gateway.networking"))) && meshWords().Match(text)
 }
 
 func (t *Tree) fileNamesMesh(path string) bool {
@@ -60,7 +60,7 @@ var secretWords = lazy.NewRegexp(`(?i)sops|secret`)
 // A secret is left out on purpose, and a remote chart or base does not change the resources beside it.
 func gapBears(u *unit.Unit) bool {
 	return slices.ContainsFunc(u.Missing, func(part build.Missing) bool {
-		addsSecrets := part.Kind == build.MissingPlugin && secretWords.MatchString(part.Text)
+		addsSecrets := part.Kind == build.MissingPlugin && secretWords().MatchString(part.Text)
 		onlyAdds := (part.Kind == build.MissingRemote || addsSecrets) && !part.Changes || part.Remote.Chart != ""
 		return mayAdd(part) && (strings.Contains(part.Text, "istio") || !onlyAdds && hasMeshResource(u))
 	})

@@ -26,7 +26,7 @@ func (t *Tree) withoutUnknown(g group, findings fn.Findings) fn.Findings {
 		return findings
 	}
 	hasVariable := func(text string) bool {
-		return slices.ContainsFunc(variable.FindAllStringSubmatch(text, -1), func(match []string) bool { return unfilled[match[1]] })
+		return slices.ContainsFunc(variable().FindAllStringSubmatch(text, -1), func(match []string) bool { return unfilled[match[1]] })
 	}
 	return slices.DeleteFunc(findings, func(f *fn.Finding) bool {
 		if f.Resource == nil || f.Subject.Kind == "" {

@@ -72,7 +72,7 @@ var wordStart = lazy.NewRegexp(`([a-z])([A-Z])`)
 // Name is the kind in kebab case, as the command line takes it.
 func (d *Definition) Name() string { return kebab(d.Kind) }
 
-func kebab(title string) string { return strings.ToLower(wordStart.ReplaceAllString(title, "$1-$2")) }
+func kebab(title string) string { return strings.ToLower(wordStart().ReplaceAllString(title, "$1-$2")) }
 
 // IsDNSLabel reports whether text can be the name of a namespace or a Service.
 func IsDNSLabel(text string) bool { return len(validation.IsDNS1123Label(text)) == 0 }

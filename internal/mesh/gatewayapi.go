@@ -37,14 +37,14 @@ func (m *Mesh) GatewayAPI() istio.GatewayAPI {
 		spec := r.Peek("spec")
 		namespace := cmp.Or(node.Text(spec, "sourceRef", "namespace"), r.Namespace())
 		for _, source := range m.Named(fluxGitRepository, namespace, node.Text(spec, "sourceRef", "name")) {
-			if own := source.Peek("spec"); gatewayAPIRepository.MatchString(node.Text(own, "url")) {
+			if own := source.Peek("spec"); gatewayAPIRepository().MatchString(node.Text(own, "url")) {
 				return gatewayAPIAt(node.Text(own, "ref", "tag"), node.Text(spec, "path"))
 			}
 		}
 	}
 	for _, r := range m.List(argoApplication) {
 		for _, source := range values.ArgoSources(r.Peek("spec")) {
-			if gatewayAPIRepository.MatchString(node.Text(source, "repoURL")) {
+			if gatewayAPIRepository().MatchString(node.Text(source, "repoURL")) {
 				return gatewayAPIAt(node.Text(source, "targetRevision"), node.Text(source, "path"))
 			}
 		}
@@ -54,7 +54,7 @@ func (m *Mesh) GatewayAPI() istio.GatewayAPI {
 
 // gatewayAPIAt takes a release's tag, and the name or the directory of a channel.
 func gatewayAPIAt(tag, channel string) istio.GatewayAPI {
-	parts := bundleVersion.FindStringSubmatch(tag)
+	parts := bundleVersion().FindStringSubmatch(tag)
 	if parts == nil {
 		return istio.GatewayAPI{}
 	}

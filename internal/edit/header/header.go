@@ -108,7 +108,7 @@ func BreaksRouting(change Change) bool {
 var plainASCII = lazy.NewRegexp(`^[!-~]+([\t ][!-~]+)*$`)
 
 // IsPlainASCII reports whether a value is words of printable ASCII, with one space or tab between them.
-func IsPlainASCII(value string) bool { return plainASCII.MatchString(value) }
+func IsPlainASCII(value string) bool { return plainASCII().MatchString(value) }
 
 var (
 	// percentSequence is what Envoy reads after a %: a second one, or a variable such as %REQ(x-id):8%.
@@ -118,7 +118,7 @@ var (
 
 // HasStrayPercent reports whether a value in a route has a % that Envoy rejects.
 func HasStrayPercent(value string) bool {
-	return strings.Contains(percentSequence.ReplaceAllStringFunc(value, encodedByte.FindString), "%")
+	return strings.Contains(percentSequence().ReplaceAllStringFunc(value, encodedByte().FindString), "%")
 }
 
 // ValidateInRoute accepts a value, as a route holds it, that Envoy loads. Its errors do not quote the value.

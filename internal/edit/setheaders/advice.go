@@ -33,7 +33,7 @@ var (
 
 // dropsIdentity reports whether a change does away with the client's value of what looks like an identity header.
 func dropsIdentity(change header.Change) bool {
-	return (change.Action == header.Remove || change.Action == header.Set) && identityHeader.MatchString(change.Name)
+	return (change.Action == header.Remove || change.Action == header.Set) && identityHeader().MatchString(change.Name)
 }
 
 // stopsForgery reports whether a client would gain by getting around the changes.
@@ -47,7 +47,7 @@ func (j job) adviseGateway(pass *fn.Pass) {
 		if j.Direction == header.Request {
 			return dropsIdentity(change)
 		}
-		return change.Action != header.Remove && securityHeader.MatchString(change.Name)
+		return change.Action != header.Remove && securityHeader().MatchString(change.Name)
 	}
 	var names, removed, pairs []string
 	for _, change := range lists.Filter(j.changes, belongs) {
@@ -74,7 +74,7 @@ func (j job) adviseGateway(pass *fn.Pass) {
 var plainWord = lazy.NewRegexp(`^[\w.,=/:-]+$`)
 
 func shellWord(text string) string {
-	if plainWord.MatchString(text) {
+	if plainWord().MatchString(text) {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"

@@ -115,13 +115,13 @@ var (
 func (t *trial) injectionTemplates() {
 	check := func(name string, s values.Setting) {
 		text := node.Text(s.Node)
-		containers := containersKey.FindStringIndex(text)
+		containers := containersKey().FindStringIndex(text)
 		// A template that asks whether sidecars are native has both forms. One that runs a router is a gateway's, whose proxy stays a container.
 		if containers == nil || strings.Contains(strings.ToLower(text), "nativesidecar") || strings.Contains(text, "router") {
 			return
 		}
 		list, _, _ := strings.Cut(text[containers[1]:], "initContainers:")
-		if proxyContainer.MatchString(list) && !strings.Contains(list, "image:") && t.injectsSidecarsWith(name) {
+		if proxyContainer().MatchString(list) && !strings.Contains(list, "image:") && t.injectsSidecarsWith(name) {
 			t.reportSetting(fn.Error, s, "template "+name,
 				"istio-proxy is an init container, so the template %s adds a second one, and the pods are refused", name)
 		}

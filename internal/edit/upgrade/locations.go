@@ -149,12 +149,12 @@ var (
 )
 
 // checkText reads the hubs or images that a pattern finds in a string, such as the values from which the injector names each sidecar's.
-func (l locator) checkText(s values.Setting, pattern *lazy.Regexp, user string) {
+func (l locator) checkText(s values.Setting, pattern lazy.Regexp, user string) {
 	edited, retired := node.Text(s.Node), ""
 	if !isUsers(s) {
 		return
 	}
-	for _, found := range pattern.FindAllStringSubmatch(edited, -1) {
+	for _, found := range pattern().FindAllStringSubmatch(edited, -1) {
 		if moved := Moved(found[1]); moved != "" && !l.followsFromValues(s.Resource, found[1]) {
 			edited, retired = strings.ReplaceAll(edited, found[0], strings.Replace(found[0], found[1], moved, 1)), found[1]
 		}

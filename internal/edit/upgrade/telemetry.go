@@ -69,7 +69,7 @@ var (
 	bareAttribute = lazy.NewRegexp(`(?:^|[^\w.])((?:down|up)stream_peer|node|istio_\w+)\b`)
 	stringLiteral = lazy.NewRegexp(`"[^"]*"|'[^']*'`)
 	// peerField is an expression that is one field which the peer has under both names.
-	peerField = lazy.NewRegexp(`^` + wasmPeer.String() + `\.(namespace|name|workload|cluster|service|revision|app|version)$`)
+	peerField = lazy.NewRegexp(`^` + wasmPeer().String() + `\.(namespace|name|workload|cluster|service|revision|app|version)$`)
 )
 
 func (t *trial) wasmAttributes() {
@@ -83,8 +83,8 @@ func (t *trial) wasmAttributes() {
 		})
 		for _, expression := range expressions {
 			text := strings.TrimSpace(node.Text(expression))
-			attribute := wasmPeer.FindString(text)
-			if bare := bareAttribute.FindStringSubmatch(stringLiteral.ReplaceAllString(text, `""`)); attribute == "" && bare != nil {
+			attribute := wasmPeer().FindString(text)
+			if bare := bareAttribute().FindStringSubmatch(stringLiteral().ReplaceAllString(text, `""`)); attribute == "" && bare != nil {
 				attribute = bare[1]
 			}
 			// An expression that asks for the new name first serves both versions.
@@ -92,7 +92,7 @@ func (t *trial) wasmAttributes() {
 				continue
 			}
 			impact := t.report(fn.Error, fn.At(r, expression), "this expression fails, since there is no attribute %s", attribute)
-			if parts := peerField.FindStringSubmatch(text); parts != nil {
+			if parts := peerField().FindStringSubmatch(text); parts != nil {
 				peer := "filter_state." + parts[1]
 				impact.fix(in(r, expression), SetText, "has("+peer+") ? "+peer+"."+parts[2]+" : "+text)
 			}
@@ -133,8 +133,8 @@ var remainingGauge = lazy.NewRegexp(`circuit_breakers[\w.]*?[_.]remaining_\w+`)
 
 func (t *trial) remainingGauges() {
 	for _, r := range t.List(queryKinds...) {
-		if n := node.Find(r.Peek(), func(n *node.Node) bool { return remainingGauge.MatchString(n.Value) }); n != nil {
-			t.report(fn.Warning, fn.At(r, n), "proxies no longer report %s", remainingGauge.FindString(n.Value))
+		if n := node.Find(r.Peek(), func(n *node.Node) bool { return remainingGauge().MatchString(n.Value) }); n != nil {
+			t.report(fn.Warning, fn.At(r, n), "proxies no longer report %s", remainingGauge().FindString(n.Value))
 		}
 	}
 }

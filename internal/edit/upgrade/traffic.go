@@ -254,7 +254,7 @@ func (t *trial) headerMatchNames() {
 			for _, m := range node.Items(rule, "match") {
 				for _, headers := range []*node.Node{node.Get(m, "headers"), node.Get(m, "withoutHeaders")} {
 					for name := range node.Fields(headers) {
-						if !plainHeaderName.MatchString(name) {
+						if !plainHeaderName().MatchString(name) {
 							t.add(severity, fn.At(r, node.Key(headers, name)),
 								"Istio 1.23.0 to 1.24.3 rejects this VirtualService for its match on "+name, t.change.Remedy)
 						}

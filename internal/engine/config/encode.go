@@ -72,7 +72,7 @@ var shellSafe = lazy.NewRegexp(`^[\w./:=,@%+-]+$`)
 func ShellWords(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; !shellSafe.MatchString(word) {
+		if quoted[i] = word; !shellSafe().MatchString(word) {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}

@@ -17,7 +17,7 @@ var bracketIndex = lazy.NewRegexp(`\[(\d+)\]`)
 // and without one it is the first.
 func setPair(spec *node.Node, specType reflect.Type, key string, value *node.Node) error {
 	parent, t, path := spec, specType, ""
-	for rest := bracketIndex.ReplaceAllString(key, ".$1"); ; {
+	for rest := bracketIndex().ReplaceAllString(key, ".$1"); ; {
 		name, after, more := strings.Cut(rest, ".")
 		if t.Kind() == reflect.Map {
 			return setOnce(parent, path, rest, value)

@@ -64,7 +64,7 @@ var httpFilterPackage = lazy.NewRegexp(`^envoy\.extensions\.filters\.http\.(\w+)
 
 // Family gives the canonical name of the HTTP filter that a message configures, or "".
 func Family(message string) string {
-	if parts := httpFilterPackage.FindStringSubmatch(message); parts != nil {
+	if parts := httpFilterPackage().FindStringSubmatch(message); parts != nil {
 		return "envoy.filters.http." + parts[1]
 	}
 	return ""

@@ -71,7 +71,7 @@ func Duration(n *node.Node) (time.Duration, bool) {
 var ruleArgument = lazy.NewRegexp(`"(?:[^"\\]|\\.)*"|\S+`)
 
 func splitRule(fact string) (name string, args []string) {
-	words := ruleArgument.FindAllString(fact, -1)
+	words := ruleArgument().FindAllString(fact, -1)
 	for i, word := range words {
 		if text, err := strconv.Unquote(word); err == nil {
 			words[i] = text

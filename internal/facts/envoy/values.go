@@ -59,7 +59,7 @@ func mismatch(typeName string, item *node.Node, opaque bool) string {
 	case "string", "StringValue":
 		ok, wanted = node.IsString(item), "a string; quote the value"
 	case "bytes", "BytesValue":
-		ok, wanted = node.IsString(item) && base64Text.MatchString(item.Value), "a string in base64"
+		ok, wanted = node.IsString(item) && base64Text().MatchString(item.Value), "a string in base64"
 	case "bool", "BoolValue":
 		ok = node.IsScalar(item) && item.Tag == node.Bool(true).Tag || opaque && (item.Value == "true" || item.Value == "false")
 		wanted = "true or false, without quotes"
@@ -71,7 +71,7 @@ func mismatch(typeName string, item *node.Node, opaque bool) string {
 	case "Duration":
 		_, ok = Duration(item)
 		// istiod reads any of Go's units, and Envoy only seconds.
-		ok = ok && (node.IsString(item) && (!opaque || secondsText.MatchString(item.Value)) || opaque && node.IsMap(item))
+		ok = ok && (node.IsString(item) && (!opaque || secondsText().MatchString(item.Value)) || opaque && node.IsMap(item))
 		wanted = "a duration such as 0.5s"
 	case "Any", "Struct", "Empty":
 		ok, wanted = node.IsMap(item), "a map, not "+node.Describe(item)

@@ -45,7 +45,7 @@ type Release struct {
 
 // ParseRelease reads what ParseMinor does. Without a patch number, it gives the minor's first release.
 func ParseRelease(text string) (Release, error) {
-	parts := versionText.FindStringSubmatch(strings.TrimSpace(text))
+	parts := versionText().FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil {
 		return Release{}, fmt.Errorf("%q is not an Istio version such as 1.14 or 1.14.6", text)
 	}
@@ -67,7 +67,7 @@ var rangeText = lazy.NewRegexp(`^(.+?)-\s*(v?1\..+)$`)
 
 // Ends splits the text of a range. A single version is both ends.
 func Ends(text string) (first, last string) {
-	if parts := rangeText.FindStringSubmatch(text); parts != nil {
+	if parts := rangeText().FindStringSubmatch(text); parts != nil {
 		return parts[1], parts[2]
 	}
 	return text, text
@@ -118,7 +118,7 @@ var releaseInTag = lazy.NewRegexp(`^v?(1\.[1-9]\d?(?:\.\d+)?)(?:$|[-_+])`)
 // VersionIn returns the version, such as "1.22.8" or "1.22", that starts the first image tag or label value that has one, or "".
 func VersionIn(tags ...string) string {
 	for _, tag := range tags {
-		if match := releaseInTag.FindStringSubmatch(tag); match != nil {
+		if match := releaseInTag().FindStringSubmatch(tag); match != nil {
 			return match[1]
 		}
 	}

@@ -14,7 +14,7 @@ func (t token) constant() (string, bool) {
 	}
 	quotes := 1
 	if t.text[0] == '[' {
-		quotes = len(longBracket.FindString(t.text))
+		quotes = len(longBracket().FindString(t.text))
 	}
 	return t.text[quotes : len(t.text)-quotes], true
 }

@@ -83,5 +83,5 @@ func isConstant(expr ast.Expr) bool {
 func layout(text string) string {
 	last := text[strings.LastIndexAny(text, "\r\n")+1:]
 	indentation := last[:len(last)-len(strings.TrimLeft(last, " \t"))]
-	return strings.Join(lineBreak.FindAllString(text, -1), "") + indentation
+	return strings.Join(lineBreak().FindAllString(text, -1), "") + indentation
 }

@@ -93,7 +93,7 @@ func (s *Script) placeOf(e *ast.AttrGetExpr) KeyRead {
 // WithKeys returns the source with each read's key replaced by an expression, on the same lines. The reads are in order, and each has a Table.
 func (s *Script) WithKeys(reads []KeyRead, key func(KeyRead) string) string {
 	return applyEdits(s.source, lists.Map(reads, func(r KeyRead) edit {
-		return edit{r.start, r.end, "[" + key(r) + strings.Join(lineBreak.FindAllString(s.source[r.start:r.end], -1), "") + "]"}
+		return edit{r.start, r.end, "[" + key(r) + strings.Join(lineBreak().FindAllString(s.source[r.start:r.end], -1), "") + "]"}
 	}))
 }
 

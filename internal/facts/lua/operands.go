@@ -80,7 +80,7 @@ func (f *flow) noteOperands(expr ast.Expr, in *scope) {
 
 // checkOperandTypes finds the likes of "a" .. nil, and of t.name where the local t is nil.
 func (in *inspector) checkOperandTypes() {
-	overloads := metamethod.MatchString(in.source)
+	overloads := metamethod().MatchString(in.source)
 	for _, o := range in.flow.operands {
 		got := in.sureType(o.expr)
 		if got != nilType && !slices.Contains(refusedTypes[o.use], got) {

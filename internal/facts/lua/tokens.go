@@ -90,7 +90,7 @@ func countLineBreaks(text string) int {
 	if lineLength(text) == len(text) {
 		return 0
 	}
-	return len(lineBreak.FindAllStringIndex(text, -1))
+	return len(lineBreak().FindAllStringIndex(text, -1))
 }
 
 func (s *scanner) rest() string { return s.source[s.offset:] }
@@ -113,7 +113,7 @@ func (s *scanner) skipBlanks() error {
 		}
 		s.advance(len("--"))
 		length := lineLength(s.rest())
-		if longBracket.MatchString(s.rest()) {
+		if longBracket().MatchString(s.rest()) {
 			var err error
 			if length, err = s.measureLong("comment"); err != nil {
 				return err
@@ -126,8 +126,8 @@ func (s *scanner) skipBlanks() error {
 func (s *scanner) measure() (tokenKind, int, error) {
 	rest := s.rest()
 	if digits := strings.TrimPrefix(rest, "."); digits != "" && '0' <= digits[0] && digits[0] <= '9' {
-		text := numberText.FindString(rest)
-		if !validNumber.MatchString(text) {
+		text := numberText().FindString(rest)
+		if !validNumber().MatchString(text) {
 			return number, 0, s.fault(0, fmt.Sprintf("malformed number %q", text))
 		}
 		return number, len(text), nil
@@ -139,7 +139,7 @@ func (s *scanner) measure() (tokenKind, int, error) {
 		length, err := s.measureQuoted()
 		return literal, length, err
 	}
-	if rest[0] == '[' && longBracket.MatchString(rest) {
+	if rest[0] == '[' && longBracket().MatchString(rest) {
 		length, err := s.measureLong("string")
 		return literal, length, err
 	}
@@ -159,7 +159,7 @@ func isWordPart(char rune) bool {
 }
 
 func (s *scanner) measureLong(what string) (int, error) {
-	opening := longBracket.FindString(s.rest())
+	opening := longBracket().FindString(s.rest())
 	closing := strings.ReplaceAll(opening, "[", "]")
 	end := strings.Index(s.rest(), closing)
 	if end < 0 {
@@ -190,7 +190,7 @@ func (s *scanner) measureQuoted() (int, error) {
 
 // escapeLength is the length of the escape sequence that starts text, or 0 if it is invalid.
 func escapeLength(text string) int {
-	match := escapeText.FindStringSubmatch(text)
+	match := escapeText().FindStringSubmatch(text)
 	if match == nil {
 		return 0
 	}

@@ -96,7 +96,7 @@ func (r Repository) confine(k *render.Kustomization, seen map[string]bool) error
 	}
 	for _, path := range append(paths, k.ChartPaths()...) {
 		dir, err := r.files.Find(k.Dir(), path)
-		if errors.Is(err, render.ErrOutside) || fileURL.MatchString(path) {
+		if errors.Is(err, render.ErrOutside) || fileURL().MatchString(path) {
 			return fmt.Errorf("%s: %q %w", k.Name, path, render.ErrOutside)
 		}
 		// What is not on the disk is remote, inline or missing, and is kustomize's to deal with.

@@ -50,7 +50,7 @@ var notForService = lazy.NewRegexp(
 func (g *Gateway) copiedAnnotations() []string {
 	var keys []string
 	for key := range node.Fields(g.Resource.Root(), "metadata", "annotations") {
-		if !notForService.MatchString(key) {
+		if !notForService().MatchString(key) {
 			keys = append(keys, key)
 		}
 	}

@@ -38,11 +38,11 @@ var meshPorts = []int{15008, 15012, 15017, 15443}
 func roleOf(g *Gateway, labels map[string]string) Role {
 	names := namesOf(g)
 	switch {
-	case localName.MatchString(names):
+	case localName().MatchString(names):
 		return RoleLocal
-	case egressName.MatchString(names) || labels[componentLabel] == "EgressGateways":
+	case egressName().MatchString(names) || labels[componentLabel] == "EgressGateways":
 		return RoleEgress
-	case eastWestName.MatchString(names) || hasOnlyMeshPorts(g):
+	case eastWestName().MatchString(names) || hasOnlyMeshPorts(g):
 		return RoleEastWest
 	case labels[networkLabel] != "" && !isNamedIngress(g):
 		return RoleEastWest

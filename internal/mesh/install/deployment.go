@@ -118,4 +118,4 @@ func FromService(r *manifest.Resource) (*Install, bool) {
 var chartFilter = lazy.NewRegexp(`^(?:tcp-)?(?:stats-filter|metadata-exchange|stackdriver-filter|stackdriver-sampling-accesslog-filter)-1\.\d+`)
 
 // ChartFilter returns the name, without its revision, of a telemetry EnvoyFilter of the charts. It gives "" for any other name.
-func ChartFilter(name string) string { return chartFilter.FindString(name) }
+func ChartFilter(name string) string { return chartFilter().FindString(name) }

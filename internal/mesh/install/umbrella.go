@@ -81,21 +81,21 @@ var (
 // readsGlobal reports whether some templates may read the value at the keys below global.
 func readsGlobal(text string, keys []string) bool {
 	var actions []string
-	for _, at := range templateAction.FindAllStringIndex(text, -1) {
+	for _, at := range templateAction().FindAllStringIndex(text, -1) {
 		action := text[at[0]:at[1]]
 		rest, _, _ := strings.Cut(text[at[1]:], "\n")
 		line := text[strings.LastIndex(text[:at[0]], "\n")+1:at[1]] + rest
 		isComment := strings.HasPrefix(strings.TrimLeft(action, "{- "), "/*") || strings.HasPrefix(strings.TrimSpace(line), "#")
-		if !isComment && !followsIstio.MatchString(line) && !strings.Contains(action, "sha256sum") {
+		if !isComment && !followsIstio().MatchString(line) && !strings.Contains(action, "sha256sum") {
 			actions = append(actions, action)
 		}
 	}
 	for _, action := range actions {
-		prints := printsValues.MatchString(action)
-		if prints && allValues.MatchString(action) {
+		prints := printsValues().MatchString(action)
+		if prints && allValues().MatchString(action) {
 			return true
 		}
-		for _, found := range globalValue.FindAllStringSubmatch(keySpelling.Replace(action), -1) {
+		for _, found := range globalValue().FindAllStringSubmatch(keySpelling.Replace(action), -1) {
 			read := strings.Split(found[1], ".")[1:]
 			common := min(len(read), len(keys))
 			if !slices.Equal(read[:common], keys[:common]) {

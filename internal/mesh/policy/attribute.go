@@ -61,4 +61,4 @@ var knownKey = lazy.NewRegexp(`^((source|remote|destination)\.ip|source\.(namesp
 	`request\.(headers|auth\.claims)\[.+\]|experimental\.envoy\.filters\..+\[.+\])$`)
 
 // IsKey reports whether istiod knows the attribute as a key of when.
-func (a Attribute) IsKey() bool { return knownKey.MatchString(string(a)) }
+func (a Attribute) IsKey() bool { return knownKey().MatchString(string(a)) }

@@ -53,7 +53,7 @@ func (p Provider) Flaw() string {
 		return "needs both a service and a port"
 	case prefix != "" && !strings.HasPrefix(prefix, "/"):
 		return "has a pathPrefix that does not start with a slash"
-	case !envoyStatus.MatchString(status):
+	case !envoyStatus().MatchString(status):
 		return "has the statusOnError " + status + ", which Envoy does not know"
 	}
 	for field, list := range node.Fields(p.Settings) {

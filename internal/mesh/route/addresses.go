@@ -150,7 +150,7 @@ var anyPath = lazy.NewRegexp(`^\^?/?\.\*\$?$`)
 
 // regexCondition keeps the whole segments that every match of the pattern starts with.
 func regexCondition(pattern string) condition {
-	if anyPath.MatchString(pattern) {
+	if anyPath().MatchString(pattern) {
 		return condition{whole: true}
 	}
 	if len(pattern) > maxRegexBytes {

@@ -70,7 +70,7 @@ func (s *Serving) readKServe() (*kserveConfig, error) {
 	for _, kind := range []string{"Deployment", "StatefulSet"} {
 		for _, r := range s.mesh.Named(mesh.Kind{Group: "apps", Name: kind}, "", "kserve-controller-manager") {
 			for _, container := range node.Items(r.Root(), "spec", "template", "spec", "containers") {
-				if oldController.MatchString(node.Text(container, "image")) {
+				if oldController().MatchString(node.Text(container, "image")) {
 					config.componentSuffix = "-default"
 				}
 			}

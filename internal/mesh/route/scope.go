@@ -38,8 +38,8 @@ func ParseScope(text string) (Scope, error) {
 
 // NewScope checks a host and a path, which may be "", and brings them into a scope's form.
 func NewScope(host, path string) (Scope, error) {
-	name := portSuffix.ReplaceAllString(strings.ToLower(host), "")
-	if !hostPattern.MatchString(name) {
+	name := portSuffix().ReplaceAllString(strings.ToLower(host), "")
+	if !hostPattern().MatchString(name) {
 		return Scope{}, fmt.Errorf("%q is not a host name, *.domain or *", host)
 	}
 	if err := ValidatePath(path); err != nil {

@@ -157,7 +157,7 @@ func limited(function func(...any) string) func(...any) (string, error) {
 var wideVerb = lazy.NewRegexp(`%[^a-zA-Z%]*(\*|\d{4})`)
 
 func limitedPrintf(format string, args ...any) (string, error) {
-	if wideVerb.MatchString(strings.ReplaceAll(format, "%%", "")) {
+	if wideVerb().MatchString(strings.ReplaceAll(format, "%%", "")) {
 		return "", errPrintfWidth
 	}
 	return limited(func(args ...any) string { return fmt.Sprintf(format, args...) })(args...)

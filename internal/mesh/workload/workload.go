@@ -63,7 +63,7 @@ var addedLabel = lazy.NewRegexp(`^(([a-z.]+\.)?istio\.io|gateway\.networking\.k8
 	`|^((rollouts-)?pod-template-hash|pod-template-generation|controller-revision-hash|controller-uid|job-name)$`)
 
 // IsAddedLabel reports whether pods may have a label that their template lacks.
-func IsAddedLabel(key string) bool { return addedLabel.MatchString(key) }
+func IsAddedLabel(key string) bool { return addedLabel().MatchString(key) }
 
 // SelectedBy tells whether the pods have every label of the selector.
 func (w *Workload) SelectedBy(selector match.Labels) match.Answer {
@@ -77,7 +77,7 @@ func (w *Workload) SelectedBy(selector match.Labels) match.Answer {
 		}
 		// istiod puts a Gateway's name only on the pods that it deploys.
 		namesGateway := key == GatewayNameLabel || key == OldGatewayNameLabel
-		if w.AllLabels && (!addedLabel.MatchString(key) || namesGateway && !w.ByIstiod) {
+		if w.AllLabels && (!addedLabel().MatchString(key) || namesGateway && !w.ByIstiod) {
 			return match.No
 		}
 		answer = match.Unknown

@@ -75,8 +75,8 @@ var relativeLink = lazy.NewRegexp(`\[([^\]\n]+)\]\(([\w./-]+)(#[\w-]+)?\)`)
 
 // withPlainLinks names each linked file from the root of the repository, since a terminal has no page for a link to start from.
 func withPlainLinks(text, page string) string {
-	return relativeLink.ReplaceAllStringFunc(text, func(link string) string {
-		parts := relativeLink.FindStringSubmatch(link)
+	return relativeLink().ReplaceAllStringFunc(text, func(link string) string {
+		parts := relativeLink().FindStringSubmatch(link)
 		return parts[1] + " (" + path.Join("docs", path.Dir(page), parts[2]) + parts[3] + ")"
 	})
 }

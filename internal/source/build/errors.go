@@ -33,7 +33,7 @@ var dump = lazy.NewRegexp(`(?m) ?\(?map\[.*|(cannot parse template|during tpl fu
 	`|(?s:( for the following resource| can't be set at the same time| one of patch and path| cannot be found| possible referrals).*)`)
 
 func withoutDumps(message string) string {
-	return dump.ReplaceAllString(secret.HideParsed(message), "$1$2$3")
+	return dump().ReplaceAllString(secret.HideParsed(message), "$1$2$3")
 }
 
 var (
@@ -70,17 +70,17 @@ func (r Renderer) KustomizeError(err error, spec Spec, streams ...[]byte) error 
 	case strings.Contains(message, "accumulated size increase of copy"):
 		return limitError{fmt.Errorf("a JSON patch copies more than %d bytes", maxCopiedBytes)}
 	}
-	for match := inComponent.FindStringSubmatch(message); match != nil; match = inComponent.FindStringSubmatch(message) {
+	for match := inComponent().FindStringSubmatch(message); match != nil; match = inComponent().FindStringSubmatch(message) {
 		message, _ = strconv.Unquote(match[1]) // Go quoted it.
 	}
 	given := r.kustomizationValues(spec, streams)
-	message = triedAsDirectory.ReplaceAllString(accumulation.ReplaceAllString(message, ""), "$1")
-	message = badLiteral.ReplaceAllString(quotedInput.ReplaceAllString(message, ""), "a literal needs a key, an equals sign and a value")
-	message = quotedPatch.ReplaceAllStringFunc(message, func(quoted string) string {
-		patch, _ := strconv.Unquote(quotedPatch.FindStringSubmatch(quoted)[1]) // Go quoted it.
+	message = triedAsDirectory().ReplaceAllString(accumulation().ReplaceAllString(message, ""), "$1")
+	message = badLiteral().ReplaceAllString(quotedInput().ReplaceAllString(message, ""), "a literal needs a key, an equals sign and a value")
+	message = quotedPatch().ReplaceAllStringFunc(message, func(quoted string) string {
+		patch, _ := strconv.Unquote(quotedPatch().FindStringSubmatch(quoted)[1]) // Go quoted it.
 		return given.standIn(patch)
 	})
-	message = given.hideIn(withoutDumps(goValue.ReplaceAllString(message, "$1 $2")), resourceID, unknownField)
+	message = given.hideIn(withoutDumps(goValue().ReplaceAllString(message, "$1 $2")), resourceID, unknownField)
 	return fmt.Errorf("kustomize: %s", r.brief(strings.Replace(message, "generator  :", "generator:", 1)))
 }
 
@@ -104,8 +104,8 @@ func (r Renderer) helmError(stderr string, exit error, dir string, release Relea
 	}
 	cause, _, _ = strings.Cut(cause, "Use --debug flag")
 	given := r.chartValues(dir, release)
-	cause = schemaValue.ReplaceAllStringFunc(withoutDumps(cause), func(line string) string {
-		match := schemaValue.FindStringSubmatch(line)
+	cause = schemaValue().ReplaceAllStringFunc(withoutDumps(cause), func(line string) string {
+		match := schemaValue().FindStringSubmatch(line)
 		value, _, _ := strings.Cut(line[len(match[1])+1:], "' "+match[2])
 		format, _, _ := strings.Cut(match[3], ":")
 		return match[1] + given.standIn(value) + " " + match[2] + format

@@ -118,7 +118,7 @@ var (
 // schemaMayDownload reports whether Helm might follow a reference when it validates the values. A packed dependency is not opened to see.
 func (r Renderer) schemaMayDownload(dir string, seen map[string]bool) bool {
 	schema, _ := r.ReadFile(filepath.Join(dir, "values.schema.json"))
-	if externalReference.Match(schema) || slices.ContainsFunc(dialect.FindAllSubmatch(schema, -1), func(found [][]byte) bool { return !standardDialect.Match(found[1]) }) {
+	if externalReference().Match(schema) || slices.ContainsFunc(dialect().FindAllSubmatch(schema, -1), func(found [][]byte) bool { return !standardDialect().Match(found[1]) }) {
 		return true
 	}
 	seen[dir] = true

@@ -20,7 +20,7 @@ func (d *declarer) belowClusters(seed *unit.Unit) []string {
 	if seed.NeedsRender() {
 		below += "/"
 	}
-	if parts := clusterDirectory.FindStringSubmatch(filepath.ToSlash(below)); parts != nil {
+	if parts := clusterDirectory().FindStringSubmatch(filepath.ToSlash(below)); parts != nil {
 		return strings.Split(strings.TrimSuffix(parts[1], "/"), "/")
 	}
 	return nil

@@ -172,7 +172,7 @@ var topKind = lazy.NewRegexp(`(?m)^\x{FEFF}?(?:kind: *["']?(\w+)|(?:--- +)?\{|it
 // mayDefine tells an object from a reference to one, which has its kind too.
 func mayDefine(text []byte, kind string) bool {
 	hasKind := bytes.Contains(text, []byte(kind)) || (kind == "ConfigMap" || kind == "Secret") && bytes.Contains(text, []byte("Generator"))
-	return hasKind && slices.ContainsFunc(topKind.FindAllSubmatch(text, -1), func(match [][]byte) bool {
+	return hasKind && slices.ContainsFunc(topKind().FindAllSubmatch(text, -1), func(match [][]byte) bool {
 		return len(match[1]) == 0 || string(match[1]) == kind
 	})
 }

@@ -59,7 +59,7 @@ func (p *Planner) reviseLines(edits map[string]trace.Edit) {
 			number++
 			revised = append(revised, p.Reviser.Revise(name, number, line, isEdited)...)
 		}
-		if !bytes.Equal(revised, edit.Data) && !encrypted.Match(revised) {
+		if !bytes.Equal(revised, edit.Data) && !encrypted().Match(revised) {
 			edit.Data = revised
 			edits[path] = edit
 		}

@@ -34,7 +34,7 @@ func (p *Planner) mark(desired Outputs, units []*unit.Unit) {
 	for _, d := range desired {
 		for _, change := range d.Changes {
 			for _, text := range newScalars(change.Before, change.After) {
-				for _, found := range word.FindAllString(strings.ToLower(text), -1) {
+				for _, found := range word().FindAllString(strings.ToLower(text), -1) {
 					words[found] = true
 				}
 			}
@@ -215,7 +215,7 @@ func strayVariable(u *unit.Unit, change trace.Change) error {
 		return nil
 	}
 	for _, text := range newScalars(change.Before, cmp.Or(change.Marked, change.After)) {
-		if found := fluxVariable.FindString(text); found != "" {
+		if found := fluxVariable().FindString(text); found != "" {
 			return fmt.Errorf("would get the text %s, which Flux takes for a variable", found)
 		}
 	}

@@ -169,7 +169,7 @@ func (a *attempt) propose() (err error) {
 			a.disagree(a.editor(path), "needs a change in "+name+", which is a download")
 		case a.isExcluded(path):
 			a.disagree(a.editor(path), "needs a change in "+name+", which is excluded")
-		case filepath.IsAbs(path) && encrypted.Match(all[path].Original):
+		case filepath.IsAbs(path) && encrypted().Match(all[path].Original):
 			a.disagree(a.editor(path), "needs a change in "+name+", which SOPS has encrypted")
 		}
 	}

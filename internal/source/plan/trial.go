@@ -77,7 +77,7 @@ func (t *trial) givesValues(r *manifest.Resource) bool {
 func newSuspect(value string, words map[string]bool, used *int) *suspect {
 	const firstNumber = 41000
 	s := &suspect{value: value, fills: map[*unit.Unit][]trace.Fill{}}
-	s.standIn = word.ReplaceAllStringFunc(value, func(found string) string {
+	s.standIn = word().ReplaceAllStringFunc(value, func(found string) string {
 		if !words[strings.ToLower(found)] {
 			return found
 		}

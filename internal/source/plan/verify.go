@@ -239,7 +239,7 @@ func (c comparison) difference(path string) string {
 	case c.got == nil || !node.Equal(c.want, c.before):
 	case c.again != nil && !node.Equal(c.before, c.again) && !node.IsList(c.want):
 		return ""
-	case c.again != nil && len(want) == len(got) && digest.MatchString(want) && digest.MatchString(got):
+	case c.again != nil && len(want) == len(got) && digest().MatchString(want) && digest().MatchString(got):
 		return ""
 	case node.IsList(c.want) && len(node.Items(c.want)) == len(node.Items(c.got)):
 		for i := range node.Items(c.want) {

@@ -232,7 +232,7 @@ func escapeCommas(value string) string {
 	if strings.HasPrefix(value, "{") && strings.HasSuffix(value, "}") {
 		return value
 	}
-	return bareComma.ReplaceAllString(value, `\,`)
+	return bareComma().ReplaceAllString(value, `\,`)
 }
 
 // locate returns the directory at which the name of a file starts, or "" if that is not in this repository, and the rest of the name.

@@ -54,7 +54,7 @@ func (rd Reader) Dependencies(dir string) []Dependency {
 		setVersion(&d.Release, in(list, entry, "version"))
 		for _, locked := range node.Items(lock.Root, "dependencies") {
 			d.Locked = d.Locked || node.Text(locked, "name") == d.Chart
-			if node.Text(locked, "name") == d.Chart && !exactVersion.MatchString(d.Version) {
+			if node.Text(locked, "name") == d.Chart && !exactVersion().MatchString(d.Version) {
 				d.Version = node.Text(locked, "version")
 			}
 		}
@@ -67,7 +67,7 @@ func (rd Reader) Dependencies(dir string) []Dependency {
 		switch {
 		case i >= 0:
 			d.InPlace, d.Dir, d.Packed, d.Metadata = true, vendored[i].Dir, vendored[i].Packed, vendored[i].Metadata
-			if !exactVersion.MatchString(d.Version) {
+			if !exactVersion().MatchString(d.Version) {
 				d.Version = vendored[i].Version
 			}
 		case isLocal && rd.isChart(found):
@@ -95,7 +95,7 @@ func (rd Reader) vendored(dir string) []Dependency {
 	var all []Dependency
 	for _, path := range rd.Files.Glob(dir, "charts/*") {
 		d := Dependency{InPlace: true}
-		if match := archiveName.FindStringSubmatch(filepath.Base(path)); match != nil {
+		if match := archiveName().FindStringSubmatch(filepath.Base(path)); match != nil {
 			chart := rd.document(dir, render.ChartFile)
 			d.Release = values.Release{Resource: chart.Resource, File: chart.File, Chart: match[1], Version: match[2], Packed: path}
 		} else if rd.isChart(path) {

@@ -138,7 +138,7 @@ func MatchesAcross(glob, name string) bool {
 }
 
 func globPattern(glob string) string {
-	return globParts.ReplaceAllStringFunc(glob, func(part string) string {
+	return globParts().ReplaceAllStringFunc(glob, func(part string) string {
 		switch {
 		case part[0] == '*':
 			return ".*"

@@ -19,7 +19,7 @@ import (
 var helmfileName = lazy.NewRegexp(`/(helmfile|helmfile\.d/[^/]+)\.ya?ml(\.gotmpl)?$`)
 
 // IsHelmfile reports whether helmfile reads a path by default.
-func IsHelmfile(path string) bool { return helmfileName.MatchString("/" + filepath.ToSlash(path)) }
+func IsHelmfile(path string) bool { return helmfileName().MatchString("/" + filepath.ToSlash(path)) }
 
 // DefaultEnvironment is the one that helmfile uses unless it is given another.
 const DefaultEnvironment = "default"

@@ -61,7 +61,7 @@ var installedByValue = lazy.NewRegexp(`(?m)^([ -]*installed: *)\{\{[^{}\n]*(Valu
 func (s *state) parsePart(dir, file string, p part) (values.Layer, error) {
 	if s.open {
 		// The values that are not in sight may override a default that says no.
-		p.text = installedByValue.ReplaceAllString(p.text, `${1}{{ "`+unknown+`" }}`)
+		p.text = installedByValue().ReplaceAllString(p.text, `${1}{{ "`+unknown+`" }}`)
 	}
 	layer, _, err := s.parseTemplate(dir, file, p, nil)
 	return layer, err
@@ -141,10 +141,10 @@ func (s *state) lenient(dir string, scope *node.Node) filler {
 		if filled, err := strict(text); err == nil {
 			return filled, nil
 		}
-		if opensBlock.MatchString(text) {
+		if opensBlock().MatchString(text) {
 			return unknown, nil
 		}
-		return action.ReplaceAllStringFunc(text, func(one string) string {
+		return action().ReplaceAllStringFunc(text, func(one string) string {
 			filled, err := strict(one)
 			switch {
 			case err == nil && !strings.Contains(filled, "\n"):
@@ -161,18 +161,18 @@ func (s *state) lenient(dir string, scope *node.Node) filler {
 // fillLines keeps the lines of a template that are there whatever its values are.
 func (s *state) fillLines(dir, text string, scope *node.Node) string {
 	fill := s.lenient(dir, scope)
-	text = action.ReplaceAllStringFunc(text, func(one string) string { return strings.ReplaceAll(one, "\n", " ") })
+	text = action().ReplaceAllStringFunc(text, func(one string) string { return strings.ReplaceAll(one, "\n", " ") })
 	var out strings.Builder
 	depth := 0
 	for line := range strings.Lines(text) {
 		inBlock := depth > 0
-		depth += len(opensBlock.FindAllString(line, -1)) - len(closesBlock.FindAllString(line, -1))
-		include := includeLine.FindStringSubmatch(line)
+		depth += len(opensBlock().FindAllString(line, -1)) - len(closesBlock().FindAllString(line, -1))
+		include := includeLine().FindStringSubmatch(line)
 		switch {
 		case include != nil && !inBlock:
 			included, _ := s.readFile(dir, include[1]) // What it would define is then missing.
 			line = included + "\n"
-		case inBlock || depth > 0 || strings.TrimSpace(action.ReplaceAllString(line, "")) == "":
+		case inBlock || depth > 0 || strings.TrimSpace(action().ReplaceAllString(line, "")) == "":
 			line = "\n"
 		default:
 			line, _ = fill(strings.TrimSuffix(line, "\n")) // It marks what it cannot fill.

@@ -105,7 +105,7 @@ func addAt(release *values.Release, layer values.Layer, path string, value *node
 	var steps []step
 	for _, part := range splitUnescaped(path, '.') {
 		var indexes []step
-		for match := indexed.FindStringSubmatch(part); match != nil; match = indexed.FindStringSubmatch(part) {
+		for match := indexed().FindStringSubmatch(part); match != nil; match = indexed().FindStringSubmatch(part) {
 			index, err := strconv.Atoi(match[2])
 			if err != nil || index > maxIndex {
 				fail(release, fmt.Errorf("the index in the parameter %s is above %d", path, maxIndex))
@@ -177,7 +177,7 @@ func splitUnescaped(text string, separator byte) []string {
 var escaped = lazy.NewRegexp(`(?s)\\(.)`)
 
 // Unescape returns the text that a key or a value of --set stands for.
-func Unescape(text string) string { return escaped.ReplaceAllString(text, "$1") }
+func Unescape(text string) string { return escaped().ReplaceAllString(text, "$1") }
 
 // Overlay returns weaker with stronger merged over it, and changes neither. It shares their nodes, so that each keeps its place.
 // A null stays, for Helm to unset a default by.

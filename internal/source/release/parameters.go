@@ -36,7 +36,7 @@ func (s *applicationSet) passOn(template, filled, parameters *node.Node) (given 
 	walk = func(template, filled *node.Node) {
 		for i := 0; template != filled && i < len(template.Content); i++ {
 			own := template.Content[i]
-			name := onlyParameter.FindStringSubmatch(own.Value)
+			name := onlyParameter().FindStringSubmatch(own.Value)
 			if name != nil && node.IsMap(template) && i%2 == 1 && slices.Contains(passedKeys, template.Content[i-1].Value) {
 				slots[name[1]] = append(slots[name[1]], &filled.Content[i])
 				inGitSource[name[1]] = inGitSource[name[1]] || node.Get(template, "repoURL") != nil && node.Get(template, "chart") == nil
@@ -65,7 +65,7 @@ func (s *applicationSet) passOn(template, filled, parameters *node.Node) (given 
 
 // namesIn returns the words in the actions of a template, and each run of the keys of a dotted one.
 func namesIn(template string) (names []string) {
-	for _, word := range dottedWord.FindAllString(strings.Join(action.FindAllString(template, -1), " "), -1) {
+	for _, word := range dottedWord().FindAllString(strings.Join(action().FindAllString(template, -1), " "), -1) {
 		keys := strings.Split(word, ".")
 		for first := range keys {
 			for last := first; last < len(keys); last++ {

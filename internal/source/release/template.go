@@ -53,8 +53,8 @@ var plainTag = lazy.NewRegexp(`\{\{\s*(.*?)\s*\}\}`)
 func plainTemplate(parameters *node.Node) filler {
 	flat := flatten(parameters)
 	return func(text string) (string, error) {
-		return plainTag.ReplaceAllStringFunc(text, func(tag string) string {
-			if value, given := flat[plainTag.FindStringSubmatch(tag)[1]]; given {
+		return plainTag().ReplaceAllStringFunc(text, func(tag string) string {
+			if value, given := flat[plainTag().FindStringSubmatch(tag)[1]]; given {
 				return value
 			}
 			return tag

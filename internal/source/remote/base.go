@@ -25,7 +25,7 @@ func (c *Cache) Base(ctx context.Context, entry string) (string, bool) {
 		name := "remote" + path.Ext(link.Path)
 		dir, found := c.get(ctx, download{
 			name:   entry,
-			pinned: slices.ContainsFunc(strings.Split(link.Path, "/"), pinnedVersion.MatchString),
+			pinned: slices.ContainsFunc(strings.Split(link.Path, "/"), pinnedVersion().MatchString),
 			fill:   func(ctx context.Context, dir string) error { return c.save(ctx, entry, filepath.Join(dir, name)) },
 		})
 		return filepath.Join(dir, name), found
@@ -36,7 +36,7 @@ func (c *Cache) Base(ctx context.Context, entry string) (string, bool) {
 	}
 	dir, found := c.get(ctx, download{
 		name:   base.name(),
-		pinned: pinnedVersion.MatchString(base.ref),
+		pinned: pinnedVersion().MatchString(base.ref),
 		fill: func(ctx context.Context, dir string) error {
 			err := git.Checkout(ctx, dir, base.repository, base.ref, base.submodules)
 			return cmp.Or(err, os.RemoveAll(filepath.Join(dir, ".git")))
@@ -94,7 +94,7 @@ var (
 // parseBase follows kustomize's api/internal/git/repospec.go, which is not exported. It takes no file: URL.
 func parseBase(entry string) (base, bool) {
 	location, query, _ := strings.Cut(strings.TrimPrefix(entry, "git::"), "?")
-	parts := gitHost.FindStringSubmatch(location)
+	parts := gitHost().FindStringSubmatch(location)
 	if parts == nil {
 		return base{}, false
 	}

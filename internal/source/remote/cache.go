@@ -141,7 +141,7 @@ func (c *Cache) fetch(ctx context.Context, d download, dir string) {
 		err = fmt.Errorf("it did not arrive in %v; MESHPATCH_DOWNLOAD_TIMEOUT sets the limit", c.Timeout)
 	}
 	failure := fmt.Errorf("%s: %s", name, secret.Hide(err.Error()))
-	if absentVersion.MatchString(err.Error()) {
+	if absentVersion().MatchString(err.Error()) {
 		failure = fmt.Errorf("%s: %w: %s", name, ErrAbsent, secret.Hide(err.Error()))
 	}
 	c.mutex.Lock()

@@ -21,7 +21,7 @@ func (c *Cache) Chart(ctx context.Context, repository, name, version string) (st
 	repository = strings.TrimSuffix(repository, "/")
 	dir, found := c.get(ctx, download{
 		name:   chartName(repository, name, version),
-		pinned: pinnedVersion.MatchString(version),
+		pinned: pinnedVersion().MatchString(version),
 		fill:   func(ctx context.Context, dir string) error { return pull(ctx, dir, repository, name, version) },
 	})
 	entries, _ := os.ReadDir(dir) // found tells

@@ -30,8 +30,8 @@ func substitute(stream []byte, variables *unit.Variables) (filled []byte, unknow
 			filled = append(filled, document...)
 			continue
 		}
-		escaped := fluxVariable.ReplaceAllStringFunc(string(document), func(reference string) string {
-			name := fluxVariable.FindStringSubmatch(reference)[1]
+		escaped := fluxVariable().ReplaceAllStringFunc(string(document), func(reference string) string {
+			name := fluxVariable().FindStringSubmatch(reference)[1]
 			if name == "" || !variables.IsUnknown(name) {
 				return reference
 			}

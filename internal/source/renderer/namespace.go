@@ -22,7 +22,7 @@ func (r *Renderer) withoutStandIn(u *unit.Unit, stream []byte) []byte {
 	if !bytes.Contains(stream, []byte(standIn)) || r.Catalog.Mentions(u, " namespace: "+standIn+"\n", "\nnamespace: "+standIn+"\n") {
 		return stream
 	}
-	return metadataField.ReplaceAllFunc(stream, func(metadata []byte) []byte {
-		return []byte(standInField.ReplaceAllString(string(metadata), `$1""$2`))
+	return metadataField().ReplaceAllFunc(stream, func(metadata []byte) []byte {
+		return []byte(standInField().ReplaceAllString(string(metadata), `$1""$2`))
 	})
 }

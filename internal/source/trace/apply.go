@@ -66,7 +66,7 @@ func (s *Sources) Create(dir string, change Change, content string) string {
 	if !strings.HasSuffix(name, kind) {
 		name += "-" + kind
 	}
-	name = strings.Trim(notInFileName.ReplaceAllString(name, "-"), "-")
+	name = strings.Trim(notInFileName().ReplaceAllString(name, "-"), "-")
 	path := filepath.Join(dir, name+".yaml")
 	for number := 2; s.created[path] != content && (s.created[path] != "" || exists(path)); number++ {
 		path = filepath.Join(dir, name+"-"+strconv.Itoa(number)+".yaml")
@@ -172,7 +172,7 @@ func (s *Sources) Apply() (map[string]Edit, error) {
 var skeleton = lazy.NewRegexp(`^(\s|---|\{\{-?\s*(if|else|with|range|end|\$\w+\s*:=)[^}]*\}\})*$`)
 
 // IsEmpty reports whether a file holds nothing but separators and the conditions that were around its documents.
-func IsEmpty(data []byte) bool { return skeleton.Match(data) }
+func IsEmpty(data []byte) bool { return skeleton().Match(data) }
 
 // unlist takes a file out of the kustomization that lists it, and reports whether it found it there.
 func (s *Sources) unlist(file *text) bool {

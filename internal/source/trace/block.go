@@ -26,8 +26,8 @@ var (
 func parseActions(text string, offsets []int) []action {
 	lineOf := func(offset int) int { return sort.SearchInts(offsets, offset+1) - 1 }
 	var actions []action
-	for _, span := range actionText.FindAllStringIndex(text, -1) {
-		parts := control.FindStringSubmatch(text[span[0]:span[1]])
+	for _, span := range actionText().FindAllStringIndex(text, -1) {
+		parts := control().FindStringSubmatch(text[span[0]:span[1]])
 		a := action{start: span[0], end: span[1], line: lineOf(span[0]), lastLine: lineOf(span[1] - 1)}
 		a.isElse, a.keyword, a.pipeline = parts[1] != "", parts[2], parts[3]
 		if a.isElse && a.keyword == "" {
@@ -92,7 +92,7 @@ type extent struct {
 func (t *template) extentOf(s *section) (extent, bool) {
 	e := extent{first: len(t.lines), last: -1}
 	for i, line := range s.placed {
-		if line >= 0 && !blankOrComment.MatchString(s.lines[i]) {
+		if line >= 0 && !blankOrComment().MatchString(s.lines[i]) {
 			e.first, e.last = min(e.first, line), max(e.last, line)
 		}
 	}
@@ -143,7 +143,7 @@ func (t *template) wrap(e extent, body string) (string, error) {
 	tail := ""
 	for _, a := range slices.Backward(t.actions) {
 		opens := func(w *arm) bool { return w.open == a || slices.Contains(w.earlier, a) }
-		assigned := assignment.FindStringSubmatch(a.pipeline)
+		assigned := assignment().FindStringSubmatch(a.pipeline)
 		switch {
 		case a.line > e.last:
 			continue
@@ -154,7 +154,7 @@ func (t *template) wrap(e extent, body string) (string, error) {
 			if !a.isElse {
 				tail += "{{- end }}\n"
 			}
-		case a.keyword != "" || assigned == nil || !slices.Contains(variable.FindAllString(strings.Join(head, "")+body, -1), assigned[1]):
+		case a.keyword != "" || assigned == nil || !slices.Contains(variable().FindAllString(strings.Join(head, "")+body, -1), assigned[1]):
 			continue
 		case t.isConditional(a, e):
 			if assigned[2] == "" {

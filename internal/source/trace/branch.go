@@ -45,14 +45,14 @@ var declaration = lazy.NewRegexp(`^\$\w+\s*(,\s*\$\w+\s*)?:?=\s*`)
 
 // Force returns a template that takes the branch whatever the values. Its lines keep their numbers.
 func (b Branch) Force(data []byte, sample string) []byte {
-	return actionText.ReplaceAllFunc(data, func(text []byte) []byte {
-		at := control.FindSubmatchIndex(text)
+	return actionText().ReplaceAllFunc(data, func(text []byte) []byte {
+		at := control().FindSubmatchIndex(text)
 		if at[4] < 0 {
 			return text
 		}
 		keyword, pipeline := string(text[at[4]:at[5]]), string(text[at[6]:at[7]])
 		holds, forced := b.conditions[pipeline]
-		declared := declaration.FindString(pipeline)
+		declared := declaration().FindString(pipeline)
 		breaks := strings.Repeat("\n", strings.Count(pipeline[len(declared):], "\n"))
 		switch {
 		case !forced:
@@ -100,7 +100,7 @@ func (c *charted) Branches() []Branch {
 
 func (t *template) hasLiteral(a *arm) bool {
 	for line := a.open.lastLine + 1; line < a.close.line; line++ {
-		if !blankOrComment.MatchString(strings.Join(t.literals[line], "")) {
+		if !blankOrComment().MatchString(strings.Join(t.literals[line], "")) {
 			return true
 		}
 	}

@@ -87,7 +87,7 @@ func (c *carrier) spelledAs(root *node.Node, isLiteral func(Fill) bool) *node.No
 
 func placeholdersIn(root *node.Node) []string {
 	var found []string
-	node.Walk(root, func(n *node.Node) { found = append(found, placeholder.FindAllString(n.Value, -1)...) })
+	node.Walk(root, func(n *node.Node) { found = append(found, placeholder().FindAllString(n.Value, -1)...) })
 	return found
 }
 

@@ -37,7 +37,7 @@ func Mark(index int) string { return "meshpatchfill" + strconv.Itoa(index) + "x"
 var mark = lazy.NewRegexp(`meshpatchfill(\d+)x`)
 
 func (c Change) fillOf(text string) (Fill, bool) {
-	index, err := strconv.Atoi(mark.FindStringSubmatch(text)[1])
+	index, err := strconv.Atoi(mark().FindStringSubmatch(text)[1])
 	if err != nil || index >= len(c.Fills) {
 		return Fill{}, false
 	}
@@ -51,7 +51,7 @@ type spelling func(Fill) (string, bool)
 
 // spell replaces the marks in a text.
 func (c Change) spell(text string, as spelling) (spelled string, err error) {
-	spelled = mark.ReplaceAllStringFunc(text, func(found string) string {
+	spelled = mark().ReplaceAllStringFunc(text, func(found string) string {
 		fill, known := c.fillOf(found)
 		if !known {
 			return found
@@ -68,7 +68,7 @@ func (c Change) spell(text string, as spelling) (spelled string, err error) {
 // spellTree replaces the marks in a tree. A number stays a number.
 func (c Change) spellTree(root *node.Node, as spelling) (err error) {
 	node.Walk(root, func(n *node.Node) {
-		if err == nil && mark.MatchString(n.Value) {
+		if err == nil && mark().MatchString(n.Value) {
 			n.Value, err = c.spell(n.Value, as)
 			if _, notNumber := strconv.ParseFloat(n.Value, 64); notNumber != nil {
 				n.Tag = yaml.NodeTagString

@@ -37,7 +37,7 @@ type Fill struct {
 
 // isReference reports whether another resource can only refer to this one by the value.
 func (f Fill) isReference() bool {
-	return (f.IsName || f.IsLabel) && !placeholder.MatchString(f.Value) && !placeholder.MatchString(f.Derived)
+	return (f.IsName || f.IsLabel) && !placeholder().MatchString(f.Value) && !placeholder().MatchString(f.Derived)
 }
 
 // placeholder matches the variables of Flux, envsubst and kustomize, and the references of Argo CD's Vault plugin.
@@ -49,7 +49,7 @@ var labelField = lazy.NewRegexp(`(^|\.)(labels|matchLabels|selector)[.\[]`)
 func newFill(r *manifest.Resource, n *node.Node, path string) Fill {
 	return Fill{
 		Value: n.Value, Where: path + " of " + r.String(), Resource: r, Node: n,
-		IsName: path == "metadata.name" || path == "metadata.namespace", IsLabel: labelField.MatchString(path),
+		IsName: path == "metadata.name" || path == "metadata.namespace", IsLabel: labelField().MatchString(path),
 	}
 }
 
@@ -101,7 +101,7 @@ func captures(source string, spans [][]int, rendered string) ([]capture, bool) {
 
 // variables returns what the placeholders of a source's scalar rendered to, or false if they do not explain the rendered one.
 func variables(source, rendered *node.Node) ([]capture, bool) {
-	spans := placeholder.FindAllStringIndex(source.Value, -1)
+	spans := placeholder().FindAllStringIndex(source.Value, -1)
 	if len(spans) == 0 || !node.IsScalar(source) || !node.IsScalar(rendered) {
 		return nil, node.Equal(source, rendered)
 	}
@@ -114,7 +114,7 @@ func (k *kustomized) Fills(resources []*manifest.Resource) []Fill {
 	for _, each := range k.root.Closure() {
 		for _, pairs := range statedPairs(each) {
 			for _, value := range pairs {
-				stated[value] = !placeholder.MatchString(value)
+				stated[value] = !placeholder().MatchString(value)
 			}
 		}
 	}

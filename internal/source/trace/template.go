@@ -56,7 +56,7 @@ func (s *Sources) template(file string) *template {
 	t.actions = parseActions(t.text, t.offsets)
 	t.arms = parseArms(t.actions)
 	const gap = "\x00"
-	masked := actionText.ReplaceAllStringFunc(t.text, func(text string) string {
+	masked := actionText().ReplaceAllStringFunc(t.text, func(text string) string {
 		return gap + strings.Repeat("\n"+gap, strings.Count(text, "\n"))
 	})
 	for line := range strings.Lines(masked) {

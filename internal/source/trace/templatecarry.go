@@ -71,7 +71,7 @@ func (w templateWriter) spelling(fill Fill) (string, bool) {
 		return escape(fill.Value), fill.IsName && fill.isReference()
 	}
 	sameChart := chartOf(fill.file) == chartOf(w.file)
-	return fill.Expression, fill.Expression != "" && sameChart && (fill.file == w.file || !variable.MatchString(fill.Expression))
+	return fill.Expression, fill.Expression != "" && sameChart && (fill.file == w.file || !variable().MatchString(fill.Expression))
 }
 
 func chartOf(template string) string {
@@ -86,12 +86,12 @@ func (w *templateWriter) marked() *node.Node {
 		w.followNamespace(root)
 	}
 	node.Walk(root, func(n *node.Node) {
-		if !mark.MatchString(n.Value) {
+		if !mark().MatchString(n.Value) {
 			return
 		}
 		wasString := n.Tag == yaml.NodeTagString
 		n.Tag = yaml.NodeTagString
-		if fill, known := w.change.fillOf(n.Value); known && fill.Node != nil && mark.FindString(n.Value) == n.Value {
+		if fill, known := w.change.fillOf(n.Value); known && fill.Node != nil && mark().FindString(n.Value) == n.Value {
 			n.Style = 0
 			if fill.quotes || wasString && !node.IsString(fill.Node) {
 				n.Style = yaml.DoubleQuotedStyle
@@ -127,7 +127,7 @@ func (w templateWriter) rendered() string { return strings.Join(w.section.lines,
 // source turns text with marks into that of a template.
 func (w templateWriter) source(marked string) (string, error) {
 	text, err := w.change.spell(escape(marked), w.spelling)
-	w.wrote(actionText.FindAllString(text, -1))
+	w.wrote(actionText().FindAllString(text, -1))
 	return text, err
 }
 
@@ -178,7 +178,7 @@ func (w templateWriter) remove() {
 // delete notes the actions that go, each of which has to turn up in the new text.
 func (w templateWriter) delete(start, end int, lines ...string) {
 	if !w.change.Generated {
-		w.drop(w.file, actionText.FindAllString(strings.Join(w.lines[start:end], ""), -1))
+		w.drop(w.file, actionText().FindAllString(strings.Join(w.lines[start:end], ""), -1))
 	}
 	w.replace(start, end, lines...)
 }
@@ -274,7 +274,7 @@ func (w templateWriter) parentOf(start int, line string) (rendered, placed int) 
 	for i := start - 1; i >= 0; i-- {
 		above := w.section.lines[i]
 		isItem := strings.HasPrefix(strings.TrimSpace(above), "- ") && !strings.HasPrefix(strings.TrimSpace(line), "- ")
-		if w.section.placed[i] >= 0 && !blankOrComment.MatchString(above) && (depth(above) < depth(line) || isItem && depth(above) == depth(line)) {
+		if w.section.placed[i] >= 0 && !blankOrComment().MatchString(above) && (depth(above) < depth(line) || isItem && depth(above) == depth(line)) {
 			return i, w.section.placed[i]
 		}
 	}

@@ -148,7 +148,7 @@ func printed(r *manifest.Resource, on []scalar, line string, earlier []Fill) []F
 			}
 			fill.Value, fill.Offset = text, free[0]
 		}
-		if !s.isKey && !isTaken(earlier, s.Node, fill.Offset) && !blankOrComment.MatchString(line) {
+		if !s.isKey && !isTaken(earlier, s.Node, fill.Offset) && !blankOrComment().MatchString(line) {
 			fills = append(fills, fill)
 		}
 	}

@@ -125,7 +125,7 @@ func (c *Catalog) chartUnits(dir string) []*Unit {
 		for _, entry := range entries {
 			name := below + entry.Name()
 			path, err := c.Repository.Find(dir, name)
-			if err != nil || !valuesName.MatchString(name) || c.Exclude.Match(path) {
+			if err != nil || !valuesName().MatchString(name) || c.Exclude.Match(path) {
 				continue
 			}
 			u := *defaults

@@ -29,7 +29,7 @@ func (e *Error) Error() string {
 
 // usualCauses are mistakes that the parser's messages hide.
 var usualCauses = []struct {
-	line  *lazy.Regexp
+	line  lazy.Regexp
 	cause string
 }{
 	{lazy.NewRegexp(`^[^#]*\{\{`), "this is a template that has not been rendered; run it through helm template first"},
@@ -73,7 +73,7 @@ func (d *document) locate(fault *node.Error) (line int, cause string) {
 		return line, cause
 	}
 	lines := bytes.Split(d.text, []byte("\n"))
-	if fault.Line >= 1 && fault.Line <= len(lines) && strings.Contains(fault.Cause, "is repeated") && opensResource.Match(lines[fault.Line-1]) {
+	if fault.Line >= 1 && fault.Line <= len(lines) && strings.Contains(fault.Cause, "is repeated") && opensResource().Match(lines[fault.Line-1]) {
 		return fault.Line, fault.Cause + ", or put --- between two resources"
 	}
 	// A template's "{{ x }}" is valid YAML: a map as a key.
@@ -86,7 +86,7 @@ func (d *document) locate(fault *node.Error) (line int, cause string) {
 	// The parser names the line of the fault, or the start of the value or collection around it.
 	for _, number := range []int{d.outline.stop, fault.Line, fault.Line + 1, fault.Line - 1} {
 		for _, usual := range usualCauses {
-			if number >= 1 && number <= len(lines) && usual.line.Match(lines[number-1]) {
+			if number >= 1 && number <= len(lines) && usual.line().Match(lines[number-1]) {
 				return number, usual.cause
 			}
 		}
@@ -97,7 +97,7 @@ func (d *document) locate(fault *node.Error) (line int, cause string) {
 	if line = fault.Line; line == 0 {
 		line = d.outline.stop
 	}
-	if anchor := unknownAnchor.FindStringSubmatch(fault.Cause); anchor != nil {
+	if anchor := unknownAnchor().FindStringSubmatch(fault.Cause); anchor != nil {
 		line = 1 + slices.IndexFunc(lines, regexp.MustCompile(`(^|[\s\[{,])\*`+regexp.QuoteMeta(anchor[1])+`($|[^\w-])`).Match)
 		// The name stays out, since it may be a password that lacks its quotes.
 		return line, "invalid YAML: unknown anchor; a value that starts with * needs quotes, or an anchor above it in the same document"
@@ -113,7 +113,7 @@ var (
 
 // jsonFault lets the JSON decoder judge what is written as JSON, since the YAML parser stumbles elsewhere.
 func jsonFault(text []byte) (line int, cause string) {
-	if !opensJSON.Match(text) || bytes.Contains(text, []byte("{{")) {
+	if !opensJSON().Match(text) || bytes.Contains(text, []byte("{{")) {
 		return 0, ""
 	}
 	_, rest := cutJSON(text)

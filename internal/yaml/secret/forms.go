@@ -118,7 +118,7 @@ func findInCode(text string) []Span {
 	for line := range strings.SplitSeq(text, "\n") {
 		var texts []Span
 		isCode, namesOne := false, false
-		for _, match := range token.FindAllStringSubmatchIndex(line, -1) {
+		for _, match := range token().FindAllStringSubmatchIndex(line, -1) {
 			from, to := max(match[2], match[4], match[6]), max(match[3], match[5], match[7])
 			switch whole := line[match[0]:match[1]]; {
 			case from < 0:
@@ -144,7 +144,7 @@ func isHeaderName(text string) bool {
 // findQueries returns the values in the queries of URLs, which may call a token anything.
 func findQueries(text string) []Span {
 	var spans []Span
-	for _, match := range query.FindAllStringSubmatchIndex(text, -1) {
+	for _, match := range query().FindAllStringSubmatchIndex(text, -1) {
 		start := match[2]
 		for field := range strings.SplitSeq(text[match[2]:match[3]], "&") {
 			key, value, given := strings.Cut(field, "=")
@@ -165,4 +165,4 @@ var parsed = lazy.NewRegexp(`(?s)(unknown anchor) '[^']*'|(anchor) '[^']*'|(!!\w
 	`|(invalid map key|unsupported map key|invalid document separator|invalid Yaml document separator).*`)
 
 // HideParsed returns the error of a parser without the input that it quotes.
-func HideParsed(message string) string { return parsed.ReplaceAllString(message, "$1$2$3$4$5") }
+func HideParsed(message string) string { return parsed().ReplaceAllString(message, "$1$2$3$4$5") }

@@ -30,7 +30,7 @@ func Terminate(text []byte, newline string) ([]byte, error) {
 // withStrip gives a block scalar of the text the chomping indicator "-".
 func withStrip(text []byte, block *node.Node) []byte {
 	start := newText(&Source{text: text}).start(block)
-	at := blockHeader.FindSubmatchIndex(text[start:])
+	at := blockHeader().FindSubmatchIndex(text[start:])
 	if at == nil {
 		return nil
 	}

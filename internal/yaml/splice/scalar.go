@@ -46,7 +46,7 @@ func canBePlain(value string, inFlow bool) bool {
 		strings.Contains(value, ": "), strings.Contains(value, " #"),
 		value == "-", strings.HasPrefix(value, "- "), strings.HasPrefix(value, "---"), strings.HasPrefix(value, "..."),
 		inFlow && strings.ContainsAny(value, ",[]{}:?"),
-		value[0] < 'A' && ambiguous.MatchString(value):
+		value[0] < 'A' && ambiguous().MatchString(value):
 		return false
 	}
 	return plainTag(value) == yaml.NodeTagString

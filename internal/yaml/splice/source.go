@@ -81,12 +81,12 @@ var (
 
 // located takes the line out of the parser's message. It is 0 where the parser gives none.
 func located(err error) error {
-	match := parserMessage.FindStringSubmatch(err.Error())
+	match := parserMessage().FindStringSubmatch(err.Error())
 	if match == nil {
 		return &node.Error{Cause: strings.TrimPrefix(err.Error(), "yaml: "), Syntax: true}
 	}
 	line, _ := strconv.Atoi(match[1])
-	if countsFromZero.MatchString(match[2]) {
+	if countsFromZero().MatchString(match[2]) {
 		line++
 	}
 	return &node.Error{Line: line, Cause: match[2], Syntax: true}

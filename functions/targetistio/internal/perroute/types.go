@@ -18,7 +18,7 @@ func (c chains) checkEntryTypes(objects []*routeObject) {
 			packed, named := envoy.Unpack(e.Value), c.Named(e.Key, h.patch.Scope)
 			switch wanted := envoy.RouteConfigOf(e.Family); {
 			case e.Config == nil:
-			case e.Family == "" && h.patch.Minors.Meets(byCanonicalName) && !registeredName.MatchString(e.Key):
+			case e.Family == "" && h.patch.Minors.Meets(byCanonicalName) && !registeredName().MatchString(e.Key):
 				e.report(rewrite.KeyRefused, "Istio %s rejects all routes over a key that is not the name under which Envoy registers the filter; use that name",
 					h.patch.Minors&byCanonicalName)
 			case e.Family == "":

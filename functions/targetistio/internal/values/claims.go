@@ -120,7 +120,7 @@ func PortClaims(j *rewrite.Job) {
 			}
 		})
 		node.Walk(p.Value(), func(n *node.Node) {
-			for _, parts := range claimsInText.FindAllStringSubmatch(n.Value, -1) {
+			for _, parts := range claimsInText().FindAllStringSubmatch(n.Value, -1) {
 				check(n, strings.Join(parts[1:], ""))
 			}
 		})

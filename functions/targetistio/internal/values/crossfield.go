@@ -89,7 +89,7 @@ var filterPackage = lazy.NewRegexp(`^envoy\.extensions\.filters\.(http|network|l
 func checkFilterKind(kind string) func(rewrite.Patch, *envoy.Object) {
 	return func(p rewrite.Patch, o *envoy.Object) {
 		packed := envoy.ConfigIn(o.Node)
-		switch parts := filterPackage.FindStringSubmatch(packed.Name); {
+		switch parts := filterPackage().FindStringSubmatch(packed.Name); {
 		case completes(p, o) || p.Explains(packed.URL):
 		case strings.HasPrefix(packed.Name, "envoy.extensions.transport_sockets.") || strings.HasPrefix(packed.Name, "envoy.extensions.access_loggers."):
 			reject(p, packed.URL, istio.Always, "this is not the type of a filter")

@@ -107,7 +107,7 @@ var letter = lazy.NewRegexp(`[A-Za-z]`)
 
 // inAnyCase folds ASCII only, as ignore_case does. RE2's own flag would also take the Kelvin sign for a k.
 func inAnyCase(text string) string {
-	return letter.ReplaceAllStringFunc(regexp.QuoteMeta(text), func(char string) string {
+	return letter().ReplaceAllStringFunc(regexp.QuoteMeta(text), func(char string) string {
 		return "[" + strings.ToLower(char) + strings.ToUpper(char) + "]"
 	})
 }

@@ -107,7 +107,7 @@ var minorInPattern = lazy.NewRegexp(`1\\?\.\d+`)
 // namedMinors is for a pattern that only a build with a suffix matches, such as 1.14.6-asm.1. If it names no minor, it may match any.
 func namedMinors(text string) istio.Set {
 	var minors istio.Set
-	for _, version := range minorInPattern.FindAllString(text, -1) {
+	for _, version := range minorInPattern().FindAllString(text, -1) {
 		if minor, err := istio.ParseMinor(strings.ReplaceAll(version, `\`, "")); err == nil {
 			minors |= istio.Only(minor).Set()
 		}

@@ -71,9 +71,9 @@ func (f *HTTPFilter) Authorizes() bool {
 		return script.Calls("respond")
 	}
 	if f.Patch == nil && f.Policy != nil {
-		return authWords.MatchString(node.Text(f.Policy.Root(), "spec", "phase") + " " + f.Policy.Name())
+		return authWords().MatchString(node.Text(f.Policy.Root(), "spec", "phase") + " " + f.Policy.Name())
 	}
-	return f.Patch != nil && authWords.MatchString(f.Name+" "+f.Patch.Resource.Name())
+	return f.Patch != nil && authWords().MatchString(f.Name+" "+f.Patch.Resource.Name())
 }
 
 var networkAuthFilters = []string{"envoy.filters.network.rbac", "envoy.filters.network.ext_authz"}
