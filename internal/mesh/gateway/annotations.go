@@ -19,14 +19,6 @@ type annotationMap struct {
 
 func (h annotationMap) get() *node.Node { return node.Get(h.parent, h.path...) }
 
-type annotations struct {
-	// target is where to write. sources is where to read, the strongest first.
-	target  annotationMap
-	sources []annotationMap
-	// limit is the most entries that target may hold if it is spec.infrastructure.annotations, and else 0.
-	limit int
-}
-
 // Annotation is one annotation of a gateway's Service, where the manifests state it.
 type Annotation struct {
 	Resource *manifest.Resource
@@ -35,7 +27,7 @@ type Annotation struct {
 
 // Annotation returns the annotation that the Service will have on the cluster.
 func (g *Gateway) Annotation(key string) (Annotation, bool) {
-	for _, source := range g.annotations.sources {
+	for _, source := range g.annotations {
 		if value := node.Get(source.get(), key); value != nil {
 			return Annotation{source.resource, value}, true
 		}
@@ -46,7 +38,7 @@ func (g *Gateway) Annotation(key string) (Annotation, bool) {
 // Annotations yields those that the Service will have on the cluster.
 func (g *Gateway) Annotations() iter.Seq2[string, Annotation] {
 	return func(yield func(string, Annotation) bool) {
-		for _, source := range g.annotations.sources {
+		for _, source := range g.annotations {
 			for key, value := range node.Fields(source.get()) {
 				if strongest, _ := g.Annotation(key); strongest.Value == value && !yield(key, strongest) {
 					return
@@ -59,16 +51,16 @@ func (g *Gateway) Annotations() iter.Seq2[string, Annotation] {
 // EditAnnotations returns the map in the gateway's own resource whose entries reach the Service
 // and win over any others. It fails if the entry for key would not get there.
 func (g *Gateway) EditAnnotations(key string) (*node.Node, error) {
-	if g.Shape == Workload {
+	if len(g.annotations) == 0 {
 		return nil, errors.New("the gateway's Service is not in the input")
 	}
 	if patch, found := g.annotationPatch(key); found {
 		return nil, fmt.Errorf("%s would overwrite it; state that among the Service's other annotations instead", patch)
 	}
-	if g.annotations.limit > 0 {
+	if g.annotationLimit > 0 {
 		return g.editInfrastructure(key)
 	}
-	return node.EnsureMap(g.annotations.target.parent, g.annotations.target.path...)
+	return node.EnsureMap(g.annotations[0].parent, g.annotations[0].path...)
 }
 
 // The annotations by which GKE makes a Service the backend of a load balancer.

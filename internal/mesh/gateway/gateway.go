@@ -49,17 +49,20 @@ type Gateway struct {
 	// Type is the type of the Service, or "" if it is unknown.
 	Type  string
 	Ports []Port
-	// IstioMinor is 0 if the manifests do not tell.
-	IstioMinor istio.Minor
-	// Minors holds, for a Gateway API Gateway, each Istio that may deploy it. IstioMinor is 0 if there are several.
+	// Minors holds, for a Gateway API Gateway, each Istio that may deploy it.
 	Minors istio.Set
 
 	pods *workload.Workload
 	// selected holds every set of pods that a Service picks.
-	selected       []*workload.Workload
+	selected []*workload.Workload
+	// podMinor and podAnnotations are for pods that are not in the input. The minor is 0 unless the manifests tell just one.
+	podMinor       istio.Minor
 	podAnnotations *node.Node
-	annotations    annotations
-	patches        []patch
+	// annotations are the maps to read, the strongest first. That one is also the one to write.
+	annotations []annotationMap
+	// annotationLimit is the most entries that it may hold if it is spec.infrastructure.annotations, and else 0.
+	annotationLimit int
+	patches         []patch
 }
 
 // Port is a port of a gateway's Service.

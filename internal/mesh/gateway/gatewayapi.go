@@ -114,7 +114,7 @@ func readGateway(r *manifest.Resource, spec *node.Node, versions Versions) *Gate
 		Minors: versions.Istio(cmp.Or(r.Labels()[install.RevisionLabel], install.DefaultRevision)),
 	}
 	if len(g.Minors.List()) == 1 {
-		g.IstioMinor = g.Minors.First()
+		g.podMinor = g.Minors.First()
 	}
 	if g.Minors == 0 || g.Minors.Meets(istio.GatewayNamedWithClass.Set) {
 		g.Name += "-" + node.Text(spec, "gatewayClassName")
@@ -128,7 +128,7 @@ func readGateway(r *manifest.Resource, spec *node.Node, versions Versions) *Gate
 		g.podAnnotations = annotations
 	}
 	g.addNameLabels()
-	g.annotations = g.gatewayAnnotations(spec, versions.API())
+	g.annotations, g.annotationLimit = g.gatewayAnnotations(spec, versions.API())
 	return g
 }
 

@@ -23,21 +23,21 @@ func (g *Gateway) readsInfrastructure() bool {
 
 // gatewayAnnotations finds what istiod copies to the Service: spec.infrastructure.annotations or, without that map, the Gateway's own.
 // A new map is started only where the CRDs have the field, and room in it for the Gateway's own.
-func (g *Gateway) gatewayAnnotations(spec *node.Node, api istio.GatewayAPI) annotations {
+func (g *Gateway) gatewayAnnotations(spec *node.Node, api istio.GatewayAPI) (sources []annotationMap, limit int) {
 	own := annotationMap{g.Resource, g.Resource.Root(), []string{"metadata", "annotations"}}
 	stated := annotationMap{g.Resource, spec, []string{"infrastructure", "annotations"}}
-	limit := fewAnnotations
+	limit = fewAnnotations
 	if istio.SixteenAnnotations.Holds(api, g.Minors) || len(node.TextMap(stated.get())) > fewAnnotations {
 		limit = manyAnnotations
 	}
 	hasField := !node.IsNull(node.Get(spec, "infrastructure")) || istio.InfrastructureField.Holds(api, g.Minors) || !api.Known && g.Minors == 0
 	switch {
 	case g.readsInfrastructure() && !node.IsNull(stated.get()):
-		return annotations{target: stated, sources: []annotationMap{stated}, limit: limit}
+		return []annotationMap{stated}, limit
 	case g.readsInfrastructure() && hasField && len(g.copiedAnnotations())+addedAnnotations <= limit:
-		return annotations{target: stated, sources: []annotationMap{stated, own}, limit: limit}
+		return []annotationMap{stated, own}, limit
 	default:
-		return annotations{target: own, sources: []annotationMap{own}}
+		return []annotationMap{own}, 0
 	}
 }
 
@@ -60,7 +60,7 @@ func (g *Gateway) copiedAnnotations() []string {
 // editInfrastructure returns spec.infrastructure.annotations. Once that exists, istiod stops copying
 // the Gateway's own annotations to the Service, so a new map starts with them.
 func (g *Gateway) editInfrastructure(key string) (*node.Node, error) {
-	target := g.annotations.target
+	target := g.annotations[0]
 	isNew := node.IsNull(target.get())
 	m, err := node.EnsureMap(target.parent, target.path...)
 	if err != nil {
@@ -70,19 +70,19 @@ func (g *Gateway) editInfrastructure(key string) (*node.Node, error) {
 		for _, name := range g.copiedAnnotations() {
 			node.Set(m, name, node.String(g.Resource.Annotation(name)))
 		}
-		g.annotations.sources = []annotationMap{target}
+		g.annotations = []annotationMap{target}
 	}
 	count := len(node.TextMap(m))
 	if node.Get(m, key) == nil {
 		count++
 	}
-	if count <= g.annotations.limit {
+	if count <= g.annotationLimit {
 		return m, nil
 	}
 	since := ""
-	if g.annotations.limit == fewAnnotations {
+	if g.annotationLimit == fewAnnotations {
 		since = " before Gateway API v1.6"
 	}
 	return nil, fmt.Errorf("spec.infrastructure.annotations would hold %d entries, and %d are allowed%s; list there only those that the Service needs",
-		count, g.annotations.limit, since)
+		count, g.annotationLimit, since)
 }

@@ -62,10 +62,8 @@ func (g *Gateway) applyParameters(configMap *manifest.Resource) {
 		g.patches = append(g.patches, patch{"metadata.annotations." + key, source})
 	}
 	g.Type = cmp.Or(node.Text(service, "spec", "type"), g.Type)
-	for _, item := range node.Items(service, "spec", "ports") {
-		if node.Get(item, "$patch") != nil {
-			g.patches = append(g.patches, patch{"spec.ports", source})
-		}
+	if slices.ContainsFunc(node.Items(service, "spec", "ports"), func(item *node.Node) bool { return node.Get(item, "$patch") != nil }) {
+		g.patches = append(g.patches, patch{"spec.ports", source})
 	}
 	for _, port := range PortsOf(service, nil) {
 		i := slices.IndexFunc(g.Ports, func(p Port) bool { return p.Number == port.Number })

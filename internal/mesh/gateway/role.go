@@ -42,9 +42,7 @@ func roleOf(g *Gateway, labels map[string]string) Role {
 		return RoleLocal
 	case egressName().MatchString(names) || labels[componentLabel] == "EgressGateways":
 		return RoleEgress
-	case eastWestName().MatchString(names) || hasOnlyMeshPorts(g):
-		return RoleEastWest
-	case labels[networkLabel] != "" && !isNamedIngress(g):
+	case eastWestName().MatchString(names) || hasOnlyMeshPorts(g) || labels[networkLabel] != "" && !isNamedIngress(g):
 		return RoleEastWest
 	default:
 		return RoleIngress

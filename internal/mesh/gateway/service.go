@@ -22,17 +22,16 @@ func FromService(r *manifest.Resource) *Gateway {
 func fromService(r *manifest.Resource, all *deployments) (*Gateway, bool) {
 	root, labels := r.Root(), r.Labels()
 	selector := node.TextMap(root, "spec", "selector")
-	metadata := annotationMap{r, root, []string{"metadata", "annotations"}}
 	g := &Gateway{
 		Shape: Service, Resource: r, Name: r.Name(), Namespace: r.Namespace(),
 		Selector: selector, PodLabels: maps.Clone(selector),
 		Type:        cmp.Or(node.Text(root, "spec", "type"), ClusterIP),
-		annotations: annotations{target: metadata, sources: []annotationMap{metadata}},
+		annotations: []annotationMap{{r, root, []string{"metadata", "annotations"}}},
 	}
 	pods := all.selectedBy(g.Namespace, selector)
 	if len(pods) > 0 {
 		own := pods[max(0, slices.IndexFunc(pods, func(w *deployment) bool { return w.Name == g.Name }))]
-		g.PodLabels, g.IstioMinor, g.pods = own.PodLabels, own.IstioMinor, own.pods
+		g.PodLabels, g.pods = own.PodLabels, own.pods
 	}
 	g.Ports = PortsOf(root, g.pods)
 	g.Role = serviceRole(g, labels)

@@ -32,8 +32,7 @@ func (g *Gateway) Title() string {
 
 // Covering returns as few of the gateways as it takes for their selectors to pick the pods of all.
 func Covering(gateways []*Gateway) []*Gateway {
-	widestFirst := slices.Clone(gateways)
-	slices.SortStableFunc(widestFirst, func(a, b *Gateway) int { return len(a.Selector) - len(b.Selector) })
+	widestFirst := slices.SortedStableFunc(slices.Values(gateways), func(a, b *Gateway) int { return len(a.Selector) - len(b.Selector) })
 	selectors, kept := map[string]*match.Index[*Gateway]{}, map[*Gateway]bool{}
 	for _, g := range widestFirst {
 		inNamespace := lazy.Entry(selectors, g.Namespace, func() *match.Index[*Gateway] { return &match.Index[*Gateway]{} })

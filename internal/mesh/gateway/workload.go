@@ -31,7 +31,7 @@ func readDeployments(resources []*manifest.Resource) *deployments {
 		}
 		d := &deployment{Gateway: Gateway{
 			Shape: Workload, Resource: r, Name: r.Name(), Namespace: r.Namespace(),
-			Selector: node.TextMap(r.Root(), "spec", "selector", "matchLabels"), PodLabels: pods.Labels, IstioMinor: pods.Minor, pods: pods,
+			Selector: node.TextMap(r.Root(), "spec", "selector", "matchLabels"), PodLabels: pods.Labels, pods: pods,
 		}}
 		if len(d.Selector) == 0 {
 			d.Selector = pods.Labels
@@ -60,7 +60,7 @@ func (ds *deployments) areSelectedBy(service *manifest.Resource) bool {
 func (g *Gateway) Pods() *workload.Workload {
 	if g.pods == nil {
 		g.pods = &workload.Workload{
-			Resource: g.Resource, Name: g.Name, Namespace: g.Namespace, Labels: g.PodLabels, Proxy: workload.Gateway, Minor: g.IstioMinor,
+			Resource: g.Resource, Name: g.Name, Namespace: g.Namespace, Labels: g.PodLabels, Proxy: workload.Gateway, Minor: g.podMinor,
 			AllLabels: g.Shape == GatewayAPI && ParametersRef(g.Resource) == nil, ByIstiod: g.Shape == GatewayAPI, Annotations: g.podAnnotations,
 		}
 	}
