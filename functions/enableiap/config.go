@@ -45,8 +45,10 @@ var audienceForm = regexp.MustCompile(`^/projects/\d+/[a-z0-9/-]+/backendService
 
 // Validate checks the config alone.
 func (c *Config) Validate() error {
-	if err := cmp.Or(validateName("backendConfig", c.BackendConfig), validateName("oauthSecret", c.OAuthSecret)); err != nil {
-		return err
+	for _, field := range []struct{ path, name string }{{"backendConfig", c.BackendConfig}, {"oauthSecret", c.OAuthSecret}} {
+		if field.name != "" && !fn.IsDNSSubdomain(field.name) {
+			return fn.Invalid(field.path, "%q is not a Kubernetes name; use lower-case letters, digits, hyphens and dots", field.name)
+		}
 	}
 	for i, audience := range c.Audience {
 		if !audienceForm.MatchString(audience) {
@@ -61,17 +63,8 @@ func (c *Config) Validate() error {
 		return fn.Invalid("oauthSecret", "has no effect without generate: true")
 	case c.OAuthClientID != "" && c.OAuthSecret == "":
 		return fn.Invalid("oauthClientID", "needs oauthSecret too")
-	case !slices.Contains([]string{"", viaIngress, viaGateway}, c.LoadBalancer):
-		return fn.Invalid("loadBalancer", "%q is neither %s nor %s", c.LoadBalancer, viaIngress, viaGateway)
 	}
 	return nil
-}
-
-func validateName(field, name string) error {
-	if name == "" || fn.IsDNSSubdomain(name) {
-		return nil
-	}
-	return fn.Invalid(field, "%q is not a Kubernetes name; use lower-case letters, digits, hyphens and dots", name)
 }
 
 // Guess implements fn.Guesser.

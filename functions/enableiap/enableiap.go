@@ -89,17 +89,17 @@ func (j *job) pods() *mesh.Workload {
 	return &pods
 }
 
-// otherServices returns the further Services that lead to the gateway's pods.
-func (j *job) otherServices() []*gateway.Gateway {
-	var others []*gateway.Gateway
+// services returns the Services that lead to the gateway's pods, its own first.
+func (j *job) services() []*gateway.Gateway {
+	services := []*gateway.Gateway{j.gateway}
 	for _, service := range j.Mesh.ServicesOf(j.pods()) {
 		if service.Name() != j.gateway.Name {
 			other := gateway.FromService(service)
 			other.Ports = gateway.PortsOf(service.Root(), j.pods())
-			others = append(others, other)
+			services = append(services, other)
 		}
 	}
-	return others
+	return services
 }
 
 // surviving leaves out what this config generated earlier, unless that is in the input and still wanted.

@@ -84,13 +84,11 @@ func (j *job) reportOtherFront(b backend, port gateway.Port, cause string) {
 
 // auditBypasses looks for the ways to the gateway's pods that pass no Google load balancer.
 func (j *job) auditBypasses() {
-	g := j.gateway
-	j.auditAddress(g)
-	for _, other := range j.otherServices() {
-		j.auditAddress(other)
+	for _, service := range j.services() {
+		j.auditAddress(service)
 	}
 	for _, b := range j.front.foreign {
-		if port, ok := g.Port(node.Text(b.port)); ok && !j.demandsToken(port) {
+		if port, ok := j.gateway.Port(node.Text(b.port)); ok && !j.demandsToken(port) {
 			j.Report(bypassed, b.place(), "this is not for GKE's controller, so it reaches port %s without IAP; remove it, or set audience", port)
 		}
 	}

@@ -31,7 +31,7 @@ func (j *job) guardOtherTraffic(ports []gateway.Port) {
 	config.LoadBalancer = ""
 	// services holds a job for each Service that leads to the gateway's pods.
 	services := []*job{j}
-	for _, other := range j.otherServices() {
+	for _, other := range j.services()[1:] {
 		services = append(services, newJob(j.Pass, &config, other))
 	}
 	j.guardOtherServices(ports, services)

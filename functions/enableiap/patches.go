@@ -41,7 +41,7 @@ func (j *job) guardEveryPort(ports []gateway.Port) {
 		j.Report(tokenRefused, place, "the gateway reads PROXY headers, by which a client can name any port, so the token must be demanded "+
 			"on all; add port %s to ports, or remove that port or the PROXY protocol", port)
 	}
-	for _, service := range append([]*gateway.Gateway{j.gateway}, j.otherServices()...) {
+	for _, service := range j.services() {
 		for _, port := range service.Ports {
 			if !port.IsStatus() && !sharesPodPort(ports, port) {
 				refuse(fn.At(service.Resource, service.Node), port.String())

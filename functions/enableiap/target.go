@@ -41,9 +41,7 @@ func (c *Config) target(pass *fn.Pass) []*gateway.Gateway {
 	ref := c.service()
 	copies := ref.matching(gateways)
 	if len(copies) == 0 && ref.Name != "" {
-		for _, r := range pass.Mesh.Editable(pass.Mesh.Named(mesh.ServiceKind, ref.Namespace, ref.Name)) {
-			copies = append(copies, gateway.FromService(r))
-		}
+		copies = lists.Map(pass.Mesh.Editable(pass.Mesh.Named(mesh.ServiceKind, ref.Namespace, ref.Name)), gateway.FromService)
 	}
 	// What is generated for a copy without a namespace has to land beside the copy that has one.
 	namespace := ref.Namespace
@@ -57,13 +55,13 @@ func (c *Config) target(pass *fn.Pass) []*gateway.Gateway {
 	switch {
 	case len(copies) == 0 && !c.Optional:
 		pass.Report(fn.TargetMissing, fn.Place{}, "%s", ref.explainMiss(gateways))
-	case !areOneService(copies):
+	case !lists.All(copies, func(g *gateway.Gateway) bool { return g.String() == copies[0].String() }):
 		pass.Report(gatewayAmbiguous, fn.Place{},
 			"the input has several ingress gateways (%s); choose one with service.name and service.namespace", gateway.Names(copies))
 	case generates && slices.ContainsFunc(copies, func(g *gateway.Gateway) bool { return g.Shape == gateway.Operator && g.Namespace == "" }):
 		pass.Report(gatewayAmbiguous, fn.At(copies[0].Resource, copies[0].Node),
 			"older releases of istioctl install the gateway in spec.namespace, and newer ones do not; say where it runs with service.namespace")
-	case generates && !haveSamePorts(copies):
+	case generates && !lists.All(copies, func(g *gateway.Gateway) bool { return slices.Equal(g.Ports, copies[0].Ports) }):
 		pass.Report(gatewayAmbiguous, fn.At(copies[0].Resource, copies[0].Node),
 			"%s is defined %d times with different ports, so nothing can be derived from them; keep one, or run MergeDuplicates first",
 			copies[0], len(copies))
@@ -94,26 +92,16 @@ func (ref ServiceRef) explainMiss(gateways []*gateway.Gateway) string {
 	if ref.Namespace != "" {
 		message += " in namespace " + ref.Namespace
 	}
-	var others []string
-	for _, g := range gateways {
+	others := lists.Map(gateways, func(g *gateway.Gateway) string {
 		if g.Shape == gateway.Workload {
-			others = append(others, g.String()+" (pods only)")
-		} else {
-			others = append(others, g.String()+" ("+string(g.Role)+")")
+			return g.String() + " (pods only)"
 		}
-	}
+		return g.String() + " (" + string(g.Role) + ")"
+	})
 	if len(others) > 0 {
 		message += ", only " + strings.Join(slices.Compact(others), ", ")
 	}
 	return message + "; add the gateway's manifests, or name its Service with service.name"
-}
-
-func areOneService(copies []*gateway.Gateway) bool {
-	return !slices.ContainsFunc(copies, func(g *gateway.Gateway) bool { return g.String() != copies[0].String() })
-}
-
-func haveSamePorts(copies []*gateway.Gateway) bool {
-	return !slices.ContainsFunc(copies, func(g *gateway.Gateway) bool { return !slices.Equal(g.Ports, copies[0].Ports) })
 }
 
 // findPorts looks up the ports of the config, and reports whether the Service has them all.

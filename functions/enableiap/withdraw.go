@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
@@ -64,12 +65,9 @@ func outlives(pass *fn.Pass, removed *manifest.Resource) func(*manifest.Resource
 func withdrawBackendConfig(pass *fn.Pass, removed *manifest.Resource, steps []fn.Step) {
 	name := removed.Name()
 	gateways := pass.Mesh.InputGateways()
-	services := slices.Clone(gateways)
-	for _, r := range pass.Mesh.Mentioning(gateway.BackendConfigKey, mesh.ServiceKind) {
-		services = append(services, gateway.FromService(r))
-	}
+	services := lists.Map(pass.Mesh.Mentioning(gateway.BackendConfigKey, mesh.ServiceKind), gateway.FromService)
 	isNamed := false
-	for _, g := range services {
+	for _, g := range slices.Concat(gateways, services) {
 		j := newJob(pass, &Config{}, g)
 		annotation, found := j.annotationNaming(name)
 		if !found || !match.SameNamespace(g.Namespace, removed.Namespace()).Possible() {
