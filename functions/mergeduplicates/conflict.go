@@ -60,27 +60,23 @@ func (m *merger) conflict(field node.Path, ours, theirs side) bool {
 
 // conflictOver is conflict, with words for what a path does not describe.
 func (m *merger) conflictOver(field node.Path, what string, ours, theirs side) bool {
-	subject := func(at fn.Place) string { return cmp.Or(what, relative(field, at.Field)) }
-	ourText, theirText := m.show(field, ours.value, theirs.value), m.show(field, theirs.value, ours.value)
-	ourSource, theirSource := m.sourceOf(ours.at), m.sourceOf(theirs.at)
+	kept, lost := ours, theirs
+	if m.onConflict == keepLast {
+		kept, lost, m.changed = theirs, ours, true
+	}
+	keptText, lostText := m.show(field, kept.value, lost.value), m.show(field, lost.value, kept.value)
+	keptSource, lostSource := m.sourceOf(kept.at), m.sourceOf(lost.at)
+	at := m.place(lostSource)
+	subject := cmp.Or(what, relative(field, at.Field))
 	if m.onConflict == refuse {
 		m.failed, m.noSafeFix = true, m.noSafeFix || guardsAccess(m.id, field)
-		at := m.place(theirSource)
 		m.conflicts = append(m.conflicts, m.pass.Report(conflicting, at,
 			"%s is %s %s, but %s in %s; make them agree, or set onConflict to first (that value) or last (this one)",
-			subject(at), theirText, m.here(theirSource), ourText, m.describe(ourSource)))
+			subject, lostText, m.here(lostSource), keptText, m.describe(keptSource)))
 		return false
 	}
-	const message = "%s was %s %s, and is now %s as in %s"
-	if m.onConflict == keepLast {
-		at := m.place(ourSource)
-		m.pass.Report(dropped, at, message, subject(at), ourText, m.here(ourSource), theirText, m.describe(theirSource))
-		m.changed = true
-		return true
-	}
-	at := m.place(theirSource)
-	m.pass.Report(dropped, at, message, subject(at), theirText, m.here(theirSource), ourText, m.describe(ourSource))
-	return false
+	m.pass.Report(dropped, at, "%s was %s %s, and is now %s as in %s", subject, lostText, m.here(lostSource), keptText, m.describe(keptSource))
+	return m.onConflict == keepLast
 }
 
 // here names the finding's own copy under kpt and kustomize, which print no file and line.

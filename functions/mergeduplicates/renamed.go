@@ -34,15 +34,14 @@ func (g *grouper) joinTargets(renamed []*manifest.Resource, names []name) {
 		if len(targets) == 0 {
 			targets = g.targetsFor(r, formerly[wanted])
 		}
-		if len(targets) == 1 {
+		switch owner := r.Source().Owner; {
+		case len(targets) == 1:
 			targets[0].copies = append(targets[0].copies, r)
-			continue
-		}
-		if owner := r.Source().Owner; len(targets) == 0 && g.isOwnedElsewhere(wanted, owner) {
+		case len(targets) == 0 && g.isOwnedElsewhere(wanted, owner):
 			g.pass.Report(copiesApart, fn.At(r, nil), "is %s, and is left for kustomize to merge into %s", describeOwner(owner), wanted.name)
-			continue
+		default:
+			g.reportTargets(r, wanted, targets, names)
 		}
-		g.reportTargets(r, wanted, targets, names)
 	}
 }
 
