@@ -65,9 +65,6 @@ func (a *audit) isServed(s service) bool {
 
 // keepAdopted keeps the copies emitted earlier. Once applied they are no longer stale, and dropping them would have them pruned.
 func (a *audit) keepAdopted() {
-	if !a.adopt {
-		return
-	}
 	for _, r := range selectMentioning(a.Set, isWebhookConfig, fn.GeneratedBy) {
 		if a.Owns(r) {
 			a.Generate(node.Clone(r.Root()), r)

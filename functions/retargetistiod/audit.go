@@ -51,7 +51,9 @@ type audit struct {
 func (a *audit) run(pass *fn.Pass) {
 	// The repair may have moved Services, so the survey is a new one.
 	a.world, a.settled = survey(pass), map[object]bool{}
-	a.keepAdopted()
+	if a.adopt {
+		a.keepAdopted()
+	}
 	a.judgeInput()
 	if a.Live != nil {
 		a.judgeCluster()

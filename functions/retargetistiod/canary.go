@@ -51,22 +51,21 @@ func (c *Config) resolveCanary(w *world) (*repair, bool) {
 	switch {
 	case len(to) == 0:
 		w.Report(fn.TargetMissing, fn.Place{}, "found no istiod of revision %s, so pods would start without a sidecar; add it to the input or to --live", c.Istiod.Revision)
-		return nil, true
 	case c.RootNamespace != "":
 		w.Report(cannotMove, fn.Place{}, "a canary upgrade leaves both control planes alone; set rootNamespace in a step of its own")
-		return nil, true
 	case len(from) > 1 || len(to) > 1:
 		reportAmbiguous(w, slices.Concat(from, to))
-		return nil, true
 	case to[0].namespace == "":
 		w.Report(ambiguous, fn.At(to[0].resource, nil), "istiod names no namespace; give it with -n")
-		return nil, true
-	case len(from) == 0:
-		from = []plane{{namespace: to[0].namespace, revision: c.From}}
+	default:
+		if len(from) == 0 {
+			from = []plane{{namespace: to[0].namespace, revision: c.From}}
+		}
+		t := newRepair(w, c, from[0], to[0])
+		t.canary = true
+		return t, true
 	}
-	t := newRepair(w, c, from[0], to[0])
-	t.canary = true
-	return t, true
+	return nil, true
 }
 
 // switchWorkloads is a canary upgrade: it edits namespaces and workloads, and neither control plane.

@@ -54,10 +54,8 @@ type move struct {
 type moves []move
 
 func (planned moves) destination(from object) (object, bool) {
-	for _, m := range planned {
-		if m.from == from {
-			return m.to, true
-		}
+	if m, ok := lists.Find(planned, func(m move) bool { return m.from == from }); ok {
+		return m.to, true
 	}
 	return from, false
 }
@@ -129,27 +127,23 @@ func (t *repair) planStrays() {
 
 // followRenames corrects the fields by which one part names another.
 func (t *repair) followRenames() {
-	follow := func(r *manifest.Resource, n *node.Node, kind, namespace string) {
-		if to, ok := t.moves.destination(object{kind, namespace, node.Text(n)}); ok {
-			t.set(r, n, to.name)
+	follow := func(r *manifest.Resource, kind, namespace string, names ...*node.Node) {
+		for _, name := range names {
+			if to, ok := t.moves.destination(object{kind, namespace, node.Text(name)}); ok {
+				t.set(r, name, to.name)
+			}
 		}
 	}
 	for _, m := range t.moves {
 		r, root := m.resource, m.resource.Root()
-		follow(r, node.Get(root, "spec", "scaleTargetRef", "name"), "Deployment", m.from.namespace)
-		follow(r, node.Get(root, "spec", "policyName"), policy[0], "")
-		follow(r, node.Get(root, "metadata", "labels", serviceNameLabel), "Service", m.from.namespace)
+		follow(r, "Deployment", m.from.namespace, node.Get(root, "spec", "scaleTargetRef", "name"))
+		follow(r, policy[0], "", node.Get(root, "spec", "policyName"))
+		follow(r, "Service", m.from.namespace, node.Get(root, "metadata", "labels", serviceNameLabel))
 	}
 	pod := t.istiodPod()
-	for _, name := range pod.env("INJECTION_WEBHOOK_CONFIG_NAME") {
-		follow(pod.Resource, name, mutating, "")
-	}
-	for _, name := range pod.env("VALIDATION_WEBHOOK_CONFIG_NAME") {
-		follow(pod.Resource, name, validating, "")
-	}
-	for _, name := range pod.configMaps() {
-		follow(pod.Resource, name, "ConfigMap", t.source.namespace)
-	}
+	follow(pod.Resource, mutating, "", pod.env("INJECTION_WEBHOOK_CONFIG_NAME")...)
+	follow(pod.Resource, validating, "", pod.env("VALIDATION_WEBHOOK_CONFIG_NAME")...)
+	follow(pod.Resource, "ConfigMap", t.source.namespace, pod.configMaps()...)
 	if name := node.Get(pod.Pod, "spec", "serviceAccountName"); t.moving() && node.Text(name) == t.source.service().name {
 		t.set(pod.Resource, name, t.to.service().name)
 	}
