@@ -28,17 +28,11 @@ func (y *yielder) inferApplier() {
 	}
 	claims := findClaims(y.pass, y.config, func(*manifest.Resource) bool { return true })
 	resources := lists.Map(claims, func(c claim) *manifest.Resource { return c.resource })
-	add := func(d *deployer) {
+	deploying := lists.FlatMap(append(resources, y.diffedWithDefaults()...), y.deployers.of)
+	freezing := lists.Filter(y.deployers.all, func(d *deployer) bool { return y.freezesList(d) && y.pass.Mesh.InInput(d.Resource) })
+	for _, d := range append(deploying, freezing...) {
 		if !slices.Contains(y.homes, d) && d.hasIgnoreRules() && (len(y.homes) == 0 || d.applier == y.config.Applier) {
 			y.homes, y.config.Applier = append(y.homes, d), d.applier
-		}
-	}
-	for _, d := range lists.FlatMap(append(resources, y.diffedWithDefaults()...), y.deployers.of) {
-		add(d)
-	}
-	for _, d := range y.deployers.all {
-		if y.freezesList(d) && y.pass.Mesh.InInput(d.Resource) {
-			add(d)
 		}
 	}
 	if y.config.Applier == argoCD && len(y.editable()) == 1 && slices.Contains(y.homes, y.editable()[0]) {

@@ -130,14 +130,11 @@ func isSurelyAbsent(r *manifest.Resource, steps fieldPath) bool {
 
 func reportUnused(pass *fn.Pass, own []*matcher, optional bool) {
 	for i, m := range own {
-		if !m.selected {
-			if !optional {
-				pass.Report(fn.TargetMissing, fn.Place{}, "rules[%d] matches no %s in the input; correct it, or set optional: true", i, m.Kind)
-			}
-			continue
+		if !m.selected && !optional {
+			pass.Report(fn.TargetMissing, fn.Place{}, "rules[%d] matches no %s in the input; correct it, or set optional: true", i, m.Kind)
 		}
 		for j, field := range m.Fields {
-			if !m.found[j] {
+			if m.selected && !m.found[j] {
 				pass.Report(fieldAbsent, fn.Place{}, "no %s that rules[%d] matches has %s", m.Kind, i, field)
 			}
 		}

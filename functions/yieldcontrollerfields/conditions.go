@@ -30,11 +30,9 @@ func survey(pass *fn.Pass) *surroundings {
 		kind := cmp.Or(node.Text(target, "kind"), "Deployment")
 		in.scaled[manifest.Identity{Kind: kind, Namespace: r.Namespace(), Name: node.Text(target, "name")}] = true
 	}
-	for _, r := range pass.All() {
-		if r.Name() == "config-network" && r.Is("", "ConfigMap") && strings.EqualFold(node.Text(r.Peek("data"), "autoTLS"), "enabled") {
-			in.autoTLS = true
-		}
-	}
+	in.autoTLS = slices.ContainsFunc(pass.All(), func(r *manifest.Resource) bool {
+		return r.Name() == "config-network" && r.Is("", "ConfigMap") && strings.EqualFold(node.Text(r.Peek("data"), "autoTLS"), "enabled")
+	})
 	return in
 }
 

@@ -48,7 +48,7 @@ func (c *Config) Validate() error {
 	switch {
 	case c.Freeze && !freezes:
 		return fn.Invalid("freeze", "%s cannot freeze an object; only flux and configsync can", applier)
-	case len(c.Applications) > 0 && applier != argoCD && applier != flux:
+	case len(c.Applications) > 0 && !c.EditsDeployers():
 		return fn.Invalid("applications", "%s has no ignore rules; set applier to argocd or flux", applier)
 	}
 	for i, rule := range c.Rules {

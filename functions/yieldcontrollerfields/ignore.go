@@ -186,20 +186,17 @@ func (y *yielder) writeInto(home *deployer, ignored []claim) {
 			return
 		}
 		if changed {
-			y.pass.Report(y.ruleFor(claims[0]), claims[0].place(), "%s has no ignore rule, so each sync reverts what %s writes to %s", home.Resource, claims[0].Writer, fieldsOf(claims)).
+			rule := ignoreAdded
+			if r := claims[0].resource; y.replaces(r) && slices.Contains(webhookKinds, r.Kind()) {
+				rule = webhookReplaced
+			}
+			y.pass.Report(rule, claims[0].place(), "%s has no ignore rule, so each sync reverts what %s writes to %s", home.Resource, claims[0].Writer, fieldsOf(claims)).
 				Changed("added one")
 		}
 	}
 	if y.config.applier() == argoCD {
 		y.settleSyncOptions(home, ignored)
 	}
-}
-
-func (y *yielder) ruleFor(c claim) *fn.Rule {
-	if y.replaces(c.resource) && slices.Contains(webhookKinds, c.resource.Kind()) {
-		return webhookReplaced
-	}
-	return ignoreAdded
 }
 
 // printBlock gives the rules to paste into a home of some kind that is not in the input.

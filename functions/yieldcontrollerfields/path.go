@@ -64,15 +64,6 @@ func parsePath(text string) (fieldPath, error) {
 	return steps, nil
 }
 
-// plainPointer is the JSON pointer of a path that passes through no list.
-func (p fieldPath) plainPointer() string {
-	var at spot
-	for _, each := range p {
-		at = at.field(each.key)
-	}
-	return at.pointer
-}
-
 // spot is one field of one resource, spelled for each reader. The field may be absent.
 type spot struct {
 	parent, value *node.Node

@@ -129,7 +129,7 @@ func (y *yielder) protect(c claim) {
 		y.freeze(c, freezeMarks[applier])
 	case applier == flux && y.helmApplies(c.resource):
 		y.protectFromHelm(c)
-	case (applier == argoCD || applier == flux) && (y.appliesAll || len(y.homesOf(c.resource)) > 0):
+	case y.config.EditsDeployers() && (y.appliesAll || len(y.homesOf(c.resource)) > 0):
 		y.ignored = append(y.ignored, c)
 	default:
 		y.exposed = append(y.exposed, c)
@@ -191,18 +191,14 @@ func (y *yielder) finish() {
 		}
 		for _, fields := range lists.GroupBy(claims, func(c claim) *entry { return c.entry }) {
 			c := fields[0]
-			y.pass.Report(stillReverted, c.place(), "each apply reverts what %s writes to %s, which cannot be dropped; %s", c.Writer, fieldsOf(fields), y.waysOut(c))
+			waysOut := cmp.Or(c.otherwise, "give it the value that the cluster has")
+			if y.config.applier() == configSync && slices.Contains(freezable, c.resource.Kind()) {
+				waysOut += ", or stop all updates to the object with freeze: true"
+			}
+			y.pass.Report(stillReverted, c.place(), "each apply reverts what %s writes to %s, which cannot be dropped; %s", c.Writer, fieldsOf(fields), waysOut)
 		}
 	}
 	y.reportOldKnative()
-}
-
-func (y *yielder) waysOut(c claim) string {
-	way := cmp.Or(c.otherwise, "give it the value that the cluster has")
-	if y.config.applier() == configSync && slices.Contains(freezable, c.resource.Kind()) {
-		way += ", or stop all updates to the object with freeze: true"
-	}
-	return way
 }
 
 // reportOldKnative warns of the webhook stubs that Knative shipped as v1beta1, when its operator still replaced objects.

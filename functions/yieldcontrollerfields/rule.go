@@ -8,6 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
+	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // The actions of a rule.
@@ -50,7 +51,7 @@ func (r *Rule) validate(at string) error {
 		if err != nil {
 			return fn.Invalid(at, "%q: %v", field, err)
 		}
-		if slices.Contains(identityFields, steps.plainPointer()) {
+		if slices.ContainsFunc(steps.find(node.Map()), func(s spot) bool { return slices.Contains(identityFields, s.pointer) }) {
 			return fn.Invalid(at, "%s identifies the resource, so no controller can own it", field)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -80,20 +81,16 @@ func pathIntoWholeList(rule *node.Node) *node.Node {
 // ruleIntoWholeList returns an ignore rule under which respectOption freezes a list, or nil.
 // One of Argo CD's own settings counts only if the Application deploys a resource of its kind.
 func (y *yielder) ruleIntoWholeList(app *deployer) *node.Node {
-	for _, rule := range node.Items(app.spec, "ignoreDifferences") {
-		if pathIntoWholeList(rule) != nil {
-			return rule
-		}
+	enters := func(rule *node.Node) bool { return pathIntoWholeList(rule) != nil }
+	if own := lists.First(node.Items(app.spec, "ignoreDifferences"), enters); own != nil {
+		return own
 	}
 	shared := slices.Concat(slices.Collect(maps.Values(y.sharedRules))...)
-	for _, rule := range slices.DeleteFunc(shared, func(rule *node.Node) bool { return pathIntoWholeList(rule) == nil }) {
-		for _, r := range y.pass.All() {
-			if argoSelects(rule, r) && slices.Contains(y.deployers.of(r), app) {
-				return rule
-			}
-		}
-	}
-	return nil
+	return lists.First(lists.Filter(shared, enters), func(rule *node.Node) bool {
+		return slices.ContainsFunc(y.pass.All(), func(r *manifest.Resource) bool {
+			return argoSelects(rule, r) && slices.Contains(y.deployers.of(r), app)
+		})
+	})
 }
 
 func (y *yielder) freezesList(d *deployer) bool {
@@ -102,7 +99,7 @@ func (y *yielder) freezesList(d *deployer) bool {
 
 // ruleThatNeedsRespect returns a rule for a field that no known controller writes again once a sync has reset it, or nil.
 func (y *yielder) ruleThatNeedsRespect(app *deployer) *node.Node {
-	for _, rule := range node.Items(app.spec, "ignoreDifferences") {
+	return lists.First(node.Items(app.spec, "ignoreDifferences"), func(rule *node.Node) bool {
 		isRestored := func(expression string) bool {
 			return slices.ContainsFunc(y.claims, func(c claim) bool {
 				return !c.configured && c.jq == expression && argoSelects(rule, c.resource)
@@ -111,11 +108,8 @@ func (y *yielder) ruleThatNeedsRespect(app *deployer) *node.Node {
 		needsIt := func(path *node.Node) bool {
 			return !entersWholeList(node.Text(rule, "group"), node.Text(path)) && !isRestored(node.Text(path))
 		}
-		if slices.ContainsFunc(pathsOf(rule), needsIt) || len(node.Items(rule, "managedFieldsManagers")) > 0 {
-			return rule
-		}
-	}
-	return nil
+		return slices.ContainsFunc(pathsOf(rule), needsIt) || len(node.Items(rule, "managedFieldsManagers")) > 0
+	})
 }
 
 // settleSyncOptions gives an Application the option under which its ignore rules hold and freeze nothing else.

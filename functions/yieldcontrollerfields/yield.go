@@ -97,11 +97,10 @@ func (y *yielder) run(wanted func(claim) bool) {
 }
 
 func (y *yielder) yield(c claim) {
-	if c.entry == istioFailurePolicy && y.config.IstioFailurePolicy == "fail" {
+	switch {
+	case c.entry == istioFailurePolicy && y.config.IstioFailurePolicy == "fail":
 		y.setFail(c)
 		return
-	}
-	switch {
 	case c.value == nil && !c.addsField:
 	case c.settled != nil && node.Equal(c.value, c.settled):
 		return
