@@ -225,3 +225,22 @@ func TestAScriptInAFileIsNotTakenForAnEmptyOne(t *testing.T) {
 	input := withPatches(insert("", "a", script("x = 1")), runs("g", `{inline_string: ""}`), runs("h", "{filename: /auth.lua}"))
 	wantRefusal(t, "version: 1.14", input, "lua-dispatch-refused", "is not in the manifest")
 }
+
+func TestARewriteKeepsAQuotedTrueThatEnvoyReads(t *testing.T) {
+	wrapped := func(message, value string) string {
+		return `{"@type": type.googleapis.com/udpa.type.v1.TypedStruct, type_url: type.googleapis.com/envoy.extensions.filters.http.` + message + `, value: ` + value + `}`
+	}
+	filter := func(name, config string) string {
+		return `{applyTo: HTTP_FILTER, patch: {operation: INSERT_FIRST, value: {name: ` + name + `, typed_config: ` + config + `}}}`
+	}
+	expect := func(from, want string, patches ...string) {
+		if got := fntest.Run(t, Definition, "version: 1.11\nfrom: "+from, withPatches(patches...)); !strings.Contains(got.Output, want) {
+			t.Errorf("want %s:\n%s\n%s", want, got.Text(), got.Output)
+		}
+	}
+	expect("1.22", "[aA]", filter("f", wrapped("fault.v3.HTTPFault", `{headers: [{name: h, string_match: {exact: a, ignore_case: "true"}}]}`)))
+	expect("1.6", "safe_regex", filter("j", wrapped("jwt_authn.v3.JwtAuthentication",
+		`{rules: [{match: {prefix: /, query_parameters: [{name: q, value: a.*, regex: "true"}]}}]}`)))
+	expect("1.22", `a: "off"`, insert("", "a", script("x = 1")),
+		`{applyTo: HTTP_ROUTE, patch: {operation: MERGE, value: {typed_per_filter_config: {a: `+wrapped("lua.v3.LuaPerRoute", `{disabled: "true"}`)+`}}}}`)
+}

@@ -67,6 +67,12 @@ func Get(n *node.Node, names ...string) *node.Node {
 	return n
 }
 
+// IsTrue reports whether a field is true. In a TypedStruct, Envoy also takes it in quotes.
+func IsTrue(m *node.Node, name string) bool {
+	value := Get(m, name)
+	return node.IsTrue(value) || node.Text(value) == "true"
+}
+
 // Key returns the node of a field's key, for a finding to point at.
 func Key(m *node.Node, name string) *node.Node { return node.Key(m, Spelling(m, name)) }
 

@@ -73,7 +73,7 @@ func (d *dispatcher) flagFor(e *entry, i *envoyfilter.HTTPFilter) (string, bool)
 	name := node.Text(e.Config, "name")
 	script := e.patch.Script(envoyfilter.ScriptOf(envoy.Get(e.Config, "source_code")))
 	switch {
-	case node.IsTrue(e.Config, "disabled"):
+	case envoy.IsTrue(e.Config, "disabled"):
 		return flagOff, true
 	case name == globalName && e.meansDefault() && !hasScript(i, name), name == "" && script.Node == nil:
 		return flagDefault, true

@@ -87,7 +87,7 @@ func unwrapEntry(p rewrite.Patch, o *envoy.Object) {
 		packed := envoy.Unpack(value)
 		config := node.Get(packed.Body, "config")
 		inner := envoy.Unpack(config)
-		needed := node.IsTrue(packed.Body, "disabled") || node.IsTrue(envoy.Get(packed.Body, "is_optional")) && !p.Target().HasType(inner.Name, inner.Opaque)
+		needed := envoy.IsTrue(packed.Body, "disabled") || envoy.IsTrue(packed.Body, "is_optional") && !p.Target().HasType(inner.Name, inner.Opaque)
 		if packed.Name == envoyfilter.FilterConfigType && inner.Name != "" && !needed {
 			p.Report(wrapperRemoved, packed.URL, "Istio %s does not implement FilterConfig", p.On(wrapperRemoved)).Changed("took it off")
 			node.Set(envoy.Get(o.Node, envoyfilter.PerRouteField), key, config)

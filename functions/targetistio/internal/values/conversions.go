@@ -70,7 +70,7 @@ func regexMatcher(pattern *node.Node) *node.Node {
 
 func queryValue(value, parent *node.Node) *node.Node {
 	matcher := under("exact", same)(value, parent)
-	if node.IsTrue(parent, "regex") {
+	if envoy.IsTrue(parent, "regex") {
 		matcher = under("safe_regex", safeRegex)(value, parent)
 	}
 	if matcher == nil || value.Value == "" {

@@ -94,7 +94,7 @@ func replaceStringMatch(p rewrite.Patch, o *envoy.Object) {
 			continue
 		}
 		// An empty exact_match would match every value.
-		if ignoresCase := node.IsTrue(envoy.Get(matcher, "ignore_case")); match.kind != "safe_regex" && (ignoresCase || value.Value == "") {
+		if ignoresCase := envoy.IsTrue(matcher, "ignore_case"); match.kind != "safe_regex" && (ignoresCase || value.Value == "") {
 			field, value = "safe_regex_match", regexMatcher(node.String("^"+match.before+inAnyCase(value.Value)+match.after+"$"))
 		}
 		p.Report(stringMatch, envoy.Key(o.Node, "string_match"), "Istio %s lacks HeaderMatcher.string_match", p.On(stringMatch)).Changed("wrote it as %s", field)
