@@ -33,7 +33,8 @@ func (s *Script) Constants() []string {
 // argument returns the one number or string that a call is ever given at an index, where 0 is the object.
 // It is "" if the script computes it, or spells it with an escape or a line break.
 func (s *Script) argument(c call, index int) string {
-	if index >= len(c.args) {
+	// What an unknown table or function gives is copied from nowhere, and shows only in the type.
+	if index >= len(c.args) || c.args[index].valueType() == "" {
 		return ""
 	}
 	if text := s.flow.literals[onlyOrigin(c.args[index], nil)]; !strings.ContainsAny(text, "\\\r\n") {

@@ -6,6 +6,7 @@ func TestEveryReaderFindsTheSameArgument(t *testing.T) {
 	for argument, want := range map[string]string{
 		`"a"`: "a", `[[a]]`: "a", `[==[a]==]`: "a", `name`: "a", `names.first`: "a",
 		`"\97"`: "", "[[\na]]": "", `name .. "b"`: "", `os.getenv("A") or name`: "",
+		`(configured() or names).first`: "",
 	} {
 		script := parse(t, hook(`local name = "a" local names = {first = name} `+
 			`h:headers():remove(`+argument+`) h:headers():get(`+argument+`) h:httpCall(`+argument+`, {}, "", 1)`))
