@@ -115,13 +115,10 @@ const (
 //go:embed mesh.txt
 var meshText string
 
-var (
-	typeBlocks = blocks(apiText, ownText, meshText)
-	lookup     = table.OnDemand(typeBlocks, parseType)
-)
+var typeBlocks = blocks(apiText, ownText, meshText)
 
 // Lookup returns the message or enum of a full name, or nil if no Envoy has it.
-func Lookup(name string) *Type { return lookup(name) }
+var Lookup = table.OnDemand(typeBlocks, parseType)
 
 // TypeNames lists every type in the table. Callers share the list.
 var TypeNames = sync.OnceValue(func() []string { return slices.Sorted(maps.Keys(maps.Collect(typeBlocks))) })

@@ -29,11 +29,11 @@ func (v value) text() string {
 	return node.Text(v.Node)
 }
 
-func (v value) count() int {
+func count(v value) float64 {
 	if node.IsMap(v.Node) {
-		return len(v.Content) / 2
+		return float64(len(v.Content) / 2)
 	}
-	return len(node.Items(v.Node))
+	return float64(len(node.Items(v.Node)))
 }
 
 // number gives a duration in seconds.
@@ -49,7 +49,7 @@ func (v value) number() float64 {
 func (v value) isZero() bool {
 	switch {
 	case !node.IsScalar(v.Node):
-		return v.count() == 0
+		return count(v) == 0
 	case node.IsString(v.Node):
 		return v.Value == ""
 	}
@@ -106,7 +106,6 @@ var bounds = map[string]struct {
 func atLeast(got, bound float64) bool { return got >= bound }
 func atMost(got, bound float64) bool  { return got <= bound }
 func size(v value) float64            { return float64(len(v.text())) }
-func count(v value) float64           { return float64(v.count()) }
 
 func length(v value) float64 {
 	if v.typeName == "bytes" {

@@ -124,8 +124,7 @@ func (f *flow) instance(of class, hook string) *object {
 	if of == "" {
 		return f.unknown
 	}
-	key := envoyObject{of, hook}
-	return lazy.Entry(f.envoy, key, func() *object { return &object{class: of, hook: hook} })
+	return lazy.Entry(f.envoy, envoyObject{of, hook}, func() *object { return &object{class: of, hook: hook} })
 }
 
 func (f *flow) primitive(of valueType) *values {

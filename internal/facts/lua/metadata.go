@@ -26,7 +26,7 @@ type KeyRead struct {
 // KeyReads follows what get(namespace) returns through variables, fields, arguments and results. It lists the reads from it
 // in the script's order, and tells whether the script goes through all its keys.
 func (s *Script) KeyReads(namespace string) (reads []KeyRead, iterated bool) {
-	if _, found := s.Literal(namespace); !found {
+	if s.StringLine(namespace) == 0 {
 		return nil, false
 	}
 	f := s.flow
@@ -98,10 +98,7 @@ func (s *Script) WithKeys(reads []KeyRead, key func(KeyRead) string) string {
 }
 
 // Mentions reports whether a name or a string of the script is exactly text. Comments do not count.
-func (s *Script) Mentions(text string) bool {
-	_, found := s.Literal(text)
-	return found || s.hasWord(text)
-}
+func (s *Script) Mentions(text string) bool { return s.StringLine(text) != 0 || s.hasWord(text) }
 
 // ReadsField reports whether the script reads a field of the name from any table.
 func (s *Script) ReadsField(name string) bool {

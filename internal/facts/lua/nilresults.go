@@ -8,7 +8,7 @@ import (
 
 // RaisesWithout returns the line at which the script is sure to raise an error if the dynamic metadata lacks a namespace.
 func (s *Script) RaisesWithout(namespace string) (line int, raises bool) {
-	if _, found := s.Literal(namespace); !found {
+	if s.StringLine(namespace) == 0 {
 		return 0, false
 	}
 	in := &inspector{Script: s, live: s.flow.liveFunctions(), tested: s.testedNames()}

@@ -65,7 +65,7 @@ func TestHooksAndUses(t *testing.T) {
 	if request, response := script.Hooks(); request || !response {
 		t.Errorf("hooks: request %v, response %v", request, response)
 	}
-	if reads := script.MetadataReads(); len(reads) != 1 || reads[0].Line != 4 {
+	if reads := script.MetadataRead(); reads != 4 {
 		t.Errorf("metadata reads: %v", reads)
 	}
 }

@@ -97,9 +97,10 @@ func (p *porter) require(use Missing, since map[string]istio.Minor) {
 
 // portTimestampString formats timestamp(), which is exact for milliseconds: microseconds have no older source.
 func (p *porter) portTimestampString(c call) bool {
-	since := methods[handle]
+	since, args := methods[handle], c.expr.Args
+	inMilliseconds := len(args) == 0 || len(args) == 1 && p.milliseconds[args[0]]
 	_, named := c.expr.Receiver.(*ast.IdentExpr)
-	if !named || p.minor >= since["timestampString"] || p.minor < since["timestamp"] || !p.inMilliseconds(c.expr.Args) {
+	if !named || p.minor >= since["timestampString"] || p.minor < since["timestamp"] || !inMilliseconds {
 		return false
 	}
 	method := tokenOf(c.expr.Method)
@@ -112,10 +113,6 @@ func (p *porter) portTimestampString(c call) bool {
 		edit{receiver.offset, receiver.offset, `string.format("%.0f", `}, edit{name.offset, name.end(), "timestamp"}, edit{end, end, ")"})
 	p.result.Changes = append(p.result.Changes, Change{c.line, qualified(handle, c.method), `string.format("%.0f", handle:timestamp())`})
 	return true
-}
-
-func (p *porter) inMilliseconds(args []ast.Expr) bool {
-	return len(args) == 0 || len(args) == 1 && p.milliseconds[args[0]]
 }
 
 // rebinds tells whether the name of a library appears other than to reach one of its functions.

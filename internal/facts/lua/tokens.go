@@ -194,15 +194,11 @@ func escapeLength(text string) int {
 	if match == nil {
 		return 0
 	}
-	if decimal := match[2]; decimal != "" {
-		if _, err := strconv.ParseUint(decimal, 10, 8); err != nil {
-			return 0
-		}
-	}
-	if hex := match[3]; hex != "" {
-		if point, err := strconv.ParseUint(hex, 16, 32); err != nil || point > unicode.MaxRune {
-			return 0
-		}
+	// Digits that the escape lacks parse as 0, and too many as the largest number.
+	char, _ := strconv.ParseUint(match[2], 10, 32)
+	point, _ := strconv.ParseUint(match[3], 16, 32)
+	if char > unicode.MaxLatin1 || point > unicode.MaxRune {
+		return 0
 	}
 	return len(match[0])
 }

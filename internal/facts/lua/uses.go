@@ -51,20 +51,17 @@ func (s *Script) LibraryWrite() (Use, bool) {
 // DefinesFunctions tells a script that tries to do something from one that is empty on purpose.
 func (s *Script) DefinesFunctions() bool { return s.hasWord("function") }
 
-// Literal returns the first string in the script that is exactly text.
-func (s *Script) Literal(text string) (Use, bool) {
-	for _, token := range s.tokens {
-		if content, _ := token.constant(); token.kind == literal && content == text {
-			return Use{token.line, text}, true
-		}
-	}
-	return Use{}, false
+// StringLine returns the line of the first string in the script that is exactly text, or 0.
+func (s *Script) StringLine(text string) int {
+	return lists.First(s.tokens, func(t token) bool {
+		content, _ := t.constant()
+		return t.kind == literal && content == text
+	}).line
 }
 
-// MetadataReads lists the calls that read the route's metadata for the Lua filter.
-func (s *Script) MetadataReads() []Use {
-	reads := lists.Filter(s.flow.calls, func(c call) bool { return c.receiver.class() == handle && c.method == "metadata" })
-	return lists.Map(reads, func(c call) Use { return Use{c.line, qualified(handle, c.method)} })
+// MetadataRead returns the line of the first call that reads the route's metadata for the Lua filter, or 0.
+func (s *Script) MetadataRead() int {
+	return lists.First(s.flow.calls, func(c call) bool { return c.receiver.class() == handle && c.method == "metadata" }).line
 }
 
 func qualified(of class, method string) string { return string(of) + ":" + method + "()" }

@@ -1,6 +1,12 @@
 package lua
 
-import "slices"
+import (
+	"maps"
+	"slices"
+
+	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
+)
 
 // MaxValues bounds what is followed through one variable, which keeps the work in proportion to the script.
 // Whatever comes after is taken as unknown.
@@ -36,13 +42,10 @@ type object struct {
 }
 
 func (o *object) field(name string) *values {
-	if o.fields[name] == nil {
-		if o.fields == nil {
-			o.fields = map[string]*values{}
-		}
-		o.fields[name] = &values{}
+	if o.fields == nil {
+		o.fields = map[string]*values{}
 	}
-	return o.fields[name]
+	return lazy.Entry(o.fields, name, func() *values { return &values{} })
 }
 
 // defines reports whether a field may be other than nil.
@@ -113,14 +116,7 @@ func (v *values) tableFields() ([]string, bool) {
 	if table == nil || !table.isTable {
 		return nil, false
 	}
-	var names []string
-	for name, field := range table.fields {
-		if field.assigned {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names, true
+	return lists.Filter(slices.Sorted(maps.Keys(table.fields)), func(name string) bool { return table.fields[name].assigned }), true
 }
 
 // solver passes objects from one set of values to the next until nothing changes. Each watcher sees each object once.

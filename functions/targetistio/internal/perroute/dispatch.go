@@ -89,18 +89,13 @@ type dispatcher struct {
 	// inline numbers the distinct scripts that entries bring along.
 	inline   []rewrite.Script
 	overlaps []*overlap
+	scripts  []*dispatchScript
 }
 
 func (g *group) dispatch(causes map[*entry]cause, needed istio.Set) bool {
 	d := &dispatcher{group: g, instances: g.allInstances()}
-	var scripts []*dispatchScript
 	var ok bool
-	g.job.On(needed, func() {
-		if d.admissible() && d.planOverlaps() {
-			scripts, ok = d.planScripts()
-			ok = ok && d.redirectsPossible()
-		}
-	})
+	g.job.On(needed, func() { ok = d.admissible() && d.planOverlaps() && d.planScripts() && d.redirectsPossible() })
 	if !ok {
 		// The API check need not report again what the dispatcher would have removed.
 		for _, e := range g.entries {
@@ -125,7 +120,7 @@ func (g *group) dispatch(causes map[*entry]cause, needed istio.Set) bool {
 	}
 	d.writeOverlaps()
 	d.coverRedirects()
-	for _, s := range scripts {
+	for _, s := range d.scripts {
 		s.install()
 	}
 	return true

@@ -60,7 +60,7 @@ func (d *dispatcher) flagOf(i *envoyfilter.HTTPFilter, c *overlap) (string, bool
 	}
 	for _, e := range slices.Concat(own, lists.Filter(shared, func(e *entry) bool { return e.fallsBack(e.written) })) {
 		if e.Config != nil {
-			return d.flagFor(e, i)
+			return d.flagFor(e, i), true
 		}
 	}
 	if len(own) > 0 {
@@ -69,22 +69,22 @@ func (d *dispatcher) flagOf(i *envoyfilter.HTTPFilter, c *overlap) (string, bool
 	return "", true
 }
 
-func (d *dispatcher) flagFor(e *entry, i *envoyfilter.HTTPFilter) (string, bool) {
+func (d *dispatcher) flagFor(e *entry, i *envoyfilter.HTTPFilter) string {
 	name := node.Text(e.Config, "name")
 	script := e.patch.Script(envoyfilter.ScriptOf(envoy.Get(e.Config, "source_code")))
 	switch {
 	case envoy.IsTrue(e.Config, "disabled"):
-		return flagOff, true
+		return flagOff
 	case name == globalName && e.meansDefault() && !hasScript(i, name), name == "" && script.Node == nil:
-		return flagDefault, true
+		return flagDefault
 	case name != "":
-		return flagNamed + name, true
+		return flagNamed + name
 	}
 	at := slices.IndexFunc(d.inline, func(known rewrite.Script) bool { return known.Readable && script.Readable && known.Text == script.Text })
 	if at < 0 {
 		at, d.inline = len(d.inline), append(d.inline, script)
 	}
-	return flagInline + strconv.Itoa(at+1), true
+	return flagInline + strconv.Itoa(at+1)
 }
 
 // standing gives the entry under a key that is left at each level once all merges are done, the most specific first.

@@ -1,8 +1,10 @@
 package perroute
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/base/lists"
@@ -38,8 +40,8 @@ func (g *group) readers(e *entry, lookup istio.Set) (names []string, sure bool) 
 			reads, decided = g.fallsBackTo(i, e)
 			sure = sure && decided
 		}
-		if reads && !slices.Contains(names, i.Name) {
-			names = append(names, i.Name)
+		if reads {
+			names = lists.AppendNew(names, i.Name)
 		}
 	}
 	return names, sure
@@ -86,35 +88,23 @@ func (g *group) sameReaders(e *entry, a, b istio.Set) bool {
 // settleSource works out what each entry was written for. It fails where the readings differ.
 func (g *group) settleSource() bool {
 	settled := true
-	var evidence istio.Set
+	evidence := sync.OnceValue(g.evidence)
 	for _, e := range g.entries {
 		e.written = e.patch.ProxyVersion.Minors
-		if e.patch.From != 0 {
+		switch {
+		case e.patch.From != 0:
 			e.written = narrowed(e.written, e.patch.From)
-			continue
-		}
-		if e.Key != g.family {
+		case e.Key != g.family:
 			e.written = narrowed(e.written, ^byCanonicalName)
-			continue
+		case !g.sameReaders(e, byEitherName, byInstanceName) || g.usesGlobal(e):
+			settled = g.infer(e, evidence()) && settled
 		}
-		if g.sameReaders(e, byEitherName, byInstanceName) && !g.usesGlobal(e) {
-			continue
-		}
-		if evidence == 0 {
-			evidence = g.evidence()
-		}
-		settled = g.infer(e, evidence) && settled
 	}
 	return settled
 }
 
 // narrowed applies a hint, unless it contradicts what is known.
-func narrowed(known, hint istio.Set) istio.Set {
-	if known.Meets(hint) {
-		return known & hint
-	}
-	return known
-}
+func narrowed(known, hint istio.Set) istio.Set { return cmp.Or(known&hint, known) }
 
 // evidence gives the minors that can take the group's patches as they were written.
 func (g *group) evidence() istio.Set {

@@ -123,7 +123,7 @@ func readsMetadata(s envoyfilter.Script) bool {
 		return false
 	}
 	parsed, err := lua.Parse(s.Text)
-	return err == nil && len(parsed.MetadataReads()) > 0
+	return err == nil && parsed.MetadataRead() != 0
 }
 
 // checkFlagsSurvive refuses a patch, added after a dispatcher was written, that replaces the metadata with its flag.

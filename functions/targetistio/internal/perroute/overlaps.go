@@ -55,7 +55,7 @@ func (d *dispatcher) planOverlaps() bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(d.overlaps, func(c *overlap) bool { return !d.decide(c) })
+	return lists.All(d.overlaps, d.decide)
 }
 
 // intersections gives the overlaps of overlapping merges, each after all that are broader.

@@ -1,8 +1,6 @@
 package perroute
 
 import (
-	"slices"
-
 	"meshpatch.dev/meshpatch/functions/targetistio/internal/rewrite"
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
@@ -33,7 +31,7 @@ func place(overlaps []*overlap, gather []*routeObject) bool {
 
 func (c *overlap) placeAmong(candidates []*routeObject, broader []*overlap, serial int) bool {
 	fits := func(at rewrite.Patch) bool {
-		return !slices.ContainsFunc(broader, func(other *overlap) bool { return !other.position.Before(at.Patch) })
+		return lists.All(broader, func(other *overlap) bool { return other.position.Before(at.Patch) })
 	}
 	for _, h := range candidates {
 		if h.Level == envoyfilter.RouteLevel && h.patch.Equal(c.scope) && fits(h.patch) {

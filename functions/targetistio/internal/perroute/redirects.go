@@ -1,6 +1,7 @@
 package perroute
 
 import (
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"maps"
@@ -73,13 +74,9 @@ func (c *overlap) proxyVersion() envoyfilter.ProxyVersion {
 
 func (d *dispatcher) redirectsPossible() bool {
 	for _, c := range d.overlaps {
-		if len(d.chains.actionsWithoutMetadata(c)) == 0 {
-			continue
-		}
-		if h := c.objects[0]; c.home != nil && c.home.Origin == envoyfilter.AddedByPatch || c.proxyVersion().Partial {
-			if c.home != nil {
-				h = c.home
-			}
+		added := c.home != nil && c.home.Origin == envoyfilter.AddedByPatch
+		if len(d.chains.actionsWithoutMetadata(c)) > 0 && (added || c.proxyVersion().Partial) {
+			h := cmp.Or(c.home, c.objects[0])
 			h.patch.Report(luaNotDispatched, h.Object.Node, "the Lua dispatcher cannot see a flag on a route that does not forward on Istio %s; "+
 				"define the route in a VirtualService, match it without a patch release in proxyVersion, or use Istio 1.12 or later", h.patch.On(luaRedirectProfile))
 			return false

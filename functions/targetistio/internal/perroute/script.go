@@ -39,8 +39,7 @@ type dispatchScript struct {
 	request, response bool
 }
 
-func (d *dispatcher) planScripts() ([]*dispatchScript, bool) {
-	var planned []*dispatchScript
+func (d *dispatcher) planScripts() bool {
 	ok := true
 	for _, i := range d.instances {
 		s := &dispatchScript{instance: i, patch: d.job.Patch(i.Patch), scripts: map[string]rewrite.Script{}}
@@ -57,9 +56,9 @@ func (d *dispatcher) planScripts() ([]*dispatchScript, bool) {
 			ok = s.admit(s.scripts[flag]) && ok
 		}
 		ok = ok && s.loads()
-		planned = append(planned, s)
+		d.scripts = append(d.scripts, s)
 	}
-	return planned, ok
+	return ok
 }
 
 // script gives what a filter runs for a flag, which may be no script.
@@ -97,8 +96,8 @@ func (s *dispatchScript) admit(script rewrite.Script) bool {
 			"keep its helpers in a table of its own", s.patch.Minors, use.Name)
 		return false
 	}
-	if reads := parsed.MetadataReads(); len(reads) > 0 {
-		script.Report(luaSeesFlags, reads[0].Line, "the dispatcher adds keys to the metadata that this reads, and has read it before the script can change the route")
+	if line := parsed.MetadataRead(); line != 0 {
+		script.Report(luaSeesFlags, line, "the dispatcher adds keys to the metadata that this reads, and has read it before the script can change the route")
 	}
 	request, response := parsed.Hooks()
 	s.request, s.response = s.request || request, s.response || response

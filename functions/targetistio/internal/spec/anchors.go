@@ -48,13 +48,6 @@ func underCheck(when string) rewrite.Rule {
 	return r
 }
 
-// slipOf returns the filter of Istio's chains that a name was meant for, or "".
-func slipOf(name string) string {
-	return lists.First([]string{envoy.Router, envoy.ConnectionManager, envoy.TCPProxy, envoy.JWTFilter}, func(meant string) bool {
-		return spell.IsSlip(name, meant)
-	})
-}
-
 func notApplied(r rewrite.Rule) rewrite.Rule {
 	r.Verdict = fn.NotApplied
 	return r
@@ -149,11 +142,12 @@ func reportAnchor(p rewrite.Patch, a envoyfilter.Anchoring, fromIstio istio.Set)
 		p.Report(anchorGone, anchor, "only Istio %s adds a filter named %s, so on %s this patch would be skipped; match another filter, such as the last of the chain",
 			fromIstio&istio.From(istio.Oldest), anchor.Value, a.Minors)
 	default:
-		rule, hint := weigh(anchorUnmatched, p, holdsWorkload(p)), spell.Hint(anchor.Value, []string{envoy.Router, envoy.ConnectionManager, envoy.TCPProxy})
+		terminal := []string{envoy.Router, envoy.ConnectionManager, envoy.TCPProxy}
+		rule, hint := weigh(anchorUnmatched, p, holdsWorkload(p)), spell.Hint(anchor.Value, terminal)
 		if _, namespace, name, ok := istio.ParsePluginName(anchor.Value); ok && hint == "" && namespace != "envoy" && namespace != "istio" {
 			hint = "; if it is the WasmPlugin " + namespace + "/" + name + ", add that to the input"
 		}
-		if meant := slipOf(anchor.Value); meant != "" {
+		if meant, ok := lists.Find(append(terminal, envoy.JWTFilter), func(name string) bool { return spell.IsSlip(anchor.Value, name) }); ok {
 			rule, hint = anchorMisspelled, fmt.Sprintf("; did you mean %q?", meant)
 		}
 		p.Report(rule, anchor, "neither Istio nor the input gives the workload a filter named %s, so this patch would be skipped%s", anchor.Value, hint)

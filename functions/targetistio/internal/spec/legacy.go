@@ -46,9 +46,6 @@ var legacyNamespace = rewrite.Declare(istio.Always, fn.Rule{
 
 func convertLegacySpec(f rewrite.Filter) {
 	labels, items := envoy.Get(f.Spec, "workload_labels"), node.Get(f.Spec, "filters")
-	if labels == nil && items == nil {
-		return
-	}
 	convertFilters(f, items, node.TextMap(labels))
 	switch key, selector := envoy.Key(f.Spec, "workload_labels"), envoy.Get(f.Spec, "workload_selector", "labels"); {
 	case labels == nil:

@@ -114,7 +114,8 @@ func UseCanonicalNames(j *rewrite.Job) {
 		filters := names.insertedAs(use)
 		if minors := use.patch.Minors &^ istio.OldNamesMatch.Set; len(filters) == 0 && minors != 0 {
 			harm := ""
-			if use.node != node.Get(use.patch.Value(), "name") && !ignoresAnchor(use.patch, use.node) {
+			idleAnchor := use.node == use.patch.Anchor() && use.patch.ApplyTo() == "HTTP_FILTER" && !use.patch.NeedsAnchor()
+			if use.node != node.Get(use.patch.Value(), "name") && !idleAnchor {
 				harm = skipped(use.patch) + ", because "
 				use.patch.RefuseIfDead(use.node, "a match on the old name", istio.OldNamesMatch.Set)
 			}
@@ -154,9 +155,4 @@ func (use *nameUse) rename(r rewrite.Rule, cause string, args ...any) {
 		use.patch.Report(r, use.node, cause+" %s", append(args, use.node.Value)...).Changed("it is now %s", use.canonical)
 		use.renamed = node.SetText(use.node, use.canonical)
 	}
-}
-
-// ignoresAnchor reports whether name is the patch's anchor, and its operation does the same without one.
-func ignoresAnchor(p rewrite.Patch, name *node.Node) bool {
-	return name == p.Anchor() && p.ApplyTo() == "HTTP_FILTER" && !p.NeedsAnchor()
 }

@@ -115,8 +115,7 @@ func (r claimReader) checkUnfollowedIssuers() {
 	}
 	for _, text := range r.parsed.Constants() {
 		if _, isIssuer := r.keys.emptyOn(r.Patch, text); isIssuer {
-			use, _ := r.parsed.Literal(text)
-			r.Report(claimsMayHaveMoved, max(use.Line, 1), "on Istio %s a RequestAuthentication keeps the claims under %s, so this finds none if it takes %s for their key; read %s, and test its claim iss",
+			r.Report(claimsMayHaveMoved, max(r.parsed.StringLine(text), 1), "on Istio %s a RequestAuthentication keeps the claims under %s, so this finds none if it takes %s for their key; read %s, and test its claim iss",
 				minors, istio.ClaimsKey, text, istio.ClaimsKey)
 			return
 		}

@@ -152,16 +152,13 @@ var disabledByDefault = rewrite.DeclareWithout(istio.DisabledByDefault, fn.Rule{
 func refuseDisabled(p rewrite.Patch, o *envoy.Object) {
 	switch key := envoy.Key(o.Node, "disabled"); {
 	case node.IsTrue(o.Node, "disabled"):
+		caution := ""
+		if p.Minors.Meets(istio.KeyIsCanonicalName.Set) {
+			caution = ", which up to Istio 1.14 switches off every filter of its type"
+		}
 		p.Report(disabledByDefault, key, "Istio %s lacks HttpFilter.disabled, so this filter would run on every route; remove the field, "+
-			"and switch the filter off with a per-route entry on each virtual host%s", p.On(disabledByDefault), sharedKeyCaution(p))
+			"and switch the filter off with a per-route entry on each virtual host%s", p.On(disabledByDefault), caution)
 	case key != nil:
 		dropField(p, o, "disabled", "false is how that version behaves")
 	}
-}
-
-func sharedKeyCaution(p rewrite.Patch) string {
-	if !p.Minors.Meets(istio.KeyIsCanonicalName.Set) {
-		return ""
-	}
-	return ", which up to Istio 1.14 switches off every filter of its type"
 }

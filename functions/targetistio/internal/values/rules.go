@@ -30,9 +30,7 @@ func checkValue(whole rewrite.Patch) {
 			return
 		}
 		if o.Message == envoy.AnyType {
-			if packed := envoy.Unpack(o.Node); packed.Body == nil {
-				checkEmptyValue(p, o, packed.Name)
-			}
+			checkEmptyValue(p, o)
 			return
 		}
 		if !o.Unvalidated() && !fetchedByAgent(p, o) {
@@ -45,12 +43,12 @@ func checkValue(whole rewrite.Patch) {
 }
 
 // checkEmptyValue is for a TypedStruct without a value, which Envoy reads as a message with no field set.
-func checkEmptyValue(p rewrite.Patch, o *envoy.Object, message string) {
-	misplaced := slices.ContainsFunc(o.Node.Content, p.Explains)
-	if envoy.Lookup(message) == nil || completes(p, o) || misplaced {
+func checkEmptyValue(p rewrite.Patch, o *envoy.Object) {
+	packed, misplaced := envoy.Unpack(o.Node), slices.ContainsFunc(o.Node.Content, p.Explains)
+	if packed.Body != nil || envoy.Lookup(packed.Name) == nil || completes(p, o) || misplaced {
 		return
 	}
-	for _, v := range p.Target().Violations(&envoy.Object{Node: node.Map(), Message: message, Opaque: true, Parent: o}, false) {
+	for _, v := range p.Target().Violations(&envoy.Object{Node: node.Map(), Message: packed.Name, Opaque: true, Parent: o}, false) {
 		reject(p, o.Node, v.Minors, v.Text)
 	}
 }

@@ -126,9 +126,8 @@ func loadsAs(s rewrite.Script, rewritten string) bool {
 
 // checkAuthnReads is for a script that takes the caller's identity from the metadata of istio_authn.
 func checkAuthnReads(s rewrite.Script, parsed *lua.Script) {
-	use, found := parsed.Literal(envoy.IstioAuthn)
-	gone := s.Patch.On(rewrite.AuthnGone)
-	if !found || gone == 0 {
+	named, gone := parsed.StringLine(envoy.IstioAuthn), s.Patch.On(rewrite.AuthnGone)
+	if named == 0 || gone == 0 {
 		return
 	}
 	line, raises := parsed.RaisesWithout(envoy.IstioAuthn)
@@ -140,10 +139,10 @@ func checkAuthnReads(s rewrite.Script, parsed *lua.Script) {
 		s.Report(rewrite.AuthnGone, line, "on Istio %s nothing writes the metadata %s, so the script raises an error here and Envoy lets the request through; %s",
 			gone, envoy.IstioAuthn, advice)
 	case decides && !readsSuccessor:
-		s.Report(rewrite.AuthnGone, use.Line, "on Istio %s nothing writes the metadata %s, so the script decides as if no caller had an identity; %s",
+		s.Report(rewrite.AuthnGone, named, "on Istio %s nothing writes the metadata %s, so the script decides as if no caller had an identity; %s",
 			gone, envoy.IstioAuthn, advice)
 	default:
-		s.Report(luaAuthnGone, use.Line, "on Istio %s nothing writes the metadata %s; %s", gone, envoy.IstioAuthn, advice)
+		s.Report(luaAuthnGone, named, "on Istio %s nothing writes the metadata %s; %s", gone, envoy.IstioAuthn, advice)
 	}
 }
 
@@ -151,8 +150,8 @@ func checkAuthnReads(s rewrite.Script, parsed *lua.Script) {
 func warnOfIdleParts(s rewrite.Script, parsed *lua.Script) {
 	p := s.Patch
 	hidden := p.On(luaMetadataHidden)
-	if reads := parsed.MetadataReads(); len(reads) > 0 && hidden != 0 && p.From != 0 && !p.From.Meets(luaMetadataHidden.Targets) {
-		s.Report(luaMetadataHidden, reads[0].Line, "on Istio %s this finds no keys on redirect and direct-response routes", hidden)
+	if line := parsed.MetadataRead(); line != 0 && hidden != 0 && p.From != 0 && !p.From.Meets(luaMetadataHidden.Targets) {
+		s.Report(luaMetadataHidden, line, "on Istio %s this finds no keys on redirect and direct-response routes", hidden)
 	}
 	request, response := parsed.Hooks()
 	if _, escapes := parsed.Unembeddable(); !request && !response && !escapes && parsed.DefinesFunctions() {
@@ -168,12 +167,11 @@ func describeMissing(use lua.Missing, minors istio.Set) string {
 	if use.Since == 0 {
 		return fmt.Sprintf("no Envoy has %s, so %s%s", use.Name, effect, spell.Hint(use.Method, use.Methods))
 	}
-	since := use.Since
 	instead := "do without it"
 	if strings.Contains(use.Name, "httpCall()") {
 		instead = "pass the timeout as the fourth argument and asynchronous as the fifth"
 	}
-	return fmt.Sprintf("Istio %s lacks %s, which came in %s, so %s; %s, or upgrade to Istio %s", minors&^istio.From(since), use.Name, since, effect, instead, since)
+	return fmt.Sprintf("Istio %s lacks %s, which came in %s, so %s; %s, or upgrade to Istio %[3]s", minors&^istio.From(use.Since), use.Name, use.Since, effect, instead)
 }
 
 // useInlineCode adds the patch to inlined if its default script becomes inline_code.

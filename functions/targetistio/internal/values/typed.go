@@ -77,7 +77,10 @@ func typeConfigs(p rewrite.Patch, o *envoy.Object) (untyped bool) {
 	}
 	message := envoy.Lookup(o.Message)
 	if config != nil && message.Field("config") == nil && message.Field("typed_config") != nil && envoy.Get(o.Node, "typed_config") == nil {
-		name := extensionName(p, o)
+		name := node.Text(o.Node, "name")
+		if name == "" && o.Parent == nil {
+			name = node.Text(p.Anchor()) // A MERGE need not repeat the name of the filter that it matches.
+		}
 		if typed := typed(p, config, name, configType(o, name), node.Get(o.Node, "config")); typed != nil {
 			envoy.Replace(o.Node, "config", "typed_config", typed)
 			untyped = true
@@ -107,14 +110,6 @@ func typeEntries(p rewrite.Patch, o *envoy.Object) {
 		}
 	}
 	envoy.Delete(o.Node, "per_filter_config")
-}
-
-// extensionName is the object's name or, for a MERGE without one, that of the filter that it matches.
-func extensionName(p rewrite.Patch, o *envoy.Object) string {
-	if name := node.Text(o.Node, "name"); name != "" || o.Parent != nil {
-		return name
-	}
-	return node.Text(p.Anchor())
 }
 
 func configType(o *envoy.Object, name string) string {
@@ -202,15 +197,12 @@ func useV3Type(p rewrite.Patch, o *envoy.Object) {
 		return
 	}
 	r, works := typeV2, istio.V2Types
-	if mergesInto(p, o) {
-		works = istio.V2TypesAdmitted
+	if admitted := istio.V2TypesAdmitted; mergesInto(p, o) && p.Minors.Within(admitted.Set) {
+		r, works = typeV2Merged, admitted
+	} else if mergesInto(p, o) {
+		p, works = p.Only(^admitted.Set), admitted
 	}
 	p.RefuseIfDead(packed.URL, "a type of Envoy's v2 API", works.Set)
-	if p.Minors.Within(typeV2Merged.Targets) && mergesInto(p, o) {
-		r = typeV2Merged
-	} else if mergesInto(p, o) {
-		p = p.Only(^works.Set)
-	}
 	p.Report(r, packed.URL, "%s is of Envoy's v2 API, which is gone", packed.Name).Changed("it is now %s", successor)
 	node.SetText(packed.URL, envoy.TypeURL(successor))
 }
