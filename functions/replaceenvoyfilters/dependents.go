@@ -31,9 +31,8 @@ func keepDependents(plans []*plan) {
 func leavingWith(plans []*plan) map[*node.Node]bool {
 	leaving := map[*node.Node]bool{}
 	for _, p := range plans {
-		leaving[p.patch.Node] = true
-		for _, companion := range p.companions {
-			leaving[companion.Node] = true
+		for _, patch := range append(p.companions, p.patch) {
+			leaving[patch.Node] = true
 		}
 	}
 	return leaving

@@ -53,7 +53,7 @@ func (p *plan) rule() *node.Node {
 			check(node.Entry("hosts", authorities(host)), node.Entry("notPorts", node.Strings(podPorts...)))
 		}
 	}
-	if len(exempt) > 0 && filled(to) == nil {
+	if p.exempts && filled(to) == nil {
 		p.refuse(nil, "it is switched off for every request")
 	}
 	return node.Map(node.Entry("to", filled(to)))

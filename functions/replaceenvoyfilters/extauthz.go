@@ -30,13 +30,12 @@ func (p *plan) convertExtAuthz() {
 			carried = append(carried, name)
 		}
 	}
-	p.provider = &provider{}
 	if service := envoy.Get(config, "http_service"); service != nil {
 		p.only(config, append(carried, "allowed_headers")...)
-		p.provider.kind, p.provider.settings = "envoyExtAuthzHttp", p.readHTTPService(service)
+		p.provider = &provider{kind: "envoyExtAuthzHttp", settings: p.readHTTPService(service)}
 	} else {
 		p.only(config, carried...)
-		p.provider.kind, p.provider.settings = "envoyExtAuthzGrpc", p.readGRPCService(envoy.Get(config, "grpc_service"))
+		p.provider = &provider{kind: "envoyExtAuthzGrpc", settings: p.readGRPCService(envoy.Get(config, "grpc_service"))}
 	}
 	p.readCommonSettings(config)
 	p.noteStatPrefix()

@@ -37,14 +37,10 @@ func (p *plan) readFilter() {
 		p.findInChain(proxy)
 	}
 	for _, other := range p.neighbours(p.reached) {
-		if holdsChain(other) {
+		if other.ApplyTo() != "HTTP_FILTER" && other.ApplyTo() != "EXTENSION_CONFIG" && len(other.HTTPFilters()) > 0 {
 			p.refuse(nil, "%s gives the proxy HTTP filters of its own making, among which istiod puts no replacement", other.Resource)
 		}
 	}
-}
-
-func holdsChain(p *envoyfilter.Patch) bool {
-	return p.ApplyTo() != "HTTP_FILTER" && p.ApplyTo() != "EXTENSION_CONFIG" && len(p.HTTPFilters()) > 0
 }
 
 func (p *plan) discoverConfig(discovery *node.Node) {

@@ -110,13 +110,12 @@ func lowerPriorities(chain []*envoyfilter.HTTPFilter, byPatch map[*envoyfilter.P
 
 // placeInChain gives the fields that say where an extension runs.
 func (p *plan) placeInChain() []node.Pair {
-	var ports *node.Node
+	var ports, traffic *node.Node
 	if p.port != 0 {
 		ports = node.List(node.Map(node.Entry("number", node.Int(p.port))))
 	}
-	var traffic *node.Node
-	if selector := filled(node.Map(node.Entry("mode", text(p.mode())), node.Entry("ports", ports))); selector != nil {
-		traffic = node.List(selector)
+	if ports != nil || p.mode() != "" {
+		traffic = node.List(node.Map(node.Entry("mode", text(p.mode())), node.Entry("ports", ports)))
 	}
 	return []node.Pair{node.Entry("match", traffic), node.Entry("phase", text(p.phase.String())), node.Entry("priority", node.Int(p.priority))}
 }

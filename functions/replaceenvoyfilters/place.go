@@ -110,7 +110,7 @@ func (p *plan) reachUnseen(bySelector bool) {
 
 // narrowToGateways is for the context GATEWAY, which none of Istio's APIs can tell from a sidecar's outbound side.
 func (p *plan) narrowToGateways() {
-	gateways := p.workloads()
+	gateways, a := p.workloads(), p.patch.Attachment
 	p.placements = nil
 	for _, w := range gateways {
 		selector := match.Labels{}
@@ -118,14 +118,13 @@ func (p *plan) narrowToGateways() {
 		if len(selector) == 0 {
 			p.refuse(nil, "the input does not show which labels pick only the gateway %s", w)
 		}
-		maps.Copy(selector, p.patch.Attachment.Selector)
+		maps.Copy(selector, a.Selector)
 		at := placement{namespace: w.Namespace, selector: selector}
 		if len(gateways) > 1 {
 			at.suffix = w.Name
 		}
 		p.placements = append(p.placements, at)
 	}
-	a := p.patch.Attachment
 	for _, g := range route.UnseenGateways(p.view) {
 		if max(a.InRoot, match.SameNamespace(a.Namespace, g.Resource.Namespace())).Possible() && g.Pods().SelectedBy(a.Selector).Possible() {
 			p.refuse(nil, "the pods of the Gateway %s are not in the input, and would lose it; add them to the input or to --live", g.Title())

@@ -151,9 +151,8 @@ func (p *plan) take(other *envoyfilter.Patch) {
 
 // neighbours lists, each once, the other patches that may reach one of the proxies.
 func (p *plan) neighbours(proxies []envoyfilter.Proxy) []*envoyfilter.Patch {
-	applied := lists.FlatMap(proxies, p.filters.PatchesOf)
-	others := lists.Filter(applied, func(a envoyfilter.Applied) bool { return a.Patch != p.patch })
-	return lists.Unique(lists.Map(others, func(a envoyfilter.Applied) *envoyfilter.Patch { return a.Patch }))
+	patches := lists.Map(lists.FlatMap(proxies, p.filters.PatchesOf), func(a envoyfilter.Applied) *envoyfilter.Patch { return a.Patch })
+	return lists.Filter(lists.Unique(patches), func(other *envoyfilter.Patch) bool { return other != p.patch })
 }
 
 // followsEverywhere reports whether another patch reaches every proxy that this one does.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/setting"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
@@ -46,24 +47,19 @@ func (v *provider) item() *node.Node {
 
 // nameIn returns the name under which a mesh config already has these settings, or "".
 func (v *provider) nameIn(config *install.Config) string {
-	for _, item := range config.ExtensionProviders() {
-		if node.Equal(node.Get(item, v.kind), v.settings) {
-			return node.Text(item, "name")
-		}
-	}
-	return ""
+	same := lists.First(config.ExtensionProviders(), func(item *node.Node) bool { return node.Equal(node.Get(item, v.kind), v.settings) })
+	return node.Text(same, "name")
 }
 
 // nameProvider names the provider. Every revision gets it, so that the pods can move between them.
 func (p *plan) nameProvider() {
 	configs, v := p.view.Configs(), p.provider
-	v.configMissing = len(configs) == 0
 	p.checkRevisions(configs)
-	if !v.configMissing && v.nameIn(configs[0]) != "" && !slices.ContainsFunc(configs, func(c *install.Config) bool { return v.nameIn(c) != v.nameIn(configs[0]) }) {
-		node.SetText(v.name, v.nameIn(configs[0]))
+	if names := lists.Distinct(lists.Map(configs, v.nameIn)); len(names) == 1 && names[0] != "" {
+		node.SetText(v.name, names[0])
 		return
 	}
-	v.configMissing = v.configMissing || slices.ContainsFunc(configs, func(c *install.Config) bool { return !p.view.InInput(c.Holder("extensionProviders")) })
+	v.configMissing = len(configs) == 0 || slices.ContainsFunc(configs, func(c *install.Config) bool { return !p.view.InInput(c.Holder("extensionProviders")) })
 	node.SetText(v.name, freeName(strings.ReplaceAll(p.patch.Resource.Name(), ".", "-"), func(name string) bool {
 		_, exists := p.view.ExtensionProvider(name)
 		return exists == match.Yes

@@ -44,10 +44,7 @@ func (p *plan) readCluster(cluster *node.Node, grpc bool) (host string, port int
 
 // checkLookup follows LookupCluster in istiod. Unless that finds the host in exactly one namespace, the policy denies every request.
 func (p *plan) checkLookup(at *node.Node, host string) {
-	var namespaces []string
-	for _, s := range p.served.Services(host) {
-		namespaces = lists.AppendNew(namespaces, s.Resource.Namespace())
-	}
+	namespaces := lists.Unique(lists.Map(p.served.Services(host), func(s *xds.Service) string { return s.Resource.Namespace() }))
 	switch {
 	case len(namespaces) > 1:
 		p.refuse(at, "%s is defined in the namespaces %s, and a provider with that host would deny every request", host, strings.Join(namespaces, " and "))

@@ -1,6 +1,7 @@
 package replaceenvoyfilters
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -100,9 +101,7 @@ var notInName = lazy.NewRegexp(`[^a-z0-9]+`)
 func freeName(words string, taken func(string) bool) string {
 	const room = 58
 	base := notInName().ReplaceAllString(strings.ToLower(words), "-")
-	if base = strings.Trim(base[:min(len(base), room)], "-"); base == "" {
-		base = "filter"
-	}
+	base = cmp.Or(strings.Trim(base[:min(len(base), room)], "-"), "filter")
 	name := base
 	for number := 2; taken(name); number++ {
 		name = fmt.Sprintf("%s-%d", base, number)

@@ -78,12 +78,7 @@ func (c *Config) Validate() error {
 // Given implements fn.MeshDescriber.
 func (c *Config) Given() mesh.Given { return mesh.Given{Version: c.Version} }
 
-func (c *Config) status() int {
-	if c.Status == nil {
-		return http.StatusUnauthorized
-	}
-	return *c.Status
-}
+func (c *Config) status() int { return *cmp.Or(c.Status, new(http.StatusUnauthorized)) }
 
 func (c *Config) challenge() string {
 	if c.Challenge == "" && c.status() == http.StatusUnauthorized {

@@ -33,7 +33,7 @@ func (c *Config) keptFilters(pass *fn.Pass, pods *edge.Pods) []string {
 		return applicationFilters(pass, pods)
 	}
 	// Of several gateways, each gets the markers of the filters that it has. A name that none has may come from outside the input.
-	return slices.DeleteFunc(slices.Clone(c.KeepFrom), func(name string) bool { return !hasFilter(pods, name) && !c.Optional })
+	return lists.Filter(c.KeepFrom, func(name string) bool { return c.Optional || hasFilter(pods, name) })
 }
 
 // hasFilter reports whether a patch or an extension puts a filter of this name on the pods.
@@ -63,7 +63,7 @@ func applicationFilters(pass *fn.Pass, pods *edge.Pods) []string {
 	slices.SortStableFunc(inserts, func(a, b *envoyfilter.Patch) int { return cmp.Compare(a.Inserts(), b.Inserts()) })
 	for _, sameName := range lists.GroupBy(inserts, (*envoyfilter.Patch).Inserts) {
 		name := sameName[0].Inserts()
-		own := slices.DeleteFunc(slices.Clone(sameName), func(p *envoyfilter.Patch) bool { return !slices.ContainsFunc(p.Scripts(), redirects) })
+		own := lists.Filter(sameName, func(p *envoyfilter.Patch) bool { return slices.ContainsFunc(p.Scripts(), redirects) })
 		// A MERGE or an EXTENSION_CONFIG may bring the script.
 		configured := slices.ContainsFunc(pods.Patches, func(p *envoyfilter.Patch) bool {
 			configures := p.Merges() && node.Text(p.Anchor()) == name || p.ApplyTo() == "EXTENSION_CONFIG" && node.Text(p.Value(), "name") == name

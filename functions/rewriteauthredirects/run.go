@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/edit/edge"
 	"meshpatch.dev/meshpatch/internal/edit/routing"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
@@ -98,10 +99,7 @@ end
 const clientTestOpening = "local function is_api_client(headers)\n"
 
 func (c *Config) clientTest() string {
-	var tests []string
-	for _, name := range c.clientHeaders() {
-		tests = append(tests, fmt.Sprintf("headers:get(%s) ~= nil", lua.Quote(strings.ToLower(name))))
-	}
+	tests := lists.Map(c.clientHeaders(), func(name string) string { return "headers:get(" + lua.Quote(strings.ToLower(name)) + ") ~= nil" })
 	if c.AllClients {
 		tests = []string{"true"}
 	}

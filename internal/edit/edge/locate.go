@@ -75,11 +75,9 @@ func (l *Locator) locate(wanted *Gateway, addresses route.Addresses) *Pods {
 
 // unnamed returns the gateways that a config without a gateway's name may mean.
 func (l *Locator) unnamed(wanted *Gateway, addresses route.Addresses) []*gateway.Gateway {
-	var found []*gateway.Gateway
-	for _, gateways := range l.gateways {
-		if found = l.candidates(gateways, wanted, addresses.Via); len(found) > 0 {
-			break
-		}
+	found := l.candidates(l.gateways[0], wanted, addresses.Via)
+	if len(found) == 0 {
+		found = l.candidates(l.gateways[1], wanted, addresses.Via)
 	}
 	if wanted.Picks() && len(found) > 0 || wanted.Namespace != "" && len(wanted.Selector) > 0 {
 		return found
@@ -90,7 +88,7 @@ func (l *Locator) unnamed(wanted *Gateway, addresses route.Addresses) []*gateway
 		}
 		return g.SelectedBy(wanted.Selector) && serves(g.Resource, addresses) && !slices.ContainsFunc(found, mayBe)
 	})
-	if len(found) == 1 && l.MaySkip != nil && !slices.ContainsFunc(others, func(g *gateway.Gateway) bool { return !l.MaySkip(g, addresses) }) {
+	if len(found) == 1 && l.MaySkip != nil && lists.All(others, func(g *gateway.Gateway) bool { return l.MaySkip(g, addresses) }) {
 		for _, g := range gateway.Covering(others) {
 			l.pass.Report(selectorUnmatched, fn.At(g.Resource, nil), "this Gateway gets no filter, only %s does; set gateways=all for both, or gateways=%[1]s", found[0].Title())
 		}

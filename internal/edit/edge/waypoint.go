@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -38,14 +39,8 @@ func (p *Pods) contexts() []envoyfilter.Context {
 // waypoint returns the waypoint whose pods the selector picks by name, or nil.
 func (l *Locator) waypoint(namespace string, selector match.Labels) *gateway.Gateway {
 	name := (&mesh.Workload{Labels: selector}).GatewayName()
-	for _, r := range l.pass.Mesh.Named(mesh.KubernetesGateway, namespace, name) {
-		for _, g := range l.pass.Mesh.GatewaysOf(r) {
-			if g.Role == gateway.RoleWaypoint {
-				return g
-			}
-		}
-	}
-	return nil
+	named := lists.FlatMap(l.pass.Mesh.Named(mesh.KubernetesGateway, namespace, name), l.pass.Mesh.GatewaysOf)
+	return lists.First(named, func(g *gateway.Gateway) bool { return g.Role == gateway.RoleWaypoint })
 }
 
 // waypointMinors returns the minors, or reports why no filter attaches and returns none.

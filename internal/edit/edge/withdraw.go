@@ -35,11 +35,6 @@ func Withdraw(pass *fn.Pass, w fn.Withdrawal) {
 }
 
 func insertedBy(root *node.Node) []string {
-	var names []string
-	for _, item := range node.Items(root, "spec", "configPatches") {
-		if name := (&envoyfilter.Patch{Node: item}).Inserts(); name != "" {
-			names = append(names, name)
-		}
-	}
-	return names
+	names := lists.Map(node.Items(root, "spec", "configPatches"), func(item *node.Node) string { return (&envoyfilter.Patch{Node: item}).Inserts() })
+	return lists.Filter(names, func(name string) bool { return name != "" })
 }

@@ -3,7 +3,6 @@ package header
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -185,12 +184,12 @@ func (b *Block) create() {
 		return
 	}
 	filters, _ := node.EnsureList(b.parent, "filters")
-	at := slices.IndexFunc(filters.Content, b.direction.isModifier)
-	if at < 0 {
-		at = len(filters.Content)
-		node.Append(filters, node.Map(node.Entry("type", node.String(b.direction.modifierType()))))
+	modifier := lists.First(filters.Content, b.direction.isModifier)
+	if modifier == nil {
+		modifier = node.Map(node.Entry("type", node.String(b.direction.modifierType())))
+		node.Append(filters, modifier)
 	}
-	b.operations, _ = node.EnsureMap(filters.Content[at], b.direction.modifierField())
+	b.operations, _ = node.EnsureMap(modifier, b.direction.modifierField())
 }
 
 // SetValue changes the value of an operation.

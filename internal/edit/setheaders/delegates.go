@@ -124,10 +124,10 @@ func (e *editor) stopInheriting(d *delegate, route *node.Node, done *outcome) *h
 		if original := node.Get(parents[0].route, "headers"); !node.IsNull(original) {
 			node.Set(route, "headers", node.Detach(original))
 			done.routes++
-			note = "copied the parent's headers, which a route with its own no longer inherits"
+			note = "; copied the parent's headers, which a route with its own no longer inherits"
 		}
 	case len(node.Items(route, "route")) > 0 && !d.competes():
-		level, note = header.OnDestinations, "wrote to the destinations, so that each parent's headers are still inherited"
+		level, note = header.OnDestinations, "; wrote to the destinations, so that each parent's headers are still inherited"
 	case len(parents) == 0:
 		return &header.Fault{Rule: delegateUnsafe, Node: route, Message: "a headers block here would hide those of this delegate's parent, which is not in the input; " +
 			"add the parent to the input or to --live, or use hosts"}
@@ -139,9 +139,7 @@ func (e *editor) stopInheriting(d *delegate, route *node.Node, done *outcome) *h
 		return fault
 	}
 	done.routes = before + 1
-	if note != "" {
-		done.notes = append(done.notes, note)
-	}
+	done.notes = append(done.notes, note)
 	return nil
 }
 

@@ -58,7 +58,8 @@ type editor struct {
 type outcome struct {
 	routes   int
 	overrode []string
-	notes    []string
+	// notes are for the end of the finding.
+	notes []string
 }
 
 // editRoutes edits the matches, and the delegates that they lead to. It holds the trees of no other resources than those.
@@ -162,8 +163,5 @@ func (t outcome) String() string {
 	if len(t.overrode) > 0 {
 		text += ", in place of what was there for " + strings.Join(lists.Distinct(t.overrode), ", ")
 	}
-	for _, note := range lists.Distinct(t.notes) {
-		text += "; " + note
-	}
-	return text
+	return text + strings.Join(lists.Distinct(t.notes), "")
 }

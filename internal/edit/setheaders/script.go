@@ -3,7 +3,6 @@ package setheaders
 import (
 	_ "embed"
 	"fmt"
-	"slices"
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
@@ -28,7 +27,7 @@ func (j job) scopedScript(filterName string, scopes []route.Scope) string {
 	if j.Direction == header.Request {
 		parts, hooks = []string{edge.StrictScopeScript(scopes)}, requestHooks
 	}
-	if slices.ContainsFunc(j.changes, func(change header.Change) bool { return change.Action == header.Add }) {
+	if len(j.Add) > 0 {
 		parts = append(parts, addOnce)
 	}
 	return strings.Join(append(parts, "local function edit(headers)\n"+statements(j.changes, true)+"end\n", hooks), "\n")

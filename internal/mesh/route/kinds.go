@@ -2,6 +2,7 @@ package route
 
 import (
 	"cmp"
+	"slices"
 
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -57,10 +58,7 @@ func List(set *manifest.Set, kinds ...string) []*manifest.Resource {
 }
 
 // IsRoute reports whether r holds routes, as opposed to a service that a controller generates routes for.
-func IsRoute(r *manifest.Resource) bool {
-	kind := r.Kind()
-	return kind == VirtualService || kind == HTTPRoute
-}
+func IsRoute(r *manifest.Resource) bool { return slices.Contains(Kinds, r.Kind()) }
 
 // RuleList returns the node that lists the HTTP routes of a VirtualService or the rules of a Gateway API route.
 func RuleList(r *manifest.Resource) *node.Node {

@@ -68,13 +68,11 @@ func Read(r *manifest.Resource) *Route {
 
 // istioParents reads the gateways of a VirtualService's spec, or of one of its matches.
 func istioParents(holder *node.Node, namespace string) []Parent {
-	var parents []Parent
-	for _, item := range node.Items(holder, "gateways") {
+	return lists.Map(node.Items(holder, "gateways"), func(item *node.Node) Parent {
 		p := parseGateway(node.Text(item), namespace)
 		p.Node = item
-		parents = append(parents, p)
-	}
-	return parents
+		return p
+	})
 }
 
 // parseGateway follows resolveGatewayName in istiod: NAME, NAMESPACE/NAME, or the older NAME.NAMESPACE.svc.cluster.local.

@@ -153,11 +153,7 @@ func SplitNamespace(text, own string) (namespace, host string) {
 
 // IsHTTP reports whether a port of the protocol carries plain HTTP.
 func IsHTTP(protocol string) bool {
-	switch strings.ToLower(protocol) {
-	case "http", "http2", "grpc", "grpc-web", "http_proxy":
-		return true
-	}
-	return false
+	return slices.Contains([]string{"http", "http2", "grpc", "grpc-web", "http_proxy"}, strings.ToLower(protocol))
 }
 
 // Qualify completes a host without dots, as istiod does for a VirtualService or a DestinationRule.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -47,13 +48,11 @@ func ServersIn(gateway *manifest.Resource) []Server {
 	if mesh.KindOf(gateway) == mesh.KubernetesGateway {
 		field, read = "listeners", (*Server).readListener
 	}
-	var servers []Server
-	for _, item := range node.Items(gateway.Root(), "spec", field) {
+	return lists.Map(node.Items(gateway.Root(), "spec", field), func(item *node.Node) Server {
 		s := Server{Gateway: gateway, Node: item}
 		read(&s)
-		servers = append(servers, s)
-	}
-	return servers
+		return s
+	})
 }
 
 func (s *Server) readServer() {
@@ -109,13 +108,8 @@ func (s Server) Meets(host string) bool {
 
 // HTTPHosts returns the hosts for which a Gateway reads HTTP.
 func HTTPHosts(gateway *manifest.Resource) []string {
-	var hosts []string
-	for _, s := range ServersIn(gateway) {
-		if s.HTTP {
-			hosts = append(hosts, s.Hosts...)
-		}
-	}
-	return hosts
+	servers := lists.Filter(ServersIn(gateway), func(s Server) bool { return s.HTTP })
+	return lists.FlatMap(servers, func(s Server) []string { return s.Hosts })
 }
 
 // IsPickedBy reports whether the server has the section's name and the port, where a reference to its Gateway gives them.

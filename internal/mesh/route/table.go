@@ -47,10 +47,7 @@ type bindings struct {
 func (r *Route) Bindings(domain string) []Binding {
 	hosts := r.Hosts
 	if r.Kind() == VirtualService {
-		hosts = nil
-		for _, host := range r.Hosts {
-			hosts = append(hosts, Qualify(strings.ToLower(host), r.Namespace(), domain))
-		}
+		hosts = lists.Map(hosts, func(host string) string { return Qualify(strings.ToLower(host), r.Namespace(), domain) })
 	} else if len(hosts) == 0 {
 		hosts = []string{AnyHost}
 	}

@@ -207,9 +207,7 @@ func (c *Chains) anchoringAt(p *Patch, proxy Proxy, bearing []*Patch) Anchoring 
 			a.By = append(a.By, f.Patch)
 		}
 	}
-	if a.State != Absent {
-		a.UnlessPolicy = false
-	}
+	a.UnlessPolicy = a.UnlessPolicy && a.State == Absent
 	if to := chain.lossOf(p, bearing); to != nil {
 		return Anchoring{State: TakenOut, By: []*Patch{to}}
 	}
@@ -293,7 +291,7 @@ func (p *Patch) proxiesOn(minor istio.Minor) []Proxy {
 		proxies = append(proxies, slices.DeleteFunc(ProxiesOf(w, istio.Only(minor).Set()), func(each Proxy) bool { return !p.HasContext(each.Context) })...)
 	}
 	a := p.Attachment
-	if len(a.Selector)+len(a.Targets) > 0 {
+	if a.Selects() {
 		for _, w := range a.Picked() {
 			if a.ReachesOn(w, minor).Possible() {
 				add(w)

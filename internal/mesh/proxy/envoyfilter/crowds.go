@@ -153,12 +153,8 @@ func (c crowds) thinPorts(patches []*Patch) {
 // The first and the last few of such a run stand for it.
 func (c crowds) thinPriorities(bearers []bearer, all []*Patch) {
 	// A REPLACE takes out one filter of its name, so it matters how many there are.
-	counted := map[string]bool{}
-	for _, p := range all {
-		if p.Operation() == "REPLACE" && p.displaces() {
-			counted[p.CanonicalAnchor()] = true
-		}
-	}
+	replacing := lists.Filter(all, func(p *Patch) bool { return p.Operation() == "REPLACE" && p.displaces() })
+	counted := lists.Set(lists.Map(replacing, (*Patch).CanonicalAnchor))
 	slices.SortStableFunc(bearers, func(a, b bearer) int { return cmp.Compare(a.Priority, b.Priority) })
 	runs, changedBy, turns := map[string][]bearer{}, map[string]string{}, map[string]int{}
 	for _, b := range bearers {

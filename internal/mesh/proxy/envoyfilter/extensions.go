@@ -18,16 +18,14 @@ import (
 // They are no part of the set, and must not be reread. One with a script has the patches that would insert it, one for each of its ports.
 // Those differ in nothing else, and of their nodes only the script is in the resource.
 func (s *Set) Extensions() []*Filter {
-	var extensions []*Filter
-	for _, r := range s.Mesh.Editable(s.Mesh.Select(mesh.WasmPlugin, mesh.TrafficExtension)) {
+	return lists.Map(s.Mesh.Editable(s.Mesh.Select(mesh.WasmPlugin, mesh.TrafficExtension)), func(r *manifest.Resource) *Filter {
 		f := &Filter{Set: s, Resource: r, Spec: node.Get(r.Root(), "spec"), Attachment: policy.AttachmentOf(s.Mesh, r)}
 		f.Workloads = s.ScopeOf(f.Attachment)
 		if script := ExtensionScript(r); script != nil {
 			f.Patches = f.insertionsOf(script)
 		}
-		extensions = append(extensions, f)
-	}
-	return extensions
+		return f
+	})
 }
 
 // ExtensionScript returns the string that holds a TrafficExtension's script, or nil.
@@ -85,16 +83,16 @@ func ExtensionPorts(spec *node.Node, context Context) []int {
 
 // extensionFilters gives the HTTP filters of the WasmPlugins and TrafficExtensions that may reach a proxy, by phase.
 // Within a phase the highest priority comes first.
-func (s *Set) extensionFilters(proxy Proxy) map[string][]*HTTPFilter {
+func (s *Set) extensionFilters(proxy Proxy) map[Phase][]*HTTPFilter {
 	policies := slices.Concat(policy.Reaching(s.Mesh, mesh.WasmPlugin, proxy.Workload), policy.Reaching(s.Mesh, mesh.TrafficExtension, proxy.Workload))
 	slices.SortStableFunc(policies, func(a, b policy.Attached) int { return RankOf(a.Resource).Compare(RankOf(b.Resource)) })
-	byPhase := map[string][]*HTTPFilter{}
+	byPhase := map[Phase][]*HTTPFilter{}
 	for _, p := range policies {
 		spec := node.Get(p.Root(), "spec")
 		ports := ExtensionPorts(spec, proxy.Context)
 		f := &HTTPFilter{
 			Name:   istio.PluginFilterName(p.Kind(), cmp.Or(p.Namespace(), proxy.Workload.Namespace), p.Name(), proxy.Minor),
-			Family: "envoy.filters.http.wasm", Policy: p.Resource, Present: min(p.Reaches, match.Is(len(ports) > 0)),
+			Family: WasmFilter, Policy: p.Resource, Present: min(p.Reaches, match.Is(len(ports) > 0)),
 		}
 		if !slices.Contains(ports, 0) {
 			f.Present = min(f.Present, match.Unknown)
@@ -105,21 +103,21 @@ func (s *Set) extensionFilters(proxy Proxy) map[string][]*HTTPFilter {
 		if f.Name == "" || !f.Present.Possible() || cmp.Or(node.Text(spec, "type"), node.Text(spec, "wasm", "type")) == "NETWORK" {
 			continue
 		}
-		phase := RankOf(p.Resource).Phase.String()
+		phase := RankOf(p.Resource).Phase
 		byPhase[phase] = append(byPhase[phase], f)
 	}
 	return byPhase
 }
 
 // phasesBefore gives the phases of extensions that istiod puts right before one of its own filters.
-func phasesBefore(own istio.HTTPFilter) []string {
+func phasesBefore(own istio.HTTPFilter) []Phase {
 	switch {
 	case own.Need == istio.NeedsRequestAuthentication:
-		return []string{"AUTHN"}
+		return []Phase{BeforeJWT}
 	case own.Need == istio.NeedsAuthorizationPolicy:
-		return []string{"AUTHZ"}
+		return []Phase{BeforeRBAC}
 	case own.Name == "envoy.filters.http.grpc_web":
-		return []string{"STATS", ""}
+		return []Phase{AfterRBAC, LastPhase}
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/lua"
@@ -81,8 +82,6 @@ var networkAuthFilters = []string{"envoy.filters.network.rbac", "envoy.filters.n
 // AddsAuth reports whether the patch adds an HTTP or a network filter that decides who gets through.
 func (p *Patch) AddsAuth() bool {
 	message := p.Config().Name
-	if slices.ContainsFunc(networkAuthFilters, func(name string) bool { return message != "" && envoy.ConfigOf(name) == message }) {
-		return true
-	}
-	return !p.Merges() && slices.ContainsFunc(p.HTTPFilters(), (*HTTPFilter).Authorizes)
+	onNetwork := message != "" && slices.Contains(lists.Map(networkAuthFilters, envoy.ConfigOf), message)
+	return onNetwork || !p.Merges() && slices.ContainsFunc(p.HTTPFilters(), (*HTTPFilter).Authorizes)
 }
