@@ -199,6 +199,14 @@ func TestADifferenceThatCannotShowKeepsNothing(t *testing.T) {
 	}
 }
 
+func TestAMergeMayGiveAResponseScriptARequestHook(t *testing.T) {
+	merged := onTheGateway("b", last(script("b", "function envoy_on_response(h) end")), insert("MERGE", "b", stamp("b")))
+	result := run(t, "{version: '1.31'}", stream(merged, onTheGateway("c", last(stamp("c"))), world))
+	if strings.Contains(result.Output, "kind: TrafficExtension") || !strings.Contains(result.Text(), string(filterOrder)) {
+		t.Error(result.Text())
+	}
+}
+
 func TestOnlyOneOfTwoAuthFiltersBecomesAPolicy(t *testing.T) {
 	second := strings.Replace(login, "name: authz", "name: second", 1)
 	result := run(t, acceptingEverything, stream(onTheGateway("a", login, second), world))

@@ -212,7 +212,7 @@ func (p *plan) orderShows(other *envoyfilter.HTTPFilter, proxy envoyfilter.Proxy
 // takeTurns reports whether one script only sees requests and the other only responses.
 func takeTurns(a, b *envoyfilter.HTTPFilter) bool {
 	first, second := a.LuaScript(), b.LuaScript()
-	if first == nil || second == nil || envoy.Get(b.Config, "source_codes") != nil {
+	if first == nil || second == nil || len(b.Merges) > 0 || envoy.Get(b.Config, "source_codes") != nil {
 		return false
 	}
 	_, firstHides := first.Unembeddable()
