@@ -103,6 +103,8 @@ func TestPerRouteKeyThatAllLuaFiltersRead(t *testing.T) {
 		{script, "latest", "filter-shared-lua-script"},
 		{script, "1.20.8", "filter-shared-lua-script"},
 		{script, "1.21.0", "generated-added"},
+		{"envoy.lua: {source_code: {inline_string: '-- a'}}", "1.11.8", "filter-shared-lua-script"},
+		{"envoy.lua: {source_code: {inline_string: '-- a'}}", "1.12.0", "generated-added"},
 	} {
 		other := neighbour("istio-system", "configPatches: [{applyTo: HTTP_ROUTE, patch: {value: {typed_per_filter_config: {"+c.entry+"}}}}]")
 		if result := fntest.Run(t, Definition, onHost, other, fntest.Live(istiod(c.istio, "istio-system"))); result.Codes()[0] != c.want {

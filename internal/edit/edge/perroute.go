@@ -3,6 +3,7 @@ package edge
 import (
 	"cmp"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -30,12 +31,12 @@ var sharedLuaScript = fn.SharedRules.Add(fn.Rule{
 })
 
 func (p *Pods) reportSharedKey(pass *fn.Pass) {
-	shared := p.filters.Minors &^ istio.KeyIsFilterName.Set
 	const remedy = "key it by its own filter's name (Istio 1.15 and later), or put an istiod of 1.21 or later in the input or in --live"
 	warned := map[*manifest.Resource]bool{}
-	for _, c := range envoyfilter.PerRouteConfigs(p.Patches, envoy.LuaFilter) {
+	for _, c := range lists.FlatMap(p.Patches, (*envoyfilter.Patch).RouteConfigs) {
 		switch r := c.Patch.Resource; {
-		case !c.Patch.Minors.Meets(shared):
+		// Only the keys that reach a Lua filter of any name count here.
+		case !c.Patch.Minors.Meets(envoyfilter.KeyReaches(c.Key, filterPrefix, envoy.LuaFilter)):
 		case envoy.Get(cmp.Or(c.Config, c.Value), "source_code") != nil:
 			pass.Report(sharedLuaScript, fn.At(r, c.Value),
 				"up to Istio 1.20 the generated Lua filter would run this script too, before any auth filter; %s", remedy)
