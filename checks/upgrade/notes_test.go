@@ -333,3 +333,13 @@ func TestASettingThatBreaksIsNotAlsoReportedAsUnread(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestEachRenderedRevisionIsJudged(t *testing.T) {
+	flagged := renderedIstiod("1.23.6", "{name: VERIFY_CERTIFICATE_AT_CLIENT, value: 'false'}")
+	canary := pods("istio-system/istiod-canary", "", "name: discovery, image: 'docker.io/istio/pilot:1.23.6', env: [{name: REVISION, value: canary}]")
+	for _, input := range []string{flagged + canary, canary + flagged} {
+		if got, _ := worst(t, "1.24", input, "setting-removed"); got != fn.Warning {
+			t.Errorf("the removed flag gives %q in\n%s", got, input)
+		}
+	}
+}

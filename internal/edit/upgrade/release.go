@@ -48,7 +48,7 @@ func releasesOf(m *mesh.Mesh, from istio.Minor) []*release {
 	}
 	for _, in := range m.Installs() {
 		i := slices.IndexFunc(all, func(r *release) bool {
-			return r.chart == settings.Istiod && (in.Chart != nil && r.helm == in.Chart || r.stated == in.Values)
+			return r.chart == settings.Istiod && (in.Chart != nil && r.helm == in.Chart || in.Values != nil && r.stated == in.Values)
 		})
 		if i < 0 {
 			i, all = len(all), append(all, &release{chart: settings.Istiod, version: in.Version})
