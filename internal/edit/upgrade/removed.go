@@ -158,7 +158,7 @@ func (f *finder) reads(r *release, keys []string) istio.Set {
 }
 
 func (f *finder) findRemovedOnPods(w *mesh.Workload) {
-	for field, lookUp := range map[string]func(string) istio.Set{"annotations": settings.Annotation, "labels": settings.Label} {
+	judgeKeys := func(field string, lookUp func(string) istio.Set) {
 		for key, value := range node.Fields(w.Pod, "metadata", field) {
 			if !strings.Contains(key, "istio.io/") {
 				continue
@@ -168,6 +168,8 @@ func (f *finder) findRemovedOnPods(w *mesh.Workload) {
 			}
 		}
 	}
+	judgeKeys("annotations", settings.Annotation)
+	judgeKeys("labels", settings.Label)
 	for _, container := range w.Containers() {
 		// Any other proxy's variables are those that a chart or the injector wrote.
 		if node.Text(container, "name") != "istio-proxy" || node.Text(container, "image") != "auto" {
