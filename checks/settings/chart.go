@@ -116,14 +116,13 @@ func (s stated) checkProfile(key, prefix string, value *node.Node) {
 	if value != nil && !node.IsString(value) {
 		name = node.JSON(value) // Helm reads 1.30 as the number 1.3.
 	}
-	if setsNothing(value) || len(names) == 0 || slices.Contains(names, name) && node.IsString(value) || !s.minors.Within(settings.Read()) {
-		return
-	}
-	if slices.Contains(names, value.Value) {
+	switch {
+	case setsNothing(value) || len(names) == 0 || !s.minors.Within(settings.Read()):
+	case !slices.Contains(names, value.Value):
+		s.report(invalid, value, "the chart fails to render, because Istio %s has no %s %s; it has %s", s.minors, key, name, strings.Join(names, ", "))
+	case !node.IsString(value):
 		s.report(invalid, value, "the chart fails to render, because %s takes a string; quote the value", key)
-		return
 	}
-	s.report(invalid, value, "the chart fails to render, because Istio %s has no %s %s; it has %s", s.minors, key, name, strings.Join(names, ", "))
 }
 
 // profilesOf lists the names that follow a prefix. Without one it lists those that the value profile takes, which are all.

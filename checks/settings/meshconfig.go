@@ -1,6 +1,8 @@
 package settings
 
 import (
+	"slices"
+
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -17,17 +19,11 @@ const (
 
 // faults returns what is wrong with a message on every one of the minors.
 func (s stated) faults(value *node.Node, message string) []envoy.Fault {
-	var found []envoy.Fault
-	for _, fault := range (envoy.Target{Minors: s.minors}).Verify(value, message) {
-		switch {
-		case node.IsNull(fault.Node):
-		case fault.Kind == envoy.Lacking && (s.minors.First() != s.minors.Last() || !fault.Undecodable && s.planned().Has(fault.Since)):
-		case fault.Kind == envoy.Unknown && !fault.Misnamed && s.minors.First() > istio.Newest:
-		default:
-			found = append(found, fault)
-		}
-	}
-	return found
+	return slices.DeleteFunc(envoy.Target{Minors: s.minors}.Verify(value, message), func(fault envoy.Fault) bool {
+		mayBeThere := fault.Kind == envoy.Lacking && (s.minors.First() != s.minors.Last() || !fault.Undecodable && s.planned().Has(fault.Since))
+		mayBeNew := fault.Kind == envoy.Unknown && !fault.Misnamed && s.minors.First() > istio.Newest
+		return node.IsNull(fault.Node) || mayBeThere || mayBeNew
+	})
 }
 
 // checkMessage reads a mesh or proxy config as istiod does: it skips unknown fields, and gives up at a wrong type.

@@ -225,7 +225,7 @@ func (j *job) setTags(layer values.Layer, n *node.Node, key string, inValues boo
 	}
 	parts := istioTag.FindStringSubmatch(tag)
 	switch minor := istio.MinorIn(tag); {
-	case !at.Stated() || tag == "" || node.IsNull(n):
+	case !at.Stated() || tag == "":
 	case commonImage.MatchString(prefix) && !strings.Contains(prefix, "istio") && minor != j.from:
 		if minor < j.from && minor+2 >= j.from {
 			j.Report(manualStep, fn.AtSetting(at), "this is at %s; if it is a copy of Istio's image, give it %s", tag, j.Version)

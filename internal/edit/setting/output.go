@@ -1,9 +1,11 @@
 package setting
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -40,9 +42,7 @@ func render(c *install.Chart) (roots []*node.Node, fields [][]install.Field) {
 	}
 	patched, _ := build.PostRender(c.Release, roots) // A release whose patches fail has been reported.
 	for i, root := range roots {
-		if at := slices.IndexFunc(patched, func(other *node.Node) bool { return nameOf(other) == nameOf(root) }); at >= 0 {
-			roots[i] = patched[at]
-		}
+		roots[i] = cmp.Or(lists.First(patched, func(other *node.Node) bool { return nameOf(other) == nameOf(root) }), root)
 	}
 	return roots, fields
 }
@@ -68,9 +68,9 @@ func (o *output) changes(resource int, from, to *node.Node) []change {
 		switch {
 		case node.Equal(from, to):
 		case (node.IsMap(from) || from == nil) && node.IsMap(to) && len(to.Content) > 0, node.IsMap(from) && node.IsMap(to):
-			for key := range node.Fields(from) {
+			for key, old := range node.Fields(from) {
 				if node.Get(to, key) == nil {
-					walk(node.Get(from, key), nil, append(slices.Clip(path), key))
+					walk(old, nil, append(slices.Clip(path), key))
 				}
 			}
 			for key, value := range node.Fields(to) {

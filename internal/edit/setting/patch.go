@@ -1,6 +1,7 @@
 package setting
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -93,11 +94,7 @@ func (o *output) strategicMerge(resource int, changes []change) (string, bool) {
 				in, _ = node.EnsureMap(in, c.path[i])
 			}
 		}
-		value := node.Detach(c.value)
-		if value == nil {
-			value = node.Null()
-		}
-		node.Set(in, c.path[last], value)
+		node.Set(in, c.path[last], cmp.Or(node.Detach(c.value), node.Null()))
 	}
 	text, err := manifest.EditText("", func(root *node.Node) error {
 		root.Content = patch.Content
@@ -107,11 +104,10 @@ func (o *output) strategicMerge(resource int, changes []change) (string, bool) {
 }
 
 func itemNamed(list *node.Node, name string) *node.Node {
-	for _, item := range list.Content {
-		if node.Text(item, "name") == name {
-			return item
-		}
+	item := lists.First(list.Content, func(item *node.Node) bool { return node.Text(item, "name") == name })
+	if item == nil {
+		item = node.Map(node.Entry("name", node.String(name)))
+		node.Append(list, item)
 	}
-	node.Append(list, node.Map(node.Entry("name", node.String(name))))
-	return list.Content[len(list.Content)-1]
+	return item
 }

@@ -216,10 +216,8 @@ func Merge(before, after, onto *node.Node) bool {
 
 func mergeFields(before, after, onto *node.Node) bool {
 	for key, old := range node.Fields(before) {
-		if own := node.Get(onto, key); node.Get(after, key) == nil && own != nil {
-			if !node.Equal(old, node.Delete(onto, key)) {
-				return false
-			}
+		if node.Get(after, key) == nil && node.Get(onto, key) != nil && !node.Equal(old, node.Delete(onto, key)) {
+			return false
 		}
 	}
 	for key, value := range node.Fields(after) {

@@ -11,6 +11,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
@@ -27,8 +28,8 @@ func (d *Draft) toValues(o *output) {
 			d.refuse(fn.At(r, nil), "it would have to go, but a remote chart renders it")
 		}
 	}
-	if slices.ContainsFunc(wanted, change.moves) {
-		d.move(o, wanted)
+	if moved, found := lists.Find(wanted, change.moves); found {
+		d.move(o, o.resources[moved.resource], wanted)
 		return
 	}
 	left, why := map[int][]change{}, map[int]error{}
@@ -49,8 +50,6 @@ func (d *Draft) toValues(o *output) {
 	}
 }
 
-var errNoValue = errors.New("the chart has no value for it")
-
 // trySet keeps the edit of a value only if the chart then renders the change, and nothing else that is not wanted.
 func (d *Draft) trySet(o *output, c change, wanted []change) error {
 	before, _ := render(Again(o.chart))
@@ -59,7 +58,7 @@ func (d *Draft) trySet(o *output, c change, wanted []change) error {
 	}
 	keys, value := o.value(c)
 	if keys == nil {
-		return errNoValue
+		return errors.New("the chart has no value for it")
 	}
 	undo := lists.Map(placesOf(o.chart.Release), func(place values.Layer) func() { return save(place.Root) })
 	undo = append(undo, saveRelease(o.chart.Release))
@@ -97,10 +96,7 @@ func (d *Draft) setOwn(o *output, keys []string, value *node.Node) error {
 		value = node.String("")
 	}
 	return setIn(o.chart, keys, value, func(layer values.Layer) bool {
-		if d.override && !sameLayer(layer, strongest(o.chart.Release, keys), keys) {
-			return true
-		}
-		return reaches(layer, d.charts, o.chart, keys)
+		return d.override && !sameLayer(layer, strongest(o.chart.Release, keys), keys) || reaches(layer, d.charts, o.chart, keys)
 	})
 }
 
@@ -156,12 +152,12 @@ func (c change) moves() bool {
 
 // move gives istiod's release another namespace or revision. The chart knows best what follows from those,
 // so of the other changes it gets only what the user's own values spell out.
-func (d *Draft) move(o *output, wanted []change) {
-	r := o.resources[wanted[slices.IndexFunc(wanted, change.moves)].resource]
-	if o.chart.Name != settings.Istiod || o.chart.Release.Deployer == install.Sail || r.Implied() == nil {
-		if r.Implied() != nil {
-			d.refuse(fn.At(r, nil), "it would have to move, but %s names it; change the release by hand", o.chart.Release.Deployer)
-		}
+func (d *Draft) move(o *output, r *manifest.Resource, wanted []change) {
+	if r.Implied() == nil {
+		return
+	}
+	if o.chart.Name != settings.Istiod || o.chart.Release.Deployer == install.Sail {
+		d.refuse(fn.At(r, nil), "it would have to move, but %s names it; change the release by hand", o.chart.Release.Deployer)
 		return
 	}
 	err := d.moveRelease(o, r.Namespace(), r.Labels()[install.RevisionLabel])

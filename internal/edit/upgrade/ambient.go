@@ -110,12 +110,10 @@ func (f *finder) trustsZtunnel(name string) bool {
 func (t *trial) ztunnelTakesReleaseName() {
 	t.minors &= t.change.Lasts
 	for _, r := range t.namedAfterRelease() {
-		name := r.helm.Release.Name
-		if t.trustsZtunnel(name) || t.minors == 0 {
-			continue
+		if name := r.helm.Release.Name; t.minors != 0 && !t.trustsZtunnel(name) {
+			t.reportRelease(fn.Error, r, "ztunnel runs as %s, which istiod does not trust, so ambient pods get no certificates", name).
+				pin(r, node.String(ztunnel), "resourceName")
 		}
-		t.reportRelease(fn.Error, r, "ztunnel runs as %s, which istiod does not trust, so ambient pods get no certificates", name).
-			pin(r, node.String(ztunnel), "resourceName")
 	}
 }
 

@@ -147,7 +147,7 @@ func (t *trial) injectionTemplates() {
 func (t *trial) injectsSidecarsWith(template string) bool {
 	named := false
 	for _, w := range t.Workloads() {
-		templates := strings.Split(strings.ReplaceAll(w.Annotation("inject.istio.io/templates"), " ", ""), ",")
+		templates := commaList(w.Annotation("inject.istio.io/templates"))
 		if !slices.Contains(templates, template) {
 			continue
 		}
@@ -233,14 +233,13 @@ func (t *trial) debugClients() {
 		check(r, cmp.Or(node.Text(r.Peek(), "spec", "deployment", "namespace"), r.Namespace()))
 	}
 	for _, r := range t.Releases() {
-		if !strings.HasPrefix(r.Chart, "kiali") {
-			continue
-		}
-		switch given := values.Merge(r.Layers); {
-		case r.Chart == "kiali-server":
+		switch r.Chart {
+		case "kiali-server":
 			check(r.Resource, r.Namespace)
-		case r.Chart == "kiali-operator" && node.IsTrue(given.Get("cr", "create")):
-			check(r.Resource, cmp.Or(given.Text("cr", "spec", "deployment", "namespace"), given.Text("cr", "namespace"), r.Namespace))
+		case "kiali-operator":
+			if cr := values.Merge(r.Layers).Get("cr"); node.IsTrue(cr, "create") {
+				check(r.Resource, cmp.Or(node.Text(cr, "spec", "deployment", "namespace"), node.Text(cr, "namespace"), r.Namespace))
+			}
 		}
 	}
 }

@@ -82,9 +82,9 @@ func (f *finder) isForIstio(r *manifest.Resource) bool {
 // isForOtherControllers is true for a route whose parents are all in sight, and none of them Istio's.
 func (f *finder) isForOtherControllers(r *manifest.Resource) bool {
 	parents := route.Read(r).Parents
-	return len(parents) > 0 && !slices.ContainsFunc(parents, func(p route.Parent) bool {
+	return len(parents) > 0 && lists.All(parents, func(p route.Parent) bool {
 		gateways := p.In(f.Mesh)
-		return p.Kind != mesh.KubernetesGateway || len(gateways) == 0 || slices.ContainsFunc(gateways, f.IsIstios)
+		return p.Kind == mesh.KubernetesGateway && len(gateways) > 0 && !slices.ContainsFunc(gateways, f.IsIstios)
 	})
 }
 

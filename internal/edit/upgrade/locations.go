@@ -39,11 +39,7 @@ func Moved(location string) string {
 
 // movedCharts is Moved for a place that holds charts, which a registry has below its images.
 func movedCharts(location string) string {
-	moved := Moved(location)
-	if scheme, below, found := strings.Cut(moved, changes.Hub); found {
-		return scheme + changes.ChartRegistry + below
-	}
-	return moved
+	return strings.Replace(Moved(location), changes.Hub, changes.ChartRegistry, 1)
 }
 
 // locator reports each retired location once, though a release and its resource may both lead to it.

@@ -75,12 +75,16 @@ func (f *finder) judgeFlag(name string, s values.Setting, installed istio.Minor,
 		return
 	}
 	fallback, known := flag.Default((flag.Istiod | flag.Agent).Last())
-	isDefault := known && sameValue(fallback, node.Text(s.Node))
 	severity, fact := fn.Warning, name+" is no longer read"
+	if known && sameValue(fallback, node.Text(s.Node)) {
+		if !rendered {
+			t.reportSetting(severity, s, name, "%s, which changes nothing, as it has its default", fact).fix(s, Delete, "")
+		}
+		return
+	}
 	for _, c := range changes.All() {
 		optsOut := slices.ContainsFunc(c.OptOuts, func(o changes.OptOut) bool { return o.Flag() == name })
 		switch {
-		case isDefault:
 		case slices.Contains(c.Removes, name):
 			t.change, fact = c, fact+": "+c.Harm
 		case optsOut && c.Scope == changes.Some:
@@ -89,12 +93,6 @@ func (f *finder) judgeFlag(name string, s values.Setting, installed istio.Minor,
 				severity = fn.Error
 			}
 		}
-	}
-	if isDefault && rendered {
-		return
-	}
-	if isDefault {
-		fact += ", which changes nothing, as it has its default"
 	}
 	if impact := t.reportSetting(severity, s, name, "%s", fact); !rendered {
 		impact.fix(s, Delete, "")

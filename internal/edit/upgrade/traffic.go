@@ -268,13 +268,10 @@ func (t *trial) headerMatchNames() {
 const dnsCapture = "ISTIO_META_DNS_CAPTURE"
 
 func (t *trial) excludedDNS() {
-	excludes := func(list values.Setting, matches func(string) bool) bool {
-		return slices.ContainsFunc(strings.Split(strings.ReplaceAll(node.Text(list.Node), " ", ""), ","), matches)
-	}
 	check := func(ports, ranges values.Setting) {
-		if excludes(ports, func(port string) bool { return port == "53" }) {
+		if slices.Contains(commaList(node.Text(ports.Node)), "53") {
 			t.report(fn.Warning, fn.AtSetting(ports), "the sidecar no longer answers DNS queries, so the hosts of ServiceEntries may not resolve")
-		} else if excludes(ranges, mayHoldResolver) {
+		} else if slices.ContainsFunc(commaList(node.Text(ranges.Node)), mayHoldResolver) {
 			t.reportUndecided(fn.AtSetting(ranges), "the sidecar no longer answers DNS queries if the cluster's resolver is in these ranges")
 		}
 	}
@@ -291,6 +288,8 @@ func (t *trial) excludedDNS() {
 		}
 	}
 }
+
+func commaList(text string) []string { return strings.Split(strings.ReplaceAll(text, " ", ""), ",") }
 
 func (f *finder) capturesDNS(w *mesh.Workload) bool {
 	own, _ := f.ProxySetting(w, "proxyMetadata", dnsCapture)

@@ -78,7 +78,7 @@ func Outermost(r *values.Release) *values.Release {
 func ambientCharts(r *values.Release) []*Chart {
 	umbrella := Read(r, settings.Ambient).Values
 	// A merge leaves out the layers that are still empty, which is where a first value goes.
-	defaults := slices.DeleteFunc(slices.Clone(umbrella.Layers), func(l values.Layer) bool { return l.Resource != nil })
+	defaults := lists.Filter(umbrella.Layers, func(l values.Layer) bool { return l.Resource == nil })
 	whole := &values.Values{Layers: slices.Concat(defaults, r.Layers)}
 	var charts []*Chart
 	for _, name := range []settings.Chart{settings.Base, settings.Istiod, settings.CNI, settings.Ztunnel} {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -35,14 +36,11 @@ func discoveryContainer(r *manifest.Resource) *node.Node {
 	template := node.Get(r.Root(), "spec", "template")
 	labels := node.Get(template, "metadata", "labels")
 	labelled := node.Text(labels, "app") == "istiod" || slices.Contains([]string{"pilot", "istiod"}, node.Text(labels, "istio"))
-	for _, container := range node.Items(template, "spec", "containers") {
+	return lists.First(node.Items(template, "spec", "containers"), func(container *node.Node) bool {
 		name, _ := istio.SplitImage(node.Text(container, "image"))
 		runsDiscovery := node.Text(container, "name") == discovery || slices.Contains(node.Texts(container, "args"), discovery)
-		if runsDiscovery && (labelled || slices.Contains([]string{"pilot", "istio-pilot", "istiod"}, name)) {
-			return container
-		}
-	}
-	return nil
+		return runsDiscovery && (labelled || slices.Contains([]string{"pilot", "istio-pilot", "istiod"}, name))
+	})
 }
 
 func fromDeployment(r *manifest.Resource, container *node.Node) *Install {

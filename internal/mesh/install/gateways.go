@@ -75,7 +75,7 @@ func (o *Operator) impliedGateways() []*Gateway {
 	if !strings.HasPrefix(profile, "asm") && !slices.Contains([]string{"", "default", "demo", "preview", "stable", "openshift", "sds"}, profile) {
 		return nil
 	}
-	files := slices.DeleteFunc(slices.Clone(o.Files), func(r *manifest.Resource) bool { return node.Get(r.Root(), GatewayValues()...) == nil })
+	files := lists.Filter(o.Files, func(r *manifest.Resource) bool { return node.Get(r.Root(), GatewayValues()...) != nil })
 	if len(files) == 0 {
 		files = append(files, cmp.Or(o.Spec.Setting("profile").Resource, o.Files[0]))
 	}

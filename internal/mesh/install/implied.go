@@ -67,13 +67,11 @@ func (c *Chart) Implied() []*Implied {
 	case settings.Egress:
 		roots = b.oldGateway("istio-egressgateway", "EgressGateways")
 	}
-	var all []*Implied
-	for _, root := range roots {
+	return lists.Map(roots, func(root *node.Node) *Implied {
 		implied := &Implied{Root: root, chart: c, places: map[node.Path]values.Setting{}, textPlaces: b.textPlaces}
 		b.index(implied, root, nil, node.Path{})
-		all = append(all, implied)
-	}
-	return all
+		return implied
+	})
 }
 
 // AddTo puts the resource into a set as root, which is Root or what a post-renderer made of it.
@@ -147,10 +145,10 @@ func (b *builder) copyOf(value *node.Node) *node.Node {
 
 // value returns a field that is the value at the keys, or nil if that is unset or empty.
 func (b *builder) value(keys ...string) *node.Node {
-	if value := b.Values.Get(keys...); node.Text(value) == "" && (value == nil || len(value.Content) == 0) {
-		return nil
+	if value := b.Values.Get(keys...); node.Text(value) != "" || value != nil && len(value.Content) > 0 {
+		return b.setBy(b.copyOf(value), keys...)
 	}
-	return b.setBy(b.copyOf(b.Values.Get(keys...)), keys...)
+	return nil
 }
 
 // mapOf is value for a map, which is there even if it is empty.

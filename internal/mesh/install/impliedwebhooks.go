@@ -93,15 +93,14 @@ func (b *builder) injector(name, revision string, isDefault bool) *node.Node {
 			injectors = append(injectors, autoInjector())
 		}
 	}
-	namespace := b.Namespace
-	if namespace != DefaultNamespace {
-		name += "-" + namespace
+	if b.Namespace != DefaultNamespace {
+		name += "-" + b.Namespace
 	}
 	hooks := node.List()
 	for _, injector := range injectors {
-		service := node.Map(node.Entry("name", b.revisioned(Istiod)), text("namespace", namespace),
+		service := node.Map(node.Entry("name", b.revisioned(Istiod)), text("namespace", b.Namespace),
 			text("path", cmp.Or(b.Values.Text("istiodRemote", "injectionPath"), "/inject")), node.Entry("port", node.Int(443)))
-		hooks.Content = append(hooks.Content, node.Map(
+		node.Append(hooks, node.Map(
 			text("name", injector.Name),
 			clientConfig(service, b.value("istiodRemote", "injectionURL"), b.value("istiodRemote", "injectionCABundle")),
 			rules([]string{"CREATE"}, []string{""}, "v1", "pods"),

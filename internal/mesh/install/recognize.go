@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -30,10 +31,7 @@ var homes = []string{"istio-release", "istio.io/", "ghcr.io/istio/", "gcr.io/ist
 
 // ChartOf tells which of Istio's charts a release installs. The others are releases of the same repository, which may show a mirror.
 func ChartOf(r *values.Release, others []*values.Release) (settings.Chart, bool) {
-	name, isOwn := ownNames[r.Chart]
-	if !isOwn {
-		name = commonNames[r.Chart]
-	}
+	name := cmp.Or(ownNames[r.Chart], commonNames[r.Chart])
 	if name == "" {
 		return "", false
 	}
@@ -49,7 +47,7 @@ func ChartOf(r *values.Release, others []*values.Release) (settings.Chart, bool)
 	switch {
 	case v.foreign:
 		return name, false
-	case isOwn:
+	case ownNames[r.Chart] != "":
 		return name, true
 	case v.minors == 0:
 		return name, r.Repository == "" && strings.Contains(r.RepositoryName, "istio")

@@ -23,11 +23,8 @@ func (c *Chart) SharedGlobal(layer values.Layer, keys []string) error {
 	}
 	// The keys before it lead to a release's values, and from there down through the aliases of its dependencies.
 	umbrella, aliases := c.Release, []string(nil)
-	for r := c.Release; r.Parent != nil; r = r.Parent {
-		if slices.Contains(keys[:at], r.Alias) {
-			break
-		}
-		umbrella, aliases = r.Parent, slices.Insert(aliases, 0, r.Alias)
+	for umbrella.Parent != nil && !slices.Contains(keys[:at], umbrella.Alias) {
+		umbrella, aliases = umbrella.Parent, slices.Insert(aliases, 0, umbrella.Alias)
 	}
 	if umbrella == c.Release {
 		return nil

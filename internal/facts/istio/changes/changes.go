@@ -115,7 +115,7 @@ func IDs() []string {
 
 // NotesOf returns the notes that an upgrade from the first minor of a range to its last passes.
 func NotesOf(upgrade istio.Range) []*Change {
-	return slices.DeleteFunc(slices.Clone(Notes), func(c *Change) bool { return c.Minor <= upgrade.First || c.Minor > upgrade.Last })
+	return lists.Filter(Notes, func(c *Change) bool { return upgrade.First < c.Minor && c.Minor <= upgrade.Last })
 }
 
 func inIstio(tag, path string) string {
