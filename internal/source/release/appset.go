@@ -253,7 +253,7 @@ func (s *applicationSet) withValues(all []*node.Node, settings *node.Node) ([]*n
 // selects evaluates a Kubernetes label selector.
 func selects(selector *node.Node, labels map[string]string) bool {
 	for key, value := range node.TextMap(selector, "matchLabels") {
-		if labels[key] != value {
+		if own, has := labels[key]; !has || own != value {
 			return false
 		}
 	}

@@ -155,6 +155,20 @@ spec:
 	}
 }
 
+func TestAnEmptyValueInMatchLabelsNeedsTheLabel(t *testing.T) {
+	expect(t, release.In(load(t, `apiVersion: argoproj.io/v1alpha1
+kind: ApplicationSet
+metadata: {name: all}
+spec:
+  generators:
+  - list: {elements: [{env: without}, {env: empty, mesh: ""}, {env: other, mesh: x}]}
+    selector: {matchLabels: {mesh: ""}}
+  template:
+    metadata: {name: "{{env}}"}
+    spec: {source: {repoURL: "https://charts.example", chart: pilot, targetRevision: 1.0.0}}
+`)), "/empty https://charts.example/pilot:1.0.0 {}")
+}
+
 func TestClustersThatAreNotInTheRepositoryStandForOne(t *testing.T) {
 	set := func(helm string) []*manifest.Resource {
 		return load(t, "{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {name: all}, spec: {generators: [{clusters: {}}], template: "+
