@@ -103,7 +103,7 @@ func (d *declarer) fromSource(from origin, source release.Source, index int) {
 		u = d.kustomized(each, spec)
 		u.Err = cmp.Or(source.Err, err)
 	default:
-		u = d.argoDirectory(source)
+		u = d.argoDirectory(each, source)
 	}
 	u.Lack(toolsOf(source)...)
 	d.add(each, source.Dir, u)
@@ -140,7 +140,7 @@ func managedNamespace(app release.Application, name string) []*manifest.Resource
 }
 
 // argoDirectory returns the plain manifests of a source. Argo CD runs no kustomization among them.
-func (d *declarer) argoDirectory(source release.Source) *unit.Unit {
+func (d *declarer) argoDirectory(each deployment, source release.Source) *unit.Unit {
 	settings := node.Get(source.Node, "directory")
 	include, exclude := node.Text(settings, "include"), node.Text(settings, "exclude")
 	wanted := func(path string) bool {
@@ -150,7 +150,9 @@ func (d *declarer) argoDirectory(source release.Source) *unit.Unit {
 			(include == "" || release.MatchesAcross(include, name)) && (exclude == "" || !release.MatchesAcross(exclude, name))
 	}
 	u := &unit.Unit{Name: d.Repository.Name(source.Dir), Err: source.Err}
-	for _, f := range d.manifestsBelow(source.Dir, wanted) {
+	files := d.manifestsBelow(each, source.Dir, wanted)
+	d.claimCovered(source.Dir, files)
+	for _, f := range files {
 		if d.claimed[f.Real] = true; !bytes.Contains(f.Data, []byte(SkipMarker)) {
 			u.Add(f)
 		}

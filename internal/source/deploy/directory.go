@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"path/filepath"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
@@ -31,38 +32,55 @@ func (d *declarer) findUses() {
 	}
 }
 
-// below leaves out a base that is outside the named paths, like the loose files there.
-func (d *declarer) below(dir string, uses []use) []use {
-	return lists.Filter(uses, func(each use) bool {
-		return each.path != dir && render.Within(dir, each.path) && (d.Named == nil || render.Within(dir, each.by.Spec.Dir) ||
-			slices.ContainsFunc(d.Named, func(named string) bool { return render.Within(named, each.path) }))
-	})
-}
-
-func (d *declarer) kustomizationsBelow(dir string) []string {
-	return lists.Unique(lists.Map(d.below(dir, d.kustomizations), func(each use) string { return each.path }))
+// below returns the used paths below a directory. It leaves out a base that is outside the named paths, like the loose files there.
+func (d *declarer) below(each deployment, dir string, uses []use) []string {
+	var paths []string
+	inOverlay := map[string]bool{}
+	for _, used := range uses {
+		if used.path == dir || !render.Within(dir, used.path) {
+			continue
+		}
+		isOwn := render.Within(dir, used.by.Spec.Dir)
+		isNamed := d.Named == nil || slices.ContainsFunc(d.Named, func(named string) bool { return render.Within(named, used.path) })
+		switch {
+		case isOwn && each.deployer == nil && used.path != used.by.Spec.Dir:
+			// Only Flux and Argo CD take a base a second time, beside the directory's own overlay of it.
+			inOverlay[used.path] = true
+		case isOwn || isNamed:
+			paths = append(paths, used.path)
+		}
+	}
+	return lists.Filter(lists.Unique(paths), func(path string) bool { return !inOverlay[path] })
 }
 
 // manifestsBelow returns the wanted ones as they stand, but for those that .meshpatch.yaml names.
-// It claims each kustomization below the directory that lists one.
-func (d *declarer) manifestsBelow(dir string, wanted func(path string) bool) []unit.File {
+func (d *declarer) manifestsBelow(each deployment, dir string, wanted func(path string) bool) []unit.File {
 	takes := func(path string) bool { return !d.settled[path] && wanted(path) }
 	files := lists.Filter(d.Plain, func(f unit.File) bool { return render.Within(dir, f.Real) && takes(f.Real) })
-	seen := map[string]bool{}
-	for _, listed := range d.below(dir, d.manifests) {
-		if seen[listed.path] || !takes(listed.path) || d.Exclude.Match(listed.path) {
+	for _, path := range d.below(each, dir, d.manifests) {
+		// kustomize reads a file of any name, which no deployer does.
+		if !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path)) || !takes(path) || d.Exclude.Match(path) {
 			continue
 		}
-		data, err := d.Repository.ReadFile(listed.path)
-		f := unit.File{Path: d.Repository.Name(listed.path), Real: listed.path, Data: data}
-		if seen[listed.path] = true; err == nil && new(manifest.Set).Load(f.Path, data) == nil {
+		data, err := d.Repository.ReadFile(path)
+		f, set := unit.File{Path: d.Repository.Name(path), Real: path, Data: data}, &manifest.Set{}
+		// The kustomization that lists it reports a file that does not parse.
+		if err == nil && set.Load(f.Path, data) == nil && set.ParseAll() == nil {
 			files = append(files, f)
 		}
 	}
-	for _, listed := range d.below(dir, d.manifests) {
-		if seen[listed.path] && render.Within(dir, listed.by.Spec.Dir) {
-			d.claimed[listed.by.Spec.Dir] = true
+	return files
+}
+
+// claimCovered claims each kustomization of a directory whose manifests are all among some files. Any other has yet to be checked.
+func (d *declarer) claimCovered(dir string, files []unit.File) {
+	taken := lists.Set(lists.Map(files, func(f unit.File) string { return f.Real }))
+	for _, u := range d.Inferred {
+		if u.Kustomization == nil || !render.Within(dir, u.Spec.Dir) {
+			continue
+		}
+		if listed := u.Manifests(); len(listed) > 0 && lists.All(listed, func(path string) bool { return taken[path] }) {
+			d.claimed[u.Spec.Dir] = true
 		}
 	}
-	return files
 }

@@ -124,7 +124,7 @@ func (d *declarer) addKustomized(each deployment, spec build.Spec, err error) {
 func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error) {
 	var nested []string
 	var uncovered []unit.File
-	found := lists.Map(d.kustomizationsBelow(spec.Dir), func(dir string) string { return d.outermost(spec.Dir, dir, nil) })
+	found := lists.Map(d.below(each, spec.Dir, d.kustomizations), func(dir string) string { return d.outermost(spec.Dir, dir, nil) })
 	for _, dir := range lists.Unique(append(found, spec.Dir)) {
 		switch k, _ := d.Layout.At(dir); {
 		case k == nil:
@@ -135,7 +135,7 @@ func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error
 		}
 	}
 	plain := &unit.Unit{Name: d.Repository.Name(spec.Dir)}
-	loose := d.manifestsBelow(spec.Dir, func(path string) bool { return d.outermost(spec.Dir, filepath.Dir(path), each.ignores) == "" })
+	loose := d.manifestsBelow(each, spec.Dir, func(path string) bool { return d.outermost(spec.Dir, filepath.Dir(path), each.ignores) == "" })
 	for _, f := range lists.UniqueBy(slices.Concat(loose, uncovered), func(f unit.File) string { return f.Real }) {
 		if dir := d.outermost(spec.Dir, filepath.Dir(f.Real), each.ignores); dir != "" {
 			// Only an ignored kustomization may have listed it.

@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"cmp"
-	"path/filepath"
 
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/release"
@@ -27,9 +26,7 @@ func (d *declarer) fromHelmfile(file string) {
 			d.add(each, installed.Directory, d.New(installed.Directory))
 		default:
 			u := &unit.Unit{Name: d.Repository.Name(installed.Directory)}
-			for _, f := range d.manifestsBelow(installed.Directory, func(path string) bool {
-				return d.outermost(installed.Directory, filepath.Dir(path), nil) == ""
-			}) {
+			for _, f := range d.manifestsBelow(each, installed.Directory, func(string) bool { return true }) {
 				u.Add(f)
 				d.claimed[f.Real] = true
 			}
