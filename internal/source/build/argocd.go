@@ -8,6 +8,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -58,9 +59,7 @@ func (r Renderer) ArgoKustomization(source release.Source) (Spec, error) {
 		count, _ := replica.Count.Int64() // Argo CD takes only whole numbers
 		k.Replicas = append(k.Replicas, types.Replica{Name: replica.Name, Count: count})
 	}
-	for _, text := range from.Images {
-		k.Images = append(k.Images, parseImage(source.Expand(text)))
-	}
+	k.Images = lists.Map(lists.Map(from.Images, source.Expand), parseImage)
 	spec.Overrides = k
 	return spec, nil
 }

@@ -87,9 +87,7 @@ func (j *job) read(path string) ([]byte, error) {
 	if err = j.include(path); err == nil && len(k.EnforceFields()) == 0 {
 		data, err = j.prepare(dir, path, &k, data)
 	}
-	if err != nil && j.refusal == nil {
-		j.refusal = err
-	}
+	j.refusal = cmp.Or(j.refusal, err)
 	j.withheld.note(data)
 	for _, entry := range k.Resources {
 		if j.KeepSchemaText && !j.RootOnly {

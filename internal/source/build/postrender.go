@@ -86,12 +86,11 @@ func (r Renderer) postRenderStream(ctx context.Context, renderers []string, stre
 	}
 	// Helm installs those of crds/ before it renders.
 	resources := slices.DeleteFunc(set.All(), func(each *manifest.Resource) bool { return each.Kind() == "CustomResourceDefinition" })
-	var roots []*node.Node
 	before := map[manifest.Identity]*manifest.Resource{}
 	for _, each := range resources {
-		roots, before[each.Identity()] = append(roots, each.Root()), each
+		before[each.Identity()] = each
 	}
-	roots, err := r.postRender(ctx, renderers, roots, false)
+	roots, err := r.postRender(ctx, renderers, lists.Map(resources, (*manifest.Resource).Root), false)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"strconv"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 // The schemas of CRDs are most of a tree's bytes, and kustomize spends most of its time on reading and writing them.
@@ -29,11 +31,7 @@ func (w *withheld) withhold(text []byte) []byte {
 	if !bytes.Contains(text, []byte(schemaKey)) {
 		return text
 	}
-	var out []byte
-	for document := range bytes.SplitAfterSeq(text, []byte("\n---\n")) {
-		out = append(out, w.withholdFrom(document)...)
-	}
-	return out
+	return lists.FlatMap(bytes.SplitAfter(text, []byte("\n---\n")), w.withholdFrom)
 }
 
 func (w *withheld) withholdFrom(document []byte) []byte {

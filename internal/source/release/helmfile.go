@@ -34,8 +34,7 @@ type Installed struct {
 
 // Helmfile returns the releases of each environment of a helmfile, as far as they need no program, and the files that it read.
 func (rd Reader) Helmfile(file string) (all []Installed, read []string, err error) {
-	first := rd.newState(DefaultEnvironment)
-	err = first.load(file)
+	first, err := rd.load(file, DefaultEnvironment)
 	environments := slices.Sorted(maps.Keys(first.environments))
 	// Beside others, a default without values is only there for helmfile to parse the file.
 	if len(environments) == 0 || slices.Equal(environments, []string{DefaultEnvironment}) {
@@ -44,8 +43,8 @@ func (rd Reader) Helmfile(file string) (all []Installed, read []string, err erro
 	err = nil
 	for _, environment := range environments {
 		if environment != DefaultEnvironment || first.environments[environment] {
-			s := rd.newState(environment)
-			err = cmp.Or(err, s.load(file))
+			s, failure := rd.load(file, environment)
+			err = cmp.Or(err, failure)
 			all, read = append(all, s.installed()...), append(read, s.read...)
 		}
 	}
@@ -75,17 +74,16 @@ type entry struct {
 	dir string
 }
 
-func (rd Reader) newState(environment string) *state {
-	return &state{
+func (rd Reader) load(file, environment string) (*state, error) {
+	s := &state{
 		Reader: rd, environment: environment, environments: map[string]bool{}, values: node.Map(),
 		repositories: map[string]values.Setting{}, templates: map[string]*node.Node{},
 	}
+	return s, s.loadFrom(filepath.Dir(file), file, nil)
 }
 
 // maxHelmfiles is how many files one helmfile may read.
 const maxHelmfiles = 1000
-
-func (s *state) load(file string) error { return s.loadFrom(filepath.Dir(file), file, nil) }
 
 // loadFrom reads each part of a file with the values of the parts before it. The paths of a base start at dir.
 func (s *state) loadFrom(dir, file string, above []string) error {

@@ -44,16 +44,15 @@ func addText(release *values.Release, r *manifest.Resource, at *node.Node, text 
 	if err != nil {
 		root, err = parseAsHelm([]byte(text))
 	}
-	// What has yet to be filled in may keep it from parsing.
-	if err != nil && (strings.Contains(text, "${") || isOpen(text)) {
+	switch {
+	case err == nil:
+		release.Layers = append(release.Layers, values.Layer{Resource: r, Root: root, Text: at})
+	case strings.Contains(text, "${") || isOpen(text):
+		// What has yet to be filled in may keep it from parsing.
 		lack(release, "the values in %s", r)
-		return
-	}
-	if err != nil {
+	default:
 		fail(release, fmt.Errorf("the values in %s: %s", r, secret.HideParsed(err.Error())))
-		return
 	}
-	release.Layers = append(release.Layers, values.Layer{Resource: r, Root: root, Text: at})
 }
 
 func (rd Reader) addFile(release *values.Release, path string) {

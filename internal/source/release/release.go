@@ -131,10 +131,7 @@ func (rd Reader) open(path string) ([]values.Layer, error) {
 // parse returns at least one layer, or an error.
 func parse(name string, data []byte) ([]values.Layer, error) {
 	set, documents, err := manifest.OpenSource(name, data)
-	var layers []values.Layer
-	for _, document := range documents {
-		layers = append(layers, values.Layer{Resource: document, Root: document.Root()})
-	}
+	layers := lists.Map(documents, func(r *manifest.Resource) values.Layer { return values.Layer{Resource: r, Root: r.Root()} })
 	if err == nil {
 		err = set.Err()
 	}
