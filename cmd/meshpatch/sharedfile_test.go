@@ -125,3 +125,55 @@ func TestAClusterOutsideTheNamedPathsBorrowsNoVersion(t *testing.T) {
 	inTree(t, files)
 	refused(t, "run target-istio -w -f shared -f a -f clusters/a", "would have another")
 }
+
+func TestAClusterOutsideTheNamedPathsKeepsTheDirectoryThatItShares(t *testing.T) {
+	for name, files := range map[string]map[string]string{"listed": {"shared/kustomization.yaml": "resources: [a.yaml]\n"}, "not listed": {}} {
+		t.Run(name, func(t *testing.T) {
+			files["shared/a.yaml"] = oldFilter("a")
+			files["clusters/a/all.yaml"] = fluxKustomization("own", "path: shared") + "---\n" + istiodAt("1.22.0")
+			files["clusters/b/all.yaml"] = fluxKustomization("own", "path: shared") + "---\n" + istiodAt("1.16.0")
+			inTree(t, files)
+			refused(t, "run target-istio -w -f shared -f clusters/a", "shared as own")
+			if got := written(t, upgrade+" -w -f shared -f clusters/a"); got != "shared/a.yaml" {
+				t.Errorf("wrote %q", got)
+			}
+		})
+	}
+}
+
+func TestPlainFilesOutsideTheNamedPathsStayForTheirCluster(t *testing.T) {
+	inTree(t, map[string]string{
+		".meshpatch.yaml":      fmt.Sprintf(twoClusters, "1.22", "{path: a}", "1.16", "{path: shared}"),
+		"a/kustomization.yaml": "resources: [../shared/a.yaml]\n", "shared/a.yaml": oldFilter("a"),
+	})
+	refused(t, "run target-istio -w -f a", "needs other changes in shared/a.yaml")
+}
+
+func TestANewFileForOneClusterReachesNoOther(t *testing.T) {
+	const job = "run rewrite-auth-redirects gateway.namespace=istio-system gateway.selector.istio=g -w -f ."
+	flux := fluxKustomization("own", "path: shared")
+	for name, files := range map[string]map[string]string{
+		"plain": {".meshpatch.yaml": fmt.Sprintf(twoClusters, "1.22", "{path: shared}", "1.22", "{path: shared}")},
+		"Flux":  {"clusters/a/all.yaml": flux, "clusters/b/all.yaml": flux},
+	} {
+		t.Run(name, func(t *testing.T) {
+			files["shared/a.yaml"] = cleanFilter("a")
+			inTree(t, files)
+			refused(t, job+" --cluster a", "would gain shared/")
+			refused(t, job+" --cluster a --into shared", "would gain shared/")
+			succeeds(t, job)
+		})
+	}
+}
+
+func TestADeployerWhoseClusterIsNamedElsewhereIsNoOtherReader(t *testing.T) {
+	inTree(t, map[string]string{
+		"shared/kustomization.yaml": "resources: [a.yaml]\n", "shared/a.yaml": oldFilter("a"),
+		"a/kustomization.yaml":    "resources: [../shared]\n",
+		"apps/kustomization.yaml": "resources: [own.yaml]\n", "apps/own.yaml": fluxKustomization("own", "path: a"),
+		"clusters/prod/all.yaml": fluxKustomization("apps", "path: apps"),
+	})
+	if got := written(t, upgrade+" -w -f a -f apps"); got != "shared/a.yaml" {
+		t.Errorf("wrote %q", got)
+	}
+}

@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -56,6 +57,38 @@ func (a *attempt) createApart(u *unit.Unit, change trace.Change) error {
 	}
 	k, isChart := a.Tree.Layout.At(dir)
 	return a.sources.CreateIn(dir, k, isChart, change)
+}
+
+// verifyHomes keeps a new file from the clusters that it is not for. No edit of another file shows who takes a whole directory.
+func (a *attempt) verifyHomes() {
+	meantFor := map[string][]*unit.Unit{}
+	for u, desired := range a.desired {
+		for _, change := range desired.Changes {
+			if home := a.sources.Homes[change.After]; home != "" {
+				meantFor[home] = append(meantFor[home], u)
+			}
+		}
+	}
+	for _, home := range slices.Sorted(maps.Keys(meantFor)) {
+		for _, u := range a.Tree.Units {
+			if slices.ContainsFunc(meantFor[home], func(other *unit.Unit) bool { return mayMeet(u, other) }) {
+				continue
+			}
+			_, ran := a.desired[u]
+			leftOut := a.Tree.LeavesOut(u)
+			if a.Into != "" && leftOut && a.readsInto(u) || a.Into == "" && (ran || leftOut) && takesAllOf(u, filepath.Dir(home)) {
+				a.disagree(u, "would gain "+a.Tree.Repository.Name(home))
+			}
+		}
+	}
+}
+
+// takesAllOf reports whether a deployed unit gets a new file in a directory, although nothing lists it.
+func takesAllOf(u *unit.Unit, dir string) bool {
+	if u.NeedsRender() {
+		return u.Kustomization != nil && u.Kustomization.Generated && u.Spec.Dir == dir
+	}
+	return slices.ContainsFunc(u.Files, func(f unit.File) bool { return filepath.Dir(f.Real) == dir })
 }
 
 func mayMeet(a, b *unit.Unit) bool {

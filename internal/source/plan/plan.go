@@ -162,6 +162,7 @@ func (a *attempt) propose() (err error) {
 		return err
 	}
 	a.takePlain()
+	a.verifyHomes()
 	all := a.withFiles()
 	for _, path := range slices.Sorted(maps.Keys(all)) {
 		switch name := a.Tree.Repository.Name(path); {
@@ -246,16 +247,7 @@ func (a *attempt) takePlain() {
 	}
 	// Only now, since a unit may want a file to stay that a later one changes.
 	for _, u := range plain {
-		desired, ran := a.desired[u]
-		if paths := a.editedInputs(u); !ran && len(paths) > 0 {
-			desired = a.allowed(u, paths)
-		}
-		for i, data := range desired.Contents {
-			f := u.Files[i]
-			if edit, found := a.edits[cmp.Or(f.Real, f.Path)]; found && !bytes.Equal(data, edit.Data) {
-				a.disagree(u, "needs other changes in "+f.Path+" than another unit does")
-			}
-		}
+		a.verifyPlain(u)
 	}
 }
 

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"path/filepath"
@@ -35,6 +36,9 @@ func (a *attempt) verify() {
 				a.disagree(u, "reads "+a.Tree.Repository.Name(path)+" too, and is not among the inputs")
 			}
 		}
+		if !u.NeedsRender() && len(u.Files) > 0 {
+			a.verifyPlain(u)
+		}
 	}
 	var expected []expectation
 	var units []*unit.Unit
@@ -54,6 +58,20 @@ func (a *attempt) verify() {
 		}
 		if why != "" {
 			a.disagree(units[i], why)
+		}
+	}
+}
+
+// verifyPlain compares the edits with the files of a unit that is not rendered.
+func (a *attempt) verifyPlain(u *unit.Unit) {
+	desired, ran := a.desired[u]
+	if paths := a.editedInputs(u); !ran && len(paths) > 0 {
+		desired = a.allowed(u, paths)
+	}
+	for i, data := range desired.Contents {
+		f := u.Files[i]
+		if edit, found := a.edits[cmp.Or(f.Real, f.Path)]; found && !bytes.Equal(data, edit.Data) {
+			a.disagree(u, "needs other changes in "+f.Path+" than another unit does")
 		}
 	}
 }
