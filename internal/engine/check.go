@@ -147,13 +147,8 @@ func (g group) title(table check.Upgrade) []string {
 		return []string{"cluster " + g.cluster.Name}
 	}
 	subjects := lists.Set(lists.Map(table.Rows, func(row check.Row) manifest.Identity { return row.Subject }))
-	var names []string
-	for _, u := range g.units {
-		if slices.ContainsFunc(u.Set.All(), func(r *manifest.Resource) bool { return subjects[r.Identity()] }) {
-			names = append(names, u.Name)
-		}
-	}
-	return names
+	isSubject := func(r *manifest.Resource) bool { return subjects[r.Identity()] }
+	return namesOf(lists.Filter(g.units, func(u *unit.Unit) bool { return slices.ContainsFunc(u.Set.All(), isSubject) }))
 }
 
 // addTable shows the same table once.

@@ -42,11 +42,7 @@ func (t *Tree) Deployment() (fn.Input, error) {
 		}
 	}
 	// What nothing places is applied with the cluster, unless the user asked for the cluster alone.
-	for _, u := range t.contextForAll() {
-		if !u.Unchanged && !slices.Contains(units, u) {
-			units = append(units, u)
-		}
-	}
+	units = lists.AppendNew(units, lists.Filter(t.contextForAll(), isAskedFor)...)
 	t.assumeNamespace()
 	context := lists.FlatMap(t.groups(), func(g group) []*manifest.Resource { return g.context.All() })
 	in, err := t.input(group{units: units, isCommon: true, context: viewOf(context)})
@@ -90,7 +86,7 @@ func (t *Tree) oneDeployment() ([]*unit.Unit, error) {
 		return nil, fmt.Errorf("%s %s; name the directory of its kustomization or chart, to have it rendered",
 			sources[0].Path(), sources[0].Source().Unrendered)
 	}
-	units := slices.DeleteFunc(slices.Clone(t.Units), func(u *unit.Unit) bool { return u.Unchanged })
+	units := lists.Filter(t.Units, isAskedFor)
 	names := clusterNames(units)
 	if len(names) > 1 {
 		return nil, fmt.Errorf("the input is not one deployment; choose a cluster with --cluster: %s", strings.Join(names, ", "))
@@ -121,6 +117,8 @@ func (t *Tree) oneDeployment() ([]*unit.Unit, error) {
 	}
 	return units, nil
 }
+
+func isAskedFor(u *unit.Unit) bool { return !u.Unchanged }
 
 func clusterNames(units []*unit.Unit) []string {
 	placed := lists.Filter(units, func(u *unit.Unit) bool { return u.Cluster != "" })

@@ -95,9 +95,6 @@ func (t *Tree) write(job *config.Job, p *plan.Planner, desired plan.Outputs, fin
 		findings = append(findings, lines.beside(findings)...)
 		findings = append(findings, lists.Map(planned.Unseen, lines.nameReaders)...)
 	}
-	if err != nil {
-		return findings, planned.Changes, err
-	}
 	sources := map[string]manifest.Source{}
 	for _, u := range planned.Unverified {
 		sources[t.Repository.Name(u.Definition())] = manifest.Source{
@@ -105,7 +102,7 @@ func (t *Tree) write(job *config.Job, p *plan.Planner, desired plan.Outputs, fin
 			Remedy: "see for yourself that it still works",
 		}
 	}
-	return append(findings, fn.Unrendered.AtUnrendered(unrenderedSet(sources))...), planned.Changes, nil
+	return append(findings, fn.Unrendered.AtUnrendered(unrenderedSet(sources))...), planned.Changes, err
 }
 
 // addDesired takes the generated resources that get files of their own out of the set.

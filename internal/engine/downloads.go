@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/release"
 	"meshpatch.dev/meshpatch/internal/source/remote"
 	"meshpatch.dev/meshpatch/internal/source/render"
@@ -35,14 +36,8 @@ func (t *Tree) absentDownloads() fn.Findings {
 
 // remotesOf includes Istio's own charts, which a unit does not count as missing.
 func remotesOf(u *unit.Unit) []render.Remote {
-	var all []render.Remote
-	for _, part := range u.Missing {
-		all = append(all, part.Remote)
-	}
-	for _, r := range u.Releases {
-		all = lists.AppendNew(all, release.RemoteOf(r))
-	}
-	return all
+	missing := lists.Map(u.Missing, func(part build.Missing) render.Remote { return part.Remote })
+	return lists.AppendNew(missing, lists.Map(u.Releases, release.RemoteOf)...)
 }
 
 // failedDownloads reports what else --download did not get.

@@ -107,10 +107,8 @@ func (g generated) heldByContext() *manifest.Resource {
 		if !u.Unchanged {
 			continue
 		}
-		for _, r := range u.Set.List(key.Group, key.Kind) {
-			if unit.KeyOf(r) == key {
-				return r
-			}
+		if r := lists.First(u.Set.List(key.Group, key.Kind), func(r *manifest.Resource) bool { return unit.KeyOf(r) == key }); r != nil {
+			return r
 		}
 	}
 	return nil

@@ -41,8 +41,8 @@ func (t *Tree) input(g group) (fn.Input, error) {
 	return in, nil
 }
 
-func (g group) unitNames() []string {
-	return lists.Map(g.units, func(u *unit.Unit) string { return u.Name })
+func namesOf(units []*unit.Unit) []string {
+	return lists.Map(units, func(u *unit.Unit) string { return u.Name })
 }
 
 // groups returns the groups of each cluster, the common one first.

@@ -231,7 +231,7 @@ func skippedSteps(job *config.Job, outcomes []outcome) fn.Findings {
 				continue
 			}
 			lost = lost || len(job.Steps) > 1 && step.EditsDeployers() && o.isDeployed()
-			if units = append(units, o.unitNames()...); missing == nil {
+			if units = append(units, namesOf(o.units)...); missing == nil {
 				missing = o.skipped[i]
 			}
 		}

@@ -23,7 +23,11 @@ import (
 // It refuses one that a release of the readers would read otherwise than its own group wants.
 func joinEdits(outcomes []outcome, readers []*unit.Unit) ([]setting.Edit, *fn.Finding) {
 	var joined []setting.Edit
+	own := map[*unit.Unit][]setting.Edit{}
 	for _, o := range outcomes {
+		for _, u := range o.units {
+			own[u] = o.edits
+		}
 		for _, edit := range o.edits {
 			i := slices.IndexFunc(joined, func(other setting.Edit) bool { return setting.SameDocument(other.Resource, edit.Resource) })
 			if i < 0 {
@@ -32,12 +36,6 @@ func joinEdits(outcomes []outcome, readers []*unit.Unit) ([]setting.Edit, *fn.Fi
 			} else if !setting.Merge(edit.Before, edit.After, joined[i].After) {
 				return nil, fn.EditRefused.At(fn.At(edit.Resource, nil), "two clusters or overlays need different settings here; give each values of its own")
 			}
-		}
-	}
-	own := map[*unit.Unit][]setting.Edit{}
-	for _, o := range outcomes {
-		for _, u := range o.units {
-			own[u] = o.edits
 		}
 	}
 	for _, edit := range joined {

@@ -122,7 +122,7 @@ var position = regexp.MustCompile(`\S*\.(ya?ml|json|tpl|gotmpl)\b\S*|\[\d+\]|\bl
 func sightingsOf(t *Tree, verdicts []verdict) []sighting {
 	var all []sighting
 	for _, v := range verdicts {
-		isOwn := lists.Set(v.unitNames())
+		isOwn := lists.Set(namesOf(v.units))
 		for _, f := range v.findings {
 			s := sighting{Finding: f, kind: faultKind{code: f.Rule.Code, severity: f.Severity, field: node.PathOf(f.Field.Keys()...).String()}}
 			name := ""

@@ -38,12 +38,7 @@ const maxLineEdits = 200
 func (p *Planner) editFills(desired Outputs) (left Outputs, restore func()) {
 	f := &fillSearch{Planner: p, desired: desired}
 	for _, r := range p.replacementsIn(desired) {
-		var rest []lineEdit
-		for _, edit := range f.candidates(r) {
-			if !f.try(edit) {
-				rest = append(rest, edit)
-			}
-		}
+		rest := lists.Filter(f.candidates(r), func(edit lineEdit) bool { return !f.try(edit) })
 		// An entry of kustomize's images works only while its name is that of the image.
 		if len(rest) > 1 && f.try(rest...) {
 			f.dropNeedless(rest)
@@ -58,11 +53,8 @@ func (p *Planner) editFills(desired Outputs) (left Outputs, restore func()) {
 // replacementsIn returns those that the job made in rendered units.
 func (p *Planner) replacementsIn(desired Outputs) []replacement {
 	var all []replacement
-	for _, u := range p.Tree.Units {
+	for _, u := range lists.Filter(p.Tree.Units, (*unit.Unit).IsRendered) {
 		for _, change := range desired[u].Changes {
-			if !u.IsRendered() {
-				break
-			}
 			for _, s := range changedScalars(change.Before, change.After) {
 				successors := p.Reviser.Successors(s.before.Value)
 				for _, old := range slices.Sorted(maps.Keys(successors)) {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 )
@@ -38,7 +39,7 @@ func (a *attempt) carryBranches(u *unit.Unit, branches []trace.Branch) error {
 		if len(a.variants) >= maxVariants {
 			return fmt.Errorf("has more than %d conditions in the documents that change", maxVariants)
 		}
-		v := a.variantOf(u, branch)
+		v := lazy.Entry(a.variants, variantKey{u, branch.Key()}, func() *variant { return a.variantOf(u, branch) })
 		if v.stream == nil && branch.Collides {
 			return fmt.Errorf("may come out wrong%s, which cannot be tried without them", a.under(branch))
 		}
@@ -60,12 +61,7 @@ func (p *Planner) under(branch trace.Branch) string {
 }
 
 func (p *Planner) variantOf(u *unit.Unit, branch trace.Branch) *variant {
-	key := variantKey{u, branch.Key()}
-	if p.variants[key] != nil {
-		return p.variants[key]
-	}
 	v := &variant{unit: u, branch: branch}
-	p.variants[key] = v
 	for _, sample := range branch.Samples() {
 		v.sample = sample
 		stream, err := p.Tree.Renderer.Afresh(u, p.force(v, nil))
@@ -78,18 +74,18 @@ func (p *Planner) variantOf(u *unit.Unit, branch trace.Branch) *variant {
 		}
 		restore := setStreams(map[*unit.Unit][]byte{u: stream})
 		desired, ran := p.Run(u)[u]
-		if ran {
-			p.mark(Outputs{u: desired}, []*unit.Unit{u})
-			v.stream, v.desired = stream, desired
+		if !ran {
+			restore()
+			continue
 		}
+		p.mark(Outputs{u: desired}, []*unit.Unit{u})
 		restore()
-		if ran && p.fills != nil {
+		v.stream, v.desired = stream, desired
+		if p.fills != nil {
 			v.stream, _ = p.Tree.Renderer.Afresh(u, p.force(v, p.fills)) // Then it is a variant that does not render.
 			v.desired = rebased(desired, stream, v.stream)
 		}
-		if ran {
-			break
-		}
+		break
 	}
 	return v
 }

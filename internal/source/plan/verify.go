@@ -41,15 +41,15 @@ func (a *attempt) verify() {
 		}
 	}
 	var expected []expectation
-	var units []*unit.Unit
 	for _, u := range slices.Concat(a.Tree.Units, a.readers) {
 		if e, found := a.expect(u); found {
-			expected, units = append(expected, e), append(units, u)
+			expected = append(expected, e)
 		}
 	}
 	for _, v := range a.taken {
-		expected, units = append(expected, expectation{v.unit, v.stream, v.desired, v}), append(units, v.unit)
+		expected = append(expected, expectation{v.unit, v.stream, v.desired, v})
 	}
+	units := lists.Map(expected, func(e expectation) *unit.Unit { return e.unit })
 	found := make([]string, len(expected))
 	a.Tree.Renderer.InParallel(units, func(i int, _ *unit.Unit) { found[i] = a.differs(expected[i]) })
 	for i, why := range found {
@@ -85,15 +85,14 @@ func (a *attempt) expect(u *unit.Unit) (expectation, bool) {
 	}
 	if !ran {
 		a.Tree.Renderer.Render([]*unit.Unit{u})
+		if u.Err != nil {
+			a.unverified = append(a.unverified, u)
+		} else {
+			desired = a.allowed(u, paths)
+		}
 	}
 	if u.Err != nil {
-		if !ran {
-			a.unverified = append(a.unverified, u)
-		}
 		return expectation{}, false
-	}
-	if !ran {
-		desired = a.allowed(u, paths)
 	}
 	return expectation{unit: u, before: u.Files[0].Data, desired: desired}, true
 }
@@ -219,9 +218,8 @@ func resourcesOf(stream []byte) resources {
 }
 
 func (all resources) add(root *node.Node) {
-	metadata := node.Get(root, "metadata")
-	id := manifest.Identity{Kind: node.Text(root, "kind"), Namespace: node.Text(metadata, "namespace"), Name: node.Text(metadata, "name")}
-	all[id.String()] = append(all[id.String()], root)
+	id := manifest.IdentityOf(root).String()
+	all[id] = append(all[id], root)
 }
 
 func (all resources) at(id string, i int) *node.Node { return itemAt(node.List(all[id]...), i) }

@@ -50,12 +50,8 @@ func (d Disk) ReadFile(path string) ([]byte, error) {
 
 // Name is relative to the working directory.
 func (d Disk) Name(path string) string {
-	if here, err := d.Resolve("."); err == nil {
-		if relative, err := filepath.Rel(here, path); err == nil {
-			return relative
-		}
-	}
-	return path
+	here, _ := d.Resolve(".") // Without it the path stays whole.
+	return Repository{Base: here}.Name(path)
 }
 
 // GitRoot returns the root of the Git work tree that holds dir, or "".

@@ -23,6 +23,6 @@ func (r *Renderer) withoutStandIn(u *unit.Unit, stream []byte) []byte {
 		return stream
 	}
 	return metadataField().ReplaceAllFunc(stream, func(metadata []byte) []byte {
-		return []byte(standInField().ReplaceAllString(string(metadata), `$1""$2`))
+		return standInField().ReplaceAll(metadata, []byte(`$1""$2`))
 	})
 }

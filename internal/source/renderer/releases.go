@@ -39,10 +39,3 @@ func noteMissing(u *unit.Unit, omitted []build.Missing, variables []string) {
 		u.Lack(build.Missing{Kind: build.MissingSecret, Text: "the value of ${" + strings.Join(variables, "}, ${") + "}"})
 	}
 }
-
-// markRendered says of each release whether the unit's stream has its output.
-func markRendered(u *unit.Unit) {
-	for _, each := range u.Releases {
-		each.Rendered = u.Err == nil && each.Dir+each.Packed != ""
-	}
-}

@@ -174,7 +174,10 @@ func (r *Renderer) Render(units []*unit.Unit) {
 		})
 	})
 	for _, u := range units {
-		if markRendered(u); u.Err != nil && len(u.Files) > 0 {
+		for _, each := range u.Releases {
+			each.Rendered = u.Err == nil && each.Dir+each.Packed != ""
+		}
+		if u.Err != nil && len(u.Files) > 0 {
 			u.Err = fmt.Errorf("its output cannot be read: %w", unit.AtSource([]*unit.Unit{u}, u.Err))
 		}
 	}

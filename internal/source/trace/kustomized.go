@@ -167,7 +167,7 @@ func (k *kustomized) Trace(line int, field node.Path) manifest.Origin {
 	r := k.resourceAt(line)
 	sources := k.sourcesOf(r)
 	if len(sources) == 0 {
-		return k.declared(r, k.inflated(r))
+		return k.declared(r)
 	}
 	at, line := r.Root(), line-r.FileLine(1)+1
 	if field.IsTop() && line <= at.Line {
@@ -197,9 +197,9 @@ func (k *kustomized) Trace(line int, field node.Path) manifest.Origin {
 	case found && (!node.IsScalar(at) || node.Equal(h.node, at)):
 		return k.origin(h, h.line)
 	case found:
-		return k.setBy(at, k.origin(h, h.line))
+		return k.setBy(node.Text(at), k.origin(h, h.line))
 	}
-	return k.setBy(at, manifest.Origin{Path: k.files.Name(nearest.text.file)})
+	return k.setBy(node.Text(at), manifest.Origin{Path: k.files.Name(nearest.text.file)})
 }
 
 func (k *kustomized) origin(h sourceNode, line int) manifest.Origin {
@@ -207,23 +207,18 @@ func (k *kustomized) origin(h sourceNode, line int) manifest.Origin {
 }
 
 // declared points at the name of a resource that a generator makes.
-func (k *kustomized) declared(r *manifest.Resource, otherwise manifest.Origin) manifest.Origin {
+func (k *kustomized) declared(r *manifest.Resource) manifest.Origin {
 	if r == nil {
-		return otherwise
+		return manifest.Origin{Path: k.files.Name(k.root.File)}
 	}
 	withoutHash := r.Name()[:max(strings.LastIndex(r.Name(), "-"), 0)]
-	return k.setBy(node.String(r.Name()), k.setBy(node.String(withoutHash), otherwise))
+	return k.setBy(r.Name(), k.setBy(withoutHash, k.inflated(r)))
 }
 
 // setBy returns the one place where a kustomization has a value, as it does a namespace or a label that it sets.
-func (k *kustomized) setBy(value *node.Node, otherwise manifest.Origin) manifest.Origin {
-	var found []sourceNode
-	for _, each := range k.root.Closure() {
-		if node.Text(value) != "" {
-			found = append(found, k.open(each.File).find(value.Value)...)
-		}
-	}
-	if len(found) != 1 {
+func (k *kustomized) setBy(value string, otherwise manifest.Origin) manifest.Origin {
+	found := lists.FlatMap(k.root.Closure(), func(each *render.Kustomization) []sourceNode { return k.open(each.File).find(value) })
+	if value == "" || len(found) != 1 {
 		return otherwise
 	}
 	return k.origin(found[0], found[0].line)
@@ -247,9 +242,6 @@ func itemAt(list *node.Node, line int) int {
 // Without helmCharts it names the kustomization.
 func (k *kustomized) inflated(r *manifest.Resource) manifest.Origin {
 	origin := manifest.Origin{Path: k.files.Name(k.root.File)}
-	if r == nil {
-		return origin
-	}
 	signs, longest := r.Name()+node.JSON(node.Get(r.Root(), "metadata", "labels")), -1
 	for _, each := range k.root.Closure() {
 		t := k.open(each.File)

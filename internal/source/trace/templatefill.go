@@ -108,20 +108,20 @@ func (t *template) captures(line int, rendered string) ([]capture, bool) {
 
 // locate finds a capture in the scalars of its line. The fill has no Node if the action printed nothing.
 func locate(r *manifest.Resource, on []scalar, line string, c capture, earlier []Fill) (Fill, bool) {
+	if c.value == "" {
+		return Fill{}, true
+	}
 	unquoted, err := strconv.Unquote(c.value)
 	if err != nil {
 		unquoted = strings.Trim(c.value, "'")
 	}
 	for _, s := range slices.Backward(on) {
-		if c.value != "" && (s.Value == c.value || s.Value == unquoted) && !isTaken(earlier, s.Node, 0) {
+		if (s.Value == c.value || s.Value == unquoted) && !isTaken(earlier, s.Node, 0) {
 			fill := newFill(r, s.Node, s.path)
 			fill.Expression = c.expression
 			fill.quotes = s.Value == c.value && s.Style&(yaml.DoubleQuotedStyle|yaml.SingleQuotedStyle) != 0
 			return fill, true
 		}
-	}
-	if c.value == "" {
-		return Fill{}, true
 	}
 	var best Fill
 	bestScore := -1
