@@ -17,7 +17,7 @@ const standardOutput = "/dev/stdout"
 // checkAccessLog reports a logger for the file that Istio already logs to. One for another sink is meant to be added.
 func (c *checker) checkAccessLog(p *envoyfilter.Patch, f mergedField) {
 	for _, item := range node.Items(f.value) {
-		logger := envoy.Unpack(envoy.Get(item, "typed_config"))
+		logger := envoy.ConfigIn(item)
 		path := node.Text(logger.Body, "path")
 		if strings.HasSuffix(logger.Name, ".StdoutAccessLog") {
 			path = standardOutput

@@ -16,7 +16,7 @@ import (
 // checkExtension is for a WasmPlugin or a TrafficExtension.
 func (c *checker) checkExtension(f *envoyfilter.Filter) {
 	a := f.Attachment
-	miss := policy.Miss{}
+	miss, at := policy.Miss{}, a.Field()
 	for _, r := range c.model.Reaches(f) {
 		if len(a.Targets) == 0 && onlyGuessed(f, r) {
 			miss = a.WhyUnreached(r.Minors.First())
@@ -25,7 +25,6 @@ func (c *checker) checkExtension(f *envoyfilter.Filter) {
 	if len(a.Targets) > 0 {
 		miss = a.WhyUnreached(c.filters.Minors.Last())
 	}
-	at := a.Field()
 	if miss.Cause == 0 {
 		miss, at = c.whyNoTraffic(f), node.Key(f.Spec, "match")
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -51,15 +52,12 @@ func (c *checker) checkMatch(p *envoyfilter.Patch) bool {
 			faults = append(faults, found)
 		}
 	}
-	if len(c.reachOf(p).Workloads) == 0 {
-		faults = append(faults, c.onUnseenGateways(p)...)
-	}
-	return c.reportFaults(p.Filter, faults, p.Minors)
+	return c.reportFaults(p.Filter, append(faults, c.onUnseenGateways(p)...), p.Minors)
 }
 
 // onUnseenGateways is for a patch of routes whose gateway the input shows only by its Gateways. It takes a near miss to be a fault.
 func (c *checker) onUnseenGateways(p *envoyfilter.Patch) []fault {
-	if !p.PatchesRoutes() || p.Context() != envoyfilter.Gateway {
+	if !p.PatchesRoutes() || p.Context() != envoyfilter.Gateway || len(c.reachOf(p).Workloads) > 0 {
 		return nil
 	}
 	r := c.model.Unseen(p.Filter)
@@ -88,10 +86,8 @@ func (c *checker) whyUnmatched(p *envoyfilter.Patch, r *xds.Reach) fault {
 	a, contexts := p.Attachment, r.ContextsFor(p)
 	// A filter for the whole mesh is also for the workloads that the input lacks.
 	openEnded := a.MayBeMeshWide() && !c.Mesh.SnapshotLists(mesh.Kind{Group: "apps", Name: "Deployment"})
-	switch {
-	case !slices.ContainsFunc(xds.Contexts, p.HasContext):
-		return fault{}
-	case openEnded && slices.ContainsFunc(xds.Contexts, func(each envoyfilter.Context) bool { return p.HasContext(each) && len(r.In(each)) == 0 }):
+	switch wanted := lists.Filter(xds.Contexts, p.HasContext); {
+	case len(wanted) == 0, openEnded && len(contexts) < len(wanted):
 		return fault{}
 	case len(contexts) == 0:
 		return c.wrongContext(p, r)

@@ -38,7 +38,7 @@ type rateLimits = envoyfilter.Indexes[*envoyfilter.Patch]
 
 // sideScope leaves out what a patch matches within one side of a proxy.
 func sideScope(p *envoyfilter.Patch) envoyfilter.Scope {
-	if context := node.Text(p.Match("context")); context != "" && context != "ANY" {
+	if context := string(p.Context()); context != "" && context != "ANY" {
 		return p.Workloads.With(map[string]string{"context": context})
 	}
 	return p.Workloads

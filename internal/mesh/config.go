@@ -114,9 +114,9 @@ func (m *Mesh) ExportedTo(r *manifest.Resource) []string {
 	if KindOf(r) != ServiceKind {
 		namespaces = node.Texts(r.Peek("spec"), "exportTo")
 	}
-	if configs := m.configs(); len(namespaces) == 0 && len(configs) > 0 {
+	if len(namespaces) == 0 {
 		// What one revision shows to a namespace is not hidden from it.
-		for _, c := range configs {
+		for _, c := range m.configs() {
 			namespaces = append(namespaces, node.Texts(cmp.Or(c.Get(defaultExports[KindOf(r)]), node.Strings("*")))...)
 		}
 	}

@@ -171,12 +171,10 @@ func (m *Mesh) Absent(kind Kind, namespace, name string) Absence {
 	if namesakes := m.Named(kind, "", name); len(namesakes) > 0 && absent.Near == nil {
 		absent.Namesake = namesakes[0]
 	}
-	absent.Proven = m.IsWhole() && !m.PodsAreGenerated(namespace) && cmp.Or(absent.Near, absent.Namesake) != nil
+	owned := m.Owns(namespace)
 	if kind == IstioGateway || kind == KubernetesGateway {
-		isOwn := m.OwnsGateways() && !m.PodsAreGenerated(namespace) && (absent.Other != nil || m.runsPodsIn(namespace))
-		absent.Proven = absent.Proven || isOwn
-	} else {
-		absent.Proven = absent.Proven || m.Owns(namespace)
+		owned = m.OwnsGateways() && (absent.Other != nil || m.runsPodsIn(namespace))
 	}
+	absent.Proven = m.IsWhole() && !m.PodsAreGenerated(namespace) && (owned || cmp.Or(absent.Near, absent.Namesake) != nil)
 	return absent
 }

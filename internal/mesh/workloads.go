@@ -82,7 +82,7 @@ func (m *Mesh) Namespace(name string) workload.Namespace {
 
 func (m *Mesh) readInjectors() workload.Injectors {
 	const suffix = install.InjectorSuffix
-	var found workload.Injectors
+	found := workload.Injectors{Complete: m.SnapshotLists(MutatingWebhooks)}
 	for _, r := range m.Mentioning(suffix, MutatingWebhooks) {
 		for _, hook := range node.Items(r.Root(), "webhooks") {
 			if strings.HasSuffix(node.Text(hook, "name"), suffix) {
@@ -90,7 +90,6 @@ func (m *Mesh) readInjectors() workload.Injectors {
 			}
 		}
 	}
-	found.Complete = m.SnapshotLists(MutatingWebhooks)
 	return found
 }
 

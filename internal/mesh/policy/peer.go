@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strconv"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -43,7 +44,7 @@ type MTLS struct {
 
 // MTLSOf follows ComposePeerAuthentication in istiod. With the port 0 it gives the mode that all ports share, if they do.
 func MTLSOf(m *mesh.Mesh, w *mesh.Workload, port int) MTLS {
-	const meshWide, namespaceWide, selected = 0, 1, 2
+	const selected, namespaceWide, meshWide = 0, 1, 2
 	var levels [3]MTLS
 	for _, a := range Candidates(m, mesh.PeerAuthentication, w) {
 		level, reaches := selected, w.SelectedBy(a.Selector)
@@ -63,12 +64,7 @@ func MTLSOf(m *mesh.Mesh, w *mesh.Workload, port int) MTLS {
 		}
 		levels[level] = MTLS{mode, a.Resource}
 	}
-	for _, level := range []int{selected, namespaceWide, meshWide} {
-		if levels[level].Mode != "" {
-			return levels[level]
-		}
-	}
-	return MTLS{}
+	return lists.First(levels[:], func(level MTLS) bool { return level.Mode != "" })
 }
 
 func stated(mode *node.Node) string {

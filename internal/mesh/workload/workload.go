@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/base/spell"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
@@ -136,13 +137,8 @@ func labelsByStage(r *manifest.Resource) bool {
 
 // Containers lists the pods' containers, and the init containers that keep running.
 func (w *Workload) Containers() []*node.Node {
-	containers := slices.Clone(node.Items(w.Pod, "spec", "containers"))
-	for _, container := range node.Items(w.Pod, "spec", "initContainers") {
-		if node.Text(container, "restartPolicy") == "Always" {
-			containers = append(containers, container)
-		}
-	}
-	return containers
+	keepsRunning := func(container *node.Node) bool { return node.Text(container, "restartPolicy") == "Always" }
+	return slices.Concat(node.Items(w.Pod, "spec", "containers"), lists.Filter(node.Items(w.Pod, "spec", "initContainers"), keepsRunning))
 }
 
 // ContainerPorts gives the numbers of the pods' named ports.

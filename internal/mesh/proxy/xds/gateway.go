@@ -51,14 +51,13 @@ func (x *Model) buildGateway(w *mesh.Workload) *config {
 
 // addUnseenServer stands for a server of a Gateway that is not in the input. The Service still shows which ports it cannot have.
 func (x *Model) addUnseenServer(c *config, w *mesh.Workload) {
-	chain := newObject(w).unknown(listenerName, listenerPort, chainPort, anyPort, listenerFilter, sni, applicationProtocol, networkFilter)
-	ports := x.Routes.ServicePorts(w)
-	for _, p := range ports {
+	chain := newObject(w).unknown(listenerFilter, sni, applicationProtocol, networkFilter)
+	for _, p := range x.Routes.ServicePorts(w) {
 		if p.PodPort != 0 {
-			c.add(listeners, onPodPort(newObject(w), p.Number, p.PodPort, "").unknown(listenerFilter, sni, applicationProtocol, networkFilter))
+			c.add(listeners, onPodPort(chain, p.Number, p.PodPort, ""))
 		}
 	}
-	c.add(listeners, chain)
+	c.add(listeners, chain.unknown(listenerName, listenerPort, chainPort, anyPort))
 	c.add(routes, newObject(w).unknown(tableName, tablePort, tablePortName, tableGateway, hostDomain, routeName, routeAction).
 		admitting(hostName, func(name string) bool { _, port := splitPort(name); return port != 0 }))
 }
@@ -98,19 +97,18 @@ func serverChain(s route.Server, o object) object {
 	} else {
 		o = o.with(networkFilter, envoy.TCPProxy)
 	}
-	hosts := s.Hosts
 	if !s.TLS {
-		return o.mistakenFor(sni, fmt.Sprintf("the server for that host on port %d has no TLS, and so no SNI", s.Port), hosts...)
+		return o.mistakenFor(sni, fmt.Sprintf("the server for that host on port %d has no TLS, and so no SNI", s.Port), s.Hosts...)
 	}
 	o = o.with(listenerFilter, envoy.TLSInspector).
 		mistakenFor(transportProtocol, "a gateway's filter chains have no transport protocol; match by sni or portNumber", "tls")
 	switch {
 	case s.Passthrough:
 		return o.unknown(sni, applicationProtocol)
-	case slices.Contains(hosts, "*"):
+	case slices.Contains(s.Hosts, "*"):
 		return o.mistakenFor(sni, `a server for the host "*" has no SNI; match by portNumber`, "*")
 	}
-	return o.with(sni, hosts...)
+	return o.with(sni, s.Hosts...)
 }
 
 // serverTables returns the server's route table, once for each way in which some minors name it.

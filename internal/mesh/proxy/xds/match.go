@@ -69,7 +69,6 @@ func (s search) minorsMeeting(clauses []clause, least match.Answer, minors istio
 // Miss returns nil if the patch matches, or may match, something that the proxies have in the contexts.
 func (r *Reach) Miss(p *envoyfilter.Patch, contexts []envoyfilter.Context) *Miss {
 	f, hasObjects := families[p.ApplyTo()]
-	clauses := clausesOf(p)
 	if !hasObjects {
 		return nil
 	}
@@ -77,9 +76,7 @@ func (r *Reach) Miss(p *envoyfilter.Patch, contexts []envoyfilter.Context) *Miss
 	if len(s.tables) == 0 && istio.OperationAs(p.ApplyTo(), p.Operation()) != "ADD" {
 		return &Miss{Minors: minors, Clause: p.Match("context"), Lacks: "listener or route is", Mistake: "a waypoint has only clusters there; write SIDECAR_INBOUND"}
 	}
-	if len(clauses) == 0 {
-		return nil
-	}
+	clauses := clausesOf(p)
 	if minors &^= s.minorsMeeting(clauses, match.Yes, minors); minors == 0 {
 		return nil
 	}

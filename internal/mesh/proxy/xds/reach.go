@@ -30,8 +30,8 @@ type Reach struct {
 // Contexts lists those that istiod patches in.
 var Contexts = []envoyfilter.Context{envoyfilter.Gateway, envoyfilter.SidecarInbound, envoyfilter.SidecarOutbound}
 
-// ContextsOf lists the contexts in which istiod patches a workload's proxy. It treats a waypoint as a sidecar.
-func ContextsOf(w *mesh.Workload) []envoyfilter.Context {
+// contextsOf lists the contexts in which istiod patches a workload's proxy. It treats a waypoint as a sidecar.
+func contextsOf(w *mesh.Workload) []envoyfilter.Context {
 	if w.Proxy == workload.Gateway {
 		return Contexts[:1]
 	}
@@ -64,7 +64,7 @@ func (x *Model) readReaches(a *policy.Attachment) []*Reach {
 		r := &Reach{Minors: minors, Workloads: reached, model: x, byContext: map[envoyfilter.Context][]*mesh.Workload{}, own: map[envoyfilter.Context]*config{}}
 		for _, w := range reached {
 			r.Selected = r.Selected || w.SelectedOn(a.Selector, first) == match.Yes
-			for _, context := range ContextsOf(w) {
+			for _, context := range contextsOf(w) {
 				r.byContext[context] = append(r.byContext[context], w)
 			}
 		}

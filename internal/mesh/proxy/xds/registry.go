@@ -65,15 +65,13 @@ func PortsOf(service *manifest.Resource, pods *mesh.Workload) []Port {
 		number, _ := node.Number(item, "port")
 		appProtocols[number] = cmp.Or(appProtocols[number], node.Text(item, "appProtocol"))
 	}
-	var ports []Port
-	for _, p := range gateway.PortsOf(service.Root(), pods) {
+	return lists.Map(gateway.PortsOf(service.Root(), pods), func(p gateway.Port) Port {
 		port := newPort(p.Number, p.PodPort, cmp.Or(appProtocols[p.Number], p.Name))
 		if port.HTTP && port.TCP && slices.Contains(neverDetected, p.Number) {
-			port = newPort(p.Number, p.PodPort, "tcp")
+			return newPort(p.Number, p.PodPort, "tcp")
 		}
-		ports = append(ports, port)
-	}
-	return ports
+		return port
+	})
 }
 
 // InboundPorts returns the ports that Services or a Sidecar give a workload.
@@ -111,8 +109,7 @@ func (x *Model) readRegistry() *registry {
 			r.unplaced[resource.Name()] = true
 			continue
 		}
-		s := r.readService(resource, nil)
-		r.add(s)
+		r.add(r.readService(resource, nil))
 		r.whole[resource.Namespace()] = !x.mesh.IsPartial() && !x.mesh.RoutesAreGenerated() && !x.mesh.PodsAreGenerated(resource.Namespace())
 	}
 	if x.mesh.IsWhole() {
@@ -127,11 +124,8 @@ func (x *Model) readRegistry() *registry {
 	for _, g := range x.mesh.Gateways() {
 		switch {
 		case g.Shape == gateway.GatewayAPI && g.Namespace != "":
-			s := &Service{Resource: g.Resource, Host: route.Qualify(g.Name, g.Namespace, r.domain)}
-			for _, p := range g.Ports {
-				s.Ports = append(s.Ports, newPort(p.Number, p.PodPort, ""))
-			}
-			r.add(s)
+			ports := lists.Map(g.Ports, func(p gateway.Port) Port { return newPort(p.Number, p.PodPort, "") })
+			r.add(&Service{Resource: g.Resource, Host: route.Qualify(g.Name, g.Namespace, r.domain), Ports: ports})
 		case g.Shape != gateway.Service:
 			r.whole[g.Namespace] = false
 		}
