@@ -90,6 +90,7 @@ func TestValuesThatNobodyHas(t *testing.T) {
 		"a URL as a host":        {Input: on(to("hosts: ['https://shop.example.com']")), Want: "no scheme"},
 		"the Service's port":     {Input: on(deny(to("ports: ['80']"))), Want: `error * get through * "9090"`},
 		"under ztunnel":          {Input: strings.Replace(on(deny(to("ports: ['80']"))), "istio-injection: enabled", "istio.io/dataplane-mode: ambient", 1), Want: `"9090"`},
+		"an unnamed port too":    {Input: strings.Replace(on(deny(to("ports: ['80']"))), "{name: a}", "{name: a, ports: [{containerPort: 80}, {containerPort: 9090}]}", 1)},
 		"both ports":             {Input: on(deny(to("ports: ['80', '9090']")))},
 		"no address":             {Input: on(from("ipBlocks: [10.0.0/8]")), Want: "CIDR"},
 		"an unknown key":         {Input: on(deny(when("request.header[a]", "b"))), Want: "skips a rule"},

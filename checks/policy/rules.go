@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -203,7 +202,7 @@ func (c *checker) whyNoPort(p *policy.Authorization, text string) nobody {
 
 // targetOf gives the pods' port that a Service's port of this number leads to, or 0. mayBeOwn is true if the pods may have that number too.
 func (c *checker) targetOf(w *mesh.Workload, number int) (target int, mayBeOwn bool) {
-	mayBeOwn = slices.Contains(slices.Collect(maps.Values(w.ContainerPorts())), number)
+	mayBeOwn = w.DeclaresPort(number)
 	for _, port := range c.model.Routes.ServicePorts(w) {
 		mayBeOwn = mayBeOwn || port.PodPort == number || port.Number == number && port.PodPort == 0
 		if port.Number == number {

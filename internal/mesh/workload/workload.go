@@ -144,12 +144,22 @@ func (w *Workload) Containers() []*node.Node {
 // ContainerPorts gives the numbers of the pods' named ports.
 func (w *Workload) ContainerPorts() map[string]int {
 	ports := map[string]int{}
-	for _, container := range w.Containers() {
-		for _, port := range node.Items(container, "ports") {
-			ports[node.Text(port, "name")], _ = node.Number(port, "containerPort")
-		}
+	for _, port := range w.ports() {
+		ports[node.Text(port, "name")], _ = node.Number(port, "containerPort")
 	}
 	return ports
+}
+
+// DeclaresPort reports whether a container lists a port of the number, with a name or without.
+func (w *Workload) DeclaresPort(number int) bool {
+	return slices.ContainsFunc(w.ports(), func(port *node.Node) bool {
+		own, _ := node.Number(port, "containerPort")
+		return own == number
+	})
+}
+
+func (w *Workload) ports() []*node.Node {
+	return lists.FlatMap(w.Containers(), func(container *node.Node) []*node.Node { return node.Items(container, "ports") })
 }
 
 // Title names the resource that defines the pods, if there is one.
