@@ -44,17 +44,40 @@ func Expand(n *Node, budget *Budget) (*Node, error) {
 }
 
 // Bound refuses a parsed tree that is beyond the limits, for a reader that expands it itself.
+// It copies nothing: a copy would double the memory that it takes to refuse a large file.
 func Bound(n *Node, budget *Budget) error {
-	e := expander{budget: budget, anyKeys: true}
-	_, err := e.expand(n, 0, false)
-	return err
+	e := expander{budget: budget}
+	return e.bound(n, 0, false)
+}
+
+func (e *expander) bound(n *Node, depth int, viaAlias bool) error {
+	switch {
+	case depth > MaxDepth:
+		return tooDeep(n)
+	case n.Kind == yaml.AliasNode:
+		return e.bound(n.Alias, depth+1, true)
+	case !viaAlias:
+		e.credit++
+	default:
+		if err := e.spend(n); err != nil {
+			return err
+		}
+	}
+	for _, child := range n.Content {
+		if err := e.bound(child, depth+1, viaAlias); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func tooDeep(n *Node) error {
+	return &Error{Line: n.Line, Cause: fmt.Sprintf("nested more than %d levels deep, or an alias refers to itself", MaxDepth)}
 }
 
 type expander struct {
 	budget *Budget
 	slab   []Node
-	// anyKeys leaves keys as they are, so that a fault in one cannot hide a bomb after it.
-	anyKeys bool
 	// credit lets each written node be aliased once for free, so that a large input with modest anchors needs no budget.
 	credit int
 }
@@ -84,7 +107,7 @@ func (e *expander) allocate() *Node {
 
 func (e *expander) expand(n *Node, depth int, viaAlias bool) (*Node, error) {
 	if depth > MaxDepth {
-		return nil, &Error{Line: n.Line, Cause: fmt.Sprintf("nested more than %d levels deep, or an alias refers to itself", MaxDepth)}
+		return nil, tooDeep(n)
 	}
 	if n.Kind == yaml.AliasNode {
 		target, err := e.expand(n.Alias, depth+1, true)
@@ -115,7 +138,7 @@ func (e *expander) expand(n *Node, depth int, viaAlias bool) (*Node, error) {
 			return nil, err
 		}
 	}
-	if n.Kind == yaml.MappingNode && !e.anyKeys {
+	if n.Kind == yaml.MappingNode {
 		return out, settleKeys(out)
 	}
 	return out, nil
