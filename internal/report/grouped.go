@@ -60,9 +60,7 @@ func (t Text) writeGroup(out io.Writer, group fn.Findings, alone bool) {
 	if rule.Effect != "" && severity != fn.Info {
 		fmt.Fprint(out, t.labelled("1", "  ", "Effect:", rule.Effect))
 	}
-	for _, fix := range t.fixes(group) {
-		fmt.Fprint(out, fix)
-	}
+	fmt.Fprint(out, strings.Join(t.fixes(group), ""))
 	if rule.Source != "" {
 		fmt.Fprintf(out, "  %s %s\n", t.paint("1", "Source:"), rule.Source)
 	}

@@ -57,12 +57,9 @@ func (c *Config) upgrade(in fn.Input, version string, findings fn.Findings) Upgr
 		table.Rows = append(table.Rows, Row{subject, row[0].Setting, c.supportedAPIs(row)})
 	}
 	for _, minor := range versions.Minors() {
-		var verdicts []fn.Verdict
-		for _, row := range rows {
-			// The rules tell no minors apart past Farthest.
-			verdicts = append(verdicts, c.verdictOn(min(minor, envoyfilter.Farthest), row))
-		}
-		table.add(minor, verdicts)
+		// The rules tell no minors apart past Farthest.
+		judged := min(minor, envoyfilter.Farthest)
+		table.add(minor, lists.Map(rows, func(row fn.Findings) fn.Verdict { return c.verdictOn(judged, row) }))
 	}
 	return table
 }

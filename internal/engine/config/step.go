@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -139,11 +140,8 @@ func (l *loader) pipeline(name string, spec *node.Node) error {
 
 // stepName names the nth step of one kind that has no name of its own.
 func stepName(pipeline string, nth int) string {
-	switch {
-	case nth == 1:
+	if nth == 1 {
 		return pipeline
-	case pipeline == "":
-		return fmt.Sprintf("step-%d", nth)
 	}
-	return fmt.Sprintf("%s-%d", pipeline, nth)
+	return fmt.Sprintf("%s-%d", cmp.Or(pipeline, "step"), nth)
 }

@@ -46,11 +46,10 @@ func diagnosis(matches []entry) string {
 	if len(matches) > 1 {
 		fmt.Fprintf(&out, "This error has %d possible causes.\n\n", len(matches))
 	}
-	var steps []string
 	for _, e := range matches {
 		fmt.Fprintln(&out, e.text())
-		steps = lists.AppendNew(steps, e.nextStep())
 	}
+	steps := lists.Unique(lists.Map(matches, entry.nextStep))
 	return out.String() + "To find the place in your manifests, and the fix:\n  " + strings.Join(steps, "\n  ") + "\n"
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -109,10 +110,7 @@ func (e emitter) flow(n *node.Node, spacing flowLayout) string {
 		open, closing = open+e.newline+inner.indent, e.newline+spacing.indent+closing
 		separator = "," + e.newline + inner.indent
 	}
-	var parts []string
-	for _, entry := range entriesOf(n) {
-		parts = append(parts, e.flowEntry(entry, inner))
-	}
+	parts := lists.Map(entriesOf(n), func(entry entry) string { return e.flowEntry(entry, inner) })
 	return open + strings.Join(parts, separator) + closing
 }
 

@@ -126,7 +126,7 @@ var ErrUnfaithful = errors.New("the edited text does not read back as the edited
 // Rewrite returns the text, changed so that it reads as want. The result has been parsed again and compared.
 func (s *Source) Rewrite(want *node.Node) ([]byte, error) {
 	return faithful(want, func(blocks bool) []byte {
-		w := newSplicer(s, blocks)
+		w := &splicer{text: newText(s), blocks: blocks, anchors: map[*node.Node]*node.Node{}, out: make([]byte, 0, len(s.text)+256)}
 		w.value(s.root, want, slot{flow: s.json, root: true})
 		w.copyTo(len(s.text))
 		return w.out

@@ -23,13 +23,6 @@ type splicer struct {
 	anchors map[*node.Node]*node.Node
 }
 
-func newSplicer(s *Source, blocks bool) *splicer {
-	return &splicer{
-		text: newText(s), blocks: blocks, anchors: map[*node.Node]*node.Node{},
-		out: make([]byte, 0, len(s.text)+256),
-	}
-}
-
 func (w *splicer) append(text []byte) {
 	if w.afterDash {
 		text = bytes.TrimLeft(text, whitespace)
@@ -132,13 +125,6 @@ func (w *splicer) key(old, want *node.Node, inFlow bool) {
 func (w *splicer) drop(old entry) {
 	w.forget(old.key)
 	w.forget(old.value)
-}
-
-func (w *splicer) entryEnd(e entry) int {
-	if e.key == nil {
-		return w.end(e.value)
-	}
-	return w.text.entryEnd(e.key, e.value)
 }
 
 // replace writes want in the place of old.

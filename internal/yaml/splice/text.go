@@ -194,17 +194,17 @@ func (t *text) bracketed(n *node.Node) bool {
 func (t *text) lastChildEnd(n *node.Node) int {
 	last := len(n.Content) - 1
 	if node.IsMap(n) {
-		return t.entryEnd(n.Content[last-1], n.Content[last])
+		return t.entryEnd(entry{n.Content[last-1], n.Content[last]})
 	}
 	return t.end(n.Content[last])
 }
 
 // entryEnd does not trust the position of an absent value, which the parser may put at the next token.
-func (t *text) entryEnd(key, value *node.Node) int {
-	if !isAbsent(value) || value.Anchor != "" || value.Style != 0 {
-		return t.end(value)
+func (t *text) entryEnd(e entry) int {
+	if e.key == nil || !isAbsent(e.value) || e.value.Anchor != "" || e.value.Style != 0 {
+		return t.end(e.value)
 	}
-	at, _ := t.afterColon(key)
+	at, _ := t.afterColon(e.key)
 	return at
 }
 
