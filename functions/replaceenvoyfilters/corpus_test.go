@@ -31,7 +31,7 @@ func madeUp(t *testing.T, input string) string {
 		}
 		mode, port := "sidecar", 8080
 		for _, p := range f.Patches {
-			port = cmp.Or(portOf(p), port)
+			port = cmp.Or(p.Port(), port)
 			if node.Text(p.Match("context")) == "GATEWAY" {
 				mode = "router"
 			}
