@@ -3,6 +3,7 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -132,7 +133,8 @@ func (l *Layout) Source(file string, templated bool) manifest.Source {
 		if Within(filepath.Join(dir, "templates"), file) && templated {
 			source.Unrendered = "is a template of " + chart
 		}
-	case owner.kustomization != nil:
+	// One above the file's repository is no part of it, and another checkout lacks it.
+	case owner.kustomization != nil && Within(cmp.Or(GitRoot(filepath.Dir(file)), dir), dir):
 		source.Owner, source.Unlisted = "a file that "+owner.kustomization.Name+" does not list", true
 		if owner.kustomization.seemsToHaveDropped(file) {
 			return manifest.Source{Unrendered: "seems to be a patch or an option that " + owner.kustomization.Name + " has switched off",
