@@ -177,3 +177,13 @@ func TestADeployerWhoseClusterIsNamedElsewhereIsNoOtherReader(t *testing.T) {
 		t.Errorf("wrote %q", got)
 	}
 }
+
+func TestANewFileReachesNoClusterOutsideTheNamedPaths(t *testing.T) {
+	const job = "run rewrite-auth-redirects gateway.namespace=istio-system gateway.selector.istio=g -w -f "
+	flux := fluxKustomization("own", "path: shared")
+	inTree(t, map[string]string{"clusters/a/all.yaml": flux, "clusters/b/all.yaml": flux, "shared/a.yaml": cleanFilter("a")})
+	refused(t, job+"shared -f clusters/a --cluster a", "would gain shared/")
+	refused(t, job+"shared -f clusters/a --into shared", "would gain shared/")
+	refused(t, job+"shared -f clusters/a", "would gain shared/")
+	succeeds(t, job+".")
+}

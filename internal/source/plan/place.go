@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/source/unit"
@@ -80,7 +81,21 @@ func (a *attempt) verifyHomes() {
 				a.disagree(u, "would gain "+a.Tree.Repository.Name(home))
 			}
 		}
+		for _, u := range a.takersOutside(filepath.Dir(home), meantFor[home]) {
+			a.disagree(u, "would gain "+a.Tree.Repository.Name(home)+", and is not among the inputs")
+		}
 	}
+}
+
+// takersOutside returns the units that the tree lacks, and that give all of a directory to another cluster than those of some units.
+func (a *attempt) takersOutside(dir string, units []*unit.Unit) []*unit.Unit {
+	if slices.ContainsFunc(units, func(u *unit.Unit) bool { return u.Cluster == "" }) {
+		return nil
+	}
+	siblings := lists.Filter(unit.InputsOf(a.Tree.Units), func(path string) bool { return filepath.Dir(path) == dir })
+	return lists.Filter(a.Tree.OtherUnits(siblings), func(other *unit.Unit) bool {
+		return takesAllOf(other, dir) && !slices.ContainsFunc(units, func(u *unit.Unit) bool { return mayMeet(u, other) })
+	})
 }
 
 // takesAllOf reports whether a deployed unit gets a new file in a directory, although nothing lists it.
