@@ -21,3 +21,12 @@ func TestEveryReaderFindsTheSameArgument(t *testing.T) {
 		}
 	}
 }
+
+func TestAFieldIsNoConstantWhereItsTableGetsComputedKeys(t *testing.T) {
+	for store, want := range map[string]string{`other[key()] = ":path"`: "a", `names[key()] = ":path"`: ""} {
+		script := parse(t, hook(`local names, other = {first = "a"}, {} `+store+` h:headers():remove(names.first)`))
+		if got := script.ConstantArguments("remove"); len(got) != 1 || got[0][0] != want {
+			t.Errorf("%s: %q", store, got)
+		}
+	}
+}

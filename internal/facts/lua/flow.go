@@ -65,6 +65,8 @@ type flow struct {
 	otherCalls []call
 	// literals gives the text of each string and number that the script writes out.
 	literals map[*values]string
+	// overwritten holds the tables that are assigned to under a computed key.
+	overwritten map[*object]bool
 	// iterated holds what pairs and next are given.
 	iterated []*values
 	// evaluated gives the values of each expression, and fallbacks holds those of each "or".
@@ -85,7 +87,7 @@ func trace(script *Script, chunk []ast.Stmt) *flow {
 		solver: solver{unknown: &object{}}, script: script, globals: &object{}, main: &object{},
 		envoy: map[envoyObject]*object{}, primitives: map[valueType]*object{}, probed: map[string]bool{}, unset: map[ast.Expr]string{},
 		literals: map[*values]string{}, evaluated: map[ast.Expr]*values{},
-		isOperand: map[ast.Expr]bool{}, localReads: map[ast.Expr]localRead{},
+		isOperand: map[ast.Expr]bool{}, localReads: map[ast.Expr]localRead{}, overwritten: map[*object]bool{},
 	}
 	f.add(f.globals.field("_G"), f.globals)
 	f.block(chunk, &scope{function: f.main, variadic: true})
@@ -97,6 +99,12 @@ func trace(script *Script, chunk []ast.Stmt) *flow {
 		f.main.reads = append(f.main.reads, f.globals.field(hook))
 	}
 	f.solve()
+	// A computed key may be that of any field, which so has a further origin.
+	for table := range f.overwritten {
+		for _, field := range table.fields {
+			field.sources = append(field.sources, &values{})
+		}
+	}
 
 	f.otherCalls = lists.Filter(f.calls, func(c call) bool { return c.receiver.class() == "" })
 	maps.DeleteFunc(f.unset, func(_ ast.Expr, name string) bool { return f.globals.field(name).assigned })

@@ -226,7 +226,7 @@ func (f *flow) assign(target ast.Expr, value *values, in *scope) {
 		if name, ok := f.key(t.Key, in); ok {
 			f.store(tables, name, value)
 		} else {
-			f.each(tables, func(table *object) { table.open = true })
+			f.each(tables, func(table *object) { table.open, f.overwritten[table] = true, true })
 		}
 	}
 }
