@@ -35,6 +35,8 @@ test-corpus:
 e2e: lab
 	cd e2e && MESHPATCH_LAB=$(CURDIR)/bin/meshpatch-lab go test -count=1 -timeout 40m $(if $(wildcard $(CORPUS)),-tags corpus) ./...
 
+# A cache of this checkout's own, for the reason that .ci/run gives.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint:
 	golangci-lint run ./...
 	for module in $$(find e2e lab -name go.mod); do (cd $$(dirname $$module) && golangci-lint run ./...) || exit; done
