@@ -269,3 +269,23 @@ func TestACommentInEveryFileMakesNothingNew(t *testing.T) {
 		})
 	}
 }
+
+func TestWhatIsAboveARepositoryOwnsNoneOfItsFiles(t *testing.T) {
+	for path, text := range map[string]string{"kustomization.yaml": "resources: [", "Chart.yaml": chartFile} {
+		t.Run(path, func(t *testing.T) {
+			inTree(t, with(map[string]string{path: text, "clone/a.yaml": oldFilter("a"), "clone/b.yaml": cleanFilter("b")},
+				"clone/app/kustomization.yaml", "resources: [a.yaml]", "clone/app/a.yaml", configMap))
+			t.Chdir("clone")
+			commit(t)
+			expect(t, places(t, "", "--istio 1.22 ."), "filter-name-old a.yaml:10 loose manifests")
+		})
+	}
+}
+
+func TestAKustomizationOwnsTheFilesOfASubmoduleBelowIt(t *testing.T) {
+	inTree(t, map[string]string{
+		".git/HEAD": "", "app/kustomization.yaml": "resources: [a.yaml]", "app/a.yaml": configMap,
+		"app/vendor/.git": "gitdir: elsewhere", "app/vendor/a.yaml": oldFilter("a"),
+	})
+	expect(t, places(t, "", "--istio 1.22 ."), "filter-name-old app/vendor/a.yaml:10 unlisted manifests in app/vendor")
+}

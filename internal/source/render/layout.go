@@ -37,6 +37,8 @@ type Use struct {
 // Layout is the kustomizations and charts around some files. Its paths are resolved ones.
 // Add every file before asking about any: a kustomization may use a file in another directory.
 type Layout struct {
+	// Roots holds the repositories that the user named, which may have submodules.
+	Roots []string
 	files Files
 	// directories holds each directory that was read.
 	directories map[string]directory
@@ -133,8 +135,7 @@ func (l *Layout) Source(file string, templated bool) manifest.Source {
 		if Within(filepath.Join(dir, "templates"), file) && templated {
 			source.Unrendered = "is a template of " + chart
 		}
-	// One above the file's repository is no part of it, and another checkout lacks it.
-	case owner.kustomization != nil && Within(cmp.Or(GitRoot(filepath.Dir(file)), dir), dir):
+	case owner.kustomization != nil:
 		source.Owner, source.Unlisted = "a file that "+owner.kustomization.Name+" does not list", true
 		if owner.kustomization.seemsToHaveDropped(file) {
 			return manifest.Source{Unrendered: "seems to be a patch or an option that " + owner.kustomization.Name + " has switched off",
@@ -169,11 +170,18 @@ func (l *Layout) At(dir string) (k *Kustomization, isChart bool) {
 }
 
 // ownerOf returns the nearest directory above a file that holds a kustomization or a chart.
+// One above the file's repository is no part of it, and another checkout lacks it.
 func (l *Layout) ownerOf(file string) (string, directory) {
 	for dir := filepath.Dir(file); ; dir = filepath.Dir(dir) {
-		if found := l.directories[dir]; found != (directory{}) || dir == filepath.Dir(dir) {
+		found := l.directories[dir]
+		if found == (directory{}) && dir != filepath.Dir(dir) {
+			continue
+		}
+		isNamed := slices.ContainsFunc(l.Roots, func(root string) bool { return Within(root, dir) })
+		if found == (directory{}) || isNamed || Within(cmp.Or(GitRoot(filepath.Dir(file)), dir), dir) {
 			return dir, found
 		}
+		return dir, directory{}
 	}
 }
 

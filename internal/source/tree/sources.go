@@ -88,6 +88,7 @@ func (t *Tree) readFiles() (broken []driver.Found, err error) {
 // layoutAround reads the kustomizations and charts that may use the files.
 func (t *Tree) layoutAround(files []driver.Found) *render.Layout {
 	layout := render.NewLayout(t.Repository.Disk)
+	layout.Roots = t.Repository.Roots
 	for _, file := range files {
 		// A symlink may be listed by a kustomization above either of its ends.
 		if absolute, err := filepath.Abs(file.Path); err == nil {
