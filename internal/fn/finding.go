@@ -127,7 +127,7 @@ type Finding struct {
 
 // At returns a finding of the rule, for what reports outside a pass.
 func (r *Rule) At(at Place, format string, args ...any) *Finding {
-	f := &Finding{Rule: r, Severity: r.Severity, Place: at, Message: fmt.Sprintf(format, args...)}
+	f := &Finding{Rule: r, Severity: r.Severity, Topic: r.Topic, Place: at, Message: fmt.Sprintf(format, args...)}
 	if at.Resource != nil {
 		f.Subject = at.Resource.Identity()
 	}
