@@ -31,13 +31,7 @@ type clusterContext struct {
 func newContext(all *manifest.Set, forEdit bool) clusterContext {
 	c := clusterContext{all: all, forEdit: forEdit, byNamespace: map[string][]*manifest.Resource{}}
 	c.mesh = mesh.Of(c.all)
-	c.meshWide = append(c.mesh.RootNamespaces(), "")
-	for _, plane := range c.mesh.Installs() {
-		c.meshWide = append(c.meshWide, plane.Namespace)
-	}
-	for _, gateway := range c.mesh.Gateways() {
-		c.meshWide = append(c.meshWide, gateway.Namespace)
-	}
+	c.meshWide = append(installedIn(c.mesh), "")
 	for _, r := range all.All() {
 		switch key := unit.KeyOf(r); {
 		case mesh.KindOf(r) == mesh.NamespaceKind:
@@ -52,6 +46,18 @@ func newContext(all *manifest.Set, forEdit bool) clusterContext {
 		c.meshWide = append(c.meshWide, c.namedIn([]byte(node.JSON(config.Get("extensionProviders"))))...)
 	}
 	return c
+}
+
+// installedIn returns the root namespaces, and those of the control planes and gateways.
+func installedIn(m *mesh.Mesh) []string {
+	namespaces := slices.Clone(m.RootNamespaces())
+	for _, plane := range m.Installs() {
+		namespaces = append(namespaces, plane.Namespace)
+	}
+	for _, gateway := range m.Gateways() {
+		namespaces = append(namespaces, gateway.Namespace)
+	}
+	return namespaces
 }
 
 // opensListeners reports whether a resource has TCP or TLS routes, without which a gateway has no filter chain for such a server.
@@ -74,11 +80,13 @@ func (c clusterContext) namedIn(text []byte) []string {
 
 // around returns what is in the namespaces that the unit names or that reach the whole mesh. It is nil if the unit itself may reach that far.
 func (c clusterContext) around(u *unit.Unit) *manifest.Set {
-	namespaces := slices.Clone(c.meshWide)
+	// An overlay's own install and gateways are no part of the context.
+	meshWide := slices.Concat(c.meshWide, installedIn(mesh.Of(u.Set)))
+	namespaces := slices.Clone(meshWide)
 	for _, r := range u.Set.All() {
 		key := unit.KeyOf(r)
 		namespaces = append(namespaces, key.Namespace)
-		if mesh.KindOf(r) != mesh.KubernetesGateway && (!strings.HasSuffix(key.Group, ".istio.io") || !slices.Contains(c.meshWide, key.Namespace)) {
+		if mesh.KindOf(r) != mesh.KubernetesGateway && (!strings.HasSuffix(key.Group, ".istio.io") || !slices.Contains(meshWide, key.Namespace)) {
 			continue
 		}
 		selected, bounded := c.reachOf(r)
@@ -111,5 +119,6 @@ func (c clusterContext) reachOf(r *manifest.Resource) (namespaces []string, boun
 	for _, w := range c.mesh.WorkloadsSelectedBy("", selector) {
 		namespaces = append(namespaces, w.Namespace)
 	}
-	return namespaces, len(selector) > 0
+	// The pods that a wrong selector was meant for may be anywhere. Those of Istio's gateways are always read.
+	return namespaces, len(selector) > 0 && (len(namespaces) > 0 || strings.Contains(selector.String(), "istio"))
 }
