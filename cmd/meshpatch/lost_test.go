@@ -289,3 +289,44 @@ func TestAMissingPartElsewhereMakesNoErrorOfALostReference(t *testing.T) {
 	become(t, edited(files, policy, "app: web", "app: zebra"))
 	expect(t, verdicts(t, "--since HEAD"), "warning reference-lost "+policy)
 }
+
+func TestANewRevisionOfAnotherRepositoryMayBringTheTarget(t *testing.T) {
+	argo := strings.Replace(argoApp("far", "repoURL: other, path: far, targetRevision: v1"), "spec: {", "spec: {destination: {name: prod}, ", 1)
+	flux := fluxApp("far", "other", "") + document("source.toolkit.fluxcd.io/v1", "GitRepository", "''", "other", "url: other, ref: {tag: v1}")
+	for name, far := range map[string]string{"Argo CD": argo, "Flux": flux} {
+		t.Run(name, func(t *testing.T) {
+			files := with(wholeCluster(), "clusters/prod/far.yaml", far)
+			inTree(t, files)
+			commit(t)
+			become(t, edited(files, "shop/login.yaml", "", ""))
+			expect(t, errorLines(t, "--since HEAD"), "error reference-lost rules/policy.yaml")
+			become(t, edited(files, "shop/login.yaml", "", "", "clusters/prod/far.yaml", ": v1}", ": v2}"))
+			expect(t, errorLines(t, "--since HEAD"), "")
+		})
+	}
+}
+
+// Each overlay has the install, so the units that they share do not tell which namespace reaches the whole mesh.
+func TestAnOverlayReadsAllThatItsOwnInstallReaches(t *testing.T) {
+	install := document("install.istio.io/v1alpha1", "IstioOperator", "mesh", "mesh", "tag: 1.30.2, profile: minimal, namespace: mesh, meshConfig: {rootNamespace: mesh}")
+	policy := document("security.istio.io/v1", "AuthorizationPolicy", "mesh", "p", "selector: {matchLabels: {app: frontend}}, action: DENY, rules: [{}]")
+	files := with(kustomizations("base", install+policy, "apps", podsAndService("frontend")),
+		"prod/kustomization.yaml", "resources: [../base]", "test/kustomization.yaml", "resources: [../base]")
+	inTree(t, files)
+	commit(t)
+	expect(t, errorLines(t), "")
+	become(t, edited(files, "base/all.yaml", "app: frontend", "app: fronted"))
+	expect(t, verdicts(t, "--since HEAD"), "error policy-unattached base/all.yaml")
+}
+
+func TestAnOverlaysFilterIsHeldToThePodsThatItNoLongerSelects(t *testing.T) {
+	filter := cleanFilter("a") + "  workloadSelector: {labels: {app: frontend}}\n"
+	files := with(kustomizations("base", filter, "apps", podsAndService("frontend")),
+		"prod/kustomization.yaml", "resources: [../base]", "test/kustomization.yaml", "resources: [../base]")
+	inTree(t, files)
+	commit(t)
+	become(t, edited(files, "base/all.yaml", "app: frontend", "app: fronted"))
+	expect(t, verdicts(t, "--since HEAD"), "warning workload-unmatched base/all.yaml")
+	become(t, edited(files, "base/all.yaml", "app: frontend", "app: zebra"))
+	expect(t, verdicts(t, "--since HEAD"), "warning reference-lost base/all.yaml")
+}

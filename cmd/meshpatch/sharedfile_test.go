@@ -187,3 +187,56 @@ func TestANewFileReachesNoClusterOutsideTheNamedPaths(t *testing.T) {
 	refused(t, job+"shared -f clusters/a", "would gain shared/")
 	succeeds(t, job+".")
 }
+
+func TestANewFileReachesNoClusterThatTakesADirectoryAbove(t *testing.T) {
+	const job = "run rewrite-auth-redirects gateway.namespace=istio-system gateway.selector.istio=g -w -f "
+	for name, other := range map[string]string{
+		"Flux":              fluxKustomization("own", "path: shared"),
+		"with a namespace":  fluxKustomization("own", "path: shared, targetNamespace: istio-system"),
+		"the same with one": fluxKustomization("own", "path: shared/edge, targetNamespace: istio-system"),
+		"Argo CD":           strings.Replace(application("own", "source: {path: shared, directory: {recurse: true}}"), "namespace: api", "name: b", 1),
+	} {
+		t.Run(name, func(t *testing.T) {
+			inTree(t, map[string]string{
+				"clusters/a/all.yaml": fluxKustomization("own", "path: shared/edge"), "clusters/b/all.yaml": other, "shared/edge/a.yaml": cleanFilter("a"),
+			})
+			refused(t, job+". --cluster a", "would gain shared/edge/")
+			refused(t, job+". --cluster a --into shared/edge", "would gain shared/edge/")
+			refused(t, job+"shared -f clusters/a", "would gain shared/edge/")
+			written(t, job+". --into shared/edge")
+		})
+	}
+}
+
+func TestANewFileMayGoWhereAnotherClusterTakesOnlySomeFiles(t *testing.T) {
+	const job = "run rewrite-auth-redirects gateway.namespace=istio-system gateway.selector.istio=g -w -f "
+	for _, paths := range []string{". --cluster a", "shared -f clusters/a"} {
+		other := application("own", "source: {path: shared, directory: {include: a.yaml}}")
+		inTree(t, map[string]string{
+			"clusters/a/all.yaml": fluxKustomization("own", "path: shared"), "shared/a.yaml": cleanFilter("a"),
+			"clusters/b/all.yaml": strings.Replace(other, "namespace: api", "name: b", 1),
+		})
+		succeeds(t, job+paths)
+	}
+}
+
+func TestANewFileReachesNoClusterThatSinceLeavesOut(t *testing.T) {
+	const job = "run rewrite-auth-redirects gateway.namespace=istio-system gateway.selector.istio=g -w -f ."
+	flux := fluxKustomization("own", "path: shared")
+	files := map[string]string{"clusters/a/all.yaml": flux, "clusters/b/all.yaml": flux, "shared/a.yaml": cleanFilter("a")}
+	inTree(t, files)
+	commit(t)
+	become(t, with(files, "clusters/a/all.yaml", fluxKustomization("own", "path: shared, targetNamespace: istio-system")))
+	refused(t, job+" --since HEAD", "would gain shared/")
+}
+
+func TestANewFileGoesNowhereThatItsDeployerPassesOver(t *testing.T) {
+	const job = "run rewrite-auth-redirects gateway.namespace=istio-system gateway.selector.istio=g -w -f ."
+	files := map[string]string{"apps/edge/a.yaml": cleanFilter("a")}
+	for _, flags := range []string{"", " --into apps/edge"} {
+		inTree(t, with(files, "app.yaml", application("own", "source: {path: apps/edge, directory: {include: '{a,app}.yaml'}}")))
+		refused(t, job+flags, "which its deployer does not read")
+	}
+	inTree(t, with(files, "clusters/a/all.yaml", fluxKustomization("own", "path: apps/edge")))
+	refused(t, job+" --into apps", "which its deployer does not read")
+}

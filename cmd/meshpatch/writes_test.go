@@ -22,7 +22,8 @@ func onDisk(t *testing.T) map[string]string {
 	t.Helper()
 	files := map[string]string{}
 	must(t, filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
+		// git diff refreshes the index.
+		if err == nil && !entry.IsDir() && filepath.ToSlash(path) != ".git/index" {
 			files[filepath.ToSlash(path)] = read(t, path)
 		}
 		return err

@@ -23,6 +23,8 @@ type absentPart struct {
 	names []string
 	// identity is all that the repository says of it: its address, and its values.
 	identity string
+	// revision tells what a deployer asks for of another repository.
+	revision string
 }
 
 // onlyCRDs matches the address of a file or a directory of CustomResourceDefinitions, and the name of such a chart.
@@ -57,11 +59,11 @@ func absentPartsOf(u *unit.Unit) []absentPart {
 		for _, r := range u.Releases {
 			// The values that a remote chart lacks can add no more than the chart.
 			if build.MissingChart(r) == missing || missing.Kind == build.MissingSetting && missing.Remote.Chart == r.Chart {
-				parts = append(parts, absentPart{r.Namespace, []string{r.Name, r.Chart}, releaseText(r)})
+				parts = append(parts, absentPart{r.Namespace, []string{r.Name, r.Chart}, releaseText(r), ""})
 			}
 		}
 		if len(parts) == before {
-			parts = append(parts, absentPart{namespace: namespace, identity: missing.Text})
+			parts = append(parts, absentPart{namespace: namespace, identity: missing.Text, revision: u.Revision})
 		}
 	}
 	return parts

@@ -95,7 +95,7 @@ func (t *Tree) oneDeployment() ([]*unit.Unit, error) {
 	units = slices.DeleteFunc(units, func(u *unit.Unit) bool { return placed && u.Cluster == "" })
 	for _, p := range t.Problems {
 		switch at := (fn.Place{Resource: p.Resource, Line: p.Line}); {
-		case placed && p.Cluster != names[0]:
+		case placed && !p.GoesTo(names[0]):
 		case p.CopyOf != nil:
 			return nil, fmt.Errorf("%s: is also at %s; name the files that are deployed, or use --exclude", at, fn.At(p.CopyOf, nil))
 		default:

@@ -58,11 +58,12 @@ var secretWords = lazy.NewRegexp(`(?i)sops|secret`)
 
 // gapBears reports whether what a partial unit lacks names Istio, or may change its resources of Istio's.
 // A secret is left out on purpose, and a remote chart or base does not change the resources beside it.
+// A file that does not parse has a finding of its own.
 func gapBears(u *unit.Unit) bool {
 	return slices.ContainsFunc(u.Missing, func(part build.Missing) bool {
 		addsSecrets := part.Kind == build.MissingPlugin && secretWords().MatchString(part.Text)
 		onlyAdds := (part.Kind == build.MissingRemote || addsSecrets) && !part.Changes || part.Remote.Chart != ""
-		return mayAdd(part) && (strings.Contains(part.Text, "istio") || !onlyAdds && hasMeshResource(u))
+		return mayAdd(part) && part.Kind != build.MissingFile && (strings.Contains(part.Text, "istio") || !onlyAdds && hasMeshResource(u))
 	})
 }
 
@@ -170,7 +171,7 @@ func (t *Tree) placeOf(u *unit.Unit) string {
 func (t *Tree) looseFaults(all bool) fn.Findings {
 	var findings fn.Findings
 	for _, p := range t.Problems {
-		if t.Cluster != "" && p.Cluster != t.Cluster || !all && !t.problemBears(p) {
+		if t.Cluster != "" && !p.GoesTo(t.Cluster) || !all && !t.problemBears(p) {
 			continue
 		}
 		rule, message := fn.Unreadable, p.Cause
@@ -184,17 +185,19 @@ func (t *Tree) looseFaults(all bool) fn.Findings {
 	return findings
 }
 
+// problemBears heeds that a deployer applies nothing of a directory in which one manifest does not parse.
 func (t *Tree) problemBears(p tree.Problem) bool {
 	if p.CopyOf != nil {
 		return isMeshResource(p.CopyOf)
 	}
-	return p.Resource == nil || p.IsOutside || t.fileNamesMesh(p.Resource.Path())
+	return p.Resource == nil || p.IsOutside || t.fileNamesMesh(p.Resource.Path()) ||
+		slices.ContainsFunc(p.Units, func(u *unit.Unit) bool { return holdsMesh(u, t.charts[u]) })
 }
 
 func (t *Tree) coverage() check.Coverage {
 	c := check.Coverage{UnrenderedFiles: len(t.strays()) + len(t.plainSources())}
 	for _, p := range t.Problems {
-		if p.CopyOf == nil && (t.Cluster == "" || p.Cluster == t.Cluster) {
+		if p.CopyOf == nil && (t.Cluster == "" || p.GoesTo(t.Cluster)) {
 			c.UnrenderedFiles++
 		}
 	}

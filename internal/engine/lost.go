@@ -156,7 +156,7 @@ func (c *comparison) sightOf(cluster string) *sight {
 	return lazy.Entry(c.sights, cluster, func() *sight {
 		s := &sight{comparison: c, cluster: cluster, parts: absentParts(c.now.Units, cluster), lacked: map[string]bool{}}
 		for _, part := range absentParts(c.old.Units, cluster) {
-			s.lacked[c.old.withoutCopy(part.identity)] = true
+			s.lacked[c.old.withoutCopy(part.identity)+part.revision] = true
 		}
 		return s
 	})
@@ -187,7 +187,7 @@ func (s *sight) MayHold(namespace string, words []string, ofIstio bool) bool {
 		if !part.reaches(namespace) || ofIstio && !part.mayHoldGateway() {
 			return false
 		}
-		return !s.lacked[part.identity] || slices.ContainsFunc(words, part.isNamedLike)
+		return !s.lacked[part.identity+part.revision] || slices.ContainsFunc(words, part.isNamedLike)
 	})
 }
 

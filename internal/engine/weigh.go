@@ -52,7 +52,7 @@ func (t *Tree) newScale(allGaps bool) scale {
 		}
 	}
 	for _, p := range t.Problems {
-		if p.Resource != nil && (p.IsDeployed || p.IsOutside) {
+		if p.Resource != nil && (len(p.Units) > 0 || p.IsOutside) {
 			s.entries[p.Resource.Path()] = true
 		}
 	}

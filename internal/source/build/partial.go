@@ -34,6 +34,8 @@ const (
 	MissingSecret
 	// MissingSetting is a value or a patch that the deployer adds.
 	MissingSetting
+	// MissingFile is a manifest that does not parse.
+	MissingFile
 )
 
 // Missing is a part that a unit was rendered without.

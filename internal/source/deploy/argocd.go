@@ -96,13 +96,14 @@ func (d *declarer) fromSource(from origin, source release.Source, index int) {
 		d.addRelease(each, d.reader(from).ChartOf(source), toolsOf(source)...)
 		return
 	case source.Dir == "":
-		d.addElsewhere(each, url)
+		d.addElsewhere(each, url, node.JSON(source.Declared))
 		return
 	case source.IsKustomization:
 		spec, err := build.Renderer{Repository: d.Repository}.ArgoKustomization(source)
 		u = d.kustomized(each, spec)
 		u.Err = cmp.Or(source.Err, err)
 	default:
+		each.takes = argoTakes(source)
 		u = d.argoDirectory(each, source)
 	}
 	u.Lack(toolsOf(source)...)
@@ -139,30 +140,38 @@ func managedNamespace(app release.Application, name string) []*manifest.Resource
 	return set.All()
 }
 
-// argoDirectory returns the plain manifests of a source. Argo CD runs no kustomization among them.
-func (d *declarer) argoDirectory(each deployment, source release.Source) *unit.Unit {
+// argoTakes tells the files that Argo CD reads of a plain directory.
+func argoTakes(source release.Source) func(path string) bool {
 	settings := node.Get(source.Node, "directory")
 	include, exclude := node.Text(settings, "include"), node.Text(settings, "exclude")
-	wanted := func(path string) bool {
+	return func(path string) bool {
 		name, err := filepath.Rel(source.Dir, path)
 		name = filepath.ToSlash(name)
 		return err == nil && filepath.IsLocal(name) && (node.IsTrue(settings, "recurse") || !strings.Contains(name, "/")) &&
 			(include == "" || release.MatchesAcross(include, name)) && (exclude == "" || !release.MatchesAcross(exclude, name))
 	}
+}
+
+// argoDirectory returns the plain manifests of a source. Argo CD runs no kustomization among them.
+func (d *declarer) argoDirectory(each deployment, source release.Source) *unit.Unit {
 	u := &unit.Unit{Name: d.Repository.Name(source.Dir), Err: source.Err}
-	files := d.manifestsBelow(each, source.Dir, wanted)
+	files := d.manifestsBelow(each, source.Dir, each.takes)
 	d.claimCovered(source.Dir, files)
 	for _, f := range files {
-		if d.claimed[f.Real] = true; !bytes.Contains(f.Data, []byte(SkipMarker)) {
+		text := f.Data
+		if text == nil {
+			text = d.textOf(f.Real)
+		}
+		if d.claimed[f.Real] = true; !bytes.Contains(text, []byte(SkipMarker)) {
 			u.Add(f)
 		}
 	}
 	pattern := "*.jsonnet"
-	if node.IsTrue(settings, "recurse") {
+	if node.IsTrue(source.Node, "directory", "recurse") {
 		pattern = "**/" + pattern
 	}
 	for _, path := range d.Repository.Glob(source.Dir, pattern) {
-		if wanted(path) {
+		if each.takes(path) {
 			u.Lack(build.Missing{Kind: build.MissingPlugin, Text: "the Jsonnet in " + d.Repository.Name(path)})
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/source/release"
+	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 )
@@ -80,8 +81,9 @@ func (d *declarer) placeEntryPoints() {
 			f := d.Plain[d.plainIndex[seed]]
 			if plain[cluster] == nil {
 				above, _, _ := strings.Cut(filepath.ToSlash(f.Real), "clusters/"+cluster+"/")
-				name := d.Repository.Name(filepath.Join(above, "clusters", cluster))
-				plain[cluster] = &unit.Unit{Name: name, Cluster: cluster, Namespace: d.Namespace, Deployed: true}
+				dir := filepath.Join(above, "clusters", cluster)
+				plain[cluster] = &unit.Unit{Name: d.Repository.Name(dir), Cluster: cluster, Namespace: d.Namespace, Deployed: true}
+				plain[cluster].Takes = func(path string) bool { return render.Within(dir, path) }
 				d.declared = append(d.declared, plain[cluster])
 			}
 			plain[cluster].Add(f)

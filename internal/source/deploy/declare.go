@@ -36,7 +36,7 @@ type Input struct {
 	Plain []unit.File
 	// Helmfiles holds resolved paths.
 	Helmfiles []string
-	// Strays gets the files whose deployers cannot be followed.
+	// Strays holds the patches and templates that no unit uses, and gets the files whose deployers cannot be followed.
 	Strays map[string]manifest.Source
 }
 
@@ -53,7 +53,8 @@ func Declare(in Input) (declared []*unit.Unit, claimed map[string]bool, err erro
 
 // IsDeployer reports whether a resource is an Argo CD or Flux object that deploys something.
 func IsDeployer(r *manifest.Resource) bool {
-	return r.Is("argoproj.io", "Application") || r.Is("argoproj.io", "ApplicationSet") || isFluxKustomization(r) || release.IsHelmRelease(r)
+	return r.Is("argoproj.io", "Application") || r.Is("argoproj.io", "ApplicationSet") ||
+		isFluxKustomization(r) || release.IsHelmRelease(r) || generatesFluxDeployers(r)
 }
 
 type declarer struct {
@@ -63,8 +64,10 @@ type declarer struct {
 	// seeds holds the inferred units, and one for each plain file, whose place in Plain is in plainIndex.
 	seeds      []*unit.Unit
 	plainIndex map[*unit.Unit]int
-	// kustomizations and manifests hold those that the inferred units are made of.
-	kustomizations, manifests []use
+	// kustomizations, manifests and inputs hold those that the inferred units are made of.
+	kustomizations, manifests, inputs []use
+	// strays holds the resolved paths of the patches and templates that no unit uses.
+	strays []string
 	// clusters holds the cluster of each seed that is an entry point of Flux.
 	clusters map[*unit.Unit]string
 
@@ -165,6 +168,8 @@ func (d *declarer) follow(from origin) (waiting []func()) {
 			waiting = append(waiting, func() { d.fromHelmRelease(from, r) })
 		case isFluxKustomization(r):
 			d.fromFluxKustomization(from, r)
+		case generatesFluxDeployers(r):
+			d.fromResourceSet(from, r)
 		case IsDeployer(r):
 			d.fromApplications(from, r)
 		}

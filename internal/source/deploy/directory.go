@@ -1,10 +1,12 @@
 package deploy
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
+	"meshpatch.dev/meshpatch/internal/source/driver"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -12,7 +14,7 @@ import (
 
 // This file says what a deployer gets of a directory without a kustomization. That an overlay elsewhere uses some of it changes nothing.
 
-// use is a manifest or a kustomization's directory, and an inferred unit that includes it.
+// use is a file or a kustomization's directory, and an inferred unit that includes it.
 type use struct {
 	path string
 	by   *unit.Unit
@@ -28,6 +30,14 @@ func (d *declarer) findUses() {
 		}
 		for _, path := range u.Manifests() {
 			d.manifests = append(d.manifests, use{path, u})
+		}
+		for _, path := range u.Inputs {
+			d.inputs = append(d.inputs, use{path, u})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.Strays)) {
+		if path, err := d.Repository.Disk.Resolve(name); err == nil {
+			d.strays = append(d.strays, path)
 		}
 	}
 }
@@ -57,15 +67,25 @@ func (d *declarer) below(each deployment, dir string, uses []use) []string {
 func (d *declarer) manifestsBelow(each deployment, dir string, wanted func(path string) bool) []unit.File {
 	takes := func(path string) bool { return !d.settled[path] && wanted(path) }
 	files := lists.Filter(d.Plain, func(f unit.File) bool { return render.Within(dir, f.Real) && takes(f.Real) })
-	for _, path := range d.below(each, dir, d.manifests) {
+	paths := d.below(each, dir, d.manifests)
+	// A deployer applies a patch or a generator's input like any other manifest. Only .meshpatch.yaml has no name.
+	if each.by != "" {
+		strays := lists.Filter(d.strays, func(path string) bool { return render.Within(dir, path) })
+		paths = lists.Unique(slices.Concat(paths, d.below(each, dir, d.inputs), strays))
+	}
+	for _, path := range paths {
 		// kustomize reads a file of any name, which no deployer does.
 		if !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path)) || !takes(path) || d.Exclude.Match(path) {
 			continue
 		}
 		data, err := d.Repository.ReadFile(path)
-		f, set := unit.File{Path: d.Repository.Name(path), Real: path, Data: data}, &manifest.Set{}
-		// The kustomization that lists it reports a file that does not parse.
-		if err == nil && set.Load(f.Path, data) == nil && set.ParseAll() == nil {
+		f, set := unit.File{Path: d.Repository.Name(path), Real: path}, &manifest.Set{}
+		switch {
+		case err != nil || unit.IsDefinition(path) || !manifest.LooksLikeManifest(data):
+		case set.Load(f.Path, data) != nil || set.ParseAll() != nil:
+			files = append(files, f)
+		case driver.IsManifest(set.All()):
+			f.Data = data
 			files = append(files, f)
 		}
 	}
@@ -74,7 +94,10 @@ func (d *declarer) manifestsBelow(each deployment, dir string, wanted func(path 
 
 // claimCovered claims each kustomization of a directory whose manifests are all among some files. Any other has yet to be checked.
 func (d *declarer) claimCovered(dir string, files []unit.File) {
-	taken := lists.Set(lists.Map(files, func(f unit.File) string { return f.Real }))
+	taken := map[string]bool{}
+	for _, f := range files {
+		taken[f.Real] = f.Data != nil
+	}
 	for _, u := range d.Inferred {
 		if u.Kustomization == nil || !render.Within(dir, u.Spec.Dir) {
 			continue

@@ -25,6 +25,21 @@ func isFluxKustomization(r *manifest.Resource) bool {
 	return r.Is("kustomize.toolkit.fluxcd.io", "Kustomization")
 }
 
+// generatesFluxDeployers reports whether a resource is a ResourceSet of the Flux Operator with a template for a Kustomization or a HelmRelease.
+func generatesFluxDeployers(r *manifest.Resource) bool {
+	if !r.Is("fluxcd.controlplane.io", "ResourceSet") {
+		return false
+	}
+	templates := node.JSON(r.Peek("spec", "resources")) + node.Text(r.Peek("spec", "resourcesTemplate"))
+	return strings.Contains(templates, "kustomize.toolkit.fluxcd.io/") || strings.Contains(templates, "helm.toolkit.fluxcd.io/")
+}
+
+// fromResourceSet does not run its templates, so it may deploy any directory.
+func (d *declarer) fromResourceSet(from origin, r *manifest.Resource) {
+	each := deployment{origin: from, deployer: r, by: r.Name(), cluster: cmp.Or(from.cluster, InCluster)}
+	d.addAbsent(each, build.Missing{Kind: build.MissingSetting, Text: "what the ResourceSet " + r.Name() + " generates"}).Unfollowed = true
+}
+
 // remoteCluster names the cluster of a Flux object that deploys to another than its own, or is "".
 func remoteCluster(spec *node.Node) string {
 	return cmp.Or(node.Text(spec, "kubeConfig", "secretRef", "name"), node.Text(spec, "kubeConfig", "configMapRef", "name"))
@@ -65,7 +80,7 @@ func (d *declarer) fromFluxKustomization(from origin, r *manifest.Resource) {
 	each.at, d.roots[id] = unit.SourcePath{Source: id, Dir: path}, cmp.Or(d.roots[id], root)
 	// An artifact's root is seldom that of the repository.
 	if dir == "" || dir == root && node.Text(ref, "kind") != "GitRepository" {
-		d.addElsewhere(each, node.Text(ref, "name"))
+		d.addElsewhere(each, node.Text(ref, "name"), node.JSON(spec)+node.JSON(source))
 		return
 	}
 	each.ignores = d.sourceIgnore(root, node.Text(source, "ignore"))
@@ -135,7 +150,9 @@ func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error
 		}
 	}
 	plain := &unit.Unit{Name: d.Repository.Name(spec.Dir)}
-	loose := d.manifestsBelow(each, spec.Dir, func(path string) bool { return d.outermost(spec.Dir, filepath.Dir(path), each.ignores) == "" })
+	isLoose := func(path string) bool { return d.outermost(spec.Dir, filepath.Dir(path), each.ignores) == "" }
+	loose, whole := d.manifestsBelow(each, spec.Dir, isLoose), each
+	whole.takes = func(path string) bool { return render.Within(spec.Dir, path) && isLoose(path) && !each.isIgnored(path) }
 	for _, f := range lists.UniqueBy(slices.Concat(loose, uncovered), func(f unit.File) string { return f.Real }) {
 		if dir := d.outermost(spec.Dir, filepath.Dir(f.Real), each.ignores); dir != "" {
 			// Only an ignored kustomization may have listed it.
@@ -162,9 +179,9 @@ func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error
 	}
 	hasVariables := each.postBuild != nil && slices.ContainsFunc(plain.Files, func(f unit.File) bool { return strings.Contains(string(f.Data), "${") })
 	if len(spec.Listed) > 0 && (hasVariables || node.JSON(node.From(spec.Overrides)) != "{}") {
-		d.addKustomized(each, spec, err)
+		d.addKustomized(whole, spec, err)
 	} else {
-		d.add(each, spec.Dir, plain)
+		d.add(whole, spec.Dir, plain)
 	}
 	for _, dir := range nested {
 		d.addKustomized(each, build.Spec{Dir: dir, Overrides: spec.Overrides}, err)

@@ -5,6 +5,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/release"
+	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/secret"
 )
@@ -26,7 +27,8 @@ func (d *declarer) fromHelmfile(file string) {
 			d.add(each, installed.Directory, d.New(installed.Directory))
 		default:
 			u := &unit.Unit{Name: d.Repository.Name(installed.Directory)}
-			for _, f := range d.manifestsBelow(each, installed.Directory, func(string) bool { return true }) {
+			each.takes = func(path string) bool { return render.Within(installed.Directory, path) }
+			for _, f := range d.manifestsBelow(each, installed.Directory, each.takes) {
 				u.Add(f)
 				d.claimed[f.Real] = true
 			}

@@ -48,6 +48,8 @@ type deployment struct {
 	at unit.SourcePath
 	// ignores tells the files that Flux leaves out of its artifact, or is nil.
 	ignores func(path string) bool
+	// takes is set for a directory of which the deployer applies what it finds.
+	takes func(path string) bool
 	// joins makes a remote chart a part of the unit that declares it. mayJoin does so if the cluster has no unit of this repository.
 	joins, mayJoin bool
 }
@@ -99,6 +101,7 @@ func (d *declarer) isNew(each deployment, dir string, u *unit.Unit) bool {
 func (d *declarer) add(each deployment, dir string, u *unit.Unit) {
 	u.Cluster, u.Namespace = each.cluster, cmp.Or(each.namespace, d.Namespace)
 	u.Deployed, u.Deployer, u.Namespaces = true, each.deployer, each.namespaces
+	u.Takes = each.takes
 	isEmpty := !u.NeedsRender() && len(u.Files)+len(u.Missing) == 0 && u.Err == nil
 	if isEmpty || d.settled[dir] || dir != "" && d.Exclude.Match(dir) || !d.isNew(each, dir, u) {
 		return
@@ -216,10 +219,10 @@ func (d *declarer) addAbsent(each deployment, missing build.Missing) *unit.Unit 
 }
 
 // addElsewhere declares a directory that is not in the repository. name is that of its source, for messages.
-func (d *declarer) addElsewhere(each deployment, name string) {
+func (d *declarer) addElsewhere(each deployment, name, revision string) {
 	text := strings.TrimSuffix("the path "+each.at.Dir+" of "+secret.HideInput(name), " of ")
 	u := d.addAbsent(each, build.Missing{Kind: build.MissingRemote, Text: text})
-	u.Unfollowed = isOpenPath(each.at.Dir)
+	u.Unfollowed, u.Revision = isOpenPath(each.at.Dir), revision
 	d.noteAbsent(each, u)
 }
 

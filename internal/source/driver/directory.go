@@ -36,7 +36,8 @@ func MayBeInput(path string) bool {
 // toolGroups are the API groups of files that configure a tool and are never applied.
 var toolGroups = []string{"meshpatch.dev", "kustomize.config.k8s.io", "kpt.dev", "skaffold", "kind.x-k8s.io", "k3d.io", "eksctl.io"}
 
-func isManifest(resources []*manifest.Resource) bool {
+// IsManifest reports whether a file with these resources is meant to be applied.
+func IsManifest(resources []*manifest.Resource) bool {
 	return slices.ContainsFunc(resources, func(r *manifest.Resource) bool {
 		isKubeconfig := r.Is("", "Config")
 		return !isKubeconfig && !slices.Contains(toolGroups, r.Identity().Group())

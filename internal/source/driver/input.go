@@ -128,7 +128,7 @@ func (in *Input) addFile(path, real string, found bool) error {
 	if err != nil {
 		return err
 	}
-	added, err := in.Set.LoadIf(path, data, func(resources []*manifest.Resource) bool { return !found || isManifest(resources) })
+	added, err := in.Set.LoadIf(path, data, func(resources []*manifest.Resource) bool { return !found || IsManifest(resources) })
 	if err != nil && found && !manifest.LooksLikeManifest(data) {
 		err = nil
 	}

@@ -71,39 +71,52 @@ func (a *attempt) verifyHomes() {
 		}
 	}
 	for _, home := range slices.Sorted(maps.Keys(meantFor)) {
+		name := a.Tree.Repository.Name(home)
 		for _, u := range a.Tree.Units {
-			if slices.ContainsFunc(meantFor[home], func(other *unit.Unit) bool { return mayMeet(u, other) }) {
-				continue
-			}
-			_, ran := a.desired[u]
-			leftOut := a.Tree.LeavesOut(u)
-			if a.Into != "" && leftOut && a.readsInto(u) || a.Into == "" && (ran || leftOut) && takesAllOf(u, filepath.Dir(home)) {
-				a.disagree(u, "would gain "+a.Tree.Repository.Name(home))
+			switch isMeant := slices.ContainsFunc(meantFor[home], func(other *unit.Unit) bool { return mayMeet(u, other) }); {
+			case slices.Contains(meantFor[home], u) && a.isPassedOver(u, home):
+				a.disagree(u, "would lack "+name+", which its deployer does not read")
+			case !isMeant && a.gains(u, home):
+				a.disagree(u, "would gain "+name)
 			}
 		}
-		for _, u := range a.takersOutside(filepath.Dir(home), meantFor[home]) {
-			a.disagree(u, "would gain "+a.Tree.Repository.Name(home)+", and is not among the inputs")
+		for _, u := range a.takersOutside(home, meantFor[home]) {
+			a.disagree(u, "would gain "+name+", and is not among the inputs")
 		}
 	}
 }
 
-// takersOutside returns the units that the tree lacks, and that give all of a directory to another cluster than those of some units.
-func (a *attempt) takersOutside(dir string, units []*unit.Unit) []*unit.Unit {
-	if slices.ContainsFunc(units, func(u *unit.Unit) bool { return u.Cluster == "" }) {
-		return nil
+// gains reports whether a unit gets a new file that is for another cluster. With --into, the user gives it to all that were run.
+func (a *attempt) gains(u *unit.Unit, home string) bool {
+	if _, ran := a.desired[u]; a.Into != "" && ran {
+		return false
 	}
-	siblings := lists.Filter(unit.InputsOf(a.Tree.Units), func(path string) bool { return filepath.Dir(path) == dir })
-	return lists.Filter(a.Tree.OtherUnits(siblings), func(other *unit.Unit) bool {
-		return takesAllOf(other, dir) && !slices.ContainsFunc(units, func(u *unit.Unit) bool { return mayMeet(u, other) })
+	if u.Takes != nil && u.Takes(home) {
+		return true
+	}
+	return a.Into != "" && u.NeedsRender() && a.Tree.LeavesOut(u) && a.readsInto(u)
+}
+
+// isPassedOver reports whether a unit's new file goes among plain manifests, where no deployer of its cluster would take it.
+func (a *attempt) isPassedOver(u *unit.Unit, home string) bool {
+	readers := []*unit.Unit{u}
+	if a.Into != "" {
+		readers = lists.Filter(a.Tree.Units, func(other *unit.Unit) bool { return a.readsInto(other) && mayMeet(u, other) })
+	}
+	return lists.All(readers, func(reader *unit.Unit) bool {
+		return !reader.NeedsRender() && reader.Takes != nil && !reader.Takes(home)
 	})
 }
 
-// takesAllOf reports whether a deployed unit gets a new file in a directory, although nothing lists it.
-func takesAllOf(u *unit.Unit, dir string) bool {
-	if u.NeedsRender() {
-		return u.Kustomization != nil && u.Kustomization.Generated && u.Spec.Dir == dir
+// takersOutside returns the units that the tree lacks, and that give a new file to another cluster than those of some units.
+func (a *attempt) takersOutside(home string, units []*unit.Unit) []*unit.Unit {
+	if slices.ContainsFunc(units, func(u *unit.Unit) bool { return u.Cluster == "" }) {
+		return nil
 	}
-	return slices.ContainsFunc(u.Files, func(f unit.File) bool { return filepath.Dir(f.Real) == dir })
+	siblings := lists.Filter(unit.InputsOf(a.Tree.Units), func(path string) bool { return filepath.Dir(path) == filepath.Dir(home) })
+	return lists.Filter(a.Tree.OtherUnits(siblings), func(other *unit.Unit) bool {
+		return other.Takes != nil && other.Takes(home) && !slices.ContainsFunc(units, func(u *unit.Unit) bool { return mayMeet(u, other) })
+	})
 }
 
 func mayMeet(a, b *unit.Unit) bool {
@@ -129,7 +142,7 @@ func (p *Planner) readsInto(u *unit.Unit) bool {
 		return slices.Contains(u.Inputs, filepath.Join(p.Into, render.ChartFile))
 	}
 	if u.Kustomization != nil && u.Kustomization.Generated {
-		return u.Spec.Dir == p.Into
+		return u.Spec.Dir == p.Into || u.Takes != nil && u.Takes(filepath.Join(p.Into, "new.yaml"))
 	}
 	return !u.NeedsRender() && slices.ContainsFunc(u.Files, func(f unit.File) bool { return f.Real != "" && render.Within(p.Into, f.Real) })
 }

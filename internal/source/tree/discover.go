@@ -41,12 +41,24 @@ func (t *Tree) joinUnits(inferred []*unit.Unit, broken []driver.Found, helmfiles
 		}
 	}
 	_, err = t.declareUnits(inferred, plain, helmfiles)
-	for i, p := range t.Problems {
-		if u := lists.First(t.Units, func(u *unit.Unit) bool { return u.Deployed && slices.Contains(u.Inputs, p.real) }); u != nil && p.real != "" {
-			t.Problems[i].IsDeployed, t.Problems[i].Cluster = true, u.Cluster
+	t.placeUnreadable()
+	return err
+}
+
+// placeUnreadable finds the deployed units of each file that does not parse. It first notes those that only a deployer has read as manifests.
+func (t *Tree) placeUnreadable() {
+	for _, f := range lists.FlatMap(t.Units, func(u *unit.Unit) []unit.File { return u.Files }) {
+		_, isStray := t.Strays[f.Path]
+		if f.Data == nil && !isStray && !slices.ContainsFunc(t.Problems, func(p Problem) bool { return p.real == f.Real }) {
+			f.Data, _ = t.Repository.ReadFile(f.Real) // It has been read before.
+			if err := parses(f); err != nil {
+				t.noteUnreadable(f.Real, err)
+			}
 		}
 	}
-	return err
+	for i, p := range t.Problems {
+		t.Problems[i].Units = lists.Filter(t.Units, func(u *unit.Unit) bool { return p.real != "" && u.Deployed && slices.Contains(u.Inputs, p.real) })
+	}
 }
 
 // openPlain reads files among which there is no kustomization or chart.

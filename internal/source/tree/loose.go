@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"path/filepath"
+	"slices"
 
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/unit"
@@ -20,10 +21,14 @@ type Problem struct {
 	Cause  string
 	// IsOutside is true for a link out of the repository, which is not read.
 	IsOutside bool
-	// IsDeployed is true if a deployer takes the file that cannot be read, to Cluster.
-	IsDeployed bool
-	Cluster    string
-	real       string
+	// Units holds the deployed ones that have the file which cannot be read.
+	Units []*unit.Unit
+	real  string
+}
+
+// GoesTo reports whether a deployer takes the file to a cluster.
+func (p Problem) GoesTo(cluster string) bool {
+	return slices.ContainsFunc(p.Units, func(u *unit.Unit) bool { return u.Cluster == cluster })
 }
 
 // addLoose makes one unit of the manifests that nothing uses. Those that the kustomization above them does not list are apart from it.

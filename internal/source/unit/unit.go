@@ -52,6 +52,10 @@ type Unit struct {
 	// From is where its deployer found it. NotFound holds the paths that deployers name in it or for it, and that are not here.
 	From     SourcePath
 	NotFound []SourcePath
+	// Revision differs if its deployer asks for something else of another repository.
+	Revision string
+	// Takes, if set, reports whether its deployer would apply a new manifest at a resolved path, although nothing lists it.
+	Takes func(path string) bool
 	// AnyCluster is true if it stands for what a deployer may put on any cluster.
 	AnyCluster bool
 	// Namespaces holds those that its deployer creates.
@@ -83,8 +87,9 @@ type SourcePath struct{ By, Source, Dir string }
 type File struct {
 	// Path is the name for messages and Real the resolved path, which is "" for a stream.
 	Path, Real string
-	Data       []byte
-	Source     manifest.Source
+	// Data is nil for one that does not parse.
+	Data   []byte
+	Source manifest.Source
 	// Remote holds the remote charts that a plain manifest declares.
 	Remote []*Unit
 }
@@ -160,6 +165,9 @@ func InputsOf(units []*Unit) []string {
 
 // Add gives the unit a plain manifest.
 func (u *Unit) Add(f File) {
+	if f.Data == nil {
+		u.Lack(build.Missing{Kind: build.MissingFile, Text: "the unreadable file " + f.Path})
+	}
 	u.Files, u.Inputs = append(u.Files, f), append(u.Inputs, f.Real)
 	for _, remote := range f.Remote {
 		u.Join(remote)
