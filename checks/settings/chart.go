@@ -99,15 +99,10 @@ func (r release) checkProfiles() {
 	if r.values.Get("defaults") != nil && r.minors.Within(r.chart.Name.Reads("defaults")&^r.chart.Name.Lifts("defaults")) {
 		r.report(invalid, r.values.Get("defaults"), "the chart fails to render, because it takes no values under defaults; move them to the top")
 	}
-	if r.chart.Release.Deployer != install.Sail {
-		r.checkProfile("profile", "", r.values.Get("profile"))
-	}
-	if r.minors.Within(r.chart.Name.Reads("compatibilityVersion")) {
-		r.checkProfile("compatibilityVersion", settings.CompatibilityPrefix, r.values.Get("compatibilityVersion"))
-	}
-	if len(profilesOf(settings.PlatformPrefix, istio.Only(r.minors.First()).Set())) > 0 {
-		r.checkProfile("platform", settings.PlatformPrefix, r.values.Get("platform"))
-		r.checkProfile("platform", settings.PlatformPrefix, r.values.Get("global", "platform"))
+	for _, choice := range install.Choices(r.values, r.minors.First()) {
+		if choice.Prefix != "" || r.chart.Release.Deployer != install.Sail {
+			r.checkProfile(choice.Key, choice.Prefix, choice.Node)
+		}
 	}
 }
 

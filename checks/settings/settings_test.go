@@ -110,6 +110,9 @@ func TestTypesAndProfiles(t *testing.T) {
 		"expired":          {istiodOn("1.27.0", "{compatibilityVersion: '1.23'}"), "error setting-invalid it has 1.24, 1.25, 1.26"},
 		"number":           {istiodOn("1.27.0", "{compatibilityVersion: 1.25}"), "error setting-invalid quote"},
 		"platform":         {application("cni", "1.26.0", "{global: {platform: eks}}"), "error setting-invalid no platform eks"},
+		"platform, unread": {application("cni", "1.24.6", "{platform: eks}"), ""},
+		"platform, hidden": {application("cni", "1.26.0", "{platform: gke, global: {platform: gcp}}"), ""},
+		"global profile":   {istiodOn("1.25.5", "{global: {profile: minimal}}"), "error setting-invalid no profile minimal"},
 		"defaults, then":   {istiodOn("1.23.6", "{defaults: {pilot: {autoscaleMin: 2}}}"), ""},
 		"defaults, now":    {istiodOn("1.24.0", "{defaults: {pilot: {autoscaleMin: 2}}}"), "error setting-invalid under defaults"},
 	})

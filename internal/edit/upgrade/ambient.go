@@ -10,6 +10,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/gateway"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -36,7 +37,7 @@ func (f *finder) runs(image string) (found bool, oldest istio.Minor) {
 func (f *finder) isAmbient() bool {
 	runsZtunnel, _ := f.runs(ztunnel)
 	return runsZtunnel || f.UsesAmbient() || slices.ContainsFunc(f.releases, func(r *release) bool {
-		profile := node.Text(r.ownOrGlobal("profile").Node)
+		profile := install.ProfileName(r.stated, f.to)
 		if r.operator != nil {
 			profile += r.operator.Spec.Text("profile")
 		}

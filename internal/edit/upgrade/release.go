@@ -132,7 +132,7 @@ func (r *release) eachBelow(keys []string, visit func(name string, s values.Sett
 	}
 }
 
-// ownOrGlobal returns a value that a chart also takes from global, such as its hub or its profile.
+// ownOrGlobal returns a value that a chart also takes from global, such as its hub.
 func (r *release) ownOrGlobal(key string) values.Setting {
 	return cmp.Or(r.get(key), r.get("global", key))
 }

@@ -12,6 +12,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -195,20 +196,37 @@ func (f *finder) findRemovedProfiles() {
 		if r.operator != nil && r.chart != settings.Istiod {
 			continue
 		}
-		for _, kind := range []struct{ key, prefix string }{{"profile", ""}, {"platform", settings.PlatformPrefix}} {
-			s := r.ownOrGlobal(kind.key)
-			f.reportGone(settings.Profile(kind.prefix+node.Text(s.Node)).Minors(), r, s, kind.key)
-		}
+		f.findMissingProfiles(r)
 		if r.operator != nil {
 			s := r.operator.Spec.Setting("profile")
-			f.reportGone(settings.OperatorProfile(node.Text(s.Node)).Minors(), r, s, "profile")
+			f.reportGone(f.lost(settings.OperatorProfile(node.Text(s.Node)).Minors(), r.minor), s, "profile")
 		}
 		f.findExpiredCompatibility(r)
 	}
 }
 
-func (f *finder) reportGone(has istio.Set, r *release, s values.Setting, key string) {
-	if minors := f.lost(has, r.minor); minors != 0 {
+// findMissingProfiles reports a profile that goes, and one that never was, under a key that the charts begin to read.
+func (f *finder) findMissingProfiles(r *release) {
+	var choices []install.Choice
+	fails := map[install.Choice]istio.Set{}
+	for _, minor := range (f.span&istio.From(r.minor) | istio.Only(r.minor).Set()).List() {
+		for _, c := range install.Choices(r.stated, minor) {
+			name := node.Text(c.Node)
+			if isUsers(c.Setting) && name != "" && !strings.ContainsAny(name, "${<") && !c.Profile().Minors().Has(minor) {
+				choices = lists.AppendNew(choices, c)
+				fails[c] |= istio.Only(minor).Set()
+			}
+		}
+	}
+	for _, c := range choices {
+		if c.Prefix != settings.CompatibilityPrefix && !fails[c].Has(r.minor) {
+			f.reportGone(fails[c], c.Setting, c.Key)
+		}
+	}
+}
+
+func (f *finder) reportGone(minors istio.Set, s values.Setting, key string) {
+	if minors != 0 {
 		f.on("profile-removed", minors).reportSetting(fn.Error, s, key, "the install fails, because there is no %s %s", key, node.Text(s.Node))
 	}
 }

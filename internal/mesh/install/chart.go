@@ -129,15 +129,46 @@ func Read(r *values.Release, name settings.Chart) *Chart {
 
 func (c *Chart) lifts(key string) bool { return c.Name.Lifts(key).Has(c.Minor) }
 
+// Choice is a value that picks one of the charts' profiles. The chart fails to render if it lacks that.
+type Choice struct {
+	values.Setting
+	// Key is the value's name, and Prefix the start of the profile's.
+	Key, Prefix string
+}
+
+// Profile returns the one that is picked.
+func (c Choice) Profile() settings.Profile { return settings.Profile(c.Prefix + node.Text(c.Node)) }
+
+// Choices returns those that the charts of a minor read, the weakest first.
+func Choices(stated *values.Values, minor istio.Minor) []Choice {
+	profile, platform := stated.Setting("profile"), stated.Setting("global", "platform")
+	if istio.GlobalPicksProfile.Has(minor) && node.Text(profile.Node) == "" {
+		profile = cmp.Or(stated.Setting("global", "profile"), profile)
+	}
+	if istio.GlobalPicksProfile.Has(minor) && stated.Text("platform") != "" {
+		platform = stated.Setting("platform")
+	}
+	all := []Choice{
+		{profile, "profile", ""},
+		{stated.Setting("compatibilityVersion"), "compatibilityVersion", settings.CompatibilityPrefix},
+		{platform, "platform", settings.PlatformPrefix},
+	}
+	return lists.Filter(all, func(c Choice) bool {
+		isOfKind := func(name string) bool { return strings.HasPrefix(name, c.Prefix) }
+		return c.Node != nil && slices.ContainsFunc(settings.Profiles(istio.Only(minor).Set()), isOfKind)
+	})
+}
+
+// ProfileName returns what the charts of a minor take for the value profile, or "".
+func ProfileName(stated *values.Values, minor istio.Minor) string {
+	return node.Text(lists.First(Choices(stated, minor), func(c Choice) bool { return c.Prefix == "" }).Node)
+}
+
 // Profiles returns those that the user's values pick on a minor, the weakest first.
 func Profiles(stated *values.Values, minor istio.Minor) []values.Layer {
-	profile, platform := stated.Text("profile"), stated.Text("global", "platform")
-	if istio.GlobalPicksProfile.Has(minor) {
-		profile, platform = cmp.Or(profile, stated.Text("global", "profile")), cmp.Or(stated.Text("platform"), platform)
-	}
 	var layers []values.Layer
-	for _, name := range []string{profile, settings.CompatibilityPrefix + stated.Text("compatibilityVersion"), settings.PlatformPrefix + platform} {
-		if p := settings.Profile(name); p.Minors().Has(minor) {
+	for _, choice := range Choices(stated, minor) {
+		if p := choice.Profile(); p.Minors().Has(minor) {
 			layers = append(layers, values.Layer{Root: p.Values(minor)})
 		}
 	}
@@ -198,7 +229,7 @@ func (c *Chart) Describe(in *Install) {
 		return
 	}
 	in.Chart, in.Values, in.Version = c, c.Values, cmp.Or(in.Version, c.Version)
-	in.Profile = cmp.Or(c.Values.Text("profile"), c.Values.Text("global", "profile"))
+	in.Profile = ProfileName(c.Values, c.Minor)
 	if in.Resource.Implied() != nil {
 		in.Flags = values.Merge(slices.Concat(in.Flags.Layers, c.Values.Below(c.Pilot("env")...)))
 	}
