@@ -34,6 +34,17 @@ func (m *Mesh) RevisionOf(w *Workload) string {
 	return cmp.Or(w.Labels[install.RevisionLabel], ns.Labels[install.RevisionLabel])
 }
 
+// InstallServing returns the install that the pods get their config from, or nil.
+func (m *Mesh) InstallServing(w *Workload) *install.Install {
+	name := cmp.Or(m.RevisionOf(w), install.DefaultRevision)
+	// "istioctl tag set default" switches off the injector of the revision default.
+	tagged := lists.First(m.installs(), func(in *install.Install) bool { return slices.Contains(m.TagsOf(in.Revision), name) })
+	if tagged != nil && w.Pod != nil && w.Injected(m.Namespace(w.Namespace)) != match.No {
+		return tagged
+	}
+	return m.InstallOf(name)
+}
+
 // ConfigOf returns the mesh config of the revision that serves a workload, or nil if that is unknown.
 func (m *Mesh) ConfigOf(w *Workload) *install.Config {
 	configs := m.configs()
@@ -41,7 +52,7 @@ func (m *Mesh) ConfigOf(w *Workload) *install.Config {
 		return configs[0]
 	}
 	revision := cmp.Or(m.RevisionOf(w), install.DefaultRevision)
-	if in := m.InstallOf(revision); in != nil {
+	if in := m.InstallServing(w); in != nil {
 		revision = in.Revision
 	}
 	return lists.First(configs, func(c *install.Config) bool { return c.Revision == revision })

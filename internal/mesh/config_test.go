@@ -1,9 +1,11 @@
 package mesh_test
 
 import (
+	"fmt"
 	"testing"
 
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
@@ -65,4 +67,43 @@ func TestANamespacesRevisionWinsOverThatOfInjectedPods(t *testing.T) {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}
+}
+
+func TestATagTakesInjectedPodsFromTheRevisionOfItsName(t *testing.T) {
+	const tag = `---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: istio-revision-tag-default, labels: {istio.io/tag: default, istio.io/rev: canary}}
+`
+	input := revision("default") + revision("canary") + tag + namespace("shop", "istio-injection: enabled")
+	for labels, want := range map[string]string{"app: cart": "canary", "sidecar.istio.io/inject: 'false'": "default"} {
+		m := view(t, deployment("cart", "shop", labels, "")+input, "", mesh.Given{})
+		if got := m.ConfigOf(m.Workloads()[0]).Revision; got != want {
+			t.Errorf("%s: got %s", labels, got)
+		}
+	}
+}
+
+func TestAnOperatorsGatewayHasTheLabelsOfItsChart(t *testing.T) {
+	const operator = "---\napiVersion: install.istio.io/v1alpha1\nkind: IstioOperator\nmetadata: {name: mesh}\nspec: {revision: canary}\n"
+	m := view(t, revision("default")+operator, "", mesh.Given{})
+	selected := m.WorkloadsSelectedBy("", map[string]string{"service.istio.io/canonical-name": "istio-ingressgateway"})
+	if len(selected) != 1 || m.ConfigOf(selected[0]).Revision != "canary" {
+		t.Error(selected)
+	}
+}
+
+// revision is a rendered istiod with its mesh config.
+func revision(name string) string {
+	return fmt.Sprintf(`---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: %s, namespace: istio-system, labels: {istio.io/rev: %s}}
+spec: {template: {spec: {containers: [{name: discovery, image: 'istio/pilot:1.30.2'}]}}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: %s, namespace: istio-system, labels: {istio.io/rev: %[2]s}}
+data: {mesh: 'rootNamespace: istio-system'}
+`, install.Revisioned("istiod", name), name, install.Revisioned("istio", name))
 }

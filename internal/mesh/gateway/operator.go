@@ -19,7 +19,7 @@ func fromOperator(declared *install.Gateway) *Gateway {
 	component, labels := declared.Component, declared.Labels()
 	g := &Gateway{
 		Shape: Shape(declared.Resource.Kind()), Resource: declared.Resource, Node: declared.Entry,
-		Name: declared.Name, Namespace: declared.Namespace(), Selector: labels, PodLabels: labels, podMinor: declared.Minor(),
+		Name: declared.Name, Namespace: declared.Namespace(), Selector: labels, PodLabels: declared.PodLabels(), podMinor: declared.Minor(),
 		Type: cmp.Or(component.Text("k8s", "service", "type"), declared.Values.Text("type"), LoadBalancer),
 	}
 	for _, entry := range slices.Backward(component.Layers) {

@@ -135,6 +135,18 @@ func (g *Gateway) Labels() match.Labels {
 	return labels
 }
 
+// PodLabels is Labels, with those by which the chart names the gateway and its revision.
+func (g *Gateway) PodLabels() match.Labels {
+	labels, isInjected := g.Labels(), g.Values.Text("injectionTemplate") != ""
+	if !isInjected {
+		labels[canonicalNameLabel] = g.Name
+	}
+	if revision := g.Operator.Revision(); !isInjected || revision != DefaultRevision {
+		labels[RevisionLabel] = revision
+	}
+	return labels
+}
+
 // PodAnnotations returns the annotations that the files give the pods.
 func (g *Gateway) PodAnnotations() *node.Node {
 	return values.Merge(append(g.Values.Below("podAnnotations"), g.Component.Below("k8s", "podAnnotations")...)).Get()

@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	proxyContainer = "istio-proxy"
-	networkLabel   = "topology.istio.io/network"
-	dataplaneLabel = "istio.io/dataplane-mode"
+	proxyContainer     = "istio-proxy"
+	networkLabel       = "topology.istio.io/network"
+	dataplaneLabel     = "istio.io/dataplane-mode"
+	canonicalNameLabel = "service.istio.io/canonical-name"
 )
 
 func (b *builder) gatewayName() string {
@@ -142,7 +143,7 @@ func (b *builder) oldGateway(key, component string) []*node.Node {
 			node.Delete(podLabels, RevisionLabel)
 		}
 	} else {
-		podLabels = labels(InjectLabel, "false", "service.istio.io/canonical-name", name)
+		podLabels = labels(InjectLabel, "false", canonicalNameLabel, name)
 		node.Set(container, "image", b.image("proxyv2", at("hub"), []string{"global", "proxy", "image"}, at("tag")))
 		node.Set(container, "args", node.Strings("proxy", "router"))
 		if istio.OldGatewayLeavesAmbient.Has(b.Minor) {
