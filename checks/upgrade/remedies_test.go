@@ -22,7 +22,7 @@ func remedy(t *testing.T, version, input, change string) string {
 	declared.Read(&in)
 	to := istio.MinorIn(version[strings.LastIndex(version, "-")+1:])
 	edited := false
-	for _, impact := range upgrade.Find(in.Mesh(mesh.Given{}), max(to, 1)-1, to) {
+	for _, impact := range upgrade.Find(in.Mesh(mesh.Given{}), max(to, 1)-1, to, upgrade.Staying{}) {
 		for _, edit := range impact.Edits {
 			if impact.Change.ID != change || edit.Setting.Text != nil {
 				continue

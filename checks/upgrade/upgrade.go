@@ -93,7 +93,7 @@ func check(pass *fn.Pass, options fn.CheckOptions) {
 	if options.Istio == "" {
 		from = to
 	}
-	impacts := upgrade.Find(pass.Mesh, from, to)
+	impacts := upgrade.Find(pass.Mesh, from, to, upgrade.Staying{})
 	broken := map[fn.Place]bool{}
 	for _, impact := range impacts {
 		broken[impact.Place] = broken[impact.Place] || impact.Severity == fn.Error && impact.Setting != ""

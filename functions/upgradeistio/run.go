@@ -43,8 +43,9 @@ type job struct {
 	charts    []*install.Chart
 	operators []*install.Operator
 	istiods   []*install.Install
-	// staying holds the charts that keep their version.
-	staying []*install.Chart
+	staying   upgrade.Staying
+	// imageSources holds the hubs and the images that the install pulls from.
+	imageSources []string
 }
 
 // Run finds what the upgrade does before it changes a version, since the mesh is judged from the installed one.
@@ -57,7 +58,7 @@ func (c *Config) Run(pass *fn.Pass) {
 	if j.from != j.to {
 		j.stopAtLostSettings()
 	}
-	j.remedy(upgrade.Find(pass.Mesh, j.from, j.to, j.staying...))
+	j.remedy(upgrade.Find(pass.Mesh, j.from, j.to, j.staying))
 	if c.Version != "" {
 		j.setVersions()
 	}
@@ -95,12 +96,13 @@ func (j *job) chooseInstall() bool {
 	isOwn := func(revision string) bool { return len(revisions) < 2 || j.isChosen(revision) }
 	j.istiods = slices.DeleteFunc(j.Mesh.Installs(), func(in *install.Install) bool { return !isOwn(in.Revision) })
 	j.operators = slices.DeleteFunc(j.Mesh.Operators(), func(o *install.Operator) bool { return !isOwn(o.Revision()) })
+	j.staying.Revisions = slices.DeleteFunc(slices.Clone(revisions), isOwn)
 	for _, c := range j.Mesh.Charts() {
 		isShared := c.Name == settings.Base || c.Name == settings.CNI
 		if isShared && j.othersAdmit(c) || !isShared && isOwn(c.Revision()) {
 			j.charts = append(j.charts, c)
 		} else {
-			j.staying = append(j.staying, c)
+			j.staying.Charts = append(j.staying.Charts, c)
 		}
 	}
 	return true
@@ -114,7 +116,7 @@ func (j *job) isChosen(revision string) bool {
 
 // staysWith returns a chart that keeps its version and reads a setting too, or nil.
 func (j *job) staysWith(s values.Setting) *install.Chart {
-	return lists.First(j.staying, func(c *install.Chart) bool { return c.Release.VersionAt.Node == s.Node || reads(c, s) })
+	return lists.First(j.staying.Charts, func(c *install.Chart) bool { return c.Release.VersionAt.Node == s.Node || reads(c, s) })
 }
 
 // reads reports whether a setting is among the values of a chart.

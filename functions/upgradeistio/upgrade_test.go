@@ -302,3 +302,69 @@ func TestAGatewayKeepsAWorkerForEachCore(t *testing.T) {
 		}
 	}
 }
+
+func deployment(labels, container string) string {
+	return "---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a, namespace: shop}\n" +
+		"spec: {template: {metadata: {labels: {" + labels + "}}, spec: {containers: [{" + container + "}]}}}\n"
+}
+
+func TestAnImageOfAnotherPartyKeepsItsTag(t *testing.T) {
+	postRendered := func(values, image string) string {
+		return "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: istiod, namespace: istio-system}\nspec:\n" +
+			"  chart: {spec: {chart: istiod, version: 1.30.2, sourceRef: {kind: HelmRepository, name: istio}}}\n" +
+			"  values: {" + values + "}\n  postRenderers: [{kustomize: {images: [{" + image + "}]}}]\n"
+	}
+	const mirror, beside, named = "global: {hub: example.com}", ", extraContainers: [{image: 'example.com/pilot:1.30.2'}]", "if it is a copy"
+	for _, test := range []struct{ input, want, says string }{
+		{release("istiod", "istiod", "1.30.2", hub+beside), "pilot:1.30.2", named},
+		{release("istiod", "istiod", "1.30.2", mirror+beside), "pilot:1.30.3", ""},
+		{release("istiod", "istiod", "1.30.2", hub+", pilot: {image: 'example.com/pilot:1.30.2'}"), "pilot:1.30.3", ""},
+		{release("istiod", "istiod", "1.30.2", "global: {image: 'example.com/pilot:1.30.2'}"), "pilot:1.30.2", named},
+		{postRendered(hub, "name: example.com/pilot, newTag: 1.4.0"), "newTag: 1.4.0", ""},
+		{postRendered(hub, "name: example.com/pilot, newTag: 1.30.2"), "newTag: 1.30.2", named},
+		{postRendered(mirror, "name: example.com/pilot, newTag: 1.30.2"), "newTag: 1.30.3", ""},
+		{postRendered(hub+", image: 'example.com/pilot:1.30.2'", "name: example.com/pilot, newTag: 1.30.2"), "newTag: 1.30.3", ""},
+		{postRendered(hub, "name: docker.io/istio/pilot, newName: example.com/pilot, newTag: 1.30.2"), "newTag: 1.30.3", ""},
+		{istiod("1.30.2") + deployment("", "name: a, image: 'example.com/proxyv2:1.4.0'"), "proxyv2:1.4.0", named},
+		{istiod("1.30.2") + deployment("", "name: a, image: 'example.com/proxyv2:1.29.1'"), "proxyv2:1.30.3", ""},
+		{istiod("1.30.2") + deployment("", "name: a, image: 'example.com/proxyv2:own'"), "proxyv2:own", "does not show its version"},
+	} {
+		got := fntest.Run(t, definition, "version: 1.30.3", test.input)
+		if got.Failed() || !strings.Contains(got.Output, test.want) || !strings.Contains(got.Text(), test.says) ||
+			test.says == "" && strings.Contains(got.Text(), named) {
+			t.Errorf("want %s and %q in\n%s%s", test.want, test.says, got.Output, got.Text())
+		}
+	}
+}
+
+func TestPodsThatNameNoRevisionFollowTheDefaultOne(t *testing.T) {
+	input := istiod("1.30.2") + release("canary", "istiod", "1.30.2", "revision: canary, "+hub) +
+		deployment("", "name: istio-proxy, args: [proxy, router], image: 'docker.io/istio/proxyv2:1.30.2'")
+	for revision, want := range map[string]string{"default": "proxyv2:1.30.3", "canary": "proxyv2:1.30.2"} {
+		if got := fntest.Run(t, definition, "{version: 1.30.3, revision: "+revision+"}", input); !strings.Contains(got.Output, want) {
+			t.Errorf("%s: want %s in\n%s", revision, want, got.Output)
+		}
+	}
+}
+
+func TestARevisionThatStaysIsNotJudged(t *testing.T) {
+	const rule = "---\napiVersion: networking.istio.io/v1\nkind: DestinationRule\nmetadata: {name: a, namespace: shop}\n" +
+		"spec: {host: a.example.com, trafficPolicy: {tls: {mode: SIMPLE}}}\n"
+	const optOut = "{name: VERIFY_CERTIFICATE_AT_CLIENT, value: 'false'}"
+	rendered := func(revision, env string) string {
+		container := "name: discovery, image: 'docker.io/istio/pilot:1.23.6', env: [{name: REVISION, value: " + revision + "}, " + env + "]"
+		return strings.Replace(deployment("", container), "name: a,", "name: istiod-"+revision+",", 1)
+	}
+	declared := func(revision, env string) string {
+		spec := "tag: 1.23.6, revision: " + revision + ", components: {pilot: {k8s: {env: [" + env + "]}}}"
+		return "---\n" + strings.Replace(operator(spec), "mesh", revision, 1)
+	}
+	for _, install := range []func(revision, env string) string{rendered, declared} {
+		for _, revision := range []string{"old", "new"} {
+			got := fntest.Run(t, definition, "{version: 1.24.6, revision: "+revision+"}", install("old", optOut)+install("new", "")+rule)
+			if strings.Contains(got.Text(), "where the opt-out ends") != (revision == "old") {
+				t.Errorf("%s:\n%s", revision, got.Text())
+			}
+		}
+	}
+}

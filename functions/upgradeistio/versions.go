@@ -1,6 +1,7 @@
 package upgradeistio
 
 import (
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -26,6 +27,12 @@ var versionSet = rules.Add(fn.Rule{
 })
 
 func (j *job) setVersions() {
+	for _, c := range j.charts {
+		j.imageSources = append(j.imageSources, imageSources(c.Values.Get(), "")...)
+	}
+	for _, o := range j.operators {
+		j.imageSources = append(j.imageSources, imageSources(o.Spec.Get(), "")...)
+	}
 	for _, c := range j.charts {
 		j.setChartVersion(c)
 		j.setPatchedImages(c)
@@ -89,7 +96,7 @@ func (j *job) setProxyImages() {
 // isOwnProxy leaves out the pods of another revision.
 func (j *job) isOwnProxy(r *manifest.Resource) bool {
 	w := lists.First(j.Mesh.Workloads(), func(w *mesh.Workload) bool { return w.Resource == r })
-	return w != nil && j.isChosen(j.Mesh.RevisionOf(w))
+	return w != nil && (j.Revision == "" || slices.Contains(j.istiods, j.Mesh.InstallServing(w)))
 }
 
 var patchedImage = regexp.MustCompile(`/(?:proxyv2|pilot|install-cni|ztunnel):(1\.\d+\.\d+)`)
@@ -97,12 +104,13 @@ var patchedImage = regexp.MustCompile(`/(?:proxyv2|pilot|install-cni|ztunnel):(1
 // setPatchedImages sees to it that no post-renderer holds an image back.
 func (j *job) setPatchedImages(c *install.Chart) {
 	for _, entry := range c.Release.Images {
-		if !istioImage.MatchString(node.Text(entry.Node, "name") + ":tag") {
+		name, tag := node.Text(entry.Node, "name"), node.Get(entry.Node, "newTag")
+		if !istioImage.MatchString(name+":tag") || j.spares(values.Setting{Layer: entry.Layer, Node: tag}, name, node.Text(tag)) {
 			continue
 		}
 		if node.Get(entry.Node, "digest") != nil && j.from != j.to {
 			j.Report(manualStep, fn.AtSetting(entry), "a digest pins this image; give it that of %s", j.Version)
-		} else if tag := node.Get(entry.Node, "newTag"); tag != nil {
+		} else if tag != nil {
 			j.setTags(entry.Layer, tag, "tag", true)
 		}
 	}
@@ -195,7 +203,7 @@ var (
 	istioTag   = regexp.MustCompile(`^(1\.\d+\.\d+)(?:-(?:alpha|beta|rc)\.\d+)?(-distroless|-debug)?$`)
 	istioImage = regexp.MustCompile(`^(.*/(?:proxyv2|pilot|install-cni|ztunnel|istioctl)):([^@\s]+)(@.*)?$`)
 	// commonImage matches the names that other programs have too.
-	commonImage = regexp.MustCompile(`/(pilot|install-cni):$`)
+	commonImage = regexp.MustCompile(`/(pilot|install-cni)$`)
 	proxyInText = regexp.MustCompile(`(?m)(\bimage: *["']?\S+/proxyv2:)(1\.\d+\.\d+)((?:-distroless|-debug)?(?:["'\s,}]|$))`)
 )
 
@@ -226,10 +234,7 @@ func (j *job) setTags(layer values.Layer, n *node.Node, key string, inValues boo
 	parts := istioTag.FindStringSubmatch(tag)
 	switch minor := istio.MinorIn(tag); {
 	case !at.Stated() || tag == "":
-	case commonImage.MatchString(prefix) && !strings.Contains(prefix, "istio") && minor != j.from:
-		if minor < j.from && minor+2 >= j.from {
-			j.Report(manualStep, fn.AtSetting(at), "this is at %s; if it is a copy of Istio's image, give it %s", tag, j.Version)
-		}
+	case prefix != "" && j.spares(at, strings.TrimSuffix(prefix, ":"), tag):
 	case minor == 0 && j.moves:
 		j.Report(manualStep, fn.AtSetting(at), "this tag does not show its version of Istio; see that it gets %s", j.Version)
 	case minor == 0 || istio.Compare(tag, j.Version) >= 0:
@@ -238,6 +243,37 @@ func (j *job) setTags(layer values.Layer, n *node.Node, key string, inValues boo
 	default:
 		j.set(at, prefix+j.Version+parts[2], "the image")
 	}
+}
+
+// spares reports whether an image with the name of one of Istio's may be another party's. It names one that may as well be a copy.
+func (j *job) spares(at values.Setting, image, tag string) bool {
+	minor, isCommon := istio.MinorIn(tag), commonImage.MatchString(image)
+	isNear := minor <= j.to && minor+2 >= j.from
+	isPulled := slices.Contains(j.imageSources, image) || slices.Contains(j.imageSources, path.Dir(image))
+	if strings.Contains(image, "istio") || isPulled || !isCommon && (isNear || minor == 0) {
+		return false
+	}
+	if minor != 0 && istio.Compare(tag, j.Version) < 0 && (isNear || !isCommon) {
+		j.Report(manualStep, fn.AtSetting(at), "this is at %s; if it is a copy of Istio's image, give it %s", tag, j.Version)
+	}
+	return true
+}
+
+// imageSources returns the hubs and the untagged images that values give to Istio's parts.
+func imageSources(n *node.Node, parent string) (found []string) {
+	for key, value := range node.Fields(n) {
+		switch image := istioImage.FindStringSubmatch(node.Text(value)); {
+		case key == "image" && parent == "global":
+			// Only a chart around Istio's reads that.
+		case key == "image" && image != nil:
+			found = append(found, image[1])
+		case key == "image" || key == "hub":
+			found = append(found, node.Text(value))
+		case slices.Contains(tagged, key) || key == "proxy" || key == "proxy_init":
+			found = append(found, imageSources(value, key)...)
+		}
+	}
+	return found
 }
 
 // setTagsInText edits the proxy's image in an injection template, or in a patch for a gateway's Deployment.

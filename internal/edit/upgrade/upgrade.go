@@ -41,12 +41,27 @@ type Impact struct {
 	IfAccepted []Edit
 }
 
+// Staying is what keeps its version: some charts, and some revisions that are rendered or that istioctl installs.
+type Staying struct {
+	Charts    []*install.Chart
+	Revisions []string
+}
+
+func (s Staying) holds(r *release) bool {
+	switch {
+	case r.helm != nil:
+		return slices.Contains(s.Charts, r.helm)
+	case r.operator != nil:
+		return slices.Contains(s.Revisions, r.operator.Revision())
+	}
+	return r.install != nil && slices.Contains(s.Revisions, r.install.Revision)
+}
+
 // Find returns the impacts of an upgrade, in the order in which it meets them. With from equal to to,
 // it gives only what is wrong on that minor. With both 0, for an unknown version, it gives only the retired locations.
-// It leaves out the charts that stay on their version.
-func Find(m *mesh.Mesh, from, to istio.Minor, staying ...*install.Chart) []*Impact {
+func Find(m *mesh.Mesh, from, to istio.Minor, staying Staying) []*Impact {
 	f := &finder{Mesh: m, from: from, to: to, span: istio.Range{First: from, Last: to}.Set(), releases: releasesOf(m, from)}
-	f.releases = slices.DeleteFunc(f.releases, func(r *release) bool { return slices.Contains(staying, r.helm) })
+	f.releases = slices.DeleteFunc(f.releases, staying.holds)
 	f.findRetiredLocations()
 	if to == 0 {
 		return f.impacts
