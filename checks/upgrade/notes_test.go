@@ -180,6 +180,7 @@ var twins = []twin{
 	{"profile-removed", "1.24", fn.Error, istiod("1.23.6", "global: {platform: gcp}"), "global: {platform: gcp}", "platform: gcp"},
 	{"profile-removed", "1.24", fn.Error, operator("1.23.6", "values: {global: {platform: gcp}}"), "gcp", "openshift"},
 	{"profile-removed", "1.21", fn.Error, istiod("1.20.8", "profile: default"), "default", "demo"},
+	{"default-changed", "1.25", fn.Warning, istiod("1.24.6", "global: {profile: demo}"), "global: {profile: demo}", "profile: demo"},
 	{"compatibility-expired", "1.28", fn.Error, operator("1.27.9", "values: {compatibilityVersion: '1.24'}"), "'1.24'", "'1.25'"},
 	{"default-changed", "1.21", fn.Warning, release("cni", "cni", "1.20.8", "cni: {repair: {enabled: true}}"), "enabled: true", "labelPods: true, deletePods: true"},
 	{"default-changed", "1.28", fn.Info, istiod("1.27.9", "a: b"), "a: b", "compatibilityVersion: '1.27'"},

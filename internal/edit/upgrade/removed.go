@@ -196,7 +196,7 @@ func (f *finder) findRemovedProfiles() {
 		if r.operator != nil && r.chart != settings.Istiod {
 			continue
 		}
-		f.findMissingProfiles(r)
+		f.judgeChoices(r)
 		if r.operator != nil {
 			s := r.operator.Spec.Setting("profile")
 			f.reportGone(f.lost(settings.OperatorProfile(node.Text(s.Node)).Minors(), r.minor), s, "profile")
@@ -205,22 +205,26 @@ func (f *finder) findRemovedProfiles() {
 	}
 }
 
-// findMissingProfiles reports a profile that goes, and one that never was, under a key that the charts begin to read.
-func (f *finder) findMissingProfiles(r *release) {
+// judgeChoices reports a profile that goes, and one under a key that the charts begin to read.
+func (f *finder) judgeChoices(r *release) {
 	var choices []install.Choice
-	fails := map[install.Choice]istio.Set{}
+	read := map[install.Choice]istio.Set{}
 	for _, minor := range (f.span&istio.From(r.minor) | istio.Only(r.minor).Set()).List() {
 		for _, c := range install.Choices(r.stated, minor) {
-			name := node.Text(c.Node)
-			if isUsers(c.Setting) && name != "" && !strings.ContainsAny(name, "${<") && !c.Profile().Minors().Has(minor) {
-				choices = lists.AppendNew(choices, c)
-				fails[c] |= istio.Only(minor).Set()
-			}
+			choices = lists.AppendNew(choices, c)
+			read[c] |= istio.Only(minor).Set()
 		}
 	}
 	for _, c := range choices {
-		if c.Prefix != settings.CompatibilityPrefix && !fails[c].Has(r.minor) {
-			f.reportGone(fails[c], c.Setting, c.Key)
+		name, fails := node.Text(c.Node), read[c]&^c.Profile().Minors()
+		switch {
+		case !isUsers(c.Setting) || name == "" || strings.ContainsAny(name, "${<"):
+		case c.Prefix == settings.CompatibilityPrefix || fails.Has(r.minor):
+		case fails != 0:
+			f.reportGone(fails, c.Setting, c.Key)
+		case !read[c].Has(r.minor):
+			f.on("default-changed", read[c]).reportSetting(fn.Warning, c.Setting, c.Key,
+				"defaults change, because the chart begins to take those of the %s %s from this key; see that you want them", c.Key, name)
 		}
 	}
 }
