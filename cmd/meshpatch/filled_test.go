@@ -230,3 +230,20 @@ func TestAnUpgradeMovesRenovateAndNamesWhatStays(t *testing.T) {
 	has(t, "istiod.yaml", "1.31.2 # renovate: registryUrl="+current+" chart=istiod")
 	has(t, "istiod.yaml", "# once at "+retired)
 }
+
+// The generated script has the words false and location.
+func TestAWordOfPatchedValuesRefusesNoScript(t *testing.T) {
+	for chart, value := range map[string]string{"istiod": "'false'", "redis": "location"} {
+		t.Run(chart, func(t *testing.T) {
+			inTree(t, map[string]string{
+				"base/kustomization.yaml": "resources: [a.yaml]\n",
+				"base/a.yaml":             remoteRelease("edge", "istiod", "istiod", "") + remoteRelease("edge", "redis", "redis", ""),
+				"edge/kustomization.yaml": "resources: [a.yaml]\n",
+				"edge/a.yaml":             remoteRelease("edge", "gateway", "gateway", ""),
+				"prod/kustomization.yaml": "resources: [../base]\npatches: [{path: a.yaml}]\n",
+				"prod/a.yaml":             document("helm.toolkit.fluxcd.io/v2", "HelmRelease", "edge", chart, "values: {podAnnotations: {a: "+value+"}}"),
+			})
+			written(t, "run rewrite-auth-redirects -w -f .")
+		})
+	}
+}

@@ -8,6 +8,7 @@ import (
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/trace"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
@@ -47,7 +48,9 @@ func (t *trial) findSuspects(units []*unit.Unit, words map[string]bool) []*suspe
 				s = newSuspect(fill.Value, words, &used)
 				byValue[fill.Value] = s
 			}
-			if s == nil || fill.Node.Tag == yaml.NodeTagBool {
+			// Values quote many a switch, and any script has those words.
+			isSwitch := fill.Node.Tag == yaml.NodeTagBool || (fill.Value == "true" || fill.Value == "false") && t.givesValues(fill.Resource)
+			if s == nil || isSwitch {
 				continue
 			}
 			if len(s.fills) == 0 {
@@ -63,13 +66,15 @@ func (t *trial) findSuspects(units []*unit.Unit, words map[string]bool) []*suspe
 	return slices.DeleteFunc(suspects, func(s *suspect) bool { return slices.Contains(t.undecided, s) })
 }
 
-// givesValues reports whether a rendered resource holds values of a release.
+// givesValues reports whether a rendered resource holds values of a release. A chart that is missing gives the job nothing.
 func (t *trial) givesValues(r *manifest.Resource) bool {
 	holds := func(layer values.Layer) bool {
 		return layer.Resource != nil && layer.Resource.Identity() == r.Identity()
 	}
 	return slices.ContainsFunc(t.Tree.Units, func(u *unit.Unit) bool {
-		return slices.ContainsFunc(u.Releases, func(release *values.Release) bool { return slices.ContainsFunc(release.Layers, holds) })
+		return slices.ContainsFunc(u.Releases, func(release *values.Release) bool {
+			return slices.ContainsFunc(release.Layers, holds) && !slices.Contains(u.Missing, build.MissingChart(release))
+		})
 	})
 }
 
