@@ -169,3 +169,12 @@ func TestSinceSeesAChangeInADirectoryOfAHelmfile(t *testing.T) {
 		})
 	}
 }
+
+func TestOneClusterIsNotAllDoneIfItMayDeployWhatWasLeftOut(t *testing.T) {
+	set := document("fluxcd.controlplane.io/v1", "ResourceSet", "flux", "all", "resources: [{apiVersion: kustomize.toolkit.fluxcd.io/v1}]")
+	inTree(t, map[string]string{"clusters/a/all.yaml": fluxApp("sets", "own", ""), "sets/a.yaml": set, "edge/a.yaml": oldFilter("a")})
+	expect(t, verdicts(t, "--cluster a"), "warning source-unrendered sets/a.yaml")
+	if got := meshpatch("", upgrade+" --diff -f . --cluster a"); !strings.Contains(got.err, "what the ResourceSet all generates") {
+		t.Errorf("%+v", got)
+	}
+}

@@ -119,7 +119,7 @@ func (t *Tree) leftOut(all bool) fn.Findings {
 		return !all && !t.fileNamesMesh(path) && !t.holdsApplicationSet(path)
 	})
 	for _, u := range t.Units {
-		if u.Unchanged || u.State() != unit.Partial || !all && !gapBears(u) {
+		if u.Unchanged || u.State() != unit.Partial || !all && !gapBears(u) && !t.mayDeployLeftOut(u) {
 			continue
 		}
 		remedy := "to check all of it, pipe what your GitOps tool renders to meshpatch"
@@ -135,6 +135,11 @@ func (t *Tree) leftOut(all bool) fn.Findings {
 		}
 	}
 	return fn.Unrendered.AtUnrendered(unrenderedSet(sources))
+}
+
+// mayDeployLeftOut reports whether a deployer that was not followed may give the chosen cluster resources of Istio's that nothing places.
+func (t *Tree) mayDeployLeftOut(u *unit.Unit) bool {
+	return u.Unfollowed && t.Cluster != "" && slices.ContainsFunc(t.Units, func(other *unit.Unit) bool { return other.Cluster == "" && hasMeshResource(other) })
 }
 
 // unrenderedSet returns a set of nothing but files for findings to point at.
