@@ -57,6 +57,7 @@ func TestAReplacementThatWouldChangeWhoGetsThroughIsRefused(t *testing.T) {
 		"an exemption behind a rewrite":             {"", behind(stamp("s")), behind(unversion), "may rewrite the host or path"},
 		"an exemption behind a module":              {"", behind(stamp("s")), behind(module("fail_open: true", "")), "may rewrite the host or path"},
 		"a route's rewrite under the canonical key": {"1.20", behindRouteScript("other", rewriting), behindRouteScript("envoy.filters.http.lua", rewriting), "may rewrite the host or path"},
+		"a route's script that calls a module":      {"", behindRouteScript("s", `inline_string: "function envoy_on_request(h) require('m').run() end"`), behindRouteScript("s", `inline_string: "function envoy_on_request(h) require('m').run(h) end"`), "may rewrite the host or path"},
 		"a route's script in a file":                {"", behindRouteScript("other", "filename: /a.lua"), behindRouteScript("s", "filename: /a.lua"), "may rewrite the host or path"},
 		"a script that reads its host's metadata":   {"", reading("envoy.filters.http.lua", "h"), reading("envoy.filters.http.lua", "h:virtualHost()"), "under the filter's name"},
 		"a script that reads its route's metadata":  {"", reading("envoy.filters.http.lua", "h"), reading("envoy.filters.http.lua", "h:route()"), "under the filter's name"},

@@ -140,7 +140,7 @@ func (f *flow) variable(e *ast.IdentExpr, in *scope) *values {
 
 // key evaluates a table key, and returns it if it is a constant string.
 func (f *flow) key(expr ast.Expr, in *scope) (string, bool) {
-	f.eval(expr, in)
+	f.lose(f.eval(expr, in))
 	return constantString(expr)
 }
 
@@ -168,6 +168,7 @@ func (f *flow) attribute(e *ast.AttrGetExpr, tables *values, in *scope) *values 
 	read := fieldRead{table: tables, name: name, named: named, expr: e}
 	f.fields = append(f.fields, read)
 	if !named {
+		f.searched = append(f.searched, tables)
 		return f.anything()
 	}
 	if in.global(e.Object) == resolutionTable {
@@ -183,10 +184,16 @@ func (f *flow) table(e *ast.TableExpr, in *scope) *values {
 		value := f.eval(field.Value, in)
 		if ok {
 			f.storeField(table, name, value)
+		} else {
+			f.lose(value)
 		}
 		table.open = table.open || !ok && field.Key != nil
 	}
-	return &values{objects: []*object{table}}
+	made := &values{objects: []*object{table}}
+	if table.open {
+		f.lose(made)
+	}
+	return made
 }
 
 func (f *flow) call(e *ast.FuncCallExpr, left *values, in *scope) *values {
@@ -223,6 +230,9 @@ func (f *flow) method(c call) *values {
 		switch {
 		case returnsString(receiver, c.method):
 			f.copy(result, f.primitive(stringType))
+			if receiver.class == "" {
+				f.lose(c.args...)
+			}
 		case receiver.class != "":
 			f.add(result, f.instance(results[receiver.class][c.method], receiver.hook))
 		case !lookedUp:
@@ -251,7 +261,17 @@ func (f *flow) callBuiltIn(name string, e *ast.FuncCallExpr, args []*values, in 
 				f.copy(&table.parents, parents)
 			}
 		})
+		f.lose(args...) // A metamethod may do anything with either.
 		return args[0], true
+	case name == "type":
+		return f.anything(), true
+	case (name == "pairs" || name == "ipairs" || name == "next") && len(args) > 0:
+		f.each(args[0], func(table *object) {
+			if table.class == "" {
+				f.searched = append(f.searched, &values{objects: []*object{table}})
+			}
+		})
+		return f.anything(), true
 	case name == "tostring":
 		return f.primitive(stringType), true
 	case name == "assert" && len(args) > 0:
@@ -266,6 +286,6 @@ func (f *flow) callBuiltIn(name string, e *ast.FuncCallExpr, args []*values, in 
 
 func (f *flow) protect(functions *values, args []*values) *values {
 	f.each(functions, func(function *object) { function.protected = true })
-	f.invoke(functions, args)
+	f.lose(f.invoke(functions, args))
 	return f.anything()
 }

@@ -65,8 +65,8 @@ type flow struct {
 	otherCalls []call
 	// literals gives the text of each string and number that the script writes out.
 	literals map[*values]string
-	// overwritten holds the tables that are assigned to under a computed key.
-	overwritten map[*object]bool
+	// unfollowed holds what lose is given, and searched the tables whose fields are read by a loop or under a computed key.
+	unfollowed, searched []*values
 	// iterated holds what pairs and next are given.
 	iterated []*values
 	// evaluated gives the values of each expression, and fallbacks holds those of each "or".
@@ -87,7 +87,7 @@ func trace(script *Script, chunk []ast.Stmt) *flow {
 		solver: solver{unknown: &object{}}, script: script, globals: &object{}, main: &object{},
 		envoy: map[envoyObject]*object{}, primitives: map[valueType]*object{}, probed: map[string]bool{}, unset: map[ast.Expr]string{},
 		literals: map[*values]string{}, evaluated: map[ast.Expr]*values{},
-		isOperand: map[ast.Expr]bool{}, localReads: map[ast.Expr]localRead{}, overwritten: map[*object]bool{},
+		isOperand: map[ast.Expr]bool{}, localReads: map[ast.Expr]localRead{},
 	}
 	f.add(f.globals.field("_G"), f.globals)
 	f.block(chunk, &scope{function: f.main, variadic: true})
@@ -99,12 +99,6 @@ func trace(script *Script, chunk []ast.Stmt) *flow {
 		f.main.reads = append(f.main.reads, f.globals.field(hook))
 	}
 	f.solve()
-	// A computed key may be that of any field, which so has a further origin.
-	for table := range f.overwritten {
-		for _, field := range table.fields {
-			field.sources = append(field.sources, &values{})
-		}
-	}
 
 	f.otherCalls = lists.Filter(f.calls, func(c call) bool { return c.receiver.class() == "" })
 	maps.DeleteFunc(f.unset, func(_ ast.Expr, name string) bool { return f.globals.field(name).assigned })
@@ -116,6 +110,7 @@ func trace(script *Script, chunk []ast.Stmt) *flow {
 	}
 	f.escapes = slices.DeleteFunc(f.escapes, func(use Use) bool { return use.Name != "_G" && f.globals.defines(use.Name) })
 	slices.SortStableFunc(f.escapes, func(a, b Use) int { return a.Line - b.Line })
+	f.markLost()
 	if f.globals.defines(resolutionTable) {
 		f.resolutions = nil
 	}
@@ -156,7 +151,9 @@ func (f *flow) member(tables *values, name string) *values {
 
 func (f *flow) store(tables *values, name string, stored *values) {
 	f.each(tables, func(table *object) {
-		if table != f.unknown && table.primitive == "" {
+		if table == f.unknown {
+			f.lose(stored)
+		} else if table.primitive == "" {
 			f.storeField(table, name, stored)
 		}
 	})
@@ -173,12 +170,18 @@ func (f *flow) invoke(functions *values, args []*values) *values {
 	f.each(functions, func(function *object) {
 		if function.result == nil {
 			f.add(returned, f.unknown)
+			f.lose(args...)
 			return
 		}
 		function.given = append(function.given, args...)
-		for index := range min(len(args), len(function.params)) {
-			f.copy(function.params[index], args[index])
+		for index, param := range function.params {
+			if index < len(args) {
+				f.copy(param, args[index])
+			} else {
+				param.vary() // The last argument may stand for several.
+			}
 		}
+		f.lose(args[min(len(args), len(function.params)):]...)
 		f.copy(returned, function.result)
 	})
 	return returned

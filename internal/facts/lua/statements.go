@@ -166,7 +166,7 @@ func (f *flow) branches(arm *ast.IfStmt, in *scope) {
 
 // items is what the variables of a for-in loop take.
 func (f *flow) items(loop *ast.GenericForStmt, in *scope) []*values {
-	f.eval(loop.Exprs[0], in)
+	f.lose(f.eval(loop.Exprs[0], in))
 	items := slices.Repeat([]*values{f.anything()}, len(loop.Names))
 	if last := len(f.calls) - 1; last >= 0 && f.calls[last].expr == loop.Exprs[0] && f.calls[last].method == "bodyChunks" {
 		items[0] = f.orUnknown(nil)
@@ -178,7 +178,7 @@ func (f *flow) items(loop *ast.GenericForStmt, in *scope) []*values {
 			}
 		})
 	}
-	f.evalAll(loop.Exprs[1:], in)
+	f.lose(f.evalAll(loop.Exprs[1:], in)...)
 	return items
 }
 
@@ -208,6 +208,7 @@ func (f *flow) spread(exprs []ast.Expr, count int, in *scope) []*values {
 	for len(list) < count {
 		list = append(list, filler)
 	}
+	f.lose(list[count:]...)
 	return list[:count]
 }
 
@@ -226,7 +227,8 @@ func (f *flow) assign(target ast.Expr, value *values, in *scope) {
 		if name, ok := f.key(t.Key, in); ok {
 			f.store(tables, name, value)
 		} else {
-			f.each(tables, func(table *object) { table.open, f.overwritten[table] = true, true })
+			f.each(tables, func(table *object) { table.open = true })
+			f.lose(tables, value)
 		}
 	}
 }

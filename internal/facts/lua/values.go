@@ -22,6 +22,8 @@ type object struct {
 	isTable   bool
 	// open means that the table may have keys that the script computes.
 	open bool
+	// lost means that it gets to a place where the flow does not follow it.
+	lost bool
 	// line is where a table or function is written.
 	line   int
 	fields map[string]*values

@@ -59,6 +59,9 @@ func (f *HTTPFilter) RewritesTarget() match.Answer {
 		if err != nil {
 			continue // Envoy does not load it.
 		}
+		if script.HandsOnRequest() {
+			answer = match.Unknown
+		}
 		for _, edit := range script.RequestEdits() {
 			switch edit.Name {
 			case ":path", ":authority", ":method", "host":
