@@ -242,3 +242,19 @@ func TestWhatSelectsNoWorkloadIsTriedOnAnAssumedOne(t *testing.T) {
 		"{applyTo: VIRTUAL_HOST, match: {context: GATEWAY}, patch: {operation: MERGE, value: {request_headers_to_remove: [x-user]}}}]")
 	wantRows(t, policy+filter, policy, `changed headers ... x-user: forged ... "forged"`, "not reached ... edge/assumed-door")
 }
+
+func TestARequestGetsTheTokenThatItsRouteAsksFor(t *testing.T) {
+	mesh := func(body string) string {
+		return smallShop + strings.Replace(gatewayScript(body), "AUTHN", "STATS", 1) + patched(
+			httpFilter("token", "jwt_authn.v3.JwtAuthentication, providers: {sso: {issuer: '"+issuer+"', local_jwks: {inline_string: '{}'}}}, "+
+				"requirement_map: {staff: {provider_and_audiences: {provider_name: sso, audiences: [staff]}}}")+
+				"{applyTo: HTTP_ROUTE, patch: {operation: MERGE, value: {typed_per_filter_config: {token: {"+
+				filterTypes+"http.jwt_authn.v3.PerRouteConfig, requirement_name: staff}}}}}")
+	}
+	wantRow(t, rowsOf(t, lab.Diff(t, mesh(`h:headers():remove("x-user")`), mesh(""))), "changed headers ... x-user: forged ... aud=staff")
+}
+
+func TestAPathIsMadeFromAScriptsPatternWithSets(t *testing.T) {
+	guard := gatewayScript(`if h:headers():get(":path"):match("^/v[0-9]+/[^/?&]+/keys") then h:respond({[":status"] = "403"}, "") end`)
+	wantRow(t, rowsOf(t, lab.Diff(t, smallShop+guard, smallShop)), "newly allowed ... /v0/a/keys")
+}

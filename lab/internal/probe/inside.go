@@ -137,11 +137,9 @@ func (e *entrance) within() *inside {
 	in := &inside{}
 	e.inside = in
 	routes, r := e.readFilters(), reader{}
-	var passing []*condition
 	for _, f := range in.filters {
 		if config, isJWT := f.config.(*jwt.JwtAuthentication); isJWT {
 			in.providers = append(in.providers, providersOf(config)...)
-			passing = append(passing, passes(config).givenAll(e.fixed))
 		}
 		for _, server := range f.servers {
 			in.servers = addSome(in.servers, server)
@@ -161,6 +159,17 @@ func (e *entrance) within() *inside {
 			in.ruleSets = append(in.ruleSets, e.readRules(r, config, readKey{f.config, context})...)
 		}
 	}
+	key := readKey{routes, context}
+	if e.side.tables[key] == nil {
+		e.side.tables[key] = r.table(routes, e.side.name, e.fixed)
+	}
+	in.table = e.side.tables[key]
+	var passing []*condition
+	for _, f := range in.named {
+		if config, isJWT := f.config.(*jwt.JwtAuthentication); isJWT {
+			passing = append(passing, in.table.passes(f.name, config).givenAll(e.fixed))
+		}
+	}
 	in.admits = all(append(passing, lists.Map(in.ruleSets, ruleSet.admits)...)...)
 	in.surely = in.admits
 	for _, f := range in.filters {
@@ -170,11 +179,6 @@ func (e *entrance) within() *inside {
 			}
 		}
 	}
-	key := readKey{routes, context}
-	if e.side.tables[key] == nil {
-		e.side.tables[key] = r.table(routes, e.side.name, e.fixed)
-	}
-	in.table = e.side.tables[key]
 	return in
 }
 

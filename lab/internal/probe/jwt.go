@@ -1,13 +1,17 @@
 package probe
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
+	route "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	jwt "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/jwt_authn/v3"
+	"google.golang.org/protobuf/types/known/anypb"
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
+	"meshpatch.dev/meshpatch/lab/internal/proxyconfig"
 )
 
 func providersOf(filter *jwt.JwtAuthentication) []*jwt.JwtProvider {
@@ -58,8 +62,44 @@ func accepts(p *jwt.JwtProvider) *condition {
 	return all(is(token, valid), issuer, audience, place)
 }
 
-// passes holds for a request that the JWT filter is sure to let by.
-func passes(filter *jwt.JwtAuthentication) *condition {
+// passes holds for a request that the JWT filter of a name is sure to let by. A route's own requirement takes the place of the filter's rules.
+func (t *table) passes(name string, filter *jwt.JwtAuthentication) *condition {
+	var overridden, passing []*condition
+	for _, h := range t.hosts {
+		own := lists.Map(h.GetRoutes(), func(r *route.Route) *condition {
+			return meetsOwn(filter, cmp.Or(r.GetTypedPerFilterConfig()[name], h.GetTypedPerFilterConfig()[name], t.GetTypedPerFilterConfig()[name]))
+		})
+		seen := map[uint64]bool{}
+		for _, met := range own {
+			if met != nil && !seen[met.hash] {
+				seen[met.hash] = true
+				taken := all(h.picked, h.takesAny(func(i int) bool { return own[i] != nil && own[i].hash == met.hash }))
+				overridden, passing = append(overridden, taken), append(passing, all(taken, met))
+			}
+		}
+	}
+	return anyOf(append(passing, all(not(anyOf(overridden...)), meetsRules(filter)))...)
+}
+
+// meetsOwn holds for a request that meets a per-route config. It is nil without one.
+func meetsOwn(filter *jwt.JwtAuthentication, perRoute *anypb.Any) *condition {
+	if perRoute == nil {
+		return nil
+	}
+	config, _ := proxyconfig.Unpack(perRoute) // Envoy says what is wrong with it.
+	switch typed := config.(type) {
+	case *route.FilterConfig:
+		if typed.GetDisabled() {
+			return always
+		}
+		return meetsOwn(filter, typed.GetConfig())
+	case *jwt.PerRouteConfig:
+		return meets(filter, filter.GetRequirementMap()[typed.GetRequirementName()])
+	}
+	return nil
+}
+
+func meetsRules(filter *jwt.JwtAuthentication) *condition {
 	passing := always
 	for _, rule := range slices.Backward(filter.GetRules()) {
 		requirement := rule.GetRequires()

@@ -32,8 +32,24 @@ var (
 	statusForm   = regexp.MustCompile(`^[2-5]\d\d$`)
 	nameForm     = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	patternParts = strings.NewReplacer("%d+", "1", "%w+", "a", "%a+", "a", "%s+", " ", "%s*", "", "%d", "1", "%w", "a", "%a", "a", "%s", " ",
-		"[^/]+", "a", ".*", "", ".+", "a", ".-", "", "%", "", "^", "", "$", "", "(", "", ")", "")
+		".*", "", ".+", "a", ".-", "", "%", "", "^", "", "$", "", "(", "", ")", "")
+	patternSet = regexp.MustCompile(`%.|\[(%.|[^\]%])+\][-+*?]?`)
 )
+
+// exampleOf returns a text that a Lua pattern is likely to match.
+func exampleOf(pattern string) string {
+	return patternParts.Replace(patternSet.ReplaceAllStringFunc(pattern, func(part string) string {
+		switch {
+		case part[0] == '%':
+			return part
+		case part[1] == '^':
+			return "a"
+		case part[1] == '%':
+			return part[1:3]
+		}
+		return part[1:2]
+	}))
+}
 
 func readScript(outline string) script {
 	s := script{compared: map[attribute][]string{}}
@@ -116,7 +132,7 @@ var (
 func (s script) valuesFor(a attribute, first []string) []string {
 	var values []string
 	for _, text := range s.compared[a] {
-		example := patternParts.Replace(text)
+		example := exampleOf(text)
 		near := []string{example, text, example + "x", "x" + example}
 		if a == path {
 			near = append(near, example+"/x")
@@ -129,7 +145,7 @@ func (s script) valuesFor(a attribute, first []string) []string {
 	}
 	limit := len(values) + maxGuesses
 	for _, text := range slices.Concat(first, s.texts) {
-		example := patternParts.Replace(text)
+		example := exampleOf(text)
 		misfits := a == path && !strings.HasPrefix(example, "/") || a == authority && !strings.Contains(example, ".") ||
 			a.isHeader() && statusForm.MatchString(text) || !valueForm.MatchString(strings.TrimPrefix(example, "."))
 		for _, value := range a.fit([]string{example, text}) {
