@@ -33,17 +33,50 @@ func headerNames(t *testing.T, config string) []string {
 	return names
 }
 
-// The unit tests hold each function to its expected.yaml. Some cases have only routes, and get a gateway for them on both sides.
+func gatewayPods(namespace, label string) string {
+	return resource("apps/v1", "Deployment", namespace, "pods",
+		"template: {metadata: {labels: {"+label+"}}, spec: {containers: [{name: istio-proxy, args: [proxy, router]}]}}")
+}
+
+func server(label string) string {
+	return resource(networking, "Gateway", "web", "public", "selector: {"+label+"}, servers: [{hosts: ['*'], port: {name: http, number: 80, protocol: HTTP}}]")
+}
+
+// The unit tests hold each function to its expected.yaml. Both sides get the proxies, routes and parents that a case lacks.
+// The other cases of enable-iap write only what GKE reads.
 func TestEachGoldenOutputChangesOnlyWhatWasAsked(t *testing.T) {
-	gatewayAPIGateway := resource(gatewayAPI, "Gateway", "web", "public", "gatewayClassName: istio, listeners: [{name: http, port: 80, protocol: HTTP}]")
+	gatewayAPIGateway := func(namespace, name string) string {
+		return resource(gatewayAPI, "Gateway", namespace, name, "gatewayClassName: istio, listeners: [{name: http, port: 80, protocol: HTTP}]")
+	}
+	sidecar := func(namespace string) string {
+		return resource("apps/v1", "Deployment", namespace, "client",
+			"template: {metadata: {labels: {app: client, sidecar.istio.io/inject: 'true'}}, spec: {containers: [{name: client}]}}")
+	}
+	routes := routed("http: [{route: [{" + to("web") + "}]}]")
+	ingress := gatewayPods("istio-system", "istio: ingressgateway") + server("istio: ingressgateway")
+	parent := "---\n" + read(t, harness.Root(t), "testdata", "set-response-headers", "delegate-parent-in-live", "live.yaml")
 	for name, world := range map[string]string{
-		"set-response-headers/every-gateway":           "",
-		"set-response-headers/named-routes":            lab.Gateway,
-		"set-response-headers/delegate-through-parent": lab.Gateway,
+		"set-response-headers/clashes":                 sidecar("web"),
+		"set-response-headers/controller-owned":        ingress + sidecar("web") + service("web", "plain"),
+		"set-response-headers/delegate-alone":          lab.Gateway,
+		"set-response-headers/delegate-missing":        lab.Gateway + resource(networking, "VirtualService", "web", "child", "http: [{route: [{"+to("web")+"}]}]"),
 		"set-response-headers/delegate-of-two-parents": lab.Gateway,
-		"set-response-headers/httproute":               gatewayAPIGateway,
+		"set-response-headers/delegate-parent-in-live": lab.Gateway + parent,
+		"set-response-headers/delegate-through-parent": lab.Gateway,
+		"set-response-headers/every-gateway":           "",
+		"set-response-headers/every-route":             lab.Gateway,
+		"set-response-headers/hosts":                   gatewayPods("edge", "app: gateway") + server("app: gateway") + routes,
+		"set-response-headers/httproute":               gatewayAPIGateway("web", "public"),
+		"set-response-headers/kserve-annotation":       ingress + routes,
+		"set-response-headers/kserve-default-ns":       ingress + routes,
+		"set-response-headers/named-routes":            lab.Gateway,
+		"set-response-headers/server":                  ingress + routes + sidecar("web") + service("web", "plain"),
+		"set-response-headers/zero-weight":             gatewayAPIGateway("app", "web") + sidecar("app") + service("app", "app"),
 		"set-request-headers/every-gateway":            "",
+		"set-request-headers/routes":                   sidecar("shop") + service("shop", "cart"),
+		"enable-iap/audience":                          ingress + routes,
 		"enable-iap/gateway-api":                       "",
+		"enable-iap/gke-gateway":                       ingress + routes,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -62,12 +95,7 @@ func TestEachGoldenOutputChangesOnlyWhatWasAsked(t *testing.T) {
 
 // These cases lack the gateway's pods, its routes or a login, which both sides get.
 func TestEachGoldenOutputOfRewriteAuthRedirectsChangesOnlyRedirects(t *testing.T) {
-	pods := func(namespace, label string) string {
-		return resource("apps/v1", "Deployment", namespace, "pods",
-			"template: {metadata: {labels: {istio: "+label+"}}, spec: {containers: [{name: istio-proxy, args: [proxy, router]}]}}")
-	}
-	gateway := pods("istio-system", "ingressgateway") + routed("http: [{route: [{"+to("web")+"}]}]") +
-		resource(networking, "Gateway", "web", "public", "selector: {istio: ingressgateway}, servers: [{hosts: ['*'], port: {name: http, number: 80, protocol: HTTP}}]")
+	gateway := gatewayPods("istio-system", "istio: ingressgateway") + server("istio: ingressgateway") + routed("http: [{route: [{"+to("web")+"}]}]")
 	login := edited(t, patched(authFilter(authCluster)), "patch: {operation: INSERT_FIRST", "match: {listener: {filterChain: {filter: "+
 		"{name: envoy.filters.network.http_connection_manager, subFilter: {name: envoy.filters.http.cors}}}}}, patch: {operation: INSERT_BEFORE")
 	onOneAPI := func(c *labreport.Case, change string) bool {
@@ -79,8 +107,8 @@ func TestEachGoldenOutputOfRewriteAuthRedirectsChangesOnlyRedirects(t *testing.T
 		asked lab.Asked
 	}{
 		"whole-gateway":            {gateway + login, lab.AuthRedirects},
-		"every-gateway":            {pods("istio-ingress", "ingress") + login, lab.AuthRedirects},
-		"gateway-named-by-host":    {pods("shop", "shop-ingress") + login, lab.AuthRedirects},
+		"every-gateway":            {gatewayPods("istio-ingress", "istio: ingress") + login, lab.AuthRedirects},
+		"gateway-named-by-host":    {gatewayPods("shop", "istio: shop-ingress") + login, lab.AuthRedirects},
 		"auth-filter-at-the-front": {gateway, onOneAPI},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -70,17 +70,40 @@ func sameAnswers(t *testing.T, before, after, requests string) {
 }
 
 func TestReplacementsAnswerAsTheirFiltersDid(t *testing.T) {
-	for _, name := range []string{"exempt-on-one-port", "ext-authz-grpc", "ext-authz-http", "lua-phases", "lua-sidecar", "operator-providers", "topology"} {
+	const (
+		// The case accepts the mesh's mTLS for the auth server, and the lab's stubs take plain text.
+		meshCluster = "the TLS settings for authz.auth"
+		// The module is not in the case, and istiod writes its JSON anew. TestAModuleGetsTheSameConfig compares that.
+		module = "the effect of config.configuration.value"
+	)
+	unreached := map[string]string{
+		"added-cluster-and-operator": meshCluster, "cluster-domain": meshCluster, "wasm": module, "wasm-plugin": module,
+	}
+	// Both sides get the routes that a case lacks.
+	worlds := map[string]string{"topology-of-generated-pods": `
+{apiVersion: networking.istio.io/v1, kind: Gateway, metadata: {name: public, namespace: web},
+  spec: {selector: {istio: ingressgateway}, servers: [{hosts: ["*"], port: {name: http, number: 80, protocol: HTTP}}]}}
+---
+{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: web, namespace: shop},
+  spec: {parentRefs: [{name: api}], rules: [{backendRefs: [{name: web, port: 80}]}]}}
+---
+` + lab.Routes + "---\n"}
+	for _, name := range casesWith(t, "expected.yaml") {
+		before, after := worlds[name]+golden(t, name, "input.yaml"), worlds[name]+golden(t, name, "expected.yaml")
+		// Two cases have tests of their own, below.
+		if before == after || name == "waypoint" || name == "ext-authz-default-timeout" {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if report := lab.OnlyAsked(t, golden(t, name, "input.yaml"), golden(t, name, "expected.yaml")); report.ConfigDiffs != nil && report.Envoy == "" {
+			if report := lab.OnlyAskedBut(t, before, after, unreached[name]); report.ConfigDiffs != nil && report.Envoy == "" {
 				t.Error("the config differs, and no Envoy ran")
 			}
 		})
 	}
 }
 
-// diff does not wait for timeouts.
+// diff takes Envoy's default timeout from a constant and does not wait for it, so a slow server is added to its requests.
 func TestASlowAuthServerStillTimesOut(t *testing.T) {
 	const name = "ext-authz-default-timeout"
 	sameAnswers(t, golden(t, name, "input.yaml"), golden(t, name, "expected.yaml"), golden(t, name, "requests.yaml"))
@@ -115,17 +138,16 @@ func TestLuaAnswersTheSameAfterTheWayBack(t *testing.T) {
 	}
 }
 
+// In ambient mode the EnvoyFilter did nothing, so its script starts to refuse requests.
 func TestAWaypointRunsTheReplacement(t *testing.T) {
-	lab.MustPass(t, lab.Test(t, golden(t, "waypoint", "expected.yaml"), `
-apiVersion: meshpatch.dev/v1alpha1
-kind: Test
-metadata: {name: waypoint}
-spec:
-  workload: shop/waypoint
-  cases:
-  - {name: denied, request: {url: "http://web.shop.svc.cluster.local/"}, expect: {status: 401}}
-  - {name: allowed, request: {url: "http://web.shop.svc.cluster.local/", headers: {x-key: open}}, expect: {status: 200}}
-`))
+	hasKey := func(c *labreport.Case) bool { return strings.Contains(c.Name, "(x-key: open;") }
+	refused := func(c *labreport.Case, _ string) bool { return !hasKey(c) && c.Answer.Status == 401 }
+	report := lab.OnlyAskedBut(t, golden(t, "waypoint", "input.yaml"), golden(t, "waypoint", "expected.yaml"),
+		"this EnvoyFilter has changed, and reaches no listener", lab.Asked(refused).On("shop/waypoint"))
+	admitted := func(c *labreport.Case) bool { return hasKey(c) && c.Answer.Status == 200 }
+	if report.Access.Rows == nil || !slices.ContainsFunc(report.Cases, admitted) {
+		t.Errorf("want requests that the script refuses and one that it admits, got the rows %v", report.Access.Rows)
+	}
 }
 
 // generated returns each value under a key in the proxies' config, once.

@@ -15,11 +15,22 @@ type Asked func(c *labreport.Case, change string) bool
 // OnlyAsked holds a function's output to diff. Each other change of an answer fails the test, and so does one that no request reached.
 func OnlyAsked(t testing.TB, input, output string, asked ...Asked) *labreport.Report {
 	t.Helper()
+	return OnlyAskedBut(t, input, output, "", asked...)
+}
+
+// OnlyAskedBut is for an output with one change that the lab cannot run. It wants diff to flag that one, in words that hold unreached.
+func OnlyAskedBut(t testing.TB, input, output, unreached string, asked ...Asked) *labreport.Report {
+	t.Helper()
 	report := Diff(t, input, output)
 	for _, f := range report.Findings {
-		if f.Severity == "error" && f.Code != "answer-changed" {
+		if unreached != "" && f.Code == "change-not-reached" && strings.Contains(f.Message, unreached) {
+			unreached = ""
+		} else if f.Severity == "error" && f.Code != "answer-changed" {
 			t.Errorf("%s: %s", f.Code, f.Message)
 		}
+	}
+	if unreached != "" {
+		t.Errorf("diff does not flag %s", unreached)
 	}
 	if others := Unasked(report, asked...); others != nil {
 		t.Errorf("%d changes were not asked for:\n%s", len(others), strings.Join(others[:min(len(others), 5)], "\n"))
