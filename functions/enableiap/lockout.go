@@ -24,6 +24,8 @@ var tokenShared = rules.Add(fn.Rule{
 	Symptoms: []string{`matched_policy\[ns\[[^\]]*\]-policy\[iap-token-`},
 })
 
+var tokenMayBeShared = tokenShared.As(fn.Warning, "if no pod in the input defines the name in its `targetPort`")
+
 // guardOtherTraffic reports traffic that would be denied although it does not come through IAP.
 func (j *job) guardOtherTraffic(ports []gateway.Port) {
 	j.guardOtherGateways()
@@ -68,7 +70,12 @@ func (j *job) guardOtherServices(ports []gateway.Port, services []*job) {
 		bound := bindingOf(service.gateway).value
 		for _, port := range service.gateway.Ports {
 			hasIAP := service.isMeantForIAP(bound.Resolve(port)) || service.hasIAPPolicy()
-			if sharesPodPort(ports, port) && !hasIAP && (service != j || !slices.Contains(ports, port)) {
+			switch {
+			case hasIAP || service == j && slices.Contains(ports, port):
+			case port.PodPort == 0:
+				j.Report(tokenMayBeShared, service.atGateway(), "port %s has no IAP, and is locked out if it leads to a pod port that demands IAP's token; "+
+					"its targetPort is a name that no pod in the input defines, so use the number", port)
+			case sharesPodPort(ports, port):
 				j.Report(tokenShared, service.atGateway(),
 					"port %s has no IAP, and leads to pod port %d, which would demand IAP's token; give it another targetPort, or IAP", port, port.PodPort)
 			}
