@@ -23,6 +23,10 @@ func TestAReplacementThatWouldChangeWhoGetsThroughIsRefused(t *testing.T) {
 			entry := "{'@type': type.googleapis.com/envoy.extensions.filters.http.lua.v3.LuaPerRoute, source_code: {" + source + "}}"
 			return stream(behind(stamp("s")), onTheGateway("c", patch("HTTP_ROUTE", "", "MERGE", "typed_per_filter_config: {"+key+": "+entry+"}")))
 		}
+		wrappedModule = func(failsOpen string) string {
+			return "name: module, typed_config: {'@type': type.googleapis.com/udpa.type.v1.TypedStruct, type_url: type.googleapis.com/envoy.extensions.filters.http.wasm.v3.Wasm, " +
+				"value: {config: {vm_config: {code: {local: {filename: /m.wasm}}}, fail_open: " + failsOpen + "}}}"
+		}
 		rewriting = `inline_string: "function envoy_on_request(h) h:headers():replace(':path', '/admin') end"`
 		reading   = func(name, object string) string {
 			return onTheGateway("a", last(script(name, "function envoy_on_request(h) h:logInfo("+object+":metadata():get('k')) end")))
@@ -58,6 +62,7 @@ func TestAReplacementThatWouldChangeWhoGetsThroughIsRefused(t *testing.T) {
 		"an exemption behind a module":              {"", behind(stamp("s")), behind(module("fail_open: true", "")), "may rewrite the host or path"},
 		"a route's rewrite under the canonical key": {"1.20", behindRouteScript("other", rewriting), behindRouteScript("envoy.filters.http.lua", rewriting), "may rewrite the host or path"},
 		"a route's script that calls a module":      {"", behindRouteScript("s", `inline_string: "function envoy_on_request(h) require('m').run() end"`), behindRouteScript("s", `inline_string: "function envoy_on_request(h) require('m').run(h) end"`), "may rewrite the host or path"},
+		"a module that fails open in quotes":        {"", onTheGateway("a", first(wrappedModule("true"))), onTheGateway("a", first(wrappedModule("'true'"))), "neither true nor false"},
 		"a route's script in a file":                {"", behindRouteScript("other", "filename: /a.lua"), behindRouteScript("s", "filename: /a.lua"), "may rewrite the host or path"},
 		"a script that reads its host's metadata":   {"", reading("envoy.filters.http.lua", "h"), reading("envoy.filters.http.lua", "h:virtualHost()"), "under the filter's name"},
 		"a script that reads its route's metadata":  {"", reading("envoy.filters.http.lua", "h"), reading("envoy.filters.http.lua", "h:route()"), "under the filter's name"},

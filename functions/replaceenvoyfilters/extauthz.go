@@ -173,7 +173,7 @@ func (p *plan) readHeaderList(list *node.Node) *node.Node {
 		if name == "" || strings.Contains(name, "*") {
 			p.refuse(pattern, "a provider cannot match the header name %q", name)
 		}
-		if name != strings.ToLower(name) && !node.IsTrue(envoy.Get(pattern, "ignore_case")) {
+		if name != strings.ToLower(name) && !envoy.IsTrue(pattern, "ignore_case") {
 			p.differs(headerCase, "the header %s would start to pass, which it does not today because Envoy compares it with names in lower case", name)
 		}
 		switch {

@@ -105,7 +105,7 @@ func (p *plan) readFailStrategy(plugin *node.Node) string {
 	switch name := node.Text(policy); {
 	case policy != nil && envoy.Get(plugin, "fail_open") != nil:
 		p.refuse(policy, "it has both fail_open and failure_policy")
-	case name == "FAIL_OPEN" || node.IsTrue(envoy.Get(plugin, "fail_open")):
+	case name == "FAIL_OPEN" || p.readSwitch(plugin, "fail_open") != nil:
 		p.needs(istio.PluginFailStrategy, "a WasmPlugin that fails open")
 		return "FAIL_OPEN"
 	case name == "FAIL_RELOAD":

@@ -12,7 +12,6 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
-	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
 // The three ways in which Envoy has looked up a filter's per-route entry.
@@ -72,7 +71,7 @@ func (g *group) fallsBackTo(i *envoyfilter.HTTPFilter, e *entry) (reads, sure bo
 		return true, false
 	}
 	// These two filters add up the settings of all levels.
-	addsUp := (g.family == envoy.ExtAuthzFilter || g.family == "envoy.filters.http.ext_proc") && !node.IsTrue(e.Config, "disabled")
+	addsUp := (g.family == envoy.ExtAuthzFilter || g.family == "envoy.filters.http.ext_proc") && !envoy.IsTrue(e.Config, "disabled")
 	return true, !slices.ContainsFunc(own, func(o *entry) bool { return !o.Replaces(e.RouteObject) && (o.Level <= e.Level || addsUp) })
 }
 

@@ -60,7 +60,7 @@ func dropLuaExtras(p rewrite.Patch, o *envoy.Object) {
 	if envoy.Get(o.Node, "stat_prefix") != nil && !p.Target().HasField(o, "stat_prefix") {
 		dropField(p, o, "stat_prefix", "it only names statistics")
 	}
-	if node.IsTrue(envoy.Get(o.Node, "clear_route_cache")) && !p.Target().HasField(o, "clear_route_cache") {
+	if envoy.IsTrue(o.Node, "clear_route_cache") && !p.Target().HasField(o, "clear_route_cache") {
 		dropField(p, o, "clear_route_cache", "true is how that version behaves")
 	}
 }
@@ -151,7 +151,7 @@ var disabledByDefault = rewrite.DeclareWithout(istio.DisabledByDefault, fn.Rule{
 // refuseDisabled runs after the dispatcher has taken over what it can.
 func refuseDisabled(p rewrite.Patch, o *envoy.Object) {
 	switch key := envoy.Key(o.Node, "disabled"); {
-	case node.IsTrue(o.Node, "disabled"):
+	case envoy.IsTrue(o.Node, "disabled"):
 		caution := ""
 		if p.Minors.Meets(istio.KeyIsCanonicalName.Set) {
 			caution = ", which up to Istio 1.14 switches off every filter of its type"

@@ -124,7 +124,7 @@ func (r *RouteObject) ReadConfig(key string, value *node.Node) *PerRouteConfig {
 	c := &PerRouteConfig{RouteObject: r, Key: key, KeyNode: node.Key(r.ConfigMap(), key), Value: value}
 	packed := envoy.Unpack(value)
 	if packed.Name == FilterConfigType {
-		if c.SwitchedOff = node.IsTrue(packed.Body, "disabled"); c.SwitchedOff {
+		if c.SwitchedOff = envoy.IsTrue(packed.Body, "disabled"); c.SwitchedOff {
 			return c
 		}
 		packed = envoy.Unpack(node.Get(packed.Body, "config"))
