@@ -98,6 +98,10 @@ func TestATimeoutIsFlaggedWhereItDecidesAccess(t *testing.T) {
 		"data: {mesh: 'extensionProviders: [{name: sso, envoyExtAuthzGrpc: {service: " + authServer + ", port: 80, failOpen: true, timeout: 5s}}]'}}\n" +
 		resource("security.istio.io/v1", "AuthorizationPolicy", "istio-system", "login", "action: CUSTOM, provider: {name: sso}, rules: [{}]")
 	wantRows(t, provided, edited(t, provided, "timeout: 5s", "timeout: 1s"), "not reached ... grpc_service.timeout ... timeout: 1s")
+	wantRows(t, login, edited(t, edited(t, login, "timeout: 5s", "timeout: 1s"), "allow: true", "allow: false"),
+		"newly denied ... sso.auth is down", "not reached ... server_uri.timeout")
+	wantRows(t, login, login+resource(networking, "DestinationRule", "auth", "sso",
+		"host: sso, trafficPolicy: {connectionPool: {http: {http1MaxPendingRequests: 1}}}"), "not reached ... limits ... for sso.auth")
 
 	byGRPC := func(timeout string) string {
 		return provided + patched(httpFilter("own", "ext_authz.v3.ExtAuthz, grpc_service: {envoy_grpc: {cluster_name: '"+authCluster+"'}"+timeout+"}"))
@@ -159,4 +163,36 @@ func TestAServiceAccountIsTriedInTheTrustDomainOfTheMesh(t *testing.T) {
 		"template: {metadata: {labels: {app: web, sidecar.istio.io/inject: 'true'}}, spec: {containers: [{name: app, image: app}]}}") + service("shop", "web") +
 		resource("security.istio.io/v1", "AuthorizationPolicy", "shop", "callers", "rules: [{from: [{source: {serviceAccounts: [shop/cart]}}]}]")
 	wantRows(t, sidecar, edited(t, sidecar, "shop/cart", "shop/cart, dev/shell"), "newly allowed ... as cluster.local/ns/dev/sa/shell")
+}
+
+func TestATypedStructIsReadAsEnvoyReadsIt(t *testing.T) {
+	login := func(failsOpen string) string {
+		return smallShop + patched("{applyTo: HTTP_FILTER, patch: {operation: INSERT_FIRST, value: {name: login, typed_config: {"+
+			"'@type': type.googleapis.com/udpa.type.v1.TypedStruct, type_url: type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz, "+
+			"value: {failure_mode_allow: "+failsOpen+", http_service: {server_uri: {uri: 'http://sso', timeout: 5s, cluster: '"+authCluster+"'}}}}}}}") +
+			service("auth", "sso")
+	}
+	wantRow(t, rowsOf(t, lab.Diff(t, login("false"), login("'true'"))), "newly allowed ... sso.auth is down")
+	wantRow(t, lab.Errors(lab.Diff(t, login("false"), login("maybe"))), "config-rejected ... maybe")
+}
+
+func TestALoginForAHostWhoseRoutesAreOutOfSightIsFlagged(t *testing.T) {
+	mesh := edited(t, smallShop, "hosts: ['*']", "hosts: [shop.example.com]") + service("auth", "sso") +
+		"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: istio, namespace: istio-system}, " +
+		"data: {mesh: 'extensionProviders: [{name: sso, envoyExtAuthzHttp: {service: " + authServer + ", port: 80}}]'}}\n"
+	login := func(name string) string {
+		return resource("security.istio.io/v1", "AuthorizationPolicy", "istio-system", name,
+			"action: CUSTOM, provider: {name: sso}, rules: [{to: [{operation: {hosts: ["+name+".example.com]}}]}]")
+	}
+	wantRows(t, mesh+login("shop")+login("model"), mesh+login("shop"))
+	mesh += resource("serving.knative.dev/v1", "Service", "shop", "model", "")
+	wantRows(t, mesh+login("shop")+login("model"), mesh+login("shop"), "not reached ... istio-system/model ... only where a route")
+}
+
+func TestARouteThatReachesNoListenerIsFlaggedBesideTheRowOfTheOneItReplaces(t *testing.T) {
+	old := resource(networking, "VirtualService", "shop", "z",
+		"hosts: [z.example.com], gateways: [web/public], http: [{route: [{destination: {host: zig, port: {number: 8080}}}]}]")
+	moved := resource(gatewayAPI, "HTTPRoute", "shop", "z", "parentRefs: [{name: none}], hostnames: [z.example.com], "+
+		"rules: [{matches: [{path: {type: PathPrefix, value: /}}], backendRefs: [{name: zig, port: 8080}]}]")
+	wantRows(t, lab.Gateway+old, lab.Gateway+moved, "newly denied ... 404", "not reached ... this HTTPRoute")
 }

@@ -70,6 +70,7 @@ type clusterDiff struct {
 	// seen holds the differences in outbound traffic that an earlier sidecar had.
 	seen          map[string]bool
 	configDiffers bool
+	mayLackRoutes bool
 	context       map[*manifest.Resource]bool
 	assumed       assumptions
 	suspected     []*suspicion
@@ -82,10 +83,12 @@ func (c *Comparison) Compare(ctx context.Context, cluster string, before, after 
 		c.named, c.tested = map[string]bool{}, map[*suite.Test]bool{}
 	}
 	d := &clusterDiff{Comparison: c, name: cluster, seen: map[string]bool{}}
-	d.changes = edits.Compare(edits.Resources(before.Input.Mesh(mesh.Given{})), edits.Resources(after.Input.Mesh(mesh.Given{})))
+	now := after.Input.Mesh(mesh.Given{})
+	d.changes = edits.Compare(edits.Resources(before.Input.Mesh(mesh.Given{})), edits.Resources(now))
 	if len(d.changes) == 0 && !isOnly && c.Tests == nil && c.Workloads == nil {
 		return nil
 	}
+	d.mayLackRoutes = now.IsPartial() || now.RoutesAreGenerated()
 	d.context = map[*manifest.Resource]bool{}
 	maps.Copy(d.context, before.Context)
 	maps.Copy(d.context, after.Context)

@@ -119,15 +119,17 @@ func (d *clusterDiff) try(ctx context.Context, plan *probe.Plan, name string) er
 		}
 	}
 	for _, each := range plan.Differences {
+		doubt := each.Doubt(d.mayLackRoutes)
+		if doubt == "" {
+			continue
+		}
 		var cause *edits.Edit
 		if edit := causeOf(each, ""); edit != nil {
 			edit.Blame()
 			cause = &edits.Edit{Place: edit.PlaceFor(each), Removed: edit.Removed}
 		}
-		if doubt := each.Doubt(); doubt != "" {
-			d.NotReached(finding.ChangeNotReached, d.name, cause, "this changes %s of %s, and no request shows how: %s",
-				each.What, name, cmp.Or(obstacle, doubt))
-		}
+		d.NotReached(finding.ChangeNotReached, d.name, cause, "this changes %s of %s, and no request shows how: %s",
+			each.What, name, cmp.Or(obstacle, doubt))
 	}
 	return nil
 }

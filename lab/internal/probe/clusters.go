@@ -129,14 +129,18 @@ func (t *Trial) Comparable(a *labreport.Answer) *labreport.Answer {
 	return withMirrors(a)
 }
 
-const byStub = "every upstream is a stub that is reached without TLS"
+const (
+	byStub = "every upstream is a stub that is reached without TLS"
+	byLoad = "past them the server counts as down, and the lab sends one request at a time"
+)
 
-// compareServers is for a server that the filters now call through another cluster, or wait for longer or less long.
+// compareServers is for a server that the filters now call through another cluster, or take for down sooner or later.
 func (plan *Plan) compareServers(p *pair) {
 	old, now := p.before.within().servers, p.after.within().servers
 	for _, was := range old {
 		if then, still := p.before.side.cluster(was), p.after.side.cluster(was); then != nil && still != nil && slices.Contains(now, was) {
 			plan.compareUpstream("the connect timeout for ", was, "it "+byTime, then.GetConnectTimeout(), still.GetConnectTimeout())
+			plan.compareUpstream("the limits on connections and requests for ", was, byLoad, then.GetCircuitBreakers(), still.GetCircuitBreakers())
 		}
 		is := lists.First(now, func(name string) bool { return p.sameServer(was, name) })
 		if is != "" && !slices.Contains(now, was) {

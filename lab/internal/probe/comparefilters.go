@@ -59,16 +59,23 @@ func (plan *Plan) compareFilters(p *pair) {
 		if kind == tlsKind && p.before.label != p.after.label {
 			changed = slices.DeleteFunc(changed, func(s setting) bool { return strings.HasPrefix(s.path, ".require_client_certificate") })
 		}
-		// A filter that comes or goes has no other timeout than before.
-		if len(was) == 0 || len(is) == 0 {
-			changed = slices.DeleteFunc(changed, setting.isTimeout)
-		}
+		timeouts := lists.Filter(changed, setting.isTimeout)
+		changed = slices.DeleteFunc(changed, setting.isTimeout)
 		found := Difference{
 			Stage: OtherFilter, What: cmp.Or(kindNames[kind], "the "+kind+" filter"), ID: was.String() + is.String(), Item: -1,
 			Words: slices.Concat(changed.words(), changedTexts(scriptsIn(changed)), []string{kind}), hidden: whyHidden(changed),
 		}
 		if stage, known := stages[kind]; known {
 			found.Stage = stage
+		}
+		// No row shows a timeout, so it is a difference of its own. A filter that comes or goes has no other timeout than before.
+		if len(timeouts) > 0 && len(was) > 0 && len(is) > 0 {
+			timed := found
+			timed.ID, timed.Words, timed.hidden = timeouts.String(), append(timeouts.words(), kind), whyHidden(timeouts)
+			plan.note(p, never, timed)
+			if len(changed) == 0 {
+				continue
+			}
 		}
 		if len(was)+len(is) == 0 {
 			found.hidden = "no request shows what such a filter does"

@@ -125,6 +125,11 @@ func (plan *Plan) compareRule(p *pair, action, name string, was, is, decides *co
 	changed := newLeaves(was, is)
 	found := ruleDifference(action, name, changed)
 	d, isWanted := plan.note(p, decides, found)
+	if found.Stage == AuthServer && !d.routed {
+		decided, _ := p.find(decides, nil)
+		taken, _ := p.find(all(decides, anyOf(lists.Map(p.sides(), routing)...)), nil)
+		d.needsRoute, d.routed = d.needsRoute || decided != nil, taken != nil
+	}
 	if !isWanted {
 		return
 	}

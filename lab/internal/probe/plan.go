@@ -272,7 +272,8 @@ func (t *Trial) changesHeader(name string) bool {
 }
 
 // Doubt says why the requests leave it open whether the difference changes an answer. It is "" once Cause has named it, or if it changes none.
-func (d *Difference) Doubt() string {
+// mayLackRoutes means that the cluster may have routes that the input does not show.
+func (d *Difference) Doubt(mayLackRoutes bool) string {
 	answered := slices.DeleteFunc(slices.Clone(d.sent), func(t *Trial) bool { return t.Before == nil })
 	switch {
 	case d.shown, d.isOvertaken(answered):
@@ -281,6 +282,8 @@ func (d *Difference) Doubt() string {
 		return "its requests were left out"
 	case d.hidden != "":
 		return d.hidden
+	case mayLackRoutes && d.needsRoute && !d.routed:
+		return "Envoy asks the auth server only where a route takes the request, and those for this rule may be in a chart or come from a controller"
 	case !d.doubted, !d.mustShow && slices.ContainsFunc(answered, (*Trial).arrived):
 		return ""
 	case len(answered) == 0:

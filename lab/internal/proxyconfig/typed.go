@@ -1,12 +1,16 @@
 package proxyconfig
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"strings"
 
 	udpa "github.com/cncf/xds/go/udpa/type/v1"
 	xds "github.com/cncf/xds/go/xds/type/v3"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -56,11 +60,45 @@ func Unpack(config *anypb.Any) (proto.Message, error) {
 	if wrapper.GetValue() == nil {
 		return message, nil
 	}
+	unquoteBools(wrapper.GetValue(), messageType.Descriptor())
 	text, err := protojson.Marshal(wrapper.GetValue())
 	if err != nil {
 		return nil, err
 	}
-	return message, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(text, message)
+	if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(text, message); err != nil {
+		return nil, err
+	}
+	return message, nil
+}
+
+var quotedBools = map[string]bool{
+	"true": true, "t": true, "yes": true, "y": true, "1": true, "false": false, "f": false, "no": false, "n": false, "0": false,
+}
+
+// unquoteBools is for a "true" in quotes, which Envoy's parser takes and Go's does not.
+func unquoteBools(object *structpb.Struct, of protoreflect.MessageDescriptor) {
+	if packed, err := protoregistry.GlobalTypes.FindMessageByURL(object.GetFields()["@type"].GetStringValue()); err == nil {
+		of = packed.Descriptor()
+	}
+	for name, value := range object.GetFields() {
+		field := cmp.Or(of.Fields().ByJSONName(name), of.Fields().ByTextName(name))
+		if field == nil {
+			continue
+		}
+		items := append([]*structpb.Value{value}, value.GetListValue().GetValues()...)
+		if field.IsMap() {
+			field, items = field.MapValue(), slices.Collect(maps.Values(value.GetStructValue().GetFields()))
+		}
+		inner := field.Message()
+		isBool := field.Kind() == protoreflect.BoolKind || inner != nil && inner.FullName() == "google.protobuf.BoolValue"
+		for _, item := range items {
+			if quoted, ok := quotedBools[strings.ToLower(item.GetStringValue())]; ok && isBool {
+				item.Kind = &structpb.Value_BoolValue{BoolValue: quoted}
+			} else if inner != nil {
+				unquoteBools(item.GetStructValue(), inner)
+			}
+		}
+	}
 }
 
 // Pack is for messages that the lab builds itself, which always marshal.
