@@ -20,6 +20,9 @@ func (c *checker) checkExtension(f *envoyfilter.Filter) {
 	for _, r := range c.model.Reaches(f) {
 		if len(a.Targets) == 0 && onlyGuessed(f, r) {
 			miss = a.WhyUnreached(r.Minors.First())
+		} else if !c.versionKnown {
+			miss = policy.Miss{}
+			break
 		}
 	}
 	if len(a.Targets) > 0 {

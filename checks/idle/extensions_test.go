@@ -11,7 +11,10 @@ func TestExtensionsThatSelectNothing(t *testing.T) {
 		on := func(id, app string) string {
 			return extension(kind, id, body+"selector: {matchLabels: {app: "+app+"}}")
 		}
+		byName := gatewayAPI + extension(kind, "edge/e", body+"selector: {matchLabels: {gateway.networking.k8s.io/gateway-name: public}}")
 		t.Run(kind, cases{
+			"a newer label":        {"unknown", byName, ""},
+			"misspelt on any":      {"unknown", cart + on("shop/e", "crat"), "workload-unmatched * app=cart"},
 			"selected":             {"", cart + on("shop/e", "cart"), ""},
 			"no workloads at all":  {"", on("shop/e", "cart"), ""},
 			"misspelt":             {"", cart + on("shop/e", "crat"), "workload-unmatched * app=cart"},
