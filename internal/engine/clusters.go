@@ -44,5 +44,5 @@ func (t *Tree) InputOf(part Part) (fn.Input, error) {
 	return in, unit.AtSource(t.Units, err)
 }
 
-// NameOf returns the name of a unit, which is the same in the tree that At gives.
-func (t *Tree) NameOf(u *unit.Unit) string { return t.withoutCopy(u.Name) }
+// NameOf returns the name of a unit within its cluster, which is the same in the tree that At gives.
+func (t *Tree) NameOf(u *unit.Unit) string { return t.deployedAs(u.Cluster, u.Name).name }

@@ -84,7 +84,7 @@ func (c *comparison) run(ctx context.Context, verdicts []verdict) (isOld map[*fn
 	var earlier []verdict
 	old, cleanup, err := c.now.before(ctx, c.changes, func(old *Tree) (err error) {
 		earlier, _, err = old.judge(ctx, c.options, c)
-		isOld = alreadyThere(now, sightingsOf(old, earlier), hasLeft(c.now.Units))
+		isOld = alreadyThere(now, sightingsOf(old, earlier), hasLeft(c.now))
 		return err
 	})
 	defer cleanup()

@@ -68,7 +68,7 @@ func (c *comparison) lostReferences(now, before []verdict) []fn.Findings {
 		sight := c.sightOf(v.cluster.Name)
 		for _, r := range reference.Holders(v.mesh) {
 			name := referrerName{v.cluster.Name, mesh.KindOf(r), r.Name()}
-			was, found := referrer{r, deployedUnit{v.cluster.Name, r.Source().Unit}, v.mesh}.forerunner(earlier[name], later[name])
+			was, found := referrer{r, c.now.deployedAs(v.cluster.Name, r.Source().Unit), v.mesh}.forerunner(earlier[name], later[name])
 			if !found {
 				continue
 			}
@@ -113,7 +113,7 @@ func (c *comparison) lostUnits() fn.Findings {
 				return was.Err == nil && isSame(was) && holdsMesh(was, c.old.charts[was])
 			})
 		}
-		if u.Err != nil && isBroken(u) && hadMesh(func(was *unit.Unit) bool { return c.old.NameOf(was) == u.Name }) {
+		if u.Err != nil && isBroken(u) && hadMesh(func(was *unit.Unit) bool { return c.old.NameOf(was) == c.now.NameOf(u) }) {
 			sources[c.now.placeOf(u)] = manifest.Source{
 				Unit: u.Name, Unrendered: "cannot be rendered: " + u.Err.Error(), Remedy: "before the change it had resources of Istio's",
 			}
@@ -174,11 +174,11 @@ func (s *sight) IsWithdrawn(r *manifest.Resource) bool {
 }
 
 func (s *sight) StillHolds(r *manifest.Resource) bool {
-	own := s.old.withoutCopy(r.Source().Unit)
+	own := s.old.deployedAs(s.cluster, r.Source().Unit).name
 	return !s.IsWithdrawn(r) && slices.ContainsFunc(s.holders(s.holds, r), func(u *unit.Unit) bool {
 		// Another overlay that always had its own copy stands in for nothing.
-		hadIt := slices.ContainsFunc(s.held[unit.KeyOf(r)], func(was *unit.Unit) bool { return s.old.NameOf(was) == u.Name })
-		return !u.Apart && (u.Name == own || !hadIt)
+		hadIt := slices.ContainsFunc(s.holders(s.held, r), func(was *unit.Unit) bool { return s.old.NameOf(was) == s.now.NameOf(u) })
+		return !u.Apart && (s.now.NameOf(u) == own || !hadIt)
 	})
 }
 

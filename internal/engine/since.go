@@ -86,8 +86,9 @@ func declaration(u *unit.Unit) string {
 // deployedUnit names a unit in both trees.
 type deployedUnit struct{ cluster, name string }
 
+// deployedAs leaves out the cluster that a name gains as soon as a second one deploys the unit.
 func (t *Tree) deployedAs(cluster, name string) deployedUnit {
-	return deployedUnit{cluster, t.withoutCopy(name)}
+	return deployedUnit{cluster, strings.Replace(t.withoutCopy(name), " on "+cluster, "", 1)}
 }
 
 // withoutCopy gives a text of the earlier tree the paths of today's.
@@ -147,14 +148,14 @@ func (s sighting) content() string {
 }
 
 // hasLeft reports whether a unit of the earlier tree no longer holds the resource, which may then be in another.
-func hasLeft(units []*unit.Unit) func(sighting) bool {
+func hasLeft(now *Tree) func(sighting) bool {
 	type held struct {
 		deployedUnit
 		unit.Key
 	}
 	holds := map[held]bool{}
-	for _, u := range units {
-		in := deployedUnit{u.Cluster, u.Name}
+	for _, u := range now.Units {
+		in := now.deployedAs(u.Cluster, u.Name)
 		holds[held{in, unit.Key{}}], holds[held{deployedUnit{cluster: u.Cluster}, unit.Key{}}] = true, true
 		for _, r := range u.Set.All() {
 			holds[held{in, unit.KeyOf(r)}] = true

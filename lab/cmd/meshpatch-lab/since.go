@@ -131,7 +131,7 @@ func (d *diffCommand) reportUnrendered(old, now *engine.Tree) {
 	var partial []string
 	for _, u := range now.Units {
 		switch failed := u.State() == unit.Failed; {
-		case failed != failedBefore[u.Cluster+" "+u.Name]:
+		case failed != failedBefore[u.Cluster+" "+now.NameOf(u)]:
 			d.comparison.NotReached(finding.ChangeNotReached, u.Cluster, nil, "%s renders on only one side; meshpatch check says why", u.Name)
 		case failed:
 			d.comparison.NotReached(finding.ChangeNotFullyTried, u.Cluster, nil, "%s renders on neither side, and was not compared; meshpatch check says why", u.Name)
