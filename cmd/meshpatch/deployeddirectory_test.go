@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -177,4 +178,97 @@ func TestOneClusterIsNotAllDoneIfItMayDeployWhatWasLeftOut(t *testing.T) {
 	if got := meshpatch("", upgrade+" --diff -f . --cluster a"); !strings.Contains(got.err, "what the ResourceSet all generates") {
 		t.Errorf("%+v", got)
 	}
+}
+
+func TestAResourceSetOfRemoteChartsDeploysNoDirectory(t *testing.T) {
+	const set = "apiVersion: fluxcd.controlplane.io/v1\nkind: ResourceSet\nmetadata: {name: all}\nspec:\n  resources:\n" +
+		"  - {apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, spec: {chart: {spec: {chart: edge, sourceRef: {kind: KIND}}}}}\n"
+	for kind, want := range map[string]string{"HelmRepository": "warning", "GitRepository": "error"} {
+		inTree(t, map[string]string{
+			"clusters/a/all.yaml": fluxApp("sets", "own", ""), "sets/a.yaml": strings.Replace(set, "KIND", kind, 1),
+			"sets/b.yaml": configMap, "edge/a.yaml": oldFilter("a"),
+		})
+		expect(t, verdicts(t, ""), want+" filter-name-old edge/a.yaml")
+	}
+}
+
+func TestAFileIsAnErrorBesideIstiosOnlyIfItsDeployerRejectsIt(t *testing.T) {
+	const (
+		fault    = "error source-unreadable shared/b.yaml"
+		repeated = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  a: b\n  a: b\n"
+		notes    = "of: {apiVersion: v1, kind: ConfigMap}\nsays: a: b\n"
+		template = "{{ if .on }}\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n{{ end }}\n"
+	)
+	flux, argo := fluxKustomization("own", "path: shared"), application("own", "source: {path: shared}")
+	plugin := application("own", "source: {path: shared, plugin: {name: fill}}")
+	for name, each := range map[string]struct{ deployer, text, want string }{
+		"Flux, a repeated key":       {flux, repeated, fault},
+		"Flux, no resource":          {flux, notes, fault},
+		"Flux, a template":           {flux, template, fault},
+		"Argo CD, a resource":        {argo, unparsed, fault},
+		"Argo CD, a template":        {argo, template, fault},
+		"Argo CD, a repeated key":    {argo, repeated, ""},
+		"Argo CD, no resource":       {argo, notes, ""},
+		"Argo CD, a lost filter":     {argo, "apiVersion: networking.istio.io/v1alpha3\nkind: EnvoyFilter\nspec: a: b\n", fault},
+		"Argo CD, braces in a value": {argo, cleanFilter("b") + "# {{a}}\n  a: b: c\n", fault},
+		"a plugin, a resource":       {plugin, unparsed, ""},
+		"a plugin, a template":       {plugin, template, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inTree(t, map[string]string{"deployer.yaml": each.deployer, "shared/a.yaml": cleanFilter("a"), "shared/b.yaml": each.text})
+			expect(t, errorLines(t), each.want)
+			expect(t, errorLines(t, "--cluster in-cluster"), each.want)
+		})
+	}
+}
+
+func TestATemplateInTheDirectoryOfAHelmfileIsDeployed(t *testing.T) {
+	inTree(t, map[string]string{
+		"clusters/a/all.yaml": fluxKustomization("own", "path: shared"), "shared/a.yaml": cleanFilter("a"),
+		"helmfile.yaml": "releases: [{name: edge, chart: ./edge}]\n", "edge/a.yaml": cleanFilter("b") + "# {{a}}\n  a: b: c\n",
+	})
+	expect(t, verdicts(t, ""), "warning source-unrendered edge/a.yaml")
+}
+
+func TestArgoCDReadsAManifestThroughASymlink(t *testing.T) {
+	on := func(cluster string) string {
+		return "---\n" + strings.Replace(application(cluster, "source: {path: "+cluster+"}"), "namespace: api", "name: "+cluster, 1)
+	}
+	inTree(t, map[string]string{"apps.yaml": on("test") + on("prod"), "test/a.yaml": oldFilter("a"), "prod/b.yaml": configMap})
+	must(t, os.Symlink("../test/a.yaml", "prod/a.yaml"))
+	if got := errorLines(t, "--cluster prod"); !strings.HasPrefix(got, "error filter-name-old") {
+		t.Errorf("prod has %q", got)
+	}
+	if got := errorLines(t, "--cluster test"); !strings.HasPrefix(got, "error filter-name-old") {
+		t.Errorf("test has %q", got)
+	}
+	refused(t, upgrade+" -w -f . --cluster test", "prod")
+	succeeds(t, upgrade+" -w -f .")
+	expect(t, errorLines(t), "")
+}
+
+func TestASecondClusterMakesNothingNewInTheFirst(t *testing.T) {
+	flux := fluxKustomization("own", "path: shared")
+	files := map[string]string{"clusters/b/all.yaml": flux, "shared/kustomization.yaml": "resources: [a.yaml]", "shared/a.yaml": oldFilter("a")}
+	inTree(t, files)
+	commit(t)
+	become(t, with(files, "clusters/a/all.yaml", flux))
+	if got := meshpatch("", "check --istio 1.30 --since HEAD ."); !strings.Contains(got.out, "In: shared on a\n") {
+		t.Errorf("%+v", got)
+	}
+	succeeds(t, upgrade+" --since HEAD --cluster b --check -f .")
+	become(t, with(files, "clusters/a/all.yaml", flux, "shared/kustomization.yaml", "resources: [gone.yaml]"))
+	expect(t, errorLines(t, "--since HEAD --cluster b"), "error source-unrendered shared/kustomization.yaml")
+}
+
+func TestAChangedResourceSetMayBringTheTarget(t *testing.T) {
+	set := document("fluxcd.controlplane.io/v1", "ResourceSet", "flux-system", "far",
+		"inputs: [{version: v1}], resources: [{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease}]")
+	files := with(wholeCluster(), "clusters/prod/far.yaml", set)
+	inTree(t, files)
+	commit(t)
+	become(t, edited(files, "shop/login.yaml", "", ""))
+	expect(t, errorLines(t, "--since HEAD"), "error reference-lost rules/policy.yaml")
+	become(t, edited(files, "shop/login.yaml", "", "", "clusters/prod/far.yaml", ": v1}", ": v2}"))
+	expect(t, errorLines(t, "--since HEAD"), "")
 }

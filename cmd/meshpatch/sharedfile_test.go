@@ -240,3 +240,41 @@ func TestANewFileGoesNowhereThatItsDeployerPassesOver(t *testing.T) {
 	inTree(t, with(files, "clusters/a/all.yaml", fluxKustomization("own", "path: apps/edge")))
 	refused(t, job+" --into apps", "which its deployer does not read")
 }
+
+func TestANewFileGoesBesideNothingUnrelated(t *testing.T) {
+	const job = "run rewrite-auth-redirects gateway.namespace=edge gateway.selector.istio=g -w -f ."
+	inTree(t, with(kustomizations("mesh", cleanFilter("a")), "other/a.yaml", configMap))
+	refused(t, job, "has no place for the generated EnvoyFilter")
+	if got := written(t, job+" --into mesh"); !strings.Contains(got, "mesh/meshpatch-") {
+		t.Errorf("wrote %q", got)
+	}
+}
+
+func TestAnOverlayEditsNoFileThatAnotherClusterDeploysAsItIs(t *testing.T) {
+	for use, overlay := range map[string][]string{
+		"a resource": {"over/kustomization.yaml", "resources: [../shared/a.yaml]"},
+		"a patch":    {"over/kustomization.yaml", "{resources: [a.yaml], patches: [{path: ../shared/a.yaml}]}", "over/a.yaml", cleanFilter("a")},
+	} {
+		t.Run(use, func(t *testing.T) {
+			inTree(t, with(map[string]string{
+				"clusters/a/all.yaml": fluxKustomization("own", "path: shared"), "clusters/b/all.yaml": fluxKustomization("own", "path: over"),
+				"shared/a.yaml": oldFilter("a"),
+			}, overlay...))
+			commit(t)
+			refused(t, upgrade+" -w -f over", "shared as own needs other changes in shared/a.yaml")
+			succeeds(t, upgrade+" -w -f .")
+		})
+	}
+}
+
+func TestAPatchThatArgoCDAppliesIsStillAPatch(t *testing.T) {
+	route := func(host string) string {
+		return document("networking.istio.io/v1", "VirtualService", "api", "web", "hosts: ["+host+"]")
+	}
+	inTree(t, map[string]string{
+		"app.yaml":                  application("own", "source: {path: apps, directory: {recurse: true}}"),
+		"apps/a/kustomization.yaml": "{resources: [z.yaml], patches: [{path: patch.yaml}]}",
+		"apps/a/z.yaml":             route("a"), "apps/a/patch.yaml": route("b"),
+	})
+	refused(t, "run merge-duplicates onConflict=first -w -f .", "apps/a would")
+}

@@ -162,6 +162,9 @@ func (o outcome) place(r *manifest.Resource, p *plan.Planner) (*unit.Unit, trace
 	case len(o.units) > 1 && (r.Near() != nil && r.Near().Implied() != nil || o.fileInNamespace(r.Namespace()) != ""):
 		u, f = o.fileAt(o.fileInNamespace(r.Namespace()))
 		change.Unplaced = f.Path == ""
+	case len(o.units) > 1 && !u.Deployed && !hasMeshResource(u):
+		// The unit only happens to be the last, and nothing says that it is applied with the mesh.
+		f, change.Unplaced = unit.File{}, true
 	}
 	if origin != nil && u.IsRendered() && (p.Into == "" || !change.Generated) {
 		followNamespace(r, origin)

@@ -196,7 +196,7 @@ func (t *Tree) problemBears(p tree.Problem) bool {
 		return isMeshResource(p.CopyOf)
 	}
 	return p.Resource == nil || p.IsOutside || t.fileNamesMesh(p.Resource.Path()) ||
-		slices.ContainsFunc(p.Units, func(u *unit.Unit) bool { return holdsMesh(u, t.charts[u]) })
+		slices.ContainsFunc(p.Units, func(u *unit.Unit) bool { return p.Stops(u) && holdsMesh(u, t.charts[u]) })
 }
 
 func (t *Tree) coverage() check.Coverage {

@@ -41,6 +41,12 @@ func (t *Tree) newScale(allGaps bool) scale {
 		return s
 	}
 	for _, u := range t.Units {
+		for _, f := range u.Files {
+			// A deployed file that does not parse is in no unit's resources.
+			if u.Deployed && f.Real != "" && f.Data == nil {
+				s.entries[f.Path] = true
+			}
+		}
 		if u.Deployed || u.Set == nil {
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,7 +54,7 @@ func (d *declarer) fromApplications(from origin, r *manifest.Resource) {
 	}
 	text := "what the ApplicationSet " + r.Name() + " generates (" + unknown + ")"
 	u := d.addAbsent(each, build.Missing{Kind: build.MissingSetting, Text: text})
-	u.Unfollowed, u.AnyCluster = true, !isPlaced
+	u.Unfollowed, u.AnyCluster, u.Revision = true, !isPlaced, node.JSON(r.Peek("spec"))
 	if changesLocalSource(r.Peek("spec", "template", "spec")) {
 		d.Strays[r.Home().Path] = manifest.Source{
 			Unrendered: "holds the ApplicationSet " + r.Name() + ", whose values and patches were not applied: " + unknown,
@@ -110,6 +111,38 @@ func (d *declarer) fromSource(from origin, source release.Source, index int) {
 	d.add(each, source.Dir, u)
 }
 
+// argoTolerates reports whether Argo CD may apply a directory with a file that does not parse here. A plugin may mend the file.
+// Argo CD itself takes the last of a repeated key, and passes over YAML that lacks a resource's keys.
+// https://github.com/argoproj/argo-cd/blob/master/reposerver/repository/repository.go, getObjsFromYAMLOrJSON
+func argoTolerates(source release.Source, path string, text []byte) bool {
+	has := func(key string) bool { return bytes.Contains(text, []byte(key+":")) }
+	if node.IsMap(node.Get(source.Node, "plugin")) || filepath.Ext(path) != ".json" && (!has("apiVersion") || !has("kind") || !has("metadata")) {
+		return true
+	}
+	set := &manifest.Set{}
+	err := cmp.Or(set.Load(path, text), set.ParseAll())
+	return err != nil && strings.Contains(err.Error(), " is repeated; ")
+}
+
+// linkedFrom returns the manifests that Argo CD reads through a symlink in a plain directory. Flux's artifacts have no symlinks.
+func (d *declarer) linkedFrom(source release.Source, takes func(path string) bool) (files []unit.File) {
+	// A directory that cannot be listed is reported where it is read.
+	_ = filepath.WalkDir(source.Dir, func(link string, entry fs.DirEntry, _ error) error {
+		switch {
+		case entry == nil:
+		case entry.IsDir() && link != source.Dir && (entry.Name() == ".git" || !node.IsTrue(source.Node, "directory", "recurse")):
+			return fs.SkipDir
+		case entry.Type()&fs.ModeSymlink != 0 && hasManifestExtension(link) && takes(link) && !d.Exclude.Match(link):
+			if path, err := d.Repository.Resolve(link); err == nil && !d.settled[path] {
+				// One that has been read keeps the name that it was found under.
+				files = slices.Concat(files, lists.Filter(d.Plain, func(f unit.File) bool { return f.Real == path }), d.manifestAt(path))
+			}
+		}
+		return nil
+	})
+	return files
+}
+
 // toolsOf returns the programs that Argo CD would render a source with, and that meshpatch does not have.
 func toolsOf(source release.Source) (missing []build.Missing) {
 	if plugin := node.Get(source.Node, "plugin"); node.IsMap(plugin) {
@@ -156,15 +189,21 @@ func argoTakes(source release.Source) func(path string) bool {
 func (d *declarer) argoDirectory(each deployment, source release.Source) *unit.Unit {
 	u := &unit.Unit{Name: d.Repository.Name(source.Dir), Err: source.Err}
 	files := d.manifestsBelow(each, source.Dir, each.takes)
+	files = lists.UniqueBy(append(files, d.linkedFrom(source, each.takes)...), func(f unit.File) string { return f.Real })
 	d.claimCovered(source.Dir, files)
 	for _, f := range files {
 		text := f.Data
 		if text == nil {
 			text = d.textOf(f.Real)
 		}
-		if d.claimed[f.Real] = true; !bytes.Contains(text, []byte(SkipMarker)) {
-			u.Add(f)
+		d.claimed[f.Real] = true
+		if bytes.Contains(text, []byte(SkipMarker)) {
+			continue
 		}
+		if f.Data == nil && argoTolerates(source, f.Real, text) {
+			u.Tolerated = append(u.Tolerated, f.Real)
+		}
+		u.Add(f)
 	}
 	pattern := "*.jsonnet"
 	if node.IsTrue(source.Node, "directory", "recurse") {

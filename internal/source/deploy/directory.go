@@ -74,22 +74,31 @@ func (d *declarer) manifestsBelow(each deployment, dir string, wanted func(path 
 		paths = lists.Unique(slices.Concat(paths, d.below(each, dir, d.inputs), strays))
 	}
 	for _, path := range paths {
-		// kustomize reads a file of any name, which no deployer does.
-		if !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path)) || !takes(path) || d.Exclude.Match(path) {
-			continue
-		}
-		data, err := d.Repository.ReadFile(path)
-		f, set := unit.File{Path: d.Repository.Name(path), Real: path}, &manifest.Set{}
-		switch {
-		case err != nil || unit.IsDefinition(path) || !manifest.LooksLikeManifest(data):
-		case set.Load(f.Path, data) != nil || set.ParseAll() != nil:
-			files = append(files, f)
-		case driver.IsManifest(set.All()):
-			f.Data = data
-			files = append(files, f)
+		if hasManifestExtension(path) && takes(path) {
+			files = append(files, d.manifestAt(path)...)
 		}
 	}
 	return files
+}
+
+// hasManifestExtension is for a deployer. kustomize reads a file of any name.
+func hasManifestExtension(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path))
+}
+
+// manifestAt returns the file at a resolved path, if that is meant to be applied.
+func (d *declarer) manifestAt(path string) []unit.File {
+	data, err := d.Repository.ReadFile(path)
+	f, set := unit.File{Path: d.Repository.Name(path), Real: path}, &manifest.Set{}
+	switch {
+	case err != nil || d.Exclude.Match(path) || unit.IsDefinition(path) || !manifest.LooksLikeManifest(data):
+	case set.Load(f.Path, data) != nil || set.ParseAll() != nil:
+		return []unit.File{f}
+	case driver.IsManifest(set.All()):
+		f.Data = data
+		return []unit.File{f}
+	}
+	return nil
 }
 
 // claimCovered claims each kustomization of a directory whose manifests are all among some files. Any other has yet to be checked.
@@ -101,6 +110,9 @@ func (d *declarer) claimCovered(dir string, files []unit.File) {
 	for _, u := range d.Inferred {
 		if u.Kustomization == nil || !render.Within(dir, u.Spec.Dir) {
 			continue
+		}
+		if slices.ContainsFunc(u.Kustomization.FilesUsedAs(render.Patch), func(path string) bool { return taken[path] }) {
+			continue // An edit of the patch as a manifest has to be held to it.
 		}
 		if listed := u.Manifests(); len(listed) > 0 && lists.All(listed, func(path string) bool { return taken[path] }) {
 			d.claimed[u.Spec.Dir] = true

@@ -10,6 +10,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/build"
 	"meshpatch.dev/meshpatch/internal/source/release"
@@ -34,10 +35,15 @@ func generatesFluxDeployers(r *manifest.Resource) bool {
 	return strings.Contains(templates, "kustomize.toolkit.fluxcd.io/") || strings.Contains(templates, "helm.toolkit.fluxcd.io/")
 }
 
-// fromResourceSet does not run its templates, so it may deploy any directory.
+// takesDirectory matches a Kustomization, and the sources that may give a HelmRelease a chart of this repository.
+var takesDirectory = lazy.NewRegexp(`kustomize\.toolkit\.fluxcd\.io/|GitRepository|Bucket|ExternalArtifact|HelmChart\b`)
+
+// fromResourceSet does not run its templates, so it may deploy any directory, unless it has only charts from elsewhere.
 func (d *declarer) fromResourceSet(from origin, r *manifest.Resource) {
 	each := deployment{origin: from, deployer: r, by: r.Name(), cluster: cmp.Or(from.cluster, InCluster)}
-	d.addAbsent(each, build.Missing{Kind: build.MissingSetting, Text: "what the ResourceSet " + r.Name() + " generates"}).Unfollowed = true
+	u := d.addAbsent(each, build.Missing{Kind: build.MissingSetting, Text: "what the ResourceSet " + r.Name() + " generates"})
+	u.Revision = node.JSON(r.Peek("spec"))
+	u.Unfollowed = takesDirectory().MatchString(u.Revision)
 }
 
 // remoteCluster names the cluster of a Flux object that deploys to another than its own, or is "".

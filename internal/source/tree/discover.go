@@ -47,11 +47,18 @@ func (t *Tree) joinUnits(inferred []*unit.Unit, broken []driver.Found, helmfiles
 
 // placeUnreadable finds the deployed units of each file that does not parse. It first notes those that only a deployer has read as manifests.
 func (t *Tree) placeUnreadable() {
-	for _, f := range lists.FlatMap(t.Units, func(u *unit.Unit) []unit.File { return u.Files }) {
-		_, isStray := t.Strays[f.Path]
-		if f.Data == nil && !isStray && !slices.ContainsFunc(t.Problems, func(p Problem) bool { return p.real == f.Real }) {
+	for _, u := range t.Units {
+		for _, f := range u.Files {
+			if f.Data != nil || slices.ContainsFunc(t.Problems, func(p Problem) bool { return p.real == f.Real }) {
+				continue
+			}
+			// What looks like a template is a fault only where a deployer is known to reject it.
+			if _, isStray := t.Strays[f.Path]; isStray && (u.Deployer == nil || slices.Contains(u.Tolerated, f.Real)) {
+				continue
+			}
 			f.Data, _ = t.Repository.ReadFile(f.Real) // It has been read before.
 			if err := parses(f); err != nil {
+				delete(t.Strays, f.Path)
 				t.noteUnreadable(f.Real, err)
 			}
 		}
@@ -106,6 +113,13 @@ func (t *Tree) followPlain() error {
 	if t.IsPlain || err != nil {
 		t.Units, t.Strays, t.Problems = whole, strays, problems
 		return err
+	}
+	// Only now is it worth parsing each file, so that one that does not parse stops no other.
+	if t.Mode == Check && slices.ContainsFunc(whole[0].Files, func(f unit.File) bool { return parses(f) != nil }) {
+		t.Units, t.Strays, t.Problems = nil, strays, problems
+		if err := t.joinUnits(nil, nil, nil); err != nil {
+			return err
+		}
 	}
 	return t.renderSelected()
 }

@@ -31,6 +31,9 @@ func (p Problem) GoesTo(cluster string) bool {
 	return slices.ContainsFunc(p.Units, func(u *unit.Unit) bool { return u.Cluster == cluster })
 }
 
+// Stops reports whether the file keeps the deployer of one of its Units from applying the rest.
+func (p Problem) Stops(u *unit.Unit) bool { return !slices.Contains(u.Tolerated, p.real) }
+
 // addLoose makes one unit of the manifests that nothing uses. Those that the kustomization above them does not list are apart from it.
 // So are two files that hold the same resource: beside kustomizations and charts they are nearly always samples to choose from.
 func (t *Tree) addLoose(files []unit.File) {

@@ -66,7 +66,9 @@ func (t *Tree) standsFor(own, found *unit.Unit) bool {
 func (t *Tree) lacksFilesOf(plain *unit.Unit, files []string) bool {
 	return slices.ContainsFunc(plain.Files, func(f unit.File) bool {
 		return slices.Contains(files, f.Real) && !slices.ContainsFunc(t.Units, func(own *unit.Unit) bool {
-			return slices.Contains(own.Inputs, f.Real) && t.standsFor(own, plain)
+			// An overlay that reaches out of the named paths for the file is another reader than the file's own directory.
+			onlyBorrows := own.NeedsRender() && own.Takes == nil && !t.IsNamed(f.Real)
+			return slices.Contains(own.Inputs, f.Real) && !onlyBorrows && t.standsFor(own, plain)
 		})
 	})
 }

@@ -52,10 +52,12 @@ type Unit struct {
 	// From is where its deployer found it. NotFound holds the paths that deployers name in it or for it, and that are not here.
 	From     SourcePath
 	NotFound []SourcePath
-	// Revision differs if its deployer asks for something else of another repository.
+	// Revision differs if its deployer asks for something else of another repository, or of a template that is not run.
 	Revision string
 	// Takes, if set, reports whether its deployer would apply a new manifest at a resolved path, although nothing lists it.
 	Takes func(path string) bool
+	// Tolerated holds the resolved paths of its files that do not parse here, and that need not stop its deployer.
+	Tolerated []string
 	// AnyCluster is true if it stands for what a deployer may put on any cluster.
 	AnyCluster bool
 	// Namespaces holds those that its deployer creates.
