@@ -44,8 +44,8 @@ type job struct {
 	operators []*install.Operator
 	istiods   []*install.Install
 	staying   upgrade.Staying
-	// imageSources holds the hubs and the images that the install pulls from.
-	imageSources []string
+	// images holds the repositories that the input gives Istio's parts, and bareImages the names that it puts below hubs.
+	images, bareImages, hubs []string
 }
 
 // Run finds what the upgrade does before it changes a version, since the mesh is judged from the installed one.

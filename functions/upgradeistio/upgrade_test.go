@@ -328,6 +328,21 @@ func TestAnImageOfAnotherPartyKeepsItsTag(t *testing.T) {
 		{istiod("1.30.2") + deployment("", "name: a, image: 'example.com/proxyv2:1.4.0'"), "proxyv2:1.4.0", named},
 		{istiod("1.30.2") + deployment("", "name: a, image: 'example.com/proxyv2:1.29.1'"), "proxyv2:1.30.3", ""},
 		{istiod("1.30.2") + deployment("", "name: a, image: 'example.com/proxyv2:own'"), "proxyv2:own", "does not show its version"},
+		{release("istiod", "istiod", "1.30.2", mirror+strings.Replace(beside, "1.30.2", "1.4.0", 1)), "pilot:1.4.0", named},
+		{release("istiod", "istiod", "1.30.2", hub+", extraContainers: [{image: 'example.com/no-istio/pilot:1.4.0'}]"), "pilot:1.4.0", named},
+		{release("istiod", "istiod", "1.30.2", hub+`, sidecarInjectorWebhook: {templates: {a: "spec:\n  image: a/proxyv2:1.4.0"}}`), "proxyv2:1.4.0", named},
+
+		// A mirror may rename an image.
+		{release("istiod", "istiod", "1.30.2", hub+", pilot: {image: 'example.com/control:1.30.2'}"), "control:1.30.3", ""},
+		{release("istiod", "istiod", "1.30.2", "global: {proxy: {image: 'example.com:5000/proxy:1.30.2'}}"), "proxy:1.30.3", ""},
+		{release("istiod", "istiod", "1.30.2", "global: {proxy: {image: 'example.com/proxy:1.4.0'}}"), "proxy:1.4.0", named},
+		{release("istiod", "istiod", "1.30.2", "global: {proxy: {image: 'example.com/proxyv2@sha256:abc'}}"), "proxyv2@", "a digest pins"},
+		{postRendered(mirror+", image: control", "name: example.com/control, newTag: 1.30.2"), "newTag: 1.30.3", ""},
+		{postRendered(hub, "name: auto, newName: example.com/proxyv2, newTag: 1.30.2"), "newTag: 1.30.3", ""},
+		{istiod("1.30.2") + deployment("", "name: istio-proxy, image: 'example.com/edge:1.30.2'"), "edge:1.30.3", ""},
+		{istiod("1.30.2") + deployment("", "name: istio-proxy, image: 'example.com/proxyv2:1.26.2'"), "proxyv2:1.30.3", ""},
+		{istiod("1.30.2") + deployment("}, annotations: {sidecar.istio.io/proxyImage: 'example.com/edge:1.30.2'", "name: a"), "edge:1.30.3", ""},
+		{operator("tag: 1.30.2, values: {gateways: {istio-egressgateway: {tag: 1.30.2}}}"), "gateway: {tag: 1.30.3", ""},
 	} {
 		got := fntest.Run(t, definition, "version: 1.30.3", test.input)
 		if got.Failed() || !strings.Contains(got.Output, test.want) || !strings.Contains(got.Text(), test.says) ||

@@ -1,7 +1,6 @@
 package upgradeistio
 
 import (
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -27,12 +26,7 @@ var versionSet = rules.Add(fn.Rule{
 })
 
 func (j *job) setVersions() {
-	for _, c := range j.charts {
-		j.imageSources = append(j.imageSources, imageSources(c.Values.Get(), "")...)
-	}
-	for _, o := range j.operators {
-		j.imageSources = append(j.imageSources, imageSources(o.Spec.Get(), "")...)
-	}
+	j.readImages()
 	for _, c := range j.charts {
 		j.setChartVersion(c)
 		j.setPatchedImages(c)
@@ -73,10 +67,10 @@ func (j *job) setVersions() {
 }
 
 func (j *job) setProxyImages() {
-	const proxy, istioctl = "/proxyv2:", "/istioctl:"
+	words := []string{"proxyv2", "istioctl", proxyContainer, proxyImageKey}
 	rendersChart := slices.ContainsFunc(j.Mesh.Charts(), func(c *install.Chart) bool { return c.Release.Rendered })
 	for _, r := range j.All() {
-		if r.Implied() != nil || !r.Mentions(proxy) && !r.Mentions(istioctl) || rendersChart && upgrade.IsChartOutput(r) {
+		if r.Implied() != nil || !slices.ContainsFunc(words, r.Mentions) || rendersChart && upgrade.IsChartOutput(r) {
 			continue
 		}
 		if patch := upgrade.GatewayPatch(r); patch.Stated() && j.Revision == "" {
@@ -86,7 +80,7 @@ func (j *job) setProxyImages() {
 			continue
 		}
 		node.Walk(r.Root(), func(n *node.Node) {
-			if strings.Contains(n.Value, proxy) || strings.Contains(n.Value, istioctl) {
+			if podImage.MatchString(n.Value) || slices.Contains(j.images, repositoryOf(n.Value)) {
 				j.setTags(values.Layer{Resource: r, Root: r.Root()}, n, "", false)
 			}
 		})
@@ -99,17 +93,22 @@ func (j *job) isOwnProxy(r *manifest.Resource) bool {
 	return w != nil && (j.Revision == "" || slices.Contains(j.istiods, j.Mesh.InstallServing(w)))
 }
 
-var patchedImage = regexp.MustCompile(`/(?:proxyv2|pilot|install-cni|ztunnel):(1\.\d+\.\d+)`)
+const pinnedImage = "a digest pins this image; give it that of %s"
+
+var patchedImage = regexp.MustCompile(`/(?:istio-)?(?:proxyv2|pilot|install-cni|ztunnel):(1\.\d+\.\d+)`)
 
 // setPatchedImages sees to it that no post-renderer holds an image back.
 func (j *job) setPatchedImages(c *install.Chart) {
 	for _, entry := range c.Release.Images {
 		name, tag := node.Text(entry.Node, "name"), node.Get(entry.Node, "newTag")
-		if !istioImage.MatchString(name+":tag") || j.spares(values.Setting{Layer: entry.Layer, Node: tag}, name, node.Text(tag)) {
+		if !j.mayBeIstios(name) {
+			name = node.Text(entry.Node, "newName")
+		}
+		if !j.mayBeIstios(name) || j.spares(values.Setting{Layer: entry.Layer, Node: tag}, name, node.Text(tag)) {
 			continue
 		}
 		if node.Get(entry.Node, "digest") != nil && j.from != j.to {
-			j.Report(manualStep, fn.AtSetting(entry), "a digest pins this image; give it that of %s", j.Version)
+			j.Report(manualStep, fn.AtSetting(entry), pinnedImage, j.Version)
 		} else if tag != nil {
 			j.setTags(entry.Layer, tag, "tag", true)
 		}
@@ -200,16 +199,14 @@ func (j *job) chartVersion(written string) string {
 
 var (
 	// istioTag matches a release with the variant of its image.
-	istioTag   = regexp.MustCompile(`^(1\.\d+\.\d+)(?:-(?:alpha|beta|rc)\.\d+)?(-distroless|-debug)?$`)
-	istioImage = regexp.MustCompile(`^(.*/(?:proxyv2|pilot|install-cni|ztunnel|istioctl)):([^@\s]+)(@.*)?$`)
-	// commonImage matches the names that other programs have too.
-	commonImage = regexp.MustCompile(`/(pilot|install-cni)$`)
-	proxyInText = regexp.MustCompile(`(?m)(\bimage: *["']?\S+/proxyv2:)(1\.\d+\.\d+)((?:-distroless|-debug)?(?:["'\s,}]|$))`)
+	istioTag    = regexp.MustCompile(`^(1\.\d+\.\d+)(?:-(?:alpha|beta|rc)\.\d+)?(-distroless|-debug)?$`)
+	proxyInText = regexp.MustCompile(`(?m)(\bimage: *["']?)(\S+/(?:istio-)?proxyv2):(1\.\d+\.\d+)((?:-distroless|-debug)?(?:["'\s,}]|$))`)
 )
 
 // tagged holds the keys of the values and of an IstioOperator that lead to the tag of one of Istio's images.
 var tagged = []string{
-	"defaults", "global", "pilot", "cni", "ztunnel", "istiodRemote", "values", "components", "ingressGateways", "egressGateways", "tag",
+	"defaults", "global", "pilot", "cni", "ztunnel", "istiodRemote", "values", "components", "ingressGateways", "egressGateways",
+	"gateways", "istio-ingressgateway", "istio-egressgateway", "tag",
 }
 
 // setTags edits each image of Istio's below a node and, in values, each tag.
@@ -226,15 +223,17 @@ func (j *job) setTags(layer values.Layer, n *node.Node, key string, inValues boo
 		return
 	}
 	prefix, digest := "", ""
-	if image := istioImage.FindStringSubmatch(tag); image != nil {
+	if image := imageParts.FindStringSubmatch(tag); image != nil && j.mayBeIstios(image[1]) {
 		prefix, tag, digest = image[1]+":", image[2], image[3]
 	} else if key != "tag" || !inValues {
 		return
 	}
 	parts := istioTag.FindStringSubmatch(tag)
 	switch minor := istio.MinorIn(tag); {
-	case !at.Stated() || tag == "":
+	case !at.Stated() || tag+digest == "":
 	case prefix != "" && j.spares(at, strings.TrimSuffix(prefix, ":"), tag):
+	case tag == "" && j.moves:
+		j.Report(manualStep, fn.AtSetting(at), pinnedImage, j.Version)
 	case minor == 0 && j.moves:
 		j.Report(manualStep, fn.AtSetting(at), "this tag does not show its version of Istio; see that it gets %s", j.Version)
 	case minor == 0 || istio.Compare(tag, j.Version) >= 0:
@@ -245,47 +244,16 @@ func (j *job) setTags(layer values.Layer, n *node.Node, key string, inValues boo
 	}
 }
 
-// spares reports whether an image with the name of one of Istio's may be another party's. It names one that may as well be a copy.
-func (j *job) spares(at values.Setting, image, tag string) bool {
-	minor, isCommon := istio.MinorIn(tag), commonImage.MatchString(image)
-	isNear := minor <= j.to && minor+2 >= j.from
-	isPulled := slices.Contains(j.imageSources, image) || slices.Contains(j.imageSources, path.Dir(image))
-	if strings.Contains(image, "istio") || isPulled || !isCommon && (isNear || minor == 0) {
-		return false
-	}
-	if minor != 0 && istio.Compare(tag, j.Version) < 0 && (isNear || !isCommon) {
-		j.Report(manualStep, fn.AtSetting(at), "this is at %s; if it is a copy of Istio's image, give it %s", tag, j.Version)
-	}
-	return true
-}
-
-// imageSources returns the hubs and the untagged images that values give to Istio's parts.
-func imageSources(n *node.Node, parent string) (found []string) {
-	for key, value := range node.Fields(n) {
-		switch image := istioImage.FindStringSubmatch(node.Text(value)); {
-		case key == "image" && parent == "global":
-			// Only a chart around Istio's reads that.
-		case key == "image" && image != nil:
-			found = append(found, image[1])
-		case key == "image" || key == "hub":
-			found = append(found, node.Text(value))
-		case slices.Contains(tagged, key) || key == "proxy" || key == "proxy_init":
-			found = append(found, imageSources(value, key)...)
-		}
-	}
-	return found
-}
-
 // setTagsInText edits the proxy's image in an injection template, or in a patch for a gateway's Deployment.
 func (j *job) setTagsInText(at values.Setting) {
 	was := ""
 	text := proxyInText.ReplaceAllStringFunc(at.Node.Value, func(image string) string {
 		parts := proxyInText.FindStringSubmatch(image)
-		if istio.Compare(parts[2], j.Version) >= 0 {
+		if istio.Compare(parts[3], j.Version) >= 0 || j.spares(at, parts[2], parts[3]) {
 			return image
 		}
-		was = parts[2]
-		return parts[1] + j.Version + parts[3]
+		was = parts[3]
+		return parts[1] + parts[2] + ":" + j.Version + parts[4]
 	})
 	if was != "" {
 		j.replace(at, text, "the image in this text", was, j.Version)
