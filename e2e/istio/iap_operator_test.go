@@ -49,6 +49,24 @@ func describeIngressGateways(t *testing.T, manifests string) string {
 	return fmt.Sprint(described)
 }
 
+func TestAnOperatorsGatewayHasTheLabelsThatIstioRenders(t *testing.T) {
+	values := func(text string) string { return "values: {gateways: {istio-ingressgateway: {" + text + "}}}" }
+	for _, spec := range []string{
+		values("labels: {istio: edge}"),
+		values("injectionTemplate: gateway"),
+		values("labels: {istio: edge}") + ", revision: canary, components: {ingressGateways: [{name: edge, enabled: true, label: {team: a}}]}",
+	} {
+		input := "apiVersion: install.istio.io/v1alpha1\nkind: IstioOperator\nspec: {tag: 1.31.0, " + spec + "}\n"
+		read, rendered := mesh.Of(fntest.Load(t, input)).Gateways()[0], mesh.Of(fntest.Load(t, renderOperators(t, input))).Gateways()[0]
+		want := rendered.Pods().Labels
+		for _, key := range append(read.PodLabels.Keys(), "service.istio.io/canonical-name", "app.kubernetes.io/name") {
+			if read.PodLabels[key] != want[key] {
+				t.Errorf("%s: %s is %q, and Istio renders %q", spec, key, read.PodLabels[key], want[key])
+			}
+		}
+	}
+}
+
 // What meshpatch reads from a patched IstioOperator must be the Service that Istio renders from it.
 func TestPatchedOperatorRendersTheAnnotatedService(t *testing.T) {
 	operator := func(spec string) string {

@@ -93,6 +93,14 @@ func TestAnOperatorsGatewayHasTheLabelsOfItsChart(t *testing.T) {
 	}
 }
 
+func TestEachOfAnOperatorsGatewaysHasPods(t *testing.T) {
+	const operator = "apiVersion: install.istio.io/v1alpha1\nkind: IstioOperator\nspec: {components: {ingressGateways: [{name: a}, {name: b}]}}\n"
+	m := view(t, operator, "", mesh.Given{})
+	if selected := m.WorkloadsSelectedBy("", map[string]string{"service.istio.io/canonical-name": "b"}); len(selected) != 1 {
+		t.Error(selected)
+	}
+}
+
 // revision is a rendered istiod with its mesh config.
 func revision(name string) string {
 	return fmt.Sprintf(`---

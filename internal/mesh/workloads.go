@@ -57,7 +57,17 @@ func (m *Mesh) readWorkloads() *workloadIndex {
 		}
 	}
 	waypoints := gateway.WaypointGateways(m.List(KubernetesGateway), m.gatewayVersions())
-	for _, g := range append(waypoints, gateway.DistinctPods(m.Gateways())...) {
+	distinct := gateway.DistinctPods(m.Gateways())
+	// istioctl gives each gateway a Deployment of its own, even if one Service selects them all.
+	for _, g := range m.Gateways() {
+		isNamesake := func(other *gateway.Gateway) bool {
+			return other.Name == g.Name && match.SameNamespace(other.Namespace, g.Namespace).Possible()
+		}
+		if g.Shape == gateway.Operator && !slices.ContainsFunc(distinct, isNamesake) {
+			distinct = append(distinct, g)
+		}
+	}
+	for _, g := range append(waypoints, distinct...) {
 		if w := g.Pods(); w.Pod == nil && len(x.byLabel.SelectedBy(w.Namespace, w.Labels)) == 0 {
 			x.add(w)
 		}

@@ -10,6 +10,10 @@ var (
 	OperatorNamespace = Fact{UpTo(23), istioSource("1.24.0", "operator/pkg/render/manifest.go")}
 	// OverlaysMergeByName is where istioctl merges the extension providers of several IstioOperators. Later, the last list counts.
 	OverlaysMergeByName = Fact{UpTo(23), istioSource("1.23.0", "operator/pkg/util/merge_iop.go")}
+	// OperatorKeepsLabelValues is where a gateway without a label of its own has the labels of the values. Later, istioctl drops those.
+	OperatorKeepsLabelValues = Fact{UpTo(23), istioSource("1.24.0", "operator/pkg/render/manifest.go")}
+	// InjectedGatewayHasName is where the old gateway charts give service.istio.io/canonical-name to injected pods too.
+	InjectedGatewayHasName = Fact{From(24), istioSource("1.24.0", "manifests/charts/gateways/istio-ingress/templates/injected-deployment.yaml")}
 	// GatewayInfrastructure is where istiod reads a Gateway API Gateway's spec.infrastructure.
 	GatewayInfrastructure = Fact{From(21), istioSource("1.21.0", "pilot/pkg/config/kube/gateway/deploymentcontroller.go")}
 	// GatewayParameters is where istiod patches what it deploys with the ConfigMap that infrastructure.parametersRef names.

@@ -128,18 +128,27 @@ func (g *Gateway) Namespace() string {
 }
 
 // Labels are those that select the gateway's pods.
-func (g *Gateway) Labels() match.Labels {
-	labels := match.Labels{"app": DefaultGateway, "istio": "ingressgateway"}
-	maps.Copy(labels, node.TextMap(g.Values.Get("labels")))
-	maps.Copy(labels, node.TextMap(g.Component.Get("label")))
+func (g *Gateway) Labels() match.Labels { return g.LabelsOn(g.Minor()) }
+
+// LabelsOn is Labels under the istioctl of a minor, which may be 0.
+func (g *Gateway) LabelsOn(minor istio.Minor) match.Labels {
+	labels, stated := match.Labels{"app": DefaultGateway, "istio": "ingressgateway"}, node.TextMap(g.Component.Get("label"))
+	if len(stated) == 0 && (minor == 0 || istio.OperatorKeepsLabelValues.Has(minor)) {
+		stated = node.TextMap(g.Values.Get("labels"))
+	}
+	maps.Copy(labels, stated)
 	return labels
 }
 
 // PodLabels is Labels, with those by which the chart names the gateway and its revision.
 func (g *Gateway) PodLabels() match.Labels {
 	labels, isInjected := g.Labels(), g.Values.Text("injectionTemplate") != ""
-	if !isInjected {
+	minor := cmp.Or(g.Minor(), istio.Newest)
+	if !isInjected || istio.InjectedGatewayHasName.Has(minor) {
 		labels[canonicalNameLabel] = g.Name
+	}
+	if istio.ChartsShareLabels.Has(minor) {
+		labels["app.kubernetes.io/name"] = cmp.Or(labels["app.kubernetes.io/name"], DefaultGateway)
 	}
 	if revision := g.Operator.Revision(); !isInjected || revision != DefaultRevision {
 		labels[RevisionLabel] = revision

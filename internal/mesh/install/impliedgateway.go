@@ -142,6 +142,9 @@ func (b *builder) oldGateway(key, component string) []*node.Node {
 		if b.suffix() == "" {
 			node.Delete(podLabels, RevisionLabel)
 		}
+		if istio.InjectedGatewayHasName.Has(b.Minor) {
+			node.Set(podLabels, canonicalNameLabel, node.String(name))
+		}
 	} else {
 		podLabels = labels(InjectLabel, "false", canonicalNameLabel, name)
 		node.Set(container, "image", b.image("proxyv2", at("hub"), []string{"global", "proxy", "image"}, at("tag")))
