@@ -26,6 +26,9 @@ func (c *checker) checkRoutes() {
 			continue
 		}
 		for _, to := range routed.Destinations(domain) {
+			if to.OfFilter {
+				continue
+			}
 			c.checkDestination(r, to)
 			// A route for a Service needs no grant.
 			namespace := node.Text(to.Node, "namespace")

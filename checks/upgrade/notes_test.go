@@ -62,6 +62,7 @@ func routeTo(host string) string {
 
 const (
 	ambient = "---\napiVersion: v1\nkind: Namespace\nmetadata: {name: shop, labels: {istio.io/dataplane-mode: ambient}}\n"
+	onlyWeb = "meshConfig: {discoverySelectors: [{matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: [web]}]}]}"
 	grpcWeb = "name: envoy.filters.http.grpc_web, typed_config: {'@type': type.googleapis.com/envoy.extensions.filters.http.grpc_web.v3.GrpcWeb}"
 )
 
@@ -72,7 +73,9 @@ var (
 		networking("ServiceEntry", "b/api", "hosts: [api.example.com], resolution: DNS, location: MESH_EXTERNAL")
 	externalName = doc("v1", "Service", "edge/db", "spec: {type: ExternalName, externalName: db.example.com}")
 	ingress      = doc("networking.k8s.io/v1", "Ingress", "edge/i", "spec: {ingressClassName: istio, defaultBackend: {service: {name: db}}}")
-	cartService  = doc("v1", "Service", "shop/cart", "spec: {}")
+	dryRun       = istiod("1.29.0", "env: {AMBIENT_ENABLE_DRY_RUN_AUTHORIZATION_POLICY: 'true'}") +
+		strings.Replace(authorization("shop/a", "action: DENY"), "name: a,", "name: a, annotations: {istio.io/dry-run: 'true'},", 1)
+	cartService = doc("v1", "Service", "shop/cart", "spec: {}")
 )
 
 // twin is an input that a change affects, and the replacement in it after which the change does not.
@@ -248,6 +251,54 @@ var twins = []twin{
 	{"gateway-allow-filter", "1.32", fn.Error, istiod("1.31.2", "env: {ENABLE_GATEWAY_API_HTTPROUTE_AUTH: 'true'}") +
 		strings.Replace(httpFilter("envoy.filters.http.rbac", grpcWeb), "web", "istio-system", 1), "'true'", "'false'"},
 	{"retired-locations", "", fn.Warning, istiod("1.30.3", "a: b"), "a: b", "global: {hub: docker.io/istio}"},
+
+	{"external-name-alias", "1.20-1.21", fn.Error, externalName + httpFilter("envoy.filters.http.router",
+		"typed_config: {grpc_service: {envoy_grpc: {cluster_name: 'outbound|80||db.edge.svc.cluster.local'}}}"), "|db", "|a"},
+	{"external-name-alias", "1.20-1.21", fn.Error, externalName + gatewayAPI("v1", "HTTPRoute", "edge/r",
+		"rules: [{filters: [{requestMirror: {backendRef: {name: db}}}]}]"), "Ref: {name: db", "Ref: {name: a"},
+	{"external-name-alias", "1.20-1.21", fn.Warning, externalName + gatewayAPI("v1", "HTTPRoute", "edge/r",
+		"parentRefs: [{group: '', kind: Service, name: db}]"), "Service, name: db", "Service, name: a"},
+	{"external-name-alias", "1.20-1.21", fn.Warning, externalName + routeTo("db") +
+		networking("ServiceEntry", "a/db", "hosts: [db.example.com], exportTo: [.]"), "[.]", "[edge]"},
+	{"gateway-name-label", "1.23-1.24", fn.Error, doc("cilium.io/v2", "CiliumNetworkPolicy", "edge/n",
+		"spec: {endpointSelector: {matchLabels: {'k8s:istio.io/gateway-name': a}}}"), "istio.io/", "gateway.networking.k8s.io/"},
+	{"gateway-name-label", "1.23-1.24", fn.Error, doc("projectcalico.org/v3", "NetworkPolicy", "edge/n",
+		`spec: {selector: 'istio.io/gateway-name == "a"'}`), "istio.io/", "gateway.networking.k8s.io/"},
+	{"gateway-name-label", "1.23-1.24", fn.Error, networking("VirtualService", "edge/v",
+		"http: [{match: [{sourceLabels: {istio.io/gateway-name: a}}]}]"), "istio.io/gateway", "gateway.networking.k8s.io/gateway"},
+	{"resource-scoping", "1.22", fn.Error, istiod("1.21.6", "defaults: {"+onlyWeb+"}") + tlsRule, "[web]", "[shop]"},
+	{"resource-scoping", "1.22", fn.Error, istiod("1.21.6", onlyWeb) + managedGateway, "ClassName: istio", "ClassName: nginx"},
+	{"resource-scoping", "1.22", fn.Warning, istiod("1.21.6", onlyWeb) + gatewayAPI("v1", "HTTPRoute", "edge/r", "parentRefs: [{name: a}]"), "[web]", "[edge]"},
+	{"resource-scoping", "1.22", fn.Error, istiod("1.21.6", "revision: a, "+onlyWeb) + release("b", "istiod", "1.21.6", "revision: b") + tlsRule +
+		strings.Replace(ambient, "dataplane-mode: ambient", "rev: a", 1), "rev: a", "rev: b"},
+	{"dns-obeys-exclusions", "1.25", fn.Warning, istiod("1.24.6", "profile: preview, global: {proxy: {excludeOutboundPorts: '53'}}"), "preview", "stable"},
+	{"dns-obeys-exclusions", "1.25", fn.Warning, istiod("1.24.6", "global: {proxy: {excludeOutboundPorts: '53'}}") +
+		pods("shop/a", `proxy.istio.io/config: 'proxyMetadata: {ISTIO_META_DNS_CAPTURE: "true"}'`, "name: a"),
+		"annotations: {", "annotations: {traffic.sidecar.istio.io/excludeOutboundPorts: '25', "},
+	{"opencensus-removed", "1.25", fn.Error, operator("1.24.6", "meshConfig: {defaultConfig: {tracing: {open_census_agent: {}}}}"), "open_census_agent", "zipkin"},
+	{"lightstep-removed", "1.27", fn.Error, operator("1.26.8", "components: {egressGateways: [{name: a, enabled: true, "+
+		"k8s: {podAnnotations: {proxy.istio.io/config: 'tracing: {lightstep: {}}'}}}]}"), "true", "false"},
+	{"metric-rotation", "1.28", fn.Warning, operator("1.27.9",
+		"components: {ingressGateways: [{name: a, k8s: {env: [{name: METRIC_ROTATION_INTERVAL, value: 1m}]}}]}"), "METRIC", "A"},
+	{"metric-rotation", "1.28", fn.Warning, operator("1.27.9", "values: {gateways: {istio-ingressgateway: {env: {METRIC_ROTATION_INTERVAL: 1m}}}}"), "METRIC", "A"},
+	{"metric-rotation", "1.27-1.28", fn.Warning, strings.Replace(managedGateway, "listeners",
+		"infrastructure: {annotations: {proxy.istio.io/config: 'proxyMetadata: {METRIC_ROTATION_INTERVAL: 1m}'}}, listeners", 1), "METRIC", "A"},
+	{"ztunnel-release-name", "1.25", fn.Error, release("zt", "ztunnel", "1.24.6", "resourceName: ''"), "resourceName: ''", "resourceName: ztunnel"},
+	{"ztunnel-dry-run", "", fn.Error, dryRun + release("ztunnel", "ztunnel", "1.29.0", "tag: 1.28.3"), "tag: 1.28.3", ""},
+	{"ztunnel-dry-run", "1.28-1.29", fn.Error, dryRun + release("ztunnel", "ztunnel", "1.28.3", ""), "action:", "targetRefs: [{kind: Service, name: a}], action:"},
+	{"cni-excluded-namespaces", "1.29-1.30", fn.Warning, release("cni", "cni", "1.29.1", "profile: ambient, excludeNamespaces: [shop]") + tlsRule, "[shop]", "[web]"},
+	{"cni-excluded-namespaces", "1.29-1.30", fn.Warning, strings.Replace(ambient, "istio.io/dataplane-mode", "mesh", 1) + release("cni", "cni", "1.29.1",
+		"excludeNamespaces: [shop], ambient: {enablementSelectors: [{namespaceSelector: {matchLabels: {mesh: ambient}}}]}"), "mesh: ambient", "a: b"},
+	{"gateway-concurrency", "1.18", fn.Warning, release("edge", "gateway", "1.17.8", "") + istiod("1.17.8", "") +
+		networking("ProxyConfig", "istio-system/p", "selector: {matchLabels: {istio: other}}, concurrency: 4"), "other", "edge"},
+	{"gateway-concurrency", "1.18", fn.Warning, operator("1.17.8", "") +
+		networking("ProxyConfig", "istio-system/p", "selector: {matchLabels: {istio: other}}, concurrency: 4"), "other", "ingressgateway"},
+	{"base-chart-rbac", "1.18-1.19", fn.Error, doc("rbac.authorization.k8s.io/v1", "RoleBinding", "edge/b",
+		"subjects: [{kind: User, name: 'system:serviceaccount:istio-system:istiod-service-account'}]"), "-service-account", ""},
+	{"default-zipkin", "1.22", fn.Warning, istiod("1.21.6", "") + doc("v1", "Service", "istio-system/zipkin", "spec: {}") +
+		doc("telemetry.istio.io/v1alpha1", "Telemetry", "shop/t", "spec: {tracing: [{providers: [{name: a}]}]}"), "shop", "istio-system"},
+	{"setting-removed", "1.24", fn.Error, operator("1.23.6", "values: {gateways: {istio-ingressgateway: {labels: {istio: edge}}}}"),
+		"values:", "components: {ingressGateways: [{name: istio-ingressgateway, label: {istio: edge}}]}, values:"},
 }
 
 func TestEachChangeIsToldFromItsTwin(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -13,6 +14,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
+	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 )
 
@@ -100,7 +102,7 @@ func (t *trial) unusedWaypoints() {
 // namedAfterRelease returns the ztunnel releases whose name would be that of their resources.
 func (t *trial) namedAfterRelease() []*release {
 	return slices.DeleteFunc(t.helmReleases(settings.Ztunnel), func(r *release) bool {
-		return r.helm.Release.Name == ztunnel || r.helm.Release.Chart != ztunnel || r.get("resourceName").Stated()
+		return r.helm.Release.Name == ztunnel || r.helm.Release.Chart != ztunnel || r.text("resourceName") != ""
 	})
 }
 
@@ -144,29 +146,51 @@ func (t *trial) ambientPassthrough() {
 
 func (t *trial) dryRunPolicies() {
 	const flag = "AMBIENT_ENABLE_DRY_RUN_AUTHORIZATION_POLICY"
+	// An image's tag wins over its chart's version.
 	_, minor := t.runs(ztunnel)
 	for _, r := range t.of(settings.Ztunnel) {
-		minor = r.minor
+		minor = min(cmp.Or(minor, istio.Newest), cmp.Or(istio.MinorIn(node.Text(r.ownOrGlobal("tag").Node)), r.minor))
 	}
-	if minor >= t.change.Minor || !t.turnsOn(flag) {
+	if cmp.Or(minor, t.from) >= t.change.Minor || !t.turnsOn(flag) {
 		return
 	}
 	for _, r := range t.Select(mesh.AuthorizationPolicy) {
-		if policy.IsDryRun(r) {
-			t.report(fn.Error, fn.At(r, nil), "istiod sends this dry-run policy to ztunnel, which enforces it until it is upgraded too")
+		const fact = "istiod sends this dry-run policy to ztunnel, which enforces it until it is upgraded too"
+		switch {
+		case !policy.IsDryRun(r) || len(policy.AttachmentOf(t.Mesh, r).Targets) > 0:
+		case t.isAmbient():
+			t.report(fn.Error, fn.At(r, nil), fact)
+		default:
+			t.reportUndecided(fn.At(r, nil), fact+", if the cluster runs one")
 		}
 	}
 }
 
 func (t *trial) excludedAmbient() {
 	const key = "excludeNamespaces"
+	const fact = "the pods of the excluded namespace %s leave the ambient mesh, so no policy holds for them"
+	selectors := lists.FlatMap(t.of(settings.CNI), func(r *release) []*node.Node { return node.Items(r.get("ambient", "enablementSelectors").Node) })
+	// mayEnroll is for a namespace of which the input has only contents, and for one that the user's own selectors do not rule out.
+	mayEnroll := func(name string) bool {
+		ns := t.Namespace(name)
+		if !ns.Known {
+			return name != install.DefaultNamespace && !slices.Contains(install.SystemNamespaces, name) && t.isAmbient() &&
+				slices.ContainsFunc(t.Input(), func(r *manifest.Resource) bool { return r.Namespace() == name })
+		}
+		return slices.ContainsFunc(selectors, func(s *node.Node) bool {
+			own := node.Get(s, "namespaceSelector")
+			return own != nil && ns.SelectedBy(own, name) == match.Yes
+		})
+	}
 	check := func(at fn.Place, namespaces []string) {
 		for _, name := range namespaces {
-			pods := t.WorkloadsSelectedBy(name, nil)
 			isAmbient := func(w *mesh.Workload) bool { return w.Namespace == name && w.Ambient == match.Yes }
-			if name != "" && (t.Namespace(name).Ambient() || slices.ContainsFunc(pods, isAmbient)) {
-				const fact = "the pods of the excluded namespace %s leave the ambient mesh, so no policy holds for them"
+			switch {
+			case name == "":
+			case t.Namespace(name).Ambient() || slices.ContainsFunc(t.WorkloadsSelectedBy(name, nil), isAmbient):
 				t.report(fn.Error, at, fact, name).Setting = key
+			case t.from < t.change.Minor && mayEnroll(name):
+				t.reportUndecided(at, fact+", if they are in it now", name)
 			}
 		}
 	}

@@ -202,6 +202,8 @@ func (t *trial) oldRBAC() {
 		for _, subject := range node.Items(r.Peek(), "subjects") {
 			if name := node.Get(subject, "name"); isOld(name, node.Text(subject, "namespace")) {
 				gone(r, name, account).fix(in(r, name), SetText, account)
+			} else if user := "system:serviceaccount:" + namespace + ":"; node.Text(name) == user+oldAccount {
+				gone(r, name, user+account).fix(in(r, name), SetText, user+account)
 			}
 		}
 	}

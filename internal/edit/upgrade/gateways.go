@@ -1,9 +1,11 @@
 package upgrade
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
@@ -98,7 +100,11 @@ func (t *trial) gatewayConcurrency() {
 	if slices.ContainsFunc(t.of(settings.Istiod), setsForAll) || slices.ContainsFunc(t.List(mesh.ProxyConfig), isMeshWide) {
 		return
 	}
+	hasProxyConfig := func(w *mesh.Workload) bool { return policy.FromProxyConfig(t.Mesh, w, "concurrency") != nil }
 	for _, r := range t.helmReleases(settings.Gateway) {
+		if slices.ContainsFunc(t.Workloads(), func(w *mesh.Workload) bool { return isOfChart(w, r.helm) && hasProxyConfig(w) }) {
+			continue
+		}
 		if v := r.helm.Values; v.Get("resources", "limits", "cpu") != nil && !setsConcurrency(v.Get("podAnnotations")) {
 			impact := t.reportRelease(fn.Warning, r, fact, r.helm.Release.Name)
 			if text, ok := onAllCores(v.Get("podAnnotations")); ok && r.helm.Complete() {
@@ -108,7 +114,7 @@ func (t *trial) gatewayConcurrency() {
 	}
 	for _, g := range t.Gateways() {
 		// istioctl's gateways have a limit unless the profile is changed.
-		if g.Shape == gateway.Operator && !setsConcurrency(g.Pods().Annotations) {
+		if g.Shape == gateway.Operator && !setsConcurrency(g.Pods().Annotations) && !hasProxyConfig(g.Pods()) {
 			impact, annotations := t.report(fn.Warning, fn.At(g.Resource, g.Node), fact, g.Name), g.Pods().Annotations
 			if node.Get(g.Node, "name") != nil {
 				impact.keepAllCores(in(g.Resource, g.Node), annotations, "k8s", "podAnnotations")
@@ -127,7 +133,7 @@ func (t *trial) gatewayConcurrency() {
 	}
 	for _, w := range t.Workloads() {
 		if w.Proxy != workload.Gateway || w.Pod == nil || w.Resource.Implied() != nil ||
-			setsConcurrency(node.Get(w.Pod, "metadata", "annotations")) || policy.FromProxyConfig(t.Mesh, w, "concurrency") != nil {
+			setsConcurrency(node.Get(w.Pod, "metadata", "annotations")) || hasProxyConfig(w) {
 			continue
 		}
 		isRendered := func(c *install.Chart) bool { return c.Renders(w.Resource) }
@@ -145,6 +151,11 @@ func (t *trial) gatewayConcurrency() {
 			}
 		}
 	}
+}
+
+// isOfChart reports whether a release of the gateway chart gives the pods.
+func isOfChart(w *mesh.Workload, c *install.Chart) bool {
+	return w.Pod != nil && w.Name == cmp.Or(c.Values.Text("name"), c.Release.Name) && match.SameNamespace(w.Namespace, c.Namespace).Possible()
 }
 
 // onAllCores returns the proxy config of some annotations with the concurrency that stands for one worker for each core.
@@ -209,7 +220,37 @@ var watchers = []mesh.Kind{
 
 var networkPolicies = []mesh.Kind{
 	{Group: "networking.k8s.io", Name: "NetworkPolicy"},
+	{Group: "policy.networking.k8s.io", Name: "AdminNetworkPolicy"}, {Group: "policy.networking.k8s.io", Name: "BaselineAdminNetworkPolicy"},
 	{Group: "cilium.io", Name: "CiliumNetworkPolicy"}, {Group: "cilium.io", Name: "CiliumClusterwideNetworkPolicy"},
+	{Group: "projectcalico.org", Name: "NetworkPolicy"}, {Group: "projectcalico.org", Name: "GlobalNetworkPolicy"},
+	{Group: "crd.projectcalico.org", Name: "NetworkPolicy"}, {Group: "crd.projectcalico.org", Name: "GlobalNetworkPolicy"},
+}
+
+// labelUse is a place at which a selector asks for a label, with the values that it names. text is that of the key or the node.
+type labelUse struct {
+	at    *node.Node
+	op    Op
+	text  string
+	names []string
+}
+
+var quoted = lazy.NewRegexp(`["']([\w.-]+)["']`)
+
+// usesOf finds a label as a key, with Cilium's source or without, and in one of Calico's expressions.
+func usesOf(label string, n *node.Node) (uses []labelUse) {
+	isLabel := func(key string) bool { return key[strings.Index(key, ":")+1:] == label }
+	for key, value := range node.Fields(n) {
+		switch text := node.Text(value); {
+		case isLabel(key):
+			uses = append(uses, labelUse{value, RenameKey, key, []string{text}})
+		case key == "key" && isLabel(text):
+			uses = append(uses, labelUse{value, SetText, text, node.Texts(n, "values")})
+		case (key == "selector" || key == "notSelector") && strings.Contains(text, label):
+			names := lists.Map(quoted().FindAllStringSubmatch(text, -1), func(found []string) string { return found[1] })
+			uses = append(uses, labelUse{value, SetText, text, names})
+		}
+	}
+	return uses
 }
 
 func (t *trial) oldGatewayLabel() {
@@ -218,25 +259,21 @@ func (t *trial) oldGatewayLabel() {
 	if gone := t.minors & t.change.Lasts; gone != 0 {
 		t.minors, severity, fact = gone, fn.Error, "the pods of a new gateway lack the label "+old+", so this no longer applies to them"
 	}
-	kinds := slices.Concat(mesh.RootKinds,
-		networkPolicies, []mesh.Kind{mesh.IstioGateway, mesh.ServiceKind})
-	for _, r := range t.List(append(kinds, watchers...)...) {
+	isOwnLabel := func(name string) bool {
+		return slices.ContainsFunc(t.WorkloadsSelectedBy("", match.Labels{old: name}), isOwnPods)
+	}
+	kinds := slices.Concat(mesh.RootKinds, networkPolicies, watchers, []mesh.Kind{mesh.IstioGateway, mesh.VirtualService, mesh.ServiceKind})
+	for _, r := range t.List(kinds...) {
+		weight := severity
+		if kind := mesh.KindOf(r); kind == mesh.Telemetry || slices.Contains(watchers, kind) {
+			weight = fn.Warning
+		}
 		node.Walk(r.Peek("spec"), func(n *node.Node) {
-			at, names, op := node.Get(n, old), []string{node.Text(n, old)}, RenameKey
-			if node.Text(n, "key") == old {
-				at, names, op = node.Get(n, "key"), node.Texts(n, "values"), SetText
+			for _, use := range usesOf(old, n) {
+				if !slices.ContainsFunc(use.names, isOwnLabel) {
+					t.report(weight, fn.At(r, use.at), "%s", fact).fix(in(r, use.at), use.op, strings.ReplaceAll(use.text, old, workload.GatewayNameLabel))
+				}
 			}
-			isOwnLabel := func(name string) bool {
-				return slices.ContainsFunc(t.WorkloadsSelectedBy("", match.Labels{old: name}), isOwnPods)
-			}
-			if at == nil || slices.ContainsFunc(names, isOwnLabel) {
-				return
-			}
-			weight := severity
-			if kind := mesh.KindOf(r); kind == mesh.Telemetry || slices.Contains(watchers, kind) {
-				weight = fn.Warning
-			}
-			t.report(weight, fn.At(r, at), "%s", fact).fix(in(r, at), op, workload.GatewayNameLabel)
 		})
 	}
 }

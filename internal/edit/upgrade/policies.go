@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
+	"meshpatch.dev/meshpatch/internal/mesh/gateway"
 	"meshpatch.dev/meshpatch/internal/mesh/match"
 	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/mesh/proxy/envoyfilter"
@@ -45,31 +46,48 @@ func (t *trial) principalPrefixes() {
 	}
 }
 
-func (t *trial) undiscoveredResources() {
-	var selectors []*node.Node
-	for _, r := range t.of(settings.Istiod) {
-		own := node.Items(r.get("meshConfig", "discoverySelectors").Node)
-		if len(own) == 0 && (r.config != nil || r.stated != nil) {
-			return // This revision reads every namespace.
-		}
-		selectors = append(selectors, own...)
+// discovers tells whether the istiod of a namespace reads it, or any istiod if the namespace names none.
+func (f *finder) discovers(namespace string) match.Answer {
+	ns, releases := f.Namespace(namespace), f.of(settings.Istiod)
+	if revision, _ := ns.Revision(); f.InstallOf(revision) != nil {
+		releases = lists.Filter(releases, func(r *release) bool { return r.install == f.InstallOf(revision) })
 	}
-	if len(selectors) == 0 {
+	selected, hasSelectors := match.No, false
+	for _, r := range releases {
+		selectors := discoverySelectors(r)
+		if len(selectors) == 0 && (r.config != nil || r.stated != nil) {
+			return match.Yes
+		}
+		for _, selector := range selectors {
+			selected, hasSelectors = max(selected, ns.SelectedBy(selector, namespace)), true
+		}
+	}
+	return max(selected, match.Is(!hasSelectors))
+}
+
+func discoverySelectors(r *release) []*node.Node {
+	return node.Items(r.get("meshConfig", "discoverySelectors").Node)
+}
+
+func (t *trial) undiscoveredResources() {
+	if len(lists.FlatMap(t.of(settings.Istiod), discoverySelectors)) == 0 {
 		return
 	}
 	doubted := map[string]bool{}
 	for _, r := range t.Input() {
 		id, namespace := r.Identity(), r.Namespace()
-		if !strings.HasSuffix(id.Group(), ".istio.io") || id.Group() == "install.istio.io" || namespace == "" || r.LocalConfig() {
+		isRoute := id.Group() == gateway.APIGroup && strings.HasSuffix(id.Kind, "Route")
+		isRead := strings.HasSuffix(id.Group(), ".istio.io") && id.Group() != "install.istio.io" ||
+			mesh.KindOf(r) == mesh.KubernetesGateway && t.IsIstios(r) || isRoute && !t.isForOtherControllers(r)
+		if !isRead || namespace == "" || r.LocalConfig() {
 			continue
 		}
-		selected := match.No
-		for _, selector := range selectors {
-			selected = max(selected, t.Namespace(namespace).SelectedBy(selector, namespace))
-		}
-		switch {
+		const fact = "istiod ignores this %s, since discoverySelectors leave out the namespace %s"
+		switch selected := t.discovers(namespace); {
+		case selected == match.No && isRoute && !t.isForIstio(r):
+			t.reportUndecided(fn.At(r, nil), fact+"; that does no harm if it is for another controller", id.Kind, namespace)
 		case selected == match.No:
-			t.report(fn.Error, fn.At(r, nil), "istiod ignores this %s, since discoverySelectors leave out the namespace %s", id.Kind, namespace)
+			t.report(fn.Error, fn.At(r, nil), fact, id.Kind, namespace)
 		case selected == match.Unknown && !doubted[namespace]:
 			doubted[namespace] = true
 			t.reportUndecided(fn.At(r, nil),

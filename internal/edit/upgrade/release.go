@@ -95,6 +95,10 @@ func (r *release) source(keys []string) (*values.Values, []string) {
 	case r.stated == nil && r.config != nil && keys[0] == "meshConfig":
 		return r.config.Values, keys[1:]
 	}
+	wrapped := append([]string{defaultsKey}, keys...)
+	if r.helm != nil && r.chart.Lifts(defaultsKey).Has(r.minor) && r.stated.Get(keys...) == nil && r.stated.Get(wrapped...) != nil {
+		return r.stated, wrapped
+	}
 	// A chart's own values are under its old prefix, at the top, or both.
 	if prefix := legacyPrefixes[r.chart]; prefix != "" && keys[0] != "global" && keys[0] != "meshConfig" {
 		bare := keys
@@ -130,6 +134,47 @@ func (r *release) eachBelow(keys []string, visit func(name string, s values.Sett
 			visit(name, s)
 		}
 	}
+}
+
+// gatewaySettings returns what an IstioOperator's files give their gateways: the k8s of each component, and the values.
+func (r *release) gatewaySettings() (all []values.Setting) {
+	if r.operator == nil || r.chart != settings.Istiod {
+		return nil
+	}
+	for _, file := range r.operator.Files {
+		add := func(gateway *node.Node, keys ...string) {
+			if enabled := node.Get(gateway, "enabled"); enabled == nil || node.IsTrue(enabled) {
+				all = append(all, in(file, node.Get(gateway, keys...)))
+			}
+		}
+		spec := node.Get(file.Root(), "spec")
+		for _, entry := range slices.Concat(node.Items(spec, "components", "ingressGateways"), node.Items(spec, "components", "egressGateways")) {
+			add(entry, "k8s")
+		}
+		for _, gateway := range node.Fields(spec, "values", "gateways") {
+			add(gateway)
+		}
+	}
+	return all
+}
+
+// podAnnotations returns each place that gives pods an annotation.
+func (f *finder) podAnnotations(key string) (all []values.Setting) {
+	for _, w := range f.Workloads() {
+		value := node.Get(w.Pod, "metadata", "annotations", key)
+		if w.ByIstiod {
+			value = cmp.Or(value, node.Get(w.Annotations, key))
+		}
+		if value != nil {
+			all = append(all, in(w.Resource, value))
+		}
+	}
+	for _, s := range lists.FlatMap(f.releases, (*release).gatewaySettings) {
+		if value := node.Get(s.Node, "podAnnotations", key); value != nil {
+			all = append(all, in(s.Resource, value))
+		}
+	}
+	return all
 }
 
 // ownOrGlobal returns a value that a chart also takes from global, such as its hub.

@@ -2,6 +2,7 @@ package upgrade
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -49,14 +50,21 @@ func (f *finder) findRemovedSettings() {
 		if r.chart == settings.Gateway && !r.helm.Release.Rendered {
 			r.eachBelow([]string{"env"}, judgeFlag)
 		}
+		for _, s := range r.gatewaySettings() {
+			for name, value := range node.Fields(s.Node, "env") {
+				judgeFlag(name, in(s.Resource, value))
+			}
+			f.judgeVariables(s.Resource, s.Node)
+		}
 		if r.helm != nil || r.operator != nil && r.chart == settings.Istiod {
 			f.findRemovedValues(r)
 		}
 	}
+	f.findDroppedLabels()
+	for _, s := range f.podAnnotations(mesh.ProxyConfigAnnotation) {
+		f.findRemovedFlagsOfProxy(s)
+	}
 	for _, w := range f.Workloads() {
-		if w.Pod != nil {
-			f.findRemovedFlagsOfProxy(w)
-		}
 		if w.Pod != nil && w.Resource.Implied() == nil {
 			f.findRemovedOnPods(w)
 		}
@@ -171,22 +179,41 @@ func (f *finder) findRemovedOnPods(w *mesh.Workload) {
 	judgeKeys("labels", settings.Label)
 	for _, container := range w.Containers() {
 		// Any other proxy's variables are those that a chart or the injector wrote.
-		if node.Text(container, "name") != "istio-proxy" || node.Text(container, "image") != "auto" {
-			continue
-		}
-		for _, variable := range node.Items(container, "env") {
-			if value := node.Get(variable, "value"); value != nil {
-				f.judgeFlag(node.Text(variable, "name"), in(w.Resource, value), f.from, false)
-			}
+		if node.Text(container, "name") == "istio-proxy" && node.Text(container, "image") == "auto" {
+			f.judgeVariables(w.Resource, container)
 		}
 	}
 }
 
-func (f *finder) findRemovedFlagsOfProxy(w *mesh.Workload) {
-	text := node.Get(w.Pod, "metadata", "annotations", mesh.ProxyConfigAnnotation)
-	if config, err := manifest.ParseText(node.Text(text)); err == nil {
+func (f *finder) judgeVariables(r *manifest.Resource, container *node.Node) {
+	for _, variable := range node.Items(container, "env") {
+		if value := node.Get(variable, "value"); value != nil {
+			f.judgeFlag(node.Text(variable, "name"), in(r, value), f.from, false)
+		}
+	}
+}
+
+func (f *finder) findRemovedFlagsOfProxy(text values.Setting) {
+	if config, err := manifest.ParseText(node.Text(text.Node)); err == nil {
 		for name, value := range node.Fields(config, "proxyMetadata") {
-			f.judgeFlag(name, values.Setting{Layer: values.Layer{Resource: w.Resource, Root: config, Text: text}, Node: value}, f.from, false)
+			f.judgeFlag(name, values.Setting{Layer: values.Layer{Resource: text.Resource, Root: config, Text: text.Node}, Node: value}, f.from, false)
+		}
+	}
+}
+
+// findDroppedLabels reports the labels that istioctl stops taking from the values, though the chart goes on reading them.
+func (f *finder) findDroppedLabels() {
+	for _, r := range f.releases {
+		minors := f.lost(istio.OperatorKeepsLabelValues.Set, r.minor)
+		if r.operator == nil || r.chart != settings.Istiod || minors == 0 {
+			continue
+		}
+		differs := func(g *install.Gateway) bool { return !maps.Equal(g.LabelsOn(r.minor), g.LabelsOn(f.to)) }
+		if g := lists.First(install.Gateways([]*install.Operator{r.operator}), differs); g != nil {
+			t := f.on("setting-removed", minors)
+			t.add(fn.Error, fn.AtSetting(g.Values.Setting("labels")),
+				"from Istio "+minors.First().String()+", what selects the gateway "+g.Name+" by these labels no longer applies, since istioctl drops them",
+				"move them to its label in components.ingressGateways").Setting = "gateways." + install.DefaultGateway + ".labels"
 		}
 	}
 }

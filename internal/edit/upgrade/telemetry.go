@@ -6,10 +6,12 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/mesh/policy"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
@@ -18,13 +20,14 @@ import (
 func (t *trial) defaultZipkin() {
 	services := t.Named(mesh.ServiceKind, install.DefaultNamespace, "zipkin")
 	namesProvider := slices.ContainsFunc(t.Select(mesh.Telemetry), func(r *manifest.Resource) bool {
-		return slices.ContainsFunc(node.Items(r.Peek("spec"), "tracing"), func(n *node.Node) bool { return node.Get(n, "providers") != nil })
+		return policy.AttachmentOf(t.Mesh, r).MayBeMeshWide() &&
+			slices.ContainsFunc(node.Items(r.Peek("spec"), "tracing"), func(n *node.Node) bool { return node.Get(n, "providers") != nil })
 	})
 	setsTracer := slices.ContainsFunc(t.of(settings.Istiod), func(r *release) bool {
 		// The old chart writes the address into the mesh config by itself.
 		ownTracer := r.stated != nil && r.get("meshConfig", "defaultConfig", "tracing", "zipkin").Stated()
 		return ownTracer || r.get("meshConfig", "defaultProviders", "tracing").Stated() || r.get("global", "proxy", "tracer").Stated() ||
-			r.text("meshConfig", "enableTracing") == "false"
+			sameValue(r.text("meshConfig", "enableTracing"), "false")
 	})
 	if len(services) > 0 && !namesProvider && !setsTracer {
 		t.report(fn.Warning, fn.At(services[0], nil), "proxies no longer send their traces to this Service")
@@ -49,16 +52,16 @@ func (t *trial) tracer(provider, legacy string) {
 		}
 	})
 	for _, r := range t.of(settings.Istiod) {
-		if s := r.get("meshConfig", "defaultConfig", "tracing", legacy); s.Stated() {
+		tracing := func(key string) values.Setting { return r.get("meshConfig", "defaultConfig", "tracing", key) }
+		if s := cmp.Or(tracing(legacy), tracing(envoy.Snake(legacy))); s.Stated() {
 			t.reportSetting(fn.Error, s, "meshConfig.defaultConfig.tracing", "%s", t.change.Harm)
 		} else if s := r.get("global", "proxy", "tracer"); node.Text(s.Node) == legacy {
 			t.reportSetting(fn.Error, s, "global.proxy.tracer", "%s", t.change.Harm)
 		}
 	}
-	for _, w := range t.Workloads() {
-		annotation := node.Get(w.Pod, "metadata", "annotations", mesh.ProxyConfigAnnotation)
-		if config, err := manifest.ParseText(node.Text(annotation)); err == nil && node.Get(config, "tracing", legacy) != nil {
-			t.report(fn.Error, fn.At(w.Resource, annotation), "%s", t.change.Harm)
+	for _, s := range t.podAnnotations(mesh.ProxyConfigAnnotation) {
+		if config, err := manifest.ParseText(node.Text(s.Node)); err == nil && envoy.Get(config, "tracing", envoy.Snake(legacy)) != nil {
+			t.report(fn.Error, fn.At(s.Resource, s.Node), "%s", t.change.Harm)
 		}
 	}
 }
@@ -102,18 +105,8 @@ func (t *trial) wasmAttributes() {
 
 func (t *trial) statsCompression() {
 	const key = "sidecar.istio.io/statsCompression"
-	for _, w := range t.Workloads() {
-		annotations := cmp.Or(node.Get(w.Pod, "metadata", "annotations"), w.Annotations)
-		value := node.Get(annotations, key)
-		if value == nil {
-			continue
-		}
-		// An IstioOperator's gateway may have it from another file.
-		if _, isOwn := w.Resource.Locate(value); isOwn {
-			t.report(fn.Warning, fn.At(w.Resource, value), "%s", t.change.Harm).fix(in(w.Resource, value), Delete, "")
-		} else {
-			t.report(fn.Warning, fn.At(w.Resource, nil), "%s", t.change.Harm)
-		}
+	for _, s := range t.podAnnotations(key) {
+		t.report(fn.Warning, fn.At(s.Resource, s.Node), "%s", t.change.Harm).fix(s, Delete, "")
 	}
 	for _, r := range t.of(settings.Istiod) {
 		if s := r.get("sidecarInjectorWebhook", "injectedAnnotations", key); s.Stated() {

@@ -79,10 +79,14 @@ func (t *trial) externalNames() {
 	}
 	t.eachDestination(func(r *manifest.Resource, at *node.Node, host string) {
 		const fact = "this route fails, since %s is only an alias of %s, which no Service or ServiceEntry"
+		isExported := func(d definition) bool { return t.IsExported(d.Resource, r.Namespace()) }
 		switch target := targets[host]; {
 		case targets[target] != "":
 			t.report(fn.Error, fn.At(r, at), "this route fails, since %s is only an alias of %s, which is an alias too", host, target)
-		case target == "" || len(hosts[target]) > 0:
+		case target == "" || slices.ContainsFunc(hosts[target], isExported):
+		case len(hosts[target]) > 0:
+			t.reportUndecided(fn.At(r, at), "this route fails on proxies to which %s is not exported, since %s is only an alias of %s",
+				hosts[target][0], host, target)
 		case strings.HasSuffix(target, ".svc."+t.ClusterDomain()):
 			t.reportUndecided(fn.At(r, at), fact+" in the input defines", host, target)
 		default:
@@ -99,6 +103,22 @@ func (t *trial) externalNames() {
 			}
 		}
 	})
+	for _, r := range t.Select(mesh.EnvoyFilter) {
+		node.Walk(r.Peek("spec"), func(n *node.Node) {
+			host := n.Value[strings.LastIndex(n.Value, "|")+1:]
+			if strings.HasPrefix(n.Value, "outbound|") && targets[host] != "" {
+				t.report(fn.Error, fn.At(r, n), "proxies lack this cluster, since %s is only an alias of %s", host, targets[host])
+			}
+		})
+	}
+	const idle = "this %s no longer applies, since %s is only an alias of %s"
+	for _, r := range t.Select(mesh.HTTPRoute, mesh.GRPCRoute) {
+		for _, parent := range route.Read(r).Parents {
+			if target := targets[route.Qualify(parent.Name, parent.Namespace, t.ClusterDomain())]; parent.Kind == mesh.ServiceKind && target != "" {
+				t.report(fn.Warning, fn.At(r, parent.Node), idle, r.Kind(), parent.Name, target)
+			}
+		}
+	}
 	for _, r := range t.Select(mesh.VirtualService, mesh.DestinationRule) {
 		spec := r.Peek("spec")
 		if mesh.KindOf(r) == mesh.VirtualService && !route.Read(r).ForSidecars() {
@@ -110,7 +130,7 @@ func (t *trial) externalNames() {
 				if node.Find(spec, func(n *node.Node) bool { return node.Get(n, "tls", "mode") != nil }) != nil {
 					severity = fn.Error
 				}
-				t.report(severity, fn.At(r, host), "this %s no longer applies, since %s is only an alias of %s", r.Kind(), host.Value, target)
+				t.report(severity, fn.At(r, host), idle, r.Kind(), host.Value, target)
 			}
 		}
 	}
@@ -223,7 +243,7 @@ func (t *trial) unreadyEntries() {
 	for _, r := range t.Select(mesh.ServiceEntry, mesh.Kind{Group: networking, Name: "WorkloadGroup"},
 		mesh.Kind{Group: networking, Name: "WorkloadEntry"}) {
 		at := cmp.Or(node.Get(r.Peek("spec"), "workloadSelector"), node.Get(r.Peek("spec"), "probe"))
-		if at != nil || r.Annotation("proxy.istio.io/health-checks-enabled") != "" {
+		if at != nil || sameValue(r.Annotation("proxy.istio.io/health-checks-enabled"), "true") {
 			t.report(fn.Warning, fn.At(r, at), "proxies are sent this %s's unready endpoints too, marked as unhealthy", r.Kind())
 		}
 	}
@@ -275,17 +295,28 @@ func (t *trial) excludedDNS() {
 			t.reportUndecided(fn.AtSetting(ranges), "the sidecar no longer answers DNS queries if the cluster's resolver is in these ranges")
 		}
 	}
-	for _, r := range t.of(settings.Istiod) {
-		if sameValue(r.text(changes.ProxyFlag(dnsCapture, "").Keys...), "true") {
-			check(r.get("global", "proxy", "excludeOutboundPorts"), r.get("global", "proxy", "excludeIPRanges"))
+	const ports, ranges = "traffic.sidecar.istio.io/excludeOutboundPorts", "traffic.sidecar.istio.io/excludeOutboundIPRanges"
+	// A pod's annotation replaces the chart's value.
+	takesPorts, takesRanges := false, false
+	for _, w := range t.Workloads() {
+		if w.Pod == nil || w.Proxy == workload.NoProxy || !t.capturesDNS(w) {
+			continue
+		}
+		own := node.Get(w.Pod, "metadata", "annotations")
+		check(in(w.Resource, node.Get(own, ports)), in(w.Resource, node.Get(own, ranges)))
+		if w.Proxy != workload.Gateway {
+			takesPorts, takesRanges = takesPorts || node.Get(own, ports) == nil, takesRanges || node.Get(own, ranges) == nil
 		}
 	}
-	for _, w := range t.Workloads() {
-		ports := node.Get(w.Pod, "metadata", "annotations", "traffic.sidecar.istio.io/excludeOutboundPorts")
-		ranges := node.Get(w.Pod, "metadata", "annotations", "traffic.sidecar.istio.io/excludeOutboundIPRanges")
-		if cmp.Or(ports, ranges) != nil && w.Proxy != workload.NoProxy && t.capturesDNS(w) {
-			check(in(w.Resource, ports), in(w.Resource, ranges))
+	for _, r := range t.of(settings.Istiod) {
+		forAll := sameValue(node.Text(r.valueOn(t.to, changes.ProxyFlag(dnsCapture, "").Keys)), "true")
+		value := func(isTaken bool, key string) (s values.Setting) {
+			if forAll || isTaken {
+				s = r.get("global", "proxy", key)
+			}
+			return s
 		}
+		check(value(takesPorts, "excludeOutboundPorts"), value(takesRanges, "excludeIPRanges"))
 	}
 }
 

@@ -184,13 +184,15 @@ type Destination struct {
 	Host, Subset string
 	Port         int
 	Node         *node.Node
+	// OfFilter is true where a Gateway API filter sends copies, which the requests themselves do not depend on.
+	OfFilter bool
 }
 
 // Destinations lists those of the routes of every protocol. The domain is the cluster's.
 func (r *Route) Destinations(domain string) []Destination {
 	var all []Destination
-	add := func(n *node.Node) {
-		to := Destination{Subset: node.Text(n, "subset"), Node: n}
+	add := func(n *node.Node, ofFilter bool) {
+		to := Destination{Subset: node.Text(n, "subset"), Node: n, OfFilter: ofFilter}
 		to.Port, _ = node.Number(cmp.Or(node.Get(n, "port", "number"), node.Get(n, "port")))
 		name := cmp.Or(node.Text(n, "host"), node.Text(n, "name"))
 		to.Host = Qualify(name, cmp.Or(node.Text(n, "namespace"), r.Namespace()), domain)
@@ -201,12 +203,15 @@ func (r *Route) Destinations(domain string) []Destination {
 	spec := node.Get(r.Root(), "spec")
 	for _, rule := range slices.Concat(Rules(r.Resource), node.Items(spec, "tls"), node.Items(spec, "tcp")) {
 		for _, to := range slices.Concat(node.Items(rule, "route"), node.Items(rule, "mirrors")) {
-			add(node.Get(to, "destination"))
+			add(node.Get(to, "destination"), false)
 		}
 		for _, to := range node.Items(rule, "backendRefs") {
-			add(to)
+			add(to, false)
 		}
-		add(node.Get(rule, "mirror"))
+		add(node.Get(rule, "mirror"), false)
+		for _, filter := range node.Items(rule, "filters") {
+			add(node.Get(filter, "requestMirror", "backendRef"), true)
+		}
 	}
 	return all
 }

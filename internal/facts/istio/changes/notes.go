@@ -323,7 +323,7 @@ var Notes = []*Change{
 		Source: upgradeNotes(29),
 	},
 	{
-		ID: "ztunnel-dry-run", Minor: 29, NeedsInstall: true,
+		ID: "ztunnel-dry-run", Minor: 29, Lasts: istio.From(29), NeedsInstall: true,
 		Harm:   "a ztunnel older than 1.29 enforces the dry-run policies that istiod sends it",
 		Remedy: "upgrade ztunnel before you set AMBIENT_ENABLE_DRY_RUN_AUTHORIZATION_POLICY",
 		Source: releaseNote("authz-dry-run-ambient"),
