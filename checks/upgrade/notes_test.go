@@ -251,6 +251,8 @@ var twins = []twin{
 	{"gateway-allow-filter", "1.32", fn.Error, istiod("1.31.2", "env: {ENABLE_GATEWAY_API_HTTPROUTE_AUTH: 'true'}") +
 		strings.Replace(httpFilter("envoy.filters.http.rbac", grpcWeb), "web", "istio-system", 1), "'true'", "'false'"},
 	{"retired-locations", "", fn.Warning, istiod("1.30.3", "a: b"), "a: b", "global: {hub: docker.io/istio}"},
+	{"retired-locations", "", fn.Warning, release("a", "exporter", "1.0.0", "registries: [{url: 'https://istio-release.storage.googleapis.com/charts'}]"),
+		"istio-release.storage", "other.storage"},
 
 	{"external-name-alias", "1.20-1.21", fn.Error, externalName + httpFilter("envoy.filters.http.router",
 		"typed_config: {grpc_service: {envoy_grpc: {cluster_name: 'outbound|80||db.edge.svc.cluster.local'}}}"), "|db", "|a"},

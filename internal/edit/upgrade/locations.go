@@ -97,7 +97,10 @@ func (l locator) checkResource(r *manifest.Resource) {
 		for i := 1; node.IsMap(n) && i < len(n.Content); i += 2 {
 			if value := n.Content[i]; slices.Contains(locationKeys, n.Content[i-1].Value) && Moved(value.Value) != "" &&
 				!l.followsFromValues(r, value.Value) {
-				l.check(in(r, value), Moved)
+				// Another chart may only look at a repository that its values name. Those of Istio's charts have been reported.
+				if impact := l.check(in(r, value), Moved); impact != nil && strings.Contains(value.Value, "://") && isInValues(impact.Place) {
+					impact.Severity = fn.Warning
+				}
 			}
 		}
 	})
@@ -111,6 +114,11 @@ func (l locator) checkResource(r *manifest.Resource) {
 		l.checkText(in(r, node.Get(r.Root(), "data", "values")), hubInJSON, "each sidecar's")
 	}
 	l.checkText(GatewayPatch(r), imageInYAML, "a gateway's")
+}
+
+func isInValues(at fn.Place) bool {
+	field := at.Field.String()
+	return strings.HasPrefix(field, "spec.values.") || strings.Contains(field, ".helm.valuesObject.")
 }
 
 // IsChartOutput reports whether a resource has the labels that Istio's charts give theirs.
@@ -127,16 +135,19 @@ func (l locator) followsFromValues(r *manifest.Resource, image string) bool {
 	})
 }
 
-func (l locator) check(s values.Setting, move func(string) string) {
+// check returns nil if it reports nothing.
+func (l locator) check(s values.Setting, move func(string) string) (impact *Impact) {
 	moved := move(node.Text(s.Node))
 	if moved == "" || !isUsers(s) {
-		return
+		return nil
 	}
 	at := fn.AtSetting(s)
 	if key := strings.Join([]string{at.String(), at.Resource.String(), at.Field.String(), s.Node.Value}, " "); !l.seen[key] {
 		l.seen[key] = true
-		l.add(fn.Error, at, "Istio has retired "+s.Node.Value, "use "+moved).fix(s, SetText, moved)
+		impact = l.add(fn.Error, at, "Istio has retired "+s.Node.Value, "use "+moved)
+		impact.fix(s, SetText, moved)
 	}
+	return impact
 }
 
 var (
