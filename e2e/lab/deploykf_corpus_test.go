@@ -31,8 +31,8 @@ func TestCorpusDeployKFAnswersTheSameWithTheDispatcher(t *testing.T) {
 			entries := edgetest.Output(t, targetistio.Definition, withEntries+"\nfrom: 1.17", input)
 			dispatcher := edgetest.Output(t, targetistio.Definition, withDispatcher+"\nfrom: 1.17", input)
 			// The scripts are rewritten and no answer is meant to show it, which diff reports as not reached.
-			diff := func(after string) *labreport.Report {
-				report := lab.Diff(t, entries, after, "-n", "deploykf-istio-gateway", "-f", routesFile)
+			diff := func(after string, flags ...string) *labreport.Report {
+				report := lab.Diff(t, entries, after, append(flags, "-n", "deploykf-istio-gateway", "-f", routesFile)...)
 				report.Findings = slices.DeleteFunc(report.Findings, func(f labreport.Finding) bool { return f.Code == "change-not-reached" })
 				return report
 			}
@@ -60,7 +60,8 @@ func TestCorpusDeployKFAnswersTheSameWithTheDispatcher(t *testing.T) {
 					return c.Answer.Reason == "lua_response" && c.Answer.Status/100 == 3
 				})
 			}
-			if lab.Errors(diff(strings.ReplaceAll(dispatcher, ":metadata()", ":headers()"))) == nil {
+			// diff sends each changed request again for every line that may be its cause, so the first few have to do.
+			if diff(strings.ReplaceAll(dispatcher, ":metadata()", ":headers()"), "--max-requests", "60").Access.Rows == nil {
 				t.Error("a dispatcher that cannot read its flags passes too")
 			}
 		})
