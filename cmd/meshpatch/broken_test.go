@@ -128,3 +128,23 @@ func TestASlipInAProvidersNameFailsTheGateWhileTheMeshConfigIsKnownInPart(t *tes
 		expect(t, verdicts(t, "--only provider-missing,provider-unlisted"), want)
 	}
 }
+
+func TestABrokenUnitWithDeployersDoesNotPassWhatTheyDeploy(t *testing.T) {
+	const both = "error filter-name-old shop/a.yaml\nerror source-unrendered apps/kustomization.yaml"
+	const release = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}, spec: {chart: {spec: {chart: a}}}}"
+	for name, test := range map[string]struct{ root, apps, want string }{
+		"Flux":           {fluxApp("apps", "own", "") + fluxApp("other", "own", ""), fluxApp("shop", "own", ""), both},
+		"Argo CD":        {argoApp("apps", "path: apps") + argoApp("other", "path: other"), argoApp("shop", "path: shop"), both},
+		"an app by hand": {argoApp("other", "path: other"), argoApp("shop", "path: shop"), both},
+		"only a release": {fluxApp("apps", "own", "") + fluxApp("other", "own", ""), release, ""},
+		"a remote chart": {argoApp("apps", "path: apps") + argoApp("other", "path: other"), argoApp("shop", "chart: a"), ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inTree(t, map[string]string{
+				"root.yaml": test.root, "other/a.yaml": "{apiVersion: v1, kind: Namespace, metadata: {name: a}}", "shop/a.yaml": oldFilter("a"),
+				"apps/kustomization.yaml": "resources: [a.yaml, absent.yaml]", "apps/a.yaml": test.apps,
+			})
+			expect(t, errorLines(t), test.want)
+		})
+	}
+}

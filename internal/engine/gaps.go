@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/engine/check"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -40,17 +41,41 @@ func isMeshResource(r *manifest.Resource) bool {
 	return strings.HasSuffix(group, ".istio.io") || group == mesh.KubernetesGateway.Group
 }
 
-// failureBears reports whether a unit that cannot be rendered names Istio in a file other than its deployer's, which may list many.
+// failureBears reports whether a unit that cannot be rendered names Istio, or may be what deploys resources of Istio's.
 func (t *Tree) failureBears(u *unit.Unit) bool {
 	if u.IsRemote() {
 		return namesMesh([]byte(u.Name + " " + u.Err.Error()))
 	}
-	var declaredIn string
-	if u.Deployer != nil {
-		declaredIn, _ = t.Repository.Disk.Resolve(u.Deployer.Home().Path) // stdin is no file
+	return slices.ContainsFunc(t.ownFiles(u, u.Inputs), t.fileNamesMesh) || t.hidesDeployers(u) && t.hasUnplacedMesh() ||
+		isBroken(u) && slices.ContainsFunc(t.ownFiles(u, t.mayBeMeant(u)), t.fileNamesMesh)
+}
+
+// ownFiles leaves out the file of a unit's deployer, which may list many.
+func (t *Tree) ownFiles(u *unit.Unit, paths []string) []string {
+	if u.Deployer == nil {
+		return paths
 	}
-	bears := func(path string) bool { return path != declaredIn && t.fileNamesMesh(path) }
-	return slices.ContainsFunc(u.Inputs, bears) || isBroken(u) && slices.ContainsFunc(t.mayBeMeant(u), bears)
+	declaredIn, _ := t.Repository.Disk.Resolve(u.Deployer.Home().Path) // stdin is no file
+	return lists.Filter(paths, func(path string) bool { return path != declaredIn })
+}
+
+// deployerWords matches a line of an Application, an ApplicationSet or a Flux Kustomization, also in a template.
+var deployerWords = lazy.NewRegexp(`(?m)^[^#\n]*(kustomize\.toolkit\.fluxcd\.io/v\d|\bkind"?: *["']?Application(Set)?\b)`)
+
+// pathWord tells a deployer of a directory from that of a remote chart.
+var pathWord = lazy.NewRegexp(`(?m)^[^#\n]*\bpath"?:`)
+
+// hidesDeployers reports whether a unit that cannot be rendered has deployers of directories, which were therefore not followed.
+func (t *Tree) hidesDeployers(u *unit.Unit) bool {
+	return t.mayDeploy(u) && slices.ContainsFunc(t.ownFiles(u, u.Inputs), func(path string) bool {
+		data, _ := t.Repository.Disk.ReadFile(path) // An absent file has none.
+		return deployerWords().Match(data) && pathWord().Match(data)
+	})
+}
+
+// hasUnplacedMesh reports whether there are resources of Istio's that nothing gives a cluster.
+func (t *Tree) hasUnplacedMesh() bool {
+	return slices.ContainsFunc(t.Units, func(u *unit.Unit) bool { return u.Cluster == "" && hasMeshResource(u) })
 }
 
 // secretWords matches the name of a generator such as ksops.
@@ -139,7 +164,7 @@ func (t *Tree) leftOut(all bool) fn.Findings {
 
 // mayDeployLeftOut reports whether a deployer that was not followed may give the chosen cluster resources of Istio's that nothing places.
 func (t *Tree) mayDeployLeftOut(u *unit.Unit) bool {
-	return u.Unfollowed && t.Cluster != "" && slices.ContainsFunc(t.Units, func(other *unit.Unit) bool { return other.Cluster == "" && hasMeshResource(other) })
+	return u.Unfollowed && t.Cluster != "" && t.hasUnplacedMesh()
 }
 
 // unrenderedSet returns a set of nothing but files for findings to point at.

@@ -37,7 +37,8 @@ func (t *Tree) newScale(allGaps bool) scale {
 		s.byName[u.Name] = u
 		s.deployersKnown = s.deployersKnown || t.isDeployedFromHere(u)
 	}
-	if s.deployersKnown = s.deployersKnown && !slices.ContainsFunc(t.Units, func(u *unit.Unit) bool { return u.Unfollowed }); !s.deployersKnown {
+	isUnfollowed := func(u *unit.Unit) bool { return u.Unfollowed || t.hidesDeployers(u) }
+	if s.deployersKnown = s.deployersKnown && !slices.ContainsFunc(t.Units, isUnfollowed); !s.deployersKnown {
 		return s
 	}
 	for _, u := range t.Units {
