@@ -104,6 +104,33 @@ func TestADeployerAppliesAFileWhateverAKustomizationMakesOfIt(t *testing.T) {
 	}
 }
 
+func TestFluxRefusesADirectoryWhosePartsOverlap(t *testing.T) {
+	const lists = "resources: [a.yaml]\n"
+	inShop := strings.Replace(cleanFilter("a"), "istio-system", "shop", 1)
+	for name, c := range map[string]struct {
+		spec    string
+		files   []string
+		refused bool
+	}{
+		"a file and a kustomization": {"path: shared", []string{"shared/a.yaml", cleanFilter("a")}, true},
+		"two kustomizations":         {"path: shared", []string{"shared/y/kustomization.yaml", lists, "shared/y/a.yaml", cleanFilter("a")}, true},
+		"a base and its overlay":     {"path: shared", []string{"shared/y/kustomization.yaml", "resources: [../x]\n"}, true},
+		"one target namespace":       {"path: shared, targetNamespace: a", []string{"shared/a.yaml", inShop}, true},
+		"two namespaces":             {"path: shared", []string{"shared/a.yaml", inShop}, false},
+		"a copy under another name":  {"path: shared", []string{"shared/y/kustomization.yaml", lists + "namePrefix: y-\n", "shared/y/a.yaml", cleanFilter("a")}, false},
+		"the root of any repository": {"path: ./", []string{"shared/a.yaml", cleanFilter("a")}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inTree(t, with(map[string]string{
+				"flux.yaml": fluxKustomization("shared", c.spec), "shared/x/kustomization.yaml": lists, "shared/x/a.yaml": cleanFilter("a"),
+			}, c.files...))
+			if got := errorLines(t); strings.Contains(got, "error source-unrendered") != c.refused {
+				t.Errorf("got %q", got)
+			}
+		})
+	}
+}
+
 func TestAFileThatDoesNotParseProvesNothingAbsent(t *testing.T) {
 	inTree(t, edited(wholeCluster(), "shop/cache.yaml", "", unparsed))
 	expect(t, errorLines(t), "")

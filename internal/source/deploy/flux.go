@@ -141,7 +141,7 @@ func (d *declarer) addKustomized(each deployment, spec build.Spec, err error) {
 }
 
 // fromFluxDirectory deploys the manifests of a directory without a kustomization, and the outermost kustomizations below it.
-// Flux builds them as one. They are units of their own here unless a component needs them together, so that one fault hides no other.
+// Flux builds them as one. They are units of their own here, so that one fault hides no other, unless a component needs them together or they overlap.
 func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error) {
 	var nested []string
 	var uncovered []unit.File
@@ -173,7 +173,8 @@ func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error
 		}
 	}
 	listed := slices.Clone(plain.Inputs)
-	if len(spec.Overrides.Components) > 0 {
+	together := len(spec.Overrides.Components) > 0 || d.overlap(each, spec, plain, nested)
+	if together {
 		for _, dir := range nested {
 			d.claimed[dir] = true
 		}
@@ -184,7 +185,7 @@ func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error
 		spec.Listed = append(spec.Listed, name)
 	}
 	hasVariables := each.postBuild != nil && slices.ContainsFunc(plain.Files, func(f unit.File) bool { return strings.Contains(string(f.Data), "${") })
-	if len(spec.Listed) > 0 && (hasVariables || node.JSON(node.From(spec.Overrides)) != "{}") {
+	if len(spec.Listed) > 0 && (together || hasVariables || node.JSON(node.From(spec.Overrides)) != "{}") {
 		d.addKustomized(whole, spec, err)
 	} else {
 		d.add(whole, spec.Dir, plain)
@@ -192,6 +193,29 @@ func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error
 	for _, dir := range nested {
 		d.addKustomized(each, build.Spec{Dir: dir, Overrides: spec.Overrides}, err)
 	}
+}
+
+// overlap reports whether two parts of a directory give one resource, for which Flux refuses all of it.
+// A path that any repository has may be meant for another, and shows nothing.
+func (d *declarer) overlap(each deployment, spec build.Spec, plain *unit.Unit, nested []string) bool {
+	if each.deployer == nil || isOpenPath(each.at.Dir) || len(nested)+min(len(plain.Files), 1) < 2 {
+		return false
+	}
+	parts := []*unit.Unit{plain}
+	for _, dir := range nested {
+		parts = append(parts, d.kustomized(each, build.Spec{Dir: dir, Overrides: spec.Overrides}))
+	}
+	givenBy := map[unit.Key]*unit.Unit{}
+	for _, part := range parts {
+		for _, r := range d.resourcesOf(part) {
+			key := unit.KeyOf(r)
+			key.Namespace = cmp.Or(each.namespace, key.Namespace, "default")
+			if givenBy[key] = cmp.Or(givenBy[key], part); givenBy[key] != part {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // leftBeside returns the manifests and kustomizations that Flux still gets of a directory whose own kustomization it does not get.
