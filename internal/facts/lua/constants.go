@@ -50,8 +50,10 @@ func (s *Script) callsOf(methods ...string) []call {
 	})
 }
 
-// Calls reports whether the script calls a method of the name.
-func (s *Script) Calls(method string) bool { return len(s.callsOf(method)) > 0 }
+// Calls reports whether the script calls a method of the name, or hands on the handle's, as to pcall.
+func (s *Script) Calls(method string) bool {
+	return len(s.callsOf(method)) > 0 || s.flow.probed[qualified(handle, method)]
+}
 
 // ConstantArguments has the arguments of each call of a method. One that is not a known number or string is "".
 func (s *Script) ConstantArguments(method string) [][]string {

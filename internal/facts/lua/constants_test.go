@@ -32,6 +32,7 @@ func TestAFieldIsNoConstantWhereItsTableMayBeFilledUnseen(t *testing.T) {
 			`setmetatable(other, {__newindex = names}).first = ":path"`, `require("m").fill({inner = names})`, `shared().names = names`,
 			`local function fill(...) (...).first = ":path" end fill(names)`, `local _, t = pcall(function() return names end) t.first = ":path"`,
 			`local _, t = (function() return 1, names end)() t.first = ":path"`, `local names = {first = "a", [key()] = ":path"}`,
+			`local _, t = assert(true, names) t.first = ":path"`,
 		},
 	} {
 		for _, store := range stores {
@@ -46,7 +47,7 @@ func TestAFieldIsNoConstantWhereItsTableMayBeFilledUnseen(t *testing.T) {
 func TestAParameterOrAGlobalIsNoConstantWhereItMayBeSetUnseen(t *testing.T) {
 	for more, want := range map[string]string{
 		`require("cjson")`: "a", `drop(unpack(args))`: "", `;({drop})[1](h, ":path")`: "", `;(":path"):gsub(".+", drop)`: "",
-		`rawset(_G, "NAME", ":path")`: "", `loadstring("NAME = ':path'")()`: "",
+		`rawset(_G, "NAME", ":path")`: "", `loadstring("NAME = ':path'")()`: "", `xpcall(fail, drop)`: "",
 	} {
 		script := parse(t, `NAME = "a" `+hook(`local function drop(from, name) from:headers():remove(name) end drop(h, NAME) `+more))
 		if got := script.ConstantArguments("remove"); len(got) != 1 || got[0][0] != want {

@@ -275,10 +275,12 @@ func (f *flow) callBuiltIn(name string, e *ast.FuncCallExpr, args []*values, in 
 	case name == "tostring":
 		return f.primitive(stringType), true
 	case name == "assert" && len(args) > 0:
+		f.lose(args[1:]...) // It returns these too.
 		return args[0], true
 	case name == "pcall" && len(args) > 0:
 		return f.protect(args[0], args[1:]), true
 	case name == "xpcall" && len(args) > 1:
+		f.lose(args[1]) // It gets whatever error() is given.
 		return f.protect(args[0], args[2:]), true
 	}
 	return nil, false

@@ -56,6 +56,8 @@ type flow struct {
 	isOperand  map[ast.Expr]bool
 	imports    []moduleImport
 	localReads map[ast.Expr]localRead
+	// runsModule means that a module is required only for what it does, which may be to define a hook.
+	runsModule bool
 	// errorCalls holds the calls of error() that are made whenever their function runs, and jumps means that there is a goto.
 	errorCalls []call
 	jumps      bool

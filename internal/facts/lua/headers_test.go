@@ -23,12 +23,16 @@ func TestAMethodThatIsHandedOnIsFoundAtItsLine(t *testing.T) {
 
 func TestARequestThatIsHandedOnMayGetAnyEdit(t *testing.T) {
 	for source, want := range map[string]bool{
-		hook(`require("paths").rewrite(h)`):                                                    true,
-		hook(`local all = h:headers() all[method](all, ":path", "/")`):                         true,
-		hook(`local all = {h:headers()} all[1].replace(all[1], ":path", "/")`):                 true,
-		`envoy_on_request = require("paths").rewrite`:                                          true,
-		`dofile("/etc/hooks.lua")`:                                                             true,
-		`require("hooks")`:                                                                     true,
+		hook(`require("paths").rewrite(h)`):                                    true,
+		hook(`local all = h:headers() all[method](all, ":path", "/")`):         true,
+		hook(`local all = {h:headers()} all[1].replace(all[1], ":path", "/")`): true,
+		`envoy_on_request = require("paths").rewrite`:                          true,
+		`dofile("/etc/hooks.lua")`:                                             true,
+		`require("hooks") function envoy_on_response(h) end`:                   true,
+		`package.loaded._G.NAME = ":path" ` + hook(""):                         true,
+		`package.path = package.path .. ";/lua/?.lua" ` + hook(""):             false,
+		hook(`xpcall(function(to) to:logInfo("a") end, debug.traceback, h)`):   false,
+		`require("hooks")`: true,
 		hook(`for name in pairs(h:headers()) do h:logInfo(require("cjson").encode(name)) end`): false,
 		hook(`local function log(to) to:logInfo(type(to)) end pcall(log, h)`):                  false,
 		`function envoy_on_response(h) require("paths").rewrite(h) end`:                        false,

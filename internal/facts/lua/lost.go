@@ -3,6 +3,8 @@ package lua
 import (
 	"maps"
 	"slices"
+
+	"meshpatch.dev/meshpatch/internal/base/lists"
 )
 
 // lose is for values that go where the flow does not follow: to an unknown function, into a list, or under a computed key.
@@ -11,10 +13,28 @@ func (f *flow) lose(v ...*values) { f.unfollowed = append(f.unfollowed, v...) }
 // vary gives a variable or a field a further origin, so that it is no constant.
 func (v *values) vary() { v.sources = append(v.sources, &values{}) }
 
+// harmlessFields are those of package and debug that lead to none of the script's values.
+var harmlessFields = []string{"package.path", "package.cpath", "debug.traceback"}
+
+// reachesGlobals is false for _G, which the flow follows, and for require.
+func (f *flow) reachesGlobals(name string) bool {
+	if name == "_G" || name == "require" {
+		return false
+	}
+	text := f.script.textAt
+	for index, t := range f.script.tokens {
+		isField := text(index-1) == "." || text(index-1) == ":"
+		if t.kind == word && t.text == name && !isField && !slices.Contains(harmlessFields, t.text+text(index+1)+text(index+2)) {
+			return true
+		}
+	}
+	return false
+}
+
 // markLost runs once the flow is solved. A lost table may get any value in any field, and a lost function any arguments.
 func (f *flow) markLost() {
 	queue := f.unfollowed
-	if slices.ContainsFunc(f.escapes, func(use Use) bool { return use.Name != "_G" && use.Name != "require" }) {
+	if slices.ContainsFunc(lists.Unique(lists.Map(f.escapes, func(use Use) string { return use.Name })), f.reachesGlobals) {
 		queue = append(queue, f.globals.field("_G"))
 	}
 	opened := map[*object]bool{}
@@ -51,5 +71,6 @@ func (s *Script) HandsOnRequest() bool {
 		o := s.flow.envoy[envoyObject{of, requestHook}]
 		return o != nil && o.lost
 	}
-	return isLost(handle) || isLost(headers) || s.flow.globals.lost || len(s.flow.escapes) > 0 && !request && !response
+	hookIsElsewhere := !request && (s.flow.runsModule || len(s.flow.escapes) > 0 && !response)
+	return isLost(handle) || isLost(headers) || s.flow.globals.lost || hookIsElsewhere
 }

@@ -110,7 +110,9 @@ func (f *flow) statement(statement ast.Stmt, in *scope) {
 		}
 	case *ast.FuncCallStmt:
 		f.eval(s.Expr, in)
-		if e, ok := s.Expr.(*ast.FuncCallExpr); ok && in.global(e.Func) == "error" && in.always() {
+		e, isCall := s.Expr.(*ast.FuncCallExpr)
+		f.runsModule = f.runsModule || isCall && in.global(e.Func) == "require"
+		if isCall && in.global(e.Func) == "error" && in.always() {
 			f.errorCalls = append(f.errorCalls, call{line: f.script.lineOf(e.Func), caller: in.function})
 		}
 	case *ast.FuncDefStmt:
