@@ -62,6 +62,8 @@ func TestAReplacementThatWouldChangeWhoGetsThroughIsRefused(t *testing.T) {
 		"an exemption behind a module":              {"", behind(stamp("s")), behind(module("fail_open: true", "")), "may rewrite the host or path"},
 		"a route's rewrite under the canonical key": {"1.20", behindRouteScript("other", rewriting), behindRouteScript("envoy.filters.http.lua", rewriting), "may rewrite the host or path"},
 		"a route's script that calls a module":      {"", behindRouteScript("s", `inline_string: "function envoy_on_request(h) require('m').run() end"`), behindRouteScript("s", `inline_string: "function envoy_on_request(h) require('m').run(h) end"`), "may rewrite the host or path"},
+		"an exemption behind another auth server":   {"", behind(stamp("s")), behind(strings.Replace(authz(httpService), "name: authz", "name: tenant", 1)), "may rewrite the host or path"},
+		"an exemption behind a dynamic module":      {"", behind(stamp("s")), behind(typed("m", "filters.http.dynamic_modules.v3.DynamicModuleFilter", "filter_name: a")), "may rewrite the host or path"},
 		"a module that fails open in quotes":        {"", onTheGateway("a", first(wrappedModule("true"))), onTheGateway("a", first(wrappedModule("'true'"))), "neither true nor false"},
 		"a route's script in a file":                {"", behindRouteScript("other", "filename: /a.lua"), behindRouteScript("s", "filename: /a.lua"), "may rewrite the host or path"},
 		"a script that reads its host's metadata":   {"", reading("envoy.filters.http.lua", "h"), reading("envoy.filters.http.lua", "h:virtualHost()"), "under the filter's name"},
@@ -101,6 +103,31 @@ func TestAReplacementThatWouldChangeWhoGetsThroughIsRefused(t *testing.T) {
 				t.Errorf("want the second kept for %q, got\n%s", c.reason, result.Text())
 			}
 		})
+	}
+}
+
+func TestPassingAGuardIsNoMereFilterOrder(t *testing.T) {
+	const refusing = "function envoy_on_request(h) h:respond({[':status'] = '403'}, '') end"
+	onRoutes := func(fields string) string {
+		return perRoute("HTTP_ROUTE", "", "guard", "filters.http.lua.v3.LuaPerRoute, "+fields)
+	}
+	for name, c := range map[string]struct {
+		other    []string
+		isPassed bool
+	}{
+		"a script that refuses nothing": {[]string{last(stamp("guard"))}, true},
+		"a route's own script":          {[]string{last(stamp("guard")), onRoutes(`source_code: {inline_string: "` + refusing + `"}`)}, false},
+		"a script that a route names": {
+			[]string{last(typed("guard", "filters.http.lua.v3.Lua", `source_codes: {a: {inline_string: "`+refusing+`"}}`)), onRoutes("name: a")}, false,
+		},
+		"respond under pcall":            {[]string{last(script("guard", "function envoy_on_request(h) pcall(h.respond, h, {[':status'] = '403'}, '') end"))}, false},
+		"a module, by its filter's name": {[]string{last(script("sso", "function envoy_on_request(h) require('m').check(h) end"))}, false},
+	} {
+		input := stream(onTheGateway("a", c.other...), filterIn("istio-system", "b", "priority: 1, workloadSelector: {labels: {istio: ingressgateway}}, ", last(stamp("s"))), world)
+		result := run(t, "{version: '1.31', accept: [filter-order], targets: [{name: b}]}", input)
+		if (result.Output != input) != c.isPassed || !c.isPassed && !strings.Contains(result.Text(), "auth-order") {
+			t.Errorf("%s: got\n%s", name, result.Text())
+		}
 	}
 }
 

@@ -43,7 +43,10 @@ func (f *HTTPFilter) Scripts() []Script {
 }
 
 // opaqueFamilies run code, or call a server, that may rewrite a request. "" is a filter of unknown type.
-var opaqueFamilies = []string{"", WasmFilter, "envoy.filters.http.ext_proc", "envoy.filters.http.grpc_json_transcoder", "envoy.filters.http.golang"}
+var opaqueFamilies = []string{
+	"", WasmFilter, envoy.ExtAuthzFilter, "envoy.filters.http.ext_proc", "envoy.filters.http.golang", "envoy.filters.http.dynamic_modules",
+	"envoy.filters.http.grpc_json_transcoder", "envoy.filters.http.grpc_json_reverse_transcoder",
+}
 
 // RewritesTarget tells whether the filter changes the host, path or method of a request.
 func (f *HTTPFilter) RewritesTarget() match.Answer {

@@ -2,6 +2,7 @@ package envoyfilter
 
 import (
 	"slices"
+	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
 	"meshpatch.dev/meshpatch/internal/base/lists"
@@ -62,19 +63,30 @@ func (f *Filter) Authorizes() bool {
 	return slices.ContainsFunc(f.Patches, func(p *Patch) bool { return slices.ContainsFunc(p.HTTPFilters(), (*HTTPFilter).Authorizes) })
 }
 
-// Authorizes reports whether the filter is known to decide who gets through: by its type, by a script that answers requests itself,
-// or, for code that cannot be read, by its name or its phase.
+// Authorizes reports whether the filter is known to decide who gets through: by its type, by a script that answers requests itself
+// on any route, or, for code that cannot be read, by its name or its phase.
 func (f *HTTPFilter) Authorizes() bool {
 	if slices.Contains(authFamilies, f.Family) || slices.Contains(authFamilies, f.Name) {
 		return true
 	}
-	if script := f.LuaScript(); script != nil {
+	if (f.Patch == nil || f.Family == envoy.LuaFilter) && slices.ContainsFunc(f.Scripts(), responds) {
+		return true
+	}
+	if script := f.LuaScript(); script != nil && !script.HandsOnRequest() {
 		return script.Calls("respond")
 	}
 	if f.Patch == nil && f.Policy != nil {
 		return authWords().MatchString(node.Text(f.Policy.Root(), "spec", "phase") + " " + f.Policy.Name())
 	}
 	return f.Patch != nil && authWords().MatchString(f.Name+" "+f.Patch.Resource.Name())
+}
+
+func responds(source Script) bool {
+	if !strings.Contains(source.Text, "respond") {
+		return false // This spares parsing the script of every route.
+	}
+	script, err := lua.Parse(source.Text)
+	return err == nil && script.Calls("respond")
 }
 
 var networkAuthFilters = []string{"envoy.filters.network.rbac", "envoy.filters.network.ext_authz"}
