@@ -187,6 +187,7 @@ func TestALoginForAHostWhoseRoutesAreOutOfSightIsFlagged(t *testing.T) {
 	wantRows(t, mesh+login("shop")+login("model"), mesh+login("shop"))
 	mesh += resource("serving.knative.dev/v1", "Service", "shop", "model", "")
 	wantRows(t, mesh+login("shop")+login("model"), mesh+login("shop"), "not reached ... istio-system/model ... only where a route")
+	wantRows(t, mesh+login("model"), edited(t, mesh, "port: 80}}]'", "port: 80, failOpen: true}}]'")+login("model"), "not reached ... ext_authz ... only where a route")
 }
 
 func TestARouteThatReachesNoListenerIsFlaggedBesideTheRowOfTheOneItReplaces(t *testing.T) {
@@ -195,4 +196,33 @@ func TestARouteThatReachesNoListenerIsFlaggedBesideTheRowOfTheOneItReplaces(t *t
 	moved := resource(gatewayAPI, "HTTPRoute", "shop", "z", "parentRefs: [{name: none}], hostnames: [z.example.com], "+
 		"rules: [{matches: [{path: {type: PathPrefix, value: /}}], backendRefs: [{name: zig, port: 8080}]}]")
 	wantRows(t, lab.Gateway+old, lab.Gateway+moved, "newly denied ... 404", "not reached ... this HTTPRoute")
+}
+
+func TestAGuardThatChangesPlacesIsNotSilent(t *testing.T) {
+	strip := httpFilter("strip", "header_mutation.v3.HeaderMutation, mutations: {request_mutations: [{remove: x-role}]}")
+	onRoute := func(config string) string {
+		return "{applyTo: HTTP_ROUTE, match: {routeConfiguration: {vhost: {route: {name: staff}}}}, " +
+			"patch: {operation: MERGE, value: {typed_per_filter_config: {guard: {" + filterTypes + "http." + config + "}}}}}"
+	}
+	shop := edited(t, smallShop, "http: [{", "http: [{name: staff, match: [{uri: {prefix: /staff}}], route: [{"+to("cart")+"}]}, {")
+	module := httpFilter("guard", "wasm.v3.Wasm, config: {vm_config: {code: {local: {filename: /m.wasm}}}}")
+	for name, c := range map[string]struct{ guard, route, want string }{
+		"a route's script": {httpFilter("guard", "lua.v3.Lua"), onRoute(`lua.v3.LuaPerRoute, source_code: {inline_string: "function envoy_on_request(h) ` +
+			`if h:headers():get('x-role') ~= 'admin' then h:respond({[':status'] = '403'}, '') end end"}`), "newly allowed ... /staff ... x-role: admin"},
+		"a route's rules": {httpFilter("guard", "rbac.v3.RBAC"), onRoute("rbac.v3.RBACPerRoute, rbac: {rules: {policies: {a: {permissions: [{any: true}], " +
+			"principals: [{header: {name: x-role, string_match: {exact: admin}}}]}}}}"), "not reached ... order of the filters ... RBAC"},
+		"a module": {module, "", "not reached ... order of the filters ... Wasm"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			wantRow(t, rowsOf(t, lab.Diff(t, shop+patched(c.guard+strip+c.route), shop+patched(strip+c.guard+c.route))), c.want)
+		})
+	}
+	stamp := httpFilter("stamp", "header_mutation.v3.HeaderMutation, mutations: {request_mutations: [{remove: x-team}]}")
+	wantRows(t, shop+patched(module+strip+stamp), shop+patched(module+stamp+strip))
+}
+
+func TestAnAbsentCookieIsNotHidden(t *testing.T) {
+	withCookie := edited(t, smallShop, "http: [{", "http: [{headers: {response: {add: {set-cookie: id=s3cr3t}}}, ")
+	wantRow(t, rowsOf(t, lab.Diff(t, smallShop, withCookie)), `set-cookie: none to set-cookie: "(hidden)"`)
 }

@@ -45,7 +45,7 @@ type Difference struct {
 	mustShow bool
 	// switchesFilters is true of a route whose settings for another filter than CORS have changed.
 	switchesFilters bool
-	// needsRoute is true of a rule that sends some requests to an auth server, and routed if a route takes one of them.
+	// needsRoute is true of a rule or a filter that sends some requests to an auth server, and routed if a route takes one of them.
 	needsRoute, routed bool
 	// doubted is true unless it is proven that no request which the policies admit meets the difference.
 	doubted bool

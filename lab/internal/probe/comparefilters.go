@@ -2,7 +2,6 @@ package probe
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -82,11 +81,7 @@ func (plan *Plan) compareFilters(p *pair) {
 		}
 		plan.tryFilters(p, found, byKind[kind], changed)
 	}
-	order := orderOf(before, after)
-	if !slices.Equal(order, orderOf(after, before)) || !slices.Equal(unchangedOf(before, after), unchangedOf(after, before)) {
-		plan.tryFilters(p, Difference{Stage: OtherFilter, What: filterOrder, ID: fmt.Sprint(order), Item: -1,
-			Words: []string{"priority", "phase", "operation", "name"}}, slices.Concat(before, added), nil)
-	}
+	plan.compareOrder(p, added)
 	if was, is := p.before.fixed[podPort], p.after.fixed[podPort]; was != is && was != "" && is != "" {
 		plan.tryFilters(p, Difference{Stage: Listener, What: "the pod's port behind " + p.String(), Item: -1, Words: []string{was, is}}, nil, nil)
 	}
@@ -147,6 +142,8 @@ func whyHidden(changed settings) string {
 // tryFilters queues requests for a few routes, with all that the filters are known to look at.
 func (plan *Plan) tryFilters(p *pair, found Difference, filters []*filter, changed settings) {
 	d, isWanted := plan.note(p, always, found)
+	checked := anyOf(lists.Map(p.sides(), (*inside).checked)...)
+	d.noteRouted(p, checked)
 	if !isWanted {
 		return
 	}
@@ -156,7 +153,6 @@ func (plan *Plan) tryFilters(p *pair, found Difference, filters []*filter, chang
 			own = append(own, f.settings...)
 		}
 	}
-	checked := anyOf(lists.Map(p.sides(), (*inside).checked)...)
 	goals := someRoutes(p.after.within().table, always, p)
 	if len(goals) > 0 {
 		d.places++

@@ -117,6 +117,15 @@ func ruleDifference(action, name string, changed []*condition) Difference {
 	return d
 }
 
+// noteRouted records, for a difference in what an auth server is asked, whether a route takes one of the requests.
+func (d *Difference) noteRouted(p *pair, asked *condition) {
+	if d.Stage == AuthServer && !d.routed {
+		decided, _ := p.find(asked, nil)
+		taken, _ := p.find(all(asked, anyOf(lists.Map(p.sides(), routing)...)), nil)
+		d.needsRoute, d.routed = d.needsRoute || decided != nil, taken != nil
+	}
+}
+
 // maxLeaves is how many of a rule's or a route's changed tests get requests of their own.
 const maxLeaves = 24
 
@@ -125,11 +134,7 @@ func (plan *Plan) compareRule(p *pair, action, name string, was, is, decides *co
 	changed := newLeaves(was, is)
 	found := ruleDifference(action, name, changed)
 	d, isWanted := plan.note(p, decides, found)
-	if found.Stage == AuthServer && !d.routed {
-		decided, _ := p.find(decides, nil)
-		taken, _ := p.find(all(decides, anyOf(lists.Map(p.sides(), routing)...)), nil)
-		d.needsRoute, d.routed = d.needsRoute || decided != nil, taken != nil
-	}
+	d.noteRouted(p, decides)
 	if !isWanted {
 		return
 	}

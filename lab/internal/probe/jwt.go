@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -65,17 +64,9 @@ func accepts(p *jwt.JwtProvider) *condition {
 // passes holds for a request that the JWT filter of a name is sure to let by. A route's own requirement takes the place of the filter's rules.
 func (t *table) passes(name string, filter *jwt.JwtAuthentication) *condition {
 	var overridden, passing []*condition
-	for _, h := range t.hosts {
-		own := lists.Map(h.GetRoutes(), func(r *route.Route) *condition {
-			return meetsOwn(filter, cmp.Or(r.GetTypedPerFilterConfig()[name], h.GetTypedPerFilterConfig()[name], t.GetTypedPerFilterConfig()[name]))
-		})
-		seen := map[uint64]bool{}
-		for _, met := range own {
-			if met != nil && !seen[met.hash] {
-				seen[met.hash] = true
-				taken := all(h.picked, h.takesAny(func(i int) bool { return own[i] != nil && own[i].hash == met.hash }))
-				overridden, passing = append(overridden, taken), append(passing, all(taken, met))
-			}
+	for _, own := range t.configsFor(name) {
+		if met := meetsOwn(filter, own.config); met != nil {
+			overridden, passing = append(overridden, own.taken), append(passing, all(own.taken, met))
 		}
 	}
 	return anyOf(append(passing, all(not(anyOf(overridden...)), meetsRules(filter)))...)

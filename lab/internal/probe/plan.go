@@ -283,7 +283,7 @@ func (d *Difference) Doubt(mayLackRoutes bool) string {
 	case d.hidden != "":
 		return d.hidden
 	case mayLackRoutes && d.needsRoute && !d.routed:
-		return "Envoy asks the auth server only where a route takes the request, and those for this rule may be in a chart or come from a controller"
+		return "Envoy asks the auth server only where a route takes the request, and those for these requests may be in a chart or come from a controller"
 	case !d.doubted, !d.mustShow && slices.ContainsFunc(answered, (*Trial).arrived):
 		return ""
 	case len(answered) == 0:

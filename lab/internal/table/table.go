@@ -190,9 +190,16 @@ func (r *Row) Report() *labreport.Row {
 		known = secret.Of(e.Cause.Resource.Root())
 	}
 	before, after := e.answers()
+	hide := func(answer string) string {
+		// A header that is absent has no value to hide.
+		if strings.HasSuffix(answer, ": "+suite.Values(nil)) {
+			return answer
+		}
+		return secret.Hide(answer, known...)
+	}
 	row := &labreport.Row{
 		Kind: r.Kind, Cluster: e.Cluster, Proxy: e.Proxy, Request: secret.Hide(e.Case.Name, known...),
-		Before: secret.Hide(before, known...), After: secret.Hide(after, known...), Source: SourceAt(e.Cause, e.Removed),
+		Before: hide(before), After: hide(after), Source: SourceAt(e.Cause, e.Removed),
 	}
 	row.Unproven, row.Assumed = e.Unproven, e.Assumed
 	for _, like := range r.Entries[1:] {
