@@ -116,6 +116,8 @@ func TestFluxRefusesADirectoryWhosePartsOverlap(t *testing.T) {
 		"two kustomizations":         {"path: shared", []string{"shared/y/kustomization.yaml", lists, "shared/y/a.yaml", cleanFilter("a")}, true},
 		"a base and its overlay":     {"path: shared", []string{"shared/y/kustomization.yaml", "resources: [../x]\n"}, true},
 		"one target namespace":       {"path: shared, targetNamespace: a", []string{"shared/a.yaml", inShop}, true},
+		"a prefix for all":           {"path: shared, namePrefix: a-", []string{"shared/a.yaml", cleanFilter("a")}, true},
+		"a component":                {"path: shared", []string{"shared/c/kustomization.yaml", "kind: Component\nnamePrefix: c-\n"}, true},
 		"two namespaces":             {"path: shared", []string{"shared/a.yaml", inShop}, false},
 		"a copy under another name":  {"path: shared", []string{"shared/y/kustomization.yaml", lists + "namePrefix: y-\n", "shared/y/a.yaml", cleanFilter("a")}, false},
 		"the root of any repository": {"path: ./", []string{"shared/a.yaml", cleanFilter("a")}, false},

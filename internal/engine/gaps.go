@@ -46,8 +46,18 @@ func (t *Tree) failureBears(u *unit.Unit) bool {
 	if u.IsRemote() {
 		return namesMesh([]byte(u.Name + " " + u.Err.Error()))
 	}
-	return slices.ContainsFunc(t.ownFiles(u, u.Inputs), t.fileNamesMesh) || t.hidesDeployers(u) && t.hasUnplacedMesh() ||
-		isBroken(u) && slices.ContainsFunc(t.ownFiles(u, t.mayBeMeant(u)), t.fileNamesMesh)
+	return slices.ContainsFunc(t.ownFiles(u, u.Inputs), t.fileNamesMesh) || t.hidesMesh(u) ||
+		isBroken(u) && slices.ContainsFunc(t.ownFiles(u, t.mayBeMeant(u)), t.fileNamesMesh) ||
+		isBroken(u) && !errors.Is(u.Err, build.ErrNoHelm) && t.stopsMesh(u)
+}
+
+// stopsMesh reports whether a fault in a unit keeps resources of Istio's from the cluster.
+// Flux applies all parts of a directory or none, as Argo CD does the sources of an Application.
+func (t *Tree) stopsMesh(u *unit.Unit) bool {
+	isOneBuild := u.Deployer != nil && slices.Contains([]string{"Kustomization", "Application"}, u.Deployer.Kind())
+	return slices.ContainsFunc(t.Units, func(part *unit.Unit) bool {
+		return (part == u || isOneBuild && part.Deployer == u.Deployer && part.Cluster == u.Cluster) && holdsMesh(part, t.charts[part])
+	})
 }
 
 // ownFiles leaves out the file of a unit's deployer, which may list many.
@@ -57,20 +67,6 @@ func (t *Tree) ownFiles(u *unit.Unit, paths []string) []string {
 	}
 	declaredIn, _ := t.Repository.Disk.Resolve(u.Deployer.Home().Path) // stdin is no file
 	return lists.Filter(paths, func(path string) bool { return path != declaredIn })
-}
-
-// deployerWords matches a line of an Application, an ApplicationSet or a Flux Kustomization, also in a template.
-var deployerWords = lazy.NewRegexp(`(?m)^[^#\n]*(kustomize\.toolkit\.fluxcd\.io/v\d|\bkind"?: *["']?Application(Set)?\b)`)
-
-// pathWord tells a deployer of a directory from that of a remote chart.
-var pathWord = lazy.NewRegexp(`(?m)^[^#\n]*\bpath"?:`)
-
-// hidesDeployers reports whether a unit that cannot be rendered has deployers of directories, which were therefore not followed.
-func (t *Tree) hidesDeployers(u *unit.Unit) bool {
-	return t.mayDeploy(u) && slices.ContainsFunc(t.ownFiles(u, u.Inputs), func(path string) bool {
-		data, _ := t.Repository.Disk.ReadFile(path) // An absent file has none.
-		return deployerWords().Match(data) && pathWord().Match(data)
-	})
 }
 
 // hasUnplacedMesh reports whether there are resources of Istio's that nothing gives a cluster.
@@ -220,8 +216,8 @@ func (t *Tree) problemBears(p tree.Problem) bool {
 	if p.CopyOf != nil {
 		return isMeshResource(p.CopyOf)
 	}
-	return p.Resource == nil || p.IsOutside || t.fileNamesMesh(p.Resource.Path()) ||
-		slices.ContainsFunc(p.Units, func(u *unit.Unit) bool { return p.Stops(u) && holdsMesh(u, t.charts[u]) })
+	return p.Resource == nil || p.IsOutside || t.fileNamesMesh(p.Resource.Path()) || t.problemHidesMesh(p) ||
+		slices.ContainsFunc(p.Units, func(u *unit.Unit) bool { return p.Stops(u) && t.stopsMesh(u) })
 }
 
 func (t *Tree) coverage() check.Coverage {

@@ -37,8 +37,9 @@ func (t *Tree) newScale(allGaps bool) scale {
 		s.byName[u.Name] = u
 		s.deployersKnown = s.deployersKnown || t.isDeployedFromHere(u)
 	}
-	isUnfollowed := func(u *unit.Unit) bool { return u.Unfollowed || t.hidesDeployers(u) }
-	if s.deployersKnown = s.deployersKnown && !slices.ContainsFunc(t.Units, isUnfollowed); !s.deployersKnown {
+	isUnfollowed := func(u *unit.Unit) bool { return u.Unfollowed || t.hidesMesh(u) }
+	s.deployersKnown = s.deployersKnown && !slices.ContainsFunc(t.Units, isUnfollowed) && !slices.ContainsFunc(t.Problems, t.problemHidesMesh)
+	if !s.deployersKnown {
 		return s
 	}
 	for _, u := range t.Units {

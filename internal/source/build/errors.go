@@ -43,6 +43,8 @@ var (
 	inComponent = lazy.NewRegexp(`(?s)^.*?accumulateDirectory: ("(?:[^"\\]|\\.)*")`)
 	// triedAsDirectory matches the error about a file, and the one about the directory that kustomize then took it for.
 	triedAsDirectory = lazy.NewRegexp(`(?s)^accumulation err='(.*)': must build at directory.*`)
+	// triedAsFile matches the error about the file that kustomize first took a directory for, where that repeats a resource.
+	triedAsFile = lazy.NewRegexp(`(?s)^accumulation err='.*': recursed merging from path`)
 	// quotedInput matches where kustomize repeats a plugin's config or a line of an env file.
 	quotedInput = lazy.NewRegexp("(?s) with config: `.*`|\\[[0-9 ]+\\] | bytes : .*|\"[^\"]*\" is not a valid key name.*")
 	// quotedPatch matches an inline patch.
@@ -75,6 +77,7 @@ func (r Renderer) KustomizeError(err error, spec Spec, streams ...[]byte) error 
 	}
 	given := r.kustomizationValues(spec, streams)
 	message = triedAsDirectory().ReplaceAllString(accumulation().ReplaceAllString(message, ""), "$1")
+	message = triedAsFile().ReplaceAllString(message, "merging")
 	message = badLiteral().ReplaceAllString(quotedInput().ReplaceAllString(message, ""), "a literal needs a key, an equals sign and a value")
 	message = quotedPatch().ReplaceAllStringFunc(message, func(quoted string) string {
 		patch, _ := strconv.Unquote(quotedPatch().FindStringSubmatch(quoted)[1]) // Go quoted it.

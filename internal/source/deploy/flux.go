@@ -195,18 +195,23 @@ func (d *declarer) fromFluxDirectory(each deployment, spec build.Spec, err error
 	}
 }
 
-// overlap reports whether two parts of a directory give one resource, for which Flux refuses all of it.
-// A path that any repository has may be meant for another, and shows nothing.
+// overlap reports whether two parts of a directory give one resource, or one is a component, which Flux lists as a resource.
+// Flux refuses all of it then. A path that any repository has may be meant for another, and shows nothing.
 func (d *declarer) overlap(each deployment, spec build.Spec, plain *unit.Unit, nested []string) bool {
 	if each.deployer == nil || isOpenPath(each.at.Dir) || len(nested)+min(len(plain.Files), 1) < 2 {
 		return false
 	}
+	// The names meet before they get these, which the plain part lacks.
+	spec.Overrides.NamePrefix, spec.Overrides.NameSuffix = "", ""
 	parts := []*unit.Unit{plain}
 	for _, dir := range nested {
 		parts = append(parts, d.kustomized(each, build.Spec{Dir: dir, Overrides: spec.Overrides}))
 	}
 	givenBy := map[unit.Key]*unit.Unit{}
 	for _, part := range parts {
+		if part.Kustomization != nil && part.Kustomization.IsComponent() {
+			return true
+		}
 		for _, r := range d.resourcesOf(part) {
 			key := unit.KeyOf(r)
 			key.Namespace = cmp.Or(each.namespace, key.Namespace, "default")
