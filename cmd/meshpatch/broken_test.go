@@ -158,18 +158,19 @@ func TestASlipOnTheWayToIstioFailsTheGate(t *testing.T) {
 		files []string
 		want  string
 	}{
-		"a misspelt entry":             {[]string{list, "resources: [aa.yaml]"}, unrendered},
-		"a list that does not parse":   {[]string{list, "resources: [a.yaml"}, unrendered},
-		"a deployer that does not":     {[]string{"apps/a.yaml", cut}, unreadable},
-		"another cluster has it too":   {[]string{list, broken, "clusters/stage/a.yaml", shop}, unrendered},
-		"by way of another deployer":   {[]string{list, broken, "apps/a.yaml", fluxApp("team", "own", ""), "team/a.yaml", shop}, unrendered},
-		"by way of an overlay":         {[]string{list, broken, "apps/a.yaml", fluxApp("team", "own", ""), "team/kustomization.yaml", "resources: [../shop]"}, unrendered},
-		"a path in a variable":         {[]string{list, broken, "apps/a.yaml", strings.Replace(shop, "path: shop", "path: '${DIR}'", 1)}, unrendered},
-		"only the install":             {[]string{list, broken, "shop/a.yaml", argoApp("mesh", "repoURL: 'https://blob.istio.io/istio-release/charts', chart: base")}, unrendered},
-		"another part of a directory":  {[]string{"apps/a.yaml", cleanFilter("b"), "apps/db/kustomization.yaml", broken}, "error source-unrendered apps/db/kustomization.yaml"},
-		"a file beside another part":   {[]string{"apps/a.yaml", strings.Replace(cut, "path", "a", 1), "apps/b/kustomization.yaml", "resources: [../../shop]"}, unreadable},
-		"no way to Istio":              {[]string{list, broken, "apps/a.yaml", fluxApp("db", "own", ""), "db/a.yaml", other, "shop/a.yaml", oldFilter("a")}, ""},
-		"a directory without any part": {[]string{"apps/a.yaml", other, "apps/db/kustomization.yaml", broken}, ""},
+		"a misspelt entry":            {[]string{list, "resources: [aa.yaml]"}, unrendered},
+		"a list that does not parse":  {[]string{list, "resources: [a.yaml"}, unrendered},
+		"a deployer that does not":    {[]string{"apps/a.yaml", cut}, unreadable},
+		"another cluster has it too":  {[]string{list, broken, "clusters/stage/a.yaml", shop}, unrendered},
+		"by way of another deployer":  {[]string{list, broken, "apps/a.yaml", fluxApp("team", "own", ""), "team/a.yaml", shop}, unrendered},
+		"by way of an overlay":        {[]string{list, broken, "apps/a.yaml", fluxApp("team", "own", ""), "team/kustomization.yaml", "resources: [../shop]"}, unrendered},
+		"a path in a variable":        {[]string{list, broken, "apps/a.yaml", strings.Replace(shop, "path: shop", "path: '${DIR}'", 1)}, unrendered},
+		"only the install":            {[]string{list, broken, "shop/a.yaml", argoApp("mesh", "repoURL: 'https://blob.istio.io/istio-release/charts', chart: base")}, unrendered},
+		"another part of a directory": {[]string{"apps/a.yaml", cleanFilter("b"), "apps/db/kustomization.yaml", broken}, "error source-unrendered apps/db/kustomization.yaml"},
+		"a file beside another part":  {[]string{"apps/a.yaml", strings.Replace(cut, "path", "a", 1), "apps/b/kustomization.yaml", "resources: [../../shop]"}, unreadable},
+		"no way to Istio":             {[]string{list, broken, "apps/a.yaml", fluxApp("db", "own", ""), "db/a.yaml", other, "shop/a.yaml", oldFilter("a")}, ""},
+		"a sample that lacks a base":  {[]string{"sample/kustomization.yaml", "resources: [../absent]"}, ""},
+		"no part is of Istio":         {[]string{"apps/a.yaml", other, "apps/db/kustomization.yaml", broken}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inTree(t, with(map[string]string{

@@ -26,7 +26,7 @@ func (t *Tree) hidesMesh(u *unit.Unit) bool {
 		return false
 	}
 	files := u.Inputs
-	if isBroken(u) {
+	if u.Deployed && isBroken(u) {
 		files = slices.Concat(files, t.mayBeMeant(u))
 	}
 	return t.deploysMesh(t.ownFiles(u, files), map[string]bool{})
