@@ -257,6 +257,34 @@ func TestArgoCDLabelsTheNamespaceThatItCreates(t *testing.T) {
 	}
 }
 
+func TestTheNamespaceOfARemoteChartReachesTheUpgradeNotes(t *testing.T) {
+	const waypoint = "{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: w, namespace: api}, spec: {gatewayClassName: istio-waypoint}}"
+	cni := argoApp("cni", "repoURL: 'https://blob.istio.io/istio-release/charts', chart: cni, targetRevision: 1.29.1, "+
+		"helm: {valuesObject: {profile: ambient, excludeNamespaces: [api]}}")
+	for name, layout := range map[string][]string{
+		"plain files":      nil,
+		"a kustomization":  {"apps/kustomization.yaml", "resources: [api.yaml]"},
+		"a deployed one":   {"apps/kustomization.yaml", "resources: [api.yaml]", "root.yaml", argoApp("apps", "path: apps")},
+		"each is deployed": {"root.yaml", argoApp("apps", "path: apps") + argoApp("mesh", "path: mesh")},
+	} {
+		for _, test := range []struct{ mesh, minors, labels, want string }{
+			{waypoint, "1.21-1.22", "istio.io/use-waypoint: w", ""},
+			{waypoint, "1.21-1.22", "a: b", "error upgrade-breaks mesh/a.yaml"},
+			{cni, "1.29-1.30", "istio.io/dataplane-mode: ambient", "error upgrade-breaks mesh/a.yaml"},
+			{cni, "1.29-1.30", "a: b", ""},
+		} {
+			t.Run(name, func(t *testing.T) {
+				inTree(t, with(map[string]string{
+					"mesh/a.yaml": test.mesh,
+					"apps/api.yaml": application("api", "source: {repoURL: 'https://charts.example.com', chart: api, targetRevision: 1.0.0}, "+
+						"syncPolicy: {syncOptions: [CreateNamespace=true], managedNamespaceMetadata: {labels: {"+test.labels+"}}}"),
+				}, layout...))
+				expect(t, errorLines(t, "--only upgrade-breaks --istio", test.minors), test.want)
+			})
+		}
+	}
+}
+
 func TestAChartWithRandomValuesTakesAFixedNumberOfRenders(t *testing.T) {
 	helm := tool(t, "helm")
 	for name, most := range map[string]int{"root": 2, "'a{{ randNumeric 9 }}'": 4} {

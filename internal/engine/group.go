@@ -107,11 +107,14 @@ func (g *group) addDeployers(argoSettings []*manifest.Resource) {
 	var deployers []*manifest.Resource
 	for _, u := range g.units {
 		if u.Deployer != nil {
-			deployers = append(append(deployers, u.Deployer), u.Namespaces...)
+			deployers = append(deployers, u.Deployer)
 		}
 	}
 	if len(deployers) > 0 {
-		g.context = viewOf(g.context.All(), deployers, argoSettings)
+		deployers = append(deployers, argoSettings...)
+	}
+	if added := slices.Concat(deployers, namespacesOf(g.units)); len(added) > 0 {
+		g.context = viewOf(g.context.All(), added)
 	}
 }
 
@@ -142,11 +145,11 @@ func (t *Tree) groupsOf(cluster config.Cluster, units, unplaced []*unit.Unit) []
 	var groups []group
 	if len(common.units) > 0 {
 		common.coverage = t.coverageOf(cluster, gaps, together || len(alone) == 0)
-		common.context = viewOf(resourcesOf(common.around))
+		common.context = viewOf(resourcesOf(common.around), namespacesOf(common.around))
 		groups = append(groups, common)
 	}
 	if len(alone) > 0 {
-		context := newContext(viewOf(resourcesOf(around)), t.Mode == tree.Edit)
+		context := newContext(viewOf(resourcesOf(around), namespacesOf(around)), t.Mode == tree.Edit)
 		inPart, inFull := t.coverageOf(cluster, gaps, false), t.coverageOf(cluster, gaps, together || len(alone) == 1)
 		for _, u := range alone {
 			g := group{cluster: cluster, units: []*unit.Unit{u}, around: around, context: context.around(u), coverage: inPart}
@@ -178,6 +181,10 @@ func (t *Tree) coverageOf(cluster config.Cluster, gaps mesh.Gaps, seesAll bool) 
 
 func resourcesOf(units []*unit.Unit) []*manifest.Resource {
 	return lists.FlatMap(units, func(u *unit.Unit) []*manifest.Resource { return u.Set.All() })
+}
+
+func namespacesOf(units []*unit.Unit) []*manifest.Resource {
+	return lists.FlatMap(units, func(u *unit.Unit) []*manifest.Resource { return u.Namespaces })
 }
 
 // viewOf returns a set of the first resource of each key.

@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/engine/declared"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh/install"
+	"meshpatch.dev/meshpatch/internal/source/deploy"
 	"meshpatch.dev/meshpatch/internal/source/unit"
 	"meshpatch.dev/meshpatch/internal/yaml/manifest"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
@@ -62,6 +63,9 @@ func stockOf(charts []*install.Chart) func(*manifest.Resource, string) bool {
 func (t *Tree) plainInput() fn.Input {
 	t.plain.Set, t.plain.Live = t.Input.Set, t.Live
 	declared.Read(&t.plain)
+	if created := deploy.ManagedNamespaces(t.plain.Set.All()); len(created) > 0 {
+		t.plain.Context = viewOf(created)
+	}
 	return t.plain
 }
 

@@ -86,7 +86,7 @@ func (d *declarer) fromSource(from origin, source release.Source, index int) {
 		cluster:   cmp.Or(destinationOf(from, app), from.cluster, InCluster),
 		namespace: node.Text(app.Spec, "destination", "namespace"),
 	}
-	each.namespaces = managedNamespace(app, each.namespace)
+	each.namespaces = managedNamespace(app)
 	url := node.Text(source.Declared, "repoURL")
 	each.at = unit.SourcePath{Source: url + " " + node.Text(source.Declared, "targetRevision"), Dir: node.Text(source.Declared, "path")}
 	d.roots[each.at.Source] = cmp.Or(d.roots[each.at.Source], source.Root)
@@ -159,8 +159,17 @@ func toolsOf(source release.Source) (missing []build.Missing) {
 	return missing
 }
 
+// ManagedNamespaces returns those that the Applications among plain resources create.
+func ManagedNamespaces(resources []*manifest.Resource) []*manifest.Resource {
+	return lists.FlatMap(resources, func(r *manifest.Resource) []*manifest.Resource {
+		apps, _ := release.Reader{}.Applications(r) // What cannot be expanded creates nothing that is known.
+		return lists.FlatMap(apps, managedNamespace)
+	})
+}
+
 // managedNamespace returns the Namespace that Argo CD creates with labels, which decide on sidecars.
-func managedNamespace(app release.Application, name string) []*manifest.Resource {
+func managedNamespace(app release.Application) []*manifest.Resource {
+	name := node.Text(app.Spec, "destination", "namespace")
 	managed := node.Get(app.Spec, "syncPolicy", "managedNamespaceMetadata")
 	if !node.IsMap(managed) || name == "" || !slices.Contains(node.Texts(app.Spec, "syncPolicy", "syncOptions"), "CreateNamespace=true") {
 		return nil

@@ -100,7 +100,7 @@ func (d *declarer) isNew(each deployment, dir string, u *unit.Unit) bool {
 // add declares a unit, unless it is empty or has been declared.
 func (d *declarer) add(each deployment, dir string, u *unit.Unit) {
 	u.Cluster, u.Namespace = each.cluster, cmp.Or(each.namespace, d.Namespace)
-	u.Deployed, u.Deployer, u.Namespaces = true, each.deployer, each.namespaces
+	u.Deployed, u.Deployer, u.Namespaces = true, each.deployer, lists.Unique(slices.Concat(u.Namespaces, each.namespaces))
 	u.Takes = each.takes
 	isEmpty := !u.NeedsRender() && len(u.Files)+len(u.Missing) == 0 && u.Err == nil
 	if isEmpty || d.settled[dir] || dir != "" && d.Exclude.Match(dir) || !d.isNew(each, dir, u) {
@@ -177,6 +177,7 @@ func (d *declarer) addRelease(each deployment, declared *values.Release, missing
 		u.Inputs = append(u.Inputs, layer.File)
 	}
 	if declared.Dir == "" && (each.joins || each.mayJoin) {
+		u.Namespaces = each.namespaces
 		d.joining = append(d.joining, joining{each, u})
 	} else {
 		d.add(each, declared.Dir, u)

@@ -34,6 +34,7 @@ func (u *Unit) Join(remote *Unit) {
 	u.Releases = append(slices.Clip(u.Releases), remote.Releases...)
 	u.Absent = cmp.Or(u.Absent, remote.Absent)
 	u.NotFound = slices.Concat(u.NotFound, remote.NotFound)
+	u.Namespaces = slices.Concat(u.Namespaces, remote.Namespaces)
 	u.Lack(remote.Missing...)
 }
 

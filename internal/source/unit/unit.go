@@ -60,7 +60,7 @@ type Unit struct {
 	Tolerated []string
 	// AnyCluster is true if it stands for what a deployer may put on any cluster.
 	AnyCluster bool
-	// Namespaces holds those that its deployer creates.
+	// Namespaces holds those that its deployer creates, or that of a remote chart in it.
 	Namespaces []*manifest.Resource
 	// Missing holds the parts that it lacks. With any, Err may be no fault for its deployer.
 	Missing []build.Missing
