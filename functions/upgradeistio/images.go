@@ -9,6 +9,7 @@ import (
 	"meshpatch.dev/meshpatch/internal/edit/upgrade"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/fn"
+	"meshpatch.dev/meshpatch/internal/mesh/install"
 	"meshpatch.dev/meshpatch/internal/yaml/node"
 	"meshpatch.dev/meshpatch/internal/yaml/values"
 )
@@ -23,6 +24,8 @@ var (
 	istioImage = regexp.MustCompile(`/(?:istio-)?(?:proxyv2|pilot|install-cni|ztunnel|istioctl)$`)
 	// commonImage matches the names that other programs have too.
 	commonImage = regexp.MustCompile(`/(pilot|install-cni)$`)
+	// overlaidImage matches the path at which an IstioOperator's overlay replaces the image of one of Istio's containers.
+	overlaidImage = regexp.MustCompile(`\[name:(discovery|install-cni|istio-proxy)\]\.image$`)
 	// podImage matches those that the user's own pods may run.
 	podImage = regexp.MustCompile(`/(?:istio-)?(?:proxyv2|istioctl)[:@]`)
 )
@@ -40,10 +43,16 @@ func (j *job) readImages() {
 	for _, c := range j.charts {
 		j.readImageValues(c.Values.Get(), "")
 		j.readProxyImages(c.Values.Get())
+		j.readRenamedImages(c)
 	}
 	for _, o := range j.operators {
 		j.readImageValues(o.Spec.Get(), "")
 		j.readProxyImages(o.Spec.Get())
+		node.Walk(o.Spec.Get("components"), func(n *node.Node) {
+			if overlaidImage.MatchString(node.Text(n, "path")) {
+				j.images = append(j.images, repositoryOf(node.Text(n, "value")))
+			}
+		})
 	}
 	for _, r := range j.All() {
 		if r.Kind() != "CustomResourceDefinition" && (r.Mentions(proxyContainer) || r.Mentions(proxyImageKey)) {
@@ -51,6 +60,16 @@ func (j *job) readImages() {
 		}
 	}
 	j.images = slices.DeleteFunc(j.images, func(image string) bool { return image == "" })
+}
+
+// readRenamedImages notes what a post-renderer may know Istio's images by: a name that it gives, or any if the hub is out of sight.
+func (j *job) readRenamedImages(c *install.Chart) {
+	for _, entry := range c.Release.Images {
+		j.suspects = append(j.suspects, node.Text(entry.Node, "newName"))
+		if !c.Complete() {
+			j.suspects = append(j.suspects, node.Text(entry.Node, "name"))
+		}
+	}
 }
 
 func (j *job) readImageValues(n *node.Node, parent string) {
@@ -98,7 +117,8 @@ func (j *job) spares(at values.Setting, image, tag string) bool {
 	if isSure || isLikely && (isNear || minor == 0) {
 		return false
 	}
-	if minor != 0 && istio.Compare(tag, j.Version) < 0 && (isNear || isLikely) {
+	isBehind := minor != 0 && istio.Compare(tag, j.Version) < 0
+	if isBehind && (isNear || isLikely) || slices.Contains(j.suspects, image) && (isBehind || minor == 0 && tag != "" && j.moves) {
 		j.Report(manualStep, fn.AtSetting(at), "this is at %s; if it is a copy of Istio's image, give it %s", tag, j.Version)
 	}
 	return true

@@ -46,6 +46,8 @@ type job struct {
 	staying   upgrade.Staying
 	// images holds the repositories that the input gives Istio's parts, and bareImages the names that it puts below hubs.
 	images, bareImages, hubs []string
+	// suspects holds the repositories that may well be Istio's, by where the input names them.
+	suspects []string
 }
 
 // Run finds what the upgrade does before it changes a version, since the mesh is judged from the installed one.

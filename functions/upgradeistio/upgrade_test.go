@@ -314,6 +314,10 @@ func TestAnImageOfAnotherPartyKeepsItsTag(t *testing.T) {
 			"  chart: {spec: {chart: istiod, version: 1.30.2, sourceRef: {kind: HelmRepository, name: istio}}}\n" +
 			"  values: {" + values + "}\n  postRenderers: [{kustomize: {images: [{" + image + "}]}}]\n"
 	}
+	overlaid := func(container, image string) string {
+		return operator("tag: 1.30.2, components: {pilot: {k8s: {overlays: [{kind: Deployment, name: istiod, patches: " +
+			"[{path: 'spec.template.spec.containers.[name:" + container + "].image', value: '" + image + "'}]}]}}}")
+	}
 	const mirror, beside, named = "global: {hub: example.com}", ", extraContainers: [{image: 'example.com/pilot:1.30.2'}]", "if it is a copy"
 	for _, test := range []struct{ input, want, says string }{
 		{release("istiod", "istiod", "1.30.2", hub+beside), "pilot:1.30.2", named},
@@ -331,6 +335,15 @@ func TestAnImageOfAnotherPartyKeepsItsTag(t *testing.T) {
 		{release("istiod", "istiod", "1.30.2", mirror+strings.Replace(beside, "1.30.2", "1.4.0", 1)), "pilot:1.4.0", named},
 		{release("istiod", "istiod", "1.30.2", hub+", extraContainers: [{image: 'example.com/no-istio/pilot:1.4.0'}]"), "pilot:1.4.0", named},
 		{release("istiod", "istiod", "1.30.2", hub+`, sidecarInjectorWebhook: {templates: {a: "spec:\n  image: a/proxyv2:1.4.0"}}`), "proxyv2:1.4.0", named},
+
+		// The place may show that an image is Istio's, where its tag does not.
+		{postRendered(hub, "name: example.com/pilot, newTag: stable"), "newTag: stable", ""},
+		{postRendered(hub, "name: example.com/pilot, newTag: stable") + "  valuesFrom: [{kind: Secret, name: a}]\n", "newTag: stable", named},
+		{postRendered(hub, "name: istio/pilot, newName: example.com/pilot}, {name: example.com/pilot, newTag: 1.26.2"), "newTag: 1.26.2", named},
+		{strings.Replace(postRendered(hub, "patch: 'image: example.com/pilot:stable'"), "images", "patches", 1), "pilot:stable", named},
+		{overlaid("discovery", "example.com/pilot:1.26.2"), "pilot:1.30.3", ""},
+		{overlaid("discovery", "example.com/pilot:stable"), "pilot:stable", "does not show its version"},
+		{overlaid("own", "example.com/pilot:1.26.2"), "pilot:1.26.2", ""},
 
 		// A mirror may rename an image.
 		{release("istiod", "istiod", "1.30.2", hub+", pilot: {image: 'example.com/control:1.30.2'}"), "control:1.30.3", ""},

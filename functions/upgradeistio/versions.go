@@ -95,7 +95,7 @@ func (j *job) isOwnProxy(r *manifest.Resource) bool {
 
 const pinnedImage = "a digest pins this image; give it that of %s"
 
-var patchedImage = regexp.MustCompile(`/(?:istio-)?(?:proxyv2|pilot|install-cni|ztunnel):(1\.\d+\.\d+)`)
+var patchedImage = regexp.MustCompile(`/(?:istio-)?(?:proxyv2|pilot|install-cni|ztunnel):(\w[\w.-]*)`)
 
 // setPatchedImages sees to it that no post-renderer holds an image back.
 func (j *job) setPatchedImages(c *install.Chart) {
@@ -115,8 +115,12 @@ func (j *job) setPatchedImages(c *install.Chart) {
 	}
 	for _, renderer := range c.Release.PostRenderers {
 		found := patchedImage.FindStringSubmatch(node.JSON(node.Get(renderer.Node, "patches")))
-		if found != nil && istio.Compare(found[1], j.Version) < 0 {
-			j.Report(manualStep, fn.At(renderer.Resource, nil), "a patch names an image of Istio %s; see that it gets %s", found[1], j.Version)
+		switch at := fn.At(renderer.Resource, nil); {
+		case found == nil:
+		case istio.MinorIn(found[1]) == 0 && j.moves:
+			j.Report(manualStep, at, "a patch names an image at %s; if it is a copy of Istio's, see that it gets %s", found[1], j.Version)
+		case istio.MinorIn(found[1]) != 0 && istio.Compare(found[1], j.Version) < 0:
+			j.Report(manualStep, at, "a patch names an image of Istio %s; see that it gets %s", found[1], j.Version)
 		}
 	}
 }
