@@ -75,6 +75,9 @@ var (
 	ingress      = doc("networking.k8s.io/v1", "Ingress", "edge/i", "spec: {ingressClassName: istio, defaultBackend: {service: {name: db}}}")
 	dryRun       = istiod("1.29.0", "env: {AMBIENT_ENABLE_DRY_RUN_AUTHORIZATION_POLICY: 'true'}") +
 		strings.Replace(authorization("shop/a", "action: DENY"), "name: a,", "name: a, annotations: {istio.io/dry-run: 'true'},", 1)
+	alphaPool = doc("inference.networking.x-k8s.io/v1alpha2", "InferencePool", "edge/chat", "")
+	poolRoute = gatewayAPI("v1", "HTTPRoute", "edge/chat",
+		"parentRefs: [{name: public}], rules: [{backendRefs: [{group: inference.networking.x-k8s.io, kind: InferencePool, name: chat}]}]")
 	cartService = doc("v1", "Service", "shop/cart", "spec: {}")
 )
 
@@ -301,6 +304,36 @@ var twins = []twin{
 		doc("telemetry.istio.io/v1alpha1", "Telemetry", "shop/t", "spec: {tracing: [{providers: [{name: a}]}]}"), "shop", "istio-system"},
 	{"setting-removed", "1.24", fn.Error, operator("1.23.6", "values: {gateways: {istio-ingressgateway: {labels: {istio: edge}}}}"),
 		"values:", "components: {ingressGateways: [{name: istio-ingressgateway, label: {istio: edge}}]}, values:"},
+	{"setting-removed", "1.24", fn.Error, operator("1.23.6", "components: {egressGateways: [{name: out, enabled: true}]}, "+
+		"values: {gateways: {istio-egressgateway: {labels: {istio: out}}}}"), "enabled: true", "enabled: true, label: {istio: out}"},
+	{"setting-removed", "1.24", fn.Error, operator("1.23.6", "profile: demo, values: {gateways: {istio-egressgateway: {labels: {istio: out}}}}"),
+		"istio: out", "istio: egressgateway"},
+
+	{"auto-sni", "1.20-1.21", fn.Warning, networking("ServiceEntry", "a/db", "hosts: [db.example.com], ports: [{number: 80, protocol: HTTP}]") +
+		networking("DestinationRule", "a/db", "host: db.example.com, trafficPolicy: {tls: {mode: SIMPLE}}"), "HTTP", "TCP"},
+	{"auto-sni", "1.20-1.21", fn.Warning, routeTo("db.example.com") + networking("ServiceEntry", "a/db", "hosts: [db.example.com], ports: [{protocol: TCP}]") +
+		networking("DestinationRule", "a/db", "host: db.example.com, trafficPolicy: {tls: {mode: SIMPLE}}"), "host: db.", "host: web."},
+	{"wildcard-host-order", "1.20-1.21", fn.Warning, networking("VirtualService", "a/all", "hosts: ['*.com']") +
+		networking("VirtualService", "a/eu", "hosts: ['*.eu.com', '*.com']"), "['*.com']", "['*.org']"},
+	{"wildcard-host-order", "1.20-1.21", fn.Warning, networking("VirtualService", "a/all", "hosts: ['*.com']") +
+		networking("VirtualService", "a/eu", "hosts: ['*.eu.com'], exportTo: [.]") + networking("VirtualService", "b/all", "hosts: ['*.com'], exportTo: [.]"),
+		"'*.com'", "'*.org'"},
+	{"managed-gateway-restarts", "1.18", fn.Error, istiod("1.17.5", "global: {tag: 1.17.1-distroless}") + managedGateway, "1.17.1", "1.17.3"},
+	{"inference-pool-v1", "1.27-1.28", fn.Error, alphaPool + managedGateway + gatewayAPI("v1", "Gateway", "edge/cloud", "gatewayClassName: gke-l7-rilb") +
+		poolRoute, "[{name: public}]", "[{name: cloud}]"},
+	{"inference-pool-v1", "1.27-1.28", fn.Error, poolRoute + alphaPool + doc("inference.networking.k8s.io/v1", "InferencePool", "edge/chat", ""), "x-k8s", "k8s"},
+	{"ztunnel-release-name", "1.25", fn.Error, release("zt", "ztunnel", "1.24.6", "") +
+		istiod("1.24.6", "env: {CA_TRUSTED_NODE_ACCOUNTS: istio-system/ztunnel}"), "system/ztunnel", "system/zt"},
+	{"ztunnel-fixed-name", "1.26", fn.Error, release("zt", "ztunnel", "1.25.5", "") +
+		istiod("1.25.5", "env: {CA_TRUSTED_NODE_ACCOUNTS: 'istio-system/zt'}"), "system/zt'", "system/zt,istio-system/ztunnel'"},
+	{"ztunnel-release-name", "1.25", fn.Error, release("zt", "ztunnel", "1.24.6", ""), "values: {}", "valuesFrom: [{kind: Secret, name: a}]"},
+	{"circuit-breaker-gauges", "1.28-1.29", fn.Warning, release("alerts", "kube-prometheus-stack", "1.0.0",
+		"rule: 'envoy_cluster_circuit_breakers_(default|high)_remaining_(cx|rq)'"), "remaining", "open"},
+	{"circuit-breaker-gauges", "1.28-1.29", fn.Warning, doc("autoscaling/v2", "HorizontalPodAutoscaler", "a/h",
+		"spec: {metrics: [{pods: {metric: {name: envoy_cluster_circuit_breakers_default_remaining_rq}}}]}"), "remaining_rq", "rq_open"},
+	{"service-namespace-order", "1.29-1.30", fn.Warning, twoEntries + gatewayAPI("v1", "HTTPRoute", "c/r", "parentRefs: [{group: '', kind: Service, name: a}], "+
+		"rules: [{backendRefs: [{group: networking.istio.io, kind: Hostname, name: api.example.com}]}]"), "group: '', kind: Service, ", ""},
+	{"service-namespace-order", "1.29-1.30", fn.Warning, twoEntries + strings.Replace(routeTo("api.example.com"), "http:", "exportTo: [a, c], http:", 1), "[a, c]", "[a, b]"},
 }
 
 func TestEachChangeIsToldFromItsTwin(t *testing.T) {

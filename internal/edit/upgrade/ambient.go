@@ -7,6 +7,7 @@ import (
 
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
+	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
@@ -106,16 +107,28 @@ func (t *trial) namedAfterRelease() []*release {
 	})
 }
 
+// trustsZtunnel reports whether the user has some istiod trust a ztunnel of that name. The flag wins over the value.
 func (f *finder) trustsZtunnel(name string) bool {
-	return slices.ContainsFunc(f.of(settings.Istiod), func(r *release) bool { return r.text("trustedZtunnelName") == name })
+	return slices.ContainsFunc(f.of(settings.Istiod), func(r *release) bool {
+		accounts := cmp.Or(r.text(changes.IstiodFlag("CA_TRUSTED_NODE_ACCOUNTS", "").Keys...), "/"+r.text("trustedZtunnelName"))
+		return slices.ContainsFunc(commaList(accounts), func(account string) bool { return strings.HasSuffix(account, "/"+name) })
+	})
+}
+
+// reportUntrusted takes the name that istiod trusts.
+func (t *trial) reportUntrusted(r *release, trusted, fact string) {
+	if r.isPartial() {
+		t.reportRelease(fn.Warning, r, "%s, unless values that the input lacks set resourceName", fact).Undecided = true
+		return
+	}
+	t.reportRelease(fn.Error, r, "%s", fact).pin(r, node.String(trusted), "resourceName")
 }
 
 func (t *trial) ztunnelTakesReleaseName() {
 	t.minors &= t.change.Lasts
 	for _, r := range t.namedAfterRelease() {
 		if name := r.helm.Release.Name; t.minors != 0 && !t.trustsZtunnel(name) {
-			t.reportRelease(fn.Error, r, "ztunnel runs as %s, which istiod does not trust, so ambient pods get no certificates", name).
-				pin(r, node.String(ztunnel), "resourceName")
+			t.reportUntrusted(r, ztunnel, "ztunnel runs as "+name+", which istiod does not trust, so ambient pods get no certificates")
 		}
 	}
 }
@@ -124,9 +137,8 @@ func (t *trial) ztunnelLosesReleaseName() {
 	for _, r := range t.namedAfterRelease() {
 		switch name := r.helm.Release.Name; {
 		case r.minor != t.change.Minor-1:
-		case t.trustsZtunnel(name):
-			t.reportRelease(fn.Error, r, "ztunnel no longer runs as %s, the only name that istiod trusts", name).
-				pin(r, node.String(name), "resourceName")
+		case t.trustsZtunnel(name) && !t.trustsZtunnel(ztunnel):
+			t.reportUntrusted(r, name, "ztunnel no longer runs as "+name+", the only name that istiod trusts")
 		default:
 			t.reportRelease(fn.Warning, r, "the DaemonSet %s is replaced by one named ztunnel, which drops connections on every node at once", name)
 		}

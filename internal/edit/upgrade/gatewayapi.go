@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,19 +19,36 @@ import (
 
 func (t *trial) alphaInferencePools() {
 	pool := mesh.Kind{Group: "inference.networking.x-k8s.io", Name: "InferencePool"}
-	for _, r := range t.List(pool) {
-		if t.servesGatewayAPI() {
-			t.report(fn.Error, fn.At(r, node.Get(r.Peek(), "apiVersion")), "istiod no longer reads this InferencePool, so routes to it fail")
-		}
-	}
+	successor := mesh.Kind{Group: "inference.networking.k8s.io", Name: pool.Name}
+	// forIstio tells, for each pool that a route names, whether such a route may be Istio's.
+	forIstio := map[*manifest.Resource]bool{}
 	// The pool often comes from a chart that is not at hand.
 	for _, r := range t.Mentioning(pool.Group, mesh.HTTPRoute) {
 		for _, rule := range node.Items(r.Peek("spec"), "rules") {
 			for _, backend := range node.Items(rule, "backendRefs") {
-				if group := node.Get(backend, "group"); node.Text(group) == pool.Group && !t.isForOtherControllers(r) {
+				group := node.Get(backend, "group")
+				if node.Text(group) != pool.Group {
+					continue
+				}
+				isIstios := !t.isForOtherControllers(r)
+				if isIstios {
 					t.report(fn.Error, fn.At(r, group), "istiod no longer reads an InferencePool of this group, so the route fails")
 				}
+				for _, named := range t.Named(pool, cmp.Or(node.Text(backend, "namespace"), r.Namespace()), node.Text(backend, "name")) {
+					forIstio[named] = forIstio[named] || isIstios
+				}
 			}
+		}
+	}
+	for _, r := range t.List(pool) {
+		const fact = "istiod no longer reads this InferencePool, so routes to it fail"
+		at := fn.At(r, node.Get(r.Peek(), "apiVersion"))
+		switch isIstios, isNamed := forIstio[r]; {
+		case !t.servesGatewayAPI() || isNamed && !isIstios:
+		case !isNamed && len(t.Named(successor, r.Namespace(), r.Name())) > 0:
+			t.reportUndecided(at, fact+", if the cluster still has one")
+		default:
+			t.report(fn.Error, at, fact)
 		}
 	}
 }

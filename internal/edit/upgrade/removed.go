@@ -208,12 +208,18 @@ func (f *finder) findDroppedLabels() {
 		if r.operator == nil || r.chart != settings.Istiod || minors == 0 {
 			continue
 		}
+		report := func(labels values.Setting, gateway, chart, component string) {
+			f.on("setting-removed", minors).add(fn.Error, fn.AtSetting(labels),
+				"from Istio "+minors.First().String()+", what selects the gateway "+gateway+" by these labels no longer applies, "+
+					"and its Deployment's selector cannot be updated, since istioctl drops them",
+				"move them to its label in components."+component).Setting = "gateways." + chart + ".labels"
+		}
 		differs := func(g *install.Gateway) bool { return !maps.Equal(g.LabelsOn(r.minor), g.LabelsOn(f.to)) }
 		if g := lists.First(install.Gateways([]*install.Operator{r.operator}), differs); g != nil {
-			t := f.on("setting-removed", minors)
-			t.add(fn.Error, fn.AtSetting(g.Values.Setting("labels")),
-				"from Istio "+minors.First().String()+", what selects the gateway "+g.Name+" by these labels no longer applies, since istioctl drops them",
-				"move them to its label in components.ingressGateways").Setting = "gateways." + install.DefaultGateway + ".labels"
+			report(g.Values.Setting("labels"), g.Name, install.DefaultGateway, "ingressGateways")
+		}
+		if name := r.operator.EgressLabeledByValues(); name != "" {
+			report(r.get("gateways", install.DefaultEgressGateway, "labels"), name, install.DefaultEgressGateway, "egressGateways")
 		}
 	}
 }

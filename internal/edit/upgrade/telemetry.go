@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
 	"meshpatch.dev/meshpatch/internal/fn"
@@ -115,17 +116,20 @@ func (t *trial) statsCompression() {
 	}
 }
 
-// queryKinds hold alerts and dashboards.
+// queryKinds are those of a snapshot that hold alerts and dashboards. In the input, any kind may, such as a release in its values.
 var queryKinds = []mesh.Kind{
 	mesh.ConfigMap, {Group: "monitoring.coreos.com", Name: "PrometheusRule"}, {Group: "operator.victoriametrics.com", Name: "VMRule"},
 	{Group: "grafana.integreatly.org", Name: "GrafanaDashboard"}, {Group: "keda.sh", Name: "ScaledObject"},
 	{Group: "flagger.app", Name: "MetricTemplate"}, {Group: "argoproj.io", Name: "AnalysisTemplate"},
 }
 
-var remainingGauge = lazy.NewRegexp(`circuit_breakers[\w.]*?[_.]remaining_\w+`)
+var remainingGauge = lazy.NewRegexp(`circuit_breakers[\w.()|*+]*?remaining(_\w+)?`)
 
 func (t *trial) remainingGauges() {
-	for _, r := range t.List(queryKinds...) {
+	for _, r := range lists.Unique(slices.Concat(t.Input(), t.List(queryKinds...))) {
+		if r.Kind() == "CustomResourceDefinition" || r.Kind() == "Secret" || r.Implied() != nil || r.LocalConfig() || !r.Mentions("circuit_breakers") {
+			continue
+		}
 		if n := node.Find(r.Peek(), func(n *node.Node) bool { return remainingGauge().MatchString(n.Value) }); n != nil {
 			t.report(fn.Warning, fn.At(r, n), "proxies no longer report %s", remainingGauge().FindString(n.Value))
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/fn"
 	"meshpatch.dev/meshpatch/internal/mesh"
 	"meshpatch.dev/meshpatch/internal/mesh/route"
@@ -26,9 +27,21 @@ func (f *finder) hostOf(r *manifest.Resource, host *node.Node) string {
 	return strings.ToLower(route.Qualify(node.Text(host), r.Namespace(), f.ClusterDomain()))
 }
 
+// carriesNoHTTP is true for a ServiceEntry whose ports all state a protocol without a Host header.
+func carriesNoHTTP(d definition) bool {
+	ports := node.Items(d.Peek("spec"), "ports")
+	return d.host != nil && len(ports) > 0 && lists.All(ports, func(port *node.Node) bool {
+		return slices.Contains([]string{"TCP", "MONGO", "MYSQL", "REDIS"}, strings.ToUpper(node.Text(port, "protocol")))
+	})
+}
+
 func (t *trial) missingSNI() {
+	hosts := t.definitions()
+	// A route may send HTTP to a port of any protocol.
+	t.eachDestination(func(_ *manifest.Resource, _ *node.Node, host string) { delete(hosts, host) })
 	t.eachOrigination(func(r *manifest.Resource, tls *node.Node) {
-		if node.Text(tls, "sni") == "" {
+		defined := hosts[t.hostOf(r, node.Get(r.Peek("spec"), "host"))]
+		if node.Text(tls, "sni") == "" && (len(defined) == 0 || !lists.All(defined, carriesNoHTTP)) {
 			t.report(fn.Warning, fn.At(r, tls),
 				"the SNI for %s is each request's Host header, which the server must know", node.Text(r.Peek("spec"), "host"))
 		}

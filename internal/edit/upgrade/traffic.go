@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
 	"meshpatch.dev/meshpatch/internal/facts/istio/changes"
 	"meshpatch.dev/meshpatch/internal/facts/istio/settings"
@@ -137,21 +138,23 @@ func (t *trial) externalNames() {
 }
 
 func (t *trial) overlappingWildcards() {
-	wildcards := map[string]definition{}
+	wildcards := map[string][]definition{}
 	for _, r := range t.Select(mesh.VirtualService) {
 		for _, host := range node.Items(r.Peek("spec"), "hosts") {
-			if strings.HasPrefix(host.Value, "*") && route.Read(r).ForSidecars() {
-				wildcards[strings.ToLower(host.Value)] = definition{r, host}
+			if name := strings.ToLower(host.Value); strings.HasPrefix(name, "*") && route.Read(r).ForSidecars() {
+				wildcards[name] = append(wildcards[name], definition{r, host})
 			}
 		}
 	}
 	for _, host := range slices.Sorted(maps.Keys(wildcards)) {
-		own := wildcards[host]
+		var wider []definition
 		for i := 2; i <= len(host); i++ {
-			if wider, found := wildcards["*"+host[i:]]; found && wider.Resource != own.Resource &&
-				t.seenTogether(own.Resource, wider.Resource) {
-				t.report(fn.Warning, fn.At(own.Resource, own.host), "%s wins over %s of %s, even if that is older", host, wider.host.Value, wider)
-				break
+			wider = append(wider, wildcards["*"+host[i:]]...)
+		}
+		for _, own := range wildcards[host] {
+			competes := func(d definition) bool { return d.Resource != own.Resource && t.seenTogether(own.Resource, d.Resource) }
+			if other := lists.First(wider, competes); other.Resource != nil {
+				t.report(fn.Warning, fn.At(own.Resource, own.host), "%s wins over %s of %s, even if that is older", host, other.host.Value, other)
 			}
 		}
 	}
@@ -226,9 +229,18 @@ func (t *trial) duplicateHosts() {
 
 func (t *trial) routesToDuplicateHosts() {
 	hosts, seen := t.definitions(), map[string]bool{}
+	isService := func(p route.Parent) bool { return p.Kind == mesh.ServiceKind || p.Kind == mesh.ServiceEntry }
 	t.eachDestination(func(r *manifest.Resource, at *node.Node, host string) {
 		// istiod looks for a destination's namespace only on behalf of a sidecar's route.
-		if own := route.Read(r); !own.ForSidecars() && !own.IsDelegate() {
+		own := route.Read(r)
+		if !own.ForSidecars() && !own.IsDelegate() && !slices.ContainsFunc(own.Parents, isService) {
+			return
+		}
+		// A sidecar takes the definition in its own namespace.
+		hasOwn := func(namespace string) bool {
+			return slices.ContainsFunc(hosts[host], func(d definition) bool { return d.Namespace() == namespace })
+		}
+		if seenBy := t.ExportedTo(r); own.ForSidecars() && seenBy != nil && lists.All(seenBy, hasOwn) {
 			return
 		}
 		if pair := t.contenders(hosts[host]); pair != nil && !seen[host] {

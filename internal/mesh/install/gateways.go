@@ -17,6 +17,9 @@ import (
 // DefaultGateway is the name of the gateway that a profile installs.
 const DefaultGateway = "istio-ingressgateway"
 
+// DefaultEgressGateway is the name of the one that the demo profile adds, and the key of the values that all egress gateways share.
+const DefaultEgressGateway = "istio-egressgateway"
+
 // Gateway is an ingress gateway that istioctl installs, as one of the files defines it.
 type Gateway struct {
 	Resource *manifest.Resource
@@ -138,6 +141,30 @@ func (g *Gateway) LabelsOn(minor istio.Minor) match.Labels {
 	}
 	maps.Copy(labels, stated)
 	return labels
+}
+
+// EgressLabeledByValues returns the name of an egress gateway to which only the values give other labels than the chart's, or "".
+func (o *Operator) EgressLabeledByValues() string {
+	own := match.Labels{"app": DefaultEgressGateway, "istio": "egressgateway"}
+	stated := maps.Clone(own)
+	maps.Copy(stated, node.TextMap(o.Values.Get("gateways", DefaultEgressGateway, "labels")))
+	if maps.Equal(own, stated) {
+		return ""
+	}
+	hasDefault := o.Spec.Text("profile") == "demo"
+	for _, entry := range node.Items(o.Spec.Get("components", "egressGateways")) {
+		name, isEnabled := node.Text(entry, "name"), node.IsTrue(entry, "enabled")
+		if name == DefaultEgressGateway {
+			isEnabled, hasDefault = isEnabled || hasDefault && node.Get(entry, "enabled") == nil, false
+		}
+		if isEnabled && len(node.TextMap(node.Get(entry, "label"))) == 0 {
+			return name
+		}
+	}
+	if hasDefault {
+		return DefaultEgressGateway
+	}
+	return ""
 }
 
 // PodLabels is Labels, with those by which the chart names the gateway and its revision.

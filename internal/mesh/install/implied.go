@@ -65,7 +65,7 @@ func (c *Chart) Implied() []*Implied {
 	case settings.Ingress:
 		roots = b.oldGateway("istio-ingressgateway", "IngressGateways")
 	case settings.Egress:
-		roots = b.oldGateway("istio-egressgateway", "EgressGateways")
+		roots = b.oldGateway(DefaultEgressGateway, "EgressGateways")
 	}
 	return lists.Map(roots, func(root *node.Node) *Implied {
 		implied := &Implied{Root: root, chart: c, places: map[node.Path]values.Setting{}, textPlaces: b.textPlaces}
