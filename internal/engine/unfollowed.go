@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"meshpatch.dev/meshpatch/internal/base/lazy"
+	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/source/render"
 	"meshpatch.dev/meshpatch/internal/source/tree"
 	"meshpatch.dev/meshpatch/internal/source/unit"
@@ -26,8 +27,10 @@ func (t *Tree) hidesMesh(u *unit.Unit) bool {
 		return false
 	}
 	files := u.Inputs
-	if u.Deployed && isBroken(u) {
-		files = slices.Concat(files, t.mayBeMeant(u))
+	if isBroken(u) {
+		// A sample that lacks a base is not taken to mean the deployers around it.
+		isNear := func(path string) bool { return u.Deployed || render.Within(u.Spec.Dir, path) }
+		files = slices.Concat(files, lists.Filter(t.mayBeMeant(u), isNear))
 	}
 	return t.deploysMesh(t.ownFiles(u, files), map[string]bool{})
 }
