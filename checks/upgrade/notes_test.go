@@ -98,6 +98,13 @@ var twins = []twin{
 	{"in-cluster-operator", "1.24", fn.Warning, operator("1.23.6", "profile: default"), "name: mesh, ", ""},
 	{"envoy-filter-names", "1.18-1.19", fn.Error, httpFilter("envoy.router", grpcWeb), "envoy.router", "envoy.filters.http.router"},
 	{"extension-type-url", "1.18-1.19", fn.Error, httpFilter("envoy.filters.http.router", "name: envoy.filters.http.grpc_web"), "name: envoy.filters.http.grpc_web", grpcWeb},
+	{"extension-type-url", "1.18-1.19", fn.Error, networking("EnvoyFilter", "web/f",
+		"configPatches: [{applyTo: CLUSTER, patch: {operation: MERGE, value: {filters: [{name: istio.metadata_exchange}]}}}]"),
+		"name: istio.metadata_exchange", "name: a, typed_config: {'@type': type.googleapis.com/envoy.tcp.metadataexchange.config.MetadataExchange}"},
+	{"extension-type-url", "1.18-1.19", fn.Error, networking("EnvoyFilter", "web/f",
+		"configPatches: [{applyTo: CLUSTER, patch: {operation: MERGE, value: {health_checks: [{timeout: 1s, interval: 1s, "+
+			"unhealthy_threshold: 1, healthy_threshold: 1, custom_health_check: {name: envoy.health_checkers.redis}}]}}}]"),
+		"custom_health_check: {name: envoy.health_checkers.redis}", "tcp_health_check: {}"},
 	{"base-chart-rbac", "1.18-1.19", fn.Error, doc("rbac.authorization.k8s.io/v1", "RoleBinding", "edge/secrets",
 		"subjects: [{kind: ServiceAccount, name: istiod-service-account}]"), "istiod-service-account", "istiod"},
 	{"base-chart-rbac", "1.18-1.19", fn.Error, doc("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "/kiali",

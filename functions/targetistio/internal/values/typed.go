@@ -165,6 +165,8 @@ const transportSocketType = "envoy.config.core.v3.TransportSocket"
 var extensionTypes = append([]string{
 	transportSocketType, "envoy.config.accesslog.v3.AccessLog", "envoy.config.trace.v3.Tracing.Http",
 	"envoy.config.route.v3.RetryPolicy.RetryHostPredicate", "envoy.config.route.v3.RetryPolicy.RetryPriority",
+	"envoy.config.cluster.v3.Filter", "envoy.config.core.v3.HealthCheck.CustomHealthCheck", "envoy.config.accesslog.v3.ExtensionFilter",
+	"envoy.extensions.filters.network.thrift_proxy.v3.ThriftFilter",
 }, envoy.FilterTypes...)
 
 func addTypedConfig(p rewrite.Patch, o *envoy.Object) {
