@@ -42,7 +42,7 @@ func markAuth(findings fn.Findings, in fn.Input) {
 	if len(byFilter) == 0 {
 		return
 	}
-	for _, filter := range envoyfilter.Read(in.Mesh(mesh.Given{}), istio.Always).Filters {
+	for _, filter := range envoyfilter.Shared(in.Mesh(mesh.Given{}), istio.Always).Filters {
 		if about := byFilter[filter.Resource]; len(about) > 0 && filter.Authorizes() {
 			for _, f := range about {
 				f.AboutAuth = true

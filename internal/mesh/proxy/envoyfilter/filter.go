@@ -3,6 +3,8 @@
 package envoyfilter
 
 import (
+	"sync"
+
 	"meshpatch.dev/meshpatch/internal/base/lists"
 	"meshpatch.dev/meshpatch/internal/facts/envoy"
 	"meshpatch.dev/meshpatch/internal/facts/istio"
@@ -24,6 +26,8 @@ type Set struct {
 	// proxyVersionSize counts the instructions of the proxyVersions.
 	proxyVersionSize int
 	ports            portClasses
+	// routeConfigs lists the per-route configs of all Patches. Only a set that nobody edits keeps the answer.
+	routeConfigs func() []*PerRouteConfig
 }
 
 // Filter is one EnvoyFilter resource.
@@ -41,6 +45,7 @@ type Filter struct {
 // Read reads every EnvoyFilter of the mesh. Patches are judged on the given minors.
 func Read(m *mesh.Mesh, minors istio.Set) *Set {
 	s := &Set{Mesh: m, Minors: minors, byResource: map[*manifest.Resource]*Filter{}, proxyVersions: map[string]ProxyVersion{}}
+	s.routeConfigs = func() []*PerRouteConfig { return lists.FlatMap(s.Patches(), (*Patch).RouteConfigs) }
 	for _, r := range m.Select(mesh.EnvoyFilter) {
 		f := &Filter{Set: s, Resource: r}
 		f.Reread()
@@ -52,7 +57,11 @@ func Read(m *mesh.Mesh, minors istio.Set) *Set {
 // Shared is Read for those who edit nothing. It reads once for each view.
 func Shared(m *mesh.Mesh, minors istio.Set) *Set {
 	type filtersOn istio.Set
-	return mesh.Remember(m, filtersOn(minors), func() *Set { return Read(m, minors) })
+	return mesh.Remember(m, filtersOn(minors), func() *Set {
+		s := Read(m, minors)
+		s.routeConfigs = sync.OnceValue(s.routeConfigs)
+		return s
+	})
 }
 
 // Reread is for after an edit of the selector, a match or the list of patches.

@@ -23,7 +23,7 @@ func (f *HTTPFilter) configs() []*node.Node {
 	for _, merge := range f.Merges {
 		configs = append(configs, merge.ReadHTTPFilter(merge.Value()).Config)
 	}
-	for _, c := range lists.FlatMap(f.Patch.Set.Patches(), (*Patch).RouteConfigs) {
+	for _, c := range f.Patch.Set.routeConfigs() {
 		if c.Key == f.Name || c.Patch.Meets(Scope{f.Patch.Workloads.Conditions, KeyReaches(c.Key, f.Name, f.Family)}) {
 			configs = append(configs, c.Config)
 		}
