@@ -263,6 +263,8 @@ var twins = []twin{
 	{"retired-locations", "", fn.Warning, istiod("1.30.3", "a: b"), "a: b", "global: {hub: docker.io/istio}"},
 	{"retired-locations", "", fn.Warning, release("a", "exporter", "1.0.0", "registries: [{url: 'https://istio-release.storage.googleapis.com/charts'}]"),
 		"istio-release.storage", "other.storage"},
+	{"retired-locations", "", fn.Warning, doc("argoproj.io/v1alpha1", "Application", "argocd/a", "spec: {sources: [{repoURL: 'https://a.example', "+
+		"chart: exporter, helm: {valuesObject: {url: 'https://istio-release.storage.googleapis.com/charts'}}}]}"), "istio-release.storage", "other.storage"},
 
 	{"external-name-alias", "1.20-1.21", fn.Error, externalName + httpFilter("envoy.filters.http.router",
 		"typed_config: {grpc_service: {envoy_grpc: {cluster_name: 'outbound|80||db.edge.svc.cluster.local'}}}"), "|db", "|a"},
@@ -276,6 +278,8 @@ var twins = []twin{
 		"spec: {endpointSelector: {matchLabels: {'k8s:istio.io/gateway-name': a}}}"), "istio.io/", "gateway.networking.k8s.io/"},
 	{"gateway-name-label", "1.23-1.24", fn.Error, doc("projectcalico.org/v3", "NetworkPolicy", "edge/n",
 		`spec: {selector: 'istio.io/gateway-name == "a"'}`), "istio.io/", "gateway.networking.k8s.io/"},
+	{"gateway-name-label", "1.23-1.24", fn.Error, doc("projectcalico.org/v3", "NetworkPolicy", "edge/n",
+		`spec: {selector: 'has(istio.io/gateway-name)'}`), "istio.io/", "team.istio.io/"},
 	{"gateway-name-label", "1.23-1.24", fn.Error, networking("VirtualService", "edge/v",
 		"http: [{match: [{sourceLabels: {istio.io/gateway-name: a}}]}]"), "istio.io/gateway", "gateway.networking.k8s.io/gateway"},
 	{"resource-scoping", "1.22", fn.Error, istiod("1.21.6", "defaults: {"+onlyWeb+"}") + tlsRule, "[web]", "[shop]"},

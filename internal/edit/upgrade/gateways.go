@@ -234,7 +234,20 @@ type labelUse struct {
 	names []string
 }
 
-var quoted = lazy.NewRegexp(`["']([\w.-]+)["']`)
+var (
+	quoted    = lazy.NewRegexp(`["']([\w.-]+)["']`)
+	labelName = lazy.NewRegexp(`[\w./-]+`)
+)
+
+// renamed returns the use's text with another name for one label. A longer name that contains it stays.
+func (u labelUse) renamed(old, name string) string {
+	return labelName().ReplaceAllStringFunc(u.text, func(found string) string {
+		if found == old {
+			return name
+		}
+		return found
+	})
+}
 
 // usesOf finds a label as a key, with Cilium's source or without, and in one of Calico's expressions.
 func usesOf(label string, n *node.Node) (uses []labelUse) {
@@ -245,7 +258,7 @@ func usesOf(label string, n *node.Node) (uses []labelUse) {
 			uses = append(uses, labelUse{value, RenameKey, key, []string{text}})
 		case key == "key" && isLabel(text):
 			uses = append(uses, labelUse{value, SetText, text, node.Texts(n, "values")})
-		case (key == "selector" || key == "notSelector") && strings.Contains(text, label):
+		case (key == "selector" || key == "notSelector") && slices.Contains(labelName().FindAllString(text, -1), label):
 			names := lists.Map(quoted().FindAllStringSubmatch(text, -1), func(found []string) string { return found[1] })
 			uses = append(uses, labelUse{value, SetText, text, names})
 		}
@@ -271,7 +284,7 @@ func (t *trial) oldGatewayLabel() {
 		node.Walk(r.Peek("spec"), func(n *node.Node) {
 			for _, use := range usesOf(old, n) {
 				if !slices.ContainsFunc(use.names, isOwnLabel) {
-					t.report(weight, fn.At(r, use.at), "%s", fact).fix(in(r, use.at), use.op, strings.ReplaceAll(use.text, old, workload.GatewayNameLabel))
+					t.report(weight, fn.At(r, use.at), "%s", fact).fix(in(r, use.at), use.op, use.renamed(old, workload.GatewayNameLabel))
 				}
 			}
 		})

@@ -93,12 +93,13 @@ func (l locator) checkImages(r *release) {
 
 func (l locator) checkResource(r *manifest.Resource) {
 	// Peek spares a dry run the copy that Root makes.
-	node.Walk(r.Peek(), func(n *node.Node) {
+	root := r.Peek()
+	node.Walk(root, func(n *node.Node) {
 		for i := 1; node.IsMap(n) && i < len(n.Content); i += 2 {
 			if value := n.Content[i]; slices.Contains(locationKeys, n.Content[i-1].Value) && Moved(value.Value) != "" &&
 				!l.followsFromValues(r, value.Value) {
 				// Another chart may only look at a repository that its values name. Those of Istio's charts have been reported.
-				if impact := l.check(in(r, value), Moved); impact != nil && strings.Contains(value.Value, "://") && isInValues(impact.Place) {
+				if impact := l.check(in(r, value), Moved); impact != nil && strings.Contains(value.Value, "://") && isInValues(root, value) {
 					impact.Severity = fn.Warning
 				}
 			}
@@ -116,9 +117,11 @@ func (l locator) checkResource(r *manifest.Resource) {
 	l.checkText(GatewayPatch(r), imageInYAML, "a gateway's")
 }
 
-func isInValues(at fn.Place) bool {
-	field := at.Field.String()
-	return strings.HasPrefix(field, "spec.values.") || strings.Contains(field, ".helm.valuesObject.")
+// isInValues reports whether a node is among the values that a HelmRelease or an Application gives a chart.
+func isInValues(root, value *node.Node) bool {
+	holds := func(n *node.Node) bool { return node.Find(n, func(n *node.Node) bool { return n == value }) != nil }
+	return holds(node.Get(root, "spec", "values")) ||
+		node.Find(root, func(n *node.Node) bool { return holds(node.Get(n, "helm", "valuesObject")) }) != nil
 }
 
 // IsChartOutput reports whether a resource has the labels that Istio's charts give theirs.
